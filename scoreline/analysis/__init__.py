@@ -1,0 +1,1 @@
+"""Decision, evaluation, explanation and validation, as plain data."""

@@ -1,0 +1,1 @@
+"""Params, errors, tasks, metrics and intervals: what every other folder builds on."""

@@ -1,0 +1,58 @@
+"""Outputs that appear whole or not at all, with the same bytes for the same content."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DIGITS = 7
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_parquet(path: Path, frame: "pd.DataFrame") -> None:
+    with replacing(path) as scratch:
+        frame.to_parquet(scratch, index=False)
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Write figures for people and `git diff`: one a line, rounded, and null for undefined."""
+    write_text(path, json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def plain(content: Any) -> Any:
+    """`content` in JSON's own types, with fractions rounded to seven significant digits."""
+    if hasattr(content, "tolist"):
+        content = content.tolist()
+    if isinstance(content, dict):
+        return {str(key): plain(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [plain(value) for value in content]
+    if isinstance(content, float) and not content.is_integer():
+        return float(f"{content:.{_DIGITS}g}") if math.isfinite(content) else None
+    return content

@@ -1,0 +1,52 @@
+"""When two spellings mean the same column, or the same category."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+
+from scoreline.core.errors import unknown
+
+# Marks on Latin and Greek letters only: elsewhere a mark makes another letter (й, が, ि).
+_ACCENTS = re.compile(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])")
+
+
+def _without_accents(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+@lru_cache(maxsize=2**14)
+def snake_case(name: str) -> str:
+    """A column's name in params, SQL and outputs. It never starts with an underscore.
+
+    >>> snake_case(" MonthlyIncome (año) ")
+    'monthly_income_ano'
+    """
+    spaced = _WORD_START.sub(" ", _without_accents(name)).casefold()
+    kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in spaced)
+    return "_".join(kept.split())
+
+
+def column_key(name: str) -> str:
+    """Equal for `MonthlyIncome`, `MONTHLYINCOME` and `monthly income`."""
+    return snake_case(name).replace("_", "")
+
+
+def category_key(label: object) -> str:
+    """Equal for `Bogotá` and ` BOGOTA `, and for 1, 1.0 and "1"."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return " ".join(_without_accents(str(label)).casefold().split())
+
+
+def find_column(name: str, columns: Collection[str], where: str) -> str:
+    """The column that the user means by `name`, which she wrote at the params key `where`."""
+    for candidate in (name, snake_case(name)):
+        if candidate in columns:
+            return candidate
+    visible = [column for column in columns if not column.startswith("_")]
+    alike = [column for column in visible if column_key(column) == column_key(name)]
+    if len(alike) == 1:
+        return alike[0]
+    raise unknown(f"params.yaml: {where}", name, visible, "column")

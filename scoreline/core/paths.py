@@ -1,0 +1,41 @@
+"""Where a study keeps its files, from its root. dvc.yaml declares the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+PROBE = Path("data/probe")
+SOURCE = Path("data/source")
+
+CLEAN_TABLE = Path("data/clean/table.parquet")
+READING = Path("data/clean/reading.json")
+CLEAN_ACCOUNT = Path("data/clean/account.json")
+
+FEATURE_TABLE = Path("data/featurize/table.parquet")
+FEATURES = Path("data/featurize/features.json")
+
+TRAIN = Path("data/split/train.parquet")
+TEST = Path("data/split/test.parquet")
+FOLDS = Path("data/split/folds.parquet")
+TASK = Path("data/split/task.json")
+SPLIT_ACCOUNT = Path("data/split/account.json")
+TEST_OUTCOMES = Path("data/test_outcomes.parquet")
+
+INPUTS = Path("data/inputs.json")
+
+CANDIDATES = Path("models/candidates")
+SELECTED = Path("models/selected")
+MODEL_FILE = Path("models/champion.zip")
+POLICY = Path("data/decide/policy.json")
+DECIDED_CASES = Path("data/decide/cases.parquet")
+
+SUMMARY_METRICS = Path("metrics/summary.json")
+MODEL_METRICS = Path("metrics/models.json")
+DATA_METRICS = Path("metrics/data.json")
+DECISION_METRICS = Path("metrics/decision.json")
+VALIDATION_METRICS = Path("metrics/validation.json")
+
+EVALUATE_PLOTS = Path("plots/evaluate")
+EXPLAIN_PLOTS = Path("plots/explain")
+VALIDATE_PLOTS = Path("plots/validate")
+REPORT_PLOTS = Path("plots/report")
+REPORT = Path("reports/report.html")

@@ -1,0 +1,209 @@
+"""Every key of params.yaml, with its type and default. docs/params.md gives the meanings."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _as_mapping(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Listed = BeforeValidator(_as_list)
+Mapped = BeforeValidator(_as_mapping)
+Label = bool | int | float | str
+Names = Annotated[list[str], Listed]
+Labels = Annotated[list[Label], Listed]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
+Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)] | str
+TaskName = Literal["binary", "multiclass", "regression"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Source(Section):
+    path: str
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | Count | None = None
+    names: Names = []
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
+
+
+class Target(Section):
+    column: str
+    task: TaskName = "binary"
+    positive: Labels = []
+    negative: Labels = []
+    population_rate: Share | None = None
+
+
+class Columns(Section):
+    id: Names = []
+    time: str | None = None
+    exclude: Names = []
+    protected: Names = []
+    segments: Names = []
+    benchmark: Names = []
+    allow: Names = []
+    weight: str | None = None
+    types: Annotated[dict[str, str], Mapped] = {}
+    special: Annotated[dict[str, Annotated[list[float], Listed]], Mapped] = {}
+    monotone: Annotated[dict[str, Literal["increasing", "decreasing"]], Mapped] = {}
+    labels: Annotated[dict[str, str], Mapped] = {}
+
+
+class Clean(Section):
+    rename: Annotated[dict[str, str], Mapped] = {}
+    missing: Names = []
+
+
+class Split(Section):
+    where: str | None = None
+    method: Literal["stratified", "random", "time", "group", "column"] = "stratified"
+    column: str | None = None
+    test_size: Share | Count = 0.2
+    test_from: str | None = None
+    gap: Annotated[int, Field(ge=0)] = 0
+    folds: Annotated[int, Field(ge=2, le=100)] = 5
+
+
+Scale = Literal["none", "standard", "minmax", "rank", "ramps"]
+Impute = Literal["median", "mean", "zero", "none"]
+
+
+class Entry(Section):
+    """One model. Where an option is None, the kind's own default holds."""
+
+    kind: str
+    params: Annotated[dict[str, Any], Mapped] = {}
+    columns: Names = []
+    scale: Scale | None = None
+    unscaled: Names = []
+    impute: Impute | None = None
+    drop_first: bool | None = None
+    base: Annotated[dict[str, Label], Mapped] = {}
+    bags: Annotated[int, Field(ge=1, le=500)] = 1
+    one_vs_rest: bool = False
+    log_target: bool | None = None
+
+
+class Range(Section):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above 0 where log is true")
+        return self
+
+
+Space = dict[str, Annotated[list[Any], Field(min_length=1)] | Range]
+
+
+class Search(Entry):
+    search: Literal["grid", "random", "tpe"] = "grid"
+    space: Annotated[list[Space], Listed, Field(min_length=1)]
+    trials: Count = 20
+    metric: str | None = None
+    exhaustive: bool = False
+
+
+class Select(Section):
+    metric: str | None = None
+    prefer: Literal["accuracy", "simplicity"] = "accuracy"
+    champion: str | None = None
+
+
+class Aim(Section):
+    flagged: Share | None = None
+    precision: Share | None = None
+    recall: Share | None = None
+    points: int | None = None
+
+
+class Decision(Section):
+    cost_fn: Cost = 1.0
+    cost_fp: Cost = 1.0
+    threshold: Share | None = None
+    aim: Annotated[Aim, Mapped] = Aim()
+    action: str = "flag"
+    adverse: bool = True
+    grades: Annotated[int, Field(ge=2, le=26)] | dict[str, Annotated[float, Field(gt=0, le=1)]] = 7
+    coverage: Share = 0.9
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        rules = [f"aim.{key}" for key, value in self.aim if value is not None]
+        rules += ["threshold"] * (self.threshold is not None)
+        if len(rules) > 1:
+            raise ValueError(f"set only one of {' and '.join(rules)}")
+        bounds = list(self.grades.values()) if isinstance(self.grades, dict) else [1]
+        if bounds != sorted(set(bounds)) or bounds[-1:] != [1]:
+            raise ValueError("grades must give each grade's highest probability, rising to 1")
+        return self
+
+
+class Evaluate(Section):
+    precision: Share = 0.5
+
+
+class Explain(Section):
+    model: str | None = None
+    repeats: Annotated[int, Field(ge=2, le=100)] = 5
+    rows: Annotated[int, Field(ge=50)] = 2000
+
+
+class Validate(Section):
+    adverse_impact: Share = 0.8
+    smallest_group: Count = 50
+
+
+class Report(Section):
+    title: str | None = None
+    facets: Annotated[list[str], Listed, Field(max_length=2)] = []
+    records: bool = False
+
+
+class Params(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    source: Source
+    target: Target
+    columns: Columns
+    clean: Clean
+    history: Annotated[dict[str, str], Mapped]
+    features: Annotated[dict[str, str], Mapped]
+    split: Split
+    models: dict[str, Entry]
+    tune: dict[str, Search]
+    select: Select
+    decision: Decision
+    evaluate: Evaluate = Evaluate()
+    explain: Explain = Explain()
+    # `validate` is a method of every pydantic model, so the section has another name in code.
+    validation: Validate = Field(Validate(), alias="validate")
+    report: Report = Report()
+
+    @property
+    def candidates(self) -> dict[str, Entry]:
+        """Models and searches by name, in the order written."""
+        return {**self.models, **self.tune}

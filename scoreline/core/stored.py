@@ -1,0 +1,23 @@
+"""The base of all that a model file holds: typed data, checked on reading, never code."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from scoreline.core.files import write_text
+
+
+class Stored(BaseModel):
+    """Immutable, and written as JSON without loss. Field names are part of the model format."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())

@@ -1,0 +1,1 @@
+"""Model kinds, their stored forms, cross-validation, search and blending."""

@@ -1,0 +1,1 @@
+"""The three stored forms: trees, additive terms and dense layers."""

@@ -1,0 +1,1 @@
+"""One script a stage of dvc.yaml. `scoreline upgrade` replaces this folder."""
