@@ -1,0 +1,114 @@
+"""Run a program in a DuckDB that can reach nothing but the rows it is given."""
+
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.tables.sql.columns import held
+from scoreline.tables.sql.dialects import quote_text, write_number
+from scoreline.tables.sql.program import Program, Result
+from scoreline.tables.sql.query import Query
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "max_expression_depth": 10_000,
+    "threads": 1,  # the caller's threads are the parallelism, and a row needs no hand-over
+    # Shared values have their own layers already; more would only slow a single row.
+    "disabled_optimizers": "common_subexpressions",
+    "lock_configuration": True,
+}
+_KEPT_STATEMENTS = 32
+_this_thread = threading.local()
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """A connection of the caller's own, without files, extensions or settings to change."""
+    with _connecting:
+        return _database().cursor()
+
+
+_connecting = threading.Lock()
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(":memory:", config=_SETTINGS)
+
+
+def fetch(sql: str, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    """The columns that `sql` selects from `given`. Both sides are as `held` gives them."""
+    arrays = {
+        name: pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+        for name, values in columns.items()
+    }
+    with connect() as connection:
+        connection.register("given", pa.table(arrays))
+        table = connection.sql(sql).to_arrow_table()
+    return [np.require(column.to_numpy(), requirements="W") for column in table.columns]
+
+
+class Runner:
+    """A program's SQL for a batch and for one row. Both hold the same expressions."""
+
+    def __init__(self, program: Program, results: Sequence[Result]) -> None:
+        steps = [result.step for result in results]
+        self._texts = [result.type == "category" for result in results]
+        self._columns = program.columns(steps)
+        parameters = {
+            at: f"${place}::{'VARCHAR' if kind == 'category' else 'DOUBLE'}"
+            for place, (at, (_, kind)) in enumerate(self._columns.items(), start=1)
+        }
+        self._batch = _select(program, steps, {at: f"c{at}" for at in self._columns}, "given")
+        self._row = _select(program, steps, parameters, "(SELECT 1)")
+
+    def __call__(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        given = {f"c{at}": held(frame, *column) for at, column in self._columns.items()}
+        if len(frame) == 1:
+            cells = [values.item() for values in given.values()]
+            if not any(isinstance(cell, str) and "\0" in cell for cell in cells):
+                return self._one(cells)
+        return fetch(self._batch, given or {"rows": np.zeros(len(frame))})
+
+    def _one(self, cells: Sequence[float | str | None]) -> list[np.ndarray]:
+        connection, statement = _prepared(self._row)
+        arguments = f"({', '.join(map(_literal, cells))})" if cells else ""
+        (row,) = connection.execute(f"EXECUTE {statement}{arguments}").fetchall()
+        return [
+            np.array([cell], dtype=object if text else np.float64)
+            for cell, text in zip(row, self._texts, strict=True)
+        ]
+
+
+def _select(program: Program, steps: Sequence[int], columns: Mapping[int, str], source: str) -> str:
+    query = Query("duckdb")
+    written = query.run(program, steps, columns)
+    return query.select({f"r{place}": sql for place, sql in enumerate(written)}, source)
+
+
+def _literal(cell: float | str | None) -> str:
+    if isinstance(cell, str):
+        return quote_text(cell, "duckdb")
+    return "NULL" if cell is None or not math.isfinite(cell) else write_number(cell, "duckdb")
+
+
+def _prepared(sql: str) -> tuple[duckdb.DuckDBPyConnection, str]:
+    """Planning is most of the time that one row takes, so each thread plans once."""
+    statements = getattr(_this_thread, "statements", None)
+    if statements is None or len(statements) > _KEPT_STATEMENTS:
+        _this_thread.connection = connect()
+        statements = _this_thread.statements = {}
+    if sql not in statements:
+        name = f"statement{len(statements)}"
+        _this_thread.connection.execute(f"PREPARE {name} AS {sql}")
+        statements[sql] = name
+    return _this_thread.connection, statements[sql]

@@ -1,0 +1,37 @@
+"""Add `history` and `features` to every row. Nothing is learned from the data."""
+
+import pandas as pd
+from scoreline.tables.reading.rules import Reading
+
+from scoreline.core import paths
+from scoreline.core.errors import run
+from scoreline.core.files import write_parquet
+from scoreline.core.params import load_params
+from scoreline.tables.features import by_column, compile_features
+from scoreline.tables.history import compile_history
+
+
+def main() -> None:
+    params = load_params()
+    columns = params.columns
+    table = pd.read_parquet(paths.CLEAN_TABLE)
+    headers = {rule.header: rule.name for rule in Reading.read(paths.READING).columns}
+    (target,) = by_column({params.target.column: None}, list(table.columns), headers)
+
+    history = compile_history(params.history, table, columns, target=target, headers=headers)
+    table = history.apply(table)
+    features = compile_features(
+        params.features,
+        table,
+        target=target,
+        types=columns.types,
+        special=columns.special,
+        headers=headers,
+    )
+    write_parquet(paths.FEATURE_TABLE, features.apply(table))
+    features.write(paths.FEATURES)
+    history.write(paths.HISTORY)
+
+
+if __name__ == "__main__":
+    run(main)
