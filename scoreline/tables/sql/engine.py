@@ -96,9 +96,10 @@ def _select(program: Program, steps: Sequence[int], columns: Mapping[int, str], 
 
 
 def _literal(cell: float | str | None) -> str:
-    if isinstance(cell, str):
-        return quote_text(cell, "duckdb")
-    return "NULL" if cell is None or not math.isfinite(cell) else write_number(cell, "duckdb")
+    """Even a NULL has its type, since any other type would have the statement planned again."""
+    if isinstance(cell, float):
+        return write_number(cell, "duckdb") if math.isfinite(cell) else "NULL::DOUBLE"
+    return "NULL::VARCHAR" if cell is None else quote_text(cell, "duckdb")
 
 
 def _prepared(sql: str) -> tuple[duckdb.DuckDBPyConnection, str]:

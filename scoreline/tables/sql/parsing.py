@@ -49,6 +49,8 @@ def parse(sql: str) -> exp.Expr:
     except TokenError:
         raise Refused("this is not valid SQL: a quote or a comment is not closed.") from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise error.__cause__ from None
         near = f' near "{error.errors[0]["highlight"]}"' if error.errors else ""
         raise Refused(
             f"this is not valid SQL{near}. Put double quotes round a column whose name has "

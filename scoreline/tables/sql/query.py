@@ -14,7 +14,8 @@ _FENCES: dict[Dialect, str] = {
     "postgres": " OFFSET 0",
     "sqlite": " LIMIT -1 OFFSET 0",
 }
-_DEEPEST = 5  # operations inside one another; SQLite's parser has a stack of 100
+# Operations inside one another. SQLite's parser has a stack of 100.
+_DEEPEST: dict[Dialect, int] = {"duckdb": 30, "postgres": 30, "sqlite": 5}
 _QUOTED_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|\b(_v\d+)\b""")
 
 
@@ -57,7 +58,7 @@ class Query:
                 continue
             written[at] = template.format(*(written[operand] for operand in operands))
             depths[at] = 1 + max(depths[operand] for operand in operands)
-            if uses[at] > 1 or depths[at] >= _DEEPEST:
+            if uses[at] > 1 or depths[at] >= _DEEPEST[self.dialect]:
                 written[at], depths[at] = self.name(written[at]), 0
         return [written[at] for at in results]
 

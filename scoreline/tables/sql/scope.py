@@ -56,7 +56,8 @@ class Scope:
 
     def recall(self, name: str, result: Result) -> None:
         """See a feature that was compiled earlier."""
-        self.defined[name] = Value(result.step, result.type, REACH, labels=self._labels(name))
+        value = Value(result.step, result.type, REACH, labels=self._labels(name))
+        self.defined[name] = self.build("tame", value) if value.type == "number" else value
 
     def _column(self, name: str) -> Value:
         if name not in self._read:

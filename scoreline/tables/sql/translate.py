@@ -1,5 +1,6 @@
 """From a parsed expression to steps. Whatever has no rule here is refused."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,9 +9,9 @@ from typing import Any
 from sqlglot import exp
 
 from scoreline.core import limits
-from scoreline.core.errors import UserError, unknown
+from scoreline.core.errors import UserError, listing, unknown
 from scoreline.tables.sql import arithmetic
-from scoreline.tables.sql.conversions import comparable, convert
+from scoreline.tables.sql.conversions import comparable, convert, is_numeric
 from scoreline.tables.sql.functions import (
     DAY,
     FUNCTIONS,
@@ -46,7 +47,7 @@ def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[
     """`value` as a column holds it."""
     if value.type in ("condition", "null"):
         value = convert(build, value, "number")
-    value = build.tamed(convert(build, value, wanted or value.type))
+    value = convert(build, value, wanted or value.type)
     labels = {key: label for key, label in value.labels.items() if key != label}
     return value, Result.model_validate({"step": value.step, "type": value.type, "labels": labels})
 
@@ -131,6 +132,8 @@ class Translator:
         if not ordered:
             self._refuse_special(values)
         values = comparable(self.build, values, ordered)
+        if not ordered:
+            self._doubt_labels(*values)
         if ordered and values[0].type == "category":
             return self.build(f"text {sign}", *values)
         if ordered and values[0].type == "condition":
@@ -143,6 +146,17 @@ class Translator:
                 raise Refused(
                     f"the codes of {column} under columns.special are missing to expressions, so "
                     f"this is never true. Write {column.name} IS NULL."
+                )
+
+    def _doubt_labels(self, column: Value, *others: Value) -> None:
+        """Not an error, since tomorrow's file may have a label that today's lacks."""
+        for other in others if column.name and column.labels else ():
+            is_word = isinstance(other.constant, str) and not is_numeric(other)
+            if is_word and other.labels.keys().isdisjoint(column.labels):
+                print(
+                    f"params.yaml: {self.where}: no row has {other} in {column}. "
+                    f"Its labels: {listing(column.labels.values())}.",
+                    file=sys.stderr,
                 )
 
     def among(self, node: exp.In) -> Value:
