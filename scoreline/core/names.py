@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from decimal import Decimal
 from functools import lru_cache
 
 from scoreline.core.errors import unknown
@@ -10,6 +11,7 @@ from scoreline.core.errors import unknown
 # Marks on Latin and Greek letters only: elsewhere a mark makes another letter (й, が, ि).
 _ACCENTS = re.compile(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])")
+_FRACTION = re.compile(r"-?(0|[1-9]\d*)(\.\d+|(\.\d+)?[eE][-+]\d\d?)")
 
 
 def _without_accents(text: str) -> str:
@@ -37,7 +39,15 @@ def category_key(label: object) -> str:
     """Equal for `Bogotá` and ` BOGOTA `, and for 1, 1.0 and "1"."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return " ".join(_without_accents(str(label)).casefold().split())
+    return plain_digits(" ".join(_without_accents(str(label)).casefold().split()))
+
+
+def plain_digits(text: str) -> str:
+    """One spelling for 1.50 and 1.5, and for 1.0, 1e+00 and 1. Codes such as 007 or 1E5 stay."""
+    if not _FRACTION.fullmatch(text):
+        return text
+    digits = format(Decimal(text), "f")
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
 def find_column(name: str, columns: Collection[str], where: str) -> str:

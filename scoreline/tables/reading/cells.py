@@ -1,0 +1,164 @@
+"""A column as its distinct spellings, so that each is parsed once."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core.names import category_key
+
+Column = pa.Array | pa.ChunkedArray
+
+_INVISIBLE = re.compile("[\x00\x1a\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_FORMULA = re.compile(r'="(.*)"')  # how exports stop a spreadsheet from dropping leading zeros
+
+
+def tidy(text: str) -> str:
+    """What a person sees in the cell: single spaces, and nothing invisible."""
+    seen = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+    return wrapped[1] if (wrapped := _FORMULA.fullmatch(seen)) else seen
+
+
+def spell(value: Any) -> str | None:
+    """A Python value as a tidy CSV file would have it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    text = str(value).removesuffix(" 00:00:00")
+    # A stored 1.234 is no thousand, and a fourth decimal says so.
+    return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+
+def is_text(column: Column) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def is_number(column: Column) -> bool:
+    kind = column.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_date(column: Column) -> bool:
+    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+
+
+def decoded(column: Column) -> Column:
+    """Without the encodings that only save space."""
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    return column.cast(pa.large_string()) if column.type == pa.string_view() else column
+
+
+def as_text(column: Column) -> Column:
+    if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_null(column.type):
+        return column.cast(pa.large_string())
+    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return pa.array(map(spell, column.to_pylist()), pa.large_string())
+    if pa.types.is_decimal(column.type) or column.type == pa.float32():
+        column = column.cast(pa.string()).cast(pa.float64())
+    distinct = pc.unique(column)
+    texts = pa.array([spell(value) for value in distinct.to_pylist()], pa.large_string())
+    return texts.take(pc.index_in(column, distinct))
+
+
+def holds(column: Column, character: bytes) -> bool:
+    """A quick look at a text column's bytes. False is certain; True may be a neighbour's cell."""
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return any(character in data.to_pybytes() for c in chunks if (data := c.buffers()[2]))
+
+
+class Cells:
+    """`texts` are the distinct spellings. Masks and values elsewhere have one entry for each."""
+
+    def __init__(self, column: Column) -> None:
+        text = as_text(column)
+        whole = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        encoded = pc.dictionary_encode(whole)
+        self.texts: pa.Array = encoded.dictionary
+        self.codes: np.ndarray = encoded.indices.fill_null(len(self.texts)).to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self) + 1)[:-1]
+
+    def count(self, mask: np.ndarray) -> int:
+        return int(self.counts[mask].sum())
+
+    def where(self, mask: np.ndarray) -> list[str]:
+        return self.texts.filter(mask).to_pylist()
+
+    def matching(self, pattern: str) -> np.ndarray:
+        return pc.match_substring_regex(self.texts, pattern).to_numpy(zero_copy_only=False)
+
+    def among(self, keys: frozenset[str], mask: np.ndarray) -> np.ndarray:
+        """Which of the spellings under `mask` have one of these category keys."""
+        found = np.zeros(len(self), bool)
+        found[mask] = [category_key(tidy(text)) in keys for text in self.where(mask)]
+        return found
+
+    def spread(self, values: np.ndarray, blank: Any) -> np.ndarray:
+        """One value a row, from one a spelling."""
+        return np.append(values, np.array([blank], values.dtype))[self.codes]
+
+    def first(self, mask: np.ndarray) -> tuple[int, str]:
+        """The position and text of the first cell under `mask`."""
+        position = int(self.spread(mask, False).argmax())
+        return position, self.texts[self.codes[position]].as_py()
+
+
+@dataclass
+class Parsed:
+    """Each spelling under two conventions: decimal point or comma, day or month first."""
+
+    cells: Cells
+    ways: dict[str, np.ndarray]  # NaN or NaT where the spelling breaks that convention
+    blank: np.ndarray
+
+    @property
+    def read(self) -> np.ndarray:
+        one, other = self.ways.values()
+        return ~(np.isnan(one) & np.isnan(other))
+
+    @property
+    def bad(self) -> np.ndarray:
+        return ~self.read & ~self.blank
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        one, other = self.ways.values()
+        return ~np.isnan(one) & ~np.isnan(other) & (one != other)
+
+    @property
+    def proofs(self) -> dict[str, str]:
+        """For each convention that some cell needs, such a cell."""
+        needs = {way: self.needs(way) for way in self.ways}
+        return {way: self.cells.texts[m.argmax()].as_py() for way, m in needs.items() if m.any()}
+
+    def needs(self, way: str) -> np.ndarray:
+        return ~np.isnan(self.ways[way]) & np.isnan(self._other(way))
+
+    def refuse(self, mask: np.ndarray) -> None:
+        for values in self.ways.values():
+            values[mask] = None
+
+    def values(self, way: str | None) -> np.ndarray:
+        """One value a row. `way` decides only for spellings that could be either."""
+        way = way or next(iter(self.ways))
+        chosen = self.ways[way]
+        return self.cells.spread(np.where(np.isnan(chosen), self._other(way), chosen), None)
+
+    def _other(self, way: str) -> np.ndarray:
+        return next(values for name, values in self.ways.items() if name != way)

@@ -1,0 +1,176 @@
+"""CSV and its kin: Arrow reads regular files, and Python's csv module those with uneven rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
+from scoreline.tables.reading.cells import holds
+from scoreline.tables.reading.dialect import Dialect, find_dialect, long_cell
+from scoreline.tables.reading.grid import Batch, Expected, Grid, check_width, numbered, text_table
+from scoreline.tables.reading.layout import HEAD_ROWS, Layout, find_layout
+from scoreline.tables.reading.packing import Content
+from scoreline.tables.reading.rows import RowFilter
+
+_BLOCK_BYTES = 2**22
+_BATCH_CELLS = 500_000
+
+
+def open_delimited(content: Content, source: Source, expected: Expected) -> Grid:
+    dialect = find_dialect(content, source)
+    head = list(islice(dialect.records(content), HEAD_ROWS + int(source.header or 0)))
+    check_width(content.name, max(map(len, head), default=0))
+    if dialect.declared:
+        head[0] = []
+    layout = find_layout(content.name, head, source, expected.headers)
+    layout = _fit_header(content, layout, head)
+    account = {"format": "delimited", **dialect.account(), **layout.account()}
+
+    def batches(positions: list[int]) -> Iterator[Batch]:
+        tables = _Body(content, dialect, layout, account).tables()
+        cases = RowFilter(layout, expected.labels, account)(numbered(tables, layout.start + 1))
+        return (Batch(batch.cells.select(positions), batch.rows) for batch in cases)
+
+    return Grid(content.name, list(layout.headers), batches, account, layout.header_row is not None)
+
+
+def _fit_header(content: Content, layout: Layout, head: list[list[str]]) -> Layout:
+    """The table is as wide as its header, or without one as most of its rows."""
+    body = [row for row in head[layout.start :] if any(row)]
+    usual = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+    named = usual if layout.header_row is None else len(head[layout.header_row])
+    headers = layout.headers[:named]
+    if usual == named + 1 and content.start(1) == b'"' and all(len(r) == usual for r in body):
+        if any(row[-1] for row in body):  # R writes no header above its row names
+            return replace(layout, headers=["", *headers])
+    width = min(layout.width, named)
+    return replace(
+        layout,
+        headers=headers,
+        width=width,
+        valued=frozenset(at for at in layout.valued if at < width),
+        worded=frozenset(at for at in layout.worded if at < width),
+    )
+
+
+@dataclass
+class _Body:
+    content: Content
+    dialect: Dialect
+    layout: Layout
+    account: dict
+
+    @property
+    def width(self) -> int:
+        return len(self.layout.headers)
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Every row below the header, empty ones too, so that rows keep their numbers."""
+        row = self.layout.start
+        for table in self._all_tables():
+            self._check_cells(table, row + 1)
+            row += len(table)
+            yield table
+        if row == self.layout.start:
+            yield text_table([], self.width)
+
+    def _all_tables(self) -> Iterator[pa.Table]:
+        done = self.layout.start
+        if not self.dialect.padded:
+            try:
+                for table in self._regular():
+                    done += len(table)
+                    yield table
+                return
+            except (pa.ArrowInvalid, UnicodeError):
+                pass  # the careful reader goes on from here, and can name the row at fault
+        rows = self._evened(islice(self.dialect.records(self.content), done, None), done + 1)
+        while chunk := list(islice(rows, _BATCH_CELLS // self.width + 1)):
+            yield text_table(chunk, self.width)
+
+    def _regular(self) -> Iterator[pa.Table]:
+        names = [str(position) for position in range(self.width)]
+        with self.content.open() as stream:
+            reader = arrow_csv.open_csv(
+                stream if self.content.compression else pa.OSFile(str(self.content.path)),
+                arrow_csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=self.dialect.lines_in(self.content, self.layout.start),
+                    encoding=self.dialect.encoding,
+                    block_size=_BLOCK_BYTES,
+                    use_threads=False,
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self.dialect.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=["", " "],
+                    strings_can_be_null=True,
+                ),
+            )
+            for batch in reader:
+                yield pa.Table.from_batches([batch])
+
+    def _evened(self, records: Iterable[list[str]], first: int) -> Iterator[list[str]]:
+        """Short rows end in blanks, as typed files do. A long row has lost its alignment."""
+        short, is_cut, number = 0, False, first
+        for number, row in enumerate(records, first):
+            if any(cell.strip() for cell in row[self.width :]):
+                raise UserError(
+                    f"{self.content.name}, row {number}: found {len(row)} cells where the table "
+                    f"has {self.width} columns. Put quotes around any cell that holds the "
+                    f"separator {self.dialect.separator!r}, or set source.separator or source.header."
+                )
+            is_cut = 1 < len(row) < self.layout.width and not row[0].rstrip().endswith(":")
+            short += is_cut
+            yield row[: self.width] + [""] * (self.width - len(row))
+        if is_cut and short == 1 and not self.dialect.ends_whole(self.content):
+            raise UserError(
+                f"{self.content.name}, row {number}: the file stops in the middle of this row. "
+                "Export it again or, if the row is whole, end it with a line break."
+            )
+        if short:
+            self.account["short_rows"] = short
+
+    def _check_cells(self, table: pa.Table, first: int) -> None:
+        for column in table.columns:
+            if column.nbytes > limits.CELL_CHARACTERS and _longest(column) > limits.CELL_CHARACTERS:
+                at = pc.index(pc.greater(pc.utf8_length(column), limits.CELL_CHARACTERS), True)
+                if at.as_py() >= 0:
+                    raise long_cell(self.content.name, first + at.as_py())
+            if self.width > 1 and holds(column, b"\n"):
+                self._check_quotes(column, first)
+
+    def _check_quotes(self, column: pa.ChunkedArray, first: int) -> None:
+        """A quote that is never closed makes one cell of the rows below it."""
+        separators = pc.count_substring(column, self.dialect.separator)
+        breaks = pc.count_substring(column, "\n")
+        full = pc.greater_equal(
+            separators, pc.multiply(pc.max_element_wise(pc.subtract(breaks, 1), 1), self.width - 1)
+        )
+        for at in pc.indices_nonzero(
+            pc.and_(pc.greater(breaks, 0), full).combine_chunks()
+        ).to_pylist():
+            lines = column[at].as_py().splitlines()[1:]
+            counts = [line.count(self.dialect.separator) for line in lines]
+            whole = counts.count(self.width - 1)
+            prose = any(self.dialect.separator + " " in line for line in lines[:1])
+            if not prose and whole and whole >= len(lines) - 1:
+                raise UserError(
+                    f"{self.content.name}, row {first + at}: a quote opens here and is not closed, "
+                    "so the rows below would be lost in one cell. Close or remove it."
+                )
+
+
+def _longest(column: pa.ChunkedArray) -> int:
+    return pc.max(pc.binary_length(column)).as_py() or 0

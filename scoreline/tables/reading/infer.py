@@ -1,0 +1,111 @@
+"""Which type a column has when the user has not said."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core import limits
+from scoreline.tables.reading import blanks
+from scoreline.tables.reading.cells import Cells, Column, is_text
+from scoreline.tables.reading.dates import parse_date
+from scoreline.tables.reading.numbers import POINT, Numbers, parse_number
+
+_SAMPLE = 300
+_FEW_LEVELS = 20
+_CODE_NAME = re.compile(
+    r"(^|_)(id|code|zip|zipcode|postcode|postal|sku|ref|phone|codigo|no|nr)\d*$|^(id|cod|codigo)_"
+)
+_DATE_NAME = re.compile(r"(^|_)(date|fecha|datum|дата|dob|timestamp)(_|$)")
+_BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d|more|less|over|under", re.IGNORECASE)
+
+
+def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
+    """ "date" or "number" if a sample of the spellings makes that worth trying on them all."""
+    sample = np.zeros(len(cells), bool)
+    sample[:: len(cells) // _SAMPLE + 1] = True
+    sample &= ~cells.among(blanks.unknown_keys(missing), sample)
+    texts = cells.where(sample)
+    dates = sum(any(parse_date(text)) for text in texts)
+    numbers = sum(parse_number(text) is not None for text in texts)
+    # Numbers among dates may be a spreadsheet's day counts.
+    counted = sum(any(parse_date(text, sure=True)) for text in texts) if dates else 0
+    if 2 * counted > len(texts):
+        return "date"
+    return "number" if numbers and 10 * numbers >= len(texts) else None
+
+
+def are_codes(column: Column, values: np.ndarray) -> bool:
+    """Whole numbers that would lose leading zeros, or digits, as a float64."""
+    if (np.abs(values[np.isfinite(values)]) > 2**53).any():
+        if pa.types.is_integer(column.type):
+            return True
+        if is_text(column) and not _any(column, r"\d[.,eE]"):
+            return True
+    if not is_text(column):
+        return False
+    starts = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " "))
+    padded = column.filter(pc.and_(starts, pc.greater(pc.binary_length(column), 1)))
+    if not _any(padded[:1000], r"^ *0\d+ *$") or _any(column, r"\d[.,]\d|^ *-\d"):
+        return False
+    # 01 beside 0 is only a padded count.
+    return _any(padded, r"^ *0\d\d") or not _any(column, r"^ *\d *$")
+
+
+def _any(column: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def are_quantities(numbers: Numbers, name: str) -> bool:
+    """Whether a column of numbers, perhaps with words among them, is meant as numbers.
+
+    If so its words are faults to report. If not, they and the numbers are all labels.
+    """
+    cells, read, bad = numbers.cells, numbers.read, numbers.bad
+    if not read.any() or cells.matching(r'^(="|\')0\d').any():
+        return False
+    if not bad.any():
+        return True
+    values = numbers.ways[POINT][read]
+    whole = bool((values == np.round(values)).all())
+    good, faults = cells.count(read), cells.count(bad)
+    share = faults / (good + faults)
+    if whole and _CODE_NAME.search(name):
+        return False
+    if whole and read.sum() <= _FEW_LEVELS:
+        bands = all(_BAND.search(text) for text in cells.where(bad))  # 0, 1, 2, 3+
+        recurring = faults >= 3 and share >= 0.05 and not numbers.units[bad].any()
+        return not (bands or recurring) and share < 0.5
+    few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS
+    return few_words or share <= (0.2 if whole else 0.5)
+
+
+def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
+    """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
+    if not (is_time or _DATE_NAME.search(name)):
+        return False
+    known = np.unique(values[np.isfinite(values)])
+    spans = [
+        (20_000, 60_000),
+        (190_001, 209_912),
+        (19_000_101, 20_991_231),
+        (1e9, 2e9),
+        (1e12, 2e12),
+    ]
+    if not len(known) or not any(low <= known[0] and known[-1] <= high for low, high in spans):
+        return False
+    sample = known[:: len(known) // _SAMPLE + 1]
+    return all(any(parse_date(str(value), sure=True)) for value in sample.tolist())
+
+
+def is_free_text(cells: Cells) -> bool:
+    """Names, references and remarks: nearly every cell differs, so none is a level to learn."""
+    filled = int(cells.counts.sum())
+    if len(cells) > limits.CATEGORIES:
+        return True
+    if len(cells) <= _FEW_LEVELS:
+        return False
+    once = cells.counts == 1
+    remarks = once & cells.matching(r"\S+(\s+\S+){4}|\S@\S")
+    return len(cells) > 0.9 * filled or remarks.sum() > max(_FEW_LEVELS, len(cells) / 2)

@@ -1,0 +1,197 @@
+"""Numbers as people write them. Each goes through its decimal digits, so none is rounded twice."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.tables.reading import blanks, units
+from scoreline.tables.reading.cells import Cells, Column, Parsed, holds, is_number, is_text, tidy
+
+POINT, COMMA = ".", ","
+_LONGEST = 400  # the largest float64, written out, has 309 digits
+_SIGNS = str.maketrans("−–—‐‑’٫٬", "-----'.'")
+_PARTS = re.compile(
+    r"(?P<before>\D*?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?(?:[.,](?![^\W\d]))?)"
+    r"(?P<power>[eE][-+]?\d{1,3})?(?P<after>\D*[23]?)"
+)
+_ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
+_SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d{1,3})?$"
+_THOUSAND = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_PLAIN_BLANKS = pa.array(["", "NA", "N/A", "n/a", "NULL", "null", "None", "?", ".", "\\N"])
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Groups of three, or of two and then three as in India.
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}' ])(?:(?:\d{{3}}\2)*|(?:\d\d\2)+)\d{{3}}"
+    return re.compile(rf"({grouped}|\d*)(?:[{decimal}](\d*))?")
+
+
+_GRAMMARS = (_grammar(POINT, COMMA), _grammar(COMMA, POINT))
+
+
+class Number(NamedTuple):
+    point: float  # its value if the decimal mark is a point; NaN if it cannot be
+    comma: float
+    unit: str = ""
+
+
+@dataclass
+class Numbers(Parsed):
+    units: np.ndarray
+
+    def main_unit(self) -> str:
+        """The unit that most cells carry, if any does."""
+        marked = self.read & (self.units != "")
+        counts: Counter[str] = Counter()
+        for unit, count in zip(self.units[marked], self.cells.counts[marked], strict=True):
+            counts[unit] += count
+        return max(sorted(counts), key=counts.__getitem__, default="")
+
+    def keep_unit(self, unit: str) -> None:
+        """Kilograms among pounds, or euros among dollars, are not numbers of this column."""
+        self.refuse((self.units != "") & (self.units != unit))
+
+    def settle_unit(self) -> str:
+        """Choose the column's unit. `5k` or `5%` beside a bare 5 cannot both be right."""
+        unit = self.main_unit()
+        if unit and not units.is_optional(unit):
+            bare = self.read & (self.units == "") & (self.ways[POINT] != 0)
+            if self.cells.count(bare) > self.cells.count(self.units == unit):
+                unit = ""
+            else:
+                self.refuse(bare)
+        self.keep_unit(unit)
+        return unit
+
+
+def parse_number(raw: str) -> Number | None:
+    """One cell, or None if it is no number.
+
+    >>> parse_number("(US$4,533.75)").point
+    -4533.75
+    """
+    if len(raw) > _LONGEST:
+        return None
+    text = unicodedata.normalize("NFKC", tidy(raw)).translate(_SIGNS).removeprefix("'")
+    if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
+        return Number(math.inf, math.inf)
+    parts = _PARTS.fullmatch(text)
+    if not parts:
+        return _zero_dash(raw, text)
+    # 12,- is twelve and no cents.
+    after = parts["after"].removeprefix("-") if parts["digits"][-1] in ".," else parts["after"]
+    around = _sign_and_unit(parts["before"], after)
+    if not around:
+        return None
+    sign, unit = around
+    point, comma = (_value(g, sign, parts["digits"], parts["power"] or "") for g in _GRAMMARS)
+    return None if math.isnan(point) and math.isnan(comma) else Number(point, comma, unit)
+
+
+def _zero_dash(raw: str, text: str) -> Number | None:
+    if _ZERO_DASH.fullmatch(raw):
+        return Number(0.0, 0.0)
+    unit = units.currency(text.replace("-", "").strip()) if text.count("-") == 1 else None
+    return Number(0.0, 0.0, unit) if unit else None
+
+
+def _sign_and_unit(before: str, after: str) -> tuple[str, str] | None:
+    marks = "".join(re.findall(r"[-+()]", f"{before}{after.replace('+', '++')}"))
+    if marks not in ("", "+", "-", "()") or ")" in before or "(" in after:
+        return None
+    # A dash between a word and digits, as in EUR-12 or 12-month, is a hyphen.
+    if re.search(r"[^\W\d]-$", before) or re.match(r"-[^\W\d]", after):
+        return None
+    unit = units.unit_of(before.strip("-+() "), after.strip("-() "), spaced=after[:1] == " ")
+    return None if unit is None else ("-" if marks in ("-", "()") else "", unit)
+
+
+def _value(grammar: re.Pattern[str], sign: str, digits: str, power: str) -> float:
+    parts = grammar.fullmatch(digits)
+    if not parts or (power and parts[2]):
+        return math.nan
+    whole = parts[1].replace(parts[2], "") if parts[2] else parts[1]
+    return float(f"{sign}{whole or 0}.{parts[3] or 0}{power}")
+
+
+def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
+    """Every spelling in a column: simple ones at once, the rest one by one."""
+    point, comma = np.full((2, len(cells)), np.nan)
+    found = np.full(len(cells), "", object)
+    simple = cells.matching(_SIMPLE) & ~cells.matching(_THOUSAND)
+    texts = cells.texts.filter(simple)
+    values = pc.replace_substring(texts, COMMA, POINT).cast(pa.float64()).to_numpy()
+    point[simple] = np.where(pc.match_substring(texts, COMMA), np.nan, values)
+    comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
+    for position, text in zip(np.flatnonzero(~simple), cells.where(~simple), strict=True):
+        if number := parse_number(text):
+            point[position], comma[position], found[position] = number
+    numbers = Numbers(cells, {POINT: point, COMMA: comma}, np.zeros(len(cells), bool), found)
+    numbers.blank = cells.among(blanks.unknown_keys(missing), ~numbers.read)
+    if missing:
+        own = cells.among(blanks.keys_of(missing), ~simple)
+        numbers.refuse(own)
+        numbers.blank |= own
+    return numbers
+
+
+class Plain(NamedTuple):
+    values: np.ndarray
+    point: str | None = None  # a cell that proves the decimal point
+    unknown: int = 0  # cells that said "unknown" in words
+
+    @property
+    def proofs(self) -> dict[str, str]:
+        return {POINT: self.point} if self.point else {}
+
+
+def plain_numbers(column: Column) -> Plain | None:
+    """The fast way, for stored numbers and for text as programs write it. None if it is neither."""
+    if is_number(column) or pa.types.is_null(column.type):
+        # A float32 or a decimal stands for the digits that it prints as.
+        by_digits = column.type == pa.float32() or pa.types.is_decimal(column.type)
+        return Plain(_floats(column.cast(pa.string()) if by_digits else column))
+    if not is_text(column) or _cast(column[:100]) is None:
+        return None
+    plain = _cast(column)
+    if plain is None or not holds(column, b"."):
+        return plain
+    for part in (column[:100], column):
+        pointed = part.filter(pc.match_substring_regex(part, r"\d\.|\.\d"))
+        proofs = pointed.filter(pc.invert(pc.match_substring_regex(pointed, _THOUSAND)))
+        if len(proofs):
+            return plain._replace(point=proofs[0].as_py())
+    return None if len(pointed) else plain
+
+
+def _cast(column: Column) -> Plain | None:
+    try:
+        return Plain(_floats(column))
+    except pa.ArrowInvalid:
+        unknown = pc.is_in(column, _PLAIN_BLANKS)
+    try:
+        return Plain(_floats(pc.if_else(unknown, None, column)), None, pc.sum(unknown).as_py())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _floats(column: Column) -> np.ndarray:
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def known_only(values: np.ndarray, missing: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
+    """Blank out infinity and the numbers listed in `clean.missing`, and count both."""
+    masks = {"infinite": np.isinf(values)}
+    if codes := [number.point for number in map(parse_number, missing) if number]:
+        masks["unknown"] = np.isin(values, codes)
+    counts = {reason: int(mask.sum()) for reason, mask in masks.items() if mask.any()}
+    for reason in counts:
+        values = np.where(masks[reason], np.nan, values)
+    return values, counts

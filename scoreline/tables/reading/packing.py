@@ -1,0 +1,138 @@
+"""A file's bytes, whether or not it is compressed. Its first bytes tell, never its name."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError, listing
+
+_OPENERS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
+    b"\x1f\x8b": ("gzip", gzip.open),
+    b"BZh91AY": ("bzip2", bz2.open),
+    b"\xfd7zXZ": ("xz", lzma.open),
+    b"\x28\xb5\x2f\xfd": ("zstd", lambda path: pa.input_stream(path, compression="zstd")),
+}
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Content:
+    path: Path
+    compression: str | None = None
+    _unpack: Callable[[], Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    def open(self) -> IO[bytes]:
+        if self._unpack is None:
+            return self.path.open("rb")
+        return io.BufferedReader(_Unpacked(self.name, self._unpack()))
+
+    def start(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def seekable(self) -> Path | io.BytesIO:
+        """For formats that are not read from front to back."""
+        if self._unpack is None:
+            return self.path
+        data = self.start(limits.UNPACKED_WORKBOOK_BYTES + 1)
+        check_size(self.name, len(data), limits.UNPACKED_WORKBOOK_BYTES)
+        return io.BytesIO(data)
+
+
+class _Unpacked(io.RawIOBase):
+    """Counts what it unpacks, and reports damage in the user's terms."""
+
+    def __init__(self, name: str, stream: IO[bytes]) -> None:
+        self._name, self._stream, self._size = name, stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = self._stream.readinto(buffer)  # type: ignore[attr-defined]
+        except _DAMAGE as error:
+            raise damaged(self._name, error) from None
+        self._size += size
+        check_size(self._name, self._size, limits.UNPACKED_SOURCE_BYTES)
+        return size
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+def open_content(path: Path) -> Content:
+    if not path.is_file():
+        fault = "is not a regular file" if path.exists() else "does not exist"
+        raise UserError(f"{path} {fault}. Give the path of a saved table.")
+    start = Content(path).start(10)
+    start = re.sub(rb"^BZh\d", b"BZh9", start)
+    for magic, (compression, opener) in _OPENERS.items():
+        if start.startswith(magic):
+            return Content(path, compression, partial(opener, path))
+    return _zipped(path) if start.startswith(b"PK\x03\x04") else Content(path)
+
+
+def _zipped(path: Path) -> Content:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+    except zipfile.BadZipFile as error:
+        raise damaged(str(path), error) from None
+    if _WORKBOOK_PARTS & {member.filename for member in members}:
+        return Content(path)
+    files = [member for member in members if not member.is_dir() and not _is_litter(member)]
+    if len(files) != 1:
+        raise UserError(
+            f"{path} should hold one table, but holds {listing(m.filename for m in files) or 'none'}."
+            " Unpack it and give the path of the table."
+        )
+    check_size(str(path), files[0].file_size, limits.UNPACKED_SOURCE_BYTES)
+
+    def unpack() -> IO[bytes]:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return archive.open(files[0].filename)
+        except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or a rare method
+            raise UserError(f"{path} cannot be unpacked: {error}. Unpack it first.") from None
+
+    return Content(path, "zip", unpack)
+
+
+def _is_litter(member: zipfile.ZipInfo) -> bool:
+    name = PurePosixPath(member.filename.lower())
+    return name.name.startswith((".", "readme", "licen")) or name.suffix in (
+        ".pdf",
+        ".md",
+        ".names",
+    )
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise UserError(
+            f"{name} unpacks to more than the limit of {limit / 2**30:g} GB. "
+            "Save the table as Parquet, or save fewer rows."
+        )
+
+
+def damaged(name: str, error: Exception) -> UserError:
+    return UserError(f"{name} is damaged or cut short ({error}). Save or download it again.")

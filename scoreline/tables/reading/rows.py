@@ -1,0 +1,151 @@
+"""Rows among or below the data that are no cases: empty rows, totals, notes, the header again."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.tables.reading.cells import Cells, tidy
+from scoreline.tables.reading.grid import Batch, joined
+from scoreline.tables.reading.layout import Layout, kind_of
+from scoreline.tables.reading.numbers import parse_number, parse_numbers
+
+_TAIL = 40
+_TOTAL = "totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|итого|всего|合计|合計|总计|합계"
+_SURELY_TOTAL = re.compile(
+    rf"(grand |sub-? ?|gran )({_TOTAL})\b.*|({_TOTAL})( general| geral| général)?:.*|total general",
+    re.IGNORECASE,
+)
+_MAYBE_TOTAL = re.compile(rf"({_TOTAL})\b.*|.* total|average|mean|promedio", re.IGNORECASE)
+_SUSPECT = rf"(?i){_TOTAL}|^(average|mean|promedio)$|^\s*(#|:?[-=]{{3}}|\x1a|$)"
+
+
+class RowFilter:
+    """Drops such rows from a stream of text batches, and counts them in `account`."""
+
+    def __init__(self, layout: Layout, labels: Collection[str], account: dict[str, Any]) -> None:
+        self._layout, self._account = layout, account
+        self._skipped: Counter[str] = Counter(layout.skipped)
+        self._labels = set(labels)
+        self._cases = 0
+
+    def __call__(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        # The last rows wait for the next batch: only at the end is it known that they are last.
+        waiting = next(batches)
+        for batch in batches:
+            cut = max(len(waiting.rows) - _TAIL, 0)
+            if cut:
+                yield self._without_strays(waiting.part(0, cut))
+            waiting = joined([waiting.part(cut), batch])
+        yield self._without_bare_total(self._without_strays(self._without_foot(waiting)))
+        self._account["skipped"] = dict(sorted((+self._skipped).items()))
+
+    def _without_strays(self, batch: Batch) -> Batch:
+        columns = batch.cells.columns
+        lead = pc.coalesce(*columns) if columns[0].null_count else columns[0]
+        name = next(filter(None, self._layout.headers), "")
+        suspect = pc.or_(pc.match_substring_regex(lead, _SUSPECT), pc.equal(lead, name))
+        suspects = np.flatnonzero(suspect.fill_null(True))
+        keep = np.ones(len(batch.rows), bool)
+        for position, row in zip(suspects, _rows(batch.cells.take(suspects)), strict=True):
+            if reason := self._stray(row):
+                self._skipped[reason] += 1
+                keep[position] = False
+        self._cases += int(keep.sum())
+        return batch if keep.all() else Batch(batch.cells.filter(keep), batch.rows[keep])
+
+    def _stray(self, row: list[str]) -> str | None:
+        filled = [cell for cell in row if cell]
+        if not filled:
+            # With one column, an empty line between others is a case with a blank.
+            return "empty" if self._layout.width > 1 else None
+        if row == self._layout.headers:
+            return "header"
+        if all(re.fullmatch(r":?[-=+]{3,}:?", cell) for cell in filled) and len(filled) > 1:
+            return "rule"
+        if len(filled) == 1 < self._layout.width and re.match("# |##", filled[0]):
+            return "note"
+        return "total" if self._is_total(row, last=False) else None
+
+    def _is_total(self, row: list[str], last: bool) -> bool:
+        """A case may be called Total too, but then its other cells are filled like any case's."""
+        column, label = next((at, cell) for at, cell in enumerate(row) if cell)
+        if label in self._labels or not (
+            _MAYBE_TOTAL.fullmatch(label) or _SURELY_TOTAL.fullmatch(label)
+        ):
+            return False
+        others = (self._layout.worded | self._layout.valued) - {column}
+        worded = self._layout.worded - {column}
+        if _SURELY_TOTAL.fullmatch(label) or (column in self._layout.valued and others):
+            return True
+        exact = re.fullmatch(_TOTAL, label, re.IGNORECASE)
+        if worded:
+            empty = sum(not kind_of(row[at]) for at in worded)
+            if exact and last:
+                return empty > 0
+            return empty == len(worded) and (last or empty > 1)
+        return last and bool(exact) and bool(others)
+
+    def _without_foot(self, batch: Batch) -> Batch:
+        size = len(batch.rows)
+        tail = _rows(batch.cells[max(size - _TAIL, 0) :])
+        while tail and (reason := self._foot(tail, batch.part(0, size - 1))):
+            self._skipped[reason] += 1
+            tail.pop()
+            size -= 1
+        return batch.part(0, size)
+
+    def _foot(self, tail: list[list[str]], above: Batch) -> str | None:
+        row = tail[-1]
+        filled = [(at, cell) for at, cell in enumerate(row) if cell]
+        if not filled:
+            return "empty"
+        column, text = filled[0]
+        if pc.any(pc.equal(above.cells[column], text)).as_py():
+            return None
+        if self._is_total(row, last=self._cases + len(above.rows) > 1):
+            return "total"
+        if kind_of(text) != "word" and len(filled) > 1:
+            return None
+        after_gap = any(not any(other) for other in tail[-4:-1])
+        if len(filled) == 1 < self._layout.width and text not in self._labels:
+            misfit = column in self._layout.valued and kind_of(text) == "word"
+            prose = len(text.split()) > 2 or re.search(r"^[(*`]|: |^\d+ rows?", text)
+            return "note" if misfit or prose or (after_gap and kind_of(text) == "word") else None
+        return "note" if len(filled) == 2 < self._layout.width and text.endswith(":") else None
+
+    def _without_bare_total(self, batch: Batch) -> Batch:
+        """A last row without a label, whose every number is the sum of its column."""
+        size = len(batch.rows)
+        if size != self._cases or size < 4:
+            return batch
+        (row,) = _rows(batch.cells[size - 1 :])
+        filled = [at for at, cell in enumerate(row) if cell]
+        if 0 in filled or not filled or not set(filled) <= self._layout.valued:
+            return batch
+        if not all(_adds_up(batch.cells[at][: size - 1], row[at]) for at in filled):
+            return batch
+        self._skipped["total"] += 1
+        return batch.part(0, size - 1)
+
+
+def _adds_up(column: pa.ChunkedArray, text: str) -> bool:
+    total = parse_number(text)
+    if total is None:
+        return False
+    parsed = parse_numbers(Cells(column))
+    return any(
+        np.count_nonzero(np.nan_to_num(values)) > 2
+        and math.isclose(np.nansum(values), figure, rel_tol=1e-5)
+        for values, figure in zip(map(parsed.values, parsed.ways), total[:2], strict=True)
+    )
+
+
+def _rows(cells: pa.Table) -> list[list[str]]:
+    columns = [[tidy(text or "") for text in column.to_pylist()] for column in cells.columns]
+    return [list(row) for row in zip(*columns, strict=True)]

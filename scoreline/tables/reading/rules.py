@@ -1,0 +1,58 @@
+"""How each column was read in training. Kept in the model file and replayed when scoring."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from scoreline.core.names import column_key, find_column
+from scoreline.core.stored import Stored
+
+ColumnType = Literal["number", "category", "date", "text"]
+
+
+class ColumnRule(Stored):
+    name: str
+    header: str
+    type: ColumnType
+    # Categories: each spelling seen, with its label, and the spellings that meant "unknown".
+    spellings: dict[str, str] = {}
+    blanks: list[str] = []
+    # Numbers: the decimal mark. Dates: "day" or "month", whichever comes first. None where
+    # the training file did not show it.
+    convention: str | None = None
+    unit: str = ""
+    date_format: str | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(set(self.spellings.values()))
+
+
+class Reading(Stored):
+    columns: list[ColumnRule]
+    # Name and header of every column of the training file, in order. Those that a model does
+    # not need stay listed, so that none of them is mistaken for one that it does.
+    headers: dict[str, str] = {}
+    has_header: bool = True
+    target: str | None = None
+    sheet: str | None = None
+    missing: list[str] = []
+
+    def only(self, names: Iterable[str]) -> "Reading":
+        """The same reading, for those of `names` that are columns of the file."""
+        kept = set(names)
+        return self.model_copy(update={"columns": [r for r in self.columns if r.name in kept]})
+
+    def find(self, name: str, where: str) -> str:
+        """The final name of the column that the user calls `name` at the params key `where`."""
+        return final_name(name, {rule.name: rule.header for rule in self.columns}, where)
+
+
+def final_name(name: str, headers: dict[str, str], where: str) -> str:
+    """The key of `headers` that is meant by `name`: itself, or its header in any spelling."""
+    if name in headers:
+        return name
+    for spell in (str.strip, column_key):
+        alike = [final for final, header in headers.items() if spell(header) == spell(name)]
+        if len(alike) == 1:
+            return alike[0]
+    return find_column(name, headers, where)

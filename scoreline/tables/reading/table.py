@@ -1,0 +1,111 @@
+"""Read a whole file, deciding each column's type and accounting for what changed."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.schema import Source
+from scoreline.tables.reading.columns import Draft
+from scoreline.tables.reading.doubts import Doubt, Place
+from scoreline.tables.reading.formats import open_grid
+from scoreline.tables.reading.grid import Expected, Grid
+from scoreline.tables.reading.headers import unique_names
+from scoreline.tables.reading.hints import Hints
+from scoreline.tables.reading.rules import Reading
+
+__all__ = ["Doubt", "Hints", "Table", "read_table"]
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    reading: Reading
+    account: dict[str, Any]
+    doubts: list[Doubt]
+
+
+def read_table(path: Path, source: Source | None = None, hints: Hints | None = None) -> Table:
+    """The typed table in a file. Check its `doubts`: a column in doubt is left as text.
+
+    Only a file that is no table, or a hint that fits no column, raises a UserError.
+    """
+    source, hints = source or Source(path=str(path)), hints or Hints()
+    grid = open_grid(path, source, Expected(target=hints.target))
+    cells, rows = grid.whole()
+    # A separator at the end of each line makes a column with neither a name nor a cell.
+    kept = [
+        position
+        for position, header in enumerate(grid.headers)
+        if header or cells[position].null_count < len(rows)
+    ]
+    every_name = unique_names(grid.headers)
+    found = {every_name[position]: grid.headers[position] for position in kept}
+    names = hints.renamed(found)
+    # A column without a header can still be called by the name that it had before renaming.
+    aliases = {name: found[old] or old for name, old in zip(names, found, strict=True)}
+    asked = hints.asked_types(aliases)
+
+    def draft(name: str, position: int) -> Draft:
+        place = Place(grid.name, grid.headers[position] or name, rows)
+        return Draft(name, cells[position], place, asked.get(name), tuple(hints.missing))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        drafts = list(pool.map(draft, names, kept))
+    _finish(drafts, source, grid)
+    frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
+    headers = dict(zip(names, found.values(), strict=True))
+    reading = Reading(
+        columns=[column.rule for column in drafts],
+        headers=headers if grid.has_header else aliases,
+        has_header=grid.has_header,
+        target=next(iter(hints.in_file([hints.target], aliases, "target.column")), None),
+        sheet=grid.layout.get("sheet"),
+        missing=list(hints.missing),
+    )
+    excluded = hints.in_file(hints.exclude, aliases, "columns.exclude")
+    doubts = [column.doubt for column in drafts if column.doubt and column.name not in excluded]
+    special = {
+        name: codes
+        for written, codes in hints.special.items()
+        for name in hints.in_file([written], aliases, "columns.special")
+    }
+    columns = {c.name: _account(c, frame[c.name], special.get(c.name)) for c in drafts}
+    account = {"rows_read": len(frame), "layout": grid.layout, "columns": columns}
+    return Table(frame, reading, account, [*grid.doubts, *doubts])
+
+
+def _finish(drafts: list[Draft], source: Source, grid: Grid) -> None:
+    """What a column leaves open, the file's other columns may settle."""
+    shown = {
+        kind: {way for draft in drafts if draft.type == kind for way in draft.proofs}
+        for kind in ("number", "date")
+    }
+    for draft in drafts:
+        draft.finish(shown.get(draft.type, ()), source.decimal, grid.layout.get("separator"))
+
+
+def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:
+    rule = draft.rule
+    account = {
+        "type": rule.type,
+        "missing_share": missing_share(values),
+        "changed": {reason: count for reason, count in sorted(draft.changed.items()) if count},
+    }
+    if rule.type == "category":
+        account["levels"] = len(rule.labels)
+    if rule.unit:
+        account["unit"] = rule.unit
+    if rule.convention and rule.convention != ".":
+        account["decimal" if rule.type == "number" else "first"] = rule.convention
+    if special and rule.type == "number":
+        account["special"] = int(np.isin(values, special).sum())
+    return account
+
+
+def missing_share(values: pd.Series) -> float:
+    return float(values.isna().mean()) if len(values) else 0.0
