@@ -1,4 +1,4 @@
-"""Every operator and function: values worked by hand, and the same values in all three databases."""
+"""Every operator and function: values worked by hand, and the same in all three databases."""
 
 import math
 import re

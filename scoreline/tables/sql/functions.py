@@ -6,16 +6,13 @@ from functools import partial
 
 from scoreline.core.errors import listing
 from scoreline.core.names import category_key
-from scoreline.tables.sql import arithmetic
+from scoreline.tables.sql import arithmetic, dates
 from scoreline.tables.sql.arithmetic import floor_of, subtract
 from scoreline.tables.sql.conversions import alike, chosen, comparable, convert
 from scoreline.tables.sql.operations import LONGEST_TEXT
 from scoreline.tables.sql.parsing import Refused
 from scoreline.tables.sql.values import Builder, Type, Value
 
-DAY = 86_400
-SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
-MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _TAKES: dict[str, Type] = {"n": "number", "t": "category", "d": "date", "c": "condition"}
 
 
@@ -130,37 +127,6 @@ def _ends_with(build: Builder, text: Value, part: Value) -> Value:
     return build("=", build("slice", text, build("greatest", start, 1), LONGEST_TEXT), part)
 
 
-def _cycle(build: Builder, count: Value, length: int) -> Value:
-    return subtract(build, count, build("multiply", floor_of(build, count, length), length))
-
-
-def _weekday(build: Builder, date: Value, first_day: int) -> Value:
-    """From 0, in a week where 1 January 1970, a Thursday, is `first_day`."""
-    return _cycle(build, build("add", floor_of(build, date, DAY), first_day), 7)
-
-
-def _quarter(build: Builder, date: Value) -> Value:
-    return floor_of(build, build("add", build("month", date), 2), 3)
-
-
-def _periods(build: Builder, date: Value, unit: str) -> Value:
-    if unit in SECONDS:
-        return floor_of(build, date, SECONDS[unit])
-    months = build("add", build("multiply", build("year", date), 12), build("month", date), -1)
-    return floor_of(build, months, MONTHS[unit])
-
-
-def _date_diff(build: Builder, part: Value, start: Value, end: Value) -> Value:
-    unit = str(part.constant).lower().removesuffix("s")
-    if unit not in SECONDS | MONTHS:
-        raise Refused(f"date_diff starts with a unit in quotes: {listing(SECONDS | MONTHS)}.")
-    if unit == "week":
-        return arithmetic.quotient(
-            build, _date_diff(build, build.label("day"), start, end), build.number(7)
-        )
-    return subtract(build, _periods(build, end, unit), _periods(build, start, unit))
-
-
 def date_part(build: Builder, unit: str, date: Value) -> Value:
     name = {"dow": "dayofweek"}.get(unit.lower(), unit.lower())
     if name not in _DATE_PARTS:
@@ -170,12 +136,12 @@ def date_part(build: Builder, unit: str, date: Value) -> Value:
 
 _DATE_PARTS = {
     "year": Function("d", _step("year")),
-    "quarter": Function("d", _quarter),
+    "quarter": Function("d", dates.quarter),
     "month": Function("d", _step("month")),
     "day": Function("d", _step("day")),
-    "dayofweek": Function("d", lambda build, date: _weekday(build, date, 4)),
-    "isodow": Function("d", lambda build, date: build("add", _weekday(build, date, 3), 1)),
-    "hour": Function("d", lambda build, date: _cycle(build, floor_of(build, date, 3600), 24)),
+    "dayofweek": Function("d", lambda build, date: dates.weekday(build, date, 4)),
+    "isodow": Function("d", lambda build, date: build("add", dates.weekday(build, date, 3), 1)),
+    "hour": Function("d", lambda build, date: dates.cycle(build, floor_of(build, date, 3600), 24)),
 }
 _ALREADY_FOLDED = Function("t", lambda build, text: text)
 
@@ -212,7 +178,7 @@ FUNCTIONS: dict[str, Function] = {
     "date_part": Function(
         "td", lambda build, unit, date: date_part(build, str(unit.constant), date)
     ),
-    "date_diff": Function("tdd", _date_diff),
+    "date_diff": Function("tdd", dates.date_diff),
 }
 ALIASES = {
     "ceiling": "ceil",

@@ -9,7 +9,6 @@ from sqlglot.errors import ParseError, TokenError
 
 from scoreline.core import limits
 
-RANGE = re.compile(r"(.*?)([0-9]+)\.\.([0-9]+)")
 _QUOTED_OR_RANGE = re.compile(r"""'[^']*'|"[^"]*"|\b([^\W\d]\w*\d\.\.\d+)\b""")
 
 

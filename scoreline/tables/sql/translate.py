@@ -8,22 +8,22 @@ from typing import Any
 
 from sqlglot import exp
 
-from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.tables.sql import arithmetic
+from scoreline.tables.sql.casts import cast
 from scoreline.tables.sql.conversions import comparable, convert, is_numeric
+from scoreline.tables.sql.dates import DAY, SECONDS, date_sum
 from scoreline.tables.sql.functions import (
-    DAY,
     FUNCTIONS,
     ROW_SUMMARIES,
-    SECONDS,
     choose,
     date_part,
     fragment,
     join,
 )
-from scoreline.tables.sql.parsing import RANGE, Refused
+from scoreline.tables.sql.parsing import Refused
 from scoreline.tables.sql.program import Result
+from scoreline.tables.sql.ranges import range_of, spread
 from scoreline.tables.sql.scope import Scope
 from scoreline.tables.sql.values import Builder, Type, Value
 
@@ -55,20 +55,27 @@ def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[
 class Translator:
     def __init__(self, scope: Scope, where: str) -> None:
         self.scope, self.build, self.where = scope, scope.build, where
+        self._done: dict[int, tuple[exp.Expr, Value]] = {}
 
     def __call__(self, node: exp.Expr, wanted: Type | None = None) -> Value:
+        """A node that is used twice, as in BETWEEN, is translated once."""
+        if id(node) not in self._done:
+            self._done[id(node)] = node, self._translated(node)
+        value = self._done[id(node)][1]
+        return value if wanted is None else convert(self.build, value, wanted)
+
+    def _translated(self, node: exp.Expr) -> Value:
         rule, parts = _RULES.get(type(node), (None, ""))
         if rule is None or any(
             part and key not in parts.split() for key, part in node.args.items()
         ):
             raise _not_allowed(node)
-        value = rule(self, node)
-        return value if wanted is None else convert(self.build, value, wanted)
+        return rule(self, node)
 
     def column(self, node: exp.Column) -> Value:
         if not isinstance(node.this, exp.Identifier):
             raise _not_allowed(node)
-        if self._range(node):
+        if range_of(node, self.scope.headers):
             raise Refused(f"{node.name} is several columns. Put it in sum, mean, greatest or such.")
         return self.scope.value(node.name, self.where)
 
@@ -94,7 +101,7 @@ class Translator:
         build = self.build
         terms = [(self._term(part), isinstance(link, exp.Sub)) for part, link in _chain(node)]
         if any(value.type == "date" for value, _ in terms):
-            return self._date_sum(terms)
+            return date_sum(build, terms)
         if any(isinstance(part, exp.Interval) for part, _ in _chain(node)):
             raise Refused("an INTERVAL can only be added to a date.")
         numbers = [(convert(build, value, "number"), minus) for value, minus in terms]
@@ -107,20 +114,6 @@ class Translator:
         if unit not in SECONDS:
             raise Refused("an INTERVAL is in days, weeks or hours. For months, use date_diff.")
         return self.build("multiply", self(node.this, "number"), SECONDS[unit] / DAY)
-
-    def _date_sum(self, terms: list[tuple[Value, bool]]) -> Value:
-        build, dates, seconds = self.build, 0, []
-        for value, minus in terms:
-            if value.type == "date" or isinstance(value.constant, str):
-                value, dates = convert(build, value, "date"), dates + (-1 if minus else 1)
-            else:
-                days = convert(build, value, "number")
-                value = arithmetic.rounded(build, build("multiply", days, DAY))
-            seconds.append(build("negate", value) if minus else value)
-        if dates not in (0, 1):
-            raise Refused("dates can be subtracted from one another, but not added.")
-        total = build.fold("add", seconds)
-        return replace(total, type="date") if dates else build("divide", total, DAY)
 
     def logic(self, node: exp.Binary) -> Value:
         conditions = [self(part, "condition") for part, _ in _chain(node)]
@@ -200,71 +193,21 @@ class Translator:
             self.build, conditions, [*values, self(node.args.get("default") or exp.Null())]
         )
 
-    def cast(self, node: exp.Cast) -> Value:
-        build, value, to = self.build, self(node.this), node.to
-        if to.is_type(*exp.DataType.TEXT_TYPES):
-            return convert(build, value, "category")
-        if to.is_type("boolean"):
-            return convert(build, value, "condition")
-        if to.is_type("date"):
-            days = arithmetic.floor_of(build, convert(build, value, "date"), DAY)
-            return replace(build("multiply", days, DAY), type="date")
-        if to.is_type("timestamp", "timestampntz", "datetime"):
-            return convert(build, value, "date")
-        if not to.is_type(*exp.DataType.NUMERIC_TYPES):
-            raise Refused("a cast is to DOUBLE, INTEGER, DECIMAL, VARCHAR, BOOLEAN or DATE.")
-        is_text = value.type == "category" and not value.labels.keys() & {"true", "false"}
-        number = build("read number", value) if is_text else convert(build, value, "number")
-        if to.is_type("decimal") and len(to.expressions) == 2:
-            return FUNCTIONS["round"](build, "round", [number, self(to.expressions[1].this)])
-        whole = to.is_type(*exp.DataType.INTEGER_TYPES)
-        return arithmetic.rounded(build, number) if whole else number
-
     def call(self, node: exp.Anonymous) -> Value:
         name = node.name.lower()
         if name not in FUNCTIONS:
             raise unknown(f"params.yaml: {self.where}", name, sorted(FUNCTIONS), "function")
         arguments = node.expressions
         if FUNCTIONS[name].takes_many:
-            arguments = [each for argument in arguments for each in self._spread(argument)]
+            arguments = [
+                each for argument in arguments for each in spread(argument, self.scope.headers)
+            ]
         if name in ROW_SUMMARIES and len(arguments) < 2:
             raise Refused(
                 f"{name} works across the columns of one row, as in {name}(a, b) or "
                 f"{name}(bill_1..6). For a customer's earlier rows, use history."
             )
         return FUNCTIONS[name](self.build, name, [self(argument) for argument in arguments])
-
-    def _range(self, node: exp.Expr) -> list[str]:
-        """The columns that bill_1..6 stands for."""
-        found = RANGE.fullmatch(node.name) if isinstance(node, exp.Column) else None
-        if found is None or node.name in self.scope.headers:
-            return []
-        stem, first, last = found.groups()
-        if len(first + last) > 20 or not 0 < int(last) - int(first) < limits.COLUMNS:
-            raise Refused(f"{node.name} must rise, over at most {limits.COLUMNS:,} columns.")
-        return [f"{stem}{at:0{len(first)}}" for at in range(int(first), int(last) + 1)]
-
-    def _spread(self, argument: exp.Expr) -> Iterator[exp.Expr]:
-        """The argument once for each column of its ranges: pay_1..6 > 0 is six conditions."""
-
-        def ranges(tree: exp.Expr) -> list[exp.Expr]:
-            return [node for node in tree.walk(prune=_takes_many) if self._range(node)]
-
-        columns = [self._range(node) for node in ranges(argument)]
-        if len({len(names) for names in columns}) > 1:
-            raise Refused("the ranges of columns in one argument must be equally long.")
-        if not columns:
-            yield argument
-        for names in zip(*columns, strict=True):
-            copy = argument.copy()
-            for node, name in zip(ranges(copy), names, strict=True):
-                node.set("this", exp.to_identifier(name))
-            yield copy
-
-
-def _takes_many(node: exp.Expr) -> bool:
-    function = FUNCTIONS.get(node.name.lower()) if isinstance(node, exp.Anonymous) else None
-    return function is not None and function.takes_many
 
 
 def _chain(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr | None]]:
@@ -303,6 +246,10 @@ def _numeric(define: Callable[[Builder, Value, Value], Value] | str) -> Rule:
 def _comparison(sign: str, turned: bool = False) -> Rule:
     order = -1 if turned else 1
     return lambda read, node: read.compare(sign, *[node.this, node.expression][::order])
+
+
+def _cast(read: Translator, node: exp.Cast) -> Value:
+    return cast(read.build, read(node.this), node.to)
 
 
 def _opposite(rule: Rule) -> Rule:
@@ -346,8 +293,8 @@ _RULES: dict[type, tuple[Rule, str]] = {
     exp.Like: (Translator.like, f"{_BOTH} negate"),
     exp.ILike: (Translator.like, f"{_BOTH} negate"),
     exp.Case: (Translator.case, "this ifs default"),
-    exp.Cast: (Translator.cast, "this to"),
-    exp.TryCast: (Translator.cast, "this to safe"),
+    exp.Cast: (_cast, "this to"),
+    exp.TryCast: (_cast, "this to safe"),
     exp.Extract: (
         lambda read, node: date_part(read.build, node.name, read(node.expression)),
         _BOTH,

@@ -1,0 +1,32 @@
+"""CAST, with one meaning where the databases have several."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from scoreline.tables.sql.arithmetic import floor_of, rounded
+from scoreline.tables.sql.conversions import convert
+from scoreline.tables.sql.dates import DAY
+from scoreline.tables.sql.parsing import Refused
+from scoreline.tables.sql.values import Builder, Value
+
+_MOST_DECIMALS = 15
+
+
+def cast(build: Builder, value: Value, to: exp.DataType) -> Value:
+    if to.is_type(*exp.DataType.TEXT_TYPES):
+        return convert(build, value, "category")
+    if to.is_type("boolean"):
+        return convert(build, value, "condition")
+    if to.is_type("date"):
+        days = floor_of(build, convert(build, value, "date"), DAY)
+        return replace(build("multiply", days, DAY), type="date")
+    if to.is_type("timestamp", "timestampntz", "datetime"):
+        return convert(build, value, "date")
+    if not to.is_type(*exp.DataType.NUMERIC_TYPES):
+        raise Refused("a cast is to DOUBLE, INTEGER, DECIMAL, VARCHAR, BOOLEAN or DATE.")
+    is_text = value.type == "category" and not value.labels.keys() & {"true", "false"}
+    number = build("read number", value) if is_text else convert(build, value, "number")
+    if to.is_type("decimal") and len(to.expressions) == 2 and to.expressions[1].name.isdecimal():
+        return rounded(build, number, min(int(to.expressions[1].name), _MOST_DECIMALS))
+    return rounded(build, number) if to.is_type(*exp.DataType.INTEGER_TYPES) else number
