@@ -36,10 +36,11 @@ def column_key(name: str) -> str:
 
 
 def category_key(label: object) -> str:
-    """Equal for `Bogotá` and ` BOGOTA `, and for 1, 1.0 and "1"."""
+    """Equal for `Bogotá` and ` BOGOTA. `, and for 1, 1.0 and "1"."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return plain_digits(" ".join(_without_accents(str(label)).casefold().split()))
+    key = " ".join(_without_accents(str(label)).casefold().split())
+    return key[:-1] if key[-1:] == "." and key[-2:-1].isalpha() else plain_digits(key)
 
 
 def plain_digits(text: str) -> str:

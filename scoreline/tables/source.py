@@ -183,5 +183,6 @@ def _check(source: Source, digest: str) -> None:
     if source.sha256 and source.sha256.lower() != digest:
         raise UserError(
             f"{shown(source.path)} has the checksum {digest}, but source.sha256 is "
-            f"{source.sha256}.\nIf the data was meant to change, update source.sha256 in params.yaml."
+            f"{source.sha256}.\nIf the data was meant to change, "
+            "update source.sha256 in params.yaml."
         )

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.names import category_key
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _INVISIBLE = re.compile("[\x00\x1a\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _FORMULA = re.compile(r'="(.*)"')  # how exports stop a spreadsheet from dropping leading zeros
@@ -69,6 +69,12 @@ def as_text(column: Column) -> Column:
     distinct = pc.unique(column)
     texts = pa.array([spell(value) for value in distinct.to_pylist()], pa.large_string())
     return texts.take(pc.index_in(column, distinct))
+
+
+def as_array(column: Column, kind: pa.DataType) -> np.ndarray:
+    """Values that may be written to, and so share no memory with a caller's frame."""
+    values = column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
+    return values if values.flags.writeable else values.copy()
 
 
 def holds(column: Column, character: bytes) -> bool:

@@ -12,7 +12,7 @@ from scoreline.core import limits
 from scoreline.tables.reading import dates, infer, numbers
 from scoreline.tables.reading.categories import Labeller, learn_spellings, read_text
 from scoreline.tables.reading.cells import Cells, Column, Parsed, as_text, decoded
-from scoreline.tables.reading.customs import customary, year_first
+from scoreline.tables.reading.customs import Facts, customary, year_first
 from scoreline.tables.reading.doubts import Doubt, Place, expected_number, quoted
 from scoreline.tables.reading.hints import TIME
 from scoreline.tables.reading.rules import ColumnRule, ColumnType
@@ -124,7 +124,7 @@ class Draft:
             name=self.name, header=self._place.header, type=self.type, **self._details
         )
 
-    def finish(self, shown: Collection[str], decimal: str | None, separator: str | None) -> None:
+    def finish(self, shown: Collection[str], decimal: str | None, facts: Facts) -> None:
         """`shown` are the conventions that the columns of this type prove, taken together."""
         if self.type not in ("number", "date"):
             return
@@ -133,7 +133,7 @@ class Draft:
         way = given or (next(iter(evidence)) if len(evidence) == 1 else None)
         if parsed := self._parsed:
             if way is None and not self.proofs:
-                way = customary(parsed, separator)
+                way = customary(parsed, facts)
             self.doubt = self._unreadable(parsed) or self._undecided(parsed, way)
             if self.doubt:
                 self.type, self._details = "text", {}
@@ -144,6 +144,7 @@ class Draft:
         if self.type == "number":
             self.values, blanked = numbers.known_only(self.values, self._missing)
             self.changed.update(blanked)
+            self._details["thousands"] = infer.are_thousands(self.values)
 
     def _take(self, parsed: Parsed, way: str | None) -> None:
         plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"
@@ -165,7 +166,8 @@ class Draft:
             key,
             self._place.unreadable(parsed, expected),
             f"Correct the cells or, if {quoted(parsed.cells.first(parsed.bad)[1])} means unknown, "
-            f"add it to clean.missing in params.yaml. If the cells are right, set {key} to {other}.",
+            f"add it to clean.missing in params.yaml. "
+            f"If the cells are right, set {key} to {other}.",
         )
 
     def _undecided(self, parsed: Parsed, way: str | None) -> Doubt | None:

@@ -1,28 +1,58 @@
-"""What custom says about spellings that no cell of the file settles."""
+"""How to read a spelling, such as 1.234 or 01.02.2024, that its own column does not settle."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from scoreline.tables.reading import dates, numbers
 from scoreline.tables.reading.cells import Cells, Parsed
+from scoreline.tables.reading.dates import DAY
+from scoreline.tables.reading.numbers import COMMA, POINT
+
+Facts = Mapping[str, Any]  # the layout that was found for the file
 
 
-def customary(parsed: Parsed, separator: str | None) -> str | None:
+def shown_by(proofs: Iterable[Iterable[str]], facts: Facts) -> set[str]:
+    """The conventions that a file's columns prove, taken together."""
+    shown = {way for ways in proofs for way in ways}
+    # A workbook's stored numbers say nothing of how those kept as text were typed.
+    return shown - {POINT} if facts.get("format") == "workbook" else shown
+
+
+def customary(parsed: Parsed, facts: Facts) -> str | None:
     """The convention, where only one is in real use for cells like these."""
     cells, ambiguous = parsed.cells, parsed.ambiguous
     if not ambiguous.any():
         return None
-    if dates.DAY in parsed.ways:
-        return dates.DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
+    if DAY in parsed.ways:
+        return DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
     # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
-    whole = parsed.read & ~ambiguous & (parsed.ways[numbers.POINT] != 0)
-    has_comma = cells.matching(",")[ambiguous].any()
-    return None if separator == ";" or has_comma or whole.any() else numbers.POINT
+    whole = parsed.read & ~ambiguous & (parsed.ways[POINT] != 0)
+    return None if _is_continental(parsed, facts) or whole.any() else POINT
+
+
+def customary_again(parsed: Parsed, facts: Facts, thousands: bool) -> str | None:
+    """The same when scoring. `thousands`: training had only whole numbers, some of four digits."""
+    if DAY in parsed.ways:
+        return customary(parsed, facts)
+    if not _is_continental(parsed, facts):
+        return customary(parsed, facts) if thousands and "separator" in facts else POINT
+    return as_thousands(parsed) if thousands else None
+
+
+def as_thousands(parsed: Parsed) -> str:
+    """The decimal mark under which the ambiguous cells are whole numbers."""
+    return POINT if parsed.cells.matching(COMMA)[parsed.ambiguous].any() else COMMA
+
+
+def _is_continental(parsed: Parsed, facts: Facts) -> bool:
+    """Whether a decimal comma is as likely as a point."""
+    return facts.get("separator") == ";" or parsed.cells.matching(COMMA)[parsed.ambiguous].any()
 
 
 def year_first(cells: Cells) -> str | None:
     """A cell such as 24/01/31, if the column's last parts range more like days than its first."""
-    short = cells.matching(r"^\d\d[-/.]\d\d[-/.]\d\d( |$)")
-    texts = cells.where(short)
+    texts = cells.where(cells.matching(r"^\d\d[-/.]\d\d[-/.]\d\d( |$)"))
     if not texts:
         return None
     first, middle, last = np.array([[int(t[at : at + 2]) for at in (0, 3, 6)] for t in texts]).T

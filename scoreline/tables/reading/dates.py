@@ -9,7 +9,7 @@ import pyarrow as pa
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.tables.reading import blanks
-from scoreline.tables.reading.cells import Cells, Column, Parsed, is_date, is_text, tidy
+from scoreline.tables.reading.cells import Cells, Column, Parsed, as_array, is_date, is_text, tidy
 
 DAY, MONTH = "day", "month"
 DTYPE = "datetime64[us]"
@@ -179,7 +179,7 @@ def parse_dates(
         for text in cells.texts.to_pylist()
     ]
     ways = {
-        way: _moments(pa.array([pair[side] for pair in pairs], pa.timestamp("us"))).copy()
+        way: _moments(pa.array([pair[side] for pair in pairs], pa.timestamp("us")))
         for side, way in enumerate((DAY, MONTH))
     }
     dates = Parsed(cells, ways, np.zeros(len(cells), bool))
@@ -209,4 +209,4 @@ def _from_iso(column: Column) -> np.ndarray | None:
 
 
 def _moments(column: Column) -> np.ndarray:
-    return column.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+    return as_array(column, pa.timestamp("us"))

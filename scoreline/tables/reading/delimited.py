@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -34,9 +36,15 @@ def open_delimited(content: Content, source: Source, expected: Expected) -> Grid
     account = {"format": "delimited", **dialect.account(), **layout.account()}
 
     def batches(positions: list[int]) -> Iterator[Batch]:
-        tables = _Body(content, dialect, layout, account).tables()
-        cases = RowFilter(layout, expected.labels, account)(numbered(tables, layout.start + 1))
-        return (Batch(batch.cells.select(positions), batch.rows) for batch in cases)
+        body = _Body(content, dialect, layout, account)
+        keep = RowFilter(layout, expected.labels, account)
+        for cells, rows in keep(numbered(body.tables(), layout.start + 1)):
+            if len(rows) and rows[-1] == body.cut_row:
+                raise UserError(
+                    f"{content.name}, row {rows[-1]}: the file stops in the middle of this row. "
+                    "Export it again or, if the row is whole, end it with a line break."
+                )
+            yield Batch(cells.select(positions), rows)
 
     return Grid(content.name, list(layout.headers), batches, account, layout.header_row is not None)
 
@@ -47,9 +55,9 @@ def _fit_header(content: Content, layout: Layout, head: list[list[str]]) -> Layo
     usual = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     named = usual if layout.header_row is None else len(head[layout.header_row])
     headers = layout.headers[:named]
-    if usual == named + 1 and content.start(1) == b'"' and all(len(r) == usual for r in body):
-        if any(row[-1] for row in body):  # R writes no header above its row names
-            return replace(layout, headers=["", *headers])
+    one_more = all(len(row) == named + 1 and row[-1] for row in body[:5])
+    if body and one_more and content.start(1) == b'"':  # R writes no header above its row names
+        return replace(layout, headers=["", *headers])
     width = min(layout.width, named)
     return replace(
         layout,
@@ -65,7 +73,8 @@ class _Body:
     content: Content
     dialect: Dialect
     layout: Layout
-    account: dict
+    account: dict[str, Any]
+    cut_row: int | None = None  # the last row, if it alone is short and has no line break
 
     @property
     def width(self) -> int:
@@ -129,16 +138,14 @@ class _Body:
                 raise UserError(
                     f"{self.content.name}, row {number}: found {len(row)} cells where the table "
                     f"has {self.width} columns. Put quotes around any cell that holds the "
-                    f"separator {self.dialect.separator!r}, or set source.separator or source.header."
+                    f"separator {self.dialect.separator!r}, "
+                    "or set source.separator or source.header."
                 )
-            is_cut = 1 < len(row) < self.layout.width and not row[0].rstrip().endswith(":")
+            is_cut = 1 < len(row) < self.layout.width
             short += is_cut
             yield row[: self.width] + [""] * (self.width - len(row))
         if is_cut and short == 1 and not self.dialect.ends_whole(self.content):
-            raise UserError(
-                f"{self.content.name}, row {number}: the file stops in the middle of this row. "
-                "Export it again or, if the row is whole, end it with a line break."
-            )
+            self.cut_row = number
         if short:
             self.account["short_rows"] = short
 
@@ -153,19 +160,13 @@ class _Body:
 
     def _check_quotes(self, column: pa.ChunkedArray, first: int) -> None:
         """A quote that is never closed makes one cell of the rows below it."""
-        separators = pc.count_substring(column, self.dialect.separator)
-        breaks = pc.count_substring(column, "\n")
-        full = pc.greater_equal(
-            separators, pc.multiply(pc.max_element_wise(pc.subtract(breaks, 1), 1), self.width - 1)
-        )
-        for at in pc.indices_nonzero(
-            pc.and_(pc.greater(breaks, 0), full).combine_chunks()
-        ).to_pylist():
+        separator = self.dialect.separator
+        enough = pc.greater_equal(pc.count_substring(column, separator), self.width - 1)
+        for at in np.flatnonzero(enough.fill_null(False)):
             lines = column[at].as_py().splitlines()[1:]
-            counts = [line.count(self.dialect.separator) for line in lines]
-            whole = counts.count(self.width - 1)
-            prose = any(self.dialect.separator + " " in line for line in lines[:1])
-            if not prose and whole and whole >= len(lines) - 1:
+            whole = [line for line in lines if line.count(separator) == self.width - 1]
+            is_prose = any(f"{separator} " in line for line in whole)
+            if whole and len(whole) >= len(lines) - 1 and not is_prose:
                 raise UserError(
                     f"{self.content.name}, row {first + at}: a quote opens here and is not closed, "
                     "so the rows below would be lost in one cell. Close or remove it."

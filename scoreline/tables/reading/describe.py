@@ -22,9 +22,10 @@ def describe(name: str, table: Table) -> str:
         kind = "in doubt" if rule.name in in_doubt else rule.type
         share = f"{account['missing_share']:.1%}" if account["missing_share"] else ""
         lines.append([rule.name, kind, share, "; ".join(notes)])
+    layout = _layout(table.account["layout"])
     widest = max(len(line[0]) for line in lines)
     parts = [
-        f"{printable(name)}: {rows:,} rows, {columns:,} columns\n{_layout(table.account['layout'])}",
+        f"{printable(name)}: {rows:,} rows, {columns:,} columns\n{layout}",
         "\n".join(f"{a:<{widest}}  {b:<8}  {c:>7}  {d}" for a, b, c, d in lines),
     ]
     if table.doubts:

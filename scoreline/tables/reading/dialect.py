@@ -22,10 +22,10 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _NUMBER = re.compile(r" *-?\d+([.,]\d{3})*([.,]\d+)? *")
-# Those that spreadsheets and databases export in.
+# The library takes most Western files for cp1250 when it is offered, so that one must be named.
 _ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"),
-    *("cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1253"),
+    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
 ]
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
@@ -114,17 +114,25 @@ def _encoding(content: Content, given: str | None) -> str:
     import charset_normalizer
 
     sample = content.start(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:  # end on a whole character
-        sample = sample[
-            : sample.rfind(b"\n") // 4 * 4 if b"\x00" in sample[:99] else sample.rfind(b"\n")
-        ]
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    if len(sample) == _SAMPLE_BYTES:
+        sample = _whole_characters(sample)
+    # Tables score as noise beside prose, hence the threshold. Valid UTF-8 is never by chance.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None:
         raise UserError(
             f"{content.name} is not text in an encoding that can be recognised. Save it as CSV in "
             "UTF-8, Excel or Parquet, or set source.encoding."
         )
     return codecs.lookup(best.encoding).name
+
+
+def _whole_characters(sample: bytes) -> bytes:
+    """Up to the last line break that falls between characters, however wide they are."""
+    end = sample.rfind(b"\n")
+    while end > 0 and end % 4 not in (0, 3):
+        end = sample.rfind(b"\n", 0, end)
+    return sample[: end + (end % 4 == 3)] if end > 0 else sample
 
 
 def _separator(lines: list[str]) -> str:
@@ -155,7 +163,7 @@ def _score(lines: list[str], separator: str) -> float:
 def _is_spaced(lines: list[str]) -> bool:
     """Columns set apart by spaces, and not one column of names or sentences."""
     rows = list(Dialect("", " ", padded=True).reader(lines))
-    if len(rows) < 1:
+    if not rows:
         return False
     width, count = Counter(map(len, rows)).most_common(1)[0]
     numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[-1])

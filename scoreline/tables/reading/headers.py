@@ -39,7 +39,9 @@ def match_columns(
     names = {name: name for name in headers}
     left = {position: _named(header) for position, header in enumerate(found)}
     # After a chain of renames one word may be a header and another column's name.
-    by_name = len(set(found) & set(names)) > len(set(found) & set(headers.values()))
+    keys = set(map(column_key, found))
+    as_names, as_headers = (set(map(column_key, s.values())) & keys for s in (names, headers))
+    by_name = len(as_names) > len(as_headers)
     first, second = (names, headers) if by_name else (headers, names)
     matches: dict[str, list[int]] = {}
     for spell in (str, category_key, column_key):

@@ -81,6 +81,12 @@ def are_quantities(numbers: Numbers, name: str) -> bool:
     return few_words or share <= (0.2 if whole else 0.5)
 
 
+def are_thousands(values: np.ndarray) -> bool:
+    """Whole numbers, of which some have four digits or more."""
+    fractions = (values[:100] % 1 > 0).any() or (np.floor(values) < values).any()
+    return not fractions and bool((np.abs(values) >= 1000).any())
+
+
 def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
     """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
     if not (is_time or _DATE_NAME.search(name)):

@@ -12,7 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.tables.reading import blanks, units
-from scoreline.tables.reading.cells import Cells, Column, Parsed, holds, is_number, is_text, tidy
+from scoreline.tables.reading.cells import (
+    Cells,
+    Column,
+    Parsed,
+    as_array,
+    holds,
+    is_number,
+    is_text,
+    tidy,
+)
 
 POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
@@ -183,7 +192,7 @@ def _cast(column: Column) -> Plain | None:
 
 
 def _floats(column: Column) -> np.ndarray:
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return as_array(column, pa.float64())
 
 
 def known_only(values: np.ndarray, missing: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:

@@ -101,9 +101,10 @@ def _zipped(path: Path) -> Content:
         return Content(path)
     files = [member for member in members if not member.is_dir() and not _is_litter(member)]
     if len(files) != 1:
+        names = listing(member.filename for member in files) or "none"
         raise UserError(
-            f"{path} should hold one table, but holds {listing(m.filename for m in files) or 'none'}."
-            " Unpack it and give the path of the table."
+            f"{path} should hold one table, but holds {names}. "
+            "Unpack it and give the path of the table."
         )
     check_size(str(path), files[0].file_size, limits.UNPACKED_SOURCE_BYTES)
 

@@ -55,7 +55,7 @@ def _typed_batches(
         batches = grid.batches([at for _, at in alike])
         return survey([rule for rule, _ in alike], (b.cells.columns for b in batches), reading)
 
-    retyper = Retyper(reading, proofs, source.decimal)
+    retyper = Retyper(reading, proofs, grid.layout, source.decimal)
     for cells, rows in grid.batches([at for _, at in found]):
         values = {
             rule.name: retyper.values(
@@ -92,7 +92,7 @@ def replay_frame(frame: pd.DataFrame, reading: Reading, required: Collection[str
             values[rule.name] = labeller(rule, missing).categorical(texts)
         else:
             place = Place(_FRAME, headers[at], np.arange(1, len(frame) + 1))
-            values[rule.name] = Retyper(reading, proofs).values(rule, _arrow(column), place)
+            values[rule.name] = Retyper(reading, proofs, {}).values(rule, _arrow(column), place)
     return pd.DataFrame(values, index=pd.RangeIndex(len(frame)), copy=False)
 
 
@@ -146,5 +146,6 @@ def _by_position(grid: Grid, reading: Reading) -> list[str]:
             return choice
     raise UserError(
         f"{grid.name} has no header and {grid.layout['columns']} columns, but the training file "
-        f"had {len(names)}. Give the same columns in the same order, or add a header: {listing(names)}."
+        f"had {len(names)}. Give the same columns in the same order, "
+        f"or add a header: {listing(names)}."
     )

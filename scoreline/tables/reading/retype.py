@@ -1,6 +1,6 @@
 """Give a column of new cells the type that it had in training."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import finalize
@@ -11,13 +11,14 @@ from scoreline.core.errors import UserError
 from scoreline.tables.reading import dates, numbers, units
 from scoreline.tables.reading.categories import Labeller, read_text
 from scoreline.tables.reading.cells import Cells, Column, Parsed, decoded, is_date
-from scoreline.tables.reading.customs import customary
+from scoreline.tables.reading.customs import Facts, as_thousands, customary_again, shown_by
 from scoreline.tables.reading.doubts import Place, expected_number
 from scoreline.tables.reading.rules import ColumnRule, Reading
 
 # By column: each convention that it proves, with a cell that does.
 Proofs = dict[str, dict[str, str]]
 
+_MANY = 10
 _LABELLERS: dict[tuple[int, tuple[str, ...]], Labeller] = {}
 
 
@@ -34,6 +35,7 @@ def labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
 class Retyper:
     reading: Reading
     proofs: Callable[[str], Proofs]  # of all the columns of a type, over the whole file
+    facts: Facts
     decimal: str | None = None
 
     def values(self, rule: ColumnRule, column: Column, place: Place) -> Any:
@@ -63,13 +65,7 @@ class Retyper:
             return parsed.values(self.decimal)
         proofs = self.proofs(rule.type)
         own = proofs[rule.name]
-        way = (
-            next(iter(own))
-            if len(own) == 1
-            else None
-            if own
-            else self._unproven(rule, parsed, proofs)
-        )
+        way = _only(own) if own else self._unproven(rule, parsed, proofs)
         if way is None:
             plain = "without thousands marks" if rule.type == "number" else "as in 2024-01-31"
             raise UserError(f"{place.ambiguous(parsed, own)}\nWrite the column {plain}.")
@@ -78,10 +74,14 @@ class Retyper:
     def _unproven(self, rule: ColumnRule, parsed: Parsed, proofs: Proofs) -> str | None:
         """The stored convention, unless the rest of the file has plainly changed to the other."""
         stored = {r.convention for r in self.reading.columns if r.type == rule.type} - {None}
-        shown = {way for ways in proofs.values() for way in ways}
+        shown = shown_by(proofs.values(), self.facts)
         if len(shown) == 1 and len(stored) <= 1:
             return shown.pop()
-        return rule.convention or customary(parsed, None)
+        return rule.convention or customary_again(parsed, self.facts, rule.thousands)
+
+
+def _only(ways: Collection[str]) -> str | None:
+    return next(iter(ways)) if len(ways) == 1 else None
 
 
 def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
@@ -105,9 +105,13 @@ def survey(
     rules: Sequence[ColumnRule], batches: Iterable[Sequence[Column]], reading: Reading
 ) -> Proofs:
     proofs: Proofs = {rule.name: {} for rule in rules}
+    likely: Proofs = {rule.name: {} for rule in rules}
     for columns in batches:
         for rule, column in zip(rules, columns, strict=True):
             read = _parse(rule, decoded(column), tuple(reading.missing))
             if isinstance(read, Parsed | numbers.Plain):
                 proofs[rule.name] = read.proofs | proofs[rule.name]
-    return proofs
+            # Whole numbers in training, and now always three digits after the mark: thousands.
+            if rule.thousands and isinstance(read, Parsed) and read.ambiguous.sum() >= _MANY:
+                likely[rule.name] = {as_thousands(read): read.cells.first(read.ambiguous)[1]}
+    return {name: ways or likely[name] for name, ways in proofs.items()}

@@ -12,11 +12,15 @@ import pyarrow.compute as pc
 
 from scoreline.tables.reading.cells import Cells, tidy
 from scoreline.tables.reading.grid import Batch, joined
-from scoreline.tables.reading.layout import Layout, kind_of
+from scoreline.tables.reading.head import WORD, kind_of
+from scoreline.tables.reading.layout import Layout
 from scoreline.tables.reading.numbers import parse_number, parse_numbers
 
 _TAIL = 40
-_TOTAL = "totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|итого|всего|合计|合計|总计|합계"
+_TOTAL = (
+    "totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|итого|всего|"
+    "合计|合計|总计|합계"
+)
 _SURELY_TOTAL = re.compile(
     rf"(grand |sub-? ?|gran )({_TOTAL})\b.*|({_TOTAL})( general| geral| général)?:.*|total general",
     re.IGNORECASE,
@@ -31,7 +35,7 @@ class RowFilter:
     def __init__(self, layout: Layout, labels: Collection[str], account: dict[str, Any]) -> None:
         self._layout, self._account = layout, account
         self._skipped: Counter[str] = Counter(layout.skipped)
-        self._labels = set(labels)
+        self._labels = {label for label in labels if label}
         self._cases = 0
 
     def __call__(self, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -52,7 +56,9 @@ class RowFilter:
         suspect = pc.or_(pc.match_substring_regex(lead, _SUSPECT), pc.equal(lead, name))
         suspects = np.flatnonzero(suspect.fill_null(True))
         keep = np.ones(len(batch.rows), bool)
-        for position, row in zip(suspects, _rows(batch.cells.take(suspects)), strict=True):
+        rows = _rows(batch.cells.take(suspects)) if len(suspects) else []
+        self._note_labels(rows)
+        for position, row in zip(suspects, rows, strict=True):
             if reason := self._stray(row):
                 self._skipped[reason] += 1
                 keep[position] = False
@@ -74,22 +80,29 @@ class RowFilter:
 
     def _is_total(self, row: list[str], last: bool) -> bool:
         """A case may be called Total too, but then its other cells are filled like any case's."""
-        column, label = next((at, cell) for at, cell in enumerate(row) if cell)
-        if label in self._labels or not (
-            _MAYBE_TOTAL.fullmatch(label) or _SURELY_TOTAL.fullmatch(label)
-        ):
+        column, label = _first_filled(row)
+        if label in self._labels:
             return False
-        others = (self._layout.worded | self._layout.valued) - {column}
-        worded = self._layout.worded - {column}
-        if _SURELY_TOTAL.fullmatch(label) or (column in self._layout.valued and others):
+        if _SURELY_TOTAL.fullmatch(label):
             return True
-        exact = re.fullmatch(_TOTAL, label, re.IGNORECASE)
-        if worded:
-            empty = sum(not kind_of(row[at]) for at in worded)
-            if exact and last:
-                return empty > 0
-            return empty == len(worded) and (last or empty > 1)
-        return last and bool(exact) and bool(others)
+        worded, valued = self._layout.worded - {column}, self._layout.valued - {column}
+        if not _MAYBE_TOTAL.fullmatch(label) or not (worded or valued):
+            return False
+        if column in self._layout.valued:
+            return True
+        gaps = {at for at in worded | valued if not kind_of(row[at])}
+        if last and re.fullmatch(_TOTAL, label, re.IGNORECASE):
+            return not worded or bool(gaps & worded)
+        return bool(worded) and worded <= gaps and (last or len(gaps) > 1)
+
+    def _note_labels(self, rows: list[list[str]]) -> None:
+        """A label such as "Total loss" that heads one full row heads cases wherever it stands."""
+        for row in filter(any, rows):
+            column, label = _first_filled(row)
+            worded = self._layout.worded
+            full = column in worded and len(worded) > 1 and all(kind_of(row[at]) for at in worded)
+            if full and _MAYBE_TOTAL.fullmatch(label) and not _SURELY_TOTAL.fullmatch(label):
+                self._labels.add(label)
 
     def _without_foot(self, batch: Batch) -> Batch:
         size = len(batch.rows)
@@ -110,13 +123,13 @@ class RowFilter:
             return None
         if self._is_total(row, last=self._cases + len(above.rows) > 1):
             return "total"
-        if kind_of(text) != "word" and len(filled) > 1:
+        if kind_of(text) != WORD and len(filled) > 1:
             return None
         after_gap = any(not any(other) for other in tail[-4:-1])
         if len(filled) == 1 < self._layout.width and text not in self._labels:
-            misfit = column in self._layout.valued and kind_of(text) == "word"
+            misfit = column in self._layout.valued and kind_of(text) == WORD
             prose = len(text.split()) > 2 or re.search(r"^[(*`]|: |^\d+ rows?", text)
-            return "note" if misfit or prose or (after_gap and kind_of(text) == "word") else None
+            return "note" if misfit or prose or (after_gap and kind_of(text) == WORD) else None
         return "note" if len(filled) == 2 < self._layout.width and text.endswith(":") else None
 
     def _without_bare_total(self, batch: Batch) -> Batch:
@@ -132,6 +145,10 @@ class RowFilter:
             return batch
         self._skipped["total"] += 1
         return batch.part(0, size - 1)
+
+
+def _first_filled(row: list[str]) -> tuple[int, str]:
+    return next((at, cell) for at, cell in enumerate(row) if cell)
 
 
 def _adds_up(column: pa.ChunkedArray, text: str) -> bool:

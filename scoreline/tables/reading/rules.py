@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import Field
+
 from scoreline.core.names import column_key, find_column
 from scoreline.core.stored import Stored
 
@@ -14,12 +16,13 @@ class ColumnRule(Stored):
     header: str
     type: ColumnType
     # Categories: each spelling seen, with its label, and the spellings that meant "unknown".
-    spellings: dict[str, str] = {}
-    blanks: list[str] = []
+    spellings: dict[str, str] = Field(default_factory=dict)
+    blanks: list[str] = Field(default_factory=list)
     # Numbers: the decimal mark. Dates: "day" or "month", whichever comes first. None where
     # the training file did not show it.
     convention: str | None = None
     unit: str = ""
+    thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
     date_format: str | None = None
 
     @property
@@ -31,11 +34,11 @@ class Reading(Stored):
     columns: list[ColumnRule]
     # Name and header of every column of the training file, in order. Those that a model does
     # not need stay listed, so that none of them is mistaken for one that it does.
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
     has_header: bool = True
     target: str | None = None
     sheet: str | None = None
-    missing: list[str] = []
+    missing: list[str] = Field(default_factory=list)
 
     def only(self, names: Iterable[str]) -> "Reading":
         """The same reading, for those of `names` that are columns of the file."""

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from scoreline.core.schema import Source
 from scoreline.tables.reading.columns import Draft
+from scoreline.tables.reading.customs import shown_by
 from scoreline.tables.reading.doubts import Doubt, Place
 from scoreline.tables.reading.formats import open_grid
 from scoreline.tables.reading.grid import Expected, Grid
@@ -82,16 +83,16 @@ def read_table(path: Path, source: Source | None = None, hints: Hints | None = N
 def _finish(drafts: list[Draft], source: Source, grid: Grid) -> None:
     """What a column leaves open, the file's other columns may settle."""
     shown = {
-        kind: {way for draft in drafts if draft.type == kind for way in draft.proofs}
+        kind: shown_by((draft.proofs for draft in drafts if draft.type == kind), grid.layout)
         for kind in ("number", "date")
     }
     for draft in drafts:
-        draft.finish(shown.get(draft.type, ()), source.decimal, grid.layout.get("separator"))
+        draft.finish(shown.get(draft.type, ()), source.decimal, grid.layout)
 
 
 def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:
     rule = draft.rule
-    account = {
+    account: dict[str, Any] = {
         "type": rule.type,
         "missing_share": missing_share(values),
         "changed": {reason: count for reason, count in sorted(draft.changed.items()) if count},

@@ -43,6 +43,12 @@ def unit_of(before: str, after: str, spaced: bool) -> str | None:
     return currency(after) or (word if measure or (spaced and word.isalpha()) else None)
 
 
+def is_named(text: str) -> bool:
+    """Whether `text` alone is a currency or a unit that is known here."""
+    unit = unit_of("", text, spaced=True)
+    return unit is not None and is_optional(unit)
+
+
 def is_optional(unit: str) -> bool:
     """Whether a number means the same without it. Not so for per cent, `k` or an unknown word."""
     return bool(_MEASURES.fullmatch(unit) or currency(unit) or currency(unit.upper()))
