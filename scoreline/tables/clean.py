@@ -10,6 +10,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.tables.reading.hints import Hints
 from scoreline.tables.reading.table import Table, missing_share, read_table
+from scoreline.tables.source import shown
 
 ROW = "_row"
 _DOUBTS_SHOWN = 10
@@ -17,13 +18,13 @@ _DOUBTS_SHOWN = 10
 
 def clean_table(path: Path, source: Source, hints: Hints) -> Table:
     """The frame gains `_row`, each row's position from 1 among the file's data rows."""
-    table = read_table(path, source, hints)
+    table = read_table(path, source, hints, name=shown(source.path))
     if table.doubts:
         more = len(table.doubts) - _DOUBTS_SHOWN
         rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
         raise UserError("\n\n".join([*map(str, table.doubts[:_DOUBTS_SHOWN]), *rest]))
     if table.frame.empty:
-        raise UserError(f"{path} has a header but no rows. Export it again.")
+        raise UserError(f"{shown(source.path)} has a header but no rows. Export it again.")
     headers = {rule.name: rule.header for rule in table.reading.columns}
     repeats = _exact_repeats(table.frame, hints.in_file(hints.id, headers, "columns.id"))
     rows = pd.Series(np.arange(1, len(repeats) + 1), name=ROW)

@@ -16,7 +16,7 @@ DOUBTFUL_MARKS = ("NA", "-")
 # Labels among other labels, but unknown among numbers and dates.
 _WORDS = (
     *("none", "missing", "unknown", "unk", "blank", "empty", "undefined", "not available", "n.a"),
-    *("not applicable", "not known", "not provided", "not stated", "no data", "n/d", "nd", "n.d."),
+    *("not applicable", "not known", "not provided", "not stated", "no data", "n/d", "n.d."),
     *("s/d", "sin dato", "sin datos", "desconocido", "no aplica", "no disponible", "nulo", "k.a."),
     *("unbekannt", "inconnu", "н/д", "нет данных", "0000-00-00", "0000-00-00 00:00:00"),
 )

@@ -16,7 +16,19 @@ from scoreline.tables.reading.numbers import parse_number
 from scoreline.tables.reading.rules import ColumnRule
 
 _YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
-_NO = ("false", "0", "no", "n", "f", "falso", "falsch", "faux", "nein", "non", "нет")
+_NO = (
+    "false",
+    "0",
+    "no",
+    "n",
+    "f",
+    "falso",
+    "falsch",
+    "faux",
+    "nein",
+    "non",
+    "нет",
+)  # codespell:ignore
 
 
 def _label(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -72,15 +73,52 @@ def as_text(column: Column) -> Column:
 
 
 def as_array(column: Column, kind: pa.DataType) -> np.ndarray:
-    """Values that may be written to, and so share no memory with a caller's frame."""
-    values = column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
-    return values if values.flags.writeable else values.copy()
+    """Values that may be written to, and that share no memory with a caller's frame."""
+    # Arrow's pool has pages ready, where a new NumPy array waits for the system to give them.
+    values = np.frombuffer(
+        pa.allocate_buffer(len(column) * kind.byte_width), kind.to_pandas_dtype()
+    )
+    done = 0
+    for chunk in _chunks(column):
+        typed = chunk.cast(kind, safe=False)
+        values[done : done + len(chunk)] = typed.to_numpy(zero_copy_only=False)
+        done += len(chunk)
+    return values
 
 
-def holds(column: Column, character: bytes) -> bool:
-    """A quick look at a text column's bytes. False is certain; True may be a neighbour's cell."""
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    return any(character in data.to_pybytes() for c in chunks if (data := c.buffers()[2]))
+def _chunks(column: Column) -> list[pa.Array]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+
+
+def holds(column: Column, text: bytes) -> bool:
+    """Whether a text column's bytes, taken all together, hold these: far quicker than by cell."""
+    return any(text in data.tobytes() for _, data in _buffers(column))
+
+
+def has_padding(column: Column) -> bool:
+    """Whether a cell of a text column has a 0 or a space as its first of several characters."""
+    for offsets, data in _buffers(column):
+        first = data.take(offsets[:-1], mode="clip")
+        if (((first == ord("0")) | (first == ord(" "))) & (np.diff(offsets) > 1)).any():
+            return True
+    return False
+
+
+def longest(column: Column) -> int:
+    """The most bytes in a cell of a text column."""
+    return max((int(np.diff(offsets).max()) for offsets, _ in _buffers(column)), default=0)
+
+
+def _buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each chunk that holds any text, where its cells start, and its bytes."""
+    width = np.int64 if column.type == pa.large_string() else np.int32
+    for chunk in _chunks(column):
+        _, starts, data = chunk.buffers()
+        if len(chunk) and data:
+            offsets = np.frombuffer(starts, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
+            if offsets[-1] > offsets[0]:
+                text = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+                yield offsets - offsets[0] if offsets[0] else offsets, text
 
 
 class Cells:

@@ -45,7 +45,8 @@ class Draft:
 
     def _as_found(self, asked: str | None) -> None:
         sure = asked == "number"
-        if plain := numbers.plain_numbers(self._column):
+        column = numbers.flags_as_digits(self._column) if sure else self._column
+        if plain := numbers.plain_numbers(column):
             if not sure and infer.are_day_counts(plain.values, self.name, asked == TIME):
                 self._as_dates()
             elif not asked and infer.are_codes(self._column, plain.values):
@@ -145,6 +146,9 @@ class Draft:
             self.values, blanked = numbers.known_only(self.values, self._missing)
             self.changed.update(blanked)
             self._details["thousands"] = infer.are_thousands(self.values)
+            if self._details.get("unit") == "%":
+                sizes = np.abs(self.values)
+                self._details["above_one"] = bool((sizes > 1).sum() > 0.9 * (sizes > 0).sum())
 
     def _take(self, parsed: Parsed, way: str | None) -> None:
         plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"

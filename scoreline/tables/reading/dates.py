@@ -20,18 +20,18 @@ _LONGEST = 80
 _FIRST_SHORT_YEAR = 1950
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _MONTH_NAMES = (
-    "january enero janeiro janvier januar gennaio januari января январь",
-    "february febrero fevereiro fevrier februar febbraio februari февраля февраль",
-    "march marzo marco mars marz mrz maart mrt марта",
+    "january enero janeiro janvier januar gennaio januari января январь",  # codespell:ignore
+    "february febrero fevereiro fevrier februar febbraio februari февраля февраль",  # codespell:ignore
+    "march marzo marco mars marz mrz maart mrt марта",  # codespell:ignore
     "april abril avril aprile апреля апрель",
     "may mayo maio mai maggio mei мая май",
-    "june junio junho juin juni giugno июня июнь",
-    "july julio julho juillet juli luglio июля июль",
+    "june junio junho juin juni giugno июня июнь",  # codespell:ignore
+    "july julio julho juillet juli luglio июля июль",  # codespell:ignore
     "august agosto aout augustus августа",
     "september septiembre setembro septembre settembre сентября сентябрь",
-    "october octubre outubro octobre oktober ottobre октября октябрь",
+    "october octubre outubro octobre oktober ottobre октября октябрь",  # codespell:ignore
     "november noviembre novembro novembre ноября ноябрь",
-    "december diciembre dezembro decembre dezember dicembre декабря декабрь",
+    "december diciembre dezembro decembre dezember dicembre декабря декабрь",  # codespell:ignore
 )
 _MONTHS = {
     name[:length]: month
@@ -47,7 +47,7 @@ _CLOCK = re.compile(
 _WEEKDAY = re.compile(
     r"^((mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? |[^\W\d]{5,}, (?=\d\d?\b))"
 )
-_FILLER = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b|\b(del?|of|г)\b")
+_FILLER = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b|\b(del?|of|г)\b")  # codespell:ignore
 _YEAR_FIRST = re.compile(r"(\d{4})(?: ?([-/.年년]) ?)(\d\d?)(?:(?:\2|[月월]) ?(\d\d?)[.日일]?|月)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")

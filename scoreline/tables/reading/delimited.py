@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -14,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.tables.reading.cells import holds
+from scoreline.tables.reading.cells import holds, longest
 from scoreline.tables.reading.dialect import Dialect, find_dialect, long_cell
 from scoreline.tables.reading.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.tables.reading.layout import HEAD_ROWS, Layout, find_layout
@@ -35,8 +36,8 @@ def open_delimited(content: Content, source: Source, expected: Expected) -> Grid
     layout = _fit_header(content, layout, head)
     account = {"format": "delimited", **dialect.account(), **layout.account()}
 
-    def batches(positions: list[int]) -> Iterator[Batch]:
-        body = _Body(content, dialect, layout, account)
+    def batches(positions: list[int] | None) -> Iterator[Batch]:
+        body = _Body(content, dialect, layout, account, at_once=positions is None)
         keep = RowFilter(layout, expected.labels, account)
         for cells, rows in keep(numbered(body.tables(), layout.start + 1)):
             if len(rows) and rows[-1] == body.cut_row:
@@ -44,7 +45,7 @@ def open_delimited(content: Content, source: Source, expected: Expected) -> Grid
                     f"{content.name}, row {rows[-1]}: the file stops in the middle of this row. "
                     "Export it again or, if the row is whole, end it with a line break."
                 )
-            yield Batch(cells.select(positions), rows)
+            yield Batch(cells, rows).only(positions)
 
     return Grid(content.name, list(layout.headers), batches, account, layout.header_row is not None)
 
@@ -74,6 +75,7 @@ class _Body:
     dialect: Dialect
     layout: Layout
     account: dict[str, Any]
+    at_once: bool  # all cores share the parsing, which takes memory for the whole file
     cut_row: int | None = None  # the last row, if it alone is short and has no line break
 
     @property
@@ -106,28 +108,30 @@ class _Body:
 
     def _regular(self) -> Iterator[pa.Table]:
         names = [str(position) for position in range(self.width)]
-        with self.content.open() as stream:
-            reader = arrow_csv.open_csv(
-                stream if self.content.compression else pa.OSFile(str(self.content.path)),
-                arrow_csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=self.dialect.lines_in(self.content, self.layout.start),
-                    encoding=self.dialect.encoding,
-                    block_size=_BLOCK_BYTES,
-                    use_threads=False,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.dialect.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=["", " "],
-                    strings_can_be_null=True,
-                ),
-            )
-            for batch in reader:
+        reading = arrow_csv.ReadOptions(
+            column_names=names,
+            skip_rows=self.dialect.lines_in(self.content, self.layout.start),
+            encoding=self.dialect.encoding,
+            block_size=_BLOCK_BYTES,
+            use_threads=self.at_once,
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.dialect.separator, newlines_in_values=True, ignore_empty_lines=False
+        )
+        converting = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=["", " "],
+            strings_can_be_null=True,
+        )
+        packed = self.content.compression
+        with self.content.open() if packed else pa.OSFile(str(self.content.path)) as stream:
+            if self.at_once and not packed:
+                with suppress(pa.ArrowInvalid):  # batches still get as far as the uneven row
+                    yield arrow_csv.read_csv(
+                        pa.OSFile(str(self.content.path)), reading, parsing, converting
+                    )
+                    return
+            for batch in arrow_csv.open_csv(stream, reading, parsing, converting):
                 yield pa.Table.from_batches([batch])
 
     def _evened(self, records: Iterable[list[str]], first: int) -> Iterator[list[str]]:
@@ -151,7 +155,7 @@ class _Body:
 
     def _check_cells(self, table: pa.Table, first: int) -> None:
         for column in table.columns:
-            if column.nbytes > limits.CELL_CHARACTERS and _longest(column) > limits.CELL_CHARACTERS:
+            if longest(column) > limits.CELL_CHARACTERS:
                 at = pc.index(pc.greater(pc.utf8_length(column), limits.CELL_CHARACTERS), True)
                 if at.as_py() >= 0:
                     raise long_cell(self.content.name, first + at.as_py())
@@ -171,7 +175,3 @@ class _Body:
                     f"{self.content.name}, row {first + at}: a quote opens here and is not closed, "
                     "so the rows below would be lost in one cell. Close or remove it."
                 )
-
-
-def _longest(column: pa.ChunkedArray) -> int:
-    return pc.max(pc.binary_length(column)).as_py() or 0

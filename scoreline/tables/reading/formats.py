@@ -31,12 +31,12 @@ _OTHERS = {
 }
 
 
-def open_grid(path: Path, source: Source, expected: Expected) -> Grid:
-    content = open_content(path)
+def open_grid(path: Path, source: Source, expected: Expected, name: str | None = None) -> Grid:
+    content = open_content(path, name or str(path))
     start = content.start(512).removeprefix(b"\xef\xbb\xbf")
     for what, pattern in _OTHERS.items():
         if re.match(pattern, start, re.DOTALL):
-            raise UserError(f"{path} is {what}. Save the table as CSV, Excel or Parquet.")
+            raise UserError(f"{content.name} is {what}. Save the table as CSV, Excel or Parquet.")
     if start.startswith(b"PAR1\x15"):
         grid = _open_parquet(content)
     elif start.startswith((_SAS, _SAS_TRANSPORT)):
@@ -45,6 +45,8 @@ def open_grid(path: Path, source: Source, expected: Expected) -> Grid:
         grid = open_workbook(content, source, expected)
     else:
         grid = open_delimited(content, source, expected)
+    if not grid.headers:
+        raise UserError(f"{content.name} has no columns. Export it again.")
     if content.compression:
         grid.layout["compression"] = content.compression
     if source.names:
@@ -71,8 +73,8 @@ def _open_parquet(content: Content) -> Grid:
     # pandas saves an unnamed index, such as the row numbers left after a filter, as a column.
     stored = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
 
-    def tables(positions: list[int]) -> Iterator[pa.Table]:
-        chosen = [stored[position] for position in positions]
+    def tables(positions: list[int] | None) -> Iterator[pa.Table]:
+        chosen = stored if positions is None else [stored[position] for position in positions]
         names = [schema.names[at] for at in chosen]
         distinct = len(set(schema.names)) == len(schema.names)
         size = _BATCH_CELLS // max(len(names), 8)
@@ -82,7 +84,8 @@ def _open_parquet(content: Content) -> Grid:
         try:
             for batch in file.iter_batches(size, columns=names if distinct else None):
                 table = pa.Table.from_batches([batch]).select(names if distinct else chosen)
-                yield table.rename_columns([str(position) for position in positions])
+                table.validate(full=True)
+                yield table.rename_columns([str(at) for at in chosen])
         except (pa.ArrowException, OSError) as error:
             raise damaged(content.name, error) from None
 
@@ -100,7 +103,7 @@ def _open_sas(content: Content, source: Source, kind: str) -> Grid:
         raise damaged(content.name, error) from None
     table = pa.Table.from_pandas(frame, preserve_index=False)
 
-    def batches(positions: list[int]) -> Iterator[Batch]:
-        return numbered(iter([table.select(positions)]))
+    def batches(positions: list[int] | None) -> Iterator[Batch]:
+        return (batch.only(positions) for batch in numbered(iter([table])))
 
     return Grid(content.name, table.column_names, batches, {"format": "sas"})

@@ -19,6 +19,9 @@ class Batch(NamedTuple):
     def part(self, start: int, stop: int | None = None) -> "Batch":
         return Batch(self.cells[start:stop], self.rows[start:stop])
 
+    def only(self, positions: list[int] | None) -> "Batch":
+        return self if positions is None else Batch(self.cells.select(positions), self.rows)
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -35,7 +38,8 @@ class Grid:
     name: str
     headers: list[str]
     # Reads the file from its start, in at least one batch: the columns at these positions.
-    batches: Callable[[list[int]], Iterator[Batch]]
+    # With None, it reads all columns, and need not spare memory.
+    batches: Callable[[list[int] | None], Iterator[Batch]]
     layout: dict[str, Any]
     has_header: bool = True
     doubts: list[Doubt] = field(default_factory=list)
@@ -44,7 +48,7 @@ class Grid:
         check_width(self.name, len(self.headers))
 
     def whole(self) -> Batch:
-        return joined(list(self.batches(list(range(len(self.headers))))))
+        return joined(list(self.batches(None)))
 
 
 def joined(batches: list[Batch]) -> Batch:

@@ -43,7 +43,8 @@ class Head:
 
     def _is_wide(self, at: int) -> bool:
         # An index column has no header, so a narrow table's header may start with a gap.
-        after_gap = 0 < self.filled[at] == self.most - 1 and not self.rows[at][0]
+        gap = self.most - self.filled[at]
+        after_gap = self.filled[at] > 0 and gap <= 2 and all(self.rows[at][gap : self.most])
         return 2 * self.filled[at] > self.most or after_gap
 
     def _valued_columns(self, body: list[int]) -> dict[int, str]:

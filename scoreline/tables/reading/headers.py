@@ -61,7 +61,7 @@ def _pair(
         names[spell(text)].append(name)
     for position, text in left.items():
         positions[spell(text)].append(position)
-    pairs = {}
+    pairs: dict[str, list[int]] = {}
     for key, alike in names.items():
         there = positions[key]
         if not key and spell is column_key:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from scoreline.core import limits
 from scoreline.tables.reading import blanks
-from scoreline.tables.reading.cells import Cells, Column, is_text
+from scoreline.tables.reading.cells import Cells, Column, has_padding, is_text
 from scoreline.tables.reading.dates import parse_date
 from scoreline.tables.reading.numbers import POINT, Numbers, parse_number
 
@@ -31,19 +31,25 @@ def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
     numbers = sum(parse_number(text) is not None for text in texts)
     # Numbers among dates may be a spreadsheet's day counts.
     counted = sum(any(parse_date(text, sure=True)) for text in texts) if dates else 0
-    if 2 * counted > len(texts):
+    if 2 * counted > len(texts) and not all(map(_is_season, texts)):
         return "date"
     return "number" if numbers and 10 * numbers >= len(texts) else None
 
 
+def _is_season(text: str) -> bool:
+    """2010-11 beside 2011-12 is a financial year, not November."""
+    years = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
+
+
 def are_codes(column: Column, values: np.ndarray) -> bool:
     """Whole numbers that would lose leading zeros, or digits, as a float64."""
-    if (np.abs(values[np.isfinite(values)]) > 2**53).any():
+    if np.fmax.reduce(values, initial=0) > 2**53:
         if pa.types.is_integer(column.type):
             return True
-        if is_text(column) and not _any(column, r"\d[.,eE]"):
+        if is_text(column) and not _any(column, r"\d[.,eE]|(?i)inf"):
             return True
-    if not is_text(column):
+    if not is_text(column) or _any(column[:100], r"\d[.,]\d") or not has_padding(column):
         return False
     starts = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " "))
     padded = column.filter(pc.and_(starts, pc.greater(pc.binary_length(column), 1)))
@@ -83,8 +89,9 @@ def are_quantities(numbers: Numbers, name: str) -> bool:
 
 def are_thousands(values: np.ndarray) -> bool:
     """Whole numbers, of which some have four digits or more."""
-    fractions = (values[:100] % 1 > 0).any() or (np.floor(values) < values).any()
-    return not fractions and bool((np.abs(values) >= 1000).any())
+    if (np.floor(values[:100]) < values[:100]).any() or np.fmax.reduce(values, initial=0) < 1000:
+        return False
+    return not (np.floor(values) < values).any()
 
 
 def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -178,6 +179,17 @@ def plain_numbers(column: Column) -> Plain | None:
         if len(proofs):
             return plain._replace(point=proofs[0].as_py())
     return None if len(pointed) else plain
+
+
+def flags_as_digits(column: Column) -> Column:
+    """A column of nothing but true and false, where numbers are wanted, as 1 and 0."""
+    if pa.types.is_boolean(column.type):
+        return column.cast(pa.int8())
+    first = column.drop_null()[:1].to_pylist() if is_text(column) else []
+    if first and first[0].lower() in ("true", "false"):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.bool_()).cast(pa.int8())
+    return column
 
 
 def _cast(column: Column) -> Plain | None:

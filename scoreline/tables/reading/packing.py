@@ -31,12 +31,9 @@ _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 @dataclass(frozen=True)
 class Content:
     path: Path
+    name: str  # for messages: the user's own file, where `path` is a copy of it
     compression: str | None = None
     _unpack: Callable[[], Any] | None = None
-
-    @property
-    def name(self) -> str:
-        return str(self.path)
 
     def open(self) -> IO[bytes]:
         if self._unpack is None:
@@ -79,43 +76,43 @@ class _Unpacked(io.RawIOBase):
         super().close()
 
 
-def open_content(path: Path) -> Content:
+def open_content(path: Path, name: str) -> Content:
     if not path.is_file():
         fault = "is not a regular file" if path.exists() else "does not exist"
-        raise UserError(f"{path} {fault}. Give the path of a saved table.")
-    start = Content(path).start(10)
+        raise UserError(f"{name} {fault}. Give the path of a saved table.")
+    start = Content(path, name).start(10)
     start = re.sub(rb"^BZh\d", b"BZh9", start)
     for magic, (compression, opener) in _OPENERS.items():
         if start.startswith(magic):
-            return Content(path, compression, partial(opener, path))
-    return _zipped(path) if start.startswith(b"PK\x03\x04") else Content(path)
+            return Content(path, name, compression, partial(opener, path))
+    return _zipped(path, name) if start.startswith(b"PK\x03\x04") else Content(path, name)
 
 
-def _zipped(path: Path) -> Content:
+def _zipped(path: Path, name: str) -> Content:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
     except zipfile.BadZipFile as error:
-        raise damaged(str(path), error) from None
+        raise damaged(name, error) from None
     if _WORKBOOK_PARTS & {member.filename for member in members}:
-        return Content(path)
+        return Content(path, name)
     files = [member for member in members if not member.is_dir() and not _is_litter(member)]
     if len(files) != 1:
         names = listing(member.filename for member in files) or "none"
         raise UserError(
-            f"{path} should hold one table, but holds {names}. "
+            f"{name} should hold one table, but holds {names}. "
             "Unpack it and give the path of the table."
         )
-    check_size(str(path), files[0].file_size, limits.UNPACKED_SOURCE_BYTES)
+    check_size(name, files[0].file_size, limits.UNPACKED_SOURCE_BYTES)
 
     def unpack() -> IO[bytes]:
         try:
             with zipfile.ZipFile(path) as archive:
                 return archive.open(files[0].filename)
         except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or a rare method
-            raise UserError(f"{path} cannot be unpacked: {error}. Unpack it first.") from None
+            raise UserError(f"{name} cannot be unpacked: {error}. Unpack it first.") from None
 
-    return Content(path, "zip", unpack)
+    return Content(path, name, "zip", unpack)
 
 
 def _is_litter(member: zipfile.ZipInfo) -> bool:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import finalize
 
-import pyarrow as pa
+import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.tables.reading import dates, numbers, units
 from scoreline.tables.reading.categories import Labeller, read_text
 from scoreline.tables.reading.cells import Cells, Column, Parsed, decoded, is_date
 from scoreline.tables.reading.customs import Facts, as_thousands, customary_again, shown_by
-from scoreline.tables.reading.doubts import Place, expected_number
+from scoreline.tables.reading.doubts import Place, expected_number, quoted
 from scoreline.tables.reading.rules import ColumnRule, Reading
 
 # By column: each convention that it proves, with a cell that does.
@@ -50,6 +50,8 @@ class Retyper:
             read = self._settle(rule, read, place)
         elif isinstance(read, numbers.Plain):
             read = read.values
+            if rule.above_one:
+                _refuse_fractions(read, place)
         return numbers.known_only(read, missing)[0] if rule.type == "number" else read
 
     def _settle(self, rule: ColumnRule, parsed: Parsed, place: Place) -> Any:
@@ -80,6 +82,17 @@ class Retyper:
         return rule.convention or customary_again(parsed, self.facts, rule.thousands)
 
 
+def _refuse_fractions(values: np.ndarray, place: Place) -> None:
+    """Programs that read a workbook give 0.089 for a cell that shows 8.9%."""
+    sizes = np.abs(values[np.abs(values) > 0])
+    if len(sizes) >= _MANY and sizes.max() <= 1:
+        raise UserError(
+            f"{place.file}, column {quoted(place.header)}: in training this was in per cent, such "
+            f"as 8.9, but here no value is above {sizes.max():g}. Multiply fractions by 100 or, if "
+            "they are per cent already, write them with a % sign."
+        )
+
+
 def _only(ways: Collection[str]) -> str | None:
     return next(iter(ways)) if len(ways) == 1 else None
 
@@ -91,9 +104,7 @@ def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
         return (
             dates.parse_dates(Cells(column), missing, rule.date_format) if plain is None else plain
         )
-    if pa.types.is_boolean(column.type):
-        column = column.cast(pa.int8())
-    if found := numbers.plain_numbers(column):
+    if found := numbers.plain_numbers(numbers.flags_as_digits(column)):
         return found
     parsed = numbers.parse_numbers(Cells(column), missing)
     unit = parsed.main_unit()

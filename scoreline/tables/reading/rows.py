@@ -26,6 +26,7 @@ _SURELY_TOTAL = re.compile(
     re.IGNORECASE,
 )
 _MAYBE_TOTAL = re.compile(rf"({_TOTAL})\b.*|.* total|average|mean|promedio", re.IGNORECASE)
+_NOTE = re.compile(r"^[(*`©]|^\D+: |^\d+ (rows?|records?)\b")
 _SUSPECT = rf"(?i){_TOTAL}|^(average|mean|promedio)$|^\s*(#|:?[-=]{{3}}|\x1a|$)"
 
 
@@ -46,7 +47,7 @@ class RowFilter:
             if cut:
                 yield self._without_strays(waiting.part(0, cut))
             waiting = joined([waiting.part(cut), batch])
-        yield self._without_bare_total(self._without_strays(self._without_foot(waiting)))
+        yield self._without_sum(self._without_strays(self._without_foot(waiting)))
         self._account["skipped"] = dict(sorted((+self._skipped).items()))
 
     def _without_strays(self, batch: Batch) -> Batch:
@@ -74,7 +75,7 @@ class RowFilter:
             return "header"
         if all(re.fullmatch(r":?[-=+]{3,}:?", cell) for cell in filled) and len(filled) > 1:
             return "rule"
-        if len(filled) == 1 < self._layout.width and re.match("# |##", filled[0]):
+        if len(filled) == 1 < self._layout.width and re.match(r"#[# ]\D", filled[0]):
             return "note"
         return "total" if self._is_total(row, last=False) else None
 
@@ -93,7 +94,7 @@ class RowFilter:
         gaps = {at for at in worded | valued if not kind_of(row[at])}
         if last and re.fullmatch(_TOTAL, label, re.IGNORECASE):
             return not worded or bool(gaps & worded)
-        return bool(worded) and worded <= gaps and (last or len(gaps) > 1)
+        return bool(worded) and worded <= gaps and len(gaps) > 1
 
     def _note_labels(self, rows: list[list[str]]) -> None:
         """A label such as "Total loss" that heads one full row heads cases wherever it stands."""
@@ -115,33 +116,40 @@ class RowFilter:
 
     def _foot(self, tail: list[list[str]], above: Batch) -> str | None:
         row = tail[-1]
-        filled = [(at, cell) for at, cell in enumerate(row) if cell]
-        if not filled:
+        if not any(row):
             return "empty"
-        column, text = filled[0]
-        if pc.any(pc.equal(above.cells[column], text)).as_py():
+        column, text = _first_filled(row)
+        if text in self._labels or pc.any(pc.equal(above.cells[column], text)).as_py():
             return None
         if self._is_total(row, last=self._cases + len(above.rows) > 1):
             return "total"
-        if kind_of(text) != WORD and len(filled) > 1:
+        filled = sum(map(bool, row))
+        if filled >= self._layout.width or kind_of(text) != WORD:
             return None
-        after_gap = any(not any(other) for other in tail[-4:-1])
-        if len(filled) == 1 < self._layout.width and text not in self._labels:
-            misfit = column in self._layout.valued and kind_of(text) == WORD
-            prose = len(text.split()) > 2 or re.search(r"^[(*`]|: |^\d+ rows?", text)
-            return "note" if misfit or prose or (after_gap and kind_of(text) == WORD) else None
-        return "note" if len(filled) == 2 < self._layout.width and text.endswith(":") else None
+        is_note = self._is_note(column, text, tail[:-1]) if filled == 1 else text.endswith(":")
+        return "note" if is_note and filled <= 2 else None
 
-    def _without_bare_total(self, batch: Batch) -> Batch:
-        """A last row without a label, whose every number is the sum of its column."""
+    def _is_note(self, column: int, text: str, above: list[list[str]]) -> bool:
+        """One cell alone in a last row may also be a case of which only the name is known."""
+        first = min(self._layout.valued | self._layout.worded, default=0)
+        if _NOTE.search(text) or (column in self._layout.valued and column <= first):
+            return True
+        words = max((len(row[column].split()) for row in above), default=0)
+        apart = any(not any(row) or self._is_total(row, last=True) for row in above[-3:])
+        return column <= first and (apart or len(text.split()) > max(3, words + 1))
+
+    def _without_sum(self, batch: Batch) -> Batch:
+        """A last row with no label, or an unclear one, whose numbers are their columns' sums."""
         size = len(batch.rows)
         if size != self._cases or size < 4:
             return batch
         (row,) = _rows(batch.cells[size - 1 :])
         filled = [at for at, cell in enumerate(row) if cell]
-        if 0 in filled or not filled or not set(filled) <= self._layout.valued:
+        if filled and _MAYBE_TOTAL.fullmatch(row[filled[0]]):
+            filled = filled[1:]
+        elif 0 in filled or sum(len(row[at]) for at in filled) < 4:  # a small sum may be chance
             return batch
-        if not all(_adds_up(batch.cells[at][: size - 1], row[at]) for at in filled):
+        if not filled or not all(_adds_up(batch.cells[at][: size - 1], row[at]) for at in filled):
             return batch
         self._skipped["total"] += 1
         return batch.part(0, size - 1)

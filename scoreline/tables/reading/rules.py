@@ -23,6 +23,7 @@ class ColumnRule(Stored):
     convention: str | None = None
     unit: str = ""
     thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
+    above_one: bool = False  # per cent, and nearly always over 1%: 0.089 would be a fraction
     date_format: str | None = None
 
     @property

@@ -30,19 +30,23 @@ class Table:
     doubts: list[Doubt]
 
 
-def read_table(path: Path, source: Source | None = None, hints: Hints | None = None) -> Table:
+def read_table(
+    path: Path, source: Source | None = None, hints: Hints | None = None, *, name: str | None = None
+) -> Table:
     """The typed table in a file. Check its `doubts`: a column in doubt is left as text.
 
     Only a file that is no table, or a hint that fits no column, raises a UserError.
+    Messages call the file `name`, if one is given.
     """
     source, hints = source or Source(path=str(path)), hints or Hints()
-    grid = open_grid(path, source, Expected(target=hints.target))
+    grid = open_grid(path, source, Expected(target=hints.target), name)
     cells, rows = grid.whole()
+    by_place = 0 if grid.has_header else grid.layout["columns"]
     # A separator at the end of each line makes a column with neither a name nor a cell.
     kept = [
         position
         for position, header in enumerate(grid.headers)
-        if header or cells[position].null_count < len(rows)
+        if header or position < by_place or cells[position].null_count < len(rows)
     ]
     every_name = unique_names(grid.headers)
     found = {every_name[position]: grid.headers[position] for position in kept}
@@ -57,7 +61,7 @@ def read_table(path: Path, source: Source | None = None, hints: Hints | None = N
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
-    _finish(drafts, source, grid)
+        _finish(drafts, source, grid, pool)
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
     headers = dict(zip(names, found.values(), strict=True))
     reading = Reading(
@@ -80,14 +84,13 @@ def read_table(path: Path, source: Source | None = None, hints: Hints | None = N
     return Table(frame, reading, account, [*grid.doubts, *doubts])
 
 
-def _finish(drafts: list[Draft], source: Source, grid: Grid) -> None:
+def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExecutor) -> None:
     """What a column leaves open, the file's other columns may settle."""
     shown = {
         kind: shown_by((draft.proofs for draft in drafts if draft.type == kind), grid.layout)
         for kind in ("number", "date")
     }
-    for draft in drafts:
-        draft.finish(shown.get(draft.type, ()), source.decimal, grid.layout)
+    list(pool.map(lambda d: d.finish(shown.get(d.type, ()), source.decimal, grid.layout), drafts))
 
 
 def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:

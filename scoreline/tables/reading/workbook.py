@@ -50,7 +50,7 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
         sheets = [
             _Sheet(name, cells, _layout(content.name, cells, source, expected))
             for name in _candidates(content.name, book, source.sheet)
-            if (cells := book.get_sheet_by_name(name)).height
+            if (cells := book.get_sheet_by_name(name, load_merged_cells=False)).height
         ]
     except calamine.PasswordError:
         raise UserError(f"{content.name} has a password. Save a copy without one.") from None
@@ -64,10 +64,10 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
     rows = _rows(sheet.cells, None, percent_cells(data, sheet.name))[layout.start :]
     table = text_table(rows, len(layout.headers))
 
-    def batches(positions: list[int]) -> Iterator[Batch]:
+    def batches(positions: list[int] | None) -> Iterator[Batch]:
         keep = RowFilter(layout, expected.labels, account)
         for batch in keep(numbered(iter([table]), layout.start + 1)):
-            yield Batch(batch.cells.select(positions), batch.rows)
+            yield batch.only(positions)
 
     has_header = layout.header_row is not None
     return Grid(content.name, list(layout.headers), batches, account, has_header, doubts)

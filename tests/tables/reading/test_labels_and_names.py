@@ -82,7 +82,7 @@ def test_hints_about_features_wait_for_them(read):
     ("hints", "message"),
     [
         ({"types": {"incme": "number"}}, "Did you mean income"),
-        ({"types": {"income": "numbr"}}, "Did you mean number"),
+        ({"types": {"income": "numeric"}}, "Did you mean number"),
         ({"rename": {"income": "age"}}, 'another column is called "age"'),
     ],
 )

@@ -107,6 +107,24 @@ def test_a_bad_cell_is_an_error(reading, replay, cell):
         replay(f"City,MonthlyIncome\nLima,1\nLima,{cell}\n", reading)
 
 
+def test_fractions_are_not_taken_for_per_cent(read):
+    reading = read("k,rate\na,8.9%\nb,12%\n").reading
+    rates = pd.DataFrame({"rate": np.arange(5.0, 25)})
+    pd.testing.assert_frame_equal(replay_frame(rates, reading, []), rates)
+    with pytest.raises(UserError, match="Multiply fractions by 100"):
+        replay_frame(rates / 100, reading, [])
+
+
+def test_flags_may_stand_for_one_and_zero(read, replay):
+    reading = read("k,flag\na,1\nb,0\n").reading
+    assert replay("k,flag\na,TRUE\nb,false\n", reading)["flag"].tolist() == [1, 0]
+
+
+def test_a_blank_column_keeps_its_place_without_a_header(read, replay):
+    reading = read("1,,5\n0,,6\n").reading
+    assert replay("1,2,7\n", reading).iloc[0].tolist() == [1, 2, 7]
+
+
 def test_a_file_without_a_header_may_lack_its_target(read, replay):
     reading = read("1,a,5\n0,b,6\n", {"names": ["bad", "kind", "x"]}, target="bad").reading
     for text in ("1,b,7\n", "b,7\n", "x,kind\n7,b\n"):
