@@ -17,18 +17,9 @@ from scoreline.tables.reading.rules import ColumnRule
 
 _YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
 _NO = (
-    "false",
-    "0",
-    "no",
-    "n",
-    "f",
-    "falso",
-    "falsch",
-    "faux",
-    "nein",
-    "non",
-    "нет",
-)  # codespell:ignore
+    *("false", "0", "no", "n", "f", "falso"),  # codespell:ignore
+    *("falsch", "faux", "nein", "non", "нет"),
+)
 
 
 def _label(text: str) -> str:

@@ -21,7 +21,8 @@ _FIRST_SHORT_YEAR = 1950
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _MONTH_NAMES = (
     "january enero janeiro janvier januar gennaio januari января январь",  # codespell:ignore
-    "february febrero fevereiro fevrier februar febbraio februari февраля февраль",  # codespell:ignore
+    "february febrero fevereiro fevrier februar "  # codespell:ignore
+    "febbraio februari февраля февраль",
     "march marzo marco mars marz mrz maart mrt марта",  # codespell:ignore
     "april abril avril aprile апреля апрель",
     "may mayo maio mai maggio mei мая май",

@@ -61,6 +61,7 @@ def _name_columns(grid: Grid, names: list[str]) -> None:
             f"{grid.name} has {width} columns, but source.names lists {len(names)}. "
             "Give one name for each column, in order."
         )
+    grid.replaced = list(grid.headers)
     grid.headers[: len(names)] = names
 
 

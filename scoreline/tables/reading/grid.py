@@ -42,6 +42,7 @@ class Grid:
     batches: Callable[[list[int] | None], Iterator[Batch]]
     layout: dict[str, Any]
     has_header: bool = True
+    replaced: list[str] = field(default_factory=list)  # its own headers, under source.names
     doubts: list[Doubt] = field(default_factory=list)
 
     def __post_init__(self) -> None:

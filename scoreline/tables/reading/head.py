@@ -95,11 +95,11 @@ class Head:
         """Whether a table starts here, rather than goes on with a row of faulty cells."""
         if self.filled[at] > max(self.filled[:at]) or self.rows[at - 1][0].endswith(":"):
             return True
-        cases_above = sum(self.is_case(above) for above in range(at))
-        return not self.filled[at - 1] and self.filled[at] == self.most and cases_above < 3
+        after_gap = not self.filled[at - 1] and self.filled[at] == self.most
+        return after_gap and not any(map(self.is_case, range(at)))
 
     def is_case(self, at: int) -> bool:
-        return self.filled[at] > 1 and self.values(at) > 0 and not self.misfits(at)
+        return self.filled[at] >= min(2, self.most) and self.values(at) > 0 and not self.misfits(at)
 
     def _is_header(self, at: int) -> bool:
         if not self._body:

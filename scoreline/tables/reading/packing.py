@@ -92,7 +92,7 @@ def _zipped(path: Path, name: str) -> Content:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-    except zipfile.BadZipFile as error:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(name, error) from None
     if _WORKBOOK_PARTS & {member.filename for member in members}:
         return Content(path, name)
@@ -109,7 +109,7 @@ def _zipped(path: Path, name: str) -> Content:
         try:
             with zipfile.ZipFile(path) as archive:
                 return archive.open(files[0].filename)
-        except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or a rare method
+        except (RuntimeError, ValueError, *_DAMAGE) as error:  # a password, or a rare method
             raise UserError(f"{name} cannot be unpacked: {error}. Unpack it first.") from None
 
     return Content(path, name, "zip", unpack)

@@ -82,7 +82,7 @@ class RowFilter:
     def _is_total(self, row: list[str], last: bool) -> bool:
         """A case may be called Total too, but then its other cells are filled like any case's."""
         column, label = _first_filled(row)
-        if label in self._labels:
+        if self._is_label(column, label):
             return False
         if _SURELY_TOTAL.fullmatch(label):
             return True
@@ -95,6 +95,9 @@ class RowFilter:
         if last and re.fullmatch(_TOTAL, label, re.IGNORECASE):
             return not worded or bool(gaps & worded)
         return bool(worded) and worded <= gaps and len(gaps) > 1
+
+    def _is_label(self, column: int, text: str) -> bool:
+        return text in self._labels and column not in self._layout.valued
 
     def _note_labels(self, rows: list[list[str]]) -> None:
         """A label such as "Total loss" that heads one full row heads cases wherever it stands."""
@@ -119,7 +122,7 @@ class RowFilter:
         if not any(row):
             return "empty"
         column, text = _first_filled(row)
-        if text in self._labels or pc.any(pc.equal(above.cells[column], text)).as_py():
+        if self._is_label(column, text) or pc.any(pc.equal(above.cells[column], text)).as_py():
             return None
         if self._is_total(row, last=self._cases + len(above.rows) > 1):
             return "total"

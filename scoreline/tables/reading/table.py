@@ -63,7 +63,8 @@ def read_table(
         drafts = list(pool.map(draft, names, kept))
         _finish(drafts, source, grid, pool)
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
-    headers = dict(zip(names, found.values(), strict=True))
+    written = grid.replaced or grid.headers
+    headers = {name: written[position] for name, position in zip(names, kept, strict=True)}
     reading = Reading(
         columns=[column.rule for column in drafts],
         headers=headers if grid.has_header else aliases,

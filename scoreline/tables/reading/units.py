@@ -6,7 +6,8 @@ import unicodedata
 _SAME = {"us$": "$", "usd": "$", "eur": "€", "euro": "€", "euros": "€", "gbp": "£", "inr": "₹"}
 _CODES = re.compile(
     "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|MYR|"
-    r"NGN|NOK|NZD|PEN|PHP|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR|Rs\.?|Rp|S/\.?"  # codespell:ignore
+    r"NGN|NOK|NZD|PEN|PHP|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|"
+    r"ZAR|Rs\.?|Rp|S/\.?"  # codespell:ignore
 )
 _CURRENCY_WORDS = re.compile(r"(kr|zł|kč|ft|руб|р|грн|元|円|원|euros?|usd|eur|gbp)\.?")
 _MEASURES = re.compile(

@@ -70,7 +70,7 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
             yield batch.only(positions)
 
     has_header = layout.header_row is not None
-    return Grid(content.name, list(layout.headers), batches, account, has_header, doubts)
+    return Grid(content.name, list(layout.headers), batches, account, has_header, doubts=doubts)
 
 
 def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:

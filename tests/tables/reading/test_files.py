@@ -106,6 +106,7 @@ def test_skipped_rows_are_counted_and_rows_keep_their_numbers(read):
         ("city,x\nLima,1\nNew York City,\n", ["city", "x"], 2),
         ("k,x\na,1\nb,1\na,1\n,3\n", ["k", "x"], 4),
         ("k,x\na,1\nb,1\na,1\nTotal sales,3\n", ["k", "x"], 3),
+        ("name,x\nAnn,1\n\nBob,pending\nCy,3\nDi,4\n", ["name", "x"], 4),
         ('a,note\n1,"one, two\nthree, four"\n2,x\n', ["a", "note"], 2),
         ('a,size\n1,5" nail\n2,x\n', ["a", "size"], 2),
     ],

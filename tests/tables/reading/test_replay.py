@@ -125,6 +125,12 @@ def test_a_blank_column_keeps_its_place_without_a_header(read, replay):
     assert replay("1,2,7\n", reading).iloc[0].tolist() == [1, 2, 7]
 
 
+def test_names_given_in_training_do_not_hide_the_files_own(read, replay):
+    table = read("A1,B1\n1,2\n", {"names": ["age", "pay"]})
+    for text in ("B1,A1\n2,1\n", "age,pay\n1,2\n"):
+        pd.testing.assert_frame_equal(replay(text, table.reading), table.frame)
+
+
 def test_a_file_without_a_header_may_lack_its_target(read, replay):
     reading = read("1,a,5\n0,b,6\n", {"names": ["bad", "kind", "x"]}, target="bad").reading
     for text in ("1,b,7\n", "b,7\n", "x,kind\n7,b\n"):
