@@ -38,14 +38,15 @@ def write_number(number: float, dialect: Dialect) -> str:
     return f"({digits})" if digits.startswith("-") else digits
 
 
-def write_exact(number: float, dialect: Dialect) -> str:
+def write_exact(number: float, dialect: Dialect, wrap: str = "{}") -> str:
     """As `write_number`, where the last bit matters, as it does on either side of a comparison.
 
     SQLite reads some decimals one bit off, so it gets a whole number over a power of two.
+    `wrap` goes round the digits.
     """
     numerator, denominator = float(number).as_integer_ratio()
     if dialect != "sqlite" or denominator <= 16:
-        return write_number(number, dialect)
+        return wrap.format(write_number(number, dialect))
     full, rest = divmod(denominator.bit_length() - 1, _WIDEST_SHIFT)
     divisors = "".join(f" / {2**shift}" for shift in [_WIDEST_SHIFT] * full + [rest])
-    return f"(CAST({numerator} AS REAL){divisors})"
+    return f"(CAST({wrap.format(numerator)} AS REAL){divisors})"

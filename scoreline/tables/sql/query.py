@@ -9,9 +9,11 @@ from scoreline.tables.sql.operations import OPERATIONS
 from scoreline.tables.sql.program import CONSTANT, Program
 
 # Without these, both would paste each layer's expressions into the next, again and again.
+# PostgreSQL's is no limit at all, but its planner expects a tenth of the rows after each, and so
+# does not compile the query to machine code, which takes minutes for a large model.
 _FENCES: dict[Dialect, str] = {
     "duckdb": "",
-    "postgres": " OFFSET 0",
+    "postgres": " LIMIT (SELECT NULL::bigint)",
     "sqlite": " LIMIT -1 OFFSET 0",
 }
 # Operations inside one another. SQLite's parser has a stack of 100.

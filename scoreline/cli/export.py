@@ -1,0 +1,45 @@
+"""`scoreline export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def export(
+    model: Annotated[Path, Argument(help="A model file, such as models/champion.zip.")],
+    sql: Annotated[str, Option(metavar="DIALECT", help="duckdb, postgres or sqlite.")],
+    out: Annotated[Path, Option("--out", "-o", help="A .sql file, or - to print.")] = Path("-"),
+    table: Annotated[str, Option(help="The table to read: NAME or SCHEMA.NAME.")] = "cases",
+    headers: Annotated[
+        bool, Option("--headers", help="Name columns exactly as the file did, not in snake_case.")
+    ] = False,
+    check: Annotated[Path | None, Option(help="Rows to compare SQL and Python on first.")] = None,
+) -> None:
+    """Write the model as one SQL query, from raw columns to the decision."""
+    from scoreline.core.errors import UserError, unknown
+    from scoreline.core.files import refuse_overwriting, write_text
+    from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.sql.export import Table, export_sql
+    from scoreline.tables.sql.dialects import DIALECTS
+
+    dialect = next(
+        (d for d in DIALECTS if d == sql.lower().replace("postgresql", "postgres")), None
+    )
+    if dialect is None:
+        raise unknown("--sql", sql, DIALECTS, "dialect")
+    refuse_overwriting(out, [model, check])
+    scorer = Scorer.open(model)
+    query = export_sql(scorer.file, dialect, Table.of(scorer.file, table, headers))
+    if check is not None:
+        from scoreline.scoring.sql.check import check_sql
+
+        agreement = check_sql(scorer, dialect, check)
+        if not agreement.holds:
+            raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
+        print(agreement, file=sys.stderr)
+    if out == Path("-"):
+        sys.stdout.buffer.write(query.encode())
+    else:
+        write_text(out, query)

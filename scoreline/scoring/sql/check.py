@@ -1,0 +1,90 @@
+"""Run the query in an embedded database beside the Python scorer, on the user's own rows."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.errors import UserError
+from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.sql.export import Table, export_sql
+from scoreline.tables.reading.replay import replay_file
+from scoreline.tables.sql.dialects import Dialect
+from scoreline.tables.sql.engine import connect
+
+TOLERANCE = 1e-6
+
+
+@dataclass
+class Agreement:
+    engine: Dialect
+    rows: int = 0
+    # In probabilities and predicted numbers; relative, where these are above 1.
+    largest_difference: float = 0.0
+    # Rows with another class, grade or number of points.
+    other_decisions: int = 0
+
+    @property
+    def holds(self) -> bool:
+        return self.largest_difference <= TOLERANCE and not self.other_decisions
+
+    def add(self, expected: pd.DataFrame, found: pd.DataFrame) -> None:
+        """Compare the scorer's rows with the query's, in the columns of the query."""
+        differs = np.zeros(len(expected), dtype=bool)
+        for name in found:
+            if expected[name].dtype.kind == "f":
+                ours, theirs = expected[name].to_numpy(), found[name].to_numpy(dtype=float)
+                gaps = np.nan_to_num(
+                    np.abs(ours - theirs) / np.maximum(np.abs(ours), 1), nan=np.inf
+                )
+                self.largest_difference = gaps.max(initial=self.largest_difference)
+            else:
+                differs |= expected[name].to_numpy(object) != found[name].to_numpy(object)
+        self.rows += len(expected)
+        self.other_decisions += int(differs.sum())
+
+    def __str__(self) -> str:
+        return (
+            f"Checked {self.rows:,} rows in {self.engine} against the Python scorer: the largest "
+            f"difference is {self.largest_difference:.1e}, and {self.other_decisions:,} decisions "
+            "differ."
+        )
+
+
+def check_sql(scorer: Scorer, dialect: Dialect, path: Path) -> Agreement:
+    """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there."""
+    agreement = Agreement("sqlite" if dialect == "sqlite" else "duckdb")
+    columns = {name: f"c{at}" for at, name in enumerate(scorer.required)}
+    query = export_sql(scorer.file, agreement.engine, Table("cases", columns))
+    run = _in_sqlite if dialect == "sqlite" else _in_duckdb
+    for typed in replay_file(path, scorer.reading, scorer.required):
+        # A table needs a column, even if the model needs none.
+        rows = typed[list(columns)].rename(columns=columns).assign(place=typed.index)
+        agreement.add(scorer.score_typed(scorer.featurized(typed)), run(query, rows))
+    if not agreement.rows:
+        raise UserError(f"{path} has no rows, so it cannot check the query.")
+    return agreement
+
+
+def _in_duckdb(query: str, rows: pd.DataFrame) -> pd.DataFrame:
+    texts = dict.fromkeys(rows.select_dtypes("category"), "str")
+    with connect() as connection:
+        connection.register("cases", pa.Table.from_pandas(rows.astype(texts)))
+        return connection.sql(query).df()
+
+
+def _in_sqlite(query: str, rows: pd.DataFrame) -> pd.DataFrame:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        if not connection.execute(
+            "SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')"
+        ).fetchone()[0]:
+            raise UserError(
+                f"This Python's SQLite ({sqlite3.sqlite_version}) was built without the "
+                "mathematical functions that the query needs. Check it with --sql duckdb."
+            )
+        rows.to_sql("cases", connection, index=False)
+        return pd.read_sql_query(query, connection)

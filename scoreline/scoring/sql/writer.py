@@ -1,0 +1,157 @@
+"""The arithmetic that models need, as SQL. Arguments and results are SQL for doubles."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from scoreline.core.errors import UserError
+from scoreline.tables.sql.dialects import Dialect, quote_text, write_exact, write_number
+from scoreline.tables.sql.operations import REACH
+from scoreline.tables.sql.query import Query
+
+# Splits, weights and cells. Planning takes DuckDB about 13 kB for each, and the others far less.
+MOST_PARTS: dict[Dialect, int] = {"duckdb": 500_000, "postgres": 1_000_000, "sqlite": 1_000_000}
+MOST_COLUMNS: dict[Dialect, int] = {"duckdb": 100_000, "postgres": 1_600, "sqlite": 2_000}
+_HOISTED = 5_000
+_TERMS = 50  # in one flat sum; databases limit an expression's depth
+# DuckDB plans a + b + c in time that grows with the square of its length, unlike a list's sum.
+_LONG_SUM = 20_000  # characters
+_BRANCHES = 12  # in one CASE that searches
+# PostgreSQL stops at an underflow, so powers of e stay where products of them are safe.
+_LEAST_EXPONENT = -200
+
+
+class Writer(Query):
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect)
+        self._parts = 0
+
+    def count(self, parts: int = 1) -> None:
+        self._parts += parts
+        if self._parts > MOST_PARTS[self.dialect]:
+            raise self._too_large(f"{MOST_PARTS[self.dialect]:,} splits, weights and table cells")
+
+    def select(self, outputs: Mapping[str, str], source: str) -> str:
+        query = super().select(outputs, source)
+        if self.widest > MOST_COLUMNS[self.dialect]:
+            raise self._too_large(f"{MOST_COLUMNS[self.dialect]:,} columns at once")
+        return query
+
+    def _too_large(self, limit: str) -> UserError:
+        return UserError(
+            f"This model is too large for {self.dialect}: its query would need more than {limit}.\n"
+            "Score with `scoreline score` or `scoreline.load`. Or set select.champion in "
+            "params.yaml to a smaller model, such as glassbox or boosting, and export that."
+        )
+
+    def text(self, text: str) -> str:
+        return quote_text(text, self.dialect)
+
+    def _beside(self, value: str) -> str:
+        """A wrapping for one more constant that is used with `value`.
+
+        SQLite compares each constant with all before it, to compute it once. Past some thousands
+        that takes longer than the query, so later ones are made to look variable.
+        """
+        self.count()
+        hidden = self.dialect == "sqlite" and self._parts > _HOISTED
+        return f"COALESCE({{}}, {value})" if hidden else "{}"
+
+    def test(self, value: str, sign: str, edge: float) -> str:
+        return f"{value} {sign} {write_exact(edge, self.dialect, self._beside(value))}"
+
+    def number(self, number: float) -> str:
+        return write_number(number, self.dialect)
+
+    def exact(self, number: float) -> str:
+        return write_exact(number, self.dialect)
+
+    def total(self, terms: Sequence[str]) -> str:
+        """Of terms that are never NULL."""
+        if self.dialect == "duckdb" and sum(map(len, terms)) > _LONG_SUM:
+            return self.name(f"list_sum([{', '.join(terms)}])")
+        while len(terms) > _TERMS:
+            groups = (terms[at : at + _TERMS] for at in range(0, len(terms), _TERMS))
+            terms = ["(" + " + ".join(group) + ")" for group in groups]
+        return self.name(" + ".join(terms) or self.number(0))
+
+    def times(self, factor: float, value: str) -> str:
+        if factor == 1:
+            return value
+        return f"{self._beside(value).format(self.number(factor))} * {value}"
+
+    def without(self, value: str, codes: Sequence[float]) -> str:
+        """NULL in place of `codes`."""
+        value = self.name(value)
+        listed = ", ".join(map(self.exact, codes))
+        return (
+            self.name(f"CASE WHEN {value} NOT IN ({listed}) THEN {value} END") if codes else value
+        )
+
+    def bounded(self, value: str) -> str:
+        """Safe to multiply, yet on the same side of every split. Infinity and NaN are NULL."""
+        size, sign = f"ABS({value})", f"SIGN({value})"
+        return self.name(
+            f"CASE WHEN {size} < 1e-{REACH} THEN {sign} * 1e-{REACH} "
+            f"WHEN {size} <= 1e{REACH} THEN {value} "
+            f"WHEN {size} <= 1.79e308 THEN {sign} * 1e{REACH} END"
+        )
+
+    def clip(self, value: str, low: float | None = None, high: float | None = None) -> str:
+        """Unlike GREATEST and LEAST, this keeps NULL in every database."""
+        value = self.name(value)
+        ends = [
+            (sign, self.exact(end)) for sign, end in (("<", low), (">", high)) if end is not None
+        ]
+        branches = "".join(f" WHEN {value} {sign} {end} THEN {end}" for sign, end in ends)
+        return self.name(f"CASE{branches} ELSE {value} END")
+
+    def exp(self, value: str, high: float = -_LEAST_EXPONENT) -> str:
+        return f"EXP({self.clip(value, _LEAST_EXPONENT, high)})"
+
+    def sigmoid(self, value: str) -> str:
+        return f"({self.number(1)} / (1 + {self.exp(f'- {value}')}))"
+
+    def greatest(self, values: Sequence[str]) -> str:
+        function = "MAX" if self.dialect == "sqlite" else "GREATEST"
+        return self.name(f"{function}({', '.join(values)})")
+
+    def softmax(self, values: Sequence[str]) -> list[str]:
+        top = self.greatest(values)
+        raised = [self.name(self.exp(f"{value} - {top}")) for value in values]
+        total = self.total(raised)
+        return [self.name(f"{each} / {total}") for each in raised]
+
+    def stepwise(
+        self, value: str, edges: Sequence[float], results: Sequence[str], sign: str = "<="
+    ) -> str:
+        """The result of the first edge with `value sign edge`, or else the last. A search tree."""
+        if len(set(results)) == 1:
+            return results[0]
+        width = -(-len(results) // _BRANCHES)
+        branches = []
+        for start in range(0, len(results), width):
+            end = start + width
+            inner = self.stepwise(value, edges[start : end - 1], results[start:end], sign)
+            if end < len(results):
+                branches.append(f"WHEN {self.test(value, sign, edges[end - 1])} THEN {inner}")
+            else:
+                branches.append(f"ELSE {inner}")
+        return f"CASE {' '.join(branches)} END"
+
+    def interpolated(self, value: str, xs: np.ndarray, ys: np.ndarray) -> str:
+        """As `np.interp`."""
+        value, steps = self.name(value), np.diff(xs)
+        slopes = np.divide(np.diff(ys), steps, out=np.zeros(len(steps)), where=steps > 0)
+        pieces = [
+            f"{self.exact(slope)} * ({value} - {self.exact(x)}) + {self.exact(y)}"
+            for slope, x, y in zip(slopes, xs, ys, strict=False)
+        ]
+        line = self.stepwise(
+            value, xs.tolist(), [self.exact(ys[0]), *pieces, self.exact(ys[-1])], "<"
+        )
+        return f"CASE WHEN {value} IS NOT NULL THEN {line} END"
+
+    def pick(self, position: str, results: Sequence[str]) -> str:
+        """The result at `position`, counted from 0."""
+        return self.stepwise(position, range(len(results) - 1), results)
