@@ -175,15 +175,15 @@ def test_the_manual_lists_exactly_the_allowed_functions():
     assert set(re.findall(r"`(\w+)", first_cells)) == set(FUNCTIONS)
 
 
-def test_every_database_gives_the_same_values(database):  # noqa: F811
+def assert_same_values(database, features):  # noqa: F811
     rows = awkward_rows()
-    steps = [feature.step for feature in FEATURES.features]
-    columns = FEATURES.program.columns(steps)
+    steps = [feature.step for feature in features.features]
+    columns = features.program.columns(steps)
     database.load(pd.DataFrame({f"c{at}": held(rows, *column) for at, column in columns.items()}))
     query = Query(database.dialect)
-    written = query.run(FEATURES.program, steps, {at: f"c{at}" for at in columns})
-    found = database.query(query.select(dict(zip(FEATURES.names, written, strict=True)), "cases"))
-    for feature, expected in zip(FEATURES.features, FEATURES._runner(rows), strict=True):
+    written = query.run(features.program, steps, {at: f"c{at}" for at in columns})
+    found = database.query(query.select(dict(zip(features.names, written, strict=True)), "cases"))
+    for feature, expected in zip(features.features, features._runner(rows), strict=True):
         values = found[feature.name]
         if feature.type == "category":
             assert [None if pd.isna(v) else v for v in values] == list(expected), feature.sql
@@ -192,6 +192,10 @@ def test_every_database_gives_the_same_values(database):  # noqa: F811
             np.testing.assert_allclose(
                 values.astype(float), expected, rtol=1e-14, err_msg=feature.sql
             )
+
+
+def test_every_database_gives_the_same_values(database):  # noqa: F811
+    assert_same_values(database, FEATURES)
 
 
 def test_a_row_alone_is_bit_for_bit_the_row_in_a_batch():
@@ -210,3 +214,24 @@ def test_a_number_becomes_the_label_that_a_person_would_write(digits, decimals):
     number = digits / 10**decimals if abs(digits) < 10**9 else float(digits)
     label = f"{number:.4f}".rstrip("0").rstrip(".")
     assert NUMERAL.apply(pd.DataFrame({"a": [number]}))["text"][0] == label
+
+
+def random_expression(random, depth):
+    if depth == 0:
+        return random.choice(
+            ["a", "b", "p1", "0", "0.1", "1e-90", "1e90", "NULL", "(seen - opened)"]
+        )
+    forms = [
+        *(f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "*", "/", "/", "%", "//", "<", "=")),
+        *(f"{name}({{}}, {{}})" for name in ("greatest", "coalesce", "mean", "stddev", "nullif")),
+        *(f"{name}({{}})" for name in ("sqrt", "round", "- abs", "sign")),
+        "CASE WHEN {} > 1 THEN {} ELSE 2 END",
+    ]
+    return random.choice(forms).format(*(random_expression(random, depth - 1) for _ in range(2)))
+
+
+def test_random_nestings_never_fail_and_agree_in_every_database(database):  # noqa: F811
+    random = np.random.default_rng(1)
+    expressions = {f"f{at}": random_expression(random, 2 + at % 4) for at in range(60)}
+    expressions["deep"] = "sign(coalesce(1 + " * 15 + "a" + ", 0))" * 15
+    assert_same_values(database, compile_features(expressions, ROW))

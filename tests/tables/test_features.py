@@ -159,6 +159,7 @@ def test_types_do_not_depend_on_the_number_of_rows(rows):
         ("DATE '01/02/2024'", "is not a date"),
         ("p1..3 + 1", "several columns"),
         ("sum(p3..1)", "must rise"),
+        (f"sum(p1..4000{' + 1' * 20})", "too large"),
         ("1e999", "must lie between"),
         pytest.param("(" * 2000 + "1" + ")" * 2000, "nested too deeply", id="deep"),
         pytest.param("1+" * 20_000 + "1", "at most", id="long"),

@@ -27,6 +27,7 @@ from scoreline.tables.sql.ranges import range_of, spread
 from scoreline.tables.sql.scope import Scope
 from scoreline.tables.sql.values import Builder, Type, Value
 
+_MOST_COPIED = 50_000  # nodes
 _MOST_WILDCARDS = 6  # matching takes the text's length to this power
 
 
@@ -55,6 +56,7 @@ def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[
 class Translator:
     def __init__(self, scope: Scope, where: str) -> None:
         self.scope, self.build, self.where = scope, scope.build, where
+        self._copied = 0
         self._done: dict[int, tuple[exp.Expr, Value]] = {}
 
     def __call__(self, node: exp.Expr, wanted: Type | None = None) -> Value:
@@ -199,15 +201,22 @@ class Translator:
             raise unknown(f"params.yaml: {self.where}", name, sorted(FUNCTIONS), "function")
         arguments = node.expressions
         if FUNCTIONS[name].takes_many:
-            arguments = [
-                each for argument in arguments for each in spread(argument, self.scope.headers)
-            ]
+            arguments = [each for argument in arguments for each in self._spread(argument)]
         if name in ROW_SUMMARIES and len(arguments) < 2:
             raise Refused(
                 f"{name} works across the columns of one row, as in {name}(a, b) or "
                 f"{name}(bill_1..6). For a customer's earlier rows, use history."
             )
         return FUNCTIONS[name](self.build, name, [self(argument) for argument in arguments])
+
+    def _spread(self, argument: exp.Expr) -> Iterator[exp.Expr]:
+        """Ranges inside ranges multiply, so the copies that they make are counted."""
+        for copy in spread(argument, self.scope.headers):
+            if copy is not argument:
+                self._copied += sum(1 for _ in copy.walk())
+            if self._copied > _MOST_COPIED:
+                raise Refused("its ranges make this too large. Split it into several features.")
+            yield copy
 
 
 def _chain(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr | None]]:
