@@ -1,0 +1,122 @@
+# The pipeline. Edit params.yaml, not this file: `scoreline upgrade` replaces it.
+# Each data/probe/*.json stands for the exact params and library code that one stage reads.
+stages:
+  probe:
+    desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
+    cmd: python -m stages.probe
+    always_changed: true
+    deps: [stages/probe.py]
+    outs:
+      - data/probe:
+          persist: true
+
+  fetch:
+    desc: Copy or download the source's bytes.
+    cmd: python -m stages.fetch
+    deps: [stages/fetch.py, data/probe/fetch.json, data/probe/source.json]
+    outs:
+      # Kept until the new copy is whole, so that a failed download loses nothing.
+      - data/source:
+          persist: true
+
+  clean:
+    desc: Read the source into a typed table, and account for every cell changed.
+    cmd: python -m stages.clean
+    deps: [stages/clean.py, data/probe/clean.json, data/source]
+    params: [source, clean]
+    outs: [data/clean]
+
+  featurize:
+    desc: Add history and features to every row.
+    cmd: python -m stages.featurize
+    deps: [stages/featurize.py, data/probe/featurize.json, data/clean]
+    params: [history, features]
+    outs: [data/featurize]
+
+  split:
+    desc: Fix the test rows and the folds before anything is learned.
+    cmd: python -m stages.split
+    deps: [stages/split.py, data/probe/split.json, data/featurize/table.parquet]
+    params: [seed, target, split]
+    outs: [data/split, data/test_outcomes.parquet]
+
+  check:
+    desc: Choose the inputs on the training rows, and stop at a leak.
+    cmd: python -m stages.check
+    deps:
+      - stages/check.py
+      - data/probe/check.json
+      - data/clean/account.json
+      - data/featurize/features.json
+      - data/featurize/history.json
+      - data/split
+    outs:
+      - data/inputs.json
+      - metrics/data.json:
+          cache: false
+
+  train:
+    foreach: ${models}
+    do:
+      desc: Cross-validate one model, and refit it on all training rows.
+      cmd: python -m stages.train ${key}
+      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      params: [seed, "models.${key}"]
+      outs: ["models/candidates/${key}"]
+
+  tune:
+    foreach: ${tune}
+    do:
+      desc: Search one space on the shared folds, and refit the winner.
+      cmd: python -m stages.train ${key}
+      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      params: [seed, "tune.${key}"]
+      outs: ["models/candidates/${key}"]
+
+  select:
+    desc: Blend, calibrate and pick the champion, from out-of-fold predictions.
+    cmd: python -m stages.select
+    deps: [stages/select.py, data/probe/select.json, data/split, models/candidates]
+    params: [models, tune, select]
+    outs: [models/selected]
+
+  decide:
+    desc: Choose the cut-off and the grades out of fold, and write the model file.
+    cmd: python -m stages.decide
+    deps:
+      - stages/decide.py
+      - data/probe/decide.json
+      - data/probe/source.json
+      - data/clean/reading.json
+      - data/featurize/features.json
+      - data/featurize/history.json
+      - data/split
+      - models/candidates
+      - models/selected
+    params: [decision]
+    outs:
+      - models/champion.zip
+      - data/decide
+      - metrics/decision.json:
+          cache: false
+
+  evaluate:
+    desc: Measure every model on the training rows, out of fold and on the test rows.
+    cmd: python -m stages.evaluate
+    deps:
+      - stages/evaluate.py
+      - data/probe/evaluate.json
+      - data/split
+      - data/test_outcomes.parquet
+      - data/decide/policy.json
+      - models/candidates
+      - models/selected
+    params: [decision]
+    outs:
+      - plots/evaluate
+      - metrics/models.json:
+          cache: false
+      - metrics/summary.json:
+          cache: false
+
+metrics: [metrics/summary.json]

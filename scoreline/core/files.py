@@ -3,10 +3,12 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +26,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise UserError(f"{out} is one of the inputs. Give the output another name.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -82,7 +82,7 @@ def _keys(raw: Any, fault: ErrorDetails) -> list[str]:
         elif isinstance(raw, dict) and step in raw:
             raw = raw[step]
             keys.append(str(step))
-    return keys + [str(fault["loc"][-1])] * (fault["type"] == "missing")
+    return [*keys, str(fault["loc"][-1])] if fault["type"] == "missing" else keys
 
 
 def _keys_allowed(schema: type[BaseModel], keys: list[str]) -> list[str]:

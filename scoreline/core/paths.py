@@ -4,6 +4,7 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 PROBE = Path("data/probe")
+SOURCE_STATE = Path("data/probe/source.json")
 SOURCE = Path("data/source")
 
 CLEAN_TABLE = Path("data/clean/table.parquet")
@@ -12,6 +13,7 @@ CLEAN_ACCOUNT = Path("data/clean/account.json")
 
 FEATURE_TABLE = Path("data/featurize/table.parquet")
 FEATURES = Path("data/featurize/features.json")
+HISTORY = Path("data/featurize/history.json")
 
 TRAIN = Path("data/split/train.parquet")
 TEST = Path("data/split/test.parquet")
@@ -38,4 +40,5 @@ EVALUATE_PLOTS = Path("plots/evaluate")
 EXPLAIN_PLOTS = Path("plots/explain")
 VALIDATE_PLOTS = Path("plots/validate")
 REPORT_PLOTS = Path("plots/report")
+TABLES = Path("reports/tables")
 REPORT = Path("reports/report.html")

@@ -96,13 +96,17 @@ class Entry(Section):
     params: Annotated[dict[str, Any], Mapped] = {}
     columns: Names = []
     scale: Scale | None = None
-    unscaled: Names = []
     impute: Impute | None = None
     drop_first: bool | None = None
     base: Annotated[dict[str, Label], Mapped] = {}
     bags: Annotated[int, Field(ge=1, le=500)] = 1
     one_vs_rest: bool = False
     log_target: bool | None = None
+
+    @property
+    def listing_params(self) -> dict[str, Any]:
+        """The params that are lists or mappings. Only those can name columns."""
+        return {key: value for key, value in self.params.items() if isinstance(value, list | dict)}
 
 
 class Range(Section):

@@ -1,0 +1,5 @@
+"""`python -m scoreline`."""
+
+from scoreline.cli.main import main
+
+main()

@@ -1,0 +1,177 @@
+"""Every model's figures on the training rows, out of fold and on the test rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.cutoffs import Sweep, aimed_threshold, least_cost_threshold
+from scoreline.analysis.decision import describe
+from scoreline.analysis.policy import Policy, above, break_even
+from scoreline.analysis.series import plot_series
+from scoreline.core.metrics import (
+    BY_CLASS,
+    Cases,
+    mean_of_defined,
+    measure,
+    metric_names,
+    ratio,
+    spread_of_defined,
+)
+from scoreline.core.params import BLEND
+from scoreline.core.schema import Params
+from scoreline.models.selected import CHAMPION, Selected
+from scoreline.tables.rows import Folds, Rows
+
+Figures = dict[str, Any]
+# Counts add up over the folds; every other figure is their mean.
+_COUNTS = {"tn", "fp", "fn", "tp", "rows"}
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One model's cases, with their costs. `cv` has all training rows, held out or not."""
+
+    train: Cases
+    cv: Cases
+    test: Cases
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    params: Params
+    selected: Selected
+    policy: Policy
+    train: Rows
+    test: Rows
+    folds: Folds
+
+    @cached_property
+    def _costs(self) -> list[dict[str, Any]]:
+        pairs = (self.policy.costs.of(rows.frame) for rows in (self.train, self.test))
+        return [{"cost_fn": fn, "cost_fp": fp} for fn, fp in pairs]
+
+    def judged(self, name: str) -> Judged:
+        scores, count = self.selected.scores(name), len(self.selected.input_names(name))
+        return Judged(
+            replace(self.train.cases(scores.train, count), **self._costs[0]),
+            replace(self.train.cases(scores.cv, count), **self._costs[0]),
+            replace(self.test.cases(scores.test, count), **self._costs[1]),
+        )
+
+    def all_figures(self) -> tuple[Figures, Figures]:
+        """Every model's figures, and the champion's summary."""
+        models = {name: self._about(name) | self.figures(name) for name in self.selected.names}
+        name = self.selected.champion
+        champion = models[name]
+        if self.selected.mix() != self.selected.mix(name):
+            champion = models[name]["calibrated"] = self.figures(CHAMPION)
+        shown = metric_names(self.train.task.name)
+        parts = {part: {key: champion[part][key] for key in shown} for part in ("cv", "test")}
+        return models, {"champion": name, **parts}
+
+    @cached_property
+    def _champion_test(self) -> Cases:
+        return self.policy.decided(self.judged(CHAMPION).test, self.test.frame)
+
+    def test_decision(self) -> Figures:
+        """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
+        return describe(self.policy, self._champion_test)
+
+    def series(self) -> dict[str, pd.DataFrame]:
+        models = {name: self.judged(name).test for name in self.selected.names}
+        return plot_series(self.train.task, models, self._champion_test)
+
+    def _about(self, name: str) -> Figures:
+        if name == BLEND:
+            return {"kind": BLEND, "weights": self.selected.mix(name).weights}
+        details = self.selected.candidates[name].details
+        shown = ("kind", "layers", "weight_count")
+        about: Figures = {key: details[key] for key in shown if key in details}
+        about |= {"log_target": True} if details["log_target"] else {}
+        if "search" in details:
+            # The folds that measure the winner also chose it.
+            about |= {"winner": details["search"]["winner"], "cv_is_optimistic": True}
+        return about
+
+    def figures(self, name: str) -> Figures:
+        judged, place = self.judged(name), self.folds.held_out_in
+        held_out = judged.cv.take(place >= 0)
+        cuts = self._cuts(held_out)
+        by_fold = [
+            # A fold's cut-off is chosen without that fold.
+            self._measured(
+                judged.cv.take(place == k), self._cuts(held_out.take(place[place >= 0] != k))
+            )
+            for k in range(len(self.folds))
+        ]
+        names = metric_names(self.train.task.name)
+        return {
+            "train": self._measured(judged.train, cuts),
+            "cv": _over_folds(by_fold),
+            "cv_std": {
+                metric: spread_of_defined([fold[metric] for fold in by_fold]) for metric in names
+            },
+            "test": self._measured(judged.test, cuts),
+        }
+
+    def _cuts(self, cases: Cases) -> dict[str, float | None]:
+        """A model's thresholds. None is each case's own break-even."""
+        rule = self.policy.rule
+        if rule is None:
+            return {}
+        cheapest = None if self.policy.costs.per_case.features else least_cost_threshold(cases)
+        decided = cheapest if rule in ("cost", "per_case") else self.policy.threshold
+        if rule in ("flagged", "precision", "recall"):
+            aimed = aimed_threshold(cases, rule, getattr(self.params.decision.aim, rule))
+            decided = 1.0 if aimed is None else aimed
+        return {"at_decision": decided, "at_half": 0.5, "at_least_cost": cheapest}
+
+    def _measured(self, cases: Cases, cuts: dict[str, float | None]) -> Figures:
+        task = self.train.task
+        decided = {key: _cut(cases, threshold) for key, threshold in cuts.items()}
+        cases = decided.get("at_decision", cases)
+        figures: Figures = {name: measure(name, cases) for name in metric_names(task.name)}
+        if task.name == "multiclass":
+            figures["classes"] = {
+                label: {"rows": int((cases.y == k).sum())}
+                | {name: by_class(cases, k) for name, by_class in BY_CLASS.items()}
+                for k, label in enumerate(task.classes)
+            }
+        if task.name == "binary":
+            figures["recall_at_precision"] = Sweep.of(cases).recall_at(
+                self.params.evaluate.precision
+            )
+            if self.policy.rule in ("cost", "per_case"):
+                del decided["at_decision"]
+            figures |= {key: _counts(cut, cuts[key]) for key, cut in decided.items()}
+        return figures
+
+
+def _cut(cases: Cases, threshold: float | None) -> Cases:
+    cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
+    return replace(cases, flagged=above(cases.prediction, cut))
+
+
+def _counts(cases: Cases, threshold: float | None) -> Figures:
+    """Counts are of rows; the rates honour weights."""
+    counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int).ravel().tolist()
+    return {
+        "threshold": np.nan if threshold is None else threshold,
+        **dict(zip(("tn", "fp", "fn", "tp"), counts, strict=True)),
+        "false_positive_rate": ratio(cases.confusion[0, 1], cases.confusion[0].sum()),
+        **{name: measure(name, cases) for name in ("accuracy", "precision", "recall", "cost")},
+    }
+
+
+def _over_folds(by_fold: list[Figures]) -> Figures:
+    merged: Figures = {}
+    for key, first in by_fold[0].items():
+        values = [fold[key] for fold in by_fold]
+        if isinstance(first, dict):
+            merged[key] = _over_folds(values)
+        else:
+            merged[key] = sum(values) if key in _COUNTS else mean_of_defined(values)
+    return merged

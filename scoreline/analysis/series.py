@@ -1,0 +1,76 @@
+"""Test-row series for `dvc plots` and the report, thinned to a size that does not grow."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.cutoffs import Sweep
+from scoreline.core.metrics import Cases
+from scoreline.core.tasks import Task
+from scoreline.tables.rows import sample_rows
+
+_POINTS = 100
+_SCATTERED = 1000
+
+
+def _against_rest(cases: Cases, label: int) -> Cases:
+    return Cases((cases.y == label).astype(float), cases.prediction[:, label], cases.weight)
+
+
+def _curves(cases: Cases) -> pd.DataFrame:
+    sweep = Sweep.of(cases)
+    travelled = np.nan_to_num(sweep.recall) + np.nan_to_num(sweep.false_positive_rate)
+    places = np.unique(travelled.searchsorted(np.linspace(0, travelled[-1], _POINTS + 1)))
+    columns = ("false_positive_rate", "recall", "precision")
+    return pd.DataFrame({name: getattr(sweep, name)[places] for name in columns})
+
+
+def calibration_curve(cases: Cases) -> pd.DataFrame:
+    """Mean prediction and mean outcome in up to ten bands of about equal size."""
+    count = int(np.clip(len(cases.y) // 30, 2, 10))
+    places = np.quantile(cases.prediction, np.arange(1, count) / count).searchsorted(
+        cases.prediction
+    )
+    bands = [cases.take(places == place) for place in np.unique(places)]
+    rows = [(band.mean(band.prediction), band.mean(band.y), len(band.y)) for band in bands]
+    return pd.DataFrame(rows, columns=["predicted", "observed", "rows"])
+
+
+def _thresholds(cases: Cases) -> pd.DataFrame:
+    sweep, thresholds = Sweep.of(cases), np.arange(1, _POINTS) / _POINTS
+    places = sweep.at(thresholds, cases)
+    columns = {name: getattr(sweep, name)[places] for name in ("precision", "recall", "cost")}
+    return pd.DataFrame({"threshold": thresholds, **columns})
+
+
+def _confusion(cases: Cases, task: Task) -> pd.DataFrame:
+    counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int)
+    cells = [(task.classes[a], task.classes[c], count) for (a, c), count in np.ndenumerate(counts)]
+    return pd.DataFrame(cells, columns=["actual", "predicted", "rows"])
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["model"]).reset_index(level="model")
+
+
+def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[str, pd.DataFrame]:
+    """Tables by name. Those with a `model` column have a curve for each model or, in a multiclass
+    study, for each of the champion's classes against the rest."""
+    if task.name == "multiclass":
+        models = {name: _against_rest(champion, k) for k, name in enumerate(task.classes)}
+    calibration = _stacked({name: calibration_curve(cases) for name, cases in models.items()})
+    if task.name == "regression":
+        rows = champion.take(sample_rows(len(champion.y), _SCATTERED))
+        errors = {
+            "observed": rows.y,
+            "predicted": rows.prediction,
+            "error": rows.y - rows.prediction,
+        }
+        return {"calibration": calibration, "errors": pd.DataFrame(errors)}
+    curves = _stacked({name: _curves(cases) for name, cases in models.items()})
+    series = {
+        "roc": curves[["model", "false_positive_rate", "recall"]].dropna(),
+        "precision_recall": curves[["model", "recall", "precision"]].dropna(),
+        "calibration": calibration,
+        "confusion": _confusion(champion, task),
+    }
+    return series | ({"threshold": _thresholds(champion)} if task.name == "binary" else {})

@@ -1,0 +1,33 @@
+"""The `scoreline` command."""
+
+from typing import Annotated
+
+import typer
+
+from scoreline import __version__
+from scoreline.cli.inspect import inspect
+from scoreline.cli.score import score
+from scoreline.core.errors import run
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (inspect, score):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"scoreline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """From a table to a decision you can defend."""
+
+
+def main() -> None:
+    run(app)

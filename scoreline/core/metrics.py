@@ -1,0 +1,251 @@
+"""Every metric, weighted. A new metric is one entry in METRICS.
+
+They are written on numpy so that a light install can monitor, and so that a bootstrap sorts the
+rows once. Tests hold them to scikit-learn's values. An undefined figure is NaN.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from scoreline.core.errors import unknown
+from scoreline.core.schema import TaskName
+
+_SMALLEST_PROBABILITY = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Predictions beside their outcomes. `prediction` is as `Task.predict` gives it."""
+
+    y: np.ndarray
+    prediction: np.ndarray
+    weight: np.ndarray
+    # Binary decisions. Without them, a case is flagged above a probability of 0.5.
+    flagged: np.ndarray | None = None
+    cost_fn: np.ndarray | float = 1.0
+    cost_fp: np.ndarray | float = 1.0
+    # Rows of one group are not independent, so intervals resample them together.
+    groups: np.ndarray | None = None
+    input_count: int = 0
+    _ranked: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
+
+    def take(self, rows: np.ndarray) -> "Cases":
+        arrays = {
+            name: getattr(self, name)[rows]
+            for name in ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups")
+            if isinstance(getattr(self, name), np.ndarray)
+        }
+        return replace(self, **arrays, _ranked={})
+
+    def reweighted(self, weight: np.ndarray) -> "Cases":
+        """The same cases under other weights, without sorting them again."""
+        return replace(self, weight=weight)
+
+    def mean(self, values: np.ndarray) -> float:
+        return ratio(np.sum(self.weight * values), self.weight.sum())
+
+    @property
+    def class_count(self) -> int:
+        return self.prediction.shape[1] if self.prediction.ndim == 2 else 2
+
+    @property
+    def judged_classes(self) -> list[int]:
+        """The event, or each class that occurs: multiclass figures are their plain mean."""
+        if self.prediction.ndim == 1:
+            return [1]
+        return np.flatnonzero(self.confusion.sum(axis=1)).tolist()
+
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        if self.prediction.ndim == 2:
+            return self.prediction.argmax(axis=1)
+        return (self.prediction > 0.5 if self.flagged is None else self.flagged).astype(int)
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Weight by actual class (rows) and chosen class (columns)."""
+        size = self.class_count
+        cells = self.y.astype(int) * size + self.chosen
+        return np.bincount(cells, self.weight, size * size).reshape(size, size)
+
+    def ranked(self, label: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct probabilities of a class from high to low, and each row's place in them."""
+        if label not in self._ranked:
+            column = self.prediction[:, label] if self.prediction.ndim == 2 else self.prediction
+            negated, places = np.unique(-column, return_inverse=True)
+            self._ranked[label] = (-negated, places)
+        return self._ranked[label]
+
+    def tallies(self, label: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The weight in the class, and outside it, at each place of `ranked`."""
+        levels, places = self.ranked(label)
+        inside = self.weight * (self.y == label)
+        return (
+            np.bincount(places, inside, len(levels)),
+            np.bincount(places, self.weight - inside, len(levels)),
+        )
+
+
+def ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom else float("nan")
+
+
+def mean_of_defined(values: Iterable[float]) -> float:
+    defined = [value for value in values if not np.isnan(value)]
+    return ratio(sum(defined), len(defined))
+
+
+def spread_of_defined(values: list[float]) -> float:
+    mean = mean_of_defined(values)
+    return mean_of_defined((value - mean) ** 2 for value in values) ** 0.5
+
+
+def _auc(cases: Cases, label: int) -> float:
+    events, others = cases.tallies(label)
+    return ratio(np.sum(others * (events.cumsum() - events / 2)), events.sum() * others.sum())
+
+
+def _average_precision(cases: Cases, label: int) -> float:
+    events, others = cases.tallies(label)
+    flagged = np.maximum((events + others).cumsum(), 1e-300)
+    return ratio(np.sum(events * events.cumsum() / flagged), events.sum())
+
+
+def _ks(cases: Cases) -> float:
+    events, others = cases.tallies()
+    gaps = np.abs(events.cumsum() * others.sum() - others.cumsum() * events.sum())
+    return ratio(gaps.max(initial=0), events.sum() * others.sum())
+
+
+def _precision(cases: Cases, label: int) -> float:
+    chosen = cases.confusion[:, label].sum()
+    return ratio(cases.confusion[label, label], chosen) if chosen else 0.0
+
+
+def _recall(cases: Cases, label: int) -> float:
+    return ratio(cases.confusion[label, label], cases.confusion[label].sum())
+
+
+def _f1(cases: Cases, label: int) -> float:
+    both = cases.confusion[label].sum() + cases.confusion[:, label].sum()
+    return ratio(2 * cases.confusion[label, label], both)
+
+
+BY_CLASS: dict[str, Callable[[Cases, int], float]] = {
+    "roc_auc": _auc,
+    "pr_auc": _average_precision,
+    "precision": _precision,
+    "recall": _recall,
+    "f1": _f1,
+}
+
+
+def _macro(name: str) -> Callable[[Cases], float]:
+    return lambda cases: mean_of_defined(BY_CLASS[name](cases, k) for k in cases.judged_classes)
+
+
+def _own_probability(cases: Cases) -> np.ndarray:
+    if cases.prediction.ndim == 2:
+        return cases.prediction[np.arange(len(cases.y)), cases.y.astype(int)]
+    return np.where(cases.y == 1, cases.prediction, 1 - cases.prediction)
+
+
+def _log_loss(cases: Cases) -> float:
+    return -cases.mean(np.log(np.maximum(_own_probability(cases), _SMALLEST_PROBABILITY)))
+
+
+def _brier(cases: Cases) -> float:
+    if cases.prediction.ndim == 1:
+        return _mse(cases)
+    return cases.mean((cases.prediction**2).sum(axis=1) - 2 * _own_probability(cases) + 1)
+
+
+def row_costs(cases: Cases) -> np.ndarray:
+    """What each binary decision cost."""
+    return (cases.y != cases.chosen) * np.where(cases.y == 1, cases.cost_fn, cases.cost_fp)
+
+
+def _mse(cases: Cases) -> float:
+    return cases.mean((cases.y - cases.prediction) ** 2)
+
+
+def _mape(cases: Cases) -> float:
+    """Over the rows whose outcome is not zero, where a percentage has no meaning."""
+    rows = cases.take(cases.y != 0)
+    return rows.mean(np.abs(1 - rows.prediction / rows.y))
+
+
+def _r2(cases: Cases) -> float:
+    return 1 - ratio(_mse(cases), cases.mean((cases.y - cases.mean(cases.y)) ** 2))
+
+
+def _adjusted_r2(cases: Cases) -> float:
+    rows = len(cases.y)
+    return 1 - (1 - _r2(cases)) * ratio(rows - 1, max(rows - cases.input_count - 1, 0))
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    tasks: tuple[TaskName, ...]
+    # 1 where higher is better, -1 where lower is, and 0 where neither.
+    direction: int
+    measure: Callable[[Cases], float]
+    needs_costs: bool = False
+
+
+_BINARY: tuple[TaskName, ...] = ("binary",)
+_CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
+_NUMBER: tuple[TaskName, ...] = ("regression",)
+
+METRICS = {
+    "roc_auc": Metric("AUC", _CLASSES, 1, _macro("roc_auc")),
+    "gini": Metric("Gini", _BINARY, 1, lambda cases: 2 * _auc(cases, 1) - 1),
+    "ks": Metric("KS", _BINARY, 1, _ks),
+    "pr_auc": Metric("average precision", _CLASSES, 1, _macro("pr_auc")),
+    "log_loss": Metric("log loss", _CLASSES, -1, _log_loss),
+    "brier": Metric("Brier score", _CLASSES, -1, _brier),
+    "accuracy": Metric("accuracy", _CLASSES, 1, lambda cases: cases.mean(cases.y == cases.chosen)),
+    "precision": Metric("precision", _CLASSES, 1, _macro("precision")),
+    "recall": Metric("recall", _CLASSES, 1, _macro("recall")),
+    "f1": Metric("F1", _CLASSES, 1, _macro("f1")),
+    "cost": Metric("cost per case", _BINARY, -1, lambda c: c.mean(row_costs(c)), needs_costs=True),
+    "rmse": Metric("RMSE", _NUMBER, -1, lambda cases: _mse(cases) ** 0.5),
+    "mse": Metric("MSE", _NUMBER, -1, _mse),
+    "mae": Metric("MAE", _NUMBER, -1, lambda c: c.mean(np.abs(c.y - c.prediction))),
+    "mape": Metric("MAPE", _NUMBER, -1, _mape),
+    "mean_error": Metric("mean error", _NUMBER, 0, lambda c: c.mean(c.y - c.prediction)),
+    "r2": Metric("R²", _NUMBER, 1, _r2),
+    "adjusted_r2": Metric("adjusted R²", _NUMBER, 1, _adjusted_r2),
+}
+
+DEFAULT_METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+
+
+def metric_names(task: TaskName) -> list[str]:
+    return [name for name, metric in METRICS.items() if task in metric.tasks]
+
+
+def ranking_metrics(task: TaskName) -> list[str]:
+    """The metrics that can rank models. Costs cannot: changing one must retrain nothing."""
+    return [n for n in metric_names(task) if METRICS[n].direction and not METRICS[n].needs_costs]
+
+
+def ranking_metric(name: str | None, task: TaskName, where: str) -> str:
+    """The metric that the user named at the params key `where`, or the task's default."""
+    if name is not None and name not in ranking_metrics(task):
+        noun = f"metric for ranking {task} models"
+        raise unknown(f"params.yaml: {where}", name, ranking_metrics(task), noun)
+    return name or DEFAULT_METRIC[task]
+
+
+def measure(name: str, cases: Cases) -> float:
+    return METRICS[name].measure(cases)
+
+
+def merit(name: str, value: float) -> float:
+    """A metric's value turned so that higher is better, and an undefined one is worst."""
+    return -np.inf if np.isnan(value) else METRICS[name].direction * value

@@ -1,0 +1,68 @@
+"""Run independent jobs on this machine's cores, or on a Dask cluster's workers.
+
+A job's result never depends on where it ran, so the choice is in the environment, not in params.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Generic, Protocol, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+SCHEDULER_VARIABLE = "SCORELINE_SCHEDULER"
+
+Shared = TypeVar("Shared")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Shared_co = TypeVar("Shared_co", covariant=True)
+
+
+class Pool(Protocol[Shared_co]):
+    def run(
+        self, work: Callable[[Shared_co, Job], Result], jobs: Sequence[Job], title: str
+    ) -> list[Result]:
+        """`work(shared, job)` for each job, in order, with a progress bar."""
+
+
+def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
+    """Collect results. Work that takes more than a moment shows a bar."""
+    return list(tqdm(results, title, total, leave=False, delay=3, mininterval=2, unit="job"))
+
+
+def threads_per_job() -> int:
+    """Cores left over for each fit, once the usual five folds and the refit each have one."""
+    return max(1, cpu_count() // 6)
+
+
+class _Threads(Generic[Shared]):
+    def __init__(self, executor: ThreadPoolExecutor, shared: Shared) -> None:
+        self.executor, self.shared = executor, shared
+
+    def run(
+        self, work: Callable[[Shared, Job], Result], jobs: Sequence[Job], title: str
+    ) -> list[Result]:
+        results = self.executor.map(lambda job: work(self.shared, job), jobs)
+        return progress(results, len(jobs), title)
+
+
+@contextmanager
+def open_pool(shared: Shared) -> Iterator[Pool[Shared]]:
+    """Workers that all hold `shared`, such as the training rows."""
+    if address := os.environ.get(SCHEDULER_VARIABLE):
+        from scoreline.core.cluster import open_cluster
+
+        with open_cluster(address, shared) as cluster:
+            yield cluster
+        return
+    # The libraries release the interpreter lock, so threads share the rows without copying them.
+    executor = ThreadPoolExecutor(cpu_count())
+    # Sums split over several BLAS threads round differently from one machine size to the next.
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            yield _Threads(executor, shared)
+        finally:
+            executor.shutdown(cancel_futures=True)

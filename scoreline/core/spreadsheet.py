@@ -1,0 +1,37 @@
+"""CSV that is safe to open in a spreadsheet: users' text never runs as a formula."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from scoreline.core.files import replacing
+
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+# A signed number, or a lone sign, starts like a formula but cannot be one.
+_HARMLESS = r"^[+-]?[0-9]*\.?[0-9]*$"
+
+
+def append_csv(frame: pd.DataFrame, file: BinaryIO, header: bool) -> None:
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    names = _as_text(pa.array(table.column_names, pa.string())).to_pylist()
+    safe = pa.table([_as_text(column) for column in table.columns], names)
+    pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=header))
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        append_csv(frame, file, header=True)
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A leading apostrophe marks a cell as text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.large_string())
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    escaped = pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(column, _HARMLESS), column, escaped)

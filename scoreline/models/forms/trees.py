@@ -1,0 +1,119 @@
+"""Sums of decision trees. LightGBM scores them all, and gives their TreeSHAP values."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, model_validator
+
+from scoreline.core.stored import Stored
+from scoreline.models.arrays import Floats, Integers, require
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+# Below this, starting threads costs more than it saves.
+_ROWS_FOR_THREADS = 256
+
+
+class Tree(Stored):
+    """Arrays by split, with the root first. A child below zero is leaf number `-child - 1`.
+
+    A row goes left where its value is at most the threshold; a NaN goes where `blank_left` says.
+    """
+
+    column: Integers
+    threshold: Floats
+    blank_left: Integers
+    left: Integers
+    right: Integers
+    # Training rows through each split and in each leaf. TreeSHAP weighs branches by them.
+    split_rows: Integers
+    leaf_rows: Integers
+    leaf_value: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        """LightGBM trusts its input, so a damaged tree must never reach it."""
+        splits = self.column.size
+        by_split = (self.column, self.threshold, self.blank_left, self.left, self.right)
+        require(all(a.shape == (splits,) for a in (*by_split, self.split_rows)), "uneven splits")
+        require(self.leaf_value.shape == self.leaf_rows.shape == (splits + 1,), "uneven leaves")
+        if splits:
+            children = np.stack([self.left, self.right])
+            expected = np.delete(np.arange(-splits - 1, splits), splits + 1)
+            require(np.array_equal(np.sort(children, axis=None), expected), "not a tree")
+            require(((children < 0) | (children > np.arange(splits))).all(), "not a tree")
+            rows = np.concatenate([self.split_rows, self.leaf_rows])
+            require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
+        return self
+
+
+class Trees(Stored):
+    """Tree number i adds to output `i % outputs`."""
+
+    form: Literal["trees"] = "trees"
+    outputs: int = Field(ge=1)
+    width: int = Field(ge=1, le=10**6)
+    trees: list[Tree] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        used = np.concatenate([tree.column for tree in self.trees])
+        require(((used >= 0) & (used < self.width)).all(), "a split names no column")
+        require(len(self.trees) % self.outputs == 0, "outputs have unequal numbers of trees")
+        return self
+
+    @cached_property
+    def booster(self) -> "Booster":
+        from lightgbm import Booster
+
+        return Booster(model_str=_lightgbm_text(self))
+
+    def raw(self, design: np.ndarray) -> np.ndarray:
+        threads = 0 if len(design) >= _ROWS_FOR_THREADS else 1
+        found = self.booster.predict(design, raw_score=True, num_threads=threads)
+        return np.asarray(found).reshape(len(design), self.outputs)
+
+    def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The base by output, and TreeSHAP values by row, design column and output."""
+        found = np.asarray(self.booster.predict(design, pred_contrib=True, num_threads=0))
+        found = found.reshape(len(design), self.outputs, self.width + 1)
+        return found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
+
+
+def _joined(arrays: list[np.ndarray]) -> list[str]:
+    """Each array as numbers between spaces, exact for float64. Arrow is far quicker than repr."""
+    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
+    words = pa.array(np.concatenate(arrays)).cast(pa.string())
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ").to_pylist()
+
+
+def _lightgbm_text(form: Trees) -> str:
+    trees = form.trees
+    fields = {
+        "split_feature": [tree.column for tree in trees],
+        "threshold": [tree.threshold for tree in trees],
+        # LightGBM's bits: 8 says that NaN is the missing value, and 2 that it goes left.
+        "decision_type": [8 + 2 * (tree.blank_left != 0) for tree in trees],
+        "left_child": [tree.left for tree in trees],
+        "right_child": [tree.right for tree in trees],
+        "leaf_value": [tree.leaf_value for tree in trees],
+        "leaf_count": [tree.leaf_rows for tree in trees],
+        "internal_count": [tree.split_rows for tree in trees],
+    }
+    texts = {key: _joined(arrays) for key, arrays in fields.items()}
+    lines = [
+        "tree\nversion=v4",
+        f"num_class={form.outputs}\nnum_tree_per_iteration={form.outputs}\nlabel_index=0",
+        f"max_feature_idx={form.width - 1}",
+        "feature_names=" + " ".join(f"c{position}" for position in range(form.width)),
+        "feature_infos=" + " ".join(["none"] * form.width) + "\n",
+    ]
+    for number, tree in enumerate(trees):
+        lines.append(f"Tree={number}\nnum_leaves={len(tree.leaf_value)}\nnum_cat=0")
+        lines.extend(f"{key}={text[number]}" for key, text in texts.items())
+        lines.append("shrinkage=1\n\n")
+    return "\n".join([*lines, "end of trees\n"])

@@ -1,0 +1,41 @@
+"""Gradient-boosted trees, with LightGBM's own parameter names."""
+
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.schema import Entry
+from scoreline.models.boosted import boost, check_lightgbm
+from scoreline.models.encoding import Encoding, directions, encode, shares_by_input
+from scoreline.models.forms.tree_sources import from_lightgbm
+from scoreline.models.kind import Fit, Kind
+from scoreline.models.model import Part
+from scoreline.models.sample import Sample
+
+_ENCODING = Encoding(impute="none", flags=30, means_above=6)
+
+
+def defaults(rows: int, width: int) -> dict[str, Any]:
+    """More rows carry larger trees, and need larger steps to finish in time."""
+    return {
+        "learning_rate": 0.03 if rows < 50_000 else 0.06 if rows < 500_000 else 0.15,
+        "num_leaves": int(np.clip(np.sqrt(rows) / 6, 8, 127)),
+        "min_data_in_leaf": int(np.clip(rows // 400, 3, 100)),
+        "feature_fraction": float(np.clip(2.5 / np.sqrt(width), 0.1, 1)),
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
+        "lambda_l2": float(np.clip(rows / 2500, 1, 10)),
+        "max_bin": 127,
+    }
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    columns, design = encode(sample, entry, _ENCODING)
+    signs = directions(columns, sample.inputs)
+    booster, details = boost(design, sample, defaults(*design.shape), entry.params, signs, seed)
+    gains = booster.feature_importance("gain")
+    details["impurity_importance"] = shares_by_input(columns, gains)
+    return Fit(Part(columns=columns, form=from_lightgbm(booster)), details=details)
+
+
+KIND = Kind(fit, check_lightgbm, monotone=True, takes_blanks=True)

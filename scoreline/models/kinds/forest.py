@@ -1,0 +1,62 @@
+"""A random forest or, with `extra_trees: true`, extremely randomised trees."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+
+from scoreline.core.parallel import threads_per_job
+from scoreline.core.schema import Entry, TaskName
+from scoreline.models.encoding import Encoding
+from scoreline.models.estimators import check_estimator, fit_trees, without
+from scoreline.models.kind import Fit, Kind
+from scoreline.models.sample import Sample
+
+_ROWS_A_TREE = 8_000
+
+
+def _estimator(params: dict[str, Any], task: TaskName) -> Any:
+    family = "ExtraTrees" if params.get("extra_trees") else "RandomForest"
+    return getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))()
+
+
+def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
+    """Trees whose size, and so the cost of fitting and explaining them, stops growing with rows.
+
+    A user who bounds the trees herself gets scikit-learn's defaults for the rest.
+    """
+    if {"max_depth", "max_leaf_nodes", "min_samples_leaf", "bootstrap"} & set(params):
+        return {}
+    defaults: dict[str, Any] = {
+        "max_features": 0.33 if sample.task.name == "regression" else "sqrt"
+    }
+    if len(sample) <= _ROWS_A_TREE:
+        return defaults | {"min_samples_leaf": 1 if params.get("extra_trees") else 3}
+    leaf = 5 if params.get("extra_trees") else 20
+    return defaults | {"bootstrap": True, "max_samples": _ROWS_A_TREE, "min_samples_leaf": leaf}
+
+
+def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
+    params = _defaults(sample, entry.params) | without(entry.params, "extra_trees")
+    # scikit-learn draws one seed a tree, in turn, so a forest's later trees can grow alone.
+    own_seed = params.pop("random_state", None)
+    random = np.random.RandomState(seed if own_seed is None else own_seed)
+    random.randint(np.iinfo(np.int32).max, size=skip)
+    estimator = _estimator(entry.params, sample.task.name).set_params(**params)
+    estimator.set_params(
+        n_estimators=estimator.n_estimators - skip, random_state=random, n_jobs=threads_per_job()
+    )
+    return fit_trees(estimator, sample, entry, Encoding(means_above=12))
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    return fit_after(sample, entry, seed, 0)
+
+
+def check(params: dict[str, Any], task: TaskName, where: str) -> None:
+    check_estimator(_estimator(params, task), params, where, ("extra_trees",))
+
+
+KIND = Kind(
+    fit, check, monotone=True, takes_blanks=True, size_parameter="n_estimators", fit_after=fit_after
+)

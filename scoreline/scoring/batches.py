@@ -1,0 +1,96 @@
+"""Score a file batch by batch, so that memory does not grow with its rows."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.schema import Source
+from scoreline.scoring.scorer import Scorer
+from scoreline.tables.reading.replay import replay_file
+
+
+@dataclass
+class Tally:
+    """What scoring met that training had not, by input."""
+
+    rows: int = 0
+    unseen: Counter[str] = field(default_factory=Counter)
+    new_blanks: Counter[str] = field(default_factory=Counter)
+
+    def count(self, scorer: Scorer, featurized: pd.DataFrame) -> None:
+        self.rows += len(featurized)
+        for item in scorer.inputs:
+            column = featurized[item.name]
+            blanks = int(column.isna().sum())
+            if item.type == "category":
+                self.unseen[item.name] += int(np.isnan(item.values(column)).sum()) - blanks
+            if item.name not in scorer.file.reference.with_blanks:
+                self.new_blanks[item.name] += blanks
+
+    def add(self, other: "Tally") -> None:
+        self.rows += other.rows
+        self.unseen.update(other.unseen)
+        self.new_blanks.update(other.new_blanks)
+
+    def lines(self) -> list[str]:
+        notes = {
+            "Categories not seen in training, scored as blanks": +self.unseen,
+            "Blanks where training had none, scored as the typical value": +self.new_blanks,
+        }
+        return [f"Scored {self.rows:,} row{'s' * (self.rows != 1)}."] + [
+            f"{title}: {listing(f'{name} ({count:,})' for name, count in counts.items())}."
+            for title, counts in notes.items()
+            if counts
+        ]
+
+
+def featurized_batches(
+    scorer: Scorer,
+    source: Source,
+    earlier: Path | None = None,
+    also: Collection[str] = (),
+) -> Iterator[pd.DataFrame]:
+    """The file's rows, typed and featurized, with any of the columns `also` that it has.
+
+    With `earlier`, history is computed from that file's rows and this one's, which are then held
+    in memory together.
+    """
+    file, path = scorer.file, Path(source.path)
+    history, wanted = file.history, [*scorer.required, *file.ids, *also]
+    if earlier is None:
+        batches = _replayed(scorer, source, wanted)
+    elif not history.names:
+        raise UserError("--history was given, but this model's study has no `history` section.")
+    else:
+        raw = [name for name in [*wanted, *history.compared] if name not in history.names]
+        reading = file.reading.only([*raw, *history.required])
+        needed = [name for name in scorer.required if name not in history.names]
+        now = _whole(replay_file(path, reading, [*needed, *history.required], source))
+        before = _whole(replay_file(earlier, reading, history.required))
+        shared = [name for name in now if name in before]
+        summaries = history.apply(_whole(iter([before[shared], now[shared]])))[history.names]
+        batches = iter([now.join(summaries.iloc[len(before) :].reset_index(drop=True))])
+    return map(scorer.featurized, batches)
+
+
+def _replayed(scorer: Scorer, source: Source, wanted: list[str]) -> Iterator[pd.DataFrame]:
+    file = scorer.file
+    try:
+        return replay_file(Path(source.path), file.reading.only(wanted), scorer.required, source)
+    except UserError as error:
+        if not any(f'"{name}"' in str(error).partition("\n")[0] for name in file.history.names):
+            raise
+        hint = f"To compute {listing(file.history.names)} from earlier rows, add --history FILE."
+        raise UserError(f"{error}\n{hint}") from None
+
+
+def _whole(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:
+    """Batches have their own sets of categories, which `concat` alone would turn into text."""
+    frames = list(batches)
+    categories = frames[0].select_dtypes("category").columns
+    return pd.concat(frames, ignore_index=True).astype(dict.fromkeys(categories, "category"))

@@ -1,0 +1,66 @@
+"""Score one file, or a folder of Parquet files, into an output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from tqdm import tqdm
+
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
+from scoreline.scoring.batches import Tally, featurized_batches
+from scoreline.scoring.model_file import ModelFile
+from scoreline.scoring.outputs import write_scores
+from scoreline.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    out: Path
+    reasons: bool = False
+    history: Path | None = None
+
+
+def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> Tally:
+    tally = Tally()
+    batches = featurized_batches(scorer, request.source, request.history)
+
+    def scored(bar: tqdm) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            tally.count(scorer, batch)
+            yield scorer.score_typed(batch, request.reasons)
+            bar.update(len(batch))
+
+    settings = {"unit": " rows", "unit_scale": True, "delay": 2, "mininterval": 1, "leave": False}
+    with tqdm(desc="Scoring", disable=not show_progress, **settings) as bar:
+        write_scores(scored(bar), request.out)
+    return tally
+
+
+def _score_part(model_json: str, request: Request) -> Tally:
+    return score_file(Scorer(ModelFile.model_validate_json(model_json)), request, False)
+
+
+def score_folder(scorer: Scorer, request: Request) -> Tally:
+    """Each Parquet file of the folder gives one of the same name in the output folder."""
+    from scoreline.core.parallel import open_pool
+
+    folder, out = Path(request.source.path).resolve(), request.out.resolve()
+    parts = sorted(folder.rglob("*.parquet"))
+    if not parts:
+        raise UserError(f"{request.source.path} is a folder, but holds no .parquet file.")
+    if out.is_file() or out.suffix or out.is_relative_to(folder) or request.out == Path("-"):
+        raise UserError(f"{request.out}: to score a folder, give another folder as the output.")
+    if request.history is not None:
+        raise UserError("--history needs all rows together, so it takes a file and not a folder.")
+    requests = [
+        Request(Source(path=str(part)), out / part.relative_to(folder), request.reasons)
+        for part in parts
+    ]
+    total = Tally()
+    with open_pool(scorer.file.model_dump_json()) as pool:
+        for tally in pool.run(_score_part, requests, "Scoring"):
+            total.add(tally)
+    return total

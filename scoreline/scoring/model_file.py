@@ -1,0 +1,136 @@
+"""The model file: a zip of two JSON documents. It holds data only, and is checked on opening."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError, model_validator
+
+from scoreline import __version__
+from scoreline.analysis.policy import Policy
+from scoreline.analysis.stability import Reference
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.core.files import replacing
+from scoreline.core.stored import Stored
+from scoreline.core.tasks import Task
+from scoreline.models.arrays import require
+from scoreline.models.ensemble import Ensemble
+from scoreline.tables.features import Features
+from scoreline.tables.history import History
+from scoreline.tables.reading.rules import Reading
+
+FORMAT = 1
+_MANIFEST, _CONTENT = "manifest.json", "model.json"
+_MANIFEST_BYTES = 2**16
+# What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+class Provenance(Stored):
+    # The source's name, with its SHA-256 or, for a URL, the server's version tags.
+    source: dict[str, str]
+    params: dict[str, Any]
+    versions: dict[str, str | None]
+
+
+class ModelFile(Stored):
+    """A raw row goes through `reading`, `history`, `features`, `champion` and `policy`."""
+
+    task: Task
+    # Has rules for the history columns too: without earlier rows, they are read from the file.
+    reading: Reading
+    history: History
+    features: Features
+    champion: Ensemble
+    policy: Policy
+    reference: Reference
+    ids: list[str]
+    time: str | None
+    weight: str | None
+    labels: dict[str, str]
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(len(self.champion.mix.shift) == self.task.outputs, "outputs do not suit the task")
+        classes = {"binary": [2], "regression": [0]}.get(self.task.name, range(2, 10**6))
+        require(len(self.task.labels) in classes and all(self.task.labels), "bad labels")
+        types = {rule.name: rule.type for rule in self.reading.columns}
+        require(set(self.required) <= set(types), "a column has no reading rule")
+        types |= {feature.name: feature.type for feature in self.features.features}
+        require(
+            all(types[i.name] == i.type for i in self.champion.inputs), "an input's type differs"
+        )
+        return self
+
+    @property
+    def required(self) -> list[str]:
+        """The raw and history columns that scoring cannot do without."""
+        return sorted(self.features.sources(final_columns(self.champion, self.policy)))
+
+    def save(self, path: Path) -> None:
+        content = self.model_dump_json().encode()
+        if len(content) > limits.UNPACKED_MODEL_BYTES:
+            raise UserError(
+                f"The champion is too large to store. {_LIMIT} Use fewer or smaller trees."
+            )
+        manifest = {"format": FORMAT, "scoreline": __version__, "sha256": _digest(content)}
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, data in ((_MANIFEST, json.dumps(manifest).encode()), (_CONTENT, content)):
+                # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 3)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    return cls.model_validate_json(_content(archive, path))
+            except _DAMAGE as error:
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                raise UserError(
+                    f"{path} is damaged, or is not a scoreline model file ({cause}). "
+                    "Copy it again from the study's models/champion.zip."
+                ) from None
+
+
+_LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} MB."
+
+
+def final_columns(champion: Ensemble, policy: Policy) -> list[str]:
+    """The featurized columns that a score and its decision are made from."""
+    costs = policy.costs.per_case
+    for_costs = sorted(costs.sources(costs.names)) if policy.rule == "per_case" else []
+    return list(dict.fromkeys([*(item.name for item in champion.inputs), *for_costs]))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _content(archive: zipfile.ZipFile, path: Path) -> bytes:
+    manifest = json.loads(_member(archive, _MANIFEST, _MANIFEST_BYTES, path))
+    require(isinstance(manifest, dict) and type(manifest["format"]) is int, "bad manifest")
+    if manifest["format"] > FORMAT:
+        raise UserError(
+            f"{path} has model format {manifest['format']}, written by scoreline "
+            f"{manifest.get('scoreline')}. This is scoreline {__version__}, which reads formats up "
+            f"to {FORMAT}. Upgrade scoreline."
+        )
+    content = _member(archive, _CONTENT, limits.UNPACKED_MODEL_BYTES, path)
+    require(_digest(content) == manifest["sha256"], "its checksum does not match")
+    return content
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int, path: Path) -> bytes:
+    info = archive.getinfo(name)
+    require(info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "odd compression")
+    if info.file_size > most:
+        raise UserError(f"{path} is too large to open. {_LIMIT}")
+    with archive.open(info) as member:
+        # A size bounds the unpacking even where the archive understates it.
+        return member.read(info.file_size + 1)

@@ -1,0 +1,41 @@
+"""Write scored batches as CSV or Parquet, whole or not at all, or to standard output."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoreline.core.errors import UserError
+from scoreline.core.files import replacing
+from scoreline.core.spreadsheet import append_csv
+
+STANDARD_OUTPUT = Path("-")
+
+
+def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
+    if out == STANDARD_OUTPUT:
+        _write_csv(batches, sys.stdout.buffer)
+        return
+    writers = {".csv": _write_csv, ".parquet": _write_parquet}
+    if out.suffix.lower() not in writers:
+        raise UserError(f"{out}: the output's name must end in .csv or .parquet, or be - to print.")
+    with replacing(out) as scratch, scratch.open("wb") as file:
+        writers[out.suffix.lower()](batches, file)
+
+
+def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    for number, batch in enumerate(batches):
+        append_csv(batch, file, header=number == 0)
+
+
+def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table.cast(first.schema))

@@ -1,0 +1,136 @@
+"""Score new rows with a model file: what `scoreline.load` returns."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.scoring.model_file import ModelFile
+from scoreline.tables.inputs import Values
+from scoreline.tables.reading.replay import replay_frame
+
+# Bounds the contributions held at once.
+_CELLS_A_BATCH = 2**22
+
+
+class Scorer:
+    """A champion, ready to score. It changes nothing that it is given, and is thread-safe."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self.required = file.required
+        self.inputs = file.champion.inputs
+        self.reading = file.reading.only([*self.required, *file.ids])
+        self._classes = _class_values(file.task.classes)
+
+    @classmethod
+    def open(cls, path: str | PathLike[str]) -> "Scorer":
+        return cls(ModelFile.open(Path(path)))
+
+    def score(self, frame: pd.DataFrame, reasons: bool = False) -> pd.DataFrame:
+        """One row for each of `frame`, with its index, from the raw columns of the training file.
+
+        The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
+        `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `grade` and
+        `points` where the model has them, and `reason_1` to `reason_4` if asked for.
+        """
+        scored = self.score_typed(self.featurized(self._typed(frame)), reasons)
+        scored.index = frame.index
+        return scored
+
+    def contributions(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`base` and one column an input, which add up to each row's score.
+
+        The score is the event's log-odds, or the predicted number. For a multiclass model it is
+        the predicted class's logit; `contributions_by_class` gives every class's.
+        """
+        by_class = list(self.contributions_by_class(frame).values())
+        if len(by_class) == 1:
+            return by_class[0]
+        stacked = np.stack([table.to_numpy() for table in by_class])
+        chosen = stacked[stacked.sum(axis=2).argmax(axis=0), np.arange(len(frame))]
+        return pd.DataFrame(chosen, index=frame.index, columns=by_class[0].columns)
+
+    def contributions_by_class(self, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """As `contributions`, for each class's logit. Other tasks have one entry."""
+        task, values = self.file.task, self.values(self.featurized(self._typed(frame)))
+        base, shares = self.file.champion.contributions(values)
+        columns = ["base", *(_apart(item.name, ["base"]) for item in self.inputs)]
+        names = task.classes[-task.outputs :] or [task.target]
+        return {
+            name: pd.DataFrame(
+                np.insert(shares[:, :, k], 0, base[k], axis=1), index=frame.index, columns=columns
+            )
+            for k, name in enumerate(names)
+        }
+
+    def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return replay_frame(frame, self.reading, self.required)
+
+    def featurized(self, typed: pd.DataFrame) -> pd.DataFrame:
+        """A typed table with the model's features. Ids stay as they were read."""
+        return self.file.features.apply(typed)
+
+    def values(self, featurized: pd.DataFrame) -> Values:
+        return Values.of(featurized, self.inputs)
+
+    def score_typed(self, featurized: pd.DataFrame, with_reasons: bool = False) -> pd.DataFrame:
+        """As `score`, for rows that are already typed and featurized."""
+        values = self.values(featurized)
+        if with_reasons:
+            scores, texts = self._explained(values)
+        else:
+            scores, texts = self.file.champion.scores(values), np.empty((values.size, 0))
+        results = self._results(scores, featurized)
+        results |= {f"reason_{n}": pd.array(t, dtype="str") for n, t in enumerate(texts.T, 1)}
+        ids = [name for name in self.file.ids if name in featurized]
+        columns = {_apart(name, results): featurized[name].array for name in ids} | results
+        return pd.DataFrame(columns, copy=False)
+
+    def _results(self, scores: np.ndarray, featurized: pd.DataFrame) -> dict[str, Any]:
+        task, policy, points = self.file.task, self.file.policy, self.file.champion.points
+        prediction = task.predict(scores)
+        if task.name == "multiclass":
+            by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
+            return {"prediction": self._classes.take(prediction.argmax(axis=1)), **by_class}
+        if task.name == "regression":
+            bounds = policy.interval.of(prediction) if policy.interval else ()
+            return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
+        flagged = policy.flagged(prediction, featurized)
+        results = {"prediction": self._classes.take(flagged.astype(int)), "probability": prediction}
+        if policy.grades is not None:
+            results["grade"] = pd.array(policy.grades.names, "str").take(
+                policy.grades.of(prediction)
+            )
+        return results | ({"points": points.of(scores)} if points else {})
+
+    def _explained(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        file = self.file
+        step = max(1, _CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
+        scores, texts = file.champion.scores(values), []
+        for start in range(0, max(values.size, 1), step):
+            rows = slice(start, start + step)
+            batch = values.take(rows)
+            shares = file.champion.contributions(batch)[1]
+            against = against_each_case(shares, scores[rows], file.task, file.policy.adverse)
+            texts.append(reasons(against, self.inputs, batch, file.labels))
+        return scores, np.concatenate(texts)
+
+
+def _class_values(classes: list[str]) -> Any:
+    """The classes in the type that the training file most likely had them."""
+    if set(classes) == {"false", "true"}:
+        return np.array([name == "true" for name in classes])
+    if all(
+        name.isascii() and name.lstrip("-").isdigit() and name == str(int(name)) for name in classes
+    ):
+        return np.array([int(name) for name in classes])
+    return pd.array(classes, dtype="str")
+
+
+def _apart(name: str, taken: Any) -> str:
+    """A user's column that shares its name with one of ours gets a trailing underscore."""
+    return f"{name}_" if name in taken else name

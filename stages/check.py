@@ -1,0 +1,31 @@
+"""Choose the inputs, stop at a leak, and try every column name that later stages will use."""
+
+from scoreline.analysis.decision import make_costs
+from scoreline.core import paths
+from scoreline.core.errors import run
+from scoreline.core.files import read_json, write_json
+from scoreline.core.params import load_params
+from scoreline.models.entries import check_entry_columns
+from scoreline.tables.account import data_account
+from scoreline.tables.check import check_columns
+from scoreline.tables.features import Features
+from scoreline.tables.history import History
+from scoreline.tables.roles import Roles
+from scoreline.tables.rows import read_folds, read_train
+
+
+def main() -> None:
+    params, rows, features = load_params(), read_train(), Features.read(paths.FEATURES)
+    roles = Roles.of(params, rows)
+    roles.check_names()
+    make_costs(params.decision, rows.frame, features)
+    history = History.read(paths.HISTORY)
+    inputs, findings = check_columns(rows, read_folds(), roles, features, history)
+    check_entry_columns(params, inputs)
+    inputs.write(paths.INPUTS)
+    cleaning, splitting = read_json(paths.CLEAN_ACCOUNT), read_json(paths.SPLIT_ACCOUNT)
+    write_json(paths.DATA_METRICS, data_account(cleaning, splitting, rows, findings))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,28 @@
+"""Measure every model on the training rows, out of fold and on the test rows."""
+
+from scoreline.analysis.evaluation import Evaluator
+from scoreline.analysis.policy import Policy
+from scoreline.core import paths
+from scoreline.core.errors import run
+from scoreline.core.files import write_json
+from scoreline.core.params import load_params
+from scoreline.core.spreadsheet import write_csv
+from scoreline.models.selected import Selected
+from scoreline.tables.rows import read_folds, read_test, read_train
+
+
+def main() -> None:
+    policy = Policy.read(paths.POLICY)
+    evaluator = Evaluator(
+        load_params(), Selected(), policy, read_train(), read_test(), read_folds()
+    )
+    models, summary = evaluator.all_figures()
+    write_json(paths.MODEL_METRICS, models)
+    write_json(paths.SUMMARY_METRICS, summary)
+    write_json(paths.EVALUATE_PLOTS / "decision.json", evaluator.test_decision())
+    for name, series in evaluator.series().items():
+        write_csv(paths.EVALUATE_PLOTS / f"{name}.csv", series.round(6))
+
+
+if __name__ == "__main__":
+    run(main)
