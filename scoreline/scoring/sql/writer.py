@@ -15,7 +15,7 @@ MOST_COLUMNS: dict[Dialect, int] = {"duckdb": 100_000, "postgres": 1_600, "sqlit
 _HOISTED = 5_000
 _TERMS = 50  # in one flat sum; databases limit an expression's depth
 # DuckDB plans a + b + c in time that grows with the square of its length, unlike a list's sum.
-_LONG_SUM = 20_000  # characters
+_LONG_SUM = 2_000  # characters
 _BRANCHES = 12  # in one CASE that searches
 # PostgreSQL stops at an underflow, so powers of e stay where products of them are safe.
 _LEAST_EXPONENT = -200

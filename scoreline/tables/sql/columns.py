@@ -53,7 +53,13 @@ def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFram
     old = frame.columns.tolist()
     known = set(old)
     new = {name: values for name, values in columns.items() if name not in known}
-    joined = pd.concat([frame, pd.DataFrame(new, index=frame.index)], axis=1)
+    if new and all(values.dtype.kind == "f" for values in new.values()):
+        # One block is made far sooner, which counts when scoring a single row.
+        block = np.array(list(new.values())).T
+        added = pd.DataFrame(block, index=frame.index, columns=list(new), copy=False)
+    else:
+        added = pd.DataFrame(new, index=frame.index)
+    joined = pd.concat([frame, added], axis=1)
     for name in columns:
         if name in known:
             joined[name] = columns[name]

@@ -10,7 +10,7 @@ from scoreline.tables.sql.program import CONSTANT, Program
 
 # Without these, both would paste each layer's expressions into the next, again and again.
 # PostgreSQL's is no limit at all, but its planner expects a tenth of the rows after each, and so
-# does not compile the query to machine code, which takes minutes for a large model.
+# does not compile the query to machine code, which takes longer than running it.
 _FENCES: dict[Dialect, str] = {
     "duckdb": "",
     "postgres": " LIMIT (SELECT NULL::bigint)",
