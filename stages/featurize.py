@@ -1,7 +1,6 @@
 """Add `history` and `features` to every row. Nothing is learned from the data."""
 
 import pandas as pd
-from scoreline.tables.reading.rules import Reading
 
 from scoreline.core import paths
 from scoreline.core.errors import run
@@ -9,6 +8,7 @@ from scoreline.core.files import write_parquet
 from scoreline.core.params import load_params
 from scoreline.tables.features import by_column, compile_features
 from scoreline.tables.history import compile_history
+from scoreline.tables.reading.rules import Reading
 
 
 def main() -> None:

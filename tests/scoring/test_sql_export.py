@@ -106,7 +106,7 @@ def test_a_failed_check_leaves_an_earlier_query_alone(studies, tmp_path, monkeyp
 def test_mistakes_are_named(studies, tmp_path):
     study = studies["binary"]
     with pytest.raises(UserError, match="Did you mean sqlite"):
-        export(study.model_path, "sqllite")
+        export(study.model_path, "sqlite3")
     with pytest.raises(UserError, match="--table"):
         export(study.model_path, "duckdb", table="risk.")
     study.parquet("table.parquet")[:0].to_parquet(tmp_path / "none.parquet")
