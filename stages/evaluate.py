@@ -1,5 +1,7 @@
 """Measure every model on the training rows, out of fold and on the test rows."""
 
+import pandas as pd
+
 from scoreline.analysis.evaluation import Evaluator
 from scoreline.analysis.policy import Policy
 from scoreline.core import paths
@@ -9,6 +11,9 @@ from scoreline.core.params import load_params
 from scoreline.core.spreadsheet import write_csv
 from scoreline.models.selected import Selected
 from scoreline.tables.rows import read_folds, read_test, read_train
+
+# dvc.yaml declares these for every task, and DVC warns of a missing file but skips an empty one.
+CHARTS = ("roc", "precision_recall", "calibration", "confusion", "threshold", "errors")
 
 
 def main() -> None:
@@ -20,7 +25,8 @@ def main() -> None:
     write_json(paths.MODEL_METRICS, models)
     write_json(paths.SUMMARY_METRICS, summary)
     write_json(paths.EVALUATE_PLOTS / "decision.json", evaluator.test_decision())
-    for name, series in evaluator.series().items():
+    blank = dict.fromkeys(CHARTS, pd.DataFrame(columns=["not_for_this_task"]))
+    for name, series in (blank | evaluator.series()).items():
         write_csv(paths.EVALUATE_PLOTS / f"{name}.csv", series.round(6))
 
 
