@@ -120,3 +120,46 @@ stages:
           cache: false
 
 metrics: [metrics/summary.json]
+# A chart that does not suit the study's task has no rows, and DVC draws nothing for it.
+plots:
+  - plots/evaluate/roc.csv:
+      template: stages/templates/curves.json
+      title: ROC curve
+      x: false_positive_rate
+      y: recall
+      x_label: False positive rate
+      y_label: Recall
+  - plots/evaluate/precision_recall.csv:
+      template: stages/templates/curves.json
+      title: Precision against recall
+      x: recall
+      y: precision
+      x_label: Recall
+      y_label: Precision
+  - plots/evaluate/calibration.csv:
+      template: stages/templates/calibration.json
+      title: Calibration
+      x: predicted
+      y: observed
+      x_label: Mean prediction
+      y_label: Mean outcome
+  - plots/evaluate/confusion.csv:
+      template: stages/templates/confusion.json
+      title: The champion's confusion matrix
+      x: predicted
+      y: actual
+      x_label: Decided
+      y_label: Actual
+  - plots/evaluate/threshold.csv:
+      template: stages/templates/threshold.json
+      title: The champion at each threshold
+      x: threshold
+      y: cost
+      x_label: Threshold
+  - plots/evaluate/errors.csv:
+      template: stages/templates/errors.json
+      title: The champion's predictions against outcomes
+      x: observed
+      y: predicted
+      x_label: Observed
+      y_label: Predicted

@@ -5,12 +5,14 @@ from typing import Annotated
 import typer
 
 from scoreline import __version__
+from scoreline.cli.compare import compare
+from scoreline.cli.export import export
 from scoreline.cli.inspect import inspect
 from scoreline.cli.score import score
 from scoreline.core.errors import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (inspect, score):
+for command in (inspect, score, export, compare):
     app.command()(command)
 
 

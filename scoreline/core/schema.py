@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, model_validator
 
 
 def _as_list(value: Any) -> Any:
@@ -28,7 +28,7 @@ Names = Annotated[list[str], Listed]
 Labels = Annotated[list[Label], Listed]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
-Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)] | str
+Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)] | StrictStr
 TaskName = Literal["binary", "multiclass", "regression"]
 
 

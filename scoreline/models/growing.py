@@ -70,7 +70,8 @@ def grow(
             models, raws = zip(*found[place * count : (place + 1) * count], strict=True)
             size, share = family.waiting[0][0], family.size / family.waiting[0][0]
             family.raw = share * family.raw + (1 - share) * problem.gather(raws)
-            family.size, scores = size, models[0].linked(np.asarray(family.raw))
+            # Rounding keeps equal votes equal, whichever batch of trees cast them.
+            family.size, scores = size, models[0].linked(np.round(family.raw, 12))
             while family.waiting and family.waiting[0][0] == size:
                 family.merit = record(family.waiting.pop(0)[1], scores)
         families = [family for family in families if family.waiting]

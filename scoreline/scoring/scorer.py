@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.policy import TIE
 from scoreline.analysis.reasons import against_each_case, reasons
 from scoreline.scoring.model_file import ModelFile
 from scoreline.tables.inputs import Values
@@ -24,7 +25,7 @@ class Scorer:
         self.required = file.required
         self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
-        self._classes = _class_values(file.task.classes)
+        self._classes = class_values(file.task.classes)
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "Scorer":
@@ -95,7 +96,8 @@ class Scorer:
         prediction = task.predict(scores)
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
-            return {"prediction": self._classes.take(prediction.argmax(axis=1)), **by_class}
+            likeliest = (prediction >= prediction.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+            return {"prediction": self._classes.take(likeliest), **by_class}
         if task.name == "regression":
             bounds = policy.interval.of(prediction) if policy.interval else ()
             return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
@@ -120,7 +122,7 @@ class Scorer:
         return scores, np.concatenate(texts)
 
 
-def _class_values(classes: list[str]) -> Any:
+def class_values(classes: list[str]) -> Any:
     """The classes in the type that the training file most likely had them."""
     if set(classes) == {"false", "true"}:
         return np.array([name == "true" for name in classes])

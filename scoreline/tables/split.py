@@ -88,8 +88,9 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
     method, ids = roles.params.split.method, roles.listed("id")
     # With several id columns, such as customer and visit, any that repeats ties rows together,
     # unless it has so few values that it only numbers the visits.
-    codings = [codes_of(frame[[name]]) for name in ids]
-    codings = codings[:1] if len(ids) > 1 and _tie_most(codings) else codings
+    codings = sorted((codes_of(frame[[name]]) for name in ids), key=lambda codes: -codes.max())
+    while len(codings) > 1 and _tie_most(codings):
+        codings.pop()
     if method == "group":
         codings.append(codes_of(frame[[roles.split_column]]))
     if method in ("stratified", "column"):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from scoreline.analysis.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.scoring.model_file import ModelFile
-from scoreline.scoring.scorer import _class_values
+from scoreline.scoring.scorer import class_values
 from scoreline.scoring.sql.writer import Writer
 
 
@@ -16,7 +16,7 @@ def result_columns(
         return _regression(sql, file.policy, scores[0])
     classes = [
         sql.text(value) if isinstance(value, str) else str(value).upper()
-        for value in _class_values(file.task.classes).tolist()
+        for value in class_values(file.task.classes).tolist()
     ]
     if file.task.name == "binary":
         return _binary(sql, file, classes, scores[0], costs)

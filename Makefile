@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV := .venv
+# DVC runs each stage with whichever python is first on PATH.
+RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
+
+.PHONY: study install test benchmark
+
+study: install .git
+	$(RUN) dvc repro
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.test-installed
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) codespell
+	$(RUN) lint-imports
+	$(RUN) mypy
+	$(RUN) pytest -n 2 --dist loadfile
+
+# One part at a time: make benchmark PARTS=taiwan. docs/benchmarks.md lists them.
+benchmark: install benchmarks/.peers/.installed
+	$(RUN) python -m benchmarks.run $(if $(DATA),--data "$(DATA)") $(PARTS)
+
+# DVC needs a git repository, which an unpacked archive is not.
+.git:
+	git init -q
+
+$(VENV)/.installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install -q -r requirements.txt
+	$(VENV)/bin/python -m pip install -q --no-deps -e .
+	touch $@
+
+$(VENV)/.test-installed: requirements-test.txt $(VENV)/.installed
+	$(VENV)/bin/python -m pip install -q -r requirements-test.txt
+	touch $@
+
+benchmarks/.peers/.installed: benchmarks/requirements-peers.txt
+	$(PYTHON) -m venv benchmarks/.peers
+	benchmarks/.peers/bin/python -m pip install -q -r $<
+	touch $@

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from scoreline.core.errors import UserError
+from tests.support import Study, study_params, synthetic_table
+
+RANDOM = np.random.default_rng(1)
+NOISE, COIN = RANDOM.normal(size=600), RANDOM.random(600) < 0.6
+
+
+def checked(folder, table, task="binary", **sections):
+    return (
+        Study(folder, study_params(task, **sections), table).run("check").json("metrics/data.json")
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "leak"),
+    [
+        ("binary", lambda y: y + 0.2 * NOISE),
+        ("binary", lambda y: np.where(y == 1, "collections", "none")),
+        ("binary", lambda y: np.where(y == 1, NOISE, np.nan)),
+        ("binary", lambda y: np.where((y == 1) & COIN, NOISE, np.nan)),
+        ("binary", lambda y: np.where((y == 1) & COIN, np.abs(NOISE), 0)),
+        ("multiclass", lambda y: y.cat.codes * 7.0),
+        ("multiclass", lambda y: np.where(y == "high", NOISE, np.nan)),
+        ("regression", lambda y: np.exp(y / 20) * 1.21),
+        ("regression", lambda y: np.where(COIN, y * 0.03, np.nan)),
+        ("regression", lambda y: (y // 5).astype(str) + " band"),
+    ],
+)
+def test_a_leak_stops_the_run_until_it_is_excluded_or_allowed(tmp_path, task, leak):
+    table = synthetic_table(task).assign(later=lambda rows: leak(rows.y))
+    with pytest.raises(UserError, match=r"later: .*\n.*columns\.exclude") as caught:
+        checked(tmp_path, table, task)
+    assert "debt" not in str(caught.value)
+    assert "later" not in checked(tmp_path, table, task, columns={"exclude": ["later"]})["inputs"]
+    assert "later" in checked(tmp_path, table, task, columns={"allow": ["later"]})["inputs"]
+
+
+def test_a_leak_cannot_come_back_as_a_feature(tmp_path):
+    table = synthetic_table().assign(later=lambda rows: rows.y + 0.1 * NOISE)
+    with pytest.raises(UserError, match="doubled: "):
+        checked(tmp_path, table, columns={"exclude": ["later"]}, features={"doubled": "later * 2"})
+
+
+def test_nothing_made_from_a_protected_column_is_an_input(tmp_path):
+    table = synthetic_table().assign(gender=lambda rows: rows.sex.map({"f": 2, "m": 1}))
+    features = {
+        "woman": "sex = 'f'",
+        "mixed": "woman * debt",
+        "rich": "income > 3e4",
+        "both": "rich * debt",
+    }
+    account = checked(tmp_path, table, features=features, columns={"protected": ["sex", "rich"]})
+    assert account["inputs"] == ["income", "debt", "late", "region", "noise"]
+    assert "made from sex" in account["not_inputs"]["mixed"]
+    models = {"m": {"kind": "tree", "columns": ["debt", "mixed"]}}
+    with pytest.raises(UserError, match="mixed cannot be an input"):
+        checked(tmp_path, table, features=features, models=models)
+
+
+def test_the_account_names_useless_and_copied_columns(tmp_path):
+    table = synthetic_table().assign(
+        same=1,
+        blank=np.nan,
+        rare=[1] * 3 + [0] * 597,
+        debt_again=lambda rows: rows.debt,
+        debt_rounded=lambda rows: rows.debt.round(2),
+        area=lambda rows: "area " + rows.region,
+        note=[f"called on day {number}" for number in range(600)],
+    )
+    account = checked(tmp_path, table)
+    assert account["constant"] == ["same", "blank"]
+    assert account["copies"] == {"debt_again": "debt", "area": "region"}
+    assert account["near_copies"] == {"debt_rounded": "debt"}
+    assert list(account["nearly_constant"]) == ["rare"]
+    assert "note" in account["not_inputs"]
+    assert account["rows"] == {"read": 600, "set_aside": {}, "used": 600, "train": 480, "test": 120}
+
+
+@pytest.mark.parametrize(
+    ("sections", "key"),
+    [
+        ({"models": {"m": {"kind": "tree", "columns": ["dept"]}}}, "models.m.columns"),
+        ({"columns": {"labels": {"dept": "Debt"}}}, "columns.labels"),
+        ({"columns": {"segments": ["dept"]}}, "columns.segments"),
+        ({"report": {"facets": ["dept"]}}, "report.facets"),
+        ({"decision": {"cost_fn": "dept * 2"}}, "decision.cost_fn"),
+    ],
+)
+def test_a_misspelt_column_stops_the_run_before_any_training(tmp_path, sections, key):
+    with pytest.raises(UserError, match=rf"(?s){key}.*Did you mean debt"):
+        checked(tmp_path, synthetic_table(), **sections)
