@@ -1,0 +1,133 @@
+"""Which inputs say the same thing: pairs, and groups to shuffle together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from scoreline.analysis.explain.subject import Record, Subject, quantities_only
+from scoreline.models.sample import Sample
+from scoreline.tables.inputs import Input
+
+LIMIT = 0.7
+# A category's rarer levels count as one, which bounds the work and what chance can explain.
+_LEVELS = 20
+# Two columns that share fewer filled rows than this are not compared.
+_FEWEST_ROWS = 20
+_MEASURES = ("rank correlation", "correlation ratio", "Cramér's V")
+_MOST_ROWS, _FEWEST_SAMPLED, _PRODUCTS = 10_000, 500, 4e9
+
+
+def rows_to_compare(inputs: list[Input]) -> int:
+    width = sum(min(len(item.levels), _LEVELS) + 1 for item in inputs)
+    return int(np.clip(_PRODUCTS / max(width, 1) ** 2, _FEWEST_SAMPLED, _MOST_ROWS))
+
+
+@dataclass(frozen=True)
+class Associations:
+    inputs: list[Input]
+    # Inputs by inputs, from -1 to 1. Only two quantities can have a negative one.
+    matrix: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Associations":
+        inputs = sample.inputs
+        is_category = np.array([item.type == "category" for item in inputs], dtype=bool)
+        numbers, categories = np.flatnonzero(~is_category), np.flatnonzero(is_category)
+        quantities = {place: quantities_only(inputs[place], sample) for place in numbers}
+        ranks = pd.DataFrame(quantities, index=range(len(sample))).rank(pct=True).to_numpy(float)
+        known = (~np.isnan(ranks)).astype(float)
+        ranks = np.nan_to_num(ranks - 0.5)
+        matrix = np.zeros((len(inputs), len(inputs)))
+        matrix[np.ix_(numbers, numbers)] = _correlations(ranks, known)
+        if len(categories):
+            flags = [_level_flags(sample.values[inputs[place].name]) for place in categories]
+            starts = np.cumsum([0, *(block.shape[1] for block in flags[:-1])])
+            stacked = np.hstack(flags, dtype=float)
+            ratios = _correlation_ratios(stacked, starts, ranks, known)
+            matrix[np.ix_(categories, numbers)] = ratios
+            matrix[np.ix_(numbers, categories)] = ratios.T
+            matrix[np.ix_(categories, categories)] = _cramers_v(stacked, starts)
+        return cls(inputs, matrix.clip(-1, 1))
+
+    def pairs(self, subject: Subject) -> list[Record]:
+        """Those above LIMIT, strongest first."""
+        firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
+        found = []
+        for k in np.argsort(-np.abs(self.matrix[firsts, seconds]).round(9), kind="stable"):
+            first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
+            found.append(
+                {
+                    "first": first.name,
+                    "second": second.name,
+                    "first_label": subject.label(first.name),
+                    "second_label": subject.label(second.name),
+                    "value": self.matrix[firsts[k], seconds[k]],
+                    "measure": _MEASURES[[first.type, second.type].count("category")],
+                }
+            )
+        return found
+
+    def groups(self, names: list[str]) -> list[list[str]]:
+        """`names` in groups that are tied above LIMIT on average.
+
+        Joining every such pair would chain unlike inputs into one group through those between.
+        """
+        if len(names) < 2:
+            return [[name] for name in names]
+        places = {item.name: place for place, item in enumerate(self.inputs)}
+        chosen = [places[name] for name in names]
+        distances = squareform(1 - np.abs(self.matrix[np.ix_(chosen, chosen)]), checks=False)
+        clusters = fcluster(linkage(distances, "average"), 1 - LIMIT, "distance")
+        groups: dict[int, list[str]] = {}
+        for name, cluster in zip(names, clusters, strict=True):
+            groups.setdefault(cluster, []).append(name)
+        return list(groups.values())
+
+
+def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(
+        top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 1e-9
+    )
+
+
+def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each pair over the rows where both are filled. `ranks` is 0 where `known` is."""
+    count, sums = known.T @ known, ranks.T @ known
+    squares = ((ranks**2).T @ known - _over(sums**2, count)).clip(0)
+    products = ranks.T @ ranks - _over(sums * sums.T, count)
+    squares[squares < 1e-9] = 0
+    return _over(products, np.sqrt(squares * squares.T)) * (count >= _FEWEST_ROWS)
+
+
+def _level_flags(values: np.ndarray) -> np.ndarray:
+    """Rows by levels, of which blank is one."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_LEVELS)[codes]
+    return places[:, None] == np.arange(places.max() + 1)
+
+
+def _correlation_ratios(
+    flags: np.ndarray, starts: np.ndarray, ranks: np.ndarray, known: np.ndarray
+) -> np.ndarray:
+    """The root of the share of each quantity's variance that a category explains, less chance."""
+    counts, rows = flags.T @ known, known.sum(axis=0)
+    by_levels = np.add.reduceat(_over((flags.T @ ranks) ** 2, counts), starts)
+    levels = np.add.reduceat((counts > 0).astype(float), starts)
+    squares = (ranks**2).sum(axis=0)
+    total = squares - _over(ranks.sum(axis=0) ** 2, rows)
+    unexplained = _over(_over(squares - by_levels, rows - levels), _over(total, rows - 1))
+    judged = (total > 1e-9) & (rows - levels >= _FEWEST_ROWS)
+    return np.sqrt((1 - unexplained).clip(0)) * judged
+
+
+def _cramers_v(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Less what chance gives, which grows with the number of levels."""
+    rows, counts = len(flags), flags.sum(axis=0)
+    cells = (flags.T @ flags) ** 2 / np.outer(counts, counts)
+    strength = np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1) - 1
+    free = np.diff([*starts, flags.shape[1]]) - 1
+    chance = np.outer(free, free) / max(rows - 1, 1)
+    return np.sqrt(_over((strength - chance).clip(0), np.minimum.outer(free, free) - chance))

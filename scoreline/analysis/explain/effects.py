@@ -1,0 +1,102 @@
+"""Effect curves: the mean prediction with one input set to each of its values in turn."""
+
+import numpy as np
+
+from scoreline.analysis.explain.effort import affordable, ensemble_effort
+from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.what_if import WhatIf
+from scoreline.models.ensemble import Ensemble
+from scoreline.tables.inputs import Input, Values
+
+MOST_CURVES = 8
+_POINTS = 16
+_MOST_ROWS, _FEWEST_ROWS, _BUDGET = 300, 30, 3e9
+_GRID_ROWS = 20_000
+# A curve keeps its direction if it never turns back by more than this share of its main move.
+_TURN = 0.25
+# A curve is flat if it moves less than this share of the predictions' standard deviation.
+_FLAT = 0.01
+
+
+def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]) -> Record:
+    """Partial dependence on training rows. `drivers` says whether each input matters."""
+    effort = ensemble_effort(ensemble) * _POINTS * len(drivers)
+    rows = subject.any_rows(affordable(_BUDGET, effort, _FEWEST_ROWS, _MOST_ROWS))
+    what_if = WhatIf(ensemble, Values.of(rows.frame, ensemble.inputs))
+    spread = subject.predictions(what_if.unchanged).std(axis=0).max()
+    many, inputs = subject.any_rows(_GRID_ROWS), {item.name: item for item in ensemble.inputs}
+    curves = []
+    for name, matters in drivers.items():
+        item = inputs[name]
+        x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)
+        scores = what_if.scores([{name: np.full(len(rows), value)} for value in x])
+        y = np.array([np.average(subject.predictions(s), 0, rows.weight) for s in scores])
+        if usual:
+            curves.append(_curve(subject, item, x, y, shares, usual, spread) | {"matters": matters})
+    return {"rows": len(rows), "of_rows": len(subject.train), "curves": curves}
+
+
+def direction(y: np.ndarray, ordered: bool, smallest: float) -> str:
+    """Rising, falling, mixed or flat. Levels have no order, so they never rise or fall."""
+    rise, fall = (y - np.minimum.accumulate(y)).max(), (np.maximum.accumulate(y) - y).max()
+    if max(rise, fall) <= smallest:
+        return "flat"
+    if not ordered or min(rise, fall) > _TURN * max(rise, fall):
+        return "mixed"
+    return "rising" if rise > fall else "falling"
+
+
+def _grid(
+    item: Input, values: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The values to try, the share of rows at each, and how many are not blanks or codes."""
+    known, weight = item.quantities(values), weight / weight.sum()
+    distinct, places = np.unique(values[known], return_inverse=True)
+    shares = np.bincount(places, weight[known])
+    if item.type == "category":
+        kept = np.sort(np.argsort(-shares, kind="stable")[:_POINTS])
+        distinct, shares = distinct[kept], shares[kept]
+    elif len(distinct) > 2:
+        grid = _spread_over(distinct, shares)
+        nearest = ((grid[1:] + grid[:-1]) / 2).searchsorted(distinct)
+        distinct, shares = grid, np.bincount(nearest, shares, len(grid))
+    odd, places = np.unique(values[~known], return_inverse=True)
+    odd_shares = np.bincount(places, weight[~known])
+    return np.append(distinct, odd), np.append(shares, odd_shares), len(distinct)
+
+
+def _spread_over(distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Values that occur, at even quantiles. The thin tails would only show the model's noise."""
+    # Capped, so that one very common value such as 0 leaves points for the rest.
+    capped = np.minimum(shares, shares[shares < shares.max()].sum() / 4 or shares.max())
+    quantiles = np.linspace(0.02, 0.98, _POINTS) * capped.sum()
+    return np.unique(distinct[capped.cumsum().searchsorted(quantiles)])
+
+
+def _curve(
+    subject: Subject,
+    item: Input,
+    x: np.ndarray,
+    y: np.ndarray,
+    shares: np.ndarray,
+    usual: int,
+    spread: float,
+) -> Record:
+    """`y` is values by outputs; the first `usual` values make the curve."""
+    output = int(np.ptp(y[:usual], axis=0).argmax())
+    line, shown = y[:usual, output], [item.show(value) for value in x.tolist()]
+    by_class = zip(subject.task.classes, y[:usual].T, strict=False)
+    return subject.axis(item) | {
+        "class": subject.class_name(output),
+        "direction": direction(line, item.type != "category", _FLAT * spread),
+        "x": x[:usual],
+        "shown": shown[:usual],
+        "y": line,
+        "share": shares[:usual],
+        "highest": shown[line.argmax()],
+        "lowest": shown[line.argmin()],
+        "others": [
+            {"shown": shown[k], "y": y[k, output], "share": shares[k]} for k in range(usual, len(x))
+        ],
+        "by_class": dict(by_class) if subject.task.name == "multiclass" else {},
+    }

@@ -1,0 +1,45 @@
+"""Rough nanoseconds a row, from a model's shape alone. Samples are sized by them.
+
+A clock would fit the machine better, but the outputs would then differ from run to run.
+"""
+
+import numpy as np
+
+from scoreline.models.ensemble import Ensemble
+from scoreline.models.forms.additive import Additive
+from scoreline.models.forms.dense import Dense
+from scoreline.models.forms.trees import Tree, Trees
+from scoreline.models.model import Form, Part
+
+
+def parts_of(ensemble: Ensemble) -> list[Part]:
+    return [part for model in ensemble.members.values() for part in model.parts]
+
+
+def _mean_depth(tree: Tree) -> float:
+    return float(tree.split_rows.sum() / tree.split_rows[0]) if len(tree.column) else 0.0
+
+
+def scoring_effort(form: Form) -> float:
+    if isinstance(form, Additive):
+        return 6.0 * len(form.terms) * form.outputs
+    if isinstance(form, Dense):
+        return sum(0.1 * layer.weights.size + 6 * len(layer.bias) for layer in form.layers)
+    # A large tree does not fit in the processor's cache.
+    return sum(_mean_depth(tree) * (6 if len(tree.column) < 1000 else 20) for tree in form.trees)
+
+
+def contribution_effort(form: Form) -> float:
+    """TreeSHAP visits every leaf, and works on the whole path at each."""
+    if isinstance(form, Trees):
+        return sum(3 * len(tree.leaf_value) * _mean_depth(tree) ** 2 for tree in form.trees)
+    return scoring_effort(form) * form.outputs
+
+
+def ensemble_effort(ensemble: Ensemble) -> float:
+    return sum(scoring_effort(part.form) + len(part.columns) for part in parts_of(ensemble))
+
+
+def affordable(budget: float, effort: float, fewest: int, most: int) -> int:
+    """How many rows of this effort fit in the budget."""
+    return int(np.clip(budget / max(effort, 1), min(fewest, most), most))

@@ -1,0 +1,135 @@
+"""The whole explanation of a study: series for the report, and tables for people."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from scoreline.analysis.explain import coefficients, correlation, effects
+from scoreline.analysis.explain.cases import explain_cases
+from scoreline.analysis.explain.importance import main_inputs, permutation_importance
+from scoreline.analysis.explain.input_count import quality_by_input_count
+from scoreline.analysis.explain.rules import TreeReading, is_one_tree
+from scoreline.analysis.explain.shapes import fitted_shapes
+from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.core.files import plain
+from scoreline.core.schema import Explain
+from scoreline.models.candidates import Candidate
+from scoreline.models.model import Model
+from scoreline.models.sample import Sample
+from scoreline.models.selected import CHAMPION, Selected
+from scoreline.tables.inputs import Input
+from scoreline.tables.rows import Folds
+
+# The tables for people hold the rest.
+_IN_A_SERIES = 200
+_IMPORTANCE = ["mean", "spread", "low", "high", "matters"]
+
+
+@dataclass
+class Explanation:
+    """Both are by file name, without its ending."""
+
+    series: dict[str, Record] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def add_table(self, name: str, records: list[Record]) -> None:
+        """Lists become text, and columns that do not apply to this study are left out."""
+        if records:
+            frame = pd.DataFrame(plain(records)).dropna(axis=1, how="all")
+            self.tables[name] = frame.map(lambda v: "; ".join(v) if isinstance(v, list) else v)
+
+
+def explain(
+    subject: Subject,
+    selected: Selected,
+    usable: list[Input],
+    folds: Folds,
+    settings: Explain,
+    adverse: bool,
+) -> Explanation:
+    """`usable` are the study's inputs, whether or not a model uses them."""
+    found = Explanation()
+    name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
+    ensemble = selected.ensemble(name)
+    inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
+    associations = _correlations(found, subject, inputs)
+    importance = permutation_importance(subject, ensemble, associations, settings)
+    impurity = {name: _impurity(subject, c) for name, c in selected.candidates.items()}
+    impurity = {name: shares for name, shares in impurity.items() if shares}
+    curves = effects.effect_curves(subject, ensemble, main_inputs(importance, effects.MOST_CURVES))
+    cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+    model = {"model": ensemble.name}
+    found.series |= {
+        "importance": model | {"is_champion": name == CHAMPION, **importance, "impurity": impurity},
+        "effects": model | curves,
+        "cases": model | cases,
+        "records": records,
+        "input_count": quality_by_input_count(subject, usable, folds),
+    }
+    _importance_tables(found, importance, impurity)
+    _read_candidates(found, subject, selected)
+    return found
+
+
+def _correlations(
+    found: Explanation, subject: Subject, inputs: list[Input]
+) -> correlation.Associations:
+    rows = subject.any_rows(correlation.rows_to_compare(inputs))
+    associations = correlation.Associations.of(Sample.of(rows, inputs))
+    pairs = associations.pairs(subject)
+    found.series["correlations"] = {
+        "rows": len(rows),
+        "of_rows": len(subject.train),
+        "limit": correlation.LIMIT,
+        "count": len(pairs),
+        "pairs": pairs[:_IN_A_SERIES],
+    }
+    found.add_table("correlated_pairs", pairs)
+    return associations
+
+
+def _impurity(subject: Subject, candidate: Candidate) -> list[Record]:
+    shares = candidate.details.get("impurity_importance", {})
+    return [subject.named(name) | {"share": share} for name, share in shares.items()]
+
+
+def _importance_tables(
+    found: Explanation, importance: Record, impurity: dict[str, list[Record]]
+) -> None:
+    columns = ["input", "label", *_IMPORTANCE]
+    found.tables["importance"] = pd.DataFrame(plain(importance["inputs"]), columns=columns)
+    keys = ["inputs", "labels", *_IMPORTANCE]
+    found.add_table("importance_by_group", [{k: g[k] for k in keys} for g in importance["groups"]])
+    shares = [{"model": name} | share for name, own in impurity.items() for share in own]
+    found.add_table("impurity_shares", shares)
+
+
+def _models(selected: Selected) -> Iterator[tuple[str, Model, Record]]:
+    """One at a time, and not kept: a study's forests together may be very large."""
+    for name, candidate in selected.candidates.items():
+        yield name, Candidate(name).model, candidate.details
+
+
+def _read_candidates(found: Explanation, subject: Subject, selected: Selected) -> None:
+    """Whatever can be read straight from each candidate's stored form."""
+    linear, trees, small = {}, {}, {}
+    for name, model, _ in _models(selected):
+        if coefficients.has_coefficients(model):
+            linear[name] = coefficients.coefficients(subject, model)
+            found.add_table(f"{name}_coefficients", linear[name]["terms"])
+        if is_one_tree(model):
+            tree = TreeReading(subject, model).describe()
+            found.add_table(f"{name}_rules", tree["rules"])
+            trees[name] = tree | {"rules": _largest(tree["rules"])}
+        if len(model.inputs) in (1, 2):
+            small[name] = model
+    found.series |= {"coefficients": linear, "trees": trees}
+    found.series["shapes"] = fitted_shapes(subject, small)
+    found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
+
+
+def _largest(rules: list[Record]) -> list[Record]:
+    """Those with the most rows, in the order given."""
+    by_size = sorted(range(len(rules)), key=lambda place: -rules[place]["rows"])
+    return [rules[place] for place in sorted(by_size[:_IN_A_SERIES])]

@@ -1,0 +1,54 @@
+"""The task's usual metric with each row's influence on it, for quick paired comparisons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoreline.analysis.explain.subject import Record
+from scoreline.core.intervals import Z_95, auc_influence, standard_error
+from scoreline.core.metrics import DEFAULT_METRIC, METRICS, Cases, measure
+from scoreline.core.tasks import Task
+from scoreline.models.sample import Sample
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A value whose sampling error is the sum of the rows' `influence`."""
+
+    value: float
+    influence: np.ndarray
+
+    def bounds(self, groups: np.ndarray | None) -> tuple[float, float]:
+        reach = Z_95 * standard_error(self.influence, groups)
+        return self.value - reach, self.value + reach
+
+
+def metric_of(task: Task) -> Record:
+    name = DEFAULT_METRIC[task.name]
+    return {"metric": name, "metric_label": METRICS[name].label}
+
+
+def quality(sample: Sample, scores: np.ndarray) -> Figure:
+    """AUC, log loss or RMSE. None of them reads a threshold or a cost."""
+    task = sample.task
+    cases = Cases(sample.y, task.predict(scores), sample.weight)
+    value = measure(DEFAULT_METRIC[task.name], cases)
+    if task.name == "binary":
+        return Figure(value, auc_influence(cases))
+    losses = task.losses(sample.y, scores)
+    influence = sample.weight * (losses - cases.mean(losses)) / sample.weight.sum()
+    # A square root moves by half the change in its argument, over itself.
+    return Figure(value, influence if task.classifies else influence / (2 * value or 1))
+
+
+def loss(task: Task, before: Figure, after: Figure) -> Figure:
+    """How much worse `after` is, on the same rows."""
+    sign = METRICS[DEFAULT_METRIC[task.name]].direction
+    return Figure(sign * (before.value - after.value), sign * (before.influence - after.influence))
+
+
+def mean_figure(figures: Sequence[Figure]) -> Figure:
+    """The mean of figures over the same rows."""
+    influence = np.mean([figure.influence for figure in figures], axis=0)
+    return Figure(float(np.mean([figure.value for figure in figures])), influence)
