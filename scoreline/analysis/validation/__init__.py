@@ -1,0 +1,1 @@
+"""The checks that `validate` and `monitor` share, and the tables behind them."""

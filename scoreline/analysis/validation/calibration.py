@@ -1,0 +1,113 @@
+"""Do predictions mean what they say: in all, along their range, and grade by grade?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scoreline.analysis.grades import grade_table
+from scoreline.analysis.policy import Grades, Interval
+from scoreline.analysis.stability import quantile_edges, range_of
+from scoreline.analysis.validation import formulas, levels
+from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
+from scoreline.analysis.validation.slope import Line, number_line, probability_line
+from scoreline.analysis.validation.words import Terms, percent
+from scoreline.core.intervals import effective_rows, share_estimate
+from scoreline.core.metrics import Cases
+
+_SLOPE = Limit(0.15, 0.30, ideal=1, side=0)
+_CONCENTRATION = Limit(0.30)
+_ROWS_A_POINT, _MOST_POINTS = 30, 10
+_OF = {"binary": "event", "multiclass": "confidence", "regression": "number"}
+
+
+def calibration(cases: Cases, terms: Terms) -> tuple[Table, list[Check]]:
+    task, policy, plain = terms.task, terms.policy, levels.as_confidence(cases)
+    line = (probability_line if task.classifies else number_line)(plain)
+    classes = task.classes if task.name == "multiclass" else []
+    table = {
+        "of": _OF[task.name],
+        **levels.level(cases, terms),
+        "slope": shown(line.slope),
+        "intercept": shown(line.intercept),
+        "curve": _curve(plain, terms),
+        "classes": [
+            {"class": name, **levels.level(levels.one_class(cases, k), terms)}
+            for k, name in enumerate(classes)
+        ],
+        "grades": [],
+        "concentration": None,
+        "coverage": None,
+    }
+    overall = levels.level_findings(cases, cases, terms, f"In {terms.rows}")
+    checks = [
+        Check("calibration.level", "Predicted against observed", levels.OVERALL, overall),
+        Check("calibration.slope", "Calibration slope", _SLOPE, [_slope_finding(line, terms)]),
+    ]
+    if policy.grades is not None:
+        checks += _grades(cases, policy.grades, terms, table)
+    if policy.interval is not None:
+        checks.append(_coverage(cases, policy.interval, terms, table))
+    return table, checks
+
+
+def _curve(cases: Cases, terms: Terms) -> list[Table]:
+    count = int(np.clip(len(cases.y) // _ROWS_A_POINT, 2, _MOST_POINTS))
+    places = range_of(quantile_edges(cases.prediction, count), cases.prediction)
+    points = (cases.take(places == place) for place in np.unique(places))
+    return [{"rows": len(point.y), **levels.level(point, terms)} for point in points]
+
+
+def _slope_finding(line: Line, terms: Terms) -> Finding:
+    slope = line.slope.value
+    return Finding(
+        slope,
+        line.p_value,
+        f"In {terms.rows}, the calibration slope is {slope:.2f} where 1 is ideal",
+        f", so the predictions of {terms.target} are too {'extreme' if slope < 1 else 'cautious'}",
+    )
+
+
+def _grades(cases: Cases, grades: Grades, terms: Terms, table: Table) -> list[Check]:
+    places, findings = grades.of(cases.prediction), []
+    for place, counted in enumerate(grade_table(cases, grades)):
+        inside = cases.take(places == place)
+        row = {key: counted[key] for key in ("grade", "up_to", "rows", "share")}
+        row |= levels.level(inside, terms) | {"p_too_low": np.nan, "status": "pass"}
+        table["grades"].append(row)
+        for finding in levels.level_findings(inside, cases, terms, f"In grade {row['grade']}"):
+            rows = levels.rows_behind(inside)
+            events = min(counted["event_rate"], 1) * rows
+            row["p_too_low"] = formulas.jeffreys(row["predicted"], events, rows)
+            findings.append(replace(finding, row=row))
+    shares = np.array([row["share"] for row in table["grades"]])
+    table["concentration"] = formulas.concentration(shares)
+    fullest = table["grades"][shares.argmax()]
+    even, rows = 1 / len(shares), effective_rows(cases, places == shares.argmax())
+    crowding = Finding(
+        table["concentration"],
+        formulas.either_way(even, min(fullest["share"], 1), rows) if even < 1 else 0,
+        f"The fullest grade, {fullest['grade']}, holds {percent(fullest['share'])} of cases, and "
+        f"the concentration index is {table['concentration']:.2f}",
+        ", so the grades tell few cases apart",
+    )
+    return [
+        Check("grades.back_test", "The grade furthest off", levels.IN_A_PART, findings),
+        Check("grades.concentration", "Grade concentration", _CONCENTRATION, [crowding]),
+    ]
+
+
+def _coverage(cases: Cases, interval: Interval, terms: Terms, table: Table) -> Check:
+    lower, upper = interval.of(cases.prediction)
+    slack = 1e-9 * np.abs(cases.y)
+    held, aim = (lower - slack <= cases.y) & (cases.y <= upper + slack), interval.coverage
+    found = share_estimate(cases, held)
+    table["coverage"] = {"aim": aim, "observed": shown(found)}
+    finding = Finding(
+        found.value,
+        formulas.either_way(aim, found.value, effective_rows(cases, held)),
+        f"In {terms.rows}, the prediction interval holds {terms.target} for "
+        f"{percent(found.value)} of cases, and aims at {percent(aim)}",
+        ", so it is too narrow",
+    )
+    limit = Limit(0.04, 0.08, ideal=aim, side=-1)
+    return Check("interval.coverage", "Prediction intervals", limit, [finding])

@@ -1,0 +1,118 @@
+"""From findings to pass, watch or fail.
+
+A finding counts only if it is both material (past a limit) and unlikely to be chance. The chance
+allowed is shared out among all checks, and within a check among its findings (Bonferroni).
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from scoreline.core.intervals import Difference, Estimate
+
+Status = Literal["pass", "watch", "fail"]
+Table = dict[str, Any]
+STATUSES: tuple[Status, ...] = ("pass", "watch", "fail")
+# At most this often does chance alone bring any watch, or any fail, in one run.
+CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.005
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How far a figure may lie from `ideal`. Without `fail`, the check can only watch."""
+
+    watch: float
+    fail: float | None = None
+    ideal: float = 0
+    # 1 where too high is bad, -1 where too low is, and 0 where both are.
+    side: int = 1
+
+    def distance(self, figure: float) -> float:
+        gap = figure - self.ideal
+        return gap * self.side if self.side else abs(gap)
+
+    def bound(self, distance: float, figure: float) -> float:
+        return self.ideal + distance * (self.side or (-1 if figure < self.ideal else 1))
+
+
+@dataclass(frozen=True)
+class Finding:
+    figure: float
+    # How often chance alone would give such a figure.
+    p_value: float
+    # A sentence without its full stop, and what is added to it if the finding counts.
+    text: str
+    meaning: str = ""
+    # What is added if it is past the limit, and yet does not count.
+    excuse: str = ", which could be chance"
+    # The status that holds whatever the evidence.
+    at_least: Status = "pass"
+    # A table's row, which is given this finding's status.
+    row: Table | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """It ends as its worst finding does. A check without findings does not apply."""
+
+    name: str
+    title: str
+    limit: Limit
+    findings: list[Finding]
+
+
+def judge(checks: list[Check]) -> Table:
+    """The overall status, the count of each status, and each check's verdict."""
+    checks = [check for check in checks if any(np.isfinite(f.figure) for f in check.findings)]
+    verdicts = {check.name: _verdict(check, len(checks)) for check in checks}
+    found = [verdict["status"] for verdict in verdicts.values()]
+    return {
+        "status": max(found, key=STATUSES.index, default="pass"),
+        "counts": {status: found.count(status) for status in STATUSES},
+        "checks": verdicts,
+    }
+
+
+def _verdict(check: Check, check_count: int) -> Table:
+    limit, judged = check.limit, []
+    for finding in check.findings:
+        status = _status(finding, limit, check_count * len(check.findings))
+        if finding.row is not None:
+            finding.row["status"] = status
+        if np.isfinite(finding.figure):
+            judged.append((status, finding))
+    status, worst = max(judged, key=lambda pair: _severity(*pair, limit))
+    ending = worst.meaning if status != "pass" else ""
+    if status == "pass" and limit.distance(worst.figure) > limit.watch:
+        ending = worst.excuse
+    return {
+        "title": check.title,
+        "status": status,
+        "figure": worst.figure,
+        "limit": limit.bound(limit.fail or limit.watch, worst.figure),
+        "watch_limit": limit.bound(limit.watch, worst.figure),
+        "sentence": f"{worst.text}{ending}.",
+    }
+
+
+def _status(finding: Finding, limit: Limit, tests: int) -> Status:
+    distance, chance = limit.distance(finding.figure), finding.p_value * tests
+    status: Status = "pass"
+    if distance > limit.watch and chance < CHANCE_OF_WATCH:
+        status = "watch"
+    if limit.fail is not None and distance > limit.fail and chance < CHANCE_OF_FAIL:
+        status = "fail"
+    return max(status, finding.at_least, key=STATUSES.index)
+
+
+def _severity(status: Status, finding: Finding, limit: Limit) -> tuple[int, float]:
+    return STATUSES.index(status), limit.distance(finding.figure)
+
+
+def shown(found: Estimate) -> Table:
+    """An estimate as the tables hold it."""
+    table: Table = {"value": found.value, "low": found.low, "high": found.high}
+    if isinstance(found, Difference):
+        table |= {"p_value": found.p_value, "verdict": found.verdict}
+    return table

@@ -1,0 +1,79 @@
+"""The statistics behind the checks. docs/validation.md states each."""
+
+import numpy as np
+from scipy.special import betainc, chdtrc, chdtri, ndtr, xlogy
+
+from scoreline.core.metrics import ratio
+
+
+def psi(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:
+    """The population stability index of two sets of shares, from samples of those sizes.
+
+    An empty bin counts as half a row, but never as more than the other sample has there.
+    """
+    old = np.where(expected > 0, expected, np.minimum(0.5 / before, actual))
+    new = np.where(actual > 0, actual, np.minimum(0.5 / now, expected))
+    used = old > 0
+    return float(np.sum((new - old)[used] * np.log(new[used] / old[used])))
+
+
+def chance_psi(bins: int, before: float, now: float) -> float:
+    """The index that chance alone passes one time in twenty."""
+    return (1 / before + 1 / now) * float(chdtri(bins - 1, 0.05)) if bins > 1 else 0.0
+
+
+def same_shares(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:
+    """The p-value of the G-test that two samples share one distribution.
+
+    Unlike Pearson's test, it is not carried away by a single row in a rare bin.
+    """
+    used = expected + actual > 0
+    if used.sum() < 2:
+        return 1.0
+    counts = np.stack([expected[used] * before, actual[used] * now])
+    pooled = np.outer([before, now], counts.sum(axis=0) / (before + now))
+    statistic = 2 * xlogy(counts, counts / pooled).sum()
+    return float(chdtrc(used.sum() - 1, max(statistic, 0)))
+
+
+def same_share(expected: float, actual: float, before: float, now: float) -> float:
+    old, new = (np.clip([share, 1 - share], 0, 1) for share in (expected, actual))
+    return same_shares(old, new, before, now)
+
+
+def jeffreys(probability: float, events: float, rows: float) -> float:
+    """Small where `probability` is too low for that many events, and near 1 where too high."""
+    return float(betainc(events + 0.5, rows - events + 0.5, min(probability, 1)))
+
+
+def either_way(probability: float, rate: float, rows: float) -> float:
+    """Jeffreys' p-value that `probability` is too low or too high."""
+    too_low = jeffreys(probability, rate * rows, rows)
+    too_high = jeffreys(max(1 - probability, 0), (1 - rate) * rows, rows)
+    return 2 * min(too_low, too_high)
+
+
+def chance_above(gap: float, standard_error: float) -> float:
+    """The p-value of a normal figure that lies `gap` above its expected value."""
+    return float(ndtr(-gap / standard_error)) if standard_error else float(gap <= 0)
+
+
+def concentration(shares: np.ndarray) -> float:
+    """0 where all grades are as full, and 1 where one holds every case."""
+    count = len(shares)
+    if count == 1:
+        return 1.0
+    variation = count * np.sum((shares - 1 / count) ** 2)
+    return float(1 + np.log((variation + 1) / count) / np.log(count))
+
+
+def cramers_v(first: np.ndarray, second: np.ndarray, weight: np.ndarray, rows: float) -> float:
+    """How much two sets of codes tell of each other, 0 to 1, less what chance gives `rows`."""
+    width = second.max() + 1
+    cells = np.bincount(first * width + second, weight, (first.max() + 1) * width)
+    table = cells.reshape(-1, width) / weight.sum()
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    independent = np.outer(table.sum(axis=1), table.sum(axis=0))
+    free = np.array(table.shape) - 1
+    beyond_chance = np.sum((table - independent) ** 2 / independent) - free.prod() / rows
+    return min(ratio(max(beyond_chance, 0), free.min()) ** 0.5, 1) if free.min() else 0.0

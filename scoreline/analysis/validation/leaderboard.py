@@ -1,0 +1,140 @@
+"""Every model's figures with intervals, each against the champion, and checks on the champion."""
+
+from dataclasses import dataclass
+
+from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
+from scoreline.analysis.validation.decay import decay_limit, worsening
+from scoreline.analysis.validation.words import Terms, number
+from scoreline.core.intervals import Difference, Estimate, difference, estimate
+from scoreline.core.metrics import METRICS, Cases, measure, merit, metric_names
+from scoreline.core.params import BLEND
+from scoreline.models.folds import cv_figure
+from scoreline.models.selected import CHAMPION, Selected
+from scoreline.tables.rows import Folds, Rows
+
+# With many classes, resampling the others would take longer than the whole stage.
+_MULTICLASS_HEADLINE = ("roc_auc", "log_loss", "brier", "accuracy", "f1")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    train: Cases
+    held_out: Cases
+    test: Cases
+    # The mean over the folds, as everywhere else.
+    cv: float
+
+
+def _centred(found: Estimate, value: float) -> Estimate:
+    """The pooled rows' interval, around the mean over the folds."""
+    return found.through(lambda bound: bound - found.value + value)
+
+
+def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> list[Table]:
+    """Best first. The champion's row is with its calibration."""
+    metric = selected.metric
+
+    def entry(name: str) -> _Entry:
+        scores, count = selected.scores(name), len(selected.input_names(name))
+        cv = train.cases(scores.cv, count)
+        parts = (train.cases(scores.train, count), cv.take(folds.held_out_in >= 0))
+        return _Entry(*parts, test.cases(scores.test, count), cv_figure(metric, cv, folds))
+
+    champion, rows = entry(CHAMPION), []
+    for name in selected.names:
+        is_champion = name == selected.champion
+        model = champion if is_champion else entry(name)
+        details = {"kind": BLEND} if name == BLEND else selected.candidates[name].details
+        rows.append(
+            {
+                "name": name,
+                "kind": details["kind"],
+                "is_champion": is_champion,
+                "cv_is_optimistic": "search" in details,
+                "train": measure(metric, model.train),
+                "cv": shown(_centred(estimate(metric, model.held_out), model.cv)),
+                "test": shown(estimate(metric, model.test)),
+                "against_champion": None if is_champion else _paired(metric, model, champion),
+            }
+        )
+    return sorted(
+        rows, key=lambda row: (-merit(metric, row["cv"]["value"]), not row["is_champion"])
+    )
+
+
+def _paired(metric: str, model: _Entry, champion: _Entry) -> Table:
+    pooled = difference(metric, model.held_out, champion.held_out)
+    return {
+        "cv": shown(Difference.of(metric, _centred(pooled, model.cv - champion.cv))),
+        "test": shown(difference(metric, model.test, champion.test)),
+    }
+
+
+def headline(cases: Cases, terms: Terms, ranking: str) -> Table:
+    names = metric_names(terms.task.name)
+    if terms.task.name == "multiclass":
+        names = [name for name in names if name in (*_MULTICLASS_HEADLINE, ranking)]
+    return {name: {"label": METRICS[name].label, **shown(estimate(name, cases))} for name in names}
+
+
+def rivals_check(rows: list[Table], metric: str) -> Check:
+    """It can only watch: to change the champion for it would be to choose on the test rows."""
+    ours = next(row for row in rows if row["is_champion"])["test"]["value"]
+    findings = [
+        Finding(
+            worsening(metric, row["test"]["value"], ours),
+            row["against_champion"]["test"]["p_value"],
+            f"In the test rows, {METRICS[metric].label} is {number(ours)} for the champion and "
+            f"{number(row['test']['value'])} for its closest rival, {row['name']}",
+            ", which is measurably better",
+        )
+        for row in rows
+        if not row["is_champion"]
+    ]
+    limit = decay_limit(metric, 0.4, can_fail=False)
+    return Check("quality.rivals", "Against the other models", limit, findings)
+
+
+def skill_check(test: Cases, held_out: Cases, terms: Terms) -> Check:
+    """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either."""
+    metric, guess = ("roc_auc", 0.5) if terms.task.classifies else ("r2", 0.0)
+    found, status = estimate(metric, test), _skill(metric, guess, test, held_out)
+    figure = found.value if found.value == found.value else guess
+    span = f" ({number(found.low)} to {number(found.high)})" if found.low <= found.high else ""
+    text = f"In the test rows, {METRICS[metric].label} is {number(figure)}{span}"
+    meanings = {
+        "watch": ", so only cross-validation shows that the model beats guessing",
+        "fail": f", so nothing shows that the model predicts {terms.target}",
+    }
+    if figure != found.value:
+        text = f"The test rows all have the same {terms.target}"
+    text += f", where guessing gives {guess:g}" * (figure == found.value)
+    finding = Finding(figure, 1, text, meanings.get(status, ""), at_least=status)
+    return Check("quality.skill", "Better than guessing", Limit(0, ideal=guess, side=-1), [finding])
+
+
+def _skill(metric: str, guess: float, test: Cases, held_out: Cases) -> Status:
+    def beats_guessing(cases: Cases) -> bool:
+        if metric == "roc_auc":
+            return estimate(metric, cases).low > guess
+        constant = Cases(cases.y, cases.y * 0 + cases.mean(cases.y), cases.weight)
+        return difference("mse", cases, constant).verdict == "better"
+
+    return "pass" if beats_guessing(test) else "watch" if beats_guessing(held_out) else "fail"
+
+
+def overfit_check(metric: str, train: float, cv: float, decay: Finding) -> Check:
+    """A forest knows its own rows by heart. That matters only if the test figure falls too."""
+    limit, gap = decay_limit(metric, 2, can_fail=False), worsening(metric, train, cv)
+    if METRICS[metric].direction < 0:
+        # As a share of the larger loss, since the training loss can be nothing at all.
+        gap = -worsening(metric, cv, train)
+    finding = Finding(
+        gap,
+        decay.p_value if decay.figure > decay_limit(metric).watch else 1,
+        f"{METRICS[metric].label[0].upper()}{METRICS[metric].label[1:]} is {number(train)} on the "
+        f"rows that the model learned from and {number(cv)} in cross-validation",
+        ", and worse again in the test rows, so the model may have learned noise",
+        ", which is no fault while the test rows bear out the latter",
+    )
+    return Check("quality.train_gap", "Training against cross-validation", limit, [finding])

@@ -1,0 +1,96 @@
+"""Is the mean prediction right, in all or in one grade, group or period?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scoreline.analysis.validation import formulas
+from scoreline.analysis.validation.checks import Finding, Limit, Table, shown
+from scoreline.analysis.validation.words import Terms, number, percent
+from scoreline.core.intervals import Estimate, effective_rows, mean_estimate, share_estimate
+from scoreline.core.metrics import Cases, measure, ratio
+
+# Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.
+OVERALL, IN_A_PART = Limit(0.10, 0.20, side=0), Limit(0.15, 0.25, side=0)
+# Fewer errors than this are too skewed for a test of their mean.
+_FEWEST_ERRORS = 30
+
+
+def as_confidence(cases: Cases) -> Cases:
+    """Multiclass cases as binary ones: is the likeliest class right? Others stay as they are."""
+    if cases.prediction.ndim == 1:
+        return cases
+    right = (cases.y == cases.chosen).astype(float)
+    return Cases(right, cases.prediction.max(axis=1), cases.weight, groups=cases.groups)
+
+
+def one_class(cases: Cases, label: int) -> Cases:
+    inside = (cases.y == label).astype(float)
+    return Cases(inside, cases.prediction[:, label], cases.weight, groups=cases.groups)
+
+
+def observed(cases: Cases, terms: Terms) -> Estimate:
+    return (share_estimate if terms.task.classifies else mean_estimate)(cases, cases.y)
+
+
+def level(cases: Cases, terms: Terms) -> Table:
+    cases = as_confidence(cases)
+    return {"predicted": cases.mean(cases.prediction), "observed": shown(observed(cases, terms))}
+
+
+def level_findings(cases: Cases, whole: Cases, terms: Terms, where: str) -> list[Finding]:
+    """One finding, or one a class. `cases` are a part of `whole`, and `where` opens a sentence."""
+    if not len(cases.y):
+        return []
+    if terms.task.name == "regression":
+        return [_mean_finding(cases, terms, where)] if len(cases.y) >= _FEWEST_ERRORS else []
+    if terms.task.name == "binary":
+        return [_rate_finding(cases, whole.mean(whole.prediction), terms.target, where)]
+    return [
+        _rate_finding(one_class(cases, k), 1 / whole.class_count, f"{terms.target} {name}", where)
+        for k, name in enumerate(terms.task.classes)
+    ]
+
+
+def rows_behind(cases: Cases) -> float:
+    """The independent rows that a back-test may count on."""
+    if cases.groups is None:
+        return effective_rows(cases, cases.y)
+    alone = replace(cases, groups=None)
+    errors = cases.y - cases.prediction
+    # Only what a group shares beyond its predictions costs evidence.
+    return effective_rows(alone, cases.y) * min(
+        effective_rows(cases, errors) / effective_rows(alone, errors), 1
+    )
+
+
+def _rate_finding(cases: Cases, usual: float, event: str, where: str) -> Finding:
+    predicted, rate = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
+    # A gap is no more material for lying in a part where events hardly ever happen.
+    scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
+    return Finding(
+        (rate - predicted) / scale,
+        formulas.either_way(predicted, rate, rows_behind(cases)),
+        f"{where}, the rate of {event} is {percent(rate)} against {percent(predicted)} predicted",
+        _direction(rate - predicted),
+    )
+
+
+def _mean_finding(cases: Cases, terms: Terms, where: str) -> Finding:
+    errors = cases.y - cases.prediction
+    gap = mean_estimate(cases, errors)
+    # The whole RMSE, not the spread around the mean error: skewed errors then cause no alarm.
+    size = measure("rmse", cases)
+    if size <= 1e-9 * np.abs(cases.y).max():
+        size = np.inf
+    return Finding(
+        ratio(gap.value, size),
+        2 * formulas.chance_above(abs(gap.value), size / effective_rows(cases, errors) ** 0.5),
+        f"{where}, {terms.target} averages {number(cases.mean(cases.y))} against "
+        f"{number(cases.mean(cases.prediction))} predicted",
+        _direction(gap.value),
+    )
+
+
+def _direction(gap: float) -> str:
+    return f", so it is {'under' if gap > 0 else 'over'}predicted"

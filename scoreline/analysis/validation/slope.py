@@ -1,0 +1,104 @@
+"""The line of outcomes on predictions: log-odds for a probability, least squares for a number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoreline.analysis.validation.formulas import chance_above
+from scoreline.core.intervals import (
+    UNDEFINED,
+    Estimate,
+    mean_estimate,
+    normal_estimate,
+    standard_error,
+)
+from scoreline.core.metrics import Cases
+from scoreline.core.tasks import logit, sigmoid
+
+_FEWEST_OF_EACH, _FEWEST_NUMBERS, _MOST_STEPS = 5, 30, 50
+_SUREST = 1e-6
+
+
+@dataclass(frozen=True)
+class Line:
+    # With the slope held at 1.
+    intercept: Estimate = UNDEFINED
+    slope: Estimate = UNDEFINED
+    # That the slope is 1.
+    p_value: float = np.nan
+
+
+def number_line(cases: Cases) -> Line:
+    errors = cases.y - cases.prediction
+    intercept = mean_estimate(cases, errors)
+    centred = cases.prediction - cases.mean(cases.prediction)
+    if len(errors) < _FEWEST_NUMBERS or _is_constant(cases.prediction):
+        return Line(intercept)
+    pull = cases.weight * centred / np.sum(cases.weight * centred**2)
+    tilt = float(pull @ errors)
+    # A row that pulls the line to itself hides its own error, which this restores (HC3).
+    leverage = np.minimum(pull * centred + cases.weight / cases.weight.sum(), 0.99)
+    left = (errors - intercept.value - tilt * centred) / (1 - leverage)
+    slope = normal_estimate(1 + tilt, pull * left, cases.groups)
+    untilted = standard_error(pull * (errors - intercept.value), cases.groups)
+    return Line(intercept, slope, 2 * chance_above(abs(tilt), max(slope.standard_error, untilted)))
+
+
+def probability_line(cases: Cases) -> Line:
+    if min(cases.y.sum(), (1 - cases.y).sum()) < _FEWEST_OF_EACH:
+        return Line()
+    log_odds = logit(cases.prediction.clip(_SUREST, 1 - _SUREST))
+    design = np.stack([np.ones(len(log_odds)), log_odds - cases.mean(log_odds)], axis=1)
+    level = _Fit.of(cases, log_odds, design[:, :1])
+    if level is None:
+        return Line()
+    intercept = normal_estimate(level.coefficient, level.influence, cases.groups)
+    line = None if _is_constant(log_odds) else _Fit.of(cases, log_odds, design)
+    if line is None:
+        return Line(intercept)
+    slope = normal_estimate(1 + line.coefficient, line.influence, cases.groups)
+    # A likelihood ratio holds with few events, where a test by the standard error does not.
+    statistic = 2 * max(level.loss - line.loss, 0) * line.plain_variance
+    error = max(slope.standard_error, line.weighted_variance**0.5)
+    return Line(intercept, slope, 2 * chance_above(statistic**0.5, error))
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) <= 1e-9 * np.abs(values).max())
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """A logistic regression on top of given log-odds. The figures are of its last coefficient."""
+
+    coefficient: float
+    influence: np.ndarray
+    loss: float
+    # If the fit is right: were weights counts of rows, and as the sample weights that they are.
+    plain_variance: float
+    weighted_variance: float
+
+    @classmethod
+    def of(cls, cases: Cases, offset: np.ndarray, design: np.ndarray) -> "_Fit | None":
+        """None where the outcomes are separated, so that no best fit exists."""
+        y, weight = cases.y, cases.weight / cases.weight.mean()
+
+        def loss(coefficients: np.ndarray) -> float:
+            scores = offset + design @ coefficients
+            return float(weight @ (np.logaddexp(0, scores) - y * scores))
+
+        coefficients = np.zeros(design.shape[1])
+        for _ in range(_MOST_STEPS):
+            fitted = sigmoid(offset + design @ coefficients)
+            spread = fitted * (1 - fitted)
+            inverse = np.linalg.pinv((design.T * weight * spread) @ design)
+            step = inverse @ (design.T @ (weight * (y - fitted)))
+            before = loss(coefficients)
+            if np.abs(step).max() < 1e-7:
+                pull = weight * (design @ inverse[-1])
+                found = (coefficients[-1], pull * (y - fitted), before, inverse[-1, -1])
+                return cls(*found, float(pull**2 @ spread)) if before > 1e-6 else None
+            while loss(coefficients + step) > before * (1 + 1e-12):
+                step /= 2
+            coefficients = coefficients + step
+        return None

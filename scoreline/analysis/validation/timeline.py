@@ -1,0 +1,90 @@
+"""Quality and calibration period by period, and outcomes that have not had time to happen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scoreline.analysis.stability import Quality
+from scoreline.analysis.validation import formulas, levels
+from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
+from scoreline.analysis.validation.decay import Standard, decay_limit
+from scoreline.analysis.validation.parts import Parts, part_row
+from scoreline.analysis.validation.words import Terms, percent
+from scoreline.core.intervals import effective_rows, estimate
+from scoreline.core.metrics import Cases, ratio
+
+# The share by which the latest event rate falls short.
+_COLLAPSE = Limit(0.20, 0.30)
+
+
+def timeline(
+    cases: Cases, periods: Parts, standard: Standard | None, terms: Terms
+) -> tuple[list[Table], list[Check]]:
+    rows, calibration, quality = [], [], []
+    for label, positions in periods:
+        inside, where = cases.take(positions), _during([label], periods)
+        found = estimate(terms.metric, inside)
+        rows.append(part_row(label, inside, cases, found, terms))
+        calibration += levels.level_findings(inside, cases, terms, where)
+        quality += [standard.finding(inside, found, where)] if standard else []
+    if len(rows) < 2:
+        return rows, []
+    latest = _latest(periods, max(2, len(rows) // 4))
+    recent = levels.level_findings(cases.take(latest[1]), cases, terms, latest[0])
+    return rows, [
+        Check("time.calibration", "The period furthest off", levels.IN_A_PART, calibration),
+        Check("time.latest", "The latest periods", levels.IN_A_PART, recent if rows[3:] else []),
+        Check("time.quality", "The weakest period", decay_limit(terms.metric, 2), quality),
+    ]
+
+
+def unfinished(cases: Cases, periods: Parts, terms: Terms, before: Quality | None = None) -> Check:
+    """Each run of latest periods is held against the periods before it.
+
+    With `before`, all the cases are later than the training rows, and are held against those too.
+    """
+    count, findings = len(list(periods)), []
+    runs = range(1, count + 1 if before else count // 2 + 1)
+    for length in runs if terms.task.name == "binary" else []:
+        where, positions = _latest(periods, length)
+        earlier = cases.take(np.setdiff1d(np.flatnonzero(periods.places >= 0), positions, True))
+        findings.append(_collapse(cases.take(positions), earlier, before, terms, where))
+    # A low period that later ones recover from is no collapse.
+    if findings and not findings[0].figure > _COLLAPSE.watch:
+        findings = findings[:1]
+    return Check("time.unfinished", "Unfinished outcomes", _COLLAPSE, findings)
+
+
+def _collapse(
+    latest: Cases, earlier: Cases, before: Quality | None, terms: Terms, where: str
+) -> Finding:
+    known = [(before.mean_outcome, before.effective_rows)] if before else []
+    if len(earlier.y):
+        known.append((earlier.mean(earlier.y), effective_rows(earlier, earlier.y)))
+    rates, sizes = np.array(known).T
+    usual, rate = float(np.average(rates, weights=sizes)), latest.mean(latest.y)
+    # A frozen model has not seen these outcomes, so a fall that it predicts is one of risk.
+    expected = min(usual, latest.mean(latest.prediction)) if before else usual
+    finding = Finding(
+        1 - ratio(rate, expected),
+        formulas.same_share(expected, rate, sizes.sum(), effective_rows(latest, latest.y)),
+        f"{where}, the rate of {terms.target} is {percent(rate)} against {percent(usual)} before",
+        ", so the latest outcomes may be unfinished",
+    )
+    if expected == usual:
+        return finding
+    return replace(finding, text=f"{finding.text} and {percent(expected)} predicted")
+
+
+def _latest(periods: Parts, length: int) -> tuple[str, np.ndarray]:
+    labels, rows = zip(*list(periods)[-length:], strict=True)
+    return _during(list(labels), periods), np.concatenate(rows)
+
+
+def _during(labels: list[str], periods: Parts) -> str:
+    span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
+    return (
+        f"In the week{'s' * (len(labels) > 1)} of {span}"
+        if periods.unit == "week"
+        else f"In {span}"
+    )
