@@ -1,0 +1,78 @@
+"""The keys that every study shows: those of scoreline's own params.yaml, with its comments."""
+
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from scoreline.cli.setup.params_file import Key, ParamsFile
+from scoreline.core import paths
+from scoreline.core.params import read_yaml
+from scoreline.core.schema import Params, Section
+from scoreline.core.template import template_root
+
+_SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
+
+
+def template() -> ParamsFile:
+    return ParamsFile((template_root() / paths.PARAMS).read_text(encoding="utf-8"))
+
+
+def neutral_params() -> dict[str, Any]:
+    """The template's keys, each with the value that leaving it out would mean."""
+    neutral: dict[str, Any] = {}
+    for name, shown in read_yaml(template_root() / paths.PARAMS).items():
+        if (section := _fixed_keys(name)) is None:
+            neutral[name] = {} if isinstance(shown, dict) else shown
+            continue
+        fields = section.model_fields
+        neutral[name] = {
+            key: _as_typed(fields[key].default, shown[key])
+            for key in shown
+            if not fields[key].is_required()
+        }
+    return neutral
+
+
+def add_missing_keys(file: ParamsFile) -> list[Key]:
+    """Add what the template has and `file` lacks, which changes no result."""
+    shown = template()
+    added: list[Key] = []
+    for name, neutral in neutral_params().items():
+        if not file.has((name,)):
+            file.add((name,), {} if isinstance(neutral, dict) else neutral, shown.comment((name,)))
+            added.append((name,))
+        for key, value in neutral.items() if isinstance(neutral, dict) else ():
+            if not file.has((name, key)):
+                file.add((name, key), value, shown.comment((name, key)))
+                added += [(name, key)] * ((name,) not in added)
+    return added
+
+
+def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> None:
+    """Make `file`, which holds the params `old`, hold `new`."""
+    neutral = neutral_params()
+    for name, section in new.items():
+        if _fixed_keys(name) is None:
+            if repr(section) != repr(old[name]):
+                file.replace((name,), section)
+            continue
+        for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():
+            if not file.has((name, key)):
+                file.add((name, key), value, [])
+            elif repr(value) != repr(old[name][key]):
+                file.replace((name, key), value)
+
+
+def _fixed_keys(name: str) -> type[Section] | None:
+    """The schema of a section, unless the user names its keys, as under `models`."""
+    section = _SECTIONS[name]
+    return section if isinstance(section, type) and issubclass(section, Section) else None
+
+
+def _as_typed(default: Any, shown: Any) -> Any:
+    """A default as a person would write it: 1 for 1.0, and null for no label."""
+    if default == [] and not isinstance(shown, list):
+        return None
+    if isinstance(default, float) and default.is_integer():
+        return int(default)
+    return to_jsonable_python(default)

@@ -1,0 +1,35 @@
+"""Run a new study's first stages, so that `init` leaves no study that cannot start."""
+
+import runpy
+from contextlib import chdir
+from pathlib import Path
+
+from scoreline.core.errors import UserError
+from scoreline.core.metrics import ranking_metric
+from scoreline.core.schema import Params
+
+
+def rehearse(study: Path, *stages: str) -> None:
+    with chdir(study):
+        for stage in stages:
+            runpy.run_path(f"stages/{stage}.py")["main"]()
+
+
+def rehearse_check(study: Path) -> str | None:
+    """The leak guard's message, if it will stop the run. That is the user's to settle."""
+    try:
+        rehearse(study, "check")
+    except UserError as error:
+        if "columns.allow." not in str(error):
+            raise
+        return str(error)
+    return None
+
+
+def check_models(params: Params) -> None:
+    """As `probe` will. It imports each kind's library, so it is only for models that were set."""
+    from scoreline.models.entries import check_entry
+
+    ranking_metric(params.select.metric, params.target.task, "select.metric")
+    for name, entry in params.candidates.items():
+        check_entry(name, entry, params.target.task)
