@@ -33,7 +33,7 @@ class Limit:
         return gap * self.side if self.side else abs(gap)
 
     def bound(self, distance: float, figure: float) -> float:
-        return self.ideal + distance * (self.side or (-1 if figure < self.ideal else 1))
+        return round(self.ideal + distance * (self.side or (-1 if figure < self.ideal else 1)), 9)
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Check:
     title: str
     limit: Limit
     findings: list[Finding]
+    # Findings on overlapping rows are one matter, which the surest of them tells best.
+    overlapping: bool = False
 
 
 def judge(checks: list[Check]) -> Table:
@@ -75,17 +77,23 @@ def judge(checks: list[Check]) -> Table:
 
 
 def _verdict(check: Check, check_count: int) -> Table:
-    limit, judged = check.limit, []
+    limit, tests, judged = check.limit, check_count * len(check.findings), []
     for finding in check.findings:
-        status = _status(finding, limit, check_count * len(check.findings))
+        status = max(_earned(finding, limit, tests), finding.at_least, key=STATUSES.index)
         if finding.row is not None:
             finding.row["status"] = status
         if np.isfinite(finding.figure):
             judged.append((status, finding))
-    status, worst = max(judged, key=lambda pair: _severity(*pair, limit))
+    status = max((status for status, _ in judged), key=STATUSES.index)
+    alike = [finding for found, finding in judged if found == status]
+    worst = max(alike, key=lambda finding: limit.distance(finding.figure))
+    if check.overlapping and status != "pass":
+        worst = min(alike, key=lambda finding: finding.p_value)
     ending = worst.meaning if status != "pass" else ""
-    if status == "pass" and limit.distance(worst.figure) > limit.watch:
-        ending = worst.excuse
+    if limit.distance(worst.figure) > limit.watch and _earned(worst, limit, tests) == "pass":
+        ending = ending or worst.excuse
+    if status != "pass" and len(alike) > 1 and not check.overlapping:
+        ending += f" (the worst of {len(alike)} past the limit)"
     return {
         "title": check.title,
         "status": status,
@@ -96,18 +104,11 @@ def _verdict(check: Check, check_count: int) -> Table:
     }
 
 
-def _status(finding: Finding, limit: Limit, tests: int) -> Status:
+def _earned(finding: Finding, limit: Limit, tests: int) -> Status:
     distance, chance = limit.distance(finding.figure), finding.p_value * tests
-    status: Status = "pass"
-    if distance > limit.watch and chance < CHANCE_OF_WATCH:
-        status = "watch"
     if limit.fail is not None and distance > limit.fail and chance < CHANCE_OF_FAIL:
-        status = "fail"
-    return max(status, finding.at_least, key=STATUSES.index)
-
-
-def _severity(status: Status, finding: Finding, limit: Limit) -> tuple[int, float]:
-    return STATUSES.index(status), limit.distance(finding.figure)
+        return "fail"
+    return "watch" if distance > limit.watch and chance < CHANCE_OF_WATCH else "pass"
 
 
 def shown(found: Estimate) -> Table:

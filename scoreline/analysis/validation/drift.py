@@ -19,6 +19,10 @@ _BLANKS = Limit(0.05, 0.10, side=0)
 _UNSEEN = Limit(0.01, 0.05)
 # As a share of the rarer decision, or of `_FEW_DECISIONS` if that is more.
 _APPROVAL, _FEW_DECISIONS = Limit(0.2, 0.4, side=0), 0.01
+_AS_EXPECTED = {
+    "blanks": "no input is blank more or less often than in training",
+    "unseen": "no input has more new categories than expected",
+}
 _MIXTURES = np.linspace(0, 1, 5)
 
 
@@ -89,7 +93,7 @@ class Drift:
                 f"{percent(before)} was expected"
             )
             if before == now == 0:
-                text = f"In {self.where}, no input {state} more often than expected"
+                text = f"In {self.where}, {_AS_EXPECTED[key]}"
             found[key] = Finding(now - before, formulas.same_share(before, now, *self._sizes), text)
         return found
 

@@ -150,7 +150,7 @@ class Audit:
             Finding(
                 rate.value - best.value,
                 rate.p_value(best, len(rates)),
-                f"{self._where(rate.group)}, {percent(rate.value)} of cases {who} {terms.target} "
+                f"{self._where(rate.group)}, {percent(rate.value)} of cases {who} {terms.event} "
                 f'still {verb} the decision "{terms.policy.action}", against '
                 f"{percent(best.value)} where it is {best.group}",
             )

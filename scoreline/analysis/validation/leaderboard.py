@@ -77,8 +77,10 @@ def headline(cases: Cases, terms: Terms, ranking: str) -> Table:
     return {name: {"label": METRICS[name].label, **shown(estimate(name, cases))} for name in names}
 
 
-def rivals_check(rows: list[Table], metric: str) -> Check:
+def rivals_check(rows: list[Table], selected: Selected) -> Check:
     """It can only watch: to change the champion for it would be to choose on the test rows."""
+    # A blend of one is only that candidate again.
+    metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
     ours = next(row for row in rows if row["is_champion"])["test"]["value"]
     findings = [
         Finding(
@@ -89,7 +91,7 @@ def rivals_check(rows: list[Table], metric: str) -> Check:
             ", which is measurably better",
         )
         for row in rows
-        if not row["is_champion"]
+        if not row["is_champion"] and not (lone_blend and row["name"] == BLEND)
     ]
     limit = decay_limit(metric, 0.4, can_fail=False)
     return Check("quality.rivals", "Against the other models", limit, findings)

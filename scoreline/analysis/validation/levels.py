@@ -45,9 +45,9 @@ def level_findings(cases: Cases, whole: Cases, terms: Terms, where: str) -> list
     if terms.task.name == "regression":
         return [_mean_finding(cases, terms, where)] if len(cases.y) >= _FEWEST_ERRORS else []
     if terms.task.name == "binary":
-        return [_rate_finding(cases, whole.mean(whole.prediction), terms.target, where)]
+        return [_rate_finding(cases, whole.mean(whole.prediction), terms.event, where)]
     return [
-        _rate_finding(one_class(cases, k), 1 / whole.class_count, f"{terms.target} {name}", where)
+        _rate_finding(one_class(cases, k), 1 / whole.class_count, terms.outcome(name), where)
         for k, name in enumerate(terms.task.classes)
     ]
 

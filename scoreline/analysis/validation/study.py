@@ -129,7 +129,7 @@ class Validator:
             checks.append(Check("quality.test_gap", title, decay_limit(metric), [decay]))
             own = measure(metric, self._refit)
             checks.append(leaderboard.overfit_check(metric, own, cv, decay))
-        return table, [*checks, leaderboard.rivals_check(models, selected.metric)]
+        return table, [*checks, leaderboard.rivals_check(models, selected)]
 
     def _benchmarks(self) -> Section:
         special = self._roles.mapped("special")

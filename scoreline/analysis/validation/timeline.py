@@ -15,6 +15,7 @@ from scoreline.core.metrics import Cases, ratio
 
 # The share by which the latest event rate falls short.
 _COLLAPSE = Limit(0.20, 0.30)
+_LATEST_PERIODS, _TELLING_EVENTS = 3, 30
 
 
 def timeline(
@@ -22,18 +23,20 @@ def timeline(
 ) -> tuple[list[Table], list[Check]]:
     rows, calibration, quality = [], [], []
     for label, positions in periods:
-        inside, where = cases.take(positions), _during([label], periods)
+        inside, where = cases.take(positions), during([label], periods)
         found = estimate(terms.metric, inside)
         rows.append(part_row(label, inside, cases, found, terms))
         calibration += levels.level_findings(inside, cases, terms, where)
         quality += [standard.finding(inside, found, where)] if standard else []
     if len(rows) < 2:
         return rows, []
-    latest = _latest(periods, max(2, len(rows) // 4))
-    recent = levels.level_findings(cases.take(latest[1]), cases, terms, latest[0])
+    recent = []
+    if len(rows) > _LATEST_PERIODS + 1:
+        where, positions = _latest(periods, _LATEST_PERIODS)
+        recent = levels.level_findings(cases.take(positions), cases, terms, where)
     return rows, [
         Check("time.calibration", "The period furthest off", levels.IN_A_PART, calibration),
-        Check("time.latest", "The latest periods", levels.IN_A_PART, recent if rows[3:] else []),
+        Check("time.latest", "The latest periods", levels.IN_A_PART, recent),
         Check("time.quality", "The weakest period", decay_limit(terms.metric, 2), quality),
     ]
 
@@ -49,10 +52,11 @@ def unfinished(cases: Cases, periods: Parts, terms: Terms, before: Quality | Non
         where, positions = _latest(periods, length)
         earlier = cases.take(np.setdiff1d(np.flatnonzero(periods.places >= 0), positions, True))
         findings.append(_collapse(cases.take(positions), earlier, before, terms, where))
-    # A low period that later ones recover from is no collapse.
-    if findings and not findings[0].figure > _COLLAPSE.watch:
-        findings = findings[:1]
-    return Check("time.unfinished", "Unfinished outcomes", _COLLAPSE, findings)
+    # A low period that the last one plainly recovers from is no collapse.
+    if findings and findings[0].figure <= _COLLAPSE.watch:
+        events = cases.y[_latest(periods, 1)[1]].sum()
+        findings = findings[:1] if events >= _TELLING_EVENTS else findings
+    return Check("time.unfinished", "Unfinished outcomes", _COLLAPSE, findings, overlapping=True)
 
 
 def _collapse(
@@ -68,7 +72,7 @@ def _collapse(
     finding = Finding(
         1 - ratio(rate, expected),
         formulas.same_share(expected, rate, sizes.sum(), effective_rows(latest, latest.y)),
-        f"{where}, the rate of {terms.target} is {percent(rate)} against {percent(usual)} before",
+        f"{where}, the rate of {terms.event} is {percent(rate)} against {percent(usual)} before",
         ", so the latest outcomes may be unfinished",
     )
     if expected == usual:
@@ -78,10 +82,10 @@ def _collapse(
 
 def _latest(periods: Parts, length: int) -> tuple[str, np.ndarray]:
     labels, rows = zip(*list(periods)[-length:], strict=True)
-    return _during(list(labels), periods), np.concatenate(rows)
+    return during(list(labels), periods), np.concatenate(rows)
 
 
-def _during(labels: list[str], periods: Parts) -> str:
+def during(labels: list[str], periods: Parts) -> str:
     span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
     return (
         f"In the week{'s' * (len(labels) > 1)} of {span}"

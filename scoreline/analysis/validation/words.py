@@ -27,6 +27,15 @@ class Terms:
     def target(self) -> str:
         return self.label(self.task.target)
 
+    def outcome(self, name: str) -> str:
+        return f'{self.target} "{name}"'
+
+    @property
+    def event(self) -> str:
+        """A target that is true or false names its own event."""
+        name = self.task.classes[1]
+        return self.target if name.casefold() in ("1", "true", "yes") else self.outcome(name)
+
     @property
     def metric(self) -> str:
         return DEFAULT_METRIC[self.task.name]
