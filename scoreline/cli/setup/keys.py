@@ -1,5 +1,7 @@
 """The keys that every study shows: those of scoreline's own params.yaml, with its comments."""
 
+import copy
+from functools import cache
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -14,13 +16,25 @@ _SECTIONS = {field.alias or name: field.annotation for name, field in Params.mod
 
 
 def template() -> ParamsFile:
-    return ParamsFile((template_root() / paths.PARAMS).read_text(encoding="utf-8"))
+    return copy.deepcopy(_template()[0])
+
+
+@cache
+def _template() -> tuple[ParamsFile, dict[str, Any]]:
+    path = template_root() / paths.PARAMS
+    return ParamsFile(path.read_text(encoding="utf-8")), read_yaml(path)
+
+
+def filled_template(params: dict[str, Any]) -> ParamsFile:
+    file = template()
+    write_values(file, _template()[1], params)
+    return file
 
 
 def neutral_params() -> dict[str, Any]:
     """The template's keys, each with the value that leaving it out would mean."""
     neutral: dict[str, Any] = {}
-    for name, shown in read_yaml(template_root() / paths.PARAMS).items():
+    for name, shown in _template()[1].items():
         if (section := _fixed_keys(name)) is None:
             neutral[name] = {} if isinstance(shown, dict) else shown
             continue
@@ -58,7 +72,7 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
             continue
         for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():
             if not file.has((name, key)):
-                file.add((name, key), value, [])
+                file.add((name, key), value)
             elif repr(value) != repr(old[name][key]):
                 file.replace((name, key), value)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoreline.cli.setup import cases, columns
-from scoreline.cli.setup.keys import template, write_values
+from scoreline.cli.setup.keys import filled_template
 from scoreline.cli.setup.models import default_models
 from scoreline.cli.setup.proposals import Proposal, propose_features
 from scoreline.cli.setup.rehearsal import rehearse, rehearse_check
@@ -14,12 +14,10 @@ from scoreline.cli.setup.target import choose_event, choose_task
 from scoreline.core import limits, paths
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
-from scoreline.core.params import read_yaml
-from scoreline.core.template import template_root
 from scoreline.tables.reading.table import Doubt, Hints, read_table
 
 _DOUBTS_SHOWN = 10
-_PROPOSED = "Proposed by scoreline init. If you exclude a column, delete the features made from it."
+_PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
 
 
 def plan_study(study: Path, survey: Survey, file: Path, name: str) -> str | None:
@@ -96,10 +94,9 @@ def _propose(survey: Survey, proposals: list[Proposal]) -> None:
 
 
 def _write(study: Path, survey: Survey) -> None:
-    file, raw = template(), survey.raw
-    write_values(file, read_yaml(template_root() / paths.PARAMS), raw)
+    file = filled_template(survey.raw)
     if ("features",) in survey.choices:
-        file.replace(("features",), raw["features"], _PROPOSED)
+        file.replace(("features",), survey.raw["features"], [_PROPOSED])
     write_text(study / paths.PARAMS, file.text)
 
 

@@ -6,10 +6,13 @@ comments that follow a replaced mapping, which are those of the next key.
 
 import io
 import re
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.nodes import MappingNode
+from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 Key = tuple[str, ...]
@@ -18,77 +21,92 @@ _WIDTH = 100
 _OLD_FLAGS = {"y", "n", "yes", "no", "on", "off"}
 
 
+class _Place(NamedTuple):
+    line: int
+    indent: int
+    in_braces: bool
+
+
 class ParamsFile:
     """A key is a section, or a section and a name in it."""
 
     def __init__(self, text: str) -> None:
-        self._take(text.removesuffix("\n").split("\n"))
+        self._lines = text.removesuffix("\n").split("\n")
+        self._places = _places(text)
 
     @property
     def text(self) -> str:
         return "\n".join(self._lines) + "\n"
 
     def has(self, key: Key) -> bool:
-        return key[-1] in (self._parent(key) or {})
+        return key in self._places
 
     def comment(self, key: Key) -> list[str]:
         """The comment lines just above a key."""
-        start = end = self._place(key)[0]
+        start = end = self._places[key].line
         while start and self._lines[start - 1].lstrip().startswith("#"):
             start -= 1
         return [line.strip() for line in self._lines[start:end]]
 
-    def replace(self, key: Key, value: Any, note: str | None = None) -> None:
-        """`note` is one more comment line above the key."""
-        start, indent = self._place(key)
-        lines = [f"# {note}"] * bool(note) + _rendered(key, value, indent)
-        self._splice(start, self._end(key), lines, indent)
+    def replace(self, key: Key, value: Any, comment: Sequence[str] = ()) -> None:
+        """`comment` goes below any that the key has. Its section must have one key a line."""
+        start, indent, _ = self._places[key]
+        lines = [*comment, *_rendered(key, value, indent)]
+        self._splice(key, range(start, self._end(key)), lines, indent)
 
-    def add(self, key: Key, value: Any, comment: list[str]) -> None:
+    def add(self, key: Key, value: Any, comment: Sequence[str] = ()) -> None:
         """Put a new key last in its section, or a new section last in the file."""
-        if len(key) == 1:
-            end = len(self._lines)
-            self._splice(end, end, ["", *comment, *_rendered(key, value, 0)], 0)
+        end, indent, gap = len(self._lines), 0, [""]
+        if len(key) > 1:
+            self._open(key[:1])
+            siblings = (place for other, place in self._places.items() if other[:-1] == key[:1])
+            end, indent, gap = self._end(key[:1]), next((p.indent for p in siblings), 2), []
+        self._splice(key, range(end, end), [*gap, *comment, *_rendered(key, value, indent)], indent)
+
+    def _open(self, section: Key) -> None:
+        """Write a section that is empty, or in braces, so that it can take more lines."""
+        inner = [place for key, place in self._places.items() if key[:-1] == section]
+        if inner and not inner[0].in_braces:
             return
-        section = self._open(key[:1])
-        indent = self._place((key[0], next(iter(section))))[1] if section else 2
-        end = self._end(key[:1])
-        self._splice(end, end, [*comment, *_rendered(key, value, indent)], indent)
-
-    def _open(self, key: Key) -> Any:
-        """Write a section that is in braces one key a line, so that it can take more."""
-        section = self._tree[key[0]]
-        if not section or section.fa.flow_style():
-            start, end = self._place(key)[0], self._end(key)
-            comments = re.findall(r"(?:^|\s)(#.*)", "\n".join(self._lines[start:end]))
-            plain = YAML(typ="safe").load(self.text)[key[0]]
-            lines = _rendered(key, plain, 0) if plain else [f"{key[0]}:"]
-            self._splice(start, end, [*comments, *lines], 0)
-        return self._tree[key[0]]
-
-    def _parent(self, key: Key) -> Any:
-        return self._tree.get(key[0]) if len(key) > 1 else self._tree
-
-    def _place(self, key: Key) -> tuple[int, int]:
-        return self._parent(key).lc.key(key[-1])
+        span = range(self._places[section].line, self._end(section))
+        old = "\n".join(self._lines[span.start : span.stop])
+        keys = YAML(typ="safe").load(old)[section[0]]
+        lines = _rendered(section, keys, 0) if keys else [f"{section[0]}:"]
+        self._splice(section, span, [*re.findall(r"(?:^|\s)(#.*)", old), *lines], 0)
 
     def _end(self, key: Key) -> int:
         """The line after a key's value. Comments that lead up to the next key are not its own."""
-        start, indent = self._place(key)
-        mappings = (self._tree, self._parent(key))
-        starts = [place[0] for mapping in mappings for place in mapping.lc.data.values()]
+        start, indent, _ = self._places[key]
+        starts = [place.line for other, place in self._places.items() if len(other) <= len(key)]
         end = min((line for line in starts if line > start), default=len(self._lines))
         while re.fullmatch(rf"\s*| {{0,{indent}}}#.*", self._lines[end - 1]):
             end -= 1
         return end
 
-    def _splice(self, start: int, end: int, lines: list[str], indent: int) -> None:
-        indented = [" " * indent + line if line else "" for line in lines]
-        self._take([*self._lines[:start], *indented, *self._lines[end:]])
+    def _splice(self, key: Key, span: range, lines: list[str], indent: int) -> None:
+        """Only the new lines are parsed, since parsing the file takes most of an edit's time."""
+        self._lines[span.start : span.stop] = [line and " " * indent + line for line in lines]
+        shift = len(lines) - len(span)
+        self._places = {
+            other: place._replace(line=place.line + shift * (place.line >= span.stop))
+            for other, place in self._places.items()
+            if place.line not in span
+        }
+        for inner, place in _places("\n".join(lines)).items():
+            if len(found := key[:-1] + inner) <= 2:
+                self._places[found] = place._replace(
+                    line=place.line + span.start, indent=place.indent + indent
+                )
 
-    def _take(self, lines: list[str]) -> None:
-        self._lines = lines
-        self._tree = YAML().load(self.text)
+
+def _places(text: str) -> dict[Key, _Place]:
+    def within(mapping: Any, above: Key) -> Iterator[tuple[Key, _Place]]:
+        for name, value in mapping.value if isinstance(mapping, MappingNode) else ():
+            key, mark = (*above, name.value), name.start_mark
+            yield key, _Place(mark.line, mark.column, bool(mapping.flow_style))
+            yield from () if above else within(value, key)
+
+    return dict(within(YAML().compose(text), ()))
 
 
 def inline(value: Any) -> str:
@@ -127,11 +145,13 @@ def _dump(content: Any) -> list[str]:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 2**30
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.representer.add_representer(type(None), _null)
+    yaml.Representer = _Representer
     yaml.dump(content, text)
     return [line for line in text.getvalue().split("\n") if line]
 
 
-def _null(representer: Any, _: None) -> Any:
-    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
+class _Representer(RoundTripRepresenter):
+    """Writes None as null, where ruamel.yaml leaves a blank."""
+
+
+_Representer.add_representer(type(None), SafeRepresenter.represent_none)
