@@ -119,6 +119,38 @@ stages:
       - metrics/summary.json:
           cache: false
 
+  explain:
+    desc: Say what drives the scores, for the model as a whole and for single cases.
+    cmd: python -m stages.explain
+    deps:
+      - stages/explain.py
+      - data/probe/explain.json
+      - data/split
+      - data/test_outcomes.parquet
+      - data/inputs.json
+      - models/candidates
+      - models/selected
+    params: [seed]
+    outs: [plots/explain, reports/tables]
+
+  validate:
+    desc: Check discrimination, calibration, stability and fairness on the test rows.
+    cmd: python -m stages.validate
+    deps:
+      - stages/validate.py
+      - data/probe/validate.json
+      - data/split
+      - data/test_outcomes.parquet
+      - data/inputs.json
+      - data/decide/policy.json
+      - models/candidates
+      - models/selected
+    params: [seed, columns, split]
+    outs:
+      - plots/validate
+      - metrics/validation.json:
+          cache: false
+
 metrics: [metrics/summary.json]
 # A chart that does not suit the study's task has no rows, and DVC draws nothing for it.
 plots:

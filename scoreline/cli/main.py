@@ -7,12 +7,15 @@ import typer
 from scoreline import __version__
 from scoreline.cli.compare import compare
 from scoreline.cli.export import export
+from scoreline.cli.init import init
 from scoreline.cli.inspect import inspect
+from scoreline.cli.monitor import monitor
 from scoreline.cli.score import score
+from scoreline.cli.upgrade import upgrade
 from scoreline.core.errors import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (inspect, score, export, compare):
+for command in (init, inspect, upgrade, compare, score, export, monitor):
     app.command()(command)
 
 

@@ -63,7 +63,7 @@ def test_a_mistake_is_named_with_what_is_allowed(sections, words):
 
 
 def test_a_grid_past_the_limit_is_refused():
-    space = dict.fromkeys(["max_depth", "min_samples_leaf", "max_features"], list(range(1, 30)))
+    space = {key: list(range(1, 30)) for key in ("max_depth", "min_samples_leaf", "max_features")}
     assert "24,389 trials" in refusal(tune={"t": {"kind": "tree", "space": space}})
 
 

@@ -1,4 +1,4 @@
-"""Tables that break other tools. Each works, all the way to a scored row, or stops with its cause."""
+"""Tables that break other tools. Each works, up to a scored row, or stops with its cause."""
 
 import numpy as np
 import pandas as pd

@@ -1,0 +1,96 @@
+"""Each stage declares all that it reads: files in dvc.yaml, params and code in its fingerprint."""
+
+import sys
+from pathlib import Path
+
+import grimp
+import pytest
+
+from scoreline.core.fingerprints import STAGES as FINGERPRINTED
+from scoreline.core.params import read_yaml
+from scoreline.core.schema import Params, Section
+from scoreline.core.versions import LAYERS, layers_up_to
+from tests.support import ROOT, STAGES, Study
+
+PIPELINE = {
+    name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
+}
+DECLARED = FINGERPRINTED | {"train": ("models", "seed models tune")}
+# Read only for what `fingerprints._ALSO` records of them.
+PARTLY = {
+    "clean": "history features",
+    "check": "models tune decision.cost_fn decision.cost_fp columns.labels",
+    "select": "models tune",
+}
+OPENED = []
+sys.addaudithook(
+    lambda event, args: OPENED[-1].append(args[0]) if OPENED and event == "open" else None
+)
+
+
+def paths_of(entries):
+    names = [next(iter(entry)) if isinstance(entry, dict) else entry for entry in entries]
+    return [Path(name.partition("${key}")[0]) for name in names]
+
+
+def record_params(monkeypatch, keys):
+    """Note each key read from the params that `load_params` gave a stage."""
+    places = {}
+
+    def watched(section, name):
+        value = object.__getattribute__(section, name)
+        checking = sys._getframe(1).f_code.co_filename.endswith(
+            ("core/params.py", "core/schema.py")
+        )
+        if name in type(section).model_fields and not checking:
+            if isinstance(section, Params) and isinstance(value, Section):
+                places[id(value)] = name
+            elif isinstance(section, Params):
+                keys.add(name)
+            elif id(section) in places:
+                keys.add(f"{places[id(section)]}.{name}")
+        return value
+
+    monkeypatch.setattr(Section, "__getattribute__", watched)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    sections = {"features": {"burden": "debt / income"}, "columns": {"segments": ["region"]}}
+    return Study.synthetic(tmp_path_factory.mktemp("declared"), **sections).run("report")
+
+
+@pytest.mark.parametrize("stage", STAGES[1:])
+def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
+    keys = set()
+    record_params(monkeypatch, keys)
+    OPENED.append([])
+    try:
+        study.run_stage(stage)
+    finally:
+        opened = {Path(name) for name in OPENED.pop() if isinstance(name, str | Path)}
+    own = paths_of(PIPELINE[stage]["deps"] + PIPELINE[stage]["outs"])
+    files = {p for p in opened if p.parts[0] in ("data", "models", "metrics", "plots", "reports")}
+    files = {p for p in files if p.suffix != ".partial"}
+    assert files or stage == "fetch"
+    assert {p for p in files if not any(p.is_relative_to(known) for known in own)} == set()
+    declared = {*DECLARED[stage][1].split(), *PARTLY.get(stage, "").split()}
+    declared |= {"source.path"} if stage == "fetch" else set()
+    assert {key for key in keys if not {key, key.split(".")[0]} & declared} == set()
+
+
+def test_a_stage_imports_only_the_layers_in_its_fingerprint():
+    graph = grimp.build_graph(
+        "scoreline", "stages", exclude_type_checking_imports=True, cache_dir=None
+    )
+    graph.remove_import(importer="scoreline", imported="scoreline.scoring.scorer")
+    for stage, (layer, _) in DECLARED.items():
+        modules = graph.find_upstream_modules(f"stages.{stage}")
+        layers = {module.split(".")[1] for module in modules if module.startswith("scoreline.")}
+        assert layers & set(LAYERS) <= set(layers_up_to(layer)), stage
+
+
+def test_every_stage_is_described_and_only_three_read_test_outcomes():
+    assert all(stage["desc"] for stage in PIPELINE.values())
+    readers = {n for n, stage in PIPELINE.items() if "data/test_outcomes.parquet" in stage["deps"]}
+    assert readers == {"evaluate", "explain", "validate"}

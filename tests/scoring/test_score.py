@@ -1,0 +1,126 @@
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import scoreline
+from scoreline.core.errors import UserError
+from tests.support import ROOT, Study, study_params, synthetic_table
+
+
+def command(*arguments, **options):
+    line = [sys.executable, "-m", "scoreline", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, cwd=ROOT, **options)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    sections = {"features": {"burden": "debt / income"}, "columns": {"labels": {"debt": "=Debt"}}}
+    study = Study.synthetic(
+        tmp_path_factory.mktemp("score"), **sections, models={"logistic": {"kind": "logistic"}}
+    )
+    return study.run("decide").model_path
+
+
+def test_python_keeps_the_index_and_leaves_the_frame_alone(model):
+    table = synthetic_table(rows=50).set_index(np.arange(50)[::-1] // 2)
+    before, scorer = table.copy(), scoreline.load(model)
+    scored, parts = scorer.score(table), scorer.contributions(table)
+    pd.testing.assert_frame_equal(table, before)
+    assert list(scored) == ["id", "prediction", "probability", "grade"]
+    assert scored.index.equals(table.index) and parts.index.equals(table.index)
+    assert list(parts) == ["base", "income", "debt", "late", "region", "noise", "burden"]
+    np.testing.assert_allclose(1 / (1 + np.exp(-parts.sum(axis=1))), scored.probability)
+    with pytest.raises(UserError, match='"debt"'):
+        scorer.score(table.drop(columns="debt"))
+
+
+def test_threads_may_share_a_model(model):
+    scorer, table = scoreline.load(model), synthetic_table(rows=80)
+    with ThreadPoolExecutor(8) as pool:
+        rows = list(pool.map(lambda row: scorer.score(table.iloc[[row]]), range(80)))
+    pd.testing.assert_frame_equal(pd.concat(rows), scorer.score(table), rtol=0, atol=1e-12)
+
+
+def test_the_command_line_matches_python_whatever_the_files_form(model, tmp_path):
+    table = synthetic_table(rows=40)
+    expected = scoreline.load(model).score(table, reasons=True)
+    odd = table.drop(columns=["y", "sex"]).iloc[:, ::-1].assign(extra=1).rename(columns=str.upper)
+    odd.assign(REGION=odd.REGION.str.upper()).to_csv(
+        tmp_path / "in.csv", sep=";", decimal=",", index=False
+    )
+    done = command("score", model, tmp_path / "in.csv", "-o", tmp_path / "out.parquet", "--reasons")
+    assert done.stderr == "Scored 40 rows.\n"
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
+
+
+def test_surprises_are_counted_and_csv_cells_stay_text(model, tmp_path):
+    table = synthetic_table(rows=5).assign(id=["=1+1", "@x", "-7", "007", "+a"], debt=0.9)
+    table.loc[0:1, "region"], table.loc[2, "late"] = "Atlantis", np.nan
+    table.to_csv(tmp_path / "in.csv", index=False)
+    done = command("score", model, tmp_path / "in.csv", "--reasons")
+    ids = [line.split(",")[0] for line in done.stdout.splitlines()[1:]]
+    assert ids == ['"\'=1+1"', '"\'@x"', '"-7"', '"007"', '"\'+a"']
+    assert '"\'=Debt: 0.9"' in done.stdout
+    assert (
+        "scored as blanks: region (2)" in done.stderr and "typical value: late (1)" in done.stderr
+    )
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_file_of_one_row_or_none(model, tmp_path, rows):
+    synthetic_table().head(rows).to_csv(tmp_path / "in.csv", index=False)
+    command(
+        "score", model, tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--reasons", check=True
+    )
+    assert pd.read_csv(tmp_path / "out.csv").shape == (rows, 8)
+
+
+def small_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+
+def test_a_failed_run_leaves_earlier_files_untouched(model, tmp_path):
+    table, source, out = synthetic_table(), tmp_path / "in.csv", tmp_path / "out.csv"
+    out.write_text("earlier")
+    table.to_csv(source, index=False)
+    failures = {
+        "no room": command("score", model, source, "-o", out, preexec_fn=small_disk),
+        "one of the inputs": command("score", model, source, "-o", source),
+        "No such file": command("score", tmp_path / "absent.zip", source, "-o", out),
+    }
+    assert len(pd.read_csv(source).columns) == len(table.columns)
+    table.astype({"debt": str}).assign(debt=lambda t: t.debt.mask(t.index == 598, "lots")).to_csv(
+        source, index=False
+    )
+    failures['"lots"'] = command("score", model, source, "-o", out)
+    for cause, done in failures.items():
+        assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+    assert out.read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_history_is_required_or_computed_from_earlier_rows(tmp_path):
+    table = synthetic_table().assign(id=np.arange(600) % 100)
+    table["at"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600) // 100 * 30, "D")
+    history = {"visit": "count(*)", "worst": "max(late)", "was_in": "lag(region)"}
+    sections = {
+        "columns": {"time": "at"},
+        "history": history,
+        "models": {"m": {"kind": "logistic"}},
+    }
+    study = Study(tmp_path, study_params(**sections), table).run("decide")
+    table[:500].to_csv(tmp_path / "earlier.csv", index=False)
+    table[500:].drop(columns="y").to_csv(tmp_path / "new.csv", index=False)
+    arguments = ["score", study.model_path, tmp_path / "new.csv", "-o", tmp_path / "out.csv"]
+    refused = command(*arguments)
+    assert refused.returncode == 1 and '"visit"' in refused.stderr and "--history" in refused.stderr
+    command(*arguments, "--history", tmp_path / "earlier.csv", check=True)
+    expected = scoreline.load(study.model_path).score(
+        study.parquet("data/featurize/table.parquet")[500:]
+    )
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv").probability, expected.probability)
