@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreline.analysis.explain.effort import affordable, contribution_effort, parts_of
 from scoreline.analysis.explain.subject import Record, Subject
-from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.analysis.reasons import against_each_case, own_values, reasons
 from scoreline.models.ensemble import Ensemble
 from scoreline.tables.inputs import Input, Values
 from scoreline.tables.rows import ROW, Rows
@@ -38,14 +38,15 @@ def explain_cases(
         against_each_case(shares, scores, task, adverse),
         _misleading(rows, scores, shares),
     )
-    texts = reasons(against, inputs, values, subject.labels)
+    texts = reasons(against, inputs, values, subject.labels, rows.frame)
+    shown = [own_values(item, values, np.arange(len(rows)), rows.frame) for item in inputs]
     cases, places = [], {}
     for k, (position, title) in enumerate(picks):
-        key, one = f"case {k + 1}", values.take(slice(k, k + 1))
+        key = f"case {k + 1}"
         outcome = task.classes[int(rows.y[k])] if task.classifies else rows.y[k]
         cases.append(
             {"key": key, "title": title, "outcome": outcome}
-            | _waterfall(subject, inputs, one, base, shares[k])
+            | _waterfall(subject, inputs, [column[k] for column in shown], base, shares[k])
             | {"reasons": [text for text in texts[k] if text is not None]}
         )
         places[key] = {"test_row": position, "row": rows.frame[ROW].iloc[k]}
@@ -96,9 +97,9 @@ def _misleading(rows: Rows, scores: np.ndarray, shares: np.ndarray) -> np.ndarra
 
 
 def _waterfall(
-    subject: Subject, inputs: list[Input], case: Values, base: np.ndarray, shares: np.ndarray
+    subject: Subject, inputs: list[Input], shown: list[str], base: np.ndarray, shares: np.ndarray
 ) -> Record:
-    """`shares` is inputs by outputs."""
+    """`shown` is the case's values, and `shares` is inputs by outputs."""
     if subject.task.name == "multiclass":
         # Adding the same to every logit changes nothing, so only the differences are shown.
         base, shares = base - base.mean(), shares - shares.mean(axis=1, keepdims=True)
@@ -114,8 +115,7 @@ def _waterfall(
         "base_prediction": base_prediction,
         "score": score[output],
         "steps": [
-            subject.named(inputs[k].name)
-            | {"shown": inputs[k].show(case[inputs[k].name][0]), "contribution": own[k]}
+            subject.named(inputs[k].name) | {"shown": shown[k], "contribution": own[k]}
             for k in largest
         ],
         "rest": np.delete(own, largest).sum(),

@@ -1,9 +1,9 @@
 """The whole explanation of a study: series for the report, and tables for people."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from scoreline.analysis.explain import coefficients, correlation, effects
 from scoreline.analysis.explain.cases import explain_cases
@@ -12,9 +12,11 @@ from scoreline.analysis.explain.input_count import quality_by_input_count
 from scoreline.analysis.explain.rules import TreeReading, is_one_tree
 from scoreline.analysis.explain.shapes import fitted_shapes
 from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.lookup_tables import dropped_inputs, glassbox_tables, points_table
 from scoreline.core.files import plain
 from scoreline.core.schema import Explain
 from scoreline.models.candidates import Candidate
+from scoreline.models.forms.additive import Additive
 from scoreline.models.model import Model
 from scoreline.models.sample import Sample
 from scoreline.models.selected import CHAMPION, Selected
@@ -50,6 +52,24 @@ def explain(
 ) -> Explanation:
     """`usable` are the study's inputs, whether or not a model uses them."""
     found = Explanation()
+    # The pools run whole jobs side by side. The libraries' own threads would only wait on each
+    # other over such small samples, and their sums would round by the size of the machine.
+    with threadpool_limits(1):
+        _explain_one(found, subject, selected, usable, settings, adverse)
+        found.series["input_count"] = quality_by_input_count(subject, usable, folds)
+        _read_candidates(found, subject, selected)
+    return found
+
+
+def _explain_one(
+    found: Explanation,
+    subject: Subject,
+    selected: Selected,
+    usable: list[Input],
+    settings: Explain,
+    adverse: bool,
+) -> None:
+    """The champion, or the model that params name."""
     name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
     ensemble = selected.ensemble(name)
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
@@ -65,11 +85,8 @@ def explain(
         "effects": model | curves,
         "cases": model | cases,
         "records": records,
-        "input_count": quality_by_input_count(subject, usable, folds),
     }
     _importance_tables(found, importance, impurity)
-    _read_candidates(found, subject, selected)
-    return found
 
 
 def _correlations(
@@ -105,16 +122,13 @@ def _importance_tables(
     found.add_table("impurity_shares", shares)
 
 
-def _models(selected: Selected) -> Iterator[tuple[str, Model, Record]]:
-    """One at a time, and not kept: a study's forests together may be very large."""
-    for name, candidate in selected.candidates.items():
-        yield name, Candidate(name).model, candidate.details
-
-
 def _read_candidates(found: Explanation, subject: Subject, selected: Selected) -> None:
     """Whatever can be read straight from each candidate's stored form."""
     linear, trees, small = {}, {}, {}
-    for name, model, _ in _models(selected):
+    found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
+    for name, candidate in selected.candidates.items():
+        # Read afresh and not kept, since a study's forests together may be very large.
+        model = Candidate(name).model
         if coefficients.has_coefficients(model):
             linear[name] = coefficients.coefficients(subject, model)
             found.add_table(f"{name}_coefficients", linear[name]["terms"])
@@ -124,9 +138,29 @@ def _read_candidates(found: Explanation, subject: Subject, selected: Selected) -
             trees[name] = tree | {"rules": _largest(tree["rules"])}
         if len(model.inputs) in (1, 2):
             small[name] = model
+        _lookup_tables(found, subject, candidate, model)
     found.series |= {"coefficients": linear, "trees": trees}
     found.series["shapes"] = fitted_shapes(subject, small)
-    found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
+
+
+def _lookup_tables(
+    found: Explanation, subject: Subject, candidate: Candidate, model: Model
+) -> None:
+    """Their CSVs are not rounded, since they must give the score by hand."""
+    name, details, series = candidate.name, candidate.details, found.series["lookup_tables"]
+    forms = [part.form for part in model.parts if isinstance(part.form, Additive)]
+    widths = {len(table.columns) for form in forms for table in form.tables}
+    # A multiclass scorecard is one card for each class, against the rest.
+    if "card" in details or (widths == {1} and model.parts[0].output is not None):
+        points = points_table(model, details, subject.train, subject.test, subject.labels)
+        dropped = [row | subject.named(row["input"]) for row in dropped_inputs(details)]
+        series["scorecards"][name] = {"points": points.to_dict("records"), "dropped": dropped}
+        found.tables[f"{name}_points"] = points
+        found.add_table(f"{name}_dropped", dropped)
+    elif widths:
+        cells = glassbox_tables(model, subject.train, subject.labels)
+        series["glassboxes"][name] = cells.to_dict("records")
+        found.tables[f"{name}_tables"] = cells
 
 
 def _largest(rules: list[Record]) -> list[Record]:

@@ -3,6 +3,7 @@
 Each fold drops its own weakest inputs step by step, so no held-out row helps to choose them.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -19,7 +20,7 @@ from scoreline.tables.rows import Folds, sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 10_000, 2_000, 2_000_000
 _MOST_FOLDS = 5
-_ROUNDS, _MOST_TREES = 40, 300
+_ROUNDS, _MOST_TREES = 50, 350
 _OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "regression"}
 
 
@@ -32,7 +33,7 @@ class _Trial:
 
 def counts_to_try(total: int) -> list[int]:
     """From all down to one: every small count, and wider steps among the large."""
-    steps = [1, 2, 3, 4, 5, 6, 8, 11, 15, 22, 32, 64, 128, 256, 1024]
+    steps = [1, 2, 3, 4, 5, 6, 7, 8, 10, 14, 20, 30, 60, 128, 256, 1024]
     return [total, *(count for count in reversed(steps) if count < total * 0.9)]
 
 
@@ -120,7 +121,21 @@ def _eliminate(sample: Sample, seed: int) -> Iterator[tuple[np.ndarray, lgb.Boos
             replace(sample, inputs=[sample.inputs[p] for p in kept]), matrix[:, kept], seed
         )
         yield kept, booster
-        ranked = kept[_by_own_gain(booster.feature_importance("gain"), overlap[np.ix_(kept, kept)])]
+        ranked = kept[_by_own_gain(_strengths(booster), overlap[np.ix_(kept, kept)])]
+
+
+def _strengths(booster: lgb.Booster) -> np.ndarray:
+    """The root of each input's summed squared gains.
+
+    An input with many distinct values wins many small splits by chance. A plain sum would rank it
+    above a true input that needs only a few.
+    """
+    text = booster.model_to_string()
+    places, gains = (
+        np.array(" ".join(re.findall(f"^{key}=(.*)", text, re.MULTILINE)).split(), dtype=float)
+        for key in ("split_feature", "split_gain")
+    )
+    return np.sqrt(np.bincount(places.astype(int), gains**2, booster.num_feature()))
 
 
 def _by_own_gain(gains: np.ndarray, overlap: np.ndarray) -> list[int]:
@@ -143,7 +158,7 @@ def _fit(sample: Sample, matrix: np.ndarray, seed: int) -> lgb.Booster:
         "objective": _OBJECTIVES[task.name],
         "num_class": task.outputs,
         "learning_rate": 0.2,
-        "num_leaves": 6,
+        "num_leaves": 4,
         "min_data_in_leaf": smallest,
         "min_data_per_group": smallest,
         "lambda_l2": 5,

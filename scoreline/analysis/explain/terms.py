@@ -29,7 +29,8 @@ def terms_of(
     else:
         numbers = [column for column in columns if isinstance(column, Number)]
         terms = _quantity(item, numbers, values, weight) if numbers else []
-        base = item.show(numbers[0].fill) if numbers and numbers[0].fill is not None else None
+        fill = numbers[0].fill if numbers else None
+        base = None if fill is None else f"a value of {item.show(fill)}"
         for column in columns:
             if isinstance(column, Flag):
                 detail = "blank" if column.value is None else f"code {item.show(column.value)}"

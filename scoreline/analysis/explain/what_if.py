@@ -1,10 +1,11 @@
 """Score the same rows many times with a few inputs changed, redoing only what reads them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from scoreline.analysis.explain.effort import scoring_effort
 from scoreline.models.design import design_matrix
@@ -16,6 +17,12 @@ from scoreline.tables.inputs import Values
 
 # Nanoseconds to hand one leaf to LightGBM.
 _LOADING_A_LEAF = 2_000
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Those that use OpenMP, as LightGBM does. Finding them takes too long to repeat."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,21 @@ class _Scored:
             reads[number // form.outputs, tree.column] = True
         return reads
 
-    def narrowed(self, positions: list[int], rows: int) -> Form | None:
+    def moves(self, changes: Sequence[dict[str, np.ndarray]]) -> Iterator[np.ndarray]:
+        """What each change adds to the raw output; nothing if this part does not read it."""
+        positions = [place for name in changes[0] for place in self.positions.get(name, [])]
+        form = self._narrowed(positions, len(self.raw) * len(changes))
+        if form is None:
+            return
+        before = self.raw if form is self.part.form else form.raw(self.design)
+        design = self.design.copy(order="F")
+        for change in changes:
+            for position in positions:
+                column = self.part.columns[position]
+                design[:, position] = column.apply(change[column.input])
+            yield form.raw(design) - before
+
+    def _narrowed(self, positions: list[int], rows: int) -> Form | None:
         """A form that moves as the whole does when these columns change; None if nothing does."""
         form = self.part.form
         if not positions:
@@ -76,7 +97,7 @@ class _Scored:
 
 class WhatIf:
     def __init__(self, ensemble: Ensemble, values: Values) -> None:
-        self.ensemble, self.size = ensemble, values.size
+        self.ensemble = ensemble
         self._raw = {
             name: np.zeros((values.size, model.outputs)) for name, model in ensemble.members.items()
         }
@@ -92,25 +113,12 @@ class WhatIf:
     def scores(self, changes: Sequence[dict[str, np.ndarray]]) -> list[np.ndarray]:
         """The scores under each change. Every change replaces the same inputs."""
         raws = [{name: raw.copy() for name, raw in self._raw.items()} for _ in changes]
-        for scored, positions, form in self._reading(changes[0], len(changes)):
-            part = scored.part
-            before = scored.raw if form is part.form else form.raw(scored.design)
-            design = scored.design.copy(order="F")
-            for raw, change in zip(raws, changes, strict=True):
-                for position in positions:
-                    column = part.columns[position]
-                    design[:, position] = column.apply(change[column.input])
-                raw[scored.member][:, part.slots] += part.weight * (form.raw(design) - before)
+        # Callers run in pools, and this limit holds only for the thread that sets it.
+        with _libraries().limit(limits=1):
+            for scored in self._parts:
+                for raw, move in zip(raws, scored.moves(changes), strict=False):
+                    raw[scored.member][:, scored.part.slots] += scored.part.weight * move
         return [self._blended(raw) for raw in raws]
-
-    def _reading(
-        self, names: Collection[str], times: int
-    ) -> Iterator[tuple[_Scored, list[int], Form]]:
-        for scored in self._parts:
-            positions = [place for name in names for place in scored.positions.get(name, [])]
-            form = scored.narrowed(positions, self.size * times)
-            if form is not None:
-                yield scored, positions, form
 
     def _blended(self, raw: dict[str, np.ndarray]) -> np.ndarray:
         members = self.ensemble.members

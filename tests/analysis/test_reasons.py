@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.core.tasks import Task
+from scoreline.tables.inputs import Input, Values
+
+BINARY = Task(name="binary", target="y", labels=[["0"], ["1"]])
+NAMES = list("abcdef")
+INPUTS = [Input(name=name, type="number") for name in NAMES]
+
+
+def reasons_for(shares, adverse, task=BINARY, labels=None):
+    values = Values({name: np.full(len(shares), 3.0) for name in NAMES}, len(shares))
+    against = against_each_case(shares, shares.sum(axis=1), task, adverse)
+    return reasons(against, INPUTS, values, labels or {}).tolist()
+
+
+def test_reasons_turn_round_where_the_event_is_good():
+    shares = np.array([0.1, -0.5, 0.7, 0, -0.2, 1e-12]).reshape(1, 6, 1)
+    assert reasons_for(shares, True, labels={"c": "late"}) == [["late: 3", "a: 3", None, None]]
+    assert reasons_for(shares, False) == [["b: 3", "e: 3", None, None]]
+
+
+@given(arrays(float, (5, 6, 1), elements=st.integers(-9, 9)), st.booleans())
+def test_reasons_are_the_four_strongest_that_count_against_the_case(shares, adverse):
+    against = shares[:, :, 0] * (1 if adverse else -1)
+    for row, texts in zip(against, reasons_for(shares, adverse), strict=True):
+        named = [row[NAMES.index(text[0])] for text in texts if text]
+        assert named == sorted(row[row > 0], reverse=True)[:4]
+
+
+def test_for_classes_reasons_speak_for_the_predicted_one():
+    task = Task(name="multiclass", target="y", labels=[["x"], ["y"], ["z"]])
+    shares = np.zeros((1, 6, 3))
+    shares[0, :3] = [[5, 5, 5], [0, 2, 0], [1, 0.2, 1]]
+    assert reasons_for(shares, True, task) == [["b: 3", None, None, None]]
+
+
+def test_a_category_is_shown_as_the_case_has_it():
+    city = Input(name="city", type="category", levels=["Cali"])
+    frame = pd.DataFrame({"city": pd.Categorical(["Cali", "Pasto", None])})
+    texts = reasons(np.ones((3, 1)), [city], Values.of(frame, [city]), {}, frame)
+    assert texts[:, 0].tolist() == ["city: Cali", "city: Pasto", "city: blank"]
