@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from scoreline.analysis.policy import TIE, Policy
-from scoreline.core.intervals import effective_rows, estimate, independent_rows
+from scoreline.core.estimates import effective_rows, independent_rows
+from scoreline.core.intervals import estimate
 from scoreline.core.metrics import DEFAULT_METRIC, Cases
 from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
@@ -136,6 +137,11 @@ class Reference(Stored):
     inputs: dict[str, InputReference] = {}
     score: ScoreReference | None = None
     quality: Quality | None = None
+
+    @property
+    def learned_from(self) -> float:
+        """The independent rows that the training outcomes are worth."""
+        return self.quality.effective_rows if self.quality else self.independent_rows
 
 
 def make_reference(

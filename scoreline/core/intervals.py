@@ -5,39 +5,37 @@ A share uses Wilson's interval. Other metrics use a bootstrap of rows, or of gro
 them: studentised where the metric is a mean, since losses are too skewed for plain percentiles.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
+from scoreline.core.bootstrap import bootstrap, studentised
+from scoreline.core.estimates import (
+    UNDEFINED,
+    Z_95,
+    Estimate,
+    normal_estimate,
+    share_estimate,
+    standard_error,
+)
 from scoreline.core.metrics import METRICS, Cases, measure, ratio, row_costs
 from scoreline.core.tasks import logit, sigmoid
 
-Z_95 = NormalDist().inv_cdf(0.975)
-_RESAMPLES = 400
-# Past this, the spread is measured on a sample and shrunk by the square root of the sizes.
-_BOOTSTRAP_ROWS = 10_000
-# From this many groups on, Student's t is as good as normal.
-_MANY_GROUPS = 300
+__all__ = [
+    "Z_95",
+    "Difference",
+    "Estimate",
+    "Verdict",
+    "auc_influence",
+    "difference",
+    "estimate",
+    "standard_error",
+]
 
 Verdict = Literal["better", "worse", "no measurable difference"]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-    standard_error: float
-
-    def through(self, function: Callable[[float], float]) -> "Estimate":
-        """The estimate of a rising or falling function of this figure."""
-        low, high = sorted((function(self.low), function(self.high)))
-        stretch = (high - low) / (self.high - self.low) if self.high != self.low else 1
-        return Estimate(function(self.value), low, high, self.standard_error * stretch)
+_MEANS = ("log_loss", "brier", "cost", "mse", "mae", "mean_error")
 
 
 @dataclass(frozen=True)
@@ -58,9 +56,6 @@ class Difference(Estimate):
         return cls(found.value, found.low, found.high, found.standard_error, p_value, verdict)
 
 
-UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
-
-
 def estimate(metric: str, cases: Cases) -> Estimate:
     """A metric with its interval."""
     value = measure(metric, cases)
@@ -73,12 +68,16 @@ def estimate(metric: str, cases: Cases) -> Estimate:
         return estimate("mse", cases).through(lambda x: max(x, 0) ** 0.5)
     if metric in ("r2", "adjusted_r2"):
         spread = cases.weight * (cases.y - cases.mean(cases.y)) ** 2
-        unexplained = _studentised(cases.weight * _row_losses("mse", cases), spread, cases.groups)
+        unexplained = studentised(cases.weight * _row_losses("mse", cases), spread, cases.groups)
         return unexplained.through(
             lambda x: 1 - x * (ratio(1 - value, unexplained.value) if x else 0)
         )
+    if metric == "mape":
+        rows = cases.take(cases.y != 0)
+        shares = np.abs(1 - rows.prediction / rows.y)
+        return studentised(rows.weight * shares, rows.weight, rows.groups)
     if metric in _MEANS:
-        return _studentised(cases.weight * _row_losses(metric, cases), cases.weight, cases.groups)
+        return studentised(cases.weight * _row_losses(metric, cases), cases.weight, cases.groups)
     if metric == "accuracy":
         return share_estimate(cases, cases.y == cases.chosen)
     if metric in ("precision", "recall", "f1") and cases.prediction.ndim == 1:
@@ -88,7 +87,7 @@ def estimate(metric: str, cases: Cases) -> Estimate:
             return Estimate(value, np.nan, np.nan, np.nan)
         hits = share_estimate(cases.take(among), (event & flagged)[among])
         return hits.through(lambda x: 2 * x / (1 + x)) if metric == "f1" else hits
-    return _bootstrap(value, metric, [cases])
+    return bootstrap(value, metric, [cases])
 
 
 def difference(metric: str, first: Cases, second: Cases) -> Difference:
@@ -101,83 +100,16 @@ def difference(metric: str, first: Cases, second: Cases) -> Difference:
         gaps = _row_losses(metric, first) - _row_losses(metric, second)
         # The difference of two roots is that of their squares, over their sum.
         gaps = gaps / ((one + other) or 1) if metric == "rmse" else gaps
-        found = _studentised(first.weight * gaps, first.weight, first.groups, symmetric=True)
+        found = studentised(first.weight * gaps, first.weight, first.groups, symmetric=True)
     else:
-        found = _bootstrap(one - other, metric, [first, second])
+        found = bootstrap(one - other, metric, [first, second])
     return Difference.of(metric, found)
-
-
-def normal_estimate(value: float, influence: np.ndarray, groups: np.ndarray | None) -> Estimate:
-    """For a figure whose error is the sum of the rows' `influence`."""
-    error = standard_error(influence, groups)
-    reach = _multiplier(groups) * error
-    return Estimate(value, value - reach, value + reach, error)
-
-
-def mean_estimate(cases: Cases, values: np.ndarray) -> Estimate:
-    """The weighted mean of one value a case."""
-    if len(values) < 2:
-        return Estimate(cases.mean(values), np.nan, np.nan, np.nan)
-    units = np.arange(len(values)) if len(values) < _MANY_GROUPS else None
-    groups = units if cases.groups is None else cases.groups
-    return normal_estimate(cases.mean(values), _mean_influence(cases, values), groups)
-
-
-def share_estimate(cases: Cases, hits: np.ndarray) -> Estimate:
-    """The weighted share of the cases where `hits` is true, with Wilson's interval."""
-    if not len(hits):
-        return UNDEFINED
-    share, rows = min(cases.mean(hits), 1.0), effective_rows(cases, hits)
-    pull = np.nan_to_num(_multiplier(cases.groups), nan=Z_95) ** 2 / rows
-    centre = (share + pull / 2) / (1 + pull)
-    reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
-    error = (share * (1 - share) / rows) ** 0.5
-    return Estimate(share, max(centre - reach, 0), min(centre + reach, 1), error)
-
-
-def effective_rows(cases: Cases, values: np.ndarray) -> float:
-    """How many independent, equal rows would tell the mean of `values` as well as these do."""
-    if values.min() == values.max():
-        return independent_rows(cases.weight, cases.groups)
-    influence = _mean_influence(cases, values)
-    error = max(standard_error(influence), standard_error(influence, cases.groups))
-    return cases.mean((values - cases.mean(values)) ** 2) / error**2
-
-
-def independent_rows(weight: np.ndarray, groups: np.ndarray | None) -> float:
-    """Kish's effective size, at its worst: as if the rows of a group were all alike."""
-    return ratio(weight.sum() ** 2, np.sum(_by_unit(weight, groups) ** 2))
 
 
 def auc_influence(cases: Cases) -> np.ndarray:
     """Each row's share of the AUC's sampling error: DeLong's placements, centred and scaled."""
     labels = cases.judged_classes
     return sum(_class_influence(cases, label) for label in labels) / np.array(len(labels))
-
-
-def standard_error(influence: np.ndarray, groups: np.ndarray | None = None) -> float:
-    """The standard error of a figure whose error is the sum of the rows' `influence`."""
-    return float(np.sqrt(np.sum(_by_unit(influence, groups) ** 2)))
-
-
-def _by_unit(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    if groups is None:
-        return values
-    return np.bincount(np.unique(groups, return_inverse=True)[1], values)
-
-
-def _mean_influence(cases: Cases, values: np.ndarray) -> np.ndarray:
-    return cases.weight * (values - cases.mean(values)) / cases.weight.sum()
-
-
-def _multiplier(groups: np.ndarray | None) -> float:
-    """Standard errors to each side. Few groups tell their own spread poorly, and too small."""
-    count = _MANY_GROUPS if groups is None else len(np.unique(groups))
-    if count >= _MANY_GROUPS:
-        return Z_95
-    from scipy.special import stdtrit
-
-    return float(stdtrit(count - 1, 0.975) * ratio(count, count - 1) ** 0.5)
 
 
 def _class_influence(cases: Cases, label: int) -> np.ndarray:
@@ -208,9 +140,6 @@ def _auc_estimate(cases: Cases) -> Estimate:
     return Estimate(value, float(low), float(high), found.standard_error)
 
 
-_MEANS = ("log_loss", "brier", "cost", "mse", "mae", "mean_error")
-
-
 def _row_losses(metric: str, cases: Cases) -> np.ndarray:
     """What each row adds to a metric of `_MEANS`, or to the square of RMSE."""
     y, prediction = cases.y, cases.prediction
@@ -224,81 +153,3 @@ def _row_losses(metric: str, cases: Cases) -> np.ndarray:
         return -np.log(np.maximum(own, np.finfo(float).eps))
     error = y - prediction
     return error if metric == "mean_error" else np.abs(error) if metric == "mae" else error**2
-
-
-def _resamples(count: int, resamples: int) -> Iterator[np.ndarray]:
-    """How often each of `count` units is drawn, resample by resample."""
-    random = np.random.default_rng(0)
-    for _ in range(resamples):
-        yield np.bincount(random.integers(count, size=count), minlength=count)
-
-
-@lru_cache(maxsize=2)
-def _resample_matrix(count: int) -> np.ndarray:
-    """Kept, because a leaderboard resamples the same rows for every model."""
-    return np.array(list(_resamples(count, 1000 if count < 2000 else _RESAMPLES)), dtype=float)
-
-
-def _studentised(
-    tops: np.ndarray, bottoms: np.ndarray, groups: np.ndarray | None, symmetric: bool = False
-) -> Estimate:
-    """The bootstrap-t interval of the sum of `tops` over the sum of `bottoms`."""
-    value = ratio(tops.sum(), bottoms.sum())
-    gaps, sizes = _by_unit(tops - value * bottoms, groups), _by_unit(bottoms, groups)
-    if len(gaps) < 2:
-        return Estimate(value, np.nan, np.nan, np.nan)
-    error = ratio(standard_error(gaps), sizes.sum())
-    if not error > 1e-14 * abs(value):
-        return Estimate(value, value, value, 0.0)
-    if len(gaps) > _BOOTSTRAP_ROWS:
-        # Sums over random bundles are as skewed in total as the units are, and fewer.
-        bundles = np.random.default_rng(0).permutation(len(gaps)) % _BOOTSTRAP_ROWS
-        gaps, sizes = np.bincount(bundles, gaps), np.bincount(bundles, sizes)
-    terms = np.stack([gaps, sizes, gaps**2, gaps * sizes, sizes**2], axis=1)
-    gap, size, gap_squares, products, size_squares = (_resample_matrix(len(gaps)) @ terms).T
-    shift = gap / np.maximum(size, 1e-300)
-    spread = gap_squares - 2 * shift * products + shift**2 * size_squares
-    # A resample that misses every unusual row has no spread of its own to divide by.
-    t = gap / np.sqrt(np.maximum(spread, np.sum(gaps**2) / 100))
-    below, above = np.quantile(t, [0.975, 0.025], method="weibull")
-    if symmetric:
-        below, above = np.quantile(np.abs(t), 0.95, method="weibull") * np.array([1, -1])
-    low = max(value - below * error, 0 if tops.min() >= 0 and not symmetric else -np.inf)
-    return Estimate(value, float(low), float(value - above * error), error)
-
-
-def _bootstrap(value: float, metric: str, models: list[Cases]) -> Estimate:
-    random = np.random.default_rng(0)
-    rows, groups = len(models[0].y), models[0].groups
-    units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    total, most = int(units.max(initial=0)) + 1, _rows_to_resample(metric, models[0])
-    count = min(total, max(200, total * most // max(rows, 1)))
-    units = random.permutation(total)[units]
-    kept = units < count
-    # Of a few huge groups, some rows of each tell enough.
-    kept &= random.random(rows) * kept.sum() < 5 * most
-    units, models = units[kept], [cases.take(kept) for cases in models]
-
-    def figure(times: np.ndarray) -> float:
-        weight = models[0].weight * times[units]
-        first, *second = (measure(metric, cases.reweighted(weight)) for cases in models)
-        return first - sum(second)
-
-    draws = np.array([figure(times) for times in _resamples(count, _RESAMPLES)])
-    errors = (draws[np.isfinite(draws)] - figure(np.ones(count))) * np.sqrt(count / total)
-    if np.isnan(value) or not len(errors) or total < 2:
-        return Estimate(value, np.nan, np.nan, np.nan)
-    # A maximum such as KS runs high in resamples as it did in the sample: do not add that twice.
-    errors = (errors - np.median(errors)) * _multiplier(groups) / Z_95
-    low, high = value + np.quantile(errors, [0.025, 0.975], method="weibull")
-    if len(models) == 1:
-        low, high = max(low, 0), high if metric == "mape" else min(high, 1)
-    return Estimate(value, float(low), float(high), float(errors.std()))
-
-
-def _rows_to_resample(metric: str, cases: Cases) -> int:
-    """More where a binary outcome is rare, so that a sample still holds a few hundred of it."""
-    if cases.prediction.ndim == 2 or "binary" not in METRICS[metric].tasks:
-        return _BOOTSTRAP_ROWS
-    rarer = max(min(cases.y.mean(), 1 - cases.y.mean()), 0.002)
-    return max(_BOOTSTRAP_ROWS, int(200 / rarer))

@@ -67,7 +67,8 @@ class Monitor:
 
     @cached_property
     def _terms(self) -> Terms:
-        return Terms(self.file.task, self.file.policy, self.file.labels, "this file")
+        file = self.file
+        return Terms(file.task, file.policy, file.labels, "this file", file.reference.learned_from)
 
     @cached_property
     def _known(self) -> np.ndarray:

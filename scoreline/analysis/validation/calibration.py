@@ -11,7 +11,7 @@ from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
 from scoreline.analysis.validation.slope import Line, number_line, probability_line
 from scoreline.analysis.validation.words import Terms, percent
-from scoreline.core.intervals import effective_rows, share_estimate
+from scoreline.core.estimates import effective_rows, share_estimate
 from scoreline.core.metrics import Cases
 
 _SLOPE = Limit(0.15, 0.30, ideal=1, side=0)
@@ -41,7 +41,9 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Table, list[Check]]:
     overall = levels.level_findings(cases, cases, terms, f"In {terms.rows}")
     checks = [
         Check("calibration.level", "Predicted against observed", levels.OVERALL, overall),
-        Check("calibration.slope", "Calibration slope", _SLOPE, [_slope_finding(line, terms)]),
+        Check(
+            "calibration.slope", "Calibration slope", _SLOPE, [_slope_finding(line, plain, terms)]
+        ),
     ]
     if policy.grades is not None:
         checks += _grades(cases, policy.grades, terms, table)
@@ -57,11 +59,12 @@ def _curve(cases: Cases, terms: Terms) -> list[Table]:
     return [{"rows": len(point.y), **levels.level(point, terms)} for point in points]
 
 
-def _slope_finding(line: Line, terms: Terms) -> Finding:
+def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:
     slope = line.slope.value
+    with_training = (1 + effective_rows(cases, cases.y) / terms.learned_from) ** 0.5
     return Finding(
         slope,
-        line.p_value,
+        2 * formulas.chance_above(line.surprise, with_training),
         f"In {terms.rows}, the calibration slope is {slope:.2f} where 1 is ideal",
         f", so the predictions of {terms.target} are too {'extreme' if slope < 1 else 'cautious'}",
     )
@@ -74,7 +77,8 @@ def _grades(cases: Cases, grades: Grades, terms: Terms, table: Table) -> list[Ch
         row = {key: counted[key] for key in ("grade", "up_to", "rows", "share")}
         row |= levels.level(inside, terms) | {"p_too_low": np.nan, "status": "pass"}
         table["grades"].append(row)
-        for finding in levels.level_findings(inside, cases, terms, f"In grade {row['grade']}"):
+        where = f"In grade {row['grade']}"
+        for finding in levels.level_findings(inside, cases, terms, where, row["share"]):
             rows = levels.rows_behind(inside)
             events = min(counted["event_rate"], 1) * rows
             row["p_too_low"] = formulas.jeffreys(row["predicted"], events, rows)
@@ -104,7 +108,7 @@ def _coverage(cases: Cases, interval: Interval, terms: Terms, table: Table) -> C
     table["coverage"] = {"aim": aim, "observed": shown(found)}
     finding = Finding(
         found.value,
-        formulas.either_way(aim, found.value, effective_rows(cases, held)),
+        formulas.same_share(aim, found.value, terms.learned_from, effective_rows(cases, held)),
         f"In {terms.rows}, the prediction interval holds {terms.target} for "
         f"{percent(found.value)} of cases, and aims at {percent(aim)}",
         ", so it is too narrow",

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from scoreline.core.intervals import Difference, Estimate
+from scoreline.core.estimates import Estimate
+from scoreline.core.intervals import Difference
 
 Status = Literal["pass", "watch", "fail"]
 Table = dict[str, Any]
 STATUSES: tuple[Status, ...] = ("pass", "watch", "fail")
 # At most this often does chance alone bring any watch, or any fail, in one run.
-CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.005
+CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.002
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scoreline.analysis.stability import Quality
 from scoreline.analysis.validation.checks import Finding, Limit
 from scoreline.analysis.validation.formulas import chance_above
 from scoreline.analysis.validation.words import number
-from scoreline.core.intervals import Estimate, effective_rows
+from scoreline.core.estimates import Estimate, effective_rows
 from scoreline.core.metrics import METRICS, Cases, ratio
 
 _FEWEST_OF_EACH, _FEWEST_ROWS = 10, 30

@@ -10,7 +10,7 @@ from scoreline.analysis.stability import Reference, ScoreReference, range_labels
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
 from scoreline.analysis.validation.words import Terms, index, number, percent
-from scoreline.core.intervals import independent_rows
+from scoreline.core.estimates import independent_rows
 from scoreline.core.metrics import Cases
 from scoreline.tables.inputs import Input
 

@@ -10,7 +10,8 @@ from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, s
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.parts import Parts, part_row
 from scoreline.analysis.validation.words import Terms, percent
-from scoreline.core.intervals import Estimate, effective_rows, estimate, share_estimate
+from scoreline.core.estimates import Estimate, effective_rows, share_estimate
+from scoreline.core.intervals import estimate
 from scoreline.core.metrics import Cases, ratio
 from scoreline.core.schema import Validate
 
@@ -74,7 +75,9 @@ class Audit:
         calibration, quality = [], []
         for inside, found, row in self._judged:
             where = self._where(row["label"])
-            calibration += levels.level_findings(inside, self.cases, self.terms, where)
+            calibration += levels.level_findings(
+                inside, self.cases, self.terms, where, row["share"]
+            )
             quality += [standard.finding(inside, found, where)] if standard else []
         checks = self._decisions() if self.terms.task.name == "binary" else []
         weakest = decay_limit(self.terms.metric, 3, can_fail=False)

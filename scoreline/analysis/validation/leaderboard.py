@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
 from scoreline.analysis.validation.words import Terms, number
-from scoreline.core.intervals import Difference, Estimate, difference, estimate
+from scoreline.core.estimates import Estimate
+from scoreline.core.intervals import Difference, difference, estimate
 from scoreline.core.metrics import METRICS, Cases, measure, merit, metric_names
 from scoreline.core.params import BLEND
 from scoreline.models.folds import cv_figure

@@ -7,7 +7,7 @@ import numpy as np
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Finding, Limit, Table, shown
 from scoreline.analysis.validation.words import Terms, number, percent
-from scoreline.core.intervals import Estimate, effective_rows, mean_estimate, share_estimate
+from scoreline.core.estimates import Estimate, effective_rows, mean_estimate, share_estimate
 from scoreline.core.metrics import Cases, measure, ratio
 
 # Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.
@@ -38,18 +38,30 @@ def level(cases: Cases, terms: Terms) -> Table:
     return {"predicted": cases.mean(cases.prediction), "observed": shown(observed(cases, terms))}
 
 
-def level_findings(cases: Cases, whole: Cases, terms: Terms, where: str) -> list[Finding]:
-    """One finding, or one a class. `cases` are a part of `whole`, and `where` opens a sentence."""
-    if not len(cases.y):
+def level_findings(
+    cases: Cases, whole: Cases, terms: Terms, where: str, share: float = 1
+) -> list[Finding]:
+    """One finding, or one a class. `cases` are a part of `whole`, and `where` opens a sentence.
+
+    `share` is that of the training rows from which the model could learn about such cases.
+    """
+    learned = terms.learned_from * share
+    if len(cases.y) < (1 if terms.task.classifies else _FEWEST_ERRORS):
         return []
     if terms.task.name == "regression":
-        return [_mean_finding(cases, terms, where)] if len(cases.y) >= _FEWEST_ERRORS else []
+        return [_mean_finding(cases, learned, terms.target, where)]
     if terms.task.name == "binary":
-        return [_rate_finding(cases, whole.mean(whole.prediction), terms.event, where)]
+        return [_rate_finding(cases, learned, whole.mean(whole.prediction), terms.event, where)]
+    even = 1 / whole.class_count
     return [
-        _rate_finding(one_class(cases, k), 1 / whole.class_count, terms.outcome(name), where)
+        _rate_finding(one_class(cases, k), learned, even, terms.outcome(name), where)
         for k, name in enumerate(terms.task.classes)
     ]
+
+
+def _together(rows: float, learned: float) -> float:
+    """A prediction is itself an estimate, so the chance in both samples adds up."""
+    return 1 / (1 / rows + 1 / learned)
 
 
 def rows_behind(cases: Cases) -> float:
@@ -64,31 +76,31 @@ def rows_behind(cases: Cases) -> float:
     )
 
 
-def _rate_finding(cases: Cases, usual: float, event: str, where: str) -> Finding:
+def _rate_finding(cases: Cases, learned: float, usual: float, event: str, where: str) -> Finding:
     predicted, rate = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
     # A gap is no more material for lying in a part where events hardly ever happen.
     scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
     return Finding(
         (rate - predicted) / scale,
-        formulas.either_way(predicted, rate, rows_behind(cases)),
+        formulas.either_way(predicted, rate, _together(rows_behind(cases), learned)),
         f"{where}, the rate of {event} is {percent(rate)} against {percent(predicted)} predicted",
         _direction(rate - predicted),
     )
 
 
-def _mean_finding(cases: Cases, terms: Terms, where: str) -> Finding:
+def _mean_finding(cases: Cases, learned: float, target: str, where: str) -> Finding:
     errors = cases.y - cases.prediction
-    gap = mean_estimate(cases, errors)
+    gap, rows = cases.mean(errors), _together(effective_rows(cases, errors), learned)
     # The whole RMSE, not the spread around the mean error: skewed errors then cause no alarm.
     size = measure("rmse", cases)
     if size <= 1e-9 * np.abs(cases.y).max():
         size = np.inf
     return Finding(
-        ratio(gap.value, size),
-        2 * formulas.chance_above(abs(gap.value), size / effective_rows(cases, errors) ** 0.5),
-        f"{where}, {terms.target} averages {number(cases.mean(cases.y))} against "
+        ratio(gap, size),
+        2 * formulas.chance_above(abs(gap), size / rows**0.5),
+        f"{where}, {target} averages {number(cases.mean(cases.y))} against "
         f"{number(cases.mean(cases.prediction))} predicted",
-        _direction(gap.value),
+        _direction(gap),
     )
 
 

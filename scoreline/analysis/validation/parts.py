@@ -11,7 +11,7 @@ from scoreline.analysis.stability import quantile_edges, range_of
 from scoreline.analysis.validation.checks import Table, shown
 from scoreline.analysis.validation.levels import level
 from scoreline.analysis.validation.words import Terms
-from scoreline.core.intervals import Estimate
+from scoreline.core.estimates import Estimate
 from scoreline.core.metrics import Cases
 from scoreline.core.names import category_key
 from scoreline.tables.inputs import Input, as_number
@@ -97,7 +97,7 @@ def _bands(column: pd.Series, count: int, most_unbanded: int, special: list[floa
     ends = np.union1d(range_of(edges, distinct).searchsorted(np.arange(len(edges) + 2)), [0])
 
     def show(value: float) -> str:
-        return f"{value:.0f}" if item.type == "number" and value.is_integer() else item.show(value)
+        return f"{value:.0f}" if item.type == "number" and value % 1 == 0 else item.show(value)
 
     labels = [
         " to ".join(dict.fromkeys(map(show, distinct[[start, end - 1]])))

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.analysis.validation.formulas import chance_above
-from scoreline.core.intervals import (
+from scoreline.core.estimates import (
     UNDEFINED,
     Estimate,
     mean_estimate,
     normal_estimate,
     standard_error,
 )
-from scoreline.core.metrics import Cases
+from scoreline.core.metrics import Cases, ratio
 from scoreline.core.tasks import logit, sigmoid
 
 _FEWEST_OF_EACH, _FEWEST_NUMBERS, _MOST_STEPS = 5, 30, 50
@@ -24,8 +23,8 @@ class Line:
     # With the slope held at 1.
     intercept: Estimate = UNDEFINED
     slope: Estimate = UNDEFINED
-    # That the slope is 1.
-    p_value: float = np.nan
+    # How many standard errors the slope lies from 1.
+    surprise: float = np.nan
 
 
 def number_line(cases: Cases) -> Line:
@@ -41,7 +40,7 @@ def number_line(cases: Cases) -> Line:
     left = (errors - intercept.value - tilt * centred) / (1 - leverage)
     slope = normal_estimate(1 + tilt, pull * left, cases.groups)
     untilted = standard_error(pull * (errors - intercept.value), cases.groups)
-    return Line(intercept, slope, 2 * chance_above(abs(tilt), max(slope.standard_error, untilted)))
+    return Line(intercept, slope, ratio(abs(tilt), max(slope.standard_error, untilted)))
 
 
 def probability_line(cases: Cases) -> Line:
@@ -60,7 +59,7 @@ def probability_line(cases: Cases) -> Line:
     # A likelihood ratio holds with few events, where a test by the standard error does not.
     statistic = 2 * max(level.loss - line.loss, 0) * line.plain_variance
     error = max(slope.standard_error, line.weighted_variance**0.5)
-    return Line(intercept, slope, 2 * chance_above(statistic**0.5, error))
+    return Line(intercept, slope, ratio(statistic**0.5, error))
 
 
 def _is_constant(values: np.ndarray) -> bool:

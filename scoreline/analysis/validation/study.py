@@ -19,7 +19,8 @@ from scoreline.analysis.validation.formulas import cramers_v
 from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
 from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.words import Terms
-from scoreline.core.intervals import estimate, independent_rows
+from scoreline.core.estimates import independent_rows
+from scoreline.core.intervals import estimate
 from scoreline.core.metrics import METRICS, Cases, measure
 from scoreline.core.schema import Params
 from scoreline.models.candidates import Scores
@@ -64,7 +65,8 @@ class Validator:
 
     @cached_property
     def _terms(self) -> Terms:
-        return Terms(self.train.task, self.policy, self._roles.mapped("labels"), "the test rows")
+        labels, learned = self._roles.mapped("labels"), self._reference.learned_from
+        return Terms(self.train.task, self.policy, labels, "the test rows", learned)
 
     @cached_property
     def _inputs(self) -> list[Input]:

@@ -10,7 +10,8 @@ from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.parts import Parts, part_row
 from scoreline.analysis.validation.words import Terms, percent
-from scoreline.core.intervals import effective_rows, estimate
+from scoreline.core.estimates import effective_rows
+from scoreline.core.intervals import estimate
 from scoreline.core.metrics import Cases, ratio
 
 # The share by which the latest event rate falls short.

@@ -12,13 +12,15 @@ from scoreline.core.tasks import Task
 
 @dataclass(frozen=True)
 class Terms:
-    """What is predicted, what is done about it, and what things are called."""
+    """What all checks need to know of the study."""
 
     task: Task
     policy: Policy
     labels: Mapping[str, str]
     # The rows being judged, such as "the test rows".
     rows: str
+    # The independent rows that the model learned from. It cannot be truer than they allow.
+    learned_from: float
 
     def label(self, name: str) -> str:
         return self.labels.get(name, name)
