@@ -145,6 +145,8 @@ models:
   logistic: {kind: logistic}
   naive_bayes: {kind: naive_bayes}
   tree: {kind: tree}
+  scorecard: {kind: scorecard}
+  glassbox: {kind: glassbox}
   forest: {kind: forest}
   mlp: {kind: mlp}
   boosting: {kind: boosting, params: {learning_rate: 0.03}}

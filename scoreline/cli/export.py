@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from scoreline.cli import options
 
 
 def export(
-    model: Annotated[Path, Argument(help="A model file, such as models/champion.zip.")],
+    model: options.ModelPath,
     sql: Annotated[str, Option(metavar="DIALECT", help="duckdb, postgres or sqlite.")],
     out: Annotated[Path, Option("--out", "-o", help="A .sql file, or - to print.")] = Path("-"),
     table: Annotated[str, Option(help="The table to read: NAME or SCHEMA.NAME.")] = "cases",

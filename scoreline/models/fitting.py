@@ -23,7 +23,7 @@ def fit_model(
     """A model and its details. `skip` leaves out the first members of a kind that has a size."""
     kind, task = load_kind(entry.kind), sample.task
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
-        return _fit_one_vs_rest(kind, sample, entry, seed, skip), {}
+        return _fit_one_vs_rest(kind, sample, entry, seed, skip)
     logged = task.name == "regression" and bool(entry.log_target)
     learned = replace(sample, y=np.log(sample.y)) if logged else sample
     fits = _fit_bags(kind, learned, entry, seed, skip)
@@ -72,26 +72,30 @@ def _used(sample: Sample, parts: list[Part]) -> list[Input]:
     return [item for item in sample.inputs if item.name in names]
 
 
-def _fit_one_vs_rest(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) -> Model:
-    parts, links = [], set()
+def _fit_one_vs_rest(
+    kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int
+) -> tuple[Model, dict[str, Any]]:
+    parts, links, details = [], set(), {}
     for label in range(sample.task.outputs):
         binary = replace(sample, task=_BINARY, y=(sample.y == label).astype(float))
         if binary.y.any():
             fits = _fit_bags(kind, binary, entry, seed, skip)
             parts += _mean_of(fits, label)
             links.add(fits[0].link)
+            details[sample.task.classes[label]] = fits[0].details
     if links == {"identity"}:
         # A class that this fold never saw has no fit; its log-odds must be low, not zero.
         for label in sorted(set(range(sample.task.outputs)) - set(sample.y.astype(int))):
             binary = replace(sample, task=_BINARY, y=np.zeros(len(sample)))
             parts += _mean_of([load_kind("baseline").fit(binary, entry, seed)], label)
-    return Model(
+    model = Model(
         kind=entry.kind,
         inputs=_used(sample, parts),
         parts=parts,
         outputs=sample.task.outputs,
         link="log_sigmoid" if links == {"identity"} else "log",
     )
+    return model, {"by_class": details}
 
 
 def _unlogged(model: Model, sample: Sample) -> Model:
