@@ -1,15 +1,19 @@
 """Test-row series for `dvc plots` and the report, thinned to a size that does not grow."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pandas as pd
 
 from scoreline.analysis.cutoffs import Sweep
 from scoreline.core.metrics import Cases
 from scoreline.core.tasks import Task
+from scoreline.models.selected import CHAMPION
 from scoreline.tables.rows import sample_rows
 
 _POINTS = 100
 _SCATTERED = 1000
+_BINS = 40
 
 
 def _against_rest(cases: Cases, label: int) -> Cases:
@@ -48,6 +52,44 @@ def _confusion(cases: Cases, task: Task) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=["actual", "predicted", "rows"])
 
 
+def _bin_count(cases: Cases) -> int:
+    return int(np.clip(np.sqrt(len(cases.y)), 10, _BINS))
+
+
+def _probabilities(cases: Cases) -> pd.DataFrame:
+    """The share of the events, and of the other cases, in each band of probability."""
+    # Where events are rare, all predictions would crowd into the first band of 0 to 1.
+    top = min(1, 1.1 * max(cases.prediction.max(), 1e-4))
+    edges = np.linspace(0, top, _bin_count(cases) + 1)
+    table = {"from": edges[:-1], "to": edges[1:]}
+    for name, label in (("others", 0), ("events", 1)):
+        weight = cases.weight * (cases.y == label)
+        table[name] = np.histogram(cases.prediction, edges, weights=weight)[0] / (weight.sum() or 1)
+    return pd.DataFrame(table)
+
+
+def _error_histogram(cases: Cases) -> pd.DataFrame:
+    weight, edges = np.histogram(
+        cases.y - cases.prediction, _bin_count(cases), weights=cases.weight
+    )
+    return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "share": weight / weight.sum()})
+
+
+def _error_quantiles(cases: Cases) -> pd.DataFrame:
+    """Quantiles of the errors, beside those of a normal curve of the same mean and spread."""
+    errors = cases.y - cases.prediction
+    count = min(len(errors), 2 * _POINTS)
+    levels = (np.arange(count) + 0.5) / count
+    mean = cases.mean(errors)
+    standard = np.array([NormalDist().inv_cdf(level) for level in levels])
+    return pd.DataFrame(
+        {
+            "normal": mean + standard * cases.mean((errors - mean) ** 2) ** 0.5,
+            "error": np.quantile(errors, levels, weights=cases.weight, method="inverted_cdf"),
+        }
+    )
+
+
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["model"]).reset_index(level="model")
 
@@ -65,12 +107,19 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
             "predicted": rows.prediction,
             "error": rows.y - rows.prediction,
         }
-        return {"calibration": calibration, "errors": pd.DataFrame(errors)}
+        return {
+            "calibration": calibration,
+            "errors": pd.DataFrame(errors),
+            "error_histogram": _error_histogram(champion),
+            "error_quantiles": _error_quantiles(champion),
+        }
+    shown = models | {CHAMPION: champion} if task.name == "binary" else models
     curves = _stacked({name: _curves(cases) for name, cases in models.items()})
     series = {
         "roc": curves[["model", "false_positive_rate", "recall"]].dropna(),
         "precision_recall": curves[["model", "recall", "precision"]].dropna(),
         "calibration": calibration,
         "confusion": _confusion(champion, task),
+        "probabilities": _stacked({name: _probabilities(cases) for name, cases in shown.items()}),
     }
     return series | ({"threshold": _thresholds(champion)} if task.name == "binary" else {})

@@ -1,0 +1,204 @@
+"""The training rows in summary, for the report's Data section. Shares and rates honour weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.tables.inputs import Input
+from scoreline.tables.rows import Rows, sample_rows
+
+_MOST_CELLS, _MOST_ROWS, _CORRELATED_ROWS = 20_000_000, 200_000, 10_000
+_MOST_CLASSES = 8
+# A number with no more values than this is shown value by value, not as a smooth curve.
+_FEW_VALUES = 15
+_GRID = 80
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's position in `labels`."""
+
+    labels: list[str]
+    places: np.ndarray
+
+    def masks(self) -> list[np.ndarray]:
+        return [self.places == place for place in range(len(self.labels))]
+
+
+def group_rows(item: Input, values: np.ndarray, most: int) -> Groups:
+    """Up to `most` levels or bands of about equal size; then special codes, and blanks."""
+    plain = item.quantities(values)
+    distinct, counts = np.unique(values[plain], return_counts=True)
+    masks: list[tuple[str, np.ndarray]]
+    if len(distinct) <= most:
+        masks = [(item.show(value), values == value) for value in distinct]
+    elif item.type == "category":
+        common = distinct[np.argsort(-counts, kind="stable")[: most - 1]]
+        masks = [(item.show(value), values == value) for value in common]
+        masks.append((f"{len(distinct) - len(common):,} others", plain & ~np.isin(values, common)))
+    else:
+        edges = np.quantile(values[plain], np.arange(1, most) / most, method="lower")
+        # A heap at the top would otherwise take every edge, and leave one band.
+        edges = np.unique(np.minimum(edges, distinct[-2]))
+        bands = (
+            plain & (a < values) & (values <= b) for a, b in pairwise([-np.inf, *edges, np.inf])
+        )
+        masks = [(_band_label(item, values[band]), band) for band in bands]
+    masks += [(item.show(code), values == code) for code in item.special]
+    masks = [pair for pair in [*masks, ("blank", np.isnan(values))] if pair[1].any()]
+    return Groups([label for label, _ in masks], np.argmax([mask for _, mask in masks], axis=0))
+
+
+def _band_label(item: Input, values: np.ndarray) -> str:
+    return " to ".join(dict.fromkeys([item.show(values.min()), item.show(values.max())]))
+
+
+def quantiles(values: np.ndarray, weight: np.ndarray, levels: list[float]) -> np.ndarray:
+    return np.quantile(values, levels, weights=weight, method="inverted_cdf")
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How one group's values lie: a curve, or the share at each of a few values; and a box."""
+
+    x: np.ndarray
+    y: np.ndarray
+    smooth: bool
+    # The 5th, 25th, 50th, 75th and 95th percentiles.
+    box: np.ndarray
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`rows` are the training rows, or a sample of them; `columns` those that may be described."""
+
+    rows: Rows
+    of_rows: int
+    columns: dict[str, Input]
+
+    @classmethod
+    def of(cls, rows: Rows, inputs: list[Input], others: list[str]) -> "Profile":
+        """`others` are more columns to group by. Free text among them is left out."""
+        most = min(_MOST_ROWS, _MOST_CELLS // rows.frame.shape[1])
+        sample = rows.take(sample_rows(len(rows), most)) if len(rows) > most else rows
+        columns = {item.name: item for item in inputs}
+        for name in others:
+            column = sample.frame.get(name)
+            if name in columns or column is None:
+                continue
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                levels = sorted(column.dropna().unique())
+                columns[name] = Input(name=name, type="category", levels=levels)
+            elif column.dtype.kind in "fiM":
+                is_date = column.dtype.kind == "M"
+                columns[name] = Input(name=name, type="date" if is_date else "number")
+        return cls(sample, len(rows), columns)
+
+    def values(self, name: str) -> np.ndarray:
+        return self.columns[name].values(self.rows.frame[name])
+
+    def quantities(self, name: str) -> np.ndarray:
+        """`values`, with special codes as NaN."""
+        values = self.values(name)
+        return np.where(self.columns[name].quantities(values), values, np.nan)
+
+    def distinct(self, name: str) -> int:
+        return int(pd.Series(self.quantities(name)).nunique())
+
+    def is_smooth(self, name: str) -> bool:
+        return self.columns[name].type != "category" and self.distinct(name) > _FEW_VALUES
+
+    def groups(self, name: str, most: int) -> Groups:
+        return group_rows(self.columns[name], self.values(name), most)
+
+    @cached_property
+    def outcomes(self) -> Groups:
+        """The classes, the rarest merged where there are many; or thirds of a number."""
+        task, y = self.rows.task, self.rows.y.astype(float)
+        if task.classifies:
+            item = Input(name=task.target, type="category", levels=task.classes)
+            return group_rows(item, y, _MOST_CLASSES)
+        return group_rows(Input(name=task.target, type="number"), y, 3)
+
+    def summary(self, name: str) -> dict[str, Any]:
+        values, weight = self.quantities(name), self.rows.weight
+        known = ~np.isnan(values)
+        summary = {
+            "name": name,
+            "missing": np.average(~known, weights=weight),
+            "distinct": self.distinct(name),
+        }
+        if not known.any():
+            return summary
+        values, weight = values[known], weight[known]
+        if self.columns[name].type == "category":
+            shares = np.bincount(values.astype(int), weight) / self.rows.weight.sum()
+            common = np.argsort(-shares, kind="stable")[:3]
+            return summary | {"commonest": [(int(k), shares[k]) for k in common if shares[k]]}
+        mean = np.average(values, weights=weight)
+        return summary | {
+            "mean": mean,
+            "sd": np.average((values - mean) ** 2, weights=weight) ** 0.5,
+            "quartiles": quantiles(values, weight, [0, 0.25, 0.5, 0.75, 1]).tolist(),
+        }
+
+    def view(self, name: str) -> tuple[float, float]:
+        """The range to show. A few extreme values would squeeze all the rest into a corner."""
+        values = self.quantities(name)
+        low, high = np.nanquantile(values, [0.01, 0.99] if self.is_smooth(name) else [0, 1])
+        least, most = np.nanmin(values), np.nanmax(values)
+        if low == high:
+            return least, most
+        reach = 0.25 * (high - low)
+        return least if low - least < reach else low, most if most - high < reach else high
+
+    def spreads(self, name: str, masks: list[np.ndarray]) -> list[Spread | None]:
+        """One a mask, on a shared grid; None where a mask has no values."""
+        values, smooth = self.quantities(name), self.is_smooth(name)
+        known = ~np.isnan(values)
+        grid = np.linspace(*self.view(name), _GRID) if smooth else np.unique(values[known])
+        return [
+            _spread(values[rows], self.rows.weight[rows], grid, smooth) if rows.any() else None
+            for rows in (mask & known for mask in masks)
+        ]
+
+    def crossed(self, groups: Groups) -> np.ndarray:
+        """The weight in each group (rows) with each outcome (columns)."""
+        shape = len(groups.labels), len(self.outcomes.labels)
+        cells = groups.places * shape[1] + self.outcomes.places
+        return np.bincount(cells, self.rows.weight, shape[0] * shape[1]).reshape(shape)
+
+    def means(self, groups: Groups) -> np.ndarray:
+        """Each group's event rate, or mean outcome."""
+        weight = self.rows.weight
+        return np.bincount(groups.places, weight * self.rows.y) / np.bincount(groups.places, weight)
+
+    def ranks(self, names: list[str]) -> pd.DataFrame:
+        """Percentiles from 0 to 1, of a sample that keeps its positions in `rows` as its index."""
+        table = pd.DataFrame({name: self.quantities(name) for name in names})
+        table = table.iloc[sample_rows(len(table), _CORRELATED_ROWS)]
+        return (table.rank() - 0.5) / table.count()
+
+    def correlations(self, names: list[str]) -> np.ndarray:
+        """Rank correlations, each over the rows that have both values."""
+        return self.ranks(names).corr().to_numpy()
+
+
+def _spread(values: np.ndarray, weight: np.ndarray, grid: np.ndarray, smooth: bool) -> Spread:
+    box = quantiles(values, weight, [0.05, 0.25, 0.5, 0.75, 0.95])
+    if not smooth:
+        shares = np.bincount(grid.searchsorted(values), weight, len(grid)) / weight.sum()
+        return Spread(grid, shares, False, box)
+    step = grid[1] - grid[0]
+    edges = np.append(grid - step / 2, grid[-1] + step / 2)
+    shares = np.histogram(values, edges, weights=weight)[0] / weight.sum()
+    # Silverman's bandwidth, but no finer than the grid or than the gaps between whole numbers.
+    gaps = np.diff(np.unique(values))
+    finest = max(step, 0.6 * gaps.min() if len(gaps) > _FEW_VALUES else 0)
+    width = max(0.9 * (box[3] - box[1]) / 1.34 * len(values) ** -0.2, finest)
+    kernel = np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2)
+    return Spread(grid, kernel @ (shares / kernel.sum(axis=0)) / step, True, box)

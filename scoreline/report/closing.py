@@ -1,0 +1,61 @@
+"""The last few lines of a run."""
+
+from functools import partial
+
+from scoreline.core import paths
+from scoreline.core.params import BLEND
+from scoreline.report import checks
+from scoreline.report.numbers import amount, capital, chance, figure, metric_label, percent, span
+from scoreline.report.results import Results
+from scoreline.report.sections.choice import members
+
+_CONCERNS = 5
+
+
+def closing_lines(results: Results) -> str:
+    metric, summary = results.metric, results.summary
+    show = partial(figure, metric)
+    test = results.validated["leaderboard"]["headline"][metric]
+    interval = span(test["low"], test["high"], show)
+    concerns = checks.concerns(results.validation["checks"])
+    lines = [
+        (
+            "Champion",
+            f"blend of {members(results)}" if results.champion == BLEND else results.champion,
+        ),
+        (
+            capital(metric_label(metric)),
+            f"{show(summary['cv'][metric])} cross-validated, {show(summary['test'][metric])} on "
+            "the test rows" + f" (95% interval {interval})" * bool(interval),
+        ),
+        _decision(results),
+        ("Validation", checks.tally(results.validation["counts"])),
+        *(("", f"{check['status']}: {check['title']}") for check in concerns[:_CONCERNS]),
+        *([("", f"and {len(concerns) - _CONCERNS} more")] if concerns[_CONCERNS:] else []),
+        ("Report", paths.REPORT.as_posix()),
+        ("Model file", paths.MODEL_FILE.as_posix()),
+    ]
+    width = max(len(name) for name, _ in lines) + 2
+    return "\n".join(f"{name:{width}}{text}" for name, text in lines).replace("−", "-")
+
+
+def _decision(results: Results) -> tuple[str, str]:
+    test = results.test_decision
+    if results.task.name == "multiclass":
+        right = percent(results.summary["test"]["accuracy"])
+        return (
+            "Decision",
+            f"the likeliest class, right for {right} of test cases",
+        )
+    if results.task.name == "regression":
+        width, held = amount(test["interval"]["mean_width"]), percent(test["interval"]["coverage"])
+        return (
+            "Range",
+            f"{width} wide on average, holds {held} of test outcomes",
+        )
+    cut = "per case" if test["rule"] == "per_case" else f"above {chance(test['threshold'])}"
+    outcome = test["outcome"]
+    return "Cut-off", (
+        f"{results.words.action} {cut}: {percent(outcome['flagged'])} of test cases, catching "
+        f"{percent(outcome['recall'])} of events"
+    )

@@ -1,0 +1,1 @@
+"""Charts in one style, as SVG. The only code that imports matplotlib."""

@@ -1,0 +1,25 @@
+"""Draw many charts at once. matplotlib holds the interpreter lock, so this takes processes."""
+
+import multiprocessing
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+
+from scoreline.report.drawing.sheet import Chart, to_svg
+
+_MOST_WORKERS = 4
+
+
+def draw_all(charts: Mapping[str, Chart]) -> dict[str, str]:
+    """Each chart's SVG, by name."""
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    # Elsewhere forking is unsafe or absent, and a fresh process spends its gain on imports.
+    if workers == 1 or sys.platform != "linux":
+        return {name: to_svg(chart) for name, chart in charts.items()}
+    with warnings.catch_warnings():
+        # The other threads are Arrow's idle readers, and drawing never calls on them.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+            return dict(zip(charts, pool.map(to_svg, charts.values()), strict=True))

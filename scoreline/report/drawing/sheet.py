@@ -1,0 +1,203 @@
+"""What all charts share: the style, margins, legends, axes, and text that fits its room.
+
+Lengths are in points. Margins are worked out here, since matplotlib's own layout draws twice.
+Text stays text in the SVG, so the reader's fonts draw scripts that matplotlib's font lacks.
+"""
+
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from scoreline.report.colours import GREY, INK, RULE, SOFT
+
+Size = Literal["small", "normal", "wide"]
+WIDTHS = {"small": 290, "normal": 420, "wide": 880}
+FONT, LINE = 11, 13
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "scoreline",
+    "text.parse_math": False,
+    "text.hinting": "no_hinting",
+    "font.family": "DejaVu Sans",
+    "font.size": FONT,
+    "text.color": INK,
+    "axes.labelcolor": SOFT,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,
+    "grid.color": RULE,
+    "xtick.color": GREY,
+    "xtick.labelcolor": SOFT,
+    "ytick.labelcolor": SOFT,
+    "xtick.labelsize": FONT - 1,
+    "ytick.labelsize": FONT - 1,
+    "ytick.major.size": 0,
+}
+_READERS_FONTS = "font-family: Helvetica, Arial, sans-serif"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class Chart(Protocol):
+    def draw(self) -> Figure: ...
+
+
+def to_svg(chart: Chart) -> str:
+    """The same bytes for the same chart, whatever the user's own matplotlibrc says."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does no")
+        text = io.StringIO()
+        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        FigureCanvasSVG(chart.draw()).print_svg(text, metadata=metadata)
+    svg = text.getvalue().replace("font-family: 'DejaVu Sans'", _READERS_FONTS)
+    return _NOT_XML.sub("", re.sub(r"\n +", "\n", svg))
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF" or letter in "WM@%…":
+        return 1.0
+    if letter in " iljtfr.,:;'|()-":
+        return 0.31
+    return 0.74 if letter.isupper() or letter in "mw" else 0.57 if letter.isascii() else 0.62
+
+
+def width_of(text: str) -> float:
+    """An estimate on the wide side, since the reader's font is not known."""
+    return FONT * sum(map(_letter_width, text))
+
+
+def _letters_within(text: str, room: float) -> int:
+    return int((FONT * np.cumsum([_letter_width(letter) for letter in text]) <= room).sum())
+
+
+def fit(text: str, room: float) -> str:
+    """One line. A long name loses its middle, since its end often tells it from its siblings."""
+    text = " ".join(text.split())
+    if width_of(text) <= room:
+        return text
+    head, tail = (
+        _letters_within(part, (room - FONT) * share)
+        for part, share in ((text, 0.6), (text[::-1], 0.4))
+    )
+    return f"{text[:head]}…{text[len(text) - tail :]}"
+
+
+def wrap(text: str, room: float) -> list[str]:
+    """One line or two."""
+    text = " ".join(text.split())
+    if width_of(text) <= room:
+        return [text]
+    most = _letters_within(text, room)
+    cut = max(text.rfind(" ", 0, most + 1), text.rfind("_", 0, most) + 1)
+    cut = cut if cut > most // 2 else most
+    return [text[:cut], fit(text[cut:], room)]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis. Dates are days since 1970; with `levels`, values are positions among them."""
+
+    label: str
+    style: Literal["number", "percent", "whole", "date", "log", "hidden"] = "number"
+    limits: tuple[float, float] | None = None
+    levels: Sequence[str] = ()
+
+    def apply(self, axis: Axis, room: float, labelled: bool = True) -> None:
+        """`room` is the axis's length."""
+        across = axis.axis_name == "x"  # type: ignore[attr-defined]
+        name = "x" if across else "y"
+        if self.style == "log":
+            axis.axes.set(**{f"{name}scale": "log"})
+            axis.set_minor_locator(NullLocator())
+        if self.limits and self.limits[0] < self.limits[1]:
+            axis.axes.set(**{f"{name}lim": self.limits})
+        self._tick(axis, room, across)
+        if labelled:
+            axis.set_label_text(fit(self.label, room + 30))
+            # A fixed place spares matplotlib from measuring every tick's label.
+            offset = -(22 if across else 8 if self.style == "hidden" else 38)
+            box = axis.axes.bbox
+            place = (0.5, offset / box.height) if across else (offset / box.width, 0.5)
+            axis.set_label_coords(*place)
+
+    def _tick(self, axis: Axis, room: float, across: bool) -> None:
+        most = int(np.clip(room // (55 if across else 38), 2, 8))
+        if self.style == "hidden":
+            axis.set_ticks([])
+        elif self.levels:
+            widest = min(max(map(width_of, self.levels)) + 4, 75) if across else LINE
+            places = range(0, len(self.levels), int(len(self.levels) * widest // room) + 1)
+            each = room / len(places) if across else 36
+            axis.set_ticks(list(places), [fit(self.levels[place], each) for place in places])
+        elif self.style == "date":
+            locator = AutoDateLocator(minticks=2, maxticks=most + 2)
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+        else:
+            if self.style != "log":
+                whole = self.style == "whole"
+                axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], integer=whole))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: self._text(value)))
+
+    def _text(self, value: float) -> str:
+        if self.style == "percent":
+            return f"{round(100 * value, 8):zg}%".replace("-", "−")
+        for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+            if abs(value) >= max(size, 1e4):
+                return f"{value / size:g}{suffix}".replace("-", "−")
+        return f"{round(value, 12):zg}".replace("-", "−")
+
+
+class Sheet:
+    """A figure with a legend above its `height`. A key is a label with its line's properties."""
+
+    def __init__(self, size: Size, height: float, keys: Mapping[str, dict[str, Any]]) -> None:
+        self.width = WIDTHS[size]
+        places, x, row = [], 2.0, 0
+        labels = [fit(label, min(self.width - 30, 260)) for label in keys]
+        for label in labels:
+            if x + 20 + width_of(label) > self.width:
+                x, row = 2.0, row + 1
+            places.append((x, row))
+            x += 30 + width_of(label)
+        self.height = height + (15 * (row + 1) + 2 if keys else 0)
+        self.figure = Figure((self.width / 72, self.height / 72), dpi=72)
+        for label, line, (x, row) in zip(labels, keys.values(), places, strict=True):
+            y = self.height - 9 - 15 * row
+            self.figure.add_artist(Line2D([x, x + 14], [y, y], transform=None, **line))
+            self.write(x + 19, y, label)
+
+    def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        across, up = self.width, self.height
+        return self.figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+    def write(self, x: float, y: float, text: str, **style: Any) -> None:
+        """One line, centred on the height `y`."""
+        self.figure.text(x / self.width, (y - 0.35 * FONT) / self.height, text, **style)
+
+    def write_lines(self, x: float, y: float, lines: Sequence[str], **style: Any) -> None:
+        """Line by line, since only single lines keep their alignment in another font."""
+        for place, line in enumerate(lines):
+            self.write(x, y + (LINE - 1) * ((len(lines) - 1) / 2 - place), line, **style)
+
+
+def swatch(colour: str) -> dict[str, Any]:
+    return {"color": colour, "linewidth": 8, "solid_capstyle": "butt"}

@@ -1,0 +1,105 @@
+"""Everything that the report reads. It loads no model, and never opens the test outcomes."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scoreline.analysis.profile import Profile
+from scoreline.core import paths
+from scoreline.core.files import read_json
+from scoreline.core.schema import Params
+from scoreline.models.selected import Selected
+from scoreline.report import colours
+from scoreline.report.numbers import Number, amount, chance
+from scoreline.report.words import Words
+from scoreline.tables.inputs import Inputs
+from scoreline.tables.roles import Roles
+from scoreline.tables.rows import read_train
+
+Record = dict[str, Any]
+
+
+def _read_folder(folder: Path) -> dict[str, Any]:
+    return {path.stem: read_json(path) for path in sorted(folder.glob("*.json"))}
+
+
+class Results:
+    def __init__(self, params: Params) -> None:
+        self.params, train = params, read_train()
+        self.task, self.roles = train.task, Roles.of(params, train)
+        self.policy: Record = read_json(paths.POLICY)
+        decision = params.decision
+        self.words = Words(
+            self.task, self.roles.mapped("labels"), decision.action, decision.adverse
+        )
+        self.selected = Selected()
+        self.champion, self.metric = self.selected.champion, self.selected.metric
+        self.details = {name: one.details for name, one in self.selected.candidates.items()}
+        self.source: Record = read_json(paths.SOURCE_STATE)
+        self.data: Record = read_json(paths.DATA_METRICS)
+        self.summary: Record = read_json(paths.SUMMARY_METRICS)
+        self.models: dict[str, Record] = read_json(paths.MODEL_METRICS)
+        self.cv_decision: Record = read_json(paths.DECISION_METRICS)
+        self.test_decision: Record = read_json(paths.EVALUATE_PLOTS / "decision.json")
+        self.validation: Record = read_json(paths.VALIDATION_METRICS)
+        self.explained = _read_folder(paths.EXPLAIN_PLOTS)
+        self.validated = _read_folder(paths.VALIDATE_PLOTS)
+        self.inputs = Inputs.read(paths.INPUTS)
+        self.facets = self.roles.many(params.report.facets, "report.facets")
+        self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
+        others = [*self.audited, *self.facets, *self.roles.listed("time")]
+        self.profile = Profile.of(train, self.inputs.usable, others)
+
+    def series(self, name: str) -> pd.DataFrame:
+        """A table of plots/evaluate. A class named 01 or NA stays what it is."""
+        path = paths.EVALUATE_PLOTS / f"{name}.csv"
+        return pd.read_csv(path, converters={"model": str})
+
+    @cached_property
+    def main_inputs(self) -> list[str]:
+        """The inputs that vary, from those that matter most to the explained model."""
+        drivers = [curve["input"] for curve in self.explained["effects"]["curves"]]
+        ranked = [entry["input"] for entry in self.explained["importance"]["inputs"]]
+        usable = [item.name for item in self.inputs.usable]
+        names = dict.fromkeys([*drivers, *ranked, *usable])
+        return [name for name in names if name in usable and self.profile.distinct(name) > 1]
+
+    @cached_property
+    def model_colours(self) -> dict[str, str]:
+        """The champion is the darkest, and a baseline is grey."""
+        plain = {n: colours.GREY for n, one in self.models.items() if one["kind"] == "baseline"}
+        others = colours.in_turn(name for name in self.models if name not in plain)
+        return others | plain | {self.champion: colours.INK}
+
+    @cached_property
+    def class_colours(self) -> dict[str, str]:
+        """By `words.classes`. An event is warm where it is bad news, and green where it is good."""
+        if self.task.name != "binary":
+            return colours.in_turn(self.words.classes)
+        pair = [colours.BLUE, colours.RED] if self.words.adverse else [colours.SOFT, colours.GREEN]
+        return dict(zip(self.words.classes, pair, strict=True))
+
+    @cached_property
+    def outcome_colours(self) -> dict[str, str]:
+        """By the labels to show for `profile.outcomes`."""
+        labels = self.profile.outcomes.labels
+        if self.task.name == "binary":
+            return self.class_colours
+        if self.task.name == "multiclass":
+            return {label: self.class_colours.get(label, colours.GREY) for label in labels}
+        scale = [colours.BLUE, colours.GREY, colours.RED]
+        return {f"{self.words.target} {a}": b for a, b in zip(labels, scale, strict=False)}
+
+    def figures_of(self, name: str) -> Record:
+        """A model's entry in metrics/models.json; the champion's with its calibration."""
+        return self.models[name] | self.models[name].get("calibrated", {})
+
+    def prediction(self, value: Number) -> str:
+        return chance(value) if self.task.classifies else amount(value)
+
+
+def part_of(series: pd.DataFrame, name: str) -> pd.DataFrame:
+    """One model's or class's rows. The file marks a name that looks like a formula as text."""
+    return series[series["model"].isin([name, f"'{name}"])]

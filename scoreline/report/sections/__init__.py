@@ -1,0 +1,1 @@
+"""The sections of the report: each turns a study's results into blocks of a page."""

@@ -1,0 +1,169 @@
+"""A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.models.selected import CHAMPION
+from scoreline.report import colours
+from scoreline.report.drawing.plots import Kind, Layer, Plot
+from scoreline.report.drawing.sheet import Scale, Size
+from scoreline.report.numbers import chance, figure, fixed, percent, span
+from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
+from scoreline.report.results import Results, part_of
+from scoreline.report.sections.choice import contenders
+
+_WHOLE = (-0.01, 1.01)
+_MOST_CURVES = 12
+Styles = dict[str, tuple[str, Kind]]
+
+
+def blocks(results: Results) -> list[Block]:
+    binary = results.task.name == "binary"
+    histograms = results.series("probabilities")
+    if binary:
+        names = [n for n in contenders(results) if results.models[n]["kind"] != "baseline"]
+        names = [name for name in names if name != results.champion]
+        styles: Styles = {n: (results.model_colours[n], "line") for n in names[: _MOST_CURVES - 1]}
+        styles[results.champion] = (colours.INK, "bold")
+    else:
+        names = results.task.classes[:_MOST_CURVES]
+        styles = {name: (results.class_colours[name], "line") for name in names}
+    main = [_roc(results, styles), _precision_recall(results, styles), calibration(results)]
+    main.append(_histogram(results, histograms) if binary else _class_calibration(results, styles))
+    each = [
+        Figure(
+            f"probabilities_{k}", name, "", _histograms(results, part_of(histograms, name), "small")
+        )
+        for k, name in enumerate(names, 1)
+    ]
+    title = f"Probability histograms of {'the other models' if binary else 'each class'}"
+    return [
+        Heading("On the test rows"),
+        Gallery(main),
+        *([Folded(title, [Gallery(each)])] if each else []),
+        *(_tuned(results) if binary else []),
+    ]
+
+
+def _lines(table: pd.DataFrame, x: str, y: str, styles: Styles) -> list[Layer]:
+    parts = {name: part_of(table, name) for name in styles}
+    return [
+        Layer(parts[name][x], parts[name][y], kind, colour, name)
+        for name, (colour, kind) in styles.items()
+    ]
+
+
+def _roc_plot(results: Results, styles: Styles) -> Plot:
+    layers = _lines(results.series("roc"), "false_positive_rate", "recall", styles)
+    x, y = (Scale(label, "percent", _WHOLE) for label in ("false positive rate", "recall"))
+    return Plot(layers, x, y, guide=(0, 0, 1))
+
+
+def _precision_plot(results: Results, styles: Styles) -> Plot:
+    layers = _lines(results.series("precision_recall"), "recall", "precision", styles)
+    chance_level = results.validated["calibration"]["observed"]["value"]
+    guide = (0, chance_level, 0) if results.task.name == "binary" else None
+    x, y = (Scale(label, "percent", _WHOLE) for label in ("recall", "precision"))
+    return Plot(layers, x, y, guide=guide)
+
+
+def _roc(results: Results, styles: Styles) -> Figure:
+    auc = figure("roc_auc", results.summary["test"]["roc_auc"])
+    caption = "Events caught, against other cases flagged, at every cut-off."
+    if results.task.name == "multiclass":
+        caption = "Each class against the rest, for the champion."
+    caption += f" Nearer the top left is better; dashes are chance. The champion's AUC is {auc}."
+    return Figure("roc", "ROC curves", caption, _roc_plot(results, styles))
+
+
+def _precision_recall(results: Results, styles: Styles) -> Figure:
+    mean = figure("pr_auc", results.summary["test"]["pr_auc"])
+    caption = (
+        "The more that a cut-off catches, the less often it is right. Nearer the top right is "
+        f"better. The champion's average precision is {mean}."
+    )
+    plot = _precision_plot(results, styles)
+    return Figure("precision_recall", "Precision against recall", caption, plot)
+
+
+def _tuned(results: Results) -> list[Block]:
+    figures = []
+    for name, model in results.models.items():
+        plain = [n for n in results.params.models if results.models[n]["kind"] == model["kind"]]
+        if "winner" not in model or not plain:
+            continue
+        styles: Styles = {n: (results.model_colours[n], "dashed") for n in plain}
+        styles[name] = (results.model_colours[name], "bold")
+        for key, title, metric, plot in (
+            ("roc", "ROC", "roc_auc", _roc_plot),
+            ("precision_recall", "Precision and recall", "pr_auc", _precision_plot),
+        ):
+            after, before = (
+                figure(metric, results.models[n]["test"][metric]) for n in (name, plain[0])
+            )
+            caption = f"The area is {after} for {name}, and {before} for {plain[0]}."
+            figures.append(
+                Figure(f"tuned_{key}_{name}", f"{title}: {name}", caption, plot(results, styles))
+            )
+    return [Heading("Tuned against untuned"), Gallery(figures)] if figures else []
+
+
+def _histograms(
+    results: Results, table: pd.DataFrame, size: Size, mark: tuple[float, str] | None = None
+) -> Plot:
+    keys = {"other classes": colours.GREY, "this class": colours.BLUE}
+    keys = results.class_colours if results.task.name == "binary" else keys
+    edges = np.append(table["from"], table["to"].iloc[-1])
+    layers = [
+        Layer(edges, table[column], "steps", colour, label)
+        for column, (label, colour) in zip(("others", "events"), keys.items(), strict=True)
+    ]
+    x, y = Scale("predicted probability", "percent"), Scale("share of the outcome", "percent")
+    return Plot(layers, x, y, size, mark=mark)
+
+
+def _histogram(results: Results, histograms: pd.DataFrame) -> Figure:
+    threshold = results.policy["threshold"]
+    cut = (
+        None
+        if results.policy["rule"] == "per_case"
+        else (threshold, f"cut-off {chance(threshold)}")
+    )
+    caption = (
+        "The less the two overlap, the better the champion parts them. "
+        f"{percent(results.summary['test']['recall'])} of the events lie above their cut-off."
+    )
+    plot = _histograms(results, part_of(histograms, CHAMPION), "normal", cut)
+    return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
+
+
+def calibration(results: Results) -> Figure:
+    found = results.validated["calibration"]
+    x = [band["predicted"] for band in found["curve"]]
+    y, low, high = ([b["observed"][k] for b in found["curve"]] for k in ("value", "low", "high"))
+    scales = {
+        "event": (
+            Scale("predicted probability", "percent"),
+            Scale("observed event rate", "percent"),
+        ),
+        "confidence": (
+            Scale("probability of the named class", "percent"),
+            Scale("share right", "percent"),
+        ),
+        "number": (Scale("mean prediction"), Scale(f"mean {results.words.target}")),
+    }[found["of"]]
+    slope = found["slope"]
+    caption = "Cases in bands of prediction, with a 95% band. On the dashes, predictions come true."
+    if interval := span(slope["low"], slope["high"], lambda value: fixed(value, 2)):
+        caption += f" The slope is {fixed(slope['value'], 2)} ({interval}), where 1 is ideal."
+    layer = Layer(x, y, "marked", colours.INK, results.champion, (low, high))
+    return Figure("calibration", "Calibration", caption, Plot([layer], *scales, guide=(0, 0, 1)))
+
+
+def _class_calibration(results: Results, styles: Styles) -> Figure:
+    marked: Styles = {name: (colour, "marked") for name, (colour, _) in styles.items()}
+    layers = _lines(results.series("calibration"), "predicted", "observed", marked)
+    x, y = Scale("predicted probability", "percent"), Scale("observed share", "percent")
+    caption = "Above the dashes, a class is commoner than the champion says; below, rarer."
+    plot = Plot(layers, x, y, guide=(0, 0, 1))
+    return Figure("calibration_by_class", "Calibration of each class", caption, plot)

@@ -1,0 +1,188 @@
+"""A binary decision: the cut-off, what other cut-offs would do, and the grades."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from scoreline.report import colours
+from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.numbers import DASH, amount, capital, chance, fixed, percent, quantity
+from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.results import Record, Results
+from scoreline.report.sections.choice import contenders, rule_sentence
+from scoreline.report.sections.models import model_cell
+
+
+def blocks(results: Results, confusion: Figure) -> list[Block]:
+    outcome, words = results.test_decision["outcome"], results.words
+    effect = (
+        f"On the test rows, {percent(outcome['flagged'])} of cases are {words.flagged}, which "
+        f"catches {percent(outcome['recall'])} of the events."
+    )
+    if 0 < outcome["flagged"] < 1:
+        effect += (
+            f" The event rate is {percent(outcome['precision'])} among them, and "
+            f"{percent(outcome['event_rate_approved'])} among those {words.unflagged}."
+        )
+    return [
+        Text(f"{rule_sentence(results)} {_origin(results)} {effect}"),
+        Gallery([confusion, _gains(results), *_against_threshold(results)]),
+        Heading("Other cut-offs"),
+        _strategy(results, results.cv_decision, "Strategy table, in cross-validation"),
+        Folded(
+            "The same on the test rows, and each model at its own cut-off",
+            [
+                _strategy(results, results.test_decision, "Strategy table, on the test rows"),
+                _by_model(results),
+            ],
+        ),
+        Heading("Grades"),
+        Gallery(_grades(results)),
+    ]
+
+
+def _origin(results: Results) -> str:
+    rule, costs = results.policy["rule"], results.policy["costs"]
+    if rule == "cost":
+        even = costs["fp"] / (costs["fn"] + costs["fp"])
+        missed, alarm = quantity(costs["fn"]), quantity(costs["fp"])
+        prices = f"a missed event costs {missed} and a false alarm {alarm}"
+        if abs(even - results.policy["threshold"]) < 1e-9:
+            return f"That is the break-even point when {prices}."
+        return f"When {prices}, that cost clearly less in cross-validation than {chance(even)} did."
+    if rule == "per_case":
+        return "That point comes from the case's own costs."
+    if rule in ("fixed", "points"):
+        return "That cut-off is set in params."
+    aim = chance(getattr(results.params.decision.aim, rule))
+    goal = f"to flag {aim} of cases" if rule == "flagged" else f"for a {rule} of {aim}"
+    return f"That cut-off was chosen in cross-validation {goal}."
+
+
+def _gains(results: Results) -> Figure:
+    gains = results.test_decision["gains"]
+    x, y = ([0, *(row[key] for row in gains)] for key in ("top_share", "gain"))
+    scales = (
+        Scale("cases, from the highest score down", "percent"),
+        Scale("events found", "percent"),
+    )
+    plot = Plot([Layer(x, y, "marked", colours.INK)], *scales, guide=(0, 0, 1))
+    caption = (
+        f"The top fifth of test cases holds {percent(gains[1]['gain'], 0)} of the events: a lift "
+        f"of {fixed(gains[1]['lift'], 1)} times chance."
+    )
+    return Figure("gains", "Gains", caption, plot)
+
+
+def _against_threshold(results: Results) -> list[Figure]:
+    table, threshold = results.series("threshold"), results.policy["threshold"]
+    per_case = results.policy["rule"] == "per_case"
+    mark = (threshold, f"{'typical' if per_case else 'chosen'}: {chance(threshold)}")
+    x = Scale("cut-off on the probability", "percent", (0, 1))
+    rates = [
+        Layer(table["threshold"], table["precision"], "dashed", colours.INK, "precision"),
+        Layer(table["threshold"], table["recall"], "bold", colours.INK, "recall"),
+    ]
+    plot = Plot(rates, x, Scale("precision and recall", "percent", (0, 1.02)), mark=mark)
+    costs = [Layer(table["threshold"], 1000 * table["cost"], "bold", colours.INK, "cost")]
+    least = table.iloc[int(table["cost"].argmin())]
+    return [
+        Figure(
+            "threshold",
+            "Precision and recall against the cut-off",
+            "A higher cut-off catches fewer of the events (recall), and a flag is more often "
+            "right (precision). Test rows.",
+            plot,
+        ),
+        Figure(
+            "cost",
+            "Cost against the cut-off",
+            f"The chosen rule costs {quantity(1000 * results.test_decision['outcome']['cost'])}. "
+            f"With hindsight, the best cut-off drawn, {chance(least['threshold'])}, would have "
+            f"cost {quantity(1000 * least['cost'])} on these test rows.",
+            replace(plot, layers=costs, y=Scale("cost per 1,000 cases")),
+        ),
+    ]
+
+
+def _strategy(results: Results, decision: Record, title: str) -> Table:
+    words, per_case = results.words, results.policy["rule"] == "per_case"
+    chosen = decision["outcome"] | {"threshold": decision["threshold"]}
+    others = [
+        row for row in decision["strategy"] if row["flagged"] != chosen["flagged"] or per_case
+    ]
+    rows = sorted([*others, chosen], key=lambda row: row["flagged"])
+
+    def per_thousand(key: str) -> Callable[[Record], str]:
+        return lambda row: fixed(1000 * row[key], 0 if 1000 * chosen["cost"] >= 30 else 2)
+
+    columns: dict[str, Callable[[Record], Cell | str]] = {
+        "Cut-off": lambda row: (
+            "per case" if per_case and row is chosen else chance(row["threshold"])
+        ),
+        capital(words.flagged): lambda row: percent(row["flagged"]),
+        "Their event rate": lambda row: percent(row["precision"]) if row["flagged"] else DASH,
+        capital(words.unflagged): lambda row: percent(row["approval_rate"]),
+        "Event rate of those": lambda row: percent(row["event_rate_approved"]),
+        "Events caught": lambda row: percent(row["recall"]),
+        "Cost": per_thousand("cost"),
+        f"Saved, against all {words.unflagged}": per_thousand("saving_against_approving_all"),
+        "Saved, against a 50% cut-off": per_thousand("saving_against_half"),
+    }
+    caption = "The chosen rule is shaded. Costs and savings are per 1,000 cases."
+    marked = [place for place, row in enumerate(rows) if row is chosen]
+    return Table.of(title, rows, columns, caption, (), marked)
+
+
+def _by_model(results: Results) -> Table:
+    def test(name: str) -> Record:
+        return results.figures_of(name)["test"]
+
+    def at(key: str, figure: str, show: Callable = percent) -> Callable[[str], str]:
+        return lambda name: show(test(name)[key][figure])
+
+    precision = chance(results.params.evaluate.precision)
+    columns: dict[str, Callable[[str], Cell | str]] = {
+        "Model": lambda name: model_cell(results, name),
+        "Least-cost cut-off": at("at_least_cost", "threshold", chance),
+        "Precision": at("at_least_cost", "precision"),
+        "Recall": at("at_least_cost", "recall"),
+        "Cost per case": at("at_least_cost", "cost", amount),
+        "Precision at 50%": at("at_half", "precision"),
+        "Recall at 50%": at("at_half", "recall"),
+        "Cost at 50%": at("at_half", "cost", amount),
+        f"Recall at {precision} precision": lambda name: percent(test(name)["recall_at_precision"]),
+    }
+    return Table.of("Each model's decisions, on the test rows", contenders(results), columns)
+
+
+def _grades(results: Results) -> list[Block]:
+    before, grades = results.cv_decision["grades"], results.test_decision["grades"]
+    earlier = {grade["grade"]: grade["event_rate"] for grade in before}
+    columns: dict[str, Callable[[Record], Cell | str]] = {
+        "Grade": lambda grade: grade["grade"],
+        "Probability up to": lambda grade: chance(grade["up_to"]),
+        "Share of test cases": lambda grade: percent(grade["share"]),
+        "Event rate, cross-validated": lambda grade: percent(earlier[grade["grade"]]),
+        "Event rate, test": lambda grade: percent(grade["event_rate"]),
+    }
+    observed = [grade["event_rate"] for grade in grades]
+    known = [rate for rate in observed if rate is not None]
+    event = list(results.class_colours.values())[1]
+    chart = Bars(
+        [grade["grade"] for grade in grades],
+        [Series([grade["probability"] for grade in grades], colours.GREY), Series(observed, event)],
+        Scale("event rate on the test rows", "percent"),
+        [percent(rate) for rate in observed],
+        {"predicted": colours.GREY, "observed": event},
+    )
+    caption = "The observed rate rises from each grade to the next."
+    if known != sorted(known):
+        caption = "The observed rate does not rise at every step. Small grades can swap by chance."
+    return [
+        Table.of(
+            "The grades", grades, columns, "From the least likely to be an event, to the most."
+        ),
+        Figure("grades", "Event rate by grade", caption if known[1:] else "", chart),
+    ]

@@ -1,0 +1,141 @@
+"""The Data section: where every row and cell went, and what the training rows look like."""
+
+from collections.abc import Callable
+
+from scoreline.report.numbers import DASH, capital, count, counted, joined, percent, quantity
+from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
+from scoreline.report.results import Record, Results
+from scoreline.report.sections import distributions, relations
+
+_SET_ASIDE = {
+    "exact_repeat": "an exact repeat of another row",
+    "filtered_out": "outside the study (split.where)",
+    "no_outcome": "no outcome",
+    "unfinished_outcome": "an outcome that is neither the event nor its absence",
+    "no_date": "no date",
+    "zero_weight": "a weight of zero",
+    "in_time_gap": "in the gap before the test period",
+}
+_CHANGES = {"unknown": "read as missing", "respelt": "given the usual spelling"}
+_SPLITS = {
+    "stratified": "The test rows were drawn at random, keeping the outcome's balance",
+    "random": "The test rows were drawn at random",
+    "time": "The test rows are the latest cases",
+    "group": "The test rows were drawn in whole groups",
+    "column": "A column of the table names the test rows",
+}
+_UNFOLDED = 14
+
+
+def blocks(results: Results) -> list[Block]:
+    rows, profile = results.data["rows"], results.profile
+    shown = "the training rows only"
+    if len(profile.rows) < profile.of_rows:
+        shown = f"a random {count(len(profile.rows))} of the training rows"
+    return [
+        Text(
+            f"Of {counted(rows['read'], 'row')} read, {count(rows['train'])} train the models and "
+            f"{count(rows['test'])} test them. {_SPLITS[results.params.split.method]}, and their "
+            f"outcomes chose nothing. The charts and summaries here describe {shown}."
+        ),
+        Gallery([_row_account(rows), distributions.balance(results)]),
+        Heading("Columns"),
+        *_column_account(results),
+        *_summaries(results),
+        *distributions.blocks(results),
+        *relations.blocks(results),
+    ]
+
+
+def _row_account(rows: Record) -> Table:
+    reasons = {
+        f"Set aside: {_SET_ASIDE.get(reason, reason.replace('_', ' '))}": number
+        for reason, number in rows["set_aside"].items()
+    }
+    parts = {"Training": rows["train"], "Test": rows["test"]} | (reasons or {"Set aside": 0})
+    lines = [
+        [name, count(number), percent(number / rows["read"])]
+        for name, number in (parts | {"Read": rows["read"]}).items()
+    ]
+    columns = ["Part", "Rows", "Share"]
+    return Table("Where every row went", columns, lines, marked=[len(parts)])
+
+
+def _column_account(results: Results) -> list[Block]:
+    data, label = results.data, results.words.label
+    unused = (
+        {name: why for name, why in data["not_inputs"].items() if name != results.task.target}
+        | dict.fromkeys(data["constant"], "it never varies")
+        | {name: f"it copies {label(other)}" for name, other in data["copies"].items()}
+    )
+    notes = [[label(name), f"Not an input: {why}"] for name, why in unused.items()]
+    notes += [
+        [label(name), f"An input, though {percent(share)} of rows have one value"]
+        for name, share in data["nearly_constant"].items()
+    ]
+    notes += [
+        [label(name), f"An input, though it nearly copies {label(other)}"]
+        for name, other in data["near_copies"].items()
+    ]
+    changes = [
+        [label(name), _CHANGES.get(reason, reason.replace("_", " ")), count(number)]
+        for name, column in data["columns"].items()
+        for reason, number in column["changed"].items()
+    ]
+    cells = sum(sum(column["changed"].values()) for column in data["columns"].values())
+    text = (
+        f"The file has {counted(len(data['columns']), 'column')}, and the models may use "
+        f"{counted(len(data['inputs']), 'input')}, derived ones included. Reading the file changed "
+        f"{counted(cells, 'cell') if cells else 'no cell'}."
+    )
+    return [
+        Text(text),
+        *_folded(
+            Table("Columns left out, or worth a look", ["Column", "Why"], notes, words=(0, 1))
+        ),
+        *_folded(Table("Cells changed", ["Column", "Change", "Cells"], changes, words=(0, 1))),
+    ]
+
+
+def _folded(table: Table) -> list[Block]:
+    if len(table.rows) <= _UNFOLDED:
+        return [table]
+    return [Folded(f"{table.title} ({count(len(table.rows))})", [table])]
+
+
+def _summaries(results: Results) -> list[Block]:
+    profile, label = results.profile, results.words.label
+    summaries = [profile.summary(name) for name in profile.columns]
+
+    def show(one: Record, value: float) -> str:
+        item = profile.columns[one["name"]]
+        return item.show(value) if item.type == "date" else quantity(value)
+
+    def quartile(place: int) -> Callable[[Record], str]:
+        return lambda one: show(one, one["quartiles"][place])
+
+    def commonest(one: Record) -> str:
+        levels = profile.columns[one["name"]].levels
+        return joined(f"{levels[k]} ({percent(share, 0)})" for k, share in one.get("commonest", []))
+
+    shared: dict[str, Callable[[Record], Cell | str]] = {
+        "Column": lambda one: Cell(
+            capital(label(one["name"])) if one["name"] in results.words.labels else one["name"],
+            one["name"] * (label(one["name"]) != one["name"]),
+        ),
+        "Missing": lambda one: percent(one["missing"]) if one["missing"] else DASH,
+        "Values": lambda one: count(one["distinct"]),
+    }
+    numeric = shared | {
+        "Mean": lambda one: show(one, one["mean"]),
+        "SD": lambda one: quantity(one["sd"]),
+        **{name: quartile(k) for k, name in enumerate(["Least", "25%", "Median", "75%", "Most"])},
+    }
+    numbers = [one for one in summaries if "mean" in one]
+    categories = [one for one in summaries if "mean" not in one]
+    caption = "Special codes count as missing. SD is the standard deviation."
+    named = shared | {"Commonest": commonest}
+    return [
+        *_folded(Table.of("Summary of each number", numbers, numeric, caption)),
+        *_folded(Table.of("Summary of each category", categories, named, words=(0, 3))),
+    ]

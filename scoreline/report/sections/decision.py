@@ -1,0 +1,112 @@
+"""The Decision section: what is done with a score, and what that does on the test rows."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from scoreline.report import colours
+from scoreline.report.drawing.grids import Heat
+from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.numbers import amount, capital, chance, count, figure, metric_label, percent
+from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
+from scoreline.report.results import Record, Results
+from scoreline.report.sections import cut_off
+from scoreline.report.sections.choice import rule_sentence
+
+_MOST_CLASSES = 20
+
+
+def blocks(results: Results) -> list[Block]:
+    if results.task.name == "regression":
+        return _ranges(results)
+    if results.task.name == "multiclass":
+        return [Text(rule_sentence(results)), Gallery([_confusion(results), _by_class(results)])]
+    return cut_off.blocks(results, _confusion(results))
+
+
+def _confusion(results: Results) -> Figure:
+    words = results.words
+    counts = results.series("confusion")["rows"].to_numpy().reshape(len(words.classes), -1)
+    if results.task.name == "binary":
+        rows, columns, title = words.classes, [words.unflagged, words.flagged], "decision"
+        caption = (
+            f"It misses {count(counts[1, 0])} events and raises {count(counts[0, 1])} false alarms."
+        )
+    else:
+        wrong = counts * ~np.eye(len(counts), dtype=bool)
+        actual, named = np.unravel_index(wrong.argmax(), wrong.shape)
+        caption = "It makes no mistake."
+        if wrong.any():
+            caption = (
+                f"The commonest mistake takes “{words.classes[actual]}” for "
+                f"“{words.classes[named]}”: {count(wrong.max())} of {count(wrong.sum())} in all."
+            )
+        kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+        caption += f" Only the {len(kept)} commonest classes are shown." * (len(kept) < len(counts))
+        rows = columns = [words.classes[place] for place in kept]
+        title = "predicted"
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    if results.task.name == "multiclass":
+        counts, shares = counts[np.ix_(kept, kept)], shares[np.ix_(kept, kept)]
+    texts = [
+        [count(n) + f"\n{percent(share)}" * (len(rows) <= 4) for n, share in zip(*row, strict=True)]
+        for row in zip(counts, shares, strict=True)
+    ]
+    chart = Heat(
+        shares, rows, columns, texts, "observed", title, size="wide" if rows[8:] else "normal"
+    )
+    caption = f"Test cases, shaded by their share of the row. {caption}"
+    return Figure("confusion", "Confusion matrix", caption, chart)
+
+
+def _by_class(results: Results) -> Table:
+    classes = results.figures_of(results.champion)["test"]["classes"]
+
+    def show(metric: str, name: str) -> str:
+        return figure(metric, classes[name][metric])
+
+    columns: dict[str, Callable[[str], Cell | str]] = {
+        "Class": lambda name: Cell(name, colour=results.class_colours[name]),
+        "Cases": lambda name: count(classes[name]["rows"]),
+        **{
+            capital(metric_label(m)): partial(show, m)
+            for m in ("precision", "recall", "f1", "roc_auc")
+        },
+    }
+    caption = "Precision is how often the name is right; recall is how much of the class is found."
+    return Table.of("Each class, on the test rows", classes, columns, caption)
+
+
+def _ranges(results: Results) -> list[Block]:
+    interval, found = results.policy["interval"], results.test_decision["interval"]
+    x = np.unique([found["from"], *interval["knots"], found["to"]])
+    low, high = (np.interp(x, interval["knots"], interval[side]) for side in ("lower", "upper"))
+    rows = results.series("errors")
+    layers = [
+        Layer(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
+        Layer(rows["predicted"], rows["error"], "points", colours.INK),
+    ]
+    plot = Plot(layers, Scale(results.words.prediction()), Scale("observed less predicted"))
+    caption = "Dots are test cases. Those inside the blue band fell within their range."
+    columns: dict[str, Callable[[Record], Cell | str]] = {
+        "Predictions": lambda band: f"{amount(band['from'])} to {amount(band['to'])}",
+        "Cases": lambda band: count(band["rows"]),
+        "Inside": lambda band: percent(band["coverage"]),
+        "Mean width": lambda band: amount(band["mean_width"]),
+    }
+    aim = f"Each band should hold about {chance(found['aim'])}, give or take chance."
+    return [
+        Text(
+            f"{rule_sentence(results)} Its ends come from the errors in cross-validation. On the "
+            f"test rows it held {percent(found['coverage'])} of outcomes, and was "
+            f"{amount(found['mean_width'])} wide on average."
+        ),
+        Gallery(
+            [
+                Figure("ranges", "The range around a prediction", caption, plot),
+                Table.of("How often the range held", found["by_band"], columns, aim),
+            ]
+        ),
+    ]

@@ -1,0 +1,134 @@
+"""How predictions move with the inputs: effect curves, fitted curves and decision regions."""
+
+from typing import Any
+
+import numpy as np
+
+from scoreline.report import colours
+from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.numbers import capital, count, joined
+from scoreline.report.page import Figure
+from scoreline.report.results import Record, Results
+
+_LEVELS = 10
+
+
+def scale_of(axis: Record, limits: tuple[float, float] | None = None) -> Scale:
+    style: Any = "date" if axis["type"] == "date" else "number"
+    return Scale(axis["label"], style, limits, axis["levels"])
+
+
+def prediction_scale(
+    results: Results, label: str | None = None, limits: tuple[float, float] | None = None
+) -> Scale:
+    style: Any = "percent" if results.task.classifies else "number"
+    return Scale(results.words.prediction(label), style, limits)
+
+
+def effect_sentence(results: Results, curve: Record) -> str:
+    """Follows the input's name and a colon."""
+    y, shown, show = curve["y"], curve["shown"], results.prediction
+    what = "the prediction" if results.task.name == "regression" else "the probability"
+    what += "" if curve["class"] is None else f" of “{curve['class']}”"
+    if curve["direction"] == "flat" or not y:
+        return f"{what} barely moves with it."
+    if curve["direction"] in ("rising", "falling"):
+        verb = "rises" if curve["direction"] == "rising" else "falls"
+        return (
+            f"as it goes from {shown[0]} to {shown[-1]}, {what} {verb} from {show(y[0])} to "
+            f"{show(y[-1])}."
+        )
+    place = "for “{}”" if curve["type"] == "category" else "at {}"
+    return (
+        f"{what} is highest {place.format(curve['highest'])} ({show(max(y))}) and lowest "
+        f"{place.format(curve['lowest'])} ({show(min(y))})."
+    )
+
+
+def effect_figures(results: Results) -> list[Figure]:
+    effects = results.explained["effects"]
+    curves = [curve for curve in effects["curves"] if curve["y"]]
+    heights = [y for c in curves for ys in (c["by_class"] or {"": c["y"]}).values() for y in ys]
+    if not heights:
+        return []
+    margin = 0.06 * (max(heights) - min(heights))
+    limits = (min(heights) - margin, max(heights) + margin)
+    figures = []
+    for number, curve in enumerate(curves, 1):
+        others = [f"{one['shown']}, {results.prediction(one['y'])}" for one in curve["others"]]
+        caption = capital(effect_sentence(results, curve))
+        caption += f" Other values: {joined(others)}." if others else ""
+        chart = _effect(results, curve, results.model_colours[effects["model"]], limits)
+        figures.append(Figure(f"effect_{number}", capital(curve["label"]), caption, chart))
+    return figures
+
+
+def _effect(results: Results, curve: Record, colour: str, limits: tuple[float, float]) -> Any:
+    if curve["type"] == "category":
+        common = np.argsort(curve["share"], kind="stable")[-_LEVELS:]
+        places = sorted(common, key=lambda place: -curve["y"][place])
+        values = [curve["y"][place] for place in places]
+        return Bars(
+            [curve["shown"][place] for place in places],
+            [Series(values, colour, dots=True)],
+            prediction_scale(results, curve["class"], limits),
+            size="small",
+        )
+    layers = [Layer(curve["x"], curve["y"], "marked", colour)]
+    if by_class := curve["by_class"]:
+        moved = sorted(by_class, key=lambda name: -np.ptp(by_class[name]))[:4]
+        layers = [
+            Layer(curve["x"], by_class[n], "bold", results.class_colours[n], n) for n in moved
+        ]
+    label = "mean probability" if results.task.classifies else "mean prediction"
+    y = Scale(label, prediction_scale(results).style, limits)
+    return Plot(layers, scale_of(curve), y, "small")
+
+
+def shape_figures(results: Results) -> list[Figure]:
+    shapes = results.explained["shapes"]
+    return [
+        *(_fitted(results, one, number) for number, one in enumerate(shapes["curves"], 1)),
+        *(_regions(results, one) for one in shapes["regions"]),
+    ]
+
+
+def _fitted(results: Results, found: Record, number: int) -> Figure:
+    x, y = found["points"]["x"], np.array(found["points"]["y"], float)
+    dots = "Dots are training rows" + ": events at the top" * (results.task.name == "binary")
+    several = results.task.name == "multiclass"
+    layers = [] if several else [Layer(x, y, "points", colours.GREY)]
+    for one in found["models"]:
+        name, bold = one["model"], one["model"] == results.champion
+        colour = results.class_colours[one["class"]] if several else results.model_colours[name]
+        label = f"{name}: {one['class']}" if several else name
+        layers.append(Layer(found["x"], one["y"], "bold" if bold else "line", colour, label))
+    scale = prediction_scale(results, limits=(-0.04, 1.04))
+    if results.task.name == "regression":
+        # A polynomial can shoot far past the points.
+        margin = 0.15 * np.ptp(y)
+        scale = Scale(results.words.target, limits=(y.min() - margin, y.max() + margin))
+    caption = (
+        "Each class's probability." if several else f"{dots}. A good curve follows their drift."
+    )
+    chart = Plot(layers, scale_of(found["x_axis"]), scale)
+    return Figure(f"fitted_{number}", f"Models of {found['x_axis']['label']} alone", caption, chart)
+
+
+def _regions(results: Results, found: Record) -> Figure:
+    points = {key: np.array(values) for key, values in found["points"].items()}
+    layers = []
+    for place, (label, colour) in enumerate(results.class_colours.items()):
+        own, region = points["class"] == place, np.array(found["chosen"]) == place
+        if region.any() and min(region.shape) > 1:
+            layers.append(Layer(found["x"], found["y"], "region", colour, spread=region))
+        layers.append(Layer(points["x"][own], points["y"][own], "points", colour, label))
+    x, y = (scale_of(found[f"{k}_axis"], (min(found[k]), max(found[k]))) for k in "xy")
+    caption = (
+        f"The shade is the class that the model finds likeliest. Of the {count(len(points['x']))} "
+        "training rows drawn, those on another class's shade are its mistakes."
+    )
+    name = found["model"]
+    return Figure(f"regions_{name}", f"Decision regions of {name}", caption, Plot(layers, x, y))

@@ -1,0 +1,167 @@
+"""The Models section: how the candidates compare, and how sure that is."""
+
+from collections.abc import Callable
+from functools import partial
+
+from scoreline.core.metrics import metric_names
+from scoreline.core.params import BLEND
+from scoreline.report import colours
+from scoreline.report.checks import estimate
+from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.numbers import (
+    DASH,
+    better,
+    capital,
+    count,
+    figure,
+    joined,
+    metric_label,
+    span,
+)
+from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.results import Record, Results
+from scoreline.report.sections import curves, effects, errors, tuning
+from scoreline.report.sections.choice import champion_sentence, contenders, members
+from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
+
+_TONES = {"better": "watch", "worse": "quiet"}
+_PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
+
+
+def blocks(results: Results) -> list[Block]:
+    board = results.validated["leaderboard"]["models"]
+    board = [entry for entry in board if entry["name"] in contenders(results)]
+    shapes = effects.shape_figures(results)
+    return [
+        Text(f"{champion_sentence(results)} {_rivals(board)}"),
+        _leaderboard(results, board),
+        Gallery([_intervals(results, board), _train_against_test(results, board)]),
+        _champion(results),
+        Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
+        *(curves if results.task.classifies else errors).blocks(results),
+        *([Heading("What the smallest models learned"), Gallery(shapes)] if shapes else []),
+        *tuning.blocks(results),
+    ]
+
+
+def _rivals(board: list[Record]) -> str:
+    verdicts = {
+        e["name"]: e["against_champion"]["cv"]["verdict"] for e in board if not e["is_champion"]
+    }
+    ahead = [name for name, verdict in verdicts.items() if verdict == "better"]
+    level = [name for name, verdict in verdicts.items() if verdict not in ("better", "worse")]
+    sentences = [f"Cross-validation finds {joined(ahead)} measurably better."] * bool(ahead)
+    sentences += [f"Cross-validation cannot tell it from {joined(level)}."] * bool(level)
+    return " ".join(sentences) or "Every other model is measurably worse there." * bool(verdicts)
+
+
+def model_cell(results: Results, name: str, note: str = "") -> Cell:
+    return Cell(name, note, colour=results.model_colours[name])
+
+
+def _leaderboard(results: Results, board: list[Record]) -> Table:
+    metric = results.metric
+    show = partial(figure, metric)
+
+    def about(entry: Record) -> Cell:
+        name = entry["name"]
+        note = members(results) if name == BLEND else kind_of(entry["kind"]).removeprefix("a ")
+        note += "; tuned, so its cross-validated figure is flattered" * entry["cv_is_optimistic"]
+        if name in results.selected.summary["not_monotone"]:
+            note += "; cannot keep columns.monotone"
+        return model_cell(results, name, note)
+
+    def verdict(part: str, entry: Record) -> Cell:
+        if entry["is_champion"]:
+            return Cell("champion", tone="pass")
+        found = entry["against_champion"][part]
+        signed = partial(figure, metric, sign="+", finer=True)
+        note = span(found["low"], found["high"], signed)
+        return Cell(found["verdict"], note, _TONES.get(found["verdict"], "level"))
+
+    columns: dict[str, Callable[[Record], Cell | str]] = {
+        "Model": about,
+        "Cross-validated": lambda entry: estimate(entry["cv"], show),
+        "Against the champion": partial(verdict, "cv"),
+        "Test": lambda entry: estimate(entry["test"], show),
+        "Against it, on test": partial(verdict, "test"),
+    }
+    caption = (
+        f"{capital(metric_label(metric))}, where {better(metric)}, with 95% intervals. A verdict "
+        "pairs the two models row by row, so it can be firm where their intervals overlap."
+    )
+    marked = [place for place, entry in enumerate(board) if entry["is_champion"]]
+    return Table.of("Leaderboard", board, columns, caption, marked=marked)
+
+
+def _intervals(results: Results, board: list[Record]) -> Figure:
+    # A baseline far behind would squeeze the contest into a corner.
+    board = [e for e in board if e["kind"] != "baseline" or e["is_champion"] or len(board) < 3]
+    names = [entry["name"] for entry in board]
+    value, low, high = ([entry["cv"][key] for entry in board] for key in ("value", "low", "high"))
+    hues = [results.model_colours[name] for name in names]
+    chart = Bars(
+        names,
+        [Series(value, hues, low, high, dots=True)],
+        Scale(f"cross-validated {metric_label(results.metric)} ({better(results.metric)})"),
+        [figure(results.metric, one) for one in value],
+        guide=value[names.index(results.champion)],
+        step=25,
+    )
+    caption = "Lines are 95% intervals, and the dashed line is the champion."
+    return Figure("leaderboard", "How far apart the models are", caption, chart)
+
+
+def _train_against_test(results: Results, board: list[Record]) -> Figure:
+    metric, names = results.metric, [entry["name"] for entry in board]
+    train = [entry["train"] for entry in board]
+    test = [entry["test"]["value"] for entry in board]
+    hues = [results.model_colours[name] for name in names]
+    chart = Bars(
+        names,
+        [Series(train, hues, opacity=0.35), Series(test, hues)],
+        Scale(f"{metric_label(metric)} ({better(metric)})"),
+        [f"{figure(metric, a)} → {figure(metric, b)}" for a, b in zip(train, test, strict=True)],
+        {"pale: training rows": f"{colours.SOFT}59", "solid: test rows": colours.SOFT},
+    )
+    gaps = {n: abs(a - b) for n, a, b in zip(names, train, test, strict=True) if None not in (a, b)}
+    caption = "A model that does much better on its training rows has learned some noise."
+    if len(gaps) > 1:
+        caption += f" The gap is widest for {max(gaps, key=lambda name: gaps[name])}."
+    return Figure("train_against_test", "Training against test", caption, chart)
+
+
+def _champion(results: Results) -> Table:
+    headline = results.validated["leaderboard"]["headline"]
+    meanings = CLASS_MEANINGS if results.task.name == "multiclass" else MEANINGS
+
+    def interval(metric: str) -> str:
+        found = headline.get(metric)
+        return (found and span(found["low"], found["high"], partial(figure, metric))) or DASH
+
+    columns: dict[str, Callable[[str], Cell | str]] = {
+        "Figure": lambda metric: capital(metric_label(metric)),
+        "Cross-validated": lambda metric: figure(metric, results.summary["cv"][metric]),
+        "Test": lambda metric: figure(metric, results.summary["test"][metric]),
+        "95% interval": interval,
+        "Meaning": lambda metric: Cell("", meanings[metric]),
+    }
+    caption = f"The interval is that of the {count(results.data['rows']['test'])} test rows."
+    return Table.of("The champion in full", results.summary["test"], columns, caption, (0, 4))
+
+
+def _all(results: Results, board: list[Record], part: str) -> Table:
+    metrics = metric_names(results.task.name)
+    rows = [
+        [
+            model_cell(results, entry["name"]),
+            *(
+                figure(metric, results.figures_of(entry["name"])[part][metric])
+                for metric in metrics
+            ),
+        ]
+        for entry in board
+    ]
+    columns = ["Model", *(capital(metric_label(metric)) for metric in metrics)]
+    return Table(f"{_PARTS[part]} figures", columns, rows)

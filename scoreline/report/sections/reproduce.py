@@ -1,0 +1,41 @@
+"""The last section: the data, params and versions behind this page."""
+
+import io
+
+from ruamel.yaml import YAML
+
+from scoreline.core import paths
+from scoreline.core.versions import LAYERS, package_versions
+from scoreline.report.page import Block, Code, Folded, Item, Items, Text
+from scoreline.report.results import Results
+from scoreline.tables.source import shown
+
+
+def blocks(results: Results) -> list[Block]:
+    params, split = results.params, results.params.split
+    versions = [
+        f"{name} {version}" for name, version in package_versions(LAYERS).items() if version
+    ]
+    facts = [
+        Item("Data:", shown(params.source.path)),
+        *([Item("Its SHA-256:", digest)] if (digest := results.source.get("sha256")) else []),
+        Item("Seed:", str(params.seed)),
+        Item("Split:", f"{split.method}, with {split.folds} folds"),
+        Item("Model file:", paths.MODEL_FILE.as_posix()),
+        Item("Versions:", ", ".join(versions)),
+    ]
+    text = (
+        "With this data, these params and these versions, “dvc repro” makes this page again. Its "
+        f"figures are in metrics/, and its charts in {paths.REPORT_PLOTS.as_posix()}/."
+    )
+    return [Text(text), Items(facts), Folded("params.yaml", [Code(_params(results))])]
+
+
+def _params(results: Results) -> str:
+    """As validated, not as typed: a comment or a URL may hold a secret."""
+    content = results.params.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    content["source"]["path"] = shown(results.params.source.path)
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(content, text)
+    return text.getvalue()

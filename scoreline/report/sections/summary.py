@@ -1,0 +1,204 @@
+"""The first screen: what a manager needs, in a minute."""
+
+from scoreline.core.params import BLEND
+from scoreline.report import checks, colours
+from scoreline.report.numbers import (
+    amount,
+    capital,
+    count,
+    counted,
+    figure,
+    joined,
+    metric_label,
+    percent,
+    quantity,
+    shares_of,
+    span,
+)
+from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
+from scoreline.report.results import Record, Results
+from scoreline.report.sections.choice import champion_sentence, rule_sentence
+from scoreline.report.sections.effects import effect_sentence
+
+_DRIVERS, _CONCERNS = 4, 3
+
+
+def blocks(results: Results) -> list[Block]:
+    use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
+    cards = [use(results), _drivers(results), _validation(results), _limits(results)]
+    lead = f"{champion_sentence(results)} {_quality(results)}"
+    tiles = [*_tiles(results), checks.verdict_tile(results.validation["counts"])]
+    return [Text(lead), Tiles(tiles), Gallery(cards)]
+
+
+def _quality(results: Results) -> str:
+    test, words = results.summary["test"], results.words
+    unseen = f"On {counted(results.data['rows']['test'], 'test case')} that it never saw,"
+    if results.task.name == "regression":
+        return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
+    if results.task.name == "multiclass":
+        commonest = max(one["rows"] for one in _by_class(results).values())
+        return (
+            f"{unseen} it names the right “{words.target}” for {percent(test['accuracy'])}. The "
+            f"commonest class makes up {percent(commonest / results.data['rows']['test'])} of them."
+        )
+    if test["roc_auc"] is None:
+        return "The test rows hold only one outcome, so they cannot show how well it ranks cases."
+    return (
+        f"{unseen} it ranks a case with “{words.event}” (an event) above a case without "
+        f"{100 * test['roc_auc']:.0f} times in 100. Tossing a coin would give 50."
+    )
+
+
+def _by_class(results: Results) -> dict[str, Record]:
+    return results.figures_of(results.champion)["test"]["classes"]
+
+
+def _tile(results: Results, metric: str, text: str = "", as_share: bool = False) -> Item:
+    def show(value: float | None) -> str:
+        return percent(value) if as_share else figure(metric, value)
+
+    found = results.validated["leaderboard"]["headline"][metric]
+    interval = span(found["low"], found["high"], show)
+    text = text or f"{metric_label(metric)} on the test rows"
+    return Item(
+        show(results.summary["test"][metric]), text, interval and f"95% interval {interval}"
+    )
+
+
+def _tiles(results: Results) -> list[Item]:
+    if results.task.name == "regression":
+        explained = _tile(results, "r2", "R²: share of variance explained")
+        return [_tile(results, "rmse"), _tile(results, "mae", "mean size of an error"), explained]
+    if results.task.name == "multiclass":
+        right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
+        return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
+    _, cost = _plain_policy(results)
+    saving = cost - results.test_decision["outcome"]["cost"]
+    change = "less" if saving >= 0 else "more"
+    return [
+        _tile(results, "roc_auc"),
+        _tile(results, "recall", "of events are caught", as_share=True),
+        Item(
+            percent(abs(saving) / cost if cost else None, 0),
+            f"{change} cost than with no model",
+            f"{quantity(1000 * abs(saving))} {change} per 1,000 cases",
+        ),
+    ]
+
+
+def _shares(outcome: Record) -> list[float]:
+    """Of all cases: events caught, false alarms, events missed, and the rest."""
+    caught = outcome["flagged"] * (outcome["precision"] or 0)
+    missed = outcome["approval_rate"] * (outcome["event_rate_approved"] or 0)
+    return [caught, outcome["flagged"] - caught, missed, outcome["approval_rate"] - missed]
+
+
+def _plain_policy(results: Results) -> tuple[str, float]:
+    """The cheaper way to decide with no model, and its cost per case."""
+    outcome, costs = results.test_decision["outcome"], results.policy["costs"]
+    plain = {"no case": outcome["cost"] + outcome["saving_against_approving_all"]}
+    if not costs["per_case"]["features"]:
+        plain["every case"] = costs["fp"] * sum(_shares(outcome)[1::2])
+    return min(plain.items(), key=lambda pair: pair[1])
+
+
+def _cut_off(results: Results) -> Card:
+    words, outcome, costs = results.words, results.test_decision["outcome"], results.policy["costs"]
+    shares = _shares(outcome)
+    numbers = shares_of(1000, shares)
+    other, event = results.class_colours.values()
+    labels = ["events caught", "false alarms", "events missed", f"rightly {words.unflagged}"]
+    hues = [event, other, f"{event}59", colours.RULE]
+    parts = [Part(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
+    prices = f"At {quantity(costs['fn'])} a missed event and {quantity(costs['fp'])} a false alarm"
+    if costs["per_case"]["features"]:
+        prices = "At each case's own costs"
+    which, plain = _plain_policy(results)
+    return Card(
+        "What the cut-off does per 1,000 cases",
+        [
+            Text(f"{rule_sentence(results)} That is {count(sum(numbers[:2]))} cases in 1,000."),
+            Strip(parts),
+            Text(
+                f"{prices}, the mistakes cost {quantity(1000 * outcome['cost'])}, against "
+                f"{quantity(1000 * plain)} if {which} were {words.flagged}."
+            ),
+        ],
+    )
+
+
+def _classes(results: Results) -> Card:
+    found = {name: one for name, one in _by_class(results).items() if one["rows"]}
+    worst = min(found, key=lambda name: found[name]["recall"])
+    accuracy = results.summary["test"]["accuracy"]
+    right, wrong = shares_of(1000, [accuracy, 1 - accuracy])
+    parts = [
+        Part("named rightly", count(right), accuracy, colours.BLUE),
+        Part("named wrongly", count(wrong), 1 - accuracy, colours.RED),
+    ]
+    hardest = (
+        f"The hardest class is “{worst}”: {percent(found[worst]['recall'])} of its "
+        f"{counted(found[worst]['rows'], 'test case')} are found."
+    )
+    return Card(
+        "What it does per 1,000 cases",
+        [Text(rule_sentence(results)), Strip(parts), Text(hardest if accuracy < 1 else "")],
+    )
+
+
+def _range(results: Results) -> Card:
+    interval = results.test_decision["interval"]
+    held = interval["coverage"]
+    inside, outside = shares_of(1000, [held, 1 - held])
+    parts = [
+        Part("inside their range", count(inside), held, colours.BLUE),
+        Part("outside it", count(outside), 1 - held, colours.RED),
+    ]
+    width = f"On the test rows, a range is {amount(interval['mean_width'])} wide on average."
+    return Card(
+        "How far to trust it, per 1,000 cases",
+        [Text(rule_sentence(results)), Strip(parts), Text(width)],
+    )
+
+
+def _drivers(results: Results) -> Card:
+    effects = results.explained["effects"]
+    curves = [curve for curve in effects["curves"] if curve["direction"] != "flat"][:_DRIVERS]
+    own = effects["model"] == results.champion
+    title = "What drives it" if own else f"What drives {effects['model']} (not the champion)"
+    if not curves:
+        return Card(title, [Text("No input moves its predictions.")])
+    items = [Item(f"{capital(c['label'])}:", effect_sentence(results, c)) for c in curves]
+    return Card(title, [Items(items)])
+
+
+def _validation(results: Results) -> Card:
+    concerns = checks.concerns(results.validation["checks"])
+    shown: list[Block] = [Text(checks.tally(results.validation["counts"]))]
+    if concerns:
+        shown.append(checks.findings(concerns[:_CONCERNS]))
+    else:
+        topics = dict.fromkeys(key.split(".")[0] for key in results.validation["checks"])
+        shown.append(Text(f"They cover {joined(topics, 10)}."))
+    if rest := concerns[_CONCERNS:]:
+        shown.append(Text(f"Also, under Validation: {joined(c['title'] for c in rest)}."))
+    return Card("What validation found", shown)
+
+
+def _limits(results: Results) -> Card:
+    items = [Item("Association is not cause.", "Changing an input need not change the outcome.")]
+    if results.words.refuses:
+        text = "Their outcomes were never seen, so it may misjudge cases like theirs."
+        items.append(Item("Refused applicants are not in the data.", text))
+    else:
+        text = "Outside the range of the training rows, a prediction is a guess."
+        items.append(Item("It knows only cases like these.", text))
+    if results.params.split.method == "time":
+        items.append(Item("Times change.", "It was tested on later cases, but can still go stale."))
+    else:
+        text = "The test rows were not chosen by date, so new cases may fare worse."
+        items.append(Item("It may not hold later.", text))
+    if results.champion != BLEND and results.models[results.champion].get("cv_is_optimistic"):
+        items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
+    return Card("What it cannot tell", [Items(items)])

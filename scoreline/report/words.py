@@ -1,0 +1,117 @@
+"""The study's own words for its columns, its outcome and its decision.
+
+A label or an action can be any phrase, so sentences quote it and never inflect it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scoreline.core.tasks import Task
+
+_YES = {"1", "yes", "y", "true", "t", "si", "sí", "sim", "oui", "ja"}
+_REFUSALS = {"decline", "reject", "refuse", "deny"}
+_KINDS = {
+    "baseline": "the same guess for every case",
+    "logistic": "a logistic regression",
+    "linear": "a linear regression",
+    "polynomial": "a polynomial regression",
+    "tree": "a decision tree",
+    "forest": "a random forest",
+    "naive_bayes": "a naive Bayes model",
+    "mlp": "a neural network",
+    "boosting": "gradient boosting",
+    "scorecard": "a points scorecard",
+    "glassbox": "a set of lookup tables",
+    "blend": "a blend",
+}
+MEANINGS = {
+    "roc_auc": "How often an event ranks above a non-event. A coin gives 0.5.",
+    "gini": "Twice the AUC, less one. A coin gives 0.",
+    "ks": "The widest gap between the scores of events and non-events.",
+    "pr_auc": "Precision, averaged over all cut-offs.",
+    "log_loss": "The penalty for being sure and wrong. Lower is better.",
+    "brier": "The mean squared error of the probabilities. Lower is better.",
+    "accuracy": "The share of cases decided rightly.",
+    "precision": "The share of flagged cases that are events.",
+    "recall": "The share of events that are flagged.",
+    "f1": "A balance of precision and recall.",
+    "cost": "The mean cost of missed events and false alarms. Lower is better.",
+    "rmse": "The root of the mean squared error: large errors count most.",
+    "mse": "The mean squared error.",
+    "mae": "The mean size of an error.",
+    "mape": "The mean size of an error, as a share of the outcome.",
+    "mean_error": "Observed less predicted. Above zero, predictions run low.",
+    "r2": "The share of the outcome's variance that is explained.",
+    "adjusted_r2": "The same, less an allowance for the number of inputs.",
+}
+CLASS_MEANINGS = MEANINGS | {
+    "roc_auc": "How often a class's cases rank above the rest; the mean over classes.",
+    "pr_auc": "Precision, averaged over all cut-offs; the mean over classes.",
+    "accuracy": "The share of cases whose likeliest class is the true one.",
+    "precision": "How often a predicted class is right; the mean over classes.",
+    "recall": "The share of a class that is found; the mean over classes.",
+}
+
+
+def kind_of(kind: str) -> str:
+    return _KINDS.get(kind, kind)
+
+
+@dataclass(frozen=True)
+class Words:
+    task: Task
+    labels: Mapping[str, str]
+    action: str
+    adverse: bool
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    @property
+    def target(self) -> str:
+        return self.label(self.task.target)
+
+    @property
+    def event(self) -> str:
+        """The target's label alone where it is a yes or no, and otherwise with its class."""
+        positive = self.task.classes[1]
+        return self.target if positive.casefold() in _YES else f"{self.target}: {positive}"
+
+    @property
+    def outcome(self) -> str:
+        return self.event if self.task.name == "binary" else self.target
+
+    @property
+    def classes(self) -> list[str]:
+        if self.task.name != "binary":
+            return self.task.classes
+        if self.event == self.target:
+            return [f"{self.target}: no", f"{self.target}: yes"]
+        return [f"{self.target}: {name}" for name in self.task.classes]
+
+    def prediction(self, label: str | None = None) -> str:
+        """What a model gives. `label` is the class in question, where there are several."""
+        if self.task.name == "regression":
+            return f"predicted {self.target}"
+        if self.task.name == "multiclass":
+            return "probability" if label is None else f"probability of “{label}”"
+        return f"probability of “{self.event}”"
+
+    @property
+    def refuses(self) -> bool:
+        """Whether flagged cases are turned away, so that their outcomes are never seen."""
+        named = _REFUSALS.intersection(self.action.casefold().split())
+        return self.task.name == "binary" and self.adverse and bool(named)
+
+    @property
+    def flagged(self) -> str:
+        return "flagged" if self.action == "flag" else f"marked “{self.action}”"
+
+    @property
+    def unflagged(self) -> str:
+        return "approved" if self.refuses else "let through" if self.adverse else "passed over"
+
+    @property
+    def favoured(self) -> str:
+        """The decision that a person would want."""
+        return self.unflagged if self.adverse else self.flagged
