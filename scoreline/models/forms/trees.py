@@ -81,7 +81,10 @@ class Trees(Stored):
         """The base by output, and TreeSHAP values by row, design column and output."""
         found = np.asarray(self.booster.predict(design, pred_contrib=True, num_threads=0))
         found = found.reshape(len(design), self.outputs, self.width + 1)
-        return found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
+        base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
+        # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.
+        gap, sizes = self.raw(design) - base - shares.sum(axis=1), np.abs(shares)
+        return base, shares + sizes * (gap / np.maximum(sizes.sum(axis=1), 1e-12))[:, None]
 
 
 def _joined(arrays: list[np.ndarray]) -> list[str]:

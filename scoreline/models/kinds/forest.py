@@ -30,6 +30,8 @@ def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {
         "max_features": 0.33 if sample.task.name == "regression" else "sqrt"
     }
+    # A leaf of one row is the same under any weights; only drawing the rows honours them.
+    defaults |= {} if sample.sample_weight is None else {"bootstrap": True}
     if len(sample) <= _ROWS_A_TREE:
         return defaults | {"min_samples_leaf": 1 if params.get("extra_trees") else 3}
     leaf = 5 if params.get("extra_trees") else 20
@@ -46,7 +48,9 @@ def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
     estimator.set_params(
         n_estimators=estimator.n_estimators - skip, random_state=random, n_jobs=threads_per_job()
     )
-    return fit_trees(estimator, sample, entry, Encoding(means_above=12))
+    # Extra trees draw cuts evenly over a range, which a long tail would fill with useless ones.
+    encoding = Encoding("rank" if entry.params.get("extra_trees") else "none", means_above=12)
+    return fit_trees(estimator, sample, entry, encoding)
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
