@@ -21,10 +21,12 @@ from scoreline.tables.inputs import Input
 _REGRESSIONS = ("logistic", "linear")
 _MOST_ROWS, _FEWEST_ROWS, _CELLS, _PRODUCTS = 200_000, 5_000, 8e6, 1e10
 _MOST_COEFFICIENTS = 1_500
+# With many terms and few events for each, a free logistic fit exaggerates every effect.
+_MANY_TERMS, _EVENTS_A_TERM = 20, 5
 # The sandwich measures a level's error from that level's own rows, or groups.
 _FEWEST_UNITS = 10
 _COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects apart."
-_TOO_FEW = "Too few cases, or cases of one outcome only, bear on it."
+_TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
 _SHRUNK = "The model's penalty or constraints hold it outside the interval."
 
 
@@ -55,9 +57,17 @@ class _Outcome:
     def against_base(self, raw: np.ndarray) -> np.ndarray:
         return raw if self.base is None else raw[:, self.outputs] - raw[:, [self.base]]
 
+    def _can_bear(self, terms: int) -> bool:
+        sample, size = self.sample, terms * len(self.outputs)
+        if size > _MOST_COEFFICIENTS or terms + 1 >= len(sample):
+            return False
+        if not sample.task.classifies or terms <= _MANY_TERMS:
+            return True
+        return len(sample) - np.bincount(sample.y.astype(int)).max() >= _EVENTS_A_TERM * size
+
     def fit(self, columns: np.ndarray) -> Estimates:
         sample, shape = self.sample, (columns.shape[1] + 1, len(self.outputs))
-        if shape[0] * shape[1] > _MOST_COEFFICIENTS or shape[0] >= len(sample):
+        if not self._can_bear(columns.shape[1]):
             blank = np.full(shape, np.nan)
             return Estimates(blank, blank, blank, blank, np.zeros(shape[0], dtype=bool))
         each = np.hsplit(self.targets, shape[1]) if self.one_vs_rest else [self.targets]
@@ -193,7 +203,9 @@ def _against_alone(own: float, alone: Estimates, at: tuple[int, int]) -> Record:
 
 def _method(sample: Sample, of_rows: int, joint: Estimates) -> str:
     if np.isnan(joint.value).all() and not joint.collinear.any():
-        return "There are no intervals: the terms are too many, or separate the outcomes fully."
+        return (
+            "There are no intervals: the terms are too many for the rows, or separate the outcomes."
+        )
     rows = f"a sample of {len(sample):,} of the" if len(sample) < of_rows else "all"
     text = f"Intervals come from the same terms, fitted with no penalty on {rows} {of_rows:,} "
     if not is_robust(sample.weight, sample.groups):

@@ -13,7 +13,8 @@ from scoreline.tables.inputs import Input
 
 LIMIT = 0.7
 # A category's rarer levels count as one, which bounds the work and what chance can explain.
-_LEVELS = 20
+_LEVELS, _LEVELS_IN_ALL = 20, 4_000
+_MOST_PAIRS = 10_000
 # Two columns that share fewer filled rows than this are not compared.
 _FEWEST_ROWS = 20
 _MEASURES = ("rank correlation", "correlation ratio", "Cramér's V")
@@ -43,7 +44,8 @@ class Associations:
         matrix = np.zeros((len(inputs), len(inputs)))
         matrix[np.ix_(numbers, numbers)] = _correlations(ranks, known)
         if len(categories):
-            flags = [_level_flags(sample.values[inputs[place].name]) for place in categories]
+            most = int(np.clip(_LEVELS_IN_ALL // len(categories), 1, _LEVELS))
+            flags = [_level_flags(sample.values[inputs[place].name], most) for place in categories]
             starts = np.cumsum([0, *(block.shape[1] for block in flags[:-1])])
             stacked = np.hstack(flags, dtype=float)
             ratios = _correlation_ratios(stacked, starts, ranks, known)
@@ -52,11 +54,16 @@ class Associations:
             matrix[np.ix_(categories, categories)] = _cramers_v(stacked, starts)
         return cls(inputs, matrix.clip(-1, 1))
 
+    @property
+    def pair_count(self) -> int:
+        return int(np.triu(np.abs(self.matrix) > LIMIT, 1).sum())
+
     def pairs(self, subject: Subject) -> list[Record]:
         """Those above LIMIT, strongest first."""
         firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
         found = []
-        for k in np.argsort(-np.abs(self.matrix[firsts, seconds]).round(9), kind="stable"):
+        strengths = np.abs(self.matrix[firsts, seconds]).round(9)
+        for k in np.argsort(-strengths, kind="stable")[:_MOST_PAIRS]:
             first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
             found.append(
                 {
@@ -102,10 +109,10 @@ def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
     return _over(products, np.sqrt(squares * squares.T)) * (count >= _FEWEST_ROWS)
 
 
-def _level_flags(values: np.ndarray) -> np.ndarray:
+def _level_flags(values: np.ndarray, most: int) -> np.ndarray:
     """Rows by levels, of which blank is one."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_LEVELS)[codes]
+    places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=most)[codes]
     return places[:, None] == np.arange(places.max() + 1)
 
 

@@ -99,7 +99,7 @@ def _correlations(
         "rows": len(rows),
         "of_rows": len(subject.train),
         "limit": correlation.LIMIT,
-        "count": len(pairs),
+        "count": associations.pair_count,
         "pairs": pairs[:_IN_A_SERIES],
     }
     found.add_table("correlated_pairs", pairs)
@@ -107,8 +107,11 @@ def _correlations(
 
 
 def _impurity(subject: Subject, candidate: Candidate) -> list[Record]:
-    shares = candidate.details.get("impurity_importance", {})
-    return [subject.named(name) | {"share": share} for name, share in shares.items()]
+    """A model of one class against the rest gets the mean over its classes."""
+    fits = candidate.details.get("by_class", {None: candidate.details}).values()
+    by_fit = pd.DataFrame([details.get("impurity_importance", {}) for details in fits])
+    shares = by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable")
+    return [subject.named(str(name)) | {"share": share} for name, share in shares.items()]
 
 
 def _importance_tables(
@@ -148,16 +151,13 @@ def _lookup_tables(
 ) -> None:
     """Their CSVs are not rounded, since they must give the score by hand."""
     name, details, series = candidate.name, candidate.details, found.series["lookup_tables"]
-    forms = [part.form for part in model.parts if isinstance(part.form, Additive)]
-    widths = {len(table.columns) for form in forms for table in form.tables}
-    # A multiclass scorecard is one card for each class, against the rest.
-    if "card" in details or (widths == {1} and model.parts[0].output is not None):
+    if any("card" in own for own in [details, *details.get("by_class", {}).values()]):
         points = points_table(model, details, subject.train, subject.test, subject.labels)
         dropped = [row | subject.named(row["input"]) for row in dropped_inputs(details)]
         series["scorecards"][name] = {"points": points.to_dict("records"), "dropped": dropped}
         found.tables[f"{name}_points"] = points
         found.add_table(f"{name}_dropped", dropped)
-    elif widths:
+    elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
         cells = glassbox_tables(model, subject.train, subject.labels)
         series["glassboxes"][name] = cells.to_dict("records")
         found.tables[f"{name}_tables"] = cells

@@ -174,6 +174,12 @@ def test_more_terms_than_rows_give_coefficients_without_intervals():
     assert "no intervals" in found["method"]
 
 
+def test_too_few_events_for_many_terms_give_no_intervals():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 30))).add_prefix("x")
+    assert table_of(subject_of(frame, frame.index < 100), "logistic")[0].low.isna().all()
+    assert table_of(subject_of(frame, frame.index < 200), "logistic")[0].low.notna().all()
+
+
 def test_many_levels_are_set_against_one_named_level():
     random = np.random.default_rng(0)
     shops = pd.DataFrame({"shop": [f"s{n:02d}" for n in random.integers(70, size=3000)]})

@@ -36,6 +36,7 @@ def test_each_task_is_explained_with_the_same_bytes_every_time(tmp_path, task):
     models = {
         "line": {"kind": kind},
         "tree": {"kind": "tree"},
+        "each": {"kind": "forest", "one_vs_rest": True, "params": {"n_estimators": 2}},
         "one": {"kind": kind, "columns": ["debt"]},
         "two": {"kind": "tree", "columns": ["income", "region"]},
     }
@@ -43,7 +44,8 @@ def test_each_task_is_explained_with_the_same_bytes_every_time(tmp_path, task):
     found = explained(study)
     assert (list(found["coefficients"]), list(found["trees"])) == (["line", "one"], ["tree", "two"])
     assert {"debt", "late"} & {found["importance"]["inputs"][0]["input"]}
-    assert sum(r["share"] for r in found["importance"]["impurity"]["tree"]) == pytest.approx(1)
+    for name in ("tree", "each"):
+        assert sum(r["share"] for r in found["importance"]["impurity"][name]) == pytest.approx(1)
     assert "'=owed" in set(table(study, "line_coefficients").term)
     assert table(study, "tree_rules").rows.sum() == 480
 
