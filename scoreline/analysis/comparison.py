@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.pairing import Pairs
-from scoreline.core.intervals import Difference, Verdict, difference
+from scoreline.core.intervals import Verdict, difference
 from scoreline.core.metrics import Cases, measure
 from scoreline.core.names import category_key
 from scoreline.core.tasks import Task
@@ -18,6 +18,11 @@ FEWEST_ROWS = 30
 _LEAST_SHARE = 0.25
 # Past this share of changed outcomes, the target was redefined, not corrected.
 _MOST_CORRECTED = 0.1
+# Under other folds, two rows each sway the other's prediction, which about doubles the variance
+# that a test of independent rows sees. Without this, a new seed alone would often win or lose.
+_OTHER_FOLDS = 2**0.5
+_OF_DECISIONS = ("accuracy", "precision", "recall", "f1")
+_Costs = Literal["before", "after"] | None
 _SAME: Verdict = "no measurable difference"
 
 
@@ -27,14 +32,18 @@ class NoVerdict(Exception):
 
 @dataclass(frozen=True)
 class Paired:
-    """One metric on the shared rows. `change` is after less before."""
+    """One metric on the shared rows. `low` and `high` are the 95% interval of its change."""
 
     metric: str
     before: float
     after: float
-    change: Difference
+    low: float
+    high: float
+    verdict: Verdict
     # For cost, where the revisions' costs differ: whose price both sets of decisions.
-    costs: Literal["before", "after"] | None = None
+    costs: _Costs
+    # Whether it counts binary decisions made at 0.5, not at the study's cut-off.
+    at_half: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,7 @@ class Comparison:
     tests: list[Paired]
     same_predictions: bool
     reweighted: bool
+    other_folds: bool
     flips: list[Flip]
     # Regression: predictions that came closer to the outcome, and that went further from it.
     closer: int
@@ -89,11 +99,15 @@ def compare_cases(
     groups = _groups(old, new)
     second = _cases(new, groups)
     first = replace(_cases(old, groups), weight=second.weight)
+    other_folds = not np.array_equal(old["_fold"], new["_fold"])
+    widen = _OTHER_FOLDS if other_folds else 1
     # As when the champion was picked: a metric of decisions is taken at 0.5, whatever the costs.
-    ranking = _test(metric, replace(first, flagged=None), replace(second, flagged=None))
-    if not np.isfinite([ranking.change.low, ranking.change.high]).all():
+    ranking = _test(
+        metric, replace(first, flagged=None), replace(second, flagged=None), widen=widen
+    )
+    if not np.isfinite([ranking.low, ranking.high]).all():
         raise NoVerdict(f"`{metric}` is undefined on the {len(new):,} shared rows.")
-    costs = _cost_tests(first, second)
+    costs = _cost_tests(first, second, widen)
     same = np.allclose(first.prediction, second.prediction, rtol=1e-12, atol=0)
     verdict, basis = _judge(ranking, costs if decision_changed else [], same)
     is_number = second.flagged is None and second.prediction.ndim == 1
@@ -106,6 +120,7 @@ def compare_cases(
         reweighted=not np.allclose(
             old[WEIGHT] / old[WEIGHT].mean(), second.weight / second.weight.mean()
         ),
+        other_folds=other_folds,
         flips=[] if is_number else _flips(first, second),
         closer=int((gain > 0).sum()),
         further=int((gain < 0).sum()),
@@ -167,33 +182,40 @@ def _cases(table: pd.DataFrame, groups: np.ndarray | None) -> Cases:
 
 
 def _test(
-    metric: str, first: Cases, second: Cases, costs: Literal["before", "after"] | None = None
+    metric: str, first: Cases, second: Cases, costs: _Costs = None, *, widen: float
 ) -> Paired:
+    found = difference(metric, second, first)
+    low, high = (found.value + widen * (end - found.value) for end in (found.low, found.high))
+    verdict = found.verdict if low > 0 or high < 0 else _SAME
     figures = measure(metric, first), measure(metric, second)
-    return Paired(metric, *figures, difference(metric, second, first), costs)
+    at_half = metric in _OF_DECISIONS and second.prediction.ndim == 1
+    return Paired(metric, *figures, low, high, verdict, costs, at_half)
 
 
-def _cost_tests(first: Cases, second: Cases) -> list[Paired]:
+def _cost_tests(first: Cases, second: Cases, widen: float) -> list[Paired]:
     """Both revisions' decisions at one price: the new costs and, if they differ, the old."""
     if second.flagged is None:
         return []
-    repriced = replace(first, cost_fn=second.cost_fn, cost_fp=second.cost_fp)
-    if np.array_equal([first.cost_fn, first.cost_fp], [second.cost_fn, second.cost_fp]):
-        return [_test("cost", first, second)]
+    if np.all(first.cost_fn == second.cost_fn) and np.all(first.cost_fp == second.cost_fp):
+        return [_test("cost", first, second, widen=widen)]
+    at_new_costs = replace(first, cost_fn=second.cost_fn, cost_fp=second.cost_fp)
     at_old_costs = replace(second, cost_fn=first.cost_fn, cost_fp=first.cost_fp)
-    return [_test("cost", repriced, second, "after"), _test("cost", first, at_old_costs, "before")]
+    return [
+        _test("cost", at_new_costs, second, "after", widen=widen),
+        _test("cost", first, at_old_costs, "before", widen=widen),
+    ]
 
 
 def _judge(ranking: Paired, costs: list[Paired], same_predictions: bool) -> tuple[Verdict, Paired]:
     """A ranking metric is blind to the cut-off, so a changed decision answers for its cost."""
-    if costs and ranking.change.verdict != "worse":
-        if costs[0].change.verdict == "worse":
+    if costs and ranking.verdict != "worse":
+        if costs[0].verdict == "worse":
             return "worse", costs[0]
         if same_predictions:
             # A cut-off is chosen to suit its own costs, so winning only at those shows nothing.
-            wins = all(test.change.verdict == "better" for test in costs)
+            wins = all(test.verdict == "better" for test in costs)
             return "better" if wins else _SAME, costs[0]
-    return ranking.change.verdict, ranking
+    return ranking.verdict, ranking
 
 
 def _error(cases: Cases) -> np.ndarray:

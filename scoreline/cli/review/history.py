@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def revisions(*names: str) -> Iterator[list[Revision]]:
 
 
 def _revision(repo: Repo, name: str) -> Revision:
+    if not name:
+        # DVC would take it for HEAD, and a script's unset variable would pass the gate.
+        raise UserError("compare: a revision is empty. Name a commit, branch, tag or experiment.")
     if name == WORKSPACE:
         return Revision(name, partial(_read, repo, name), folder=Path(repo.root_dir))
     try:
@@ -49,11 +53,14 @@ def _revision(repo: Repo, name: str) -> Revision:
 
 
 def _read(repo: Repo, commit: str, path: Path) -> bytes | None:
-    """Switching keeps today's DVC config, so a remote serves commits made before it was added."""
+    # Today's storage also serves commits that were made before it was set up, or moved.
+    storage = {section: deepcopy(repo.config[section]) for section in ("core", "remote")}
     try:
-        with repo.switch(commit), repo.dvcfs.open(f"/{path.as_posix()}", "rb") as file:
-            return file.read()
-    except (FileNotFoundError, DataIndexDirError):
+        with repo.switch(commit):
+            repo.config.merge(storage)
+            with repo.dvcfs.open(f"/{path.as_posix()}", "rb") as file:
+                return file.read()
+    except (FileNotFoundError, DataIndexDirError, NotDvcRepoError):
         return None
-    except DvcException as error:
+    except (DvcException, OSError) as error:
         raise UserError(f"DVC could not read {path} at {commit[:9]}: {error}") from None

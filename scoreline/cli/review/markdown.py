@@ -41,11 +41,12 @@ def _number(value: float | None, sign: str = "") -> str:
 
 
 def _interval(test: Paired) -> str:
-    return f"{_number(test.change.low, '+')} to {_number(test.change.high, '+')}"
+    return f"{_number(test.low, '+')} to {_number(test.high, '+')}"
 
 
 def _label(test: Paired) -> str:
-    return METRICS[test.metric].label + _PRICES[test.costs]
+    at_half = " at a cut-off of 0.5" if test.at_half else ""
+    return METRICS[test.metric].label + at_half + _PRICES[test.costs]
 
 
 def _reason(comparison: Comparison) -> str:
@@ -53,11 +54,11 @@ def _reason(comparison: Comparison) -> str:
     same = "The predictions are the same"
     if comparison.same_predictions and not comparison.flips:
         return f"{same}, and no decision flips." if len(comparison.tests) > 1 else f"{same}."
-    if test.metric == "cost" and test.change.verdict != comparison.verdict:
+    if test.metric == "cost" and test.verdict != comparison.verdict:
         return f"{same}. The costs changed, and the cut-off followed them."
     change = (
         f"Out of fold, {_label(test)}{',' if test.costs else ''} changes by "
-        f"{_number(test.change.value, '+')} (95% interval {_interval(test)})."
+        f"{_number(test.after - test.before, '+')} (95% interval {_interval(test)})."
     )
     return f"{same}. {change}" if comparison.same_predictions else change
 
@@ -67,7 +68,7 @@ def _params(found: Findings) -> list[str]:
         return []
     rows = [["not set" if cell is None else code(cell) for cell in row] for row in found.params]
     blocks = ["### Params", table(["Key", "Before", "After"], rows) if rows else "None changed."]
-    return blocks + ["The source's content changed."] * found.source_changed
+    return blocks + ["The source changed."] * found.source_changed
 
 
 def _metrics(found: Findings) -> list[str]:
@@ -98,7 +99,7 @@ def _tests(found: Findings, comparison: Comparison) -> list[str]:
             _number(test.before),
             _number(test.after),
             _interval(test),
-            test.change.verdict,
+            test.verdict,
         ]
         for test in comparison.tests
     ]
@@ -112,6 +113,8 @@ def _tests(found: Findings, comparison: Comparison) -> list[str]:
         f"{comparison.shared:,} out-of-fold rows are shared, paired by "
         f"{_PAIRED_BY[found.paired_by]}. Left out: {rest or 'none'}."
     ]
+    if comparison.other_folds:
+        notes.append("The folds differ, so the intervals are widened.")
     if comparison.reweighted:
         notes.append("The weights changed; both revisions are measured with the new ones.")
     if (earlier := metric_of(found.before)) != metric_of(found.after):

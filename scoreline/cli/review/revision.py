@@ -85,7 +85,9 @@ class Revision:
             raise self._stale("has not been run since its source file changed")
         locked = self.locked("decide", "deps") | self.locked("decide")
         for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
-            if hashlib.md5(self._output(path), usedforsecurity=False).hexdigest() != locked[path]:
+            if hashlib.md5(self._output(path), usedforsecurity=False).hexdigest() != locked.get(
+                path
+            ):
                 raise self._stale("holds parts of different runs")
         if not self.summary:
             raise self._stale("has no `metrics/summary.json`")
