@@ -151,6 +151,29 @@ stages:
       - metrics/validation.json:
           cache: false
 
+  report:
+    desc: Draw the figures, and write the report as one HTML page.
+    cmd: python -m stages.report
+    deps:
+      - stages/report.py
+      - data/probe/report.json
+      - data/probe/source.json
+      - data/split
+      - data/inputs.json
+      - data/decide/policy.json
+      - models/candidates
+      - models/selected
+      - metrics/summary.json
+      - metrics/models.json
+      - metrics/data.json
+      - metrics/decision.json
+      - metrics/validation.json
+      - plots/evaluate
+      - plots/explain
+      - plots/validate
+    params: [columns, decision]
+    outs: [plots/report, reports/report.html]
+
 metrics: [metrics/summary.json]
 # A chart that does not suit the study's task has no rows, and DVC draws nothing for it.
 plots:
