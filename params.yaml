@@ -142,7 +142,11 @@ split:
 # scorecard and glassbox. `params` take the underlying library's own names.
 models:
   baseline: {kind: baseline}
-  logistic: {kind: logistic}
+  logistic:
+    kind: logistic
+    # No input here is a sum of others, so that each coefficient has a meaning.
+    columns: [limit_bal, age, education, pay_1, months_late, worst_delay, utilisation, bill_growth,
+      bill_spread, mean_payment, months_unpaid, repaid_last, repaid_overall, new_spend]
   naive_bayes: {kind: naive_bayes}
   tree: {kind: tree}
   scorecard: {kind: scorecard}

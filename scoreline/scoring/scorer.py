@@ -82,7 +82,7 @@ class Scorer:
         """As `score`, for rows that are already typed and featurized."""
         values = self.values(featurized)
         if with_reasons:
-            scores, texts = self._explained(values)
+            scores, texts = self._explained(values, featurized)
         else:
             scores, texts = self.file.champion.scores(values), np.empty((values.size, 0))
         results = self._results(scores, featurized)
@@ -109,7 +109,7 @@ class Scorer:
             )
         return results | ({"points": points.of(scores)} if points else {})
 
-    def _explained(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+    def _explained(self, values: Values, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         file = self.file
         step = max(1, _CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
         scores, texts = file.champion.scores(values), []
@@ -118,7 +118,7 @@ class Scorer:
             batch = values.take(rows)
             shares = file.champion.contributions(batch)[1]
             against = against_each_case(shares, scores[rows], file.task, file.policy.adverse)
-            texts.append(reasons(against, self.inputs, batch, file.labels))
+            texts.append(reasons(against, self.inputs, batch, file.labels, frame.iloc[rows]))
         return scores, np.concatenate(texts)
 
 
