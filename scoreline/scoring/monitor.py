@@ -152,13 +152,15 @@ class Monitor:
         """A feed that broke last month would be lost among a year's rows."""
         label, rows = list(periods)[-1]
         drift, frame = self._drift(periods, label, rows), self.watched.frame.iloc[rows]
+        inputs = [item for item in self.file.champion.inputs if item.type != "date"]
+        inputs = [item for item in inputs if item.name != self.watched.time]
         return [
             replace(
                 check,
                 name=check.name.replace("stability.", "time.latest_"),
                 title=f"{check.title}, in the latest period",
             )
-            for check in stability(drift, self.file.champion.inputs, frame)[1]
+            for check in stability(drift, inputs, frame)[1]
             if check.name != "stability.score"
         ]
 

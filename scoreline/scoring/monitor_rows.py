@@ -1,7 +1,7 @@
 """The rows that `monitor` judges: all of a file's, or an even sample of a huge one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +52,7 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
     if by is not None and time not in frame:
         raise UserError(f'--by: {source.path} has no column "{by}".')
-    notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
-    if file.weight is not None and file.weight not in frame:
-        notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
+    notes = _notes(file, frame, rows)
     weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
     if not weight.any():
         raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')
@@ -63,7 +61,7 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
     prediction = file.task.predict(file.champion.scores(scorer.values(frame)))
-    cases = replace(Cases(y, prediction, weight), groups=_groups(frame, owners))
+    cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y, target)
     time = time if time in frame and frame[time].notna().any() else None
     return Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
@@ -114,6 +112,18 @@ def _groups(frame: pd.DataFrame, owners: list[str]) -> np.ndarray | None:
     codings = [codes_of(frame[[name]]) for name in owners if name in frame]
     repeating = [codes for codes in codings if np.bincount(codes).max() > 1]
     return max(repeating, key=lambda codes: len(np.unique(codes)), default=None)
+
+
+def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
+    notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
+    if file.weight is not None and file.weight not in frame:
+        notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
+    if rate := (file.provenance.params.get("target") or {}).get("population_rate"):
+        notes.append(
+            f"The model was trained for a population with an event rate of {rate:g}, so the file "
+            "is taken to be an even sample of that population."
+        )
+    return notes
 
 
 def _outcome_notes(column: pd.Series | None, y: np.ndarray, target: str) -> list[str]:

@@ -215,3 +215,15 @@ def test_lending_clubs_last_quarter(watch, shared_data, tmp_path):
     alone = failed(watch(loans[month > 9], model=model))
     assert "overpredicted" in alone["calibration.level"]
     assert "may be unfinished" in alone["time.unfinished"]
+
+
+def test_later_dates_in_an_input_only_watch(watch, tmp_path):
+    def opened(table, year):
+        return table.assign(opened=pd.Timestamp(year) + pd.to_timedelta(table.index % 300, "D"))
+
+    models = {"logistic": {"kind": "logistic"}}
+    table = opened(synthetic_table(rows=2000), "2023")
+    model = Study(tmp_path / "study", study_params(models=models), table).run("decide").model_path
+    result = watch(opened(fresh().drop(columns="y"), "2024"), model=model, by="opened")
+    assert result["checks"]["stability.inputs"]["status"] == "watch"
+    assert result["checks"]["time.latest_inputs"]["status"] == "pass"

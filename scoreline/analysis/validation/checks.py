@@ -47,8 +47,9 @@ class Finding:
     meaning: str = ""
     # What is added if it is past the limit, and yet does not count.
     excuse: str = ", which could be chance"
-    # The status that holds whatever the evidence.
+    # Bounds on the status, whatever the evidence.
     at_least: Status = "pass"
+    at_most: Status = "fail"
     # A table's row, which is given this finding's status.
     row: Table | None = None
 
@@ -108,7 +109,7 @@ def _verdict(check: Check, check_count: int) -> Table:
 def _earned(finding: Finding, limit: Limit, tests: int) -> Status:
     distance, chance = limit.distance(finding.figure), finding.p_value * tests
     if limit.fail is not None and distance > limit.fail and chance < CHANCE_OF_FAIL:
-        return "fail"
+        return finding.at_most
     return "watch" if distance > limit.watch and chance < CHANCE_OF_WATCH else "pass"
 
 

@@ -1,6 +1,6 @@
 """Are the score and the inputs distributed as they were in training?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,6 +86,9 @@ class Drift:
         row: Table = {"name": item.name, "label": label, "unseen": None}
         labels = known.bins.labels(item)
         found = {"inputs": self._compared(row, labels, known.shares, actual, f"The input {label}")}
+        if item.type == "date":
+            # New cases are bound to have later dates.
+            found["inputs"] = replace(found["inputs"], at_most="watch")
         for key, (before, now, state) in parts.items():
             row[key.removesuffix("s")] = {"expected": before, "actual": now}
             text = (

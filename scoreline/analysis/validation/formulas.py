@@ -23,16 +23,18 @@ def chance_psi(bins: int, before: float, now: float) -> float:
 
 
 def same_shares(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:
-    """The p-value of the G-test that two samples share one distribution.
+    """The p-value that two samples share one distribution: the larger of two tests'.
 
-    Unlike Pearson's test, it is not carried away by a single row in a rare bin.
+    In a small sample a row in a rare bin misleads Pearson's test, and an empty bin the G-test.
     """
     used = expected + actual > 0
     if used.sum() < 2:
         return 1.0
     counts = np.stack([expected[used] * before, actual[used] * now])
     pooled = np.outer([before, now], counts.sum(axis=0) / (before + now))
-    statistic = 2 * xlogy(counts, counts / pooled).sum()
+    statistic = min(
+        2 * xlogy(counts, counts / pooled).sum(), ((counts - pooled) ** 2 / pooled).sum()
+    )
     return float(chdtrc(used.sum() - 1, max(statistic, 0)))
 
 

@@ -1,5 +1,6 @@
 """Every model's figures with intervals, each against the champion, and checks on the champion."""
 
+import math
 from dataclasses import dataclass
 
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
@@ -101,29 +102,21 @@ def rivals_check(rows: list[Table], selected: Selected) -> Check:
 def skill_check(test: Cases, held_out: Cases, terms: Terms) -> Check:
     """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either."""
     metric, guess = ("roc_auc", 0.5) if terms.task.classifies else ("r2", 0.0)
-    found, status = estimate(metric, test), _skill(metric, guess, test, held_out)
-    figure = found.value if found.value == found.value else guess
+    found, label = estimate(metric, test), METRICS[metric].label
+    status: Status = "pass"
+    if not found.low > guess:
+        status = "watch" if estimate(metric, held_out).low > guess else "fail"
     span = f" ({number(found.low)} to {number(found.high)})" if found.low <= found.high else ""
-    text = f"In the test rows, {METRICS[metric].label} is {number(figure)}{span}"
+    text = f"In the test rows, {label} is {number(found.value)}{span} and guessing gives {guess:g}"
+    figure = found.value
+    if math.isnan(figure):
+        figure, text = guess, f"The test rows all have the same {terms.target}"
     meanings = {
         "watch": ", so only cross-validation shows that the model beats guessing",
         "fail": f", so nothing shows that the model predicts {terms.target}",
     }
-    if figure != found.value:
-        text = f"The test rows all have the same {terms.target}"
-    text += f", where guessing gives {guess:g}" * (figure == found.value)
     finding = Finding(figure, 1, text, meanings.get(status, ""), at_least=status)
     return Check("quality.skill", "Better than guessing", Limit(0, ideal=guess, side=-1), [finding])
-
-
-def _skill(metric: str, guess: float, test: Cases, held_out: Cases) -> Status:
-    def beats_guessing(cases: Cases) -> bool:
-        if metric == "roc_auc":
-            return estimate(metric, cases).low > guess
-        constant = Cases(cases.y, cases.y * 0 + cases.mean(cases.y), cases.weight)
-        return difference("mse", cases, constant).verdict == "better"
-
-    return "pass" if beats_guessing(test) else "watch" if beats_guessing(held_out) else "fail"
 
 
 def overfit_check(metric: str, train: float, cv: float, decay: Finding) -> Check:

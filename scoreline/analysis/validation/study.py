@@ -19,6 +19,7 @@ from scoreline.analysis.validation.formulas import cramers_v
 from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
 from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.words import Terms
+from scoreline.core.errors import UserError
 from scoreline.core.estimates import independent_rows
 from scoreline.core.intervals import estimate
 from scoreline.core.metrics import METRICS, Cases, measure
@@ -104,8 +105,10 @@ class Validator:
     def _column(self, name: str) -> pd.Series:
         """The training rows, then the test rows."""
         if name == self.train.task.target:
-            classes, y = self.train.task.classes, np.concatenate([self.train.y, self.test.y])
-            return pd.Series(np.array(classes)[y.astype(int)] if classes else y, name=name)
+            raise UserError(
+                f"params.yaml: {name} is the target, so it cannot also be in columns.protected, "
+                "columns.segments or columns.benchmark."
+            )
         return pd.concat([self.train.frame[name], self.test.frame[name]], ignore_index=True)
 
     def _standard(self, cases: Cases, source: str) -> Standard | None:
