@@ -158,13 +158,17 @@ class Profile:
 
     def spreads(self, name: str, masks: list[np.ndarray]) -> list[Spread | None]:
         """One a mask, on a shared grid; None where a mask has no values."""
-        values, smooth = self.quantities(name), self.is_smooth(name)
+        values, weight = self.quantities(name), self.rows.weight
         known = ~np.isnan(values)
-        grid = np.linspace(*self.view(name), _GRID) if smooth else np.unique(values[known])
-        return [
-            _spread(values[rows], self.rows.weight[rows], grid, smooth) if rows.any() else None
-            for rows in (mask & known for mask in masks)
-        ]
+        masks = [mask & known for mask in masks]
+        if self.is_smooth(name):
+            grid = np.linspace(*self.view(name), _GRID)
+            # One width for all, so that a curve is not smoother only because its group is small.
+            rows = np.mean([mask.sum() for mask in masks])
+            width = _bandwidth(values[known], max(rows, 1), grid[1] - grid[0])
+        else:
+            grid, width = np.unique(values[known]), None
+        return [_spread(values[m], weight[m], grid, width) if m.any() else None for m in masks]
 
     def crossed(self, groups: Groups) -> np.ndarray:
         """The weight in each group (rows) with each outcome (columns)."""
@@ -188,17 +192,21 @@ class Profile:
         return self.ranks(names).corr().to_numpy()
 
 
-def _spread(values: np.ndarray, weight: np.ndarray, grid: np.ndarray, smooth: bool) -> Spread:
+def _bandwidth(values: np.ndarray, rows: float, step: float) -> float:
+    """Silverman's rule, but no finer than the grid or than the gaps between whole numbers."""
+    spread = np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34
+    return max(0.9 * spread * rows**-0.2, step, 0.6 * np.diff(np.unique(values)).min())
+
+
+def _spread(
+    values: np.ndarray, weight: np.ndarray, grid: np.ndarray, width: float | None
+) -> Spread:
     box = quantiles(values, weight, [0.05, 0.25, 0.5, 0.75, 0.95])
-    if not smooth:
+    if width is None:
         shares = np.bincount(grid.searchsorted(values), weight, len(grid)) / weight.sum()
         return Spread(grid, shares, False, box)
     step = grid[1] - grid[0]
     edges = np.append(grid - step / 2, grid[-1] + step / 2)
     shares = np.histogram(values, edges, weights=weight)[0] / weight.sum()
-    # Silverman's bandwidth, but no finer than the grid or than the gaps between whole numbers.
-    gaps = np.diff(np.unique(values))
-    finest = max(step, 0.6 * gaps.min() if len(gaps) > _FEW_VALUES else 0)
-    width = max(0.9 * (box[3] - box[1]) / 1.34 * len(values) ** -0.2, finest)
     kernel = np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2)
     return Spread(grid, kernel @ (shares / kernel.sum(axis=0)) / step, True, box)

@@ -8,13 +8,13 @@ from scoreline.report.numbers import (
     Number,
     amount,
     capital,
-    chance,
     count,
     counted,
     fixed,
     joined,
     p_value,
     percent,
+    rate,
     span,
 )
 from scoreline.report.page import Block, Cell, Folded, Gallery, Item, Items, Table
@@ -53,7 +53,7 @@ def verdict_tile(counts: dict[str, int]) -> Item:
         return Item(f"{counts['fail']} failed", "among the checks", note, "fail")
     if counts["watch"]:
         return Item(f"{counts['watch']} to watch", "and no check fails", note, "watch")
-    return Item("Sound", "on every check", note, "pass")
+    return Item("All pass", "among the checks", note, "pass")
 
 
 def concerns(checks: dict[str, Record]) -> list[Record]:
@@ -69,8 +69,8 @@ def grade_test(calibration: Record) -> Table:
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Grade": lambda grade: grade["grade"],
         "Cases": lambda grade: count(grade["rows"]),
-        "Predicted": lambda grade: chance(grade["predicted"]),
-        "Observed": lambda grade: estimate(grade["observed"], chance),
+        "Predicted": lambda grade: rate(grade["predicted"]),
+        "Observed": lambda grade: estimate(grade["observed"], rate),
         "p": lambda grade: p_value(grade["p_too_low"]),
         "Result": lambda grade: status(grade["status"]),
     }
@@ -128,6 +128,6 @@ def drift_bins(drifts: list[Record], later: str) -> Gallery:
             later: lambda part: Cell(percent(part["actual"]), bar=part["actual"] / top),
         }
         caption = f"Share of rows in each band. PSI {fixed(drift['psi'])}."
-        return Table.of(capital(drift["label"]), drift["bins"], columns, caption)
+        return Table.of(drift["label"], drift["bins"], columns, caption)
 
     return Gallery([table(drift) for drift in drifts])

@@ -7,12 +7,12 @@ from scoreline.report.checks import Record, estimate
 from scoreline.report.numbers import (
     amount,
     capital,
-    chance,
     count,
     counted,
     figure,
     fixed,
     percent,
+    rate,
     span,
 )
 from scoreline.report.page import (
@@ -91,7 +91,7 @@ def _back_test(result: Record) -> list[Block]:
     calibration = result["calibration"]
     if calibration is None:
         return []
-    show = amount if result["task"] == "regression" else chance
+    show = amount if result["task"] == "regression" else rate
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Predicted": lambda band: show(band["predicted"]),
         "Observed": lambda band: estimate(band["observed"], show),
@@ -110,7 +110,7 @@ def _over_time(result: Record) -> list[Block]:
     time = result["time"]
     if not time["periods"]:
         return []
-    show = amount if result["task"] == "regression" else chance
+    show = amount if result["task"] == "regression" else rate
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Period": lambda period: period["label"],
         "Rows": lambda period: count(period["rows"]),

@@ -1,7 +1,7 @@
 """Figures as people read them. An undefined figure, None or NaN, is a dash."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from scoreline.core.metrics import METRICS
 
@@ -36,11 +36,18 @@ def amount(value: Number, digits: int = 3, sign: str = "") -> str:
 
 
 def quantity(value: Number, digits: int = 3) -> str:
-    """A value of a column: no trailing zeros, and no comma in what may be a year."""
+    """An amount without trailing zeros."""
     text = amount(value, digits)
-    if "." in text and "e" not in text:
-        return text.rstrip("0").rstrip(".")
-    return text.replace(",", "") if abs(value or 0) < 10_000 else text
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def among(value: float, values: Sequence[float]) -> str:
+    """One of a column's `values`, with digits enough to tell them apart, and no comma in years."""
+    low, high = min(values), max(values)
+    if low >= 1800 and high <= 2100:
+        return f"{value:.0f}"
+    extra = math.log10(max(abs(low), abs(high)) / (high - low)) if high > low else 0
+    return quantity(value, 3 + min(max(int(extra), 0), 8))
 
 
 def percent(value: Number, places: int = 1) -> str:
@@ -52,8 +59,13 @@ def percent(value: Number, places: int = 1) -> str:
     return f"{fixed(100 * value, places)}%"
 
 
+def rate(value: Number) -> str:
+    """A probability or an event rate. Rare events get more places."""
+    return f"{amount(100 * value, 2)}%" if value and 0 < value < 0.01 else percent(value)
+
+
 def chance(value: Number) -> str:
-    """A probability or a cut-off, to three digits."""
+    """A chosen probability, such as a cut-off, to three digits and no trailing zeros."""
     return f"{quantity(100 * value)}%" if value is not None and defined(value) else DASH
 
 

@@ -162,6 +162,11 @@ def _figures(blocks: Iterable[Block]) -> Iterator[Figure]:
             yield from _figures(block.blocks)
 
 
+def _is_long(cell: Cell | str) -> bool:
+    """Whether a cell's words need a wide column, where most can make do with their longest word."""
+    return len(cell if isinstance(cell, str) else max(cell.text, cell.note, key=len)) > 24
+
+
 def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
     """`drawings` holds each figure's SVG by name. As images they can run nothing."""
     environment = Environment(
@@ -173,6 +178,7 @@ def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
         keep_trailing_newline=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.tests["long"] = _is_long
     environment.globals["images"] = {
         name: "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
         for name, svg in (drawings or {}).items()

@@ -12,7 +12,7 @@ from scoreline.core.files import read_json
 from scoreline.core.schema import Params
 from scoreline.models.selected import Selected
 from scoreline.report import colours
-from scoreline.report.numbers import Number, amount, chance
+from scoreline.report.numbers import Number, amount, rate
 from scoreline.report.words import Words
 from scoreline.tables.inputs import Inputs
 from scoreline.tables.roles import Roles
@@ -75,10 +75,10 @@ class Results:
 
     @cached_property
     def class_colours(self) -> dict[str, str]:
-        """By `words.classes`. An event is warm where it is bad news, and green where it is good."""
+        """By `words.classes`. An event is red only where it is bad news."""
         if self.task.name != "binary":
             return colours.in_turn(self.words.classes)
-        pair = [colours.BLUE, colours.RED] if self.words.adverse else [colours.SOFT, colours.GREEN]
+        pair = [colours.BLUE, colours.RED] if self.words.adverse else [colours.AMBER, colours.BLUE]
         return dict(zip(self.words.classes, pair, strict=True))
 
     @cached_property
@@ -90,14 +90,17 @@ class Results:
         if self.task.name == "multiclass":
             return {label: self.class_colours.get(label, colours.GREY) for label in labels}
         scale = [colours.BLUE, colours.GREY, colours.RED]
-        return {f"{self.words.target} {a}": b for a, b in zip(labels, scale, strict=False)}
+        bands = list(
+            zip(["low outcomes", "middling outcomes", "high outcomes"], scale, strict=True)
+        )
+        return dict(bands if len(labels) == 3 else bands[::2][: len(labels)])
 
     def figures_of(self, name: str) -> Record:
         """A model's entry in metrics/models.json; the champion's with its calibration."""
         return self.models[name] | self.models[name].get("calibrated", {})
 
     def prediction(self, value: Number) -> str:
-        return chance(value) if self.task.classifies else amount(value)
+        return rate(value) if self.task.classifies else amount(value)
 
 
 def part_of(series: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -49,8 +49,7 @@ class Layer:
                 low, high = np.asarray(self.spread, float)
                 axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
         elif self.kind == "points":
-            size = 3.2 if len(x) > 100 else 4.5
-            axes.plot(x, y, "o", color=colour, markersize=size, mew=0, alpha=0.55, zorder=1.9)
+            axes.plot(x, y, "o", color=colour, markersize=3.8, mew=0, alpha=0.55, zorder=1.9)
         elif self.kind == "area":
             axes.fill_between(x, y, color=colour, alpha=0.14, linewidth=0)
             axes.plot(x, y, color=colour, linewidth=1.4)
@@ -136,9 +135,11 @@ class Panels:
                 left, bottom = 54 + place * across, 38 + up * down
                 axes = sheet.axes(left, bottom, across - 20, self.height)
                 _paint(axes, panel.layers)
-                self.x.apply(axes.xaxis, across - 30, labelled=up == 0)
+                self.x.apply(axes.xaxis, across - 30, labelled=False)
                 self.y.apply(axes.yaxis, self.height, labelled=place == 0)
                 axes.tick_params(labelleft=place == 0)
                 lines = [fit(title, across - 20) for title in panel.titles]
                 sheet.write_lines(left, bottom + self.height + titles / 2, lines)
+        label = fit(self.x.label, sheet.width - 80)
+        sheet.write(sheet.width / 2 + 17, 10, label, ha="center", color=SOFT)
         return sheet.figure

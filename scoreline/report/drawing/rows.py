@@ -24,7 +24,7 @@ def _labelled(
     """Axes whose row k lies at y = k, from the top, between its label and its note."""
     room = min(max(map(width_of, labels), default=0), 0.42 * WIDTHS[size])
     lines = [wrap(label, room) for label in labels]
-    step = max(step, 26 if any(len(label) > 1 for label in lines) else 0)
+    step = max(step, 28 if any(len(label) > 1 for label in lines) else 0)
     height = step * len(labels)
     sheet = Sheet(size, height + 42, {label: swatch(colour) for label, colour in keys.items()})
     right = max(map(width_of, notes), default=4) + 14

@@ -20,12 +20,12 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
 
 from scoreline.report.colours import GREY, INK, RULE, SOFT
 
 Size = Literal["small", "normal", "wide"]
-WIDTHS = {"small": 290, "normal": 420, "wide": 880}
+WIDTHS = {"small": 290, "normal": 400, "wide": 840}
 FONT, LINE = 11, 13
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -139,7 +139,7 @@ class Scale:
             axis.set_label_coords(*place)
 
     def _tick(self, axis: Axis, room: float, across: bool) -> None:
-        most = int(np.clip(room // (55 if across else 38), 2, 8))
+        most = int(np.clip(room // (42 if across else 28), 4, 8))
         if self.style == "hidden":
             axis.set_ticks([])
         elif self.levels:
@@ -154,16 +154,35 @@ class Scale:
         else:
             if self.style != "log":
                 whole = self.style == "whole"
-                axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], integer=whole))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: self._text(value)))
+                axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+            axis.set_major_formatter(_Ticks(self.style))
 
-    def _text(self, value: float) -> str:
-        if self.style == "percent":
-            return f"{round(100 * value, 8):zg}%".replace("-", "−")
-        for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-            if abs(value) >= max(size, 1e4):
-                return f"{value / size:g}{suffix}".replace("-", "−")
-        return f"{round(value, 12):zg}".replace("-", "−")
+
+class _Ticks(Formatter):
+    """Short labels that share one unit and one number of places, such as 0.5M, 1.0M and 1.5M."""
+
+    def __init__(self, style: str) -> None:
+        self.style = style
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}"
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        if self.style == "log" or len(values) < 2:
+            return [self(value) for value in values]
+        top, step = np.abs(values).max(), abs(values[1] - values[0])
+        units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")]
+        size, suffix = next((unit for unit in units if top >= max(unit[0], 1e4)), (1, ""))
+        size, suffix = (0.01, "%") if self.style == "percent" else (size, suffix)
+        places = max(0, -int(np.floor(np.log10(step / size) + 1e-6)))
+        texts = [f"{value / size:z.{places}f}{suffix}" for value in values]
+        if places > 5:
+            texts = [f"{value:.3g}" for value in values]
+        zero = "0%" if self.style == "percent" else "0"
+        return [
+            zero if abs(value) < step / 1e6 else text.replace("-", "−")
+            for value, text in zip(values, texts, strict=True)
+        ]
 
 
 class Sheet:

@@ -55,9 +55,8 @@ def _waterfall(results: Results, case: Record, number: int) -> Figure:
             [*parts, case["rest"]],
         )
     ends = case["base"] + np.cumsum(parts)
-    up, down = (
-        (colours.RED, colours.BLUE) if results.words.adverse else (colours.GREEN, colours.SOFT)
-    )
+    bad_news = results.words.adverse and results.task.name != "multiclass"
+    up, down = (colours.RED, colours.BLUE) if bad_news else (colours.BLUE, colours.AMBER)
     classifies = results.task.classifies
     chart = Bars(
         labels,
@@ -67,9 +66,10 @@ def _waterfall(results: Results, case: Record, number: int) -> Figure:
         {"raises it": up, "lowers it": down},
         guide=case["base"],
     )
+    outcome = f"“{_outcome(results, case)}”" if classifies else _outcome(results, case)
     caption = (
         f"From a typical {results.prediction(case['base_prediction'])} (the dashes) to "
-        f"{_predicted(results, case)}. Observed: {_outcome(results, case)}."
+        f"{_predicted(results, case)}. The outcome was {outcome}."
     )
     return Figure(f"waterfall_{number}", f"{case['title']} ({case['key']})", caption, chart)
 
@@ -85,13 +85,12 @@ def _worst(results: Results) -> Table:
         return joined(found[-1] for found in named if found)
 
     columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Case": lambda case: Cell(case["title"], case["key"]),
+        "What misled the model": lambda case: Cell(reasons(case) or "no one input", case["key"]),
         "Observed": lambda case: _outcome(results, case),
         "Predicted": lambda case: _predicted(results, case),
-        "What misled the model": reasons,
     }
     caption = "Look here for mistakes in the data, and for what the inputs do not capture."
-    words = (0, 1, 3) if results.task.classifies else (0, 3)
+    words = (0, 1) if results.task.classifies else (0,)
     return Table.of(
         "The worst errors", results.explained["cases"]["worst"], columns, caption, words
     )

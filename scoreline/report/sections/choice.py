@@ -6,9 +6,14 @@ from scoreline.report.results import Results
 from scoreline.report.words import kind_of
 
 
-def members(results: Results) -> str:
+def members(results: Results, in_words: bool = False) -> str:
+    """The blend's members with their weights. `in_words` spells out a name that is a kind."""
+
+    def named(name: str) -> str:
+        return kind_of(name) if in_words and name == results.models[name]["kind"] else name
+
     weights = results.models[BLEND]["weights"]
-    return joined(f"{name} ({percent(weight, 0)})" for name, weight in weights.items())
+    return joined(f"{named(name)} ({percent(weight, 0)})" for name, weight in weights.items())
 
 
 def contenders(results: Results) -> list[str]:
@@ -22,7 +27,7 @@ def champion_sentence(results: Results) -> str:
     kind, total = results.models[name]["kind"], len(contenders(results))
     what = kind_of(kind) if name == kind else f"{name}, {kind_of(kind)}"
     if name == BLEND:
-        what = f"a blend of {members(results)}"
+        what = f"a blend of {members(results, in_words=True)}"
     why = f"the best of {total} by cross-validated {metric_label(results.metric)}"
     if selection["not_monotone"]:
         why = "the best of those that keep the directions set in params"

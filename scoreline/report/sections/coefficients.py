@@ -51,6 +51,8 @@ def _figure(results: Results, name: str, found: Record) -> Figure:
         guide=0,
     )
     caption = "Lines are 95% intervals, where the rows allow one."
+    if any(a is not None and not a <= v <= b for v, a, b in zip(value, low, high, strict=True)):
+        caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
     caption += f" At the right is each {ratio}." * bool(ratio)
     caption += f" Each class is against “{found['base_class']}”." * bool(found["base_class"])
     if flips := found["flips"]:

@@ -32,7 +32,10 @@ def blocks(results: Results) -> list[Block]:
     main.append(_histogram(results, histograms) if binary else _class_calibration(results, styles))
     each = [
         Figure(
-            f"probabilities_{k}", name, "", _histograms(results, part_of(histograms, name), "small")
+            f"probabilities_{k}",
+            name,
+            _area(results, name),
+            _histograms(results, part_of(histograms, name), "small"),
         )
         for k, name in enumerate(names, 1)
     ]
@@ -43,6 +46,15 @@ def blocks(results: Results) -> list[Block]:
         *([Folded(title, [Gallery(each)])] if each else []),
         *(_tuned(results) if binary else []),
     ]
+
+
+def _area(results: Results, name: str) -> str:
+    """`name` is a model's or, where there are several classes, a class's."""
+    if results.task.name == "binary":
+        found = results.figures_of(name)["test"]
+    else:
+        found = results.figures_of(results.champion)["test"]["classes"][name]
+    return f"Less overlap is better. Its AUC is {figure('roc_auc', found['roc_auc'])}."
 
 
 def _lines(table: pd.DataFrame, x: str, y: str, styles: Styles) -> list[Layer]:

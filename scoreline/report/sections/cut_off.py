@@ -7,7 +7,7 @@ from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import DASH, amount, capital, chance, fixed, percent, quantity
+from scoreline.report.numbers import DASH, amount, capital, chance, fixed, percent, quantity, rate
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import contenders, rule_sentence
@@ -118,13 +118,11 @@ def _strategy(results: Results, decision: Record, title: str) -> Table:
         return lambda row: fixed(1000 * row[key], 0 if 1000 * chosen["cost"] >= 30 else 2)
 
     columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Cut-off": lambda row: (
-            "per case" if per_case and row is chosen else chance(row["threshold"])
-        ),
+        "Cut-off": lambda row: "per case" if per_case and row is chosen else rate(row["threshold"]),
         capital(words.flagged): lambda row: percent(row["flagged"]),
         "Their event rate": lambda row: percent(row["precision"]) if row["flagged"] else DASH,
         capital(words.unflagged): lambda row: percent(row["approval_rate"]),
-        "Event rate of those": lambda row: percent(row["event_rate_approved"]),
+        "Event rate of those": lambda row: rate(row["event_rate_approved"]),
         "Events caught": lambda row: percent(row["recall"]),
         "Cost": per_thousand("cost"),
         f"Saved, against all {words.unflagged}": per_thousand("saving_against_approving_all"),
@@ -145,7 +143,7 @@ def _by_model(results: Results) -> Table:
     precision = chance(results.params.evaluate.precision)
     columns: dict[str, Callable[[str], Cell | str]] = {
         "Model": lambda name: model_cell(results, name),
-        "Least-cost cut-off": at("at_least_cost", "threshold", chance),
+        "Least-cost cut-off": at("at_least_cost", "threshold", rate),
         "Precision": at("at_least_cost", "precision"),
         "Recall": at("at_least_cost", "recall"),
         "Cost per case": at("at_least_cost", "cost", amount),
@@ -164,17 +162,17 @@ def _grades(results: Results) -> list[Block]:
         "Grade": lambda grade: grade["grade"],
         "Probability up to": lambda grade: chance(grade["up_to"]),
         "Share of test cases": lambda grade: percent(grade["share"]),
-        "Event rate, cross-validated": lambda grade: percent(earlier[grade["grade"]]),
-        "Event rate, test": lambda grade: percent(grade["event_rate"]),
+        "Event rate, cross-validated": lambda grade: rate(earlier[grade["grade"]]),
+        "Event rate, test": lambda grade: rate(grade["event_rate"]),
     }
     observed = [grade["event_rate"] for grade in grades]
-    known = [rate for rate in observed if rate is not None]
+    known = [one for one in observed if one is not None]
     event = list(results.class_colours.values())[1]
     chart = Bars(
         [grade["grade"] for grade in grades],
         [Series([grade["probability"] for grade in grades], colours.GREY), Series(observed, event)],
         Scale("event rate on the test rows", "percent"),
-        [percent(rate) for rate in observed],
+        [rate(one) for one in observed],
         {"predicted": colours.GREY, "observed": event},
     )
     caption = "The observed rate rises from each grade to the next."

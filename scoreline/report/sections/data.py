@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scoreline.report.numbers import DASH, capital, count, counted, joined, percent, quantity
+from scoreline.report.numbers import DASH, among, count, counted, joined, percent, quantity
 from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import distributions, relations
@@ -83,9 +83,10 @@ def _column_account(results: Results) -> list[Block]:
         for reason, number in column["changed"].items()
     ]
     cells = sum(sum(column["changed"].values()) for column in data["columns"].values())
+    derived = ", derived ones included" * bool(results.params.features or results.params.history)
     text = (
         f"The file has {counted(len(data['columns']), 'column')}, and the models may use "
-        f"{counted(len(data['inputs']), 'input')}, derived ones included. Reading the file changed "
+        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file changed "
         f"{counted(cells, 'cell') if cells else 'no cell'}."
     )
     return [
@@ -109,7 +110,7 @@ def _summaries(results: Results) -> list[Block]:
 
     def show(one: Record, value: float) -> str:
         item = profile.columns[one["name"]]
-        return item.show(value) if item.type == "date" else quantity(value)
+        return item.show(value) if item.type == "date" else among(value, one["quartiles"])
 
     def quartile(place: int) -> Callable[[Record], str]:
         return lambda one: show(one, one["quartiles"][place])
@@ -120,7 +121,7 @@ def _summaries(results: Results) -> list[Block]:
 
     shared: dict[str, Callable[[Record], Cell | str]] = {
         "Column": lambda one: Cell(
-            capital(label(one["name"])) if one["name"] in results.words.labels else one["name"],
+            label(one["name"]),
             one["name"] * (label(one["name"]) != one["name"]),
         ),
         "Missing": lambda one: percent(one["missing"]) if one["missing"] else DASH,

@@ -9,7 +9,7 @@ from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, capital, count, percent, quantity
+from scoreline.report.numbers import amount, count, percent, quantity, rate
 from scoreline.report.page import Block, Figure, Gallery, Heading, Text
 from scoreline.report.results import Results
 
@@ -26,7 +26,7 @@ def balance(results: Results) -> Figure:
         low, high, median, mean = (quantity(outcomes[k]) for k in ("min", "max", "median", "mean"))
         caption = f"It runs from {low} to {high}, with a median of {median} and a mean of {mean}."
         plot = Plot(layers, Scale(words.target), Scale("share of rows", "percent"))
-        return Figure("outcome", capital(words.target), caption, plot)
+        return Figure("outcome", words.target, caption, plot)
     sizes = dict(zip(words.classes, outcomes.values(), strict=True))
     names = sorted(sizes, key=lambda name: -sizes[name])
     shown, total = names[:_CLASSES], sum(sizes.values())
@@ -52,7 +52,7 @@ def blocks(results: Results) -> list[Block]:
     names = [name for name in grouped if name in profile.columns]
     # Figures come two to a row.
     names = names[: max(len(results.audited), min(_GROUPED, len(names) // 2 * 2), 1)]
-    by = "the lowest, middle and highest third of the outcome"
+    by = f"“{results.words.target}”, from low to high: {'; '.join(profile.outcomes.labels)}"
     return [
         Heading("The main inputs, by outcome"),
         Text(
@@ -114,7 +114,8 @@ def _by_outcome(results: Results, name: str, number: int) -> Figure:
         series = [Series(shares[:, k], colour) for k, colour in enumerate(keys.values())]
         scale = Scale("share of the outcome's rows", "percent")
         chart = Bars(groups.labels, series, scale, keys=keys, size="small")
-        widest = int(np.ptp(shares, axis=1).argmax())
+        named = [label in item.levels for label in groups.labels]
+        widest = int((np.ptp(shares, axis=1) * named).argmax())
         start, values = f"“{groups.labels[widest]}” makes up", dict(enumerate(shares[widest]))
         shown = {place: percent(value, 0) for place, value in values.items()}
     else:
@@ -131,7 +132,7 @@ def _by_outcome(results: Results, name: str, number: int) -> Figure:
     caption = f"{start} {shown[high]} for “{labels[high]}” and {shown[low]} for “{labels[low]}”."
     if shown[high] == shown[low]:
         caption = f"{start} {shown[high]} whatever the outcome."
-    return Figure(f"distribution_{number}", capital(results.words.label(name)), caption, chart)
+    return Figure(f"distribution_{number}", results.words.label(name), caption, chart)
 
 
 def _by_group(results: Results, name: str, number: int) -> Figure:
@@ -161,20 +162,20 @@ def _by_group(results: Results, name: str, number: int) -> Figure:
     overall = float(means @ sizes)
     # A handful of rows should not make the headline.
     top = int(np.where(sizes >= min(0.02, sizes.max()), means, -np.inf).argmax())
-    holds = f"“{groups.labels[top]}” holds {percent(sizes[top], 0)} of the rows"
+    holds = f"The group “{groups.labels[top]}” holds {percent(sizes[top], 0)} of the rows"
     if results.task.name == "binary":
         events = crossed[:, 1] / crossed[:, 1].sum()
         colour, scale = list(results.class_colours.values())[1], Scale("event rate", "percent")
         notes = [
-            f"{percent(a)} · {percent(b, 0)} of events" for a, b in zip(means, events, strict=True)
+            f"{rate(a)} ({percent(b, 0)} of events)" for a, b in zip(means, events, strict=True)
         ]
         caption = f"{holds} and {percent(events[top], 0)} of the events."
     else:
         colour, scale = colours.BLUE, Scale(f"mean {words.target}")
         notes = [
-            f"{amount(a)} · {percent(b, 0)} of rows" for a, b in zip(means, sizes, strict=True)
+            f"{amount(a)} ({percent(b, 0)} of rows)" for a, b in zip(means, sizes, strict=True)
         ]
         caption = f"{holds}, with a mean of {amount(means[top])}."
-    caption += f" The dashed line is all rows: {results.prediction(overall)}."
+    caption += f" Dashes mark all rows, at {results.prediction(overall)}."
     chart = Bars(groups.labels, [Series(means, colour)], scale, notes, guide=overall)
     return Figure(f"groups_{number}", title, caption, chart)

@@ -8,7 +8,7 @@ from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import capital, count, joined
+from scoreline.report.numbers import among, capital, count, joined
 from scoreline.report.page import Figure
 from scoreline.report.results import Record, Results
 
@@ -27,24 +27,47 @@ def prediction_scale(
     return Scale(results.words.prediction(label), style, limits)
 
 
-def effect_sentence(results: Results, curve: Record) -> str:
-    """Follows the input's name and a colon."""
-    y, shown, show = curve["y"], curve["shown"], results.prediction
-    what = "the prediction" if results.task.name == "regression" else "the probability"
-    what += "" if curve["class"] is None else f" of “{curve['class']}”"
-    if curve["direction"] == "flat" or not y:
-        return f"{what} barely moves with it."
+def _drawn(curve: Record) -> list[int]:
+    """The places on a curve to speak of: of a category, only the commonest levels."""
+    if curve["type"] != "category":
+        return list(range(len(curve["y"])))
+    common = np.argsort(curve["share"], kind="stable")[-_LEVELS:]
+    return sorted(common, key=lambda place: -curve["y"][place])
+
+
+def _ends(curve: Record) -> list[int]:
+    """A steady curve's two ends; or its lowest place and its highest."""
     if curve["direction"] in ("rising", "falling"):
-        verb = "rises" if curve["direction"] == "rising" else "falls"
-        return (
-            f"as it goes from {shown[0]} to {shown[-1]}, {what} {verb} from {show(y[0])} to "
-            f"{show(y[-1])}."
-        )
-    place = "for “{}”" if curve["type"] == "category" else "at {}"
-    return (
-        f"{what} is highest {place.format(curve['highest'])} ({show(max(y))}) and lowest "
-        f"{place.format(curve['lowest'])} ({show(min(y))})."
-    )
+        return [0, -1]
+    return [pick(_drawn(curve), key=lambda place: curve["y"][place]) for pick in (min, max)]
+
+
+def _value(curve: Record, place: int) -> str:
+    if curve["type"] == "number":
+        return among(curve["x"][place], curve["x"])
+    return f"“{curve['shown'][place]}”" if curve["type"] == "category" else curve["shown"][place]
+
+
+def effect_direction(results: Results, curve: Record) -> str:
+    """Follows the input's name and a colon."""
+    if curve["direction"] == "flat":
+        return "it barely moves the prediction."
+    what = "the event" if curve["class"] is None else f"“{curve['class']}”"
+    if curve["direction"] == "mixed":
+        top = f"{what} is likeliest" if results.task.classifies else "the prediction is highest"
+        where = "for" if curve["type"] == "category" else "at"
+        return f"{top} {where} {_value(curve, _ends(curve)[1])}."
+    more, rising = "later" if curve["type"] == "date" else "higher", curve["direction"] == "rising"
+    if results.task.classifies:
+        return f"the {more} it is, the {'more' if rising else 'less'} likely {what}."
+    return f"the {more} it is, the {'higher' if rising else 'lower'} the prediction."
+
+
+def effect_size(results: Results, curve: Record) -> str:
+    first, last = (_value(curve, place) for place in _ends(curve))
+    before, after = (results.prediction(curve["y"][place]) for place in _ends(curve))
+    what = "probability" if results.task.classifies else "prediction"
+    return f"Going from {first} to {last} takes the {what} from {before} to {after}."
 
 
 def effect_figures(results: Results) -> list[Figure]:
@@ -58,17 +81,16 @@ def effect_figures(results: Results) -> list[Figure]:
     figures = []
     for number, curve in enumerate(curves, 1):
         others = [f"{one['shown']}, {results.prediction(one['y'])}" for one in curve["others"]]
-        caption = capital(effect_sentence(results, curve))
+        caption = f"{capital(effect_direction(results, curve))} {effect_size(results, curve)}"
         caption += f" Other values: {joined(others)}." if others else ""
         chart = _effect(results, curve, results.model_colours[effects["model"]], limits)
-        figures.append(Figure(f"effect_{number}", capital(curve["label"]), caption, chart))
+        figures.append(Figure(f"effect_{number}", curve["label"], caption, chart))
     return figures
 
 
 def _effect(results: Results, curve: Record, colour: str, limits: tuple[float, float]) -> Any:
     if curve["type"] == "category":
-        common = np.argsort(curve["share"], kind="stable")[-_LEVELS:]
-        places = sorted(common, key=lambda place: -curve["y"][place])
+        places = _drawn(curve)
         values = [curve["y"][place] for place in places]
         return Bars(
             [curve["shown"][place] for place in places],
@@ -99,7 +121,7 @@ def _fitted(results: Results, found: Record, number: int) -> Figure:
     x, y = found["points"]["x"], np.array(found["points"]["y"], float)
     dots = "Dots are training rows" + ": events at the top" * (results.task.name == "binary")
     several = results.task.name == "multiclass"
-    layers = [] if several else [Layer(x, y, "points", colours.GREY)]
+    layers = [] if several else [Layer(x, y, "points", colours.SOFT)]
     for one in found["models"]:
         name, bold = one["model"], one["model"] == results.champion
         colour = results.class_colours[one["class"]] if several else results.model_colours[name]

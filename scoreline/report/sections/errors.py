@@ -73,18 +73,18 @@ def _by_degree(results: Results) -> list[Figure]:
         return []
     metric = results.metric if METRICS[results.metric].direction < 0 else "rmse"
     names = sorted(degrees, key=lambda name: degrees[name])
-    parts = {"train": "training", "cv": "cross-validated", "test": "test"}
+    parts = ("train", "cv", "test")
     errors = {p: np.array([results.models[n][p][metric] for n in names], float) for p in parts}
+    x = [degrees[name] for name in names]
     layers = [
-        Layer([degrees[name] for name in names], errors[part], "marked", colour, label)
-        for (part, label), colour in zip(
-            parts.items(), (colours.GREY, colours.SOFT, colours.INK), strict=True
-        )
+        Layer(x, errors["train"], "dashed", colours.SOFT, "training"),
+        Layer(x, errors["cv"], "marked", colours.INK, "cross-validated"),
+        Layer(x, errors["test"], "marked", colours.GREY, "test"),
     ]
     every = np.concatenate(list(errors.values()))
     wide = np.nanmax(every) > 100 * np.nanmin(every) > 0
     y = Scale(f"{metric_label(metric)} ({better(metric)})", "log" if wide else "number")
     best = degrees[names[int(np.nanargmin(errors["cv"]))]]
-    caption = f"Training error falls with each degree. Cross-validated error is least at {best}."
+    caption = f"Cross-validated error is least at degree {best}. Training error flatters."
     plot = Plot(layers, Scale("degree", "whole"), y)
     return [Figure("error_by_degree", "Error by polynomial degree", caption, plot)]

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from scoreline.core.metrics import metric_names
+from scoreline.core.metrics import merit, metric_names
 from scoreline.core.params import BLEND
 from scoreline.report import colours
 from scoreline.report.checks import estimate
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.numbers import (
-    DASH,
     better,
     capital,
     count,
@@ -33,6 +32,7 @@ def blocks(results: Results) -> list[Block]:
     board = results.validated["leaderboard"]["models"]
     board = [entry for entry in board if entry["name"] in contenders(results)]
     shapes = effects.shape_figures(results)
+    small: list[Block] = [Heading("What the smallest models learned"), Gallery(shapes)]
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
         _leaderboard(results, board),
@@ -40,7 +40,7 @@ def blocks(results: Results) -> list[Block]:
         _champion(results),
         Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
         *(curves if results.task.classifies else errors).blocks(results),
-        *([Heading("What the smallest models learned"), Gallery(shapes)] if shapes else []),
+        *(small if shapes else []),
         *tuning.blocks(results),
     ]
 
@@ -83,9 +83,9 @@ def _leaderboard(results: Results, board: list[Record]) -> Table:
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Model": about,
         "Cross-validated": lambda entry: estimate(entry["cv"], show),
-        "Against the champion": partial(verdict, "cv"),
         "Test": lambda entry: estimate(entry["test"], show),
-        "Against it, on test": partial(verdict, "test"),
+        "Against the champion, cross-validated": partial(verdict, "cv"),
+        "Against the champion, on test": partial(verdict, "test"),
     }
     caption = (
         f"{capital(metric_label(metric))}, where {better(metric)}, with 95% intervals. A verdict "
@@ -125,9 +125,10 @@ def _train_against_test(results: Results, board: list[Record]) -> Figure:
         [f"{figure(metric, a)} → {figure(metric, b)}" for a, b in zip(train, test, strict=True)],
         {"pale: training rows": f"{colours.SOFT}59", "solid: test rows": colours.SOFT},
     )
-    gaps = {n: abs(a - b) for n, a, b in zip(names, train, test, strict=True) if None not in (a, b)}
+    pairs = zip(names, train, test, strict=True)
+    gaps = {name: merit(metric, a - b) for name, a, b in pairs if None not in (a, b)}
     caption = "A model that does much better on its training rows has learned some noise."
-    if len(gaps) > 1:
+    if len(gaps) > 1 and max(gaps.values()) > 0:
         caption += f" The gap is widest for {max(gaps, key=lambda name: gaps[name])}."
     return Figure("train_against_test", "Training against test", caption, chart)
 
@@ -138,22 +139,22 @@ def _champion(results: Results) -> Table:
 
     def interval(metric: str) -> str:
         found = headline.get(metric)
-        return (found and span(found["low"], found["high"], partial(figure, metric))) or DASH
+        return span(found["low"], found["high"], partial(figure, metric)) if found else ""
 
     columns: dict[str, Callable[[str], Cell | str]] = {
-        "Figure": lambda metric: capital(metric_label(metric)),
+        "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings[metric]),
         "Cross-validated": lambda metric: figure(metric, results.summary["cv"][metric]),
-        "Test": lambda metric: figure(metric, results.summary["test"][metric]),
-        "95% interval": interval,
-        "Meaning": lambda metric: Cell("", meanings[metric]),
+        "Test": lambda metric: Cell(
+            figure(metric, results.summary["test"][metric]), interval(metric)
+        ),
     }
-    caption = f"The interval is that of the {count(results.data['rows']['test'])} test rows."
-    return Table.of("The champion in full", results.summary["test"], columns, caption, (0, 4))
+    caption = f"With 95% intervals on the {count(results.data['rows']['test'])} test rows."
+    return Table.of("The champion in full", results.summary["test"], columns, caption)
 
 
 def _all(results: Results, board: list[Record], part: str) -> Table:
     metrics = metric_names(results.task.name)
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             model_cell(results, entry["name"]),
             *(

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from scoreline.report.drawing.grids import Node, Tree
-from scoreline.report.numbers import DASH, amount, capital, count, counted, fixed, percent
+from scoreline.report.numbers import DASH, amount, count, counted, fixed, percent
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 
@@ -96,7 +96,7 @@ def _scorecard(results: Results, name: str, card: Record) -> list[Block]:
     def heading(row: Record) -> Cell:
         if not any(row is first for first in firsts):
             return Cell("")
-        return Cell(capital(row["label"]) + f" ({row['class']})" * (row["class"] is not None))
+        return Cell(row["label"] + f" ({row['class']})" * (row["class"] is not None))
 
     columns: Columns = {
         "Input": heading,
@@ -138,7 +138,7 @@ def _scorecard(results: Results, name: str, card: Record) -> list[Block]:
     return [
         Heading("A scorecard"),
         Text(text),
-        table if name == results.champion else Folded(table.title, [table]),
+        table if name == results.champion or len(rows) <= _RULES else Folded(table.title, [table]),
         *([Folded(left_out.title, [left_out])] if dropped else []),
     ]
 
@@ -150,7 +150,7 @@ def _glassbox(results: Results, name: str, cells: list[Record]) -> list[Block]:
     )
 
     def title(rows: list[Record]) -> str:
-        return capital(rows[0]["title"]) + f" ({rows[0]['class']})" * (rows[0]["class"] is not None)
+        return rows[0]["title"] + f" ({rows[0]['class']})" * (rows[0]["class"] is not None)
 
     overview = [
         [title(rows), count(len(rows)), amount(rows[0]["importance"], 2)] for rows in listed

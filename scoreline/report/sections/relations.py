@@ -25,7 +25,7 @@ def blocks(results: Results) -> list[Block]:
     if not numeric:
         return []
     # Numbers with many values make the better scatter plot.
-    leading = sorted(numeric[:8], key=lambda name: not profile.is_smooth(name))
+    leading = sorted(numeric[:8], key=lambda name: -min(profile.distinct(name), 100))
     figures = [_scatter(results, leading)]
     if len(numeric) > 1:
         figures = [*figures, _tracks(results, numeric[:_TRACKED]), _heat(results, numeric)]
@@ -37,12 +37,11 @@ def _heat(results: Results, numeric: list[str]) -> Figure:
     labels, values = [results.words.label(n) for n in names], results.profile.correlations(names)
     values = np.where(np.eye(len(names)), np.nan, values)
     first, second = np.unravel_index(np.nan_to_num(np.abs(values)).argmax(), values.shape)
-    least = 0.5 if len(names) > 8 else 0
+    least = 0.5 if len(names) > 12 else 0
     texts = [[fixed(value, 2) * bool(abs(value) >= least) for value in row] for row in values]
     caption = (
         f"The closest pair is “{labels[first]}” and “{labels[second]}”, at "
-        f"{fixed(values[first, second], 2)}. Inputs that move together can stand in for each "
-        "other."
+        f"{fixed(float(values[first, second]), 2)}. Close inputs can stand in for each other."
     )
     chart = Heat(
         values,
@@ -51,7 +50,7 @@ def _heat(results: Results, numeric: list[str]) -> Figure:
         texts,
         column_title="the same inputs, by number",
         keys=["move in opposite ways", "move together"],
-        size="wide" if len(names) > 8 else "normal",
+        size="wide" if len(names) > 6 else "normal",
     )
     which = f"the {len(names)} main" if len(names) < len(numeric) else "the"
     return Figure("correlations", f"Rank correlation of {which} numeric inputs", caption, chart)
@@ -101,7 +100,7 @@ def _scatter(results: Results, names: list[str]) -> Figure:
     caption = f"Each dot is one of {count(min(_DOTS, len(everyone)))} training rows."
     caption += " Where colours part, the two inputs tell outcomes apart." * (len(names) > 1)
     chart = Plot(_dots(results, names, everyone, _DOTS), x, y)
-    return Figure("scatter", f"{capital(y.label)} against {x.label}", caption, chart)
+    return Figure("scatter", f"{y.label} against {x.label}", caption, chart)
 
 
 def _facet_columns(results: Results) -> list[str]:

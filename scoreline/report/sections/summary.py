@@ -1,10 +1,11 @@
 """The first screen: what a manager needs, in a minute."""
 
+import numpy as np
+
 from scoreline.core.params import BLEND
 from scoreline.report import checks, colours
 from scoreline.report.numbers import (
     amount,
-    capital,
     count,
     counted,
     figure,
@@ -18,9 +19,11 @@ from scoreline.report.numbers import (
 from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
-from scoreline.report.sections.effects import effect_sentence
+from scoreline.report.sections.effects import effect_direction, effect_size
 
 _DRIVERS, _CONCERNS = 4, 3
+# An input that moves predictions by less than this share of the most is no driver.
+_SLIGHT = 0.1
 
 
 def blocks(results: Results) -> list[Block]:
@@ -74,15 +77,15 @@ def _tiles(results: Results) -> list[Item]:
         right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
     _, cost = _plain_policy(results)
-    saving = cost - results.test_decision["outcome"]["cost"]
-    change = "less" if saving >= 0 else "more"
+    saving = cost - results.summary["test"]["cost"]
+    change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
         _tile(results, "roc_auc"),
         _tile(results, "recall", "of events are caught", as_share=True),
         Item(
             percent(abs(saving) / cost if cost else None, 0),
             f"{change} cost than with no model",
-            f"{quantity(1000 * abs(saving))} {change} per 1,000 cases",
+            f"{verb} {quantity(1000 * abs(saving))} per 1,000 cases",
         ),
     ]
 
@@ -111,7 +114,7 @@ def _cut_off(results: Results) -> Card:
     labels = ["events caught", "false alarms", "events missed", f"rightly {words.unflagged}"]
     hues = [event, other, f"{event}59", colours.RULE]
     parts = [Part(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
-    prices = f"At {quantity(costs['fn'])} a missed event and {quantity(costs['fp'])} a false alarm"
+    prices = f"If a miss costs {quantity(costs['fn'])} and a false alarm {quantity(costs['fp'])}"
     if costs["per_case"]["features"]:
         prices = "At each case's own costs"
     which, plain = _plain_policy(results)
@@ -164,13 +167,20 @@ def _range(results: Results) -> Card:
 
 def _drivers(results: Results) -> Card:
     effects = results.explained["effects"]
-    curves = [curve for curve in effects["curves"] if curve["direction"] != "flat"][:_DRIVERS]
+    moving = [curve for curve in effects["curves"] if curve["direction"] != "flat" and curve["y"]]
+    widest = max((np.ptp(curve["y"]) for curve in moving), default=0)
+    curves = [c for c in moving if c["matters"] and np.ptp(c["y"]) >= _SLIGHT * widest][:_DRIVERS]
     own = effects["model"] == results.champion
     title = "What drives it" if own else f"What drives {effects['model']} (not the champion)"
     if not curves:
-        return Card(title, [Text("No input moves its predictions.")])
-    items = [Item(f"{capital(c['label'])}:", effect_sentence(results, c)) for c in curves]
+        return Card(title, [Text("No input makes a measurable difference on the test rows.")])
+    items = [_driver(results, curve) for curve in curves]
     return Card(title, [Items(items)])
+
+
+def _driver(results: Results, curve: Record) -> Item:
+    direction, size = effect_direction(results, curve), effect_size(results, curve)
+    return Item(f"{curve['label']}:", direction, size)
 
 
 def _validation(results: Results) -> Card:

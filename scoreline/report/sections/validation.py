@@ -7,7 +7,7 @@ from scoreline.report import checks, colours
 from scoreline.report.checks import estimate
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, capital, count, figure, percent, span
+from scoreline.report.numbers import capital, count, figure, percent, quantity, span
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 
@@ -50,7 +50,7 @@ def blocks(results: Results) -> list[Block]:
 
 def _all_checks(found: dict[str, Record]) -> Table:
     def short(value: float | None) -> str:
-        return "≈ 0" if value and abs(value) < 5e-4 else amount(value).replace(".000", "")
+        return "≈ 0" if value and abs(value) < 5e-4 else quantity(value)
 
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Check": lambda check: Cell(check["title"], check["sentence"]),

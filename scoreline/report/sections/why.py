@@ -46,13 +46,19 @@ def _lead(results: Results, importance: Record) -> str:
     return text
 
 
+def _short(entry: Record) -> str:
+    """An input's label; a group's first, with the number of others."""
+    first, *others = entry.get("labels", [entry["label"]])
+    return first + f" (+{len(others)})" * bool(others)
+
+
 def _importance(results: Results, entries: list[Record]) -> Bars:
     importance, entries = results.explained["importance"], entries[:_DRAWN]
     colour = results.model_colours[importance["model"]]
     mean, low, high = ([entry[key] for entry in entries] for key in ("mean", "low", "high"))
     hues = [colour if entry["matters"] else colours.GREY for entry in entries]
     return Bars(
-        [entry["label"] for entry in entries],
+        [_short(entry) for entry in entries],
         [Series(mean, hues, low, high, dots=True)],
         Scale(f"how much {importance['metric_label']} worsens"),
         guide=0,
@@ -68,7 +74,7 @@ def _importances(results: Results, importance: Record) -> list[Figure]:
     if len(importance["groups"]) < len(importance["inputs"]):
         caption = (
             "Inputs that move together cover for each other when one is shuffled. Here they are "
-            "shuffled as one."
+            "shuffled as one, and (+2) marks a group of three."
         )
         chart = _importance(results, importance["groups"])
         figures.append(
