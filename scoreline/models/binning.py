@@ -18,6 +18,8 @@ _TURN, _TURN_SHARE = 12.0, 0.03
 # With more levels than this, a category's bins fit their own rows too well to be judged on them.
 _FEW_LEVELS = 8
 _INNER_FOLDS = 5
+# Levels are ranked as if each also had this many average rows.
+_AVERAGE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rule
         bins[levels] = number
     free = np.flatnonzero((bins[:blank] < 0) & (rows[:blank] > 0))
     if len(free):
-        cells = _ranked_cells(outcome, rows[free], sums[free])
+        cells = _ranked_cells(rows[free], sums[free])
         by_cell = np.bincount(cells, rows[free]), np.bincount(cells, sums[free])
         bins[free] = len(rules.groups) + _merge(outcome, *by_cell, rules, 1)[cells]
     bins[blank] = bins.max() + 1 if rows[blank] else bins[rows.argmax()]
@@ -126,17 +128,15 @@ def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rule
     return _measured(column, bins[codes], outcome, max(len(free), 1))
 
 
-def _ranked_cells(outcome: Outcome, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Fine bins of levels, in order of effect. Levels too rare to rank count as one."""
-    rare = rows < np.clip(rows.sum() / 200, 3, 20)
-    units = np.unique(np.where(rare, -1, np.arange(len(rows))), return_inverse=True)[1]
-    rows, sums = np.bincount(units, rows), np.bincount(units, sums)
-    order = np.argsort(outcome.effects(rows, sums), kind="stable")
+def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Fine bins of levels, in order of effect. A rare level ranks near the average."""
+    average = sums.sum() / rows.sum()
+    order = np.argsort((sums - average * rows) / (rows + _AVERAGE_ROWS), kind="stable")
     ranks = np.arange(len(rows))
     if len(rows) > _FINE_BINS:
         middles = (rows[order].cumsum() - rows[order] / 2) / rows.sum()
         ranks = np.unique(np.floor(middles * _FINE_BINS), return_inverse=True)[1]
-    return ranks[order.argsort()][units]
+    return ranks[order.argsort()]
 
 
 def _crossed(binned: Binned, item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Binned:

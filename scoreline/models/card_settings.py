@@ -51,6 +51,8 @@ class Settings(Section):
     force: Names = []
     max_inputs: Count | None = None
     min_bin_share: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+    # False leaves each input's points in proportion to its weights of evidence.
+    refine: bool = True
 
 
 def rules_by_input(settings: Settings, sample: Sample) -> dict[str, Rules]:

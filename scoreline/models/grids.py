@@ -9,7 +9,7 @@ import numpy as np
 # Keeps an empty cell at zero.
 LIGHT_RIDGE = 1e-3
 # A two-way table has thin corners, which should stay near zero.
-PAIR_RIDGE = 0.5
+PAIR_RIDGE = 0.1
 
 Cuts = list[int]
 

@@ -26,12 +26,12 @@ from scoreline.models.grids import (
 from scoreline.models.sample import Sample
 
 # A cell's price in deviance, of which chance alone gives about 1; and at least this much a row.
-_PRICE, _PRICE_A_ROW = 0.5, 4e-6
+_PRICE, _PRICE_A_ROW = 0.04, 1.6e-6
 # A whole table costs a reader as much as this many more cells.
-_TABLE_CELLS = 4
-_PAIR_BINS = 5
+_TABLE_CELLS = 15
+_PAIR_BINS = 6
 _CANDIDATES = 60
-_SWEEPS = 3
+_SWEEPS = 4
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,10 @@ def prune(tables: Tables, sample: Sample, budget: Budget) -> Tables:
     ranked = sorted(tables.values, key=spread)
     singles: list[Key] = [key for key in ranked if len(key) == 1]
     pairs: list[Key] = [key for key in ranked if len(key) == 2]
-    pruner = _Pruner(axes, scores, _precision(sample, tables.intercept + scores), budget)
+    weight, unit = _precision(sample, tables.intercept + scores)
+    pruner = _Pruner(axes, scores / unit, weight, budget)
     for key in singles:
-        pruner.put(key, _unmerged(tables, key[0]))
+        pruner.put(key, _unmerged(tables, key[0], unit))
     # The weakest goes first, so that a stronger input that says the same can take its place.
     for key in singles * 2:
         pruner.fit_single(key)
@@ -87,18 +88,18 @@ def prune(tables: Tables, sample: Sample, budget: Budget) -> Tables:
             pruner.put(key, _pair(*pruner.tally(key), pruner.tables[key].cuts))
         for key in singles:
             pruner.fit_single(key)
-    pruned = pruner.result(tables.intercept)
+    pruned = pruner.result(tables.intercept, unit)
     return pruned.purified(pruned.shares(pruned.bins(sample), sample.weight))
 
 
-def _precision(sample: Sample, scores: np.ndarray) -> np.ndarray:
-    """Row weights under which a squared change in the scores is a loss in deviance."""
+def _precision(sample: Sample, scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Row weights and a unit of score, in which a squared change is a loss in deviance."""
     if sample.task.classifies:
         variance = sigmoid(scores) * sigmoid(-scores)
         # The floor keeps the order among cases that are all but certain.
-        return sample.weight * (variance + 0.1 * variance.mean() + 1e-9)
+        return sample.weight * (variance + 0.1 * variance.mean() + 1e-9), 1.0
     errors = np.average((sample.y - scores) ** 2, weights=sample.weight)
-    return sample.weight / (max(errors, 1e-6 * scores.var()) or 1.0)
+    return sample.weight, float(np.sqrt(max(errors, 1e-6 * scores.var()))) or 1.0
 
 
 def _axis(tables: Tables, name: str, cells: np.ndarray, monotone: int) -> _Axis:
@@ -111,8 +112,8 @@ def _axis(tables: Tables, name: str, cells: np.ndarray, monotone: int) -> _Axis:
     return _Axis(merged(column, ranks), ranks.astype(cells.dtype)[cells], size, size, 0)
 
 
-def _unmerged(tables: Tables, name: str) -> _Coarse:
-    values = tables.values[name,]
+def _unmerged(tables: Tables, name: str, unit: float) -> _Coarse:
+    values = tables.values[name,] / unit
     in_order = values if isinstance(tables.columns[name], Bins) else np.sort(values)
     return _Coarse([list(range(1, len(values)))], in_order)
 
@@ -187,7 +188,7 @@ class _Pruner:
             for name in key:
                 self.fit_single((name,))
 
-    def result(self, intercept: float) -> Tables:
+    def result(self, intercept: float, unit: float) -> Tables:
         """Every table of an input takes the bins of its one-way table, whose cuts hold theirs."""
         cuts = {name: self.tables[name,].cuts[0] for name in self.axes if (name,) in self.tables}
         columns = {
@@ -195,10 +196,10 @@ class _Pruner:
             for name, along in cuts.items()
         }
         values = {
-            key: self._by_fine_cell(key)[np.ix_(*([0, *cuts[name]] for name in key))]
+            key: unit * self._by_fine_cell(key)[np.ix_(*([0, *cuts[name]] for name in key))]
             for key in self.tables
         }
-        intercept += float(np.average(self.left, weights=self.weight))
+        intercept += unit * float(np.average(self.left, weights=self.weight))
         return Tables(intercept, columns, values)
 
     def _tolls(self, name: str, most: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.tasks import logit, sigmoid
+from scoreline.core.tasks import sigmoid
 from scoreline.models.binning import Binned
 from scoreline.models.woe import Outcome
 
@@ -104,7 +104,7 @@ def weigh_inputs(
     for column, name in enumerate(names, 1):
         design[:, column] = binned[name].by_row()
     start = np.zeros(len(names) + 1)
-    start[0] = logit(np.clip(outcome.centre, 1e-9, 1 - 1e-9)) if outcome.binary else 0
+    start[0] = outcome.prior
     model = _Regression(design, outcome, start, np.ones(len(start), dtype=bool))
     names = ["", *names]
     optional = np.array([False, *(name not in forced for name in names[1:])])

@@ -57,6 +57,12 @@ class Outcome:
         y = sample.y.astype(float) if binary else errors / spread
         return cls(y, weight, binary, centre, spread, float(variance / weight.sum()) or 1.0)
 
+    @property
+    def prior(self) -> float:
+        """The best constant score for `y`."""
+        rate = np.clip(self.centre, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        return float(logit(rate)) if self.binary else 0.0
+
     def tally(self, bins: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """By bin: the weight of its rows, and the weighted sum of their outcomes."""
         return np.bincount(bins, self.weight, size), np.bincount(bins, self.weight * self.y, size)

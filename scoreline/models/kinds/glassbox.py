@@ -1,16 +1,18 @@
 """Boosting of depth 2, stored as a few one- and two-way tables that a person can read."""
 
-from typing import Annotated, Any
+from difflib import get_close_matches
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import Field
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
 from scoreline.models.boosted import boost, check_lightgbm
 from scoreline.models.collapse import Tables, collapse, in_fine_bins
 from scoreline.models.encoding import Encoding, directions, encode
+from scoreline.models.forms.additive import Additive
 from scoreline.models.forms.tree_sources import from_lightgbm
 from scoreline.models.kind import Fit, Kind
 from scoreline.models.pruning import Budget, prune
@@ -18,6 +20,7 @@ from scoreline.models.sample import Sample
 
 _ENCODING = Encoding(impute="none", flags=30, means_above=6)
 _FINE_BINS = 48
+_MANY_ROWS = 50_000
 
 
 class Settings(Section):
@@ -30,14 +33,18 @@ class Settings(Section):
 
 
 def defaults(rows: int, width: int) -> dict[str, Any]:
-    return {
-        "learning_rate": 0.08 if rows < 50_000 else 0.15 if rows < 500_000 else 0.3,
+    """Random split points smooth the tables. Many rows need no such help, and finish sooner."""
+    shared = {
         "max_depth": 2,
         "num_leaves": 4,
-        "min_data_in_leaf": int(np.clip(rows // 400, 3, 100)),
-        "feature_fraction": float(np.clip(2.5 / np.sqrt(width), 0.1, 1)),
-        "lambda_l2": float(np.clip(rows / 2500, 1, 10)),
+        "min_data_in_leaf": int(np.clip(rows // 1000, 3, 50)),
+        "feature_fraction": float(np.clip(1.7 / np.sqrt(width), 0.1, 1)),
+        "lambda_l2": float(np.clip(rows**2 / 1e6, 5, 400)),
     }
+    if rows >= _MANY_ROWS:
+        return shared | {"learning_rate": 0.3, "early_stopping_round": 20, "num_iterations": 800}
+    rounds = {"early_stopping_round": 80, "num_iterations": 1000}
+    return shared | rounds | {"learning_rate": 0.3, "extra_trees": True}
 
 
 def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -62,22 +69,22 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings = Settings(**own)
     whole, details = boosted_tables(sample, params, seed)
     budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
-    pruned = prune(whole, sample, budget)
-    details["tables"] = {"boosted": _size(whole), "pruned": _size(pruned)}
-    return Fit(pruned.stored(sample), details=details)
+    part = prune(whole, sample, budget).stored(sample)
+    kept = [table.values[..., 0] for table in cast(Additive, part.form).tables]
+    details["tables"] = {"boosted": _size(list(whole.values.values())), "pruned": _size(kept)}
+    return Fit(part, details=details)
 
 
-def _size(tables: Tables) -> dict[str, int]:
-    return {
-        "inputs": len(tables.columns),
-        "pairs": sum(len(key) == 2 for key in tables.values),
-        "cells": sum(table.size for table in tables.values.values()),
-    }
+def _size(tables: list[np.ndarray]) -> dict[str, int]:
+    return {"pairs": sum(t.ndim == 2 for t in tables), "cells": sum(t.size for t in tables)}
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     own, others = _apart(params)
     check_section(Settings, own, where)
+    for name in others:
+        if get_close_matches(name, Settings.model_fields, cutoff=0.85):
+            raise unknown(f"params.yaml: {where}.{name}", name, Settings.model_fields, "parameter")
     check_lightgbm(others, task, where)
     if others.get("max_depth", 2) not in (1, 2):
         raise UserError(

@@ -13,7 +13,8 @@ from scoreline.models.binning import Binned, bin_input
 from scoreline.models.card_settings import Settings, rules_by_input
 from scoreline.models.forms.additive import Additive, Table
 from scoreline.models.kind import Fit, Kind
-from scoreline.models.model import SMALLEST_PROBABILITY, Part, Points
+from scoreline.models.model import Part, Points
+from scoreline.models.refining import refined
 from scoreline.models.sample import Sample
 from scoreline.models.stepwise import dropped, weigh_inputs
 from scoreline.models.woe import Outcome, information_values
@@ -27,8 +28,10 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     coefficients, left_out = weigh_inputs(binned, outcome, forced, settings.max_inputs)
     points = _scale(settings) if outcome.binary else None
     values = {}
-    for name, coefficient in coefficients.items():
-        exact = coefficient * binned[name].effects
+    effects = {name: weight * binned[name].effects for name, weight in coefficients.items()}
+    if settings.refine:
+        effects = refined(binned, coefficients, outcome)
+    for name, exact in effects.items():
         found = np.rint(exact * points.factor) / points.factor if points else exact * outcome.spread
         if np.ptp(found) or name in forced:
             values[name] = found
@@ -61,7 +64,7 @@ def _scale(settings: Settings) -> Points:
 
 def _calibrated(total: np.ndarray, outcome: Outcome) -> float:
     """The intercept at which the rounded tables predict the training rows' event rate."""
-    rate = np.clip(outcome.centre, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+    rate = sigmoid(np.array(outcome.prior))
     totals, places = np.unique(total.round(9), return_inverse=True)
     shares = np.bincount(places, outcome.weight) / outcome.weight.sum()
     low, high = -100.0, 100.0
