@@ -151,7 +151,7 @@ def test_a_study_is_never_overwritten(tmp_path):
         ({"sets": ["columns.id=[a"]}, "not valid YAML"),
         ({"sets": ["columns.protected=[sx]"]}, "Did you mean sex"),
         ({"sets": ["features.f=dbt * 2"]}, "Did you mean debt"),
-        ({"sets": ["models.m={kind: tre}"]}, "Did you mean tree"),
+        ({"sets": ["models.m={kind: trie}"]}, "Did you mean tree"),
         ({"sets": ["split.method=time"]}, "needs columns.time"),
         ({"example": "sale"}, "Did you mean sales"),
         ({"example": "gmsc", "data": None, "target": None}, "--data cs-training.csv"),

@@ -235,6 +235,18 @@ def test_what_is_set_wins_and_steers_the_reading(study_of, random):
     assert params.report.title == "2024-01-01"
 
 
+def test_a_default_model_can_be_changed_and_named(study_of):
+    params = study_of("models.tree.params.max_depth=2", "select.champion=tree")
+    assert params.models["tree"] == Entry(kind="tree", params={"max_depth": 2})
+    assert params.models.keys() == default_models("binary", ROWS).keys()
+
+
+def test_a_list_that_is_set_says_what_it_leaves_out(study_of, capsys):
+    params = study_of("columns.protected=[a]", sex=repeated("f", "m"))
+    assert params.columns.protected == ["a"]
+    assert "columns.protected is as you set it, without sex" in capsys.readouterr().out
+
+
 def test_a_doubt_names_the_option_to_add(study_of, tmp_path):
     with pytest.raises(UserError, match=r"--set columns\.types\.opened=%d/%m/%Y or --set"):
         study_of(opened=repeated("01/02/2024", "03/04/2024"))

@@ -1,7 +1,7 @@
 """`upgrade` renews the pipeline and adds keys, and the user loses nothing."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -126,6 +126,7 @@ VALUES = st.recursive(
 
 
 @given(st.sampled_from([("features",), ("target", "positive"), ("split", "where")]), VALUES)
+@example(("features",), ["?1", {"?": "|"}])
 def test_any_value_is_written_so_that_it_reads_back(key, value):
     file, expected = ParamsFile(OLD), YAML(typ="safe").load(OLD)
     file.replace(key, value)

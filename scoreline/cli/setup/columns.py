@@ -20,9 +20,10 @@ def choose_protected(survey: Survey) -> None:
     # An excluded column may still feed a feature, so it needs protecting too.
     names = {*survey.inputs(), *roles.listed("exclude")}
     found = [name for name in frame if name in names and _is_protected(frame[name])]
-    survey.extend("columns.protected", found, "audited for fairness, and never inputs")
+    survey.extend("columns.protected", found, "sensitive, so for the fairness audit only")
     ages = [n for n in survey.inputs() if words.AGE.fullmatch(n) and _holds_ages(frame[n])]
-    survey.extend("columns.segments", ages[:1], "an input, but figures are also given by it")
+    if ages:
+        survey.choose("columns.segments", ages[:1], "an input, but figures are also given by it")
 
 
 def _is_protected(column: pd.Series) -> bool:

@@ -124,7 +124,9 @@ def _rendered(key: Key, value: Any, indent: int) -> list[str]:
 def _styled(value: Any, room: int | None) -> Any:
     """Lists and mappings go on one line where they fit in `room` characters."""
     if isinstance(value, str):
-        return DoubleQuotedScalarString(value) if value.lower() in _OLD_FLAGS else value
+        # ruamel.yaml would leave a leading ? bare in a list, where it cannot read it back.
+        bare = value[:1].isalnum() and value.isprintable() and value.lower() not in _OLD_FLAGS
+        return value if bare else DoubleQuotedScalarString(value)
     if not isinstance(value, dict | list):
         return value
     fits = room is None or not value or len(inline(value)) <= room
@@ -133,7 +135,7 @@ def _styled(value: Any, room: int | None) -> Any:
         styled = CommentedSeq(_styled(item, None if fits else _WIDTH - 8) for item in value)
     else:
         styled = CommentedMap(
-            (name, _styled(item, None if fits else _WIDTH - 6 - len(str(name))))
+            (_styled(name, None), _styled(item, None if fits else _WIDTH - 6 - len(str(name))))
             for name, item in value.items()
         )
     if fits:

@@ -1,21 +1,24 @@
-"""Features to propose, from the columns' names and values. No outcome is read."""
+"""Features to propose, from the columns' names and values. No outcome is read.
+
+docs/own-data.md has the cross-validated gain of each kind, and of those that are left out.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import islice
 
 import pandas as pd
 from sqlglot.dialects.duckdb import DuckDB
 
 from scoreline.cli.setup import words
 from scoreline.cli.setup.columns import quantities
-from scoreline.cli.setup.survey import Survey, is_date, is_whole
+from scoreline.cli.setup.survey import Survey, is_date
 from scoreline.core.names import column_key
 
 _NUMBERED = re.compile(r"(.*[^\d_]_?)([0-9]{1,3})")
-_FAMILIES, _RATIOS, _DIFFERENCES = 4, 6, 4
+_FAMILIES, _RATIOS, _DIFFERENCES = 4, 3, 4
 _ROWS = 50_000
 
 
@@ -38,7 +41,6 @@ def propose_features(survey: Survey) -> list[Proposal]:
         *(summary for family in families for summary in _summaries(numbers[family])),
         *islice(_ratios(numbers.drop(columns=later)), _RATIOS),
         *islice(_days(frame, survey.inputs(), survey.roles.time), _DIFFERENCES),
-        *islice(_years(numbers), _DIFFERENCES),
     ]
     params = survey.params
     taken = set(map(column_key, [*frame.columns, *params.history, *params.features]))
@@ -84,14 +86,16 @@ def _summaries(family: pd.DataFrame) -> Iterator[Proposal]:
 
 
 def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
-    """What is owed, over the limit, income or value that it is measured against."""
-    named = [name for name in numbers if not words.NOT_AN_AMOUNT.search(name)]
-    named = [name for name in named if words.OWED.search(name) or words.MEANS.search(name)]
-    amounts = [name for name in named if numbers[name].nunique() > 30]
-    means = [n for n in amounts if words.MEANS.search(n) and (numbers[n] > 0).mean() > 0.7]
-    owed = [name for name in amounts if not words.MEANS.search(name)]
-    for below, above in product(means, owed):
-        yield Proposal(f"{above}_to_{below}", f"{_sql(above)} / {_sql(below)}", (above, below))
+    """The share of a credit limit that a balance uses."""
+    named = [name for name in numbers if words.BALANCE.search(name) or words.LIMIT.search(name)]
+    amounts = [n for n in named if not words.NOT_AN_AMOUNT.search(n) and numbers[n].nunique() > 30]
+    limits = [name for name in amounts if words.LIMIT.search(name)]
+    # Among several limits, the names do not say which one is a balance's own.
+    if len(limits) == 1:
+        (limit,) = limits
+        for balance in (name for name in amounts if name != limit):
+            sql = f"{_sql(balance)} / {_sql(limit)}"
+            yield Proposal(f"{balance}_to_{limit}", sql, (balance, limit))
 
 
 def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[Proposal]:
@@ -101,15 +105,3 @@ def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[
         if is_date(frame[name]) and frame[name].median() < frame[time].median():
             sql = f"date_diff('day', {_sql(name)}, {_sql(time)})"
             yield Proposal(f"days_since_{name}", sql, (name, time))
-
-
-def _years(numbers: pd.DataFrame) -> Iterator[Proposal]:
-    years = [
-        name
-        for name, column in numbers.items()
-        if words.YEAR.search(name) and is_whole(column) and 1800 < column.median() < 2100
-    ]
-    latest = max(years, key=lambda name: numbers[name].mean(), default="")
-    for name in years:
-        if name != latest:
-            yield Proposal(f"since_{name}", f"{_sql(latest)} - {_sql(name)}", (latest, name))

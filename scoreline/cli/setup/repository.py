@@ -19,6 +19,7 @@ _IGNORED = """\
 .venv/
 __pycache__/
 *.before-upgrade
+.scoreline-*/
 """
 # What `dvc init` writes, but with reporting off from the start.
 _DVC_FILES = {

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from scoreline.cli.setup.examples import example_params, write_example_table
@@ -26,8 +26,9 @@ from scoreline.tables.source import fetch, is_url, shown
 class Made:
     """What `init` has to tell."""
 
-    choices: dict[Key, Choice] = field(default_factory=dict)
-    leak: str | None = None
+    choices: dict[Key, Choice]
+    overruled: list[str]
+    leak: str | None
 
 
 def make_study(
@@ -63,7 +64,7 @@ def make_study(
         remove_outputs(study)
         write_text(study / REQUIREMENTS, requirements_text())
         create_repository(study, _inside(folder, data) if data and copy else [])
-    return Made(survey.choices, leak)
+    return Made(survey.choices, survey.overruled, leak)
 
 
 def _copy_of(data: str) -> Path:

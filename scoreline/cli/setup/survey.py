@@ -9,7 +9,8 @@ import pandas as pd
 from scoreline.cli.setup.keys import neutral_params
 from scoreline.cli.setup.params_file import Key
 from scoreline.cli.setup.settings import Setting, with_settings
-from scoreline.core.params import parse_params
+from scoreline.core.errors import listing
+from scoreline.core.params import check_section
 from scoreline.core.schema import Params
 from scoreline.tables.roles import Roles
 
@@ -29,6 +30,7 @@ class Survey:
     settings: list[Setting]
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     choices: dict[Key, Choice] = field(default_factory=dict)
+    overruled: list[str] = field(default_factory=list)
     _neutral: dict[str, Any] = field(default_factory=neutral_params)
 
     def is_set(self, dotted: str) -> bool:
@@ -40,7 +42,13 @@ class Survey:
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
         """Add columns to a list, such as columns.exclude."""
-        if names:
+        if self.is_set(dotted):
+            kept = set(self.inputs())
+            if left := [name for name in names if name in kept]:
+                self.overruled.append(
+                    f"{dotted} is as you set it, without {listing(left)} ({why})."
+                )
+        elif names:
             earlier = self.choices.get(tuple(dotted.split(".")), Choice([], ""))
             self.choose(dotted, earlier.value + names, "; ".join(filter(None, [earlier.why, why])))
 
@@ -51,9 +59,8 @@ class Survey:
 
     @property
     def params(self) -> Params:
-        raw = self.raw
-        # The models are chosen last.
-        return parse_params(raw | {"models": raw["models"] or {"baseline": {"kind": "baseline"}}})
+        """Without the models, which are chosen last and may be only partly set until then."""
+        return check_section(Params, self.raw | {"models": {}, "tune": {}})
 
     @property
     def roles(self) -> Roles:

@@ -31,6 +31,12 @@ def tell(folder: Path, made: Made) -> str:
         if params.target.task == "binary" and decision.cost_fn == decision.cost_fp:
             advice += "\nSet decision.cost_fn and cost_fp: a miss and a false alarm now cost alike."
         parts.append(advice)
+    if made.overruled:
+        parts.append(printable(" ".join(made.overruled)))
+    if shown(params.source.path) != params.source.path:
+        parts.append(
+            "The whole URL is now in git. Before sharing it, check that it holds no secret."
+        )
     if made.leak:
         parts.append(f"The run will stop until you settle this. {made.leak}")
     if installed_from() is None:

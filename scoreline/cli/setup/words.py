@@ -74,7 +74,6 @@ PERIOD = re.compile(
     r"(?:(?:snapshot|report|reporting|obs|observation|fiscal)_)?"
     r"(?:time|period|periodo|month|mes|week|quarter|year|ano|wave|snapshot|yyyymm|year_?month)"
 )
-YEAR = _within("year yr ano annee jahr год")
 
 # Names of protected columns, and labels that show one whatever its name.
 PROTECTED = _within(
@@ -111,10 +110,7 @@ NOMINAL = re.compile(
 )
 COUNTED = _within("n num number count total sum amount amt years months days age per in at since")
 
-# Names of amounts: what is owed, and what it is measured against.
-OWED = _within(
-    r"bal balance bill debt loan due mortdue mortgage funded instal+ments? payments? requested "
-    r"saldo deuda cuota monto prestamo"
-)
-MEANS = _within(r"limit lim income inc salary value limite cupo ingresos? salario renda доход")
+# Names of amounts.
+BALANCE = _within("bal balance bill debt owed outstanding saldo deuda solde задолженность")
+LIMIT = _within("limit lim limite cupo kreditlimit лимит")
 NOT_AN_AMOUNT = _within(r"ratio rate pct percent share util\w* to per num number count score")
