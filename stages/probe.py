@@ -2,23 +2,27 @@
 
 from scoreline.core import paths
 from scoreline.core.errors import run
-from scoreline.core.files import read_json, write_json
+from scoreline.core.files import write_json
 from scoreline.core.fingerprints import (
     candidate_file,
     fingerprints,
     is_changed,
+    last_source_state,
     remove_other_candidates,
     write_fingerprints,
 )
 from scoreline.core.metrics import ranking_metric
+from scoreline.core.outputs import declared_outputs, refuse_source_among, remove_unfinished
 from scoreline.core.params import load_params
 from scoreline.core.template import require_current_pipeline
-from scoreline.tables.source import fingerprint
+from scoreline.tables.source import fingerprint, is_url
 
 
 def main() -> None:
     require_current_pipeline()
-    params = load_params()
+    params, outputs = load_params(), declared_outputs()
+    if not is_url(params.source.path):
+        refuse_source_among(outputs, params.source.path)
     ranking_metric(params.select.metric, params.target.task, "select.metric")
     files = fingerprints(params)
     for name, entry in params.candidates.items():
@@ -27,10 +31,10 @@ def main() -> None:
             from scoreline.models.entries import check_entry
 
             check_entry(name, entry, params.target.task)
-    last = read_json(paths.SOURCE_STATE) if paths.SOURCE_STATE.exists() else None
-    write_json(paths.SOURCE_STATE, fingerprint(params.source, last))
+    write_json(paths.SOURCE_STATE, fingerprint(params.source, last_source_state()))
     write_fingerprints(files)
     remove_other_candidates(params)
+    remove_unfinished(outputs)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,12 @@
 
 import difflib
 import errno
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from typing import NoReturn
+
+from scoreline.core.scratch import removed_on_termination
 
 _LISTED = 40
 
@@ -33,7 +36,12 @@ def unknown(where: str, found: object, allowed: Iterable[object], noun: str) -> 
 def run(main: Callable[[], object]) -> None:
     """Run a stage or a command. A user's mistake exits 1 with a message; a bug keeps its trace."""
     try:
-        main()
+        with removed_on_termination():
+            main()
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
+    except MemoryError:
+        _stop("There is not enough memory for this job. Free some, or use fewer rows or columns.")
     except UserError as error:
         _stop(str(error))
     except OSError as error:

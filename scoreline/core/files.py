@@ -2,13 +2,14 @@
 
 import json
 import math
-import os
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core.errors import UserError
+from scoreline.core.scratch import scratch_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,13 +20,24 @@ _DIGITS = 7
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device is written to, not replaced. A folder fails at once, by its name.
+        yield path
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with scratch_for(path) as scratch:
+        try:
+            if path.exists():
+                # A file that its owner made private stays private.
+                scratch.touch()
+                with suppress(PermissionError):
+                    scratch.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)
+            yield scratch
+            scratch.replace(path)
+        except OSError as error:
+            if error.filename == str(scratch):
+                error.filename = str(path)
+            raise
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:

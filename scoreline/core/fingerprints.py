@@ -14,7 +14,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from scoreline.core import paths
-from scoreline.core.files import write_text
+from scoreline.core.files import read_json, write_text
 from scoreline.core.schema import Params
 from scoreline.core.versions import code_versions
 
@@ -94,7 +94,15 @@ def candidate_file(name: str) -> Path:
 
 
 def is_changed(path: Path, text: str) -> bool:
-    return not path.is_file() or path.read_text(encoding="utf-8") != text
+    return not path.is_file() or path.read_bytes() != text.encode()
+
+
+def last_source_state() -> dict[str, Any] | None:
+    """What `probe` last saw of the source, unless a crash left that unreadable."""
+    try:
+        return dict(read_json(paths.SOURCE_STATE))
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def write_fingerprints(files: dict[Path, str]) -> None:

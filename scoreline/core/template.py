@@ -25,7 +25,7 @@ def pipeline_files() -> list[Path]:
 
 def outdated_files(study: Path) -> list[Path]:
     def text(path: Path) -> str | None:
-        return path.read_text(encoding="utf-8") if path.is_file() else None
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
 
     return [path for path in pipeline_files() if text(study / path) != text(template_root() / path)]
 
