@@ -46,6 +46,11 @@ def _thresholds(cases: Cases) -> pd.DataFrame:
     return pd.DataFrame({"threshold": thresholds, **columns})
 
 
+def _without_model(cases: Cases) -> pd.DataFrame:
+    """The cost per case of flagging no case, and of flagging all."""
+    return pd.DataFrame({"flagged": [0, 1], "cost": Sweep.of(cases).cost[[0, -1]]})
+
+
 def _confusion(cases: Cases, task: Task) -> pd.DataFrame:
     counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int)
     cells = [(task.classes[a], task.classes[c], count) for (a, c), count in np.ndenumerate(counts)]
@@ -122,4 +127,6 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
         "confusion": _confusion(champion, task),
         "probabilities": _stacked({name: _probabilities(cases) for name, cases in shown.items()}),
     }
-    return series | ({"threshold": _thresholds(champion)} if task.name == "binary" else {})
+    if task.name == "binary":
+        series |= {"threshold": _thresholds(champion), "without_model": _without_model(champion)}
+    return series

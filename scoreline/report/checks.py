@@ -74,7 +74,7 @@ def grade_test(calibration: Record) -> Table:
         "p": lambda grade: p_value(grade["p_too_low"]),
         "Result": lambda grade: status(grade["status"]),
     }
-    caption = "Jeffreys test. A small p says that the grade's predicted event rate is too low."
+    caption = "Jeffreys test. A p near 0 says that the prediction is too low; near 1, too high."
     return Table.of("Back-test of each grade", calibration["grades"], columns, caption)
 
 

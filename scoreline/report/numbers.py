@@ -81,7 +81,7 @@ def figure(metric: str, value: Number, sign: str = "", finer: bool = False) -> s
 
 
 def span(low: Number, high: Number, show: Callable[[Number], str] = amount) -> str:
-    return f"{show(low)} to {show(high)}" if defined(low) and defined(high) else ""
+    return f"{show(low)} to {show(high)}" if defined(low) and defined(high) and low != high else ""
 
 
 def metric_label(metric: str) -> str:

@@ -74,10 +74,19 @@ class Results:
         return others | plain | {self.champion: colours.INK}
 
     @cached_property
+    def main_classes(self) -> list[str]:
+        """The commonest, as many as have a colour of their own, in the task's order."""
+        sizes = self.data["training_outcomes"]
+        common = sorted(sizes, key=lambda name: -sizes[name])[: len(colours.SERIES)]
+        return [name for name in self.task.classes if name in common]
+
+    @cached_property
     def class_colours(self) -> dict[str, str]:
         """By `words.classes`. An event is red only where it is bad news."""
         if self.task.name != "binary":
-            return colours.in_turn(self.words.classes)
+            # Colours run out and repeat, so the classes that charts show get theirs first.
+            given = colours.in_turn(dict.fromkeys([*self.main_classes, *self.words.classes]))
+            return {name: given[name] for name in self.words.classes}
         pair = [colours.BLUE, colours.RED] if self.words.adverse else [colours.AMBER, colours.BLUE]
         return dict(zip(self.words.classes, pair, strict=True))
 
@@ -94,6 +103,10 @@ class Results:
             zip(["low outcomes", "middling outcomes", "high outcomes"], scale, strict=True)
         )
         return dict(bands if len(labels) == 3 else bands[::2][: len(labels)])
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.params.columns.weight or self.params.target.population_rate)
 
     def figures_of(self, name: str) -> Record:
         """A model's entry in metrics/models.json; the champion's with its calibration."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from scoreline.core.tasks import Task
 
-_YES = {"1", "yes", "y", "true", "t", "si", "sí", "sim", "oui", "ja"}
+_YES = {"1", "yes", "y", "true", "si", "sí", "sim", "oui", "ja"}
+_NO = {"0", "no", "n", "false", "não", "nao", "non", "nein", "nee"}
 _REFUSALS = {"decline", "reject", "refuse", "deny"}
 _KINDS = {
     "baseline": "the same guess for every case",
@@ -74,8 +75,9 @@ class Words:
     @property
     def event(self) -> str:
         """The target's label alone where it is a yes or no, and otherwise with its class."""
-        positive = self.task.classes[1]
-        return self.target if positive.casefold() in _YES else f"{self.target}: {positive}"
+        negative, positive = self.task.classes
+        is_flag = negative.casefold() in _NO and positive.casefold() in _YES
+        return self.target if is_flag else f"{self.target}: {positive}"
 
     @property
     def outcome(self) -> str:

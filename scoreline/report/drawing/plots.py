@@ -91,7 +91,7 @@ class Plot:
     def draw(self) -> Figure:
         height = 175 if self.size == "small" else 255
         sheet = Sheet(self.size, height, _keys(self.layers))
-        left = 24 if self.y.style == "hidden" else 54
+        left = self.y.margin
         width, top = sheet.width - left - 16, 16 if self.mark else 8
         axes = sheet.axes(left, 38, width, height - 38 - top)
         _paint(axes, self.layers)
@@ -127,12 +127,13 @@ class Panels:
 
     def draw(self) -> Figure:
         titles = 13 * len(self.rows[0][0].titles) + 6
-        down, across = self.height + titles + 24, (WIDTHS[self.size] - 54) / len(self.rows[0])
+        margin = max(self.y.margin, 56)
+        down, across = self.height + titles + 24, (WIDTHS[self.size] - margin) / len(self.rows[0])
         layers = [layer for row in self.rows for panel in row for layer in panel.layers]
         sheet = Sheet(self.size, down * len(self.rows) + 18, _keys(layers))
         for up, row in enumerate(reversed(self.rows)):
             for place, panel in enumerate(row):
-                left, bottom = 54 + place * across, 38 + up * down
+                left, bottom = margin + place * across, 38 + up * down
                 axes = sheet.axes(left, bottom, across - 20, self.height)
                 _paint(axes, panel.layers)
                 self.x.apply(axes.xaxis, across - 30, labelled=False)

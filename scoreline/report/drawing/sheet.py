@@ -120,6 +120,13 @@ class Scale:
     limits: tuple[float, float] | None = None
     levels: Sequence[str] = ()
 
+    @property
+    def margin(self) -> float:
+        """The room that it needs at the left of a chart, as its y axis."""
+        if self.levels:
+            return min(max(map(width_of, self.levels)), 90) + 26
+        return 24 if self.style == "hidden" else 56
+
     def apply(self, axis: Axis, room: float, labelled: bool = True) -> None:
         """`room` is the axis's length."""
         across = axis.axis_name == "x"  # type: ignore[attr-defined]
@@ -133,7 +140,7 @@ class Scale:
         if labelled:
             axis.set_label_text(fit(self.label, room + 30))
             # A fixed place spares matplotlib from measuring every tick's label.
-            offset = -(22 if across else 8 if self.style == "hidden" else 38)
+            offset = -22 if across else 16 - self.margin
             box = axis.axes.bbox
             place = (0.5, offset / box.height) if across else (offset / box.width, 0.5)
             axis.set_label_coords(*place)
@@ -145,7 +152,7 @@ class Scale:
         elif self.levels:
             widest = min(max(map(width_of, self.levels)) + 4, 75) if across else LINE
             places = range(0, len(self.levels), int(len(self.levels) * widest // room) + 1)
-            each = room / len(places) if across else 36
+            each = room / len(places) if across else 90
             axis.set_ticks(list(places), [fit(self.levels[place], each) for place in places])
         elif self.style == "date":
             locator = AutoDateLocator(minticks=2, maxticks=most + 2)

@@ -22,11 +22,13 @@ def blocks(results: Results) -> list[Block]:
     histograms = results.series("probabilities")
     if binary:
         names = [n for n in contenders(results) if results.models[n]["kind"] != "baseline"]
-        names = [name for name in names if name != results.champion]
-        styles: Styles = {n: (results.model_colours[n], "line") for n in names[: _MOST_CURVES - 1]}
+        # The leaderboard's order, so that where models are many the best are drawn.
+        ranked = [entry["name"] for entry in results.validated["leaderboard"]["models"]]
+        names = [n for n in ranked if n in names and n != results.champion][:_MOST_CURVES]
+        styles: Styles = {name: (results.model_colours[name], "line") for name in names}
         styles[results.champion] = (colours.INK, "bold")
     else:
-        names = results.task.classes[:_MOST_CURVES]
+        names = results.main_classes
         styles = {name: (results.class_colours[name], "line") for name in names}
     main = [_roc(results, styles), _precision_recall(results, styles), calibration(results)]
     main.append(_histogram(results, histograms) if binary else _class_calibration(results, styles))
@@ -83,7 +85,9 @@ def _roc(results: Results, styles: Styles) -> Figure:
     auc = figure("roc_auc", results.summary["test"]["roc_auc"])
     caption = "Events caught, against other cases flagged, at every cut-off."
     if results.task.name == "multiclass":
-        caption = "Each class against the rest, for the champion."
+        few = len(styles) < len(results.task.classes)
+        which = f"Each of the {len(styles)} commonest classes" if few else "Each class"
+        caption = f"{which} against the rest, for the champion."
     caption += f" Nearer the top left is better; dashes are chance. The champion's AUC is {auc}."
     return Figure("roc", "ROC curves", caption, _roc_plot(results, styles))
 

@@ -176,11 +176,13 @@ def _grades(results: Results) -> list[Block]:
         {"predicted": colours.GREY, "observed": event},
     )
     caption = "The observed rate rises from each grade to the next."
-    if known != sorted(known):
+    if len(known) < 2:
+        caption = "Every test case has the same grade."
+    elif known != sorted(known):
         caption = "The observed rate does not rise at every step. Small grades can swap by chance."
     return [
         Table.of(
             "The grades", grades, columns, "From the least likely to be an event, to the most."
         ),
-        Figure("grades", "Event rate by grade", caption if known[1:] else "", chart),
+        Figure("grades", "Event rate by grade", caption, chart),
     ]

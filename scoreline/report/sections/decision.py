@@ -57,6 +57,7 @@ def _confusion(results: Results) -> Figure:
     chart = Heat(
         shares, rows, columns, texts, "observed", title, size="wide" if rows[8:] else "normal"
     )
+    caption += " Counts are of rows, without their weights." * results.is_weighted
     caption = f"Test cases, shaded by their share of the row. {caption}"
     return Figure("confusion", "Confusion matrix", caption, chart)
 

@@ -32,9 +32,10 @@ def balance(results: Results) -> Figure:
     shown, total = names[:_CLASSES], sum(sizes.values())
     rarest = names[-1]
     caption = f"The rarest of {len(names)} classes is “{rarest}”, with {count(sizes[rarest])} rows."
+    caption += f" The {len(shown)} commonest are drawn." * (len(shown) < len(names))
     if results.task.name == "binary":
         caption = f"{percent(sizes[words.classes[1]] / total)} of the training rows are events."
-    if results.params.columns.weight or results.params.target.population_rate:
+    if results.is_weighted:
         caption += " These are plain counts; all other shares are weighted."
     chart = Bars(
         shown,

@@ -139,15 +139,23 @@ def _fitted(results: Results, found: Record, number: int) -> Figure:
     return Figure(f"fitted_{number}", f"Models of {found['x_axis']['label']} alone", caption, chart)
 
 
+def _padded(grid: list[float], axis: Record) -> np.ndarray:
+    """With a step more at each end, so that no point lies on the frame."""
+    step = 0.5 if axis["levels"] else 0.02 * np.ptp(grid) or 0.5
+    return np.array([grid[0] - step, *grid, grid[-1] + step])
+
+
 def _regions(results: Results, found: Record) -> Figure:
     points = {key: np.array(values) for key, values in found["points"].items()}
-    layers = []
+    grid_x, grid_y = (_padded(found[key], found[f"{key}_axis"]) for key in "xy")
+    chosen, layers = np.pad(found["chosen"], 1, mode="edge"), []
     for place, (label, colour) in enumerate(results.class_colours.items()):
-        own, region = points["class"] == place, np.array(found["chosen"]) == place
-        if region.any() and min(region.shape) > 1:
-            layers.append(Layer(found["x"], found["y"], "region", colour, spread=region))
+        own = points["class"] == place
+        if (chosen == place).any():
+            layers.append(Layer(grid_x, grid_y, "region", colour, spread=chosen == place))
         layers.append(Layer(points["x"][own], points["y"][own], "points", colour, label))
-    x, y = (scale_of(found[f"{k}_axis"], (min(found[k]), max(found[k]))) for k in "xy")
+    x = scale_of(found["x_axis"], (grid_x[0], grid_x[-1]))
+    y = scale_of(found["y_axis"], (grid_y[0], grid_y[-1]))
     caption = (
         f"The shade is the class that the model finds likeliest. Of the {count(len(points['x']))} "
         "training rows drawn, those on another class's shade are its mistakes."

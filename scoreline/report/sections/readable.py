@@ -169,8 +169,7 @@ def _glassbox(results: Results, name: str, cells: list[Record]) -> list[Block]:
     every = Table(
         "By size of effect", ["Table", "Cells", "Mean effect on the score"], overview[:_TABLES]
     )
-    return [
-        Heading("Lookup tables"),
-        Text(text),
-        Folded(f"The main tables of {name}", [Gallery(main), every]),
-    ]
+    shown: list[Block] = [Gallery(main), every]
+    if name != results.champion:
+        shown = [Folded(f"The main tables of {name}", shown)]
+    return [Heading("Lookup tables"), Text(text), *shown]

@@ -37,5 +37,6 @@ def _params(results: Results) -> str:
     content["source"]["path"] = shown(results.params.source.path)
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.representer.sort_base_mapping_type_on_output = False
+    writer.default_flow_style, writer.width = False, 100
     writer.dump(content, text)
     return text.getvalue()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from scoreline.core.params import BLEND
 from scoreline.report import checks, colours
 from scoreline.report.numbers import (
     amount,
@@ -29,7 +28,7 @@ _SLIGHT = 0.1
 def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
     cards = [use(results), _drivers(results), _validation(results), _limits(results)]
-    lead = f"{champion_sentence(results)} {_quality(results)}"
+    lead = f"{champion_sentence(results)} {_quality(results)}{_benchmarks(results)}"
     tiles = [*_tiles(results), checks.verdict_tile(results.validation["counts"])]
     return [Text(lead), Tiles(tiles), Gallery(cards)]
 
@@ -51,6 +50,16 @@ def _quality(results: Results) -> str:
         f"{unseen} it ranks a case with “{words.event}” (an event) above a case without "
         f"{100 * test['roc_auc']:.0f} times in 100. Tossing a coin would give 50."
     )
+
+
+def _benchmarks(results: Results) -> str:
+    verdicts = {"better": "measurably better than", "worse": "measurably worse than"}
+    against = [
+        f"{verdicts.get(one['difference']['verdict'], 'not measurably different from')} "
+        f"“{one['label']}”"
+        for one in results.validated["benchmarks"]["benchmarks"]
+    ]
+    return f" The model is {joined(against)}." if against else ""
 
 
 def _by_class(results: Results) -> dict[str, Record]:
@@ -77,7 +86,7 @@ def _tiles(results: Results) -> list[Item]:
         right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
     _, cost = _plain_policy(results)
-    saving = cost - results.summary["test"]["cost"]
+    saving = round(cost - results.summary["test"]["cost"], 5)
     change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
         _tile(results, "roc_auc"),
@@ -99,11 +108,8 @@ def _shares(outcome: Record) -> list[float]:
 
 def _plain_policy(results: Results) -> tuple[str, float]:
     """The cheaper way to decide with no model, and its cost per case."""
-    outcome, costs = results.test_decision["outcome"], results.policy["costs"]
-    plain = {"no case": outcome["cost"] + outcome["saving_against_approving_all"]}
-    if not costs["per_case"]["features"]:
-        plain["every case"] = costs["fp"] * sum(_shares(outcome)[1::2])
-    return min(plain.items(), key=lambda pair: pair[1])
+    nobody, everyone = results.series("without_model")["cost"]
+    return ("no case", nobody) if nobody <= everyone else ("every case", everyone)
 
 
 def _cut_off(results: Results) -> Card:
@@ -209,6 +215,6 @@ def _limits(results: Results) -> Card:
     else:
         text = "The test rows were not chosen by date, so new cases may fare worse."
         items.append(Item("It may not hold later.", text))
-    if results.champion != BLEND and results.models[results.champion].get("cv_is_optimistic"):
+    if results.models[results.champion].get("cv_is_optimistic"):
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     return Card("What it cannot tell", [Items(items)])

@@ -104,7 +104,8 @@ def _over_time(results: Results, time: Record) -> list[Block]:
         ),
     ]
     total = count(sum(period["rows"] for period in periods))
-    text = f"By {time['label']}, on {total} rows, each scored by a model that never saw it."
+    unit = f"{time['unit']} of " * (time["unit"] != "value")
+    text = f"By {unit}“{time['label']}”, on {total} rows, each scored by a model that never saw it."
     return [Heading("Over time"), Text(text), Gallery(figures)]
 
 

@@ -1,0 +1,47 @@
+"""monitor.html, from real runs of the command."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from scoreline.cli.main import app
+from tests.report.studies import words_of
+from tests.support import synthetic_table
+
+
+def monitored(study, table, folder):
+    table.to_parquet(folder / "new.parquet")
+    arguments = ["monitor", str(study.model_path), str(folder / "new.parquet"), "-o", str(folder)]
+    CliRunner().invoke(app, arguments, catch_exceptions=False)
+    result = json.loads((folder / "monitor.json").read_bytes())
+    return result, words_of((folder / "monitor.html").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(("name", "task"), [("loans", "binary"), ("prices", "regression")])
+def test_drift_raises_an_alert_on_the_page(reported, tmp_path, name, task):
+    table = synthetic_table(task, rows=900, seed=5)
+    table["debt"] += 0.4
+    result, words = monitored(reported(name), table, tmp_path)
+    assert result["alert"]
+    assert "Alert:" in words
+    assert "Predicted against observed" in words
+    assert all(check["sentence"] in words for check in result["checks"].values())
+
+
+def test_a_file_without_outcomes_has_no_back_test(reported, tmp_path, browser):
+    table = synthetic_table(rows=900, seed=5).drop(columns="y")
+    result, words = monitored(reported("loans"), table, tmp_path)
+    assert "Alert:" not in words
+    assert "Back-test" not in words
+    assert result["notes"][0] in words
+    page = browser.new_page(viewport={"width": 400, "height": 800})
+    page.goto((tmp_path / "monitor.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_it_needs_no_matplotlib():
+    script = "import sys, scoreline.report.monitor_page; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

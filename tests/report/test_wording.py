@@ -1,0 +1,92 @@
+"""Figures and labels as text."""
+
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scoreline.core.tasks import Task
+from scoreline.report import numbers
+from scoreline.report.checks import tally
+from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
+from scoreline.report.sections import tuning
+from scoreline.report.words import Words
+from tests.report.studies import words_of
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        (numbers.amount(180528.4), "180,528"),
+        (numbers.amount(-0.012345), "−0.0123"),
+        (numbers.amount(3.2e-9), "3.20e−09"),
+        (numbers.amount(None), "–"),
+        (numbers.fixed(-0.0001), "0.000"),
+        (numbers.quantity(2.50), "2.5"),
+        (numbers.quantity(100.0), "100"),
+        (numbers.among(1984, [1900, 2010]), "1984"),
+        (numbers.among(1984, [0, 5000]), "1,984"),
+        (numbers.among(42.0346, [41.99, 42.06]), "42.035"),
+        (numbers.percent(0.00004), "0.004%"),
+        (numbers.percent(float("nan")), "–"),
+        (numbers.rate(0.0017), "0.17%"),
+        (numbers.chance(0.25), "25%"),
+        (numbers.span(0.5, 0.5), ""),
+        (numbers.joined("abc"), "a, b and c"),
+        (numbers.joined("abcde", 3), "a, b and 3 more"),
+        (numbers.joined(["a, b", "c"]), "a, b; c"),
+        (tally({"pass": 3, "watch": 0, "fail": 0}), "All 3 checks pass."),
+        (tally({"pass": 1, "watch": 0, "fail": 2}), "Of 3 checks, 2 fail and 1 passes."),
+    ],
+)
+def test_figures_read_well(shown, expected):
+    assert shown == expected
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6).filter(lambda shares: sum(shares) > 0.01))
+def test_parts_of_a_thousand_add_up(shares):
+    parts = numbers.shares_of(1000, shares)
+    assert sum(parts) == 1000
+    assert parts == pytest.approx([1000 * share / sum(shares) for share in shares], abs=1)
+
+
+@given(st.text(max_size=120), st.integers(30, 300))
+def test_any_label_fits_its_room(text, room):
+    assert all(width_of(line) <= room + 1e-6 for line in [fit(text, room), *wrap(text, room)])
+
+
+def test_long_siblings_stay_apart():
+    assert len({fit(f"{'payment_history_' * 5}{month}", 120) for month in range(12)}) == 12
+
+
+@pytest.mark.parametrize(
+    ("labels", "event"),
+    [
+        ([["0"], ["1"]], "late"),
+        ([["No"], ["Sí"]], "late"),
+        ([["1"], ["0"]], "late: 0"),
+        ([["2"], ["1"]], "late: 1"),
+        ([["paid"], ["lost", "sold"]], "late: lost or sold"),
+    ],
+)
+def test_the_event_is_named_by_its_class_unless_that_is_a_plain_yes(labels, event):
+    task = Task(name="binary", target="y", labels=labels)
+    assert Words(task, {"y": "late"}, "flag", True).event == event
+
+
+def test_ticks_share_a_unit_and_their_places():
+    plot = Plot([Layer([0, 2e6], [0.1, 0.12])], Scale("price"), Scale("rate", "percent"))
+    drawn = words_of(to_svg(plot))
+    assert "0 0.5M 1.0M 1.5M 2.0M price" in drawn
+    assert "10.0% 10.5% 11.0%" in drawn
+
+
+def test_a_network_shows_its_learning_curve():
+    curve = {"loss": [0.6, 0.5, 0.4], "holdout_loss": [0.6, 0.5, 0.55], "best_epoch": 2}
+    details = {"layers": [4, 8, 1], "weight_count": 49, "learning_curve": curve}
+    results = SimpleNamespace(details={"mlp": details}, model_colours={"mlp": "#0072b2"})
+    _, gallery = tuning.blocks(results)
+    assert "Layers of 4, 8 and 1 units hold 49 weights." in gallery.blocks[0].caption
+    assert "kept: epoch 2" in words_of(to_svg(gallery.blocks[0].chart))
