@@ -70,10 +70,10 @@ def featurized_batches(
         raw = [name for name in [*wanted, *history.compared] if name not in history.names]
         reading = file.reading.only([*raw, *history.required])
         needed = [name for name in scorer.required if name not in history.names]
-        now = _whole(replay_file(path, reading, [*needed, *history.required], source))
-        before = _whole(replay_file(earlier, reading, history.required))
+        now = joined(replay_file(path, reading, [*needed, *history.required], source))
+        before = joined(replay_file(earlier, reading, history.required))
         shared = [name for name in now if name in before]
-        summaries = history.apply(_whole(iter([before[shared], now[shared]])))[history.names]
+        summaries = history.apply(joined(iter([before[shared], now[shared]])))[history.names]
         batches = iter([now.join(summaries.iloc[len(before) :].reset_index(drop=True))])
     return map(scorer.featurized, batches)
 
@@ -89,7 +89,7 @@ def _replayed(scorer: Scorer, source: Source, wanted: list[str]) -> Iterator[pd.
         raise UserError(f"{error}\n{hint}") from None
 
 
-def _whole(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:
+def joined(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:
     """Batches have their own sets of categories, which `concat` alone would turn into text."""
     frames = list(batches)
     categories = frames[0].select_dtypes("category").columns

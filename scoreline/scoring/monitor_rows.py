@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.metrics import Cases
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Source
-from scoreline.scoring.batches import _whole, featurized_batches
+from scoreline.scoring.batches import featurized_batches, joined
 from scoreline.scoring.model_file import ModelFile
 from scoreline.scoring.scorer import Scorer
 from scoreline.tables.linking import codes_of
@@ -101,7 +101,7 @@ def _sampled(batches: Iterator[pd.DataFrame]) -> tuple[int, pd.DataFrame]:
 
 
 def _lowest(frames: list[pd.DataFrame], most: int) -> pd.DataFrame:
-    frame = _whole(iter(frames))
+    frame = joined(iter(frames))
     if len(frame) <= most:
         return frame
     return frame.iloc[np.sort(np.argsort(frame["_lot"].to_numpy())[:most])].reset_index(drop=True)

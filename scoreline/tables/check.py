@@ -11,7 +11,7 @@ from scoreline.core.names import category_key
 from scoreline.tables.features import Features
 from scoreline.tables.history import History
 from scoreline.tables.inputs import Input, Inputs
-from scoreline.tables.leaks import leak_evidence
+from scoreline.tables.leaks import LeakError, leak_evidence
 from scoreline.tables.roles import Roles
 from scoreline.tables.rows import Folds, Rows, sample_rows
 
@@ -154,9 +154,4 @@ def _guard(inputs: list[Input], rows: Rows, folds: Folds, roles: Roles) -> None:
         and (evidence := leak_evidence(item, item.values(rows.frame[item.name]), rows, folds))
     }
     if leaks:
-        found = "\n".join(f"  {name}: {evidence}" for name, evidence in leaks.items())
-        raise UserError(
-            f'These columns seem to give away "{rows.task.target}":\n{found}\n'
-            "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
-            "If it is truly known when the decision is made, add it to columns.allow."
-        )
+        raise LeakError(rows.task.target, leaks)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scoreline.core.errors import UserError
 from scoreline.core.metrics import Cases, measure
 from scoreline.tables.inputs import Input
 from scoreline.tables.rows import Folds, Rows
@@ -16,6 +17,17 @@ _BEYOND_CHANCE = 3.5
 # A column that is filled in only after the outcome marks a set of rows of one class. The set
 # must be this pure, hold this share of the class, and have this many rows.
 _PURE, _COVERS, _ENOUGH = 0.99, 0.3, 30
+
+
+class LeakError(UserError):
+    def __init__(self, target: str, evidence: dict[str, str]) -> None:
+        found = "\n".join(f"  {name}: {words}" for name, words in evidence.items())
+        super().__init__(
+            f'These columns seem to give away "{target}":\n{found}\n'
+            "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
+            "If it is truly known when the decision is made, add it to columns.allow."
+        )
+        self.columns = list(evidence)
 
 
 def leak_evidence(item: Input, values: np.ndarray, rows: Rows, folds: Folds) -> str | None:

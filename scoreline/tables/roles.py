@@ -22,7 +22,9 @@ class Roles:
 
     def check_names(self) -> None:
         """The names that only the last stages would look up."""
-        self.listed("segments")
+        for key in ("segments", "protected", "benchmark"):
+            if self.target in self.listed(key):
+                raise UserError(f"params.yaml: columns.{key}: {self.target} is the target.")
         self.mapped("labels")
         self.many(self.params.report.facets, "report.facets")
 

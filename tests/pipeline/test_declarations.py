@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import grimp
+import pandas as pd
 import pytest
 
 from scoreline.core.fingerprints import STAGES as FINGERPRINTED
@@ -65,6 +66,9 @@ def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
     keys = set()
     record_params(monkeypatch, keys)
     OPENED.append([])
+    # Arrow opens its files outside Python, where the audit hook does not see them.
+    read = pd.read_parquet
+    monkeypatch.setattr(pd, "read_parquet", lambda p, **k: OPENED[-1].append(p) or read(p, **k))
     try:
         study.run_stage(stage)
     finally:

@@ -19,7 +19,6 @@ from scoreline.analysis.validation.formulas import cramers_v
 from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
 from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.words import Terms
-from scoreline.core.errors import UserError
 from scoreline.core.estimates import independent_rows
 from scoreline.core.intervals import estimate
 from scoreline.core.metrics import METRICS, Cases, measure
@@ -104,11 +103,6 @@ class Validator:
 
     def _column(self, name: str) -> pd.Series:
         """The training rows, then the test rows."""
-        if name == self.train.task.target:
-            raise UserError(
-                f"params.yaml: {name} is the target, so it cannot also be in columns.protected, "
-                "columns.segments or columns.benchmark."
-            )
         return pd.concat([self.train.frame[name], self.test.frame[name]], ignore_index=True)
 
     def _standard(self, cases: Cases, source: str) -> Standard | None:

@@ -1,30 +1,49 @@
-"""The models that a new study starts with."""
+"""The models that a new study starts with.
 
-from typing import Any
+Each beyond the plain kinds earned its place in the blend, in cross-validation across tables.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 from scoreline.core.schema import TaskName
+from scoreline.models.kind import ALL_TASKS
 
-# Above this many rows, the slow kinds cost far more time than they gain in a blend.
-_LARGE = 500_000
-_SLOW = {"scorecard", "glassbox", "forest", "mlp"}
-_KINDS = {
-    "binary": [
-        "baseline",
-        "logistic",
-        "tree",
-        "scorecard",
-        "glassbox",
-        "forest",
-        "mlp",
-        "boosting",
-    ],
-    "multiclass": ["baseline", "logistic", "tree", "glassbox", "forest", "mlp", "boosting"],
-    "regression": ["baseline", "linear", "tree", "glassbox", "forest", "mlp", "boosting"],
+_CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
+
+
+class _Default(NamedTuple):
+    entry: dict[str, Any]
+    # Above this many rows, it costs far more time than it gains.
+    most_rows: float = math.inf
+    tasks: tuple[TaskName, ...] = ALL_TASKS
+
+
+_WIDER_NETWORK = {"layers": [128, 128], "activation": "silu", "dropout": 0.3}
+_RANDOM_CUTS = {
+    "extra_trees": True,
+    "num_leaves": 48,
+    "feature_fraction": 0.6,
+    "learning_rate": 0.05,
 }
-_OPTIONS: dict[str, dict[str, Any]] = {"forest": {"params": {"extra_trees": True}}}
+_DEFAULTS = {
+    "baseline": _Default({"kind": "baseline"}),
+    "logistic": _Default({"kind": "logistic"}, tasks=_CLASSES),
+    "linear": _Default({"kind": "linear"}, tasks=("regression",)),
+    "splines": _Default(
+        {"kind": "logistic", "scale": "ramps", "params": {"C": 0.3}}, 20_000, _CLASSES
+    ),
+    "tree": _Default({"kind": "tree"}),
+    "scorecard": _Default({"kind": "scorecard"}, 500_000, ("binary",)),
+    "glassbox": _Default({"kind": "glassbox"}, 500_000),
+    "forest": _Default({"kind": "forest", "params": {"extra_trees": True}}, 100_000),
+    "mlp": _Default({"kind": "mlp", "params": _WIDER_NETWORK}, 500_000),
+    "boosting": _Default({"kind": "boosting"}),
+    "extra_boosting": _Default({"kind": "boosting", "params": _RANDOM_CUTS}, 100_000),
+}
 
 
 def default_models(task: TaskName, rows: int) -> dict[str, dict[str, Any]]:
-    """Entries for `models`, each named after its kind."""
-    kinds = [kind for kind in _KINDS[task] if rows <= _LARGE or kind not in _SLOW]
-    return {kind: {"kind": kind, **_OPTIONS.get(kind, {})} for kind in kinds}
+    """Entries for `models`."""
+    suited = {n: d for n, d in _DEFAULTS.items() if task in d.tasks and rows <= d.most_rows}
+    return {name: default.entry for name, default in suited.items()}

@@ -14,14 +14,15 @@ from scoreline.cli.setup.target import choose_event, choose_task
 from scoreline.core import limits, paths
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
+from scoreline.tables.leaks import LeakError
 from scoreline.tables.reading.table import Doubt, Hints, read_table
 
 _DOUBTS_SHOWN = 10
 _PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
 
 
-def plan_study(study: Path, survey: Survey, file: Path, name: str) -> str | None:
-    """Write params.yaml for `file`, which messages call `name`. Returns any leak's message."""
+def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:
+    """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
     _look_over(survey, file, name)
     proposals = propose_features(survey)
     _propose(survey, proposals)
@@ -33,7 +34,7 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> str | None
     _fit_split(study, survey)
     leak = rehearse_check(study)
     # Excluding a leak would leave it in a feature that was made from it.
-    sound = [p for p in proposals if not any(f"\n  {n}: " in (leak or "") for n in p.sources)]
+    sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
     if sound != proposals:
         _propose(survey, sound)
         _write(study, survey)

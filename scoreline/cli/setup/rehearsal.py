@@ -4,9 +4,9 @@ import runpy
 from contextlib import chdir
 from pathlib import Path
 
-from scoreline.core.errors import UserError
 from scoreline.core.metrics import ranking_metric
 from scoreline.core.schema import Params
+from scoreline.tables.leaks import LeakError
 
 
 def rehearse(study: Path, *stages: str) -> None:
@@ -15,14 +15,12 @@ def rehearse(study: Path, *stages: str) -> None:
             runpy.run_path(f"stages/{stage}.py")["main"]()
 
 
-def rehearse_check(study: Path) -> str | None:
-    """The leak guard's message, if it will stop the run. That is the user's to settle."""
+def rehearse_check(study: Path) -> LeakError | None:
+    """What the leak guard found, if it will stop the run. That is the user's to settle."""
     try:
         rehearse(study, "check")
-    except UserError as error:
-        if "columns.allow." not in str(error):
-            raise
-        return str(error)
+    except LeakError as error:
+        return error
     return None
 
 

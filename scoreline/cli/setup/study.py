@@ -19,6 +19,7 @@ from scoreline.core import paths
 from scoreline.core.files import write_text
 from scoreline.core.params import load_params, parse_params, read_yaml
 from scoreline.core.template import pipeline_files, template_root
+from scoreline.tables.leaks import LeakError
 from scoreline.tables.source import fetch, is_url, shown
 
 
@@ -28,7 +29,7 @@ class Made:
 
     choices: dict[Key, Choice]
     overruled: list[str]
-    leak: str | None
+    leak: LeakError | None
 
 
 def make_study(

@@ -1,0 +1,62 @@
+"""Write a small model file of each kind and task, with its scores, from synthetic rows.
+
+Run once for each new model format: python -m tests.scoring.make_fixtures
+The files of a released format are never written again.
+"""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import scoreline
+from scoreline.models.kind import KINDS, load_kind
+from scoreline.scoring.model_file import FORMAT
+from tests.support import Study, synthetic_table
+
+FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"
+SMALL = {
+    "forest": {"n_estimators": 3, "max_depth": 3},
+    "boosting": {"n_estimators": 12, "learning_rate": 0.2, "num_leaves": 4},
+    "mlp": {"layers": [6], "learning_rate": 0.02},
+}
+
+
+def new_rows():
+    rows = synthetic_table(rows=8, seed=99).drop(columns="y")
+    rows["income"] = [np.nan, 8e3, 15e3, 2e4, 3e4, 45e3, 6e4, 1e6]
+    rows["debt"] = [0.1, np.nan, 0.9, 0.5, 0.2, 0.7, 0.0, 0.35]
+    rows["late"] = [0, 1, 98, 2, 0, 5, 0, 1]
+    rows["region"] = ["North", "south", "BOGOTA", "Atlantis", None, "South", "North", "Bogotá"]
+    return rows.assign(noise=np.linspace(-2, 2, 8), sex="f")
+
+
+def write(task, folder):
+    kinds = [
+        kind
+        for kind in KINDS
+        if {task, task.replace("multiclass", "binary")} & set(load_kind(kind).tasks)
+    ]
+    models = {kind: {"kind": kind, "params": SMALL.get(kind, {})} for kind in kinds}
+    sections = {
+        "features": {"burden": "1e4 * debt / income"},
+        "columns": {"special": {"late": [98]}},
+    }
+    study = Study.synthetic(folder, task, models=models, **sections).run("train")
+    for name in [*kinds, "blend"]:
+        study.write_params(study.params | {"select": {"champion": name}})
+        path = shutil.copy(study.run("decide", "select").model_path, FOLDER / f"{task}-{name}.zip")
+        scores = scoreline.load(path).score(new_rows(), reasons=True).astype(object)
+        content = scores.where(scores.notna(), None).to_dict("list")
+        path.with_suffix(".json").write_text(
+            json.dumps(content, ensure_ascii=False) + "\n", "utf-8"
+        )
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True)
+    for task in ("binary", "multiclass", "regression"):
+        with tempfile.TemporaryDirectory() as folder:
+            write(task, folder)
