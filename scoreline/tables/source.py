@@ -107,7 +107,7 @@ def _of_url(source: Source) -> dict[str, Any]:
     if head.ok and told.keys() - {"bytes"}:
         return told
     # A server that refuses HEAD, or gives no version, shows a change only in the content.
-    return {"sha256": _digest(_download(source.path))}
+    return {"sha256": _digest(_download(source.path, confirm=False))}
 
 
 def _find(path: str) -> Path:
@@ -148,7 +148,7 @@ def _request(method: str, url: str, seconds: int) -> "requests.Response":
         raise _OutOfReach(f"{shown(url)} cannot be reached ({type(error).__name__}).") from None
 
 
-def _download(url: str) -> Iterator[bytes]:
+def _download(url: str, confirm: bool = True) -> Iterator[bytes]:
     import requests
 
     with _request("GET", url, _DOWNLOAD_SECONDS) as response:
@@ -162,9 +162,17 @@ def _download(url: str) -> Iterator[bytes]:
                     raise UserError(f"{shown(url)} is larger than the limit of {gigabytes:g} GB.")
                 yield chunk
         except requests.RequestException:
-            raise UserError(
-                f"The download of {shown(url)} was cut short, and nothing was kept. Run again."
-            ) from None
+            raise _cut_short(url) from None
+    # When only a closed connection marks the end, a broken one looks just the same.
+    framed = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    if confirm and not framed and size < sum(map(len, _download(url, confirm=False))):
+        raise _cut_short(url)
+
+
+def _cut_short(url: str) -> UserError:
+    return UserError(
+        f"The download of {shown(url)} was cut short, and nothing was kept. Run again."
+    )
 
 
 def _file_name(url: str) -> str:

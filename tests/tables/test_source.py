@@ -115,3 +115,18 @@ def test_a_failed_download_leaves_nothing(server, name, sha256, message):
         fetch(Source(path=f"{server.url}/{name}.csv", sha256=sha256), Path("out"))
     assert "hunter2" not in str(error.value)
     assert list(Path("out").iterdir()) == []
+
+
+def test_a_cut_download_is_noticed_when_the_server_gives_no_length(server, monkeypatch):
+    bodies = [DATA[:-5], DATA, DATA, DATA]
+
+    def answer(handler):
+        handler.send_response(200)
+        handler.end_headers()
+        handler.wfile.write(bodies.pop(0))
+
+    monkeypatch.setattr(Handler, "do_GET", answer)
+    source = Source(path=f"{server.url}/loans.csv")
+    with pytest.raises(UserError, match="cut short"):
+        fetch(source, Path("out"))
+    assert fetch(source, Path("out")).read_bytes() == DATA
