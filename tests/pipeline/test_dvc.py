@@ -1,0 +1,132 @@
+"""After each kind of edit, `dvc repro` reruns the stages that it affects and no others."""
+
+import copy
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.pipeline.repository import MODELS, Repository
+from tests.support import ROOT
+
+TRAINING = {"train@logistic", "train@tree"}
+DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc|\t|$"
+OUR_LINE = r"\w+: cross-validated|Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    """A finished study, with its own copy of the library to edit."""
+    top = tmp_path_factory.mktemp("reruns")
+    for name in ("scoreline", "stages"):
+        shutil.copytree(ROOT / name, top / "library" / name)
+    shutil.copy(ROOT / "dvc.yaml", top / "library")
+    study = Repository(top, top / "library")
+    study.repro()
+    study.commit()
+    return study
+
+
+@pytest.fixture
+def study(first, tmp_path):
+    study = copy.copy(first)
+    study.folder = shutil.copytree(first.folder, tmp_path / first.folder.name)
+    study.source = study.folder / first.source.name
+    return study
+
+
+def test_a_normal_run_prints_nothing_stray(first):
+    lines = first.log.splitlines()
+    # A slow machine also shows progress bars.
+    assert [line for line in lines if not re.match(rf"{DVC_LINE}|{OUR_LINE}|.*%\|| +$", line)] == []
+    assert "Dette à payer" in (first.folder / "reports/report.html").read_text(encoding="utf-8")
+
+
+def test_nothing_reruns_when_nothing_changed(study):
+    study.source.touch()
+    assert study.repro() == set()
+    assert study.shell("git status --porcelain") == ""
+
+
+def test_1_becoming_1_point_0_retrains_that_model_alone(study):
+    before = (study.folder / "models/candidates/tree/cv.parquet").read_bytes()
+    study.change(models=MODELS | {"tree": {"kind": "tree", "params": {"max_features": 1.0}}})
+    assert study.repro("select") == {"train@tree", "select"}
+    assert (study.folder / "models/candidates/tree/cv.parquet").read_bytes() != before
+
+
+def test_a_cost_retrains_nothing_and_a_switch_of_branch_brings_the_old_results_back(study, first):
+    study.shell("git checkout -b dearer")
+    study.change(decision={"cost_fn": 9, "cost_fp": 1})
+    assert study.repro("evaluate") == {"decide", "evaluate"}
+    assert study.json("metrics/decision.json") != first.json("metrics/decision.json")
+    study.commit()
+    study.shell("git checkout -")
+    assert study.repro() <= {"decide", "evaluate"}
+    assert study.results() == first.results()
+    assert study.shell("git status --porcelain") == ""
+
+
+def test_a_label_retrains_nothing_and_reaches_the_report(study):
+    study.change(columns=study.params["columns"] | {"labels": {"debt": "Owed today"}})
+    assert study.repro() == {"decide", "explain", "validate", "report"}
+    page = (study.folder / "reports/report.html").read_text(encoding="utf-8")
+    assert "Owed today" in page
+    assert "Dette à payer" not in page
+
+
+def test_a_renamed_model_leaves_no_trace_and_can_come_back(study, first):
+    study.change(models={"logistic": MODELS["logistic"], "bush": MODELS["tree"]})
+    assert study.repro("evaluate") == {"train@bush", "select", "decide", "evaluate"}
+    assert not (study.folder / "models/candidates/tree").exists()
+    figures = study.json("metrics/models.json")
+    assert "bush" in figures
+    assert "tree" not in figures
+    study.change(models=MODELS)
+    assert study.repro() == {"train@tree", "select", "decide", "evaluate"}
+    assert study.results() == first.results()
+
+
+def test_a_removed_model_that_returns_as_another_kind_is_trained_anew(study):
+    study.change(models={"logistic": MODELS["logistic"]})
+    assert study.repro("select") == {"select"}
+    assert [path.name for path in (study.folder / "models/candidates").iterdir()] == ["logistic"]
+    study.change(models=MODELS | {"tree": {"kind": "baseline"}})
+    assert study.repro("train@tree") == {"train@tree"}
+    assert study.json("models/candidates/tree/details.json")["kind"] == "baseline"
+
+
+def test_a_source_edited_in_place_is_seen_despite_its_size_and_date(study):
+    before, text = study.source.stat(), study.source.read_bytes()
+    study.source.write_bytes(text.replace(b"North", b"Norte"))
+    os.utime(study.source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert study.repro("clean") == {"fetch", "clean"}
+    assert "Norte" in set(study.parquet("data/clean/table.parquet").region)
+
+
+@pytest.mark.parametrize(
+    ("layer", "target", "expected"),
+    [("report", "", {"report"}), ("models", "select", {"check", *TRAINING, "select"})],
+)
+def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, layer, target, expected):
+    added = Path(study.environment["PYTHONPATH"], "scoreline", layer, "added.py")
+    added.write_text("ADDED = 1\n")
+    try:
+        assert study.repro(target) == expected
+    finally:
+        added.unlink()
+
+
+def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_path):
+    study.shell(f"dvc remote add -d store {tmp_path / 'store'}")
+    study.shell("dvc push")
+    study.commit()
+    study.shell(f"git clone . {tmp_path / 'clone'}")
+    study.folder = tmp_path / "clone"
+    (study.folder / study.source.name).unlink()
+    study.shell("dvc pull")
+    assert study.repro() == set()
+    assert "Keeping the copy" in study.log
+    assert study.results() == first.results()
