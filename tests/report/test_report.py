@@ -70,8 +70,8 @@ def test_a_good_event_turns_the_wording_round(reported):
 
 def test_savings_are_against_the_cheaper_way_of_having_no_model(reported):
     study = reported("awkward")
-    weight = study.parquet("data/split/test.parquet")["_weight"]
-    y = study.parquet("data/test_outcomes.parquet")["_y"]
+    outcomes = study.parquet("data/test_outcomes.parquet")
+    weight, y = outcomes["_weight"], outcomes["_y"]
     everyone = 1000 * weight[y == 0].sum() / weight.sum()
     assert f"against {everyone:.0f} if every case were marked" in words_of(source_of(study))
 

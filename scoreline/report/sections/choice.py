@@ -52,5 +52,5 @@ def rule_sentence(results: Results) -> str:
     if policy["rule"] == "per_case":
         return f"{start} its own break-even point, typically {chance(policy['threshold'])}."
     points = results.cv_decision.get("flagged_below_points")
-    below = "" if points is None else f", which is below {points} points"
+    below = "" if points is None else f" (a score under {points} points)"
     return f"{start} {chance(policy['threshold'])}{below}."

@@ -175,13 +175,15 @@ def _drivers(results: Results) -> Card:
     effects = results.explained["effects"]
     moving = [curve for curve in effects["curves"] if curve["direction"] != "flat" and curve["y"]]
     widest = max((np.ptp(curve["y"]) for curve in moving), default=0)
-    curves = [c for c in moving if c["matters"] and np.ptp(c["y"]) >= _SLIGHT * widest][:_DRIVERS]
+    strong = [curve for curve in moving if np.ptp(curve["y"]) >= _SLIGHT * widest]
+    proven = [curve for curve in strong if curve["matters"]]
     own = effects["model"] == results.champion
     title = "What drives it" if own else f"What drives {effects['model']} (not the champion)"
-    if not curves:
-        return Card(title, [Text("No input makes a measurable difference on the test rows.")])
-    items = [_driver(results, curve) for curve in curves]
-    return Card(title, [Items(items)])
+    items = Items([_driver(results, curve) for curve in (proven or strong)[:_DRIVERS]])
+    if proven:
+        return Card(title, [items])
+    doubt = "No input makes a measurable difference on the test rows."
+    return Card(title, [Text(doubt + " The model leans on these:" * bool(strong)), items])
 
 
 def _driver(results: Results, curve: Record) -> Item:
