@@ -69,7 +69,7 @@ columns:
     pay_amt6: payment 6 months ago
     months_late: late months of the last 6
     worst_delay: worst delay, in months
-    recent_delay: delay score, recent months counting most
+    recent_delay: recent delay score
     utilisation: share of the limit used
     mean_utilisation: share of the limit used, on average
     peak_utilisation: share of the limit used, at most
@@ -97,6 +97,8 @@ history: {}
 
 # name: SQL on one row, in order. Reusing a name replaces the column. See docs/features.md.
 features:
+  sex: CASE WHEN sex = 1 THEN 'male' WHEN sex = 2 THEN 'female' END
+  marriage: CASE WHEN marriage = 1 THEN 'married' WHEN marriage = 2 THEN 'single' ELSE 'other' END
   education: |
     CASE WHEN education = 1 THEN 'graduate school' WHEN education = 2 THEN 'university'
       WHEN education = 3 THEN 'high school' WHEN education IN (0, 4, 5, 6) THEN 'other' END
