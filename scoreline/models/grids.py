@@ -2,14 +2,10 @@
 
 `weights` and `sums` hold, by fine cell, the rows' weight and their weighted sum of what is to be
 fitted. A cut at i parts cells i - 1 and i. Gains and prices are in weighted squared error.
+A `ridge` is weight added to each coarse cell, which keeps a thin one near zero.
 """
 
 import numpy as np
-
-# Keeps an empty cell at zero.
-LIGHT_RIDGE = 1e-3
-# A two-way table has thin corners, which should stay near zero.
-PAIR_RIDGE = 0.1
 
 Cuts = list[int]
 
@@ -26,26 +22,31 @@ def pooled(amounts: np.ndarray, cuts: list[Cuts]) -> np.ndarray:
 
 
 def cut_line(
-    weights: np.ndarray, sums: np.ndarray, fixed: Cuts, price: float, most: int
+    weights: np.ndarray, sums: np.ndarray, fixed: Cuts, price: float, ridge: float, most: int
 ) -> tuple[Cuts, float]:
     """`fixed` and each further cut worth its price, up to `most`; and their gain less prices."""
     cuts = list(fixed)
     while len(cuts) < min(most, len(weights) - 1):
-        gains = _cut_gains(weights[:, None], sums[:, None], cuts, LIGHT_RIDGE)
+        gains = _cut_gains(weights[:, None], sums[:, None], cuts, ridge)
         if gains.max() <= price:
             break
         cuts = sorted([*cuts, int(gains.argmax())])
-    gain = _gain(pooled(weights, [cuts]), pooled(sums, [cuts]), LIGHT_RIDGE).sum()
-    return cuts, float(gain - _gain(weights.sum(), sums.sum(), LIGHT_RIDGE) - price * len(cuts))
+    gain = _gain(pooled(weights, [cuts]), pooled(sums, [cuts]), ridge).sum()
+    return cuts, float(gain - _gain(weights.sum(), sums.sum(), ridge) - price * len(cuts))
 
 
 def cut_grid(
-    weights: np.ndarray, sums: np.ndarray, tolls: list[np.ndarray], price: float, most: int
+    weights: np.ndarray,
+    sums: np.ndarray,
+    tolls: list[np.ndarray],
+    price: float,
+    ridge: float,
+    most: int,
 ) -> tuple[list[Cuts], float]:
     """Up to `most` cuts an axis, and their gain less prices. `tolls` are extra prices, by cut."""
     # An interaction shows along neither axis alone, so the first two cuts are found together.
     corners = zip(_corners(weights), _corners(sums), strict=True)
-    first = np.sum([_gain(*corner, PAIR_RIDGE) for corner in corners], axis=0)
+    first = np.sum([_gain(*corner, ridge) for corner in corners], axis=0)
     first -= tolls[0][1:, None] + tolls[1][1:] + 4 * price
     cuts = [[int(place) + 1] for place in np.unravel_index(first.argmax(), first.shape)]
     worth = float(first.max())
@@ -54,7 +55,7 @@ def cut_grid(
         for axis in (axis for axis in (0, 1) if len(cuts[axis]) < most):
             across = cuts[1 - axis]
             strips = [np.add.reduceat(a.T if axis else a, [0, *across], 1) for a in (weights, sums)]
-            gains = _cut_gains(strips[0], strips[1], cuts[axis], PAIR_RIDGE) - tolls[axis]
+            gains = _cut_gains(strips[0], strips[1], cuts[axis], ridge) - tolls[axis]
             offers.append((gains.max() - price * (len(across) + 1), axis, int(gains.argmax())))
         gain, axis, cut = max(offers, default=(0, 0, 0))
         if gain <= 0:

@@ -15,8 +15,6 @@ from scoreline.models.cells import Binning, bin_count, merged
 from scoreline.models.collapse import Key, Tables, cell_numbers
 from scoreline.models.design import Bins
 from scoreline.models.grids import (
-    LIGHT_RIDGE,
-    PAIR_RIDGE,
     Cuts,
     cut_grid,
     cut_line,
@@ -26,12 +24,14 @@ from scoreline.models.grids import (
 from scoreline.models.sample import Sample
 
 # A cell's price in deviance, of which chance alone gives about 1; and at least this much a row.
-_PRICE, _PRICE_A_ROW = 0.04, 1.6e-6
+_PRICE, _PRICE_A_ROW = 0.012, 6e-7
 # A whole table costs a reader as much as this many more cells.
-_TABLE_CELLS = 15
+_TABLE_CELLS = 40
 _PAIR_BINS = 6
-_CANDIDATES = 60
-_SWEEPS = 4
+_CANDIDATES = 100
+_SWEEPS = 3
+# Weight that draws each cell towards zero: this share of all the rows', and at most this much.
+_RIDGE_SHARE, _MOST_RIDGE = 0.001, 3.0
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,11 @@ def prune(tables: Tables, sample: Sample, budget: Budget) -> Tables:
         pruner.fit_single(key)
     pruner.add_pairs(pairs[-max(_CANDIDATES, budget.pairs) :])
     for _ in range(_SWEEPS):
-        for key in pruner.pairs():
-            pruner.put(key, _pair(*pruner.tally(key), pruner.tables[key].cuts))
         for key in singles:
             pruner.fit_single(key)
+        # One-way tables come last, as they are what keeps the sum monotone.
+        for key in sorted(pruner.tables, key=len, reverse=True):
+            pruner.fit_values(key, pruner.tables[key].cuts, *pruner.tally(key))
     pruned = pruner.result(tables.intercept, unit)
     return pruned.purified(pruned.shares(pruned.bins(sample), sample.weight))
 
@@ -118,10 +119,6 @@ def _unmerged(tables: Tables, name: str, unit: float) -> _Coarse:
     return _Coarse([list(range(1, len(values)))], in_order)
 
 
-def _pair(weights: np.ndarray, sums: np.ndarray, cuts: list[Cuts]) -> _Coarse:
-    return _Coarse(cuts, pooled(sums, cuts) / (pooled(weights, cuts) + PAIR_RIDGE))
-
-
 class _Pruner:
     """The coarse tables so far, and what they leave of each row's score."""
 
@@ -130,6 +127,7 @@ class _Pruner:
     ) -> None:
         self.axes, self.left, self.weight, self.budget = axes, scores.copy(), weight, budget
         self.price = budget.strength * max(_PRICE, _PRICE_A_ROW * len(scores))
+        self.ridge = min(_RIDGE_SHARE * weight.sum(), _MOST_RIDGE)
         self.tables: dict[Key, _Coarse] = {}
         self._weights: dict[Key, np.ndarray] = {}
 
@@ -157,18 +155,25 @@ class _Pruner:
         apart = range(axis.ordered, axis.size)
         shared = [cut for k in self.pairs(name) for cut in self.tables[k].cuts[k.index(name)]]
         most = self.budget.bins - 1 + len(apart)
-        cuts, worth = cut_line(weights, sums, sorted({*apart, *shared}), self.price, most)
-        if not shared and worth <= _TABLE_CELLS * self.price:
-            return self.put(key, None)
-        weights = pooled(weights, [cuts]) + LIGHT_RIDGE
-        values = pooled(sums, [cuts]) / weights
-        if axis.monotone:
-            starts = [0, *(cut for cut in cuts if cut < axis.ordered)]
-            count, pull = len(starts), self._worst_pull(name)[starts]
+        cuts, worth = cut_line(
+            weights, sums, sorted({*apart, *shared}), self.price, self.ridge, most
+        )
+        if shared or worth > _TABLE_CELLS * self.price:
+            self.fit_values(key, [cuts], weights, sums)
+        else:
+            self.put(key, None)
+
+    def fit_values(self, key: Key, cuts: list[Cuts], weights: np.ndarray, sums: np.ndarray) -> None:
+        """A monotone input's one-way table makes up for any backward step in its pairs."""
+        weights, axis = pooled(weights, cuts) + self.ridge, self.axes[key[0]]
+        values = pooled(sums, cuts) / weights
+        if axis.monotone and len(key) == 1:
+            starts = [0, *(cut for cut in cuts[0] if cut < axis.ordered)]
+            count, pull = len(starts), self._worst_pull(key[0])[starts]
             rising = axis.monotone * values[:count] + pull
             steady = isotonic_regression(rising, weights=weights[:count]).x
             values[:count] = axis.monotone * (steady - pull)
-        return self.put(key, _Coarse([cuts], values))
+        self.put(key, _Coarse(cuts, values))
 
     def add_pairs(self, candidates: list[Key]) -> None:
         """Add the pair that is worth most, while any is. Offers mostly fall, so few are redone."""
@@ -178,13 +183,13 @@ class _Pruner:
             weights, sums = self.tally(key)
             most = min(_PAIR_BINS, self.budget.bins) - 1
             tolls = [self._tolls(name, most) for name in key]
-            cuts, worth = cut_grid(weights, sums, tolls, self.price, most)
+            cuts, worth = cut_grid(weights, sums, tolls, self.price, self.ridge, most)
             if worth <= _TABLE_CELLS * self.price:
                 continue
             if offers and worth < -offers[0][0]:
                 heapq.heappush(offers, (-worth, key))
                 continue
-            self.put(key, _pair(weights, sums, cuts))
+            self.fit_values(key, cuts, weights, sums)
             for name in key:
                 self.fit_single((name,))
 

@@ -3,13 +3,14 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, cast
 
+import lightgbm as lgb
 import numpy as np
 from pydantic import Field
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.models.boosted import boost, check_lightgbm
+from scoreline.models.boosted import _canonical, boost, check_lightgbm
 from scoreline.models.collapse import Tables, collapse, in_fine_bins
 from scoreline.models.encoding import Encoding, directions, encode
 from scoreline.models.forms.additive import Additive
@@ -21,6 +22,7 @@ from scoreline.models.sample import Sample
 _ENCODING = Encoding(impute="none", flags=30, means_above=6)
 _FINE_BINS = 48
 _MANY_ROWS = 50_000
+_STOPPING = {"num_iterations", "early_stopping_round"}
 
 
 class Settings(Section):
@@ -32,19 +34,26 @@ class Settings(Section):
     pruning: Annotated[float, Field(ge=0, le=1e6)] = 1.0
 
 
-def defaults(rows: int, width: int) -> dict[str, Any]:
-    """Random split points smooth the tables. Many rows need no such help, and finish sooner."""
+def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
+    """Random split points smooth what is learned from noisy classes, but blur a sharp effect.
+
+    So they are not used where the evidence is strong: for numbers, or for many rows.
+    """
     shared = {
         "max_depth": 2,
         "num_leaves": 4,
         "min_data_in_leaf": int(np.clip(rows // 1000, 3, 50)),
-        "feature_fraction": float(np.clip(1.7 / np.sqrt(width), 0.1, 1)),
-        "lambda_l2": float(np.clip(rows**2 / 1e6, 5, 400)),
+        "feature_fraction": float(np.clip(2.7 / np.sqrt(width), 0.1, 1)),
+        "lambda_l2": float(np.clip(rows**2 / 1.6e6, 5, 250) * (1 if classifies else 8)),
     }
     if rows >= _MANY_ROWS:
         return shared | {"learning_rate": 0.3, "early_stopping_round": 20, "num_iterations": 800}
-    rounds = {"early_stopping_round": 80, "num_iterations": 1000}
-    return shared | rounds | {"learning_rate": 0.3, "extra_trees": True}
+    return shared | {
+        "extra_trees": classifies,
+        "learning_rate": 0.25 if classifies else 0.1,
+        "early_stopping_round": 80,
+        "num_iterations": 600 if rows > 10_000 else 1000,
+    }
 
 
 def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -60,7 +69,17 @@ def boosted_tables(
     binned, fine = in_fine_bins(sample, _FINE_BINS)
     columns, design = encode(binned, Entry(kind="glassbox"), _ENCODING)
     signs = directions(columns, sample.inputs)
-    booster, details = boost(design, sample, defaults(*design.shape), params, signs, seed)
+    chosen, given = defaults(len(sample), len(columns), sample.task.classifies), _canonical(params)
+    if "num_iterations" in given:
+        del chosen["early_stopping_round"]
+    booster, details = boost(design, sample, chosen, params, signs, seed)
+    # One holdout often stops far too soon, and with random splits a late stop costs little.
+    more = min(details["rounds"], chosen["num_iterations"] - details["rounds"])
+    if more > 0 and booster.params.get("extra_trees") and not _STOPPING & given.keys():
+        data = lgb.Dataset(design, sample.y, weight=sample.sample_weight)
+        settings = booster.params | {"seed": seed ^ 1, "num_iterations": more}
+        booster = lgb.train(settings, data, init_model=booster)
+        details["rounds"] += more
     return collapse(from_lightgbm(booster), columns, sample.inputs, fine), details
 
 
