@@ -48,7 +48,7 @@ def _main_names() -> dict[str, str]:
     return {alias: name for name, all_of in aliases.items() for alias in all_of}
 
 
-def _canonical(params: dict[str, Any]) -> dict[str, Any]:
+def canonical(params: dict[str, Any]) -> dict[str, Any]:
     return {_main_names()[key]: value for key, value in params.items() if value is not None}
 
 
@@ -59,7 +59,7 @@ def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
             common = ["learning_rate", "num_leaves", "max_depth", "n_estimators", "lambda_l2"]
             names = dict.fromkeys([*common, "min_data_in_leaf", "feature_fraction", *allowed])
             raise unknown(f"params.yaml: {where}.{name}", name, names, "parameter")
-    given = _canonical(params)
+    given = canonical(params)
     for name, choices in {"objective": _OBJECTIVES[task], "boosting": ["gbdt", "dart"]}.items():
         if given.get(name, choices[0]) not in choices:
             raise unknown(f"params.yaml: {where}.{name}", given[name], choices, "value")
@@ -95,8 +95,8 @@ def boost(
         "min_data_in_bin": 1 if len(sample) < 1000 else 3,
         "verbosity": -1,
         **({"monotone_constraints": signs.tolist()} if signs.any() else {}),
-        **_canonical(defaults),
-        **_canonical(params),
+        **canonical(defaults),
+        **canonical(params),
     }
     fixed = "num_iterations" in settings and "early_stopping_round" not in settings
     rounds = settings.pop("num_iterations", _MOST_ROUNDS)

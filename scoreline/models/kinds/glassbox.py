@@ -10,7 +10,7 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.models.boosted import _canonical, boost, check_lightgbm
+from scoreline.models.boosted import boost, canonical, check_lightgbm
 from scoreline.models.collapse import Tables, collapse, in_fine_bins
 from scoreline.models.encoding import Encoding, directions, encode
 from scoreline.models.forms.additive import Additive
@@ -69,7 +69,7 @@ def boosted_tables(
     binned, fine = in_fine_bins(sample, _FINE_BINS)
     columns, design = encode(binned, Entry(kind="glassbox"), _ENCODING)
     signs = directions(columns, sample.inputs)
-    chosen, given = defaults(len(sample), len(columns), sample.task.classifies), _canonical(params)
+    chosen, given = defaults(len(sample), len(columns), sample.task.classifies), canonical(params)
     if "num_iterations" in given:
         del chosen["early_stopping_round"]
     booster, details = boost(design, sample, chosen, params, signs, seed)

@@ -1,0 +1,49 @@
+"""Run parts of the benchmark, keep their results, and write docs/benchmarks.md."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import quality, scale, speed
+from benchmarks.page import Row, write_page
+from benchmarks.studies import ROOT
+from scoreline.core.files import read_json, write_json
+
+RESULTS = ROOT / "benchmarks/results"
+_SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
+PARTS: dict[str, Callable[[Path, Path], Iterator[Row]]] = {
+    **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
+    **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.UNTUNED]},
+    **{f"speed-{part.__name__}": part for part in _SPEED},
+    **{f"scale-{shape}": partial(scale.stages, shape) for shape in scale.SHAPES},
+    "scale-scoring": scale.scoring,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"the start of any of: {', '.join(PARTS)}")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
+    arguments = parser.parse_args()
+    for start in arguments.parts or [""]:
+        if not (names := [name for name in PARTS if name.startswith(start)]):
+            parser.error(f"no part starts with {start}")
+        for name in names:
+            _run_part(name, arguments.data.resolve())
+
+
+def _run_part(name: str, data: Path) -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in PARTS[name](Path(scratch), data):
+            print(name, row, flush=True)
+            rows.append(row)
+    write_json(RESULTS / f"{name}.json", rows)
+    recorded = [RESULTS / f"{part}.json" for part in PARTS]
+    write_page([row for path in recorded if path.exists() for row in read_json(path)])
+
+
+if __name__ == "__main__":
+    main()

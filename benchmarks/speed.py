@@ -1,0 +1,152 @@
+"""The speed targets. Each row sets one of our figures beside what it is measured against."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import scoreline
+from benchmarks.peers import rows_per_second
+from benchmarks.quality import TAIWAN_SECONDS, Contest, Row
+from benchmarks.scale import write_synthetic
+from benchmarks.studies import ROOT, init, timed
+from scoreline.core import paths
+from scoreline.core.files import read_json
+from scoreline.core.params import load_params
+from scoreline.core.schema import Entry
+from scoreline.models.encoding import Encoding, encode
+from scoreline.models.fitting import fit_model
+from scoreline.models.folds import Problem
+from scoreline.models.selected import Selected
+from scoreline.models.training import read_problem
+from scoreline.tables.inputs import Inputs, Values
+
+TAIWAN = ROOT / "data/bundled/taiwan.parquet"
+_SCORING_IMPORTS = (
+    "import pandas, pyarrow.csv, duckdb, lightgbm, pydantic, typer, charset_normalizer"
+)
+
+
+def _row(what: str, ours: float, against: str, theirs: float, unit: str, target: float) -> Row:
+    """`ratio` is how many times faster we are, and `target` the least that it should be."""
+    ratio = ours / theirs if unit == "rows/s" else theirs / ours
+    figures = {"ours": ours, "against": against, "theirs": theirs, "unit": unit}
+    return {"what": what, **figures, "ratio": ratio, "target": target}
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _taiwan(folder: Path, *settings: str) -> Path:
+    return init(folder, "--example", "taiwan", settings=settings)
+
+
+def runs(scratch: Path, data: Path) -> Iterator[Row]:
+    only = ("models={boosting: {kind: boosting}}", "tune={}")
+    one = Contest("", _taiwan(scratch / "one", *only))
+    ours, mljar = one.ours(), one.peer("mljar Explain", 0)
+    what = f"A one-model study with its report (test AUC {ours['value']:.4f})"
+    yield _row(what, one.seconds, f"mljar Explain ({mljar['value']:.4f})", mljar["seconds"], "s", 2)
+    study = _taiwan(scratch / "default")
+    whole = timed("dvc", "repro", cwd=study).seconds
+    change = timed("dvc", "exp", "run", "-S", "decision.cost_fn=5", cwd=study).seconds
+    yield _row("A cost change through `dvc exp run`", change, "the default run", whole, "s", 4)
+    drawing = timed("python", "-m", "stages.report", cwd=study).seconds
+    yield _row("Drawing the default report", drawing, "the default run", whole, "s", 10)
+
+
+def scoring(scratch: Path, data: Path) -> Iterator[Row]:
+    contest, rows = Contest("", _taiwan(scratch / "study")), pd.read_parquet(TAIWAN)
+    study, ours = contest.study, contest.ours()["rows_per_second"]
+    theirs = contest.peer("AutoGluon medium", TAIWAN_SECONDS)["rows_per_second"]
+    yield _row("The default champion scores", ours, "AutoGluon medium", theirs, "rows/s", 2)
+    model = scoreline.load(study / paths.MODEL_FILE)
+    single = [rows.iloc[[number]] for number in range(300)]
+    latency = 1000 * median(_seconds(lambda row=row: model.score(row)) for row in single)  # type: ignore[misc]
+    yield _row("One row through Python", latency, "the limit", 5, "ms", 1)
+    rows.head(100).to_csv(study / "few.csv", index=False)
+    command = ("scoreline", "score", paths.MODEL_FILE, "few.csv", "-o", "scored.csv")
+    small = min(timed(*command, cwd=study).seconds for _ in range(5))
+    imports = min(timed(sys.executable, "-c", _SCORING_IMPORTS).seconds for _ in range(5))
+    yield _row(
+        "`scoreline score` on 100 rows", small, "importing its libraries", imports, "s", 1 / 1.5
+    )
+    yield from _readable_models(contest, rows)
+
+
+def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
+    only = ("models={scorecard: {kind: scorecard}}", "tune={}", "features={}", "columns.labels={}")
+    card = Contest("", _taiwan(contest.study.with_name("card"), *only))
+    ours, theirs = (row["rows_per_second"] for row in (card.ours(), card.peer("optbinning", 0)))
+    yield _row("`scorecard` scores raw columns", ours, "optbinning", theirs, "rows/s", 2)
+    timed("dvc", "exp", "run", "-S", "select.champion=glassbox", "decide", cwd=contest.study)
+    glassbox = scoreline.load(contest.study / paths.MODEL_FILE)
+    with chdir(contest.study):
+        boosting = Selected().candidates["boosting"].model
+    shap = rows_per_second(
+        lambda frame: boosting.contributions(Values.of(frame, boosting.inputs)), contest.test.frame
+    )
+    ours = rows_per_second(lambda frame: glassbox.score(frame, reasons=True), rows)
+    yield _row("`glassbox` gives reasons", ours, "TreeSHAP on `boosting`", shap, "rows/s", 100)
+
+
+def _textbook(scratch: Path, choose: Callable[[Entry], bool]) -> tuple[Path, str, Any, Problem]:
+    study = init(scratch / "study", "--example", "taiwan-textbook")
+    timed("dvc", "repro", "check", cwd=study)
+    with chdir(study):
+        params = load_params()
+        name, entry = next(pair for pair in params.candidates.items() if choose(pair[1]))
+        inputs = Inputs.read(paths.INPUTS).chosen(entry.columns, name)
+        return study, name, entry, read_problem(inputs, params.seed)
+
+
+def grid(scratch: Path, data: Path) -> Iterator[Row]:
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import GridSearchCV
+
+    study, name, entry, problem = _textbook(scratch, lambda entry: hasattr(entry, "space"))
+    ours = timed("python", "-m", "stages.train", name, cwd=study).seconds
+    trials = read_json(study / paths.CANDIDATES / name / "details.json")["search"]["trials"]
+    best = max(trial["mean"]["roc_auc"] for trial in trials if not trial["cut_short"])
+    forest = RandomForestClassifier(**entry.params)
+    peer = GridSearchCV(forest, entry.space, scoring="roc_auc", n_jobs=-1)
+    design = encode(problem.sample, entry, Encoding())[1]
+    theirs = _seconds(lambda: peer.fit(design, problem.sample.y))
+    what = f"The textbook's forest grid (best CV AUC {best:.5f})"
+    yield _row(what, ours, f"`GridSearchCV` ({peer.best_score_:.5f})", theirs, "s", 10)
+
+
+def network(scratch: Path, data: Path) -> Iterator[Row]:
+    _, _, entry, problem = _textbook(scratch, lambda entry: entry.params.get("epochs") == 150)
+    # Through our module, so that both sides run under the same TensorFlow settings.
+    from scoreline.models.network import keras
+
+    ours = _seconds(lambda: fit_model(problem.sample, entry, 0))
+    design = encode(problem.sample, entry, Encoding())[1]
+    layers = [keras.layers.Dense(units, "relu") for units in entry.params["layers"]]
+    model = keras.Sequential([*layers, keras.layers.Dense(1, "sigmoid")])
+    model.compile("adam", "binary_crossentropy")
+    schedule = {key: entry.params[key] for key in ("epochs", "batch_size")}
+    theirs = _seconds(lambda: model.fit(design, problem.sample.y, verbose=0, **schedule))
+    yield _row("The textbook's 5 × 64 network, 150 epochs", ours, "Keras `fit`", theirs, "s", 10)
+
+
+def reading(scratch: Path, data: Path) -> Iterator[Row]:
+    from scoreline.tables.reading.table import read_table
+
+    path = write_synthetic(scratch / "tidy.csv", 5_000_000, 30)
+    passes = [
+        (_seconds(lambda: read_table(path)), _seconds(lambda: pd.read_csv(path))) for _ in range(2)
+    ]
+    ours, theirs = np.min(passes, axis=0)
+    what = f"Reading and typing a tidy {path.stat().st_size / 1e9:.1f} GB CSV"
+    yield _row(what, ours, "`pandas.read_csv`", theirs, "s", 1)
