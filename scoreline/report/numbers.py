@@ -112,7 +112,7 @@ def capital(text: str) -> str:
 
 def shares_of(whole: int, shares: list[float]) -> list[int]:
     """Whole numbers in these shares that add up to `whole`, by largest remainder."""
-    exact = [whole * share / sum(shares) for share in shares]
+    exact = [whole * share / (sum(shares) or 1) for share in shares]
     parts = [math.floor(part) for part in exact]
     for place in sorted(range(len(parts)), key=lambda k: parts[k] - exact[k])[: whole - sum(parts)]:
         parts[place] += 1

@@ -82,6 +82,8 @@ def effect_figures(results: Results) -> list[Figure]:
     for number, curve in enumerate(curves, 1):
         others = [f"{one['shown']}, {results.prediction(one['y'])}" for one in curve["others"]]
         caption = f"{capital(effect_direction(results, curve))} {effect_size(results, curve)}"
+        if not curve["matters"] and curve["direction"] != "flat":
+            caption += " The test rows do not confirm that it helps."
         caption += f" Other values: {joined(others)}." if others else ""
         chart = _effect(results, curve, results.model_colours[effects["model"]], limits)
         figures.append(Figure(f"effect_{number}", curve["label"], caption, chart))

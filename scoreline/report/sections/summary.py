@@ -22,7 +22,7 @@ from scoreline.report.sections.effects import effect_direction, effect_size
 
 _DRIVERS, _CONCERNS = 4, 3
 # An input that moves predictions by less than this share of the most is no driver.
-_SLIGHT = 0.1
+_SLIGHT = 0.15
 
 
 def blocks(results: Results) -> list[Block]:
@@ -47,8 +47,8 @@ def _quality(results: Results) -> str:
     if test["roc_auc"] is None:
         return "The test rows hold only one outcome, so they cannot show how well it ranks cases."
     return (
-        f"{unseen} it ranks a case with “{words.event}” (an event) above a case without "
-        f"{100 * test['roc_auc']:.0f} times in 100. Tossing a coin would give 50."
+        f"{unseen} given one with “{words.event}” (an event) and one without, it picks out the "
+        f"event {100 * test['roc_auc']:.0f} times in 100. Tossing a coin would give 50."
     )
 
 
@@ -115,7 +115,9 @@ def _plain_policy(results: Results) -> tuple[str, float]:
 def _cut_off(results: Results) -> Card:
     words, outcome, costs = results.words, results.test_decision["outcome"], results.policy["costs"]
     shares = _shares(outcome)
-    numbers = shares_of(1000, shares)
+    # The share flagged is rounded first, so that it agrees with the Decision section.
+    flagged = round(1000 * outcome["flagged"])
+    numbers = [*shares_of(flagged, shares[:2]), *shares_of(1000 - flagged, shares[2:])]
     other, event = results.class_colours.values()
     labels = ["events caught", "false alarms", "events missed", f"rightly {words.unflagged}"]
     hues = [event, other, f"{event}59", colours.RULE]
@@ -127,7 +129,7 @@ def _cut_off(results: Results) -> Card:
     return Card(
         "What the cut-off does per 1,000 cases",
         [
-            Text(f"{rule_sentence(results)} That is {count(sum(numbers[:2]))} cases in 1,000."),
+            Text(f"{rule_sentence(results)} That is {count(flagged)} cases in 1,000."),
             Strip(parts),
             Text(
                 f"{prices}, the mistakes cost {quantity(1000 * outcome['cost'])}, against "
