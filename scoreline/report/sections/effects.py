@@ -56,7 +56,8 @@ def effect_direction(results: Results, curve: Record) -> str:
     if curve["direction"] == "mixed":
         top = f"{what} is likeliest" if results.task.classifies else "the prediction is highest"
         where = "for" if curve["type"] == "category" else "at"
-        return f"{top} {where} {_value(curve, _ends(curve)[1])}."
+        least, most = (f"{where} {_value(curve, place)}" for place in _ends(curve))
+        return f"{top} {most}, and {'least so' if results.task.classifies else 'lowest'} {least}."
     more, rising = "later" if curve["type"] == "date" else "higher", curve["direction"] == "rising"
     if results.task.classifies:
         return f"the {more} it is, the {'more' if rising else 'less'} likely {what}."
