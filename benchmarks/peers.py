@@ -24,7 +24,7 @@ METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 SCORED_ROWS = 100_000
 
 
-def _fit_of(model: Any, task: str, **settings: Any) -> Fit:
+def _fit_of(model: Any, task: str, /, **settings: Any) -> Fit:
     def fit(inputs: pd.DataFrame, y: pd.Series) -> Predict:
         model.fit(inputs, y, **settings)
         return model.predict if task == "regression" else model.predict_proba

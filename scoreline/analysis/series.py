@@ -25,7 +25,8 @@ def _curves(cases: Cases) -> pd.DataFrame:
     travelled = np.nan_to_num(sweep.recall) + np.nan_to_num(sweep.false_positive_rate)
     places = np.unique(travelled.searchsorted(np.linspace(0, travelled[-1], _POINTS + 1)))
     columns = ("false_positive_rate", "recall", "precision")
-    return pd.DataFrame({name: getattr(sweep, name)[places] for name in columns})
+    # Flagging no one has no precision; the curve starts level with its first point.
+    return pd.DataFrame({name: getattr(sweep, name)[places] for name in columns}).bfill()
 
 
 def calibration_curve(cases: Cases) -> pd.DataFrame:

@@ -60,7 +60,7 @@ class Bins(Stored):
             rest = "unseen" if len(self.levels) == len(item.levels) else "rare or unseen"
             return [*(item.levels[place] for place in self.levels), rest, "blank"]
         codes = [f"code {item.show(code)}" for code in item.special]
-        return [*range_labels([item.show(edge) for edge in self.edges]), *codes, "blank"]
+        return [*range_labels(item.show_apart(list(self.edges))), *codes, "blank"]
 
 
 def quantile_edges(numbers: np.ndarray, count: int = _BINS) -> np.ndarray:

@@ -14,7 +14,7 @@ _BOOTSTRAP_ROWS = 10_000
 
 
 def studentised(
-    tops: np.ndarray, bottoms: np.ndarray, groups: np.ndarray | None, symmetric: bool = False
+    tops: np.ndarray, bottoms: np.ndarray, groups: np.ndarray | None, paired: bool = False
 ) -> Estimate:
     """The bootstrap-t interval of the sum of `tops` over the sum of `bottoms`."""
     value = ratio(tops.sum(), bottoms.sum())
@@ -35,9 +35,10 @@ def studentised(
     # A resample that misses every unusual row has no spread of its own to divide by.
     t = gap / np.sqrt(np.maximum(spread, np.sum(gaps**2) / 100))
     below, above = np.quantile(t, [0.975, 0.025], method="weibull")
-    if symmetric:
-        below, above = np.quantile(np.abs(t), 0.95, method="weibull") * np.array([1, -1])
-    low = max(value - below * error, 0 if tops.min() >= 0 and not symmetric else -np.inf)
+    if paired:
+        # A difference's long tail may lie on the side that this sample happened not to show.
+        below, above = max(below, multiplier(groups)), min(above, -multiplier(groups))
+    low = max(value - below * error, 0 if tops.min() >= 0 and not paired else -np.inf)
     return Estimate(value, float(low), float(value - above * error), error)
 
 

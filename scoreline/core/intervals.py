@@ -100,7 +100,7 @@ def difference(metric: str, first: Cases, second: Cases) -> Difference:
         gaps = _row_losses(metric, first) - _row_losses(metric, second)
         # The difference of two roots is that of their squares, over their sum.
         gaps = gaps / ((one + other) or 1) if metric == "rmse" else gaps
-        found = studentised(first.weight * gaps, first.weight, first.groups, symmetric=True)
+        found = studentised(first.weight * gaps, first.weight, first.groups, paired=True)
     else:
         found = bootstrap(one - other, metric, [first, second])
     return Difference.of(metric, found)

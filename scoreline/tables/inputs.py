@@ -1,7 +1,7 @@
 """The columns that models may use, and their values as plain numbers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -53,7 +53,7 @@ class Input(Stored):
         """Where `values` are neither blank nor a special code."""
         return ~(np.isnan(values) | np.isin(values, self.special))
 
-    def show(self, value: float) -> str:
+    def show(self, value: float, digits: int = 4) -> str:
         """One of `values`, in the user's terms."""
         if math.isnan(value):
             return "blank"
@@ -61,7 +61,12 @@ class Input(Stored):
             return self.levels[int(value)]
         if self.type == "date":
             return str(np.datetime64(int(np.floor(value)), "D"))
-        return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
+        return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+
+    def show_apart(self, values: Sequence[float]) -> list[str]:
+        """Each of `values`, with as many digits as it takes to tell them apart."""
+        shown = ([self.show(value, digits) for value in values] for digits in range(4, 18))
+        return max(shown, key=lambda texts: len(set(texts)))
 
 
 @dataclass(frozen=True)

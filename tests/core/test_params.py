@@ -36,7 +36,7 @@ def model(**entry):
         ({"models": {"My Model": {"kind": "tree"}}}, ["cannot name a model"]),
         ({"models": {}}, ["models is empty"]),
         (model(kind="forrest"), ["models.m.kind", "Did you mean forest?", "boosting"]),
-        (model(kind="tree", colums=[]), ["models.m.colums", "Did you mean columns?"]),
+        (model(kind="tree", column=[]), ["models.m.column", "Did you mean columns?"]),
         (model(kind="linear"), ["cannot do binary"]),
         (model(kind="logistic", impute="none"), ["cannot take blanks"]),
         (model(kind="tree", params={"max_dept": 3}), ["params.max_dept", "mean max_depth?"]),
