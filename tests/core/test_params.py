@@ -45,7 +45,7 @@ def model(**entry):
         (model(kind="boosting", params={"num_leaves": 1}), ["models.m.params", "num_leaves"]),
         (model(kind="mlp", params={"activation": "rellu"}), ["mean relu?"]),
         (model(kind="mlp", params={"layer": [3]}), ["params.layer", "mean layers?"]),
-        (model(kind="naive_bayes", params={"distribution": "gausian"}), ["mean gaussian?"]),
+        (model(kind="naive_bayes", params={"distribution": "gaussion"}), ["mean gaussian?"]),
         ({"tune": {"t": {"kind": "tree", "space": {"depth": [1]}}}}, ["tune.t.space.depth"]),
         (
             {"tune": {"t": {"kind": "tree", "space": {"max_depth": [1]}, "metric": "auc"}}},
