@@ -31,6 +31,10 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
         knots.append(np.median(cases.prediction[band]))
         offsets.append((min(-low, 0), max(high, 0)))
     lower, upper = np.array(offsets).T
+    if cases.y.min() >= 0 and knots[0] > 0:
+        # An amount that is never negative gets no negative bound.
+        lower = np.append(0, np.maximum(lower, -np.array(knots)))
+        knots, upper = [0.0, *knots], np.append(upper[0], upper)
     return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper)
 
 

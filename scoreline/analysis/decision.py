@@ -13,7 +13,7 @@ from scoreline.analysis.strategy import gains_table, outcome_of, strategy_table
 from scoreline.core.errors import UserError
 from scoreline.core.metrics import Cases
 from scoreline.core.schema import Decision
-from scoreline.core.tasks import Task, sigmoid
+from scoreline.core.tasks import Task, logit, sigmoid
 from scoreline.models.model import Points
 from scoreline.tables.features import Features
 
@@ -74,6 +74,12 @@ def _threshold(
                 "params.yaml: decision.aim.points needs a scorecard as the champion. "
                 "Name one in select.champion."
             )
+        low, high = points.of(logit(np.sort(cases.prediction)[[-1, 0], None]))
+        if not low < aim <= high:
+            raise UserError(
+                f"params.yaml: decision.aim.points is {aim}, but the cases score from {low} to "
+                f"{high} points, so all would get the same decision."
+            )
         # Cases below that many points are flagged; the cut lies halfway to the next whole point.
         return float(sigmoid(np.array((points.offset - aim + 0.5) / points.factor)))
     threshold = aimed_threshold(cases, rule, aim)
@@ -91,13 +97,15 @@ def describe(policy: Policy, cases: Cases, points: Points | None = None) -> dict
         return {"interval": coverage_table(cases, policy.interval)}
     if policy.grades is None:
         return {"rule": "likeliest_class"}
-    cut = {"rule": policy.rule, "threshold": policy.threshold}
-    if points is not None and policy.rule != "per_case" and 0 < policy.threshold < 1:
-        odds = np.log(policy.threshold / (1 - policy.threshold))
-        cut["flagged_below_points"] = int(np.ceil(points.offset - points.factor * odds - 1e-6))
+    cut: dict[str, Any] = {"rule": policy.rule, "threshold": policy.threshold}
+    strategy = strategy_table(cases)
+    for row in [cut, *strategy][policy.rule == "per_case" :]:
+        if points is not None and 0 < row["threshold"] < 1:
+            at_cut = points.offset - points.factor * logit(row["threshold"])
+            row["flagged_below_points"] = int(np.ceil(at_cut - 1e-6))
     return cut | {
         "outcome": outcome_of(cases),
         "grades": grade_table(cases, policy.grades),
-        "strategy": strategy_table(cases),
+        "strategy": strategy,
         "gains": gains_table(cases),
     }

@@ -41,6 +41,11 @@ def export(
         if not agreement.holds:
             raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
         print(agreement, file=sys.stderr)
+        if not headers:
+            print(
+                "The query names columns in snake_case; --headers keeps the file's.",
+                file=sys.stderr,
+            )
     if out == Path("-"):
         sys.stdout.buffer.write(query.encode())
     else:

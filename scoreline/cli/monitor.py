@@ -17,7 +17,7 @@ def monitor(
         Path, Option("--out", "-o", help="The folder for monitor.json and monitor.html.")
     ],
     by: Annotated[
-        str | None, Option(help="A date column, for periods. Default: the study's columns.time.")
+        str | None, Option(help="A date column for periods, or none. Default: columns.time.")
     ] = None,
     history: options.History = None,
     sheet: options.Sheet = None,

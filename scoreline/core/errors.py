@@ -26,7 +26,8 @@ def listing(names: Iterable[object]) -> str:
 def unknown(where: str, found: object, allowed: Iterable[object], noun: str) -> UserError:
     """The error for a name that is not among `allowed`, with the nearest match."""
     names = [str(name) for name in allowed]
-    nearest = difflib.get_close_matches(str(found), names, n=1, cutoff=0.5)
+    swapped = [name for name in names if sorted(name) == sorted(str(found))]
+    nearest = swapped or difflib.get_close_matches(str(found), names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
     return UserError(
         f'{where}: "{found}" is not a known {noun}.{hint}\nAllowed: {listing(names) or "none"}.'

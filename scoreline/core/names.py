@@ -6,7 +6,7 @@ from collections.abc import Collection
 from decimal import Decimal
 from functools import lru_cache
 
-from scoreline.core.errors import unknown
+from scoreline.core.errors import UserError, unknown
 
 # Marks on Latin and Greek letters only: elsewhere a mark makes another letter (й, が, ि).
 _ACCENTS = re.compile(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
@@ -60,4 +60,6 @@ def find_column(name: str, columns: Collection[str], where: str) -> str:
     alike = [column for column in visible if column_key(column) == column_key(name)]
     if len(alike) == 1:
         return alike[0]
+    if "," in name:
+        raise UserError(f"params.yaml: {where}: write several columns as a list: [{name}].")
     raise unknown(f"params.yaml: {where}", name, visible, "column")

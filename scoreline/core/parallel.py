@@ -4,6 +4,7 @@ A job's result never depends on where it ran, so the choice is in the environmen
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -29,8 +30,9 @@ class Pool(Protocol[Shared_co]):
 
 
 def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
-    """Collect results. Work that takes more than a moment shows a bar."""
-    return list(tqdm(results, title, total, leave=False, delay=3, mininterval=2, unit="job"))
+    """Collect results. Work that takes more than a moment shows a bar, which a log keeps."""
+    settings = {"leave": not sys.stderr.isatty(), "delay": 3, "mininterval": 2, "unit": "job"}
+    return list(tqdm(results, title, total, **settings))
 
 
 def threads_per_job() -> int:

@@ -118,6 +118,10 @@ class Range(Section):
     def _rises(self) -> Self:
         if self.low >= self.high or (self.log and self.low <= 0):
             raise ValueError("low must be below high, and above 0 where log is true")
+        if isinstance(self.high - self.low, int) and self.high - self.low == 1:
+            raise ValueError(
+                "whole-number ends draw whole numbers. For fractions write 0.0 and 1.0"
+            )
         return self
 
 

@@ -60,6 +60,10 @@ def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
             names = dict.fromkeys([*common, "min_data_in_leaf", "feature_fraction", *allowed])
             raise unknown(f"params.yaml: {where}.{name}", name, names, "parameter")
     given = canonical(params)
+    for name, types in (("learning_rate", (int, float)), ("num_iterations", (int,))):
+        if name in given and not (type(given[name]) in types and given[name] > 0):
+            noun = "number" if float in types else "whole number"
+            raise UserError(f"params.yaml: {where}: {name} must be a {noun} above 0.")
     for name, choices in {"objective": _OBJECTIVES[task], "boosting": ["gbdt", "dart"]}.items():
         if given.get(name, choices[0]) not in choices:
             raise unknown(f"params.yaml: {where}.{name}", given[name], choices, "value")

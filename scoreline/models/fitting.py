@@ -100,7 +100,7 @@ def _fit_one_vs_rest(
 
 def _unlogged(model: Model, sample: Sample) -> Model:
     """Scale predictions to the training mean, and keep one wild input from exploding in `exp`."""
-    model = model.model_copy(update={"limits": (sample.y.min() / 2, sample.y.max() * 2)})
+    model = model.model_copy(update={"limits": (sample.y.min() / 2, sample.y.max() * 1.25)})
     rows = sample.take(sample_rows(len(sample), _SMEARING_ROWS))
     predicted = model.scores(rows.values)[:, 0]
     smearing = np.sum(rows.weight * rows.y) / np.sum(rows.weight * predicted)

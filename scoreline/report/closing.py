@@ -53,7 +53,11 @@ def _decision(results: Results) -> tuple[str, str]:
             "Range",
             f"{width} wide on average, holds {held} of test outcomes",
         )
-    cut = "per case" if test["rule"] == "per_case" else f"above {chance(test['threshold'])}"
+    cut = f"above {chance(test['threshold'])}"
+    if test["rule"] == "per_case":
+        cut = "above each case's own break-even"
+    elif points := results.cv_decision.get("flagged_below_points"):
+        cut = f"under {points} points ({cut})"
     outcome = test["outcome"]
     return "Cut-off", (
         f"{results.words.action} {cut}: {percent(outcome['flagged'])} of test cases, catching "

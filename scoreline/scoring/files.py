@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 from tqdm import tqdm
@@ -55,12 +56,18 @@ def score_folder(scorer: Scorer, request: Request) -> Tally:
         raise UserError(f"{request.out}: to score a folder, give another folder as the output.")
     if request.history is not None:
         raise UserError("--history needs all rows together, so it takes a file and not a folder.")
-    requests = [
-        Request(Source(path=str(part)), out / part.relative_to(folder), request.reasons)
-        for part in parts
-    ]
-    total = Tally()
-    with open_pool(scorer.file.model_dump_json()) as pool:
-        for tally in pool.run(_score_part, requests, "Scoring"):
-            total.add(tally)
+    names, total = [part.relative_to(folder) for part in parts], Tally()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # No part takes the place of an earlier one until all are scored.
+    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as waiting:
+        requests = [
+            Request(Source(path=str(folder / name)), waiting / name, request.reasons)
+            for name in names
+        ]
+        with open_pool(scorer.file.model_dump_json()) as pool:
+            for tally in pool.run(_score_part, requests, "Scoring"):
+                total.add(tally)
+        for name in names:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (waiting / name).replace(out / name)
     return total

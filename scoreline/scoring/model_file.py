@@ -94,7 +94,7 @@ class ModelFile(Stored):
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 raise UserError(
                     f"{path} is damaged, or is not a scoreline model file ({cause}). "
-                    "Copy it again from the study's models/champion.zip."
+                    "The model comes first in a command, and is a study's models/champion.zip."
                 ) from None
 
 

@@ -174,6 +174,12 @@ def summary_lines(result: Table) -> list[str]:
         for check in result["checks"].values()
         if check["status"] == status
     ]
+    failed = [name for name, check in result["checks"].items() if check["status"] == "fail"]
+    if failed and all(name.startswith("time.") for name in failed):
+        flagged.append(
+            f"Only the periods of {result['time']['column']} fail. If that is not the date of each "
+            "decision, name another column with --by, or give --by none."
+        )
     return [
         *result["notes"],
         *flagged,

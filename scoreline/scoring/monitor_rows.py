@@ -22,6 +22,7 @@ from scoreline.tables.reading.rules import ColumnRule, ColumnType
 from scoreline.tables.rows import ROW
 
 # Bounds memory. Even the fewest rows tell a share to within a point.
+NO_PERIODS = "none"
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
 
 
@@ -39,6 +40,8 @@ class Watched:
 
 def read_watched(file: ModelFile, source: Source, by: str | None, history: Path | None) -> Watched:
     time, owners = file.time, list(file.ids)
+    if by == NO_PERIODS:
+        by = time = None
     if by is not None:
         file, time = _reading_also(file, by, "date")
     split = file.provenance.params.get("split") or {}

@@ -33,7 +33,9 @@ def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
-    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    # Each batch has its own set of categories, and a file has one schema.
+    as_text = (one.astype(dict.fromkeys(one.select_dtypes("category"), "str")) for one in batches)
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in as_text)
     first = next(tables)
     with pq.ParquetWriter(file, first.schema) as writer:
         writer.write_table(first)

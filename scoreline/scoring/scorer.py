@@ -9,6 +9,7 @@ import pandas as pd
 
 from scoreline.analysis.policy import TIE
 from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.core.errors import UserError
 from scoreline.scoring.model_file import ModelFile
 from scoreline.tables.inputs import Values
 from scoreline.tables.reading.replay import replay_frame
@@ -69,6 +70,11 @@ class Scorer:
         }
 
     def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if not isinstance(frame, pd.DataFrame):
+            raise UserError(
+                f"Expected a pandas DataFrame, not {type(frame).__name__}. "
+                "For one case, pass pd.DataFrame([case])."
+            )
         return replay_frame(frame, self.reading, self.required)
 
     def featurized(self, typed: pd.DataFrame) -> pd.DataFrame:
@@ -93,6 +99,9 @@ class Scorer:
 
     def _results(self, scores: np.ndarray, featurized: pd.DataFrame) -> dict[str, Any]:
         task, policy, points = self.file.task, self.file.policy, self.file.champion.points
+        if points:
+            # From the whole points, so that equal points give the very same probability.
+            scores = (points.offset - points.of(scores)[:, None]) / points.factor
         prediction = task.predict(scores)
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}

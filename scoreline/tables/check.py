@@ -34,18 +34,14 @@ def check_columns(
 ) -> tuple[Inputs, dict[str, Any]]:
     """The inputs, and an account of the columns that are not or that deserve a look."""
     frame = rows.frame
-    barred = _barred(roles, features, history)
+    barred = _barred(roles)
     barred |= {name: why for name, why in _unlearnable(frame) if name not in barred}
     inputs = _inputs(frame, [c for c in frame if c not in barred and c[0] != "_"], roles)
-    protected = [name for name in roles.listed("protected") if name in frame]
-    # Of two copies the first stays, so one with a constraint must come first.
-    constrained_first = [item.name for item in sorted(inputs, key=lambda item: not item.monotone)]
-    copies = _copies(frame, [*protected, *constrained_first])
-    for name, original in copies.items():
-        if original in protected and frame[name].nunique() > 1:
-            barred.setdefault(name, f"it copies {original}, which is protected")
-    constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
+    barred |= _tainted(frame, inputs, barred, roles, features, history)
     inputs = [item for item in inputs if item.name not in barred]
+    # Of two copies the first stays, so one with a constraint must come first.
+    copies = _copies(frame, [item.name for item in sorted(inputs, key=lambda i: not i.monotone)])
+    constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     usable = [item for item in inputs if item.name not in copies and item.name not in constant]
     if not usable:
         raise UserError("No column is left as an input. Look at `columns` in params.yaml.")
@@ -62,18 +58,37 @@ def check_columns(
     return Inputs(usable=usable, spare=spare, barred=barred), account
 
 
-def _barred(roles: Roles, features: Features, history: History) -> dict[str, str]:
+def _barred(roles: Roles) -> dict[str, str]:
     barred = {name: why for key, why in reversed(_BARRED.items()) for name in roles.listed(key)}
     barred[roles.target] = "it is the target"
     if roles.params.split.method in ("group", "column"):
         barred.setdefault(roles.split_column, "it decides the split")
-    # What is made from these carries them, however it is recoded.
-    tainted = {*roles.listed("protected"), *roles.listed("benchmark"), *roles.listed("weight")}
-    for name in roles.columns:
-        parts = _made_from(name, features)
-        if name not in barred and (found := sorted(tainted & (parts | history.sources(parts)))):
-            barred[name] = f"it is made from {found[0]}, and {barred[found[0]]}"
     return barred
+
+
+def _tainted(
+    frame: pd.DataFrame,
+    inputs: list[Input],
+    barred: dict[str, str],
+    roles: Roles,
+    features: Features,
+    history: History,
+) -> dict[str, str]:
+    """Copies of a protected column, and what is made from one, a benchmark or the weight."""
+    protected = roles.listed("protected")
+    copies = _copies(frame, [*protected, *(item.name for item in inputs)]) if protected else {}
+    found = {
+        name: f"it copies {original}, which is protected"
+        for name, original in copies.items()
+        if original in protected and name not in protected and frame[name].nunique() > 1
+    }
+    keys = ("protected", "benchmark", "weight")
+    sources = {name: barred[name] for key in keys for name in roles.listed(key)} | found
+    for item in inputs:
+        parts = _made_from(item.name, features)
+        if used := sorted(sources.keys() & (parts | history.sources(parts)) - {item.name}):
+            found.setdefault(item.name, f"it is made from {used[0]}, and {sources[used[0]]}")
+    return found
 
 
 def _made_from(name: str, features: Features) -> set[str]:
@@ -102,7 +117,10 @@ def _inputs(frame: pd.DataFrame, names: list[str], roles: Roles) -> list[Input]:
         fields: dict[str, Any] = {"type": "date" if frame[name].dtype.kind == "M" else "number"}
         if isinstance(frame[name].dtype, pd.CategoricalDtype):
             if name in monotone:
-                raise UserError(f"params.yaml: columns.monotone: {name} is a category.")
+                raise UserError(
+                    f"params.yaml: columns.monotone: {name} is a category, which has no order. "
+                    "Make a number of it under features, and constrain that."
+                )
             levels = sorted(frame[name].dropna().unique(), key=lambda x: (category_key(x), x))
             fields = {"type": "category", "levels": levels}
         else:

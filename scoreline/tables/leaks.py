@@ -38,6 +38,10 @@ def leak_evidence(item: Input, values: np.ndarray, rows: Rows, folds: Folds) -> 
     prediction = _out_of_fold(bins, rows.task.targets(rows.y), rows.weight, folds)
     held = folds.held_out_in >= 0
     if rows.task.name == "multiclass":
+        # No column can name a class that its fold never saw.
+        for fold in range(len(folds)):
+            out = folds.held_out_rows(fold)
+            held[out] &= np.isin(rows.y[out], rows.y[folds.fit_rows(fold)])
         error = 1 - measure("recall", Cases(rows.y, prediction, rows.weight).take(held))
         if error <= (1 - _DETERMINES) * (1 - 1 / rows.task.outputs):
             return f"alone it names the class for {1 - error:.1%} of rows, averaged over classes"
@@ -116,7 +120,7 @@ def _gives_number(
         return f"alone it reaches an out-of-fold R² of {r2:.3f}" if r2 >= _DETERMINES else None
     known = item.quantities(values)
     for filled in (known, known & (values != 0)):
-        if filled.sum() >= max(10, _COVERS * len(values)):
+        if filled.sum() >= max(10, _COVERS * np.count_nonzero(rows.y)):
             pair = pd.DataFrame({"x": values[filled], "y": rows.y[filled]})
             correlation = abs(pair.rank().corr().iloc[0, 1])
             if correlation >= _RANK_CORRELATION:

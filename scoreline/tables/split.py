@@ -88,7 +88,8 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
     method, ids = roles.params.split.method, roles.listed("id")
     # With several id columns, such as customer and visit, any that repeats ties rows together,
     # unless it has so few values that it only numbers the visits.
-    codings = sorted((codes_of(frame[[name]]) for name in ids), key=lambda codes: -codes.max())
+    finest_first = sorted(ids, key=lambda name: -frame[name].nunique())
+    codings = [codes_of(frame[[name]]) for name in finest_first]
     while len(codings) > 1 and _tie_most(codings):
         codings.pop()
     if method == "group":
@@ -102,7 +103,7 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
 
 def _tie_most(codings: list[np.ndarray]) -> bool:
     groups = join_groups(codings)
-    return groups is not None and np.bincount(groups).max() > len(groups) / 10
+    return groups is not None and np.median(np.bincount(groups)[groups]) > len(groups) / 10
 
 
 def _too_few(count: int, place: str) -> UserError:

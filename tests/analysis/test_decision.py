@@ -94,3 +94,25 @@ def test_decision_params_reach_the_scored_file(tmp_path):
     assert scored(aim={"flagged": 0.1}).prediction.mean() == pytest.approx(0.1, abs=0.04)
     with pytest.raises(UserError, match="needs a scorecard"):
         scored(aim={"points": 600})
+
+
+def test_an_amount_that_is_never_negative_gets_no_negative_bound():
+    random = np.random.default_rng(0)
+    prediction = random.lognormal(5, 1.5, 600)
+    interval = fit_interval(
+        Cases(prediction * random.lognormal(0, 0.5, 600), prediction, np.ones(600)), 0.9
+    )
+    assert interval.of(np.geomspace(1e-3, 1e6, 200))[0].min() >= -1e-9
+
+
+def test_points_decide_and_equal_points_give_one_probability(tmp_path):
+    card = {"models": {"card": {"kind": "scorecard"}}, "decision": {"aim": {"points": 510}}}
+    study = Study.synthetic(tmp_path, **card).run("report")
+    scored = scoreline.load(study.model_path).score(synthetic_table())
+    assert (scored.prediction == (scored.points < 510)).all()
+    assert scored.groupby("points").probability.nunique().max() == 1
+    assert study.json("metrics/decision.json")["flagged_below_points"] == 510
+    assert "Under points" in (tmp_path / "reports/report.html").read_text()
+    study.write_params(study.params | {"decision": {"aim": {"points": 5100}}})
+    with pytest.raises(UserError, match="the same decision"):
+        study.run_stage("decide")

@@ -24,6 +24,8 @@ def model(**entry):
     ("sections", "words"),
     [
         ({"split": {"test_siz": 0.3}}, ["split.test_siz", "Did you mean test_size?", "folds"]),
+        ({"decision": {"cost_nf": 2}}, ["Did you mean cost_fn?"]),
+        (model(kind="boosting", params={"n_estimators": 0}), ["whole number above 0"]),
         ({"splitt": {}}, ["Did you mean split?"]),
         ({"split": {"folds": 0.25}}, ["split.folds", "integer", "0.25"]),
         ({"split": {"folds": 1}}, ["split.folds", "2"]),

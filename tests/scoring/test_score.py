@@ -35,6 +35,8 @@ def test_python_keeps_the_index_and_leaves_the_frame_alone(model):
     assert scored.index.equals(table.index) and parts.index.equals(table.index)
     assert list(parts) == ["base", "income", "debt", "late", "region", "noise", "burden"]
     np.testing.assert_allclose(1 / (1 + np.exp(-parts.sum(axis=1))), scored.probability)
+    with pytest.raises(UserError, match="not Series"):
+        scorer.score(table.iloc[0])
     with pytest.raises(UserError, match='"debt"'):
         scorer.score(table.drop(columns="debt"))
 
@@ -124,3 +126,16 @@ def test_history_is_required_or_computed_from_earlier_rows(tmp_path):
         study.parquet("data/featurize/table.parquet")[500:]
     )
     np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv").probability, expected.probability)
+
+
+def test_a_folder_is_scored_whole_or_not_at_all(model, tmp_path):
+    table, folder = synthetic_table(rows=20), tmp_path / "parts"
+    folder.mkdir()
+    for name in "ab":
+        table.to_parquet(folder / f"{name}.parquet")
+    command("score", model, folder, "-o", tmp_path / "out", check=True)
+    table.head(5).to_parquet(folder / "a.parquet")
+    table.drop(columns="debt").to_parquet(folder / "b.parquet")
+    assert '"debt"' in command("score", model, folder, "-o", tmp_path / "out").stderr
+    assert len(pd.read_parquet(tmp_path / "out")) == 40
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "parts"]

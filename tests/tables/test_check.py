@@ -49,6 +49,7 @@ def test_nothing_made_from_a_protected_column_is_an_input(tmp_path):
     features = {
         "woman": "sex = 'f'",
         "mixed": "woman * debt",
+        "from_copy": "gender * debt",
         "rich": "income > 3e4",
         "both": "rich * debt",
     }
@@ -92,3 +93,16 @@ def test_the_account_names_useless_and_copied_columns(tmp_path):
 def test_a_misspelt_column_stops_the_run_before_any_training(tmp_path, sections, key):
     with pytest.raises(UserError, match=rf"(?s){key}.*Did you mean debt"):
         checked(tmp_path, synthetic_table(), **sections)
+
+
+def test_a_lone_class_or_a_mostly_zero_outcome_does_not_hide_a_leak(tmp_path):
+    classes = synthetic_table("multiclass").astype({"y": str})
+    classes.loc[5, "y"] = "odd"
+    claims = synthetic_table("regression").assign(y=lambda rows: rows.y * (NOISE > 0.85))
+    leaky = {
+        "multiclass": classes.assign(later="is " + classes.y),
+        "regression": claims.assign(later=claims.y.replace(0, np.nan)),
+    }
+    for task, table in leaky.items():
+        with pytest.raises(UserError, match="later: "):
+            checked(tmp_path, table, task)

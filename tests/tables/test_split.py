@@ -68,6 +68,7 @@ def test_rows_that_look_alike_by_chance_are_not_copies():
 
 def test_a_visit_number_among_the_ids_does_not_tie_all_customers_together():
     table = synthetic_table().assign(id=np.arange(600) // 4, visit=np.arange(600) % 4)
+    table.loc[5, "visit"] = np.nan
     for ids in (["id", "visit"], ["visit", "id"]):
         study = split(table, columns={"id": ids})
         assert len(study.test_inputs) == 120
@@ -136,3 +137,9 @@ def test_each_row_set_aside_has_one_reason():
 def test_a_population_rate_becomes_the_weighted_event_rate():
     train = split(synthetic_table(), target={"population_rate": 0.05}).train
     assert np.average(train._y, weights=train._weight) == pytest.approx(0.05)
+
+
+def test_one_large_customer_does_not_switch_grouping_off():
+    table = synthetic_table().assign(loan=np.arange(600), id=np.maximum(np.arange(600), 69) // 5)
+    study = split(table, columns={"id": ["id", "loan"]})
+    assert not set(study.train.id) & set(study.test_inputs.id)

@@ -33,6 +33,7 @@ _DEFAULTS = {
     "splines": _Default(
         {"kind": "logistic", "scale": "ramps", "params": {"C": 0.3}}, 20_000, _CLASSES
     ),
+    "linear_splines": _Default({"kind": "linear", "scale": "ramps"}, 100_000, ("regression",)),
     "tree": _Default({"kind": "tree"}),
     "scorecard": _Default({"kind": "scorecard"}, 500_000, ("binary",)),
     "glassbox": _Default({"kind": "glassbox"}, 500_000),

@@ -16,6 +16,8 @@ _IGNORED = """\
 /plots/
 /reports/
 /dvc_plots/
+/scored*
+/monitoring/
 .venv/
 __pycache__/
 *.before-upgrade

@@ -68,6 +68,7 @@ CASE_DATE = _within(
 )
 OTHER_DATE = _within(
     r"birth\w* dob born nacimiento nascimento naissance geburts\w* рождения earliest first last "
+    r"hire\w* joined signup enrol\w* "
     r"next previous since matur\w+ expir\w+ due end closed? default\w* vencimiento ultim[oa]"
 )
 PERIOD = re.compile(

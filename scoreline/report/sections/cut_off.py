@@ -13,6 +13,8 @@ from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import contenders, rule_sentence
 from scoreline.report.sections.models import model_cell
 
+_POINTS = "flagged_below_points"
+
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
     outcome, words = results.test_decision["outcome"], results.words
@@ -108,7 +110,7 @@ def _against_threshold(results: Results) -> list[Figure]:
 
 def _strategy(results: Results, decision: Record, title: str) -> Table:
     words, per_case = results.words, results.policy["rule"] == "per_case"
-    chosen = decision["outcome"] | {"threshold": decision["threshold"]}
+    chosen = decision["outcome"] | {key: decision.get(key) for key in ("threshold", _POINTS)}
     others = [
         row for row in decision["strategy"] if row["flagged"] != chosen["flagged"] or per_case
     ]
@@ -128,6 +130,8 @@ def _strategy(results: Results, decision: Record, title: str) -> Table:
         f"Saved, against all {words.unflagged}": per_thousand("saving_against_approving_all"),
         "Saved, against a 50% cut-off": per_thousand("saving_against_half"),
     }
+    if any(row.get(_POINTS) for row in rows):
+        columns = {"Under points": lambda row: str(row.get(_POINTS) or DASH)} | columns
     caption = "The chosen rule is shaded. Costs and savings are per 1,000 cases."
     marked = [place for place, row in enumerate(rows) if row is chosen]
     return Table.of(title, rows, columns, caption, (), marked)

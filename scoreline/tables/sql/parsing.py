@@ -52,8 +52,8 @@ def parse(sql: str) -> exp.Expr:
             raise error.__cause__ from None
         near = f' near "{error.errors[0]["highlight"]}"' if error.errors else ""
         raise Refused(
-            f"this is not valid SQL{near}. Put double quotes round a column whose name has "
-            "spaces, starts with a digit or is a word of SQL."
+            f"this is not valid SQL{near}. Write a column in snake_case, and put double quotes "
+            "round one that starts with a digit or is a word of SQL."
         ) from None
     if len(trees) != 1:
         raise Refused("write exactly one expression.")

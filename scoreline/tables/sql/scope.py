@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import category_key, column_key, find_column
+from scoreline.core.names import category_key, column_key, find_column, snake_case
 from scoreline.tables.sql.columns import column_type
 from scoreline.tables.sql.operations import REACH
 from scoreline.tables.sql.parsing import Refused
@@ -33,7 +33,7 @@ class Scope:
             return self.headers[written]
         try:
             return find_column(written, visible, where)
-        except UserError:
+        except UserError as error:
             known = {**self.headers, **({self.target: self.target} if self.target else {})}
             meant = {
                 name for header, name in known.items() if column_key(header) == column_key(written)
@@ -44,7 +44,9 @@ class Scope:
                 ) from None
             if len(meant) == 1 and meant <= set(visible):
                 return meant.pop()
-            raise
+            if written == snake_case(written):
+                raise
+            raise UserError(f"{error}\nIf it is text, put it in single quotes.") from None
 
     def value(self, written: str, where: str) -> Value:
         name = self.find(written, where)

@@ -232,8 +232,8 @@ def _chain(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr | None]]:
 def _not_allowed(node: exp.Expr) -> Refused:
     if isinstance(node, exp.Alias):
         return Refused(
-            f'"{node.alias}" is out of place. Is an operator missing? Put double quotes round a '
-            "column whose name has spaces or starts with a digit."
+            f'"{node.alias}" is out of place. Is an operator missing? Write a column in '
+            "snake_case, and put double quotes round one that starts with a digit."
         )
     return Refused(
         f"{node.sql('duckdb')[:60]} is not allowed. An expression uses the columns of one row, "
