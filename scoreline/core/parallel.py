@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Generic, Protocol, TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from scoreline.core.threads import cores
 
 SCHEDULER_VARIABLE = "SCORELINE_SCHEDULER"
 
@@ -33,11 +34,6 @@ def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
     """Collect results. Work that takes more than a moment shows a bar, which a log keeps."""
     settings = {"leave": not sys.stderr.isatty(), "delay": 3, "mininterval": 2, "unit": "job"}
     return list(tqdm(results, title, total, **settings))
-
-
-def threads_per_job() -> int:
-    """Cores left over for each fit, once the usual five folds and the refit each have one."""
-    return max(1, cpu_count() // 6)
 
 
 class _Threads(Generic[Shared]):
@@ -61,7 +57,7 @@ def open_pool(shared: Shared) -> Iterator[Pool[Shared]]:
             yield cluster
         return
     # The libraries release the interpreter lock, so threads share the rows without copying them.
-    executor = ThreadPoolExecutor(cpu_count())
+    executor = ThreadPoolExecutor(cores())
     # Sums split over several BLAS threads round differently from one machine size to the next.
     with threadpool_limits(1, user_api="blas"):
         try:

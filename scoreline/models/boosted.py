@@ -7,8 +7,8 @@ import lightgbm as lgb
 import numpy as np
 
 from scoreline.core.errors import UserError, unknown
-from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import TaskName
+from scoreline.core.threads import threads_per_job
 from scoreline.models.sample import Sample
 
 _MOST_ROUNDS = 2_000
@@ -67,11 +67,10 @@ def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
     for name, choices in {"objective": _OBJECTIVES[task], "boosting": ["gbdt", "dart"]}.items():
         if given.get(name, choices[0]) not in choices:
             raise unknown(f"params.yaml: {where}.{name}", given[name], choices, "value")
+    quiet = {"objective": "l2", "verbose": -1, "num_threads": threads_per_job()}
     try:
         # LightGBM checks values only when it builds something.
-        lgb.Dataset(
-            np.zeros((2, 1)), [0, 1], params=given | {"objective": "l2", "verbose": -1}
-        ).construct()
+        lgb.Dataset(np.zeros((2, 1)), [0, 1], params=given | quiet).construct()
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: {where}: LightGBM says: {error}") from None
 

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from scoreline.core.stored import Stored
 from scoreline.core.tasks import logit
+from scoreline.core.threads import in_threads
 from scoreline.models.arrays import require
 from scoreline.models.design import Bins, Column, Lookup, design_matrix
 from scoreline.models.forms.additive import Additive
@@ -27,7 +28,7 @@ Link = Literal["identity", "logit", "log", "log_sigmoid", "exp"]
 SMALLEST_PROBABILITY = 1e-5
 LARGEST_LOG_ODDS = 30.0
 # Rows scored at once: enough to be quick, few enough to stay near the processor's cache.
-_CELLS_A_BATCH = 2**21
+_CELLS_A_BATCH = 2**19
 
 
 class Part(Stored):
@@ -101,8 +102,12 @@ class Model(Stored):
 
     def raw(self, values: Values) -> np.ndarray:
         total = np.zeros((values.size, self.outputs))
-        for rows, part, design in self._designs(values):
-            total[rows, part.slots] += part.weight * part.form.raw(design)
+
+        def add(rows: slice) -> None:
+            for part, design in self._designs(values, rows):
+                total[rows, part.slots] += part.weight * part.form.raw(design)
+
+        in_threads(add, self._batches(values))
         return total
 
     def scores(self, values: Values) -> np.ndarray:
@@ -123,14 +128,14 @@ class Model(Stored):
         places = {item.name: place for place, item in enumerate(self.inputs)}
         base = np.zeros(self.outputs)
         shares = np.zeros((len(self.inputs), values.size, self.outputs))
-        for rows, part, design in self._designs(values):
-            part_base, by_column = part.form.contributions(design)
-            if rows.start == 0:
-                base[part.slots] += part.weight * part_base
-            for position, column in enumerate(part.columns):
-                shares[places[column.input], rows, part.slots] += (
-                    part.weight * by_column[:, position]
-                )
+        for rows in self._batches(values):
+            for part, design in self._designs(values, rows):
+                part_base, by_column = part.form.contributions(design)
+                if rows.start == 0:
+                    base[part.slots] += part.weight * part_base
+                for position, column in enumerate(part.columns):
+                    share = part.weight * by_column[:, position]
+                    shares[places[column.input], rows, part.slots] += share
         return base, shares.transpose(1, 0, 2)
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -142,10 +147,10 @@ class Model(Stored):
         slope = (self.linked(base + run) - self.linked(base)) / run
         return self.linked(base), shares * slope[:, None, :]
 
-    def _designs(self, values: Values) -> Iterator[tuple[slice, Part, np.ndarray]]:
-        for part in self.parts:
-            step = _CELLS_A_BATCH // max(len(part.columns), 64)
-            for start in range(0, values.size, step):
-                rows = slice(start, start + step)
-                batch = values if values.size <= step else values.take(rows)
-                yield rows, part, design_matrix(part.columns, batch)
+    def _batches(self, values: Values) -> list[slice]:
+        step = _CELLS_A_BATCH // max(64, *(len(part.columns) for part in self.parts))
+        return [slice(start, start + step) for start in range(0, values.size, step)]
+
+    def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:
+        batch = values if rows.start == 0 and rows.stop >= values.size else values.take(rows)
+        return ((part, design_matrix(part.columns, batch)) for part in self.parts)

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 
 from scoreline.core.schema import Entry
+from scoreline.core.threads import threads_per_job
 from scoreline.models.encoding import Encoding, encode
 from scoreline.models.fitting import fit_model
 from scoreline.models.forms.tree_sources import from_lightgbm, from_sklearn
@@ -91,3 +92,18 @@ def test_a_damaged_tree_never_reaches_lightgbm(change):
     Tree(**sound)
     with pytest.raises(ValidationError):
         Tree(**sound | change)
+
+
+def test_every_call_into_lightgbm_gives_the_same_number_of_threads(make_sample, monkeypatch):
+    """It keeps one number for the whole process, so two at once can crash it."""
+    texts, original = [], lgb.basic._param_dict_to_str
+    monkeypatch.setattr(
+        lgb.basic, "_param_dict_to_str", lambda p: texts.append(original(p)) or texts[-1]
+    )
+    sample = make_sample()
+    for kind in ("boosting", "glassbox", "tree"):
+        model = fit_model(sample, Entry(kind=kind), 0)[0]
+        model.contributions(sample.values)
+        model.scores(sample.values.take(slice(0, 1)))
+    assert len(texts) > 10
+    assert [text for text in texts if f"num_threads={threads_per_job()}" not in text.split()] == []

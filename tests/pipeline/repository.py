@@ -20,14 +20,14 @@ OUTPUTS = ("data", "models", "metrics", "plots", "reports")
 class Repository(Study):
     """Its path has spaces and accents, its locale is C, and git knows no user."""
 
-    def __init__(self, top, library=ROOT):
+    def __init__(self, top, library=ROOT, name="étude de crédit"):
         params = study_params(
             source={"path": SOURCE},
             columns={"labels": {"debt": "Dette à payer"}},
             features={"burden": "debt / income"},
             models=MODELS,
         )
-        super().__init__(top / "étude de crédit", params)
+        super().__init__(top / name, params)
         self.source = self.folder / SOURCE
         synthetic_table(rows=300).to_csv(self.source, index=False)
         for name in (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "Makefile"):

@@ -18,7 +18,7 @@ from scoreline.tables.inputs import Values
 MOST_INPUTS = 100
 _SCREENING_ROWS = 64
 # Nanoseconds a row for one shuffle of every input. A costlier model gets fewer rows.
-_EFFORT_A_ROW = 2e6
+_EFFORT_A_ROW = 8e5
 _FEWEST_ROWS = 100
 _NAMED_IN_A_GROUP = 2
 

@@ -14,6 +14,7 @@ from scoreline.analysis.explain.correlation import Associations, rows_to_compare
 from scoreline.analysis.explain.quality import Figure, loss, metric_of, quality
 from scoreline.analysis.explain.subject import Record, Subject, quantities_only, telling_rows
 from scoreline.core.parallel import open_pool
+from scoreline.core.threads import threads_per_job
 from scoreline.models.sample import Sample
 from scoreline.tables.inputs import Input
 from scoreline.tables.rows import Folds, sample_rows
@@ -94,7 +95,7 @@ def _run(trial: _Trial, fold: int | None) -> dict:
     held_out = sample.take(trial.folds.held_out_rows(fold))
     matrix, figures = _matrix(held_out), {}
     for kept, booster in _eliminate(sample.take(trial.folds.fit_rows(fold)), trial.seed):
-        scores = booster.predict(matrix[:, kept], raw_score=True, num_threads=1)
+        scores = booster.predict(matrix[:, kept], raw_score=True, num_threads=threads_per_job())
         figures[len(kept)] = quality(held_out, np.reshape(scores, (len(held_out), -1)))
     return figures
 
@@ -168,7 +169,7 @@ def _fit(sample: Sample, matrix: np.ndarray, seed: int) -> lgb.Booster:
         "bin_construct_sample_cnt": 2_000,
         "feature_pre_filter": False,
         "seed": seed,
-        "num_threads": 1,
+        "num_threads": threads_per_job(),
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,

@@ -1,7 +1,8 @@
 """Sums of decision trees. LightGBM scores them all, and gives their TreeSHAP values."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from functools import cached_property, partial
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,14 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from scoreline.core.stored import Stored
+from scoreline.core.threads import in_threads, threads_per_job
 from scoreline.models.arrays import Floats, Integers, require
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-# Below this, starting threads costs more than it saves.
-_ROWS_FOR_THREADS = 256
+_EXPLAINED_ROWS_A_JOB = 32
+_FIRST_CALL = Lock()
 
 
 class Tree(Stored):
@@ -73,14 +75,22 @@ class Trees(Stored):
         return Booster(model_str=_lightgbm_text(self))
 
     def raw(self, design: np.ndarray) -> np.ndarray:
-        threads = 0 if len(design) >= _ROWS_FOR_THREADS else 1
-        found = self.booster.predict(design, raw_score=True, num_threads=threads)
-        return np.asarray(found).reshape(len(design), self.outputs)
+        return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
+
+    def _predict(self, design: np.ndarray, **options: Any) -> np.ndarray:
+        return np.asarray(self.booster.predict(design, num_threads=threads_per_job(), **options))
+
+    def _tree_shap(self, design: np.ndarray) -> np.ndarray:
+        # The first call works out the trees' depths, which two threads must not do at once.
+        with _FIRST_CALL:
+            first = self._predict(design[:1], pred_contrib=True)
+        starts = range(1, len(design), _EXPLAINED_ROWS_A_JOB)
+        batches = [design[start : start + _EXPLAINED_ROWS_A_JOB] for start in starts]
+        return np.vstack([first, *in_threads(partial(self._predict, pred_contrib=True), batches)])
 
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The base by output, and TreeSHAP values by row, design column and output."""
-        found = np.asarray(self.booster.predict(design, pred_contrib=True, num_threads=0))
-        found = found.reshape(len(design), self.outputs, self.width + 1)
+        found = self._tree_shap(design).reshape(len(design), self.outputs, self.width + 1)
         base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
         # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.
         gap, sizes = self.raw(design) - base - shares.sum(axis=1), np.abs(shares)

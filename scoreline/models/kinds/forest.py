@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
-from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry, TaskName
+from scoreline.core.threads import threads_per_job
 from scoreline.models.encoding import Encoding
 from scoreline.models.estimators import check_estimator, fit_trees, without
 from scoreline.models.kind import Fit, Kind

@@ -87,4 +87,8 @@ def test_the_time_column_may_be_a_year_or_a_period(column, cells):
 def test_any_form_reads_back_the_same(moments, day, clock):
     texts = [moment.strftime(day + clock) for moment in moments]
     read = parse_dates(Cells(pa.array(texts))).values(order_of(day))
-    assert pd.Series(read).tolist() == [datetime.strptime(text, day + clock) for text in texts]
+    # Each comes back in its own century, as far as the form keeps its time of day.
+    whole = day.replace("%y", "%Y") + clock
+    assert pd.Series(read).tolist() == [
+        datetime.strptime(m.strftime(whole), whole) for m in moments
+    ]
