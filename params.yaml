@@ -155,7 +155,7 @@ models:
   glassbox: {kind: glassbox}
   forest: {kind: forest}
   mlp: {kind: mlp}
-  boosting: {kind: boosting, params: {learning_rate: 0.03}}
+  boosting: {kind: boosting, params: {learning_rate: 0.05, max_depth: 5}}
 
 # A model entry with a `search` (grid, random or tpe) and a `space`. Its winner is one more model.
 tune:

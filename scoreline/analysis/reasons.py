@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.core.tasks import Task
 from scoreline.tables.inputs import Input, Values
@@ -27,34 +28,55 @@ def against_each_case(
     return shares[:, :, 0] if adverse else -shares[:, :, 0]
 
 
+def strongest(against: np.ndarray) -> np.ndarray:
+    """Rows by MOST_REASONS: the places of the inputs that count most, then -1."""
+    left, rows = np.array(against, order="C"), np.arange(len(against))
+    ranked = np.full((len(against), MOST_REASONS), -1, dtype=np.int32)
+    for slot in range(min(MOST_REASONS, against.shape[1])):
+        top = left.argmax(axis=1)
+        ranked[:, slot] = np.where(left[rows, top] > _SMALLEST, top, -1)
+        left[rows, top] = -np.inf
+    return ranked
+
+
 def reasons(
-    against: np.ndarray,
+    ranked: np.ndarray,
     inputs: list[Input],
     values: Values,
     labels: Mapping[str, str],
     frame: pd.DataFrame | None = None,
-) -> np.ndarray:
-    """Rows by MOST_REASONS, strongest first, such as "months late: 3"; None past the last.
+) -> list[pa.Array]:
+    """A column of text for each of `strongest`, such as "months late: 3"; null past the last.
 
     `frame` holds the same rows, featurized. Without it, a category that training never saw is
     shown as the blank that it is scored as.
     """
-    texts = np.full((values.size, MOST_REASONS), None, dtype=object)
-    ranked = np.argsort(-against, axis=1, kind="stable")[:, :MOST_REASONS]
-    ranked = np.where(np.take_along_axis(against, ranked, axis=1) > _SMALLEST, ranked, -1)
-    for place in np.unique(ranked[ranked >= 0]):
-        item = inputs[place]
-        rows, slots = np.nonzero(ranked == place)
-        shown = own_values(item, values, rows, frame)
-        texts[rows, slots] = f"{labels.get(item.name, item.name)}: " + shown
-    return texts
+    phrases: list[str] = []
+    chosen = np.full(ranked.size, -1)
+    for place in np.flatnonzero(np.bincount(ranked[ranked >= 0])):
+        item, cells = inputs[place], np.flatnonzero(ranked == place)
+        shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
+        chosen[cells] = len(phrases) + which
+        label = labels.get(item.name, item.name)
+        phrases += [f"{label}: {text}" for text in shown]
+    texts = pa.array(phrases, pa.large_string())
+    return [texts.take(pa.array(slot, mask=slot < 0)) for slot in chosen.reshape(ranked.shape).T]
 
 
 def own_values(
     item: Input, values: Values, rows: np.ndarray, frame: pd.DataFrame | None
 ) -> np.ndarray:
     """An input's values at these positions, as text."""
+    shown, which = _distinct_values(item, values, rows, frame)
+    return np.array(shown, dtype=object)[which]
+
+
+def _distinct_values(
+    item: Input, values: Values, rows: np.ndarray, frame: pd.DataFrame | None
+) -> tuple[list[str], np.ndarray]:
+    """Writing a number is slow, so each is written once: the texts, and each row's among them."""
     if frame is not None and item.type == "category":
-        return frame[item.name].iloc[rows].to_numpy(dtype=object, na_value=item.show(np.nan))
-    distinct, which = np.unique(values[item.name][rows], return_inverse=True)
-    return np.array([item.show(value) for value in distinct.tolist()], dtype=object)[which]
+        which, labels = pd.factorize(frame[item.name].iloc[rows], use_na_sentinel=False)
+        return [item.show(np.nan) if pd.isna(label) else label for label in labels], which
+    which, distinct = pd.factorize(values[item.name][rows], use_na_sentinel=False)
+    return [item.show(value) for value in distinct.tolist()], which

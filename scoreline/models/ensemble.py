@@ -69,9 +69,10 @@ class Ensemble(Stored):
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """The base by output, and shares by row, input and output, that add up to the scores."""
         places = {name: place for place, name in enumerate(self._by_name)}
-        bases, shares = {}, np.zeros((values.size, len(places), len(self.mix.shift)))
+        # Each input's shares lie together in memory, as a member's do.
+        bases, shares = {}, np.zeros((len(places), values.size, len(self.mix.shift)))
         for name, model in self.members.items():
             bases[name], own = model.contributions(values)
             columns = [places[item.name] for item in model.inputs]
-            shares[:, columns] += self.mix.slope * self.mix.weights[name] * own
-        return self.mix.apply(bases), shares
+            shares[columns] += self.mix.slope * self.mix.weights[name] * own.transpose(1, 0, 2)
+        return self.mix.apply(bases), shares.transpose(1, 0, 2)

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.policy import TIE
-from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.analysis.reasons import against_each_case, reasons, strongest
 from scoreline.core.errors import UserError
+from scoreline.core.threads import in_threads
 from scoreline.scoring.model_file import ModelFile
 from scoreline.tables.inputs import Values
 from scoreline.tables.reading.replay import replay_frame
 
 # Bounds the contributions held at once.
-_CELLS_A_BATCH = 2**22
+_CELLS_A_BATCH = 2**18
 
 
 class Scorer:
@@ -87,12 +88,10 @@ class Scorer:
     def score_typed(self, featurized: pd.DataFrame, with_reasons: bool = False) -> pd.DataFrame:
         """As `score`, for rows that are already typed and featurized."""
         values = self.values(featurized)
-        if with_reasons:
-            scores, texts = self._explained(values, featurized)
-        else:
-            scores, texts = self.file.champion.scores(values), np.empty((values.size, 0))
+        scores = self.file.champion.scores(values)
         results = self._results(scores, featurized)
-        results |= {f"reason_{n}": pd.array(t, dtype="str") for n, t in enumerate(texts.T, 1)}
+        if with_reasons:
+            results |= self._reasons(values, scores, featurized)
         ids = [name for name in self.file.ids if name in featurized]
         columns = {_apart(name, results): featurized[name].array for name in ids} | results
         return pd.DataFrame(columns, copy=False)
@@ -118,17 +117,20 @@ class Scorer:
             )
         return results | ({"points": points.of(scores)} if points else {})
 
-    def _explained(self, values: Values, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _reasons(self, values: Values, scores: np.ndarray, frame: pd.DataFrame) -> dict[str, Any]:
         file = self.file
         step = max(1, _CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
-        scores, texts = file.champion.scores(values), []
-        for start in range(0, max(values.size, 1), step):
-            rows = slice(start, start + step)
-            batch = values.take(rows)
-            shares = file.champion.contributions(batch)[1]
-            against = against_each_case(shares, scores[rows], file.task, file.policy.adverse)
-            texts.append(reasons(against, self.inputs, batch, file.labels, frame.iloc[rows]))
-        return scores, np.concatenate(texts)
+
+        def rank(rows: slice) -> np.ndarray:
+            shares = file.champion.contributions(values.take(rows))[1]
+            return strongest(
+                against_each_case(shares, scores[rows], file.task, file.policy.adverse)
+            )
+
+        batches = [slice(start, start + step) for start in range(0, max(values.size, 1), step)]
+        ranked = np.concatenate(in_threads(rank, batches))
+        columns = reasons(ranked, self.inputs, values, file.labels, frame)
+        return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
 
 
 def class_values(classes: list[str]) -> Any:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from scoreline.analysis.reasons import against_each_case, reasons
+from scoreline.analysis.reasons import against_each_case, reasons, strongest
 from scoreline.core.tasks import Task
 from scoreline.tables.inputs import Input, Values
 
@@ -13,10 +13,14 @@ NAMES = list("abcdef")
 INPUTS = [Input(name=name, type="number") for name in NAMES]
 
 
+def by_row(against, *others):
+    return np.stack([c.to_numpy(False) for c in reasons(strongest(against), *others)], axis=1)
+
+
 def reasons_for(shares, adverse, task=BINARY, labels=None):
     values = Values({name: np.full(len(shares), 3.0) for name in NAMES}, len(shares))
     against = against_each_case(shares, shares.sum(axis=1), task, adverse)
-    return reasons(against, INPUTS, values, labels or {}).tolist()
+    return by_row(against, INPUTS, values, labels or {}).tolist()
 
 
 def test_reasons_turn_round_where_the_event_is_good():
@@ -43,5 +47,5 @@ def test_for_classes_reasons_speak_for_the_predicted_one():
 def test_a_category_is_shown_as_the_case_has_it():
     city = Input(name="city", type="category", levels=["Cali"])
     frame = pd.DataFrame({"city": pd.Categorical(["Cali", "Pasto", None])})
-    texts = reasons(np.ones((3, 1)), [city], Values.of(frame, [city]), {}, frame)
+    texts = by_row(np.ones((3, 1)), [city], Values.of(frame, [city]), {}, frame)
     assert texts[:, 0].tolist() == ["city: Cali", "city: Pasto", "city: blank"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreline.analysis.explain.effort import affordable, contribution_effort, parts_of
 from scoreline.analysis.explain.subject import Record, Subject
-from scoreline.analysis.reasons import against_each_case, own_values, reasons
+from scoreline.analysis.reasons import against_each_case, own_values, reasons, strongest
 from scoreline.models.ensemble import Ensemble
 from scoreline.tables.inputs import Input, Values
 from scoreline.tables.rows import ROW, Rows
@@ -38,7 +38,8 @@ def explain_cases(
         against_each_case(shares, scores, task, adverse),
         _misleading(rows, scores, shares),
     )
-    texts = reasons(against, inputs, values, subject.labels, rows.frame)
+    columns = reasons(strongest(against), inputs, values, subject.labels, rows.frame)
+    texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
     shown = [own_values(item, values, np.arange(len(rows)), rows.frame) for item in inputs]
     cases, places = [], {}
     for k, (position, title) in enumerate(picks):
