@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from scoreline.core.metrics import Cases
 from scoreline.core.stored import Stored
 from scoreline.models.arrays import Floats, require
+from scoreline.tables.arrays import Columns
 from scoreline.tables.features import Features
 
 COST_FN, COST_FP = "_cost_fn", "_cost_fp"
@@ -38,11 +39,11 @@ class Costs(Stored):
     # Computes COST_FN, COST_FP or both from the featurized columns.
     per_case: Features = Features()
 
-    def of(self, frame: pd.DataFrame) -> tuple[np.ndarray | float, np.ndarray | float]:
+    def of(self, frame: Columns) -> tuple[np.ndarray | float, np.ndarray | float]:
         """Each row's two costs. A blank one is the typical one, and a negative one is zero."""
         if not self.per_case.features:
             return self.fn, self.fp
-        computed = self.per_case.apply(frame)
+        computed = self.per_case.apply(pd.DataFrame(frame))
         fn, fp = (
             computed[name].fillna(typical).clip(lower=0).to_numpy() if name in computed else typical
             for name, typical in ((COST_FN, self.fn), (COST_FP, self.fp))
@@ -102,7 +103,7 @@ class Policy(Stored):
     # Regression.
     interval: Interval | None = None
 
-    def flagged(self, probability: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
+    def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         """`frame` holds the same rows, featurized."""
         per_case = self.rule == "per_case"
         return above(probability, break_even(*self.costs.of(frame)) if per_case else self.threshold)

@@ -12,8 +12,9 @@ from scoreline.analysis.reasons import against_each_case, reasons, strongest
 from scoreline.core.errors import UserError
 from scoreline.core.threads import in_threads
 from scoreline.scoring.model_file import ModelFile
+from scoreline.tables.arrays import Columns, array_of
 from scoreline.tables.inputs import Values
-from scoreline.tables.reading.replay import replay_frame
+from scoreline.tables.reading.replay import replay_columns, replay_frame
 
 # Bounds the contributions held at once.
 _CELLS_A_BATCH = 2**18
@@ -40,9 +41,9 @@ class Scorer:
         `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `grade` and
         `points` where the model has them, and `reason_1` to `reason_4` if asked for.
         """
-        scored = self.score_typed(self.featurized(self._typed(frame)), reasons)
-        scored.index = frame.index
-        return scored
+        columns = replay_columns(_checked(frame), self.reading, self.required)
+        columns |= self.file.features.computed(columns, len(frame))
+        return self._scored(columns, frame.index, reasons)
 
     def contributions(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`base` and one column an input, which add up to each row's score.
@@ -59,7 +60,8 @@ class Scorer:
 
     def contributions_by_class(self, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
-        task, values = self.file.task, self.values(self.featurized(self._typed(frame)))
+        typed = replay_frame(_checked(frame), self.reading, self.required)
+        task, values = self.file.task, self.values(self.featurized(typed))
         base, shares = self.file.champion.contributions(values)
         columns = ["base", *(_apart(item.name, ["base"]) for item in self.inputs)]
         names = task.classes[-task.outputs :] or [task.target]
@@ -70,14 +72,6 @@ class Scorer:
             for k, name in enumerate(names)
         }
 
-    def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not isinstance(frame, pd.DataFrame):
-            raise UserError(
-                f"Expected a pandas DataFrame, not {type(frame).__name__}. "
-                "For one case, pass pd.DataFrame([case])."
-            )
-        return replay_frame(frame, self.reading, self.required)
-
     def featurized(self, typed: pd.DataFrame) -> pd.DataFrame:
         """A typed table with the model's features. Ids stay as they were read."""
         return self.file.features.apply(typed)
@@ -87,16 +81,18 @@ class Scorer:
 
     def score_typed(self, featurized: pd.DataFrame, with_reasons: bool = False) -> pd.DataFrame:
         """As `score`, for rows that are already typed and featurized."""
-        values = self.values(featurized)
-        scores = self.file.champion.scores(values)
-        results = self._results(scores, featurized)
-        if with_reasons:
-            results |= self._reasons(values, scores, featurized)
-        ids = [name for name in self.file.ids if name in featurized]
-        columns = {_apart(name, results): featurized[name].array for name in ids} | results
-        return pd.DataFrame(columns, copy=False)
+        return self._scored(featurized, featurized.index, with_reasons)
 
-    def _results(self, scores: np.ndarray, featurized: pd.DataFrame) -> dict[str, Any]:
+    def _scored(self, columns: Columns, index: pd.Index, with_reasons: bool) -> pd.DataFrame:
+        values = Values({i.name: i.values(columns[i.name]) for i in self.inputs}, len(index))
+        scores = self.file.champion.scores(values)
+        results = self._results(scores, columns)
+        if with_reasons:
+            results |= self._reasons(values, scores, pd.DataFrame(columns, copy=False))
+        ids = {_apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
+        return pd.DataFrame(ids | results, index=index, copy=False)
+
+    def _results(self, scores: np.ndarray, featurized: Columns) -> dict[str, Any]:
         task, policy, points = self.file.task, self.file.policy, self.file.champion.points
         if points:
             # From the whole points, so that equal points give the very same probability.
@@ -131,6 +127,15 @@ class Scorer:
         ranked = np.concatenate(in_threads(rank, batches))
         columns = reasons(ranked, self.inputs, values, file.labels, frame)
         return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
+
+
+def _checked(frame: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        raise UserError(
+            f"Expected a pandas DataFrame, not {type(frame).__name__}. "
+            "For one case, pass pd.DataFrame([case])."
+        )
+    return frame
 
 
 def class_values(classes: list[str]) -> Any:

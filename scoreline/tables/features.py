@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from scoreline.core.errors import UserError
 from scoreline.core.names import column_key, snake_case
 from scoreline.core.stored import Stored
+from scoreline.tables.arrays import Columns
 from scoreline.tables.sql.columns import typed, with_columns
 from scoreline.tables.sql.program import ColumnType, Program, Result
 
@@ -50,8 +51,12 @@ class Features(Stored):
         """A new frame with the features added, or in the place of the columns they replace."""
         if not self.features:
             return frame.copy(deep=False)
-        computed = zip(self.features, self._runner(frame), strict=True)
-        return with_columns(frame, {one.name: typed(values, one) for one, values in computed})
+        return with_columns(frame, self.computed(frame, len(frame)))
+
+    def computed(self, columns: Columns, rows: int) -> dict[str, Any]:
+        """The features alone, as arrays."""
+        found = self._runner(columns, rows) if self.features else []
+        return {one.name: typed(x, one) for one, x in zip(self.features, found, strict=True)}
 
     @cached_property
     def _runner(self) -> "Runner":
@@ -143,7 +148,7 @@ def evaluate(
     With `Features.special` as `special`, it gives what `Features.adding` would.
     """
     start = Features(special={name: list(codes) for name, codes in (special or {}).items()})
-    return start.adding("_value", sql, frame, where)._runner(frame)[0]
+    return start.adding("_value", sql, frame, where)._runner(frame, len(frame))[0]
 
 
 def by_column(

@@ -71,7 +71,7 @@ class History(Stored):
         ids, times = _id_codes(frame, self.ids), held(frame, self.time, self.time_type)
         rows, places = self._distinct(frame, ids, times)
         timeline = Timeline(ids[rows], times[rows])
-        arguments = Runner(self.program, self.summaries)(frame)
+        arguments = Runner(self.program, self.summaries)(frame, len(frame))
         columns = {}
         for one, argument in zip(self.summaries, arguments, strict=True):
             values = timeline.summarise(one.summary, argument[rows], one.size, one.unit)

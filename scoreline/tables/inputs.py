@@ -12,13 +12,14 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
+from scoreline.tables.arrays import array_of
 
 _MICROSECONDS_A_DAY = 86_400e6
 
 
 def as_number(column: pd.Series) -> np.ndarray:
     """A number column as it is, and a date column as days since 1970. Blanks are NaN."""
-    values = column.to_numpy()
+    values = np.asarray(array_of(column))
     if values.dtype.kind != "M":
         return values.astype(float, copy=False)
     days = values.astype("datetime64[us]").astype(np.int64) / _MICROSECONDS_A_DAY
@@ -43,7 +44,7 @@ class Input(Stored):
         """Numbers, days, or positions in `levels`. Blanks and unseen categories are NaN."""
         if self.type != "category":
             return as_number(column)
-        labels = column.array
+        labels = array_of(column)
         if not isinstance(labels, pd.Categorical):
             labels = pd.Categorical(labels)
         found = [self._positions.get(label, np.nan) for label in labels.categories.tolist()]

@@ -183,7 +183,7 @@ def assert_same_values(database, features):  # noqa: F811
     query = Query(database.dialect)
     written = query.run(features.program, steps, {at: f"c{at}" for at in columns})
     found = database.query(query.select(dict(zip(features.names, written, strict=True)), "cases"))
-    for feature, expected in zip(features.features, features._runner(rows), strict=True):
+    for feature, expected in zip(features.features, features._runner(rows, len(rows)), strict=True):
         values = found[feature.name]
         if feature.type == "category":
             assert [None if pd.isna(v) else v for v in values] == list(expected), feature.sql
@@ -200,9 +200,9 @@ def test_every_database_gives_the_same_values(database):  # noqa: F811
 
 def test_a_row_alone_is_bit_for_bit_the_row_in_a_batch():
     rows = awkward_rows(25)
-    batch = FEATURES._runner(rows)
+    batch = FEATURES._runner(rows, len(rows))
     for at in range(len(rows)):
-        for alone, together in zip(FEATURES._runner(rows.iloc[[at]]), batch, strict=True):
+        for alone, together in zip(FEATURES._runner(rows.iloc[[at]], 1), batch, strict=True):
             np.testing.assert_array_equal(alone, together[[at]])
 
 

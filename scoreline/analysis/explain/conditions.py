@@ -79,7 +79,8 @@ class Condition:
         below, above = self.quantities[cut - 1 : cut + 1].tolist()
         edge = roundest(below, above)
         if self.item.type != "date":
-            return f"{edge:,.15g}"
+            # A year has no thousands mark.
+            return f"{edge:,.15g}" if abs(edge) >= 10_000 else f"{edge:.15g}"
         if below.is_integer() and above.is_integer():
             return self.item.show(edge)
         return str(np.datetime64(round((below + above) * 43_200), "s")).replace("T", " ")

@@ -23,7 +23,7 @@ def blocks(results: Results) -> list[Block]:
     falls = [_waterfall(results, c, k) for k, c in enumerate(found["waterfalls"], 1) if c["steps"]]
     if not falls and not found["worst"]:
         return []
-    text = "Each input adds to or takes from a typical score, and the parts add up exactly."
+    text = "Each input adds to or takes from a base score, and the parts add up exactly."
     if not results.params.report.records:
         text += " No id or whole record is shown."
     shown: list[Block] = [Heading("Single cases"), Text(text), Gallery(falls), _worst(results)]
@@ -68,7 +68,7 @@ def _waterfall(results: Results, case: Record, number: int) -> Figure:
     )
     outcome = f"“{_outcome(results, case)}”" if classifies else _outcome(results, case)
     caption = (
-        f"From a typical {results.prediction(case['base_prediction'])} (the dashes) to "
+        f"From a base of {results.prediction(case['base_prediction'])} (the dashes) to "
         f"{_predicted(results, case)}. The outcome was {outcome}."
     )
     return Figure(f"waterfall_{number}", f"{case['title']} ({case['key']})", caption, chart)

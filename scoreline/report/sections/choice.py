@@ -7,10 +7,13 @@ from scoreline.report.words import kind_of
 
 
 def members(results: Results, in_words: bool = False) -> str:
-    """The blend's members with their weights. `in_words` spells out a name that is a kind."""
+    """The blend's members with their weights. `in_words` says what kind each is."""
 
     def named(name: str) -> str:
-        return kind_of(name) if in_words and name == results.models[name]["kind"] else name
+        kind = results.models[name]["kind"]
+        if not in_words:
+            return name
+        return kind_of(kind) if name == kind else f"{kind_of(kind)} named “{name}”"
 
     weights = results.models[BLEND]["weights"]
     return joined(f"{named(name)} ({percent(weight, 0)})" for name, weight in weights.items())

@@ -86,7 +86,7 @@ def _column_account(results: Results) -> list[Block]:
     derived = ", derived ones included" * bool(results.params.features or results.params.history)
     text = (
         f"The file has {counted(len(data['columns']), 'column')}, and the models may use "
-        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file changed "
+        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file tidied "
         f"{counted(cells, 'cell') if cells else 'no cell'}."
     )
     return [

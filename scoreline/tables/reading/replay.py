@@ -68,6 +68,13 @@ def _typed_batches(
 
 def replay_frame(frame: pd.DataFrame, reading: Reading, required: Collection[str]) -> pd.DataFrame:
     """The same for a caller's DataFrame, which is left unchanged. The result has a RangeIndex."""
+    values = replay_columns(frame, reading, required)
+    return pd.DataFrame(values, index=pd.RangeIndex(len(frame)), copy=False)
+
+
+def replay_columns(
+    frame: pd.DataFrame, reading: Reading, required: Collection[str]
+) -> dict[str, Any]:
     headers = [str(header) for header in frame.columns.tolist()]
     found = _locate(_FRAME, reading, headers, required)
     series = [column for _, column in frame.items()]
@@ -93,7 +100,7 @@ def replay_frame(frame: pd.DataFrame, reading: Reading, required: Collection[str
         else:
             place = Place(_FRAME, headers[at], np.arange(1, len(frame) + 1))
             values[rule.name] = Retyper(reading, proofs, {}).values(rule, _arrow(column), place)
-    return pd.DataFrame(values, index=pd.RangeIndex(len(frame)), copy=False)
+    return values
 
 
 def _arrow(column: pd.Series) -> Column:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
+from scoreline.tables.arrays import Columns, array_of
 from scoreline.tables.sql.program import ColumnType, Result
 
 
@@ -17,19 +18,19 @@ def column_type(column: pd.Series) -> ColumnType:
     return "number" if column.dtype.kind in "fiub" else "category"
 
 
-def held(frame: pd.DataFrame, name: str, wanted: str) -> np.ndarray:
+def held(frame: Columns, name: str, wanted: str) -> np.ndarray:
     """A column as float64 with NaN or, for a category, as an object array of keys with None."""
-    if name not in frame.columns:
+    if name not in frame:
         raise UserError(f'The column "{name}" is needed, but it is not in the table.')
-    column = frame[name]
+    column = array_of(frame[name])
     if (found := column_type(column)) != wanted:
         raise UserError(f'The column "{name}" must be a {wanted}, but it is a {found}.')
     if wanted == "number":
-        return np.asarray(column.array, dtype=np.float64)
+        return np.asarray(column, dtype=np.float64)
     if wanted == "date":
-        moments = column.to_numpy().astype("datetime64[s]")
+        moments = np.asarray(column).astype("datetime64[s]")
         return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
-    codes, labels = pd.factorize(column.array)
+    codes, labels = pd.factorize(column)
     return np.array([*map(category_key, labels), None], dtype=object)[codes]
 
 
@@ -53,13 +54,7 @@ def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFram
     old = frame.columns.tolist()
     known = set(old)
     new = {name: values for name, values in columns.items() if name not in known}
-    if new and all(values.dtype.kind == "f" for values in new.values()):
-        # One block is made far sooner, which counts when scoring a single row.
-        block = np.array(list(new.values())).T
-        added = pd.DataFrame(block, index=frame.index, columns=list(new), copy=False)
-    else:
-        added = pd.DataFrame(new, index=frame.index)
-    joined = pd.concat([frame, added], axis=1)
+    joined = pd.concat([frame, pd.DataFrame(new, index=frame.index)], axis=1)
     for name in columns:
         if name in known:
             joined[name] = columns[name]

@@ -7,9 +7,9 @@ from functools import cache
 
 import duckdb
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from scoreline.tables.arrays import Columns
 from scoreline.tables.sql.columns import held
 from scoreline.tables.sql.dialects import quote_text, write_number
 from scoreline.tables.sql.program import Program, Result
@@ -71,13 +71,13 @@ class Runner:
         self._batch = _select(program, steps, {at: f"c{at}" for at in self._columns}, "given")
         self._row = _select(program, steps, parameters, "(SELECT 1)")
 
-    def __call__(self, frame: pd.DataFrame) -> list[np.ndarray]:
+    def __call__(self, frame: Columns, rows: int) -> list[np.ndarray]:
         given = {f"c{at}": held(frame, *column) for at, column in self._columns.items()}
-        if len(frame) == 1:
+        if rows == 1:
             cells = [values.item() for values in given.values()]
             if not any(isinstance(cell, str) and "\0" in cell for cell in cells):
                 return self._one(cells)
-        return fetch(self._batch, given or {"rows": np.zeros(len(frame))})
+        return fetch(self._batch, given or {"rows": np.zeros(rows)})
 
     def _one(self, cells: Sequence[float | str | None]) -> list[np.ndarray]:
         connection, statement = _prepared(self._row)
