@@ -41,7 +41,14 @@ def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:
 def _binary(
     sql: Writer, file: ModelFile, classes: Sequence[str], score: str, costs: Mapping[str, str]
 ) -> dict[str, str]:
-    policy, chance = file.policy, sql.name(sql.sigmoid(score))
+    policy, in_points = file.policy, {}
+    if points := file.champion.points:
+        offset = sql.number(points.offset)
+        whole = sql.name(f"FLOOR({offset} - {sql.times(points.factor, score)} + 0.5)")
+        in_points["points"] = f"CAST({whole} AS BIGINT)"
+        # As in Python, so that equal points give the very same probability.
+        score = sql.name(f"({offset} - {whole}) / {sql.exact(points.factor)}")
+    chance = sql.name(sql.sigmoid(score))
     flagged = f"{chance} > {_threshold(sql, policy, costs)} + {sql.number(TIE)}"
     results = {
         "prediction": f"CASE WHEN {flagged} THEN {classes[1]} ELSE {classes[0]} END",
@@ -50,10 +57,7 @@ def _binary(
     if grades := policy.grades:
         names = [sql.text(name) for name in grades.names]
         results["grade"] = sql.stepwise(chance, (grades.edges + TIE).tolist(), names)
-    if points := file.champion.points:
-        unrounded = f"{sql.number(points.offset)} - {sql.times(points.factor, score)}"
-        results["points"] = f"CAST(FLOOR({unrounded} + 0.5) AS BIGINT)"
-    return results
+    return results | in_points
 
 
 def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:
