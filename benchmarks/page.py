@@ -63,7 +63,7 @@ def _mean_cuts(rows: list[Row]) -> str:
         mean(1 - t[tool] / t["LightGBM"] for t in tables) for tool in ("scoreline", "AutoGluon")
     )
     return (
-        f"\n\nMean cut in error from default LightGBM, over the {len(tables)} `init` tables: "
+        f"\n\nMean cut in error from default LightGBM, over the `init` tables ({len(tables)}): "
         f"scoreline {ours:.1%}, AutoGluon {theirs:.1%}."
     )
 
