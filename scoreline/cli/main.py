@@ -13,6 +13,7 @@ from scoreline.cli.monitor import monitor
 from scoreline.cli.score import score
 from scoreline.cli.upgrade import upgrade
 from scoreline.core.errors import run
+from scoreline.core.startup import start_quickly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (init, inspect, upgrade, compare, score, export, monitor):
@@ -35,4 +36,5 @@ def _options(
 
 
 def main() -> None:
+    start_quickly()
     run(app)
