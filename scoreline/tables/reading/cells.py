@@ -25,6 +25,12 @@ def tidy(text: str) -> str:
     return wrapped[1] if (wrapped := _FORMULA.fullmatch(seen)) else seen
 
 
+def has_footnote(text: str) -> bool:
+    """Whether it has a digit such as ² or ①, which would pass for a plain one. 5 m² has none."""
+    others = "" if text.isascii() else re.sub("m[²³]", "", text)
+    return any(unicodedata.category(char) == "No" for char in others)
+
+
 def spell(value: Any) -> str | None:
     """A Python value as a tidy CSV file would have it."""
     if value is None or isinstance(value, str):
@@ -125,9 +131,9 @@ class Cells:
     """`texts` are the distinct spellings. Masks and values elsewhere have one entry for each."""
 
     def __init__(self, column: Column) -> None:
-        text = as_text(column)
-        whole = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-        encoded = pc.dictionary_encode(whole)
+        encoded = pc.dictionary_encode(column if is_text(column) else as_text(column))
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
         self.texts: pa.Array = encoded.dictionary
         self.codes: np.ndarray = encoded.indices.fill_null(len(self.texts)).to_numpy()
 

@@ -9,10 +9,17 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core import limits
-from scoreline.tables.reading import dates, infer, numbers
+from scoreline.tables.reading import dates, infer, numbers, per_cent
 from scoreline.tables.reading.categories import Labeller, learn_spellings, read_text
 from scoreline.tables.reading.cells import Cells, Column, Parsed, as_text, decoded
-from scoreline.tables.reading.customs import Facts, customary, year_first
+from scoreline.tables.reading.customs import (
+    Facts,
+    as_thousands,
+    customary,
+    looks_grouped,
+    only,
+    year_first,
+)
 from scoreline.tables.reading.doubts import Doubt, Place, expected_number, quoted
 from scoreline.tables.reading.hints import TIME
 from scoreline.tables.reading.rules import ColumnRule, ColumnType
@@ -42,6 +49,8 @@ class Draft:
             self._as_dates()
         else:
             self._as_found(asked)
+        if self._parsed is None and self.doubt is None:
+            self._column = None  # its memory is better used for the next column
 
     def _as_found(self, asked: str | None) -> None:
         sure = asked == "number"
@@ -51,12 +60,17 @@ class Draft:
                 self._as_dates()
             elif not asked and infer.are_codes(self._column, plain.values):
                 self._as_labels(Cells(self._column))
+            elif not asked and (example := infer.possible_day_count(plain.values, self.name)):
+                self._in_doubt(self._number_or_date(*example))
             else:
                 self.type, self.values = "number", plain.values
                 self.proofs = plain.proofs
                 self.changed["unknown"] = plain.unknown
             return
         if not sure and self._as_plain_dates():
+            return
+        if not asked and infer.are_references(self._column, self._missing):
+            self._as_text()
             return
         cells = Cells(self._column)
         kind = "number" if sure else infer.looks_like(cells, self._missing)
@@ -130,25 +144,40 @@ class Draft:
         if self.type not in ("number", "date"):
             return
         given = decimal if self.type == "number" else dates.order_of(self._format)
-        evidence = self.proofs or shown
-        way = given or (next(iter(evidence)) if len(evidence) == 1 else None)
+        way = given or only(self.proofs or shown)
         if parsed := self._parsed:
-            if way is None and not self.proofs:
-                way = customary(parsed, facts)
-            self.doubt = self._unreadable(parsed) or self._undecided(parsed, way)
-            if self.doubt:
-                self.type, self._details = "text", {}
-                self.values = pd.array(as_text(self._column), dtype="str")
+            if not (given or self.proofs):
+                way = self._unproven(parsed, way, facts)
+            if doubt := self._unreadable(parsed) or self._undecided(parsed, way):
+                self._in_doubt(doubt)
                 return
             self._take(parsed, way)
-        self._details["convention"] = way
+        # `decimal` is for the ambiguous cells, and a column may well have proven the other mark.
+        settled = self.type == "number" and not (parsed and parsed.ambiguous.any())
+        self._details["convention"] = (settled and only(self.proofs)) or way
         if self.type == "number":
             self.values, blanked = numbers.known_only(self.values, self._missing)
             self.changed.update(blanked)
             self._details["thousands"] = infer.are_thousands(self.values)
-            if self._details.get("unit") == "%":
-                sizes = np.abs(self.values)
-                self._details["above_one"] = bool((sizes > 1).sum() > 0.9 * (sizes > 0).sum())
+            self._details["sizes"] = per_cent.share_sizes(self.values, self.rule.unit)
+
+    def _unproven(self, parsed: Parsed, way: str | None, facts: Facts) -> str | None:
+        """The `way` of the file's other columns, unless this one's cells speak against it."""
+        if way is None:
+            return customary(parsed, facts)
+        fractions = self.type == "number" and way != as_thousands(parsed)
+        return None if fractions and looks_grouped(parsed) else way
+
+    def _in_doubt(self, doubt: Doubt) -> None:
+        self.doubt, self.type, self._details = doubt, "text", {}
+        self.values = pd.array(as_text(self._column), dtype="str")
+
+    def _number_or_date(self, text: str, day: str) -> Doubt:
+        problem = (
+            f"{self._place.file}, column {quoted(self._place.header)}: every number here could be "
+            f"a date as programs save it. {text} would be {day}."
+        )
+        return _choice(self.name, f"columns.types.{self.name}", problem, ("date", "number"))
 
     def _take(self, parsed: Parsed, way: str | None) -> None:
         plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"
@@ -192,8 +221,12 @@ class Draft:
                 choices = _formats(text, f"%d %m {year}", f"%m %d {year}")
         else:
             return None
-        remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
-        return Doubt(self.name, key, problem, remedy, choices)
+        return _choice(self.name, key, problem, choices)
+
+
+def _choice(column: str, key: str, problem: str, choices: tuple[str, ...]) -> Doubt:
+    remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
+    return Doubt(column, key, problem, remedy, choices)
 
 
 def _formats(text: str, *orders: str) -> tuple[str, ...]:

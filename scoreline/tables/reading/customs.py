@@ -1,6 +1,6 @@
 """How to read a spelling, such as 1.234 or 01.02.2024, that its own column does not settle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scoreline.tables.reading.dates import DAY
 from scoreline.tables.reading.numbers import COMMA, POINT
 
 Facts = Mapping[str, Any]  # the layout that was found for the file
+MANY = 10  # distinct cells, all with three digits after the mark: too many for chance
 
 
 def shown_by(proofs: Iterable[Iterable[str]], facts: Facts) -> set[str]:
@@ -17,6 +18,10 @@ def shown_by(proofs: Iterable[Iterable[str]], facts: Facts) -> set[str]:
     shown = {way for ways in proofs for way in ways}
     # A workbook's stored numbers say nothing of how those kept as text were typed.
     return shown - {POINT} if facts.get("format") == "workbook" else shown
+
+
+def only(ways: Collection[str]) -> str | None:
+    return next(iter(ways)) if len(ways) == 1 else None
 
 
 def customary(parsed: Parsed, facts: Facts) -> str | None:
@@ -27,15 +32,28 @@ def customary(parsed: Parsed, facts: Facts) -> str | None:
     if DAY in parsed.ways:
         return DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
     # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
-    whole = parsed.read & ~ambiguous & (parsed.ways[POINT] != 0)
-    return None if _is_continental(parsed, facts) or whole.any() else POINT
+    return None if is_continental(parsed, facts) or _has_whole(parsed) else POINT
+
+
+def looks_grouped(parsed: Parsed) -> bool:
+    """Whether a column that proves no decimal mark speaks for thousands, as 950 and 1,200 do.
+
+    A program that wrote fractions would have 950,000 or 1,2, and not always three decimals.
+    """
+    ambiguous = parsed.ambiguous
+    padded = parsed.cells.matching(r"[.,]\d\d0")[ambiguous].any()
+    return bool(padded or ambiguous.sum() >= MANY) and _has_whole(parsed)
+
+
+def _has_whole(parsed: Parsed) -> bool:
+    return bool((parsed.read & ~parsed.ambiguous & (parsed.ways[POINT] != 0)).any())
 
 
 def customary_again(parsed: Parsed, facts: Facts, thousands: bool) -> str | None:
     """The same when scoring. `thousands`: training had only whole numbers, some of four digits."""
     if DAY in parsed.ways:
         return customary(parsed, facts)
-    if not _is_continental(parsed, facts):
+    if not is_continental(parsed, facts):
         return customary(parsed, facts) if thousands and "separator" in facts else POINT
     return as_thousands(parsed) if thousands else None
 
@@ -45,7 +63,7 @@ def as_thousands(parsed: Parsed) -> str:
     return POINT if parsed.cells.matching(COMMA)[parsed.ambiguous].any() else COMMA
 
 
-def _is_continental(parsed: Parsed, facts: Facts) -> bool:
+def is_continental(parsed: Parsed, facts: Facts) -> bool:
     """Whether a decimal comma is as likely as a point."""
     return facts.get("separator") == ";" or parsed.cells.matching(COMMA)[parsed.ambiguous].any()
 

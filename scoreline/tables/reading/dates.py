@@ -9,7 +9,16 @@ import pyarrow as pa
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.tables.reading import blanks
-from scoreline.tables.reading.cells import Cells, Column, Parsed, as_array, is_date, is_text, tidy
+from scoreline.tables.reading.cells import (
+    Cells,
+    Column,
+    Parsed,
+    as_array,
+    has_footnote,
+    is_date,
+    is_text,
+    tidy,
+)
 
 DAY, MONTH = "day", "month"
 DTYPE = "datetime64[us]"
@@ -57,7 +66,7 @@ _QUARTER = re.compile(r"(?=.*\b(\d{4})(?!\d))(?:\d{4}[- ]?q([1-4])|q([1-4])[- ]\
 
 def parse_date(raw: str, sure: bool = False) -> Pair:
     """One cell. Where it is `sure` to be a date, 20240131 and a spreadsheet's 45322 count too."""
-    if len(raw) > _LONGEST:
+    if len(raw) > _LONGEST or has_footnote(raw):
         return _NEITHER
     text = _WEEKDAY.sub("", category_key(tidy(raw)))
     try:

@@ -1,9 +1,12 @@
 """CSV and its kin: Arrow reads regular files, and Python's csv module those with uneven rows."""
 
+import mmap
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -82,6 +85,18 @@ class _Body:
     def width(self) -> int:
         return len(self.layout.headers)
 
+    @cached_property
+    def _may_quote(self) -> bool:
+        """Without a quote below the header no cell holds a line break, which saves two passes."""
+        if not self.at_once or self.content.compression or self.dialect.encoding != "utf-8":
+            return True
+        with (
+            self.content.open() as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            header_end = re.search(rb"[\r\n]|$", data) if self.layout.start else None
+            return data.find(b'"', header_end.start() if header_end else 0) >= 0
+
     def tables(self) -> Iterator[pa.Table]:
         """Every row below the header, empty ones too, so that rows keep their numbers."""
         row = self.layout.start
@@ -116,21 +131,21 @@ class _Body:
             use_threads=self.at_once,
         )
         parsing = arrow_csv.ParseOptions(
-            delimiter=self.dialect.separator, newlines_in_values=True, ignore_empty_lines=False
+            delimiter=self.dialect.separator,
+            newlines_in_values=self._may_quote,
+            ignore_empty_lines=False,
         )
         converting = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
             null_values=["", " "],
             strings_can_be_null=True,
         )
-        packed = self.content.compression
-        with self.content.open() if packed else pa.OSFile(str(self.content.path)) as stream:
-            if self.at_once and not packed:
-                with suppress(pa.ArrowInvalid):  # batches still get as far as the uneven row
-                    yield arrow_csv.read_csv(
-                        pa.OSFile(str(self.content.path)), reading, parsing, converting
-                    )
-                    return
+        packed, path = self.content.compression, str(self.content.path)
+        if self.at_once and not packed:
+            with suppress(pa.ArrowInvalid):  # batches still get as far as the uneven row
+                yield arrow_csv.read_csv(pa.OSFile(path), reading, parsing, converting)
+                return
+        with self.content.open() if packed else pa.OSFile(path) as stream:
             for batch in arrow_csv.open_csv(stream, reading, parsing, converting):
                 yield pa.Table.from_batches([batch])
 
@@ -159,7 +174,7 @@ class _Body:
                 at = pc.index(pc.greater(pc.utf8_length(column), limits.CELL_CHARACTERS), True)
                 if at.as_py() >= 0:
                     raise long_cell(self.content.name, first + at.as_py())
-            if self.width > 1 and holds(column, b"\n"):
+            if self.width > 1 and self._may_quote and holds(column, b"\n"):
                 self._check_quotes(column, first)
 
     def _check_quotes(self, column: pa.ChunkedArray, first: int) -> None:

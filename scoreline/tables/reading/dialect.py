@@ -4,15 +4,18 @@ import codecs
 import csv
 import io
 import re
+import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
+from scoreline.tables.reading.doubts import quoted
 from scoreline.tables.reading.packing import Content
 
 _SAMPLE_BYTES = 2**22
@@ -124,7 +127,22 @@ def _encoding(content: Content, given: str | None) -> str:
             f"{content.name} is not text in an encoding that can be recognised. Save it as CSV in "
             "UTF-8, Excel or Parquet, or set source.encoding."
         )
-    return codecs.lookup(best.encoding).name
+    encoding = codecs.lookup(best.encoding).name
+    if not encoding.startswith("utf"):
+        words = re.findall(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-\x40]{0,20}", str(best))
+        _tell_guess(content.name, encoding, ", ".join(map(quoted, list(dict.fromkeys(words))[:4])))
+    return encoding
+
+
+@cache  # a command may open the file several times
+def _tell_guess(name: str, encoding: str, examples: str) -> None:
+    print(
+        f"{name} is not UTF-8 and does not say what it is. It is read as {encoding}, which gives "
+        f"{examples or 'only plain letters at its start'}. If that looks wrong, save it as UTF-8 "
+        "or name its encoding (source.encoding, --encoding): cp1250 for Central European text, "
+        "cp1254 for Turkish.",
+        file=sys.stderr,
+    )
 
 
 def _whole_characters(sample: bytes) -> bytes:

@@ -42,18 +42,16 @@ class Place:
         position, text = parsed.cells.first(parsed.bad)
         count = parsed.cells.count(parsed.bad)
         others = f" (first of {count:,} such cells)" if count > 1 else ""
-        return f"{self._at(position)}: expected {expected}, found {quoted(text)}{others}."
+        return f"{self.at(position)}: expected {expected}, found {quoted(text)}{others}."
 
     def ambiguous(self, parsed: Parsed, proofs: Mapping[str, str]) -> str:
         position, text = parsed.cells.first(parsed.ambiguous)
         ways = " or ".join(_CONVENTIONS[way] for way in parsed.ways)
         shown = [f"{quoted(cell)} has {_CONVENTIONS[way]}" for way, cell in proofs.items()]
-        why = (
-            f"the column has both: {' and '.join(shown)}" if shown else "no other cell shows which"
-        )
-        return f"{self._at(position)}: {quoted(text)} may have {ways}, and {why}."
+        why = f"has both: {' and '.join(shown)}" if shown else "does not show which"
+        return f"{self.at(position)}: {quoted(text)} may have {ways}, and the column {why}."
 
-    def _at(self, position: int) -> str:
+    def at(self, position: int) -> str:
         return f"{self.file}, row {self.rows[position]}, column {quoted(self.header)}"
 
 

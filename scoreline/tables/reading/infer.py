@@ -1,6 +1,7 @@
 """Which type a column has when the user has not said."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,14 @@ _FEW_LEVELS = 20
 _CODE_NAME = re.compile(
     r"(^|_)(id|code|zip|zipcode|postcode|postal|sku|ref|phone|codigo|no|nr)\d*$|^(id|cod|codigo)_"
 )
-_DATE_NAME = re.compile(r"(^|_)(date|fecha|datum|дата|dob|timestamp)(_|$)")
+_DATE_NAME = re.compile(
+    r"(^|_)(?<!._to_)(date|datetime|birthdate|birthday|born|dob|timestamp|fecha|datum|дата)(_|$)"
+)
+# A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
+_DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))
+# Without a name to go by: a spreadsheet's days from 1990 to 2035, and 20240131.
+_LIKELY_DAY_COUNTS = ((32_874, 49_675), (19_000_101, 20_991_231))
+_FEW_DAYS = 10
 _BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d|more|less|over|under", re.IGNORECASE)
 
 
@@ -96,20 +104,35 @@ def are_thousands(values: np.ndarray) -> bool:
 
 def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
     """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
-    if not (is_time or _DATE_NAME.search(name)):
-        return False
+    return bool((is_time or _DATE_NAME.search(name)) and len(_day_counts(values, _DAY_COUNTS)))
+
+
+def possible_day_count(values: np.ndarray, name: str) -> tuple[str, str] | None:
+    """A number and its date, if the column's range is that of dates and seldom of amounts."""
+    days = [] if _CODE_NAME.search(name) else _day_counts(values, _LIKELY_DAY_COUNTS)
+    if len(days) < _FEW_DAYS:
+        return None
+    text = f"{days[0]:.15g}"
+    return text, f"{parse_date(text, sure=True)[0]:%Y-%m-%d}"
+
+
+def _day_counts(values: np.ndarray, spans: Sequence[tuple[float, float]]) -> list[float]:
+    """A sample of the distinct values, if all lie in one of the spans and can be dates."""
+    for part in (values[:100], values):
+        if all(((part < low) | (part > high)).any() for low, high in spans):
+            return []
     known = np.unique(values[np.isfinite(values)])
-    spans = [
-        (20_000, 60_000),
-        (190_001, 209_912),
-        (19_000_101, 20_991_231),
-        (1e9, 2e9),
-        (1e12, 2e12),
-    ]
-    if not len(known) or not any(low <= known[0] and known[-1] <= high for low, high in spans):
+    sample = known[:: len(known) // _SAMPLE + 1].tolist()
+    return sample if all(any(parse_date(str(day), sure=True)) for day in sample) else []
+
+
+def are_references(column: Column, missing: tuple[str, ...]) -> bool:
+    """Whether the first rows already show text with too many spellings to be labels."""
+    enough = limits.CATEGORIES * 11 // 10
+    if len(column) < 2 * enough or len(Cells(column[:1000])) < 900:
         return False
-    sample = known[:: len(known) // _SAMPLE + 1]
-    return all(any(parse_date(str(value), sure=True)) for value in sample.tolist())
+    start = Cells(column[:enough])
+    return len(start) > limits.CATEGORIES and looks_like(start, missing) is None
 
 
 def is_free_text(cells: Cells) -> bool:

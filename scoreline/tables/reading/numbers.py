@@ -18,6 +18,7 @@ from scoreline.tables.reading.cells import (
     Column,
     Parsed,
     as_array,
+    has_footnote,
     holds,
     is_number,
     is_text,
@@ -29,12 +30,14 @@ _LONGEST = 400  # the largest float64, written out, has 309 digits
 _SIGNS = str.maketrans("−–—‐‑’٫٬", "-----'.'")
 _PARTS = re.compile(
     r"(?P<before>\D*?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?(?:[.,](?![^\W\d]))?)"
-    r"(?P<power>[eE][-+]?\d{1,3})?(?P<after>\D*[23]?)"
+    r"(?P<power>[eE][-+]?\d+)?(?P<after>\D*[23]?)"
 )
 _ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
-_SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d{1,3})?$"
+_SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
 _THOUSAND = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
-_PLAIN_BLANKS = pa.array(["", "NA", "N/A", "n/a", "NULL", "null", "None", "?", ".", "\\N"])
+_PLAIN_BLANKS = pa.array(
+    ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", ".", "\\N"]
+)
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -87,7 +90,7 @@ def parse_number(raw: str) -> Number | None:
     >>> parse_number("(US$4,533.75)").point
     -4533.75
     """
-    if len(raw) > _LONGEST:
+    if len(raw) > _LONGEST or has_footnote(raw):
         return None
     text = unicodedata.normalize("NFKC", tidy(raw)).translate(_SIGNS).removeprefix("'")
     if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
@@ -128,7 +131,8 @@ def _value(grammar: re.Pattern[str], sign: str, digits: str, power: str) -> floa
     if not parts or (power and parts[2]):
         return math.nan
     whole = parts[1].replace(parts[2], "") if parts[2] else parts[1]
-    return float(f"{sign}{whole or 0}.{parts[3] or 0}{power}")
+    value = float(f"{sign}{whole or 0}.{parts[3] or 0}{power}")
+    return value if math.isfinite(value) else math.nan  # 12E345 is a code, not infinity
 
 
 def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
@@ -138,6 +142,7 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     simple = cells.matching(_SIMPLE) & ~cells.matching(_THOUSAND)
     texts = cells.texts.filter(simple)
     values = pc.replace_substring(texts, COMMA, POINT).cast(pa.float64()).to_numpy()
+    values = np.where(np.isinf(values), np.nan, values)
     point[simple] = np.where(pc.match_substring(texts, COMMA), np.nan, values)
     comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
     for position, text in zip(np.flatnonzero(~simple), cells.where(~simple), strict=True):
@@ -168,9 +173,10 @@ def plain_numbers(column: Column) -> Plain | None:
         # A float32 or a decimal stands for the digits that it prints as.
         by_digits = column.type == pa.float32() or pa.types.is_decimal(column.type)
         return Plain(_floats(column.cast(pa.string()) if by_digits else column))
-    if not is_text(column) or _cast(column[:100]) is None:
+    start = (_cast(column[:100]) or _cast_known(column[:100])) if is_text(column) else None
+    if start is None:
         return None
-    plain = _cast(column)
+    plain = (None if start.unknown else _cast(column)) or _cast_known(column)
     if plain is None or not holds(column, b"."):
         return plain
     for part in (column[:100], column):
@@ -192,15 +198,24 @@ def flags_as_digits(column: Column) -> Column:
     return column
 
 
-def _cast(column: Column) -> Plain | None:
+def _cast(column: Column, unknown: int = 0) -> Plain | None:
     try:
-        return Plain(_floats(column))
-    except pa.ArrowInvalid:
-        unknown = pc.is_in(column, _PLAIN_BLANKS)
-    try:
-        return Plain(_floats(pc.if_else(unknown, None, column)), None, pc.sum(unknown).as_py())
+        values = _floats(column)
     except pa.ArrowInvalid:
         return None
+    # Arrow also takes nan(1), and makes infinity of 1e999.
+    finite = np.isfinite(values)
+    if np.count_nonzero(finite) + column.null_count < len(column):
+        said = pc.match_substring(column.filter(~finite), "inf", ignore_case=True)
+        if not pc.all(said).as_py():
+            return None
+    return Plain(values, None, unknown)
+
+
+def _cast_known(column: Column) -> Plain | None:
+    unknown = pc.is_in(column, _PLAIN_BLANKS)
+    count = pc.sum(unknown).as_py()
+    return _cast(pc.if_else(unknown, None, column), count) if count else None
 
 
 def _floats(column: Column) -> np.ndarray:

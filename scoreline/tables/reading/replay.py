@@ -92,7 +92,7 @@ def replay_columns(
         column = series[at]
         dtype = column.dtype
         native = isinstance(dtype, np.dtype) and (dtype.kind in "iub" or dtype == np.float64)
-        if rule.type == "number" and native and not rule.above_one:
+        if rule.type == "number" and native and rule.unit != "%":
             values[rule.name] = numbers.known_only(column.values.astype(np.float64), missing)[0]
         elif rule.type == "category" and len(frame) <= _FEW_ROWS and (native or dtype == "str"):
             texts = [spell(value) if value == value else None for value in column.tolist()]

@@ -1,6 +1,6 @@
 """Give a column of new cells the type that it had in training."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import finalize
@@ -8,17 +8,25 @@ from weakref import finalize
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.tables.reading import dates, numbers, units
+from scoreline.tables.reading import dates, numbers, per_cent, units
 from scoreline.tables.reading.categories import Labeller, read_text
 from scoreline.tables.reading.cells import Cells, Column, Parsed, decoded, is_date
-from scoreline.tables.reading.customs import Facts, as_thousands, customary_again, shown_by
-from scoreline.tables.reading.doubts import Place, expected_number, quoted
+from scoreline.tables.reading.customs import (
+    MANY,
+    Facts,
+    as_thousands,
+    customary_again,
+    is_continental,
+    looks_grouped,
+    only,
+    shown_by,
+)
+from scoreline.tables.reading.doubts import Place, expected_number
 from scoreline.tables.reading.rules import ColumnRule, Reading
 
 # By column: each convention that it proves, with a cell that does.
 Proofs = dict[str, dict[str, str]]
 
-_MANY = 10
 _LABELLERS: dict[tuple[int, tuple[str, ...]], Labeller] = {}
 
 
@@ -46,13 +54,16 @@ class Retyper:
             cells = Cells(column)
             return labeller(rule, missing).categorical(cells.texts.to_pylist(), cells)
         read = _parse(rule, column, missing)
-        if isinstance(read, Parsed):
-            read = self._settle(rule, read, place)
-        elif isinstance(read, numbers.Plain):
-            read = read.values
-            if rule.above_one:
-                _refuse_fractions(read, place)
-        return numbers.known_only(read, missing)[0] if rule.type == "number" else read
+        if rule.type == "date":
+            return self._settle(rule, read, place) if isinstance(read, Parsed) else read
+        values = self._settle(rule, read, place) if isinstance(read, Parsed) else read.values
+        values = numbers.known_only(values, missing)[0]
+        if rule.sizes is None:
+            return values
+        signed = np.zeros(len(values), bool)
+        if isinstance(read, numbers.Numbers):
+            signed = read.cells.spread(read.units == "%", False)
+        return per_cent.as_in_training(values, signed, rule, place)
 
     def _settle(self, rule: ColumnRule, parsed: Parsed, place: Place) -> Any:
         if parsed.bad.any():
@@ -67,7 +78,7 @@ class Retyper:
             return parsed.values(self.decimal)
         proofs = self.proofs(rule.type)
         own = proofs[rule.name]
-        way = _only(own) if own else self._unproven(rule, parsed, proofs)
+        way = only(own) if own else self._unproven(rule, parsed, proofs)
         if way is None:
             plain = "without thousands marks" if rule.type == "number" else "as in 2024-01-31"
             raise UserError(f"{place.ambiguous(parsed, own)}\nWrite the column {plain}.")
@@ -77,24 +88,12 @@ class Retyper:
         """The stored convention, unless the rest of the file has plainly changed to the other."""
         stored = {r.convention for r in self.reading.columns if r.type == rule.type} - {None}
         shown = shown_by(proofs.values(), self.facts)
-        if len(shown) == 1 and len(stored) <= 1:
-            return shown.pop()
-        return rule.convention or customary_again(parsed, self.facts, rule.thousands)
-
-
-def _refuse_fractions(values: np.ndarray, place: Place) -> None:
-    """Programs that read a workbook give 0.089 for a cell that shows 8.9%."""
-    sizes = np.abs(values[np.abs(values) > 0])
-    if len(sizes) >= _MANY and sizes.max() <= 1:
-        raise UserError(
-            f"{place.file}, column {quoted(place.header)}: in training this was in per cent, such "
-            f"as 8.9, but here no value is above {sizes.max():g}. Multiply fractions by 100 or, if "
-            "they are per cent already, write them with a % sign."
-        )
-
-
-def _only(ways: Collection[str]) -> str | None:
-    return next(iter(ways)) if len(ways) == 1 else None
+        way = only(shown) if len(stored) <= 1 else None
+        way = way or rule.convention or customary_again(parsed, self.facts, rule.thousands)
+        if not rule.thousands or way == as_thousands(parsed):
+            return way
+        # These would be fractions, where training had only whole numbers and some were large.
+        return None if is_continental(parsed, self.facts) or looks_grouped(parsed) else way
 
 
 def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
@@ -108,7 +107,8 @@ def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
         return found
     parsed = numbers.parse_numbers(Cells(column), missing)
     unit = parsed.main_unit()
-    parsed.keep_unit(rule.unit or (unit if units.is_optional(unit) else ""))
+    allowed = units.is_optional(unit) or (unit == "%" and rule.sizes is not None)
+    parsed.keep_unit(rule.unit or (unit if allowed else ""))
     return parsed
 
 
@@ -123,6 +123,6 @@ def survey(
             if isinstance(read, Parsed | numbers.Plain):
                 proofs[rule.name] = read.proofs | proofs[rule.name]
             # Whole numbers in training, and now always three digits after the mark: thousands.
-            if rule.thousands and isinstance(read, Parsed) and read.ambiguous.sum() >= _MANY:
+            if rule.thousands and isinstance(read, Parsed) and read.ambiguous.sum() >= MANY:
                 likely[rule.name] = {as_thousands(read): read.cells.first(read.ambiguous)[1]}
     return {name: ways or likely[name] for name, ways in proofs.items()}

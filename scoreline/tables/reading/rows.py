@@ -27,7 +27,11 @@ _SURELY_TOTAL = re.compile(
 )
 _MAYBE_TOTAL = re.compile(rf"({_TOTAL})\b.*|.* total|average|mean|promedio", re.IGNORECASE)
 _NOTE = re.compile(r"^[(*`©]|^\D+: |^\d+ (rows?|records?)\b")
-_SUSPECT = rf"(?i){_TOTAL}|^(average|mean|promedio)$|^\s*(#|:?[-=]{{3}}|\x1a|$)"
+# Only rows that start like this are looked at one by one, so "Consumer" and "#1001" must not match.
+_SUSPECT = (
+    rf"(?i)(^|[^a-z]|sub)({_TOTAL})([^a-z]|$)|^(average|mean|promedio)$"
+    r"|^\s*(#[#\s\pZ]|:?[-=]{3}|\x1a|$)"
+)
 
 
 class RowFilter:
@@ -54,7 +58,9 @@ class RowFilter:
         columns = batch.cells.columns
         lead = pc.coalesce(*columns) if columns[0].null_count else columns[0]
         name = next(filter(None, self._layout.headers), "")
-        suspect = pc.or_(pc.match_substring_regex(lead, _SUSPECT), pc.equal(lead, name))
+        suspect = pc.equal(lead, name)
+        if not pc.all(pc.ascii_is_decimal(lead)).as_py():
+            suspect = pc.or_(suspect, pc.match_substring_regex(lead, _SUSPECT))
         suspects = np.flatnonzero(suspect.fill_null(True))
         keep = np.ones(len(batch.rows), bool)
         rows = _rows(batch.cells.take(suspects)) if len(suspects) else []

@@ -23,7 +23,9 @@ class ColumnRule(Stored):
     convention: str | None = None
     unit: str = ""
     thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
-    above_one: bool = False  # per cent, and nearly always over 1%: 0.089 would be a fraction
+    # Per cent or fractions: the least and greatest size, which tell 0.089 from 0.089%.
+    sizes: tuple[float, float] | None = None
+    above_one: bool = Field(default=False, exclude=True)  # not read: stored files still have it
     date_format: str | None = None
 
     @property

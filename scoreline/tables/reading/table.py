@@ -40,7 +40,9 @@ def read_table(
     """
     source, hints = source or Source(path=str(path)), hints or Hints()
     grid = open_grid(path, source, Expected(target=hints.target), name)
-    cells, rows = grid.whole()
+    whole = grid.whole()
+    cells, rows = dict(enumerate(whole.cells.columns)), whole.rows
+    del whole  # so that each column's text is freed, and its memory used again, once it is typed
     by_place = 0 if grid.has_header else grid.layout["columns"]
     # A separator at the end of each line makes a column with neither a name nor a cell.
     kept = [
@@ -57,7 +59,7 @@ def read_table(
 
     def draft(name: str, position: int) -> Draft:
         place = Place(grid.name, grid.headers[position] or name, rows)
-        return Draft(name, cells[position], place, asked.get(name), tuple(hints.missing))
+        return Draft(name, cells.pop(position), place, asked.get(name), tuple(hints.missing))
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
@@ -113,4 +115,4 @@ def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:
 
 
 def missing_share(values: pd.Series) -> float:
-    return float(values.isna().mean()) if len(values) else 0.0
+    return int(np.count_nonzero(values.isna())) / len(values) if len(values) else 0.0

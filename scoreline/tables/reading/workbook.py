@@ -4,7 +4,6 @@ import io
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from scoreline.tables.reading.doubts import Doubt
 from scoreline.tables.reading.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.tables.reading.layout import HEAD_ROWS, Layout, find_layout
 from scoreline.tables.reading.packing import Content, check_size, damaged
+from scoreline.tables.reading.per_cent import shifted
 from scoreline.tables.reading.rows import RowFilter
 from scoreline.tables.reading.sheet_xml import percent_cells
 
@@ -100,8 +100,8 @@ def _rows(cells: Any, count: int | None, percent: set[tuple[int, int]]) -> list[
     rows = cells.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
     for row, column in percent:
         if row < len(rows) and column < len(rows[row]) and type(rows[row][column]) in (int, float):
-            # As the sheet shows it, and as it would be saved to CSV. The 0 rules out a thousand.
-            rows[row][column] = f"{spell(float(Decimal(str(rows[row][column])).scaleb(2)))}%"
+            # As the sheet shows it, and as it would be saved to CSV.
+            rows[row][column] = f"{spell(shifted(rows[row][column], 2))}%"
     return [
         [
             cell.value if isinstance(cell, calamine.CellError) else spell(cell) or ""

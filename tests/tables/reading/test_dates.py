@@ -79,6 +79,22 @@ def test_the_time_column_may_be_a_year_or_a_period(column, cells):
     assert column(cells, time="x").frame["x"].tolist() == list(map(float, cells))
 
 
+@pytest.mark.parametrize("first", [45292, 20240101])
+def test_numbers_that_look_like_dates_are_asked_about(column, first):
+    cells = [str(first + 2 * day) for day in range(12)]
+    (doubt,) = column(cells).doubts
+    assert (doubt.key, doubt.choices) == ("columns.types.x", ("date", "number"))
+    assert f"{first} would be 2024-01-01" in doubt.problem
+    assert days(column(cells, types={"x": "date"}))[1] == "2024-01-03"
+    assert column(cells, types={"x": "number"}).frame["x"][0] == first
+    assert column([*cells, "52000"]).doubts == []
+
+
+def test_a_name_tells_days_from_amounts(read):
+    frame = read("birth_date,paid_to_date,zip\n15000,45292,45292\n30000,21000,43004\n").frame
+    assert frame.iloc[0].tolist() == [pd.Timestamp("1941-01-24"), 45292, 45292]
+
+
 @given(
     st.lists(st.datetimes(datetime(1950, 1, 1), datetime(2049, 12, 31)), min_size=1, max_size=5),
     st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%a, %B %d, %Y"]),

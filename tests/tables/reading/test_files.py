@@ -12,6 +12,8 @@ import pytest
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
+from scoreline.tables.reading import delimited
+from scoreline.tables.reading.rows import RowFilter
 from scoreline.tables.reading.table import Hints, read_table
 
 HEADER = "city,año,amount,paid\n"
@@ -160,6 +162,42 @@ def test_source_keys_overrule_what_is_found(read):
 def test_what_is_no_table_is_refused(read, content, source, message):
     with pytest.raises(UserError, match=message):
         read(content, source)
+
+
+def test_a_guessed_code_page_is_told_with_what_it_gives(read, capsys):
+    text = "m,n\nPoznań,1\nKraków,2\n"
+    read(text)
+    read(text.encode("cp1250"), {"encoding": "cp1250"})
+    assert capsys.readouterr().err == ""
+    label = read(text.encode("cp1250")).frame["m"][0]
+    told = capsys.readouterr().err
+    assert f'"{label}"' in told
+    assert "source.encoding" in told
+
+
+@pytest.mark.parametrize("labels", [["€3", "12 €"], ["да", "да"], ["Łódź", "Bogotá"]])
+def test_utf_8_is_never_taken_for_a_code_page(read, labels):
+    text = "n;x\n" + "".join(f"{n};{labels[n % 2]}\n" for n in range(60))
+    assert read(text).account["layout"]["encoding"] == "utf-8"
+
+
+def test_a_line_break_in_a_cell_may_fall_between_blocks(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 100)
+    frame = read('"n","note"\n' + "1,plain\n" * 300 + '2,"one\ntwo"\n' * 300).frame
+    assert frame["note"].value_counts().to_dict() == {"plain": 300, "one two": 300}
+
+
+@pytest.mark.parametrize("first", ["Consumer", "#1001"])
+def test_ordinary_rows_are_not_looked_at_one_by_one(read, monkeypatch, first):
+    monkeypatch.setattr(RowFilter, "_stray", lambda *_: pytest.fail("too slow for a large file"))
+    assert len(read("kind,x\n" + f"{first},1\n" * 50).frame) == 50
+
+
+def test_a_long_column_of_references_is_text(read, monkeypatch):
+    monkeypatch.setattr(limits, "CATEGORIES", 1000)
+    table = read("ref,pay\n" + "".join(f"LN-{n},${n}\n" for n in range(3000)))
+    assert [rule.type for rule in table.reading.columns] == ["text", "number"]
+    assert table.frame.iloc[-1].tolist() == ["LN-2999", 2999]
 
 
 def test_unpacked_size_is_limited(read, workbook, monkeypatch):

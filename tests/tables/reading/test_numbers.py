@@ -32,6 +32,8 @@ NAN = float("nan")
         (["1", "n/a", "Missing", "?", " --", "#N/A", "-"], [1, *[NAN] * 6]),
         (["1", " -   "], [1, 0]),
         (["1", "inf", "-Infinity"], [1, NAN, NAN]),
+        (["5 m²", "7 m2"], [5, 7]),
+        (["1e0002", "$1e0002"], [100, 100]),
         (["01", "0", "12"], [1, 0, 12]),
     ],
 )
@@ -64,7 +66,9 @@ def test_codes_and_bands_are_categories(column, cells):
     assert table.frame["x"].nunique() == len(set(cells))
 
 
-@pytest.mark.parametrize("fault", ["about 12", "12k", "7%", "1,2,3", "#REF!", "1O"])
+@pytest.mark.parametrize(
+    "fault", ["about 12", "12k", "7%", "1,2,3", "#REF!", "1O", "12²", "①", "1e999", "nan(1)"]
+)
 def test_a_bad_cell_is_named(column, fault):
     (doubt,) = column(["10.5", "20", fault, "30", "41"]).doubts
     assert f'table.csv, row 4, column "x": expected a number, found "{fault}"' in str(doubt)
@@ -94,6 +98,20 @@ def test_what_nothing_settles_is_asked(column):
 
 def test_other_columns_settle_the_decimal_mark(read):
     assert read("a;b\n1.200;2,5\n3.400;1\n").frame["a"].tolist() == [1200, 3400]
+
+
+@pytest.mark.parametrize("cells", [["53,200", "950"], ["7", *(f"5,2{n}1" for n in range(10))]])
+def test_other_columns_do_not_make_fractions_of_thousands(read, cells):
+    (doubt,) = read("a;b\n" + "".join(f"{cell};2,5\n" for cell in cells)).doubts
+    assert (doubt.column, doubt.key) == ("a", "source.decimal")
+
+
+def test_three_decimals_beside_decimal_commas_are_decimals(read):
+    assert read("a;b\n53,224;2,5\n7,100;1\n").frame["a"].tolist() == [53.224, 7.1]
+
+
+def test_nan_is_counted_as_unknown(column):
+    assert column(["0", "nan", "NAN"]).account["columns"]["x"]["changed"] == {"unknown": 2}
 
 
 def test_infinity_special_codes_and_numeric_blanks_are_counted(column):

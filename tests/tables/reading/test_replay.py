@@ -12,6 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.tables.reading import delimited
 from scoreline.tables.reading.replay import replay_file, replay_frame
 from scoreline.tables.reading.rules import Reading
+from scoreline.tables.reading.table import read_table
 
 TRAINING = """\
 Id;MonthlyIncome;City;Day;Zip;Owner
@@ -107,12 +108,45 @@ def test_a_bad_cell_is_an_error(reading, replay, cell):
         replay(f"City,MonthlyIncome\nLima,1\nLima,{cell}\n", reading)
 
 
-def test_fractions_are_not_taken_for_per_cent(read):
-    reading = read("k,rate\na,8.9%\nb,12%\n").reading
-    rates = pd.DataFrame({"rate": np.arange(5.0, 25)})
-    pd.testing.assert_frame_equal(replay_frame(rates, reading, []), rates)
-    with pytest.raises(UserError, match="Multiply fractions by 100"):
-        replay_frame(rates / 100, reading, [])
+@pytest.mark.parametrize("trained_on", ["xlsx", "pandas"])
+def test_a_share_is_the_same_in_every_format(workbook, replay, tmp_path, trained_on):
+    rows = [["k", "rate"], ["a", 0.07], ["b", 0.089], ["c", 0.215]]
+    book = workbook(dict.fromkeys(["B2", "B3", "B4"], "0.0%"), Loans=rows)
+    stored = pd.read_excel(book, engine="openpyxl")
+    stored.to_parquet(tmp_path / "t.parquet")
+    table = read_table(book if trained_on == "xlsx" else tmp_path / "t.parquet")
+    reading = Reading.model_validate_json(table.reading.model_dump_json())
+    rates = [7, 8.9, 21.5] if trained_on == "xlsx" else [0.07, 0.089, 0.215]
+    for frame in (
+        *replay_file(book, reading, []),
+        *replay_file(tmp_path / "t.parquet", reading, []),
+        replay("k,rate\na,7%\nb,8.9%\nc,21.5%\n", reading),
+        replay("k;rate\na;0,07\nb;0,089\nc;0,215\n", reading),
+        replay_frame(table.frame, reading, []),
+        pd.concat(replay_frame(stored[at : at + 1], reading, []) for at in range(3)),
+    ):
+        assert frame["rate"].tolist() == rates
+
+
+def test_a_share_that_fits_both_scales_is_not_guessed(read, replay):
+    reading = read("k,used\na,0.2%\nb,95%\n").reading
+    assert replay("k,used\na,0.5\nb,40\n", reading)["used"].tolist() == [0.5, 40]
+    with pytest.raises(UserError, match=r'row 2, column "used".*may be 0.5% or a fraction'):
+        replay("k,used\na,0.5\n", reading)
+
+
+def test_whole_thousands_do_not_turn_into_fractions(read, replay):
+    reading = read("pay;rate\n53224;2,5\n950;3\n").reading
+    assert replay("pay;rate\n53.224;2,5\n", reading)["pay"].tolist() == [53224]
+    with pytest.raises(UserError, match='"53,224" may have a decimal point or a decimal comma'):
+        replay("pay;rate\n53,224;2,5\n", reading)
+
+
+def test_a_given_decimal_mark_is_replayed_beside_the_other(read, replay):
+    text = "pay;rate\n53,200;2,5\n950;3\n"
+    table = read(text, {"decimal": "."})
+    assert table.frame.to_dict("list") == {"pay": [53200, 950], "rate": [2.5, 3]}
+    pd.testing.assert_frame_equal(replay(text, table.reading), table.frame)
 
 
 def test_flags_may_stand_for_one_and_zero(read, replay):

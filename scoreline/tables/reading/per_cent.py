@@ -1,0 +1,58 @@
+"""A share is 8.9% in one file and 0.089 in the next: a workbook shows one and stores the other."""
+
+from decimal import Decimal
+
+import numpy as np
+
+from scoreline.core.errors import UserError
+from scoreline.tables.reading.doubts import Place
+from scoreline.tables.reading.rules import ColumnRule
+
+_LARGEST_FRACTION = 2
+_MARGIN = 2  # new values may be this many times beyond those in training
+
+
+def shifted(value: float, places: int) -> float:
+    """By its digits, since 0.07 * 100 is not 7."""
+    return float(Decimal(str(value)).scaleb(places))
+
+
+def share_sizes(values: np.ndarray, unit: str) -> tuple[float, float] | None:
+    """The least and greatest size apart from 0, if the column is per cent or may be fractions."""
+    if unit != "%" and (unit or (np.abs(values[:100]) > _LARGEST_FRACTION).any()):
+        return None
+    sizes = np.abs(values[np.abs(values) > 0])
+    if not len(sizes) or (not unit and (sizes.max() > _LARGEST_FRACTION or sizes.min() >= 1)):
+        return None
+    return float(sizes.min()), float(sizes.max())
+
+
+def as_in_training(
+    values: np.ndarray, signed: np.ndarray, rule: ColumnRule, place: Place
+) -> np.ndarray:
+    """`values` on the scale that training had. `signed` marks the cells with a % sign."""
+    changed = (~signed if rule.unit else signed) & (np.abs(values) > 0)
+    if rule.sizes is None or not changed.any():
+        return values
+    least, greatest = rule.sizes
+    smaller = np.abs(values[changed]) / (1 if rule.unit else 100)
+    votes = (smaller < least / _MARGIN).sum() - (100 * smaller > greatest * _MARGIN).sum()
+    if not votes:
+        raise _unclear(values, int(changed.argmax()), rule, place)
+    if (votes > 0) != bool(rule.unit):
+        return values
+    distinct, codes = np.unique(values[changed], return_inverse=True)
+    places, values = 2 if rule.unit else -2, values.copy()
+    values[changed] = np.array([shifted(value, places) for value in distinct.tolist()])[codes]
+    return values
+
+
+def _unclear(values: np.ndarray, at: int, rule: ColumnRule, place: Place) -> UserError:
+    value = f"{values[at]:g}"
+    if rule.unit:
+        fault = f"in training this was per cent, and {value} may be {value}% or a fraction"
+        remedy = "Write the cells with a % sign."
+    else:
+        fault = f"in training this had no % sign, and {value}% may be {value} or a hundredth of it"
+        remedy = "Write the cells as in the training data."
+    return UserError(f"{place.at(at)}: {fault}.\n{remedy}")
