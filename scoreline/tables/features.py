@@ -32,9 +32,8 @@ class Features(Stored):
     features: tuple[Feature, ...] = ()
     program: Program = Program()
     special: dict[str, list[float]] = Field(default_factory=dict)
-    headers: dict[str, str] = Field(
-        default_factory=dict
-    )  # the file's names, where snake_case does not find them
+    # The file's names, where snake_case does not find them.
+    headers: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _results_match(self) -> Self:

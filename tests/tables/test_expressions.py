@@ -35,6 +35,10 @@ ROW = pd.DataFrame(
 )
 WORKED = {
     "a + b - 1": 4,
+    "(a IS TRUE) + (zero IS FALSE) + (blank IS NOT TRUE) + (b IS FALSE)": 3,
+    "CAST(a / 3 AS DECIMAL(5)) + CAST(a / 3 AS DECIMAL)": 4.333,
+    "EXTRACT(dow FROM seen) + EXTRACT(dayofweek FROM opened)": 5,
+    "opened = '2023-12-31T13:00-05:00'": 1,
     "-a * b": 14,
     "a / 2": 3.5,
     "7 / 2": 3.5,

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from scoreline.core.errors import UserError
 from scoreline.tables.features import Features, compile_features, evaluate
 from scoreline.tables.sql.engine import connect
+from tests.support import ROOT
 
 TABLE = pd.DataFrame(
     {
@@ -200,6 +201,21 @@ def test_the_engine_has_no_files_and_cannot_be_given_any(tmp_path):
     for sql in (f"FROM read_csv('{tmp_path}/mine.csv')", "SET enable_external_access = true"):
         with pytest.raises(duckdb.Error):
             connect().execute(sql)
+
+
+def test_the_engine_cannot_read_a_file_named_like_its_database(tmp_path):
+    (tmp_path / ":memory:.wal").write_text("mine")
+    query = f"FROM read_text('{tmp_path}/:memory:.wal')"
+    code = f"from scoreline.tables.sql.engine import connect; connect().execute({query!r})"
+    path = {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=path, capture_output=True)
+    assert b"Permission Error" in done.stderr
+
+
+def test_rows_shared_among_threads_keep_their_order():
+    frame = pd.DataFrame({"x": np.arange(70_001.0)})
+    found = compile_features({"y": "2 * x", "t": "if(x > 5, 'a', NULL)"}, frame).apply(frame)
+    assert found.y.equals(2 * frame.x) and found.t.isna().equals(frame.x <= 5)
 
 
 def test_threads_do_not_mix_their_rows():

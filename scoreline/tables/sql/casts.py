@@ -27,6 +27,10 @@ def cast(build: Builder, value: Value, to: exp.DataType) -> Value:
         raise Refused("a cast is to DOUBLE, INTEGER, DECIMAL, VARCHAR, BOOLEAN or DATE.")
     is_text = value.type == "category" and not value.labels.keys() & {"true", "false"}
     number = build("read number", value) if is_text else convert(build, value, "number")
-    if to.is_type("decimal") and len(to.expressions) == 2 and to.expressions[1].name.isdecimal():
-        return rounded(build, number, min(int(to.expressions[1].name), _MOST_DECIMALS))
+    if to.is_type("decimal"):
+        # DECIMAL(p) has no decimals. sqlglot gives a bare DECIMAL DuckDB's (18, 3).
+        scale = to.expressions[1].name if len(to.expressions) == 2 else "0"
+        if not scale.isdecimal():
+            raise Refused("write DECIMAL(digits, decimals) with two whole numbers.")
+        return rounded(build, number, int(min(float(scale), _MOST_DECIMALS)))
     return rounded(build, number) if to.is_type(*exp.DataType.INTEGER_TYPES) else number

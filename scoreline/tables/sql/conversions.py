@@ -61,7 +61,7 @@ def _date(build: Builder, value: Value) -> Value | None:
         moment = datetime.datetime.fromisoformat(value.constant.strip())
     except ValueError:
         raise Refused(f"{value} is not a date. Write it as '2024-12-31'.") from None
-    seconds = moment.replace(tzinfo=datetime.UTC, microsecond=0).timestamp()
+    seconds = moment.replace(tzinfo=moment.tzinfo or datetime.UTC, microsecond=0).timestamp()
     return replace(build.number(seconds), type="date", constant=None)
 
 

@@ -3,12 +3,13 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
+from scoreline.core.threads import cores, in_threads
 from scoreline.tables.arrays import Columns
 from scoreline.tables.sql.columns import held
 from scoreline.tables.sql.dialects import quote_text, write_number
@@ -19,15 +20,18 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
     "python_enable_replacements": False,
     "temp_directory": "",
     "max_expression_depth": 10_000,
     "threads": 1,  # the caller's threads are the parallelism, and a row needs no hand-over
     # Shared values have their own layers already; more would only slow a single row.
     "disabled_optimizers": "common_subexpressions",
-    "lock_configuration": True,
 }
 _KEPT_STATEMENTS = 32
+# With fewer, planning the query once more costs more than another thread saves.
+_ROWS_A_THREAD = 2**15
 _this_thread = threading.local()
 
 
@@ -42,7 +46,11 @@ _connecting = threading.Lock()
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(":memory:", config=_SETTINGS)
+    database = duckdb.connect(":memory:", config=_SETTINGS)
+    # Even without external access, a file named ":memory:" and its logs could be read and written.
+    # DuckDB takes this setting only once it has started.
+    database.execute("SET disabled_filesystems = 'LocalFileSystem'; SET lock_configuration = true")
+    return database
 
 
 def fetch(sql: str, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
@@ -54,7 +62,7 @@ def fetch(sql: str, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     with connect() as connection:
         connection.register("given", pa.table(arrays))
         table = connection.sql(sql).to_arrow_table()
-    return [np.require(column.to_numpy(), requirements="W") for column in table.columns]
+    return [column.to_numpy() for column in table.columns]
 
 
 class Runner:
@@ -77,7 +85,12 @@ class Runner:
             cells = [values.item() for values in given.values()]
             if not any(isinstance(cell, str) and "\0" in cell for cell in cells):
                 return self._one(cells)
-        return fetch(self._batch, given or {"rows": np.zeros(rows)})
+        given = given or {"rows": np.zeros(rows)}
+        count = min(cores(), rows // _ROWS_A_THREAD) if rows >= 2 * _ROWS_A_THREAD else 1
+        pieces = zip(*(np.array_split(values, count) for values in given.values()), strict=True)
+        tables = [dict(zip(given, piece, strict=True)) for piece in pieces]
+        found = in_threads(partial(fetch, self._batch), tables)
+        return [np.concatenate(column) for column in zip(*found, strict=True)]
 
     def _one(self, cells: Sequence[float | str | None]) -> list[np.ndarray]:
         connection, statement = _prepared(self._row)

@@ -14,6 +14,7 @@ NUMBER, TEXT, FLAG = "n", "t", "f"
 REACH = 100
 MOST_OPERANDS = 100  # SQLite's functions take 127
 LONGEST_TEXT = 1000
+MOST_WILDCARDS = 6  # LIKE takes the text's length to this power
 
 Template = str | Callable[[int], str]
 
@@ -101,6 +102,8 @@ _POWER = (
     "ELSE POWER({0}, CASE WHEN {1} * LN(ABS({0})) <= 240 THEN {1} END) END"
 )
 _SAME = "nn|tt|ff"
+# Texts are cut short, or a few steps that each double one would fill the memory.
+_CUT = f"SUBSTR(%s, 1, {LONGEST_TEXT})"
 
 OPERATIONS: dict[str, Operation] = {
     "no number": Operation("", NUMBER, f"CAST(NULL AS {DOUBLE})"),
@@ -148,9 +151,8 @@ OPERATIONS: dict[str, Operation] = {
         _read_number(f"regexp_matches({{0}}, {_DIGITS})"),
         {"postgres": _read_number(f"{{0}} ~ {_DIGITS}"), "sqlite": _read_number(_SQLITE_DIGITS)},
     ),
-    # Results are cut short, or a few steps that each double a text would fill the memory.
-    "join": Operation("tt+", TEXT, _joined(" || ", f"SUBSTR(%s, 1, {LONGEST_TEXT})")),
-    "replace": Operation("ttt", TEXT, f"SUBSTR(REPLACE({{0}}, {{1}}, {{2}}), 1, {LONGEST_TEXT})"),
+    "join": Operation("tt+", TEXT, _joined(" || ", _CUT)),
+    "replace": Operation("ttt", TEXT, _CUT % f"REPLACE({{0}}, {{1}}, {_CUT % '{2}'})"),
     "slice": Operation("tnn", TEXT, f"SUBSTR({{0}}, {_count('{1}', 1)}, {_count('{2}', 0)})"),
     "trim": Operation("t", TEXT, "CASE WHEN TRIM({0}, ' ') <> '' THEN TRIM({0}, ' ') END"),
     "trim end": Operation("tt", TEXT, "RTRIM({0}, {1})"),

@@ -22,6 +22,7 @@ def _only(parsers: dict[str, Any], *names: str) -> dict[str, Any]:
 
 class _Parser(DuckDB.Parser):  # type: ignore[misc, valid-type]
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    EXTRACT_FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar = _only(
         DuckDB.Parser.FUNCTION_PARSERS, "CAST", "TRY_CAST", "EXTRACT"
     )

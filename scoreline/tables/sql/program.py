@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from scoreline.core.stored import Stored
-from scoreline.tables.sql.operations import NUMBER, OPERATIONS, TEXT
+from scoreline.tables.sql.operations import MOST_WILDCARDS, NUMBER, OPERATIONS, TEXT
 
 ColumnType = Literal["number", "category", "date"]
 # A date is a number of seconds since 1970, and a category is its `category_key`.
@@ -30,6 +30,9 @@ class Program(Stored):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         self.types()
+        for pattern in (self.steps[s.operands[1]] for s in self.steps if s.operation == "like"):
+            if pattern.operation != CONSTANT or str(pattern.value).count("%") > MOST_WILDCARDS:
+                raise ValueError("a pattern could take too long to match")
         return self
 
     def types(self) -> list[str]:
@@ -80,9 +83,8 @@ class Result(Stored):
 
     step: int
     type: ColumnType
-    labels: dict[str, str] = Field(
-        default_factory=dict
-    )  # how a category's keys are spelt, where they differ
+    # How a category's keys are spelt, where they differ.
+    labels: dict[str, str] = Field(default_factory=dict)
 
     def check(self, types: Sequence[str]) -> None:
         if not 0 <= self.step < len(types) or types[self.step] != HELD_AS[self.type]:

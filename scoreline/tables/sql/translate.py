@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.names import category_key
 from scoreline.tables.sql import arithmetic
 from scoreline.tables.sql.casts import cast
 from scoreline.tables.sql.conversions import comparable, convert, is_numeric
@@ -21,6 +22,7 @@ from scoreline.tables.sql.functions import (
     fragment,
     join,
 )
+from scoreline.tables.sql.operations import MOST_WILDCARDS
 from scoreline.tables.sql.parsing import Refused
 from scoreline.tables.sql.program import Result
 from scoreline.tables.sql.ranges import range_of, spread
@@ -28,7 +30,6 @@ from scoreline.tables.sql.scope import Scope
 from scoreline.tables.sql.values import Builder, Type, Value
 
 _MOST_COPIED = 50_000  # nodes
-_MOST_WILDCARDS = 6  # matching takes the text's length to this power
 
 
 @contextmanager
@@ -170,6 +171,9 @@ class Translator:
         build, left = self.build, self(node.this)
         if isinstance(node.expression, exp.Null):
             same = build("is null", left)
+        elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
+            truth = build("=", self(node.this, "condition"), self(node.expression))
+            same = build("coalesce", truth, build("false"))
         else:
             both = build("and", build("is null", left), build("is null", self(node.expression)))
             same = build("coalesce", self.compare("=", node.this, node.expression), both)
@@ -177,10 +181,11 @@ class Translator:
 
     def like(self, node: exp.Binary) -> Value:
         pattern = self(node.expression)
-        if not isinstance(pattern.constant, str) or pattern.constant.count("%") > _MOST_WILDCARDS:
-            raise Refused(
-                f"LIKE needs a pattern in quotes, with at most {_MOST_WILDCARDS} % signs."
-            )
+        if (
+            not isinstance(pattern.constant, str)
+            or category_key(pattern.constant).count("%") > MOST_WILDCARDS
+        ):
+            raise Refused(f"LIKE needs a pattern in quotes, with at most {MOST_WILDCARDS} % signs.")
         found = self.build("like", self(node.this, "category"), fragment(self.build, pattern))
         return self.build("not", found) if node.args.get("negate") else found
 
