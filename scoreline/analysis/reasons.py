@@ -5,13 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreline.core.tasks import Task
+from scoreline.core.threads import in_threads
+from scoreline.tables.arrays import Columns, array_of
 from scoreline.tables.inputs import Input, Values
 
 MOST_REASONS = 4
 # Less than this is rounding, not a reason.
 _SMALLEST = 1e-9
+_TEXT = pa.large_string()
+_FEW_VALUES = 200
 
 
 def against_each_case(
@@ -44,39 +49,59 @@ def reasons(
     inputs: list[Input],
     values: Values,
     labels: Mapping[str, str],
-    frame: pd.DataFrame | None = None,
+    frame: Columns,
 ) -> list[pa.Array]:
     """A column of text for each of `strongest`, such as "months late: 3"; null past the last.
 
-    `frame` holds the same rows, featurized. Without it, a category that training never saw is
-    shown as the blank that it is scored as.
+    `frame` holds the same rows, featurized, so it has the categories that training never saw.
     """
-    phrases: list[str] = []
-    chosen = np.full(ranked.size, -1)
-    for place in np.flatnonzero(np.bincount(ranked[ranked >= 0])):
+
+    def phrased(place: int) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         item, cells = inputs[place], np.flatnonzero(ranked == place)
         shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
-        chosen[cells] = len(phrases) + which
         label = labels.get(item.name, item.name)
-        phrases += [f"{label}: {text}" for text in shown]
-    texts = pa.array(phrases, pa.large_string())
+        return cells, pc.binary_replace_slice(shown, 0, 0, f"{label}: "), which
+
+    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1)
+    for cells, own, which in in_threads(phrased, pd.unique(ranked[ranked >= 0]).tolist()):
+        chosen[cells] = sum(map(len, phrases)) + which
+        phrases.append(own)
+    texts = pa.concat_arrays(phrases)
     return [texts.take(pa.array(slot, mask=slot < 0)) for slot in chosen.reshape(ranked.shape).T]
 
 
-def own_values(
-    item: Input, values: Values, rows: np.ndarray, frame: pd.DataFrame | None
-) -> np.ndarray:
+def own_values(item: Input, values: Values, rows: np.ndarray, frame: Columns) -> list[str]:
     """An input's values at these positions, as text."""
     shown, which = _distinct_values(item, values, rows, frame)
-    return np.array(shown, dtype=object)[which]
+    return shown.take(which).to_pylist()
 
 
 def _distinct_values(
-    item: Input, values: Values, rows: np.ndarray, frame: pd.DataFrame | None
-) -> tuple[list[str], np.ndarray]:
-    """Writing a number is slow, so each is written once: the texts, and each row's among them."""
-    if frame is not None and item.type == "category":
-        which, labels = pd.factorize(frame[item.name].iloc[rows], use_na_sentinel=False)
-        return [item.show(np.nan) if pd.isna(label) else label for label in labels], which
+    item: Input, values: Values, rows: np.ndarray, frame: Columns
+) -> tuple[pa.Array, np.ndarray]:
+    """Writing a value is slow, so each is written once: the texts, and each row's among them."""
+    if item.type == "category":
+        which, labels = pd.factorize(array_of(frame[item.name])[rows], use_na_sentinel=False)
+        return pa.array([item.show(np.nan) if pd.isna(x) else x for x in labels], _TEXT), which
     which, distinct = pd.factorize(values[item.name][rows], use_na_sentinel=False)
-    return [item.show(value) for value in distinct.tolist()], which
+    if item.type == "number" and len(distinct) > _FEW_VALUES:
+        return _many_numbers(item, distinct), which
+    return pa.array(map(item.show, distinct.tolist()), _TEXT), which
+
+
+def _many_numbers(item: Input, numbers: np.ndarray) -> pa.Array:
+    """The texts of `Input.show`. Arrow writes the ordinary ones, several times as fast."""
+    size = np.abs(numbers)
+    ordinary = (size >= 1e-4) & (size < 1e9 - 1)
+    size = np.where(ordinary, size, 1)
+    scale = 10.0 ** np.maximum(3 - np.floor(np.log10(size)), 0)
+    digits = np.rint(size * scale)
+    # So near a half, the product's own rounding could have decided the last digit.
+    ordinary &= np.abs(size * scale - digits) < 0.4999
+    rounded = digits / scale
+    texts = pa.array(np.copysign(rounded, numbers)).cast(_TEXT)
+    for least, comma in ((1e4, -3), (1e6, -7)):
+        if (large := rounded >= least).any():
+            texts = pc.if_else(large, pc.binary_replace_slice(texts, comma, comma, ","), texts)
+    others = pa.array(map(item.show, numbers[~ordinary].tolist()), _TEXT)
+    return pc.replace_with_mask(texts, pa.array(~ordinary), others)

@@ -1,10 +1,10 @@
 """The training distributions and quality that later data is compared with."""
 
 from itertools import pairwise
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from scoreline.analysis.policy import TIE, Policy
 from scoreline.core.estimates import effective_rows, independent_rows
@@ -28,6 +28,11 @@ class Bins(Stored):
     edges: Floats = np.zeros(0)
     # Positions in the input's `levels`.
     levels: Integers = np.zeros(0, dtype=int)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.edges.ndim == self.levels.ndim == 1, "bins must be a list")
+        return self
 
     @classmethod
     def fit(cls, item: Input, values: np.ndarray, count: int = _BINS) -> "Bins":
@@ -89,11 +94,21 @@ def shares(bins: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(bins, weight, size) / weight.sum()
 
 
+def _are_shares(parts: np.ndarray) -> np.ndarray:
+    require(parts.ndim == 1 and (parts >= 0).all() and np.isclose(parts.sum(), 1), "bad shares")
+    return parts
+
+
+Shares = Annotated[Floats, AfterValidator(_are_shares)]
+# A sum of weights can round to just over 1.
+Share = Annotated[float, Field(ge=0, le=1 + TIE)]
+
+
 class InputReference(Stored):
     bins: Bins
-    shares: Floats
+    shares: Shares
     # The share of new rows that should bring a new category: that of the categories seen once.
-    unseen: float = 0
+    unseen: Share = 0
 
 
 class ScoreReference(Stored):
@@ -102,14 +117,15 @@ class ScoreReference(Stored):
 
     # Of the prediction. A multiclass model has none: its bins are the predicted classes.
     edges: Floats
-    held_out: Floats
-    refit: Floats
+    held_out: Shares
+    refit: Shares
     # The shares flagged, out of fold and by the refit.
-    flagged: tuple[float, float] | None
+    flagged: tuple[Share, Share] | None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(self.held_out.shape == self.refit.shape, "score shares differ in number")
+        require(self.edges.ndim == 1, "bins must be a list")
         return self
 
     @staticmethod
@@ -132,11 +148,23 @@ class Reference(Stored):
     rows: int
     # The inputs that had blanks in training.
     with_blanks: list[str]
-    # Only monitoring needs the rest.
-    independent_rows: float = Field(1, gt=0)
-    inputs: dict[str, InputReference] = {}
-    score: ScoreReference | None = None
-    quality: Quality | None = None
+    independent_rows: float = Field(gt=0)
+    inputs: dict[str, InputReference]
+    score: ScoreReference
+    # None where the training rows were too few to measure it.
+    quality: Quality | None
+
+    def check(self, task: Task, inputs: list[Input]) -> None:
+        """For the model file's validator."""
+        ranges = task.outputs if task.name == "multiclass" else self.score.edges.size + 1
+        require(self.score.refit.size == ranges, "the score has other bins")
+        require(self.inputs.keys() == {item.name for item in inputs}, "other inputs are described")
+        for item in inputs:
+            own = self.inputs[item.name]
+            known = np.isin(own.bins.levels, np.arange(len(item.levels))).all()
+            require(known and own.shares.size == own.bins.size(item), "an input has other bins")
+        sound = self.quality is None or self.quality.metric == DEFAULT_METRIC[task.name]
+        require(sound, "quality is in another metric")
 
     @property
     def learned_from(self) -> float:

@@ -10,6 +10,10 @@ from scoreline.core.stored import Stored
 from scoreline.models.arrays import Floats, require
 from scoreline.tables.inputs import Values
 
+# Up to this many edges, comparing with each is quicker than a search, whose branches mispredict.
+_FEW_EDGES = 32
+_Bin = Annotated[int, Field(ge=0, lt=2**31)]
+
 
 class Number(Stored):
     """A quantity: filled, clipped, bent through `knots`, then centred and scaled, in that order."""
@@ -82,8 +86,8 @@ class Bins(Stored):
     input: str
     edges: Floats
     # The bins of blanks and of each special code, which may lie past the last edge's.
-    blank: int = Field(ge=0)
-    special: list[tuple[float, Annotated[int, Field(ge=0)]]] = []
+    blank: _Bin
+    special: list[tuple[float, _Bin]] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,7 +95,11 @@ class Bins(Stored):
         return self
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        bins = self.edges.searchsorted(values)
+        if len(self.edges) <= _FEW_EDGES:
+            passed = np.less.outer(self.edges, values).view(np.uint8)
+            bins = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
+        else:
+            bins = self.edges.searchsorted(values)
         bins[np.isnan(values)] = self.blank
         for code, number in self.special:
             bins[values == code] = number

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from scoreline.core.limits import CLASSES
 from scoreline.core.stored import Stored
 from scoreline.core.tasks import logit
 from scoreline.core.threads import in_threads
@@ -73,6 +74,10 @@ class Points(Stored):
     def of(self, scores: np.ndarray) -> np.ndarray:
         return np.rint(self.offset - self.factor * scores[:, 0]).astype(np.int64)
 
+    def whole(self, scores: np.ndarray) -> np.ndarray:
+        """Without the rounding of their sum, so that equal points give the very same score."""
+        return (self.offset - self.of(scores)[:, None]) / self.factor
+
 
 class Model(Stored):
     """score = clip(link(sum of weight * part), limits), by row and output."""
@@ -80,7 +85,7 @@ class Model(Stored):
     kind: str
     inputs: list[Input]
     parts: list[Part] = Field(min_length=1)
-    outputs: int = Field(ge=1)
+    outputs: int = Field(ge=1, le=CLASSES)
     link: Link = "identity"
     # Multiplies `exp`, so that a model of the logarithm predicts the mean and not the median.
     smearing: float = 1.0
@@ -90,6 +95,7 @@ class Model(Stored):
     @model_validator(mode="after")
     def _check(self) -> Self:
         inputs = {item.name: item for item in self.inputs}
+        require(self.points is None or self.outputs == 1, "points are for one output")
         for part in self.parts:
             require(part.form.outputs == len(range(self.outputs)[part.slots]), "uneven outputs")
             for column in part.columns:
@@ -111,7 +117,8 @@ class Model(Stored):
         return total
 
     def scores(self, values: Values) -> np.ndarray:
-        return self.linked(self.raw(values))
+        scores = self.linked(self.raw(values))
+        return self.points.whole(scores) if self.points else scores
 
     def linked(self, raw: np.ndarray) -> np.ndarray:
         if self.link in ("logit", "log"):
@@ -133,9 +140,10 @@ class Model(Stored):
                 part_base, by_column = part.form.contributions(design)
                 if rows.start == 0:
                     base[part.slots] += part.weight * part_base
+                if part.weight != 1:
+                    by_column *= part.weight
                 for position, column in enumerate(part.columns):
-                    share = part.weight * by_column[:, position]
-                    shares[places[column.input], rows, part.slots] += share
+                    shares[places[column.input], rows, part.slots] += by_column[:, position]
         return base, shares.transpose(1, 0, 2)
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -145,10 +153,12 @@ class Model(Stored):
         # At the base itself the secant is 0/0; a tiny step gives the link's slope there.
         run = np.where(np.abs(run) < 1e-9, 1e-9, run)
         slope = (self.linked(base + run) - self.linked(base)) / run
-        return self.linked(base), shares * slope[:, None, :]
+        shares *= slope[:, None, :]
+        return self.linked(base), shares
 
     def _batches(self, values: Values) -> list[slice]:
-        step = _CELLS_A_BATCH // max(64, *(len(part.columns) for part in self.parts))
+        width = max(64, *(len(part.columns) for part in self.parts))
+        step = 1 + values.size // max(1, round(values.size * width / _CELLS_A_BATCH))
         return [slice(start, start + step) for start in range(0, values.size, step)]
 
     def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -62,31 +63,38 @@ def featurized_batches(
     """
     file, path = scorer.file, Path(source.path)
     history, wanted = file.history, [*scorer.required, *file.ids, *also]
+    needed = [name for name in scorer.required if name not in history.names]
     if earlier is None:
-        batches = _replayed(scorer, source, wanted)
+        batches = replay_file(path, file.reading.only(wanted), needed, source)
     elif not history.names:
         raise UserError("--history was given, but this model's study has no `history` section.")
     else:
         raw = [name for name in [*wanted, *history.compared] if name not in history.names]
         reading = file.reading.only([*raw, *history.required])
-        needed = [name for name in scorer.required if name not in history.names]
         now = joined(replay_file(path, reading, [*needed, *history.required], source))
         before = joined(replay_file(earlier, reading, history.required))
         shared = [name for name in now if name in before]
         summaries = history.apply(joined(iter([before[shared], now[shared]])))[history.names]
         batches = iter([now.join(summaries.iloc[len(before) :].reset_index(drop=True))])
-    return map(scorer.featurized, batches)
+    return _one_ahead(scorer.featurized(_with_history(scorer, batch, path)) for batch in batches)
 
 
-def _replayed(scorer: Scorer, source: Source, wanted: list[str]) -> Iterator[pd.DataFrame]:
-    file = scorer.file
-    try:
-        return replay_file(Path(source.path), file.reading.only(wanted), scorer.required, source)
-    except UserError as error:
-        if not any(f'"{name}"' in str(error).partition("\n")[0] for name in file.history.names):
-            raise
-        hint = f"To compute {listing(file.history.names)} from earlier rows, add --history FILE."
-        raise UserError(f"{error}\n{hint}") from None
+def _with_history(scorer: Scorer, batch: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if absent := [f'"{name}"' for name in scorer.required if name not in batch]:
+        raise UserError(
+            f"{path} lacks {listing(absent)}, which the model needs. These come from `history`: "
+            "to compute them from earlier rows, add --history FILE."
+        )
+    return batch
+
+
+def _one_ahead(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Reading keeps one core busy, so the next batch is read while this one is scored."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def joined(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from tqdm import tqdm
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
 from scoreline.scoring.batches import Tally, featurized_batches
 from scoreline.scoring.model_file import ModelFile
@@ -44,12 +44,17 @@ def _score_part(model_json: str, request: Request) -> Tally:
     return score_file(Scorer(ModelFile.model_validate_json(model_json)), request, False)
 
 
+def _parts(folder: Path) -> list[Path]:
+    """Spark gives its folders the same ending."""
+    return sorted(path for path in folder.rglob("*.parquet") if path.is_file())
+
+
 def score_folder(scorer: Scorer, request: Request) -> Tally:
     """Each Parquet file of the folder gives one of the same name in the output folder."""
     from scoreline.core.parallel import open_pool
 
     folder, out = Path(request.source.path).resolve(), request.out.resolve()
-    parts = sorted(folder.rglob("*.parquet"))
+    parts = _parts(folder)
     if not parts:
         raise UserError(f"{request.source.path} is a folder, but holds no .parquet file.")
     if out.is_file() or out.suffix or out.is_relative_to(folder) or request.out == Path("-"):
@@ -57,6 +62,11 @@ def score_folder(scorer: Scorer, request: Request) -> Tally:
     if request.history is not None:
         raise UserError("--history needs all rows together, so it takes a file and not a folder.")
     names, total = [part.relative_to(folder) for part in parts], Tally()
+    if strays := sorted({part.relative_to(out) for part in _parts(out)} - set(names)):
+        raise UserError(
+            f"{request.out} holds Parquet files that would pass for scores of this folder: "
+            f"{listing(strays)}. Remove them, or give another folder as the output."
+        )
     out.parent.mkdir(parents=True, exist_ok=True)
     # No part takes the place of an earlier one until all are scored.
     with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as waiting:

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from scoreline import __version__
 from scoreline.analysis.policy import Policy
@@ -26,6 +26,7 @@ from scoreline.tables.reading.rules import Reading
 FORMAT = 1
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
+_CLASSES = {"binary": (2, 2), "multiclass": (2, limits.CLASSES), "regression": (0, 0)}
 # What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
@@ -51,14 +52,22 @@ class ModelFile(Stored):
     ids: list[str]
     time: str | None
     weight: str | None
+    # The column whose rows the split kept together.
+    group: str | None = None
+    # The event rate that the training rows were weighted to.
+    population_rate: float | None = Field(None, gt=0, lt=1)
     labels: dict[str, str]
+    # For people to read: nothing depends on it.
     provenance: Provenance
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(len(self.champion.mix.shift) == self.task.outputs, "outputs do not suit the task")
-        classes = {"binary": [2], "regression": [0]}.get(self.task.name, range(2, 10**6))
-        require(len(self.task.labels) in classes and all(self.task.labels), "bad labels")
+        fewest, most = _CLASSES[self.task.name]
+        distinct = len(set(self.task.classes)) == len(self.task.labels) and all(self.task.labels)
+        require(distinct and fewest <= len(self.task.labels) <= most, "bad labels")
+        require((self.policy.rule is None) != (self.task.name == "binary"), "a bad rule")
+        self.reference.check(self.task, self.champion.inputs)
         types = {rule.name: rule.type for rule in self.reading.columns}
         require(set(self.required) <= set(types), "a column has no reading rule")
         types |= {feature.name: feature.type for feature in self.features.features}
@@ -115,6 +124,7 @@ def _digest(content: bytes) -> str:
 def _content(archive: zipfile.ZipFile, path: Path) -> bytes:
     manifest = json.loads(_member(archive, _MANIFEST, _MANIFEST_BYTES, path))
     require(isinstance(manifest, dict) and type(manifest["format"]) is int, "bad manifest")
+    require(manifest["format"] >= 1, "bad manifest")
     if manifest["format"] > FORMAT:
         raise UserError(
             f"{path} has model format {manifest['format']}, written by scoreline "

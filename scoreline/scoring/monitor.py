@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scoreline.analysis.numbers import percent
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, judge, shown
 from scoreline.analysis.validation.decay import Standard, decay_limit
@@ -13,8 +14,7 @@ from scoreline.analysis.validation.drift import PSI, Drift, stability
 from scoreline.analysis.validation.levels import as_confidence
 from scoreline.analysis.validation.parts import Parts, periods_of
 from scoreline.analysis.validation.timeline import during, timeline, unfinished
-from scoreline.analysis.validation.words import Terms, percent
-from scoreline.core.errors import UserError
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.files import plain
 from scoreline.core.intervals import estimate
 from scoreline.core.metrics import Cases
@@ -30,8 +30,6 @@ def monitor_file(
 ) -> Table:
     """The content of monitor.json."""
     file = ModelFile.open(model)
-    if file.reference.score is None:
-        raise UserError(f"{model} holds no training distributions. Run its study again.")
     found = Monitor(file, read_watched(file, source, by, history)).run()
     return plain({"model": model.name, "file": Path(source.path).name, **found})
 
@@ -68,7 +66,7 @@ class Monitor:
     @cached_property
     def _terms(self) -> Terms:
         file = self.file
-        return Terms(file.task, file.policy, file.labels, "this file", file.reference.learned_from)
+        return Terms(file.task, file.labels, file.policy, "this file", file.reference.learned_from)
 
     @cached_property
     def _known(self) -> np.ndarray:

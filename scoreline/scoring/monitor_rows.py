@@ -15,14 +15,15 @@ from scoreline.core.schema import Source
 from scoreline.scoring.batches import featurized_batches, joined
 from scoreline.scoring.model_file import ModelFile
 from scoreline.scoring.scorer import Scorer
+from scoreline.tables.inputs import Values
 from scoreline.tables.linking import codes_of
 from scoreline.tables.outcomes import outcomes, weights
 from scoreline.tables.reading.headers import match_columns
 from scoreline.tables.reading.rules import ColumnRule, ColumnType
 from scoreline.tables.rows import ROW
 
-# Bounds memory. Even the fewest rows tell a share to within a point.
 NO_PERIODS = "none"
+# Bounds memory. Even the fewest rows tell a share to within a point.
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
 
 
@@ -44,9 +45,8 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         by = time = None
     if by is not None:
         file, time = _reading_also(file, by, "date")
-    split = file.provenance.params.get("split") or {}
-    if split.get("method") == "group":
-        file, group = _reading_also(file, split["column"], "text")
+    if file.group is not None:
+        file, group = _reading_also(file, file.group, "text")
         owners.append(group)
     scorer, target = Scorer(file), file.task.target
     also = [name for name in (target, time, file.weight, *owners) if name]
@@ -63,7 +63,7 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         notes.append(f"{np.sum(weight == 0):,} rows have a weight of 0, and were left out.")
         frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
-    prediction = file.task.predict(file.champion.scores(scorer.values(frame)))
+    prediction = file.task.predict(scorer.scores(Values.of(frame, scorer.inputs)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y, target)
     time = time if time in frame and frame[time].notna().any() else None
@@ -121,7 +121,7 @@ def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
     notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
     if file.weight is not None and file.weight not in frame:
         notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
-    if rate := (file.provenance.params.get("target") or {}).get("population_rate"):
+    if rate := file.population_rate:
         notes.append(
             f"The model was trained for a population with an event rate of {rate:g}, so the file "
             "is taken to be an even sample of that population."

@@ -64,6 +64,8 @@ def decide(params: Params, selected: Selected, rows: Rows, folds: Folds) -> Deci
         ids=roles.listed("id"),
         time=roles.time,
         weight=next(iter(roles.listed("weight")), None),
+        group=roles.split_column if params.split.method == "group" else None,
+        population_rate=params.target.population_rate,
         labels=roles.mapped("labels"),
         provenance=_provenance(params),
     )

@@ -1,5 +1,6 @@
 """Score new rows with a model file: what `scoreline.load` returns."""
 
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from scoreline.analysis.policy import TIE
 from scoreline.analysis.reasons import against_each_case, reasons, strongest
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.threads import in_threads
 from scoreline.scoring.model_file import ModelFile
 from scoreline.tables.arrays import Columns, array_of
@@ -18,6 +19,8 @@ from scoreline.tables.reading.replay import replay_columns, replay_frame
 
 # Bounds the contributions held at once.
 _CELLS_A_BATCH = 2**18
+_LARGEST_SCORE = 1e300
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class Scorer:
@@ -61,7 +64,7 @@ class Scorer:
     def contributions_by_class(self, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
         typed = replay_frame(_checked(frame), self.reading, self.required)
-        task, values = self.file.task, self.values(self.featurized(typed))
+        task, values = self.file.task, Values.of(self.featurized(typed), self.inputs)
         base, shares = self.file.champion.contributions(values)
         columns = ["base", *(_apart(item.name, ["base"]) for item in self.inputs)]
         names = task.classes[-task.outputs :] or [task.target]
@@ -76,27 +79,35 @@ class Scorer:
         """A typed table with the model's features. Ids stay as they were read."""
         return self.file.features.apply(typed)
 
-    def values(self, featurized: pd.DataFrame) -> Values:
-        return Values.of(featurized, self.inputs)
+    def scores(self, values: Values) -> np.ndarray:
+        """The champion's scores, unless arithmetic has overflowed on the way."""
+        scores = self.file.champion.scores(values)
+        sound = np.abs(scores) < _LARGEST_SCORE
+        if sound.all():
+            return scores
+        row = sound.all(axis=1).argmin()
+        cells = pd.Series({name: values[name][row] for name in values.columns}, dtype=float)
+        largest = (f"{name} ({cells[name]:g})" for name in cells.abs().nlargest(1).index)
+        raise UserError(
+            f"A row's score is too large to compute. Its largest input: {listing(largest)}. "
+            "Correct that value. If it is an ordinary one, the model file is damaged."
+        )
 
     def score_typed(self, featurized: pd.DataFrame, with_reasons: bool = False) -> pd.DataFrame:
         """As `score`, for rows that are already typed and featurized."""
         return self._scored(featurized, featurized.index, with_reasons)
 
     def _scored(self, columns: Columns, index: pd.Index, with_reasons: bool) -> pd.DataFrame:
-        values = Values({i.name: i.values(columns[i.name]) for i in self.inputs}, len(index))
-        scores = self.file.champion.scores(values)
+        values = Values.of(columns, self.inputs, len(index))
+        scores = self.scores(values)
         results = self._results(scores, columns)
         if with_reasons:
-            results |= self._reasons(values, scores, pd.DataFrame(columns, copy=False))
+            results |= self._reasons(values, scores, columns)
         ids = {_apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
         return pd.DataFrame(ids | results, index=index, copy=False)
 
     def _results(self, scores: np.ndarray, featurized: Columns) -> dict[str, Any]:
         task, policy, points = self.file.task, self.file.policy, self.file.champion.points
-        if points:
-            # From the whole points, so that equal points give the very same probability.
-            scores = (points.offset - points.of(scores)[:, None]) / points.factor
         prediction = task.predict(scores)
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
@@ -113,7 +124,7 @@ class Scorer:
             )
         return results | ({"points": points.of(scores)} if points else {})
 
-    def _reasons(self, values: Values, scores: np.ndarray, frame: pd.DataFrame) -> dict[str, Any]:
+    def _reasons(self, values: Values, scores: np.ndarray, frame: Columns) -> dict[str, Any]:
         file = self.file
         step = max(1, _CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
 
@@ -142,9 +153,7 @@ def class_values(classes: list[str]) -> Any:
     """The classes in the type that the training file most likely had them."""
     if set(classes) == {"false", "true"}:
         return np.array([name == "true" for name in classes])
-    if all(
-        name.isascii() and name.lstrip("-").isdigit() and name == str(int(name)) for name in classes
-    ):
+    if all(map(_WHOLE_NUMBER.fullmatch, classes)):
         return np.array([int(name) for name in classes])
     return pd.array(classes, dtype="str")
 

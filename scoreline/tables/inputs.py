@@ -12,7 +12,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
-from scoreline.tables.arrays import array_of
+from scoreline.tables.arrays import Columns, array_of
 
 _MICROSECONDS_A_DAY = 86_400e6
 
@@ -62,7 +62,7 @@ class Input(Stored):
             return self.levels[int(value)]
         if self.type == "date":
             return str(np.datetime64(int(np.floor(value)), "D"))
-        return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+        return f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:z.{digits}g}"
 
     def show_apart(self, values: Sequence[float]) -> list[str]:
         """Each of `values`, with as many digits as it takes to tell them apart."""
@@ -78,8 +78,10 @@ class Values:
     size: int
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, inputs: Iterable[Input]) -> "Values":
-        return cls({item.name: item.values(frame[item.name]) for item in inputs}, len(frame))
+    def of(cls, frame: Columns, inputs: Iterable[Input], size: int | None = None) -> "Values":
+        """Bare arrays need their `size`."""
+        columns = {item.name: item.values(frame[item.name]) for item in inputs}
+        return cls(columns, len(frame) if size is None else size)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from scoreline.analysis.reasons import against_each_case, reasons, strongest
+from scoreline.analysis.reasons import against_each_case, own_values, reasons, strongest
 from scoreline.core.tasks import Task
 from scoreline.tables.inputs import Input, Values
 
@@ -20,7 +20,7 @@ def by_row(against, *others):
 def reasons_for(shares, adverse, task=BINARY, labels=None):
     values = Values({name: np.full(len(shares), 3.0) for name in NAMES}, len(shares))
     against = against_each_case(shares, shares.sum(axis=1), task, adverse)
-    return by_row(against, INPUTS, values, labels or {}).tolist()
+    return by_row(against, INPUTS, values, labels or {}, {}).tolist()
 
 
 def test_reasons_turn_round_where_the_event_is_good():
@@ -42,6 +42,18 @@ def test_for_classes_reasons_speak_for_the_predicted_one():
     shares = np.zeros((1, 6, 3))
     shares[0, :3] = [[5, 5, 5], [0, 2, 0], [1, 0.2, 1]]
     assert reasons_for(shares, True, task) == [["b: 3", None, None, None]]
+
+
+@given(st.lists(st.floats(allow_infinity=False) | st.floats(-2e9, 2e9), max_size=20))
+def test_a_number_reads_the_same_alone_and_among_many(drawn):
+    random = np.random.default_rng(len(drawn))
+    spread = random.normal(size=500) * 10.0 ** random.integers(-6, 12, 500)
+    edges = [0, np.nan, 1e-4, 0.12345, 1000, 9999.4, 9999.6, 12_345.5, -999_999.7, 999_999_999.8]
+    numbers = np.r_[drawn, spread, spread.round(), edges]
+    values = Values({"a": numbers}, len(numbers))
+    shown = own_values(INPUTS[0], values, np.arange(len(numbers)), {})
+    assert shown == [INPUTS[0].show(number) for number in numbers]
+    assert shown[-5:-1] == ["9999", "10,000", "12,346", "-1,000,000"]
 
 
 def test_a_category_is_shown_as_the_case_has_it():

@@ -10,11 +10,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import scoreline
 from scoreline.models.kind import KINDS, load_kind
 from scoreline.scoring.model_file import FORMAT
-from tests.support import Study, synthetic_table
+from tests.support import Study, study_params, synthetic_table
 
 FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"
 SMALL = {
@@ -30,6 +31,8 @@ def new_rows():
     rows["debt"] = [0.1, np.nan, 0.9, 0.5, 0.2, 0.7, 0.0, 0.35]
     rows["late"] = [0, 1, 98, 2, 0, 5, 0, 1]
     rows["region"] = ["North", "south", "BOGOTA", "Atlantis", None, "South", "North", "Bogotá"]
+    rows["at"] = pd.date_range("2020-01-31", periods=8, freq="47D")
+    rows["worst"], rows["was_in"] = rows.late[::-1].to_numpy(), rows.region[::-1].to_numpy()
     return rows.assign(noise=np.linspace(-2, 2, 8), sex="f")
 
 
@@ -47,16 +50,40 @@ def write(task, folder):
     study = Study.synthetic(folder, task, models=models, **sections).run("train")
     for name in [*kinds, "blend"]:
         study.write_params(study.params | {"select": {"champion": name}})
-        path = shutil.copy(study.run("decide", "select").model_path, FOLDER / f"{task}-{name}.zip")
-        scores = scoreline.load(path).score(new_rows(), reasons=True).astype(object)
-        content = scores.where(scores.notna(), None).to_dict("list")
-        path.with_suffix(".json").write_text(
-            json.dumps(content, ensure_ascii=False) + "\n", "utf-8"
-        )
+        keep(study.run("decide", "select"), f"{task}-{name}")
+
+
+def write_with_history(folder):
+    """What the others lack: dates, history, text features, costs by case, groups and weights."""
+    table = synthetic_table().assign(id=np.arange(600) % 100, branch=np.arange(600) % 25)
+    table["at"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600) // 100 * 30, "D")
+    params = study_params(
+        target={"population_rate": 0.1},
+        columns={"time": "at"},
+        history={"worst": "max(late, '3 months')", "was_in": "lag(region)"},
+        features={
+            "season": "month(at)",
+            "due": "at + 30",
+            "side": "if(region LIKE '%th' AND late > 0, replace(region, 'th', ''), 'Other')",
+        },
+        split={"method": "group", "column": "branch"},
+        models={"logistic": {"kind": "logistic"}},
+        decision={"cost_fn": "20 * debt"},
+    )
+    keep(Study(folder, params, table).run("decide"), "binary-logistic-history")
+
+
+def keep(study, name):
+    path = shutil.copy(study.model_path, FOLDER / f"{name}.zip")
+    scores = scoreline.load(path).score(new_rows(), reasons=True).astype(object)
+    content = scores.where(scores.notna(), None).to_dict("list")
+    path.with_suffix(".json").write_text(json.dumps(content, ensure_ascii=False) + "\n", "utf-8")
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(parents=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
     for task in ("binary", "multiclass", "regression"):
         with tempfile.TemporaryDirectory() as folder:
             write(task, folder)
+    with tempfile.TemporaryDirectory() as folder:
+        write_with_history(folder)

@@ -139,3 +139,6 @@ def test_a_folder_is_scored_whole_or_not_at_all(model, tmp_path):
     assert '"debt"' in command("score", model, folder, "-o", tmp_path / "out").stderr
     assert len(pd.read_parquet(tmp_path / "out")) == 40
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "parts"]
+    (folder / "b.parquet").unlink()
+    stale = command("score", model, folder, "-o", tmp_path / "out").stderr
+    assert "would pass for scores of this folder: b.parquet" in stale

@@ -254,6 +254,22 @@ def test_a_column_that_the_table_lacks_is_an_error_not_a_text(database):  # noqa
         database.query(export_sql(file, database.dialect, Table.of(file, headers=True)))
 
 
+def test_a_time_with_a_zone_is_read_in_utc_wherever_the_database_is(database):  # noqa: F811
+    file = model_file("regression", {"one": model([parts(1)["products"]])})
+    database.load(ROWS)
+    query, run = (
+        export_sql(file, database.dialect, Table.of(file, headers=True)),
+        database.connection,
+    )
+    if database.dialect == "sqlite":
+        run.execute("UPDATE cases SET day = datetime(day, '-5 hours') || '-05:00'")
+    else:
+        run.execute("ALTER TABLE cases ALTER day TYPE TIMESTAMPTZ USING day AT TIME ZONE 'UTC'")
+        run.execute("SET TimeZone = 'America/Bogota'")
+    found = database.query(query).sort_values("id")
+    np.testing.assert_allclose(found.prediction, Scorer(file).score(ROWS).prediction, atol=1e-12)
+
+
 def test_columns_are_named_after_the_files_headers():
     file = model_file("binary", {"one": model([parts(1)["products"]])})
     columns = Table.of(file).columns

@@ -48,7 +48,10 @@ class Table(Term):
         return self
 
     def apply(self, design: np.ndarray) -> np.ndarray:
-        return self.values[tuple([design[:, column].astype(np.intp) for column in self.columns])]
+        cells = design[:, self.columns[0]]
+        for column, size in zip(self.columns[1:], self.values.shape[1:], strict=False):
+            cells = cells * size + design[:, column]
+        return self.values.reshape(-1, len(self.mean)).take(cells.astype(np.intp), axis=0)
 
 
 class Additive(Stored):
@@ -59,7 +62,7 @@ class Additive(Stored):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require(self.intercept.ndim == 1, "one intercept an output")
+        require(self.intercept.ndim == 1 and self.outputs, "one intercept an output")
         require(all(t.mean.shape == self.intercept.shape for t in self.terms), "uneven outputs")
         require(all(min(term.columns) >= 0 for term in self.terms), "a term names no column")
         return self
@@ -86,7 +89,10 @@ class Additive(Stored):
         """The base by output, and each term's distance from its mean, shared by its columns."""
         shares = np.zeros((design.shape[1], len(design), self.outputs))
         for term in self.terms:
-            share = (term.apply(design) - term.mean) / len(term.columns)
+            share = term.apply(design)
+            share -= term.mean
+            if len(term.columns) > 1:
+                share /= len(term.columns)
             for column in term.columns:
                 shares[column] += share
         return self.intercept + sum(term.mean for term in self.terms), shares.transpose(1, 0, 2)

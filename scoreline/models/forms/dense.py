@@ -60,7 +60,8 @@ class Dense(Stored):
         """Each layer's values before and after its activation."""
         steps = []
         for layer in self.layers:
-            before = signal @ layer.weights + layer.bias
+            before = signal @ layer.weights
+            before += layer.bias
             signal = ACTIVATIONS[layer.activation](before)
             steps.append((before, signal))
         return steps

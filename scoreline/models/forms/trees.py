@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
+from scoreline.core import limits
+from scoreline.core.errors import UserError
 from scoreline.core.stored import Stored
 from scoreline.core.threads import in_threads, threads_per_job
 from scoreline.models.arrays import Floats, Integers, require
@@ -50,7 +52,21 @@ class Tree(Stored):
             require(((children < 0) | (children > np.arange(splits))).all(), "not a tree")
             rows = np.concatenate([self.split_rows, self.leaf_rows])
             require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
+        if splits > limits.TREE_DEPTH:
+            self._check_depth()
         return self
+
+    def _check_depth(self) -> None:
+        """TreeSHAP recurses once a level, and its memory grows with the square of the depth."""
+        level = np.array([0])
+        for _ in range(limits.TREE_DEPTH):
+            children = np.concatenate([self.left[level], self.right[level]])
+            if not len(level := children[children > 0]):
+                return
+        raise UserError(
+            f"A tree of this model is more than {limits.TREE_DEPTH:,} levels deep. "
+            "Train it with a max_depth under its params."
+        )
 
 
 class Trees(Stored):

@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.models.design import Number
 from scoreline.models.forms.additive import Additive
 from scoreline.models.forms.dense import Activation, Dense
-from scoreline.models.model import SMALLEST_PROBABILITY, Model, Part
+from scoreline.models.model import SMALLEST_PROBABILITY, Model, Part, Points
 from scoreline.scoring.sql.design import design_column
 from scoreline.scoring.sql.trees import routed, tree_sums
 from scoreline.scoring.sql.writer import Writer
@@ -23,7 +23,16 @@ def model_scores(sql: Writer, model: Model, values: Mapping[str, str]) -> list[s
         for output, raw in zip(terms[part.slots], _raw(sql, part, values), strict=True):
             output.append(sql.times(part.weight, raw))
     scores = [_linked(sql, model, sql.total(output)) for output in terms]
-    return [sql.clip(score, *model.limits) if model.limits else sql.name(score) for score in scores]
+    scores = [sql.clip(each, *model.limits) if model.limits else sql.name(each) for each in scores]
+    if points := model.points:
+        whole = points_of(sql, points, scores[0])
+        return [sql.name(f"({sql.number(points.offset)} - {whole}) / {sql.exact(points.factor)}")]
+    return scores
+
+
+def points_of(sql: Writer, points: Points, score: str) -> str:
+    """As `Points.of`."""
+    return sql.name(f"FLOOR({sql.number(points.offset)} - {sql.times(points.factor, score)} + 0.5)")
 
 
 def _linked(sql: Writer, model: Model, raw: str) -> str:

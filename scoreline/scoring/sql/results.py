@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from scoreline.analysis.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.scoring.model_file import ModelFile
 from scoreline.scoring.scorer import class_values
+from scoreline.scoring.sql.model import points_of
 from scoreline.scoring.sql.writer import Writer
 
 
@@ -41,13 +42,7 @@ def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:
 def _binary(
     sql: Writer, file: ModelFile, classes: Sequence[str], score: str, costs: Mapping[str, str]
 ) -> dict[str, str]:
-    policy, in_points = file.policy, {}
-    if points := file.champion.points:
-        offset = sql.number(points.offset)
-        whole = sql.name(f"FLOOR({offset} - {sql.times(points.factor, score)} + 0.5)")
-        in_points["points"] = f"CAST({whole} AS BIGINT)"
-        # As in Python, so that equal points give the very same probability.
-        score = sql.name(f"({offset} - {whole}) / {sql.exact(points.factor)}")
+    policy = file.policy
     chance = sql.name(sql.sigmoid(score))
     flagged = f"{chance} > {_threshold(sql, policy, costs)} + {sql.number(TIE)}"
     results = {
@@ -57,7 +52,9 @@ def _binary(
     if grades := policy.grades:
         names = [sql.text(name) for name in grades.names]
         results["grade"] = sql.stepwise(chance, (grades.edges + TIE).tolist(), names)
-    return results | in_points
+    if points := file.champion.points:
+        results["points"] = f"CAST({points_of(sql, points, score)} AS BIGINT)"
+    return results
 
 
 def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:

@@ -14,8 +14,9 @@ from scoreline.tables.sql.dialects import DOUBLE, Dialect
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _FLAGS = ("true", "false", "1", "0")
 _SECONDS: dict[Dialect, str] = {
-    "duckdb": "CAST(epoch_us(CAST({0} AS TIMESTAMP)) AS DOUBLE) / 1000000",
-    "postgres": f"CAST(EXTRACT(EPOCH FROM CAST({{0}} AS TIMESTAMP)) AS {DOUBLE})",
+    # A cast to TIMESTAMP would read a time with a zone on the session's clock, not in UTC.
+    "duckdb": "CAST(epoch_us({0}) AS DOUBLE) / 1000000",
+    "postgres": f"CAST(EXTRACT(EPOCH FROM {{0}}) AS {DOUBLE})",
     # A Julian day is a double, good to well within the millisecond that SQLite keeps.
     "sqlite": "ROUND((julianday({0}) - 2440587.5) * 86400000) / 1000",
 }
