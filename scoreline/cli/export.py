@@ -26,10 +26,8 @@ def export(
     from scoreline.scoring.sql.export import Table, export_sql
     from scoreline.tables.sql.dialects import DIALECTS
 
-    dialect = next(
-        (d for d in DIALECTS if d == sql.lower().replace("postgresql", "postgres")), None
-    )
-    if dialect is None:
+    dialect = sql.lower().replace("postgresql", "postgres")
+    if dialect not in DIALECTS:
         raise unknown("--sql", sql, DIALECTS, "dialect")
     refuse_overwriting(out, [model, check])
     scorer = Scorer.open(model)

@@ -1,15 +1,19 @@
 """`scoreline monitor`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from scoreline.cli import options
 
+if TYPE_CHECKING:
+    from scoreline.core.schema import Source
+
 ALERT = 3
 
 
+@options.with_source_options
 def monitor(
     model: options.ModelPath,
     file: Annotated[Path, Argument(help="New rows, with or without their outcomes.")],
@@ -20,12 +24,8 @@ def monitor(
         str | None, Option(help="A date column for periods, or none. Default: columns.time.")
     ] = None,
     history: options.History = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    names: options.Names = None,
+    *,
+    source: "Source",
 ) -> None:
     """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
     from scoreline.core.errors import UserError
@@ -38,8 +38,7 @@ def monitor(
     figures, page = out / "monitor.json", out / "monitor.html"
     for path in (figures, page):
         refuse_overwriting(path, [model, file, history])
-    with options.source_from(file, sheet, encoding, separator, decimal, header, names) as source:
-        result = monitor_file(model, source, by, history)
+    result = monitor_file(model, source, by, history)
     write_text(page, render_monitor(result))
     write_json(figures, result)
     print("\n".join([*summary_lines(result), f"See {page}."]))

@@ -1,10 +1,11 @@
-"""The keys of the `source` section, as options of the commands that read a file."""
+"""Arguments and options that several commands share."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,32 +16,50 @@ if TYPE_CHECKING:
 
 ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion.zip.")]
 History = Annotated[Path | None, Option(help="Earlier rows, to compute `history` from.")]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or number.")]
-Encoding = Annotated[str | None, Option(help="Such as utf-8 or cp1252.")]
-Separator = Annotated[str | None, Option(help="One character, or tab.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
-Header = Annotated[str | None, Option(help="The header's row number, true or false.")]
-Names = Annotated[str | None, Option(help="Names for the columns, joined by commas.")]
+# Keys of the `source` section.
+_SOURCE_HELP = {
+    "sheet": "A workbook's sheet, by name or number.",
+    "encoding": "Such as utf-8 or cp1252.",
+    "separator": "One character, or tab.",
+    "decimal": "The decimal mark: . or ,",
+    "header": "The header's row number, true or false.",
+    "names": "Names for the columns, joined by commas.",
+}
+_SOURCE_KEY = rf"\bsource\.({'|'.join(_SOURCE_HELP)})\b( in params\.yaml)?"
 
 
-@contextmanager
-def source_from(file: Path, *options: str | None) -> Iterator["Source"]:
-    """The file with its sheet, encoding, separator, decimal, header and names, in that order.
+def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how to read `file`, and pass them to the command as `source`.
 
-    Errors inside the block name these options, not the keys of params.yaml.
+    Its errors then name these options, not the keys of params.yaml.
     """
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        source = _source(given["file"], {key: given.pop(key) for key in _SOURCE_HELP})
+        try:
+            command(**given, source=source)
+        except UserError as error:
+            raise UserError(re.sub(_SOURCE_KEY, r"--\1", str(error))) from None
+
+    parameters = [one for one in signature(command).parameters.values() if one.name != "source"]
+    for key, words in _SOURCE_HELP.items():
+        option = Annotated[str | None, Option(help=words)]
+        parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option))
+    # typer reads both.
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
+
+
+def _source(file: Path, options: dict[str, str | None]) -> "Source":
     from scoreline.core.schema import Source
 
-    sheet, encoding, separator, decimal, header, names = options
+    decimal, names = options["decimal"], options["names"]
     if decimal not in (None, ".", ","):
         raise UserError(f'--decimal must be "." or ",", but it is "{decimal}".')
-    given = {"sheet": sheet, "encoding": encoding, "separator": separator, "decimal": decimal}
-    layout = {"header": _header(header), "names": names.split(",") if names else []}
-    try:
-        yield Source.model_validate({"path": str(file), **given, **layout})
-    except UserError as error:
-        keys = r"\bsource\.(sheet|encoding|separator|decimal|header|names)\b( in params\.yaml)?"
-        raise UserError(re.sub(keys, r"--\1", str(error))) from None
+    layout = {"header": _header(options["header"]), "names": names.split(",") if names else []}
+    return Source.model_validate({"path": str(file), **options, **layout})
 
 
 def _header(text: str | None) -> bool | int | None:

@@ -75,5 +75,5 @@ def test_inspect_names_the_faulty_option(path, options, message):
 
 def test_inspect_never_overwrites_its_input(path):
     path.write_text(UNCLEAR)
-    with pytest.raises(UserError, match="overwrite"):
+    with pytest.raises(UserError, match="one of the inputs"):
         run_inspect(path, "-o", path)
