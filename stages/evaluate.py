@@ -6,9 +6,9 @@ from scoreline.analysis.evaluation import Evaluator
 from scoreline.analysis.policy import Policy
 from scoreline.core import paths
 from scoreline.core.errors import run
-from scoreline.core.files import write_json
+from scoreline.core.files import plain, write_json
 from scoreline.core.params import load_params
-from scoreline.core.spreadsheet import write_csv
+from scoreline.core.spreadsheet import write_series
 from scoreline.models.selected import Selected
 from scoreline.tables.rows import read_folds, read_test, read_train
 
@@ -27,7 +27,7 @@ def main() -> None:
     write_json(paths.EVALUATE_PLOTS / "decision.json", evaluator.test_decision())
     blank = dict.fromkeys(CHARTS, pd.DataFrame(columns=["not_for_this_task"]))
     for name, series in (blank | evaluator.series()).items():
-        write_csv(paths.EVALUATE_PLOTS / f"{name}.csv", series.round(6))
+        write_series(paths.EVALUATE_PLOTS / f"{name}.csv", series.map(plain))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""CSV that is safe to open in a spreadsheet: users' text never runs as a formula."""
+"""CSV that is safe to open in a spreadsheet or a chart: users' text never runs as code."""
 
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,9 @@ from scoreline.core.files import replacing
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 # A signed number, or a lone sign, starts like a formula but cannot be one.
 _HARMLESS = r"^[+-]?[0-9]*\.?[0-9]*$"
+# `dvc plots` pastes a series into its page's script, which `</` could end and `<!` derail.
+_MARKUP = "<(?=[/!])"
+_BROKEN_MARKUP = "<\N{WORD JOINER}"
 
 
 def append_csv(frame: pd.DataFrame, file: BinaryIO, header: bool) -> None:
@@ -25,6 +29,16 @@ def append_csv(frame: pd.DataFrame, file: BinaryIO, header: bool) -> None:
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
         append_csv(frame, file, header=True)
+
+
+def write_series(path: Path, frame: pd.DataFrame) -> None:
+    """A CSV for `dvc plots`. An unseen character keeps its labels from being markup."""
+    write_csv(path, frame.replace(_MARKUP, _BROKEN_MARKUP, regex=True))
+
+
+def series_label(label: str) -> str:
+    """A label as `write_series` writes it."""
+    return _as_text(pa.array([re.sub(_MARKUP, _BROKEN_MARKUP, label)]))[0].as_py()
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

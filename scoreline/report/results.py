@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from scoreline.analysis.numbers import Number, amount, rate
 from scoreline.analysis.profile import Profile
 from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.schema import Params
+from scoreline.core.spreadsheet import series_label
 from scoreline.models.selected import Selected
 from scoreline.report import colours
-from scoreline.report.numbers import Number, amount, rate
 from scoreline.report.words import Words
 from scoreline.tables.inputs import Inputs
 from scoreline.tables.roles import Roles
@@ -118,4 +119,4 @@ class Results:
 
 def part_of(series: pd.DataFrame, name: str) -> pd.DataFrame:
     """One model's or class's rows. The file marks a name that looks like a formula as text."""
-    return series[series["model"].isin([name, f"'{name}"])]
+    return series[series["model"] == series_label(name)]
