@@ -71,7 +71,7 @@ def bootstrap(value: float, metric: str, models: list[Cases]) -> Estimate:
     # Resamples show only about half of that.
     low, high = low - 2 * max(bias, 0), high - 2 * min(bias, 0)
     if len(models) == 1:
-        low, high = max(low, 0), min(high, 1)
+        low, high = np.clip([low, high], *METRICS[metric].bounds)
     return Estimate(value, float(low), float(high), float(errors.std()))
 
 

@@ -20,7 +20,7 @@ from scoreline.core.estimates import (
     share_estimate,
     standard_error,
 )
-from scoreline.core.metrics import METRICS, Cases, measure, ratio, row_costs
+from scoreline.core.metrics import METRICS, Cases, MeanOf, measure, ratio
 from scoreline.core.tasks import logit, sigmoid
 
 __all__ = [
@@ -35,7 +35,6 @@ __all__ = [
 ]
 
 Verdict = Literal["better", "worse", "no measurable difference"]
-_MEANS = ("log_loss", "brier", "cost", "mse", "mae", "mean_error")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ def estimate(metric: str, cases: Cases) -> Estimate:
         return estimate("mse", cases).through(lambda x: max(x, 0) ** 0.5)
     if metric in ("r2", "adjusted_r2"):
         spread = cases.weight * (cases.y - cases.mean(cases.y)) ** 2
-        unexplained = studentised(cases.weight * _row_losses("mse", cases), spread, cases.groups)
+        squares = cases.weight * (cases.y - cases.prediction) ** 2
+        unexplained = studentised(squares, spread, cases.groups)
         return unexplained.through(
             lambda x: 1 - x * (ratio(1 - value, unexplained.value) if x else 0)
         )
@@ -76,8 +76,8 @@ def estimate(metric: str, cases: Cases) -> Estimate:
         rows = cases.take(cases.y != 0)
         shares = np.abs(1 - rows.prediction / rows.y)
         return studentised(rows.weight * shares, rows.weight, rows.groups)
-    if metric in _MEANS:
-        return studentised(cases.weight * _row_losses(metric, cases), cases.weight, cases.groups)
+    if isinstance(mean := METRICS[metric].measure, MeanOf):
+        return studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
     if metric == "accuracy":
         return share_estimate(cases, cases.y == cases.chosen)
     if metric in ("precision", "recall", "f1") and cases.prediction.ndim == 1:
@@ -96,8 +96,8 @@ def difference(metric: str, first: Cases, second: Cases) -> Difference:
     if metric in ("roc_auc", "gini"):
         influence = (auc_influence(first) - auc_influence(second)) * (1 + (metric == "gini"))
         found = normal_estimate(one - other, influence, first.groups)
-    elif metric in (*_MEANS, "rmse"):
-        gaps = _row_losses(metric, first) - _row_losses(metric, second)
+    elif isinstance(mean := METRICS["mse" if metric == "rmse" else metric].measure, MeanOf):
+        gaps = mean.by_row(first) - mean.by_row(second)
         # The difference of two roots is that of their squares, over their sum.
         gaps = gaps / ((one + other) or 1) if metric == "rmse" else gaps
         found = studentised(first.weight * gaps, first.weight, first.groups, paired=True)
@@ -138,18 +138,3 @@ def _auc_estimate(cases: Cases) -> Estimate:
     reach = (found.high - value) / (value * (1 - value))
     low, high = sigmoid(logit(value) + np.array([-reach, reach]))
     return Estimate(value, float(low), float(high), found.standard_error)
-
-
-def _row_losses(metric: str, cases: Cases) -> np.ndarray:
-    """What each row adds to a metric of `_MEANS`, or to the square of RMSE."""
-    y, prediction = cases.y, cases.prediction
-    if metric == "cost":
-        return row_costs(cases)
-    if metric == "log_loss" or prediction.ndim == 2:
-        by_class = prediction if prediction.ndim == 2 else np.stack([1 - prediction, prediction], 1)
-        own = by_class[np.arange(len(y)), y.astype(int)]
-        if metric == "brier":
-            return (by_class**2).sum(axis=1) - 2 * own + 1
-        return -np.log(np.maximum(own, np.finfo(float).eps))
-    error = y - prediction
-    return error if metric == "mean_error" else np.abs(error) if metric == "mae" else error**2

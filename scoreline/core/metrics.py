@@ -153,14 +153,14 @@ def _own_probability(cases: Cases) -> np.ndarray:
     return np.where(cases.y == 1, cases.prediction, 1 - cases.prediction)
 
 
-def _log_loss(cases: Cases) -> float:
-    return -cases.mean(np.log(np.maximum(_own_probability(cases), _SMALLEST_PROBABILITY)))
+def _log_losses(cases: Cases) -> np.ndarray:
+    return -np.log(np.maximum(_own_probability(cases), _SMALLEST_PROBABILITY))
 
 
-def _brier(cases: Cases) -> float:
+def _briers(cases: Cases) -> np.ndarray:
     if cases.prediction.ndim == 1:
-        return _mse(cases)
-    return cases.mean((cases.prediction**2).sum(axis=1) - 2 * _own_probability(cases) + 1)
+        return _squared_errors(cases)
+    return (cases.prediction**2).sum(axis=1) - 2 * _own_probability(cases) + 1
 
 
 def row_costs(cases: Cases) -> np.ndarray:
@@ -168,8 +168,16 @@ def row_costs(cases: Cases) -> np.ndarray:
     return (cases.y != cases.chosen) * np.where(cases.y == 1, cases.cost_fn, cases.cost_fp)
 
 
+def _accuracy(cases: Cases) -> float:
+    return cases.mean(cases.y == cases.chosen)
+
+
+def _squared_errors(cases: Cases) -> np.ndarray:
+    return (cases.y - cases.prediction) ** 2
+
+
 def _mse(cases: Cases) -> float:
-    return cases.mean((cases.y - cases.prediction) ** 2)
+    return cases.mean(_squared_errors(cases))
 
 
 def _mape(cases: Cases) -> float:
@@ -188,36 +196,49 @@ def _adjusted_r2(cases: Cases) -> float:
 
 
 @dataclass(frozen=True)
+class MeanOf:
+    """A measure that is the weighted mean of one value a row, and so has a closer interval."""
+
+    by_row: Callable[[Cases], np.ndarray]
+
+    def __call__(self, cases: Cases) -> float:
+        return cases.mean(self.by_row(cases))
+
+
+@dataclass(frozen=True)
 class Metric:
     label: str
     tasks: tuple[TaskName, ...]
     # 1 where higher is better, -1 where lower is, and 0 where neither.
     direction: int
     measure: Callable[[Cases], float]
+    # The values that it can take. No interval reaches past them.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
     needs_costs: bool = False
 
 
 _BINARY: tuple[TaskName, ...] = ("binary",)
 _CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
 _NUMBER: tuple[TaskName, ...] = ("regression",)
+_SHARE = (0, 1)
 
 METRICS = {
-    "roc_auc": Metric("AUC", _CLASSES, 1, _macro("roc_auc")),
+    "roc_auc": Metric("AUC", _CLASSES, 1, _macro("roc_auc"), _SHARE),
     "gini": Metric("Gini", _BINARY, 1, lambda cases: 2 * _auc(cases, 1) - 1),
-    "ks": Metric("KS", _BINARY, 1, _ks),
-    "pr_auc": Metric("average precision", _CLASSES, 1, _macro("pr_auc")),
-    "log_loss": Metric("log loss", _CLASSES, -1, _log_loss),
-    "brier": Metric("Brier score", _CLASSES, -1, _brier),
-    "accuracy": Metric("accuracy", _CLASSES, 1, lambda cases: cases.mean(cases.y == cases.chosen)),
-    "precision": Metric("precision", _CLASSES, 1, _macro("precision")),
-    "recall": Metric("recall", _CLASSES, 1, _macro("recall")),
-    "f1": Metric("F1", _CLASSES, 1, _macro("f1")),
-    "cost": Metric("cost per case", _BINARY, -1, lambda c: c.mean(row_costs(c)), needs_costs=True),
+    "ks": Metric("KS", _BINARY, 1, _ks, _SHARE),
+    "pr_auc": Metric("average precision", _CLASSES, 1, _macro("pr_auc"), _SHARE),
+    "log_loss": Metric("log loss", _CLASSES, -1, MeanOf(_log_losses)),
+    "brier": Metric("Brier score", _CLASSES, -1, MeanOf(_briers)),
+    "accuracy": Metric("accuracy", _CLASSES, 1, _accuracy, _SHARE),
+    "precision": Metric("precision", _CLASSES, 1, _macro("precision"), _SHARE),
+    "recall": Metric("recall", _CLASSES, 1, _macro("recall"), _SHARE),
+    "f1": Metric("F1", _CLASSES, 1, _macro("f1"), _SHARE),
+    "cost": Metric("cost per case", _BINARY, -1, MeanOf(row_costs), needs_costs=True),
     "rmse": Metric("RMSE", _NUMBER, -1, lambda cases: _mse(cases) ** 0.5),
-    "mse": Metric("MSE", _NUMBER, -1, _mse),
-    "mae": Metric("MAE", _NUMBER, -1, lambda c: c.mean(np.abs(c.y - c.prediction))),
+    "mse": Metric("MSE", _NUMBER, -1, MeanOf(_squared_errors)),
+    "mae": Metric("MAE", _NUMBER, -1, MeanOf(lambda c: np.abs(c.y - c.prediction))),
     "mape": Metric("MAPE", _NUMBER, -1, _mape),
-    "mean_error": Metric("mean error", _NUMBER, 0, lambda c: c.mean(c.y - c.prediction)),
+    "mean_error": Metric("mean error", _NUMBER, 0, MeanOf(lambda c: c.y - c.prediction)),
     "r2": Metric("R²", _NUMBER, 1, _r2),
     "adjusted_r2": Metric("adjusted R²", _NUMBER, 1, _adjusted_r2),
 }

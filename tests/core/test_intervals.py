@@ -4,7 +4,7 @@ from scipy import stats
 
 from scoreline.core.estimates import effective_rows, share_estimate
 from scoreline.core.intervals import difference, estimate
-from scoreline.core.metrics import Cases, measure, metric_names
+from scoreline.core.metrics import METRICS, Cases, Metric, measure, metric_names
 from tests.analysis.simulated import two_models
 
 SETTINGS = {
@@ -97,3 +97,10 @@ def test_verdicts(task, metric):
     assert found.value == pytest.approx(measure(metric, good) - measure(metric, noisy))
     assert (found.verdict, difference(metric, noisy, good).verdict) == ("better", "worse")
     assert difference(metric, good, good).verdict == "no measurable difference"
+
+
+def test_a_new_metric_has_an_interval_on_its_own_scale(monkeypatch):
+    hundreds = Metric("", ("regression",), -1, lambda cases: 100 + cases.mean(cases.y))
+    monkeypatch.setitem(METRICS, "new", hundreds)
+    found = estimate("new", two_models(np.random.default_rng(0), 200, "regression")[0])
+    assert 1 < found.low < found.value < found.high
