@@ -11,6 +11,7 @@ import numpy as np
 from scoreline.analysis.explain.regression import Estimates, is_robust, regress
 from scoreline.analysis.explain.subject import Record, Subject, telling_rows
 from scoreline.analysis.explain.terms import Term, terms_of
+from scoreline.core.threads import in_threads
 from scoreline.models.design import Column
 from scoreline.models.forms.additive import Additive
 from scoreline.models.model import Model
@@ -86,14 +87,14 @@ def coefficients(subject: Subject, model: Model) -> Record:
     outcome, by_input = _Outcome.of(model, sample), _terms_by_input(model, sample)
     blocks = [np.column_stack([t.column for t in terms]).astype(float) for _, terms in by_input]
     columns = np.column_stack([np.empty((len(sample), 0)), *blocks])
-    joint, sums = outcome.fit(columns), _sums_by_input(model)
+    joint, *alones = in_threads(outcome.fit, [columns, *blocks])
+    sums = _sums_by_input(model)
     has_ratio = sample.task.classifies or model.link == "exp"
     intercept = np.average(outcome.against_base(model.raw(sample.values)), 0, sample.weight)
     records, place = [], 1
-    for (item, terms), block in zip(by_input, blocks, strict=True):
+    for (item, terms), block, alone in zip(by_input, blocks, alones, strict=True):
         own = _slopes(block, outcome.against_base(_effect(sums[item.name], sample)))
         intercept = intercept - np.average(block, 0, sample.weight) @ own
-        alone = outcome.fit(block)
         for number, term in enumerate(terms):
             for k, output in enumerate(outcome.outputs):
                 record = _named(subject, item, term, output)

@@ -5,6 +5,7 @@ import numpy as np
 from scoreline.analysis.explain.effort import affordable, ensemble_effort
 from scoreline.analysis.explain.subject import Record, Subject
 from scoreline.analysis.explain.what_if import WhatIf
+from scoreline.core.threads import in_threads
 from scoreline.models.ensemble import Ensemble
 from scoreline.tables.inputs import Input, Values
 
@@ -25,14 +26,17 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
     what_if = WhatIf(ensemble, Values.of(rows.frame, ensemble.inputs))
     spread = subject.predictions(what_if.unchanged).std(axis=0).max()
     many, inputs = subject.any_rows(_GRID_ROWS), {item.name: item for item in ensemble.inputs}
-    curves = []
-    for name, matters in drivers.items():
+
+    def trace(name: str) -> Record | None:
         item = inputs[name]
         x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)
+        if not usual:
+            return None
         scores = what_if.scores([{name: np.full(len(rows), value)} for value in x])
         y = np.array([np.average(subject.predictions(s), 0, rows.weight) for s in scores])
-        if usual:
-            curves.append(_curve(subject, item, x, y, shares, usual, spread) | {"matters": matters})
+        return _curve(subject, item, x, y, shares, usual, spread) | {"matters": drivers[name]}
+
+    curves = [curve for curve in in_threads(trace, list(drivers)) if curve]
     return {"rows": len(rows), "of_rows": len(subject.train), "curves": curves}
 
 

@@ -1,5 +1,6 @@
 """The whole explanation of a study: series for the report, and tables for people."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -16,6 +17,7 @@ from scoreline.analysis.lookup_tables import dropped_inputs, glassbox_tables, po
 from scoreline.core.files import plain
 from scoreline.core.schema import Explain
 from scoreline.models.candidates import Candidate
+from scoreline.models.ensemble import Ensemble
 from scoreline.models.forms.additive import Additive
 from scoreline.models.model import Model
 from scoreline.models.sample import Sample
@@ -55,9 +57,9 @@ def explain(
     # The pools run whole jobs side by side. The libraries' own threads would only wait on each
     # other over such small samples, and their sums would round by the size of the machine.
     with threadpool_limits(1):
-        _explain_one(found, subject, selected, usable, settings, adverse)
+        explained = _explain_one(found, subject, selected, usable, settings, adverse)
         found.series["input_count"] = quality_by_input_count(subject, usable, folds)
-        _read_candidates(found, subject, selected)
+        _read_candidates(found, subject, selected, explained)
     return found
 
 
@@ -68,7 +70,7 @@ def _explain_one(
     usable: list[Input],
     settings: Explain,
     adverse: bool,
-) -> None:
+) -> Ensemble:
     """The champion, or the model that params name."""
     name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
     ensemble = selected.ensemble(name)
@@ -77,8 +79,14 @@ def _explain_one(
     importance = permutation_importance(subject, ensemble, associations, settings)
     impurity = {name: _impurity(subject, c) for name, c in selected.candidates.items()}
     impurity = {name: shares for name, shares in impurity.items() if shares}
-    curves = effects.effect_curves(subject, ensemble, main_inputs(importance, effects.MOST_CURVES))
-    cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+    drivers = main_inputs(importance, effects.MOST_CURVES)
+    # A deep forest's few cases keep one core busy for as long as the curves take.
+    with ThreadPoolExecutor(1) as aside:
+        pending = aside.submit(
+            explain_cases, subject, ensemble, selected.scores(name).test, adverse
+        )
+        curves = effects.effect_curves(subject, ensemble, drivers)
+        cases, records = pending.result()
     model = {"model": ensemble.name}
     found.series |= {
         "importance": model | {"is_champion": name == CHAMPION, **importance, "impurity": impurity},
@@ -87,6 +95,7 @@ def _explain_one(
         "records": records,
     }
     _importance_tables(found, importance, impurity)
+    return ensemble
 
 
 def _correlations(
@@ -125,13 +134,15 @@ def _importance_tables(
     found.add_table("impurity_shares", shares)
 
 
-def _read_candidates(found: Explanation, subject: Subject, selected: Selected) -> None:
+def _read_candidates(
+    found: Explanation, subject: Subject, selected: Selected, explained: Ensemble
+) -> None:
     """Whatever can be read straight from each candidate's stored form."""
     linear, trees, small = {}, {}, {}
     found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
     for name, candidate in selected.candidates.items():
-        # Read afresh and not kept, since a study's forests together may be very large.
-        model = Candidate(name).model
+        # Only the explained are kept, since a study's forests together may be very large.
+        model = explained.members.get(name) or Candidate(name).model
         if coefficients.has_coefficients(model):
             linear[name] = coefficients.coefficients(subject, model)
             found.add_table(f"{name}_coefficients", linear[name]["terms"])

@@ -20,8 +20,11 @@ from scoreline.tables.inputs import Input
 from scoreline.tables.rows import Folds, sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 10_000, 2_000, 2_000_000
+# Every row costs as much again for each class.
+_ROWS_BY_OUTPUTS = 30_000
 _MOST_FOLDS = 5
-_ROUNDS, _MOST_TREES = 50, 350
+# A larger sample gets fewer rounds, of longer steps.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_BY_TREES, _MOST_TREES = 30, 50, 240_000, 350
 _OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "regression"}
 
 
@@ -40,7 +43,8 @@ def counts_to_try(total: int) -> list[int]:
 
 def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) -> Record:
     task = subject.task
-    most = int(np.clip(_CELLS // (len(inputs) * task.outputs), _FEWEST_ROWS, _MOST_ROWS))
+    room = min(_CELLS // len(inputs), _ROWS_BY_OUTPUTS) // task.outputs
+    most = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS))
     positions, rows = telling_rows(subject.train, most, subject.seed)
     trial = _Trial(Sample.of(rows, inputs), Folds(folds.parts[positions]), subject.seed)
     # The last folds, since those of a split by time have the most to learn from.
@@ -155,10 +159,11 @@ def _by_own_gain(gains: np.ndarray, overlap: np.ndarray) -> list[int]:
 def _fit(sample: Sample, matrix: np.ndarray, seed: int) -> lgb.Booster:
     task = sample.task
     smallest = int(np.clip(len(sample) // 100, 3, 50))
+    rounds = np.clip(_ROWS_BY_TREES // (len(sample) * task.outputs), _FEWEST_ROUNDS, _MOST_ROUNDS)
     settings = {
         "objective": _OBJECTIVES[task.name],
         "num_class": task.outputs,
-        "learning_rate": 0.2,
+        "learning_rate": 10 / rounds,
         "num_leaves": 4,
         "min_data_in_leaf": smallest,
         "min_data_per_group": smallest,
@@ -178,5 +183,5 @@ def _fit(sample: Sample, matrix: np.ndarray, seed: int) -> lgb.Booster:
     data = lgb.Dataset(
         matrix, sample.y, weight=sample.sample_weight, categorical_feature=categories
     )
-    rounds = int(np.clip(_MOST_TREES // task.outputs, 8, _ROUNDS))
+    rounds = int(np.clip(_MOST_TREES // task.outputs, 8, rounds))
     return lgb.train(settings, data, rounds, keep_training_booster=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scoreline.analysis.explain.subject import Record
-from scoreline.core.intervals import Z_95, auc_influence, standard_error
+from scoreline.core.estimates import normal_estimate
+from scoreline.core.intervals import auc_influence
 from scoreline.core.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 from scoreline.core.tasks import Task
 from scoreline.models.sample import Sample
@@ -20,8 +21,8 @@ class Figure:
     influence: np.ndarray
 
     def bounds(self, groups: np.ndarray | None) -> tuple[float, float]:
-        reach = Z_95 * standard_error(self.influence, groups)
-        return self.value - reach, self.value + reach
+        found = normal_estimate(self.value, self.influence, groups)
+        return found.low, found.high
 
 
 def metric_of(task: Task) -> Record:

@@ -89,12 +89,14 @@ def _newton(
         return float(-weight @ np.log(np.maximum(own, 1e-300))), chances[:, 1:]
 
     fitted = np.zeros((basis.shape[1], targets.shape[1]))
-    deviance, chances = judge(fitted)
+    (deviance, chances), gain = judge(fitted), np.inf
     for _ in range(_MOST_STEPS):
         information = _information(basis, chances, weight)
         slope = (basis.T @ (weight[:, None] * (targets - chances))).ravel(order="F")
         step = np.linalg.solve(information, slope)
-        if slope @ step < 1e-10:
+        gain, last_gain = slope @ step, gain
+        # Tiny gains that no longer shrink quickly are those of an estimate running off to infinity.
+        if gain < 1e-10 or last_gain / 10 < gain < 1e-5:
             break
         for shrink in 0.5 ** np.arange(20):
             tried = fitted + shrink * step.reshape(fitted.shape, order="F")
@@ -112,8 +114,11 @@ def _information(basis: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> 
     blocks = information.reshape(outputs, rank, outputs, rank)
     for first in range(outputs):
         for second in range(first + 1):
-            curvature = weight * chances[:, first] * ((first == second) - chances[:, second])
-            blocks[first, :, second] += basis.T @ (basis * curvature[:, None])
+            curvature = chances[:, first] * np.abs((first == second) - chances[:, second])
+            # Where classes lie far apart, most rows add less than rounding does.
+            rows = np.flatnonzero(curvature > 1e-15)
+            scaled = basis[rows] * np.sqrt(weight[rows] * curvature[rows])[:, None]
+            blocks[first, :, second] += scaled.T @ scaled * (1 if first == second else -1)
             blocks[second, :, first] = blocks[first, :, second]
     return information
 

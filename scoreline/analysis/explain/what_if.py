@@ -1,28 +1,26 @@
 """Score the same rows many times with a few inputs changed, redoing only what reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import compress
+from typing import cast
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from scoreline.analysis.explain.effort import scoring_effort
 from scoreline.models.design import design_matrix
 from scoreline.models.ensemble import Ensemble
 from scoreline.models.forms.additive import Additive
-from scoreline.models.forms.trees import Trees
-from scoreline.models.model import Form, Part
+from scoreline.models.forms.trees import Tree, Trees
+from scoreline.models.model import Part
 from scoreline.tables.inputs import Values
 
 # Nanoseconds to hand one leaf to LightGBM.
-_LOADING_A_LEAF = 2_000
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    """Those that use OpenMP, as LightGBM does. Finding them takes too long to repeat."""
-    return ThreadpoolController().select(user_api="openmp")
+_LOADING_A_LEAF = 1_500
+_TREES_A_PIECE, _CELLS_A_BATCH = 200, 2**19
+# New values for some inputs, one a row.
+Change = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,57 +40,85 @@ class _Scored:
             found.setdefault(column.input, []).append(position)
         return found
 
-    @cached_property
-    def effort(self) -> float:
-        return scoring_effort(self.part.form)
+    def moves(self, changes: Sequence[Change]) -> np.ndarray | float:
+        """What each change adds to the raw output, by change, row and output."""
+        replaced = {
+            place: np.array([self.part.columns[place].apply(change[name]) for change in changes])
+            for name in changes[0]
+            for place in self.positions.get(name, [])
+        }
+        return self._moves(replaced, len(changes)) if replaced else 0.0
+
+    def _moves(self, replaced: dict[int, np.ndarray], count: int) -> np.ndarray:
+        """`replaced` holds design columns, each by change and row."""
+        form, before = self.part.form, self.raw
+        if isinstance(form, Additive):
+            kept = {
+                key: [term for term in getattr(form, key) if replaced.keys() & term.columns]
+                for key in ("products", "tables")
+            }
+            form = form.model_copy(update=kept)
+            before = form.raw(self.design)
+        design, moves = self.design.copy(order="F"), []
+        for number in range(count):
+            for place, columns in replaced.items():
+                design[:, place] = columns[number]
+            moves.append(form.raw(design) - before)
+        return np.array(moves)
+
+
+class _ScoredTrees(_Scored):
+    """Each row is followed at once by its changed copies, through a few trees at a time. The
+    copies take nearly the same paths, which the processor then foresees: several times quicker."""
+
+    @property
+    def _form(self) -> Trees:
+        return cast(Trees, self.part.form)
 
     @cached_property
     def _rounds_reading(self) -> np.ndarray:
-        """For trees: rounds by design columns. A round has one tree for each output."""
-        form = self.part.form
-        assert isinstance(form, Trees)
+        """Rounds by design columns. A round has one tree for each output."""
+        form = self._form
         reads = np.zeros((len(form.trees) // form.outputs, form.width), dtype=bool)
         for number, tree in enumerate(form.trees):
             reads[number // form.outputs, tree.column] = True
         return reads
 
-    def moves(self, changes: Sequence[dict[str, np.ndarray]]) -> Iterator[np.ndarray]:
-        """What each change adds to the raw output; nothing if this part does not read it."""
-        positions = [place for name in changes[0] for place in self.positions.get(name, [])]
-        form = self._narrowed(positions, len(self.raw) * len(changes))
-        if form is None:
-            return
-        before = self.raw if form is self.part.form else form.raw(self.design)
-        design = self.design.copy(order="F")
-        for change in changes:
-            for position in positions:
-                column = self.part.columns[position]
-                design[:, position] = column.apply(change[column.input])
-            yield form.raw(design) - before
+    @cached_property
+    def _whole(self) -> list[Trees]:
+        return self._in_pieces(self._form.trees)
 
-    def _narrowed(self, positions: list[int], rows: int) -> Form | None:
-        """A form that moves as the whole does when these columns change; None if nothing does."""
-        form = self.part.form
-        if not positions:
-            return None
-        if isinstance(form, Additive):
-            changed = set(positions)
-            kept = {
-                key: [term for term in getattr(form, key) if not changed.isdisjoint(term.columns)]
-                for key in ("products", "tables")
-            }
-            return form.model_copy(update=kept)
-        if not isinstance(form, Trees):
-            return form
-        reading = self._rounds_reading[:, positions].any(axis=1).repeat(form.outputs)
-        trees = [form.trees[number] for number in np.flatnonzero(reading)]
-        if not trees:
-            return None
-        share = reading.mean()
+    @cached_property
+    def _effort(self) -> float:
+        return scoring_effort(self._form)
+
+    def _in_pieces(self, trees: list[Tree]) -> list[Trees]:
+        outputs, width = self._form.outputs, self._form.width
+        step = max(1, _TREES_A_PIECE // outputs) * outputs
+        return [
+            Trees.model_construct(outputs=outputs, width=width, trees=trees[start : start + step])
+            for start in range(0, len(trees), step)
+        ]
+
+    def _reading(self, positions: list[int], count: int) -> list[Trees]:
+        """The trees that split on these columns, or all where loading those would cost more."""
+        reading = self._rounds_reading[:, positions].any(axis=1).repeat(self._form.outputs)
+        trees = list(compress(self._form.trees, reading))
         loading = _LOADING_A_LEAF * sum(len(tree.leaf_value) for tree in trees)
-        if loading + share * self.effort * len(self.raw) > (1 - share) * self.effort * rows:
-            return form
-        return Trees.model_construct(outputs=form.outputs, width=form.width, trees=trees)
+        saved = (1 - reading.mean()) * self._effort * len(self.raw) * (1 + count / 4)
+        return self._in_pieces(trees) if loading < saved else self._whole
+
+    def _moves(self, replaced: dict[int, np.ndarray], count: int) -> np.ndarray:
+        pieces, (size, width) = self._reading(list(replaced), count), self.design.shape
+        raw = np.zeros((size, 1 + count, self._form.outputs))
+        step = max(1, _CELLS_A_BATCH // (width * (1 + count)))
+        for rows in (slice(start, start + step) for start in range(0, size, step)):
+            copies = self.design[rows, None].repeat(1 + count, axis=1)
+            for place, columns in replaced.items():
+                copies[:, 1:, place] = columns[:, rows].T
+            for piece in pieces:
+                raw[rows] += piece.raw(copies.reshape(-1, width)).reshape(raw[rows].shape)
+        return (raw[:, 1:] - raw[:, :1]).transpose(1, 0, 2)
 
 
 class WhatIf:
@@ -105,20 +131,22 @@ class WhatIf:
         for name, model in ensemble.members.items():
             for part in model.parts:
                 design = design_matrix(part.columns, values)
-                scored = _Scored(name, part, design, part.form.raw(design))
+                kind = _ScoredTrees if isinstance(part.form, Trees) else _Scored
+                scored = kind(name, part, design, part.form.raw(design))
                 self._raw[name][:, part.slots] += part.weight * scored.raw
                 self._parts.append(scored)
         self.unchanged = self._blended(self._raw)
 
-    def scores(self, changes: Sequence[dict[str, np.ndarray]]) -> list[np.ndarray]:
+    def scores(self, changes: Sequence[Change]) -> list[np.ndarray]:
         """The scores under each change. Every change replaces the same inputs."""
-        raws = [{name: raw.copy() for name, raw in self._raw.items()} for _ in changes]
-        # Callers run in pools, and this limit holds only for the thread that sets it.
-        with _libraries().limit(limits=1):
-            for scored in self._parts:
-                for raw, move in zip(raws, scored.moves(changes), strict=False):
-                    raw[scored.member][:, scored.part.slots] += scored.part.weight * move
-        return [self._blended(raw) for raw in raws]
+        raws = {name: np.tile(raw, (len(changes), 1, 1)) for name, raw in self._raw.items()}
+        for scored in self._parts:
+            part = scored.part
+            raws[scored.member][:, :, part.slots] += part.weight * scored.moves(changes)
+        return [
+            self._blended({name: raw[number] for name, raw in raws.items()})
+            for number in range(len(changes))
+        ]
 
     def _blended(self, raw: dict[str, np.ndarray]) -> np.ndarray:
         members = self.ensemble.members
