@@ -56,12 +56,10 @@ class Draft:
         sure = asked == "number"
         column = numbers.flags_as_digits(self._column) if sure else self._column
         if plain := numbers.plain_numbers(column):
-            if not sure and infer.are_day_counts(plain.values, self.name, asked == TIME):
-                self._as_dates()
-            elif not asked and infer.are_codes(self._column, plain.values):
+            if not sure and self._as_day_counts(plain.values, asked):
+                return
+            if not asked and infer.are_codes(self._column, plain.values):
                 self._as_labels(Cells(self._column))
-            elif not asked and (example := infer.possible_day_count(plain.values, self.name)):
-                self._in_doubt(self._number_or_date(*example))
             else:
                 self.type, self.values = "number", plain.values
                 self.proofs = plain.proofs
@@ -76,13 +74,26 @@ class Draft:
         kind = "number" if sure else infer.looks_like(cells, self._missing)
         if kind == "date" or (asked == TIME and not kind):
             self._as_dates(cells)
-        elif not (kind and self._as_numbers(cells, sure or asked == TIME)):
+        elif not (kind and self._as_numbers(cells, asked)):
             self._as_labels(cells)
 
-    def _as_numbers(self, cells: Cells, sure: bool) -> bool:
+    def _as_day_counts(self, values: np.ndarray, asked: str | None) -> bool:
+        """Whether these numbers are dates, or are in doubt because they may be."""
+        if infer.are_day_counts(values, self.name, asked == TIME):
+            self._as_dates()
+            return True
+        if not asked and (example := infer.possible_day_count(values, self.name)):
+            self._in_doubt(self._number_or_date(*example))
+        return self.doubt is not None
+
+    def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
         parsed = numbers.parse_numbers(cells, self._missing)
         unit = parsed.settle_unit()
-        if not sure and (
+        # Programs save a date with neither a unit nor a thousands mark.
+        bare = asked != "number" and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
+        if bare and self._as_day_counts(np.fmax(*parsed.ways.values()), asked):
+            return True
+        if not asked and (
             not infer.are_quantities(parsed, self.name)
             or infer.are_codes(cells.texts, parsed.ways[numbers.POINT])
         ):

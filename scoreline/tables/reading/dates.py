@@ -51,8 +51,9 @@ _MONTHS = {
     if name[:length] != "jui"
 }
 _CLOCK = re.compile(
-    r"(?:[ t:]|, | at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?$"
+    r"(?:[ t:]|, | at )(\d\d?)(?::(\d\d)|(?<=\d{4}-\d\d-\d\d[ t]\d\d))"
+    r"(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?:([-+])([01]\d|2[0-3]):?([0-5]\d)?)?$"
 )
 _WEEKDAY = re.compile(
     r"^((mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? |[^\W\d]{5,}, (?=\d\d?\b))"
@@ -82,7 +83,7 @@ def parse_date(raw: str, sure: bool = False) -> Pair:
 
 def _time_of_day(clock: re.Match[str]) -> timedelta:
     hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-    if hour > (12 if clock[5] else 24) or minute > 59 or second > 60:
+    if hour > (12 if clock[5] else 24) or minute > 59 or second > 60 or (hour == 24 and minute):
         raise ValueError(clock[0])
     if clock[5]:
         hour = hour % 12 + 12 * (clock[5] == "p")
@@ -212,9 +213,12 @@ def _from_iso(column: Column) -> np.ndarray | None:
     for zone in (None, "UTC") if is_text(column) else ():
         try:
             column[:100].cast(pa.timestamp("us", zone))
-            return _moments(column.cast(pa.timestamp("us", zone)))
+            values = _moments(column.cast(pa.timestamp("us", zone)))
         except pa.ArrowInvalid:
             continue
+        # Arrow has a year 0, and Python does not.
+        outside = (values < np.datetime64(datetime.min)) | (values > np.datetime64(datetime.max))
+        return None if outside.any() else values
     return None
 
 

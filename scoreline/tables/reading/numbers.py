@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -222,10 +223,16 @@ def _floats(column: Column) -> np.ndarray:
     return as_array(column, pa.float64())
 
 
+def missing_codes(missing: Iterable[str]) -> list[float]:
+    """The numbers listed in `clean.missing`, with either decimal mark."""
+    found = filter(None, map(parse_number, missing))
+    return [number.comma if math.isnan(number.point) else number.point for number in found]
+
+
 def known_only(values: np.ndarray, missing: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
     """Blank out infinity and the numbers listed in `clean.missing`, and count both."""
     masks = {"infinite": np.isinf(values)}
-    if codes := [number.point for number in map(parse_number, missing) if number]:
+    if codes := missing_codes(missing):
         masks["unknown"] = np.isin(values, codes)
     counts = {reason: int(mask.sum()) for reason, mask in masks.items() if mask.any()}
     for reason in counts:

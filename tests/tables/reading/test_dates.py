@@ -30,6 +30,7 @@ def days(table):
         (["1/31/2024 12:05 AM", "31JAN2024:00:05:00"], ["2024-01-31 00:05:00"] * 2),
         (["2024-01-31T23:00:00-02:00", "2024-02-01T01:00:00Z"], ["2024-02-01 01:00:00"] * 2),
         (["2024-01-31 23:00-02:00", "n/a"], ["2024-02-01 01:00:00", "NaT"]),
+        (["2024-01-31T10", "n/a"], ["2024-01-31 10:00:00", "NaT"]),
         (["2024-01-31", "45322", "9999-12-31"], ["2024-01-31", "2024-01-31", "9999-12-31"]),
     ],
 )
@@ -88,6 +89,18 @@ def test_numbers_that_look_like_dates_are_asked_about(column, first):
     assert days(column(cells, types={"x": "date"}))[1] == "2024-01-03"
     assert column(cells, types={"x": "number"}).frame["x"][0] == first
     assert column([*cells, "52000"]).doubts == []
+
+
+def test_day_counts_may_have_decimal_commas_and_blanks_in_words(column):
+    cells = [*(f"{45292 + day},5" for day in range(12)), "unknown"]
+    assert column(cells).doubts[0].choices == ("date", "number")
+    assert days(column(cells, time="x"))[::12] == ["2024-01-01 12:00:00", "NaT"]
+    assert column([f"{45292 + day:,}.5" for day in range(12)]).doubts == []
+
+
+@pytest.mark.parametrize("cell", ["0000-01-01", "2024-01-31 24:59", "2024-01-31 10:00+99:99"])
+def test_an_impossible_moment_is_named(column, cell):
+    assert f'found "{cell}"' in column(["2024-01-31", cell, "2024-03-01"]).doubts[0].problem
 
 
 def test_a_name_tells_days_from_amounts(read):

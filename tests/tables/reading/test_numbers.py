@@ -110,6 +110,10 @@ def test_three_decimals_beside_decimal_commas_are_decimals(read):
     assert read("a;b\n53,224;2,5\n7,100;1\n").frame["a"].tolist() == [53.224, 7.1]
 
 
+def test_a_missing_code_may_have_a_decimal_comma(column):
+    assert column(["1,5", "-99,9"], missing=["-99,9"]).frame["x"].isna().tolist() == [False, True]
+
+
 def test_nan_is_counted_as_unknown(column):
     assert column(["0", "nan", "NAN"]).account["columns"]["x"]["changed"] == {"unknown": 2}
 
