@@ -24,7 +24,14 @@ def main() -> None:
     check_entry_columns(params, inputs)
     inputs.write(paths.INPUTS)
     cleaning, splitting = read_json(paths.CLEAN_ACCOUNT), read_json(paths.SPLIT_ACCOUNT)
-    write_json(paths.DATA_METRICS, data_account(cleaning, splitting, rows, findings))
+    account = data_account(cleaning, splitting, rows, findings)
+    write_json(paths.DATA_METRICS, account)
+    counts = account["rows"]
+    print(
+        f"Rows: {counts['train']:,} to train, {counts['test']:,} to test, "
+        f"{counts['read'] - counts['used']:,} set aside. Inputs: {len(account['inputs']):,}. "
+        f"See {paths.DATA_METRICS}."
+    )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ def init(
     positive: Annotated[
         Texts, typer.Option(metavar="LABEL", help="The event's label. Repeat it for several.")
     ] = None,
-    task: Annotated[Text, typer.Option(help="binary, multiclass or regression.")] = None,
+    task: Annotated[
+        Text, typer.Option("--task", metavar="TASK", help="binary, multiclass or regression.")
+    ] = None,
     example: Annotated[
         Text, typer.Option(metavar="NAME", help="Start from an example, such as taiwan or sales.")
     ] = None,

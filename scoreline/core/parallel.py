@@ -31,9 +31,11 @@ class Pool(Protocol[Shared_co]):
 
 
 def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
-    """Collect results. Work that takes more than a moment shows a bar, which a log keeps."""
-    settings = {"leave": not sys.stderr.isatty(), "delay": 3, "mininterval": 2, "unit": "job"}
-    return list(tqdm(results, title, total, **settings))
+    """Collect results. Work that takes more than a moment shows a bar."""
+    # A log keeps every state of the bar, so it gets few.
+    logged = not sys.stderr.isatty()
+    pace = {"delay": 10, "mininterval": 10} if logged else {"delay": 3, "mininterval": 1}
+    return list(tqdm(results, title, total, leave=logged, unit="job", **pace))
 
 
 class _Threads(Generic[Shared]):

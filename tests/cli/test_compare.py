@@ -130,3 +130,8 @@ def test_dvc_plots_hold_both_revisions_and_skip_what_does_not_apply(study):
         assert set(chart["revisions"]) == {"first", "guess"}
         assert chart["content"]["title"]["text"]
         assert "<DVC_METRIC" not in json.dumps(chart["content"])
+
+
+def test_a_first_run_that_is_not_committed_is_asked_for(copy):
+    shell(copy, "git rm --cached dvc.lock", "git commit -m unlocked")
+    assert "`HEAD` holds no results" in compare(copy).stdout

@@ -116,6 +116,14 @@ def test_spaces_and_accents_in_the_c_locale(tmp_path, data):
     )
     assert done.returncode == 0, done.stderr
     assert "cd 'mi año' && dvc repro" in done.stdout.decode()
+    assert "dvc cache dir --local" in done.stdout.decode()
+
+
+def test_an_empty_key_is_written_as_dvc_will_rewrite_it(tmp_path, data):
+    init(tmp_path / "s", str(data), "y")
+    text = (tmp_path / "s/params.yaml").read_text()
+    assert "\n  champion:\n" in text
+    assert ": null\n" not in text
 
 
 @pytest.mark.parametrize(

@@ -134,10 +134,12 @@ def test_protected_columns_by_name_or_by_labels(study_of, tmp_path, random):
         estado_civil=random.choice(["S", "C", "V"], ROWS),
         q7=random.choice(["Male", "Female"], ROWS),
         ZipCode=random.choice(["01234", "90210"], ROWS),
+        drace=random.choice(["white", "black", "asian"], ROWS),
+        paint=random.choice(["white", "black", "red"], ROWS),
         race_time=random.normal(size=ROWS).round(4),
         essex=random.integers(0, 2, ROWS),
     )
-    assert params.columns.protected == ["geschlecht", "estado_civil", "q7", "zip_code"]
+    assert params.columns.protected == ["geschlecht", "estado_civil", "q7", "zip_code", "drace"]
     study = Study(tmp_path / "study", params.model_dump(by_alias=True)).run("clean", "fetch")
     assert set(study.parquet("data/clean/table.parquet").zip_code) == {"01234", "90210"}
 

@@ -13,7 +13,9 @@ from tests.support import ROOT
 
 TRAINING = {"train@logistic", "train@tree"}
 DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc|\t|$"
-OUR_LINE = r"\w+: cross-validated|Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
+OUR_LINE = (
+    r"\w+: cross-validated|Rows: |Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
+)
 
 
 @pytest.fixture(scope="module")

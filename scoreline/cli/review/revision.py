@@ -75,6 +75,11 @@ class Revision:
         if not self.written_params:
             raise NoVerdict(f"{code(self.name)} has no `params.yaml`.")
         if not self.locked("decide"):
+            if self.name == "HEAD":
+                raise NoVerdict(
+                    "`HEAD` holds no results. Run `dvc repro`, and commit `params.yaml`, "
+                    "`dvc.lock` and `metrics/` before you try a change."
+                )
             raise self._stale("has not been run")
         recorded = self._model["provenance"]["params"]
         then, now = (p.model_dump(mode="json") for p in (self._parsed(recorded), self.params))
@@ -85,12 +90,12 @@ class Revision:
             raise self._stale("has not been run since its source file changed")
         locked = self.locked("decide", "deps") | self.locked("decide")
         for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
-            if hashlib.md5(self._output(path), usedforsecurity=False).hexdigest() != locked.get(
-                path
-            ):
+            found = hashlib.md5(self._output(path), usedforsecurity=False).hexdigest()
+            if found != locked.get(path):
                 raise self._stale("holds parts of different runs")
         if not self.summary:
-            raise self._stale("has no `metrics/summary.json`")
+            remedy = "Run `dvc repro`" if self.folder else "Commit `metrics/` with `dvc.lock`"
+            raise NoVerdict(f"{code(self.name)} has no `metrics/summary.json`. {remedy}.")
 
     @cached_property
     def _lock(self) -> dict[str, Any]:

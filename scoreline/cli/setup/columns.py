@@ -37,7 +37,8 @@ def _is_protected(column: pd.Series) -> bool:
     if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) > 12:
         return False
     labels = set(map(category_key, column.cat.categories))
-    return len(labels & words.PROTECTED_LABELS) >= 2 or labels in ({"m", "f"}, {"м", "ж"})
+    signs = len(labels & words.PROTECTED_LABELS) + bool(labels & words.COLOUR_LABELS)
+    return signs >= 2 or labels in ({"m", "f"}, {"м", "ж"})
 
 
 def _holds_ages(column: pd.Series) -> bool:

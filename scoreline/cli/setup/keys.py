@@ -73,7 +73,8 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
         for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():
             if not file.has((name, key)):
                 file.add((name, key), value)
-            elif repr(value) != repr(old[name][key]):
+            # `dvc exp run -S` makes each null a blank, which would clutter the diff under review.
+            elif value is None or repr(value) != repr(old[name][key]):
                 file.replace((name, key), value)
 
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.nodes import MappingNode
-from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 Key = tuple[str, ...]
@@ -147,13 +146,5 @@ def _dump(content: Any) -> list[str]:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 2**30
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.Representer = _Representer
     yaml.dump(content, text)
     return [line for line in text.getvalue().split("\n") if line]
-
-
-class _Representer(RoundTripRepresenter):
-    """Writes None as null, where ruamel.yaml leaves a blank."""
-
-
-_Representer.add_representer(type(None), SafeRepresenter.represent_none)

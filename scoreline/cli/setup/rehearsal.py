@@ -1,7 +1,8 @@
 """Run a new study's first stages, so that `init` leaves no study that cannot start."""
 
+import io
 import runpy
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 from scoreline.core.metrics import ranking_metric
@@ -10,7 +11,7 @@ from scoreline.tables.leaks import LeakError
 
 
 def rehearse(study: Path, *stages: str) -> None:
-    with chdir(study):
+    with chdir(study), redirect_stdout(io.StringIO()):
         for stage in stages:
             runpy.run_path(f"stages/{stage}.py")["main"]()
 

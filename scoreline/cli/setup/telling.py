@@ -14,6 +14,7 @@ from scoreline.tables.reading.doubts import printable
 from scoreline.tables.source import shown
 
 _WIDTH = 100
+_KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
 
 
 def tell(folder: Path, made: Made) -> str:
@@ -41,8 +42,14 @@ def tell(folder: Path, made: Made) -> str:
         parts.append(f"The run will stop until you settle this. {made.leak}")
     if installed_from() is None:
         parts.append(f"Where scoreline was installed from is not known. Say so in {REQUIREMENTS}.")
+    if not str(folder.resolve()).isascii():
+        parts.append(
+            "DVC cannot queue experiments while its cache's path has letters outside ASCII. "
+            "To use the queue, first give it another: dvc cache dir --local /plain/path"
+        )
     enter = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
-    return "\n\n".join([*parts, f"Next: {enter}dvc repro"])
+    then = f"Then read {paths.REPORT}, and keep the result:\n  {_KEEP}"
+    return "\n\n".join([*parts, f"Next: {enter}dvc repro\n{then}"])
 
 
 def _line(key: str, choice: Choice) -> str:

@@ -95,8 +95,11 @@ PROTECTED_LABELS = _set_of(
     "male female man woman men women hombre mujer masculino femenino feminino homme "
     "femme mannlich weiblich мужской женский муж жен husband wife married divorced "
     "widowed casado casada soltero soltera divorciado viudo verheiratet ledig "
-    "christian muslim jewish hindu buddhist catholic protestant hispanic caucasian"
+    "christian muslim jewish hindu buddhist catholic protestant hispanic caucasian "
+    "asian latino latina"
 )
+# Alone these may be a car's paint. Beside one of the labels above they are a person's race.
+COLOUR_LABELS = _set_of("white black")
 AGE = re.compile(r"(?:\w+_)?age(?:_years)?|edad|idade|alter|eta|возраст")
 
 # Names of numbers that stand for labels.
