@@ -17,6 +17,28 @@ MODELS = {
 OUTPUTS = ("data", "models", "metrics", "plots", "reports")
 
 
+def bare_environment(top, library=ROOT):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "DVC_"))}
+    return inherited | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(library),
+        "LC_ALL": "C",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "DVC_SITE_CACHE_DIR": str(top / "site"),
+        "no_proxy": "127.0.0.1",
+    }
+
+
+def user_environment(top):
+    """As of a user who has told git her name."""
+    return bare_environment(top) | {
+        f"GIT_{role}_{key}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for key, value in {"NAME": "t", "EMAIL": "t@example.com"}.items()
+    }
+
+
 class Repository(Study):
     """Its path has spaces and accents, its locale is C, and git knows no user."""
 
@@ -33,16 +55,7 @@ class Repository(Study):
         for name in (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "Makefile"):
             (self.folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, self.folder / name)
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "DVC_"))}
-        self.environment = inherited | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(library),
-            "LC_ALL": "C",
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "DVC_SITE_CACHE_DIR": str(top / "site"),
-            "no_proxy": "127.0.0.1",
-        }
+        self.environment = bare_environment(top, library)
         self.shell("make .git")
 
     def start(self, command, **options):

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from scoreline.core.params import read_yaml
-from tests.pipeline.repository import Repository
+from tests.pipeline.repository import Repository, user_environment
 from tests.support import ROOT
 
 
@@ -21,12 +21,7 @@ def test_the_commands_of_the_readme_work(tmp_path):
     study.write_params(read_yaml(ROOT / "params.yaml") | {"models": models, "tune": {}})
     study.repro()
     study.commit()
-    identity = {"NAME": "t", "EMAIL": "t@example.com"}
-    environment = study.environment | {
-        f"GIT_{role}_{key}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for key, value in identity.items()
-    }
+    environment = user_environment(tmp_path)
 
     def run(*command):
         options = {"cwd": study.folder, "env": environment, "capture_output": True, "text": True}
