@@ -21,7 +21,6 @@ _MOST_CORRECTED = 0.1
 # Under other folds, two rows each sway the other's prediction, which about doubles the variance
 # that a test of independent rows sees. Without this, a new seed alone would often win or lose.
 _OTHER_FOLDS = 2**0.5
-_OF_DECISIONS = ("accuracy", "precision", "recall", "f1")
 _Costs = Literal["before", "after"] | None
 _SAME: Verdict = "no measurable difference"
 
@@ -188,8 +187,13 @@ def _test(
     low, high = (found.value + widen * (end - found.value) for end in (found.low, found.high))
     verdict = found.verdict if low > 0 or high < 0 else _SAME
     figures = measure(metric, first), measure(metric, second)
-    at_half = metric in _OF_DECISIONS and second.prediction.ndim == 1
+    at_half = second.flagged is None and _counts_decisions(metric, second)
     return Paired(metric, *figures, low, high, verdict, costs, at_half)
+
+
+def _counts_decisions(metric: str, cases: Cases) -> bool:
+    right, wrong = (measure(metric, replace(cases, flagged=cases.y == y)) for y in (1, 0))
+    return not np.isclose(right, wrong, equal_nan=True)
 
 
 def _cost_tests(first: Cases, second: Cases, widen: float) -> list[Paired]:

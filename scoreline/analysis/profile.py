@@ -1,6 +1,6 @@
 """The training rows in summary, for the report's Data section. Shares and rates honour weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -58,7 +58,9 @@ def _band_label(item: Input, values: np.ndarray) -> str:
 
 
 def quantiles(values: np.ndarray, weight: np.ndarray, levels: list[float]) -> np.ndarray:
-    return np.quantile(values, levels, weights=weight, method="inverted_cdf")
+    # Equal weights need no sorting.
+    uneven = weight if np.ptp(weight) else None
+    return np.quantile(values, levels, weights=uneven, method="inverted_cdf")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Profile:
     rows: Rows
     of_rows: int
     columns: dict[str, Input]
+    _distinct: dict[str, int] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], others: list[str]) -> "Profile":
@@ -107,7 +110,9 @@ class Profile:
         return np.where(self.columns[name].quantities(values), values, np.nan)
 
     def distinct(self, name: str) -> int:
-        return int(pd.Series(self.quantities(name)).nunique())
+        if name not in self._distinct:
+            self._distinct[name] = int(pd.Series(self.quantities(name)).nunique())
+        return self._distinct[name]
 
     def is_smooth(self, name: str) -> bool:
         return self.columns[name].type != "category" and self.distinct(name) > _FEW_VALUES

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.cutoffs import Sweep
+from scoreline.analysis.slices import bands, one_class
 from scoreline.core.metrics import Cases
 from scoreline.core.tasks import Task
 from scoreline.models.selected import CHAMPION
@@ -14,10 +15,6 @@ from scoreline.tables.rows import sample_rows
 _POINTS = 100
 _SCATTERED = 1000
 _BINS = 40
-
-
-def _against_rest(cases: Cases, label: int) -> Cases:
-    return Cases((cases.y == label).astype(float), cases.prediction[:, label], cases.weight)
 
 
 def _curves(cases: Cases) -> pd.DataFrame:
@@ -29,14 +26,9 @@ def _curves(cases: Cases) -> pd.DataFrame:
     return pd.DataFrame({name: getattr(sweep, name)[places] for name in columns}).bfill()
 
 
-def calibration_curve(cases: Cases) -> pd.DataFrame:
+def _calibration(cases: Cases) -> pd.DataFrame:
     """Mean prediction and mean outcome in up to ten bands of about equal size."""
-    count = int(np.clip(len(cases.y) // 30, 2, 10))
-    places = np.quantile(cases.prediction, np.arange(1, count) / count).searchsorted(
-        cases.prediction
-    )
-    bands = [cases.take(places == place) for place in np.unique(places)]
-    rows = [(band.mean(band.prediction), band.mean(band.y), len(band.y)) for band in bands]
+    rows = [(b.mean(b.prediction), b.mean(b.y), len(b.y)) for b in bands(cases)]
     return pd.DataFrame(rows, columns=["predicted", "observed", "rows"])
 
 
@@ -104,8 +96,8 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
     """Tables by name. Those with a `model` column have a curve for each model or, in a multiclass
     study, for each of the champion's classes against the rest."""
     if task.name == "multiclass":
-        models = {name: _against_rest(champion, k) for k, name in enumerate(task.classes)}
-    calibration = _stacked({name: calibration_curve(cases) for name, cases in models.items()})
+        models = {name: one_class(champion, k) for k, name in enumerate(task.classes)}
+    calibration = _stacked({name: _calibration(cases) for name, cases in models.items()})
     if task.name == "regression":
         rows = champion.take(sample_rows(len(champion.y), _SCATTERED))
         errors = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from scoreline.report.numbers import (
+from scoreline.analysis.numbers import (
     DASH,
     Number,
     amount,

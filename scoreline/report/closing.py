@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from scoreline.analysis.numbers import amount, capital, chance, figure, metric_label, percent, span
 from scoreline.core import paths
 from scoreline.core.params import BLEND
 from scoreline.report import checks
-from scoreline.report.numbers import amount, capital, chance, figure, metric_label, percent, span
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import members
 
@@ -43,23 +43,16 @@ def _decision(results: Results) -> tuple[str, str]:
     test = results.test_decision
     if results.task.name == "multiclass":
         right = percent(results.summary["test"]["accuracy"])
-        return (
-            "Decision",
-            f"the likeliest class, right for {right} of test cases",
-        )
+        return "Decision", f"the likeliest class, right for {right} of test cases"
     if results.task.name == "regression":
         width, held = amount(test["interval"]["mean_width"]), percent(test["interval"]["coverage"])
-        return (
-            "Range",
-            f"{width} wide on average, holds {held} of test outcomes",
-        )
+        return "Range", f"{width} wide on average, holds {held} of test outcomes"
     cut = f"above {chance(test['threshold'])}"
     if test["rule"] == "per_case":
         cut = "above each case's own break-even"
     elif points := results.cv_decision.get("flagged_below_points"):
         cut = f"under {points} points ({cut})"
     outcome = test["outcome"]
-    return "Cut-off", (
-        f"{results.words.action} {cut}: {percent(outcome['flagged'])} of test cases, catching "
-        f"{percent(outcome['recall'])} of events"
-    )
+    caught = f", catching {percent(outcome['recall'])} of events" * (outcome["recall"] is not None)
+    flagged = f"{percent(outcome['flagged'])} of test cases"
+    return "Cut-off", f"{results.words.action} {cut}: {flagged}{caught}"

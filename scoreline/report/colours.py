@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from itertools import cycle
 
 INK, SOFT, GREY, RULE = "#1c2530", "#556170", "#9aa5b1", "#e3e7ec"
-BLUE, PALE_BLUE = "#0072b2", "#a9cde5"
-RED, PALE_RED = "#d55e00", "#f2c29b"
-GREEN, AMBER = "#009e73", "#e69f00"
+BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 SERIES = [
     *(BLUE, AMBER, GREEN, "#cc79a7", "#56b4e9", RED),
     *("#332288", "#999933", "#882255", "#44aa99", "#ddcc77", "#aa4499"),

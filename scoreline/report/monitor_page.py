@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from scoreline.report import checks
-from scoreline.report.checks import Record, estimate
-from scoreline.report.numbers import (
+from scoreline.analysis.numbers import (
     amount,
     capital,
     count,
@@ -15,6 +13,8 @@ from scoreline.report.numbers import (
     rate,
     span,
 )
+from scoreline.report import checks
+from scoreline.report.checks import Record, estimate
 from scoreline.report.page import (
     Block,
     Cell,

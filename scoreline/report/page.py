@@ -5,7 +5,7 @@ A block's class name picks its macro in templates/blocks.html. Only jinja2 is ne
 
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -148,18 +148,15 @@ class Page:
     title: str
     subtitle: str
     # The first is the summary, which has no heading.
-    sections: Sequence[Section] = field(default_factory=list)
-
-    def figures(self) -> list[Figure]:
-        return [figure for section in self.sections for figure in _figures(section.blocks)]
+    sections: Sequence[Section]
 
 
-def _figures(blocks: Iterable[Block]) -> Iterator[Figure]:
+def figures_in(blocks: Iterable[Block]) -> Iterator[Figure]:
     for block in blocks:
         if isinstance(block, Figure):
             yield block
         elif isinstance(block, Gallery | Folded | Card):
-            yield from _figures(block.blocks)
+            yield from figures_in(block.blocks)
 
 
 def _is_long(cell: Cell | str) -> bool:

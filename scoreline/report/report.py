@@ -1,12 +1,13 @@
 """Put the report together, draw it and write it."""
 
+from itertools import tee
 from pathlib import PurePosixPath
 
+from scoreline.analysis.numbers import counted
 from scoreline.core import paths
 from scoreline.core.files import write_text
 from scoreline.report.drawing.pool import draw_all
-from scoreline.report.numbers import counted
-from scoreline.report.page import Page, Section, render
+from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     data,
@@ -32,18 +33,21 @@ _SECTIONS = {
 }
 
 
-def make_page(results: Results) -> Page:
+def _page(results: Results, sections: list[Section]) -> Page:
     title = results.params.report.title or f"Predicting {results.words.outcome}"
     source = PurePosixPath(shown(results.params.source.path)).name
     subtitle = f"{counted(results.data['rows']['used'], 'case')} from {source}"
-    sections = [Section(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items()]
     return Page("Model report", title, subtitle, sections)
 
 
 def write_report(results: Results) -> None:
-    page = make_page(results)
-    drawings = draw_all({figure.name: figure.chart for figure in page.figures()})
-    html = render(page, drawings)
+    made = (Section(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
+    to_draw, kept = tee(made)
+    svgs = draw_all(figure.chart for section in to_draw for figure in figures_in(section.blocks))
+    sections = list(kept)
+    names = [figure.name for section in sections for figure in figures_in(section.blocks)]
+    drawings = dict(zip(names, svgs, strict=True))
+    html = render(_page(results, sections), drawings)
     for path in paths.REPORT_PLOTS.glob("*.svg"):
         if path.stem not in drawings:
             path.unlink()

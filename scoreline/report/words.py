@@ -3,13 +3,10 @@
 A label or an action can be any phrase, so sentences quote it and never inflect it.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scoreline.core.tasks import Task
+from scoreline.analysis.naming import Naming
 
-_YES = {"1", "yes", "y", "true", "si", "sí", "sim", "oui", "ja"}
-_NO = {"0", "no", "n", "false", "não", "nao", "non", "nein", "nee"}
 _REFUSALS = {"decline", "reject", "refuse", "deny"}
 _KINDS = {
     "baseline": "the same guess for every case",
@@ -59,25 +56,14 @@ def kind_of(kind: str) -> str:
 
 
 @dataclass(frozen=True)
-class Words:
-    task: Task
-    labels: Mapping[str, str]
+class Words(Naming):
     action: str
     adverse: bool
-
-    def label(self, name: str) -> str:
-        return self.labels.get(name, name)
-
-    @property
-    def target(self) -> str:
-        return self.label(self.task.target)
 
     @property
     def event(self) -> str:
         """The target's label alone where it is a yes or no, and otherwise with its class."""
-        negative, positive = self.task.classes
-        is_flag = negative.casefold() in _NO and positive.casefold() in _YES
-        return self.target if is_flag else f"{self.target}: {positive}"
+        return self.target if self.is_yes_or_no else f"{self.target}: {self.task.classes[1]}"
 
     @property
     def outcome(self) -> str:
@@ -87,7 +73,7 @@ class Words:
     def classes(self) -> list[str]:
         if self.task.name != "binary":
             return self.task.classes
-        if self.event == self.target:
+        if self.is_yes_or_no:
             return [f"{self.target}: no", f"{self.target}: yes"]
         return [f"{self.target}: {name}" for name in self.task.classes]
 

@@ -36,4 +36,4 @@ def two_models(random, rows, task="binary", group_size=1, weighted=False):
 def binary_terms(adverse=True, **policy):
     task = Task(name="binary", target="default", labels=[["0"], ["1"]])
     policy = Policy(action="decline" if adverse else "call", adverse=adverse, **policy)
-    return Terms(task, policy, {}, "the test rows", learned_from=1e12)
+    return Terms(task, {}, policy, "the test rows", learned_from=1e12)

@@ -41,6 +41,16 @@ def test_the_verdict_is_on_the_second_revision(task, metric):
     assert compared(good, good[::-1], metric).same_predictions
 
 
+@pytest.mark.parametrize(
+    ("task", "metric", "expected"),
+    [("binary", "f1", True), ("binary", "ks", False), ("multiclass", "accuracy", False)],
+)
+def test_a_metric_of_binary_decisions_is_known_by_what_it_reads(task, metric, expected):
+    first, *costs = compared(cases(task, noise=1), cases(task), metric).tests
+    assert first.at_half == expected
+    assert not any(test.at_half for test in costs)
+
+
 def test_only_shared_rows_are_measured_and_the_rest_are_counted():
     before, after = cases(noise=1)[:1500], cases()[300:].copy()
     after.loc[300:309, "_y"] = 1 - after._y

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scoreline.analysis.numbers import DASH
 from scoreline.analysis.policy import Grades
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import judge
@@ -94,7 +95,7 @@ def test_group_bias_is_caught_and_turns_round_with_the_decision():
     assert men["adverse_impact"]["value"] == 1
     turned = judge(audit(cases, sex, binary_terms(adverse=False))[1])["checks"]
     for name in ("adverse_impact", "errors"):
-        assert turned[f"fairness.sex.{name}"]["sentence"].startswith("Where sex is m")
+        assert turned[f"fairness.sex.{name}"]["sentence"].startswith('Where sex is "m"')
     assert 'get the decision "call"' in turned["fairness.sex.adverse_impact"]["sentence"]
 
 
@@ -140,6 +141,7 @@ def test_a_sound_study_passes_and_agrees_with_evaluate(tmp_path, task):
     for check in found["checks"].values():
         assert None not in check.values()
         assert "nan" not in check["sentence"]
+        assert DASH not in check["sentence"]
     board, summary = (
         study.json("plots/validate/leaderboard.json"),
         study.json("metrics/summary.json"),

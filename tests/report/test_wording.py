@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scoreline.analysis import numbers
+from scoreline.analysis.policy import Policy
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.tasks import Task
-from scoreline.report import numbers
 from scoreline.report.checks import tally
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
@@ -24,6 +26,11 @@ from tests.report.studies import words_of
         (numbers.amount(3.2e-9), "3.20e−09"),
         (numbers.amount(None), "–"),
         (numbers.fixed(-0.0001), "0.000"),
+        (numbers.fixed(-0.0001, sign="+"), "−0.000"),
+        (numbers.figure("mae", 0.0012346), "0.001235"),
+        (numbers.figure("r2", 0.0012346), "0.001"),
+        (numbers.sampled(200, 5000, "test"), "a sample of 200 of the 5,000 test rows"),
+        (numbers.sampled(200, 200, "test"), "200 test rows"),
         (numbers.quantity(2.50), "2.5"),
         (numbers.quantity(100.0), "100"),
         (numbers.among(1984, [1900, 2010]), "1984"),
@@ -74,6 +81,8 @@ def test_long_siblings_stay_apart():
 def test_the_event_is_named_by_its_class_unless_that_is_a_plain_yes(labels, event):
     task = Task(name="binary", target="y", labels=labels)
     assert Words(task, {"y": "late"}, "flag", True).event == event
+    in_checks = Terms(task, {"y": "late"}, Policy(action="flag", adverse=True), "", 1).event
+    assert in_checks.replace(' "', ": ").rstrip('"') == event
 
 
 def test_ticks_share_a_unit_and_their_places():

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.numbers import figure
 from scoreline.analysis.stability import quantile_edges, range_of
 from scoreline.analysis.validation.checks import Check, Finding, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
-from scoreline.analysis.validation.words import Terms, number
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.errors import UserError
 from scoreline.core.intervals import difference, estimate
 from scoreline.core.metrics import METRICS, Cases, measure, ratio
@@ -111,7 +112,8 @@ def benchmark(
         worsening(metric, other.value, champion.value),
         gap.p_value,
         f"The model is {verdict.get(gap.verdict, 'not measurably different from')} {label}: "
-        f"{METRICS[metric].label} is {number(champion.value)} against {number(other.value)}",
+        f"{METRICS[metric].label} is {figure(metric, champion.value)} "
+        f"against {figure(metric, other.value)}",
         at_least="pass" if gap.verdict == "better" else "watch",
     )
     limit = replace(decay_limit(metric, 0.2), watch=0)

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.analysis.grades import grade_table
+from scoreline.analysis.numbers import percent
 from scoreline.analysis.policy import Grades, Interval
-from scoreline.analysis.stability import quantile_edges, range_of
+from scoreline.analysis.slices import bands, one_class
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
 from scoreline.analysis.validation.slope import Line, number_line, probability_line
-from scoreline.analysis.validation.words import Terms, percent
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import effective_rows, share_estimate
 from scoreline.core.metrics import Cases
 
 _SLOPE = Limit(0.15, 0.30, ideal=1, side=0)
 _CONCENTRATION = Limit(0.30)
-_ROWS_A_POINT, _MOST_POINTS = 30, 10
 _OF = {"binary": "event", "multiclass": "confidence", "regression": "number"}
 
 
@@ -29,9 +29,9 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Table, list[Check]]:
         **levels.level(cases, terms),
         "slope": shown(line.slope),
         "intercept": shown(line.intercept),
-        "curve": _curve(plain, terms),
+        "curve": [{"rows": len(band.y), **levels.level(band, terms)} for band in bands(plain)],
         "classes": [
-            {"class": name, **levels.level(levels.one_class(cases, k), terms)}
+            {"class": name, **levels.level(one_class(cases, k), terms)}
             for k, name in enumerate(classes)
         ],
         "grades": [],
@@ -50,13 +50,6 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Table, list[Check]]:
     if policy.interval is not None:
         checks.append(_coverage(cases, policy.interval, terms, table))
     return table, checks
-
-
-def _curve(cases: Cases, terms: Terms) -> list[Table]:
-    count = int(np.clip(len(cases.y) // _ROWS_A_POINT, 2, _MOST_POINTS))
-    places = range_of(quantile_edges(cases.prediction, count), cases.prediction)
-    points = (cases.take(places == place) for place in np.unique(places))
-    return [{"rows": len(point.y), **levels.level(point, terms)} for point in points]
 
 
 def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scoreline.analysis.numbers import figure
 from scoreline.analysis.stability import Quality
 from scoreline.analysis.validation.checks import Finding, Limit
 from scoreline.analysis.validation.formulas import chance_above
-from scoreline.analysis.validation.words import number
 from scoreline.core.estimates import Estimate, effective_rows
 from scoreline.core.metrics import METRICS, Cases, ratio
 
@@ -42,8 +42,8 @@ class Standard:
         return Finding(
             worsening(metric, before.value, now.value) if _enough(metric, cases) else np.nan,
             chance_above((before.value - now.value) * METRICS[metric].direction, error),
-            f"{where}, {METRICS[metric].label} is {number(now.value)} against "
-            f"{number(before.value)} {self.source}",
+            f"{where}, {METRICS[metric].label} is {figure(metric, now.value)} against "
+            f"{figure(metric, before.value)} {self.source}",
             ", so the model does measurably worse there",
         )
 

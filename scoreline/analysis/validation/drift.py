@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.stability import Reference, ScoreReference, range_labels, shares
+from scoreline.analysis.numbers import amount, fixed, percent, rate
+from scoreline.analysis.stability import Reference, range_labels, shares
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
-from scoreline.analysis.validation.words import Terms, index, number, percent
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import independent_rows
 from scoreline.core.metrics import Cases
 from scoreline.tables.inputs import Input
@@ -41,31 +42,27 @@ class Drift:
         now = independent_rows(self.cases.weight, self.cases.groups)
         return self.reference.independent_rows, now
 
-    @property
-    def _score(self) -> ScoreReference:
-        assert self.reference.score is not None
-        return self.reference.score
-
     def score(self) -> Finding:
         """Against the nearest mixture of the out-of-fold scores and the refit's."""
-        score, task = self._score, self.terms.task
+        score, task = self.reference.score, self.terms.task
         bins = score.bins(score.edges, self.cases.prediction)
         actual = shares(bins, self.cases.weight, len(score.refit))
         mixtures = [part * score.refit + (1 - part) * score.held_out for part in _MIXTURES]
         expected = min(mixtures, key=lambda mixed: formulas.psi(mixed, actual, *self._sizes))
-        show = percent if task.classifies else number
-        labels = range_labels([show(edge) for edge in score.edges])
+        edges = [rate(edge) if task.classifies else amount(edge, 4) for edge in score.edges]
+        labels = range_labels(edges)
         labels = task.classes if task.name == "multiclass" else labels
         row = {"name": "score", "label": f"predicted {self.terms.target}"}
         return self._compared(row, labels, expected, actual, "The score")
 
     def approval(self) -> Finding | None:
-        if self._score.flagged is None:
+        flagged = self.reference.score.flagged
+        if flagged is None:
             return None
-        rates = [1 - share if self.terms.policy.adverse else share for share in self._score.flagged]
+        usual = [1 - share if self.terms.policy.adverse else share for share in flagged]
         actual = self.cases.mean(self.terms.approved(self.cases))
-        nearest = float(np.clip(actual, min(rates), max(rates)))
-        expected = min(rates, key=lambda rate: abs(rate - actual))
+        nearest = float(np.clip(actual, min(usual), max(usual)))
+        expected = min(usual, key=lambda share: abs(share - actual))
         return Finding(
             (actual - expected) / max(min(expected, 1 - expected), _FEW_DECISIONS),
             formulas.same_share(nearest, actual, *self._sizes),
@@ -116,7 +113,7 @@ class Drift:
         return Finding(
             row["psi"],
             row["p_value"],
-            f"{subject} has a stability index of {index(row['psi'])} in {self.where}, against "
+            f"{subject} has a stability index of {fixed(row['psi'])} in {self.where}, against "
             "training",
             f': "{labels[most]}" holds {percent(actual[most])} of cases, up from '
             f"{percent(expected[most])}",

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from scoreline.analysis.numbers import percent
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.parts import Parts, part_row
-from scoreline.analysis.validation.words import Terms, percent
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import Estimate, effective_rows, share_estimate
 from scoreline.core.intervals import estimate
 from scoreline.core.metrics import Cases, ratio
@@ -98,7 +99,7 @@ class Audit:
         return table, checks
 
     def _where(self, group: str) -> str:
-        return f"Where {self._label} is {group}"
+        return f'Where {self._label} is "{group}"'
 
     def _check(self, name: str, title: str, limit: Limit, findings: list[Finding]) -> Check:
         return Check(f"fairness.{self.name}.{name}", f"{title} {self._label}", limit, findings)
@@ -132,7 +133,7 @@ class Audit:
                 rate.p_value(best, len(rates)),
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {self.terms.approval}, "
                 f"which is {impact.value:.2f} times the {percent(best.value)} where it is "
-                f"{best.group}",
+                f'"{best.group}"',
             )
             # The four-fifths rule flags a protected group whatever its size.
             if self.protected and impact.value < self.settings.adverse_impact:
@@ -155,7 +156,7 @@ class Audit:
                 rate.p_value(best, len(rates)),
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {who} {terms.event} "
                 f'still {verb} the decision "{terms.policy.action}", against '
-                f"{percent(best.value)} where it is {best.group}",
+                f'{percent(best.value)} where it is "{best.group}"',
             )
             for rate in rates
             if best is not None and rate is not best

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
+from scoreline.analysis.numbers import capital, figure, span
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
-from scoreline.analysis.validation.words import Terms, number
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import Estimate
 from scoreline.core.intervals import Difference, difference, estimate
 from scoreline.core.metrics import METRICS, Cases, measure, merit, metric_names
@@ -88,8 +90,9 @@ def rivals_check(rows: list[Table], selected: Selected) -> Check:
         Finding(
             worsening(metric, row["test"]["value"], ours),
             row["against_champion"]["test"]["p_value"],
-            f"In the test rows, {METRICS[metric].label} is {number(ours)} for the champion and "
-            f"{number(row['test']['value'])} for its closest rival, {row['name']}",
+            f"In the test rows, {METRICS[metric].label} is {figure(metric, ours)} for the "
+            f"champion and {figure(metric, row['test']['value'])} for its closest rival, "
+            f"{row['name']}",
             ", which is measurably better",
         )
         for row in rows
@@ -106,16 +109,17 @@ def skill_check(test: Cases, held_out: Cases, terms: Terms) -> Check:
     status: Status = "pass"
     if not found.low > guess:
         status = "watch" if estimate(metric, held_out).low > guess else "fail"
-    span = f" ({number(found.low)} to {number(found.high)})" if found.low <= found.high else ""
-    text = f"In the test rows, {label} is {number(found.value)}{span} and guessing gives {guess:g}"
-    figure = found.value
-    if math.isnan(figure):
-        figure, text = guess, f"The test rows all have the same {terms.target}"
+    show = partial(figure, metric)
+    interval = span(found.low, found.high, show)
+    text = f"In the test rows, {label} is {show(found.value)}" + f" ({interval})" * bool(interval)
+    text, value = f"{text} and guessing gives {guess:g}", found.value
+    if math.isnan(value):
+        value, text = guess, f"The test rows all have the same {terms.target}"
     meanings = {
         "watch": ", so only cross-validation shows that the model beats guessing",
         "fail": f", so nothing shows that the model predicts {terms.target}",
     }
-    finding = Finding(figure, 1, text, meanings.get(status, ""), at_least=status)
+    finding = Finding(value, 1, text, meanings.get(status, ""), at_least=status)
     return Check("quality.skill", "Better than guessing", Limit(0, ideal=guess, side=-1), [finding])
 
 
@@ -128,8 +132,8 @@ def overfit_check(metric: str, train: float, cv: float, decay: Finding) -> Check
     finding = Finding(
         gap,
         decay.p_value if decay.figure > decay_limit(metric).watch else 1,
-        f"{METRICS[metric].label[0].upper()}{METRICS[metric].label[1:]} is {number(train)} on the "
-        f"rows that the model learned from and {number(cv)} in cross-validation",
+        f"{capital(METRICS[metric].label)} is {figure(metric, train)} on the "
+        f"rows that the model learned from and {figure(metric, cv)} in cross-validation",
         ", and worse again in the test rows, so the model may have learned noise",
         ", which is no fault while the test rows bear out the latter",
     )

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from scoreline.analysis.numbers import amount, rate
+from scoreline.analysis.slices import one_class
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Finding, Limit, Table, shown
-from scoreline.analysis.validation.words import Terms, number, percent
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import Estimate, effective_rows, mean_estimate, share_estimate
 from scoreline.core.metrics import Cases, measure, ratio
 
@@ -22,11 +24,6 @@ def as_confidence(cases: Cases) -> Cases:
         return cases
     right = (cases.y == cases.chosen).astype(float)
     return Cases(right, cases.prediction.max(axis=1), cases.weight, groups=cases.groups)
-
-
-def one_class(cases: Cases, label: int) -> Cases:
-    inside = (cases.y == label).astype(float)
-    return Cases(inside, cases.prediction[:, label], cases.weight, groups=cases.groups)
 
 
 def observed(cases: Cases, terms: Terms) -> Estimate:
@@ -77,14 +74,14 @@ def rows_behind(cases: Cases) -> float:
 
 
 def _rate_finding(cases: Cases, learned: float, usual: float, event: str, where: str) -> Finding:
-    predicted, rate = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
+    predicted, found = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
     # A gap is no more material for lying in a part where events hardly ever happen.
     scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
     return Finding(
-        (rate - predicted) / scale,
-        formulas.either_way(predicted, rate, _together(rows_behind(cases), learned)),
-        f"{where}, the rate of {event} is {percent(rate)} against {percent(predicted)} predicted",
-        _direction(rate - predicted),
+        (found - predicted) / scale,
+        formulas.either_way(predicted, found, _together(rows_behind(cases), learned)),
+        f"{where}, the rate of {event} is {rate(found)} against {rate(predicted)} predicted",
+        _direction(found - predicted),
     )
 
 
@@ -98,8 +95,8 @@ def _mean_finding(cases: Cases, learned: float, target: str, where: str) -> Find
     return Finding(
         ratio(gap, size),
         2 * formulas.chance_above(abs(gap), size / rows**0.5),
-        f"{where}, {target} averages {number(cases.mean(cases.y))} against "
-        f"{number(cases.mean(cases.prediction))} predicted",
+        f"{where}, {target} averages {amount(cases.mean(cases.y), 4)} against "
+        f"{amount(cases.mean(cases.prediction), 4)} predicted",
         _direction(gap),
     )
 

@@ -66,7 +66,7 @@ class Validator:
     @cached_property
     def _terms(self) -> Terms:
         labels, learned = self._roles.mapped("labels"), self._reference.learned_from
-        return Terms(self.train.task, self.policy, labels, "the test rows", learned)
+        return Terms(self.train.task, labels, self.policy, "the test rows", learned)
 
     @cached_property
     def _inputs(self) -> list[Input]:

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from scoreline.analysis.numbers import rate
 from scoreline.analysis.stability import Quality
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.parts import Parts, part_row
-from scoreline.analysis.validation.words import Terms, percent
+from scoreline.analysis.validation.words import Terms
 from scoreline.core.estimates import effective_rows
 from scoreline.core.intervals import estimate
 from scoreline.core.metrics import Cases, ratio
@@ -67,18 +68,18 @@ def _collapse(
     if len(earlier.y):
         known.append((earlier.mean(earlier.y), effective_rows(earlier, earlier.y)))
     rates, sizes = np.array(known).T
-    usual, rate = float(np.average(rates, weights=sizes)), latest.mean(latest.y)
+    usual, now = float(np.average(rates, weights=sizes)), latest.mean(latest.y)
     # A frozen model has not seen these outcomes, so a fall that it predicts is one of risk.
     expected = min(usual, latest.mean(latest.prediction)) if before else usual
     finding = Finding(
-        1 - ratio(rate, expected),
-        formulas.same_share(expected, rate, sizes.sum(), effective_rows(latest, latest.y)),
-        f"{where}, the rate of {terms.event} is {percent(rate)} against {percent(usual)} before",
+        1 - ratio(now, expected),
+        formulas.same_share(expected, now, sizes.sum(), effective_rows(latest, latest.y)),
+        f"{where}, the rate of {terms.event} is {rate(now)} against {rate(usual)} before",
         ", so the latest outcomes may be unfinished",
     )
     if expected == usual:
         return finding
-    return replace(finding, text=f"{finding.text} and {percent(expected)} predicted")
+    return replace(finding, text=f"{finding.text} and {rate(expected)} predicted")
 
 
 def _latest(periods: Parts, length: int) -> tuple[str, np.ndarray]:

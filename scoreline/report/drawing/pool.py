@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 
 from scoreline.report.drawing.sheet import Chart, to_svg
@@ -12,14 +12,14 @@ from scoreline.report.drawing.sheet import Chart, to_svg
 _MOST_WORKERS = 4
 
 
-def draw_all(charts: Mapping[str, Chart]) -> dict[str, str]:
-    """Each chart's SVG, by name."""
+def draw_all(charts: Iterable[Chart]) -> list[str]:
+    """Each chart's SVG. The first are being drawn while `charts` still makes the later ones."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     # Elsewhere forking is unsafe or absent, and a fresh process spends its gain on imports.
     if workers == 1 or sys.platform != "linux":
-        return {name: to_svg(chart) for name, chart in charts.items()}
+        return [to_svg(chart) for chart in charts]
     with warnings.catch_warnings():
         # The other threads are Arrow's idle readers, and drawing never calls on them.
         warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-            return dict(zip(charts, pool.map(to_svg, charts.values()), strict=True))
+            return list(pool.map(to_svg, charts))

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.numbers import amount, counted, fixed, joined, quantity
 from scoreline.report import colours
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, counted, fixed, joined, quantity
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.tables.rows import read_test_inputs
@@ -24,6 +24,8 @@ def blocks(results: Results) -> list[Block]:
     if not falls and not found["worst"]:
         return []
     text = "Each input adds to or takes from a base score, and the parts add up exactly."
+    if results.task.classifies:
+        text += " The base is an average case's, so its probability is not the overall rate."
     if not results.params.report.records:
         text += " No id or whole record is shown."
     shown: list[Block] = [Heading("Single cases"), Text(text), Gallery(falls), _worst(results)]

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from scoreline.analysis.numbers import DASH, amount, capital, count, counted, joined, p_value, span
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import DASH, amount, capital, count, counted, joined, p_value, span
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 
@@ -16,8 +16,8 @@ def blocks(results: Results) -> list[Block]:
     if not models:
         return []
     text = (
-        "A number's coefficient is for one standard deviation more of it, and a category's is "
-        "against its base level, with all other inputs held still."
+        "A number's coefficient is for one standard deviation more of it, or for crossing the "
+        "range named, and a category's is against its base level, with all other inputs held still."
     )
     return [
         Heading("Coefficients"),
@@ -40,6 +40,7 @@ def _figure(results: Results, name: str, found: Record) -> Figure:
     value, low, high = ([term[key] for term in terms] for key in ("coefficient", "low", "high"))
     # One vague term's interval would squeeze the others to dots.
     reach = 3 * max(abs(one) for one in value)
+    cut_short = any(one is not None and abs(one) > reach for one in [*low, *high])
     low, high = ([one and min(max(one, -reach), reach) for one in ends] for ends in (low, high))
     ratio = found["ratio_name"]
     unit = {"odds ratio": "log-odds", "factor": f"log {results.words.target}"}
@@ -51,6 +52,7 @@ def _figure(results: Results, name: str, found: Record) -> Figure:
         guide=0,
     )
     caption = "Lines are 95% intervals, where the rows allow one."
+    caption += f" They are cut short at ±{amount(reach, 2)}." * cut_short
     if any(a is not None and not a <= v <= b for v, a, b in zip(value, low, high, strict=True)):
         caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
     caption += f" At the right is each {ratio}." * bool(ratio)
@@ -88,4 +90,6 @@ def _table(name: str, found: Record) -> Folded:
     caption = f"{found['method']} Intercept: {intercepts}."
     caption += f" All are in reports/tables/{name}_coefficients.csv."
     title = f"{counted(len(terms), 'coefficient')} of {name}"
+    if len(terms) < len(found["terms"]):
+        title = f"The {len(terms)} largest of {count(len(found['terms']))} coefficients of {name}"
     return Folded(title, [Table.of(title, terms, columns, caption)])

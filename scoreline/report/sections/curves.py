@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.numbers import chance, figure, fixed, percent, span
 from scoreline.models.selected import CHAMPION
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Kind, Layer, Plot
 from scoreline.report.drawing.sheet import Scale, Size
-from scoreline.report.numbers import chance, figure, fixed, percent, span
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
 from scoreline.report.results import Results, part_of
 from scoreline.report.sections.choice import contenders
@@ -145,10 +145,9 @@ def _histogram(results: Results, histograms: pd.DataFrame) -> Figure:
         if results.policy["rule"] == "per_case"
         else (threshold, f"cut-off {chance(threshold)}")
     )
-    caption = (
-        "The less the two overlap, the better the champion parts them. "
-        f"{percent(results.summary['test']['recall'])} of the events lie above their cut-off."
-    )
+    caption = "The less the two overlap, the better the champion parts them."
+    if (recall := results.summary["test"]["recall"]) is not None:
+        caption += f" {percent(recall)} of the events lie above their cut-off."
     plot = _histograms(results, part_of(histograms, CHAMPION), "normal", cut)
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
 

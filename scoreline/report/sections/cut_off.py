@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from scoreline.analysis.numbers import DASH, amount, capital, chance, fixed, percent, quantity, rate
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import DASH, amount, capital, chance, fixed, percent, quantity, rate
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import contenders, rule_sentence
@@ -18,10 +18,11 @@ _POINTS = "flagged_below_points"
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
     outcome, words = results.test_decision["outcome"], results.words
-    effect = (
-        f"On the test rows, {percent(outcome['flagged'])} of cases are {words.flagged}, which "
-        f"catches {percent(outcome['recall'])} of the events."
-    )
+    effect = f"On the test rows, {percent(outcome['flagged'])} of cases are {words.flagged}, "
+    if outcome["recall"] is None:
+        effect += "and there is no event to catch."
+    else:
+        effect += f"which catches {percent(outcome['recall'])} of the events."
     if 0 < outcome["flagged"] < 1:
         effect += (
             f" The event rate is {percent(outcome['precision'])} among them, and "
@@ -74,6 +75,8 @@ def _gains(results: Results) -> Figure:
         f"The top fifth of test cases holds {percent(gains[1]['gain'], 0)} of the events: a lift "
         f"of {fixed(gains[1]['lift'], 1)} times chance."
     )
+    if gains[1]["gain"] is None:
+        caption = "The test rows hold no event to find."
     return Figure("gains", "Gains", caption, plot)
 
 
@@ -122,9 +125,11 @@ def _strategy(results: Results, decision: Record, title: str) -> Table:
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Cut-off": lambda row: "per case" if per_case and row is chosen else rate(row["threshold"]),
         capital(words.flagged): lambda row: percent(row["flagged"]),
-        "Their event rate": lambda row: percent(row["precision"]) if row["flagged"] else DASH,
+        f"Event rate if {words.flagged}": lambda row: (
+            percent(row["precision"]) if row["flagged"] else DASH
+        ),
         capital(words.unflagged): lambda row: percent(row["approval_rate"]),
-        "Event rate of those": lambda row: rate(row["event_rate_approved"]),
+        f"Event rate if {words.unflagged}": lambda row: rate(row["event_rate_approved"]),
         "Events caught": lambda row: percent(row["recall"]),
         "Cost": per_thousand("cost"),
         f"Saved, against all {words.unflagged}": per_thousand("saving_against_approving_all"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scoreline.report.numbers import DASH, among, count, counted, joined, percent, quantity
+from scoreline.analysis.numbers import DASH, among, count, counted, joined, percent, quantity
 from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import distributions, relations
@@ -86,7 +86,7 @@ def _column_account(results: Results) -> list[Block]:
     derived = ", derived ones included" * bool(results.params.features or results.params.history)
     text = (
         f"The file has {counted(len(data['columns']), 'column')}, and the models may use "
-        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file tidied "
+        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file changed "
         f"{counted(cells, 'cell') if cells else 'no cell'}."
     )
     return [

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from scoreline.analysis.numbers import amount, capital, chance, count, figure, metric_label, percent
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, capital, chance, count, figure, metric_label, percent
 from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import cut_off

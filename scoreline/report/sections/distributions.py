@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.numbers import amount, count, percent, quantity, rate
 from scoreline.analysis.profile import Spread
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, count, percent, quantity, rate
 from scoreline.report.page import Block, Figure, Gallery, Heading, Text
 from scoreline.report.results import Results
 

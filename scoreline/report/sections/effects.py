@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.numbers import among, capital, count, joined
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import among, capital, count, joined
 from scoreline.report.page import Figure
 from scoreline.report.results import Record, Results
 
@@ -68,6 +68,8 @@ def effect_size(results: Results, curve: Record) -> str:
     first, last = (_value(curve, place) for place in _ends(curve))
     before, after = (results.prediction(curve["y"][place]) for place in _ends(curve))
     what = "probability" if results.task.classifies else "prediction"
+    if curve["direction"] == "mixed":
+        return f"That is a {what} of {after} against {before}."
     return f"Going from {first} to {last} takes the {what} from {before} to {after}."
 
 

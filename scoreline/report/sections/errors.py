@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from scoreline.analysis.numbers import amount, better, count, figure, metric_label
 from scoreline.core.metrics import METRICS
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, better, count, figure, metric_label
 from scoreline.report.page import Block, Figure, Gallery, Heading
 from scoreline.report.results import Results
 from scoreline.report.sections.curves import calibration

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from scoreline.analysis.numbers import amount, capital, count, figure, fixed, joined, percent
 from scoreline.report import colours
 from scoreline.report.checks import estimate
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, capital, count, figure, fixed, joined, percent
 from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.validation import observed_name

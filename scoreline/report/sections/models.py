@@ -3,13 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from scoreline.core.metrics import merit, metric_names
-from scoreline.core.params import BLEND
-from scoreline.report import colours
-from scoreline.report.checks import estimate
-from scoreline.report.drawing.rows import Bars, Series
-from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import (
+from scoreline.analysis.numbers import (
     better,
     capital,
     count,
@@ -18,6 +12,12 @@ from scoreline.report.numbers import (
     metric_label,
     span,
 )
+from scoreline.core.metrics import merit, metric_names
+from scoreline.core.params import BLEND
+from scoreline.report import colours
+from scoreline.report.checks import estimate
+from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import curves, effects, errors, tuning
@@ -142,7 +142,7 @@ def _champion(results: Results) -> Table:
         return span(found["low"], found["high"], partial(figure, metric)) if found else ""
 
     columns: dict[str, Callable[[str], Cell | str]] = {
-        "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings[metric]),
+        "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings.get(metric, "")),
         "Cross-validated": lambda metric: figure(metric, results.summary["cv"][metric]),
         "Test": lambda metric: Cell(
             figure(metric, results.summary["test"][metric]), interval(metric)

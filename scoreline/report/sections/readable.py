@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
+from scoreline.analysis.numbers import DASH, amount, count, counted, fixed, percent
 from scoreline.report.drawing.grids import Node, Tree
-from scoreline.report.numbers import DASH, amount, count, counted, fixed, percent
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 
@@ -76,7 +76,7 @@ def _rules(results: Results, name: str, tree: Record) -> Table:
         "Test rows": lambda rule: count(rule["test_rows"]),
     }
     which = f"The {len(largest)} largest rules" if len(largest) < tree["leaves"] else "The rules"
-    caption = f"All are in reports/tables/{name}_rules.csv."
+    caption = f"See also reports/tables/{name}_rules.csv."
     return Table.of(
         f"{which} of {name}", [r for r in tree["rules"] if r in largest], columns, caption
     )

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from scoreline.analysis.numbers import capital, count, fixed, joined
 from scoreline.analysis.profile import Groups
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Panel, Panels, Plot
 from scoreline.report.drawing.rows import Tracks
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import capital, count, fixed, joined
 from scoreline.report.page import Block, Figure, Gallery, Heading
 from scoreline.report.results import Results
 from scoreline.report.sections.distributions import box_layers, column_scale, density_layers

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from scoreline.report import checks, colours
-from scoreline.report.numbers import (
+from scoreline.analysis.numbers import (
     amount,
     count,
     counted,
@@ -15,6 +14,7 @@ from scoreline.report.numbers import (
     shares_of,
     span,
 )
+from scoreline.report import checks, colours
 from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
@@ -39,10 +39,11 @@ def _quality(results: Results) -> str:
     if results.task.name == "regression":
         return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
     if results.task.name == "multiclass":
-        commonest = max(one["rows"] for one in _by_class(results).values())
+        classes = results.validated["calibration"]["classes"]
+        commonest = max(one["observed"]["value"] for one in classes)
         return (
             f"{unseen} it names the right “{words.target}” for {percent(test['accuracy'])}. The "
-            f"commonest class makes up {percent(commonest / results.data['rows']['test'])} of them."
+            f"commonest class makes up {percent(commonest)} of them."
         )
     if test["roc_auc"] is None:
         return "The test rows hold only one outcome, so they cannot show how well it ranks cases."
@@ -86,7 +87,8 @@ def _tiles(results: Results) -> list[Item]:
         right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
     _, cost = _plain_policy(results)
-    saving = round(cost - results.summary["test"]["cost"], 5)
+    ours = results.summary["test"]["cost"]
+    saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
     change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
         _tile(results, "roc_auc"),
@@ -217,7 +219,9 @@ def _limits(results: Results) -> Card:
     if results.params.split.method == "time":
         items.append(Item("Times change.", "It was tested on later cases, but can still go stale."))
     else:
-        text = "The test rows were not chosen by date, so new cases may fare worse."
+        text = "Unless the test rows are the latest, new cases may fare worse than they did."
+        if results.params.split.method != "column":
+            text = "The test rows were not chosen by date, so new cases may fare worse."
         items.append(Item("It may not hold later.", text))
     if results.models[results.champion].get("cv_is_optimistic"):
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.numbers import DASH, capital, count, counted, figure, joined, metric_label
 from scoreline.core.metrics import METRICS
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import DASH, capital, count, counted, figure, joined, metric_label
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from scoreline.analysis.numbers import capital, count, figure, percent, quantity, span
 from scoreline.report import checks, colours
 from scoreline.report.checks import estimate
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import capital, count, figure, percent, quantity, span
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 

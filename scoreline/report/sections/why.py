@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from scoreline.analysis.numbers import amount, count, counted, fixed, joined, percent, sampled, span
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.numbers import amount, count, counted, fixed, joined, percent, span
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import cases, coefficients, effects, readable
@@ -21,7 +21,8 @@ def blocks(results: Results) -> list[Block]:
     if curves:
         text = (
             f"The mean {results.words.prediction()} when one input is set to each value, and the "
-            "others stay as they are. The charts share a scale, so a steeper curve matters more."
+            f"others stay as they are, over {_rows(results.explained['effects'], 'training')}. The "
+            "charts share a scale, so a curve that rises or falls further matters more."
         )
         found += [Heading("How each main input moves the prediction"), Text(text), Gallery(curves)]
     return [
@@ -32,13 +33,17 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
+def _rows(series: Record, kind: str) -> str:
+    return sampled(series["rows"], series["of_rows"], kind)
+
+
 def _lead(results: Results, importance: Record) -> str:
     name, inputs = importance["model"], importance["inputs"]
     which = f"the champion, {name}" if importance["is_champion"] else f"{name}, not the champion"
     matter = sum(entry["matters"] for entry in inputs)
     text = (
         f"This section explains {which}. An input matters if shuffling it makes "
-        f"{importance['metric_label']} measurably worse on {count(importance['rows'])} test rows. "
+        f"{importance['metric_label']} measurably worse on {_rows(importance, 'test')}. "
         f"That is so for {matter or 'none'} of {counted(len(inputs), 'input')}."
     )
     if skipped := importance["not_measured"]:
@@ -90,7 +95,8 @@ def _input_count(results: Results) -> list[Figure]:
     x, y, low, high = (
         [p[key] for p in found["points"]] for key in ("inputs", "value", "low", "high")
     )
-    caption, mark = "A quick boosting model, given only the best inputs.", None
+    caption = f"A quick boosting model on {_rows(found, 'training')}, given only the best inputs."
+    mark = None
     if smallest := found["smallest"]:
         mark = (smallest["count"], f"{smallest['count']} suffice")
         caption += (

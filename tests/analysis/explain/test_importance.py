@@ -10,6 +10,7 @@ from scoreline.analysis.explain.correlation import Associations
 from scoreline.analysis.explain.effects import direction, effect_curves
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
+from scoreline.analysis.explain.quality import Figure
 from scoreline.analysis.explain.subject import telling_rows
 from scoreline.core.schema import Explain
 from tests.analysis.explain.subjects import (
@@ -80,6 +81,12 @@ def test_an_input_that_is_used_but_useless_seldom_seems_to_matter(task):
     useless = found[found.input != "signal"]
     assert found.matters[found.input == "signal"].all()
     assert ((useless.low <= 0) & (useless.high >= 0)).mean() > 0.92
+
+
+def test_few_groups_widen_an_interval():
+    figure, groups = Figure(0, np.array([1.0, -1, 1, -1])), np.arange(4)
+    # Student's t on 3 degrees, times the root of 4 / 3, times a standard error of 2.
+    assert figure.bounds(groups) == pytest.approx((-7.3496, 7.3496), abs=1e-3)
 
 
 def test_a_wide_model_is_screened_and_says_so(monkeypatch):

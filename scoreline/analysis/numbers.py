@@ -7,8 +7,6 @@ from scoreline.core.metrics import METRICS
 
 DASH = "–"
 Number = float | None
-# Metrics in the outcome's or the costs' own units, whose size cannot be known in advance.
-_IN_UNITS = {"rmse", "mse", "mae", "mean_error", "cost"}
 
 
 def defined(value: Number) -> bool:
@@ -18,7 +16,8 @@ def defined(value: Number) -> bool:
 def fixed(value: Number, places: int = 3, sign: str = "") -> str:
     if value is None or not defined(value):
         return DASH
-    return f"{value:{sign}z,.{places}f}".replace("-", "−")
+    # Where the sign is asked for it counts: an interval from −0.000 holds zero.
+    return f"{value:{sign or 'z'},.{places}f}".replace("-", "−")
 
 
 def count(value: Number) -> str:
@@ -77,7 +76,10 @@ def figure(metric: str, value: Number, sign: str = "", finer: bool = False) -> s
     """A metric's value. `finer` gives a place more, for small differences."""
     if metric == "mape":
         return percent(value)
-    return amount(value, 4, sign) if metric in _IN_UNITS else fixed(value, 3 + finer, sign)
+    # An error or a cost is in the user's own units, whose size cannot be known in advance.
+    about = METRICS[metric]
+    in_units = about.needs_costs or ("regression" in about.tasks and about.direction <= 0)
+    return amount(value, 4, sign) if in_units else fixed(value, 3 + finer, sign)
 
 
 def span(low: Number, high: Number, show: Callable[[Number], str] = amount) -> str:
@@ -94,6 +96,11 @@ def better(metric: str) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def sampled(rows: int, of_rows: int, kind: str) -> str:
+    """Such as "500 test rows", or "a sample of 200 of the 500 test rows"."""
+    return f"a sample of {rows:,} of the " * (rows < of_rows) + counted(of_rows, f"{kind} row")
 
 
 def joined(names: Iterable[str], most: int = 6) -> str:

@@ -1,0 +1,28 @@
+"""What a study calls its columns and its outcome, for the checks' sentences and the report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scoreline.core.tasks import Task
+
+_YES = {"1", "yes", "y", "true", "si", "sí", "sim", "oui", "ja"}
+_NO = {"0", "no", "n", "false", "não", "nao", "non", "nein", "nee"}
+
+
+@dataclass(frozen=True)
+class Naming:
+    task: Task
+    labels: Mapping[str, str]
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    @property
+    def target(self) -> str:
+        return self.label(self.task.target)
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether a binary target's own name is that of its event."""
+        negative, positive = self.task.classes
+        return negative.casefold() in _NO and positive.casefold() in _YES

@@ -1,0 +1,63 @@
+"""Studies at the edges, where a figure is undefined, tiny or weighted. All data is synthetic."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.report.studies import drawings_of, source_of, words_of
+from tests.support import Study, study_params, synthetic_table
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def reported(folder, table, task="binary", **sections):
+    study = Study(folder, study_params(task, **sections), table).run("report")
+    words = words_of(source_of(study))
+    everything = " ".join([words, *map(words_of, drawings_of(study).values())])
+    assert re.findall(r".{0,30}\b(?:None|nan|NaN|inf)\b.{0,30}", everything) == []
+    for check in study.json("metrics/validation.json")["checks"].values():
+        assert "–" not in check["sentence"]
+    return study, words
+
+
+def test_test_rows_without_an_event(tmp_path):
+    table = synthetic_table(rows=500)
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(500), "D")
+    table.loc[380:, "y"] = 0
+    sections = {"columns": {"time": "day"}, "split": {"method": "time", "test_size": 100}}
+    _, words = reported(tmp_path, table, **sections)
+    assert "The test rows hold only one outcome" in words
+    assert "the latest outcomes may be unfinished" in words
+    assert "– of the events" not in words
+
+
+def test_a_segment_without_an_event_is_shown_but_not_ranked(tmp_path):
+    table = synthetic_table(rows=900)
+    table.loc[table.region == "North", "y"] = 0
+    sections = {"columns": {"segments": ["region"]}, "validate": {"smallest_group": 10}}
+    study, _ = reported(tmp_path, table, **sections)
+    columns = study.json("plots/validate/fairness.json")["columns"]
+    north = next(group for group in columns[-1]["groups"] if group["label"] == "North")
+    assert (north["quality"]["value"], north["observed"]["value"]) == (None, 0)
+
+
+def test_a_constant_prediction_of_a_tiny_outcome(tmp_path):
+    table = synthetic_table("regression", 300)
+    table["y"] *= 1e-11
+    models = {"baseline": {"kind": "baseline"}}
+    study, words = reported(tmp_path, table, "regression", models=models)
+    drawn = pd.read_csv(study.folder / "plots/evaluate/errors.csv")["observed"]
+    outcomes = study.parquet("data/test_outcomes.parquet")["_y"]
+    np.testing.assert_allclose(drawn, outcomes, rtol=1e-6)
+    assert "nothing shows that the model predicts" in words
+
+
+def test_accuracy_is_set_against_the_commonest_class_by_weight(tmp_path):
+    table = synthetic_table("multiclass", 400)
+    table["w"] = np.where(table.y == "low", 5.0, 1.0) * (1 + table.index % 7)
+    study, words = reported(tmp_path, table, "multiclass", columns={"weight": "w"})
+    outcomes = study.parquet("data/test_outcomes.parquet")
+    share = outcomes.groupby("_y")["_weight"].sum().max() / outcomes["_weight"].sum()
+    assert f"The commonest class makes up {share:.1%}" in words
