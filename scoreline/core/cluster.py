@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, Generic
 
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
+from distributed.comm import CommClosedError
 from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +16,10 @@ from scoreline.core.parallel import SCHEDULER_VARIABLE, Job, Result, Shared, pro
 from scoreline.core.versions import code_versions
 
 _WAIT_SECONDS = 10
+# Time for a dead worker to be started again.
+_RESTART_SECONDS = 60
 _LAYER = "scoring"
+_REMEDY = "Install the study's requirements.txt on every machine, and restart Dask there."
 
 
 class _Cluster(Generic[Shared]):
@@ -32,12 +37,21 @@ class _Cluster(Generic[Shared]):
             for job in jobs
         ]
         try:
-            return progress((future.result() for future in futures), len(jobs), title)
+            return progress(map(self._result, futures), len(jobs), title)
         except KilledWorker:
             raise UserError(
                 f"{title}: one job killed several workers in turn. Each worker needs the memory "
                 "to hold the training rows and one fit a thread; see docs/scale.md."
             ) from None
+
+    def _result(self, future: Future) -> Any:
+        """Dask itself would wait for ever once the last worker is gone."""
+        while not future.done():
+            try:
+                future.exception(timeout=_WAIT_SECONDS)
+            except TimeoutError:
+                _require_workers(self.client, _RESTART_SECONDS)
+        return future.result()
 
 
 class _Whole:
@@ -58,12 +72,11 @@ def _work(expected: dict[str, Any], work: Callable[..., Any], shared: Any, job: 
     return work(shared, job.content)
 
 
-def _require_same(here: dict[str, Any], there: dict[str, Any], worker: str) -> None:
+def _require_same(here: dict[str, Any], there: dict[str, Any], machine: str) -> None:
     for name, version in here.items():
         if there.get(name) != version:
             raise UserError(
-                f"{worker} has {name} {there.get(name)}, but this machine has {version}. "
-                "Install the study's requirements.txt on every worker and restart them."
+                f"{machine} has {name} {there.get(name)}, but this one has {version}. {_REMEDY}"
             )
 
 
@@ -77,16 +90,25 @@ def _connect(address: str) -> Client:
         ) from None
 
 
-def _check_workers(client: Client, address: str) -> None:
+def _require_workers(client: Client, seconds: int) -> None:
     try:
-        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-        found = client.run(code_versions, _LAYER)
+        client.wait_for_workers(1, timeout=seconds)
     except TimeoutError:
-        raise UserError(f"The Dask scheduler at {address} has no workers.") from None
+        raise UserError(
+            f"The Dask scheduler at {client.scheduler.address} has no workers. Start one."
+        ) from None
+
+
+def _check_code(client: Client) -> None:
+    try:
+        # The scheduler unpickles every job, so it needs the code too.
+        found = {"The scheduler": client.run_on_scheduler(code_versions, _LAYER)}
+        workers = client.run(code_versions, _LAYER)
     except ImportError:
-        raise UserError(f"A worker of {address} does not have scoreline installed.") from None
-    for worker, versions in found.items():
-        _require_same(code_versions(_LAYER), versions, f"The worker at {worker}")
+        raise UserError(f"The scheduler or a worker cannot import scoreline. {_REMEDY}") from None
+    found |= {f"The worker at {address}": versions for address, versions in workers.items()}
+    for machine, versions in found.items():
+        _require_same(code_versions(_LAYER), versions, machine)
 
 
 @contextmanager
@@ -95,5 +117,11 @@ def open_cluster(address: str, shared: Shared) -> Iterator[_Cluster[Shared]]:
         warnings.simplefilter("ignore", VersionMismatchWarning)
         warnings.filterwarnings("ignore", "Sending large graph")
         with _connect(address) as client:
-            _check_workers(client, address)
-            yield _Cluster(client, shared)
+            try:
+                _require_workers(client, _WAIT_SECONDS)
+                _check_code(client)
+                yield _Cluster(client, shared)
+            except (CancelledError, CommClosedError):
+                raise UserError(
+                    f"The Dask scheduler at {address} was lost. Start it and run again."
+                ) from None

@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import pandas as pd
@@ -105,6 +107,20 @@ def test_a_worker_with_other_code_is_refused(scheduler, tmp_path, monkeypatch):
         wait_for(address, 1 + sum(process.poll() is None for process in workers))
         with pytest.raises(UserError, match=r"worker at .* has scoreline/models"), open_pool(None):
             pass
+
+
+@pytest.mark.parametrize(("victim", "message"), [(0, "was lost"), (1, "has no workers")])
+def test_losing_the_scheduler_or_the_last_worker_is_a_clear_error(monkeypatch, victim, message):
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    monkeypatch.setenv(SCHEDULER_VARIABLE, address)
+    with running("scheduler", "--port", str(port)) as first, worker(address) as second:
+        wait_for(address, 1)
+        with pytest.raises(UserError, match=message), open_pool(None) as pool:
+            monkeypatch.setattr(cluster, "_WAIT_SECONDS", 1)
+            monkeypatch.setattr(cluster, "_RESTART_SECONDS", 1)
+            threading.Timer(1, [first, second][victim].kill).start()
+            pool.run(lambda _, seconds: time.sleep(seconds), [60], "sleep")
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):
