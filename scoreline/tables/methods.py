@@ -1,6 +1,7 @@
 """The ways to split rows into training rows, test rows and folds."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,13 +108,14 @@ def _nearest_start(times: np.ndarray, share: float) -> float:
 
 
 def _test_from(text: str, column: pd.Series) -> float:
-    try:
+    with suppress(ValueError):
         if column.dtype.kind != "M":
             return float(text)
-        return float(np.datetime64(text, "D").astype(int))
-    except ValueError:
-        form = 'a date such as "2018-10-01"' if column.dtype.kind == "M" else "a number"
-        raise UserError(f"params.yaml: split.test_from must be {form}, not {text!r}.") from None
+        # numpy also takes "today", which would make the split depend on the clock.
+        if text[:1].isdecimal():
+            return float(np.datetime64(text, "D").astype(int))
+    form = 'a date such as "2018-10-01"' if column.dtype.kind == "M" else "a number"
+    raise UserError(f"params.yaml: split.test_from must be {form}, not {text!r}.")
 
 
 def _time_folds(times: np.ndarray, split: Split) -> Folds:

@@ -22,11 +22,14 @@ class Roles:
 
     def check_names(self) -> None:
         """The names that only the last stages would look up."""
-        for key in ("segments", "protected", "benchmark"):
-            if self.target in self.listed(key):
-                raise UserError(f"params.yaml: columns.{key}: {self.target} is the target.")
+        self.refuse_target("time", "segments", "protected", "benchmark")
         self.mapped("labels")
         self.many(self.params.report.facets, "report.facets")
+
+    def refuse_target(self, *keys: str) -> None:
+        for key in keys:
+            if self.target in self.listed(key):
+                raise UserError(f"params.yaml: columns.{key}: {self.target} is the target.")
 
     def one(self, name: str, where: str) -> str:
         """A column named as in the file, in snake_case, or as `clean.rename` leaves it."""
@@ -61,4 +64,6 @@ class Roles:
         split = self.params.split
         if split.column is None:
             raise UserError(f"params.yaml: split.method {split.method} needs split.column.")
-        return self.one(split.column, "split.column")
+        if (name := self.one(split.column, "split.column")) == self.target:
+            raise UserError(f"params.yaml: split.column: {name} is the target.")
+        return name

@@ -30,6 +30,7 @@ class Study:
 
 def split_rows(frame: pd.DataFrame, params: Params) -> Study:
     roles = Roles(params, frame.columns.tolist())
+    roles.refuse_target("id", "weight")
     set_aside: dict[str, int] = {}
     rows = _study_rows(frame, roles, set_aside)
     if (groups := _groups(rows.frame, roles)) is not None:
@@ -70,9 +71,7 @@ def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) ->
     y = outcomes(target, task)
     keep("unfinished_outcome", ~np.isnan(y))
     if params.split.method == "time":
-        if roles.time is None:
-            raise UserError("params.yaml: split.method time needs columns.time.")
-        keep("no_date", frame[roles.time].notna())
+        keep("no_date", _times(frame, roles).notna())
     weight = np.zeros(len(frame))
     weight[kept] = weights(frame.loc[kept, [ROW, *roles.listed("weight")]])
     keep("zero_weight", weight > 0)
@@ -80,6 +79,18 @@ def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) ->
         raise _too_few(int(kept.sum()), f"in all (set aside: {set_aside or 'none'})")
     rows = frame.drop(columns=roles.target).assign(**{OUTCOME: y, WEIGHT: weight})
     return Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task)
+
+
+def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
+    roles.refuse_target("time")
+    if roles.time is None:
+        raise UserError("params.yaml: split.method time needs columns.time.")
+    if frame[roles.time].dtype.kind not in "fiM":
+        raise UserError(
+            f'params.yaml: columns.time: "{roles.time}" is text, but a split by time needs dates '
+            "or numbers."
+        )
+    return frame[roles.time]
 
 
 def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:

@@ -143,3 +143,21 @@ def test_one_large_customer_does_not_switch_grouping_off():
     table = synthetic_table().assign(loan=np.arange(600), id=np.maximum(np.arange(600), 69) // 5)
     study = split(table, columns={"id": ["id", "loan"]})
     assert not set(study.train.id) & set(study.test_inputs.id)
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings", "message"),
+    [
+        ({"id": ["y"]}, {}, "columns.id: y is the target"),
+        ({"weight": "y"}, {}, "columns.weight: y is the target"),
+        ({"time": "y"}, {"method": "time"}, "columns.time: y is the target"),
+        ({}, {"method": "group", "column": "y"}, "split.column: y is the target"),
+        ({}, {"method": "column", "column": "y"}, "split.column: y is the target"),
+        ({"time": "region"}, {"method": "time"}, '"region" is text'),
+        ({"time": "at"}, {"method": "time", "test_from": "today"}, "must be a date such as"),
+    ],
+)
+def test_a_column_or_date_that_cannot_decide_a_split(columns, settings, message):
+    table = synthetic_table().assign(at=pd.date_range("2020-01-01", periods=600))
+    with pytest.raises(UserError, match=message):
+        split(table, columns=columns, split=settings)
