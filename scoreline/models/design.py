@@ -10,8 +10,8 @@ from scoreline.core.stored import Stored
 from scoreline.models.arrays import Floats, require
 from scoreline.tables.inputs import Values
 
-# Up to this many edges, comparing with each is quicker than a search, whose branches mispredict.
-_FEW_EDGES = 32
+# With few edges and many rows, comparing with each edge is quicker than a search.
+_FEW_EDGES, _MANY_ROWS = 32, 500
 _Bin = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -95,7 +95,7 @@ class Bins(Stored):
         return self
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        if len(self.edges) <= _FEW_EDGES:
+        if len(values) >= _MANY_ROWS and len(self.edges) <= _FEW_EDGES:
             passed = np.less.outer(self.edges, values).view(np.uint8)
             bins = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
         else:

@@ -65,10 +65,7 @@ class Features(Stored):
 
     def sources(self, names: Iterable[str]) -> set[str]:
         """The raw or history columns that these final columns are made from."""
-        wanted = set(names)
-        steps = [feature.step for feature in self.features if feature.name in wanted]
-        read = {name for name, _ in self.program.columns(steps).values()}
-        return read | (wanted - set(self.names))
+        return sources_of(names, self.features, self.program)
 
     def only(self, names: Iterable[str]) -> "Features":
         """Just what computes these final columns. Other features are no longer added."""
@@ -95,6 +92,13 @@ class Features(Stored):
         for feature in self.features:
             scope.recall(feature.name, feature)
         return scope
+
+
+def sources_of(names: Iterable[str], made: Sequence[Feature], program: Program) -> set[str]:
+    """The columns that `program` reads to give `names`. One that it does not make is its own."""
+    wanted, steps = set(names), {one.name: one.step for one in made}
+    read = program.columns(steps[name] for name in wanted & steps.keys())
+    return {name for name, _ in read.values()} | (wanted - steps.keys())
 
 
 def compile_features(

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Columns
 from scoreline.core.stored import Stored
-from scoreline.tables.features import Feature, by_column, new_names
+from scoreline.tables.features import Feature, by_column, new_names, sources_of
 from scoreline.tables.sql.columns import column_type, held, typed, with_columns
 from scoreline.tables.sql.program import Program, Result
 
@@ -51,10 +51,7 @@ class History(Stored):
 
     def sources(self, names: Iterable[str]) -> set[str]:
         """The raw columns whose values these are made from. The id and time only place a row."""
-        wanted = set(names)
-        steps = [one.step for one in self.summaries if one.name in wanted]
-        read = {name for name, _ in self.program.columns(steps).values()}
-        return read | (wanted - set(self.names))
+        return sources_of(names, self.summaries, self.program)
 
     @property
     def required(self) -> set[str]:

@@ -9,6 +9,7 @@ import pytest
 
 import scoreline
 from scoreline.core.errors import UserError
+from tests.scoring.make_fixtures import FOLDER
 from tests.support import ROOT, Study, study_params, synthetic_table
 
 
@@ -46,6 +47,20 @@ def test_threads_may_share_a_model(model):
     with ThreadPoolExecutor(8) as pool:
         rows = list(pool.map(lambda row: scorer.score(table.iloc[[row]]), range(80)))
     pd.testing.assert_frame_equal(pd.concat(rows), scorer.score(table), rtol=0, atol=1e-12)
+
+
+def test_a_forked_worker_scores_and_ends_cleanly(model, tmp_path):
+    synthetic_table(rows=5).to_parquet(tmp_path / "rows.parquet")
+    code = """
+import os, sys, pandas, scoreline
+model, rows = scoreline.load(sys.argv[1]), pandas.read_parquet(sys.argv[2])
+before = model.score(rows)
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+assert model.score(rows).equals(before)
+"""
+    line = [sys.executable, "-c", code, model, tmp_path / "rows.parquet"]
+    subprocess.run(line, cwd=ROOT, check=True, timeout=120)
 
 
 def test_the_command_line_matches_python_whatever_the_files_form(model, tmp_path):
@@ -142,3 +157,10 @@ def test_a_folder_is_scored_whole_or_not_at_all(model, tmp_path):
     (folder / "b.parquet").unlink()
     stale = command("score", model, folder, "-o", tmp_path / "out").stderr
     assert "would pass for scores of this folder: b.parquet" in stale
+
+
+@pytest.mark.parametrize("kind", ["glassbox", "scorecard"])
+def test_a_large_batch_scores_and_reasons_as_small_ones_do(kind):
+    scorer, table = scoreline.load(FOLDER / f"binary-{kind}.zip"), synthetic_table(rows=1200)
+    pieces = [scorer.score(table[start : start + 100], True) for start in range(0, 1200, 100)]
+    pd.testing.assert_frame_equal(scorer.score(table, True), pd.concat(pieces), check_exact=True)

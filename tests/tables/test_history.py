@@ -85,6 +85,11 @@ def test_a_row_without_an_id_or_a_time_has_no_history_and_is_in_none():
     np.testing.assert_array_equal(applied({"n": "count(*)"}, frame)["n"], [1, np.nan, np.nan, 2])
 
 
+def test_a_spread_that_overflows_is_missing():
+    frame = table(["a", "a"], [0, 1], [1e99, 3e98])
+    assert applied({"spread": "stddev(x * x)"}, frame)["spread"].isna().all()
+
+
 def test_the_outcome_does_not_tell_repeats_apart():
     frame = table("a", ["2024-01-01", "2024-01-01", "2024-01-02"], [1, 1, 1], bad=[0.0, 1, 0])
     assert applied({"n": "count(*)"}, frame)["n"].tolist() == [1, 1, 2]

@@ -49,9 +49,9 @@ class Table(Term):
 
     def apply(self, design: np.ndarray) -> np.ndarray:
         cells = design[:, self.columns[0]]
-        for column, size in zip(self.columns[1:], self.values.shape[1:], strict=False):
-            cells = cells * size + design[:, column]
-        return self.values.reshape(-1, len(self.mean)).take(cells.astype(np.intp), axis=0)
+        for axis in range(1, len(self.columns)):
+            cells = cells * self.values.shape[axis] + design[:, self.columns[axis]]
+        return self.values.reshape(-1, len(self.mean)).take(cells.astype(np.intp), 0)
 
 
 class Additive(Stored):

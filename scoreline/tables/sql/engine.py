@@ -26,6 +26,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "temp_directory": "",
     "max_expression_depth": 10_000,
     "threads": 1,  # the caller's threads are the parallelism, and a row needs no hand-over
+    # A forked process, such as a web server's worker, would crash as it ends by joining these.
+    "async_threads": 0,
     # Shared values have their own layers already; more would only slow a single row.
     "disabled_optimizers": "common_subexpressions",
 }

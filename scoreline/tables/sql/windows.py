@@ -26,7 +26,7 @@ _SQL = {
     "min": "min(x) OVER span",
     "max": "max(x) OVER span",
     # Cut to seven digits, which hides the order in which its parts were added.
-    "stddev": "CAST(TRY_CAST(stddev_samp(x) OVER span AS FLOAT) AS DOUBLE)",
+    "stddev": "CAST(NULLIF(TRY_CAST(stddev_samp(x) OVER span AS FLOAT), 'inf') AS DOUBLE)",
     "first": "CASE WHEN back = 0 THEN x ELSE max(x) OVER start END",
     "lag": "CASE WHEN back > 0 THEN max(x) OVER start END",
 }
