@@ -53,10 +53,13 @@ def regress(
     error = _errors(covariance, back, outputs)
     unknowable = collinear[:, None] | (logistic & (error > _UNBOUNDED))
     if is_robust(weight, groups):
-        meat, units = _score_products(basis, residuals * weight[:, None], groups)
-        bread = np.linalg.inv(information)
+        scores = _unit_scores(basis, residuals * weight[:, None], groups)
+        units = len(scores)
         correction = units / max(units - 1, 1) * (rows - 1) / max(rows - rank * outputs, 1)
-        error = _errors(correction * bread @ meat @ bread, back, outputs)
+        # Each unit's pull on each coefficient is squared last. Squaring first, as the sandwich is
+        # usually written, leaves only rounding once an input separates some of the classes.
+        pulls = scores @ (np.linalg.inv(information) @ np.kron(np.eye(outputs), back.T))
+        error = np.sqrt(correction * (pulls**2).sum(axis=0)).reshape(outputs, -1).T
         freedom = min(freedom, np.inf if groups is None else units - 1)
     value = np.where(unknowable | (freedom < 1), np.nan, back @ fitted)
     reach = stdtrit(max(freedom, 1), 0.975) * error
@@ -89,14 +92,12 @@ def _newton(
         return float(-weight @ np.log(np.maximum(own, 1e-300))), chances[:, 1:]
 
     fitted = np.zeros((basis.shape[1], targets.shape[1]))
-    (deviance, chances), gain = judge(fitted), np.inf
+    deviance, chances = judge(fitted)
     for _ in range(_MOST_STEPS):
         information = _information(basis, chances, weight)
         slope = (basis.T @ (weight[:, None] * (targets - chances))).ravel(order="F")
         step = np.linalg.solve(information, slope)
-        gain, last_gain = slope @ step, gain
-        # Tiny gains that no longer shrink quickly are those of an estimate running off to infinity.
-        if gain < 1e-10 or last_gain / 10 < gain < 1e-5:
+        if slope @ step < 1e-10:
             break
         for shrink in 0.5 ** np.arange(20):
             tried = fitted + shrink * step.reshape(fitted.shape, order="F")
@@ -114,24 +115,19 @@ def _information(basis: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> 
     blocks = information.reshape(outputs, rank, outputs, rank)
     for first in range(outputs):
         for second in range(first + 1):
-            curvature = chances[:, first] * np.abs((first == second) - chances[:, second])
-            # Where classes lie far apart, most rows add less than rounding does.
-            rows = np.flatnonzero(curvature > 1e-15)
-            scaled = basis[rows] * np.sqrt(weight[rows] * curvature[rows])[:, None]
-            blocks[first, :, second] += scaled.T @ scaled * (1 if first == second else -1)
+            curvature = weight * chances[:, first] * ((first == second) - chances[:, second])
+            blocks[first, :, second] += basis.T @ (basis * curvature[:, None])
             blocks[second, :, first] = blocks[first, :, second]
     return information
 
 
-def _score_products(
-    basis: np.ndarray, residuals: np.ndarray, groups: np.ndarray | None
-) -> tuple[np.ndarray, int]:
-    """The middle of the sandwich, and the number of independent units behind it."""
+def _unit_scores(basis: np.ndarray, residuals: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """The likelihood's slope in each independent unit: a row, or a group."""
     scores = (residuals[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
     if groups is not None:
         order = np.argsort(groups, kind="stable")
         scores = np.add.reduceat(scores[order], np.unique(groups[order], return_index=True)[1])
-    return scores.T @ scores, len(scores)
+    return scores
 
 
 def _errors(covariance: np.ndarray, back: np.ndarray, outputs: int) -> np.ndarray:

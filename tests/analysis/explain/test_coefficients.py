@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,3 +223,20 @@ def test_intervals_cover_the_truth_95_times_in_100(rows_are):
         found = regress(x[rows], y[rows, None].astype(float), weight, groups, logistic=True)
         covered.append((found.low[1:, 0] < [0.8, 0]) & (found.high[1:, 0] > [0.8, 0]))
     assert 0.935 < np.mean(covered) < 0.965
+
+
+def test_robust_errors_stay_sound_beside_classes_that_are_separated():
+    random = np.random.default_rng(0)
+    y = np.arange(3000) % 6
+    x = np.array([0, 1, 2, 3, 4, 12])[y] + 0.4 * random.normal(size=3000)
+    ramps = np.column_stack(
+        [((x - a) / (b - a)).clip(0, 1) for a, b in pairwise(np.quantile(x, np.linspace(0, 1, 9)))]
+    )
+
+    def widths(order):
+        found = regress(ramps[order], np.eye(6)[y[order], 1:], np.ones(3000), order, True)
+        return (found.high - found.low)[1:]
+
+    first, second = widths(np.arange(3000)), widths(random.permutation(3000))
+    assert np.isfinite(first).sum() >= 4
+    np.testing.assert_allclose(first, second, rtol=0.01)
