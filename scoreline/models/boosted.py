@@ -15,6 +15,8 @@ _MOST_ROUNDS = 2_000
 _INNER_FOLDS = 5
 # Below this, one holdout is too noisy to stop on; above the second, a refit gains nothing.
 _SMALL, _LARGE = 5_000, 200_000
+# A refit that may slow down aims at this many rounds, and at no lower rate than this.
+_AIMED_ROUNDS, _SLOWEST = 500, 0.02
 _OBJECTIVES = {
     "binary": ["binary"],
     "multiclass": ["multiclass"],
@@ -82,10 +84,12 @@ def boost(
     params: dict[str, Any],
     signs: np.ndarray,
     seed: int,
+    slow_down: bool = False,
 ) -> tuple[lgb.Booster, dict[str, Any]]:
     """A booster and its details. `params` are the user's; `signs` are the monotone constraints.
 
-    A number of rounds given without `early_stopping_round` is run in full.
+    A number of rounds given without `early_stopping_round` is run in full. With `slow_down`, the
+    stopping round is found in large steps, and the refit covers the same ground in smaller ones.
     """
     settings = {
         "objective": _OBJECTIVES[sample.task.name][0],
@@ -103,16 +107,25 @@ def boost(
     }
     fixed = "num_iterations" in settings and "early_stopping_round" not in settings
     rounds = settings.pop("num_iterations", _MOST_ROUNDS)
-    patience = settings.pop("early_stopping_round", max(15, round(1.5 / settings["learning_rate"])))
+    patience = settings.pop("early_stopping_round", max(20, round(1.5 / settings["learning_rate"])))
     try:
         data = lgb.Dataset(design, sample.y, weight=sample.sample_weight, params=settings)
         if not fixed and patience > 0:
             booster, rounds = _stop_early(data.construct(), sample, settings, rounds, patience)
             if len(sample) >= _LARGE and not sample.in_time_order:
-                return booster, {"rounds": rounds}
-        return lgb.train(settings, data, rounds), {"rounds": rounds}
+                return booster, {"rounds": rounds, "learning_rate": settings["learning_rate"]}
+            if slow_down:
+                settings["learning_rate"], rounds = _slowed(settings["learning_rate"], rounds)
+        details = {"rounds": rounds, "learning_rate": settings["learning_rate"]}
+        return lgb.train(settings, data, rounds), details
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: LightGBM refused a model's params: {error}") from None
+
+
+def _slowed(rate: float, rounds: int) -> tuple[float, int]:
+    """A lower rate and its rounds. Small steps overfit later, so they go a little further."""
+    slower = round(float(np.clip(rate * rounds / _AIMED_ROUNDS, _SLOWEST, rate)), 3)
+    return slower, round(rounds * (rate / slower) ** 1.05)
 
 
 def _stop_early(

@@ -18,7 +18,7 @@ from scoreline.models.model import Model
 
 # Smaller forests are too noisy to judge a family by.
 _SIZE_TO_JUDGE = 25
-_SURVIVING_SHARE = 1 / 3
+_SURVIVING_SHARE = 1 / 4
 
 
 @dataclass

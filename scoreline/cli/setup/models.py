@@ -20,24 +20,18 @@ class _Default(NamedTuple):
 
 
 _WIDER_NETWORK = {"layers": [128, 128], "activation": "silu", "dropout": 0.3}
-_RANDOM_CUTS = {
-    "extra_trees": True,
-    "num_leaves": 48,
-    "feature_fraction": 0.6,
-    "learning_rate": 0.05,
-}
+_RANDOM_CUTS = {"extra_trees": True, "num_leaves": 48, "feature_fraction": 0.6}
+# Trees that never look at the outcome to split average a case's near neighbours.
+_BLIND_CUTS = {"extra_trees": True, "max_features": 1}
 _DEFAULTS = {
     "baseline": _Default({"kind": "baseline"}),
     "logistic": _Default({"kind": "logistic"}, tasks=_CLASSES),
     "linear": _Default({"kind": "linear"}, tasks=("regression",)),
-    "splines": _Default(
-        {"kind": "logistic", "scale": "ramps", "params": {"C": 0.3}}, 20_000, _CLASSES
-    ),
-    "linear_splines": _Default({"kind": "linear", "scale": "ramps"}, 100_000, ("regression",)),
     "tree": _Default({"kind": "tree"}),
     "scorecard": _Default({"kind": "scorecard"}, 500_000, ("binary",)),
-    "glassbox": _Default({"kind": "glassbox"}, 500_000),
-    "forest": _Default({"kind": "forest", "params": {"extra_trees": True}}, 100_000),
+    "glassbox": _Default({"kind": "glassbox"}, 500_000, ("binary", "regression")),
+    "forest": _Default({"kind": "forest", "params": {"extra_trees": True}}, 50_000),
+    "random_trees": _Default({"kind": "forest", "params": _BLIND_CUTS}, 10_000, ("binary",)),
     "mlp": _Default({"kind": "mlp", "params": _WIDER_NETWORK}, 500_000),
     "boosting": _Default({"kind": "boosting"}),
     "extra_boosting": _Default({"kind": "boosting", "params": _RANDOM_CUTS}, 100_000),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import Entry
-from scoreline.models.boosted import boost, check_lightgbm
+from scoreline.models.boosted import boost, canonical, check_lightgbm
 from scoreline.models.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.models.forms.tree_sources import from_lightgbm
 from scoreline.models.kind import Fit, Kind
@@ -18,7 +18,7 @@ _ENCODING = Encoding(impute="none", flags=30, means_above=6)
 def defaults(rows: int, width: int) -> dict[str, Any]:
     """More rows carry larger trees, and need larger steps to finish in time."""
     return {
-        "learning_rate": 0.03 if rows < 50_000 else 0.06 if rows < 500_000 else 0.15,
+        "learning_rate": 0.1 if rows < 500_000 else 0.15,
         "num_leaves": int(np.clip(np.sqrt(rows) / 6, 8, 127)),
         "min_data_in_leaf": int(np.clip(rows // 400, 3, 100)),
         "feature_fraction": float(np.clip(2.5 / np.sqrt(width), 0.1, 1)),
@@ -32,7 +32,9 @@ def defaults(rows: int, width: int) -> dict[str, Any]:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     columns, design = encode(sample, entry, _ENCODING)
     signs = directions(columns, sample.inputs)
-    booster, details = boost(design, sample, defaults(*design.shape), entry.params, signs, seed)
+    slow_down = not {"learning_rate", "num_iterations"} & set(canonical(entry.params))
+    chosen = defaults(*design.shape)
+    booster, details = boost(design, sample, chosen, entry.params, signs, seed, slow_down)
     gains = booster.feature_importance("gain")
     details["impurity_importance"] = shares_by_input(columns, gains)
     return Fit(Part(columns=columns, form=from_lightgbm(booster)), details=details)
