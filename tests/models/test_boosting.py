@@ -1,6 +1,8 @@
 import pytest
 
+from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
+from scoreline.models.entries import check_entry
 from scoreline.models.fitting import fit_model
 
 
@@ -20,3 +22,21 @@ def test_the_refit_takes_more_and_smaller_steps_than_the_search_for_its_end(make
 def test_rounds_that_the_user_gives_are_kept(make_sample):
     assert _fit(make_sample(), n_estimators=7)["rounds"] == 7
     assert _fit(make_sample(), n_estimators=7, early_stopping_round=3)["rounds"] <= 7
+
+
+def test_goss_replaces_the_default_bagging(make_sample):
+    assert _fit(make_sample(), data_sample_strategy="goss", n_estimators=20)["rounds"] == 20
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"interaction_constraints": [[0, 99]]}, "not a known parameter"),
+        ({"input_model": "other.txt"}, "not a known parameter"),
+        ({"subsample": 0.5, "bagging_fraction": 0.9}, "under two of its names"),
+        ({"boosting": "dart"}, "dart cannot stop early"),
+    ],
+)
+def test_params_that_lightgbm_would_ignore_or_crash_on_are_refused(params, message):
+    with pytest.raises(UserError, match=message):
+        check_entry("trees", Entry(kind="boosting", params=params), "binary")

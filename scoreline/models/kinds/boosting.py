@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import Entry
-from scoreline.models.boosted import boost, canonical, check_lightgbm
+from scoreline.models.boosted import boost
 from scoreline.models.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.models.forms.tree_sources import from_lightgbm
 from scoreline.models.kind import Fit, Kind
+from scoreline.models.lightgbm_params import canonical, check_lightgbm
 from scoreline.models.model import Part
 from scoreline.models.sample import Sample
 

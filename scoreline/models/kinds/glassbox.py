@@ -10,19 +10,19 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.models.boosted import boost, canonical, check_lightgbm
+from scoreline.models.boosted import boost
 from scoreline.models.collapse import Tables, collapse, in_fine_bins
 from scoreline.models.encoding import Encoding, directions, encode
 from scoreline.models.forms.additive import Additive
 from scoreline.models.forms.tree_sources import from_lightgbm
 from scoreline.models.kind import Fit, Kind
+from scoreline.models.lightgbm_params import STOPPING, canonical, check_lightgbm
 from scoreline.models.pruning import Budget, prune
 from scoreline.models.sample import Sample
 
 _ENCODING = Encoding(impute="none", flags=30, means_above=6)
 _FINE_BINS = 48
 _MANY_ROWS = 50_000
-_STOPPING = {"num_iterations", "early_stopping_round"}
 
 
 class Settings(Section):
@@ -75,7 +75,7 @@ def boosted_tables(
     booster, details = boost(design, sample, chosen, params, signs, seed)
     # One holdout often stops far too soon, and with random splits a late stop costs little.
     more = min(details["rounds"], chosen["num_iterations"] - details["rounds"])
-    if more > 0 and booster.params.get("extra_trees") and not _STOPPING & given.keys():
+    if more > 0 and booster.params.get("extra_trees") and not STOPPING & given.keys():
         data = lgb.Dataset(design, sample.y, weight=sample.sample_weight)
         settings = booster.params | {"seed": seed ^ 1, "num_iterations": more}
         booster = lgb.train(settings, data, init_model=booster)

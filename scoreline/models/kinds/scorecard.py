@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import column_key
@@ -67,11 +68,7 @@ def _calibrated(total: np.ndarray, outcome: Outcome) -> float:
     rate = sigmoid(np.array(outcome.prior))
     totals, places = np.unique(total.round(9), return_inverse=True)
     shares = np.bincount(places, outcome.weight) / outcome.weight.sum()
-    low, high = -100.0, 100.0
-    while high - low > 1e-6:
-        middle = (low + high) / 2
-        low, high = (middle, high) if shares @ sigmoid(totals + middle) < rate else (low, middle)
-    return low
+    return brentq(lambda intercept: shares @ sigmoid(totals + intercept) - rate, -100, 100)
 
 
 def _strength(binned: Binned, outcome: Outcome) -> dict[str, Any]:
