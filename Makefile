@@ -20,7 +20,7 @@ test: $(VENV)/.test-installed
 
 # One part at a time: make benchmark PARTS=taiwan. docs/benchmarks.md lists them.
 benchmark: install benchmarks/.peers/.installed
-	$(RUN) python -m benchmarks.run $(if $(DATA),--data "$(DATA)") $(PARTS)
+	$(RUN) python -m benchmarks.run $(if $(DATA),--data "$(DATA)") $(PARTS) $(OPTIONS)
 
 # DVC needs a git repository, which an unpacked archive is not.
 .git:
@@ -30,6 +30,7 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install -q -r requirements.txt
 	$(VENV)/bin/python -m pip install -q --no-deps -e .
+	$(VENV)/bin/python -m compileall -q scoreline
 	touch $@
 
 $(VENV)/.test-installed: requirements-test.txt $(VENV)/.installed

@@ -1,5 +1,5 @@
 # A scoreline study. Edit this file, then run `dvc repro`.
-# To try a change first: dvc exp run -S decision.cost_fn=5
+# To try a change first: dvc exp run -S split.folds=10
 # Name a column as in the file, or in snake_case. scoreline's docs/params.md lists every key.
 
 # Fixes every random choice, so that the same inputs give the same outputs.

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Callable
 from statistics import mean
-from typing import Any
 
-from benchmarks.studies import ROOT
+from benchmarks.studies import ROOT, Row
 from scoreline.core.metrics import METRICS
 
-Row = dict[str, Any]
 PAGE = ROOT / "docs/benchmarks.md"
 
 
@@ -33,7 +31,9 @@ def _quality(rows: list[Row]) -> str:
         if not ours:
             paired = [f"{_figure(row['low'], '+')} to {_figure(row['high'], '+')}", row["verdict"]]
         table = f"**{row['table']}**, {METRICS[row['metric']].label}" if ours else ""
-        speeds = [_number(row["seconds"]), _number(float(f"{row['rows_per_second']:.3g}"))]
+        speeds = ["", ""]
+        if "seconds" in row:
+            speeds = [_number(row["seconds"]), _number(float(f"{row['rows_per_second']:.3g}"))]
         return [table, row["contender"], _figure(row["value"]), *paired, *speeds]
 
     header = [

@@ -12,17 +12,17 @@ import pandas as pd
 
 import scoreline
 from benchmarks.peers import rows_per_second
-from benchmarks.studies import PEERS_PYTHON, ROOT, init, timed
+from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
 from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.intervals import difference
-from scoreline.core.metrics import DEFAULT_METRIC, measure
+from scoreline.core.metrics import DEFAULT_METRIC, Cases, measure
 from scoreline.models.selected import Selected
 from scoreline.tables.inputs import Inputs, as_number
 from scoreline.tables.rows import ROW, read_test, read_train
 
-Row = dict[str, Any]
 TAIWAN_SECONDS = 300
+_WITH_FEATURES = ", our features"
 # File, target, and what a user who knows the table would set.
 TABLES: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "taiwan": ("taiwan.csv", "default.payment.next.month", ()),
@@ -83,41 +83,54 @@ class Contest:
             )
             figures = read_json(Path(folder, "figures.json"))
             prediction = np.load(Path(folder, "prediction.npy"))
-        theirs = replace(self.cases, prediction=prediction, _ranked={})
+        label = name + _WITH_FEATURES * with_features
+        return (
+            self._against(label, replace(self.cases, prediction=prediction, _ranked={})) | figures
+        )
+
+    def _against(self, contender: str, theirs: Cases) -> Row:
         gap = difference(self.metric, self.cases, theirs)
         verdict = {"better": "win", "worse": "loss"}.get(gap.verdict, "tie")
-        label = name + ", our features" * with_features
         paired = {"low": gap.low, "high": gap.high, "verdict": verdict}
-        return self._row(label, measure(self.metric, theirs), **figures, **paired)
+        return self._row(contender, measure(self.metric, theirs), **paired)
 
-    def others(self, with_features: bool = False) -> Iterator[Row]:
-        """The peers beside AutoGluon. FLAML, the only one with a budget, gets our time."""
-        names = ["LightGBM", "FLAML", "mljar Explain", "EBM"]
+    def readable(self) -> Iterator[Row]:
+        """Our own candidates that optbinning and EBM compare with."""
+        with chdir(self.study):
+            candidates = Selected().candidates
+            found = {n: candidates[n].scores for n in ("glassbox", "scorecard") if n in candidates}
+        for name, scores in found.items():
+            yield self._against(f"our `{name}`", self.test.cases(scores.test))
+
+    def peers(self, budget: float, skipped: list[str], features: bool = False) -> Iterator[Row]:
+        """AutoGluon gets `budget`, and FLAML our time. The others take no budget."""
+        names = ["AutoGluon", "LightGBM", "FLAML", "mljar Explain", "EBM"]
         for name in names + ["optbinning"] * (self.train.task.name == "binary"):
-            yield self.peer(name, self.seconds, with_features)
+            if not {name, name + _WITH_FEATURES * features} & set(skipped):
+                yield self.peer(name, budget if name == "AutoGluon" else self.seconds, features)
 
 
-def taiwan(seed: int, scratch: Path, data: Path) -> Iterator[Row]:
-    study = init(scratch / "study", "--example", "taiwan", settings=(f"seed={seed}",))
+def taiwan(seed: int, setup: Setup) -> Iterator[Row]:
+    study = init(setup.scratch / "study", "--example", "taiwan", settings=(f"seed={seed}",))
     contest = Contest(f"Taiwan, seed {seed}", study)
     # The peers may use sex and marriage, which the study protects.
     contest.raw_inputs = [name for name in contest.raw if name not in ("id", "default")]
     yield contest.ours()
+    yield from contest.readable()
     for with_features in (False, True):
-        yield contest.peer("AutoGluon", TAIWAN_SECONDS, with_features)
-        yield from contest.others(with_features)
+        yield from contest.peers(TAIWAN_SECONDS, setup.skipped, with_features)
 
 
-def table(name: str, scratch: Path, data: Path) -> Iterator[Row]:
+def table(name: str, setup: Setup) -> Iterator[Row]:
     """`scoreline init` with its defaults."""
     if name in UNTUNED:
-        file, target, settings = scratch / f"{name}.csv", UNTUNED[name], tuple[str, ...]()
+        file, target, settings = setup.scratch / f"{name}.csv", UNTUNED[name], tuple[str, ...]()
         timed(PEERS_PYTHON, "-c", _EXPORT, name, file)
     else:
         file_name, target, settings = TABLES[name]
-        file = data / file_name
-    study = init(scratch / "study", "--data", file, "--target", target, settings=settings)
+        file = setup.data / file_name
+    study = init(setup.scratch / "study", "--data", file, "--target", target, settings=settings)
     contest = Contest(name + " (not tuned to)" * (name in UNTUNED), study)
     yield contest.ours()
-    yield contest.peer("AutoGluon", 2 * contest.seconds)
-    yield from contest.others()
+    yield from contest.readable()
+    yield from contest.peers(2 * contest.seconds, setup.skipped)

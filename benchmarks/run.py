@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import quality, scale, speed
-from benchmarks.page import Row, write_page
-from benchmarks.studies import ROOT
+from benchmarks.page import write_page
+from benchmarks.studies import ROOT, Row, Setup
 from scoreline.core.files import read_json, write_json
 
 RESULTS = ROOT / "benchmarks/results"
 _SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
-PARTS: dict[str, Callable[[Path, Path], Iterator[Row]]] = {
+PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
     **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.UNTUNED]},
     **{f"speed-{part.__name__}": part for part in _SPEED},
@@ -26,18 +26,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"the start of any of: {', '.join(PARTS)}")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
+    parser.add_argument("--skip", action="append", default=[], help="a peer to leave out")
     arguments = parser.parse_args()
     for start in arguments.parts or [""]:
         if not (names := [name for name in PARTS if name.startswith(start)]):
             parser.error(f"no part starts with {start}")
         for name in names:
-            _run_part(name, arguments.data.resolve())
+            _run_part(name, arguments.data.resolve(), arguments.skip)
 
 
-def _run_part(name: str, data: Path) -> None:
+def _run_part(name: str, data: Path, skipped: list[str]) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for row in PARTS[name](Path(scratch), data):
+        for row in PARTS[name](Setup(Path(scratch), data, skipped)):
             print(name, row, flush=True)
             rows.append(row)
     write_json(RESULTS / f"{name}.json", rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.studies import ROOT, init, timed
+from benchmarks.studies import ROOT, Row, Setup, init, timed
 from scoreline.core import paths
 from scoreline.core.tasks import sigmoid
 
-Row = dict[str, Any]
 SHAPES = {
     "300k": (300_000, 30),
     "3m": (3_000_000, 30),
@@ -53,13 +51,13 @@ def write_synthetic(path: Path, rows: int, columns: int) -> Path:
     return _write_csv(path, (_synthetic(at, min(step, rows - at), columns) for at in starts))
 
 
-def stages(shape: str, scratch: Path, data: Path) -> Iterator[Row]:
+def stages(shape: str, setup: Setup) -> Iterator[Row]:
     """A study of one boosting model, stage by stage."""
     rows, columns = SHAPES[shape]
-    file = write_synthetic(scratch / "large.csv", rows, columns)
-    small = write_synthetic(scratch / "small.csv", 2000, columns)
+    file = write_synthetic(setup.scratch / "large.csv", rows, columns)
+    small = write_synthetic(setup.scratch / "small.csv", 2000, columns)
     only = ("models={boosting: {kind: boosting}}",)
-    study = init(scratch / "study", "--data", small, "--target", "y", settings=only)
+    study = init(setup.scratch / "study", "--data", small, "--target", "y", settings=only)
     params = study / paths.PARAMS
     params.write_text(params.read_text().replace("data/raw/small.csv", str(file)))
     for stage in _STAGES.split():
@@ -68,11 +66,13 @@ def stages(shape: str, scratch: Path, data: Path) -> Iterator[Row]:
         yield {"size": f"{rows:,} × {columns:,}", "stage": stage, **vars(cost)}
 
 
-def scoring(scratch: Path, data: Path) -> Iterator[Row]:
-    study = init(scratch / "study", "--example", "taiwan")
+def scoring(setup: Setup) -> Iterator[Row]:
+    study = init(setup.scratch / "study", "--example", "taiwan")
     timed("dvc", "repro", "decide", cwd=study)
     table = pq.read_table(ROOT / "data/bundled/taiwan.parquet")
-    file = _write_csv(scratch / "many.csv", iter([table] * 334))
-    cost = timed("scoreline", "score", study / paths.MODEL_FILE, file, "-o", scratch / "out.csv")
-    assert len(pd.read_csv(scratch / "out.csv", usecols=["id"])) == 334 * len(table)
+    file = _write_csv(setup.scratch / "many.csv", iter([table] * 334))
+    cost = timed(
+        "scoreline", "score", study / paths.MODEL_FILE, file, "-o", setup.scratch / "out.csv"
+    )
+    assert len(pd.read_csv(setup.scratch / "out.csv", usecols=["id"])) == 334 * len(table)
     yield {"size": "10,020,000 Taiwan rows", "stage": "`scoreline score`", **vars(cost)}

@@ -13,9 +13,9 @@ import pandas as pd
 
 import scoreline
 from benchmarks.peers import rows_per_second
-from benchmarks.quality import TAIWAN_SECONDS, Contest, Row
+from benchmarks.quality import TAIWAN_SECONDS, Contest
 from benchmarks.scale import write_synthetic
-from benchmarks.studies import ROOT, init, timed
+from benchmarks.studies import ROOT, Row, Setup, init, timed
 from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.params import load_params
@@ -29,6 +29,7 @@ from scoreline.tables.inputs import Inputs, Values
 
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"
 _SCORING_IMPORTS = (
+    "from scoreline.core.startup import start_quickly; start_quickly(); "
     "import pandas, pyarrow.csv, duckdb, lightgbm, pydantic, typer, charset_normalizer"
 )
 
@@ -50,13 +51,13 @@ def _taiwan(folder: Path, *settings: str) -> Path:
     return init(folder, "--example", "taiwan", settings=settings)
 
 
-def runs(scratch: Path, data: Path) -> Iterator[Row]:
+def runs(setup: Setup) -> Iterator[Row]:
     only = ("models={boosting: {kind: boosting}}", "tune={}")
-    one = Contest("", _taiwan(scratch / "one", *only))
+    one = Contest("", _taiwan(setup.scratch / "one", *only))
     ours, mljar = one.ours(), one.peer("mljar Explain", 0)
     what = f"A one-model study with its report (test AUC {ours['value']:.4f})"
     yield _row(what, one.seconds, f"mljar Explain ({mljar['value']:.4f})", mljar["seconds"], "s", 2)
-    study = _taiwan(scratch / "default")
+    study = _taiwan(setup.scratch / "default")
     whole = timed("dvc", "repro", cwd=study).seconds
     change = timed("dvc", "exp", "run", "-S", "decision.cost_fn=5", cwd=study).seconds
     yield _row("A cost change through `dvc exp run`", change, "the default run", whole, "s", 4)
@@ -64,8 +65,8 @@ def runs(scratch: Path, data: Path) -> Iterator[Row]:
     yield _row("Drawing the default report", drawing, "the default run", whole, "s", 10)
 
 
-def scoring(scratch: Path, data: Path) -> Iterator[Row]:
-    contest, rows = Contest("", _taiwan(scratch / "study")), pd.read_parquet(TAIWAN)
+def scoring(setup: Setup) -> Iterator[Row]:
+    contest, rows = Contest("", _taiwan(setup.scratch / "study")), pd.read_parquet(TAIWAN)
     study, ours = contest.study, contest.ours()["rows_per_second"]
     theirs = contest.peer("AutoGluon medium", TAIWAN_SECONDS)["rows_per_second"]
     yield _row("The default champion scores", ours, "AutoGluon medium", theirs, "rows/s", 2)
@@ -77,9 +78,8 @@ def scoring(scratch: Path, data: Path) -> Iterator[Row]:
     command = ("scoreline", "score", paths.MODEL_FILE, "few.csv", "-o", "scored.csv")
     small = min(timed(*command, cwd=study).seconds for _ in range(5))
     imports = min(timed(sys.executable, "-c", _SCORING_IMPORTS).seconds for _ in range(5))
-    yield _row(
-        "`scoreline score` on 100 rows", small, "importing its libraries", imports, "s", 1 / 1.5
-    )
+    limit = "the limit, 1.5 times its imports"
+    yield _row("`scoreline score` on 100 rows", small, limit, 1.5 * imports, "s", 1)
     yield from _readable_models(contest, rows)
 
 
@@ -99,8 +99,8 @@ def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
     yield _row("`glassbox` gives reasons", ours, "TreeSHAP on `boosting`", shap, "rows/s", 100)
 
 
-def _textbook(scratch: Path, choose: Callable[[Entry], bool]) -> tuple[Path, str, Any, Problem]:
-    study = init(scratch / "study", "--example", "taiwan-textbook")
+def _textbook(setup: Setup, choose: Callable[[Entry], bool]) -> tuple[Path, str, Any, Problem]:
+    study = init(setup.scratch / "study", "--example", "taiwan-textbook")
     timed("dvc", "repro", "check", cwd=study)
     with chdir(study):
         params = load_params()
@@ -109,11 +109,11 @@ def _textbook(scratch: Path, choose: Callable[[Entry], bool]) -> tuple[Path, str
         return study, name, entry, read_problem(inputs, params.seed)
 
 
-def grid(scratch: Path, data: Path) -> Iterator[Row]:
+def grid(setup: Setup) -> Iterator[Row]:
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import GridSearchCV
 
-    study, name, entry, problem = _textbook(scratch, lambda entry: hasattr(entry, "space"))
+    study, name, entry, problem = _textbook(setup, lambda entry: hasattr(entry, "space"))
     ours = timed("python", "-m", "stages.train", name, cwd=study).seconds
     trials = read_json(study / paths.CANDIDATES / name / "details.json")["search"]["trials"]
     best = max(trial["mean"]["roc_auc"] for trial in trials if not trial["cut_short"])
@@ -125,8 +125,8 @@ def grid(scratch: Path, data: Path) -> Iterator[Row]:
     yield _row(what, ours, f"`GridSearchCV` ({peer.best_score_:.5f})", theirs, "s", 10)
 
 
-def network(scratch: Path, data: Path) -> Iterator[Row]:
-    _, _, entry, problem = _textbook(scratch, lambda entry: entry.params.get("epochs") == 150)
+def network(setup: Setup) -> Iterator[Row]:
+    _, _, entry, problem = _textbook(setup, lambda entry: entry.params.get("epochs") == 150)
     # Through our module, so that both sides run under the same TensorFlow settings.
     from scoreline.models.network import keras
 
@@ -140,10 +140,10 @@ def network(scratch: Path, data: Path) -> Iterator[Row]:
     yield _row("The textbook's 5 × 64 network, 150 epochs", ours, "Keras `fit`", theirs, "s", 10)
 
 
-def reading(scratch: Path, data: Path) -> Iterator[Row]:
+def reading(setup: Setup) -> Iterator[Row]:
     from scoreline.tables.reading.table import read_table
 
-    path = write_synthetic(scratch / "tidy.csv", 5_000_000, 30)
+    path = write_synthetic(setup.scratch / "tidy.csv", 5_000_000, 30)
     passes = [
         (_seconds(lambda: read_table(path)), _seconds(lambda: pd.read_csv(path))) for _ in range(2)
     ]

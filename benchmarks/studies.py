@@ -7,9 +7,22 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+Row = dict[str, Any]
 ROOT = Path(__file__).parents[1]
 PEERS_PYTHON = ROOT / "benchmarks/.peers/bin/python"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a part is given."""
+
+    scratch: Path
+    # The folder of public tables.
+    data: Path
+    # Peers to leave out of the quality table, as its rows name them.
+    skipped: list[str]
 
 
 @dataclass(frozen=True)

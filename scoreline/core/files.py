@@ -72,6 +72,6 @@ def plain(content: Any) -> Any:
         return {str(key): plain(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
         return [plain(value) for value in content]
-    if isinstance(content, float) and not content.is_integer():
+    if isinstance(content, float) and not (content.is_integer() and abs(content) < 1e15):
         return float(f"{content:.{_DIGITS}g}") if math.isfinite(content) else None
     return content

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 # Equal records are copies unless chance alone would bring at least this many such twins.
 _TWINS_BY_CHANCE = 0.05
@@ -38,12 +36,15 @@ def copy_codes(records: pd.DataFrame) -> np.ndarray:
 
 def join_groups(codings: list[np.ndarray]) -> np.ndarray | None:
     """Groups in which rows that share a code in any coding meet; None where all stand alone."""
+    codings = [codes for codes in codings if not pd.Index(codes).is_unique]
     if not codings:
         return None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     size = len(codings[0])
     firsts = [np.unique(codes, return_index=True, return_inverse=True) for codes in codings]
     partners = np.concatenate([first[inverse] for _, first, inverse in firsts])
     rows = np.tile(np.arange(size), len(codings))
     links = coo_array((np.ones(len(rows), dtype=bool), (rows, partners)), shape=(size, size))
-    count, groups = connected_components(links, directed=False)
-    return None if count == size else groups
+    return connected_components(links, directed=False)[1]
