@@ -34,7 +34,8 @@ def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
     sample = np.zeros(len(cells), bool)
     sample[:: len(cells) // _SAMPLE + 1] = True
     sample &= ~cells.among(blanks.unknown_keys(missing), sample)
-    texts = cells.where(sample)
+    # A column of nothing but an accountant's dashes is zeros.
+    texts = cells.where(sample) or list(filter(parse_number, cells.texts[:_SAMPLE].to_pylist()))
     dates = sum(any(parse_date(text)) for text in texts)
     numbers = sum(parse_number(text) is not None for text in texts)
     # Numbers among dates may be a spreadsheet's day counts.

@@ -30,8 +30,8 @@ POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
 _SIGNS = str.maketrans("−–—‐‑’٫٬", "-----'.'")
 _PARTS = re.compile(
-    r"(?P<before>\D*?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?(?:[.,](?![^\W\d]))?)"
-    r"(?P<power>[eE][-+]?\d+)?(?P<after>\D*[23]?)"
+    r"(?P<before>\D*?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?"
+    r"(?:[.,](?![^\W\d])|[.,](?=[eE][-+]?\d))?)(?P<power>[eE][-+]?\d+)?(?P<after>\D*[23]?)"
 )
 _ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
 _SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
