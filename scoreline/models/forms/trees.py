@@ -14,12 +14,15 @@ from scoreline.core.errors import UserError
 from scoreline.core.stored import Stored
 from scoreline.core.threads import in_threads, threads_per_job
 from scoreline.models.arrays import Floats, Integers, require
+from scoreline.models.forms.tree_paths import Paths
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
 _EXPLAINED_ROWS_A_JOB = 32
 _FIRST_CALL = Lock()
+# Past both, in all and on average, TreeSHAP explains only tens of rows a second.
+_MANY_LEAVES, _MANY_LEAVES_A_TREE = 40_000, 256
 
 
 class Tree(Stored):
@@ -90,6 +93,13 @@ class Trees(Stored):
 
         return Booster(model_str=_lightgbm_text(self))
 
+    @cached_property
+    def paths(self) -> Paths | None:
+        """What explains a forest of very large trees, in place of TreeSHAP."""
+        leaves = sum(len(tree.leaf_value) for tree in self.trees)
+        large = leaves > max(_MANY_LEAVES, _MANY_LEAVES_A_TREE * len(self.trees))
+        return Paths(self) if large else None
+
     def raw(self, design: np.ndarray) -> np.ndarray:
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
 
@@ -105,7 +115,10 @@ class Trees(Stored):
         return np.vstack([first, *in_threads(partial(self._predict, pred_contrib=True), batches)])
 
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The base by output, and TreeSHAP values by row, design column and output."""
+        """The base by output, and shares by row, design column and output."""
+        if self.paths:
+            leaves = self._predict(design, pred_leaf=True).reshape(len(design), -1)
+            return self.paths.base, self.paths.shares(leaves)
         found = self._tree_shap(design).reshape(len(design), self.outputs, self.width + 1)
         base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
         # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.
