@@ -40,7 +40,7 @@ READING = Reading(
         ColumnRule(name="own", header="own", type="category", spellings={"Yes": "Yes", "No": "No"}),
         ColumnRule(name="day", header="day", type="date"),
     ],
-    missing=["-999", "sin dato"],
+    missing=["-999,0", "sin dato"],
 )
 INPUTS = [
     Input(name="order", type="number"),

@@ -7,7 +7,7 @@ from scoreline.core.names import category_key
 from scoreline.scoring.sql.writer import Writer
 from scoreline.tables.reading import blanks
 from scoreline.tables.reading.categories import Labeller
-from scoreline.tables.reading.numbers import parse_number
+from scoreline.tables.reading.numbers import missing_codes
 from scoreline.tables.reading.rules import ColumnRule
 from scoreline.tables.sql.dialects import DOUBLE, Dialect
 
@@ -34,8 +34,9 @@ def _number(sql: Writer, column: str, missing: Sequence[str]) -> str:
     number = f"CAST({column} AS {DOUBLE})"
     if sql.dialect == "sqlite":  # which would cast any text, even an empty one, to 0
         number = f"CASE WHEN CAST({column} AS NUMERIC) = {column} THEN {number} END"
-    codes = [found.point for found in map(parse_number, missing) if found]
-    return sql.without(number, [code for code in codes if abs(code) < float("inf")])
+    return sql.without(
+        number, [code for code in missing_codes(missing) if abs(code) < float("inf")]
+    )
 
 
 def _key(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:

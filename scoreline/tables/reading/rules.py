@@ -25,7 +25,6 @@ class ColumnRule(Stored):
     thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
     # Per cent or fractions: the least and greatest size, which tell 0.089 from 0.089%.
     sizes: tuple[float, float] | None = None
-    above_one: bool = Field(default=False, exclude=True)  # not read: stored files still have it
     date_format: str | None = None
 
     @property
