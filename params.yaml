@@ -139,7 +139,7 @@ split:
   # Cross-validation folds, shared by all models.
   folds: 5
 
-# name: {kind: ...}, and optionally params, columns, scale, impute, drop_first, base and bags.
+# name: {kind: ...}, and optionally params, columns, scale, impute, bags and more.
 # Kinds: baseline, logistic, linear, polynomial, tree, forest, naive_bayes, mlp, boosting,
 # scorecard and glassbox. `params` take the underlying library's own names.
 models:
@@ -196,7 +196,7 @@ explain:
   model: null
   # Shuffles of each input, for its importance.
   repeats: 5
-  # Explanations sample this many rows at most.
+  # Importance is measured on this many test rows at most.
   rows: 2000
 
 validate:

@@ -14,7 +14,6 @@ import numpy as np
 from scoreline.core.bootstrap import bootstrap, studentised
 from scoreline.core.estimates import (
     UNDEFINED,
-    Z_95,
     Estimate,
     normal_estimate,
     share_estimate,
@@ -24,7 +23,6 @@ from scoreline.core.metrics import METRICS, Cases, MeanOf, measure, ratio
 from scoreline.core.tasks import logit, sigmoid
 
 __all__ = [
-    "Z_95",
     "Difference",
     "Estimate",
     "Verdict",

@@ -288,3 +288,8 @@ def test_public_tables(tmp_path, shared_data, capsys, file, target, event, leaks
     assert load_params(tmp_path / "params.yaml").target.positive == event
     said = capsys.readouterr().out
     assert ("will stop" in said) == ("  audit_risk: " in said) == leaks
+
+
+def test_numbers_that_may_be_dates_are_asked_about_and_not_taken_for_an_id(study_of):
+    with pytest.raises(UserError, match="could be a date"):
+        study_of(pay=33_000 + 17 * np.arange(ROWS))

@@ -11,6 +11,7 @@ from scoreline.core.names import category_key
 _ENOUGH = 20
 # Ids are snapshots when this share of rows is an id seen again on another date.
 _SEEN_AGAIN = 0.1
+_AMOUNT = r"[1-9]\d{0,14}"
 
 
 def choose_ids(survey: Survey) -> None:
@@ -64,7 +65,10 @@ def _is_reference(column: pd.Series) -> bool:
     """Such as LP001002. Names and addresses also differ in every row, but are no ids to pass on."""
     if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
         return False
-    return column.head(1000).str.fullmatch(r"[\w-]*\d[\w-]*").all() and column.is_unique
+    start = column.head(1000).str
+    # Plain numbers are text only while it is in doubt how to read them.
+    coded = start.fullmatch(r"[\w-]*\d[\w-]*").all() and not start.fullmatch(_AMOUNT).all()
+    return bool(coded) and column.is_unique
 
 
 def choose_time(survey: Survey) -> None:

@@ -9,7 +9,7 @@ from scoreline.core.names import category_key
 MARKS = (
     *("", "?", "??", "--", "---", ".", "..", "...", "–", "—", "\\N", "N/A", "n/a", "N/a", "n.a."),
     *("N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "(blank)"),
-    *("#N/D", "#NV", "#Н/Д", "#DIV/0!", "#¡DIV/0!"),
+    *("#N/D", "#NV", "#Н/Д", "#DIV/0!", "#¡DIV/0!", "-nan"),
 )
 # Labels in some columns: a region, or the opposite of "+".
 DOUBTFUL_MARKS = ("NA", "-")

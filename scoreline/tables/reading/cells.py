@@ -27,7 +27,7 @@ def tidy(text: str) -> str:
 
 def has_footnote(text: str) -> bool:
     """Whether it has a digit such as ² or ①, which would pass for a plain one. 5 m² has none."""
-    others = "" if text.isascii() else re.sub("m[²³]", "", text)
+    others = "" if text.isascii() else re.sub("[mM][²³]", "", text)
     return any(unicodedata.category(char) == "No" for char in others)
 
 

@@ -89,14 +89,13 @@ class Draft:
     def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
         parsed = numbers.parse_numbers(cells, self._missing)
         unit = parsed.settle_unit()
+        if not asked and not infer.are_quantities(parsed, self.name):
+            return False
         # Programs save a date with neither a unit nor a thousands mark.
         bare = asked != "number" and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
         if bare and self._as_day_counts(np.fmax(*parsed.ways.values()), asked):
             return True
-        if not asked and (
-            not infer.are_quantities(parsed, self.name)
-            or infer.are_codes(cells.texts, parsed.ways[numbers.POINT])
-        ):
+        if not asked and infer.are_codes(cells.texts, parsed.ways[numbers.POINT]):
             return False
         self.type, self._parsed, self.proofs = "number", parsed, parsed.proofs
         self._details["unit"] = unit

@@ -32,7 +32,7 @@ def customary(parsed: Parsed, facts: Facts) -> str | None:
     if DAY in parsed.ways:
         return DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
     # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
-    return None if is_continental(parsed, facts) or _has_whole(parsed) else POINT
+    return None if is_continental(parsed, facts) or _wholes(parsed).any() else POINT
 
 
 def looks_grouped(parsed: Parsed) -> bool:
@@ -42,11 +42,12 @@ def looks_grouped(parsed: Parsed) -> bool:
     """
     ambiguous = parsed.ambiguous
     padded = parsed.cells.matching(r"[.,]\d\d0")[ambiguous].any()
-    return bool(padded or ambiguous.sum() >= MANY) and _has_whole(parsed)
+    # A negative whole number, such as -999, may be a code for unknown.
+    return bool(padded or ambiguous.sum() >= MANY) and bool((_wholes(parsed) > 0).any())
 
 
-def _has_whole(parsed: Parsed) -> bool:
-    return bool((parsed.read & ~parsed.ambiguous & (parsed.ways[POINT] != 0)).any())
+def _wholes(parsed: Parsed) -> np.ndarray:
+    return parsed.ways[POINT][parsed.read & ~parsed.ambiguous]
 
 
 def customary_again(parsed: Parsed, facts: Facts, thousands: bool) -> str | None:

@@ -21,6 +21,7 @@ _CODE_NAME = re.compile(
 _DATE_NAME = re.compile(
     r"(^|_)(?<!._to_)(date|datetime|birthdate|birthday|born|dob|timestamp|fecha|datum|дата)(_|$)"
 )
+_NO_DATE_NAME = re.compile(r"zip|postal|plz|fips|(^|_)(days|age|number)(_|$)|(er|nt)id$")
 # A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
 _DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))
 # Without a name to go by: a spreadsheet's days from 1990 to 2035, and 20240131.
@@ -105,12 +106,14 @@ def are_thousands(values: np.ndarray) -> bool:
 
 def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
     """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
-    return bool((is_time or _DATE_NAME.search(name)) and len(_day_counts(values, _DAY_COUNTS)))
+    named = _DATE_NAME.search(name) and not _NO_DATE_NAME.search(name)
+    return bool((is_time or named) and len(_day_counts(values, _DAY_COUNTS)))
 
 
 def possible_day_count(values: np.ndarray, name: str) -> tuple[str, str] | None:
     """A number and its date, if the column's range is that of dates and seldom of amounts."""
-    days = [] if _CODE_NAME.search(name) else _day_counts(values, _LIKELY_DAY_COUNTS)
+    no_date = _CODE_NAME.search(name) or _NO_DATE_NAME.search(name)
+    days = [] if no_date else _day_counts(values, _LIKELY_DAY_COUNTS)
     if len(days) < _FEW_DAYS:
         return None
     text = f"{days[0]:.15g}"

@@ -9,7 +9,7 @@ from scoreline.tables.reading.doubts import Place
 from scoreline.tables.reading.rules import ColumnRule
 
 _LARGEST_FRACTION = 2
-_MARGIN = 2  # new values may be this many times beyond those in training
+_MARGIN = 2
 
 
 def shifted(value: float, places: int) -> float:
@@ -36,10 +36,13 @@ def as_in_training(
         return values
     least, greatest = rule.sizes
     smaller = np.abs(values[changed]) / (1 if rule.unit else 100)
-    votes = (smaller < least / _MARGIN).sum() - (100 * smaller > greatest * _MARGIN).sum()
-    if not votes:
-        raise _unclear(values, int(changed.argmax()), rule, place)
-    if (votes > 0) != bool(rule.unit):
+    # A cell shows a scale by fitting training's range on it, and lying far outside on the other.
+    larger_fits = (smaller < least / _MARGIN) & (100 * smaller <= greatest)
+    smaller_fits = (smaller >= least) & (100 * smaller > greatest * _MARGIN)
+    # No majority decides, or a cell could read one way alone and the other way in a batch.
+    if larger_fits.any() == smaller_fits.any():
+        raise _unclear(values, int(np.flatnonzero(changed)[larger_fits.argmax()]), rule, place)
+    if larger_fits.any() != bool(rule.unit):
         return values
     distinct, codes = np.unique(values[changed], return_inverse=True)
     places, values = 2 if rule.unit else -2, values.copy()

@@ -103,6 +103,18 @@ def test_an_impossible_moment_is_named(column, cell):
     assert f'found "{cell}"' in column(["2024-01-31", cell, "2024-03-01"]).doubts[0].problem
 
 
+@pytest.mark.parametrize("name", ["zip_cd", "order_number", "customerid", "days_since_born"])
+def test_numbers_named_as_something_else_are_no_dates(read, name):
+    table = read(f"k,{name}\n" + "".join(f"a,{39001 + 7 * n}\n" for n in range(20)))
+    assert not table.doubts
+    assert table.frame[name].iloc[0] == 39001
+
+
+def test_a_few_numbers_among_codes_are_no_dates(read):
+    cells = [f"{39001 + n}" if n % 4 == 0 else f"PC {n} b" for n in range(80)]
+    assert not read("k,ticket\n" + "".join(f"a,{cell}\n" for cell in cells)).doubts
+
+
 def test_a_name_tells_days_from_amounts(read):
     frame = read("birth_date,paid_to_date,zip\n15000,45292,45292\n30000,21000,43004\n").frame
     assert frame.iloc[0].tolist() == [pd.Timestamp("1941-01-24"), 45292, 45292]

@@ -166,3 +166,14 @@ def test_a_number_keeps_the_digits_of_its_cell(text):
         assert number.point == 0
     elif number:
         assert not (np.isnan(number.point) and np.isnan(number.comma))
+
+
+def test_a_code_for_unknown_does_not_make_three_decimals_thousands(read):
+    table = read("x,rate\n23.456,0.5\n31.200,0.25\n-999,1\n")
+    assert table.frame["x"].tolist() == [23.456, 31.2, -999]
+
+
+def test_square_metres_in_capitals_and_the_nan_of_c(read):
+    frame = read("area,x\n85 M²,1.5\n90 M²,-nan\n").frame
+    assert frame["area"].tolist() == [85, 90]
+    assert frame["x"].isna().tolist() == [False, True]

@@ -135,6 +135,16 @@ def test_a_share_that_fits_both_scales_is_not_guessed(read, replay):
         replay("k,used\na,0.5\n", reading)
 
 
+def test_a_share_never_reads_one_way_alone_and_another_in_a_batch(read, replay):
+    reading = read("k,rate\na,5%\nb,25%\n").reading
+    assert replay("k,rate\na,0.4\nb,8.9\n", reading)["rate"].tolist() == [0.4, 8.9]
+    with pytest.raises(UserError, match=r"may be 0.4% or a fraction"):
+        replay("k,rate\na,0.4\n", reading)
+    assert replay("k,rate\na,0.2\n", reading)["rate"].tolist() == [20]
+    with pytest.raises(UserError, match=r"row 3.*may be 0.2% or a fraction"):
+        replay("k,rate\na,8.9\nb,0.2\nc,12\n", reading)
+
+
 def test_whole_thousands_do_not_turn_into_fractions(read, replay):
     reading = read("pay;rate\n53224;2,5\n950;3\n").reading
     assert replay("pay;rate\n53.224;2,5\n", reading)["pay"].tolist() == [53224]
