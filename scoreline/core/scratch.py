@@ -10,6 +10,8 @@ from types import FrameType
 
 _UNFINISHED: set[Path] = set()
 _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+# In seconds. Some file systems round their times, or take them from another machine.
+_CLOCK_SLACK = 60
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def remove_abandoned(folder: Path, outputs: str) -> None:
     """Remove what killed processes left of the outputs whose names match this pattern."""
     for scratch in folder.glob(f".{outputs}.*.partial"):
         writer = scratch.name.split(".")[-2]
-        if writer.isdecimal() and not _is_running(int(writer)):
+        if writer.isdecimal() and not _may_be_writing(int(writer), scratch):
             _remove(scratch)
 
 
@@ -54,17 +56,22 @@ def _end(number: int, _: FrameType | None) -> None:
     os._exit(128 + number)
 
 
-def _is_running(process: int) -> bool:
-    # Windows has no signal that only asks, but it refuses to remove a file that is open.
-    if os.name != "posix":
-        return False
+def _may_be_writing(number: int, scratch: Path) -> bool:
+    """That the process number is taken says too little.
+
+    A killed process keeps it until its parent collects it, which a container may never do. And
+    numbers are given out again, to processes that are younger than the file.
+    """
+    import psutil
+
     try:
-        os.kill(process, 0)
-    except (ProcessLookupError, OverflowError):
-        return False
-    except PermissionError:
+        process = psutil.Process(number)
+        started_in_time = process.create_time() <= scratch.stat().st_mtime + _CLOCK_SLACK
+        return bool(started_in_time and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.AccessDenied:
         return True
-    return True
+    except (psutil.NoSuchProcess, FileNotFoundError):
+        return False
 
 
 def _remove(scratch: Path) -> None:

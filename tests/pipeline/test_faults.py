@@ -201,6 +201,23 @@ def test_only_a_dead_writer_of_the_same_output_loses_its_scratch_file(tmp_path):
     assert {path.stem for path in scratch_files(tmp_path)} == set(kept)
 
 
+def test_a_killed_writer_that_nobody_has_collected_loses_its_scratch_file(tmp_path):
+    with subprocess.Popen(["sleep", "60"]) as process:
+        (tmp_path / f".scores.csv.{process.pid}.partial").touch()
+        process.kill()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        write_text(tmp_path / "scores.csv", "whole")
+    assert scratch_files(tmp_path) == []
+
+
+def test_a_scratch_file_older_than_the_process_with_its_number_is_removed(tmp_path):
+    old = tmp_path / f".scores.csv.{os.getppid()}.partial"
+    old.touch()
+    os.utime(old, (0, 0))
+    write_text(tmp_path / "scores.csv", "whole")
+    assert scratch_files(tmp_path) == []
+
+
 def test_a_private_output_stays_private(tmp_path):
     (tmp_path / "scores.csv").touch(0o600)
     write_text(tmp_path / "scores.csv", "new")
