@@ -13,6 +13,7 @@ from scoreline.core.errors import UserError
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql.export import Table, export_sql
 from scoreline.tables.reading.replay import replay_file
+from scoreline.tables.reading.rules import ColumnRule
 from scoreline.tables.sql.dialects import Dialect
 from scoreline.tables.sql.engine import connect
 
@@ -64,10 +65,18 @@ def check_sql(scorer: Scorer, dialect: Dialect, path: Path) -> Agreement:
     for typed in replay_file(path, scorer.reading, scorer.required):
         # A table needs a column, even if the model needs none.
         rows = typed[list(columns)].rename(columns=columns).assign(place=typed.index)
+        for rule in scorer.reading.only(columns).columns:
+            if rule.unit == "%":
+                rows[columns[rule.name]] = _with_signs(typed[rule.name], rule)
         agreement.add(scorer.score_typed(scorer.featurized(typed)), run(query, rows))
     if not agreement.rows:
         raise UserError(f"{path} has no rows, so it cannot check the query.")
     return agreement
+
+
+def _with_signs(numbers: pd.Series, rule: ColumnRule) -> pd.Series:
+    """The reader has settled their scale, which bare numbers would open again."""
+    return numbers.astype("str").str.replace(".", rule.convention or ".") + "%"
 
 
 def _in_duckdb(query: str, rows: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from scoreline.scoring.sql.writer import Writer
 from scoreline.tables.features import Features
 from scoreline.tables.inputs import Input
 from scoreline.tables.sql.dialects import DOUBLE, Dialect, quote_name
+from scoreline.tables.sql.program import CONSTANT
 
 _SECONDS_A_DAY = 86_400
 
@@ -47,13 +48,15 @@ def export_sql(file: ModelFile, dialect: Dialect, table: Table) -> str:
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
     rules = file.reading.only(file.required).columns
-    raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing) for r in rules}
+    costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
+    steps = [*file.features.program.steps, *costs.program.steps]
+    named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
+    raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
     featurized = raw | _features(sql, file.features, raw)
     values = {
         item.name: _input(sql, item, featurized[item.name], file.features)
         for item in file.champion.inputs
     }
-    costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
     scores = _champion(sql, file, values)
     results = result_columns(sql, file, scores, _features(sql, costs, featurized))
     ids = {
@@ -113,6 +116,7 @@ def _heading(file: ModelFile, dialect: Dialect, table: Table) -> str:
         f"It reads these columns of {json.dumps(table.name)}:",
         *(
             f"  {json.dumps(table.columns[rule.name], ensure_ascii=False)}: {rule.type}"
+            + ", per cent" * (rule.unit == "%")
             for rule in file.reading.only(table.columns).columns
         ),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.tables.sql.dialects import Dialect, quote_text, write_exact, write_number
+from scoreline.tables.sql.dialects import DOUBLE, Dialect, quote_text, write_exact, write_number
 from scoreline.tables.sql.operations import REACH
 from scoreline.tables.sql.query import Query
 
@@ -19,6 +19,12 @@ _LONG_SUM = 2_000  # characters
 _BRANCHES = 12  # in one CASE that searches
 # PostgreSQL stops at an underflow, so powers of e stay where products of them are safe.
 _LEAST_EXPONENT = -200
+# Only DuckDB can raise an error. The others quote the text that they cannot take.
+_FAILURES: dict[Dialect, str] = {
+    "duckdb": "error({})",
+    "postgres": f"CAST({{}} AS {DOUBLE})",
+    "sqlite": "json_extract('0', {})",
+}
 
 
 class Writer(Query):
@@ -46,6 +52,11 @@ class Writer(Query):
 
     def text(self, text: str) -> str:
         return quote_text(text, self.dialect)
+
+    def failure(self, message: str, cell: str) -> str:
+        """Stops the query with `message` and the cell, on the first row that reaches it."""
+        text = f"{self.text(f'scoreline: {message}')} || CAST({cell} AS TEXT)"
+        return _FAILURES[self.dialect].format(text)
 
     def _beside(self, value: str) -> str:
         """A wrapping for one more constant that is used with `value`.

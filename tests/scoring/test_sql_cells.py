@@ -1,0 +1,141 @@
+"""The query reads a table's cells as Python reads the same cells in a frame."""
+
+import random
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scoreline.cli.export import export
+from scoreline.core.errors import UserError
+from scoreline.core.names import category_key
+from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.writer import Writer
+from scoreline.tables.reading.replay import replay_frame
+from scoreline.tables.reading.rules import ColumnRule, Reading
+from tests.databases import database  # noqa: F401
+from tests.support import Study, study_params, synthetic_table
+
+MISSING = ["-999", "Sin dato"]
+LABELS = {
+    "places": [
+        *("New York", "São Paulo", "Gießen", "İzmir", "Αθήνας", "Йошкар-Ола", "Иошкар-Ола"),
+        *("서울", "ガス", "Null", "Acme Inc.", "O'Hare {0}", "1½ baths", "Łódź"),
+    ],
+    "answers": ["Sí", "No"],
+    "regions": ["NA", "EU"],
+    "codes": ["0", "1", "-2", "10", "1.5", "00501", "07", "7", "01.50", "0-0.50", "3+"],
+}
+OTHERS = [
+    *("Lima", "NewYork", "NULL", "\tNULL ", "nULL", "", " ", "N/A", "NA", "na", "-", " SIN  DATO"),
+    *("yes", "TRUE", "0", "1.00", "Да", "f", "501", "501.0", "010", "100", "7.0", "007", "07.0"),
+    *(
+        "0.0",
+        "-2.000",
+        "1.50",
+        "1.05",
+        "0-0.5",
+        "-999.0",
+        "ＥＵ",
+        "ｶﾞｽ",
+        "Giessen",
+        "Sao Paulo",
+        None,
+    ),
+]
+
+
+def in_sql(database, rule, cells):  # noqa: F811
+    database.load(pd.DataFrame({"place": range(len(cells)), "x": cells}))
+    sql = Writer(database.dialect)
+    columns = {"place": sql.name("place"), "x": read_column(sql, "x", rule, MISSING, [])}
+    return database.query(sql.select(columns, "cases")).sort_values("place")["x"]
+
+
+def in_python(rule, cells):
+    return replay_frame(pd.DataFrame({"x": cells}), Reading(columns=[rule], missing=MISSING), []).x
+
+
+def retyped(label, draw):
+    """The label as somebody else might have typed or exported it."""
+    text = "".join(draw.choice([str.upper, str.lower])(char) for char in label)
+    text = text.replace(" ", draw.choice([" ", "  ", "     ", "\xa0", " \t"]))
+    text += draw.choice(["", "."]) * label[-1].isalpha()
+    text = unicodedata.normalize(draw.choice(["NFC", "NFD"]), text)
+    text = draw.choice(["{}", "{}", '="{}"']).format(text)
+    return draw.choice(["", "  ", "\ufeff"]) + text + draw.choice(["", " ", "\r\n", "\u200b"])
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_unforeseen_spellings_find_the_label_that_python_finds(database, kind):  # noqa: F811
+    labels, draw = LABELS[kind], random.Random(0)
+    rule = ColumnRule(name="x", header="x", type="category", spellings={x: x for x in labels})
+    cells = [*labels, *(retyped(label, draw) for label in labels for _ in range(30)), *OTHERS]
+    known = set(map(category_key, labels))
+
+    def outcomes(keys):
+        found = [key if key in known else "blank" if pd.isna(key) else "unseen" for key in keys]
+        return dict(zip(cells, found, strict=True))
+
+    expected = outcomes(x if pd.isna(x) else category_key(x) for x in in_python(rule, cells))
+    assert {expected[cell] for cell in cells[: -len(OTHERS)]} >= known
+    assert outcomes(in_sql(database, rule, cells)) == expected
+
+
+def rate(**more):
+    return ColumnRule(name="x", header="Rate", type="number", unit="%", sizes=(5, 25), **more)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([12.5, 7, 0.3, 0, None, -999], [12.5, 7, 0.3, 0, None, None]),
+        ([0.125, 0.07, 0.3, 0, None, -999, np.inf], [12.5, 7, 30, 0, None, None, None]),
+        ([7, 12], [7, 12]),
+        ([0.0, None], [0, None]),
+        (["12.5%", " 7 %", "0.3%", "", "n.a.", None], [12.5, 7, 0.3, None, None, None]),
+        (["12.5%", "0.07"], [12.5, 7]),
+    ],
+)
+def test_per_cent_is_put_on_the_scale_of_training(database, cells, expected):  # noqa: F811
+    for found in (in_sql(database, rate(), cells), in_python(rate(), cells)):
+        found = found.astype(float).replace(np.inf, np.nan)
+        np.testing.assert_array_equal(found, np.array(expected, float))
+
+
+def test_per_cent_with_a_decimal_comma(database):  # noqa: F811
+    assert in_sql(database, rate(convention=","), ["12,5%", "7%"]).tolist() == [12.5, 7]
+    with pytest.raises(Exception, match=r"Rate: expected a plain number, but found 1\.250%"):
+        in_sql(database, rate(convention=","), ["1.250%"])
+
+
+@pytest.mark.parametrize("cells", [[0.4], [0.125, 12.5]])
+def test_a_scale_that_is_open_or_mixed_stops_the_query(database, cells):  # noqa: F811
+    with pytest.raises(UserError, match="in training this was per cent"):
+        in_python(rate(), cells)
+    with pytest.raises(Exception, match="Rate: in training this was per cent"):
+        in_sql(database, rate(), cells)
+
+
+@pytest.mark.parametrize("cell", ["8.9%", "1,200", "lots"])
+def test_text_that_is_no_plain_number_is_never_a_quiet_blank(database, cell):  # noqa: F811
+    with pytest.raises(Exception, match=cell):
+        in_sql(database, ColumnRule(name="x", header="x", type="number"), ["0.1", cell])
+
+
+def test_text_that_is_no_date_is_never_a_quiet_blank(database):  # noqa: F811
+    with pytest.raises(Exception, match=r"31/01/2024|VARCHAR|text\) does not exist"):
+        in_sql(database, ColumnRule(name="x", header="x", type="date"), ["31/01/2024"])
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_the_check_keeps_the_scale_that_the_files_signs_gave(tmp_path, capsys, dialect):
+    table = synthetic_table()
+    table["rate"] = [f"{5 + at % 200 / 10:.1f}%" for at in range(len(table))]
+    params = study_params(models={"logistic": {"kind": "logistic"}})
+    study = Study(tmp_path, params, table).run("decide")
+    table.head(2).assign(rate=["0.1%", None]).to_csv(tmp_path / "low.csv", index=False)
+    export(study.model_path, dialect, check=tmp_path / "low.csv")
+    printed = capsys.readouterr()
+    assert '"rate": number, per cent' in printed.out and "Checked 2 rows" in printed.err
