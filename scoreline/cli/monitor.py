@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from scoreline.cli import options
+from scoreline.cli.interrupts import ending_at_once
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
@@ -38,7 +39,8 @@ def monitor(
     figures, page = out / "monitor.json", out / "monitor.html"
     for path in (figures, page):
         refuse_overwriting(path, [model, file, history])
-    result = monitor_file(model, source, by, history)
+    with ending_at_once():
+        result = monitor_file(model, source, by, history)
     write_text(page, render_monitor(result))
     write_json(figures, result)
     print("\n".join([*summary_lines(result), f"See {page}."]))

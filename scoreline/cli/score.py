@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from scoreline.cli import options
+from scoreline.cli.interrupts import ending_at_once
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
@@ -38,5 +39,9 @@ def score(
     request = Request(source, out, reasons, history)
     # Our own threads fill the cores, and idle BLAS threads would spin beside them.
     with threadpool_limits(1, user_api="blas"):
-        tally = (score_folder if file.is_dir() else score_file)(scorer, request)
+        if file.is_dir():
+            tally = score_folder(scorer, request)
+        else:
+            with ending_at_once():
+                tally = score_file(scorer, request)
     print("\n".join(tally.lines()), file=sys.stderr)

@@ -1,53 +1,15 @@
 """Score a file batch by batch, so that memory does not grow with its rows."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
 from scoreline.scoring.scorer import Scorer
 from scoreline.tables.reading.replay import replay_file
-
-
-@dataclass
-class Tally:
-    """What scoring met that training had not, by input."""
-
-    rows: int = 0
-    unseen: Counter[str] = field(default_factory=Counter)
-    new_blanks: Counter[str] = field(default_factory=Counter)
-
-    def count(self, scorer: Scorer, featurized: pd.DataFrame) -> None:
-        self.rows += len(featurized)
-        for item in scorer.inputs:
-            column = featurized[item.name]
-            blanks = int(column.isna().sum())
-            if item.type == "category":
-                self.unseen[item.name] += int(np.isnan(item.values(column)).sum()) - blanks
-            if item.name not in scorer.file.reference.with_blanks:
-                self.new_blanks[item.name] += blanks
-
-    def add(self, other: "Tally") -> None:
-        self.rows += other.rows
-        self.unseen.update(other.unseen)
-        self.new_blanks.update(other.new_blanks)
-
-    def lines(self) -> list[str]:
-        notes = {
-            "Categories not seen in training, scored as blanks": +self.unseen,
-            "Blanks where training had none, scored as the typical value": +self.new_blanks,
-        }
-        return [f"Scored {self.rows:,} row{'s' * (self.rows != 1)}."] + [
-            f"{title}: {listing(f'{name} ({count:,})' for name, count in counts.items())}."
-            for title, counts in notes.items()
-            if counts
-        ]
 
 
 def featurized_batches(
@@ -90,11 +52,14 @@ def _with_history(scorer: Scorer, batch: pd.DataFrame, path: Path) -> pd.DataFra
 
 def _one_ahead(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Reading keeps one core busy, so the next batch is read while this one is scored."""
-    with ThreadPoolExecutor(1) as reader:
+    reader = ThreadPoolExecutor(1)
+    try:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:
             coming = reader.submit(next, batches, None)
             yield batch
+    finally:
+        reader.shutdown(wait=False)
 
 
 def joined(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:

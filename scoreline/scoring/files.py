@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
-from scoreline.scoring.batches import Tally, featurized_batches
+from scoreline.scoring.batches import featurized_batches
 from scoreline.scoring.model_file import ModelFile
 from scoreline.scoring.outputs import write_scores
 from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,7 @@ def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> 
 
     def scored(bar: tqdm) -> Iterator[pd.DataFrame]:
         for batch in batches:
-            tally.count(scorer, batch)
-            yield scorer.score_typed(batch, request.reasons)
+            yield scorer.score_typed(batch, request.reasons, tally)
             bar.update(len(batch))
 
     settings = {"unit": " rows", "unit_scale": True, "delay": 2, "mininterval": 1, "leave": False}

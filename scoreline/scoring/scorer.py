@@ -1,6 +1,7 @@
 """Score new rows with a model file: what `scoreline.load` returns."""
 
 import re
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from scoreline.analysis.policy import TIE
 from scoreline.analysis.reasons import against_each_case, reasons, strongest
 from scoreline.core.errors import UserError, listing
 from scoreline.core.threads import in_threads
+from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.model_file import ModelFile
+from scoreline.scoring.tally import Tally
 from scoreline.tables.arrays import Columns, array_of
 from scoreline.tables.inputs import Values
-from scoreline.tables.reading.replay import replay_columns, replay_frame
+from scoreline.tables.reading.replay import replay_columns
 
 # Bounds the contributions held at once.
 _CELLS_A_BATCH = 2**18
@@ -43,10 +46,10 @@ class Scorer:
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
         `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `grade` and
         `points` where the model has them, and `reason_1` to `reason_4` if asked for.
+
+        A category or a blank that training never had gives an `UnseenValuesWarning`.
         """
-        columns = replay_columns(_checked(frame), self.reading, self.required)
-        columns |= self.file.features.computed(columns, len(frame))
-        return self._scored(columns, frame.index, reasons)
+        return self._scored(*self._read(frame), frame.index, reasons)
 
     def contributions(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`base` and one column an input, which add up to each row's score.
@@ -54,7 +57,7 @@ class Scorer:
         The score is the event's log-odds, or the predicted number. For a multiclass model it is
         the predicted class's logit; `contributions_by_class` gives every class's.
         """
-        by_class = list(self.contributions_by_class(frame).values())
+        by_class = list(self._by_class(self._read(frame)[1], frame.index).values())
         if len(by_class) == 1:
             return by_class[0]
         stacked = np.stack([table.to_numpy() for table in by_class])
@@ -63,14 +66,26 @@ class Scorer:
 
     def contributions_by_class(self, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
-        typed = replay_frame(_checked(frame), self.reading, self.required)
-        task, values = self.file.task, Values.of(self.featurized(typed), self.inputs)
+        return self._by_class(self._read(frame)[1], frame.index)
+
+    def _read(self, frame: pd.DataFrame) -> tuple[Columns, Values]:
+        """For the public methods to call themselves, so that a warning names the caller's line."""
+        columns = replay_columns(_checked(frame), self.reading, self.required)
+        columns |= self.file.features.computed(columns, len(frame))
+        values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
+        tally.count(self.file, values, columns)
+        for surprise in tally.surprises():
+            warnings.warn(surprise, UnseenValuesWarning, stacklevel=3)
+        return columns, values
+
+    def _by_class(self, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
+        task = self.file.task
         base, shares = self.file.champion.contributions(values)
         columns = ["base", *(_apart(item.name, ["base"]) for item in self.inputs)]
         names = task.classes[-task.outputs :] or [task.target]
         return {
             name: pd.DataFrame(
-                np.insert(shares[:, :, k], 0, base[k], axis=1), index=frame.index, columns=columns
+                np.insert(shares[:, :, k], 0, base[k], axis=1), index=index, columns=columns
             )
             for k, name in enumerate(names)
         }
@@ -93,12 +108,18 @@ class Scorer:
             "Correct that value. If it is an ordinary one, the model file is damaged."
         )
 
-    def score_typed(self, featurized: pd.DataFrame, with_reasons: bool = False) -> pd.DataFrame:
-        """As `score`, for rows that are already typed and featurized."""
-        return self._scored(featurized, featurized.index, with_reasons)
+    def score_typed(
+        self, featurized: pd.DataFrame, with_reasons: bool = False, tally: Tally | None = None
+    ) -> pd.DataFrame:
+        """As `score`, for rows that are typed and featurized. It counts, and never warns."""
+        values = Values.of(featurized, self.inputs)
+        if tally is not None:
+            tally.count(self.file, values, featurized)
+        return self._scored(featurized, values, featurized.index, with_reasons)
 
-    def _scored(self, columns: Columns, index: pd.Index, with_reasons: bool) -> pd.DataFrame:
-        values = Values.of(columns, self.inputs, len(index))
+    def _scored(
+        self, columns: Columns, values: Values, index: pd.Index, with_reasons: bool
+    ) -> pd.DataFrame:
         scores = self.scores(values)
         results = self._results(scores, columns)
         if with_reasons:

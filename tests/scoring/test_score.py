@@ -1,6 +1,7 @@
 import resource
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import scoreline
 from scoreline.core.errors import UserError
+from scoreline.scoring import UnseenValuesWarning
 from tests.scoring.make_fixtures import FOLDER
 from tests.support import ROOT, Study, study_params, synthetic_table
 
@@ -40,6 +42,43 @@ def test_python_keeps_the_index_and_leaves_the_frame_alone(model):
         scorer.score(table.iloc[0])
     with pytest.raises(UserError, match='"debt"'):
         scorer.score(table.drop(columns="debt"))
+
+
+@pytest.mark.parametrize("method", ["score", "contributions", "contributions_by_class"])
+@pytest.mark.parametrize("rows", [1, 60])
+def test_python_warns_of_what_training_never_had(model, method, rows):
+    call, table = getattr(scoreline.load(model), method), synthetic_table(rows=60).head(rows)
+    with warnings.catch_warnings(action="error"):
+        call(table.assign(region=table.region.str.upper()))
+    with pytest.warns(UnseenValuesWarning) as caught:
+        call(table.assign(region="Atlantis", late=np.nan))
+    assert [str(one.message) for one in caught] == [
+        f"Categories not seen in training, scored as blanks: region ({rows}).",
+        f"Blanks where training had none, scored as the typical value: late ({rows}).",
+    ]
+    assert {one.filename for one in caught} == {__file__}
+
+
+def test_ctrl_c_does_not_wait_for_the_batch_being_read(model, tmp_path):
+    synthetic_table(rows=5).to_csv(tmp_path / "in.csv", index=False)
+    code = """
+import signal, threading
+from scoreline.cli.main import main
+from scoreline.scoring import batches
+
+def never_finished(*given, replay=batches.replay_file):
+    yield from replay(*given)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    threading.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+batches.replay_file = never_finished
+main()
+"""
+    line = [sys.executable, "-c", code, "score", model, "in.csv", "-o", "out.csv"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (130, b"")
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 
 
 def test_threads_may_share_a_model(model):

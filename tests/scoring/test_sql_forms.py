@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from scoreline.analysis.policy import COST_FN, Costs, Grades, Interval, Policy
+from scoreline.analysis.stability import Reference
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import Task, logit
 from scoreline.models.design import Bins, Flag, Lookup, Number
@@ -28,6 +29,7 @@ from scoreline.tables.reading.replay import replay_frame
 from scoreline.tables.reading.rules import ColumnRule, Reading
 from tests.databases import database  # noqa: F401
 
+pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
 ODD = 'it\'s "odd"; -- \\ %s {0}'
 CITIES = {"Bogotá": "Bogotá", " BOGOTÁ": "Bogotá", "Null": "Null", ODD: ODD, "東京": "東京"}
 READING = Reading(
@@ -182,6 +184,7 @@ def model_file(task, members, policy=None, mix=None):
         features=FEATURES,
         champion=Ensemble(name="made", mix=mix, members=members),
         policy=Policy(action="flag", adverse=True, **policy or {}),
+        reference=Reference.model_construct(with_blanks=[]),
         ids=["id"],
     )
 
