@@ -110,9 +110,10 @@ def has_padding(column: Column) -> bool:
     return False
 
 
-def longest(column: Column) -> int:
-    """The most bytes in a cell of a text column."""
-    return max((int(np.diff(offsets).max()) for offsets, _ in _buffers(column)), default=0)
+def has_longer(column: Column, size: int) -> bool:
+    """Whether a cell of a text column has more than `size` bytes. Few whole chunks have."""
+    large = (chunk for chunk in _chunks(column) if chunk.get_total_buffer_size() > size)
+    return any(np.diff(offsets).max() > size for chunk in large for offsets, _ in _buffers(chunk))
 
 
 def _buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:

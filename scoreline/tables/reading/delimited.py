@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.tables.reading.cells import holds, longest
+from scoreline.tables.reading.cells import has_longer, holds
 from scoreline.tables.reading.dialect import Dialect, find_dialect, long_cell
 from scoreline.tables.reading.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.tables.reading.layout import HEAD_ROWS, Layout, find_layout
@@ -170,7 +170,7 @@ class _Body:
 
     def _check_cells(self, table: pa.Table, first: int) -> None:
         for column in table.columns:
-            if longest(column) > limits.CELL_CHARACTERS:
+            if has_longer(column, limits.CELL_CHARACTERS):
                 at = pc.index(pc.greater(pc.utf8_length(column), limits.CELL_CHARACTERS), True)
                 if at.as_py() >= 0:
                     raise long_cell(self.content.name, first + at.as_py())

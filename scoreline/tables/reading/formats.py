@@ -7,14 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.tables.reading.delimited import open_delimited
 from scoreline.tables.reading.grid import Batch, Expected, Grid, numbered
 from scoreline.tables.reading.packing import Content, damaged, open_content
-from scoreline.tables.reading.workbook import open_workbook
 
 _BATCH_CELLS = 2_000_000
 _SAS = b"\x00" * 12 + b"\xc2\xea\x81\x60"
@@ -42,6 +40,8 @@ def open_grid(path: Path, source: Source, expected: Expected, name: str | None =
     elif start.startswith((_SAS, _SAS_TRANSPORT)):
         grid = _open_sas(content, source, "sas7bdat" if start.startswith(_SAS) else "xport")
     elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from scoreline.tables.reading.workbook import open_workbook
+
         grid = open_workbook(content, source, expected)
     else:
         grid = open_delimited(content, source, expected)
@@ -66,6 +66,8 @@ def _name_columns(grid: Grid, names: list[str]) -> None:
 
 
 def _open_parquet(content: Content) -> Grid:
+    import pyarrow.parquet as pq
+
     try:
         file = pq.ParquetFile(content.seekable(), buffer_size=2**18, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 from scoreline.core.names import category_key
 from scoreline.tables.reading import blanks, units
@@ -12,12 +13,13 @@ from scoreline.tables.reading.numbers import parse_number
 WORD = "word"
 _COLUMNS_SEEN = 60
 _HEADER_WITHIN = 40
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _UNIT = re.compile(r"[(\[].*[)\]]|in \S+|[%#]|[dmy/.-]{6,}|text|date|number|count", re.IGNORECASE)
 
 
 def kind_of(text: str) -> str:
     """Nothing for a blank; else WORD, "date", or "number" with any unit that is a word."""
-    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+    if _PLAIN_NUMBER.fullmatch(text):
         return "number"
     if category_key(text) in blanks.unknown_keys():
         return ""
@@ -32,10 +34,12 @@ class Head:
 
     def __init__(self, rows: list[list[str]]) -> None:
         self.size = max(map(len, rows))
-        self.rows = [[tidy(cell) for cell in row] + [""] * (self.size - len(row)) for row in rows]
+        seen = cache(tidy)
+        self.rows = [[*map(seen, row), *[""] * (self.size - len(row))] for row in rows]
         self.filled = [sum(map(bool, row)) for row in self.rows]
         self.most = max(self.filled)
-        self.kinds = [[kind_of(cell) for cell in row[:_COLUMNS_SEEN]] for row in self.rows]
+        kind = cache(kind_of)  # labels recur, and a word is known only by failing every parser
+        self.kinds = [list(map(kind, row[:_COLUMNS_SEEN])) for row in self.rows]
         self.wide = [at for at in range(len(rows)) if self._is_wide(at)]
         below = [at for at in range(self.wide[0] + 1, len(rows)) if self.filled[at]]
         self._body = [at for at in below if at in self.wide or self.values(at)] or below

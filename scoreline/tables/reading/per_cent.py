@@ -21,10 +21,17 @@ def share_sizes(values: np.ndarray, unit: str) -> tuple[float, float] | None:
     """The least and greatest size apart from 0, if the column is per cent or may be fractions."""
     if unit != "%" and (unit or (np.abs(values[:100]) > _LARGEST_FRACTION).any()):
         return None
-    sizes = np.abs(values[np.abs(values) > 0])
-    if not len(sizes) or (not unit and (sizes.max() > _LARGEST_FRACTION or sizes.min() >= 1)):
+    greatest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    if not greatest:
         return None
-    return float(sizes.min()), float(sizes.max())
+    if not unit and (greatest > _LARGEST_FRACTION or not _has_fraction(values)):
+        return None
+    sizes = np.abs(values)
+    return float(sizes.min(initial=greatest, where=sizes > 0)), float(greatest)
+
+
+def _has_fraction(values: np.ndarray) -> bool:
+    return bool(((values > -1) & (values < 1) & (values != 0)).any())
 
 
 def as_in_training(

@@ -128,10 +128,14 @@ class RowFilter:
         if not any(row):
             return "empty"
         column, text = _first_filled(row)
-        if self._is_label(column, text) or pc.any(pc.equal(above.cells[column], text)).as_py():
-            return None
+        reason = None if self._is_label(column, text) else self._total_or_note(tail, above)
+        return None if reason and pc.any(pc.equal(above.cells[column], text)).as_py() else reason
+
+    def _total_or_note(self, tail: list[list[str]], above: Batch) -> str | None:
+        row = tail[-1]
         if self._is_total(row, last=self._cases + len(above.rows) > 1):
             return "total"
+        column, text = _first_filled(row)
         filled = sum(map(bool, row))
         if filled >= self._layout.width or kind_of(text) != WORD:
             return None

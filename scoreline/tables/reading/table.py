@@ -82,7 +82,7 @@ def read_table(
         for written, codes in hints.special.items()
         for name in hints.in_file([written], aliases, "columns.special")
     }
-    columns = {c.name: _account(c, frame[c.name], special.get(c.name)) for c in drafts}
+    columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
     account = {"rows_read": len(frame), "layout": grid.layout, "columns": columns}
     return Table(frame, reading, account, [*grid.doubts, *doubts])
 
@@ -96,8 +96,8 @@ def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExe
     list(pool.map(lambda d: d.finish(shown.get(d.type, ()), source.decimal, grid.layout), drafts))
 
 
-def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:
-    rule = draft.rule
+def _account(draft: Draft, special: Any) -> dict[str, Any]:
+    rule, values = draft.rule, draft.values
     account: dict[str, Any] = {
         "type": rule.type,
         "missing_share": missing_share(values),
@@ -114,5 +114,5 @@ def _account(draft: Draft, values: pd.Series, special: Any) -> dict[str, Any]:
     return account
 
 
-def missing_share(values: pd.Series) -> float:
-    return int(np.count_nonzero(values.isna())) / len(values) if len(values) else 0.0
+def missing_share(values: Any) -> float:
+    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0
