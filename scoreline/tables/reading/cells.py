@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from scoreline.core.names import category_key
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+FEW_SPELLINGS = 100  # quicker to parse one by one than to group
 
 _INVISIBLE = re.compile("[\x00\x1a\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _FORMULA = re.compile(r'="(.*)"')  # how exports stop a spreadsheet from dropping leading zeros
@@ -98,12 +99,12 @@ def _chunks(column: Column) -> list[pa.Array]:
 
 def holds(column: Column, text: bytes) -> bool:
     """Whether a text column's bytes, taken all together, hold these: far quicker than by cell."""
-    return any(text in data.tobytes() for _, data in _buffers(column))
+    return any(text in data.tobytes() for _, data in text_buffers(column))
 
 
 def has_padding(column: Column) -> bool:
     """Whether a cell of a text column has a 0 or a space as its first of several characters."""
-    for offsets, data in _buffers(column):
+    for offsets, data in text_buffers(column):
         first = data.take(offsets[:-1], mode="clip")
         if (((first == ord("0")) | (first == ord(" "))) & (np.diff(offsets) > 1)).any():
             return True
@@ -113,10 +114,12 @@ def has_padding(column: Column) -> bool:
 def has_longer(column: Column, size: int) -> bool:
     """Whether a cell of a text column has more than `size` bytes. Few whole chunks have."""
     large = (chunk for chunk in _chunks(column) if chunk.get_total_buffer_size() > size)
-    return any(np.diff(offsets).max() > size for chunk in large for offsets, _ in _buffers(chunk))
+    return any(
+        np.diff(offsets).max() > size for chunk in large for offsets, _ in text_buffers(chunk)
+    )
 
 
-def _buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def text_buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each chunk that holds any text, where its cells start, and its bytes."""
     width = np.int64 if column.type == pa.large_string() else np.int32
     for chunk in _chunks(column):

@@ -1,15 +1,18 @@
 """Dates as people write them. One with a time zone becomes UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.tables.reading import blanks
 from scoreline.tables.reading.cells import (
+    FEW_SPELLINGS,
     Cells,
     Column,
     Parsed,
@@ -55,6 +58,7 @@ _CLOCK = re.compile(
     r"(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:([-+])([01]\d|2[0-3]):?([0-5]\d)?)?$"
 )
+_DAY_AND_CLOCK = r"^(?P<day>[^:]{1,40}[ T])(?P<clock>\d\d?:\d\d[ -~]{0,30})$"
 _WEEKDAY = re.compile(
     r"^((mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? |[^\W\d]{5,}, (?=\d\d?\b))"
 )
@@ -185,19 +189,43 @@ def parse_dates(
     cells: Cells, missing: tuple[str, ...] = (), date_format: str | None = None
 ) -> Parsed:
     """Every spelling in a column that is taken to hold dates."""
-    pairs = [
-        _with_format(text, date_format) if date_format else parse_date(text, sure=True)
-        for text in cells.texts.to_pylist()
-    ]
-    ways = {
-        way: _moments(pa.array([pair[side] for pair in pairs], pa.timestamp("us")))
-        for side, way in enumerate((DAY, MONTH))
-    }
-    dates = Parsed(cells, ways, np.zeros(len(cells), bool))
+    ways = np.full((2, len(cells)), None, DTYPE)
+    if len(cells) > FEW_SPELLINGS and (not date_format or order_of(date_format)):
+        timed = cells.matching(_DAY_AND_CLOCK)
+        ways[:, timed] = _by_parts(cells.texts.filter(timed))
+    rest = np.isnat(ways).all(axis=0)
+    ways[:, rest] = _one_by_one(cells.where(rest), date_format)
+    dates = Parsed(cells, {DAY: ways[0], MONTH: ways[1]}, np.zeros(len(cells), bool))
     if missing:
         dates.refuse(cells.among(blanks.keys_of(missing), dates.read))
     dates.blank = cells.among(blanks.unknown_keys(missing), ~dates.read)
     return dates
+
+
+def _one_by_one(texts: list[str], date_format: str | None = None) -> np.ndarray:
+    pairs = [
+        _with_format(text, date_format) if date_format else parse_date(text, sure=True)
+        for text in texts
+    ]
+    sides = ([pair[side] for pair in pairs] for side in (0, 1))
+    return np.array([_moments(pa.array(side, pa.timestamp("us"))) for side in sides])
+
+
+def _by_parts(texts: pa.Array) -> np.ndarray:
+    """Moments seldom recur, but their days and times of day do. NaT where this cannot tell."""
+    days, clocks = map(Cells, pc.extract_regex(texts, _DAY_AND_CLOCK).flatten())
+    midnights = _one_by_one([f"{day}00:00" for day in days.texts.to_pylist()])
+    times = pa.array(map(_clock_alone, clocks.texts.to_pylist()), pa.duration("us"))
+    ways = midnights[:, days.codes] + times.to_numpy(zero_copy_only=False)[clocks.codes]
+    ways[:, _outside(ways).any(axis=0)] = None
+    return ways
+
+
+def _clock_alone(text: str) -> timedelta | None:
+    with suppress(ValueError):
+        if clock := _CLOCK.fullmatch(f" {text.lower()}"):
+            return _time_of_day(clock)
+    return None
 
 
 def plain_dates(column: Column, missing: tuple[str, ...] = ()) -> np.ndarray | None:
@@ -216,10 +244,13 @@ def _from_iso(column: Column) -> np.ndarray | None:
             values = _moments(column.cast(pa.timestamp("us", zone)))
         except pa.ArrowInvalid:
             continue
-        # Arrow has a year 0, and Python does not.
-        outside = (values < np.datetime64(datetime.min)) | (values > np.datetime64(datetime.max))
-        return None if outside.any() else values
+        return None if _outside(values).any() else values
     return None
+
+
+def _outside(values: np.ndarray) -> np.ndarray:
+    """Arrow and NumPy have a year 0, and Python does not."""
+    return (values < np.datetime64(datetime.min)) | (values > np.datetime64(datetime.max))
 
 
 def _moments(column: Column) -> np.ndarray:

@@ -101,8 +101,17 @@ def find_dialect(content: Content, source: Source) -> Dialect:
     separator = given or (declared[1] if declared else _separator(lines))
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise UserError(f'source.separator must be one character or "tab", not {separator!r}.')
-    padded = separator == " " or any(f'{separator} "' in line for line in lines)
-    return Dialect(encoding, separator, padded, bool(declared))
+    return Dialect(encoding, separator, _is_padded(lines, separator), bool(declared))
+
+
+def _is_padded(lines: list[str], separator: str) -> bool:
+    if separator == " ":
+        return True
+    if not any(f'{separator} "' in line for line in lines):
+        return False
+    # Inside a quoted cell, such as reported speech, the same characters are no padding.
+    rows = Dialect("", separator).reader(lines)
+    return any(cell.startswith(' "') for row in rows for cell in row)
 
 
 def _encoding(content: Content, given: str | None) -> str:

@@ -15,12 +15,14 @@ from scoreline.tables.reading.numbers import POINT, Numbers, parse_number
 
 _SAMPLE = 300
 _FEW_LEVELS = 20
+# Labels, not quantities: a word among them is no fault. `date_id` is one, and may yet hold dates.
 _CODE_NAME = re.compile(
     r"(^|_)(id|code|zip|zipcode|postcode|postal|sku|ref|phone|codigo|no|nr)\d*$|^(id|cod|codigo)_"
 )
 _DATE_NAME = re.compile(
     r"(^|_)(?<!._to_)(date|datetime|birthdate|birthday|born|dob|timestamp|fecha|datum|дата)(_|$)"
 )
+# Overrules a date word, as in `days_since_born`. Such a column may well be a quantity.
 _NO_DATE_NAME = re.compile(r"zip|postal|plz|fips|(^|_)(days|age|number)(_|$)|(er|nt)id$")
 # A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
 _DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))

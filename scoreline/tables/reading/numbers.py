@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 
 from scoreline.tables.reading import blanks, units
 from scoreline.tables.reading.cells import (
+    FEW_SPELLINGS,
     Cells,
     Column,
     Parsed,
@@ -25,6 +25,7 @@ from scoreline.tables.reading.cells import (
     is_text,
     tidy,
 )
+from scoreline.tables.reading.shapes import HAS_SHAPE, Shapes
 
 POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
@@ -63,10 +64,11 @@ class Numbers(Parsed):
     def main_unit(self) -> str:
         """The unit that most cells carry, if any does."""
         marked = self.read & (self.units != "")
-        counts: Counter[str] = Counter()
-        for unit, count in zip(self.units[marked], self.cells.counts[marked], strict=True):
-            counts[unit] += count
-        return max(sorted(counts), key=counts.__getitem__, default="")
+        if not marked.any():
+            return ""
+        found = Cells(pa.array(self.units[marked], pa.string()))
+        counts = np.bincount(found.codes, self.cells.counts[marked])
+        return min(found.where(counts == counts.max()))
 
     def keep_unit(self, unit: str) -> None:
         """Kilograms among pounds, or euros among dollars, are not numbers of this column."""
@@ -137,7 +139,7 @@ def _value(grammar: re.Pattern[str], sign: str, digits: str, power: str) -> floa
 
 
 def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
-    """Every spelling in a column: simple ones at once, the rest one by one."""
+    """Every spelling in a column: simple ones at once, others by shape, the rest one by one."""
     point, comma = np.full((2, len(cells)), np.nan)
     found = np.full(len(cells), "", object)
     simple = cells.matching(_SIMPLE) & ~cells.matching(_THOUSAND)
@@ -146,7 +148,11 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     values = np.where(np.isinf(values), np.nan, values)
     point[simple] = np.where(pc.match_substring(texts, COMMA), np.nan, values)
     comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
-    for position, text in zip(np.flatnonzero(~simple), cells.where(~simple), strict=True):
+    rest = ~simple
+    if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(HAS_SHAPE)).any():
+        point[alike], comma[alike], found[alike] = _by_shape(Shapes(cells.texts.filter(alike)))
+        rest &= np.isnan(point) & np.isnan(comma)
+    for position, text in zip(np.flatnonzero(rest), cells.where(rest), strict=True):
         if number := parse_number(text):
             point[position], comma[position], found[position] = number
     numbers = Numbers(cells, {POINT: point, COMMA: comma}, np.zeros(len(cells), bool), found)
@@ -156,6 +162,16 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
         numbers.refuse(own)
         numbers.blank |= own
     return numbers
+
+
+def _by_shape(shapes: Shapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    parsed = (parse_number(text) or Number(math.nan, math.nan) for text in shapes.texts.to_pylist())
+    point, comma, found = (np.array(part, object) for part in zip(*parsed, strict=True))
+    return (
+        shapes.values(point.astype(float)),
+        shapes.values(comma.astype(float)),
+        found[shapes.codes],
+    )
 
 
 class Plain(NamedTuple):

@@ -133,3 +133,10 @@ def test_any_form_reads_back_the_same(moments, day, clock):
     assert pd.Series(read).tolist() == [
         datetime.strptime(m.strftime(whole), whole) for m in moments
     ]
+
+
+def test_a_code_may_be_a_date_and_what_is_no_date_may_be_a_quantity(read):
+    rows = "".join(f"2024010{n},{n}0,{n}0\n" for n in range(1, 9))
+    table = read(f"date_id,age,shop_id\n{rows}20240109,old,web\n")
+    assert [rule.type for rule in table.reading.columns] == ["date", "text", "category"]
+    assert [doubt.column for doubt in table.doubts] == ["age"]

@@ -13,6 +13,8 @@ from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.tables.reading import delimited
+from scoreline.tables.reading.dialect import find_dialect
+from scoreline.tables.reading.packing import open_content
 from scoreline.tables.reading.rows import RowFilter
 from scoreline.tables.reading.table import Hints, read_table
 
@@ -254,3 +256,11 @@ def test_parquet_types(tmp_path):
     types = ["category", "date", "category", "number", "number", "category"]
     assert [rule.type for rule in table.reading.columns] == types
     assert table.frame.iloc[0, :4].tolist() == ["true", pd.Timestamp("2024-01-01"), "a", 1.5]
+
+
+def test_speech_in_a_quoted_cell_is_no_padding(save):
+    def is_padded(text):
+        return find_dialect(open_content(save(text), "t.csv"), Source(path="t.csv")).padded
+
+    assert not is_padded('n,said\n1,"He said, ""no"""\n2,"Yes, "\n')
+    assert is_padded('n,said\n1,"He said, ""no"""\n2, "Yes, do"\n')
