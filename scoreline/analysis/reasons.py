@@ -16,7 +16,7 @@ MOST_REASONS = 4
 # Less than this is rounding, not a reason.
 _SMALLEST = 1e-9
 _TEXT = pa.large_string()
-_FEW_VALUES = 200
+_FEW_ROWS = 2_000  # phrased sooner than threads start
 
 
 def against_each_case(
@@ -35,12 +35,15 @@ def against_each_case(
 
 def strongest(against: np.ndarray) -> np.ndarray:
     """Rows by MOST_REASONS: the places of the inputs that count most, then -1."""
-    left, rows = np.array(against, order="C"), np.arange(len(against))
+    left, rows = np.array(against.T, order="C"), np.arange(len(against))
     ranked = np.full((len(against), MOST_REASONS), -1, dtype=np.int32)
-    for slot in range(min(MOST_REASONS, against.shape[1])):
-        top = left.argmax(axis=1)
-        ranked[:, slot] = np.where(left[rows, top] > _SMALLEST, top, -1)
-        left[rows, top] = -np.inf
+    # Contributions lie in memory input by input, and across that `argmax` is far slower than `max`.
+    to_end = np.arange(len(left), 0, -1, dtype=np.min_scalar_type(len(left)))[:, None]
+    for slot in range(min(MOST_REASONS, len(left))):
+        most = left.max(axis=0)
+        top = len(left) - ((left == most) * to_end).max(axis=0, initial=1).astype(np.int32)
+        ranked[:, slot] = np.where(most > _SMALLEST, top, -1)
+        left[top, rows] = -np.inf
     return ranked
 
 
@@ -63,7 +66,9 @@ def reasons(
         return cells, pc.binary_replace_slice(shown, 0, 0, f"{label}: "), which
 
     phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1)
-    for cells, own, which in in_threads(phrased, pd.unique(ranked[ranked >= 0]).tolist()):
+    places = pd.unique(ranked[ranked >= 0]).tolist()
+    found = in_threads(phrased, places) if len(ranked) > _FEW_ROWS else map(phrased, places)
+    for cells, own, which in found:
         chosen[cells] = sum(map(len, phrases)) + which
         phrases.append(own)
     texts = pa.concat_arrays(phrases)
@@ -84,24 +89,4 @@ def _distinct_values(
         which, labels = pd.factorize(array_of(frame[item.name])[rows], use_na_sentinel=False)
         return pa.array([item.show(np.nan) if pd.isna(x) else x for x in labels], _TEXT), which
     which, distinct = pd.factorize(values[item.name][rows], use_na_sentinel=False)
-    if item.type == "number" and len(distinct) > _FEW_VALUES:
-        return _many_numbers(item, distinct), which
-    return pa.array(map(item.show, distinct.tolist()), _TEXT), which
-
-
-def _many_numbers(item: Input, numbers: np.ndarray) -> pa.Array:
-    """The texts of `Input.show`. Arrow writes the ordinary ones, several times as fast."""
-    size = np.abs(numbers)
-    ordinary = (size >= 1e-4) & (size < 1e9 - 1)
-    size = np.where(ordinary, size, 1)
-    scale = 10.0 ** np.maximum(3 - np.floor(np.log10(size)), 0)
-    digits = np.rint(size * scale)
-    # So near a half, the product's own rounding could have decided the last digit.
-    ordinary &= np.abs(size * scale - digits) < 0.4999
-    rounded = digits / scale
-    texts = pa.array(np.copysign(rounded, numbers)).cast(_TEXT)
-    for least, comma in ((1e4, -3), (1e6, -7)):
-        if (large := rounded >= least).any():
-            texts = pc.if_else(large, pc.binary_replace_slice(texts, comma, comma, ","), texts)
-    others = pa.array(map(item.show, numbers[~ordinary].tolist()), _TEXT)
-    return pc.replace_with_mask(texts, pa.array(~ordinary), others)
+    return pa.array(item.show_all(distinct.tolist()), _TEXT), which

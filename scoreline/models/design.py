@@ -12,6 +12,7 @@ from scoreline.tables.inputs import Values
 
 # With few edges and many rows, comparing with each edge is quicker than a search.
 _FEW_EDGES, _MANY_ROWS = 32, 500
+_BYTE = 256
 _Bin = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -75,6 +76,10 @@ class Lookup(Stored):
     def _with_blank(self) -> np.ndarray:
         return np.append(self.values, self.blank)
 
+    @cached_property
+    def fits_a_byte(self) -> bool:
+        return bool(np.isin(self._with_blank, np.arange(_BYTE)).all())
+
     def apply(self, values: np.ndarray) -> np.ndarray:
         return self._with_blank[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
@@ -94,12 +99,17 @@ class Bins(Stored):
         require(self.edges.ndim == 1 and (np.diff(self.edges) > 0).all(), "edges must rise")
         return self
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
+    @cached_property
+    def fits_a_byte(self) -> bool:
+        return max(len(self.edges), self.blank, *(number for _, number in self.special)) < _BYTE
+
+    def apply(self, values: np.ndarray, dtype: type = np.intp) -> np.ndarray:
         if len(values) >= _MANY_ROWS and len(self.edges) <= _FEW_EDGES:
             passed = np.less.outer(self.edges, values).view(np.uint8)
-            bins = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
+            bins = passed.sum(axis=0, dtype=np.uint8)
         else:
             bins = self.edges.searchsorted(values)
+        bins = bins.astype(dtype, copy=False)
         bins[np.isnan(values)] = self.blank
         for code, number in self.special:
             bins[values == code] = number
@@ -110,8 +120,16 @@ Column = Annotated[Number | Flag | Lookup | Bins, Field(discriminator="op")]
 
 
 def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
-    """Rows by design columns, in float64, with each column contiguous."""
-    matrix = np.empty((len(columns), values.size))
+    """Rows by design columns, with each column contiguous.
+
+    It is float64, or bytes if it holds only the numbers of bins: they stay in the cache.
+    """
+    binned = all(isinstance(column, Bins | Lookup) and column.fits_a_byte for column in columns)
+    matrix = np.empty((len(columns), values.size), np.uint8 if binned else np.float64)
     for position, column in enumerate(columns):
-        matrix[position] = column.apply(values.columns[column.input])
+        own = values.columns[column.input]
+        if binned and isinstance(column, Bins):
+            matrix[position] = column.apply(own, np.uint8)
+        else:
+            matrix[position] = column.apply(own)
     return matrix.T

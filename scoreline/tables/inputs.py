@@ -15,6 +15,7 @@ from scoreline.core.stored import Stored
 from scoreline.tables.arrays import Columns, array_of
 
 _MICROSECONDS_A_DAY = 86_400e6
+_BLANK = "blank"
 
 
 def as_number(column: pd.Series) -> np.ndarray:
@@ -56,17 +57,24 @@ class Input(Stored):
 
     def show(self, value: float, digits: int = 4) -> str:
         """One of `values`, in the user's terms."""
-        if math.isnan(value):
-            return "blank"
+        return self.show_all([value], digits)[0]
+
+    def show_all(self, values: Iterable[float], digits: int = 4) -> list[str]:
         if self.type == "category":
-            return self.levels[int(value)]
+            return [_BLANK if math.isnan(x) else self.levels[int(x)] for x in values]
         if self.type == "date":
-            return str(np.datetime64(int(np.floor(value)), "D"))
-        return f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:z.{digits}g}"
+            return [
+                _BLANK if math.isnan(x) else str(np.datetime64(math.floor(x), "D")) for x in values
+            ]
+        large, short = 10**digits - 0.5, f"z.{digits}g"
+        return [
+            f"{x:{short}}" if -large < x < large else _BLANK if math.isnan(x) else f"{x:,.0f}"
+            for x in values
+        ]
 
     def show_apart(self, values: Sequence[float]) -> list[str]:
         """Each of `values`, with as many digits as it takes to tell them apart."""
-        shown = ([self.show(value, digits) for value in values] for digits in range(4, 18))
+        shown = (self.show_all(values, digits) for digits in range(4, 18))
         return max(shown, key=lambda texts: len(set(texts)))
 
 

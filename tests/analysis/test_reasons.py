@@ -61,3 +61,9 @@ def test_a_category_is_shown_as_the_case_has_it():
     frame = pd.DataFrame({"city": pd.Categorical(["Cali", "Pasto", None])})
     texts = by_row(np.ones((3, 1)), [city], Values.of(frame, [city]), {}, frame)
     assert texts[:, 0].tolist() == ["city: Cali", "city: Pasto", "city: blank"]
+
+
+def test_equal_reasons_come_in_the_order_of_the_inputs_however_many():
+    against = np.zeros((2, 300))
+    against[0, [299, 0, 256, 7, 8]], against[1, 299] = [2, 1, 1, 1, 1], 1
+    assert strongest(against).tolist() == [[299, 0, 7, 8], [299, -1, -1, -1]]

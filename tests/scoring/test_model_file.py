@@ -14,6 +14,7 @@ from scoreline.scoring.scorer import class_values
 from tests.scoring.altered import content_of, write_model
 from tests.scoring.make_fixtures import FOLDER, new_rows
 
+pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
 KEPT = sorted(FOLDER.parent.glob("format*/*.zip"))
 BLEND = FOLDER / "binary-blend.zip"
 
