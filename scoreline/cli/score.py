@@ -1,5 +1,6 @@
 """`scoreline score`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -28,8 +29,9 @@ def score(
     source: "Source",
 ) -> None:
     """Score a file: one row out for each row in, in order."""
-    from threadpoolctl import threadpool_limits
-
+    # Our own threads fill the cores, and idle BLAS threads would spin beside them. BLAS reads
+    # these as numpy is imported.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     from scoreline.core.files import refuse_overwriting
     from scoreline.scoring.files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
@@ -37,11 +39,9 @@ def score(
     refuse_overwriting(out, [model, file, history])
     scorer = Scorer.open(model)
     request = Request(source, out, reasons, history)
-    # Our own threads fill the cores, and idle BLAS threads would spin beside them.
-    with threadpool_limits(1, user_api="blas"):
-        if file.is_dir():
-            tally = score_folder(scorer, request)
-        else:
-            with ending_at_once():
-                tally = score_file(scorer, request)
+    if file.is_dir():
+        tally = score_folder(scorer, request)
+    else:
+        with ending_at_once():
+            tally = score_file(scorer, request)
     print("\n".join(tally.lines()), file=sys.stderr)

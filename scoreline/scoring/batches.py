@@ -1,6 +1,6 @@
 """Score a file batch by batch, so that memory does not grow with its rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def featurized_batches(
     source: Source,
     earlier: Path | None = None,
     also: Collection[str] = (),
-) -> Iterator[pd.DataFrame]:
+) -> Generator[pd.DataFrame, None, None]:
     """The file's rows, typed and featurized, with any of the columns `also` that it has.
 
     With `earlier`, history is computed from that file's rows and this one's, which are then held
@@ -50,7 +50,7 @@ def _with_history(scorer: Scorer, batch: pd.DataFrame, path: Path) -> pd.DataFra
     return batch
 
 
-def _one_ahead(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _one_ahead(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
     """Reading keeps one core busy, so the next batch is read while this one is scored."""
     reader = ThreadPoolExecutor(1)
     try:

@@ -1,12 +1,13 @@
 """Score one file, or a folder of Parquet files, into an output."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from tqdm import tqdm
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
@@ -28,16 +29,24 @@ class Request:
 def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> Tally:
     tally = Tally()
     batches = featurized_batches(scorer, request.source, request.history)
+    with closing(_with_progress(batches) if show_progress else batches) as rows:
+        scored = (scorer.score_typed(batch, request.reasons, tally) for batch in rows)
+        write_scores(scored, request.out)
+    return tally
 
-    def scored(bar: tqdm) -> Iterator[pd.DataFrame]:
-        for batch in batches:
-            yield scorer.score_typed(batch, request.reasons, tally)
-            bar.update(len(batch))
+
+def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
+    """A file of one batch is done before a bar could show, so it is spared the import."""
+    yield (first := next(batches))
+    if (second := next(batches, None)) is None:
+        return
+    from tqdm import tqdm
 
     settings = {"unit": " rows", "unit_scale": True, "delay": 2, "mininterval": 1, "leave": False}
-    with tqdm(desc="Scoring", disable=not show_progress, **settings) as bar:
-        write_scores(scored(bar), request.out)
-    return tally
+    with tqdm(desc="Scoring", initial=len(first), **settings) as bar:
+        for batch in chain([second], batches):
+            yield batch
+            bar.update(len(batch))
 
 
 def _score_part(model_json: str, request: Request) -> Tally:

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from scoreline.core.errors import UserError
 from scoreline.core.files import replacing
@@ -33,6 +32,8 @@ def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
     # Each batch has its own set of categories, and a file has one schema.
     as_text = (one.astype(dict.fromkeys(one.select_dtypes("category"), "str")) for one in batches)
     tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in as_text)
