@@ -44,3 +44,19 @@ def test_only_a_very_large_forest_is_explained_so_and_a_row_alone_alike():
     np.testing.assert_array_equal(shares, along_paths(form, design[:50])[1])
     np.testing.assert_array_equal(shares[7:8], form.contributions(design[7:8])[1])
     assert np.corrcoef(shares[:, 0, 0], design[:50, 0])[0, 1] > 0.95
+
+
+@given(st.integers(0, 1000))
+def test_a_forest_drops_the_branches_without_a_class_and_changes_no_figure(seed):
+    random = np.random.default_rng(seed)
+    design, new = random.normal(size=(2, 60, 3))
+    y = np.argsort(np.argsort(design[:, 0] + random.normal(size=60) / 4)) // 10
+    forest = ExtraTreesClassifier(3, random_state=seed).fit(design, y)
+    form = from_sklearn(forest.estimators_, 3, [*range(6), None])
+    whole = [from_sklearn([tree], 3, [*range(6), None]) for tree in forest.estimators_]
+    leaves = [sum(len(t.leaf_value) for t in one.trees) for one in (form, *whole)]
+    assert leaves[0] < 0.6 * sum(leaves[1:])
+    expected = np.pad(forest.predict_proba(new), [(0, 0), (0, 1)])
+    np.testing.assert_allclose(form.raw(new), expected, atol=1e-12)
+    for shares in (lambda one: one.contributions(new)[1], lambda one: along_paths(one, new)[1]):
+        np.testing.assert_allclose(shares(form), sum(map(shares, whole)) / 3, atol=1e-12)

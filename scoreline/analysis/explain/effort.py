@@ -31,7 +31,7 @@ def scoring_effort(form: Form) -> float:
 
 def contribution_effort(form: Form) -> float:
     """TreeSHAP works on the whole path to every leaf. The other methods cost about a scoring."""
-    if isinstance(form, Trees) and not form.paths:
+    if isinstance(form, Trees) and not form.along_paths:
         return sum(3 * len(tree.leaf_value) * _mean_depth(tree) ** 2 for tree in form.trees)
     return scoring_effort(form) * form.outputs
 

@@ -1,5 +1,6 @@
 """LightGBM's and scikit-learn's fitted trees, turned into the stored form without loss."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,12 @@ import numpy as np
 from scoreline.models.forms.trees import Tree, Trees
 
 _LARGEST = 1e300
+# Past both, in all and on average, TreeSHAP explains only tens of rows a second.
+_MANY_LEAVES, _MANY_LEAVES_A_TREE = 40_000, 256
+
+
+def _too_large_for_shap(leaves: list[int]) -> bool:
+    return bool(sum(leaves) > max(_MANY_LEAVES, _MANY_LEAVES_A_TREE * len(leaves)))
 
 
 def from_lightgbm(booster: Any) -> Trees:
@@ -14,7 +21,10 @@ def from_lightgbm(booster: Any) -> Trees:
     text = booster.model_to_string().partition("end of trees")[0]
     trees = [_lightgbm_tree(block) for block in text.split("\nTree=")[1:]]
     return Trees(
-        outputs=booster.num_model_per_iteration(), width=booster.num_feature(), trees=trees
+        outputs=booster.num_model_per_iteration(),
+        width=booster.num_feature(),
+        trees=trees,
+        along_paths=_too_large_for_shap([len(tree.leaf_value) for tree in trees]),
     )
 
 
@@ -46,28 +56,46 @@ def from_sklearn(estimators: list[Any], width: int, outputs: list[int | None]) -
     `outputs` gives, for each output, its column in the trees' values, or None for a class that
     the training rows did not hold.
     """
-    trees = []
+    # A lone tree is also read as rules, so its classes must keep the same shape.
+    trimmed = len(estimators) > 1 and len(outputs) > 1
+    trees: list[Tree] = []
     for estimator in estimators:
         nodes = estimator.tree_
-        is_leaf = nodes.children_left < 0
-        number = np.where(is_leaf, -is_leaf.cumsum(), (~is_leaf).cumsum() - 1)
-        values = nodes.value[is_leaf, 0] / len(estimators)
-        rows = _row_counts(nodes)
-        shape = Tree(
-            column=nodes.feature[~is_leaf],
-            threshold=_float64_thresholds(nodes.threshold[~is_leaf]),
-            blank_left=nodes.missing_go_to_left[~is_leaf],
-            left=number[nodes.children_left[~is_leaf]],
-            right=number[nodes.children_right[~is_leaf]],
-            split_rows=rows[~is_leaf],
-            leaf_rows=rows[is_leaf],
-            leaf_value=np.zeros(len(values)),
-        )
-        trees += [
-            shape if column is None else shape.model_copy(update={"leaf_value": values[:, column]})
+        by_output = [
+            np.zeros(nodes.node_count) if column is None else nodes.value[:, 0, column]
             for column in outputs
         ]
-    return Trees(outputs=len(outputs), width=width, trees=trees)
+        trees += _sklearn_trees(nodes, np.array(by_output) / len(estimators), trimmed)
+    large = _too_large_for_shap(
+        [estimator.tree_.n_leaves for estimator in estimators] * len(outputs)
+    )
+    return Trees(outputs=len(outputs), width=width, trees=trees, along_paths=large)
+
+
+def _sklearn_trees(nodes: Any, by_output: np.ndarray, trimmed: bool) -> Iterator[Tree]:
+    """One tree for each output, from the values of all its nodes.
+
+    Below a node with no row of a class, every leaf gives that class 0, so a `trimmed` tree ends
+    there. With many classes, that is most of it.
+    """
+    thresholds, rows = _float64_thresholds(nodes.threshold), _row_counts(nodes)
+    left, right = nodes.children_left, nodes.children_right
+    for values in by_output:
+        splits = (left >= 0) & (values > 0) if trimmed else left >= 0
+        leaves = np.zeros_like(splits)
+        leaves[np.concatenate([[0], left[splits], right[splits]])] = True
+        leaves &= ~splits
+        number = np.where(leaves, -leaves.cumsum(), splits.cumsum() - 1)
+        yield Tree(
+            column=nodes.feature[splits],
+            threshold=thresholds[splits],
+            blank_left=nodes.missing_go_to_left[splits],
+            left=number[left[splits]],
+            right=number[right[splits]],
+            split_rows=rows[splits],
+            leaf_rows=rows[leaves],
+            leaf_value=values[leaves],
+        )
 
 
 def _row_counts(nodes: Any) -> np.ndarray:

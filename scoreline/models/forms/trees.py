@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 _EXPLAINED_ROWS_A_JOB = 32
 _FIRST_CALL = Lock()
-# Past both, in all and on average, TreeSHAP explains only tens of rows a second.
-_MANY_LEAVES, _MANY_LEAVES_A_TREE = 40_000, 256
 
 
 class Tree(Stored):
@@ -79,6 +77,8 @@ class Trees(Stored):
     outputs: int = Field(ge=1)
     width: int = Field(ge=1, le=10**6)
     trees: list[Tree] = Field(min_length=1)
+    # Trees too large for TreeSHAP are explained along each row's paths.
+    along_paths: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -95,10 +95,7 @@ class Trees(Stored):
 
     @cached_property
     def paths(self) -> Paths | None:
-        """What explains a forest of very large trees, in place of TreeSHAP."""
-        leaves = sum(len(tree.leaf_value) for tree in self.trees)
-        large = leaves > max(_MANY_LEAVES, _MANY_LEAVES_A_TREE * len(self.trees))
-        return Paths(self) if large else None
+        return Paths(self) if self.along_paths else None
 
     def raw(self, design: np.ndarray) -> np.ndarray:
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
