@@ -7,15 +7,15 @@ import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.core.threads import threads_per_job
-from scoreline.models.lightgbm_params import OBJECTIVES, canonical
+from scoreline.models.lightgbm_params import OBJECTIVES, canonical, rounds_are_fixed
 from scoreline.models.sample import Sample
 
 _MOST_ROUNDS = 2_000
 _INNER_FOLDS = 5
 # Below this, one holdout is too noisy to stop on; above the second, a refit gains nothing.
 _SMALL, _LARGE = 5_000, 200_000
-# A refit that may slow down aims at this many rounds, and at no lower rate than this.
-_AIMED_ROUNDS, _SLOWEST = 500, 0.02
+# A refit that may slow down aims at this many rounds.
+_AIMED_ROUNDS = 500
 
 
 def boost(
@@ -44,30 +44,32 @@ def boost(
         "verbosity": -1,
         **({"monotone_constraints": signs.tolist()} if signs.any() else {}),
         **canonical(defaults),
-        # GOSS draws the rows itself, and refuses bagging.
-        **({"bagging_freq": 0} if params.get("data_sample_strategy") == "goss" else {}),
         **canonical(params),
     }
-    fixed = "num_iterations" in settings and "early_stopping_round" not in settings
+    fixed = rounds_are_fixed(settings)
     rounds = settings.pop("num_iterations", _MOST_ROUNDS)
     patience = settings.pop("early_stopping_round", max(20, round(1.5 / settings["learning_rate"])))
+    booster = None
     try:
         data = lgb.Dataset(design, sample.y, weight=sample.sample_weight, params=settings)
         if not fixed and patience > 0:
-            booster, rounds = _stop_early(data.construct(), sample, settings, rounds, patience)
+            first, rounds = _stop_early(data.construct(), sample, settings, rounds, patience)
             if len(sample) >= _LARGE and not sample.in_time_order:
-                return booster, {"rounds": rounds, "learning_rate": settings["learning_rate"]}
-            if slow_down:
-                settings["learning_rate"], rounds = _slowed(settings["learning_rate"], rounds)
-        details = {"rounds": rounds, "learning_rate": settings["learning_rate"]}
-        return lgb.train(settings, data, rounds), details
+                booster = first
+            elif slow_down:
+                rate = settings["learning_rate"]
+                settings["learning_rate"], rounds = _slowed(rate, rounds, len(sample))
+        booster = booster or lgb.train(settings, data, rounds)
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: LightGBM refused a model's params: {error}") from None
+    return booster, {"rounds": rounds, "learning_rate": settings["learning_rate"]}
 
 
-def _slowed(rate: float, rounds: int) -> tuple[float, int]:
+def _slowed(rate: float, rounds: int, rows: int) -> tuple[float, int]:
     """A lower rate and its rounds. Small steps overfit later, so they go a little further."""
-    slower = round(float(np.clip(rate * rounds / _AIMED_ROUNDS, _SLOWEST, rate)), 3)
+    # On more rows, the smallest steps cost more time and gain less.
+    slowest = np.interp(rows, [5_000, 20_000], [0.02, 0.04])
+    slower = round(float(np.clip(rate * rounds / _AIMED_ROUNDS, slowest, rate)), 3)
     return slower, round(rounds * (rate / slower) ** 1.05)
 
 

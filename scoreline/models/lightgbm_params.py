@@ -41,6 +41,11 @@ def canonical(params: dict[str, Any]) -> dict[str, Any]:
     return {_main_names()[key]: value for key, value in params.items() if value is not None}
 
 
+def rounds_are_fixed(settings: dict[str, Any]) -> bool:
+    """Whether canonical settings give a number of rounds, and do not ask to stop before it."""
+    return STOPPING & settings.keys() == {"num_iterations"}
+
+
 def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
     main = _ALLOWED.split()
     aliases = sorted(alias for alias, name in _main_names().items() if name in main)
@@ -58,7 +63,7 @@ def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
     for name, choices in {"objective": OBJECTIVES[task], "boosting": ["gbdt", "dart"]}.items():
         if given.get(name, choices[0]) not in choices:
             raise unknown(f"params.yaml: {where}.{name}", given[name], choices, "value")
-    if given.get("boosting") == "dart" and STOPPING & given.keys() != {"num_iterations"}:
+    if given.get("boosting") == "dart" and not rounds_are_fixed(given):
         raise UserError(f"params.yaml: {where}: dart cannot stop early. Give n_estimators alone.")
     quiet = {"objective": "l2", "verbosity": -1, "num_threads": threads_per_job()}
     try:

@@ -19,6 +19,11 @@ def test_the_refit_takes_more_and_smaller_steps_than_the_search_for_its_end(make
     assert ground == pytest.approx(0.1 * plain["rounds"], rel=0.1)
 
 
+def test_a_large_table_slows_down_less(make_sample):
+    assert _fit(make_sample())["learning_rate"] == 0.02
+    assert _fit(make_sample(rows=20_000))["learning_rate"] == 0.04
+
+
 def test_rounds_that_the_user_gives_are_kept(make_sample):
     assert _fit(make_sample(), n_estimators=7)["rounds"] == 7
     assert _fit(make_sample(), n_estimators=7, early_stopping_round=3)["rounds"] <= 7

@@ -33,8 +33,11 @@ def defaults(rows: int, width: int) -> dict[str, Any]:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     columns, design = encode(sample, entry, _ENCODING)
     signs = directions(columns, sample.inputs)
-    slow_down = not {"learning_rate", "num_iterations"} & set(canonical(entry.params))
-    chosen = defaults(*design.shape)
+    chosen, given = defaults(*design.shape), canonical(entry.params)
+    if given.get("data_sample_strategy") == "goss":
+        # GOSS draws the rows itself, and refuses bagging.
+        del chosen["bagging_freq"]
+    slow_down = not {"learning_rate", "num_iterations"} & set(given)
     booster, details = boost(design, sample, chosen, entry.params, signs, seed, slow_down)
     gains = booster.feature_importance("gain")
     details["impurity_importance"] = shares_by_input(columns, gains)

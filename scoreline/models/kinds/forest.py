@@ -20,6 +20,13 @@ def _estimator(params: dict[str, Any], task: TaskName) -> Any:
     return getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))()
 
 
+def _columns_a_split(sample: Sample, params: dict[str, Any]) -> float | str:
+    if params.get("extra_trees") and sample.task.name != "binary":
+        # Each column offers just one random cut, so more of them must compete.
+        return min(0.7, 4 / len(sample.inputs) ** 0.5)
+    return 0.33 if sample.task.name == "regression" else "sqrt"
+
+
 def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
     """Trees whose size, and so the cost of fitting and explaining them, stops growing with rows.
 
@@ -27,9 +34,7 @@ def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
     """
     if {"max_depth", "max_leaf_nodes", "min_samples_leaf", "bootstrap"} & set(params):
         return {}
-    defaults: dict[str, Any] = {
-        "max_features": 0.33 if sample.task.name == "regression" else "sqrt"
-    }
+    defaults: dict[str, Any] = {"max_features": _columns_a_split(sample, params)}
     # A leaf of one row is the same under any weights; only drawing the rows honours them.
     defaults |= {} if sample.sample_weight is None else {"bootstrap": True}
     if len(sample) <= _ROWS_A_TREE:
