@@ -19,7 +19,7 @@ from scoreline.core.estimates import (
     share_estimate,
     standard_error,
 )
-from scoreline.core.metrics import METRICS, Cases, MeanOf, measure, ratio
+from scoreline.core.metrics import METRICS, Cases, MeanOf, measure, ratio, squared_errors
 from scoreline.core.tasks import logit, sigmoid
 
 __all__ = [
@@ -65,8 +65,7 @@ def estimate(metric: str, cases: Cases) -> Estimate:
         return estimate("mse", cases).through(lambda x: max(x, 0) ** 0.5)
     if metric in ("r2", "adjusted_r2"):
         spread = cases.weight * (cases.y - cases.mean(cases.y)) ** 2
-        squares = cases.weight * (cases.y - cases.prediction) ** 2
-        unexplained = studentised(squares, spread, cases.groups)
+        unexplained = studentised(cases.weight * squared_errors(cases), spread, cases.groups)
         return unexplained.through(
             lambda x: 1 - x * (ratio(1 - value, unexplained.value) if x else 0)
         )

@@ -159,7 +159,7 @@ def _log_losses(cases: Cases) -> np.ndarray:
 
 def _briers(cases: Cases) -> np.ndarray:
     if cases.prediction.ndim == 1:
-        return _squared_errors(cases)
+        return squared_errors(cases)
     return (cases.prediction**2).sum(axis=1) - 2 * _own_probability(cases) + 1
 
 
@@ -172,12 +172,12 @@ def _accuracy(cases: Cases) -> float:
     return cases.mean(cases.y == cases.chosen)
 
 
-def _squared_errors(cases: Cases) -> np.ndarray:
+def squared_errors(cases: Cases) -> np.ndarray:
     return (cases.y - cases.prediction) ** 2
 
 
 def _mse(cases: Cases) -> float:
-    return cases.mean(_squared_errors(cases))
+    return cases.mean(squared_errors(cases))
 
 
 def _mape(cases: Cases) -> float:
@@ -235,7 +235,7 @@ METRICS = {
     "f1": Metric("F1", _CLASSES, 1, _macro("f1"), _SHARE),
     "cost": Metric("cost per case", _BINARY, -1, MeanOf(row_costs), needs_costs=True),
     "rmse": Metric("RMSE", _NUMBER, -1, lambda cases: _mse(cases) ** 0.5),
-    "mse": Metric("MSE", _NUMBER, -1, MeanOf(_squared_errors)),
+    "mse": Metric("MSE", _NUMBER, -1, MeanOf(squared_errors)),
     "mae": Metric("MAE", _NUMBER, -1, MeanOf(lambda c: np.abs(c.y - c.prediction))),
     "mape": Metric("MAPE", _NUMBER, -1, _mape),
     "mean_error": Metric("mean error", _NUMBER, 0, MeanOf(lambda c: c.y - c.prediction)),

@@ -1,6 +1,5 @@
 """The whole explanation of a study: series for the report, and tables for people."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -80,13 +79,8 @@ def _explain_one(
     impurity = {name: _impurity(subject, c) for name, c in selected.candidates.items()}
     impurity = {name: shares for name, shares in impurity.items() if shares}
     drivers = main_inputs(importance, effects.MOST_CURVES)
-    # A deep forest's few cases keep one core busy for as long as the curves take.
-    with ThreadPoolExecutor(1) as aside:
-        pending = aside.submit(
-            explain_cases, subject, ensemble, selected.scores(name).test, adverse
-        )
-        curves = effects.effect_curves(subject, ensemble, drivers)
-        cases, records = pending.result()
+    cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+    curves = effects.effect_curves(subject, ensemble, drivers)
     model = {"model": ensemble.name}
     found.series |= {
         "importance": model | {"is_champion": name == CHAMPION, **importance, "impurity": impurity},
