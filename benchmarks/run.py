@@ -15,7 +15,7 @@ RESULTS = ROOT / "benchmarks/results"
 _SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
 PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
-    **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.UNTUNED]},
+    **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.MODELDATA]},
     **{f"speed-{part.__name__}": part for part in _SPEED},
     **{f"scale-{shape}": partial(scale.stages, shape) for shape in scale.SHAPES},
     "scale-scoring": scale.scoring,
@@ -26,7 +26,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"the start of any of: {', '.join(PARTS)}")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
-    parser.add_argument("--skip", action="append", default=[], help="a peer to leave out")
+    parser.add_argument(
+        "--skip", action="append", default=[], choices=quality.SKIPPABLE, help="a peer to leave out"
+    )
     arguments = parser.parse_args()
     for start in arguments.parts or [""]:
         if not (names := [name for name in PARTS if name.startswith(start)]):
