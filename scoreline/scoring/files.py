@@ -50,7 +50,7 @@ def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, N
 
 
 def _score_part(model_json: str, request: Request) -> Tally:
-    return score_file(Scorer(ModelFile.model_validate_json(model_json)), request, False)
+    return score_file(Scorer(ModelFile.parse(model_json)), request, False)
 
 
 def _parts(folder: Path) -> list[Path]:

@@ -19,6 +19,7 @@ from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
 from scoreline.models.arrays import require
 from scoreline.models.ensemble import Ensemble
+from scoreline.models.forms.trees import Tree
 from scoreline.tables.features import Features
 from scoreline.tables.history import History
 from scoreline.tables.reading.rules import Reading
@@ -26,6 +27,7 @@ from scoreline.tables.reading.rules import Reading
 FORMAT = 1
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
+_TREE_FIELDS = set(Tree.model_fields)
 _CLASSES = {"binary": (2, 2), "multiclass": (2, limits.CLASSES), "regression": (0, 0)}
 # What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
@@ -94,11 +96,16 @@ class ModelFile(Stored):
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 3)
 
     @classmethod
+    def parse(cls, content: str) -> Self:
+        """Each tree becomes arrays as it is met. Parsed at once, they take thrice the memory."""
+        return cls.model_validate(json.loads(content, object_hook=_as_tree))
+
+    @classmethod
     def open(cls, path: Path) -> Self:
         with path.open("rb") as file:
             try:
                 with zipfile.ZipFile(file) as archive:
-                    return cls.model_validate_json(_content(archive, path))
+                    return cls.parse(_content(archive, path).decode())
             except _DAMAGE as error:
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 raise UserError(
@@ -115,6 +122,11 @@ def final_columns(champion: Ensemble, policy: Policy) -> list[str]:
     costs = policy.costs.per_case
     for_costs = sorted(costs.sources(costs.names)) if policy.rule == "per_case" else []
     return list(dict.fromkeys([*(item.name for item in champion.inputs), *for_costs]))
+
+
+def _as_tree(fields: dict[str, Any]) -> Any:
+    is_tree = fields.keys() == _TREE_FIELDS and isinstance(fields["column"], list)
+    return Tree.model_validate(fields) if is_tree else fields
 
 
 def _digest(content: bytes) -> str:
