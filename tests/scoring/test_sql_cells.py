@@ -46,11 +46,11 @@ OTHERS = [
 ]
 
 
-def in_sql(database, rule, cells):  # noqa: F811
+def in_sql(database, rule, cells, source="cases"):  # noqa: F811
     database.load(pd.DataFrame({"place": range(len(cells)), "x": cells}))
     sql = Writer(database.dialect)
     columns = {"place": sql.name("place"), "x": read_column(sql, "x", rule, MISSING, [])}
-    return database.query(sql.select(columns, "cases")).sort_values("place")["x"]
+    return database.query(sql.select(columns, source)).sort_values("place")["x"]
 
 
 def in_python(rule, cells):
@@ -102,6 +102,11 @@ def test_per_cent_is_put_on_the_scale_of_training(database, cells, expected):  #
     for found in (in_sql(database, rate(), cells), in_python(rate(), cells)):
         found = found.astype(float).replace(np.inf, np.nan)
         np.testing.assert_array_equal(found, np.array(expected, float))
+
+
+def test_single_precision_is_read_by_its_digits(database):  # noqa: F811
+    source = "(SELECT place, CAST(x AS REAL) AS x FROM cases) AS short"
+    assert in_sql(database, rate(), [0.07, 0.123], source).tolist() == [7, 12.3]
 
 
 def test_per_cent_with_a_decimal_comma(database):  # noqa: F811

@@ -9,6 +9,8 @@ from scoreline.tables.reading.per_cent import _MARGIN
 from scoreline.tables.reading.rules import ColumnRule
 from scoreline.tables.sql.dialects import DOUBLE
 
+_IS_FLOAT32 = {"duckdb": "typeof({}) = 'FLOAT'", "postgres": "pg_typeof({}) = 'real'::regtype"}
+
 
 def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:
     codes = [code for code in missing_codes(missing) if abs(code) < float("inf")]
@@ -34,7 +36,9 @@ def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[st
 def _cast(sql: Writer, cell: str, rule: ColumnRule, missing: Sequence[str]) -> str:
     number = f"CAST({cell} AS {DOUBLE})"
     if sql.dialect != "sqlite":
-        return number
+        # As in a file, a float32 stands for the digits that it prints as.
+        is_short, printed = _IS_FLOAT32[sql.dialect].format(cell), f"CAST({cell} AS TEXT)"
+        return f"CASE WHEN {is_short} THEN CAST({printed} AS {DOUBLE}) ELSE {number} END"
     # SQLite would cast any text to its first digits, or to 0.
     return (
         f"CASE WHEN CAST({cell} AS NUMERIC) = {cell} THEN {number} "

@@ -35,9 +35,9 @@ def held(frame: Columns, name: str, wanted: str) -> np.ndarray:
 
 
 def typed(values: np.ndarray, result: Result) -> Any:
-    """What `held` gives, back in the typed table's conventions."""
+    """What `held` gives, back in the typed table's conventions. It takes `values` over."""
     if result.type == "number":
-        return values + 0.0  # makes -0.0 into 0.0
+        return np.add(values, 0.0, out=values)  # makes -0.0 into 0.0
     if result.type == "date":
         seconds = np.where(np.abs(values) < 1e12, values, np.nan)
         return seconds.astype("datetime64[s]").astype("datetime64[us]")
