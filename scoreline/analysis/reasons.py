@@ -58,15 +58,19 @@ def reasons(
 
     `frame` holds the same rows, featurized, so it has the categories that training never saw.
     """
+    # One sort brings each input's cells together. It is quick for small unsigned numbers.
+    keys = (ranked.ravel() + 1).astype(np.min_scalar_type(len(inputs)))
+    order = keys.argsort(kind="stable")
+    ends = np.bincount(keys, minlength=len(inputs) + 1).cumsum()
 
     def phrased(place: int) -> tuple[np.ndarray, pa.Array, np.ndarray]:
-        item, cells = inputs[place], np.flatnonzero(ranked == place)
+        item, cells = inputs[place], order[ends[place] : ends[place + 1]]
         shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
         label = labels.get(item.name, item.name)
         return cells, pc.binary_replace_slice(shown, 0, 0, f"{label}: "), which
 
-    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1)
-    places = pd.unique(ranked[ranked >= 0]).tolist()
+    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1, np.int32)
+    places = np.flatnonzero(np.diff(ends)).tolist()
     found = in_threads(phrased, places) if len(ranked) > _FEW_ROWS else map(phrased, places)
     for cells, own, which in found:
         chosen[cells] = sum(map(len, phrases)) + which
