@@ -14,8 +14,8 @@ _MOST_ROUNDS = 2_000
 _INNER_FOLDS = 5
 # Below this, one holdout is too noisy to stop on; above the second, a refit gains nothing.
 _SMALL, _LARGE = 5_000, 200_000
-# A refit that may slow down aims at this many rounds.
-_AIMED_ROUNDS = 500
+# A refit that may slow down aims at this many rounds, and at no more than this many trees.
+_AIMED_ROUNDS, _AIMED_TREES = 500, 2_000
 
 
 def boost(
@@ -58,18 +58,19 @@ def boost(
                 booster = first
             elif slow_down:
                 rate = settings["learning_rate"]
-                settings["learning_rate"], rounds = _slowed(rate, rounds, len(sample))
+                settings["learning_rate"], rounds = _slowed(rate, rounds, sample)
         booster = booster or lgb.train(settings, data, rounds)
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: LightGBM refused a model's params: {error}") from None
     return booster, {"rounds": rounds, "learning_rate": settings["learning_rate"]}
 
 
-def _slowed(rate: float, rounds: int, rows: int) -> tuple[float, int]:
+def _slowed(rate: float, rounds: int, sample: Sample) -> tuple[float, int]:
     """A lower rate and its rounds. Small steps overfit later, so they go a little further."""
     # On more rows, the smallest steps cost more time and gain less.
-    slowest = np.interp(rows, [5_000, 20_000], [0.02, 0.04])
-    slower = round(float(np.clip(rate * rounds / _AIMED_ROUNDS, slowest, rate)), 3)
+    slowest = np.interp(len(sample), [5_000, 20_000], [0.02, 0.04])
+    aim = min(_AIMED_ROUNDS, _AIMED_TREES / sample.task.outputs)
+    slower = round(float(np.clip(rate * rounds / aim, slowest, rate)), 3)
     return slower, round(rounds * (rate / slower) ** 1.05)
 
 
@@ -79,7 +80,9 @@ def _stop_early(
     """The best round on inner holdouts, and the first holdout's booster at that round."""
     large = len(sample) >= _LARGE
     folds = sample.inner_folds(10 if large else _INNER_FOLDS, abs(settings["seed"]))
-    holdouts = 3 if len(sample) < _SMALL and not sample.in_time_order else 1
+    # Each holdout grows a tree for each class, so many classes afford three on fewer rows.
+    small = len(sample) * max(1, sample.task.outputs / 3) < _SMALL
+    holdouts = 3 if small and not sample.in_time_order else 1
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(holdouts)]
     stop = lgb.early_stopping(patience, verbose=False)
     found: Any = lgb.cv(settings, data, most, splits, callbacks=[stop], return_cvbooster=True)

@@ -1,14 +1,18 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
 from scoreline.models.entries import check_entry
 from scoreline.models.fitting import fit_model
+from scoreline.models.kinds import boosting
 
 
 def _fit(sample, **params):
     model, details = fit_model(sample, Entry(kind="boosting", params=params), 0)
-    assert len(model.parts[0].form.trees) == details["rounds"]
+    assert len(model.parts[0].form.trees) == details["rounds"] * sample.task.outputs
     return details
 
 
@@ -22,6 +26,16 @@ def test_the_refit_takes_more_and_smaller_steps_than_the_search_for_its_end(make
 def test_a_large_table_slows_down_less(make_sample):
     assert _fit(make_sample())["learning_rate"] == 0.02
     assert _fit(make_sample(rows=20_000))["learning_rate"] == 0.04
+
+
+def test_many_classes_get_a_lighter_penalty_and_no_slower_refit(make_sample):
+    few, many = (boosting.defaults(1000, 10, classes) for classes in (3, 30))
+    assert many["lambda_l2"] == pytest.approx(few["lambda_l2"] / 10)
+    sample = make_sample("multiclass", 600)
+    task = sample.task.model_copy(update={"labels": [[f"c{n}"] for n in range(30)]})
+    y = np.argsort(np.argsort(np.nan_to_num(sample.values["debt"]))) // 20
+    details = _fit(replace(sample, task=task, y=y.astype(float)))
+    assert details["rounds"] * 30 < 2_500 or details["learning_rate"] == 0.1
 
 
 def test_rounds_that_the_user_gives_are_kept(make_sample):

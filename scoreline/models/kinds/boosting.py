@@ -16,8 +16,12 @@ from scoreline.models.sample import Sample
 _ENCODING = Encoding(impute="none", flags=30, means_above=6)
 
 
-def defaults(rows: int, width: int) -> dict[str, Any]:
-    """More rows carry larger trees, and need larger steps to finish in time."""
+def defaults(rows: int, width: int, outputs: int) -> dict[str, Any]:
+    """More rows carry larger trees, and need larger steps to finish in time.
+
+    One class of many has little weight in a leaf. The full penalty would stall its trees, and
+    without it their first steps need a cap.
+    """
     return {
         "learning_rate": 0.1 if rows < 500_000 else 0.15,
         "num_leaves": int(np.clip(np.sqrt(rows) / 6, 8, 127)),
@@ -25,7 +29,8 @@ def defaults(rows: int, width: int) -> dict[str, Any]:
         "feature_fraction": float(np.clip(2.5 / np.sqrt(width), 0.1, 1)),
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
-        "lambda_l2": float(np.clip(rows / 2500, 1, 10)),
+        "lambda_l2": float(np.clip(rows / 2500, 1, 10)) * min(1, 3 / outputs),
+        "max_delta_step": 4 if outputs > 3 else 0,
         "max_bin": 127,
     }
 
@@ -33,7 +38,7 @@ def defaults(rows: int, width: int) -> dict[str, Any]:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     columns, design = encode(sample, entry, _ENCODING)
     signs = directions(columns, sample.inputs)
-    chosen, given = defaults(*design.shape), canonical(entry.params)
+    chosen, given = defaults(*design.shape, sample.task.outputs), canonical(entry.params)
     if given.get("data_sample_strategy") == "goss":
         # GOSS draws the rows itself, and refuses bagging.
         del chosen["bagging_freq"]
