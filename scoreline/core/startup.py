@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import traceback
 from typing import Any
@@ -22,4 +23,6 @@ def start_quickly() -> None:
     # modules that hold no garbage: again and again as they load, and once more at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # pydantic would read every installed package's entry points, for plugins that we do not use.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     sys.meta_path.insert(0, _LightGBMAlone)

@@ -73,6 +73,7 @@ class Ensemble(Stored):
         bases, shares = {}, np.zeros((len(places), values.size, len(self.mix.shift)))
         for name, model in self.members.items():
             bases[name], own = model.contributions(values)
-            columns = [places[item.name] for item in model.inputs]
-            shares[columns] += self.mix.slope * self.mix.weights[name] * own.transpose(1, 0, 2)
+            own *= self.mix.slope * self.mix.weights[name]
+            for position, item in enumerate(model.inputs):
+                shares[places[item.name]] += own[:, position]
         return self.mix.apply(bases), shares.transpose(1, 0, 2)

@@ -13,7 +13,7 @@ from scoreline.core.names import category_key
 from scoreline.scoring.sql.texts import single_spaced, translated
 from scoreline.scoring.sql.writer import Writer
 from scoreline.tables.reading import blanks
-from scoreline.tables.reading.categories import _NO, _YES, Labeller
+from scoreline.tables.reading.categories import NO, YES, Labeller
 from scoreline.tables.reading.cells import tidy
 from scoreline.tables.reading.rules import ColumnRule
 
@@ -30,7 +30,7 @@ def read_key(
         return label and category_key(label)
 
     labels = blanks.keys_of(rule.labels)
-    others = [*missing, *_YES, *_NO, *(unicodedata.normalize("NFD", key) for key in labels)]
+    others = [*missing, *YES, *NO, *(unicodedata.normalize("NFD", key) for key in labels)]
     forms = sorted({*others, *blanks.keys_of(others)} - labels)
     aliases = {form: key for form in forms if (key := key_of(form)) != form}
     known = {*labels, *aliases, *named}

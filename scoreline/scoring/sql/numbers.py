@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scoreline.scoring.sql.writer import Writer
 from scoreline.tables.reading.blanks import unknown_keys
 from scoreline.tables.reading.numbers import COMMA, missing_codes
-from scoreline.tables.reading.per_cent import _MARGIN
+from scoreline.tables.reading.per_cent import MARGIN
 from scoreline.tables.reading.rules import ColumnRule
 from scoreline.tables.sql.dialects import DOUBLE
 
@@ -63,8 +63,8 @@ def _as_in_training(sql: Writer, number: str, signed: str, rule: ColumnRule) -> 
     least, greatest = rule.sizes
     size = sql.name(f"CASE WHEN NOT {signed} THEN NULLIF(ABS({sql.bounded(number)}), 0) END")
     tests = (
-        f"{size} < {sql.exact(least / _MARGIN)} AND 100 * {size} <= {sql.exact(greatest)}",
-        f"{size} >= {sql.exact(least)} AND 100 * {size} > {sql.exact(greatest * _MARGIN)}",
+        f"{size} < {sql.exact(least / MARGIN)} AND 100 * {size} <= {sql.exact(greatest)}",
+        f"{size} >= {sql.exact(least)} AND 100 * {size} > {sql.exact(greatest * MARGIN)}",
     )
     fractions, per_cent = (
         sql.name(f"MAX(CASE WHEN {test} THEN 1 ELSE 0 END) OVER ()") for test in tests

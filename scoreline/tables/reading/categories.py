@@ -15,8 +15,8 @@ from scoreline.tables.reading.cells import Cells, Column, as_text, holds, tidy
 from scoreline.tables.reading.numbers import parse_number
 from scoreline.tables.reading.rules import ColumnRule
 
-_YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
-_NO = (
+YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
+NO = (
     *("false", "0", "no", "n", "f", "falso"),  # codespell:ignore
     *("falsch", "faux", "nein", "non", "нет"),
 )
@@ -54,7 +54,7 @@ def _marks(labels: set[str]) -> set[str]:
     is_code = (
         codes == {label.upper() for label in others}
         and any(len(code) == 2 for code in codes)
-        and not blanks.keys_of(codes) <= {*_YES, *_NO}
+        and not blanks.keys_of(codes) <= {*YES, *NO}
     )
     kept = {"NA"} if is_code else set()
     return {*blanks.MARKS, *blanks.DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())
@@ -107,10 +107,10 @@ def _aliases(labels: list[str]) -> dict[str | float, str]:
     for label, amount in zip(labels, amounts, strict=True):
         if amount != "" and uses[amount] == 1:
             aliases[amount] = label
-    yes, no = ([key for key in keys if key in words] for words in (_YES, _NO))
+    yes, no = ([key for key in keys if key in words] for words in (YES, NO))
     if len(yes) == len(no) == 1 and len(keys) == 2:
-        aliases.update(dict.fromkeys(_YES, keys[yes[0]]))
-        aliases.update(dict.fromkeys(_NO, keys[no[0]]))
+        aliases.update(dict.fromkeys(YES, keys[yes[0]]))
+        aliases.update(dict.fromkeys(NO, keys[no[0]]))
     aliases.update(keys.items())
     return aliases
 

@@ -9,7 +9,7 @@ from scoreline.tables.reading.doubts import Place
 from scoreline.tables.reading.rules import ColumnRule
 
 _LARGEST_FRACTION = 2
-_MARGIN = 2
+MARGIN = 2
 
 
 def shifted(value: float, places: int) -> float:
@@ -44,8 +44,8 @@ def as_in_training(
     least, greatest = rule.sizes
     smaller = np.abs(values[changed]) / (1 if rule.unit else 100)
     # A cell shows a scale by fitting training's range on it, and lying far outside on the other.
-    larger_fits = (smaller < least / _MARGIN) & (100 * smaller <= greatest)
-    smaller_fits = (smaller >= least) & (100 * smaller > greatest * _MARGIN)
+    larger_fits = (smaller < least / MARGIN) & (100 * smaller <= greatest)
+    smaller_fits = (smaller >= least) & (100 * smaller > greatest * MARGIN)
     # No majority decides, or a cell could read one way alone and the other way in a batch.
     if larger_fits.any() == smaller_fits.any():
         raise _unclear(values, int(np.flatnonzero(changed)[larger_fits.argmax()]), rule, place)
