@@ -38,7 +38,8 @@ def defaults(rows: int, width: int, outputs: int) -> dict[str, Any]:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     columns, design = encode(sample, entry, _ENCODING)
     signs = directions(columns, sample.inputs)
-    chosen, given = defaults(*design.shape, sample.task.outputs), canonical(entry.params)
+    chosen = defaults(len(sample), len(columns), sample.task.outputs)
+    given = canonical(entry.params)
     if given.get("data_sample_strategy") == "goss":
         # GOSS draws the rows itself, and refuses bagging.
         del chosen["bagging_freq"]
