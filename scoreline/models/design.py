@@ -119,16 +119,18 @@ class Bins(Stored):
 Column = Annotated[Number | Flag | Lookup | Bins, Field(discriminator="op")]
 
 
-def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
-    """Rows by design columns, with each column contiguous.
-
-    It is float64, or bytes if it holds only the numbers of bins: they stay in the cache.
-    """
+def design_type(columns: list[Column]) -> np.dtype:
+    """float64, or bytes for a design of nothing but the numbers of bins."""
     binned = all(isinstance(column, Bins | Lookup) and column.fits_a_byte for column in columns)
-    matrix = np.empty((len(columns), values.size), np.uint8 if binned else np.float64)
+    return np.dtype(np.uint8 if binned else np.float64)
+
+
+def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
+    """Rows by design columns, with each column contiguous."""
+    matrix = np.empty((len(columns), values.size), design_type(columns))
     for position, column in enumerate(columns):
         own = values.columns[column.input]
-        if binned and isinstance(column, Bins):
+        if matrix.dtype == np.uint8 and isinstance(column, Bins):
             matrix[position] = column.apply(own, np.uint8)
         else:
             matrix[position] = column.apply(own)

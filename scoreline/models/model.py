@@ -1,6 +1,7 @@
 """A fitted candidate as data: its inputs, its parts, and the link from their sum to a score."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from scoreline.core.stored import Stored
 from scoreline.core.tasks import logit
 from scoreline.core.threads import in_threads
 from scoreline.models.arrays import require
-from scoreline.models.design import Bins, Column, Lookup, design_matrix
+from scoreline.models.design import Bins, Column, Lookup, design_matrix, design_type
 from scoreline.models.forms.additive import Additive
 from scoreline.models.forms.dense import Dense
 from scoreline.models.forms.trees import Trees
@@ -29,7 +30,7 @@ Link = Literal["identity", "logit", "log", "log_sigmoid", "exp"]
 SMALLEST_PROBABILITY = 1e-5
 LARGEST_LOG_ODDS = 30.0
 # Rows scored at once: enough to be quick, few enough to stay near the processor's cache.
-_CELLS_A_BATCH = 2**19
+_BYTES_A_BATCH = 2**22
 
 
 class Part(Stored):
@@ -156,9 +157,12 @@ class Model(Stored):
         shares *= slope[:, None, :]
         return self.linked(base), shares
 
+    @cached_property
+    def _bytes_a_row(self) -> int:
+        return max(max(64, len(p.columns)) * design_type(p.columns).itemsize for p in self.parts)
+
     def _batches(self, values: Values) -> list[slice]:
-        width = max(64, *(len(part.columns) for part in self.parts))
-        step = 1 + values.size // max(1, round(values.size * width / _CELLS_A_BATCH))
+        step = 1 + values.size // max(1, round(values.size * self._bytes_a_row / _BYTES_A_BATCH))
         return [slice(start, start + step) for start in range(0, values.size, step)]
 
     def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:

@@ -21,7 +21,7 @@ from scoreline.tables.inputs import Values
 from scoreline.tables.reading.replay import replay_columns
 
 # Bounds the contributions held at once.
-_CELLS_A_BATCH = 2**18
+_CELLS_A_BATCH = 2**19
 _LARGEST_SCORE = 1e300
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -63,8 +64,16 @@ def fetch(sql: str, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     }
     with connect() as connection:
         connection.register("given", pa.table(arrays))
-        table = connection.sql(sql).to_arrow_table()
-    return [column.to_numpy() for column in table.columns]
+        # `sql` would give Arrow, but it plans the query twice.
+        found = connection.execute(sql).fetchnumpy()
+    return [_with_blanks(values) for values in found.values()]
+
+
+def _with_blanks(values: np.ndarray) -> np.ndarray:
+    if not np.ma.is_masked(values):
+        return np.ma.getdata(values)
+    blank: Any = None if values.dtype == object else np.nan
+    return np.where(np.ma.getmaskarray(values), blank, np.ma.getdata(values))
 
 
 class Runner:
