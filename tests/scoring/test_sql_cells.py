@@ -17,7 +17,7 @@ from scoreline.tables.reading.rules import ColumnRule, Reading
 from tests.databases import database  # noqa: F401
 from tests.support import Study, study_params, synthetic_table
 
-MISSING = ["-999", "Sin dato"]
+MISSING = ["-999", "Sin dato", "9999-12-31"]
 LABELS = {
     "places": [
         *("New York", "São Paulo", "Gießen", "İzmir", "Αθήνας", "Йошкар-Ола", "Иошкар-Ола"),
@@ -26,6 +26,7 @@ LABELS = {
     "answers": ["Sí", "No"],
     "regions": ["NA", "EU"],
     "codes": ["0", "1", "-2", "10", "1.5", "00501", "07", "7", "01.50", "0-0.50", "3+"],
+    "padded": ["7", "007", "0007", "0", "00", "0.5", "00.5", "001"],
 }
 OTHERS = [
     *("Lima", "NewYork", "NULL", "\tNULL ", "nULL", "", " ", "N/A", "NA", "na", "-", " SIN  DATO"),
@@ -129,9 +130,19 @@ def test_text_that_is_no_plain_number_is_never_a_quiet_blank(database, cell):  #
         in_sql(database, ColumnRule(name="x", header="x", type="number"), ["0.1", cell])
 
 
-def test_text_that_is_no_date_is_never_a_quiet_blank(database):  # noqa: F811
-    with pytest.raises(Exception, match=r"31/01/2024|VARCHAR|text\) does not exist"):
-        in_sql(database, ColumnRule(name="x", header="x", type="date"), ["31/01/2024"])
+DATE = ColumnRule(name="x", header="x", type="date")
+
+
+@pytest.mark.parametrize("cell", ["31/01/2024", "2024", "45322"])
+def test_text_that_is_no_date_is_never_a_quiet_blank(database, cell):  # noqa: F811
+    with pytest.raises(Exception, match=rf"found {cell}|VARCHAR|text\) does not exist"):
+        in_sql(database, DATE, [cell])
+
+
+def test_a_date_that_is_a_code_for_unknown_is_a_blank(database):  # noqa: F811
+    cells = np.array(["1970-01-02", "9999-12-31", "NaT"], "datetime64[us]")
+    assert in_python(DATE, cells).isna().tolist() == [False, True, True]
+    np.testing.assert_array_equal(in_sql(database, DATE, cells), [86_400, np.nan, np.nan])
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])

@@ -46,8 +46,16 @@ def read_key(
     key = sql.name(_recoded(sql, text, exact, f"LOWER({folded})"))
     key = _without_zeros(sql, _without_full_stop(sql, key, known), known)
     numbers = [label.lstrip("0") for label in sorted(labels) if re.fullmatch(r"[0-9.]+", label)]
-    codes = {bare: found for bare in numbers if (found := key_of(f"00{bare}")) in labels}
+    codes = {bare: found for bare in numbers if (found := key_of(_padded(bare, labels))) in labels}
     return sql.name(_recoded(sql, key, aliases, _recoded(sql, f"LTRIM({key}, '0')", codes, key)))
+
+
+def _padded(number: str, labels: Collection[str]) -> str:
+    """With zeros before it, in a spelling that is no label, and so can match only by its amount."""
+    number = f"0{number}"
+    while number in labels:
+        number = f"0{number}"
+    return number
 
 
 def _tidied(sql: Writer, column: str) -> str:

@@ -1,10 +1,12 @@
 """The user's table: its columns as plain numbers, seconds since 1970 and category keys."""
 
 from collections.abc import Collection, Sequence
+from datetime import UTC
 
 from scoreline.scoring.sql.categories import read_key
 from scoreline.scoring.sql.numbers import is_unknown, read_number
 from scoreline.scoring.sql.writer import Writer
+from scoreline.tables.reading.dates import missing_dates
 from scoreline.tables.reading.rules import ColumnRule
 from scoreline.tables.sql.dialects import DOUBLE, Dialect
 
@@ -22,7 +24,8 @@ def read_column(
 ) -> str:
     """`named` holds the texts that features and costs compare categories with."""
     if rule.type == "date":
-        return sql.name(_seconds(sql, column, rule, missing))
+        codes = [day.replace(tzinfo=UTC).timestamp() for day in missing_dates(missing)]
+        return sql.without(_seconds(sql, column, rule, missing), codes)
     if rule.type == "number":
         return read_number(sql, column, rule, missing)
     return read_key(sql, column, rule, missing, named)
@@ -34,4 +37,6 @@ def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str])
         return seconds
     failure = sql.failure(f"{rule.header}: expected a date such as 2024-01-31, but found ", column)
     is_known = f"NOT {is_unknown(sql, f'TRIM({column})', missing)}"
-    return f"COALESCE({seconds}, CASE WHEN {is_known} THEN {failure} END)"
+    # It takes any number for a Julian day, so the year 2024 would be a day in 4708 BC.
+    is_date = f"julianday({column}) >= julianday('0001-01-01')"
+    return f"CASE WHEN {is_date} THEN {seconds} WHEN {is_known} THEN {failure} END"

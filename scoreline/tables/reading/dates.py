@@ -1,6 +1,7 @@
 """Dates as people write them. One with a time zone becomes UTC."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -228,10 +229,15 @@ def _clock_alone(text: str) -> timedelta | None:
     return None
 
 
+def missing_dates(missing: Iterable[str]) -> list[datetime]:
+    """The user's codes for unknown that are dates, such as 9999-12-31."""
+    return sorted({day for text in missing for day in parse_date(text) if day})
+
+
 def plain_dates(column: Column, missing: tuple[str, ...] = ()) -> np.ndarray | None:
     """The fast way, for stored dates and ISO 8601 text. None for anything else."""
     values = _moments(column) if is_date(column) else _from_iso(column)
-    codes = [day for text in missing for day in parse_date(text) if day]
+    codes = missing_dates(missing)
     if values is None or not codes:
         return values
     return np.where(np.isin(values, np.array(codes, DTYPE)), np.datetime64("NaT", "us"), values)
