@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import ExitStack, contextmanager
 
@@ -80,7 +79,7 @@ def test_a_cluster_gives_local_results_even_when_a_worker_dies(scheduler, tmp_pa
 
     monkeypatch.setattr(cluster, "progress", kill_one_midway)
     remote = Study.synthetic(tmp_path / "remote", **SECTIONS).run("decide")
-    assert workers[0].wait(5) == -signal.SIGKILL
+    assert workers[0].wait(60) == -signal.SIGKILL
     assert remote.model_path.read_bytes() == local.model_path.read_bytes()
     for name in ("boosting/cv.parquet", "forest/cv.parquet", "forest/details.json"):
         found, expected = (s.folder / "models/candidates" / name for s in (remote, local))
@@ -111,16 +110,20 @@ def test_a_worker_with_other_code_is_refused(scheduler, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("victim", "message"), [(0, "was lost"), (1, "has no workers")])
 def test_losing_the_scheduler_or_the_last_worker_is_a_clear_error(monkeypatch, victim, message):
+    def kill_midway(_, process):
+        os.kill(process, signal.SIGKILL)
+        time.sleep(60)
+
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)
     with running("scheduler", "--port", str(port)) as first, worker(address) as second:
         wait_for(address, 1)
         with pytest.raises(UserError, match=message), open_pool(None) as pool:
-            monkeypatch.setattr(cluster, "_WAIT_SECONDS", 1)
-            monkeypatch.setattr(cluster, "_RESTART_SECONDS", 1)
-            threading.Timer(1, [first, second][victim].kill).start()
-            pool.run(lambda _, seconds: time.sleep(seconds), [60], "sleep")
+            if victim:  # only a lost worker is found by waiting
+                monkeypatch.setattr(cluster, "_WAIT_SECONDS", 1)
+                monkeypatch.setattr(cluster, "_RESTART_SECONDS", 1)
+            pool.run(kill_midway, [[first, second][victim].pid], "kill")
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):

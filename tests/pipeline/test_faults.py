@@ -19,27 +19,32 @@ from scoreline.core.files import write_text
 from tests.pipeline.repository import Repository
 from tests.support import Study, synthetic_table
 
-# Python runs this as it starts. It kills the run just before one output would become whole.
-KILLER = """
-import os, signal, sys
+# Python runs this as it starts. It acts just before one output would become whole.
+HOOK = """
+import os, signal, sys, time
 
 def watch(event, arguments):
     if event == "os.rename" and str(arguments[0]).endswith(".partial"):
-        if os.environ["KILL_AT"] in str(arguments[1]):
-            os.killpg(0, signal.SIGKILL)
+        if {output!r} in str(arguments[1]):
+            {action}
 
 sys.addaudithook(watch)
 """
 
 
-def kill_at(study, output):
+def start_with_hook(study, command, output, action, **options):
     hooks = study.folder.parent / "hooks"
-    write_text(hooks / "sitecustomize.py", KILLER)
+    write_text(hooks / "sitecustomize.py", HOOK.format(output=output, action=action))
     usual = study.environment
     path = f"{hooks}{os.pathsep}{usual['PYTHONPATH']}"
-    study.environment = usual | {"PYTHONPATH": path, "KILL_AT": output}
-    process = study.start("dvc repro")
+    study.environment = usual | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    process = study.start(command, **options)
     study.environment = usual
+    return process
+
+
+def kill_at(study, output):
+    process = start_with_hook(study, "dvc repro", output, "os.killpg(0, signal.SIGKILL)")
     log = process.communicate()[0]
     assert process.returncode == -signal.SIGKILL, log
 
@@ -125,7 +130,9 @@ def scoring(out):
 def interrupt_scoring(study, out, number):
     # A test runner in the background hands down Ctrl-C as ignored.
     listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    process = study.start(scoring(out), **listening)
+    # However late the signal comes, the run is not over.
+    hold = "for _ in range(6000): time.sleep(0.01)"
+    process = start_with_hook(study, scoring(out), out.name, hold, **listening)
     while not any(path.stat().st_size > 1000 for path in scratch_files(out.parent)):
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.005)

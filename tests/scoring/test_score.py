@@ -64,15 +64,21 @@ def test_ctrl_c_does_not_wait_for_the_batch_being_read(model, tmp_path):
     code = """
 import signal, threading
 from scoreline.cli.main import main
-from scoreline.scoring import batches
+from scoreline.scoring import batches, scorer
+
+reading = threading.Event()
 
 def never_finished(*given, replay=batches.replay_file):
     yield from replay(*given)
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    reading.set()
     threading.Event().wait()
 
+def interrupted(*_):
+    reading.wait()
+    signal.raise_signal(signal.SIGINT)
+
 signal.signal(signal.SIGINT, signal.default_int_handler)
-batches.replay_file = never_finished
+batches.replay_file, scorer.Scorer.score_typed = never_finished, interrupted
 main()
 """
     line = [sys.executable, "-c", code, "score", model, "in.csv", "-o", "out.csv"]
