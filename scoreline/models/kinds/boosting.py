@@ -40,6 +40,9 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     signs = directions(columns, sample.inputs)
     chosen = defaults(len(sample), len(columns), sample.task.outputs)
     given = canonical(entry.params)
+    if given.get("extra_trees") is True:
+        # Each column offers just one random cut, so more of them must compete.
+        chosen["feature_fraction"] = min(1.0, 6 / len(columns) ** 0.5)
     if given.get("data_sample_strategy") == "goss":
         # GOSS draws the rows itself, and refuses bagging.
         del chosen["bagging_freq"]
