@@ -12,9 +12,9 @@ from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
-from scoreline.tables.reading.replay import replay_frame
 from scoreline.tables.reading.rules import ColumnRule, Reading
 from tests.databases import database  # noqa: F401
+from tests.frames import replay_frame
 from tests.support import Study, study_params, synthetic_table
 
 MISSING = ["-999", "Sin dato", "9999-12-31"]

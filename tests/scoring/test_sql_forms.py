@@ -25,9 +25,9 @@ from scoreline.scoring.sql.export import Table, export_sql
 from scoreline.tables.features import compile_features
 from scoreline.tables.history import History
 from scoreline.tables.inputs import Input
-from scoreline.tables.reading.replay import replay_frame
 from scoreline.tables.reading.rules import ColumnRule, Reading
 from tests.databases import database  # noqa: F401
+from tests.frames import replay_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
 ODD = 'it\'s "odd"; -- \\ %s {0}'

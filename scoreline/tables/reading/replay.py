@@ -66,15 +66,10 @@ def _typed_batches(
         yield pd.DataFrame(values, index=pd.RangeIndex(len(rows)), copy=False)
 
 
-def replay_frame(frame: pd.DataFrame, reading: Reading, required: Collection[str]) -> pd.DataFrame:
-    """The same for a caller's DataFrame, which is left unchanged. The result has a RangeIndex."""
-    values = replay_columns(frame, reading, required)
-    return pd.DataFrame(values, index=pd.RangeIndex(len(frame)), copy=False)
-
-
 def replay_columns(
     frame: pd.DataFrame, reading: Reading, required: Collection[str]
 ) -> dict[str, Any]:
+    """The same for a caller's DataFrame, which is left unchanged."""
     headers = [str(header) for header in frame.columns.tolist()]
     found = _locate(_FRAME, reading, headers, required)
     series = [column for _, column in frame.items()]

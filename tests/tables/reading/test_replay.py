@@ -10,9 +10,10 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.tables.reading import delimited
-from scoreline.tables.reading.replay import replay_file, replay_frame
+from scoreline.tables.reading.replay import replay_file
 from scoreline.tables.reading.rules import Reading
 from scoreline.tables.reading.table import read_table
+from tests.frames import replay_frame
 
 TRAINING = """\
 Id;MonthlyIncome;City;Day;Zip;Owner
