@@ -29,7 +29,7 @@ with native_logs_hidden():
     tf.get_logger().setLevel("ERROR")
 
 _THREAD = threading.local()
-_SCHEDULE = {"epochs", "early_stopping", "batch_size", "average_weights"}
+_SCHEDULE = {"epochs", "early_stopping", "batch_size"}
 
 
 class _Network:
@@ -46,7 +46,7 @@ class _Network:
         self.optimizer = keras.optimizers.get({"class_name": settings.optimizer, "config": config})
         self.optimizer.build(self.weights)
         self.fresh_slots = [variable.numpy() for variable in self.optimizer.variables]
-        self.loss, self.task = settings.loss or "", task
+        self.loss, self.task, self.averages = settings.loss or "", task, settings.average_weights
         self.epoch = tf.function(self._epoch, jit_compile=True, autograph=False)
 
     def reset(self, sizes: list[int], start: np.ndarray, initializer: str, seed: int) -> None:
@@ -73,6 +73,10 @@ class _Network:
         squash = {"binary": tf.sigmoid, "multiclass": tf.nn.softmax}.get(self.task, tf.identity)
         return loss(targets, squash(scores))
 
+    def _update_average(self, decay: Any) -> None:
+        for average, variable in zip(self.average, self.weights, strict=True):
+            average.assign(average * decay + variable * (1 - decay))
+
     def _epoch(self, data: Any, holdout: Any, batches: Any, steps: Any, decay: Any) -> Any:
         """Step through the first `steps` rows of `batches`, where -1 pads a short batch.
 
@@ -87,11 +91,13 @@ class _Network:
                 summed = tf.reduce_sum(losses * weight * real)
                 loss = summed / tf.reduce_sum(real) + sum(self.model.losses)
             self.optimizer.apply(tape.gradient(loss, self.weights), self.weights)
-            for average, variable in zip(self.average, self.weights, strict=True):
-                average.assign(average * decay + variable * (1 - decay))
+            if self.averages:
+                self._update_average(decay)
             return number + 1, total + summed
 
         total = tf.while_loop(lambda number, _: number < steps, step, (0, 0.0))[1]
+        if not self.averages:
+            self._update_average(0.0)
         design, targets, weight = holdout
         seeds = [variable.value for variable in self.model.non_trainable_variables]
         scores, _ = self.model.stateless_call(self.average, seeds, design, training=False)
@@ -142,7 +148,7 @@ def train_network(
     data = _tensors(arrays, ~held_out, width), _tensors(arrays, held_out, width)
     batch = min(settings.batch_size or rows, _capacity(rows))
     steps, slots = -(-rows // batch), -(-_capacity(rows) // batch)
-    decay = 1 - 1 / max(2 * steps, 10) if settings.average_weights else 0.0
+    decay = 1 - 1 / max(2 * steps, 10)
     random = np.random.default_rng(seed)
     curve: dict[str, Any] = {"loss": [], "holdout_loss": []}
     for epoch in range(1, (settings.epochs or 1) + 1):
