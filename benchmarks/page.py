@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import mean
 
 from benchmarks.studies import ROOT, Row
-from scoreline.core.metrics import METRICS
+from scoreline.statistics.metrics import METRICS
 
 PAGE = ROOT / "docs/benchmarks.md"
 

@@ -15,11 +15,11 @@ from benchmarks.peers import rows_per_second
 from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
 from scoreline.core import paths
 from scoreline.core.files import read_json
-from scoreline.core.intervals import difference
-from scoreline.core.metrics import DEFAULT_METRIC, Cases, measure
-from scoreline.models.selected import Selected
-from scoreline.tables.inputs import Inputs, as_number
-from scoreline.tables.rows import ROW, read_test, read_train
+from scoreline.core.inputs import Inputs, as_number
+from scoreline.splitting.rows import ROW, read_test, read_train
+from scoreline.statistics.intervals import difference
+from scoreline.statistics.metrics import DEFAULT_METRIC, Cases, measure
+from scoreline.training.selected import Selected
 
 TAIWAN_SECONDS = 300
 _WITH_FEATURES = ", our features"

@@ -18,14 +18,14 @@ from benchmarks.scale import write_synthetic
 from benchmarks.studies import ROOT, Row, Setup, init, timed
 from scoreline.core import paths
 from scoreline.core.files import read_json
+from scoreline.core.inputs import Inputs, Values
 from scoreline.core.params import load_params
 from scoreline.core.schema import Entry
-from scoreline.models.encoding import Encoding, encode
-from scoreline.models.fitting import fit_model
-from scoreline.models.folds import Problem
-from scoreline.models.selected import Selected
-from scoreline.models.training import read_problem
-from scoreline.tables.inputs import Inputs, Values
+from scoreline.kinds.encoding import Encoding, encode
+from scoreline.training.cross_validation import Problem
+from scoreline.training.fitting import fit_model
+from scoreline.training.selected import Selected
+from scoreline.training.train import read_problem
 
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"
 _SCORING_IMPORTS = (
@@ -128,7 +128,7 @@ def grid(setup: Setup) -> Iterator[Row]:
 def network(setup: Setup) -> Iterator[Row]:
     _, _, entry, problem = _textbook(setup, lambda entry: entry.params.get("epochs") == 150)
     # Through our module, so that both sides run under the same TensorFlow settings.
-    from scoreline.models.network import keras
+    from scoreline.kinds.mlp.network import keras
 
     ours = _seconds(lambda: fit_model(problem.sample, entry, 0))
     design = encode(problem.sample, entry, Encoding())[1]
@@ -141,7 +141,7 @@ def network(setup: Setup) -> Iterator[Row]:
 
 
 def reading(setup: Setup) -> Iterator[Row]:
-    from scoreline.tables.reading.table import read_table
+    from scoreline.reading.table import read_table
 
     path = write_synthetic(setup.scratch / "tidy.csv", 5_000_000, 30)
     passes = [

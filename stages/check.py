@@ -1,17 +1,17 @@
 """Choose the inputs, stop at a leak, and try every column name that later stages will use."""
 
-from scoreline.analysis.decision import make_costs
+from scoreline.analysis.decision.make_policy import make_costs
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import read_json, write_json
 from scoreline.core.params import load_params
-from scoreline.models.entries import check_entry_columns
-from scoreline.tables.account import data_account
-from scoreline.tables.check import check_columns
-from scoreline.tables.features import Features
-from scoreline.tables.history import History
-from scoreline.tables.roles import Roles
-from scoreline.tables.rows import read_folds, read_train
+from scoreline.features.features import Features
+from scoreline.features.history import History
+from scoreline.splitting.account import data_account
+from scoreline.splitting.choose_inputs import check_columns
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import read_folds, read_train
+from scoreline.training.entries import check_entry_columns
 
 
 def main() -> None:

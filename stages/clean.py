@@ -4,9 +4,9 @@ from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json, write_parquet
 from scoreline.core.params import load_params
-from scoreline.tables.clean import clean_table
-from scoreline.tables.reading.hints import Hints
-from scoreline.tables.source import fetched_file
+from scoreline.reading.clean import clean_table
+from scoreline.reading.fetch import fetched_file
+from scoreline.reading.hints import Hints
 
 
 def main() -> None:

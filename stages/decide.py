@@ -1,12 +1,12 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
+from scoreline.analysis.decision.pack import decide
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json, write_parquet
 from scoreline.core.params import load_params
-from scoreline.models.selected import Selected
-from scoreline.scoring.packing import decide
-from scoreline.tables.rows import read_folds, read_train
+from scoreline.splitting.rows import read_folds, read_train
+from scoreline.training.selected import Selected
 
 
 def main() -> None:

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from scoreline.analysis.evaluation import Evaluator
-from scoreline.analysis.policy import Policy
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import plain, write_json
 from scoreline.core.params import load_params
 from scoreline.core.spreadsheet import write_series
-from scoreline.models.selected import Selected
-from scoreline.tables.rows import read_folds, read_test, read_train
+from scoreline.model.policy import Policy
+from scoreline.splitting.rows import read_folds, read_test, read_train
+from scoreline.training.selected import Selected
 
 # dvc.yaml declares these for every task, and DVC warns of a missing file but skips an empty one.
 CHARTS = ("roc", "precision_recall", "calibration", "confusion", "threshold", "errors")

@@ -5,12 +5,12 @@ from scoreline.analysis.explain.subject import Subject
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json
+from scoreline.core.inputs import Inputs
 from scoreline.core.params import load_params
 from scoreline.core.spreadsheet import write_csv
-from scoreline.models.selected import Selected
-from scoreline.tables.inputs import Inputs
-from scoreline.tables.roles import Roles
-from scoreline.tables.rows import read_folds, read_test, read_train
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import read_folds, read_test, read_train
+from scoreline.training.selected import Selected
 
 
 def main() -> None:

@@ -6,9 +6,9 @@ from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_parquet
 from scoreline.core.params import load_params
-from scoreline.tables.features import by_column, compile_features
-from scoreline.tables.history import compile_history
-from scoreline.tables.reading.rules import Reading
+from scoreline.features.features import by_column, compile_features
+from scoreline.features.history import compile_history
+from scoreline.reading.rules import Reading
 
 
 def main() -> None:

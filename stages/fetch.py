@@ -3,7 +3,7 @@
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.params import load_params
-from scoreline.tables.source import fetch
+from scoreline.reading.fetch import fetch
 
 
 def main() -> None:

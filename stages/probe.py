@@ -3,7 +3,15 @@
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json
-from scoreline.core.fingerprints import (
+from scoreline.core.params import load_params
+from scoreline.reading.fetch import fingerprint, is_url
+from scoreline.statistics.metrics import ranking_metric
+from scoreline.studies.declared_outputs import (
+    declared_outputs,
+    refuse_source_among,
+    remove_unfinished,
+)
+from scoreline.studies.fingerprints import (
     candidate_file,
     fingerprints,
     is_changed,
@@ -11,11 +19,7 @@ from scoreline.core.fingerprints import (
     remove_other_candidates,
     write_fingerprints,
 )
-from scoreline.core.metrics import ranking_metric
-from scoreline.core.outputs import declared_outputs, refuse_source_among, remove_unfinished
-from scoreline.core.params import load_params
-from scoreline.core.template import require_current_pipeline
-from scoreline.tables.source import fingerprint, is_url
+from scoreline.studies.template import require_current_pipeline
 
 
 def main() -> None:
@@ -28,7 +32,7 @@ def main() -> None:
     for name, entry in params.candidates.items():
         # Checking an entry imports its library, so an unchanged one is not checked again.
         if is_changed(candidate_file(name), files[candidate_file(name)]):
-            from scoreline.models.entries import check_entry
+            from scoreline.training.entries import check_entry
 
             check_entry(name, entry, params.target.task)
     write_json(paths.SOURCE_STATE, fingerprint(params.source, last_source_state()))

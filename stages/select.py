@@ -2,9 +2,9 @@
 
 from scoreline.core.errors import run
 from scoreline.core.params import load_params
-from scoreline.models.candidates import Candidate
-from scoreline.models.selection import select
-from scoreline.tables.rows import read_folds, read_train
+from scoreline.splitting.rows import read_folds, read_train
+from scoreline.training.candidates import Candidate
+from scoreline.training.selection import select
 
 
 def main() -> None:

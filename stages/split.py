@@ -6,7 +6,7 @@ from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json, write_parquet
 from scoreline.core.params import load_params
-from scoreline.tables.split import split_rows
+from scoreline.splitting.split import split_rows
 
 
 def main() -> None:

@@ -4,10 +4,10 @@ import sys
 
 from scoreline.core import paths
 from scoreline.core.errors import run
+from scoreline.core.inputs import Inputs
 from scoreline.core.params import load_params
-from scoreline.models.entries import entry_key
-from scoreline.models.training import read_problem, train_candidate
-from scoreline.tables.inputs import Inputs
+from scoreline.training.entries import entry_key
+from scoreline.training.train import read_problem, train_candidate
 
 
 def main(name: str) -> None:

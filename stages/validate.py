@@ -1,14 +1,14 @@
 """Check the champion on the test rows: quality, calibration, stability and fairness."""
 
-from scoreline.analysis.policy import Policy
-from scoreline.analysis.validation.study import Validator
+from scoreline.analysis.validation.validator import Validator
 from scoreline.core import paths
 from scoreline.core.errors import run
 from scoreline.core.files import write_json
+from scoreline.core.inputs import Inputs
 from scoreline.core.params import load_params
-from scoreline.models.selected import Selected
-from scoreline.tables.inputs import Inputs
-from scoreline.tables.rows import read_folds, read_test, read_train
+from scoreline.model.policy import Policy
+from scoreline.splitting.rows import read_folds, read_test, read_train
+from scoreline.training.selected import Selected
 
 
 def main() -> None:

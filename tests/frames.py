@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from scoreline.tables.reading.replay import replay_columns
+from scoreline.reading.replay import replay_columns
 
 
 def replay_frame(frame, reading, required):

@@ -11,7 +11,7 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from scoreline.core.params import load_params, read_yaml
-from scoreline.core.template import pipeline_files
+from scoreline.studies.template import pipeline_files
 
 ROOT = Path(__file__).parents[1]
 STAGES = [

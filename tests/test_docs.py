@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scoreline.core import limits
 from scoreline.core.params import load_params
 from scoreline.core.schema import Entry, Params, Search
-from scoreline.models.kind import KINDS
+from scoreline.kinds.kind import KINDS
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

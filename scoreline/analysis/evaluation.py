@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.cutoffs import Sweep, aimed_threshold, least_cost_threshold
-from scoreline.analysis.decision import describe
-from scoreline.analysis.policy import Policy, above, break_even
+from scoreline.analysis.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
+from scoreline.analysis.decision.make_policy import describe
 from scoreline.analysis.series import plot_series
-from scoreline.core.metrics import (
+from scoreline.core.params import BLEND
+from scoreline.core.schema import Params
+from scoreline.model.policy import Policy, above, break_even
+from scoreline.splitting.rows import Folds, Rows
+from scoreline.statistics.metrics import (
     BY_CLASS,
     Cases,
     mean_of_defined,
@@ -20,10 +23,7 @@ from scoreline.core.metrics import (
     ratio,
     spread_of_defined,
 )
-from scoreline.core.params import BLEND
-from scoreline.core.schema import Params
-from scoreline.models.selected import CHAMPION, Selected
-from scoreline.tables.rows import Folds, Rows
+from scoreline.training.selected import CHAMPION, Selected
 
 Figures = dict[str, Any]
 # Counts add up over the folds; every other figure is their mean.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import Rows, sample_rows
+from scoreline.core.inputs import Input
+from scoreline.splitting.rows import Rows, sample_rows
 
 _MOST_CELLS, _MOST_ROWS, _CORRELATED_ROWS = 20_000_000, 200_000, 10_000
 _MOST_CLASSES = 8

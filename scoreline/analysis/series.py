@@ -5,12 +5,12 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.cutoffs import Sweep
+from scoreline.analysis.decision.cutoffs import Sweep
 from scoreline.analysis.slices import bands, one_class
-from scoreline.core.metrics import Cases
 from scoreline.core.tasks import Task
-from scoreline.models.selected import CHAMPION
-from scoreline.tables.rows import sample_rows
+from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.metrics import Cases
+from scoreline.training.selected import CHAMPION
 
 _POINTS = 100
 _SCATTERED = 1000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scoreline.analysis.stability import quantile_edges, range_of
-from scoreline.core.metrics import Cases
+from scoreline.model.reference import quantile_edges, range_of
+from scoreline.statistics.metrics import Cases
 
 _ROWS_A_BAND, _MOST_BANDS = 30, 10
 

@@ -14,9 +14,9 @@ def compare(
     ] = False,
 ) -> None:
     """Say in Markdown what changed between two revisions, and whether it is measurably better."""
-    from scoreline.cli.review.findings import review
-    from scoreline.cli.review.history import revisions
-    from scoreline.cli.review.markdown import as_markdown
+    from scoreline.analysis.compare.findings import review
+    from scoreline.analysis.compare.revision_files import revisions
+    from scoreline.report.review import as_markdown
 
     with revisions(rev_a, rev_b) as (before, after):
         found = review(before, after)

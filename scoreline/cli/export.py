@@ -22,9 +22,9 @@ def export(
     """Write the model as one SQL query, from raw columns to the decision."""
     from scoreline.core.errors import UserError, unknown
     from scoreline.core.files import refuse_overwriting, write_text
+    from scoreline.features.sql.dialects import DIALECTS
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.sql.export import Table, export_sql
-    from scoreline.tables.sql.dialects import DIALECTS
+    from scoreline.scoring.sql.model_query import Table, export_sql
 
     dialect = sql.lower().replace("postgresql", "postgres")
     if dialect not in DIALECTS:

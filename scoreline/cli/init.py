@@ -30,9 +30,9 @@ def init(
     ] = None,
 ) -> None:
     """Make a study of your own table, or from an example."""
-    from scoreline.cli.setup.settings import parse_setting
-    from scoreline.cli.setup.study import make_study
-    from scoreline.cli.setup.telling import tell
+    from scoreline.new_study.make_study import make_study
+    from scoreline.new_study.set_option import parse_setting
+    from scoreline.new_study.telling import tell
 
     if example is None and (data is None or target is None):
         raise UserError(

@@ -34,8 +34,8 @@ def inspect(
 ) -> None:
     """Show how a file is read: its layout, each column's type, and any doubts."""
     from scoreline.core.files import refuse_overwriting, write_parquet
-    from scoreline.tables.reading.describe import describe
-    from scoreline.tables.reading.table import Hints, read_table
+    from scoreline.reading.describe import describe
+    from scoreline.reading.table import Hints, read_table
 
     if output:
         refuse_overwriting(output, [file])

@@ -33,7 +33,7 @@ def score(
     # these as numpy is imported.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     from scoreline.core.files import refuse_overwriting
-    from scoreline.scoring.files import Request, score_file, score_folder
+    from scoreline.scoring.score_files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
 
     refuse_overwriting(out, [model, file, history])

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Generic
 
 from distributed import Client, Future, KilledWorker
@@ -13,19 +14,24 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.core.errors import UserError
 from scoreline.core.parallel import SCHEDULER_VARIABLE, Job, Result, Shared, progress
-from scoreline.core.versions import code_versions
+from scoreline.core.versions import LIBRARY, code_versions
 
 _WAIT_SECONDS = 10
 # Time for a dead worker to be started again.
 _RESTART_SECONDS = 60
-_LAYER = "scoring"
 _REMEDY = "Install the study's requirements.txt on every machine, and restart Dask there."
+
+
+@cache
+def _job_code() -> dict[str, str | None]:
+    """Workers fit and score."""
+    return code_versions(*(LIBRARY / folder for folder in ("kinds", "training", "scoring")))
 
 
 class _Cluster(Generic[Shared]):
     def __init__(self, client: Client, shared: Shared) -> None:
         self.client = client
-        self.versions = code_versions(_LAYER)
+        self.versions = _job_code()
         # A task, not scattered data: the scheduler can then resend it when a worker dies.
         self.shared = client.submit(_unwrap, _Whole(shared), pure=False)
 
@@ -67,7 +73,7 @@ def _unwrap(whole: _Whole) -> Any:
 
 def _work(expected: dict[str, Any], work: Callable[..., Any], shared: Any, job: _Whole) -> Any:
     # Checked with each job, since a worker can join at any time.
-    _require_same(expected, code_versions(_LAYER), "A worker")
+    _require_same(expected, _job_code(), "A worker")
     threadpool_limits(1, user_api="blas")
     return work(shared, job.content)
 
@@ -102,13 +108,13 @@ def _require_workers(client: Client, seconds: int) -> None:
 def _check_code(client: Client) -> None:
     try:
         # The scheduler unpickles every job, so it needs the code too.
-        found = {"The scheduler": client.run_on_scheduler(code_versions, _LAYER)}
-        workers = client.run(code_versions, _LAYER)
+        found = {"The scheduler": client.run_on_scheduler(_job_code)}
+        workers = client.run(_job_code)
     except ImportError:
         raise UserError(f"The scheduler or a worker cannot import scoreline. {_REMEDY}") from None
     found |= {f"The worker at {address}": versions for address, versions in workers.items()}
     for machine, versions in found.items():
-        _require_same(code_versions(_LAYER), versions, machine)
+        _require_same(_job_code(), versions, machine)
 
 
 @contextmanager

@@ -1,45 +1,96 @@
-"""Which code made a result: the library's own, by folder, and the numeric packages'."""
+"""Which code made a result: the library's own files, and the versions of the numeric packages."""
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import scoreline
 
-# Each folder of the library, in import order, with the packages whose versions shape its results.
-LAYERS = {
-    "core": ["numpy", "scipy"],
-    "tables": [
-        "pandas",
-        "pyarrow",
-        "duckdb",
-        "sqlglot",
-        "python-calamine",
-        "charset-normalizer",
-        "scikit-learn",
-    ],
-    "models": ["lightgbm", "tensorflow", "keras", "optuna"],
-    "analysis": [],
-    "scoring": [],
-    "report": ["matplotlib", "jinja2"],
+LIBRARY = Path(scoreline.__file__).parent
+# The packages whose versions shape results, by the names that they are imported under.
+PACKAGES = {
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "pandas": "pandas",
+    "pyarrow": "pyarrow",
+    "duckdb": "duckdb",
+    "sqlglot": "sqlglot",
+    "python_calamine": "python-calamine",
+    "charset_normalizer": "charset-normalizer",
+    "sklearn": "scikit-learn",
+    "lightgbm": "lightgbm",
+    "tensorflow": "tensorflow",
+    "keras": "keras",
+    "optuna": "optuna",
+    "matplotlib": "matplotlib",
+    "jinja2": "jinja2",
 }
+# Parsing the library would add half a second to every run. The formatter keeps imports to these
+# two shapes, and a test holds what is found against a real parser.
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.M)
+
+
+def package_versions(imported: Iterable[str] = PACKAGES) -> dict[str, str | None]:
+    """The versions of scoreline and of these numeric packages; None for one not installed."""
+    names = set(imported)
+    found = {name: _installed(name) for key, name in PACKAGES.items() if key in names}
+    return {"scoreline": scoreline.__version__} | found
+
+
+def code_versions(*starts: Path) -> dict[str, str | None]:
+    """All that a result of these files or folders can depend on: packages, and a hash a folder."""
+    files = files_behind(*starts)
+    imported = {name.partition(".")[0] for path in files for name in _imports(path)}
+    digests = {}
+    for path in sorted(path for path in files if path.is_relative_to(LIBRARY)):
+        place = path.relative_to(LIBRARY)
+        digest = digests.setdefault(f"scoreline/{place.parts[0]}", hashlib.sha256())
+        digest.update(f"{place.as_posix()}\0{_text(path)}".encode())
+    return package_versions(imported) | {k: one.hexdigest()[:16] for k, one in digests.items()}
+
+
+def files_behind(*starts: Path) -> set[Path]:
+    """These files, those in these folders, and all of the library that they import at any depth."""
+    waiting = [path for start in starts for path in (start, *start.rglob("*")) if _is_source(path)]
+    found: set[Path] = set()
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += [file for name in _imports(path) for file in _files_of(name)]
+    return found
+
+
+def _is_source(path: Path) -> bool:
+    return path.is_file() and path.suffix != ".pyc" and not path.name.startswith(".")
 
 
 @cache
-def code_hash(layer: str) -> str:
-    folder = Path(scoreline.__file__).parent / layer
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith("."):
-            digest.update(path.relative_to(folder).as_posix().encode() + b"\0")
-            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()[:16]
+def _files_of(module: str) -> list[Path]:
+    # The package's own file only hands out the version and the public functions.
+    if not module.startswith("scoreline."):
+        return []
+    place = LIBRARY.joinpath(*module.split(".")[1:])
+    return [path for path in (place.with_suffix(".py"), place / "__init__.py") if path.is_file()]
 
 
-def layers_up_to(last: str) -> list[str]:
-    return list(LAYERS)[: list(LAYERS).index(last) + 1]
+@cache
+def _imports(path: Path) -> list[str]:
+    return list(_imported_names(_text(path))) if path.suffix == ".py" else []
+
+
+def _imported_names(source: str) -> Iterator[str]:
+    for module, members, alone in _IMPORT.findall(source):
+        yield module or alone
+        yield from (f"{module}.{member}" for member in re.findall(r"\w+", members))
+
+
+@cache
+def _text(path: Path) -> str:
+    """With one kind of line ending, whichever git has checked out."""
+    return path.read_text(encoding="utf-8")
 
 
 @cache
@@ -48,15 +99,3 @@ def _installed(package: str) -> str | None:
         return version(package)
     except PackageNotFoundError:
         return None
-
-
-def package_versions(layers: Iterable[str]) -> dict[str, str | None]:
-    """Versions of the packages behind these layers; None for one that is not installed."""
-    packages = [package for layer in layers for package in LAYERS[layer]]
-    return {"scoreline": scoreline.__version__} | {name: _installed(name) for name in packages}
-
-
-def code_versions(last_layer: str) -> dict[str, str | None]:
-    """All the code that a result of this layer can depend on."""
-    layers = layers_up_to(last_layer)
-    return package_versions(layers) | {f"scoreline/{name}": code_hash(name) for name in layers}

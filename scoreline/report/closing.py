@@ -2,10 +2,18 @@
 
 from functools import partial
 
-from scoreline.analysis.numbers import amount, capital, chance, figure, metric_label, percent, span
+from scoreline.analysis.number_text import (
+    amount,
+    capital,
+    chance,
+    figure,
+    metric_label,
+    percent,
+    span,
+)
 from scoreline.core import paths
 from scoreline.core.params import BLEND
-from scoreline.report import checks
+from scoreline.report import check_blocks
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import members
 
@@ -17,7 +25,7 @@ def closing_lines(results: Results) -> str:
     show = partial(figure, metric)
     test = results.validated["leaderboard"]["headline"][metric]
     interval = span(test["low"], test["high"], show)
-    concerns = checks.concerns(results.validation["checks"])
+    concerns = check_blocks.concerns(results.validation["checks"])
     lines = [
         (
             "Champion",
@@ -29,7 +37,7 @@ def closing_lines(results: Results) -> str:
             "the test rows" + f" (95% interval {interval})" * bool(interval),
         ),
         _decision(results),
-        ("Validation", checks.tally(results.validation["counts"])),
+        ("Validation", check_blocks.tally(results.validation["counts"])),
         *(("", f"{check['status']}: {check['title']}") for check in concerns[:_CONCERNS]),
         *([("", f"and {len(concerns) - _CONCERNS} more")] if concerns[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),

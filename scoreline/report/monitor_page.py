@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scoreline.analysis.numbers import (
+from scoreline.analysis.number_text import (
     amount,
     capital,
     count,
@@ -13,8 +13,8 @@ from scoreline.analysis.numbers import (
     rate,
     span,
 )
-from scoreline.report import checks
-from scoreline.report.checks import Record, estimate
+from scoreline.report import check_blocks
+from scoreline.report.check_blocks import Record, estimate
 from scoreline.report.page import (
     Block,
     Cell,
@@ -54,7 +54,7 @@ def _summary(result: Record) -> list[Block]:
     sampled = f"{count(result['rows_used'])} sampled; " * (result["rows_used"] < result["rows"])
     known = f"{sampled}{count(result['rows_with_outcome'])} with an outcome"
     tiles = [
-        checks.verdict_tile(result["counts"]),
+        check_blocks.verdict_tile(result["counts"]),
         Item(count(result["rows"]), "rows in the file", known),
         Item(fixed(score["psi"]), "shift of the score (PSI)", "0 is no shift", score["status"]),
     ]
@@ -68,10 +68,10 @@ def _summary(result: Record) -> list[Block]:
         tiles.append(Item(percent(approval["actual"]), "get the favourable decision", was))
     passed = [check for check in result["checks"].values() if check["status"] == "pass"]
     return [
-        Text(f"{_LEADS[result['status']]} {checks.tally(result['counts'])}"),
+        Text(f"{_LEADS[result['status']]} {check_blocks.tally(result['counts'])}"),
         Tiles(tiles),
         *(Text(note) for note in result["notes"]),
-        checks.findings([*checks.concerns(result["checks"]), *passed]),
+        check_blocks.findings([*check_blocks.concerns(result["checks"]), *passed]),
     ]
 
 
@@ -79,9 +79,9 @@ def _drift(stability: Record) -> list[Block]:
     moved = [drift for drift in stability["inputs"] if drift["status"] != "pass"]
     return [
         Text(f"The score and {counted(len(stability['inputs']), 'input')}, against training."),
-        *checks.drift_tables(stability),
+        *check_blocks.drift_tables(stability),
         Heading("Band by band"),
-        checks.drift_bins(
+        check_blocks.drift_bins(
             [stability["score"], *(moved or stability["inputs"][:1])[:_DETAILED]], "Now"
         ),
     ]
@@ -100,8 +100,8 @@ def _back_test(result: Record) -> list[Block]:
     caption = "In bands of rising prediction, which should lie inside the observed 95% interval."
     return [
         Text(f"On the {counted(result['rows_with_outcome'], 'row')} whose outcome is known."),
-        checks.grade_test(calibration),
-        checks.class_test(calibration),
+        check_blocks.grade_test(calibration),
+        check_blocks.class_test(calibration),
         Table.of("Predicted against observed", calibration["curve"], columns, caption),
     ]
 

@@ -3,9 +3,10 @@
 from itertools import tee
 from pathlib import PurePosixPath
 
-from scoreline.analysis.numbers import counted
+from scoreline.analysis.number_text import counted
 from scoreline.core import paths
 from scoreline.core.files import write_text
+from scoreline.reading.fetch import shown
 from scoreline.report.drawing.pool import draw_all
 from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
@@ -19,7 +20,6 @@ from scoreline.report.sections import (
     validation,
     why,
 )
-from scoreline.tables.source import shown
 
 _SECTIONS = {
     "Summary": summary,

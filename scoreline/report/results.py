@@ -6,18 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from scoreline.analysis.numbers import Number, amount, rate
+from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
 from scoreline.core import paths
 from scoreline.core.files import read_json
+from scoreline.core.inputs import Inputs
 from scoreline.core.schema import Params
 from scoreline.core.spreadsheet import series_label
-from scoreline.models.selected import Selected
 from scoreline.report import colours
 from scoreline.report.words import Words
-from scoreline.tables.inputs import Inputs
-from scoreline.tables.roles import Roles
-from scoreline.tables.rows import read_train
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import read_train
+from scoreline.training.selected import Selected
 
 Record = dict[str, Any]
 

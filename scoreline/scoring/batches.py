@@ -8,8 +8,8 @@ import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
+from scoreline.reading.replay import replay_file
 from scoreline.scoring.scorer import Scorer
-from scoreline.tables.reading.replay import replay_file
 
 
 def featurized_batches(

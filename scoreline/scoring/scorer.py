@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.policy import TIE
-from scoreline.analysis.reasons import against_each_case, reasons, strongest
+from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Values
 from scoreline.core.threads import in_threads
+from scoreline.model.file import ModelFile
+from scoreline.model.policy import TIE
+from scoreline.model.reasons import against_each_case, reasons, strongest
+from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
-from scoreline.scoring.model_file import ModelFile
 from scoreline.scoring.tally import Tally
-from scoreline.tables.arrays import Columns, array_of
-from scoreline.tables.inputs import Values
-from scoreline.tables.reading.replay import replay_columns
 
 # Bounds the contributions held at once.
 _CELLS_A_BATCH = 2**19

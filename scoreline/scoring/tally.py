@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import listing
-from scoreline.scoring.model_file import ModelFile
-from scoreline.tables.arrays import Columns, array_of
-from scoreline.tables.inputs import Values
+from scoreline.core.inputs import Values
+from scoreline.model.file import ModelFile
 
 
 @dataclass

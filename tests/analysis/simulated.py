@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scoreline.analysis.policy import Policy
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.metrics import Cases
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.tasks import Task, sigmoid, softmax
+from scoreline.model.policy import Policy
+from scoreline.statistics.metrics import Cases
 
 
 def two_models(random, rows, task="binary", group_size=1, weighted=False):

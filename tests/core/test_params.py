@@ -4,7 +4,7 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, parse_params
-from scoreline.models.entries import check_entry
+from scoreline.training.entries import check_entry
 from tests.support import study_params
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from examples.sales import generate as planted
-from scoreline.cli.setup.examples import example_names, example_params, write_example_table
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params
-from scoreline.models.entries import check_entry
+from scoreline.new_study.examples import example_names, example_params, write_example_table
+from scoreline.training.entries import check_entry
 from tests.examples.studies import example_study
 
 

@@ -21,9 +21,9 @@ import numpy as np
 import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.scoring.monitor import monitor_file
-from scoreline.scoring.sql.export import Table, export_sql
-from scoreline.tables.sql.dialects import DIALECTS
+from scoreline.features.sql.dialects import DIALECTS
+from scoreline.monitoring.monitor_file import monitor_file
+from scoreline.scoring.sql.model_query import Table, export_sql
 from tests.scoring.altered import content_of, write_model
 from tests.scoring.make_fixtures import FOLDER, new_rows
 

@@ -17,12 +17,12 @@ import pandas as pd
 import pyarrow as pa
 
 with atheris.instrument_imports(include=["scoreline"]):
-    from scoreline.tables.reading import dates, numbers
-    from scoreline.tables.reading.cells import Cells
-    from scoreline.tables.reading.columns import Draft
-    from scoreline.tables.reading.doubts import Place
-    from scoreline.tables.reading.retype import Retyper, survey
-    from scoreline.tables.reading.rules import Reading
+    from scoreline.reading.cells import dates, numbers
+    from scoreline.reading.cells.spellings import Cells
+    from scoreline.reading.doubts import Place
+    from scoreline.reading.draft import Draft
+    from scoreline.reading.retype import Retyper, survey
+    from scoreline.reading.rules import Reading
 
 PIECES = {
     "number": "0|1|5|9|00|234|999|.|,|-|+|(|)|%|$|€|e|E|e-| |'|−|٣|²|½|k|kg|EUR|inf|nan|NA|x|_",

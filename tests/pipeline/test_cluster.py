@@ -17,7 +17,7 @@ from scoreline.core import cluster
 from scoreline.core.errors import UserError
 from scoreline.core.parallel import SCHEDULER_VARIABLE, open_pool
 from scoreline.core.schema import Source
-from scoreline.scoring.files import Request, score_folder
+from scoreline.scoring.score_files import Request, score_folder
 from scoreline.scoring.scorer import Scorer
 from tests.support import ROOT, Study, synthetic_table
 
@@ -99,7 +99,7 @@ def test_a_cluster_gives_local_results_even_when_a_worker_dies(scheduler, tmp_pa
 def test_a_worker_with_other_code_is_refused(scheduler, tmp_path, monkeypatch):
     address, workers = scheduler
     shutil.copytree(ROOT / "scoreline", tmp_path / "scoreline")
-    with (tmp_path / "scoreline/models/kinds/tree.py").open("a") as file:
+    with (tmp_path / "scoreline/kinds/tree.py").open("a") as file:
         file.write("# edited\n")
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)
     with worker(address, cwd=tmp_path):

@@ -7,16 +7,16 @@ import grimp
 import pandas as pd
 import pytest
 
-from scoreline.core.fingerprints import STAGES as FINGERPRINTED
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
-from scoreline.core.versions import LAYERS, layers_up_to
+from scoreline.core.versions import LIBRARY, files_behind
+from scoreline.studies.fingerprints import STAGES as FINGERPRINTED
 from tests.support import ROOT, STAGES, Study
 
 PIPELINE = {
     name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
 }
-DECLARED = FINGERPRINTED | {"train": ("models", "seed models tune")}
+DECLARED = FINGERPRINTED | {"train": "seed models tune"}
 # Read only for what `fingerprints._ALSO` records of them.
 PARTLY = {
     "clean": "history features",
@@ -78,20 +78,23 @@ def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
     files = {p for p in files if p.suffix != ".partial"}
     assert files or stage == "fetch"
     assert {p for p in files if not any(p.is_relative_to(known) for known in own)} == set()
-    declared = {*DECLARED[stage][1].split(), *PARTLY.get(stage, "").split()}
+    declared = {*DECLARED[stage].split(), *PARTLY.get(stage, "").split()}
     declared |= {"source.path"} if stage == "fetch" else set()
     assert {key for key in keys if not {key, key.split(".")[0]} & declared} == set()
 
 
-def test_a_stage_imports_only_the_layers_in_its_fingerprint():
+def test_a_stage_imports_only_the_files_in_its_fingerprint():
     graph = grimp.build_graph(
         "scoreline", "stages", exclude_type_checking_imports=True, cache_dir=None
     )
     graph.remove_import(importer="scoreline", imported="scoreline.scoring.scorer")
-    for stage, (layer, _) in DECLARED.items():
+    for stage in DECLARED:
         modules = graph.find_upstream_modules(f"stages.{stage}")
-        layers = {module.split(".")[1] for module in modules if module.startswith("scoreline.")}
-        assert layers & set(LAYERS) <= set(layers_up_to(layer)), stage
+        files = [
+            path.relative_to(LIBRARY.parent) for path in files_behind(ROOT / f"stages/{stage}.py")
+        ]
+        hashed = {".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in files}
+        assert {module for module in modules if module.startswith("scoreline.")} <= hashed, stage
 
 
 def test_every_stage_is_described_and_only_three_read_test_outcomes():

@@ -109,16 +109,22 @@ def test_a_source_edited_in_place_is_seen_despite_its_size_and_date(study):
 
 
 @pytest.mark.parametrize(
-    ("layer", "target", "expected"),
-    [("report", "", {"report"}), ("models", "select", {"check", *TRAINING, "select"})],
+    ("file", "target", "expected"),
+    [
+        ("report/templates/style.css", "", {"report"}),
+        ("scoring/sql/model_query.py", "", set()),
+        ("kinds/tree.py", "select", {"train@tree"}),
+        ("training/fitting.py", "select", {*TRAINING}),
+    ],
 )
-def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, layer, target, expected):
-    added = Path(study.environment["PYTHONPATH"], "scoreline", layer, "added.py")
-    added.write_text("ADDED = 1\n")
+def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, file, target, expected):
+    edited = Path(study.environment["PYTHONPATH"], "scoreline", file)
+    before = edited.read_bytes()
+    edited.write_bytes(before + b"\n")
     try:
-        assert study.repro(target) == expected
+        assert study.repro(target) - {"select"} == expected
     finally:
-        added.unlink()
+        edited.write_bytes(before)
 
 
 def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_path):

@@ -27,9 +27,9 @@ def add_after(path, line, addition):
 
 def test_a_kind_is_one_file_and_one_line_and_a_metric_one_entry(tmp_path):
     library = shutil.copytree(ROOT / "scoreline", tmp_path / "scoreline")
-    (library / "models/kinds/median.py").write_text(KIND)
-    add_after(library / "models/kind.py", "KINDS = (\n", '"median",\n')
-    add_after(library / "core/metrics.py", "METRICS = {\n", METRIC)
+    (library / "kinds/median.py").write_text(KIND)
+    add_after(library / "kinds/kind.py", "KINDS = (\n", '"median",\n')
+    add_after(library / "statistics/metrics.py", "METRICS = {\n", METRIC)
     done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     figures = read_json(tmp_path / "metrics/models.json")

@@ -7,7 +7,7 @@ import subprocess
 import pandas as pd
 from ruamel.yaml import YAML
 
-from scoreline.cli.setup.params_file import ParamsFile
+from scoreline.new_study.params_file import ParamsFile
 from tests.pipeline.repository import user_environment
 from tests.support import ROOT
 

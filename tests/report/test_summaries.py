@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scoreline.analysis import profile as profiling
 from scoreline.analysis.profile import Profile, group_rows
 from scoreline.analysis.series import plot_series
-from scoreline.core.metrics import Cases
+from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import Rows
+from scoreline.splitting.rows import Rows
+from scoreline.statistics.metrics import Cases
 
 BINARY = Task(name="binary", target="y", labels=[["0"], ["1"]])
 X = Input(name="x", type="number", special=[99])

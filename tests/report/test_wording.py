@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.analysis import numbers
-from scoreline.analysis.policy import Policy
-from scoreline.analysis.validation.words import Terms
+from scoreline.analysis import number_text
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.tasks import Task
-from scoreline.report.checks import tally
+from scoreline.model.policy import Policy
+from scoreline.report.check_blocks import tally
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.sections import tuning
@@ -21,29 +21,29 @@ from tests.report.studies import words_of
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [
-        (numbers.amount(180528.4), "180,528"),
-        (numbers.amount(-0.012345), "−0.0123"),
-        (numbers.amount(3.2e-9), "3.20e−09"),
-        (numbers.amount(None), "–"),
-        (numbers.fixed(-0.0001), "0.000"),
-        (numbers.fixed(-0.0001, sign="+"), "−0.000"),
-        (numbers.figure("mae", 0.0012346), "0.001235"),
-        (numbers.figure("r2", 0.0012346), "0.001"),
-        (numbers.sampled(200, 5000, "test"), "a sample of 200 of the 5,000 test rows"),
-        (numbers.sampled(200, 200, "test"), "200 test rows"),
-        (numbers.quantity(2.50), "2.5"),
-        (numbers.quantity(100.0), "100"),
-        (numbers.among(1984, [1900, 2010]), "1984"),
-        (numbers.among(1984, [0, 5000]), "1,984"),
-        (numbers.among(42.0346, [41.99, 42.06]), "42.035"),
-        (numbers.percent(0.00004), "0.004%"),
-        (numbers.percent(float("nan")), "–"),
-        (numbers.rate(0.0017), "0.17%"),
-        (numbers.chance(0.25), "25%"),
-        (numbers.span(0.5, 0.5), ""),
-        (numbers.joined("abc"), "a, b and c"),
-        (numbers.joined("abcde", 3), "a, b and 3 more"),
-        (numbers.joined(["a, b", "c"]), "a, b; c"),
+        (number_text.amount(180528.4), "180,528"),
+        (number_text.amount(-0.012345), "−0.0123"),
+        (number_text.amount(3.2e-9), "3.20e−09"),
+        (number_text.amount(None), "–"),
+        (number_text.fixed(-0.0001), "0.000"),
+        (number_text.fixed(-0.0001, sign="+"), "−0.000"),
+        (number_text.figure("mae", 0.0012346), "0.001235"),
+        (number_text.figure("r2", 0.0012346), "0.001"),
+        (number_text.sampled(200, 5000, "test"), "a sample of 200 of the 5,000 test rows"),
+        (number_text.sampled(200, 200, "test"), "200 test rows"),
+        (number_text.quantity(2.50), "2.5"),
+        (number_text.quantity(100.0), "100"),
+        (number_text.among(1984, [1900, 2010]), "1984"),
+        (number_text.among(1984, [0, 5000]), "1,984"),
+        (number_text.among(42.0346, [41.99, 42.06]), "42.035"),
+        (number_text.percent(0.00004), "0.004%"),
+        (number_text.percent(float("nan")), "–"),
+        (number_text.rate(0.0017), "0.17%"),
+        (number_text.chance(0.25), "25%"),
+        (number_text.span(0.5, 0.5), ""),
+        (number_text.joined("abc"), "a, b and c"),
+        (number_text.joined("abcde", 3), "a, b and 3 more"),
+        (number_text.joined(["a, b", "c"]), "a, b; c"),
         (tally({"pass": 3, "watch": 0, "fail": 0}), "All 3 checks pass."),
         (tally({"pass": 1, "watch": 0, "fail": 2}), "Of 3 checks, 2 fail and 1 passes."),
     ],
@@ -54,7 +54,7 @@ def test_figures_read_well(shown, expected):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6).filter(lambda shares: sum(shares) > 0.01))
 def test_parts_of_a_thousand_add_up(shares):
-    parts = numbers.shares_of(1000, shares)
+    parts = number_text.shares_of(1000, shares)
     assert sum(parts) == 1000
     assert parts == pytest.approx([1000 * share / sum(shares) for share in shares], abs=1)
 

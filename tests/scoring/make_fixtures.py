@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 import scoreline
-from scoreline.models.kind import KINDS, load_kind
-from scoreline.scoring.model_file import FORMAT
+from scoreline.kinds.kind import KINDS, load_kind
+from scoreline.model.file import FORMAT
 from tests.support import Study, study_params, synthetic_table
 
 FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"

@@ -10,9 +10,9 @@ import pytest
 from scoreline.cli.export import export
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
+from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
-from scoreline.tables.reading.rules import ColumnRule, Reading
 from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame
 from tests.support import Study, study_params, synthetic_table

@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scoreline.analysis.policy import COST_FN, Costs, Grades, Interval, Policy
-from scoreline.analysis.stability import Reference
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task, logit
-from scoreline.models.design import Bins, Flag, Lookup, Number
-from scoreline.models.ensemble import Ensemble, Mix
-from scoreline.models.forms.additive import Additive, Product
-from scoreline.models.forms.additive import Table as Cells
-from scoreline.models.forms.dense import Activation, Dense, Layer
-from scoreline.models.forms.trees import Tree, Trees
-from scoreline.models.model import Link, Model, Part, Points
-from scoreline.scoring.model_file import ModelFile
+from scoreline.features.features import compile_features
+from scoreline.features.history import History
+from scoreline.model.columns import Bins, Flag, Lookup, Number
+from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.model.file import ModelFile
+from scoreline.model.forms.additive import Additive, Product
+from scoreline.model.forms.additive import Table as Cells
+from scoreline.model.forms.dense import Activation, Dense, Layer
+from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.model import Link, Model, Part, Points
+from scoreline.model.policy import COST_FN, Costs, Grades, Interval, Policy
+from scoreline.model.reference import Reference
+from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql import writer
 from scoreline.scoring.sql.check import Agreement
-from scoreline.scoring.sql.export import Table, export_sql
-from scoreline.tables.features import compile_features
-from scoreline.tables.history import History
-from scoreline.tables.inputs import Input
-from scoreline.tables.reading.rules import ColumnRule, Reading
+from scoreline.scoring.sql.model_query import Table, export_sql
 from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame
 

@@ -11,12 +11,12 @@ import numpy as np
 from scoreline.analysis.explain.regression import Estimates, is_robust, regress
 from scoreline.analysis.explain.subject import Record, Subject, telling_rows
 from scoreline.analysis.explain.terms import Term, terms_of
+from scoreline.core.inputs import Input
 from scoreline.core.threads import in_threads
-from scoreline.models.design import Column
-from scoreline.models.forms.additive import Additive
-from scoreline.models.model import Model
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Input
+from scoreline.kinds.sample import Sample
+from scoreline.model.columns import Column
+from scoreline.model.forms.additive import Additive
+from scoreline.model.model import Model
 
 # Naive Bayes can be stored as the same sum, but its weights are no regression's.
 _REGRESSIONS = ("logistic", "linear")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoreline.core.errors import listing
-from scoreline.models.design import Column, Flag
-from scoreline.tables.inputs import Input
+from scoreline.core.inputs import Input
+from scoreline.model.columns import Column, Flag
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from scoreline.analysis.explain.subject import Record, Subject, quantities_only
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Input
+from scoreline.core.inputs import Input
+from scoreline.kinds.sample import Sample
 
 LIMIT = 0.7
 # A category's rarer levels count as one, which bounds the work and what chance can explain.

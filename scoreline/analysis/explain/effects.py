@@ -5,9 +5,9 @@ import numpy as np
 from scoreline.analysis.explain.effort import affordable, ensemble_effort
 from scoreline.analysis.explain.subject import Record, Subject
 from scoreline.analysis.explain.what_if import WhatIf
+from scoreline.core.inputs import Input, Values
 from scoreline.core.threads import in_threads
-from scoreline.models.ensemble import Ensemble
-from scoreline.tables.inputs import Input, Values
+from scoreline.model.ensemble import Ensemble
 
 MOST_CURVES = 8
 _POINTS = 16

@@ -5,11 +5,11 @@ A clock would fit the machine better, but the outputs would then differ from run
 
 import numpy as np
 
-from scoreline.models.ensemble import Ensemble
-from scoreline.models.forms.additive import Additive
-from scoreline.models.forms.dense import Dense
-from scoreline.models.forms.trees import Tree, Trees
-from scoreline.models.model import Form, Part
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.dense import Dense
+from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.model import Form, Part
 
 
 def parts_of(ensemble: Ensemble) -> list[Part]:

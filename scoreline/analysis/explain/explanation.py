@@ -6,23 +6,23 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from scoreline.analysis.explain import coefficients, correlation, effects
-from scoreline.analysis.explain.cases import explain_cases
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
-from scoreline.analysis.explain.rules import TreeReading, is_one_tree
+from scoreline.analysis.explain.lookup_tables import dropped_inputs, glassbox_tables, points_table
 from scoreline.analysis.explain.shapes import fitted_shapes
 from scoreline.analysis.explain.subject import Record, Subject
-from scoreline.analysis.lookup_tables import dropped_inputs, glassbox_tables, points_table
+from scoreline.analysis.explain.tree_rules import TreeReading, is_one_tree
+from scoreline.analysis.explain.typical_cases import explain_cases
 from scoreline.core.files import plain
+from scoreline.core.inputs import Input
 from scoreline.core.schema import Explain
-from scoreline.models.candidates import Candidate
-from scoreline.models.ensemble import Ensemble
-from scoreline.models.forms.additive import Additive
-from scoreline.models.model import Model
-from scoreline.models.sample import Sample
-from scoreline.models.selected import CHAMPION, Selected
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import Folds
+from scoreline.kinds.sample import Sample
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.forms.additive import Additive
+from scoreline.model.model import Model
+from scoreline.splitting.rows import Folds
+from scoreline.training.candidates import Candidate
+from scoreline.training.selected import CHAMPION, Selected
 
 # The tables for people hold the rest.
 _IN_A_SERIES = 200

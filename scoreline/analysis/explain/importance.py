@@ -9,11 +9,11 @@ from scoreline.analysis.explain.effort import affordable, ensemble_effort
 from scoreline.analysis.explain.quality import Figure, loss, mean_figure, metric_of, quality
 from scoreline.analysis.explain.subject import Record, Subject, telling_rows
 from scoreline.analysis.explain.what_if import WhatIf
+from scoreline.core.inputs import Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Explain
-from scoreline.models.ensemble import Ensemble
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Values
+from scoreline.kinds.sample import Sample
+from scoreline.model.ensemble import Ensemble
 
 MOST_INPUTS = 100
 _SCREENING_ROWS = 64

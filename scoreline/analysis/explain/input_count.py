@@ -13,11 +13,11 @@ import numpy as np
 from scoreline.analysis.explain.correlation import Associations, rows_to_compare
 from scoreline.analysis.explain.quality import Figure, loss, metric_of, quality
 from scoreline.analysis.explain.subject import Record, Subject, quantities_only, telling_rows
+from scoreline.core.inputs import Input
 from scoreline.core.parallel import open_pool
 from scoreline.core.threads import threads_per_job
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import Folds, sample_rows
+from scoreline.kinds.sample import Sample
+from scoreline.splitting.rows import Folds, sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 10_000, 2_000, 2_000_000
 # Every row costs as much again for each class.

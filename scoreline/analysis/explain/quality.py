@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from scoreline.analysis.explain.subject import Record
-from scoreline.core.estimates import normal_estimate
-from scoreline.core.intervals import auc_influence
-from scoreline.core.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 from scoreline.core.tasks import Task
-from scoreline.models.sample import Sample
+from scoreline.kinds.sample import Sample
+from scoreline.statistics.estimates import normal_estimate
+from scoreline.statistics.intervals import auc_influence
+from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 
 
 @dataclass(frozen=True)

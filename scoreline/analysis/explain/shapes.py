@@ -3,8 +3,8 @@
 import numpy as np
 
 from scoreline.analysis.explain.subject import Record, Subject
-from scoreline.models.model import Model
-from scoreline.tables.inputs import Input, Values
+from scoreline.core.inputs import Input, Values
+from scoreline.model.model import Model
 
 _POINTS = 500
 _CURVE_STEPS, _REGION_STEPS = 200, 60

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import WEIGHT, Rows, sample_rows
+from scoreline.kinds.sample import Sample
+from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
 
 Record = dict[str, Any]
 

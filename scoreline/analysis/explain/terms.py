@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from scoreline.models.design import Column, Flag, Number
-from scoreline.tables.inputs import Input
+from scoreline.core.inputs import Input
+from scoreline.model.columns import Column, Flag, Number
 
 
 @dataclass(frozen=True)

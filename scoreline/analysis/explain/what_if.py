@@ -9,12 +9,12 @@ from typing import cast
 import numpy as np
 
 from scoreline.analysis.explain.effort import scoring_effort
-from scoreline.models.design import design_matrix
-from scoreline.models.ensemble import Ensemble
-from scoreline.models.forms.additive import Additive
-from scoreline.models.forms.trees import Tree, Trees
-from scoreline.models.model import Part
-from scoreline.tables.inputs import Values
+from scoreline.core.inputs import Values
+from scoreline.model.columns import design_matrix
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.model import Part
 
 # Nanoseconds to hand one leaf to LightGBM.
 _LOADING_A_LEAF = 1_500

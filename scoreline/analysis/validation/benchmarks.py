@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.numbers import figure
-from scoreline.analysis.stability import quantile_edges, range_of
+from scoreline.analysis.number_text import figure
 from scoreline.analysis.validation.checks import Check, Finding, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
-from scoreline.analysis.validation.words import Terms
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.errors import UserError
-from scoreline.core.intervals import difference, estimate
-from scoreline.core.metrics import METRICS, Cases, measure, ratio
-from scoreline.tables.inputs import as_number
+from scoreline.core.inputs import as_number
+from scoreline.model.reference import quantile_edges, range_of
+from scoreline.statistics.intervals import difference, estimate
+from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
 
 _METRIC = {"binary": "roc_auc", "regression": "rmse", "multiclass": "accuracy"}
 # A reading that is fitted to the outcomes must gain this much to replace the plain one.

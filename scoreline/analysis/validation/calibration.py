@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoreline.analysis.grades import grade_table
-from scoreline.analysis.numbers import percent
-from scoreline.analysis.policy import Grades, Interval
+from scoreline.analysis.decision.grades import grade_table
+from scoreline.analysis.number_text import percent
 from scoreline.analysis.slices import bands, one_class
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.slope import Line, number_line, probability_line
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import effective_rows, share_estimate
-from scoreline.core.metrics import Cases
+from scoreline.model.policy import Grades, Interval
+from scoreline.statistics.estimates import effective_rows, share_estimate
+from scoreline.statistics.metrics import Cases
 
 _SLOPE = Limit(0.15, 0.30, ideal=1, side=0)
 _CONCENTRATION = Limit(0.30)

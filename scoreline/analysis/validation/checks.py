@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from scoreline.core.estimates import Estimate
-from scoreline.core.intervals import Difference
+from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import Difference
 
 Status = Literal["pass", "watch", "fail"]
 Table = dict[str, Any]

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.analysis.numbers import figure
-from scoreline.analysis.stability import Quality
+from scoreline.analysis.number_text import figure
 from scoreline.analysis.validation.checks import Finding, Limit
 from scoreline.analysis.validation.formulas import chance_above
-from scoreline.core.estimates import Estimate, effective_rows
-from scoreline.core.metrics import METRICS, Cases, ratio
+from scoreline.model.reference import Quality
+from scoreline.statistics.estimates import Estimate, effective_rows
+from scoreline.statistics.metrics import METRICS, Cases, ratio
 
 _FEWEST_OF_EACH, _FEWEST_ROWS = 10, 30
 # Metrics that run from 0 to 1 worsen by a difference, and losses by a share of themselves.

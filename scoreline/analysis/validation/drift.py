@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.numbers import amount, fixed, percent, rate
-from scoreline.analysis.stability import Reference, range_labels, shares
+from scoreline.analysis.number_text import amount, fixed, percent, rate
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import independent_rows
-from scoreline.core.metrics import Cases
-from scoreline.tables.inputs import Input
+from scoreline.analysis.validation.phrases import Terms
+from scoreline.core.inputs import Input
+from scoreline.model.reference import Reference, range_labels, shares
+from scoreline.statistics.estimates import independent_rows
+from scoreline.statistics.metrics import Cases
 
 PSI = Limit(0.10, 0.25)
 _BLANKS = Limit(0.05, 0.10, side=0)

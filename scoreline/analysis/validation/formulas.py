@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betainc, chdtrc, chdtri, ndtr, xlogy
 
-from scoreline.core.metrics import ratio
+from scoreline.statistics.metrics import ratio
 
 
 def psi(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:

@@ -4,17 +4,17 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
-from scoreline.analysis.numbers import capital, figure, span
+from scoreline.analysis.number_text import capital, figure, span
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import Estimate
-from scoreline.core.intervals import Difference, difference, estimate
-from scoreline.core.metrics import METRICS, Cases, measure, merit, metric_names
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.params import BLEND
-from scoreline.models.folds import cv_figure
-from scoreline.models.selected import CHAMPION, Selected
-from scoreline.tables.rows import Folds, Rows
+from scoreline.splitting.rows import Folds, Rows
+from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import Difference, difference, estimate
+from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names
+from scoreline.training.cross_validation import cv_figure
+from scoreline.training.selected import CHAMPION, Selected
 
 # With many classes, resampling the others would take longer than the whole stage.
 _MULTICLASS_HEADLINE = ("roc_auc", "log_loss", "brier", "accuracy", "f1")

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoreline.analysis.numbers import amount, rate
+from scoreline.analysis.number_text import amount, rate
 from scoreline.analysis.slices import one_class
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Finding, Limit, Table, shown
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import Estimate, effective_rows, mean_estimate, share_estimate
-from scoreline.core.metrics import Cases, measure, ratio
+from scoreline.analysis.validation.phrases import Terms
+from scoreline.statistics.estimates import Estimate, effective_rows, mean_estimate, share_estimate
+from scoreline.statistics.metrics import Cases, measure, ratio
 
 # Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.
 OVERALL, IN_A_PART = Limit(0.10, 0.20, side=0), Limit(0.15, 0.25, side=0)

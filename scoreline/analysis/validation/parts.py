@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.stability import quantile_edges, range_of
 from scoreline.analysis.validation.checks import Table, shown
 from scoreline.analysis.validation.levels import level
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import Estimate
-from scoreline.core.metrics import Cases
+from scoreline.analysis.validation.phrases import Terms
+from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
-from scoreline.tables.inputs import Input, as_number
+from scoreline.model.reference import quantile_edges, range_of
+from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.metrics import Cases
 
 _MOST_GROUPS, _BANDS, _MOST_UNBANDED = 30, 5, 10
 _MOST_PERIODS, _FEWEST_PERIODS, _ROWS_A_PERIOD = 24, 4, 100

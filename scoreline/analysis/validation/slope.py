@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core.estimates import (
+from scoreline.core.tasks import logit, sigmoid
+from scoreline.statistics.estimates import (
     UNDEFINED,
     Estimate,
     mean_estimate,
     normal_estimate,
     standard_error,
 )
-from scoreline.core.metrics import Cases, ratio
-from scoreline.core.tasks import logit, sigmoid
+from scoreline.statistics.metrics import Cases, ratio
 
 _FEWEST_OF_EACH, _FEWEST_NUMBERS, _MOST_STEPS = 5, 30, 50
 _SUREST = 1e-6

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoreline.analysis.numbers import rate
-from scoreline.analysis.stability import Quality
+from scoreline.analysis.number_text import rate
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.parts import Parts, part_row
-from scoreline.analysis.validation.words import Terms
-from scoreline.core.estimates import effective_rows
-from scoreline.core.intervals import estimate
-from scoreline.core.metrics import Cases, ratio
+from scoreline.analysis.validation.phrases import Terms
+from scoreline.model.reference import Quality
+from scoreline.statistics.estimates import effective_rows
+from scoreline.statistics.intervals import estimate
+from scoreline.statistics.metrics import Cases, ratio
 
 # The share by which the latest event rate falls short.
 _COLLAPSE = Limit(0.20, 0.30)

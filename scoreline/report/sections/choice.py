@@ -1,6 +1,6 @@
 """Sentences on what was chosen and why: the champion, and the rule that turns scores to deeds."""
 
-from scoreline.analysis.numbers import chance, joined, metric_label, percent
+from scoreline.analysis.number_text import chance, joined, metric_label, percent
 from scoreline.core.params import BLEND
 from scoreline.report.results import Results
 from scoreline.report.words import kind_of

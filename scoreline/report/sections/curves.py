@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.numbers import chance, figure, fixed, percent, span
-from scoreline.models.selected import CHAMPION
+from scoreline.analysis.number_text import chance, figure, fixed, percent, span
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Kind, Layer, Plot
 from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
 from scoreline.report.results import Results, part_of
 from scoreline.report.sections.choice import contenders
+from scoreline.training.selected import CHAMPION
 
 _WHOLE = (-0.01, 1.01)
 _MOST_CURVES = 12

@@ -3,10 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from scoreline.analysis.numbers import DASH, amount, capital, chance, fixed, percent, quantity, rate
+from scoreline.analysis.number_text import (
+    DASH,
+    amount,
+    capital,
+    chance,
+    fixed,
+    percent,
+    quantity,
+    rate,
+)
 from scoreline.report import colours
+from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
-from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results

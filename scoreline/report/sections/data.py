@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scoreline.analysis.numbers import DASH, among, count, counted, joined, percent, quantity
+from scoreline.analysis.number_text import DASH, among, count, counted, joined, percent, quantity
 from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import distributions, relations

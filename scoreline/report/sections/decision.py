@@ -5,7 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from scoreline.analysis.numbers import amount, capital, chance, count, figure, metric_label, percent
+from scoreline.analysis.number_text import (
+    amount,
+    capital,
+    chance,
+    count,
+    figure,
+    metric_label,
+    percent,
+)
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.analysis.numbers import amount, count, percent, quantity, rate
+from scoreline.analysis.number_text import amount, count, percent, quantity, rate
 from scoreline.analysis.profile import Spread
 from scoreline.report import colours
+from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
-from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Gallery, Heading, Text
 from scoreline.report.results import Results

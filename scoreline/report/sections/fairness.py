@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from scoreline.analysis.numbers import amount, capital, count, figure, fixed, joined, percent
+from scoreline.analysis.number_text import amount, capital, count, figure, fixed, joined, percent
 from scoreline.report import colours
-from scoreline.report.checks import estimate
-from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.check_blocks import estimate
+from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
 from scoreline.report.results import Record, Results

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from scoreline.analysis.numbers import (
+from scoreline.analysis.number_text import (
     better,
     capital,
     count,
@@ -12,17 +12,17 @@ from scoreline.analysis.numbers import (
     metric_label,
     span,
 )
-from scoreline.core.metrics import merit, metric_names
 from scoreline.core.params import BLEND
 from scoreline.report import colours
-from scoreline.report.checks import estimate
-from scoreline.report.drawing.rows import Bars, Series
+from scoreline.report.check_blocks import estimate
+from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
-from scoreline.report.sections import curves, effects, errors, tuning
+from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
 from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
+from scoreline.statistics.metrics import merit, metric_names
 
 _TONES = {"better": "watch", "worse": "quiet"}
 _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
@@ -31,7 +31,7 @@ _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 def blocks(results: Results) -> list[Block]:
     board = results.validated["leaderboard"]["models"]
     board = [entry for entry in board if entry["name"] in contenders(results)]
-    shapes = effects.shape_figures(results)
+    shapes = effect_curves.shape_figures(results)
     small: list[Block] = [Heading("What the smallest models learned"), Gallery(shapes)]
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
@@ -39,7 +39,7 @@ def blocks(results: Results) -> list[Block]:
         Gallery([_intervals(results, board), _train_against_test(results, board)]),
         _champion(results),
         Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
-        *(curves if results.task.classifies else errors).blocks(results),
+        *(curves if results.task.classifies else regression_errors).blocks(results),
         *(small if shapes else []),
         *tuning.blocks(results),
     ]

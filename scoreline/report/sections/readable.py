@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from scoreline.analysis.numbers import DASH, amount, count, counted, fixed, percent
+from scoreline.analysis.number_text import DASH, amount, count, counted, fixed, percent
 from scoreline.report.drawing.grids import Node, Tree
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results

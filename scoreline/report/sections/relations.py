@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoreline.analysis.numbers import capital, count, fixed, joined
+from scoreline.analysis.number_text import capital, count, fixed, joined
 from scoreline.analysis.profile import Groups
 from scoreline.report.drawing.grids import Heat
+from scoreline.report.drawing.labelled_rows import Tracks
 from scoreline.report.drawing.plots import Layer, Panel, Panels, Plot
-from scoreline.report.drawing.rows import Tracks
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Gallery, Heading
 from scoreline.report.results import Results
 from scoreline.report.sections.distributions import box_layers, column_scale, density_layers
-from scoreline.tables.rows import sample_rows
+from scoreline.splitting.rows import sample_rows
 
 _CORRELATED, _TRACKED, _TRACKS, _DOTS, _DOTS_A_PANEL = 20, 6, 200, 800, 250
 

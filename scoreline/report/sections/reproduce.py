@@ -5,17 +5,15 @@ import io
 from ruamel.yaml import YAML
 
 from scoreline.core import paths
-from scoreline.core.versions import LAYERS, package_versions
+from scoreline.core.versions import package_versions
+from scoreline.reading.fetch import shown
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
-from scoreline.tables.source import shown
 
 
 def blocks(results: Results) -> list[Block]:
     params, split = results.params, results.params.split
-    versions = [
-        f"{name} {version}" for name, version in package_versions(LAYERS).items() if version
-    ]
+    versions = [f"{name} {version}" for name, version in package_versions().items() if version]
     facts = [
         Item("Data:", shown(params.source.path)),
         *([Item("Its SHA-256:", digest)] if (digest := results.source.get("sha256")) else []),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoreline.analysis.numbers import (
+from scoreline.analysis.number_text import (
     amount,
     count,
     counted,
@@ -14,11 +14,11 @@ from scoreline.analysis.numbers import (
     shares_of,
     span,
 )
-from scoreline.report import checks, colours
+from scoreline.report import check_blocks, colours
 from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
 from scoreline.report.results import Record, Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
-from scoreline.report.sections.effects import effect_direction, effect_size
+from scoreline.report.sections.effect_curves import effect_direction, effect_size
 
 _DRIVERS, _CONCERNS = 4, 3
 # An input that moves predictions by less than this share of the most is no driver.
@@ -29,7 +29,7 @@ def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
     cards = [use(results), _drivers(results), _validation(results), _limits(results)]
     lead = f"{champion_sentence(results)} {_quality(results)}{_benchmarks(results)}"
-    tiles = [*_tiles(results), checks.verdict_tile(results.validation["counts"])]
+    tiles = [*_tiles(results), check_blocks.verdict_tile(results.validation["counts"])]
     return [Text(lead), Tiles(tiles), Gallery(cards)]
 
 
@@ -196,10 +196,10 @@ def _driver(results: Results, curve: Record) -> Item:
 
 
 def _validation(results: Results) -> Card:
-    concerns = checks.concerns(results.validation["checks"])
-    shown: list[Block] = [Text(checks.tally(results.validation["counts"]))]
+    concerns = check_blocks.concerns(results.validation["checks"])
+    shown: list[Block] = [Text(check_blocks.tally(results.validation["counts"]))]
     if concerns:
-        shown.append(checks.findings(concerns[:_CONCERNS]))
+        shown.append(check_blocks.findings(concerns[:_CONCERNS]))
     else:
         topics = dict.fromkeys(key.split(".")[0] for key in results.validation["checks"])
         shown.append(Text(f"They cover {joined(topics, 10)}."))

@@ -5,13 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.analysis.numbers import DASH, capital, count, counted, figure, joined, metric_label
-from scoreline.core.metrics import METRICS
+from scoreline.analysis.number_text import (
+    DASH,
+    capital,
+    count,
+    counted,
+    figure,
+    joined,
+    metric_label,
+)
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
+from scoreline.statistics.metrics import METRICS
 
 _MOST_LEVELS, _BANDS, _LISTED = 8, 5, 25
 _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided search (TPE)"}

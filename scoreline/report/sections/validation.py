@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from scoreline.analysis.numbers import capital, count, figure, percent, quantity, span
-from scoreline.report import checks, colours
-from scoreline.report.checks import estimate
+from scoreline.analysis.number_text import capital, count, figure, percent, quantity, span
+from scoreline.report import check_blocks, colours
+from scoreline.report.check_blocks import estimate
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
@@ -22,12 +22,12 @@ _SWAPS = {
 def blocks(results: Results) -> list[Block]:
     validation, validated = results.validation, results.validated
     calibration, stability = validated["calibration"], validated["stability"]
-    concerns = checks.concerns(validation["checks"])
+    concerns = check_blocks.concerns(validation["checks"])
     lead = (
-        f"{checks.tally(validation['counts'])} A figure past its limit still passes where chance "
-        "could explain it."
+        f"{check_blocks.tally(validation['counts'])} A figure past its limit still passes "
+        "where chance could explain it."
     )
-    found: list[Block] = [Text(lead), checks.findings(concerns)]
+    found: list[Block] = [Text(lead), check_blocks.findings(concerns)]
     table = _all_checks(validation["checks"])
     found.append(
         Folded(f"All {len(table.rows)} checks, with their limits", [table]) if concerns else table
@@ -35,12 +35,12 @@ def blocks(results: Results) -> list[Block]:
     if calibration["grades"] or calibration["classes"]:
         found += [
             Heading("Predicted against observed"),
-            checks.grade_test(calibration),
-            checks.class_test(calibration),
+            check_blocks.grade_test(calibration),
+            check_blocks.class_test(calibration),
         ]
-    found += [Heading("Stability, from training to test"), *checks.drift_tables(stability)]
+    found += [Heading("Stability, from training to test"), *check_blocks.drift_tables(stability)]
     found.append(
-        Folded("The score, band by band", [checks.drift_bins([stability["score"]], "Test")])
+        Folded("The score, band by band", [check_blocks.drift_bins([stability["score"]], "Test")])
     )
     found += _over_time(results, validated["time"])
     for benchmark in validated["benchmarks"]["benchmarks"]:
@@ -54,7 +54,7 @@ def _all_checks(found: dict[str, Record]) -> Table:
 
     columns: dict[str, Callable[[Record], Cell | str]] = {
         "Check": lambda check: Cell(check["title"], check["sentence"]),
-        "Result": lambda check: checks.status(check["status"]),
+        "Result": lambda check: check_blocks.status(check["status"]),
         "Figure": lambda check: short(check["figure"]),
         "Watch at": lambda check: short(check["watch_limit"]),
         "Limit": lambda check: short(check["limit"]),

@@ -2,20 +2,29 @@
 
 from collections.abc import Callable
 
-from scoreline.analysis.numbers import amount, count, counted, fixed, joined, percent, sampled, span
+from scoreline.analysis.number_text import (
+    amount,
+    count,
+    counted,
+    fixed,
+    joined,
+    percent,
+    sampled,
+    span,
+)
 from scoreline.report import colours
+from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
-from scoreline.report.drawing.rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
-from scoreline.report.sections import cases, coefficients, effects, readable
+from scoreline.report.sections import coefficient_tables, effect_curves, readable, single_cases
 
 _DRAWN, _PAIRS = 12, 40
 
 
 def blocks(results: Results) -> list[Block]:
-    importance, curves = results.explained["importance"], effects.effect_figures(results)
+    importance, curves = results.explained["importance"], effect_curves.effect_figures(results)
     figures = _importances(results, importance) + _input_count(results)
     found: list[Block] = [Text(_lead(results, importance)), Gallery(figures), *_details(results)]
     if curves:
@@ -27,9 +36,9 @@ def blocks(results: Results) -> list[Block]:
         found += [Heading("How each main input moves the prediction"), Text(text), Gallery(curves)]
     return [
         *found,
-        *cases.blocks(results),
+        *single_cases.blocks(results),
         *readable.blocks(results),
-        *coefficients.blocks(results),
+        *coefficient_tables.blocks(results),
     ]
 
 

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
+from scoreline.features.sql.dialects import Dialect
+from scoreline.features.sql.engine import connect
+from scoreline.reading.replay import replay_file
+from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.scorer import Scorer
-from scoreline.scoring.sql.export import Table, export_sql
-from scoreline.tables.reading.replay import replay_file
-from scoreline.tables.reading.rules import ColumnRule
-from scoreline.tables.sql.dialects import Dialect
-from scoreline.tables.sql.engine import connect
+from scoreline.scoring.sql.model_query import Table, export_sql
 
 TOLERANCE = 1e-6
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC
 
-from scoreline.scoring.sql.categories import read_key
-from scoreline.scoring.sql.numbers import is_unknown, read_number
+from scoreline.features.sql.dialects import DOUBLE, Dialect
+from scoreline.reading.cells.dates import missing_dates
+from scoreline.reading.rules import ColumnRule
+from scoreline.scoring.sql.category_columns import read_key
+from scoreline.scoring.sql.number_columns import is_unknown, read_number
 from scoreline.scoring.sql.writer import Writer
-from scoreline.tables.reading.dates import missing_dates
-from scoreline.tables.reading.rules import ColumnRule
-from scoreline.tables.sql.dialects import DOUBLE, Dialect
 
 _SECONDS: dict[Dialect, str] = {
     # A cast to TIMESTAMP would read a time with a zone on the session's clock, not in UTC.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from itertools import groupby
 
+from scoreline.features.sql.dialects import Dialect
 from scoreline.scoring.sql.writer import Writer
-from scoreline.tables.sql.dialects import Dialect
 
 _BEYOND_ASCII: dict[Dialect, str] = {
     "duckdb": "regexp_matches({}, '[^ -~]')",

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.tables.sql.dialects import DOUBLE, Dialect, quote_text, write_exact, write_number
-from scoreline.tables.sql.operations import REACH
-from scoreline.tables.sql.query import Query
+from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_text, write_exact, write_number
+from scoreline.features.sql.operations import REACH
+from scoreline.features.sql.query import Query
 
 # Splits, weights and cells. Planning takes DuckDB about 13 kB for each, and the others far less.
 MOST_PARTS: dict[Dialect, int] = {"duckdb": 500_000, "postgres": 1_000_000, "sqlite": 1_000_000}

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.explain.subject import Subject
+from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.models.ensemble import Ensemble, Mix
-from scoreline.models.fitting import fit_model
-from scoreline.models.sample import Sample
-from scoreline.tables.inputs import Input
-from scoreline.tables.rows import FIT, HELD_OUT, Folds, Rows
+from scoreline.kinds.sample import Sample
+from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.splitting.rows import FIT, HELD_OUT, Folds, Rows
+from scoreline.training.fitting import fit_model
 from tests.support import synthetic_table
 
 

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from scoreline.analysis.explain import coefficients as module
 from scoreline.analysis.explain.coefficients import coefficients
 from scoreline.analysis.explain.regression import regress
-from scoreline.models.sample import Sample
+from scoreline.kinds.sample import Sample
 from tests.analysis.explain.subjects import fitted, loans, subject_of
 
 FREE = {"C": 1e9, "tol": 1e-10}

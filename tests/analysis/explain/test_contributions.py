@@ -7,8 +7,8 @@ import shap
 from sklearn import ensemble, tree
 
 from scoreline.analysis.explain.what_if import WhatIf
-from scoreline.models.forms.tree_sources import from_lightgbm, from_sklearn
-from scoreline.models.kind import ALL_TASKS, KINDS, load_kind
+from scoreline.kinds.kind import ALL_TASKS, KINDS, load_kind
+from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
 from tests.analysis.explain.subjects import blend, fitted, loans, sample_of
 
 QUICK = {

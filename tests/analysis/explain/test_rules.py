@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoreline.analysis.explain.conditions import roundest
-from scoreline.analysis.explain.rules import TreeReading, is_one_tree
+from scoreline.analysis.explain.tree_rules import TreeReading, is_one_tree
 from tests.analysis.explain.subjects import fitted, loans, subject_of
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from examples.sales import generate
-from scoreline.core.fingerprints import fingerprints
 from scoreline.core.params import parse_params
+from scoreline.studies.fingerprints import fingerprints
 from tests.examples.studies import example_study
 from tests.support import Study, study_params, synthetic_table
 

@@ -1,0 +1,104 @@
+"""What differs between two revisions, and the verdict on it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scoreline.analysis.compare.comparison import (
+    Comparison,
+    NoVerdict,
+    compare_cases,
+    require_same_question,
+)
+from scoreline.analysis.compare.pairing import Pairs, pair_rows
+from scoreline.analysis.compare.revision import Revision
+from scoreline.core import paths
+from scoreline.splitting.rows import ROW
+from scoreline.statistics.metrics import ranking_metric
+
+# A dotted key with its value before and after; None where the key is absent.
+Change = tuple[str, str | None, str | None]
+# Where the order of the keys shapes the results.
+_ORDERED = ("features", "history", "models", "tune")
+_CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim"}
+
+
+@dataclass
+class Findings:
+    """Filled in as far as the revisions allow."""
+
+    before: Revision
+    after: Revision
+    params: list[Change] | None = None
+    # Whether each revision's figures belong to its params.
+    current: bool = False
+    source_changed: bool = False
+    paired_by: str = ""
+    comparison: Comparison | None = None
+    no_verdict: str = ""
+
+    @property
+    def passes(self) -> bool:
+        return self.comparison is not None and self.comparison.verdict != "worse"
+
+
+def review(before: Revision, after: Revision) -> Findings:
+    found = Findings(before, after)
+    try:
+        found.params = list(changed_params(before.written_params, after.written_params))
+        before.require_current()
+        after.require_current()
+        found.current = True
+        found.source_changed = before.locked("fetch") != after.locked("fetch")
+        require_same_question(before.task, after.task)
+        old, new = (side.table(paths.DECIDED_CASES) for side in (before, after))
+        if before.locked("clean") == after.locked("clean"):
+            pairs = Pairs(new[ROW].to_numpy(), new[ROW].to_numpy(), "position")
+        else:
+            pairs = _pairs(before, after, found.source_changed)
+        found.paired_by = pairs.by
+        cuts = [side.params.decision.model_dump(include=_CUT_OFF) for side in (before, after)]
+        # The count of inputs that adjusts R² belongs to a model, not to rows that can be paired.
+        metric = metric_of(after).removeprefix("adjusted_")
+        found.comparison = compare_cases(old, new, pairs, metric, cuts[0] != cuts[1])
+    except NoVerdict as reason:
+        found.no_verdict = str(reason)
+    return found
+
+
+def metric_of(revision: Revision) -> str:
+    params = revision.params
+    return ranking_metric(params.select.metric, params.target.task, "select.metric")
+
+
+def _pairs(before: Revision, after: Revision, source_changed: bool) -> Pairs:
+    first, second = (side.table(paths.CLEAN_TABLE) for side in (before, after))
+    layouts = [
+        side.params.source.model_dump(exclude={"path", "sha256"}) for side in (before, after)
+    ]
+    if not source_changed and layouts[0] == layouts[1] and first[ROW].max() == second[ROW].max():
+        return Pairs(second[ROW].to_numpy(), second[ROW].to_numpy(), "position")
+    return pair_rows(first, second, after.keys or before.keys)
+
+
+def changed_params(before: dict[str, Any], after: dict[str, Any], at: str = "") -> Iterator[Change]:
+    for key in {**before, **after}:
+        old, new = before.get(key), after.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from changed_params(old, new, f"{at}{key}.")
+        elif _shown(before, key) != _shown(after, key):
+            yield f"{at}{key}", _shown(before, key), _shown(after, key)
+    orders = [
+        [key for key in one if key in other] for one, other in ((before, after), (after, before))
+    ]
+    if at[:-1] in _ORDERED and orders[0] != orders[1]:
+        first, second = (", ".join(map(str, order)) for order in orders)
+        yield f"{at[:-1]} (order)", first, second
+
+
+def _shown(section: dict[str, Any], key: str) -> str | None:
+    if key not in section:
+        return None
+    value = section[key]
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,153 @@
+"""One revision of a study: its params, its figures, and whether its results belong to them."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Callable
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from ruamel.yaml import YAML, YAMLError
+
+from scoreline.analysis.compare.comparison import NoVerdict
+from scoreline.core import paths
+from scoreline.core.errors import UserError
+from scoreline.core.markdown_text import code
+from scoreline.core.params import parse_params
+from scoreline.core.schema import Params
+from scoreline.core.tasks import Task
+from scoreline.reading.fetch import fingerprint, is_url, shown
+
+_LOCK = Path("dvc.lock")
+
+
+@dataclass(frozen=True)
+class Revision:
+    name: str
+    # A file's bytes, by its path from the study's root; None if they are not to be had.
+    read: Callable[[Path], bytes | None]
+    commit: str | None = None
+    # Only the workspace has one.
+    folder: Path | None = None
+
+    @cached_property
+    def written_params(self) -> dict[str, Any]:
+        """params.yaml as it stands, without the secrets that a URL may hold."""
+        params = self._document(paths.PARAMS)
+        source = params.get("source")
+        if isinstance(source, dict) and isinstance(source.get("path"), str):
+            source["path"] = shown(source["path"])
+        return params
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self._document(paths.SUMMARY_METRICS)
+
+    @cached_property
+    def params(self) -> Params:
+        return self._parsed(self.written_params)
+
+    @property
+    def task(self) -> Task:
+        return Task.model_validate(self._model["task"])
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that say which case a row is."""
+        ids, time = self._model["ids"], self._model["time"]
+        return [*ids, time] if ids and time else ids
+
+    def table(self, path: Path) -> pd.DataFrame:
+        return pd.read_parquet(BytesIO(self._output(path)))
+
+    def locked(self, stage: str, kind: str = "outs") -> dict[Path, str]:
+        """The hashes that dvc.lock holds for a stage's `outs` or `deps`."""
+        entries = self._lock.get("stages", {}).get(stage, {}).get(kind, [])
+        return {Path(entry["path"]): entry.get("md5") for entry in entries}
+
+    def require_current(self) -> None:
+        """Results that other params or another source made say nothing about this revision."""
+        if not self.written_params:
+            raise NoVerdict(f"{code(self.name)} has no `params.yaml`.")
+        if not self.locked("decide"):
+            if self.name == "HEAD":
+                raise NoVerdict(
+                    "`HEAD` holds no results. Run `dvc repro`, and commit `params.yaml`, "
+                    "`dvc.lock` and `metrics/` before you try a change."
+                )
+            raise self._stale("has not been run")
+        recorded = self._model["provenance"]["params"]
+        then, now = (p.model_dump(mode="json") for p in (self._parsed(recorded), self.params))
+        # As text, so that the order of features counts, and 1 is not 1.0.
+        if changed := [key for key in recorded if json.dumps(then[key]) != json.dumps(now[key])]:
+            raise self._stale(f"has not been run since {', '.join(map(code, changed))} changed")
+        if self._source_changed():
+            raise self._stale("has not been run since its source file changed")
+        locked = self.locked("decide", "deps") | self.locked("decide")
+        for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
+            found = hashlib.md5(self._output(path), usedforsecurity=False).hexdigest()
+            if found != locked.get(path):
+                raise self._stale("holds parts of different runs")
+        if not self.summary:
+            remedy = "Run `dvc repro`" if self.folder else "Commit `metrics/` with `dvc.lock`"
+            raise NoVerdict(f"{code(self.name)} has no `metrics/summary.json`. {remedy}.")
+
+    @cached_property
+    def _lock(self) -> dict[str, Any]:
+        return self._document(_LOCK)
+
+    @cached_property
+    def _model(self) -> dict[str, Any]:
+        """Not a ModelFile: checking every tree is slow, and only the description is needed."""
+        try:
+            with zipfile.ZipFile(BytesIO(self._output(paths.MODEL_FILE))) as archive:
+                return json.loads(archive.read("model.json"))
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            raise self._stale("has a damaged model file") from None
+
+    def _source_changed(self) -> bool:
+        if self.folder is None or is_url(self.params.source.path):
+            return False
+        last = self._model["provenance"]["source"]
+        with chdir(self.folder):
+            present = Path(self.params.source.path).expanduser().exists()
+            return present and fingerprint(self.params.source, last) != last
+
+    def _document(self, path: Path) -> dict[str, Any]:
+        """A YAML or JSON file that git keeps; empty if the revision has none."""
+        try:
+            content = YAML(typ="safe").load(self.read(path) or b"")
+        except YAMLError:
+            raise NoVerdict(
+                f"`{path.as_posix()}` cannot be read in {code(self.name)}. "
+                "Look for a typing mistake or an unresolved merge conflict."
+            ) from None
+        return content if isinstance(content, dict) else {}
+
+    def _parsed(self, raw: dict[str, Any]) -> Params:
+        try:
+            return parse_params(raw)
+        except UserError as error:
+            raise NoVerdict(f"{code(self.name)} has invalid params: {code(error)}") from None
+
+    def _output(self, path: Path) -> bytes:
+        if (content := self.read(path)) is None:
+            remedy = (
+                "`dvc pull` or `dvc repro`"
+                if self.folder
+                else "`dvc push` (for an experiment, `dvc exp push`) where it was made"
+            )
+            raise NoVerdict(
+                f"`{path.as_posix()}` of {code(self.name)} is in neither DVC's cache nor its "
+                f"remote. Run {remedy}."
+            )
+        return content
+
+    def _stale(self, cause: str) -> NoVerdict:
+        remedy = "Run `dvc repro`" if self.folder else "Check it out, run `dvc repro` and commit"
+        return NoVerdict(f"{code(self.name)} {cause}. {remedy}.")

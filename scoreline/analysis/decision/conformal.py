@@ -1,0 +1,55 @@
+"""Prediction intervals from out-of-fold errors, band by band of the prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from scoreline.model.policy import Interval
+from scoreline.statistics.metrics import Cases
+
+_ROWS_A_BAND, _MOST_BANDS = 200, 10
+
+
+def _bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
+    """Row masks for bands of about equal size. Equal predictions share a band."""
+    count = int(np.clip(len(prediction) // rows_a_band, 1, _MOST_BANDS))
+    edges = np.quantile(prediction, np.arange(1, count) / count)
+    places = edges.searchsorted(prediction)
+    return [places == place for place in np.unique(places)]
+
+
+def fit_interval(cases: Cases, coverage: float) -> Interval:
+    """Each side misses half of what is allowed, so skewed errors give a skewed interval."""
+    knots, offsets = [], []
+    for band in _bands(cases.prediction, _ROWS_A_BAND):
+        errors, weight = (cases.y - cases.prediction)[band], cases.weight[band]
+        # The conformal rank: a new case is one more among the band's.
+        level = min(1, (1 + coverage) / 2 * (1 + 1 / len(errors)))
+        low, high = np.quantile(
+            np.stack([-errors, errors]), level, axis=1, weights=weight, method="inverted_cdf"
+        )
+        knots.append(np.median(cases.prediction[band]))
+        offsets.append((min(-low, 0), max(high, 0)))
+    lower, upper = np.array(offsets).T
+    if cases.y.min() >= 0 and knots[0] > 0:
+        # An amount that is never negative gets no negative bound.
+        lower = np.append(0, np.maximum(lower, -np.array(knots)))
+        knots, upper = [0.0, *knots], np.append(upper[0], upper)
+    return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper)
+
+
+def coverage_table(cases: Cases, interval: Interval) -> dict[str, Any]:
+    """How often the interval held the outcome: in all, and by band of prediction."""
+
+    def figures(rows: Cases) -> dict[str, Any]:
+        lower, upper = interval.of(rows.prediction)
+        return {
+            "from": rows.prediction.min(),
+            "to": rows.prediction.max(),
+            "rows": len(rows.y),
+            "coverage": rows.mean((lower <= rows.y) & (rows.y <= upper)),
+            "mean_width": rows.mean(upper - lower),
+        }
+
+    bands = [figures(cases.take(band)) for band in _bands(cases.prediction, 100)]
+    return {"aim": interval.coverage, **figures(cases), "by_band": bands}

@@ -1,0 +1,101 @@
+"""What every possible cut-off would do, and which to choose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoreline.model.policy import Rule, above, break_even
+from scoreline.statistics.intervals import standard_error
+from scoreline.statistics.metrics import Cases
+
+# The best of many cut-offs looks good partly by luck, so it must win by more than the usual 2.
+_STANDARD_ERRORS = 2.5
+# The cost curve is averaged over this share of the cases to either side.
+_SMOOTHING = 0.02
+_GRID = 500
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One entry a cut-off, from flagging no one to flagging everyone. Amounts are weights."""
+
+    threshold: np.ndarray
+    caught: np.ndarray
+    false_alarms: np.ndarray
+    cost: np.ndarray
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Sweep":
+        levels, places = cases.ranked()
+        events, others = cases.tallies()
+        extra = cases.weight * _cost_of_flagging(cases)
+        nobody = np.sum(cases.weight * cases.y * cases.cost_fn)
+        return cls(
+            threshold=np.concatenate([[1], (levels[:-1] + levels[1:]) / 2, [0]]),
+            caught=np.append(0, events.cumsum()),
+            false_alarms=np.append(0, others.cumsum()),
+            cost=(nobody + np.append(0, np.bincount(places, extra).cumsum())) / cases.weight.sum(),
+        )
+
+    @property
+    def flagged(self) -> np.ndarray:
+        count = self.caught + self.false_alarms
+        return count / count[-1]
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.caught / (self.caught[-1] or np.nan)
+
+    @property
+    def false_positive_rate(self) -> np.ndarray:
+        return self.false_alarms / (self.false_alarms[-1] or np.nan)
+
+    @property
+    def precision(self) -> np.ndarray:
+        """NaN where no one is flagged."""
+        count = self.caught + self.false_alarms
+        return self.caught / np.where(count > 0, count, np.nan)
+
+    def at(self, thresholds: np.ndarray, cases: Cases) -> np.ndarray:
+        """The entry that flags the same cases as each of these thresholds."""
+        return np.searchsorted(-cases.ranked()[0], -np.asarray(thresholds))
+
+    def recall_at(self, precision: float) -> float:
+        """The most events that any cut-off catches at this precision or better."""
+        return float(self.recall[self.precision >= precision].max(initial=0))
+
+
+def _cost_of_flagging(cases: Cases) -> np.ndarray:
+    """How much more each case costs flagged than not: negative for an event."""
+    return np.where(cases.y == 1, -np.asarray(cases.cost_fn), cases.cost_fp)
+
+
+def least_cost_threshold(cases: Cases) -> float:
+    """The break-even probability, unless the data clearly favour another.
+
+    For true probabilities break-even is best, and the bottom of an observed cost curve only adds
+    noise. A miscalibrated model is better served by the bottom of the smoothed curve.
+    """
+    theory = float(break_even(float(np.mean(cases.cost_fn)), float(np.mean(cases.cost_fp))))
+    sweep = Sweep.of(cases)
+    shares = np.linspace(0, 1, _GRID + 1)
+    kernel = np.exp(-0.5 * ((shares - 0.5) / _SMOOTHING) ** 2)
+    costs = np.interp(shares, sweep.flagged, sweep.cost)
+    smooth = np.convolve(costs, kernel, "same") / np.convolve(np.ones(len(costs)), kernel, "same")
+    observed = float(sweep.threshold[np.abs(sweep.flagged - shares[smooth.argmin()]).argmin()])
+    changed = above(cases.prediction, theory).astype(int) - above(cases.prediction, observed)
+    gains, share = changed * _cost_of_flagging(cases), cases.weight / cases.weight.sum()
+    gain = share @ gains
+    noise = standard_error(share * (gains - gain), cases.groups)
+    return observed if gain > _STANDARD_ERRORS * noise else theory
+
+
+def aimed_threshold(cases: Cases, rule: Rule, aim: float) -> float | None:
+    """The cut-off that meets a share flagged, a precision or a recall; None if none does."""
+    sweep = Sweep.of(cases)
+    if rule == "flagged":
+        return float(sweep.threshold[np.abs(sweep.flagged - aim).argmin()])
+    if rule == "recall":
+        return float(sweep.threshold[np.argmax(sweep.recall >= aim)])
+    precise = np.flatnonzero(sweep.precision >= aim)
+    return float(sweep.threshold[precise[-1]]) if len(precise) else None

@@ -1,0 +1,107 @@
+"""Put a study's champion, its policy and its provenance together as a model file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from scoreline.analysis.decision.make_policy import describe, make_costs, make_policy
+from scoreline.core import paths
+from scoreline.core.files import read_json
+from scoreline.core.inputs import Values
+from scoreline.core.schema import Params
+from scoreline.core.versions import package_versions
+from scoreline.features.features import Features
+from scoreline.features.history import History
+from scoreline.model.file import ModelFile, Provenance, final_columns
+from scoreline.model.policy import Policy
+from scoreline.model.reference import make_reference
+from scoreline.reading.fetch import shown
+from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import Folds, Rows
+from scoreline.statistics.metrics import Cases
+from scoreline.training.selected import Selected
+
+# These only look at a model, so they are no part of how it was made.
+_NOT_PROVENANCE = {"evaluate", "explain", "validation", "report"}
+
+
+@dataclass(frozen=True)
+class Decided:
+    model_file: ModelFile
+    # For metrics/decision.json.
+    figures: dict[str, Any]
+    # The out-of-fold cases, which `scoreline compare` pairs between revisions.
+    cases: pd.DataFrame
+
+
+def decide(params: Params, selected: Selected, rows: Rows, folds: Folds) -> Decided:
+    champion, scores, features = (
+        selected.ensemble(),
+        selected.scores(),
+        Features.read(paths.FEATURES),
+    )
+    held = folds.held_out_in >= 0
+    costs = make_costs(params.decision, rows.frame, features)
+    priced = costs.priced(rows.cases(scores.cv), rows.frame)
+    policy = make_policy(params.decision, rows.task, priced.take(held), costs, champion.points)
+    cases = policy.decided(priced, rows.frame).take(held)
+    refit = policy.decided(rows.cases(scores.train), rows.frame)
+    values = Values.of(rows.frame, champion.inputs)
+    roles = Roles.of(params, rows)
+    final, history = final_columns(champion, policy), History.read(paths.HISTORY)
+    kept = {*features.sources(final), *history.required, *history.compared, rows.task.target}
+    kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
+    model_file = ModelFile(
+        task=rows.task,
+        reading=_with_history(Reading.read(paths.READING).only(kept), history, rows.frame),
+        history=history,
+        features=features.only(final),
+        champion=champion,
+        policy=policy,
+        reference=make_reference(rows.task, champion.inputs, values, cases, refit, policy),
+        ids=roles.listed("id"),
+        time=roles.time,
+        weight=next(iter(roles.listed("weight")), None),
+        group=roles.split_column if params.split.method == "group" else None,
+        population_rate=params.target.population_rate,
+        labels=roles.mapped("labels"),
+        provenance=_provenance(params),
+    )
+    figures = {"champion": champion.name, **describe(policy, cases, champion.points)}
+    table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
+    return Decided(model_file, figures, table)
+
+
+def _with_history(reading: Reading, history: History, frame: pd.DataFrame) -> Reading:
+    rules = []
+    for summary in history.summaries:
+        kind = summary.result.type
+        labels = frame[summary.name].dropna().unique() if kind == "category" else []
+        spellings = {str(label): str(label) for label in labels}
+        rules.append(
+            ColumnRule(name=summary.name, header=summary.name, type=kind, spellings=spellings)
+        )
+    headers = reading.headers | {name: name for name in history.names}
+    return reading.model_copy(update={"columns": [*reading.columns, *rules], "headers": headers})
+
+
+def _provenance(params: Params) -> Provenance:
+    recorded = params.model_dump(mode="json", exclude=_NOT_PROVENANCE, exclude_unset=True)
+    recorded["source"]["path"] = shown(params.source.path)
+    return Provenance(
+        source=read_json(paths.SOURCE_STATE),
+        params=recorded,
+        versions=package_versions(),
+    )
+
+
+def _case_table(frame: pd.DataFrame, cases: Cases, policy: Policy) -> pd.DataFrame:
+    """Our own columns of the rows, and one `_prediction_<n>` an output."""
+    table = frame[[name for name in frame if name.startswith("_")]].reset_index(drop=True)
+    predictions = cases.prediction.reshape(len(table), -1).T
+    table = table.assign(**{f"_prediction_{n}": column for n, column in enumerate(predictions)})
+    if policy.rule is None:
+        return table
+    return table.assign(_flagged=cases.flagged, _cost_fn=cases.cost_fn, _cost_fp=cases.cost_fp)

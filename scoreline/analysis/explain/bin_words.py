@@ -1,0 +1,77 @@
+"""What each bin of a look-up table holds: in words, and in fields that a program can match."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.inputs import Input
+from scoreline.kinds.fine_bins import Binning, bin_count
+from scoreline.model.columns import Bins, Lookup
+
+_LEVELS_IN_WORDS = 8
+_SECONDS_A_DAY = 86_400
+
+
+def describe_bins(item: Input, column: Binning) -> list[dict[str, Any]]:
+    """By bin: its words and what it holds.
+
+    A value belongs to the bin that lists it in `values` (levels or special codes, as JSON). Any
+    other number belongs to the bin with `range` that is `above` one bound and `up_to` the other;
+    an empty bound is open. Blanks and unseen levels belong to the bin with `blank`.
+    """
+    listed = _listed(item, column)
+    bounds = [None, *column.edges.tolist(), None] if isinstance(column, Bins) else []
+    found = []
+    for number, values in enumerate(listed):
+        ranged, blank = number < len(bounds) - 1, number == column.blank
+        above, up_to = bounds[number : number + 2] if ranged else (None, None)
+        words = [_range_words(item, above, up_to)] * ranged + _value_words(item, values)
+        words += ["blank or unseen" if isinstance(column, Lookup) else "blank"] * blank
+        found.append(
+            {
+                "bin": ", or ".join(words),
+                "range": ranged,
+                "above": above,
+                "up_to": up_to,
+                "values": json.dumps(values, ensure_ascii=False),
+                "blank": blank,
+            }
+        )
+    return found
+
+
+def _listed(item: Input, column: Binning) -> list[list[Any]]:
+    listed: list[list[Any]] = [[] for _ in range(bin_count(column))]
+    if isinstance(column, Lookup):
+        for level, number in zip(item.levels, column.values.tolist(), strict=True):
+            listed[int(number)].append(level)
+    else:
+        for code, number in column.special:
+            listed[number].append(int(code) if code.is_integer() else code)
+    return listed
+
+
+def _value_words(item: Input, values: list[Any]) -> list[str]:
+    if item.type != "category":
+        return [f"code {code}" for code in values]
+    more = len(values) - _LEVELS_IN_WORDS
+    words = "; ".join(values[:_LEVELS_IN_WORDS]) + (f" and {more:,} more" if more > 0 else "")
+    return [words] if values else []
+
+
+def _range_words(item: Input, above: float | None, up_to: float | None) -> str:
+    words = []
+    if above is not None:
+        words.append(f"{'after' if item.type == 'date' else 'above'} {_exactly(item, above)}")
+    if up_to is not None:
+        words.append(f"up to {_exactly(item, up_to)}")
+    return " and ".join(words) or f"any {item.type}"
+
+
+def _exactly(item: Input, edge: float) -> str:
+    """`Input.show` rounds, and an edge must not be rounded."""
+    if item.type != "date":
+        return f"{edge:,}".removesuffix(".0")
+    moment = np.datetime64(round(edge * _SECONDS_A_DAY), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")

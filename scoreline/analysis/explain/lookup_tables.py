@@ -1,0 +1,195 @@
+"""A scorecard or a glassbox, written out so that a person can work out any score by hand.
+
+Each table has a base row, whose `bin` says what to do with the total. A case takes the base and
+one row of each table. `class` is set for a multiclass model, which has a total for each class.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.explain.bin_words import describe_bins
+from scoreline.core.inputs import Input
+from scoreline.core.tasks import Task
+from scoreline.kinds.fine_bins import Binning, bin_count
+from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
+from scoreline.model.forms.additive import Additive
+from scoreline.model.model import Model
+from scoreline.splitting.rows import Rows
+
+Record = dict[str, Any]
+
+_BIN_FIELDS = ["input", "label", "bin", "range", "above", "up_to", "values", "blank"]
+_BASE = {"input": "", "label": "Base", "range": False, "values": "[]", "blank": False}
+
+
+@dataclass(frozen=True)
+class _Table:
+    inputs: list[Input]
+    columns: list[Binning]
+    # By cell, flattened, with the part's weight applied.
+    values: np.ndarray
+
+    def cells(self, rows: Rows) -> np.ndarray:
+        bins = [
+            column.apply(item.values(rows.frame[item.name])).astype(np.intp)
+            for item, column in zip(self.inputs, self.columns, strict=True)
+        ]
+        return np.ravel_multi_index(bins, [bin_count(column) for column in self.columns])
+
+    def described(self, labels: Mapping[str, str]) -> Iterator[tuple[Record, ...]]:
+        """By cell, the bin of each input."""
+        axes = []
+        for item, column in zip(self.inputs, self.columns, strict=True):
+            names = {"input": item.name, "label": labels.get(item.name, item.name)}
+            axes.append([names | words for words in describe_bins(item, column)])
+        return product(*axes)
+
+
+def points_table(
+    model: Model, details: Record, train: Rows, test: Rows, labels: Mapping[str, str]
+) -> pd.DataFrame:
+    """One row a bin. `value` is what it adds to the score; `points`, where the card has them.
+
+    Counts are of rows; rates, means, WoE and IV honour weights. `iv` is the bin's part of
+    `input_iv`. A bagged model lists each bag's tables, numbered in `table`.
+    """
+    records, task = [], train.task
+    for output in range(model.outputs):
+        group = {"class": task.classes[output] if task.name == "multiclass" else None}
+        overall = _outcomes("train", train, output)[0] | _outcomes("test", test, output)[0]
+        records.append(group | _base_row(model, task, output) | overall)
+        for number, table in enumerate(_tables(model, output), 1):
+            cells, size = table.cells(train), len(table.values)
+            parts = zip(
+                (words for (words,) in table.described(labels)),
+                ({"table": number, "value": value} for value in table.values),
+                _evidence(train, output, cells, size),
+                _outcomes("train", train, output, cells, size),
+                _outcomes("test", test, output, table.cells(test), size),
+                strict=True,
+            )
+            records += [group | a | b | c | d | e for a, b, c, d, e in parts]
+    fields = ["class", "table", *_BIN_FIELDS, "value", "woe", "iv", "input_iv", *overall]
+    frame = pd.DataFrame(records, columns=fields).astype({"above": float, "up_to": float})
+    if model.points:
+        start = model.points.offset * (frame["table"] == 0)
+        points = (start - model.points.factor * frame["value"]).round().astype(int)
+        frame.insert(fields.index("bin") + 1, "points", points)
+    if len(model.parts) == 1:
+        card = details.get("card", {})
+        frame["coefficient"] = frame["input"].map({n: card[n]["coefficient"] for n in card})
+    return frame
+
+
+def dropped_inputs(details: Record) -> list[Record]:
+    """Each input that a scorecard left out: `input`, `class`, `cause`, `reason`, `other` (the
+    input it repeats, or None), and `information_value` or `variance_explained`."""
+    by_class = details.get("by_class", {None: details})
+    return [
+        {"class": label, **row} for label, own in by_class.items() for row in own.get("dropped", [])
+    ]
+
+
+def glassbox_tables(model: Model, train: Rows, labels: Mapping[str, str]) -> pd.DataFrame:
+    """One row a cell. A two-way table's other input is in the fields that start with `second_`.
+
+    A table's `importance` is how far it moves a training row's score from its mean, on average.
+    """
+    records, task = [], train.task
+    for output in range(model.outputs):
+        group = {"class": task.classes[output] if task.name == "multiclass" else None}
+        overall = _outcomes("train", train, output)[0]
+        records.append(group | _base_row(model, task, output) | {"title": "Base"} | overall)
+        listed = [_cell_rows(table, train, output, labels) for table in _tables(model, output)]
+        listed.sort(key=lambda rows: -rows[0]["importance"])
+        for number, rows in enumerate(listed, 1):
+            records += [group | {"table": number} | row for row in rows]
+    second = [f"second_{field}" for field in _BIN_FIELDS]
+    fields = ["class", "table", "title", "importance", *_BIN_FIELDS, *second, "value", *overall]
+    frame = pd.DataFrame(records, columns=fields)
+    for field in second:
+        frame[field] = frame[field].astype(object).where(frame[field].notna(), None)
+    bounds = ["above", "up_to", "second_above", "second_up_to"]
+    return frame.astype(dict.fromkeys(bounds, float))
+
+
+def _cell_rows(table: _Table, train: Rows, output: int, labels: Mapping[str, str]) -> list[Record]:
+    cells, size = table.cells(train), len(table.values)
+    shares = np.bincount(cells, train.weight, size) / train.weight.sum()
+    heading = {
+        "title": " with ".join(labels.get(item.name, item.name) for item in table.inputs),
+        "importance": shares @ np.abs(table.values - shares @ table.values),
+    }
+    outcomes, rows = _outcomes("train", train, output, cells, size), []
+    for place, (first, *others) in enumerate(table.described(labels)):
+        second = {f"second_{field}": value for words in others for field, value in words.items()}
+        rows.append(heading | first | second | {"value": table.values[place]} | outcomes[place])
+    return rows
+
+
+def _forms(model: Model, output: int) -> Iterator[tuple[float, Additive, list[Binning]]]:
+    for part in model.parts:
+        if part.output in (None, output):
+            yield part.weight, cast(Additive, part.form), cast(list[Binning], part.columns)
+
+
+def _tables(model: Model, output: int) -> Iterator[_Table]:
+    inputs = {item.name: item for item in model.inputs}
+    for weight, form, design in _forms(model, output):
+        for table in form.tables:
+            columns = [design[position] for position in table.columns]
+            items = [inputs[column.input] for column in columns]
+            yield _Table(items, columns, weight * table.values.ravel())
+
+
+def _base_row(model: Model, task: Task, output: int) -> Record:
+    base = sum(weight * form.intercept[0] for weight, form, _ in _forms(model, output))
+    value = base + np.log(model.smearing)
+    return _BASE | {"table": 0, "value": value, "bin": f"Every case. {_recipe(model, task)}"}
+
+
+def _recipe(model: Model, task: Task) -> str:
+    if points := model.points:
+        shift = f"{'+' if points.offset < 0 else '-'} {abs(points.offset):.12g}"
+        return f"The probability is 1 / (1 + exp((total points {shift}) / {points.factor:.12g}))."
+    if task.name == "binary":
+        return "The probability is 1 / (1 + exp(-total value))."
+    if task.name == "multiclass":
+        return "Take 1 / (1 + exp(-total value)) for each class, and divide by their sum."
+    if model.link == "exp" and model.limits:
+        low, high = model.limits
+        return f"The prediction is exp(total value), kept between {low:.12g} and {high:.12g}."
+    return "The prediction is the total value."
+
+
+def _tally(rows: Rows, output: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """By cell: weight, scaled to a mean of 1 a row as in the fit, and the weighted outcome."""
+    y = rows.y == output if rows.task.name == "multiclass" else rows.y
+    weight = rows.weight * len(rows) / (rows.weight.sum() or 1)
+    return np.bincount(cells, weight, size), np.bincount(cells, weight * y, size)
+
+
+def _outcomes(
+    name: str, rows: Rows, output: int, cells: np.ndarray | None = None, size: int = 1
+) -> list[Record]:
+    """By cell, or for all rows: their count, and their event rate or mean outcome."""
+    cells = np.zeros(len(rows), dtype=np.intp) if cells is None else cells
+    weights, sums = _tally(rows, output, cells, size)
+    means = sums / np.where(weights > 0, weights, np.nan)
+    field = f"{name}_rate" if rows.task.classifies else f"{name}_mean"
+    counts = np.bincount(cells, minlength=size)
+    return [{f"{name}_count": n, field: mean} for n, mean in zip(counts, means, strict=True)]
+
+
+def _evidence(train: Rows, output: int, cells: np.ndarray, size: int) -> list[Record]:
+    if not train.task.classifies:
+        return [{}] * size
+    rows, events = _tally(train, output, cells, size)
+    woe = weight_of_evidence(rows, events, events.sum() / rows.sum())
+    parts = information_values(rows, events)
+    return [{"woe": w, "iv": iv, "input_iv": parts.sum()} for w, iv in zip(woe, parts, strict=True)]

@@ -1,0 +1,207 @@
+"""Every check of a study's champion, with the tables that the report draws."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.validation import leaderboard
+from scoreline.analysis.validation.benchmarks import benchmark
+from scoreline.analysis.validation.calibration import calibration
+from scoreline.analysis.validation.checks import Check, Table, judge
+from scoreline.analysis.validation.decay import Standard, decay_limit
+from scoreline.analysis.validation.drift import Drift, stability
+from scoreline.analysis.validation.formulas import cramers_v
+from scoreline.analysis.validation.group_audit import Audit
+from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
+from scoreline.analysis.validation.phrases import Terms
+from scoreline.analysis.validation.timeline import timeline, unfinished
+from scoreline.core.inputs import Input, Inputs, Values
+from scoreline.core.schema import Params
+from scoreline.model.policy import Policy
+from scoreline.model.reference import Reference, make_reference, quality_of
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import Folds, Rows, sample_rows
+from scoreline.statistics.estimates import independent_rows
+from scoreline.statistics.intervals import estimate
+from scoreline.statistics.metrics import METRICS, Cases, measure
+from scoreline.training.candidates import Scores
+from scoreline.training.cross_validation import cv_figure
+from scoreline.training.selected import Selected
+
+_PROXY_ROWS = 20_000
+Section = tuple[Table, list[Check]]
+
+
+@dataclass(frozen=True)
+class Validator:
+    params: Params
+    selected: Selected
+    policy: Policy
+    known: Inputs
+    train: Rows
+    test: Rows
+    folds: Folds
+
+    def run(self) -> tuple[Table, dict[str, Table]]:
+        """The verdicts, and the tables by name."""
+        drift = Drift(self._reference, self._cases, self._terms, self._terms.rows)
+        sections = {
+            "leaderboard": self._leaderboard(),
+            "benchmarks": self._benchmarks(),
+            "calibration": calibration(self._cases, self._terms),
+            "stability": stability(drift, self._inputs, self.test.frame),
+            "fairness": self._fairness(),
+            "time": self._time(),
+        }
+        verdicts = judge([check for _, checks in sections.values() for check in checks])
+        tables = {name: table for name, (table, _) in sections.items()}
+        return {"champion": self.selected.champion, **verdicts}, tables
+
+    @cached_property
+    def _roles(self) -> Roles:
+        return Roles.of(self.params, self.train)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        labels, learned = self._roles.mapped("labels"), self._reference.learned_from
+        return Terms(self.train.task, labels, self.policy, "the test rows", learned)
+
+    @cached_property
+    def _inputs(self) -> list[Input]:
+        by_name = {item.name: item for item in [*self.known.usable, *self.known.spare]}
+        return [by_name[name] for name in self.selected.input_names()]
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return self.selected.scores()
+
+    def _decided(self, rows: Rows, scores: np.ndarray) -> Cases:
+        return self.policy.decided(rows.cases(scores, len(self._inputs)), rows.frame)
+
+    @cached_property
+    def _cases(self) -> Cases:
+        return self._decided(self.test, self._scores.test)
+
+    @cached_property
+    def _refit(self) -> Cases:
+        return self._decided(self.train, self._scores.train)
+
+    @cached_property
+    def _held_out(self) -> Cases:
+        return self._decided(self.train, self._scores.cv).take(self.folds.held_out_in >= 0)
+
+    @cached_property
+    def _values(self) -> Values:
+        return Values.of(self.train.frame, self._inputs)
+
+    @cached_property
+    def _reference(self) -> Reference:
+        parts = (self._inputs, self._values, self._held_out, self._refit, self.policy)
+        return make_reference(self.train.task, *parts)
+
+    def _column(self, name: str) -> pd.Series:
+        """The training rows, then the test rows."""
+        return pd.concat([self.train.frame[name], self.test.frame[name]], ignore_index=True)
+
+    def _standard(self, cases: Cases, source: str) -> Standard | None:
+        quality = quality_of(self._terms.metric, cases)
+        return Standard(quality, source) if quality else None
+
+    def _leaderboard(self) -> Section:
+        selected, terms, metric = self.selected, self._terms, self._terms.metric
+        models = leaderboard.leaderboard(selected, self.train, self.test, self.folds)
+        table = {
+            "metric": selected.metric,
+            "metric_label": METRICS[selected.metric].label,
+            "champion": selected.champion,
+            "models": models,
+            "headline": leaderboard.headline(self._cases, terms, selected.metric),
+        }
+        checks = [leaderboard.skill_check(self._cases, self._held_out, terms)]
+        if (pooled := self._reference.quality) is not None:
+            cv = cv_figure(metric, self.train.cases(self._scores.cv), self.folds)
+            standard = Standard(pooled.model_copy(update={"value": cv}), "in cross-validation")
+            decay = standard.finding(self._cases, estimate(metric, self._cases), "In the test rows")
+            title = "Test against cross-validation"
+            checks.append(Check("quality.test_gap", title, decay_limit(metric), [decay]))
+            own = measure(metric, self._refit)
+            checks.append(leaderboard.overfit_check(metric, own, cv, decay))
+        return table, [*checks, leaderboard.rivals_check(models, selected)]
+
+    def _benchmarks(self) -> Section:
+        special = self._roles.mapped("special")
+        found = [
+            benchmark(
+                self._column(name), special.get(name, []), self._refit, self._cases, self._terms
+            )
+            for name in self._roles.listed("benchmark")
+        ]
+        return {"benchmarks": [table for table, _ in found]}, [check for _, check in found]
+
+    def _fairness(self) -> Section:
+        settings, terms, roles = self.params.validation, self._terms, self._roles
+        protected, columns, checks = roles.listed("protected"), [], []
+        standard = self._standard(self._cases, "in all the test rows")
+        for name in dict.fromkeys([*protected, *roles.listed("segments")]):
+            parts = groups_of(self._column(name), roles.mapped("special").get(name))
+            tested = parts.take(slice(len(self.train), None))
+            audit = Audit(name, name in protected, tested, self._cases, terms, settings)
+            table, found = audit.run(standard, self._proxies(name, parts))
+            columns.append(table)
+            checks += found
+        return {
+            "favourable": terms.favourable if terms.task.name == "binary" else None,
+            "adverse_impact_limit": settings.adverse_impact,
+            "smallest_group": settings.smallest_group,
+            **terms.about_metric,
+            "columns": columns,
+        }, checks
+
+    @cached_property
+    def _sampled_bins(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        rows, bins = sample_rows(len(self.train), _PROXY_ROWS, self.params.seed), {}
+        for item in self._inputs:
+            values = self._values[item.name][rows]
+            fitted = self._reference.inputs[item.name].bins
+            bins[item.name] = fitted.of(item, values, np.isnan(values))
+        return rows, bins
+
+    def _proxies(self, name: str, parts: Parts) -> list[Table]:
+        """The champion's inputs by how much they tell of a column, on training rows."""
+        rows, bins = self._sampled_bins
+        sample, places = self._refit.take(rows), parts.places[rows]
+        size = independent_rows(sample.weight, sample.groups)
+        strengths = {
+            other: cramers_v(codes, places, sample.weight, size)
+            for other, codes in bins.items()
+            if other != name
+        }
+        return [
+            {"name": other, "label": self._terms.label(other), "strength": strength}
+            for other, strength in sorted(strengths.items(), key=lambda pair: -pair[1])
+        ]
+
+    def _time(self) -> Section:
+        """Out-of-fold rows join the test rows, which alone may cover only the last period."""
+        name, terms = self._roles.time, self._terms
+        table: Table = {"column": name, "label": None, "unit": None, **terms.about_metric}
+        if name is None:
+            return table | {"periods": []}, []
+        held, test = self._held_out, self._cases
+        joined = {
+            key: np.concatenate([getattr(held, key), getattr(test, key)])
+            for key in ("y", "prediction", "weight", "groups")
+            if getattr(test, key) is not None
+        }
+        cases = Cases(
+            joined["y"], joined["prediction"], joined["weight"], groups=joined.get("groups")
+        )
+        scored = np.append(self.folds.held_out_in >= 0, np.ones(len(self.test), dtype=bool))
+        periods = periods_of(self._column(name)[scored])
+        rows, checks = timeline(cases, periods, self._standard(cases, "over all periods"), terms)
+        for row, (_, positions) in zip(rows, periods, strict=True):
+            row["test_share"] = np.mean(positions >= len(held.y))
+        table |= {"label": terms.label(name), "unit": periods.unit, "periods": rows}
+        return table, [*checks, unfinished(cases, periods, terms)]

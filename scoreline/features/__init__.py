@@ -1,0 +1,1 @@
+"""Columns computed from other columns and from earlier rows."""

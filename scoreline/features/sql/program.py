@@ -1,0 +1,91 @@
+"""Expressions as a list of steps: what a model file holds in place of SQL text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from scoreline.core.stored import Stored
+from scoreline.features.sql.operations import MOST_WILDCARDS, NUMBER, OPERATIONS, TEXT
+
+ColumnType = Literal["number", "category", "date"]
+# A date is a number of seconds since 1970, and a category is its `category_key`.
+HELD_AS: dict[str, str] = {"number": NUMBER, "category": TEXT, "date": NUMBER}
+CONSTANT = "constant"
+
+
+class Step(Stored):
+    """A constant, a column (its type as the operation), or an operation on earlier steps."""
+
+    operation: str
+    operands: tuple[int, ...] = ()
+    value: float | str | None = None
+
+
+class Program(Stored):
+    """Steps that are checked whenever they are made or read, so only known SQL is ever run."""
+
+    steps: tuple[Step, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        self.types()
+        for pattern in (self.steps[s.operands[1]] for s in self.steps if s.operation == "like"):
+            if pattern.operation != CONSTANT or str(pattern.value).count("%") > MOST_WILDCARDS:
+                raise ValueError("a pattern could take too long to match")
+        return self
+
+    def types(self) -> list[str]:
+        types: list[str] = []
+        for step in self.steps:
+            types.append(result_type(step, types))
+        return types
+
+    def needed(self, results: Iterable[int]) -> list[int]:
+        """The steps that lead to `results`, in order."""
+        wanted = set(results)
+        for at in reversed(range(len(self.steps))):
+            if at in wanted:
+                wanted.update(self.steps[at].operands)
+        return sorted(wanted)
+
+    def columns(self, results: Iterable[int]) -> dict[int, tuple[str, str]]:
+        """The name and type of each column that `results` are made from, by its step."""
+        steps = ((at, self.steps[at]) for at in self.needed(results))
+        return {
+            at: (str(step.value), step.operation) for at, step in steps if step.operation in HELD_AS
+        }
+
+    def pruned(self, results: Iterable[int]) -> tuple["Program", dict[int, int]]:
+        """Only what leads to `results`, and each kept step's new place."""
+        places = {old: new for new, old in enumerate(self.needed(results))}
+        steps = [
+            step.model_copy(update={"operands": tuple(places[at] for at in step.operands)})
+            for step in (self.steps[old] for old in places)
+        ]
+        return Program(steps=tuple(steps)), places
+
+
+def result_type(step: Step, earlier: Sequence[str]) -> str:
+    """The type that `step` gives. ValueError if it is not a step that we could have made."""
+    if step.operation in OPERATIONS and all(0 <= at < len(earlier) for at in step.operands):
+        return OPERATIONS[step.operation].result([earlier[at] for at in step.operands])
+    if not step.operands and step.value is not None:
+        if step.operation == CONSTANT:
+            return TEXT if isinstance(step.value, str) else NUMBER
+        if step.operation in HELD_AS and isinstance(step.value, str):
+            return HELD_AS[step.operation]
+    raise ValueError(f"{step.operation!r} is not a known step")
+
+
+class Result(Stored):
+    """A column that a program gives."""
+
+    step: int
+    type: ColumnType
+    # How a category's keys are spelt, where they differ.
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    def check(self, types: Sequence[str]) -> None:
+        if not 0 <= self.step < len(types) or types[self.step] != HELD_AS[self.type]:
+            raise ValueError("a result does not match its step")

@@ -1,0 +1,317 @@
+"""From a parsed expression to steps. Whatever has no rule here is refused."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.names import category_key
+from scoreline.features.sql import arithmetic
+from scoreline.features.sql.casts import cast
+from scoreline.features.sql.conversions import comparable, convert, is_numeric
+from scoreline.features.sql.date_arithmetic import DAY, SECONDS, date_sum
+from scoreline.features.sql.functions import (
+    FUNCTIONS,
+    ROW_SUMMARIES,
+    choose,
+    date_part,
+    fragment,
+    join,
+)
+from scoreline.features.sql.operations import MOST_WILDCARDS
+from scoreline.features.sql.parsing import Refused
+from scoreline.features.sql.program import Result
+from scoreline.features.sql.ranges import range_of, spread
+from scoreline.features.sql.scope import Scope
+from scoreline.features.sql.values import Builder, Type, Value
+
+_MOST_COPIED = 50_000  # nodes
+
+
+@contextmanager
+def refusing(where: str) -> Iterator[None]:
+    """Say at which key of params an expression was refused."""
+    try:
+        yield
+    except Refused as refusal:
+        raise UserError(f"params.yaml: {where}: {refusal}") from None
+    except RecursionError:
+        raise UserError(
+            f"params.yaml: {where}: this is nested too deeply. Split it into several features."
+        ) from None
+
+
+def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[Value, Result]:
+    """`value` as a column holds it."""
+    if value.type in ("condition", "null"):
+        value = convert(build, value, "number")
+    value = convert(build, value, wanted or value.type)
+    labels = {key: label for key, label in value.labels.items() if key != label}
+    return value, Result.model_validate({"step": value.step, "type": value.type, "labels": labels})
+
+
+class Translator:
+    def __init__(self, scope: Scope, where: str) -> None:
+        self.scope, self.build, self.where = scope, scope.build, where
+        self._copied = 0
+        self._done: dict[int, tuple[exp.Expr, Value]] = {}
+
+    def __call__(self, node: exp.Expr, wanted: Type | None = None) -> Value:
+        """A node that is used twice, as in BETWEEN, is translated once."""
+        if id(node) not in self._done:
+            self._done[id(node)] = node, self._translated(node)
+        value = self._done[id(node)][1]
+        return value if wanted is None else convert(self.build, value, wanted)
+
+    def _translated(self, node: exp.Expr) -> Value:
+        rule, parts = _RULES.get(type(node), (None, ""))
+        if rule is None or any(
+            part and key not in parts.split() for key, part in node.args.items()
+        ):
+            raise _not_allowed(node)
+        return rule(self, node)
+
+    def column(self, node: exp.Column) -> Value:
+        if not isinstance(node.this, exp.Identifier):
+            raise _not_allowed(node)
+        if range_of(node, self.scope.headers):
+            raise Refused(f"{node.name} is several columns. Put it in sum, mean, greatest or such.")
+        return self.scope.value(node.name, self.where)
+
+    def literal(self, node: exp.Literal) -> Value:
+        if node.is_string:
+            return self.build.label(node.name)
+        try:
+            return self.build.number(float(node.name))
+        except ValueError:
+            raise Refused(f"{node.name} is not a number.") from None
+
+    def boolean(self, node: exp.Boolean) -> Value:
+        return replace(self.build("true" if node.this else "false"), constant=bool(node.this))
+
+    def negative(self, node: exp.Neg) -> Value:
+        value = self(node.this, "number")
+        if isinstance(value.constant, float):
+            return self.build.number(0 - value.constant)
+        return self.build("negate", value)
+
+    def sum(self, node: exp.Binary) -> Value:
+        """Numbers, a date and days, or the days between two dates."""
+        build = self.build
+        terms = [(self._term(part), isinstance(link, exp.Sub)) for part, link in _chain(node)]
+        if any(value.type == "date" for value, _ in terms):
+            return date_sum(build, terms)
+        if any(isinstance(part, exp.Interval) for part, _ in _chain(node)):
+            raise Refused("an INTERVAL can only be added to a date.")
+        numbers = [(convert(build, value, "number"), minus) for value, minus in terms]
+        return build.fold("add", [build("negate", n) if minus else n for n, minus in numbers])
+
+    def _term(self, node: exp.Expr) -> Value:
+        if not isinstance(node, exp.Interval):
+            return self(node)
+        unit = node.text("unit").lower().removesuffix("s")
+        if unit not in SECONDS:
+            raise Refused("an INTERVAL is in days, weeks or hours. For months, use date_diff.")
+        return self.build("multiply", self(node.this, "number"), SECONDS[unit] / DAY)
+
+    def logic(self, node: exp.Binary) -> Value:
+        conditions = [self(part, "condition") for part, _ in _chain(node)]
+        return self.build.fold("and" if isinstance(node, exp.And) else "or", conditions)
+
+    def compare(self, sign: str, *nodes: exp.Expr) -> Value:
+        values = [self(node) for node in nodes]
+        ordered = sign in ("<", "<=")
+        if not ordered:
+            self._refuse_special(values)
+        values = comparable(self.build, values, ordered)
+        if not ordered:
+            self._doubt_labels(*values)
+        if ordered and values[0].type == "category":
+            return self.build(f"text {sign}", *values)
+        if ordered and values[0].type == "condition":
+            values = [convert(self.build, value, "number") for value in values]
+        return self.build(sign, *values)
+
+    def _refuse_special(self, values: list[Value]) -> None:
+        for column in (value for value in values if value.name and value.type == "number"):
+            if any(value.constant in self.scope.special.get(column.name, ()) for value in values):
+                raise Refused(
+                    f"the codes of {column} under columns.special are missing to expressions, so "
+                    f"this is never true. Write {column.name} IS NULL."
+                )
+
+    def _doubt_labels(self, column: Value, *others: Value) -> None:
+        """Not an error, since tomorrow's file may have a label that today's lacks."""
+        for other in others if column.name and column.labels else ():
+            is_word = isinstance(other.constant, str) and not is_numeric(other)
+            if is_word and other.labels.keys().isdisjoint(column.labels):
+                print(
+                    f"params.yaml: {self.where}: no row has {other} in {column}. "
+                    f"Its labels: {listing(column.labels.values())}.",
+                    file=sys.stderr,
+                )
+
+    def among(self, node: exp.In) -> Value:
+        if not node.expressions:
+            raise Refused("IN needs at least one value.")
+        return self.compare("in", node.this, *node.expressions)
+
+    def between(self, node: exp.Between) -> Value:
+        low, high = node.args["low"], node.args["high"]
+        return self.build(
+            "and", self.compare("<=", low, node.this), self.compare("<=", node.this, high)
+        )
+
+    def same(self, node: exp.Binary) -> Value:
+        """Equal, or both missing. This is also IS NULL and IS TRUE."""
+        build, left = self.build, self(node.this)
+        if isinstance(node.expression, exp.Null):
+            same = build("is null", left)
+        elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
+            truth = build("=", self(node.this, "condition"), self(node.expression))
+            same = build("coalesce", truth, build("false"))
+        else:
+            both = build("and", build("is null", left), build("is null", self(node.expression)))
+            same = build("coalesce", self.compare("=", node.this, node.expression), both)
+        return build("not", same) if node.args.get("negate") else same
+
+    def like(self, node: exp.Binary) -> Value:
+        pattern = self(node.expression)
+        if (
+            not isinstance(pattern.constant, str)
+            or category_key(pattern.constant).count("%") > MOST_WILDCARDS
+        ):
+            raise Refused(f"LIKE needs a pattern in quotes, with at most {MOST_WILDCARDS} % signs.")
+        found = self.build("like", self(node.this, "category"), fragment(self.build, pattern))
+        return self.build("not", found) if node.args.get("negate") else found
+
+    def case(self, node: exp.Case) -> Value:
+        branches = node.args["ifs"]
+        conditions = [
+            self.compare("=", node.this, branch.this) if node.this else self(branch.this)
+            for branch in branches
+        ]
+        values = [self(branch.args["true"]) for branch in branches]
+        return choose(
+            self.build, conditions, [*values, self(node.args.get("default") or exp.Null())]
+        )
+
+    def call(self, node: exp.Anonymous) -> Value:
+        name = node.name.lower()
+        if name not in FUNCTIONS:
+            raise unknown(f"params.yaml: {self.where}", name, sorted(FUNCTIONS), "function")
+        arguments = node.expressions
+        if FUNCTIONS[name].takes_many:
+            arguments = [each for argument in arguments for each in self._spread(argument)]
+        if name in ROW_SUMMARIES and len(arguments) < 2:
+            raise Refused(
+                f"{name} works across the columns of one row, as in {name}(a, b) or "
+                f"{name}(bill_1..6). For a customer's earlier rows, use history."
+            )
+        return FUNCTIONS[name](self.build, name, [self(argument) for argument in arguments])
+
+    def _spread(self, argument: exp.Expr) -> Iterator[exp.Expr]:
+        """Ranges inside ranges multiply, so the copies that they make are counted."""
+        for copy in spread(argument, self.scope.headers):
+            if copy is not argument:
+                self._copied += sum(1 for _ in copy.walk())
+            if self._copied > _MOST_COPIED:
+                raise Refused("its ranges make this too large. Split it into several features.")
+            yield copy
+
+
+def _chain(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr | None]]:
+    """The operands of a + b - c, each with the operator before it. A loop, as sums get long."""
+    family = (exp.Add, exp.Sub) if isinstance(node, exp.Add | exp.Sub) else type(node)
+    links: list[tuple[exp.Expr, exp.Expr | None]] = []
+    while isinstance(node, family):
+        links.append((node.expression, node))
+        node = node.this
+    return [(node, None), *reversed(links)]
+
+
+def _not_allowed(node: exp.Expr) -> Refused:
+    if isinstance(node, exp.Alias):
+        return Refused(
+            f'"{node.alias}" is out of place. Is an operator missing? Write a column in '
+            "snake_case, and put double quotes round one that starts with a digit."
+        )
+    return Refused(
+        f"{node.sql('duckdb')[:60]} is not allowed. An expression uses the columns of one row, "
+        "constants, and the operators and functions in docs/features.md."
+    )
+
+
+Rule = Callable[[Translator, Any], Value]
+
+
+def _numeric(define: Callable[[Builder, Value, Value], Value] | str) -> Rule:
+    def rule(read: Translator, node: exp.Binary) -> Value:
+        both = read(node.this, "number"), read(node.expression, "number")
+        return read.build(define, *both) if isinstance(define, str) else define(read.build, *both)
+
+    return rule
+
+
+def _comparison(sign: str, turned: bool = False) -> Rule:
+    order = -1 if turned else 1
+    return lambda read, node: read.compare(sign, *[node.this, node.expression][::order])
+
+
+def _cast(read: Translator, node: exp.Cast) -> Value:
+    return cast(read.build, read(node.this), node.to)
+
+
+def _opposite(rule: Rule) -> Rule:
+    return lambda read, node: read.build("not", rule(read, node))
+
+
+_BOTH = "this expression"
+# The allow-list: each kind of node, its rule, and the parts of it that the rule reads.
+_RULES: dict[type, tuple[Rule, str]] = {
+    exp.Column: (Translator.column, "this"),
+    exp.Literal: (Translator.literal, "this is_string"),
+    exp.Boolean: (Translator.boolean, "this"),
+    exp.Null: (lambda read, node: read.build.null(), ""),
+    exp.Paren: (lambda read, node: read(node.this), "this"),
+    exp.Neg: (Translator.negative, "this"),
+    exp.Add: (Translator.sum, _BOTH),
+    exp.Sub: (Translator.sum, _BOTH),
+    exp.Mul: (_numeric("multiply"), _BOTH),
+    exp.Div: (_numeric("divide"), f"{_BOTH} typed safe"),
+    exp.IntDiv: (_numeric(arithmetic.quotient), _BOTH),
+    exp.Mod: (_numeric(arithmetic.remainder), f"{_BOTH} safe"),
+    exp.Pow: (_numeric("power"), _BOTH),
+    exp.DPipe: (
+        lambda read, node: join(read.build, [read(part) for part, _ in _chain(node)]),
+        f"{_BOTH} safe",
+    ),
+    exp.And: (Translator.logic, _BOTH),
+    exp.Or: (Translator.logic, _BOTH),
+    exp.Not: (_opposite(lambda read, node: read(node.this, "condition")), "this"),
+    exp.EQ: (_comparison("="), _BOTH),
+    exp.NEQ: (_opposite(_comparison("=")), _BOTH),
+    exp.LT: (_comparison("<"), _BOTH),
+    exp.LTE: (_comparison("<="), _BOTH),
+    exp.GT: (_comparison("<", turned=True), _BOTH),
+    exp.GTE: (_comparison("<=", turned=True), _BOTH),
+    exp.In: (Translator.among, "this expressions"),
+    exp.Between: (Translator.between, "this low high"),
+    exp.Is: (Translator.same, f"{_BOTH} negate"),
+    exp.NullSafeEQ: (Translator.same, _BOTH),
+    exp.NullSafeNEQ: (_opposite(Translator.same), _BOTH),
+    exp.Like: (Translator.like, f"{_BOTH} negate"),
+    exp.ILike: (Translator.like, f"{_BOTH} negate"),
+    exp.Case: (Translator.case, "this ifs default"),
+    exp.Cast: (_cast, "this to"),
+    exp.TryCast: (_cast, "this to safe"),
+    exp.Extract: (
+        lambda read, node: date_part(read.build, node.name, read(node.expression)),
+        _BOTH,
+    ),
+    exp.Anonymous: (Translator.call, "this expressions"),
+}

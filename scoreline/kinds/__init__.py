@@ -1,0 +1,1 @@
+"""One file or one folder a kind of model. A kind only fits."""

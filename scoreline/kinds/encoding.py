@@ -1,0 +1,219 @@
+"""Learn a fit's design columns from its own rows: fill values, scales and categories.
+
+A blank, in an input that had none in training, is scored as the typical case: the fill value or
+the commonest level. An unseen category is scored as a blank.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import NormalDist
+
+import numpy as np
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError, unknown
+from scoreline.core.inputs import Input
+from scoreline.core.names import category_key, find_column
+from scoreline.core.schema import Entry, Impute, Scale
+from scoreline.kinds.sample import Sample
+from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
+
+_RANK_KNOTS = 16
+_RAMPS = 8
+_QUANTILE_ROWS = 200_000
+_MEAN_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A kind's defaults, which an entry may replace."""
+
+    scale: Scale = "none"
+    impute: Impute = "median"
+    drop_first: bool = False
+    # A category gets one flag for each of this many of its commonest levels.
+    flags: int = 50
+    # A category with more levels than this also gets a column of its mean outcome.
+    means_above: int | None = 50
+
+    def under(self, entry: Entry) -> "Encoding":
+        chosen = {key: getattr(entry, key) for key in ("scale", "impute", "drop_first")}
+        return replace(self, **{key: value for key, value in chosen.items() if value is not None})
+
+
+def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Column], np.ndarray]:
+    """The design columns, and the matrix to fit on.
+
+    In that matrix a category's mean outcome comes from other rows only, or the model would learn
+    to trust a column that has seen the answer.
+    """
+    encoding = defaults.under(entry)
+    bases = base_levels(entry, sample.inputs, "base")
+    columns: list[Column] = []
+    crossed: dict[int, np.ndarray] = {}
+    for item in sample.inputs:
+        values = sample.values[item.name]
+        if item.type != "category":
+            columns += _number_columns(item, values, sample.weight, encoding)
+            continue
+        columns += _level_flags(item, values, encoding, bases.get(item.name))
+        if encoding.means_above is not None and len(item.levels) > encoding.means_above:
+            for lookup, from_others in _outcome_means(item, sample):
+                crossed[len(columns)] = from_others
+                columns.append(lookup)
+    # Estimators need a column, even when every input is constant in this fold.
+    columns = columns or [Flag(input=sample.inputs[0].name, value=None)]
+    refuse_wide(len(columns), entry)
+    design = design_matrix(columns, sample.values)
+    for position, from_others in crossed.items():
+        design[:, position] = from_others
+    return columns, design
+
+
+def refuse_wide(width: int, entry: Entry) -> None:
+    if width > limits.DESIGN_COLUMNS:
+        raise UserError(
+            f"A {entry.kind} model would have {width:,} columns, past the limit of "
+            f"{limits.DESIGN_COLUMNS:,}. Name fewer inputs under its `columns` key."
+        )
+
+
+def base_levels(entry: Entry, inputs: list[Input], where: str) -> dict[str, int]:
+    """The position of each base level that the entry names."""
+    categories = {item.name: item for item in inputs if item.type == "category"}
+    bases = {}
+    for name, label in entry.base.items():
+        item = categories[find_column(name, categories, where)]
+        keys = [category_key(level) for level in item.levels]
+        if category_key(label) not in keys:
+            raise unknown(f"params.yaml: {where}.{name}", label, item.levels, "level")
+        bases[item.name] = keys.index(category_key(label))
+    return bases
+
+
+def directions(columns: list[Column], inputs: list[Input]) -> np.ndarray:
+    """The monotone constraint on each design column. Every scale keeps a quantity's order."""
+    monotone = {item.name: item.monotone for item in inputs}
+    return np.array([monotone[c.input] if isinstance(c, Number) else 0 for c in columns])
+
+
+def shares_by_input(columns: list[Column], amounts: np.ndarray) -> dict[str, float]:
+    """Amounts by design column, summed by input, as shares of the whole, largest first."""
+    shares = dict.fromkeys((column.input for column in columns), 0.0)
+    for column, amount in zip(columns, amounts, strict=True):
+        shares[column.input] += float(amount / (amounts.sum() or 1))
+    return dict(sorted(shares.items(), key=lambda share: -share[1]))
+
+
+def _number_columns(
+    item: Input, values: np.ndarray, weight: np.ndarray, encoding: Encoding
+) -> list[Column]:
+    known = item.quantities(values)
+    flags: list[Column] = [
+        Flag(input=item.name, value=code) for code in item.special if (values == code).any()
+    ]
+    if not known.any():
+        return flags
+    fill: float | None = None
+    if encoding.impute != "none" or known.all():
+        fill = _fill_value(values[known], weight[known], encoding.impute)
+        if np.isnan(values).any():
+            flags.append(Flag(input=item.name, value=None, blank=True))
+    filled = Number(input=item.name, special=item.special, fill=fill)
+    scales = _scales(values[known], weight[known], encoding.scale)
+    return [*(filled.model_copy(update=scale) for scale in scales), *flags]
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    return values[:: max(1, len(values) // _QUANTILE_ROWS)]
+
+
+def _fill_value(values: np.ndarray, weight: np.ndarray, impute: Impute) -> float:
+    if impute == "zero":
+        return 0.0
+    if impute == "mean":
+        return float(np.average(values, weights=weight))
+    return float(np.median(_thinned(values)))
+
+
+def _scales(values: np.ndarray, weight: np.ndarray, scale: Scale) -> list[dict[str, object]]:
+    """The fields of each Number column for this quantity. A 0/1 column is never scaled."""
+    if scale == "none" or ((values == 0) | (values == 1)).all():
+        return [{}]
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        return [{"centre": low}]
+    if scale == "minmax":
+        return [_ramp(low, high)]
+    if scale == "standard":
+        mean = float(np.average(values, weights=weight))
+        spread = float(np.sqrt(np.average((values - mean) ** 2, weights=weight)))
+        return [{"centre": mean, "scale": spread or 1.0}]
+    ordered = np.sort(_thinned(values))
+    if scale == "ramps":
+        edges = np.unique(np.quantile(ordered, np.linspace(0.005, 0.995, _RAMPS + 1)))
+        return [_ramp(*ends) for ends in pairwise(edges.tolist())] or [_ramp(low, high)]
+    return [{"knots": _normal_scores(ordered, low, high)}]
+
+
+def _ramp(low: float, high: float) -> dict[str, object]:
+    return {"limits": (low, high), "centre": low, "scale": high - low}
+
+
+def _normal_scores(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Knots that make a quantity about normal, whatever its tails. Ties take their middle rank."""
+    normal = NormalDist()
+    shares = [normal.cdf(z) for z in np.linspace(-2.7, 2.7, _RANK_KNOTS)]
+    knots = np.unique(np.quantile(ordered, shares, method="nearest"))
+    knots = knots if len(knots) > 1 else np.unique([low, *knots, high])
+    ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right") + 1) / 2
+    return np.array([knots, [normal.inv_cdf(rank / (len(ordered) + 1)) for rank in ranks]])
+
+
+def _level_flags(
+    item: Input, values: np.ndarray, encoding: Encoding, base: int | None
+) -> list[Column]:
+    blank = np.isnan(values)
+    counts = np.bincount(values[~blank].astype(np.intp), minlength=len(item.levels))
+    commonest = np.argsort(-counts, kind="stable")[: encoding.flags]
+    levels = sorted(level for level in commonest.tolist() if counts[level])
+    if base is None and encoding.drop_first and levels:
+        base = levels[0]
+    typical = None if blank.any() or not levels else commonest[0]
+    flags: list[Column] = [
+        Flag(input=item.name, value=level, blank=bool(level == typical))
+        for level in levels
+        if level != base
+    ]
+    return flags + [Flag(input=item.name, value=None, blank=True)] * bool(blank.any())
+
+
+def _outcome_means(item: Input, sample: Sample) -> list[tuple[Lookup, np.ndarray]]:
+    """For each output: the levels' mean outcomes, and each row's from the other inner folds.
+
+    scikit-learn's TargetEncoder takes neither weights nor groups.
+    """
+    blank = len(item.levels)
+    values = sample.values[item.name]
+    codes = np.where(np.isnan(values), blank, values).astype(np.intp)
+    counts = np.bincount(codes, minlength=blank + 1)
+    folds = sample.inner_folds(_MEAN_FOLDS, seed=0)
+    found = []
+    for target in sample.task.targets(sample.y).T:
+        centred = target - np.average(target, weights=sample.weight)
+        standard = centred / (np.sqrt(np.average(centred**2, weights=sample.weight)) or 1.0)
+        from_others = np.zeros(len(sample))
+        for fold in range(_MEAN_FOLDS):
+            means = _shrunk_means(codes, standard, sample.weight * (folds != fold), blank + 1)
+            from_others[folds == fold] = means[codes[folds == fold]]
+        means = _shrunk_means(codes, standard, sample.weight, blank + 1)
+        for_blank = means[blank] if counts[blank] else means[counts.argmax()]
+        found.append((Lookup(input=item.name, values=means[:-1], blank=for_blank), from_others))
+    return found
+
+
+def _shrunk_means(
+    codes: np.ndarray, target: np.ndarray, weight: np.ndarray, size: int
+) -> np.ndarray:
+    """Each level's mean, as if it also had ten average rows."""
+    return np.bincount(codes, weight * target, size) / (np.bincount(codes, weight, size) + 10)

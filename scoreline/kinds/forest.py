@@ -1,0 +1,71 @@
+"""A random forest or, with `extra_trees: true`, extremely randomised trees."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+
+from scoreline.core.schema import Entry, TaskName
+from scoreline.core.threads import threads_per_job
+from scoreline.kinds.encoding import Encoding
+from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.sample import Sample
+from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, without
+
+_ROWS_A_TREE = 8_000
+
+
+def _estimator(params: dict[str, Any], task: TaskName) -> Any:
+    family = "ExtraTrees" if params.get("extra_trees") else "RandomForest"
+    return getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))()
+
+
+def _columns_a_split(sample: Sample, params: dict[str, Any]) -> float | str:
+    if params.get("extra_trees") and sample.task.name != "binary":
+        # Each column offers just one random cut, so more of them must compete.
+        return min(0.7, 4 / len(sample.inputs) ** 0.5)
+    return 0.33 if sample.task.name == "regression" else "sqrt"
+
+
+def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
+    """Trees whose size, and so the cost of fitting and explaining them, stops growing with rows.
+
+    A user who bounds the trees herself gets scikit-learn's defaults for the rest.
+    """
+    if {"max_depth", "max_leaf_nodes", "min_samples_leaf", "bootstrap"} & set(params):
+        return {}
+    defaults: dict[str, Any] = {"max_features": _columns_a_split(sample, params)}
+    # A leaf of one row is the same under any weights; only drawing the rows honours them.
+    defaults |= {} if sample.sample_weight is None else {"bootstrap": True}
+    if len(sample) <= _ROWS_A_TREE:
+        return defaults | {"min_samples_leaf": 1 if params.get("extra_trees") else 3}
+    leaf = 5 if params.get("extra_trees") else 20
+    return defaults | {"bootstrap": True, "max_samples": _ROWS_A_TREE, "min_samples_leaf": leaf}
+
+
+def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
+    params = _defaults(sample, entry.params) | without(entry.params, "extra_trees")
+    # scikit-learn draws one seed a tree, in turn, so a forest's later trees can grow alone.
+    own_seed = params.pop("random_state", None)
+    random = np.random.RandomState(seed if own_seed is None else own_seed)
+    random.randint(np.iinfo(np.int32).max, size=skip)
+    estimator = _estimator(entry.params, sample.task.name).set_params(**params)
+    estimator.set_params(
+        n_estimators=estimator.n_estimators - skip, random_state=random, n_jobs=threads_per_job()
+    )
+    # Extra trees draw cuts evenly over a range, which a long tail would fill with useless ones.
+    encoding = Encoding("rank" if entry.params.get("extra_trees") else "none", means_above=12)
+    return fit_trees(estimator, sample, entry, encoding)
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    return fit_after(sample, entry, seed, 0)
+
+
+def check(params: dict[str, Any], task: TaskName, where: str) -> None:
+    check_estimator(_estimator(params, task), params, where, ("extra_trees",))
+
+
+KIND = Kind(
+    fit, check, monotone=True, takes_blanks=True, size_parameter="n_estimators", fit_after=fit_after
+)

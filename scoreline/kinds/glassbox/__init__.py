@@ -1,0 +1,1 @@
+"""Shallow boosting, stored as a few tables."""

@@ -1,0 +1,115 @@
+"""Boosting of depth 2, stored as a few one- and two-way tables that a person can read."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, cast
+
+import lightgbm as lgb
+import numpy as np
+from pydantic import Field
+
+from scoreline.core.errors import UserError, unknown
+from scoreline.core.params import check_section
+from scoreline.core.schema import Entry, Section, TaskName
+from scoreline.kinds.boosting.lightgbm_params import STOPPING, canonical, check_lightgbm
+from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.encoding import Encoding, directions, encode
+from scoreline.kinds.glassbox.collapse import Tables, collapse, in_fine_bins
+from scoreline.kinds.glassbox.pruning import Budget, prune
+from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.sample import Sample
+from scoreline.kinds.tree_import import from_lightgbm
+from scoreline.model.forms.additive import Additive
+
+_ENCODING = Encoding(impute="none", flags=30, means_above=6)
+_FINE_BINS = 48
+_MANY_ROWS = 50_000
+
+
+class Settings(Section):
+    """The params that are not LightGBM's."""
+
+    max_pairs: Annotated[int, Field(ge=0, le=1000)] = 20
+    max_table_bins: Annotated[int, Field(ge=2, le=255)] = 24
+    # Above 1 the tables are fewer and coarser; below, closer to the boosted trees.
+    pruning: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+
+
+def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
+    """Random split points smooth what is learned from noisy classes, but blur a sharp effect.
+
+    So they are not used where the evidence is strong: for numbers, or for many rows.
+    """
+    shared = {
+        "max_depth": 2,
+        "num_leaves": 4,
+        "min_data_in_leaf": int(np.clip(rows // 1000, 3, 50)),
+        "feature_fraction": float(np.clip(2.7 / np.sqrt(width), 0.1, 1)),
+        "lambda_l2": float(np.clip(rows**2 / 1.6e6, 5, 250) * (1 if classifies else 8)),
+    }
+    if rows >= _MANY_ROWS:
+        return shared | {"learning_rate": 0.3, "early_stopping_round": 20, "num_iterations": 800}
+    return shared | {
+        "extra_trees": classifies,
+        "learning_rate": 0.25 if classifies else 0.1,
+        "early_stopping_round": 80,
+        "num_iterations": 600 if rows > 10_000 else 1000,
+    }
+
+
+def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Our own params, and LightGBM's."""
+    own = {key: value for key, value in params.items() if key in Settings.model_fields}
+    return own, {k: value for k, value in params.items() if k not in own and value is not None}
+
+
+def boosted_tables(
+    sample: Sample, params: dict[str, Any], seed: int
+) -> tuple[Tables, dict[str, Any]]:
+    """The boosted trees as tables, before any pruning."""
+    binned, fine = in_fine_bins(sample, _FINE_BINS)
+    columns, design = encode(binned, Entry(kind="glassbox"), _ENCODING)
+    signs = directions(columns, sample.inputs)
+    chosen, given = defaults(len(sample), len(columns), sample.task.classifies), canonical(params)
+    if "num_iterations" in given:
+        del chosen["early_stopping_round"]
+    booster, details = boost(design, sample, chosen, params, signs, seed)
+    # One holdout often stops far too soon, and with random splits a late stop costs little.
+    more = min(details["rounds"], chosen["num_iterations"] - details["rounds"])
+    if more > 0 and booster.params.get("extra_trees") and not STOPPING & given.keys():
+        data = lgb.Dataset(design, sample.y, weight=sample.sample_weight)
+        settings = booster.params | {"seed": seed ^ 1, "num_iterations": more}
+        booster = lgb.train(settings, data, init_model=booster)
+        details["rounds"] += more
+    return collapse(from_lightgbm(booster), columns, sample.inputs, fine), details
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    own, params = _apart(entry.params)
+    settings = Settings(**own)
+    whole, details = boosted_tables(sample, params, seed)
+    budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
+    part = prune(whole, sample, budget).stored(sample)
+    kept = [table.values[..., 0] for table in cast(Additive, part.form).tables]
+    details["tables"] = {"boosted": _size(list(whole.values.values())), "pruned": _size(kept)}
+    return Fit(part, details=details)
+
+
+def _size(tables: list[np.ndarray]) -> dict[str, int]:
+    return {"pairs": sum(t.ndim == 2 for t in tables), "cells": sum(t.size for t in tables)}
+
+
+def check(params: dict[str, Any], task: TaskName, where: str) -> None:
+    own, others = _apart(params)
+    check_section(Settings, own, where)
+    for name in others:
+        if get_close_matches(name, Settings.model_fields, cutoff=0.85):
+            raise unknown(f"params.yaml: {where}.{name}", name, Settings.model_fields, "parameter")
+    check_lightgbm(others, task, where)
+    if others.get("max_depth", 2) not in (1, 2):
+        raise UserError(
+            f"params.yaml: {where}.max_depth must be 1 or 2, but it is {others['max_depth']!r}. "
+            "Deeper trees do not fit in two-way tables; use kind: boosting for those."
+        )
+
+
+KIND = Kind(fit, check, tasks=("binary", "regression"), monotone=True, takes_blanks=True)

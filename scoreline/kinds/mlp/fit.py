@@ -1,0 +1,101 @@
+"""A multi-layer perceptron, trained in Keras on TensorFlow and stored as plain weights."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from scoreline.core.errors import UserError, unknown
+from scoreline.core.params import check_section
+from scoreline.core.schema import Count, Entry, Section, TaskName
+from scoreline.kinds.baseline import prior_scores
+from scoreline.kinds.encoding import Encoding, encode
+from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.sample import Sample
+from scoreline.model.forms.dense import Activation, Dense, Layer
+from scoreline.model.model import Part
+
+_LOSSES = {
+    "binary": ["binary_crossentropy", "mean_squared_error"],
+    "multiclass": ["categorical_crossentropy", "mean_squared_error"],
+    "regression": ["mean_squared_error", "mean_absolute_error", "huber"],
+}
+_HOLDOUT_FOLDS = 8
+
+
+class Settings(Section):
+    """None adapts to the table's size, or to the task."""
+
+    layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(max_length=50)] = [64, 64]
+    activation: Activation = "relu"
+    initializer: Literal[
+        "glorot_uniform",
+        "glorot_normal",
+        "he_uniform",
+        "he_normal",
+        "lecun_uniform",
+        "lecun_normal",
+        "random_uniform",
+        "random_normal",
+    ] = "glorot_uniform"
+    optimizer: Literal["adam", "adamw", "nadam", "rmsprop", "sgd", "adagrad"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0)] = 0.003
+    loss: str | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    # Epochs without a better holdout loss before stopping; false trains on all rows to the end.
+    early_stopping: Literal[False] | Count | None = None
+    # Keep a moving average of the weights, which is steadier than their last values.
+    average_weights: bool = True
+
+
+def _for_size(settings: Settings, sample: Sample) -> Settings:
+    rows = len(sample)
+    defaults = {
+        "loss": _LOSSES[sample.task.name][0],
+        "batch_size": int(np.clip(2 ** round(np.log2(rows / 80)), 16, 1024)),
+        "epochs": int(np.clip(3_000_000 // rows, 5, 200)),
+        "early_stopping": int(np.clip(100_000 // rows, 2, 20)),
+    }
+    return settings.model_copy(
+        update={key: value for key, value in defaults.items() if getattr(settings, key) is None}
+    )
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    from scoreline.kinds.mlp.network import train_network
+
+    settings = _for_size(Settings(**entry.params), sample)
+    columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
+    targets, start, centre, spread = sample.task.targets(sample.y), prior_scores(sample), 0.0, 1.0
+    if not sample.task.classifies:
+        centre, spread, start = start[0], float(sample.y.std()) or 1.0, np.zeros(1)
+    held_out = np.zeros(len(sample), dtype=bool)
+    if settings.early_stopping:
+        held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
+    weights, curve = train_network(
+        design, (targets - centre) / spread, sample, held_out, start, settings, seed
+    )
+    if not all(np.isfinite(array).all() for array in weights):
+        raise UserError("params.yaml: an mlp diverged. Lower its learning_rate, or set a scale.")
+    *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)
+    layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
+    layers.append(Layer(weights=kernel * spread, bias=bias * spread + centre, activation="linear"))
+    form = Dense(layers=layers, reference=np.average(design, axis=0, weights=sample.weight))
+    details = {
+        "layers": [len(columns), *(len(layer.bias) for layer in layers)],
+        "weight_count": sum(array.size for array in weights),
+        "learning_curve": curve,
+    }
+    return Fit(Part(columns=columns, form=form), details=details)
+
+
+def check(params: dict[str, Any], task: TaskName, where: str) -> None:
+    loss = check_section(Settings, params, where).loss
+    if loss is not None and loss not in _LOSSES[task]:
+        raise unknown(f"params.yaml: {where}.loss", loss, _LOSSES[task], f"{task} loss")
+
+
+KIND = Kind(fit, check)

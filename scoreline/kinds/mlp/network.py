@@ -1,0 +1,167 @@
+"""The one training loop for Keras networks: a whole epoch in one XLA-compiled function.
+
+Keras's `fit` returns to Python after every batch, which costs far more than a small network's
+arithmetic. Compiling is slow too, so each thread keeps its network and resets it for each fit.
+"""
+
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from scoreline.core.schema import TaskName
+from scoreline.kinds.mlp.quiet import native_logs_hidden
+from scoreline.kinds.sample import Sample
+
+if TYPE_CHECKING:
+    from scoreline.kinds.mlp.fit import Settings
+
+os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# One thread a fit: folds run side by side, and sums come out the same on any number of cores.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+with native_logs_hidden():
+    import keras
+    import tensorflow as tf
+
+    tf.config.set_visible_devices([], "GPU")
+    tf.get_logger().setLevel("ERROR")
+
+_THREAD = threading.local()
+_SCHEDULE = {"epochs", "early_stopping", "batch_size"}
+
+
+class _Network:
+    def __init__(self, settings: "Settings", width: int, outputs: int, task: TaskName) -> None:
+        penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
+        layers = [keras.Input((width,))]
+        for units in settings.layers:
+            layers += [keras.layers.Dense(units, settings.activation, kernel_regularizer=penalty)]
+            layers += [keras.layers.Dropout(settings.dropout, seed=0)] if settings.dropout else []
+        self.model = keras.Sequential([*layers, keras.layers.Dense(outputs)])
+        self.weights = self.model.trainable_variables
+        self.average = [tf.Variable(variable.numpy()) for variable in self.weights]
+        config = {"learning_rate": settings.learning_rate}
+        self.optimizer = keras.optimizers.get({"class_name": settings.optimizer, "config": config})
+        self.optimizer.build(self.weights)
+        self.fresh_slots = [variable.numpy() for variable in self.optimizer.variables]
+        self.loss, self.task, self.averages = settings.loss or "", task, settings.average_weights
+        self.epoch = tf.function(self._epoch, jit_compile=True, autograph=False)
+
+    def reset(self, sizes: list[int], start: np.ndarray, initializer: str, seed: int) -> None:
+        """As if new. `sizes` are the layers' widths, and `start` is the output's first bias."""
+        random = np.random.default_rng(seed)
+        first = []
+        for layer, variable in enumerate(self.weights[::2]):
+            config = {"seed": int(random.integers(2**31))}
+            draw = keras.initializers.get({"class_name": initializer, "config": config})
+            kernel = np.asarray(draw(sizes[layer : layer + 2]))
+            first += [_padded(kernel, tuple(variable.shape)), np.zeros(sizes[layer + 1])]
+        first[-1] = start
+        dropout_seeds = self.model.non_trainable_variables
+        variables = [*self.weights, *self.average, *self.optimizer.variables, *dropout_seeds]
+        values = [*(array.astype(np.float32) for array in first * 2), *self.fresh_slots]
+        values += [[int(random.integers(2**31)), 0] for _ in dropout_seeds]
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+
+    def _row_losses(self, targets: Any, scores: Any) -> Any:
+        loss = getattr(keras.losses, self.loss)
+        if self.loss.endswith("crossentropy"):
+            return loss(targets, scores, from_logits=True)
+        squash = {"binary": tf.sigmoid, "multiclass": tf.nn.softmax}.get(self.task, tf.identity)
+        return loss(targets, squash(scores))
+
+    def _update_average(self, decay: Any) -> None:
+        for average, variable in zip(self.average, self.weights, strict=True):
+            average.assign(average * decay + variable * (1 - decay))
+
+    def _epoch(self, data: Any, holdout: Any, batches: Any, steps: Any, decay: Any) -> Any:
+        """Step through the first `steps` rows of `batches`, where -1 pads a short batch.
+
+        Returns the weighted sums of the training loss, and of the averaged weights' holdout loss.
+        """
+
+        def step(number: Any, total: Any) -> Any:
+            real = tf.cast(batches[number] >= 0, tf.float32)
+            design, targets, weight = (tf.gather(a, tf.maximum(batches[number], 0)) for a in data)
+            with tf.GradientTape() as tape:
+                losses = self._row_losses(targets, self.model(design, training=True))
+                summed = tf.reduce_sum(losses * weight * real)
+                loss = summed / tf.reduce_sum(real) + sum(self.model.losses)
+            self.optimizer.apply(tape.gradient(loss, self.weights), self.weights)
+            if self.averages:
+                self._update_average(decay)
+            return number + 1, total + summed
+
+        total = tf.while_loop(lambda number, _: number < steps, step, (0, 0.0))[1]
+        if not self.averages:
+            self._update_average(0.0)
+        design, targets, weight = holdout
+        seeds = [variable.value for variable in self.model.non_trainable_variables]
+        scores, _ = self.model.stateless_call(self.average, seeds, design, training=False)
+        return total, tf.reduce_sum(self._row_losses(targets, scores) * weight)
+
+
+def _network(settings: "Settings", width: int, outputs: int, task: TaskName) -> _Network:
+    key = (settings.model_dump(exclude=_SCHEDULE), width, outputs, task)
+    if getattr(_THREAD, "key", None) != key:
+        _THREAD.network, _THREAD.key = _Network(settings, width, outputs, task), key
+    return _THREAD.network
+
+
+def _padded(array: np.ndarray, shape: tuple[int, ...], value: int = 0) -> np.ndarray:
+    """XLA compiles once a shape, so folds of slightly different sizes are padded to the same."""
+    gaps = [(0, wanted - size) for wanted, size in zip(shape, array.shape, strict=True)]
+    return np.pad(array, gaps, constant_values=value)
+
+
+def _capacity(size: int) -> int:
+    return 1 << max(size - 1, 0).bit_length()
+
+
+def _tensors(arrays: list[np.ndarray], rows: np.ndarray, width: int) -> list[Any]:
+    capacity = _capacity(int(rows.sum()))
+    shapes = [(capacity, width), (capacity, arrays[1].shape[1]), (capacity,)]
+    return [
+        tf.constant(_padded(array[rows].astype(np.float32), shape))
+        for array, shape in zip(arrays, shapes, strict=True)
+    ]
+
+
+def train_network(
+    design: np.ndarray,
+    targets: np.ndarray,
+    sample: Sample,
+    held_out: np.ndarray,
+    start: np.ndarray,
+    settings: "Settings",
+    seed: int,
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """Kernels and biases in turn, and the learning curve. `start` is the output's first bias."""
+    width, rows = -(-design.shape[1] // 16) * 16, int((~held_out).sum())
+    network = _network(settings, width, len(start), sample.task.name)
+    sizes = [design.shape[1], *settings.layers, len(start)]
+    network.reset(sizes, start, settings.initializer, seed)
+    arrays = [design, targets, sample.weight]
+    data = _tensors(arrays, ~held_out, width), _tensors(arrays, held_out, width)
+    batch = min(settings.batch_size or rows, _capacity(rows))
+    steps, slots = -(-rows // batch), -(-_capacity(rows) // batch)
+    decay = 1 - 1 / max(2 * steps, 10)
+    random = np.random.default_rng(seed)
+    curve: dict[str, Any] = {"loss": [], "holdout_loss": []}
+    for epoch in range(1, (settings.epochs or 1) + 1):
+        order = _padded(random.permutation(rows).astype(np.int32), (slots * batch,), -1)
+        schedule = map(tf.constant, (order.reshape(slots, batch), steps, decay))
+        loss, holdout_loss = network.epoch(*data, *schedule)
+        curve["loss"].append(float(loss) / sample.weight[~held_out].sum())
+        if held_out.any():
+            curve["holdout_loss"].append(float(holdout_loss) / sample.weight[held_out].sum())
+        if not held_out.any() or np.argmin(curve["holdout_loss"]) == epoch - 1:
+            best = [variable.numpy().astype(float) for variable in network.average]
+            curve["best_epoch"] = epoch
+        elif epoch - curve["best_epoch"] >= (settings.early_stopping or 0):
+            break
+    best[0] = best[0][: design.shape[1]]
+    return best, curve

@@ -1,0 +1,56 @@
+"""The rows that one fit may learn from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scoreline.core.inputs import Input, Values
+from scoreline.core.tasks import Task
+from scoreline.splitting.dealing import deal_folds, strata_of
+from scoreline.splitting.rows import Rows
+
+
+@dataclass(frozen=True)
+class Sample:
+    task: Task
+    inputs: list[Input]
+    values: Values
+    y: np.ndarray
+    # Scaled to a mean of 1, so that penalties and minimum sizes keep their meaning.
+    weight: np.ndarray
+    groups: np.ndarray | None = None
+    in_time_order: bool = False
+
+    @classmethod
+    def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":
+        values, weight = Values.of(rows.frame, inputs), rows.weight / rows.weight.mean()
+        return cls(rows.task, inputs, values, rows.y, weight, rows.groups, in_time_order)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        """None where rows count alike: scikit-learn then draws the same bootstraps as usual."""
+        return None if (self.weight == 1).all() else self.weight
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        weight = self.weight[rows]
+        return replace(
+            self,
+            values=self.values.take(rows),
+            y=self.y[rows],
+            weight=weight / weight.mean(),
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def inner_folds(self, count: int, seed: int) -> np.ndarray:
+        """A number below `count` for each row, to choose a stopping round inside this fit.
+
+        Groups stay whole. In time order, fold 0 is the latest rows.
+        """
+        if self.in_time_order:
+            return np.arange(len(self))[::-1] * count // len(self)
+        strata = strata_of(self.y, self.task)
+        enough = self.groups is not None and len(np.unique(self.groups)) >= count
+        return deal_folds(strata, self.groups if enough else None, count, seed)

@@ -1,0 +1,155 @@
+"""A scorecard's bins for one input, chosen by the outcome unless params fix them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from scoreline.core.inputs import Input
+from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, bins_at, fine_bins, merged
+from scoreline.kinds.sample import Sample
+from scoreline.kinds.scorecard.partition import best_partition
+from scoreline.kinds.scorecard.woe import Outcome
+from scoreline.model.columns import Lookup
+
+_FINE_BINS = 32
+# What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
+_PRICE, _PRICE_SHARE = 2.0, 0.001
+_TURN, _TURN_SHARE = 12.0, 0.03
+# With more levels than this, a category's bins fit their own rows too well to be judged on them.
+_FEW_LEVELS = 8
+_INNER_FOLDS = 5
+# Levels are ranked as if each also had this many average rows.
+_AVERAGE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Rules:
+    # The least weight of a bin. Blanks, special codes and fixed bins may have less.
+    smallest: float
+    edges: list[float] | None = None
+    # Positions of levels. Each list is one bin.
+    groups: list[list[int]] = field(default_factory=list)
+    # Split the input even where the evidence is weak.
+    forced: bool = False
+
+
+@dataclass(frozen=True)
+class Binned:
+    column: Binning
+    # By row.
+    bins: np.ndarray
+    # By bin: see Outcome.tally and Outcome.effects.
+    rows: np.ndarray
+    sums: np.ndarray
+    effects: np.ndarray
+    # The deviance that the bins remove, beyond what chance would.
+    evidence: float
+    # By row, where it is needed: the effect as learned without that row's inner fold.
+    crossed: np.ndarray | None = None
+
+    def by_row(self) -> np.ndarray:
+        return self.effects[self.bins] if self.crossed is None else self.crossed
+
+
+def bin_input(item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Binned:
+    values = sample.values[item.name]
+    if item.type == "category":
+        binned = _bin_category(item, values, outcome, rules)
+        free = len(item.levels) - sum(map(len, rules.groups))
+        return _crossed(binned, item, sample, outcome, rules) if free > _FEW_LEVELS else binned
+    if rules.edges is not None:
+        return _bin_at_edges(item, values, outcome, rules.edges)
+    fine = fine_bins(item, values, outcome.weight, _FINE_BINS)
+    cells, ordered = bin_numbers(fine, values), len(fine.edges) + 1
+    rows, sums = outcome.tally(cells, bin_count(fine))
+    groups = _merge(outcome, rows[:ordered], sums[:ordered], rules, item.monotone)
+    groups = np.r_[groups, groups[-1] + 1 + np.arange(len(rows) - ordered)]
+    return _measured(merged(fine, groups), groups[cells], outcome, ordered)
+
+
+def _merge(
+    outcome: Outcome, rows: np.ndarray, sums: np.ndarray, rules: Rules, direction: int
+) -> np.ndarray:
+    whole = float(outcome.gains(rows, sums).sum())
+    turn = max(_TURN, _TURN_SHARE * whole)
+    for price in (max(_PRICE, _PRICE_SHARE * whole), 0.0):
+        groups = best_partition(
+            outcome,
+            rows,
+            sums,
+            smallest=rules.smallest,
+            price=price,
+            turn=turn,
+            direction=direction,
+        )
+        if groups.any() or not rules.forced:
+            break
+    return groups
+
+
+def _measured(column: Binning, bins: np.ndarray, outcome: Outcome, choices: int) -> Binned:
+    """`choices` counts the fine bins: the more places to cut, the more chance finds."""
+    size = bin_count(column)
+    rows, sums = outcome.tally(bins, size)
+    chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
+    evidence = float(outcome.gains(rows, sums).sum() - chance)
+    bins = bins.astype(np.min_scalar_type(size))
+    return Binned(column, bins, rows, sums, outcome.effects(rows, sums), evidence)
+
+
+def _bin_at_edges(item: Input, values: np.ndarray, outcome: Outcome, edges: list[float]) -> Binned:
+    """The user's edges all stay. Neighbours that break `monotone` share one effect."""
+    column = bins_at(item, values, outcome.weight, edges)
+    binned = _measured(column, bin_numbers(column, values), outcome, 1)
+    if not item.monotone:
+        return binned
+    rows, sums = binned.rows[: len(edges) + 1], binned.sums[: len(edges) + 1]
+    pools = best_partition(outcome, rows, sums, smallest=0, price=0, direction=item.monotone)
+    pooled = outcome.effects(np.bincount(pools, rows), np.bincount(pools, sums))[pools]
+    return replace(binned, effects=np.r_[pooled, binned.effects[len(pooled) :]])
+
+
+def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rules) -> Binned:
+    blank = len(item.levels)
+    codes = np.where(np.isnan(values), blank, values).astype(np.intp)
+    rows, sums = outcome.tally(codes, blank + 1)
+    bins = np.full(blank + 1, -1)
+    for number, levels in enumerate(rules.groups):
+        bins[levels] = number
+    free = np.flatnonzero((bins[:blank] < 0) & (rows[:blank] > 0))
+    if len(free):
+        cells = _ranked_cells(rows[free], sums[free])
+        by_cell = np.bincount(cells, rows[free]), np.bincount(cells, sums[free])
+        bins[free] = len(rules.groups) + _merge(outcome, *by_cell, rules, 1)[cells]
+    bins[blank] = bins.max() + 1 if rows[blank] else bins[rows.argmax()]
+    # A level that these rows lack is scored as any unseen one is.
+    bins[bins < 0] = bins[blank]
+    column = Lookup(input=item.name, values=bins[:blank], blank=float(bins[blank]))
+    return _measured(column, bins[codes], outcome, max(len(free), 1))
+
+
+def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Fine bins of levels, in order of effect. A rare level ranks near the average."""
+    average = sums.sum() / rows.sum()
+    order = np.argsort((sums - average * rows) / (rows + _AVERAGE_ROWS), kind="stable")
+    ranks = np.arange(len(rows))
+    if len(rows) > _FINE_BINS:
+        middles = (rows[order].cumsum() - rows[order] / 2) / rows.sum()
+        ranks = np.unique(np.floor(middles * _FINE_BINS), return_inverse=True)[1]
+    return ranks[order.argsort()]
+
+
+def _crossed(binned: Binned, item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Binned:
+    """Judge the category by bins that were learned without the rows they are applied to."""
+    values, folds = sample.values[item.name], sample.inner_folds(_INNER_FOLDS, seed=0)
+    crossed = np.zeros(len(sample))
+    for fold in range(_INNER_FOLDS):
+        held = folds == fold
+        weight = outcome.weight * ~held
+        if weight.any():
+            inner = _bin_category(item, values, replace(outcome, weight=weight), rules)
+            crossed[held] = inner.effects[inner.bins[held]]
+    pulls = outcome.weight * (outcome.y - np.average(outcome.y, weights=outcome.weight))
+    pulls *= crossed - np.average(crossed, weights=outcome.weight)
+    z = pulls.sum() / (np.sqrt(pulls @ pulls) or 1.0)
+    return replace(binned, crossed=crossed, evidence=float(z * abs(z) - _PRICE))

@@ -1,0 +1,179 @@
+"""Weigh a scorecard's inputs by regression, and drop those that do not earn their place."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.tasks import sigmoid
+from scoreline.kinds.scorecard.binning import Binned
+from scoreline.kinds.scorecard.woe import Outcome
+
+_MOST_CANDIDATES = 150
+_ALIKE = 0.95
+# An input stays if its coefficient is this many standard errors above zero.
+_SURE = 1.5
+# A forced input keeps at least this share of its effect, so its points never run backwards.
+_LEAST_FORCED = 0.25
+_RIDGE = 1.0
+_BATCH_ROWS = 20_000
+_REASONS = {
+    "one_bin": "Its values could not be split into bins whose outcomes differ.",
+    "weak": "Its bins differ no more than chance would make them.",
+    "redundant": "It says nearly the same as {other}.",
+    "wrong_sign": "Beside the other inputs, its effect would run against its own bins.",
+    "adds_nothing": "It adds nothing measurable to the other inputs.",
+    "capped": "The card has room for only so many inputs, and others add more.",
+    "no_points": "Its effect is too small to be worth a whole point.",
+}
+
+
+def dropped(name: str, cause: str, other: str | None = None) -> dict[str, Any]:
+    reason = _REASONS[cause].format(other=other)
+    return {"input": name, "cause": cause, "reason": reason, "other": other}
+
+
+@dataclass
+class _Regression:
+    """Column 0 is the intercept's. Columns that are not `free` keep their coefficients."""
+
+    design: np.ndarray
+    outcome: Outcome
+    coefficients: np.ndarray
+    free: np.ndarray
+    covariance: np.ndarray = field(init=False)
+
+    def refit(self) -> None:
+        """Newton's method, with a light ridge so that a perfect split still has an answer."""
+        free, outcome = np.flatnonzero(self.free), self.outcome
+        ridge = np.where(free > 0, _RIDGE * outcome.dispersion, 1e-9)
+        for _ in range(50):
+            gradient, hessian = self._derivatives(free)
+            inverse = np.linalg.inv(hessian + np.diag(ridge))
+            step = inverse @ (gradient - ridge * self.coefficients[free])
+            longest = np.abs(step).max()
+            self.coefficients[free] += step / (max(longest, 1) if outcome.binary else 1)
+            if longest < 1e-3 or not outcome.binary:
+                break
+        noise = outcome.dispersion
+        if not outcome.binary:
+            errors = outcome.y - self.design @ self.coefficients
+            noise *= max(outcome.weight @ errors**2 / max(len(errors) - len(free), 1), 1e-9)
+        self.covariance = np.zeros((len(self.free), len(self.free)))
+        self.covariance[np.ix_(free, free)] = noise * inverse
+
+    def _derivatives(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        predicted, weight = self.design @ self.coefficients, self.outcome.weight
+        curvature = weight
+        if self.outcome.binary:
+            predicted = sigmoid(predicted)
+            curvature = weight * predicted * (1 - predicted)
+        gradient = (weight * (self.outcome.y - predicted)) @ self.design
+        return gradient[free], _products(self.design, free, curvature)
+
+    def sureness(self, columns: np.ndarray) -> np.ndarray:
+        variances = self.covariance.diagonal()[columns]
+        return self.coefficients[columns] / np.sqrt(np.maximum(variances, 1e-300))
+
+    def hold(self, column: int, value: float) -> None:
+        """Fix one coefficient, and move the others about as a refit would."""
+        pull = self.covariance[:, column] / self.covariance[column, column]
+        self.coefficients -= pull * (self.coefficients[column] - value)
+        self.covariance -= np.outer(pull, self.covariance[column])
+        self.coefficients[column], self.free[column] = value, False
+
+
+def _products(design: np.ndarray, columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weighted sums of products of `columns`, without a second copy of the design."""
+    total = np.zeros((len(columns), len(columns)))
+    for start in range(0, len(design), _BATCH_ROWS):
+        rows = slice(start, start + _BATCH_ROWS)
+        batch = design[rows, columns] * np.sqrt(weight[rows, None])
+        total += batch.T @ batch
+    return total
+
+
+def weigh_inputs(
+    binned: dict[str, Binned], outcome: Outcome, forced: list[str], most: int | None
+) -> tuple[dict[str, float], list[dict[str, Any]]]:
+    """The coefficient of each kept input's effects, and why each other input was dropped."""
+    names, left_out = _candidates(binned, forced)
+    if not names:
+        return {}, left_out
+    design = np.ones((len(outcome.y), len(names) + 1), order="F")
+    for column, name in enumerate(names, 1):
+        design[:, column] = binned[name].by_row()
+    start = np.zeros(len(names) + 1)
+    start[0] = outcome.prior
+    model = _Regression(design, outcome, start, np.ones(len(start), dtype=bool))
+    names = ["", *names]
+    optional = np.array([False, *(name not in forced for name in names[1:])])
+    for column, other in _near_copies(design, outcome.weight, optional):
+        model.free[column] = False
+        left_out.append(dropped(names[column], "redundant", names[other]))
+    room = len(names) if most is None else most - len(forced)
+    left_out += [dropped(names[c], cause) for c, cause in _eliminate(model, optional, room)]
+    kept = np.flatnonzero(model.free | ~optional)[1:]
+    return {names[column]: float(model.coefficients[column]) for column in kept}, left_out
+
+
+def _candidates(
+    binned: dict[str, Binned], forced: list[str]
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """Forced inputs, then the others from the strongest down."""
+    names, left_out = list(forced), []
+    for name in sorted(binned, key=lambda name: -binned[name].evidence):
+        if name in forced:
+            continue
+        if np.ptp(binned[name].effects[binned[name].rows > 0]) == 0:
+            left_out.append(dropped(name, "one_bin"))
+        elif binned[name].evidence <= 0:
+            left_out.append(dropped(name, "weak"))
+        elif len(names) >= _MOST_CANDIDATES:
+            left_out.append(dropped(name, "capped"))
+        else:
+            names.append(name)
+    return names, left_out
+
+
+def _near_copies(
+    design: np.ndarray, weight: np.ndarray, optional: np.ndarray
+) -> list[tuple[int, int]]:
+    """Each optional column that moves with an earlier one, and that earlier one."""
+    moments = _products(design, np.arange(design.shape[1]), weight / weight.sum())
+    covariance = moments - np.outer(moments[0], moments[0])
+    spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
+    correlation = covariance / np.outer(spread, spread)
+    kept, copies = [0], []
+    for column in range(1, len(optional)):
+        nearest = kept[correlation[column, kept].argmax()]
+        if optional[column] and correlation[column, nearest] > _ALIKE:
+            copies.append((column, nearest))
+        else:
+            kept.append(column)
+    return copies
+
+
+def _eliminate(model: _Regression, optional: np.ndarray, room: int) -> list[tuple[int, str]]:
+    """Drop the least sure input, one at a time, until an exact refit leaves none to drop."""
+    causes: list[tuple[int, str]] = []
+    model.refit()
+    exact = True
+    while True:
+        columns = np.flatnonzero(model.free & optional)
+        sureness = model.sureness(columns)
+        slight = np.flatnonzero(model.free & ~optional & (model.coefficients < _LEAST_FORCED))
+        if len(columns) > room or (sureness < _SURE).any():
+            least, column = sureness.min(), int(columns[sureness.argmin()])
+            cause = "wrong_sign" if least < -_SURE else "adds_nothing"
+            causes.append((column, cause if least < _SURE else "capped"))
+            model.hold(column, 0.0)
+        elif slight.any():
+            model.hold(int(slight[-1]), _LEAST_FORCED)
+        elif exact:
+            return causes
+        else:
+            model.refit()
+            exact = True
+            continue
+        exact = False

@@ -1,0 +1,137 @@
+"""Fitted preprocessing: the columns that a stored form sees, each made from one input."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from scoreline.core.inputs import Values
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import Floats, require
+
+# With few edges and many rows, comparing with each edge is quicker than a search.
+_FEW_EDGES, _MANY_ROWS = 32, 500
+_BYTE = 256
+_Bin = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Number(Stored):
+    """A quantity: filled, clipped, bent through `knots`, then centred and scaled, in that order."""
+
+    op: Literal["number"] = "number"
+    input: str
+    special: list[float] = []
+    # Takes the place of blanks and special codes. None leaves them NaN, for trees to route.
+    fill: float | None = None
+    limits: tuple[float, float] | None = None
+    # A piecewise-linear map, flat past its ends: the row of x values, then the row of y values.
+    knots: Floats | None = None
+    centre: float = 0.0
+    scale: float = Field(1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        knots = self.knots
+        require(knots is None or (knots.ndim == 2 and len(knots) == 2 and knots.size), "bad knots")
+        return self
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.special:
+            values = np.where(np.isin(values, self.special), np.nan, values)
+        if self.fill is not None:
+            values = np.where(np.isnan(values), self.fill, values)
+        if self.limits is not None:
+            values = np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
+        if self.knots is not None:
+            values = np.interp(values, self.knots[0], self.knots[1])
+        if self.centre or self.scale != 1:
+            values = (values - self.centre) / self.scale
+        return values
+
+
+class Flag(Stored):
+    """1 where the input equals `value` (a category's position, or a special code), else 0."""
+
+    op: Literal["flag"] = "flag"
+    input: str
+    value: float | None
+    # Whether a blank also gives 1. With no `value`, this column flags blanks alone.
+    blank: bool = False
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        equal = values == (np.nan if self.value is None else self.value)
+        return equal | np.isnan(values) if self.blank else equal
+
+
+class Lookup(Stored):
+    """One number for each of a category's levels, such as its mean outcome or its bin."""
+
+    op: Literal["lookup"] = "lookup"
+    input: str
+    values: Floats
+    blank: float
+
+    @cached_property
+    def _with_blank(self) -> np.ndarray:
+        return np.append(self.values, self.blank)
+
+    @cached_property
+    def fits_a_byte(self) -> bool:
+        return bool(np.isin(self._with_blank, np.arange(_BYTE)).all())
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return self._with_blank[np.where(np.isnan(values), -1, values).astype(np.intp)]
+
+
+class Bins(Stored):
+    """The number of a quantity's bin. Bin i holds values above edge i - 1, up to edge i."""
+
+    op: Literal["bins"] = "bins"
+    input: str
+    edges: Floats
+    # The bins of blanks and of each special code, which may lie past the last edge's.
+    blank: _Bin
+    special: list[tuple[float, _Bin]] = []
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.edges.ndim == 1 and (np.diff(self.edges) > 0).all(), "edges must rise")
+        return self
+
+    @cached_property
+    def fits_a_byte(self) -> bool:
+        return max(len(self.edges), self.blank, *(number for _, number in self.special)) < _BYTE
+
+    def apply(self, values: np.ndarray, dtype: type = np.intp) -> np.ndarray:
+        if len(values) >= _MANY_ROWS and len(self.edges) <= _FEW_EDGES:
+            passed = np.less.outer(self.edges, values).view(np.uint8)
+            bins = passed.sum(axis=0, dtype=np.uint8)
+        else:
+            bins = self.edges.searchsorted(values)
+        bins = bins.astype(dtype, copy=False)
+        bins[np.isnan(values)] = self.blank
+        for code, number in self.special:
+            bins[values == code] = number
+        return bins
+
+
+Column = Annotated[Number | Flag | Lookup | Bins, Field(discriminator="op")]
+
+
+def design_type(columns: list[Column]) -> np.dtype:
+    """float64, or bytes for a design of nothing but the numbers of bins."""
+    binned = all(isinstance(column, Bins | Lookup) and column.fits_a_byte for column in columns)
+    return np.dtype(np.uint8 if binned else np.float64)
+
+
+def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
+    """Rows by design columns, with each column contiguous."""
+    matrix = np.empty((len(columns), values.size), design_type(columns))
+    for position, column in enumerate(columns):
+        own = values.columns[column.input]
+        if matrix.dtype == np.uint8 and isinstance(column, Bins):
+            matrix[position] = column.apply(own, np.uint8)
+        else:
+            matrix[position] = column.apply(own)
+    return matrix.T

@@ -1,0 +1,158 @@
+"""The model file: a zip of two JSON documents. It holds data only, and is checked on opening."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from scoreline import __version__
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.core.files import replacing
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import require
+from scoreline.core.tasks import Task
+from scoreline.features.features import Features
+from scoreline.features.history import History
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.forms.trees import Tree
+from scoreline.model.policy import Policy
+from scoreline.model.reference import Reference
+from scoreline.reading.rules import Reading
+
+FORMAT = 1
+_MANIFEST, _CONTENT = "manifest.json", "model.json"
+_MANIFEST_BYTES = 2**16
+_TREE_FIELDS = set(Tree.model_fields)
+_CLASSES = {"binary": (2, 2), "multiclass": (2, limits.CLASSES), "regression": (0, 0)}
+# What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+class Provenance(Stored):
+    # The source's name, with its SHA-256 or, for a URL, the server's version tags.
+    source: dict[str, str]
+    params: dict[str, Any]
+    versions: dict[str, str | None]
+
+
+class ModelFile(Stored):
+    """A raw row goes through `reading`, `history`, `features`, `champion` and `policy`."""
+
+    task: Task
+    # Has rules for the history columns too: without earlier rows, they are read from the file.
+    reading: Reading
+    history: History
+    features: Features
+    champion: Ensemble
+    policy: Policy
+    reference: Reference
+    ids: list[str]
+    time: str | None
+    weight: str | None
+    # The column whose rows the split kept together.
+    group: str | None = None
+    # The event rate that the training rows were weighted to.
+    population_rate: float | None = Field(None, gt=0, lt=1)
+    labels: dict[str, str]
+    # For people to read: nothing depends on it.
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(len(self.champion.mix.shift) == self.task.outputs, "outputs do not suit the task")
+        fewest, most = _CLASSES[self.task.name]
+        distinct = len(set(self.task.classes)) == len(self.task.labels) and all(self.task.labels)
+        require(distinct and fewest <= len(self.task.labels) <= most, "bad labels")
+        require((self.policy.rule is None) != (self.task.name == "binary"), "a bad rule")
+        self.reference.check(self.task, self.champion.inputs)
+        types = {rule.name: rule.type for rule in self.reading.columns}
+        require(set(self.required) <= set(types), "a column has no reading rule")
+        types |= {feature.name: feature.type for feature in self.features.features}
+        require(
+            all(types[i.name] == i.type for i in self.champion.inputs), "an input's type differs"
+        )
+        return self
+
+    @property
+    def required(self) -> list[str]:
+        """The raw and history columns that scoring cannot do without."""
+        return sorted(self.features.sources(final_columns(self.champion, self.policy)))
+
+    def save(self, path: Path) -> None:
+        content = self.model_dump_json().encode()
+        if len(content) > limits.UNPACKED_MODEL_BYTES:
+            raise UserError(
+                f"The champion is too large to store. {_LIMIT} Use fewer or smaller trees."
+            )
+        manifest = {"format": FORMAT, "scoreline": __version__, "sha256": _digest(content)}
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, data in ((_MANIFEST, json.dumps(manifest).encode()), (_CONTENT, content)):
+                # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 3)
+
+    @classmethod
+    def parse(cls, content: str) -> Self:
+        """Each tree becomes arrays as it is met. Parsed at once, they take thrice the memory."""
+        return cls.model_validate(json.loads(content, object_hook=_as_tree))
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    return cls.parse(_content(archive, path).decode())
+            except _DAMAGE as error:
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                raise UserError(
+                    f"{path} is damaged, or is not a scoreline model file ({cause}). "
+                    "The model comes first in a command, and is a study's models/champion.zip."
+                ) from None
+
+
+_LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} MB."
+
+
+def final_columns(champion: Ensemble, policy: Policy) -> list[str]:
+    """The featurized columns that a score and its decision are made from."""
+    costs = policy.costs.per_case
+    for_costs = sorted(costs.sources(costs.names)) if policy.rule == "per_case" else []
+    return list(dict.fromkeys([*(item.name for item in champion.inputs), *for_costs]))
+
+
+def _as_tree(fields: dict[str, Any]) -> Any:
+    is_tree = fields.keys() == _TREE_FIELDS and isinstance(fields["column"], list)
+    return Tree.model_validate(fields) if is_tree else fields
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _content(archive: zipfile.ZipFile, path: Path) -> bytes:
+    manifest = json.loads(_member(archive, _MANIFEST, _MANIFEST_BYTES, path))
+    require(isinstance(manifest, dict) and type(manifest["format"]) is int, "bad manifest")
+    require(manifest["format"] >= 1, "bad manifest")
+    if manifest["format"] > FORMAT:
+        raise UserError(
+            f"{path} has model format {manifest['format']}, written by scoreline "
+            f"{manifest.get('scoreline')}. This is scoreline {__version__}, which reads formats up "
+            f"to {FORMAT}. Upgrade scoreline."
+        )
+    content = _member(archive, _CONTENT, limits.UNPACKED_MODEL_BYTES, path)
+    require(_digest(content) == manifest["sha256"], "its checksum does not match")
+    return content
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int, path: Path) -> bytes:
+    info = archive.getinfo(name)
+    require(info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "odd compression")
+    if info.file_size > most:
+        raise UserError(f"{path} is too large to open. {_LIMIT}")
+    with archive.open(info) as member:
+        # A size bounds the unpacking even where the archive understates it.
+        return member.read(info.file_size + 1)

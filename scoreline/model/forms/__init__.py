@@ -1,0 +1,1 @@
+"""The stored forms that every kind is reduced to."""

@@ -1,0 +1,134 @@
+"""Sums of terms that a person can read: coefficients, products and look-up tables."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import Floats, require
+
+
+class Term(Stored):
+    """What one, two or more design columns add to each output."""
+
+    columns: list[int] = Field(min_length=1)
+    # The term's mean over the training rows, by output. Contributions are measured from it.
+    mean: Floats
+
+    def apply(self, design: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def share(self, design: np.ndarray) -> np.ndarray:
+        """Each column's equal part of the term's distance from its mean."""
+        return self._shared(self.apply(design))
+
+    def _shared(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.mean) / len(self.columns)
+
+
+class Product(Term):
+    """The product of the columns, times a weight for each output. One column is a linear term."""
+
+    weights: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.weights.shape == self.mean.shape, "one weight an output")
+        return self
+
+    def apply(self, design: np.ndarray) -> np.ndarray:
+        product = design[:, self.columns[0]].astype(float, copy=False)
+        for column in self.columns[1:]:
+            product = product * design[:, column]
+        return product[:, None] * self.weights
+
+
+class Table(Term):
+    """A value looked up by bin: `values` has one axis a column, then one for the outputs."""
+
+    values: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.values.shape[len(self.columns) :] == self.mean.shape, "one axis a column")
+        return self
+
+    def apply(self, design: np.ndarray) -> np.ndarray:
+        return self._looked_up(self.values, design)
+
+    def share(self, design: np.ndarray) -> np.ndarray:
+        """A table has far fewer cells than a batch has rows, so the cells are shared out."""
+        return self._looked_up(self._shared(self.values), design)
+
+    def _looked_up(self, values: np.ndarray, design: np.ndarray) -> np.ndarray:
+        cells = design[:, self.columns[0]].astype(np.intp)
+        for axis in range(1, len(self.columns)):
+            cells *= self.values.shape[axis]
+            np.add(cells, design[:, self.columns[axis]], out=cells, casting="unsafe")
+        return values.reshape(-1, len(self.mean)).take(cells, 0)
+
+
+class Additive(Stored):
+    form: Literal["additive"] = "additive"
+    intercept: Floats
+    products: list[Product] = []
+    tables: list[Table] = []
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.intercept.ndim == 1 and self.outputs, "one intercept an output")
+        require(all(t.mean.shape == self.intercept.shape for t in self.terms), "uneven outputs")
+        require(all(min(term.columns) >= 0 for term in self.terms), "a term names no column")
+        return self
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.products, *self.tables]
+
+    @property
+    def outputs(self) -> int:
+        return len(self.intercept)
+
+    @property
+    def width(self) -> int:
+        return max((max(term.columns) + 1 for term in self.terms), default=0)
+
+    def raw(self, design: np.ndarray) -> np.ndarray:
+        total = np.tile(self.intercept, (len(design), 1))
+        for term in self.terms:
+            total += term.apply(design)
+        return total
+
+    def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The base by output, and each term's distance from its mean, shared by its columns."""
+        shares = np.empty((design.shape[1], len(design), self.outputs))
+        # Most columns are in one term, and writing them once is half the work of adding to zeros.
+        unwritten = set(range(design.shape[1]))
+        for term in self.terms:
+            share = term.share(design)
+            for column in term.columns:
+                shares[column] = share if column in unwritten else shares[column] + share
+                unwritten.discard(column)
+        shares[sorted(unwritten)] = 0
+        return self.intercept + sum(term.mean for term in self.terms), shares.transpose(1, 0, 2)
+
+
+def from_coefficients(
+    intercept: np.ndarray,
+    weights: np.ndarray,
+    design: np.ndarray,
+    row_weight: np.ndarray,
+    factors: list[list[int]] | None = None,
+) -> Additive:
+    """`weights` is terms by outputs. Each term is the product of its `factors`, or one column."""
+    factors = factors or [[column] for column in range(len(weights))]
+    products = [
+        Product(
+            columns=columns,
+            weights=weight,
+            mean=weight * np.average(design[:, columns].prod(axis=1), weights=row_weight),
+        )
+        for columns, weight in zip(factors, weights, strict=True)
+    ]
+    return Additive(intercept=intercept, products=products)

@@ -1,0 +1,78 @@
+"""Dense layers, scored in numpy so that scoring needs no TensorFlow."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.tasks import sigmoid
+
+Activation = Literal["linear", "relu", "tanh", "sigmoid", "elu", "silu"]
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "silu": lambda x: x * sigmoid(x),
+}
+
+
+class Layer(Stored):
+    weights: Floats
+    bias: Floats
+    activation: Activation
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.weights.ndim == 2 and self.weights.shape[1:] == self.bias.shape, "bad layer")
+        return self
+
+
+class Dense(Stored):
+    form: Literal["dense"] = "dense"
+    layers: list[Layer] = Field(min_length=1)
+    # The mean training row. Contributions are measured from its score.
+    reference: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        joined = all(len(a.bias) == len(b.weights) for a, b in pairwise(self.layers))
+        require(joined and self.reference.shape == (self.width,), "layers do not join")
+        return self
+
+    @property
+    def outputs(self) -> int:
+        return len(self.layers[-1].bias)
+
+    @property
+    def width(self) -> int:
+        return len(self.layers[0].weights)
+
+    def raw(self, design: np.ndarray) -> np.ndarray:
+        return self._forward(design)[-1][1]
+
+    def _forward(self, signal: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each layer's values before and after its activation."""
+        steps = []
+        for layer in self.layers:
+            before = signal @ layer.weights
+            before += layer.bias
+            signal = ACTIVATIONS[layer.activation](before)
+            steps.append((before, signal))
+        return steps
+
+    def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """DeepLIFT's rescale rule: gradients, with each activation's slope taken as the secant
+        between the row and the reference, so that they add up to the change in the output."""
+        rows, reference = self._forward(design), self._forward(self.reference[None])
+        multipliers = np.eye(self.outputs)[:, None, :]
+        for layer, row, base in list(zip(self.layers, rows, reference, strict=True))[::-1]:
+            run, rise = row[0] - base[0], row[1] - base[1]
+            slope = np.divide(rise, run, out=np.zeros_like(run), where=np.abs(run) > 1e-12)
+            multipliers = (multipliers * slope) @ layer.weights.T
+        return reference[-1][1][0], (multipliers * (design - self.reference)).transpose(1, 2, 0)

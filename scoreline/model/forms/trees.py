@@ -1,0 +1,158 @@
+"""Sums of decision trees. LightGBM scores them all, and gives their TreeSHAP values."""
+
+from functools import cached_property, partial
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, model_validator
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import Floats, Integers, require
+from scoreline.core.threads import in_threads, threads_per_job
+from scoreline.model.forms.tree_paths import Paths
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+_EXPLAINED_ROWS_A_JOB = 32
+_FIRST_CALL = Lock()
+
+
+class Tree(Stored):
+    """Arrays by split, with the root first. A child below zero is leaf number `-child - 1`.
+
+    A row goes left where its value is at most the threshold; a NaN goes where `blank_left` says.
+    """
+
+    column: Integers
+    threshold: Floats
+    blank_left: Integers
+    left: Integers
+    right: Integers
+    # Training rows through each split and in each leaf. TreeSHAP weighs branches by them.
+    split_rows: Integers
+    leaf_rows: Integers
+    leaf_value: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        """LightGBM trusts its input, so a damaged tree must never reach it."""
+        splits = self.column.size
+        by_split = (self.column, self.threshold, self.blank_left, self.left, self.right)
+        require(all(a.shape == (splits,) for a in (*by_split, self.split_rows)), "uneven splits")
+        require(self.leaf_value.shape == self.leaf_rows.shape == (splits + 1,), "uneven leaves")
+        if splits:
+            children = np.stack([self.left, self.right])
+            expected = np.delete(np.arange(-splits - 1, splits), splits + 1)
+            require(np.array_equal(np.sort(children, axis=None), expected), "not a tree")
+            require(((children < 0) | (children > np.arange(splits))).all(), "not a tree")
+            rows = np.concatenate([self.split_rows, self.leaf_rows])
+            require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
+        if splits > limits.TREE_DEPTH:
+            self._check_depth()
+        return self
+
+    def _check_depth(self) -> None:
+        """TreeSHAP recurses once a level, and its memory grows with the square of the depth."""
+        level = np.array([0])
+        for _ in range(limits.TREE_DEPTH):
+            children = np.concatenate([self.left[level], self.right[level]])
+            if not len(level := children[children > 0]):
+                return
+        raise UserError(
+            f"A tree of this model is more than {limits.TREE_DEPTH:,} levels deep. "
+            "Train it with a max_depth under its params."
+        )
+
+
+class Trees(Stored):
+    """Tree number i adds to output `i % outputs`."""
+
+    form: Literal["trees"] = "trees"
+    outputs: int = Field(ge=1)
+    width: int = Field(ge=1, le=10**6)
+    trees: list[Tree] = Field(min_length=1)
+    # Trees too large for TreeSHAP are explained along each row's paths.
+    along_paths: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        used = np.concatenate([tree.column for tree in self.trees])
+        require(((used >= 0) & (used < self.width)).all(), "a split names no column")
+        require(len(self.trees) % self.outputs == 0, "outputs have unequal numbers of trees")
+        return self
+
+    @cached_property
+    def booster(self) -> "Booster":
+        from lightgbm import Booster
+
+        return Booster(model_str=_lightgbm_text(self))
+
+    @cached_property
+    def paths(self) -> Paths | None:
+        return Paths(self) if self.along_paths else None
+
+    def raw(self, design: np.ndarray) -> np.ndarray:
+        return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
+
+    def _predict(self, design: np.ndarray, **options: Any) -> np.ndarray:
+        return np.asarray(self.booster.predict(design, num_threads=threads_per_job(), **options))
+
+    def _tree_shap(self, design: np.ndarray) -> np.ndarray:
+        # The first call works out the trees' depths, which two threads must not do at once.
+        with _FIRST_CALL:
+            first = self._predict(design[:1], pred_contrib=True)
+        starts = range(1, len(design), _EXPLAINED_ROWS_A_JOB)
+        batches = [design[start : start + _EXPLAINED_ROWS_A_JOB] for start in starts]
+        return np.vstack([first, *in_threads(partial(self._predict, pred_contrib=True), batches)])
+
+    def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The base by output, and shares by row, design column and output."""
+        if self.paths:
+            leaves = self._predict(design, pred_leaf=True).reshape(len(design), -1)
+            return self.paths.base, self.paths.shares(leaves)
+        found = self._tree_shap(design).reshape(len(design), self.outputs, self.width + 1)
+        base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
+        # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.
+        gap, sizes = self.raw(design) - base - shares.sum(axis=1), np.abs(shares)
+        return base, shares + sizes * (gap / np.maximum(sizes.sum(axis=1), 1e-12))[:, None]
+
+
+def _joined(arrays: list[np.ndarray]) -> list[str]:
+    """Each array as numbers between spaces, exact for float64. Arrow is far quicker than repr."""
+    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
+    words = pa.array(np.concatenate(arrays)).cast(pa.string())
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ").to_pylist()
+
+
+def _lightgbm_text(form: Trees) -> str:
+    trees = form.trees
+    fields = {
+        "split_feature": [tree.column for tree in trees],
+        "threshold": [tree.threshold for tree in trees],
+        # LightGBM's bits: 8 says that NaN is the missing value, and 2 that it goes left.
+        "decision_type": [8 + 2 * (tree.blank_left != 0) for tree in trees],
+        "left_child": [tree.left for tree in trees],
+        "right_child": [tree.right for tree in trees],
+        "leaf_value": [tree.leaf_value for tree in trees],
+        "leaf_count": [tree.leaf_rows for tree in trees],
+        "internal_count": [tree.split_rows for tree in trees],
+    }
+    texts = {key: _joined(arrays) for key, arrays in fields.items()}
+    lines = [
+        "tree\nversion=v4",
+        f"num_class={form.outputs}\nnum_tree_per_iteration={form.outputs}\nlabel_index=0",
+        f"max_feature_idx={form.width - 1}",
+        "feature_names=" + " ".join(f"c{position}" for position in range(form.width)),
+        "feature_infos=" + " ".join(["none"] * form.width) + "\n",
+    ]
+    for number, tree in enumerate(trees):
+        lines.append(f"Tree={number}\nnum_leaves={len(tree.leaf_value)}\nnum_cat=0")
+        lines.extend(f"{key}={text[number]}" for key, text in texts.items())
+        lines.append("shrinkage=1\n\n")
+    return "\n".join([*lines, "end of trees\n"])

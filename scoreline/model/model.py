@@ -1,0 +1,170 @@
+"""A fitted candidate as data: its inputs, its parts, and the link from their sum to a score."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from scoreline.core.inputs import Input, Values
+from scoreline.core.limits import CLASSES
+from scoreline.core.stored import Stored
+from scoreline.core.stored_arrays import require
+from scoreline.core.tasks import logit
+from scoreline.core.threads import in_threads
+from scoreline.model.columns import Bins, Column, Lookup, design_matrix, design_type
+from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.dense import Dense
+from scoreline.model.forms.trees import Trees
+
+Form = Annotated[Trees | Additive | Dense, Field(discriminator="form")]
+# How a form's raw output becomes a score:
+#   identity     it is one already
+#   logit, log   it is a probability: of the event, or of each class
+#   log_sigmoid  it is each class's log-odds against the rest
+#   exp          it is the logarithm of the number
+Link = Literal["identity", "logit", "log", "log_sigmoid", "exp"]
+
+# A pure leaf, or a naive Bayes model, must not claim certainty.
+SMALLEST_PROBABILITY = 1e-5
+LARGEST_LOG_ODDS = 30.0
+# Rows scored at once: enough to be quick, few enough to stay near the processor's cache.
+_BYTES_A_BATCH = 2**22
+
+
+class Part(Stored):
+    """One fit: its preprocessing and its stored form. A bagged model has several."""
+
+    columns: list[Column]
+    form: Form
+    weight: float = 1.0
+    # In a one-vs-rest model, the class that this part scores.
+    output: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not isinstance(self.form, Additive):
+            require(self.form.width == len(self.columns), "the form has other columns")
+            return self
+        require(self.form.width <= len(self.columns), "the form has other columns")
+        for table in self.form.tables:
+            for position, size in zip(table.columns, table.values.shape, strict=False):
+                bins = _bins_of(self.columns[position])
+                require(min(bins) >= 0 and max(bins) < size, "a table has too few bins")
+        return self
+
+    @property
+    def slots(self) -> slice:
+        """The model's outputs that this part adds to."""
+        return slice(None) if self.output is None else slice(self.output, self.output + 1)
+
+
+def _bins_of(column: Column) -> list[float]:
+    if isinstance(column, Bins):
+        return [len(column.edges), column.blank, *(number for _, number in column.special)]
+    return [*column.values, column.blank] if isinstance(column, Lookup) else [-1]
+
+
+class Points(Stored):
+    """A scorecard's scale: points = offset - factor * log-odds of the event, a whole number."""
+
+    offset: float
+    factor: float = Field(gt=0)
+
+    def of(self, scores: np.ndarray) -> np.ndarray:
+        return np.rint(self.offset - self.factor * scores[:, 0]).astype(np.int64)
+
+    def whole(self, scores: np.ndarray) -> np.ndarray:
+        """Without the rounding of their sum, so that equal points give the very same score."""
+        return (self.offset - self.of(scores)[:, None]) / self.factor
+
+
+class Model(Stored):
+    """score = clip(link(sum of weight * part), limits), by row and output."""
+
+    kind: str
+    inputs: list[Input]
+    parts: list[Part] = Field(min_length=1)
+    outputs: int = Field(ge=1, le=CLASSES)
+    link: Link = "identity"
+    # Multiplies `exp`, so that a model of the logarithm predicts the mean and not the median.
+    smearing: float = 1.0
+    limits: tuple[float, float] | None = None
+    points: Points | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        inputs = {item.name: item for item in self.inputs}
+        require(self.points is None or self.outputs == 1, "points are for one output")
+        for part in self.parts:
+            require(part.form.outputs == len(range(self.outputs)[part.slots]), "uneven outputs")
+            for column in part.columns:
+                require(column.input in inputs, "a column names no input")
+                if isinstance(column, Lookup):
+                    item = inputs[column.input]
+                    whole = column.values.shape == (len(item.levels),)
+                    require(whole and item.type == "category", "one value a level")
+        return self
+
+    def raw(self, values: Values) -> np.ndarray:
+        total = np.zeros((values.size, self.outputs))
+
+        def add(rows: slice) -> None:
+            for part, design in self._designs(values, rows):
+                total[rows, part.slots] += part.weight * part.form.raw(design)
+
+        in_threads(add, self._batches(values))
+        return total
+
+    def scores(self, values: Values) -> np.ndarray:
+        scores = self.linked(self.raw(values))
+        return self.points.whole(scores) if self.points else scores
+
+    def linked(self, raw: np.ndarray) -> np.ndarray:
+        if self.link in ("logit", "log"):
+            probability = raw.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+            raw = logit(probability) if self.link == "logit" else np.log(probability)
+        elif self.link == "log_sigmoid":
+            raw = -np.logaddexp(0, -raw)
+        elif self.link == "exp":
+            raw = self.smearing * np.exp(np.minimum(raw, 700))
+        return raw if self.limits is None else raw.clip(*self.limits)
+
+    def raw_contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """The base by output, and shares by row, input and output, that add up to `raw`."""
+        places = {item.name: place for place, item in enumerate(self.inputs)}
+        base = np.zeros(self.outputs)
+        shares = np.zeros((len(self.inputs), values.size, self.outputs))
+        for rows in self._batches(values):
+            for part, design in self._designs(values, rows):
+                part_base, by_column = part.form.contributions(design)
+                if rows.start == 0:
+                    base[part.slots] += part.weight * part_base
+                if part.weight != 1:
+                    by_column *= part.weight
+                for position, column in enumerate(part.columns):
+                    shares[places[column.input], rows, part.slots] += by_column[:, position]
+        return base, shares.transpose(1, 0, 2)
+
+    def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """As `raw_contributions`, with each row's shares stretched to add up to its score."""
+        base, shares = self.raw_contributions(values)
+        run = shares.sum(axis=1)
+        # At the base itself the secant is 0/0; a tiny step gives the link's slope there.
+        run = np.where(np.abs(run) < 1e-9, 1e-9, run)
+        slope = (self.linked(base + run) - self.linked(base)) / run
+        shares *= slope[:, None, :]
+        return self.linked(base), shares
+
+    @cached_property
+    def _bytes_a_row(self) -> int:
+        return max(max(64, len(p.columns)) * design_type(p.columns).itemsize for p in self.parts)
+
+    def _batches(self, values: Values) -> list[slice]:
+        step = 1 + values.size // max(1, round(values.size * self._bytes_a_row / _BYTES_A_BATCH))
+        return [slice(start, start + step) for start in range(0, values.size, step)]
+
+    def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:
+        batch = values if rows.start == 0 and rows.stop >= values.size else values.take(rows)
+        return ((part, design_matrix(part.columns, batch)) for part in self.parts)

@@ -1,0 +1,96 @@
+"""The inputs that count most against each case, in the study's words."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core.column_arrays import Columns, array_of
+from scoreline.core.inputs import Input, Values
+from scoreline.core.tasks import Task
+from scoreline.core.threads import in_threads
+
+MOST_REASONS = 4
+# Less than this is rounding, not a reason.
+_SMALLEST = 1e-9
+_TEXT = pa.large_string()
+_FEW_ROWS = 2_000  # phrased sooner than threads start
+
+
+def against_each_case(
+    shares: np.ndarray, scores: np.ndarray, task: Task, adverse: bool
+) -> np.ndarray:
+    """Contributions by row and input, turned so that positive counts against the case.
+
+    Where a high score is adverse that is what raises it, and otherwise what lowers it. A class is
+    neither good nor bad, so there it is what speaks for the predicted class.
+    """
+    if task.name == "multiclass":
+        relative = shares - shares.mean(axis=2, keepdims=True)
+        return relative[np.arange(len(scores)), :, scores.argmax(axis=1)]
+    return shares[:, :, 0] if adverse else -shares[:, :, 0]
+
+
+def strongest(against: np.ndarray) -> np.ndarray:
+    """Rows by MOST_REASONS: the places of the inputs that count most, then -1."""
+    left, rows = np.array(against.T, order="C"), np.arange(len(against))
+    ranked = np.full((len(against), MOST_REASONS), -1, dtype=np.int32)
+    # Contributions lie in memory input by input, and across that `argmax` is far slower than `max`.
+    to_end = np.arange(len(left), 0, -1, dtype=np.min_scalar_type(len(left)))[:, None]
+    for slot in range(min(MOST_REASONS, len(left))):
+        most = left.max(axis=0)
+        top = len(left) - ((left == most) * to_end).max(axis=0, initial=1).astype(np.int32)
+        ranked[:, slot] = np.where(most > _SMALLEST, top, -1)
+        left[top, rows] = -np.inf
+    return ranked
+
+
+def reasons(
+    ranked: np.ndarray,
+    inputs: list[Input],
+    values: Values,
+    labels: Mapping[str, str],
+    frame: Columns,
+) -> list[pa.Array]:
+    """A column of text for each of `strongest`, such as "months late: 3"; null past the last.
+
+    `frame` holds the same rows, featurized, so it has the categories that training never saw.
+    """
+    # One sort brings each input's cells together. It is quick for small unsigned numbers.
+    keys = (ranked.ravel() + 1).astype(np.min_scalar_type(len(inputs)))
+    order = keys.argsort(kind="stable")
+    ends = np.bincount(keys, minlength=len(inputs) + 1).cumsum()
+
+    def phrased(place: int) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+        item, cells = inputs[place], order[ends[place] : ends[place + 1]]
+        shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
+        label = labels.get(item.name, item.name)
+        return cells, pc.binary_replace_slice(shown, 0, 0, f"{label}: "), which
+
+    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1, np.int32)
+    places = np.flatnonzero(np.diff(ends)).tolist()
+    found = in_threads(phrased, places) if len(ranked) > _FEW_ROWS else map(phrased, places)
+    for cells, own, which in found:
+        chosen[cells] = sum(map(len, phrases)) + which
+        phrases.append(own)
+    texts = pa.concat_arrays(phrases)
+    return [texts.take(pa.array(slot, mask=slot < 0)) for slot in chosen.reshape(ranked.shape).T]
+
+
+def own_values(item: Input, values: Values, rows: np.ndarray, frame: Columns) -> list[str]:
+    """An input's values at these positions, as text."""
+    shown, which = _distinct_values(item, values, rows, frame)
+    return shown.take(which).to_pylist()
+
+
+def _distinct_values(
+    item: Input, values: Values, rows: np.ndarray, frame: Columns
+) -> tuple[pa.Array, np.ndarray]:
+    """Writing a value is slow, so each is written once: the texts, and each row's among them."""
+    if item.type == "category":
+        which, labels = pd.factorize(array_of(frame[item.name])[rows], use_na_sentinel=False)
+        return pa.array([item.show(np.nan) if pd.isna(x) else x for x in labels], _TEXT), which
+    which, distinct = pd.factorize(values[item.name][rows], use_na_sentinel=False)
+    return pa.array(item.show_all(distinct.tolist()), _TEXT), which

@@ -1,1 +1,0 @@
-"""Model kinds, their stored forms, cross-validation, search and blending."""

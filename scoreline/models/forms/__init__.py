@@ -1,1 +1,0 @@
-"""The three stored forms: trees, additive terms and dense layers."""

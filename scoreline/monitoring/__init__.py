@@ -1,0 +1,1 @@
+"""Later cases, held against what a model remembers of training."""

@@ -1,0 +1,141 @@
+"""The rows that `monitor` judges: all of a file's, or an even sample of a huge one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Values
+from scoreline.core.names import snake_case
+from scoreline.core.schema import Source
+from scoreline.model.file import ModelFile
+from scoreline.reading.headers import match_columns
+from scoreline.reading.rules import ColumnRule, ColumnType
+from scoreline.scoring.batches import featurized_batches, joined
+from scoreline.scoring.scorer import Scorer
+from scoreline.splitting.linked_rows import codes_of
+from scoreline.splitting.outcomes import outcomes, weights
+from scoreline.splitting.rows import ROW
+from scoreline.statistics.metrics import Cases
+
+NO_PERIODS = "none"
+# Bounds memory. Even the fewest rows tell a share to within a point.
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
+
+
+@dataclass(frozen=True)
+class Watched:
+    # In the whole file.
+    rows: int
+    # The rest is of the rows judged. An outcome that is not known is NaN.
+    frame: pd.DataFrame
+    cases: Cases
+    # The column that dates them, if the file has one.
+    time: str | None
+    notes: list[str]
+
+
+def read_watched(file: ModelFile, source: Source, by: str | None, history: Path | None) -> Watched:
+    time, owners = file.time, list(file.ids)
+    if by == NO_PERIODS:
+        by = time = None
+    if by is not None:
+        file, time = _reading_also(file, by, "date")
+    if file.group is not None:
+        file, group = _reading_also(file, file.group, "text")
+        owners.append(group)
+    scorer, target = Scorer(file), file.task.target
+    also = [name for name in (target, time, file.weight, *owners) if name]
+    rows, frame = _sampled(featurized_batches(scorer, source, history, also))
+    if not rows:
+        raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
+    if by is not None and time not in frame:
+        raise UserError(f'--by: {source.path} has no column "{by}".')
+    notes = _notes(file, frame, rows)
+    weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
+    if not weight.any():
+        raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')
+    if not weight.all():
+        notes.append(f"{np.sum(weight == 0):,} rows have a weight of 0, and were left out.")
+        frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
+    y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
+    prediction = file.task.predict(scorer.scores(Values.of(frame, scorer.inputs)))
+    cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
+    notes += _outcome_notes(frame.get(target), y, target)
+    time = time if time in frame and frame[time].notna().any() else None
+    return Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
+
+
+def _reading_also(file: ModelFile, written: str, kind: ColumnType) -> tuple[ModelFile, str]:
+    """The model file with a rule to read one more column, and that column's name."""
+    reading = file.reading
+    found = match_columns(tuple(reading.headers.items()), (written,))
+    name = next(iter(found), snake_case(written))
+    if name in [rule.name for rule in reading.columns] + file.features.names:
+        return file, name
+    rule = ColumnRule(name=name, header=reading.headers.get(name, written), type=kind)
+    changes = {
+        "columns": [*reading.columns, rule],
+        "headers": reading.headers | {name: rule.header},
+    }
+    return file.model_copy(update={"reading": reading.model_copy(update=changes)}), name
+
+
+def _sampled(batches: Iterator[pd.DataFrame]) -> tuple[int, pd.DataFrame]:
+    """Each row draws a lot, and those with the lowest lots are kept, in order."""
+    random, rows, bound = np.random.default_rng(0), 0, 1.0
+    frames: list[pd.DataFrame] = []
+    with tqdm(desc="Reading", unit=" rows", unit_scale=True, delay=2, leave=False) as bar:
+        for batch in batches:
+            most = int(np.clip(_MOST_CELLS // (batch.shape[1] + 2), _FEWEST_ROWS, _MOST_ROWS))
+            numbers, lots = rows + 1 + np.arange(len(batch)), random.random(len(batch))
+            own = pd.DataFrame({ROW: numbers, "_lot": lots}, index=batch.index)
+            frames.append(pd.concat([batch, own], axis=1)[lots < bound])
+            rows += len(batch)
+            if sum(map(len, frames)) > 1.5 * most:
+                frames = [_lowest(frames, most)]
+                bound = frames[0]["_lot"].max()
+            bar.update(len(batch))
+    return rows, _lowest(frames, most)
+
+
+def _lowest(frames: list[pd.DataFrame], most: int) -> pd.DataFrame:
+    frame = joined(iter(frames))
+    if len(frame) <= most:
+        return frame
+    return frame.iloc[np.sort(np.argsort(frame["_lot"].to_numpy())[:most])].reset_index(drop=True)
+
+
+def _groups(frame: pd.DataFrame, owners: list[str]) -> np.ndarray | None:
+    """By the finest id that repeats: of a customer and a visit's number, the customer."""
+    codings = [codes_of(frame[[name]]) for name in owners if name in frame]
+    repeating = [codes for codes in codings if np.bincount(codes).max() > 1]
+    return max(repeating, key=lambda codes: len(np.unique(codes)), default=None)
+
+
+def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
+    notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
+    if file.weight is not None and file.weight not in frame:
+        notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
+    if rate := file.population_rate:
+        notes.append(
+            f"The model was trained for a population with an event rate of {rate:g}, so the file "
+            "is taken to be an even sample of that population."
+        )
+    return notes
+
+
+def _outcome_notes(column: pd.Series | None, y: np.ndarray, target: str) -> list[str]:
+    if column is None:
+        return [f"The file has no column {target}, so only drift is checked."]
+    blank = column.isna().to_numpy()
+    other = np.isnan(y) & ~blank
+    notes = [f"{blank.sum():,} rows have a blank {target}."] * bool(blank.any())
+    if other.any():
+        labels = listing(sorted(column[other].unique()))
+        notes.append(f"{other.sum():,} rows have a {target} that is not a final outcome: {labels}.")
+    return notes + ["No row has an outcome, so only drift is checked."] * bool(np.isnan(y).all())

@@ -1,0 +1,109 @@
+"""Which columns are protected, which numbers are really labels, and which values are codes."""
+
+import re
+
+import pandas as pd
+
+from scoreline.core.names import category_key
+from scoreline.new_study import vocabulary
+from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
+
+# A column with more values than this is not a sex, a region or a kind of job.
+_LEVELS = 60
+_NEGATIVE_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)")
+_HIGH_CODE = re.compile(r"9+[6-9]")
+_FEWEST_CODED = 5
+
+
+def choose_protected(survey: Survey) -> None:
+    frame, roles = survey.frame, survey.roles
+    # An excluded column may still feed a feature, so it needs protecting too.
+    names = {*survey.inputs(), *roles.listed("exclude")}
+    found = [name for name in frame if name in names and _is_protected(frame[name])]
+    survey.extend("columns.protected", found, "sensitive, so for the fairness audit only")
+    ages = [n for n in survey.inputs() if vocabulary.AGE.fullmatch(n) and _holds_ages(frame[n])]
+    if ages:
+        survey.choose("columns.segments", ages[:1], "an input, but figures are also given by it")
+
+
+def _is_protected(column: pd.Series) -> bool:
+    name = str(column.name)
+    if is_date(column) or (is_number(column) and not is_whole(column)):
+        return False
+    if vocabulary.POSTCODE.search(name):
+        return True
+    if vocabulary.PROTECTED.search(name):
+        return not is_number(column) or column.nunique() <= _LEVELS
+    if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) > 12:
+        return False
+    labels = set(map(category_key, column.cat.categories))
+    signs = len(labels & vocabulary.PROTECTED_LABELS) + bool(labels & vocabulary.COLOUR_LABELS)
+    return signs >= 2 or labels in ({"m", "f"}, {"м", "ж"})
+
+
+def _holds_ages(column: pd.Series) -> bool:
+    return not is_number(column) or 16 <= column.median() <= 90
+
+
+def choose_types(survey: Survey) -> None:
+    frame, roles = survey.frame, survey.roles
+    typed, protected = roles.mapped("types") | roles.mapped("monotone"), roles.listed("protected")
+    for name in dict.fromkeys([*protected, *survey.inputs()]):
+        if name in typed or name not in frame:
+            continue
+        if vocabulary.POSTCODE.search(name) and name in protected:
+            survey.choose(f"columns.types.{name}", "category", "a postcode keeps its zeros")
+        elif _are_labels(frame[name], name in protected):
+            survey.choose(f"columns.types.{name}", "category", "its numbers stand for labels")
+
+
+def _are_labels(column: pd.Series, protected: bool) -> bool:
+    name = str(column.name)
+    if protected:
+        return is_whole(column) and bool(vocabulary.PROTECTED.search(name))
+    coded, nominal = vocabulary.CODE.fullmatch(name), vocabulary.NOMINAL.fullmatch(name)
+    if not (coded or nominal) or vocabulary.COUNTED.search(name) or not is_whole(column):
+        return False
+    return 2 < column.nunique() <= (len(column) / 2 if coded else _LEVELS)
+
+
+def quantities(survey: Survey) -> list[str]:
+    """The inputs that are numbers, and will still be with `columns.types`."""
+    typed = survey.roles.mapped("types")
+    inputs = [name for name in survey.inputs() if typed.get(name, "number") == "number"]
+    return [name for name in inputs if is_number(survey.frame[name])]
+
+
+def choose_special(survey: Survey) -> None:
+    given = survey.roles.mapped("special")
+    for name in quantities(survey):
+        counts = survey.frame[name].value_counts().sort_index()
+        codes = [*_low_codes(counts), *_high_codes(counts)]
+        if codes and name not in given:
+            why = f"apart from its other values, in {counts.loc[codes].sum():,} rows"
+            survey.choose(f"columns.special.{name}", codes, why)
+
+
+def _low_codes(counts: pd.Series) -> list[int]:
+    """Such as -1 or -999, heaped up in a column that is otherwise never negative."""
+    below, rest = counts[counts.index < 0], counts[counts.index >= 0]
+    if not 0 < len(below) <= 4 or len(rest) < 5 or below.sum() < _FEWEST_CODED:
+        return []
+    if not all(_NEGATIVE_CODE.fullmatch(category_key(value)) for value in below.index):
+        return []
+    # The last step of a scale that runs down through 0 to -1 is no larger than the step before.
+    if below.index.tolist() == [-1] and below.iloc[0] <= 2 * rest.iloc[:2].max():
+        return []
+    return [int(value) for value in below.index]
+
+
+def _high_codes(counts: pd.Series) -> list[int]:
+    """Such as 98 or 9999, far above every other value."""
+    codes: list[int] = []
+    for value in counts.index[:-5:-1]:
+        if not _HIGH_CODE.fullmatch(category_key(value)):
+            break
+        codes.insert(0, int(value))
+    rest = counts.index[: len(counts) - len(codes)]
+    apart = [code for code in codes if len(rest) >= 3 and code > 2 * rest[-1]]
+    return apart if counts.loc[apart].sum() >= _FEWEST_CODED else []

@@ -1,0 +1,124 @@
+"""The params of a study of the user's own table."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from scoreline.core import limits, paths
+from scoreline.core.errors import UserError
+from scoreline.core.files import write_text
+from scoreline.new_study import column_roles, ids_and_time
+from scoreline.new_study.default_models import default_models
+from scoreline.new_study.keys import filled_template
+from scoreline.new_study.proposals import Proposal, propose_features
+from scoreline.new_study.rehearsal import rehearse, rehearse_check
+from scoreline.new_study.survey import Survey
+from scoreline.new_study.target import choose_event, choose_task
+from scoreline.reading.table import Doubt, Hints, read_table
+from scoreline.splitting.leaks import LeakError
+
+_DOUBTS_SHOWN = 10
+_PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
+
+
+def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:
+    """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
+    _look_over(survey, file, name)
+    proposals = propose_features(survey)
+    _propose(survey, proposals)
+    models = default_models(survey.params.target.task, len(survey.frame))
+    survey.choose("models", models, f"for {len(survey.frame):,} rows")
+    survey.frame = survey.frame.iloc[:0].copy()
+    _write(study, survey)
+    rehearse(study, "clean", "featurize")
+    _fit_split(study, survey)
+    leak = rehearse_check(study)
+    # Excluding a leak would leave it in a feature that was made from it.
+    sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
+    if sound != proposals:
+        _propose(survey, sound)
+        _write(study, survey)
+        rehearse(study, "featurize", "split")
+        leak = rehearse_check(study)
+    return leak
+
+
+def _look_over(survey: Survey, file: Path, name: str) -> None:
+    params = survey.params
+    hints = Hints.from_params(params)
+    if not (survey.is_set("target.task") or params.target.positive):
+        hints = replace(hints, task=None)
+    table = read_table(file, params.source, hints, name=name)
+    _ask([doubt for doubt in table.doubts if doubt.column is None])
+    if table.frame.empty:
+        raise UserError(f"{name} has a header but no rows. Export it again.")
+    survey.frame = table.frame
+    ids_and_time.choose_ids(survey)
+    ids_and_time.choose_time(survey)
+    column_roles.choose_protected(survey)
+    column_roles.choose_types(survey)
+    # Ids, postcodes and classes are read as labels, which leaves nothing to doubt.
+    roles = survey.roles
+    labels = {*roles.listed("id"), *(key[-1] for key in survey.choices if "types" in key)}
+    if hints.task is None and table.frame[roles.target].nunique() <= limits.CLASSES / 10:
+        labels.add(roles.target)
+    _ask([doubt for doubt in table.doubts if doubt.column not in labels])
+    choose_task(survey)
+    task, target = survey.params.target.task, roles.target
+    if task == "binary" and table.account["columns"][target]["changed"].get("reformatted"):
+        # As labels, "1,0" and "0,0" keep their spelling.
+        labelled = read_table(file, params.source, replace(hints, task=task), name=name)
+        survey.frame[target] = labelled.frame[target]
+    choose_event(survey)
+    ids_and_time.choose_split(survey)
+    column_roles.choose_special(survey)
+
+
+def _ask(doubts: list[Doubt]) -> None:
+    def question(doubt: Doubt) -> str:
+        options = [shlex.quote(f"{doubt.key}={choice}") for choice in doubt.choices]
+        if not options:
+            return str(doubt).replace(" in params.yaml", "")
+        return f"{doubt.problem}\nAdd " + " or ".join(f"--set {option}" for option in options)
+
+    if doubts:
+        more = len(doubts) - _DOUBTS_SHOWN
+        rest = [f"And {more} more: scoreline inspect lists them all."] * (more > 0)
+        raise UserError("\n\n".join([*map(question, doubts[:_DOUBTS_SHOWN]), *rest]))
+
+
+def _propose(survey: Survey, proposals: list[Proposal]) -> None:
+    survey.choices.pop(("features",), None)
+    if proposals:
+        features = {proposal.name: proposal.sql for proposal in proposals}
+        survey.choose("features", features, "proposed; read them, and edit or delete any")
+
+
+def _write(study: Path, survey: Survey) -> None:
+    file = filled_template(survey.raw)
+    if ("features",) in survey.choices:
+        file.replace(("features",), survey.raw["features"], [_PROPOSED])
+    write_text(study / paths.PARAMS, file.text)
+
+
+def _fit_split(study: Path, survey: Survey) -> None:
+    """Take as many folds as the dates and the events allow; failing that, no split by time."""
+    split = survey.params.split
+    methods = [split.method]
+    if split.method == "time" and not (survey.is_set("split.method") or split.test_from):
+        methods.append("stratified")
+    counts = [split.folds] if survey.is_set("split.folds") else range(split.folds, 1, -1)
+    errors = []
+    for method in methods:
+        if method != split.method:
+            survey.choose("split.method", method, "too few dates for time; an id keeps to one side")
+            survey.choices.pop(("split", "folds"), None)
+        for folds in counts:
+            if folds != split.folds:
+                survey.choose("split.folds", folds, "as many as the rows and dates allow")
+            _write(study, survey)
+            try:
+                return rehearse(study, "split")
+            except UserError as error:
+                errors.append(error)
+    raise errors[-1]

@@ -1,0 +1,111 @@
+"""Features to propose, from the columns' names and values. No outcome is read.
+
+docs/own-data.md has the cross-validated gain of each kind, and of those that are left out.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pandas as pd
+from sqlglot.dialects.duckdb import DuckDB
+
+from scoreline.core.names import column_key
+from scoreline.new_study import vocabulary
+from scoreline.new_study.column_roles import quantities
+from scoreline.new_study.survey import Survey, is_date
+
+_NUMBERED = re.compile(r"(.*[^\d_]_?)([0-9]{1,3})")
+_FAMILIES, _RATIOS, _DIFFERENCES = 4, 3, 4
+_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    sql: str
+    sources: tuple[str, ...]
+
+
+def propose_features(survey: Survey) -> list[Proposal]:
+    frame = survey.frame.iloc[:: len(survey.frame) // _ROWS + 1]
+    special = survey.roles.mapped("special")
+    numbers = frame[quantities(survey)]
+    numbers = numbers.mask(numbers.isin(special)) if special else numbers
+    families = list(islice(_families(numbers), _FAMILIES))
+    # A family takes part in ratios by its first member.
+    later = [name for family in families for name in family[1:]]
+    found = [
+        *(summary for family in families for summary in _summaries(numbers[family])),
+        *islice(_ratios(numbers.drop(columns=later)), _RATIOS),
+        *islice(_days(frame, survey.inputs(), survey.roles.time), _DIFFERENCES),
+    ]
+    params = survey.params
+    taken = set(map(column_key, [*frame.columns, *params.history, *params.features]))
+    return [proposal for proposal in found if column_key(proposal.name) not in taken]
+
+
+def _sql(name: str) -> str:
+    plain = re.fullmatch(r"[a-z][a-z0-9_]*", name) and name.upper() not in DuckDB.Tokenizer.KEYWORDS
+    return name if plain else f'"{name}"'
+
+
+def _families(numbers: pd.DataFrame) -> Iterator[list[str]]:
+    """Three or more columns such as bill_1, bill_2 and bill_3, that measure the same thing."""
+    stems = defaultdict(list)
+    for name in numbers:
+        if (found := _NUMBERED.fullmatch(name)) and found[1] != "column_":
+            stems[found[1]].append((int(found[2]), name))
+    for members in stems.values():
+        names = [name for _, name in sorted(members)]
+        if not 3 <= len(names) <= 60:
+            continue
+        # x1 to x20 may be unrelated. Repeated measures have like sizes, and move together.
+        sizes = numbers[names].abs().mean()
+        together = numbers[names].rank().corr().to_numpy().diagonal(1).mean()
+        if sizes.max() < 10 * sizes.min() and together > 0.3:
+            yield names
+
+
+def _summaries(family: pd.DataFrame) -> Iterator[Proposal]:
+    names = tuple(family.columns)
+    stem = names[0].rstrip("0123456789")
+    first, last = (int(name.removeprefix(stem)) for name in (names[0], names[-1]))
+    in_a_run = names == tuple(f"{stem}{number}" for number in range(first, last + 1))
+    members = [f"{names[0]}..{last}"] if in_a_run and _sql(names[0]) == names[0] else []
+    members = members or [_sql(name) for name in names]
+    stem, every = stem.rstrip("_"), ", ".join(members)
+    yield Proposal(f"{stem}_mean", f"mean({every})", names)
+    yield Proposal(f"{stem}_spread", f"stddev({every})", names)
+    yield Proposal(f"{stem}_highest", f"greatest({every})", names)
+    if 0.05 < (family > 0).to_numpy().mean() < 0.95:
+        conditions = ", ".join(f"{member} > 0" for member in members)
+        yield Proposal(f"{stem}_above_zero", f"sum({conditions})", names)
+
+
+def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
+    """The share of a credit limit that a balance uses."""
+    named = [
+        name for name in numbers if vocabulary.BALANCE.search(name) or vocabulary.LIMIT.search(name)
+    ]
+    amounts = [
+        n for n in named if not vocabulary.NOT_AN_AMOUNT.search(n) and numbers[n].nunique() > 30
+    ]
+    limits = [name for name in amounts if vocabulary.LIMIT.search(name)]
+    # Among several limits, the names do not say which one is a balance's own.
+    if len(limits) == 1:
+        (limit,) = limits
+        for balance in (name for name in amounts if name != limit):
+            sql = f"{_sql(balance)} / {_sql(limit)}"
+            yield Proposal(f"{balance}_to_{limit}", sql, (balance, limit))
+
+
+def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[Proposal]:
+    if time is None or not is_date(frame[time]):
+        return
+    for name in inputs:
+        if is_date(frame[name]) and frame[name].median() < frame[time].median():
+            sql = f"date_diff('day', {_sql(name)}, {_sql(time)})"
+            yield Proposal(f"days_since_{name}", sql, (name, time))

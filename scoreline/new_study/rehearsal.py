@@ -1,0 +1,34 @@
+"""Run a new study's first stages, so that `init` leaves no study that cannot start."""
+
+import io
+import runpy
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+from scoreline.core.schema import Params
+from scoreline.splitting.leaks import LeakError
+from scoreline.statistics.metrics import ranking_metric
+
+
+def rehearse(study: Path, *stages: str) -> None:
+    with chdir(study), redirect_stdout(io.StringIO()):
+        for stage in stages:
+            runpy.run_path(f"stages/{stage}.py")["main"]()
+
+
+def rehearse_check(study: Path) -> LeakError | None:
+    """What the leak guard found, if it will stop the run. That is the user's to settle."""
+    try:
+        rehearse(study, "check")
+    except LeakError as error:
+        return error
+    return None
+
+
+def check_models(params: Params) -> None:
+    """As `probe` will. It imports each kind's library, so it is only for models that were set."""
+    from scoreline.training.entries import check_entry
+
+    ranking_metric(params.select.metric, params.target.task, "select.metric")
+    for name, entry in params.candidates.items():
+        check_entry(name, entry, params.target.task)

@@ -1,0 +1,90 @@
+"""A table being looked over, and the choices made about it so far."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import listing
+from scoreline.core.params import check_section
+from scoreline.core.schema import Params
+from scoreline.new_study.keys import neutral_params
+from scoreline.new_study.params_file import Key
+from scoreline.new_study.set_option import Setting, with_settings
+from scoreline.splitting.roles import Roles
+
+_NOT_INPUTS = ("id", "time", "exclude", "protected", "benchmark", "weight")
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: Any
+    why: str
+
+
+@dataclass
+class Survey:
+    """What the user has set always wins, and later choices follow it."""
+
+    settings: list[Setting]
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    choices: dict[Key, Choice] = field(default_factory=dict)
+    overruled: list[str] = field(default_factory=list)
+    _neutral: dict[str, Any] = field(default_factory=neutral_params)
+
+    def is_set(self, dotted: str) -> bool:
+        return self._covers(tuple(dotted.split(".")))
+
+    def choose(self, dotted: str, value: Any, why: str) -> None:
+        if not self._covers(key := tuple(dotted.split("."))):
+            self.choices[key] = Choice(value, why)
+
+    def extend(self, dotted: str, names: list[str], why: str) -> None:
+        """Add columns to a list, such as columns.exclude."""
+        if self.is_set(dotted):
+            kept = set(self.inputs())
+            if left := [name for name in names if name in kept]:
+                self.overruled.append(
+                    f"{dotted} is as you set it, without {listing(left)} ({why})."
+                )
+        elif names:
+            earlier = self.choices.get(tuple(dotted.split(".")), Choice([], ""))
+            self.choose(dotted, earlier.value + names, "; ".join(filter(None, [earlier.why, why])))
+
+    @property
+    def raw(self) -> dict[str, Any]:
+        chosen = [(key, choice.value) for key, choice in self.choices.items()]
+        return with_settings(self._neutral, [*chosen, *self.settings])
+
+    @property
+    def params(self) -> Params:
+        """Without the models, which are chosen last and may be only partly set until then."""
+        return check_section(Params, self.raw | {"models": {}, "tune": {}})
+
+    @property
+    def roles(self) -> Roles:
+        params = self.params
+        return Roles(params, [*self.frame.columns, *params.history, *params.features])
+
+    def inputs(self) -> list[str]:
+        """The file's columns that have no other part yet."""
+        roles = self.roles
+        taken = {roles.target, *(name for key in _NOT_INPUTS for name in roles.listed(key))}
+        taken |= {roles.split_column} if roles.params.split.column else set()
+        return [name for name in self.frame if name not in taken]
+
+    def _covers(self, key: Key) -> bool:
+        return any(key[: len(given)] == given for given, _ in self.settings)
+
+
+def is_number(column: pd.Series) -> bool:
+    return column.dtype.kind == "f"
+
+
+def is_date(column: pd.Series) -> bool:
+    return column.dtype.kind == "M"
+
+
+def is_whole(column: pd.Series) -> bool:
+    return is_number(column) and column.notna().any() and not (np.floor(column) < column).any()

@@ -1,0 +1,58 @@
+"""What `init` says when it is done: its choices, their reasons, and what to do next."""
+
+import shlex
+import textwrap
+from pathlib import Path
+
+from scoreline.core import paths
+from scoreline.core.params import load_params, read_yaml
+from scoreline.new_study.make_study import Made
+from scoreline.new_study.origin import REQUIREMENTS, installed_from
+from scoreline.new_study.params_file import inline
+from scoreline.new_study.survey import Choice
+from scoreline.reading.doubts import printable
+from scoreline.reading.fetch import shown
+
+_WIDTH = 100
+_KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
+
+
+def tell(folder: Path, made: Made) -> str:
+    params = load_params(folder / paths.PARAMS)
+    parts = [
+        f"Made a study of {params.target.column} in {folder}, from {shown(params.source.path)}."
+    ]
+    if made.choices:
+        order = list(read_yaml(folder / paths.PARAMS))
+        keys = sorted(made.choices, key=lambda key: order.index(key[0]))
+        lines = [_line(".".join(key), made.choices[key]) for key in keys]
+        parts.append("\n".join(["Check these choices, which are all in params.yaml:", *lines]))
+        advice = "Add to columns.exclude whatever is not known when the decision is made."
+        decision = params.decision
+        if params.target.task == "binary" and decision.cost_fn == decision.cost_fp:
+            advice += "\nSet decision.cost_fn and cost_fp: a miss and a false alarm now cost alike."
+        parts.append(advice)
+    if made.overruled:
+        parts.append(printable(" ".join(made.overruled)))
+    if shown(params.source.path) != params.source.path:
+        parts.append(
+            "The whole URL is now in git. Before sharing it, check that it holds no secret."
+        )
+    if made.leak:
+        parts.append(f"The run will stop until you settle this. {made.leak}")
+    if installed_from() is None:
+        parts.append(f"Where scoreline was installed from is not known. Say so in {REQUIREMENTS}.")
+    if not str(folder.resolve()).isascii():
+        parts.append(
+            "DVC cannot queue experiments while its cache's path has letters outside ASCII. "
+            "To use the queue, first give it another: dvc cache dir --local /plain/path"
+        )
+    enter = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
+    then = f"Then read {paths.REPORT}, and keep the result:\n  {_KEEP}"
+    return "\n\n".join([*parts, f"Next: {enter}dvc repro\n{then}"])
+
+
+def _line(key: str, choice: Choice) -> str:
+    value = list(choice.value) if isinstance(choice.value, dict) else choice.value
+    line = printable(f"{key}: {inline(value)}  ({choice.why})")
+    return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")

@@ -1,0 +1,136 @@
+"""Labels, each in one spelling, and text, which is left as it is."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core.names import category_key, plain_digits
+from scoreline.reading.cells import blanks
+from scoreline.reading.cells.numbers import parse_number
+from scoreline.reading.cells.spellings import Cells, Column, as_text, holds, tidy
+from scoreline.reading.rules import ColumnRule
+
+YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
+NO = (
+    *("false", "0", "no", "n", "f", "falso"),  # codespell:ignore
+    *("falsch", "faux", "nein", "non", "нет"),
+)
+
+
+def _label(text: str) -> str:
+    label = plain_digits(tidy(text))
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
+def learn_spellings(cells: Cells, missing: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Each spelling with the commonest of its kind, and the spellings that mean unknown."""
+    labels = {text: _label(text) for text in cells.texts.to_pylist()}
+    marks, own = _marks(set(labels.values())), blanks.keys_of(missing)
+    keys = {text: category_key(label) for text, label in labels.items()}
+    unknown = {text for text, label in labels.items() if label in marks or keys[text] in own}
+    kinds: dict[str, Counter[str]] = defaultdict(Counter)
+    for (text, label), count in zip(labels.items(), cells.counts.tolist(), strict=True):
+        if text not in unknown:
+            kinds[keys[text]][label] += count
+    commonest = {key: _commonest(counts) for key, counts in kinds.items()}
+    spellings = {text: commonest[keys[text]] for text in sorted(labels) if text not in unknown}
+    return spellings, sorted(unknown)
+
+
+def _commonest(counts: Counter[str]) -> str:
+    """A tie goes to the most careful spelling, whatever the order of the rows."""
+    return min(counts, key=lambda s: (-counts[s], s.isascii(), s.isupper(), s.islower(), s))
+
+
+def _marks(labels: set[str]) -> set[str]:
+    """`NA` is a label among codes such as EU and APAC, and `-` is one beside `+`."""
+    others = labels - {*blanks.MARKS, *blanks.DOUBTFUL_MARKS}
+    codes = {label.upper() for label in others if re.fullmatch("[A-Z]{2,5}", label)}
+    is_code = (
+        codes == {label.upper() for label in others}
+        and any(len(code) == 2 for code in codes)
+        and not blanks.keys_of(codes) <= {*YES, *NO}
+    )
+    kept = {"NA"} if is_code else set()
+    return {*blanks.MARKS, *blanks.DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())
+
+
+class Labeller:
+    """Gives any spelling its label from training, or else leaves it as a label of its own."""
+
+    def __init__(self, rule: ColumnRule, missing: Sequence[str]) -> None:
+        self._seen: dict[str, str | None] = {**rule.spellings, **dict.fromkeys(rule.blanks)}
+        self._dtype = pd.CategoricalDtype(pd.Index(rule.labels, dtype="str"))
+        self._codes = {label: code for code, label in enumerate(rule.labels)}
+        self._missing = blanks.keys_of(missing)
+        self._by_key: dict[str | float, str] | None = None
+
+    def label(self, text: str | None) -> str | None:
+        if text is None:
+            return None
+        if text in self._seen:
+            return self._seen[text]
+        label = _label(text)
+        key = category_key(label)
+        if label in blanks.MARKS or key in self._missing:
+            return None
+        if self._by_key is None:
+            self._by_key = _aliases(list(self._codes))
+        known = self._by_key.get(key) or self._by_key.get(_amount(label))
+        return known or (None if label in blanks.DOUBTFUL_MARKS else label)
+
+    def categorical(
+        self, texts: Iterable[str | None], cells: Cells | None = None
+    ) -> pd.Categorical:
+        """Of `texts` themselves, or of the `cells` whose distinct spellings they are."""
+        labels = [self.label(text) for text in texts]
+        dtype, codes = self._dtype, self._codes
+        if unseen := sorted({label for label in labels if label and label not in codes}):
+            codes = {label: code for code, label in enumerate([*codes, *unseen])}
+            dtype = pd.CategoricalDtype(pd.Index(list(codes), dtype="str"))
+        coded = np.array([codes[label] if label else -1 for label in labels], np.int32)
+        rows = coded if cells is None else cells.spread(coded, -1)
+        return pd.Categorical.from_codes(rows, dtype=dtype, validate=False)
+
+
+def _aliases(labels: list[str]) -> dict[str | float, str]:
+    """A spreadsheet turns 01234 into 1234, and a database turns true into 1."""
+    keys = {category_key(label): label for label in labels}
+    aliases: dict[str | float, str] = {}
+    amounts = [_amount(label) for label in labels]
+    uses = Counter(amounts)
+    for label, amount in zip(labels, amounts, strict=True):
+        if amount != "" and uses[amount] == 1:
+            aliases[amount] = label
+    yes, no = ([key for key in keys if key in words] for words in (YES, NO))
+    if len(yes) == len(no) == 1 and len(keys) == 2:
+        aliases.update(dict.fromkeys(YES, keys[yes[0]]))
+        aliases.update(dict.fromkeys(NO, keys[no[0]]))
+    aliases.update(keys.items())
+    return aliases
+
+
+def _amount(label: str) -> float | str:
+    """The number that a label spells, where it is exact and there is one; otherwise ""."""
+    number = parse_number(label) if len(label) <= 15 else None
+    values = {value for value in number[:2] if not np.isnan(value)} if number else set()
+    return values.pop() if number and not number.unit and len(values) == 1 else ""
+
+
+def read_text(
+    column: Column, missing: Sequence[str]
+) -> tuple[pd.api.extensions.ExtensionArray, dict[str, int]]:
+    """Trimmed text, and how many cells changed. An id saved as 17.0 or ="017" is 17 or 017."""
+    raw = as_text(column)
+    text = pc.utf8_trim_whitespace(raw)
+    if holds(text, b".0") or holds(text, b'="'):
+        text = pc.replace_substring_regex(text, r'^(?:(\d+)\.0|="(.*)")$', r"\1\2")
+    unknown = pc.is_in(text, pa.array([*blanks.MARKS, *blanks.DOUBTFUL_MARKS, *missing]))
+    text = pc.if_else(unknown, None, text)
+    changed = {"unknown": pc.sum(unknown), "trimmed": pc.sum(pc.not_equal(raw, text))}
+    return pd.array(text, dtype="str"), {why: n.as_py() or 0 for why, n in changed.items()}

@@ -1,0 +1,256 @@
+"""Numbers as people write them. Each goes through its decimal digits, so none is rounded twice."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.reading.cells import blanks, units
+from scoreline.reading.cells.number_shapes import HAS_SHAPE, Shapes
+from scoreline.reading.cells.spellings import (
+    FEW_SPELLINGS,
+    Cells,
+    Column,
+    Parsed,
+    as_array,
+    has_footnote,
+    holds,
+    is_number,
+    is_text,
+    tidy,
+)
+
+POINT, COMMA = ".", ","
+_LONGEST = 400  # the largest float64, written out, has 309 digits
+_SIGNS = str.maketrans("−–—‐‑’٫٬", "-----'.'")
+_PARTS = re.compile(
+    r"(?P<before>\D*?)(?P<digits>(?:(?<![^\W\d])[.,])?\d(?:[\d.,' ]*\d)?"
+    r"(?:[.,](?![^\W\d])|[.,](?=[eE][-+]?\d))?)(?P<power>[eE][-+]?\d+)?(?P<after>\D*[23]?)"
+)
+_ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
+_SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
+_THOUSAND = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_PLAIN_BLANKS = pa.array(
+    ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", ".", "\\N"]
+)
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Groups of three, or of two and then three as in India.
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}' ])(?:(?:\d{{3}}\2)*|(?:\d\d\2)+)\d{{3}}"
+    return re.compile(rf"({grouped}|\d*)(?:[{decimal}](\d*))?")
+
+
+_GRAMMARS = (_grammar(POINT, COMMA), _grammar(COMMA, POINT))
+
+
+class Number(NamedTuple):
+    point: float  # its value if the decimal mark is a point; NaN if it cannot be
+    comma: float
+    unit: str = ""
+
+
+@dataclass
+class Numbers(Parsed):
+    units: np.ndarray
+
+    def main_unit(self) -> str:
+        """The unit that most cells carry, if any does."""
+        marked = self.read & (self.units != "")
+        if not marked.any():
+            return ""
+        found = Cells(pa.array(self.units[marked], pa.string()))
+        counts = np.bincount(found.codes, self.cells.counts[marked])
+        return min(found.where(counts == counts.max()))
+
+    def keep_unit(self, unit: str) -> None:
+        """Kilograms among pounds, or euros among dollars, are not numbers of this column."""
+        self.refuse((self.units != "") & (self.units != unit))
+
+    def settle_unit(self) -> str:
+        """Choose the column's unit. `5k` or `5%` beside a bare 5 cannot both be right."""
+        unit = self.main_unit()
+        if unit and not units.is_optional(unit):
+            bare = self.read & (self.units == "") & (self.ways[POINT] != 0)
+            if self.cells.count(bare) > self.cells.count(self.units == unit):
+                unit = ""
+            else:
+                self.refuse(bare)
+        self.keep_unit(unit)
+        return unit
+
+
+def parse_number(raw: str) -> Number | None:
+    """One cell, or None if it is no number.
+
+    >>> parse_number("(US$4,533.75)").point
+    -4533.75
+    """
+    if len(raw) > _LONGEST or has_footnote(raw):
+        return None
+    text = unicodedata.normalize("NFKC", tidy(raw)).translate(_SIGNS).removeprefix("'")
+    if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
+        return Number(math.inf, math.inf)
+    parts = _PARTS.fullmatch(text)
+    if not parts:
+        return _zero_dash(raw, text)
+    # 12,- is twelve and no cents.
+    after = parts["after"].removeprefix("-") if parts["digits"][-1] in ".," else parts["after"]
+    around = _sign_and_unit(parts["before"], after)
+    if not around:
+        return None
+    sign, unit = around
+    point, comma = (_value(g, sign, parts["digits"], parts["power"] or "") for g in _GRAMMARS)
+    return None if math.isnan(point) and math.isnan(comma) else Number(point, comma, unit)
+
+
+def _zero_dash(raw: str, text: str) -> Number | None:
+    if _ZERO_DASH.fullmatch(raw):
+        return Number(0.0, 0.0)
+    unit = units.currency(text.replace("-", "").strip()) if text.count("-") == 1 else None
+    return Number(0.0, 0.0, unit) if unit else None
+
+
+def _sign_and_unit(before: str, after: str) -> tuple[str, str] | None:
+    marks = "".join(re.findall(r"[-+()]", f"{before}{after.replace('+', '++')}"))
+    if marks not in ("", "+", "-", "()") or ")" in before or "(" in after:
+        return None
+    # A dash between a word and digits, as in EUR-12 or 12-month, is a hyphen.
+    if re.search(r"[^\W\d]-$", before) or re.match(r"-[^\W\d]", after):
+        return None
+    unit = units.unit_of(before.strip("-+() "), after.strip("-() "), spaced=after[:1] == " ")
+    return None if unit is None else ("-" if marks in ("-", "()") else "", unit)
+
+
+def _value(grammar: re.Pattern[str], sign: str, digits: str, power: str) -> float:
+    parts = grammar.fullmatch(digits)
+    if not parts or (power and parts[2]):
+        return math.nan
+    whole = parts[1].replace(parts[2], "") if parts[2] else parts[1]
+    value = float(f"{sign}{whole or 0}.{parts[3] or 0}{power}")
+    return value if math.isfinite(value) else math.nan  # 12E345 is a code, not infinity
+
+
+def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
+    """Every spelling in a column: simple ones at once, others by shape, the rest one by one."""
+    point, comma = np.full((2, len(cells)), np.nan)
+    found = np.full(len(cells), "", object)
+    simple = cells.matching(_SIMPLE) & ~cells.matching(_THOUSAND)
+    texts = cells.texts.filter(simple)
+    values = pc.replace_substring(texts, COMMA, POINT).cast(pa.float64()).to_numpy()
+    values = np.where(np.isinf(values), np.nan, values)
+    point[simple] = np.where(pc.match_substring(texts, COMMA), np.nan, values)
+    comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
+    rest = ~simple
+    if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(HAS_SHAPE)).any():
+        point[alike], comma[alike], found[alike] = _by_shape(Shapes(cells.texts.filter(alike)))
+        rest &= np.isnan(point) & np.isnan(comma)
+    for position, text in zip(np.flatnonzero(rest), cells.where(rest), strict=True):
+        if number := parse_number(text):
+            point[position], comma[position], found[position] = number
+    numbers = Numbers(cells, {POINT: point, COMMA: comma}, np.zeros(len(cells), bool), found)
+    numbers.blank = cells.among(blanks.unknown_keys(missing), ~numbers.read)
+    if missing:
+        own = cells.among(blanks.keys_of(missing), ~simple)
+        numbers.refuse(own)
+        numbers.blank |= own
+    return numbers
+
+
+def _by_shape(shapes: Shapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    parsed = (parse_number(text) or Number(math.nan, math.nan) for text in shapes.texts.to_pylist())
+    point, comma, found = (np.array(part, object) for part in zip(*parsed, strict=True))
+    return (
+        shapes.values(point.astype(float)),
+        shapes.values(comma.astype(float)),
+        found[shapes.codes],
+    )
+
+
+class Plain(NamedTuple):
+    values: np.ndarray
+    point: str | None = None  # a cell that proves the decimal point
+    unknown: int = 0  # cells that said "unknown" in words
+
+    @property
+    def proofs(self) -> dict[str, str]:
+        return {POINT: self.point} if self.point else {}
+
+
+def plain_numbers(column: Column) -> Plain | None:
+    """The fast way, for stored numbers and for text as programs write it. None if it is neither."""
+    if is_number(column) or pa.types.is_null(column.type):
+        # A float32 or a decimal stands for the digits that it prints as.
+        by_digits = column.type == pa.float32() or pa.types.is_decimal(column.type)
+        return Plain(_floats(column.cast(pa.string()) if by_digits else column))
+    start = (_cast(column[:100]) or _cast_known(column[:100])) if is_text(column) else None
+    if start is None:
+        return None
+    plain = (None if start.unknown else _cast(column)) or _cast_known(column)
+    if plain is None or not holds(column, b"."):
+        return plain
+    for part in (column[:100], column):
+        pointed = part.filter(pc.match_substring_regex(part, r"\d\.|\.\d"))
+        proofs = pointed.filter(pc.invert(pc.match_substring_regex(pointed, _THOUSAND)))
+        if len(proofs):
+            return plain._replace(point=proofs[0].as_py())
+    return None if len(pointed) else plain
+
+
+def flags_as_digits(column: Column) -> Column:
+    """A column of nothing but true and false, where numbers are wanted, as 1 and 0."""
+    if pa.types.is_boolean(column.type):
+        return column.cast(pa.int8())
+    first = column.drop_null()[:1].to_pylist() if is_text(column) else []
+    if first and first[0].lower() in ("true", "false"):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.bool_()).cast(pa.int8())
+    return column
+
+
+def _cast(column: Column, unknown: int = 0) -> Plain | None:
+    try:
+        values = _floats(column)
+    except pa.ArrowInvalid:
+        return None
+    # Arrow also takes nan(1), and makes infinity of 1e999.
+    finite = np.isfinite(values)
+    if np.count_nonzero(finite) + column.null_count < len(column):
+        said = pc.match_substring(column.filter(~finite), "inf", ignore_case=True)
+        if not pc.all(said).as_py():
+            return None
+    return Plain(values, None, unknown)
+
+
+def _cast_known(column: Column) -> Plain | None:
+    unknown = pc.is_in(column, _PLAIN_BLANKS)
+    count = pc.sum(unknown).as_py()
+    return _cast(pc.if_else(unknown, None, column), count) if count else None
+
+
+def _floats(column: Column) -> np.ndarray:
+    return as_array(column, pa.float64())
+
+
+def missing_codes(missing: Iterable[str]) -> list[float]:
+    """The numbers listed in `clean.missing`, with either decimal mark."""
+    found = filter(None, map(parse_number, missing))
+    return [number.comma if math.isnan(number.point) else number.point for number in found]
+
+
+def known_only(values: np.ndarray, missing: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
+    """Blank out infinity and the numbers listed in `clean.missing`, and count both."""
+    masks = {"infinite": np.isinf(values)}
+    if codes := missing_codes(missing):
+        masks["unknown"] = np.isin(values, codes)
+    counts = {reason: int(mask.sum()) for reason, mask in masks.items() if mask.any()}
+    for reason in counts:
+        values = np.where(masks[reason], np.nan, values)
+    return values, counts

@@ -1,0 +1,68 @@
+"""What the reader will not guess, in words that say where it is and which key settles it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoreline.reading.cells.spellings import Parsed
+
+_SHOWN = 60
+_CONVENTIONS = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "day": "the day first",
+    "month": "the month first",
+}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Until it is settled, the column is kept as text."""
+
+    column: str | None  # None if it is about the whole file
+    key: str
+    problem: str
+    remedy: str
+    choices: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.remedy}"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A column of a file. `rows` are the numbers that a spreadsheet shows beside its cells."""
+
+    file: str
+    header: str
+    rows: np.ndarray
+
+    def unreadable(self, parsed: Parsed, expected: str) -> str:
+        position, text = parsed.cells.first(parsed.bad)
+        count = parsed.cells.count(parsed.bad)
+        others = f" (first of {count:,} such cells)" if count > 1 else ""
+        return f"{self.at(position)}: expected {expected}, found {quoted(text)}{others}."
+
+    def ambiguous(self, parsed: Parsed, proofs: Mapping[str, str]) -> str:
+        position, text = parsed.cells.first(parsed.ambiguous)
+        ways = " or ".join(_CONVENTIONS[way] for way in parsed.ways)
+        shown = [f"{quoted(cell)} has {_CONVENTIONS[way]}" for way, cell in proofs.items()]
+        why = f"has both: {' and '.join(shown)}" if shown else "does not show which"
+        return f"{self.at(position)}: {quoted(text)} may have {ways}, and the column {why}."
+
+    def at(self, position: int) -> str:
+        return f"{self.file}, row {self.rows[position]}, column {quoted(self.header)}"
+
+
+def quoted(text: str) -> str:
+    """Cut short, and without control characters, which a terminal would obey."""
+    return f'"{printable(text[:_SHOWN])}{"..." * (len(text) > _SHOWN)}"'
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def expected_number(unit: str) -> str:
+    return f"a number in {unit}" if unit else "a number"

@@ -1,0 +1,245 @@
+"""One column of a training file: its type first, then its values once the file has been seen."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core import limits
+from scoreline.reading import infer
+from scoreline.reading.cells import dates, numbers, per_cent
+from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
+from scoreline.reading.cells.conventions import (
+    Facts,
+    as_thousands,
+    customary,
+    looks_grouped,
+    only,
+    year_first,
+)
+from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
+from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
+from scoreline.reading.hints import TIME
+from scoreline.reading.rules import ColumnRule, ColumnType
+
+
+class Draft:
+    """A column being read. `proofs` may settle other columns, before `finish` settles this one."""
+
+    def __init__(
+        self, name: str, column: Column, place: Place, asked: str | None, missing: tuple[str, ...]
+    ) -> None:
+        self.name = name
+        self.type: ColumnType = "text"
+        self.values: Any = None
+        self.proofs: dict[str, str] = {}
+        self.changed: Counter[str] = Counter()
+        self.doubt: Doubt | None = None
+        self._column, self._place, self._missing = decoded(column), place, missing
+        self._format = asked if asked and "%" in asked else None
+        self._parsed: Parsed | None = None
+        self._details: dict[str, Any] = {}
+        if asked == "text":
+            self._as_text()
+        elif asked == "category":
+            self._as_category(Cells(self._column))
+        elif asked == "date" or self._format:
+            self._as_dates()
+        else:
+            self._as_found(asked)
+        if self._parsed is None and self.doubt is None:
+            self._column = None  # its memory is better used for the next column
+
+    def _as_found(self, asked: str | None) -> None:
+        sure = asked == "number"
+        column = numbers.flags_as_digits(self._column) if sure else self._column
+        if plain := numbers.plain_numbers(column):
+            if not sure and self._as_day_counts(plain.values, asked):
+                return
+            if not asked and infer.are_codes(self._column, plain.values):
+                self._as_labels(Cells(self._column))
+            else:
+                self.type, self.values = "number", plain.values
+                self.proofs = plain.proofs
+                self.changed["unknown"] = plain.unknown
+            return
+        if not sure and self._as_plain_dates():
+            return
+        if not asked and infer.are_references(self._column, self._missing):
+            self._as_text()
+            return
+        cells = Cells(self._column)
+        kind = "number" if sure else infer.looks_like(cells, self._missing)
+        if kind == "date" or (asked == TIME and not kind):
+            self._as_dates(cells)
+        elif not (kind and self._as_numbers(cells, asked)):
+            self._as_labels(cells)
+
+    def _as_day_counts(self, values: np.ndarray, asked: str | None) -> bool:
+        """Whether these numbers are dates, or are in doubt because they may be."""
+        if infer.are_day_counts(values, self.name, asked == TIME):
+            self._as_dates()
+            return True
+        if not asked and (example := infer.possible_day_count(values, self.name)):
+            self._in_doubt(self._number_or_date(*example))
+        return self.doubt is not None
+
+    def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
+        parsed = numbers.parse_numbers(cells, self._missing)
+        unit = parsed.settle_unit()
+        if not asked and not infer.are_quantities(parsed, self.name):
+            return False
+        # Programs save a date with neither a unit nor a thousands mark.
+        bare = asked != "number" and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
+        if bare and self._as_day_counts(np.fmax(*parsed.ways.values()), asked):
+            return True
+        if not asked and infer.are_codes(cells.texts, parsed.ways[numbers.POINT]):
+            return False
+        self.type, self._parsed, self.proofs = "number", parsed, parsed.proofs
+        self._details["unit"] = unit
+        return True
+
+    def _as_plain_dates(self) -> bool:
+        self.values = dates.plain_dates(self._column, self._missing)
+        if self.values is None:
+            return False
+        self.type = "date"
+        self.changed["unknown"] = int(np.isnat(self.values).sum()) - self._column.null_count
+        return True
+
+    def _as_dates(self, cells: Cells | None = None) -> None:
+        self._details["date_format"] = self._format
+        if cells is None and not self._format and self._as_plain_dates():
+            return
+        parsed = dates.parse_dates(cells or Cells(self._column), self._missing, self._format)
+        if order := dates.order_of(self._format):
+            parsed.refuse(np.isnan(parsed.ways[order]))
+        self.type, self._parsed, self.proofs = "date", parsed, parsed.proofs
+
+    def _as_labels(self, cells: Cells) -> None:
+        if infer.is_free_text(cells):
+            self._as_text()
+            return
+        self._as_category(cells)
+        if not self._details["spellings"]:  # as for a column that is simply empty
+            self.type, self.values, self._details = "number", np.full(len(cells.codes), np.nan), {}
+
+    def _as_category(self, cells: Cells) -> None:
+        if len(cells) > limits.CATEGORIES:
+            self._as_text()
+            return
+        spellings, unknown = learn_spellings(cells, self._missing)
+        self.type, self._details = "category", {"spellings": spellings, "blanks": unknown}
+        texts = cells.texts.to_pylist()
+        self.values = Labeller(self.rule, self._missing).categorical(texts, cells)
+        for text, count in zip(texts, cells.counts.tolist(), strict=True):
+            if spellings.get(text) != text:
+                self.changed["respelt" if text in spellings else "unknown"] += count
+
+    def _as_text(self) -> None:
+        self.type, self._details = "text", {}
+        self.values, changed = read_text(self._column, self._missing)
+        self.changed = Counter(changed)
+
+    @property
+    def rule(self) -> ColumnRule:
+        return ColumnRule(
+            name=self.name, header=self._place.header, type=self.type, **self._details
+        )
+
+    def finish(self, shown: Collection[str], decimal: str | None, facts: Facts) -> None:
+        """`shown` are the conventions that the columns of this type prove, taken together."""
+        if self.type not in ("number", "date"):
+            return
+        given = decimal if self.type == "number" else dates.order_of(self._format)
+        way = given or only(self.proofs or shown)
+        if parsed := self._parsed:
+            if not (given or self.proofs):
+                way = self._unproven(parsed, way, facts)
+            if doubt := self._unreadable(parsed) or self._undecided(parsed, way):
+                self._in_doubt(doubt)
+                return
+            self._take(parsed, way)
+        # `decimal` is for the ambiguous cells, and a column may well have proven the other mark.
+        settled = self.type == "number" and not (parsed and parsed.ambiguous.any())
+        self._details["convention"] = (settled and only(self.proofs)) or way
+        if self.type == "number":
+            self.values, blanked = numbers.known_only(self.values, self._missing)
+            self.changed.update(blanked)
+            self._details["thousands"] = infer.are_thousands(self.values)
+            self._details["sizes"] = per_cent.share_sizes(self.values, self.rule.unit)
+
+    def _unproven(self, parsed: Parsed, way: str | None, facts: Facts) -> str | None:
+        """The `way` of the file's other columns, unless this one's cells speak against it."""
+        if way is None:
+            return customary(parsed, facts)
+        fractions = self.type == "number" and way != as_thousands(parsed)
+        return None if fractions and looks_grouped(parsed) else way
+
+    def _in_doubt(self, doubt: Doubt) -> None:
+        self.doubt, self.type, self._details = doubt, "text", {}
+        self.values = pd.array(as_text(self._column), dtype="str")
+
+    def _number_or_date(self, text: str, day: str) -> Doubt:
+        problem = (
+            f"{self._place.file}, column {quoted(self._place.header)}: every number here could be "
+            f"a date as programs save it. {text} would be {day}."
+        )
+        return _choice(self.name, f"columns.types.{self.name}", problem, ("date", "number"))
+
+    def _take(self, parsed: Parsed, way: str | None) -> None:
+        plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"
+        usual = parsed.cells.matching(plain) & ~(parsed.ambiguous & (way == numbers.COMMA))
+        self.values = parsed.values(way)
+        self.changed["unknown"] += parsed.cells.count(parsed.blank)
+        self.changed["reformatted"] += parsed.cells.count(parsed.read & ~usual)
+
+    def _unreadable(self, parsed: Parsed) -> Doubt | None:
+        if not parsed.bad.any():
+            return None
+        expected = f"a date like {self._format}" if self._format else "a date"
+        if self.type == "number":
+            expected = expected_number(self._details["unit"])
+        key = f"columns.types.{self.name}"
+        other = "category" if self.type == "number" else "its date format, or to category"
+        return Doubt(
+            self.name,
+            key,
+            self._place.unreadable(parsed, expected),
+            f"Correct the cells or, if {quoted(parsed.cells.first(parsed.bad)[1])} means unknown, "
+            f"add it to clean.missing in params.yaml. "
+            f"If the cells are right, set {key} to {other}.",
+        )
+
+    def _undecided(self, parsed: Parsed, way: str | None) -> Doubt | None:
+        key = f"columns.types.{self.name}"
+        if self.type == "date" and not self._format and (text := year_first(parsed.cells)):
+            choices = _formats(text, "%y %m %d", "%d %m %y")
+            problem = (
+                f"{self._place.file}, column {quoted(self._place.header)}: "
+                f"{quoted(text)} may have the year first or last."
+            )
+        elif way is None and parsed.ambiguous.any():
+            problem = self._place.ambiguous(parsed, self.proofs)
+            if self.type == "number":
+                key, choices = "source.decimal", (numbers.POINT, numbers.COMMA)
+            else:
+                text = parsed.cells.first(parsed.ambiguous)[1]
+                year = "%Y" if re.search(r"\d{4}", text) else "%y"
+                choices = _formats(text, f"%d %m {year}", f"%m %d {year}")
+        else:
+            return None
+        return _choice(self.name, key, problem, choices)
+
+
+def _choice(column: str, key: str, problem: str, choices: tuple[str, ...]) -> Doubt:
+    remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
+    return Doubt(column, key, problem, remedy, choices)
+
+
+def _formats(text: str, *orders: str) -> tuple[str, ...]:
+    mark = re.findall("[-/.]", text)[0]
+    return tuple(order.replace(" ", mark) for order in orders)

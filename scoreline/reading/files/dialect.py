@@ -1,0 +1,197 @@
+"""A text file's encoding and separator, and its rows as Python's csv module sees them."""
+
+import codecs
+import csv
+import io
+import re
+import sys
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
+from scoreline.reading.doubts import quoted
+from scoreline.reading.files.compression import Content
+
+_SAMPLE_BYTES = 2**22
+_SAMPLE_LINES = 200
+_LONGEST_LINE = 16 * limits.CELL_CHARACTERS
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_NUMBER = re.compile(r" *-?\d+([.,]\d{3})*([.,]\d+)? *")
+# The library takes most Western files for cp1250 when it is offered, so that one must be named.
+_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1253"),
+    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
+]
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    encoding: str
+    separator: str = _NO_SEPARATOR
+    padded: bool = False  # spaces stand before cells, and so before their quotes
+    declared: bool = False  # the first line is "sep=;"
+
+    def account(self) -> dict[str, Any]:
+        separator = None if self.separator == _NO_SEPARATOR else self.separator
+        return {"encoding": self.encoding, "separator": separator}
+
+    def lines(self, content: Content) -> Iterator[str]:
+        with io.TextIOWrapper(content.open(), self.encoding, newline="") as text:
+            try:
+                for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                    if len(line) == _LONGEST_LINE:
+                        raise long_cell(content.name, number)
+                    yield line.removeprefix("\ufeff") if number == 1 else line
+            except UnicodeError:
+                raise UserError(
+                    f"{content.name} is not all {self.encoding} text. Save it as UTF-8, or set "
+                    "source.encoding to its encoding, such as cp1252."
+                ) from None
+
+    def reader(self, lines: Iterable[str]) -> Any:
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded)
+
+    def records(self, content: Content) -> Iterator[list[str]]:
+        done = 0
+        try:
+            for record in self.reader(self.lines(content)):
+                done += 1
+                yield record
+        except csv.Error:
+            raise long_cell(content.name, done + 1) from None
+
+    def lines_in(self, content: Content, records: int) -> int:
+        """How many lines the first records take, since a cell may hold line breaks."""
+        reader = self.reader(self.lines(content))
+        deque(islice(reader, records), 0)
+        return reader.line_num
+
+    def ends_whole(self, content: Content) -> bool:
+        return deque(self.lines(content), 1)[0].endswith(("\n", "\r"))
+
+
+def long_cell(name: str, row: int) -> UserError:
+    return UserError(
+        f"{name}, row {row}: a cell is longer than the limit of {limits.CELL_CHARACTERS:,} "
+        "characters. Shorten it, or look for a quote that is never closed."
+    )
+
+
+def find_dialect(content: Content, source: Source) -> Dialect:
+    encoding = _encoding(content, source.encoding)
+    lines, size = [], 0
+    for line in islice(Dialect(encoding).lines(content), _SAMPLE_LINES):
+        lines.append(line[: limits.CELL_CHARACTERS // _SAMPLE_LINES * 20])
+        if (size := size + len(lines[-1])) > limits.CELL_CHARACTERS * 0.8:
+            break
+    declared = re.match(r'"?sep=(.)"?[\s,;]*$', lines[0]) if lines else None
+    given = source.separator and _NAMED.get(source.separator.lower(), source.separator)
+    separator = given or (declared[1] if declared else _separator(lines))
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise UserError(f'source.separator must be one character or "tab", not {separator!r}.')
+    return Dialect(encoding, separator, _is_padded(lines, separator), bool(declared))
+
+
+def _is_padded(lines: list[str], separator: str) -> bool:
+    if separator == " ":
+        return True
+    if not any(f'{separator} "' in line for line in lines):
+        return False
+    # Inside a quoted cell, such as reported speech, the same characters are no padding.
+    rows = Dialect("", separator).reader(lines)
+    return any(cell.startswith(' "') for row in rows for cell in row)
+
+
+def _encoding(content: Content, given: str | None) -> str:
+    if given:
+        try:
+            "".encode(given), b" ".decode(given, "ignore")
+        except LookupError:
+            raise UserError(
+                f'source.encoding: "{given}" is not a known encoding. Try utf-8 or cp1252.'
+            ) from None
+        return codecs.lookup(given).name
+    import charset_normalizer
+
+    sample = content.start(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:
+        sample = _whole_characters(sample)
+    # Tables score as noise beside prose, hence the threshold. Valid UTF-8 is never by chance.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if best is None:
+        raise UserError(
+            f"{content.name} is not text in an encoding that can be recognised. Save it as CSV in "
+            "UTF-8, Excel or Parquet, or set source.encoding."
+        )
+    encoding = codecs.lookup(best.encoding).name
+    if not encoding.startswith("utf"):
+        words = re.findall(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-\x40]{0,20}", str(best))
+        _tell_guess(content.name, encoding, ", ".join(map(quoted, list(dict.fromkeys(words))[:4])))
+    return encoding
+
+
+@cache  # a command may open the file several times
+def _tell_guess(name: str, encoding: str, examples: str) -> None:
+    print(
+        f"{name} is not UTF-8 and does not say what it is. It is read as {encoding}, which gives "
+        f"{examples or 'only plain letters at its start'}. If that looks wrong, save it as UTF-8 "
+        "or name its encoding (source.encoding, --encoding): cp1250 for Central European text, "
+        "cp1254 for Turkish.",
+        file=sys.stderr,
+    )
+
+
+def _whole_characters(sample: bytes) -> bytes:
+    """Up to the last line break that falls between characters, however wide they are."""
+    end = sample.rfind(b"\n")
+    while end > 0 and end % 4 not in (0, 3):
+        end = sample.rfind(b"\n", 0, end)
+    return sample[: end + (end % 4 == 3)] if end > 0 else sample
+
+
+def _separator(lines: list[str]) -> str:
+    lines = [line for line in lines if line.strip()]
+    scores = {separator: _score(lines, separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    numbers = len(lines) > 1 and all(_NUMBER.fullmatch(line.strip()) for line in lines[1:])
+    if numbers and best not in lines[0]:
+        return _NO_SEPARATOR  # one column, with decimal commas
+    if scores[best] > 1:
+        return best
+    return " " if _is_spaced(lines) else best if scores[best] else _NO_SEPARATOR
+
+
+def _score(lines: list[str], separator: str) -> float:
+    """Up to 1 for rows of equal length, plus up to 1 for cells free of other separators."""
+    rows = list(Dialect("", separator, padded=True).reader(lines))
+    split = [row for row in rows if len(row) > 1]
+    if not split or (5 * len(split) < len(rows) and len(rows[-1]) == len(rows[0]) == 1):
+        return 0
+    even = Counter(map(len, split)).most_common(1)[0][1] / len(rows)
+    cells = [cell for row in split[:30] for cell in row[:100]]
+    others = re.compile(r"[\t;|]|,(?! )")
+    clean = sum(bool(_NUMBER.fullmatch(cell) or not others.search(cell)) for cell in cells)
+    return even + clean / len(cells)
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Columns set apart by spaces, and not one column of names or sentences."""
+    rows = list(Dialect("", " ", padded=True).reader(lines))
+    if not rows:
+        return False
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[-1])
+    return width > 1 and count >= 0.8 * len(rows) and numeric >= (1 if width > 2 else 2)

@@ -1,0 +1,78 @@
+"""An opened file of any format: its headers, and its cells before they have a type."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError
+from scoreline.reading.doubts import Doubt
+
+
+class Batch(NamedTuple):
+    cells: pa.Table
+    rows: np.ndarray  # each row's number in the file
+
+    def part(self, start: int, stop: int | None = None) -> "Batch":
+        return Batch(self.cells[start:stop], self.rows[start:stop])
+
+    def only(self, positions: list[int] | None) -> "Batch":
+        return self if positions is None else Batch(self.cells.select(positions), self.rows)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known before a file is opened, which helps to find the table in it."""
+
+    target: str | None = None
+    sheet: str | None = None
+    headers: Collection[str] = ()
+    labels: Collection[str] = ()  # categories: "Total" among them is no total row
+
+
+@dataclass
+class Grid:
+    name: str
+    headers: list[str]
+    # Reads the file from its start, in at least one batch: the columns at these positions.
+    # With None, it reads all columns, and need not spare memory.
+    batches: Callable[[list[int] | None], Iterator[Batch]]
+    layout: dict[str, Any]
+    has_header: bool = True
+    replaced: list[str] = field(default_factory=list)  # its own headers, under source.names
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_width(self.name, len(self.headers))
+
+    def whole(self) -> Batch:
+        return joined(list(self.batches(None)))
+
+
+def joined(batches: list[Batch]) -> Batch:
+    cells = pa.concat_tables([batch.cells for batch in batches], promote_options="permissive")
+    return Batch(cells, np.concatenate([batch.rows for batch in batches]))
+
+
+def numbered(tables: Iterator[pa.Table], first: int = 1) -> Iterator[Batch]:
+    for table in tables:
+        yield Batch(table, np.arange(first, first + len(table)))
+        first += len(table)
+
+
+def text_table(rows: list[list[str]], width: int) -> pa.Table:
+    """Rows of equal length as columns, with null for a cell that shows nothing."""
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    arrays = [pa.array([c if c.strip() else None for c in cells], pa.string()) for cells in columns]
+    return pa.table(arrays, names=[str(position) for position in range(width)])
+
+
+def check_width(name: str, width: int) -> None:
+    if width > limits.COLUMNS:
+        raise UserError(
+            f"{name} has {width:,} columns, and the limit is {limits.COLUMNS:,}. "
+            "Save it with only the columns that the study needs."
+        )

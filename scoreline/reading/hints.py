@@ -1,0 +1,86 @@
+"""What the user has said about her columns, matched to those of the file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from scoreline.core.errors import UserError, unknown
+from scoreline.core.names import column_key, snake_case
+from scoreline.core.schema import Params
+from scoreline.reading.rules import ColumnType, final_name
+
+TIME = "time"  # asked of columns.time: a date where it is one, or else a number
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Columns may be named as in the file, in snake_case or as renamed."""
+
+    target: str | None = None
+    task: str | None = None
+    id: Sequence[str] = ()
+    time: str | None = None
+    weight: str | None = None
+    exclude: Sequence[str] = ()
+    types: Mapping[str, str] = field(default_factory=dict)
+    special: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
+    missing: Sequence[str] = ()
+    derived: Sequence[str] = ()  # features and history: they do not exist yet
+
+    @classmethod
+    def from_params(cls, params: Params) -> "Hints":
+        columns = params.columns
+        return cls(
+            target=params.target.column,
+            task=params.target.task,
+            id=columns.id,
+            time=columns.time,
+            weight=columns.weight,
+            exclude=columns.exclude,
+            types=columns.types,
+            special=columns.special,
+            rename=params.clean.rename,
+            missing=params.clean.missing,
+            derived=[*params.history, *params.features],
+        )
+
+    def renamed(self, headers: dict[str, str]) -> list[str]:
+        """The names in `headers` after `clean.rename`."""
+        new = {
+            final_name(old, headers, "clean.rename"): snake_case(name)
+            for old, name in self.rename.items()
+        }
+        names = [new.get(name, name) for name in headers]
+        for old, name in new.items():
+            if not name or names.count(name) > 1:
+                fault = f'another column is called "{name}"' if name else "it needs a letter"
+                raise UserError(
+                    f"params.yaml: clean.rename.{old}: {fault}. Choose another new name."
+                )
+        return names
+
+    def in_file(self, names: Iterable[str | None], headers: dict[str, str], key: str) -> list[str]:
+        """Final names for those of `names` that are not features or history."""
+        return [final_name(name, headers, key) for name in names if name and not self._later(name)]
+
+    def asked_types(self, headers: dict[str, str]) -> dict[str, str]:
+        """For each column whose type is not left to its cells: a type, a date format or TIME."""
+        asked = dict.fromkeys(self.in_file(self.id, headers, "columns.id"), "text")
+        asked |= dict.fromkeys(self.in_file([self.time], headers, "columns.time"), TIME)
+        keys = {column_key(spelling) for pair in headers.items() for spelling in pair}
+        for name, wanted in self.types.items():
+            if wanted not in get_args(ColumnType) and "%" not in wanted:
+                allowed = [*get_args(ColumnType), 'a date format such as "%d/%m/%Y"']
+                raise unknown(f"params.yaml: columns.types.{name}", wanted, allowed, "type")
+            # A format can only be about the file's cells, even if a feature replaces them.
+            if not self._later(name) or ("%" in wanted and column_key(name) in keys):
+                asked[final_name(name, headers, "columns.types")] = wanted
+        asked |= dict.fromkeys(self.in_file([self.weight], headers, "columns.weight"), "number")
+        for name in self.in_file([self.target], headers, "target.column"):
+            if self.task:
+                asked[name] = "number" if self.task == "regression" else "category"
+        return asked
+
+    def _later(self, name: str) -> bool:
+        return snake_case(name) in map(snake_case, self.derived)

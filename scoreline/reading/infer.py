@@ -1,0 +1,153 @@
+"""Which type a column has when the user has not said."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core import limits
+from scoreline.reading.cells import blanks
+from scoreline.reading.cells.dates import parse_date
+from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
+from scoreline.reading.cells.spellings import Cells, Column, has_padding, is_text
+
+_SAMPLE = 300
+_FEW_LEVELS = 20
+# Labels, not quantities: a word among them is no fault. `date_id` is one, and may yet hold dates.
+_CODE_NAME = re.compile(
+    r"(^|_)(id|code|zip|zipcode|postcode|postal|sku|ref|phone|codigo|no|nr)\d*$|^(id|cod|codigo)_"
+)
+_DATE_NAME = re.compile(
+    r"(^|_)(?<!._to_)(date|datetime|birthdate|birthday|born|dob|timestamp|fecha|datum|дата)(_|$)"
+)
+# Overrules a date word, as in `days_since_born`. Such a column may well be a quantity.
+_NO_DATE_NAME = re.compile(r"zip|postal|plz|fips|(^|_)(days|age|number)(_|$)|(er|nt)id$")
+# A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
+_DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))
+# Without a name to go by: a spreadsheet's days from 1990 to 2035, and 20240131.
+_LIKELY_DAY_COUNTS = ((32_874, 49_675), (19_000_101, 20_991_231))
+_FEW_DAYS = 10
+_BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d|more|less|over|under", re.IGNORECASE)
+
+
+def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
+    """ "date" or "number" if a sample of the spellings makes that worth trying on them all."""
+    sample = np.zeros(len(cells), bool)
+    sample[:: len(cells) // _SAMPLE + 1] = True
+    sample &= ~cells.among(blanks.unknown_keys(missing), sample)
+    # A column of nothing but an accountant's dashes is zeros.
+    texts = cells.where(sample) or list(filter(parse_number, cells.texts[:_SAMPLE].to_pylist()))
+    dates = sum(any(parse_date(text)) for text in texts)
+    numbers = sum(parse_number(text) is not None for text in texts)
+    # Numbers among dates may be a spreadsheet's day counts.
+    counted = sum(any(parse_date(text, sure=True)) for text in texts) if dates else 0
+    if 2 * counted > len(texts) and not all(map(_is_season, texts)):
+        return "date"
+    return "number" if numbers and 10 * numbers >= len(texts) else None
+
+
+def _is_season(text: str) -> bool:
+    """2010-11 beside 2011-12 is a financial year, not November."""
+    years = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
+
+
+def are_codes(column: Column, values: np.ndarray) -> bool:
+    """Whole numbers that would lose leading zeros, or digits, as a float64."""
+    if np.fmax.reduce(values, initial=0) > 2**53:
+        if pa.types.is_integer(column.type):
+            return True
+        if is_text(column) and not _any(column, r"\d[.,eE]|(?i)inf"):
+            return True
+    if not is_text(column) or _any(column[:100], r"\d[.,]\d") or not has_padding(column):
+        return False
+    starts = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " "))
+    padded = column.filter(pc.and_(starts, pc.greater(pc.binary_length(column), 1)))
+    if not _any(padded[:1000], r"^ *0\d+ *$") or _any(column, r"\d[.,]\d|^ *-\d"):
+        return False
+    # 01 beside 0 is only a padded count.
+    return _any(padded, r"^ *0\d\d") or not _any(column, r"^ *\d *$")
+
+
+def _any(column: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def are_quantities(numbers: Numbers, name: str) -> bool:
+    """Whether a column of numbers, perhaps with words among them, is meant as numbers.
+
+    If so its words are faults to report. If not, they and the numbers are all labels.
+    """
+    cells, read, bad = numbers.cells, numbers.read, numbers.bad
+    if not read.any() or cells.matching(r'^(="|\')0\d').any():
+        return False
+    if not bad.any():
+        return True
+    values = numbers.ways[POINT][read]
+    whole = bool((values == np.round(values)).all())
+    good, faults = cells.count(read), cells.count(bad)
+    share = faults / (good + faults)
+    if whole and _CODE_NAME.search(name):
+        return False
+    if whole and read.sum() <= _FEW_LEVELS:
+        bands = all(_BAND.search(text) for text in cells.where(bad))  # 0, 1, 2, 3+
+        recurring = faults >= 3 and share >= 0.05 and not numbers.units[bad].any()
+        return not (bands or recurring) and share < 0.5
+    few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS
+    return few_words or share <= (0.2 if whole else 0.5)
+
+
+def are_thousands(values: np.ndarray) -> bool:
+    """Whole numbers, of which some have four digits or more."""
+    if (np.floor(values[:100]) < values[:100]).any() or np.fmax.reduce(values, initial=0) < 1000:
+        return False
+    return not (np.floor(values) < values).any()
+
+
+def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
+    """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
+    named = _DATE_NAME.search(name) and not _NO_DATE_NAME.search(name)
+    return bool((is_time or named) and len(_day_counts(values, _DAY_COUNTS)))
+
+
+def possible_day_count(values: np.ndarray, name: str) -> tuple[str, str] | None:
+    """A number and its date, if the column's range is that of dates and seldom of amounts."""
+    no_date = _CODE_NAME.search(name) or _NO_DATE_NAME.search(name)
+    days = [] if no_date else _day_counts(values, _LIKELY_DAY_COUNTS)
+    if len(days) < _FEW_DAYS:
+        return None
+    text = f"{days[0]:.15g}"
+    return text, f"{parse_date(text, sure=True)[0]:%Y-%m-%d}"
+
+
+def _day_counts(values: np.ndarray, spans: Sequence[tuple[float, float]]) -> list[float]:
+    """A sample of the distinct values, if all lie in one of the spans and can be dates."""
+    for part in (values[:100], values):
+        if all(((part < low) | (part > high)).any() for low, high in spans):
+            return []
+    known = np.unique(values[np.isfinite(values)])
+    sample = known[:: len(known) // _SAMPLE + 1].tolist()
+    return sample if all(any(parse_date(str(day), sure=True)) for day in sample) else []
+
+
+def are_references(column: Column, missing: tuple[str, ...]) -> bool:
+    """Whether the first rows already show text with too many spellings to be labels."""
+    enough = limits.CATEGORIES * 11 // 10
+    if len(column) < 2 * enough or len(Cells(column[:1000])) < 900:
+        return False
+    start = Cells(column[:enough])
+    return len(start) > limits.CATEGORIES and looks_like(start, missing) is None
+
+
+def is_free_text(cells: Cells) -> bool:
+    """Names, references and remarks: nearly every cell differs, so none is a level to learn."""
+    filled = int(cells.counts.sum())
+    if len(cells) > limits.CATEGORIES:
+        return True
+    if len(cells) <= _FEW_LEVELS:
+        return False
+    once = cells.counts == 1
+    remarks = once & cells.matching(r"\S+(\s+\S+){4}|\S@\S")
+    return len(cells) > 0.9 * filled or remarks.sum() > max(_FEW_LEVELS, len(cells) / 2)

@@ -1,0 +1,118 @@
+"""Read a whole file, deciding each column's type and accounting for what changed."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.schema import Source
+from scoreline.reading.cells.conventions import shown_by
+from scoreline.reading.doubts import Doubt, Place
+from scoreline.reading.draft import Draft
+from scoreline.reading.files.formats import open_grid
+from scoreline.reading.files.grid import Expected, Grid
+from scoreline.reading.headers import unique_names
+from scoreline.reading.hints import Hints
+from scoreline.reading.rules import Reading
+
+__all__ = ["Doubt", "Hints", "Table", "read_table"]
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    reading: Reading
+    account: dict[str, Any]
+    doubts: list[Doubt]
+
+
+def read_table(
+    path: Path, source: Source | None = None, hints: Hints | None = None, *, name: str | None = None
+) -> Table:
+    """The typed table in a file. Check its `doubts`: a column in doubt is left as text.
+
+    Only a file that is no table, or a hint that fits no column, raises a UserError.
+    Messages call the file `name`, if one is given.
+    """
+    source, hints = source or Source(path=str(path)), hints or Hints()
+    grid = open_grid(path, source, Expected(target=hints.target), name)
+    whole = grid.whole()
+    cells, rows = dict(enumerate(whole.cells.columns)), whole.rows
+    del whole  # so that each column's text is freed, and its memory used again, once it is typed
+    by_place = 0 if grid.has_header else grid.layout["columns"]
+    # A separator at the end of each line makes a column with neither a name nor a cell.
+    kept = [
+        position
+        for position, header in enumerate(grid.headers)
+        if header or position < by_place or cells[position].null_count < len(rows)
+    ]
+    every_name = unique_names(grid.headers)
+    found = {every_name[position]: grid.headers[position] for position in kept}
+    names = hints.renamed(found)
+    # A column without a header can still be called by the name that it had before renaming.
+    aliases = {name: found[old] or old for name, old in zip(names, found, strict=True)}
+    asked = hints.asked_types(aliases)
+
+    def draft(name: str, position: int) -> Draft:
+        place = Place(grid.name, grid.headers[position] or name, rows)
+        return Draft(name, cells.pop(position), place, asked.get(name), tuple(hints.missing))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        drafts = list(pool.map(draft, names, kept))
+        _finish(drafts, source, grid, pool)
+    frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
+    written = grid.replaced or grid.headers
+    headers = {name: written[position] for name, position in zip(names, kept, strict=True)}
+    reading = Reading(
+        columns=[column.rule for column in drafts],
+        headers=headers if grid.has_header else aliases,
+        has_header=grid.has_header,
+        target=next(iter(hints.in_file([hints.target], aliases, "target.column")), None),
+        sheet=grid.layout.get("sheet"),
+        missing=list(hints.missing),
+    )
+    excluded = hints.in_file(hints.exclude, aliases, "columns.exclude")
+    doubts = [column.doubt for column in drafts if column.doubt and column.name not in excluded]
+    special = {
+        name: codes
+        for written, codes in hints.special.items()
+        for name in hints.in_file([written], aliases, "columns.special")
+    }
+    columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
+    account = {"rows_read": len(frame), "layout": grid.layout, "columns": columns}
+    return Table(frame, reading, account, [*grid.doubts, *doubts])
+
+
+def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExecutor) -> None:
+    """What a column leaves open, the file's other columns may settle."""
+    shown = {
+        kind: shown_by((draft.proofs for draft in drafts if draft.type == kind), grid.layout)
+        for kind in ("number", "date")
+    }
+    list(pool.map(lambda d: d.finish(shown.get(d.type, ()), source.decimal, grid.layout), drafts))
+
+
+def _account(draft: Draft, special: Any) -> dict[str, Any]:
+    rule, values = draft.rule, draft.values
+    account: dict[str, Any] = {
+        "type": rule.type,
+        "missing_share": missing_share(values),
+        "changed": {reason: count for reason, count in sorted(draft.changed.items()) if count},
+    }
+    if rule.type == "category":
+        account["levels"] = len(rule.labels)
+    if rule.unit:
+        account["unit"] = rule.unit
+    if rule.convention and rule.convention != ".":
+        account["decimal" if rule.type == "number" else "first"] = rule.convention
+    if special and rule.type == "number":
+        account["special"] = int(np.isin(values, special).sum())
+    return account
+
+
+def missing_share(values: Any) -> float:
+    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0

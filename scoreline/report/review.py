@@ -1,0 +1,155 @@
+"""The findings as Markdown for a pull request. Test figures are left out: they choose nothing."""
+
+import math
+
+from scoreline.analysis.compare.comparison import Comparison, Flip, Paired
+from scoreline.analysis.compare.findings import Findings, metric_of
+from scoreline.analysis.compare.revision import Revision
+from scoreline.core.markdown_text import code, table
+from scoreline.statistics.metrics import METRICS
+
+_FLIPS_SHOWN = 12
+_PRICES = {None: "", "after": ", at the new costs", "before": ", at the old costs"}
+_PAIRED_BY = {"position": "their place in the source", "id": "id", "content": "their cells"}
+
+
+def as_markdown(found: Findings) -> str:
+    blocks = [f"## {_named(found.before)} → {_named(found.after)}"]
+    if (comparison := found.comparison) is None:
+        blocks += [f"**No verdict.** {found.no_verdict}"]
+    else:
+        blocks += [f"**Verdict: {comparison.verdict}.** {_reason(comparison)}"]
+    blocks += _params(found) + _metrics(found)
+    if comparison is not None:
+        blocks += _tests(found, comparison) + _decisions(found, comparison)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _named(revision: Revision) -> str:
+    commit = (revision.commit or "")[:7]
+    return code(revision.name) + ("" if revision.name.startswith(commit) else f" ({commit})")
+
+
+def _number(value: float | None, sign: str = "") -> str:
+    """Four significant digits or more, and no exponent at an everyday size."""
+    if value is None or not math.isfinite(value):
+        return "undefined"
+    if abs(value) < 1e-6:
+        return f"{value:{sign}.1e}" if value else "0"
+    digits = (1 if sign else 3) - math.floor(math.log10(abs(value)))
+    return f"{value:{sign},.{max(digits, 4 if abs(value) < 1 else 2 if abs(value) < 100 else 0)}f}"
+
+
+def _interval(test: Paired) -> str:
+    return f"{_number(test.low, '+')} to {_number(test.high, '+')}"
+
+
+def _label(test: Paired) -> str:
+    at_half = " at a cut-off of 0.5" if test.at_half else ""
+    return METRICS[test.metric].label + at_half + _PRICES[test.costs]
+
+
+def _reason(comparison: Comparison) -> str:
+    test = comparison.basis
+    same = "The predictions are the same"
+    if comparison.same_predictions and not comparison.flips:
+        return f"{same}, and no decision flips." if len(comparison.tests) > 1 else f"{same}."
+    if test.metric == "cost" and test.verdict != comparison.verdict:
+        return f"{same}. The costs changed, and the cut-off followed them."
+    change = (
+        f"Out of fold, {_label(test)}{',' if test.costs else ''} changes by "
+        f"{_number(test.after - test.before, '+')} (95% interval {_interval(test)})."
+    )
+    return f"{same}. {change}" if comparison.same_predictions else change
+
+
+def _params(found: Findings) -> list[str]:
+    if found.params is None:
+        return []
+    rows = [["not set" if cell is None else code(cell) for cell in row] for row in found.params]
+    blocks = ["### Params", table(["Key", "Before", "After"], rows) if rows else "None changed."]
+    return blocks + ["The source changed."] * found.source_changed
+
+
+def _metrics(found: Findings) -> list[str]:
+    if not found.current:
+        return []
+    before, after = found.before.summary, found.after.summary
+    champions = [code(summary.get("champion")) for summary in (before, after)]
+    rows = [["champion", *champions, ""]] if champions[0] != champions[1] else []
+    old, new = before.get("cv", {}), after.get("cv", {})
+    costs = [
+        (d.cost_fn, d.cost_fp) for d in (found.before.params.decision, found.after.params.decision)
+    ]
+    tests = found.comparison.tests if found.comparison else []
+    repriced = costs[0] != costs[1] or any(test.costs for test in tests)
+    for name in METRICS:
+        if (first := old.get(name)) != (second := new.get(name)):
+            change = "" if first is None or second is None else _number(second - first, "+")
+            change = "other costs" if name == "cost" and repriced else change
+            rows.append([f"cv.{name}", _number(first), _number(second), change])
+    header = ["Metric", "Before", "After", "Change"]
+    return ["### Metrics", table(header, rows, numbers=(1, 2, 3)) if rows else "None changed."]
+
+
+def _tests(found: Findings, comparison: Comparison) -> list[str]:
+    rows = [
+        [
+            _label(test),
+            _number(test.before),
+            _number(test.after),
+            _interval(test),
+            test.verdict,
+        ]
+        for test in comparison.tests
+    ]
+    counts = {
+        "only before": comparison.only_before,
+        "only after": comparison.only_after,
+        "whose outcome changed": comparison.corrected,
+    }
+    rest = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+    notes = [
+        f"{comparison.shared:,} out-of-fold rows are shared, paired by "
+        f"{_PAIRED_BY[found.paired_by]}. Left out: {rest or 'none'}."
+    ]
+    if comparison.other_folds:
+        notes.append("The folds differ, so the intervals are widened.")
+    if comparison.reweighted:
+        notes.append("The weights changed; both revisions are measured with the new ones.")
+    if (earlier := metric_of(found.before)) != metric_of(found.after):
+        notes.append(f"`select.metric` was `{earlier}`; both revisions are judged by the new one.")
+    header = ["Metric", "Before", "After", "Change, 95% interval", "Finding"]
+    return ["### Paired test", "\n".join(notes), table(header, rows, numbers=(1, 2, 3))]
+
+
+def _decisions(found: Findings, comparison: Comparison) -> list[str]:
+    task, flips = found.after.task, comparison.flips
+    if task.name == "regression":
+        closer, further = comparison.closer, comparison.further
+        return [
+            "### Predictions",
+            f"{closer:,} come closer to the outcome; {further:,} go further.",
+        ]
+    total = sum(flip.rows for flip in flips)
+    if not total:
+        return ["### Decisions", "None flips."]
+    names = ["not flagged", "flagged"] if task.name == "binary" else list(map(code, task.classes))
+    if task.name == "binary" and len(flips) == 1:
+        flips = [*flips, Flip(flips[0].after, flips[0].before, 0, 0, 0)]
+    rows = [
+        [
+            names[flip.before],
+            names[flip.after],
+            *(f"{n:,}" for n in (flip.rows, flip.mended, flip.broken)),
+        ]
+        for flip in flips[:_FLIPS_SHOWN]
+    ]
+    if rest := flips[_FLIPS_SHOWN:]:
+        sums = (sum(getattr(flip, key) for flip in rest) for key in ("rows", "mended", "broken"))
+        rows.append(["all others", "", *(f"{count:,}" for count in sums)])
+    return [
+        "### Decisions",
+        f"{total:,} of {comparison.shared:,} flip ({total / comparison.shared:.1%}).",
+        table(["Before", "After", "Rows", "Now right", "Now wrong"], rows, numbers=(2, 3, 4)),
+    ]

@@ -1,0 +1,123 @@
+"""The whole of `Scorer.score` as one query: from raw columns to the decision."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scoreline import __version__
+from scoreline.core.errors import UserError
+from scoreline.core.inputs import Input
+from scoreline.core.names import category_key, snake_case
+from scoreline.features.features import Features
+from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
+from scoreline.features.sql.program import CONSTANT
+from scoreline.model.file import ModelFile
+from scoreline.scoring.sql.member_scores import model_scores
+from scoreline.scoring.sql.result_columns import result_columns
+from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.writer import Writer
+
+_SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where the query finds its rows."""
+
+    name: str  # a dot separates a schema from the table
+    columns: Mapping[str, str]  # its name for each of the model's columns; ids may be absent
+
+    @classmethod
+    def of(cls, file: ModelFile, name: str = "cases", headers: bool = False) -> "Table":
+        """Columns are named as in the training file: in snake_case or, with `headers`, exactly."""
+        if not all(name.split(".")):
+            raise UserError(f'--table "{name}" is not a name, nor a schema and a name.')
+        rules = file.reading.only([*file.ids, *file.required]).columns
+        known = [snake_case(header) for header in file.reading.headers.values()]
+        columns = {}
+        for rule in rules:
+            plain = snake_case(rule.header)
+            # A header that is blank or repeated cannot name a column of a database.
+            is_sound = plain and known.count(plain) <= 1
+            columns[rule.name] = (rule.header if headers else plain) if is_sound else rule.name
+        return cls(name, columns)
+
+
+def export_sql(file: ModelFile, dialect: Dialect, table: Table) -> str:
+    sql = Writer(dialect)
+    # Without the alias, SQLite would take a column that the table lacks for a text.
+    given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
+    rules = file.reading.only(file.required).columns
+    costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
+    steps = [*file.features.program.steps, *costs.program.steps]
+    named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
+    raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
+    featurized = raw | _features(sql, file.features, raw)
+    values = {
+        item.name: _input(sql, item, featurized[item.name], file.features)
+        for item in file.champion.inputs
+    }
+    scores = _champion(sql, file, values)
+    results = result_columns(sql, file, scores, _features(sql, costs, featurized))
+    ids = {
+        name + "_" * (name in results): sql.name(given[name]) for name in file.ids if name in given
+    }
+    source = ".".join(map(quote_name, table.name.split("."))) + " AS source"
+    return _heading(file, dialect, table) + sql.select(ids | results, source) + "\n"
+
+
+def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
+    steps = [feature.step for feature in features.features]
+    read = {
+        at: f"FLOOR({columns[name]})" if kind == "date" else columns[name]
+        for at, (name, kind) in features.program.columns(steps).items()
+    }
+    written = sql.run(features.program, steps, read)
+    return {name: sql.name(each) for name, each in zip(features.names, written, strict=True)}
+
+
+def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
+    """As `Input.values`."""
+    if item.type != "category":
+        number = sql.bounded(column)
+        return sql.name(f"{number} / {_SECONDS_A_DAY}") if item.type == "date" else number
+    keys = [category_key(level) for level in item.levels]
+    for feature in features.features:
+        if feature.name == item.name:
+            by_label = {label: key for key, label in feature.labels.items()}
+            keys = [by_label.get(level, level) for level in item.levels]
+    sql.count(len(keys))
+    branches = "".join(
+        f" WHEN {sql.text(key)} THEN {sql.number(position)}" for position, key in enumerate(keys)
+    )
+    return sql.name(f"CASE {column}{branches} END" if keys else f"CAST(NULL AS {DOUBLE})")
+
+
+def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[str]:
+    """As `Ensemble.scores`."""
+    mix = file.champion.mix
+    members = [
+        [
+            sql.times(weight, score)
+            for score in model_scores(sql, file.champion.members[name], values)
+        ]
+        for name, weight in mix.weights.items()
+    ]
+    return [
+        sql.total([sql.number(shift), sql.times(mix.slope, sql.total(terms))])
+        for shift, terms in zip(mix.shift, zip(*members, strict=True), strict=True)
+    ]
+
+
+def _heading(file: ModelFile, dialect: Dialect, table: Table) -> str:
+    """Names are written as JSON, so that none can end its comment."""
+    lines = [
+        f"scoreline {__version__}: the model {json.dumps(file.champion.name)}, for {dialect}.",
+        f"It reads these columns of {json.dumps(table.name)}:",
+        *(
+            f"  {json.dumps(table.columns[rule.name], ensure_ascii=False)}: {rule.type}"
+            + ", per cent" * (rule.unit == "%")
+            for rule in file.reading.only(table.columns).columns
+        ),
+    ]
+    return "".join(f"-- {line}\n" for line in lines)

@@ -1,0 +1,71 @@
+"""From scores to the columns that `scoreline score` writes."""
+
+from collections.abc import Mapping, Sequence
+
+from scoreline.model.file import ModelFile
+from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
+from scoreline.scoring.scorer import class_values
+from scoreline.scoring.sql.member_scores import points_of
+from scoreline.scoring.sql.writer import Writer
+
+
+def result_columns(
+    sql: Writer, file: ModelFile, scores: Sequence[str], costs: Mapping[str, str]
+) -> dict[str, str]:
+    """SQL by column. `costs` holds those of a case's costs that are expressions."""
+    if file.task.name == "regression":
+        return _regression(sql, file.policy, scores[0])
+    classes = [
+        sql.text(value) if isinstance(value, str) else str(value).upper()
+        for value in class_values(file.task.classes).tolist()
+    ]
+    if file.task.name == "binary":
+        return _binary(sql, file, classes, scores[0], costs)
+    chances = sql.softmax(scores)
+    top = sql.greatest(chances)
+    branches = "".join(
+        f" WHEN {chance} >= {top} - {sql.number(TIE)} THEN {name}"
+        for chance, name in zip(chances, classes, strict=True)
+    )
+    names = [f"probability_{name}" for name in file.task.classes]
+    return {"prediction": f"CASE{branches} END", **dict(zip(names, chances, strict=True))}
+
+
+def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:
+    results = {"prediction": score}
+    if interval := policy.interval:
+        for name, offsets in (("lower", interval.lower), ("upper", interval.upper)):
+            results[name] = f"{score} + {sql.interpolated(score, interval.knots, offsets)}"
+    return results
+
+
+def _binary(
+    sql: Writer, file: ModelFile, classes: Sequence[str], score: str, costs: Mapping[str, str]
+) -> dict[str, str]:
+    policy = file.policy
+    chance = sql.name(sql.sigmoid(score))
+    flagged = f"{chance} > {_threshold(sql, policy, costs)} + {sql.number(TIE)}"
+    results = {
+        "prediction": f"CASE WHEN {flagged} THEN {classes[1]} ELSE {classes[0]} END",
+        "probability": chance,
+    }
+    if grades := policy.grades:
+        names = [sql.text(name) for name in grades.names]
+        results["grade"] = sql.stepwise(chance, (grades.edges + TIE).tolist(), names)
+    if points := file.champion.points:
+        results["points"] = f"CAST({points_of(sql, points, score)} AS BIGINT)"
+    return results
+
+
+def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:
+    """As `break_even` of `Costs.of`, where each case has its own."""
+    if policy.rule != "per_case":
+        return sql.number(policy.threshold)
+    missed, false_alarm = (
+        sql.clip(f"COALESCE({costs[name]}, {sql.number(typical)})", low=0)
+        if name in costs
+        else sql.name(sql.number(typical))
+        for name, typical in ((COST_FN, policy.costs.fn), (COST_FP, policy.costs.fp))
+    )
+    both = sql.total([missed, false_alarm])
+    return f"COALESCE({false_alarm} / NULLIF({both}, 0), 1)"

@@ -1,0 +1,1 @@
+"""Outcomes, splits, the choice of inputs and the leak guard."""

@@ -1,0 +1,95 @@
+"""From the target column to the task, and each row's outcome and weight."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.names import category_key
+from scoreline.core.schema import Label, Target
+from scoreline.core.tasks import Task
+from scoreline.splitting.rows import ROW
+
+_YES = {"1", "true", "yes"}
+
+
+def find_task(column: pd.Series, target: Target) -> Task:
+    name = str(column.name)
+    if target.task == "regression":
+        return Task(name="regression", target=name)
+    labels = sorted(column.dropna().unique().tolist(), key=_label_order)
+    if len(labels) < 2:
+        raise UserError(
+            f'The target "{name}" needs two labels, but has: {listing(labels) or "none"}.'
+        )
+    if len(labels) > limits.CLASSES:
+        raise UserError(
+            f'The target "{name}" has {len(labels):,} labels, past the limit of {limits.CLASSES}. '
+            "If it is a quantity, set target.task to regression in params.yaml."
+        )
+    if target.task == "multiclass":
+        return Task(name="multiclass", target=name, labels=[[label] for label in labels])
+    return Task(name="binary", target=name, labels=_two_sides(labels, target))
+
+
+def _label_order(label: str) -> tuple[float, str]:
+    return (float(label) if label.removeprefix("-").isdecimal() else np.inf, category_key(label))
+
+
+def _matching(wanted: list[Label], labels: list[str], where: str) -> list[str]:
+    by_key = {category_key(label): label for label in labels}
+    for label in wanted:
+        if category_key(label) not in by_key:
+            raise unknown(f"params.yaml: {where}", label, labels, "label of the target")
+    return list(dict.fromkeys(by_key[category_key(label)] for label in wanted))
+
+
+def _two_sides(labels: list[str], target: Target) -> list[list[str]]:
+    events = _matching(target.positive, labels, "target.positive")
+    events = events or [label for label in labels if category_key(label) in _YES][:1]
+    if not events:
+        raise UserError(f"params.yaml: set target.positive to the event: {listing(labels)}.")
+    others = _matching(target.negative, labels, "target.negative")
+    rest = [label for label in labels if label not in events]
+    if not others and len(rest) != 1:
+        raise UserError(
+            f"params.yaml: set target.negative to the labels that mean no event, among: "
+            f"{listing(rest) or 'none left'}. Rows with another label are set aside as unfinished."
+        )
+    if both := [label for label in others if label in events]:
+        raise UserError(f"params.yaml: target.positive and target.negative share {listing(both)}.")
+    return [others or rest, events]
+
+
+def outcomes(column: pd.Series, task: Task) -> np.ndarray:
+    """Each row's `y`; NaN where the target is blank, or a label of no class."""
+    if not task.classifies:
+        return column.to_numpy(float)
+    classes = {category_key(name): y for y, names in enumerate(task.labels) for name in names}
+    labels = pd.Categorical(column)
+    found = [classes.get(category_key(label), np.nan) for label in labels.categories]
+    return np.array([*found, np.nan], dtype=float)[labels.codes]
+
+
+def weights(frame: pd.DataFrame) -> np.ndarray:
+    """`frame` holds the rows' numbers and, if the study has one, the column of weights."""
+    column = frame.columns[-1]
+    if column == ROW:
+        return np.ones(len(frame))
+    if frame[column].dtype != float:
+        raise UserError(f'params.yaml: columns.weight: "{column}" is not a number column.')
+    values = frame[column].to_numpy()
+    bad = np.flatnonzero(~(values >= 0))
+    if len(bad):
+        found = "a blank" if np.isnan(values[bad[0]]) else f"{values[bad[0]]:g}"
+        raise UserError(
+            f'Data row {frame[ROW].iloc[bad[0]]}, column "{column}": a weight must be 0 or more, '
+            f"but found {found} (first of {len(bad)} such cells)."
+        )
+    return values
+
+
+def population_factors(y: np.ndarray, weight: np.ndarray, rate: float) -> np.ndarray:
+    """Multipliers for non-events and events that bring the weighted event rate to `rate`."""
+    sampled = np.average(y, weights=weight)
+    return np.array([(1 - rate) / (1 - sampled), rate / sampled])

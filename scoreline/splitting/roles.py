@@ -1,0 +1,69 @@
+"""The parts that params give to columns, under the table's own names for them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from scoreline.core.errors import UserError
+from scoreline.core.names import column_key, find_column, snake_case
+from scoreline.core.schema import Params
+from scoreline.splitting.rows import Rows
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each part is looked up when asked for, so a stage depends only on the params that it uses."""
+
+    params: Params
+    columns: Collection[str]
+
+    @classmethod
+    def of(cls, params: Params, rows: Rows) -> "Roles":
+        return cls(params, [*rows.frame.columns, rows.task.target])
+
+    def check_names(self) -> None:
+        """The names that only the last stages would look up."""
+        self.refuse_target("time", "segments", "protected", "benchmark")
+        self.mapped("labels")
+        self.many(self.params.report.facets, "report.facets")
+
+    def refuse_target(self, *keys: str) -> None:
+        for key in keys:
+            if self.target in self.listed(key):
+                raise UserError(f"params.yaml: columns.{key}: {self.target} is the target.")
+
+    def one(self, name: str, where: str) -> str:
+        """A column named as in the file, in snake_case, or as `clean.rename` leaves it."""
+        renamed = {column_key(old): new for old, new in self.params.clean.rename.items()}
+        if snake_case(name) not in self.columns:
+            name = renamed.get(column_key(name), name)
+        return find_column(name, self.columns, where)
+
+    def many(self, names: Iterable[str], where: str) -> list[str]:
+        return list(dict.fromkeys(self.one(name, where) for name in names))
+
+    def listed(self, key: str) -> list[str]:
+        """The columns under a key of the `columns` section, such as "protected" or "time"."""
+        names = getattr(self.params.columns, key) or []
+        return self.many([names] if isinstance(names, str) else names, f"columns.{key}")
+
+    def mapped(self, key: str) -> dict:
+        """A mapping of the `columns` section, such as "labels", by the table's names."""
+        given = getattr(self.params.columns, key)
+        return {self.one(name, f"columns.{key}"): value for name, value in given.items()}
+
+    @property
+    def target(self) -> str:
+        return self.one(self.params.target.column, "target.column")
+
+    @property
+    def time(self) -> str | None:
+        return next(iter(self.listed("time")), None)
+
+    @property
+    def split_column(self) -> str:
+        split = self.params.split
+        if split.column is None:
+            raise UserError(f"params.yaml: split.method {split.method} needs split.column.")
+        if (name := self.one(split.column, "split.column")) == self.target:
+            raise UserError(f"params.yaml: split.column: {name} is the target.")
+        return name

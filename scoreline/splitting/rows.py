@@ -1,0 +1,109 @@
+"""The training and test rows of a study, as `split` leaves them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core import paths
+from scoreline.core.tasks import Task
+from scoreline.statistics.metrics import Cases
+
+# Columns of our own. A user's column never starts with an underscore.
+ROW, OUTCOME, WEIGHT, GROUP = "_row", "_y", "_weight", "_group"
+# A row's part in one fold.
+UNUSED, FIT, HELD_OUT = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The folds that all models share: a matrix of rows by folds, holding each row's part."""
+
+    parts: np.ndarray
+
+    def __len__(self) -> int:
+        return self.parts.shape[1]
+
+    def fit_rows(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.parts[:, fold] == FIT)
+
+    def held_out_rows(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.parts[:, fold] == HELD_OUT)
+
+    @cached_property
+    def held_out_in(self) -> np.ndarray:
+        """The fold that holds each row out, or -1: time folds never hold out the earliest rows."""
+        held = self.parts == HELD_OUT
+        return np.where(held.any(axis=1), held.argmax(axis=1), -1)
+
+    @property
+    def look_back(self) -> bool:
+        """Whether the rows are in time order, and each fold learns only from earlier ones."""
+        return bool((self.held_out_in < 0).any())
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.parts, columns=[f"fold_{k}" for k in range(len(self))])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Featurized rows with their outcomes. The frame does not hold the target column."""
+
+    frame: pd.DataFrame
+    task: Task
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.frame[OUTCOME].to_numpy()
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        return self.frame[WEIGHT].to_numpy()
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        return self.frame[GROUP].to_numpy() if GROUP in self.frame else None
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.frame.iloc[rows].reset_index(drop=True), self.task)
+
+    def cases(self, scores: np.ndarray, input_count: int = 0) -> Cases:
+        """These rows' outcomes beside a model's scores for them."""
+        prediction = self.task.predict(scores)
+        return Cases(self.y, prediction, self.weight, groups=self.groups, input_count=input_count)
+
+
+def sample_rows(size: int, most: int, seed: int = 0) -> np.ndarray:
+    """The positions of all rows, or of a seeded sample of `most`, in order."""
+    if size <= most:
+        return np.arange(size)
+    return np.sort(np.random.default_rng(seed).choice(size, most, replace=False))
+
+
+def read_train(columns: Iterable[str] | None = None) -> Rows:
+    """The training rows: all columns, or those named beside our own."""
+    if columns is not None:
+        import pyarrow.parquet as pq
+
+        own = [name for name in pq.read_schema(paths.TRAIN).names if name.startswith("_")]
+        columns = list(dict.fromkeys([*columns, *own]))
+    return Rows(pd.read_parquet(paths.TRAIN, columns=columns), Task.read(paths.TASK))
+
+
+def read_folds() -> Folds:
+    return Folds(pd.read_parquet(paths.FOLDS).to_numpy())
+
+
+def read_test_inputs() -> pd.DataFrame:
+    return pd.read_parquet(paths.TEST)
+
+
+def read_test() -> Rows:
+    """The test rows with their outcomes. Only evaluate, explain and validate may call this."""
+    frame = pd.concat([read_test_inputs(), pd.read_parquet(paths.TEST_OUTCOMES)], axis=1)
+    return Rows(frame, Task.read(paths.TASK))

@@ -1,0 +1,155 @@
+"""Set aside the rows outside the study, then fix the test rows and the folds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Params
+from scoreline.core.tasks import Task
+from scoreline.splitting.linked_rows import codes_of, copy_codes, join_groups
+from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Folds, Rows
+from scoreline.splitting.split_methods import METHODS, Parts
+
+_FEWEST_TRAINING_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Study:
+    task: Task
+    train: pd.DataFrame
+    test_inputs: pd.DataFrame
+    test_outcomes: pd.DataFrame
+    folds: Folds
+    account: dict[str, Any]
+
+
+def split_rows(frame: pd.DataFrame, params: Params) -> Study:
+    roles = Roles(params, frame.columns.tolist())
+    roles.refuse_target("id", "weight")
+    set_aside: dict[str, int] = {}
+    rows = _study_rows(frame, roles, set_aside)
+    if (groups := _groups(rows.frame, roles)) is not None:
+        rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
+    parts = METHODS[params.split.method](rows, roles)
+    if in_gap := len(rows) - len(parts.train) - len(parts.test):
+        set_aside["in_time_gap"] = in_gap
+    _check_parts(rows, parts)
+    if params.target.population_rate is not None:
+        rows = _at_population_rate(rows, parts.train, params.target.population_rate)
+    train, test = rows.take(parts.train), rows.take(parts.test).frame
+    account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
+    # With a population rate, a row's weight tells its outcome.
+    hidden = [OUTCOME, WEIGHT]
+    return Study(
+        rows.task, train.frame, test.drop(columns=hidden), test[hidden], parts.folds, account
+    )
+
+
+def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) -> Rows:
+    """The rows that the study is about. Each other row is counted under its first reason."""
+    params, kept = roles.params, np.ones(len(frame), dtype=bool)
+
+    def keep(reason: str, wanted: Any) -> None:
+        if lost := int((kept & ~np.asarray(wanted)).sum()):
+            set_aside[reason] = lost
+        kept[:] &= np.asarray(wanted)
+
+    if params.split.where is not None:
+        from scoreline.features.features import evaluate
+
+        keep("filtered_out", evaluate(params.split.where, frame, "split.where") == 1)
+        if not kept.any():
+            raise UserError("params.yaml: split.where is true for no row.")
+    target = frame[roles.target]
+    keep("no_outcome", target.notna())
+    task = find_task(target[kept], params.target)
+    y = outcomes(target, task)
+    keep("unfinished_outcome", ~np.isnan(y))
+    if params.split.method == "time":
+        keep("no_date", _times(frame, roles).notna())
+    weight = np.zeros(len(frame))
+    weight[kept] = weights(frame.loc[kept, [ROW, *roles.listed("weight")]])
+    keep("zero_weight", weight > 0)
+    if kept.sum() < _FEWEST_TRAINING_ROWS:
+        raise _too_few(int(kept.sum()), f"in all (set aside: {set_aside or 'none'})")
+    rows = frame.drop(columns=roles.target).assign(**{OUTCOME: y, WEIGHT: weight})
+    return Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task)
+
+
+def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
+    roles.refuse_target("time")
+    if roles.time is None:
+        raise UserError("params.yaml: split.method time needs columns.time.")
+    if frame[roles.time].dtype.kind not in "fiM":
+        raise UserError(
+            f'params.yaml: columns.time: "{roles.time}" is text, but a split by time needs dates '
+            "or numbers."
+        )
+    return frame[roles.time]
+
+
+def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
+    """Rows of one id, of one group, or that copy one record. `random` and `time` let them part,
+    yet intervals must still treat an id's rows as one."""
+    method, ids = roles.params.split.method, roles.listed("id")
+    # With several id columns, such as customer and visit, any that repeats ties rows together,
+    # unless it has so few values that it only numbers the visits.
+    finest_first = sorted(ids, key=lambda name: -frame[name].nunique())
+    codings = [codes_of(frame[[name]]) for name in finest_first]
+    while len(codings) > 1 and _tie_most(codings):
+        codings.pop()
+    if method == "group":
+        codings.append(codes_of(frame[[roles.split_column]]))
+    if method in ("stratified", "column"):
+        outside = {*ids, *roles.listed("exclude"), *roles.listed("weight")}
+        records = [name for name in frame if name not in outside and not name.startswith("_")]
+        codings += [copy_codes(frame[records])] if records else []
+    return join_groups(codings)
+
+
+def _tie_most(codings: list[np.ndarray]) -> bool:
+    groups = join_groups(codings)
+    return groups is not None and np.median(np.bincount(groups)[groups]) > len(groups) / 10
+
+
+def _too_few(count: int, place: str) -> UserError:
+    return UserError(
+        f"The study has {count} rows {place}, and needs {_FEWEST_TRAINING_ROWS} to train on. "
+        "Bring more rows, or look at split.where and split.test_size in params.yaml."
+    )
+
+
+def _check_parts(rows: Rows, parts: Parts) -> None:
+    if len(parts.train) < _FEWEST_TRAINING_ROWS:
+        raise _too_few(len(parts.train), "for training")
+    if not len(parts.test):
+        raise UserError("params.yaml: split leaves no test rows.")
+    y, folds = rows.y[parts.train], parts.folds
+    for fold in range(len(folds)):
+        if not len(folds.held_out_rows(fold)):
+            raise UserError(
+                f"params.yaml: split.folds is {len(folds)}, but the training rows form fewer "
+                "groups than that. Lower it, or check columns.id and split.column."
+            )
+        if len(np.unique(y[folds.fit_rows(fold)])) < 2:
+            raise UserError(
+                f'Fold {fold + 1} would learn from rows with only one "{rows.task.target}". '
+                "Bring more rows of the other outcomes, or change split in params.yaml."
+            )
+    if rows.task.name == "binary" and (rarer := int(min(y.sum(), (1 - y).sum()))) < len(folds):
+        raise UserError(
+            f'Only {rarer} training rows have the rarer outcome of "{rows.task.target}", and each '
+            f"of the {len(folds)} folds needs one. Bring more rows, or lower split.folds."
+        )
+
+
+def _at_population_rate(rows: Rows, train: np.ndarray, rate: float) -> Rows:
+    if rows.task.name != "binary":
+        raise UserError("params.yaml: target.population_rate is for binary tasks only.")
+    factors = population_factors(rows.y[train], rows.weight[train], rate)
+    return Rows(rows.frame.assign(**{WEIGHT: rows.weight * factors[rows.y.astype(int)]}), rows.task)

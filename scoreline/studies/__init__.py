@@ -1,0 +1,1 @@
+"""A study's folder, and the fingerprints of its stages."""

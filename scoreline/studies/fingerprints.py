@@ -1,0 +1,122 @@
+"""What each stage depends on that DVC cannot see.
+
+DVC misses a reordered mapping, a 1 that became 1.0, and the library's code. It also demands every
+key that a stage lists, so a stage that reads part of a section declares that part here.
+"""
+
+import json
+import shutil
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from scoreline.core import paths
+from scoreline.core.files import read_json, write_text
+from scoreline.core.names import snake_case
+from scoreline.core.schema import Params
+from scoreline.core.versions import LIBRARY, code_versions
+from scoreline.studies.template import template_root
+
+_NAMING = "clean.rename target.column"
+_MODEL = "seed source target columns clean history features split models tune select decision"
+# The params that shape each stage's outputs.
+STAGES = {
+    "fetch": "source.sha256",
+    "clean": (
+        "source target.column target.task clean columns.id columns.time columns.exclude "
+        "columns.weight columns.types columns.special"
+    ),
+    "featurize": (
+        "target.column columns.id columns.time columns.types columns.special history features"
+    ),
+    "split": (
+        f"{_NAMING} seed target split columns.id columns.time columns.exclude columns.weight"
+    ),
+    "check": (
+        f"{_NAMING} target.task split.method split.column columns.id columns.time columns.exclude "
+        "columns.protected columns.segments columns.benchmark columns.allow columns.weight "
+        "columns.special columns.monotone report.facets"
+    ),
+    "select": "select",
+    "decide": _MODEL,
+    "evaluate": "decision evaluate",
+    "explain": f"{_NAMING} seed explain columns.labels decision.adverse",
+    "validate": f"{_NAMING} seed validation columns split",
+    "report": f"{_MODEL} evaluate explain validation report",
+}
+_NOT_IMPORTED = {"report": [LIBRARY / "report/templates"]}
+
+
+def _column_references(params: Params) -> dict[str, Any]:
+    """What later stages will ask of the columns. `check` tries it all before any training."""
+    decision = params.decision
+    entries = {
+        name: [entry.kind, entry.columns, entry.base, entry.listing_params]
+        for name, entry in params.candidates.items()
+        if entry.columns or entry.base or entry.listing_params
+    }
+    costs = [cost for cost in (decision.cost_fn, decision.cost_fp) if isinstance(cost, str)]
+    return {"entries": entries, "costs": costs, "labelled": list(params.columns.labels)}
+
+
+# Parts of sections that no dotted key names.
+_ALSO: dict[str, Callable[[Params], Any]] = {
+    "clean": lambda params: [*params.history, *params.features],
+    "check": _column_references,
+    "select": lambda params: list(params.candidates),
+}
+
+
+def fingerprints(params: Params) -> dict[Path, str]:
+    """The text of each file that `probe` keeps."""
+
+    def text(stage: str, read: dict[str, Any], *also: Path) -> str:
+        code = code_versions(template_root() / f"stages/{stage}.py", *also)
+        content = {"params": to_jsonable_python(read), "code": code}
+        return json.dumps(content, indent=1) + "\n"
+
+    files = {}
+    for stage, keys in STAGES.items():
+        read = {key: reduce(getattr, key.split("."), params) for key in keys.split()}
+        read |= {"also": _ALSO[stage](params)} if stage in _ALSO else {}
+        files[paths.PROBE / f"{stage}.json"] = text(stage, read, *_NOT_IMPORTED.get(stage, []))
+    for name, entry in params.candidates.items():
+        trained = {"seed": params.seed, "task": params.target.task, "entry": entry}
+        kind = LIBRARY / "kinds" / snake_case(entry.kind)
+        files[candidate_file(name)] = text("train", trained, kind, kind.with_suffix(".py"))
+    return files
+
+
+def candidate_file(name: str) -> Path:
+    return paths.PROBE / "candidates" / f"{name}.json"
+
+
+def is_changed(path: Path, text: str) -> bool:
+    return not path.is_file() or path.read_bytes() != text.encode()
+
+
+def last_source_state() -> dict[str, Any] | None:
+    """What `probe` last saw of the source, unless a crash left that unreadable."""
+    try:
+        return dict(read_json(paths.SOURCE_STATE))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def write_fingerprints(files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        if is_changed(path, text):
+            write_text(path, text)
+    for path in paths.PROBE.rglob("*"):
+        if path.is_file() and path not in files and path != paths.SOURCE_STATE:
+            path.unlink()
+
+
+def remove_other_candidates(params: Params) -> None:
+    """A removed model's folder would stay on disk, and in the hash that `select` depends on."""
+    for folder in paths.CANDIDATES.glob("*/"):
+        if folder.name not in params.candidates:
+            shutil.rmtree(folder)

@@ -1,0 +1,1 @@
+"""Folds, searches, the blend and the choice of a champion."""

@@ -1,0 +1,77 @@
+"""Check the entries under `models` and `tune` before anything is trained."""
+
+from math import prod
+from typing import Any
+
+from scoreline.core import limits
+from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Inputs
+from scoreline.core.names import find_column
+from scoreline.core.schema import Entry, Params, Range, Search, Space, TaskName
+from scoreline.kinds.encoding import base_levels
+from scoreline.kinds.kind import load_kind
+from scoreline.statistics.metrics import ranking_metric
+
+
+def entry_key(name: str, entry: Entry) -> str:
+    return f"{'tune' if isinstance(entry, Search) else 'models'}.{name}"
+
+
+def check_entry(name: str, entry: Entry, task: TaskName) -> None:
+    """What can be known without the data. This imports the kind's library."""
+    where = entry_key(name, entry)
+    kind = load_kind(entry.kind, f"{where}.kind")
+    one_vs_rest = task == "multiclass" and (entry.one_vs_rest or task not in kind.tasks)
+    fitted_as: TaskName = "binary" if one_vs_rest else task
+    if fitted_as not in kind.tasks:
+        raise UserError(
+            f"params.yaml: {where}.kind: {entry.kind} cannot do {task}, only {listing(kind.tasks)}."
+        )
+    kind.check(entry.params, fitted_as, f"{where}.params")
+    if entry.impute == "none" and not kind.takes_blanks:
+        raise UserError(f"params.yaml: {where}.impute: a {entry.kind} model cannot take blanks.")
+    if isinstance(entry, Search):
+        _check_search(entry, task, where)
+        for space in entry.space:
+            for point in _trial_values(space):
+                kind.check(entry.params | point, fitted_as, f"{where}.space")
+
+
+def _trial_values(space: Space) -> list[dict[str, Any]]:
+    """Points that between them hold every value of the space, or the ends of each range."""
+    values = {
+        key: [options.low, options.high] if isinstance(options, Range) else options
+        for key, options in space.items()
+    }
+    longest = max(map(len, values.values()), default=0)
+    return [{key: v[i % len(v)] for key, v in values.items()} for i in range(longest)]
+
+
+def _check_search(search: Search, task: TaskName, where: str) -> None:
+    ranking_metric(search.metric, task, f"{where}.metric")
+    trials = search.trials
+    if search.search == "grid":
+        if any(isinstance(v, Range) for space in search.space for v in space.values()):
+            raise UserError(
+                f"params.yaml: {where}.space: a grid needs lists of values. "
+                "For a range with low and high, set search to random or tpe."
+            )
+        trials = sum(prod(len(v) for v in s.values() if isinstance(v, list)) for s in search.space)
+    elif len(search.space) > 1:
+        raise UserError(f"params.yaml: {where}.space: only a grid can be a list of spaces.")
+    if trials > limits.TRIALS:
+        raise UserError(
+            f"params.yaml: {where} has {trials:,} trials, past the limit of {limits.TRIALS:,}. "
+            "Use search: tpe, with fewer trials."
+        )
+
+
+def check_entry_columns(params: Params, inputs: Inputs) -> None:
+    """The columns and levels that entries name, against those that the data has."""
+    for name, entry in params.candidates.items():
+        where = entry_key(name, entry)
+        chosen = inputs.chosen(entry.columns, f"{where}.columns")
+        base_levels(entry, chosen, f"{where}.base")
+        if entry.listing_params:
+            for column in load_kind(entry.kind).named_columns(entry.params):
+                find_column(column, [item.name for item in chosen], f"{where}.params")

@@ -1,0 +1,107 @@
+"""From an entry of params and a sample to a model: bags, one-vs-rest and the log target."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.inputs import Input
+from scoreline.core.schema import Entry
+from scoreline.core.tasks import Task
+from scoreline.kinds.kind import Fit, Kind, load_kind
+from scoreline.kinds.sample import Sample
+from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
+from scoreline.splitting.rows import sample_rows
+
+_BINARY = Task(name="binary", target="", labels=[["rest"], ["class"]])
+_SMEARING_ROWS = 50_000
+
+
+def fit_model(
+    sample: Sample, entry: Entry, seed: int, skip: int = 0
+) -> tuple[Model, dict[str, Any]]:
+    """A model and its details. `skip` leaves out the first members of a kind that has a size."""
+    kind, task = load_kind(entry.kind), sample.task
+    if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
+        return _fit_one_vs_rest(kind, sample, entry, seed, skip)
+    logged = task.name == "regression" and bool(entry.log_target)
+    learned = replace(sample, y=np.log(sample.y)) if logged else sample
+    fits = _fit_bags(kind, learned, entry, seed, skip)
+    parts = _mean_of(fits)
+    model = Model(
+        kind=entry.kind,
+        inputs=_used(sample, parts),
+        parts=parts,
+        outputs=task.outputs,
+        link="exp" if logged else fits[0].link,
+        limits=(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS) if task.name == "binary" else None,
+        points=fits[0].points if len(fits) == 1 and task.name == "binary" else None,
+    )
+    return (_unlogged(model, sample) if logged else model), fits[0].details
+
+
+def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) -> list[Fit]:
+    def fit(rows: Sample, fit_seed: int) -> Fit:
+        if skip and kind.fit_after:
+            return kind.fit_after(rows, entry, fit_seed, skip)
+        return kind.fit(rows, entry, fit_seed)
+
+    if entry.bags == 1:
+        return [fit(sample, seed)]
+    random = np.random.default_rng(seed)
+    return [fit(_bootstrap(sample, random), seed + bag) for bag in range(entry.bags)]
+
+
+def _bootstrap(sample: Sample, random: np.random.Generator) -> Sample:
+    """Rows drawn within each class, so that a rare one is in every bag."""
+    strata = sample.y if sample.task.classifies else np.zeros(len(sample))
+    members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
+    rows = np.sort(np.concatenate([random.choice(group, len(group)) for group in members]))
+    drawn = sample.take(rows)
+    # A row's repeats must stay on one side of the fit's own early-stopping split.
+    return drawn if drawn.groups is not None else replace(drawn, groups=rows)
+
+
+def _mean_of(fits: list[Fit], output: int | None = None) -> list[Part]:
+    share = {"weight": 1 / len(fits), "output": output}
+    return [fit.part.model_copy(update=share) for fit in fits]
+
+
+def _used(sample: Sample, parts: list[Part]) -> list[Input]:
+    names = {column.input for part in parts for column in part.columns}
+    return [item for item in sample.inputs if item.name in names]
+
+
+def _fit_one_vs_rest(
+    kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int
+) -> tuple[Model, dict[str, Any]]:
+    parts, links, details = [], set(), {}
+    for label in range(sample.task.outputs):
+        binary = replace(sample, task=_BINARY, y=(sample.y == label).astype(float))
+        if binary.y.any():
+            fits = _fit_bags(kind, binary, entry, seed, skip)
+            parts += _mean_of(fits, label)
+            links.add(fits[0].link)
+            details[sample.task.classes[label]] = fits[0].details
+    if links == {"identity"}:
+        # A class that this fold never saw has no fit; its log-odds must be low, not zero.
+        for label in sorted(set(range(sample.task.outputs)) - set(sample.y.astype(int))):
+            binary = replace(sample, task=_BINARY, y=np.zeros(len(sample)))
+            parts += _mean_of([load_kind("baseline").fit(binary, entry, seed)], label)
+    model = Model(
+        kind=entry.kind,
+        inputs=_used(sample, parts),
+        parts=parts,
+        outputs=sample.task.outputs,
+        link="log_sigmoid" if links == {"identity"} else "log",
+    )
+    return model, {"by_class": details}
+
+
+def _unlogged(model: Model, sample: Sample) -> Model:
+    """Scale predictions to the training mean, and keep one wild input from exploding in `exp`."""
+    model = model.model_copy(update={"limits": (sample.y.min() / 2, sample.y.max() * 1.25)})
+    rows = sample.take(sample_rows(len(sample), _SMEARING_ROWS))
+    predicted = model.scores(rows.values)[:, 0]
+    smearing = np.sum(rows.weight * rows.y) / np.sum(rows.weight * predicted)
+    return model.model_copy(update={"smearing": float(smearing)})

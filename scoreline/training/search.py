@@ -1,0 +1,148 @@
+"""Search an entry's space on the shared folds: a grid, random draws, or Optuna's TPE."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.parallel import Pool
+from scoreline.core.schema import Entry, Range, Search, Space
+from scoreline.statistics.metrics import (
+    mean_of_defined,
+    merit,
+    ranking_metric,
+    ranking_metrics,
+    spread_of_defined,
+)
+from scoreline.training.candidates import Trained
+from scoreline.training.cross_validation import (
+    Problem,
+    by_fold,
+    cross_validate,
+    settle_log_target,
+    train,
+)
+from scoreline.training.forest_grid import can_grow, grow
+
+Point = dict[str, Any]
+# Trials proposed at once. It is fixed, so that results do not depend on the number of workers.
+_TPE_BATCH = 2
+# Bounds the out-of-fold scores held at once.
+_SCORES_A_BATCH = 20_000_000
+
+
+class _Trials:
+    """Every trial's figures, and the best one's scores."""
+
+    def __init__(self, problem: Problem, metric: str) -> None:
+        self.problem, self.metric = problem, metric
+        self.rows: dict[int, dict[str, Any]] = {}
+        self.best: tuple[tuple[float, int], Point, np.ndarray] | None = None
+
+    def record(self, number: int, point: Point, scores: np.ndarray) -> float:
+        """Keep a trial, and return its merit. The earlier of two equal trials wins."""
+        problem = self.problem
+        metrics = ranking_metrics(problem.sample.task.name)
+        figures = by_fold(metrics, problem.cases(scores), problem.folds)
+        means = {name: mean_of_defined(values) for name, values in figures.items()}
+        spreads = {name: spread_of_defined(values) for name, values in figures.items()}
+        self.rows[number] = {"params": point, "cut_short": False, "mean": means, "std": spreads}
+        rank = (merit(self.metric, means[self.metric]), -number)
+        if self.best is None or rank > self.best[0]:
+            self.best = (rank, point, scores)
+        return rank[0]
+
+
+def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> Trained:
+    """The winner, refitted, with every trial in its details."""
+    metric = ranking_metric(search.metric, problem.sample.task.name, f"{title}.metric")
+    entry, _ = settle_log_target(pool, problem, search, title)
+    trials = _Trials(problem, metric)
+    if search.search == "grid":
+        _run_grid(pool, trials, entry, search, title)
+    else:
+        _run_optuna(pool, trials, entry, search, title)
+    assert trials.best is not None
+    _, winner, scores = trials.best
+    trained = train(pool, problem, _at(entry, winner), title, scores)
+    summary = {
+        "method": search.search,
+        "metric": metric,
+        "winner": winner,
+        "trials": [trials.rows[number] for number in sorted(trials.rows)],
+    }
+    return replace(trained, details=trained.details | {"search": summary})
+
+
+def _at(entry: Entry, point: Point) -> Entry:
+    return entry.model_copy(update={"params": entry.params | point})
+
+
+def _grid_points(spaces: list[Space]) -> list[Point]:
+    return [
+        dict(zip(space, values, strict=True))
+        for space in spaces
+        for values in product(*space.values())
+    ]
+
+
+def _batches(count: int, problem: Problem) -> Iterator[range]:
+    step = max(1, _SCORES_A_BATCH // (len(problem.sample) * problem.sample.task.outputs))
+    return (range(count)[start : start + step] for start in range(0, count, step))
+
+
+def _run_grid(
+    pool: Pool[Problem], trials: _Trials, entry: Entry, search: Search, title: str
+) -> None:
+    points, problem = _grid_points(search.space), trials.problem
+    entries = [_at(entry, point) for point in points]
+    if can_grow(entries):
+
+        def record(number: int, scores: np.ndarray) -> float:
+            return trials.record(number, points[number], scores)
+
+        grow(pool, problem, entries, record, search.exhaustive, title)
+        for number, point in enumerate(points):
+            trials.rows.setdefault(number, {"params": point, "cut_short": True})
+        return
+    for numbers in _batches(len(points), problem):
+        found = cross_validate(pool, problem, [entries[number] for number in numbers], title)
+        for number, scores in zip(numbers, found, strict=True):
+            trials.record(number, points[number], scores)
+
+
+def _run_optuna(
+    pool: Pool[Problem], trials: _Trials, entry: Entry, search: Search, title: str
+) -> None:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    problem, seed = trials.problem, trials.problem.seed
+    sampler = optuna.samplers.RandomSampler(seed)
+    if search.search == "tpe":
+        first = int(np.clip(search.trials // 3, 2, 10))
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=first)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for start in range(0, search.trials, _TPE_BATCH):
+        asked = [study.ask() for _ in range(min(_TPE_BATCH, search.trials - start))]
+        points = [_suggest(trial, search.space[0]) for trial in asked]
+        found = cross_validate(pool, problem, [_at(entry, point) for point in points], title)
+        for trial, point, scores in zip(asked, points, found, strict=True):
+            study.tell(trial, trials.record(trial.number, point, scores))
+        print(f"{title}: {start + len(asked)} of {search.trials} trials", flush=True)
+
+
+def _suggest(trial: Any, space: Space) -> Point:
+    point = {}
+    for name, options in space.items():
+        if not isinstance(options, Range):
+            # By position, since Optuna's choices cannot be lists, as a network's layers are.
+            point[name] = options[trial.suggest_categorical(name, range(len(options)))]
+        elif isinstance(options.low, int) and isinstance(options.high, int):
+            point[name] = trial.suggest_int(name, options.low, options.high, log=options.log)
+        else:
+            drawn = trial.suggest_float(name, options.low, options.high, log=options.log)
+            point[name] = float(f"{drawn:.4g}")
+    return point

@@ -1,0 +1,39 @@
+"""Train or tune one candidate of the study."""
+
+import pandas as pd
+
+from scoreline.core import paths
+from scoreline.core.inputs import Input, Values
+from scoreline.core.parallel import open_pool
+from scoreline.core.schema import Entry, Search
+from scoreline.kinds.kind import load_kind
+from scoreline.kinds.sample import Sample
+from scoreline.splitting.rows import read_folds, read_train
+from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
+from scoreline.training.candidates import Trained
+from scoreline.training.cross_validation import Problem, cv_figure, train
+from scoreline.training.entries import entry_key
+from scoreline.training.search import tune
+
+
+def read_problem(inputs: list[Input], seed: int) -> Problem:
+    names, folds = [item.name for item in inputs], read_folds()
+    sample = Sample.of(read_train(names), inputs, folds.look_back)
+    return Problem(
+        sample, folds, Values.of(pd.read_parquet(paths.TEST, columns=names), inputs), seed
+    )
+
+
+def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
+    # Imported before the pool opens, so that the pool's limit on BLAS threads covers it.
+    load_kind(entry.kind)
+    title = entry_key(name, entry)
+    with open_pool(problem) as pool:
+        if isinstance(entry, Search):
+            trained = tune(pool, problem, entry, title)
+        else:
+            trained = train(pool, problem, entry, title)
+    metric = DEFAULT_METRIC[problem.sample.task.name]
+    figure = cv_figure(metric, problem.cases(trained.scores.cv), problem.folds)
+    print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}")
+    return trained

@@ -1,0 +1,295 @@
+"""What `init` makes of a table: the task, the event, each column's part and the split."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scoreline.cli.init import init
+from scoreline.core.errors import UserError
+from scoreline.core.params import load_params
+from scoreline.core.schema import Decision, Entry
+from scoreline.new_study.default_models import default_models
+from scoreline.training.entries import check_entry
+from tests.support import Study, synthetic_table
+
+ROWS = 300
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def study_of(tmp_path, random):
+    """The params that `init` writes for two plain inputs, a 0/1 `y`, and the columns given."""
+
+    def make(*sets, positive=None, task=None, target="y", **columns):
+        table = pd.DataFrame({"a": random.normal(size=ROWS), "b": random.normal(size=ROWS)})
+        table[target] = (random.random(ROWS) < 0.3).astype(int)
+        table.round(4).assign(**columns).to_csv(tmp_path / "table.csv", index=False)
+        init(tmp_path / "study", str(tmp_path / "table.csv"), target, positive, task, sets=sets)
+        return load_params(tmp_path / "study/params.yaml")
+
+    return make
+
+
+def repeated(*labels):
+    return np.resize(np.array(labels, dtype=object), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("labels", "event", "why"),
+    [
+        ((1, 1, 0), 1, "means yes"),
+        (("Sí", "Sí", "No"), "Sí", "means yes"),
+        ((True, True, False), "true", "means yes"),
+        ((1, 1, 2), 2, "rarer"),
+        (("bad", "bad", "good"), "bad", "bad outcome"),
+        (("Default", "Default", "No default"), "Default", "bad outcome"),
+        (("Current", "Default", "Default"), "Default", "bad outcome"),
+        (("clicked", "clicked", "not clicked"), "clicked", "denies"),
+        (("1,0", "0,0", "0,0"), "1,0", "rarer"),
+    ],
+)
+def test_the_event_and_why(study_of, capsys, labels, event, why):
+    target = study_of(y=repeated(*labels)).target
+    assert (target.task, target.positive, target.negative) == ("binary", [event], [])
+    assert why in capsys.readouterr().out
+
+
+LOANS = repeated("Fully Paid", "Fully Paid", "Charged Off", "Default", "Current", "Late (31-120)")
+
+
+@pytest.mark.parametrize(
+    ("positive", "events"), [(None, {"Charged Off", "Default"}), (["Charged Off"], {"Charged Off"})]
+)
+def test_unfinished_loans_are_neither_good_nor_bad(study_of, capsys, positive, events):
+    target = study_of(y=LOANS, positive=positive).target
+    assert (set(target.positive), target.negative) == (events, ["Fully Paid"])
+    assert "Current (50" in capsys.readouterr().out
+
+
+def test_one_of_several_plain_labels_stands_against_the_rest(study_of):
+    target = study_of(y=repeated("red", "green", "blue"), positive=["red"]).target
+    assert (target.task, set(target.negative)) == ("binary", {"green", "blue"})
+
+
+def test_a_binary_task_with_three_plain_labels_asks_for_the_event(study_of):
+    with pytest.raises(UserError, match="--positive"):
+        study_of(y=repeated("red", "green", "blue"), task="binary")
+
+
+@pytest.mark.parametrize(
+    ("y", "asked", "task", "metric"),
+    [
+        (repeated("x", "y", "z"), None, "multiclass", "log_loss"),
+        (repeated(1, 2, 3), None, "multiclass", "log_loss"),
+        (repeated(1, 2, 3), "regression", "regression", "rmse"),
+        (repeated(*range(40)), None, "regression", "rmse"),
+    ],
+)
+def test_the_task_sets_the_metric_and_the_models(study_of, y, asked, task, metric):
+    params = study_of(y=y, task=asked)
+    assert (params.target.task, params.select.metric) == (task, metric)
+    assert ("linear" in params.models) == (task == "regression") != ("logistic" in params.models)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_default_models_suit_the_task_and_the_size(task):
+    models = default_models(task, 1000)
+    for name, entry in models.items():
+        check_entry(name, Entry(**entry), task)
+    assert {"boosting"} < default_models(task, 5_000_000).keys() < models.keys()
+
+
+def test_nothing_is_left_of_the_template_study(study_of):
+    params = study_of()
+    assert params.decision == Decision()
+    assert params.columns == type(params.columns)()
+    assert not (params.features or params.tune or params.clean.rename)
+    assert (params.split.method, params.split.test_size) == ("stratified", 0.2)
+
+
+def test_a_purchase_is_not_adverse(study_of):
+    assert not study_of(target="purchased").decision.adverse
+
+
+def test_ids_and_row_numbers_but_not_amounts_or_counts(study_of, random):
+    columns = study_of(
+        CustomerID=random.permutation(9000)[:ROWS],
+        line=np.arange(ROWS),
+        loan=random.permutation(9000)[:ROWS],
+        num_account=random.geometric(0.12, ROWS),
+        store_id=random.integers(1, 9, ROWS),
+        paid=random.permutation(9000)[:ROWS],
+    ).columns
+    assert (columns.id, columns.exclude) == (["customer_id"], ["line"])
+    assert columns.types == {"store_id": "category"}
+
+
+def test_protected_columns_by_name_or_by_labels(study_of, tmp_path, random):
+    params = study_of(
+        Geschlecht=random.integers(1, 3, ROWS),
+        estado_civil=random.choice(["S", "C", "V"], ROWS),
+        q7=random.choice(["Male", "Female"], ROWS),
+        ZipCode=random.choice(["01234", "90210"], ROWS),
+        drace=random.choice(["white", "black", "asian"], ROWS),
+        paint=random.choice(["white", "black", "red"], ROWS),
+        race_time=random.normal(size=ROWS).round(4),
+        essex=random.integers(0, 2, ROWS),
+    )
+    assert params.columns.protected == ["geschlecht", "estado_civil", "q7", "zip_code", "drace"]
+    study = Study(tmp_path / "study", params.model_dump(by_alias=True)).run("clean", "fetch")
+    assert set(study.parquet("data/clean/table.parquet").zip_code) == {"01234", "90210"}
+
+
+def test_special_codes_only_where_plain(study_of):
+    special = study_of(
+        late=repeated(0, 0, 1, 2, 3, 5, 96, 98),
+        since=repeated(-1, -1, -1, -1, 3, 10, 40, 90, 200),
+        score=repeated(-999, 300, 410, 520, 630, 740),
+        percent=repeated(10, 40, 70, 90, 98, 99),
+        change=repeated(-2, -1, 0, 1, 2, 3, 4),
+    ).columns.special
+    assert special == {"late": [96, 98], "since": [-1], "score": [-999]}
+
+
+def snapshots(months):
+    dates = pd.date_range("2023-01-31", periods=months, freq="ME").astype(str)
+    return {"account_no": 7000 + np.arange(ROWS) // months, "as_of": repeated(*dates)}
+
+
+@pytest.mark.parametrize(
+    ("months", "method", "folds"), [(12, "time", 5), (5, "time", 3), (2, "stratified", 5)]
+)
+def test_snapshots_split_by_time_as_the_dates_allow(study_of, months, method, folds):
+    params = study_of(**snapshots(months))
+    assert (params.columns.id, params.columns.time) == (["account_no"], "as_of")
+    assert (params.split.method, params.split.folds) == (method, folds)
+
+
+def test_a_numbered_month_is_the_time_of_snapshots(study_of):
+    params = study_of(client=np.arange(ROWS) // 10, month=repeated(*range(1, 11)))
+    assert (params.columns.time, params.split.method) == ("month", "time")
+
+
+def test_the_files_own_split_and_weights(study_of):
+    params = study_of(part=repeated("train", "train", "test"), sample_weight=repeated(1, 2))
+    assert (params.split.method, params.split.column) == ("column", "part")
+    assert params.columns.weight == "sample_weight"
+
+
+def test_dates_before_the_case_give_features_and_those_after_it_are_excluded(study_of, random):
+    applied = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 300, ROWS), "D")
+    days = pd.to_timedelta(random.integers(1, 900, ROWS), "D")
+    params = study_of(birth_date=applied - 20 * days, applied=applied, last_payment=applied + days)
+    assert (params.columns.time, params.columns.exclude) == ("applied", ["last_payment"])
+    assert params.features == {"days_since_birth_date": "date_diff('day', birth_date, applied)"}
+    assert params.split.method == "stratified"
+
+
+def bills(random):
+    level = random.lognormal(7, 1, ROWS)
+    family = {f"bill_{n}": (level * random.uniform(0.5, 1.5, ROWS)).round() for n in (1, 2, 3)}
+    return family | {"limit": (3 * level).round()}
+
+
+def test_proposals_for_families_and_ratios(study_of, random):
+    unrelated = {f"x{n}": random.normal(size=ROWS).round(4) for n in (1, 2, 3)}
+    assert study_of(**bills(random), **unrelated).features == {
+        "bill_mean": "mean(bill_1..3)",
+        "bill_spread": "stddev(bill_1..3)",
+        "bill_highest": "greatest(bill_1..3)",
+        "bill_1_to_limit": 'bill_1 / "limit"',
+    }
+
+
+@pytest.mark.parametrize("key", ["exclude", "protected", "id"])
+def test_no_proposal_uses_a_column_that_is_no_input(study_of, random, key):
+    assert not study_of(f"columns.{key}=[bill_1, bill_2, bill_3]", **bills(random)).features
+
+
+def test_a_leak_is_named_and_no_proposal_carries_it(study_of, random, capsys):
+    table = bills(random)
+    y = (random.random(ROWS) < 0.4).astype(int)
+    features = study_of(**table, y=y, balance=y * table["limit"]).features
+    assert "bill_1_to_limit" in features
+    assert "balance" not in str(features)
+    assert "The run will stop until you settle this" in capsys.readouterr().out
+
+
+def test_what_is_set_wins_and_steers_the_reading(study_of, random):
+    params = study_of(
+        "columns.types.Opened.On=%d/%m/%Y",
+        "columns.protected=[]",
+        "features.twice=2 * a",
+        "models={tree: {kind: tree}}",
+        "models.tree.params.max_depth=2",
+        "source.separator=,",
+        "report.title=2024-01-01",
+        sex=repeated("f", "m"),
+        **{"Opened.On": repeated("01/02/2024", "03/04/2024")},
+    )
+    assert (params.columns.time, params.columns.protected) == ("opened_on", [])
+    assert params.features == {"twice": "2 * a"}
+    assert params.models == {"tree": Entry(kind="tree", params={"max_depth": 2})}
+    assert params.report.title == "2024-01-01"
+
+
+def test_a_default_model_can_be_changed_and_named(study_of):
+    params = study_of("models.tree.params.max_depth=2", "select.champion=tree")
+    assert params.models["tree"] == Entry(kind="tree", params={"max_depth": 2})
+    assert params.models.keys() == default_models("binary", ROWS).keys()
+
+
+def test_a_list_that_is_set_says_what_it_leaves_out(study_of, capsys):
+    params = study_of("columns.protected=[a]", sex=repeated("f", "m"))
+    assert params.columns.protected == ["a"]
+    assert "columns.protected is as you set it, without sex" in capsys.readouterr().out
+
+
+def test_a_doubt_names_the_option_to_add(study_of, tmp_path):
+    with pytest.raises(UserError, match=r"--set columns\.types\.opened=%d/%m/%Y or --set"):
+        study_of(opened=repeated("01/02/2024", "03/04/2024"))
+    assert not (tmp_path / "study").exists()
+
+
+def test_awkward_columns_are_no_obstacle(study_of, random):
+    columns = {
+        "empty": np.nan,
+        'a "b" [c]': repeated(1, 2, np.inf),
+        "select": repeated("p", "q"),
+        "remarks": [f"a remark about the case {n}" for n in range(ROWS)],
+        **{f"残高{n}": values for n, values in enumerate(list(bills(random).values())[:3])},
+    }
+    assert study_of(**columns).features["残高_mean"] == 'mean("残高0", "残高1", "残高2")'
+
+
+def test_sixty_rows_with_few_events_get_fewer_folds(tmp_path):
+    table = synthetic_table(rows=60).assign(y=[1] * 5 + [0] * 55)
+    table.to_csv(tmp_path / "few.csv", index=False)
+    init(tmp_path / "study", str(tmp_path / "few.csv"), "y")
+    assert load_params(tmp_path / "study/params.yaml").split.folds == 4
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "event", "leaks"),
+    [
+        ("clean/hmeq.csv", "BAD", [1], False),
+        ("as-saved/german.data", "column_21", [2], False),
+        ("as-saved/crx.data", "column_16", ["+"], False),
+        ("as-saved/audit_risk.csv", "Risk", [1], True),
+        ("clean/Dry_Bean_Dataset.xlsx", "Class", [], False),
+    ],
+)
+def test_public_tables(tmp_path, shared_data, capsys, file, target, event, leaks):
+    init(tmp_path, str(shared_data / file), target)
+    assert load_params(tmp_path / "params.yaml").target.positive == event
+    said = capsys.readouterr().out
+    assert ("will stop" in said) == ("  audit_risk: " in said) == leaks
+
+
+def test_numbers_that_may_be_dates_are_asked_about_and_not_taken_for_an_id(study_of):
+    with pytest.raises(UserError, match="could be a date"):
+        study_of(pay=33_000 + 17 * np.arange(ROWS))

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from scoreline.core.errors import UserError
+from scoreline.core.tasks import Task, sigmoid
+from scoreline.model.ensemble import Mix
+from scoreline.splitting.rows import Folds
+from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
+from tests.support import Study, study_params, synthetic_table
+
+BINARY = Task(name="binary", target="y", labels=[["0"], ["1"]])
+
+
+def evidence_of(rows=20_000):
+    random = np.random.default_rng(0)
+    first, second, noise = random.normal(size=(3, rows, 1))
+    y = (random.random(rows) < sigmoid(first + second)[:, 0]).astype(float)
+    scores = {"first": first, "second": 5 * second + 2, "noise": noise}
+    return Evidence(BINARY, y, np.ones(rows), scores)
+
+
+def test_calibration_finds_a_planted_slope_and_shift():
+    evidence = evidence_of()
+    both = Mix(weights={"first": 5 / 6, "second": 1 / 6}, shift=[0])
+    mix = calibrate(evidence, both)
+    assert (mix.slope, mix.shift[0]) == pytest.approx((1.2, -0.4), abs=0.05)
+
+
+def test_the_blend_takes_both_halves_of_the_signal_and_no_noise():
+    weights = greedy_blend(evidence_of()).weights
+    assert weights.keys() == {"first", "second"}
+    assert weights["first"] / weights["second"] == pytest.approx(5, rel=0.2)
+
+
+def test_a_folds_blended_scores_do_not_depend_on_its_outcomes():
+    evidence = evidence_of(600)
+    place = np.arange(600) % 3
+    folds = Folds(np.where(place[:, None] == np.arange(3), 2, 1))
+    y = np.where(place == 0, 1 - evidence.y, evidence.y)
+    flipped = Evidence(BINARY, y, evidence.weight, evidence.scores)
+    before, after = (cross_fit(greedy_blend, found, folds)[1] for found in (evidence, flipped))
+    np.testing.assert_array_equal(before[place == 0], after[place == 0])
+    assert (before[place == 1] != after[place == 1]).any()
+
+
+def test_only_a_miscalibrated_champion_is_calibrated(tmp_path):
+    models = {"sound": {"kind": "logistic"}, "timid": {"kind": "logistic", "params": {"C": 0.001}}}
+    study = Study.synthetic(tmp_path, rows=2000, models=models, select={"champion": "timid"}).run()
+    timid = study.json("metrics/models.json")["timid"]
+    assert timid["calibrated"]["test"]["log_loss"] < timid["test"]["log_loss"]
+    assert timid["calibrated"]["test"]["roc_auc"] == timid["test"]["roc_auc"]
+    study.write_params(study.params | {"select": {"champion": "sound"}})
+    assert "calibrated" not in study.run(start="select").json("metrics/models.json")["sound"]
+
+
+def test_simplicity_picks_the_simplest_model_that_is_not_measurably_worse(tmp_path):
+    models = {
+        "baseline": {"kind": "baseline"},
+        "all_inputs": {
+            "kind": "logistic",
+            "columns": ["debt", "income", "late", "region", "noise"],
+        },
+        "fewer": {"kind": "logistic", "columns": ["debt", "income", "late", "region"]},
+        "boosting": {"kind": "boosting"},
+    }
+    study = Study.synthetic(tmp_path, models=models, select={"prefer": "simplicity"}).run()
+    assert study.json("metrics/summary.json")["champion"] == "fewer"
+
+
+def test_a_kind_that_cannot_be_monotone_is_never_in_the_champion(tmp_path):
+    models = {
+        "bayes": {"kind": "naive_bayes"},
+        "stump": {"kind": "tree", "params": {"max_depth": 1}},
+    }
+    study = Study.synthetic(
+        tmp_path, models=models, columns={"monotone": {"debt": "increasing"}}
+    ).run()
+    figures = study.json("metrics/models.json")
+    assert figures["bayes"]["cv"]["roc_auc"] > figures["stump"]["cv"]["roc_auc"]
+    assert study.json("metrics/summary.json")["champion"] == "stump"
+    assert list(figures["blend"]["weights"]) == ["stump"]
+    study.write_params(study.params | {"select": {"champion": "bayes"}})
+    with pytest.raises(UserError, match="cannot honour"):
+        study.run_stage("select")
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_cross_validation_chooses_the_log_target(tmp_path, logged):
+    table = synthetic_table("regression")
+    noise = np.random.default_rng(0).normal(0, 0.1, len(table))
+    table["y"] = (
+        np.exp(table.late / 2 + 3 * table.debt + 3 * noise)
+        if logged
+        else 1 + table.late + 3 * noise**2 + noise / 2 + table.debt
+    )
+    study = Study(tmp_path, study_params("regression"), table).run("train")
+    assert study.json("models/candidates/linear/details.json")["log_target"] is logged
