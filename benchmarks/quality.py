@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,13 @@ import pandas as pd
 import scoreline
 from benchmarks.peers import rows_per_second
 from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
-from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs, as_number
 from scoreline.splitting.rows import ROW, read_test, read_train
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import DEFAULT_METRIC, Cases, measure
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.training.selected import Selected
 
 TAIWAN_SECONDS = 300
@@ -56,11 +56,10 @@ class Contest:
     def __init__(self, table: str, study: Path) -> None:
         self.table, self.study = table, study
         self.seconds = timed("dvc", "repro", cwd=study).seconds
-        with chdir(study):
-            self.train, self.test = read_train(), read_test()
-            self.cases = self.test.cases(Selected().scores().test)
-            self.raw = pd.read_parquet(paths.CLEAN_TABLE).set_index(ROW)
-            inputs = Inputs.read(paths.INPUTS)
+        self.train, self.test = read_train(Study(study)), read_test(Study(study))
+        self.cases = self.test.cases(Selected(Study(study)).scores().test)
+        self.raw = pd.read_parquet(study / paths.CLEAN_TABLE).set_index(ROW)
+        inputs = Inputs.read(study / paths.INPUTS)
         self.features = [item.name for item in inputs.usable]
         self.raw_inputs = [name for name in self.raw if name not in inputs.barred]
         self.metric = DEFAULT_METRIC[self.train.task.name]
@@ -105,9 +104,8 @@ class Contest:
 
     def readable(self) -> Iterator[Row]:
         """Our own candidates that optbinning and EBM compare with."""
-        with chdir(self.study):
-            candidates = Selected().candidates
-            found = {n: candidates[n].scores for n in ("glassbox", "scorecard") if n in candidates}
+        candidates = Selected(Study(self.study)).candidates
+        found = {n: candidates[n].scores for n in ("glassbox", "scorecard") if n in candidates}
         for name, scores in found.items():
             yield self._against(f"our `{name}`", self.test.cases(scores.test))
 

@@ -10,8 +10,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.studies import ROOT, Row, Setup, init, timed
-from scoreline.core import paths
 from scoreline.core.tasks import sigmoid
+from scoreline.studies import paths
 
 SHAPES = {
     "300k": (300_000, 30),

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,12 +15,12 @@ from benchmarks.peers import rows_per_second
 from benchmarks.quality import TAIWAN_SECONDS, Contest
 from benchmarks.scale import write_synthetic
 from benchmarks.studies import ROOT, Row, Setup, init, timed
-from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs, Values
-from scoreline.core.params import load_params
 from scoreline.core.schema import Entry
 from scoreline.kinds.encoding import Encoding, encode
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.training.cross_validation import Problem
 from scoreline.training.fitting import fit_model
 from scoreline.training.selected import Selected
@@ -90,8 +89,7 @@ def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
     yield _row("`scorecard` scores raw columns", ours, "optbinning", theirs, "rows/s", 2)
     timed("dvc", "exp", "run", "-S", "select.champion=glassbox", "decide", cwd=contest.study)
     glassbox = scoreline.load(contest.study / paths.MODEL_FILE)
-    with chdir(contest.study):
-        boosting = Selected().candidates["boosting"].model
+    boosting = Selected(Study(contest.study)).candidates["boosting"].model
     shap = rows_per_second(
         lambda frame: boosting.contributions(Values.of(frame, boosting.inputs)), contest.test.frame
     )
@@ -102,11 +100,10 @@ def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
 def _textbook(setup: Setup, choose: Callable[[Entry], bool]) -> tuple[Path, str, Any, Problem]:
     study = init(setup.scratch / "study", "--example", "taiwan-textbook")
     timed("dvc", "repro", "check", cwd=study)
-    with chdir(study):
-        params = load_params()
-        name, entry = next(pair for pair in params.candidates.items() if choose(pair[1]))
-        inputs = Inputs.read(paths.INPUTS).chosen(entry.columns, name)
-        return study, name, entry, read_problem(inputs, params.seed)
+    params = Study(study).params
+    name, entry = next(pair for pair in params.candidates.items() if choose(pair[1]))
+    inputs = Inputs.read(study / paths.INPUTS).chosen(entry.columns, name)
+    return study, name, entry, read_problem(Study(study), inputs, params.seed)
 
 
 def grid(setup: Setup) -> Iterator[Row]:

@@ -1,21 +1,22 @@
 """Turn the source into a typed table, and record how each column was read."""
 
-from scoreline.core import paths
-from scoreline.core.errors import run
 from scoreline.core.files import write_json, write_parquet
-from scoreline.core.params import load_params
 from scoreline.reading.clean import clean_table
 from scoreline.reading.fetch import fetched_file
 from scoreline.reading.hints import Hints
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 
 
-def main() -> None:
-    params = load_params()
-    table = clean_table(fetched_file(paths.SOURCE), params.source, Hints.from_params(params))
-    write_parquet(paths.CLEAN_TABLE, table.frame)
-    table.reading.write(paths.READING)
-    write_json(paths.CLEAN_ACCOUNT, table.account)
+def main(study: Study) -> None:
+    params = study.params
+    table = clean_table(
+        fetched_file(study / paths.SOURCE), params.source, Hints.from_params(params)
+    )
+    write_parquet(study / paths.CLEAN_TABLE, table.frame)
+    table.reading.write(study / paths.READING)
+    write_json(study / paths.CLEAN_ACCOUNT, table.account)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

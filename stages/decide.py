@@ -1,21 +1,29 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
-from scoreline.analysis.decision.pack import decide
-from scoreline.core import paths
-from scoreline.core.errors import run
-from scoreline.core.files import write_json, write_parquet
-from scoreline.core.params import load_params
+from scoreline.analysis.decision.pack import Preparation, decide
+from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.features.features import Features
+from scoreline.features.history import History
+from scoreline.reading.rules import Reading
 from scoreline.splitting.rows import read_folds, read_train
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 from scoreline.training.selected import Selected
 
 
-def main() -> None:
-    decided = decide(load_params(), Selected(), read_train(), read_folds())
-    decided.model_file.save(paths.MODEL_FILE)
-    decided.model_file.policy.write(paths.POLICY)
-    write_parquet(paths.DECIDED_CASES, decided.cases)
-    write_json(paths.DECISION_METRICS, decided.figures)
+def main(study: Study) -> None:
+    prepared = Preparation(
+        source=read_json(study / paths.SOURCE_STATE),
+        reading=Reading.read(study / paths.READING),
+        history=History.read(study / paths.HISTORY),
+        features=Features.read(study / paths.FEATURES),
+    )
+    decided = decide(study.params, prepared, Selected(study), read_train(study), read_folds(study))
+    decided.model_file.save(study / paths.MODEL_FILE)
+    decided.model_file.policy.write(study / paths.POLICY)
+    write_parquet(study / paths.DECIDED_CASES, decided.cases)
+    write_json(study / paths.DECISION_METRICS, decided.figures)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

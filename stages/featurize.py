@@ -2,20 +2,19 @@
 
 import pandas as pd
 
-from scoreline.core import paths
-from scoreline.core.errors import run
 from scoreline.core.files import write_parquet
-from scoreline.core.params import load_params
 from scoreline.features.features import by_column, compile_features
 from scoreline.features.history import compile_history
 from scoreline.reading.rules import Reading
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 
 
-def main() -> None:
-    params = load_params()
+def main(study: Study) -> None:
+    params = study.params
     columns = params.columns
-    table = pd.read_parquet(paths.CLEAN_TABLE)
-    headers = {rule.header: rule.name for rule in Reading.read(paths.READING).columns}
+    table = pd.read_parquet(study / paths.CLEAN_TABLE)
+    headers = {rule.header: rule.name for rule in Reading.read(study / paths.READING).columns}
     (target,) = by_column({params.target.column: None}, list(table.columns), headers)
 
     history = compile_history(params.history, table, columns, target=target, headers=headers)
@@ -28,10 +27,10 @@ def main() -> None:
         special=columns.special,
         headers=headers,
     )
-    write_parquet(paths.FEATURE_TABLE, features.apply(table))
-    features.write(paths.FEATURES)
-    history.write(paths.HISTORY)
+    write_parquet(study / paths.FEATURE_TABLE, features.apply(table))
+    features.write(study / paths.FEATURES)
+    history.write(study / paths.HISTORY)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

@@ -1,14 +1,13 @@
 """Copy or download the source's bytes into the study."""
 
-from scoreline.core import paths
-from scoreline.core.errors import run
-from scoreline.core.params import load_params
 from scoreline.reading.fetch import fetch
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 
 
-def main() -> None:
-    fetch(load_params().source, paths.SOURCE)
+def main(study: Study) -> None:
+    fetch(study.params.source, study / paths.SOURCE, study.root)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

@@ -1,11 +1,9 @@
 """Validate params.yaml, and fingerprint what DVC cannot see."""
 
-from scoreline.core import paths
-from scoreline.core.errors import run
 from scoreline.core.files import write_json
-from scoreline.core.params import load_params
 from scoreline.reading.fetch import fingerprint, is_url
 from scoreline.statistics.metrics import ranking_metric
+from scoreline.studies import paths
 from scoreline.studies.declared_outputs import (
     declared_outputs,
     refuse_source_among,
@@ -19,27 +17,30 @@ from scoreline.studies.fingerprints import (
     remove_other_candidates,
     write_fingerprints,
 )
+from scoreline.studies.study import Study, run_stage
 from scoreline.studies.template import require_current_pipeline
 
 
-def main() -> None:
-    require_current_pipeline()
-    params, outputs = load_params(), declared_outputs()
+def main(study: Study) -> None:
+    require_current_pipeline(study.root)
+    params, outputs = study.params, declared_outputs(study)
     if not is_url(params.source.path):
-        refuse_source_among(outputs, params.source.path)
+        refuse_source_among(outputs, study)
     ranking_metric(params.select.metric, params.target.task, "select.metric")
     files = fingerprints(params)
     for name, entry in params.candidates.items():
         # Checking an entry imports its library, so an unchanged one is not checked again.
-        if is_changed(candidate_file(name), files[candidate_file(name)]):
+        if is_changed(study / candidate_file(name), files[candidate_file(name)]):
             from scoreline.training.entries import check_entry
 
             check_entry(name, entry, params.target.task)
-    write_json(paths.SOURCE_STATE, fingerprint(params.source, last_source_state()))
-    write_fingerprints(files)
-    remove_other_candidates(params)
+    write_json(
+        study / paths.SOURCE_STATE, fingerprint(params.source, last_source_state(study), study.root)
+    )
+    write_fingerprints(study, files)
+    remove_other_candidates(study)
     remove_unfinished(outputs)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

@@ -1,17 +1,18 @@
 """Blend, calibrate and pick the champion, from out-of-fold predictions."""
 
-from scoreline.core.errors import run
-from scoreline.core.params import load_params
 from scoreline.splitting.rows import read_folds, read_train
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 from scoreline.training.candidates import Candidate
 from scoreline.training.selection import select
 
 
-def main() -> None:
-    params = load_params()
-    candidates = [Candidate(name) for name in params.candidates]
-    select(candidates, read_train(columns=[]), read_folds(), params.select)
+def main(study: Study) -> None:
+    params = study.params
+    candidates = [Candidate(study / paths.CANDIDATES / name) for name in params.candidates]
+    selection = select(candidates, read_train(study, columns=[]), read_folds(study), params.select)
+    selection.write(study / paths.SELECTED)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

@@ -2,22 +2,21 @@
 
 import pandas as pd
 
-from scoreline.core import paths
-from scoreline.core.errors import run
 from scoreline.core.files import write_json, write_parquet
-from scoreline.core.params import load_params
 from scoreline.splitting.split import split_rows
+from scoreline.studies import paths
+from scoreline.studies.study import Study, run_stage
 
 
-def main() -> None:
-    study = split_rows(pd.read_parquet(paths.FEATURE_TABLE), load_params())
-    write_parquet(paths.TRAIN, study.train)
-    write_parquet(paths.TEST, study.test_inputs)
-    write_parquet(paths.TEST_OUTCOMES, study.test_outcomes)
-    write_parquet(paths.FOLDS, study.folds.to_frame())
-    study.task.write(paths.TASK)
-    write_json(paths.SPLIT_ACCOUNT, study.account)
+def main(study: Study) -> None:
+    parts = split_rows(pd.read_parquet(study / paths.FEATURE_TABLE), study.params)
+    write_parquet(study / paths.TRAIN, parts.train)
+    write_parquet(study / paths.TEST, parts.test_inputs)
+    write_parquet(study / paths.TEST_OUTCOMES, parts.test_outcomes)
+    write_parquet(study / paths.FOLDS, parts.folds.to_frame())
+    parts.task.write(study / paths.TASK)
+    write_json(study / paths.SPLIT_ACCOUNT, parts.account)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_stage(main)

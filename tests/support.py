@@ -3,14 +3,14 @@
 import importlib
 import json
 import shutil
-from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from scoreline.core.params import load_params, read_yaml
+from scoreline.core.params import read_yaml
+from scoreline.studies import study as studies
 from scoreline.studies.template import pipeline_files
 
 ROOT = Path(__file__).parents[1]
@@ -109,12 +109,16 @@ class Study:
 
     def run_stage(self, stage):
         main = importlib.import_module(f"stages.{stage}").main
-        with chdir(self.folder):
-            if stage != "train":
-                return main()
-            for name in load_params().candidates:
-                main(name)
+        study = self.files
+        if stage != "train":
+            return main(study)
+        for name in study.params.candidates:
+            main(study, name)
         return None
+
+    @property
+    def files(self):
+        return studies.Study(self.folder)
 
     def json(self, path):
         return json.loads((self.folder / path).read_bytes())

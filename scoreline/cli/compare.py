@@ -1,6 +1,7 @@
 """`scoreline compare`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -18,7 +19,7 @@ def compare(
     from scoreline.analysis.compare.revision_files import revisions
     from scoreline.report.review import as_markdown
 
-    with revisions(rev_a, rev_b) as (before, after):
+    with revisions(Path(), rev_a, rev_b) as (before, after):
         found = review(before, after)
         sys.stdout.buffer.write(as_markdown(found).encode())
     if fail_if_worse and not found.passes:

@@ -11,10 +11,10 @@ def upgrade(
 ) -> None:
     """Bring a study's stages/, dvc.yaml and params keys up to this version."""
     from scoreline import __version__
-    from scoreline.core import paths
     from scoreline.core.errors import UserError
     from scoreline.core.params import load_params
     from scoreline.new_study.upgrading import upgrade_study
+    from scoreline.studies import paths
 
     changed = False
     for change in upgrade_study(folder):

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
-from scoreline.core import paths
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Params
 
@@ -19,7 +18,7 @@ _MODEL_NAME = re.compile(r"[a-z][a-z0-9_-]*")
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
-def load_params(path: Path = paths.PARAMS) -> Params:
+def load_params(path: Path) -> Params:
     """The study's params, validated."""
     return parse_params(read_yaml(path))
 

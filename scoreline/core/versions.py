@@ -44,7 +44,7 @@ def code_versions(*starts: Path) -> dict[str, str | None]:
     """All that a result of these files or folders can depend on: packages, and a hash a folder."""
     files = files_behind(*starts)
     imported = {name.partition(".")[0] for path in files for name in _imports(path)}
-    digests = {}
+    digests: dict[str, hashlib._Hash] = {}
     for path in sorted(path for path in files if path.is_relative_to(LIBRARY)):
         place = path.relative_to(LIBRARY)
         digest = digests.setdefault(f"scoreline/{place.parts[0]}", hashlib.sha256())

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoreline.core.inputs import Input, Values
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, logit
+from scoreline.model.model import SMALLEST_PROBABILITY
 from scoreline.splitting.dealing import deal_folds, strata_of
 from scoreline.splitting.rows import Rows
 
@@ -28,6 +29,14 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def prior_scores(self) -> np.ndarray:
+        """The best constant score, by output."""
+        mean = np.average(self.task.targets(self.y), axis=0, weights=self.weight)
+        if not self.task.classifies:
+            return mean
+        shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        return logit(shares) if self.task.name == "binary" else np.log(shares)
 
     @property
     def sample_weight(self) -> np.ndarray | None:

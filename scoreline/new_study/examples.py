@@ -4,10 +4,10 @@ import runpy
 import shutil
 from pathlib import Path
 
-from scoreline.core import paths
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
 from scoreline.core.params import read_yaml
+from scoreline.studies import paths
 from scoreline.studies.template import template_root
 
 # Its params are those at the root, which every new study starts from.

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from scoreline.core import paths
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
 from scoreline.new_study.params_file import Key, ParamsFile
+from scoreline.studies import paths
 from scoreline.studies.template import template_root
 
 _SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}

@@ -5,7 +5,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from scoreline.core import paths
 from scoreline.core.files import write_text
 from scoreline.core.params import load_params, parse_params, read_yaml
 from scoreline.new_study.examples import example_params, write_example_table
@@ -20,6 +19,7 @@ from scoreline.new_study.set_option import Setting, with_settings
 from scoreline.new_study.survey import Choice, Survey
 from scoreline.reading.fetch import fetch, is_url, shown
 from scoreline.splitting.leaks import LeakError
+from scoreline.studies import paths
 from scoreline.studies.template import pipeline_files, template_root
 
 
@@ -51,7 +51,9 @@ def make_study(
         if example is not None and data is None:
             write_example_table(example, study)
         origin = data or str(study / params.source.path)
-        file = fetch(params.source.model_copy(update={"path": origin}), study / paths.SOURCE)
+        file = fetch(
+            params.source.model_copy(update={"path": origin}), study / paths.SOURCE, Path()
+        )
         if example is None:
             leak = plan_study(study, survey, file, shown(origin))
         else:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from scoreline.core import paths
 from scoreline.core.errors import UserError, listing
+from scoreline.studies import paths
 
 RAW = Path("data/raw")
 _STARTS_WITH = "params.yaml dvc.yaml stages requirements.txt .git .gitignore .dvc .dvcignore"

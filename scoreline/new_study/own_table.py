@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from scoreline.core import limits, paths
+from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
 from scoreline.new_study import column_roles, ids_and_time
@@ -16,6 +16,7 @@ from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.reading.table import Doubt, Hints, read_table
 from scoreline.splitting.leaks import LeakError
+from scoreline.studies import paths
 
 _DOUBTS_SHOWN = 10
 _PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."

@@ -2,18 +2,19 @@
 
 import io
 import runpy
-from contextlib import chdir, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from scoreline.core.schema import Params
 from scoreline.splitting.leaks import LeakError
 from scoreline.statistics.metrics import ranking_metric
+from scoreline.studies.study import Study
 
 
 def rehearse(study: Path, *stages: str) -> None:
-    with chdir(study), redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()):
         for stage in stages:
-            runpy.run_path(f"stages/{stage}.py")["main"]()
+            runpy.run_path(str(study / f"stages/{stage}.py"))["main"](Study(study))
 
 
 def rehearse_check(study: Path) -> LeakError | None:

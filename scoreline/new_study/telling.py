@@ -4,7 +4,6 @@ import shlex
 import textwrap
 from pathlib import Path
 
-from scoreline.core import paths
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.make_study import Made
 from scoreline.new_study.origin import REQUIREMENTS, installed_from
@@ -12,6 +11,7 @@ from scoreline.new_study.params_file import inline
 from scoreline.new_study.survey import Choice
 from scoreline.reading.doubts import printable
 from scoreline.reading.fetch import shown
+from scoreline.studies import paths
 
 _WIDTH = 100
 _KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'

@@ -7,7 +7,6 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from scoreline.core import paths
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing, write_text
 from scoreline.core.params import read_yaml
@@ -15,6 +14,7 @@ from scoreline.new_study.keys import add_missing_keys, neutral_params
 from scoreline.new_study.origin import REQUIREMENTS, requirements_text
 from scoreline.new_study.params_file import ParamsFile
 from scoreline.new_study.repository import is_committed
+from scoreline.studies import paths
 from scoreline.studies.template import outdated_files, template_root
 
 

@@ -10,10 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from scoreline.core import limits, paths
+from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.files import replacing
 from scoreline.core.schema import Source
+from scoreline.studies import paths
 
 if TYPE_CHECKING:
     import requests
@@ -35,13 +36,13 @@ def shown(path: str) -> str:
     return re.sub(r"(?<=://).*@", "", re.split(r"[?#](?![^/]*@)", path)[0])
 
 
-def fingerprint(source: Source, last: dict[str, Any] | None) -> dict[str, Any]:
+def fingerprint(source: Source, last: dict[str, Any] | None, root: Path) -> dict[str, Any]:
     """What changes when the source does. While it is out of reach, `last` stands in for it."""
     # Tells sources apart without giving away a URL's secrets.
     address = re.sub(r"(?<=://)[^/]*@", "", source.path)
     identity = {"source": shown(source.path), "address": _digest([address.encode()])[:16]}
     try:
-        return identity | (_of_url(source) if is_url(source.path) else _of_file(source))
+        return identity | (_of_url(source) if is_url(source.path) else _of_file(source, root))
     except _OutOfReach as error:
         same = last is not None and all(last.get(key) == identity[key] for key in identity)
         if (
@@ -54,12 +55,15 @@ def fingerprint(source: Source, last: dict[str, Any] | None) -> dict[str, Any]:
         return last
 
 
-def fetch(source: Source, folder: Path) -> Path:
-    """Copy or download the source to be the one file in `folder`, and return its path."""
+def fetch(source: Source, folder: Path, root: Path) -> Path:
+    """Copy or download the source to be the one file in `folder`, and return its path.
+
+    A relative `source.path` starts at `root`.
+    """
     if is_url(source.path):
         name, chunks = _file_name(source.path), _download(source.path)
     else:
-        origin = _find(source.path)
+        origin = _find(source.path, root)
         if folder.resolve() in origin.resolve().parents:
             raise _inside(source.path, folder)
         name, chunks = origin.name, _read(origin)
@@ -89,10 +93,10 @@ class _OutOfReach(UserError):
         self.cause = cause
 
 
-def _of_file(source: Source) -> dict[str, Any]:
-    origin = _find(source.path)
+def _of_file(source: Source, root: Path) -> dict[str, Any]:
+    origin = _find(source.path, root)
     # Said here, before DVC empties that folder to run the fetch stage.
-    if paths.SOURCE.resolve() in origin.resolve().parents:
+    if (root / paths.SOURCE).resolve() in origin.resolve().parents:
         raise _inside(source.path, paths.SOURCE)
     digest = _digest(_read(origin))
     _check(source, digest)
@@ -110,7 +114,7 @@ def _of_url(source: Source) -> dict[str, Any]:
     return {"sha256": _digest(_download(source.path, confirm=False))}
 
 
-def _find(path: str) -> Path:
+def _find(path: str, root: Path) -> Path:
     if "://" in path:
         raise UserError(
             f"params.yaml: source.path: {shown(path)} is neither a file nor an http(s) URL. "
@@ -118,7 +122,7 @@ def _find(path: str) -> Path:
         )
     given = Path(path).expanduser()
     # A queued experiment runs in a copy of the study, without the files that git ignores.
-    for place in (given, Path(os.environ.get("DVC_ROOT", ".")) / given):
+    for place in (root / given, Path(os.environ.get("DVC_ROOT", root)) / given):
         if place.is_dir():
             raise UserError(f"params.yaml: source.path: {path} is a folder. Name one file in it.")
         if place.is_file():

@@ -11,11 +11,11 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
-from scoreline.core import paths
 from scoreline.core.params import BLEND
 from scoreline.report import check_blocks
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import members
+from scoreline.studies import paths
 
 _CONCERNS = 5
 

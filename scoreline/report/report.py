@@ -4,7 +4,6 @@ from itertools import tee
 from pathlib import PurePosixPath
 
 from scoreline.analysis.number_text import counted
-from scoreline.core import paths
 from scoreline.core.files import write_text
 from scoreline.reading.fetch import shown
 from scoreline.report.drawing.pool import draw_all
@@ -20,6 +19,7 @@ from scoreline.report.sections import (
     validation,
     why,
 )
+from scoreline.studies import paths
 
 _SECTIONS = {
     "Summary": summary,
@@ -48,9 +48,10 @@ def write_report(results: Results) -> None:
     names = [figure.name for section in sections for figure in figures_in(section.blocks)]
     drawings = dict(zip(names, svgs, strict=True))
     html = render(_page(results, sections), drawings)
-    for path in paths.REPORT_PLOTS.glob("*.svg"):
+    folder = results.study / paths.REPORT_PLOTS
+    for path in folder.glob("*.svg"):
         if path.stem not in drawings:
             path.unlink()
     for name, svg in drawings.items():
-        write_text(paths.REPORT_PLOTS / f"{name}.svg", svg)
-    write_text(paths.REPORT, html)
+        write_text(folder / f"{name}.svg", svg)
+    write_text(results.study / paths.REPORT, html)

@@ -8,15 +8,15 @@ import pandas as pd
 
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
-from scoreline.core import paths
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
-from scoreline.core.schema import Params
 from scoreline.core.spreadsheet import series_label
 from scoreline.report import colours
 from scoreline.report.words import Words
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.training.selected import Selected
 
 Record = dict[str, Any]
@@ -27,27 +27,28 @@ def _read_folder(folder: Path) -> dict[str, Any]:
 
 
 class Results:
-    def __init__(self, params: Params) -> None:
-        self.params, train = params, read_train()
+    def __init__(self, study: Study) -> None:
+        params, train = study.params, read_train(study)
+        self.study, self.params = study, params
         self.task, self.roles = train.task, Roles.of(params, train)
-        self.policy: Record = read_json(paths.POLICY)
+        self.policy: Record = read_json(study / paths.POLICY)
         decision = params.decision
         self.words = Words(
             self.task, self.roles.mapped("labels"), decision.action, decision.adverse
         )
-        self.selected = Selected()
+        self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
-        self.source: Record = read_json(paths.SOURCE_STATE)
-        self.data: Record = read_json(paths.DATA_METRICS)
-        self.summary: Record = read_json(paths.SUMMARY_METRICS)
-        self.models: dict[str, Record] = read_json(paths.MODEL_METRICS)
-        self.cv_decision: Record = read_json(paths.DECISION_METRICS)
-        self.test_decision: Record = read_json(paths.EVALUATE_PLOTS / "decision.json")
-        self.validation: Record = read_json(paths.VALIDATION_METRICS)
-        self.explained = _read_folder(paths.EXPLAIN_PLOTS)
-        self.validated = _read_folder(paths.VALIDATE_PLOTS)
-        self.inputs = Inputs.read(paths.INPUTS)
+        self.source: Record = read_json(study / paths.SOURCE_STATE)
+        self.data: Record = read_json(study / paths.DATA_METRICS)
+        self.summary: Record = read_json(study / paths.SUMMARY_METRICS)
+        self.models: dict[str, Record] = read_json(study / paths.MODEL_METRICS)
+        self.cv_decision: Record = read_json(study / paths.DECISION_METRICS)
+        self.test_decision: Record = read_json(study / paths.EVALUATE_PLOTS / "decision.json")
+        self.validation: Record = read_json(study / paths.VALIDATION_METRICS)
+        self.explained = _read_folder(study / paths.EXPLAIN_PLOTS)
+        self.validated = _read_folder(study / paths.VALIDATE_PLOTS)
+        self.inputs = Inputs.read(study / paths.INPUTS)
         self.facets = self.roles.many(params.report.facets, "report.facets")
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
@@ -55,7 +56,7 @@ class Results:
 
     def series(self, name: str) -> pd.DataFrame:
         """A table of plots/evaluate. A class named 01 or NA stays what it is."""
-        path = paths.EVALUATE_PLOTS / f"{name}.csv"
+        path = self.study / paths.EVALUATE_PLOTS / f"{name}.csv"
         return pd.read_csv(path, converters={"model": str})
 
     @cached_property

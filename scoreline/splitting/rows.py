@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoreline.core import paths
 from scoreline.core.tasks import Task
 from scoreline.statistics.metrics import Cases
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 
 # Columns of our own. A user's column never starts with an underscore.
 ROW, OUTCOME, WEIGHT, GROUP = "_row", "_y", "_weight", "_group"
@@ -85,25 +86,29 @@ def sample_rows(size: int, most: int, seed: int = 0) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(size, most, replace=False))
 
 
-def read_train(columns: Iterable[str] | None = None) -> Rows:
+def read_train(study: Study, columns: Iterable[str] | None = None) -> Rows:
     """The training rows: all columns, or those named beside our own."""
     if columns is not None:
         import pyarrow.parquet as pq
 
-        own = [name for name in pq.read_schema(paths.TRAIN).names if name.startswith("_")]
+        own = [name for name in pq.read_schema(study / paths.TRAIN).names if name.startswith("_")]
         columns = list(dict.fromkeys([*columns, *own]))
-    return Rows(pd.read_parquet(paths.TRAIN, columns=columns), Task.read(paths.TASK))
+    return Rows(
+        pd.read_parquet(study / paths.TRAIN, columns=columns), Task.read(study / paths.TASK)
+    )
 
 
-def read_folds() -> Folds:
-    return Folds(pd.read_parquet(paths.FOLDS).to_numpy())
+def read_folds(study: Study) -> Folds:
+    return Folds(pd.read_parquet(study / paths.FOLDS).to_numpy())
 
 
-def read_test_inputs() -> pd.DataFrame:
-    return pd.read_parquet(paths.TEST)
+def read_test_inputs(study: Study) -> pd.DataFrame:
+    return pd.read_parquet(study / paths.TEST)
 
 
-def read_test() -> Rows:
+def read_test(study: Study) -> Rows:
     """The test rows with their outcomes. Only evaluate, explain and validate may call this."""
-    frame = pd.concat([read_test_inputs(), pd.read_parquet(paths.TEST_OUTCOMES)], axis=1)
-    return Rows(frame, Task.read(paths.TASK))
+    frame = pd.concat(
+        [read_test_inputs(study), pd.read_parquet(study / paths.TEST_OUTCOMES)], axis=1
+    )
+    return Rows(frame, Task.read(study / paths.TASK))

@@ -19,7 +19,7 @@ _FEWEST_TRAINING_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Study:
+class Divided:
     task: Task
     train: pd.DataFrame
     test_inputs: pd.DataFrame
@@ -28,7 +28,7 @@ class Study:
     account: dict[str, Any]
 
 
-def split_rows(frame: pd.DataFrame, params: Params) -> Study:
+def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     roles = Roles(params, frame.columns.tolist())
     roles.refuse_target("id", "weight")
     set_aside: dict[str, int] = {}
@@ -45,7 +45,7 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Study:
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
     hidden = [OUTCOME, WEIGHT]
-    return Study(
+    return Divided(
         rows.task, train.frame, test.drop(columns=hidden), test[hidden], parts.folds, account
     )
 

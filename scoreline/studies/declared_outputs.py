@@ -6,19 +6,21 @@ from pathlib import Path
 from scoreline.core.errors import UserError
 from scoreline.core.params import read_yaml
 from scoreline.core.scratch import remove_abandoned
+from scoreline.studies.study import Study
 
 
-def declared_outputs() -> list[Path]:
+def declared_outputs(study: Study) -> list[Path]:
     """Files and folders. The folder of all candidates stands for each one's own."""
-    stages = read_yaml(Path("dvc.yaml"))["stages"].values()
+    stages = read_yaml(study / "dvc.yaml")["stages"].values()
     entries = [entry for stage in stages for entry in stage.get("do", stage)["outs"]]
     names = [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
-    return [Path(name.removesuffix("${key}")) for name in names]
+    return [study / name.removesuffix("${key}") for name in names]
 
 
-def refuse_source_among(outputs: list[Path], source: str) -> None:
+def refuse_source_among(outputs: list[Path], study: Study) -> None:
     """DVC deletes a stage's outputs before it runs, with whatever else lies in them."""
-    given = Path(source).expanduser()
+    source = study.params.source.path
+    given = study / Path(source).expanduser()
     # Both the file and a link to it, since either may be the one inside.
     places = [given.resolve(), *given.resolve().parents, *given.absolute().parents]
     for output in filter(Path.exists, outputs):

@@ -13,11 +13,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from scoreline.core import paths
 from scoreline.core.files import read_json, write_text
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.versions import LIBRARY, code_versions
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.studies.template import template_root
 
 _NAMING = "clean.rename target.column"
@@ -71,7 +72,7 @@ _ALSO: dict[str, Callable[[Params], Any]] = {
 
 
 def fingerprints(params: Params) -> dict[Path, str]:
-    """The text of each file that `probe` keeps."""
+    """The text of each file that `probe` keeps, by its path from the study's root."""
 
     def text(stage: str, read: dict[str, Any], *also: Path) -> str:
         code = code_versions(template_root() / f"stages/{stage}.py", *also)
@@ -98,25 +99,26 @@ def is_changed(path: Path, text: str) -> bool:
     return not path.is_file() or path.read_bytes() != text.encode()
 
 
-def last_source_state() -> dict[str, Any] | None:
+def last_source_state(study: Study) -> dict[str, Any] | None:
     """What `probe` last saw of the source, unless a crash left that unreadable."""
     try:
-        return dict(read_json(paths.SOURCE_STATE))
+        return dict(read_json(study / paths.SOURCE_STATE))
     except (FileNotFoundError, ValueError):
         return None
 
 
-def write_fingerprints(files: dict[Path, str]) -> None:
+def write_fingerprints(study: Study, files: dict[Path, str]) -> None:
     for path, text in files.items():
-        if is_changed(path, text):
-            write_text(path, text)
-    for path in paths.PROBE.rglob("*"):
-        if path.is_file() and path not in files and path != paths.SOURCE_STATE:
+        if is_changed(study / path, text):
+            write_text(study / path, text)
+    kept = {study / path for path in [*files, paths.SOURCE_STATE]}
+    for path in (study / paths.PROBE).rglob("*"):
+        if path.is_file() and path not in kept:
             path.unlink()
 
 
-def remove_other_candidates(params: Params) -> None:
+def remove_other_candidates(study: Study) -> None:
     """A removed model's folder would stay on disk, and in the hash that `select` depends on."""
-    for folder in paths.CANDIDATES.glob("*/"):
-        if folder.name not in params.candidates:
+    for folder in (study / paths.CANDIDATES).glob("*/"):
+        if folder.name not in study.params.candidates:
             shutil.rmtree(folder)

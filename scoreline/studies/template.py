@@ -30,8 +30,8 @@ def outdated_files(study: Path) -> list[Path]:
     return [path for path in pipeline_files() if text(study / path) != text(template_root() / path)]
 
 
-def require_current_pipeline() -> None:
-    if outdated := outdated_files(Path()):
+def require_current_pipeline(study: Path) -> None:
+    if outdated := outdated_files(study):
         raise UserError(
             f"This study's pipeline differs from that of scoreline {scoreline.__version__}, in "
             f"{listing(outdated)}.\nRun: scoreline upgrade"

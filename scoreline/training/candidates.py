@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.core import paths
 from scoreline.core.files import read_json, write_json, write_parquet
 from scoreline.model.model import Model
 
@@ -40,8 +39,7 @@ class Trained:
     scores: Scores
     details: dict[str, Any]
 
-    def write(self, name: str) -> None:
-        folder = paths.CANDIDATES / name
+    def write(self, folder: Path) -> None:
         self.model.write(folder / "model.json")
         self.scores.write(folder)
         write_json(folder / "details.json", self.details)
@@ -51,17 +49,21 @@ class Trained:
 class Candidate:
     """What `Trained.write` left, read as it is needed."""
 
-    name: str
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
 
     @cached_property
     def model(self) -> Model:
-        return Model.read(paths.CANDIDATES / self.name / "model.json")
+        return Model.read(self.folder / "model.json")
 
     @cached_property
     def scores(self) -> Scores:
-        return Scores.read(paths.CANDIDATES / self.name)
+        return Scores.read(self.folder)
 
     @cached_property
     def details(self) -> dict[str, Any]:
         """`kind`, `inputs`, `honours_monotone`, the kind's own details, and any `search`."""
-        return read_json(paths.CANDIDATES / self.name / "details.json")
+        return read_json(self.folder / "details.json")

@@ -10,6 +10,7 @@ from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.kind import Fit, Kind, load_kind
 from scoreline.kinds.sample import Sample
+from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
 
@@ -87,7 +88,9 @@ def _fit_one_vs_rest(
         # A class that this fold never saw has no fit; its log-odds must be low, not zero.
         for label in sorted(set(range(sample.task.outputs)) - set(sample.y.astype(int))):
             binary = replace(sample, task=_BINARY, y=np.zeros(len(sample)))
-            parts += _mean_of([load_kind("baseline").fit(binary, entry, seed)], label)
+            parts += _mean_of(
+                [Fit(Part(columns=[], form=Additive(intercept=binary.prior_scores())))], label
+            )
     model = Model(
         kind=entry.kind,
         inputs=_used(sample, parts),

@@ -1,15 +1,32 @@
 """What the `select` stage left, for the stages after it."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from scoreline.core import paths
-from scoreline.core.files import read_json
+from scoreline.core.files import read_json, write_json
 from scoreline.core.params import BLEND
 from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.training.candidates import Candidate, Scores
 
 CHAMPION = "champion"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Why the champion won; and the mix and the scores of BLEND and of CHAMPION."""
+
+    summary: dict[str, Any]
+    mixes: dict[str, tuple[Mix, Scores]]
+
+    def write(self, folder: Path) -> None:
+        for name, (mix, scores) in self.mixes.items():
+            mix.write(folder / name / "mix.json")
+            scores.write(folder / name)
+        write_json(folder / "selection.json", self.summary)
 
 
 class Selected:
@@ -18,11 +35,14 @@ class Selected:
     CHAMPION is the winner with its calibration; under its own name a candidate has none.
     """
 
-    def __init__(self) -> None:
-        self.summary: dict[str, Any] = read_json(paths.SELECTED / "selection.json")
+    def __init__(self, study: Study) -> None:
+        self.folder = study / paths.SELECTED
+        self.summary: dict[str, Any] = read_json(self.folder / "selection.json")
         self.champion: str = self.summary["champion"]
         self.metric: str = self.summary["metric"]
-        self.candidates = {name: Candidate(name) for name in self.summary["candidates"]}
+        self.candidates = {
+            name: Candidate(study / paths.CANDIDATES / name) for name in self.summary["candidates"]
+        }
 
     @cached_property
     def names(self) -> list[str]:
@@ -31,12 +51,12 @@ class Selected:
     def scores(self, name: str = CHAMPION) -> Scores:
         if name in self.candidates:
             return self.candidates[name].scores
-        return Scores.read(paths.SELECTED / name)
+        return Scores.read(self.folder / name)
 
     def mix(self, name: str = CHAMPION) -> Mix:
         if name in self.candidates:
             return Mix.alone(name, self.scores(name).test.shape[1])
-        return Mix.read(paths.SELECTED / name / "mix.json")
+        return Mix.read(self.folder / name / "mix.json")
 
     def input_names(self, name: str = CHAMPION) -> list[str]:
         members = [self.candidates[member] for member in self.mix(name).weights]

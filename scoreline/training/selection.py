@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scoreline.core import paths
 from scoreline.core.errors import UserError
-from scoreline.core.files import write_json
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Select
 from scoreline.kinds.kind import KINDS
@@ -17,7 +15,7 @@ from scoreline.statistics.metrics import merit, ranking_metric
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import Candidate, Scores
 from scoreline.training.cross_validation import cv_figure
-from scoreline.training.selected import CHAMPION
+from scoreline.training.selected import CHAMPION, Selection
 
 
 @dataclass(frozen=True)
@@ -26,8 +24,7 @@ class _Contender:
     cv: np.ndarray
 
 
-def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select) -> None:
-    """Write the blend, the champion, and why it won."""
+def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select) -> Selection:
     metric = ranking_metric(choice.metric, rows.task.name, "select.metric")
     by_name = {candidate.name: candidate for candidate in candidates}
     eligible = {c.name: c.scores.cv for c in candidates if c.details["honours_monotone"]}
@@ -49,10 +46,6 @@ def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select
     # Calibrating a scorecard would move its points off their stated odds.
     if name != BLEND and not by_name[name].details["has_points"]:
         champion = _calibrated_if_it_helps(champion, evidence, folds)
-    _scores(blend, by_name).write(paths.SELECTED / BLEND)
-    _scores(champion, by_name).write(paths.SELECTED / CHAMPION)
-    blend.mix.write(paths.SELECTED / BLEND / "mix.json")
-    champion.mix.write(paths.SELECTED / CHAMPION / "mix.json")
     summary = {
         "champion": name,
         "reason": reason,
@@ -61,7 +54,8 @@ def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select
         "candidates": list(by_name),
         "not_monotone": [name for name in by_name if name not in eligible],
     }
-    write_json(paths.SELECTED / "selection.json", summary)
+    mixes = {BLEND: blend, CHAMPION: champion}
+    return Selection(summary, {k: (one.mix, _scores(one, by_name)) for k, one in mixes.items()})
 
 
 def _check_eligible(

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from scoreline.core import paths
 from scoreline.core.inputs import Input, Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry, Search
@@ -10,17 +9,19 @@ from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 from scoreline.training.candidates import Trained
 from scoreline.training.cross_validation import Problem, cv_figure, train
 from scoreline.training.entries import entry_key
 from scoreline.training.search import tune
 
 
-def read_problem(inputs: list[Input], seed: int) -> Problem:
-    names, folds = [item.name for item in inputs], read_folds()
-    sample = Sample.of(read_train(names), inputs, folds.look_back)
+def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:
+    names, folds = [item.name for item in inputs], read_folds(study)
+    sample = Sample.of(read_train(study, names), inputs, folds.look_back)
     return Problem(
-        sample, folds, Values.of(pd.read_parquet(paths.TEST, columns=names), inputs), seed
+        sample, folds, Values.of(pd.read_parquet(study / paths.TEST, columns=names), inputs), seed
     )
 
 

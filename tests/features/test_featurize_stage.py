@@ -1,8 +1,8 @@
 import pandas as pd
 
-from scoreline.core import paths
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.studies import paths
 from tests.support import Study, study_params
 
 

@@ -73,6 +73,7 @@ def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
         study.run_stage(stage)
     finally:
         opened = {Path(name) for name in OPENED.pop() if isinstance(name, str | Path)}
+    opened = {p.relative_to(study.folder) for p in opened if p.is_relative_to(study.folder)}
     own = paths_of(PIPELINE[stage]["deps"] + PIPELINE[stage]["outs"])
     files = {p for p in opened if p.parts[0] in ("data", "models", "metrics", "plots", "reports")}
     files = {p for p in files if p.suffix != ".partial"}

@@ -50,60 +50,60 @@ def server():
 def test_a_file_is_known_by_its_content_and_copied():
     Path("loans.csv").write_bytes(DATA)
     source = Source(path="loans.csv")
-    assert fingerprint(source, None)["sha256"] == SHA256
-    assert fetch(source, Path("out")) == fetched_file(Path("out")) == Path("out/loans.csv")
+    assert fingerprint(source, None, Path())["sha256"] == SHA256
+    assert fetch(source, Path("out"), Path()) == fetched_file(Path("out")) == Path("out/loans.csv")
     assert Path("out/loans.csv").read_bytes() == Path("loans.csv").read_bytes() == DATA
 
 
 def test_an_absent_file_keeps_only_its_own_last_fingerprint(capsys):
     Path("loans.csv").write_bytes(DATA)
-    last = fingerprint(Source(path="loans.csv"), None)
+    last = fingerprint(Source(path="loans.csv"), None, Path())
     Path("loans.csv").unlink()
-    assert fingerprint(Source(path="loans.csv"), last) == last
+    assert fingerprint(Source(path="loans.csv"), last, Path()) == last
     assert "Keeping the copy" in capsys.readouterr().err
     for path, known in (("loans.csv", None), ("other.csv", last)):
         with pytest.raises(UserError, match="is not there"):
-            fingerprint(Source(path=path), known)
+            fingerprint(Source(path=path), known, Path())
 
 
 def test_a_queued_run_finds_the_file_in_the_workspace(tmp_path, monkeypatch):
     Path("root").mkdir()
     Path("root/loans.csv").write_bytes(DATA)
     monkeypatch.setenv("DVC_ROOT", str(tmp_path / "root"))
-    assert fingerprint(Source(path="loans.csv"), None)["sha256"] == SHA256
+    assert fingerprint(Source(path="loans.csv"), None, Path())["sha256"] == SHA256
 
 
 def test_a_file_where_the_run_would_delete_it_is_refused():
     Path("data/source").mkdir(parents=True)
     Path("data/source/loans.csv").write_bytes(DATA)
     with pytest.raises(UserError, match="Move the file"):
-        fingerprint(Source(path="data/source/loans.csv"), None)
+        fingerprint(Source(path="data/source/loans.csv"), None, Path())
 
 
 def test_a_url_is_known_by_its_version_and_reruns_offline(server, capsys):
     source = Source(path=f"{server.url}/my%20loans.csv?token=hunter2")
-    first = fingerprint(source, None)
-    assert fetch(source, Path("out")).name == "my loans.csv"
+    first = fingerprint(source, None, Path())
+    assert fetch(source, Path("out"), Path()).name == "my loans.csv"
     server.version = "two"
-    last = fingerprint(source, first)
+    last = fingerprint(source, first, Path())
     assert last != first
     server.shutdown()
     server.server_close()
-    assert fingerprint(source, last) == last
+    assert fingerprint(source, last, Path()) == last
     with pytest.raises(UserError, match="cannot be reached") as error:
-        fingerprint(source, None)
+        fingerprint(source, None, Path())
     assert "hunter2" not in f"{last}{error.value}{capsys.readouterr()}"
 
 
 def test_a_url_without_a_version_is_known_by_its_content(server):
     server.version = None
-    assert fingerprint(Source(path=f"{server.url}/a.csv"), None)["sha256"] == SHA256
+    assert fingerprint(Source(path=f"{server.url}/a.csv"), None, Path())["sha256"] == SHA256
 
 
 def test_a_checksum_needs_no_request(server):
     source = Source(path=f"{server.url}/a.csv", sha256=SHA256.upper())
-    assert (fingerprint(source, None)["sha256"], server.asked) == (SHA256, [])
-    assert fetch(source, Path("out")).read_bytes() == DATA
+    assert (fingerprint(source, None, Path())["sha256"], server.asked) == (SHA256, [])
+    assert fetch(source, Path("out"), Path()).read_bytes() == DATA
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_checksum_needs_no_request(server):
 )
 def test_a_failed_download_leaves_nothing(server, name, sha256, message):
     with pytest.raises(UserError, match=message) as error:
-        fetch(Source(path=f"{server.url}/{name}.csv", sha256=sha256), Path("out"))
+        fetch(Source(path=f"{server.url}/{name}.csv", sha256=sha256), Path("out"), Path())
     assert "hunter2" not in str(error.value)
     assert list(Path("out").iterdir()) == []
 
@@ -128,5 +128,5 @@ def test_a_cut_download_is_noticed_when_the_server_gives_no_length(server, monke
     monkeypatch.setattr(Handler, "do_GET", answer)
     source = Source(path=f"{server.url}/loans.csv")
     with pytest.raises(UserError, match="cut short"):
-        fetch(source, Path("out"))
-    assert fetch(source, Path("out")).read_bytes() == DATA
+        fetch(source, Path("out"), Path())
+    assert fetch(source, Path("out"), Path()).read_bytes() == DATA

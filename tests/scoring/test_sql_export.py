@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 from scoreline.cli.export import export
-from scoreline.core import paths
 from scoreline.core.errors import UserError
 from scoreline.core.params import read_yaml
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql import check
 from scoreline.scoring.sql.check import Agreement
+from scoreline.studies import paths
 from tests.databases import database  # noqa: F401
 from tests.support import ROOT, Study, study_params
 

@@ -13,9 +13,9 @@ from scoreline.analysis.compare.comparison import (
 )
 from scoreline.analysis.compare.pairing import Pairs, pair_rows
 from scoreline.analysis.compare.revision import Revision
-from scoreline.core import paths
 from scoreline.splitting.rows import ROW
 from scoreline.statistics.metrics import ranking_metric
+from scoreline.studies import paths
 
 # A dotted key with its value before and after; None where the key is absent.
 Change = tuple[str, str | None, str | None]

@@ -4,7 +4,6 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Callable
-from contextlib import chdir
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -15,13 +14,13 @@ import pandas as pd
 from ruamel.yaml import YAML, YAMLError
 
 from scoreline.analysis.compare.comparison import NoVerdict
-from scoreline.core import paths
 from scoreline.core.errors import UserError
 from scoreline.core.markdown_text import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.reading.fetch import fingerprint, is_url, shown
+from scoreline.studies import paths
 
 _LOCK = Path("dvc.lock")
 
@@ -114,9 +113,8 @@ class Revision:
         if self.folder is None or is_url(self.params.source.path):
             return False
         last = self._model["provenance"]["source"]
-        with chdir(self.folder):
-            present = Path(self.params.source.path).expanduser().exists()
-            return present and fingerprint(self.params.source, last) != last
+        present = (self.folder / Path(self.params.source.path).expanduser()).exists()
+        return present and fingerprint(self.params.source, last, self.folder) != last
 
     def _document(self, path: Path) -> dict[str, Any]:
         """A YAML or JSON file that git keeps; empty if the revision has none."""

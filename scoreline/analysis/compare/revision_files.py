@@ -20,11 +20,11 @@ WORKSPACE = "workspace"
 
 
 @contextmanager
-def revisions(*names: str) -> Iterator[list[Revision]]:
-    """The named revisions of the study that holds the working folder."""
+def revisions(folder: Path, *names: str) -> Iterator[list[Revision]]:
+    """The named revisions of the study that holds `folder`."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        repo = Repo()
+        repo = Repo(Repo.find_root(str(folder)))
     except (NotDvcRepoError, SCMError):
         raise UserError(
             "This folder is not in a study that git and DVC track. Go to the study's folder, "

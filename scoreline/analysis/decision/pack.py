@@ -6,8 +6,6 @@ from typing import Any
 import pandas as pd
 
 from scoreline.analysis.decision.make_policy import describe, make_costs, make_policy
-from scoreline.core import paths
-from scoreline.core.files import read_json
 from scoreline.core.inputs import Values
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
@@ -36,12 +34,20 @@ class Decided:
     cases: pd.DataFrame
 
 
-def decide(params: Params, selected: Selected, rows: Rows, folds: Folds) -> Decided:
-    champion, scores, features = (
-        selected.ensemble(),
-        selected.scores(),
-        Features.read(paths.FEATURES),
-    )
+@dataclass(frozen=True)
+class Preparation:
+    """How the study made its rows from its source. A model file replays it."""
+
+    source: dict[str, str]
+    reading: Reading
+    history: History
+    features: Features
+
+
+def decide(
+    params: Params, prepared: Preparation, selected: Selected, rows: Rows, folds: Folds
+) -> Decided:
+    champion, scores, features = selected.ensemble(), selected.scores(), prepared.features
     held = folds.held_out_in >= 0
     costs = make_costs(params.decision, rows.frame, features)
     priced = costs.priced(rows.cases(scores.cv), rows.frame)
@@ -50,12 +56,12 @@ def decide(params: Params, selected: Selected, rows: Rows, folds: Folds) -> Deci
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     values = Values.of(rows.frame, champion.inputs)
     roles = Roles.of(params, rows)
-    final, history = final_columns(champion, policy), History.read(paths.HISTORY)
+    final, history = final_columns(champion, policy), prepared.history
     kept = {*features.sources(final), *history.required, *history.compared, rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
     model_file = ModelFile(
         task=rows.task,
-        reading=_with_history(Reading.read(paths.READING).only(kept), history, rows.frame),
+        reading=_with_history(prepared.reading.only(kept), history, rows.frame),
         history=history,
         features=features.only(final),
         champion=champion,
@@ -67,7 +73,7 @@ def decide(params: Params, selected: Selected, rows: Rows, folds: Folds) -> Deci
         group=roles.split_column if params.split.method == "group" else None,
         population_rate=params.target.population_rate,
         labels=roles.mapped("labels"),
-        provenance=_provenance(params),
+        provenance=_provenance(params, prepared.source),
     )
     figures = {"champion": champion.name, **describe(policy, cases, champion.points)}
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
@@ -87,11 +93,11 @@ def _with_history(reading: Reading, history: History, frame: pd.DataFrame) -> Re
     return reading.model_copy(update={"columns": [*reading.columns, *rules], "headers": headers})
 
 
-def _provenance(params: Params) -> Provenance:
+def _provenance(params: Params, source: dict[str, str]) -> Provenance:
     recorded = params.model_dump(mode="json", exclude=_NOT_PROVENANCE, exclude_unset=True)
     recorded["source"]["path"] = shown(params.source.path)
     return Provenance(
-        source=read_json(paths.SOURCE_STATE),
+        source=source,
         params=recorded,
         versions=package_versions(),
     )

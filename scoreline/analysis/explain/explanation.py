@@ -136,7 +136,7 @@ def _read_candidates(
     found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
     for name, candidate in selected.candidates.items():
         # Only the explained are kept, since a study's forests together may be very large.
-        model = explained.members.get(name) or Candidate(name).model
+        model = explained.members.get(name) or Candidate(candidate.folder).model
         if coefficients.has_coefficients(model):
             linear[name] = coefficients.coefficients(subject, model)
             found.add_table(f"{name}_coefficients", linear[name]["terms"])

@@ -8,7 +8,6 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Count, Entry, Section, TaskName
-from scoreline.kinds.baseline import prior_scores
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
@@ -69,7 +68,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
 
     settings = _for_size(Settings(**entry.params), sample)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
-    targets, start, centre, spread = sample.task.targets(sample.y), prior_scores(sample), 0.0, 1.0
+    targets, start, centre, spread = sample.task.targets(sample.y), sample.prior_scores(), 0.0, 1.0
     if not sample.task.classifies:
         centre, spread, start = start[0], float(sample.y.std()) or 1.0, np.zeros(1)
     held_out = np.zeros(len(sample), dtype=bool)

@@ -4,11 +4,11 @@ import io
 
 from ruamel.yaml import YAML
 
-from scoreline.core import paths
 from scoreline.core.versions import package_versions
 from scoreline.reading.fetch import shown
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
+from scoreline.studies import paths
 
 
 def blocks(results: Results) -> list[Block]:

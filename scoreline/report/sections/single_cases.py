@@ -99,7 +99,7 @@ def _worst(results: Results) -> Table:
 
 
 def _records(results: Results) -> list[Block]:
-    frame, ids = read_test_inputs(), results.roles.listed("id")
+    frame, ids = read_test_inputs(results.study), results.roles.listed("id")
     names = [name for name in dict.fromkeys([*ids, *frame.columns]) if not name.startswith("_")]
 
     def text(value: object) -> str:
