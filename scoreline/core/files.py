@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core.errors import UserError
+from scoreline.core.results import Result
 from scoreline.core.scratch import scratch_for
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ def read_json(path: Path) -> Any:
 
 def plain(content: Any) -> Any:
     """`content` in JSON's own types, with fractions rounded to seven significant digits."""
+    if isinstance(content, Result):
+        content = content.content()
     if hasattr(content, "tolist"):
         content = content.tolist()
     if isinstance(content, dict):
