@@ -28,10 +28,10 @@ def main(study: Study) -> None:
     )
     account = data_account(cleaning, splitting, rows, findings)
     write_json(study / paths.DATA_METRICS, account)
-    counts = account["rows"]
+    counts = account.rows
     print(
-        f"Rows: {counts['train']:,} to train, {counts['test']:,} to test, "
-        f"{counts['read'] - counts['used']:,} set aside. Inputs: {len(account['inputs']):,}. "
+        f"Rows: {counts.train:,} to train, {counts.test:,} to test, "
+        f"{counts.in_file - counts.used:,} set aside. Inputs: {len(account.inputs):,}. "
         f"See {paths.DATA_METRICS}."
     )
 

@@ -36,7 +36,7 @@ _SECTIONS = {
 def _page(results: Results, sections: list[Section]) -> Page:
     title = results.params.report.title or f"Predicting {results.words.outcome}"
     source = PurePosixPath(shown(results.params.source.path)).name
-    subtitle = f"{counted(results.data['rows']['used'], 'case')} from {source}"
+    subtitle = f"{counted(results.data.rows.used, 'case')} from {source}"
     return Page("Model report", title, subtitle, sections)
 
 

@@ -13,6 +13,7 @@ from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
 from scoreline.report import colours
 from scoreline.report.words import Words
+from scoreline.splitting.account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
@@ -40,7 +41,7 @@ class Results:
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
         self.source: Record = read_json(study / paths.SOURCE_STATE)
-        self.data: Record = read_json(study / paths.DATA_METRICS)
+        self.data = DataAccount.read(study / paths.DATA_METRICS)
         self.summary: Record = read_json(study / paths.SUMMARY_METRICS)
         self.models: dict[str, Record] = read_json(study / paths.MODEL_METRICS)
         self.cv_decision: Record = read_json(study / paths.DECISION_METRICS)
@@ -78,7 +79,7 @@ class Results:
     @cached_property
     def main_classes(self) -> list[str]:
         """The commonest, as many as have a colour of their own, in the task's order."""
-        sizes = self.data["training_outcomes"]
+        sizes = self.data.training_outcomes
         common = sorted(sizes, key=lambda name: -sizes[name])[: len(colours.SERIES)]
         return [name for name in self.task.classes if name in common]
 

@@ -3,33 +3,82 @@
 from typing import Any
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
+from scoreline.core.results import Result
 from scoreline.splitting.rows import Rows
 
 
-def data_account(
-    cleaning: dict[str, Any], splitting: dict[str, Any], train: Rows, findings: dict[str, Any]
-) -> dict[str, Any]:
+class RowAccount(Result):
     """Rows read = rows used + rows set aside."""
+
+    in_file: int = Field(alias="read")
+    set_aside: dict[str, int]
+    used: int
+    train: int
+    test: int
+
+
+class ColumnAccount(Result):
+    """How a column of the file was read. Further keys, such as its unit, are for people."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    missing_share: float
+    # The number of cells, by what was done to them.
+    changed: dict[str, int]
+
+
+class _Cases(Result):
+    rows: RowAccount
+    # The rows of each class, or a number's min, median, mean and max.
+    training_outcomes: dict[str, int | float]
+
+
+class Findings(Result):
+    """The inputs, and the columns that are none or that deserve a look."""
+
+    inputs: list[str]
+    # Each with its reason.
+    not_inputs: dict[str, str]
+    constant: list[str]
+    # Each with the share of its commonest value.
+    nearly_constant: dict[str, float]
+    # Each with the column that it repeats.
+    copies: dict[str, str]
+    near_copies: dict[str, str]
+
+
+# pydantic puts the last base's fields first.
+class DataAccount(Findings, _Cases):
+    layout: dict[str, Any]
+    columns: dict[str, ColumnAccount]
+
+
+def data_account(
+    cleaning: dict[str, Any], splitting: dict[str, Any], train: Rows, findings: Findings
+) -> DataAccount:
     set_aside = cleaning["set_aside"] | splitting["set_aside"]
-    rows = {
-        "read": cleaning["rows_read"],
-        "set_aside": {reason: count for reason, count in set_aside.items() if count},
-        "used": splitting["train"] + splitting["test"],
-        "train": splitting["train"],
-        "test": splitting["test"],
-    }
-    return {
-        "rows": rows,
-        "training_outcomes": _outcomes(train),
-        **findings,
-        "layout": cleaning["layout"],
-        "columns": cleaning["columns"],
-    }
+    rows = RowAccount(
+        in_file=cleaning["rows_read"],
+        set_aside={reason: count for reason, count in set_aside.items() if count},
+        used=splitting["train"] + splitting["test"],
+        train=splitting["train"],
+        test=splitting["test"],
+    )
+    return DataAccount(
+        rows=rows,
+        training_outcomes=_outcomes(train),
+        **dict(findings),
+        layout=cleaning["layout"],
+        columns=cleaning["columns"],
+    )
 
 
-def _outcomes(train: Rows) -> dict[str, Any]:
+def _outcomes(train: Rows) -> dict[str, int | float]:
     y = train.y
     if train.task.classifies:
         return {name: int((y == label).sum()) for label, name in enumerate(train.task.classes)}
-    return {"min": y.min(), "median": np.median(y), "mean": y.mean(), "max": y.max()}
+    figures = {"min": y.min(), "median": np.median(y), "mean": y.mean(), "max": y.max()}
+    return {name: float(value) for name, value in figures.items()}

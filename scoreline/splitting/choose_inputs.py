@@ -11,6 +11,7 @@ from scoreline.core.inputs import Input, Inputs
 from scoreline.core.names import category_key
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.splitting.account import Findings
 from scoreline.splitting.leaks import LeakError, leak_evidence
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows, sample_rows
@@ -31,7 +32,7 @@ _BARRED = {
 
 def check_columns(
     rows: Rows, folds: Folds, roles: Roles, features: Features, history: History
-) -> tuple[Inputs, dict[str, Any]]:
+) -> tuple[Inputs, Findings]:
     """The inputs, and an account of the columns that are not or that deserve a look."""
     frame = rows.frame
     barred = _barred(roles)
@@ -46,14 +47,14 @@ def check_columns(
     if not usable:
         raise UserError("No column is left as an input. Look at `columns` in params.yaml.")
     _guard([item for item in inputs if item.name not in constant], rows, folds, roles)
-    account = {
-        "inputs": [item.name for item in usable],
-        "not_inputs": barred,
-        "constant": constant,
-        "nearly_constant": dict(_nearly_constant(frame, usable)),
-        "copies": {name: of for name, of in copies.items() if name not in constant},
-        "near_copies": dict(_near_copies(frame, usable)),
-    }
+    account = Findings(
+        inputs=[item.name for item in usable],
+        not_inputs=barred,
+        constant=constant,
+        nearly_constant=dict(_nearly_constant(frame, usable)),
+        copies={name: of for name, of in copies.items() if name not in constant},
+        near_copies=dict(_near_copies(frame, usable)),
+    )
     spare = [item for item in inputs if item not in usable]
     return Inputs(usable=usable, spare=spare, barred=barred), account
 

@@ -6,6 +6,7 @@ from scoreline.analysis.number_text import DASH, among, count, counted, joined, 
 from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Record, Results
 from scoreline.report.sections import distributions, relations
+from scoreline.splitting.account import RowAccount
 
 _SET_ASIDE = {
     "exact_repeat": "an exact repeat of another row",
@@ -28,14 +29,14 @@ _UNFOLDED = 14
 
 
 def blocks(results: Results) -> list[Block]:
-    rows, profile = results.data["rows"], results.profile
+    rows, profile = results.data.rows, results.profile
     shown = "the training rows only"
     if len(profile.rows) < profile.of_rows:
         shown = f"a random {count(len(profile.rows))} of the training rows"
     return [
         Text(
-            f"Of {counted(rows['read'], 'row')} read, {count(rows['train'])} train the models and "
-            f"{count(rows['test'])} test them. {_SPLITS[results.params.split.method]}, and their "
+            f"Of {counted(rows.in_file, 'row')} read, {count(rows.train)} train the models and "
+            f"{count(rows.test)} test them. {_SPLITS[results.params.split.method]}, and their "
             f"outcomes chose nothing. The charts and summaries here describe {shown}."
         ),
         Gallery([_row_account(rows), distributions.balance(results)]),
@@ -47,15 +48,15 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
-def _row_account(rows: Record) -> Table:
+def _row_account(rows: RowAccount) -> Table:
     reasons = {
         f"Set aside: {_SET_ASIDE.get(reason, reason.replace('_', ' '))}": number
-        for reason, number in rows["set_aside"].items()
+        for reason, number in rows.set_aside.items()
     }
-    parts = {"Training": rows["train"], "Test": rows["test"]} | (reasons or {"Set aside": 0})
+    parts = {"Training": rows.train, "Test": rows.test} | (reasons or {"Set aside": 0})
     lines = [
-        [name, count(number), percent(number / rows["read"])]
-        for name, number in (parts | {"Read": rows["read"]}).items()
+        [name, count(number), percent(number / rows.in_file)]
+        for name, number in (parts | {"Read": rows.in_file}).items()
     ]
     columns = ["Part", "Rows", "Share"]
     return Table("Where every row went", columns, lines, marked=[len(parts)])
@@ -64,29 +65,29 @@ def _row_account(rows: Record) -> Table:
 def _column_account(results: Results) -> list[Block]:
     data, label = results.data, results.words.label
     unused = (
-        {name: why for name, why in data["not_inputs"].items() if name != results.task.target}
-        | dict.fromkeys(data["constant"], "it never varies")
-        | {name: f"it copies {label(other)}" for name, other in data["copies"].items()}
+        {name: why for name, why in data.not_inputs.items() if name != results.task.target}
+        | dict.fromkeys(data.constant, "it never varies")
+        | {name: f"it copies {label(other)}" for name, other in data.copies.items()}
     )
     notes = [[label(name), f"Not an input: {why}"] for name, why in unused.items()]
     notes += [
         [label(name), f"An input, though {percent(share)} of rows have one value"]
-        for name, share in data["nearly_constant"].items()
+        for name, share in data.nearly_constant.items()
     ]
     notes += [
         [label(name), f"An input, though it nearly copies {label(other)}"]
-        for name, other in data["near_copies"].items()
+        for name, other in data.near_copies.items()
     ]
     changes = [
         [label(name), _CHANGES.get(reason, reason.replace("_", " ")), count(number)]
-        for name, column in data["columns"].items()
-        for reason, number in column["changed"].items()
+        for name, column in data.columns.items()
+        for reason, number in column.changed.items()
     ]
-    cells = sum(sum(column["changed"].values()) for column in data["columns"].values())
+    cells = sum(sum(column.changed.values()) for column in data.columns.values())
     derived = ", derived ones included" * bool(results.params.features or results.params.history)
     text = (
-        f"The file has {counted(len(data['columns']), 'column')}, and the models may use "
-        f"{counted(len(data['inputs']), 'input')}{derived}. Reading the file changed "
+        f"The file has {counted(len(data.columns), 'column')}, and the models may use "
+        f"{counted(len(data.inputs), 'input')}{derived}. Reading the file changed "
         f"{counted(cells, 'cell') if cells else 'no cell'}."
     )
     return [

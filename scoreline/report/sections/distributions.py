@@ -17,7 +17,7 @@ _MAIN, _GROUPED, _CLASSES = 6, 6, 20
 
 
 def balance(results: Results) -> Figure:
-    words, outcomes = results.words, results.data["training_outcomes"]
+    words, outcomes = results.words, results.data.training_outcomes
     if results.task.name == "regression":
         rows = results.profile.rows
         bins = int(np.clip(np.sqrt(len(rows)), 5, 40))

@@ -148,7 +148,7 @@ def _champion(results: Results) -> Table:
             figure(metric, results.summary["test"][metric]), interval(metric)
         ),
     }
-    caption = f"With 95% intervals on the {count(results.data['rows']['test'])} test rows."
+    caption = f"With 95% intervals on the {count(results.data.rows.test)} test rows."
     return Table.of("The champion in full", results.summary["test"], columns, caption)
 
 

@@ -77,7 +77,7 @@ def _waterfall(results: Results, case: Record, number: int) -> Figure:
 
 
 def _worst(results: Results) -> Table:
-    labels = sorted((results.words.label(name) for name in results.data["inputs"]), key=len)
+    labels = sorted((results.words.label(name) for name in results.data.inputs), key=len)
 
     def reasons(case: Record) -> str:
         if _may_show_values(results, case):

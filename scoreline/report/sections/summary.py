@@ -35,7 +35,7 @@ def blocks(results: Results) -> list[Block]:
 
 def _quality(results: Results) -> str:
     test, words = results.summary["test"], results.words
-    unseen = f"On {counted(results.data['rows']['test'], 'test case')} that it never saw,"
+    unseen = f"On {counted(results.data.rows.test, 'test case')} that it never saw,"
     if results.task.name == "regression":
         return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
     if results.task.name == "multiclass":
