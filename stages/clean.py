@@ -15,7 +15,7 @@ def main(study: Study) -> None:
     )
     write_parquet(study / paths.CLEAN_TABLE, table.frame)
     table.reading.write(study / paths.READING)
-    write_json(study / paths.CLEAN_ACCOUNT, table.account)
+    write_json(study / paths.CLEAN_ACCOUNT, table.account.content())
 
 
 if __name__ == "__main__":

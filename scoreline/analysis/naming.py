@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from scoreline.core.names import NO, YES, category_key
 from scoreline.core.tasks import Task
-
-_YES = {"1", "yes", "y", "true", "si", "sí", "sim", "oui", "ja"}
-_NO = {"0", "no", "n", "false", "não", "nao", "non", "nein", "nee"}
 
 
 @dataclass(frozen=True)
@@ -25,4 +23,4 @@ class Naming:
     def is_yes_or_no(self) -> bool:
         """Whether a binary target's own name is that of its event."""
         negative, positive = self.task.classes
-        return negative.casefold() in _NO and positive.casefold() in _YES
+        return category_key(negative) in NO and category_key(positive) in YES

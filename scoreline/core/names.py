@@ -2,11 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import lru_cache
 
 from scoreline.core.errors import UserError, unknown
+
+# Other spellings of columns, such as headers in the file, each with the column's name.
+Aliases = Iterable[tuple[str, str]]
+
+# Yes and no, as category keys.
+YES = frozenset({
+    "1", "true", "t", "yes", "y", "si", "sim", "verdadero", "oui", "vrai", "ja", "wahr", "tak",
+    "evet", "да", "так", "是",
+})  # fmt: skip
+NO = frozenset({
+    "0", "false", "f", "no", "n", "nao", "falso", "non", "faux", "nein", "nee",  # codespell:ignore
+    "falsch", "nie", "hayır", "нет", "ні", "否",
+})  # fmt: skip
 
 # Marks on Latin and Greek letters only: elsewhere a mark makes another letter (й, が, ि).
 _ACCENTS = re.compile(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
@@ -51,15 +64,29 @@ def plain_digits(text: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-def find_column(name: str, columns: Collection[str], where: str) -> str:
-    """The column that the user means by `name`, which she wrote at the params key `where`."""
-    for candidate in (name, snake_case(name)):
-        if candidate in columns:
-            return candidate
-    visible = [column for column in columns if not column.startswith("_")]
-    alike = [column for column in visible if column_key(column) == column_key(name)]
-    if len(alike) == 1:
-        return alike[0]
+def match_column(name: str, columns: Collection[str], aliases: Aliases = ()) -> str | None:
+    """The one of `columns` that the user means by `name`. The closest spelling wins.
+
+    >>> match_column("Pay 0", ["pay_1", "age"], [("PAY_0", "pay_1")])
+    'pay_1'
+    """
+    if name in columns:
+        return name
+    others = [(alias, column) for alias, column in aliases if column in columns]
+    own = [(column, column) for column in columns if not column.startswith("_")]
+    for spell in (str.strip, snake_case, column_key):
+        for pairs in (others, own):
+            alike = {column for spelling, column in pairs if spell(spelling) == spell(name)}
+            if len(alike) == 1:
+                return alike.pop()
+    return None
+
+
+def find_column(name: str, columns: Collection[str], where: str, aliases: Aliases = ()) -> str:
+    """The same, or an error about the params key `where`, at which she wrote it."""
+    if (found := match_column(name, columns, aliases)) is not None:
+        return found
     if "," in name:
         raise UserError(f"params.yaml: {where}: write several columns as a list: [{name}].")
+    visible = [column for column in columns if not column.startswith("_")]
     raise unknown(f"params.yaml: {where}", name, visible, "column")

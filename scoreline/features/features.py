@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
-from scoreline.core.names import column_key, snake_case
+from scoreline.core.names import match_column, snake_case
 from scoreline.core.stored import Stored
 from scoreline.features.sql.program import ColumnType, Program, Result
 from scoreline.features.sql.typed_columns import typed, with_columns
@@ -158,12 +158,8 @@ def by_column(
     settings: Mapping[str, Setting], columns: Sequence[str], headers: Mapping[str, str] | None
 ) -> dict[str, Setting]:
     """Settings under the names of the columns they are for. Others are for other stages."""
-    names = {column_key(name): name for name in columns}
-    names = {column_key(header): name for header, name in (headers or {}).items()} | names
-    found = {
-        written: written if written in columns else names.get(column_key(written))
-        for written in settings
-    }
+    aliases = (headers or {}).items()
+    found = {written: match_column(written, columns, aliases) for written in settings}
     return {name: settings[written] for written, name in found.items() if name is not None}
 
 

@@ -66,7 +66,7 @@ def _look_over(survey: Survey, file: Path, name: str) -> None:
     _ask([doubt for doubt in table.doubts if doubt.column not in labels])
     choose_task(survey)
     task, target = survey.params.target.task, roles.target
-    if task == "binary" and table.account["columns"][target]["changed"].get("reformatted"):
+    if task == "binary" and table.account.columns[target].changed.get("reformatted"):
         # As labels, "1,0" and "0,0" keep their spelling.
         labelled = read_table(file, params.source, replace(hints, task=task), name=name)
         survey.frame[target] = labelled.frame[target]

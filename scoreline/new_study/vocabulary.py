@@ -5,6 +5,8 @@ All are in snake_case, so without accents, and each matches whole words of a nam
 
 import re
 
+from scoreline.core import names
+
 
 def _any_of(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
@@ -18,9 +20,9 @@ def _within(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|_){_any_of(words)}\d*(?:_|$)")
 
 
-# Labels of the target.
-YES = _set_of("1 true t yes y si sim oui ja tak evet да так + positive pos 是")
-NO = _set_of("0 -1 false f no n nao non nein nee nie hayır нет ні - negative neg 否")
+# Labels of the target. A test's result stands for yes or no too.
+YES = names.YES | _set_of("+ positive pos")
+NO = names.NO | _set_of("-1 - negative neg")
 NEGATION = _within("no not non never un sin sem nicht kein не без unpaid impagado")
 BAD = _within(
     r"bad default\w* charged?_?off written_off write_?off delinquen\w+ fraud\w* churn\w* attrit\w+ "

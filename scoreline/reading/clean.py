@@ -8,15 +8,16 @@ import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
+from scoreline.reading.account import Account, missing_share
 from scoreline.reading.fetch import shown
 from scoreline.reading.hints import Hints
-from scoreline.reading.table import Table, missing_share, read_table
+from scoreline.reading.table import TypedFile, read_table
 
 ROW = "_row"
 _DOUBTS_SHOWN = 10
 
 
-def clean_table(path: Path, source: Source, hints: Hints) -> Table:
+def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     """The frame gains `_row`, each row's position from 1 among the file's data rows."""
     table = read_table(path, source, hints, name=shown(source.path))
     if table.doubts:
@@ -31,15 +32,15 @@ def clean_table(path: Path, source: Source, hints: Hints) -> Table:
     frame = pd.concat([table.frame, rows], axis=1)
     if repeats.any():
         frame = frame[~repeats].reset_index(drop=True)
-    account = {
-        "rows_read": len(repeats),
-        "set_aside": {"exact_repeat": int(repeats.sum())},
-        "layout": table.account["layout"],
-        "columns": {
-            name: column | {"missing_share": missing_share(frame[name])}
-            for name, column in table.account["columns"].items()
+    account = Account(
+        rows_read=len(repeats),
+        set_aside={"exact_repeat": int(repeats.sum())},
+        layout=table.account.layout,
+        columns={
+            name: column.model_copy(update={"missing_share": missing_share(frame[name])})
+            for name, column in table.account.columns.items()
         },
-    }
+    )
     return replace(table, frame=frame, account=account)
 
 

@@ -4,25 +4,26 @@ from typing import Any
 
 import pandas as pd
 
+from scoreline.reading.account import ColumnAccount
 from scoreline.reading.doubts import printable, quoted
 from scoreline.reading.rules import ColumnRule
-from scoreline.reading.table import Table
+from scoreline.reading.table import TypedFile
 
 _LABELS_SHOWN = 4
 _SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons"}
 
 
-def describe(name: str, table: Table) -> str:
+def describe(name: str, table: TypedFile) -> str:
     rows, columns = table.frame.shape
     in_doubt = {doubt.column for doubt in table.doubts}
     lines = [["column", "type", "missing", "values"]]
     for rule in table.reading.columns:
-        account = table.account["columns"][rule.name]
+        account = table.account.columns[rule.name]
         notes = [_values(rule, table.frame[rule.name]), *_notes(rule, account)]
         kind = "in doubt" if rule.name in in_doubt else rule.type
-        share = f"{account['missing_share']:.1%}" if account["missing_share"] else ""
+        share = f"{account.missing_share:.1%}" if account.missing_share else ""
         lines.append([rule.name, kind, share, "; ".join(notes)])
-    layout = _layout(table.account["layout"])
+    layout = _layout(table.account.layout)
     widest = max(len(line[0]) for line in lines)
     parts = [
         f"{printable(name)}: {rows:,} rows, {columns:,} columns\n{layout}",
@@ -63,8 +64,8 @@ def _values(rule: ColumnRule, column: pd.Series) -> str:
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 
-def _notes(rule: ColumnRule, account: dict[str, Any]) -> list[str]:
-    notes = [f"{count:,} {reason}" for reason, count in account["changed"].items()]
-    if "reformatted" in account["changed"] and rule.convention not in (None, "."):
+def _notes(rule: ColumnRule, account: ColumnAccount) -> list[str]:
+    notes = [f"{count:,} {reason}" for reason, count in account.changed.items()]
+    if "reformatted" in account.changed and rule.convention not in (None, "."):
         notes.append("decimal comma" if rule.type == "number" else f"{rule.convention} first")
     return notes

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from scoreline.core.errors import UserError, unknown
-from scoreline.core.names import column_key, snake_case
+from scoreline.core.names import column_key, find_column, snake_case
 from scoreline.core.schema import Params
-from scoreline.reading.rules import ColumnType, final_name
+from scoreline.reading.rules import ColumnType
 
 TIME = "time"  # asked of columns.time: a date where it is one, or else a number
 
@@ -48,7 +48,7 @@ class Hints:
     def renamed(self, headers: dict[str, str]) -> list[str]:
         """The names in `headers` after `clean.rename`."""
         new = {
-            final_name(old, headers, "clean.rename"): snake_case(name)
+            _find(old, headers, "clean.rename"): snake_case(name)
             for old, name in self.rename.items()
         }
         names = [new.get(name, name) for name in headers]
@@ -62,7 +62,7 @@ class Hints:
 
     def in_file(self, names: Iterable[str | None], headers: dict[str, str], key: str) -> list[str]:
         """Final names for those of `names` that are not features or history."""
-        return [final_name(name, headers, key) for name in names if name and not self._later(name)]
+        return [_find(name, headers, key) for name in names if name and not self._later(name)]
 
     def asked_types(self, headers: dict[str, str]) -> dict[str, str]:
         """For each column whose type is not left to its cells: a type, a date format or TIME."""
@@ -75,7 +75,7 @@ class Hints:
                 raise unknown(f"params.yaml: columns.types.{name}", wanted, allowed, "type")
             # A format can only be about the file's cells, even if a feature replaces them.
             if not self._later(name) or ("%" in wanted and column_key(name) in keys):
-                asked[final_name(name, headers, "columns.types")] = wanted
+                asked[_find(name, headers, "columns.types")] = wanted
         asked |= dict.fromkeys(self.in_file([self.weight], headers, "columns.weight"), "number")
         for name in self.in_file([self.target], headers, "target.column"):
             if self.task:
@@ -84,3 +84,7 @@ class Hints:
 
     def _later(self, name: str) -> bool:
         return snake_case(name) in map(snake_case, self.derived)
+
+
+def _find(name: str, headers: dict[str, str], key: str) -> str:
+    return find_column(name, headers, key, zip(headers.values(), headers, strict=True))

@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from scoreline.core.names import column_key, find_column
 from scoreline.core.stored import Stored
 
 ColumnType = Literal["number", "category", "date", "text"]
@@ -46,18 +45,3 @@ class Reading(Stored):
         """The same reading, for those of `names` that are columns of the file."""
         kept = set(names)
         return self.model_copy(update={"columns": [r for r in self.columns if r.name in kept]})
-
-    def find(self, name: str, where: str) -> str:
-        """The final name of the column that the user calls `name` at the params key `where`."""
-        return final_name(name, {rule.name: rule.header for rule in self.columns}, where)
-
-
-def final_name(name: str, headers: dict[str, str], where: str) -> str:
-    """The key of `headers` that is meant by `name`: itself, or its header in any spelling."""
-    if name in headers:
-        return name
-    for spell in (str.strip, column_key):
-        alike = [final for final, header in headers.items() if spell(header) == spell(name)]
-        if len(alike) == 1:
-            return alike[0]
-    return find_column(name, headers, where)

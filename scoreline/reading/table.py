@@ -1,15 +1,16 @@
 """Read a whole file, deciding each column's type and accounting for what changed."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.schema import Source
+from scoreline.reading.account import Account, ColumnAccount, missing_share
 from scoreline.reading.cells.conventions import shown_by
 from scoreline.reading.doubts import Doubt, Place
 from scoreline.reading.draft import Draft
@@ -19,20 +20,22 @@ from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
 from scoreline.reading.rules import Reading
 
-__all__ = ["Doubt", "Hints", "Table", "read_table"]
+__all__ = ["Doubt", "Hints", "TypedFile", "read_table"]
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedFile:
+    """A file's cells as values, with the rules that read them."""
+
     frame: pd.DataFrame
     reading: Reading
-    account: dict[str, Any]
+    account: Account
     doubts: list[Doubt]
 
 
 def read_table(
     path: Path, source: Source | None = None, hints: Hints | None = None, *, name: str | None = None
-) -> Table:
+) -> TypedFile:
     """The typed table in a file. Check its `doubts`: a column in doubt is left as text.
 
     Only a file that is no table, or a hint that fits no column, raises a UserError.
@@ -83,8 +86,8 @@ def read_table(
         for name in hints.in_file([written], aliases, "columns.special")
     }
     columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
-    account = {"rows_read": len(frame), "layout": grid.layout, "columns": columns}
-    return Table(frame, reading, account, [*grid.doubts, *doubts])
+    account = Account(rows_read=len(frame), layout=grid.layout, columns=columns)
+    return TypedFile(frame, reading, account, [*grid.doubts, *doubts])
 
 
 def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExecutor) -> None:
@@ -96,23 +99,16 @@ def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExe
     list(pool.map(lambda d: d.finish(shown.get(d.type, ()), source.decimal, grid.layout), drafts))
 
 
-def _account(draft: Draft, special: Any) -> dict[str, Any]:
+def _account(draft: Draft, special: Sequence[float] | None) -> ColumnAccount:
     rule, values = draft.rule, draft.values
-    account: dict[str, Any] = {
-        "type": rule.type,
-        "missing_share": missing_share(values),
-        "changed": {reason: count for reason, count in sorted(draft.changed.items()) if count},
-    }
-    if rule.type == "category":
-        account["levels"] = len(rule.labels)
-    if rule.unit:
-        account["unit"] = rule.unit
-    if rule.convention and rule.convention != ".":
-        account["decimal" if rule.type == "number" else "first"] = rule.convention
-    if special and rule.type == "number":
-        account["special"] = int(np.isin(values, special).sum())
-    return account
-
-
-def missing_share(values: Any) -> float:
-    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0
+    is_number = rule.type == "number"
+    return ColumnAccount(
+        type=rule.type,
+        missing_share=missing_share(values),
+        changed={reason: count for reason, count in sorted(draft.changed.items()) if count},
+        levels=len(rule.labels) if rule.type == "category" else None,
+        unit=rule.unit or None,
+        decimal="," if rule.convention == "," else None,
+        first=rule.convention if rule.type == "date" else None,
+        special=int(np.isin(values, special).sum()) if special and is_number else None,
+    )

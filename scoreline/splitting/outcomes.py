@@ -5,12 +5,10 @@ import pandas as pd
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
-from scoreline.core.names import category_key
+from scoreline.core.names import YES, category_key
 from scoreline.core.schema import Label, Target
 from scoreline.core.tasks import Task
 from scoreline.splitting.rows import ROW
-
-_YES = {"1", "true", "yes"}
 
 
 def find_task(column: pd.Series, target: Target) -> Task:
@@ -46,7 +44,7 @@ def _matching(wanted: list[Label], labels: list[str], where: str) -> list[str]:
 
 def _two_sides(labels: list[str], target: Target) -> list[list[str]]:
     events = _matching(target.positive, labels, "target.positive")
-    events = events or [label for label in labels if category_key(label) in _YES][:1]
+    events = events or [label for label in labels if category_key(label) in YES][:1]
     if not events:
         raise UserError(f"params.yaml: set target.positive to the event: {listing(labels)}.")
     others = _matching(target.negative, labels, "target.negative")

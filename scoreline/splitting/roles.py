@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import column_key, find_column, snake_case
+from scoreline.core.names import find_column, snake_case
 from scoreline.core.schema import Params
 from scoreline.splitting.rows import Rows
 
@@ -33,10 +33,8 @@ class Roles:
 
     def one(self, name: str, where: str) -> str:
         """A column named as in the file, in snake_case, or as `clean.rename` leaves it."""
-        renamed = {column_key(old): new for old, new in self.params.clean.rename.items()}
-        if snake_case(name) not in self.columns:
-            name = renamed.get(column_key(name), name)
-        return find_column(name, self.columns, where)
+        renamed = [(old, snake_case(new)) for old, new in self.params.clean.rename.items()]
+        return find_column(name, self.columns, where, renamed)
 
     def many(self, names: Iterable[str], where: str) -> list[str]:
         return list(dict.fromkeys(self.one(name, where) for name in names))

@@ -32,8 +32,8 @@ def run_inspect(*arguments):
 def test_only_exact_repeats_with_an_id_are_set_aside(path):
     table = clean(path, VISITS, id=["ID"])
     assert table.frame["_row"].tolist() == [1, 3, 4, 5, 6]
-    assert (table.account["rows_read"], table.account["set_aside"]) == (6, {"exact_repeat": 1})
-    assert table.account["columns"]["x"]["missing_share"] == 0.2
+    assert (table.account.rows_read, table.account.set_aside) == (6, {"exact_repeat": 1})
+    assert table.account.columns["x"].missing_share == 0.2
     assert len(clean(path, VISITS).frame) == 6
 
 

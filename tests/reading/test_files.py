@@ -83,8 +83,8 @@ def test_every_way_to_save_gives_the_same_table(read, replay, way):
 
 def test_skipped_rows_are_counted_and_rows_keep_their_numbers(read):
     table = read("Sales\n\n" + TIDY + "\nCali,2025,oops,no\nTotal,,1,\n")
-    assert table.account["layout"]["skipped"] == {"empty": 2, "title": 1, "total": 1}
-    assert table.account["rows_read"] == 5
+    assert table.account.layout["skipped"] == {"empty": 2, "title": 1, "total": 1}
+    assert table.account.rows_read == 5
     assert "row 9," in table.doubts[0].problem
 
 
@@ -180,7 +180,7 @@ def test_a_guessed_code_page_is_told_with_what_it_gives(read, capsys):
 @pytest.mark.parametrize("labels", [["€3", "12 €"], ["да", "да"], ["Łódź", "Bogotá"]])
 def test_utf_8_is_never_taken_for_a_code_page(read, labels):
     text = "n;x\n" + "".join(f"{n};{labels[n % 2]}\n" for n in range(60))
-    assert read(text).account["layout"]["encoding"] == "utf-8"
+    assert read(text).account.layout["encoding"] == "utf-8"
 
 
 def test_a_line_break_in_a_cell_may_fall_between_blocks(read, monkeypatch):

@@ -3,6 +3,7 @@ import pytest
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
+from scoreline.reading.hints import Hints
 
 
 def labels(table):
@@ -29,7 +30,7 @@ def test_spellings_are_kept_and_counted(column):
     table = column(["Lima", "Lima", "LIMA", "n/a"])
     rule = table.reading.columns[1]
     assert (rule.spellings, rule.blanks) == ({"LIMA": "Lima", "Lima": "Lima"}, ["n/a"])
-    assert table.account["columns"]["x"]["changed"] == {"respelt": 1, "unknown": 1}
+    assert table.account.columns["x"].changed == {"respelt": 1, "unknown": 1}
 
 
 def test_a_class_is_a_label_and_an_amount_a_number(column):
@@ -70,7 +71,7 @@ def test_odd_and_repeated_names(read):
 def test_a_renamed_column_answers_to_each_name(read, name):
     table = read("PAY_0,b\n1,2\n", rename={"PAY_0": "pay_1"}, types={name: "category"})
     assert table.frame["pay_1"].tolist() == ["1"]
-    assert table.reading.find(name, "columns.exclude") == "pay_1"
+    assert Hints().in_file([name], table.reading.headers, "columns.exclude") == ["pay_1"]
 
 
 def test_hints_about_features_wait_for_them(read):

@@ -86,7 +86,7 @@ def test_a_frequent_word_among_many_amounts_is_still_a_fault(column):
     cells = [*map(str, range(100, 130)), *["pending"] * 40]
     assert "first of 40 such cells" in column(cells).doubts[0].problem
     table = column(cells, missing=["Pending"])
-    assert table.account["columns"]["x"]["changed"] == {"unknown": 40}
+    assert table.account.columns["x"].changed == {"unknown": 40}
 
 
 def test_what_nothing_settles_is_asked(column):
@@ -117,12 +117,12 @@ def test_a_missing_code_may_have_a_decimal_comma(column):
 
 
 def test_nan_is_counted_as_unknown(column):
-    assert column(["0", "nan", "NAN"]).account["columns"]["x"]["changed"] == {"unknown": 2}
+    assert column(["0", "nan", "NAN"]).account.columns["x"].changed == {"unknown": 2}
 
 
 def test_infinity_special_codes_and_numeric_blanks_are_counted(column):
     table = column(["inf", "98", "-999", "1"], special={"X": [98]}, missing=["-999"])
-    assert table.account["columns"]["x"] == {
+    assert table.account.content()["columns"]["x"] == {
         "type": "number",
         "missing_share": 0.5,
         "changed": {"infinite": 1, "unknown": 1},

@@ -228,8 +228,8 @@ def test_threads_agree(trained, reading):
 
 def test_scoring_and_probing_import_little():
     def loaded(module):
-        code = f"import sys, scoreline.tables.{module}; print(*sys.modules)"
+        code = f"import sys, scoreline.reading.{module}; print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
-    assert not loaded("reading.replay") & {"python_calamine", "charset_normalizer", "duckdb"}
-    assert not loaded("source") & {"pandas", "pyarrow", "requests"}
+    assert not loaded("replay") & {"python_calamine", "charset_normalizer", "duckdb"}
+    assert not loaded("fetch") & {"pandas", "pyarrow", "requests"}

@@ -5,13 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreline.core.names import category_key
+from scoreline.core.names import NO, YES, category_key
 from scoreline.features.sql.arithmetic import rounded, subtract
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Type, Value
 
 _NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
-_YES, _NO = ("true", "yes"), ("false", "no")
 _DECIMALS = 6
 
 
@@ -33,7 +32,7 @@ def is_numeric(value: Value) -> bool:
 
 
 def _is_yes_or_no(value: Value) -> bool:
-    return bool(value.labels) and set(value.labels) <= {*_YES, *_NO}
+    return bool(value.labels) and set(value.labels) <= YES | NO and not is_numeric(value)
 
 
 def _number(build: Builder, value: Value) -> Value | None:
@@ -51,7 +50,7 @@ def _number(build: Builder, value: Value) -> Value | None:
 def _condition(build: Builder, value: Value) -> Value | None:
     if value.type == "number" or is_numeric(value):
         return build("not", build("=", convert(build, value, "number"), 0))
-    return build("in", value, *_YES) if _is_yes_or_no(value) else None
+    return build("in", value, *sorted(YES)) if _is_yes_or_no(value) else None
 
 
 def _date(build: Builder, value: Value) -> Value | None:

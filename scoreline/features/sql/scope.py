@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import category_key, column_key, find_column, snake_case
+from scoreline.core.names import category_key, find_column, match_column, snake_case
 from scoreline.features.sql.operations import REACH
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.program import Result
@@ -27,23 +27,13 @@ class Scope:
     def find(self, written: str, where: str) -> str:
         names = dict.fromkeys([*self.frame.columns, *self.defined])
         visible = [name for name in names if not name.startswith("_") and name != self.target]
-        if written in visible:
-            return written
-        if self.headers.get(written) in visible:
-            return self.headers[written]
         try:
-            return find_column(written, visible, where)
+            return find_column(written, visible, where, self.headers.items())
         except UserError as error:
-            known = {**self.headers, **({self.target: self.target} if self.target else {})}
-            meant = {
-                name for header, name in known.items() if column_key(header) == column_key(written)
-            }
-            if self.target in meant:
+            if self.target and match_column(written, [self.target], self.headers.items()):
                 raise Refused(
                     f'"{written}" is the target. An input made from it would give the outcome away.'
                 ) from None
-            if len(meant) == 1 and meant <= set(visible):
-                return meant.pop()
             if written == snake_case(written):
                 raise
             raise UserError(f"{error}\nIf it is text, put it in single quotes.") from None

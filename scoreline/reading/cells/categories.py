@@ -9,17 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.names import category_key, plain_digits
+from scoreline.core.names import NO, YES, category_key, plain_digits
 from scoreline.reading.cells import blanks
 from scoreline.reading.cells.numbers import parse_number
 from scoreline.reading.cells.spellings import Cells, Column, as_text, holds, tidy
 from scoreline.reading.rules import ColumnRule
-
-YES = ("true", "1", "yes", "y", "t", "si", "verdadero", "wahr", "vrai", "ja", "oui", "да")
-NO = (
-    *("false", "0", "no", "n", "f", "falso"),  # codespell:ignore
-    *("falsch", "faux", "nein", "non", "нет"),
-)
 
 
 def _label(text: str) -> str:
@@ -54,7 +48,7 @@ def _marks(labels: set[str]) -> set[str]:
     is_code = (
         codes == {label.upper() for label in others}
         and any(len(code) == 2 for code in codes)
-        and not blanks.keys_of(codes) <= {*YES, *NO}
+        and not blanks.keys_of(codes) <= YES | NO
     )
     kept = {"NA"} if is_code else set()
     return {*blanks.MARKS, *blanks.DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())

@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 
-from scoreline.core.names import category_key
+from scoreline.core.names import NO, YES, category_key
 from scoreline.reading.cells import blanks
-from scoreline.reading.cells.categories import NO, YES, Labeller
+from scoreline.reading.cells.categories import Labeller
 from scoreline.reading.cells.spellings import tidy
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.sql.texts import single_spaced, translated

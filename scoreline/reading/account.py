@@ -1,0 +1,31 @@
+"""What reading did to a file: its layout, the rows set aside and each column's changes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.results import Result
+from scoreline.reading.rules import ColumnType
+
+
+class ColumnAccount(Result):
+    type: ColumnType
+    missing_share: float
+    changed: dict[str, int]  # how many cells, by reason
+    levels: int | None = None
+    unit: str | None = None
+    decimal: str | None = None  # only where it is a comma
+    first: str | None = None  # "day" or "month"
+    special: int | None = None  # cells that hold one of columns.special's codes
+
+
+class Account(Result):
+    rows_read: int
+    set_aside: dict[str, int] = {}
+    layout: dict[str, Any]  # each format has facts of its own
+    columns: dict[str, ColumnAccount]
+
+
+def missing_share(values: Any) -> float:
+    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0
