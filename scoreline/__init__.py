@@ -3,10 +3,12 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from scoreline.core.release import VERSION
+
 if TYPE_CHECKING:
     from scoreline.scoring.scorer import Scorer
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def load(path: str | PathLike[str]) -> "Scorer":

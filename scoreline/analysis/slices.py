@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from scoreline.model.reference import quantile_edges, range_of
+from scoreline.analysis.make_reference import quantile_edges
+from scoreline.model.reference import range_of
 from scoreline.statistics.metrics import Cases
 
 _ROWS_A_BAND, _MOST_BANDS = 30, 10

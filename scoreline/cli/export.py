@@ -24,14 +24,14 @@ def export(
     from scoreline.core.files import refuse_overwriting, write_text
     from scoreline.features.sql.dialects import DIALECTS
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.sql.model_query import Table, export_sql
+    from scoreline.scoring.sql.model_query import QuerySource, export_sql
 
     dialect = sql.lower().replace("postgresql", "postgres")
     if dialect not in DIALECTS:
         raise unknown("--sql", sql, DIALECTS, "dialect")
     refuse_overwriting(out, [model, check])
     scorer = Scorer.open(model)
-    query = export_sql(scorer.file, dialect, Table.of(scorer.file, table, headers))
+    query = export_sql(scorer.file, dialect, QuerySource.of(scorer.file, table, headers))
     if check is not None:
         from scoreline.scoring.sql.check import check_sql
 

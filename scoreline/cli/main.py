@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from scoreline import __version__
 from scoreline.cli.compare import compare
 from scoreline.cli.export import export
 from scoreline.cli.init import init
@@ -13,6 +12,7 @@ from scoreline.cli.monitor import monitor
 from scoreline.cli.score import score
 from scoreline.cli.upgrade import upgrade
 from scoreline.core.errors import run
+from scoreline.core.release import VERSION
 from scoreline.core.startup import start_quickly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -22,7 +22,7 @@ for command in (init, inspect, upgrade, compare, score, export, monitor):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"scoreline {__version__}")
+        print(f"scoreline {VERSION}")
         raise typer.Exit
 
 

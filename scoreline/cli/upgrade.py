@@ -10,9 +10,9 @@ def upgrade(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")] = Path(),
 ) -> None:
     """Bring a study's stages/, dvc.yaml and params keys up to this version."""
-    from scoreline import __version__
     from scoreline.core.errors import UserError
     from scoreline.core.params import load_params
+    from scoreline.core.release import VERSION
     from scoreline.new_study.upgrading import upgrade_study
     from scoreline.studies import paths
 
@@ -27,4 +27,4 @@ def upgrade(
             f"The pipeline is up to date, but one thing is yours to mend.\n{error}"
         ) from None
     after = " Look over git diff, commit, and run dvc repro." if changed else ""
-    typer.echo(f"The study is up to date with scoreline {__version__}.{after}")
+    typer.echo(f"The study is up to date with scoreline {VERSION}.{after}")

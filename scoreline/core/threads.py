@@ -1,6 +1,5 @@
 """This machine's cores, for work inside one job."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -24,8 +23,7 @@ def threads_per_job() -> int:
     Every call into LightGBM must give this same number. It keeps the last one for the whole
     process, and a call that sized its buffers for fewer threads then writes past their end.
     """
-    # Importing joblib is a twentieth of a short run, and on most machines cannot change the answer.
-    return 1 if (os.cpu_count() or 1) < 2 * _FITS else max(1, cores() // _FITS)
+    return max(1, cores() // _FITS)
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -7,9 +7,8 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import scoreline
+from scoreline.core.release import LIBRARY, VERSION
 
-LIBRARY = Path(scoreline.__file__).parent
 # The packages whose versions shape results, by the names that they are imported under.
 PACKAGES = {
     "numpy": "numpy",
@@ -37,7 +36,7 @@ def package_versions(imported: Iterable[str] = PACKAGES) -> dict[str, str | None
     """The versions of scoreline and of these numeric packages; None for one not installed."""
     names = set(imported)
     found = {name: _installed(name) for key, name in PACKAGES.items() if key in names}
-    return {"scoreline": scoreline.__version__} | found
+    return {"scoreline": VERSION} | found
 
 
 def code_versions(*starts: Path) -> dict[str, str | None]:

@@ -103,13 +103,13 @@ class Bins(Stored):
     def fits_a_byte(self) -> bool:
         return max(len(self.edges), self.blank, *(number for _, number in self.special)) < _BYTE
 
-    def apply(self, values: np.ndarray, dtype: type = np.intp) -> np.ndarray:
+    def apply(self, values: np.ndarray) -> np.ndarray:
         if len(values) >= _MANY_ROWS and len(self.edges) <= _FEW_EDGES:
             passed = np.less.outer(self.edges, values).view(np.uint8)
             bins = passed.sum(axis=0, dtype=np.uint8)
         else:
             bins = self.edges.searchsorted(values)
-        bins = bins.astype(dtype, copy=False)
+        bins = bins.astype(np.uint8 if self.fits_a_byte else np.intp, copy=False)
         bins[np.isnan(values)] = self.blank
         for code, number in self.special:
             bins[values == code] = number
@@ -129,9 +129,5 @@ def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
     """Rows by design columns, with each column contiguous."""
     matrix = np.empty((len(columns), values.size), design_type(columns))
     for position, column in enumerate(columns):
-        own = values.columns[column.input]
-        if matrix.dtype == np.uint8 and isinstance(column, Bins):
-            matrix[position] = column.apply(own, np.uint8)
-        else:
-            matrix[position] = column.apply(own)
+        matrix[position] = column.apply(values[column.input])
     return matrix.T

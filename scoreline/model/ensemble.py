@@ -69,21 +69,11 @@ class Ensemble(Stored):
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """The base by output, and shares by row, input and output, that add up to the scores."""
         places = {name: place for place, name in enumerate(self._by_name)}
-        bases = {}
-
-        def weighted(name: str) -> np.ndarray:
-            bases[name], own = self.members[name].contributions(values)
-            own *= self.mix.slope * self.mix.weights[name]
-            return own
-
-        # The first member's inputs come first, so its shares can start the sum.
-        first, *others = self.members
-        shares = weighted(first)
-        if absent := len(places) - shares.shape[1]:
-            # Each input's shares stay together in memory.
-            shares = np.pad(shares.swapaxes(0, 1), [(0, absent), (0, 0), (0, 0)]).swapaxes(0, 1)
-        for name in others:
-            own = weighted(name)
-            for position, item in enumerate(self.members[name].inputs):
-                shares[:, places[item.name]] += own[:, position]
-        return self.mix.apply(bases), shares
+        # Each input's shares stay together in memory.
+        bases, shares = {}, np.zeros((len(places), values.size, len(self.mix.shift)))
+        for name, model in self.members.items():
+            bases[name], own = model.contributions(values)
+            weight = self.mix.slope * self.mix.weights[name]
+            for position, item in enumerate(model.inputs):
+                shares[places[item.name]] += weight * own[:, position]
+        return self.mix.apply(bases), shares.transpose(1, 0, 2)

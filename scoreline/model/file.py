@@ -9,17 +9,17 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from scoreline import __version__
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.files import replacing
+from scoreline.core.release import VERSION
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
 from scoreline.core.tasks import Task
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.model.ensemble import Ensemble
-from scoreline.model.forms.trees import Tree
+from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.policy import Policy
 from scoreline.model.reference import Reference
 from scoreline.reading.rules import Reading
@@ -89,7 +89,7 @@ class ModelFile(Stored):
             raise UserError(
                 f"The champion is too large to store. {_LIMIT} Use fewer or smaller trees."
             )
-        manifest = {"format": FORMAT, "scoreline": __version__, "sha256": _digest(content)}
+        manifest = {"format": FORMAT, "scoreline": VERSION, "sha256": _digest(content)}
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, data in ((_MANIFEST, json.dumps(manifest).encode()), (_CONTENT, content)):
                 # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
@@ -140,7 +140,7 @@ def _content(archive: zipfile.ZipFile, path: Path) -> bytes:
     if manifest["format"] > FORMAT:
         raise UserError(
             f"{path} has model format {manifest['format']}, written by scoreline "
-            f"{manifest.get('scoreline')}. This is scoreline {__version__}, which reads formats up "
+            f"{manifest.get('scoreline')}. This is scoreline {VERSION}, which reads formats up "
             f"to {FORMAT}. Upgrade scoreline."
         )
     content = _member(archive, _CONTENT, limits.UNPACKED_MODEL_BYTES, path)

@@ -6,18 +6,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Input
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, Integers, require
 from scoreline.core.tasks import Task
-from scoreline.model.policy import TIE, Policy
-from scoreline.splitting.rows import sample_rows
-from scoreline.statistics.estimates import effective_rows, independent_rows
-from scoreline.statistics.intervals import estimate
-from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
-
-_BINS, _MOST_LEVELS, _ROWS_FOR_EDGES = 10, 20, 100_000
-_RARE_SHARE, _RARE_ROWS = 0.01, 10
+from scoreline.model.policy import TIE
+from scoreline.statistics.metrics import DEFAULT_METRIC
 
 
 class Bins(Stored):
@@ -33,16 +27,6 @@ class Bins(Stored):
     def _check(self) -> Self:
         require(self.edges.ndim == self.levels.ndim == 1, "bins must be a list")
         return self
-
-    @classmethod
-    def fit(cls, item: Input, values: np.ndarray, count: int = _BINS) -> "Bins":
-        values = values[sample_rows(len(values), _ROWS_FOR_EDGES)]
-        if item.type != "category":
-            return cls(edges=quantile_edges(values[item.quantities(values)], count))
-        sizes = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(item.levels))
-        largest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
-        common = sizes[largest] >= max(_RARE_ROWS, _RARE_SHARE * len(values))
-        return cls(levels=np.sort(largest[common]))
 
     def size(self, item: Input) -> int:
         named = len(self.levels) if item.type == "category" else len(self.edges) + len(item.special)
@@ -66,16 +50,6 @@ class Bins(Stored):
             return [*(item.levels[place] for place in self.levels), rest, "blank"]
         codes = [f"code {item.show(code)}" for code in item.special]
         return [*range_labels(item.show_apart(list(self.edges))), *codes, "blank"]
-
-
-def quantile_edges(numbers: np.ndarray, count: int = _BINS) -> np.ndarray:
-    """Edges of about equal ranges. A value that fills a range alone gets one to itself."""
-    distinct, sizes = np.unique(numbers, return_counts=True)
-    if len(distinct) <= count:
-        return distinct
-    cuts = sizes.cumsum().searchsorted(np.arange(1, count) * len(numbers) / count)
-    before_ties = cuts[(sizes[cuts] > len(numbers) / count) & (cuts > 0)] - 1
-    return distinct[np.union1d(cuts, before_ties)]
 
 
 def range_of(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -170,60 +144,3 @@ class Reference(Stored):
     def learned_from(self) -> float:
         """The independent rows that the training outcomes are worth."""
         return self.quality.effective_rows if self.quality else self.independent_rows
-
-
-def make_reference(
-    task: Task, inputs: list[Input], values: Values, held_out: Cases, refit: Cases, policy: Policy
-) -> Reference:
-    """`values` are the training rows. `held_out` are the champion's decided out-of-fold cases,
-    and `refit` its decided cases on all training rows, from the final model."""
-    return Reference(
-        rows=values.size,
-        with_blanks=[item.name for item in inputs if np.isnan(values[item.name]).any()],
-        independent_rows=independent_rows(refit.weight, refit.groups),
-        inputs={item.name: _input_reference(item, values[item.name], refit) for item in inputs},
-        score=_score_reference(held_out, refit, policy),
-        quality=quality_of(DEFAULT_METRIC[task.name], held_out),
-    )
-
-
-def _input_reference(item: Input, values: np.ndarray, cases: Cases) -> InputReference:
-    bins, blank = Bins.fit(item, values), np.isnan(values)
-    found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
-    if item.type != "category":
-        return InputReference(bins=bins, shares=found)
-    levels = values[~blank].astype(int)
-    owners = (np.arange(len(values)) if cases.groups is None else cases.groups)[~blank]
-    last_owner = np.zeros(len(item.levels), dtype=owners.dtype)
-    last_owner[levels] = owners
-    shared = np.bincount(levels, owners != last_owner[levels], len(item.levels)) > 0
-    once = cases.weight[~blank][~shared[levels]].sum() / cases.weight.sum()
-    return InputReference(bins=bins, shares=found, unseen=once)
-
-
-def _score_reference(held_out: Cases, refit: Cases, policy: Policy) -> ScoreReference:
-    both = (held_out, refit)
-    if refit.prediction.ndim == 2:
-        edges, size = np.zeros(0), refit.class_count
-    else:
-        pooled = np.concatenate([cases.prediction for cases in both])
-        edges = quantile_edges(pooled[sample_rows(len(pooled), _ROWS_FOR_EDGES)])
-        size = len(edges) + 1
-    out_of_fold, own = (
-        shares(ScoreReference.bins(edges, cases.prediction), cases.weight, size) for cases in both
-    )
-    flagged = (held_out.mean(held_out.chosen), refit.mean(refit.chosen)) if policy.rule else None
-    return ScoreReference(edges=edges, held_out=out_of_fold, refit=own, flagged=flagged)
-
-
-def quality_of(metric: str, cases: Cases) -> Quality | None:
-    found = estimate(metric, cases)
-    if not np.isfinite([found.value, found.standard_error]).all():
-        return None
-    return Quality(
-        metric=metric,
-        value=found.value,
-        standard_error=found.standard_error,
-        mean_outcome=cases.mean(cases.y),
-        effective_rows=effective_rows(cases, cases.y),
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from scoreline.core.schema import Source
 from scoreline.reading.cells import numbers
 from scoreline.reading.cells.spellings import Column, decoded, spell
 from scoreline.reading.doubts import Place, quoted
-from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import Expected, Grid
 from scoreline.reading.headers import match_columns
 from scoreline.reading.retype import Proofs, Retyper, labeller, survey
 from scoreline.reading.rules import ColumnRule, Reading
+
+if TYPE_CHECKING:
+    from scoreline.reading.files.grid import Grid
 
 _FRAME = "The table"
 _FEW_ROWS = 50
@@ -32,6 +33,10 @@ def replay_file(
     A file without rows gives one empty frame. The file is opened, and its columns are checked,
     before the first batch is asked for.
     """
+    # A program that scores only DataFrames is spared the readers of files.
+    from scoreline.reading.files.formats import open_grid
+    from scoreline.reading.files.grid import Expected
+
     source = source or Source(path=str(path))
     expected = Expected(
         sheet=reading.sheet,
@@ -46,7 +51,7 @@ def replay_file(
 
 
 def _typed_batches(
-    grid: Grid, found: list[tuple[ColumnRule, int]], reading: Reading, source: Source
+    grid: "Grid", found: list[tuple[ColumnRule, int]], reading: Reading, source: Source
 ) -> Iterator[pd.DataFrame]:
     @cache
     def proofs(kind: str) -> Proofs:
@@ -135,7 +140,7 @@ def _locate(
     return found
 
 
-def _by_position(grid: Grid, reading: Reading) -> list[str]:
+def _by_position(grid: "Grid", reading: Reading) -> list[str]:
     """Without a header, columns are those of a training file that had none, in the same order."""
     if reading.has_header:
         raise UserError(

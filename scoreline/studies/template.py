@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import scoreline
 from scoreline.core.errors import UserError, listing
+from scoreline.core.release import LIBRARY, VERSION
 
 
 def template_root() -> Path:
     """A wheel carries them in `scoreline/template`. In a checkout they are the repository's own."""
-    package = Path(scoreline.__file__).parent
+    package = LIBRARY
     return package / "template" if (package / "template").is_dir() else package.parent
 
 
@@ -33,6 +33,6 @@ def outdated_files(study: Path) -> list[Path]:
 def require_current_pipeline(study: Path) -> None:
     if outdated := outdated_files(study):
         raise UserError(
-            f"This study's pipeline differs from that of scoreline {scoreline.__version__}, in "
+            f"This study's pipeline differs from that of scoreline {VERSION}, in "
             f"{listing(outdated)}.\nRun: scoreline upgrade"
         )

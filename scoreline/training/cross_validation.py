@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Values
-from scoreline.core.parallel import Pool
+from scoreline.core.jobs import Pool
 from scoreline.core.schema import Entry
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample

@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-from scoreline.core.parallel import Pool
+from scoreline.core.jobs import Pool
 from scoreline.core.schema import Entry
 from scoreline.kinds.kind import load_kind
 from scoreline.model.model import Model

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.parallel import Pool
+from scoreline.core.jobs import Pool
 from scoreline.core.schema import Entry, Range, Search, Space
 from scoreline.statistics.metrics import (
     mean_of_defined,

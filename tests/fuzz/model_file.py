@@ -23,7 +23,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.features.sql.dialects import DIALECTS
 from scoreline.monitoring.monitor_file import monitor_file
-from scoreline.scoring.sql.model_query import Table, export_sql
+from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.scoring.altered import content_of, write_model
 from tests.scoring.make_fixtures import FOLDER, new_rows
 
@@ -107,7 +107,7 @@ def use(path, rows, draw):
     assert np.isfinite(scored.select_dtypes("float")).all(axis=None)
     if draw.random() < 0.2:
         model.contributions(rows)
-        export_sql(model.file, draw.choice(DIALECTS), Table.of(model.file))
+        export_sql(model.file, draw.choice(DIALECTS), QuerySource.of(model.file))
     if draw.random() < 0.1:
         labels = model.file.task.labels or [[100]]
         rows.assign(y=[draw.choice(labels)[0] for _ in rows.index]).to_csv(path.with_suffix(".csv"))

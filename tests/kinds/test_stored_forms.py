@@ -14,7 +14,7 @@ from scoreline.core.schema import Entry
 from scoreline.core.threads import threads_per_job
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
-from scoreline.model.forms.trees import Tree
+from scoreline.model.forms.tree_arrays import Tree
 from scoreline.training.fitting import fit_model
 
 

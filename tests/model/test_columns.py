@@ -3,7 +3,7 @@ import pytest
 
 from scoreline.core.inputs import Values
 from scoreline.model.columns import Bins, Lookup, design_matrix
-from scoreline.model.forms.additive import Additive, Product, Table
+from scoreline.model.forms.additive import Additive, BinTable, Product
 
 VALUES = Values({"x": np.tile([-1, 19.5, 999, np.nan], 200), "c": np.tile([0.0, 1], 400)}, 800)
 
@@ -24,7 +24,7 @@ def test_terms_on_bins_do_not_overflow_and_an_unused_column_has_no_share():
     form = Additive(
         intercept=[0],
         products=[Product(columns=[0, 0], weights=[1], mean=[0])],
-        tables=[Table(columns=[0, 1], values=np.arange(441).reshape(21, 21, 1), mean=[40])],
+        tables=[BinTable(columns=[0, 1], values=np.arange(441).reshape(21, 21, 1), mean=[40])],
     )
     assert form.raw(design)[1, 0] == 400 + 440
     assert form.contributions(design)[1][1, :, 0].tolist() == [600, 200, 0]

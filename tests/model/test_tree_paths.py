@@ -9,7 +9,7 @@ from scoreline.model.forms.tree_paths import Paths
 
 
 def along_paths(form, design):
-    paths = Paths(form)
+    paths = Paths(form.trees, form.outputs, form.width)
     return paths.base, paths.shares(form.booster.predict(design, pred_leaf=True, num_threads=1))
 
 
@@ -38,7 +38,7 @@ def test_only_a_very_large_forest_is_explained_so_and_a_row_alone_alike():
     design = random.normal(size=(1000, 4))
     y = 3 * design[:, 0] + random.normal(size=1000)
     trees = ExtraTreesRegressor(41, random_state=0).fit(design, y).estimators_
-    assert from_sklearn(trees[:40], 4, [0]).paths is None
+    assert not from_sklearn(trees[:40], 4, [0]).along_paths
     form = from_sklearn(trees, 4, [0])
     shares = form.contributions(design[:50])[1]
     np.testing.assert_array_equal(shares, along_paths(form, design[:50])[1])

@@ -14,10 +14,10 @@ from scoreline.features.history import History
 from scoreline.model.columns import Bins, Flag, Lookup, Number
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
-from scoreline.model.forms.additive import Additive, Product
-from scoreline.model.forms.additive import Table as Cells
+from scoreline.model.forms.additive import Additive, BinTable, Product
 from scoreline.model.forms.dense import Activation, Dense, Layer
-from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Link, Model, Part, Points
 from scoreline.model.policy import COST_FN, Costs, Grades, Interval, Policy
 from scoreline.model.reference import Reference
@@ -25,7 +25,7 @@ from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql import writer
 from scoreline.scoring.sql.check import Agreement
-from scoreline.scoring.sql.model_query import Table, export_sql
+from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame
 
@@ -140,8 +140,8 @@ def parts(outputs, seed=0):
         for columns in [*([at] for at in range(len(FILLED))), [0, 0, 1]]
     ]
     tables = [
-        Cells(columns=[2], values=numbers(4, outputs), mean=zero),
-        Cells(columns=[0, 1], values=numbers(42, 5, outputs), mean=zero),
+        BinTable(columns=[2], values=numbers(4, outputs), mean=zero),
+        BinTable(columns=[0, 1], values=numbers(42, 5, outputs), mean=zero),
     ]
     activations = get_args(Activation)
     sizes = [len(FILLED), *[4] * (len(activations) - 1), outputs]
@@ -191,7 +191,9 @@ def model_file(task, members, policy=None, mix=None):
 
 def agreed(database, file):  # noqa: F811
     database.load(ROWS, ODD)
-    found = database.query(export_sql(file, database.dialect, Table.of(file, ODD, headers=True)))
+    found = database.query(
+        export_sql(file, database.dialect, QuerySource.of(file, ODD, headers=True))
+    )
     expected = Scorer(file).score(ROWS)
     assert list(found) == list(expected)
     agreement = Agreement(database.dialect)
@@ -254,14 +256,14 @@ def test_a_column_that_the_table_lacks_is_an_error_not_a_text(database):  # noqa
     file = model_file("binary", {"one": model([parts(1)["products"]])})
     database.load(ROWS.drop(columns="Ciudad"))
     with pytest.raises(Exception, match="Ciudad"):
-        database.query(export_sql(file, database.dialect, Table.of(file, headers=True)))
+        database.query(export_sql(file, database.dialect, QuerySource.of(file, headers=True)))
 
 
 def test_a_time_with_a_zone_is_read_in_utc_wherever_the_database_is(database):  # noqa: F811
     file = model_file("regression", {"one": model([parts(1)["products"]])})
     database.load(ROWS)
     query, run = (
-        export_sql(file, database.dialect, Table.of(file, headers=True)),
+        export_sql(file, database.dialect, QuerySource.of(file, headers=True)),
         database.connection,
     )
     if database.dialect == "sqlite":
@@ -275,9 +277,11 @@ def test_a_time_with_a_zone_is_read_in_utc_wherever_the_database_is(database):  
 
 def test_columns_are_named_after_the_files_headers():
     file = model_file("binary", {"one": model([parts(1)["products"]])})
-    columns = Table.of(file).columns
+    columns = QuerySource.of(file).columns
     assert (columns["late"], columns["city"], columns["id"]) == ("times_late", "ciudad", "id")
-    assert 'FROM "risk"."loans" AS' in export_sql(file, "postgres", Table.of(file, "risk.loans"))
+    assert 'FROM "risk"."loans" AS' in export_sql(
+        file, "postgres", QuerySource.of(file, "risk.loans")
+    )
 
 
 @pytest.mark.parametrize("limit", [writer.MOST_PARTS, writer.MOST_COLUMNS])
@@ -285,7 +289,7 @@ def test_a_model_that_is_too_large_is_refused_with_the_alternatives(monkeypatch,
     monkeypatch.setitem(limit, "postgres", 5)
     file = model_file("binary", {"one": model([parts(1)["dense"]])})
     with pytest.raises(UserError, match=r"too large for postgres(?s:.*)scoreline score.*champion"):
-        export_sql(file, "postgres", Table.of(file))
+        export_sql(file, "postgres", QuerySource.of(file))
 
 
 def test_agreement_notices_a_gap_a_null_and_another_decision():

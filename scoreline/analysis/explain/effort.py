@@ -8,7 +8,8 @@ import numpy as np
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
-from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Form, Part
 
 

@@ -13,7 +13,8 @@ from scoreline.core.inputs import Values
 from scoreline.model.columns import design_matrix
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
-from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Part
 
 # Nanoseconds to hand one leaf to LightGBM.

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.make_reference import quantile_edges
 from scoreline.analysis.number_text import figure
 from scoreline.analysis.validation.checks import Check, Finding, Table, shown
 from scoreline.analysis.validation.decay import decay_limit, worsening
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
-from scoreline.model.reference import quantile_edges, range_of
+from scoreline.model.reference import range_of
 from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
 

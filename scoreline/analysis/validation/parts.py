@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.make_reference import quantile_edges
 from scoreline.analysis.validation.checks import Table, shown
 from scoreline.analysis.validation.levels import level
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
-from scoreline.model.reference import quantile_edges, range_of
+from scoreline.model.reference import range_of
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.metrics import Cases
 

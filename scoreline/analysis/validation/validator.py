@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.make_reference import make_reference, quality_of
 from scoreline.analysis.validation import leaderboard
 from scoreline.analysis.validation.benchmarks import benchmark
 from scoreline.analysis.validation.calibration import calibration
@@ -20,7 +21,7 @@ from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.core.inputs import Input, Inputs, Values
 from scoreline.core.schema import Params
 from scoreline.model.policy import Policy
-from scoreline.model.reference import Reference, make_reference, quality_of
+from scoreline.model.reference import Reference
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows, sample_rows
 from scoreline.statistics.estimates import independent_rows

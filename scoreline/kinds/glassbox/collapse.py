@@ -10,8 +10,9 @@ from scoreline.core.inputs import Input
 from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, fine_bins, merged
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Bins, Column, Lookup
-from scoreline.model.forms.additive import Additive, Table
-from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.forms.additive import Additive, BinTable
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Part
 
 # A table's one or two inputs, in alphabetical order.
@@ -79,7 +80,7 @@ class Tables:
                 table = table.compress(opens, axis)
             mean = np.average(self.by_row(key, bins), weights=sample.weight)
             places = list(range(len(columns) - len(key), len(columns)))
-            terms.append(Table(columns=places, values=table[..., None], mean=np.array([mean])))
+            terms.append(BinTable(columns=places, values=table[..., None], mean=np.array([mean])))
         form = Additive(intercept=np.array([self.intercept]), tables=terms)
         return Part(columns=columns, form=form)
 

@@ -6,16 +6,14 @@ arithmetic. Compiling is slow too, so each thread keeps its network and resets i
 
 import os
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from scoreline.core.schema import TaskName
+from scoreline.kinds.mlp.network_settings import Settings
 from scoreline.kinds.mlp.quiet import native_logs_hidden
 from scoreline.kinds.sample import Sample
-
-if TYPE_CHECKING:
-    from scoreline.kinds.mlp.fit import Settings
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -33,7 +31,7 @@ _SCHEDULE = {"epochs", "early_stopping", "batch_size"}
 
 
 class _Network:
-    def __init__(self, settings: "Settings", width: int, outputs: int, task: TaskName) -> None:
+    def __init__(self, settings: Settings, width: int, outputs: int, task: TaskName) -> None:
         penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
         layers = [keras.Input((width,))]
         for units in settings.layers:
@@ -104,7 +102,7 @@ class _Network:
         return total, tf.reduce_sum(self._row_losses(targets, scores) * weight)
 
 
-def _network(settings: "Settings", width: int, outputs: int, task: TaskName) -> _Network:
+def _network(settings: Settings, width: int, outputs: int, task: TaskName) -> _Network:
     key = (settings.model_dump(exclude=_SCHEDULE), width, outputs, task)
     if getattr(_THREAD, "key", None) != key:
         _THREAD.network, _THREAD.key = _Network(settings, width, outputs, task), key
@@ -136,7 +134,7 @@ def train_network(
     sample: Sample,
     held_out: np.ndarray,
     start: np.ndarray,
-    settings: "Settings",
+    settings: Settings,
     seed: int,
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Kernels and biases in turn, and the learning curve. `start` is the output's first bias."""

@@ -17,7 +17,7 @@ from scoreline.kinds.scorecard.refining import refined
 from scoreline.kinds.scorecard.settings import Settings, rules_by_input
 from scoreline.kinds.scorecard.stepwise import dropped, weigh_inputs
 from scoreline.kinds.scorecard.woe import Outcome, information_values
-from scoreline.model.forms.additive import Additive, Table
+from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
 
 
@@ -39,7 +39,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         else:
             left_out.append(dropped(name, "no_points"))
     tables = [
-        Table(
+        BinTable(
             columns=[place], values=found[:, None], mean=[binned[name].rows @ found / len(sample)]
         )
         for place, (name, found) in enumerate(values.items())

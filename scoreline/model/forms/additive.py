@@ -44,7 +44,7 @@ class Product(Term):
         return product[:, None] * self.weights
 
 
-class Table(Term):
+class BinTable(Term):
     """A value looked up by bin: `values` has one axis a column, then one for the outputs."""
 
     values: Floats
@@ -73,7 +73,7 @@ class Additive(Stored):
     form: Literal["additive"] = "additive"
     intercept: Floats
     products: list[Product] = []
-    tables: list[Table] = []
+    tables: list[BinTable] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:

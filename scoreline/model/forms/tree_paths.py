@@ -5,19 +5,17 @@ the row takes. That costs a row its depth, where TreeSHAP visits every leaf.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from scoreline.model.forms.trees import Trees
+from scoreline.model.forms.tree_arrays import Tree
 
 
 class Paths:
     """The nodes of all trees in one numbering: the splits, then the leaves."""
 
-    def __init__(self, form: "Trees") -> None:
-        trees, self.outputs, self.width = form.trees, form.outputs, form.width
+    def __init__(self, trees: list[Tree], outputs: int, width: int) -> None:
+        self.outputs, self.width = outputs, width
         sizes = np.array([len(tree.column) for tree in trees])
         self.column = np.concatenate([tree.column for tree in trees])
         first_split, splits = sizes.cumsum() - sizes, len(self.column)

@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from scoreline.core import limits
-from scoreline.core.errors import UserError
 from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, Integers, require
+from scoreline.core.stored_arrays import require
 from scoreline.core.threads import in_threads, threads_per_job
+from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.tree_paths import Paths
 
 if TYPE_CHECKING:
@@ -21,53 +20,6 @@ if TYPE_CHECKING:
 
 _EXPLAINED_ROWS_A_JOB = 32
 _FIRST_CALL = Lock()
-
-
-class Tree(Stored):
-    """Arrays by split, with the root first. A child below zero is leaf number `-child - 1`.
-
-    A row goes left where its value is at most the threshold; a NaN goes where `blank_left` says.
-    """
-
-    column: Integers
-    threshold: Floats
-    blank_left: Integers
-    left: Integers
-    right: Integers
-    # Training rows through each split and in each leaf. TreeSHAP weighs branches by them.
-    split_rows: Integers
-    leaf_rows: Integers
-    leaf_value: Floats
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        """LightGBM trusts its input, so a damaged tree must never reach it."""
-        splits = self.column.size
-        by_split = (self.column, self.threshold, self.blank_left, self.left, self.right)
-        require(all(a.shape == (splits,) for a in (*by_split, self.split_rows)), "uneven splits")
-        require(self.leaf_value.shape == self.leaf_rows.shape == (splits + 1,), "uneven leaves")
-        if splits:
-            children = np.stack([self.left, self.right])
-            expected = np.delete(np.arange(-splits - 1, splits), splits + 1)
-            require(np.array_equal(np.sort(children, axis=None), expected), "not a tree")
-            require(((children < 0) | (children > np.arange(splits))).all(), "not a tree")
-            rows = np.concatenate([self.split_rows, self.leaf_rows])
-            require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
-        if splits > limits.TREE_DEPTH:
-            self._check_depth()
-        return self
-
-    def _check_depth(self) -> None:
-        """TreeSHAP recurses once a level, and its memory grows with the square of the depth."""
-        level = np.array([0])
-        for _ in range(limits.TREE_DEPTH):
-            children = np.concatenate([self.left[level], self.right[level]])
-            if not len(level := children[children > 0]):
-                return
-        raise UserError(
-            f"A tree of this model is more than {limits.TREE_DEPTH:,} levels deep. "
-            "Train it with a max_depth under its params."
-        )
 
 
 class Trees(Stored):
@@ -94,8 +46,8 @@ class Trees(Stored):
         return Booster(model_str=_lightgbm_text(self))
 
     @cached_property
-    def paths(self) -> Paths | None:
-        return Paths(self) if self.along_paths else None
+    def _paths(self) -> Paths:
+        return Paths(self.trees, self.outputs, self.width)
 
     def raw(self, design: np.ndarray) -> np.ndarray:
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
@@ -113,9 +65,9 @@ class Trees(Stored):
 
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The base by output, and shares by row, design column and output."""
-        if self.paths:
+        if self.along_paths:
             leaves = self._predict(design, pred_leaf=True).reshape(len(design), -1)
-            return self.paths.base, self.paths.shares(leaves)
+            return self._paths.base, self._paths.shares(leaves)
         found = self._tree_shap(design).reshape(len(design), self.outputs, self.width + 1)
         base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
         # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.

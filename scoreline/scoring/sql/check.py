@@ -15,7 +15,7 @@ from scoreline.features.sql.engine import connect
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.scorer import Scorer
-from scoreline.scoring.sql.model_query import Table, export_sql
+from scoreline.scoring.sql.model_query import QuerySource, export_sql
 
 TOLERANCE = 1e-6
 
@@ -60,7 +60,7 @@ def check_sql(scorer: Scorer, dialect: Dialect, path: Path) -> Agreement:
     """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there."""
     agreement = Agreement("sqlite" if dialect == "sqlite" else "duckdb")
     columns = {name: f"c{at}" for at, name in enumerate(scorer.required)}
-    query = export_sql(scorer.file, agreement.engine, Table("cases", columns))
+    query = export_sql(scorer.file, agreement.engine, QuerySource("cases", columns))
     run = _in_sqlite if dialect == "sqlite" else _in_duckdb
     for typed in replay_file(path, scorer.reading, scorer.required):
         # A table needs a column, even if the model needs none.

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scoreline import __version__
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, snake_case
+from scoreline.core.release import VERSION
 from scoreline.features.features import Features
 from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
@@ -21,14 +21,14 @@ _SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Table:
+class QuerySource:
     """Where the query finds its rows."""
 
     name: str  # a dot separates a schema from the table
     columns: Mapping[str, str]  # its name for each of the model's columns; ids may be absent
 
     @classmethod
-    def of(cls, file: ModelFile, name: str = "cases", headers: bool = False) -> "Table":
+    def of(cls, file: ModelFile, name: str = "cases", headers: bool = False) -> "QuerySource":
         """Columns are named as in the training file: in snake_case or, with `headers`, exactly."""
         if not all(name.split(".")):
             raise UserError(f'--table "{name}" is not a name, nor a schema and a name.')
@@ -43,7 +43,7 @@ class Table:
         return cls(name, columns)
 
 
-def export_sql(file: ModelFile, dialect: Dialect, table: Table) -> str:
+def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     sql = Writer(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
@@ -109,10 +109,10 @@ def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[s
     ]
 
 
-def _heading(file: ModelFile, dialect: Dialect, table: Table) -> str:
+def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     """Names are written as JSON, so that none can end its comment."""
     lines = [
-        f"scoreline {__version__}: the model {json.dumps(file.champion.name)}, for {dialect}.",
+        f"scoreline {VERSION}: the model {json.dumps(file.champion.name)}, for {dialect}.",
         f"It reads these columns of {json.dumps(table.name)}:",
         *(
             f"  {json.dumps(table.columns[rule.name], ensure_ascii=False)}: {rule.type}"

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.scoring.sql.writer import Writer
 
 _PAST_EVERY_THRESHOLD = 1e308

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from scoreline.analysis.make_reference import fit_bins
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.benchmarks import benchmark, swap
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
@@ -14,7 +15,7 @@ from scoreline.analysis.validation.slope import probability_line
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import logit
-from scoreline.model.reference import Bins, Quality
+from scoreline.model.reference import Quality
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.metrics import Cases
 from tests.analysis.simulated import binary_terms, two_models
@@ -96,7 +97,7 @@ def test_bins_keep_ties_codes_and_blanks_apart():
     item = Input(name="x", type="number", special=[98])
     values = np.r_[np.linspace(0, 0.9, 50), np.ones(950), 98, np.nan]
     new = np.array([0.5, 1, 1 + 1e-15, 7, 98, np.nan])
-    bins = Bins.fit(item, values)
+    bins = fit_bins(item, values)
     found = [bins.labels(item)[k] for k in bins.of(item, new, np.isnan(new))]
     assert found == ["up to 0.9", *["over 0.9, up to 1"] * 2, "over 1", "code 98", "blank"]
 

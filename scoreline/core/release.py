@@ -1,0 +1,6 @@
+"""The library's version and folder."""
+
+from pathlib import Path
+
+VERSION = "0.1.0"
+LIBRARY = Path(__file__).parents[1]
