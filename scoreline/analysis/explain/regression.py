@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from scoreline.core.tasks import softmax
+from scoreline.statistics.logistic_solver import fit_logistic
 
-_MOST_STEPS = 30
 # A direction of the columns with less than this share of the largest one's variance is no more
 # than rounding: the columns are sums of one another.
 _COLLINEAR = 1e-11
@@ -44,7 +43,8 @@ def regress(
     back, collinear = _orthonormal(design, weight)
     basis, (rows, outputs), rank = design @ back, targets.shape, back.shape[1]
     if logistic:
-        fitted, residuals, information = _newton(basis, targets, weight)
+        fit = fit_logistic(basis, targets, weight)
+        fitted, residuals, information = fit.coefficients, targets - fit.chances, fit.information
         covariance, freedom = np.linalg.inv(information), np.inf
     else:
         fitted = basis.T @ (weight[:, None] * targets)
@@ -76,49 +76,6 @@ def _orthonormal(design: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np
     kept = variances > _COLLINEAR * variances[-1]
     collinear = (directions[:, ~kept] ** 2).sum(axis=1) > 1e-8
     return directions[:, kept] / np.sqrt(variances[kept]) / lengths[:, None], collinear
-
-
-def _newton(
-    basis: np.ndarray, targets: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Multinomial maximum likelihood: the coefficients, the residuals and the information."""
-    outcomes = np.column_stack([1 - targets.sum(axis=1), targets]).argmax(axis=1)
-
-    def judge(fitted: np.ndarray) -> tuple[float, np.ndarray]:
-        # Classes lie along the first axis in memory, where numpy reduces over them quickly.
-        logits = np.vstack([np.zeros(len(basis)), fitted.T @ basis.T]).T
-        chances = softmax(logits)
-        own = np.take_along_axis(chances, outcomes[:, None], axis=1)[:, 0]
-        return float(-weight @ np.log(np.maximum(own, 1e-300))), chances[:, 1:]
-
-    fitted = np.zeros((basis.shape[1], targets.shape[1]))
-    deviance, chances = judge(fitted)
-    for _ in range(_MOST_STEPS):
-        information = _information(basis, chances, weight)
-        slope = (basis.T @ (weight[:, None] * (targets - chances))).ravel(order="F")
-        step = np.linalg.solve(information, slope)
-        if slope @ step < 1e-10:
-            break
-        for shrink in 0.5 ** np.arange(20):
-            tried = fitted + shrink * step.reshape(fitted.shape, order="F")
-            tried_deviance, chances = judge(tried)
-            if tried_deviance <= deviance + 1e-9 * abs(deviance):
-                break
-        fitted, deviance = tried, tried_deviance
-    return fitted, targets - chances, information
-
-
-def _information(basis: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    rank, outputs = basis.shape[1], chances.shape[1]
-    # Keeps the matrix invertible where an input separates the classes.
-    information = 1e-13 * np.eye(rank * outputs)
-    blocks = information.reshape(outputs, rank, outputs, rank)
-    for first in range(outputs):
-        for second in range(first + 1):
-            curvature = weight * chances[:, first] * ((first == second) - chances[:, second])
-            blocks[first, :, second] += basis.T @ (basis * curvature[:, None])
-            blocks[second, :, first] = blocks[first, :, second]
-    return information
 
 
 def _unit_scores(basis: np.ndarray, residuals: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

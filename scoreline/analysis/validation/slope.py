@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core.tasks import logit, sigmoid
+from scoreline.core.tasks import logit
 from scoreline.statistics.estimates import (
     UNDEFINED,
     Estimate,
@@ -12,9 +12,10 @@ from scoreline.statistics.estimates import (
     normal_estimate,
     standard_error,
 )
+from scoreline.statistics.logistic_solver import fit_logistic
 from scoreline.statistics.metrics import Cases, ratio
 
-_FEWEST_OF_EACH, _FEWEST_NUMBERS, _MOST_STEPS = 5, 30, 50
+_FEWEST_OF_EACH, _FEWEST_NUMBERS = 5, 30
 _SUREST = 1e-6
 
 
@@ -81,23 +82,11 @@ class _Fit:
     def of(cls, cases: Cases, offset: np.ndarray, design: np.ndarray) -> "_Fit | None":
         """None where the outcomes are separated, so that no best fit exists."""
         y, weight = cases.y, cases.weight / cases.weight.mean()
-
-        def loss(coefficients: np.ndarray) -> float:
-            scores = offset + design @ coefficients
-            return float(weight @ (np.logaddexp(0, scores) - y * scores))
-
-        coefficients = np.zeros(design.shape[1])
-        for _ in range(_MOST_STEPS):
-            fitted = sigmoid(offset + design @ coefficients)
-            spread = fitted * (1 - fitted)
-            inverse = np.linalg.pinv((design.T * weight * spread) @ design)
-            step = inverse @ (design.T @ (weight * (y - fitted)))
-            before = loss(coefficients)
-            if np.abs(step).max() < 1e-7:
-                pull = weight * (design @ inverse[-1])
-                found = (coefficients[-1], pull * (y - fitted), before, inverse[-1, -1])
-                return cls(*found, float(pull**2 @ spread)) if before > 1e-6 else None
-            while loss(coefficients + step) > before * (1 + 1e-12):
-                step /= 2
-            coefficients = coefficients + step
-        return None
+        fit = fit_logistic(design, y[:, None], weight, offset=offset)
+        if not fit.settled:
+            return None
+        fitted, last = fit.chances[:, 0], np.linalg.inv(fit.information)[-1]
+        pull = weight * (design @ last)
+        weighted_variance = float(pull**2 @ (fitted * (1 - fitted)))
+        influence = pull * (y - fitted)
+        return cls(fit.coefficients[-1, 0], influence, fit.loss, last[-1], weighted_variance)

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.linalg import inv
 
-from scoreline.core.tasks import sigmoid
 from scoreline.kinds.scorecard.binning import Binned
 from scoreline.kinds.scorecard.woe import Outcome
+from scoreline.statistics.logistic_solver import fit_logistic, weighted_products
 
 _MOST_CANDIDATES = 150
 _ALIKE = 0.95
@@ -16,7 +17,6 @@ _SURE = 1.5
 # A forced input keeps at least this share of its effect, so its points never run backwards.
 _LEAST_FORCED = 0.25
 _RIDGE = 1.0
-_BATCH_ROWS = 20_000
 _REASONS = {
     "one_bin": "Its values could not be split into bins whose outcomes differ.",
     "weak": "Its bins differ no more than chance would make them.",
@@ -44,32 +44,23 @@ class _Regression:
     covariance: np.ndarray = field(init=False)
 
     def refit(self) -> None:
-        """Newton's method, with a light ridge so that a perfect split still has an answer."""
+        """A light ridge gives even a perfect split an answer."""
         free, outcome = np.flatnonzero(self.free), self.outcome
         ridge = np.where(free > 0, _RIDGE * outcome.dispersion, 1e-9)
-        for _ in range(50):
-            gradient, hessian = self._derivatives(free)
-            inverse = np.linalg.inv(hessian + np.diag(ridge))
-            step = inverse @ (gradient - ridge * self.coefficients[free])
-            longest = np.abs(step).max()
-            self.coefficients[free] += step / (max(longest, 1) if outcome.binary else 1)
-            if longest < 1e-3 or not outcome.binary:
-                break
-        noise = outcome.dispersion
-        if not outcome.binary:
-            errors = outcome.y - self.design @ self.coefficients
-            noise *= max(outcome.weight @ errors**2 / max(len(errors) - len(free), 1), 1e-9)
+        design = self.design if self.free.all() else self.design[:, free]
+        held = self.design @ (self.coefficients * ~self.free)
+        noise, y, weight = outcome.dispersion, outcome.y, outcome.weight
+        if outcome.binary:
+            start = self.coefficients[free, None]
+            fit = fit_logistic(design, y[:, None], weight, offset=held, ridge=ridge, start=start)
+            self.coefficients[free], inverse = fit.coefficients[:, 0], inv(fit.information)
+        else:
+            inverse = inv(weighted_products(design, weight) + np.diag(ridge))
+            self.coefficients[free] = inverse @ ((weight * (y - held)) @ design)
+            errors = y - self.design @ self.coefficients
+            noise *= max(weight @ errors**2 / max(len(errors) - len(free), 1), 1e-9)
         self.covariance = np.zeros((len(self.free), len(self.free)))
         self.covariance[np.ix_(free, free)] = noise * inverse
-
-    def _derivatives(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        predicted, weight = self.design @ self.coefficients, self.outcome.weight
-        curvature = weight
-        if self.outcome.binary:
-            predicted = sigmoid(predicted)
-            curvature = weight * predicted * (1 - predicted)
-        gradient = (weight * (self.outcome.y - predicted)) @ self.design
-        return gradient[free], _products(self.design, free, curvature)
 
     def sureness(self, columns: np.ndarray) -> np.ndarray:
         variances = self.covariance.diagonal()[columns]
@@ -81,16 +72,6 @@ class _Regression:
         self.coefficients -= pull * (self.coefficients[column] - value)
         self.covariance -= np.outer(pull, self.covariance[column])
         self.coefficients[column], self.free[column] = value, False
-
-
-def _products(design: np.ndarray, columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The weighted sums of products of `columns`, without a second copy of the design."""
-    total = np.zeros((len(columns), len(columns)))
-    for start in range(0, len(design), _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
-        batch = design[rows, columns] * np.sqrt(weight[rows, None])
-        total += batch.T @ batch
-    return total
 
 
 def weigh_inputs(
@@ -140,7 +121,7 @@ def _near_copies(
     design: np.ndarray, weight: np.ndarray, optional: np.ndarray
 ) -> list[tuple[int, int]]:
     """Each optional column that moves with an earlier one, and that earlier one."""
-    moments = _products(design, np.arange(design.shape[1]), weight / weight.sum())
+    moments = weighted_products(design, weight / weight.sum())
     covariance = moments - np.outer(moments[0], moments[0])
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
     correlation = covariance / np.outer(spread, spread)
