@@ -93,7 +93,7 @@ class Contest:
             prediction = np.load(Path(folder, "prediction.npy"))
         label = name + _WITH_FEATURES * with_features
         return (
-            self._against(label, replace(self.cases, prediction=prediction, _ranked={})) | figures
+            self._against(label, replace(self.cases, prediction=prediction)) | figures
         )
 
     def _against(self, contender: str, theirs: Cases) -> Row:

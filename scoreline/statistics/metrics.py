@@ -5,7 +5,7 @@ rows once. Tests hold them to scikit-learn's values. An undefined figure is NaN.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +30,6 @@ class Cases:
     # Rows of one group are not independent, so intervals resample them together.
     groups: np.ndarray | None = None
     input_count: int = 0
-    _ranked: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, repr=False)
 
     def take(self, rows: np.ndarray) -> "Cases":
         arrays = {
@@ -38,11 +37,18 @@ class Cases:
             for name in ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups")
             if isinstance(getattr(self, name), np.ndarray)
         }
-        return replace(self, **arrays, _ranked={})
+        return replace(self, **arrays)
 
     def reweighted(self, weight: np.ndarray) -> "Cases":
         """The same cases under other weights, without sorting them again."""
-        return replace(self, weight=weight)
+        cases = replace(self, weight=weight)
+        vars(cases)["_ranked"] = self._ranked
+        return cases
+
+    @cached_property
+    def _ranked(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Not a field, which `replace` would carry over to other predictions."""
+        return {}
 
     def mean(self, values: np.ndarray) -> float:
         return ratio(np.sum(self.weight * values), self.weight.sum())

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -84,3 +86,10 @@ def test_hand_worked_values():
     binary = Cases(np.array([1.0, 1, 0, 0]), np.array([0.9, 0.1, 0.8, 0.2]), ones, cost_fn=3.0)
     assert measure("cost", binary) == (3 + 1) / 4
     assert np.isnan(measure("roc_auc", binary.take(np.array([0, 1]))))
+
+
+def test_cases_with_other_predictions_are_ranked_afresh():
+    cases = Cases(np.array([0, 0, 1, 1]), np.array([0.1, 0.2, 0.3, 0.4]), np.ones(4))
+    assert measure("roc_auc", cases) == 1
+    assert measure("roc_auc", replace(cases, prediction=1 - cases.prediction)) == 0
+    assert cases.reweighted(np.arange(4.0)).ranked() is cases.ranked()
