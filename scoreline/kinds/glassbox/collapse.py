@@ -22,7 +22,7 @@ _Split = tuple[int, float, bool]
 
 
 @dataclass(frozen=True)
-class Tables:
+class FineTables:
     """score = intercept + each table's value at the bins of its inputs."""
 
     intercept: float
@@ -122,7 +122,7 @@ def _stand_ins(column: Bins) -> np.ndarray:
 
 def collapse(
     trees: Trees, design: list[Column], inputs: list[Input], fine: Mapping[str, Bins]
-) -> Tables:
+) -> FineTables:
     """`trees` must have been fitted on `design`, made from `in_fine_bins`."""
     leaves = [leaf for tree in trees.trees for leaf in _leaves(tree)]
     splits: dict[str, dict[_Split, None]] = {}
@@ -144,7 +144,7 @@ def collapse(
             continue
         cells = np.outer(*(reached[name] for name in key)) if len(key) > 1 else reached[key[0]]
         values[key] = values.get(key, 0.0) + value * cells
-    return Tables(intercept, columns, values)
+    return FineTables(intercept, columns, values)
 
 
 def _leaves(tree: Tree) -> Iterator[tuple[float, list[tuple[_Split, bool]]]]:

@@ -13,7 +13,7 @@ from scoreline.core.schema import Entry, Section, TaskName
 from scoreline.kinds.boosting.lightgbm_params import STOPPING, canonical, check_lightgbm
 from scoreline.kinds.boosting.rounds import boost
 from scoreline.kinds.encoding import Encoding, directions, encode
-from scoreline.kinds.glassbox.collapse import Tables, collapse, in_fine_bins
+from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
@@ -64,7 +64,7 @@ def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def boosted_tables(
     sample: Sample, params: dict[str, Any], seed: int
-) -> tuple[Tables, dict[str, Any]]:
+) -> tuple[FineTables, dict[str, Any]]:
     """The boosted trees as tables, before any pruning."""
     binned, fine = in_fine_bins(sample, _FINE_BINS)
     columns, design = encode(binned, Entry(kind="glassbox"), _ENCODING)

@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import Binning, bin_count, merged
-from scoreline.kinds.glassbox.collapse import Key, Tables, cell_numbers
+from scoreline.kinds.glassbox.collapse import FineTables, Key, cell_numbers
 from scoreline.kinds.glassbox.cuts import (
     Cuts,
     cut_grid,
@@ -60,7 +60,7 @@ class _Coarse:
     values: np.ndarray
 
 
-def prune(tables: Tables, sample: Sample, budget: Budget) -> Tables:
+def prune(tables: FineTables, sample: Sample, budget: Budget) -> FineTables:
     bins = tables.bins(sample)
     shares = tables.shares(bins, sample.weight)
     tables = tables.purified(shares)
@@ -103,7 +103,7 @@ def _precision(sample: Sample, scores: np.ndarray) -> tuple[np.ndarray, float]:
     return sample.weight, float(np.sqrt(max(errors, 1e-6 * scores.var()))) or 1.0
 
 
-def _axis(tables: Tables, name: str, cells: np.ndarray, monotone: int) -> _Axis:
+def _axis(tables: FineTables, name: str, cells: np.ndarray, monotone: int) -> _Axis:
     """A category's bins are put in order of effect, so that neighbours can merge."""
     column = tables.columns[name]
     size = bin_count(column)
@@ -113,7 +113,7 @@ def _axis(tables: Tables, name: str, cells: np.ndarray, monotone: int) -> _Axis:
     return _Axis(merged(column, ranks), ranks.astype(cells.dtype)[cells], size, size, 0)
 
 
-def _unmerged(tables: Tables, name: str, unit: float) -> _Coarse:
+def _unmerged(tables: FineTables, name: str, unit: float) -> _Coarse:
     values = tables.values[name,] / unit
     in_order = values if isinstance(tables.columns[name], Bins) else np.sort(values)
     return _Coarse([list(range(1, len(values)))], in_order)
@@ -193,7 +193,7 @@ class _Pruner:
             for name in key:
                 self.fit_single((name,))
 
-    def result(self, intercept: float, unit: float) -> Tables:
+    def result(self, intercept: float, unit: float) -> FineTables:
         """Every table of an input takes the bins of its one-way table, whose cuts hold theirs."""
         cuts = {name: self.tables[name,].cuts[0] for name in self.axes if (name,) in self.tables}
         columns = {
@@ -205,7 +205,7 @@ class _Pruner:
             for key in self.tables
         }
         intercept += unit * float(np.average(self.left, weights=self.weight))
-        return Tables(intercept, columns, values)
+        return FineTables(intercept, columns, values)
 
     def _tolls(self, name: str, most: int) -> np.ndarray:
         """A pair's cut costs extra where it gives the input's one-way table another bin."""
