@@ -4,6 +4,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from scoreline.core.startup import set_up_libraries
+
+# Tests fit models in this process, as a stage does in its own.
+set_up_libraries()
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,12 +1,10 @@
 """What the kinds that are built on scikit-learn have in common."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry
@@ -18,10 +16,6 @@ from scoreline.model.model import LARGEST_LOG_ODDS, Link, Part
 
 # Set by scoreline, or at odds with a stored form.
 _RESERVED = {"monotonic_cst", "n_jobs", "verbose", "warm_start", "oob_score"}
-
-# Fits run in threads, where warnings cannot be caught one fit at a time. `details` says instead.
-warnings.filterwarnings("ignore", category=ConvergenceWarning)
-warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
 
 
 def check_estimator(

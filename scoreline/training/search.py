@@ -1,6 +1,7 @@
 """Search an entry's space on the shared folds: a grid, random draws, or Optuna's TPE."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -63,7 +64,8 @@ def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> T
     if search.search == "grid":
         _run_grid(pool, trials, entry, search, title)
     else:
-        _run_optuna(pool, trials, entry, search, title)
+        with _quiet_optuna():
+            _run_optuna(pool, trials, entry, search, title)
     assert trials.best is not None
     _, winner, scores = trials.best
     trained = train(pool, problem, _at(entry, winner), title, scores)
@@ -113,12 +115,23 @@ def _run_grid(
             trials.record(number, points[number], scores)
 
 
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    import optuna
+
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
+
+
 def _run_optuna(
     pool: Pool[Problem], trials: _Trials, entry: Entry, search: Search, title: str
 ) -> None:
     import optuna
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     problem, seed = trials.problem, trials.problem.seed
     sampler = optuna.samplers.RandomSampler(seed)
     if search.search == "tpe":

@@ -36,7 +36,7 @@ def _for_size(settings: Settings, sample: Sample) -> Settings:
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    from scoreline.kinds.mlp.network import train_network
+    from scoreline.kinds.mlp.network import on_processor, train_network
 
     settings = _for_size(Settings(**entry.params), sample)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
@@ -46,9 +46,10 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     held_out = np.zeros(len(sample), dtype=bool)
     if settings.early_stopping:
         held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
-    weights, curve = train_network(
-        design, (targets - centre) / spread, sample, held_out, start, settings, seed
-    )
+    with on_processor():
+        weights, curve = train_network(
+            design, (targets - centre) / spread, sample, held_out, start, settings, seed
+        )
     if not all(np.isfinite(array).all() for array in weights):
         raise UserError("params.yaml: an mlp diverged. Lower its learning_rate, or set a scale.")
     *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)

@@ -4,8 +4,8 @@ Keras's `fit` returns to Python after every batch, which costs far more than a s
 arithmetic. Compiling is slow too, so each thread keeps its network and resets it for each fit.
 """
 
-import os
 import threading
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -15,19 +15,17 @@ from scoreline.kinds.mlp.network_settings import Settings
 from scoreline.kinds.mlp.quiet import native_logs_hidden
 from scoreline.kinds.sample import Sample
 
-os.environ["KERAS_BACKEND"] = "tensorflow"
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# One thread a fit: folds run side by side, and sums come out the same on any number of cores.
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 with native_logs_hidden():
     import keras
     import tensorflow as tf
 
-    tf.config.set_visible_devices([], "GPU")
-    tf.get_logger().setLevel("ERROR")
-
 _THREAD = threading.local()
 _SCHEDULE = {"epochs", "early_stopping", "batch_size"}
+
+
+def on_processor() -> AbstractContextManager[None]:
+    """A graphics card would round differently, and is no faster for so small a network."""
+    return tf.device("/CPU:0")
 
 
 class _Network:
