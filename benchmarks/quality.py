@@ -92,9 +92,7 @@ class Contest:
             figures = read_json(Path(folder, "figures.json"))
             prediction = np.load(Path(folder, "prediction.npy"))
         label = name + _WITH_FEATURES * with_features
-        return (
-            self._against(label, replace(self.cases, prediction=prediction)) | figures
-        )
+        return self._against(label, replace(self.cases, prediction=prediction)) | figures
 
     def _against(self, contender: str, theirs: Cases) -> Row:
         gap = difference(self.metric, self.cases, theirs)
