@@ -29,7 +29,7 @@ from scoreline.training.train import read_problem
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"
 _SCORING_IMPORTS = (
     "from scoreline.core.startup import start_quickly; start_quickly(); "
-    "import pandas, pyarrow.csv, duckdb, lightgbm, pydantic, typer, charset_normalizer"
+    "import pandas, pyarrow.csv, duckdb, lightgbm, pydantic, typer, chardet"
 )
 
 

@@ -18,7 +18,7 @@ PACKAGES = {
     "duckdb": "duckdb",
     "sqlglot": "sqlglot",
     "python_calamine": "python-calamine",
-    "charset_normalizer": "charset-normalizer",
+    "chardet": "chardet",
     "sklearn": "scikit-learn",
     "lightgbm": "lightgbm",
     "tensorflow": "tensorflow",

@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -175,6 +176,35 @@ def test_a_guessed_code_page_is_told_with_what_it_gives(read, capsys):
     told = capsys.readouterr().err
     assert f'"{label}"' in told
     assert "source.encoding" in told
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *[("cp1252", words) for words in ("£120 £85", "£1 €2", "£1 ½", "£1 café", "José Muñoz")],
+        ("cp1250", "Łódź Kraków Poznań Gdańsk"),
+        ("cp1250", "Plzeň Budějovice Děčín"),
+        ("cp1251", "да нет"),
+        ("cp1254", "Kadın Erkek"),
+        ("gbk", "男 女"),
+        ("gbk", "76.76平米 335万"),
+        ("cp932", "東京 大阪 名古屋"),
+        ("utf-16-le", "да нет"),
+        ("utf-32", "да нет"),
+    ],
+)
+@pytest.mark.parametrize("rows", [4, 200])
+def test_encodings_are_told_apart(save, encoding, words, rows):
+    labels = words.split()
+    lines = [f"{n},Home improvement,{labels[n % len(labels)]}\n" for n in range(rows)]
+    text = "id,purpose,value\n" + "".join(lines)
+    content = open_content(save(text.encode(encoding)), "t.csv")
+    assert "".join(find_dialect(content, Source(path="t.csv")).lines(content)) == text
+
+
+def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_left_alone(read):
+    assert len(read("a,b\n1," + "x" * 200_000 + "\n2\n3,y\n").frame) == 3
+    assert csv.field_size_limit() == 131072
 
 
 @pytest.mark.parametrize("labels", [["€3", "12 €"], ["да", "да"], ["Łódź", "Bogotá"]])

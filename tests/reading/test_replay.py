@@ -231,5 +231,5 @@ def test_scoring_and_probing_import_little():
         code = f"import sys, scoreline.reading.{module}; print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
-    assert not loaded("replay") & {"python_calamine", "charset_normalizer", "duckdb"}
+    assert not loaded("replay") & {"python_calamine", "chardet", "duckdb"}
     assert not loaded("fetch") & {"pandas", "pyarrow", "requests"}

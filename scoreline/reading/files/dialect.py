@@ -8,8 +8,8 @@ import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import islice
+from functools import cache, partial
+from itertools import count, islice
 from typing import Any
 
 from scoreline.core import limits
@@ -25,13 +25,15 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _NUMBER = re.compile(r" *-?\d+([.,]\d{3})*([.,]\d+)? *")
-# The library takes most Western files for cp1250 when it is offered, so that one must be named.
 _ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1253"),
-    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1251"),
+    *("cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5hkscs"),
 ]
-
-csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+# Western files are much the commonest, and a word or two, such as "Città", leaves a near tie.
+_ODDS: dict[str | None, float] = {"cp1252": 1.3}
+# No character of these encodings, bar UTF-16 and UTF-32, has a byte below "@" in common use.
+_WORDS_APART = bytes.maketrans(bytes(range(64)), b" " * 64)
+_SIGNS = "£€¥¢°²³¼½¾µºª§©®™–—‘’“”«»…•·\xa0".encode("cp1252")  # they belong to no language
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,11 @@ class Dialect:
                     "source.encoding to its encoding, such as cp1252."
                 ) from None
 
-    def reader(self, lines: Iterable[str]) -> Any:
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded)
+        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded)
+        return iter(partial(_next_row, rows), None)
 
     def records(self, content: Content) -> Iterator[list[str]]:
         done = 0
@@ -74,12 +77,22 @@ class Dialect:
 
     def lines_in(self, content: Content, records: int) -> int:
         """How many lines the first records take, since a cell may hold line breaks."""
-        reader = self.reader(self.lines(content))
-        deque(islice(reader, records), 0)
-        return reader.line_num
+        taken = count()
+        lines = (line for line, _ in zip(self.lines(content), taken, strict=False))
+        deque(islice(self.reader(lines), records), 0)
+        return next(taken)
 
     def ends_whole(self, content: Content) -> bool:
         return deque(self.lines(content), 1)[0].endswith(("\n", "\r"))
+
+
+def _next_row(rows: Iterator[list[str]]) -> list[str] | None:
+    """The limit on a cell's size belongs to the whole process, so it is put back at once."""
+    usual = csv.field_size_limit(limits.CELL_CHARACTERS)
+    try:
+        return next(rows, None)
+    finally:
+        csv.field_size_limit(usual)
 
 
 def long_cell(name: str, row: int) -> UserError:
@@ -90,7 +103,7 @@ def long_cell(name: str, row: int) -> UserError:
 
 
 def find_dialect(content: Content, source: Source) -> Dialect:
-    encoding = _encoding(content, source.encoding)
+    encoding = text_encoding(content, source.encoding)
     lines, size = [], 0
     for line in islice(Dialect(encoding).lines(content), _SAMPLE_LINES):
         lines.append(line[: limits.CELL_CHARACTERS // _SAMPLE_LINES * 20])
@@ -114,7 +127,7 @@ def _is_padded(lines: list[str], separator: str) -> bool:
     return any(cell.startswith(' "') for row in rows for cell in row)
 
 
-def _encoding(content: Content, given: str | None) -> str:
+def text_encoding(content: Content, given: str | None) -> str:
     if given:
         try:
             "".encode(given), b" ".decode(given, "ignore")
@@ -123,23 +136,31 @@ def _encoding(content: Content, given: str | None) -> str:
                 f'source.encoding: "{given}" is not a known encoding. Try utf-8 or cp1252.'
             ) from None
         return codecs.lookup(given).name
-    import charset_normalizer
+    import chardet
 
+    # Among a table's digits and English names, chardet takes a £ for Polish and Russian for
+    # Western text. So it is shown only the words that differ between encodings.
     sample = content.start(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = _whole_characters(sample)
-    # Tables score as noise beside prose, hence the threshold. Valid UTF-8 is never by chance.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None:
+    words = [] if sample.isascii() else sample.translate(_WORDS_APART).split()
+    words = [word for word in dict.fromkeys(words) if not word.isascii()]
+    telling = any(not word.translate(None, _SIGNS).isascii() for word in words)
+    fits = chardet.detect_all(
+        sample if b"\0" in sample else b" ".join(words if telling else []),
+        ignore_threshold=True,
+        include_encodings=_ENCODINGS,
+        empty_input_encoding="cp1252" if words else "utf-8",
+        compat_names=False,
+    )
+    found = max(fits, key=lambda fit: fit["confidence"] * _ODDS.get(fit["encoding"], 1))["encoding"]
+    if found is None:
         raise UserError(
             f"{content.name} is not text in an encoding that can be recognised. Save it as CSV in "
             "UTF-8, Excel or Parquet, or set source.encoding."
         )
-    encoding = codecs.lookup(best.encoding).name
+    encoding = codecs.lookup(found).name.removesuffix("-sig")
     if not encoding.startswith("utf"):
-        words = re.findall(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-\x40]{0,20}", str(best))
-        _tell_guess(content.name, encoding, ", ".join(map(quoted, list(dict.fromkeys(words))[:4])))
+        examples = (quoted(word.decode(encoding, "replace")) for word in words[:4])
+        _tell_guess(content.name, encoding, ", ".join(examples))
     return encoding
 
 
@@ -147,19 +168,10 @@ def _encoding(content: Content, given: str | None) -> str:
 def _tell_guess(name: str, encoding: str, examples: str) -> None:
     print(
         f"{name} is not UTF-8 and does not say what it is. It is read as {encoding}, which gives "
-        f"{examples or 'only plain letters at its start'}. If that looks wrong, save it as UTF-8 "
-        "or name its encoding (source.encoding, --encoding): cp1250 for Central European text, "
-        "cp1254 for Turkish.",
+        f"{examples}. If that looks wrong, save it as UTF-8 or name its encoding "
+        "(source.encoding, --encoding), such as cp1252 for Western text.",
         file=sys.stderr,
     )
-
-
-def _whole_characters(sample: bytes) -> bytes:
-    """Up to the last line break that falls between characters, however wide they are."""
-    end = sample.rfind(b"\n")
-    while end > 0 and end % 4 not in (0, 3):
-        end = sample.rfind(b"\n", 0, end)
-    return sample[: end + (end % 4 == 3)] if end > 0 else sample
 
 
 def _separator(lines: list[str]) -> str:
@@ -192,6 +204,6 @@ def _is_spaced(lines: list[str]) -> bool:
     rows = list(Dialect("", " ", padded=True).reader(lines))
     if not rows:
         return False
-    width, count = Counter(map(len, rows)).most_common(1)[0]
+    width, alike = Counter(map(len, rows)).most_common(1)[0]
     numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[-1])
-    return width > 1 and count >= 0.8 * len(rows) and numeric >= (1 if width > 2 else 2)
+    return width > 1 and alike >= 0.8 * len(rows) and numeric >= (1 if width > 2 else 2)
