@@ -12,7 +12,7 @@ from scoreline.training.selected import Selected
 
 def main(study: Study) -> None:
     policy, inputs = Policy.read(study / paths.POLICY), Inputs.read(study / paths.INPUTS)
-    verdicts, tables = Validator(
+    validation, evidence = Validator(
         study.params,
         Selected(study),
         policy,
@@ -21,11 +21,9 @@ def main(study: Study) -> None:
         read_test(study),
         read_folds(study),
     ).run()
-    write_json(study / paths.VALIDATION_METRICS, verdicts)
-    for name, table in tables.items():
-        write_json(study / paths.VALIDATE_PLOTS / f"{name}.json", table)
-    counts = verdicts["counts"]
-    print(f"Checks: {counts['pass']} pass, {counts['watch']} to watch, {counts['fail']} fail.")
+    write_json(study / paths.VALIDATION_METRICS, validation)
+    evidence.write(study / paths.VALIDATE_PLOTS)
+    print(f"Checks: {validation.counts}.")
 
 
 if __name__ == "__main__":

@@ -44,5 +44,5 @@ def monitor(
     write_text(page, render_monitor(result))
     write_json(figures, result)
     print("\n".join([*summary_lines(result), f"See {page}."]))
-    if result["alert"]:
+    if result.alert:
         raise Exit(ALERT)

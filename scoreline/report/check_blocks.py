@@ -1,7 +1,6 @@
 """Checks, drift and calibration as blocks of a page: shared by the report and the monitor."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from scoreline.analysis.number_text import (
     DASH,
@@ -17,28 +16,45 @@ from scoreline.analysis.number_text import (
     rate,
     span,
 )
+from scoreline.analysis.validation.evidence import (
+    BinMove,
+    Calibration,
+    ClassLevel,
+    GradeTest,
+    InputShift,
+    Measured,
+    ScoreShift,
+    Stability,
+)
+from scoreline.analysis.validation.verdicts import CheckResult, Counts
 from scoreline.report.page import Block, Cell, Folded, Gallery, Item, Items, Table
 
-Record = dict[str, Any]
+Shift = ScoreShift | InputShift
 _SHOWN = 10
 
 
-def estimate(found: Record | None, show: Callable[[Number], str] = amount) -> Cell:
+def estimate(found: Measured | None, show: Callable[[Number], str] = amount) -> Cell:
     """A value over its interval."""
     if found is None:
         return Cell(DASH)
-    return Cell(show(found["value"]), span(found["low"], found["high"], show))
+    return Cell(show(found.value), span(found.low, found.high, show))
+
+
+def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[float]]:
+    """The values, the lower bounds and the upper bounds, for a chart."""
+    found = list(found)
+    return [one.value for one in found], [one.low for one in found], [one.high for one in found]
 
 
 def status(word: str | None) -> Cell:
     return Cell(word or DASH, tone=word or "")
 
 
-def tally(counts: dict[str, int]) -> str:
-    total = sum(counts.values())
-    if total == counts["pass"]:
+def tally(counts: Counts) -> str:
+    total = counts.total
+    if total == counts.passed:
         return "The one check passes." if total == 1 else f"All {total:,} checks pass."
-    fail, watch, passed = counts["fail"], counts["watch"], counts["pass"]
+    fail, watch, passed = counts.fail, counts.watch, counts.passed
     parts = [
         f"{fail or 'none'} {'fail' if fail > 1 else 'fails'}",
         *([f"{watch} {'needs' if watch == 1 else 'need'} watching"] if watch else []),
@@ -47,68 +63,63 @@ def tally(counts: dict[str, int]) -> str:
     return f"Of {counted(total, 'check')}, {joined(parts)}."
 
 
-def verdict_tile(counts: dict[str, int]) -> Item:
-    note = f"{counts['pass']} pass · {counts['watch']} watch · {counts['fail']} fail"
-    if counts["fail"]:
-        return Item(f"{counts['fail']} failed", "among the checks", note, "fail")
-    if counts["watch"]:
-        return Item(f"{counts['watch']} to watch", "and no check fails", note, "watch")
+def verdict_tile(counts: Counts) -> Item:
+    note = f"{counts.passed} pass · {counts.watch} watch · {counts.fail} fail"
+    if counts.fail:
+        return Item(f"{counts.fail} failed", "among the checks", note, "fail")
+    if counts.watch:
+        return Item(f"{counts.watch} to watch", "and no check fails", note, "watch")
     return Item("All pass", "among the checks", note, "pass")
 
 
-def concerns(checks: dict[str, Record]) -> list[Record]:
-    """The checks that fail, then those to watch."""
-    return [c for wanted in ("fail", "watch") for c in checks.values() if c["status"] == wanted]
+def findings(checks: Iterable[CheckResult]) -> Items:
+    return Items([Item(f"{capital(c.title)}.", c.sentence, tone=c.status) for c in checks])
 
 
-def findings(checks: Iterable[Record]) -> Items:
-    return Items([Item(f"{capital(c['title'])}.", c["sentence"], tone=c["status"]) for c in checks])
-
-
-def grade_test(calibration: Record) -> Table:
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Grade": lambda grade: grade["grade"],
-        "Cases": lambda grade: count(grade["rows"]),
-        "Predicted": lambda grade: rate(grade["predicted"]),
-        "Observed": lambda grade: estimate(grade["observed"], rate),
-        "p": lambda grade: p_value(grade["p_too_low"]),
-        "Result": lambda grade: status(grade["status"]),
+def grade_test(calibration: Calibration) -> Table:
+    columns: dict[str, Callable[[GradeTest], Cell | str]] = {
+        "Grade": lambda grade: grade.grade,
+        "Cases": lambda grade: count(grade.rows),
+        "Predicted": lambda grade: rate(grade.predicted),
+        "Observed": lambda grade: estimate(grade.observed, rate),
+        "p": lambda grade: p_value(grade.p_too_low),
+        "Result": lambda grade: status(grade.status),
     }
     caption = "Jeffreys test. A p near 0 says that the prediction is too low; near 1, too high."
-    return Table.of("Back-test of each grade", calibration["grades"], columns, caption)
+    return Table.of("Back-test of each grade", calibration.grades, columns, caption)
 
 
-def class_test(calibration: Record) -> Table:
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Class": lambda one: one["class"],
-        "Predicted share": lambda one: percent(one["predicted"]),
-        "Observed share": lambda one: estimate(one["observed"], percent),
+def class_test(calibration: Calibration) -> Table:
+    columns: dict[str, Callable[[ClassLevel], Cell | str]] = {
+        "Class": lambda one: one.name,
+        "Predicted share": lambda one: percent(one.predicted),
+        "Observed share": lambda one: estimate(one.observed, percent),
     }
     caption = "A predicted share should lie inside the observed share's 95% interval."
-    return Table.of("Each class's share", calibration["classes"], columns, caption)
+    return Table.of("Each class's share", calibration.classes, columns, caption)
 
 
-def _largest_move(drift: Record) -> str:
-    if not drift["bins"]:
+def _largest_move(drift: Shift) -> str:
+    if not drift.bins:
         return DASH
-    most = max(drift["bins"], key=lambda part: abs(part["actual"] - part["expected"]))
-    return f"{most['label']}: from {percent(most['expected'])} to {percent(most['actual'])}"
+    most = max(drift.bins, key=lambda part: abs(part.actual - part.expected))
+    return f"{most.label}: from {percent(most.expected)} to {percent(most.actual)}"
 
 
-def drift_tables(stability: Record) -> list[Block]:
+def drift_tables(stability: Stability) -> list[Block]:
     """The score and the inputs that moved most, then the rest."""
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Column": lambda drift: drift["label"],
-        "Result": lambda drift: status(drift["status"]),
-        "PSI": lambda drift: fixed(drift["psi"]),
-        "By chance": lambda drift: fixed(drift["chance_psi"]),
+    columns: dict[str, Callable[[Shift], Cell | str]] = {
+        "Column": lambda drift: drift.label,
+        "Result": lambda drift: status(drift.status),
+        "PSI": lambda drift: fixed(drift.psi),
+        "By chance": lambda drift: fixed(drift.chance_psi),
         "Largest move in share of rows": _largest_move,
     }
     caption = (
         "The population stability index (PSI) is 0 where nothing moved since training. "
         "Chance alone passes the figure beside it 1 time in 20."
     )
-    drifts = [stability["score"], *stability["inputs"]]
+    drifts: list[Shift] = [stability.score, *stability.inputs]
     first, rest = drifts[:_SHOWN], drifts[_SHOWN:]
     blocks: list[Block] = [Table.of("What moved most", first, columns, caption, (0, 4))]
     if rest:
@@ -117,17 +128,17 @@ def drift_tables(stability: Record) -> list[Block]:
     return blocks
 
 
-def drift_bins(drifts: list[Record], later: str) -> Gallery:
+def drift_bins(drifts: list[Shift], later: str) -> Gallery:
     """Each column's bins, in training and in the rows named by `later`."""
 
-    def table(drift: Record) -> Table:
-        top = max((max(b["expected"], b["actual"]) for b in drift["bins"]), default=0) or 1
-        columns: dict[str, Callable[[Record], Cell | str]] = {
-            "Band": lambda part: part["label"],
-            "Training": lambda part: Cell(percent(part["expected"]), bar=part["expected"] / top),
-            later: lambda part: Cell(percent(part["actual"]), bar=part["actual"] / top),
+    def table(drift: Shift) -> Table:
+        top = max((max(b.expected, b.actual) for b in drift.bins), default=0) or 1
+        columns: dict[str, Callable[[BinMove], Cell | str]] = {
+            "Band": lambda part: part.label,
+            "Training": lambda part: Cell(percent(part.expected), bar=part.expected / top),
+            later: lambda part: Cell(percent(part.actual), bar=part.actual / top),
         }
-        caption = f"Share of rows in each band. PSI {fixed(drift['psi'])}."
-        return Table.of(drift["label"], drift["bins"], columns, caption)
+        caption = f"Share of rows in each band. PSI {fixed(drift.psi)}."
+        return Table.of(drift.label, drift.bins, columns, caption)
 
     return Gallery([table(drift) for drift in drifts])

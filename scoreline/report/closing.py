@@ -11,6 +11,7 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
+from scoreline.analysis.validation.verdicts import concerns
 from scoreline.core.params import BLEND
 from scoreline.report import check_blocks
 from scoreline.report.results import Results
@@ -23,9 +24,9 @@ _CONCERNS = 5
 def closing_lines(results: Results) -> str:
     metric, summary = results.metric, results.summary
     show = partial(figure, metric)
-    test = results.validated["leaderboard"]["headline"][metric]
-    interval = span(test["low"], test["high"], show)
-    concerns = check_blocks.concerns(results.validation["checks"])
+    test = results.validated.leaderboard.headline[metric]
+    interval = span(test.low, test.high, show)
+    flagged = concerns(results.validation.checks)
     lines = [
         (
             "Champion",
@@ -37,9 +38,9 @@ def closing_lines(results: Results) -> str:
             "the test rows" + f" (95% interval {interval})" * bool(interval),
         ),
         _decision(results),
-        ("Validation", check_blocks.tally(results.validation["counts"])),
-        *(("", f"{check['status']}: {check['title']}") for check in concerns[:_CONCERNS]),
-        *([("", f"and {len(concerns) - _CONCERNS} more")] if concerns[_CONCERNS:] else []),
+        ("Validation", check_blocks.tally(results.validation.counts)),
+        *(("", f"{check.status}: {check.title}") for check in flagged[:_CONCERNS]),
+        *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
         ("Model file", paths.MODEL_FILE.as_posix()),
     ]

@@ -13,8 +13,11 @@ from scoreline.analysis.number_text import (
     rate,
     span,
 )
+from scoreline.analysis.validation.evidence import CurvePoint, Stability
+from scoreline.analysis.validation.verdicts import concerns
+from scoreline.monitoring.monitored import Monitored, WatchedPeriod
 from scoreline.report import check_blocks
-from scoreline.report.check_blocks import Record, estimate
+from scoreline.report.check_blocks import estimate
 from scoreline.report.page import (
     Block,
     Cell,
@@ -36,92 +39,91 @@ _LEADS = {
 _DETAILED = 5
 
 
-def render_monitor(result: Record) -> str:
-    """`result` is the content of monitor.json."""
+def render_monitor(result: Monitored) -> str:
     sections = [
         Section("summary", "Summary", _summary(result)),
-        Section("drift", "Drift", _drift(result["stability"])),
+        Section("drift", "Drift", _drift(result.stability)),
         Section("back-test", "Back-test", _back_test(result)),
         Section("time", "Over time", _over_time(result)),
     ]
-    subtitle = f"{result['file']} · {result['champion']} from {result['model']}"
-    title = f"Monitoring {result['target']}"
+    subtitle = f"{result.file} · {result.champion} from {result.model}"
+    title = f"Monitoring {result.target}"
     return render(Page("Monitoring report", title, subtitle, [s for s in sections if s.blocks]))
 
 
-def _summary(result: Record) -> list[Block]:
-    score, approval = result["stability"]["score"], result["stability"]["approval"]
-    sampled = f"{count(result['rows_used'])} sampled; " * (result["rows_used"] < result["rows"])
-    known = f"{sampled}{count(result['rows_with_outcome'])} with an outcome"
+def _summary(result: Monitored) -> list[Block]:
+    score, approval = result.stability.score, result.stability.approval
+    sampled = f"{count(result.rows_used)} sampled; " * (result.rows_used < result.rows)
+    known = f"{sampled}{count(result.rows_with_outcome)} with an outcome"
     tiles = [
-        check_blocks.verdict_tile(result["counts"]),
-        Item(count(result["rows"]), "rows in the file", known),
-        Item(fixed(score["psi"]), "shift of the score (PSI)", "0 is no shift", score["status"]),
+        check_blocks.verdict_tile(result.counts),
+        Item(count(result.rows), "rows in the file", known),
+        Item(fixed(score.psi), "shift of the score (PSI)", "0 is no shift", score.status),
     ]
-    if quality := result["quality"]:
-        metric, now = quality["metric"], quality["now"]
-        interval = span(now["low"], now["high"], lambda value: figure(metric, value))
-        note = f"{interval}; was {figure(metric, quality['before'])}".lstrip("; ")
-        tiles.append(Item(figure(metric, now["value"]), f"{quality['metric_label']} now", note))
+    if quality := result.quality:
+        metric, now = quality.metric, quality.now
+        interval = span(now.low, now.high, lambda value: figure(metric, value))
+        note = f"{interval}; was {figure(metric, quality.before)}".lstrip("; ")
+        tiles.append(Item(figure(metric, now.value), f"{quality.metric_label} now", note))
     elif approval:
-        was = f"was {percent(approval['expected'])}"
-        tiles.append(Item(percent(approval["actual"]), "get the favourable decision", was))
-    passed = [check for check in result["checks"].values() if check["status"] == "pass"]
+        was = f"was {percent(approval.expected)}"
+        tiles.append(Item(percent(approval.actual), "get the favourable decision", was))
+    passed = [check for check in result.checks.values() if check.status == "pass"]
     return [
-        Text(f"{_LEADS[result['status']]} {check_blocks.tally(result['counts'])}"),
+        Text(f"{_LEADS[result.status]} {check_blocks.tally(result.counts)}"),
         Tiles(tiles),
-        *(Text(note) for note in result["notes"]),
-        check_blocks.findings([*check_blocks.concerns(result["checks"]), *passed]),
+        *(Text(note) for note in result.notes),
+        check_blocks.findings([*concerns(result.checks), *passed]),
     ]
 
 
-def _drift(stability: Record) -> list[Block]:
-    moved = [drift for drift in stability["inputs"] if drift["status"] != "pass"]
+def _drift(stability: Stability) -> list[Block]:
+    moved = [drift for drift in stability.inputs if drift.status != "pass"]
     return [
-        Text(f"The score and {counted(len(stability['inputs']), 'input')}, against training."),
+        Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
         *check_blocks.drift_tables(stability),
         Heading("Band by band"),
         check_blocks.drift_bins(
-            [stability["score"], *(moved or stability["inputs"][:1])[:_DETAILED]], "Now"
+            [stability.score, *(moved or stability.inputs[:1])[:_DETAILED]], "Now"
         ),
     ]
 
 
-def _back_test(result: Record) -> list[Block]:
-    calibration = result["calibration"]
+def _back_test(result: Monitored) -> list[Block]:
+    calibration = result.calibration
     if calibration is None:
         return []
-    show = amount if result["task"] == "regression" else rate
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Predicted": lambda band: show(band["predicted"]),
-        "Observed": lambda band: estimate(band["observed"], show),
-        "Cases": lambda band: count(band["rows"]),
+    show = amount if result.task == "regression" else rate
+    columns: dict[str, Callable[[CurvePoint], Cell | str]] = {
+        "Predicted": lambda band: show(band.predicted),
+        "Observed": lambda band: estimate(band.observed, show),
+        "Cases": lambda band: count(band.rows),
     }
     caption = "In bands of rising prediction, which should lie inside the observed 95% interval."
     return [
-        Text(f"On the {counted(result['rows_with_outcome'], 'row')} whose outcome is known."),
+        Text(f"On the {counted(result.rows_with_outcome, 'row')} whose outcome is known."),
         check_blocks.grade_test(calibration),
         check_blocks.class_test(calibration),
-        Table.of("Predicted against observed", calibration["curve"], columns, caption),
+        Table.of("Predicted against observed", calibration.curve, columns, caption),
     ]
 
 
-def _over_time(result: Record) -> list[Block]:
-    time = result["time"]
-    if not time["periods"]:
+def _over_time(result: Monitored) -> list[Block]:
+    time = result.time
+    if not time.periods:
         return []
-    show = amount if result["task"] == "regression" else rate
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Period": lambda period: period["label"],
-        "Rows": lambda period: count(period["rows"]),
-        "Score PSI": lambda period: fixed(period["score_psi"]),
+    show = amount if result.task == "regression" else rate
+    columns: dict[str, Callable[[WatchedPeriod], Cell | str]] = {
+        "Period": lambda period: period.label,
+        "Rows": lambda period: count(period.rows),
+        "Score PSI": lambda period: fixed(period.score_psi),
     }
-    if result["task"] == "binary":
-        columns["Favourable"] = lambda period: percent(period["approval"])
-    columns["Predicted"] = lambda period: show(period["predicted"])
-    if result["rows_with_outcome"]:
-        columns["Observed"] = lambda period: estimate(period["observed"], show)
-        columns[capital(time["metric_label"])] = lambda period: estimate(
-            period["quality"], lambda value: figure(time["metric"], value)
+    if result.task == "binary":
+        columns["Favourable"] = lambda period: percent(period.approval)
+    columns["Predicted"] = lambda period: show(period.predicted)
+    if result.rows_with_outcome:
+        columns["Observed"] = lambda period: estimate(period.observed, show)
+        columns[capital(time.metric_label)] = lambda period: estimate(
+            period.quality, lambda value: figure(time.metric, value)
         )
-    return [Table.of(f"By {time['label']}", time["periods"], columns, "Oldest first.")]
+    return [Table.of(f"By {time.label}", time.periods, columns, "Oldest first.")]

@@ -8,6 +8,8 @@ import pandas as pd
 
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
+from scoreline.analysis.validation.evidence import Evidence
+from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
@@ -46,9 +48,9 @@ class Results:
         self.models: dict[str, Record] = read_json(study / paths.MODEL_METRICS)
         self.cv_decision: Record = read_json(study / paths.DECISION_METRICS)
         self.test_decision: Record = read_json(study / paths.EVALUATE_PLOTS / "decision.json")
-        self.validation: Record = read_json(study / paths.VALIDATION_METRICS)
+        self.validation = Validation.read(study / paths.VALIDATION_METRICS)
         self.explained = _read_folder(study / paths.EXPLAIN_PLOTS)
-        self.validated = _read_folder(study / paths.VALIDATE_PLOTS)
+        self.validated = Evidence.read(study / paths.VALIDATE_PLOTS)
         self.inputs = Inputs.read(study / paths.INPUTS)
         self.facets = self.roles.many(params.report.facets, "report.facets")
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]

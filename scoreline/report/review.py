@@ -5,6 +5,7 @@ import math
 from scoreline.analysis.compare.comparison import Comparison, Flip, Paired
 from scoreline.analysis.compare.findings import Findings, metric_of
 from scoreline.analysis.compare.revision import Revision
+from scoreline.analysis.number_text import percent
 from scoreline.core.markdown_text import code, table
 from scoreline.statistics.metrics import METRICS
 
@@ -75,9 +76,9 @@ def _metrics(found: Findings) -> list[str]:
     if not found.current:
         return []
     before, after = found.before.summary, found.after.summary
-    champions = [code(summary.get("champion")) for summary in (before, after)]
+    champions = [code(summary.champion) for summary in (before, after)]
     rows = [["champion", *champions, ""]] if champions[0] != champions[1] else []
-    old, new = before.get("cv", {}), after.get("cv", {})
+    old, new = before.cv, after.cv
     costs = [
         (d.cost_fn, d.cost_fp) for d in (found.before.params.decision, found.after.params.decision)
     ]
@@ -150,6 +151,6 @@ def _decisions(found: Findings, comparison: Comparison) -> list[str]:
         rows.append(["all others", "", *(f"{count:,}" for count in sums)])
     return [
         "### Decisions",
-        f"{total:,} of {comparison.shared:,} flip ({total / comparison.shared:.1%}).",
+        f"{total:,} of {comparison.shared:,} flip ({percent(total / comparison.shared)}).",
         table(["Before", "After", "Rows", "Now right", "Now wrong"], rows, numbers=(2, 3, 4)),
     ]

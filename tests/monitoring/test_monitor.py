@@ -44,7 +44,7 @@ def fresh(task="binary", rows=3000):
 
 
 def failed(result):
-    return {name: c["sentence"] for name, c in result["checks"].items() if c["status"] == "fail"}
+    return {name: c.sentence for name, c in result.checks.items() if c.status == "fail"}
 
 
 @pytest.mark.parametrize("task", ["binary", "regression", "multiclass"])
@@ -55,7 +55,7 @@ def test_quiet_on_held_out_samples(models, tmp_path, task):
     for size in [1, 2, 5, 20, *[100] * 60, *[5000] * 8]:
         rows = random.choice(pool.rows, size, replace=False)
         sample = replace(pool, frame=pool.frame.iloc[rows], cases=pool.cases.take(rows))
-        assert failed(Monitor(file, sample).run()) == {}
+        assert failed(Monitor(file, sample).run("", "")) == {}
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ def test_quiet_on_held_out_samples(models, tmp_path, task):
 )
 def test_planted_drift_alerts_without_outcomes(watch, change, check):
     result = watch(fresh().drop(columns=["y", "sex"]).assign(**change))
-    assert result["alert"]
+    assert result.alert
     assert check in failed(result)
-    assert result["quality"] is None
+    assert result.quality is None
 
 
 def test_a_large_drift_shows_in_100_rows(watch):
@@ -93,13 +93,13 @@ def test_blank_and_unfinished_outcomes_are_counted_and_left_out(watch):
     table = fresh().astype({"y": object})
     table.loc[:499, "y"], table.loc[500:999, "y"] = None, "open"
     result = watch(table)
-    assert (result["rows"], result["rows_with_outcome"], result["alert"]) == (3000, 2000, False)
-    assert result["checks"]["outcomes.known"]["status"] == "watch"
-    assert result["notes"] == [
+    assert (result.rows, result.rows_with_outcome, result.alert) == (3000, 2000, False)
+    assert result.checks["outcomes.known"].status == "watch"
+    assert result.notes == [
         "500 rows have a blank y.",
         "500 rows have a y that is not a final outcome: open.",
     ]
-    assert watch(table.assign(y=None))["calibration"] is None
+    assert watch(table.assign(y=None)).calibration is None
 
 
 def dated(rows=12_000):
@@ -111,8 +111,8 @@ def dated(rows=12_000):
 def test_by_period_finds_a_feed_that_broke_last_month(watch):
     table = dated()
     clean = watch(table, by="booked_on")
-    assert [p["label"] for p in clean["time"]["periods"]] == [f"2025-{m:02}" for m in range(1, 13)]
-    assert not clean["alert"]
+    assert [p.label for p in clean.time.periods] == [f"2025-{m:02}" for m in range(1, 13)]
+    assert not clean.alert
     table.loc[11_000:, "noise"] += 1
     assert list(failed(watch(table, by="Booked On"))) == ["time.latest_inputs"]
 
@@ -120,10 +120,10 @@ def test_by_period_finds_a_feed_that_broke_last_month(watch):
 def test_periods_without_outcomes_are_listed_but_not_back_tested(watch):
     table = dated()
     result = watch(table.assign(y=table.y.where(table.index < 10_900)), by="Booked On")
-    assert result["rows_with_outcome"] == 10_900
-    assert result["time"]["periods"][-1]["observed"] is None
-    assert not result["alert"]
-    assert watch(table.drop(columns="y"), by="Booked On")["status"] == "pass"
+    assert result.rows_with_outcome == 10_900
+    assert result.time.periods[-1].observed is None
+    assert not result.alert
+    assert watch(table.drop(columns="y"), by="Booked On").status == "pass"
 
 
 def test_many_rare_categories_are_expected(watch, tmp_path):
@@ -133,9 +133,9 @@ def test_many_rare_categories_are_expected(watch, tmp_path):
 
     study = Study(tmp_path / "study", study_params(), with_jobs(synthetic_table(rows=2000), 1))
     result = watch(with_jobs(fresh(), 2), model=study.run("decide").model_path)
-    (job,) = (row for row in result["stability"]["inputs"] if row["name"] == "job")
-    assert job["unseen"]["actual"] > 0.2
-    assert not result["alert"]
+    (job,) = (row for row in result.stability.inputs if row.name == "job")
+    assert job.unseen.actual > 0.2
+    assert not result.alert
 
 
 def test_rows_of_one_group_count_once(watch, tmp_path):
@@ -146,8 +146,8 @@ def test_rows_of_one_group_count_once(watch, tmp_path):
     split = {"method": "group", "column": "Person"}
     study = Study(tmp_path / "study", study_params(columns={"id": []}, split=split), visits(400, 0))
     model = study.run("decide").model_path
-    assert not watch(visits(40, 3), model=model)["alert"]
-    assert watch(visits(40, 3).drop(columns="Person"), model=model)["alert"]
+    assert not watch(visits(40, 3), model=model).alert
+    assert watch(visits(40, 3).drop(columns="Person"), model=model).alert
 
 
 def test_a_huge_file_is_sampled_evenly(monkeypatch):
@@ -225,5 +225,5 @@ def test_later_dates_in_an_input_only_watch(watch, tmp_path):
     table = opened(synthetic_table(rows=2000), "2023")
     model = Study(tmp_path / "study", study_params(models=models), table).run("decide").model_path
     result = watch(opened(fresh().drop(columns="y"), "2024"), model=model, by="opened")
-    assert result["checks"]["stability.inputs"]["status"] == "watch"
-    assert result["checks"]["time.latest_inputs"]["status"] == "pass"
+    assert result.checks["stability.inputs"].status == "watch"
+    assert result.checks["time.latest_inputs"].status == "pass"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from scoreline.analysis import number_text
 from scoreline.analysis.validation.phrases import Terms
+from scoreline.analysis.validation.verdicts import Counts
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
 from scoreline.report.check_blocks import tally
@@ -44,8 +45,8 @@ from tests.report.studies import words_of
         (number_text.joined("abc"), "a, b and c"),
         (number_text.joined("abcde", 3), "a, b and 3 more"),
         (number_text.joined(["a, b", "c"]), "a, b; c"),
-        (tally({"pass": 3, "watch": 0, "fail": 0}), "All 3 checks pass."),
-        (tally({"pass": 1, "watch": 0, "fail": 2}), "Of 3 checks, 2 fail and 1 passes."),
+        (tally(Counts.of(["pass"] * 3)), "All 3 checks pass."),
+        (tally(Counts.of(["pass", "fail", "fail"])), "Of 3 checks, 2 fail and 1 passes."),
     ],
 )
 def test_figures_read_well(shown, expected):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from scoreline.analysis.compare.comparison import (
     Comparison,
@@ -17,11 +17,17 @@ from scoreline.splitting.rows import ROW
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 
-# A dotted key with its value before and after; None where the key is absent.
-Change = tuple[str, str | None, str | None]
 # Where the order of the keys shapes the results.
 _ORDERED = ("features", "history", "models", "tune")
 _CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim"}
+
+
+class Change(NamedTuple):
+    """A value is None where its key is absent."""
+
+    key: str
+    before: str | None
+    after: str | None
 
 
 @dataclass
@@ -88,13 +94,13 @@ def changed_params(before: dict[str, Any], after: dict[str, Any], at: str = "") 
         if isinstance(old, dict) and isinstance(new, dict):
             yield from changed_params(old, new, f"{at}{key}.")
         elif _shown(before, key) != _shown(after, key):
-            yield f"{at}{key}", _shown(before, key), _shown(after, key)
+            yield Change(f"{at}{key}", _shown(before, key), _shown(after, key))
     orders = [
         [key for key in one if key in other] for one, other in ((before, after), (after, before))
     ]
     if at[:-1] in _ORDERED and orders[0] != orders[1]:
         first, second = (", ".join(map(str, order)) for order in orders)
-        yield f"{at[:-1]} (order)", first, second
+        yield Change(f"{at[:-1]} (order)", first, second)
 
 
 def _shown(section: dict[str, Any], key: str) -> str | None:

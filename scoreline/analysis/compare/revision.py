@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scoreline.analysis.compare.comparison import NoVerdict
@@ -23,6 +24,29 @@ from scoreline.reading.fetch import fingerprint, is_url, shown
 from scoreline.studies import paths
 
 _LOCK = Path("dvc.lock")
+_Read = TypeVar("_Read", bound=BaseModel)
+
+
+# These read only what a comparison needs, since another version may have written the rest.
+class Figures(BaseModel):
+    """Of metrics/summary.json."""
+
+    champion: str
+    cv: dict[str, float | None]
+
+
+class _Origin(BaseModel):
+    params: dict[str, Any]
+    source: dict[str, str]
+
+
+class _Description(BaseModel):
+    """Of a model file, whose every tree would be slow to check."""
+
+    task: Task
+    ids: list[str]
+    time: str | None
+    provenance: _Origin
 
 
 @dataclass(frozen=True)
@@ -44,8 +68,8 @@ class Revision:
         return params
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        return self._document(paths.SUMMARY_METRICS)
+    def summary(self) -> Figures:
+        return self._metrics(Figures, paths.SUMMARY_METRICS)
 
     @cached_property
     def params(self) -> Params:
@@ -53,12 +77,12 @@ class Revision:
 
     @property
     def task(self) -> Task:
-        return Task.model_validate(self._model["task"])
+        return self._model.task
 
     @property
     def keys(self) -> list[str]:
         """The columns that say which case a row is."""
-        ids, time = self._model["ids"], self._model["time"]
+        ids, time = self._model.ids, self._model.time
         return [*ids, time] if ids and time else ids
 
     def table(self, path: Path) -> pd.DataFrame:
@@ -80,7 +104,7 @@ class Revision:
                     "`dvc.lock` and `metrics/` before you try a change."
                 )
             raise self._stale("has not been run")
-        recorded = self._model["provenance"]["params"]
+        recorded = self._model.provenance.params
         then, now = (p.model_dump(mode="json") for p in (self._parsed(recorded), self.params))
         # As text, so that the order of features counts, and 1 is not 1.0.
         if changed := [key for key in recorded if json.dumps(then[key]) != json.dumps(now[key])]:
@@ -92,27 +116,31 @@ class Revision:
             found = hashlib.md5(self._output(path), usedforsecurity=False).hexdigest()
             if found != locked.get(path):
                 raise self._stale("holds parts of different runs")
-        if not self.summary:
+        self._metrics(Figures, paths.SUMMARY_METRICS)
+
+    def _metrics(self, kind: type[_Read], path: Path) -> _Read:
+        try:
+            return kind.model_validate(self._document(path))
+        except ValidationError:
             remedy = "Run `dvc repro`" if self.folder else "Commit `metrics/` with `dvc.lock`"
-            raise NoVerdict(f"{code(self.name)} has no `metrics/summary.json`. {remedy}.")
+            raise NoVerdict(f"{code(self.name)} has no `{path.as_posix()}`. {remedy}.") from None
 
     @cached_property
     def _lock(self) -> dict[str, Any]:
         return self._document(_LOCK)
 
     @cached_property
-    def _model(self) -> dict[str, Any]:
-        """Not a ModelFile: checking every tree is slow, and only the description is needed."""
+    def _model(self) -> _Description:
         try:
             with zipfile.ZipFile(BytesIO(self._output(paths.MODEL_FILE))) as archive:
-                return json.loads(archive.read("model.json"))
+                return _Description.model_validate_json(archive.read("model.json"))
         except (zipfile.BadZipFile, KeyError, ValueError):
             raise self._stale("has a damaged model file") from None
 
     def _source_changed(self) -> bool:
         if self.folder is None or is_url(self.params.source.path):
             return False
-        last = self._model["provenance"]["source"]
+        last = self._model.provenance.source
         present = (self.folder / Path(self.params.source.path).expanduser()).exists()
         return present and fingerprint(self.params.source, last, self.folder) != last
 

@@ -8,8 +8,16 @@ import pandas as pd
 
 from scoreline.analysis.make_reference import quantile_edges
 from scoreline.analysis.number_text import figure
-from scoreline.analysis.validation.checks import Check, Finding, Table, shown
+from scoreline.analysis.validation.checks import Check, Finding
 from scoreline.analysis.validation.decay import decay_limit, worsening
+from scoreline.analysis.validation.evidence import (
+    ApprovedRates,
+    Benchmark,
+    Gap,
+    Measured,
+    Swap,
+    SwapCell,
+)
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
@@ -78,7 +86,7 @@ class _Column:
 
 def benchmark(
     column: pd.Series, special: list[float], train: Cases, test: Cases, terms: Terms
-) -> tuple[Table, Check]:
+) -> tuple[Benchmark, Check]:
     """`column` holds the training rows, then the test rows. `test` is decided."""
     name, task = str(column.name), terms.task.name
     label, metric = terms.label(name), _METRIC[task]
@@ -96,18 +104,18 @@ def benchmark(
     theirs = Cases(ours.y, prediction[in_train.sum() :], ours.weight, groups=ours.groups)
     champion, other = estimate(metric, ours), estimate(metric, theirs)
     gap = difference(metric, ours, theirs)
-    table = {
-        "name": name,
-        "label": label,
-        "reading": reading,
-        "rows": len(ours.y),
-        "metric": metric,
-        "metric_label": METRICS[metric].label,
-        "champion": shown(champion),
-        "benchmark": shown(other),
-        "difference": shown(gap),
-        "swap": swap(ours, theirs.prediction, terms) if task == "binary" else None,
-    }
+    found = Benchmark(
+        name=name,
+        label=label,
+        reading=reading,
+        rows=len(ours.y),
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        champion=Measured.of(champion),
+        benchmark=Measured.of(other),
+        difference=Gap.of(gap),
+        swap=swap(ours, theirs.prediction, terms) if task == "binary" else None,
+    )
     verdict = {"better": "measurably better than", "worse": "measurably worse than"}
     finding = Finding(
         worsening(metric, other.value, champion.value),
@@ -118,10 +126,10 @@ def benchmark(
         at_least="pass" if gap.verdict == "better" else "watch",
     )
     limit = replace(decay_limit(metric, 0.2), watch=0)
-    return table, Check(f"benchmark.{name}", f"Against {label}", limit, [finding])
+    return found, Check(f"benchmark.{name}", f"Against {label}", limit, [finding])
 
 
-def swap(cases: Cases, likeliness: np.ndarray, terms: Terms) -> Table:
+def swap(cases: Cases, likeliness: np.ndarray, terms: Terms) -> Swap:
     """Who is approved by the model, and by a benchmark that approves as many.
 
     The benchmark's cut-off may fall inside a grade. Each case of that grade is then approved in
@@ -133,21 +141,20 @@ def swap(cases: Cases, likeliness: np.ndarray, terms: Terms) -> Table:
     room = cases.weight @ ours - (sizes.cumsum() - sizes)
     theirs = np.clip((room / sizes).round(9), 0, 1)[places]
 
-    def cell(inside: np.ndarray) -> Table:
+    def cell(inside: np.ndarray) -> SwapCell:
         share = cases.mean(inside)
-        return {"share": share, "event_rate": ratio(cases.mean(inside * cases.y), share)}
+        return SwapCell(share=share, event_rate=ratio(cases.mean(inside * cases.y), share))
 
-    return {
-        "approval_rate": cases.mean(ours),
-        "both_approve": cell(ours * theirs),
-        "swapped_in": cell(ours * (1 - theirs)),
-        "swapped_out": cell((1 - ours) * theirs),
-        "both_refuse": cell((1 - ours) * (1 - theirs)),
-        "event_rate_approved": {
-            "champion": cell(ours)["event_rate"],
-            "benchmark": cell(theirs)["event_rate"],
-        },
-    }
+    return Swap(
+        approval_rate=cases.mean(ours),
+        both_approve=cell(ours * theirs),
+        swapped_in=cell(ours * (1 - theirs)),
+        swapped_out=cell((1 - ours) * theirs),
+        both_refuse=cell((1 - ours) * (1 - theirs)),
+        event_rate_approved=ApprovedRates(
+            champion=cell(ours).event_rate, benchmark=cell(theirs).event_rate
+        ),
+    )
 
 
 def _as_numbers(column: pd.Series, special: list[float]) -> np.ndarray:

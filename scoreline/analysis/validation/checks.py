@@ -5,16 +5,11 @@ allowed is shared out among all checks, and within a check among its findings (B
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 
-from scoreline.statistics.estimates import Estimate
-from scoreline.statistics.intervals import Difference
+from scoreline.analysis.validation.verdicts import STATUSES, CheckResult, Counts, Judgement, Status
 
-Status = Literal["pass", "watch", "fail"]
-Table = dict[str, Any]
-STATUSES: tuple[Status, ...] = ("pass", "watch", "fail")
 # At most this often does chance alone bring any watch, or any fail, in one run.
 CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.002
 
@@ -50,8 +45,8 @@ class Finding:
     # Bounds on the status, whatever the evidence.
     at_least: Status = "pass"
     at_most: Status = "fail"
-    # A table's row, which is given this finding's status.
-    row: Table | None = None
+    # The input, grade, group or period that it is about.
+    part: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,24 +61,21 @@ class Check:
     overlapping: bool = False
 
 
-def judge(checks: list[Check]) -> Table:
-    """The overall status, the count of each status, and each check's verdict."""
+def judge(checks: list[Check]) -> Judgement:
     checks = [check for check in checks if any(np.isfinite(f.figure) for f in check.findings)]
-    verdicts = {check.name: _verdict(check, len(checks)) for check in checks}
-    found = [verdict["status"] for verdict in verdicts.values()]
-    return {
-        "status": max(found, key=STATUSES.index, default="pass"),
-        "counts": {status: found.count(status) for status in STATUSES},
-        "checks": verdicts,
-    }
+    results = {check.name: _result(check, len(checks)) for check in checks}
+    found = [result.status for result in results.values()]
+    status = max(found, key=STATUSES.index, default="pass")
+    return Judgement(status=status, counts=Counts.of(found), checks=results)
 
 
-def _verdict(check: Check, check_count: int) -> Table:
+def _result(check: Check, check_count: int) -> CheckResult:
     limit, tests, judged = check.limit, check_count * len(check.findings), []
+    parts: dict[str, Status] = {}
     for finding in check.findings:
         status = max(_earned(finding, limit, tests), finding.at_least, key=STATUSES.index)
-        if finding.row is not None:
-            finding.row["status"] = status
+        if finding.part is not None:
+            parts[finding.part] = max(status, parts.get(finding.part, "pass"), key=STATUSES.index)
         if np.isfinite(finding.figure):
             judged.append((status, finding))
     status = max((status for status, _ in judged), key=STATUSES.index)
@@ -96,14 +88,15 @@ def _verdict(check: Check, check_count: int) -> Table:
         ending = ending or worst.excuse
     if status != "pass" and len(alike) > 1 and not check.overlapping:
         ending += f" (the worst of {len(alike)} past the limit)"
-    return {
-        "title": check.title,
-        "status": status,
-        "figure": worst.figure,
-        "limit": limit.bound(limit.fail or limit.watch, worst.figure),
-        "watch_limit": limit.bound(limit.watch, worst.figure),
-        "sentence": f"{worst.text}{ending}.",
-    }
+    return CheckResult(
+        title=check.title,
+        status=status,
+        figure=worst.figure,
+        limit=limit.bound(limit.fail or limit.watch, worst.figure),
+        watch_limit=limit.bound(limit.watch, worst.figure),
+        sentence=f"{worst.text}{ending}.",
+        parts=parts,
+    )
 
 
 def _earned(finding: Finding, limit: Limit, tests: int) -> Status:
@@ -111,11 +104,3 @@ def _earned(finding: Finding, limit: Limit, tests: int) -> Status:
     if limit.fail is not None and distance > limit.fail and chance < CHANCE_OF_FAIL:
         return finding.at_most
     return "watch" if distance > limit.watch and chance < CHANCE_OF_WATCH else "pass"
-
-
-def shown(found: Estimate) -> Table:
-    """An estimate as the tables hold it."""
-    table: Table = {"value": found.value, "low": found.low, "high": found.high}
-    if isinstance(found, Difference):
-        table |= {"p_value": found.p_value, "verdict": found.verdict}
-    return table

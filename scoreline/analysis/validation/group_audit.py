@@ -7,9 +7,10 @@ import numpy as np
 
 from scoreline.analysis.number_text import percent
 from scoreline.analysis.validation import formulas, levels
-from scoreline.analysis.validation.checks import Check, Finding, Limit, Table, shown
+from scoreline.analysis.validation.checks import Check, Finding, Limit
 from scoreline.analysis.validation.decay import Standard, decay_limit
-from scoreline.analysis.validation.parts import Parts, part_row
+from scoreline.analysis.validation.evidence import Audited, Group, Measured, Proxy
+from scoreline.analysis.validation.parts import Parts, part_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.schema import Validate
 from scoreline.statistics.estimates import Estimate, effective_rows, share_estimate
@@ -18,7 +19,6 @@ from scoreline.statistics.metrics import Cases, ratio
 
 _ERROR_GAP, _PROXY = Limit(0.10, 0.20), Limit(0.5)
 _MOST_PROXIES, _WEAKEST_PROXY, _FEWEST_DESERVING = 5, 0.1, 20
-_BINARY_ONLY = ("approval", "adverse_impact", "false_positive_rate", "false_negative_rate")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,16 @@ class _Rate:
 
 
 @dataclass(frozen=True)
+class _Members:
+    """The cases of one group."""
+
+    label: str
+    cases: Cases
+    quality: Estimate
+    share: float
+
+
+@dataclass(frozen=True)
 class Audit:
     """One column. A segment stays an input, so that its groups fare differently can only watch."""
 
@@ -58,28 +68,27 @@ class Audit:
         return self.terms.label(self.name)
 
     @cached_property
-    def _groups(self) -> list[tuple[Cases, Estimate, Table]]:
+    def _groups(self) -> list[_Members]:
         groups = []
         for label, rows in self.parts:
             inside = self.cases.take(rows)
-            quality = estimate(self.terms.metric, inside)
-            row = part_row(label, inside, self.cases, quality, self.terms)
-            row["too_small"] = len(rows) < self.settings.smallest_group
-            groups.append((inside, quality, row | dict.fromkeys(_BINARY_ONLY)))
+            share = inside.weight.sum() / self.cases.weight.sum()
+            groups.append(_Members(label, inside, estimate(self.terms.metric, inside), share))
         return groups
 
     @cached_property
-    def _judged(self) -> list[tuple[Cases, Estimate, Table]]:
-        return [group for group in self._groups if not group[2]["too_small"]]
+    def _judged(self) -> list[_Members]:
+        return [one for one in self._groups if len(one.cases.y) >= self.settings.smallest_group]
 
-    def run(self, standard: Standard | None, proxies: list[Table]) -> tuple[Table, list[Check]]:
+    def run(self, standard: Standard | None, proxies: list[Proxy]) -> tuple[Audited, list[Check]]:
         calibration, quality = [], []
-        for inside, found, row in self._judged:
-            where = self._where(row["label"])
-            calibration += levels.level_findings(
-                inside, self.cases, self.terms, where, row["share"]
-            )
-            quality += [standard.finding(inside, found, where)] if standard else []
+        for one in self._judged:
+            where = self._where(one.label)
+            found = levels.level_findings(one.cases, self.cases, self.terms, where, one.share)
+            calibration += [replace(finding, part=one.label) for finding in found]
+            if standard:
+                decay = standard.finding(one.cases, one.quality, where)
+                quality.append(replace(decay, part=one.label))
         checks = self._decisions() if self.terms.task.name == "binary" else []
         weakest = decay_limit(self.terms.metric, 3, can_fail=False)
         checks += [
@@ -87,16 +96,31 @@ class Audit:
             self._check("proxies", "Proxies for", _PROXY, self._proxy(proxies)),
             Check(f"segments.{self.name}.quality", f"Quality by {self._label}", weakest, quality),
         ]
-        table = {
-            "name": self.name,
-            "label": self._label,
-            "role": "protected" if self.protected else "segment",
-            "groups": [row for *_, row in self._groups],
-            "proxies": [
-                row for row in proxies[:_MOST_PROXIES] if row["strength"] >= _WEAKEST_PROXY
-            ],
-        }
-        return table, checks
+        return Audited(
+            name=self.name,
+            label=self._label,
+            role="protected" if self.protected else "segment",
+            groups=[self._described(one) for one in self._groups],
+            proxies=[one for one in proxies[:_MOST_PROXIES] if one.strength >= _WEAKEST_PROXY],
+        ), checks
+
+    def _described(self, group: _Members) -> Group:
+        cases, impact = group.cases, self._impacts.get(group.label)
+        approval = false_positives = false_negatives = None
+        if self.terms.task.name == "binary":
+            approval = Measured.of(share_estimate(cases, self.terms.approved(cases)))
+            false_positives, false_negatives = (
+                Measured.of(share_estimate(alike, alike.chosen != alike.y))
+                for alike in (cases.take(cases.y == 0), cases.take(cases.y == 1))
+            )
+        return Group(
+            **dict(part_of(group.label, cases, self.cases, group.quality, self.terms)),
+            too_small=len(cases.y) < self.settings.smallest_group,
+            approval=approval,
+            adverse_impact=Measured.of(impact) if impact else None,
+            false_positive_rate=false_positives,
+            false_negative_rate=false_negatives,
+        )
 
     def _where(self, group: str) -> str:
         return f'Where {self._label} is "{group}"'
@@ -105,11 +129,6 @@ class Audit:
         return Check(f"fairness.{self.name}.{name}", f"{title} {self._label}", limit, findings)
 
     def _decisions(self) -> list[Check]:
-        for inside, _, row in self._groups:
-            row["approval"] = shown(share_estimate(inside, self.terms.approved(inside)))
-            for y, key in enumerate(("false_positive_rate", "false_negative_rate")):
-                alike = inside.take(inside.y == y)
-                row[key] = shown(share_estimate(alike, alike.chosen != y))
         gap = 1 - self.settings.adverse_impact
         impact, errors = Limit(gap, gap, ideal=1, side=-1), _ERROR_GAP
         if not self.protected:
@@ -119,21 +138,35 @@ class Audit:
             self._check("errors", "Wrong decisions by", errors, self._errors()),
         ]
 
+    @cached_property
+    def _approvals(self) -> list[_Rate]:
+        groups = self._judged if self.terms.task.name == "binary" else []
+        return [_Rate.of(one.label, one.cases, self.terms.approved(one.cases)) for one in groups]
+
+    @cached_property
+    def _impacts(self) -> dict[str, Estimate]:
+        """Each judged group's approval rate over the best one's, if anyone is approved."""
+        best = max(self._approvals, key=lambda rate: rate.value, default=None)
+        return {
+            one.group: Estimate(1, 1, 1, 0) if one is best else _ratio(one.estimate, best.estimate)
+            for one in self._approvals
+            if best is not None and best.value
+        }
+
     def _adverse_impact(self) -> list[Finding]:
-        rates = [_Rate.of(row["label"], c, self.terms.approved(c)) for c, _, row in self._judged]
-        best = max(rates, key=lambda rate: rate.value, default=None)
-        if best is None or not best.value:
+        if not self._impacts:
             return []
-        findings = []
-        for rate, (*_, row) in zip(rates, self._judged, strict=True):
-            impact = Estimate(1, 1, 1, 0) if rate is best else _ratio(rate.estimate, best.estimate)
-            row["adverse_impact"] = shown(impact)
+        rates, findings = self._approvals, []
+        best = max(rates, key=lambda rate: rate.value)
+        for rate in rates:
+            impact = self._impacts[rate.group]
             finding = Finding(
                 impact.value,
                 rate.p_value(best, len(rates)),
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {self.terms.approval}, "
                 f"which is {impact.value:.2f} times the {percent(best.value)} where it is "
                 f'"{best.group}"',
+                part=rate.group,
             )
             # The four-fifths rule flags a protected group whatever its size.
             if self.protected and impact.value < self.settings.adverse_impact:
@@ -144,10 +177,10 @@ class Audit:
     def _errors(self) -> list[Finding]:
         """The error that harms: the unfavourable decision, for a case that did not merit it."""
         terms, rates = self.terms, []
-        for inside, _, row in self._judged:
-            deserving = inside.take(terms.deserving(inside))
+        for one in self._judged:
+            deserving = one.cases.take(terms.deserving(one.cases))
             if len(deserving.y) >= _FEWEST_DESERVING:
-                rates.append(_Rate.of(row["label"], deserving, ~terms.approved(deserving)))
+                rates.append(_Rate.of(one.label, deserving, ~terms.approved(deserving)))
         best = min(rates, key=lambda rate: rate.value, default=None)
         who, verb = ("without", "get") if terms.policy.adverse else ("with", "miss")
         return [
@@ -157,19 +190,20 @@ class Audit:
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {who} {terms.event} "
                 f'still {verb} the decision "{terms.policy.action}", against '
                 f'{percent(best.value)} where it is "{best.group}"',
+                part=rate.group,
             )
             for rate in rates
             if best is not None and rate is not best
         ]
 
-    def _proxy(self, proxies: list[Table]) -> list[Finding]:
+    def _proxy(self, proxies: list[Proxy]) -> list[Finding]:
         """The strength is already net of chance."""
         return [
             Finding(
-                row["strength"],
+                row.strength,
                 0,
-                f"The input that tells most about {self._label} is {row['label']}, with an "
-                f"association of {row['strength']:.2f} out of 1",
+                f"The input that tells most about {self._label} is {row.label}, with an "
+                f"association of {row.strength:.2f} out of 1",
                 f", so the model can tell {self._label} without being given it",
             )
             for row in proxies[: int(self.protected)]

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from scoreline.analysis.number_text import capital, figure, span
-from scoreline.analysis.validation.checks import Check, Finding, Limit, Status, Table, shown
+from scoreline.analysis.validation.checks import Check, Finding, Limit
 from scoreline.analysis.validation.decay import decay_limit, worsening
+from scoreline.analysis.validation.evidence import (
+    AgainstChampion,
+    Contender,
+    Gap,
+    Headline,
+    Measured,
+)
 from scoreline.analysis.validation.phrases import Terms
+from scoreline.analysis.validation.verdicts import Status
 from scoreline.core.params import BLEND
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.estimates import Estimate
@@ -34,7 +42,7 @@ def _centred(found: Estimate, value: float) -> Estimate:
     return found.through(lambda bound: bound - found.value + value)
 
 
-def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> list[Table]:
+def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> list[Contender]:
     """Best first. The champion's row is with its calibration."""
     metric = selected.metric
 
@@ -50,53 +58,54 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
         model = champion if is_champion else entry(name)
         details = {"kind": BLEND} if name == BLEND else selected.candidates[name].details
         rows.append(
-            {
-                "name": name,
-                "kind": details["kind"],
-                "is_champion": is_champion,
-                "cv_is_optimistic": "search" in details,
-                "train": measure(metric, model.train),
-                "cv": shown(_centred(estimate(metric, model.held_out), model.cv)),
-                "test": shown(estimate(metric, model.test)),
-                "against_champion": None if is_champion else _paired(metric, model, champion),
-            }
+            Contender(
+                name=name,
+                kind=details["kind"],
+                is_champion=is_champion,
+                cv_is_optimistic="search" in details,
+                train=measure(metric, model.train),
+                cv=Measured.of(_centred(estimate(metric, model.held_out), model.cv)),
+                test=Measured.of(estimate(metric, model.test)),
+                against_champion=None if is_champion else _paired(metric, model, champion),
+            )
         )
-    return sorted(
-        rows, key=lambda row: (-merit(metric, row["cv"]["value"]), not row["is_champion"])
+    return sorted(rows, key=lambda row: (-merit(metric, row.cv.value), not row.is_champion))
+
+
+def _paired(metric: str, model: _Entry, champion: _Entry) -> AgainstChampion:
+    pooled = difference(metric, model.held_out, champion.held_out)
+    return AgainstChampion(
+        cv=Gap.of(Difference.of(metric, _centred(pooled, model.cv - champion.cv))),
+        test=Gap.of(difference(metric, model.test, champion.test)),
     )
 
 
-def _paired(metric: str, model: _Entry, champion: _Entry) -> Table:
-    pooled = difference(metric, model.held_out, champion.held_out)
-    return {
-        "cv": shown(Difference.of(metric, _centred(pooled, model.cv - champion.cv))),
-        "test": shown(difference(metric, model.test, champion.test)),
-    }
-
-
-def headline(cases: Cases, terms: Terms, ranking: str) -> Table:
+def headline(cases: Cases, terms: Terms, ranking: str) -> dict[str, Headline]:
     names = metric_names(terms.task.name)
     if terms.task.name == "multiclass":
         names = [name for name in names if name in (*_MULTICLASS_HEADLINE, ranking)]
-    return {name: {"label": METRICS[name].label, **shown(estimate(name, cases))} for name in names}
+    return {
+        name: Headline(label=METRICS[name].label, **dict(Measured.of(estimate(name, cases))))
+        for name in names
+    }
 
 
-def rivals_check(rows: list[Table], selected: Selected) -> Check:
+def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     """It can only watch: to change the champion for it would be to choose on the test rows."""
     # A blend of one is only that candidate again.
     metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
-    ours = next(row for row in rows if row["is_champion"])["test"]["value"]
+    ours = next(row for row in rows if row.is_champion).test.value
     findings = [
         Finding(
-            worsening(metric, row["test"]["value"], ours),
-            row["against_champion"]["test"]["p_value"],
+            worsening(metric, row.test.value, ours),
+            row.against_champion.test.p_value,
             f"In the test rows, {METRICS[metric].label} is {figure(metric, ours)} for the "
-            f"champion and {figure(metric, row['test']['value'])} for its closest rival, "
-            f"{row['name']}",
+            f"champion and {figure(metric, row.test.value)} for its closest rival, "
+            f"{row.name}",
             ", which is measurably better",
         )
         for row in rows
-        if not row["is_champion"] and not (lone_blend and row["name"] == BLEND)
+        if row.against_champion and not (lone_blend and row.name == BLEND)
     ]
     limit = decay_limit(metric, 0.4, can_fail=False)
     return Check("quality.rivals", "Against the other models", limit, findings)

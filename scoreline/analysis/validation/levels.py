@@ -7,7 +7,8 @@ import numpy as np
 from scoreline.analysis.number_text import amount, rate
 from scoreline.analysis.slices import one_class
 from scoreline.analysis.validation import formulas
-from scoreline.analysis.validation.checks import Finding, Limit, Table, shown
+from scoreline.analysis.validation.checks import Finding, Limit
+from scoreline.analysis.validation.evidence import Level, Measured
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.statistics.estimates import Estimate, effective_rows, mean_estimate, share_estimate
 from scoreline.statistics.metrics import Cases, measure, ratio
@@ -30,9 +31,11 @@ def observed(cases: Cases, terms: Terms) -> Estimate:
     return (share_estimate if terms.task.classifies else mean_estimate)(cases, cases.y)
 
 
-def level(cases: Cases, terms: Terms) -> Table:
+def level(cases: Cases, terms: Terms) -> Level:
     cases = as_confidence(cases)
-    return {"predicted": cases.mean(cases.prediction), "observed": shown(observed(cases, terms))}
+    return Level(
+        predicted=cases.mean(cases.prediction), observed=Measured.of(observed(cases, terms))
+    )
 
 
 def level_findings(

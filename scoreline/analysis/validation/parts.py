@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.make_reference import quantile_edges
-from scoreline.analysis.validation.checks import Table, shown
+from scoreline.analysis.validation.evidence import Measured, Part
 from scoreline.analysis.validation.levels import level
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input, as_number
@@ -39,14 +39,14 @@ class Parts:
         return Parts(self.labels, self.places[rows], self.unit)
 
 
-def part_row(label: str, cases: Cases, whole: Cases, quality: Estimate, terms: Terms) -> Table:
-    return {
-        "label": label,
-        "rows": len(cases.y),
-        "share": cases.weight.sum() / whole.weight.sum(),
-        **level(cases, terms),
-        "quality": shown(quality),
-    }
+def part_of(label: str, cases: Cases, whole: Cases, quality: Estimate, terms: Terms) -> Part:
+    return Part(
+        label=label,
+        rows=len(cases.y),
+        share=cases.weight.sum() / whole.weight.sum(),
+        **dict(level(cases, terms)),
+        quality=Measured.of(quality),
+    )
 
 
 def groups_of(column: pd.Series, special: list[float] | None = None) -> Parts:

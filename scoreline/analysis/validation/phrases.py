@@ -31,8 +31,8 @@ class Terms(Naming):
         return DEFAULT_METRIC[self.task.name]
 
     @property
-    def about_metric(self) -> dict[str, str]:
-        return {"metric": self.metric, "metric_label": METRICS[self.metric].label}
+    def metric_label(self) -> str:
+        return METRICS[self.metric].label
 
     @property
     def favourable(self) -> str:

@@ -6,9 +6,10 @@ import numpy as np
 
 from scoreline.analysis.number_text import rate
 from scoreline.analysis.validation import formulas, levels
-from scoreline.analysis.validation.checks import Check, Finding, Limit, Table
+from scoreline.analysis.validation.checks import Check, Finding, Limit
 from scoreline.analysis.validation.decay import Standard, decay_limit
-from scoreline.analysis.validation.parts import Parts, part_row
+from scoreline.analysis.validation.evidence import Part
+from scoreline.analysis.validation.parts import Parts, part_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.model.reference import Quality
 from scoreline.statistics.estimates import effective_rows
@@ -22,14 +23,15 @@ _LATEST_PERIODS, _TELLING_EVENTS = 3, 30
 
 def timeline(
     cases: Cases, periods: Parts, standard: Standard | None, terms: Terms
-) -> tuple[list[Table], list[Check]]:
+) -> tuple[list[Part], list[Check]]:
     rows, calibration, quality = [], [], []
     for label, positions in periods:
         inside, where = cases.take(positions), during([label], periods)
         found = estimate(terms.metric, inside)
-        rows.append(part_row(label, inside, cases, found, terms))
-        calibration += levels.level_findings(inside, cases, terms, where)
-        quality += [standard.finding(inside, found, where)] if standard else []
+        rows.append(part_of(label, inside, cases, found, terms))
+        off = levels.level_findings(inside, cases, terms, where)
+        calibration += [replace(finding, part=label) for finding in off]
+        quality += [replace(standard.finding(inside, found, where), part=label)] if standard else []
     if len(rows) < 2:
         return rows, []
     recent = []

@@ -1,7 +1,7 @@
 """Every check of a study's champion, with the tables that the report draws."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,24 @@ from scoreline.analysis.make_reference import make_reference, quality_of
 from scoreline.analysis.validation import leaderboard
 from scoreline.analysis.validation.benchmarks import benchmark
 from scoreline.analysis.validation.calibration import calibration
-from scoreline.analysis.validation.checks import Check, Table, judge
+from scoreline.analysis.validation.checks import Check, judge
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.drift import Drift, stability
+from scoreline.analysis.validation.evidence import (
+    Benchmarks,
+    Evidence,
+    Fairness,
+    Leaderboard,
+    Period,
+    Proxy,
+    Timeline,
+)
 from scoreline.analysis.validation.formulas import cramers_v
 from scoreline.analysis.validation.group_audit import Audit
 from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.timeline import timeline, unfinished
+from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.inputs import Input, Inputs, Values
 from scoreline.core.schema import Params
 from scoreline.model.policy import Policy
@@ -32,7 +42,6 @@ from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import Selected
 
 _PROXY_ROWS = 20_000
-Section = tuple[Table, list[Check]]
 
 
 @dataclass(frozen=True)
@@ -45,20 +54,20 @@ class Validator:
     test: Rows
     folds: Folds
 
-    def run(self) -> tuple[Table, dict[str, Table]]:
-        """The verdicts, and the tables by name."""
+    def run(self) -> tuple[Validation, Evidence]:
         drift = Drift(self._reference, self._cases, self._terms, self._terms.rows)
-        sections = {
-            "leaderboard": self._leaderboard(),
-            "benchmarks": self._benchmarks(),
-            "calibration": calibration(self._cases, self._terms),
-            "stability": stability(drift, self._inputs, self.test.frame),
-            "fairness": self._fairness(),
-            "time": self._time(),
-        }
-        verdicts = judge([check for _, checks in sections.values() for check in checks])
-        tables = {name: table for name, (table, _) in sections.items()}
-        return {"champion": self.selected.champion, **verdicts}, tables
+        board, of_quality = self._leaderboard()
+        benchmarks, of_benchmarks = self._benchmarks()
+        calibrated, of_calibration = calibration(self._cases, self._terms)
+        stable, of_stability = stability(drift, self._inputs, self.test.frame)
+        fairness, of_groups = self._fairness()
+        time, of_time = self._time()
+        judged = judge(
+            [*of_quality, *of_benchmarks, *of_calibration, *of_stability, *of_groups, *of_time]
+        )
+        return Validation(champion=self.selected.champion, **dict(judged)), Evidence(
+            board, benchmarks, calibrated.marked(judged), stable.marked(judged), fairness, time
+        )
 
     @cached_property
     def _roles(self) -> Roles:
@@ -110,16 +119,16 @@ class Validator:
         quality = quality_of(self._terms.metric, cases)
         return Standard(quality, source) if quality else None
 
-    def _leaderboard(self) -> Section:
+    def _leaderboard(self) -> tuple[Leaderboard, list[Check]]:
         selected, terms, metric = self.selected, self._terms, self._terms.metric
         models = leaderboard.leaderboard(selected, self.train, self.test, self.folds)
-        table = {
-            "metric": selected.metric,
-            "metric_label": METRICS[selected.metric].label,
-            "champion": selected.champion,
-            "models": models,
-            "headline": leaderboard.headline(self._cases, terms, selected.metric),
-        }
+        board = Leaderboard(
+            metric=selected.metric,
+            metric_label=METRICS[selected.metric].label,
+            champion=selected.champion,
+            models=models,
+            headline=leaderboard.headline(self._cases, terms, selected.metric),
+        )
         checks = [leaderboard.skill_check(self._cases, self._held_out, terms)]
         if (pooled := self._reference.quality) is not None:
             cv = cv_figure(metric, self.train.cases(self._scores.cv), self.folds)
@@ -129,9 +138,9 @@ class Validator:
             checks.append(Check("quality.test_gap", title, decay_limit(metric), [decay]))
             own = measure(metric, self._refit)
             checks.append(leaderboard.overfit_check(metric, own, cv, decay))
-        return table, [*checks, leaderboard.rivals_check(models, selected)]
+        return board, [*checks, leaderboard.rivals_check(models, selected)]
 
-    def _benchmarks(self) -> Section:
+    def _benchmarks(self) -> tuple[Benchmarks, list[Check]]:
         special = self._roles.mapped("special")
         found = [
             benchmark(
@@ -139,9 +148,9 @@ class Validator:
             )
             for name in self._roles.listed("benchmark")
         ]
-        return {"benchmarks": [table for table, _ in found]}, [check for _, check in found]
+        return Benchmarks(benchmarks=[one for one, _ in found]), [check for _, check in found]
 
-    def _fairness(self) -> Section:
+    def _fairness(self) -> tuple[Fairness, list[Check]]:
         settings, terms, roles = self.params.validation, self._terms, self._roles
         protected, columns, checks = roles.listed("protected"), [], []
         standard = self._standard(self._cases, "in all the test rows")
@@ -149,16 +158,17 @@ class Validator:
             parts = groups_of(self._column(name), roles.mapped("special").get(name))
             tested = parts.take(slice(len(self.train), None))
             audit = Audit(name, name in protected, tested, self._cases, terms, settings)
-            table, found = audit.run(standard, self._proxies(name, parts))
-            columns.append(table)
+            audited, found = audit.run(standard, self._proxies(name, parts))
+            columns.append(audited)
             checks += found
-        return {
-            "favourable": terms.favourable if terms.task.name == "binary" else None,
-            "adverse_impact_limit": settings.adverse_impact,
-            "smallest_group": settings.smallest_group,
-            **terms.about_metric,
-            "columns": columns,
-        }, checks
+        return Fairness(
+            favourable=terms.favourable if terms.task.name == "binary" else None,
+            adverse_impact_limit=settings.adverse_impact,
+            smallest_group=settings.smallest_group,
+            metric=terms.metric,
+            metric_label=terms.metric_label,
+            columns=columns,
+        ), checks
 
     @cached_property
     def _sampled_bins(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -169,7 +179,7 @@ class Validator:
             bins[item.name] = fitted.of(item, values, np.isnan(values))
         return rows, bins
 
-    def _proxies(self, name: str, parts: Parts) -> list[Table]:
+    def _proxies(self, name: str, parts: Parts) -> list[Proxy]:
         """The champion's inputs by how much they tell of a column, on training rows."""
         rows, bins = self._sampled_bins
         sample, places = self._refit.take(rows), parts.places[rows]
@@ -180,16 +190,16 @@ class Validator:
             if other != name
         }
         return [
-            {"name": other, "label": self._terms.label(other), "strength": strength}
+            Proxy(name=other, label=self._terms.label(other), strength=strength)
             for other, strength in sorted(strengths.items(), key=lambda pair: -pair[1])
         ]
 
-    def _time(self) -> Section:
+    def _time(self) -> tuple[Timeline, list[Check]]:
         """Out-of-fold rows join the test rows, which alone may cover only the last period."""
         name, terms = self._roles.time, self._terms
-        table: Table = {"column": name, "label": None, "unit": None, **terms.about_metric}
+        about = partial(Timeline, column=name, metric=terms.metric, metric_label=terms.metric_label)
         if name is None:
-            return table | {"periods": []}, []
+            return about(label=None, unit=None, periods=[]), []
         held, test = self._held_out, self._cases
         joined = {
             key: np.concatenate([getattr(held, key), getattr(test, key)])
@@ -202,7 +212,9 @@ class Validator:
         scored = np.append(self.folds.held_out_in >= 0, np.ones(len(self.test), dtype=bool))
         periods = periods_of(self._column(name)[scored])
         rows, checks = timeline(cases, periods, self._standard(cases, "over all periods"), terms)
-        for row, (_, positions) in zip(rows, periods, strict=True):
-            row["test_share"] = np.mean(positions >= len(held.y))
-        table |= {"label": terms.label(name), "unit": periods.unit, "periods": rows}
-        return table, [*checks, unfinished(cases, periods, terms)]
+        dated = [
+            Period(**dict(row), test_share=np.mean(positions >= len(held.y)))
+            for row, (_, positions) in zip(rows, periods, strict=True)
+        ]
+        found = about(label=terms.label(name), unit=periods.unit, periods=dated)
+        return found, [*checks, unfinished(cases, periods, terms)]

@@ -5,6 +5,7 @@ import pandas as pd
 
 from scoreline.analysis.number_text import chance, figure, fixed, percent, span
 from scoreline.report import colours
+from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Layer, Plot
 from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
@@ -23,7 +24,7 @@ def blocks(results: Results) -> list[Block]:
     if binary:
         names = [n for n in contenders(results) if results.models[n]["kind"] != "baseline"]
         # The leaderboard's order, so that where models are many the best are drawn.
-        ranked = [entry["name"] for entry in results.validated["leaderboard"]["models"]]
+        ranked = [entry.name for entry in results.validated.leaderboard.models]
         names = [n for n in ranked if n in names and n != results.champion][:_MOST_CURVES]
         styles: Styles = {name: (results.model_colours[name], "line") for name in names}
         styles[results.champion] = (colours.INK, "bold")
@@ -75,7 +76,7 @@ def _roc_plot(results: Results, styles: Styles) -> Plot:
 
 def _precision_plot(results: Results, styles: Styles) -> Plot:
     layers = _lines(results.series("precision_recall"), "recall", "precision", styles)
-    chance_level = results.validated["calibration"]["observed"]["value"]
+    chance_level = results.validated.calibration.observed.value
     guide = (0, chance_level, 0) if results.task.name == "binary" else None
     x, y = (Scale(label, "percent", _WHOLE) for label in ("recall", "precision"))
     return Plot(layers, x, y, guide=guide)
@@ -153,9 +154,9 @@ def _histogram(results: Results, histograms: pd.DataFrame) -> Figure:
 
 
 def calibration(results: Results) -> Figure:
-    found = results.validated["calibration"]
-    x = [band["predicted"] for band in found["curve"]]
-    y, low, high = ([b["observed"][k] for b in found["curve"]] for k in ("value", "low", "high"))
+    found = results.validated.calibration
+    x = [band.predicted for band in found.curve]
+    y, low, high = ends(band.observed for band in found.curve)
     scales = {
         "event": (
             Scale("predicted probability", "percent"),
@@ -166,11 +167,11 @@ def calibration(results: Results) -> Figure:
             Scale("share right", "percent"),
         ),
         "number": (Scale("mean prediction"), Scale(f"mean {results.words.target}")),
-    }[found["of"]]
-    slope = found["slope"]
+    }[found.of]
+    slope = found.slope
     caption = "Cases in bands of prediction, with a 95% band. On the dashes, predictions come true."
-    if interval := span(slope["low"], slope["high"], lambda value: fixed(value, 2)):
-        caption += f" The slope is {fixed(slope['value'], 2)} ({interval}), where 1 is ideal."
+    if interval := span(slope.low, slope.high, lambda value: fixed(value, 2)):
+        caption += f" The slope is {fixed(slope.value, 2)} ({interval}), where 1 is ideal."
     layer = Layer(x, y, "marked", colours.INK, results.champion, (low, high))
     return Figure("calibration", "Calibration", caption, Plot([layer], *scales, guide=(0, 0, 1)))
 

@@ -7,18 +7,20 @@ from scoreline.analysis.number_text import (
     better,
     capital,
     count,
+    defined,
     figure,
     joined,
     metric_label,
     span,
 )
+from scoreline.analysis.validation.evidence import Contender
 from scoreline.core.params import BLEND
 from scoreline.report import colours
-from scoreline.report.check_blocks import estimate
+from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.results import Results
 from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
 from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
@@ -29,8 +31,8 @@ _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 
 
 def blocks(results: Results) -> list[Block]:
-    board = results.validated["leaderboard"]["models"]
-    board = [entry for entry in board if entry["name"] in contenders(results)]
+    board = results.validated.leaderboard.models
+    board = [entry for entry in board if entry.name in contenders(results)]
     shapes = effect_curves.shape_figures(results)
     small: list[Block] = [Heading("What the smallest models learned"), Gallery(shapes)]
     return [
@@ -45,10 +47,8 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
-def _rivals(board: list[Record]) -> str:
-    verdicts = {
-        e["name"]: e["against_champion"]["cv"]["verdict"] for e in board if not e["is_champion"]
-    }
+def _rivals(board: list[Contender]) -> str:
+    verdicts = {e.name: e.against_champion.cv.verdict for e in board if e.against_champion}
     ahead = [name for name, verdict in verdicts.items() if verdict == "better"]
     level = [name for name, verdict in verdicts.items() if verdict not in ("better", "worse")]
     sentences = [f"Cross-validation finds {joined(ahead)} measurably better."] * bool(ahead)
@@ -60,30 +60,30 @@ def model_cell(results: Results, name: str, note: str = "") -> Cell:
     return Cell(name, note, colour=results.model_colours[name])
 
 
-def _leaderboard(results: Results, board: list[Record]) -> Table:
+def _leaderboard(results: Results, board: list[Contender]) -> Table:
     metric = results.metric
     show = partial(figure, metric)
 
-    def about(entry: Record) -> Cell:
-        name = entry["name"]
-        note = members(results) if name == BLEND else kind_of(entry["kind"]).removeprefix("a ")
-        note += "; tuned, so its cross-validated figure is flattered" * entry["cv_is_optimistic"]
+    def about(entry: Contender) -> Cell:
+        name = entry.name
+        note = members(results) if name == BLEND else kind_of(entry.kind).removeprefix("a ")
+        note += "; tuned, so its cross-validated figure is flattered" * entry.cv_is_optimistic
         if name in results.selected.summary["not_monotone"]:
             note += "; cannot keep columns.monotone"
         return model_cell(results, name, note)
 
-    def verdict(part: str, entry: Record) -> Cell:
-        if entry["is_champion"]:
+    def verdict(part: str, entry: Contender) -> Cell:
+        if entry.against_champion is None:
             return Cell("champion", tone="pass")
-        found = entry["against_champion"][part]
+        found = entry.against_champion.cv if part == "cv" else entry.against_champion.test
         signed = partial(figure, metric, sign="+", finer=True)
-        note = span(found["low"], found["high"], signed)
-        return Cell(found["verdict"], note, _TONES.get(found["verdict"], "level"))
+        note = span(found.low, found.high, signed)
+        return Cell(found.verdict, note, _TONES.get(found.verdict, "level"))
 
-    columns: dict[str, Callable[[Record], Cell | str]] = {
+    columns: dict[str, Callable[[Contender], Cell | str]] = {
         "Model": about,
-        "Cross-validated": lambda entry: estimate(entry["cv"], show),
-        "Test": lambda entry: estimate(entry["test"], show),
+        "Cross-validated": lambda entry: estimate(entry.cv, show),
+        "Test": lambda entry: estimate(entry.test, show),
         "Against the champion, cross-validated": partial(verdict, "cv"),
         "Against the champion, on test": partial(verdict, "test"),
     }
@@ -91,15 +91,15 @@ def _leaderboard(results: Results, board: list[Record]) -> Table:
         f"{capital(metric_label(metric))}, where {better(metric)}, with 95% intervals. A verdict "
         "pairs the two models row by row, so it can be firm where their intervals overlap."
     )
-    marked = [place for place, entry in enumerate(board) if entry["is_champion"]]
+    marked = [place for place, entry in enumerate(board) if entry.is_champion]
     return Table.of("Leaderboard", board, columns, caption, marked=marked)
 
 
-def _intervals(results: Results, board: list[Record]) -> Figure:
+def _intervals(results: Results, board: list[Contender]) -> Figure:
     # A baseline far behind would squeeze the contest into a corner.
-    board = [e for e in board if e["kind"] != "baseline" or e["is_champion"] or len(board) < 3]
-    names = [entry["name"] for entry in board]
-    value, low, high = ([entry["cv"][key] for entry in board] for key in ("value", "low", "high"))
+    board = [e for e in board if e.kind != "baseline" or e.is_champion or len(board) < 3]
+    names = [entry.name for entry in board]
+    value, low, high = ends(entry.cv for entry in board)
     hues = [results.model_colours[name] for name in names]
     chart = Bars(
         names,
@@ -113,10 +113,10 @@ def _intervals(results: Results, board: list[Record]) -> Figure:
     return Figure("leaderboard", "How far apart the models are", caption, chart)
 
 
-def _train_against_test(results: Results, board: list[Record]) -> Figure:
-    metric, names = results.metric, [entry["name"] for entry in board]
-    train = [entry["train"] for entry in board]
-    test = [entry["test"]["value"] for entry in board]
+def _train_against_test(results: Results, board: list[Contender]) -> Figure:
+    metric, names = results.metric, [entry.name for entry in board]
+    train = [entry.train for entry in board]
+    test = [entry.test.value for entry in board]
     hues = [results.model_colours[name] for name in names]
     chart = Bars(
         names,
@@ -126,7 +126,7 @@ def _train_against_test(results: Results, board: list[Record]) -> Figure:
         {"pale: training rows": f"{colours.SOFT}59", "solid: test rows": colours.SOFT},
     )
     pairs = zip(names, train, test, strict=True)
-    gaps = {name: merit(metric, a - b) for name, a, b in pairs if None not in (a, b)}
+    gaps = {name: merit(metric, a - b) for name, a, b in pairs if defined(a - b)}
     caption = "A model that does much better on its training rows has learned some noise."
     if len(gaps) > 1 and max(gaps.values()) > 0:
         caption += f" The gap is widest for {max(gaps, key=lambda name: gaps[name])}."
@@ -134,12 +134,12 @@ def _train_against_test(results: Results, board: list[Record]) -> Figure:
 
 
 def _champion(results: Results) -> Table:
-    headline = results.validated["leaderboard"]["headline"]
+    headline = results.validated.leaderboard.headline
     meanings = CLASS_MEANINGS if results.task.name == "multiclass" else MEANINGS
 
     def interval(metric: str) -> str:
         found = headline.get(metric)
-        return span(found["low"], found["high"], partial(figure, metric)) if found else ""
+        return span(found.low, found.high, partial(figure, metric)) if found else ""
 
     columns: dict[str, Callable[[str], Cell | str]] = {
         "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings.get(metric, "")),
@@ -152,15 +152,12 @@ def _champion(results: Results) -> Table:
     return Table.of("The champion in full", results.summary["test"], columns, caption)
 
 
-def _all(results: Results, board: list[Record], part: str) -> Table:
+def _all(results: Results, board: list[Contender], part: str) -> Table:
     metrics = metric_names(results.task.name)
     rows: list[list[Cell | str]] = [
         [
-            model_cell(results, entry["name"]),
-            *(
-                figure(metric, results.figures_of(entry["name"])[part][metric])
-                for metric in metrics
-            ),
+            model_cell(results, entry.name),
+            *(figure(metric, results.figures_of(entry.name)[part][metric]) for metric in metrics),
         ]
         for entry in board
     ]

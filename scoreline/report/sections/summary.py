@@ -14,6 +14,7 @@ from scoreline.analysis.number_text import (
     shares_of,
     span,
 )
+from scoreline.analysis.validation.verdicts import concerns
 from scoreline.report import check_blocks, colours
 from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
 from scoreline.report.results import Record, Results
@@ -29,7 +30,7 @@ def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
     cards = [use(results), _drivers(results), _validation(results), _limits(results)]
     lead = f"{champion_sentence(results)} {_quality(results)}{_benchmarks(results)}"
-    tiles = [*_tiles(results), check_blocks.verdict_tile(results.validation["counts"])]
+    tiles = [*_tiles(results), check_blocks.verdict_tile(results.validation.counts)]
     return [Text(lead), Tiles(tiles), Gallery(cards)]
 
 
@@ -39,8 +40,8 @@ def _quality(results: Results) -> str:
     if results.task.name == "regression":
         return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
     if results.task.name == "multiclass":
-        classes = results.validated["calibration"]["classes"]
-        commonest = max(one["observed"]["value"] for one in classes)
+        classes = results.validated.calibration.classes
+        commonest = max(one.observed.value for one in classes)
         return (
             f"{unseen} it names the right “{words.target}” for {percent(test['accuracy'])}. The "
             f"commonest class makes up {percent(commonest)} of them."
@@ -56,9 +57,8 @@ def _quality(results: Results) -> str:
 def _benchmarks(results: Results) -> str:
     verdicts = {"better": "measurably better than", "worse": "measurably worse than"}
     against = [
-        f"{verdicts.get(one['difference']['verdict'], 'not measurably different from')} "
-        f"“{one['label']}”"
-        for one in results.validated["benchmarks"]["benchmarks"]
+        f"{verdicts.get(one.difference.verdict, 'not measurably different from')} “{one.label}”"
+        for one in results.validated.benchmarks.benchmarks
     ]
     return f" The model is {joined(against)}." if against else ""
 
@@ -71,8 +71,8 @@ def _tile(results: Results, metric: str, text: str = "", as_share: bool = False)
     def show(value: float | None) -> str:
         return percent(value) if as_share else figure(metric, value)
 
-    found = results.validated["leaderboard"]["headline"][metric]
-    interval = span(found["low"], found["high"], show)
+    found = results.validated.leaderboard.headline[metric]
+    interval = span(found.low, found.high, show)
     text = text or f"{metric_label(metric)} on the test rows"
     return Item(
         show(results.summary["test"][metric]), text, interval and f"95% interval {interval}"
@@ -196,15 +196,15 @@ def _driver(results: Results, curve: Record) -> Item:
 
 
 def _validation(results: Results) -> Card:
-    concerns = check_blocks.concerns(results.validation["checks"])
-    shown: list[Block] = [Text(check_blocks.tally(results.validation["counts"]))]
-    if concerns:
-        shown.append(check_blocks.findings(concerns[:_CONCERNS]))
+    flagged = concerns(results.validation.checks)
+    shown: list[Block] = [Text(check_blocks.tally(results.validation.counts))]
+    if flagged:
+        shown.append(check_blocks.findings(flagged[:_CONCERNS]))
     else:
-        topics = dict.fromkeys(key.split(".")[0] for key in results.validation["checks"])
+        topics = dict.fromkeys(key.split(".")[0] for key in results.validation.checks)
         shown.append(Text(f"They cover {joined(topics, 10)}."))
-    if rest := concerns[_CONCERNS:]:
-        shown.append(Text(f"Also, under Validation: {joined(c['title'] for c in rest)}."))
+    if rest := flagged[_CONCERNS:]:
+        shown.append(Text(f"Also, under Validation: {joined(c.title for c in rest)}."))
     return Card("What validation found", shown)
 
 

@@ -90,7 +90,7 @@ def test_a_finding_needs_size_and_corrected_evidence(figure, p_value, others, st
     limit = Limit(0.1, 0.25)
     checks = [Check(str(n), "", limit, [Finding(0, 1, "")]) for n in range(others)]
     found = judge([*checks, Check("ours", "", limit, [Finding(figure, p_value, "Seen")])])
-    assert found["status"] == found["checks"]["ours"]["status"] == status
+    assert found.status == found.checks["ours"].status == status
 
 
 def test_bins_keep_ties_codes_and_blanks_apart():
@@ -128,17 +128,17 @@ def test_periods_suit_the_dates(step, count, unit, first):
 def test_swap_by_hand_with_a_cut_inside_a_grade():
     y, flagged = np.array([0, 0, 1, 1.0]), np.array([False, False, True, True])
     found = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_terms())
-    assert found["swapped_in"] == {"share": 0.125, "event_rate": 0}
-    assert found["swapped_out"] == {"share": 0.125, "event_rate": 1}
-    assert found["event_rate_approved"] == {"champion": 0, "benchmark": 0.25}
+    assert dict(found.swapped_in) == {"share": 0.125, "event_rate": 0}
+    assert dict(found.swapped_out) == {"share": 0.125, "event_rate": 1}
+    assert dict(found.event_rate_approved) == {"champion": 0, "benchmark": 0.25}
     turned = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_terms(False))
-    assert turned["event_rate_approved"] == {"champion": 1, "benchmark": 0.75}
+    assert dict(turned.event_rate_approved) == {"champion": 1, "benchmark": 0.75}
 
 
 def against(column, ours):
     train, test = ours.take(np.arange(3000)), ours.take(np.arange(3000, 6000))
     table, check = benchmark(pd.Series(column, name="old"), [], train, test, binary_terms())
-    return table, judge([check])["status"]
+    return table, judge([check]).status
 
 
 def test_a_benchmark_is_read_in_either_direction_or_as_grades():
@@ -148,7 +148,7 @@ def test_a_benchmark_is_read_in_either_direction_or_as_grades():
     columns = [bands * 1.0, 800.0 - bands, *(pd.Categorical(np.array(s)[bands]) for s in spellings)]
     found = [against(column, good) for column in columns]
     assert {status for _, status in found} == {"pass"}
-    assert len({round(table["benchmark"]["value"], 9) for table, _ in found}) == 1
+    assert len({round(table.benchmark.value, 9) for table, _ in found}) == 1
     assert against(good.prediction, noisy)[1] == "fail"
     assert against(good.prediction, good)[1] == "watch"
 
@@ -158,7 +158,7 @@ def test_a_benchmark_is_oriented_on_training_rows_and_skips_blanks():
     table, _ = against(
         np.r_[good.prediction[:3000], -good.prediction[3000:-10], [np.nan] * 10], good
     )
-    assert table["benchmark"]["value"] < 0.3
-    assert table["rows"] == 2990
+    assert table.benchmark.value < 0.3
+    assert table.rows == 2990
     with pytest.raises(UserError, match="old is blank in all the test rows"):
         against(np.r_[good.prediction[:3000], [np.nan] * 3000], good)

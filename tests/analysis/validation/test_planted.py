@@ -22,7 +22,7 @@ TERMS = binary_terms(grades=Grades(names=list("ABCD"), edges=np.array([0.08, 0.1
 
 
 def statuses(checks):
-    return {name: check["status"] for name, check in judge(checks)["checks"].items()}
+    return {name: check.status for name, check in judge(checks).checks.items()}
 
 
 def sample(seed=0, rows=4000, **setting):
@@ -40,7 +40,7 @@ def test_a_true_model_does_not_fail_by_chance(rows, weighted):
     for seed in range(100):
         cases = sample(seed, rows, weighted=weighted)
         checks = calibration(cases, TERMS)[1] + audit(cases, np.arange(rows) % 4)[1]
-        found.append(judge(checks)["status"])
+        found.append(judge(checks).status)
     assert "fail" not in found
     assert found.count("watch") <= 8
 
@@ -58,9 +58,9 @@ def test_a_true_model_does_not_fail_by_chance(rows, weighted):
 def test_miscalibration_is_caught(slope, shift, check, word):
     cases = sample()
     wrong = replace(cases, prediction=sigmoid(slope * logit(cases.prediction) + shift))
-    found = judge(calibration(wrong, TERMS)[1])["checks"][check]
-    assert found["status"] == "fail"
-    assert word in found["sentence"]
+    found = judge(calibration(wrong, TERMS)[1]).checks[check]
+    assert found.status == "fail"
+    assert word in found.sentence
 
 
 def test_weights_are_honoured():
@@ -68,14 +68,14 @@ def test_weights_are_honoured():
     thinned = cases.take((cases.y == 1) | (np.arange(4000) % 3 == 0))
     assert statuses(calibration(thinned, TERMS)[1])["calibration.level"] == "fail"
     restored = thinned.reweighted(np.where(thinned.y == 1, 1.0, 3.0))
-    assert judge(calibration(restored, TERMS)[1])["status"] == "pass"
+    assert judge(calibration(restored, TERMS)[1]).status == "pass"
 
 
 def test_repeated_rows_of_one_group_are_no_new_evidence():
     rows = np.arange(60).repeat(100)
     repeated = sample(1, 60).take(rows)
-    assert judge(calibration(repeated, TERMS)[1])["status"] == "fail"
-    assert judge(calibration(replace(repeated, groups=rows), TERMS)[1])["status"] == "pass"
+    assert judge(calibration(repeated, TERMS)[1]).status == "fail"
+    assert judge(calibration(replace(repeated, groups=rows), TERMS)[1]).status == "pass"
 
 
 def biased():
@@ -88,15 +88,15 @@ def test_group_bias_is_caught_and_turns_round_with_the_decision():
     cases, sex = biased()
     table, checks = audit(cases, sex)
     assert set(statuses(checks).values()) == {"fail"}
-    women, men = table["groups"]
+    women, men = table.groups
     rates = [1 - cases.flagged[sex == group].mean() for group in "fm"]
-    assert women["adverse_impact"]["value"] == pytest.approx(rates[0] / rates[1])
-    assert women["adverse_impact"]["low"] < rates[0] / rates[1] < women["adverse_impact"]["high"]
-    assert men["adverse_impact"]["value"] == 1
-    turned = judge(audit(cases, sex, binary_terms(adverse=False))[1])["checks"]
+    assert women.adverse_impact.value == pytest.approx(rates[0] / rates[1])
+    assert women.adverse_impact.low < rates[0] / rates[1] < women.adverse_impact.high
+    assert men.adverse_impact.value == 1
+    turned = judge(audit(cases, sex, binary_terms(adverse=False))[1]).checks
     for name in ("adverse_impact", "errors"):
-        assert turned[f"fairness.sex.{name}"]["sentence"].startswith('Where sex is "m"')
-    assert 'get the decision "call"' in turned["fairness.sex.adverse_impact"]["sentence"]
+        assert turned[f"fairness.sex.{name}"].sentence.startswith('Where sex is "m"')
+    assert 'get the decision "call"' in turned["fairness.sex.adverse_impact"].sentence
 
 
 def test_a_segments_adverse_impact_only_watches():
@@ -108,8 +108,8 @@ def test_tiny_groups_are_marked_and_not_judged():
     column = np.array(["f", "m"] * 2000)
     column[np.argsort(cases.prediction)[-30:]] = "x"
     table, checks = audit(cases, column)
-    assert [group["too_small"] for group in table["groups"]] == [False, False, True]
-    assert judge(checks)["status"] == "pass"
+    assert [group.too_small for group in table.groups] == [False, False, True]
+    assert judge(checks).status == "pass"
 
 
 @pytest.mark.parametrize(("months", "status"), [([], "pass"), ([11, 12], "fail"), ([10], "pass")])
@@ -119,7 +119,7 @@ def test_only_a_collapse_at_the_end_suggests_unfinished_outcomes(months, status)
     cases = replace(
         cases, y=cases.y * ~(dates.dt.month.isin(months) & (dates.index % 5 > 0)).values
     )
-    assert judge([unfinished(cases, periods_of(dates), TERMS)])["status"] == status
+    assert judge([unfinished(cases, periods_of(dates), TERMS)]).status == status
 
 
 def validated(folder, table, task="binary", **sections):

@@ -1,0 +1,52 @@
+"""What `monitor` found, as monitor.json holds it."""
+
+from scoreline.analysis.validation.evidence import Calibration, Measured, OverTime, Stability
+from scoreline.analysis.validation.verdicts import CheckResult, Counts, Status
+from scoreline.core.results import Figure, Result
+
+
+class QualityNow(Result):
+    metric: str
+    metric_label: str
+    # In cross-validation.
+    before: float | None
+    now: Measured
+
+
+class WatchedPeriod(Result):
+    label: str
+    rows: int
+    share: Figure
+    rows_with_outcome: int
+    score_psi: Figure
+    approval: float | None
+    predicted: Figure
+    observed: Measured | None
+    quality: Measured | None
+
+
+class WatchedTime(OverTime):
+    # Oldest first.
+    periods: list[WatchedPeriod]
+
+
+class Monitored(Result):
+    # The names of the model file and of the file of new cases.
+    model: str
+    file: str
+    champion: str
+    task: str
+    target: str
+    status: Status
+    alert: bool
+    counts: Counts
+    rows: int
+    rows_used: int
+    rows_with_outcome: int
+    notes: list[str]
+    checks: dict[str, CheckResult]
+    stability: Stability
+    # Both are None where no row has an outcome.
+    quality: QualityNow | None
+    calibration: Calibration | None
+    time: WatchedTime
