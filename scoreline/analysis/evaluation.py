@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
+from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe
+from scoreline.analysis.model_figures import About, ByRows, ModelFigures, RowFigures, Summary
 from scoreline.analysis.series import plot_series
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
@@ -25,6 +27,7 @@ from scoreline.statistics.metrics import (
 )
 from scoreline.training.selected import CHAMPION, Selected
 
+# The fields of a `RowFigures`, while the folds are still to be averaged.
 Figures = dict[str, Any]
 # Counts add up over the folds; every other figure is their mean.
 _COUNTS = {"tn", "fp", "fn", "tp", "rows"}
@@ -61,22 +64,27 @@ class Evaluator:
             replace(self.test.cases(scores.test, count), **self._costs[1]),
         )
 
-    def all_figures(self) -> tuple[Figures, Figures]:
+    def all_figures(self) -> tuple[dict[str, ModelFigures], Summary]:
         """Every model's figures, and the champion's summary."""
-        models = {name: self._about(name) | self.figures(name) for name in self.selected.names}
+        models = {
+            name: ModelFigures(**dict(self._about(name)), **dict(self.figures(name)))
+            for name in self.selected.names
+        }
         name = self.selected.champion
-        champion = models[name]
         if self.selected.mix() != self.selected.mix(name):
-            champion = models[name]["calibrated"] = self.figures(CHAMPION)
-        shown = metric_names(self.train.task.name)
-        parts = {part: {key: champion[part][key] for key in shown} for part in ("cv", "test")}
-        return models, {"champion": name, **parts}
+            models[name].calibrated = self.figures(CHAMPION)
+        champion, shown = (
+            models[name].calibrated or models[name],
+            metric_names(self.train.task.name),
+        )
+        cv, test = ({key: part[key] for key in shown} for part in (champion.cv, champion.test))
+        return models, Summary(champion=name, cv=cv, test=test)
 
     @cached_property
     def _champion_test(self) -> Cases:
         return self.policy.decided(self.judged(CHAMPION).test, self.test.frame)
 
-    def test_decision(self) -> Figures:
+    def test_decision(self) -> DecisionFigures:
         """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
         return describe(self.policy, self._champion_test)
 
@@ -84,19 +92,20 @@ class Evaluator:
         models = {name: self.judged(name).test for name in self.selected.names}
         return plot_series(self.train.task, models, self._champion_test)
 
-    def _about(self, name: str) -> Figures:
+    def _about(self, name: str) -> About:
         if name == BLEND:
-            return {"kind": BLEND, "weights": self.selected.mix(name).weights}
+            return About(kind=BLEND, weights=self.selected.mix(name).weights)
         details = self.selected.candidates[name].details
-        shown = ("kind", "layers", "weight_count")
-        about: Figures = {key: details[key] for key in shown if key in details}
-        about |= {"log_target": True} if details["log_target"] else {}
-        if "search" in details:
-            # The folds that measure the winner also chose it.
-            about |= {"winner": details["search"]["winner"], "cv_is_optimistic": True}
-        return about
+        return About(
+            kind=details.kind,
+            layers=details.layers,
+            weight_count=details.weight_count,
+            log_target=details.log_target,
+            winner=details.search.winner if details.search else None,
+            cv_is_optimistic=details.search is not None,
+        )
 
-    def figures(self, name: str) -> Figures:
+    def figures(self, name: str) -> ByRows:
         judged, place = self.judged(name), self.folds.held_out_in
         held_out = judged.cv.take(place >= 0)
         cuts = self._cuts(held_out)
@@ -108,14 +117,12 @@ class Evaluator:
             for k in range(len(self.folds))
         ]
         names = metric_names(self.train.task.name)
-        return {
-            "train": self._measured(judged.train, cuts),
-            "cv": _over_folds(by_fold),
-            "cv_std": {
-                metric: spread_of_defined([fold[metric] for fold in by_fold]) for metric in names
-            },
-            "test": self._measured(judged.test, cuts),
-        }
+        return ByRows(
+            train=RowFigures(**self._measured(judged.train, cuts)),
+            cv=RowFigures(**_over_folds(by_fold)),
+            cv_std={name: spread_of_defined([fold[name] for fold in by_fold]) for name in names},
+            test=RowFigures(**self._measured(judged.test, cuts)),
+        )
 
     def _cuts(self, cases: Cases) -> dict[str, float | None]:
         """A model's thresholds. None is each case's own break-even."""
@@ -156,7 +163,6 @@ def _cut(cases: Cases, threshold: float | None) -> Cases:
 
 
 def _counts(cases: Cases, threshold: float | None) -> Figures:
-    """Counts are of rows; the rates honour weights."""
     counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int).ravel().tolist()
     return {
         "threshold": np.nan if threshold is None else threshold,

@@ -6,6 +6,7 @@ from scoreline.analysis.number_text import (
     amount,
     capital,
     chance,
+    defined,
     figure,
     metric_label,
     percent,
@@ -34,7 +35,7 @@ def closing_lines(results: Results) -> str:
         ),
         (
             capital(metric_label(metric)),
-            f"{show(summary['cv'][metric])} cross-validated, {show(summary['test'][metric])} on "
+            f"{show(summary.cv[metric])} cross-validated, {show(summary.test[metric])} on "
             "the test rows" + f" (95% interval {interval})" * bool(interval),
         ),
         _decision(results),
@@ -49,19 +50,19 @@ def closing_lines(results: Results) -> str:
 
 
 def _decision(results: Results) -> tuple[str, str]:
-    test = results.test_decision
     if results.task.name == "multiclass":
-        right = percent(results.summary["test"]["accuracy"])
+        right = percent(results.summary.test["accuracy"])
         return "Decision", f"the likeliest class, right for {right} of test cases"
     if results.task.name == "regression":
-        width, held = amount(test["interval"]["mean_width"]), percent(test["interval"]["coverage"])
+        width, held = amount(results.test_ranges.mean_width), percent(results.test_ranges.coverage)
         return "Range", f"{width} wide on average, holds {held} of test outcomes"
-    cut = f"above {chance(test['threshold'])}"
-    if test["rule"] == "per_case":
+    test = results.test_cut_off
+    cut = f"above {chance(test.threshold)}"
+    if test.rule == "per_case":
         cut = "above each case's own break-even"
-    elif points := results.cv_decision.get("flagged_below_points"):
+    elif points := results.cv_cut_off.flagged_below_points:
         cut = f"under {points} points ({cut})"
-    outcome = test["outcome"]
-    caught = f", catching {percent(outcome['recall'])} of events" * (outcome["recall"] is not None)
-    flagged = f"{percent(outcome['flagged'])} of test cases"
+    outcome = test.outcome
+    caught = f", catching {percent(outcome.recall)} of events" * defined(outcome.recall)
+    flagged = f"{percent(outcome.flagged)} of test cases"
     return "Cut-off", f"{results.words.action} {cut}: {flagged}{caught}"

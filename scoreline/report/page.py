@@ -6,7 +6,7 @@ A block's class name picks its macro in templates/blocks.html. Only jinja2 is ne
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -38,6 +38,11 @@ class Cell:
     colour: str = ""
 
 
+Row = TypeVar("Row")
+# Each column's heading, and how to fill it.
+Columns = dict[str, Callable[[Row], Cell | str]]
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -53,13 +58,13 @@ class Table:
     def of(
         cls,
         title: str,
-        records: Iterable[Any],
-        columns: Mapping[str, Callable[[Any], Cell | str]],
+        records: Iterable[Row],
+        columns: Mapping[str, Callable[[Row], Cell | str]],
         caption: str = "",
         words: Collection[int] = (0,),
         marked: Collection[int] = (),
     ) -> "Table":
-        """One row a record, with each column's heading and how to fill it."""
+        """One row a record."""
         rows = [[fill(record) for fill in columns.values()] for record in records]
         return cls(title, list(columns), rows, caption, words, marked)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
+from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
 from scoreline.analysis.validation.evidence import Evidence
@@ -13,6 +15,7 @@ from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
+from scoreline.model.policy import Policy
 from scoreline.report import colours
 from scoreline.report.words import Words
 from scoreline.splitting.account import DataAccount
@@ -34,7 +37,7 @@ class Results:
         params, train = study.params, read_train(study)
         self.study, self.params = study, params
         self.task, self.roles = train.task, Roles.of(params, train)
-        self.policy: Record = read_json(study / paths.POLICY)
+        self.policy = Policy.read(study / paths.POLICY)
         decision = params.decision
         self.words = Words(
             self.task, self.roles.mapped("labels"), decision.action, decision.adverse
@@ -44,10 +47,9 @@ class Results:
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
         self.source: Record = read_json(study / paths.SOURCE_STATE)
         self.data = DataAccount.read(study / paths.DATA_METRICS)
-        self.summary: Record = read_json(study / paths.SUMMARY_METRICS)
-        self.models: dict[str, Record] = read_json(study / paths.MODEL_METRICS)
-        self.cv_decision: Record = read_json(study / paths.DECISION_METRICS)
-        self.test_decision: Record = read_json(study / paths.EVALUATE_PLOTS / "decision.json")
+        self.summary = Summary.read(study / paths.SUMMARY_METRICS)
+        models = read_json(study / paths.MODEL_METRICS)
+        self.models = {name: ModelFigures(**figures) for name, figures in models.items()}
         self.validation = Validation.read(study / paths.VALIDATION_METRICS)
         self.explained = _read_folder(study / paths.EXPLAIN_PLOTS)
         self.validated = Evidence.read(study / paths.VALIDATE_PLOTS)
@@ -56,6 +58,18 @@ class Results:
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
         self.profile = Profile.of(train, self.inputs.usable, others)
+
+    @cached_property
+    def cv_cut_off(self) -> CutOffFigures:
+        return CutOffFigures.read(self.study / paths.DECISION_METRICS)
+
+    @cached_property
+    def test_cut_off(self) -> CutOffFigures:
+        return CutOffFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json")
+
+    @cached_property
+    def test_ranges(self) -> RangeCoverage:
+        return RangeFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json").interval
 
     def series(self, name: str) -> pd.DataFrame:
         """A table of plots/evaluate. A class named 01 or NA stays what it is."""
@@ -74,7 +88,7 @@ class Results:
     @cached_property
     def model_colours(self) -> dict[str, str]:
         """The champion is the darkest, and a baseline is grey."""
-        plain = {n: colours.GREY for n, one in self.models.items() if one["kind"] == "baseline"}
+        plain = {n: colours.GREY for n, one in self.models.items() if one.kind == "baseline"}
         others = colours.in_turn(name for name in self.models if name not in plain)
         return others | plain | {self.champion: colours.INK}
 
@@ -113,9 +127,9 @@ class Results:
     def is_weighted(self) -> bool:
         return bool(self.params.columns.weight or self.params.target.population_rate)
 
-    def figures_of(self, name: str) -> Record:
+    def figures_of(self, name: str) -> ByRows:
         """A model's entry in metrics/models.json; the champion's with its calibration."""
-        return self.models[name] | self.models[name].get("calibrated", {})
+        return self.models[name].calibrated or self.models[name]
 
     def prediction(self, value: Number) -> str:
         return rate(value) if self.task.classifies else amount(value)

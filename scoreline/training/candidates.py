@@ -1,15 +1,15 @@
-"""A trained candidate on disk: its model, its scores, and details for people."""
+"""A trained candidate on disk: its model, its scores, and its details."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.core.files import write_json, write_parquet
 from scoreline.model.model import Model
+from scoreline.training.details import Details
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Scores:
 class Trained:
     model: Model
     scores: Scores
-    details: dict[str, Any]
+    details: Details
 
     def write(self, folder: Path) -> None:
         self.model.write(folder / "model.json")
@@ -64,6 +64,5 @@ class Candidate:
         return Scores.read(self.folder)
 
     @cached_property
-    def details(self) -> dict[str, Any]:
-        """`kind`, `inputs`, `honours_monotone`, the kind's own details, and any `search`."""
-        return read_json(self.folder / "details.json")
+    def details(self) -> Details:
+        return Details.read(self.folder / "details.json")

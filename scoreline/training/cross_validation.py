@@ -16,6 +16,7 @@ from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
 from scoreline.statistics.metrics import Cases, mean_of_defined, measure
 from scoreline.training.candidates import Scores, Trained
+from scoreline.training.details import Details
 from scoreline.training.fitting import fit_model
 
 # Below this skewness a logarithm is not worth trying.
@@ -116,12 +117,13 @@ def train(
     refit, *held_out = pool.run(run_job, [Job(entry, fold) for fold in (None, *folds)], title)
     model, details, train_scores, test_scores = refit
     constrained = any(item.monotone for item in model.inputs)
-    summary = {
-        "kind": entry.kind,
-        "inputs": [item.name for item in model.inputs],
-        "honours_monotone": load_kind(entry.kind).monotone or not constrained,
-        "has_points": model.points is not None,
-        "log_target": model.link == "exp",
-    }
+    summary = Details(
+        kind=entry.kind,
+        inputs=[item.name for item in model.inputs],
+        honours_monotone=load_kind(entry.kind).monotone or not constrained,
+        has_points=model.points is not None,
+        log_target=model.link == "exp",
+        **details,
+    )
     scores = Scores(problem.gather(held_out) if cv is None else cv, train_scores, test_scores)
-    return Trained(model, scores, summary | details)
+    return Trained(model, scores, summary)

@@ -25,6 +25,7 @@ from scoreline.training.cross_validation import (
     settle_log_target,
     train,
 )
+from scoreline.training.details import Trial, Tuning
 from scoreline.training.forest_grid import can_grow, grow
 
 Point = dict[str, Any]
@@ -39,7 +40,7 @@ class _Trials:
 
     def __init__(self, problem: Problem, metric: str) -> None:
         self.problem, self.metric = problem, metric
-        self.rows: dict[int, dict[str, Any]] = {}
+        self.rows: dict[int, Trial] = {}
         self.best: tuple[tuple[float, int], Point, np.ndarray] | None = None
 
     def record(self, number: int, point: Point, scores: np.ndarray) -> float:
@@ -49,7 +50,7 @@ class _Trials:
         figures = by_fold(metrics, problem.cases(scores), problem.folds)
         means = {name: mean_of_defined(values) for name, values in figures.items()}
         spreads = {name: spread_of_defined(values) for name, values in figures.items()}
-        self.rows[number] = {"params": point, "cut_short": False, "mean": means, "std": spreads}
+        self.rows[number] = Trial(params=point, cut_short=False, mean=means, std=spreads)
         rank = (merit(self.metric, means[self.metric]), -number)
         if self.best is None or rank > self.best[0]:
             self.best = (rank, point, scores)
@@ -69,13 +70,9 @@ def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> T
     assert trials.best is not None
     _, winner, scores = trials.best
     trained = train(pool, problem, _at(entry, winner), title, scores)
-    summary = {
-        "method": search.search,
-        "metric": metric,
-        "winner": winner,
-        "trials": [trials.rows[number] for number in sorted(trials.rows)],
-    }
-    return replace(trained, details=trained.details | {"search": summary})
+    tried = [trials.rows[number] for number in sorted(trials.rows)]
+    tuning = Tuning(method=search.search, metric=metric, winner=winner, trials=tried)
+    return replace(trained, details=trained.details.model_copy(update={"search": tuning}))
 
 
 def _at(entry: Entry, point: Point) -> Entry:
@@ -107,7 +104,7 @@ def _run_grid(
 
         grow(pool, problem, entries, record, search.exhaustive, title)
         for number, point in enumerate(points):
-            trials.rows.setdefault(number, {"params": point, "cut_short": True})
+            trials.rows.setdefault(number, Trial(params=point, cut_short=True))
         return
     for numbers in _batches(len(points), problem):
         found = cross_validate(pool, problem, [entries[number] for number in numbers], title)

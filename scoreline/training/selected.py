@@ -3,23 +3,36 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from scoreline.core.files import read_json, write_json
+from scoreline.core.files import write_json
 from scoreline.core.params import BLEND
+from scoreline.core.results import Result
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.candidates import Candidate, Scores
 
 CHAMPION = "champion"
+Reason = Literal["best", "named", "simplest"]
+
+
+class Choice(Result):
+    """Which model won, and why. `best` has the best cross-validated `metric`."""
+
+    champion: str
+    reason: Reason
+    best: str
+    metric: str
+    candidates: list[str]
+    not_monotone: list[str]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Why the champion won; and the mix and the scores of BLEND and of CHAMPION."""
+    """The choice; and the mix and the scores of BLEND and of CHAMPION."""
 
-    summary: dict[str, Any]
+    summary: Choice
     mixes: dict[str, tuple[Mix, Scores]]
 
     def write(self, folder: Path) -> None:
@@ -37,11 +50,11 @@ class Selected:
 
     def __init__(self, study: Study) -> None:
         self.folder = study / paths.SELECTED
-        self.summary: dict[str, Any] = read_json(self.folder / "selection.json")
-        self.champion: str = self.summary["champion"]
-        self.metric: str = self.summary["metric"]
+        self.summary = Choice.read(self.folder / "selection.json")
+        self.champion = self.summary.champion
+        self.metric = self.summary.metric
         self.candidates = {
-            name: Candidate(study / paths.CANDIDATES / name) for name in self.summary["candidates"]
+            name: Candidate(study / paths.CANDIDATES / name) for name in self.summary.candidates
         }
 
     @cached_property
@@ -60,7 +73,7 @@ class Selected:
 
     def input_names(self, name: str = CHAMPION) -> list[str]:
         members = [self.candidates[member] for member in self.mix(name).weights]
-        return list(dict.fromkeys(c for member in members for c in member.details["inputs"]))
+        return list(dict.fromkeys(c for member in members for c in member.details.inputs))
 
     def ensemble(self, name: str = CHAMPION) -> Ensemble:
         mix = self.mix(name)

@@ -15,7 +15,7 @@ from scoreline.statistics.metrics import merit, ranking_metric
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import Candidate, Scores
 from scoreline.training.cross_validation import cv_figure
-from scoreline.training.selected import CHAMPION, Selection
+from scoreline.training.selected import CHAMPION, Choice, Reason, Selection
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class _Contender:
 def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select) -> Selection:
     metric = ranking_metric(choice.metric, rows.task.name, "select.metric")
     by_name = {candidate.name: candidate for candidate in candidates}
-    eligible = {c.name: c.scores.cv for c in candidates if c.details["honours_monotone"]}
+    eligible = {c.name: c.scores.cv for c in candidates if c.details.honours_monotone}
     _check_eligible(choice.champion, by_name, eligible)
     evidence = Evidence(rows.task, rows.y, rows.weight, eligible)
     contenders = {n: _Contender(Mix.alone(n, rows.task.outputs), cv) for n, cv in eligible.items()}
@@ -37,6 +37,7 @@ def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select
         contenders[BLEND] = blend
     figures = {n: cv_figure(metric, rows.cases(c.cv), folds) for n, c in contenders.items()}
     best = max(figures, key=lambda name: merit(metric, figures[name]))
+    reason: Reason
     name, reason = best, "best"
     if choice.champion is not None:
         name, reason = choice.champion, "named"
@@ -44,16 +45,16 @@ def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select
         name, reason = _simplest(contenders, best, by_name, metric, rows, folds), "simplest"
     champion = contenders[name]
     # Calibrating a scorecard would move its points off their stated odds.
-    if name != BLEND and not by_name[name].details["has_points"]:
+    if name != BLEND and not by_name[name].details.has_points:
         champion = _calibrated_if_it_helps(champion, evidence, folds)
-    summary = {
-        "champion": name,
-        "reason": reason,
-        "best": best,
-        "metric": metric,
-        "candidates": list(by_name),
-        "not_monotone": [name for name in by_name if name not in eligible],
-    }
+    summary = Choice(
+        champion=name,
+        reason=reason,
+        best=best,
+        metric=metric,
+        candidates=list(by_name),
+        not_monotone=[name for name in by_name if name not in eligible],
+    )
     mixes = {BLEND: blend, CHAMPION: champion}
     return Selection(summary, {k: (one.mix, _scores(one, by_name)) for k, one in mixes.items()})
 
@@ -92,7 +93,7 @@ def _simplest(
         if name == BLEND:
             return len(KINDS), 0
         details = by_name[name].details
-        return KINDS.index(details["kind"]), len(details["inputs"])
+        return KINDS.index(details.kind), len(details.inputs)
 
     held = folds.held_out_in >= 0
     cases = {name: rows.cases(contender.cv).take(held) for name, contender in contenders.items()}

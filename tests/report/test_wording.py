@@ -16,6 +16,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.sections import tuning
 from scoreline.report.words import Words
+from scoreline.training.details import Details, LearningCurve
 from tests.report.studies import words_of
 
 
@@ -95,7 +96,9 @@ def test_ticks_share_a_unit_and_their_places():
 
 def test_a_network_shows_its_learning_curve():
     curve = {"loss": [0.6, 0.5, 0.4], "holdout_loss": [0.6, 0.5, 0.55], "best_epoch": 2}
-    details = {"layers": [4, 8, 1], "weight_count": 49, "learning_curve": curve}
+    details = Details.model_construct(
+        layers=[4, 8, 1], weight_count=49, learning_curve=LearningCurve(**curve)
+    )
     results = SimpleNamespace(details={"mlp": details}, model_colours={"mlp": "#0072b2"})
     _, gallery = tuning.blocks(results)
     assert "Layers of 4, 8 and 1 units hold 49 weights." in gallery.blocks[0].caption

@@ -1,9 +1,8 @@
 """Prediction intervals from out-of-fold errors, band by band of the prediction."""
 
-from typing import Any
-
 import numpy as np
 
+from scoreline.analysis.decision.decision_figures import RangeCoverage
 from scoreline.model.policy import Interval
 from scoreline.statistics.metrics import Cases
 
@@ -38,18 +37,18 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
     return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper)
 
 
-def coverage_table(cases: Cases, interval: Interval) -> dict[str, Any]:
+def coverage_table(cases: Cases, interval: Interval) -> RangeCoverage:
     """How often the interval held the outcome: in all, and by band of prediction."""
 
-    def figures(rows: Cases) -> dict[str, Any]:
+    def figures(rows: Cases) -> RangeCoverage:
         lower, upper = interval.of(rows.prediction)
-        return {
-            "from": rows.prediction.min(),
-            "to": rows.prediction.max(),
-            "rows": len(rows.y),
-            "coverage": rows.mean((lower <= rows.y) & (rows.y <= upper)),
-            "mean_width": rows.mean(upper - lower),
-        }
+        return RangeCoverage(
+            start=rows.prediction.min(),
+            end=rows.prediction.max(),
+            rows=len(rows.y),
+            coverage=rows.mean((lower <= rows.y) & (rows.y <= upper)),
+            mean_width=rows.mean(upper - lower),
+        )
 
     bands = [figures(cases.take(band)) for band in _bands(cases.prediction, 100)]
-    return {"aim": interval.coverage, **figures(cases), "by_band": bands}
+    return figures(cases).model_copy(update={"aim": interval.coverage, "by_band": bands})

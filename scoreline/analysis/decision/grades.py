@@ -1,10 +1,10 @@
 """Risk grades whose out-of-fold event rates rise, or the user's own master scale."""
 
 from string import ascii_uppercase
-from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.decision.decision_figures import Grade
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.model.policy import Grades
 from scoreline.statistics.metrics import Cases
@@ -34,26 +34,26 @@ def _lettered(edges: np.ndarray) -> Grades:
 def _weakest_edge(cases: Cases, grades: Grades) -> int | None:
     """An edge to remove: one beside a tiny grade, or one that the event rate does not rise over."""
     table = grade_table(cases, grades)
-    sizes = np.array([grade["rows"] for grade in table])
+    sizes = np.array([grade.rows for grade in table])
     if sizes.min() < max(_FEWEST_ROWS, _SMALLEST_SHARE * sizes.sum()):
         return min(int(sizes.argmin()), len(sizes) - 2)
-    rises = np.diff([grade["event_rate"] for grade in table])
+    rises = np.diff([grade.event_rate for grade in table])
     return int(rises.argmin()) if rises.min() <= 0 else None
 
 
-def grade_table(cases: Cases, grades: Grades) -> list[dict[str, Any]]:
+def grade_table(cases: Cases, grades: Grades) -> list[Grade]:
     places = grades.of(cases.prediction)
     table = []
     for place, name in enumerate(grades.names):
         rows = cases.take(places == place)
         table.append(
-            {
-                "grade": name,
-                "up_to": float(np.append(grades.edges, 1)[place]),
-                "rows": len(rows.y),
-                "share": cases.mean(places == place),
-                "probability": rows.mean(rows.prediction),
-                "event_rate": rows.mean(rows.y),
-            }
+            Grade(
+                grade=name,
+                up_to=float(np.append(grades.edges, 1)[place]),
+                rows=len(rows.y),
+                share=cases.mean(places == place),
+                probability=rows.mean(rows.prediction),
+                event_rate=rows.mean(rows.y),
+            )
         )
     return table

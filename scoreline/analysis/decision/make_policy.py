@@ -1,12 +1,18 @@
 """From the `decision` params and out-of-fold predictions to a policy."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from scoreline.analysis.decision.conformal import coverage_table, fit_interval
 from scoreline.analysis.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
+from scoreline.analysis.decision.decision_figures import (
+    CutOffFigures,
+    DecisionFigures,
+    LikeliestFigures,
+    RangeFigures,
+)
 from scoreline.analysis.decision.grades import grade_table, make_grades
 from scoreline.analysis.decision.strategy import gains_table, outcome_of, strategy_table
 from scoreline.core.errors import UserError
@@ -91,21 +97,29 @@ def _threshold(
     return threshold
 
 
-def describe(policy: Policy, cases: Cases, points: Points | None = None) -> dict[str, Any]:
+def describe(policy: Policy, cases: Cases, points: Points | None = None) -> DecisionFigures:
     """What the policy does to these decided cases, for `git diff` and the report."""
     if policy.interval is not None:
-        return {"interval": coverage_table(cases, policy.interval)}
-    if policy.grades is None:
-        return {"rule": "likeliest_class"}
-    cut: dict[str, Any] = {"rule": policy.rule, "threshold": policy.threshold}
+        return RangeFigures(interval=coverage_table(cases, policy.interval))
+    if policy.grades is None or policy.rule is None:
+        return LikeliestFigures(rule="likeliest_class")
     strategy = strategy_table(cases)
-    for row in [cut, *strategy][policy.rule == "per_case" :]:
-        if points is not None and 0 < row["threshold"] < 1:
-            at_cut = points.offset - points.factor * logit(row["threshold"])
-            row["flagged_below_points"] = int(np.ceil(at_cut - 1e-6))
-    return cut | {
-        "outcome": outcome_of(cases),
-        "grades": grade_table(cases, policy.grades),
-        "strategy": strategy,
-        "gains": gains_table(cases),
-    }
+    for row in strategy:
+        row.flagged_below_points = _in_points(row.threshold, points)
+    one_cut_off = None if policy.rule == "per_case" else policy.threshold
+    return CutOffFigures(
+        rule=policy.rule,
+        threshold=policy.threshold,
+        flagged_below_points=_in_points(one_cut_off, points),
+        outcome=outcome_of(cases),
+        grades=grade_table(cases, policy.grades),
+        strategy=strategy,
+        gains=gains_table(cases),
+    )
+
+
+def _in_points(threshold: float | None, points: Points | None) -> int | None:
+    """The score below which a case is flagged."""
+    if points is None or threshold is None or not 0 < threshold < 1:
+        return None
+    return int(np.ceil(points.offset - points.factor * logit(np.array(threshold)) - 1e-6))

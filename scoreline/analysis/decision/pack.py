@@ -1,10 +1,10 @@
 """Put a study's champion, its policy and its provenance together as a model file."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe, make_costs, make_policy
 from scoreline.analysis.make_reference import make_reference
 from scoreline.core.inputs import Values
@@ -29,7 +29,7 @@ _NOT_PROVENANCE = {"evaluate", "explain", "validation", "report"}
 class Decided:
     model_file: ModelFile
     # For metrics/decision.json.
-    figures: dict[str, Any]
+    figures: DecisionFigures
     # The out-of-fold cases, which `scoreline compare` pairs between revisions.
     cases: pd.DataFrame
 
@@ -75,7 +75,8 @@ def decide(
         labels=roles.mapped("labels"),
         provenance=_provenance(params, prepared.source),
     )
-    figures = {"champion": champion.name, **describe(policy, cases, champion.points)}
+    figures = describe(policy, cases, champion.points)
+    figures.champion = champion.name
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
     return Decided(model_file, figures, table)
 

@@ -111,8 +111,7 @@ def _correlations(
 
 def _impurity(subject: Subject, candidate: Candidate) -> list[Record]:
     """A model of one class against the rest gets the mean over its classes."""
-    fits = candidate.details.get("by_class", {None: candidate.details}).values()
-    by_fit = pd.DataFrame([details.get("impurity_importance", {}) for details in fits])
+    by_fit = pd.DataFrame([fit.impurity_importance for _, fit in candidate.details.fits])
     shares = by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable")
     return [subject.named(str(name)) | {"share": share} for name, share in shares.items()]
 
@@ -156,7 +155,7 @@ def _lookup_tables(
 ) -> None:
     """Their CSVs are not rounded, since they must give the score by hand."""
     name, details, series = candidate.name, candidate.details, found.series["lookup_tables"]
-    if any("card" in own for own in [details, *details.get("by_class", {}).values()]):
+    if any(fit.card is not None for _, fit in details.fits):
         points = points_table(model, details, subject.train, subject.test, subject.labels)
         dropped = [row | subject.named(row["input"]) for row in dropped_inputs(details)]
         series["scorecards"][name] = {"points": points.to_dict("records"), "dropped": dropped}

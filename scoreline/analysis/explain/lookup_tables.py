@@ -20,6 +20,7 @@ from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
+from scoreline.training.details import FitDetails
 
 Record = dict[str, Any]
 
@@ -28,7 +29,7 @@ _BASE = {"input": "", "label": "Base", "range": False, "values": "[]", "blank": 
 
 
 @dataclass(frozen=True)
-class _Table:
+class _LookUp:
     inputs: list[Input]
     columns: list[Binning]
     # By cell, flattened, with the part's weight applied.
@@ -51,7 +52,7 @@ class _Table:
 
 
 def points_table(
-    model: Model, details: Record, train: Rows, test: Rows, labels: Mapping[str, str]
+    model: Model, details: FitDetails, train: Rows, test: Rows, labels: Mapping[str, str]
 ) -> pd.DataFrame:
     """One row a bin. `value` is what it adds to the score; `points`, where the card has them.
 
@@ -81,17 +82,18 @@ def points_table(
         points = (start - model.points.factor * frame["value"]).round().astype(int)
         frame.insert(fields.index("bin") + 1, "points", points)
     if len(model.parts) == 1:
-        card = details.get("card", {})
-        frame["coefficient"] = frame["input"].map({n: card[n]["coefficient"] for n in card})
+        card = details.card or {}
+        frame["coefficient"] = frame["input"].map({n: card[n].coefficient for n in card})
     return frame
 
 
-def dropped_inputs(details: Record) -> list[Record]:
+def dropped_inputs(details: FitDetails) -> list[Record]:
     """Each input that a scorecard left out: `input`, `class`, `cause`, `reason`, `other` (the
     input it repeats, or None), and `information_value` or `variance_explained`."""
-    by_class = details.get("by_class", {None: details})
     return [
-        {"class": label, **row} for label, own in by_class.items() for row in own.get("dropped", [])
+        {"class": label, **row.content()}
+        for label, fit in details.fits
+        for row in fit.dropped or []
     ]
 
 
@@ -118,7 +120,7 @@ def glassbox_tables(model: Model, train: Rows, labels: Mapping[str, str]) -> pd.
     return frame.astype(dict.fromkeys(bounds, float))
 
 
-def _cell_rows(table: _Table, train: Rows, output: int, labels: Mapping[str, str]) -> list[Record]:
+def _cell_rows(table: _LookUp, train: Rows, output: int, labels: Mapping[str, str]) -> list[Record]:
     cells, size = table.cells(train), len(table.values)
     shares = np.bincount(cells, train.weight, size) / train.weight.sum()
     heading = {
@@ -138,13 +140,13 @@ def _forms(model: Model, output: int) -> Iterator[tuple[float, Additive, list[Bi
             yield part.weight, cast(Additive, part.form), cast(list[Binning], part.columns)
 
 
-def _tables(model: Model, output: int) -> Iterator[_Table]:
+def _tables(model: Model, output: int) -> Iterator[_LookUp]:
     inputs = {item.name: item for item in model.inputs}
     for weight, form, design in _forms(model, output):
         for table in form.tables:
             columns = [design[position] for position in table.columns]
             items = [inputs[column.input] for column in columns]
-            yield _Table(items, columns, weight * table.values.ravel())
+            yield _LookUp(items, columns, weight * table.values.ravel())
 
 
 def _base_row(model: Model, task: Task, output: int) -> Record:

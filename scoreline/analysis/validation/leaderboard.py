@@ -56,13 +56,13 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
     for name in selected.names:
         is_champion = name == selected.champion
         model = champion if is_champion else entry(name)
-        details = {"kind": BLEND} if name == BLEND else selected.candidates[name].details
+        details = None if name == BLEND else selected.candidates[name].details
         rows.append(
             Contender(
                 name=name,
-                kind=details["kind"],
+                kind=details.kind if details else BLEND,
                 is_champion=is_champion,
-                cv_is_optimistic="search" in details,
+                cv_is_optimistic=bool(details and details.search),
                 train=measure(metric, model.train),
                 cv=Measured.of(_centred(estimate(metric, model.held_out), model.cv)),
                 test=Measured.of(estimate(metric, model.test)),

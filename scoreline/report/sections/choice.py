@@ -10,35 +10,35 @@ def members(results: Results, in_words: bool = False) -> str:
     """The blend's members with their weights. `in_words` says what kind each is."""
 
     def named(name: str) -> str:
-        kind = results.models[name]["kind"]
+        kind = results.models[name].kind
         if not in_words:
             return name
         return kind_of(kind) if name == kind else f"{kind_of(kind)} named “{name}”"
 
-    weights = results.models[BLEND]["weights"]
+    weights = results.models[BLEND].weights
     return joined(f"{named(name)} ({percent(weight, 0)})" for name, weight in weights.items())
 
 
 def contenders(results: Results) -> list[str]:
     """Every model, less a blend of one, which is only that model again."""
-    alone = len(results.models[BLEND]["weights"]) == 1 and results.champion != BLEND
+    alone = len(results.models[BLEND].weights) == 1 and results.champion != BLEND
     return [name for name in results.models if not (alone and name == BLEND)]
 
 
 def champion_sentence(results: Results) -> str:
     name, selection = results.champion, results.selected.summary
-    kind, total = results.models[name]["kind"], len(contenders(results))
+    kind, total = results.models[name].kind, len(contenders(results))
     what = kind_of(kind) if name == kind else f"{name}, {kind_of(kind)}"
     if name == BLEND:
         what = f"a blend of {members(results, in_words=True)}"
     why = f"the best of {total} by cross-validated {metric_label(results.metric)}"
-    if selection["not_monotone"]:
+    if selection.not_monotone:
         why = "the best of those that keep the directions set in params"
-    if selection["best"] != name and selection["reason"] == "simplest":
+    if selection.best != name and selection.reason == "simplest":
         why = f"the simplest of {total} that is not measurably worse than the best"
-    elif selection["reason"] == "named":
-        best = f", though {selection['best']} did best in cross-validation"
-        why = "as named in params" + best * (selection["best"] != name)
+    elif selection.reason == "named":
+        best = f", though {selection.best} did best in cross-validation"
+        why = "as named in params" + best * (selection.best != name)
     elif total == 1:
         why = "the only one tried"
     return f"The chosen model is {what}, {why}."
@@ -48,12 +48,12 @@ def rule_sentence(results: Results) -> str:
     words, policy = results.words, results.policy
     if results.task.name == "multiclass":
         return f"Each case gets the likeliest of {len(words.classes)} classes."
-    if results.task.name == "regression":
-        aim = chance(policy["interval"]["coverage"])
+    if policy.interval:
+        aim = chance(policy.interval.coverage)
         return f"Each prediction comes with a range, made to hold {aim} of outcomes."
     start = f"A case is {words.flagged} when its {words.prediction()} is above"
-    if policy["rule"] == "per_case":
-        return f"{start} its own break-even point, typically {chance(policy['threshold'])}."
-    points = results.cv_decision.get("flagged_below_points")
+    if policy.rule == "per_case":
+        return f"{start} its own break-even point, typically {chance(policy.threshold)}."
+    points = results.cv_cut_off.flagged_below_points
     below = "" if points is None else f" (a score under {points} points)"
-    return f"{start} {chance(policy['threshold'])}{below}."
+    return f"{start} {chance(policy.threshold)}{below}."

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.number_text import chance, figure, fixed, percent, span
+from scoreline.analysis.number_text import chance, defined, figure, fixed, percent, span
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Layer, Plot
@@ -22,7 +22,7 @@ def blocks(results: Results) -> list[Block]:
     binary = results.task.name == "binary"
     histograms = results.series("probabilities")
     if binary:
-        names = [n for n in contenders(results) if results.models[n]["kind"] != "baseline"]
+        names = [n for n in contenders(results) if results.models[n].kind != "baseline"]
         # The leaderboard's order, so that where models are many the best are drawn.
         ranked = [entry.name for entry in results.validated.leaderboard.models]
         names = [n for n in ranked if n in names and n != results.champion][:_MOST_CURVES]
@@ -54,10 +54,10 @@ def blocks(results: Results) -> list[Block]:
 def _area(results: Results, name: str) -> str:
     """`name` is a model's or, where there are several classes, a class's."""
     if results.task.name == "binary":
-        found = results.figures_of(name)["test"]
+        area = results.figures_of(name).test["roc_auc"]
     else:
-        found = results.figures_of(results.champion)["test"]["classes"][name]
-    return f"Less overlap is better. Its AUC is {figure('roc_auc', found['roc_auc'])}."
+        area = results.figures_of(results.champion).test.classes[name].roc_auc
+    return f"Less overlap is better. Its AUC is {figure('roc_auc', area)}."
 
 
 def _lines(table: pd.DataFrame, x: str, y: str, styles: Styles) -> list[Layer]:
@@ -83,7 +83,7 @@ def _precision_plot(results: Results, styles: Styles) -> Plot:
 
 
 def _roc(results: Results, styles: Styles) -> Figure:
-    auc = figure("roc_auc", results.summary["test"]["roc_auc"])
+    auc = figure("roc_auc", results.summary.test["roc_auc"])
     caption = "Events caught, against other cases flagged, at every cut-off."
     if results.task.name == "multiclass":
         few = len(styles) < len(results.task.classes)
@@ -94,7 +94,7 @@ def _roc(results: Results, styles: Styles) -> Figure:
 
 
 def _precision_recall(results: Results, styles: Styles) -> Figure:
-    mean = figure("pr_auc", results.summary["test"]["pr_auc"])
+    mean = figure("pr_auc", results.summary.test["pr_auc"])
     caption = (
         "The more that a cut-off catches, the less often it is right. Nearer the top right is "
         f"better. The champion's average precision is {mean}."
@@ -106,8 +106,8 @@ def _precision_recall(results: Results, styles: Styles) -> Figure:
 def _tuned(results: Results) -> list[Block]:
     figures = []
     for name, model in results.models.items():
-        plain = [n for n in results.params.models if results.models[n]["kind"] == model["kind"]]
-        if "winner" not in model or not plain:
+        plain = [n for n in results.params.models if results.models[n].kind == model.kind]
+        if model.winner is None or not plain:
             continue
         styles: Styles = {n: (results.model_colours[n], "dashed") for n in plain}
         styles[name] = (results.model_colours[name], "bold")
@@ -116,7 +116,7 @@ def _tuned(results: Results) -> list[Block]:
             ("precision_recall", "Precision and recall", "pr_auc", _precision_plot),
         ):
             after, before = (
-                figure(metric, results.models[n]["test"][metric]) for n in (name, plain[0])
+                figure(metric, results.models[n].test[metric]) for n in (name, plain[0])
             )
             caption = f"The area is {after} for {name}, and {before} for {plain[0]}."
             figures.append(
@@ -140,14 +140,10 @@ def _histograms(
 
 
 def _histogram(results: Results, histograms: pd.DataFrame) -> Figure:
-    threshold = results.policy["threshold"]
-    cut = (
-        None
-        if results.policy["rule"] == "per_case"
-        else (threshold, f"cut-off {chance(threshold)}")
-    )
+    threshold = results.policy.threshold
+    cut = None if results.policy.rule == "per_case" else (threshold, f"cut-off {chance(threshold)}")
     caption = "The less the two overlap, the better the champion parts them."
-    if (recall := results.summary["test"]["recall"]) is not None:
+    if defined(recall := results.summary.test["recall"]):
         caption += f" {percent(recall)} of the events lie above their cut-off."
     plot = _histograms(results, part_of(histograms, CHAMPION), "normal", cut)
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)

@@ -1,13 +1,14 @@
 """A binary decision: the cut-off, what other cut-offs would do, and the grades."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
+from scoreline.analysis.decision.decision_figures import CutOffFigures, Grade, Outcome
 from scoreline.analysis.number_text import (
     DASH,
     amount,
     capital,
     chance,
+    defined,
     fixed,
     percent,
     quantity,
@@ -17,35 +18,33 @@ from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.results import Results
 from scoreline.report.sections.choice import contenders, rule_sentence
 from scoreline.report.sections.models import model_cell
 
-_POINTS = "flagged_below_points"
-
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
-    outcome, words = results.test_decision["outcome"], results.words
-    effect = f"On the test rows, {percent(outcome['flagged'])} of cases are {words.flagged}, "
-    if outcome["recall"] is None:
+    outcome, words = results.test_cut_off.outcome, results.words
+    effect = f"On the test rows, {percent(outcome.flagged)} of cases are {words.flagged}, "
+    if not defined(outcome.recall):
         effect += "and there is no event to catch."
     else:
-        effect += f"which catches {percent(outcome['recall'])} of the events."
-    if 0 < outcome["flagged"] < 1:
+        effect += f"which catches {percent(outcome.recall)} of the events."
+    if 0 < outcome.flagged < 1:
         effect += (
-            f" The event rate is {percent(outcome['precision'])} among them, and "
-            f"{percent(outcome['event_rate_approved'])} among those {words.unflagged}."
+            f" The event rate is {percent(outcome.precision)} among them, and "
+            f"{percent(outcome.event_rate_approved)} among those {words.unflagged}."
         )
     return [
         Text(f"{rule_sentence(results)} {_origin(results)} {effect}"),
         Gallery([confusion, _gains(results), *_against_threshold(results)]),
         Heading("Other cut-offs"),
-        _strategy(results, results.cv_decision, "Strategy table, in cross-validation"),
+        _strategy(results, results.cv_cut_off, "Strategy table, in cross-validation"),
         Folded(
             "The same on the test rows, and each model at its own cut-off",
             [
-                _strategy(results, results.test_decision, "Strategy table, on the test rows"),
+                _strategy(results, results.test_cut_off, "Strategy table, on the test rows"),
                 _by_model(results),
             ],
         ),
@@ -55,12 +54,12 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
 
 
 def _origin(results: Results) -> str:
-    rule, costs = results.policy["rule"], results.policy["costs"]
+    rule, costs = results.cv_cut_off.rule, results.policy.costs
     if rule == "cost":
-        even = costs["fp"] / (costs["fn"] + costs["fp"])
-        missed, alarm = quantity(costs["fn"]), quantity(costs["fp"])
+        even = costs.fp / (costs.fn + costs.fp)
+        missed, alarm = quantity(costs.fn), quantity(costs.fp)
         prices = f"a missed event costs {missed} and a false alarm {alarm}"
-        if abs(even - results.policy["threshold"]) < 1e-9:
+        if abs(even - results.policy.threshold) < 1e-9:
             return f"That is the break-even point when {prices}."
         return f"When {prices}, that cost clearly less in cross-validation than {chance(even)} did."
     if rule == "per_case":
@@ -73,25 +72,25 @@ def _origin(results: Results) -> str:
 
 
 def _gains(results: Results) -> Figure:
-    gains = results.test_decision["gains"]
-    x, y = ([0, *(row[key] for row in gains)] for key in ("top_share", "gain"))
+    gains = results.test_cut_off.gains
+    x, y = [0, *(row.top_share for row in gains)], [0, *(row.gain for row in gains)]
     scales = (
         Scale("cases, from the highest score down", "percent"),
         Scale("events found", "percent"),
     )
     plot = Plot([Layer(x, y, "marked", colours.INK)], *scales, guide=(0, 0, 1))
     caption = (
-        f"The top fifth of test cases holds {percent(gains[1]['gain'], 0)} of the events: a lift "
-        f"of {fixed(gains[1]['lift'], 1)} times chance."
+        f"The top fifth of test cases holds {percent(gains[1].gain, 0)} of the events: a lift "
+        f"of {fixed(gains[1].lift, 1)} times chance."
     )
-    if gains[1]["gain"] is None:
+    if not defined(gains[1].gain):
         caption = "The test rows hold no event to find."
     return Figure("gains", "Gains", caption, plot)
 
 
 def _against_threshold(results: Results) -> list[Figure]:
-    table, threshold = results.series("threshold"), results.policy["threshold"]
-    per_case = results.policy["rule"] == "per_case"
+    table, threshold = results.series("threshold"), results.policy.threshold
+    per_case = results.policy.rule == "per_case"
     mark = (threshold, f"{'typical' if per_case else 'chosen'}: {chance(threshold)}")
     x = Scale("cut-off on the probability", "percent", (0, 1))
     rates = [
@@ -112,7 +111,7 @@ def _against_threshold(results: Results) -> list[Figure]:
         Figure(
             "cost",
             "Cost against the cut-off",
-            f"The chosen rule costs {quantity(1000 * results.test_decision['outcome']['cost'])}. "
+            f"The chosen rule costs {quantity(1000 * results.test_cut_off.outcome.cost)}. "
             f"With hindsight, the best cut-off drawn, {chance(least['threshold'])}, would have "
             f"cost {quantity(1000 * least['cost'])} on these test rows.",
             replace(plot, layers=costs, y=Scale("cost per 1,000 cases")),
@@ -120,75 +119,76 @@ def _against_threshold(results: Results) -> list[Figure]:
     ]
 
 
-def _strategy(results: Results, decision: Record, title: str) -> Table:
-    words, per_case = results.words, results.policy["rule"] == "per_case"
-    chosen = decision["outcome"] | {key: decision.get(key) for key in ("threshold", _POINTS)}
-    others = [
-        row for row in decision["strategy"] if row["flagged"] != chosen["flagged"] or per_case
-    ]
-    rows = sorted([*others, chosen], key=lambda row: row["flagged"])
+def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
+    words, per_case = results.words, results.policy.rule == "per_case"
+    chosen = decision.outcome.model_copy()
+    chosen.threshold, chosen.flagged_below_points = (
+        decision.threshold,
+        decision.flagged_below_points,
+    )
+    others = [row for row in decision.strategy if row.flagged != chosen.flagged or per_case]
+    rows = sorted([*others, chosen], key=lambda row: row.flagged)
 
-    def per_thousand(key: str) -> Callable[[Record], str]:
-        return lambda row: fixed(1000 * row[key], 0 if 1000 * chosen["cost"] >= 30 else 2)
+    def per_thousand(cost: float) -> str:
+        return fixed(1000 * cost, 0 if 1000 * chosen.cost >= 30 else 2)
 
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Cut-off": lambda row: "per case" if per_case and row is chosen else rate(row["threshold"]),
-        capital(words.flagged): lambda row: percent(row["flagged"]),
+    columns: Columns[Outcome] = {
+        "Cut-off": lambda row: "per case" if per_case and row is chosen else rate(row.threshold),
+        capital(words.flagged): lambda row: percent(row.flagged),
         f"Event rate if {words.flagged}": lambda row: (
-            percent(row["precision"]) if row["flagged"] else DASH
+            percent(row.precision) if row.flagged else DASH
         ),
-        capital(words.unflagged): lambda row: percent(row["approval_rate"]),
-        f"Event rate if {words.unflagged}": lambda row: rate(row["event_rate_approved"]),
-        "Events caught": lambda row: percent(row["recall"]),
-        "Cost": per_thousand("cost"),
-        f"Saved, against all {words.unflagged}": per_thousand("saving_against_approving_all"),
-        "Saved, against a 50% cut-off": per_thousand("saving_against_half"),
+        capital(words.unflagged): lambda row: percent(row.approval_rate),
+        f"Event rate if {words.unflagged}": lambda row: rate(row.event_rate_approved),
+        "Events caught": lambda row: percent(row.recall),
+        "Cost": lambda row: per_thousand(row.cost),
+        f"Saved, against all {words.unflagged}": lambda row: per_thousand(
+            row.saving_against_approving_all
+        ),
+        "Saved, against a 50% cut-off": lambda row: per_thousand(row.saving_against_half),
     }
-    if any(row.get(_POINTS) for row in rows):
-        columns = {"Under points": lambda row: str(row.get(_POINTS) or DASH)} | columns
+    if any(row.flagged_below_points for row in rows):
+        columns = {"Under points": lambda row: str(row.flagged_below_points or DASH), **columns}
     caption = "The chosen rule is shaded. Costs and savings are per 1,000 cases."
     marked = [place for place, row in enumerate(rows) if row is chosen]
     return Table.of(title, rows, columns, caption, (), marked)
 
 
 def _by_model(results: Results) -> Table:
-    def test(name: str) -> Record:
-        return results.figures_of(name)["test"]
-
-    def at(key: str, figure: str, show: Callable = percent) -> Callable[[str], str]:
-        return lambda name: show(test(name)[key][figure])
-
+    tests = {name: results.figures_of(name).test for name in contenders(results)}
+    best = {name: test.at_least_cost for name, test in tests.items() if test.at_least_cost}
+    half = {name: test.at_half for name, test in tests.items() if test.at_half}
     precision = chance(results.params.evaluate.precision)
-    columns: dict[str, Callable[[str], Cell | str]] = {
+    columns: Columns[str] = {
         "Model": lambda name: model_cell(results, name),
-        "Least-cost cut-off": at("at_least_cost", "threshold", rate),
-        "Precision": at("at_least_cost", "precision"),
-        "Recall": at("at_least_cost", "recall"),
-        "Cost per case": at("at_least_cost", "cost", amount),
-        "Precision at 50%": at("at_half", "precision"),
-        "Recall at 50%": at("at_half", "recall"),
-        "Cost at 50%": at("at_half", "cost", amount),
-        f"Recall at {precision} precision": lambda name: percent(test(name)["recall_at_precision"]),
+        "Least-cost cut-off": lambda name: rate(best[name].threshold),
+        "Precision": lambda name: percent(best[name].precision),
+        "Recall": lambda name: percent(best[name].recall),
+        "Cost per case": lambda name: amount(best[name].cost),
+        "Precision at 50%": lambda name: percent(half[name].precision),
+        "Recall at 50%": lambda name: percent(half[name].recall),
+        "Cost at 50%": lambda name: amount(half[name].cost),
+        f"Recall at {precision} precision": lambda name: percent(tests[name].recall_at_precision),
     }
-    return Table.of("Each model's decisions, on the test rows", contenders(results), columns)
+    return Table.of("Each model's decisions, on the test rows", tests, columns)
 
 
 def _grades(results: Results) -> list[Block]:
-    before, grades = results.cv_decision["grades"], results.test_decision["grades"]
-    earlier = {grade["grade"]: grade["event_rate"] for grade in before}
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Grade": lambda grade: grade["grade"],
-        "Probability up to": lambda grade: chance(grade["up_to"]),
-        "Share of test cases": lambda grade: percent(grade["share"]),
-        "Event rate, cross-validated": lambda grade: rate(earlier[grade["grade"]]),
-        "Event rate, test": lambda grade: rate(grade["event_rate"]),
+    before, grades = results.cv_cut_off.grades, results.test_cut_off.grades
+    earlier = {grade.grade: grade.event_rate for grade in before}
+    columns: Columns[Grade] = {
+        "Grade": lambda grade: grade.grade,
+        "Probability up to": lambda grade: chance(grade.up_to),
+        "Share of test cases": lambda grade: percent(grade.share),
+        "Event rate, cross-validated": lambda grade: rate(earlier[grade.grade]),
+        "Event rate, test": lambda grade: rate(grade.event_rate),
     }
-    observed = [grade["event_rate"] for grade in grades]
-    known = [one for one in observed if one is not None]
+    observed = [grade.event_rate for grade in grades]
+    known = [one for one in observed if defined(one)]
     event = list(results.class_colours.values())[1]
     chart = Bars(
-        [grade["grade"] for grade in grades],
-        [Series([grade["probability"] for grade in grades], colours.GREY), Series(observed, event)],
+        [grade.grade for grade in grades],
+        [Series([grade.probability for grade in grades], colours.GREY), Series(observed, event)],
         Scale("event rate on the test rows", "percent"),
         [rate(one) for one in observed],
         {"predicted": colours.GREY, "observed": event},

@@ -1,25 +1,22 @@
 """The Decision section: what is done with a score, and what that does on the test rows."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
+from scoreline.analysis.decision.decision_figures import RangeCoverage
 from scoreline.analysis.number_text import (
     amount,
-    capital,
     chance,
     count,
-    figure,
-    metric_label,
+    fixed,
     percent,
 )
+from scoreline.model.policy import Interval
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.page import Block, Cell, Columns, Figure, Gallery, Table, Text
+from scoreline.report.results import Results
 from scoreline.report.sections import cut_off
 from scoreline.report.sections.choice import rule_sentence
 
@@ -27,8 +24,8 @@ _MOST_CLASSES = 20
 
 
 def blocks(results: Results) -> list[Block]:
-    if results.task.name == "regression":
-        return _ranges(results)
+    if results.policy.interval:
+        return _ranges(results, results.policy.interval)
     if results.task.name == "multiclass":
         return [Text(rule_sentence(results)), Gallery([_confusion(results), _by_class(results)])]
     return cut_off.blocks(results, _confusion(results))
@@ -71,27 +68,23 @@ def _confusion(results: Results) -> Figure:
 
 
 def _by_class(results: Results) -> Table:
-    classes = results.figures_of(results.champion)["test"]["classes"]
-
-    def show(metric: str, name: str) -> str:
-        return figure(metric, classes[name][metric])
-
-    columns: dict[str, Callable[[str], Cell | str]] = {
+    classes = results.figures_of(results.champion).test.classes
+    columns: Columns[str] = {
         "Class": lambda name: Cell(name, colour=results.class_colours[name]),
-        "Cases": lambda name: count(classes[name]["rows"]),
-        **{
-            capital(metric_label(m)): partial(show, m)
-            for m in ("precision", "recall", "f1", "roc_auc")
-        },
+        "Cases": lambda name: count(classes[name].rows),
+        "Precision": lambda name: fixed(classes[name].precision),
+        "Recall": lambda name: fixed(classes[name].recall),
+        "F1": lambda name: fixed(classes[name].f1),
+        "AUC": lambda name: fixed(classes[name].roc_auc),
     }
     caption = "Precision is how often the name is right; recall is how much of the class is found."
     return Table.of("Each class, on the test rows", classes, columns, caption)
 
 
-def _ranges(results: Results) -> list[Block]:
-    interval, found = results.policy["interval"], results.test_decision["interval"]
-    x = np.unique([found["from"], *interval["knots"], found["to"]])
-    low, high = (np.interp(x, interval["knots"], interval[side]) for side in ("lower", "upper"))
+def _ranges(results: Results, interval: Interval) -> list[Block]:
+    found = results.test_ranges
+    x = np.unique([found.start, *interval.knots, found.end])
+    low, high = (np.interp(x, interval.knots, side) for side in (interval.lower, interval.upper))
     rows = results.series("errors")
     layers = [
         Layer(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
@@ -99,23 +92,23 @@ def _ranges(results: Results) -> list[Block]:
     ]
     plot = Plot(layers, Scale(results.words.prediction()), Scale("observed less predicted"))
     caption = "Dots are test cases. Those inside the blue band fell within their range."
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "Predictions": lambda band: f"{amount(band['from'])} to {amount(band['to'])}",
-        "Cases": lambda band: count(band["rows"]),
-        "Inside": lambda band: percent(band["coverage"]),
-        "Mean width": lambda band: amount(band["mean_width"]),
+    columns: Columns[RangeCoverage] = {
+        "Predictions": lambda band: f"{amount(band.start)} to {amount(band.end)}",
+        "Cases": lambda band: count(band.rows),
+        "Inside": lambda band: percent(band.coverage),
+        "Mean width": lambda band: amount(band.mean_width),
     }
-    aim = f"Each band should hold about {chance(found['aim'])}, give or take chance."
+    aim = f"Each band should hold about {chance(found.aim)}, give or take chance."
     return [
         Text(
             f"{rule_sentence(results)} Its ends come from the errors in cross-validation. On the "
-            f"test rows it held {percent(found['coverage'])} of outcomes, and was "
-            f"{amount(found['mean_width'])} wide on average."
+            f"test rows it held {percent(found.coverage)} of outcomes, and was "
+            f"{amount(found.mean_width)} wide on average."
         ),
         Gallery(
             [
                 Figure("ranges", "The range around a prediction", caption, plot),
-                Table.of("How often the range held", found["by_band"], columns, aim),
+                Table.of("How often the range held", found.by_band, columns, aim),
             ]
         ),
     ]

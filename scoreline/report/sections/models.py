@@ -68,7 +68,7 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
         name = entry.name
         note = members(results) if name == BLEND else kind_of(entry.kind).removeprefix("a ")
         note += "; tuned, so its cross-validated figure is flattered" * entry.cv_is_optimistic
-        if name in results.selected.summary["not_monotone"]:
+        if name in results.selected.summary.not_monotone:
             note += "; cannot keep columns.monotone"
         return model_cell(results, name, note)
 
@@ -143,13 +143,11 @@ def _champion(results: Results) -> Table:
 
     columns: dict[str, Callable[[str], Cell | str]] = {
         "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings.get(metric, "")),
-        "Cross-validated": lambda metric: figure(metric, results.summary["cv"][metric]),
-        "Test": lambda metric: Cell(
-            figure(metric, results.summary["test"][metric]), interval(metric)
-        ),
+        "Cross-validated": lambda metric: figure(metric, results.summary.cv[metric]),
+        "Test": lambda metric: Cell(figure(metric, results.summary.test[metric]), interval(metric)),
     }
     caption = f"With 95% intervals on the {count(results.data.rows.test)} test rows."
-    return Table.of("The champion in full", results.summary["test"], columns, caption)
+    return Table.of("The champion in full", results.summary.test, columns, caption)
 
 
 def _all(results: Results, board: list[Contender], part: str) -> Table:
@@ -157,7 +155,10 @@ def _all(results: Results, board: list[Contender], part: str) -> Table:
     rows: list[list[Cell | str]] = [
         [
             model_cell(results, entry.name),
-            *(figure(metric, results.figures_of(entry.name)[part][metric]) for metric in metrics),
+            *(
+                figure(metric, getattr(results.figures_of(entry.name), part)[metric])
+                for metric in metrics
+            ),
         ]
         for entry in board
     ]

@@ -31,7 +31,7 @@ def _scatters(results: Results) -> list[Figure]:
             "predicted_against_observed",
             "Predicted against observed",
             f"Each dot is one of {count(len(rows))} test cases. A perfect model would put all on "
-            f"the dashes. R² is {figure('r2', results.summary['test']['r2'])}.",
+            f"the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
             Plot(fit, observed, Scale(results.words.prediction()), guide=(0, 0, 1)),
         ),
         Figure(
@@ -49,7 +49,7 @@ def _histogram(results: Results) -> Figure:
     edges = np.append(table["from"], table["to"].iloc[-1])
     layers = [Layer(edges, table["share"], "steps", colours.INK)]
     plot = Plot(layers, _ERROR, Scale("share of cases", "percent"), mark=(0, "no error"))
-    mean = amount(results.summary["test"]["mean_error"])
+    mean = amount(results.summary.test["mean_error"])
     caption = f"Errors should heap around zero. Their mean is {mean}."
     return Figure("error_histogram", "Errors", caption, plot)
 
@@ -68,23 +68,23 @@ def _quantiles(results: Results) -> Figure:
 
 
 def _by_degree(results: Results) -> list[Figure]:
-    degrees = {name: one["degree"] for name, one in results.details.items() if "degree" in one}
+    degrees = {name: one.degree for name, one in results.details.items() if one.degree is not None}
     if len(set(degrees.values())) < 2:
         return []
     metric = results.metric if METRICS[results.metric].direction < 0 else "rmse"
     names = sorted(degrees, key=lambda name: degrees[name])
-    parts = ("train", "cv", "test")
-    errors = {p: np.array([results.models[n][p][metric] for n in names], float) for p in parts}
+    models = [results.models[name] for name in names]
+    every = np.array([[m.train[metric], m.cv[metric], m.test[metric]] for m in models])
+    train, cv, test = every.T
     x = [degrees[name] for name in names]
     layers = [
-        Layer(x, errors["train"], "dashed", colours.SOFT, "training"),
-        Layer(x, errors["cv"], "marked", colours.INK, "cross-validated"),
-        Layer(x, errors["test"], "marked", colours.GREY, "test"),
+        Layer(x, train, "dashed", colours.SOFT, "training"),
+        Layer(x, cv, "marked", colours.INK, "cross-validated"),
+        Layer(x, test, "marked", colours.GREY, "test"),
     ]
-    every = np.concatenate(list(errors.values()))
     wide = np.nanmax(every) > 100 * np.nanmin(every) > 0
     y = Scale(f"{metric_label(metric)} ({better(metric)})", "log" if wide else "number")
-    best = degrees[names[int(np.nanargmin(errors["cv"]))]]
+    best = degrees[names[int(np.nanargmin(cv))]]
     caption = f"Cross-validated error is least at degree {best}. Training error flatters."
     plot = Plot(layers, Scale("degree", "whole"), y)
     return [Figure("error_by_degree", "Error by polynomial degree", caption, plot)]

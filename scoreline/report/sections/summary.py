@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from scoreline.analysis.decision.decision_figures import Outcome
 from scoreline.analysis.number_text import (
     amount,
     count,
     counted,
+    defined,
     figure,
     joined,
     metric_label,
@@ -35,7 +37,7 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _quality(results: Results) -> str:
-    test, words = results.summary["test"], results.words
+    test, words = results.summary.test, results.words
     unseen = f"On {counted(results.data.rows.test, 'test case')} that it never saw,"
     if results.task.name == "regression":
         return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
@@ -46,7 +48,7 @@ def _quality(results: Results) -> str:
             f"{unseen} it names the right “{words.target}” for {percent(test['accuracy'])}. The "
             f"commonest class makes up {percent(commonest)} of them."
         )
-    if test["roc_auc"] is None:
+    if not defined(test["roc_auc"]):
         return "The test rows hold only one outcome, so they cannot show how well it ranks cases."
     return (
         f"{unseen} given one with “{words.event}” (an event) and one without, it picks out the "
@@ -63,10 +65,6 @@ def _benchmarks(results: Results) -> str:
     return f" The model is {joined(against)}." if against else ""
 
 
-def _by_class(results: Results) -> dict[str, Record]:
-    return results.figures_of(results.champion)["test"]["classes"]
-
-
 def _tile(results: Results, metric: str, text: str = "", as_share: bool = False) -> Item:
     def show(value: float | None) -> str:
         return percent(value) if as_share else figure(metric, value)
@@ -74,9 +72,7 @@ def _tile(results: Results, metric: str, text: str = "", as_share: bool = False)
     found = results.validated.leaderboard.headline[metric]
     interval = span(found.low, found.high, show)
     text = text or f"{metric_label(metric)} on the test rows"
-    return Item(
-        show(results.summary["test"][metric]), text, interval and f"95% interval {interval}"
-    )
+    return Item(show(results.summary.test[metric]), text, interval and f"95% interval {interval}")
 
 
 def _tiles(results: Results) -> list[Item]:
@@ -87,7 +83,7 @@ def _tiles(results: Results) -> list[Item]:
         right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
     _, cost = _plain_policy(results)
-    ours = results.summary["test"]["cost"]
+    ours = results.summary.test["cost"]
     saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
     change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
@@ -101,11 +97,11 @@ def _tiles(results: Results) -> list[Item]:
     ]
 
 
-def _shares(outcome: Record) -> list[float]:
+def _shares(outcome: Outcome) -> list[float]:
     """Of all cases: events caught, false alarms, events missed, and the rest."""
-    caught = outcome["flagged"] * (outcome["precision"] or 0)
-    missed = outcome["approval_rate"] * (outcome["event_rate_approved"] or 0)
-    return [caught, outcome["flagged"] - caught, missed, outcome["approval_rate"] - missed]
+    caught = outcome.flagged * np.nan_to_num(outcome.precision)
+    missed = outcome.approval_rate * np.nan_to_num(outcome.event_rate_approved)
+    return [caught, outcome.flagged - caught, missed, outcome.approval_rate - missed]
 
 
 def _plain_policy(results: Results) -> tuple[str, float]:
@@ -115,17 +111,17 @@ def _plain_policy(results: Results) -> tuple[str, float]:
 
 
 def _cut_off(results: Results) -> Card:
-    words, outcome, costs = results.words, results.test_decision["outcome"], results.policy["costs"]
+    words, outcome, costs = results.words, results.test_cut_off.outcome, results.policy.costs
     shares = _shares(outcome)
     # The share flagged is rounded first, so that it agrees with the Decision section.
-    flagged = round(1000 * outcome["flagged"])
+    flagged = round(1000 * outcome.flagged)
     numbers = [*shares_of(flagged, shares[:2]), *shares_of(1000 - flagged, shares[2:])]
     other, event = results.class_colours.values()
     labels = ["events caught", "false alarms", "events missed", f"rightly {words.unflagged}"]
     hues = [event, other, f"{event}59", colours.RULE]
     parts = [Part(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
-    prices = f"If a miss costs {quantity(costs['fn'])} and a false alarm {quantity(costs['fp'])}"
-    if costs["per_case"]["features"]:
+    prices = f"If a miss costs {quantity(costs.fn)} and a false alarm {quantity(costs.fp)}"
+    if costs.per_case.features:
         prices = "At each case's own costs"
     which, plain = _plain_policy(results)
     return Card(
@@ -134,7 +130,7 @@ def _cut_off(results: Results) -> Card:
             Text(f"{rule_sentence(results)} That is {count(flagged)} cases in 1,000."),
             Strip(parts),
             Text(
-                f"{prices}, the mistakes cost {quantity(1000 * outcome['cost'])}, against "
+                f"{prices}, the mistakes cost {quantity(1000 * outcome.cost)}, against "
                 f"{quantity(1000 * plain)} if {which} were {words.flagged}."
             ),
         ],
@@ -142,17 +138,18 @@ def _cut_off(results: Results) -> Card:
 
 
 def _classes(results: Results) -> Card:
-    found = {name: one for name, one in _by_class(results).items() if one["rows"]}
-    worst = min(found, key=lambda name: found[name]["recall"])
-    accuracy = results.summary["test"]["accuracy"]
+    classes = results.figures_of(results.champion).test.classes
+    found = {name: one for name, one in classes.items() if one.rows}
+    worst = min(found, key=lambda name: found[name].recall)
+    accuracy = results.summary.test["accuracy"]
     right, wrong = shares_of(1000, [accuracy, 1 - accuracy])
     parts = [
         Part("named rightly", count(right), accuracy, colours.BLUE),
         Part("named wrongly", count(wrong), 1 - accuracy, colours.RED),
     ]
     hardest = (
-        f"The hardest class is “{worst}”: {percent(found[worst]['recall'])} of its "
-        f"{counted(found[worst]['rows'], 'test case')} are found."
+        f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
+        f"{counted(found[worst].rows, 'test case')} are found."
     )
     return Card(
         "What it does per 1,000 cases",
@@ -161,14 +158,14 @@ def _classes(results: Results) -> Card:
 
 
 def _range(results: Results) -> Card:
-    interval = results.test_decision["interval"]
-    held = interval["coverage"]
+    interval = results.test_ranges
+    held = interval.coverage
     inside, outside = shares_of(1000, [held, 1 - held])
     parts = [
         Part("inside their range", count(inside), held, colours.BLUE),
         Part("outside it", count(outside), 1 - held, colours.RED),
     ]
-    width = f"On the test rows, a range is {amount(interval['mean_width'])} wide on average."
+    width = f"On the test rows, a range is {amount(interval.mean_width)} wide on average."
     return Card(
         "How far to trust it, per 1,000 cases",
         [Text(rule_sentence(results)), Strip(parts), Text(width)],
@@ -223,6 +220,6 @@ def _limits(results: Results) -> Card:
         if results.params.split.method != "column":
             text = "The test rows were not chosen by date, so new cases may fare worse."
         items.append(Item("It may not hold later.", text))
-    if results.models[results.champion].get("cv_is_optimistic"):
+    if results.models[results.champion].cv_is_optimistic:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     return Card("What it cannot tell", [Items(items)])

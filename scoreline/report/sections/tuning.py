@@ -10,6 +10,7 @@ from scoreline.analysis.number_text import (
     capital,
     count,
     counted,
+    defined,
     figure,
     joined,
     metric_label,
@@ -18,8 +19,9 @@ from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.results import Results
 from scoreline.statistics.metrics import METRICS
+from scoreline.training.details import LearningCurve, Tuning
 
 _MOST_LEVELS, _BANDS, _LISTED = 8, 5, 25
 _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided search (TPE)"}
@@ -28,9 +30,9 @@ _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided sear
 def blocks(results: Results) -> list[Block]:
     found: list[Block] = []
     curves = [
-        _learning(results, name, details)
+        _learning(results, name, details.learning_curve)
         for name, details in results.details.items()
-        if "learning_curve" in details
+        if details.learning_curve
     ]
     if curves:
         found += [
@@ -38,22 +40,22 @@ def blocks(results: Results) -> list[Block]:
             Gallery(curves),
         ]
     for name, details in results.details.items():
-        if "search" in details:
-            found += _Search(name, details["search"], results.model_colours[name]).blocks()
+        if details.search:
+            found += _Search(name, details.search, results.model_colours[name]).blocks()
     return found
 
 
-def _learning(results: Results, name: str, details: Record) -> Figure:
-    curve, colour = details["learning_curve"], results.model_colours[name]
-    epochs = np.arange(1, len(curve["loss"]) + 1)
-    layers = [Layer(epochs, curve["loss"], "dashed", colour, "rows it learns from")]
-    layers_of = joined(map(str, details["layers"]), 12)
-    caption = f"Layers of {layers_of} units hold {count(details['weight_count'])} weights."
+def _learning(results: Results, name: str, curve: LearningCurve) -> Figure:
+    details, colour = results.details[name], results.model_colours[name]
+    epochs = np.arange(1, len(curve.loss) + 1)
+    layers = [Layer(epochs, curve.loss, "dashed", colour, "rows it learns from")]
+    layers_of = joined(map(str, details.layers or []), 12)
+    caption = f"Layers of {layers_of} units hold {count(details.weight_count)} weights."
     mark = None
-    if curve.get("holdout_loss"):
-        layers.append(Layer(epochs, curve["holdout_loss"], "bold", colour, "rows held out"))
+    if curve.holdout_loss:
+        layers.append(Layer(epochs, curve.holdout_loss, "bold", colour, "rows held out"))
         caption += " Once the held-out loss stops falling, more epochs only fit noise."
-    if best := curve.get("best_epoch"):
+    if best := curve.best_epoch:
         mark = (best, f"kept: epoch {best}")
     plot = Plot(layers, Scale("epoch", "whole"), Scale("loss"), mark=mark)
     return Figure(f"learning_{name}", f"Learning curve of {name}", caption, plot)
@@ -81,17 +83,15 @@ def _levels(values: list[Any]) -> tuple[list[str], np.ndarray]:
 
 
 class _Search:
-    def __init__(self, name: str, search: Record, colour: str) -> None:
-        self.name, self.search, self.colour, self.metric = name, search, colour, search["metric"]
-        self.trials = [
-            t for t in search["trials"] if t.get("mean", {}).get(self.metric) is not None
-        ]
-        self.scores = np.array([trial["mean"][self.metric] for trial in self.trials])
-        self.keys = list(dict.fromkeys(key for trial in self.trials for key in trial["params"]))
+    def __init__(self, name: str, search: Tuning, colour: str) -> None:
+        self.name, self.search, self.colour, self.metric = name, search, colour, search.metric
+        self.trials = [t for t in search.trials if defined(t.mean.get(self.metric))]
+        self.scores = np.array([trial.mean[self.metric] for trial in self.trials])
+        self.keys = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
         self.direction = METRICS[self.metric].direction
 
     def values(self, key: str) -> list[Any]:
-        return [trial["params"].get(key, "default") for trial in self.trials]
+        return [trial.params.get(key, "default") for trial in self.trials]
 
     def best(self, mask: np.ndarray) -> float:
         scores = self.scores[mask]
@@ -106,9 +106,9 @@ class _Search:
         varied.sort(key=lambda key: -np.ptp(self.bests(key)))
         figures = [self._by_one(key, number) for number, key in enumerate(varied[:5], 1)]
         figures += [self._by_two(*varied[:2])] if len(varied) > 1 else []
-        winner = joined(f"{key} = {_text(value)}" for key, value in self.search["winner"].items())
-        tried, short = len(self.search["trials"]), len(self.search["trials"]) - len(self.trials)
-        text = f"{_METHODS[self.search['method']]} of {counted(tried, 'trial')} chose {winner}."
+        winner = joined(f"{key} = {_text(value)}" for key, value in self.search.winner.items())
+        tried, short = len(self.search.trials), len(self.search.trials) - len(self.trials)
+        text = f"{_METHODS[self.search.method]} of {counted(tried, 'trial')} chose {winner}."
         text += f" {counted(short, 'trial')} ended early with no figure." * bool(short)
         table = self._table()
         return [
@@ -156,8 +156,11 @@ class _Search:
         order = np.argsort(-self.direction * self.scores, kind="stable")[:_LISTED]
         rows = [
             [
-                *(_text(trial["params"].get(key, DASH)) for key in self.keys),
-                *(figure(self.metric, trial[k][self.metric], finer=True) for k in ("mean", "std")),
+                *(_text(trial.params.get(key, DASH)) for key in self.keys),
+                *(
+                    figure(self.metric, of[self.metric], finer=True)
+                    for of in (trial.mean, trial.std)
+                ),
             ]
             for trial in (self.trials[place] for place in order)
         ]

@@ -60,8 +60,8 @@ def test_an_aim_is_met(seed, aim):
 def test_grades_have_rising_event_rates(seed, count, rows):
     cases = true_cases(seed, rows)
     table = grade_table(cases, make_grades(cases, count))
-    assert sum(grade["rows"] for grade in table) == rows and len(table) <= count
-    assert (np.diff([grade["event_rate"] for grade in table]) > 0).all()
+    assert sum(grade.rows for grade in table) == rows and len(table) <= count
+    assert (np.diff([grade.event_rate for grade in table]) > 0).all()
 
 
 def test_intervals_widen_with_the_case_and_cover_in_every_band():
@@ -70,9 +70,9 @@ def test_intervals_widen_with_the_case_and_cover_in_every_band():
         prediction = random.uniform(10, 100, 20_000)
         return Cases(prediction * random.lognormal(0, 0.2, 20_000), prediction, np.ones(20_000))
 
-    bands = coverage_table(cases(1), fit_interval(cases(0), 0.9))["by_band"]
-    assert [band["coverage"] for band in bands] == pytest.approx([0.9] * 10, abs=0.03)
-    assert bands[-1]["mean_width"] > 4 * bands[0]["mean_width"]
+    bands = coverage_table(cases(1), fit_interval(cases(0), 0.9)).by_band
+    assert [band.coverage for band in bands] == pytest.approx([0.9] * 10, abs=0.03)
+    assert bands[-1].mean_width > 4 * bands[0].mean_width
 
 
 def test_decision_params_reach_the_scored_file(tmp_path):

@@ -14,6 +14,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.spreadsheet import write_csv
 from scoreline.model.columns import Bins, Lookup
+from scoreline.training.details import FitDetails
 from scoreline.training.fitting import fit_model
 from tests.kinds.readable import events, fitted, rows_of, sample_of
 
@@ -83,7 +84,7 @@ def test_the_csv_alone_reproduces_each_prediction(tmp_path, kind, task, options)
     entry = Entry(kind=kind, params=params, **options)
     model, details = fit_model(sample_of(train, late={"special": [96, 98]}), entry, 0)
     if kind == "scorecard":
-        table = points_table(model, details, train, test, {})
+        table = points_table(model, FitDetails(**details), train, test, {})
     else:
         table = glassbox_tables(model, train, {})
     write_csv(tmp_path / "table.csv", table)
@@ -103,7 +104,7 @@ def test_counts_rates_and_evidence_by_hand():
     train = rows_of({"x": np.repeat([1.0, 2.0], 100), "same": 1.0}, y)
     test = rows_of({"x": [2.0, 2.0]}, [1, 0], weight=[3.0, 1.0])
     model, details = fitted("scorecard", sample_of(train))
-    table = points_table(model, details, train, test, {"x": "loans held"})
+    table = points_table(model, FitDetails(**details), train, test, {"x": "loans held"})
     assert table["label"].tolist() == ["Base", "loans held", "loans held"]
     assert table["bin"].tolist()[1:] == ["up to 1, or blank", "above 1"]
     assert table["train_count"].tolist() == [200, 100, 100]
@@ -112,13 +113,15 @@ def test_counts_rates_and_evidence_by_hand():
     assert table["test_rate"].tolist() == pytest.approx([0.75, np.nan, 0.75], nan_ok=True)
     assert table["woe"].tolist()[1:] == pytest.approx(np.log([9 / 4, 7 / 12]))
     assert table["input_iv"][1] == pytest.approx(details["card"]["x"]["information_value"])
-    (dropped,) = dropped_inputs(details)
+    (dropped,) = dropped_inputs(FitDetails(**details))
     assert (dropped["input"], dropped["cause"], dropped["class"]) == ("same", "one_bin", None)
 
 
 def test_a_multiclass_card_says_what_each_class_dropped():
     _, details = fitted("scorecard", sample_of(made_up("multiclass", 300, 0)))
-    found = [row["class"] for row in dropped_inputs(details) if row["input"] == "same"]
+    found = [
+        row["class"] for row in dropped_inputs(FitDetails(**details)) if row["input"] == "same"
+    ]
     assert found == ["a", "b", "c"]
 
 
