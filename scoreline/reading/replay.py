@@ -33,11 +33,16 @@ def replay_file(
     A file without rows gives one empty frame. The file is opened, and its columns are checked,
     before the first batch is asked for.
     """
+    source = source or Source(path=str(path))
+    batches = replay_grid(open_like_training(path, reading, source), reading, required, source)
+    return (batch.reset_index(drop=True) for batch in batches)
+
+
+def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     # A program that scores only DataFrames is spared the readers of files.
     from scoreline.reading.files.formats import open_grid
     from scoreline.reading.files.grid import Expected
 
-    source = source or Source(path=str(path))
     expected = Expected(
         sheet=reading.sheet,
         headers=[text for pair in _known(reading) for text in pair],
@@ -46,6 +51,13 @@ def replay_file(
     grid = open_grid(path, source, expected)
     if grid.doubts:
         raise UserError(f"{grid.doubts[0].problem}\nName the sheet to read, or save it on its own.")
+    return grid
+
+
+def replay_grid(
+    grid: "Grid", reading: Reading, required: Collection[str], source: Source
+) -> Iterator[pd.DataFrame]:
+    """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`."""
     headers = grid.headers if any(grid.headers) else _by_position(grid, reading)
     return _typed_batches(grid, _locate(grid.name, reading, headers, required), reading, source)
 
@@ -68,7 +80,7 @@ def _typed_batches(
             )
             for (rule, at), column in zip(found, cells.columns, strict=True)
         }
-        yield pd.DataFrame(values, index=pd.RangeIndex(len(rows)), copy=False)
+        yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
 
 
 def replay_columns(
