@@ -1,22 +1,26 @@
-# The pipeline. Edit params.yaml, not this file: `scoreline upgrade` replaces it.
+# The pipeline. You may add stages, metrics and plots; `scoreline upgrade` renews only ours.
 # Each data/probe/*.json stands for the exact params and library code that one stage reads.
 stages:
   probe:
     desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
     cmd: python -m stages.probe
     always_changed: true
-    deps: [stages/probe.py]
+    # DVC then records a new export in data/raw as soon as it is used.
+    deps: [stages/probe.py, data/raw]
     outs:
       - data/probe:
           persist: true
 
   fetch:
-    desc: Copy or download the source's bytes.
+    desc: Copy, download or query the sources.
     cmd: python -m stages.fetch
-    deps: [stages/fetch.py, data/probe/fetch.json, data/probe/source.json]
+    # No code is listed, so that an upgrade needs no source in reach and runs no query again.
+    deps: [data/probe/source.json, data/probe/related.json]
     outs:
       # Kept until the new copy is whole, so that a failed download loses nothing.
       - data/source:
+          persist: true
+      - data/related:
           persist: true
 
   clean:

@@ -6,7 +6,8 @@
 seed: 101
 
 source:
-  # A file or an http(s) URL: CSV or other text, Excel, Parquet or SAS.
+  # A file, a folder of Parquet files, or a URL: on the web, in an object store or of a database.
+  # For a URL with a secret, put `env: NAME` in place of this. A database needs `table` or `query`.
   # Where needed, add: sheet, encoding, separator, decimal, header, names, sha256.
   path: data/bundled/taiwan.parquet
 

@@ -2,8 +2,8 @@
 
 from scoreline.core.files import write_json, write_parquet
 from scoreline.reading.clean import clean_table
-from scoreline.reading.fetch import fetched_file
 from scoreline.reading.hints import Hints
+from scoreline.reading.sources.fetch import fetched_file
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 

@@ -1,12 +1,11 @@
-"""Copy or download the source's bytes into the study."""
+"""Copy, download or query the study's sources into its data folder."""
 
-from scoreline.reading.fetch import fetch
-from scoreline.studies import paths
+from scoreline.reading.sources.study_sources import fetch_sources
 from scoreline.studies.study import Study, run_stage
 
 
 def main(study: Study) -> None:
-    fetch(study.params.source, study / paths.SOURCE, study.root)
+    fetch_sources(study)
 
 
 if __name__ == "__main__":

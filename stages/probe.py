@@ -1,19 +1,16 @@
 """Validate params.yaml, and fingerprint what DVC cannot see."""
 
-from scoreline.core.files import write_json
-from scoreline.reading.fetch import fingerprint, is_url
+from scoreline.reading.sources.study_sources import probe_sources
 from scoreline.statistics.metrics import ranking_metric
-from scoreline.studies import paths
 from scoreline.studies.declared_outputs import (
     declared_outputs,
-    refuse_source_among,
+    refuse_sources_among,
     remove_unfinished,
 )
 from scoreline.studies.fingerprints import (
     candidate_file,
     fingerprints,
     is_changed,
-    last_source_state,
     remove_other_candidates,
     write_fingerprints,
 )
@@ -24,8 +21,7 @@ from scoreline.studies.template import require_current_pipeline
 def main(study: Study) -> None:
     require_current_pipeline(study.root)
     params, outputs = study.params, declared_outputs(study)
-    if not is_url(params.source.path):
-        refuse_source_among(outputs, study)
+    refuse_sources_among(outputs, study)
     ranking_metric(params.select.metric, params.target.task, "select.metric")
     files = fingerprints(params)
     for name, entry in params.candidates.items():
@@ -34,13 +30,11 @@ def main(study: Study) -> None:
             from scoreline.training.entries import check_entry
 
             check_entry(name, entry, params.target.task)
-    write_json(
-        study / paths.SOURCE_STATE, fingerprint(params.source, last_source_state(study), study.root)
-    )
+    probe_sources(study)
     write_fingerprints(study, files)
     remove_other_candidates(study)
     remove_unfinished(outputs)
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, after_probe=False)

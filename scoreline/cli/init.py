@@ -14,7 +14,7 @@ Texts = list[str] | None
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new study's folder.")],
-    data: Annotated[Text, typer.Option(metavar="FILE", help="Your table, or its URL.")] = None,
+    data: Annotated[Text, typer.Option(metavar="FILE", help="A file, a folder or a URL.")] = None,
     target: Annotated[Text, typer.Option(metavar="COL", help="The outcome to predict.")] = None,
     positive: Annotated[
         Texts, typer.Option(metavar="LABEL", help="The event's label. Repeat it for several.")
@@ -34,12 +34,13 @@ def init(
     from scoreline.new_study.set_option import parse_setting
     from scoreline.new_study.telling import tell
 
-    if example is None and (data is None or target is None):
+    settings = [parse_setting(text) for text in sets or ()]
+    has_table = data is not None or any(key == ("source", "env") for key, _ in settings)
+    if example is None and not (has_table and target):
         raise UserError(
             "Give a table and its outcome, as in --data loans.csv --target default, "
             "or an example, as in --example taiwan."
         )
-    settings = [parse_setting(text) for text in sets or ()]
     if any(key == ("source", "path") for key, _ in settings):
         raise UserError("Give the table with --data, not with --set source.path.")
     labels = positive[0] if positive and len(positive) == 1 else positive

@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from scoreline.core.addresses import scheme
 from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ _SOURCE_HELP = {
     "decimal": "The decimal mark: . or ,",
     "header": "The header's row number, true or false.",
     "names": "Names for the columns, joined by commas.",
+    "table": "Where FILE is a database's URL: the table to read.",
+    "query": "In place of --table: one SELECT, or a .sql file.",
 }
 _SOURCE_KEY = rf"\bsource\.({'|'.join(_SOURCE_HELP)})\b( in params\.yaml)?"
 
@@ -36,13 +40,21 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
-        source = _source(given["file"], {key: given.pop(key) for key in _SOURCE_HELP})
+        source = _source(given.pop("file"), {key: given.pop(key, None) for key in _SOURCE_HELP})
         try:
-            command(**given, source=source)
+            with on_this_machine(source) as local:
+                command(**given, file=Path(local.path), source=local)
         except UserError as error:
             raise UserError(re.sub(_SOURCE_KEY, r"--\1", str(error))) from None
 
     parameters = [one for one in signature(command).parameters.values() if one.name != "source"]
+    # As a Path, a URL would lose one of its two slashes.
+    parameters = [
+        one.replace(annotation=Annotated[str, *one.annotation.__metadata__])
+        if one.name == "file"
+        else one
+        for one in parameters
+    ]
     for key, words in _SOURCE_HELP.items():
         option = Annotated[str | None, Option(help=words)]
         parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option))
@@ -52,7 +64,23 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _source(file: Path, options: dict[str, str | None]) -> "Source":
+@contextmanager
+def on_this_machine(source: "Source") -> Iterator["Source"]:
+    """The source itself, or a copy of what its URL gives that lasts as long as the block."""
+    if not (scheme(source.path) or source.table or source.query):
+        yield source
+        return
+    from scoreline.reading.sources.fetch import temporary_copy
+    from scoreline.reading.sources.origin import Origin
+
+    with temporary_copy(Origin(source, Path())) as copy:
+        try:
+            yield source.model_copy(update={"path": str(copy), "table": None, "query": None})
+        except UserError as error:
+            raise UserError(str(error).replace(str(copy), source.label)) from None
+
+
+def _source(file: str, options: dict[str, str | None]) -> "Source":
     from scoreline.core.schema import Source
 
     decimal, names = options["decimal"], options["names"]

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
+from scoreline.core.addresses import holds_secret
 from scoreline.core.errors import UserError, unknown
+from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 
 BLEND = "blend"
@@ -35,6 +37,7 @@ def parse_params(raw: Any) -> Params:
     _refuse_dates(raw, "")
     params = check_section(Params, raw)
     _check_names(params)
+    check_sources(params)
     return params
 
 
@@ -105,6 +108,27 @@ def _refuse_dates(raw: Any, where: str) -> None:
     if isinstance(raw, dict | list):
         for key, value in raw.items() if isinstance(raw, dict) else enumerate(raw):
             _refuse_dates(value, f"{where}.{key}")
+
+
+def check_sources(params: Params) -> None:
+    """params.yaml is committed, and its addresses reach the report and the model file."""
+    if not (params.source.path or params.source.env):
+        raise UserError("params.yaml: source.path is missing. Give a file, a folder or a URL.")
+    for name, table in params.related.items():
+        if name != snake_case(name) or not name.isidentifier():
+            raise UserError(
+                f'params.yaml: related: "{name}" cannot name a table. Start with a small letter, '
+                "and go on with small letters, digits or _."
+            )
+        if not (table.path or table.env or table.query or table.table):
+            raise UserError(f"params.yaml: related.{name} needs a path, a table or a query.")
+    for key, source in params.sources.items():
+        if holds_secret(source.path):
+            raise UserError(
+                f"params.yaml: {key}.path holds a password or a token, which git would keep for "
+                f"ever. Put the whole URL in an environment variable, such as DATA_URL, and set "
+                f"{key}.env to DATA_URL in its place."
+            )
 
 
 def _check_names(params: Params) -> None:

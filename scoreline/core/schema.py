@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, model_validator
 
+from scoreline.core.addresses import shown
+
 
 def _as_list(value: Any) -> Any:
     if value is None:
@@ -37,7 +39,10 @@ class Section(BaseModel):
 
 
 class Source(Section):
-    path: str
+    path: Annotated[str, BeforeValidator(lambda path: "" if path is None else path)] = ""
+    env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    query: str | None = None
+    table: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
@@ -45,6 +50,29 @@ class Source(Section):
     header: bool | Count | None = None
     names: Names = []
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.path and self.env:
+            raise ValueError("set only one of path and env")
+        if self.query and self.table:
+            raise ValueError("set only one of query and table")
+        return self
+
+    @property
+    def label(self) -> str:
+        """What messages and results call this source. It never holds a secret."""
+        place = f"${self.env}" if self.env else shown(self.path)
+        return f"{self.table} in {place}" if self.table else place
+
+
+class Related(Source):
+    """Without `path` or `env`, it lies in the same database as the study's source."""
+
+    # The case's column: this table's.
+    key: Annotated[dict[str, str], Field(min_length=1)]
+    time: str | None = None
+    delay: str | None = None
 
 
 class Target(Section):
@@ -196,6 +224,7 @@ class Params(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     source: Source
     target: Target
+    related: Annotated[dict[str, Related], Mapped] = {}
     columns: Columns
     clean: Clean
     history: Annotated[dict[str, str], Mapped]
@@ -210,6 +239,20 @@ class Params(Section):
     # `validate` is a method of every pydantic model, so the section has another name in code.
     validation: Validate = Field(Validate(), alias="validate")
     report: Report = Report()
+
+    @property
+    def related_sources(self) -> dict[str, Related]:
+        """The related tables by name, each with its address."""
+        main = {"path": self.source.path, "env": self.source.env}
+        return {
+            name: one if one.path or one.env else one.model_copy(update=main)
+            for name, one in self.related.items()
+        }
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """Every table, by its key in params.yaml."""
+        return {"source": self.source} | {f"related.{n}": one for n, one in self.related.items()}
 
     @property
     def candidates(self) -> dict[str, Entry]:

@@ -5,11 +5,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from scoreline.core.addresses import database_file, scheme, shown
 from scoreline.core.files import write_text
-from scoreline.core.params import load_params, parse_params, read_yaml
+from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
+from scoreline.core.schema import Params
 from scoreline.new_study.examples import example_params, write_example_table
 from scoreline.new_study.keys import add_missing_keys, write_values
-from scoreline.new_study.new_folder import RAW, new_study, remove_outputs
+from scoreline.new_study.new_folder import new_study, remove_outputs
 from scoreline.new_study.origin import REQUIREMENTS, requirements_text
 from scoreline.new_study.own_table import plan_study
 from scoreline.new_study.params_file import Key, ParamsFile
@@ -17,7 +19,8 @@ from scoreline.new_study.rehearsal import check_models, rehearse, rehearse_check
 from scoreline.new_study.repository import create_repository, require_git
 from scoreline.new_study.set_option import Setting, with_settings
 from scoreline.new_study.survey import Choice, Survey
-from scoreline.reading.fetch import fetch, is_url, shown
+from scoreline.reading.sources.fetch import fetch
+from scoreline.reading.sources.origin import Origin
 from scoreline.splitting.leaks import LeakError
 from scoreline.studies import paths
 from scoreline.studies.template import pipeline_files, template_root
@@ -35,11 +38,14 @@ class Made:
 def make_study(
     folder: Path, data: str | None, example: str | None, settings: list[Setting]
 ) -> Made:
-    """`data` is a file or a URL. Only an example can do without."""
+    """`data` is a file, a folder or a URL. An example, or `source.env`, can do without."""
     require_git()
-    copy = None if data is None or is_url(data) else _copy_of(data)
+    copy = None if data is None or scheme(data) else _copy_of(data)
     if data is not None:
-        settings = [*settings, (("source", "path"), copy.as_posix() if copy else data)]
+        settings = [
+            *settings,
+            (("source", "path"), copy.as_posix() if copy else _from_anywhere(data)),
+        ]
     with new_study(folder) as study:
         for path in pipeline_files():
             (study / path).parent.mkdir(parents=True, exist_ok=True)
@@ -50,19 +56,15 @@ def make_study(
         params = survey.params if example is None else load_params(study / paths.PARAMS)
         if example is not None and data is None:
             write_example_table(example, study)
-        origin = data or str(study / params.source.path)
-        file = fetch(
-            params.source.model_copy(update={"path": origin}), study / paths.SOURCE, Path()
-        )
+        file = _fetch(study, params, data if copy else None)
         if example is None:
-            leak = plan_study(study, survey, file, shown(origin))
+            leak = plan_study(study, survey, file, shown(data) if data else params.source.label)
         else:
             rehearse(study, "clean", "featurize", "split")
             leak = rehearse_check(study)
         if any(key[0] in ("models", "tune", "select") for key, _ in settings):
             check_models(load_params(study / paths.PARAMS))
         if copy:
-            (study / RAW).mkdir()
             file.rename(study / copy)
         remove_outputs(study)
         write_text(study / REQUIREMENTS, requirements_text())
@@ -72,7 +74,24 @@ def make_study(
 
 def _copy_of(data: str) -> Path:
     """Where the study keeps the user's file. DVC would expand a `${...}` in its name."""
-    return RAW / re.sub(r"[$\x00-\x1f\udc80-\udcff]", "_", Path(data).name)
+    given = Path(data).expanduser().absolute()
+    name = f"{given.name.removesuffix('.parquet')}.parquet" if given.is_dir() else given.name
+    return paths.RAW / re.sub(r"[$\x00-\x1f\udc80-\udcff]", "_", name)
+
+
+def _from_anywhere(url: str) -> str:
+    """A database's file stays where it is, and the study's folder is another one."""
+    file = database_file(url)
+    return url if file is None else f"{scheme(url)}:///{Path(file).expanduser().absolute()}"
+
+
+def _fetch(study: Path, params: Params, given: str | None) -> Path:
+    """`given` is the user's own file, which the study does not hold yet."""
+    check_sources(params)
+    for name, table in params.related_sources.items():
+        fetch(Origin(table, study, f"related.{name}"), study / paths.RELATED / name)
+    source = params.source.model_copy(update={"path": given}) if given else params.source
+    return fetch(Origin(source, Path() if given else study), study / paths.SOURCE)
 
 
 def _inside(folder: Path, data: str) -> list[Path]:

@@ -11,8 +11,9 @@ from pathlib import Path
 from scoreline.core.errors import UserError, listing
 from scoreline.studies import paths
 
-RAW = Path("data/raw")
-_STARTS_WITH = "params.yaml dvc.yaml stages requirements.txt .git .gitignore .dvc .dvcignore"
+_STARTS_WITH = (
+    "params.yaml dvc.yaml stages requirements.txt .git .gitignore .gitattributes .dvc .dvcignore"
+)
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def _outputs() -> list[Path]:
     """What runs write to. All of data/ is not theirs: the user may keep her file there."""
     known = [path for path in vars(paths).values() if isinstance(path, Path)]
     tops = {Path(*path.parts[: 2 if path.parts[0] == "data" else 1]) for path in known}
-    return sorted(tops - {paths.PARAMS} | {Path("dvc.lock")})
+    return sorted(tops - {paths.PARAMS, paths.PIPELINE, paths.RAW} | {Path("dvc.lock")})
 
 
 def _refuse_taken(folder: Path) -> None:

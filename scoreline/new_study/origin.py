@@ -9,22 +9,28 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from scoreline.core.versions import package_versions
 from scoreline.studies.template import template_root
 
 REQUIREMENTS = Path("requirements.txt")
 _HEADING = "# The scoreline that runs this study. Install it with: pip install -r requirements.txt"
 _UNKNOWN = "# scoreline @ ADDRESS    <- put the address of its wheel or git repository here"
+_PINS = "# Other versions of these can give other figures."
 _LINE = re.compile(r"^(# )?scoreline(\[[\w,]*\])? *@.*$", re.MULTILINE)
 
 
 def requirements_text(old: str | None = None) -> str:
-    """`old` with its line for scoreline renewed, and the user's other lines kept."""
+    """`old` with scoreline's line and the numeric packages' pins renewed. Other lines stay."""
     address = installed_from()
     if old is None:
-        return f"{_HEADING}\n{f'scoreline @ {address}' if address else _UNKNOWN}\n"
-    if address is None:
-        return old
-    return _LINE.sub(lambda line: f"scoreline{line[2] or ''} @ {address}", old, count=1)
+        old = f"{_HEADING}\n{_UNKNOWN}\n"
+    if address:
+        old = _LINE.sub(lambda line: f"scoreline{line[2] or ''} @ {address}", old, count=1)
+    pins = {name: found for name, found in package_versions().items() if found}
+    del pins["scoreline"]
+    pinned = re.compile(rf"({'|'.join(pins)})(?![\w.-])", re.I)
+    kept = [line for line in old.splitlines() if line != _PINS and not pinned.match(line)]
+    return "\n".join([*kept, _PINS, *(f"{name}=={found}" for name, found in pins.items()), ""])
 
 
 def installed_from() -> str | None:

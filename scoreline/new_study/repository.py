@@ -1,17 +1,23 @@
 """A study's git repository, and DVC's settings in it."""
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
+
+from ruamel.yaml import YAML
 
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
+from scoreline.studies import paths
 
 _IGNORED = """\
 # DVC keeps these. The data may be private, so none of it goes into git.
-/data/
+/data/*
+!/data/raw/
 /models/
 /plots/
 /reports/
@@ -23,9 +29,14 @@ __pycache__/
 *.before-upgrade
 .scoreline-*/
 """
-# What `dvc init` writes, but with reporting off from the start.
-_DVC_FILES = {
-    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+_SETTINGS = {
+    # DVC hashes scripts byte for byte, so every checkout must have the same line endings.
+    ".gitattributes": "* text=auto eol=lf\n",
+    # What `dvc init` writes, but with reporting off. With `autostage`, the pointer to a new export
+    # is committed with the results that it gave.
+    ".dvc/config": (
+        "[core]\n    analytics = false\n    check_update = false\n    autostage = true\n"
+    ),
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvcignore": "__pycache__\n",
 }
@@ -42,15 +53,55 @@ def require_git() -> None:
 def create_repository(study: Path, private: list[Path]) -> None:
     """Commit what is in `study`. Git is also to ignore the paths in `private`."""
     patterns = ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.as_posix()) + "\n" for path in private]
-    for name, text in (_DVC_FILES | {".gitignore": _IGNORED + "".join(patterns)}).items():
+    for name, text in (_SETTINGS | {".gitignore": _IGNORED + "".join(patterns)}).items():
         write_text(study / name, text)
     tracked = sorted(path.name for path in study.iterdir() if path.name != "data")
+    tracked.append(str(paths.RAW / ".gitignore"))
+    for file in sorted((study / paths.RAW).glob("*")):
+        if file.name != ".gitignore":
+            track_with_dvc(file)
+            tracked.append(str(pointer_to(file.relative_to(study))))
     _must(study, "init", "--quiet")
-    _must(study, "add", "--force", "--", *tracked)
+    _must(study, "--literal-pathspecs", "add", "--force", "--", *tracked)
     # For this commit only: in the repository's settings it would hide the user's own, later.
     unset = [key for key in _STAND_IN if _git(study, "config", key).returncode]
     identity = [part for key in unset for part in ("-c", f"{key}={_STAND_IN[key]}")]
     _must(study, *identity, "commit", "--quiet", "--message", "Start a scoreline study")
+
+
+def track_with_dvc(file: Path) -> None:
+    """Write what `dvc add` would. The first run puts the content into DVC's cache."""
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
+    entry = {
+        "md5": digest.hexdigest(),
+        "size": file.stat().st_size,
+        "hash": "md5",
+        "path": file.name,
+    }
+    YAML().dump({"outs": [entry]}, pointer_to(file))
+
+
+def pointer_to(file: Path) -> Path:
+    return file.with_name(f"{file.name}.dvc")
+
+
+def renew_settings(study: Path) -> Iterator[str]:
+    """Bring git's and DVC's settings up to those of a new study, and say what changed."""
+    ignored, attributes, config = (
+        study / n for n in (".gitignore", ".gitattributes", ".dvc/config")
+    )
+    old = ignored.read_text(encoding="utf-8") if ignored.is_file() else ""
+    if "!/data/raw/" not in old and (found := re.search(r"^/data/\*?$", old, re.M)):
+        write_text(ignored, f"{old[: found.start()]}/data/*\n!/data/raw/{old[found.end() :]}")
+        yield ".gitignore now lets git see DVC's pointers in data/raw."
+    if not attributes.exists():
+        write_text(attributes, _SETTINGS[attributes.name])
+        yield "Added .gitattributes."
+    settings = config.read_text(encoding="utf-8") if config.is_file() else ""
+    if "[core]\n" in settings and "autostage" not in settings:
+        write_text(config, settings.replace("[core]\n", "[core]\n    autostage = true\n", 1))
+        yield "DVC now stages its own files for git."
 
 
 def is_committed(study: Path, path: Path) -> bool:

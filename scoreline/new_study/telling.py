@@ -4,13 +4,14 @@ import shlex
 import textwrap
 from pathlib import Path
 
+from scoreline.core.addresses import is_database
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.make_study import Made
 from scoreline.new_study.origin import REQUIREMENTS, installed_from
 from scoreline.new_study.params_file import inline
 from scoreline.new_study.survey import Choice
 from scoreline.reading.doubts import printable
-from scoreline.reading.fetch import shown
+from scoreline.reading.sources.fetch import REFRESH
 from scoreline.studies import paths
 
 _WIDTH = 100
@@ -19,9 +20,7 @@ _KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
 
 def tell(folder: Path, made: Made) -> str:
     params = load_params(folder / paths.PARAMS)
-    parts = [
-        f"Made a study of {params.target.column} in {folder}, from {shown(params.source.path)}."
-    ]
+    parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
     if made.choices:
         order = list(read_yaml(folder / paths.PARAMS))
         keys = sorted(made.choices, key=lambda key: order.index(key[0]))
@@ -34,10 +33,8 @@ def tell(folder: Path, made: Made) -> str:
         parts.append(advice)
     if made.overruled:
         parts.append(printable(" ".join(made.overruled)))
-    if shown(params.source.path) != params.source.path:
-        parts.append(
-            "The whole URL is now in git. Before sharing it, check that it holds no secret."
-        )
+    if is_database(params.source.path) or params.source.table or params.source.query:
+        parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
     if made.leak:
         parts.append(f"The run will stop until you settle this. {made.leak}")
     if installed_from() is None:

@@ -1,5 +1,6 @@
 """Bring a study's pipeline, params keys and requirements up to the installed scoreline."""
 
+import shutil
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,8 @@ from scoreline.core.params import read_yaml
 from scoreline.new_study.keys import add_missing_keys, neutral_params
 from scoreline.new_study.origin import REQUIREMENTS, requirements_text
 from scoreline.new_study.params_file import ParamsFile
-from scoreline.new_study.repository import is_committed
+from scoreline.new_study.pipeline_file import renewed_pipeline
+from scoreline.new_study.repository import is_committed, pointer_to, renew_settings, track_with_dvc
 from scoreline.studies import paths
 from scoreline.studies.template import outdated_files, template_root
 
@@ -28,8 +30,11 @@ def upgrade_study(study: Path) -> Iterator[str]:
             "study's params.yaml."
         )
     text, added = _with_new_keys(params.read_text(encoding="utf-8-sig"), old)
-    for path in outdated_files(study):
-        yield _renew(study, path)
+    texts = {path: _renewed_text(study, path) for path in outdated_files(study)}
+    for path, content in texts.items():
+        yield _renew(study, path, content)
+    yield from renew_settings(study)
+    yield from _track_source(study, old["source"])
     if added:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
@@ -38,7 +43,7 @@ def upgrade_study(study: Path) -> Iterator[str]:
         lines = requirements.read_text(encoding="utf-8")
         if (renewed := requirements_text(lines)) != lines:
             write_text(requirements, renewed)
-            yield f"{REQUIREMENTS} now installs this scoreline."
+            yield f"{REQUIREMENTS} now pins this scoreline and its numeric packages."
 
 
 def _with_new_keys(text: str, old: dict[str, Any]) -> tuple[str, list[str]]:
@@ -64,7 +69,27 @@ def _holds(new: Any, old: Any) -> bool:
     return repr(new) == repr(old)
 
 
-def _renew(study: Path, path: Path) -> str:
+def _track_source(study: Path, source: Any) -> Iterator[str]:
+    path = Path(str(source.get("path"))) if isinstance(source, dict) else Path()
+    file, fetched = study / path, study / paths.SOURCE / path.name
+    if path.parent != paths.RAW or pointer_to(file).exists():
+        return
+    # A clone has only the copy that DVC has kept.
+    if not file.exists() and fetched.is_file():
+        shutil.copyfile(fetched, file)
+    if file.is_file():
+        track_with_dvc(file)
+        yield f"DVC now tracks {path.as_posix()}. Commit {pointer_to(path).as_posix()} too."
+
+
+def _renewed_text(study: Path, path: Path) -> str:
+    shipped = (template_root() / path).read_text(encoding="utf-8")
+    if path != paths.PIPELINE or not (study / path).is_file():
+        return shipped
+    return renewed_pipeline((study / path).read_text(encoding="utf-8-sig"), shipped)
+
+
+def _renew(study: Path, path: Path, text: str) -> str:
     told = f"Updated {path}." if (study / path).exists() else f"Added {path}."
     if (study / path).exists() and not is_committed(study, path):
         names = (f"{path}{f'.{number}' if number else ''}.before-upgrade" for number in count())
@@ -72,5 +97,5 @@ def _renew(study: Path, path: Path) -> str:
         with replacing(study / kept) as scratch:
             scratch.write_bytes((study / path).read_bytes())
         told += f" The old one was not committed, so it is kept as {kept}."
-    write_text(study / path, (template_root() / path).read_text(encoding="utf-8"))
+    write_text(study / path, text)
     return told

@@ -9,7 +9,6 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.account import Account, missing_share
-from scoreline.reading.fetch import shown
 from scoreline.reading.hints import Hints
 from scoreline.reading.table import TypedFile, read_table
 
@@ -19,13 +18,13 @@ _DOUBTS_SHOWN = 10
 
 def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     """The frame gains `_row`, each row's position from 1 among the file's data rows."""
-    table = read_table(path, source, hints, name=shown(source.path))
+    table = read_table(path, source, hints, name=source.label)
     if table.doubts:
         more = len(table.doubts) - _DOUBTS_SHOWN
         rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
         raise UserError("\n\n".join([*map(str, table.doubts[:_DOUBTS_SHOWN]), *rest]))
     if table.frame.empty:
-        raise UserError(f"{shown(source.path)} has a header but no rows. Export it again.")
+        raise UserError(f"{source.label} has a header but no rows. Export it again.")
     headers = {rule.name: rule.header for rule in table.reading.columns}
     repeats = _exact_repeats(table.frame, hints.in_file(hints.id, headers, "columns.id"))
     rows = pd.Series(np.arange(1, len(repeats) + 1), name=ROW)

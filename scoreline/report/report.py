@@ -5,7 +5,6 @@ from pathlib import PurePosixPath
 
 from scoreline.analysis.number_text import counted
 from scoreline.core.files import write_text
-from scoreline.reading.fetch import shown
 from scoreline.report.drawing.pool import draw_all
 from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
@@ -35,7 +34,7 @@ _SECTIONS = {
 
 def _page(results: Results, sections: list[Section]) -> Page:
     title = results.params.report.title or f"Predicting {results.words.outcome}"
-    source = PurePosixPath(shown(results.params.source.path)).name
+    source = PurePosixPath(results.params.source.label).name
     subtitle = f"{counted(results.data.rows.used, 'case')} from {source}"
     return Page("Model report", title, subtitle, sections)
 

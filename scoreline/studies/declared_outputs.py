@@ -3,32 +3,35 @@
 import glob
 from pathlib import Path
 
+from scoreline.core.addresses import local_path
 from scoreline.core.errors import UserError
-from scoreline.core.params import read_yaml
 from scoreline.core.scratch import remove_abandoned
 from scoreline.studies.study import Study
+from scoreline.studies.template import shipped_pipeline
 
 
 def declared_outputs(study: Study) -> list[Path]:
-    """Files and folders. The folder of all candidates stands for each one's own."""
-    stages = read_yaml(study / "dvc.yaml")["stages"].values()
+    """Those of scoreline's own stages. The folder of all candidates stands for each one's own."""
+    stages = shipped_pipeline()["stages"].values()
     entries = [entry for stage in stages for entry in stage.get("do", stage)["outs"]]
     names = [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
     return [study / name.removesuffix("${key}") for name in names]
 
 
-def refuse_source_among(outputs: list[Path], study: Study) -> None:
+def refuse_sources_among(outputs: list[Path], study: Study) -> None:
     """DVC deletes a stage's outputs before it runs, with whatever else lies in them."""
-    source = study.params.source.path
-    given = study / Path(source).expanduser()
-    # Both the file and a link to it, since either may be the one inside.
-    places = [given.resolve(), *given.resolve().parents, *given.absolute().parents]
-    for output in filter(Path.exists, outputs):
-        if any(place.exists() and place.samefile(output) for place in places):
-            raise UserError(
-                f"params.yaml: source.path: {source} would be deleted, since the pipeline "
-                f"replaces {output}. Move the file to another folder, such as data/raw."
-            )
+    for key, source in study.params.sources.items():
+        if (path := local_path(source.path)) is None:
+            continue
+        given = study / Path(path).expanduser()
+        # Both the file and a link to it, since either may be the one inside.
+        places = [given.resolve(), *given.resolve().parents, *given.absolute().parents]
+        for output in filter(Path.exists, outputs):
+            if any(place.exists() and place.samefile(output) for place in places):
+                raise UserError(
+                    f"params.yaml: {key}.path: {path} would be deleted, since the pipeline "
+                    f"replaces {output}. Move the file to another folder, such as data/raw."
+                )
 
 
 def remove_unfinished(outputs: list[Path]) -> None:

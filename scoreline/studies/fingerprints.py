@@ -13,19 +13,19 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from scoreline.core.files import read_json, write_text
+from scoreline.core.files import write_text
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.versions import LIBRARY, code_versions
 from scoreline.studies import paths
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, params_state
 from scoreline.studies.template import template_root
 
 _NAMING = "clean.rename target.column"
 _MODEL = "seed source target columns clean history features split models tune select decision"
-# The params that shape each stage's outputs.
+# The params that shape each stage's outputs. `fetch` depends on its sources alone, so that no
+# upgrade needs them in reach, or runs a query again.
 STAGES = {
-    "fetch": "source.sha256",
     "clean": (
         "source target.column target.task clean columns.id columns.time columns.exclude "
         "columns.weight columns.types columns.special"
@@ -79,7 +79,7 @@ def fingerprints(params: Params) -> dict[Path, str]:
         content = {"params": to_jsonable_python(read), "code": code}
         return json.dumps(content, indent=1) + "\n"
 
-    files = {}
+    files = {paths.PARAMS_STATE: params_state(params)}
     for stage, keys in STAGES.items():
         read = {key: reduce(getattr, key.split("."), params) for key in keys.split()}
         read |= {"also": _ALSO[stage](params)} if stage in _ALSO else {}
@@ -99,19 +99,11 @@ def is_changed(path: Path, text: str) -> bool:
     return not path.is_file() or path.read_bytes() != text.encode()
 
 
-def last_source_state(study: Study) -> dict[str, Any] | None:
-    """What `probe` last saw of the source, unless a crash left that unreadable."""
-    try:
-        return dict(read_json(study / paths.SOURCE_STATE))
-    except (FileNotFoundError, ValueError):
-        return None
-
-
 def write_fingerprints(study: Study, files: dict[Path, str]) -> None:
     for path, text in files.items():
         if is_changed(study / path, text):
             write_text(study / path, text)
-    kept = {study / path for path in [*files, paths.SOURCE_STATE]}
+    kept = {study / path for path in [*files, paths.SOURCE_STATE, paths.RELATED_STATE]}
     for path in (study / paths.PROBE).rglob("*"):
         if path.is_file() and path not in kept:
             path.unlink()

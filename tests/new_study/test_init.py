@@ -47,8 +47,10 @@ def test_a_new_study_is_committed_without_its_data_and_runs(tmp_path, data):
     assert git(folder, "status", "--porcelain") == ""
     tracked = git(folder, "ls-files").splitlines()
     assert {"params.yaml", "dvc.yaml", "requirements.txt", ".dvc/config"} < set(tracked)
-    assert not [path for path in tracked if path.startswith("data")]
-    assert [path.name for path in (folder / "data").rglob("*")] == ["raw", data.name]
+    pointers = [".gitignore", f"{data.name}.dvc"]
+    in_data = git(folder, "ls-files", "-z", "data").split("\0")[:-1]
+    assert in_data == [f"data/raw/{name}" for name in pointers]
+    assert {path.name for path in (folder / "data").rglob("*")} == {"raw", data.name, *pointers}
     assert "analytics = false" in (folder / ".dvc/config").read_text()
     assert "\nscoreline @ file://" in (folder / "requirements.txt").read_text()
     assert not outdated_files(folder)
@@ -82,7 +84,7 @@ def test_a_url_stays_a_url(tmp_path):
         threading.Thread(target=server.handle_request, daemon=True).start()
         init(tmp_path / "s", url, "y")
     assert load_params(tmp_path / "s/params.yaml").source.path == url
-    assert not list((tmp_path / "s").glob("data/*"))
+    assert [path.name for path in tmp_path.glob("s/data/*/*")] == [".gitignore"]
 
 
 def test_beside_the_users_file_which_stays_out_of_git(tmp_path, data):
@@ -96,7 +98,7 @@ def test_the_users_file_may_be_where_the_copy_would_go(tmp_path, data):
     (tmp_path / "data/raw").mkdir(parents=True)
     moved = data.rename(tmp_path / "data/raw/t.csv")
     init(tmp_path, str(moved), "y")
-    assert list((tmp_path / "data/raw").iterdir()) == [moved]
+    assert list((tmp_path / "data/raw").glob("*.csv")) == [moved]
 
 
 def test_inside_another_repository_which_is_left_alone(tmp_path, data, monkeypatch):
@@ -152,7 +154,7 @@ def test_a_study_is_never_overwritten(tmp_path):
         ({"target": None}, "--data loans.csv --target"),
         ({"task": "binry"}, "--task.*Did you mean binary"),
         ({"positive": ["7"]}, "--positive.*not a known label"),
-        ({"data": "absent.csv"}, "absent.csv is not there. Check --data"),
+        ({"data": "absent.csv"}, "absent.csv is not there"),
         ({"sets": ["split.fold=3"]}, "Did you mean folds"),
         ({"sets": ["split"]}, "needs a key and a value"),
         ({"sets": ["seed.x=1"]}, "seed has no keys"),

@@ -1,5 +1,9 @@
 """`upgrade` renews the pipeline and adds keys, and the user loses nothing."""
 
+import copy
+import shutil
+
+import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -8,7 +12,7 @@ from ruamel.yaml import YAML
 from scoreline.cli.init import init
 from scoreline.cli.upgrade import upgrade
 from scoreline.core.errors import UserError
-from scoreline.core.params import load_params
+from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.keys import template
 from scoreline.new_study.params_file import ParamsFile
 from scoreline.studies.template import outdated_files
@@ -87,19 +91,37 @@ def test_uncommitted_edits_to_the_pipeline_are_kept_aside(study):
 
 def test_what_git_holds_needs_no_copy(study, tmp_path_factory, monkeypatch):
     newer = tmp_path_factory.mktemp("newer")
-    (newer / "dvc.yaml").write_text("stages: {}\n")
-    for module in ("core.template", "cli.setup.upgrading"):
+    shutil.copytree(study, newer, dirs_exist_ok=True)
+    (newer / "stages/split.py").write_text("newer")
+    for module in ("studies.template", "new_study.upgrading"):
         monkeypatch.setattr(f"scoreline.{module}.template_root", lambda: newer)
     upgrade(study)
-    assert (study / "dvc.yaml").read_text() == "stages: {}\n"
+    assert (study / "stages/split.py").read_text() == "newer"
     assert not list(study.rglob("*.before-upgrade"))
 
 
 def test_only_scorelines_own_requirement_is_renewed(study):
-    current = (study / "requirements.txt").read_text().splitlines()[-1]
-    (study / "requirements.txt").write_text("scoreline @ file:///old.whl\njupyter\n")
+    _, current, *pins = (study / "requirements.txt").read_text().splitlines()
+    assert f"numpy=={np.__version__}" in pins
+    (study / "requirements.txt").write_text("scoreline @ file:///old.whl\nnumpy==1.0\njupyter\n")
     upgrade(study)
-    assert (study / "requirements.txt").read_text() == f"{current}\njupyter\n"
+    assert (study / "requirements.txt").read_text().splitlines() == [current, "jupyter", *pins]
+
+
+def test_a_studys_own_stages_metrics_and_plots_are_accepted_and_survive(study):
+    pipeline = read_yaml(study / "dvc.yaml")
+    pipeline["stages"]["mine"] = {"cmd": "python mine.py", "deps": ["models/champion.zip"]}
+    pipeline["metrics"].append("mine.json")
+    pipeline["plots"].append({"mine.csv": {"x": "day"}})
+    pipeline["artifacts"] = {"champion": {"path": "models/champion.zip"}}
+    YAML().dump(pipeline, study / "dvc.yaml")
+    assert not outdated_files(study)
+    older = copy.deepcopy(pipeline)
+    older["stages"]["split"]["deps"].pop()
+    YAML().dump(older, study / "dvc.yaml")
+    assert outdated_files(study)
+    upgrade(study)
+    assert read_yaml(study / "dvc.yaml") == pipeline
 
 
 def test_an_unknown_key_is_named_and_kept(study):

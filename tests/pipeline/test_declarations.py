@@ -17,6 +17,8 @@ PIPELINE = {
     name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
 }
 DECLARED = FINGERPRINTED | {"train": "seed models tune"}
+# `probe` writes what these say of the sources.
+SOURCES = {"fetch": "source related"}
 # Read only for what `fingerprints._ALSO` records of them.
 PARTLY = {
     "clean": "history features",
@@ -77,10 +79,9 @@ def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
     own = paths_of(PIPELINE[stage]["deps"] + PIPELINE[stage]["outs"])
     files = {p for p in opened if p.parts[0] in ("data", "models", "metrics", "plots", "reports")}
     files = {p for p in files if p.suffix != ".partial"}
-    assert files or stage == "fetch"
+    assert files
     assert {p for p in files if not any(p.is_relative_to(known) for known in own)} == set()
-    declared = {*DECLARED[stage].split(), *PARTLY.get(stage, "").split()}
-    declared |= {"source.path"} if stage == "fetch" else set()
+    declared = {*(DECLARED | SOURCES)[stage].split(), *PARTLY.get(stage, "").split()}
     assert {key for key in keys if not {key, key.split(".")[0]} & declared} == set()
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.pipeline.repository import MODELS, Repository
-from tests.support import ROOT
+from tests.pipeline.repository import MODELS, Repository, user_environment
+from tests.support import ROOT, synthetic_table
 
 TRAINING = {"train@logistic", "train@tree"}
 DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc|\t|$"
@@ -138,3 +138,33 @@ def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_
     assert study.repro() == set()
     assert "Keeping the copy" in study.log
     assert study.results() == first.results()
+    # Another version of a package, or other line endings, must not call for the source.
+    for script in study.folder.glob("stages/*.py"):
+        script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    assert study.repro("clean") == {"clean"}
+
+
+def test_a_stage_stops_if_params_changed_after_probe(study):
+    study.change(decision={"cost_fn": 9, "cost_fp": 1})
+    assert "since this run began" in study.shell("python -m stages.decide", fails=True)
+
+
+def test_a_colleagues_new_export_arrives_by_git_pull_and_dvc_pull(study, tmp_path):
+    study.environment = user_environment(tmp_path)
+    synthetic_table(rows=100).to_csv(tmp_path / "loans.csv", index=False)
+    mine, hers = tmp_path / "mine", tmp_path / "hers"
+    study.shell(f"scoreline init {mine} --data {tmp_path / 'loans.csv'} --target y")
+
+    def run(folder, *commands):
+        study.folder = folder
+        for command in commands:
+            study.shell(command)
+
+    share = ("dvc repro fetch", "dvc push", "git commit -am results")
+    run(mine, f"dvc remote add -d store {tmp_path / 'store'}", *share, f"git clone . {hers}")
+    run(hers, "dvc pull --allow-missing")
+    synthetic_table(rows=120).to_csv(hers / "data/raw/loans.csv", index=False)
+    run(hers, *share)
+    run(mine, f"git pull {hers}", "dvc pull --allow-missing")
+    assert study.repro("fetch") == set()
+    assert (mine / "data/source/loans.csv").read_text().count("\n") == 121

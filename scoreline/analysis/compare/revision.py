@@ -15,12 +15,14 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scoreline.analysis.compare.comparison import NoVerdict
+from scoreline.core.addresses import local_path, shown
 from scoreline.core.errors import UserError
 from scoreline.core.markdown_text import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
-from scoreline.reading.fetch import fingerprint, is_url, shown
+from scoreline.reading.sources.fetch import fingerprint
+from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths
 
 _LOCK = Path("dvc.lock")
@@ -138,11 +140,12 @@ class Revision:
             raise self._stale("has a damaged model file") from None
 
     def _source_changed(self) -> bool:
-        if self.folder is None or is_url(self.params.source.path):
+        path = local_path(self.params.source.path)
+        if self.folder is None or path is None:
             return False
         last = self._model.provenance.source
-        present = (self.folder / Path(self.params.source.path).expanduser()).exists()
-        return present and fingerprint(self.params.source, last, self.folder) != last
+        present = (self.folder / Path(path).expanduser()).exists()
+        return present and fingerprint(Origin(self.params.source, self.folder), last) != last
 
     def _document(self, path: Path) -> dict[str, Any]:
         """A YAML or JSON file that git keeps; empty if the revision has none."""

@@ -7,6 +7,7 @@ import pandas as pd
 from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe, make_costs, make_policy
 from scoreline.analysis.make_reference import make_reference
+from scoreline.core.addresses import shown
 from scoreline.core.inputs import Values
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
@@ -14,7 +15,6 @@ from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.model.file import ModelFile, Provenance, final_columns
 from scoreline.model.policy import Policy
-from scoreline.reading.fetch import shown
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows

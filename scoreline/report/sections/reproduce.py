@@ -4,8 +4,8 @@ import io
 
 from ruamel.yaml import YAML
 
+from scoreline.core.addresses import shown
 from scoreline.core.versions import package_versions
-from scoreline.reading.fetch import shown
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
 from scoreline.studies import paths
@@ -15,7 +15,7 @@ def blocks(results: Results) -> list[Block]:
     params, split = results.params, results.params.split
     versions = [f"{name} {version}" for name, version in package_versions().items() if version]
     facts = [
-        Item("Data:", shown(params.source.path)),
+        Item("Data:", params.source.label),
         *([Item("Its SHA-256:", digest)] if (digest := results.source.get("sha256")) else []),
         Item("Seed:", str(params.seed)),
         Item("Split:", f"{split.method}, with {split.folds} folds"),

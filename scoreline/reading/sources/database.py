@@ -1,0 +1,173 @@
+"""The rows of a table or a query, streamed from a database that is only ever read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Protocol
+
+import pyarrow as pa
+import sqlalchemy
+import sqlglot
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
+from sqlglot.tokens import TokenType
+
+from scoreline.core.addresses import database_file, scheme
+from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.names import column_key
+from scoreline.reading.sources.extract import column_of
+from scoreline.reading.sources.origin import Origin
+
+_ROWS_A_BATCH = 50_000
+_QUERY_STARTS = {"SELECT", "WITH", "(", "FROM", "VALUES", "TABLE"}
+
+
+class _Database(Protocol):
+    def tables(self, schema: str | None) -> list[str]: ...
+
+    def quoted(self, name: str) -> str: ...
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        """At least one, so that a result without rows still has its columns."""
+
+
+def database_batches(origin: Origin) -> Iterator[pa.RecordBatch]:
+    with _connected(origin) as database:
+        query = origin.query
+        yield from database.batches(_checked(query, origin) if query else _whole(database, origin))
+
+
+def table_names(origin: Origin) -> list[str]:
+    with _connected(origin) as database:
+        return database.tables(None)
+
+
+def _checked(query: str, origin: Origin) -> str:
+    """Not every database can open a transaction that only reads."""
+    try:
+        tokens = sqlglot.tokenize(query, "postgres")
+    except sqlglot.TokenError:
+        raise UserError(f"{origin.key}.query has a quote or comment that is not closed.") from None
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        query = query[: tokens.pop().start]
+    is_one = all(token.token_type != TokenType.SEMICOLON for token in tokens)
+    if not (tokens and is_one and tokens[0].text.upper() in _QUERY_STARTS):
+        raise UserError(f"{origin.key}.query must be one SELECT, or the name of a .sql file.")
+    return query
+
+
+def _whole(database: _Database, origin: Origin) -> str:
+    """The query for `table`, or for the database's only one."""
+    *schema, name = (origin.source.table or "").rsplit(".", 1)
+    tables = database.tables(schema[0] if schema else None)
+    found = [name] if name in tables else [t for t in tables if column_key(t) == column_key(name)]
+    if not name and len(found := tables) != 1:
+        raise UserError(
+            f"{origin.source.label} is a database. Say which rows to read, with {origin.key}.table "
+            f"or {origin.key}.query. Its tables: {listing(tables) or 'none'}."
+        )
+    if len(found) != 1:
+        raise unknown(f"{origin.key}.table", name, tables, "table")
+    return f"SELECT * FROM {'.'.join(map(database.quoted, [*schema, *found]))}"
+
+
+def _connected(origin: Origin) -> AbstractContextManager[_Database]:
+    # DuckDB has no dialect of its own for SQLAlchemy, and gives Arrow batches as they are.
+    return _duckdb(origin) if scheme(origin.address) == "duckdb" else _through_driver(origin)
+
+
+@dataclass(frozen=True)
+class _Driven:
+    connection: sqlalchemy.Connection
+
+    def tables(self, schema: str | None) -> list[str]:
+        found = sqlalchemy.inspect(self.connection)
+        names = found.get_table_names(schema) + found.get_view_names(schema)
+        if self.connection.dialect.name == "postgresql":
+            names += found.get_materialized_view_names(schema)
+        return sorted(names)
+
+    def quoted(self, name: str) -> str:
+        return self.connection.dialect.identifier_preparer.quote(name)
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        # Without parameters, a % or a : in the query is only text.
+        options = {"yield_per": _ROWS_A_BATCH, "no_parameters": True}
+        result = self.connection.exec_driver_sql(query, execution_options=options)
+        names = list(result.keys())
+        yield pa.record_batch([pa.nulls(0)] * len(names), names=names)
+        for rows in result.partitions(_ROWS_A_BATCH):
+            yield pa.record_batch(list(map(column_of, zip(*rows, strict=True))), names=names)
+
+
+@contextmanager
+def _through_driver(origin: Origin) -> Iterator[_Database]:
+    engine = _engine(origin)
+    try:
+        # Nothing is ever committed, so leaving the block rolls back.
+        with engine.connect().execution_options(postgresql_readonly=True) as connection:
+            yield _Driven(connection)
+    except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+        cause = str(getattr(error, "orig", None) or error)
+        secrets = [engine.url.password, *chain(*engine.url.normalized_query.values())]
+        for secret in filter(None, secrets):
+            cause = cause.replace(secret, "***")
+        raise _failed(origin, cause) from None
+
+
+def _engine(origin: Origin) -> sqlalchemy.Engine:
+    address, label = origin.address, origin.source.label
+    options: dict[str, Any] = {"poolclass": sqlalchemy.NullPool}
+    if (file := database_file(address)) is not None:
+        uri = f"{origin.file(file).absolute().as_uri()}?mode=ro"
+        address, options["creator"] = "sqlite://", lambda: sqlite3.connect(uri, uri=True)
+    elif scheme(address) == "postgres":
+        address = f"postgresql{address[len('postgres') :]}"
+    try:
+        return sqlalchemy.create_engine(address, **options)
+    except (ImportError, NoSuchModuleError) as error:
+        raise UserError(f"{label} needs a driver that is not installed: {error}.") from None
+    except (ArgumentError, ValueError):
+        raise UserError(
+            f"{label} is not a database URL such as postgresql://user@host:5432/name. In a "
+            "password, write @ as %40."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Duck:
+    connection: Any
+
+    def tables(self, schema: str | None) -> list[str]:
+        query = "SELECT table_name FROM information_schema.tables WHERE table_schema = ?"
+        return sorted(
+            row[0] for row in self.connection.execute(query, [schema or "main"]).fetchall()
+        )
+
+    def quoted(self, name: str) -> str:
+        return sqlglot.to_identifier(name, quoted=True).sql("duckdb")
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        reader = self.connection.sql(query).to_arrow_reader(_ROWS_A_BATCH)
+        yield pa.RecordBatch.from_pylist([], schema=reader.schema)
+        yield from reader
+
+
+@contextmanager
+def _duckdb(origin: Origin) -> Iterator[_Database]:
+    import duckdb
+
+    file = origin.file(database_file(origin.address) or "")
+    try:
+        with closing(duckdb.connect(file, read_only=True)) as connection:
+            yield _Duck(connection)
+    # An error in the middle of a stream comes through Arrow.
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        raise _failed(origin, str(error)) from None
+
+
+def _failed(origin: Origin, cause: str) -> UserError:
+    return UserError(
+        f"{origin.source.label} could not be read. The database says:\n{cause.strip()}"
+    )

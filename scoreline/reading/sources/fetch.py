@@ -1,0 +1,158 @@
+"""Whether a source has changed, and a copy of it as one file."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
+
+from scoreline.core.addresses import database_file, is_database, is_web, shown
+from scoreline.core.errors import UserError
+from scoreline.core.files import replacing
+from scoreline.reading.sources.origin import Origin, OutOfReach
+from scoreline.reading.sources.stores import file_digest, stored_files
+
+# What `probe` saw of a source: which one it is, and its version.
+State = dict[str, str]
+REFRESH = "dvc repro --force fetch"
+
+
+def fingerprint(origin: Origin, last: State | None) -> State:
+    """What changes when the source does. While it is out of reach, `last` stands in for it."""
+    source, identity = origin.source, _identity(origin)
+    known = last is not None and last.items() >= identity.items()
+    try:
+        state = identity | _version(origin)
+    except OutOfReach as error:
+        if not (last and known) or (source.sha256 and source.sha256.lower() != last.get("sha256")):
+            raise UserError(f"{error} Check {origin.key} in params.yaml.") from None
+        print(f"{error} Keeping the copy that was fetched last.", file=sys.stderr)
+        return last
+    if state == identity == last:
+        print(f"Using the stored extract of {source.label}. To query again: {REFRESH}")
+    return state
+
+
+def _identity(origin: Origin) -> State:
+    source = origin.source
+    # A checkout may have either line ending.
+    asked = f"{source.path}{(origin.query or '').replace(chr(13), '')}"
+    return {"source": source.label, "address": hashlib.sha256(asked.encode()).hexdigest()[:16]}
+
+
+def _version(origin: Origin) -> State:
+    address, source = origin.address, origin.source
+    if is_database(address):
+        # A server's rows change all the time, so it is asked again only when the user says.
+        if (name := database_file(address)) is None:
+            return {}
+        file = origin.file(name)
+        # Recent writes wait beside the file, in a log.
+        logs = [file.with_name(file.name + ending) for ending in ("-wal", ".wal")]
+        parts = [file, *(log for log in logs if log.is_file() and log.stat().st_size)]
+        return {"version": "".join(map(file_digest, parts))}
+    _refuse_query(origin)
+    if not is_web(address):
+        version = stored_files(origin).version()
+        _check(origin, version.get("sha256"))
+        return version
+    if source.sha256:
+        return {"sha256": source.sha256.lower()}
+    from scoreline.reading.sources.web import version_tags
+
+    if tags := version_tags(address):
+        return tags
+    with temporary_copy(origin) as copy:
+        return {"sha256": file_digest(copy)}
+
+
+@contextmanager
+def fetching(origin: Origin, folder: Path, state: State | None = None) -> Iterator[Path]:
+    """Copy the source. If the block succeeds, the copy becomes the one file in `folder`.
+
+    `state` is what `probe` saw of the source, which the copy must match.
+    """
+    digest = (state or {}).get("sha256")
+    if len(kept := _files(folder)) == 1 and digest == file_digest(kept[0]):
+        yield kept[0]
+        return
+    name, write = _writer(origin)
+    with replacing(folder / name) as scratch:
+        write(scratch)
+        found = file_digest(scratch) if digest or origin.source.sha256 else None
+        _check(origin, found)
+        if state and (
+            not state.items() >= _identity(origin).items() or digest not in (None, found)
+        ):
+            raise UserError(f"{origin.source.label} changed during the run. Run dvc repro again.")
+        yield folder / name
+    for other in _files(folder):
+        if other.name != name:
+            other.unlink()
+
+
+def fetch(origin: Origin, folder: Path) -> Path:
+    with fetching(origin, folder) as path:
+        return path
+
+
+@contextmanager
+def temporary_copy(origin: Origin) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="scoreline-") as folder:
+        yield fetch(origin, Path(folder))
+
+
+def fetched_file(folder: Path) -> Path:
+    """The file that `fetch` left in `folder`."""
+    if len(files := _files(folder)) != 1:
+        raise UserError(f"{folder} should hold the fetched source alone. Run: {REFRESH}")
+    return files[0]
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if path.suffix != ".partial" and path.is_file()]
+
+
+def _writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
+    """A name for the copy, and what writes it."""
+    address, source = origin.address, origin.source
+    if is_database(address):
+        from scoreline.reading.sources.database import database_batches
+        from scoreline.reading.sources.extract import write_extract
+
+        name = f"{_safe(source.table or 'query')}.parquet"
+        return name, partial(write_extract, database_batches(origin))
+    _refuse_query(origin)
+    if is_web(address):
+        from scoreline.reading.sources.web import download
+
+        # All of a URL from the environment is taken to be secret, and DVC records this name.
+        name = source.env or unquote(PurePosixPath(shown(address)).name)
+        return _safe(name), partial(download, address, source.label)
+    files = stored_files(origin)
+    return files.name, files.copy
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w .()-]", "_", name).strip(". ")[-100:] or "download"
+
+
+def _refuse_query(origin: Origin) -> None:
+    if origin.source.query or origin.source.table:
+        raise UserError(
+            f"{origin.key}.query and {origin.key}.table are for a database, whose URL looks like "
+            "postgresql://user@host/name, sqlite:///bank.db or duckdb:///bank.duckdb."
+        )
+
+
+def _check(origin: Origin, digest: str | None) -> None:
+    wanted, key = origin.source.sha256, f"{origin.key}.sha256"
+    if wanted and digest and wanted.lower() != digest:
+        raise UserError(
+            f"{origin.source.label} has the checksum {digest}, but {key} is {wanted}.\n"
+            f"If the data was meant to change, update {key} in params.yaml."
+        )
