@@ -18,12 +18,12 @@ def main(study: Study) -> None:
         train, read_test(study), Roles.of(params, train).mapped("labels"), params.seed
     )
     usable = Inputs.read(study / paths.INPUTS).usable
-    found = explain(
+    explained, sheets = explain(
         subject, Selected(study), usable, read_folds(study), params.explain, params.decision.adverse
     )
-    for name, series in found.series.items():
+    for name, series in explained:
         write_json(study / paths.EXPLAIN_PLOTS / f"{name}.json", series)
-    for name, table in found.tables.items():
+    for name, table in sheets.items():
         write_csv(study / paths.TABLES / f"{name}.csv", table)
 
 

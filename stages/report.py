@@ -1,14 +1,23 @@
 """Draw the figures, write the report, and say how the run came out."""
 
+from scoreline.core.files import write_text
 from scoreline.report.closing import closing_lines
-from scoreline.report.report import write_report
+from scoreline.report.report import make_report
 from scoreline.report.results import Results
+from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 
 
 def main(study: Study) -> None:
     results = Results(study)
-    write_report(results)
+    html, drawings = make_report(results)
+    folder = study / paths.REPORT_PLOTS
+    for path in folder.glob("*.svg"):
+        if path.stem not in drawings:
+            path.unlink()
+    for name, svg in drawings.items():
+        write_text(folder / f"{name}.svg", svg)
+    write_text(study / paths.REPORT, html)
     print(f"\n{closing_lines(results)}\n")
 
 

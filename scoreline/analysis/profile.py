@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,6 +73,19 @@ class Spread:
     box: np.ndarray
 
 
+@dataclass
+class ColumnSummary:
+    name: str
+    missing: float
+    distinct: int
+    # A category's commonest levels, each with its share.
+    commonest: list[tuple[str, float]] = field(default_factory=list)
+    # A number's. The quartiles run from its least value to its most.
+    mean: float = np.nan
+    sd: float = np.nan
+    quartiles: list[float] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Profile:
     """`rows` are the training rows, or a sample of them; `columns` those that may be described."""
@@ -129,27 +141,20 @@ class Profile:
             return group_rows(item, y, _MOST_CLASSES)
         return group_rows(Input(name=task.target, type="number"), y, 3)
 
-    def summary(self, name: str) -> dict[str, Any]:
-        values, weight = self.quantities(name), self.rows.weight
+    def summary(self, name: str) -> ColumnSummary:
+        item, values, weight = self.columns[name], self.quantities(name), self.rows.weight
         known = ~np.isnan(values)
-        summary = {
-            "name": name,
-            "missing": np.average(~known, weights=weight),
-            "distinct": self.distinct(name),
-        }
-        if not known.any():
-            return summary
+        found = ColumnSummary(name, np.average(~known, weights=weight), self.distinct(name))
         values, weight = values[known], weight[known]
-        if self.columns[name].type == "category":
+        if item.type == "category":
             shares = np.bincount(values.astype(int), weight) / self.rows.weight.sum()
             common = np.argsort(-shares, kind="stable")[:3]
-            return summary | {"commonest": [(int(k), shares[k]) for k in common if shares[k]]}
-        mean = np.average(values, weights=weight)
-        return summary | {
-            "mean": mean,
-            "sd": np.average((values - mean) ** 2, weights=weight) ** 0.5,
-            "quartiles": quantiles(values, weight, [0, 0.25, 0.5, 0.75, 1]).tolist(),
-        }
+            found.commonest = [(item.levels[k], shares[k]) for k in common if shares[k]]
+        elif known.any():
+            found.mean = np.average(values, weights=weight)
+            found.sd = np.average((values - found.mean) ** 2, weights=weight) ** 0.5
+            found.quartiles = quantiles(values, weight, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        return found
 
     def view(self, name: str) -> tuple[float, float]:
         """The range to show. A few extreme values would squeeze all the rest into a corner."""

@@ -1,10 +1,9 @@
-"""Put the report together, draw it and write it."""
+"""Put the report together and draw it."""
 
 from itertools import tee
 from pathlib import PurePosixPath
 
 from scoreline.analysis.number_text import counted
-from scoreline.core.files import write_text
 from scoreline.report.drawing.pool import draw_all
 from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
@@ -18,7 +17,6 @@ from scoreline.report.sections import (
     validation,
     why,
 )
-from scoreline.studies import paths
 
 _SECTIONS = {
     "Summary": summary,
@@ -39,18 +37,12 @@ def _page(results: Results, sections: list[Section]) -> Page:
     return Page("Model report", title, subtitle, sections)
 
 
-def write_report(results: Results) -> None:
+def make_report(results: Results) -> tuple[str, dict[str, str]]:
+    """The page's HTML, and each of its figures' SVG by name."""
     made = (Section(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
     to_draw, kept = tee(made)
     svgs = draw_all(figure.chart for section in to_draw for figure in figures_in(section.blocks))
     sections = list(kept)
     names = [figure.name for section in sections for figure in figures_in(section.blocks)]
     drawings = dict(zip(names, svgs, strict=True))
-    html = render(_page(results, sections), drawings)
-    folder = results.study / paths.REPORT_PLOTS
-    for path in folder.glob("*.svg"):
-        if path.stem not in drawings:
-            path.unlink()
-    for name, svg in drawings.items():
-        write_text(folder / f"{name}.svg", svg)
-    write_text(results.study / paths.REPORT, html)
+    return render(_page(results, sections), drawings), drawings

@@ -2,14 +2,16 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
+from scoreline.analysis.explain.explained import Explained
 from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
+from scoreline.analysis.series_files import SeriesFile
 from scoreline.analysis.validation.evidence import Evidence
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.files import read_json
@@ -20,12 +22,12 @@ from scoreline.report import colours
 from scoreline.report.words import Words
 from scoreline.splitting.account import DataAccount
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import read_train
+from scoreline.splitting.rows import read_test_inputs, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.selected import Selected
 
-Record = dict[str, Any]
+Series = TypeVar("Series", bound=SeriesFile)
 
 
 def _read_folder(folder: Path) -> dict[str, Any]:
@@ -45,13 +47,13 @@ class Results:
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
-        self.source: Record = read_json(study / paths.SOURCE_STATE)
+        self.source: dict[str, str] = read_json(study / paths.SOURCE_STATE)
         self.data = DataAccount.read(study / paths.DATA_METRICS)
         self.summary = Summary.read(study / paths.SUMMARY_METRICS)
         models = read_json(study / paths.MODEL_METRICS)
         self.models = {name: ModelFigures(**figures) for name, figures in models.items()}
         self.validation = Validation.read(study / paths.VALIDATION_METRICS)
-        self.explained = _read_folder(study / paths.EXPLAIN_PLOTS)
+        self.explained = Explained(**_read_folder(study / paths.EXPLAIN_PLOTS))
         self.validated = Evidence.read(study / paths.VALIDATE_PLOTS)
         self.inputs = Inputs.read(study / paths.INPUTS)
         self.facets = self.roles.many(params.report.facets, "report.facets")
@@ -71,16 +73,25 @@ class Results:
     def test_ranges(self) -> RangeCoverage:
         return RangeFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json").interval
 
-    def series(self, name: str) -> pd.DataFrame:
-        """A table of plots/evaluate. A class named 01 or NA stays what it is."""
-        path = self.study / paths.EVALUATE_PLOTS / f"{name}.csv"
-        return pd.read_csv(path, converters={"model": str})
+    def series(self, kind: type[Series], of: str | None = None) -> Series:
+        """A table of plots/evaluate, or the rows `of` one model or class."""
+        path = self.study / paths.EVALUATE_PLOTS / f"{kind.file}.csv"
+        # A class named 01 or NA stays what it is.
+        names = [name for name, one in kind.model_fields.items() if one.annotation == list[str]]
+        table = pd.read_csv(path, converters=dict.fromkeys(["model", *names], str))
+        if of is not None:
+            table = table[table.pop("model") == series_label(of)]
+        return kind.model_validate(table.to_dict("list"))
+
+    @cached_property
+    def test_inputs(self) -> pd.DataFrame:
+        return read_test_inputs(self.study)
 
     @cached_property
     def main_inputs(self) -> list[str]:
         """The inputs that vary, from those that matter most to the explained model."""
-        drivers = [curve["input"] for curve in self.explained["effects"]["curves"]]
-        ranked = [entry["input"] for entry in self.explained["importance"]["inputs"]]
+        drivers = [curve.input for curve in self.explained.effects.curves]
+        ranked = [entry.input for entry in self.explained.importance.inputs]
         usable = [item.name for item in self.inputs.usable]
         names = dict.fromkeys([*drivers, *ranked, *usable])
         return [name for name in names if name in usable and self.profile.distinct(name) > 1]
@@ -133,8 +144,3 @@ class Results:
 
     def prediction(self, value: Number) -> str:
         return rate(value) if self.task.classifies else amount(value)
-
-
-def part_of(series: pd.DataFrame, name: str) -> pd.DataFrame:
-    """One model's or class's rows. The file marks a name that looks like a formula as text."""
-    return series[series["model"] == series_label(name)]

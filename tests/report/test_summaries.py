@@ -26,8 +26,8 @@ def profile_of(x, y, weight=1.0):
 def test_summaries_and_rates_honour_weights_and_leave_out_codes():
     profile = profile_of([1, 1, 5, 99, np.nan], [0, 1, 1, 0, 1], [1.0, 3, 4, 1, 1])
     summary = profile.summary("x")
-    assert (summary["missing"], summary["mean"], summary["sd"]) == pytest.approx((0.2, 3, 2))
-    assert summary["quartiles"] == [1, 1, 1, 5, 5]
+    assert (summary.missing, summary.mean, summary.sd) == pytest.approx((0.2, 3, 2))
+    assert summary.quartiles == [1, 1, 1, 5, 5]
     groups = profile.groups("x", 5)
     assert groups.labels == ["1", "5", "99", "blank"]
     assert profile.means(groups).tolist() == [0.75, 1, 0, 1]

@@ -5,11 +5,13 @@ penalty, bags or constraints, since an interval around a shrunken value would mi
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.explain.read_off import Coefficient, Coefficients, Intercept
 from scoreline.analysis.explain.regression import Estimates, is_robust, regress
-from scoreline.analysis.explain.subject import Record, Subject, telling_rows
+from scoreline.analysis.explain.subject import Subject, telling_rows
 from scoreline.analysis.explain.terms import Term, terms_of
 from scoreline.core.inputs import Input
 from scoreline.core.threads import in_threads
@@ -29,6 +31,8 @@ _FEWEST_UNITS = 10
 _COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects apart."
 _TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
 _SHRUNK = "The model's penalty or constraints hold it outside the interval."
+# Some of the fields of a `Coefficient`.
+_Fields = dict[str, Any]
 
 
 def has_coefficients(model: Model) -> bool:
@@ -80,7 +84,7 @@ class _Outcome:
         return replace(fits[0], **{k: np.hstack([getattr(f, k) for f in fits]) for k in keys})
 
 
-def coefficients(subject: Subject, model: Model) -> Record:
+def coefficients(subject: Subject, model: Model) -> Coefficients:
     size = (len(model.parts[0].columns) + 1) * max(model.outputs - 1, 1)
     most = int(np.clip(min(_CELLS / size, _PRODUCTS / size**2), _FEWEST_ROWS, _MOST_ROWS))
     sample = Sample.of(telling_rows(subject.train, most, subject.seed)[1], model.inputs)
@@ -100,23 +104,28 @@ def coefficients(subject: Subject, model: Model) -> Record:
                 record = _named(subject, item, term, output)
                 record |= _interval(own[number, k], joint, (place, k), _is_thin(term, sample))
                 record |= _restated(record, term.step, has_ratio)
-                records.append(record | _against_alone(own[number, k], alone, (number + 1, k)))
+                record |= _against_alone(own[number, k], alone, (number + 1, k))
+                records.append(Coefficient(**record))
             place += 1
     base_class = None if outcome.base is None else subject.class_name(outcome.base)
-    return {
-        "ratio_name": ("odds ratio" if sample.task.classifies else "factor") if has_ratio else None,
-        "base_class": "the rest" if outcome.one_vs_rest else base_class,
-        "rows": len(sample),
-        "of_rows": len(subject.train),
-        "method": _method(sample, len(subject.train), joint),
-        "terms": records,
-        "intercepts": [
-            {"class": subject.class_name(output), "coefficient": intercept[k]}
-            | {"low": joint.low[0, k], "high": joint.high[0, k]}
+    return Coefficients(
+        ratio_name=("odds ratio" if sample.task.classifies else "factor") if has_ratio else None,
+        base_class="the rest" if outcome.one_vs_rest else base_class,
+        rows=len(sample),
+        of_rows=len(subject.train),
+        method=_method(sample, len(subject.train), joint),
+        terms=records,
+        intercepts=[
+            Intercept(
+                class_name=subject.class_name(output),
+                coefficient=intercept[k],
+                low=joint.low[0, k],
+                high=joint.high[0, k],
+            )
             for k, output in enumerate(outcome.outputs)
         ],
-        "flips": [record for record in records if record["flipped"]],
-    }
+        flips=[record for record in records if record.flipped],
+    )
 
 
 def _terms_by_input(model: Model, sample: Sample) -> list[tuple[Input, list[Term]]]:
@@ -162,9 +171,11 @@ def _is_thin(term: Term, sample: Sample) -> bool:
     return units < _FEWEST_UNITS
 
 
-def _named(subject: Subject, item: Input, term: Term, output: int) -> Record:
+def _named(subject: Subject, item: Input, term: Term, output: int) -> _Fields:
     label = subject.label(item.name)
-    return subject.named(item.name) | {
+    return {
+        "input": item.name,
+        "label": label,
         "term": label if term.detail is None else f"{label}: {term.detail}",
         "class": subject.class_name(output),
         "type": term.type,
@@ -174,7 +185,7 @@ def _named(subject: Subject, item: Input, term: Term, output: int) -> Record:
     }
 
 
-def _interval(own: float, joint: Estimates, at: tuple[int, int], thin: bool) -> Record:
+def _interval(own: float, joint: Estimates, at: tuple[int, int], thin: bool) -> _Fields:
     low, high, p_value = (np.nan if thin else a[at] for a in (joint.low, joint.high, joint.p_value))
     note = None
     if np.isnan(low):
@@ -184,7 +195,7 @@ def _interval(own: float, joint: Estimates, at: tuple[int, int], thin: bool) -> 
     return {"coefficient": own, "low": low, "high": high, "p_value": p_value, "note": note}
 
 
-def _restated(record: Record, step: float | None, has_ratio: bool) -> Record:
+def _restated(record: _Fields, step: float | None, has_ratio: bool) -> _Fields:
     """The coefficient and its bounds as ratios, and for each natural unit."""
     figures = np.array([record["coefficient"], record["low"], record["high"]])
     per_unit = figures / (step or np.nan)
@@ -196,7 +207,7 @@ def _restated(record: Record, step: float | None, has_ratio: bool) -> Record:
     return dict(zip(keys, [*ratios, *per_unit], strict=True))
 
 
-def _against_alone(own: float, alone: Estimates, at: tuple[int, int]) -> Record:
+def _against_alone(own: float, alone: Estimates, at: tuple[int, int]) -> _Fields:
     """A sign flips only from one that is itself beyond doubt."""
     flipped = (own > 0 > alone.high[at]) or (own < 0 < alone.low[at])
     return {"alone": alone.value[at], "flipped": bool(flipped)}

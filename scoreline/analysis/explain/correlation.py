@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from scoreline.analysis.explain.subject import Record, Subject, quantities_only
+from scoreline.analysis.explain.explained import Pair
+from scoreline.analysis.explain.subject import Subject, quantities_only
 from scoreline.core.inputs import Input
 from scoreline.kinds.sample import Sample
 
@@ -58,7 +59,7 @@ class Associations:
     def pair_count(self) -> int:
         return int(np.triu(np.abs(self.matrix) > LIMIT, 1).sum())
 
-    def pairs(self, subject: Subject) -> list[Record]:
+    def pairs(self, subject: Subject) -> list[Pair]:
         """Those above LIMIT, strongest first."""
         firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
         found = []
@@ -66,14 +67,14 @@ class Associations:
         for k in np.argsort(-strengths, kind="stable")[:_MOST_PAIRS]:
             first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
             found.append(
-                {
-                    "first": first.name,
-                    "second": second.name,
-                    "first_label": subject.label(first.name),
-                    "second_label": subject.label(second.name),
-                    "value": self.matrix[firsts[k], seconds[k]],
-                    "measure": _MEASURES[[first.type, second.type].count("category")],
-                }
+                Pair(
+                    first=first.name,
+                    second=second.name,
+                    first_label=subject.label(first.name),
+                    second_label=subject.label(second.name),
+                    value=self.matrix[firsts[k], seconds[k]],
+                    measure=_MEASURES[[first.type, second.type].count("category")],
+                )
             )
         return found
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from scoreline.analysis.explain.effort import affordable, ensemble_effort
-from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.explained import Direction, EffectCurve, Effects, OtherValue
+from scoreline.analysis.explain.subject import Subject
 from scoreline.analysis.explain.what_if import WhatIf
 from scoreline.core.inputs import Input, Values
 from scoreline.core.threads import in_threads
@@ -19,7 +20,7 @@ _TURN = 0.25
 _FLAT = 0.01
 
 
-def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]) -> Record:
+def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]) -> Effects:
     """Partial dependence on training rows. `drivers` says whether each input matters."""
     effort = ensemble_effort(ensemble) * _POINTS * len(drivers)
     rows = subject.any_rows(affordable(_BUDGET, effort, _FEWEST_ROWS, _MOST_ROWS))
@@ -27,20 +28,20 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
     spread = subject.predictions(what_if.unchanged).std(axis=0).max()
     many, inputs = subject.any_rows(_GRID_ROWS), {item.name: item for item in ensemble.inputs}
 
-    def trace(name: str) -> Record | None:
+    def trace(name: str) -> EffectCurve | None:
         item = inputs[name]
         x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)
         if not usual:
             return None
         scores = what_if.scores([{name: np.full(len(rows), value)} for value in x])
         y = np.array([np.average(subject.predictions(s), 0, rows.weight) for s in scores])
-        return _curve(subject, item, x, y, shares, usual, spread) | {"matters": drivers[name]}
+        return _curve(subject, item, x, y, shares, usual, spread, drivers[name])
 
     curves = [curve for curve in in_threads(trace, list(drivers)) if curve]
-    return {"rows": len(rows), "of_rows": len(subject.train), "curves": curves}
+    return Effects(model=ensemble.name, rows=len(rows), of_rows=len(subject.train), curves=curves)
 
 
-def direction(y: np.ndarray, ordered: bool, smallest: float) -> str:
+def direction(y: np.ndarray, ordered: bool, smallest: float) -> Direction:
     """Rising, falling, mixed or flat. Levels have no order, so they never rise or fall."""
     rise, fall = (y - np.minimum.accumulate(y)).max(), (np.maximum.accumulate(y) - y).max()
     if max(rise, fall) <= smallest:
@@ -85,22 +86,26 @@ def _curve(
     shares: np.ndarray,
     usual: int,
     spread: float,
-) -> Record:
+    matters: bool,
+) -> EffectCurve:
     """`y` is values by outputs; the first `usual` values make the curve."""
     output = int(np.ptp(y[:usual], axis=0).argmax())
     line, shown = y[:usual, output], [item.show(value) for value in x.tolist()]
-    by_class = zip(subject.task.classes, y[:usual].T, strict=False)
-    return subject.axis(item) | {
-        "class": subject.class_name(output),
-        "direction": direction(line, item.type != "category", _FLAT * spread),
-        "x": x[:usual],
-        "shown": shown[:usual],
-        "y": line,
-        "share": shares[:usual],
-        "highest": shown[line.argmax()],
-        "lowest": shown[line.argmin()],
-        "others": [
-            {"shown": shown[k], "y": y[k, output], "share": shares[k]} for k in range(usual, len(x))
+    by_class = zip(subject.task.classes, y[:usual].T.tolist(), strict=False)
+    return EffectCurve(
+        **dict(subject.axis(item)),
+        class_name=subject.class_name(output),
+        direction=direction(line, item.type != "category", _FLAT * spread),
+        x=x[:usual].tolist(),
+        shown=shown[:usual],
+        y=line.tolist(),
+        share=shares[:usual].tolist(),
+        highest=shown[line.argmax()],
+        lowest=shown[line.argmin()],
+        others=[
+            OtherValue(shown=shown[k], y=y[k, output], share=shares[k])
+            for k in range(usual, len(x))
         ],
-        "by_class": dict(by_class) if subject.task.name == "multiclass" else {},
-    }
+        by_class=dict(by_class) if subject.task.name == "multiclass" else {},
+        matters=matters,
+    )

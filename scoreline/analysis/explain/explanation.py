@@ -1,23 +1,37 @@
 """The whole explanation of a study: series for the report, and tables for people."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from scoreline.analysis.explain import coefficients, correlation, effects
+from scoreline.analysis.explain.explained import (
+    Correlations,
+    Explained,
+    Importance,
+    ImpurityShare,
+)
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
 from scoreline.analysis.explain.lookup_tables import dropped_inputs, glassbox_tables, points_table
+from scoreline.analysis.explain.read_off import (
+    Coefficients,
+    GlassboxCell,
+    LookupTables,
+    Scorecard,
+    TreeRule,
+    TreeRules,
+)
 from scoreline.analysis.explain.shapes import fitted_shapes
-from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.subject import Subject
 from scoreline.analysis.explain.tree_rules import TreeReading, is_one_tree
 from scoreline.analysis.explain.typical_cases import explain_cases
 from scoreline.core.files import plain
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Explain
 from scoreline.kinds.sample import Sample
-from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
@@ -29,18 +43,14 @@ _IN_A_SERIES = 200
 _IMPORTANCE = ["mean", "spread", "low", "high", "matters"]
 
 
-@dataclass
-class Explanation:
-    """Both are by file name, without its ending."""
+class Sheets(dict[str, pd.DataFrame]):
+    """The tables for people, by file name without its ending."""
 
-    series: dict[str, Record] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-    def add_table(self, name: str, records: list[Record]) -> None:
+    def add(self, name: str, records: Sequence[Any], columns: list[str] | None = None) -> None:
         """Lists become text, and columns that do not apply to this study are left out."""
         if records:
-            frame = pd.DataFrame(plain(records)).dropna(axis=1, how="all")
-            self.tables[name] = frame.map(lambda v: "; ".join(v) if isinstance(v, list) else v)
+            frame = pd.DataFrame(plain(records), columns=columns).dropna(axis=1, how="all")
+            self[name] = frame.map(lambda v: "; ".join(v) if isinstance(v, list) else v)
 
 
 def explain(
@@ -50,124 +60,118 @@ def explain(
     folds: Folds,
     settings: Explain,
     adverse: bool,
-) -> Explanation:
-    """`usable` are the study's inputs, whether or not a model uses them."""
-    found = Explanation()
+) -> tuple[Explained, Sheets]:
+    """Of the champion, or the model that params name. `usable` are all the study's inputs."""
+    name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
+    ensemble, sheets = selected.ensemble(name), Sheets()
+    inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
     # The pools run whole jobs side by side. The libraries' own threads would only wait on each
     # other over such small samples, and their sums would round by the size of the machine.
     with threadpool_limits(1):
-        explained = _explain_one(found, subject, selected, usable, settings, adverse)
-        found.series["input_count"] = quality_by_input_count(subject, usable, folds)
-        _read_candidates(found, subject, selected, explained)
-    return found
-
-
-def _explain_one(
-    found: Explanation,
-    subject: Subject,
-    selected: Selected,
-    usable: list[Input],
-    settings: Explain,
-    adverse: bool,
-) -> Ensemble:
-    """The champion, or the model that params name."""
-    name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
-    ensemble = selected.ensemble(name)
-    inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
-    associations = _correlations(found, subject, inputs)
-    importance = permutation_importance(subject, ensemble, associations, settings)
-    impurity = {name: _impurity(subject, c) for name, c in selected.candidates.items()}
-    impurity = {name: shares for name, shares in impurity.items() if shares}
-    drivers = main_inputs(importance, effects.MOST_CURVES)
-    cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
-    curves = effects.effect_curves(subject, ensemble, drivers)
-    model = {"model": ensemble.name}
-    found.series |= {
-        "importance": model | {"is_champion": name == CHAMPION, **importance, "impurity": impurity},
-        "effects": model | curves,
-        "cases": model | cases,
-        "records": records,
-    }
-    _importance_tables(found, importance, impurity)
-    return ensemble
+        associations, correlations = _correlations(sheets, subject, inputs)
+        importance = permutation_importance(subject, ensemble, associations, settings)
+        importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
+        _importance_sheets(sheets, importance)
+        drivers = main_inputs(importance, effects.MOST_CURVES)
+        cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+        read = _Reader(subject, sheets)
+        for candidate in selected.candidates.values():
+            # Only the explained are kept, since a study's forests together may be very large.
+            model = ensemble.members.get(candidate.name) or Candidate(candidate.folder).model
+            read.add(candidate, model)
+        explained = Explained(
+            importance=importance,
+            effects=effects.effect_curves(subject, ensemble, drivers),
+            cases=cases,
+            records=records,
+            correlations=correlations,
+            input_count=quality_by_input_count(subject, usable, folds),
+            shapes=fitted_shapes(subject, read.small),
+            coefficients=read.linear,
+            trees=read.trees,
+            lookup_tables=read.tables,
+        )
+    return explained, sheets
 
 
 def _correlations(
-    found: Explanation, subject: Subject, inputs: list[Input]
-) -> correlation.Associations:
+    sheets: Sheets, subject: Subject, inputs: list[Input]
+) -> tuple[correlation.Associations, Correlations]:
     rows = subject.any_rows(correlation.rows_to_compare(inputs))
     associations = correlation.Associations.of(Sample.of(rows, inputs))
     pairs = associations.pairs(subject)
-    found.series["correlations"] = {
-        "rows": len(rows),
-        "of_rows": len(subject.train),
-        "limit": correlation.LIMIT,
-        "count": associations.pair_count,
-        "pairs": pairs[:_IN_A_SERIES],
-    }
-    found.add_table("correlated_pairs", pairs)
-    return associations
+    sheets.add("correlated_pairs", pairs)
+    return associations, Correlations(
+        rows=len(rows),
+        of_rows=len(subject.train),
+        limit=correlation.LIMIT,
+        count=associations.pair_count,
+        pairs=pairs[:_IN_A_SERIES],
+    )
 
 
-def _impurity(subject: Subject, candidate: Candidate) -> list[Record]:
+def _impurity(subject: Subject, selected: Selected) -> dict[str, list[ImpurityShare]]:
     """A model of one class against the rest gets the mean over its classes."""
-    by_fit = pd.DataFrame([fit.impurity_importance for _, fit in candidate.details.fits])
-    shares = by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable")
-    return [subject.named(str(name)) | {"share": share} for name, share in shares.items()]
-
-
-def _importance_tables(
-    found: Explanation, importance: Record, impurity: dict[str, list[Record]]
-) -> None:
-    columns = ["input", "label", *_IMPORTANCE]
-    found.tables["importance"] = pd.DataFrame(plain(importance["inputs"]), columns=columns)
-    keys = ["inputs", "labels", *_IMPORTANCE]
-    found.add_table("importance_by_group", [{k: g[k] for k in keys} for g in importance["groups"]])
-    shares = [{"model": name} | share for name, own in impurity.items() for share in own]
-    found.add_table("impurity_shares", shares)
-
-
-def _read_candidates(
-    found: Explanation, subject: Subject, selected: Selected, explained: Ensemble
-) -> None:
-    """Whatever can be read straight from each candidate's stored form."""
-    linear, trees, small = {}, {}, {}
-    found.series["lookup_tables"] = {"scorecards": {}, "glassboxes": {}}
+    found = {}
     for name, candidate in selected.candidates.items():
-        # Only the explained are kept, since a study's forests together may be very large.
-        model = explained.members.get(name) or Candidate(candidate.folder).model
+        by_fit = pd.DataFrame([fit.impurity_importance for _, fit in candidate.details.fits])
+        shares = by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable").to_dict()
+        if shares:
+            found[name] = [
+                ImpurityShare(input=n, label=subject.label(n), share=shares[n]) for n in shares
+            ]
+    return found
+
+
+def _importance_sheets(sheets: Sheets, importance: Importance) -> None:
+    columns = ["input", "label", *_IMPORTANCE]
+    sheets["importance"] = pd.DataFrame(plain(importance.inputs), columns=columns)
+    sheets.add("importance_by_group", importance.groups, ["inputs", "labels", *_IMPORTANCE])
+    shares = [{"model": n, **dict(one)} for n, own in importance.impurity.items() for one in own]
+    sheets.add("impurity_shares", shares)
+
+
+class _Reader:
+    """Gathers whatever can be read straight from each candidate's stored form."""
+
+    def __init__(self, subject: Subject, sheets: Sheets) -> None:
+        self.subject, self.sheets = subject, sheets
+        self.linear: dict[str, Coefficients] = {}
+        self.trees: dict[str, TreeRules] = {}
+        self.small: dict[str, Model] = {}
+        self.tables = LookupTables(scorecards={}, glassboxes={})
+
+    def add(self, candidate: Candidate, model: Model) -> None:
+        name = candidate.name
         if coefficients.has_coefficients(model):
-            linear[name] = coefficients.coefficients(subject, model)
-            found.add_table(f"{name}_coefficients", linear[name]["terms"])
+            self.linear[name] = coefficients.coefficients(self.subject, model)
+            self.sheets.add(f"{name}_coefficients", self.linear[name].terms)
         if is_one_tree(model):
-            tree = TreeReading(subject, model).describe()
-            found.add_table(f"{name}_rules", tree["rules"])
-            trees[name] = tree | {"rules": _largest(tree["rules"])}
+            tree = self.trees[name] = TreeReading(self.subject, model).describe()
+            self.sheets.add(f"{name}_rules", tree.rules)
+            tree.rules = _largest(tree.rules)
         if len(model.inputs) in (1, 2):
-            small[name] = model
-        _lookup_tables(found, subject, candidate, model)
-    found.series |= {"coefficients": linear, "trees": trees}
-    found.series["shapes"] = fitted_shapes(subject, small)
+            self.small[name] = model
+        self._lookup_tables(candidate, model)
+
+    def _lookup_tables(self, candidate: Candidate, model: Model) -> None:
+        """Their CSVs are not rounded, since they must give the score by hand."""
+        name, details, subject = candidate.name, candidate.details, self.subject
+        if any(fit.card is not None for _, fit in details.fits):
+            points = points_table(model, details, subject.train, subject.test, subject.labels)
+            dropped = dropped_inputs(details, subject.labels)
+            self.tables.scorecards[name] = Scorecard.model_validate(
+                {"points": points.to_dict("records"), "dropped": dropped}
+            )
+            self.sheets[f"{name}_points"] = points
+            self.sheets.add(f"{name}_dropped", dropped)
+        elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
+            cells = glassbox_tables(model, subject.train, subject.labels)
+            self.tables.glassboxes[name] = [GlassboxCell(**c) for c in cells.to_dict("records")]
+            self.sheets[f"{name}_tables"] = cells
 
 
-def _lookup_tables(
-    found: Explanation, subject: Subject, candidate: Candidate, model: Model
-) -> None:
-    """Their CSVs are not rounded, since they must give the score by hand."""
-    name, details, series = candidate.name, candidate.details, found.series["lookup_tables"]
-    if any(fit.card is not None for _, fit in details.fits):
-        points = points_table(model, details, subject.train, subject.test, subject.labels)
-        dropped = [row | subject.named(row["input"]) for row in dropped_inputs(details)]
-        series["scorecards"][name] = {"points": points.to_dict("records"), "dropped": dropped}
-        found.tables[f"{name}_points"] = points
-        found.add_table(f"{name}_dropped", dropped)
-    elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
-        cells = glassbox_tables(model, subject.train, subject.labels)
-        series["glassboxes"][name] = cells.to_dict("records")
-        found.tables[f"{name}_tables"] = cells
-
-
-def _largest(rules: list[Record]) -> list[Record]:
+def _largest(rules: list[TreeRule]) -> list[TreeRule]:
     """Those with the most rows, in the order given."""
-    by_size = sorted(range(len(rules)), key=lambda place: -rules[place]["rows"])
+    by_size = sorted(range(len(rules)), key=lambda place: -rules[place].rows)
     return [rules[place] for place in sorted(by_size[:_IN_A_SERIES])]

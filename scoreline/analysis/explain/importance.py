@@ -6,14 +6,16 @@ import numpy as np
 
 from scoreline.analysis.explain.correlation import Associations
 from scoreline.analysis.explain.effort import affordable, ensemble_effort
-from scoreline.analysis.explain.quality import Figure, loss, mean_figure, metric_of, quality
-from scoreline.analysis.explain.subject import Record, Subject, telling_rows
+from scoreline.analysis.explain.explained import GroupLoss, Importance, InputLoss, Loss
+from scoreline.analysis.explain.quality import Quality, loss, mean_quality, quality
+from scoreline.analysis.explain.subject import Subject, telling_rows
 from scoreline.analysis.explain.what_if import WhatIf
 from scoreline.core.inputs import Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Explain
 from scoreline.kinds.sample import Sample
 from scoreline.model.ensemble import Ensemble
+from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 
 MOST_INPUTS = 100
 _SCREENING_ROWS = 64
@@ -27,14 +29,14 @@ _NAMED_IN_A_GROUP = 2
 class _Shuffling:
     sample: Sample
     what_if: WhatIf
-    before: Figure
+    before: Quality
     # For each repeat, the rows that lend their values. All inputs share them, to compare alike.
     lenders: list[Values]
 
 
 def permutation_importance(
     subject: Subject, ensemble: Ensemble, associations: Associations, settings: Explain
-) -> Record:
+) -> Importance:
     """On test rows, by input and by group of correlated inputs."""
     names = _most_used(subject, ensemble)
     every_group = associations.groups([item.name for item in ensemble.inputs])
@@ -45,36 +47,42 @@ def permutation_importance(
     shuffling = _prepare(subject, ensemble, most, settings.repeats)
     with open_pool(shuffling) as pool:
         found = dict(zip(jobs, pool.run(_shuffle, jobs, "importance"), strict=True))
-    inputs = _largest_first([subject.named(name) | found[name,] for name in names])
-    order = {record["input"]: place for place, record in enumerate(inputs)}
-    by_group = [_group_names(subject, group, order) | found[tuple(group)] for group in groups]
-    return metric_of(subject.task) | {
-        "baseline": shuffling.before.value,
-        "rows": len(shuffling.sample),
-        "of_rows": len(subject.test),
-        "repeats": settings.repeats,
-        "not_measured": len(ensemble.inputs) - len(names),
-        "inputs": inputs,
-        "groups": _largest_first(by_group),
-    }
+    inputs = [InputLoss(input=n, label=subject.label(n), **dict(found[n,])) for n in names]
+    inputs.sort(key=_largest_first)
+    order = {one.input: place for place, one in enumerate(inputs)}
+    by_group = [_of_group(subject, group, order, found[tuple(group)]) for group in groups]
+    metric = DEFAULT_METRIC[subject.task.name]
+    return Importance(
+        model=ensemble.name,
+        is_champion=False,
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        baseline=shuffling.before.value,
+        rows=len(shuffling.sample),
+        of_rows=len(subject.test),
+        repeats=settings.repeats,
+        not_measured=len(ensemble.inputs) - len(names),
+        inputs=inputs,
+        groups=sorted(by_group, key=_largest_first),
+        impurity={},
+    )
 
 
-def main_inputs(importance: Record, most: int) -> dict[str, bool]:
+def main_inputs(importance: Importance, most: int) -> dict[str, bool]:
     """The main drivers in order, and whether each matters measurably.
 
     Inputs that stand in for each other all look weak alone, so a group's first takes its figure.
     """
-    leads = {group["inputs"][0]: group for group in importance["groups"]}
-    records = [
-        max(own, leads.get(own["input"], own), key=_standing) | {"input": own["input"]}
-        for own in importance["inputs"]
-    ]
-    ranked = sorted(records, key=_standing, reverse=True)
-    return {record["input"]: record["matters"] for record in ranked[:most] if record["mean"] > 0}
+    leads: dict[str, Loss] = {group.inputs[0]: group for group in importance.groups}
+    best = {
+        own.input: max(own, leads.get(own.input, own), key=_standing) for own in importance.inputs
+    }
+    ranked = sorted(best, key=lambda name: _standing(best[name]), reverse=True)
+    return {name: best[name].matters for name in ranked[:most] if best[name].mean > 0}
 
 
-def _standing(record: Record) -> tuple[bool, float]:
-    return record["matters"], record["mean"]
+def _standing(lost: Loss) -> tuple[bool, float]:
+    return lost.matters, lost.mean
 
 
 def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Shuffling:
@@ -97,16 +105,16 @@ def _shuffled_scores(shuffling: _Shuffling, names: tuple[str, ...]) -> list[np.n
     return shuffling.what_if.scores(changes)
 
 
-def _shuffle(shuffling: _Shuffling, names: tuple[str, ...]) -> Record:
+def _shuffle(shuffling: _Shuffling, names: tuple[str, ...]) -> Loss:
     sample = shuffling.sample
     losses = [
         loss(sample.task, shuffling.before, quality(sample, scores))
         for scores in _shuffled_scores(shuffling, names)
     ]
-    mean = mean_figure(losses)
+    mean = mean_quality(losses)
     low, high = mean.bounds(sample.groups)
-    spread = np.std([figure.value for figure in losses], ddof=1)
-    return {"mean": mean.value, "spread": spread, "low": low, "high": high, "matters": low > 0}
+    spread = float(np.std([figure.value for figure in losses], ddof=1))
+    return Loss(mean=mean.value, spread=spread, low=low, high=high, matters=low > 0)
 
 
 def _most_used(subject: Subject, ensemble: Ensemble) -> list[str]:
@@ -124,13 +132,14 @@ def _movement(shuffling: _Shuffling, name: str) -> float:
     return float(np.mean((scores - shuffling.what_if.unchanged) ** 2))
 
 
-def _largest_first(records: list[Record]) -> list[Record]:
-    return sorted(records, key=lambda record: -np.nan_to_num(record["mean"]))
+def _largest_first(lost: Loss) -> float:
+    return -np.nan_to_num(lost.mean)
 
 
-def _group_names(subject: Subject, group: list[str], order: dict[str, int]) -> Record:
+def _of_group(subject: Subject, group: list[str], order: dict[str, int], lost: Loss) -> GroupLoss:
     names = sorted(group, key=lambda name: order.get(name, len(order)))
     labels = [subject.label(name) for name in names]
     # Labels may hold commas.
     label, more = "; ".join(labels[:_NAMED_IN_A_GROUP]), len(labels) - _NAMED_IN_A_GROUP
-    return {"inputs": names, "labels": labels, "label": label + f" and {more} more" * (more > 0)}
+    label += f" and {more} more" * (more > 0)
+    return GroupLoss(inputs=names, labels=labels, label=label, **dict(lost))

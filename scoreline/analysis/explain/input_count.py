@@ -11,13 +11,15 @@ import lightgbm as lgb
 import numpy as np
 
 from scoreline.analysis.explain.correlation import Associations, rows_to_compare
-from scoreline.analysis.explain.quality import Figure, loss, metric_of, quality
-from scoreline.analysis.explain.subject import Record, Subject, quantities_only, telling_rows
+from scoreline.analysis.explain.explained import CountPoint, FewestInputs, InputCount
+from scoreline.analysis.explain.quality import Quality, loss, quality
+from scoreline.analysis.explain.subject import Subject, quantities_only, telling_rows
 from scoreline.core.inputs import Input
 from scoreline.core.parallel import open_pool
 from scoreline.core.threads import threads_per_job
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import Folds, sample_rows
+from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 10_000, 2_000, 2_000_000
 # Every row costs as much again for each class.
@@ -41,7 +43,7 @@ def counts_to_try(total: int) -> list[int]:
     return [total, *(count for count in reversed(steps) if count < total * 0.9)]
 
 
-def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) -> Record:
+def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) -> InputCount:
     task = subject.task
     room = min(_CELLS // len(inputs), _ROWS_BY_OUTPUTS) // task.outputs
     most = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS))
@@ -49,8 +51,17 @@ def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) 
     trial = _Trial(Sample.of(rows, inputs), Folds(folds.parts[positions]), subject.seed)
     # The last folds, since those of a split by time have the most to learn from.
     usable = [fold for fold in range(len(folds)) if _can_judge(trial, fold)][-_MOST_FOLDS:]
-    found: Record = metric_of(task) | {"rows": len(rows), "of_rows": len(subject.train)}
-    found |= {"folds": len(usable), "of_inputs": len(inputs), "points": [], "smallest": None}
+    metric = DEFAULT_METRIC[task.name]
+    found = InputCount(
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        rows=len(rows),
+        of_rows=len(subject.train),
+        folds=len(usable),
+        of_inputs=len(inputs),
+        points=[],
+        smallest=None,
+    )
     if not usable:
         return found
     with open_pool(trial) as pool:
@@ -58,11 +69,11 @@ def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) 
     counts = counts_to_try(len(inputs))[::-1]
     figures = [_joined([fold[count] for fold in by_fold]) for count in counts]
     held_out = np.concatenate([trial.folds.held_out_rows(fold) for fold in usable])
-    points = _points(trial.sample.take(held_out), counts, figures)
-    count = next(point["inputs"] for point in points if not point["measurably_worse"])
+    found.points = _points(trial.sample.take(held_out), counts, figures)
+    count = next(point.inputs for point in found.points if not point.measurably_worse)
     labels = [subject.label(name) for name in kept[count]]
-    smallest = {"count": count, "inputs": kept[count], "labels": labels}
-    return found | {"points": points, "smallest": smallest}
+    found.smallest = FewestInputs(count=count, inputs=kept[count], labels=labels)
+    return found
 
 
 def _can_judge(trial: _Trial, fold: int) -> bool:
@@ -70,22 +81,29 @@ def _can_judge(trial: _Trial, fold: int) -> bool:
     return all(len(np.unique(trial.sample.y[rows])) > 1 for rows in parts)
 
 
-def _joined(by_fold: list[Figure]) -> Figure:
+def _joined(by_fold: list[Quality]) -> Quality:
     """The mean over folds, whose rows are all different."""
     influence = np.concatenate([figure.influence for figure in by_fold]) / len(by_fold)
-    return Figure(float(np.mean([figure.value for figure in by_fold])), influence)
+    return Quality(float(np.mean([figure.value for figure in by_fold])), influence)
 
 
-def _points(sample: Sample, counts: list[int], figures: list[Figure]) -> list[Record]:
+def _points(sample: Sample, counts: list[int], figures: list[Quality]) -> list[CountPoint]:
     best = min(figures, key=lambda figure: loss(sample.task, figures[0], figure).value)
     points = []
     for count, figure in zip(counts, figures, strict=True):
         lost = loss(sample.task, best, figure)
         (low, high), (loss_low, loss_high) = (f.bounds(sample.groups) for f in (figure, lost))
         points.append(
-            {"inputs": count, "value": figure.value, "low": low, "high": high}
-            | {"loss": lost.value, "loss_low": loss_low, "loss_high": loss_high}
-            | {"measurably_worse": loss_low > 0}
+            CountPoint(
+                inputs=count,
+                value=figure.value,
+                low=low,
+                high=high,
+                loss=lost.value,
+                loss_low=loss_low,
+                loss_high=loss_high,
+                measurably_worse=loss_low > 0,
+            )
         )
     return points
 

@@ -22,6 +22,7 @@ from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
 from scoreline.training.details import FitDetails
 
+# Some columns of one row of a table.
 Record = dict[str, Any]
 
 _BIN_FIELDS = ["input", "label", "bin", "range", "above", "up_to", "values", "blank"]
@@ -87,12 +88,12 @@ def points_table(
     return frame
 
 
-def dropped_inputs(details: FitDetails) -> list[Record]:
+def dropped_inputs(details: FitDetails, labels: Mapping[str, str]) -> list[Record]:
     """Each input that a scorecard left out: `input`, `class`, `cause`, `reason`, `other` (the
     input it repeats, or None), and `information_value` or `variance_explained`."""
     return [
-        {"class": label, **row.content()}
-        for label, fit in details.fits
+        {"class": group, **row.content(), "label": labels.get(row.input, row.input)}
+        for group, fit in details.fits
         for row in fit.dropped or []
     ]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.analysis.explain.subject import Record
 from scoreline.core.tasks import Task
 from scoreline.kinds.sample import Sample
 from scoreline.statistics.estimates import normal_estimate
@@ -14,7 +13,7 @@ from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 
 
 @dataclass(frozen=True)
-class Figure:
+class Quality:
     """A value whose sampling error is the sum of the rows' `influence`."""
 
     value: float
@@ -25,31 +24,26 @@ class Figure:
         return found.low, found.high
 
 
-def metric_of(task: Task) -> Record:
-    name = DEFAULT_METRIC[task.name]
-    return {"metric": name, "metric_label": METRICS[name].label}
-
-
-def quality(sample: Sample, scores: np.ndarray) -> Figure:
+def quality(sample: Sample, scores: np.ndarray) -> Quality:
     """AUC, log loss or RMSE. None of them reads a threshold or a cost."""
     task = sample.task
     cases = Cases(sample.y, task.predict(scores), sample.weight)
     value = measure(DEFAULT_METRIC[task.name], cases)
     if task.name == "binary":
-        return Figure(value, auc_influence(cases))
+        return Quality(value, auc_influence(cases))
     losses = task.losses(sample.y, scores)
     influence = sample.weight * (losses - cases.mean(losses)) / sample.weight.sum()
     # A square root moves by half the change in its argument, over itself.
-    return Figure(value, influence if task.classifies else influence / (2 * value or 1))
+    return Quality(value, influence if task.classifies else influence / (2 * value or 1))
 
 
-def loss(task: Task, before: Figure, after: Figure) -> Figure:
+def loss(task: Task, before: Quality, after: Quality) -> Quality:
     """How much worse `after` is, on the same rows."""
     sign = METRICS[DEFAULT_METRIC[task.name]].direction
-    return Figure(sign * (before.value - after.value), sign * (before.influence - after.influence))
+    return Quality(sign * (before.value - after.value), sign * (before.influence - after.influence))
 
 
-def mean_figure(figures: Sequence[Figure]) -> Figure:
+def mean_quality(figures: Sequence[Quality]) -> Quality:
     """The mean of figures over the same rows."""
     influence = np.mean([figure.influence for figure in figures], axis=0)
-    return Figure(float(np.mean([figure.value for figure in figures])), influence)
+    return Quality(float(np.mean([figure.value for figure in figures])), influence)

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.explained import (
+    Dots,
+    FittedCurves,
+    FittedLine,
+    Regions,
+    Shape,
+    Shapes,
+)
+from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Input, Values
 from scoreline.model.model import Model
 
@@ -10,30 +18,35 @@ _POINTS = 500
 _CURVE_STEPS, _REGION_STEPS = 200, 60
 
 
-def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Record:
+def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
     """`models` have one or two inputs each."""
     rows, task = subject.any_rows(_POINTS), subject.task
     inputs = {item.name: item for model in models.values() for item in model.inputs}
     values = Values.of(rows.frame, inputs.values())
-    common = {"classes": task.classes, "rows": len(rows), "of_rows": len(subject.train)}
-    curves: dict[str, Record] = {}
+    curves: dict[str, FittedCurves] = {}
     regions = []
     for name, model in models.items():
         known = np.all([item.quantities(values[item.name]) for item in model.inputs], axis=0)
         points = [values[item.name][known] for item in model.inputs]
         if not known.any():
             continue
-        if len(points) == 1:
-            item = model.inputs[0]
-            x = _steps(item, points[0], _CURVE_STEPS)
-            first = {"x_axis": subject.axis(item), "x": x, "models": []}
-            first |= {"points": {"x": points[0], "y": rows.y[known]}} | common
-            curves.setdefault(item.name, first)["models"] += _lines(subject, name, model, x)
+        item, alone = model.inputs[0], len(points) == 1
+        x = _steps(item, points[0], _CURVE_STEPS if alone else _REGION_STEPS)
+        shape = Shape(
+            rows=len(rows),
+            of_rows=len(subject.train),
+            classes=task.classes,
+            x_axis=subject.axis(item),
+            x=x.tolist(),
+            points=Dots(x=points[0].tolist(), y=(rows.y[known] if alone else points[1]).tolist()),
+        )
+        if alone:
+            curve = curves.setdefault(item.name, FittedCurves(**dict(shape), models=[]))
+            curve.models += _lines(subject, name, model, x)
         elif task.classifies:
-            shown = {"x": points[0], "y": points[1], "class": rows.y[known].astype(int)}
-            region = _region(subject, model, points)
-            regions.append({"model": name} | region | {"points": shown} | common)
-    return {"curves": list(curves.values()), "regions": regions}
+            shape.points.classes = rows.y[known].astype(int).tolist()
+            regions.append(_regions(subject, name, model, shape))
+    return Shapes(curves=list(curves.values()), regions=regions)
 
 
 def _steps(item: Input, values: np.ndarray, count: int) -> np.ndarray:
@@ -43,25 +56,25 @@ def _steps(item: Input, values: np.ndarray, count: int) -> np.ndarray:
     return steps[item.quantities(steps)]
 
 
-def _lines(subject: Subject, name: str, model: Model, x: np.ndarray) -> list[Record]:
+def _lines(subject: Subject, name: str, model: Model, x: np.ndarray) -> list[FittedLine]:
     predictions = subject.predictions(model.scores(Values({model.inputs[0].name: x}, len(x))))
     return [
-        {"model": name, "class": subject.class_name(output), "y": y}
+        FittedLine(model=name, class_name=subject.class_name(output), y=y)
         for output, y in enumerate(predictions.T)
     ]
 
 
-def _region(subject: Subject, model: Model, points: list[np.ndarray]) -> Record:
+def _regions(subject: Subject, name: str, model: Model, shape: Shape) -> Regions:
     across, up = model.inputs
-    x, y = _steps(across, points[0], _REGION_STEPS), _steps(up, points[1], _REGION_STEPS)
+    x, y = np.array(shape.x), _steps(up, np.array(shape.points.y), _REGION_STEPS)
     grid = Values({across.name: np.tile(x, len(y)), up.name: y.repeat(len(x))}, len(x) * len(y))
     chances = subject.predictions(model.scores(grid)).reshape(len(y), len(x), -1)
     chosen = chances.argmax(axis=2) if model.outputs > 1 else (chances[:, :, 0] > 0.5).astype(int)
-    return {
-        "x_axis": subject.axis(across),
-        "y_axis": subject.axis(up),
-        "x": x,
-        "y": y,
-        "chosen": chosen,
-        "probability": chances.max(axis=2).round(4),
-    }
+    return Regions(
+        **dict(shape),
+        model=name,
+        y_axis=subject.axis(up),
+        y=y.tolist(),
+        chosen=chosen.tolist(),
+        probability=chances.max(axis=2).round(4).tolist(),
+    )

@@ -1,16 +1,14 @@
 """What every part of an explanation starts from, and how it samples rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.explain.explained import Axis
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,10 @@ class Subject:
     def label(self, name: str) -> str:
         return self.labels.get(name, name)
 
-    def named(self, name: str) -> Record:
-        return {"input": name, "label": self.label(name)}
-
-    def axis(self, item: Input) -> Record:
-        return self.named(item.name) | {"type": item.type, "levels": item.levels}
+    def axis(self, item: Input) -> Axis:
+        return Axis(
+            input=item.name, label=self.label(item.name), type=item.type, levels=item.levels
+        )
 
     def class_name(self, output: int) -> str | None:
         """The class of one of a model's outputs. Only a multiclass task has several."""

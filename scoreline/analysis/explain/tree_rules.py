@@ -6,7 +6,8 @@ from functools import cache, reduce
 import numpy as np
 
 from scoreline.analysis.explain.conditions import Condition
-from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.read_off import TreeNode, TreeRule, TreeRules
+from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Values
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Model
@@ -49,27 +50,32 @@ class TreeReading:
         inputs, frame = {item.name: item for item in model.inputs}, subject.train.frame
         self._anything = cache(lambda n: Condition.anything(inputs[n], inputs[n].values(frame[n])))
 
-    def describe(self) -> Record:
+    def describe(self) -> TreeRules:
         rows, weight, outcomes = self._tally(self.subject.train)
         test_rows, test_weight, test_outcomes = self._tally(self.subject.test)
         rules = []
         for leaf in np.argsort(-rows, kind="stable")[:MOST_RULES].tolist():
             output = int(self.predictions[leaf].argmax())
             rules.append(
-                {"conditions": self._conditions(self._path(~leaf))}
-                | self._figures(rows[leaf], weight[leaf] / weight.sum(), self.predictions[leaf])
-                | {"observed": ratio(outcomes[leaf, output], weight[leaf])}
-                | {"test_rows": test_rows[leaf]}
-                | {"test_observed": ratio(test_outcomes[leaf, output], test_weight[leaf])}
+                TreeRule(
+                    conditions=self._conditions(self._path(~leaf)),
+                    rows=rows[leaf],
+                    share=weight[leaf] / weight.sum(),
+                    prediction=self.predictions[leaf, output],
+                    class_name=self.subject.class_name(output),
+                    observed=ratio(outcomes[leaf, output], weight[leaf]),
+                    test_rows=test_rows[leaf],
+                    test_observed=ratio(test_outcomes[leaf, output], test_weight[leaf]),
+                )
             )
         totals = np.column_stack([rows, weight, weight[:, None] * self.predictions])
-        return {
-            "rows": rows.sum(),
-            "leaves": self.leaves,
-            "depth": self._depth(),
-            "rules": sorted(rules, key=lambda rule: (rule["class"] or "", -rule["prediction"])),
-            "nodes": list(self._nodes(self._by_node(totals), self.root, 0)),
-        }
+        return TreeRules(
+            rows=rows.sum(),
+            leaves=self.leaves,
+            depth=self._depth(),
+            rules=sorted(rules, key=lambda rule: (rule.class_name or "", -rule.prediction)),
+            nodes=list(self._nodes(self._by_node(totals), self.root, 0)),
+        )
 
     def _tally(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By leaf: the rows, their weight, and their weighted outcomes by output."""
@@ -83,11 +89,6 @@ class TreeReading:
         outcomes = [np.bincount(leaf, rows.weight * target, self.leaves) for target in targets]
         counts = np.bincount(leaf, minlength=self.leaves)
         return counts, np.bincount(leaf, rows.weight, self.leaves), np.column_stack(outcomes)
-
-    def _figures(self, rows: float, share: float, prediction: np.ndarray) -> Record:
-        output = int(prediction.argmax())
-        figures = {"rows": int(rows), "share": share, "prediction": prediction[output]}
-        return figures | {"class": self.subject.class_name(output)}
 
     def _path(self, node: int) -> list[Step]:
         steps = []
@@ -127,18 +128,22 @@ class TreeReading:
             sums[split] = sums[self.tree.left[split]] + sums[self.tree.right[split]]
         return sums
 
-    def _nodes(self, sums: np.ndarray, node: int, depth: int) -> Iterator[Record]:
+    def _nodes(self, sums: np.ndarray, node: int, depth: int) -> Iterator[TreeNode]:
         step, is_leaf, (rows, weight) = self.parents.get(node), node < 0, sums[node, :2]
         prediction = self.predictions[~node] if is_leaf else sums[node, 2:] / (weight or np.nan)
-        yield {
-            "id": node % len(sums),
-            "parent": step[0] if step else None,
-            "depth": depth,
-            "condition": self._conditions([step])[0] if step else None,
-            "split": None if is_leaf else self.subject.label(self._input(node)),
-            "leaf": is_leaf,
-            "cut": not is_leaf and depth == _DIAGRAM_DEPTH,
-        } | self._figures(rows, weight / sums[self.root, 1], prediction)
+        yield TreeNode(
+            id=node % len(sums),
+            parent=step[0] if step else None,
+            depth=depth,
+            condition=self._conditions([step])[0] if step else None,
+            split=None if is_leaf else self.subject.label(self._input(node)),
+            leaf=is_leaf,
+            cut=not is_leaf and depth == _DIAGRAM_DEPTH,
+            rows=int(rows),
+            share=weight / sums[self.root, 1],
+            prediction=prediction.max(),
+            class_name=self.subject.class_name(int(prediction.argmax())),
+        )
         if not is_leaf and depth < _DIAGRAM_DEPTH:
             for children in (self.tree.left, self.tree.right):
                 yield from self._nodes(sums, int(children[node]), depth + 1)

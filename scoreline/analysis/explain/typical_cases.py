@@ -5,7 +5,8 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from scoreline.analysis.explain.effort import affordable, contribution_effort, parts_of
-from scoreline.analysis.explain.subject import Record, Subject
+from scoreline.analysis.explain.explained import Case, CasePlace, Contribution, SingleCases
+from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Input, Values
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.reasons import against_each_case, own_values, reasons, strongest
@@ -21,7 +22,7 @@ Pick = tuple[int, str]
 
 def explain_cases(
     subject: Subject, ensemble: Ensemble, scores: np.ndarray, adverse: bool
-) -> tuple[Record, Record]:
+) -> tuple[SingleCases, dict[str, CasePlace]]:
     """The cases, and apart from them where each is in the test rows. `scores` are those rows'."""
     task, inputs = subject.task, ensemble.inputs
     effort = sum(contribution_effort(part.form) for part in parts_of(ensemble))
@@ -44,15 +45,30 @@ def explain_cases(
     cases, places = [], {}
     for k, (position, title) in enumerate(picks):
         key = f"case {k + 1}"
-        outcome = task.classes[int(rows.y[k])] if task.classifies else rows.y[k]
+        start, parts = _centred(subject, base, shares[k])
+        score = start + parts.sum(axis=0)
+        output = int(score.argmax())
+        prediction, base_prediction = subject.predictions(np.array([score, start]))[:, output]
+        steps, rest = _steps(subject, inputs, [column[k] for column in shown], parts[:, output])
         cases.append(
-            {"key": key, "title": title, "outcome": outcome}
-            | _waterfall(subject, inputs, [column[k] for column in shown], base, shares[k])
-            | {"reasons": [text for text in texts[k] if text is not None]}
+            Case(
+                key=key,
+                title=title,
+                outcome=task.classes[int(rows.y[k])] if task.classifies else rows.y[k],
+                prediction=prediction,
+                class_name=subject.class_name(output),
+                base=start[output],
+                base_prediction=base_prediction,
+                score=score[output],
+                steps=steps,
+                rest=rest,
+                rest_count=len(inputs) - len(steps),
+                reasons=[text for text in texts[k] if text is not None],
+            )
         )
-        places[key] = {"test_row": position, "row": rows.frame[ROW].iloc[k]}
-    found = {"waterfalls": cases[: len(typical)], "worst": cases[len(typical) :]}
-    return {"scale": _SCALES[task.name]} | found, places
+        places[key] = CasePlace(test_row=position, row=rows.frame[ROW].iloc[k])
+    falls, worst, scale = cases[: len(typical)], cases[len(typical) :], _SCALES[task.name]
+    return SingleCases(model=ensemble.name, scale=scale, waterfalls=falls, worst=worst), places
 
 
 def _typical(subject: Subject, scores: np.ndarray) -> list[Pick]:
@@ -97,28 +113,24 @@ def _misleading(rows: Rows, scores: np.ndarray, shares: np.ndarray) -> np.ndarra
     return shares[:, :, 0] * np.sign(rows.task.predict(scores) - rows.y)[:, None]
 
 
-def _waterfall(
-    subject: Subject, inputs: list[Input], shown: list[str], base: np.ndarray, shares: np.ndarray
-) -> Record:
-    """`shown` is the case's values, and `shares` is inputs by outputs."""
-    if subject.task.name == "multiclass":
-        # Adding the same to every logit changes nothing, so only the differences are shown.
-        base, shares = base - base.mean(), shares - shares.mean(axis=1, keepdims=True)
-    score = base + shares.sum(axis=0)
-    output = int(score.argmax())
-    prediction, base_prediction = subject.predictions(np.array([score, base]))[:, output]
-    own = shares[:, output]
-    largest = [k for k in np.argsort(-np.abs(own), kind="stable")[:_STEPS] if own[k]]
-    return {
-        "prediction": prediction,
-        "class": subject.class_name(output),
-        "base": base[output],
-        "base_prediction": base_prediction,
-        "score": score[output],
-        "steps": [
-            subject.named(inputs[k].name) | {"shown": shown[k], "contribution": own[k]}
-            for k in largest
-        ],
-        "rest": np.delete(own, largest).sum(),
-        "rest_count": len(inputs) - len(largest),
+def _centred(
+    subject: Subject, base: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adding the same to every logit changes nothing, so only the differences are shown."""
+    if subject.task.name != "multiclass":
+        return base, shares
+    return base - base.mean(), shares - shares.mean(axis=1, keepdims=True)
+
+
+def _steps(
+    subject: Subject, inputs: list[Input], shown: list[str], own: np.ndarray
+) -> tuple[list[Contribution], float]:
+    """The largest contributions, and the sum of the rest. `shown` is the case's values."""
+    largest = {
+        k: inputs[k].name for k in np.argsort(-np.abs(own), kind="stable")[:_STEPS] if own[k]
     }
+    steps = [
+        Contribution(input=name, label=subject.label(name), shown=shown[k], contribution=own[k])
+        for k, name in largest.items()
+    ]
+    return steps, np.delete(own, list(largest)).sum()

@@ -1,15 +1,20 @@
 """A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Callable
 
 from scoreline.analysis.number_text import chance, defined, figure, fixed, percent, span
+from scoreline.analysis.series_files import (
+    CalibrationBands,
+    PrecisionRecall,
+    Probabilities,
+    Roc,
+)
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Layer, Plot
 from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
-from scoreline.report.results import Results, part_of
+from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
 from scoreline.training.selected import CHAMPION
 
@@ -20,7 +25,6 @@ Styles = dict[str, tuple[str, Kind]]
 
 def blocks(results: Results) -> list[Block]:
     binary = results.task.name == "binary"
-    histograms = results.series("probabilities")
     if binary:
         names = [n for n in contenders(results) if results.models[n].kind != "baseline"]
         # The leaderboard's order, so that where models are many the best are drawn.
@@ -32,13 +36,13 @@ def blocks(results: Results) -> list[Block]:
         names = results.main_classes
         styles = {name: (results.class_colours[name], "line") for name in names}
     main = [_roc(results, styles), _precision_recall(results, styles), calibration(results)]
-    main.append(_histogram(results, histograms) if binary else _class_calibration(results, styles))
+    main.append(_histogram(results) if binary else _class_calibration(results, styles))
     each = [
         Figure(
             f"probabilities_{k}",
             name,
             _area(results, name),
-            _histograms(results, part_of(histograms, name), "small"),
+            _histograms(results, name, "small"),
         )
         for k, name in enumerate(names, 1)
     ]
@@ -60,22 +64,26 @@ def _area(results: Results, name: str) -> str:
     return f"Less overlap is better. Its AUC is {figure('roc_auc', area)}."
 
 
-def _lines(table: pd.DataFrame, x: str, y: str, styles: Styles) -> list[Layer]:
-    parts = {name: part_of(table, name) for name in styles}
+def _lines(
+    results: Results,
+    kind: type[Series],
+    xy: Callable[[Series], tuple[list[float], list[float]]],
+    styles: Styles,
+) -> list[Layer]:
     return [
-        Layer(parts[name][x], parts[name][y], kind, colour, name)
-        for name, (colour, kind) in styles.items()
+        Layer(*xy(results.series(kind, name)), line, colour, name)
+        for name, (colour, line) in styles.items()
     ]
 
 
 def _roc_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results.series("roc"), "false_positive_rate", "recall", styles)
+    layers = _lines(results, Roc, lambda roc: (roc.false_positive_rate, roc.recall), styles)
     x, y = (Scale(label, "percent", _WHOLE) for label in ("false positive rate", "recall"))
     return Plot(layers, x, y, guide=(0, 0, 1))
 
 
 def _precision_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results.series("precision_recall"), "recall", "precision", styles)
+    layers = _lines(results, PrecisionRecall, lambda one: (one.recall, one.precision), styles)
     chance_level = results.validated.calibration.observed.value
     guide = (0, chance_level, 0) if results.task.name == "binary" else None
     x, y = (Scale(label, "percent", _WHOLE) for label in ("recall", "precision"))
@@ -126,26 +134,26 @@ def _tuned(results: Results) -> list[Block]:
 
 
 def _histograms(
-    results: Results, table: pd.DataFrame, size: Size, mark: tuple[float, str] | None = None
+    results: Results, name: str, size: Size, mark: tuple[float, str] | None = None
 ) -> Plot:
     keys = {"other classes": colours.GREY, "this class": colours.BLUE}
     keys = results.class_colours if results.task.name == "binary" else keys
-    edges = np.append(table["from"], table["to"].iloc[-1])
+    table = results.series(Probabilities, name)
     layers = [
-        Layer(edges, table[column], "steps", colour, label)
-        for column, (label, colour) in zip(("others", "events"), keys.items(), strict=True)
+        Layer(table.edges, shares, "steps", colour, label)
+        for shares, (label, colour) in zip((table.others, table.events), keys.items(), strict=True)
     ]
     x, y = Scale("predicted probability", "percent"), Scale("share of the outcome", "percent")
     return Plot(layers, x, y, size, mark=mark)
 
 
-def _histogram(results: Results, histograms: pd.DataFrame) -> Figure:
+def _histogram(results: Results) -> Figure:
     threshold = results.policy.threshold
     cut = None if results.policy.rule == "per_case" else (threshold, f"cut-off {chance(threshold)}")
     caption = "The less the two overlap, the better the champion parts them."
     if defined(recall := results.summary.test["recall"]):
         caption += f" {percent(recall)} of the events lie above their cut-off."
-    plot = _histograms(results, part_of(histograms, CHAMPION), "normal", cut)
+    plot = _histograms(results, CHAMPION, "normal", cut)
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
 
 
@@ -174,7 +182,7 @@ def calibration(results: Results) -> Figure:
 
 def _class_calibration(results: Results, styles: Styles) -> Figure:
     marked: Styles = {name: (colour, "marked") for name, (colour, _) in styles.items()}
-    layers = _lines(results.series("calibration"), "predicted", "observed", marked)
+    layers = _lines(results, CalibrationBands, lambda one: (one.predicted, one.observed), marked)
     x, y = Scale("predicted probability", "percent"), Scale("observed share", "percent")
     caption = "Above the dashes, a class is commoner than the champion says; below, rarer."
     plot = Plot(layers, x, y, guide=(0, 0, 1))

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from scoreline.analysis.decision.decision_figures import CutOffFigures, Grade, Outcome
 from scoreline.analysis.number_text import (
     DASH,
@@ -13,6 +15,9 @@ from scoreline.analysis.number_text import (
     percent,
     quantity,
     rate,
+)
+from scoreline.analysis.series_files import (
+    Thresholds,
 )
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
@@ -89,17 +94,17 @@ def _gains(results: Results) -> Figure:
 
 
 def _against_threshold(results: Results) -> list[Figure]:
-    table, threshold = results.series("threshold"), results.policy.threshold
+    table, threshold = results.series(Thresholds), results.policy.threshold
     per_case = results.policy.rule == "per_case"
     mark = (threshold, f"{'typical' if per_case else 'chosen'}: {chance(threshold)}")
     x = Scale("cut-off on the probability", "percent", (0, 1))
     rates = [
-        Layer(table["threshold"], table["precision"], "dashed", colours.INK, "precision"),
-        Layer(table["threshold"], table["recall"], "bold", colours.INK, "recall"),
+        Layer(table.threshold, table.precision, "dashed", colours.INK, "precision"),
+        Layer(table.threshold, table.recall, "bold", colours.INK, "recall"),
     ]
     plot = Plot(rates, x, Scale("precision and recall", "percent", (0, 1.02)), mark=mark)
-    costs = [Layer(table["threshold"], 1000 * table["cost"], "bold", colours.INK, "cost")]
-    least = table.iloc[int(table["cost"].argmin())]
+    costs = [Layer(table.threshold, 1000 * np.array(table.cost), "bold", colours.INK, "cost")]
+    least = int(np.nanargmin(table.cost))
     return [
         Figure(
             "threshold",
@@ -112,8 +117,8 @@ def _against_threshold(results: Results) -> list[Figure]:
             "cost",
             "Cost against the cut-off",
             f"The chosen rule costs {quantity(1000 * results.test_cut_off.outcome.cost)}. "
-            f"With hindsight, the best cut-off drawn, {chance(least['threshold'])}, would have "
-            f"cost {quantity(1000 * least['cost'])} on these test rows.",
+            f"With hindsight, the best cut-off drawn, {chance(table.threshold[least])}, would have "
+            f"cost {quantity(1000 * table.cost[least])} on these test rows.",
             replace(plot, layers=costs, y=Scale("cost per 1,000 cases")),
         ),
     ]

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from scoreline.analysis.number_text import DASH, among, count, counted, joined, percent, quantity
-from scoreline.report.page import Block, Cell, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.analysis.profile import ColumnSummary
+from scoreline.report.page import Block, Cell, Columns, Folded, Gallery, Heading, Table, Text
+from scoreline.report.results import Results
 from scoreline.report.sections import distributions, relations
 from scoreline.splitting.account import RowAccount
 
@@ -109,32 +110,31 @@ def _summaries(results: Results) -> list[Block]:
     profile, label = results.profile, results.words.label
     summaries = [profile.summary(name) for name in profile.columns]
 
-    def show(one: Record, value: float) -> str:
-        item = profile.columns[one["name"]]
-        return item.show(value) if item.type == "date" else among(value, one["quartiles"])
+    def show(one: ColumnSummary, value: float) -> str:
+        item = profile.columns[one.name]
+        return item.show(value) if item.type == "date" else among(value, one.quartiles)
 
-    def quartile(place: int) -> Callable[[Record], str]:
-        return lambda one: show(one, one["quartiles"][place])
+    def quartile(place: int) -> Callable[[ColumnSummary], str]:
+        return lambda one: show(one, one.quartiles[place])
 
-    def commonest(one: Record) -> str:
-        levels = profile.columns[one["name"]].levels
-        return joined(f"{levels[k]} ({percent(share, 0)})" for k, share in one.get("commonest", []))
+    def commonest(one: ColumnSummary) -> str:
+        return joined(f"{level} ({percent(share, 0)})" for level, share in one.commonest)
 
-    shared: dict[str, Callable[[Record], Cell | str]] = {
+    shared: Columns[ColumnSummary] = {
         "Column": lambda one: Cell(
-            label(one["name"]),
-            one["name"] * (label(one["name"]) != one["name"]),
+            label(one.name),
+            one.name * (label(one.name) != one.name),
         ),
-        "Missing": lambda one: percent(one["missing"]) if one["missing"] else DASH,
-        "Values": lambda one: count(one["distinct"]),
+        "Missing": lambda one: percent(one.missing) if one.missing else DASH,
+        "Values": lambda one: count(one.distinct),
     }
-    numeric = shared | {
-        "Mean": lambda one: show(one, one["mean"]),
-        "SD": lambda one: quantity(one["sd"]),
+    numeric: Columns[ColumnSummary] = shared | {
+        "Mean": lambda one: show(one, one.mean),
+        "SD": lambda one: quantity(one.sd),
         **{name: quartile(k) for k, name in enumerate(["Least", "25%", "Median", "75%", "Most"])},
     }
-    numbers = [one for one in summaries if "mean" in one]
-    categories = [one for one in summaries if "mean" not in one]
+    numbers = [one for one in summaries if one.quartiles]
+    categories = [one for one in summaries if not one.quartiles]
     caption = "Special codes count as missing. SD is the standard deviation."
     named = shared | {"Commonest": commonest}
     return [

@@ -10,6 +10,10 @@ from scoreline.analysis.number_text import (
     fixed,
     percent,
 )
+from scoreline.analysis.series_files import (
+    Confusion,
+    Errors,
+)
 from scoreline.model.policy import Interval
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat
@@ -33,7 +37,7 @@ def blocks(results: Results) -> list[Block]:
 
 def _confusion(results: Results) -> Figure:
     words = results.words
-    counts = results.series("confusion")["rows"].to_numpy().reshape(len(words.classes), -1)
+    counts = np.reshape(results.series(Confusion).rows, (len(words.classes), -1))
     if results.task.name == "binary":
         rows, columns, title = words.classes, [words.unflagged, words.flagged], "decision"
         caption = (
@@ -85,10 +89,10 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
     found = results.test_ranges
     x = np.unique([found.start, *interval.knots, found.end])
     low, high = (np.interp(x, interval.knots, side) for side in (interval.lower, interval.upper))
-    rows = results.series("errors")
+    rows = results.series(Errors)
     layers = [
         Layer(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
-        Layer(rows["predicted"], rows["error"], "points", colours.INK),
+        Layer(rows.predicted, rows.error, "points", colours.INK),
     ]
     plot = Plot(layers, Scale(results.words.prediction()), Scale("observed less predicted"))
     caption = "Dots are test cases. Those inside the blue band fell within their range."

@@ -4,20 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.analysis.explain.explained import (
+    Axis,
+    EffectCurve,
+    FittedCurves,
+    Regions,
+)
 from scoreline.analysis.number_text import among, capital, count, joined
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Figure
-from scoreline.report.results import Record, Results
+from scoreline.report.results import Results
 
 _LEVELS = 10
 
 
-def scale_of(axis: Record, limits: tuple[float, float] | None = None) -> Scale:
-    style: Any = "date" if axis["type"] == "date" else "number"
-    return Scale(axis["label"], style, limits, axis["levels"])
+def scale_of(axis: Axis, limits: tuple[float, float] | None = None) -> Scale:
+    style: Any = "date" if axis.type == "date" else "number"
+    return Scale(axis.label, style, limits, axis.levels)
 
 
 def prediction_scale(
@@ -27,111 +33,113 @@ def prediction_scale(
     return Scale(results.words.prediction(label), style, limits)
 
 
-def _drawn(curve: Record) -> list[int]:
+def _drawn(curve: EffectCurve) -> list[int]:
     """The places on a curve to speak of: of a category, only the commonest levels."""
-    if curve["type"] != "category":
-        return list(range(len(curve["y"])))
-    common = np.argsort(curve["share"], kind="stable")[-_LEVELS:]
-    return sorted(common, key=lambda place: -curve["y"][place])
+    if curve.type != "category":
+        return list(range(len(curve.y)))
+    common = np.argsort(curve.share, kind="stable")[-_LEVELS:]
+    return sorted(common, key=lambda place: -curve.y[place])
 
 
-def _ends(curve: Record) -> list[int]:
+def _ends(curve: EffectCurve) -> list[int]:
     """A steady curve's two ends; or its lowest place and its highest."""
-    if curve["direction"] in ("rising", "falling"):
+    if curve.direction in ("rising", "falling"):
         return [0, -1]
-    return [pick(_drawn(curve), key=lambda place: curve["y"][place]) for pick in (min, max)]
+    return [pick(_drawn(curve), key=lambda place: curve.y[place]) for pick in (min, max)]
 
 
-def _value(curve: Record, place: int) -> str:
-    if curve["type"] == "number":
-        return among(curve["x"][place], curve["x"])
-    return f"“{curve['shown'][place]}”" if curve["type"] == "category" else curve["shown"][place]
+def _value(curve: EffectCurve, place: int) -> str:
+    if curve.type == "number":
+        return among(curve.x[place], curve.x)
+    return f"“{curve.shown[place]}”" if curve.type == "category" else curve.shown[place]
 
 
-def effect_direction(results: Results, curve: Record) -> str:
+def effect_direction(results: Results, curve: EffectCurve) -> str:
     """Follows the input's name and a colon."""
-    if curve["direction"] == "flat":
+    if curve.direction == "flat":
         return "it barely moves the prediction."
-    what = "the event" if curve["class"] is None else f"“{curve['class']}”"
-    if curve["direction"] == "mixed":
+    what = "the event" if curve.class_name is None else f"“{curve.class_name}”"
+    if curve.direction == "mixed":
         top = f"{what} is likeliest" if results.task.classifies else "the prediction is highest"
-        where = "for" if curve["type"] == "category" else "at"
+        where = "for" if curve.type == "category" else "at"
         least, most = (f"{where} {_value(curve, place)}" for place in _ends(curve))
         return f"{top} {most}, and {'least so' if results.task.classifies else 'lowest'} {least}."
-    more, rising = "later" if curve["type"] == "date" else "higher", curve["direction"] == "rising"
+    more, rising = "later" if curve.type == "date" else "higher", curve.direction == "rising"
     if results.task.classifies:
         return f"the {more} it is, the {'more' if rising else 'less'} likely {what}."
     return f"the {more} it is, the {'higher' if rising else 'lower'} the prediction."
 
 
-def effect_size(results: Results, curve: Record) -> str:
+def effect_size(results: Results, curve: EffectCurve) -> str:
     first, last = (_value(curve, place) for place in _ends(curve))
-    before, after = (results.prediction(curve["y"][place]) for place in _ends(curve))
+    before, after = (results.prediction(curve.y[place]) for place in _ends(curve))
     what = "probability" if results.task.classifies else "prediction"
-    if curve["direction"] == "mixed":
+    if curve.direction == "mixed":
         return f"That is a {what} of {after} against {before}."
     return f"Going from {first} to {last} takes the {what} from {before} to {after}."
 
 
 def effect_figures(results: Results) -> list[Figure]:
-    effects = results.explained["effects"]
-    curves = [curve for curve in effects["curves"] if curve["y"]]
-    heights = [y for c in curves for ys in (c["by_class"] or {"": c["y"]}).values() for y in ys]
+    effects = results.explained.effects
+    curves = [curve for curve in effects.curves if curve.y]
+    heights = [y for c in curves for ys in (c.by_class or {"": c.y}).values() for y in ys]
     if not heights:
         return []
     margin = 0.06 * (max(heights) - min(heights))
     limits = (min(heights) - margin, max(heights) + margin)
     figures = []
     for number, curve in enumerate(curves, 1):
-        others = [f"{one['shown']}, {results.prediction(one['y'])}" for one in curve["others"]]
+        others = [f"{one.shown}, {results.prediction(one.y)}" for one in curve.others]
         caption = f"{capital(effect_direction(results, curve))} {effect_size(results, curve)}"
-        if not curve["matters"] and curve["direction"] != "flat":
+        if not curve.matters and curve.direction != "flat":
             caption += " The test rows do not confirm that it helps."
         caption += f" Other values: {joined(others)}." if others else ""
-        chart = _effect(results, curve, results.model_colours[effects["model"]], limits)
-        figures.append(Figure(f"effect_{number}", curve["label"], caption, chart))
+        chart = _effect(results, curve, results.model_colours[effects.model], limits)
+        figures.append(Figure(f"effect_{number}", curve.label, caption, chart))
     return figures
 
 
-def _effect(results: Results, curve: Record, colour: str, limits: tuple[float, float]) -> Any:
-    if curve["type"] == "category":
+def _effect(results: Results, curve: EffectCurve, colour: str, limits: tuple[float, float]) -> Any:
+    if curve.type == "category":
         places = _drawn(curve)
-        values = [curve["y"][place] for place in places]
+        values = [curve.y[place] for place in places]
         return Bars(
-            [curve["shown"][place] for place in places],
+            [curve.shown[place] for place in places],
             [Series(values, colour, dots=True)],
-            prediction_scale(results, curve["class"], limits),
+            prediction_scale(results, curve.class_name, limits),
             size="small",
         )
-    layers = [Layer(curve["x"], curve["y"], "marked", colour)]
-    if by_class := curve["by_class"]:
+    layers = [Layer(curve.x, curve.y, "marked", colour)]
+    if by_class := curve.by_class:
         moved = sorted(by_class, key=lambda name: -np.ptp(by_class[name]))[:4]
-        layers = [
-            Layer(curve["x"], by_class[n], "bold", results.class_colours[n], n) for n in moved
-        ]
+        layers = [Layer(curve.x, by_class[n], "bold", results.class_colours[n], n) for n in moved]
     label = "mean probability" if results.task.classifies else "mean prediction"
     y = Scale(label, prediction_scale(results).style, limits)
     return Plot(layers, scale_of(curve), y, "small")
 
 
 def shape_figures(results: Results) -> list[Figure]:
-    shapes = results.explained["shapes"]
+    shapes = results.explained.shapes
     return [
-        *(_fitted(results, one, number) for number, one in enumerate(shapes["curves"], 1)),
-        *(_regions(results, one) for one in shapes["regions"]),
+        *(_fitted(results, one, number) for number, one in enumerate(shapes.curves, 1)),
+        *(_regions(results, one) for one in shapes.regions),
     ]
 
 
-def _fitted(results: Results, found: Record, number: int) -> Figure:
-    x, y = found["points"]["x"], np.array(found["points"]["y"], float)
+def _fitted(results: Results, found: FittedCurves, number: int) -> Figure:
+    x, y = found.points.x, np.array(found.points.y, float)
     dots = "Dots are training rows" + ": events at the top" * (results.task.name == "binary")
     several = results.task.name == "multiclass"
     layers = [] if several else [Layer(x, y, "points", colours.SOFT)]
-    for one in found["models"]:
-        name, bold = one["model"], one["model"] == results.champion
-        colour = results.class_colours[one["class"]] if several else results.model_colours[name]
-        label = f"{name}: {one['class']}" if several else name
-        layers.append(Layer(found["x"], one["y"], "bold" if bold else "line", colour, label))
+    for one in found.models:
+        name, bold = one.model, one.model == results.champion
+        colour = (
+            results.model_colours[name]
+            if one.class_name is None
+            else results.class_colours[one.class_name]
+        )
+        label = f"{name}: {one.class_name}" if several else name
+        layers.append(Layer(found.x, one.y, "bold" if bold else "line", colour, label))
     scale = prediction_scale(results, limits=(-0.04, 1.04))
     if results.task.name == "regression":
         # A polynomial can shoot far past the points.
@@ -140,30 +148,31 @@ def _fitted(results: Results, found: Record, number: int) -> Figure:
     caption = (
         "Each class's probability." if several else f"{dots}. A good curve follows their drift."
     )
-    chart = Plot(layers, scale_of(found["x_axis"]), scale)
-    return Figure(f"fitted_{number}", f"Models of {found['x_axis']['label']} alone", caption, chart)
+    chart = Plot(layers, scale_of(found.x_axis), scale)
+    return Figure(f"fitted_{number}", f"Models of {found.x_axis.label} alone", caption, chart)
 
 
-def _padded(grid: list[float], axis: Record) -> np.ndarray:
+def _padded(grid: list[float], axis: Axis) -> np.ndarray:
     """With a step more at each end, so that no point lies on the frame."""
-    step = 0.5 if axis["levels"] else 0.02 * np.ptp(grid) or 0.5
+    step = 0.5 if axis.levels else 0.02 * np.ptp(grid) or 0.5
     return np.array([grid[0] - step, *grid, grid[-1] + step])
 
 
-def _regions(results: Results, found: Record) -> Figure:
-    points = {key: np.array(values) for key, values in found["points"].items()}
-    grid_x, grid_y = (_padded(found[key], found[f"{key}_axis"]) for key in "xy")
-    chosen, layers = np.pad(found["chosen"], 1, mode="edge"), []
+def _regions(results: Results, found: Regions) -> Figure:
+    points = np.array([found.points.x, found.points.y])
+    grid_x, grid_y = _padded(found.x, found.x_axis), _padded(found.y, found.y_axis)
+    chosen, layers = np.pad(found.chosen, 1, mode="edge"), []
     for place, (label, colour) in enumerate(results.class_colours.items()):
-        own = points["class"] == place
+        own = points[:, np.equal(found.points.classes, place)]
         if (chosen == place).any():
             layers.append(Layer(grid_x, grid_y, "region", colour, spread=chosen == place))
-        layers.append(Layer(points["x"][own], points["y"][own], "points", colour, label))
-    x = scale_of(found["x_axis"], (grid_x[0], grid_x[-1]))
-    y = scale_of(found["y_axis"], (grid_y[0], grid_y[-1]))
+        layers.append(Layer(own[0], own[1], "points", colour, label))
+    x = scale_of(found.x_axis, (grid_x[0], grid_x[-1]))
+    y = scale_of(found.y_axis, (grid_y[0], grid_y[-1]))
     caption = (
-        f"The shade is the class that the model finds likeliest. Of the {count(len(points['x']))} "
-        "training rows drawn, those on another class's shade are its mistakes."
+        f"The shade is the class that the model finds likeliest. Of the "
+        f"{count(len(found.points.x))} training rows drawn, those on another class's shade are "
+        "its mistakes."
     )
-    name = found["model"]
+    name = found.model
     return Figure(f"regions_{name}", f"Decision regions of {name}", caption, Plot(layers, x, y))

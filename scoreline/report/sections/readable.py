@@ -1,22 +1,38 @@
 """Models that a person can read whole: a tree, a scorecard, and a glassbox's tables."""
 
-from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
 
+from scoreline.analysis.explain.read_off import (
+    GlassboxCell,
+    PointsRow,
+    Scorecard,
+    TreeNode,
+    TreeRule,
+    TreeRules,
+)
 from scoreline.analysis.number_text import DASH, amount, count, counted, fixed, percent
 from scoreline.report.drawing.grids import Node, Tree
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.page import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
+from scoreline.report.results import Results
 
 _DEPTH, _RULES, _BINS, _TABLES, _CELLS = 3, 40, 500, 60, 30
-Columns = dict[str, Callable[[Record], Cell | str]]
 
 
 def blocks(results: Results) -> list[Block]:
     found: list[Block] = []
-    trees, tables = results.explained["trees"], results.explained["lookup_tables"]
+    trees, tables = results.explained.trees, results.explained.lookup_tables
     first = results.champion if results.champion in trees else next(iter(trees), None)
     for name in sorted(trees, key=lambda name: name != first):
         diagram, rules = (
@@ -27,104 +43,95 @@ def blocks(results: Results) -> list[Block]:
             found += [Heading("A decision tree"), diagram, Folded(rules.title, [rules])]
         else:
             found.append(Folded(f"The diagram and rules of {name}", [diagram, rules]))
-    for name, card in tables["scorecards"].items():
+    for name, card in tables.scorecards.items():
         found += _scorecard(results, name, card)
-    for name, cells in tables["glassboxes"].items():
+    for name, cells in tables.glassboxes.items():
         found += _glassbox(results, name, cells)
     return found
 
 
-def _result(results: Results, part: Record) -> str:
-    named = "" if part["class"] is None else f" {part['class']}"
-    return results.prediction(part["prediction"]) + named
+def _result(results: Results, part: TreeRule | TreeNode) -> str:
+    named = "" if part.class_name is None else f" {part.class_name}"
+    return results.prediction(part.prediction) + named
 
 
-def _diagram(results: Results, name: str, tree: Record) -> Figure:
-    shown = [node for node in tree["nodes"] if node["depth"] <= _DEPTH]
-    places = {node["id"]: place for place, node in enumerate(shown)}
-    values = np.array([node["prediction"] for node in shown])
+def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
+    shown = [node for node in tree.nodes if node.depth <= _DEPTH]
+    places = {node.id: place for place, node in enumerate(shown)}
+    values = np.array([node.prediction for node in shown])
     strengths = (values - values.min()) / (np.ptp(values) or 1)
     colour = results.model_colours[name]
     if results.task.name == "binary":
         colour = list(results.class_colours.values())[1]
     nodes = [
         Node(
-            places.get(node["parent"]),
-            node["condition"] or "all training rows",
-            f"{_result(results, node)} · {count(node['rows'])} rows"
-            + " ›" * (node["depth"] == _DEPTH and not node["leaf"]),
-            results.class_colours.get(node["class"], colour),
+            None if node.parent is None else places[node.parent],
+            node.condition or "all training rows",
+            f"{_result(results, node)} · {count(node.rows)} rows"
+            + " ›" * (node.depth == _DEPTH and not node.leaf),
+            colour if node.class_name is None else results.class_colours[node.class_name],
             strength,
         )
         for node, strength in zip(shown, strengths, strict=True)
     ]
     caption = (
         f"Read from the left. A box gives its condition, its {results.words.prediction()} and its "
-        f"training rows. The tree has {counted(tree['leaves'], 'leaf', 'leaves')}"
+        f"training rows. The tree has {counted(tree.leaves, 'leaf', 'leaves')}"
     )
-    caption += "; a branch marked › splits further." if tree["depth"] > _DEPTH else "."
+    caption += "; a branch marked › splits further." if tree.depth > _DEPTH else "."
     return Figure(f"tree_{name}", f"The first splits of {name}", caption, Tree(nodes))
 
 
-def _rules(results: Results, name: str, tree: Record) -> Table:
-    largest = sorted(tree["rules"], key=lambda rule: -rule["rows"])[:_RULES]
-    columns: Columns = {
-        "If": lambda rule: "; and ".join(rule["conditions"]) or "always",
+def _rules(results: Results, name: str, tree: TreeRules) -> Table:
+    largest = sorted(tree.rules, key=lambda rule: -rule.rows)[:_RULES]
+    columns: Columns[TreeRule] = {
+        "If": lambda rule: "; and ".join(rule.conditions) or "always",
         "Prediction": lambda rule: _result(results, rule),
-        "Training rows": lambda rule: Cell(count(rule["rows"]), percent(rule["share"])),
-        "Observed, test": lambda rule: results.prediction(rule["test_observed"]),
-        "Test rows": lambda rule: count(rule["test_rows"]),
+        "Training rows": lambda rule: Cell(count(rule.rows), percent(rule.share)),
+        "Observed, test": lambda rule: results.prediction(rule.test_observed),
+        "Test rows": lambda rule: count(rule.test_rows),
     }
-    which = f"The {len(largest)} largest rules" if len(largest) < tree["leaves"] else "The rules"
+    which = f"The {len(largest)} largest rules" if len(largest) < tree.leaves else "The rules"
     caption = f"See also reports/tables/{name}_rules.csv."
-    return Table.of(
-        f"{which} of {name}", [r for r in tree["rules"] if r in largest], columns, caption
-    )
+    return Table.of(f"{which} of {name}", [r for r in tree.rules if r in largest], columns, caption)
 
 
-def _observed(results: Results, part: str) -> Callable[[Record], Cell]:
-    key = f"{part}_rate" if results.task.classifies else f"{part}_mean"
-    show = percent if results.task.classifies else amount
-    return lambda row: Cell(show(row[key]))
+def _observed(results: Results, rate: float | None, mean: float | None) -> str:
+    return percent(rate) if results.task.classifies else amount(mean)
 
 
-def _scorecard(results: Results, name: str, card: Record) -> list[Block]:
-    rows, what = card["points"][:_BINS], "Rate" if results.task.classifies else "Mean"
-    firsts = [next(bins) for _, bins in groupby(rows, lambda row: (row["class"], row["table"]))]
-    has_points = "points" in rows[0]
+def _scorecard(results: Results, name: str, card: Scorecard) -> list[Block]:
+    rows, what = card.points[:_BINS], "Rate" if results.task.classifies else "Mean"
+    firsts = [next(bins) for _, bins in groupby(rows, lambda row: (row.class_name, row.table))]
+    has_points = rows[0].points is not None
 
-    def heading(row: Record) -> Cell:
+    def heading(row: PointsRow) -> Cell:
         if not any(row is first for first in firsts):
             return Cell("")
-        return Cell(row["label"] + f" ({row['class']})" * (row["class"] is not None))
+        return Cell(row.label + f" ({row.class_name})" * (row.class_name is not None))
 
-    columns: Columns = {
+    columns: Columns[PointsRow] = {
         "Input": heading,
-        "Bin": lambda row: row["bin"] if row["table"] else "every case",
+        "Bin": lambda row: row.bin if row.table else "every case",
     }
     if has_points:
-        columns["Points"] = lambda row: count(row["points"])
+        columns["Points"] = lambda row: count(row.points)
     else:
-        columns["Value"] = lambda row: amount(row["value"], 4)
+        columns["Value"] = lambda row: amount(row.value, 4)
     columns |= {
-        "Training rows": lambda row: count(row["train_count"]),
-        f"{what}, training": _observed(results, "train"),
-        "Test rows": lambda row: count(row["test_count"]),
-        f"{what}, test": _observed(results, "test"),
+        "Training rows": lambda row: count(row.train_count),
+        f"{what}, training": lambda row: _observed(results, row.train_rate, row.train_mean),
+        "Test rows": lambda row: count(row.test_count),
+        f"{what}, test": lambda row: _observed(results, row.test_rate, row.test_mean),
     }
     if results.task.classifies:
-        columns["Weight of evidence"] = lambda row: fixed(row["woe"], 2)
-        columns["Information value"] = lambda row: (
-            fixed(row["input_iv"]) if heading(row).text else ""
-        )
-    recipe = rows[0]["bin"].removeprefix("Every case. ")
+        columns["Weight of evidence"] = lambda row: fixed(row.woe, 2)
+        columns["Information value"] = lambda row: fixed(row.input_iv) if heading(row).text else ""
+    recipe = rows[0].bin.removeprefix("Every case. ")
     caption = f"Add the base and one bin of each input. {recipe}"
     caption += f" The whole table is reports/tables/{name}_points.csv."
     table = Table.of(f"The points table of {name}", rows, columns, caption, (0, 1))
-    dropped = [
-        [results.words.label(one["input"]), one["class"] or DASH, one["reason"]]
-        for one in card["dropped"]
-    ]
+    dropped = [[one.label, one.class_name or DASH, one.reason] for one in card.dropped]
     left_out = Table(
         f"Inputs that {name} left out", ["Input", "Class", "Why"], dropped, words=(0, 1, 2)
     )
@@ -132,7 +139,7 @@ def _scorecard(results: Results, name: str, card: Record) -> list[Block]:
         left_out = Table(
             left_out.title, ["Input", "Why"], [row[::2] for row in dropped], words=(0, 1)
         )
-    inputs = len({row["input"] for row in card["points"] if row["table"]})
+    inputs = len({row.input for row in card.points if row.table})
     text = f"The model {name} scores a case from {counted(inputs, 'input')}, by hand if need be."
     text += " More points mean a less likely event." * has_points
     return [
@@ -143,23 +150,19 @@ def _scorecard(results: Results, name: str, card: Record) -> list[Block]:
     ]
 
 
-def _glassbox(results: Results, name: str, cells: list[Record]) -> list[Block]:
-    listed = [list(rows) for _, rows in groupby(cells, lambda row: (row["class"], row["table"]))]
-    listed = sorted(
-        (rows for rows in listed if rows[0]["table"]), key=lambda t: -t[0]["importance"]
-    )
+def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Block]:
+    listed = [list(rows) for _, rows in groupby(cells, lambda row: (row.class_name, row.table))]
+    listed = sorted((rows for rows in listed if rows[0].table), key=lambda t: -t[0].importance)
 
-    def title(rows: list[Record]) -> str:
-        return rows[0]["title"] + f" ({rows[0]['class']})" * (rows[0]["class"] is not None)
+    def title(rows: list[GlassboxCell]) -> str:
+        return rows[0].title + f" ({rows[0].class_name})" * (rows[0].class_name is not None)
 
-    overview = [
-        [title(rows), count(len(rows)), amount(rows[0]["importance"], 2)] for rows in listed
-    ]
-    columns: Columns = {
-        "Bin": lambda row: "; ".join(filter(None, [row["bin"], row["second_bin"]])),
-        "Adds": lambda row: amount(row["value"], 3, "+"),
-        "Training rows": lambda row: count(row["train_count"]),
-        "Observed": _observed(results, "train"),
+    overview = [[title(rows), count(len(rows)), amount(rows[0].importance, 2)] for rows in listed]
+    columns: Columns[GlassboxCell] = {
+        "Bin": lambda row: "; ".join(filter(None, [row.bin, row.second_bin])),
+        "Adds": lambda row: amount(row.value, 3, "+"),
+        "Training rows": lambda row: count(row.train_count),
+        "Observed": lambda row: _observed(results, row.train_rate, row.train_mean),
     }
     main = [Table.of(title(rows), rows, columns) for rows in listed[:4] if len(rows) <= _CELLS]
     text = (

@@ -3,6 +3,11 @@
 import numpy as np
 
 from scoreline.analysis.number_text import amount, better, count, figure, metric_label
+from scoreline.analysis.series_files import (
+    ErrorHistogram,
+    ErrorQuantiles,
+    Errors,
+)
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
@@ -20,18 +25,17 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _scatters(results: Results) -> list[Figure]:
-    rows, target = results.series("errors"), results.words.target
+    rows, target = results.series(Errors), results.words.target
     observed = Scale(f"observed {target}")
     fit, errors = (
-        [Layer(rows["observed"], rows[column], "points", colours.INK)]
-        for column in ("predicted", "error")
+        [Layer(rows.observed, y, "points", colours.INK)] for y in (rows.predicted, rows.error)
     )
     return [
         Figure(
             "predicted_against_observed",
             "Predicted against observed",
-            f"Each dot is one of {count(len(rows))} test cases. A perfect model would put all on "
-            f"the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
+            f"Each dot is one of {count(len(rows.error))} test cases. A perfect model would put "
+            f"all on the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
             Plot(fit, observed, Scale(results.words.prediction()), guide=(0, 0, 1)),
         ),
         Figure(
@@ -45,9 +49,8 @@ def _scatters(results: Results) -> list[Figure]:
 
 
 def _histogram(results: Results) -> Figure:
-    table = results.series("error_histogram")
-    edges = np.append(table["from"], table["to"].iloc[-1])
-    layers = [Layer(edges, table["share"], "steps", colours.INK)]
+    table = results.series(ErrorHistogram)
+    layers = [Layer(table.edges, table.share, "steps", colours.INK)]
     plot = Plot(layers, _ERROR, Scale("share of cases", "percent"), mark=(0, "no error"))
     mean = amount(results.summary.test["mean_error"])
     caption = f"Errors should heap around zero. Their mean is {mean}."
@@ -55,8 +58,8 @@ def _histogram(results: Results) -> Figure:
 
 
 def _quantiles(results: Results) -> Figure:
-    table = results.series("error_quantiles")
-    layers = [Layer(table["normal"], table["error"], "points", colours.INK)]
+    table = results.series(ErrorQuantiles)
+    layers = [Layer(table.normal, table.error, "points", colours.INK)]
     x, y = Scale("quantile of a normal curve"), Scale("quantile of the errors")
     caption = (
         "Normal errors would follow the dashes. Ends that turn steeper than them mean that large "

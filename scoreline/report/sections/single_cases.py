@@ -4,24 +4,32 @@ The page gets mailed around. Unless `report.records` is set it names no case, an
 values only where they are at most half of the model's inputs.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.explain.explained import Case
 from scoreline.analysis.number_text import amount, counted, fixed, joined, quantity
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
-from scoreline.splitting.rows import read_test_inputs
+from scoreline.report.page import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
+from scoreline.report.results import Results
 
 
 def blocks(results: Results) -> list[Block]:
-    found = results.explained["cases"]
-    falls = [_waterfall(results, c, k) for k, c in enumerate(found["waterfalls"], 1) if c["steps"]]
-    if not falls and not found["worst"]:
+    found = results.explained.cases
+    falls = [_waterfall(results, c, k) for k, c in enumerate(found.waterfalls, 1) if c.steps]
+    if not falls and not found.worst:
         return []
     text = "Each input adds to or takes from a base score, and the parts add up exactly."
     if results.task.classifies:
@@ -32,74 +40,72 @@ def blocks(results: Results) -> list[Block]:
     return shown + (_records(results) if results.params.report.records else [])
 
 
-def _may_show_values(results: Results, case: Record) -> bool:
-    return results.params.report.records or case["rest_count"] >= len(case["steps"])
+def _may_show_values(results: Results, case: Case) -> bool:
+    return results.params.report.records or case.rest_count >= len(case.steps)
 
 
-def _outcome(results: Results, case: Record) -> str:
-    if not results.task.classifies:
-        return quantity(case["outcome"], 4)
-    return results.words.classes[results.task.classes.index(case["outcome"])]
+def _outcome(results: Results, case: Case) -> str:
+    if not isinstance(case.outcome, str):
+        return quantity(case.outcome, 4)
+    return results.words.classes[results.task.classes.index(case.outcome)]
 
 
-def _predicted(results: Results, case: Record) -> str:
-    named = "" if case["class"] is None else f" for “{case['class']}”"
-    return results.prediction(case["prediction"]) + named
+def _predicted(results: Results, case: Case) -> str:
+    named = "" if case.class_name is None else f" for “{case.class_name}”"
+    return results.prediction(case.prediction) + named
 
 
-def _waterfall(results: Results, case: Record, number: int) -> Figure:
+def _waterfall(results: Results, case: Case, number: int) -> Figure:
     values = _may_show_values(results, case)
-    labels = [step["label"] + f" = {step['shown']}" * values for step in case["steps"]]
-    parts = [step["contribution"] for step in case["steps"]]
-    if case["rest_count"]:
+    labels = [step.label + f" = {step.shown}" * values for step in case.steps]
+    parts = [step.contribution for step in case.steps]
+    if case.rest_count:
         labels, parts = (
-            [*labels, counted(case["rest_count"], "other input")],
-            [*parts, case["rest"]],
+            [*labels, counted(case.rest_count, "other input")],
+            [*parts, case.rest],
         )
-    ends = case["base"] + np.cumsum(parts)
+    ends = case.base + np.cumsum(parts)
     bad_news = results.words.adverse and results.task.name != "multiclass"
     up, down = (colours.RED, colours.BLUE) if bad_news else (colours.BLUE, colours.AMBER)
     classifies = results.task.classifies
     chart = Bars(
         labels,
         [Series(ends, [up if part > 0 else down for part in parts], start=ends - parts)],
-        Scale(results.explained["cases"]["scale"] if classifies else results.words.prediction()),
+        Scale(results.explained.cases.scale if classifies else results.words.prediction()),
         [fixed(part, 2, "+") if classifies else amount(part, 3, "+") for part in parts],
         {"raises it": up, "lowers it": down},
-        guide=case["base"],
+        guide=case.base,
     )
     outcome = f"“{_outcome(results, case)}”" if classifies else _outcome(results, case)
     caption = (
-        f"From a base of {results.prediction(case['base_prediction'])} (the dashes) to "
+        f"From a base of {results.prediction(case.base_prediction)} (the dashes) to "
         f"{_predicted(results, case)}. The outcome was {outcome}."
     )
-    return Figure(f"waterfall_{number}", f"{case['title']} ({case['key']})", caption, chart)
+    return Figure(f"waterfall_{number}", f"{case.title} ({case.key})", caption, chart)
 
 
 def _worst(results: Results) -> Table:
     labels = sorted((results.words.label(name) for name in results.data.inputs), key=len)
 
-    def reasons(case: Record) -> str:
+    def reasons(case: Case) -> str:
         if _may_show_values(results, case):
-            return "; ".join(case["reasons"])
+            return "; ".join(case.reasons)
         # The longest label that starts a reason is its input's.
-        named = ([a for a in labels if reason.startswith(f"{a}: ")] for reason in case["reasons"])
+        named = ([a for a in labels if reason.startswith(f"{a}: ")] for reason in case.reasons)
         return joined(found[-1] for found in named if found)
 
-    columns: dict[str, Callable[[Record], Cell | str]] = {
-        "What misled the model": lambda case: Cell(reasons(case) or "no one input", case["key"]),
+    columns: Columns[Case] = {
+        "What misled the model": lambda case: Cell(reasons(case) or "no one input", case.key),
         "Observed": lambda case: _outcome(results, case),
         "Predicted": lambda case: _predicted(results, case),
     }
     caption = "Look here for mistakes in the data, and for what the inputs do not capture."
     words = (0, 1) if results.task.classifies else (0,)
-    return Table.of(
-        "The worst errors", results.explained["cases"]["worst"], columns, caption, words
-    )
+    return Table.of("The worst errors", results.explained.cases.worst, columns, caption, words)
 
 
 def _records(results: Results) -> list[Block]:
-    frame, ids = read_test_inputs(results.study), results.roles.listed("id")
+    frame, ids = results.test_inputs, results.roles.listed("id")
     names = [name for name in dict.fromkeys([*ids, *frame.columns]) if not name.startswith("_")]
 
     def text(value: object) -> str:
@@ -108,9 +114,9 @@ def _records(results: Results) -> list[Block]:
         return "blank" if pd.isna(value) else str(value).removesuffix(" 00:00:00")
 
     found: list[Block] = []
-    for key, place in results.explained["records"].items():
-        record = frame.iloc[place["test_row"]]
-        who = joined([f"row {place['row']}", *(f"{name} {text(record[name])}" for name in ids)])
+    for key, place in results.explained.records.items():
+        record = frame.iloc[place.test_row]
+        who = joined([f"row {place.row}", *(f"{name} {text(record[name])}" for name in ids)])
         rows = [[results.words.label(name), text(record[name])] for name in names]
         table = Table(f"The record of {key}", ["Column", "Value"], rows, words=(0, 1))
         found.append(Folded(f"The record of {key}: {who}", [table]))

@@ -3,6 +3,9 @@
 import numpy as np
 
 from scoreline.analysis.decision.decision_figures import Outcome
+from scoreline.analysis.explain.explained import (
+    EffectCurve,
+)
 from scoreline.analysis.number_text import (
     amount,
     count,
@@ -16,10 +19,23 @@ from scoreline.analysis.number_text import (
     shares_of,
     span,
 )
+from scoreline.analysis.series_files import (
+    WithoutModel,
+)
 from scoreline.analysis.validation.verdicts import concerns
 from scoreline.report import check_blocks, colours
-from scoreline.report.page import Block, Card, Gallery, Item, Items, Part, Strip, Text, Tiles
-from scoreline.report.results import Record, Results
+from scoreline.report.page import (
+    Block,
+    Card,
+    Gallery,
+    Item,
+    Items,
+    Part,
+    Strip,
+    Text,
+    Tiles,
+)
+from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 
@@ -106,7 +122,7 @@ def _shares(outcome: Outcome) -> list[float]:
 
 def _plain_policy(results: Results) -> tuple[str, float]:
     """The cheaper way to decide with no model, and its cost per case."""
-    nobody, everyone = results.series("without_model")["cost"]
+    nobody, everyone = results.series(WithoutModel).cost
     return ("no case", nobody) if nobody <= everyone else ("every case", everyone)
 
 
@@ -173,13 +189,13 @@ def _range(results: Results) -> Card:
 
 
 def _drivers(results: Results) -> Card:
-    effects = results.explained["effects"]
-    moving = [curve for curve in effects["curves"] if curve["direction"] != "flat" and curve["y"]]
-    widest = max((np.ptp(curve["y"]) for curve in moving), default=0)
-    strong = [curve for curve in moving if np.ptp(curve["y"]) >= _SLIGHT * widest]
-    proven = [curve for curve in strong if curve["matters"]]
-    own = effects["model"] == results.champion
-    title = "What drives it" if own else f"What drives {effects['model']} (not the champion)"
+    effects = results.explained.effects
+    moving = [curve for curve in effects.curves if curve.direction != "flat" and curve.y]
+    widest = max((np.ptp(curve.y) for curve in moving), default=0)
+    strong = [curve for curve in moving if np.ptp(curve.y) >= _SLIGHT * widest]
+    proven = [curve for curve in strong if curve.matters]
+    own = effects.model == results.champion
+    title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
     items = Items([_driver(results, curve) for curve in (proven or strong)[:_DRIVERS]])
     if proven:
         return Card(title, [items])
@@ -187,9 +203,9 @@ def _drivers(results: Results) -> Card:
     return Card(title, [Text(doubt + " The model leans on these:" * bool(strong)), items])
 
 
-def _driver(results: Results, curve: Record) -> Item:
+def _driver(results: Results, curve: EffectCurve) -> Item:
     direction, size = effect_direction(results, curve), effect_size(results, curve)
-    return Item(f"{curve['label']}:", direction, size)
+    return Item(f"{curve.label}:", direction, size)
 
 
 def _validation(results: Results) -> Card:

@@ -1,7 +1,16 @@
 """The Why section: which inputs matter, and how."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
+from scoreline.analysis.explain.explained import (
+    GroupLoss,
+    Importance,
+    ImpurityShare,
+    InputLoss,
+)
+from scoreline.analysis.explain.read_off import (
+    Sampled,
+)
 from scoreline.analysis.number_text import (
     amount,
     count,
@@ -16,21 +25,30 @@ from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
-from scoreline.report.results import Record, Results
+from scoreline.report.page import (
+    Block,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
+from scoreline.report.results import Results
 from scoreline.report.sections import coefficient_tables, effect_curves, readable, single_cases
 
 _DRAWN, _PAIRS = 12, 40
 
 
 def blocks(results: Results) -> list[Block]:
-    importance, curves = results.explained["importance"], effect_curves.effect_figures(results)
+    importance, curves = results.explained.importance, effect_curves.effect_figures(results)
     figures = _importances(results, importance) + _input_count(results)
     found: list[Block] = [Text(_lead(results, importance)), Gallery(figures), *_details(results)]
     if curves:
         text = (
             f"The mean {results.words.prediction()} when one input is set to each value, and the "
-            f"others stay as they are, over {_rows(results.explained['effects'], 'training')}. The "
+            f"others stay as they are, over {_rows(results.explained.effects, 'training')}. The "
             "charts share a scale, so a curve that rises or falls further matters more."
         )
         found += [Heading("How each main input moves the prediction"), Text(text), Gallery(curves)]
@@ -42,55 +60,55 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
-def _rows(series: Record, kind: str) -> str:
-    return sampled(series["rows"], series["of_rows"], kind)
+def _rows(series: Sampled, kind: str) -> str:
+    return sampled(series.rows, series.of_rows, kind)
 
 
-def _lead(results: Results, importance: Record) -> str:
-    name, inputs = importance["model"], importance["inputs"]
-    which = f"the champion, {name}" if importance["is_champion"] else f"{name}, not the champion"
-    matter = sum(entry["matters"] for entry in inputs)
+def _lead(results: Results, importance: Importance) -> str:
+    name, inputs = importance.model, importance.inputs
+    which = f"the champion, {name}" if importance.is_champion else f"{name}, not the champion"
+    matter = sum(entry.matters for entry in inputs)
     text = (
         f"This section explains {which}. An input matters if shuffling it makes "
-        f"{importance['metric_label']} measurably worse on {_rows(importance, 'test')}. "
+        f"{importance.metric_label} measurably worse on {_rows(importance, 'test')}. "
         f"That is so for {matter or 'none'} of {counted(len(inputs), 'input')}."
     )
-    if skipped := importance["not_measured"]:
+    if skipped := importance.not_measured:
         text += f" Another {count(skipped)} were not measured."
     return text
 
 
-def _short(entry: Record) -> str:
+def _short(entry: InputLoss | GroupLoss) -> str:
     """An input's label; a group's first, with the number of others."""
-    first, *others = entry.get("labels", [entry["label"]])
+    first, *others = entry.labels if isinstance(entry, GroupLoss) else [entry.label]
     return first + f" (+{len(others)})" * bool(others)
 
 
-def _importance(results: Results, entries: list[Record]) -> Bars:
-    importance, entries = results.explained["importance"], entries[:_DRAWN]
-    colour = results.model_colours[importance["model"]]
-    mean, low, high = ([entry[key] for entry in entries] for key in ("mean", "low", "high"))
-    hues = [colour if entry["matters"] else colours.GREY for entry in entries]
+def _importance(results: Results, entries: Sequence[InputLoss | GroupLoss]) -> Bars:
+    importance, entries = results.explained.importance, entries[:_DRAWN]
+    colour = results.model_colours[importance.model]
+    mean, low, high = zip(*((entry.mean, entry.low, entry.high) for entry in entries), strict=True)
+    hues = [colour if entry.matters else colours.GREY for entry in entries]
     return Bars(
         [_short(entry) for entry in entries],
         [Series(mean, hues, low, high, dots=True)],
-        Scale(f"how much {importance['metric_label']} worsens"),
+        Scale(f"how much {importance.metric_label} worsens"),
         guide=0,
     )
 
 
-def _importances(results: Results, importance: Record) -> list[Figure]:
-    if not importance["inputs"]:
+def _importances(results: Results, importance: Importance) -> list[Figure]:
+    if not importance.inputs:
         return []
     caption = "Lines are 95% intervals. A grey input's loss could be chance."
-    chart = _importance(results, importance["inputs"])
+    chart = _importance(results, importance.inputs)
     figures = [Figure("importance", "Importance of each input", caption, chart)]
-    if len(importance["groups"]) < len(importance["inputs"]):
+    if len(importance.groups) < len(importance.inputs):
         caption = (
             "Inputs that move together cover for each other when one is shuffled. Here they are "
             "shuffled as one, and (+2) marks a group of three."
         )
-        chart = _importance(results, importance["groups"])
+        chart = _importance(results, importance.groups)
         figures.append(
             Figure("importance_by_group", "Importance of related inputs", caption, chart)
         )
@@ -98,22 +116,20 @@ def _importances(results: Results, importance: Record) -> list[Figure]:
 
 
 def _input_count(results: Results) -> list[Figure]:
-    found = results.explained["input_count"]
-    if len(found["points"]) < 2:
+    found = results.explained.input_count
+    if len(found.points) < 2:
         return []
-    x, y, low, high = (
-        [p[key] for p in found["points"]] for key in ("inputs", "value", "low", "high")
-    )
+    x, y, low, high = zip(*((p.inputs, p.value, p.low, p.high) for p in found.points), strict=True)
     caption = f"A quick boosting model on {_rows(found, 'training')}, given only the best inputs."
     mark = None
-    if smallest := found["smallest"]:
-        mark = (smallest["count"], f"{smallest['count']} suffice")
+    if smallest := found.smallest:
+        mark = (smallest.count, f"{smallest.count} suffice")
         caption += (
-            f" With {smallest['count']} of {found['of_inputs']} it loses nothing measurable: "
-            f"{joined(smallest['labels'], 8)}."
+            f" With {smallest.count} of {found.of_inputs} it loses nothing measurable: "
+            f"{joined(smallest.labels, 8)}."
         )
     layers = [Layer(x, y, "marked", colours.SOFT, spread=(low, high))]
-    scales = Scale("inputs kept", "whole"), Scale(f"cross-validated {found['metric_label']}")
+    scales = Scale("inputs kept", "whole"), Scale(f"cross-validated {found.metric_label}")
     return [
         Figure(
             "input_count", "How many inputs are needed", caption, Plot(layers, *scales, mark=mark)
@@ -121,11 +137,11 @@ def _input_count(results: Results) -> list[Figure]:
     ]
 
 
-def _impurity(results: Results, name: str, shares: list[Record]) -> Figure:
-    shares = [entry for entry in shares[:_DRAWN] if entry["share"]] or shares[:1]
-    values = [entry["share"] for entry in shares]
+def _impurity(results: Results, name: str, shares: list[ImpurityShare]) -> Figure:
+    shares = [entry for entry in shares[:_DRAWN] if entry.share] or shares[:1]
+    values = [entry.share for entry in shares]
     chart = Bars(
-        [entry["label"] for entry in shares],
+        [entry.label for entry in shares],
         [Series(values, results.model_colours[name])],
         Scale("share of all splits' gain", "percent"),
         [percent(value) for value in values],
@@ -135,29 +151,29 @@ def _impurity(results: Results, name: str, shares: list[Record]) -> Figure:
 
 
 def _details(results: Results) -> list[Block]:
-    importance, pairs = results.explained["importance"], results.explained["correlations"]
+    importance, pairs = results.explained.importance, results.explained.correlations
     found: list[Block] = []
-    if importance["inputs"]:
-        groups = {n: g for g in importance["groups"] if g["inputs"][1:] for n in g["inputs"]}
-        columns: dict[str, Callable[[Record], Cell | str]] = {
-            "Input": lambda entry: entry["label"],
-            "Loss": lambda entry: amount(entry["mean"], 2),
-            "95% interval": lambda e: span(e["low"], e["high"], lambda value: amount(value, 2)),
-            "Matters": lambda entry: "yes" if entry["matters"] else "no",
+    if importance.inputs:
+        groups = {n: g.label for g in importance.groups if g.inputs[1:] for n in g.inputs}
+        columns: Columns[InputLoss] = {
+            "Input": lambda entry: entry.label,
+            "Loss": lambda entry: amount(entry.mean, 2),
+            "95% interval": lambda e: span(e.low, e.high, lambda value: amount(value, 2)),
+            "Matters": lambda entry: "yes" if entry.matters else "no",
         }
         if groups:
-            columns["Its group"] = lambda entry: groups.get(entry["input"], {}).get("label", "")
-        table = Table.of("Importance of every input", importance["inputs"], columns, words=(0, 4))
+            columns["Its group"] = lambda entry: groups.get(entry.input, "")
+        table = Table.of("Importance of every input", importance.inputs, columns, words=(0, 4))
         found.append(Folded(table.title, [table]))
-    if trees := [_impurity(results, *one) for one in importance["impurity"].items() if one[1]]:
+    if trees := [_impurity(results, *one) for one in importance.impurity.items() if one[1]]:
         found.append(Folded("Impurity importance in the tree models", [Gallery(trees)]))
-    if pairs["pairs"]:
+    if pairs.pairs:
         rows = [
-            [pair["first_label"], pair["second_label"], fixed(pair["value"], 2), pair["measure"]]
-            for pair in pairs["pairs"][:_PAIRS]
+            [pair.first_label, pair.second_label, fixed(pair.value, 2), pair.measure]
+            for pair in pairs.pairs[:_PAIRS]
         ]
         headings = ["Input", "Other input", "Strength", "Measure"]
         table = Table("The closest pairs", headings, rows, words=(0, 1, 3))
-        title = f"{counted(pairs['count'], 'pair')} of inputs related above {pairs['limit']}"
+        title = f"{counted(pairs.count, 'pair')} of inputs related above {pairs.limit}"
         found.append(Folded(title, [table]))
     return found

@@ -17,7 +17,7 @@ NO_PENALTY = {"penalty": "none"}
 
 def table_of(subject, kind, **entry):
     found = coefficients(subject, fitted(subject, kind, **entry))
-    return pd.DataFrame(found["terms"]).set_index("term"), found
+    return pd.DataFrame(term.content() for term in found.terms).set_index("term"), found
 
 
 def natural_design(subject):
@@ -54,7 +54,7 @@ def test_logistic_intervals_match_statsmodels_whatever_the_coding(entry):
     subject = loans()
     table, found = table_of(subject, "logistic", params=FREE, **entry)
     assert_matches(table, sm.Logit(subject.train.y, natural_design(subject)).fit(disp=0))
-    assert found["ratio_name"] == "odds ratio"
+    assert found.ratio_name == "odds ratio"
     assert table.base["region: South"] == "Bogotá"
     debt = table.loc["debt"]
     assert debt.sd == pytest.approx(subject.train.frame.debt.std(ddof=0))
@@ -69,7 +69,7 @@ def test_linear_intervals_match_statsmodels(logged):
     table, found = table_of(subject, "linear", params=NO_PENALTY, log_target=logged)
     y = np.log(subject.train.y) if logged else subject.train.y
     assert_matches(table, sm.OLS(y, natural_design(subject)).fit())
-    assert found["ratio_name"] == ("factor" if logged else None)
+    assert found.ratio_name == ("factor" if logged else None)
 
 
 def test_weights_get_the_sandwich():
@@ -98,7 +98,7 @@ def test_each_class_is_set_against_the_commonest():
     table, found = table_of(subject, "logistic", params=FREE)
     y = subject.train.y.astype(int)
     base = np.bincount(y).argmax()
-    assert found["base_class"] == f"c{base}"
+    assert found.base_class == f"c{base}"
     result = sm.MNLogit(np.where(y == base, -1, y), natural_design(subject)).fit(disp=0)
     for k, (_, own) in enumerate(table.groupby("class")):
         np.testing.assert_allclose(in_natural_units(own)[:, 0], result.params[k][1:], rtol=1e-3)
@@ -111,7 +111,7 @@ def test_one_vs_rest_is_a_binary_fit_for_each_class():
     table, found = table_of(subject, "logistic", params=FREE, one_vs_rest=True)
     expected = sm.Logit(subject.train.y == 2, natural_design(subject)).fit(disp=0)
     assert_matches(table[table["class"] == "c2"], expected)
-    assert found["base_class"] == "the rest"
+    assert found.base_class == "the rest"
 
 
 def test_the_table_reproduces_a_bagged_models_score():
@@ -119,13 +119,13 @@ def test_the_table_reproduces_a_bagged_models_score():
     subject = subject_of(frame[["debt", "region"]], frame._y)
     model = fitted(subject, "logistic", bags=4, base={"region": "South"})
     found = coefficients(subject, model)
-    debt, bogota, north = found["terms"]
-    assert north["base"] == "South"
+    debt, bogota, north = found.terms
+    assert north.base == "South"
     by_hand = (
-        found["intercepts"][0]["coefficient"]
-        + debt["per_unit"] * (frame.debt - frame.debt.mean())
-        + bogota["coefficient"] * (frame.region == "Bogotá")
-        + north["coefficient"] * (frame.region == "North")
+        found.intercepts[0].coefficient
+        + debt.per_unit * (frame.debt - frame.debt.mean())
+        + bogota.coefficient * (frame.region == "Bogotá")
+        + north.coefficient * (frame.region == "North")
     )
     values = Sample.of(subject.train, model.inputs).values
     np.testing.assert_allclose(by_hand, model.scores(values)[:, 0], atol=1e-9)
@@ -173,7 +173,7 @@ def test_more_terms_than_rows_give_coefficients_without_intervals():
     table, found = table_of(subject_of(frame, frame.x0, "regression"), "linear")
     assert table.low.isna().all()
     assert table.coefficient.idxmax() == "x0"
-    assert "no intervals" in found["method"]
+    assert "no intervals" in found.method
 
 
 def test_too_few_events_for_many_terms_give_no_intervals():
@@ -197,9 +197,9 @@ def test_a_sign_that_another_input_turns_round_is_listed():
     size = random.normal(size=500)
     frame = pd.DataFrame({"size": size, "rooms": size + random.normal(0, 0.5, 500)})
     y = 3 * size - frame.rooms + random.normal(size=500)
-    (flip,) = table_of(subject_of(frame, y, "regression"), "linear")[1]["flips"]
-    assert flip["input"] == "rooms"
-    assert flip["coefficient"] < 0 < flip["alone"]
+    (flip,) = table_of(subject_of(frame, y, "regression"), "linear")[1].flips
+    assert flip.input == "rooms"
+    assert flip.coefficient < 0 < flip.alone
 
 
 def test_a_sample_of_a_large_table_says_so_and_keeps_the_coefficients(monkeypatch):
@@ -207,7 +207,7 @@ def test_a_sample_of_a_large_table_says_so_and_keeps_the_coefficients(monkeypatc
     whole = table_of(subject, "logistic")[0]
     monkeypatch.setattr(module, "_MOST_ROWS", 1000)
     table, found = table_of(subject, "logistic")
-    assert "a sample of 1,000 of the 3,000" in found["method"]
+    assert "a sample of 1,000 of the 3,000" in found.method
     np.testing.assert_allclose(in_natural_units(table)[:, 0], in_natural_units(whole)[:, 0])
 
 

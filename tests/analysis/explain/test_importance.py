@@ -10,7 +10,7 @@ from scoreline.analysis.explain.correlation import Associations
 from scoreline.analysis.explain.effects import direction, effect_curves
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
-from scoreline.analysis.explain.quality import Figure
+from scoreline.analysis.explain.quality import Quality
 from scoreline.analysis.explain.subject import telling_rows
 from scoreline.core.schema import Explain
 from tests.analysis.explain.subjects import (
@@ -43,7 +43,7 @@ def twins():
 def test_importance_agrees_with_scikit_learn():
     subject = twins()
     model = fitted(subject, "linear", params={"penalty": "none"})
-    found = {r["input"]: r for r in importance_of(subject, model, repeats=30)["inputs"]}
+    found = {r.input: r for r in importance_of(subject, model, repeats=30).inputs}
     frame, y = subject.train.frame[["a", "twin", "b", "c", "d"]], subject.train.y
     expected = reference_importance(
         LinearRegression().fit(frame, y),
@@ -53,7 +53,7 @@ def test_importance_agrees_with_scikit_learn():
         n_repeats=30,
         random_state=0,
     )
-    means, spreads = ([found[name][key] for name in frame] for key in ("mean", "spread"))
+    means, spreads = ([getattr(found[name], key) for name in frame] for key in ("mean", "spread"))
     np.testing.assert_allclose(means, expected.importances_mean, atol=0.02)
     np.testing.assert_allclose(spreads, expected.importances_std, atol=0.01)
 
@@ -61,10 +61,10 @@ def test_importance_agrees_with_scikit_learn():
 def test_redundant_inputs_are_judged_together_and_lead_the_drivers_once():
     subject = twins()
     found = importance_of(subject, fitted(subject, "linear", params={"alpha": 100}))
-    assert found["inputs"][0]["input"] == "b"
-    assert sorted(found["groups"][0]["inputs"]) == ["a", "twin"]
-    assert [group["matters"] for group in found["groups"]] == [True, True, False, False]
-    assert list(main_inputs(found, 2)) == [found["groups"][0]["inputs"][0], "b"]
+    assert found.inputs[0].input == "b"
+    assert sorted(found.groups[0].inputs) == ["a", "twin"]
+    assert [group.matters for group in found.groups] == [True, True, False, False]
+    assert list(main_inputs(found, 2)) == [found.groups[0].inputs[0], "b"]
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
@@ -76,7 +76,7 @@ def test_an_input_that_is_used_but_useless_seldom_seems_to_matter(task):
 
     model = fitted(subject(0), "logistic" if task == "binary" else "linear")
     found = pd.DataFrame(
-        r for s in range(1, 21) for r in importance_of(subject(s), model)["inputs"]
+        dict(r) for s in range(1, 21) for r in importance_of(subject(s), model).inputs
     )
     useless = found[found.input != "signal"]
     assert found.matters[found.input == "signal"].all()
@@ -84,7 +84,7 @@ def test_an_input_that_is_used_but_useless_seldom_seems_to_matter(task):
 
 
 def test_few_groups_widen_an_interval():
-    figure, groups = Figure(0, np.array([1.0, -1, 1, -1])), np.arange(4)
+    figure, groups = Quality(0, np.array([1.0, -1, 1, -1])), np.arange(4)
     # Student's t on 3 degrees, times the root of 4 / 3, times a standard error of 2.
     assert figure.bounds(groups) == pytest.approx((-7.3496, 7.3496), abs=1e-3)
 
@@ -93,8 +93,8 @@ def test_a_wide_model_is_screened_and_says_so(monkeypatch):
     monkeypatch.setattr(module, "MOST_INPUTS", 3)
     subject = twins()
     found = importance_of(subject, fitted(subject, "linear"), rows=200)
-    assert {record["input"] for record in found["inputs"]} == {"a", "twin", "b"}
-    assert (found["not_measured"], found["rows"], found["of_rows"]) == (2, 200, 1000)
+    assert {record.input for record in found.inputs} == {"a", "twin", "b"}
+    assert (found.not_measured, found.rows, found.of_rows) == (2, 200, 1000)
 
 
 def test_a_sample_keeps_rare_events_and_weighs_them_back():
@@ -112,17 +112,15 @@ def test_pairs_cover_quantities_and_categories():
     frame["unique"], frame["constant"] = [f"id{n}" for n in range(1000)], 1.0
     frame.loc[::2, "x"] = np.nan
     subject = subject_of(frame, frame.other > 0)
-    pairs = {
-        (p["first"], p["second"]): p for p in Associations.of(sample_of(subject)).pairs(subject)
-    }
-    assert {pair: found["measure"] for pair, found in pairs.items()} == {
+    pairs = {(p.first, p.second): p for p in Associations.of(sample_of(subject)).pairs(subject)}
+    assert {pair: found.measure for pair, found in pairs.items()} == {
         ("band", "code"): "Cramér's V",
         ("other", "band"): "correlation ratio",
         ("other", "code"): "correlation ratio",
         ("x", "down"): "rank correlation",
     }
     expected = spearmanr(frame.x, frame.down, nan_policy="omit").statistic
-    assert pairs["x", "down"]["value"] == pytest.approx(expected, abs=0.002)
+    assert pairs["x", "down"].value == pytest.approx(expected, abs=0.002)
 
 
 def test_a_shared_special_code_is_no_correlation():
@@ -148,26 +146,24 @@ def test_effect_curves_follow_the_planted_shapes():
     subject = subject_of(frame, y, "regression")
     model = fitted(subject, "polynomial")
     drivers = dict.fromkeys(["up", "bowl", "rare"], True)
-    up, bowl, rare = effect_curves(subject, alone(model), drivers)["curves"]
-    assert [c["direction"] for c in (up, bowl, rare)] == ["rising", "mixed", "falling"]
-    assert np.polyfit(up["x"], up["y"], 1)[0] == pytest.approx(2, abs=0.05)
-    assert [(o["shown"], round(o["share"], 6)) for o in up["others"]] == [("blank", 0.1)]
-    assert up["share"].sum() == pytest.approx(0.9)
+    up, bowl, rare = effect_curves(subject, alone(model), drivers).curves
+    assert [c.direction for c in (up, bowl, rare)] == ["rising", "mixed", "falling"]
+    assert np.polyfit(up.x, up.y, 1)[0] == pytest.approx(2, abs=0.05)
+    assert [(o.shown, round(o.share, 6)) for o in up.others] == [("blank", 0.1)]
+    assert sum(up.share) == pytest.approx(0.9)
 
 
 def test_a_category_names_its_highest_level():
     subject = loans()
-    (curve,) = effect_curves(subject, alone(fitted(subject, "logistic")), {"region": True})[
-        "curves"
-    ]
-    assert (curve["direction"], curve["highest"]) == ("mixed", "South")
+    (curve,) = effect_curves(subject, alone(fitted(subject, "logistic")), {"region": True}).curves
+    assert (curve.direction, curve.highest) == ("mixed", "South")
 
 
 def test_the_smallest_set_holds_one_twin_and_no_noise():
     subject = twins()
     found = quality_by_input_count(subject, inputs_of(subject), even_folds(1000))
-    assert [point["inputs"] for point in found["points"]] == [1, 2, 3, 4, 5]
-    assert set(found["smallest"]["inputs"]) in ({"a", "b"}, {"twin", "b"})
+    assert [point.inputs for point in found.points] == [1, 2, 3, 4, 5]
+    assert set(found.smallest.inputs) in ({"a", "b"}, {"twin", "b"})
 
 
 def test_ranking_inside_folds_finds_nothing_in_noise():
@@ -175,6 +171,6 @@ def test_ranking_inside_folds_finds_nothing_in_noise():
     for seed in range(12):
         frame = normal_columns([f"x{n}" for n in range(60)], 200, seed)
         subject = subject_of(frame, np.random.default_rng([seed, 1]).integers(2, size=200))
-        points = quality_by_input_count(subject, inputs_of(subject), even_folds(200, 2))["points"]
-        values += [point["value"] for point in points]
+        points = quality_by_input_count(subject, inputs_of(subject), even_folds(200, 2)).points
+        values += [point.value for point in points]
     assert np.mean(values) == pytest.approx(0.5, abs=0.03)

@@ -113,14 +113,14 @@ def test_counts_rates_and_evidence_by_hand():
     assert table["test_rate"].tolist() == pytest.approx([0.75, np.nan, 0.75], nan_ok=True)
     assert table["woe"].tolist()[1:] == pytest.approx(np.log([9 / 4, 7 / 12]))
     assert table["input_iv"][1] == pytest.approx(details["card"]["x"]["information_value"])
-    (dropped,) = dropped_inputs(FitDetails(**details))
+    (dropped,) = dropped_inputs(FitDetails(**details), {})
     assert (dropped["input"], dropped["cause"], dropped["class"]) == ("same", "one_bin", None)
 
 
 def test_a_multiclass_card_says_what_each_class_dropped():
     _, details = fitted("scorecard", sample_of(made_up("multiclass", 300, 0)))
     found = [
-        row["class"] for row in dropped_inputs(FitDetails(**details)) if row["input"] == "same"
+        row["class"] for row in dropped_inputs(FitDetails(**details), {}) if row["input"] == "same"
     ]
     assert found == ["a", "b", "c"]
 

@@ -16,8 +16,8 @@ def described(subject, **entry):
 
 
 def conditions_of(frame, y, **entry):
-    rules = described(subject_of(pd.DataFrame(frame), y), **entry)["rules"]
-    return [rule["conditions"] for rule in rules]
+    rules = described(subject_of(pd.DataFrame(frame), y), **entry).rules
+    return [rule.conditions for rule in rules]
 
 
 def passes(frame, condition):
@@ -45,12 +45,12 @@ def test_rules_as_written_pick_out_the_rows_that_they_count(task, entry):
     frame = subject.train.frame
     frame.loc[::9, "late"], frame.loc[::13, "region"] = 98, None
     tree = described(subject, params={"max_depth": 6}, special={"late": [98]}, **entry)
-    for rule in tree["rules"]:
-        rows = frame[np.all([passes(frame, text) for text in rule["conditions"]], axis=0)]
-        assert len(rows) == rule["rows"] == rule["test_rows"]
-        assert rule["share"] == pytest.approx(rows._weight.sum() / frame._weight.sum())
-        assert rule["prediction"] == pytest.approx(rule["observed"], abs=1e-3)
-    assert sum(rule["rows"] for rule in tree["rules"]) == 400
+    for rule in tree.rules:
+        rows = frame[np.all([passes(frame, text) for text in rule.conditions], axis=0)]
+        assert len(rows) == rule.rows == rule.test_rows
+        assert rule.share == pytest.approx(rows._weight.sum() / frame._weight.sum())
+        assert rule.prediction == pytest.approx(rule.observed, abs=1e-3)
+    assert sum(rule.rows for rule in tree.rules) == 400
 
 
 def test_splits_on_one_input_become_one_range_in_whole_numbers():
@@ -70,9 +70,9 @@ def test_dates_are_shown_as_dates():
 def test_the_diagram_is_cut_short_and_children_add_up_to_their_parent():
     subject = loans()
     tree = described(subject, params={"max_depth": 8})
-    nodes = pd.DataFrame(tree["nodes"]).set_index("id")
+    nodes = pd.DataFrame(map(dict, tree.nodes)).set_index("id")
     assert nodes.index.is_unique
-    assert (tree["depth"], nodes.depth.max(), nodes.cut.any()) == (8, 5, True)
+    assert (tree.depth, nodes.depth.max(), nodes.cut.any()) == (8, 5, True)
     assert nodes.prediction[0] == pytest.approx(subject.train.y.mean(), abs=1e-4)
     children = nodes.groupby("parent").rows.sum()
     assert children.tolist() == nodes.rows[children.index].tolist()
@@ -80,8 +80,8 @@ def test_the_diagram_is_cut_short_and_children_add_up_to_their_parent():
 
 def test_a_tree_with_no_split_is_one_rule():
     tree = described(loans(), params={"ccp_alpha": 1.0})
-    assert [(rule["conditions"], rule["share"]) for rule in tree["rules"]] == [([], 1)]
-    assert [node["leaf"] for node in tree["nodes"]] == [True]
+    assert [(rule.conditions, rule.share) for rule in tree.rules] == [([], 1)]
+    assert [node.leaf for node in tree.nodes] == [True]
 
 
 def test_only_one_tree_has_rules():
