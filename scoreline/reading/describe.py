@@ -6,6 +6,7 @@ import pandas as pd
 
 from scoreline.reading.account import ColumnAccount
 from scoreline.reading.doubts import printable, quoted
+from scoreline.reading.files.skipped import skipped_note
 from scoreline.reading.rules import ColumnRule
 from scoreline.reading.table import TypedFile
 
@@ -27,11 +28,12 @@ def describe(name: str, table: TypedFile) -> str:
     widest = max(len(line[0]) for line in lines)
     parts = [
         f"{printable(name)}: {rows:,} rows, {columns:,} columns\n{layout}",
+        skipped_note(name, table.account.layout),
         "\n".join(f"{a:<{widest}}  {b:<8}  {c:>7}  {d}" for a, b, c, d in lines),
     ]
     if table.doubts:
         parts.append("A study stops at these doubts. Until then, such a column is kept as text.")
-    return "\n\n".join([*parts, *map(str, table.doubts)])
+    return "\n\n".join([*filter(None, parts), *map(str, table.doubts)])
 
 
 def _layout(layout: dict[str, Any]) -> str:
@@ -42,7 +44,6 @@ def _layout(layout: dict[str, Any]) -> str:
         facts.append(f"sheet {quoted(layout['sheet'])}")
     if "header" in layout:
         facts.append(f"header in row {layout['header']}" if layout["header"] else "no header")
-    facts += [f"{why} rows skipped: {n:,}" for why, n in layout.get("skipped", {}).items()]
     if "short_rows" in layout:
         facts.append(f"short rows ended with blanks: {layout['short_rows']:,}")
     return f"Read as {', '.join(filter(None, facts))}."

@@ -82,13 +82,6 @@ def test_every_way_to_save_gives_the_same_table(read, replay, way):
     pd.testing.assert_frame_equal(replay(SAVED[way], tidy.reading), tidy.frame)
 
 
-def test_skipped_rows_are_counted_and_rows_keep_their_numbers(read):
-    table = read("Sales\n\n" + TIDY + "\nCali,2025,oops,no\nTotal,,1,\n")
-    assert table.account.layout["skipped"] == {"empty": 2, "title": 1, "total": 1}
-    assert table.account.rows_read == 5
-    assert "row 9," in table.doubts[0].problem
-
-
 @pytest.mark.parametrize(
     ("text", "names", "rows"),
     [
@@ -221,8 +214,10 @@ def test_a_line_break_in_a_cell_may_fall_between_blocks(read, monkeypatch):
 
 @pytest.mark.parametrize("first", ["Consumer", "#1001"])
 def test_ordinary_rows_are_not_looked_at_one_by_one(read, monkeypatch, first):
-    monkeypatch.setattr(RowFilter, "_stray", lambda *_: pytest.fail("too slow for a large file"))
+    looks = []
+    monkeypatch.setattr(RowFilter, "_kind", lambda _, row: looks.append(row) or 0)
     assert len(read("kind,x\n" + f"{first},1\n" * 50).frame) == 50
+    assert len(looks) == 1
 
 
 def test_a_long_column_of_references_is_text(read, monkeypatch):

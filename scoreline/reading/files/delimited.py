@@ -39,10 +39,12 @@ def open_delimited(content: Content, source: Source, expected: Expected) -> Grid
     layout = _fit_header(content, layout, head)
     account = {"format": "delimited", **dialect.account(), **layout.account()}
 
+    keep = RowFilter(layout, account)
+
     def batches(positions: list[int] | None) -> Iterator[Batch]:
         body = _Body(content, dialect, layout, account, at_once=positions is None)
-        keep = RowFilter(layout, expected.labels, account)
-        for cells, rows in keep(numbered(body.tables(), layout.start + 1)):
+        tables = list(body.tables()) if body.at_once else None
+        for cells, rows in keep(lambda: numbered(tables or body.tables(), layout.start + 1)):
             if len(rows) and rows[-1] == body.cut_row:
                 raise UserError(
                     f"{content.name}, row {rows[-1]}: the file stops in the middle of this row. "

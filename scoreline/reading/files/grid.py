@@ -1,6 +1,6 @@
 """An opened file of any format: its headers, and its cells before they have a type."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,14 +10,18 @@ import pyarrow as pa
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.reading.doubts import Doubt
+from scoreline.reading.files.skipped import skipped_note
 
 
 class Batch(NamedTuple):
     cells: pa.Table
-    rows: np.ndarray  # each row's number in the file
+    rows: np.ndarray  # each row's number, as a spreadsheet shows it
 
     def part(self, start: int, stop: int | None = None) -> "Batch":
         return Batch(self.cells[start:stop], self.rows[start:stop])
+
+    def where(self, keep: np.ndarray) -> "Batch":
+        return self if keep.all() else Batch(self.cells.filter(keep), self.rows[keep])
 
     def only(self, positions: list[int] | None) -> "Batch":
         return self if positions is None else Batch(self.cells.select(positions), self.rows)
@@ -48,6 +52,14 @@ class Grid:
     def __post_init__(self) -> None:
         check_width(self.name, len(self.headers))
 
+    def data_rows(self, rows: np.ndarray) -> np.ndarray:
+        """A batch's `rows`, counted from 1 at the first below the header. Skipped rows count."""
+        return rows - (self.layout.get("first_row", 1) - 1)
+
+    def skipped_note(self) -> str:
+        """Lines that name the rows skipped, once the last batch has been read; or nothing."""
+        return skipped_note(self.name, self.layout)
+
     def whole(self) -> Batch:
         return joined(list(self.batches(None)))
 
@@ -57,7 +69,7 @@ def joined(batches: list[Batch]) -> Batch:
     return Batch(cells, np.concatenate([batch.rows for batch in batches]))
 
 
-def numbered(tables: Iterator[pa.Table], first: int = 1) -> Iterator[Batch]:
+def numbered(tables: Iterable[pa.Table], first: int = 1) -> Iterator[Batch]:
     for table in tables:
         yield Batch(table, np.arange(first, first + len(table)))
         first += len(table)

@@ -21,11 +21,11 @@ class Layout:
     width: int  # up to the last column that holds anything
     valued: frozenset[int]  # the columns of numbers or dates
     worded: frozenset[int]  # those that mostly hold words
-    skipped: dict[str, int]
+    above: dict[int, str]  # the rows skipped before `start`, by their numbers, and why
 
     def account(self) -> dict[str, Any]:
         row = None if self.header_row is None else self.header_row + 1
-        return {"header": row, "columns": self.width, "skipped": dict(self.skipped)}
+        return {"header": row, "columns": self.width, "first_row": self.start + 1}
 
 
 def find_layout(name: str, rows: list[list[str]], source: Source, known: Collection[str]) -> Layout:
@@ -80,11 +80,9 @@ def _headers(head: Head, at: int) -> list[str]:
 def _layout(head: Head, headers: list[str], at: int | None, start: int) -> Layout:
     body = head.rows[start:]
     width = 1 + max(c for c in range(head.size) if headers[c] or any(row[c] for row in body))
-    above = head.filled[: start if at is None else at]
-    skipped = {
-        "empty": above.count(0),
-        "title": sum(map(bool, above)),
-        "units": 0 if at is None else start - at - 1,
+    above = {
+        row + 1: "empty" if not filled else "title" if at is None or row < at else "units"
+        for row, filled in enumerate(head.filled[:start])
+        if row != at
     }
-    counted = {reason: count for reason, count in skipped.items() if count}
-    return Layout(headers, at, start, width, frozenset(head.valued), head.worded(start), counted)
+    return Layout(headers, at, start, width, frozenset(head.valued), head.worded(start), above)

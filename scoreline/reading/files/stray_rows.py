@@ -1,187 +1,164 @@
-"""Rows among or below the data that are no cases: empty rows, totals, notes, the header again."""
+"""Rows below the header that are no cases: empty rows, the header again, totals and notes."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.reading.cells.numbers import parse_number, parse_numbers
-from scoreline.reading.cells.spellings import Cells, tidy
+from scoreline.reading.cells.spellings import tidy
+from scoreline.reading.files import totals
 from scoreline.reading.files.grid import Batch, joined
 from scoreline.reading.files.layout import Layout
 from scoreline.reading.files.row_kinds import WORD, kind_of
+from scoreline.reading.files.skipped import Skipped
 
-_TAIL = 40
+_TAIL = 20  # filled rows, among which the totals and notes at the foot are looked for
+# A name only says which rows are worth adding up.
 _TOTAL = (
-    "totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|итого|всего|"
-    "合计|合計|总计|합계"
+    r"(?i)(^|[^a-z]|sub)(totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|"
+    r"итого|всего|合计|合計|总计|합계)([^a-z]|$)|^(average|mean|promedio)$"
 )
-_SURELY_TOTAL = re.compile(
-    rf"(grand |sub-? ?|gran )({_TOTAL})\b.*|({_TOTAL})( general| geral| général)?:.*|total general",
-    re.IGNORECASE,
-)
-_MAYBE_TOTAL = re.compile(rf"({_TOTAL})\b.*|.* total|average|mean|promedio", re.IGNORECASE)
-_NOTE = re.compile(r"^[(*`©]|^\D+: |^\d+ (rows?|records?)\b")
 # Only rows that start like this are looked at one by one, so "Consumer" and "#1001" must not match.
-_SUSPECT = (
-    rf"(?i)(^|[^a-z]|sub)({_TOTAL})([^a-z]|$)|^(average|mean|promedio)$"
-    r"|^\s*(#[#\s\pZ]|:?[-=]{3}|\x1a|$)"
-)
+_SUSPECT = rf"{_TOTAL}|^\s*(#[#\s\pZ]|:?[-=]{{3}}|\x1a|$)"
+_FOOTNOTE = re.compile(r"[*©]|\(?\d+ (rows?|records?)\b|\D+:( |$)")
+
+# What a row is. The last four are cases, unless their figures or their place say otherwise.
+_CASE, _EMPTY, _HEADER, _NOTE, _TOTALLED, _CALLED_TOTAL, _CAPTIONED, _LARGE, _LONE = range(9)
+_TO_ADD_UP = (_CALLED_TOTAL, _CAPTIONED, _LARGE)
+_REASONS = {_EMPTY: "empty", _HEADER: "header", _NOTE: "note", _TOTALLED: "total"}
 
 
 class RowFilter:
-    """Drops such rows from a stream of text batches, and counts them in `account`."""
+    """Drops such rows from a file's batches of text, and names them in `account`."""
 
-    def __init__(self, layout: Layout, labels: Collection[str], account: dict[str, Any]) -> None:
+    def __init__(self, layout: Layout, account: dict[str, Any]) -> None:
         self._layout, self._account = layout, account
-        self._skipped: Counter[str] = Counter(layout.skipped)
-        self._labels = {label for label in labels if label}
-        self._cases = 0
+        self._valued = sorted(layout.valued)
+        self._totals: set[int] | None = None
 
-    def __call__(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def __call__(self, read: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
+        """`read` gives all rows below the header. A row that may be a total takes a second pass."""
+        skipped = Skipped()
+        for row, reason in self._layout.above.items():
+            skipped.add(reason, [row])
+        for batch, kinds, foot in self._by_looks(read()):
+            doubtful = np.flatnonzero(np.isin(kinds, _TO_ADD_UP))
+            if len(doubtful):
+                proved = self._proved(read, batch.cells[doubtful[0] : doubtful[0] + 1])
+                kinds[[at for at in doubtful if batch.rows[at] in proved]] = _TOTALLED
+            _end_table(kinds[foot:])
+            for kind, reason in _REASONS.items():
+                skipped.add(reason, batch.rows[kinds == kind].tolist())
+            yield batch.where(~np.isin(kinds, list(_REASONS)))
+        self._account.update(skipped.account())
+
+    def _proved(self, read: Callable[[], Iterator[Batch]], example: pa.Table) -> set[int]:
+        if self._totals is None:
+            marked = (
+                (batch, np.isin(kinds, _TO_ADD_UP), kinds != _LARGE)
+                for batch, kinds, _ in self._by_looks(read())
+            )
+            columns = totals.telling_columns(example, self._valued)
+            self._totals = totals.proved_totals(marked, columns)
+        return self._totals
+
+    def _by_looks(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, np.ndarray, int]]:
+        """Each batch, its rows' kinds, and the position at which the file's foot may start."""
         # The last rows wait for the next batch: only at the end is it known that they are last.
         waiting = next(batches)
         for batch in batches:
-            cut = max(len(waiting.rows) - _TAIL, 0)
+            cut = _tail(waiting)[:1].sum()
             if cut:
-                yield self._without_strays(waiting.part(0, cut))
+                yield (part := waiting.part(0, cut)), self._kinds(part), cut
             waiting = joined([waiting.part(cut), batch])
-        yield self._without_sum(self._without_strays(self._without_foot(waiting)))
-        self._account["skipped"] = dict(sorted((+self._skipped).items()))
+        kinds = self._kinds(waiting)
+        yield waiting, kinds, self._mark_foot(waiting, kinds)
 
-    def _without_strays(self, batch: Batch) -> Batch:
-        columns = batch.cells.columns
-        lead = pc.coalesce(*columns) if columns[0].null_count else columns[0]
-        name = next(filter(None, self._layout.headers), "")
-        suspect = pc.equal(lead, name)
+    def _kinds(self, batch: Batch) -> np.ndarray:
+        lead = _lead(batch.cells)
+        kinds = np.full(len(lead), _CASE, np.int8)
+        if lead.null_count and self._layout.width > 1:
+            kinds[lead.is_null().to_numpy()] = _EMPTY
+        suspect = pc.equal(lead, next(filter(None, self._layout.headers), ""))
         if not pc.all(pc.ascii_is_decimal(lead)).as_py():
             suspect = pc.or_(suspect, pc.match_substring_regex(lead, _SUSPECT))
-        suspects = np.flatnonzero(suspect.fill_null(True))
-        keep = np.ones(len(batch.rows), bool)
-        rows = _rows(batch.cells.take(suspects)) if len(suspects) else []
-        self._note_labels(rows)
-        for position, row in zip(suspects, rows, strict=True):
-            if reason := self._stray(row):
-                self._skipped[reason] += 1
-                keep[position] = False
-        self._cases += int(keep.sum())
-        return batch if keep.all() else Batch(batch.cells.filter(keep), batch.rows[keep])
+        if len(suspects := np.flatnonzero(suspect.fill_null(False))):
+            kinds[suspects] = list(map(self._kind, _rows(batch.cells.take(suspects))))
+        return kinds
 
-    def _stray(self, row: list[str]) -> str | None:
+    def _kind(self, row: list[str]) -> int:
         filled = [cell for cell in row if cell]
         if not filled:
             # With one column, an empty line between others is a case with a blank.
-            return "empty" if self._layout.width > 1 else None
+            return _EMPTY if self._layout.width > 1 else _CASE
         if row == self._layout.headers:
-            return "header"
-        if all(re.fullmatch(r":?[-=+]{3,}:?", cell) for cell in filled) and len(filled) > 1:
-            return "rule"
+            return _HEADER
+        if len(filled) > 1 and all(re.fullmatch(r":?[-=+]{3,}:?", cell) for cell in filled):
+            return _EMPTY
         if len(filled) == 1 < self._layout.width and re.match(r"#[# ]\D", filled[0]):
-            return "note"
-        return "total" if self._is_total(row, last=False) else None
+            return _NOTE
+        called = [at for at, cell in enumerate(row) if re.search(_TOTAL, cell)]
+        return _CALLED_TOTAL if called and self._may_be_total(row, called[0]) else _CASE
 
-    def _is_total(self, row: list[str], last: bool) -> bool:
-        """A case may be called Total too, but then its other cells are filled like any case's."""
-        column, label = _first_filled(row)
-        if self._is_label(column, label):
-            return False
-        if _SURELY_TOTAL.fullmatch(label):
-            return True
-        worded, valued = self._layout.worded - {column}, self._layout.valued - {column}
-        if not _MAYBE_TOTAL.fullmatch(label) or not (worded or valued):
-            return False
-        if column in self._layout.valued:
-            return True
-        gaps = {at for at in worded | valued if not kind_of(row[at])}
-        if last and re.fullmatch(_TOTAL, label, re.IGNORECASE):
-            return not worded or bool(gaps & worded)
-        return bool(worded) and worded <= gaps and len(gaps) > 1
+    def _may_be_total(self, row: list[str], label: int) -> bool:
+        """A total has figures, and lacks some of the words that describe a case."""
+        words = [kind_of(row[at]) for at in self._layout.worded - {label}]
+        lacking = not (words and all(words)) or label in self._layout.valued
+        return lacking and any(kind_of(row[at]) not in ("", WORD) for at in self._valued)
 
-    def _is_label(self, column: int, text: str) -> bool:
-        return text in self._labels and column not in self._layout.valued
+    def _mark_foot(self, batch: Batch, kinds: np.ndarray) -> int:
+        """Marks the rows below the last that is plainly a case, and says where they start."""
+        tail = _tail(batch)
+        rows = _rows(batch.cells.take(tail))
+        kinds[tail[-1] + 1 if len(tail) else 0 :] = _EMPTY
+        for at, row in zip(tail[::-1], rows[::-1], strict=True):
+            kinds[at] = self._at_foot(row, rows) if any(row) else _EMPTY
+            if kinds[at] == _CASE:
+                above = batch.cells.take(tail[(tail <= at) & (kinds[tail] == _CASE)])
+                if self._valued and totals.outweighs(above, self._valued):
+                    kinds[at] = _LARGE
+                return at
+        return 0
 
-    def _note_labels(self, rows: list[list[str]]) -> None:
-        """A label such as "Total loss" that heads one full row heads cases wherever it stands."""
-        for row in filter(any, rows):
-            column, label = _first_filled(row)
-            worded = self._layout.worded
-            full = column in worded and len(worded) > 1 and all(kind_of(row[at]) for at in worded)
-            if full and _MAYBE_TOTAL.fullmatch(label) and not _SURELY_TOTAL.fullmatch(label):
-                self._labels.add(label)
-
-    def _without_foot(self, batch: Batch) -> Batch:
-        size = len(batch.rows)
-        tail = _rows(batch.cells[max(size - _TAIL, 0) :])
-        while tail and (reason := self._foot(tail, batch.part(0, size - 1))):
-            self._skipped[reason] += 1
-            tail.pop()
-            size -= 1
-        return batch.part(0, size)
-
-    def _foot(self, tail: list[list[str]], above: Batch) -> str | None:
-        row = tail[-1]
-        if not any(row):
-            return "empty"
-        column, text = _first_filled(row)
-        reason = None if self._is_label(column, text) else self._total_or_note(tail, above)
-        return None if reason and pc.any(pc.equal(above.cells[column], text)).as_py() else reason
-
-    def _total_or_note(self, tail: list[list[str]], above: Batch) -> str | None:
-        row = tail[-1]
-        if self._is_total(row, last=self._cases + len(above.rows) > 1):
-            return "total"
-        column, text = _first_filled(row)
-        filled = sum(map(bool, row))
-        if filled >= self._layout.width or kind_of(text) != WORD:
-            return None
-        is_note = self._is_note(column, text, tail[:-1]) if filled == 1 else text.endswith(":")
-        return "note" if is_note and filled <= 2 else None
-
-    def _is_note(self, column: int, text: str, above: list[list[str]]) -> bool:
-        """One cell alone in a last row may also be a case of which only the name is known."""
+    def _at_foot(self, row: list[str], tail: list[list[str]]) -> int:
+        filled = [(at, cell) for at, cell in enumerate(row) if cell]
+        column, text = filled[0]
+        alone = len(filled) <= 1 + text.endswith(":") and len(filled) < self._layout.width
         first = min(self._layout.valued | self._layout.worded, default=0)
-        if _NOTE.search(text) or (column in self._layout.valued and column <= first):
-            return True
-        words = max((len(row[column].split()) for row in above), default=0)
-        apart = any(not any(row) or self._is_total(row, last=True) for row in above[-3:])
-        return column <= first and (apart or len(text.split()) > max(3, words + 1))
-
-    def _without_sum(self, batch: Batch) -> Batch:
-        """A last row with no label, or an unclear one, whose numbers are their columns' sums."""
-        size = len(batch.rows)
-        if size != self._cases or size < 4:
-            return batch
-        (row,) = _rows(batch.cells[size - 1 :])
-        filled = [at for at, cell in enumerate(row) if cell]
-        if filled and _MAYBE_TOTAL.fullmatch(row[filled[0]]):
-            filled = filled[1:]
-        elif 0 in filled or sum(len(row[at]) for at in filled) < 4:  # a small sum may be chance
-            return batch
-        if not filled or not all(_adds_up(batch.cells[at][: size - 1], row[at]) for at in filled):
-            return batch
-        self._skipped["total"] += 1
-        return batch.part(0, size - 1)
+        if self._valued and not alone and re.search(_TOTAL, text.rpartition(":")[0]):
+            return _CAPTIONED
+        if (kind := self._kind(row)) or not alone or column > first:
+            return kind
+        if sum(other[column] == text for other in tail) > 1:
+            return _CASE  # a label
+        if _FOOTNOTE.match(text):
+            return _NOTE
+        if kind_of(text) == WORD and column in self._layout.valued:
+            return _NOTE if " " in text or text.isalpha() else _CASE
+        return _LONE if kind_of(text) == WORD and " " in text else _CASE
 
 
-def _first_filled(row: list[str]) -> tuple[int, str]:
-    return next((at, cell) for at, cell in enumerate(row) if cell)
+def _end_table(foot: np.ndarray) -> None:
+    """Under a closing total, "Total: Video" is a part of it, and a lone phrase is a note."""
+    totalled = np.maximum.accumulate(foot == _TOTALLED)
+    foot[totalled & (foot == _CAPTIONED)] = _TOTALLED
+    foot[(totalled | np.maximum.accumulate(foot == _EMPTY)) & (foot == _LONE)] = _NOTE
 
 
-def _adds_up(column: pa.ChunkedArray, text: str) -> bool:
-    total = parse_number(text)
-    if total is None:
-        return False
-    parsed = parse_numbers(Cells(column))
-    return any(
-        np.count_nonzero(np.nan_to_num(values)) > 2
-        and math.isclose(np.nansum(values), figure, rel_tol=1e-5)
-        for values, figure in zip(map(parsed.values, parsed.ways), total[:2], strict=True)
-    )
+def _lead(cells: pa.Table) -> pa.ChunkedArray:
+    """Each row's first filled cell."""
+    return pc.coalesce(*cells.columns) if cells[0].null_count else cells[0]
+
+
+def _tail(batch: Batch) -> np.ndarray:
+    """The positions of the last filled rows."""
+    start = max(len(batch.rows) - _TAIL, 0)
+    if _lead(batch.cells[start:]).null_count:
+        return np.flatnonzero(_lead(batch.cells).is_valid())[-_TAIL:]
+    return np.arange(start, len(batch.rows))
 
 
 def _rows(cells: pa.Table) -> list[list[str]]:

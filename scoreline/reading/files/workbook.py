@@ -65,8 +65,7 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
     table = text_table(rows, len(layout.headers))
 
     def batches(positions: list[int] | None) -> Iterator[Batch]:
-        keep = RowFilter(layout, expected.labels, account)
-        for batch in keep(numbered(iter([table]), layout.start + 1)):
+        for batch in RowFilter(layout, account)(lambda: numbered([table], layout.start + 1)):
             yield batch.only(positions)
 
     has_header = layout.header_row is not None
