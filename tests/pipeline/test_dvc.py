@@ -24,6 +24,7 @@ def first(tmp_path_factory):
     top = tmp_path_factory.mktemp("reruns")
     for name in ("scoreline", "stages"):
         shutil.copytree(ROOT / name, top / "library" / name)
+    shutil.copytree(ROOT / "data/raw", top / "library/data/raw")
     shutil.copy(ROOT / "dvc.yaml", top / "library")
     study = Repository(top, top / "library")
     study.repro()
