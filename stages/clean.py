@@ -2,6 +2,7 @@
 
 from scoreline.core.files import write_json, write_parquet
 from scoreline.reading.clean import clean_table
+from scoreline.reading.files.skipped import skipped_note
 from scoreline.reading.hints import Hints
 from scoreline.reading.sources.fetch import fetched_file
 from scoreline.studies import paths
@@ -16,6 +17,8 @@ def main(study: Study) -> None:
     write_parquet(study / paths.CLEAN_TABLE, table.frame)
     table.reading.write(study / paths.READING)
     write_json(study / paths.CLEAN_ACCOUNT, table.account.content())
+    if note := skipped_note("The source", table.account.layout):
+        print(note)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ PACKAGES = {
     "sqlglot": "sqlglot",
     "python_calamine": "python-calamine",
     "chardet": "chardet",
+    "pyreadstat": "pyreadstat",
     "sklearn": "scikit-learn",
     "lightgbm": "lightgbm",
     "tensorflow": "tensorflow",

@@ -23,6 +23,13 @@ FILES = [
     ("as-saved/german.data", (1000, 21), {"column_21": (2, 300)}),
     ("as-saved/audit_risk.csv", (776, 27), {}),
     ("as-saved/Campaign report.csv", (2, 23), {"impr": 46168}),
+    ("failing/zeros_and_dates.xpt", (40, 5), {"app_date": (pd.Timestamp("2022-01-01"), 1)}),
+    ("failing/version_8.xpt", (40, 5), {"app_date": (pd.Timestamp("2022-01-01"), 1)}),
+    ("failing/blank_last_rows.xpt", (10, 2), {"x": 55}),
+    ("failing/stata_table.dta", (1472, 7), {}),
+    ("failing/spss_table.sav", (850, 12), {"default": ("Yes", 183)}),
+    ("failing/with_header.arff", (200, 21), {}),
+    ("failing/merged_and_errors.xlsx", (12, 7), {"region": ("North", 6), "err": (None, 6)}),
 ]
 
 

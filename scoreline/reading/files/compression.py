@@ -25,6 +25,12 @@ _OPENERS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
     b"\x28\xb5\x2f\xfd": ("zstd", lambda path: pa.input_stream(path, compression="zstd")),
 }
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+_DOCUMENT_PARTS = {
+    "word/document.xml": "a Word document",
+    "ppt/presentation.xml": "a PowerPoint presentation",
+    "Index/Document.iwa": "a Numbers or Pages document",
+}
+_ABOUT = re.compile(r"(readme|licen[cs]e)([-_ ][^.]*)?(\.txt)?|.*\.(pdf|md|names)", re.IGNORECASE)
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -94,9 +100,13 @@ def _zipped(path: Path, name: str) -> Content:
             members = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(name, error) from None
-    if _WORKBOOK_PARTS & {member.filename for member in members}:
+    parts = {member.filename for member in members}
+    for part in parts & _DOCUMENT_PARTS.keys():
+        raise not_read(name, _DOCUMENT_PARTS[part])
+    if _WORKBOOK_PARTS & parts:
         return Content(path, name)
-    files = [member for member in members if not member.is_dir() and not _is_litter(member)]
+    files = [one for one in members if not one.is_dir() and not _base(one).startswith(".")]
+    files = [one for one in files if not _ABOUT.fullmatch(_base(one))] or files
     if len(files) != 1:
         names = listing(member.filename for member in files) or "none"
         raise UserError(
@@ -115,13 +125,8 @@ def _zipped(path: Path, name: str) -> Content:
     return Content(path, name, "zip", unpack)
 
 
-def _is_litter(member: zipfile.ZipInfo) -> bool:
-    name = PurePosixPath(member.filename.lower())
-    return name.name.startswith((".", "readme", "licen")) or name.suffix in (
-        ".pdf",
-        ".md",
-        ".names",
-    )
+def _base(member: zipfile.ZipInfo) -> str:
+    return PurePosixPath(member.filename).name
 
 
 def check_size(name: str, size: int, limit: int) -> None:
@@ -132,5 +137,9 @@ def check_size(name: str, size: int, limit: int) -> None:
         )
 
 
-def damaged(name: str, error: Exception) -> UserError:
+def not_read(name: str, what: str) -> UserError:
+    return UserError(f"{name} is {what}. Save the table as CSV, Excel or Parquet.")
+
+
+def damaged(name: str, error: Exception | str) -> UserError:
     return UserError(f"{name} is damaged or cut short ({error}). Save or download it again.")

@@ -127,15 +127,19 @@ def _is_padded(lines: list[str], separator: str) -> bool:
     return any(cell.startswith(' "') for row in rows for cell in row)
 
 
+def known_encoding(given: str) -> str:
+    try:
+        "".encode(given), b" ".decode(given, "ignore")
+    except LookupError:
+        raise UserError(
+            f'source.encoding: "{given}" is not a known encoding. Try utf-8 or cp1252.'
+        ) from None
+    return codecs.lookup(given).name
+
+
 def text_encoding(content: Content, given: str | None) -> str:
     if given:
-        try:
-            "".encode(given), b" ".decode(given, "ignore")
-        except LookupError:
-            raise UserError(
-                f'source.encoding: "{given}" is not a known encoding. Try utf-8 or cp1252.'
-            ) from None
-        return codecs.lookup(given).name
+        return known_encoding(given)
     import chardet
 
     # Among a table's digits and English names, chardet takes a £ for Polish and Russian for

@@ -1,57 +1,86 @@
-"""Open a file in whichever format it has. Parquet and SAS files bring their own types."""
+"""Open a file in whichever format it has. Its first bytes tell, never its name."""
 
+import codecs
 import re
-import struct
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-
-import pandas as pd
-import pyarrow as pa
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.reading.files.compression import Content, damaged, open_content
+from scoreline.reading.files.arff import open_arff
+from scoreline.reading.files.compression import Content, not_read, open_content
 from scoreline.reading.files.delimited import open_delimited
-from scoreline.reading.files.grid import Batch, Expected, Grid, numbered
+from scoreline.reading.files.grid import Expected, Grid
+from scoreline.reading.files.json_lines import open_json_lines
+from scoreline.reading.files.parquet import open_folder, open_parquet
+from scoreline.reading.files.statistical import open_statistical
+from scoreline.reading.files.workbook import open_workbook
 
-_BATCH_CELLS = 2_000_000
-_SAS = b"\x00" * 12 + b"\xc2\xea\x81\x60"
-_SAS_TRANSPORT = b"HEADER RECORD*******LIB"
+_START_BYTES = 2**16  # an ARFF file may open with pages of comments
+# No pattern below may fit the start of a table in text, whatever words that holds.
+_READERS: dict[bytes, Callable[[Content, Source, Expected], Grid]] = {
+    rb"PAR1\x15": lambda content, *_: open_parquet(content),
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": open_workbook,
+    rb"\0{12}\xc2\xea\x81\x60": partial(open_statistical, "sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": partial(open_statistical, "xport"),
+    rb"<stata_dta>|[f-s][\0-\x02]\x01": partial(open_statistical, "dta"),
+    rb"\$FL[23]@": partial(open_statistical, "sav"),
+    rb"(?i)(?:\s*+%[^\r\n]*+)*+\s*@relation\b": open_arff,
+    rb'\s*(\[\s*[{[]|\{\s*")': open_json_lines,
+}
 _OTHERS = {
-    "a PDF document": rb"%PDF",
-    "a web page or XML": rb"(?i)\s*<(!doctype|html|\?xml|table|head|meta)",
-    "JSON": rb'\s*(\[\s*[{[]|\{\s*")',
-    "a database": rb"SQLite format|.{8}DUCK",
-    "an archive other than zip": rb".{257}ustar|7z\xbc\xaf|Rar!",
-    "an image": rb"\x89PNG|\xff\xd8\xff",
-    "in another program's own format": rb"ARROW1|\$FL[23]|<stata_dta>|RDX[23]|\x80[\x02-\x05]",
+    "a PDF document": rb"%PDF-",
+    "an RTF document": rb"\{\\rtf",
+    "a web page or XML": rb"(?i)\s*<(!doctype|html|\?xml|table|head|meta)[\s>]",
+    "an SQLite database": rb"SQLite format 3\0",
+    "a DuckDB database": rb".{8}DUCK.\0\0",
+    "an Access database": rb"\0\x01\0\0Standard (Jet|ACE)",
+    "a dBase table": rb"[\x03\x30\x83].[\x01-\x0c][\x01-\x1f].{8}\0\0",
+    "a tar archive": rb".{257}ustar( {2})?\0",
+    "a 7z, RAR or LZ4 archive": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,9}\0",
+    "an Arrow or Feather file": rb"ARROW1\0|FEA1\0|\xff{4}..\0\0",
+    "an ORC file": rb"ORC.{0,40}\0",
+    "an Avro file": rb"Obj\x01",
+    "an HDF5 file": rb"\x89HDF",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "a NumPy array": rb"\x93NUMPY",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "an R data file": rb"RD[ABX][23]\n[ABX]\n|X\n\0\0\0[\x02\x03]",
+    "a SAS catalogue": rb"\0{12}\xc2\xea\x81\x63",
+    "a SAS CPORT file": rb"\*\*COMPRESSED\*\* ",
+    "an SPSS portable file": rb".{40}ASCII SPSS PORT FILE",
     "a Git LFS pointer, not the file itself": rb"version https://git-lfs",
 }
 
 
 def open_grid(path: Path, source: Source, expected: Expected, name: str | None = None) -> Grid:
-    content = open_content(path, name or str(path))
-    start = content.start(512).removeprefix(b"\xef\xbb\xbf")
-    for what, pattern in _OTHERS.items():
-        if re.match(pattern, start, re.DOTALL):
-            raise UserError(f"{content.name} is {what}. Save the table as CSV, Excel or Parquet.")
-    if start.startswith(b"PAR1\x15"):
-        grid = _open_parquet(content)
-    elif start.startswith((_SAS, _SAS_TRANSPORT)):
-        grid = _open_sas(content, source, "sas7bdat" if start.startswith(_SAS) else "xport")
-    elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from scoreline.reading.files.workbook import open_workbook
-
-        grid = open_workbook(content, source, expected)
+    """The table in a file, or in a folder of Parquet files."""
+    name = name or str(path)
+    if path.is_dir():
+        grid = open_folder(path, name)
     else:
-        grid = open_delimited(content, source, expected)
+        content = open_content(path, name)
+        grid = _reader(content)(content, source, expected)
+        if content.compression:
+            grid.layout["compression"] = content.compression
     if not grid.headers:
-        raise UserError(f"{content.name} has no columns. Export it again.")
-    if content.compression:
-        grid.layout["compression"] = content.compression
+        raise UserError(f"{name} has no columns. Export it again.")
     if source.names:
         _name_columns(grid, source.names)
     return grid
+
+
+def _reader(content: Content) -> Callable[[Content, Source, Expected], Grid]:
+    start = content.start(_START_BYTES).removeprefix(codecs.BOM_UTF8)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        start = start.decode("utf-16", "ignore").encode()
+    for what, pattern in _OTHERS.items():
+        if re.match(pattern, start, re.DOTALL):
+            raise not_read(content.name, what)
+    fitting = (read for pattern, read in _READERS.items() if re.match(pattern, start))
+    return next(fitting, open_delimited)
 
 
 def _name_columns(grid: Grid, names: list[str]) -> None:
@@ -63,50 +92,3 @@ def _name_columns(grid: Grid, names: list[str]) -> None:
         )
     grid.replaced = list(grid.headers)
     grid.headers[: len(names)] = names
-
-
-def _open_parquet(content: Content) -> Grid:
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(content.seekable(), buffer_size=2**18, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(content.name, error) from None
-    schema = file.schema_arrow
-    # pandas saves an unnamed index, such as the row numbers left after a filter, as a column.
-    stored = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-
-    def tables(positions: list[int] | None) -> Iterator[pa.Table]:
-        chosen = stored if positions is None else [stored[position] for position in positions]
-        names = [schema.names[at] for at in chosen]
-        distinct = len(set(schema.names)) == len(schema.names)
-        size = _BATCH_CELLS // max(len(names), 8)
-        if not file.metadata.num_rows:
-            yield schema.empty_table().select(chosen)
-            return
-        try:
-            for batch in file.iter_batches(size, columns=names if distinct else None):
-                table = pa.Table.from_batches([batch]).select(names if distinct else chosen)
-                table.validate(full=True)
-                yield table.rename_columns([str(at) for at in chosen])
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(content.name, error) from None
-
-    headers = [schema.names[at] for at in stored]
-    return Grid(content.name, headers, lambda at: numbered(tables(at)), {"format": "parquet"})
-
-
-def _open_sas(content: Content, source: Source, kind: str) -> Grid:
-    encoding = source.encoding or ("infer" if kind == "sas7bdat" else "latin-1")
-    try:
-        frame = pd.read_sas(content.seekable(), format=kind, encoding=encoding)
-    except (UnicodeError, LookupError) as error:
-        raise UserError(f"{content.name}: {error}. Set source.encoding.") from None
-    except (ValueError, struct.error, AttributeError, StopIteration) as error:
-        raise damaged(content.name, error) from None
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-
-    def batches(positions: list[int] | None) -> Iterator[Batch]:
-        return (batch.only(positions) for batch in numbered(iter([table])))
-
-    return Grid(content.name, table.column_names, batches, {"format": "sas"})

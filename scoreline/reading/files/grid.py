@@ -1,11 +1,12 @@
 """An opened file of any format: its headers, and its cells before they have a type."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
@@ -19,6 +20,10 @@ class Batch(NamedTuple):
 
     def part(self, start: int, stop: int | None = None) -> "Batch":
         return Batch(self.cells[start:stop], self.rows[start:stop])
+
+    def leads(self) -> pa.ChunkedArray:
+        """Each row's first filled cell."""
+        return pc.coalesce(*self.cells.columns) if self.cells[0].null_count else self.cells[0]
 
     def where(self, keep: np.ndarray) -> "Batch":
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows[keep])
@@ -34,7 +39,10 @@ class Expected:
     target: str | None = None
     sheet: str | None = None
     headers: Collection[str] = ()
-    labels: Collection[str] = ()  # categories: "Total" among them is no total row
+    required: Collection[str] = ()  # those of them that a model needs
+    # For each column of the training file, by its key: the spellings of its labels.
+    labels: Collection[str] = ()
+    spellings: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -62,6 +70,19 @@ class Grid:
 
     def whole(self) -> Batch:
         return joined(list(self.batches(None)))
+
+
+def typed_grid(
+    name: str,
+    headers: list[str],
+    columns: list[Any],
+    layout: dict[str, Any],
+    rows: np.ndarray | None = None,
+) -> Grid:
+    """For a format that names its columns, holds nothing but cases, and is read whole."""
+    cells = pa.table(columns, names=[str(position) for position in range(len(columns))])
+    whole = Batch(cells, np.arange(1, len(cells) + 1) if rows is None else rows)
+    return Grid(name, headers, lambda positions: iter([whole.only(positions)]), layout)
 
 
 def joined(batches: list[Batch]) -> Batch:

@@ -59,6 +59,8 @@ def _header_row(name: str, head: Head, source: Source, keys: set[str]) -> int | 
     if source.names and not head.valued and not source.header:
         return None
     found = head.find_header()
+    if found is None and head.names_all_but_figures(head.wide[0] - 1):
+        return head.wide[0] - 1
     return head.wide[0] if found is None and source.header else found
 
 

@@ -34,6 +34,7 @@ class Head:
 
     def __init__(self, rows: list[list[str]]) -> None:
         self.size = max(map(len, rows))
+        self._lengths = list(map(len, rows))
         seen = cache(tidy)
         self.rows = [[*map(seen, row), *[""] * (self.size - len(row))] for row in rows]
         self.filled = [sum(map(bool, row)) for row in self.rows]
@@ -89,6 +90,14 @@ class Head:
             if named and self._stands_apart(at) and self._is_header(at):
                 return at
         return first if self._is_header(first) else None
+
+    def names_all_but_figures(self, at: int) -> bool:
+        """A chart's export leaves the figures unnamed, but unlike a title has a cell for each."""
+        if at < 0 or not self.filled[at] or self.values(at) or self._lengths[at] < self.most:
+            return False
+        kinds = [self.valued.get(column, WORD) for column in range(len(self.kinds[at]))]
+        pairs = zip(self.rows[at], kinds, strict=False)
+        return all(bool(cell) != kind.startswith("number") for cell, kind in pairs)
 
     def _may_be_preamble(self, at: int) -> bool:
         """Pairs such as "Exported, today" are as wide as a narrow table."""

@@ -21,8 +21,8 @@ _TOTAL = (
     r"(?i)(^|[^a-z]|sub)(totals?|totale[sn]?|totaal|sum|suma|summe|gesamt|gesamtergebnis|"
     r"итого|всего|合计|合計|总计|합계)([^a-z]|$)|^(average|mean|promedio)$"
 )
-# Only rows that start like this are looked at one by one, so "Consumer" and "#1001" must not match.
-_SUSPECT = rf"{_TOTAL}|^\s*(#[#\s\pZ]|:?[-=]{{3}}|\x1a|$)"
+# Only rows that start like this are looked at one by one, so "#1001" must not match.
+_SUSPECT = r"^\s*(#[#\s\pZ]|:?[-=]{3}|\x1a|$)"
 _FOOTNOTE = re.compile(r"[*©]|\(?\d+ (rows?|records?)\b|\D+:( |$)")
 
 # What a row is. The last four are cases, unless their figures or their place say otherwise.
@@ -46,7 +46,7 @@ class RowFilter:
             skipped.add(reason, [row])
         for batch, kinds, foot in self._by_looks(read()):
             doubtful = np.flatnonzero(np.isin(kinds, _TO_ADD_UP))
-            if len(doubtful):
+            if len(doubtful) and self._valued:
                 proved = self._proved(read, batch.cells[doubtful[0] : doubtful[0] + 1])
                 kinds[[at for at in doubtful if batch.rows[at] in proved]] = _TOTALLED
             _end_table(kinds[foot:])
@@ -58,11 +58,10 @@ class RowFilter:
     def _proved(self, read: Callable[[], Iterator[Batch]], example: pa.Table) -> set[int]:
         if self._totals is None:
             marked = (
-                (batch, np.isin(kinds, _TO_ADD_UP), kinds != _LARGE)
-                for batch, kinds, _ in self._by_looks(read())
+                (batch, np.isin(kinds, _TO_ADD_UP)) for batch, kinds, _ in self._by_looks(read())
             )
             columns = totals.telling_columns(example, self._valued)
-            self._totals = totals.proved_totals(marked, columns)
+            self._totals = totals.proved_totals(marked, columns, self._looks_like_total)
         return self._totals
 
     def _by_looks(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, np.ndarray, int]]:
@@ -78,13 +77,16 @@ class RowFilter:
         yield waiting, kinds, self._mark_foot(waiting, kinds)
 
     def _kinds(self, batch: Batch) -> np.ndarray:
-        lead = _lead(batch.cells)
+        lead = batch.leads()
         kinds = np.full(len(lead), _CASE, np.int8)
         if lead.null_count and self._layout.width > 1:
             kinds[lead.is_null().to_numpy()] = _EMPTY
         suspect = pc.equal(lead, next(filter(None, self._layout.headers), ""))
         if not pc.all(pc.ascii_is_decimal(lead)).as_py():
-            suspect = pc.or_(suspect, pc.match_substring_regex(lead, _SUSPECT))
+            marked = pc.match_substring_regex(lead, f"{_TOTAL}|{_SUSPECT}").fill_null(False)
+            if pc.any(marked).as_py():
+                kinds[marked.to_numpy()] = _CALLED_TOTAL
+                suspect = pc.or_(suspect, pc.match_substring_regex(lead, _SUSPECT))
         if len(suspects := np.flatnonzero(suspect.fill_null(False))):
             kinds[suspects] = list(map(self._kind, _rows(batch.cells.take(suspects))))
         return kinds
@@ -100,14 +102,16 @@ class RowFilter:
             return _EMPTY
         if len(filled) == 1 < self._layout.width and re.match(r"#[# ]\D", filled[0]):
             return _NOTE
-        called = [at for at, cell in enumerate(row) if re.search(_TOTAL, cell)]
-        return _CALLED_TOTAL if called and self._may_be_total(row, called[0]) else _CASE
+        return _CALLED_TOTAL if any(re.search(_TOTAL, cell) for cell in filled) else _CASE
 
-    def _may_be_total(self, row: list[str], label: int) -> bool:
-        """A total has figures, and lacks some of the words that describe a case."""
-        words = [kind_of(row[at]) for at in self._layout.worded - {label}]
-        lacking = not (words and all(words)) or label in self._layout.valued
-        return lacking and any(kind_of(row[at]) not in ("", WORD) for at in self._valued)
+    def _looks_like_total(self, cells: pa.Table) -> bool:
+        """Whether a row is called a total, and lacks some of the words that describe a case."""
+        (row,) = _rows(cells)
+        label = next((at for at, cell in enumerate(row) if re.search(_TOTAL, cell)), None)
+        if label is None:
+            return False
+        words = [row[at] != row[label] and kind_of(row[at]) for at in self._layout.worded - {label}]
+        return not (words and all(words)) or label in self._layout.valued
 
     def _mark_foot(self, batch: Batch, kinds: np.ndarray) -> int:
         """Marks the rows below the last that is plainly a case, and says where they start."""
@@ -130,10 +134,9 @@ class RowFilter:
         first = min(self._layout.valued | self._layout.worded, default=0)
         if self._valued and not alone and re.search(_TOTAL, text.rpartition(":")[0]):
             return _CAPTIONED
-        if (kind := self._kind(row)) or not alone or column > first:
+        is_label = sum(other[column] == text for other in tail) > 1
+        if (kind := self._kind(row)) == _NOTE or not alone or column > first or is_label:
             return kind
-        if sum(other[column] == text for other in tail) > 1:
-            return _CASE  # a label
         if _FOOTNOTE.match(text):
             return _NOTE
         if kind_of(text) == WORD and column in self._layout.valued:
@@ -148,16 +151,11 @@ def _end_table(foot: np.ndarray) -> None:
     foot[(totalled | np.maximum.accumulate(foot == _EMPTY)) & (foot == _LONE)] = _NOTE
 
 
-def _lead(cells: pa.Table) -> pa.ChunkedArray:
-    """Each row's first filled cell."""
-    return pc.coalesce(*cells.columns) if cells[0].null_count else cells[0]
-
-
 def _tail(batch: Batch) -> np.ndarray:
     """The positions of the last filled rows."""
     start = max(len(batch.rows) - _TAIL, 0)
-    if _lead(batch.cells[start:]).null_count:
-        return np.flatnonzero(_lead(batch.cells).is_valid())[-_TAIL:]
+    if batch.part(start).leads().null_count:
+        return np.flatnonzero(batch.leads().is_valid())[-_TAIL:]
     return np.arange(start, len(batch.rows))
 
 

@@ -1,6 +1,7 @@
 """The proof that a row is a total: its figures are the sums, or the means, of other rows."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from scoreline.reading.files.grid import Batch
 
 _COLUMNS = 6  # ample as proof, and each one is parsed an extra time
 _GROUP = 50  # the most rows in a group that no earlier total sets apart
+_TRIES = 50  # a label that fails so often in a row is a name, such as "Total loss"
 _SURE_DIGITS = 3  # so many digits agree by chance about once in a thousand tries
 
 
@@ -36,18 +38,26 @@ def outweighs(rows: pa.Table, valued: Sequence[int]) -> bool:
 
 
 def proved_totals(
-    batches: Iterable[tuple[Batch, np.ndarray, np.ndarray]], columns: Sequence[int]
+    batches: Iterable[tuple[Batch, np.ndarray]],
+    columns: Sequence[int],
+    looks_like_one: Callable[[pa.Table], bool],
 ) -> set[int]:
-    """The numbers of the rows that are totals.
+    """The numbers of the rows that are totals, among those under each batch's mask.
 
-    Each batch comes with two masks: the rows to test, and those of them that are called a total.
+    A row that does not look like a total needs more digits to agree.
     """
     ledger = _Ledger(len(columns))
-    for batch, tested, called in batches:
+    failures: Counter[str] = Counter()
+    for batch, tested in batches:
         values, done = figures(batch.cells, columns), 0
-        for at in np.flatnonzero(tested):
-            ledger.add(values[done:at])
-            done = int(at) + ledger.is_total(int(batch.rows[at]), values[at], called[at])
+        labels = batch.leads().filter(tested).to_pylist()
+        for at, label in zip(np.flatnonzero(tested).tolist(), labels, strict=True):
+            if failures[label] < _TRIES:
+                ledger.add(values[done:at])
+                called = looks_like_one(batch.cells[at : at + 1])
+                is_total = ledger.is_total(int(batch.rows[at]), values[at], called)
+                failures[label] = 0 if is_total else failures[label] + 1
+                done = at + is_total
         ledger.add(values[done:])
     return ledger.close()
 

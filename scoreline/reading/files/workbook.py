@@ -3,7 +3,9 @@
 import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,11 @@ from scoreline.reading.doubts import Doubt
 from scoreline.reading.files.compression import Content, check_size, damaged
 from scoreline.reading.files.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.reading.files.layout import HEAD_ROWS, Layout, find_layout
-from scoreline.reading.files.sheet_xml import percent_cells
+from scoreline.reading.files.sheet_xml import number_cells
 from scoreline.reading.files.stray_rows import RowFilter
+
+_EXACT = 2.0**53  # calamine gives floats, which hold every whole number up to here
+_LONGEST_ID = 1e40
 
 
 @dataclass
@@ -33,6 +38,11 @@ class _Sheet:
 
     def holds(self, names: set[str]) -> int:
         return len(names & set(map(column_key, self.layout.headers)))
+
+    def rivals(self, other: "_Sheet") -> bool:
+        """Whether it is of like size or has like columns, as a list of codes or notes has not."""
+        shared = self.holds(set(map(column_key, other.layout.headers)) - {""})
+        return 2 * self.size > other.size or 2 * shared > other.layout.width
 
 
 def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
@@ -50,7 +60,7 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
         sheets = [
             _Sheet(name, cells, _layout(content.name, cells, source, expected))
             for name in _candidates(content.name, book, source.sheet)
-            if (cells := book.get_sheet_by_name(name, load_merged_cells=False)).height
+            if (cells := _cells(book, name)).height
         ]
     except calamine.PasswordError:
         raise UserError(f"{content.name} has a password. Save a copy without one.") from None
@@ -61,8 +71,10 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
     sheet, doubts = _choose(content.name, sheets, expected)
     layout = sheet.layout
     account = {"format": "workbook", "sheet": sheet.name, **layout.account()}
-    rows = _rows(sheet.cells, None, percent_cells(data, sheet.name))[layout.start :]
-    table = text_table(rows, len(layout.headers))
+    rows = sheet.cells.to_python(skip_empty_area=False, preserve_errors=True)
+    _as_shown(rows, data, sheet.name)
+    _fill_merged(rows, sheet.cells, layout.start)
+    table = text_table(_spelt(rows[layout.start :], sheet.cells.start[1]), len(layout.headers))
 
     def batches(positions: list[int] | None) -> Iterator[Batch]:
         for batch in RowFilter(layout, account)(lambda: numbered([table], layout.start + 1)):
@@ -86,45 +98,71 @@ def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
     raise unknown(f"{name}: source.sheet", wanted, names, "sheet")
 
 
-def _layout(name: str, cells: Any, source: Source, expected: Expected) -> Layout:
-    check_width(name, cells.width)
-    head = _rows(cells, cells.start[0] + HEAD_ROWS + int(source.header or 0), set())
-    return find_layout(name, head, source, expected.headers)
-
-
-def _rows(cells: Any, count: int | None, percent: set[tuple[int, int]]) -> list[list[str]]:
-    """From the sheet's first row, so that rows keep their numbers, and its first used column."""
+def _cells(book: Any, sheet: str) -> Any:
     import python_calamine as calamine
 
-    rows = cells.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
-    for row, column in percent:
-        if row < len(rows) and column < len(rows[row]) and type(rows[row][column]) in (int, float):
-            # As the sheet shows it, and as it would be saved to CSV.
-            rows[row][column] = f"{spell(shifted(rows[row][column], 2))}%"
+    try:
+        return book.get_sheet_by_name(sheet, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(sheet, load_merged_cells=False)
+
+
+def _layout(name: str, cells: Any, source: Source, expected: Expected) -> Layout:
+    check_width(name, cells.width)
+    count = cells.start[0] + HEAD_ROWS + int(source.header or 0)
+    # From the sheet's first row, so that rows keep their numbers.
+    head = cells.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+    return find_layout(name, _spelt(head, cells.start[1]), source, expected.headers)
+
+
+def _as_shown(rows: list[list[Any]], workbook: bytes, sheet: str) -> None:
+    """Per cent as it would be saved to CSV, and long whole numbers with the file's own digits."""
+    long = any(type(cell) is float and abs(cell) >= _EXACT for row in rows for cell in row)
+    for row, column, digits, percent in number_cells(workbook, sheet, every=long):
+        value: Any = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
+        if type(value) not in (int, float):
+            continue
+        if percent:
+            rows[row][column] = f"{spell(shifted(value, 2))}%"
+        elif _EXACT <= abs(value) < _LONGEST_ID:
+            rows[row][column] = int(Decimal(digits))
+
+
+def _fill_merged(rows: list[list[Any]], cells: Any, start: int) -> None:
+    """A merged cell's value is stored in its first corner. A caption on its own row stays there."""
+    import python_calamine as calamine
+
+    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        for (top, left), (bottom, right) in cells.merged_cell_ranges:
+            if not (start <= top < len(rows) and left < len(rows[top])):
+                continue
+            value = rows[top][left]
+            for row in rows[top : bottom + 1]:
+                if sum(cell != "" for cell in row) > (row is rows[top]):
+                    row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
+def _spelt(rows: list[list[Any]], first_column: int) -> list[list[str]]:
+    """Every error, such as #REF!, becomes the one that is known to mean "unknown"."""
+    from python_calamine import CellError
+
     return [
-        [
-            cell.value if isinstance(cell, calamine.CellError) else spell(cell) or ""
-            for cell in row[cells.start[1] :]
-        ]
+        ["#N/A" if type(cell) is CellError else spell(cell) or "" for cell in row[first_column:]]
         for row in rows
     ]
 
 
 def _choose(name: str, sheets: list[_Sheet], expected: Expected) -> tuple[_Sheet, list[Doubt]]:
-    """The largest table with the expected columns. A rival of like size or shape is a doubt."""
+    """The largest table that fits. A second that fits is a doubt."""
     names = {column_key(text) for text in (*expected.headers, expected.target) if text}
     most = max(sheet.holds(names) for sheet in sheets)
-    fitting = [sheet for sheet in sheets if sheet.holds(names) == most]
-    for sheet in fitting:
-        if sheet.name == expected.sheet:
-            return sheet, []
-    tables = [sheet for sheet in fitting if sheet.layout.valued and sheet.layout.width > 1]
-    best = max(tables or fitting, key=lambda sheet: sheet.size)
+    if most:
+        fitting = [sheet for sheet in sheets if 2 * sheet.holds(names) > most]
+    else:
+        fitting = [sheet for sheet in sheets if sheet.layout.valued and sheet.layout.width > 1]
+    best = max(fitting or sheets, key=lambda sheet: sheet.size)
     rivals = tuple(
-        sheet.name
-        for sheet in tables or fitting
-        if 2 * sheet.size > best.size
-        or (sheet.size and sheet.layout.headers == best.layout.headers)
+        sheet.name for sheet in fitting or sheets if sheet.size and (most or sheet.rivals(best))
     )
     if len(rivals) < 2:
         return best, []

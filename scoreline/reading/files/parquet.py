@@ -1,0 +1,90 @@
+"""A Parquet file, or a folder of them as Spark and pyarrow write it."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoreline.core.errors import UserError
+from scoreline.reading.files.compression import Content, damaged
+from scoreline.reading.files.grid import Grid, numbered
+
+_BATCH_CELLS = 2_000_000
+# Counted in nanoseconds, Spark's 9999-12-31 overflows into the year 1816.
+_INT96: dict[str, Any] = {"coerce_int96_timestamp_unit": "us"}
+
+Reader = Callable[[list[str] | None, int], Iterator[pa.RecordBatch]]  # given columns and a size
+
+
+def open_parquet(content: Content) -> Grid:
+    try:
+        file = pq.ParquetFile(content.seekable(), buffer_size=2**18, pre_buffer=False, **_INT96)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(content.name, error) from None
+    return _grid(
+        content.name, file.schema_arrow, lambda names, size: file.iter_batches(size, columns=names)
+    )
+
+
+def open_folder(folder: Path, name: str) -> Grid:
+    """Its files in the order of their paths. A folder such as `year=2024` gives a column."""
+    import pyarrow.dataset as ds
+
+    kind = ds.ParquetFileFormat(read_options=_INT96)
+    try:
+        found = ds.dataset(folder, format=kind, schema=pa.schema([]))
+        if not found.files:
+            raise UserError(f"{name} is a folder without Parquet files. Give the path of a table.")
+        stored = [part.physical_schema for part in found.get_fragments()]
+        schema = pa.unify_schemas(stored, promote_options="permissive")
+        # As text, so that `branch=007` keeps its zeros.
+        keys = [pa.field(key, pa.string()) for key in _keys(folder, found.files)]
+        keys = [key for key in keys if key.name not in schema.names]
+        whole = ds.dataset(
+            folder,
+            format=kind,
+            schema=pa.schema([*schema, *keys]),
+            partitioning=ds.partitioning(pa.schema(keys), flavor="hive"),
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(
+            f"{name} is a folder, so it should hold only Parquet files of one table: {error}"
+        ) from None
+
+    def read(names: list[str] | None, size: int) -> Iterator[pa.RecordBatch]:
+        return whole.to_batches(names, batch_size=size, batch_readahead=1, fragment_readahead=1)
+
+    grid = _grid(name, whole.schema, read)
+    grid.layout["files"] = len(found.files)
+    return grid
+
+
+def _keys(folder: Path, files: list[str]) -> list[str]:
+    inner = (Path(file).absolute().relative_to(folder.absolute()).parent for file in files)
+    steps = (step for path in inner for step in path.parts if "=" in step)
+    return list(dict.fromkeys(step.partition("=")[0] for step in steps))
+
+
+def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:
+    # pandas saves an unnamed index, such as the row numbers left after a filter, as a column.
+    stored = [at for at, text in enumerate(schema.names) if not text.startswith("__index_level_")]
+    distinct = len(set(schema.names)) == len(schema.names)
+
+    def tables(positions: list[int] | None) -> Iterator[pa.Table]:
+        chosen = stored if positions is None else [stored[position] for position in positions]
+        names = [schema.names[at] for at in chosen]
+        table = None
+        try:
+            for batch in read(names if distinct else None, _BATCH_CELLS // max(len(names), 8)):
+                table = pa.Table.from_batches([batch]).select(names if distinct else chosen)
+                table.validate(full=True)
+                yield table.rename_columns([str(at) for at in chosen])
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(name, error) from None
+        if table is None:
+            yield schema.empty_table().select(chosen)
+
+    headers = [schema.names[at] for at in stored]
+    return Grid(name, headers, lambda at: numbered(tables(at)), {"format": "parquet"})

@@ -1,0 +1,107 @@
+"""The files of SAS, Stata and SPSS, with their dates and value labels."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreline.core.errors import UserError
+from scoreline.core.names import column_key
+from scoreline.core.schema import Source
+from scoreline.reading.cells.spellings import as_text, is_text
+from scoreline.reading.files.compression import Content, damaged
+from scoreline.reading.files.dialect import known_encoding
+from scoreline.reading.files.grid import Expected, Grid, typed_grid
+
+_PROGRAMS = {"sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss"}
+_TRANSPORT_RECORD = 80
+# A date is a count that only its display format marks, and pyreadstat knows just the commonest
+# formats. For each program: the day from which it counts, and each format's step.
+_CLOCKS = {
+    "sas": (
+        "1960-01-01",
+        {
+            r"DATETIME|(DATE|MDY)AMPM|(B|E|IS)8601D[NTXZ]|DT[DMWY]|NLDATM|EURDFDT": (1, "s"),
+            r"(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|YYMM|(MM|MON)YY|YYMON|YYQ|JULIAN|YEAR\d*$"
+            r"|(B|E|IS)8601DA|EURDF(DD|DE|MY)": (1, "D"),
+        },
+    ),
+    "stata": (
+        "1960-01-01",
+        {"%-?t[cC]": (1, "ms"), "%-?t?d": (1, "D"), "%-?tm": (1, "M"), "%-?tq": (3, "M")},
+    ),
+    "spss": ("1582-10-14", {"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": (1, "s")}),
+}
+
+
+def open_statistical(kind: str, content: Content, source: Source, expected: Expected) -> Grid:
+    """`kind` is the end of the name of pyreadstat's reader."""
+    frame, about = _read(kind, content, source.encoding)
+    program = _PROGRAMS[kind]
+    columns = []
+    for name, values in frame.items():
+        column = pa.array(values, from_pandas=True)
+        if is_text(column):
+            column = pc.if_else(pc.equal(column, ""), None, column)
+        elif about.readstat_variable_types[name] == "float":
+            column = column.cast(pa.float32())
+        labels = about.variable_value_labels.get(name, {})
+        trained = expected.spellings.get(column_key(name))
+        if labels and _is_labelled(column, labels, trained):
+            column = _labelled(column, labels)
+        elif not is_text(column):
+            column = _dated(column, about.original_variable_types[name] or "", program)
+        columns.append(column)
+    return typed_grid(content.name, list(frame), columns, {"format": program})
+
+
+def _read(kind: str, content: Content, encoding: str | None) -> tuple[Any, Any]:
+    import pyreadstat
+
+    file = content.seekable()
+    size = len(file.getbuffer()) if hasattr(file, "getbuffer") else file.stat().st_size
+    if kind == "xport" and size % _TRANSPORT_RECORD:
+        raise damaged(content.name, "it stops in the middle of a record")
+    reader = getattr(pyreadstat, f"read_{kind}")
+    try:
+        named = encoding and known_encoding(encoding)
+        return reader(file, encoding=named, disable_datetime_conversion=True)
+    except UnicodeError:
+        if not encoding:  # transport files and older ones do not say, and are mostly Western
+            return _read(kind, content, "cp1252")
+        raise UserError(f"{content.name} is not {encoding} text. Set source.encoding.") from None
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        if re.search("encoding|character set", str(error)):
+            raise UserError(f"{content.name}: {error}. Set source.encoding.") from None
+        raise damaged(content.name, error) from None
+
+
+def _is_labelled(column: pa.Array, labels: dict[Any, str], trained: Collection[str] | None) -> bool:
+    """Whether its values are codes, and not amounts of which a few have a name.
+
+    When scoring, training has settled that, so that no row depends on the others.
+    """
+    if trained is not None:
+        return any(label in trained for label in labels.values())
+    values = column.drop_null().unique().to_pylist()
+    return 2 * sum(value in labels for value in values) > len(values)
+
+
+def _labelled(column: pa.Array, labels: dict[Any, str]) -> pa.Array:
+    codes = column.unique()
+    pairs = zip(codes.to_pylist(), as_text(codes).to_pylist(), strict=True)
+    texts = pa.array([labels.get(code) or text for code, text in pairs], pa.string())
+    return texts.take(pc.index_in(column, codes))
+
+
+def _dated(column: pa.Array, shown_as: str, program: str) -> pa.Array:
+    start, steps = _CLOCKS[program]
+    for pattern, (size, unit) in steps.items():
+        if re.match(pattern, shown_as):
+            counts = np.floor(column.cast(pa.float64()).to_numpy(zero_copy_only=False)) * size
+            moments = np.datetime64(start, unit) + counts.astype(f"m8[{unit}]")  # type: ignore
+            return pa.array(moments.astype("M8[us]"), from_pandas=True)
+    return column
