@@ -92,6 +92,8 @@ clean:
   rename: {pay_0: pay_1}
   # More spellings of "unknown".
   missing: []
+  # column: missing. Its cells that are no number or date become blanks, and are counted.
+  unreadable: {}
 
 # name: a summary of the same id's rows up to this one, such as {visit_number: count(*)}.
 history: {}

@@ -29,6 +29,9 @@ def inspect(
     ] = None,
     ids: Annotated[Texts, typer.Option("--id", metavar="COL", help="Keep as text.")] = None,
     missing: Annotated[Texts, typer.Option(help='One more spelling of "unknown".')] = None,
+    unreadable: Annotated[
+        Texts, typer.Option(metavar="COL", help="Blank and count this column's odd cells.")
+    ] = None,
     *,
     source: "Source",
 ) -> None:
@@ -41,15 +44,23 @@ def inspect(
         refuse_overwriting(output, [file])
     if output and output.suffix.lower() not in (".parquet", ".pq"):
         raise UserError(f"-o writes Parquet: name the file {output.stem}.parquet.")
-    hints = Hints(id=ids or (), types=dict(map(_pair, types or ())), missing=missing or ())
+    hints = Hints(
+        id=ids or (),
+        types=dict(map(_pair, types or ())),
+        missing=missing or (),
+        unreadable=unreadable or (),
+    )
     try:
         table = read_table(file, source, hints)
     except UserError as error:
-        message = re.sub(r"params.yaml: columns\.(type|id)s?", r"--\1", str(error))
+        message = re.sub(r"params.yaml: \w+\.(type|id|unreadable)s?", r"--\1", str(error))
         raise UserError(message) from None
     typer.echo(describe(str(file), table).encode(errors="replace"))
     if table.doubts:
-        typer.echo("\nTo try a setting here, use --type COL=TYPE, --missing, --decimal or --sheet.")
+        typer.echo(
+            "\nTo try a setting here, use --type COL=TYPE, --unreadable COL, --missing, "
+            "--decimal or --sheet."
+        )
     if output:
         write_parquet(output, table.frame)
 

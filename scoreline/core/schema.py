@@ -101,6 +101,7 @@ class Columns(Section):
 class Clean(Section):
     rename: Annotated[dict[str, str], Mapped] = {}
     missing: Names = []
+    unreadable: Annotated[dict[str, Literal["missing"]], Mapped] = {}
 
 
 class Split(Section):

@@ -17,6 +17,7 @@ class ColumnAccount(Result):
     unit: str | None = None
     decimal: str | None = None  # only where it is a comma
     first: str | None = None  # "day" or "month"
+    first_year: int | None = None  # of the hundred that two-digit years lie in, if not the usual
     special: int | None = None  # cells that hold one of columns.special's codes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.reading.cells.spellings import Parsed
 
 _SHOWN = 60
-_CONVENTIONS = {
+CONVENTIONS = {
     ".": "a decimal point",
     ",": "a decimal comma",
     "day": "the day first",
@@ -38,18 +38,25 @@ class Place:
     header: str
     rows: np.ndarray
 
-    def unreadable(self, parsed: Parsed, expected: str) -> str:
-        position, text = parsed.cells.first(parsed.bad)
-        count = parsed.cells.count(parsed.bad)
+    def unreadable(self, parsed: Parsed, expected: str, odd: np.ndarray | None = None) -> str:
+        odd = parsed.bad if odd is None else odd
+        position, text = parsed.cells.first(odd)
+        count = parsed.cells.count(odd)
         others = f" (first of {count:,} such cells)" if count > 1 else ""
         return f"{self.at(position)}: expected {expected}, found {quoted(text)}{others}."
 
     def ambiguous(self, parsed: Parsed, proofs: Mapping[str, str]) -> str:
         position, text = parsed.cells.first(parsed.ambiguous)
-        ways = " or ".join(_CONVENTIONS[way] for way in parsed.ways)
-        shown = [f"{quoted(cell)} has {_CONVENTIONS[way]}" for way, cell in proofs.items()]
+        ways = " or ".join(CONVENTIONS[way] for way in parsed.ways)
+        shown = [f"{quoted(cell)} has {CONVENTIONS[way]}" for way, cell in proofs.items()]
         why = f"has both: {' and '.join(shown)}" if shown else "does not show which"
+        if len(shown) == 1:
+            why = f"is not written as in training: {shown[0]}"
         return f"{self.at(position)}: {quoted(text)} may have {ways}, and the column {why}."
+
+    @property
+    def column(self) -> str:
+        return f"{self.file}, column {quoted(self.header)}"
 
     def at(self, position: int) -> str:
         return f"{self.file}, row {self.rows[position]}, column {quoted(self.header)}"

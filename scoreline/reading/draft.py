@@ -1,6 +1,5 @@
 """One column of a training file: its type first, then its values once the file has been seen."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from scoreline.core import limits
 from scoreline.reading import infer
-from scoreline.reading.cells import dates, numbers, per_cent
+from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
 from scoreline.reading.cells.conventions import (
     Facts,
@@ -21,8 +20,9 @@ from scoreline.reading.cells.conventions import (
     year_first,
 )
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
-from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
-from scoreline.reading.hints import TIME
+from scoreline.reading.doubts import Doubt, Place
+from scoreline.reading.hints import AMOUNT, TIME
+from scoreline.reading.questions import Questions, number_or_date
 from scoreline.reading.rules import ColumnRule, ColumnType
 
 
@@ -30,7 +30,13 @@ class Draft:
     """A column being read. `proofs` may settle other columns, before `finish` settles this one."""
 
     def __init__(
-        self, name: str, column: Column, place: Place, asked: str | None, missing: tuple[str, ...]
+        self,
+        name: str,
+        column: Column,
+        place: Place,
+        asked: str | None,
+        missing: tuple[str, ...],
+        forgiving: bool = False,
     ) -> None:
         self.name = name
         self.type: ColumnType = "text"
@@ -39,6 +45,7 @@ class Draft:
         self.changed: Counter[str] = Counter()
         self.doubt: Doubt | None = None
         self._column, self._place, self._missing = decoded(column), place, missing
+        self._asked, self._forgiving = asked, forgiving
         self._format = asked if asked and "%" in asked else None
         self._parsed: Parsed | None = None
         self._details: dict[str, Any] = {}
@@ -54,7 +61,7 @@ class Draft:
             self._column = None  # its memory is better used for the next column
 
     def _as_found(self, asked: str | None) -> None:
-        sure = asked == "number"
+        sure = asked in ("number", AMOUNT)
         column = numbers.flags_as_digits(self._column) if sure else self._column
         if plain := numbers.plain_numbers(column):
             if not sure and self._as_day_counts(plain.values, asked):
@@ -84,16 +91,16 @@ class Draft:
             self._as_dates()
             return True
         if not asked and (example := infer.possible_day_count(values, self.name)):
-            self._in_doubt(self._number_or_date(*example))
+            self._in_doubt(number_or_date(self.name, self._place, *example))
         return self.doubt is not None
 
     def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
         parsed = numbers.parse_numbers(cells, self._missing)
         unit = parsed.settle_unit()
-        if not asked and not infer.are_quantities(parsed, self.name):
+        if not (asked or self._forgiving or infer.are_quantities(parsed, unit, self.name)):
             return False
         # Programs save a date with neither a unit nor a thousands mark.
-        bare = asked != "number" and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
+        bare = asked in (None, TIME) and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
         if bare and self._as_day_counts(np.fmax(*parsed.ways.values()), asked):
             return True
         if not asked and infer.are_codes(cells.texts, parsed.ways[numbers.POINT]):
@@ -150,16 +157,32 @@ class Draft:
             name=self.name, header=self._place.header, type=self.type, **self._details
         )
 
+    def settle_century(self, latest_case: int | None) -> None:
+        """Choose the hundred years that a date column's two-digit years lie in."""
+        parsed = self._parsed
+        if parsed and (short := centuries.short_years(parsed, self._format)).any():
+            years = np.unique(centuries.years_of(np.fmax(*parsed.ways.values())[short]))
+            first = centuries.choose_first_year(years, centuries.is_birth(self.name), latest_case)
+            centuries.move_years(parsed, short, first)
+            self._details["first_year"] = first
+
+    def latest_year(self) -> int | None:
+        """Of a date column, apart from codes for unknown such as 9999-12-31."""
+        moments = np.fmax(*self._parsed.ways.values()) if self._parsed else self.values
+        moments = moments[(moments > np.datetime64("1900")) & (moments < np.datetime64("2100"))]
+        return int(centuries.years_of(moments.max())) if len(moments) else None
+
     def finish(self, shown: Collection[str], decimal: str | None, facts: Facts) -> None:
         """`shown` are the conventions that the columns of this type prove, taken together."""
         if self.type not in ("number", "date"):
             return
+        self._details["blank_unreadable"] = self._forgiving
         given = decimal if self.type == "number" else dates.order_of(self._format)
         way = given or only(self.proofs or shown)
         if parsed := self._parsed:
             if not (given or self.proofs):
                 way = self._unproven(parsed, way, facts)
-            if doubt := self._unreadable(parsed) or self._undecided(parsed, way):
+            if doubt := self._doubt(parsed, way):
                 self._in_doubt(doubt)
                 return
             self._take(parsed, way)
@@ -170,7 +193,8 @@ class Draft:
             self.values, blanked = numbers.known_only(self.values, self._missing)
             self.changed.update(blanked)
             self._details["thousands"] = infer.are_thousands(self.values)
-            self._details["sizes"] = per_cent.share_sizes(self.values, self.rule.unit)
+            if self.rule.unit == "%":
+                self._details["sizes"] = per_cent.share_sizes(self.values)
 
     def _unproven(self, parsed: Parsed, way: str | None, facts: Facts) -> str | None:
         """The `way` of the file's other columns, unless this one's cells speak against it."""
@@ -183,63 +207,21 @@ class Draft:
         self.doubt, self.type, self._details = doubt, "text", {}
         self.values = pd.array(as_text(self._column), dtype="str")
 
-    def _number_or_date(self, text: str, day: str) -> Doubt:
-        problem = (
-            f"{self._place.file}, column {quoted(self._place.header)}: every number here could be "
-            f"a date as programs save it. {text} would be {day}."
-        )
-        return _choice(self.name, f"columns.types.{self.name}", problem, ("date", "number"))
-
     def _take(self, parsed: Parsed, way: str | None) -> None:
         plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"
         usual = parsed.cells.matching(plain) & ~(parsed.ambiguous & (way == numbers.COMMA))
         self.values = parsed.values(way)
         self.changed["unknown"] += parsed.cells.count(parsed.blank)
+        self.changed["unreadable"] += parsed.cells.count(parsed.bad)
         self.changed["reformatted"] += parsed.cells.count(parsed.read & ~usual)
 
-    def _unreadable(self, parsed: Parsed) -> Doubt | None:
-        if not parsed.bad.any():
-            return None
-        expected = f"a date like {self._format}" if self._format else "a date"
-        if self.type == "number":
-            expected = expected_number(self._details["unit"])
-        key = f"columns.types.{self.name}"
-        other = "category" if self.type == "number" else "its date format, or to category"
-        return Doubt(
-            self.name,
-            key,
-            self._place.unreadable(parsed, expected),
-            f"Correct the cells or, if {quoted(parsed.cells.first(parsed.bad)[1])} means unknown, "
-            f"add it to clean.missing in params.yaml. "
-            f"If the cells are right, set {key} to {other}.",
-        )
-
-    def _undecided(self, parsed: Parsed, way: str | None) -> Doubt | None:
-        key = f"columns.types.{self.name}"
+    def _doubt(self, parsed: Parsed, way: str | None) -> Doubt | None:
+        asker, unit = Questions(self.name, self._place, parsed), self._details.get("unit", "")
+        if parsed.bad.any() and not (self._forgiving and parsed.read.any()):
+            return asker.unreadable(unit, self._format, may_be_labels=not self._asked)
+        needs_unit = unit and not units.is_money(unit) and self._asked != "number"
+        if needs_unit and isinstance(parsed, numbers.Numbers) and parsed.bare.any():
+            return asker.without_unit(parsed.bare, unit)
         if self.type == "date" and not self._format and (text := year_first(parsed.cells)):
-            choices = _formats(text, "%y %m %d", "%d %m %y")
-            problem = (
-                f"{self._place.file}, column {quoted(self._place.header)}: "
-                f"{quoted(text)} may have the year first or last."
-            )
-        elif way is None and parsed.ambiguous.any():
-            problem = self._place.ambiguous(parsed, self.proofs)
-            if self.type == "number":
-                key, choices = "source.decimal", (numbers.POINT, numbers.COMMA)
-            else:
-                text = parsed.cells.first(parsed.ambiguous)[1]
-                year = "%Y" if re.search(r"\d{4}", text) else "%y"
-                choices = _formats(text, f"%d %m {year}", f"%m %d {year}")
-        else:
-            return None
-        return _choice(self.name, key, problem, choices)
-
-
-def _choice(column: str, key: str, problem: str, choices: tuple[str, ...]) -> Doubt:
-    remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
-    return Doubt(column, key, problem, remedy, choices)
-
-
-def _formats(text: str, *orders: str) -> tuple[str, ...]:
-    mark = re.findall("[-/.]", text)[0]
-    return tuple(order.replace(" ", mark) for order in orders)
+            return asker.year_first(text)
+        return asker.ambiguous(self.proofs) if way is None and parsed.ambiguous.any() else None

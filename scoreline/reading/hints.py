@@ -10,6 +10,7 @@ from scoreline.core.schema import Params
 from scoreline.reading.rules import ColumnType
 
 TIME = "time"  # asked of columns.time: a date where it is one, or else a number
+AMOUNT = "amount"  # asked of a weight or a target: a number, though the user did not say so
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Hints:
     special: Mapping[str, Sequence[float]] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     missing: Sequence[str] = ()
+    unreadable: Sequence[str] = ()  # columns whose odd cells are blanks
     derived: Sequence[str] = ()  # features and history: they do not exist yet
 
     @classmethod
@@ -42,6 +44,7 @@ class Hints:
             special=columns.special,
             rename=params.clean.rename,
             missing=params.clean.missing,
+            unreadable=list(params.clean.unreadable),
             derived=[*params.history, *params.features],
         )
 
@@ -65,7 +68,7 @@ class Hints:
         return [_find(name, headers, key) for name in names if name and not self._later(name)]
 
     def asked_types(self, headers: dict[str, str]) -> dict[str, str]:
-        """For each column whose type is not left to its cells: a type, a date format or TIME."""
+        """For each column whose type is not left to its cells: a type, a format, TIME or AMOUNT."""
         asked = dict.fromkeys(self.in_file(self.id, headers, "columns.id"), "text")
         asked |= dict.fromkeys(self.in_file([self.time], headers, "columns.time"), TIME)
         keys = {column_key(spelling) for pair in headers.items() for spelling in pair}
@@ -76,11 +79,17 @@ class Hints:
             # A format can only be about the file's cells, even if a feature replaces them.
             if not self._later(name) or ("%" in wanted and column_key(name) in keys):
                 asked[_find(name, headers, "columns.types")] = wanted
-        asked |= dict.fromkeys(self.in_file([self.weight], headers, "columns.weight"), "number")
+        amounts = self.in_file([self.weight], headers, "columns.weight")
         for name in self.in_file([self.target], headers, "target.column"):
-            if self.task:
-                asked[name] = "number" if self.task == "regression" else "category"
-        return asked
+            if self.task == "regression":
+                amounts.append(name)
+            elif self.task:
+                asked[name] = "category"
+        return asked | {name: AMOUNT for name in amounts if asked.get(name) != "number"}
+
+    def forgiven(self, headers: dict[str, str]) -> set[str]:
+        """The columns under `clean.unreadable`. A feature may go on to replace one."""
+        return {_find(name, headers, "clean.unreadable") for name in self.unreadable}
 
     def _later(self, name: str) -> bool:
         return snake_case(name) in map(snake_case, self.derived)

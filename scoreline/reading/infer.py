@@ -1,6 +1,7 @@
 """Which type a column has when the user has not said."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core import limits
-from scoreline.reading.cells import blanks
+from scoreline.reading.cells import blanks, units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
 from scoreline.reading.cells.spellings import Cells, Column, has_padding, is_text
@@ -40,7 +41,9 @@ def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
     # A column of nothing but an accountant's dashes is zeros.
     texts = cells.where(sample) or list(filter(parse_number, cells.texts[:_SAMPLE].to_pylist()))
     dates = sum(any(parse_date(text)) for text in texts)
-    numbers = sum(parse_number(text) is not None for text in texts)
+    # Any words may follow a number, as in an address. Only those that recur are a unit.
+    found = Counter(number.unit for number in map(parse_number, texts) if number)
+    numbers = found.pop("", 0) + max(found.values(), default=0)
     # Numbers among dates may be a spreadsheet's day counts.
     counted = sum(any(parse_date(text, sure=True)) for text in texts) if dates else 0
     if 2 * counted > len(texts) and not all(map(_is_season, texts)):
@@ -57,7 +60,9 @@ def _is_season(text: str) -> bool:
 def are_codes(column: Column, values: np.ndarray) -> bool:
     """Whole numbers that would lose leading zeros, or digits, as a float64."""
     if np.fmax.reduce(values, initial=0) > 2**53:
-        if pa.types.is_integer(column.type):
+        if pa.types.is_integer(column.type) or (
+            pa.types.is_decimal(column.type) and not (np.floor(values) < values).any()
+        ):
             return True
         if is_text(column) and not _any(column, r"\d[.,eE]|(?i)inf"):
             return True
@@ -75,7 +80,7 @@ def _any(column: Column, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
-def are_quantities(numbers: Numbers, name: str) -> bool:
+def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
     """Whether a column of numbers, perhaps with words among them, is meant as numbers.
 
     If so its words are faults to report. If not, they and the numbers are all labels.
@@ -83,20 +88,47 @@ def are_quantities(numbers: Numbers, name: str) -> bool:
     cells, read, bad = numbers.cells, numbers.read, numbers.bad
     if not read.any() or cells.matching(r'^(="|\')0\d').any():
         return False
-    if not bad.any():
+    worded = bool(unit) and not _is_sign(unit)
+    if not (worded or bad.any()):
         return True
     values = numbers.ways[POINT][read]
     whole = bool((values == np.round(values)).all())
+    if whole and (_CODE_NAME.search(name) or (worded and _are_lettered_codes(numbers))):
+        return False
+    if worded:
+        read, bad = read & ~numbers.bare, bad | numbers.bare
+    if not bad.any():
+        return True
     good, faults = cells.count(read), cells.count(bad)
     share = faults / (good + faults)
-    if whole and _CODE_NAME.search(name):
-        return False
     if whole and read.sum() <= _FEW_LEVELS:
         bands = all(_BAND.search(text) for text in cells.where(bad))  # 0, 1, 2, 3+
-        recurring = faults >= 3 and share >= 0.05 and not numbers.units[bad].any()
-        return not (bands or recurring) and share < 0.5
+        recurring = faults >= 3 and share >= 0.05 and not numbers.with_unit(_is_sign)[bad].any()
+        return not (bands or recurring or (worded and read.sum() == 1)) and share < 0.5
+    if worded:  # the bare numbers may be a fault, but they do not make the column text
+        bad = numbers.bad
+        share = cells.count(bad) / (good + faults)
     few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS
     return few_words or share <= (0.2 if whole else 0.5)
+
+
+def _is_sign(unit: str) -> bool:
+    return unit in ("%", "‰") or units.is_money(unit)
+
+
+def _are_lettered_codes(numbers: Numbers) -> bool:
+    """007X, seats such as 12A and 12B, or references of one length that never recur."""
+    cells, read = numbers.cells, numbers.read
+    if cells.matching(r"^0\d+ ?\pL")[read].any():
+        return True
+    lettered = cells.matching(r"^\d+[A-Z]+$")
+    if not lettered[read].all():
+        return False
+    if cells.count(lettered & ~read) > 0.05 * cells.count(read):
+        return True
+    lengths = set(map(len, cells.where(read)))
+    is_long = cells.matching(r"^\d{5}")[read].all()
+    return bool(is_long and len(lengths) == 1 and cells.count(read) == read.sum())
 
 
 def are_thousands(values: np.ndarray) -> bool:

@@ -12,10 +12,10 @@ import pyarrow as pa
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
 from scoreline.reading.cells import numbers
-from scoreline.reading.cells.spellings import Column, decoded, spell
+from scoreline.reading.cells.spellings import Column, decoded, spell, written
 from scoreline.reading.doubts import Place, quoted
 from scoreline.reading.headers import match_columns
-from scoreline.reading.retype import Proofs, Retyper, labeller, survey
+from scoreline.reading.retype import FileEvidence, Proofs, Retyper, labeller, survey
 from scoreline.reading.rules import ColumnRule, Reading
 
 if TYPE_CHECKING:
@@ -55,15 +55,27 @@ def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
 
 
 def replay_grid(
-    grid: "Grid", reading: Reading, required: Collection[str], source: Source
+    grid: "Grid",
+    reading: Reading,
+    required: Collection[str],
+    source: Source,
+    notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`."""
+    """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`.
+
+    After the last batch, `notes` gains what the file proved and which cells were blanked.
+    """
     headers = grid.headers if any(grid.headers) else _by_position(grid, reading)
-    return _typed_batches(grid, _locate(grid.name, reading, headers, required), reading, source)
+    found = _locate(grid.name, reading, headers, required)
+    return _typed_batches(grid, found, reading, source, [] if notes is None else notes)
 
 
 def _typed_batches(
-    grid: "Grid", found: list[tuple[ColumnRule, int]], reading: Reading, source: Source
+    grid: "Grid",
+    found: list[tuple[ColumnRule, int]],
+    reading: Reading,
+    source: Source,
+    notes: list[str],
 ) -> Iterator[pd.DataFrame]:
     @cache
     def proofs(kind: str) -> Proofs:
@@ -72,7 +84,7 @@ def _typed_batches(
         batches = grid.batches([at for _, at in alike])
         return survey([rule for rule, _ in alike], (b.cells.columns for b in batches), reading)
 
-    retyper = Retyper(reading, proofs, grid.layout, source.decimal)
+    retyper = Retyper(reading, FileEvidence(proofs, grid.layout, source.decimal))
     for cells, rows in grid.batches([at for _, at in found]):
         values = {
             rule.name: retyper.values(
@@ -81,24 +93,17 @@ def _typed_batches(
             for (rule, at), column in zip(found, cells.columns, strict=True)
         }
         yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
+    notes += retyper.notes()
 
 
 def replay_columns(
-    frame: pd.DataFrame, reading: Reading, required: Collection[str]
+    frame: pd.DataFrame, reading: Reading, required: Collection[str], notes: list[str] | None = None
 ) -> dict[str, Any]:
-    """The same for a caller's DataFrame, which is left unchanged."""
+    """The same for a caller's DataFrame, which is left unchanged. Only the stored rules count."""
     headers = [str(header) for header in frame.columns.tolist()]
     found = _locate(_FRAME, reading, headers, required)
     series = [column for _, column in frame.items()]
-    missing = tuple(reading.missing)
-
-    @cache
-    def proofs(kind: str) -> Proofs:
-        alike = [(rule, at) for rule, at in found if rule.type == kind]
-        return survey(
-            [rule for rule, _ in alike], [[_arrow(series[at]) for _, at in alike]], reading
-        )
-
+    missing, retyper = tuple(reading.missing), Retyper(reading)
     values: dict[str, Any] = {}
     for rule, at in found:
         column = series[at]
@@ -111,18 +116,21 @@ def replay_columns(
             values[rule.name] = labeller(rule, missing).categorical(texts)
         else:
             place = Place(_FRAME, headers[at], np.arange(1, len(frame) + 1))
-            values[rule.name] = Retyper(reading, proofs, {}).values(rule, _arrow(column), place)
+            values[rule.name] = retyper.values(rule, _arrow(column, rule), place)
+    if notes is not None:
+        notes += retyper.notes()
     return values
 
 
-def _arrow(column: pd.Series) -> Column:
+def _arrow(column: pd.Series, rule: ColumnRule) -> Column:
     if column.dtype != object:
         try:
             return decoded(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, TypeError):
+        except (pa.ArrowException, TypeError, OverflowError):
             pass  # sparse or complex values, or categories of mixed types
+    write = written if rule.type == "text" else spell
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return pa.array([None if blank else spell(value) for value, blank in cells], pa.large_string())
+    return pa.array([None if blank else write(value) for value, blank in cells], pa.large_string())
 
 
 def _known(reading: Reading) -> tuple[tuple[str, str], ...]:

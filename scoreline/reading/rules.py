@@ -8,6 +8,7 @@ from pydantic import Field
 from scoreline.core.stored import Stored
 
 ColumnType = Literal["number", "category", "date", "text"]
+FIRST_YEAR = 1950
 
 
 class ColumnRule(Stored):
@@ -22,9 +23,12 @@ class ColumnRule(Stored):
     convention: str | None = None
     unit: str = ""
     thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
-    # Per cent or fractions: the least and greatest size, which tell 0.089 from 0.089%.
+    # Per cent: the least and greatest size. They never rescale a cell, but may refuse one.
     sizes: tuple[float, float] | None = None
     date_format: str | None = None
+    # Dates: a two-digit year is one of the hundred that start here.
+    first_year: int = Field(default=FIRST_YEAR, ge=1000, le=9000)
+    blank_unreadable: bool = False  # clean.unreadable: an odd cell is a blank, not an error
 
     @property
     def labels(self) -> list[str]:

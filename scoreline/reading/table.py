@@ -18,7 +18,7 @@ from scoreline.reading.files.formats import open_grid
 from scoreline.reading.files.grid import Expected, Grid
 from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import Reading
+from scoreline.reading.rules import FIRST_YEAR, Reading
 
 __all__ = ["Doubt", "Hints", "TypedFile", "read_table"]
 
@@ -58,14 +58,16 @@ def read_table(
     names = hints.renamed(found)
     # A column without a header can still be called by the name that it had before renaming.
     aliases = {name: found[old] or old for name, old in zip(names, found, strict=True)}
-    asked = hints.asked_types(aliases)
+    asked, forgiven = hints.asked_types(aliases), hints.forgiven(aliases)
 
     def draft(name: str, position: int) -> Draft:
         place = Place(grid.name, grid.headers[position] or name, rows)
-        return Draft(name, cells.pop(position), place, asked.get(name), tuple(hints.missing))
+        column, missing = cells.pop(position), tuple(hints.missing)
+        return Draft(name, column, place, asked.get(name), missing, name in forgiven)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
+        _settle_centuries(drafts, hints.in_file([hints.time], aliases, "columns.time"))
         _finish(drafts, source, grid, pool)
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
     written = grid.replaced or grid.headers
@@ -90,6 +92,15 @@ def read_table(
     return TypedFile(frame, reading, account, [*grid.doubts, *doubts])
 
 
+def _settle_centuries(drafts: list[Draft], time: list[str]) -> None:
+    """The case's own date goes first, since nobody is born after it."""
+    dated, latest = [draft for draft in drafts if draft.type == "date"], None
+    for draft in sorted(dated, key=lambda draft: draft.name not in time):
+        draft.settle_century(latest)
+        if draft.name in time:
+            latest = draft.latest_year()
+
+
 def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExecutor) -> None:
     """What a column leaves open, the file's other columns may settle."""
     shown = {
@@ -110,5 +121,6 @@ def _account(draft: Draft, special: Sequence[float] | None) -> ColumnAccount:
         unit=rule.unit or None,
         decimal="," if rule.convention == "," else None,
         first=rule.convention if rule.type == "date" else None,
+        first_year=None if rule.first_year == FIRST_YEAR else rule.first_year,
         special=int(np.isin(values, special).sum()) if special and is_number else None,
     )

@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["scoreline"]):
     from scoreline.reading.cells.spellings import Cells
     from scoreline.reading.doubts import Place
     from scoreline.reading.draft import Draft
-    from scoreline.reading.retype import Retyper, survey
+    from scoreline.reading.retype import FileEvidence, Retyper, survey
     from scoreline.reading.rules import Reading
 
 PIECES = {
@@ -42,8 +42,8 @@ def check_column(kind, cells, asked):
     assert len(blank) == draft.changed["unknown"] + draft.changed["infinite"], ("count", cells)
     assert not any(re.search("[1-9]", cell) for cell in blank), ("quiet blank", cells)
     reading = Reading(columns=[draft.rule])
-    retyper = Retyper(reading, lambda _: survey(reading.columns, [[column]], reading), {})
-    again = retyper.values(draft.rule, column, place)
+    file = FileEvidence(lambda _: survey(reading.columns, [[column]], reading), {})
+    again = Retyper(reading, file).values(draft.rule, column, place)
     assert np.array_equal(again, draft.values, equal_nan=True), ("replay", cells)
 
 

@@ -18,6 +18,8 @@ def labels(table):
         (["None", "Low", "NA", "?"], ["None", "Low", "<blank>", "<blank>"]),
         (["NA", "EU", "APAC"], ["NA", "EU", "APAC"]),
         (["NA", "YES", "NO"], ["<blank>", "YES", "NO"]),
+        (["NA", "EMEA", "Japan"], ["NA", "EMEA", "Japan"]),
+        (["NA", "HIGH", "LOW", "#REF!"], ["<blank>", "HIGH", "LOW", "<blank>"]),
         (["+", "-", "+"], ["+", "-", "+"]),
         (["a", "-", "unknown"], ["a", "<blank>", "unknown"]),
     ],

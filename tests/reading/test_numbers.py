@@ -69,12 +69,12 @@ def test_codes_and_bands_are_categories(column, cells):
 
 
 @pytest.mark.parametrize(
-    "fault", ["about 12", "12k", "7%", "1,2,3", "#REF!", "1O", "12²", "①", "1e999", "nan(1)"]
+    "fault", ["about 12", "12k", "7%", "1,2,3", "1O", "12²", "①", "1e999", "nan(1)"]
 )
 def test_a_bad_cell_is_named(column, fault):
     (doubt,) = column(["10.5", "20", fault, "30", "41"]).doubts
     assert f'table.csv, row 4, column "x": expected a number, found "{fault}"' in str(doubt)
-    assert "clean.missing" in str(doubt)
+    assert "clean.unreadable.x" in str(doubt)
 
 
 def test_two_currencies_are_not_one_quantity(column):

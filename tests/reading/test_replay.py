@@ -12,7 +12,6 @@ from scoreline.core.errors import UserError
 from scoreline.reading.files import delimited
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import Reading
-from scoreline.reading.table import read_table
 from tests.frames import replay_frame
 
 TRAINING = """\
@@ -109,43 +108,6 @@ def test_a_bad_cell_is_an_error(reading, replay, cell):
         replay(f"City,MonthlyIncome\nLima,1\nLima,{cell}\n", reading)
 
 
-@pytest.mark.parametrize("trained_on", ["xlsx", "pandas"])
-def test_a_share_is_the_same_in_every_format(workbook, replay, tmp_path, trained_on):
-    rows = [["k", "rate"], ["a", 0.07], ["b", 0.089], ["c", 0.215]]
-    book = workbook(dict.fromkeys(["B2", "B3", "B4"], "0.0%"), Loans=rows)
-    stored = pd.read_excel(book, engine="openpyxl")
-    stored.to_parquet(tmp_path / "t.parquet")
-    table = read_table(book if trained_on == "xlsx" else tmp_path / "t.parquet")
-    reading = Reading.model_validate_json(table.reading.model_dump_json())
-    rates = [7, 8.9, 21.5] if trained_on == "xlsx" else [0.07, 0.089, 0.215]
-    for frame in (
-        *replay_file(book, reading, []),
-        *replay_file(tmp_path / "t.parquet", reading, []),
-        replay("k,rate\na,7%\nb,8.9%\nc,21.5%\n", reading),
-        replay("k;rate\na;0,07\nb;0,089\nc;0,215\n", reading),
-        replay_frame(table.frame, reading, []),
-        pd.concat(replay_frame(stored[at : at + 1], reading, []) for at in range(3)),
-    ):
-        assert frame["rate"].tolist() == rates
-
-
-def test_a_share_that_fits_both_scales_is_not_guessed(read, replay):
-    reading = read("k,used\na,0.2%\nb,95%\n").reading
-    assert replay("k,used\na,0.5\nb,40\n", reading)["used"].tolist() == [0.5, 40]
-    with pytest.raises(UserError, match=r'row 2, column "used".*may be 0.5% or a fraction'):
-        replay("k,used\na,0.5\n", reading)
-
-
-def test_a_share_never_reads_one_way_alone_and_another_in_a_batch(read, replay):
-    reading = read("k,rate\na,5%\nb,25%\n").reading
-    assert replay("k,rate\na,0.4\nb,8.9\n", reading)["rate"].tolist() == [0.4, 8.9]
-    with pytest.raises(UserError, match=r"may be 0.4% or a fraction"):
-        replay("k,rate\na,0.4\n", reading)
-    assert replay("k,rate\na,0.2\n", reading)["rate"].tolist() == [20]
-    with pytest.raises(UserError, match=r"row 3.*may be 0.2% or a fraction"):
-        replay("k,rate\na,8.9\nb,0.2\nc,12\n", reading)
-
-
 def test_whole_thousands_do_not_turn_into_fractions(read, replay):
     reading = read("pay;rate\n53224;2,5\n950;3\n").reading
     assert replay("pay;rate\n53.224;2,5\n", reading)["pay"].tolist() == [53224]
@@ -232,4 +194,4 @@ def test_scoring_and_probing_import_little():
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
     assert not loaded("replay") & {"python_calamine", "chardet", "duckdb"}
-    assert not loaded("fetch") & {"pandas", "pyarrow", "requests"}
+    assert not loaded("sources.fetch") & {"pandas", "pyarrow", "requests"}

@@ -1,10 +1,13 @@
 """The query reads a table's cells as Python reads the same cells in a frame."""
 
 import random
+import sqlite3
 import unicodedata
 
+import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from scoreline.cli.export import export
@@ -28,22 +31,13 @@ LABELS = {
     "codes": ["0", "1", "-2", "10", "1.5", "00501", "07", "7", "01.50", "0-0.50", "3+"],
     "padded": ["7", "007", "0007", "0", "00", "0.5", "00.5", "001"],
 }
+PLAIN = [
+    *("Lima", "NEW YORK", "NULL", "nULL", "", " ", "N/A", "NA", "na", "-", "SIN DATO", "yes"),
+    *("TRUE", "0", "1.00", "f", "501", "501.0", "100", "7.0", "0.0", "-2.000", "Giessen", None),
+]
 OTHERS = [
-    *("Lima", "NewYork", "NULL", "\tNULL ", "nULL", "", " ", "N/A", "NA", "na", "-", " SIN  DATO"),
-    *("yes", "TRUE", "0", "1.00", "Да", "f", "501", "501.0", "010", "100", "7.0", "007", "07.0"),
-    *(
-        "0.0",
-        "-2.000",
-        "1.50",
-        "1.05",
-        "0-0.5",
-        "-999.0",
-        "ＥＵ",
-        "ｶﾞｽ",
-        "Giessen",
-        "Sao Paulo",
-        None,
-    ),
+    *("\tNULL ", " SIN  DATO", "Да", "010", "007", "07.0", "1.50", "1.05", "0-0.5", "-999.0"),
+    *("ＥＵ", "1e1", "+1", "1,5", "(2)", "2-", "1.", ".50", "-0", "-02", "'7", "Acme Inc", "EU."),
 ]
 
 
@@ -68,20 +62,43 @@ def retyped(label, draw):
     return draw.choice(["", "  ", "\ufeff"]) + text + draw.choice(["", " ", "\r\n", "\u200b"])
 
 
+def keys_in_python(rule, cells):
+    return [None if pd.isna(x) else category_key(x) for x in in_python(rule, cells)]
+
+
+def keys_in_sql(database, rule, cells):  # noqa: F811
+    return [None if pd.isna(x) else x for x in in_sql(database, rule, cells)]
+
+
+def category(labels):
+    return ColumnRule(name="x", header="x", type="category", spellings={x: x for x in labels})
+
+
 @pytest.mark.parametrize("kind", LABELS)
-def test_unforeseen_spellings_find_the_label_that_python_finds(database, kind):  # noqa: F811
+def test_known_and_plain_spellings_find_the_label_that_python_finds(database, kind):  # noqa: F811
+    labels = LABELS[kind]
+    cells = [*labels, *(f" {label} " for label in labels), *PLAIN]
+    assert keys_in_sql(database, category(labels), cells) == keys_in_python(category(labels), cells)
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_any_other_spelling_is_read_as_in_python_or_stops(database, kind):  # noqa: F811
     labels, draw = LABELS[kind], random.Random(0)
-    rule = ColumnRule(name="x", header="x", type="category", spellings={x: x for x in labels})
-    cells = [*labels, *(retyped(label, draw) for label in labels for _ in range(30)), *OTHERS]
-    known = set(map(category_key, labels))
+    rule = category(labels)
+    cells = [*(retyped(label, draw) for label in labels), *OTHERS]
+    for cell, expected in zip(cells, keys_in_python(rule, cells), strict=True):
+        try:
+            found = keys_in_sql(database, rule, [cell])
+        except (duckdb.Error, sqlite3.Error, psycopg.Error) as error:
+            assert "x: expected a spelling from training" in str(error)
+        else:
+            assert found == [expected], cell
 
-    def outcomes(keys):
-        found = [key if key in known else "blank" if pd.isna(key) else "unseen" for key in keys]
-        return dict(zip(cells, found, strict=True))
 
-    expected = outcomes(x if pd.isna(x) else category_key(x) for x in in_python(rule, cells))
-    assert {expected[cell] for cell in cells[: -len(OTHERS)]} >= known
-    assert outcomes(in_sql(database, rule, cells)) == expected
+@pytest.mark.parametrize("cells", [[1, 501, 7, -2, -7, 99], [1.0, 1.5, 10.0, 3.0], [True, False]])
+def test_a_typed_column_finds_its_labels(database, cells):  # noqa: F811
+    rule = category(["Yes", "No"] if cells[0] is True else LABELS["codes"])
+    assert keys_in_sql(database, rule, cells) == keys_in_python(rule, cells)
 
 
 def rate(**more):
@@ -91,15 +108,12 @@ def rate(**more):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        ([12.5, 7, 0.3, 0, None, -999], [12.5, 7, 0.3, 0, None, None]),
-        ([0.125, 0.07, 0.3, 0, None, -999, np.inf], [12.5, 7, 30, 0, None, None, None]),
+        ([12.5, 7, 0.6, 0, None, -999, np.inf], [12.5, 7, 0.6, 0, None, None, None]),
         ([7, 12], [7, 12]),
-        ([0.0, None], [0, None]),
-        (["12.5%", " 7 %", "0.3%", "", "n.a.", None], [12.5, 7, 0.3, None, None, None]),
-        (["12.5%", "0.07"], [12.5, 7]),
+        (["12.5%", " 7 %", "0.3%", "", "n.a.", None, "8"], [12.5, 7, 0.3, None, None, None, 8]),
     ],
 )
-def test_per_cent_is_put_on_the_scale_of_training(database, cells, expected):  # noqa: F811
+def test_per_cent_is_on_the_scale_of_training(database, cells, expected):  # noqa: F811
     for found in (in_sql(database, rate(), cells), in_python(rate(), cells)):
         found = found.astype(float).replace(np.inf, np.nan)
         np.testing.assert_array_equal(found, np.array(expected, float))
@@ -107,7 +121,7 @@ def test_per_cent_is_put_on_the_scale_of_training(database, cells, expected):  #
 
 def test_single_precision_is_read_by_its_digits(database):  # noqa: F811
     source = "(SELECT place, CAST(x AS REAL) AS x FROM cases) AS short"
-    assert in_sql(database, rate(), [0.07, 0.123], source).tolist() == [7, 12.3]
+    assert in_sql(database, rate(), [7.1, 12.3], source).tolist() == [7.1, 12.3]
 
 
 def test_per_cent_with_a_decimal_comma(database):  # noqa: F811
@@ -117,8 +131,8 @@ def test_per_cent_with_a_decimal_comma(database):  # noqa: F811
 
 
 @pytest.mark.parametrize("cells", [[0.4], [0.125, 12.5]])
-def test_a_scale_that_is_open_or_mixed_stops_the_query(database, cells):  # noqa: F811
-    with pytest.raises(UserError, match="in training this was per cent"):
+def test_a_number_that_fits_only_as_a_fraction_stops_the_query(database, cells):  # noqa: F811
+    with pytest.raises(UserError, match="looks like a fraction"):
         in_python(rate(), cells)
     with pytest.raises(Exception, match="Rate: in training this was per cent"):
         in_sql(database, rate(), cells)
@@ -130,10 +144,18 @@ def test_text_that_is_no_plain_number_is_never_a_quiet_blank(database, cell):  #
         in_sql(database, ColumnRule(name="x", header="x", type="number"), ["0.1", cell])
 
 
+@pytest.mark.parametrize("rule", [{"convention": ","}, {"thousands": True}])
+def test_text_that_may_be_grouped_in_thousands_stops(database, rule):  # noqa: F811
+    rule = ColumnRule(name="x", header="x", type="number", **rule)
+    assert in_sql(database, rule, [1.125]).tolist() == [1.125]
+    with pytest.raises(Exception, match=r"x: expected a plain number, but found 1\.125"):
+        in_sql(database, rule, ["1.125"])
+
+
 DATE = ColumnRule(name="x", header="x", type="date")
 
 
-@pytest.mark.parametrize("cell", ["31/01/2024", "2024", "45322"])
+@pytest.mark.parametrize("cell", ["31/01/2024", "2024", "45322", "now", "2024-02-30"])
 def test_text_that_is_no_date_is_never_a_quiet_blank(database, cell):  # noqa: F811
     with pytest.raises(Exception, match=rf"found {cell}|VARCHAR|text\) does not exist"):
         in_sql(database, DATE, [cell])

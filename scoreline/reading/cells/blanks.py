@@ -9,7 +9,8 @@ from scoreline.core.names import category_key
 MARKS = (
     *("", "?", "??", "--", "---", ".", "..", "...", "–", "—", "\\N", "N/A", "n/a", "N/a", "n.a."),
     *("N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "(blank)"),
-    *("#N/D", "#NV", "#Н/Д", "#DIV/0!", "#¡DIV/0!", "-nan"),
+    *("#N/D", "#NV", "#Н/Д", "#DIV/0!", "#¡DIV/0!", "-nan", "#REF!", "#VALUE!", "#NAME?"),
+    *("#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
 )
 # Labels in some columns: a region, or the opposite of "+".
 DOUBTFUL_MARKS = ("NA", "-")

@@ -12,8 +12,14 @@ import pyarrow.compute as pc
 from scoreline.core.names import NO, YES, category_key, plain_digits
 from scoreline.reading.cells import blanks
 from scoreline.reading.cells.numbers import parse_number
-from scoreline.reading.cells.spellings import Cells, Column, as_text, holds, tidy
+from scoreline.reading.cells.spellings import Cells, Column, as_text, holds, tidy, written
 from scoreline.reading.rules import ColumnRule
+
+# Beside these, NA is North America. By its shape, EMEA could as well be HIGH or MALE.
+_REGIONS = {
+    *("eu", "emea", "apac", "apj", "latam", "mea", "mena", "anz", "dach"),
+    *("europe", "asia", "asia pacific", "latin america", "south america", "oceania"),
+}
 
 
 def _label(text: str) -> str:
@@ -42,7 +48,7 @@ def _commonest(counts: Counter[str]) -> str:
 
 
 def _marks(labels: set[str]) -> set[str]:
-    """`NA` is a label among codes such as EU and APAC, and `-` is one beside `+`."""
+    """`NA` is a label among codes such as EU or regions such as EMEA; `-` is one beside `+`."""
     others = labels - {*blanks.MARKS, *blanks.DOUBTFUL_MARKS}
     codes = {label.upper() for label in others if re.fullmatch("[A-Z]{2,5}", label)}
     is_code = (
@@ -50,7 +56,7 @@ def _marks(labels: set[str]) -> set[str]:
         and any(len(code) == 2 for code in codes)
         and not blanks.keys_of(codes) <= YES | NO
     )
-    kept = {"NA"} if is_code else set()
+    kept = {"NA"} if is_code or _REGIONS & blanks.keys_of(others) else set()
     return {*blanks.MARKS, *blanks.DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())
 
 
@@ -75,7 +81,7 @@ class Labeller:
             return None
         if self._by_key is None:
             self._by_key = _aliases(list(self._codes))
-        known = self._by_key.get(key) or self._by_key.get(_amount(label))
+        known = self._by_key.get(key) or self._by_key.get(amount(label))
         return known or (None if label in blanks.DOUBTFUL_MARKS else label)
 
     def categorical(
@@ -96,11 +102,11 @@ def _aliases(labels: list[str]) -> dict[str | float, str]:
     """A spreadsheet turns 01234 into 1234, and a database turns true into 1."""
     keys = {category_key(label): label for label in labels}
     aliases: dict[str | float, str] = {}
-    amounts = [_amount(label) for label in labels]
+    amounts = [amount(label) for label in labels]
     uses = Counter(amounts)
-    for label, amount in zip(labels, amounts, strict=True):
-        if amount != "" and uses[amount] == 1:
-            aliases[amount] = label
+    for label, number in zip(labels, amounts, strict=True):
+        if number != "" and uses[number] == 1:
+            aliases[number] = label
     yes, no = ([key for key in keys if key in words] for words in (YES, NO))
     if len(yes) == len(no) == 1 and len(keys) == 2:
         aliases.update(dict.fromkeys(YES, keys[yes[0]]))
@@ -109,7 +115,7 @@ def _aliases(labels: list[str]) -> dict[str | float, str]:
     return aliases
 
 
-def _amount(label: str) -> float | str:
+def amount(label: str) -> float | str:
     """The number that a label spells, where it is exact and there is one; otherwise ""."""
     number = parse_number(label) if len(label) <= 15 else None
     values = {value for value in number[:2] if not np.isnan(value)} if number else set()
@@ -120,11 +126,13 @@ def read_text(
     column: Column, missing: Sequence[str]
 ) -> tuple[pd.api.extensions.ExtensionArray, dict[str, int]]:
     """Trimmed text, and how many cells changed. An id saved as 17.0 or ="017" is 17 or 017."""
-    raw = as_text(column)
+    raw = as_text(column, written)
     text = pc.utf8_trim_whitespace(raw)
     if holds(text, b".0") or holds(text, b'="'):
         text = pc.replace_substring_regex(text, r'^(?:(\d+)\.0|="(.*)")$', r"\1\2")
-    unknown = pc.is_in(text, pa.array([*blanks.MARKS, *blanks.DOUBTFUL_MARKS, *missing]))
+    # 999 may be the code for an unknown age, and yet some case has it as its id.
+    own = [code for code in missing if not re.fullmatch("[1-9][0-9]*", code)]
+    unknown = pc.is_in(text, pa.array([*blanks.MARKS, *blanks.DOUBTFUL_MARKS, *own]))
     text = pc.if_else(unknown, None, text)
     changed = {"unknown": pc.sum(unknown), "trimmed": pc.sum(pc.not_equal(raw, text))}
     return pd.array(text, dtype="str"), {why: n.as_py() or 0 for why, n in changed.items()}

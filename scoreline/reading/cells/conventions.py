@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import DAY
-from scoreline.reading.cells.numbers import COMMA, POINT
+from scoreline.reading.cells.numbers import COMMA, POINT, Numbers
 from scoreline.reading.cells.spellings import Cells, Parsed
 
 Facts = Mapping[str, Any]  # the layout that was found for the file
-MANY = 10  # distinct cells, all with three digits after the mark: too many for chance
+_MANY = 10  # distinct cells, all with three digits after the mark: too many for chance
 
 
 def shown_by(proofs: Iterable[Iterable[str]], facts: Facts) -> set[str]:
@@ -31,8 +32,31 @@ def customary(parsed: Parsed, facts: Facts) -> str | None:
         return None
     if DAY in parsed.ways:
         return DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
+    if _is_grouped_money(parsed):
+        return as_thousands(parsed)
     # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
     return None if is_continental(parsed, facts) or _wholes(parsed).any() else POINT
+
+
+def _is_grouped_money(parsed: Parsed) -> bool:
+    """A price with three decimals keeps them in every cell, so 1.706 € beside 262 € has none."""
+    if not isinstance(parsed, Numbers) or _has_both_marks(parsed):
+        return False
+    is_money = parsed.with_unit(units.is_money)[parsed.ambiguous].all()
+    return bool(is_money and _wholes(parsed).any()) or _is_as_dollars(parsed)
+
+
+def _is_as_dollars(parsed: Parsed) -> bool:
+    """Whether each ambiguous cell is like $1,706."""
+    if not isinstance(parsed, Numbers):
+        return False
+    alike = parsed.with_unit(units.WITH_A_POINT.__contains__) & parsed.cells.matching(COMMA)
+    return bool(alike[parsed.ambiguous].all())
+
+
+def _has_both_marks(parsed: Parsed) -> bool:
+    commas = parsed.cells.matching(COMMA)[parsed.ambiguous]
+    return bool(commas.any() and not commas.all())
 
 
 def looks_grouped(parsed: Parsed) -> bool:
@@ -43,7 +67,7 @@ def looks_grouped(parsed: Parsed) -> bool:
     ambiguous = parsed.ambiguous
     padded = parsed.cells.matching(r"[.,]\d\d0")[ambiguous].any()
     # A negative whole number, such as -999, may be a code for unknown.
-    return bool(padded or ambiguous.sum() >= MANY) and bool((_wholes(parsed) > 0).any())
+    return bool(padded or ambiguous.sum() >= _MANY) and bool((_wholes(parsed) > 0).any())
 
 
 def _wholes(parsed: Parsed) -> np.ndarray:
@@ -51,12 +75,17 @@ def _wholes(parsed: Parsed) -> np.ndarray:
 
 
 def customary_again(parsed: Parsed, facts: Facts, thousands: bool) -> str | None:
-    """The same when scoring. `thousands`: training had only whole numbers, some of four digits."""
+    """The same when scoring. Other cells may leave it open, but never choose another way.
+
+    `thousands`: training had only whole numbers, some of four digits.
+    """
     if DAY in parsed.ways:
         return customary(parsed, facts)
+    if _is_as_dollars(parsed):
+        return POINT
     if not is_continental(parsed, facts):
-        return customary(parsed, facts) if thousands and "separator" in facts else POINT
-    return as_thousands(parsed) if thousands else None
+        return None if thousands else POINT
+    return as_thousands(parsed) if thousands and not _has_both_marks(parsed) else None
 
 
 def as_thousands(parsed: Parsed) -> str:

@@ -23,6 +23,7 @@ from scoreline.reading.cells.spellings import (
     is_text,
     tidy,
 )
+from scoreline.reading.rules import FIRST_YEAR
 
 DAY, MONTH = "day", "month"
 DTYPE = "datetime64[us]"
@@ -30,7 +31,6 @@ Pair = tuple[datetime | None, datetime | None]  # if the day is first, and if th
 
 _NEITHER: Pair = (None, None)
 _LONGEST = 80
-_FIRST_SHORT_YEAR = 1950
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _MONTH_NAMES = (
     "january enero janeiro janvier januar gennaio januari января январь",  # codespell:ignore
@@ -145,7 +145,7 @@ def _day(year: str, month: int | str, day: str) -> datetime | None:
 
 
 def _full_year(year: int) -> int:
-    return _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+    return FIRST_YEAR + (year - FIRST_YEAR) % 100
 
 
 def _from_count(text: str) -> datetime | None:
@@ -172,18 +172,31 @@ def _with_format(raw: str, date_format: str) -> Pair:
     if order_of(date_format) and any(general):
         return general
     try:
-        day = datetime.strptime(tidy(raw), date_format.replace("%-", "%"))
-        if "%y" in date_format:
-            day = day.replace(year=_full_year(day.year))
+        day = _formatted(tidy(raw), date_format)
     except (ValueError, re.error) as error:
         if isinstance(error, re.error) or re.search("bad directive|stray %", str(error)):
             raise UserError(
                 f'params.yaml: columns.types: "{date_format}" is not a date format. '
                 'Write one such as "%d/%m/%Y".'
             ) from None
-        return parse_date(raw)
-    day = day.astimezone(UTC).replace(tzinfo=None) if day.tzinfo else day
+        return _with_format_and_clock(raw, date_format)
     return day, day
+
+
+def _with_format_and_clock(raw: str, date_format: str) -> Pair:
+    """A format for the day holds for 24/01/31 17:05 too, which else would be 24 January."""
+    text = tidy(raw)
+    with suppress(ValueError, OverflowError):
+        if "%M" not in date_format and (clock := _CLOCK.search(text.lower())):
+            day = _formatted(text[: clock.start()].rstrip(", "), date_format)
+            return day + _time_of_day(clock), day + _time_of_day(clock)
+    return parse_date(raw)
+
+
+def _formatted(text: str, date_format: str) -> datetime:
+    day = datetime.strptime(text, date_format.replace("%-", "%"))
+    day = day.replace(year=_full_year(day.year)) if "%y" in date_format else day
+    return day.astimezone(UTC).replace(tzinfo=None) if day.tzinfo else day
 
 
 def parse_dates(
@@ -197,9 +210,13 @@ def parse_dates(
     rest = np.isnat(ways).all(axis=0)
     ways[:, rest] = _one_by_one(cells.where(rest), date_format)
     dates = Parsed(cells, {DAY: ways[0], MONTH: ways[1]}, np.zeros(len(cells), bool))
+    coded = np.zeros(len(cells), bool)
     if missing:
-        dates.refuse(cells.among(blanks.keys_of(missing), dates.read))
-    dates.blank = cells.among(blanks.unknown_keys(missing), ~dates.read)
+        # By value too, as `plain_dates` does: a cell's neighbours decide which of the two reads it.
+        is_code = np.isin(ways, np.array(missing_dates(missing), DTYPE))
+        coded = dates.read & (is_code | np.isnat(ways)).all(axis=0)
+        dates.refuse(coded | cells.among(blanks.keys_of(missing), dates.read))
+    dates.blank = coded | cells.among(blanks.unknown_keys(missing), ~dates.read)
     return dates
 
 

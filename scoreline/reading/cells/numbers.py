@@ -3,9 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ _PARTS = re.compile(
 )
 _ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
 _SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
-_THOUSAND = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_THOUSAND = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _PLAIN_BLANKS = pa.array(
     ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", ".", "\\N"]
 )
@@ -61,28 +62,45 @@ class Number(NamedTuple):
 class Numbers(Parsed):
     units: np.ndarray
 
-    def main_unit(self) -> str:
-        """The unit that most cells carry, if any does."""
-        marked = self.read & (self.units != "")
-        if not marked.any():
-            return ""
-        found = Cells(pa.array(self.units[marked], pa.string()))
-        counts = np.bincount(found.codes, self.cells.counts[marked])
-        return min(found.where(counts == counts.max()))
+    @cached_property
+    def _units(self) -> Cells:
+        return Cells(pa.array(self.units, pa.string()))
+
+    def with_unit(self, test: Callable[[str], bool]) -> np.ndarray:
+        """Which spellings have a unit that passes `test`."""
+        found = [bool(unit) and test(unit) for unit in self._units.texts.to_pylist()]
+        return self._units.spread(np.array(found, bool), False)
+
+    @property
+    def bare(self) -> np.ndarray:
+        """Numbers without a unit. Zero needs none."""
+        return self.read & ~self.with_unit(bool) & (self.ways[POINT] != 0)
+
+    def _in(self, unit: str) -> np.ndarray:
+        return self.with_unit(lambda other: units.unit_key(other) == units.unit_key(unit))
+
+    def take_flags(self) -> None:
+        """True and false are 1 and 0 beside any other cell, as they are on their own."""
+        for value, word in enumerate(("false", "true")) if self.bad.any() else ():
+            flags = self.bad & self.cells.matching(f"(?i)^{word}$")
+            self.ways[POINT][flags] = self.ways[COMMA][flags] = value
 
     def keep_unit(self, unit: str) -> None:
         """Kilograms among pounds, or euros among dollars, are not numbers of this column."""
-        self.refuse((self.units != "") & (self.units != unit))
+        self.refuse(self.with_unit(bool) & ~self._in(unit))
 
     def settle_unit(self) -> str:
-        """Choose the column's unit. `5k` or `5%` beside a bare 5 cannot both be right."""
-        unit = self.main_unit()
-        if unit and not units.is_optional(unit):
-            bare = self.read & (self.units == "") & (self.ways[POINT] != 0)
-            if self.cells.count(bare) > self.cells.count(self.units == unit):
-                unit = ""
-            else:
-                self.refuse(bare)
+        """Keep the unit that most cells share. Among bare numbers, `5k` or `5%` is the odd one."""
+        spelt = self._units.texts.to_pylist()
+        counts = np.bincount(self._units.codes, self.cells.counts * self.read, len(spelt))
+        found = [
+            (-count, unit) for unit, count in zip(spelt, counts, strict=True) if unit and count
+        ]
+        unit = min(found, default=(0, ""))[1]
+        if not units.is_money(unit) and self.cells.count(self.bare) > self.cells.count(
+            self._in(unit)
+        ):
+            unit = ""
         self.keep_unit(unit)
         return unit
 
@@ -119,6 +137,7 @@ def _zero_dash(raw: str, text: str) -> Number | None:
 
 
 def _sign_and_unit(before: str, after: str) -> tuple[str, str] | None:
+    after = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", after)  # as in man-hours
     marks = "".join(re.findall(r"[-+()]", f"{before}{after.replace('+', '++')}"))
     if marks not in ("", "+", "-", "()") or ")" in before or "(" in after:
         return None
@@ -202,6 +221,13 @@ def plain_numbers(column: Column) -> Plain | None:
         if len(proofs):
             return plain._replace(point=proofs[0].as_py())
     return None if len(pointed) else plain
+
+
+def may_be_grouped(column: Column) -> bool:
+    """Whether a cell is text such as 1.234, which `plain_numbers` takes for a fraction."""
+    if not is_text(column) or not holds(column, b"."):
+        return False
+    return bool(pc.any(pc.match_substring_regex(column, _THOUSAND)).as_py())
 
 
 def flags_as_digits(column: Column) -> Column:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -28,23 +29,30 @@ def tidy(text: str) -> str:
 
 def has_footnote(text: str) -> bool:
     """Whether it has a digit such as ² or ①, which would pass for a plain one. 5 m² has none."""
-    others = "" if text.isascii() else re.sub("[mM][²³]", "", text)
+    others = "" if text.isascii() else re.sub(r"(?<=[^\W\d²³])[²³]", "", text)
     return any(unicodedata.category(char) == "No" for char in others)
 
 
 def spell(value: Any) -> str | None:
-    """A Python value as a tidy CSV file would have it."""
+    """A Python value for the readers of text. A fourth decimal says that 1.234 is no thousand."""
+    text = written(value)
+    is_stored = text and not isinstance(value, str | bytes)
+    return f"{text}0" if is_stored and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text or "") else text
+
+
+def written(value: Any) -> str | None:
+    """A Python value as a tidy CSV file would have it, digit for digit."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**64:
         return str(int(value))
+    if isinstance(value, Decimal):
+        return re.sub(r"\.0+$", "", format(value, "f"))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    text = str(value).removesuffix(" 00:00:00")
-    # A stored 1.234 is no thousand, and a fourth decimal says so.
-    return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+    return str(value).removesuffix(" 00:00:00")
 
 
 def is_text(column: Column) -> bool:
@@ -67,15 +75,18 @@ def decoded(column: Column) -> Column:
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column
 
 
-def as_text(column: Column) -> Column:
-    if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_null(column.type):
+def as_text(column: Column, write: Callable[[Any], str | None] = spell) -> Column:
+    kind = column.type
+    whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
+    if whole or is_text(column) or pa.types.is_null(kind):
         return column.cast(pa.large_string())
-    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-        return pa.array(map(spell, column.to_pylist()), pa.large_string())
-    if pa.types.is_decimal(column.type) or column.type == pa.float32():
-        column = column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        return pa.array(map(write, column.to_pylist()), pa.large_string())
     distinct = pc.unique(column)
-    texts = pa.array([spell(value) for value in distinct.to_pylist()], pa.large_string())
+    values = distinct.to_pylist()
+    if kind == pa.float32():  # which stands for the digits that it prints as
+        values = [value if value is None else np.float32(value) for value in values]
+    texts = pa.array(map(write, values), pa.large_string())
     return texts.take(pc.index_in(column, distinct))
 
 

@@ -10,10 +10,9 @@ _CODES = re.compile(
     r"ZAR|Rs\.?|Rp|S/\.?"  # codespell:ignore
 )
 _CURRENCY_WORDS = re.compile(r"(kr|zł|kč|ft|руб|р|грн|元|円|원|euros?|usd|eur|gbp)\.?")
-_MEASURES = re.compile(
-    r"[km]?g|lb|oz|[ck]m|ft|mi|mile|[ck]?m[23]|sqft|m?l|km/h|mph|kwh?|°[cf]?|[kmgt]b|"
-    r"sec|min|hr|hour|day|week|month|year|yr|día|mes|año|unit|pc|item"
-)
+# Their users all write a decimal point, so $1,706 is no fraction.
+WITH_A_POINT = ("$", "£", "¥", "₹")
+_ORDINAL = re.compile(r"(st|nd|rd|th)(?![a-z])|(ST|ND|RD|TH)\b")  # codespell:ignore
 
 
 def currency(text: str) -> str | None:
@@ -30,26 +29,36 @@ def currency(text: str) -> str | None:
 
 
 def unit_of(before: str, after: str, spaced: bool) -> str | None:
-    """The unit of a number between these two texts: "" for none, None if they are no unit."""
-    if before:
-        # Letters before digits make a code, such as A11, unless they are a currency.
-        unit = "%" if before == "%" else currency(before)
-        return unit if not after or (unit and currency(after)) else None
-    if after in ("", "%", "‰"):
-        return after
-    word = after.lower().rstrip(".")
-    word = "mes" if word in ("mes", "meses") else re.sub(r"(?<=..)s$", "", word)
-    # 12B is a flat and 4G a network, so a single letter needs a space before it.
-    measure = _MEASURES.fullmatch(word) and (spaced or len(word) > 1)
-    return currency(after) or (word if measure or (spaced and word.isalpha()) else None)
+    """The unit of a number between these two texts: "" for none, None if they are no unit.
+
+    Any words after a number may be its unit. Whether they are depends on the column sharing them.
+    """
+    if not before:
+        return after if after in ("", "%", "‰") else currency(after) or _words(after, spaced)
+    # Letters before digits make a code, such as A11 or Zone 3, unless they are a currency.
+    unit = "%" if before == "%" else currency(before)
+    if not (unit and after) or currency(after):
+        return unit
+    words = _words(after, spaced)
+    return words and f"{unit} {words}"
 
 
-def is_named(text: str) -> bool:
-    """Whether `text` alone is a currency or a unit that is known here."""
-    unit = unit_of("", text, spaced=True)
-    return unit is not None and is_optional(unit)
+def _words(text: str, spaced: bool) -> str | None:
+    """Letters of any script, as in "sq. ft", "kg/m2", "°C" or "元/平米"."""
+    letters = re.sub(r"[ ./°·]|(?<=[^\W\d])[23]$", "", text)
+    if not letters and text != "°":
+        return None
+    if text[0] == "." or (not spaced and _ORDINAL.match(text)):
+        return None
+    kinds = {unicodedata.category(char) for char in letters}
+    return text.lower().rstrip(".") if all(k[0] in "LM" or k == "Sc" for k in kinds) else None
 
 
-def is_optional(unit: str) -> bool:
-    """Whether a number means the same without it. Not so for per cent, `k` or an unknown word."""
-    return bool(_MEASURES.fullmatch(unit) or currency(unit) or currency(unit.upper()))
+def unit_key(unit: str) -> str:
+    """Equal for "sq. ft" and "sqft", and for "month" and "months"."""
+    return re.sub(r"(?<=..)[es]+$", "", re.sub(r"[ .]", "", unit))
+
+
+def is_money(unit: str) -> bool:
+    """A number means the same without its currency. Not so without %, "k" or "万"."""
+    return bool(unit and (currency(unit) or currency(unit.upper())))

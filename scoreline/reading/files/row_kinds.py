@@ -14,7 +14,13 @@ WORD = "word"
 _COLUMNS_SEEN = 60
 _HEADER_WITHIN = 40
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_UNIT = re.compile(r"[(\[].*[)\]]|in \S+|[%#]|[dmy/.-]{6,}|text|date|number|count", re.IGNORECASE)
+# Below a header there is no number beside a unit, so only its spelling tells it from a name.
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|in \S+|[%#]|[dmy/.-]{6,}|text|date|number|count|([km]?g|lb|oz|[ck]m|mi|mile|"
+    r"[ck]?m[23]|sqft|m?l|km/h|mph|kwh?|°[cf]?|[kmgt]b|sec|min|hr|hour|day|week|month|year|yr|día|"
+    r"mes|meses|año|unit|pc|item)s?\.?",
+    re.IGNORECASE,
+)
 
 
 def kind_of(text: str) -> str:
@@ -24,8 +30,12 @@ def kind_of(text: str) -> str:
     if category_key(text) in blanks.unknown_keys():
         return ""
     if number := parse_number(text):
-        is_word = number.unit.isalpha() and not units.currency(number.unit.upper())
-        return f"number {number.unit}" if is_word else "number"
+        unit = number.unit
+        if units.is_money(unit) or not any(map(str.isalpha, unit)):
+            return "number"
+        # Alone, "30DaysLate" is as likely a name, and "4 rows affected" a note.
+        is_value = _UNIT.fullmatch(unit) or (unit.isalpha() and " " in text)
+        return f"number {units.unit_key(unit)}" if is_value else WORD
     return "date" if any(parse_date(text)) else WORD
 
 
@@ -154,7 +164,7 @@ class Head:
         cells = [cell for cell in self.rows[at] if cell.strip("-–—")]
         if not cells:
             return True
-        known = all(_UNIT.fullmatch(cell) or units.is_named(cell) for cell in cells)
+        known = all(_UNIT.fullmatch(cell) or units.is_money(cell) for cell in cells)
         sparse = self.misfits(at) > 1 and len(cells) < self.filled[at - 1] == self.most
         return bool(self.misfits(at)) and not self._recurring(at) and (known or sparse)
 

@@ -37,6 +37,7 @@ def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str])
         return seconds
     failure = sql.failure(f"{rule.header}: expected a date such as 2024-01-31, but found ", column)
     is_known = f"NOT {is_unknown(sql, f'TRIM({column})', missing)}"
-    # It takes any number for a Julian day, so the year 2024 would be a day in 4708 BC.
-    is_date = f"julianday({column}) >= julianday('0001-01-01')"
+    # It takes any number for a Julian day, "now" for today, and 30 February for a day in March.
+    day = f"SUBSTR({column}, 1, 10)"
+    is_date = f"date({day}, '+0 days') = {day} AND julianday({column}) >= julianday('0001-01-01')"
     return f"CASE WHEN {is_date} THEN {seconds} WHEN {is_known} THEN {failure} END"
