@@ -31,9 +31,9 @@ columns:
   # Not inputs, though features may use them.
   exclude: []
   # Audited for fairness. Never inputs, and neither is a feature made from one.
-  protected: [sex, marriage]
+  protected: [sex, marriage, age]
   # Figures and fairness are given by these too. They stay inputs.
-  segments: [age, education]
+  segments: [education]
   # Existing scores to beat. Never inputs.
   benchmark: []
   # Suspected leaks that are truly known when the decision is made.
@@ -150,7 +150,7 @@ models:
   logistic:
     kind: logistic
     # No input here is a sum of others, so that each coefficient has a meaning.
-    columns: [limit_bal, age, education, pay_1, months_late, worst_delay, utilisation, bill_growth,
+    columns: [limit_bal, education, pay_1, months_late, worst_delay, utilisation, bill_growth,
       bill_spread, mean_payment, months_unpaid, repaid_last, repaid_overall, new_spend]
   naive_bayes: {kind: naive_bayes}
   tree: {kind: tree}

@@ -16,6 +16,8 @@ def main(study: Study) -> None:
     write_parquet(study / paths.FOLDS, parts.folds.to_frame())
     parts.task.write(study / paths.TASK)
     write_json(study / paths.SPLIT_ACCOUNT, parts.account)
+    for note in parts.notes:
+        print(note)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ target:
 
 columns:
   id: [borrower]
-  segments: [age]
+  protected: [age]
   # These are codes, not counts.
   special: {late_30: [96, 98], late_60: [96, 98], late_90: [96, 98]}
   labels:

@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
-from scoreline.core.names import category_key
+from scoreline.core.names import category_key, snake_case
 from scoreline.new_study import vocabulary
 from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
+from scoreline.splitting.ages import holds_ages
 
 # A column with more values than this is not a sex, a region or a kind of job.
 _LEVELS = 60
@@ -21,9 +22,28 @@ def choose_protected(survey: Survey) -> None:
     names = {*survey.inputs(), *roles.listed("exclude")}
     found = [name for name in frame if name in names and _is_protected(frame[name])]
     survey.extend("columns.protected", found, "sensitive, so for the fairness audit only")
-    ages = [n for n in survey.inputs() if vocabulary.AGE.fullmatch(n) and _holds_ages(frame[n])]
-    if ages:
+
+
+def choose_age(survey: Survey) -> None:
+    """Lending law in many countries, such as US Regulation B, limits the use of a person's age."""
+    frame = survey.frame
+    names = [n for n in frame if n in {*survey.inputs(), *survey.roles.listed("exclude")}]
+    ages = [name for name in names if holds_ages(frame[name])]
+    if _is_credit_default(survey):
+        births = [name for name in names if vocabulary.BIRTH.search(name) and name not in ages]
+        survey.extend("columns.protected", ages + births, "age, in a credit decision")
+    if ages := [name for name in ages if name in survey.inputs()]:
         survey.choose("columns.segments", ages[:1], "an input, but figures are also given by it")
+
+
+def _is_credit_default(survey: Survey) -> bool:
+    params = survey.params
+    outcome = snake_case(" ".join(map(str, [survey.roles.target, *params.target.positive])))
+    if params.target.task == "regression" or vocabulary.NOT_DEFAULT.search(outcome):
+        return False
+    named = vocabulary.DEFAULT.search(outcome)
+    lends = any(vocabulary.LENDING.search(name) for name in survey.frame)
+    return bool(named or (lends and (params.decision.adverse or "approv" in outcome)))
 
 
 def _is_protected(column: pd.Series) -> bool:
@@ -39,10 +59,6 @@ def _is_protected(column: pd.Series) -> bool:
     labels = set(map(category_key, column.cat.categories))
     signs = len(labels & vocabulary.PROTECTED_LABELS) + bool(labels & vocabulary.COLOUR_LABELS)
     return signs >= 2 or labels in ({"m", "f"}, {"м", "ж"})
-
-
-def _holds_ages(column: pd.Series) -> bool:
-    return not is_number(column) or 16 <= column.median() <= 90
 
 
 def choose_types(survey: Survey) -> None:

@@ -31,7 +31,7 @@ class Made:
     """What `init` has to tell."""
 
     choices: dict[Key, Choice]
-    overruled: list[str]
+    notes: list[str]
     leak: LeakError | None
 
 
@@ -69,7 +69,7 @@ def make_study(
         remove_outputs(study)
         write_text(study / REQUIREMENTS, requirements_text())
         create_repository(study, _inside(folder, data) if data and copy else [])
-    return Made(survey.choices, survey.overruled, leak)
+    return Made(survey.choices, survey.notes, leak)
 
 
 def _copy_of(data: str) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
-from scoreline.new_study import column_roles, ids_and_time
+from scoreline.new_study import case_ids, case_time, column_roles
 from scoreline.new_study.default_models import default_models
 from scoreline.new_study.keys import filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
@@ -54,8 +54,8 @@ def _look_over(survey: Survey, file: Path, name: str) -> None:
     if table.frame.empty:
         raise UserError(f"{name} has a header but no rows. Export it again.")
     survey.frame = table.frame
-    ids_and_time.choose_ids(survey)
-    ids_and_time.choose_time(survey)
+    case_ids.choose_ids(survey)
+    case_time.choose_time(survey)
     column_roles.choose_protected(survey)
     column_roles.choose_types(survey)
     # Ids, postcodes and classes are read as labels, which leaves nothing to doubt.
@@ -71,7 +71,8 @@ def _look_over(survey: Survey, file: Path, name: str) -> None:
         labelled = read_table(file, params.source, replace(hints, task=task), name=name)
         survey.frame[target] = labelled.frame[target]
     choose_event(survey)
-    ids_and_time.choose_split(survey)
+    column_roles.choose_age(survey)
+    case_time.choose_split(survey)
     column_roles.choose_special(survey)
 
 

@@ -18,7 +18,7 @@ from scoreline.new_study.column_roles import quantities
 from scoreline.new_study.survey import Survey, is_date
 
 _NUMBERED = re.compile(r"(.*[^\d_]_?)([0-9]{1,3})")
-_FAMILIES, _RATIOS, _DIFFERENCES = 4, 3, 4
+_FAMILIES, _RATIOS = 4, 3
 _ROWS = 50_000
 
 
@@ -40,7 +40,7 @@ def propose_features(survey: Survey) -> list[Proposal]:
     found = [
         *(summary for family in families for summary in _summaries(numbers[family])),
         *islice(_ratios(numbers.drop(columns=later)), _RATIOS),
-        *islice(_days(frame, survey.inputs(), survey.roles.time), _DIFFERENCES),
+        *_days(frame, survey.inputs(), survey.roles.time),
     ]
     params = survey.params
     taken = set(map(column_key, [*frame.columns, *params.history, *params.features]))
@@ -106,6 +106,6 @@ def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[
     if time is None or not is_date(frame[time]):
         return
     for name in inputs:
-        if is_date(frame[name]) and frame[name].median() < frame[time].median():
+        if is_date(frame[name]):
             sql = f"date_diff('day', {_sql(name)}, {_sql(time)})"
             yield Proposal(f"days_since_{name}", sql, (name, time))

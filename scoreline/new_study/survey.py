@@ -30,7 +30,8 @@ class Survey:
     settings: list[Setting]
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     choices: dict[Key, Choice] = field(default_factory=dict)
-    overruled: list[str] = field(default_factory=list)
+    # What `init` has to say besides its choices.
+    notes: list[str] = field(default_factory=list)
     _neutral: dict[str, Any] = field(default_factory=neutral_params)
 
     def is_set(self, dotted: str) -> bool:
@@ -45,9 +46,7 @@ class Survey:
         if self.is_set(dotted):
             kept = set(self.inputs())
             if left := [name for name in names if name in kept]:
-                self.overruled.append(
-                    f"{dotted} is as you set it, without {listing(left)} ({why})."
-                )
+                self.notes.append(f"{dotted} is as you set it, without {listing(left)} ({why}).")
         elif names:
             earlier = self.choices.get(tuple(dotted.split(".")), Choice([], ""))
             self.choose(dotted, earlier.value + names, "; ".join(filter(None, [earlier.why, why])))

@@ -31,8 +31,8 @@ def tell(folder: Path, made: Made) -> str:
         if params.target.task == "binary" and decision.cost_fn == decision.cost_fp:
             advice += "\nSet decision.cost_fn and cost_fp: a miss and a false alarm now cost alike."
         parts.append(advice)
-    if made.overruled:
-        parts.append(printable(" ".join(made.overruled)))
+    if made.notes:
+        parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
     if is_database(params.source.path) or params.source.table or params.source.query:
         parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
     if made.leak:

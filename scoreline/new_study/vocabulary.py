@@ -68,8 +68,9 @@ CASE_DATE = _within(
     r"snapshot as_?of observ\w+ report\w* period\w* application applied issued? originat\w+ "
     r"decision order visit transaction sale sold created corte solicitud visita stichtag"
 )
+_BIRTH = r"birth\w* dob born nacimiento nascimento naissance geburts\w* рождения"
 OTHER_DATE = _within(
-    r"birth\w* dob born nacimiento nascimento naissance geburts\w* рождения earliest first last "
+    rf"{_BIRTH} earliest first last updated? modified "
     r"hire\w* joined signup enrol\w* "
     r"next previous since matur\w+ expir\w+ due end closed? default\w* vencimiento ultim[oa]"
 )
@@ -102,7 +103,17 @@ PROTECTED_LABELS = _set_of(
 )
 # Alone these may be a car's paint. Beside one of the labels above they are a person's race.
 COLOUR_LABELS = _set_of("white black")
-AGE = re.compile(r"(?:\w+_)?age(?:_years)?|edad|idade|alter|eta|возраст")
+BIRTH = _within(_BIRTH)
+
+# Whether an outcome is a credit default: by its own words, or by those of the table around it.
+DEFAULT = re.compile(
+    r"default|delinq|dlq|charged?_?off|writ\w+_?off|arrears|(^|_)(dpd|npl|mora)(\d|_|$)|moros|impag"
+    r"|incumpl|inadimpl|defaut|impaye|ausfall|дефолт|credit|kredit|loan_?status"
+)
+NOT_DEFAULT = _within(r"fraud\w* churn\w* attrit\w+ exited claims?")
+LENDING = re.compile(
+    r"loan|credit|kredit|debt|borrow|mortg|prestamo|deuda|кредит|долг|(^|_)dti(_|$)"
+)
 
 # Names of numbers that stand for labels.
 _CODE = _any_of("id code cd type category tipo codigo cod categoria typ код тип")

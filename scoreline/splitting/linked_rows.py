@@ -23,7 +23,7 @@ def copy_codes(records: pd.DataFrame) -> np.ndarray:
     """
     codes, size = codes_of(records), len(records)
     copies = np.bincount(codes)[codes]
-    repeated = np.flatnonzero((copies > 1) & (copies <= max(10, _COMMON_SHARE * size)))
+    repeated = np.flatnonzero((copies > 1) & (copies <= largest_group(size)))
     log_chance = np.full(len(repeated), np.log(size))
     for name in records if len(repeated) else []:
         values = pd.factorize(records[name], use_na_sentinel=False)[0]
@@ -32,6 +32,17 @@ def copy_codes(records: pd.DataFrame) -> np.ndarray:
     own = 2 * size + np.arange(size)
     own[linked] = codes[linked]
     return own
+
+
+def contact_codes(column: pd.Series) -> np.ndarray:
+    """Equal for rows with one email or phone. A stand-in such as none@none.com links nobody."""
+    codes = codes_of(column.to_frame())
+    is_common = np.bincount(codes)[codes] > largest_group(len(codes))
+    return np.where(is_common, 2 * len(codes) + np.arange(len(codes)), codes)
+
+
+def largest_group(rows: int) -> float:
+    return max(10, _COMMON_SHARE * rows)
 
 
 def join_groups(codings: list[np.ndarray]) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """Set aside the rows outside the study, then fix the test rows and the folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
+from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
-from scoreline.splitting.linked_rows import codes_of, copy_codes, join_groups
+from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes, join_groups
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
+from scoreline.splitting.people import identifies_people, personal_columns
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Folds, Rows
 from scoreline.splitting.split_methods import METHODS, Parts
@@ -26,6 +29,8 @@ class Divided:
     test_outcomes: pd.DataFrame
     folds: Folds
     account: dict[str, Any]
+    # What the user should know of how the rows were parted.
+    notes: list[str]
 
 
 def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
@@ -36,7 +41,9 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     if (groups := _groups(rows.frame, roles)) is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
     parts = METHODS[params.split.method](rows, roles)
-    if in_gap := len(rows) - len(parts.train) - len(parts.test):
+    if parts.other_side:
+        set_aside["person_on_other_side"] = parts.other_side
+    if in_gap := len(rows) - len(parts.train) - len(parts.test) - parts.other_side:
         set_aside["in_time_gap"] = in_gap
     _check_parts(rows, parts)
     if params.target.population_rate is not None:
@@ -45,9 +52,21 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
     hidden = [OUTCOME, WEIGHT]
-    return Divided(
-        rows.task, train.frame, test.drop(columns=hidden), test[hidden], parts.folds, account
-    )
+    inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts))
+    return Divided(rows.task, train.frame, inputs, test[hidden], parts.folds, account, notes)
+
+
+def _notes(rows: Rows, parts: Parts) -> Iterator[str]:
+    if (groups := rows.groups) is None:
+        return
+    sizes = np.bincount(groups)
+    linked = f"Rows: {sizes[sizes > 1].sum():,} share a person or a record with another row."
+    if seen := np.isin(groups[parts.test], groups[parts.train]).mean():
+        yield f"{linked} {seen:.0%} of the test rows are of people met in training."
+    elif parts.other_side:
+        yield f"{linked} To keep each on one side, {parts.other_side:,} rows are set aside."
+    else:
+        yield f"{linked} Each stays on one side of the split."
 
 
 def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) -> Rows:
@@ -94,8 +113,8 @@ def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
 
 
 def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
-    """Rows of one id, of one group, or that copy one record. `random` and `time` let them part,
-    yet intervals must still treat an id's rows as one."""
+    """Rows of one id, one group or one person. `random` lets them part, yet intervals must still
+    treat an id's rows as one."""
     method, ids = roles.params.split.method, roles.listed("id")
     # With several id columns, such as customer and visit, any that repeats ties rows together,
     # unless it has so few values that it only numbers the visits.
@@ -105,11 +124,25 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
         codings.pop()
     if method == "group":
         codings.append(codes_of(frame[[roles.split_column]]))
-    if method in ("stratified", "column"):
-        outside = {*ids, *roles.listed("exclude"), *roles.listed("weight")}
-        records = [name for name in frame if name not in outside and not name.startswith("_")]
-        codings += [copy_codes(frame[records])] if records else []
+    for coding in _inferred_links(frame, roles) if method != "random" else ():
+        # Links can chain, as when two people share a phone. What was only inferred must give way.
+        if not _tie_most([*codings, coding]):
+            codings.append(coding)
     return join_groups(codings)
+
+
+def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
+    params = roles.params
+    outside = {*roles.listed("id"), *roles.listed("weight")}
+    names = [name for name in frame if name not in outside and not name.startswith("_")]
+    contacts = [name for name in names if identifies_people(frame[name])]
+    yield from (contact_codes(frame[name]) for name in contacts)
+    if records := [name for name in names if name not in roles.listed("exclude")]:
+        yield copy_codes(frame[records])
+    # A feature agrees wherever its parts do, so it would count them twice.
+    made = {*map(snake_case, [*params.history, *params.features]), roles.time, *contacts}
+    for columns in personal_columns(frame[[name for name in names if name not in made]]):
+        yield copy_codes(frame[columns])
 
 
 def _tie_most(codings: list[np.ndarray]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
 from scoreline.core.schema import Split
 from scoreline.splitting.dealing import deal_folds, deal_test, strata_of
+from scoreline.splitting.returning import lots, must_part, parted
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import FIT, HELD_OUT, UNUSED, Folds, Rows
 
@@ -22,11 +23,13 @@ _HELD_OUT_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Parts:
-    """Row positions, in the order to keep. Rows in neither part fall in a time split's gap."""
+    """Row positions, in the order to keep. A split by time may leave rows in neither part."""
 
     train: np.ndarray
     test: np.ndarray
     folds: Folds
+    # Rows left out because their person has rows in the other part. The rest fall in the gap.
+    other_side: int = 0
 
 
 def _test_share(split: Split, size: int) -> float:
@@ -64,7 +67,22 @@ def _by_column(rows: Rows, roles: Roles) -> Parts:
             f"every row, but it also has: {listing(strange)}."
         )
     in_test = np.array([_SIDES[category_key(label)] for label in labels], dtype=bool)[codes]
+    if _marks_latest(rows, in_test, roles):
+        people = _people_to_part(rows, ~in_test, in_test)
+        # With too few dates for that, the folds are dealt as usual.
+        with suppress(UserError):
+            return _looking_back(~in_test, in_test, _days(rows, roles), people, roles)
     return _with_dealt_folds(rows, in_test, roles)
+
+
+def _marks_latest(rows: Rows, in_test: np.ndarray, roles: Roles) -> bool:
+    """Whether the test rows come after the others, give or take a few stragglers."""
+    if roles.time is None or rows.frame[roles.time].dtype.kind not in "fiM":
+        return False
+    times = _days(rows, roles)
+    if np.isnan(times).any() or in_test.all() or not in_test.any():
+        return False
+    return bool(np.quantile(times[in_test], 0.02) >= np.quantile(times[~in_test], 0.98))
 
 
 def _random(rows: Rows, roles: Roles) -> Parts:
@@ -87,17 +105,50 @@ def _random(rows: Rows, roles: Roles) -> Parts:
 
 
 def _by_time(rows: Rows, roles: Roles) -> Parts:
-    split, column = roles.params.split, rows.frame[roles.time]
-    times = as_number(column)
-    # One date is never on both sides, whatever the hour.
-    times = np.floor(times) if column.dtype.kind == "M" else times
-    order = np.argsort(times, kind="stable")
+    split, times = roles.params.split, _days(rows, roles)
     if split.test_from is None:
-        start = _nearest_start(times[order], 1 - _test_share(split, len(rows)))
+        start = _nearest_start(np.sort(times), 1 - _test_share(split, len(rows)))
     else:
-        start = _test_from(split.test_from, column)
-    train, test = order[times[order] < start - split.gap], order[times[order] >= start]
-    return Parts(train, test, _time_folds(times[train], split))
+        start = _test_from(split.test_from, rows.frame[roles.time])
+    earlier, later = times < start - split.gap, times >= start
+    people, before = _people_to_part(rows, earlier, later), earlier.sum() + later.sum()
+    if people is not None:
+        goes_later = lots(people, roles.params.seed) < later.mean()
+        earlier, later = parted(earlier, later, people, goes_later)
+    parts = _looking_back(earlier, later, times, people, roles)
+    return replace(parts, other_side=int(before - earlier.sum() - later.sum()))
+
+
+def _days(rows: Rows, roles: Roles) -> np.ndarray:
+    """One date is never on both sides, whatever the hour."""
+    column = rows.frame[roles.time]
+    return np.floor(as_number(column)) if column.dtype.kind == "M" else as_number(column)
+
+
+def _people_to_part(rows: Rows, earlier: np.ndarray, later: np.ndarray) -> np.ndarray | None:
+    if (people := rows.groups) is None or not (earlier.any() and later.any()):
+        return None
+    return people if must_part(rows.y[earlier], people[earlier], people[later]) else None
+
+
+def _looking_back(
+    earlier: np.ndarray,
+    later: np.ndarray,
+    times: np.ndarray,
+    people: np.ndarray | None,
+    roles: Roles,
+) -> Parts:
+    """The rows in time order, with folds that each learn from earlier rows of other `people`."""
+    split, order = roles.params.split, np.argsort(times, kind="stable")
+    train, test = order[earlier[order]], order[later[order]]
+    fit, held_out = _time_folds(times[train], split)
+    if people is not None:
+        # Another draw than the test's, whose lucky people are no longer here.
+        turn = (lots(people, roles.params.seed + 1)[train] * split.folds).astype(int)
+        for k in range(split.folds):
+            fit[:, k], held_out[:, k] = parted(fit[:, k], held_out[:, k], people[train], turn == k)
+    folds = Folds(np.select([held_out, fit], [HELD_OUT, FIT], UNUSED).astype(np.int8))
+    return Parts(train, test, folds)
 
 
 def _nearest_start(times: np.ndarray, share: float) -> float:
@@ -118,8 +169,8 @@ def _test_from(text: str, column: pd.Series) -> float:
     raise UserError(f"params.yaml: split.test_from must be {form}, not {text!r}.")
 
 
-def _time_folds(times: np.ndarray, split: Split) -> Folds:
-    """Consecutive blocks of dates, each predicted from the rows before it, less the gap."""
+def _time_folds(times: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """Rows by folds: the rows before each block of dates, less the gap, and the block's own."""
     dates, before = np.unique(times, return_index=True)
     first = int(np.searchsorted(dates, dates[:1].sum() + split.gap, side="right"))
     if len(dates) - first < split.folds:
@@ -136,8 +187,7 @@ def _time_folds(times: np.ndarray, split: Split) -> Folds:
         first += 1
     begin, end = np.array(starts), np.array([*starts[1:], np.inf])
     held_out = (times[:, None] >= begin) & (times[:, None] < end)
-    fit = times[:, None] < begin - split.gap
-    return Folds(np.select([held_out, fit], [HELD_OUT, FIT], UNUSED).astype(np.int8))
+    return times[:, None] < begin - split.gap, held_out
 
 
 METHODS: dict[str, Callable[[Rows, Roles], Parts]] = {

@@ -66,6 +66,7 @@ def _column_references(params: Params) -> dict[str, Any]:
 # Parts of sections that no dotted key names.
 _ALSO: dict[str, Callable[[Params], Any]] = {
     "clean": lambda params: [*params.history, *params.features],
+    "split": lambda params: [*params.history, *params.features],
     "check": _column_references,
     "select": lambda params: list(params.candidates),
 }

@@ -186,7 +186,75 @@ def test_dates_before_the_case_give_features_and_those_after_it_are_excluded(stu
     params = study_of(birth_date=applied - 20 * days, applied=applied, last_payment=applied + days)
     assert (params.columns.time, params.columns.exclude) == ("applied", ["last_payment"])
     assert params.features == {"days_since_birth_date": "date_diff('day', birth_date, applied)"}
-    assert params.split.method == "stratified"
+    assert params.split.method == "time"
+
+
+def dates(random, start, days):
+    return pd.Timestamp(start) + pd.to_timedelta(random.integers(0, days, ROWS), "D")
+
+
+def test_the_date_of_the_case_is_its_earliest_moment(study_of, random):
+    placed = dates(random, "2023-01-01", 700)
+    params = study_of(
+        order_id=np.arange(ROWS) // 2,
+        a_date=(placed := placed[np.arange(ROWS) // 2])
+        + pd.to_timedelta(random.integers(0, 7, ROWS), "D"),
+        b_date=placed,
+        c_date=placed - pd.to_timedelta(random.integers(0, 3000, ROWS), "D"),
+        d_date=placed + pd.to_timedelta(random.integers(0, 500, ROWS // 2).repeat(2), "D"),
+    )
+    assert (params.columns.time, params.columns.exclude) == ("b_date", ["a_date", "d_date"])
+    assert list(params.features) == ["days_since_c_date"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "method"),
+    [
+        ("application_year", range(2012, 2022), "time"),
+        ("month", range(202301, 202313), "time"),
+        ("year", range(2012, 2022), "stratified"),
+        (
+            "applied",
+            ["2024-01-05"] * 96 + ["2024-02-01", "2024-03-01", "2024-04-01", "2024-05-01"],
+            "stratified",
+        ),
+    ],
+)
+def test_enough_periods_make_a_split_by_time(study_of, name, values, method):
+    assert study_of(**{name: repeated(*values)}).split.method == method
+
+
+def test_init_says_how_to_use_a_date_that_is_no_input(study_of, random, capsys):
+    assert study_of(last_payment=dates(random, "2023-01-01", 300)).columns.time is None
+    assert "date_diff('day', last_payment, " in " ".join(capsys.readouterr().out.split())
+
+
+def test_init_says_how_to_use_tenure(study_of, random, capsys):
+    assert study_of(dt_customer=dates(random, "2023-01-01", 300)).columns.time == "dt_customer"
+    assert "tenure" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("target", "other", "is_credit"),
+    [
+        ("default", "x", True),
+        ("bad", "loan_amount", True),
+        ("churn", "credit", False),
+        ("y", "x", False),
+    ],
+)
+def test_age_is_protected_in_a_credit_decision(study_of, random, target, other, is_credit):
+    params = study_of(
+        target=target,
+        applicant_age=random.integers(18, 80, ROWS),
+        account_age=random.integers(0, 80, ROWS),
+        birth_date=dates(random, "1950-01-01", 18_000),
+        applied=dates(random, "2023-01-01", 300),
+        **{other: random.normal(size=ROWS).round(3)},
+    )
+    assert params.columns.protected == ["applicant_age", "birth_date"] * is_credit
+    assert params.columns.segments == ["applicant_age"] * (not is_credit)
+    assert bool(params.features) != is_credit
 
 
 def bills(random):

@@ -22,6 +22,7 @@ SOURCES = {"fetch": "source related"}
 # Read only for what `fingerprints._ALSO` records of them.
 PARTLY = {
     "clean": "history features",
+    "split": "history features",
     "check": "models tune decision.cost_fn decision.cost_fp columns.labels",
     "select": "models tune",
 }

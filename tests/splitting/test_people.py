@@ -1,0 +1,101 @@
+"""Rows of one person stay on one side, and strangers are not taken for one person."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.splitting.test_split import sides, split
+
+
+def customers(seed, people=300, most_rows=6, coarse=False):
+    """Each customer's outcome is a coin toss. `_person` is the truth, which the split ignores."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "_person": np.arange(people),
+            "income": random.lognormal(10, 0.5, people).round(-3 if coarse else 0),
+            "limit": random.lognormal(8, 0.6, people).round(-2 if coarse else 0),
+            "age": random.integers(20, 70, people).astype(float),
+            "tenure": random.integers(1, 200, people).astype(float),
+            "y": random.integers(0, 2, people),
+        }
+    )
+    table = table.loc[table.index.repeat(random.integers(1, most_rows + 1, people))]
+    rows = len(table)
+    return table.assign(
+        spend=random.lognormal(5, 1, rows).round(2),
+        shop=pd.Categorical(random.choice(list("abcde"), rows)),
+        at=pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 365, rows), "D"),
+    )
+
+
+def parted(table, **sections):
+    return split(table, **{"columns": {"id": [], "time": "at"}} | sections)
+
+
+def share_met(study):
+    return max(later._person.isin(earlier._person).mean() for earlier, later in sides(study))
+
+
+@pytest.mark.parametrize("method", ["stratified", "time"])
+@pytest.mark.parametrize(("most_rows", "coarse"), [(2, False), (6, False), (6, True), (15, True)])
+def test_people_are_found_by_their_unusual_values(method, most_rows, coarse):
+    for seed in range(3):
+        study = parted(customers(seed, 300, most_rows, coarse), split={"method": method})
+        assert share_met(study) == 0
+        assert len(study.test_inputs) > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("contact", lambda n: f"c{n}@example.com"),
+        ("reach", lambda n: f"+44 20 7946 {n:04}"),
+        ("phone", lambda n: 5_550_000_000.0 + 7919 * n),
+        ("account_no", lambda n: f"AC{n}"),
+    ],
+)
+def test_people_are_found_by_a_contact_detail(name, write):
+    table = customers(0)[["_person", "spend", "shop", "at", "y"]]
+    table[name] = table._person.map(write)
+    # One stand-in for all whose detail is unknown must not make them one person.
+    table.loc[table._person > 200, name] = write(999)
+    study = parted(table)
+    assert not set(study.test_inputs._person[lambda n: n <= 200]) & set(study.train._person)
+    assert (study.test_inputs._person > 200).any() and (study.train._person > 200).any()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_strangers_are_left_alone(seed):
+    random = np.random.default_rng(seed)
+    table = customers(seed, 1000, 1, coarse=True)
+    town = random.integers(0, 200, 1000)
+    table = table.assign(
+        instalment=(table.limit * 0.031).round(2),
+        town=pd.Categorical(town.astype(str)),
+        postcode=pd.Categorical((town * 7).astype(str)),
+        visits=random.poisson(1, 1000).astype(float),
+    )
+    assert parted(table).notes == []
+
+
+def test_a_table_that_follows_people_over_time_is_tested_on_them():
+    table = customers(0, most_rows=20)
+    table["y"] = np.random.default_rng(0).integers(0, 2, len(table))
+    study = parted(table, split={"method": "time"})
+    assert study.account["set_aside"] == {}
+    assert "of people met in training" in study.notes[0]
+
+
+def test_rows_set_aside_to_part_people_are_counted():
+    table = customers(0)
+    account = parted(table, split={"method": "time", "gap": 10}).account
+    assert set(account["set_aside"]) == {"person_on_other_side", "in_time_gap"}
+    assert account["train"] + account["test"] + sum(account["set_aside"].values()) == len(table)
+
+
+def test_a_column_that_marks_the_latest_rows_makes_the_folds_go_by_time():
+    table = customers(0, 600, 1)
+    table["part"] = np.where(table["at"] > "2023-10-01", "test", "train")
+    study = parted(table, split={"method": "column", "column": "part"})
+    assert all(earlier["at"].max() < later["at"].min() for earlier, later in sides(study))
