@@ -40,7 +40,8 @@ def fetch_sources(study: Study) -> None:
         copies.enter_context(fetching(main_origin(study), study / paths.SOURCE, state))
         for name, origin in related.items():
             copies.enter_context(fetching(origin, study / paths.RELATED / name, states.get(name)))
-    (study / paths.RELATED).mkdir(exist_ok=True)
+    # DVC would warn of an empty folder.
+    write_json(study / paths.RELATED / "tables.json", list(related))
     for folder in (study / paths.RELATED).glob("*/"):
         if folder.name not in related:
             shutil.rmtree(folder)
