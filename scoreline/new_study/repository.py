@@ -14,10 +14,11 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
 from scoreline.studies import paths
 
-_IGNORED = """\
+# With /data/*, DVC would take the folder itself for ignored, and never find a pointer in it.
+_DATA = "/data/?*\n!/data/raw/"
+_IGNORED = f"""\
 # DVC keeps these. The data may be private, so none of it goes into git.
-/data/*
-!/data/raw/
+{_DATA}
 /models/
 /plots/
 /reports/
@@ -93,7 +94,7 @@ def renew_settings(study: Path) -> Iterator[str]:
     )
     old = ignored.read_text(encoding="utf-8") if ignored.is_file() else ""
     if "!/data/raw/" not in old and (found := re.search(r"^/data/\*?$", old, re.M)):
-        write_text(ignored, f"{old[: found.start()]}/data/*\n!/data/raw/{old[found.end() :]}")
+        write_text(ignored, f"{old[: found.start()]}{_DATA}{old[found.end() :]}")
         yield ".gitignore now lets git see DVC's pointers in data/raw."
     if not attributes.exists():
         write_text(attributes, _SETTINGS[attributes.name])
