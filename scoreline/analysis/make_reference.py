@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scoreline.analysis.spans import fit_span
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
@@ -41,7 +42,7 @@ def _input_reference(item: Input, values: np.ndarray, cases: Cases) -> InputRefe
     bins, blank = fit_bins(item, values), np.isnan(values)
     found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
     if item.type != "category":
-        return InputReference(bins=bins, shares=found)
+        return InputReference(bins=bins, shares=found, span=fit_span(item, values))
     levels = values[~blank].astype(int)
     owners = (np.arange(len(values)) if cases.groups is None else cases.groups)[~blank]
     last_owner = np.zeros(len(item.levels), dtype=owners.dtype)

@@ -24,18 +24,21 @@ def export(
     from scoreline.core.files import refuse_overwriting, write_text
     from scoreline.features.sql.dialects import DIALECTS
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.sql.model_query import QuerySource, export_sql
+    from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
 
     dialect = sql.lower().replace("postgresql", "postgres")
     if dialect not in DIALECTS:
         raise unknown("--sql", sql, DIALECTS, "dialect")
     refuse_overwriting(out, [model, check])
     scorer = Scorer.open(model)
-    query = export_sql(scorer.file, dialect, QuerySource.of(scorer.file, table, headers))
+    source = QuerySource.of(scorer.file, table, headers)
+    query = export_sql(scorer.file, dialect, source)
+    for line in renaming_lines(source.renamed(dialect)):
+        print(line, file=sys.stderr)
     if check is not None:
         from scoreline.scoring.sql.check import check_sql
 
-        agreement = check_sql(scorer, dialect, check)
+        agreement = check_sql(scorer, dialect, source, check)
         if not agreement.holds:
             raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
         print(agreement, file=sys.stderr)

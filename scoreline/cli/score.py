@@ -1,6 +1,5 @@
 """`scoreline score`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,23 +24,25 @@ def score(
         bool, Option("--reasons", help="Add what counts against each case.")
     ] = False,
     history: options.History = None,
+    allow_shift: Annotated[
+        bool, Option("--allow-shift", help="Score even if an input is mostly out of range.")
+    ] = False,
     *,
     source: "Source",
 ) -> None:
     """Score a file: one row out for each row in, in order."""
-    # Our own threads fill the cores, and idle BLAS threads would spin beside them. BLAS reads
-    # these as numpy is imported.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    options.without_blas_threads()
     from scoreline.core.files import refuse_overwriting
     from scoreline.scoring.score_files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.shift import unchecked_ranges
 
     refuse_overwriting(out, [model, file, history])
     scorer = Scorer.open(model)
-    request = Request(source, out, reasons, history)
+    request = Request(source, out, reasons, history, allow_shift)
     if file.is_dir():
         tally = score_folder(scorer, request)
     else:
         with ending_at_once():
             tally = score_file(scorer, request)
-    print("\n".join(tally.lines()), file=sys.stderr)
+    print(*tally.lines(), *unchecked_ranges(scorer.file), sep="\n", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import io
 import signal
 import sys
 from collections.abc import Callable, Iterable
@@ -36,6 +37,9 @@ def unknown(where: str, found: object, allowed: Iterable[object], noun: str) -> 
 
 def run(main: Callable[[], object]) -> None:
     """Run a stage or a command. A user's mistake exits 1 with a message; a bug keeps its trace."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As standard error does: a letter that the terminal's encoding lacks is written as a code.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with removed_on_termination():
             main()

@@ -1,6 +1,7 @@
 """CSV that is safe to open in a spreadsheet or a chart: users' text never runs as code."""
 
 import re
+import string
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +13,7 @@ import pyarrow.csv
 from scoreline.core.files import replacing
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+_FIRST_BYTES = {char.encode()[:1] for char in f"{string.whitespace}=+-@＝＋－＠"}
 # A signed number, or a lone sign, starts like a formula but cannot be one.
 _HARMLESS = r"^[+-]?[0-9]*\.?[0-9]*$"
 # `dvc plots` pastes a series into its page's script, which `</` could end and `<!` derail.
@@ -46,6 +48,10 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(pa.large_string())
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    # Few columns have a cell that even starts like a formula, and that is far quicker to see.
+    starts = pc.unique(pc.binary_slice(column.cast(pa.large_binary()), 0, 1))
+    if not _FIRST_BYTES.intersection(starts.to_pylist()):
         return column
     escaped = pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
     return pc.if_else(pc.match_substring_regex(column, _HARMLESS), column, escaped)

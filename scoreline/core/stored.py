@@ -12,7 +12,12 @@ class Stored(BaseModel):
     """Immutable, and written as JSON without loss. Field names are part of the model format."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        # Building every class's validator on import is a twentieth of a short run.
+        defer_build=True,
     )
 
     def write(self, path: Path) -> None:

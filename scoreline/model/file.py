@@ -27,6 +27,7 @@ from scoreline.reading.rules import Reading
 FORMAT = 1
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
+_HASH_DIGITS = 12
 _TREE_FIELDS = set(Tree.model_fields)
 _CLASSES = {"binary": (2, 2), "multiclass": (2, limits.CLASSES), "regression": (0, 0)}
 # What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
@@ -61,6 +62,7 @@ class ModelFile(Stored):
     labels: dict[str, str]
     # For people to read: nothing depends on it.
     provenance: Provenance
+    _short_hash: str = ""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -83,6 +85,11 @@ class ModelFile(Stored):
         """The raw and history columns that scoring cannot do without."""
         return sorted(self.features.sources(final_columns(self.champion, self.policy)))
 
+    @property
+    def short_hash(self) -> str:
+        """The start of the SHA-256 of the file that this was opened from."""
+        return self._short_hash
+
     def save(self, path: Path) -> None:
         content = self.model_dump_json().encode()
         if len(content) > limits.UNPACKED_MODEL_BYTES:
@@ -96,16 +103,21 @@ class ModelFile(Stored):
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 3)
 
     @classmethod
-    def parse(cls, content: str) -> Self:
+    def parse(cls, content: str, short_hash: str) -> Self:
         """Each tree becomes arrays as it is met. Parsed at once, they take thrice the memory."""
-        return cls.model_validate(json.loads(content, object_hook=_as_tree))
+        file = cls.model_validate(json.loads(content, object_hook=_as_tree))
+        file._short_hash = short_hash
+        return file
 
     @classmethod
     def open(cls, path: Path) -> Self:
         with path.open("rb") as file:
             try:
                 with zipfile.ZipFile(file) as archive:
-                    return cls.parse(_content(archive, path).decode())
+                    content = _content(archive, path).decode()
+                file.seek(0)
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+                return cls.parse(content, digest[:_HASH_DIGITS])
             except _DAMAGE as error:
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 raise UserError(

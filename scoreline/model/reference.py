@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Annotated, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
 from scoreline.core.inputs import Input
@@ -78,11 +79,32 @@ Shares = Annotated[Floats, AfterValidator(_are_shares)]
 Share = Annotated[float, Field(ge=0, le=1 + TIE)]
 
 
+class Span(Stored):
+    """The values of an input that are not far from training's: its range, with wide margins."""
+
+    low: float
+    high: float
+    # Any size under this but 0 is far too: incomes in thousands are close to 0, yet like no income.
+    least: float = Field(0, ge=0)
+
+    def far(self, item: Input, values: np.ndarray) -> np.ndarray:
+        """Where `values` lie outside. Blanks and special codes do not."""
+        far = outside(values, self.low, self.high, self.least)
+        return far & item.quantities(values) if item.special else far
+
+
+def outside(values: np.ndarray, low: ArrayLike, high: ArrayLike, least: ArrayLike) -> np.ndarray:
+    far = (values < low) | (values > high)
+    return far | (values < least) & (values > np.negative(least)) & (values != 0)
+
+
 class InputReference(Stored):
     bins: Bins
     shares: Shares
     # The share of new rows that should bring a new category: that of the categories seen once.
     unseen: Share = 0
+    # Of a number or a date. Files of format 1 have none.
+    span: Span | None = None
 
 
 class ScoreReference(Stored):

@@ -1,5 +1,5 @@
-"""The model file and its uses: scoring, SQL and monitoring."""
+"""The uses of a model file: scoring, SQL and the server."""
 
 
 class UnseenValuesWarning(UserWarning):
-    """Rows were scored with a category, or a blank, that their input never had in training."""
+    """Rows were scored with values unlike training's: new categories, new blanks or far numbers."""

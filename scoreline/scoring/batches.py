@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
-from scoreline.reading.replay import replay_file
+from scoreline.reading.replay import open_like_training, replay_grid
+from scoreline.reading.rules import Reading
+from scoreline.scoring.folders import Partition, with_partition
 from scoreline.scoring.scorer import Scorer
 
 
@@ -17,28 +21,47 @@ def featurized_batches(
     source: Source,
     earlier: Path | None = None,
     also: Collection[str] = (),
+    *,
+    partition: Partition | None = None,
+    skipped: list[str] | None = None,
 ) -> Generator[pd.DataFrame, None, None]:
     """The file's rows, typed and featurized, with any of the columns `also` that it has.
 
-    With `earlier`, history is computed from that file's rows and this one's, which are then held
-    in memory together.
+    The index counts rows from 1, below the header. Rows that hold no case leave gaps in it, and
+    are named in `skipped` after the last batch. With `earlier`, history is computed from that
+    file's rows and this one's, which are then held in memory together.
     """
     file, path = scorer.file, Path(source.path)
     history, wanted = file.history, [*scorer.required, *file.ids, *also]
     needed = [name for name in scorer.required if name not in history.names]
+    read = partial(_typed, partition=partition or {}, skipped=[] if skipped is None else skipped)
     if earlier is None:
-        batches = replay_file(path, file.reading.only(wanted), needed, source)
+        batches = read(source, file.reading.only(wanted), needed)
     elif not history.names:
         raise UserError("--history was given, but this model's study has no `history` section.")
     else:
         raw = [name for name in [*wanted, *history.compared] if name not in history.names]
         reading = file.reading.only([*raw, *history.required])
-        now = joined(replay_file(path, reading, [*needed, *history.required], source))
-        before = joined(replay_file(earlier, reading, history.required))
+        parts = list(read(source, reading, [*needed, *history.required]))
+        now = joined(iter(parts)).set_axis(np.concatenate([part.index for part in parts]))
+        before = joined(read(Source(path=str(earlier)), reading, history.required))
         shared = [name for name in now if name in before]
         summaries = history.apply(joined(iter([before[shared], now[shared]])))[history.names]
-        batches = iter([now.join(summaries.iloc[len(before) :].reset_index(drop=True))])
+        batches = iter([now.join(summaries.iloc[len(before) :].set_axis(now.index))])
     return _one_ahead(scorer.featurized(_with_history(scorer, batch, path)) for batch in batches)
+
+
+def _typed(
+    source: Source,
+    reading: Reading,
+    required: Collection[str],
+    partition: Partition,
+    skipped: list[str],
+) -> Iterator[pd.DataFrame]:
+    grid = with_partition(open_like_training(Path(source.path), reading, source), partition)
+    for batch in replay_grid(grid, reading, required, source):
+        yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
+    skipped += filter(None, [grid.skipped_note()])
 
 
 def _with_history(scorer: Scorer, batch: pd.DataFrame, path: Path) -> pd.DataFrame:

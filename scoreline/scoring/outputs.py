@@ -1,8 +1,10 @@
-"""Write scored batches as CSV or Parquet, whole or not at all, or to standard output."""
+"""Write scored batches as CSV or Parquet, to a file or standard output, whole or not at all."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
 import pandas as pd
@@ -13,17 +15,29 @@ from scoreline.core.files import replacing
 from scoreline.core.spreadsheet import append_csv
 
 STANDARD_OUTPUT = Path("-")
+_BYTES_IN_MEMORY = 2**24
 
 
 def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
     if out == STANDARD_OUTPUT:
-        _write_csv(batches, sys.stdout.buffer)
+        _pour(_write_csv, batches, sys.stdout.buffer)
         return
-    writers = {".csv": _write_csv, ".parquet": _write_parquet}
-    if out.suffix.lower() not in writers:
+    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(out.suffix.lower())
+    if write is None:
         raise UserError(f"{out}: the output's name must end in .csv or .parquet, or be - to print.")
     with replacing(out) as scratch, scratch.open("wb") as file:
-        writers[out.suffix.lower()](batches, file)
+        if scratch == out:
+            _pour(write, batches, file)
+        else:
+            write(batches, file)
+
+
+def _pour(write: Callable[..., None], batches: Iterator[pd.DataFrame], pipe: BinaryIO) -> None:
+    """A pipe cannot take rows back, so it gets none until all are scored."""
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as held:
+        write(batches, held)
+        held.seek(0)
+        copyfileobj(held, pipe)
 
 
 def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:

@@ -1,8 +1,9 @@
 """Score one file, or a folder of Parquet files, into an output."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +14,12 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
 from scoreline.scoring.batches import featurized_batches
-from scoreline.scoring.outputs import write_scores
-from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.folders import Folder, Partition, partition_of
+from scoreline.scoring.outputs import STANDARD_OUTPUT, write_scores
+from scoreline.scoring.scorer import Scorer, apart
 from scoreline.scoring.tally import Tally
+
+ROW = "row"
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,43 @@ class Request:
     out: Path
     reasons: bool = False
     history: Path | None = None
+    allow_shift: bool = False
+    # Of a folder's part.
+    partition: Partition = field(default_factory=dict)
 
 
 def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> Tally:
     tally = Tally()
-    batches = featurized_batches(scorer, request.source, request.history)
+    batches = featurized_batches(
+        scorer, request.source, request.history, partition=request.partition, skipped=tally.skipped
+    )
     with closing(_with_progress(batches) if show_progress else batches) as rows:
-        scored = (scorer.score_typed(batch, request.reasons, tally) for batch in rows)
-        write_scores(scored, request.out)
+        write_scores(_scored(scorer, rows, request, tally), request.out)
     return tally
+
+
+def _scored(
+    scorer: Scorer, batches: Iterator[pd.DataFrame], request: Request, tally: Tally
+) -> Iterator[pd.DataFrame]:
+    """A shift is raised after the last batch, and so before the output takes its place."""
+    ids = scorer.file.ids
+    in_path = [name for name in ids if name in request.partition]
+    for batch in batches:
+        scored = scorer.score_typed(batch, request.reasons, tally)
+        if not ids or any(name not in batch for name in ids):
+            scored.insert(0, apart(ROW, scored), batch.index)
+        # The output's path holds these again, and pyarrow refuses a column that is in both.
+        yield scored.drop(columns=in_path, errors="ignore") if in_path else scored
+    _refuse_shift(scorer.file, tally, request)
+
+
+def _refuse_shift(file: ModelFile, tally: Tally, request: Request) -> None:
+    if not request.allow_shift and (names := tally.shift.shifted()):
+        found = "".join(f"{tally.shift.sentence(file, name)}.\n" for name in names)
+        raise UserError(
+            f"{request.source.path}: {found}Nothing was written. Check the unit against the "
+            "training data's. If the values are right, add --allow-shift."
+        )
 
 
 def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
@@ -49,44 +81,64 @@ def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, N
             bar.update(len(batch))
 
 
-def _score_part(model_json: str, request: Request) -> Tally:
-    return score_file(Scorer(ModelFile.parse(model_json)), request, False)
-
-
-def _parts(folder: Path) -> list[Path]:
-    """Spark gives its folders the same ending."""
-    return sorted(path for path in folder.rglob("*.parquet") if path.is_file())
+def _score_part(model: tuple[str, str], request: Request) -> Tally:
+    return score_file(Scorer(ModelFile.parse(*model)), request, False)
 
 
 def score_folder(scorer: Scorer, request: Request) -> Tally:
     """Each Parquet file of the folder gives one of the same name in the output folder."""
     from scoreline.core.parallel import open_pool
 
-    folder, out = Path(request.source.path).resolve(), request.out.resolve()
-    parts = _parts(folder)
-    if not parts:
-        raise UserError(f"{request.source.path} is a folder, but holds no .parquet file.")
-    if out.is_file() or out.suffix or out.is_relative_to(folder) or request.out == Path("-"):
-        raise UserError(f"{request.out}: to score a folder, give another folder as the output.")
-    if request.history is not None:
-        raise UserError("--history needs all rows together, so it takes a file and not a folder.")
-    names, total = [part.relative_to(folder) for part in parts], Tally()
-    if strays := sorted({part.relative_to(out) for part in _parts(out)} - set(names)):
-        raise UserError(
-            f"{request.out} holds Parquet files that would pass for scores of this folder: "
-            f"{listing(strays)}. Remove them, or give another folder as the output."
-        )
+    root, out = Path(request.source.path).resolve(), request.out.resolve()
+    folder, total = Folder.of(root), Tally()
+    taken = [
+        ROW,
+        *scorer.blank_scores(request.reasons).drop(columns=scorer.file.ids, errors="ignore"),
+    ]
+    names = [_output_name(part, taken) for part in folder.parts]
+    _check_folders(request, root, out, names)
     out.parent.mkdir(parents=True, exist_ok=True)
     # No part takes the place of an earlier one until all are scored.
     with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as waiting:
         requests = [
-            Request(Source(path=str(folder / name)), waiting / name, request.reasons)
-            for name in names
+            replace(
+                request,
+                source=Source(path=str(root / part)),
+                out=waiting / name,
+                partition=partition_of(part),
+            )
+            for part, name in zip(folder.parts, names, strict=True)
         ]
-        with open_pool(scorer.file.model_dump_json()) as pool:
+        with open_pool((scorer.file.model_dump_json(), scorer.file.short_hash)) as pool:
             for tally in pool.run(_score_part, requests, "Scoring"):
                 total.add(tally)
+        _refuse_shift(scorer.file, total, request)
         for name in names:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (waiting / name).replace(out / name)
+    if folder.skipped:
+        total.skipped.append(f"Skipped, as hidden or not Parquet: {listing(folder.skipped)}.")
     return total
+
+
+def _output_name(part: Path, taken: list[str]) -> Path:
+    """A partition such as grade=A must not pass for our own column."""
+    pairs = (name.partition("=") for name in part.parent.parts)
+    folders = [f"{apart(key, taken)}={value}" if sign else key for key, sign, value in pairs]
+    return Path(*folders, part.name + ".parquet" * (part.suffix.lower() != ".parquet"))
+
+
+def _check_folders(request: Request, root: Path, out: Path, names: list[Path]) -> None:
+    if not names:
+        raise UserError(f"{request.source.path} is a folder, but holds no Parquet file.")
+    if out.is_file() or out.suffix or out.is_relative_to(root) or request.out == STANDARD_OUTPUT:
+        raise UserError(f"{request.out}: to score a folder, give another folder as the output.")
+    if request.history is not None:
+        raise UserError("--history needs all rows together, so it takes a file and not a folder.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"Two files would both be scored into {twice[0]}. Rename one of them.")
+    if strays := sorted(set(Folder.of(out).parts) - set(names)):
+        raise UserError(
+            f"{request.out} holds Parquet files that would pass for scores of this folder: "
+            f"{listing(strays)}. Remove them, or give another folder as the output."
+        )

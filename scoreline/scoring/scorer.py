@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from scoreline.core.column_arrays import Columns, array_of
+from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.threads import in_threads
@@ -18,6 +19,8 @@ from scoreline.model.policy import TIE
 from scoreline.model.reasons import against_each_case, reasons, strongest
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
+from scoreline.scoring.shift import Shift
+from scoreline.scoring.surprises import Lookout, Surprise, warning_column
 from scoreline.scoring.tally import Tally
 
 # Bounds the contributions held at once.
@@ -34,6 +37,7 @@ class Scorer:
         self.required = file.required
         self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
+        self._lookout = Lookout(file)
         self._classes = class_values(file.task.classes)
 
     @classmethod
@@ -45,11 +49,14 @@ class Scorer:
 
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
         `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `grade` and
-        `points` where the model has them, and `reason_1` to `reason_4` if asked for.
+        `points` where the model has them, `reason_1` to `reason_4` if asked for, `warning` and
+        `model`.
 
-        A category or a blank that training never had gives an `UnseenValuesWarning`.
+        A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
-        return self._scored(*self._read(frame), frame.index, reasons)
+        columns, values, surprises = self._read(frame)
+        results = self._scored(columns, values, self.scores(values), surprises, reasons)
+        return pd.DataFrame(results, index=frame.index, copy=False)
 
     def contributions(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`base` and one column an input, which add up to each row's score.
@@ -68,20 +75,26 @@ class Scorer:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
         return self._by_class(self._read(frame)[1], frame.index)
 
-    def _read(self, frame: pd.DataFrame) -> tuple[Columns, Values]:
+    def blank_scores(self, reasons: bool = False) -> pd.DataFrame:
+        """The scores of one row with no value at all, which show the columns and their types."""
+        frame = pd.DataFrame({rule.name: [None] for rule in self.reading.columns}, index=[0])
+        typed = pd.DataFrame(replay_columns(frame, self.reading, self.required), index=[0])
+        return self.score_typed(self.featurized(typed), reasons)
+
+    def _read(self, frame: pd.DataFrame) -> tuple[Columns, Values, list[Surprise]]:
         """For the public methods to call themselves, so that a warning names the caller's line."""
         columns = replay_columns(_checked(frame), self.reading, self.required)
         columns |= self.file.features.computed(columns, len(frame))
         values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
-        tally.count(self.file, values, columns)
-        for surprise in tally.surprises():
-            warnings.warn(surprise, UnseenValuesWarning, stacklevel=3)
-        return columns, values
+        tally.count(surprises := self._lookout.search(values, columns), values.size)
+        for line in tally.surprises():
+            warnings.warn(line, UnseenValuesWarning, stacklevel=3)
+        return columns, values, surprises
 
     def _by_class(self, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
         task = self.file.task
         base, shares = self.file.champion.contributions(values)
-        columns = ["base", *(_apart(item.name, ["base"]) for item in self.inputs)]
+        columns = ["base", *(apart(item.name, ["base"]) for item in self.inputs)]
         names = task.classes[-task.outputs :] or [task.target]
         return {
             name: pd.DataFrame(
@@ -94,8 +107,8 @@ class Scorer:
         """A typed table with the model's features. Ids stay as they were read."""
         return self.file.features.apply(typed)
 
-    def scores(self, values: Values) -> np.ndarray:
-        """The champion's scores, unless arithmetic has overflowed on the way."""
+    def scores(self, values: Values, rows: pd.Index | None = None) -> np.ndarray:
+        """The champion's scores, unless arithmetic has overflowed. `rows` are their numbers."""
         scores = self.file.champion.scores(values)
         sound = np.abs(scores) < _LARGEST_SCORE
         if sound.all():
@@ -104,7 +117,8 @@ class Scorer:
         cells = pd.Series({name: values[name][row] for name in values.columns}, dtype=float)
         largest = (f"{name} ({cells[name]:g})" for name in cells.abs().nlargest(1).index)
         raise UserError(
-            f"A row's score is too large to compute. Its largest input: {listing(largest)}. "
+            f"The score of row {row + 1 if rows is None else rows[row]} is too large to compute. "
+            f"Its largest input: {listing(largest)}. "
             "Correct that value. If it is an ordinary one, the model file is damaged."
         )
 
@@ -113,19 +127,29 @@ class Scorer:
     ) -> pd.DataFrame:
         """As `score`, for rows that are typed and featurized. It counts, and never warns."""
         values = Values.of(featurized, self.inputs)
+        surprises = self._lookout.search(values, featurized)
         if tally is not None:
-            tally.count(self.file, values, featurized)
-        return self._scored(featurized, values, featurized.index, with_reasons)
+            tally.count(surprises, values.size)
+            tally.shift.add(Shift.of(self.file, values))
+        scores = self.scores(values, featurized.index)
+        results = self._scored(featurized, values, scores, surprises, with_reasons)
+        return pd.DataFrame(results, index=featurized.index, copy=False)
 
     def _scored(
-        self, columns: Columns, values: Values, index: pd.Index, with_reasons: bool
-    ) -> pd.DataFrame:
-        scores = self.scores(values)
+        self,
+        columns: Columns,
+        values: Values,
+        scores: np.ndarray,
+        surprises: list[Surprise],
+        with_reasons: bool,
+    ) -> dict[str, Any]:
         results = self._results(scores, columns)
         if with_reasons:
             results |= self._reasons(values, scores, columns)
-        ids = {_apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
-        return pd.DataFrame(ids | results, index=index, copy=False)
+        results["warning"] = warning_column(surprises, values.size)
+        results["model"] = repeated(self.file.short_hash, values.size)
+        ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
+        return ids | results
 
     def _results(self, scores: np.ndarray, featurized: Columns) -> dict[str, Any]:
         task, policy, points = self.file.task, self.file.policy, self.file.champion.points
@@ -140,9 +164,8 @@ class Scorer:
         flagged = policy.flagged(prediction, featurized)
         results = {"prediction": self._classes.take(flagged.astype(int)), "probability": prediction}
         if policy.grades is not None:
-            results["grade"] = pd.array(policy.grades.names, "str").take(
-                policy.grades.of(prediction)
-            )
+            names = pa.array(policy.grades.names, pa.large_string())
+            results["grade"] = pd.array(names.take(policy.grades.of(prediction)), "str")
         return results | ({"points": points.of(scores)} if points else {})
 
     def _reasons(self, values: Values, scores: np.ndarray, frame: Columns) -> dict[str, Any]:
@@ -179,6 +202,6 @@ def class_values(classes: list[str]) -> Any:
     return pd.array(classes, dtype="str")
 
 
-def _apart(name: str, taken: Any) -> str:
+def apart(name: str, taken: Any) -> str:
     """A user's column that shares its name with one of ours gets a trailing underscore."""
     return f"{name}_" if name in taken else name

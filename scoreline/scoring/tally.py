@@ -1,51 +1,44 @@
-"""What scoring met that training had not."""
+"""What scoring met that training had not, counted over all rows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import listing
-from scoreline.core.inputs import Values
-from scoreline.model.file import ModelFile
+from scoreline.scoring.shift import Shift
+from scoreline.scoring.surprises import Oddity, Surprise
+
+_TITLES = {
+    Oddity.UNSEEN: "Categories not seen in training, scored as blanks",
+    Oddity.BLANK: "Blanks where training had none, scored as the typical value",
+    Oddity.FAR: "Values far outside training's range",
+}
 
 
 @dataclass
 class Tally:
-    """Rows in all, and by input."""
-
     rows: int = 0
-    unseen: Counter[str] = field(default_factory=Counter)
-    new_blanks: Counter[str] = field(default_factory=Counter)
+    cells: Counter[tuple[Oddity, str]] = field(default_factory=Counter)
+    shift: Shift = field(default_factory=Shift)
+    # The rows and files that held no cases.
+    skipped: list[str] = field(default_factory=list)
 
-    def count(self, file: ModelFile, values: Values, featurized: Columns) -> None:
-        self.rows += values.size
-        for item in file.champion.inputs:
-            if not (blanks := int(np.count_nonzero(np.isnan(values[item.name])))):
-                continue
-            if item.type == "category":
-                empty = int(array_of(featurized[item.name]).isna().sum())
-                self.unseen[item.name] += blanks - empty
-                blanks = empty
-            if item.name not in file.reference.with_blanks:
-                self.new_blanks[item.name] += blanks
+    def count(self, surprises: list[Surprise], rows: int) -> None:
+        self.rows += rows
+        self.cells.update({(one.oddity, one.input): len(one.rows) for one in surprises})
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
-        self.unseen.update(other.unseen)
-        self.new_blanks.update(other.new_blanks)
+        self.cells.update(other.cells)
+        self.shift.add(other.shift)
+        self.skipped += other.skipped
 
     def surprises(self) -> list[str]:
-        notes = {
-            "Categories not seen in training, scored as blanks": +self.unseen,
-            "Blanks where training had none, scored as the typical value": +self.new_blanks,
-        }
-        return [
-            f"{title}: {listing(f'{name} ({count:,})' for name, count in counts.items())}."
-            for title, counts in notes.items()
-            if counts
-        ]
+        lines = []
+        for oddity, title in _TITLES.items():
+            if own := [f"{name} ({n:,})" for (one, name), n in self.cells.items() if one == oddity]:
+                lines.append(f"{title}: {listing(own)}.")
+        return lines
 
     def lines(self) -> list[str]:
-        return [f"Scored {self.rows:,} row{'s' * (self.rows != 1)}.", *self.surprises()]
+        scored = f"Scored {self.rows:,} row{'s' * (self.rows != 1)}."
+        return [scored, *self.surprises(), *self.skipped]

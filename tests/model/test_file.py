@@ -23,8 +23,8 @@ BLEND = FOLDER / "binary-blend.zip"
 def test_a_kept_file_opens_and_gives_its_scores(path):
     expected = pd.read_json(path.with_suffix(".json"), dtype=False, precise_float=True)
     found = scoreline.load(path).score(new_rows(), reasons=True)
-    assert list(found) == list(expected)
-    for name, column in found.items():
+    assert list(found) == list(dict.fromkeys([*expected, "warning", "model"]))
+    for name, column in found[list(expected)].items():
         if column.dtype.kind == "f":
             np.testing.assert_allclose(column, expected[name], rtol=0, atol=1e-9)
         else:
@@ -155,9 +155,8 @@ def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.zip"
     path.write_bytes(sound[:place] + tail)
     with suppress(UserError):
-        assert (
-            scoreline.load(path).score(new_rows()).equals(scoreline.load(BLEND).score(new_rows()))
-        )
+        found, expected = (scoreline.load(one).score(new_rows()) for one in (path, BLEND))
+        assert found.drop(columns="model").equals(expected.drop(columns="model"))
 
 
 @settings(max_examples=150)

@@ -34,7 +34,7 @@ def test_python_keeps_the_index_and_leaves_the_frame_alone(model):
     before, scorer = table.copy(), scoreline.load(model)
     scored, parts = scorer.score(table), scorer.contributions(table)
     pd.testing.assert_frame_equal(table, before)
-    assert list(scored) == ["id", "prediction", "probability", "grade"]
+    assert list(scored) == ["id", "prediction", "probability", "grade", "warning", "model"]
     assert scored.index.equals(table.index) and parts.index.equals(table.index)
     assert list(parts) == ["base", "income", "debt", "late", "region", "noise", "burden"]
     np.testing.assert_allclose(1 / (1 + np.exp(-parts.sum(axis=1))), scored.probability)
@@ -68,7 +68,7 @@ from scoreline.scoring import batches, scorer
 
 reading = threading.Event()
 
-def never_finished(*given, replay=batches.replay_file):
+def never_finished(*given, replay=batches.replay_grid):
     yield from replay(*given)
     reading.set()
     threading.Event().wait()
@@ -78,7 +78,7 @@ def interrupted(*_):
     signal.raise_signal(signal.SIGINT)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-batches.replay_file, scorer.Scorer.score_typed = never_finished, interrupted
+batches.replay_grid, scorer.Scorer.score_typed = never_finished, interrupted
 main()
 """
     line = [sys.executable, "-c", code, "score", model, "in.csv", "-o", "out.csv"]
@@ -139,7 +139,7 @@ def test_a_file_of_one_row_or_none(model, tmp_path, rows):
     command(
         "score", model, tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--reasons", check=True
     )
-    assert pd.read_csv(tmp_path / "out.csv").shape == (rows, 8)
+    assert pd.read_csv(tmp_path / "out.csv").shape == (rows, 10)
 
 
 def small_disk():

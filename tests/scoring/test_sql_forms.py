@@ -184,7 +184,7 @@ def model_file(task, members, policy=None, mix=None):
         features=FEATURES,
         champion=Ensemble(name="made", mix=mix, members=members),
         policy=Policy(action="flag", adverse=True, **policy or {}),
-        reference=Reference.model_construct(with_blanks=[]),
+        reference=Reference.model_construct(with_blanks=[], inputs={}),
         ids=["id"],
     )
 

@@ -15,9 +15,11 @@ from scoreline.features.sql.engine import connect
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.sql.long_names import as_kept
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 
 TOLERANCE = 1e-6
+_PLACE = "scoreline: place"
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Agreement:
     rows: int = 0
     # In probabilities and predicted numbers; relative, where these are above 1.
     largest_difference: float = 0.0
-    # Rows with another class, grade or number of points.
+    # Rows with another class, grade, number of points or warning.
     other_decisions: int = 0
 
     @property
@@ -56,15 +58,19 @@ class Agreement:
         )
 
 
-def check_sql(scorer: Scorer, dialect: Dialect, path: Path) -> Agreement:
-    """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there."""
+def check_sql(scorer: Scorer, dialect: Dialect, table: QuerySource, path: Path) -> Agreement:
+    """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there,
+    with the columns named as PostgreSQL would keep them.
+    """
     agreement = Agreement("sqlite" if dialect == "sqlite" else "duckdb")
-    columns = {name: f"c{at}" for at, name in enumerate(scorer.required)}
+    written = table.within(dialect).columns
+    columns = {name: as_kept(written[name], dialect) for name in scorer.required}
     query = export_sql(scorer.file, agreement.engine, QuerySource("cases", columns))
     run = _in_sqlite if dialect == "sqlite" else _in_duckdb
     for typed in replay_file(path, scorer.reading, scorer.required):
         # A table needs a column, even if the model needs none.
-        rows = typed[list(columns)].rename(columns=columns).assign(place=typed.index)
+        cells = {_PLACE: typed.index, **{kept: typed[name] for name, kept in columns.items()}}
+        rows = pd.DataFrame(cells)
         for rule in scorer.reading.only(columns).columns:
             if rule.unit == "%":
                 rows[columns[rule.name]] = _with_signs(typed[rule.name], rule)

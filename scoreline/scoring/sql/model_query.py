@@ -1,8 +1,10 @@
 """The whole of `Scorer.score` as one query: from raw columns to the decision."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
@@ -12,9 +14,12 @@ from scoreline.features.features import Features
 from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
+from scoreline.scoring.scorer import apart
+from scoreline.scoring.sql.long_names import shortened
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.result_columns import result_columns
 from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.warning_column import warning_sql
 from scoreline.scoring.sql.writer import Writer
 
 _SECONDS_A_DAY = 86_400
@@ -26,6 +31,7 @@ class QuerySource:
 
     name: str  # a dot separates a schema from the table
     columns: Mapping[str, str]  # its name for each of the model's columns; ids may be absent
+    others: tuple[str, ...] = ()  # the columns that it may have besides
 
     @classmethod
     def of(cls, file: ModelFile, name: str = "cases", headers: bool = False) -> "QuerySource":
@@ -33,18 +39,30 @@ class QuerySource:
         if not all(name.split(".")):
             raise UserError(f'--table "{name}" is not a name, nor a schema and a name.')
         rules = file.reading.only([*file.ids, *file.required]).columns
-        known = [snake_case(header) for header in file.reading.headers.values()]
+        written = file.reading.headers | {rule.name: rule.header for rule in rules}
+        uses = Counter(map(snake_case, file.reading.headers.values()))
         columns = {}
-        for rule in rules:
-            plain = snake_case(rule.header)
+        for own, header in written.items():
+            plain = snake_case(header)
             # A header that is blank or repeated cannot name a column of a database.
-            is_sound = plain and known.count(plain) <= 1
-            columns[rule.name] = (rule.header if headers else plain) if is_sound else rule.name
-        return cls(name, columns)
+            is_sound = plain and uses[plain] <= 1
+            columns[own] = (header if headers else plain) if is_sound else own
+        needed = {rule.name: columns.pop(rule.name) for rule in rules}
+        return cls(name, needed, tuple(columns.values()))
+
+    def renamed(self, dialect: Dialect) -> dict[str, str]:
+        """The columns that this database cannot tell from another, each with a name that it can."""
+        short = shortened([*self.columns.values(), *self.others], dialect)
+        return {name: short[name] for name in self.columns.values() if name in short}
+
+    def within(self, dialect: Dialect) -> "QuerySource":
+        renamed = self.renamed(dialect)
+        return replace(self, columns={k: renamed.get(v, v) for k, v in self.columns.items()})
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
-    sql = Writer(dialect)
+    sql, heading = Writer(dialect), _heading(file, dialect, table)
+    table = table.within(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
     rules = file.reading.only(file.required).columns
@@ -59,11 +77,13 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     }
     scores = _champion(sql, file, values)
     results = result_columns(sql, file, scores, _features(sql, costs, featurized))
-    ids = {
-        name + "_" * (name in results): sql.name(given[name]) for name in file.ids if name in given
-    }
+    results["warning"] = warning_sql(sql, file, values, featurized)
+    results["model"] = sql.text(file.short_hash)
+    ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
+    short = shortened(ids | results, dialect)
+    outputs = {short.get(name, name): each for name, each in (ids | results).items()}
     source = ".".join(map(quote_name, table.name.split("."))) + " AS source"
-    return _heading(file, dialect, table) + sql.select(ids | results, source) + "\n"
+    return heading + sql.select(outputs, source) + "\n"
 
 
 def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
@@ -111,13 +131,23 @@ def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[s
 
 def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     """Names are written as JSON, so that none can end its comment."""
+    renamed, columns = table.renamed(dialect), table.within(dialect).columns
+    model = f"{file.short_hash}, {json.dumps(file.champion.name)}"
     lines = [
-        f"scoreline {VERSION}: the model {json.dumps(file.champion.name)}, for {dialect}.",
+        f"scoreline {VERSION}: the model {model}, for {dialect}.",
         f"It reads these columns of {json.dumps(table.name)}:",
         *(
-            f"  {json.dumps(table.columns[rule.name], ensure_ascii=False)}: {rule.type}"
+            f"  {json.dumps(columns[rule.name], ensure_ascii=False)}: {rule.type}"
             + ", per cent" * (rule.unit == "%")
             for rule in file.reading.only(table.columns).columns
         ),
+        *renaming_lines(renamed),
     ]
     return "".join(f"-- {line}\n" for line in lines)
+
+
+def renaming_lines(renamed: Mapping[str, str]) -> list[str]:
+    quoted = partial(json.dumps, ensure_ascii=False)
+    title = "PostgreSQL cuts names at 63 bytes and would confuse these, so the table must rename:"
+    lines = [f"  {quoted(long)} to {quoted(short)}" for long, short in renamed.items()]
+    return [title, *lines] if lines else []

@@ -81,10 +81,11 @@ class Writer(Query):
         """Of terms that are never NULL."""
         if self.dialect == "duckdb" and sum(map(len, terms)) > _LONG_SUM:
             return self.name(f"list_sum([{', '.join(terms)}])")
-        while len(terms) > _TERMS:
-            groups = (terms[at : at + _TERMS] for at in range(0, len(terms), _TERMS))
-            terms = ["(" + " + ".join(group) + ")" for group in groups]
-        return self.name(" + ".join(terms) or self.number(0))
+        return self.name(_chained(terms, " + ") or self.number(0))
+
+    def joined(self, texts: Sequence[str]) -> str:
+        """Of texts that are never NULL."""
+        return self.name(_chained(texts, " || ") or "''")
 
     def times(self, factor: float, value: str) -> str:
         if factor == 1:
@@ -166,3 +167,10 @@ class Writer(Query):
     def pick(self, position: str, results: Sequence[str]) -> str:
         """The result at `position`, counted from 0."""
         return self.stepwise(position, range(len(results) - 1), results)
+
+
+def _chained(terms: Sequence[str], operator: str) -> str:
+    while len(terms) > _TERMS:
+        groups = (terms[at : at + _TERMS] for at in range(0, len(terms), _TERMS))
+        terms = [f"({operator.join(group)})" for group in groups]
+    return operator.join(terms)

@@ -1,0 +1,86 @@
+"""The cells of new rows that are unlike any in training, and each row's `warning`."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.column_arrays import Columns, array_of, repeated
+from scoreline.core.inputs import Input, Values
+from scoreline.model.file import ModelFile
+from scoreline.model.reference import Span, outside
+
+BETWEEN_PHRASES = "; "
+# Up to this many rows, one look at all inputs together is quicker than a look at each.
+_FEW_ROWS = 200
+
+
+class Oddity(StrEnum):
+    UNSEEN = "unseen"
+    BLANK = "blank"
+    FAR = "out of range"
+
+    def phrase(self, name: str) -> str:
+        return f"{name}: {self}"
+
+
+class Surprise(NamedTuple):
+    input: str
+    oddity: Oddity
+    rows: np.ndarray  # positions, at least one
+
+
+class Lookout:
+    """What the model file remembers of each input in training."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self.inputs = file.champion.inputs
+        self.with_blanks = set(file.reference.with_blanks)
+        self.spans: dict[str, Span] = {
+            name: known.span for name, known in file.reference.inputs.items() if known.span
+        }
+        spans = [self.spans.get(item.name) for item in self.inputs]
+        ends = [(one.low, one.high, one.least) if one else (-np.inf, np.inf, 0) for one in spans]
+        self._ends = np.reshape(ends, (-1, 3)).T
+
+    def search(self, values: Values, featurized: Columns) -> list[Surprise]:
+        """In the order of the inputs. A cell has one oddity at most."""
+        return [
+            Surprise(item.name, oddity, np.flatnonzero(mask))
+            for item in self._suspects(values)
+            for oddity, mask in self._masks(item, values[item.name], featurized).items()
+            if mask.any()
+        ]
+
+    def _suspects(self, values: Values) -> list[Input]:
+        if values.size > _FEW_ROWS or not self.inputs:
+            return self.inputs
+        cells = np.array([values[item.name] for item in self.inputs]).T
+        odd = (np.isnan(cells) | outside(cells, *self._ends)).any(axis=0)
+        return [self.inputs[place] for place in np.flatnonzero(odd)]
+
+    def _masks(self, item: Input, own: np.ndarray, featurized: Columns) -> dict[Oddity, np.ndarray]:
+        masks, blank = {}, np.isnan(own)
+        if item.type == "category" and blank.any():
+            masks[Oddity.UNSEEN] = blank & ~array_of(featurized[item.name]).isna()
+            blank &= ~masks[Oddity.UNSEEN]
+        if item.name not in self.with_blanks:
+            masks[Oddity.BLANK] = blank
+        if span := self.spans.get(item.name):
+            masks[Oddity.FAR] = span.far(item, own)
+        return masks
+
+
+def warning_column(surprises: list[Surprise], size: int) -> pd.api.extensions.ExtensionArray:
+    """Such as "income: out of range; region: unseen". Each distinct text is put together once."""
+    if not surprises:
+        return repeated("", size)
+    texts, chosen = [""], np.zeros(size, np.int64)
+    for name, oddity, rows in surprises:
+        places, earlier = pd.factorize(chosen[rows])
+        chosen[rows] = len(texts) + places
+        texts += [f"{texts[one]}{BETWEEN_PHRASES}{oddity.phrase(name)}" for one in earlier]
+    trimmed = [text.removeprefix(BETWEEN_PHRASES) for text in texts]
+    return pd.array(pa.array(trimmed, pa.large_string()).take(chosen), dtype="str")
