@@ -18,6 +18,9 @@ from scoreline.core.schema import Entry, Impute, Scale
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
 
+# A quantity is held within this share of training's range beyond each end, so that a line follows
+# a trend a little way, and does not follow a slip of the keyboard.
+REACH = 0.25
 _RANK_KNOTS = 16
 _RAMPS = 8
 _QUANTILE_ROWS = 200_000
@@ -35,6 +38,8 @@ class Encoding:
     flags: int = 50
     # A category with more levels than this also gets a column of its mean outcome.
     means_above: int | None = 50
+    # None for trees, which are flat past training's range already.
+    reach: float | None = REACH
 
     def under(self, entry: Entry) -> "Encoding":
         chosen = {key: getattr(entry, key) for key in ("scale", "impute", "drop_first")}
@@ -120,8 +125,19 @@ def _number_columns(
         if np.isnan(values).any():
             flags.append(Flag(input=item.name, value=None, blank=True))
     filled = Number(input=item.name, special=item.special, fill=fill)
+    held = _held(values[known], [] if known.all() or fill is None else [fill], encoding.reach)
     scales = _scales(values[known], weight[known], encoding.scale)
-    return [*(filled.model_copy(update=scale) for scale in scales), *flags]
+    # Knots are flat past their ends, and a ramp has limits of its own.
+    fields = [scale if "knots" in scale else held | scale for scale in scales]
+    return [*(filled.model_copy(update=own) for own in fields), *flags]
+
+
+def _held(values: np.ndarray, fills: list[float], reach: float | None) -> dict[str, object]:
+    if reach is None:
+        return {}
+    low, high = float(values.min()), float(values.max())
+    margin = reach * high - reach * low
+    return {"limits": (min([low - margin, *fills]), max([high + margin, *fills]))}
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:

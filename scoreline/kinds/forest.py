@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
-from scoreline.core.schema import Entry, TaskName
+from scoreline.core.schema import Entry, Scale, TaskName
 from scoreline.core.threads import threads_per_job
 from scoreline.kinds.encoding import Encoding
 from scoreline.kinds.kind import Fit, Kind
@@ -54,8 +54,8 @@ def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
         n_estimators=estimator.n_estimators - skip, random_state=random, n_jobs=threads_per_job()
     )
     # Extra trees draw cuts evenly over a range, which a long tail would fill with useless ones.
-    encoding = Encoding("rank" if entry.params.get("extra_trees") else "none", means_above=12)
-    return fit_trees(estimator, sample, entry, encoding)
+    scale: Scale = "rank" if entry.params.get("extra_trees") else "none"
+    return fit_trees(estimator, sample, entry, Encoding(scale, means_above=12, reach=None))
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:

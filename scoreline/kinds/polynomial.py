@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry, TaskName
-from scoreline.kinds.encoding import Encoding, encode, refuse_wide
+from scoreline.kinds.encoding import REACH, Encoding, encode, refuse_wide
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.linear import check_regression, regression
 from scoreline.kinds.sample import Sample
@@ -21,8 +21,10 @@ _DEGREE = 2
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    columns, design = encode(sample, entry, Encoding(scale="standard", drop_first=True))
     degree = entry.params.get("degree", _DEGREE)
+    # Past the last row, a power climbs about as many times faster than a line as its degree.
+    encoding = Encoding(scale="standard", drop_first=True, reach=REACH / degree)
+    columns, design = encode(sample, entry, encoding)
     quantities = [place for place, column in enumerate(columns) if isinstance(column, Number)]
     refuse_wide(comb(len(quantities) + degree, degree), entry)
     factors = [[place] for place in range(len(columns))] + [

@@ -22,7 +22,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         leaves = max(16, 2 * sample.task.outputs)
         params |= {"max_leaf_nodes": leaves, "min_samples_leaf": max(3, len(sample) // 200)}
     estimator = _estimator(sample.task.name).set_params(**params | entry.params)
-    return fit_trees(estimator, sample, entry, Encoding(means_above=None))
+    return fit_trees(estimator, sample, entry, Encoding(means_above=None, reach=None))
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
