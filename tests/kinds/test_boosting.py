@@ -8,6 +8,7 @@ from scoreline.core.schema import Entry
 from scoreline.kinds.boosting import fit as boosting
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
+from tests.kinds.readable import auc, events, fitted, rows_of, sample_of, scores
 
 
 def _fit(sample, **params):
@@ -59,3 +60,55 @@ def test_goss_replaces_the_default_bagging(make_sample):
 def test_params_that_lightgbm_would_ignore_or_crash_on_are_refused(params, message):
     with pytest.raises(UserError, match=message):
         check_entry("trees", Entry(kind="boosting", params=params), "binary")
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"use_quantized_grad": True}, "not a known parameter"),
+        ({"monotone_constraints_method": "advanced"}, "not a known value"),
+        ({"data_sample_strategy": "goss", "subsample": 0.5, "subsample_freq": 1}, "GOSS"),
+        ({"data_sample_strategy": "goss", "top_rate": 0.7, "other_rate": 0.5}, "top_rate"),
+        ({"is_unbalance": True, "scale_pos_weight": 3}, "at the same time"),
+    ],
+)
+def test_settings_that_break_are_refused_before_any_training(params, message):
+    with pytest.raises(UserError, match=message):
+        check_entry("trees", Entry(kind="boosting", params=params), "binary")
+
+
+X = np.random.default_rng(0).normal(size=(4, 600))
+
+
+@pytest.mark.parametrize("kind", ["boosting", "glassbox"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        *({"objective": name} for name in ("huber", "fair", "mape")),
+        {"max_delta_step": 1, "lambda_l1": 1, "min_gain_to_split": 0.1, "cegb_penalty_split": 1e-4},
+        {"boosting": "dart", "learning_rate": 0.3},
+    ],
+)
+def test_settings_work_whatever_the_outcomes_units(kind, params):
+    columns, y = {"a": X[0], "b": X[1]}, 50 + X[0] + X[1]
+    for unit in (1e-7, 1e8):
+        sample = sample_of(rows_of(columns, unit * y, "regression"))
+        model, _ = fitted(kind, sample, n_estimators=80, **params)
+        assert np.mean((scores(model, columns) / unit - y) ** 2) < 0.2 * y.var()
+
+
+def test_an_objective_that_cannot_be_monotone_says_so():
+    sample = sample_of(rows_of({"a": X[0]}, X[0], "regression"), a={"monotone": 1})
+    with pytest.raises(UserError, match=r"quantile cannot honour columns\.monotone"):
+        fitted("boosting", sample, objective="quantile")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["boosting", "glassbox"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_one_telling_column_among_hundreds_is_found(kind, seed):
+    values = np.random.default_rng(seed).normal(size=(400, 3000)).round(1)
+    y = events(1.2 * values[0] - 1, seed)
+    train, test = ({f"v{k}": v for k, v in enumerate(part)} for part in np.hsplit(values, [800]))
+    model, _ = fit_model(sample_of(rows_of(train, y[:800])), Entry(kind=kind), seed)
+    assert auc(y[800:], scores(model, test)) > auc(y[800:], test["v0"]) - 0.04

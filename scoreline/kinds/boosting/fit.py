@@ -7,13 +7,14 @@ import numpy as np
 from scoreline.core.schema import Entry
 from scoreline.kinds.boosting.lightgbm_params import canonical, check_lightgbm
 from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.model import Part
 
-_ENCODING = Encoding(impute="none", flags=30, means_above=6)
+_ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
 
 
 def defaults(rows: int, width: int, outputs: int) -> dict[str, Any]:
@@ -45,12 +46,16 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         chosen["feature_fraction"] = min(1.0, 6 / len(columns) ** 0.5)
     if given.get("data_sample_strategy") == "goss":
         # GOSS draws the rows itself, and refuses bagging.
-        del chosen["bagging_freq"]
+        del chosen["bagging_freq"], chosen["bagging_fraction"]
     slow_down = not {"learning_rate", "num_iterations"} & set(given)
-    booster, details = boost(design, sample, chosen, entry.params, signs, seed, slow_down)
+    units = Units.of(sample, entry.params)
+    booster, details = boost(
+        design, units.standard(sample), chosen, entry.params, signs, seed, slow_down
+    )
     gains = booster.feature_importance("gain")
     details["impurity_importance"] = shares_by_input(columns, gains)
-    return Fit(Part(columns=columns, form=from_lightgbm(booster)), details=details)
+    form = units.restored(from_lightgbm(booster))
+    return Fit(Part(columns=columns, form=form), details=details)
 
 
 KIND = Kind(fit, check_lightgbm, monotone=True, takes_blanks=True)

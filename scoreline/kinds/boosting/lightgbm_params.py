@@ -15,8 +15,13 @@ OBJECTIVES = {
     "multiclass": ["multiclass"],
     "regression": ["regression", "regression_l1", "huber", "fair", "quantile", "mape"],
 }
+# These set each leaf to a quantile after its tree has grown, so they cannot keep to a direction.
+NEVER_MONOTONE = {"regression_l1", "quantile", "mape"}
+# The `advanced` method lets a score run against its direction where an input has blanks.
+_CHOICES = {"boosting": ["gbdt", "dart"], "monotone_constraints_method": ["basic", "intermediate"]}
 STOPPING = {"num_iterations", "early_stopping_round"}
 # The rest are set by scoreline, read files, count design columns, or do not fit the stored form.
+# Quantised gradients are left out too: they crash beside bagging, and break monotone constraints.
 _ALLOWED = """
     learning_rate num_leaves max_depth num_iterations early_stopping_round min_data_in_leaf
     min_sum_hessian_in_leaf min_gain_to_split max_delta_step path_smooth lambda_l1 lambda_l2
@@ -25,8 +30,7 @@ _ALLOWED = """
     min_data_in_bin bin_construct_sample_cnt monotone_constraints_method monotone_penalty
     cegb_tradeoff cegb_penalty_split objective alpha fair_c is_unbalance scale_pos_weight
     boost_from_average boosting drop_rate max_drop skip_drop uniform_drop xgboost_dart_mode
-    use_quantized_grad num_grad_quant_bins quant_train_renew_leaf stochastic_rounding verbosity
-    seed bagging_seed feature_fraction_seed extra_seed drop_seed data_random_seed
+    verbosity seed bagging_seed feature_fraction_seed extra_seed drop_seed data_random_seed
 """
 
 
@@ -60,14 +64,19 @@ def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
         if name in given and not (type(given[name]) in types and given[name] > 0):
             noun = "number" if float in types else "whole number"
             raise UserError(f"params.yaml: {where}: {name} must be a {noun} above 0.")
-    for name, choices in {"objective": OBJECTIVES[task], "boosting": ["gbdt", "dart"]}.items():
+    for name, choices in ({"objective": OBJECTIVES[task]} | _CHOICES).items():
         if given.get(name, choices[0]) not in choices:
             raise unknown(f"params.yaml: {where}.{name}", given[name], choices, "value")
     if given.get("boosting") == "dart" and not rounds_are_fixed(given):
         raise UserError(f"params.yaml: {where}: dart cannot stop early. Give n_estimators alone.")
-    quiet = {"objective": "l2", "verbosity": -1, "num_threads": threads_per_job()}
+    objective = given.get("objective", "regression" if task == "regression" else "binary")
+    trial = {key: value for key, value in given.items() if key not in STOPPING} | {
+        "objective": "binary" if objective == "multiclass" else objective,
+        "verbosity": -1,
+        "num_threads": threads_per_job(),
+    }
     try:
-        # LightGBM checks values only when it builds something.
-        lgb.Dataset(np.zeros((2, 1)), [0, 1], params=given | quiet).construct()
+        # LightGBM checks values, and whether they go together, only when it builds something.
+        lgb.Booster(trial, lgb.Dataset(np.zeros((2, 1)), [0, 1], params=trial))
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: {where}: LightGBM says: {error}") from None

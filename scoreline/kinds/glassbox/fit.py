@@ -12,6 +12,7 @@ from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
 from scoreline.kinds.boosting.lightgbm_params import STOPPING, canonical, check_lightgbm
 from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
@@ -20,7 +21,7 @@ from scoreline.kinds.sample import Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
 
-_ENCODING = Encoding(impute="none", flags=30, means_above=6)
+_ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
 _FINE_BINS = 48
 _MANY_ROWS = 50_000
 
@@ -72,15 +73,18 @@ def boosted_tables(
     chosen, given = defaults(len(sample), len(columns), sample.task.classifies), canonical(params)
     if "num_iterations" in given:
         del chosen["early_stopping_round"]
-    booster, details = boost(design, sample, chosen, params, signs, seed)
+    units = Units.of(sample, params)
+    standard = units.standard(sample)
+    booster, details = boost(design, standard, chosen, params, signs, seed)
     # One holdout often stops far too soon, and with random splits a late stop costs little.
     more = min(details["rounds"], chosen["num_iterations"] - details["rounds"])
     if more > 0 and booster.params.get("extra_trees") and not STOPPING & given.keys():
-        data = lgb.Dataset(design, sample.y, weight=sample.sample_weight)
+        data = lgb.Dataset(design, standard.y, weight=sample.sample_weight)
         settings = booster.params | {"seed": seed ^ 1, "num_iterations": more}
         booster = lgb.train(settings, data, init_model=booster)
         details["rounds"] += more
-    return collapse(from_lightgbm(booster), columns, sample.inputs, fine), details
+    trees = units.restored(from_lightgbm(booster))
+    return collapse(trees, columns, sample.inputs, fine), details
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
@@ -104,7 +108,7 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     for name in others:
         if get_close_matches(name, Settings.model_fields, cutoff=0.85):
             raise unknown(f"params.yaml: {where}.{name}", name, Settings.model_fields, "parameter")
-    check_lightgbm(others, task, where)
+    check_lightgbm(others, "binary" if task == "multiclass" else task, where)
     if others.get("max_depth", 2) not in (1, 2):
         raise UserError(
             f"params.yaml: {where}.max_depth must be 1 or 2, but it is {others['max_depth']!r}. "
