@@ -114,3 +114,15 @@ def test_weights_decide_what_is_learned():
 def test_bad_params_are_refused(params, message):
     with pytest.raises(UserError, match=message):
         KIND.check(params, "binary", "models.glassbox.params")
+
+
+def test_a_monotone_inputs_pairs_do_not_drive_its_own_table_away():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(5, 3000))
+    blanked = np.where(random.random(values.shape) < 0.15, np.nan, values)[:, :1000]
+    y = (values[0] + values[1] - values[2] ** 2 / 2 + random.normal(size=3000) / 2)[:1000]
+    rows = rows_of({f"x{k}": column for k, column in enumerate(blanked)}, y, "regression")
+    sample = sample_of(rows, x0={"monotone": 1}, x1={"monotone": 1})
+    pruned = fitted("glassbox", sample)[0].parts[0]
+    whole = boosted_tables(sample, {}, 0)[0].stored(sample)
+    assert np.std(y - raw(pruned, sample)) < 1.1 * np.std(y - raw(whole, sample))

@@ -164,15 +164,19 @@ class _Pruner:
             self.put(key, None)
 
     def fit_values(self, key: Key, cuts: list[Cuts], weights: np.ndarray, sums: np.ndarray) -> None:
-        """A monotone input's one-way table makes up for any backward step in its pairs."""
-        weights, axis = pooled(weights, cuts) + self.ridge, self.axes[key[0]]
+        """The best values that keep the sum of a monotone input's tables in its direction."""
+        weights = pooled(weights, cuts) + self.ridge
         values = pooled(sums, cuts) / weights
-        if axis.monotone and len(key) == 1:
-            starts = [0, *(cut for cut in cuts[0] if cut < axis.ordered)]
-            count, pull = len(starts), self._worst_pull(key[0])[starts]
-            rising = axis.monotone * values[:count] + pull
-            steady = isotonic_regression(rising, weights=weights[:count]).x
-            values[:count] = axis.monotone * (steady - pull)
+        for place, name in enumerate(key):
+            axis = self.axes[name]
+            if not axis.monotone:
+                continue
+            starts = [0, *(cut for cut in cuts[place] if cut < axis.ordered)]
+            slack = self._slack(name, key, starts)
+            lines = [np.moveaxis(a, place, 0)[: len(starts)] for a in (values, weights)]
+            for line, weight in zip(*(np.atleast_2d(a.T) for a in lines), strict=True):
+                steady = isotonic_regression(axis.monotone * line + slack, weights=weight).x
+                line[:] = axis.monotone * (steady - slack)
         self.put(key, _Coarse(cuts, values))
 
     def add_pairs(self, candidates: list[Key]) -> None:
@@ -216,14 +220,20 @@ class _Pruner:
         tolls[known] = 0
         return tolls
 
-    def _worst_pull(self, name: str) -> np.ndarray:
-        """By fine bin: the running total of each pair's worst step in the input's direction."""
+    def _slack(self, name: str, key: Key, starts: list[int]) -> np.ndarray:
+        """At each start, the running total of the worst steps of the input's tables but `key`.
+
+        A one-way table must make up for any backward step of its pairs. A pair may step back only
+        as far as the others step forward, or the two would drive each other ever further apart.
+        """
         axis = self.axes[name]
         steps = np.zeros(axis.size - 1)
-        for key in self.pairs(name):
-            table = np.moveaxis(self._by_fine_cell(key), key.index(name), 0)
-            steps += (axis.monotone * np.diff(table, axis=0)).min(axis=1)
-        return np.r_[0, steps.cumsum()]
+        for other in (other for other in self.tables if name in other and other != key):
+            table = np.moveaxis(self._by_fine_cell(other), other.index(name), 0)
+            rises = axis.monotone * np.diff(table.reshape(axis.size, -1), axis=0)
+            steps += rises.min(axis=1)
+        at_cuts = steps[np.array(starts[1:], dtype=int) - 1]
+        return np.r_[0, (at_cuts.clip(0) if len(key) == 2 else at_cuts).cumsum()]
 
     def _shape(self, key: Key) -> tuple[int, ...]:
         return tuple(self.axes[name].size for name in key)
