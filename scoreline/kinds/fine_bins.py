@@ -19,25 +19,31 @@ _QUANTILE_ROWS = 200_000
 _SLACK = 0.25
 
 
-def fine_bins(item: Input, values: np.ndarray, weight: np.ndarray, count: int) -> Bins:
+def fine_bins(
+    item: Input, values: np.ndarray, weight: np.ndarray, count: int, apart: Sequence[float] = ()
+) -> Bins:
     """About `count` bins of equal weight, and finer ones in the tails."""
     rows = np.flatnonzero(item.quantities(values) & (weight > 0))
     rows = rows[sample_rows(len(rows), _QUANTILE_ROWS)]
-    return bins_at(item, values, weight, _round_edges(values[rows], weight[rows], count))
+    return bins_at(item, values, weight, _round_edges(values[rows], weight[rows], count), apart)
 
 
 def bins_at(
-    item: Input, values: np.ndarray, weight: np.ndarray, edges: Sequence[float] | np.ndarray
+    item: Input,
+    values: np.ndarray,
+    weight: np.ndarray,
+    edges: Sequence[float] | np.ndarray,
+    apart: Sequence[float] = (),
 ) -> Bins:
-    """Blanks and each special code get a bin of their own, if these rows hold any.
+    """Blanks and each special code get a bin of their own, if these rows or `apart` hold any.
 
     Otherwise a blank goes with the median, and a special code goes with the blanks.
     """
-    edges, counted = np.asarray(edges, dtype=float), weight > 0
-    seen = [code for code in item.special if (counted & (values == code)).any()]
+    edges, met = np.asarray(edges, dtype=float), np.r_[values[weight > 0], apart]
+    seen = [code for code in item.special if (met == code).any()]
     own = {code: len(edges) + 1 + place for place, code in enumerate(seen)}
     blank = len(edges) + 1 + len(seen)
-    if not (counted & np.isnan(values)).any():
+    if not np.isnan(met).any():
         known = item.quantities(values)
         below = np.bincount(edges.searchsorted(values[known]), weight[known], 1).cumsum()
         blank = int(below.searchsorted(below[-1] / 2))

@@ -27,14 +27,16 @@ def check_entry(name: str, entry: Entry, task: TaskName) -> None:
         raise UserError(
             f"params.yaml: {where}.kind: {entry.kind} cannot do {task}, only {listing(kind.tasks)}."
         )
-    kind.check(entry.params, fitted_as, f"{where}.params")
+    # A kind that can only do one class at a time is told that there are many.
+    told = fitted_as if task in kind.tasks else task
+    kind.check(entry.params, told, f"{where}.params")
     if entry.impute == "none" and not kind.takes_blanks:
         raise UserError(f"params.yaml: {where}.impute: a {entry.kind} model cannot take blanks.")
     if isinstance(entry, Search):
         _check_search(entry, task, where)
         for space in entry.space:
             for point in _trial_values(space):
-                kind.check(entry.params | point, fitted_as, f"{where}.space")
+                kind.check(entry.params | point, told, f"{where}.space")
 
 
 def _trial_values(space: Space) -> list[dict[str, Any]]:

@@ -130,12 +130,31 @@ def test_a_cap_keeps_the_strongest_and_the_forced():
     assert causes(details) == {"z": "capped"}
 
 
-def test_a_forced_input_never_runs_against_its_bins():
-    echo = X + 0.6 * Z
-    model, _ = card({"x": X, "echo": echo}, events(2.2 * X - echo), force="echo")
-    steps = np.diff(scores(model, {"x": 0.0, "echo": GRID}))
-    assert steps.min() >= 0
-    assert steps.max() > 0
+@pytest.mark.parametrize("monotone", [0, 1])
+def test_a_forced_input_shows_its_wrong_sign_and_follows_it_unless_monotone(monotone):
+    columns = {"x": X, "echo": X + 0.6 * Z}
+    y = events(2.2 * X - columns["echo"])
+    model, details = card(columns, y, {"echo": {"monotone": monotone}}, force="echo")
+    facts = details["card"]["echo"]
+    assert facts["coefficient"] < -3 * facts["standard_error"]
+    low, high = scores(model, {"x": 0.0, "echo": [-2.0, 2.0]})
+    assert high == low if monotone else high < low
+
+
+def test_coefficients_errors_and_inflation_are_those_of_statsmodels():
+    import statsmodels.api as sm
+    from statsmodels.stats.outliers_influence import variance_inflation_factor
+
+    columns, y = {"x": X, "echo": X + Z, "other": NOISE}, events(2 * X + Z + NOISE)
+    model, details = card(columns, y)
+    facts, design = list(details["card"].values()), [np.ones(ROWS)]
+    for own, column in zip(facts, model.parts[0].columns, strict=True):
+        design.append(-np.array(own["weight_of_evidence"])[column.apply(columns[column.input])])
+    theirs = sm.Logit(y, np.column_stack(design)).fit(disp=False)
+    inflation = [variance_inflation_factor(np.column_stack(design), k) for k in (1, 2, 3)]
+    assert [own["coefficient"] for own in facts] == pytest.approx(theirs.params[1:], rel=0.01)
+    assert [own["standard_error"] for own in facts] == pytest.approx(theirs.bse[1:], rel=0.01)
+    assert [own["variance_inflation"] for own in facts] == pytest.approx(inflation)
 
 
 def test_fixed_edges_and_groups_are_kept():
@@ -201,7 +220,7 @@ def test_regression_has_no_points_and_fits_in_the_outcomes_units():
         ({"edges": {"x": [2, 1]}}, "must rise"),
         ({"groups": {"job": [["a", "b"], ["A"]]}}, "no level named twice"),
         ({"points_to_double": 0}, "points_to_double"),
-        ({"force": ["x", "z"], "max_inputs": 1}, "`force` names 2 inputs"),
+        ({"force": ["x", "z"], "max_inputs": 1}, "`force` and `points` name 2 inputs"),
     ],
 )
 def test_bad_params_are_refused_without_data(params, message):

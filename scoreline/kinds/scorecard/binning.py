@@ -1,6 +1,7 @@
 """A scorecard's bins for one input, chosen by the outcome unless params fix them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from scoreline.core.inputs import Input
 from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, bins_at, fine_bins, merged
 from scoreline.kinds.sample import Sample
 from scoreline.kinds.scorecard.partition import best_partition
-from scoreline.kinds.scorecard.woe import Outcome
+from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Outcome
 from scoreline.model.columns import Lookup
 
 _FINE_BINS = 32
@@ -21,6 +22,8 @@ _INNER_FOLDS = 5
 # Levels are ranked as if each also had this many average rows.
 _AVERAGE_ROWS = 10
 
+Blanks = Literal["own", "neutral", "worst"]
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -31,6 +34,15 @@ class Rules:
     groups: list[list[int]] = field(default_factory=list)
     # Split the input even where the evidence is weak.
     forced: bool = False
+    dropped: bool = False
+    blanks: Blanks = "own"
+    # A value as `Input.values` gives it, and the points of the bin that holds it.
+    points: list[tuple[float, int]] = field(default_factory=list)
+
+    @property
+    def apart(self) -> list[float]:
+        """Values that must not borrow the bin of others, even if no row holds them."""
+        return [value for value, _ in self.points] + [np.nan] * (self.blanks != "own")
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,8 @@ class Binned:
     rows: np.ndarray
     sums: np.ndarray
     effects: np.ndarray
+    # By bin: whether it is too thin to judge, and so has no effect.
+    thin: np.ndarray
     # The deviance that the bins remove, beyond what chance would.
     evidence: float
     # By row, where it is needed: the effect as learned without that row's inner fold.
@@ -58,13 +72,14 @@ def bin_input(item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Bi
         free = len(item.levels) - sum(map(len, rules.groups))
         return _crossed(binned, item, sample, outcome, rules) if free > _FEW_LEVELS else binned
     if rules.edges is not None:
-        return _bin_at_edges(item, values, outcome, rules.edges)
-    fine = fine_bins(item, values, outcome.weight, _FINE_BINS)
+        return _bin_at_edges(item, values, outcome, rules.edges, rules.apart)
+    fine = fine_bins(item, values, outcome.weight, _FINE_BINS, rules.apart)
     cells, ordered = bin_numbers(fine, values), len(fine.edges) + 1
     rows, sums = outcome.tally(cells, bin_count(fine))
     groups = _merge(outcome, rows[:ordered], sums[:ordered], rules, item.monotone)
+    chosen = _split(groups)
     groups = np.r_[groups, groups[-1] + 1 + np.arange(len(rows) - ordered)]
-    return _measured(merged(fine, groups), groups[cells], outcome, ordered)
+    return _measured(merged(fine, groups), groups[cells], outcome, ordered, chosen)
 
 
 def _merge(
@@ -87,26 +102,47 @@ def _merge(
     return groups
 
 
-def _measured(column: Binning, bins: np.ndarray, outcome: Outcome, choices: int) -> Binned:
-    """`choices` counts the fine bins: the more places to cut, the more chance finds."""
+def _split(groups: np.ndarray) -> np.ndarray:
+    """The bins that a search cut apart. One lone bin has passed no test."""
+    return np.unique(groups) if groups.any() else groups[:0]
+
+
+def _measured(
+    column: Binning, bins: np.ndarray, outcome: Outcome, choices: int, chosen: np.ndarray
+) -> Binned:
+    """`choices` counts the fine bins: the more places to cut, the more chance finds.
+
+    The `chosen` bins have earned their place. Any other may be too thin to judge.
+    """
     size = bin_count(column)
     rows, sums = outcome.tally(bins, size)
+    thin = outcome.thin(bins, size)
+    thin[chosen] = False
     chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
-    evidence = float(outcome.gains(rows, sums).sum() - chance)
-    bins = bins.astype(np.min_scalar_type(size))
-    return Binned(column, bins, rows, sums, outcome.effects(rows, sums), evidence)
+    evidence = float(outcome.gains(rows, sums)[~thin].sum() - chance)
+    effects = np.where(thin, 0.0, outcome.effects(rows, sums))
+    return Binned(
+        column, bins.astype(np.min_scalar_type(size)), rows, sums, effects, thin, evidence
+    )
 
 
-def _bin_at_edges(item: Input, values: np.ndarray, outcome: Outcome, edges: list[float]) -> Binned:
-    """The user's edges all stay. Neighbours that break `monotone` share one effect."""
-    column = bins_at(item, values, outcome.weight, edges)
-    binned = _measured(column, bin_numbers(column, values), outcome, 1)
+def _bin_at_edges(
+    item: Input, values: np.ndarray, outcome: Outcome, edges: list[float], apart: list[float]
+) -> Binned:
+    """The user's edges all stay. Neighbours that are thin, or break `monotone`, share one effect
+    where the input is monotone, since a neutral bin among them would break it too."""
+    column, ranges = bins_at(item, values, outcome.weight, edges, apart), len(edges) + 1
+    bins = bin_numbers(column, values)
     if not item.monotone:
-        return binned
-    rows, sums = binned.rows[: len(edges) + 1], binned.sums[: len(edges) + 1]
-    pools = best_partition(outcome, rows, sums, smallest=0, price=0, direction=item.monotone)
-    pooled = outcome.effects(np.bincount(pools, rows), np.bincount(pools, sums))[pools]
-    return replace(binned, effects=np.r_[pooled, binned.effects[len(pooled) :]])
+        return _measured(column, bins, outcome, 1, np.arange(0))
+    rows, sums = (tally[:ranges] for tally in outcome.tally(bins, bin_count(column)))
+    pools = best_partition(
+        outcome, rows, sums, smallest=FEWEST_ROWS, price=0, direction=item.monotone
+    )
+    groups = np.r_[pools, pools[-1] + 1 + np.arange(bin_count(column) - ranges)]
+    pooled = _measured(merged(column, groups), groups[bins], outcome, 1, _split(pools))
+    binned = _measured(column, bins, outcome, 1, np.arange(ranges))
+    return replace(binned, effects=pooled.effects[groups], thin=pooled.thin[groups])
 
 
 def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rules) -> Binned:
@@ -117,15 +153,20 @@ def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rule
     for number, levels in enumerate(rules.groups):
         bins[levels] = number
     free = np.flatnonzero((bins[:blank] < 0) & (rows[:blank] > 0))
+    chosen = np.arange(0)
     if len(free):
         cells = _ranked_cells(rows[free], sums[free])
         by_cell = np.bincount(cells, rows[free]), np.bincount(cells, sums[free])
-        bins[free] = len(rules.groups) + _merge(outcome, *by_cell, rules, 1)[cells]
-    bins[blank] = bins.max() + 1 if rows[blank] else bins[rows.argmax()]
+        groups = _merge(outcome, *by_cell, rules, 1)
+        bins[free], chosen = len(rules.groups) + groups[cells], len(rules.groups) + _split(groups)
+    for level in (int(value) for value in rules.apart if not np.isnan(value)):
+        bins[level] = bins.max() + 1 if bins[level] < 0 else bins[level]
+    own_bin = rows[blank] or np.isnan(rules.apart).any()
+    bins[blank] = bins.max() + 1 if own_bin else bins[rows.argmax()]
     # A level that these rows lack is scored as any unseen one is.
     bins[bins < 0] = bins[blank]
     column = Lookup(input=item.name, values=bins[:blank], blank=float(bins[blank]))
-    return _measured(column, bins[codes], outcome, max(len(free), 1))
+    return _measured(column, bins[codes], outcome, max(len(free), 1), chosen)
 
 
 def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:

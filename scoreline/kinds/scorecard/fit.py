@@ -6,16 +6,16 @@ import numpy as np
 from scipy.optimize import brentq
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import column_key
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
 from scoreline.kinds.scorecard.binning import Binned, bin_input
+from scoreline.kinds.scorecard.overrides import overridden
 from scoreline.kinds.scorecard.refining import refined
 from scoreline.kinds.scorecard.settings import Settings, rules_by_input
-from scoreline.kinds.scorecard.stepwise import dropped, weigh_inputs
+from scoreline.kinds.scorecard.stepwise import Weight, dropped, weigh_inputs
 from scoreline.kinds.scorecard.woe import Outcome, information_values
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
@@ -25,37 +25,63 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings, outcome = Settings(**entry.params), Outcome.of(sample)
     rules = rules_by_input(settings, sample)
     binned = {i.name: bin_input(i, sample, outcome, rules[i.name]) for i in sample.inputs}
-    forced = [name for name in binned if rules[name].forced]
-    coefficients, left_out = weigh_inputs(binned, outcome, forced, settings.max_inputs)
+    weights, left_out = weigh_inputs(
+        {name: binned[name] for name in binned if not rules[name].dropped},
+        outcome,
+        forced=[name for name in binned if rules[name].forced],
+        monotone=[item.name for item in sample.inputs if item.monotone],
+        most=settings.max_inputs,
+    )
+    left_out += [dropped(name, "by_hand") for name in binned if rules[name].dropped]
     points = _scale(settings) if outcome.binary else None
-    values = {}
-    effects = {name: weight * binned[name].effects for name, weight in coefficients.items()}
-    if settings.refine:
-        effects = refined(binned, coefficients, outcome)
-    for name, exact in effects.items():
-        found = np.rint(exact * points.factor) / points.factor if points else exact * outcome.spread
-        if np.ptp(found) or name in forced:
-            values[name] = found
-        else:
-            left_out.append(dropped(name, "no_points"))
-    tables = [
-        BinTable(
-            columns=[place], values=found[:, None], mean=[binned[name].rows @ found / len(sample)]
-        )
-        for place, (name, found) in enumerate(values.items())
-    ]
-    intercept = outcome.centre - sum(table.mean[0] for table in tables)
-    if points:
-        total = sum((values[name][binned[name].bins] for name in values), np.zeros(len(sample)))
-        base = np.rint(points.offset - points.factor * _calibrated(total, outcome))
-        intercept = (points.offset - base) / points.factor
+    values = _fitted_values(binned, weights, outcome, points, settings.refine)
+    for name in [name for name in values if not (np.ptp(values[name]) or rules[name].forced)]:
+        left_out.append(dropped(name, "no_points"))
+        del values[name]
+    intercept, card = _intercept(binned, values, outcome, points), {}
+    inputs, tables = {item.name: item for item in sample.inputs}, []
+    for place, (name, fitted) in enumerate(values.items()):
+        final, notes = overridden(inputs[name], binned[name], fitted, rules[name], points)
+        mean = binned[name].rows @ final / len(sample)
+        tables.append(BinTable(columns=[place], values=final[:, None], mean=[mean]))
+        card[name] = _facts(weights[name], binned[name], outcome) | {"notes": notes}
     form = Additive(intercept=np.array([intercept]), tables=tables)
     details = {
-        "card": {n: {"coefficient": coefficients[n]} | _facts(binned[n], outcome) for n in values},
+        "card": card,
         "dropped": [row | _strength(binned[row["input"]], outcome) for row in left_out],
     }
     part = Part(columns=[binned[name].column for name in values], form=form)
     return Fit(part, details=details, points=points)
+
+
+def _fitted_values(
+    binned: dict[str, Binned],
+    weights: dict[str, Weight],
+    outcome: Outcome,
+    points: Points | None,
+    refine: bool,
+) -> dict[str, np.ndarray]:
+    """By input and bin, what it adds to the score: in whole points, where the card has points."""
+    coefficients = {name: weight.used for name, weight in weights.items()}
+    effects = {name: used * binned[name].effects for name, used in coefficients.items()}
+    if refine:
+        effects |= refined(binned, {n: used for n, used in coefficients.items() if used}, outcome)
+    if points:
+        return {n: np.rint(exact * points.factor) / points.factor for n, exact in effects.items()}
+    return {name: exact * outcome.spread for name, exact in effects.items()}
+
+
+def _intercept(
+    binned: dict[str, Binned],
+    values: dict[str, np.ndarray],
+    outcome: Outcome,
+    points: Points | None,
+) -> float:
+    total = sum((values[name][binned[name].bins] for name in values), np.zeros(len(outcome.y)))
+    if not points:
+        return outcome.centre - float(np.average(total, weights=outcome.weight))
+    base = np.rint(points.offset - points.factor * _calibrated(total, outcome))
+    return (points.offset - base) / points.factor
 
 
 def _scale(settings: Settings) -> Points:
@@ -77,24 +103,32 @@ def _strength(binned: Binned, outcome: Outcome) -> dict[str, Any]:
     return {"information_value": information_values(binned.rows, binned.sums).sum()}
 
 
-def _facts(binned: Binned, outcome: Outcome) -> dict[str, Any]:
+def _facts(weight: Weight, binned: Binned, outcome: Outcome) -> dict[str, Any]:
     woe = {"weight_of_evidence": (-binned.effects).tolist()} if outcome.binary else {}
-    return _strength(binned, outcome) | woe
+    regression = {
+        "coefficient": weight.coefficient,
+        "standard_error": weight.standard_error,
+        "variance_inflation": weight.variance_inflation,
+    }
+    return regression | _strength(binned, outcome) | woe
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     settings = check_section(Settings, params, where)
-    forced = len({column_key(name) for name in settings.force})
-    if forced > (settings.max_inputs or forced):
+    if task == "binary":
+        return
+    if settings.points:
+        raise UserError(f"params.yaml: {where}.points: only a binary scorecard has points.")
+    if "worst" in settings.blanks.values():
         raise UserError(
-            f"params.yaml: {where}.max_inputs is {settings.max_inputs}, "
-            f"but `force` names {forced} inputs. Raise it, or force fewer."
+            f"params.yaml: {where}.blanks: only a binary scorecard has a worst bin. Use neutral."
         )
 
 
 def named_columns(params: dict[str, Any]) -> list[str]:
-    settings = check_section(Settings, params, "a scorecard's params")
-    return [*settings.edges, *settings.groups, *settings.force]
+    given = check_section(Settings, params, "a scorecard's params")
+    mappings = (given.edges, given.groups, given.points, given.blanks_by_input([]))
+    return [*(name for mapping in mappings for name in mapping), *given.force, *given.drop]
 
 
 KIND = Kind(

@@ -1,6 +1,7 @@
 """Adjust a scorecard's bins together, where inputs overlap in only a part of their range.
 
-One coefficient an input cannot do that. Within an input, bins keep the order of their evidence.
+One coefficient an input cannot do that. Within an input, bins keep the order of their evidence,
+and those too thin to judge stay neutral.
 """
 
 import numpy as np
@@ -31,7 +32,7 @@ def refined(
     noise = 1.0 if outcome.binary else np.average((outcome.y - scores) ** 2, weights=outcome.weight)
     pull = _PULL * outcome.dispersion * max(noise, 1e-9)
     # Bins that were judged on other rows would learn their own rows' outcomes here.
-    free = [name for name in start if binned[name].crossed is None]
+    free = [name for name in start if binned[name].crossed is None and not binned[name].thin.all()]
     for _ in range(_SWEEPS):
         predicted = sigmoid(scores) if outcome.binary else scores
         curvature = outcome.weight * (predicted * (1 - predicted) if outcome.binary else 1)
@@ -43,7 +44,8 @@ def refined(
             slopes = np.bincount(bins, errors - curvature * (scores - before), size)
             weights = np.bincount(bins, curvature, size) + pull
             step = (slopes - pull * (values[name] - start[name])) / weights
-            found = _in_order(values[name] + step, weights, start[name])
+            found, judged = start[name].copy(), ~binned[name].thin
+            found[judged] = _in_order((values[name] + step)[judged], weights[judged], found[judged])
             scores += (found - values[name])[bins]
             values[name] = found
     return values

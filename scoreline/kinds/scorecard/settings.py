@@ -1,21 +1,24 @@
 """A scorecard's params, and the rules that they set for each input."""
 
+import math
 from datetime import date
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.inputs import Input
-from scoreline.core.names import category_key, find_column
+from scoreline.core.names import category_key, column_key, find_column
 from scoreline.core.schema import Count, Labels, Listed, Mapped, Names, Section
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import Rules
+from scoreline.kinds.scorecard.binning import Blanks, Rules
+from scoreline.kinds.scorecard.woe import FEWEST_ROWS
 
-_FEWEST_ROWS = 5
 _WHERE = "a scorecard's params"
+_EVERY_INPUT = "*"
 
+Given = TypeVar("Given")
 Edge = Annotated[float, Field(allow_inf_nan=False)] | date
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 
@@ -37,6 +40,18 @@ def _apart(groups: list[Labels]) -> list[Labels]:
     return groups
 
 
+def _text_keys(given: Any) -> Any:
+    """YAML reads a key such as 3, true or 2020-12-31 as something other than text."""
+    return {str(key): value for key, value in given.items()} if isinstance(given, dict) else given
+
+
+def _for_every_input(given: Any) -> Any:
+    return {_EVERY_INPUT: given} if isinstance(given, str) else given
+
+
+BinPoints = Annotated[
+    dict[str, Annotated[StrictInt, Field(ge=-1e9, le=1e9)]], BeforeValidator(_text_keys)
+]
 Edges = Annotated[list[Edge], Listed, Field(max_length=100), AfterValidator(_rising)]
 Groups = Annotated[list[Labels], AfterValidator(_apart)]
 
@@ -48,28 +63,79 @@ class Settings(Section):
     points_to_double: Annotated[float, Field(ge=1, le=1e6)] = 20
     edges: Annotated[dict[str, Edges], Mapped] = {}
     groups: Annotated[dict[str, Groups], Mapped] = {}
+    # By input and any one value in a bin, that bin's points.
+    points: Annotated[dict[str, BinPoints], Mapped] = {}
+    # For every input, or by input.
+    blanks: Annotated[dict[str, Blanks], Mapped, BeforeValidator(_for_every_input)] = {}
     force: Names = []
+    drop: Names = []
     max_inputs: Count | None = None
     min_bin_share: Annotated[float, Field(ge=0, le=0.5)] = 0.02
     # False leaves each input's points in proportion to its weights of evidence.
     refine: bool = True
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        kept = {column_key(name) for name in (*self.force, *self.points)}
+        if len(kept) > (self.max_inputs or len(kept)):
+            raise ValueError(
+                f"max_inputs is {self.max_inputs}, but `force` and `points` name {len(kept)} "
+                "inputs. Raise it, or name fewer"
+            )
+        for name in self.drop:
+            if column_key(name) in kept:
+                raise ValueError(f"{name} is under `drop`, so it cannot be forced or have points")
+        return self
+
+    def blanks_by_input(self, names: list[str]) -> dict[str, Blanks]:
+        named = dict(self.blanks)
+        every = named.pop(_EVERY_INPUT, None)
+        return (dict.fromkeys(names, every) if every else {}) | named
+
 
 def rules_by_input(settings: Settings, sample: Sample) -> dict[str, Rules]:
     names = [item.name for item in sample.inputs]
-    edges = {find_column(name, names, _WHERE): given for name, given in settings.edges.items()}
-    groups = {find_column(name, names, _WHERE): given for name, given in settings.groups.items()}
+
+    def by_input(given: dict[str, Given]) -> dict[str, Given]:
+        return {find_column(name, names, _WHERE): value for name, value in given.items()}
+
+    edges, groups = by_input(settings.edges), by_input(settings.groups)
+    points, blanks = by_input(settings.points), by_input(settings.blanks_by_input(names))
     forced = [find_column(name, names, _WHERE) for name in settings.force]
-    smallest = max(settings.min_bin_share * len(sample), _FEWEST_ROWS)
+    dropped = [find_column(name, names, _WHERE) for name in settings.drop]
+    smallest = max(settings.min_bin_share * len(sample), FEWEST_ROWS)
     return {
         item.name: Rules(
             smallest,
             edges=_edges(item, edges[item.name]) if item.name in edges else None,
             groups=_groups(item, groups[item.name]) if item.name in groups else [],
-            forced=item.name in forced,
+            forced=item.name in forced or item.name in points,
+            dropped=item.name in dropped,
+            blanks=blanks.get(item.name, "own"),
+            points=[(_value(item, key), n) for key, n in points.get(item.name, {}).items()],
         )
         for item in sample.inputs
     }
+
+
+def _value(item: Input, key: str) -> float:
+    """The value that names a bin under `points`."""
+    where = f"params.yaml: {_WHERE}.points.{item.name}"
+    levels = [category_key(level) for level in item.levels]
+    if category_key(key) in levels:
+        return levels.index(category_key(key))
+    if category_key(key) == "blank":
+        return math.nan
+    if item.type == "category":
+        raise unknown(where, key, [*item.levels, "blank"], "level")
+    try:
+        return _as_number(date.fromisoformat(key) if item.type == "date" else float(key))
+    except ValueError:
+        example = '"2020-12-31"' if item.type == "date" else "2.5"
+        raise UserError(
+            f"{where}: name a bin by one {item.type} in it, such as {example}, or by `blank`, "
+            f"not by {key!r}."
+        ) from None
 
 
 def _edges(item: Input, edges: list[Edge]) -> list[float]:

@@ -14,8 +14,6 @@ _MOST_CANDIDATES = 150
 _ALIKE = 0.95
 # An input stays if its coefficient is this many standard errors above zero.
 _SURE = 1.5
-# A forced input keeps at least this share of its effect, so its points never run backwards.
-_LEAST_FORCED = 0.25
 _RIDGE = 1.0
 _REASONS = {
     "one_bin": "Its values could not be split into bins whose outcomes differ.",
@@ -24,6 +22,7 @@ _REASONS = {
     "wrong_sign": "Beside the other inputs, its effect would run against its own bins.",
     "adds_nothing": "It adds nothing measurable to the other inputs.",
     "capped": "The card has room for only so many inputs, and others add more.",
+    "by_hand": "It is listed under `drop`.",
     "no_points": "Its effect is too small to be worth a whole point.",
 }
 
@@ -33,9 +32,21 @@ def dropped(name: str, cause: str, other: str | None = None) -> dict[str, Any]:
     return {"input": name, "cause": cause, "reason": reason, "other": other}
 
 
+@dataclass(frozen=True)
+class Weight:
+    """An input's place in the regression."""
+
+    coefficient: float
+    standard_error: float
+    # How many times the other inputs widen the coefficient's variance. NaN for a constant input.
+    variance_inflation: float
+    # The coefficient, or 0 where that would turn a monotone input the wrong way.
+    used: float
+
+
 @dataclass
 class _Regression:
-    """Column 0 is the intercept's. Columns that are not `free` keep their coefficients."""
+    """Column 0 is the intercept's. Columns that are not `free` have coefficients of zero."""
 
     design: np.ndarray
     outcome: Outcome
@@ -48,15 +59,14 @@ class _Regression:
         free, outcome = np.flatnonzero(self.free), self.outcome
         ridge = np.where(free > 0, _RIDGE * outcome.dispersion, 1e-9)
         design = self.design if self.free.all() else self.design[:, free]
-        held = self.design @ (self.coefficients * ~self.free)
         noise, y, weight = outcome.dispersion, outcome.y, outcome.weight
         if outcome.binary:
             start = self.coefficients[free, None]
-            fit = fit_logistic(design, y[:, None], weight, offset=held, ridge=ridge, start=start)
+            fit = fit_logistic(design, y[:, None], weight, ridge=ridge, start=start)
             self.coefficients[free], inverse = fit.coefficients[:, 0], inv(fit.information)
         else:
             inverse = inv(weighted_products(design, weight) + np.diag(ridge))
-            self.coefficients[free] = inverse @ ((weight * (y - held)) @ design)
+            self.coefficients[free] = inverse @ ((weight * y) @ design)
             errors = y - self.design @ self.coefficients
             noise *= max(weight @ errors**2 / max(len(errors) - len(free), 1), 1e-9)
         self.covariance = np.zeros((len(self.free), len(self.free)))
@@ -66,18 +76,22 @@ class _Regression:
         variances = self.covariance.diagonal()[columns]
         return self.coefficients[columns] / np.sqrt(np.maximum(variances, 1e-300))
 
-    def hold(self, column: int, value: float) -> None:
-        """Fix one coefficient, and move the others about as a refit would."""
+    def remove(self, column: int) -> None:
+        """Fix one coefficient at zero, and move the others about as a refit would."""
         pull = self.covariance[:, column] / self.covariance[column, column]
-        self.coefficients -= pull * (self.coefficients[column] - value)
+        self.coefficients -= pull * self.coefficients[column]
         self.covariance -= np.outer(pull, self.covariance[column])
-        self.coefficients[column], self.free[column] = value, False
+        self.coefficients[column], self.free[column] = 0.0, False
 
 
 def weigh_inputs(
-    binned: dict[str, Binned], outcome: Outcome, forced: list[str], most: int | None
-) -> tuple[dict[str, float], list[dict[str, Any]]]:
-    """The coefficient of each kept input's effects, and why each other input was dropped."""
+    binned: dict[str, Binned],
+    outcome: Outcome,
+    forced: list[str],
+    monotone: list[str],
+    most: int | None,
+) -> tuple[dict[str, Weight], list[dict[str, Any]]]:
+    """The weight of each kept input's effects, strongest first, and why each other was dropped."""
     names, left_out = _candidates(binned, forced)
     if not names:
         return {}, left_out
@@ -89,13 +103,34 @@ def weigh_inputs(
     model = _Regression(design, outcome, start, np.ones(len(start), dtype=bool))
     names = ["", *names]
     optional = np.array([False, *(name not in forced for name in names[1:])])
-    for column, other in _near_copies(design, outcome.weight, optional):
+    correlation = _correlation(design, outcome.weight)
+    for column, other in _near_copies(correlation, optional):
         model.free[column] = False
         left_out.append(dropped(names[column], "redundant", names[other]))
     room = len(names) if most is None else most - len(forced)
     left_out += [dropped(names[c], cause) for c, cause in _eliminate(model, optional, room)]
-    kept = np.flatnonzero(model.free | ~optional)[1:]
-    return {names[column]: float(model.coefficients[column]) for column in kept}, left_out
+    weights = _weights(model, correlation, np.isin(names, monotone))
+    strongest = sorted(weights, key=lambda column: -binned[names[column]].evidence)
+    return {names[column]: weights[column] for column in strongest}, left_out
+
+
+def _weights(
+    model: _Regression, correlation: np.ndarray, monotone: np.ndarray
+) -> dict[int, Weight]:
+    """By kept column. Only a forced input can still have a coefficient below zero."""
+    kept = np.flatnonzero(model.free)[1:]
+    fitted, errors = model.coefficients.copy(), np.sqrt(model.covariance.diagonal())
+    varied, inflation = kept[correlation[kept, kept] > 0.5], np.full(len(fitted), np.nan)
+    # The small addition gives two forced copies a very large figure, where they would have none.
+    inflation[varied] = inv(
+        correlation[np.ix_(varied, varied)] + 1e-9 * np.eye(len(varied))
+    ).diagonal()
+    while (against := np.flatnonzero(model.free & monotone & (model.coefficients < 0))).size:
+        model.remove(int(against[0]))
+        model.refit()
+    fitted[model.free] = model.coefficients[model.free]
+    figures = np.column_stack([fitted, errors, inflation, model.coefficients]).tolist()
+    return {int(column): Weight(*figures[column]) for column in kept}
 
 
 def _candidates(
@@ -117,14 +152,16 @@ def _candidates(
     return names, left_out
 
 
-def _near_copies(
-    design: np.ndarray, weight: np.ndarray, optional: np.ndarray
-) -> list[tuple[int, int]]:
-    """Each optional column that moves with an earlier one, and that earlier one."""
+def _correlation(design: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A constant column is related to none, not even itself."""
     moments = weighted_products(design, weight / weight.sum())
     covariance = moments - np.outer(moments[0], moments[0])
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
-    correlation = covariance / np.outer(spread, spread)
+    return covariance / np.outer(spread, spread)
+
+
+def _near_copies(correlation: np.ndarray, optional: np.ndarray) -> list[tuple[int, int]]:
+    """Each optional column that moves with an earlier one, and that earlier one."""
     kept, copies = [0], []
     for column in range(1, len(optional)):
         nearest = kept[correlation[column, kept].argmax()]
@@ -143,14 +180,11 @@ def _eliminate(model: _Regression, optional: np.ndarray, room: int) -> list[tupl
     while True:
         columns = np.flatnonzero(model.free & optional)
         sureness = model.sureness(columns)
-        slight = np.flatnonzero(model.free & ~optional & (model.coefficients < _LEAST_FORCED))
         if len(columns) > room or (sureness < _SURE).any():
             least, column = sureness.min(), int(columns[sureness.argmin()])
             cause = "wrong_sign" if least < -_SURE else "adds_nothing"
             causes.append((column, cause if least < _SURE else "capped"))
-            model.hold(column, 0.0)
-        elif slight.any():
-            model.hold(int(slight[-1]), _LEAST_FORCED)
+            model.remove(column)
         elif exact:
             return causes
         else:

@@ -11,6 +11,11 @@ from scoreline.model.model import SMALLEST_PROBABILITY
 
 # A bin with fewer events, or fewer non-events, is drawn towards the overall rate.
 _THIN = 5
+# No bin is judged on fewer rows than this.
+FEWEST_ROWS = 10
+# Nor on fewer than these, or than would hold `_THIN` of the rarer outcome, unless it removes more
+# deviance than chance does once in a hundred times.
+_ENOUGH_ROWS, _PLAIN_GAIN = 30, 6.63
 
 
 def weight_of_evidence(rows: np.ndarray, events: np.ndarray, rate: float) -> np.ndarray:
@@ -72,6 +77,16 @@ class Outcome:
         if self.binary:
             return -weight_of_evidence(rows, sums, self.centre)
         return sums / (np.maximum(rows, 0) + 1)
+
+    def thin(self, bins: np.ndarray, size: int) -> np.ndarray:
+        """By bin: whether its rows are too few to say how it differs from the average."""
+        rows, sums = self.tally(bins, size)
+        worth = rows / self.dispersion
+        few = worth < _ENOUGH_ROWS
+        if self.binary:
+            few |= worth * min(self.centre, 1 - self.centre) < _THIN
+        counts = np.bincount(bins[self.weight > 0], minlength=size)
+        return (counts < FEWEST_ROWS) | (few & (self.gains(rows, sums) < _PLAIN_GAIN))
 
     def gains(self, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """The deviance that each bin's effect removes. By chance alone it is about 1."""
