@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
+from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.reading.cells import numbers
 from scoreline.reading.cells.spellings import Column, decoded, spell, written
@@ -44,9 +45,9 @@ def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     from scoreline.reading.files.grid import Expected
 
     expected = Expected(
-        sheet=reading.sheet,
         headers=[text for pair in _known(reading) for text in pair],
-        labels=[label for rule in reading.columns for label in rule.spellings],
+        required=[text for rule in reading.columns for text in (rule.name, rule.header)],
+        labels={column_key(rule.header): rule.spellings for rule in reading.columns},
     )
     grid = open_grid(path, source, expected)
     if grid.doubts:

@@ -37,12 +37,10 @@ class Expected:
     """What is known before a file is opened, which helps to find the table in it."""
 
     target: str | None = None
-    sheet: str | None = None
     headers: Collection[str] = ()
     required: Collection[str] = ()  # those of them that a model needs
     # For each column of the training file, by its key: the spellings of its labels.
-    labels: Collection[str] = ()
-    spellings: Mapping[str, Collection[str]] = field(default_factory=dict)
+    labels: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 @dataclass

@@ -49,7 +49,7 @@ def open_statistical(kind: str, content: Content, source: Source, expected: Expe
         elif about.readstat_variable_types[name] == "float":
             column = column.cast(pa.float32())
         labels = about.variable_value_labels.get(name, {})
-        trained = expected.spellings.get(column_key(name))
+        trained = expected.labels.get(column_key(name))
         if labels and _is_labelled(column, labels, trained):
             column = _labelled(column, labels)
         elif not is_text(column):

@@ -154,7 +154,7 @@ def _spelt(rows: list[list[Any]], first_column: int) -> list[list[str]]:
 
 def _choose(name: str, sheets: list[_Sheet], expected: Expected) -> tuple[_Sheet, list[Doubt]]:
     """The largest table that fits. A second that fits is a doubt."""
-    names = {column_key(text) for text in (*expected.headers, expected.target) if text}
+    names = {column_key(text) for text in (*expected.required, expected.target) if text}
     most = max(sheet.holds(names) for sheet in sheets)
     if most:
         fitting = [sheet for sheet in sheets if 2 * sheet.holds(names) > most]
