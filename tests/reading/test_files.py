@@ -53,6 +53,7 @@ SAVED = {
     "titles": 'Sales, all shops\n"Two\nlines"\n\n' + TIDY,
     "details": "Exported:,2024-01-01\nBy:,batch\n" + TIDY,
     "comments": "# a comment, with a comma\n" + TIDY + "# the end\n",
+    "fenced": f"```csv\n{TIDY}```\n",
     "groups": "Place,Figures,,\n" + TIDY,
     "merged names": "city,Figures,,paid\n,año,amount,\n" + BODY,
     "codes": "X1,X2,X3,Y\n" + TIDY,

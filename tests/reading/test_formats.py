@@ -134,6 +134,7 @@ def test_json_lines(read):
         "tags": [None, '["a"]', None],
     }
     assert table.account.layout["skipped_rows"] == {"empty": [[2, 2], [4, 4]]}
+    assert cells(read(f"# Exported today\n{text}")) == cells(table)
     with pytest.raises(UserError, match="row 5: this line is no whole JSON object"):
         read(text[:-3])
 
@@ -215,6 +216,9 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     (tmp_path / "none").mkdir()
     with pytest.raises(UserError, match="without Parquet files"):
         read_table(tmp_path / "none")
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(UserError, match="is a Delta Lake table"):
+        read_table(tmp_path)
 
 
 def test_merged_cells_are_filled_and_errors_are_missing(workbook):

@@ -27,7 +27,7 @@ _READERS: dict[bytes, Callable[[Content, Source, Expected], Grid]] = {
     rb"<stata_dta>|[f-s][\0-\x02]\x01": partial(open_statistical, "dta"),
     rb"\$FL[23]@": partial(open_statistical, "sav"),
     rb"(?i)(?:\s*+%[^\r\n]*+)*+\s*@relation\b": open_arff,
-    rb'\s*(\[\s*[{[]|\{\s*")': open_json_lines,
+    rb'(?:\s*+(?:#|//|`)[^\r\n]*+)*+\s*(\[\s*[{[]|\{\s*")': open_json_lines,
 }
 _OTHERS = {
     "a PDF document": rb"%PDF-",

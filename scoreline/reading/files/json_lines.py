@@ -24,8 +24,8 @@ def open_json_lines(content: Content, source: Source, expected: Expected) -> Gri
     rows: list[int] = []
     skipped = Skipped()
     for number, line in enumerate(dialect.lines(content), 1):
-        if not line.strip():
-            skipped.add("empty", [number])
+        if not line.strip() or line.startswith(("#", "//", "`")):
+            skipped.add("note" if line.strip() else "empty", [number])
             continue
         record = _record(content.name, number, line, first=not rows)
         check_width(content.name, len(fields))

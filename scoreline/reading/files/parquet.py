@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoreline.core.errors import UserError
-from scoreline.reading.files.compression import Content, damaged
+from scoreline.reading.files.compression import Content, damaged, not_read
 from scoreline.reading.files.grid import Grid, numbered
 
 _BATCH_CELLS = 2_000_000
@@ -32,6 +32,9 @@ def open_folder(folder: Path, name: str) -> Grid:
     """Its files in the order of their paths. A folder such as `year=2024` gives a column."""
     import pyarrow.dataset as ds
 
+    if (folder / "_delta_log").is_dir():
+        raise not_read(name, "a Delta Lake table, whose files still hold its deleted rows")
+    folder = folder.resolve()
     kind = ds.ParquetFileFormat(read_options=_INT96)
     try:
         found = ds.dataset(folder, format=kind, schema=pa.schema([]))
@@ -62,7 +65,7 @@ def open_folder(folder: Path, name: str) -> Grid:
 
 
 def _keys(folder: Path, files: list[str]) -> list[str]:
-    inner = (Path(file).absolute().relative_to(folder.absolute()).parent for file in files)
+    inner = (Path(file).relative_to(folder).parent for file in files)
     steps = (step for path in inner for step in path.parts if "=" in step)
     return list(dict.fromkeys(step.partition("=")[0] for step in steps))
 

@@ -23,7 +23,7 @@ _TOTAL = (
 )
 # Only rows that start like this are looked at one by one, so "#1001" must not match.
 _SUSPECT = r"^\s*(#[#\s\pZ]|:?[-=]{3}|\x1a|$)"
-_FOOTNOTE = re.compile(r"[*©]|\(?\d+ (rows?|records?)\b|\D+:( |$)")
+_FOOTNOTE = re.compile(r"[*©`]|\(?\d+ (rows?|records?)\b|\D+:( |$)")
 
 # What a row is. The last four are cases, unless their figures or their place say otherwise.
 _CASE, _EMPTY, _HEADER, _NOTE, _TOTALLED, _CALLED_TOTAL, _CAPTIONED, _LARGE, _LONE = range(9)
