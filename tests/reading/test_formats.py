@@ -67,6 +67,7 @@ def test_statistical_files_keep_zeros_blanks_and_dates(write, save, kind):
         ("xport 8", "DDMMYYP10.", -1, "1959-12-31"),
         ("xport 8", "E8601DT19.", 3600, "1960-01-01 01:00"),
         ("stata 15", "%tdDD/NN/CCYY", 366, "1961-01-01"),
+        ("xport 8", "DATE9.", 2_936_549, "9999-12-31"),
         ("stata 15", "%tm", 14, "1961-03-01"),
         ("stata 15", "%tq", 5, "1961-04-01"),
         ("spss", "MOYR8", 13_197_686_400, "2001-01-01"),

@@ -102,6 +102,8 @@ def _dated(column: pa.Array, shown_as: str, program: str) -> pa.Array:
     for pattern, (size, unit) in steps.items():
         if re.match(pattern, shown_as):
             counts = np.floor(column.cast(pa.float64()).to_numpy(zero_copy_only=False)) * size
-            moments = np.datetime64(start, unit) + counts.astype(f"m8[{unit}]")  # type: ignore
-            return pa.array(moments.astype("M8[us]"), from_pandas=True)
+            first, last = np.array([start, "9999-12-31T23:59:59"], f"M8[{unit}]")
+            if not (abs(counts) > (last - first).astype(np.int64)).any():
+                moments = first + counts.astype(f"m8[{unit}]")
+                return pa.array(moments.astype("M8[us]"), from_pandas=True)
     return column
