@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -221,12 +222,14 @@ def parse_dates(
 
 
 def _one_by_one(texts: list[str], date_format: str | None = None) -> np.ndarray:
-    pairs = [
-        _with_format(text, date_format) if date_format else parse_date(text, sure=True)
-        for text in texts
-    ]
+    pairs = [_sure_date(text, date_format) if len(text) <= _LONGEST else _NEITHER for text in texts]
     sides = ([pair[side] for pair in pairs] for side in (0, 1))
     return np.array([_moments(pa.array(side, pa.timestamp("us"))) for side in sides])
+
+
+@lru_cache(maxsize=2**14)  # the same days come again in every batch of a file
+def _sure_date(text: str, date_format: str | None) -> Pair:
+    return _with_format(text, date_format) if date_format else parse_date(text, sure=True)
 
 
 def _by_parts(texts: pa.Array) -> np.ndarray:
@@ -239,6 +242,7 @@ def _by_parts(texts: pa.Array) -> np.ndarray:
     return ways
 
 
+@lru_cache(maxsize=2**11)
 def _clock_alone(text: str) -> timedelta | None:
     with suppress(ValueError):
         if clock := _CLOCK.fullmatch(f" {text.lower()}"):

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -63,21 +64,19 @@ class Numbers(Parsed):
     units: np.ndarray
 
     @cached_property
-    def _units(self) -> Cells:
-        return Cells(pa.array(self.units, pa.string()))
+    def _units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each spelling's place among the distinct units, and those units."""
+        return pd.factorize(self.units)
 
     def with_unit(self, test: Callable[[str], bool]) -> np.ndarray:
         """Which spellings have a unit that passes `test`."""
-        found = [bool(unit) and test(unit) for unit in self._units.texts.to_pylist()]
-        return self._units.spread(np.array(found, bool), False)
+        codes, distinct = self._units
+        return np.array([bool(unit) and test(unit) for unit in distinct], bool)[codes]
 
     @property
     def bare(self) -> np.ndarray:
         """Numbers without a unit. Zero needs none."""
         return self.read & ~self.with_unit(bool) & (self.ways[POINT] != 0)
-
-    def _in(self, unit: str) -> np.ndarray:
-        return self.with_unit(lambda other: units.unit_key(other) == units.unit_key(unit))
 
     def take_flags(self) -> None:
         """True and false are 1 and 0 beside any other cell, as they are on their own."""
@@ -87,20 +86,17 @@ class Numbers(Parsed):
 
     def keep_unit(self, unit: str) -> None:
         """Kilograms among pounds, or euros among dollars, are not numbers of this column."""
-        self.refuse(self.with_unit(bool) & ~self._in(unit))
+        self.refuse(self.with_unit(lambda other: not units.are_same(other, unit)))
 
     def settle_unit(self) -> str:
         """Keep the unit that most cells share. Among bare numbers, `5k` or `5%` is the odd one."""
-        spelt = self._units.texts.to_pylist()
-        counts = np.bincount(self._units.codes, self.cells.counts * self.read, len(spelt))
-        found = [
-            (-count, unit) for unit, count in zip(spelt, counts, strict=True) if unit and count
-        ]
+        codes, distinct = self._units
+        counts = np.bincount(codes, self.cells.counts * self.read, len(distinct))
+        found = [(-n, unit) for unit, n in zip(distinct, counts, strict=True) if unit and n]
         unit = min(found, default=(0, ""))[1]
-        if not units.is_money(unit) and self.cells.count(self.bare) > self.cells.count(
-            self._in(unit)
-        ):
-            unit = ""
+        if unit and not units.is_money(unit):
+            sharing = self.with_unit(lambda other: units.are_same(other, unit))
+            unit = "" if self.cells.count(self.bare) > self.cells.count(sharing) else unit
         self.keep_unit(unit)
         return unit
 

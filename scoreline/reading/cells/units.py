@@ -59,6 +59,10 @@ def unit_key(unit: str) -> str:
     return re.sub(r"(?<=..)[es]+$", "", re.sub(r"[ .]", "", unit))
 
 
+def are_same(one: str, other: str) -> bool:
+    return one == other or unit_key(one) == unit_key(other)
+
+
 def is_money(unit: str) -> bool:
     """A number means the same without its currency. Not so without %, "k" or "万"."""
     return bool(unit and (currency(unit) or currency(unit.upper())))
