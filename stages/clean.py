@@ -17,7 +17,9 @@ def main(study: Study) -> None:
     write_parquet(study / paths.CLEAN_TABLE, table.frame)
     table.reading.write(study / paths.READING)
     write_json(study / paths.CLEAN_ACCOUNT, table.account.content())
-    if note := skipped_note("The source", table.account.layout):
+    for note in filter(
+        None, [skipped_note("The source", table.account.layout), table.account.unreadable_note()]
+    ):
         print(note)
 
 

@@ -8,7 +8,8 @@ from weakref import finalize
 
 import numpy as np
 
-from scoreline.core.errors import UserError, listing
+from scoreline.core.errors import UserError
+from scoreline.reading.account import unreadable_note
 from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import (
@@ -60,10 +61,7 @@ class Retyper:
 
     def notes(self) -> list[str]:
         """What the user must be told of the cells read so far."""
-        notes = list(self._proven.values())
-        if counts := [f"{name} ({count:,})" for name, count in self._blanked.items()]:
-            notes.append(f"Unreadable cells, taken as blanks: {listing(counts)}.")
-        return notes
+        return list(filter(None, [*self._proven.values(), unreadable_note(self._blanked)]))
 
     def values(self, rule: ColumnRule, column: Column, place: Place) -> Any:
         column, missing = decoded(column), self._missing

@@ -59,7 +59,7 @@ def _typed(
     skipped: list[str],
 ) -> Iterator[pd.DataFrame]:
     grid = with_partition(open_like_training(Path(source.path), reading, source), partition)
-    for batch in replay_grid(grid, reading, required, source):
+    for batch in replay_grid(grid, reading, required, source, skipped):
         yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
     skipped += filter(None, [grid.skipped_note()])
 

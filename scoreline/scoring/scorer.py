@@ -83,11 +83,12 @@ class Scorer:
 
     def _read(self, frame: pd.DataFrame) -> tuple[Columns, Values, list[Surprise]]:
         """For the public methods to call themselves, so that a warning names the caller's line."""
-        columns = replay_columns(_checked(frame), self.reading, self.required)
+        notes: list[str] = []
+        columns = replay_columns(_checked(frame), self.reading, self.required, notes)
         columns |= self.file.features.computed(columns, len(frame))
         values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
         tally.count(surprises := self._lookout.search(values, columns), values.size)
-        for line in tally.surprises():
+        for line in [*notes, *tally.surprises()]:
             warnings.warn(line, UnseenValuesWarning, stacklevel=3)
         return columns, values, surprises
 

@@ -19,7 +19,7 @@ class Tally:
     rows: int = 0
     cells: Counter[tuple[Oddity, str]] = field(default_factory=Counter)
     shift: Shift = field(default_factory=Shift)
-    # The rows and files that held no cases.
+    # The rows and files that held no cases, and what else the reader has to tell.
     skipped: list[str] = field(default_factory=list)
 
     def count(self, surprises: list[Surprise], rows: int) -> None:

@@ -1,10 +1,17 @@
 """`clean.unreadable`, and the advice that reading's errors give."""
 
+import re
+
 import pandas as pd
 import pytest
 
+import scoreline
 from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
 from scoreline.reading.replay import replay_columns
+from scoreline.scoring import UnseenValuesWarning
+from scoreline.scoring.score_files import Request, score_file
+from tests.support import Study, study_params, synthetic_table
 
 AREAS = [*map(str, range(1000, 1040)), "2100 - 2850", "34.46Sq. Meter", "2100 - 2850"]
 
@@ -50,3 +57,19 @@ def test_the_format_that_is_offered_holds_for_cells_with_a_time(column):
     cells = ["24/01/02 10:30", "24/03/28 11:00", "23/12/15 09:00"]
     choice = column(cells).doubts[0].choices[0]
     assert column(cells, types={"x": choice}).frame["x"][0] == pd.Timestamp("2024-01-02 10:30")
+
+
+@pytest.mark.slow
+def test_training_and_scoring_say_what_they_blanked(tmp_path, capsys):
+    table = synthetic_table().astype({"debt": "str"})
+    table.loc[:2, "debt"] = "1200 - 1400"
+    models = {"logistic": {"kind": "logistic"}}
+    params = study_params(models=models, clean={"unreadable": {"debt": "missing"}})
+    scorer = scoreline.load(Study(tmp_path, params, table).run("decide").model_path)
+    note = "Unreadable cells, taken as blanks: debt (3)."
+    assert note in capsys.readouterr().out
+    with pytest.warns(UnseenValuesWarning, match=re.escape(note)):
+        scorer.score(table)
+    table.to_csv(tmp_path / "new.csv", index=False)
+    request = Request(Source(path=str(tmp_path / "new.csv")), tmp_path / "scores.csv")
+    assert note in score_file(scorer, request).lines()
