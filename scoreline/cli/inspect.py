@@ -17,7 +17,7 @@ Texts = list[str] | None
 
 @options.with_source_options
 def inspect(
-    file: Annotated[Path, typer.Argument(help="CSV or other text, Excel, Parquet or SAS.")],
+    file: Annotated[Path, typer.Argument(help="CSV, Excel, Parquet or another table.")],
     output: Annotated[
         Path | None, typer.Option("--out", "-o", help="Write the typed table here, as Parquet.")
     ] = None,

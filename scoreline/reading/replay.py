@@ -51,7 +51,7 @@ def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     )
     grid = open_grid(path, source, expected)
     if grid.doubts:
-        raise UserError(f"{grid.doubts[0].problem}\nName the sheet to read, or save it on its own.")
+        raise UserError(f"{grid.doubts[0].problem}\nName the one to read with --sheet.")
     return grid
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from scoreline.core.errors import UserError
 from scoreline.core.names import column_key
 from scoreline.reading.files.grid import Batch, Grid
+from scoreline.reading.files.parquet import is_hidden
 
 # The columns that a part has from its path, such as region=North/part-0.parquet.
 Partition = Mapping[str, str | None]
@@ -34,7 +35,7 @@ class Folder:
         folder = cls()
         for path in sorted(_files(root)):
             name = path.relative_to(root)
-            visible, is_parquet = not any(map(_is_hidden, name.parts)), _is_parquet(path)
+            visible, is_parquet = not any(map(is_hidden, name.parts)), _is_parquet(path)
             if visible and is_parquet:
                 folder.parts.append(name)
             elif visible or path.suffix == ".parquet":
@@ -46,12 +47,6 @@ def _files(folder: Path) -> Iterator[Path]:
     """Unlike `rglob`, this follows links to folders."""
     for path in folder.iterdir() if folder.is_dir() else ():
         yield from _files(path) if path.is_dir() else [path]
-
-
-def _is_hidden(name: str) -> bool:
-    """Spark keeps a partition whose column starts with an underscore."""
-    marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
-    return marked or name.endswith("._COPYING_")
 
 
 def _is_parquet(path: Path) -> bool:

@@ -218,6 +218,7 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     with pytest.raises(UserError, match="without Parquet files"):
         read_table(tmp_path / "none")
     (tmp_path / "_delta_log").mkdir()
+    (tmp_path / "_delta_log/0.json").touch()
     with pytest.raises(UserError, match="is a Delta Lake table"):
         read_table(tmp_path)
 

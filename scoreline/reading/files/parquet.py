@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them as Spark and pyarrow write it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,45 +30,49 @@ def open_parquet(content: Content) -> Grid:
 
 
 def open_folder(folder: Path, name: str) -> Grid:
+    parts = folder_dataset(folder.resolve().as_posix(), name)
+
+    def read(names: list[str] | None, size: int) -> Iterator[pa.RecordBatch]:
+        return parts.to_batches(names, batch_size=size, batch_readahead=1, fragment_readahead=1)
+
+    return _grid(name, parts.schema, read)
+
+
+def folder_dataset(folder: str, name: str, system: Any = None) -> Any:
     """Its files in the order of their paths. A folder such as `year=2024` gives a column."""
     import pyarrow.dataset as ds
 
-    if (folder / "_delta_log").is_dir():
-        raise not_read(name, "a Delta Lake table, whose files still hold its deleted rows")
-    folder = folder.resolve()
     kind = ds.ParquetFileFormat(read_options=_INT96)
+    dataset = partial(ds.dataset, format=kind, filesystem=system)
     try:
-        found = ds.dataset(folder, format=kind, schema=pa.schema([]))
-        if not found.files:
+        found = dataset(folder, schema=pa.schema([]), ignore_prefixes=["."]).files
+        inner = {file: file.removeprefix(folder).strip("/").split("/") for file in found}
+        if any(steps[0] == "_delta_log" for steps in inner.values()):
+            raise not_read(name, "a Delta Lake table, whose files still hold its deleted rows")
+        files = [file for file, steps in inner.items() if not any(map(is_hidden, steps))]
+        if not files:
             raise UserError(f"{name} is a folder without Parquet files. Give the path of a table.")
-        stored = [part.physical_schema for part in found.get_fragments()]
+        stored = [part.physical_schema for part in dataset(files).get_fragments()]
         schema = pa.unify_schemas(stored, promote_options="permissive")
+        named = (step.split("=")[0] for file in files for step in inner[file][:-1] if "=" in step)
         # As text, so that `branch=007` keeps its zeros.
-        keys = [pa.field(key, pa.string()) for key in _keys(folder, found.files)]
-        keys = [key for key in keys if key.name not in schema.names]
-        whole = ds.dataset(
-            folder,
-            format=kind,
+        keys = pa.schema({key: pa.string() for key in named if key not in schema.names})
+        return dataset(
+            files,
             schema=pa.schema([*schema, *keys]),
-            partitioning=ds.partitioning(pa.schema(keys), flavor="hive"),
+            partitioning=ds.partitioning(keys, flavor="hive"),
+            partition_base_dir=folder,
         )
     except (pa.ArrowException, OSError) as error:
         raise UserError(
             f"{name} is a folder, so it should hold only Parquet files of one table: {error}"
         ) from None
 
-    def read(names: list[str] | None, size: int) -> Iterator[pa.RecordBatch]:
-        return whole.to_batches(names, batch_size=size, batch_readahead=1, fragment_readahead=1)
 
-    grid = _grid(name, whole.schema, read)
-    grid.layout["files"] = len(found.files)
-    return grid
-
-
-def _keys(folder: Path, files: list[str]) -> list[str]:
-    inner = (Path(file).relative_to(folder).parent for file in files)
-    steps = (step for path in inner for step in path.parts if "=" in step)
-    return list(dict.fromkeys(step.partition("=")[0] for step in steps))
+def is_hidden(name: str) -> bool:
+    """Whether Spark passes over a file or folder. A partition's column may start with `_`."""
+    marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return marked or name.endswith("._COPYING_")
 
 
 def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:

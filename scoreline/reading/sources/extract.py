@@ -1,14 +1,12 @@
 """Batches of rows, whose types may differ from one to the next, as one Parquet file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-
-from scoreline.core.errors import UserError
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError)
 
@@ -22,15 +20,6 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
     except _MISFITS:
         pass
     return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
-
-
-def folder_batches(system: Any, folder: str) -> Iterator[pa.RecordBatch]:
-    import pyarrow.dataset as ds
-
-    parts = ds.dataset(folder, filesystem=system, partitioning="hive", exclude_invalid_files=True)
-    if not parts.files:
-        raise UserError(f"{folder} is a folder, but holds no Parquet file.")
-    return parts.to_batches()
 
 
 def write_extract(batches: Iterable[pa.RecordBatch], path: Path) -> None:

@@ -39,9 +39,10 @@ class StoredFiles:
 
     def copy(self, path: Path) -> None:
         if self.is_folder:
-            from scoreline.reading.sources.extract import folder_batches, write_extract
+            from scoreline.reading.files.parquet import folder_dataset
+            from scoreline.reading.sources.extract import write_extract
 
-            write_extract(folder_batches(self.system, self.path), path)
+            write_extract(folder_dataset(self.path, self.path, self.system).to_batches(), path)
         else:
             self.system.get_file(self.path, str(path))
 
