@@ -15,7 +15,7 @@ from scoreline.training.selected import Selected
 def main(study: Study) -> None:
     params, train = study.params, read_train(study)
     subject = Subject(
-        train, read_test(study), Roles.of(params, train).mapped("labels"), params.seed
+        train.task, Roles.of(params, train).mapped("labels"), train, read_test(study), params.seed
     )
     usable = Inputs.read(study / paths.INPUTS).usable
     explained, sheets = explain(

@@ -11,6 +11,7 @@ from scoreline.analysis.explain.explained import Pair
 from scoreline.analysis.explain.subject import Subject, quantities_only
 from scoreline.core.inputs import Input
 from scoreline.kinds.sample import Sample
+from scoreline.statistics.association import cramers_v
 
 LIMIT = 0.7
 # A category's rarer levels count as one, which bounds the work and what chance can explain.
@@ -52,7 +53,7 @@ class Associations:
             ratios = _correlation_ratios(stacked, starts, ranks, known)
             matrix[np.ix_(categories, numbers)] = ratios
             matrix[np.ix_(numbers, categories)] = ratios.T
-            matrix[np.ix_(categories, categories)] = _cramers_v(stacked, starts)
+            matrix[np.ix_(categories, categories)] = _category_pairs(stacked, starts)
         return cls(inputs, matrix.clip(-1, 1))
 
     @property
@@ -131,11 +132,10 @@ def _correlation_ratios(
     return np.sqrt((1 - unexplained).clip(0)) * judged
 
 
-def _cramers_v(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Less what chance gives, which grows with the number of levels."""
+def _category_pairs(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Cramér's V of every two categories, whose levels' flags begin at `starts`."""
     rows, counts = len(flags), flags.sum(axis=0)
     cells = (flags.T @ flags) ** 2 / np.outer(counts, counts)
     strength = np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1) - 1
-    free = np.diff([*starts, flags.shape[1]]) - 1
-    chance = np.outer(free, free) / max(rows - 1, 1)
-    return np.sqrt(_over((strength - chance).clip(0), np.minimum.outer(free, free) - chance))
+    levels = np.diff([*starts, flags.shape[1]])
+    return cramers_v(strength, levels[:, None], levels, rows)

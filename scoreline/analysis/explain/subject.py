@@ -5,25 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoreline.analysis.explain.explained import Axis
+from scoreline.analysis.naming import Naming
 from scoreline.core.inputs import Input
-from scoreline.core.tasks import Task
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
 
 
 @dataclass(frozen=True)
-class Subject:
+class Subject(Naming):
     train: Rows
     test: Rows
-    labels: dict[str, str]
     seed: int
-
-    @property
-    def task(self) -> Task:
-        return self.train.task
-
-    def label(self, name: str) -> str:
-        return self.labels.get(name, name)
 
     def axis(self, item: Input) -> Axis:
         return Axis(

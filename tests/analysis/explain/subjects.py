@@ -20,7 +20,7 @@ def subject_of(frame, y, task="binary", weight=1.0, groups=None, labels=None):
     own = {"_y": np.asarray(y, float), "_weight": weight, "_row": np.arange(len(frame))}
     frame = frame.assign(**own, **({} if groups is None else {"_group": groups}))
     rows = Rows(frame, Task(name=task, target="y", labels=classes))
-    return Subject(rows, rows, labels or {}, 0)
+    return Subject(rows.task, labels or {}, rows, rows, 0)
 
 
 def loans(task="binary", rows=600, seed=0, **options):
