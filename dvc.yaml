@@ -145,8 +145,7 @@ stages:
       - data/probe/validate.json
       - data/split
       - data/test_outcomes.parquet
-      - data/inputs.json
-      - data/decide/policy.json
+      - models/champion.zip
       - models/candidates
       - models/selected
     params: [seed, columns, split]

@@ -2,8 +2,7 @@
 
 from scoreline.analysis.validation.validator import Validator
 from scoreline.core.files import write_json
-from scoreline.core.inputs import Inputs
-from scoreline.model.policy import Policy
+from scoreline.model.file import ModelFile
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
@@ -11,12 +10,10 @@ from scoreline.training.selected import Selected
 
 
 def main(study: Study) -> None:
-    policy, inputs = Policy.read(study / paths.POLICY), Inputs.read(study / paths.INPUTS)
     validation, evidence = Validator(
         study.params,
         Selected(study),
-        policy,
-        inputs,
+        ModelFile.open(study / paths.MODEL_FILE),
         read_train(study),
         read_test(study),
         read_folds(study),

@@ -21,6 +21,8 @@ from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
 
 _BINS, _MOST_LEVELS, _ROWS_FOR_EDGES = 10, 20, 100_000
 _RARE_SHARE, _RARE_ROWS = 0.01, 10
+# A description of fewer rows would be no standard, and could point to a person.
+_FEWEST_APPROVED = 50
 
 
 def make_reference(
@@ -28,6 +30,17 @@ def make_reference(
 ) -> Reference:
     """`values` are the training rows. `held_out` are the champion's decided out-of-fold cases,
     and `refit` its decided cases on all training rows, from the final model."""
+    whole = _described(task, inputs, values, held_out, refit, policy)
+    out_of_fold, own = (cases.chosen != policy.adverse for cases in (held_out, refit))
+    if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
+        return whole
+    parts = (values.take(own), held_out.take(out_of_fold), refit.take(own))
+    return whole.model_copy(update={"approved": _described(task, inputs, *parts, policy)})
+
+
+def _described(
+    task: Task, inputs: list[Input], values: Values, held_out: Cases, refit: Cases, policy: Policy
+) -> Reference:
     return Reference(
         rows=values.size,
         with_blanks=[item.name for item in inputs if np.isnan(values[item.name]).any()],

@@ -149,6 +149,9 @@ class Reference(Stored):
     score: ScoreReference
     # None where the training rows were too few to measure it.
     quality: Quality | None
+    # The same, of the rows that get a binary policy's favourable decision. Once a model is in use,
+    # only such cases may come to have an outcome.
+    approved: "Reference | None" = None
 
     def check(self, task: Task, inputs: list[Input]) -> None:
         """For the model file's validator."""
@@ -161,6 +164,8 @@ class Reference(Stored):
             require(known and own.shares.size == own.bins.size(item), "an input has other bins")
         sound = self.quality is None or self.quality.metric == DEFAULT_METRIC[task.name]
         require(sound, "quality is in another metric")
+        if self.approved is not None:
+            self.approved.check(task, inputs)
 
     @property
     def learned_from(self) -> float:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
-from scoreline.core.names import snake_case
+from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
 from scoreline.reading.headers import match_columns
@@ -63,6 +63,8 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         notes.append(f"{np.sum(weight == 0):,} rows have a weight of 0, and were left out.")
         frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
+    if target in frame:
+        _require_known_labels(file, frame[target], y, source)
     prediction = file.task.predict(scorer.scores(Values.of(frame, scorer.inputs)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y, target)
@@ -127,6 +129,25 @@ def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
             "is taken to be an even sample of that population."
         )
     return notes
+
+
+def _require_known_labels(
+    file: ModelFile, column: pd.Series, y: np.ndarray, source: Source
+) -> None:
+    """A new label may mean "not finished". Where a class is missing too, it may be that class."""
+    task = file.task
+    missing = [labels[0] for k, labels in enumerate(task.labels) if k not in y]
+    rules = [rule for rule in file.reading.columns if rule.name == task.target]
+    seen = {category_key(label) for rule in rules for label in rule.labels}
+    others = column[np.isnan(y)].dropna().unique()
+    new = sorted(str(label) for label in others if category_key(label) not in seen)
+    if missing and new:
+        known = listing(label for labels in task.labels for label in labels)
+        raise UserError(
+            f'{source.path}, column "{task.target}": the model knows the outcomes {known}, but '
+            f"found {listing(new)}, and no row with {listing(missing)}. Write each outcome as in "
+            "training, and leave it blank where a case has none."
+        )
 
 
 def _outcome_notes(column: pd.Series | None, y: np.ndarray, target: str) -> list[str]:

@@ -6,21 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from scoreline.analysis.number_text import percent
-from scoreline.analysis.validation.calibration import calibration
+from scoreline.analysis.number_text import counted, percent
+from scoreline.analysis.validation.calibration import calibration, level_check
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.drift import PSI, Drift, stability
 from scoreline.analysis.validation.evidence import Calibration, Measured, Part
 from scoreline.analysis.validation.levels import as_confidence
-from scoreline.analysis.validation.parts import Parts, periods_of
+from scoreline.analysis.validation.parts import Parts, extent, periods_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.timeline import during, timeline, unfinished
-from scoreline.analysis.validation.verdicts import concerns
 from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
+from scoreline.model.reference import Quality
+from scoreline.monitoring.booked import Booked
 from scoreline.monitoring.judged_rows import Watched, read_watched
 from scoreline.monitoring.monitored import Monitored, QualityNow, WatchedPeriod, WatchedTime
+from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
 
@@ -42,7 +44,7 @@ class Monitor:
 
     def run(self, model_name: str, file_name: str) -> Monitored:
         file, watched = self.file, self.watched
-        drift = Drift(file.reference, watched.cases, self._terms, self._terms.rows)
+        drift = self._drift(watched.cases, self._terms.rows)
         drifted, checks = stability(drift, file.champion.inputs, watched.frame)
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
@@ -57,8 +59,9 @@ class Monitor:
             alert=judged.status == "fail",
             rows=watched.rows,
             rows_used=len(watched.frame),
-            rows_with_outcome=self._known.sum(),
-            notes=watched.notes,
+            rows_with_outcome=self._booked.tested.sum(),
+            approved_only=self._booked.approved_only,
+            notes=[*watched.notes, *self._notes()],
             stability=drifted.marked(judged),
             quality=quality,
             calibration=calibrated.marked(judged) if calibrated else None,
@@ -66,55 +69,85 @@ class Monitor:
         )
 
     @cached_property
-    def _terms(self) -> Terms:
-        file = self.file
-        return Terms(file.task, file.labels, file.policy, "this file", file.reference.learned_from)
+    def _booked(self) -> Booked:
+        return Booked(self.file, self.watched.cases)
 
     @cached_property
-    def _known(self) -> np.ndarray:
-        return ~np.isnan(self.watched.cases.y)
+    def _terms(self) -> Terms:
+        file, learned = self.file, (self._booked.reference or self.file.reference).learned_from
+        return Terms(file.task, file.labels, file.policy, "this file", learned)
 
     @cached_property
     def _finished(self) -> Cases:
-        return self.watched.cases.take(self._known)
+        return self.watched.cases.take(self._booked.tested)
+
+    @property
+    def _before(self) -> Quality | None:
+        return self._booked.reference.quality if self._booked.reference else None
+
+    @property
+    def _approved(self) -> str:
+        """Goes before "cases" or "rows" in a sentence on the back-tests."""
+        return "approved " * self._booked.approved_only
 
     @cached_property
     def _standard(self) -> Standard | None:
-        quality = self.file.reference.quality
-        return Standard(quality, "in cross-validation") if quality else None
+        source = "for approved cases " * self._booked.approved_only + "in cross-validation"
+        return Standard(self._before, source) if self._before else None
+
+    def _notes(self) -> list[str]:
+        booked = self._booked
+        if not booked.approved_only:
+            return []
+        which = "cases in the file" if booked.lacks_declined else "outcomes"
+        note = f"Few or no {which} are declined ones, so only approved cases are back-tested"
+        note += ", against the approved training rows" * (booked.reference is not None)
+        left = f" That leaves out {counted(booked.overrides, 'declined row')} with an outcome."
+        return [f"{note}.{left * bool(booked.overrides)}"]
 
     def _back_tests(self) -> tuple[QualityNow | None, Calibration | None, list[Check]]:
-        cases, terms, standard = self._finished, self._terms, self._standard
-        if not len(cases.y):
-            return None, None, []
-        now = estimate(terms.metric, cases)
-        before = standard.quality.value if standard else None
-        calibrated, checks = calibration(cases, terms)
-        decay = [standard.finding(cases, now, "In this file")] if standard else []
-        unknown = self.watched.cases.mean(~self._known)
-        waiting = Finding(
-            unknown,
-            0,
-            f"In this file, {percent(unknown)} of cases have no outcome yet",
-            ", so the back-tests rest on those that finished first, which may not be typical",
+        cases, terms = self._finished, self._terms
+        decay = partial(
+            Check, "quality.decay", "Quality against training", decay_limit(terms.metric)
         )
+        if not len(cases.y):
+            ranking, level = (
+                [Finding.unmeasured(f"No row has an outcome, so {what} cannot be tested")]
+                for what in (terms.metric_label, "calibration")
+            )
+            return None, None, [decay(ranking), level_check(level)]
+        now = estimate(terms.metric, cases)
+        calibrated, checks = calibration(cases, terms)
+        if self._booked.approved_only:
+            # The declined grades are bound to be empty.
+            checks = [check for check in checks if check.name != "grades.concentration"]
         quality = QualityNow(
             metric=terms.metric,
             metric_label=terms.metric_label,
-            before=before,
+            before=self._before.value if self._before else None,
             now=Measured.of(now),
         )
-        return (
-            quality,
-            calibrated,
-            [
-                Check(
-                    "quality.decay", "Quality against training", decay_limit(terms.metric), decay
-                ),
-                *checks,
-                Check("outcomes.known", "Outcomes not yet known", _UNKNOWN_OUTCOMES, [waiting]),
-            ],
+        return quality, calibrated, [decay([self._decay(now)]), *checks, self._waiting()]
+
+    def _decay(self, now: Estimate) -> Finding:
+        if self._standard:
+            return self._standard.finding(self._finished, now, "In this file")
+        return Finding.unmeasured(
+            f"The model file holds no {self._terms.metric_label} of the {self._approved}training "
+            "rows to compare with: they were too few, or an older version wrote the file"
         )
+
+    def _waiting(self) -> Check:
+        due, tested = self._booked.due, self._booked.tested
+        share = self.watched.cases.take(due).mean(~tested[due])
+        finding = Finding(
+            share,
+            0,
+            f"In this file, {percent(share)} of {self._approved}cases have no outcome yet",
+            ", so the back-tests rest on those that finished first, which may not be typical",
+            error=0,
+        )
+        return Check("outcomes.known", "Outcomes not yet known", _UNKNOWN_OUTCOMES, [finding])
 
     def _time(self) -> tuple[WatchedTime, list[Check]]:
         name, terms = self.watched.time, self._terms
@@ -122,27 +155,34 @@ class Monitor:
             WatchedTime, column=name, metric=terms.metric, metric_label=terms.metric_label
         )
         if name is None:
-            return about(label=None, unit=None, periods=[]), []
+            return about(label=None, unit=None, first=None, last=None, periods=[]), []
         periods = periods_of(self.watched.frame[name])
-        finished = periods.take(self._known)
+        finished = periods.take(self._booked.tested)
         tested, checks = timeline(self._finished, finished, self._standard, terms)
-        checks.append(unfinished(self._finished, finished, terms, self.file.reference.quality))
+        checks.append(unfinished(self._finished, finished, terms, self._before))
         rows, scores = self._periods(periods, {row.label: row for row in tested})
         if len(rows) > 1:
             checks.append(Check("time.score", "The score's least stable period", PSI, scores))
             checks += self._latest_drift(periods)
-        return about(label=terms.label(name), unit=periods.unit, periods=rows), checks
+        first, last = extent(self.watched.frame[name])
+        return about(
+            label=terms.label(name), unit=periods.unit, first=first, last=last, periods=rows
+        ), checks
 
-    def _drift(self, periods: Parts, label: str, rows: np.ndarray) -> Drift:
+    def _drift(self, cases: Cases, where: str) -> Drift:
+        whole, booked = self.file.reference, self._booked.lacks_declined
+        return Drift((booked and whole.approved) or whole, cases, self._terms, where, booked)
+
+    def _period(self, periods: Parts, label: str, rows: np.ndarray) -> Drift:
         where = during([label], periods).removeprefix("In ")
-        return Drift(self.file.reference, self.watched.cases.take(rows), self._terms, where)
+        return self._drift(self.watched.cases.take(rows), where)
 
     def _periods(
         self, periods: Parts, tested: dict[str, Part]
     ) -> tuple[list[WatchedPeriod], list[Finding]]:
         rows, scores, terms = [], [], self._terms
         for label, positions in periods:
-            drift, known = self._drift(periods, label, positions), tested.get(label)
+            drift, known = self._period(periods, label, positions), tested.get(label)
             cases, binary = drift.cases, terms.task.name == "binary"
             predicted = cases.mean(as_confidence(cases).prediction)
             shift, moved = drift.score()
@@ -165,7 +205,7 @@ class Monitor:
     def _latest_drift(self, periods: Parts) -> list[Check]:
         """A feed that broke last month would be lost among a year's rows."""
         label, rows = list(periods)[-1]
-        drift, frame = self._drift(periods, label, rows), self.watched.frame.iloc[rows]
+        drift, frame = self._period(periods, label, rows), self.watched.frame.iloc[rows]
         inputs = [item for item in self.file.champion.inputs if item.type != "date"]
         inputs = [item for item in inputs if item.name != self.watched.time]
         return [
@@ -177,20 +217,3 @@ class Monitor:
             for check in stability(drift, inputs, frame)[1]
             if check.name != "stability.score"
         ]
-
-
-def summary_lines(result: Monitored) -> list[str]:
-    """What the command prints: the notes, each check that did not pass, and the count."""
-    flagged = [f"{check.status}: {check.sentence}" for check in concerns(result.checks)]
-    failed = [name for name, check in result.checks.items() if check.status == "fail"]
-    if failed and all(name.startswith("time.") for name in failed):
-        flagged.append(
-            f"Only the periods of {result.time.column} fail. If that is not the date of each "
-            "decision, name another column with --by, or give --by none."
-        )
-    return [
-        *result.notes,
-        *flagged,
-        f"{'Alert' if result.alert else 'No alert'} on {result.rows:,} "
-        f"row{'s' * (result.rows != 1)}. Checks: {result.counts}.",
-    ]

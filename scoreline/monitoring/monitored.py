@@ -8,7 +8,7 @@ from scoreline.core.results import Figure, Result
 class QualityNow(Result):
     metric: str
     metric_label: str
-    # In cross-validation.
+    # In cross-validation, on the approved rows if `approved_only`.
     before: float | None
     now: Measured
 
@@ -42,7 +42,9 @@ class Monitored(Result):
     counts: Counts
     rows: int
     rows_used: int
+    # Those that were back-tested, and whether declined cases were left out of them.
     rows_with_outcome: int
+    approved_only: bool
     notes: list[str]
     checks: dict[str, CheckResult]
     stability: Stability

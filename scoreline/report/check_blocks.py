@@ -26,7 +26,7 @@ from scoreline.analysis.validation.evidence import (
     ScoreShift,
     Stability,
 )
-from scoreline.analysis.validation.verdicts import CheckResult, Counts
+from scoreline.analysis.validation.verdicts import CheckResult, Counts, Status, status_words
 from scoreline.report.page import Block, Cell, Folded, Gallery, Item, Items, Table
 
 Shift = ScoreShift | InputShift
@@ -46,29 +46,34 @@ def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[floa
     return [one.value for one in found], [one.low for one in found], [one.high for one in found]
 
 
-def status(word: str | None) -> Cell:
-    return Cell(word or DASH, tone=word or "")
+def status(found: Status) -> Cell:
+    return Cell(status_words(found), tone=found)
 
 
 def tally(counts: Counts) -> str:
-    total = counts.total
-    if total == counts.passed:
-        return "The one check passes." if total == 1 else f"All {total:,} checks pass."
-    fail, watch, passed = counts.fail, counts.watch, counts.passed
+    if counts.total == counts.passed:
+        return (
+            "The one check passes." if counts.total == 1 else f"All {counts.total:,} checks pass."
+        )
+    fail, watch, thin, passed = counts.fail, counts.watch, counts.not_judged, counts.passed
     parts = [
         f"{fail or 'none'} {'fail' if fail > 1 else 'fails'}",
         *([f"{watch} {'needs' if watch == 1 else 'need'} watching"] if watch else []),
+        *([f"{thin} could not be judged"] if thin else []),
         *([f"{passed} {'passes' if passed == 1 else 'pass'}"] if passed else []),
     ]
-    return f"Of {counted(total, 'check')}, {joined(parts)}."
+    return f"Of {counted(counts.total, 'check')}, {joined(parts)}."
 
 
 def verdict_tile(counts: Counts) -> Item:
     note = f"{counts.passed} pass · {counts.watch} watch · {counts.fail} fail"
+    note += f" · {counts.not_judged} not judged" * bool(counts.not_judged)
     if counts.fail:
         return Item(f"{counts.fail} failed", "among the checks", note, "fail")
     if counts.watch:
         return Item(f"{counts.watch} to watch", "and no check fails", note, "watch")
+    if counts.not_judged:
+        return Item(f"{counts.not_judged} not judged", "and no check fails", note, "not_judged")
     return Item("All pass", "among the checks", note, "pass")
 
 

@@ -12,7 +12,7 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
-from scoreline.analysis.validation.verdicts import concerns
+from scoreline.analysis.validation.verdicts import concerns, status_words
 from scoreline.core.params import BLEND
 from scoreline.report import check_blocks
 from scoreline.report.results import Results
@@ -40,7 +40,7 @@ def closing_lines(results: Results) -> str:
         ),
         _decision(results),
         ("Validation", check_blocks.tally(results.validation.counts)),
-        *(("", f"{check.status}: {check.title}") for check in flagged[:_CONCERNS]),
+        *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
         ("Model file", paths.MODEL_FILE.as_posix()),

@@ -1,4 +1,4 @@
-"""monitor.html. It needs no matplotlib, so that a light install can write it."""
+"""monitor.html, and the lines that `monitor` prints. A light install can write both."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from scoreline.analysis.number_text import (
     span,
 )
 from scoreline.analysis.validation.evidence import CurvePoint, Stability
-from scoreline.analysis.validation.verdicts import concerns
+from scoreline.analysis.validation.verdicts import concerns, status_words
 from scoreline.monitoring.monitored import Monitored, WatchedPeriod
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate
@@ -33,6 +33,7 @@ from scoreline.report.page import (
 
 _LEADS = {
     "pass": "The model still looks sound on this file.",
+    "not_judged": "No alert, but this file cannot show that the model is sound.",
     "watch": "No alert, but something needs watching.",
     "fail": "Alert: look into the failed checks before relying on this file's scores.",
 }
@@ -46,7 +47,9 @@ def render_monitor(result: Monitored) -> str:
         Section("back-test", "Back-test", _back_test(result)),
         Section("time", "Over time", _over_time(result)),
     ]
-    subtitle = f"{result.file} · {result.champion} from {result.model}"
+    time = result.time
+    period = f", {time.first} to {time.last}" if time.first else ""
+    subtitle = f"{result.file}{period} · {result.champion} from {result.model}"
     title = f"Monitoring {result.target}"
     return render(Page("Monitoring report", title, subtitle, [s for s in sections if s.blocks]))
 
@@ -78,7 +81,7 @@ def _summary(result: Monitored) -> list[Block]:
 
 
 def _drift(stability: Stability) -> list[Block]:
-    moved = [drift for drift in stability.inputs if drift.status != "pass"]
+    moved = [drift for drift in stability.inputs if drift.status in ("watch", "fail")]
     return [
         Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
         *check_blocks.drift_tables(stability),
@@ -99,9 +102,10 @@ def _back_test(result: Monitored) -> list[Block]:
         "Observed": lambda band: estimate(band.observed, show),
         "Cases": lambda band: count(band.rows),
     }
+    rows = "approved row" if result.approved_only else "row"
     caption = "In bands of rising prediction, which should lie inside the observed 95% interval."
     return [
-        Text(f"On the {counted(result.rows_with_outcome, 'row')} whose outcome is known."),
+        Text(f"On the {counted(result.rows_with_outcome, rows)} whose outcome is known."),
         check_blocks.grade_test(calibration),
         check_blocks.class_test(calibration),
         Table.of("Predicted against observed", calibration.curve, columns, caption),
@@ -127,3 +131,22 @@ def _over_time(result: Monitored) -> list[Block]:
             period.quality, lambda value: figure(time.metric, value)
         )
     return [Table.of(f"By {time.label}", time.periods, columns, "Oldest first.")]
+
+
+def summary_lines(result: Monitored) -> list[str]:
+    """What the command prints: the notes, each check that did not pass, and the count."""
+    flagged = [
+        f"{status_words(check.status)}: {check.sentence}" for check in concerns(result.checks)
+    ]
+    failed = [name for name, check in result.checks.items() if check.status == "fail"]
+    if failed and all(name.startswith("time.") for name in failed):
+        flagged.append(
+            f"Only the periods of {result.time.column} fail. If that is not the date of each "
+            "decision, name another column with --by, or give --by none."
+        )
+    return [
+        *result.notes,
+        *flagged,
+        f"{'Alert' if result.alert else 'No alert'} on {result.rows:,} "
+        f"row{'s' * (result.rows != 1)}. Checks: {result.counts}.",
+    ]

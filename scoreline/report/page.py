@@ -31,7 +31,7 @@ class Cell:
     text: str
     # Smaller words under the text, such as an interval.
     note: str = ""
-    # pass, watch, fail, level or quiet: shown as a badge.
+    # A check's status, level or quiet: shown as a badge.
     tone: str = ""
     # The length of a bar under the text, from 0 to 1.
     bar: float | None = None

@@ -15,6 +15,7 @@ from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
 from scoreline.monitoring import judged_rows
 from scoreline.monitoring.monitor_file import Monitor, monitor_file
+from scoreline.report.monitor_page import render_monitor, summary_lines
 from tests.support import Study, study_params, synthetic_table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -102,6 +103,74 @@ def test_blank_and_unfinished_outcomes_are_counted_and_left_out(watch):
     assert watch(table.assign(y=None)).calibration is None
 
 
+@pytest.mark.parametrize("task", ["binary", "regression", "multiclass"])
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_few_rows_with_shuffled_outcomes_do_not_look_sound(watch, task, rows):
+    table = fresh(task, rows)
+    result = watch(table.assign(y=table.y.to_numpy()[::-1]), task)
+    assert "pass" not in (result.status, result.checks["quality.decay"].status)
+    assert f"{result.counts.not_judged} not judged" in summary_lines(result)[-1]
+    assert "looks sound" not in render_monitor(result)
+
+
+def test_a_large_sound_file_looks_sound(watch):
+    assert "looks sound" in render_monitor(watch(fresh(rows=12_000)))
+
+
+@pytest.mark.parametrize("labels", [{1: "Default", 0: "Paid"}, {1: "Default", 0: "0"}])
+def test_outcomes_under_other_labels_are_an_error_that_names_them(watch, labels):
+    table = fresh(rows=200)
+    with pytest.raises(UserError, match="knows the outcomes 0, 1, but found Default"):
+        watch(table.assign(y=table.y.map(labels)))
+
+
+@pytest.fixture(scope="module")
+def applicants(models, tmp_path_factory):
+    path, file = tmp_path_factory.mktemp("pool") / "new.parquet", ModelFile.open(models["binary"])
+    fresh(rows=60_000).to_parquet(path)
+    return file, judged_rows.read_watched(file, Source(path=str(path)), None, None)
+
+
+def in_use(file, pool, seed, keeps_declined, overrides=0.0, shuffled=0.0):
+    """A monitor of 6,000 applicants, of whom the declined have no outcome."""
+    random = np.random.default_rng(seed)
+    rows = random.choice(pool.rows, 6000, replace=False)
+    booked = ~pool.cases.flagged[rows] | (random.random(len(rows)) < overrides)
+    y = np.where(booked, pool.cases.y[rows], np.nan)
+    astray = booked & (random.random(len(rows)) < shuffled)
+    y[astray] = random.permutation(y[astray])
+    kept = booked | keeps_declined
+    cases = replace(pool.cases.take(rows), y=y).take(kept)
+    return Monitor(file, replace(pool, frame=pool.frame.iloc[rows[kept]], cases=cases)).run("", "")
+
+
+@pytest.mark.parametrize("keeps_declined", [True, False])
+@pytest.mark.parametrize("overrides", [0, 0.05])
+def test_booked_cases_are_held_against_approved_ones(applicants, keeps_declined, overrides):
+    for seed in range(5):
+        sound = in_use(*applicants, seed, keeps_declined, overrides)
+        assert sound.approved_only
+        assert (failed(sound), sound.checks["outcomes.known"].status) == ({}, "pass")
+        assert sound.quality.before < applicants[0].reference.quality.value - 0.05
+        decayed = in_use(*applicants, seed, keeps_declined, overrides, shuffled=1)
+        assert decayed.alert
+        assert decayed.checks["quality.decay"].status in ("watch", "fail")
+
+
+def test_an_older_model_file_cannot_judge_booked_cases_and_says_so(applicants):
+    file, pool = applicants
+    older = file.model_copy(
+        update={"reference": file.reference.model_copy(update={"approved": None})}
+    )
+    result = in_use(older, pool, 0, keeps_declined=True)
+    assert (result.alert, result.checks["quality.decay"].status) == (False, "not_judged")
+
+
+def test_a_feed_that_approves_everyone_still_alerts(watch):
+    result = watch(fresh().assign(debt=0.0, late=0.0))
+    assert "stability.inputs" in failed(result)
+
+
 def dated(rows=12_000):
     table = fresh(rows=rows)
     days = pd.Timestamp("2025-01-01") + pd.to_timedelta(table.index * 365 // rows, "D")
@@ -113,6 +182,7 @@ def test_by_period_finds_a_feed_that_broke_last_month(watch):
     clean = watch(table, by="booked_on")
     assert [p.label for p in clean.time.periods] == [f"2025-{m:02}" for m in range(1, 13)]
     assert not clean.alert
+    assert "new.csv, 2025-01-01 to 2025-12-31" in render_monitor(clean)
     table.loc[11_000:, "noise"] += 1
     assert list(failed(watch(table, by="Booked On"))) == ["time.latest_inputs"]
 
@@ -123,7 +193,7 @@ def test_periods_without_outcomes_are_listed_but_not_back_tested(watch):
     assert result.rows_with_outcome == 10_900
     assert result.time.periods[-1].observed is None
     assert not result.alert
-    assert watch(table.drop(columns="y"), by="Booked On").status == "pass"
+    assert watch(table.drop(columns="y"), by="Booked On").counts.not_judged == 2
 
 
 def test_many_rare_categories_are_expected(watch, tmp_path):
@@ -214,7 +284,6 @@ def test_lending_clubs_last_quarter(watch, shared_data, tmp_path):
     assert "may be unfinished" in found["time.unfinished"]
     alone = failed(watch(loans[month > 9], model=model))
     assert "overpredicted" in alone["calibration.level"]
-    assert "may be unfinished" in alone["time.unfinished"]
 
 
 def test_later_dates_in_an_input_only_watch(watch, tmp_path):

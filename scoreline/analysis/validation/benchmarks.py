@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.analysis.make_reference import quantile_edges
 from scoreline.analysis.number_text import figure
 from scoreline.analysis.validation.checks import Check, Finding
-from scoreline.analysis.validation.decay import decay_limit, worsening
+from scoreline.analysis.validation.decay import decay_limit, worsening, worsening_error
 from scoreline.analysis.validation.evidence import (
     ApprovedRates,
     Benchmark,
@@ -124,6 +124,7 @@ def benchmark(
         f"{METRICS[metric].label} is {figure(metric, champion.value)} "
         f"against {figure(metric, other.value)}",
         at_least="pass" if gap.verdict == "better" else "watch",
+        error=worsening_error(metric, other.value, gap.standard_error),
     )
     limit = replace(decay_limit(metric, 0.2), watch=0)
     return found, Check(f"benchmark.{name}", f"Against {label}", limit, [finding])

@@ -38,7 +38,7 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Calibration, list[Check]]:
     classes = task.classes if task.name == "multiclass" else []
     overall = levels.level_findings(cases, cases, terms, f"In {terms.rows}")
     checks = [
-        Check("calibration.level", "Predicted against observed", levels.OVERALL, overall),
+        level_check(overall),
         Check(
             "calibration.slope", "Calibration slope", _SLOPE, [_slope_finding(line, plain, terms)]
         ),
@@ -68,14 +68,23 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Calibration, list[Check]]:
     ), checks
 
 
+def level_check(findings: list[Finding]) -> Check:
+    return Check("calibration.level", "Predicted against observed", levels.OVERALL, findings)
+
+
 def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:
     slope = line.slope.value
+    if np.isnan(slope):
+        return Finding.unmeasured(
+            f"In {terms.rows}, the cases are too few or too alike to fit a slope"
+        )
     with_training = (1 + effective_rows(cases, cases.y) / terms.learned_from) ** 0.5
     return Finding(
         slope,
         2 * formulas.chance_above(line.surprise, with_training),
         f"In {terms.rows}, the calibration slope is {slope:.2f} where 1 is ideal",
         f", so the predictions of {terms.target} are too {'extreme' if slope < 1 else 'cautious'}",
+        error=line.slope.standard_error,
     )
 
 
@@ -93,7 +102,7 @@ def _grades(cases: Cases, grades: Grades, terms: Terms) -> tuple[list[GradeTest]
                 share=share,
                 **dict(levels.level(inside, terms)),
                 p_too_low=_p_too_low(inside),
-                status="pass",
+                status="not_judged",
             )
         )
     return tests, Check("grades.back_test", "The grade furthest off", levels.IN_A_PART, findings)
@@ -117,6 +126,8 @@ def _concentration(cases: Cases, grades: Grades, tests: list[GradeTest]) -> tupl
         f"The fullest grade, {fullest.grade}, holds {percent(fullest.share)} of cases, and "
         f"the concentration index is {index:.2f}",
         ", so the grades tell few cases apart",
+        # Near the limit it is a little under this, whatever the number of grades.
+        error=rows**-0.5,
     )
     return index, Check("grades.concentration", "Grade concentration", _CONCENTRATION, [crowding])
 
@@ -125,14 +136,15 @@ def _coverage(cases: Cases, interval: Interval, terms: Terms) -> tuple[Coverage,
     lower, upper = interval.of(cases.prediction)
     slack = 1e-9 * np.abs(cases.y)
     held, aim = (lower - slack <= cases.y) & (cases.y <= upper + slack), interval.coverage
-    found = share_estimate(cases, held)
+    found, rows = share_estimate(cases, held), effective_rows(cases, held)
+    limit = Limit(0.04, 0.08, ideal=aim, side=-1)
     finding = Finding(
         found.value,
-        formulas.same_share(aim, found.value, terms.learned_from, effective_rows(cases, held)),
+        formulas.same_share(aim, found.value, terms.learned_from, rows),
         f"In {terms.rows}, the prediction interval holds {terms.target} for "
         f"{percent(found.value)} of cases, and aims at {percent(aim)}",
         ", so it is too narrow",
+        error=formulas.share_error(aim, limit.material, rows),
     )
-    limit = Limit(0.04, 0.08, ideal=aim, side=-1)
     check = Check("interval.coverage", "Prediction intervals", limit, [finding])
     return Coverage(aim=aim, observed=Measured.of(found)), check

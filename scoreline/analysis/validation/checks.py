@@ -1,35 +1,20 @@
-"""From findings to pass, watch or fail.
+"""From findings to pass, not judged, watch or fail.
 
-A finding counts only if it is both material (past a limit) and unlikely to be chance. The chance
-allowed is shared out among all checks, and within a check among its findings (Bonferroni).
+A finding counts against the model only if it is both material (past a limit) and unlikely to be
+chance. The chance allowed is shared out among all checks, and within a check among its findings
+(Bonferroni). It passes only if its data rule out a material breach. The rest is not judged.
 """
 
-from dataclasses import dataclass
-
-import numpy as np
+import math
+from dataclasses import dataclass, field
+from statistics import NormalDist
 
 from scoreline.analysis.validation.verdicts import STATUSES, CheckResult, Counts, Judgement, Status
 
 # At most this often does chance alone bring any watch, or any fail, in one run.
 CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.002
-
-
-@dataclass(frozen=True)
-class Limit:
-    """How far a figure may lie from `ideal`. Without `fail`, the check can only watch."""
-
-    watch: float
-    fail: float | None = None
-    ideal: float = 0
-    # 1 where too high is bad, -1 where too low is, and 0 where both are.
-    side: int = 1
-
-    def distance(self, figure: float) -> float:
-        gap = figure - self.ideal
-        return gap * self.side if self.side else abs(gap)
-
-    def bound(self, distance: float, figure: float) -> float:
-        return round(self.ideal + distance * (self.side or (-1 if figure < self.ideal else 1)), 9)
+# So a figure that is truly in material breach passes at most one time in twenty.
+_ERRORS_CLEAR = NormalDist().inv_cdf(0.95)
 
 
 @dataclass(frozen=True)
@@ -42,11 +27,49 @@ class Finding:
     meaning: str = ""
     # What is added if it is past the limit, and yet does not count.
     excuse: str = ", which could be chance"
+    # The figure's standard error; 0 where it is exact, or the bounds below settle the matter.
+    error: float = field(kw_only=True)
     # Bounds on the status, whatever the evidence.
     at_least: Status = "pass"
     at_most: Status = "fail"
     # The input, grade, group or period that it is about.
     part: str | None = None
+
+    @classmethod
+    def unmeasured(cls, why: str) -> "Finding":
+        return cls(math.nan, math.nan, why, error=math.nan)
+
+    @property
+    def measured(self) -> bool:
+        return math.isfinite(self.figure)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How far a figure may lie from `ideal`. Without `fail`, the check can only watch."""
+
+    watch: float
+    fail: float | None = None
+    ideal: float = 0
+    # 1 where too high is bad, -1 where too low is, and 0 where both are.
+    side: int = 1
+
+    @property
+    def material(self) -> float:
+        """The breach that a pass rules out. It lies past `watch`, where a figure may still pass."""
+        return self.fail if self.fail is not None and self.fail > self.watch else 2 * self.watch
+
+    def distance(self, figure: float) -> float:
+        """Rounded, so that a figure exactly on a limit is not past it."""
+        gap = round(figure - self.ideal, 9)
+        return gap * self.side if self.side else abs(gap)
+
+    def bound(self, distance: float, figure: float) -> float:
+        return round(self.ideal + distance * (self.side or (-1 if figure < self.ideal else 1)), 9)
+
+    def clears(self, finding: Finding) -> bool:
+        distance = self.distance(finding.figure)
+        return distance <= self.watch and distance + _ERRORS_CLEAR * finding.error <= self.material
 
 
 @dataclass(frozen=True)
@@ -61,46 +84,73 @@ class Check:
     overlapping: bool = False
 
 
+_Rated = list[tuple[Status, Finding]]
+
+
 def judge(checks: list[Check]) -> Judgement:
-    checks = [check for check in checks if any(np.isfinite(f.figure) for f in check.findings)]
-    results = {check.name: _result(check, len(checks)) for check in checks}
+    run = sum(any(finding.measured for finding in check.findings) for check in checks)
+    results = {check.name: _result(check, run) for check in checks if check.findings}
     found = [result.status for result in results.values()]
-    status = max(found, key=STATUSES.index, default="pass")
+    status = max(found, key=STATUSES.index, default="not_judged")
     return Judgement(status=status, counts=Counts.of(found), checks=results)
 
 
-def _result(check: Check, check_count: int) -> CheckResult:
-    limit, tests, judged = check.limit, check_count * len(check.findings), []
-    parts: dict[str, Status] = {}
-    for finding in check.findings:
-        status = max(_earned(finding, limit, tests), finding.at_least, key=STATUSES.index)
-        if finding.part is not None:
-            parts[finding.part] = max(status, parts.get(finding.part, "pass"), key=STATUSES.index)
-        if np.isfinite(finding.figure):
-            judged.append((status, finding))
-    status = max((status for status, _ in judged), key=STATUSES.index)
-    alike = [finding for found, finding in judged if found == status]
-    worst = max(alike, key=lambda finding: limit.distance(finding.figure))
-    if check.overlapping and status != "pass":
+def _result(check: Check, checks_run: int) -> CheckResult:
+    limit, tests = check.limit, checks_run * sum(one.measured for one in check.findings)
+    rated = [(_status(finding, limit, tests), finding) for finding in check.findings]
+    status = _overall(rated, limit)
+    alike = [finding for found, finding in rated if found == status]
+    worst = max(alike, key=lambda one: limit.distance(one.figure) if one.measured else -math.inf)
+    counts = status in ("watch", "fail")
+    if check.overlapping and counts:
         worst = min(alike, key=lambda finding: finding.p_value)
-    ending = worst.meaning if status != "pass" else ""
-    if limit.distance(worst.figure) > limit.watch and _earned(worst, limit, tests) == "pass":
-        ending = ending or worst.excuse
-    if status != "pass" and len(alike) > 1 and not check.overlapping:
-        ending += f" (the worst of {len(alike)} past the limit)"
+    ending = worst.meaning if counts else ""
+    if limit.distance(worst.figure) > limit.watch:
+        ending = ending or worst.excuse * (_earned(worst, limit, tests) in ("pass", "not_judged"))
+    elif status == "not_judged" and worst.measured:
+        ending = ", on too few cases to rule out a breach of the limit"
+    ending += "" if check.overlapping else _others(rated, status)
+    by_severity = sorted(rated, key=lambda pair: STATUSES.index(pair[0]))
     return CheckResult(
         title=check.title,
         status=status,
         figure=worst.figure,
+        standard_error=worst.error,
         limit=limit.bound(limit.fail or limit.watch, worst.figure),
         watch_limit=limit.bound(limit.watch, worst.figure),
         sentence=f"{worst.text}{ending}.",
-        parts=parts,
+        parts={one.part: found for found, one in by_severity if one.part and found != "pass"},
     )
 
 
 def _earned(finding: Finding, limit: Limit, tests: int) -> Status:
     distance, chance = limit.distance(finding.figure), finding.p_value * tests
     if limit.fail is not None and distance > limit.fail and chance < CHANCE_OF_FAIL:
-        return finding.at_most
-    return "watch" if distance > limit.watch and chance < CHANCE_OF_WATCH else "pass"
+        return "fail"
+    if distance > limit.watch and chance < CHANCE_OF_WATCH:
+        return "watch"
+    return "pass" if limit.clears(finding) else "not_judged"
+
+
+def _status(finding: Finding, limit: Limit, tests: int) -> Status:
+    capped = min(_earned(finding, limit, tests), finding.at_most, key=STATUSES.index)
+    return max(capped, finding.at_least, key=STATUSES.index)
+
+
+def _overall(rated: _Rated, limit: Limit) -> Status:
+    """Some grade or period is nearly always thin. The check passes all the same, and says so, if
+    most parts pass and none of the others looks to be in material breach."""
+    worst = max((status for status, _ in rated), key=STATUSES.index)
+    if worst != "not_judged":
+        return worst
+    thin = [finding for status, finding in rated if status == "not_judged"]
+    suspect = any(limit.distance(finding.figure) > limit.material for finding in thin)
+    return "not_judged" if suspect or 2 * len(thin) >= len(rated) else "pass"
+
+
+def _others(rated: _Rated, status: Status) -> str:
+    found = [one for one, _ in rated]
+    if status in ("watch", "fail"):
+        return f" (the worst of {found.count(status)} past the limit)" * (found.count(status) > 1)
+    thin = found.count("not_judged")
+    return f" ({thin} of {len(found)} could not be judged)" * (thin > 0 and len(found) > 1)

@@ -28,6 +28,11 @@ def worsening(metric: str, before: float, now: float) -> float:
     return ratio(now - before, max(before, 1e-9 * now)) if now else 0.0
 
 
+def worsening_error(metric: str, before: float, error: float) -> float:
+    """A standard error in the metric's units, on the scale of `worsening`."""
+    return error if METRICS[metric].direction > 0 or not error else ratio(error, before)
+
+
 @dataclass(frozen=True)
 class Standard:
     """The quality that cases are held to."""
@@ -38,13 +43,17 @@ class Standard:
 
     def finding(self, cases: Cases, now: Estimate, where: str) -> Finding:
         before, metric = self.quality, self.quality.metric
+        if not _enough(metric, cases):
+            label = METRICS[metric].label
+            return Finding.unmeasured(f"{where}, there are too few outcomes to measure {label}")
         error = np.hypot(before.standard_error, max(now.standard_error, self._usual_error(cases)))
         return Finding(
-            worsening(metric, before.value, now.value) if _enough(metric, cases) else np.nan,
+            worsening(metric, before.value, now.value),
             chance_above((before.value - now.value) * METRICS[metric].direction, error),
             f"{where}, {METRICS[metric].label} is {figure(metric, now.value)} against "
             f"{figure(metric, before.value)} {self.source}",
             ", so the model does measurably worse there",
+            error=worsening_error(metric, before.value, error),
         )
 
     def _usual_error(self, cases: Cases) -> float:

@@ -38,11 +38,17 @@ class Drift:
     terms: Terms
     # Completes "in ...".
     where: str
+    # Whether the declined cases were taken out, so that their share says nothing.
+    booked: bool = False
 
     @cached_property
     def _sizes(self) -> tuple[float, float]:
         now = independent_rows(self.cases.weight, self.cases.groups)
         return self.reference.independent_rows, now
+
+    @property
+    def _rows(self) -> float:
+        return formulas.together(*self._sizes)
 
     def score(self) -> tuple[ScoreShift, Finding]:
         """Against the nearest mixture of the out-of-fold scores and the refit's."""
@@ -59,17 +65,19 @@ class Drift:
 
     def approval(self) -> tuple[Move | None, list[Finding]]:
         flagged = self.reference.score.flagged
-        if flagged is None:
+        if flagged is None or self.booked:
             return None, []
         usual = [1 - share if self.terms.policy.adverse else share for share in flagged]
         actual = self.cases.mean(self.terms.approved(self.cases))
         nearest = float(np.clip(actual, min(usual), max(usual)))
         expected = min(usual, key=lambda share: abs(share - actual))
+        scale = max(min(expected, 1 - expected), _FEW_DECISIONS)
         finding = Finding(
-            (actual - expected) / max(min(expected, 1 - expected), _FEW_DECISIONS),
+            (actual - expected) / scale,
             formulas.same_share(nearest, actual, *self._sizes),
             f"In {self.where}, {percent(actual)} of cases {self.terms.approval}, against "
             f"{percent(expected)} in training",
+            error=formulas.share_error(expected, _APPROVAL.material * scale, self._rows) / scale,
         )
         return Move(expected=expected, actual=actual), [finding]
 
@@ -90,15 +98,19 @@ class Drift:
         moved = [self._finding(shift, f"The input {shift.label}") for shift in shifts]
         # New cases are bound to have later dates.
         moved = [replace(one, at_most="watch") if one.part in dates else one for one in moved]
-        blanks = [self._moved(shift, shift.blank, *_BLANK_WORDS) for shift in shifts]
-        unseen = [self._moved(one, one.unseen, *_UNSEEN_WORDS) for one in shifts if one.unseen]
+        blanks = [self._moved(shift, shift.blank, _BLANKS, *_BLANK_WORDS) for shift in shifts]
+        unseen = [
+            self._moved(one, one.unseen, _UNSEEN, *_UNSEEN_WORDS) for one in shifts if one.unseen
+        ]
         return [
             Check("stability.inputs", "The least stable input", PSI, moved),
             Check("stability.blanks", "Blank inputs", _BLANKS, blanks),
             Check("stability.unseen", "Unseen categories", _UNSEEN, unseen),
         ]
 
-    def _moved(self, shift: InputShift, move: Move, state: str, as_expected: str) -> Finding:
+    def _moved(
+        self, shift: InputShift, move: Move, limit: Limit, state: str, as_expected: str
+    ) -> Finding:
         before, now = move.expected, move.actual
         text = (
             f"In {self.where}, {shift.label} {state} for {percent(now)} of cases, where "
@@ -107,7 +119,8 @@ class Drift:
         if before == now == 0:
             text = f"In {self.where}, {as_expected}"
         p_value = formulas.same_share(before, now, *self._sizes)
-        return Finding(now - before, p_value, text, part=shift.name)
+        error = formulas.share_error(before, limit.material, self._rows)
+        return Finding(now - before, p_value, text, error=error, part=shift.name)
 
     def _shift(
         self, name: str, label: str, bins: list[str], expected: np.ndarray, actual: np.ndarray
@@ -120,7 +133,7 @@ class Drift:
             chance_psi=formulas.chance_psi(len(used), *self._sizes),
             p_value=formulas.same_shares(expected, actual, *self._sizes),
             bins=[BinMove(label=bins[k], expected=expected[k], actual=actual[k]) for k in used],
-            status="pass",
+            status="not_judged",
         )
 
     def _finding(self, shift: ScoreShift | InputShift, subject: str) -> Finding:
@@ -132,6 +145,8 @@ class Drift:
             "training",
             f': "{most.label}" holds {percent(most.actual)} of cases, up from '
             f"{percent(most.expected)}",
+            # That of a noncentral chi-squared, were the index at its limit.
+            error=2 * (PSI.material / self._rows) ** 0.5,
             part=shift.name,
         )
 

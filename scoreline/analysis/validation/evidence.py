@@ -4,12 +4,11 @@ A check's `parts` name the rows here: an input by `name`, a grade by `grade`, an
 period by `label`.
 """
 
-import math
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar, get_type_hints
+from typing import Literal, Self, TypeVar, get_type_hints
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from scoreline.analysis.validation.verdicts import Judgement, Status
 from scoreline.core.files import write_json
@@ -17,17 +16,15 @@ from scoreline.core.results import Figure, Result
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import Verdict
 
-# As Figure, but a bound of exactly 0 or 1 stays a whole number.
-Bound = Annotated[int | float, BeforeValidator(lambda value: math.nan if value is None else value)]
 _Row = TypeVar("_Row", bound=Result)
 
 
 class Measured(Result):
     """A figure with its 95% interval."""
 
-    value: Bound
-    low: Bound
-    high: Bound
+    value: Figure
+    low: Figure
+    high: Figure
 
     @classmethod
     def of(cls, found: Estimate) -> Self:
@@ -64,9 +61,9 @@ class Contender(Result):
 
 class Headline(Result):
     label: str
-    value: Bound
-    low: Bound
-    high: Bound
+    value: Figure
+    low: Figure
+    high: Figure
 
 
 class Leaderboard(Result):
@@ -156,7 +153,10 @@ class Calibration(Result):
     coverage: Coverage | None
 
     def marked(self, judged: Judgement) -> Self:
-        grades = [_marked(row, judged, "grades.back_test", row.grade) for row in self.grades]
+        grades = [
+            _marked(row, judged, "grades.back_test", row.grade) if row.rows else row
+            for row in self.grades
+        ]
         return self.model_copy(update={"grades": grades})
 
 
@@ -230,7 +230,7 @@ class Group(Part):
 class Proxy(Result):
     name: str
     label: str
-    strength: Bound
+    strength: Figure
 
 
 class Audited(Result):
@@ -258,6 +258,9 @@ class OverTime(Result):
     column: str | None
     label: str | None
     unit: str | None
+    # The earliest and the latest value of the column, where it holds dates or numbers.
+    first: str | None
+    last: str | None
     metric: str
     metric_label: str
 

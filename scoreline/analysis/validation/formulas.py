@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betainc, chdtrc, chdtri, ndtr, xlogy
 
-from scoreline.statistics.metrics import ratio
+from scoreline.statistics.association import cramers_v
 
 
 def psi(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:
@@ -43,6 +43,20 @@ def same_share(expected: float, actual: float, before: float, now: float) -> flo
     return same_shares(old, new, before, now)
 
 
+def share_error(share: float, breach: float, rows: float) -> float:
+    """The standard error of a share that may have moved by `breach`.
+
+    At the share itself, a rare event would seem to be known from a handful of rows.
+    """
+    rarer = min(min(share, 1 - share) + breach, 0.5)
+    return (rarer * (1 - rarer) / rows) ** 0.5
+
+
+def together(first: float, second: float) -> float:
+    """The rows that a comparison of two samples is worth: the chance in both adds up."""
+    return 1 / (1 / first + 1 / second)
+
+
 def jeffreys(probability: float, events: float, rows: float) -> float:
     """Small where `probability` is too low for that many events, and near 1 where too high."""
     return float(betainc(events + 0.5, rows - events + 0.5, min(probability, 1)))
@@ -69,13 +83,12 @@ def concentration(shares: np.ndarray) -> float:
     return float(1 + np.log((variation + 1) / count) / np.log(count))
 
 
-def cramers_v(first: np.ndarray, second: np.ndarray, weight: np.ndarray, rows: float) -> float:
-    """How much two sets of codes tell of each other, 0 to 1, less what chance gives `rows`."""
+def association(first: np.ndarray, second: np.ndarray, weight: np.ndarray, rows: float) -> float:
+    """Cramér's V of two sets of codes, which are worth that many independent `rows`."""
     width = second.max() + 1
     cells = np.bincount(first * width + second, weight, (first.max() + 1) * width)
     table = cells.reshape(-1, width) / weight.sum()
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     independent = np.outer(table.sum(axis=1), table.sum(axis=0))
-    free = np.array(table.shape) - 1
-    beyond_chance = np.sum((table - independent) ** 2 / independent) - free.prod() / rows
-    return min(ratio(max(beyond_chance, 0), free.min()) ** 0.5, 1) if free.min() else 0.0
+    contingency = np.sum((table - independent) ** 2 / independent)
+    return float(cramers_v(contingency, table.shape[0], table.shape[1], rows))

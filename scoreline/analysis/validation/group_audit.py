@@ -13,7 +13,7 @@ from scoreline.analysis.validation.evidence import Audited, Group, Measured, Pro
 from scoreline.analysis.validation.parts import Parts, part_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.schema import Validate
-from scoreline.statistics.estimates import Estimate, effective_rows, share_estimate
+from scoreline.statistics.estimates import Z_95, Estimate, effective_rows, share_estimate
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases, ratio
 
@@ -36,6 +36,10 @@ class _Rate:
     @property
     def value(self) -> float:
         return self.estimate.value
+
+    @property
+    def error(self) -> float:
+        return formulas.share_error(self.value, _ERROR_GAP.watch, self.rows)
 
     def p_value(self, best: "_Rate", groups: int) -> float:
         """The best group was picked after looking, so any other could have taken its place."""
@@ -93,8 +97,18 @@ class Audit:
         weakest = decay_limit(self.terms.metric, 3, can_fail=False)
         checks += [
             self._check("calibration", "Calibration by", levels.IN_A_PART, calibration),
-            self._check("proxies", "Proxies for", _PROXY, self._proxy(proxies)),
-            Check(f"segments.{self.name}.quality", f"Quality by {self._label}", weakest, quality),
+            Check(
+                f"fairness.{self.name}.proxies",
+                f"Proxies for {self._label}",
+                _PROXY,
+                self._proxy(proxies),
+            ),
+            Check(
+                f"segments.{self.name}.quality",
+                f"Quality by {self._label}",
+                weakest,
+                quality or self._too_few,
+            ),
         ]
         return Audited(
             name=self.name,
@@ -126,10 +140,19 @@ class Audit:
         return f'Where {self._label} is "{group}"'
 
     def _check(self, name: str, title: str, limit: Limit, findings: list[Finding]) -> Check:
-        return Check(f"fairness.{self.name}.{name}", f"{title} {self._label}", limit, findings)
+        return Check(
+            f"fairness.{self.name}.{name}",
+            f"{title} {self._label}",
+            limit,
+            findings or self._too_few,
+        )
+
+    @property
+    def _too_few(self) -> list[Finding]:
+        return [Finding.unmeasured(f"Too few groups of {self._label} are large enough to compare")]
 
     def _decisions(self) -> list[Check]:
-        gap = 1 - self.settings.adverse_impact
+        gap = round(1 - self.settings.adverse_impact, 9)
         impact, errors = Limit(gap, gap, ideal=1, side=-1), _ERROR_GAP
         if not self.protected:
             impact, errors = replace(impact, fail=None), replace(errors, fail=None)
@@ -155,21 +178,28 @@ class Audit:
 
     def _adverse_impact(self) -> list[Finding]:
         if not self._impacts:
-            return []
+            nobody = Finding.unmeasured(
+                f"No test case is {self.terms.favourable}, so groups cannot be compared"
+            )
+            return [nobody] if self._approvals else []
         rates, findings = self._approvals, []
         best = max(rates, key=lambda rate: rate.value)
         for rate in rates:
             impact = self._impacts[rate.group]
+            short = round(impact.value, 9) < self.settings.adverse_impact
+            # A ratio just under the limit must not be shown as the limit.
+            places = 4 if short and round(impact.value, 2) >= self.settings.adverse_impact else 2
             finding = Finding(
                 impact.value,
                 rate.p_value(best, len(rates)),
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {self.terms.approval}, "
-                f"which is {impact.value:.2f} times the {percent(best.value)} where it is "
+                f"which is {impact.value:.{places}f} times the {percent(best.value)} where it is "
                 f'"{best.group}"',
+                error=(impact.value - impact.low) / Z_95,
                 part=rate.group,
             )
             # The four-fifths rule flags a protected group whatever its size.
-            if self.protected and impact.value < self.settings.adverse_impact:
+            if self.protected and short:
                 finding = replace(finding, at_least="watch")
             findings += [] if rate is best else [finding]
         return findings
@@ -190,6 +220,7 @@ class Audit:
                 f"{self._where(rate.group)}, {percent(rate.value)} of cases {who} {terms.event} "
                 f'still {verb} the decision "{terms.policy.action}", against '
                 f'{percent(best.value)} where it is "{best.group}"',
+                error=np.hypot(rate.error, best.error),
                 part=rate.group,
             )
             for rate in rates
@@ -205,6 +236,8 @@ class Audit:
                 f"The input that tells most about {self._label} is {row.label}, with an "
                 f"association of {row.strength:.2f} out of 1",
                 f", so the model can tell {self._label} without being given it",
+                error=self.terms.learned_from**-0.5,
+                part=row.name,
             )
             for row in proxies[: int(self.protected)]
         ]

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 
 from scoreline.analysis.number_text import capital, figure, span
 from scoreline.analysis.validation.checks import Check, Finding, Limit
-from scoreline.analysis.validation.decay import decay_limit, worsening
+from scoreline.analysis.validation.decay import decay_limit, worsening, worsening_error
 from scoreline.analysis.validation.evidence import (
     AgainstChampion,
     Contender,
@@ -17,8 +18,9 @@ from scoreline.analysis.validation.evidence import (
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.verdicts import Status
 from scoreline.core.params import BLEND
+from scoreline.model.reference import Quality
 from scoreline.splitting.rows import Folds, Rows
-from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.estimates import Z_95, Estimate
 from scoreline.statistics.intervals import Difference, difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names
 from scoreline.training.cross_validation import cv_figure
@@ -26,6 +28,11 @@ from scoreline.training.selected import CHAMPION, Selected
 
 # With many classes, resampling the others would take longer than the whole stage.
 _MULTICLASS_HEADLINE = ("roc_auc", "log_loss", "brier", "accuracy", "f1")
+# The chance, at most, that the best of the models tried on noise seems to beat guessing.
+_CHANCE_OF_SKILL = 0.05
+# Out of fold, two rows each sway the other's prediction. On noise that about doubles the variance
+# that an interval for independent rows sees.
+_SHARED_LUCK = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -96,14 +103,7 @@ def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
     ours = next(row for row in rows if row.is_champion).test.value
     findings = [
-        Finding(
-            worsening(metric, row.test.value, ours),
-            row.against_champion.test.p_value,
-            f"In the test rows, {METRICS[metric].label} is {figure(metric, ours)} for the "
-            f"champion and {figure(metric, row.test.value)} for its closest rival, "
-            f"{row.name}",
-            ", which is measurably better",
-        )
+        _rival(metric, ours, row, row.against_champion.test)
         for row in rows
         if row.against_champion and not (lone_blend and row.name == BLEND)
     ]
@@ -111,13 +111,40 @@ def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     return Check("quality.rivals", "Against the other models", limit, findings)
 
 
-def skill_check(test: Cases, held_out: Cases, terms: Terms) -> Check:
-    """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either."""
+def _rival(metric: str, ours: float, rival: Contender, gap: Gap) -> Finding:
+    label, theirs = METRICS[metric].label, rival.test.value
+    if math.isnan(gap.value):
+        return Finding.unmeasured(f"In the test rows, {label} is undefined")
+    return Finding(
+        worsening(metric, theirs, ours),
+        gap.p_value,
+        f"In the test rows, {label} is {figure(metric, ours)} for the champion and "
+        f"{figure(metric, theirs)} for its closest rival, {rival.name}",
+        ", which is measurably better",
+        error=worsening_error(metric, theirs, (gap.high - gap.low) / (2 * Z_95)),
+        part=rival.name,
+    )
+
+
+def models_tried(selected: Selected) -> int:
+    """Each trial of a search is one, and so is a blend."""
+    details = [candidate.details for candidate in selected.candidates.values()]
+    tried = sum(len(one.search.trials) if one.search else 1 for one in details)
+    return tried + (len(details) > 1)
+
+
+def skill_check(test: Cases, held_out: Cases, terms: Terms, tried: int) -> Check:
+    """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either.
+
+    The folds chose the champion as the best of `tried`, so they must show more than the test rows.
+    """
     metric, guess = ("roc_auc", 0.5) if terms.task.classifies else ("r2", 0.0)
     found, label = estimate(metric, test), METRICS[metric].label
     status: Status = "pass"
     if not found.low > guess:
-        status = "watch" if estimate(metric, held_out).low > guess else "fail"
+        cv = estimate(metric, held_out)
+        errors = NormalDist().inv_cdf(1 - _CHANCE_OF_SKILL / tried) * _SHARED_LUCK
+        status = "watch" if cv.value - (cv.value - cv.low) * errors / Z_95 > guess else "fail"
     show = partial(figure, metric)
     interval = span(found.low, found.high, show)
     text = f"In the test rows, {label} is {show(found.value)}" + f" ({interval})" * bool(interval)
@@ -126,24 +153,39 @@ def skill_check(test: Cases, held_out: Cases, terms: Terms) -> Check:
         value, text = guess, f"The test rows all have the same {terms.target}"
     meanings = {
         "watch": ", so only cross-validation shows that the model beats guessing",
-        "fail": f", so nothing shows that the model predicts {terms.target}",
+        "fail": f", so nothing shows that the model predicts {terms.target}"
+        + f", once it is allowed that it is the best of {tried:,} tried" * (tried > 1),
     }
-    finding = Finding(value, 1, text, meanings.get(status, ""), at_least=status)
+    finding = Finding(
+        value,
+        1,
+        text,
+        meanings.get(status, ""),
+        error=found.standard_error,
+        at_least=status,
+        at_most=status,
+    )
     return Check("quality.skill", "Better than guessing", Limit(0, ideal=guess, side=-1), [finding])
 
 
-def overfit_check(metric: str, train: float, cv: float, decay: Finding) -> Check:
+def overfit_check(train: float, cv: Quality, decay: Finding) -> Check:
     """A forest knows its own rows by heart. That matters only if the test figure falls too."""
-    limit, gap = decay_limit(metric, 2, can_fail=False), worsening(metric, train, cv)
+    metric = cv.metric
+    limit, gap = decay_limit(metric, 2, can_fail=False), worsening(metric, train, cv.value)
     if METRICS[metric].direction < 0:
         # As a share of the larger loss, since the training loss can be nothing at all.
-        gap = -worsening(metric, cv, train)
+        gap = -worsening(metric, cv.value, train)
+    borne_out = decay_limit(metric).clears(decay)
     finding = Finding(
         gap,
         decay.p_value if decay.figure > decay_limit(metric).watch else 1,
         f"{capital(METRICS[metric].label)} is {figure(metric, train)} on the "
-        f"rows that the model learned from and {figure(metric, cv)} in cross-validation",
+        f"rows that the model learned from and {figure(metric, cv.value)} in cross-validation",
         ", and worse again in the test rows, so the model may have learned noise",
-        ", which is no fault while the test rows bear out the latter",
+        ", which is no fault while the test rows bear out the latter"
+        if borne_out
+        else ", and the test rows are too few to bear out the latter",
+        error=worsening_error(metric, cv.value, cv.standard_error),
+        at_most="pass" if borne_out else "fail",
     )
     return Check("quality.train_gap", "Training against cross-validation", limit, [finding])

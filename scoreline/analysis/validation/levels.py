@@ -45,9 +45,12 @@ def level_findings(
 
     `share` is that of the training rows from which the model could learn about such cases.
     """
+    # A prediction is itself an estimate, so its chance adds to that of these cases.
     learned = terms.learned_from * share
-    if len(cases.y) < (1 if terms.task.classifies else _FEWEST_ERRORS):
+    if not len(cases.y):
         return []
+    if not terms.task.classifies and len(cases.y) < _FEWEST_ERRORS:
+        return [Finding.unmeasured(f"{where}, there are too few cases to test the mean error")]
     if terms.task.name == "regression":
         return [_mean_finding(cases, learned, terms.target, where)]
     if terms.task.name == "binary":
@@ -57,11 +60,6 @@ def level_findings(
         _rate_finding(one_class(cases, k), learned, even, terms.outcome(name), where)
         for k, name in enumerate(terms.task.classes)
     ]
-
-
-def _together(rows: float, learned: float) -> float:
-    """A prediction is itself an estimate, so the chance in both samples adds up."""
-    return 1 / (1 / rows + 1 / learned)
 
 
 def rows_behind(cases: Cases) -> float:
@@ -80,27 +78,30 @@ def _rate_finding(cases: Cases, learned: float, usual: float, event: str, where:
     predicted, found = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
     # A gap is no more material for lying in a part where events hardly ever happen.
     scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
+    rows = rows_behind(cases)
     return Finding(
         (found - predicted) / scale,
-        formulas.either_way(predicted, found, _together(rows_behind(cases), learned)),
+        formulas.either_way(predicted, found, formulas.together(rows, learned)),
         f"{where}, the rate of {event} is {rate(found)} against {rate(predicted)} predicted",
         _direction(found - predicted),
+        error=formulas.share_error(predicted, IN_A_PART.material * scale, rows) / scale,
     )
 
 
 def _mean_finding(cases: Cases, learned: float, target: str, where: str) -> Finding:
     errors = cases.y - cases.prediction
-    gap, rows = cases.mean(errors), _together(effective_rows(cases, errors), learned)
+    gap, rows = cases.mean(errors), effective_rows(cases, errors)
     # The whole RMSE, not the spread around the mean error: skewed errors then cause no alarm.
     size = measure("rmse", cases)
     if size <= 1e-9 * np.abs(cases.y).max():
         size = np.inf
     return Finding(
         ratio(gap, size),
-        2 * formulas.chance_above(abs(gap), size / rows**0.5),
+        2 * formulas.chance_above(abs(gap), size / formulas.together(rows, learned) ** 0.5),
         f"{where}, {target} averages {amount(cases.mean(cases.y), 4)} against "
         f"{amount(cases.mean(cases.prediction), 4)} predicted",
         _direction(gap),
+        error=rows**-0.5,
     )
 
 

@@ -89,6 +89,14 @@ def periods_of(column: pd.Series) -> Parts:
     return Parts(labels, np.append(places, -1)[codes], unit)
 
 
+def extent(column: pd.Series) -> tuple[str | None, str | None]:
+    """The earliest and the latest of some dates, or of numbered periods."""
+    if column.dtype.kind not in "fiM" or not column.count():
+        return None, None
+    form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
+    return format(column.min(), form), format(column.max(), form)
+
+
 def _bands(column: pd.Series, count: int, most_unbanded: int, special: list[float]) -> Parts:
     item = Input(name="", type="date" if column.dtype.kind == "M" else "number", special=special)
     values = as_number(column)

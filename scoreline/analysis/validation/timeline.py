@@ -16,9 +16,13 @@ from scoreline.statistics.estimates import effective_rows
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases, ratio
 
-# The share by which the latest event rate falls short.
+# The share by which the latest event rate falls short of the lowest that can be explained.
 _COLLAPSE = Limit(0.20, 0.30)
 _LATEST_PERIODS, _TELLING_EVENTS = 3, 30
+# Event rates move for many reasons, but hardly ever to under this share of their own trend.
+_ORDINARY_FALL = 0.4
+# Periods with under this share of the usual number of outcomes have probably left cases open.
+_THINNED = 2 / 3
 
 
 def timeline(
@@ -50,38 +54,63 @@ def unfinished(cases: Cases, periods: Parts, terms: Terms, before: Quality | Non
 
     With `before`, all the cases are later than the training rows, and are held against those too.
     """
-    count, findings = len(list(periods)), []
+    count = len(list(periods)) * (terms.task.name == "binary")
     runs = range(1, count + 1 if before else count // 2 + 1)
-    for length in runs if terms.task.name == "binary" else []:
-        where, positions = _latest(periods, length)
-        earlier = cases.take(np.setdiff1d(np.flatnonzero(periods.places >= 0), positions, True))
-        findings.append(_collapse(cases.take(positions), earlier, before, terms, where))
+    findings = [_collapse(cases, periods, length, before, terms) for length in runs]
     # A low period that the last one plainly recovers from is no collapse.
-    if findings and findings[0].figure <= _COLLAPSE.watch:
-        events = cases.y[_latest(periods, 1)[1]].sum()
-        findings = findings[:1] if events >= _TELLING_EVENTS else findings
+    if findings:
+        last = cases.take(_latest(periods, 1)[1])
+        usual = before.mean_outcome if before else cases.mean(cases.y)
+        if last.y.sum() >= _TELLING_EVENTS and last.mean(last.y) >= (1 - _COLLAPSE.watch) * usual:
+            findings = findings[:1]
     return Check("time.unfinished", "Unfinished outcomes", _COLLAPSE, findings, overlapping=True)
 
 
 def _collapse(
-    latest: Cases, earlier: Cases, before: Quality | None, terms: Terms, where: str
+    cases: Cases, periods: Parts, length: int, before: Quality | None, terms: Terms
 ) -> Finding:
-    known = [(before.mean_outcome, before.effective_rows)] if before else []
-    if len(earlier.y):
-        known.append((earlier.mean(earlier.y), effective_rows(earlier, earlier.y)))
+    """A falling rate alone proves nothing: new customers may simply differ from old ones. It must
+    either collapse far below its own trend, or come with a fall in the number of outcomes."""
+    where, positions = _latest(periods, length)
+    latest, by_period = cases.take(positions), [rows for _, rows in periods]
+    earlier = [cases.take(rows) for rows in by_period[:-length]]
+    known = [(one.mean(one.y), effective_rows(one, one.y)) for one in earlier]
+    trend = _trend(known, length)
+    known += [(before.mean_outcome, before.effective_rows)] if before else []
     rates, sizes = np.array(known).T
     usual, now = float(np.average(rates, weights=sizes)), latest.mean(latest.y)
     # A frozen model has not seen these outcomes, so a fall that it predicts is one of risk.
     expected = min(usual, latest.mean(latest.prediction)) if before else usual
-    finding = Finding(
+    text = f"{where}, the rate of {terms.event} is {rate(now)} against {rate(usual)} before"
+    text += f" and {rate(expected)} predicted" * (expected < usual)
+    sign = "fewer cases than usual have an outcome"
+    if not _thinned([len(rows) for rows in by_period], length):
+        expected, sign = _ORDINARY_FALL * min(expected, trend), "no trend explains such a collapse"
+    rows = effective_rows(latest, latest.y)
+    return Finding(
         1 - ratio(now, expected),
-        formulas.same_share(expected, now, sizes.sum(), effective_rows(latest, latest.y)),
-        f"{where}, the rate of {terms.event} is {rate(now)} against {rate(usual)} before",
-        ", so the latest outcomes may be unfinished",
+        formulas.same_share(expected, now, sizes.sum(), rows),
+        text,
+        f", and {sign}, so the latest outcomes may be unfinished",
+        error=ratio(formulas.share_error(expected, 0, rows), expected),
     )
-    if expected == usual:
-        return finding
-    return replace(finding, text=f"{finding.text} and {rate(expected)} predicted")
+
+
+def _trend(earlier: list[tuple[float, float]], length: int) -> float:
+    """The rate in the next `length` periods, had these rates and sizes kept their pace."""
+    if len(earlier) < 2:
+        return 1.0
+    rates, sizes = np.array(earlier).T
+    events = rates * sizes + 0.5
+    line = np.polyfit(np.arange(-len(sizes), 0), np.log(events / sizes), 1, w=events**0.5)
+    return float(np.exp(np.polyval(line, np.arange(length)).clip(max=0)).mean())
+
+
+def _thinned(sizes: list[int], length: int) -> bool:
+    """The last period alone shows nothing, since an export may end in the middle of it."""
+    if not 1 < length < len(sizes):
+        return False
+    return bool(max(sizes[-length:]) < _THINNED * np.median(sizes[:-length]))
 
 
 def _latest(periods: Parts, length: int) -> tuple[str, np.ndarray]:

@@ -6,11 +6,12 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.make_reference import make_reference, quality_of
+from scoreline.analysis.make_reference import quality_of
 from scoreline.analysis.validation import leaderboard
 from scoreline.analysis.validation.benchmarks import benchmark
 from scoreline.analysis.validation.calibration import calibration
-from scoreline.analysis.validation.checks import Check, judge
+from scoreline.analysis.validation.checks import Check, Finding, judge
+from scoreline.analysis.validation.cut_off_check import cut_off_check
 from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.drift import Drift, stability
 from scoreline.analysis.validation.evidence import (
@@ -22,15 +23,16 @@ from scoreline.analysis.validation.evidence import (
     Proxy,
     Timeline,
 )
-from scoreline.analysis.validation.formulas import cramers_v
+from scoreline.analysis.validation.formulas import association
 from scoreline.analysis.validation.group_audit import Audit
-from scoreline.analysis.validation.parts import Parts, groups_of, periods_of
+from scoreline.analysis.validation.older_cases import age_checks
+from scoreline.analysis.validation.parts import Parts, extent, groups_of, periods_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.verdicts import Validation
-from scoreline.core.inputs import Input, Inputs, Values
+from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Params
-from scoreline.model.policy import Policy
+from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows, sample_rows
@@ -42,14 +44,15 @@ from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import Selected
 
 _PROXY_ROWS = 20_000
+# Each is scored at some sixty ages.
+_AGED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
 class Validator:
     params: Params
     selected: Selected
-    policy: Policy
-    known: Inputs
+    file: ModelFile
     train: Rows
     test: Rows
     folds: Folds
@@ -76,19 +79,18 @@ class Validator:
     @cached_property
     def _terms(self) -> Terms:
         labels, learned = self._roles.mapped("labels"), self._reference.learned_from
-        return Terms(self.train.task, labels, self.policy, "the test rows", learned)
+        return Terms(self.train.task, labels, self.file.policy, "the test rows", learned)
 
-    @cached_property
+    @property
     def _inputs(self) -> list[Input]:
-        by_name = {item.name: item for item in [*self.known.usable, *self.known.spare]}
-        return [by_name[name] for name in self.selected.input_names()]
+        return self.file.champion.inputs
 
     @cached_property
     def _scores(self) -> Scores:
         return self.selected.scores()
 
     def _decided(self, rows: Rows, scores: np.ndarray) -> Cases:
-        return self.policy.decided(rows.cases(scores, len(self._inputs)), rows.frame)
+        return self.file.policy.decided(rows.cases(scores, len(self._inputs)), rows.frame)
 
     @cached_property
     def _cases(self) -> Cases:
@@ -106,10 +108,9 @@ class Validator:
     def _values(self) -> Values:
         return Values.of(self.train.frame, self._inputs)
 
-    @cached_property
+    @property
     def _reference(self) -> Reference:
-        parts = (self._inputs, self._values, self._held_out, self._refit, self.policy)
-        return make_reference(self.train.task, *parts)
+        return self.file.reference
 
     def _column(self, name: str) -> pd.Series:
         """The training rows, then the test rows."""
@@ -120,7 +121,7 @@ class Validator:
         return Standard(quality, source) if quality else None
 
     def _leaderboard(self) -> tuple[Leaderboard, list[Check]]:
-        selected, terms, metric = self.selected, self._terms, self._terms.metric
+        selected, terms = self.selected, self._terms
         models = leaderboard.leaderboard(selected, self.train, self.test, self.folds)
         board = Leaderboard(
             metric=selected.metric,
@@ -129,16 +130,26 @@ class Validator:
             models=models,
             headline=leaderboard.headline(self._cases, terms, selected.metric),
         )
-        checks = [leaderboard.skill_check(self._cases, self._held_out, terms)]
-        if (pooled := self._reference.quality) is not None:
-            cv = cv_figure(metric, self.train.cases(self._scores.cv), self.folds)
-            standard = Standard(pooled.model_copy(update={"value": cv}), "in cross-validation")
-            decay = standard.finding(self._cases, estimate(metric, self._cases), "In the test rows")
-            title = "Test against cross-validation"
-            checks.append(Check("quality.test_gap", title, decay_limit(metric), [decay]))
-            own = measure(metric, self._refit)
-            checks.append(leaderboard.overfit_check(metric, own, cv, decay))
-        return board, [*checks, leaderboard.rivals_check(models, selected)]
+        tried = leaderboard.models_tried(selected)
+        return board, [
+            leaderboard.skill_check(self._cases, self._held_out, terms, tried),
+            *self._gaps(),
+            leaderboard.rivals_check(models, selected),
+            cut_off_check(self._held_out, self._cases, terms),
+        ]
+
+    def _gaps(self) -> list[Check]:
+        metric, pooled = self._terms.metric, self._reference.quality
+        gap = partial(
+            Check, "quality.test_gap", "Test against cross-validation", decay_limit(metric)
+        )
+        if pooled is None:
+            return [gap([Finding.unmeasured("The training rows are too few to measure quality")])]
+        figure = cv_figure(metric, self.train.cases(self._scores.cv), self.folds)
+        cv = pooled.model_copy(update={"value": figure})
+        now = estimate(metric, self._cases)
+        decay = Standard(cv, "in cross-validation").finding(self._cases, now, "In the test rows")
+        return [gap([decay]), leaderboard.overfit_check(measure(metric, self._refit), cv, decay)]
 
     def _benchmarks(self) -> tuple[Benchmarks, list[Check]]:
         special = self._roles.mapped("special")
@@ -161,6 +172,8 @@ class Validator:
             audited, found = audit.run(standard, self._proxies(name, parts))
             columns.append(audited)
             checks += found
+        rows = sample_rows(len(self.train), _AGED_ROWS, self.params.seed)
+        checks += age_checks(self.file, self.train.frame.iloc[rows], self._refit.weight[rows])
         return Fairness(
             favourable=terms.favourable if terms.task.name == "binary" else None,
             adverse_impact_limit=settings.adverse_impact,
@@ -185,7 +198,7 @@ class Validator:
         sample, places = self._refit.take(rows), parts.places[rows]
         size = independent_rows(sample.weight, sample.groups)
         strengths = {
-            other: cramers_v(codes, places, sample.weight, size)
+            other: association(codes, places, sample.weight, size)
             for other, codes in bins.items()
             if other != name
         }
@@ -199,7 +212,7 @@ class Validator:
         name, terms = self._roles.time, self._terms
         about = partial(Timeline, column=name, metric=terms.metric, metric_label=terms.metric_label)
         if name is None:
-            return about(label=None, unit=None, periods=[]), []
+            return about(label=None, unit=None, first=None, last=None, periods=[]), []
         held, test = self._held_out, self._cases
         joined = {
             key: np.concatenate([getattr(held, key), getattr(test, key)])
@@ -216,5 +229,8 @@ class Validator:
             Period(**dict(row), test_share=np.mean(positions >= len(held.y)))
             for row, (_, positions) in zip(rows, periods, strict=True)
         ]
-        found = about(label=terms.label(name), unit=periods.unit, periods=dated)
+        first, last = extent(self._column(name))
+        found = about(
+            label=terms.label(name), unit=periods.unit, first=first, last=last, periods=dated
+        )
         return found, [*checks, unfinished(cases, periods, terms)]

@@ -4,28 +4,31 @@ from typing import Literal
 
 from pydantic import Field
 
-from scoreline.core.results import Result
+from scoreline.core.results import Figure, Result
 
-Status = Literal["pass", "watch", "fail"]
+Status = Literal["pass", "not_judged", "watch", "fail"]
 # From the best to the worst.
-STATUSES: tuple[Status, ...] = ("pass", "watch", "fail")
+STATUSES: tuple[Status, ...] = ("pass", "not_judged", "watch", "fail")
 
 
 class CheckResult(Result):
     title: str
     status: Status
-    figure: int | float
-    limit: int | float
-    watch_limit: int | float
+    # Undefined where the check could not run.
+    figure: Figure
+    standard_error: Figure
+    limit: float
+    watch_limit: float
     sentence: str
-    # The status of each input, grade, group or period that the check looked at.
-    parts: dict[str, Status] = Field({}, exclude=True)
+    # The inputs, grades, groups or periods that did not pass.
+    parts: dict[str, Status] = {}
 
 
 class Counts(Result):
     passed: int = Field(alias="pass")
     watch: int
     fail: int
+    not_judged: int
 
     @classmethod
     def of(cls, found: list[Status]) -> "Counts":
@@ -33,10 +36,11 @@ class Counts(Result):
 
     @property
     def total(self) -> int:
-        return self.passed + self.watch + self.fail
+        return self.passed + self.watch + self.fail + self.not_judged
 
     def __str__(self) -> str:
-        return f"{self.passed} pass, {self.watch} to watch, {self.fail} fail"
+        judged = f"{self.passed} pass, {self.watch} to watch, {self.fail} fail"
+        return f"{judged}, {self.not_judged} not judged"
 
 
 class Judgement(Result):
@@ -46,7 +50,7 @@ class Judgement(Result):
     checks: dict[str, CheckResult]
 
     def status_of(self, check: str, part: str) -> Status:
-        return self.checks[check].parts.get(part, "pass") if check in self.checks else "pass"
+        return self.checks[check].parts.get(part, "pass")
 
 
 class Validation(Result):
@@ -59,5 +63,9 @@ class Validation(Result):
 
 
 def concerns(checks: dict[str, CheckResult]) -> list[CheckResult]:
-    """The checks that fail, then those to watch."""
-    return [c for wanted in ("fail", "watch") for c in checks.values() if c.status == wanted]
+    """The checks that fail, then those to watch, then those that could not be judged."""
+    return [c for wanted in STATUSES[:0:-1] for c in checks.values() if c.status == wanted]
+
+
+def status_words(status: Status) -> str:
+    return status.replace("_", " ")

@@ -19,8 +19,8 @@ def blocks(results: Results) -> list[Block]:
     calibration, stability = validated.calibration, validated.stability
     flagged = concerns(validation.checks)
     lead = (
-        f"{check_blocks.tally(validation.counts)} A figure past its limit still passes "
-        "where chance could explain it."
+        f"{check_blocks.tally(validation.counts)} A check passes only if its data rule out a "
+        "material breach, and fails only if chance cannot explain one."
     )
     found: list[Block] = [Text(lead), check_blocks.findings(flagged)]
     table = _all_checks(validation.checks)
@@ -44,7 +44,7 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _all_checks(found: dict[str, CheckResult]) -> Table:
-    def short(value: float | None) -> str:
+    def short(value: float) -> str:
         return "≈ 0" if value and abs(value) < 5e-4 else quantity(value)
 
     columns: dict[str, Callable[[CheckResult], Cell | str]] = {

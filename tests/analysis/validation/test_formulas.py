@@ -46,7 +46,7 @@ def test_tests_match_scipy():
     )
     assert formulas.jeffreys(0.02, 9, 200) == pytest.approx(stats.beta.cdf(0.02, 9.5, 191.5))
     first, second = np.divmod(np.arange(6), 3)
-    found = formulas.cramers_v(first, second, counts.ravel(), np.inf)
+    found = formulas.association(first, second, counts.ravel(), np.inf)
     assert found == pytest.approx(stats.contingency.association(counts))
 
 
@@ -81,15 +81,17 @@ def test_calibration_line_matches_statsmodels():
     [
         (0.3, 1e-4, 0, "fail"),
         (0.3, 1e-4, 99, "watch"),
-        (0.3, 0.2, 0, "pass"),
+        (0.3, 0.2, 0, "not_judged"),
         (0.2, 1e-9, 0, "watch"),
         (0.05, 1e-9, 0, "pass"),
     ],
 )
 def test_a_finding_needs_size_and_corrected_evidence(figure, p_value, others, status):
     limit = Limit(0.1, 0.25)
-    checks = [Check(str(n), "", limit, [Finding(0, 1, "")]) for n in range(others)]
-    found = judge([*checks, Check("ours", "", limit, [Finding(figure, p_value, "Seen")])])
+    checks = [Check(str(n), "", limit, [Finding(0, 1, "", error=0)]) for n in range(others)]
+    found = judge(
+        [*checks, Check("ours", "", limit, [Finding(figure, p_value, "Seen", error=0.01)])]
+    )
     assert found.status == found.checks["ours"].status == status
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scoreline.analysis.make_reference import quality_of
 from scoreline.analysis.number_text import DASH
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import judge
+from scoreline.analysis.validation.decay import Standard
 from scoreline.analysis.validation.group_audit import Audit
-from scoreline.analysis.validation.parts import groups_of, periods_of
-from scoreline.analysis.validation.timeline import unfinished
+from scoreline.analysis.validation.parts import groups_of
 from scoreline.core.schema import Validate
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.model.policy import Grades
@@ -31,7 +32,8 @@ def sample(seed=0, rows=4000, **setting):
 
 def audit(cases, column, terms=TERMS, protected=True):
     parts = groups_of(pd.Series(column))
-    return Audit("sex", protected, parts, cases, terms, Validate()).run(None, [])
+    standard = Standard(quality_of("roc_auc", cases), "in all")
+    return Audit("sex", protected, parts, cases, terms, Validate()).run(standard, [])
 
 
 @pytest.mark.parametrize(("rows", "weighted"), [(100, False), (2000, True)])
@@ -75,7 +77,7 @@ def test_repeated_rows_of_one_group_are_no_new_evidence():
     rows = np.arange(60).repeat(100)
     repeated = sample(1, 60).take(rows)
     assert judge(calibration(repeated, TERMS)[1]).status == "fail"
-    assert judge(calibration(replace(repeated, groups=rows), TERMS)[1]).status == "pass"
+    assert judge(calibration(replace(repeated, groups=rows), TERMS)[1]).status == "not_judged"
 
 
 def biased():
@@ -87,7 +89,7 @@ def biased():
 def test_group_bias_is_caught_and_turns_round_with_the_decision():
     cases, sex = biased()
     table, checks = audit(cases, sex)
-    assert set(statuses(checks).values()) == {"fail"}
+    assert {status for name, status in statuses(checks).items() if "fairness" in name} == {"fail"}
     women, men = table.groups
     rates = [1 - cases.flagged[sex == group].mean() for group in "fm"]
     assert women.adverse_impact.value == pytest.approx(rates[0] / rates[1])
@@ -112,16 +114,6 @@ def test_tiny_groups_are_marked_and_not_judged():
     assert judge(checks).status == "pass"
 
 
-@pytest.mark.parametrize(("months", "status"), [([], "pass"), ([11, 12], "fail"), ([10], "pass")])
-def test_only_a_collapse_at_the_end_suggests_unfinished_outcomes(months, status):
-    cases = sample(rows=12_000)
-    dates = pd.Series(pd.date_range("2024-01-01", periods=12, freq="MS").repeat(1000))
-    cases = replace(
-        cases, y=cases.y * ~(dates.dt.month.isin(months) & (dates.index % 5 > 0)).values
-    )
-    assert judge([unfinished(cases, periods_of(dates), TERMS)]).status == status
-
-
 def validated(folder, table, task="binary", **sections):
     study = Study(folder, study_params(task, **sections), table).run("evaluate")
     study.run_stage("validate")
@@ -135,11 +127,12 @@ def test_a_sound_study_passes_and_agrees_with_evaluate(tmp_path, task):
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index % 365, "D")
     columns = {"time": "day", "benchmark": ["old"], "segments": ["noise"]}
     study, found = validated(tmp_path, table, task, columns=columns)
-    assert found["status"] == "pass"
+    assert found["counts"]["watch"] == found["counts"]["fail"] == 0
+    assert found["counts"]["pass"] > 2 * found["counts"]["not_judged"]
     topics = {name.partition(".")[0] for name in found["checks"]}
     assert topics >= {"quality", "benchmark", "calibration", "stability", "fairness", "time"}
     for check in found["checks"].values():
-        assert None not in check.values()
+        assert None not in check.values() or check["status"] == "not_judged"
         assert "nan" not in check["sentence"]
         assert DASH not in check["sentence"]
     board, summary = (
@@ -166,7 +159,11 @@ def test_drift_and_a_proxy_are_found_by_the_stage(tmp_path):
     _, found = validated(
         tmp_path, table, split={"method": "column", "column": "part"}, columns=columns
     )
-    flagged = {name: check for name, check in found["checks"].items() if check["status"] != "pass"}
+    flagged = {
+        name: check
+        for name, check in found["checks"].items()
+        if check["status"] in ("watch", "fail")
+    }
     assert list(flagged) == ["stability.inputs", "fairness.sex.proxies"]
     assert "the hum" in flagged["stability.inputs"]["sentence"]
     assert "height" in flagged["fairness.sex.proxies"]["sentence"]
@@ -186,6 +183,6 @@ def test_a_tiny_study_that_only_guesses_fails_for_that_alone(tmp_path, task, tes
     split = {"method": "random", "test_size": test_size}
     models = {"baseline": {"kind": "baseline"}}
     _, found = validated(tmp_path, synthetic_table(task, 70), task, models=models, split=split)
-    assert [n for n, check in found["checks"].items() if check["status"] == "fail"] == [
-        "quality.skill"
-    ]
+    failed = [name for name, check in found["checks"].items() if check["status"] == "fail"]
+    assert failed == ["quality.skill", *["decision.cut_off"] * (task == "binary")]
+    assert found["counts"]["not_judged"] > found["counts"]["pass"]

@@ -1,0 +1,131 @@
+"""Does the model hold it against a person that she is 62 or over?
+
+US Regulation B (12 CFR 1002.6(b)(2)) lets a credit model use age only if it treats those of 62 and
+over at least as well as the younger age that it treats best. Older people's other inputs can hide
+a penalty from a comparison of groups, so the same cases are scored at every age.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.number_text import percent
+from scoreline.analysis.validation.checks import Check, Finding, Limit
+from scoreline.core.inputs import Values
+from scoreline.core.names import snake_case
+from scoreline.model.file import ModelFile, final_columns
+from scoreline.reading.cells.centuries import is_birth
+from scoreline.splitting.ages import holds_ages
+
+_OLDER = 62
+# People of this age apply, even if none did in training.
+_OLDEST_TRIED = 80
+# Anything over this is no age in years.
+_OLDEST = 120
+# Bands that end under this are of the age of something else, such as an account.
+_YOUNGEST = 15
+# In shares of the cases decided. Any penalty is forbidden, so these only allow for a stray case.
+_PENALTY = Limit(0.002, 0.01)
+
+
+@dataclass(frozen=True)
+class _Age:
+    words: str
+    is_older: bool
+    # What the column holds at that age: one value, or one a case.
+    value: Any
+
+
+def age_checks(file: ModelFile, frame: pd.DataFrame, weight: np.ndarray) -> list[Check]:
+    """One for each column of ages that reaches an adverse decision. `frame` is featurized."""
+    if file.task.name != "binary" or not file.policy.adverse:
+        return []
+    final = final_columns(file.champion, file.policy)
+    named = sorted({*file.required, *final} & {*frame})
+    found = {name: ages for name in named if (ages := _ages(file, frame, name))}
+    return [
+        _check(file, frame, weight, name, ages)
+        for name, ages in found.items()
+        # An age worked out from a date of birth moves with it.
+        if not (file.features.sources([name]) - {name}) & found.keys()
+    ]
+
+
+def _ages(file: ModelFile, frame: pd.DataFrame, name: str) -> list[_Age]:
+    column, names = frame[name], (name, snake_case(file.labels.get(name, name)))
+    if column.dtype.kind == "M":
+        if not any(map(is_birth, names)) or file.time in (None, name):
+            return []
+        now, year = frame[file.time], pd.Timedelta(days=365.25)
+        return [
+            _Age(str(age), age >= _OLDER, (now - (age + 0.5) * year).astype(column.dtype))
+            for age in _years((now - column) / year)
+        ]
+    column = column[~column.isin(file.features.special.get(name, []))]
+    if not any(holds_ages(column.rename(one)) for one in names):
+        return []
+    if column.dtype.kind in "fi":
+        return [_Age(str(age), age >= _OLDER, float(age)) for age in _years(column)]
+    return _bands(column)
+
+
+def _years(ages: pd.Series) -> range:
+    low, high = ages.quantile([0.01, 0.99])
+    if not 0 <= low <= high <= _OLDEST:
+        return range(0)
+    return range(int(low), max(int(high), _OLDEST_TRIED) + 1)
+
+
+def _bands(column: pd.Series) -> list[_Age]:
+    """Labels such as "25-34" and "65+". The last band holds the older ages, wherever it starts."""
+    numbers = {label: re.findall(r"\d+", str(label)) for label in column.dropna().unique()}
+    bands = sorted((np.mean([*map(int, n)]), int(n[-1]), k) for k, n in numbers.items() if n)
+    if len(bands) < 2 or bands[0][1] < _YOUNGEST:
+        return []
+    return [
+        _Age(f'"{label}"', top >= _OLDER or label == bands[-1][2], label) for _, top, label in bands
+    ]
+
+
+def _check(
+    file: ModelFile, frame: pd.DataFrame, weight: np.ndarray, name: str, ages: list[_Age]
+) -> Check:
+    label = file.labels.get(name, name)
+    key, title = f"fairness.{name}.older", f"Ages of {_OLDER} and over, by {label}"
+    if all(age.is_older for age in ages):
+        return Check(key, title, _PENALTY, [Finding.unmeasured(f"No {label} is under {_OLDER}")])
+    flagged = [(np.average(_flagged(file, frame, name, a), weights=weight), a) for a in ages]
+    worst, older = max((one for one in flagged if one[1].is_older), key=lambda one: one[0])
+    best, younger = min((one for one in flagged if not one[1].is_older), key=lambda one: one[0])
+    is_number = any(item.name == name and item.type == "number" for item in file.champion.inputs)
+    remedy = f"{{{name}: decreasing}}" if is_number else "decreasing for an age in years"
+    finding = Finding(
+        worst - best,
+        # The model's answer to a change of age is a fact about it, and no matter of chance.
+        0,
+        f"With their other inputs held, {percent(worst)} of cases get the decision "
+        f'"{file.policy.action}" if aged {older.words}, and {percent(best)} if aged '
+        f"{younger.words}",
+        f", so being {_OLDER} or over counts against a person. Set columns.monotone to {remedy}, "
+        f"or add {name} to columns.protected",
+        error=0,
+    )
+    return Check(key, title, _PENALTY, [finding])
+
+
+def _flagged(file: ModelFile, frame: pd.DataFrame, name: str, age: _Age) -> np.ndarray:
+    features, changed = file.features, frame.assign(**{name: age.value})
+    if isinstance(age.value, str):
+        changed[name] = changed[name].astype("category")
+    # A feature that took a column's place has left nothing to compute it from again.
+    following = [
+        one
+        for one in features.names
+        if name in (read := features.sources([one])) and not read & {*features.names}
+    ]
+    changed = features.only(following).apply(changed)
+    scores = file.champion.scores(Values.of(changed, file.champion.inputs))
+    return file.policy.flagged(file.task.predict(scores), changed)
