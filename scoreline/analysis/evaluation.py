@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
+from scoreline.analysis.decision.cutoffs import Sweep, cut_at, least_cost_threshold, threshold_for
 from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe
 from scoreline.analysis.model_figures import About, ByRows, ModelFigures, RowFigures, Summary
 from scoreline.analysis.series import plot_series
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
-from scoreline.model.policy import Policy, above, break_even
+from scoreline.model.policy import Policy
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import (
     BY_CLASS,
@@ -126,19 +126,15 @@ class Evaluator:
 
     def _cuts(self, cases: Cases) -> dict[str, float | None]:
         """A model's thresholds. None is each case's own break-even."""
-        rule = self.policy.rule
-        if rule is None:
+        if self.policy.rule is None:
             return {}
         cheapest = None if self.policy.costs.per_case.features else least_cost_threshold(cases)
-        decided = cheapest if rule in ("cost", "per_case") else self.policy.threshold
-        if rule in ("flagged", "precision", "recall"):
-            aimed = aimed_threshold(cases, rule, getattr(self.params.decision.aim, rule))
-            decided = 1.0 if aimed is None else aimed
+        decided = threshold_for(cases, self.policy, self.params.decision.aim)
         return {"at_decision": decided, "at_half": 0.5, "at_least_cost": cheapest}
 
     def _measured(self, cases: Cases, cuts: dict[str, float | None]) -> Figures:
         task = self.train.task
-        decided = {key: _cut(cases, threshold) for key, threshold in cuts.items()}
+        decided = {key: cut_at(cases, threshold) for key, threshold in cuts.items()}
         cases = decided.get("at_decision", cases)
         figures: Figures = {name: measure(name, cases) for name in metric_names(task.name)}
         if task.name == "multiclass":
@@ -155,11 +151,6 @@ class Evaluator:
                 del decided["at_decision"]
             figures |= {key: _counts(cut, cuts[key]) for key, cut in decided.items()}
         return figures
-
-
-def _cut(cases: Cases, threshold: float | None) -> Cases:
-    cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
-    return replace(cases, flagged=above(cases.prediction, cut))
 
 
 def _counts(cases: Cases, threshold: float | None) -> Figures:

@@ -11,7 +11,11 @@ def compare(
     rev_a: Annotated[str, Argument(help="Before: a commit, branch, tag or experiment.")] = "HEAD",
     rev_b: Annotated[str, Argument(help="After: likewise, or workspace.")] = "workspace",
     fail_if_worse: Annotated[
-        bool, Option("--fail-if-worse", help="Exit 1 if it is worse, or there is no verdict.")
+        bool,
+        Option(
+            "--fail-if-worse",
+            help="Exit 1 if it is worse, a check newly fails, or there is no verdict.",
+        ),
     ] = False,
 ) -> None:
     """Say in Markdown what changed between two revisions, and whether it is measurably better."""

@@ -1,12 +1,14 @@
-"""The findings as Markdown for a pull request. Test figures are left out: they choose nothing."""
+"""The findings as Markdown for a pull request. Only the checks quote the test rows."""
 
 import math
 
 from scoreline.analysis.compare.comparison import Comparison, Flip, Paired
 from scoreline.analysis.compare.findings import Findings, metric_of
-from scoreline.analysis.compare.revision import Revision
-from scoreline.analysis.number_text import percent
+from scoreline.analysis.compare.revision import Checked, Revision
+from scoreline.analysis.number_text import counted, percent
+from scoreline.analysis.validation.verdicts import status_words
 from scoreline.core.markdown_text import code, table
+from scoreline.statistics.estimates import Z_95
 from scoreline.statistics.metrics import METRICS
 
 _FLIPS_SHOWN = 12
@@ -20,7 +22,7 @@ def as_markdown(found: Findings) -> str:
         blocks += [f"**No verdict.** {found.no_verdict}"]
     else:
         blocks += [f"**Verdict: {comparison.verdict}.** {_reason(comparison)}"]
-    blocks += _params(found) + _metrics(found)
+    blocks += _new_failures(found) + _params(found) + _metrics(found) + _checks(found)
     if comparison is not None:
         blocks += _tests(found, comparison) + _decisions(found, comparison)
     return "\n\n".join(blocks) + "\n"
@@ -91,6 +93,40 @@ def _metrics(found: Findings) -> list[str]:
             rows.append([f"cv.{name}", _number(first), _number(second), change])
     header = ["Metric", "Before", "After", "Change"]
     return ["### Metrics", table(header, rows, numbers=(1, 2, 3)) if rows else "None changed."]
+
+
+def _new_failures(found: Findings) -> list[str]:
+    failed = [change.after for change in found.new_failures if change.after]
+    if not failed:
+        return []
+    lines = [f"- {code(check.sentence)}" for check in failed]
+    return [
+        f"**{counted(len(failed), 'check newly fails', 'checks newly fail')}.**",
+        "\n".join(lines),
+    ]
+
+
+def _checks(found: Findings) -> list[str]:
+    if not found.current:
+        return []
+    for side in (found.after, found.before):
+        if side.checks is None:
+            cause = f"Not compared: `validate` has not been run on the model of {code(side.name)}."
+            return ["### Checks", cause + " Run `dvc repro`." * bool(side.folder)]
+    rows = [[code(one.name), _checked(one.before), _checked(one.after)] for one in found.checks]
+    if not rows:
+        return ["### Checks", "No result changed, and no figure of fairness moved."]
+    lead = "Those whose result changed, and figures of fairness that moved, with 95% margins."
+    return ["### Checks", lead, table(["Check", "Before", "After"], rows)]
+
+
+def _checked(check: Checked | None) -> str:
+    if check is None:
+        return "no such check"
+    if check.figure is None:
+        return status_words(check.status)
+    margin = f" ± {Z_95 * check.standard_error:.3f}" if check.standard_error else ""
+    return f"{status_words(check.status)}: {check.figure:.3f}{margin}"
 
 
 def _tests(found: Findings, comparison: Comparison) -> list[str]:

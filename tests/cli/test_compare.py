@@ -72,6 +72,7 @@ def test_a_worse_experiment_fails_only_the_gate(study):
     assert result.exit_code == 0
     for words in ("Verdict: worse", "`select.champion` | not set | `baseline`", "cv.roc_auc"):
         assert words in result.stdout
+    assert "Not compared: `validate` has not been run" in result.stdout
     assert "test." not in result.stdout
     assert compare(study, "first", "guess", "--fail-if-worse").exit_code == 1
     assert "Verdict: better" in compare(study, "guess", "first", "--fail-if-worse").stdout

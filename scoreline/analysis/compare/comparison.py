@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.compare.pairing import Pairs
+from scoreline.analysis.decision.cutoffs import cut_at, threshold_for
 from scoreline.core.names import category_key
+from scoreline.core.schema import Aim
 from scoreline.core.tasks import Task
+from scoreline.model.policy import Policy
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT
 from scoreline.statistics.intervals import Verdict, difference
 from scoreline.statistics.metrics import Cases, measure
@@ -90,6 +93,21 @@ def require_same_question(before: Task, after: Task) -> None:
         raise NoVerdict(f"The target's {changed} changed, so the revisions predict other things.")
 
 
+def decided_out_of_fold(table: pd.DataFrame, policy: Policy, aim: Aim) -> pd.DataFrame:
+    """The cases, each decided at a cut-off that was chosen without its fold, as for `cv.cost`.
+
+    The policy's own cut-off was tuned on these very rows, so it would seem cheaper than it is.
+    """
+    if policy.rule is None:
+        return table
+    cases, folds = _cases(table, None), table["_fold"].to_numpy()
+    flagged = np.zeros(len(table), dtype=bool)
+    for fold in np.unique(folds):
+        threshold = threshold_for(cases.take(folds != fold), policy, aim)
+        flagged[folds == fold] = cut_at(cases.take(folds == fold), threshold).flagged
+    return table.assign(_flagged=flagged)
+
+
 def compare_cases(
     before: pd.DataFrame, after: pd.DataFrame, pairs: Pairs, metric: str, decision_changed: bool
 ) -> Comparison:
@@ -106,7 +124,9 @@ def compare_cases(
     )
     if not np.isfinite([ranking.low, ranking.high]).all():
         raise NoVerdict(f"`{metric}` is undefined on the {len(new):,} shared rows.")
-    costs = _cost_tests(first, second, widen)
+    # `cv.cost` is the mean over the folds, so each fold weighs the same here too.
+    by_fold = second.weight / new.groupby("_fold")[WEIGHT].transform("sum").to_numpy()
+    costs = _cost_tests(first.reweighted(by_fold), second.reweighted(by_fold), widen)
     same = np.allclose(first.prediction, second.prediction, rtol=1e-12, atol=0)
     verdict, basis = _judge(ranking, costs if decision_changed else [], same)
     is_number = second.flagged is None and second.prediction.ndim == 1

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from scoreline.analysis.compare.check_changes import CheckChange, changed_checks
 from scoreline.analysis.compare.comparison import (
     Comparison,
     NoVerdict,
@@ -43,10 +44,21 @@ class Findings:
     paired_by: str = ""
     comparison: Comparison | None = None
     no_verdict: str = ""
+    checks: list[CheckChange] = field(default_factory=list)
+
+    @property
+    def new_failures(self) -> list[CheckChange]:
+        return [change for change in self.checks if change.is_new_failure]
+
+    @property
+    def lost_checks(self) -> bool:
+        """Whether only the earlier revision was validated, so that a new failure would not show."""
+        return self.current and self.before.checks is not None and self.after.checks is None
 
     @property
     def passes(self) -> bool:
-        return self.comparison is not None and self.comparison.verdict != "worse"
+        no_worse = self.comparison is not None and self.comparison.verdict != "worse"
+        return no_worse and not self.new_failures and not self.lost_checks
 
 
 def review(before: Revision, after: Revision) -> Findings:
@@ -55,10 +67,12 @@ def review(before: Revision, after: Revision) -> Findings:
         found.params = list(changed_params(before.written_params, after.written_params))
         before.require_current()
         after.require_current()
+        old_checks, new_checks = before.checks or {}, after.checks
+        found.checks = [] if new_checks is None else changed_checks(old_checks, new_checks)
         found.current = True
         found.source_changed = before.locked("fetch") != after.locked("fetch")
         require_same_question(before.task, after.task)
-        old, new = (side.table(paths.DECIDED_CASES) for side in (before, after))
+        old, new = (side.cases() for side in (before, after))
         if before.locked("clean") == after.locked("clean"):
             pairs = Pairs(new[ROW].to_numpy(), new[ROW].to_numpy(), "position")
         else:

@@ -14,13 +14,15 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from scoreline.analysis.compare.comparison import NoVerdict
+from scoreline.analysis.compare.comparison import NoVerdict, decided_out_of_fold
+from scoreline.analysis.validation.verdicts import Status
 from scoreline.core.addresses import local_path, shown
 from scoreline.core.errors import UserError
 from scoreline.core.markdown_text import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
+from scoreline.model.policy import Policy
 from scoreline.reading.sources.fetch import fingerprint
 from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths
@@ -37,6 +39,20 @@ class Figures(BaseModel):
     cv: dict[str, float | None]
 
 
+class Checked(BaseModel):
+    """One check of metrics/validation.json."""
+
+    title: str
+    status: Status
+    figure: float | None
+    standard_error: float | None = None
+    sentence: str
+
+
+class _Checks(BaseModel):
+    checks: dict[str, Checked]
+
+
 class _Origin(BaseModel):
     params: dict[str, Any]
     source: dict[str, str]
@@ -46,6 +62,7 @@ class _Description(BaseModel):
     """Of a model file, whose every tree would be slow to check."""
 
     task: Task
+    policy: Policy
     ids: list[str]
     time: str | None
     provenance: _Origin
@@ -90,6 +107,28 @@ class Revision:
     def table(self, path: Path) -> pd.DataFrame:
         return pd.read_parquet(BytesIO(self._output(path)))
 
+    def cases(self) -> pd.DataFrame:
+        table = self.table(paths.DECIDED_CASES)
+        return decided_out_of_fold(table, self._model.policy, self.params.decision.aim)
+
+    @cached_property
+    def checks(self) -> dict[str, Checked] | None:
+        """None unless `validate` ran on this very model."""
+        read = self.locked("validate", "deps")
+        made = {
+            path: md5
+            for stage in self._lock.get("stages", {})
+            for path, md5 in self.locked(stage).items()
+        }
+        # These lie inside a stage's folder, which has one hash for all its files.
+        inside = {paths.PROBE / "validate.json", paths.POLICY} & read.keys()
+        made |= {path: _md5(self.read(path) or b"") for path in inside}
+        if not read or any(made.get(path, md5) != md5 for path, md5 in read.items()):
+            return None
+        if not self._document(paths.VALIDATION_METRICS):
+            return None
+        return self._metrics(_Checks, paths.VALIDATION_METRICS).checks
+
     def locked(self, stage: str, kind: str = "outs") -> dict[Path, str]:
         """The hashes that dvc.lock holds for a stage's `outs` or `deps`."""
         entries = self._lock.get("stages", {}).get(stage, {}).get(kind, [])
@@ -115,8 +154,7 @@ class Revision:
             raise self._stale("has not been run since its source file changed")
         locked = self.locked("decide", "deps") | self.locked("decide")
         for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
-            found = hashlib.md5(self._output(path), usedforsecurity=False).hexdigest()
-            if found != locked.get(path):
+            if _md5(self._output(path)) != locked.get(path):
                 raise self._stale("holds parts of different runs")
         self._metrics(Figures, paths.SUMMARY_METRICS)
 
@@ -180,3 +218,7 @@ class Revision:
     def _stale(self, cause: str) -> NoVerdict:
         remedy = "Run `dvc repro`" if self.folder else "Check it out, run `dvc repro` and commit"
         return NoVerdict(f"{code(self.name)} {cause}. {remedy}.")
+
+
+def _md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

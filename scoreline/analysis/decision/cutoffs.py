@@ -1,10 +1,11 @@
 """What every possible cut-off would do, and which to choose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scoreline.model.policy import Rule, above, break_even
+from scoreline.core.schema import Aim
+from scoreline.model.policy import Policy, Rule, above, break_even
 from scoreline.statistics.intervals import standard_error
 from scoreline.statistics.metrics import Cases
 
@@ -99,3 +100,19 @@ def aimed_threshold(cases: Cases, rule: Rule, aim: float) -> float | None:
         return float(sweep.threshold[np.argmax(sweep.recall >= aim)])
     precise = np.flatnonzero(sweep.precision >= aim)
     return float(sweep.threshold[precise[-1]]) if len(precise) else None
+
+
+def threshold_for(cases: Cases, policy: Policy, aim: Aim) -> float | None:
+    """The cut-off that the policy's rule would choose on these cases, as for a fold without that
+    fold's rows. None is each case's own break-even."""
+    if policy.rule in ("flagged", "precision", "recall"):
+        aimed = aimed_threshold(cases, policy.rule, getattr(aim, policy.rule))
+        return 1.0 if aimed is None else aimed
+    if policy.rule in ("cost", "per_case"):
+        return None if policy.costs.per_case.features else least_cost_threshold(cases)
+    return policy.threshold
+
+
+def cut_at(cases: Cases, threshold: float | None) -> Cases:
+    cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
+    return replace(cases, flagged=above(cases.prediction, cut))

@@ -1,0 +1,89 @@
+"""Revisions of studies that ran in this process, each with the lock that DVC would write."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+from scoreline.analysis.compare.findings import review
+from scoreline.analysis.compare.revision import Revision
+from scoreline.report.review import as_markdown
+from scoreline.studies import paths
+from tests.support import Study, study_params, synthetic_table
+
+
+def revision(folder, validated=True, **sections):
+    """`hours` stands in for sex, and tells of the outcome."""
+    table, random = synthetic_table(rows=2500), np.random.default_rng(1)
+    women = table.sex == "f"
+    table["hours"] = women + random.normal(0, 0.3, len(table))
+    table["y"] |= women & (random.random(len(table)) < 0.25)
+    params = study_params(models={"logistic": {"kind": "logistic"}}, **sections)
+    study = Study(folder, params, table).run("evaluate")
+
+    def entries(*files):
+        digests = {file: hashlib.md5((folder / file).read_bytes()).hexdigest() for file in files}
+        return [{"path": file.as_posix(), "md5": md5} for file, md5 in digests.items()]
+
+    model, read = (
+        entries(paths.MODEL_FILE),
+        entries(paths.PROBE / "decide.json", paths.SOURCE_STATE),
+    )
+    stages = {"decide": {"deps": read, "outs": model}}
+    if validated:
+        study.run_stage("validate")
+        stages["validate"] = {"deps": model}
+    (folder / "dvc.lock").write_text(json.dumps({"stages": stages}))
+    return reopened(folder)
+
+
+def reopened(folder):
+    return Revision(
+        folder.name, lambda p: (folder / p).read_bytes() if (folder / p).exists() else None
+    )
+
+
+@pytest.fixture(scope="module")
+def fair(tmp_path_factory):
+    return revision(tmp_path_factory.mktemp("fair"), columns={"exclude": ["hours"]})
+
+
+@pytest.fixture(scope="module")
+def unfair(tmp_path_factory):
+    return revision(tmp_path_factory.mktemp("unfair"))
+
+
+def test_a_better_model_that_newly_fails_a_check_does_not_pass_the_gate(fair, unfair):
+    found = review(fair, unfair)
+    assert (found.comparison.verdict, found.passes) == ("better", False)
+    assert "fairness.sex.adverse_impact" in [change.name for change in found.new_failures]
+    text = as_markdown(found)
+    assert "newly fail" in text
+    (row,) = (line for line in text.splitlines() if "`fairness.sex.adverse_impact`" in line)
+    assert "pass: 0." in row
+    assert "fail: 0." in row
+
+
+def test_a_failure_that_was_there_before_is_not_new(unfair):
+    found = review(unfair, unfair)
+    assert (found.passes, found.checks) == (True, [])
+
+
+def test_checks_that_were_not_run_on_this_model_do_not_pass_the_gate(fair, tmp_path):
+    found = review(fair, revision(tmp_path, validated=False, columns={"exclude": ["hours"]}))
+    assert not found.passes
+    assert "Not compared" in as_markdown(found)
+    lock = json.loads((tmp_path / "dvc.lock").read_text())
+    lock["stages"]["validate"] = {"deps": [{"path": paths.MODEL_FILE.as_posix(), "md5": "older"}]}
+    (tmp_path / "dvc.lock").write_text(json.dumps(lock))
+    (tmp_path / paths.VALIDATION_METRICS).write_bytes(fair.read(paths.VALIDATION_METRICS))
+    assert reopened(tmp_path).checks is None
+
+
+@pytest.mark.parametrize("decision", [{"threshold": 0.4}, {"aim": {"recall": 0.7}}])
+def test_the_paired_cost_is_that_of_cross_validation(fair, tmp_path, decision):
+    other = revision(tmp_path, validated=False, decision=decision)
+    (cost,) = (test for test in review(fair, other).comparison.tests if test.metric == "cost")
+    wanted = fair.summary.cv["cost"], other.summary.cv["cost"]
+    assert (cost.before, cost.after) == pytest.approx(wanted, rel=1e-6)
