@@ -15,8 +15,10 @@ from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.scoring.scorer import apart
+from scoreline.scoring.sql.card_points import GUIDE, Card, card_points
 from scoreline.scoring.sql.long_names import shortened
 from scoreline.scoring.sql.member_scores import model_scores
+from scoreline.scoring.sql.plain_names import PlainWriter
 from scoreline.scoring.sql.result_columns import result_columns
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.warning_column import warning_sql
@@ -61,7 +63,8 @@ class QuerySource:
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
-    sql, heading = Writer(dialect), _heading(file, dialect, table)
+    card = Card.of(file.champion)
+    sql, heading = (PlainWriter if card else Writer)(dialect), _heading(file, dialect, table)
     table = table.within(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
@@ -75,8 +78,14 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
         item.name: _input(sql, item, featurized[item.name], file.features)
         for item in file.champion.inputs
     }
-    scores = _champion(sql, file, values)
-    results = result_columns(sql, file, scores, _features(sql, costs, featurized))
+    points = {}
+    if card and isinstance(sql, PlainWriter):
+        keys = {i.name: _keys(i, file.features) for i in card.model.inputs if i.type == "category"}
+        read = values | {name: featurized[name] for name in keys}
+        points["points"], *scores = card_points(sql, card, read, keys)
+    else:
+        scores = _champion(sql, file, values)
+    results = result_columns(sql, file, scores, _features(sql, costs, featurized)) | points
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
@@ -101,16 +110,21 @@ def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
     if item.type != "category":
         number = sql.bounded(column)
         return sql.name(f"{number} / {_SECONDS_A_DAY}") if item.type == "date" else number
-    keys = [category_key(level) for level in item.levels]
-    for feature in features.features:
-        if feature.name == item.name:
-            by_label = {label: key for key, label in feature.labels.items()}
-            keys = [by_label.get(level, level) for level in item.levels]
+    keys = _keys(item, features)
     sql.count(len(keys))
     branches = "".join(
         f" WHEN {sql.text(key)} THEN {sql.number(position)}" for position, key in enumerate(keys)
     )
     return sql.name(f"CASE {column}{branches} END" if keys else f"CAST(NULL AS {DOUBLE})")
+
+
+def _keys(item: Input, features: Features) -> list[str]:
+    """What a category's column holds for each of its levels."""
+    for feature in features.features:
+        if feature.name == item.name:
+            by_label = {label: key for key, label in feature.labels.items()}
+            return [by_label.get(level, level) for level in item.levels]
+    return [category_key(level) for level in item.levels]
 
 
 def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[str]:
@@ -142,6 +156,7 @@ def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
             for rule in file.reading.only(table.columns).columns
         ),
         *renaming_lines(renamed),
+        *[GUIDE] * bool(Card.of(file.champion)),
     ]
     return "".join(f"-- {line}\n" for line in lines)
 
