@@ -21,6 +21,10 @@ class LearningCurve(_Annotated):
 
 class CardInput(_Annotated):
     coefficient: Figure
+    standard_error: Figure
+    variance_inflation: Figure
+    # By bin: why the evidence did not decide its points, or nothing.
+    notes: list[str]
 
 
 class Dropped(_Annotated):

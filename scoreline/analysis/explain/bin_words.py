@@ -1,6 +1,7 @@
 """What each bin of a look-up table holds: in words, and in fields that a program can match."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from scoreline.model.columns import Bins, Lookup
 
 _LEVELS_IN_WORDS = 8
 _SECONDS_A_DAY = 86_400
+# Larger whole numbers are mostly amounts, which may yet come with cents.
+_LARGEST_COUNT = 1_000
 
 
-def describe_bins(item: Input, column: Binning) -> list[dict[str, Any]]:
-    """By bin: its words and what it holds.
+def describe_bins(item: Input, column: Binning, seen: np.ndarray) -> list[dict[str, Any]]:
+    """By bin: its words and what it holds. `seen` are the input's values in training.
 
     A value belongs to the bin that lists it in `values` (levels or special codes, as JSON). Any
     other number belongs to the bin with `range` that is `above` one bound and `up_to` the other;
@@ -22,11 +25,12 @@ def describe_bins(item: Input, column: Binning) -> list[dict[str, Any]]:
     """
     listed = _listed(item, column)
     bounds = [None, *column.edges.tolist(), None] if isinstance(column, Bins) else []
-    found = []
+    found, least = [], _least_count(item, column, seen)
     for number, values in enumerate(listed):
         ranged, blank = number < len(bounds) - 1, number == column.blank
         above, up_to = bounds[number : number + 2] if ranged else (None, None)
-        words = [_range_words(item, above, up_to)] * ranged + _value_words(item, values)
+        words = [_count_words(above, up_to, least) or _range_words(item, above, up_to)] * ranged
+        words += _value_words(item, values)
         words += ["blank or unseen" if isinstance(column, Lookup) else "blank"] * blank
         found.append(
             {
@@ -58,6 +62,28 @@ def _value_words(item: Input, values: list[Any]) -> list[str]:
     more = len(values) - _LEVELS_IN_WORDS
     words = "; ".join(values[:_LEVELS_IN_WORDS]) + (f" and {more:,} more" if more > 0 else "")
     return [words] if values else []
+
+
+def _least_count(item: Input, column: Binning, seen: np.ndarray) -> int | None:
+    """The least value of an input that is a count, or None for any other input."""
+    if item.type != "number" or not isinstance(column, Bins):
+        return None
+    known = seen[item.quantities(seen)]
+    small = np.abs(column.edges).max(initial=0) < _LARGEST_COUNT
+    return int(known.min()) if small and len(known) and (known == known.round()).all() else None
+
+
+def _count_words(above: float | None, up_to: float | None, least: int | None) -> str | None:
+    """None unless the bin holds whole numbers. Only at zero is a count known to begin."""
+    if least is None:
+        return None
+    first = math.floor(above) + 1 if above is not None else 0 if least == 0 else None
+    if up_to is None:
+        return None if above is None else f"{first} or more"
+    last = math.floor(up_to)
+    if first is None:
+        return f"{last} or less"
+    return None if first > last else str(first) if first == last else f"{first} to {last}"
 
 
 def _range_words(item: Input, above: float | None, up_to: float | None) -> str:

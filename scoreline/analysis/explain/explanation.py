@@ -7,6 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from scoreline.analysis.explain import coefficients, correlation, effects
+from scoreline.analysis.explain.card_inputs import card_terms
 from scoreline.analysis.explain.explained import (
     Correlations,
     Explained,
@@ -15,7 +16,12 @@ from scoreline.analysis.explain.explained import (
 )
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
-from scoreline.analysis.explain.lookup_tables import dropped_inputs, glassbox_tables, points_table
+from scoreline.analysis.explain.lookup_tables import (
+    dropped_inputs,
+    glassbox_tables,
+    is_bagged,
+    points_table,
+)
 from scoreline.analysis.explain.read_off import (
     Coefficients,
     GlassboxCell,
@@ -160,10 +166,14 @@ class _Reader:
         if any(fit.card is not None for _, fit in details.fits):
             points = points_table(model, details, subject.train, subject.test, subject.labels)
             dropped = dropped_inputs(details, subject.labels)
+            terms = []
+            if not is_bagged(model):
+                terms = card_terms(points, details, subject.train, subject.test)
             self.tables.scorecards[name] = Scorecard.model_validate(
-                {"points": points.to_dict("records"), "dropped": dropped}
+                {"points": points.to_dict("records"), "terms": terms, "dropped": dropped}
             )
             self.sheets[f"{name}_points"] = points
+            self.sheets.add(f"{name}_inputs", terms)
             self.sheets.add(f"{name}_dropped", dropped)
         elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
             cells = glassbox_tables(model, subject.train, subject.labels)

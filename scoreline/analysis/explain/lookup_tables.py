@@ -20,7 +20,7 @@ from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
-from scoreline.training.details import FitDetails
+from scoreline.training.details import CardInput, FitDetails
 
 # Some columns of one row of a table.
 Record = dict[str, Any]
@@ -43,49 +43,79 @@ class _LookUp:
         ]
         return np.ravel_multi_index(bins, [bin_count(column) for column in self.columns])
 
-    def described(self, labels: Mapping[str, str]) -> Iterator[tuple[Record, ...]]:
+    def described(
+        self, train: pd.DataFrame, labels: Mapping[str, str]
+    ) -> Iterator[tuple[Record, ...]]:
         """By cell, the bin of each input."""
         axes = []
         for item, column in zip(self.inputs, self.columns, strict=True):
             names = {"input": item.name, "label": labels.get(item.name, item.name)}
-            axes.append([names | words for words in describe_bins(item, column)])
+            seen = item.values(train[item.name])
+            axes.append([names | words for words in describe_bins(item, column, seen)])
         return product(*axes)
 
 
-def points_table(
-    model: Model, details: FitDetails, train: Rows, test: Rows, labels: Mapping[str, str]
+def is_bagged(model: Model) -> bool:
+    return len(model.parts) > model.outputs
+
+
+def card_rows(
+    model: Model, task: Task, train: pd.DataFrame, labels: Mapping[str, str]
 ) -> pd.DataFrame:
     """One row a bin. `value` is what it adds to the score; `points`, where the card has them.
 
-    Counts are of rows; rates, means, WoE and IV honour weights. `iv` is the bin's part of
-    `input_iv`. A bagged model lists each bag's tables, numbered in `table`.
+    A bagged model lists each bag's tables, numbered in `table`.
     """
-    records, task = [], train.task
+    records = []
     for output in range(model.outputs):
         group = {"class": task.classes[output] if task.name == "multiclass" else None}
-        overall = _outcomes("train", train, output)[0] | _outcomes("test", test, output)[0]
-        records.append(group | _base_row(model, task, output) | overall)
+        records.append(group | _base_row(model, task, output))
         for number, table in enumerate(_tables(model, output), 1):
-            cells, size = table.cells(train), len(table.values)
-            parts = zip(
-                (words for (words,) in table.described(labels)),
-                ({"table": number, "value": value} for value in table.values),
-                _evidence(train, output, cells, size),
-                _outcomes("train", train, output, cells, size),
-                _outcomes("test", test, output, table.cells(test), size),
-                strict=True,
-            )
-            records += [group | a | b | c | d | e for a, b, c, d, e in parts]
-    fields = ["class", "table", *_BIN_FIELDS, "value", "woe", "iv", "input_iv", *overall]
+            for (words,), value in zip(table.described(train, labels), table.values, strict=True):
+                records.append(group | words | {"table": number, "value": value})
+    fields = ["class", "table", *_BIN_FIELDS, "value"]
     frame = pd.DataFrame(records, columns=fields).astype({"above": float, "up_to": float})
     if model.points:
         start = model.points.offset * (frame["table"] == 0)
         points = (start - model.points.factor * frame["value"]).round().astype(int)
         frame.insert(fields.index("bin") + 1, "points", points)
-    if len(model.parts) == 1:
-        card = details.card or {}
-        frame["coefficient"] = frame["input"].map({n: card[n].coefficient for n in card})
     return frame
+
+
+def points_table(
+    model: Model, details: FitDetails, train: Rows, test: Rows, labels: Mapping[str, str]
+) -> pd.DataFrame:
+    """`card_rows`, with the rows in each bin and what the fit made of them.
+
+    Counts are of rows; shares, rates, means, WoE and IV honour weights. `iv` is the bin's part of
+    `input_iv`.
+    """
+    records, fits = [], dict(details.fits)
+    for output in range(model.outputs):
+        fit = fits.get(train.task.classes[output] if details.by_class else None)
+        card = fit.card if fit and fit.card and not is_bagged(model) else {}
+        overall = _outcomes("train", train, output)[0] | _outcomes("test", test, output)[0]
+        records.append(overall | {"note": ""})
+        for table in _tables(model, output):
+            cells, size = table.cells(train), len(table.values)
+            parts = zip(
+                _evidence(train, output, cells, size),
+                _outcomes("train", train, output, cells, size),
+                _outcomes("test", test, output, table.cells(test), size),
+                _fitted(card.get(table.inputs[0].name), size),
+                strict=True,
+            )
+            records += [a | b | c | d for a, b, c, d in parts]
+    fields = ["woe", "iv", "input_iv", *overall, "coefficient", "note"]
+    return card_rows(model, train.task, train.frame, labels).join(
+        pd.DataFrame(records, columns=fields)
+    )
+
+
+def _fitted(facts: CardInput | None, size: int) -> list[Record]:
+    if facts is None:
+        return [{"note": ""}] * size
+    return [{"coefficient": facts.coefficient, "note": note} for note in facts.notes]
 
 
 def dropped_inputs(details: FitDetails, labels: Mapping[str, str]) -> list[Record]:
@@ -129,7 +159,7 @@ def _cell_rows(table: _LookUp, train: Rows, output: int, labels: Mapping[str, st
         "importance": shares @ np.abs(table.values - shares @ table.values),
     }
     outcomes, rows = _outcomes("train", train, output, cells, size), []
-    for place, (first, *others) in enumerate(table.described(labels)):
+    for place, (first, *others) in enumerate(table.described(train.frame, labels)):
         second = {f"second_{field}": value for words in others for field, value in words.items()}
         rows.append(heading | first | second | {"value": table.values[place]} | outcomes[place])
     return rows
@@ -180,13 +210,16 @@ def _tally(rows: Rows, output: int, cells: np.ndarray, size: int) -> tuple[np.nd
 def _outcomes(
     name: str, rows: Rows, output: int, cells: np.ndarray | None = None, size: int = 1
 ) -> list[Record]:
-    """By cell, or for all rows: their count, and their event rate or mean outcome."""
+    """By cell, or for all rows: their count, their share, and their event rate or mean outcome."""
     cells = np.zeros(len(rows), dtype=np.intp) if cells is None else cells
     weights, sums = _tally(rows, output, cells, size)
     means = sums / np.where(weights > 0, weights, np.nan)
     field = f"{name}_rate" if rows.task.classifies else f"{name}_mean"
     counts = np.bincount(cells, minlength=size)
-    return [{f"{name}_count": n, field: mean} for n, mean in zip(counts, means, strict=True)]
+    return [
+        {f"{name}_count": count, f"{name}_share": share, field: mean}
+        for count, share, mean in zip(counts, weights / (weights.sum() or 1), means, strict=True)
+    ]
 
 
 def _evidence(train: Rows, output: int, cells: np.ndarray, size: int) -> list[Record]:

@@ -114,8 +114,11 @@ class LookupRow(Named):
 
 class PointsRow(LookupRow):
     points: int | None = None
+    note: str
     woe: Figure
     input_iv: Figure
+    train_share: Figure
+    test_share: Figure
     test_count: int
     test_rate: Figure | None = None
     test_mean: Figure | None = None
@@ -132,8 +135,22 @@ class LeftOut(Dropped):
     label: str
 
 
+class CardTerm(Named):
+    class_name: ClassName
+    coefficient: Figure
+    standard_error: Figure
+    variance_inflation: Figure
+    # From the training rows to the test rows, by the card's bins.
+    psi: Figure
+    chance_psi: Figure
+    # What that move adds to the mean points, or to the mean value of a card without points.
+    shift: Figure
+
+
 class Scorecard(Result):
     points: list[PointsRow]
+    # Empty for a bagged card, which has a regression in each bag.
+    terms: list[CardTerm]
     dropped: list[LeftOut]
 
 

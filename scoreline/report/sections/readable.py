@@ -6,13 +6,11 @@ import numpy as np
 
 from scoreline.analysis.explain.read_off import (
     GlassboxCell,
-    PointsRow,
-    Scorecard,
     TreeNode,
     TreeRule,
     TreeRules,
 )
-from scoreline.analysis.number_text import DASH, amount, count, counted, fixed, percent
+from scoreline.analysis.number_text import amount, count, counted, percent
 from scoreline.report.drawing.grids import Node, Tree
 from scoreline.report.page import (
     Block,
@@ -26,8 +24,9 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.sections.scorecard import scorecard_blocks
 
-_DEPTH, _RULES, _BINS, _TABLES, _CELLS = 3, 40, 500, 60, 30
+_DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
 
 
 def blocks(results: Results) -> list[Block]:
@@ -44,7 +43,7 @@ def blocks(results: Results) -> list[Block]:
         else:
             found.append(Folded(f"The diagram and rules of {name}", [diagram, rules]))
     for name, card in tables.scorecards.items():
-        found += _scorecard(results, name, card)
+        found += scorecard_blocks(results, name, card)
     for name, cells in tables.glassboxes.items():
         found += _glassbox(results, name, cells)
     return found
@@ -98,56 +97,6 @@ def _rules(results: Results, name: str, tree: TreeRules) -> Table:
 
 def _observed(results: Results, rate: float | None, mean: float | None) -> str:
     return percent(rate) if results.task.classifies else amount(mean)
-
-
-def _scorecard(results: Results, name: str, card: Scorecard) -> list[Block]:
-    rows, what = card.points[:_BINS], "Rate" if results.task.classifies else "Mean"
-    firsts = [next(bins) for _, bins in groupby(rows, lambda row: (row.class_name, row.table))]
-    has_points = rows[0].points is not None
-
-    def heading(row: PointsRow) -> Cell:
-        if not any(row is first for first in firsts):
-            return Cell("")
-        return Cell(row.label + f" ({row.class_name})" * (row.class_name is not None))
-
-    columns: Columns[PointsRow] = {
-        "Input": heading,
-        "Bin": lambda row: row.bin if row.table else "every case",
-    }
-    if has_points:
-        columns["Points"] = lambda row: count(row.points)
-    else:
-        columns["Value"] = lambda row: amount(row.value, 4)
-    columns |= {
-        "Training rows": lambda row: count(row.train_count),
-        f"{what}, training": lambda row: _observed(results, row.train_rate, row.train_mean),
-        "Test rows": lambda row: count(row.test_count),
-        f"{what}, test": lambda row: _observed(results, row.test_rate, row.test_mean),
-    }
-    if results.task.classifies:
-        columns["Weight of evidence"] = lambda row: fixed(row.woe, 2)
-        columns["Information value"] = lambda row: fixed(row.input_iv) if heading(row).text else ""
-    recipe = rows[0].bin.removeprefix("Every case. ")
-    caption = f"Add the base and one bin of each input. {recipe}"
-    caption += f" The whole table is reports/tables/{name}_points.csv."
-    table = Table.of(f"The points table of {name}", rows, columns, caption, (0, 1))
-    dropped = [[one.label, one.class_name or DASH, one.reason] for one in card.dropped]
-    left_out = Table(
-        f"Inputs that {name} left out", ["Input", "Class", "Why"], dropped, words=(0, 1, 2)
-    )
-    if results.task.name != "multiclass":
-        left_out = Table(
-            left_out.title, ["Input", "Why"], [row[::2] for row in dropped], words=(0, 1)
-        )
-    inputs = len({row.input for row in card.points if row.table})
-    text = f"The model {name} scores a case from {counted(inputs, 'input')}, by hand if need be."
-    text += " More points mean a less likely event." * has_points
-    return [
-        Heading("A scorecard"),
-        Text(text),
-        table if name == results.champion or len(rows) <= _RULES else Folded(table.title, [table]),
-        *([Folded(left_out.title, [left_out])] if dropped else []),
-    ]
 
 
 def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Block]:

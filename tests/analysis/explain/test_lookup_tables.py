@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from scoreline.analysis.explain.bin_words import describe_bins
+from scoreline.analysis.explain.card_inputs import card_terms
 from scoreline.analysis.explain.lookup_tables import dropped_inputs, glassbox_tables, points_table
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
@@ -106,7 +107,7 @@ def test_counts_rates_and_evidence_by_hand():
     model, details = fitted("scorecard", sample_of(train))
     table = points_table(model, FitDetails(**details), train, test, {"x": "loans held"})
     assert table["label"].tolist() == ["Base", "loans held", "loans held"]
-    assert table["bin"].tolist()[1:] == ["up to 1, or blank", "above 1"]
+    assert table["bin"].tolist()[1:] == ["1 or less, or blank", "2 or more"]
     assert table["train_count"].tolist() == [200, 100, 100]
     assert table["train_rate"].tolist() == pytest.approx([0.2, 0.1, 0.3])
     assert table["test_count"].tolist() == [2, 0, 2]
@@ -136,7 +137,7 @@ def test_glassbox_tables_come_in_order_of_importance_and_hold_every_row():
 
 def test_bins_in_words():
     def words(item, column):
-        return [row["bin"] for row in describe_bins(item, column)]
+        return [row["bin"] for row in describe_bins(item, column, np.array([0.5]))]
 
     bins = Bins(input="x", edges=[0.123456, 12500], blank=4, special=[(96, 4), (98, 3)])
     assert words(Input(name="x", type="number"), bins) == [
@@ -155,3 +156,36 @@ def test_bins_in_words():
         "a; b; c; d; e; f; g; h and 2 more",
         "k, or blank or unseen",
     ]
+
+
+@pytest.mark.parametrize(
+    ("edges", "seen", "expected"),
+    [
+        ([0, 1, 3], [0, 1, 9, np.nan, 0.5], ["0", "1", "2 to 3", "4 or more"]),
+        ([1.5, 2.5], [0, 4], ["0 to 1", "2", "3 or more"]),
+        ([-1, 0], [-2, 4], ["-1 or less", "0", "1 or more"]),
+        ([25, 35], [18, 70], ["25 or less", "26 to 35", "36 or more"]),
+        ([0, 3], [0, 1.5], ["up to 0", "above 0 and up to 3", "above 3"]),
+        ([5000], [0, 9000], ["up to 5,000", "above 5,000"]),
+    ],
+)
+def test_counts_are_binned_in_whole_numbers(edges, seen, expected):
+    item, column = (
+        Input(name="x", type="number", special=[0.5]),
+        Bins(input="x", edges=edges, blank=9),
+    )
+    found = describe_bins(item, column, np.array(seen, dtype=float))
+    assert [row["bin"] for row in found if row["range"]] == expected
+
+
+def test_a_cards_stability_is_by_its_own_bins():
+    y = np.repeat([1, 0, 1, 0], [10, 90, 30, 70])
+    train = rows_of({"x": np.repeat([1.0, 2.0], 100)}, y)
+    test = rows_of({"x": [0.5, 7.0]}, [1, 0], weight=[1.0, 3.0])
+    model, details = fitted("scorecard", sample_of(train), points={"x": {1: 30, 2: -10}})
+    table = points_table(model, FitDetails(**details), train, test, {})
+    (term,) = card_terms(table, FitDetails(**details), train, test)
+    assert table["note"].tolist() == ["", "set by hand", "set by hand"]
+    assert term.psi == pytest.approx(0.25 * np.log(2) + 0.25 * np.log(1.5))
+    assert (term.shift, term.variance_inflation) == pytest.approx((-10, 1))
+    assert term.coefficient == table["coefficient"][1]
