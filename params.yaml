@@ -175,7 +175,8 @@ select:
 decision:
   # The cost of a missed event: a number, or SQL for each row.
   cost_fn: 3
-  # The cost of a false alarm, likewise.
+  # The cost of a false alarm, likewise. Where one is null it is 1. Where both are, they are set so
+  # that both outcomes weigh the same in all, which puts the cut-off near the event rate.
   cost_fp: 1
   # Fixes the cut-off, in place of the costs.
   threshold: null

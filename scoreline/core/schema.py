@@ -181,14 +181,18 @@ class Aim(Section):
 
 
 class Decision(Section):
-    cost_fn: Cost = 1.0
-    cost_fp: Cost = 1.0
+    cost_fn: Cost | None = None
+    cost_fp: Cost | None = None
     threshold: Share | None = None
     aim: Annotated[Aim, Mapped] = Aim()
     action: str = "flag"
     adverse: bool = True
     grades: Annotated[int, Field(ge=2, le=26)] | dict[str, Annotated[float, Field(gt=0, le=1)]] = 7
     coverage: Share = 0.9
+
+    @property
+    def has_costs(self) -> bool:
+        return self.cost_fn is not None or self.cost_fp is not None
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

@@ -27,9 +27,8 @@ def tell(folder: Path, made: Made) -> str:
         lines = [_line(".".join(key), made.choices[key]) for key in keys]
         parts.append("\n".join(["Check these choices, which are all in params.yaml:", *lines]))
         advice = "Add to columns.exclude whatever is not known when the decision is made."
-        decision = params.decision
-        if params.target.task == "binary" and decision.cost_fn == decision.cost_fp:
-            advice += "\nSet decision.cost_fn and cost_fp: a miss and a false alarm now cost alike."
+        if params.target.task == "binary" and not params.decision.has_costs:
+            advice += "\nSet decision.cost_fn and cost_fp: until then, both outcomes weigh alike."
         parts.append(advice)
     if made.notes:
         parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]

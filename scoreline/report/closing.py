@@ -16,7 +16,7 @@ from scoreline.analysis.validation.verdicts import concerns, status_words
 from scoreline.core.params import BLEND
 from scoreline.report import check_blocks
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import members
+from scoreline.report.sections.choice import assumed_costs, members
 from scoreline.studies import paths
 
 _CONCERNS = 5
@@ -39,6 +39,7 @@ def closing_lines(results: Results) -> str:
             "the test rows" + f" (95% interval {interval})" * bool(interval),
         ),
         _decision(results),
+        *(("", sentence) for sentence in assumed_costs(results)),
         ("Validation", check_blocks.tally(results.validation.counts)),
         *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),

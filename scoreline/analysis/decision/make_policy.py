@@ -21,6 +21,7 @@ from scoreline.core.tasks import Task, logit, sigmoid
 from scoreline.features.features import Features
 from scoreline.model.model import Points
 from scoreline.model.policy import COST_FN, COST_FP, Costs, Policy, Rule, break_even
+from scoreline.splitting.rows import Rows
 from scoreline.statistics.metrics import Cases
 
 
@@ -45,8 +46,20 @@ def make_costs(decision: Decision, frame: pd.DataFrame, features: Features) -> C
             if not (values > 0).any():
                 raise UserError(f"params.yaml: {where} is above 0 for no training row.")
             cost = values[values > 0].median()
-        typical[key] = cost
+        typical[key] = 1.0 if cost is None else cost
     return Costs(**typical, per_case=per_case if per_case.features else Features())
+
+
+def balancing_costs(rows: Rows) -> Costs:
+    """For a study that sets no costs: to miss all events costs as much as to flag all the rest.
+
+    Equal costs would flag no one where events are rare. These break even at the event rate, which
+    for true probabilities gives the most recall less false positive rate (Youden's J).
+    """
+    rate = np.average(rows.y, weights=rows.weight)
+    # Rounded, so that the report can quote the very costs that were used.
+    ratio = float(f"{max(rate, 1 - rate) / min(rate, 1 - rate):.2g}")
+    return Costs(fn=ratio) if rate < 0.5 else Costs(fp=ratio)
 
 
 def make_policy(

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from scoreline.analysis.decision.decision_figures import DecisionFigures
-from scoreline.analysis.decision.make_policy import describe, make_costs, make_policy
+from scoreline.analysis.decision.make_policy import (
+    balancing_costs,
+    describe,
+    make_costs,
+    make_policy,
+)
 from scoreline.analysis.make_reference import make_reference
 from scoreline.core.addresses import shown
 from scoreline.core.inputs import Values
@@ -50,6 +55,8 @@ def decide(
     champion, scores, features = selected.ensemble(), selected.scores(), prepared.features
     held = folds.held_out_in >= 0
     costs = make_costs(params.decision, rows.frame, features)
+    if rows.task.name == "binary" and not params.decision.has_costs:
+        costs = balancing_costs(rows)
     priced = costs.priced(rows.cases(scores.cv), rows.frame)
     policy = make_policy(params.decision, rows.task, priced.take(held), costs, champion.points)
     cases = policy.decided(priced, rows.frame).take(held)

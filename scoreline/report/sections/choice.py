@@ -1,6 +1,6 @@
 """Sentences on what was chosen and why: the champion, and the rule that turns scores to deeds."""
 
-from scoreline.analysis.number_text import chance, joined, metric_label, percent
+from scoreline.analysis.number_text import chance, joined, metric_label, percent, quantity
 from scoreline.core.params import BLEND
 from scoreline.report.results import Results
 from scoreline.report.words import kind_of
@@ -57,3 +57,18 @@ def rule_sentence(results: Results) -> str:
     points = results.cv_cut_off.flagged_below_points
     below = "" if points is None else f" (a score under {points} points)"
     return f"{start} {chance(policy.threshold)}{below}."
+
+
+def prices(results: Results) -> str:
+    missed, alarm = quantity(results.policy.costs.fn), quantity(results.policy.costs.fp)
+    return f"a missed event costs {missed} and a false alarm {alarm}"
+
+
+def assumed_costs(results: Results) -> list[str]:
+    """What stands in for costs that params leave unset, if they do."""
+    if results.task.name != "binary" or results.params.decision.has_costs:
+        return []
+    return [
+        f"No costs are set, so both outcomes weigh the same in all: {prices(results)}.",
+        "Set your own in decision.cost_fn and decision.cost_fp.",
+    ]

@@ -25,7 +25,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import contenders, rule_sentence
+from scoreline.report.sections.choice import assumed_costs, contenders, prices, rule_sentence
 from scoreline.report.sections.models import model_cell
 
 
@@ -42,7 +42,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
             f"{percent(outcome.event_rate_approved)} among those {words.unflagged}."
         )
     return [
-        Text(f"{rule_sentence(results)} {_origin(results)} {effect}"),
+        Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
         Gallery([confusion, _gains(results), *_against_threshold(results)]),
         Heading("Other cut-offs"),
         _strategy(results, results.cv_cut_off, "Strategy table, in cross-validation"),
@@ -62,11 +62,10 @@ def _origin(results: Results) -> str:
     rule, costs = results.cv_cut_off.rule, results.policy.costs
     if rule == "cost":
         even = costs.fp / (costs.fn + costs.fp)
-        missed, alarm = quantity(costs.fn), quantity(costs.fp)
-        prices = f"a missed event costs {missed} and a false alarm {alarm}"
         if abs(even - results.policy.threshold) < 1e-9:
-            return f"That is the break-even point when {prices}."
-        return f"When {prices}, that cost clearly less in cross-validation than {chance(even)} did."
+            return f"That is the break-even point when {prices(results)}."
+        cheaper = f"that cost clearly less in cross-validation than {chance(even)} did"
+        return f"When {prices(results)}, {cheaper}."
     if rule == "per_case":
         return "That point comes from the case's own costs."
     if rule in ("fixed", "points"):

@@ -139,6 +139,8 @@ def _cut_off(results: Results) -> Card:
     prices = f"If a miss costs {quantity(costs.fn)} and a false alarm {quantity(costs.fp)}"
     if costs.per_case.features:
         prices = "At each case's own costs"
+    elif not results.params.decision.has_costs:
+        prices = f"No costs are set, so both outcomes weigh the same in all. {prices}"
     which, plain = _plain_policy(results)
     return Card(
         "What the cut-off does per 1,000 cases",

@@ -12,7 +12,7 @@ from scoreline.analysis.decision.grades import grade_table, make_grades
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.statistics.metrics import Cases, measure
-from tests.support import Study, synthetic_table
+from tests.support import Study, study_params, synthetic_table
 
 seeds = st.integers(0, 10_000)
 
@@ -116,3 +116,45 @@ def test_points_decide_and_equal_points_give_one_probability(tmp_path):
     study.write_params(study.params | {"decision": {"aim": {"points": 5100}}})
     with pytest.raises(UserError, match="the same decision"):
         study.run_stage("decide")
+
+
+def rare_events(rate, rows=2500):
+    """Synthetic. `debt` ranks the cases, yet hardly any leans towards the rarer outcome."""
+    table = synthetic_table(rows=rows)
+    chance = sigmoid(logit(np.array(rate)) + 4 * (table.debt - table.debt.mean()))
+    return table.assign(y=(np.random.default_rng(1).random(rows) < chance).astype(int))
+
+
+def without_costs(folder, table, **sections):
+    params = study_params(models={"logistic": {"kind": "logistic"}}, **sections)
+    return Study(folder, params | {"decision": {}}, table)
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.3, 0.97])
+def test_unset_costs_put_the_cut_off_at_the_event_rate(tmp_path, rate):
+    study = without_costs(tmp_path, rare_events(rate)).run("decide")
+    found, counts = study.json("metrics/decision.json"), study.json("metrics/data.json")
+    others, events = counts["training_outcomes"].values()
+    assert found["threshold"] == pytest.approx(events / (events + others), rel=0.05)
+    assert 0.2 < found["outcome"]["flagged"] < found["outcome"]["recall"] < 0.9
+
+
+def test_unset_costs_follow_the_population_and_not_the_sample(tmp_path):
+    study = without_costs(tmp_path, rare_events(0.3, 600), target={"population_rate": 0.02})
+    costs = study.run("decide").json("data/decide/policy.json")["costs"]
+    assert (costs["fn"], costs["fp"]) == (pytest.approx(49, abs=1), 1)
+
+
+def test_one_cost_that_is_set_leaves_the_other_at_one(tmp_path):
+    study = without_costs(tmp_path, rare_events(0.02))
+    study.write_params(study.params | {"decision": {"cost_fn": 1}})
+    assert study.run("decide").json("metrics/decision.json")["threshold"] == 0.5
+
+
+@pytest.mark.slow
+def test_the_report_and_the_terminal_name_the_costs_that_were_assumed(tmp_path, capsys):
+    study = without_costs(tmp_path, rare_events(0.02)).run("report")
+    cost = study.json("data/decide/policy.json")["costs"]["fn"]
+    said = f"weigh the same in all: a missed event costs {cost:g} and a false alarm 1."
+    assert said in capsys.readouterr().out
+    assert said in (tmp_path / "reports/report.html").read_text(encoding="utf-8")
