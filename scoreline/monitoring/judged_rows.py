@@ -50,12 +50,13 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
         owners.append(group)
     scorer, target = Scorer(file), file.task.target
     also = [name for name in (target, time, file.weight, *owners) if name]
-    rows, frame = _sampled(featurized_batches(scorer, source, history, also))
+    notes: list[str] = []
+    rows, frame = _sampled(featurized_batches(scorer, source, history, also, skipped=notes))
     if not rows:
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
     if by is not None and time not in frame:
         raise UserError(f'--by: {source.path} has no column "{by}".')
-    notes = _notes(file, frame, rows)
+    notes += _notes(file, frame, rows)
     weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
     if not weight.any():
         raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')

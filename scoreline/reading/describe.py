@@ -69,6 +69,6 @@ def _notes(rule: ColumnRule, account: ColumnAccount) -> list[str]:
     notes = [f"{count:,} {reason}" for reason, count in account.changed.items()]
     if "reformatted" in account.changed and rule.convention not in (None, "."):
         notes.append("decimal comma" if rule.type == "number" else f"{rule.convention} first")
-    if account.first_year:
+    if account.first_year and "reformatted" in account.changed:
         notes.append(f"two-digit years from {account.first_year}")
     return notes

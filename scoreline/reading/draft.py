@@ -165,6 +165,9 @@ class Draft:
             first = centuries.choose_first_year(years, centuries.is_birth(self.name), latest_case)
             centuries.move_years(parsed, short, first)
             self._details["first_year"] = first
+        elif centuries.is_birth(self.name) and (youngest := self.latest_year()):
+            # A file to score may have short years where this one has none.
+            self._details["first_year"] = centuries.first_birth_year(youngest, latest_case)
 
     def latest_year(self) -> int | None:
         """Of a date column, apart from codes for unknown such as 9999-12-31."""

@@ -42,3 +42,8 @@ def test_a_whole_year_stays_as_it_is_written(read):
     assert table.frame["dob"].astype(str).tolist() == [
         *("1945-03-13 10:30:00", "2045-03-13 00:00:00", "2045-03-13 00:00:00")
     ]
+
+
+def test_births_written_in_full_in_training_may_be_short_in_scoring(read, replay):
+    reading = read("applied,dob\n2023-06-13,1980-01-31\n", time="applied").reading
+    assert replay("applied,dob\n13/06/24,13/03/45\n", reading)["dob"][0].year == 1945

@@ -92,3 +92,9 @@ def test_hints_about_features_wait_for_them(read):
 def test_faulty_hints(read, hints, message):
     with pytest.raises(UserError, match=message):
         read("income,age\n1,2\n", **hints)
+
+
+def test_curly_quotes_and_long_dashes_find_their_label(column, replay):
+    reading = column(["Côte d'Azur", "Nord–Est"]).reading
+    found = replay("n,x\n1,Côte d’Azur\n2,Nord-Est\n", reading)["x"]
+    assert found.tolist() == ["Côte d'Azur", "Nord–Est"]

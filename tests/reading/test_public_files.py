@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from scoreline.reading.replay import replay_file
-from scoreline.reading.table import read_table
+from scoreline.reading.table import Hints, read_table
 
 # File, shape, and for some columns a sum, or a label with its count. None counts blanks.
 FILES = [
@@ -56,3 +56,21 @@ def test_accounts_are_read_and_their_dates_asked_about(shared_data):
     assert (frame["discount_band"] == "None").sum() == (frame["discounts"] == 0).sum() == 53
     assert frame["profit"].min() < 0
     assert (frame["sales"] - frame["cogs"] - frame["profit"]).abs().max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "value", "odd"),
+    [
+        ("territory_na.csv", "territory", "NA", 0),
+        ("whole_dollars.csv", "sales", 1706, 0),
+        ("area_sq_ft.csv", "area", 623, 0),
+        ("flats_gbk.csv", "总价", 335, 0),
+        ("flats_gbk.csv", "面积", 76.76, 1),
+        ("area_ranges.csv", "total_sqft", 1056, 22),
+        ("decimal_ids.parquet", "decid", "12345678901234567891", 0),
+    ],
+)
+def test_awkward_cells_get_their_values(shared_data, name, column, value, odd):
+    table = read_table(shared_data / "failing" / name, hints=Hints(unreadable=[column] * bool(odd)))
+    assert value in table.frame[column].tolist()
+    assert table.account.columns[column].changed.get("unreadable", 0) == odd

@@ -24,7 +24,7 @@ MISSING = ["-999", "Sin dato", "9999-12-31"]
 LABELS = {
     "places": [
         *("New York", "São Paulo", "Gießen", "İzmir", "Αθήνας", "Йошкар-Ола", "Иошкар-Ола"),
-        *("서울", "ガス", "Null", "Acme Inc.", "O'Hare {0}", "1½ baths", "Łódź"),
+        *("서울", "ガス", "Null", "Acme Inc.", "O'Hare {0}", "1½ baths", "Łódź", "L’Aquila"),
     ],
     "answers": ["Sí", "No"],
     "regions": ["NA", "EU"],
@@ -34,6 +34,7 @@ LABELS = {
 PLAIN = [
     *("Lima", "NEW YORK", "NULL", "nULL", "", " ", "N/A", "NA", "na", "-", "SIN DATO", "yes"),
     *("TRUE", "0", "1.00", "f", "501", "501.0", "100", "7.0", "0.0", "-2.000", "Giessen", None),
+    "L'Aquila",
 ]
 OTHERS = [
     *("\tNULL ", " SIN  DATO", "Да", "010", "007", "07.0", "1.50", "1.05", "0-0.5", "-999.0"),

@@ -20,6 +20,7 @@ _REGIONS = {
     *("eu", "emea", "apac", "apj", "latam", "mea", "mena", "anz", "dach"),
     *("europe", "asia", "asia pacific", "latin america", "south america", "oceania"),
 }
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def _label(text: str) -> str:
@@ -81,7 +82,8 @@ class Labeller:
             return None
         if self._by_key is None:
             self._by_key = _aliases(list(self._codes))
-        known = self._by_key.get(key) or self._by_key.get(amount(label))
+        known = self._by_key.get(key) or self._by_key.get(straight(key))
+        known = known or self._by_key.get(amount(label))
         return known or (None if label in blanks.DOUBTFUL_MARKS else label)
 
     def categorical(
@@ -101,7 +103,7 @@ class Labeller:
 def _aliases(labels: list[str]) -> dict[str | float, str]:
     """A spreadsheet turns 01234 into 1234, and a database turns true into 1."""
     keys = {category_key(label): label for label in labels}
-    aliases: dict[str | float, str] = {}
+    aliases: dict[str | float, str] = {straight(key): label for key, label in keys.items()}
     amounts = [amount(label) for label in labels]
     uses = Counter(amounts)
     for label, number in zip(labels, amounts, strict=True):
@@ -113,6 +115,11 @@ def _aliases(labels: list[str]) -> dict[str | float, str]:
         aliases.update(dict.fromkeys(NO, keys[no[0]]))
     aliases.update(keys.items())
     return aliases
+
+
+def straight(key: str) -> str:
+    """With the quotes and dashes that were typed, before an editor made them curly or long."""
+    return key.translate(_STRAIGHT)
 
 
 def amount(label: str) -> float | str:

@@ -45,9 +45,12 @@ def choose_first_year(years: np.ndarray, births: bool, latest_case: int | None) 
         oldest, youngest = int(years[gaps.argmax() + 1]) - 100, int(years[gaps.argmax()])
         later = 100 * (not births and youngest + 100 <= present + _LONGEST_TERM)
         first = (oldest + youngest - 99) // 2 + later
-    if births:  # with room for those born after a study of infants
-        first = min(max(present, youngest + _CLOSE) - 99, oldest)
-    return first
+    return min(first_birth_year(youngest, latest_case), oldest) if births else first
+
+
+def first_birth_year(youngest: int, latest_case: int | None) -> int:
+    """The hundred years end with the latest case, or later where the study is of infants."""
+    return max(latest_case or _PRESENT, youngest + _CLOSE) - 99
 
 
 def move_years(dates: Parsed, short: np.ndarray, first_year: int) -> None:

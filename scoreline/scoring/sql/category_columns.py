@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from scoreline.core.names import NO, YES, category_key, plain_digits
 from scoreline.reading.cells import blanks
-from scoreline.reading.cells.categories import Labeller, amount
+from scoreline.reading.cells.categories import Labeller, amount, straight
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.sql.writer import Writer
 
@@ -43,7 +43,8 @@ def _plain_key(
     """The key of a spelling that training did not have."""
     key = _without_zeros(sql, sql.name(f"LOWER({text})"))
     numerals = {plain_digits(repr(x)) for x in map(amount, rule.labels) if isinstance(x, float)}
-    others = sorted(form for form in {*blanks.keys_of(missing), *YES, *NO} if form.isascii())
+    typed = {straight(key) for key in blanks.keys_of(rule.labels) if not key.isascii()}
+    others = sorted(filter(str.isascii, {*blanks.keys_of(missing), *YES, *NO, *typed}))
     aliases = {form: found for form in others if (found := key_of(form)) != form}
     aliases |= {form: key_of(form) for form in sorted(numerals)}
     # Python reads past doubled spaces, a closing full stop, ="…" and a date's midnight.
