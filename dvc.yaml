@@ -31,9 +31,9 @@ stages:
     outs: [data/clean]
 
   featurize:
-    desc: Add history and features to every row.
+    desc: Add lookups, a derived outcome, history and features to every row.
     cmd: python -m stages.featurize
-    deps: [stages/featurize.py, data/probe/featurize.json, data/clean]
+    deps: [stages/featurize.py, data/probe/featurize.json, data/clean, data/related]
     params: [history, features]
     outs: [data/featurize]
 
@@ -94,6 +94,7 @@ stages:
       - data/clean/reading.json
       - data/featurize/features.json
       - data/featurize/history.json
+      - data/featurize/outcome.json
       - data/split
       - models/candidates
       - models/selected

@@ -22,6 +22,10 @@ target:
   negative: null
   # Binary: the true event rate, if events were oversampled.
   population_rate: null
+  # To work the outcome out: SQL on the row, or on related rows after it. See docs/related.md.
+  derive: null
+  # How long an outcome takes, such as 12 months. It is the split's gap, unless that is set.
+  within: null
 
 columns:
   # Say whose row it is. Never inputs, and copied into scored files.

@@ -4,6 +4,7 @@ from scoreline.analysis.decision.pack import Preparation, decide
 from scoreline.core.files import read_json, write_json, write_parquet
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.features.outcome import read_outcome
 from scoreline.reading.rules import Reading
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
@@ -17,6 +18,7 @@ def main(study: Study) -> None:
         reading=Reading.read(study / paths.READING),
         history=History.read(study / paths.HISTORY),
         features=Features.read(study / paths.FEATURES),
+        outcome=read_outcome(study / paths.OUTCOME),
     )
     decided = decide(study.params, prepared, Selected(study), read_train(study), read_folds(study))
     decided.model_file.save(study / paths.MODEL_FILE)

@@ -83,6 +83,8 @@ class Target(Section):
     positive: Labels = []
     negative: Labels = []
     population_rate: Share | None = None
+    derive: str | None = None
+    within: str | None = None
 
 
 class Columns(Section):

@@ -1,30 +1,22 @@
-"""The study's `history`: summaries of the same id's rows, up to and including this one."""
+"""What a case gains from other rows: the columns of lookups, and the study's `history`."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.errors import UserError, listing
-from scoreline.core.schema import Columns
+from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
-from scoreline.features.features import Feature, by_column, new_names, sources_of
-from scoreline.features.sql.program import Program, Result
-from scoreline.features.sql.typed_columns import column_type, held, typed, with_columns
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.sql.program import Program
+from scoreline.features.sql.typed_columns import held, with_columns
+from scoreline.features.summary import Summary
 
-
-class Summary(Feature):
-    """Its step, type and labels are those of the value that it summarises."""
-
-    summary: Literal["count", "sum", "mean", "min", "max", "stddev", "first", "lag"]
-    size: Annotated[int, Field(ge=1, lt=10**6)] | None  # None: all rows so far
-    unit: Literal["row", "hour", "day", "week", "month", "year"]
-
-    @property
-    def result(self) -> Result:
-        return Result(step=self.step, type="number") if self.summary == "count" else self
+if TYPE_CHECKING:
+    from scoreline.features.related.event_summaries import EventSummaries
+    from scoreline.features.related.given_rows import Given
 
 
 class History(Stored):
@@ -35,117 +27,147 @@ class History(Stored):
     time_type: Literal["date", "number"] = "date"
     # Rows that agree in all of these that a table has are one row, written twice.
     compared: tuple[str, ...] = ()
+    # Each after those that it joins through.
+    related: tuple[RelatedTable, ...] = ()
+    # The summaries are of the rows after each case, for an outcome, and not of those before it.
+    ahead: bool = False
+    # Columns that no input may be, or be made from, each with the reason.
+    barred: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _results_match(self) -> Self:
         types = self.program.types()
+        kinds: dict[str | None, str] = {None: "cases"}
+        for table in self.related:
+            if table.parent not in kinds:
+                raise ValueError("a related table joins through one that is not there")
+            kinds[table.name] = table.kind
         for one in self.summaries:
             one.check(types)
-            if not self.ids or (one.summary in ("sum", "mean", "stddev") and one.type != "number"):
-                raise ValueError("a summary has no id, or is not of numbers")
+            if not (self.ids if one.table is None else kinds.get(one.table) == "events"):
+                raise ValueError("a summary has no id, or no table of events")
         return self
+
+    @cached_property
+    def tables(self) -> dict[str, RelatedTable]:
+        return {table.name: table for table in self.related}
+
+    @cached_property
+    def looked_up(self) -> dict[str, RelatedTable]:
+        """The columns that lookups add to the cases, each with its table."""
+        return {name: table for table in self.related for name in table.added_names}
 
     @property
     def names(self) -> list[str]:
-        return [one.name for one in self.summaries]
+        return [*self.looked_up, *(one.name for one in self.summaries)]
+
+    @property
+    def own_names(self) -> list[str]:
+        """The summaries of the study's own rows."""
+        return [one.name for one in self.summaries if one.table is None]
+
+    def case_key(self, table: RelatedTable) -> tuple[str, ...]:
+        """The cases' columns by which a table's rows are found."""
+        return self.case_key(self.tables[table.parent]) if table.parent else table.other_key
+
+    @property
+    def key_columns(self) -> dict[str, str]:
+        """The cases' columns that are each a whole key, with a table that they lead to."""
+        direct = (table for table in reversed(self.related) if table.parent is None)
+        return {table.other_key[0]: table.name for table in direct if len(table.key) == 1}
 
     def sources(self, names: Iterable[str]) -> set[str]:
-        """The raw columns whose values these are made from. The id and time only place a row."""
-        return sources_of(names, self.summaries, self.program)
+        """The cases' columns that these are made from, or by which their related rows are found.
+
+        A lookup's column is its own source. The id and the time only place a row.
+        """
+        summaries, found = {one.name: one for one in self.summaries}, set()
+        for name in names:
+            if (one := summaries.get(name)) is None:
+                keys = self.looked_up[name].other_key if name in self.looked_up else ()
+                found |= {name, *self.sources(keys)}
+            elif one.table is None:
+                found |= self.sources(self.read_by([one]))
+            else:
+                found |= self.sources(self.case_key(self.tables[one.table]))
+        return found
+
+    def read_by(self, summaries: Iterable[Summary]) -> set[str]:
+        """The columns in these summaries' text. Those of related tables are qualified."""
+        steps = [step for one in summaries for step in one.steps]
+        return {name for name, _ in self.program.columns(steps).values()}
 
     @property
     def required(self) -> set[str]:
         """The raw columns that `apply` cannot do without. Give it `compared` too, if they exist."""
-        return {*self.ids, self.time, *self.sources(self.names)} if self.summaries else set()
+        return self.sources([*self.names, *self._placing]) - set(self.looked_up)
 
-    def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A new frame with the summaries. They are missing for a row without an id or a time."""
-        if not self.summaries:
+    @property
+    def _placing(self) -> list[str]:
+        return [*self.ids * bool(self.own_names), *[self.time] * bool(self.summaries)]
+
+    def only(self, names: Iterable[str]) -> "History":
+        """Just what computes those of these columns that it makes."""
+        wanted = set(names)
+        summaries = tuple(one for one in self.summaries if one.name in wanted)
+        smaller = self.changed(summaries=summaries)
+        columns = self.sources([*wanted, *smaller._placing])
+        read = self.read_by(one for one in summaries if one.table)
+        used = {one.table for one in summaries}
+        related: list[RelatedTable] = []
+        for table in reversed(self.related):
+            added = tuple(own for name, own in table.added_names.items() if name in columns)
+            if added or table.name in used or table.among(read):
+                keys = [key for one in related if one.parent == table.name for key in one.other_key]
+                reading = table.reading.only([*table.placing, *added, *table.among(read), *keys])
+                related.append(table.model_copy(update={"added": added, "reading": reading}))
+                used.add(table.parent)
+        return smaller.changed(related=tuple(reversed(related)))
+
+    def changed(self, **fields: Any) -> "History":
+        """Unlike `model_copy`, this checks the result and keeps nothing that was cached."""
+        return History(**{name: getattr(self, name) for name in History.model_fields} | fields)
+
+    def apply(self, frame: pd.DataFrame, given: "Given | None" = None) -> pd.DataFrame:
+        """A new frame with the lookups' columns and the summaries."""
+        if not self.names:
             return frame.copy(deep=False)
-        from scoreline.features.sql.engine import Runner
-        from scoreline.features.sql.windows import Timeline
+        return with_columns(frame, self.computed(frame, given))
 
-        ids, times = _id_codes(frame, self.ids), held(frame, self.time, self.time_type)
-        rows, places = self._distinct(frame, ids, times)
-        timeline = Timeline(ids[rows], times[rows])
-        arguments = Runner(self.program, self.summaries)(frame, len(frame))
-        columns = {}
-        for one, argument in zip(self.summaries, arguments, strict=True):
-            values = timeline.summarise(one.summary, argument[rows], one.size, one.unit)
-            blank = np.array([None], dtype=values.dtype)
-            columns[one.name] = typed(np.append(values, blank)[places], one.result)
-        return with_columns(frame, columns)
+    def computed(self, cases: Columns, given: "Given | None" = None) -> dict[str, Any]:
+        """The new columns alone. A lookup that the cases already have is not read again."""
+        from scoreline.features.related.given_rows import Given
+        from scoreline.features.related.joins import looked_up
 
-    def _distinct(
-        self, frame: pd.DataFrame, ids: np.ndarray, times: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that count, and each row's place among them: its first copy's, or -1."""
-        placed = (ids >= 0) & np.isfinite(times)
-        tied = placed & pd.DataFrame({"id": ids, "time": times}).duplicated(keep=False).to_numpy()
-        original = np.arange(len(frame))
-        if tied.any():
-            compared = [name for name in self.compared if name in frame.columns]
-            copies = frame.loc[tied, compared].groupby(compared, dropna=False, sort=False).ngroup()
-            original[tied] = pd.Series(original[tied]).groupby(copies.to_numpy()).transform("first")
-        rows = np.unique(original[placed])
-        return rows, np.where(placed, np.searchsorted(rows, original), -1)
+        given, columns = given or Given(), {str(n): array_of(one) for n, one in cases.items()}
+        for table in self.related:
+            if not table.added_names.keys() <= columns.keys():
+                columns |= looked_up(table, columns, given)
+        if self.summaries:
+            times = held(columns, self.time, self.time_type)
+            for of_table in self._event_summaries:
+                columns |= of_table(columns, times, given)
+        if own := [one for one in self.summaries if one.table is None]:
+            columns |= self._of_own_rows(own, pd.DataFrame(columns, copy=False))
+        return {name: columns[name] for name in self.names if name not in cases}
 
+    @cached_property
+    def _event_summaries(self) -> list["EventSummaries"]:
+        from scoreline.features.related.event_summaries import EventSummaries
 
-def _id_codes(frame: pd.DataFrame, ids: Iterable[str]) -> np.ndarray:
-    """A number for each id, and -1 where it is blank."""
-    if absent := [name for name in ids if name not in frame.columns]:
-        raise UserError(f"history needs the id column {listing(absent)}, which the table lacks.")
-    codes = frame[list(ids)].groupby(list(ids), sort=False).ngroup()
-    return codes.fillna(-1).to_numpy(dtype=np.int64)
+        groups = ([one for one in self.summaries if one.table == name] for name in self.tables)
+        return [EventSummaries(self.tables, self.program, of, self.ahead) for of in groups if of]
 
+    def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:
+        from scoreline.features.own_rows import own_summaries
+        from scoreline.features.timeline import Arguments
 
-def compile_history(
-    entries: Mapping[str, str],
-    frame: pd.DataFrame,
-    columns: Columns,
-    *,
-    target: str | None = None,
-    headers: Mapping[str, str] | None = None,
-) -> History:
-    """Check and type `entries` against the typed table, as `compile_features` does."""
-    if not entries:
-        return History()
-    from scoreline.features.sql.scope import Scope
-    from scoreline.features.sql.summaries import read_summary
-    from scoreline.features.sql.translate import refusing
-    from scoreline.features.sql.values import Builder
-
-    if not columns.id or columns.time is None:
-        raise UserError(
-            "params.yaml: history needs columns.id, which says whose row it is, "
-            "and columns.time, which puts the rows in order."
+        return own_summaries(
+            own,
+            Arguments(self.program, own),
+            frame,
+            ids=self.ids,
+            times=held(frame, self.time, self.time_type),
+            has_dates=self.time_type == "date",
+            compared=self.compared,
         )
-    special = by_column(columns.special, list(frame.columns), headers)
-    scope = Scope(Builder(Program()), frame, special, headers or {}, target)
-    with refusing("columns"):
-        ids = [scope.find(name, "columns.id") for name in columns.id]
-        time = scope.find(columns.time, "columns.time")
-    time_type = column_type(frame[time])
-    if time_type == "category":
-        raise UserError(
-            f'params.yaml: columns.time: history needs dates or numbers, but "{time}" is text. '
-            "Give its date format under columns.types."
-        )
-    if not frame.duplicated(ids).any():
-        raise UserError(
-            f"params.yaml: history: no two rows have the same {listing(ids)}, so no row has a "
-            "history. Keep the customer's id alone in columns.id, and exclude the row's own."
-        )
-    names = new_names(entries, target, "history", taken=frame.columns)
-    summaries = [
-        Summary(name=name, **read_summary(scope, sql, f"history.{written}", time_type == "date"))
-        for name, (written, sql) in zip(names, entries.items(), strict=True)
-    ]
-    return History(
-        summaries=tuple(summaries),
-        program=scope.build.program(),
-        ids=tuple(ids),
-        time=time,
-        time_type=time_type,
-        compared=tuple(name for name in frame if name != target and not name.startswith("_")),
-    )

@@ -18,6 +18,7 @@ from scoreline.core.stored_arrays import require
 from scoreline.core.tasks import Task
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.features.outcome import Outcome
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.policy import Policy
@@ -48,6 +49,8 @@ class ModelFile(Stored):
     # Has rules for the history columns too: without earlier rows, they are read from the file.
     reading: Reading
     history: History
+    # How the outcome is worked out, for `monitor`, if no column held it.
+    outcome: Outcome | None = None
     features: Features
     champion: Ensemble
     policy: Policy

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from scoreline.core.errors import UserError, unknown
-from scoreline.core.names import column_key, find_column, snake_case
+from scoreline.core.names import column_key, find_column, match_column, snake_case
 from scoreline.core.schema import Params
 from scoreline.reading.rules import ColumnType
 
@@ -29,12 +29,13 @@ class Hints:
     missing: Sequence[str] = ()
     unreadable: Sequence[str] = ()  # columns whose odd cells are blanks
     derived: Sequence[str] = ()  # features and history: they do not exist yet
+    related: Sequence[str] = ()  # tables, whose columns are named after them
 
     @classmethod
     def from_params(cls, params: Params) -> "Hints":
         columns = params.columns
         return cls(
-            target=params.target.column,
+            target=None if params.target.derive else params.target.column,
             task=params.target.task,
             id=columns.id,
             time=columns.time,
@@ -46,6 +47,7 @@ class Hints:
             missing=params.clean.missing,
             unreadable=list(params.clean.unreadable),
             derived=[*params.history, *params.features],
+            related=list(params.related),
         )
 
     def renamed(self, headers: dict[str, str]) -> list[str]:
@@ -65,7 +67,8 @@ class Hints:
 
     def in_file(self, names: Iterable[str | None], headers: dict[str, str], key: str) -> list[str]:
         """Final names for those of `names` that are not features or history."""
-        return [_find(name, headers, key) for name in names if name and not self._later(name)]
+        ours = (name for name in names if name and not self.is_related(name, headers))
+        return [_find(name, headers, key) for name in ours if not self._later(name)]
 
     def asked_types(self, headers: dict[str, str]) -> dict[str, str]:
         """For each column whose type is not left to its cells: a type, a format, TIME or AMOUNT."""
@@ -76,6 +79,8 @@ class Hints:
             if wanted not in get_args(ColumnType) and "%" not in wanted:
                 allowed = [*get_args(ColumnType), 'a date format such as "%d/%m/%Y"']
                 raise unknown(f"params.yaml: columns.types.{name}", wanted, allowed, "type")
+            if self.is_related(name, headers):
+                continue
             # A format can only be about the file's cells, even if a feature replaces them.
             if not self._later(name) or ("%" in wanted and column_key(name) in keys):
                 asked[_find(name, headers, "columns.types")] = wanted
@@ -89,7 +94,14 @@ class Hints:
 
     def forgiven(self, headers: dict[str, str]) -> set[str]:
         """The columns under `clean.unreadable`. A feature may go on to replace one."""
-        return {_find(name, headers, "clean.unreadable") for name in self.unreadable}
+        ours = (name for name in self.unreadable if not self.is_related(name, headers))
+        return {_find(name, headers, "clean.unreadable") for name in ours}
+
+    def is_related(self, name: str, headers: dict[str, str]) -> bool:
+        """Whether it is a related table's column, such as `customers.sex`, and not the file's."""
+        if not snake_case(name).startswith(tuple(f"{table}_" for table in self.related)):
+            return False
+        return match_column(name, headers, zip(headers.values(), headers, strict=True)) is None
 
     def _later(self, name: str) -> bool:
         return snake_case(name) in map(snake_case, self.derived)

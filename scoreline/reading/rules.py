@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
 
 ColumnType = Literal["number", "category", "date", "text"]
@@ -49,3 +50,8 @@ class Reading(Stored):
         """The same reading, for those of `names` that are columns of the file."""
         kept = set(names)
         return self.model_copy(update={"columns": [r for r in self.columns if r.name in kept]})
+
+    def find(self, name: str, where: str) -> str:
+        """The column that the user calls `name` at the params key `where`."""
+        aliases = [(rule.header, rule.name) for rule in self.columns]
+        return find_column(name, [rule.name for rule in self.columns], where, aliases)

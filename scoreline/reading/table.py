@@ -1,6 +1,6 @@
 """Read a whole file, deciding each column's type and accounting for what changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from scoreline.reading.cells.conventions import shown_by
 from scoreline.reading.doubts import Doubt, Place
 from scoreline.reading.draft import Draft
 from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import Expected, Grid
+from scoreline.reading.files.grid import Batch, Expected, Grid
 from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
 from scoreline.reading.rules import FIRST_YEAR, Reading
@@ -34,16 +34,21 @@ class TypedFile:
 
 
 def read_table(
-    path: Path, source: Source | None = None, hints: Hints | None = None, *, name: str | None = None
+    path: Path,
+    source: Source | None = None,
+    hints: Hints | None = None,
+    *,
+    name: str | None = None,
+    taking: Callable[[Grid], Batch] = Grid.whole,
 ) -> TypedFile:
     """The typed table in a file. Check its `doubts`: a column in doubt is left as text.
 
     Only a file that is no table, or a hint that fits no column, raises a UserError.
-    Messages call the file `name`, if one is given.
+    Messages call the file `name`, if one is given. `taking` may choose some of its rows.
     """
     source, hints = source or Source(path=str(path)), hints or Hints()
     grid = open_grid(path, source, Expected(target=hints.target), name)
-    whole = grid.whole()
+    whole = taking(grid)
     cells, rows = dict(enumerate(whole.cells.columns)), whole.rows
     del whole  # so that each column's text is freed, and its memory used again, once it is typed
     by_place = 0 if grid.has_header else grid.layout["columns"]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import find_column, snake_case
+from scoreline.core.names import find_column, match_column, snake_case
 from scoreline.core.schema import Params
 from scoreline.splitting.rows import Rows
 
@@ -42,12 +42,20 @@ class Roles:
     def listed(self, key: str) -> list[str]:
         """The columns under a key of the `columns` section, such as "protected" or "time"."""
         names = getattr(self.params.columns, key) or []
-        return self.many([names] if isinstance(names, str) else names, f"columns.{key}")
+        names = [names] if isinstance(names, str) else names
+        return self.many((n for n in names if not self._is_of_events(n, key)), f"columns.{key}")
 
     def mapped(self, key: str) -> dict:
         """A mapping of the `columns` section, such as "labels", by the table's names."""
         given = getattr(self.params.columns, key)
-        return {self.one(name, f"columns.{key}"): value for name, value in given.items()}
+        names = (name for name in given if not self._is_of_events(name, key))
+        return {self.one(name, f"columns.{key}"): given[name] for name in names}
+
+    def _is_of_events(self, name: str, key: str) -> bool:
+        """Such as `payments.amount`: `featurize` has dealt with it, and the cases lack it."""
+        if key not in ("exclude", "protected", "special") or match_column(name, self.columns):
+            return False
+        return snake_case(name).startswith(tuple(f"{table}_" for table in self.params.related))
 
     @property
     def target(self) -> str:

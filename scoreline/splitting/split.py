@@ -11,6 +11,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
+from scoreline.features.outcome import WINDOW_OPEN
+from scoreline.features.spans import DAY, Span
 from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes, join_groups
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns
@@ -34,7 +36,7 @@ class Divided:
 
 
 def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
-    roles = Roles(params, frame.columns.tolist())
+    roles = _with_gap(Roles(params, frame.columns.tolist()), frame)
     roles.refuse_target("id", "weight")
     set_aside: dict[str, int] = {}
     rows = _study_rows(frame, roles, set_aside)
@@ -69,6 +71,17 @@ def _notes(rows: Rows, parts: Parts) -> Iterator[str]:
         yield f"{linked} Each stays on one side of the split."
 
 
+def _with_gap(roles: Roles, frame: pd.DataFrame) -> Roles:
+    """An outcome is known only once its window has closed, so that is the gap unless one is set."""
+    params = roles.params
+    if params.target.within is None or params.split.gap or roles.time is None:
+        return roles
+    has_dates = frame[roles.time].dtype.kind == "M"
+    length = Span.parse(params.target.within, "target.within", has_dates).length
+    split = params.split.model_copy(update={"gap": -(-length // DAY) if has_dates else length})
+    return Roles(params.model_copy(update={"split": split}), roles.columns)
+
+
 def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) -> Rows:
     """The rows that the study is about. Each other row is counted under its first reason."""
     params, kept = roles.params, np.ones(len(frame), dtype=bool)
@@ -85,6 +98,9 @@ def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) ->
         if not kept.any():
             raise UserError("params.yaml: split.where is true for no row.")
     target = frame[roles.target]
+    if WINDOW_OPEN in frame:
+        keep("window_open", ~frame[WINDOW_OPEN])
+        frame = frame.drop(columns=WINDOW_OPEN)
     keep("no_outcome", target.notna())
     task = find_task(target[kept], params.target)
     y = outcomes(target, task)

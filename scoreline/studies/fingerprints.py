@@ -22,7 +22,9 @@ from scoreline.studies.study import Study, params_state
 from scoreline.studies.template import template_root
 
 _NAMING = "clean.rename target.column"
-_MODEL = "seed source target columns clean history features split models tune select decision"
+_MODEL = (
+    "seed source related target columns clean history features split models tune select decision"
+)
 # The params that shape each stage's outputs. `fetch` depends on its sources alone, so that no
 # upgrade needs them in reach, or runs a query again.
 STAGES = {
@@ -31,7 +33,8 @@ STAGES = {
         "columns.weight columns.types columns.special"
     ),
     "featurize": (
-        "target.column columns.id columns.time columns.types columns.special history features"
+        "target.column target.derive columns.id columns.time columns.types columns.special "
+        "history features related"
     ),
     "split": (
         f"{_NAMING} seed target split columns.id columns.time columns.exclude columns.weight"
@@ -63,9 +66,24 @@ def _column_references(params: Params) -> dict[str, Any]:
     return {"entries": entries, "costs": costs, "labelled": list(params.columns.labels)}
 
 
+def _for_related(params: Params) -> list[Any] | None:
+    """What `featurize` reads only for related tables and a derived outcome."""
+    if not (params.related or params.target.derive):
+        return None
+    columns = params.columns
+    roles = [columns.exclude, columns.protected, columns.allow]
+    return [params.source, params.target, params.clean, roles, params.split.where]
+
+
 # Parts of sections that no dotted key names.
 _ALSO: dict[str, Callable[[Params], Any]] = {
-    "clean": lambda params: [*params.history, *params.features],
+    "clean": lambda params: [
+        *params.history,
+        *params.features,
+        list(params.related),
+        bool(params.target.derive),
+    ],
+    "featurize": _for_related,
     "split": lambda params: [*params.history, *params.features],
     "check": _column_references,
     "select": lambda params: list(params.candidates),

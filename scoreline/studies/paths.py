@@ -19,6 +19,8 @@ CLEAN_ACCOUNT = Path("data/clean/account.json")
 FEATURE_TABLE = Path("data/featurize/table.parquet")
 FEATURES = Path("data/featurize/features.json")
 HISTORY = Path("data/featurize/history.json")
+OUTCOME = Path("data/featurize/outcome.json")
+RELATED_ACCOUNT = Path("data/featurize/related.json")
 
 TRAIN = Path("data/split/train.parquet")
 TEST = Path("data/split/test.parquet")

@@ -142,7 +142,7 @@ def test_types_do_not_depend_on_the_number_of_rows(rows):
         ("columns('.*')", "not"),
         ("#2", "not"),
         ("*", "is not allowed"),
-        ("given.bill", "is not allowed"),
+        ("given.bill", "is not a known column"),
         ("abs(x -> x)", "is not allowed"),
         ("sum(bill) OVER ()", "is not allowed"),
         ("$1", "is not allowed"),

@@ -4,7 +4,8 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Columns
-from scoreline.features.history import History, compile_history
+from scoreline.features.compile_history import compile_history
+from scoreline.features.history import History
 
 COLUMNS = Columns(id="who", time="day")
 ENTRIES = {

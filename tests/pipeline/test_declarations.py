@@ -21,7 +21,7 @@ DECLARED = FINGERPRINTED | {"train": "seed models tune"}
 SOURCES = {"fetch": "source related"}
 # Read only for what `fingerprints._ALSO` records of them.
 PARTLY = {
-    "clean": "history features",
+    "clean": "history features related target.derive",
     "split": "history features",
     "check": "models tune decision.cost_fn decision.cost_fp columns.labels",
     "select": "models tune",

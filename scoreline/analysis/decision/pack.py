@@ -11,6 +11,7 @@ from scoreline.analysis.decision.make_policy import (
     make_costs,
     make_policy,
 )
+from scoreline.analysis.decision.model_reading import model_reading
 from scoreline.analysis.make_reference import make_reference
 from scoreline.core.addresses import shown
 from scoreline.core.inputs import Values
@@ -18,9 +19,10 @@ from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.features.outcome import Outcome
 from scoreline.model.file import ModelFile, Provenance, final_columns
 from scoreline.model.policy import Policy
-from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.rules import Reading
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import Cases
@@ -47,6 +49,7 @@ class Preparation:
     reading: Reading
     history: History
     features: Features
+    outcome: Outcome | None = None
 
 
 def decide(
@@ -63,13 +66,15 @@ def decide(
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     values = Values.of(rows.frame, champion.inputs)
     roles = Roles.of(params, rows)
-    final, history = final_columns(champion, policy), prepared.history
-    kept = {*features.sources(final), *history.required, *history.compared, rows.task.target}
+    final = final_columns(champion, policy)
+    kept = {*features.sources(final), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
+    history = prepared.history.only([*kept, *prepared.history.own_names])
     model_file = ModelFile(
         task=rows.task,
-        reading=_with_history(prepared.reading.only(kept), history, rows.frame),
+        reading=model_reading(prepared.reading, kept, history, prepared.outcome, rows),
         history=history,
+        outcome=prepared.outcome,
         features=features.only(final),
         champion=champion,
         policy=policy,
@@ -88,22 +93,10 @@ def decide(
     return Decided(model_file, figures, table)
 
 
-def _with_history(reading: Reading, history: History, frame: pd.DataFrame) -> Reading:
-    rules = []
-    for summary in history.summaries:
-        kind = summary.result.type
-        labels = frame[summary.name].dropna().unique() if kind == "category" else []
-        spellings = {str(label): str(label) for label in labels}
-        rules.append(
-            ColumnRule(name=summary.name, header=summary.name, type=kind, spellings=spellings)
-        )
-    headers = reading.headers | {name: name for name in history.names}
-    return reading.model_copy(update={"columns": [*reading.columns, *rules], "headers": headers})
-
-
 def _provenance(params: Params, source: dict[str, str]) -> Provenance:
     recorded = params.model_dump(mode="json", exclude=_NOT_PROVENANCE, exclude_unset=True)
-    recorded["source"]["path"] = shown(params.source.path)
+    for entry in [recorded["source"], *recorded.get("related", {}).values()]:
+        entry["path"] = shown(entry.get("path", ""))
     return Provenance(
         source=source,
         params=recorded,

@@ -26,6 +26,7 @@ class Query:
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
+        self.fence = _FENCES[dialect]
         self.widest = 0
         self._names: dict[str, str] = {}
         self._layer_of: dict[str, int] = {}
@@ -83,7 +84,7 @@ class Query:
             lines = [", ".join(_in_order(live - made))] if live - made else []
             lines += [f"{sql_of[name]} AS {name}" for name in _in_order(made)]
             below = f"_layer{layer - 1}" if layer > 1 else source
-            layers.append(f"_layer{layer} AS ({_select(lines, below)}{_FENCES[self.dialect]})")
+            layers.append(f"_layer{layer} AS ({_select(lines, below)}{self.fence})")
             self.widest = max(self.widest, len(live))
             live = (live - made).union(*(self._needs[name] for name in made))
         lines = [f"{sql} AS {quote_name(name)}" for name, sql in outputs.items()]

@@ -80,7 +80,7 @@ class Translator:
             raise _not_allowed(node)
         if range_of(node, self.scope.headers):
             raise Refused(f"{node.name} is several columns. Put it in sum, mean, greatest or such.")
-        return self.scope.value(node.name, self.where)
+        return self.scope.value(".".join(filter(None, (node.table, node.name))), self.where)
 
     def literal(self, node: exp.Literal) -> Value:
         if node.is_string:
@@ -273,7 +273,7 @@ def _opposite(rule: Rule) -> Rule:
 _BOTH = "this expression"
 # The allow-list: each kind of node, its rule, and the parts of it that the rule reads.
 _RULES: dict[type, tuple[Rule, str]] = {
-    exp.Column: (Translator.column, "this"),
+    exp.Column: (Translator.column, "this table"),
     exp.Literal: (Translator.literal, "this is_string"),
     exp.Boolean: (Translator.boolean, "this"),
     exp.Null: (lambda read, node: read.build.null(), ""),

@@ -13,6 +13,7 @@ _SET_ASIDE = {
     "exact_repeat": "an exact repeat of another row",
     "filtered_out": "outside the study (split.where)",
     "no_outcome": "no outcome",
+    "window_open": "an outcome window that has not closed",
     "unfinished_outcome": "an outcome that is neither the event nor its absence",
     "no_date": "no date",
     "zero_weight": "a weight of zero",

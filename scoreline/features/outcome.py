@@ -1,0 +1,101 @@
+"""`target.derive`: the outcome, from a case's own row or from related rows after it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from scoreline.core.column_arrays import Columns
+from scoreline.core.files import write_text
+from scoreline.core.stored import Stored
+from scoreline.features.features import Features
+from scoreline.features.history import History
+from scoreline.features.spans import DAY, Span
+from scoreline.features.sql.typed_columns import held
+
+if TYPE_CHECKING:
+    from scoreline.features.related.given_rows import Given
+
+# A column of the featurized table: true for a case whose window has not closed.
+WINDOW_OPEN = "_window_open"
+# Rows that are fewer than this share, and follow a silence longer than the window, are taken for
+# slips or placeholders such as 9999-12-31. They must not make every window look closed.
+_STRAY_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Derived:
+    # Missing where the window is open, or where the expression gives nothing.
+    values: Any
+    is_open: np.ndarray
+    # The last time that the related rows cover. None for an outcome of the row alone.
+    end: float | None = None
+
+
+class Outcome(Stored):
+    # One feature, over the case's columns and the summaries of `later`.
+    formula: Features
+    later: History
+    within: Span | None = None
+
+    @property
+    def name(self) -> str:
+        return self.formula.names[0]
+
+    @property
+    def row_columns(self) -> set[str]:
+        """The case's own columns that it is made from."""
+        return self.formula.sources([self.name]) - {one.name for one in self.later.summaries}
+
+    @property
+    def required(self) -> set[str]:
+        """The raw columns that `derive` cannot do without."""
+        return self.row_columns - set(self.later.names) | self.later.required
+
+    def derive(self, cases: pd.DataFrame, given: "Given") -> Derived:
+        return self.finish(
+            dict(cases.items()) | self.later.computed(cases, given), len(cases), given
+        )
+
+    def finish(self, columns: Columns, rows: int, given: "Given") -> Derived:
+        """From columns that hold the summaries, which have just been computed from `given`."""
+        values = self.formula.computed(columns, rows)[self.name]
+        if self.within is None or not self.later.summaries:
+            return Derived(values, np.zeros(rows, bool))
+        end = min(self._end_of(str(one.table), given) for one in self.later.summaries)
+        times = held(columns, self.later.time, self.later.time_type)
+        is_open = still_open(times, self.within, end)
+        # Without a time there is no window, whatever the expression makes of blanks.
+        values[is_open | np.isnan(times)] = np.nan
+        if isinstance(values, pd.Categorical):
+            values = values.remove_unused_categories()
+        return Derived(values, is_open, end)
+
+    def _end_of(self, name: str, given: "Given") -> float:
+        days = pd.concat(given.calendars[name]).sort_values("max")
+        times, counts = days["max"].to_numpy(), days["size"].to_numpy()
+        if not len(times) or self.within is None:
+            return -np.inf
+        later = counts.sum() - np.cumsum(counts)[:-1]
+        before_strays = (np.diff(times) > self.within.length) & (
+            later < _STRAY_SHARE * counts.sum()
+        )
+        end = times[np.append(before_strays, True).argmax()]
+        return float(end + (DAY - 1) * self.later.tables[name].daily)
+
+
+def write_outcome(path: Path, outcome: Outcome | None) -> None:
+    write_text(path, "null" if outcome is None else outcome.model_dump_json())
+
+
+def read_outcome(path: Path) -> Outcome | None:
+    return TypeAdapter(Outcome | None).validate_json(path.read_bytes())
+
+
+def still_open(times: np.ndarray, span: Span, end: float) -> np.ndarray:
+    """Whether the data ends less than `span` after each time."""
+    dated = np.isfinite(times)
+    return dated & (span.after(np.where(dated, times, 0)) > end)

@@ -1,0 +1,228 @@
+"""From the `related` section of params to tables that can be replayed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.names import find_column, match_column, snake_case
+from scoreline.core.schema import Params
+from scoreline.features.compile_history import Sampled, case_time
+from scoreline.features.features import by_column
+from scoreline.features.related.given_rows import Given, TableFile, as_arrow
+from scoreline.features.related.joins import looked_up, refuse_repeats, repeated, shown_key
+from scoreline.features.related.key_matching import KeyIndex, accented_letters, tells_zeros_apart
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.sampling import read_sample
+from scoreline.features.spans import DAY, Span
+from scoreline.features.sql.typed_columns import column_type, held, with_columns
+from scoreline.reading.hints import Hints
+from scoreline.reading.rules import Reading
+
+_KEYS_SHOWN = 3
+
+
+class Joiner:
+    """Types a study's related tables, and adds the columns of its lookups to `cases`."""
+
+    def __init__(
+        self, params: Params, cases: pd.DataFrame, reading: Reading, files: Mapping[str, Path]
+    ) -> None:
+        self.cases = cases
+        self.tables: dict[str, Sampled] = {}
+        self._params, self._reading, self._entries = params, reading, params.related_sources
+        self._files = {name: TableFile(files[name], one) for name, one in self._entries.items()}
+        self._headers = {rule.header: rule.name for rule in reading.columns}
+
+    def join(self, scratch: Path | None = None) -> Given:
+        given = Given(self._files, scratch)
+        for name in self._in_order():
+            table = (sampled := self._define(name)).table
+            self.tables[name] = sampled
+            if table.joins_cases:
+                self.cases = with_columns(self.cases, looked_up(table, self.cases, given))
+        for sampled in self.tables.values():
+            if sampled.table.time is not None:
+                self.tables[sampled.table.name] = self._timed(sampled)
+        return given
+
+    def is_own(self, name: str) -> bool:
+        """Whether a related table is the study's own, or some columns of it."""
+        theirs, ours = set(self.tables[name].rows), set(self._reading.headers)
+        return self._has_same_source(name) or theirs <= ours or ours <= theirs
+
+    def named_in(self, table: str, names: Iterable[str]) -> dict[str, str]:
+        """Of names in params, those that are this table's: as written, with the table cut off."""
+        taken = [*self._reading.headers, *self._params.history, *self._params.features]
+        found = {}
+        for written in names:
+            owners = [one for one in self._entries if snake_case(written).startswith(f"{one}_")]
+            is_ours = max(owners, key=len, default=None) == table
+            qualifier, dot, column = written.partition(".")
+            if dot and snake_case(qualifier) == table:
+                found[written] = column
+            elif not dot and is_ours and not match_column(written, taken, self._headers.items()):
+                found[written] = snake_case(written).removeprefix(f"{table}_")
+        return found
+
+    def refuse_unmatched(self, given: Given) -> None:
+        """A table of which nothing is joined has the wrong key, or keys of another form."""
+        for name, counts in given.counts.items():
+            if counts.matched:
+                continue
+            table, rows = self.tables[name].table, self.tables[name].rows
+            others = self.tables[table.parent].rows if table.parent else self.cases
+            raise UserError(
+                f'params.yaml: related.{name}.key: no row of "{name}" can be joined. '
+                f"{counts.sentence(table)}\nIts {listing(table.key)} begins "
+                f"{_examples(rows, table.key)}, while {listing(table.other_key)} of "
+                f"{table.parent or 'the cases'} begins {_examples(others, table.other_key)}."
+            )
+
+    def _in_order(self) -> list[str]:
+        needs = {name: self._through(name) for name in self._entries}
+        try:
+            return list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise UserError(
+                f"params.yaml: related: {' and '.join(dict.fromkeys(error.args[1]))} would each "
+                "have to be joined first. On the left of a key, name a column of the case."
+            ) from None
+
+    def _through(self, name: str) -> list[str]:
+        """The other tables that its key names."""
+        return [other for other in self._entries if self.named_in(other, self._entries[name].key)]
+
+    def _define(self, name: str) -> Sampled:
+        entry, where = self._entries[name], f"related.{name}.key"
+        parent, others, other_key = self._other_side(name, where)
+        types = [column_type(others[column]) for column in other_key]
+        typed = read_sample(name, self._files[name].path, entry, self._hints(name, types))
+        rows, reading = typed.frame, typed.reading
+        key = [reading.find(column, where) for column in entry.key.values()]
+        time = entry.time and reading.find(entry.time, f"related.{name}.time")
+        own, theirs = as_arrow(rows, key), as_arrow(others, other_key)
+        zeros_matter = any(map(tells_zeros_apart, [*own.columns, *theirs.columns]))
+        fields: dict[str, Any] = {"name": name, "reading": reading, "key": key, "time": time}
+        fields |= {"other_key": other_key, "parent": parent, "zeros_matter": zeros_matter}
+        fields["letters"] = accented_letters([*own.columns, *theirs.columns])
+        table = RelatedTable(kind="events" if time else "lookup", **fields)
+        if not time:
+            codes = KeyIndex([own[column] for column in key], zeros_matter).codes
+            table = self._undated(table, own, codes)
+        headers = {rule.header: rule.name for rule in reading.columns}
+        return Sampled(
+            table,
+            rows,
+            by_column(self._settings(name, self._params.columns.special), list(rows), headers),
+        )
+
+    def _other_side(self, name: str, where: str) -> tuple[str | None, pd.DataFrame, list[str]]:
+        """The table that this one joins, if that is not the cases; its rows; and its key."""
+        written = list(self._entries[name].key)
+        parents = [one for one in self._through(name) if not self.tables[one].table.joins_cases]
+        if not parents:
+            return None, self.cases, [self._case_column(column, where) for column in written]
+        parent, columns = self.tables[parents[0]], self.named_in(parents[0], written)
+        if len(columns) < len(written):
+            raise UserError(f"params.yaml: {where}: its left sides must all be of {parents[0]}.")
+        is_event = self._entries[name].time is not None
+        if parent.table.parent if is_event else parent.table.kind != "events":
+            raise UserError(
+                f"params.yaml: {where}: this chain is too long. Events may join the cases through "
+                "one other table, and a lookup may join the cases or any events."
+            )
+        key = [parent.table.reading.find(column, where) for column in columns.values()]
+        return parents[0], parent.rows, key
+
+    def _case_column(self, written: str, where: str) -> str:
+        column = find_column(written, list(self.cases), where, self._headers.items())
+        if column == self._reading.target:
+            raise UserError(f"params.yaml: {where}: {column} is the target, so it is no key.")
+        return column
+
+    def _hints(self, name: str, key_types: Sequence[str]) -> Hints:
+        """A key is read as text, which loses no digit, unless it has to equal a date."""
+        entry, params = self._entries[name], self._params
+        keys = dict(zip(entry.key.values(), key_types, strict=True))
+        links = [
+            column
+            for other in self._entries.values()
+            for column in self.named_in(name, other.key).values()
+        ]
+        dates = {column: "date" for column, kind in keys.items() if kind == "date"}
+        is_same = self._has_same_source(name)
+        return Hints(
+            id=[*keys, *links],
+            time=entry.time,
+            exclude=list(self._settings(name, dict.fromkeys(params.columns.exclude))),
+            types=dates | self._settings(name, params.columns.types),
+            rename=params.clean.rename if is_same else {},
+            missing=params.clean.missing,
+            unreadable=list(self._settings(name, params.clean.unreadable)),
+        )
+
+    def _settings(self, name: str, said: Mapping[str, Any]) -> dict[str, Any]:
+        """What params say of this table's columns, or of the cases' if it is their own file."""
+        found = {column: said[written] for written, column in self.named_in(name, said).items()}
+        if not self._has_same_source(name):
+            return found
+        ours = list(self._reading.headers)
+        shared = [one for one in said if match_column(one, ours, self._headers.items())]
+        return {written: said[written] for written in shared} | found
+
+    def _has_same_source(self, name: str) -> bool:
+        theirs, ours = self._entries[name], self._params.source
+        place = ("path", "env", "query", "table", "sheet")
+        return all(getattr(theirs, key) == getattr(ours, key) for key in place)
+
+    def _undated(self, table: RelatedTable, keys: Any, codes: np.ndarray) -> RelatedTable:
+        if self._entries[table.name].delay is not None:
+            raise UserError(f"params.yaml: related.{table.name}.delay needs its time.")
+        leads_on = any(
+            other.time and table.name in self._through(name)
+            for name, other in self._entries.items()
+        )
+        if leads_on and table.parent is None and len(repeated(codes)):
+            return table.model_copy(update={"kind": "links"})
+        refuse_repeats(table, keys, codes)
+        if table.parent is not None:
+            return table
+        added = tuple(rule.name for rule in table.reading.columns if rule.name not in table.key)
+        table = table.model_copy(update={"added": added})
+        for name, column in table.added_names.items():
+            if name in self.cases:
+                raise UserError(
+                    f'params.yaml: related.{table.name}: its "{column}" would be called {name}, '
+                    "which is already a column. Give the table another name."
+                )
+        return table
+
+    def _timed(self, sampled: Sampled) -> Sampled:
+        """This waits for the lookups, since the cases' own time may come from one."""
+        table, where = sampled.table, f"related.{sampled.table.name}"
+        time = case_time(
+            self.cases, self._params.columns, self._headers, self._reading.target, where
+        )
+        kind, found = column_type(self.cases[time]), column_type(sampled.rows[table.time])
+        if found != kind:
+            raise UserError(
+                f'params.yaml: {where}.time: "{table.time}" holds {found}s, but columns.time holds '
+                f'{kind}s. Set "{table.name}.{table.time}" under columns.types to {kind}.'
+            )
+        times, delay = held(sampled.rows, str(table.time), kind), self._entries[table.name].delay
+        changes = {
+            "daily": kind == "date" and not (times % DAY > 0).any(),
+            "delay": delay and Span.parse(delay, f"{where}.delay", kind == "date"),
+        }
+        return replace(sampled, table=table.model_copy(update=changes))
+
+
+def _examples(rows: pd.DataFrame, key: tuple[str, ...]) -> str:
+    first = as_arrow(rows[list(key)].dropna().drop_duplicates()[:_KEYS_SHOWN], key)
+    return "; ".join(shown_key(first, key, row) for row in range(len(first))) or "with blanks"

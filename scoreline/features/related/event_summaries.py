@@ -1,0 +1,122 @@
+"""Summaries of a related table's events, for each case as of its own time."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scoreline.core.column_arrays import Columns
+from scoreline.core.threads import in_threads
+from scoreline.features.related.given_rows import Given, as_typed
+from scoreline.features.related.joins import KEY, PARENT_TIME, TIME, Tables, case_index, events
+from scoreline.features.related.partitions import Partitions
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.spans import Span, just_after
+from scoreline.features.sql.program import Program
+from scoreline.features.summary import Summary
+from scoreline.features.timeline import (
+    Arguments,
+    Cases,
+    Timeline,
+    blank_columns,
+    typed_columns,
+)
+
+
+class EventSummaries:
+    """Those of one table. They are missing for a case without a key or a time."""
+
+    def __init__(
+        self, tables: Tables, program: Program, summaries: Sequence[Summary], ahead: bool
+    ) -> None:
+        """Over the rows that are known at each case's time or, `ahead`, over those after it."""
+        self._ahead = ahead
+        self.table = tables[str(summaries[0].table)]
+        self._tables, self._summaries = tables, summaries
+        self._arguments = Arguments(program, summaries)
+        self._parent = tables[self.table.parent] if self.table.parent else None
+
+    def __call__(self, cases: Columns, times: np.ndarray, given: Given) -> dict[str, Any]:
+        table, summaries = self.table, self._summaries
+        index = case_index(self._parent or table, cases)
+        placed = np.flatnonzero((index.codes >= 0) & np.isfinite(times))
+        placed = placed[np.lexsort((times[placed], index.codes[placed]))]
+        edges = _later_edges if self._ahead else partial(_known_edges, table)
+        asked = Cases(index.codes, times, edges, table.has_dates)
+        if self._ahead:
+            given.calendars[table.name] = []
+        found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
+        with Partitions(given.scratch) as partitions:
+            partitions.fill(events(table, self._tables, self._arguments.columns, index, given))
+            part_of_case = (index.codes[placed] % partitions.count).astype(np.uint8)
+
+            def summarise(number: int) -> None:
+                rows, places = partitions.part(number), placed[part_of_case == number]
+                has_rows[rows[KEY].to_numpy()] = True
+                for some, columns in self._summarised(rows, asked.take(places)):
+                    for name, values in columns.items():
+                        found[name][places[some]] = values
+
+            in_threads(summarise, range(partitions.count))
+        counts = given.counts[table.name]
+        counts.asking, counts.without_rows = len(times), int((~has_rows[index.codes]).sum())
+        return typed_columns(summaries, found)
+
+    def _summarised(
+        self, rows: pa.Table, cases: Cases
+    ) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
+        """Results for some of the cases. A later result takes the place of an earlier one."""
+        keys, times = rows[KEY].to_numpy(), rows[TIME].to_numpy()
+        line = Timeline.of(keys, times)
+        arguments = self._arguments(as_typed(rows, self._arguments.columns), len(rows))
+        yield slice(None), line.summarise(cases, self._summaries, arguments)
+        if not self._ahead and self._parent is not None and self._parent.time is not None:
+            dated = _first_case(cases, self.table, keys, times)
+            linked = _first_case(cases, self._parent, keys, rows[PARENT_TIME].to_numpy())
+            for some, seen in _early_views(cases.keys, keys, dated, linked):
+                yield some, line.where(seen).summarise(cases.take(some), self._summaries, arguments)
+
+
+def _known_edges(
+    table: RelatedTable, times: np.ndarray, span: Span | None
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """A window ends where the known rows do, so that a delay does not shorten it."""
+    cutoffs = table.cutoffs(times)
+    return span.before(cutoffs) if span else None, cutoffs
+
+
+def _later_edges(times: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
+    return just_after(times), just_after(span.after(times)) if span else times + np.inf
+
+
+def _first_case(
+    cases: Cases, table: RelatedTable, keys: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """For rows of `table`, the place of the first case with their key that knows them."""
+    cutoffs = Timeline.of(cases.keys, table.cutoffs(cases.times))
+    return cutoffs.position(keys, just_after(times))
+
+
+def _early_views(
+    case_keys: np.ndarray, keys: np.ndarray, dated: np.ndarray, linked: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The cases that come after a payment but before its account was known, with the rows that
+    they may see. `dated` and `linked` are the first case to know each row, and its parent.
+
+    A key's cases see the same rows until its next such account is known. Each round takes the
+    next run of such cases from every key.
+    """
+    early, size = linked > dated, len(case_keys) + 1
+    begun, ended = (np.bincount(at[early], minlength=size).cumsum()[:-1] for at in (dated, linked))
+    waiting = np.flatnonzero(begun > ended)
+    while len(waiting):
+        own_keys, first, key_of = np.unique(
+            case_keys[waiting], return_index=True, return_inverse=True
+        )
+        leaders = waiting[first]
+        in_run = ended[waiting] == ended[leaders][key_of]
+        place = np.minimum(np.searchsorted(own_keys, keys), len(own_keys) - 1)
+        yield waiting[in_run], (own_keys[place] == keys) & (~early | (linked <= leaders[place]))
+        waiting = waiting[~in_run]

@@ -1,0 +1,113 @@
+"""The rows of related tables, from files or DataFrames, typed and in batches."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.column_arrays import Columns, array_of
+from scoreline.core.errors import UserError
+from scoreline.core.results import Result
+from scoreline.core.schema import Source
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.reading.replay import replay_columns, replay_file
+
+# Looking keys up starts with hashing all of the cases' keys, so a batch should be far longer.
+_BATCH_ROWS = 2**21
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    source: Source | None = None
+
+
+class RowCounts(Result):
+    """Where a related table's rows went. Each is counted under its first reason."""
+
+    rows: int = 0
+    without_key: int = 0
+    undated: int = 0
+    unmatched: int = 0
+    # Of the cases, or of the rows that a lookup is for.
+    asking: int = 0
+    without_rows: int = 0
+
+    @property
+    def matched(self) -> int:
+        return self.rows - self.without_key - self.undated - self.unmatched
+
+    def sentence(self, table: RelatedTable) -> str:
+        whose = "case" if table.parent is None or table.time else f"row of {table.parent}"
+        lost = {
+            "without a key": self.without_key,
+            "without a time": self.undated,
+            f"that match no {whose}": self.unmatched,
+        }
+        left_out = ", ".join(f"{count:,} {why}" for why, count in lost.items() if count)
+        text = f"{table.name}: {self.matched:,} of {self.rows:,} rows are joined."
+        text += f" Left out: {left_out}." * bool(left_out)
+        if self.without_rows:
+            plural = "cases" if whose == "case" else f"rows of {table.parent}"
+            text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."
+        if table.zeros_matter and (self.unmatched or self.without_rows):
+            text += " Some keys differ only in leading zeros, so 007 does not match 7."
+        return text
+
+
+@dataclass(frozen=True)
+class Given:
+    """The related tables at hand, by name. The last two fields fill up as they are read."""
+
+    tables: Mapping[str, pd.DataFrame | TableFile] = field(default_factory=dict)
+    # Where rows wait that do not fit in memory. None: the system's temporary folder.
+    scratch: Path | None = None
+    counts: dict[str, RowCounts] = field(default_factory=dict)
+    # For the tables listed here: each batch's days, with the last time and the rows of each.
+    calendars: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
+
+    def batches(self, table: RelatedTable, columns: Collection[str]) -> Iterator[pa.Table]:
+        """At least one batch, with these columns and those that place a row."""
+        if table.name not in self.tables:
+            raise UserError(f'The related table "{table.name}" is needed, but was not given.')
+        rows, names = self.tables[table.name], list(dict.fromkeys([*table.placing, *columns]))
+        reading = table.reading.only(names)
+        try:
+            if isinstance(rows, pd.DataFrame):
+                whole = as_arrow(replay_columns(rows, reading, names), names)
+                starts = range(0, max(len(whole), 1), _BATCH_ROWS)
+                yield from (whole.slice(start, _BATCH_ROWS) for start in starts)
+            else:
+                typed = replay_file(rows.path, reading, names, rows.source)
+                yield from _gathered(as_arrow(batch, names) for batch in typed)
+        except UserError as error:
+            raise UserError(f'In the related table "{table.name}": {error}') from None
+
+
+def as_arrow(columns: Columns, names: Collection[str]) -> pa.Table:
+    """Typed columns, with categories as plain text so that batches can be put together."""
+    return pa.table({name: _arrow_array(columns[name]) for name in names})
+
+
+def _arrow_array(column: Any) -> Any:
+    array = pa.array(array_of(column), from_pandas=True)
+    if pa.types.is_timestamp(array.type):
+        return array.cast(pa.timestamp("us"), safe=False)
+    return array.cast(pa.float64() if column.dtype.kind in "fiub" else pa.large_string())
+
+
+def as_typed(rows: pa.Table, names: Collection[str]) -> dict[str, Any]:
+    return {name: rows[name].to_pandas().array for name in names}
+
+
+def _gathered(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    waiting = [next(batches)]
+    for batch in batches:
+        if sum(map(len, waiting)) >= _BATCH_ROWS:
+            yield pa.concat_tables(waiting)
+            waiting = []
+        waiting.append(batch)
+    yield pa.concat_tables(waiting)

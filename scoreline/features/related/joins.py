@@ -1,0 +1,188 @@
+"""Find the rows of related tables that belong to some cases."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoreline.core.column_arrays import Columns
+from scoreline.core.errors import UserError, listing
+from scoreline.features.related.given_rows import Given, RowCounts, as_arrow, as_typed
+from scoreline.features.related.key_matching import KeyIndex
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.spans import DAY
+from scoreline.reading.doubts import quoted
+
+# Columns of our own: the number of a row's key, its time, and the time of the row that it hangs on.
+KEY, TIME, PARENT_TIME = "_key", "_time", "_parent_time"
+Tables = Mapping[str, RelatedTable]
+
+
+def case_index(table: RelatedTable, cases: Columns) -> KeyIndex:
+    keys = as_arrow(cases, table.other_key)
+    return KeyIndex([keys[name] for name in table.other_key], table.zeros_matter)
+
+
+def looked_up(table: RelatedTable, cases: Columns, given: Given) -> dict[str, Any]:
+    """The columns that a lookup adds to the cases. They are blank where it has no row."""
+    index = case_index(table, cases)
+    rows = pa.concat_tables(_matched(table, table.added, index, given))
+    found = _row_for_each(table, rows, len(index), index.codes, given.counts[table.name])
+    columns = as_typed(found, table.added)
+    for rule in table.reading.only(table.added).columns:
+        if rule.type == "category":
+            columns[rule.name] = pd.Categorical(columns[rule.name])
+    return {name: columns[column] for name, column in table.added_names.items()}
+
+
+def events(
+    table: RelatedTable, tables: Tables, columns: Collection[str], index: KeyIndex, given: Given
+) -> Iterator[pa.Table]:
+    """The table's rows, each with the `KEY` that `index` gives its cases, its `TIME`, and these
+    qualified columns: its own, its parent's, and those of the lookups that hang on it."""
+    lookups = [
+        _RowLookup(other, other.among(columns), given)
+        for other in tables.values()
+        if other.parent == table.name and other.kind == "lookup" and other.among(columns)
+    ]
+    own = table.among(columns)
+    read = [*own, *(name for lookup in lookups for name in lookup.table.other_key)]
+    links = None
+    if table.parent is not None:
+        links = _Links(tables[table.parent], table, columns, index, given)
+    for rows in _matched(table, read, links.index if links else index, given):
+        found = {name: rows[name] for name in (KEY, TIME)}
+        found |= {table.qualified(name): rows[name] for name in own}
+        for lookup in lookups:
+            found |= lookup.columns_for(rows)
+        yield links.followed(pa.table(found)) if links else pa.table(found)
+
+
+def _matched(
+    table: RelatedTable, columns: Collection[str], index: KeyIndex, given: Given
+) -> Iterator[pa.Table]:
+    """The rows that have a key of `index` and, if they should, a time. All are counted."""
+    counts = given.counts[table.name] = RowCounts()
+    for rows in given.batches(table, columns):
+        codes, blank = index.find([rows[name] for name in table.key])
+        rows, dated = rows.append_column(KEY, pa.array(codes)), ~blank
+        if table.time is not None:
+            times = _times(rows[table.time])
+            rows, dated = rows.append_column(TIME, pa.array(times)), dated & np.isfinite(times)
+            if table.name in given.calendars:
+                known = pd.Series(times[np.isfinite(times)])
+                days = known // DAY if table.has_dates else known
+                given.calendars[table.name].append(known.groupby(days).agg(["max", "size"]))
+        kept = dated & (codes >= 0)
+        counts.rows += len(rows)
+        counts.without_key += int(blank.sum())
+        counts.undated += int((~blank & ~dated).sum())
+        counts.unmatched += int((dated & ~kept).sum())
+        yield rows if kept.all() else rows.filter(kept)
+
+
+def _times(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_timestamp(column.type):
+        seconds = column.cast(pa.int64()).fill_null(0).to_numpy() // 10**6
+        return np.where(column.is_null().to_numpy(), np.nan, seconds)
+    return column.to_numpy()
+
+
+def _row_for_each(
+    table: RelatedTable, rows: pa.Table, keys: int, asked: np.ndarray, counts: RowCounts
+) -> pa.Table:
+    """The one row with each of the `asked` keys, or a blank row."""
+    codes = rows[KEY].to_numpy()
+    refuse_repeats(table, rows, codes)
+    places = np.full(keys + 1, -1)
+    places[codes] = np.arange(len(codes))
+    found = places[asked]
+    counts.asking += len(found)
+    counts.without_rows += int((found < 0).sum())
+    return rows.take(pa.array(found, mask=found < 0))
+
+
+def repeated(codes: np.ndarray) -> np.ndarray:
+    """The rows whose key another row has too."""
+    return np.flatnonzero((np.bincount(codes + 1)[codes + 1] > 1) & (codes >= 0))
+
+
+def refuse_repeats(table: RelatedTable, rows: pa.Table, codes: np.ndarray) -> None:
+    if len(repeats := repeated(codes)):
+        count = len(np.unique(codes[repeats]))
+        raise UserError(
+            f'The related table "{table.name}" has no time, so it may have only one row for each '
+            f"{listing(table.key)}. But {shown_key(rows, table.key, repeats[0])} has several"
+            f"{f' (first of {count:,} such keys)' * (count > 1)}.\nRemove the extra rows or, if "
+            f"they are events, set related.{table.name}.time in params.yaml."
+        )
+
+
+def shown_key(rows: pa.Table, names: Sequence[str], row: int) -> str:
+    cells = (rows[name][row].as_py() for name in names)
+    return ", ".join(quoted(f"{c:.15g}" if isinstance(c, float) else str(c)) for c in cells)
+
+
+class _RowLookup:
+    """A lookup for another related table's rows, such as the products of purchases."""
+
+    def __init__(self, table: RelatedTable, columns: Sequence[str], given: Given) -> None:
+        rows = pa.concat_tables(given.batches(table, columns))
+        self.table, self._columns = table, columns
+        self._index = KeyIndex([rows[name] for name in table.key], table.zeros_matter)
+        self._rows = rows.append_column(KEY, pa.array(self._index.codes))
+        self._rows = self._rows.filter(self._index.codes >= 0)
+        self._counts = RowCounts(rows=len(rows), without_key=len(rows) - len(self._rows))
+        self._used = np.zeros(len(self._index) + 1, bool)
+        given.counts[table.name] = self._counts
+
+    def columns_for(self, rows: pa.Table) -> dict[str, Any]:
+        asked = self._index.find([rows[name] for name in self.table.other_key])[0]
+        found = _row_for_each(self.table, self._rows, len(self._index), asked, self._counts)
+        self._used[asked] = True
+        self._counts.unmatched = int((~self._used[:-1]).sum())
+        return {self.table.qualified(name): found[name] for name in self._columns}
+
+
+class _Links:
+    """The middle of a chain, such as accounts, which lead from payments to their applicants."""
+
+    def __init__(
+        self,
+        table: RelatedTable,
+        child: RelatedTable,
+        columns: Collection[str],
+        cases: KeyIndex,
+        given: Given,
+    ) -> None:
+        own = table.among(columns)
+        rows = pa.concat_tables(_matched(table, [*own, *child.other_key], cases, given))
+        self.index = KeyIndex([rows[name] for name in child.other_key], child.zeros_matter)
+        links, keys = self.index.codes, rows[KEY].to_numpy()
+        times = rows[TIME].to_numpy() if table.time else np.zeros(len(rows))
+        order = np.lexsort((times, keys, links))
+        order = order[links[order] >= 0]
+        # An account that is listed twice for one applicant is known from its first row on.
+        is_new = (np.diff(links[order], prepend=-1) != 0) | (np.diff(keys[order], prepend=-1) != 0)
+        if own and not is_new.all():
+            link = shown_key(rows, child.other_key, order[~is_new][0])
+            raise UserError(
+                f'The related table "{table.name}" has several rows with the '
+                f"{listing(child.other_key)} {link}, so a row of {child.name} has no single "
+                f"{table.qualified(own[0])}. Keep one of them."
+            )
+        order = order[is_new]
+        found = {KEY: rows[KEY]} | {table.qualified(name): rows[name] for name in own}
+        self._rows = pa.table(found | ({PARENT_TIME: rows[TIME]} if table.time else {})).take(order)
+        self._first = np.searchsorted(links[order], np.arange(len(self.index) + 1))
+
+    def followed(self, rows: pa.Table) -> pa.Table:
+        """Each row once for each key that it leads to: a joint account has two holders."""
+        links = rows[KEY].to_numpy()
+        first, sizes = self._first[links], np.diff(self._first)[links]
+        each = np.repeat(np.arange(len(rows)), sizes)
+        places = np.arange(len(each)) - (np.cumsum(sizes) - sizes - first)[each]
+        rows, parents = rows.drop_columns(KEY).take(each), self._rows.take(places)
+        return pa.table([*rows.columns, *parents.columns], rows.column_names + parents.column_names)

@@ -1,0 +1,77 @@
+"""A related table as a model file holds it: how it is read, and how it joins the cases."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from scoreline.core.stored import Stored
+from scoreline.features.spans import Span, midnight
+from scoreline.reading.rules import Reading
+
+
+class RelatedTable(Stored):
+    name: str
+    # A lookup has one row a key, and events have a time. Links have neither: they only lead from
+    # the cases to another table's events.
+    kind: Literal["lookup", "events", "links"]
+    reading: Reading
+    # Its own columns that make the key, and those that they must equal.
+    key: tuple[str, ...]
+    other_key: tuple[str, ...]
+    # The table that has `other_key`. None: the cases, with what lookups have added to them.
+    parent: str | None = None
+    zeros_matter: bool = False
+    # The accented letters in its keys and theirs, which exported SQL has to be told of.
+    letters: str = ""
+    # The columns that a lookup adds to the cases.
+    added: tuple[str, ...] = ()
+    time: str | None = None
+    delay: Span | None = None
+    # Its times are dates without an hour, so a row may be from the very end of its day.
+    daily: bool = False
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        ruled = {rule.name for rule in self.reading.columns}
+        if not ruled >= {*self.placing, *self.added} or not 0 < len(self.key) == len(
+            self.other_key
+        ):
+            raise ValueError("a related table lacks a column")
+        if (self.kind == "events") != (self.time is not None):
+            raise ValueError("a related table's time does not suit its kind")
+        return self
+
+    @property
+    def placing(self) -> list[str]:
+        """The columns that say whose a row is, and of when."""
+        return [*self.key, *([self.time] if self.time else [])]
+
+    @property
+    def has_dates(self) -> bool:
+        return any(rule.name == self.time and rule.type == "date" for rule in self.reading.columns)
+
+    @property
+    def joins_cases(self) -> bool:
+        """Whether it is a lookup whose columns become the cases' own."""
+        return self.kind == "lookup" and self.parent is None
+
+    @property
+    def added_names(self) -> dict[str, str]:
+        """The cases' name for each column that it adds, with its own."""
+        return {f"{self.name}_{column}": column for column in self.added}
+
+    def qualified(self, column: str) -> str:
+        """What summaries call one of its columns."""
+        return f"{self.name}.{column}"
+
+    def among(self, qualified: Iterable[str]) -> list[str]:
+        """Its own names for those of these columns that are its."""
+        pairs = (name.partition(".") for name in qualified)
+        return [column for table, _, column in pairs if table == self.name]
+
+    def cutoffs(self, times: np.ndarray) -> np.ndarray:
+        """For cases at these times, the first time whose rows are not known yet."""
+        known = self.delay.before(times) if self.delay else times
+        return midnight(known) if self.daily else known

@@ -1,0 +1,64 @@
+"""Decide how a related table is read, from as many of its rows as are quick to hold."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
+from scoreline.reading.files.grid import Batch, Grid, joined
+from scoreline.reading.hints import Hints
+from scoreline.reading.table import TypedFile, read_table
+
+# About a second's typing. The rules then hold for all rows, as they do for a file to be scored.
+_MOST_CELLS = 2**22
+_DOUBTS_SHOWN = 10
+
+
+def read_sample(name: str, path: Path, source: Source, hints: Hints) -> TypedFile:
+    """The related table `name`, or a sample from all along it."""
+    try:
+        table = read_table(path, source, hints, name=source.label, taking=_sample)
+    except UserError as error:
+        raise UserError(f'In the related table "{name}": {error}') from None
+    if table.doubts:
+        doubts = (
+            replace(doubt, remedy=doubt.remedy.replace(doubt.key, _key_for(name, doubt.key)))
+            for doubt in table.doubts[:_DOUBTS_SHOWN]
+        )
+        raise UserError(
+            "\n\n".join(map(str, doubts))
+            + f"\n\nIf the study does not need a column, add {name}.COLUMN to columns.exclude."
+        )
+    if table.frame.empty:
+        raise UserError(f"{source.label} has a header but no rows. Export it again.")
+    return table
+
+
+def _key_for(table: str, key: str) -> str:
+    """The params key that does for a related table what `key` does for the study's own."""
+    section, _, last = key.rpartition(".")
+    return f"related.{table}.{last}" if section == "source" else f'"{table}.{last}" under {section}'
+
+
+def _sample(grid: Grid) -> Batch:
+    """Each row draws a lot, and the bar that it must pass rises as the file goes on."""
+    most = max(_MOST_CELLS // len(grid.headers), 1000)
+    random, share = np.random.default_rng(0), 1.0
+    kept: list[Batch] = []
+
+    def thinned(batches: Iterable[Batch], by: float) -> list[Batch]:
+        masks = ((batch, random.random(len(batch.rows)) < by) for batch in batches)
+        return [Batch(batch.cells.filter(mask), batch.rows[mask]) for batch, mask in masks]
+
+    for batch in grid.batches(list(range(len(grid.headers)))):
+        kept += [batch] if share == 1 else thinned([batch], share)
+        while _rows(kept) > most:
+            kept, share = thinned(kept, 0.5), share / 2
+    return joined(kept)
+
+
+def _rows(batches: Collection[Batch]) -> int:
+    return sum(len(batch.rows) for batch in batches)

@@ -1,0 +1,96 @@
+"""Vintage curves: how each cohort's event rate grows with its age. A window is chosen from them."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.names import YES, category_key
+from scoreline.core.results import Result
+from scoreline.core.schema import Label
+from scoreline.features.outcome import Outcome, still_open
+from scoreline.features.related.given_rows import Given
+from scoreline.features.spans import Span
+from scoreline.features.sql.typed_columns import held
+
+_MOST_AGES, _MOST_COHORTS = 24, 12
+# Curves go on past the window, to show what it misses.
+_WINDOWS_SHOWN = 2
+_FINER = {"year": ("month", 12), "week": ("day", 7)}
+
+
+class Cohort(Result):
+    name: str
+    # Those with an outcome, at the oldest age that all of the cohort has reached.
+    cases: int
+    # The share that had the event by each of the first ages.
+    rates: list[float]
+
+
+class Vintages(Result):
+    unit: str
+    window: int
+    ages: list[int]
+    cohorts: list[Cohort]
+
+
+def vintages(
+    outcome: Outcome, cases: pd.DataFrame, given: Given, end: float, positive: list[Label]
+) -> Vintages:
+    """For a binary outcome of related rows, which cover the time up to `end`."""
+    assert outcome.within is not None
+    unit, factor = _FINER.get(outcome.within.unit, (outcome.within.unit, 1))
+    window = outcome.within.size * factor
+    step = math.ceil(_WINDOWS_SHOWN * window / _MOST_AGES)
+    ages = sorted({*range(step, _WINDOWS_SHOWN * window + 1, step), window})
+    spans = [Span.model_validate({"size": age, "unit": unit}) for age in ages]
+    times = held(cases, outcome.later.time, outcome.later.time_type)
+    cases, times = cases[np.isfinite(times)], times[np.isfinite(times)]
+    events = _events_by_age(outcome, cases, given, spans, set(map(category_key, positive)) or YES)
+    codes, names = _cohorts(cases[outcome.later.time])
+    cohorts = []
+    for code, name in enumerate(names):
+        youngest = times[codes == code].max(keepdims=True)
+        reached = sum(not still_open(youngest, span, end)[0] for span in spans)
+        seen = events[:reached, codes == code]
+        if reached and (known := ~np.isnan(seen[-1])).any():
+            rates = np.nan_to_num(seen[:, known]).mean(axis=1)
+            cohorts.append(Cohort(name=name, cases=known.sum(), rates=rates))
+    return Vintages(unit=unit, window=window, ages=ages, cohorts=cohorts)
+
+
+def _events_by_age(
+    outcome: Outcome,
+    cases: pd.DataFrame,
+    given: Given,
+    spans: list[Span],
+    positive: set[str] | frozenset[str],
+) -> np.ndarray:
+    """1, 0 or NaN for each age and case, from one pass over the related rows."""
+    parts = outcome.later.summaries
+    copies = [
+        one.model_copy(update={"name": f"{one.name} {span}", **dict(span)})
+        for span in spans
+        for one in parts
+    ]
+    found = outcome.later.changed(summaries=tuple(copies)).computed(cases, given)
+    events = np.empty((len(spans), len(cases)))
+    for line, span in zip(events, spans, strict=True):
+        columns = dict(cases.items()) | {one.name: found[f"{one.name} {span}"] for one in parts}
+        labels = outcome.formula.computed(columns, len(cases))[outcome.name]
+        is_event = [category_key(label) in positive for label in labels.categories]
+        line[:] = np.array([*is_event, np.nan])[labels.codes]
+    return events
+
+
+def _cohorts(times: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """By the shortest period that makes few enough of them."""
+    if times.dtype.kind != "M":
+        ranks = times.rank(method="dense").to_numpy() - 1
+        codes = (ranks // math.ceil(times.nunique() / _MOST_COHORTS or 1)).astype(int)
+        return codes, [f"from {first:g}" for first in times.groupby(codes).min()]
+    for period in "DMQY":
+        codes, names = pd.factorize(times.dt.to_period(period), sort=True)
+        if len(names) <= _MOST_COHORTS:
+            break
+    return codes, [str(name) for name in names]

@@ -1,0 +1,257 @@
+"""The user's table joined to its related tables: `History.apply` as one subquery."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from scoreline.features.history import History
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.sql.dialects import Dialect, quote_name
+from scoreline.features.summary import Summary
+from scoreline.reading.rules import Reading
+from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
+from scoreline.scoring.sql.related_reading import Reader
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table of the database, and its name for each column of ours."""
+
+    name: str  # a dot separates a schema from the table
+    columns: Mapping[str, str]
+
+    @property
+    def source(self) -> str:
+        return ".".join(map(quote_name, self.name.split("."))) + " AS source"
+
+
+class RelatedQuery:
+    """Each step is a named table. The cases pass from one to the next, and gain columns."""
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        history: History,
+        places: Mapping[str, Place],
+        named: Collection[str],
+    ) -> None:
+        """`named` holds the texts that any expression compares categories with."""
+        self._dialect, self._history, self._places, self._named = dialect, history, places, named
+        self._steps: list[str] = []
+        self._cases = ""
+        # The columns that the cases have so far; and for each typed one, its name there and type.
+        self._carried: list[str] = []
+        self._typed: dict[str, tuple[str, str]] = {}
+
+    def joined(self, reading: Reading, cases: Place) -> tuple[str, dict[str, str]]:
+        """A source with the columns of `cases`, and its column for each name of the history."""
+        history, sql = self._history, self._reader()
+        self._carried = list(dict.fromkeys(cases.columns.values()))
+        outputs = {column: sql.kept(column) for column in self._carried}
+        types = _types(reading)
+        for name, value in sql.typed(reading, history.required, cases.columns).items():
+            outputs[self._gain(name, types[name])] = value
+        self._cases = self._step(sql.select(outputs, cases.source))
+        for table in history.related:
+            if table.added:
+                self._look_up(table)
+        for table in history.related:
+            if summaries := [one for one in history.summaries if one.table == table.name]:
+                self._summarise(table, summaries)
+        steps = ",\n".join(f"_step{at} AS ({step})" for at, step in enumerate(self._steps))
+        source = f"(WITH {steps}\nSELECT * FROM {self._cases}) AS source"
+        return source, {name: f"source.{self._typed[name][0]}" for name in history.names}
+
+    def _look_up(self, table: RelatedTable) -> None:
+        sql, types = self._reader(), _types(table.reading)
+        keys = self._case_keys(sql, table)
+        cases = self._with_cases(sql, keys)
+        rows = self._one_each(table, table.added)
+        added = [
+            f"found._a{at} AS {self._gain(name, types[own])}"
+            for at, (name, own) in enumerate(table.added_names.items())
+        ]
+        join = f"{cases} AS cases LEFT JOIN {rows} AS found ON {_equal('cases', 'found', keys)}"
+        self._pass_on(added, f"{join} WHERE {self._no_repeat('found', table)}")
+
+    def _summarise(self, table: RelatedTable, summaries: Sequence[Summary]) -> None:
+        history, sql = self._history, self._reader()
+        parent = history.tables[table.parent] if table.parent else None
+        keys, now = self._case_keys(sql, parent or table), sql.kept(self._typed[history.time][0])
+        asked = keys | {"_now": now, "_cutoff": sql.cutoff(table, now)}
+        for span in filter(None, (one.span for one in summaries)):
+            asked[f"_start_{span.size}{span.unit}"] = sql.before(span, asked["_cutoff"])
+        known = f"{_equal('asked', 'events', keys)} AND events._time < asked._cutoff"
+        if parent is not None and parent.time is not None:
+            asked["_parent_cutoff"] = sql.cutoff(parent, now)
+            known += " AND events._parent_time < asked._parent_cutoff"
+        cases, case = self._with_cases(sql, asked), [*keys, "_now"]
+        placed = " AND ".join(f"{name} IS NOT NULL" for name in case)
+        events, columns = self._events(table, summaries)
+        pairs = self._step(
+            f"SELECT asked.*, {', '.join(f'events.{name}' for name in columns)}\n"
+            f"FROM (SELECT DISTINCT {', '.join(asked)} FROM {cases} WHERE {placed}) AS asked\n"
+            f"LEFT JOIN {events} AS events ON {known}"
+        )
+        aggregates = Aggregates(sql, case, table.has_dates)
+        found = self._step(aggregates.select(summaries, pairs))
+        added = [
+            aggregates.finished(one, f"found._s{at}")
+            + f" AS {self._gain(one.name, one.result.type)}"
+            for at, one in enumerate(summaries)
+        ]
+        self._pass_on(
+            added,
+            f"{cases} AS cases LEFT JOIN {found} AS found ON {_equal('cases', 'found', case)}",
+        )
+
+    def _events(self, table: RelatedTable, summaries: Sequence[Summary]) -> tuple[str, list[str]]:
+        """A step with the events under their cases' keys, and its columns for `Aggregates`."""
+        program, sql = self._history.program, self._reader()
+        rows, placing, read = self._event_rows(table, sorted(self._history.read_by(summaries)))
+        steps = sorted({step for one in summaries for step in one.steps})
+        columns = {at: sql.kept(read[name]) for at, (name, _) in program.columns(steps).items()}
+        texts = {one.step for one in summaries if one.type == "category"}
+        values = {
+            step: sql.by_code(value) if step in texts else sql.name(value)
+            for step, value in zip(steps, sql.run(program, steps, columns), strict=True)
+        }
+        outputs = value_columns(sql, summaries, values)
+        query = sql.select(
+            {name: sql.kept(name) for name in placing} | outputs, f"{rows} AS source"
+        )
+        return self._step(query), ["_time", *outputs]
+
+    def _event_rows(
+        self, table: RelatedTable, columns: Sequence[str]
+    ) -> tuple[str, list[str], dict[str, str]]:
+        """As `joins.events`: a step, its keys and times, and its name for each of `columns`."""
+        history, sql = self._history, self._reader()
+        lookups = [
+            other
+            for other in history.related
+            if other.parent == table.name and other.kind == "lookup" and other.among(columns)
+        ]
+        own = table.among(columns)
+        typed, keys = self._read(sql, table, [*own, *(c for one in lookups for c in one.other_key)])
+        outputs = keys | {"_time": typed[str(table.time)]}
+        outputs |= {f"_a{at}": typed[name] for at, name in enumerate(own)}
+        placing = {name: f"own.{name}" for name in [*keys, "_time"]}
+        found, joins, checks = _numbered("own", table, columns), [], []
+        for at, lookup in enumerate(lookups):
+            theirs = self._other_keys(sql, table, lookup, typed, f"_l{at}_")
+            outputs |= theirs
+            equal = " AND ".join(f"own.{name} = l{at}._k{n}" for n, name in enumerate(theirs))
+            joins += [
+                f"LEFT JOIN {self._one_each(lookup, lookup.among(columns))} AS l{at} ON {equal}"
+            ]
+            checks.append(self._no_repeat(f"l{at}", lookup))
+            found |= _numbered(f"l{at}", lookup, columns)
+        if table.parent is not None:
+            parent = history.tables[table.parent]
+            equal = " AND ".join(f"own._k{n} = links._l{n}" for n in range(len(keys)))
+            joins.insert(0, f"JOIN {self._links(parent, table, columns)} AS links ON {equal}")
+            placing = {f"_k{n}": f"links._k{n}" for n in range(len(parent.key))}
+            placing |= {"_time": "own._time"}
+            placing |= {"_parent_time": "links._time"} if parent.time else {}
+            checks += [self._no_repeat("links", parent)] * bool(parent.among(columns))
+            found |= _numbered("links", parent, columns)
+        read = {name: f"_e{at}" for at, name in enumerate(columns)}
+        chosen = placing | {read[name]: found[name] for name in columns}
+        rows = self._step(sql.select(outputs, self._places[table.name].source))
+        query = [
+            f"SELECT {', '.join(f'{value} AS {name}' for name, value in chosen.items())}",
+            f"FROM {rows} AS own",
+            *joins,
+            *[f"WHERE {' AND '.join(checks)}"] * bool(checks),
+        ]
+        return self._step("\n".join(query)), list(placing), read
+
+    def _links(self, table: RelatedTable, child: RelatedTable, columns: Sequence[str]) -> str:
+        """One row for each of the cases' keys (`_k0`...) and of the child's (`_l0`...)."""
+        sql, own = self._reader(), table.among(columns)
+        typed, keys = self._read(sql, table, [*own, *child.other_key])
+        keys |= self._other_keys(sql, table, child, typed, "_l")
+        values = {f"_a{at}": typed[name] for at, name in enumerate(own)}
+        values |= {"_time": typed[table.time]} if table.time else {}
+        return self._grouped(sql, table, keys, values)
+
+    def _one_each(self, table: RelatedTable, columns: Sequence[str]) -> str:
+        """A lookup's keys, with these columns as `_a0`, `_a1` and so on."""
+        sql = self._reader()
+        typed, keys = self._read(sql, table, columns)
+        return self._grouped(sql, table, keys, {f"_a{n}": typed[c] for n, c in enumerate(columns)})
+
+    def _grouped(
+        self, sql: Reader, table: RelatedTable, keys: Mapping[str, str], values: Mapping[str, str]
+    ) -> str:
+        rows = self._step(sql.select({**keys, **values}, self._places[table.name].source))
+        columns = [*keys, "COUNT(*) AS _rows", *(f"MIN({name}) AS {name}" for name in values)]
+        dated = " WHERE _time IS NOT NULL" * ("_time" in values)
+        return self._step(
+            f"SELECT {', '.join(columns)} FROM {rows}{dated} GROUP BY {', '.join(keys)}"
+        )
+
+    def _no_repeat(self, alias: str, table: RelatedTable) -> str:
+        message = f"{table.name} has several rows for the key "
+        failure = self._reader().failure(message, f"{alias}._k0")
+        return f"CASE WHEN {alias}._rows > 1 THEN {failure} END IS NULL"
+
+    def _read(
+        self, sql: Reader, table: RelatedTable, columns: Iterable[str]
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """These columns and those that place a row, typed; and the table's keys."""
+        typed = sql.typed(
+            table.reading, [*table.placing, *columns], self._places[table.name].columns
+        )
+        types = _types(table.reading)
+        values, kinds = [typed[c] for c in table.key], [types[c] for c in table.key]
+        return typed, sql.keys(values, kinds, table.zeros_matter)
+
+    @staticmethod
+    def _other_keys(
+        sql: Reader, table: RelatedTable, child: RelatedTable, typed: Mapping[str, str], prefix: str
+    ) -> dict[str, str]:
+        """The keys by which `child` hangs on `table`."""
+        types = _types(table.reading)
+        values, kinds = [typed[c] for c in child.other_key], [types[c] for c in child.other_key]
+        return sql.keys(values, kinds, child.zeros_matter, prefix)
+
+    def _case_keys(self, sql: Reader, table: RelatedTable) -> dict[str, str]:
+        columns, types = zip(*(self._typed[name] for name in table.other_key), strict=True)
+        return sql.keys([sql.kept(column) for column in columns], types, table.zeros_matter)
+
+    def _with_cases(self, sql: Reader, more: Mapping[str, str]) -> str:
+        outputs = {column: sql.kept(column) for column in self._carried}
+        return self._step(sql.select({**outputs, **more}, f"{self._cases} AS source"))
+
+    def _pass_on(self, added: Sequence[str], source: str) -> None:
+        """`added` makes the columns that were gained last."""
+        kept = (f"cases.{quote_name(column)}" for column in self._carried[: -len(added)])
+        self._cases = self._step("SELECT\n  " + ",\n  ".join([*kept, *added]) + f"\nFROM {source}")
+
+    def _gain(self, name: str, kind: str) -> str:
+        column = f"_c{len(self._typed)}"
+        self._typed[name] = column, kind
+        self._carried.append(column)
+        return column
+
+    def _step(self, query: str) -> str:
+        self._steps.append(query)
+        return f"_step{len(self._steps) - 1}"
+
+    def _reader(self) -> Reader:
+        letters = "".join(table.letters for table in self._history.related)
+        return Reader(self._dialect, self._named, letters)
+
+
+def _types(reading: Reading) -> dict[str, str]:
+    return {rule.name: rule.type for rule in reading.columns}
+
+
+def _numbered(alias: str, table: RelatedTable, columns: Sequence[str]) -> dict[str, str]:
+    own = enumerate(table.among(columns))
+    return {table.qualified(name): f"{alias}._a{at}" for at, name in own}
+
+
+def _equal(left: str, right: str, columns: Iterable[str]) -> str:
+    return " AND ".join(f"{left}.{name} = {right}.{name}" for name in columns)

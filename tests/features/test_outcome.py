@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from scoreline.core.errors import UserError
+from scoreline.features.spans import Span
+from tests.lender import featurized, lender
+
+LATE = {"column": "bad", "derive": "max(payments.days_late) >= 90", "within": "90 days"}
+
+
+def later_payments(cases, tables, days):
+    rows = cases.merge(tables["accounts"], left_on="customer", right_on="holder")
+    rows = rows.merge(tables["payments"], on="account")
+    age = (rows.paid_on - rows.applied) / pd.Timedelta(days=1)
+    return rows[(age > 0) & (age <= days)].groupby("id").days_late.max().reindex(cases.id)
+
+
+def test_the_outcome_equals_a_plain_calculation_and_open_windows_are_set_aside(tmp_path):
+    cases, tables = lender()
+    made = featurized(tmp_path, cases, tables, target=LATE)
+    worst = later_payments(cases, tables, 90).to_numpy()
+    end = tables["payments"].paid_on.max() + pd.Timedelta(days=1)
+    is_open = (cases.applied + pd.Timedelta(days=90) >= end).to_numpy()
+    assert (is_open & (worst >= 90)).any()
+    assert made.table["_window_open"].tolist() == is_open.tolist()
+    expected = np.where(is_open | np.isnan(worst), np.nan, worst >= 90)
+    np.testing.assert_array_equal(made.table["bad"].astype(float), expected)
+    assert f"{is_open.sum()} cases are set aside" in " ".join(made.notes)
+
+
+def test_a_placeholder_date_closes_no_window(tmp_path):
+    cases, tables = lender()
+    before = featurized(tmp_path, cases, tables, target=LATE).account.data_ends
+    tables["payments"].loc[0, "paid_on"] = pd.Timestamp("2099-12-31")
+    assert featurized(tmp_path, cases, tables, target=LATE).account.data_ends == before
+
+
+def test_vintage_curves_are_each_cohorts_rate_by_age(tmp_path):
+    cases, tables = lender()
+    found = featurized(tmp_path, cases, tables, target=LATE).account.vintages
+    assert (found.unit, found.window, found.ages[-1]) == ("day", 90, 176)
+    first = cases[cases.applied < "2022-04-01"]
+    worst = np.array([later_payments(first, tables, age) for age in found.ages])
+    known = ~np.isnan(worst[-1])
+    assert (found.cohorts[0].name, found.cohorts[0].cases) == ("2022Q1", known.sum())
+    np.testing.assert_allclose(found.cohorts[0].rates, (worst[:, known] >= 90).mean(axis=1))
+    assert len(found.cohorts[-1].rates) < len(found.ages)
+
+
+@pytest.mark.parametrize(
+    ("start", "months", "end"),
+    [
+        ("2023-01-15 10:00", 12, "2024-01-15"),
+        ("2023-01-30", 1, "2023-02-28"),
+        ("2023-04-30", 1, "2023-05-31"),
+    ],
+)
+def test_a_window_in_months_ends_with_a_whole_day(start, months, end):
+    after = Span(size=months, unit="month").after(np.array([pd.Timestamp(start).timestamp()]))
+    assert after[0] == pd.Timestamp(f"{end} 23:59:59").timestamp()
+
+
+def test_an_amount_over_numbered_periods(tmp_path):
+    cases = pd.DataFrame({"id": list("abc"), "applied": [1, 1, 4]})
+    sales = pd.DataFrame({"id": list("aaaac"), "period": [1, 2, 3, 4, 5], "sum": [1, 2, 4, 8, 16]})
+    related = {"sales": {"key": {"id": "id"}, "time": "period", "delay": 0}}
+    target = {"task": "regression", "derive": "sum(sales.sum)", "within": 2}
+    made = featurized(tmp_path, cases, {"sales": sales}, related, target=target)
+    np.testing.assert_array_equal(made.table["y"], [6, 0, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ({"within": None}, "needs target.within"),
+        ({"within": "a year"}, "target.within must be"),
+        ({"within": "9 years"}, "Shorten the window"),
+        ({"derive": "payments.days_late > 90"}, "put its columns in a summary"),
+        ({"derive": "max(payments.days_late, 3) > 90"}, "no window of its own"),
+        ({"column": "amount"}, "already a column"),
+    ],
+)
+def test_refusals(tmp_path, target, message):
+    with pytest.raises(UserError, match=message):
+        featurized(tmp_path, *lender(events=40), target=LATE | target)
