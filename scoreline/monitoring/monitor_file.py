@@ -22,6 +22,7 @@ from scoreline.model.reference import Quality
 from scoreline.monitoring.booked import Booked
 from scoreline.monitoring.judged_rows import Watched, read_watched
 from scoreline.monitoring.monitored import Monitored, QualityNow, WatchedPeriod, WatchedTime
+from scoreline.monitoring.range_check import range_check
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
@@ -46,11 +47,13 @@ class Monitor:
         file, watched = self.file, self.watched
         drift = self._drift(watched.cases, self._terms.rows)
         drifted, checks = stability(drift, file.champion.inputs, watched.frame)
+        checks.append(range_check(file, watched.frame, drift.where))
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
         judged = judge([*back_tests, *checks, *by_period])
         return Monitored(
             model=model_name,
+            model_hash=file.short_hash,
             file=file_name,
             champion=file.champion.name,
             task=file.task.name,
@@ -214,6 +217,9 @@ class Monitor:
                 name=check.name.replace("stability.", "time.latest_"),
                 title=f"{check.title}, in the latest period",
             )
-            for check in stability(drift, inputs, frame)[1]
+            for check in [
+                *stability(drift, inputs, frame)[1],
+                range_check(self.file, frame, drift.where),
+            ]
             if check.name != "stability.score"
         ]

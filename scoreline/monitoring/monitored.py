@@ -31,8 +31,9 @@ class WatchedTime(OverTime):
 
 
 class Monitored(Result):
-    # The names of the model file and of the file of new cases.
+    # The model file's name, the hash that its scored rows carry, and the name of the new file.
     model: str
+    model_hash: str
     file: str
     champion: str
     task: str

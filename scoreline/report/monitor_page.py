@@ -49,7 +49,9 @@ def render_monitor(result: Monitored) -> str:
     ]
     time = result.time
     period = f", {time.first} to {time.last}" if time.first else ""
-    subtitle = f"{result.file}{period} · {result.champion} from {result.model}"
+    subtitle = (
+        f"{result.file}{period} · {result.champion} from {result.model} ({result.model_hash})"
+    )
     title = f"Monitoring {result.target}"
     return render(Page("Monitoring report", title, subtitle, [s for s in sections if s.blocks]))
 

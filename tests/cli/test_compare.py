@@ -136,3 +136,17 @@ def test_dvc_plots_hold_both_revisions_and_skip_what_does_not_apply(study):
 def test_a_first_run_that_is_not_committed_is_asked_for(copy):
     shell(copy, "git rm --cached dvc.lock", "git commit -m unlocked")
     assert "`HEAD` holds no results" in compare(copy).stdout
+
+
+@pytest.mark.slow
+def test_checks_are_compared_once_both_revisions_have_them(copy):
+    shell(copy, "dvc repro validate", "git add -A", "git commit -m validated")
+    assert "No result changed" in compare(copy, "--fail-if-worse").stdout
+    params = copy / "params.yaml"
+    params.write_text(params.read_text().replace("cost_fn: 3", "cost_fn: 0.001"))
+    shell(copy, "dvc repro evaluate")
+    assert "`validate` has not been run on the model of `workspace`" in compare(copy).stdout
+    shell(copy, "dvc repro validate")
+    result = compare(copy, "--fail-if-worse")
+    assert result.exit_code == 1
+    assert "the cut-off is of no use" in result.stdout

@@ -113,8 +113,18 @@ def test_a_few_rows_with_shuffled_outcomes_do_not_look_sound(watch, task, rows):
     assert "looks sound" not in render_monitor(result)
 
 
-def test_a_large_sound_file_looks_sound(watch):
-    assert "looks sound" in render_monitor(watch(fresh(rows=12_000)))
+def test_an_input_in_another_unit_alerts_on_a_handful_of_rows(watch):
+    table = fresh(rows=8).drop(columns="y")
+    assert not watch(table).alert
+    result = watch(table.eval("income = income / 1000"))
+    assert "income is far outside" in failed(result)["stability.range"]
+    assert result.checks["stability.range"].parts == {"income": "fail"}
+
+
+def test_a_large_sound_file_looks_sound_and_names_its_model(watch, models):
+    page = render_monitor(watch(fresh(rows=12_000)))
+    assert "looks sound" in page
+    assert ModelFile.open(models["binary"]).short_hash in page
 
 
 @pytest.mark.parametrize("labels", [{1: "Default", 0: "Paid"}, {1: "Default", 0: "0"}])

@@ -90,7 +90,7 @@ def test_its_figures_are_those_in_metrics(opened, reported, name):
         assert [number(cv), number(test)] == as_shown([figures[p][metric] for p in ("cv", "test")])
     checks = study.json("metrics/validation.json")["checks"].values()
     shown = [(row[0][0], row[1][0]) for row in page.evaluate(TABLE, "Every check")]
-    assert shown == [(check["title"], check["status"]) for check in checks]
+    assert shown == [(check["title"], check["status"].replace("_", " ")) for check in checks]
     rows = study.json("metrics/data.json")["rows"]
     account = {row[0][0]: number(row[1][0]) for row in page.evaluate(TABLE, "Where every row went")}
     assert (account["Training"], account["Test"], account["Read"]) == (

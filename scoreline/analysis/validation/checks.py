@@ -26,7 +26,7 @@ class Finding:
     text: str
     meaning: str = ""
     # What is added if it is past the limit, and yet does not count.
-    excuse: str = ", which could be chance"
+    excuse: str = ", which is past the limit but could be chance"
     # The figure's standard error; 0 where it is exact, or the bounds below settle the matter.
     error: float = field(kw_only=True)
     # Bounds on the status, whatever the evidence.
