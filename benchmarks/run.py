@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import quality, scale, speed
+from benchmarks import quality, scale, serving, speed
 from benchmarks.page import write_page
 from benchmarks.studies import ROOT, Row, Setup
 from scoreline.core.files import read_json, write_json
@@ -17,6 +17,8 @@ PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
     **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.MODELDATA]},
     **{f"speed-{part.__name__}": part for part in _SPEED},
+    "serving-mlflow": serving.like_model,
+    "serving-default": serving.default_model,
     **{f"scale-{shape}": partial(scale.stages, shape) for shape in scale.SHAPES},
     "scale-scoring": scale.scoring,
 }

@@ -33,9 +33,9 @@ _SCORING_IMPORTS = (
 )
 
 
-def _row(what: str, ours: float, against: str, theirs: float, unit: str, target: float) -> Row:
+def speed_row(what: str, ours: float, against: str, theirs: float, unit: str, target: float) -> Row:
     """`ratio` is how many times faster we are, and `target` the least that it should be."""
-    ratio = ours / theirs if unit == "rows/s" else theirs / ours
+    ratio = ours / theirs if unit.endswith("/s") else theirs / ours
     figures = {"ours": ours, "against": against, "theirs": theirs, "unit": unit}
     return {"what": what, **figures, "ratio": ratio, "target": target}
 
@@ -55,30 +55,32 @@ def runs(setup: Setup) -> Iterator[Row]:
     one = Contest("", _taiwan(setup.scratch / "one", *only))
     ours, mljar = one.ours(), one.peer("mljar Explain", 0)
     what = f"A one-model study with its report (test AUC {ours['value']:.4f})"
-    yield _row(what, one.seconds, f"mljar Explain ({mljar['value']:.4f})", mljar["seconds"], "s", 2)
+    yield speed_row(
+        what, one.seconds, f"mljar Explain ({mljar['value']:.4f})", mljar["seconds"], "s", 2
+    )
     study = _taiwan(setup.scratch / "default")
     whole = timed("dvc", "repro", cwd=study).seconds
     change = timed("dvc", "exp", "run", "-S", "decision.cost_fn=5", cwd=study).seconds
-    yield _row("A cost change through `dvc exp run`", change, "the default run", whole, "s", 4)
+    yield speed_row("A cost change through `dvc exp run`", change, "the default run", whole, "s", 4)
     drawing = timed("python", "-m", "stages.report", cwd=study).seconds
-    yield _row("Drawing the default report", drawing, "the default run", whole, "s", 10)
+    yield speed_row("Drawing the default report", drawing, "the default run", whole, "s", 10)
 
 
 def scoring(setup: Setup) -> Iterator[Row]:
     contest, rows = Contest("", _taiwan(setup.scratch / "study")), pd.read_parquet(TAIWAN)
     study, ours = contest.study, contest.ours()["rows_per_second"]
     theirs = contest.peer("AutoGluon medium", TAIWAN_SECONDS)["rows_per_second"]
-    yield _row("The default champion scores", ours, "AutoGluon medium", theirs, "rows/s", 2)
+    yield speed_row("The default champion scores", ours, "AutoGluon medium", theirs, "rows/s", 2)
     model = scoreline.load(study / paths.MODEL_FILE)
     single = [rows.iloc[[number]] for number in range(300)]
     latency = 1000 * median(_seconds(lambda row=row: model.score(row)) for row in single)  # type: ignore[misc]
-    yield _row("One row through Python", latency, "the limit", 5, "ms", 1)
+    yield speed_row("One row through Python", latency, "the limit", 5, "ms", 1)
     rows.head(100).to_csv(study / "few.csv", index=False)
     command = ("scoreline", "score", paths.MODEL_FILE, "few.csv", "-o", "scored.csv")
     small = min(timed(*command, cwd=study).seconds for _ in range(5))
     imports = min(timed(sys.executable, "-c", _SCORING_IMPORTS).seconds for _ in range(5))
     limit = "the limit, 1.5 times its imports"
-    yield _row("`scoreline score` on 100 rows", small, limit, 1.5 * imports, "s", 1)
+    yield speed_row("`scoreline score` on 100 rows", small, limit, 1.5 * imports, "s", 1)
     yield from _readable_models(contest, rows)
 
 
@@ -86,7 +88,7 @@ def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
     only = ("models={scorecard: {kind: scorecard}}", "tune={}", "features={}", "columns.labels={}")
     card = Contest("", _taiwan(contest.study.with_name("card"), *only))
     ours, theirs = (row["rows_per_second"] for row in (card.ours(), card.peer("optbinning", 0)))
-    yield _row("`scorecard` scores raw columns", ours, "optbinning", theirs, "rows/s", 2)
+    yield speed_row("`scorecard` scores raw columns", ours, "optbinning", theirs, "rows/s", 2)
     timed("dvc", "exp", "run", "-S", "select.champion=glassbox", "decide", cwd=contest.study)
     glassbox = scoreline.load(contest.study / paths.MODEL_FILE)
     boosting = Selected(Study(contest.study)).candidates["boosting"].model
@@ -94,7 +96,7 @@ def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
         lambda frame: boosting.contributions(Values.of(frame, boosting.inputs)), contest.test.frame
     )
     ours = rows_per_second(lambda frame: glassbox.score(frame, reasons=True), rows)
-    yield _row("`glassbox` gives reasons", ours, "TreeSHAP on `boosting`", shap, "rows/s", 100)
+    yield speed_row("`glassbox` gives reasons", ours, "TreeSHAP on `boosting`", shap, "rows/s", 100)
 
 
 def _textbook(setup: Setup, choose: Callable[[Entry], bool]) -> tuple[Path, str, Any, Problem]:
@@ -119,7 +121,7 @@ def grid(setup: Setup) -> Iterator[Row]:
     design = encode(problem.sample, entry, Encoding())[1]
     theirs = _seconds(lambda: peer.fit(design, problem.sample.y))
     what = f"The textbook's forest grid (best CV AUC {best:.5f})"
-    yield _row(what, ours, f"`GridSearchCV` ({peer.best_score_:.5f})", theirs, "s", 10)
+    yield speed_row(what, ours, f"`GridSearchCV` ({peer.best_score_:.5f})", theirs, "s", 10)
 
 
 def network(setup: Setup) -> Iterator[Row]:
@@ -134,7 +136,9 @@ def network(setup: Setup) -> Iterator[Row]:
     model.compile("adam", "binary_crossentropy")
     schedule = {key: entry.params[key] for key in ("epochs", "batch_size")}
     theirs = _seconds(lambda: model.fit(design, problem.sample.y, verbose=0, **schedule))
-    yield _row("The textbook's 5 × 64 network, 150 epochs", ours, "Keras `fit`", theirs, "s", 10)
+    yield speed_row(
+        "The textbook's 5 × 64 network, 150 epochs", ours, "Keras `fit`", theirs, "s", 10
+    )
 
 
 def reading(setup: Setup) -> Iterator[Row]:
@@ -146,4 +150,4 @@ def reading(setup: Setup) -> Iterator[Row]:
     ]
     ours, theirs = np.min(passes, axis=0)
     what = f"Reading and typing a tidy {path.stat().st_size / 1e9:.1f} GB CSV"
-    yield _row(what, ours, "`pandas.read_csv`", theirs, "s", 1)
+    yield speed_row(what, ours, "`pandas.read_csv`", theirs, "s", 1)
