@@ -10,13 +10,14 @@ from scoreline.cli.init import init
 from scoreline.cli.inspect import inspect
 from scoreline.cli.monitor import monitor
 from scoreline.cli.score import score
+from scoreline.cli.serve import serve
 from scoreline.cli.upgrade import upgrade
 from scoreline.core.errors import run
 from scoreline.core.release import VERSION
 from scoreline.core.startup import start_quickly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (init, inspect, upgrade, compare, score, export, monitor):
+for command in (init, inspect, upgrade, compare, score, serve, export, monitor):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""`scoreline serve`: the scorer over HTTP."""
