@@ -13,7 +13,7 @@ from tests.support import ROOT, synthetic_table
 
 def light_packages():
     lines = (ROOT / "requirements-score.txt").read_text().splitlines()
-    waiting, found = [line for line in lines if line[:1].isalpha()], {}
+    waiting, found = [Requirement(line).name for line in lines if line[:1].isalpha()], {}
     while waiting:
         package = distribution(waiting.pop())
         if found.setdefault(package.name.lower(), package) is package:
@@ -41,6 +41,7 @@ def test_score_export_and_monitor_work_in_a_light_environment(tmp_path):
         )
 
     assert "No module named 'sklearn'" in run("-c", "import sklearn").stderr
+    assert not run("-c", "import httptools, scoreline.scoring.server.listen").stderr
     for kind, output, arguments in [
         ("mlp", "a.csv", ["score", "rows.csv", "--reasons"]),
         ("forest", "b.parquet", ["score", "rows.csv", "--reasons"]),
