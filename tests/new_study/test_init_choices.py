@@ -200,7 +200,7 @@ def test_the_date_of_the_case_is_its_earliest_moment(study_of, random):
         a_date=(placed := placed[np.arange(ROWS) // 2])
         + pd.to_timedelta(random.integers(0, 7, ROWS), "D"),
         b_date=placed,
-        c_date=placed - pd.to_timedelta(random.integers(0, 3000, ROWS), "D"),
+        c_date=placed - pd.to_timedelta(random.integers(0, 3000, ROWS // 2).repeat(2), "D"),
         d_date=placed + pd.to_timedelta(random.integers(0, 500, ROWS // 2).repeat(2), "D"),
     )
     assert (params.columns.time, params.columns.exclude) == ("b_date", ["a_date", "d_date"])
