@@ -5,9 +5,16 @@ from scoreline.core.files import read_json, write_json
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.splitting.account import data_account
-from scoreline.splitting.choose_inputs import check_columns
+from scoreline.splitting.choose_inputs import choose_inputs
+from scoreline.splitting.guard.gates import (
+    decision_expressions,
+    guard_decisions,
+    guard_inputs,
+    guard_weight,
+)
+from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import read_folds, read_train
+from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 from scoreline.training.entries import check_entry_columns
@@ -18,10 +25,9 @@ def main(study: Study) -> None:
     roles = Roles.of(params, rows)
     roles.check_names()
     make_costs(params.decision, rows.frame, features)
-    history = History.read(study / paths.HISTORY)
-    inputs, findings = check_columns(rows, read_folds(study), roles, features, history)
+    lineage = Lineage(rows, roles, features, History.read(study / paths.HISTORY))
+    inputs, findings = choose_inputs(lineage)
     check_entry_columns(params, inputs)
-    inputs.write(study / paths.INPUTS)
     cleaning, splitting = (
         read_json(study / paths.CLEAN_ACCOUNT),
         read_json(study / paths.SPLIT_ACCOUNT),
@@ -34,6 +40,12 @@ def main(study: Study) -> None:
         f"{counts.in_file - counts.used:,} set aside. Inputs: {len(account.inputs):,}. "
         f"See {paths.DATA_METRICS}."
     )
+    if left_out := account.left_out(rows.task.target):
+        print(left_out)
+    guard_decisions(decision_expressions(params.decision), lineage)
+    guard_weight(lineage)
+    guard_inputs([item.name for item in [*inputs.usable, *inputs.spare]], lineage)
+    inputs.write(study / paths.INPUTS)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def as_number(column: pd.Series) -> np.ndarray:
 class Input(Stored):
     name: str
     type: Literal["number", "category", "date"]
-    # The categories of the training rows, in alphabetical order.
+    # The categories that enough people share in the training rows, in alphabetical order.
     levels: list[str] = []
     # Numbers that are codes, not quantities.
     special: list[float] = []

@@ -15,7 +15,7 @@ from scoreline.new_study.rehearsal import rehearse, rehearse_check
 from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.reading.table import Doubt, Hints, read_table
-from scoreline.splitting.leaks import LeakError
+from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 
 _DOUBTS_SHOWN = 10

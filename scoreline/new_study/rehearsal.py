@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from scoreline.core.schema import Params
-from scoreline.splitting.leaks import LeakError
+from scoreline.splitting.guard.leaks import LeakError
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies.study import Study
 

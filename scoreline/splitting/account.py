@@ -1,5 +1,6 @@
 """metrics/data.json: where every row went, and what became of every column."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ from pydantic import ConfigDict, Field
 
 from scoreline.core.results import Result
 from scoreline.splitting.rows import Rows
+
+_WIDTH = 100
 
 
 class RowAccount(Result):
@@ -48,6 +51,20 @@ class Findings(Result):
     # Each with the column that it repeats.
     copies: dict[str, str]
     near_copies: dict[str, str]
+
+    def left_out(self, target: str) -> str:
+        """Lines for a terminal, or "". Columns with one reason share a line, and none is cut."""
+        names: dict[str, list[str]] = {}
+        reasons = self.not_inputs | dict.fromkeys(self.constant, "it never varies")
+        for name, why in reasons.items():
+            if name != target:
+                names.setdefault(why, []).append(name)
+        lines = [f"{', '.join(alike)}: {why}" for why, alike in names.items()]
+        if self.copies:
+            pairs = ", ".join(f"{name} (of {other})" for name, other in self.copies.items())
+            lines.append(f"{pairs}: it is a copy")
+        wrap = textwrap.TextWrapper(_WIDTH, "  ", "      ", break_long_words=False)
+        return "\n".join(["Not inputs:", *map(wrap.fill, lines)]) if lines else ""
 
 
 # pydantic puts the last base's fields first.

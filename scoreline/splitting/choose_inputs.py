@@ -1,4 +1,4 @@
-"""Decide on the training rows which columns are inputs, and stop at a leak."""
+"""Decide on the training rows which columns are inputs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,45 +8,37 @@ import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
-from scoreline.core.names import category_key
-from scoreline.features.features import Features
-from scoreline.features.history import History
 from scoreline.splitting.account import Findings
-from scoreline.splitting.leaks import LeakError, leak_evidence
+from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
+from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import Folds, Rows, sample_rows
+from scoreline.splitting.rows import ROW, Rows, sample_rows
+from scoreline.splitting.serial_numbers import why_serial
 
 _NEARLY_CONSTANT = 0.99
 _NEAR_COPY = 0.995
-_LEAK_ROWS, _CORRELATION_ROWS = 50_000, 10_000
+_COUNTED_ROWS, _CORRELATION_ROWS = 50_000, 10_000
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
-_BARRED = {
-    "id": "it is an id",
-    "time": "it is the date of the case",
-    "weight": "it is the sample weight",
-    "benchmark": "it is a benchmark score",
-    "protected": "it is protected",
-    "exclude": "it is excluded",
-}
 
 
-def check_columns(
-    rows: Rows, folds: Folds, roles: Roles, features: Features, history: History
-) -> tuple[Inputs, Findings]:
+def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
     """The inputs, and an account of the columns that are not or that deserve a look."""
-    frame = rows.frame
+    rows, roles, frame = lineage.rows, lineage.roles, lineage.rows.frame
     barred = _barred(roles)
     barred |= {name: why for name, why in _unlearnable(frame) if name not in barred}
-    inputs = _inputs(frame, [c for c in frame if c not in barred and c[0] != "_"], roles)
-    barred |= _tainted(frame, inputs, barred, roles, features, history)
+    inputs = _inputs(rows, [c for c in frame if c not in barred and c[0] != "_"], roles)
+    barred |= lineage.carrying([item.name for item in inputs], "protected", "benchmark", "weight")
+    barred |= _identifying([item for item in inputs if item.name not in barred], lineage)
     inputs = [item for item in inputs if item.name not in barred]
     # Of two copies the first stays, so one with a constraint must come first.
     copies = _copies(frame, [item.name for item in sorted(inputs, key=lambda i: not i.monotone)])
     constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     usable = [item for item in inputs if item.name not in copies and item.name not in constant]
     if not usable:
-        raise UserError("No column is left as an input. Look at `columns` in params.yaml.")
-    _guard([item for item in inputs if item.name not in constant], rows, folds, roles)
+        left_out = "".join(f"\n  {name}: {why}" for name, why in barred.items())
+        raise UserError(
+            f"No column is left as an input. Look at `columns` in params.yaml.{left_out}"
+        )
     account = Findings(
         inputs=[item.name for item in usable],
         not_inputs=barred,
@@ -60,43 +52,35 @@ def check_columns(
 
 
 def _barred(roles: Roles) -> dict[str, str]:
-    barred = {name: why for key, why in reversed(_BARRED.items()) for name in roles.listed(key)}
+    words = reversed(ROLE_WORDS.items())
+    barred = {name: f"it is {role}" for key, role in words for name in roles.listed(key)}
     barred[roles.target] = "it is the target"
     if roles.params.split.method in ("group", "column"):
         barred.setdefault(roles.split_column, "it decides the split")
     return barred
 
 
-def _tainted(
-    frame: pd.DataFrame,
-    inputs: list[Input],
-    barred: dict[str, str],
-    roles: Roles,
-    features: Features,
-    history: History,
-) -> dict[str, str]:
-    """Copies of a protected column, and what is made from one, a benchmark or the weight."""
-    protected = roles.listed("protected")
-    copies = _copies(frame, [*protected, *(item.name for item in inputs)]) if protected else {}
-    found = {
-        name: f"it copies {original}, which is protected"
-        for name, original in copies.items()
-        if original in protected and name not in protected and frame[name].nunique() > 1
-    }
-    keys = ("protected", "benchmark", "weight")
-    sources = {name: barred[name] for key in keys for name in roles.listed(key)} | found
+def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
+    """Columns that only tell which row or person it is."""
+    rows, allowed = lineage.rows, lineage.roles.listed("allow")
+    in_file = np.argsort(rows.frame[ROW].to_numpy(), kind="stable")
+    people = in_file[np.isin(in_file, first_rows(rows))]
+    made = {*lineage.features.names, *lineage.history.names}
+    found = {}
     for item in inputs:
-        parts = _made_from(item.name, features)
-        if used := sorted(sources.keys() & (parts | history.sources(parts)) - {item.name}):
-            found.setdefault(item.name, f"it is made from {used[0]}, and {sources[used[0]]}")
+        column = rows.frame[item.name]
+        if item.type == "category" and not item.levels and column.notna().any():
+            found[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"
+        # A table's only column is what the study is about, even if it runs 1, 2, 3.
+        elif item.type == "number" and item.name not in (*allowed, *made) and len(inputs) > 1:
+            values = item.values(column)
+            why = why_serial(values[in_file[:_COUNTED_ROWS]])
+            # A customer's number repeats with her rows.
+            if why is None and len(people) < len(rows):
+                why = why_serial(values[people[:_COUNTED_ROWS]])
+            if why:
+                found[item.name] = f"{why} (if it is a quantity, add it to columns.allow)"
     return found
-
-
-def _made_from(name: str, features: Features) -> set[str]:
-    """The raw columns, history and other features that go into a column."""
-    steps = [feature.step for feature in features.features if feature.name == name]
-    used = features.program.pruned(steps)[1]
-    return features.sources([name]) | {f.name for f in features.features if f.step in used}
 
 
 def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -109,8 +93,8 @@ def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
             yield str(name), "it is free text"
 
 
-def _inputs(frame: pd.DataFrame, names: list[str], roles: Roles) -> list[Input]:
-    special, monotone = roles.mapped("special"), roles.mapped("monotone")
+def _inputs(rows: Rows, names: list[str], roles: Roles) -> list[Input]:
+    frame, special, monotone = rows.frame, roles.mapped("special"), roles.mapped("monotone")
     if monotone and roles.params.target.task == "multiclass":
         raise UserError("params.yaml: columns.monotone needs a binary or regression task.")
     inputs = []
@@ -122,8 +106,7 @@ def _inputs(frame: pd.DataFrame, names: list[str], roles: Roles) -> list[Input]:
                     f"params.yaml: columns.monotone: {name} is a category, which has no order. "
                     "Make a number of it under features, and constrain that."
                 )
-            levels = sorted(frame[name].dropna().unique(), key=lambda x: (category_key(x), x))
-            fields = {"type": "category", "levels": levels}
+            fields = {"type": "category", "levels": public_levels(rows, name)}
         else:
             fields["special"] = special.get(name, [])
             fields["monotone"] = _DIRECTIONS.get(monotone.get(name, ""), 0)
@@ -146,7 +129,7 @@ def _copies(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
 
 
 def _nearly_constant(frame: pd.DataFrame, inputs: list[Input]) -> Iterator[tuple[str, float]]:
-    rows = sample_rows(len(frame), _LEAK_ROWS)
+    rows = sample_rows(len(frame), _COUNTED_ROWS)
     for item in inputs:
         share = frame[item.name].iloc[rows].value_counts(normalize=True, dropna=False).iloc[0]
         if share >= _NEARLY_CONSTANT:
@@ -161,16 +144,3 @@ def _near_copies(frame: pd.DataFrame, inputs: list[Input]) -> Iterator[tuple[str
     centred = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
     for later, earlier in np.argwhere(np.tril(np.abs(centred.T @ centred), -1) >= _NEAR_COPY)[::-1]:
         yield names[later], names[earlier]
-
-
-def _guard(inputs: list[Input], rows: Rows, folds: Folds, roles: Roles) -> None:
-    sampled = sample_rows(len(rows), _LEAK_ROWS)
-    rows, folds, allowed = rows.take(sampled), Folds(folds.parts[sampled]), roles.listed("allow")
-    leaks = {
-        item.name: evidence
-        for item in inputs
-        if item.name not in allowed
-        and (evidence := leak_evidence(item, item.values(rows.frame[item.name]), rows, folds))
-    }
-    if leaks:
-        raise LeakError(rows.task.target, leaks)

@@ -106,3 +106,45 @@ def test_a_lone_class_or_a_mostly_zero_outcome_does_not_hide_a_leak(tmp_path):
     for task, table in leaky.items():
         with pytest.raises(UserError, match="later: "):
             checked(tmp_path, table, task)
+
+
+def test_a_recoding_of_a_protected_column_and_a_copy_of_a_benchmark_are_no_inputs(tmp_path):
+    random, table = np.random.default_rng(2), synthetic_table()
+    race, age = random.integers(0, 5, 600), random.integers(18, 80, 600)
+    grade = (table.debt * 8 + random.normal(size=600)).round().clip(0, 6)
+    typed = table.sex.where(random.random(600) > 0.005, "f").where(random.random(600) > 0.1)
+    recodings = {
+        "code": np.array([7, 3, 9, 1, 4])[race],
+        "minority": race > 0,
+        "title": np.where(table.sex == "m", "Mr", np.where(COIN, "Mrs", "Ms")),
+        "retyped": typed,
+        "maiden_years": np.where(table.sex == "f", random.integers(0, 30, 600), np.nan),
+        "born": 2024 - age,
+        "months": age * 12 + random.integers(0, 12, 600),
+        "band": (age // 15).astype(str),
+        "grade_1": 10 - grade,
+    }
+    table = table.assign(race=np.array(list("abcde"))[race], age=age, grade=grade, **recodings)
+    table["years_at_work"] = (age - 18) * random.uniform(0.5, 1, 600)
+    columns = {"protected": ["sex", "race", "age"], "benchmark": ["grade"]}
+    account = checked(tmp_path, table, columns=columns)
+    assert account["inputs"] == ["income", "debt", "late", "region", "noise", "years_at_work"]
+    assert account["not_inputs"]["title"] == "it recodes sex, which is protected"
+    assert account["not_inputs"]["grade_1"] == "it copies grade, which is a benchmark score"
+
+
+def test_a_running_number_is_no_input_unless_it_is_allowed(tmp_path):
+    table = synthetic_table().sort_values("income")
+    table = table.assign(income=table.income.round(), ticket=70_000 + 3 * np.arange(600))
+    account = checked(tmp_path, table)
+    assert "running number" in account["not_inputs"]["ticket"] and "income" in account["inputs"]
+    assert "ticket" in checked(tmp_path, table, columns={"allow": ["ticket"]})["inputs"]
+
+
+def test_the_log_names_every_column_that_is_no_input(tmp_path, capsys):
+    flat = {f"flat_{k}": 1 for k in range(60)}
+    checked(tmp_path, synthetic_table().assign(again=lambda rows: rows.debt, **flat))
+    log = capsys.readouterr().out.partition("Not inputs:\n")[2]
+    for words in ("id: it is an id", "sex: it is protected", "again (of debt)", *flat):
+        assert words in log
+    assert log.count("never varies") == 1 and log.count("\n") <= 10

@@ -1,0 +1,103 @@
+"""The ways into a decision, each of which is guarded: inputs, weights and decision expressions."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from scoreline.core.errors import UserError
+from scoreline.core.schema import Decision
+from scoreline.features.features import Features
+from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
+from scoreline.splitting.lineage import Lineage
+
+# Weights with this few values are those of a sample's strata, which may well follow the outcome.
+_STRATA = 20
+_ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
+
+
+def guard_inputs(names: list[str], lineage: Lineage) -> None:
+    if leaks := _leaks(lineage.rows.frame[names], lineage):
+        several = any(len(leak.columns) > 1 for leak in leaks)
+        advice = (
+            "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
+            + _ALLOW.format(*(("all on a line are", "them all") if several else ("it is", "it")))
+        )
+        raise _stop(leaks, advice, lineage)
+
+
+def guard_weight(lineage: Lineage) -> None:
+    """A weight such as the realised loss would let the outcome choose which rows count."""
+    frame = lineage.rows.frame
+    names = [name for name in lineage.roles.listed("weight") if frame[name].nunique() > _STRATA]
+    if leaks := _leaks(frame[names], lineage):
+        advice = (
+            "It is columns.weight in params.yaml, so it would tilt every model and figure. Remove "
+            "it there and exclude it or, if it undoes how the rows were sampled, add it to "
+            "columns.allow."
+        )
+        raise _stop(leaks, advice, lineage)
+
+
+def decision_expressions(decision: Decision) -> dict[str, str]:
+    """All the SQL that sways a decision, by its key in params."""
+    costs = {"decision.cost_fn": decision.cost_fn, "decision.cost_fp": decision.cost_fp}
+    return {key: sql for key, sql in costs.items() if isinstance(sql, str)}
+
+
+def guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
+    """Stop if SQL that sways decisions, given by its key in params, uses a protected column or
+    gives the outcome away. Excluding a column from the inputs does not excuse it here."""
+    frame, features = lineage.rows.frame, lineage.features
+    for where, sql in expressions.items():
+        start = Features(special=features.special, headers=features.headers)
+        compiled = start.adding("_value", sql, frame, where)
+        used = sorted(compiled.sources(["_value"]))
+        value = compiled.apply(frame[used])["_value"]
+        for name, why in lineage.carrying(used, "protected").items():
+            raise UserError(
+                f"params.yaml: {where} uses {name}, but {why}. "
+                "A protected column may sway no decision, so write it without that column."
+            )
+        if set(used) <= _allowed(used, lineage):
+            continue
+        parts = sorted({part for name in used for part in lineage.parts(name) if part in frame})
+        columns = frame[list(dict.fromkeys([*used, *parts]))]
+        leaks = _leaks(columns, lineage) or [
+            Leak(tuple(used), f"as {where} joins them, {leak.evidence}")
+            for leak in _leaks(value.to_frame(), lineage)
+        ]
+        if leaks:
+            advice = (
+                f"{where} in params.yaml rests on this, so its decisions would look better than "
+                "they can be for new cases. Write it from what is known beforehand, such as the "
+                f"amount lent. {_ALLOW.format('these are', 'them')}"
+            )
+            raise _stop(leaks, advice, lineage)
+
+
+def _leaks(columns: pd.DataFrame, lineage: Lineage) -> list[Leak]:
+    if columns.empty:
+        return []
+    special = lineage.roles.mapped("special")
+    return find_leaks(lineage.rows, columns, _allowed(columns.columns, lineage), special)
+
+
+def _allowed(names: Iterable[str], lineage: Lineage) -> set[str]:
+    """What is made only of columns that are known in time is known in time."""
+    listed = set(lineage.roles.listed("allow"))
+    made = (name for name in names if listed and set(lineage.raw_parts(name) or [name]) <= listed)
+    return listed.union(made)
+
+
+def _stop(leaks: list[Leak], advice: str, lineage: Lineage) -> LeakError:
+    """A feature is traced to the file's columns, unless one of those is accused itself."""
+    named = [name for leak in leaks for name in leak.columns]
+    traced, columns = [], list(named)
+    for leak in leaks:
+        evidence = leak.evidence
+        for name in leak.columns:
+            if parts := lineage.raw_parts(name):
+                evidence += f" ({name} is made from {' and '.join(parts)})"
+                columns += parts if set(parts).isdisjoint(named) else []
+        traced.append(Leak(leak.columns, evidence))
+    return LeakError(lineage.rows.task.target, traced, advice, list(dict.fromkeys(columns)))

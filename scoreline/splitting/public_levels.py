@@ -1,0 +1,39 @@
+"""Which of a column's labels may leave the study's data folder."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.names import category_key
+from scoreline.splitting.rows import Rows
+
+# The usual least cell of published statistics. A model learns little from fewer, too.
+FEWEST_PEOPLE = 5
+RARE = "(rare)"
+# An email address, or a phone or account number, points to someone however many rows share it.
+_CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|^\+?(?:[ ().-]{0,2}\d){10,}$")
+
+
+def public_levels(train: Rows, name: str) -> list[str]:
+    """The labels that enough people share in the training rows, in alphabetical order."""
+    codes, labels = pd.factorize(train.frame[name])
+    fewest = FEWEST_PEOPLE
+    if train.groups is not None:
+        codes = pd.DataFrame({"code": codes, "who": train.groups}).drop_duplicates().code.to_numpy()
+        # A study of a handful of groups is one of branches or regions.
+        fewest = int(np.clip(len(pd.unique(train.groups)) // 2, 2, fewest))
+    shared = labels[np.bincount(codes[codes >= 0], minlength=len(labels)) >= fewest]
+    public = (str(label) for label in shared if not _CONTACT.search(str(label)))
+    return sorted(public, key=lambda label: (category_key(label), label))
+
+
+def pooled(column: pd.Series, levels: Collection[str]) -> pd.Series:
+    """With one label in the place of all that are not among `levels`. Blanks stay blank."""
+    return column.astype("str").where(column.isin(levels) | column.isna(), RARE).astype("category")
+
+
+def shown_column(train: Rows, name: str, column: pd.Series) -> pd.Series:
+    """Any rows of that column, as a report may show them."""
+    return column if column.dtype.kind in "fiubM" else pooled(column, public_levels(train, name))
