@@ -1,9 +1,10 @@
 """Describe the training rows, for later data to be compared with."""
 
 import numpy as np
+import pandas as pd
 
 from scoreline.analysis.spans import fit_span
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
 from scoreline.model.reference import (
@@ -14,6 +15,7 @@ from scoreline.model.reference import (
     ScoreReference,
     shares,
 )
+from scoreline.splitting.public_levels import FEWEST_PEOPLE, people_by_level
 from scoreline.splitting.rows import sample_rows
 from scoreline.statistics.estimates import effective_rows, independent_rows
 from scoreline.statistics.intervals import estimate
@@ -26,43 +28,56 @@ _FEWEST_APPROVED = 50
 
 
 def make_reference(
-    task: Task, inputs: list[Input], values: Values, held_out: Cases, refit: Cases, policy: Policy
+    task: Task,
+    inputs: list[Input],
+    frame: pd.DataFrame,
+    held_out: Cases,
+    refit: Cases,
+    policy: Policy,
 ) -> Reference:
-    """`values` are the training rows. `held_out` are the champion's decided out-of-fold cases,
+    """`frame` holds the training rows. `held_out` are the champion's decided out-of-fold cases,
     and `refit` its decided cases on all training rows, from the final model."""
-    whole = _described(task, inputs, values, held_out, refit, policy)
+    whole = _described(task, inputs, frame, held_out, refit, policy)
     out_of_fold, own = (cases.chosen != policy.adverse for cases in (held_out, refit))
     if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
         return whole
-    parts = (values.take(own), held_out.take(out_of_fold), refit.take(own))
+    parts = (
+        frame.loc[own, [item.name for item in inputs]],
+        held_out.take(out_of_fold),
+        refit.take(own),
+    )
     return whole.model_copy(update={"approved": _described(task, inputs, *parts, policy)})
 
 
 def _described(
-    task: Task, inputs: list[Input], values: Values, held_out: Cases, refit: Cases, policy: Policy
+    task: Task,
+    inputs: list[Input],
+    frame: pd.DataFrame,
+    held_out: Cases,
+    refit: Cases,
+    policy: Policy,
 ) -> Reference:
     return Reference(
-        rows=values.size,
-        with_blanks=[item.name for item in inputs if np.isnan(values[item.name]).any()],
+        rows=len(frame),
+        with_blanks=[item.name for item in inputs if frame[item.name].hasnans],
         independent_rows=independent_rows(refit.weight, refit.groups),
-        inputs={item.name: _input_reference(item, values[item.name], refit) for item in inputs},
+        inputs={item.name: _input_reference(item, frame[item.name], refit) for item in inputs},
         score=_score_reference(held_out, refit, policy),
         quality=quality_of(DEFAULT_METRIC[task.name], held_out),
     )
 
 
-def _input_reference(item: Input, values: np.ndarray, cases: Cases) -> InputReference:
-    bins, blank = fit_bins(item, values), np.isnan(values)
+def _input_reference(item: Input, column: pd.Series, cases: Cases) -> InputReference:
+    values = item.values(column)
+    bins, blank = fit_bins(item, values), column.isna().to_numpy()
     found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
     if item.type != "category":
         return InputReference(bins=bins, shares=found, span=fit_span(item, values))
-    levels = values[~blank].astype(int)
-    owners = (np.arange(len(values)) if cases.groups is None else cases.groups)[~blank]
-    last_owner = np.zeros(len(item.levels), dtype=owners.dtype)
-    last_owner[levels] = owners
-    shared = np.bincount(levels, owners != last_owner[levels], len(item.levels)) > 0
-    once = cases.weight[~blank][~shared[levels]].sum() / cases.weight.sum()
-    return InputReference(bins=bins, shares=found, unseen=once)
+    # Without this row's person, a level that only just has enough people would not be kept.
+    people = people_by_level(np.nan_to_num(values, nan=-1).astype(int), cases.groups)
+    marginal = np.isin(values, np.flatnonzero(people == FEWEST_PEOPLE))
+    unseen = cases.mean(marginal | (np.isnan(values) & ~blank))
+    return InputReference(bins=bins, shares=found, unseen=unseen)
 
 
 def _score_reference(held_out: Cases, refit: Cases, policy: Policy) -> ScoreReference:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import Input
+from scoreline.splitting.public_levels import RARE, pooled, public_levels
 from scoreline.splitting.rows import Rows, sample_rows
 
 _MOST_CELLS, _MOST_ROWS, _CORRELATED_ROWS = 20_000_000, 200_000, 10_000
@@ -106,12 +107,18 @@ class Profile:
             if name in columns or column is None:
                 continue
             if isinstance(column.dtype, pd.CategoricalDtype):
-                levels = sorted(column.dropna().unique())
-                columns[name] = Input(name=name, type="category", levels=levels)
+                columns[name] = Input(name=name, type="category", levels=public_levels(rows, name))
             elif column.dtype.kind in "fiM":
                 is_date = column.dtype.kind == "M"
                 columns[name] = Input(name=name, type="date" if is_date else "number")
-        return cls(sample, len(rows), columns)
+        # Rare labels are described together, and apart from blanks.
+        shown = sample.frame.copy(deep=False)
+        for name, item in columns.items():
+            if item.type == "category":
+                shown[name] = pooled(shown[name], item.levels)
+                if RARE in shown[name].cat.categories:
+                    columns[name] = Input(name=name, type="category", levels=[*item.levels, RARE])
+        return cls(Rows(shown, rows.task), len(rows), columns)
 
     def values(self, name: str) -> np.ndarray:
         return self.columns[name].values(self.rows.frame[name])

@@ -47,8 +47,7 @@ class Bins(Stored):
 
     def labels(self, item: Input) -> list[str]:
         if item.type == "category":
-            rest = "unseen" if len(self.levels) == len(item.levels) else "rare or unseen"
-            return [*(item.levels[place] for place in self.levels), rest, "blank"]
+            return [*(item.levels[place] for place in self.levels), "rare or unseen", "blank"]
         codes = [f"code {item.show(code)}" for code in item.special]
         return [*range_labels(item.show_apart(list(self.edges))), *codes, "blank"]
 
@@ -101,7 +100,7 @@ def outside(values: np.ndarray, low: ArrayLike, high: ArrayLike, least: ArrayLik
 class InputReference(Stored):
     bins: Bins
     shares: Shares
-    # The share of new rows that should bring a new category: that of the categories seen once.
+    # The share of new rows that should bring a category that is new, or too rare to be kept.
     unseen: Share = 0
     # Of a number or a date. Files of format 1 have none.
     span: Span | None = None

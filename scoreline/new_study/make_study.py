@@ -9,6 +9,7 @@ from scoreline.core.addresses import database_file, scheme, shown
 from scoreline.core.files import write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params
+from scoreline.core.tasks import Task
 from scoreline.new_study.examples import example_params, write_example_table
 from scoreline.new_study.keys import add_missing_keys, write_values
 from scoreline.new_study.new_folder import new_study, remove_outputs
@@ -21,6 +22,7 @@ from scoreline.new_study.set_option import Setting, with_settings
 from scoreline.new_study.survey import Choice, Survey
 from scoreline.reading.sources.fetch import fetch
 from scoreline.reading.sources.origin import Origin
+from scoreline.splitting.account import DataAccount
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 from scoreline.studies.template import pipeline_files, template_root
@@ -32,6 +34,7 @@ class Made:
 
     choices: dict[Key, Choice]
     notes: list[str]
+    left_out: str
     leak: LeakError | None
 
 
@@ -66,10 +69,12 @@ def make_study(
             check_models(load_params(study / paths.PARAMS))
         if copy:
             file.rename(study / copy)
+        target = Task.read(study / paths.TASK).target
+        left_out = DataAccount.read(study / paths.DATA_METRICS).left_out(target)
         remove_outputs(study)
         write_text(study / REQUIREMENTS, requirements_text())
         create_repository(study, _inside(folder, data) if data and copy else [])
-    return Made(survey.choices, survey.notes, leak)
+    return Made(survey.choices, survey.notes, left_out, leak)
 
 
 def _copy_of(data: str) -> Path:

@@ -30,6 +30,8 @@ def tell(folder: Path, made: Made) -> str:
         if params.target.task == "binary" and not params.decision.has_costs:
             advice += "\nSet decision.cost_fn and cost_fp: until then, both outcomes weigh alike."
         parts.append(advice)
+    if made.left_out:
+        parts.append(made.left_out)
     if made.notes:
         parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
     if is_database(params.source.path) or params.source.table or params.source.query:

@@ -8,7 +8,7 @@ from scoreline.scoring.shift import Shift
 from scoreline.scoring.surprises import Oddity, Surprise
 
 _TITLES = {
-    Oddity.UNSEEN: "Categories not seen in training, scored as blanks",
+    Oddity.UNSEEN: "Categories rare or not seen in training, scored as blanks",
     Oddity.BLANK: "Blanks where training had none, scored as the typical value",
     Oddity.FAR: "Values far outside training's range",
 }

@@ -21,12 +21,18 @@ def public_levels(train: Rows, name: str) -> list[str]:
     codes, labels = pd.factorize(train.frame[name])
     fewest = FEWEST_PEOPLE
     if train.groups is not None:
-        codes = pd.DataFrame({"code": codes, "who": train.groups}).drop_duplicates().code.to_numpy()
         # A study of a handful of groups is one of branches or regions.
         fewest = int(np.clip(len(pd.unique(train.groups)) // 2, 2, fewest))
-    shared = labels[np.bincount(codes[codes >= 0], minlength=len(labels)) >= fewest]
+    shared = labels[people_by_level(codes, train.groups) >= fewest]
     public = (str(label) for label in shared if not _CONTACT.search(str(label)))
     return sorted(public, key=lambda label: (category_key(label), label))
+
+
+def people_by_level(codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """`codes` are -1 for no level. The rows of one group count once."""
+    if groups is not None:
+        codes = pd.DataFrame({"code": codes, "who": groups}).drop_duplicates().code.to_numpy()
+    return np.bincount(codes[codes >= 0])
 
 
 def pooled(column: pd.Series, levels: Collection[str]) -> pd.Series:

@@ -53,7 +53,7 @@ def test_python_warns_of_what_training_never_had(model, method, rows):
     with pytest.warns(UnseenValuesWarning) as caught:
         call(table.assign(region="Atlantis", late=np.nan))
     assert [str(one.message) for one in caught] == [
-        f"Categories not seen in training, scored as blanks: region ({rows}).",
+        f"Categories rare or not seen in training, scored as blanks: region ({rows}).",
         f"Blanks where training had none, scored as the typical value: late ({rows}).",
     ]
     assert {one.filename for one in caught} == {__file__}

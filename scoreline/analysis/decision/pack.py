@@ -12,9 +12,9 @@ from scoreline.analysis.decision.make_policy import (
     make_policy,
 )
 from scoreline.analysis.decision.model_reading import model_reading
+from scoreline.analysis.decision.shipped_labels import with_public_labels
 from scoreline.analysis.make_reference import make_reference
 from scoreline.core.addresses import shown
-from scoreline.core.inputs import Values
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
 from scoreline.features.features import Features
@@ -64,7 +64,6 @@ def decide(
     policy = make_policy(params.decision, rows.task, priced.take(held), costs, champion.points)
     cases = policy.decided(priced, rows.frame).take(held)
     refit = policy.decided(rows.cases(scores.train), rows.frame)
-    values = Values.of(rows.frame, champion.inputs)
     roles = Roles.of(params, rows)
     final = final_columns(champion, policy)
     kept = {*features.sources(final), rows.task.target}
@@ -78,7 +77,7 @@ def decide(
         features=features.only(final),
         champion=champion,
         policy=policy,
-        reference=make_reference(rows.task, champion.inputs, values, cases, refit, policy),
+        reference=make_reference(rows.task, champion.inputs, rows.frame, cases, refit, policy),
         ids=roles.listed("id"),
         time=roles.time,
         weight=next(iter(roles.listed("weight")), None),
@@ -90,7 +89,7 @@ def decide(
     figures = describe(policy, cases, champion.points)
     figures.champion = champion.name
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
-    return Decided(model_file, figures, table)
+    return Decided(with_public_labels(model_file, rows), figures, table)
 
 
 def _provenance(params: Params, source: dict[str, str]) -> Provenance:

@@ -10,6 +10,7 @@ from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Input, Values
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.reasons import against_each_case, own_values, reasons, strongest
+from scoreline.splitting.public_levels import pooled
 from scoreline.splitting.rows import ROW, Rows
 
 _WORST, _STEPS = 10, 6
@@ -39,9 +40,10 @@ def explain_cases(
         against_each_case(shares, scores, task, adverse),
         _misleading(rows, scores, shares),
     )
-    columns = reasons(strongest(against), inputs, values, subject.labels, rows.frame)
+    labels = {i.name: pooled(rows.frame[i.name], i.levels) for i in inputs if i.type == "category"}
+    columns = reasons(strongest(against), inputs, values, subject.labels, labels)
     texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
-    shown = [own_values(item, values, np.arange(len(rows)), rows.frame) for item in inputs]
+    shown = [own_values(item, values, np.arange(len(rows)), labels) for item in inputs]
     cases, places = [], {}
     for k, (position, title) in enumerate(picks):
         key = f"case {k + 1}"

@@ -34,6 +34,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Params
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference
+from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows, sample_rows
 from scoreline.statistics.estimates import independent_rows
@@ -113,8 +114,9 @@ class Validator:
         return self.file.reference
 
     def _column(self, name: str) -> pd.Series:
-        """The training rows, then the test rows."""
-        return pd.concat([self.train.frame[name], self.test.frame[name]], ignore_index=True)
+        """The training rows, then the test rows, without a label that may not be shown."""
+        both = pd.concat([self.train.frame[name], self.test.frame[name]], ignore_index=True)
+        return shown_column(self.train, name, both)
 
     def _standard(self, cases: Cases, source: str) -> Standard | None:
         quality = quality_of(self._terms.metric, cases)
