@@ -1,5 +1,6 @@
 """This machine's cores, for work inside one job."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -23,6 +24,9 @@ def threads_per_job() -> int:
     Every call into LightGBM must give this same number. It keeps the last one for the whole
     process, and a call that sized its buffers for fewer threads then writes past their end.
     """
+    if (os.cpu_count() or 1) < 2 * _FITS:
+        # `cores` is never more, and importing joblib to ask it is a tenth of a short scoring run.
+        return 1
     return max(1, cores() // _FITS)
 
 
