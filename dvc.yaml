@@ -162,6 +162,7 @@ stages:
       - stages/report.py
       - data/probe/report.json
       - data/probe/source.json
+      - data/featurize/related.json
       - data/split
       - data/inputs.json
       - data/decide/policy.json

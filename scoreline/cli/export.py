@@ -18,6 +18,11 @@ def export(
         bool, Option("--headers", help="Name columns exactly as the file did, not in snake_case.")
     ] = False,
     check: Annotated[Path | None, Option(help="Rows to compare SQL and Python on first.")] = None,
+    related: options.Related = None,
+    related_table: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=TABLE", help="The database's name for a related table."),
+    ] = None,
 ) -> None:
     """Write the model as one SQL query, from raw columns to the decision."""
     from scoreline.core.errors import UserError, unknown
@@ -29,16 +34,22 @@ def export(
     dialect = sql.lower().replace("postgresql", "postgres")
     if dialect not in DIALECTS:
         raise unknown("--sql", sql, DIALECTS, "dialect")
-    refuse_overwriting(out, [model, check])
+    if related and check is None:
+        raise UserError("--related gives rows for --check. To name a table, use --related-table.")
+    refuse_overwriting(out, [model, check, *options.related_paths(related)])
     scorer = Scorer.open(model)
-    source = QuerySource.of(scorer.file, table, headers)
+    source = QuerySource.of(
+        scorer.file, table, headers, options.named(related_table, "--related-table", "TABLE")
+    )
     query = export_sql(scorer.file, dialect, source)
     for line in renaming_lines(source.renamed(dialect)):
         print(line, file=sys.stderr)
     if check is not None:
+        from scoreline.features.related.given_rows import Given
         from scoreline.scoring.sql.check import check_sql
 
-        agreement = check_sql(scorer, dialect, source, check)
+        with options.related_files(related) as files:
+            agreement = check_sql(scorer, dialect, source, check, Given(files))
         if not agreement.holds:
             raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
         print(agreement, file=sys.stderr)

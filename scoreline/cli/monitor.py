@@ -25,6 +25,7 @@ def monitor(
         str | None, Option(help="A date column for periods, or none. Default: columns.time.")
     ] = None,
     history: options.History = None,
+    related: options.Related = None,
     *,
     source: "Source",
 ) -> None:
@@ -38,9 +39,9 @@ def monitor(
         raise UserError(f"{out} is a file. Give a folder as the output.")
     figures, page = out / "monitor.json", out / "monitor.html"
     for path in (figures, page):
-        refuse_overwriting(path, [model, file, history])
-    with ending_at_once():
-        result = monitor_file(model, source, by, history)
+        refuse_overwriting(path, [model, file, history, *options.related_paths(related)])
+    with options.related_files(related) as tables, ending_at_once():
+        result = monitor_file(model, source, by, history, tables)
     write_text(page, render_monitor(result))
     write_json(figures, result)
     print("\n".join([*summary_lines(result), f"See {page}."]))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scoreline.core.addresses import scheme
+from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
+    from scoreline.features.related.given_rows import TableFile
 
 ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion.zip.")]
 History = Annotated[Path | None, Option(help="Earlier rows, to compute `history` from.")]
+Related = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=FILE", help="A related table: a file, folder or URL. Repeat for each."),
+]
 # Keys of the `source` section.
 _SOURCE_HELP = {
     "sheet": "A workbook's sheet, by name or number.",
@@ -84,6 +89,43 @@ def on_this_machine(source: "Source") -> Iterator["Source"]:
             yield source.model_copy(update={"path": str(copy), "table": None, "query": None})
         except UserError as error:
             raise UserError(str(error).replace(str(copy), source.label)) from None
+
+
+def named(pairs: list[str] | None, option: str, what: str) -> dict[str, str]:
+    """The values of a repeated option such as --related NAME=FILE."""
+    found: dict[str, str] = {}
+    for pair in pairs or []:
+        name, _, value = pair.partition("=")
+        if not (name and value) or name in found:
+            raise UserError(f'{option} takes NAME={what}, once a name, but has "{shown(pair)}".')
+        found[name] = value
+    return found
+
+
+def related_paths(pairs: list[str] | None) -> list[Path]:
+    return [Path(address) for address in named(pairs, "--related", "FILE").values()]
+
+
+@contextmanager
+def related_files(pairs: list[str] | None) -> Iterator[dict[str, "TableFile"]]:
+    """The tables of --related, on this machine. In a database, each has its own name."""
+    if not pairs:
+        yield {}
+        return
+    from scoreline.core.schema import Source
+    from scoreline.features.related.given_rows import TableFile
+    from scoreline.reading.sources.fetch import temporary_copy
+    from scoreline.reading.sources.origin import Origin
+
+    with ExitStack() as copies:
+        files = {}
+        for name, address in named(pairs, "--related", "FILE").items():
+            path = Path(address)
+            if scheme(address) or path.is_dir():
+                source = Source(path=address, table=name if is_database(address) else None)
+                path = copies.enter_context(temporary_copy(Origin(source, Path(), "--related")))
+            files[name] = TableFile(path)
+        yield files
 
 
 def _source(file: str, options: dict[str, str | None]) -> "Source":

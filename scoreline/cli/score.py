@@ -24,6 +24,7 @@ def score(
         bool, Option("--reasons", help="Add what counts against each case.")
     ] = False,
     history: options.History = None,
+    related: options.Related = None,
     allow_shift: Annotated[
         bool, Option("--allow-shift", help="Score even if an input is mostly out of range.")
     ] = False,
@@ -37,12 +38,13 @@ def score(
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.shift import unchecked_ranges
 
-    refuse_overwriting(out, [model, file, history])
+    refuse_overwriting(out, [model, file, history, *options.related_paths(related)])
     scorer = Scorer.open(model)
-    request = Request(source, out, reasons, history, allow_shift)
-    if file.is_dir():
-        tally = score_folder(scorer, request)
-    else:
-        with ending_at_once():
-            tally = score_file(scorer, request)
+    with options.related_files(related) as tables:
+        request = Request(source, out, reasons, history, allow_shift, tables)
+        if file.is_dir():
+            tally = score_folder(scorer, request)
+        else:
+            with ending_at_once():
+                tally = score_file(scorer, request)
     print(*tally.lines(), *unchecked_ranges(scorer.file), sep="\n", file=sys.stderr)

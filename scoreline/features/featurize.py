@@ -4,33 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import snake_case
-from scoreline.core.results import Result
 from scoreline.core.schema import Params
 from scoreline.features.compile_history import compile_history
 from scoreline.features.compile_outcome import derive_outcome
 from scoreline.features.features import Features, compile_features, evaluate
 from scoreline.features.history import History
-from scoreline.features.outcome import WINDOW_OPEN, Derived, Outcome
+from scoreline.features.outcome import WINDOW_OPEN, Outcome
 from scoreline.features.related.barring import barred_columns
 from scoreline.features.related.defining import Joiner
-from scoreline.features.related.given_rows import Given, RowCounts
+from scoreline.features.related.given_rows import Given
+from scoreline.features.related.related_account import RelatedAccount, Vintages
 from scoreline.features.sql.typed_columns import with_columns
-from scoreline.features.vintages import Vintages, vintages
+from scoreline.features.vintages import vintages
 from scoreline.reading.rules import Reading
-
-
-class RelatedAccount(Result):
-    """What became of the related tables' rows, and of the outcome that they give."""
-
-    tables: dict[str, RowCounts] = {}
-    unused: list[str] = []
-    data_ends: str | None = None
-    vintages: Vintages | None = None
 
 
 @dataclass(frozen=True)
@@ -82,36 +72,16 @@ def featurize(
     notes += [f"{name}: nothing uses it. Summarise it under history." for name in account.unused]
     featurized = features.apply(table)
     if outcome is not None and derived is not None and derived.end is not None:
-        account.data_ends = _time_text(derived.end, outcome)
-        notes += _outcome_notes(outcome, derived, account.data_ends)
+        account.data_ends = outcome.time_text(derived.end)
+        if derived.is_open.any() and pd.isna(derived.values).all():
+            raise UserError(
+                f"params.yaml: target.within: the related rows end at {account.data_ends}, less "
+                f"than {outcome.within} after every case. Shorten the window, or bring later rows."
+            )
+        notes += outcome.notes(derived)
         if params.target.task == "binary":
             account.vintages = _vintages(params, outcome, derived.end, table, featurized, given)
     return Featurized(featurized, history, features, outcome, account, notes)
-
-
-def _time_text(time: float, outcome: Outcome) -> str:
-    if outcome.later.time_type == "number" or not np.isfinite(time):
-        return f"{time:g}"
-    return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
-
-
-def _outcome_notes(outcome: Outcome, derived: Derived, end: str) -> list[str]:
-    name, still_open = outcome.name, int(derived.is_open.sum())
-    if still_open and pd.isna(derived.values).all():
-        raise UserError(
-            f"params.yaml: target.within: the related rows end at {end}, less than "
-            f"{outcome.within} after every case. Shorten the window, or bring later rows."
-        )
-    notes = [
-        f"{name}: the related rows end at {end}. {still_open:,} cases are set aside, since their "
-        f"window of {outcome.within} has not closed."
-    ]
-    if blank := int(pd.isna(derived.values).sum()) - still_open:
-        notes.append(
-            f"{name}: {blank:,} more cases have no outcome, as happens when their window holds no "
-            "row. If no row means no event, write coalesce(…, 0) round the summary."
-        )
-    return notes
 
 
 def _vintages(

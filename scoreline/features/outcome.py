@@ -74,6 +74,29 @@ class Outcome(Stored):
             values = values.remove_unused_categories()
         return Derived(values, is_open, end)
 
+    def notes(self, derived: Derived) -> list[str]:
+        """Why some cases have no outcome."""
+        if derived.end is None:
+            return []
+        waiting = int(derived.is_open.sum())
+        notes = [
+            f"{self.name}: the related rows end at {self.time_text(derived.end)}. {waiting:,} "
+            f"cases are set aside, since their window of {self.within} has not closed."
+        ]
+        if blank := int(pd.isna(derived.values).sum()) - waiting:
+            notes.append(
+                f"{self.name}: {blank:,} more cases have no outcome, as when their window holds no "
+                "row. If no row means no event, put the summary in coalesce(…, 0) in target.derive."
+            )
+        return notes
+
+    def time_text(self, time: float) -> str:
+        if not np.isfinite(time):
+            return "no time"
+        if self.later.time_type == "number":
+            return f"{time:.15g}"
+        return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
+
     def _end_of(self, name: str, given: "Given") -> float:
         days = pd.concat(given.calendars[name]).sort_values("max")
         times, counts = days["max"].to_numpy(), days["size"].to_numpy()

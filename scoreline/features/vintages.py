@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.names import YES, category_key
-from scoreline.core.results import Result
 from scoreline.core.schema import Label
 from scoreline.features.outcome import Outcome, still_open
 from scoreline.features.related.given_rows import Given
+from scoreline.features.related.related_account import Cohort, Vintages
 from scoreline.features.spans import Span
 from scoreline.features.sql.typed_columns import held
 
@@ -17,21 +17,6 @@ _MOST_AGES, _MOST_COHORTS = 24, 12
 # Curves go on past the window, to show what it misses.
 _WINDOWS_SHOWN = 2
 _FINER = {"year": ("month", 12), "week": ("day", 7)}
-
-
-class Cohort(Result):
-    name: str
-    # Those with an outcome, at the oldest age that all of the cohort has reached.
-    cases: int
-    # The share that had the event by each of the first ages.
-    rates: list[float]
-
-
-class Vintages(Result):
-    unit: str
-    window: int
-    ages: list[int]
-    cohorts: list[Cohort]
 
 
 def vintages(

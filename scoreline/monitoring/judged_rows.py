@@ -1,6 +1,6 @@
 """The rows that `monitor` judges: all of a file's, or an even sample of a huge one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Source
+from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.reading.headers import match_columns
 from scoreline.reading.rules import ColumnRule, ColumnType
@@ -39,7 +40,13 @@ class Watched:
     notes: list[str]
 
 
-def read_watched(file: ModelFile, source: Source, by: str | None, history: Path | None) -> Watched:
+def read_watched(
+    file: ModelFile,
+    source: Source,
+    by: str | None,
+    history: Path | None,
+    related: Mapping[str, TableFile] | None = None,
+) -> Watched:
     time, owners = file.time, list(file.ids)
     if by == NO_PERIODS:
         by = time = None
@@ -51,7 +58,9 @@ def read_watched(file: ModelFile, source: Source, by: str | None, history: Path 
     scorer, target = Scorer(file), file.task.target
     also = [name for name in (target, time, file.weight, *owners) if name]
     notes: list[str] = []
-    rows, frame = _sampled(featurized_batches(scorer, source, history, also, skipped=notes))
+    rows, frame = _sampled(
+        featurized_batches(scorer, source, history, also, skipped=notes, related=related)
+    )
     if not rows:
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
     if by is not None and time not in frame:

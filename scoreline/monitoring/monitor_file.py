@@ -1,5 +1,6 @@
 """Hold a file of new cases against what the model file remembers of training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from scoreline.analysis.validation.parts import Parts, extent, periods_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.timeline import during, timeline, unfinished
 from scoreline.core.schema import Source
+from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Quality
 from scoreline.monitoring.booked import Booked
@@ -31,10 +33,14 @@ _UNKNOWN_OUTCOMES = Limit(0.2)
 
 
 def monitor_file(
-    model: Path, source: Source, by: str | None = None, history: Path | None = None
+    model: Path,
+    source: Source,
+    by: str | None = None,
+    history: Path | None = None,
+    related: Mapping[str, TableFile] | None = None,
 ) -> Monitored:
     file = ModelFile.open(model)
-    watched = read_watched(file, source, by, history)
+    watched = read_watched(file, source, by, history, related)
     return Monitor(file, watched).run(model.name, Path(source.path).name)
 
 

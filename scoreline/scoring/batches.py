@@ -1,19 +1,26 @@
 """Score a file batch by batch, so that memory does not grow with its rows."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import Source
+from scoreline.features.history import History
+from scoreline.features.outcome import Outcome
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.rules import Reading
 from scoreline.scoring.folders import Partition, with_partition
+from scoreline.scoring.other_rows import RELATED_OPTION, Plan, require_made
 from scoreline.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    from scoreline.features.related.given_rows import TableFile
 
 
 def featurized_batches(
@@ -24,31 +31,72 @@ def featurized_batches(
     *,
     partition: Partition | None = None,
     skipped: list[str] | None = None,
+    related: Mapping[str, "TableFile"] | None = None,
 ) -> Generator[pd.DataFrame, None, None]:
     """The file's rows, typed and featurized, with any of the columns `also` that it has.
 
     The index counts rows from 1, below the header. Rows that hold no case leave gaps in it, and
     are named in `skipped` after the last batch. With `earlier`, history is computed from that
-    file's rows and this one's, which are then held in memory together.
+    file's rows and this one's. With that or `related`, the file is held in memory whole.
     """
-    file, path = scorer.file, Path(source.path)
-    history, wanted = file.history, [*scorer.required, *file.ids, *also]
-    needed = [name for name in scorer.required if name not in history.names]
-    read = partial(_typed, partition=partition or {}, skipped=[] if skipped is None else skipped)
-    if earlier is None:
-        batches = read(source, file.reading.only(wanted), needed)
-    elif not history.names:
-        raise UserError("--history was given, but this model's study has no `history` section.")
-    else:
-        raw = [name for name in [*wanted, *history.compared] if name not in history.names]
-        reading = file.reading.only([*raw, *history.required])
-        parts = list(read(source, reading, [*needed, *history.required]))
-        now = joined(iter(parts)).set_axis(np.concatenate([part.index for part in parts]))
-        before = joined(read(Source(path=str(earlier)), reading, history.required))
-        shared = [name for name in now if name in before]
-        summaries = history.apply(joined(iter([before[shared], now[shared]])))[history.names]
-        batches = iter([now.join(summaries.iloc[len(before) :].set_axis(now.index))])
-    return _one_ahead(scorer.featurized(_with_history(scorer, batch, path)) for batch in batches)
+    file, tables, notes = scorer.file, related or {}, [] if skipped is None else skipped
+    outcome = file.outcome if file.task.target in also else None
+    if tables and not (file.history.related or (file.outcome and file.outcome.later.related)):
+        raise UserError("--related was given, but this model reads no related table.")
+    plan = Plan.of(
+        file, tables, earlier is not None, [*also, *(outcome.required if outcome else ())]
+    )
+    read = partial(_typed, partition=partition or {}, skipped=notes)
+    batches = read(source, plan.reading, plan.needed)
+    if tables or earlier is not None:
+        parts = list(batches)
+        batches = iter([joined(iter(parts)).set_axis(np.concatenate([p.index for p in parts]))])
+    before = None
+    if earlier is not None:
+        before = joined(read(Source(path=str(earlier)), plan.reading, plan.history.required))
+
+    def completed(rows: pd.DataFrame) -> pd.DataFrame:
+        if plan.history.names:
+            rows = _with_history(rows, before, plan.history, tables, notes)
+        require_made(file.history, scorer.required, rows, tables, source.path, RELATED_OPTION)
+        return rows if outcome is None else _with_outcome(rows, outcome, tables, notes)
+
+    return _one_ahead(scorer.featurized(completed(batch)) for batch in batches)
+
+
+def _with_history(
+    rows: pd.DataFrame,
+    before: pd.DataFrame | None,
+    history: History,
+    tables: Mapping[str, "TableFile"],
+    notes: list[str],
+) -> pd.DataFrame:
+    from scoreline.features.related.given_rows import Given
+
+    given, together = Given(tables), rows
+    if before is not None:
+        shared = [name for name in rows if name in before]
+        together = joined(iter([before[shared], rows[shared]]))
+    made = history.apply(together, given)[history.names]
+    notes += [counts.sentence(history.tables[name]) for name, counts in given.counts.items()]
+    return rows.join(made.iloc[len(together) - len(rows) :].set_axis(rows.index))
+
+
+def _with_outcome(
+    rows: pd.DataFrame, outcome: Outcome, tables: Mapping[str, "TableFile"], notes: list[str]
+) -> pd.DataFrame:
+    """Derived as in training if all that it takes is here. Otherwise the file may bring it."""
+    from scoreline.features.related.given_rows import Given
+
+    lacking = [f"the column {name}" for name in sorted(outcome.required) if name not in rows]
+    lacking += [RELATED_OPTION.format(name) for name in outcome.later.tables if name not in tables]
+    if lacking:
+        note = f"To work {outcome.name} out, add {listing(lacking)}."
+        notes += [note] * (outcome.name not in rows and note not in notes)
+        return rows
+    derived = outcome.derive(rows, Given(tables))
+    notes += outcome.notes(derived)
+    return rows.assign(**{outcome.name: derived.values})
 
 
 def _typed(
@@ -62,15 +110,6 @@ def _typed(
     for batch in replay_grid(grid, reading, required, source, skipped):
         yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
     skipped += filter(None, [grid.skipped_note()])
-
-
-def _with_history(scorer: Scorer, batch: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if absent := [f'"{name}"' for name in scorer.required if name not in batch]:
-        raise UserError(
-            f"{path} lacks {listing(absent)}, which the model needs. These come from `history`: "
-            "to compute them from earlier rows, add --history FILE."
-        )
-    return batch
 
 
 def _one_ahead(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:

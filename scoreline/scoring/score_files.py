@@ -1,12 +1,13 @@
 """Score one file, or a folder of Parquet files, into an output."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -19,6 +20,9 @@ from scoreline.scoring.outputs import STANDARD_OUTPUT, write_scores
 from scoreline.scoring.scorer import Scorer, apart
 from scoreline.scoring.tally import Tally
 
+if TYPE_CHECKING:
+    from scoreline.features.related.given_rows import TableFile
+
 ROW = "row"
 
 
@@ -29,6 +33,7 @@ class Request:
     reasons: bool = False
     history: Path | None = None
     allow_shift: bool = False
+    related: Mapping[str, "TableFile"] = field(default_factory=dict)
     # Of a folder's part.
     partition: Partition = field(default_factory=dict)
 
@@ -36,7 +41,12 @@ class Request:
 def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> Tally:
     tally = Tally()
     batches = featurized_batches(
-        scorer, request.source, request.history, partition=request.partition, skipped=tally.skipped
+        scorer,
+        request.source,
+        request.history,
+        partition=request.partition,
+        skipped=tally.skipped,
+        related=request.related,
     )
     with closing(_with_progress(batches) if show_progress else batches) as rows:
         write_scores(_scored(scorer, rows, request, tally), request.out)

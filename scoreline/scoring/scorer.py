@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from scoreline.model.policy import TIE
 from scoreline.model.reasons import against_each_case, reasons, strongest
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
+from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
 from scoreline.scoring.shift import Shift
 from scoreline.scoring.surprises import Lookout, Surprise, warning_column
 from scoreline.scoring.tally import Tally
@@ -37,6 +39,7 @@ class Scorer:
         self.required = file.required
         self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
+        self._plans: dict[frozenset[str], Plan] = {}
         self._lookout = Lookout(file)
         self._classes = class_values(file.task.classes)
 
@@ -44,7 +47,9 @@ class Scorer:
     def open(cls, path: str | PathLike[str]) -> "Scorer":
         return cls(ModelFile.open(Path(path)))
 
-    def score(self, frame: pd.DataFrame, reasons: bool = False) -> pd.DataFrame:
+    def score(
+        self, frame: pd.DataFrame, reasons: bool = False, related: Related | None = None
+    ) -> pd.DataFrame:
         """One row for each of `frame`, with its index, from the raw columns of the training file.
 
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
@@ -52,28 +57,32 @@ class Scorer:
         `points` where the model has them, `reason_1` to `reason_4` if asked for, `warning` and
         `model`.
 
+        `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
+
         A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
-        columns, values, surprises = self._read(frame)
+        columns, values, surprises = self._read(frame, related)
         results = self._scored(columns, values, self.scores(values), surprises, reasons)
         return pd.DataFrame(results, index=frame.index, copy=False)
 
-    def contributions(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def contributions(self, frame: pd.DataFrame, related: Related | None = None) -> pd.DataFrame:
         """`base` and one column an input, which add up to each row's score.
 
         The score is the event's log-odds, or the predicted number. For a multiclass model it is
         the predicted class's logit; `contributions_by_class` gives every class's.
         """
-        by_class = list(self._by_class(self._read(frame)[1], frame.index).values())
+        by_class = list(self._by_class(self._read(frame, related)[1], frame.index).values())
         if len(by_class) == 1:
             return by_class[0]
         stacked = np.stack([table.to_numpy() for table in by_class])
         chosen = stacked[stacked.sum(axis=2).argmax(axis=0), np.arange(len(frame))]
         return pd.DataFrame(chosen, index=frame.index, columns=by_class[0].columns)
 
-    def contributions_by_class(self, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def contributions_by_class(
+        self, frame: pd.DataFrame, related: Related | None = None
+    ) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
-        return self._by_class(self._read(frame)[1], frame.index)
+        return self._by_class(self._read(frame, related)[1], frame.index)
 
     def blank_scores(self, reasons: bool = False) -> pd.DataFrame:
         """The scores of one row with no value at all, which show the columns and their types."""
@@ -81,16 +90,38 @@ class Scorer:
         typed = pd.DataFrame(replay_columns(frame, self.reading, self.required), index=[0])
         return self.score_typed(self.featurized(typed), reasons)
 
-    def _read(self, frame: pd.DataFrame) -> tuple[Columns, Values, list[Surprise]]:
+    def _read(
+        self, frame: pd.DataFrame, related: Related | None
+    ) -> tuple[Columns, Values, list[Surprise]]:
         """For the public methods to call themselves, so that a warning names the caller's line."""
         notes: list[str] = []
-        columns = replay_columns(_checked(frame), self.reading, self.required, notes)
+        if self.file.history.related:
+            columns = self._joined(_checked(frame), checked_tables(related or {}), notes)
+        else:
+            columns = replay_columns(_checked(frame), self.reading, self.required, notes)
         columns |= self.file.features.computed(columns, len(frame))
         values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
         tally.count(surprises := self._lookout.search(values, columns), values.size)
         for line in [*notes, *tally.surprises()]:
             warnings.warn(line, UnseenValuesWarning, stacklevel=3)
         return columns, values, surprises
+
+    def plan(self, tables: Collection[str]) -> Plan:
+        """What is read and what is computed, when these related tables are given."""
+        names = frozenset(self.file.history.tables.keys() & set(tables))
+        if names not in self._plans:
+            self._plans[names] = Plan.of(self.file, names)
+        return self._plans[names]
+
+    def _joined(self, frame: pd.DataFrame, related: Related, notes: list[str]) -> dict[str, Any]:
+        from scoreline.features.related.given_rows import Given
+
+        plan = self.plan(related)
+        columns = replay_columns(frame, plan.reading, plan.needed, notes)
+        columns |= plan.history.computed(columns, Given(related))
+        option = 'related={{"{0}": {0}}}'
+        require_made(self.file.history, self.required, columns, related, "The table", option)
+        return columns
 
     def _by_class(self, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
         task = self.file.task

@@ -25,9 +25,13 @@ def in_sql(database, history, cases, tables):  # noqa: F811
     types = {"customer": "text", "applied": "date"}
     reading = Reading(columns=[ColumnRule(name=n, header=n, type=t) for n, t in types.items()])
     query = RelatedQuery(database.dialect, history, places, ["card"])
-    source, columns = query.joined(reading, Place("cases", {name: name for name in cases}))
-    chosen = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
-    return database.query(f"SELECT id, {chosen} FROM {source}").set_index("id").loc[cases.id]
+    joined = query.joined(reading, Place("cases", {name: name for name in cases}))
+    chosen = ", ".join(f'{sql} AS "{name}"' for name, sql in joined.columns.items())
+    return (
+        database.query(joined.before(f"SELECT id, {chosen} FROM {joined.source}"))
+        .set_index("id")
+        .loc[cases.id]
+    )
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError
-from scoreline.core.results import Result
 from scoreline.core.schema import Source
+from scoreline.features.related.related_account import RowCounts
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.reading.replay import replay_columns, replay_file
 
@@ -23,39 +23,6 @@ _BATCH_ROWS = 2**21
 class TableFile:
     path: Path
     source: Source | None = None
-
-
-class RowCounts(Result):
-    """Where a related table's rows went. Each is counted under its first reason."""
-
-    rows: int = 0
-    without_key: int = 0
-    undated: int = 0
-    unmatched: int = 0
-    # Of the cases, or of the rows that a lookup is for.
-    asking: int = 0
-    without_rows: int = 0
-
-    @property
-    def matched(self) -> int:
-        return self.rows - self.without_key - self.undated - self.unmatched
-
-    def sentence(self, table: RelatedTable) -> str:
-        whose = "case" if table.parent is None or table.time else f"row of {table.parent}"
-        lost = {
-            "without a key": self.without_key,
-            "without a time": self.undated,
-            f"that match no {whose}": self.unmatched,
-        }
-        left_out = ", ".join(f"{count:,} {why}" for why, count in lost.items() if count)
-        text = f"{table.name}: {self.matched:,} of {self.rows:,} rows are joined."
-        text += f" Left out: {left_out}." * bool(left_out)
-        if self.without_rows:
-            plural = "cases" if whose == "case" else f"rows of {table.parent}"
-            text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."
-        if table.zeros_matter and (self.unmatched or self.without_rows):
-            text += " Some keys differ only in leading zeros, so 007 does not match 7."
-        return text
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
-from scoreline.features.related.given_rows import Given, RowCounts, as_arrow, as_typed
+from scoreline.features.related.given_rows import Given, as_arrow, as_typed
 from scoreline.features.related.key_matching import KeyIndex
+from scoreline.features.related.related_account import RowCounts
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY
 from scoreline.reading.doubts import quoted

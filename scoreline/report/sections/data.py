@@ -6,7 +6,7 @@ from scoreline.analysis.number_text import DASH, among, count, counted, joined, 
 from scoreline.analysis.profile import ColumnSummary
 from scoreline.report.page import Block, Cell, Columns, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
-from scoreline.report.sections import distributions, relations
+from scoreline.report.sections import distributions, related_tables, relations
 from scoreline.splitting.account import RowAccount
 
 _SET_ASIDE = {
@@ -43,6 +43,7 @@ def blocks(results: Results) -> list[Block]:
             f"outcomes chose nothing. The charts and summaries here describe {shown}."
         ),
         Gallery([_row_account(rows), distributions.balance(results)]),
+        *related_tables.blocks(results),
         Heading("Columns"),
         *_column_account(results),
         *_summaries(results),

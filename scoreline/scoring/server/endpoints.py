@@ -69,11 +69,17 @@ class Endpoints:
 
     def _answer(self, body: bytes) -> bytes:
         order, scorer = Order.read(body), self.scorer
-        if order.related:
-            raise UserError(f"The model has no related table {quoted(next(iter(order.related)))}.")
-        frame = frame_of(order.rows, scorer.reading, scorer.required)
+        if strange := [name for name in order.related if name not in scorer.file.history.tables]:
+            raise UserError(f"The model has no related table {quoted(strange[0])}.")
+        plan = scorer.plan(order.related)
+        frame = frame_of(order.rows, plan.reading, {*plan.needed, *scorer.file.history.own_names})
+        related = {
+            name: frame_of(order.related[name], table.reading, table.reading.headers, name)
+            for name, table in scorer.file.history.tables.items()
+            if name in order.related
+        }
         reasons = self.reasons if order.reasons is None else order.reasons
-        return json_of(scorer.score(frame, reasons))
+        return json_of(scorer.score(frame, reasons, related))
 
     def _admit(self, request: Request) -> None:
         if self.token is None:

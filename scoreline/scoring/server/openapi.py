@@ -65,12 +65,13 @@ def _scoring() -> Schema:
 
 
 def _case(scorer: Scorer) -> Schema:
-    rules = scorer.reading.columns
+    plan = scorer.plan(scorer.file.history.tables)
+    rules, required = plan.reading.columns, {*plan.needed, *scorer.required}
     headers = list(scorer.reading.headers.values())
     # A header that is blank or repeated cannot be a key.
     keys = {r.name: r.header if r.header and headers.count(r.header) < 2 else r.name for r in rules}
     cells = {keys[rule.name]: _cell(rule) for rule in rules}
-    return _object(cells, [keys[name] for name in keys if name in scorer.required])
+    return _object(cells, [keys[name] for name in keys if name in required])
 
 
 def _cell(rule: ColumnRule) -> Schema:

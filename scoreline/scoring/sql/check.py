@@ -1,6 +1,7 @@
 """Run the query in an embedded database beside the Python scorer, on the user's own rows."""
 
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +11,15 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
+from scoreline.features.related.given_rows import Given
 from scoreline.features.sql.dialects import Dialect
 from scoreline.features.sql.engine import connect
 from scoreline.reading.replay import replay_file
-from scoreline.reading.rules import ColumnRule
+from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.scoring.other_rows import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql.long_names import as_kept
-from scoreline.scoring.sql.model_query import QuerySource, export_sql
+from scoreline.scoring.sql.model_query import QuerySource, export_sql, query_plan
 
 TOLERANCE = 1e-6
 _PLACE = "scoreline: place"
@@ -58,26 +61,45 @@ class Agreement:
         )
 
 
-def check_sql(scorer: Scorer, dialect: Dialect, table: QuerySource, path: Path) -> Agreement:
+def check_sql(
+    scorer: Scorer, dialect: Dialect, table: QuerySource, path: Path, given: Given | None = None
+) -> Agreement:
     """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there,
-    with the columns named as PostgreSQL would keep them.
+    with the columns named as PostgreSQL would keep them. Related tables are held in memory.
     """
-    agreement = Agreement("sqlite" if dialect == "sqlite" else "duckdb")
-    written = table.within(dialect).columns
-    columns = {name: as_kept(written[name], dialect) for name in scorer.required}
-    query = export_sql(scorer.file, agreement.engine, QuerySource("cases", columns))
+    agreement, given = Agreement("sqlite" if dialect == "sqlite" else "duckdb"), given or Given()
+    plan, table = query_plan(scorer.file), table.within(dialect)
+    history, tables, related = plan.history, {}, {}
+    require_tables(history, given.tables, RELATED_OPTION)
+    for at, one in enumerate(history.related):
+        kept = {
+            own: as_kept(name, dialect) for own, name in table.related[one.name].columns.items()
+        }
+        related[one.name] = QuerySource(f"related{at}", kept)
+        rows = pa.concat_tables(given.batches(one, kept)).to_pandas()
+        tables[f"related{at}"] = _as_table(rows, one.reading, kept)
+    needed = sorted({*plan.needed, *scorer.required} - set(history.names))
+    columns = {name: as_kept(table.columns[name], dialect) for name in needed}
+    source = QuerySource("cases", columns, related=related)
+    query = export_sql(scorer.file, agreement.engine, source)
     run = _in_sqlite if dialect == "sqlite" else _in_duckdb
-    for typed in replay_file(path, scorer.reading, scorer.required):
-        # A table needs a column, even if the model needs none.
-        cells = {_PLACE: typed.index, **{kept: typed[name] for name, kept in columns.items()}}
-        rows = pd.DataFrame(cells)
-        for rule in scorer.reading.only(columns).columns:
-            if rule.unit == "%":
-                rows[columns[rule.name]] = _with_signs(typed[rule.name], rule)
-        agreement.add(scorer.score_typed(scorer.featurized(typed)), run(query, rows))
+    for typed in replay_file(path, plan.reading, needed):
+        featurized = scorer.featurized(history.apply(typed, given))
+        found = run(query, tables | {"cases": _as_table(typed, plan.reading, columns)})
+        agreement.add(scorer.score_typed(featurized), found)
     if not agreement.rows:
         raise UserError(f"{path} has no rows, so it cannot check the query.")
     return agreement
+
+
+def _as_table(typed: pd.DataFrame, reading: Reading, columns: Mapping[str, str]) -> pd.DataFrame:
+    # A table needs a column, even if the model needs none.
+    cells = {_PLACE: typed.index, **{kept: typed[name] for name, kept in columns.items()}}
+    rows = pd.DataFrame(cells)
+    for rule in reading.only(columns).columns:
+        if rule.unit == "%":
+            rows[columns[rule.name]] = _with_signs(typed[rule.name], rule)
+    return rows
 
 
 def _with_signs(numbers: pd.Series, rule: ColumnRule) -> pd.Series:
@@ -85,14 +107,15 @@ def _with_signs(numbers: pd.Series, rule: ColumnRule) -> pd.Series:
     return numbers.astype("str").str.replace(".", rule.convention or ".") + "%"
 
 
-def _in_duckdb(query: str, rows: pd.DataFrame) -> pd.DataFrame:
-    texts = dict.fromkeys(rows.select_dtypes("category"), "str")
+def _in_duckdb(query: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     with connect() as connection:
-        connection.register("cases", pa.Table.from_pandas(rows.astype(texts)))
+        for name, rows in tables.items():
+            texts = dict.fromkeys(rows.select_dtypes("category"), "str")
+            connection.register(name, pa.Table.from_pandas(rows.astype(texts)))
         return connection.sql(query).df()
 
 
-def _in_sqlite(query: str, rows: pd.DataFrame) -> pd.DataFrame:
+def _in_sqlite(query: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     with closing(sqlite3.connect(":memory:")) as connection:
         if not connection.execute(
             "SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')"
@@ -101,5 +124,6 @@ def _in_sqlite(query: str, rows: pd.DataFrame) -> pd.DataFrame:
                 f"This Python's SQLite ({sqlite3.sqlite_version}) was built without the "
                 "mathematical functions that the query needs. Check it with --sql duckdb."
             )
-        rows.to_sql("cases", connection, index=False)
+        for name, rows in tables.items():
+            rows.to_sql(name, connection, index=False)
         return pd.read_sql_query(query, connection)

@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, unknown
 from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.release import VERSION
@@ -14,11 +14,14 @@ from scoreline.features.features import Features
 from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
+from scoreline.reading.rules import Reading
+from scoreline.scoring.other_rows import Plan
 from scoreline.scoring.scorer import apart
 from scoreline.scoring.sql.card_points import GUIDE, Card, card_points
 from scoreline.scoring.sql.long_names import shortened
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.plain_names import PlainWriter
+from scoreline.scoring.sql.related_query import Joined, Place, RelatedQuery
 from scoreline.scoring.sql.result_columns import result_columns
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.warning_column import warning_sql
@@ -34,22 +37,42 @@ class QuerySource:
     name: str  # a dot separates a schema from the table
     columns: Mapping[str, str]  # its name for each of the model's columns; ids may be absent
     others: tuple[str, ...] = ()  # the columns that it may have besides
+    related: Mapping[str, "QuerySource"] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, file: ModelFile, name: str = "cases", headers: bool = False) -> "QuerySource":
-        """Columns are named as in the training file: in snake_case or, with `headers`, exactly."""
+    def of(
+        cls,
+        file: ModelFile,
+        name: str = "cases",
+        headers: bool = False,
+        tables: Mapping[str, str] | None = None,
+    ) -> "QuerySource":
+        """Columns are named as in the training file: in snake_case or, with `headers`, exactly.
+
+        `tables` has the database's names for those related tables that it calls otherwise.
+        """
+        plan, tables = query_plan(file), tables or {}
+        if strange := sorted(tables.keys() - file.history.tables.keys()):
+            raise unknown("--related-table", strange[0], file.history.tables, "related table")
+        related = {
+            one.name: cls._reading(one.reading, tables.get(one.name, one.name), headers)
+            for one in plan.history.related
+        }
+        return replace(cls._reading(plan.reading, name, headers), related=related)
+
+    @classmethod
+    def _reading(cls, reading: Reading, name: str, headers: bool) -> "QuerySource":
         if not all(name.split(".")):
             raise UserError(f'--table "{name}" is not a name, nor a schema and a name.')
-        rules = file.reading.only([*file.ids, *file.required]).columns
-        written = file.reading.headers | {rule.name: rule.header for rule in rules}
-        uses = Counter(map(snake_case, file.reading.headers.values()))
+        written = reading.headers | {rule.name: rule.header for rule in reading.columns}
+        uses = Counter(map(snake_case, reading.headers.values()))
         columns = {}
         for own, header in written.items():
             plain = snake_case(header)
             # A header that is blank or repeated cannot name a column of a database.
             is_sound = plain and uses[plain] <= 1
             columns[own] = (header if headers else plain) if is_sound else own
-        needed = {rule.name: columns.pop(rule.name) for rule in rules}
+        needed = {rule.name: columns.pop(rule.name) for rule in reading.columns}
         return cls(name, needed, tuple(columns.values()))
 
     def renamed(self, dialect: Dialect) -> dict[str, str]:
@@ -59,7 +82,14 @@ class QuerySource:
 
     def within(self, dialect: Dialect) -> "QuerySource":
         renamed = self.renamed(dialect)
-        return replace(self, columns={k: renamed.get(v, v) for k, v in self.columns.items()})
+        columns = {own: renamed.get(name, name) for own, name in self.columns.items()}
+        related = {name: one.within(dialect) for name, one in self.related.items()}
+        return replace(self, columns=columns, related=related)
+
+
+def query_plan(file: ModelFile) -> Plan:
+    """A query joins all related tables. The history of the cases' own rows must be in the table."""
+    return Plan.of(file, file.history.tables)
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
@@ -68,11 +98,13 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     table = table.within(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
-    rules = file.reading.only(file.required).columns
     costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
-    steps = [*file.features.program.steps, *costs.program.steps]
+    steps = [*file.history.program.steps, *file.features.program.steps, *costs.program.steps]
     named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
+    joined = _joined(file, dialect, table, named)
+    rules = file.reading.only(set(file.required) - joined.columns.keys()).columns
     raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
+    raw |= {name: sql.name(column) for name, column in joined.columns.items()}
     featurized = raw | _features(sql, file.features, raw)
     values = {
         item.name: _input(sql, item, featurized[item.name], file.features)
@@ -91,8 +123,15 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
     short = shortened(ids | results, dialect)
     outputs = {short.get(name, name): each for name, each in (ids | results).items()}
-    source = ".".join(map(quote_name, table.name.split("."))) + " AS source"
-    return heading + sql.select(outputs, source) + "\n"
+    return heading + joined.before(sql.select(outputs, joined.source)) + "\n"
+
+
+def _joined(file: ModelFile, dialect: Dialect, table: QuerySource, named: set[str]) -> Joined:
+    history, cases = query_plan(file).history, Place(table.name, table.columns)
+    if not history.names:
+        return Joined(cases.source, {})
+    places = {name: Place(one.name, one.columns) for name, one in table.related.items()}
+    return RelatedQuery(dialect, history, places, named).joined(file.reading, cases)
 
 
 def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
@@ -145,20 +184,31 @@ def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[s
 
 def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     """Names are written as JSON, so that none can end its comment."""
-    renamed, columns = table.renamed(dialect), table.within(dialect).columns
     model = f"{file.short_hash}, {json.dumps(file.champion.name)}"
     lines = [
         f"scoreline {VERSION}: the model {model}, for {dialect}.",
+        *_column_lines(file.reading, dialect, table),
+        *(
+            line
+            for name, one in table.related.items()
+            for line in _column_lines(file.history.tables[name].reading, dialect, one)
+        ),
+        *[GUIDE] * bool(Card.of(file.champion)),
+    ]
+    return "".join(f"-- {line}\n" for line in lines)
+
+
+def _column_lines(reading: Reading, dialect: Dialect, table: QuerySource) -> list[str]:
+    columns = table.within(dialect).columns
+    return [
         f"It reads these columns of {json.dumps(table.name)}:",
         *(
             f"  {json.dumps(columns[rule.name], ensure_ascii=False)}: {rule.type}"
             + ", per cent" * (rule.unit == "%")
-            for rule in file.reading.only(table.columns).columns
+            for rule in reading.only(columns).columns
         ),
-        *renaming_lines(renamed),
-        *[GUIDE] * bool(Card.of(file.champion)),
+        *renaming_lines(table.renamed(dialect)),
     ]
-    return "".join(f"-- {line}\n" for line in lines)
 
 
 def renaming_lines(renamed: Mapping[str, str]) -> list[str]:

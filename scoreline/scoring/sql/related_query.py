@@ -1,4 +1,4 @@
-"""The user's table joined to its related tables: `History.apply` as one subquery."""
+"""The user's table joined to its related tables: `History.apply` in SQL."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from scoreline.reading.rules import Reading
 from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
 from scoreline.scoring.sql.related_reading import Reader
 
+_PLACE = "_place"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -22,6 +24,21 @@ class Place:
     @property
     def source(self) -> str:
         return ".".join(map(quote_name, self.name.split("."))) + " AS source"
+
+
+@dataclass(frozen=True)
+class Joined:
+    # It has the columns of the cases' table, and a typed one for each name of the history.
+    source: str
+    columns: Mapping[str, str]
+    steps: Sequence[str] = ()
+
+    def before(self, query: str) -> str:
+        """A query of `source`, with the steps that make it."""
+        if not self.steps:
+            return query
+        rest = ",\n" + query.removeprefix("WITH ") if query.startswith("WITH ") else f"\n{query}"
+        return "WITH " + ",\n".join(self.steps) + rest
 
 
 class RelatedQuery:
@@ -42,11 +59,13 @@ class RelatedQuery:
         self._carried: list[str] = []
         self._typed: dict[str, tuple[str, str]] = {}
 
-    def joined(self, reading: Reading, cases: Place) -> tuple[str, dict[str, str]]:
-        """A source with the columns of `cases`, and its column for each name of the history."""
+    def joined(self, reading: Reading, cases: Place) -> Joined:
         history, sql = self._history, self._reader()
         self._carried = list(dict.fromkeys(cases.columns.values()))
         outputs = {column: sql.kept(column) for column in self._carried}
+        # Joins shuffle the rows, and a table without ids has nothing but their order.
+        outputs[_PLACE] = sql.name("ROW_NUMBER() OVER ()")
+        self._carried.append(_PLACE)
         types = _types(reading)
         for name, value in sql.typed(reading, history.required, cases.columns).items():
             outputs[self._gain(name, types[name])] = value
@@ -57,9 +76,10 @@ class RelatedQuery:
         for table in history.related:
             if summaries := [one for one in history.summaries if one.table == table.name]:
                 self._summarise(table, summaries)
-        steps = ",\n".join(f"_step{at} AS ({step})" for at, step in enumerate(self._steps))
-        source = f"(WITH {steps}\nSELECT * FROM {self._cases}) AS source"
-        return source, {name: f"source.{self._typed[name][0]}" for name in history.names}
+        self._cases = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
+        steps = [f"_join{at} AS ({step})" for at, step in enumerate(self._steps)]
+        columns = {name: f"source.{self._typed[name][0]}" for name in history.names}
+        return Joined(f"{self._cases} AS source", columns, steps)
 
     def _look_up(self, table: RelatedTable) -> None:
         sql, types = self._reader(), _types(table.reading)
@@ -237,7 +257,7 @@ class RelatedQuery:
 
     def _step(self, query: str) -> str:
         self._steps.append(query)
-        return f"_step{len(self._steps) - 1}"
+        return f"_join{len(self._steps) - 1}"
 
     def _reader(self) -> Reader:
         letters = "".join(table.letters for table in self._history.related)

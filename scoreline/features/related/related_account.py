@@ -1,0 +1,60 @@
+"""data/featurize/related.json: where the related tables' rows went, and how outcomes mature."""
+
+from scoreline.core.results import Result
+from scoreline.features.related.related_table import RelatedTable
+
+
+class RowCounts(Result):
+    """Where a related table's rows went. Each is counted under its first reason."""
+
+    rows: int = 0
+    without_key: int = 0
+    undated: int = 0
+    unmatched: int = 0
+    # Of the cases, or of the rows that a lookup is for.
+    asking: int = 0
+    without_rows: int = 0
+
+    @property
+    def matched(self) -> int:
+        return self.rows - self.without_key - self.undated - self.unmatched
+
+    def sentence(self, table: RelatedTable) -> str:
+        whose = "case" if table.parent is None or table.time else f"row of {table.parent}"
+        lost = {
+            "without a key": self.without_key,
+            "without a time": self.undated,
+            f"that match no {whose}": self.unmatched,
+        }
+        left_out = ", ".join(f"{count:,} {why}" for why, count in lost.items() if count)
+        text = f"{table.name}: {self.matched:,} of {self.rows:,} rows are joined."
+        text += f" Left out: {left_out}." * bool(left_out)
+        if self.without_rows:
+            plural = "cases" if whose == "case" else f"rows of {table.parent}"
+            text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."
+        if table.zeros_matter and (self.unmatched or self.without_rows):
+            text += " Some keys differ only in leading zeros, so 007 does not match 7."
+        return text
+
+
+class Cohort(Result):
+    name: str
+    # Those with an outcome, at the oldest age that all of the cohort has reached.
+    cases: int
+    # The share that had the event by each of the first ages.
+    rates: list[float]
+
+
+class Vintages(Result):
+    unit: str
+    window: int
+    ages: list[int]
+    cohorts: list[Cohort]
+
+
+class RelatedAccount(Result):
+    tables: dict[str, RowCounts] = {}
+    unused: list[str] = []
+    # The last day that the rows behind a derived outcome cover.
+    data_ends: str | None = None
+    vintages: Vintages | None = None
