@@ -19,7 +19,7 @@ test: $(VENV)/.test-installed
 	$(RUN) pytest -n 2 --dist loadfile
 
 # One part at a time: make benchmark PARTS=taiwan. docs/benchmarks.md lists them.
-benchmark: install benchmarks/.peers/.installed benchmarks/.peers/mlflow/.installed
+benchmark: install benchmarks/.peers/.installed benchmarks/.related-peers/.installed benchmarks/.peers/mlflow/.installed
 	$(RUN) python -m benchmarks.run $(if $(DATA),--data "$(DATA)") $(PARTS) $(OPTIONS)
 
 # DVC needs a git repository, which an unpacked archive is not.
@@ -37,9 +37,9 @@ $(VENV)/.test-installed: requirements-test.txt $(VENV)/.installed
 	$(VENV)/bin/python -m pip install -q -r requirements-test.txt
 	touch $@
 
-benchmarks/.peers/.installed: benchmarks/requirements-peers.txt
-	$(PYTHON) -m venv benchmarks/.peers
-	benchmarks/.peers/bin/python -m pip install -q -r $<
+benchmarks/.%/.installed: benchmarks/requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -r $<
 	touch $@
 
 benchmarks/.peers/mlflow/.installed: benchmarks/requirements-mlflow.txt

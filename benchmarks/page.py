@@ -92,10 +92,25 @@ def _scale(rows: list[Row]) -> str:
     return _markdown(["Stage", *sizes], lines)
 
 
+def _related(rows: list[Row]) -> str:
+    lines = [
+        [
+            f"{row['events']:,}",
+            f"{row['cases']:,}",
+            f"{row['crowded']:.0%}",
+            _number(row["seconds"]),
+            f"{row['peak']:.1f} GB",
+        ]
+        for row in rows
+    ]
+    return _markdown(["Events", "Cases", "Held by one key", "Seconds", "Peak memory"], lines)
+
+
 _SECTIONS: dict[str, tuple[str, Callable[[list[Row]], str]]] = {
     "quality": ("contender", _quality),
     "speed": ("ratio", _speed),
     "scale": ("gigabytes", _scale),
+    "related": ("crowded", _related),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import quality, scale, serving, speed
+from benchmarks import quality, related, scale, serving, speed
 from benchmarks.page import write_page
 from benchmarks.studies import ROOT, Row, Setup
 from scoreline.core.files import read_json, write_json
@@ -21,7 +21,14 @@ PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "serving-default": serving.default_model,
     **{f"scale-{shape}": partial(scale.stages, shape) for shape in scale.SHAPES},
     "scale-scoring": scale.scoring,
+    "related-featuretools": partial(related.beside, "featuretools", 20_000),
+    "related-getml": partial(related.beside, "getML", 20_000),
+    "related-small": partial(related.large, 100_000, 0),
+    "related-large": partial(related.large, 1_000_000, 0),
+    "related-crowded": partial(related.large, 1_000_000, 0.1),
 }
+# getML's engine is set up to report to its makers, so it runs only when asked for by name.
+_ONLY_BY_NAME = {"related-getml"}
 
 
 def main() -> None:
@@ -36,7 +43,8 @@ def main() -> None:
         if not (names := [name for name in PARTS if name.startswith(start)]):
             parser.error(f"no part starts with {start}")
         for name in names:
-            _run_part(name, arguments.data.resolve(), arguments.skip)
+            if name == start or name not in _ONLY_BY_NAME:
+                _run_part(name, arguments.data.resolve(), arguments.skip)
 
 
 def _run_part(name: str, data: Path, skipped: list[str]) -> None:
