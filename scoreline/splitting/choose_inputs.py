@@ -24,7 +24,9 @@ _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
     """The inputs, and an account of the columns that are not or that deserve a look."""
     rows, roles, frame = lineage.rows, lineage.roles, lineage.rows.frame
-    barred = _barred(roles)
+    # A key's size means nothing, while a few labels, such as airports, may well tell something.
+    keys = {n: to for n, to in lineage.history.key_columns.items() if frame[n].dtype.kind == "f"}
+    barred = {name: f"it is the key to {table}" for name, table in keys.items()} | _barred(roles)
     barred |= {name: why for name, why in _unlearnable(frame) if name not in barred}
     inputs = _inputs(rows, [c for c in frame if c not in barred and c[0] != "_"], roles)
     barred |= lineage.carrying([item.name for item in inputs], "protected", "benchmark", "weight")

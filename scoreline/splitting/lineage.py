@@ -44,12 +44,13 @@ class Lineage:
 
     def carrying(self, names: Iterable[str], *keys: str) -> dict[str, str]:
         """Those of `names` that copy, or are made from, a column under these keys of `columns`.
-        Each has its reason."""
+        Each has its reason. What related tables and a derived outcome bar always counts."""
         listed = {name: key for key in reversed(keys) for name in self.roles.listed(key)}
-        if not listed:
+        if not (listed or self.history.barred):
             return {}
         parts = {name: self.parts(name) for name in names}
         reasons = {name: f"it is {ROLE_WORDS[key]}" for name, key in listed.items()}
+        reasons = self.history.barred | reasons
         # To protect "over 60" is not to protect the age that it is made from.
         exempt = set(listed).union(*map(self.parts, listed))
         for name in sorted(set(parts).union(*parts.values()) - exempt):

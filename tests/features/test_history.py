@@ -125,3 +125,31 @@ def test_time_may_be_a_number_and_a_table_may_be_empty():
 def test_refusals(visits, entries, columns, message):
     with pytest.raises(UserError, match=message):
         applied(entries, visits.assign(bad=0.0), columns)
+
+
+def test_distinct_counts_trends_and_filters_match_a_plain_loop(visits):
+    visits = visits.assign(shop=visits.x // 60)
+    entries = {
+        "shops": "count(DISTINCT shop, '10 days')",
+        "slope": "trend(x)",
+        "latest": "last(x)",
+        "away": "days_since_last(*) FILTER (WHERE x > 0)",
+        "age": "days_since_first(*)",
+        "gains": "sum(x, 2) FILTER (WHERE x > 0)",
+    }
+    found = applied(entries, visits)
+    for at, row in visits[::3].iterrows():
+        earlier = visits[(visits.who == row.who) & (visits.day < row.day)]
+        seen, gains = pd.concat([earlier, visits.loc[[at]]]), earlier[earlier.x > 0]
+        known = seen.dropna()
+        days = (known.day - row.day).dt.days
+        last_gains = [*gains.x[gains.day == gains.day.max()], *[row.x] * (row.x > 0)]
+        expected = [
+            seen.shop[seen.day > row.day - pd.Timedelta(days=10)].nunique(),
+            np.polyfit(days, known.x, 1)[0] if days.nunique() > 1 else np.nan,
+            known.x[days == days.max()].max(),
+            (row.day - gains.day.max()) / pd.Timedelta(days=1),
+            (row.day - seen.day.min()).days,
+            sum(last_gains) if last_gains else np.nan,
+        ]
+        np.testing.assert_allclose(found.loc[at, list(entries)].astype(float), expected, rtol=1e-6)

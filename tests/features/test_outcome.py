@@ -4,7 +4,8 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.features.spans import Span
-from tests.lender import featurized, lender
+from tests.lender import RELATED, START, featurized, lender, lender_params
+from tests.support import Study
 
 LATE = {"column": "bad", "derive": "max(payments.days_late) >= 90", "within": "90 days"}
 
@@ -84,3 +85,50 @@ def test_an_amount_over_numbered_periods(tmp_path):
 def test_refusals(tmp_path, target, message):
     with pytest.raises(UserError, match=message):
         featurized(tmp_path, *lender(events=40), target=LATE | target)
+
+
+@pytest.mark.slow
+def test_what_an_outcome_is_made_from_is_no_input(tmp_path):
+    target = {"column": "bad", "derive": "y = 1 AND late < 3"}
+    study = Study.synthetic(tmp_path, target=target, features={"more": "late + 1"}).run("check")
+    account = study.json("metrics/data.json")
+    assert {"y", "late", "more"} <= account["not_inputs"].keys()
+    assert account["training_outcomes"].keys() == {"0", "1"}
+
+
+@pytest.mark.slow
+def test_the_gap_follows_from_the_window_and_open_cases_are_counted(tmp_path):
+    cases, tables = lender(cases=400, people=150, events=4000)
+    cases = cases.drop(columns="y").assign(applied=lambda t: t.applied.dt.normalize())
+    sections = {
+        "target": LATE | {"within": "1 month"},
+        "split": {"method": "time"},
+        "history": {"paid": "sum(payments.amount)", "large": "max(shops.size)"},
+        "features": {"male": "customers.sex = 'm'", "half": "large / 2"},
+        "columns": {"protected": ["customers.sex", "shops.size"], "exclude": ["customers_age"]},
+    }
+    study = Study(tmp_path, lender_params(tmp_path, tables, **sections), cases).run("check")
+    train, test = (study.parquet(f"data/split/{part}.parquet") for part in ("train", "test"))
+    assert 31 < (test.applied.min() - train.applied.max()).days < 40
+    account = study.json("metrics/data.json")
+    assert (
+        account["rows"]["set_aside"]["window_open"]
+        == (cases.applied > START + pd.Timedelta(days=389)).sum()
+    )
+    assert set(account["inputs"]) - {"customer"} == {"amount", "paid"}
+    assert study.json("data/featurize/related.json")["vintages"]["ages"] == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_key_of_numbers_is_no_input_and_the_report_shows_vintages(tmp_path):
+    cases, tables = lender(cases=400, people=150, events=4000)
+    for rows, key in [(cases, "customer"), (tables["accounts"], "holder")]:
+        rows[key] = rows[key].str[1:].astype(float) ** 2
+    sections = {"target": LATE, "history": {"paid": "sum(payments.amount)"}}
+    related = {name: RELATED[name] for name in ("accounts", "payments")}
+    study = Study(tmp_path, lender_params(tmp_path, tables, related, **sections), cases).run(
+        "report"
+    )
+    assert study.json("metrics/data.json")["not_inputs"]["customer"] == "it is the key to accounts"
+    page = (tmp_path / "reports/report.html").read_text()
+    assert "Vintage curves" in page and "Where every related row went" in page

@@ -110,7 +110,7 @@ class Joiner:
         zeros_matter = any(map(tells_zeros_apart, [*own.columns, *theirs.columns]))
         fields: dict[str, Any] = {"name": name, "reading": reading, "key": key, "time": time}
         fields |= {"other_key": other_key, "parent": parent, "zeros_matter": zeros_matter}
-        fields["letters"] = accented_letters([*own.columns, *theirs.columns])
+        fields["letters"] = accented_letters([*as_arrow(rows, list(rows)).columns, *theirs.columns])
         table = RelatedTable(kind="events" if time else "lookup", **fields)
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes

@@ -47,13 +47,13 @@ class Reader(Writer):
         found = {}
         for rule in reading.only(names).columns:
             column = f"source.{quote_name(columns[rule.name])}"
-            column = self._unaccented(column) if rule.type == "text" else column
+            column = self._unaccented(column) if rule.type in ("text", "category") else column
             value = self.name(read_column(self, column, rule, reading.missing, self._named))
             found[rule.name] = self.name(f"FLOOR({value})") if rule.type == "date" else value
         return found
 
     def _unaccented(self, column: str) -> str:
-        """A model file lists no keys, so their accents are taken off letter by letter."""
+        """A model file lists no keys and few labels, so accents are taken off letter by letter."""
         for start in range(0, len(self._folds), _NESTED):
             column = f"CAST({column} AS TEXT)"
             for letter, plain in self._folds[start : start + _NESTED]:
