@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import as_number
+from scoreline.splitting.linked_rows import codes_of
 from scoreline.splitting.rows import sample_rows
 
 _CONTACT_NAME = re.compile(
@@ -20,12 +21,11 @@ _CONTACT_VALUE = (
 )
 # With fewer values a column is a kind of account or of phone, not anybody's own.
 _FEWEST_PEOPLE = 20
-_ROWS, _PAIRS, _COLUMNS, _ANCHORS = 50_000, 20_000, 60, 8
+_ROWS, _PAIRS, _PEOPLE, _COLUMNS, _ANCHORS = 50_000, 20_000, 2000, 60, 8
 # A column belongs to the person if this share of pairs of her rows agree on it.
 _STEADY = 0.9
-_FEWEST_PAIRS = 10
-# Numbers that move together this closely, such as an amount and its instalment, are one fact.
-_SAME_FACT = 0.8
+# A number that others explain this well, as two floors do an area, is no further fact.
+_EXPLAINED = 0.6
 # The strangers who may be expected to match one row by chance.
 _STRANGERS = 0.05
 
@@ -44,8 +44,8 @@ def identifies_people(column: pd.Series) -> bool:
     return is_named or values.head(1000).astype("str").str.fullmatch(_CONTACT_VALUE).mean() > 0.8
 
 
-def personal_columns(records: pd.DataFrame) -> list[list[str]]:
-    """Sets of columns on which many pairs of rows agree, and two strangers hardly ever would.
+def personal_columns(records: pd.DataFrame) -> list[str]:
+    """The columns, if any, on which many pairs of rows agree and two strangers hardly ever would.
 
     A person's rows repeat her income, limit and age, while her spending differs. Each search starts
     from the pairs that share one fine column, and narrows them until the rest is beyond chance.
@@ -54,21 +54,33 @@ def personal_columns(records: pd.DataFrame) -> list[list[str]]:
     codes = {name: pd.factorize(sample[name], use_na_sentinel=False)[0] for name in sample}
     chances = pd.Series({name: _chance_of_agreeing(one) for name, one in codes.items()})
     chances = chances[(chances > 0) & (chances < _STEADY)].sort_values(kind="stable")[:_COLUMNS]
-    found: list[list[str]] = []
+    found = {_STRANGERS: list[str]()}
     for anchor in chances.index[:_ANCHORS]:
-        if any(anchor in names for names in found):
+        if anchor in found[min(found)]:
             continue
         first, second = _pairs(codes[anchor], sample[anchor].notna().to_numpy())
         agree = pd.DataFrame({n: codes[n][first] == codes[n][second] for n in chances.index})
-        for steady in _narrowed(agree, chances):
-            facts = _separate_facts(sample[steady])
-            # Two labels that go together are only two names for one thing, such as a town.
-            numbers = sum(sample[name].dtype.kind in "fiM" for name in facts)
-            is_several = len(facts) > 2 or numbers == 2
-            if is_several and len(records) * chances[facts].prod() < _STRANGERS:
-                found.append(facts)
+        for pairs, steady in _narrowed(agree, chances):
+            # One row for each supposed person, so these are strangers to each other.
+            people = sample[steady].iloc[first[pairs]].drop_duplicates(steady[0])
+            facts = _separate_facts(people.iloc[:_PEOPLE])
+            strangers = len(records) * _chance_of_match(people[facts], chances)
+            if len(people) >= _FEWEST_PEOPLE and strangers < _STRANGERS:
+                found[strangers] = facts
                 break
-    return found
+    # A table has one kind of person. Weaker sets, such as a floor plan, would chain strangers.
+    return found[min(found)]
+
+
+def _chance_of_match(people: pd.DataFrame, chances: pd.Series) -> float:
+    """That two strangers agree on all of these facts, of which the finest comes first."""
+    finest, *rest = people.columns
+    # Two labels that go together are only two names for one thing, such as a town.
+    if len(rest) < 2 and sum(dtype.kind in "fiM" for dtype in people.dtypes) < 2:
+        return 1.0
+    # Facts that go together, such as a row of zeros, agree more often than their product says.
+    seen = _chance_of_agreeing(codes_of(people[rest]))
+    return float(chances[finest] * max(seen, chances[rest].prod()))
 
 
 def _chance_of_agreeing(codes: np.ndarray) -> float:
@@ -91,11 +103,11 @@ def _pairs(codes: np.ndarray, filled: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return rows[first], rows[second]
 
 
-def _narrowed(agree: pd.DataFrame, chances: pd.Series) -> Iterator[list[str]]:
-    """The steady columns of these pairs, then of those that also share the next most telling."""
-    while len(agree) >= _FEWEST_PAIRS:
+def _narrowed(agree: pd.DataFrame, chances: pd.Series) -> Iterator[tuple[pd.Index, list[str]]]:
+    """These pairs and their steady columns; then those that also share the next most telling."""
+    while len(agree) >= _FEWEST_PEOPLE:
         shares = agree.mean()
-        yield list(shares.index[shares >= _STEADY])
+        yield agree.index, list(shares.index[shares >= _STEADY])
         expected = len(agree) * chances
         excess = ((agree.sum() - expected) / np.sqrt(expected + 1))[shares < _STEADY]
         if excess.empty or excess.max() < 5:
@@ -103,9 +115,15 @@ def _narrowed(agree: pd.DataFrame, chances: pd.Series) -> Iterator[list[str]]:
         agree = agree[agree[excess.idxmax()]]
 
 
-def _separate_facts(steady: pd.DataFrame) -> list[str]:
-    numbers = [name for name in steady if steady[name].dtype.kind in "fiM"]
-    values = pd.DataFrame({name: as_number(steady[name].iloc[:5000]) for name in numbers})
-    together = np.tril(values.rank().corr().abs().to_numpy(), -1) > _SAME_FACT
-    repeats = {name for name, row in zip(numbers, together, strict=True) if row.any()}
-    return [name for name in steady if name not in repeats]
+def _separate_facts(people: pd.DataFrame) -> list[str]:
+    """The columns, without each number that follows from those before it."""
+    facts, known = [], np.ones((len(people), 1))
+    for name, column in people.items():
+        if column.dtype.kind in "fiM":
+            ranks = pd.Series(as_number(column)).rank(na_option="top").to_numpy()
+            left = ranks - known @ np.linalg.lstsq(known, ranks)[0]
+            if facts and left.var() <= (1 - _EXPLAINED) * ranks.var():
+                continue
+            known = np.column_stack([known, ranks])
+        facts.append(str(name))
+    return facts

@@ -157,7 +157,7 @@ def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
         yield copy_codes(frame[records])
     # A feature agrees wherever its parts do, so it would count them twice.
     made = {*map(snake_case, [*params.history, *params.features]), roles.time, *contacts}
-    for columns in personal_columns(frame[[name for name in names if name not in made]]):
+    if columns := personal_columns(frame[[name for name in names if name not in made]]):
         yield copy_codes(frame[columns])
 
 

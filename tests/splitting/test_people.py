@@ -99,3 +99,20 @@ def test_a_column_that_marks_the_latest_rows_makes_the_folds_go_by_time():
     table["part"] = np.where(table["at"] > "2023-10-01", "test", "train")
     study = parted(table, split={"method": "column", "column": "part"})
     assert all(earlier["at"].max() < later["at"].min() for earlier, later in sides(study))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_that_follow_from_each_other_link_nobody(seed):
+    random, rows = np.random.default_rng(seed), 4000
+    table = customers(seed, rows, 1)[["spend", "at", "y"]]
+    amount, grade = random.integers(1, 40, rows) * 1000.0, random.integers(0, 30, rows)
+    debt = random.lognormal(8, 1, rows).round()
+    table = table.assign(
+        amount=amount,
+        grade=pd.Categorical(grade.astype(str)),
+        band=pd.Categorical((grade // 5).astype(str)),
+        instalment=(amount * (0.03 + grade / 2000)).round(2),
+        card_debt=debt,
+        all_debt=debt + (random.random(rows) < 0.5) * random.lognormal(11, 1, rows).round(),
+    )
+    assert parted(table).notes == []
