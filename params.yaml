@@ -148,7 +148,7 @@ split:
 
 # name: {kind: ...}, and optionally params, columns, scale, impute, bags and more.
 # Kinds: baseline, logistic, linear, polynomial, tree, forest, naive_bayes, mlp, boosting,
-# scorecard and glassbox. `params` take the underlying library's own names.
+# kernel, scorecard and glassbox. `params` take the underlying library's own names.
 models:
   baseline: {kind: baseline}
   logistic:
@@ -161,6 +161,7 @@ models:
   scorecard: {kind: scorecard}
   glassbox: {kind: glassbox}
   forest: {kind: forest}
+  kernel: {kind: kernel}
   mlp: {kind: mlp}
   boosting: {kind: boosting, params: {learning_rate: 0.05, max_depth: 5}}
 

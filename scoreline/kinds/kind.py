@@ -24,6 +24,7 @@ KINDS = (
     "glassbox",
     "boosting",
     "forest",
+    "kernel",
     "mlp",
 )
 ALL_TASKS: tuple[TaskName, ...] = ("binary", "multiclass", "regression")

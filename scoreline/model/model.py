@@ -16,9 +16,10 @@ from scoreline.core.threads import in_threads
 from scoreline.model.columns import Bins, Column, Lookup, design_matrix, design_type
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
+from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.trees import Trees
 
-Form = Annotated[Trees | Additive | Dense, Field(discriminator="form")]
+Form = Annotated[Trees | Additive | Dense | Radial, Field(discriminator="form")]
 # How a form's raw output becomes a score:
 #   identity     it is one already
 #   logit, log   it is a probability: of the event, or of each class

@@ -16,6 +16,7 @@ _KINDS = {
     "tree": "a decision tree",
     "forest": "a random forest",
     "naive_bayes": "a naive Bayes model",
+    "kernel": "a kernel model of similar cases",
     "mlp": "a neural network",
     "boosting": "gradient boosting",
     "scorecard": "a points scorecard",

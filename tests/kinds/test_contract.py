@@ -15,6 +15,7 @@ from scoreline.training.fitting import fit_model
 TASKS = ("binary", "multiclass", "regression")
 QUICK = {
     "forest": {"n_estimators": 12},
+    "kernel": {"centres": 40, "steps": 12, "batch_size": 150},
     "mlp": {"layers": [8], "epochs": 40, "learning_rate": 0.01},
 }
 VARIANTS = [

@@ -18,6 +18,7 @@ slow = pytest.mark.slow
         ("regression", {"kind": "linear", "scale": "none", "impute": "zero"}),
         ("regression", {"kind": "linear", "scale": "rank"}),
         ("regression", {"kind": "polynomial", "params": {"degree": 4}}),
+        ("regression", {"kind": "kernel", "params": {"steps": 10, "batch_size": 100}}),
         ("binary", {"kind": "logistic"}),
         ("binary", {"kind": "naive_bayes"}),
         pytest.param("regression", {"kind": "mlp", "params": {"epochs": 3}}, marks=slow),

@@ -21,6 +21,7 @@ FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"
 SMALL = {
     "forest": {"n_estimators": 3, "max_depth": 3},
     "boosting": {"n_estimators": 12, "learning_rate": 0.2, "num_leaves": 4},
+    "kernel": {"centres": 10},
     "mlp": {"layers": [6], "learning_rate": 0.02},
 }
 

@@ -16,6 +16,7 @@ from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive, BinTable, Product
 from scoreline.model.forms.dense import Activation, Dense, Layer
+from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Link, Model, Part, Points
@@ -158,7 +159,15 @@ def parts(outputs, seed=0):
         for splits in (0, 1, 60, 150)
         for _ in range(outputs)
     ]
+    radial = Radial(
+        reference=numbers(len(FILLED)),
+        lengths=2 * np.exp(numbers(len(FILLED))),
+        centres=numbers(7, len(FILLED)),
+        weights=numbers(7, outputs),
+        intercept=numbers(outputs),
+    )
     return {
+        "radial": Part(columns=FILLED, form=radial),
         "products": Part(
             columns=FILLED, form=Additive(intercept=numbers(outputs), products=products)
         ),
@@ -207,7 +216,7 @@ def agreed(database, file):  # noqa: F811
 def test_a_calibrated_blend_of_every_form(database, task):  # noqa: F811
     outputs = TASKS[task].outputs
     members = {name: model([part], outputs) for name, part in parts(outputs).items()}
-    weights = dict(zip(members, [0.1, 0.2, 0.3, 0.4], strict=True))
+    weights = dict(zip(members, [0.1, 0.1, 0.2, 0.3, 0.3], strict=True))
     mix = Mix(weights=weights, slope=1.3, shift=[-0.3, 0.1, 0.2][:outputs])
     policy = {
         "rule": "cost",

@@ -8,6 +8,7 @@ import numpy as np
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
+from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Form, Part
@@ -26,6 +27,8 @@ def scoring_effort(form: Form) -> float:
         return 6.0 * len(form.terms) * form.outputs
     if isinstance(form, Dense):
         return sum(0.1 * layer.weights.size + 6 * len(layer.bias) for layer in form.layers)
+    if isinstance(form, Radial):
+        return 0.1 * (form.centres.size + form.weights.size) + 6 * len(form.centres)
     # A large tree does not fit in the processor's cache.
     return sum(_mean_depth(tree) * (6 if len(tree.column) < 1000 else 20) for tree in form.trees)
 

@@ -8,6 +8,7 @@ import numpy as np
 from scoreline.model.columns import Number
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Activation, Dense
+from scoreline.model.forms.radial import Radial
 from scoreline.model.model import SMALLEST_PROBABILITY, Model, Part, Points
 from scoreline.scoring.sql.design_columns import design_column
 from scoreline.scoring.sql.tree_cases import routed, tree_sums
@@ -60,6 +61,8 @@ def _raw(sql: Writer, part: Part, values: Mapping[str, str]) -> list[str]:
         return [_additive(sql, part.form, design, output) for output in range(part.form.outputs)]
     if isinstance(part.form, Dense):
         return _dense(sql, part.form, design)
+    if isinstance(part.form, Radial):
+        return _radial(sql, part.form, design)
     return tree_sums(sql, part.form, operand)
 
 
@@ -90,6 +93,23 @@ def _dense(sql: Writer, form: Dense, design: Design) -> list[str]:
         ]
         signal = [sql.name(_ACTIVATIONS[layer.activation](sql, before)) for before in sums]
     return signal
+
+
+def _radial(sql: Writer, form: Radial, design: Design) -> list[str]:
+    point = [
+        sql.name(f"({design(position)} - {sql.exact(middle)}) / {sql.exact(length)}")
+        for position, (middle, length) in enumerate(zip(form.reference, form.lengths, strict=True))
+    ]
+    own = sql.total([f"{x} * {x}" for x in point])
+    heights = []
+    for centre, square in zip(form.centres, form.squares_at_reference.tolist(), strict=True):
+        terms = [*map(sql.times, (-2 * centre).tolist(), point), own, sql.number(square)]
+        distance = sql.name(f"SQRT(ABS({sql.total(terms)}))")
+        heights.append(sql.name(f"(1 + {distance}) * {sql.exp(f'- {distance}')}"))
+    return [
+        sql.total([*map(sql.times, weights, heights), sql.number(intercept)])
+        for weights, intercept in zip(form.weights.T.tolist(), form.intercept.tolist(), strict=True)
+    ]
 
 
 _ACTIVATIONS: dict[Activation, Callable[[Writer, str], str]] = {

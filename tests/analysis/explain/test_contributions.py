@@ -13,6 +13,7 @@ from tests.analysis.explain.subjects import blend, fitted, loans, sample_of
 
 QUICK = {
     "mlp": {"epochs": 2, "layers": [8, 8], "early_stopping": False},
+    "kernel": {"centres": 30, "steps": 3},
     "forest": {"n_estimators": 8},
     "boosting": {"n_estimators": 60, "num_leaves": 3},
 }
