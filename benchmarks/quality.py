@@ -126,14 +126,20 @@ def taiwan(seed: int, setup: Setup) -> Iterator[Row]:
         yield from contest.peers(TAIWAN_SECONDS, setup.skipped, with_features)
 
 
+def table_file(name: str, data: Path, scratch: Path) -> tuple[Path, str, tuple[str, ...]]:
+    """A table's file, its target and its settings."""
+    if name in TABLES:
+        file_name, target, settings = TABLES[name]
+        return data / file_name, target, settings
+    file = scratch / f"{name}.csv"
+    if not file.exists():
+        timed(PEERS_PYTHON, "-c", _EXPORT, name, file)
+    return file, MODELDATA[name], ()
+
+
 def table(name: str, setup: Setup) -> Iterator[Row]:
     """`scoreline init` with its defaults."""
-    if name in MODELDATA:
-        file, target, settings = setup.scratch / f"{name}.csv", MODELDATA[name], tuple[str, ...]()
-        timed(PEERS_PYTHON, "-c", _EXPORT, name, file)
-    else:
-        file_name, target, settings = TABLES[name]
-        file = setup.data / file_name
+    file, target, settings = table_file(name, setup.data, setup.scratch)
     study = init(setup.scratch / "study", "--data", file, "--target", target, settings=settings)
     contest = Contest(name + " (not tuned to)" * (name in UNTUNED), study)
     yield contest.ours()
