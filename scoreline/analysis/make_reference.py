@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.spans import fit_span
+from scoreline.analysis.fit_fences import fit_fences
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
@@ -72,7 +72,7 @@ def _input_reference(item: Input, column: pd.Series, cases: Cases) -> InputRefer
     bins, blank = fit_bins(item, values), column.isna().to_numpy()
     found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
     if item.type != "category":
-        return InputReference(bins=bins, shares=found, span=fit_span(item, values))
+        return InputReference(bins=bins, shares=found, fences=fit_fences(item, values))
     # Without this row's person, a level that only just has enough people would not be kept.
     people = people_by_level(np.nan_to_num(values, nan=-1).astype(int), cases.groups)
     marginal = np.isin(values, np.flatnonzero(people == FEWEST_PEOPLE))

@@ -78,7 +78,7 @@ Shares = Annotated[Floats, AfterValidator(_are_shares)]
 Share = Annotated[float, Field(ge=0, le=1 + TIE)]
 
 
-class Span(Stored):
+class Fences(Stored):
     """The values of an input that are not far from training's: its range, with wide margins."""
 
     low: float
@@ -103,7 +103,7 @@ class InputReference(Stored):
     # The share of new rows that should bring a category that is new, or too rare to be kept.
     unseen: Share = 0
     # Of a number or a date. Files of format 1 have none.
-    span: Span | None = None
+    fences: Fences | None = None
 
 
 class ScoreReference(Stored):

@@ -30,10 +30,10 @@ class Shift:
     def of(cls, file: ModelFile, values: Values) -> "Shift":
         shift = cls(values.size)
         for item in file.champion.inputs:
-            span, own = file.reference.inputs[item.name].span, values[item.name]
-            if span is None or item.type != "number":
+            fences, own = file.reference.inputs[item.name].fences, values[item.name]
+            if fences is None or item.type != "number":
                 continue
-            far = span.far(item, own)
+            far = fences.far(item, own)
             shift.far[item.name] = int(np.count_nonzero(far))
             telling = far | item.quantities(own) & (own != 0)
             shift.telling[item.name] = int(np.count_nonzero(telling))
@@ -69,6 +69,6 @@ class Shift:
 def unchecked_ranges(file: ModelFile) -> list[str]:
     """An empty `warning` must not pass for a check that was never made."""
     numbers = [item.name for item in file.champion.inputs if item.type == "number"]
-    if not numbers or any(file.reference.inputs[name].span for name in numbers):
+    if not numbers or any(file.reference.inputs[name].fences for name in numbers):
         return []
     return ["Ranges were not checked: this model file holds none. Train it again to add them."]

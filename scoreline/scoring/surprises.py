@@ -10,7 +10,7 @@ import pyarrow as pa
 from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile
-from scoreline.model.reference import Span, outside
+from scoreline.model.reference import Fences, outside
 
 BETWEEN_PHRASES = "; "
 # Up to this many rows, one look at all inputs together is quicker than a look at each.
@@ -38,11 +38,11 @@ class Lookout:
     def __init__(self, file: ModelFile) -> None:
         self.inputs = file.champion.inputs
         self.with_blanks = set(file.reference.with_blanks)
-        self.spans: dict[str, Span] = {
-            name: known.span for name, known in file.reference.inputs.items() if known.span
+        self.fences: dict[str, Fences] = {
+            name: known.fences for name, known in file.reference.inputs.items() if known.fences
         }
-        spans = [self.spans.get(item.name) for item in self.inputs]
-        ends = [(one.low, one.high, one.least) if one else (-np.inf, np.inf, 0) for one in spans]
+        fences = [self.fences.get(item.name) for item in self.inputs]
+        ends = [(one.low, one.high, one.least) if one else (-np.inf, np.inf, 0) for one in fences]
         self._ends = np.reshape(ends, (-1, 3)).T
 
     def search(self, values: Values, featurized: Columns) -> list[Surprise]:
@@ -68,8 +68,8 @@ class Lookout:
             blank &= ~masks[Oddity.UNSEEN]
         if item.name not in self.with_blanks:
             masks[Oddity.BLANK] = blank
-        if span := self.spans.get(item.name):
-            masks[Oddity.FAR] = span.far(item, own)
+        if fences := self.fences.get(item.name):
+            masks[Oddity.FAR] = fences.far(item, own)
         return masks
 
 

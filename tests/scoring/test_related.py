@@ -15,6 +15,7 @@ from scoreline.core.schema import Source
 from scoreline.features.related.given_rows import TableFile
 from scoreline.monitoring.judged_rows import read_watched
 from scoreline.scoring.server.endpoints import Endpoints
+from scoreline.scoring.server.openapi import openapi
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
 from tests.lender import lender, lender_params
@@ -116,6 +117,11 @@ def test_the_server_takes_related_rows(lending):
     rows = json.loads(Endpoints(model, None, False)._answer(json.dumps(body).encode()))["rows"]
     expected = model.score(cases[:9], related=tables).probability
     assert [row["probability"] for row in rows] == expected.tolist()
+    order = openapi(model, False)["paths"]["/score"]["post"]["requestBody"]["content"]
+    described = order["application/json"]["schema"]["properties"]["related"]["properties"]
+    assert described.keys() == tables.keys()
+    for name, table in described.items():
+        assert set(tables[name]) >= set(table["items"]["required"]) > set()
 
 
 def test_the_query_reads_the_related_tables(lending, database):  # noqa: F811

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.analysis.spans import fit_span
+from scoreline.analysis.fit_fences import fit_fences
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from tests.scoring.commands import scored
@@ -30,19 +30,19 @@ OTHERS = {
 @given(st.sampled_from([*AMOUNTS.values(), *OTHERS.values()]), st.integers(0, 999))
 def test_no_training_value_is_far_and_hardly_any_new_one(draw, seed):
     old, new = draw(np.random.default_rng(seed), 2000).reshape(2, -1)
-    span = fit_span(NUMBER, old)
-    assert not span.far(NUMBER, old).any() and span.far(NUMBER, new).mean() < 0.01
+    fences = fit_fences(NUMBER, old)
+    assert not fences.far(NUMBER, old).any() and fences.far(NUMBER, new).mean() < 0.01
 
 
 @given(st.sampled_from(list(AMOUNTS.values())), st.sampled_from([1e-3, 1e3]), st.integers(0, 999))
 def test_another_unit_is_far(draw, factor, seed):
     old, new = draw(np.random.default_rng(seed), 2000).reshape(2, -1)
-    assert fit_span(NUMBER, old).far(NUMBER, factor * new[new != 0]).mean() > 0.5
+    assert fit_fences(NUMBER, old).far(NUMBER, factor * new[new != 0]).mean() > 0.5
 
 
 @given(st.lists(st.floats(-1e299, 1e299), min_size=1))
-def test_any_numbers_lie_within_their_own_span(numbers):
-    assert not fit_span(NUMBER, np.array(numbers)).far(NUMBER, np.array(numbers)).any()
+def test_any_numbers_lie_within_their_own_fences(numbers):
+    assert not fit_fences(NUMBER, np.array(numbers)).far(NUMBER, np.array(numbers)).any()
 
 
 def saved(folder, rows, changed):

@@ -1,10 +1,11 @@
 """The server's description in OpenAPI 3.1, made from the model."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
-from scoreline.reading.rules import ColumnRule
+from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.server.json_rows import MOST_ROWS
 
@@ -33,7 +34,9 @@ def openapi(scorer: Scorer, has_token: bool) -> Schema:
         "openapi": "3.1.0",
         "info": {"title": f"scoreline: {file.task.target}", "version": file.short_hash},
         "paths": {
-            "/score": {"post": _scoring() | ({"security": [{"token": []}]} if has_token else {})},
+            "/score": {
+                "post": _scoring(scorer) | ({"security": [{"token": []}]} if has_token else {})
+            },
             "/health": {
                 "get": {"operationId": "health", "responses": {"200": _json("Ready.", health)}}
             },
@@ -42,14 +45,12 @@ def openapi(scorer: Scorer, has_token: bool) -> Schema:
     }
 
 
-def _scoring() -> Schema:
+def _scoring(scorer: Scorer) -> Schema:
+    tables = scorer.file.history.tables.items()
+    related = {name: _list(_row(one.reading, one.reading.headers)) for name, one in tables}
     body = {
         "rows": _list(_named("Case")) | {"maxItems": MOST_ROWS},
-        "related": {
-            "type": "object",
-            "description": "The rows of each related table, by its name.",
-            "additionalProperties": _list({"type": "object"}),
-        },
+        "related": _object(related, []) | {"additionalProperties": False},
         "reasons": {"type": "boolean", "description": "Add what counts against each case."},
     }
     order = _object(body, ["rows"]) | {"additionalProperties": False}
@@ -66,8 +67,11 @@ def _scoring() -> Schema:
 
 def _case(scorer: Scorer) -> Schema:
     plan = scorer.plan(scorer.file.history.tables)
-    rules, required = plan.reading.columns, {*plan.needed, *scorer.required}
-    headers = list(scorer.reading.headers.values())
+    return _row(plan.reading, {*plan.needed, *scorer.required})
+
+
+def _row(reading: Reading, required: Collection[str]) -> Schema:
+    rules, headers = reading.columns, list(reading.headers.values())
     # A header that is blank or repeated cannot be a key.
     keys = {r.name: r.header if r.header and headers.count(r.header) < 2 else r.name for r in rules}
     cells = {keys[rule.name]: _cell(rule) for rule in rules}

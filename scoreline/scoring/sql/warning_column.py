@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
-from scoreline.model.reference import Span
+from scoreline.model.reference import Fences
 from scoreline.scoring.sql.writer import Writer
 from scoreline.scoring.surprises import BETWEEN_PHRASES, Lookout, Oddity
 
@@ -31,12 +31,12 @@ def _tests(sql: Writer, lookout: Lookout, item: Input, value: str, read: str) ->
         tests[Oddity.UNSEEN] = f"{value} IS NULL AND {sql.name(read)} IS NOT NULL"
     if item.name not in lookout.with_blanks:
         tests[Oddity.BLANK] = f"{value} IS NULL"
-    if span := lookout.spans.get(item.name):
-        tests[Oddity.FAR] = _far(sql, span, sql.without(value, item.special))
+    if fences := lookout.fences.get(item.name):
+        tests[Oddity.FAR] = _far(sql, fences, sql.without(value, item.special))
     return tests
 
 
-def _far(sql: Writer, span: Span, value: str) -> str:
-    tiny = f"{value} <> 0 AND {sql.test(f'ABS({value})', '<', span.least)}"
-    ends = [sql.test(value, "<", span.low), sql.test(value, ">", span.high)]
-    return " OR ".join([*ends, tiny] if span.least else ends)
+def _far(sql: Writer, fences: Fences, value: str) -> str:
+    tiny = f"{value} <> 0 AND {sql.test(f'ABS({value})', '<', fences.least)}"
+    ends = [sql.test(value, "<", fences.low), sql.test(value, ">", fences.high)]
+    return " OR ".join([*ends, tiny] if fences.least else ends)

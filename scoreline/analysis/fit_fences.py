@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from scoreline.core.inputs import Input
-from scoreline.model.reference import Span
+from scoreline.model.reference import Fences
 
 # The smallest size is divided by at least this, so a count of 1 leaves room for a half.
 _LEAST_RATIO = 3
@@ -16,11 +16,11 @@ _NEAR_ZERO = 0.01
 _LARGEST = 1e300
 
 
-def fit_span(item: Input, values: np.ndarray) -> Span | None:
+def fit_fences(item: Input, values: np.ndarray) -> Fences | None:
     """Training's range, widened by its own width on each side, but not much of the way to 0.
 
-    >>> fit_span(Input(name="age", type="number"), np.arange(18.0, 81))
-    Span(low=6.0, high=142.0, least=6.0)
+    >>> fit_fences(Input(name="age", type="number"), np.arange(18.0, 81))
+    Fences(low=6.0, high=142.0, least=6.0)
     """
     numbers = values[item.quantities(values)].clip(-_LARGEST, _LARGEST)
     if not len(numbers):
@@ -31,12 +31,12 @@ def fit_span(item: Input, values: np.ndarray) -> Span | None:
     high = _rounded(highest + width, width, math.ceil)
     sizes = np.abs(numbers[numbers != 0])
     if item.type == "date" or not len(sizes):
-        return Span(low=low, high=high)
+        return Fences(low=low, high=high)
     least = _least(sizes)
     if least > _NEAR_ZERO * np.median(sizes):
         low = max(low, least) if lowest > 0 else low
         high = min(high, -least) if highest < 0 else high
-    return Span(low=low, high=high, least=least)
+    return Fences(low=low, high=high, least=least)
 
 
 def _least(sizes: np.ndarray) -> float:
