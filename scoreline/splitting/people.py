@@ -27,7 +27,7 @@ _STEADY = 0.9
 # A number that others explain this well, as two floors do an area, is no further fact.
 _EXPLAINED = 0.6
 # The strangers who may be expected to match one row by chance.
-_STRANGERS = 0.05
+_STRANGERS = 0.01
 
 
 def identifies_people(column: pd.Series) -> bool:
@@ -54,9 +54,10 @@ def personal_columns(records: pd.DataFrame) -> list[str]:
     codes = {name: pd.factorize(sample[name], use_na_sentinel=False)[0] for name in sample}
     chances = pd.Series({name: _chance_of_agreeing(one) for name, one in codes.items()})
     chances = chances[(chances > 0) & (chances < _STEADY)].sort_values(kind="stable")[:_COLUMNS]
-    found = {_STRANGERS: list[str]()}
+    found: list[str] = []
+    most = 0
     for anchor in chances.index[:_ANCHORS]:
-        if anchor in found[min(found)]:
+        if anchor in found:
             continue
         first, second = _pairs(codes[anchor], sample[anchor].notna().to_numpy())
         agree = pd.DataFrame({n: codes[n][first] == codes[n][second] for n in chances.index})
@@ -66,10 +67,11 @@ def personal_columns(records: pd.DataFrame) -> list[str]:
             facts = _separate_facts(people.iloc[:_PEOPLE])
             strangers = len(records) * _chance_of_match(people[facts], chances)
             if len(people) >= _FEWEST_PEOPLE and strangers < _STRANGERS:
-                found[strangers] = facts
+                # A table has one kind of person: several sets would only chain strangers together.
+                if (linked := int(sample.duplicated(facts).sum())) > most:
+                    found, most = facts, linked
                 break
-    # A table has one kind of person. Weaker sets, such as a floor plan, would chain strangers.
-    return found[min(found)]
+    return found
 
 
 def _chance_of_match(people: pd.DataFrame, chances: pd.Series) -> float:
@@ -117,7 +119,8 @@ def _narrowed(agree: pd.DataFrame, chances: pd.Series) -> Iterator[tuple[pd.Inde
 
 def _separate_facts(people: pd.DataFrame) -> list[str]:
     """The columns, without each number that follows from those before it."""
-    facts, known = [], np.ones((len(people), 1))
+    facts: list[str] = []
+    known = np.ones((len(people), 1))
     for name, column in people.items():
         if column.dtype.kind in "fiM":
             ranks = pd.Series(as_number(column)).rank(na_option="top").to_numpy()
