@@ -1,6 +1,7 @@
 """Choose the inputs, stop at a leak, and try every column name that later stages will use."""
 
 from scoreline.analysis.decision.make_policy import make_costs
+from scoreline.analysis.decision.make_rules import idle_rules, make_knock_outs
 from scoreline.core.files import read_json, write_json
 from scoreline.features.features import Features
 from scoreline.features.history import History
@@ -25,6 +26,8 @@ def main(study: Study) -> None:
     roles = Roles.of(params, rows)
     roles.check_names()
     make_costs(params.decision, rows.frame, features)
+    for line in idle_rules(make_knock_outs(params.decision, rows.frame, features), rows.frame):
+        print(line)
     lineage = Lineage(rows, roles, features, History.read(study / paths.HISTORY))
     inputs, findings = choose_inputs(lineage)
     check_entry_columns(params, inputs)

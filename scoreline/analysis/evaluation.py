@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.decision.cutoffs import Sweep, cut_at, least_cost_threshold, threshold_for
+from scoreline.analysis.decision.cutoffs import Sweep, least_cost_threshold, threshold_for
 from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe
 from scoreline.analysis.model_figures import About, ByRows, ModelFigures, RowFigures, Summary
 from scoreline.analysis.series import plot_series
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
-from scoreline.model.policy import Policy
+from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import (
     BY_CLASS,
@@ -52,16 +52,19 @@ class Evaluator:
     folds: Folds
 
     @cached_property
-    def _costs(self) -> list[dict[str, Any]]:
-        pairs = (self.policy.costs.of(rows.frame) for rows in (self.train, self.test))
-        return [{"cost_fn": fn, "cost_fp": fp} for fn, fp in pairs]
+    def _before_score(self) -> list[dict[str, Any]]:
+        """The costs and the rules' decisions, which are the same for every model."""
+        scores = self.selected.scores()
+        pairs = ((self.train, scores.train), (self.test, scores.test))
+        found = (self.policy.before_score(rows.cases(own), rows.frame) for rows, own in pairs)
+        return [{"cost_fn": c.cost_fn, "cost_fp": c.cost_fp, "ruled": c.ruled} for c in found]
 
     def judged(self, name: str) -> Judged:
         scores, count = self.selected.scores(name), len(self.selected.input_names(name))
         return Judged(
-            replace(self.train.cases(scores.train, count), **self._costs[0]),
-            replace(self.train.cases(scores.cv, count), **self._costs[0]),
-            replace(self.test.cases(scores.test, count), **self._costs[1]),
+            replace(self.train.cases(scores.train, count), **self._before_score[0]),
+            replace(self.train.cases(scores.cv, count), **self._before_score[0]),
+            replace(self.test.cases(scores.test, count), **self._before_score[1]),
         )
 
     def all_figures(self) -> tuple[dict[str, ModelFigures], Summary]:
@@ -86,7 +89,7 @@ class Evaluator:
 
     def test_decision(self) -> DecisionFigures:
         """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
-        return describe(self.policy, self._champion_test)
+        return describe(self.policy, self._champion_test, self.test.frame)
 
     def series(self) -> dict[str, pd.DataFrame]:
         models = {name: self.judged(name).test for name in self.selected.names}

@@ -37,6 +37,7 @@ def parse_params(raw: Any) -> Params:
     _refuse_dates(raw, "")
     params = check_section(Params, raw)
     _check_names(params)
+    _check_binary_keys(params)
     check_sources(params)
     return params
 
@@ -129,6 +130,14 @@ def check_sources(params: Params) -> None:
                 f"ever. Put the whole URL in an environment variable, such as DATA_URL, and set "
                 f"{key}.env to DATA_URL in its place."
             )
+
+
+def _check_binary_keys(params: Params) -> None:
+    """Only a binary study has decisions that are adverse or favourable."""
+    given = {"decision.rules": params.decision.rules, "decision.bands": params.decision.bands}
+    for key, value in given.items():
+        if value and params.target.task != "binary":
+            raise UserError(f"params.yaml: {key} needs a binary task, not {params.target.task}.")
 
 
 def _check_names(params: Params) -> None:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, model_validator
 
+from scoreline.core.actions import Sense, check_edges, flags_by_action
 from scoreline.core.addresses import shown
 
 
@@ -31,6 +32,7 @@ Labels = Annotated[list[Label], Listed]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
 Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)] | StrictStr
+Wording = Annotated[str, Field(pattern=r"\S")]
 TaskName = Literal["binary", "multiclass", "regression"]
 
 
@@ -182,7 +184,17 @@ class Aim(Section):
     points: int | None = None
 
 
+class DecisionRule(Section):
+    when: str
+    action: Wording
+    code: Wording | None = None
+    reason: Wording | None = None
+
+
 class Decision(Section):
+    rules: Annotated[dict[Wording, DecisionRule], Mapped] = {}
+    bands: Annotated[dict[Wording, Annotated[float, Field(allow_inf_nan=False)]], Mapped] = {}
+    actions: Annotated[dict[str, Sense], Mapped] = {}
     cost_fn: Cost | None = None
     cost_fp: Cost | None = None
     threshold: Share | None = None
@@ -196,10 +208,40 @@ class Decision(Section):
     def has_costs(self) -> bool:
         return self.cost_fn is not None or self.cost_fp is not None
 
+    @property
+    def ladder(self) -> list[str]:
+        """The actions that a score can take, from the lowest probability up."""
+        return list(self.bands) or ["approve" if self.adverse else "decline", self.action]
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        """Whether each known action counts as flagged. Empty without rules or bands."""
+        is_used = self.rules or self.bands
+        return flags_by_action(self.ladder, self.adverse, self.actions) if is_used else {}
+
+    @property
+    def flag_words(self) -> str:
+        """What happens to a flagged case."""
+        used = dict.fromkeys([*self.ladder, *(rule.action for rule in self.rules.values())])
+        return " or ".join(name for name in used if self.flags.get(name)) or self.action
+
+    @model_validator(mode="after")
+    def _sound_actions(self) -> Self:
+        if self.bands:
+            check_edges(self.bands)
+        known = self.flags
+        for name, rule in self.rules.items():
+            if rule.action not in known:
+                raise ValueError(
+                    f'the action "{rule.action}" of the rule {name} is none of {", ".join(known)}. '
+                    "Correct it, or say under actions whether it is favourable or adverse"
+                )
+        return self
+
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
         rules = [f"aim.{key}" for key, value in self.aim if value is not None]
-        rules += ["threshold"] * (self.threshold is not None)
+        rules += ["threshold"] * (self.threshold is not None) + ["bands"] * bool(self.bands)
         if len(rules) > 1:
             raise ValueError(f"set only one of {' and '.join(rules)}")
         bounds = list(self.grades.values()) if isinstance(self.grades, dict) else [1]

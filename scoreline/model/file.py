@@ -134,9 +134,7 @@ _LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} M
 
 def final_columns(champion: Ensemble, policy: Policy) -> list[str]:
     """The featurized columns that a score and its decision are made from."""
-    costs = policy.costs.per_case
-    for_costs = sorted(costs.sources(costs.names)) if policy.rule == "per_case" else []
-    return list(dict.fromkeys([*(item.name for item in champion.inputs), *for_costs]))
+    return list(dict.fromkeys([*(item.name for item in champion.inputs), *policy.columns]))
 
 
 def _as_tree(fields: dict[str, Any]) -> Any:

@@ -1,6 +1,6 @@
-"""What is done with a score: the cut-off, the grades, and a regression's interval."""
+"""What is done with a score: rules, bands, the cut-off, grades, and a regression's interval."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scoreline.core.column_arrays import Columns
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, require
 from scoreline.features.features import Features
+from scoreline.model.knock_outs import KnockOuts
 from scoreline.statistics.metrics import Cases
 
 COST_FN, COST_FP = "_cost_fn", "_cost_fp"
@@ -29,6 +30,15 @@ def break_even(cost_fn: np.ndarray | float, cost_fp: np.ndarray | float) -> np.n
 
 def above(probability: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
     return probability > threshold + TIE
+
+
+def cut_at(cases: Cases, threshold: float | None) -> Cases:
+    """The cases, decided by their rules and then by this cut-off. None is each one's break-even."""
+    cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
+    flagged = above(cases.prediction, cut)
+    if cases.ruled is not None:
+        flagged = np.where(cases.ruled < 0, flagged, cases.ruled == 1)
+    return replace(cases, flagged=flagged)
 
 
 class Costs(Stored):
@@ -71,6 +81,22 @@ class Grades(Stored):
         return (self.edges + TIE).searchsorted(probability)
 
 
+class Bands(Grades):
+    """Named by their actions."""
+
+    # For people to read, where params gave the edges in points: the lowest of each but the last.
+    lowest_points: list[int] = []
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """For each row: its rule's position or -1, its position in `Policy.steps`, and its flag."""
+
+    rule: np.ndarray
+    step: np.ndarray
+    flagged: np.ndarray
+
+
 class Interval(Stored):
     """What to add to a prediction for its bounds: linear between the knots, flat past them."""
 
@@ -100,17 +126,64 @@ class Policy(Stored):
     threshold: float = 0.5
     costs: Costs = Costs()
     grades: Grades | None = None
+    knock_outs: KnockOuts = KnockOuts()
+    # With bands, `threshold` is the edge at which they begin to flag.
+    bands: Bands | None = None
+    # With rules or bands: whether each action counts as flagged; and those that a score can take,
+    # from the lowest probability up.
+    actions: dict[str, bool] = {}
+    ladder: list[str] = []
     # Regression.
     interval: Interval | None = None
 
-    def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.actions or self.steps or self.bands:
+            sound = self.ladder == self.bands.names if self.bands else len(self.ladder) >= 2
+            require(sound and set(self.steps) <= self.actions.keys(), "an action is not known")
+        return self
+
+    @property
+    def steps(self) -> list[str]:
+        """The action of each rule, and then of each band."""
+        return [*(rule.action for rule in self.knock_outs.rules), *self.ladder]
+
+    @property
+    def columns(self) -> list[str]:
+        """The featurized columns that a decision needs beside the score."""
+        costs = self.costs.per_case
+        for_costs = sorted(costs.sources(costs.names)) if self.rule == "per_case" else []
+        return [*for_costs, *self.knock_outs.columns]
+
+    def band_of(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
+        """What the score alone says: positions in the bands, or 1 above the cut-off."""
+        if self.bands:
+            return self.bands.of(probability)
+        cut = break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
+        return above(probability, cut).astype(int)
+
+    def verdicts(self, probability: np.ndarray, frame: Columns) -> Verdicts:
         """`frame` holds the same rows, featurized."""
-        per_case = self.rule == "per_case"
-        return above(probability, break_even(*self.costs.of(frame)) if per_case else self.threshold)
+        rule = self.knock_outs.fired(frame, len(probability))
+        by_score = len(self.knock_outs.rules) + self.band_of(probability, frame)
+        step = np.where(rule < 0, by_score, rule)
+        flags = [self.actions[action] for action in self.steps] or [False, True]
+        return Verdicts(rule, step, np.array(flags)[step])
+
+    def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
+        return self.verdicts(probability, frame).flagged
+
+    def before_score(self, cases: Cases, frame: pd.DataFrame) -> Cases:
+        """The cases with their costs and with what the rules decide, ready for any cut-off."""
+        cases, rules = self.costs.priced(cases, frame), self.knock_outs.rules
+        if not rules:
+            return cases
+        flags = np.array([*(self.actions[rule.action] for rule in rules), -1], dtype=np.int8)
+        return replace(cases, ruled=flags[self.knock_outs.fired(frame, len(frame))])
 
     def decided(self, cases: Cases, frame: pd.DataFrame) -> Cases:
         """The cases with their costs and decisions. Other tasks have none, and come back as is."""
         if self.rule is None:
             return cases
-        flagged = self.flagged(cases.prediction, frame)
-        return replace(self.costs.priced(cases, frame), flagged=flagged)
+        threshold = None if self.rule == "per_case" else self.threshold
+        return cut_at(self.before_score(cases, frame), threshold)

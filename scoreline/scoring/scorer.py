@@ -16,7 +16,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.threads import in_threads
 from scoreline.model.file import ModelFile
-from scoreline.model.policy import TIE
+from scoreline.model.policy import TIE, Verdicts
 from scoreline.model.reasons import against_each_case, reasons, strongest
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
@@ -53,9 +53,9 @@ class Scorer:
         """One row for each of `frame`, with its index, from the raw columns of the training file.
 
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
-        `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `grade` and
-        `points` where the model has them, `reason_1` to `reason_4` if asked for, `warning` and
-        `model`.
+        `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `decision`,
+        `rule`, `grade` and `points` where the model has them, `reason_1` to `reason_4` if asked
+        for, `warning` and `model`.
 
         `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
 
@@ -175,7 +175,13 @@ class Scorer:
         surprises: list[Surprise],
         with_reasons: bool,
     ) -> dict[str, Any]:
-        results = self._results(scores, columns)
+        task, verdicts = self.file.task, None
+        prediction = task.predict(scores)
+        if task.name == "binary":
+            verdicts = self.file.policy.verdicts(prediction, columns)
+            results = self._decisions(scores, prediction, verdicts)
+        else:
+            results = self._predictions(prediction)
         if with_reasons:
             results |= self._reasons(values, scores, columns)
         results["warning"] = warning_column(surprises, values.size)
@@ -183,21 +189,26 @@ class Scorer:
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
         return ids | results
 
-    def _results(self, scores: np.ndarray, featurized: Columns) -> dict[str, Any]:
-        task, policy, points = self.file.task, self.file.policy, self.file.champion.points
-        prediction = task.predict(scores)
+    def _predictions(self, prediction: np.ndarray) -> dict[str, Any]:
+        task, policy = self.file.task, self.file.policy
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
             likeliest = (prediction >= prediction.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
             return {"prediction": self._classes.take(likeliest), **by_class}
-        if task.name == "regression":
-            bounds = policy.interval.of(prediction) if policy.interval else ()
-            return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
-        flagged = policy.flagged(prediction, featurized)
-        results = {"prediction": self._classes.take(flagged.astype(int)), "probability": prediction}
+        bounds = policy.interval.of(prediction) if policy.interval else ()
+        return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
+
+    def _decisions(
+        self, scores: np.ndarray, probability: np.ndarray, verdicts: Verdicts
+    ) -> dict[str, Any]:
+        policy, points = self.file.policy, self.file.champion.points
+        classes = self._classes.take(verdicts.flagged.astype(int))
+        results = {"prediction": classes, "probability": probability}
+        if policy.actions:
+            results["decision"] = _texts(policy.steps, verdicts.step)
+            results["rule"] = _texts([one.name for one in policy.knock_outs.rules], verdicts.rule)
         if policy.grades is not None:
-            names = pa.array(policy.grades.names, pa.large_string())
-            results["grade"] = pd.array(names.take(policy.grades.of(prediction)), "str")
+            results["grade"] = _texts(policy.grades.names, policy.grades.of(probability))
         return results | ({"points": points.of(scores)} if points else {})
 
     def _reasons(self, values: Values, scores: np.ndarray, frame: Columns) -> dict[str, Any]:
@@ -214,6 +225,12 @@ class Scorer:
         ranked = np.concatenate(in_threads(rank, batches))
         columns = reasons(ranked, self.inputs, values, file.labels, frame)
         return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
+
+
+def _texts(texts: list[str], places: np.ndarray) -> Any:
+    """The text at each place, and a blank at -1."""
+    chosen = pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))
+    return pd.array(chosen, "str")
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from scoreline.core.errors import unknown
 from scoreline.core.schema import TaskName
 
 _SMALLEST_PROBABILITY = float(np.finfo(float).eps)
+_BY_ROW = ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups", "ruled")
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Cases:
     # Rows of one group are not independent, so intervals resample them together.
     groups: np.ndarray | None = None
     input_count: int = 0
+    # What rules decided, whatever the score: 1 flagged, 0 not flagged, and -1 where none did.
+    ruled: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Cases":
         arrays = {
-            name: getattr(self, name)[rows]
-            for name in ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups")
-            if isinstance(getattr(self, name), np.ndarray)
+            name: x[rows] for name in _BY_ROW if isinstance(x := vars(self)[name], np.ndarray)
         }
         return replace(self, **arrays)
 

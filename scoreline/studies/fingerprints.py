@@ -63,7 +63,9 @@ def _column_references(params: Params) -> dict[str, Any]:
         if entry.columns or entry.base or entry.listing_params
     }
     costs = [cost for cost in (decision.cost_fn, decision.cost_fp) if isinstance(cost, str)]
-    return {"entries": entries, "costs": costs, "labelled": list(params.columns.labels)}
+    rules = {name: rule.when for name, rule in decision.rules.items()}
+    named = [*params.columns.labels]
+    return {"entries": entries, "costs": costs, "rules": rules, "named": named}
 
 
 def _for_related(params: Params) -> list[Any] | None:

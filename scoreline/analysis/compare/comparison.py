@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.compare.pairing import Pairs
-from scoreline.analysis.decision.cutoffs import cut_at, threshold_for
+from scoreline.analysis.decision.cutoffs import threshold_for
 from scoreline.core.names import category_key
 from scoreline.core.schema import Aim
 from scoreline.core.tasks import Task
-from scoreline.model.policy import Policy
+from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT
 from scoreline.statistics.intervals import Verdict, difference
 from scoreline.statistics.metrics import Cases, measure
@@ -189,7 +189,9 @@ def _groups(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray | None:
 def _cases(table: pd.DataFrame, groups: np.ndarray | None) -> Cases:
     prediction = table.filter(like="_prediction_").to_numpy()
     decided = {
-        n: table[f"_{n}"].to_numpy() for n in ("flagged", "cost_fn", "cost_fp") if f"_{n}" in table
+        n: table[f"_{n}"].to_numpy()
+        for n in ("flagged", "ruled", "cost_fn", "cost_fp")
+        if f"_{n}" in table
     }
     return Cases(
         table[OUTCOME].to_numpy(),

@@ -1,6 +1,6 @@
 """What every possible cut-off would do, and which to choose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,32 +24,50 @@ class Sweep:
     caught: np.ndarray
     false_alarms: np.ndarray
     cost: np.ndarray
+    events: float
+    others: float
 
     @classmethod
     def of(cls, cases: Cases) -> "Sweep":
+        """By the score alone."""
+        return cls._with_rules(cases, np.full(len(cases.y), -1))
+
+    @classmethod
+    def after_rules(cls, cases: Cases) -> "Sweep":
+        """A case that a rule decides stays as it is at every cut-off."""
+        return cls.of(cases) if cases.ruled is None else cls._with_rules(cases, cases.ruled)
+
+    @classmethod
+    def _with_rules(cls, cases: Cases, ruled: np.ndarray) -> "Sweep":
         levels, places = cases.ranked()
-        events, others = cases.tallies()
-        extra = cases.weight * _cost_of_flagging(cases)
-        nobody = np.sum(cases.weight * cases.y * cases.cost_fn)
+
+        def running(amounts: np.ndarray) -> np.ndarray:
+            by_score = np.bincount(places, amounts * (ruled < 0)).cumsum()
+            return amounts[ruled == 1].sum() + np.append(0, by_score)
+
+        events, others = cases.weight * (cases.y == 1), cases.weight * (cases.y != 1)
+        caught, false_alarms, kept = running(events), running(others), ruled == 0
+        nobody = np.sum(events * cases.cost_fn)
         return cls(
             threshold=np.concatenate([[1], (levels[:-1] + levels[1:]) / 2, [0]]),
-            caught=np.append(0, events.cumsum()),
-            false_alarms=np.append(0, others.cumsum()),
-            cost=(nobody + np.append(0, np.bincount(places, extra).cumsum())) / cases.weight.sum(),
+            caught=caught,
+            false_alarms=false_alarms,
+            cost=(nobody + running(cases.weight * _cost_of_flagging(cases))) / cases.weight.sum(),
+            events=caught[-1] + events[kept].sum(),
+            others=false_alarms[-1] + others[kept].sum(),
         )
 
     @property
     def flagged(self) -> np.ndarray:
-        count = self.caught + self.false_alarms
-        return count / count[-1]
+        return (self.caught + self.false_alarms) / (self.events + self.others)
 
     @property
     def recall(self) -> np.ndarray:
-        return self.caught / (self.caught[-1] or np.nan)
+        return self.caught / (self.events or np.nan)
 
     @property
     def false_positive_rate(self) -> np.ndarray:
-        return self.false_alarms / (self.false_alarms[-1] or np.nan)
+        return self.false_alarms / (self.others or np.nan)
 
     @property
     def precision(self) -> np.ndarray:
@@ -77,6 +95,8 @@ def least_cost_threshold(cases: Cases) -> float:
     For true probabilities break-even is best, and the bottom of an observed cost curve only adds
     noise. A miscalibrated model is better served by the bottom of the smoothed curve.
     """
+    if cases.ruled is not None and (cases.ruled < 0).any():
+        cases = cases.take(cases.ruled < 0)
     theory = float(break_even(float(np.mean(cases.cost_fn)), float(np.mean(cases.cost_fp))))
     sweep = Sweep.of(cases)
     shares = np.linspace(0, 1, _GRID + 1)
@@ -93,11 +113,11 @@ def least_cost_threshold(cases: Cases) -> float:
 
 def aimed_threshold(cases: Cases, rule: Rule, aim: float) -> float | None:
     """The cut-off that meets a share flagged, a precision or a recall; None if none does."""
-    sweep = Sweep.of(cases)
+    sweep = Sweep.after_rules(cases)
     if rule == "flagged":
         return float(sweep.threshold[np.abs(sweep.flagged - aim).argmin()])
     if rule == "recall":
-        return float(sweep.threshold[np.argmax(sweep.recall >= aim)])
+        return float(sweep.threshold[np.argmax(sweep.recall >= min(aim, sweep.recall[-1]))])
     precise = np.flatnonzero(sweep.precision >= aim)
     return float(sweep.threshold[precise[-1]]) if len(precise) else None
 
@@ -111,8 +131,3 @@ def threshold_for(cases: Cases, policy: Policy, aim: Aim) -> float | None:
     if policy.rule in ("cost", "per_case"):
         return None if policy.costs.per_case.features else least_cost_threshold(cases)
     return policy.threshold
-
-
-def cut_at(cases: Cases, threshold: float | None) -> Cases:
-    cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
-    return replace(cases, flagged=above(cases.prediction, cut))

@@ -30,6 +30,22 @@ class Grade(Result):
     event_rate: Figure
 
 
+class Step(Result):
+    """The cases that one rule or band decided. `cost` is its part of the cost per case."""
+
+    name: str
+    action: str
+    rows: int
+    share: Figure
+    probability: Figure
+    event_rate: Figure
+    event_rate_low: Figure
+    event_rate_high: Figure
+    cost: Figure
+    # The share of a rule's cases that the score alone would have put on the other side.
+    overrules_score: Figure | None = None
+
+
 class Gain(Result):
     """The share of events among the top cases by score, and its multiple of chance."""
 
@@ -59,6 +75,8 @@ class CutOffFigures(DecisionFigures):
     threshold: float
     flagged_below_points: int | None = None
     outcome: Outcome
+    rules: list[Step] = []
+    bands: list[Step] = []
     grades: list[Grade]
     strategy: list[Outcome]
     gains: list[Gain]

@@ -14,10 +14,16 @@ from scoreline.analysis.decision.decision_figures import (
     RangeFigures,
 )
 from scoreline.analysis.decision.grades import grade_table, make_grades
+from scoreline.analysis.decision.make_rules import (
+    make_bands,
+    make_knock_outs,
+    points_as_probabilities,
+)
+from scoreline.analysis.decision.policy_steps import step_tables
 from scoreline.analysis.decision.strategy import gains_table, outcome_of, strategy_table
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Decision
-from scoreline.core.tasks import Task, logit, sigmoid
+from scoreline.core.tasks import logit
 from scoreline.features.features import Features
 from scoreline.model.model import Points
 from scoreline.model.policy import COST_FN, COST_FP, Costs, Policy, Rule, break_even
@@ -26,7 +32,7 @@ from scoreline.statistics.metrics import Cases
 
 
 def rule_of(decision: Decision) -> Rule:
-    if decision.threshold is not None:
+    if decision.threshold is not None or decision.bands:
         return "fixed"
     if aims := [name for name, value in decision.aim if value is not None]:
         return cast(Rule, aims[0])
@@ -62,19 +68,42 @@ def balancing_costs(rows: Rows) -> Costs:
     return Costs(fn=ratio) if rate < 0.5 else Costs(fp=ratio)
 
 
-def make_policy(
-    decision: Decision, task: Task, cases: Cases, costs: Costs, points: Points | None
-) -> Policy:
-    """`cases` are the champion's out-of-fold predictions, with their costs."""
-    words = {"action": decision.action, "adverse": decision.adverse}
-    if task.name == "regression":
-        return Policy(**words, interval=fit_interval(cases, decision.coverage))
-    if task.name == "multiclass":
-        return Policy(**words)
-    rule = rule_of(decision)
-    threshold = _threshold(decision, rule, cases, costs, points)
-    grades = make_grades(cases, decision.grades)
-    return Policy(**words, rule=rule, threshold=threshold, costs=costs, grades=grades)
+def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
+    """All of a policy that needs no model: its words, costs and rules."""
+    costs = make_costs(decision, rows.frame, features)
+    if rows.task.name != "binary":
+        return Policy(action=decision.action, adverse=decision.adverse)
+    knock_outs, ladder = make_knock_outs(decision, rows.frame, features), decision.ladder
+    used = {*ladder, *(rule.action for rule in knock_outs.rules)}
+    return Policy(
+        action=decision.flag_words,
+        adverse=decision.adverse,
+        rule=rule_of(decision),
+        costs=costs if decision.has_costs else balancing_costs(rows),
+        knock_outs=knock_outs,
+        actions={name: flags for name, flags in decision.flags.items() if name in used},
+        ladder=ladder if decision.flags else [],
+    )
+
+
+def make_policy(decision: Decision, draft: Policy, cases: Cases, points: Points | None) -> Policy:
+    """`cases` are the champion's out-of-fold predictions, as `draft.before_score` leaves them."""
+    if cases.prediction.ndim == 2:
+        return draft
+    if draft.rule is None:
+        return draft.model_copy(update={"interval": fit_interval(cases, decision.coverage)})
+    if bands := make_bands(decision, cases, points):
+        threshold = float(
+            bands.edges[[draft.actions[name] for name in bands.names].index(True) - 1]
+        )
+    else:
+        threshold = _threshold(decision, draft.rule, cases, draft.costs, points)
+    settled = {
+        "threshold": threshold,
+        "bands": bands,
+        "grades": make_grades(cases, decision.grades),
+    }
+    return draft.model_copy(update=settled)
 
 
 def _threshold(
@@ -88,29 +117,32 @@ def _threshold(
         return float(break_even(costs.fn, costs.fp))
     aim = getattr(decision.aim, rule)
     if rule == "points":
-        if points is None:
-            raise UserError(
-                "params.yaml: decision.aim.points needs a scorecard as the champion. "
-                "Name one in select.champion."
-            )
-        low, high = points.of(logit(np.sort(cases.prediction)[[-1, 0], None]))
-        if not low < aim <= high:
-            raise UserError(
-                f"params.yaml: decision.aim.points is {aim}, but the cases score from {low} to "
-                f"{high} points, so all would get the same decision."
-            )
-        # Cases below that many points are flagged; the cut lies halfway to the next whole point.
-        return float(sigmoid(np.array((points.offset - aim + 0.5) / points.factor)))
+        return float(points_as_probabilities([aim], cases, points, "decision.aim.points")[0])
+    _check_within_reach(cases, rule, aim)
     threshold = aimed_threshold(cases, rule, aim)
     if threshold is None:
         raise UserError(
             f"params.yaml: decision.aim.precision is {aim}, but no cut-off reaches more than "
-            f"{np.nanmax(Sweep.of(cases).precision):.3f} out of fold."
+            f"{np.nanmax(Sweep.after_rules(cases).precision):.3f} out of fold."
         )
     return threshold
 
 
-def describe(policy: Policy, cases: Cases, points: Points | None = None) -> DecisionFigures:
+def _check_within_reach(cases: Cases, rule: Rule, aim: float) -> None:
+    """Rules count towards an aim, and no cut-off can undo what they decide."""
+    if cases.ruled is None or rule == "precision":
+        return
+    least, most = getattr(Sweep.after_rules(cases), rule)[[0, -1]]
+    if not least <= aim <= most:
+        raise UserError(
+            f"params.yaml: decision.aim.{rule} is {aim}, but after decision.rules a cut-off can "
+            f"give only {least:.3f} to {most:.3f} out of fold."
+        )
+
+
+def describe(
+    policy: Policy, cases: Cases, frame: pd.DataFrame, points: Points | None = None
+) -> DecisionFigures:
     """What the policy does to these decided cases, for `git diff` and the report."""
     if policy.interval is not None:
         return RangeFigures(interval=coverage_table(cases, policy.interval))
@@ -120,11 +152,14 @@ def describe(policy: Policy, cases: Cases, points: Points | None = None) -> Deci
     for row in strategy:
         row.flagged_below_points = _in_points(row.threshold, points)
     one_cut_off = None if policy.rule == "per_case" else policy.threshold
+    rules, bands = step_tables(policy, cases, frame)
     return CutOffFigures(
         rule=policy.rule,
         threshold=policy.threshold,
         flagged_below_points=_in_points(one_cut_off, points),
         outcome=outcome_of(cases),
+        rules=rules,
+        bands=bands,
         grades=grade_table(cases, policy.grades),
         strategy=strategy,
         gains=gains_table(cases),

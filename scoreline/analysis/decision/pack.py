@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from scoreline.analysis.decision.decision_figures import DecisionFigures
-from scoreline.analysis.decision.make_policy import (
-    balancing_costs,
-    describe,
-    make_costs,
-    make_policy,
-)
+from scoreline.analysis.decision.make_policy import describe, draft_policy, make_policy
 from scoreline.analysis.decision.model_reading import model_reading
 from scoreline.analysis.decision.shipped_labels import with_public_labels
 from scoreline.analysis.make_reference import make_reference
@@ -57,11 +52,9 @@ def decide(
 ) -> Decided:
     champion, scores, features = selected.ensemble(), selected.scores(), prepared.features
     held = folds.held_out_in >= 0
-    costs = make_costs(params.decision, rows.frame, features)
-    if rows.task.name == "binary" and not params.decision.has_costs:
-        costs = balancing_costs(rows)
-    priced = costs.priced(rows.cases(scores.cv), rows.frame)
-    policy = make_policy(params.decision, rows.task, priced.take(held), costs, champion.points)
+    draft = draft_policy(params.decision, rows, features)
+    priced = draft.before_score(rows.cases(scores.cv), rows.frame)
+    policy = make_policy(params.decision, draft, priced.take(held), champion.points)
     cases = policy.decided(priced, rows.frame).take(held)
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     roles = Roles.of(params, rows)
@@ -86,7 +79,7 @@ def decide(
         labels=roles.mapped("labels"),
         provenance=_provenance(params, prepared.source),
     )
-    figures = describe(policy, cases, champion.points)
+    figures = describe(policy, cases, rows.frame[held], champion.points)
     figures.champion = champion.name
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
     return Decided(with_public_labels(model_file, rows), figures, table)
@@ -110,4 +103,6 @@ def _case_table(frame: pd.DataFrame, cases: Cases, policy: Policy) -> pd.DataFra
     table = table.assign(**{f"_prediction_{n}": column for n, column in enumerate(predictions)})
     if policy.rule is None:
         return table
+    if cases.ruled is not None:
+        table = table.assign(_ruled=cases.ruled)
     return table.assign(_flagged=cases.flagged, _cost_fn=cases.cost_fn, _cost_fp=cases.cost_fp)

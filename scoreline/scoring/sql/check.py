@@ -31,7 +31,7 @@ class Agreement:
     rows: int = 0
     # In probabilities and predicted numbers; relative, where these are above 1.
     largest_difference: float = 0.0
-    # Rows with another class, grade, number of points or warning.
+    # Rows with another class, decision, rule, grade, number of points, reason or warning.
     other_decisions: int = 0
 
     @property
@@ -49,7 +49,8 @@ class Agreement:
                 )
                 self.largest_difference = gaps.max(initial=self.largest_difference)
             else:
-                differs |= expected[name].to_numpy(object) != found[name].to_numpy(object)
+                ours, theirs = (t[name].to_numpy(object, na_value=None) for t in (expected, found))
+                differs |= ours != theirs
         self.rows += len(expected)
         self.other_decisions += int(differs.sum())
 

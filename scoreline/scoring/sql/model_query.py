@@ -99,7 +99,9 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
     costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
-    steps = [*file.history.program.steps, *file.features.program.steps, *costs.program.steps]
+    conditions = file.policy.knock_outs.conditions
+    programs = (one.program for one in (file.history, file.features, costs, conditions))
+    steps = [step for program in programs for step in program.steps]
     named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
     joined = _joined(file, dialect, table, named)
     rules = file.reading.only(set(file.required) - joined.columns.keys()).columns
@@ -117,7 +119,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
         points["points"], *scores = card_points(sql, card, read, keys)
     else:
         scores = _champion(sql, file, values)
-    results = result_columns(sql, file, scores, _features(sql, costs, featurized)) | points
+    computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
+    results = result_columns(sql, file, scores, computed) | points
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.scoring.scorer import class_values
+from scoreline.scoring.sql.decision_columns import decision_sql
 from scoreline.scoring.sql.member_scores import points_of
 from scoreline.scoring.sql.writer import Writer
 
 
 def result_columns(
-    sql: Writer, file: ModelFile, scores: Sequence[str], costs: Mapping[str, str]
+    sql: Writer, file: ModelFile, scores: Sequence[str], computed: Mapping[str, str]
 ) -> dict[str, str]:
-    """SQL by column. `costs` holds those of a case's costs that are expressions."""
+    """SQL by column. `computed` holds the policy's expressions: costs and rules' conditions."""
     if file.task.name == "regression":
         return _regression(sql, file.policy, scores[0])
     classes = [
@@ -20,7 +21,7 @@ def result_columns(
         for value in class_values(file.task.classes).tolist()
     ]
     if file.task.name == "binary":
-        return _binary(sql, file, classes, scores[0], costs)
+        return _binary(sql, file, classes, scores[0], computed)
     chances = sql.softmax(scores)
     top = sql.greatest(chances)
     branches = "".join(
@@ -40,14 +41,17 @@ def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:
 
 
 def _binary(
-    sql: Writer, file: ModelFile, classes: Sequence[str], score: str, costs: Mapping[str, str]
+    sql: Writer, file: ModelFile, classes: Sequence[str], score: str, computed: Mapping[str, str]
 ) -> dict[str, str]:
     policy = file.policy
     chance = sql.name(sql.sigmoid(score))
-    flagged = f"{chance} > {_threshold(sql, policy, costs)} + {sql.number(TIE)}"
+    above = f"{chance} > {_threshold(sql, policy, computed)} + {sql.number(TIE)}"
+    conditions = [computed[name] for name in policy.knock_outs.conditions.names]
+    decided = decision_sql(sql, policy, conditions, chance, above)
     results = {
-        "prediction": f"CASE WHEN {flagged} THEN {classes[1]} ELSE {classes[0]} END",
+        "prediction": f"CASE WHEN {decided.flagged} THEN {classes[1]} ELSE {classes[0]} END",
         "probability": chance,
+        **decided.columns,
     }
     if grades := policy.grades:
         names = [sql.text(name) for name in grades.names]

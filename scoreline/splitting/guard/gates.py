@@ -41,7 +41,8 @@ def guard_weight(lineage: Lineage) -> None:
 def decision_expressions(decision: Decision) -> dict[str, str]:
     """All the SQL that sways a decision, by its key in params."""
     costs = {"decision.cost_fn": decision.cost_fn, "decision.cost_fp": decision.cost_fp}
-    return {key: sql for key, sql in costs.items() if isinstance(sql, str)}
+    rules = {f"decision.rules.{name}.when": rule.when for name, rule in decision.rules.items()}
+    return {key: sql for key, sql in (costs | rules).items() if isinstance(sql, str)}
 
 
 def guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
