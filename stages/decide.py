@@ -1,5 +1,6 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
+from scoreline.analysis.decision.make_codes import uncoded_lines
 from scoreline.analysis.decision.pack import Preparation, decide
 from scoreline.core.files import read_json, write_json, write_parquet
 from scoreline.features.features import Features
@@ -25,6 +26,8 @@ def main(study: Study) -> None:
     decided.model_file.policy.write(study / paths.POLICY)
     write_parquet(study / paths.DECIDED_CASES, decided.cases)
     write_json(study / paths.DECISION_METRICS, decided.figures)
+    for line in uncoded_lines(decided.model_file.policy):
+        print(line)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,9 @@ def export(
         list[str] | None,
         Option(metavar="NAME=TABLE", help="The database's name for a related table."),
     ] = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Stop unless the query can give reason codes.")
+    ] = False,
 ) -> None:
     """Write the model as one SQL query, from raw columns to the decision."""
     from scoreline.core.errors import UserError, unknown
@@ -30,6 +33,7 @@ def export(
     from scoreline.features.sql.dialects import DIALECTS
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
+    from scoreline.scoring.sql.reason_columns import why_no_reasons
 
     dialect = sql.lower().replace("postgresql", "postgres")
     if dialect not in DIALECTS:
@@ -38,6 +42,10 @@ def export(
         raise UserError("--related gives rows for --check. To name a table, use --related-table.")
     refuse_overwriting(out, [model, check, *options.related_paths(related)])
     scorer = Scorer.open(model)
+    if (why := why_no_reasons(scorer.file)) and reasons:
+        raise UserError(why)
+    if why and scorer.file.policy.codes:
+        print(why, file=sys.stderr)
     source = QuerySource.of(
         scorer.file, table, headers, options.named(related_table, "--related-table", "TABLE")
     )

@@ -134,7 +134,11 @@ def check_sources(params: Params) -> None:
 
 def _check_binary_keys(params: Params) -> None:
     """Only a binary study has decisions that are adverse or favourable."""
-    given = {"decision.rules": params.decision.rules, "decision.bands": params.decision.bands}
+    given = {
+        "decision.rules": params.decision.rules,
+        "decision.bands": params.decision.bands,
+        "columns.reasons": params.columns.reasons,
+    }
     for key, value in given.items():
         if value and params.target.task != "binary":
             raise UserError(f"params.yaml: {key} needs a binary task, not {params.target.task}.")

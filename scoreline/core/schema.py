@@ -89,6 +89,17 @@ class Target(Section):
     within: str | None = None
 
 
+class BlankReason(Section):
+    code: Wording
+    text: Wording
+
+
+class ColumnReason(Section):
+    code: Wording
+    text: Wording | None = None
+    blank: Wording | BlankReason | None = None
+
+
 class Columns(Section):
     id: Names = []
     time: str | None = None
@@ -102,6 +113,7 @@ class Columns(Section):
     special: Annotated[dict[str, Annotated[list[float], Listed]], Mapped] = {}
     monotone: Annotated[dict[str, Literal["increasing", "decreasing"]], Mapped] = {}
     labels: Annotated[dict[str, str], Mapped] = {}
+    reasons: Annotated[dict[str, ColumnReason], Mapped] = {}
 
 
 class Clean(Section):

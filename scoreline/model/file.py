@@ -74,6 +74,10 @@ class ModelFile(Stored):
         distinct = len(set(self.task.classes)) == len(self.task.labels) and all(self.task.labels)
         require(distinct and fewest <= len(self.task.labels) <= most, "bad labels")
         require((self.policy.rule is None) != (self.task.name == "binary"), "a bad rule")
+        require(bool(self.policy.actions) == bool(self.policy.ladder), "a policy has no bands")
+        if codes := self.policy.codes:
+            same = [one.name for one in codes.inputs] == [one.name for one in self.champion.inputs]
+            require(same and self.task.name == "binary", "reason codes do not suit the inputs")
         self.reference.check(self.task, self.champion.inputs)
         types = {rule.name: rule.type for rule in self.reading.columns}
         require(set(self.required) <= set(types), "a column has no reading rule")

@@ -12,6 +12,7 @@ from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, require
 from scoreline.features.features import Features
 from scoreline.model.knock_outs import KnockOuts
+from scoreline.model.reason_codes import ReasonCodes
 from scoreline.statistics.metrics import Cases
 
 COST_FN, COST_FP = "_cost_fn", "_cost_fp"
@@ -133,14 +134,15 @@ class Policy(Stored):
     # from the lowest probability up.
     actions: dict[str, bool] = {}
     ladder: list[str] = []
+    codes: ReasonCodes | None = None
     # Regression.
     interval: Interval | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.actions or self.steps or self.bands:
-            sound = self.ladder == self.bands.names if self.bands else len(self.ladder) >= 2
-            require(sound and set(self.steps) <= self.actions.keys(), "an action is not known")
+        require(set(self.steps) <= self.actions.keys(), "an action is not known")
+        sound = self.ladder == self.bands.names if self.bands else len(self.ladder) in (0, 2)
+        require(sound, "one action a band")
         return self
 
     @property

@@ -63,6 +63,7 @@ def _decision(results: Results) -> tuple[str, str]:
         cut = "above each case's own break-even"
     elif points := results.cv_cut_off.flagged_below_points:
         cut = f"under {points} points ({cut})"
+    cut += ", after the rules" * bool(test.rules)
     outcome = test.outcome
     caught = f", catching {percent(outcome.recall)} of events" * defined(outcome.recall)
     flagged = f"{percent(outcome.flagged)} of test cases"

@@ -40,9 +40,8 @@ class Results:
         self.study, self.params = study, params
         self.task, self.roles = train.task, Roles.of(params, train)
         self.policy = Policy.read(study / paths.POLICY)
-        decision = params.decision
         self.words = Words(
-            self.task, self.roles.mapped("labels"), decision.action, decision.adverse
+            self.task, self.roles.mapped("labels"), self.policy.action, self.policy.adverse
         )
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric

@@ -20,13 +20,12 @@ from scoreline.model.policy import TIE, Verdicts
 from scoreline.model.reasons import against_each_case, reasons, strongest
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
+from scoreline.scoring.coded_reasons import CELLS_A_BATCH, coded_reasons, with_rules_first
 from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
 from scoreline.scoring.shift import Shift
 from scoreline.scoring.surprises import Lookout, Surprise, warning_column
 from scoreline.scoring.tally import Tally
 
-# Bounds the contributions held at once.
-_CELLS_A_BATCH = 2**19
 _LARGEST_SCORE = 1e300
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -55,7 +54,7 @@ class Scorer:
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
         `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `decision`,
         `rule`, `grade` and `points` where the model has them, `reason_1` to `reason_4` if asked
-        for, `warning` and `model`.
+        for (with `code_1` to `code_4` where it has codes), `warning` and `model`.
 
         `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
 
@@ -182,8 +181,11 @@ class Scorer:
             results = self._decisions(scores, prediction, verdicts)
         else:
             results = self._predictions(prediction)
-        if with_reasons:
-            results |= self._reasons(values, scores, columns)
+        if with_reasons and verdicts and (codes := self.file.policy.codes):
+            coded = coded_reasons(self.file, codes, values, columns, verdicts)
+            results |= {name: _texts(*column) for name, column in coded.items()}
+        elif with_reasons:
+            results |= self._reasons(values, scores, columns, verdicts)
         results["warning"] = warning_column(surprises, values.size)
         results["model"] = repeated(self.file.short_hash, values.size)
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
@@ -211,9 +213,11 @@ class Scorer:
             results["grade"] = _texts(policy.grades.names, policy.grades.of(probability))
         return results | ({"points": points.of(scores)} if points else {})
 
-    def _reasons(self, values: Values, scores: np.ndarray, frame: Columns) -> dict[str, Any]:
+    def _reasons(
+        self, values: Values, scores: np.ndarray, frame: Columns, verdicts: Verdicts | None
+    ) -> dict[str, Any]:
         file = self.file
-        step = max(1, _CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
+        step = max(1, CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
 
         def rank(rows: slice) -> np.ndarray:
             shares = file.champion.contributions(values.take(rows))[1]
@@ -224,6 +228,8 @@ class Scorer:
         batches = [slice(start, start + step) for start in range(0, max(values.size, 1), step)]
         ranked = np.concatenate(in_threads(rank, batches))
         columns = reasons(ranked, self.inputs, values, file.labels, frame)
+        if verdicts and file.policy.knock_outs.rules:
+            columns = with_rules_first(columns, file.policy, verdicts)
         return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
 
 

@@ -24,6 +24,7 @@ class Roles:
         """The names that only the last stages would look up."""
         self.refuse_target("time", "segments", "protected", "benchmark")
         self.mapped("labels")
+        self.mapped("reasons")
         self.many(self.params.report.facets, "report.facets")
 
     def refuse_target(self, *keys: str) -> None:

@@ -64,7 +64,7 @@ def _column_references(params: Params) -> dict[str, Any]:
     }
     costs = [cost for cost in (decision.cost_fn, decision.cost_fp) if isinstance(cost, str)]
     rules = {name: rule.when for name, rule in decision.rules.items()}
-    named = [*params.columns.labels]
+    named = [*params.columns.labels, *params.columns.reasons]
     return {"entries": entries, "costs": costs, "rules": rules, "named": named}
 
 

@@ -23,7 +23,10 @@ SOURCES = {"fetch": "source related"}
 PARTLY = {
     "clean": "history features related target.derive",
     "split": "history features",
-    "check": "models tune decision.cost_fn decision.cost_fp columns.labels",
+    "check": (
+        "models tune decision.cost_fn decision.cost_fp decision.rules columns.labels "
+        "columns.reasons"
+    ),
     "select": "models tune",
 }
 OPENED = []

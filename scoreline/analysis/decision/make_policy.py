@@ -73,8 +73,8 @@ def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
     costs = make_costs(decision, rows.frame, features)
     if rows.task.name != "binary":
         return Policy(action=decision.action, adverse=decision.adverse)
-    knock_outs, ladder = make_knock_outs(decision, rows.frame, features), decision.ladder
-    used = {*ladder, *(rule.action for rule in knock_outs.rules)}
+    knock_outs = make_knock_outs(decision, rows.frame, features)
+    used = {*decision.ladder, *(rule.action for rule in knock_outs.rules)}
     return Policy(
         action=decision.flag_words,
         adverse=decision.adverse,
@@ -82,7 +82,6 @@ def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
         costs=costs if decision.has_costs else balancing_costs(rows),
         knock_outs=knock_outs,
         actions={name: flags for name, flags in decision.flags.items() if name in used},
-        ladder=ladder if decision.flags else [],
     )
 
 
@@ -103,7 +102,8 @@ def make_policy(decision: Decision, draft: Policy, cases: Cases, points: Points 
         "bands": bands,
         "grades": make_grades(cases, decision.grades),
     }
-    return draft.model_copy(update=settled)
+    ladder = decision.ladder if draft.actions else []
+    return draft.model_copy(update=settled | {"ladder": ladder})
 
 
 def _threshold(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from scoreline.analysis.decision.decision_figures import DecisionFigures
+from scoreline.analysis.decision.make_codes import make_codes
 from scoreline.analysis.decision.make_policy import describe, draft_policy, make_policy
 from scoreline.analysis.decision.model_reading import model_reading
 from scoreline.analysis.decision.shipped_labels import with_public_labels
@@ -58,6 +59,7 @@ def decide(
     cases = policy.decided(priced, rows.frame).take(held)
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     roles = Roles.of(params, rows)
+    policy = policy.model_copy(update={"codes": make_codes(roles, champion, rows.frame)})
     final = final_columns(champion, policy)
     kept = {*features.sources(final), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}

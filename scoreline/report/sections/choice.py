@@ -52,6 +52,9 @@ def rule_sentence(results: Results) -> str:
         aim = chance(policy.interval.coverage)
         return f"Each prediction comes with a range, made to hold {aim} of outcomes."
     start = f"A case is {words.flagged} when its {words.prediction()} is above"
+    if rules := policy.knock_outs.rules:
+        first = "Unless a rule decides" if rules[1:] else f"Unless the rule {rules[0].name} decides"
+        start = f"{first} it first, a{start[1:]}"
     if policy.rule == "per_case":
         return f"{start} its own break-even point, typically {chance(policy.threshold)}."
     points = results.cv_cut_off.flagged_below_points

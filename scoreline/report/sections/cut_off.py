@@ -25,6 +25,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
+from scoreline.report.sections import policy_tables
 from scoreline.report.sections.choice import assumed_costs, contenders, prices, rule_sentence
 from scoreline.report.sections.models import model_cell
 
@@ -44,6 +45,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
     return [
         Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
         Gallery([confusion, _gains(results), *_against_threshold(results)]),
+        *policy_tables.blocks(results),
         Heading("Other cut-offs"),
         _strategy(results, results.cv_cut_off, "Strategy table, in cross-validation"),
         Folded(
@@ -69,7 +71,11 @@ def _origin(results: Results) -> str:
     if rule == "per_case":
         return "That point comes from the case's own costs."
     if rule in ("fixed", "points"):
-        return "That cut-off is set in params."
+        return (
+            "The bands are set in params."
+            if results.policy.bands
+            else "That cut-off is set in params."
+        )
     aim = chance(getattr(results.params.decision.aim, rule))
     goal = f"to flag {aim} of cases" if rule == "flagged" else f"for a {rule} of {aim}"
     return f"That cut-off was chosen in cross-validation {goal}."
@@ -154,6 +160,7 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     if any(row.flagged_below_points for row in rows):
         columns = {"Under points": lambda row: str(row.flagged_below_points or DASH), **columns}
     caption = "The chosen rule is shaded. Costs and savings are per 1,000 cases."
+    caption += " Every line includes what the rules decide." * bool(decision.rules)
     marked = [place for place, row in enumerate(rows) if row is chosen]
     return Table.of(title, rows, columns, caption, (), marked)
 

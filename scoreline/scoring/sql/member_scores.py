@@ -73,15 +73,16 @@ def _additive(sql: Writer, form: Additive, design: Design, output: int) -> str:
         if term.weights[output]
     ]
     tables = [
-        _table(sql, [*map(design, term.columns)], term.values[..., output]) for term in form.tables
+        looked_up(sql, [*map(design, term.columns)], term.values[..., output])
+        for term in form.tables
     ]
     return sql.total([sql.number(form.intercept[output]), *products, *tables])
 
 
-def _table(sql: Writer, bins: Sequence[str], values: np.ndarray) -> str:
+def looked_up(sql: Writer, bins: Sequence[str], values: np.ndarray) -> str:
     if not bins:
         return sql.number(float(values))
-    return sql.pick(bins[0], [_table(sql, bins[1:], inner) for inner in values])
+    return sql.pick(bins[0], [looked_up(sql, bins[1:], inner) for inner in values])
 
 
 def _dense(sql: Writer, form: Dense, design: Design) -> list[str]:

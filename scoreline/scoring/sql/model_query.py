@@ -21,6 +21,7 @@ from scoreline.scoring.sql.card_points import GUIDE, Card, card_points
 from scoreline.scoring.sql.long_names import shortened
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.plain_names import PlainWriter
+from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
 from scoreline.scoring.sql.related_query import Joined, Place, RelatedQuery
 from scoreline.scoring.sql.result_columns import result_columns
 from scoreline.scoring.sql.source import read_column
@@ -121,6 +122,7 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
         scores = _champion(sql, file, values)
     computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
     results = result_columns(sql, file, scores, computed) | points
+    results |= reason_columns(sql, file, values, featurized, computed, results["prediction"])
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
@@ -196,6 +198,7 @@ def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
             for name, one in table.related.items()
             for line in _column_lines(file.history.tables[name].reading, dialect, one)
         ),
+        *filter(None, [file.policy.codes and why_no_reasons(file)]),
         *[GUIDE] * bool(Card.of(file.champion)),
     ]
     return "".join(f"-- {line}\n" for line in lines)

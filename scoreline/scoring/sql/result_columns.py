@@ -16,10 +16,7 @@ def result_columns(
     """SQL by column. `computed` holds the policy's expressions: costs and rules' conditions."""
     if file.task.name == "regression":
         return _regression(sql, file.policy, scores[0])
-    classes = [
-        sql.text(value) if isinstance(value, str) else str(value).upper()
-        for value in class_values(file.task.classes).tolist()
-    ]
+    classes = class_literals(sql, file)
     if file.task.name == "binary":
         return _binary(sql, file, classes, scores[0], computed)
     chances = sql.softmax(scores)
@@ -30,6 +27,13 @@ def result_columns(
     )
     names = [f"probability_{name}" for name in file.task.classes]
     return {"prediction": f"CASE{branches} END", **dict(zip(names, chances, strict=True))}
+
+
+def class_literals(sql: Writer, file: ModelFile) -> list[str]:
+    return [
+        sql.text(value) if isinstance(value, str) else str(value).upper()
+        for value in class_values(file.task.classes).tolist()
+    ]
 
 
 def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:

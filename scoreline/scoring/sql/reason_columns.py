@@ -1,0 +1,141 @@
+"""`ReasonCodes.ranked` as SQL, for a champion that is a sum of look-up tables."""
+
+from collections.abc import Mapping, Sequence
+
+from scoreline.model.file import ModelFile
+from scoreline.model.forms.additive import Additive
+from scoreline.model.model import Model
+from scoreline.model.reason_codes import UNITS, ReasonCodes
+from scoreline.model.reasons import MOST_REASONS
+from scoreline.scoring.sql.decision_columns import by_rule
+from scoreline.scoring.sql.design_columns import design_column
+from scoreline.scoring.sql.member_scores import looked_up
+from scoreline.scoring.sql.result_columns import class_literals
+from scoreline.scoring.sql.writer import Writer
+
+# SQLite's functions take at most 100 arguments, in older releases.
+_ARGUMENTS = 100
+
+
+def why_no_reasons(file: ModelFile) -> str | None:
+    """Why a query cannot give this model's reasons, if it cannot."""
+    if file.policy.codes is None:
+        return "The query gives no reasons, since the model has no codes. Set columns.reasons."
+    model, *others = file.champion.members.values()
+    forms = [part.form for part in model.parts]
+    if not others and all(isinstance(form, Additive) and not form.products for form in forms):
+        return None
+    return (
+        "The query gives no reason codes: it reads them off look-up tables, and this champion is "
+        "not one set of such tables. Use `scoreline score --reasons`, or name a scorecard or "
+        "glassbox model in select.champion."
+    )
+
+
+def reason_columns(
+    sql: Writer,
+    file: ModelFile,
+    values: Mapping[str, str],
+    featurized: Mapping[str, str],
+    computed: Mapping[str, str],
+    prediction: str,
+) -> dict[str, str]:
+    """Nothing, where `why_no_reasons` has a cause. The last two are as for `result_columns`,
+    and as it gives."""
+    policy, codes, rules = file.policy, file.policy.codes, file.policy.knock_outs.rules
+    if codes is None or why_no_reasons(file):
+        return {}
+    conditions = [computed[name] for name in policy.knock_outs.conditions.names]
+    (model,) = file.champion.members.values()
+    against = _against(sql, model, values, policy.adverse)
+    cells = [(featurized if i.type == "category" else values)[i.name] for i in model.inputs]
+    first = 2 * len(codes.inputs)
+    places = [str(first + place) for place in range(len(rules))]
+    fired = sql.name(by_rule(conditions, places, "-1"))
+    shortfalls = [
+        sql.name(f"{own} - {sql.number(item.least)}")
+        for own, item in zip(against, codes.inputs, strict=True)
+    ]
+    usual, fallback = (_keys(sql, codes, own, cells) for own in (against, shortfalls))
+    unexplained = f"{fired} < 0 AND {_greatest(sql, usual)} = 0"
+    keys = []
+    for code, key, other in zip(codes.groups, usual, fallback, strict=True):
+        same = [place for place, rule in zip(places, rules, strict=True) if rule.code == code]
+        told = f" WHEN {fired} IN ({', '.join(same)}) THEN 0" * bool(same)
+        keys.append(sql.name(f"CASE{told} WHEN {unexplained} THEN {other} ELSE {key} END"))
+    ranked = _ranked(sql, keys, codes.span)
+    adverse = f"{sql.name(prediction)} = {class_literals(sql, file)[policy.adverse]}"
+    columns, sentences = {}, codes.sentences(rules)
+    for slot, (own, after_rule) in enumerate(zip(ranked, [fired, *ranked], strict=False), 1):
+        chosen = f"CASE WHEN {fired} < 0 THEN {own} ELSE {after_rule} END"
+        place = sql.name(f"CASE WHEN {adverse} THEN {chosen} END")
+        columns[f"reason_{slot}"] = _text_at(sql, place, [one.text for one in sentences])
+        columns[f"code_{slot}"] = _text_at(sql, place, [one.code for one in sentences])
+    return columns
+
+
+def _against(sql: Writer, model: Model, values: Mapping[str, str], adverse: bool) -> list[str]:
+    """As `counted_against`."""
+    terms: dict[str, list[str]] = {item.name: [] for item in model.inputs}
+    for part in model.parts:
+        for table in part.form.tables if isinstance(part.form, Additive) else []:
+            columns = [part.columns[position] for position in table.columns]
+            bins = [design_column(sql, column, values[column.input]) for column in columns]
+            shares = part.weight * (table.values - table.mean)[..., 0] / len(columns)
+            share = sql.name(looked_up(sql, bins, shares))
+            for column in columns:
+                terms[column.input].append(share)
+    units = UNITS if adverse else -UNITS
+    return [sql.name(f"FLOOR({sql.times(units, sql.total(own))} + 0.5)") for own in terms.values()]
+
+
+def _keys(
+    sql: Writer, codes: ReasonCodes, against: Sequence[str], cells: Sequence[str]
+) -> list[str]:
+    """As `ReasonCodes._keys`."""
+    keys, span = [], codes.span
+    for group in codes.groups.values():
+        own, leaders = [], []
+        for at in dict.fromkeys(place // 2 for place in group):
+            usual, blank = (against[at] if 2 * at + k in group else "0" for k in (0, 1))
+            is_blank = f"CASE WHEN {cells[at]} IS NULL THEN"
+            own.append(
+                usual if usual == blank else sql.name(f"{is_blank} {blank} ELSE {usual} END")
+            )
+            leaders.append(f"{own[-1]} * {span} + {span - 1 - 2 * at} - {is_blank} 1 ELSE 0 END")
+        total, leader = sql.total(own), _greatest(sql, leaders)
+        key = f"{total} * {span} + {_last_bits(leader, span)}"
+        keys.append(sql.name(f"CASE WHEN {total} > 0 THEN {key} ELSE 0 END"))
+    return keys
+
+
+def _ranked(sql: Writer, keys: list[str], span: int) -> list[str]:
+    """The sentence's position for each of the largest keys, or NULL."""
+    tops = [_greatest(sql, keys)]
+    while len(tops) < MOST_REASONS:
+        tops.append(
+            _greatest(sql, [f"CASE WHEN {k} < {tops[-1]} THEN {k} ELSE 0 END" for k in keys])
+        )
+    return [
+        sql.name(f"CASE WHEN {top} > 0 THEN {span - 1} - {_last_bits(top, span)} END")
+        for top in tops
+    ]
+
+
+def _last_bits(key: str, span: int) -> str:
+    """PostgreSQL has no remainder of doubles."""
+    return f"({key} - FLOOR({key} / {span}) * {span})"
+
+
+def _greatest(sql: Writer, values: Sequence[str]) -> str:
+    """Of these and 0."""
+    top = sql.name(sql.number(0))
+    for start in range(0, len(values), _ARGUMENTS - 1):
+        top = sql.greatest([top, *values[start : start + _ARGUMENTS - 1]])
+    return top
+
+
+def _text_at(sql: Writer, place: str, texts: Sequence[str]) -> str:
+    sql.count(len(texts))
+    branches = "".join(f" WHEN {at} THEN {sql.text(text)}" for at, text in enumerate(texts))
+    return f"CASE {place}{branches} END" if texts else "CAST(NULL AS TEXT)"
