@@ -90,6 +90,8 @@ columns:
     repaid_overall: share of all bills repaid
     new_spend: new spending last month
     new_spend_before: new spending 2 months ago
+  # Codes and sentences for a letter, such as {dti: {code: R07, text: Debts are high}}.
+  reasons: {}
 
 clean:
   # New names for columns.
@@ -178,6 +180,12 @@ select:
   champion: null
 
 decision:
+  # Tried in order before the score, such as {high_dti: {when: dti > 40, action: decline}}.
+  rules: {}
+  # In place of one cut-off, each band's highest probability: {approve: 0.15, refer: 0.25, decline: 1}.
+  bands: {}
+  # Whether an action of a rule or band is favourable or adverse, such as {refer: favourable}.
+  actions: {}
   # The cost of a missed event: a number, or SQL for each row.
   cost_fn: 3
   # The cost of a false alarm, likewise. Where one is null it is 1. Where both are, they are set so
