@@ -4,6 +4,7 @@ import runpy
 import shutil
 from pathlib import Path
 
+from scoreline.core.addresses import database_file
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
 from scoreline.core.params import read_yaml
@@ -28,9 +29,12 @@ def example_params(name: str) -> Path:
 def write_example_table(name: str, study: Path) -> None:
     """Put the example's table where its params expect it."""
     params = example_params(name)
-    path = Path(read_yaml(params)["source"]["path"])
+    address = read_yaml(params)["source"]["path"]
+    path = Path(database_file(address) or address)
     generator, bundled = params.with_name("generate.py"), template_root() / path
-    if generator.is_file():
+    if database_file(address):
+        runpy.run_path(str(generator))["write_database"](study / path)
+    elif generator.is_file():
         write_text(study / path, runpy.run_path(str(generator))["csv_text"]())
     elif bundled.is_file():
         (study / path).parent.mkdir(parents=True, exist_ok=True)
