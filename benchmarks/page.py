@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from statistics import mean
+
+import numpy as np
 
 from benchmarks.studies import ROOT, Row
 from scoreline.statistics.metrics import METRICS
@@ -49,23 +50,36 @@ def _quality(rows: list[Row]) -> str:
 
 
 def _mean_cuts(rows: list[Row]) -> str:
-    errors: dict[str, dict[str, float]] = {}
+    by_table: dict[str, dict[str, Row]] = {}
     for row in rows:
-        error = 1 - row["value"] if row["metric"] == "roc_auc" else row["value"]
-        errors.setdefault(row["table"], {})[row["contender"]] = error
+        by_table.setdefault(row["table"], {})[row["contender"]] = row
     needed = {"scoreline", "AutoGluon", "LightGBM"}
-    tables = [
-        found for name, found in errors.items() if "seed" not in name and needed <= set(found)
+    every = {n: found for n, found in by_table.items() if "seed" not in n and needed <= set(found)}
+    held_out = {name: found for name, found in every.items() if "not tuned to" in name}
+    sets = {"All `init` tables": every, "Those not tuned to": held_out}
+    lines = [[name, *_summary(list(tables.values()))] for name, tables in sets.items() if tables]
+    header = ["", "Tables", "Our mean cut in error", "AutoGluon's", "We are ahead on"]
+    header += ["Wins, ties, losses", "We score this many times as fast, at least"]
+    return f"\n\n{_markdown(header, lines)}"
+
+
+def _summary(tables: list[dict[str, Row]]) -> list[str]:
+    """A cut in error is from that of default LightGBM."""
+
+    def errors(tool: str) -> np.ndarray:
+        rows = [table[tool] for table in tables]
+        return np.array([1 - r["value"] if r["metric"] == "roc_auc" else r["value"] for r in rows])
+
+    ours, theirs, plain = map(errors, ("scoreline", "AutoGluon", "LightGBM"))
+    verdicts = [table["AutoGluon"]["verdict"] for table in tables]
+    rates = [t["scoreline"]["rows_per_second"] / t["AutoGluon"]["rows_per_second"] for t in tables]
+    return [
+        str(len(tables)),
+        *(f"{np.mean(1 - error / plain):.1%}" for error in (ours, theirs)),
+        str((ours < theirs).sum()),
+        ", ".join(str(verdicts.count(verdict)) for verdict in ("win", "tie", "loss")),
+        _number(min(rates)),
     ]
-    if not tables:
-        return ""
-    ours, theirs = (
-        mean(1 - t[tool] / t["LightGBM"] for t in tables) for tool in ("scoreline", "AutoGluon")
-    )
-    return (
-        f"\n\nMean cut in error from default LightGBM, over the `init` tables ({len(tables)}): "
-        f"scoreline {ours:.1%}, AutoGluon {theirs:.1%}."
-    )
 
 
 def _speed(rows: list[Row]) -> str:

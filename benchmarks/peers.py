@@ -101,7 +101,7 @@ def rows_per_second(predict: Predict, rows: pd.DataFrame) -> float:
     """The best of up to three passes over 100,000 rows, or over fewer for a slow model."""
     started = time.perf_counter()
     predict(rows)
-    affordable = int(10 * len(rows) / (time.perf_counter() - started))
+    affordable = int(2 * len(rows) / (time.perf_counter() - started))
     many = rows.iloc[np.arange(min(SCORED_ROWS, affordable)) % len(rows)].reset_index(drop=True)
     passes: list[float] = []
     while len(passes) < 3 and sum(passes) < 3:
@@ -111,8 +111,19 @@ def rows_per_second(predict: Predict, rows: pd.DataFrame) -> float:
     return len(many) / min(passes)
 
 
+def _as_taken(peer: str, table: pd.DataFrame) -> pd.DataFrame:
+    """AutoGluon finds dates and text for itself. The others get dates as numbers, and no text."""
+    if peer.startswith("AutoGluon"):
+        labels = table.select_dtypes(["category", "string"])
+        return table.astype(dict.fromkeys(labels, object))
+    dates = table.select_dtypes("datetime")
+    days = {name: (dates[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dates}
+    return table.assign(**days).select_dtypes(["number", "category"])
+
+
 def main(peer: str, task: str, seconds: str, folder: str) -> None:
-    train, test = (pd.read_parquet(Path(folder, f"{part}.parquet")) for part in ("train", "test"))
+    files = (Path(folder, f"{part}.parquet") for part in ("train", "test"))
+    train, test = (_as_taken(peer, pd.read_parquet(file)) for file in files)
     y, test = train.pop("outcome"), test.drop(columns="outcome")
     with tempfile.TemporaryDirectory() as scratch:
         fit = PEERS[peer](task, float(seconds), f"{scratch}/peer")

@@ -9,13 +9,14 @@ from pathlib import Path
 from benchmarks import quality, related, scale, serving, speed
 from benchmarks.page import write_page
 from benchmarks.studies import ROOT, Row, Setup
+from benchmarks.tables import TABLES
 from scoreline.core.files import read_json, write_json
 
 RESULTS = ROOT / "benchmarks/results"
 _SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
 PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
-    **{f"tables-{n}": partial(quality.table, n) for n in [*quality.TABLES, *quality.MODELDATA]},
+    **{f"tables-{n}": partial(quality.table, n) for n in TABLES},
     **{f"speed-{part.__name__}": part for part in _SPEED},
     "serving-mlflow": serving.like_model,
     "serving-default": serving.default_model,

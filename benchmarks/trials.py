@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from benchmarks.quality import MODELDATA, TABLES, table_file
 from benchmarks.studies import ROOT
+from benchmarks.tables import TUNED, table_file
 from scoreline.core.inputs import Inputs
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry
@@ -110,7 +110,7 @@ def compare(study: Study, rows: int, extras: Mapping[str, Entry]) -> dict[str, f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=[*TABLES, *MODELDATA])
+    parser.add_argument("tables", nargs="*", default=list(TUNED))
     parser.add_argument("--cache", type=Path, required=True, help="a folder for studies and scores")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
     parser.add_argument("--rows", type=int, default=3_000, help="the most rows of each table")
