@@ -3,19 +3,25 @@ VENV := .venv
 # DVC runs each stage with whichever python is first on PATH.
 RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
-.PHONY: study install test benchmark
+.PHONY: study install lint quick test benchmark
 
 study: install .git
 	$(RUN) dvc repro
 
 install: $(VENV)/.installed
 
-test: $(VENV)/.test-installed
+lint: $(VENV)/.test-installed
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) codespell
 	$(RUN) lint-imports
 	$(RUN) mypy
+
+quick: lint
+	$(RUN) pytest -n 2 --dist loadfile -m "not slow"
+
+# Its last lines name each test that was skipped, and why.
+test: lint
 	$(RUN) pytest -n 2 --dist loadfile
 
 # One part at a time: make benchmark PARTS=taiwan. docs/benchmarks.md lists them.

@@ -39,7 +39,8 @@ def choose_time(survey: Survey) -> None:
     if claims := {name: claim(name) for name in dates + periods}:
         best = _earliest(frame[[n for n in claims if claims[n] == max(claims.values())]])
         survey.choose("columns.time", best, "the date of each case")
-        if survey.roles.time == best and claims[best] == (False, True, False):
+        is_plain = set(best.split("_")) <= {"date", "time", "datetime", "timestamp", "day"}
+        if survey.roles.time == best and claims[best] == (False, True, False) and not is_plain:
             survey.notes.append(_IF_NOT_THE_CASES.format(name=best))
     _exclude_later_dates(survey)
 
