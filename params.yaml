@@ -40,7 +40,7 @@ columns:
   segments: [education]
   # Existing scores to beat. Never inputs.
   benchmark: []
-  # Suspected leaks that are truly known when the decision is made.
+  # Suspected leaks that are truly known when the decision is made, and dates to use as they are.
   allow: []
   # Sample weights, honoured by fitting and by every metric.
   weight: null

@@ -8,8 +8,10 @@ import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
+from scoreline.splitting.absolute_dates import counts_to_export, holds_dates
 from scoreline.splitting.account import Findings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
+from scoreline.splitting.people import identifies_people
 from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
@@ -63,15 +65,28 @@ def _barred(roles: Roles) -> dict[str, str]:
 
 
 def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
-    """Columns that only tell which row or person it is."""
+    """Columns that only tell which row, person or day it is."""
     rows, allowed = lineage.rows, lineage.roles.listed("allow")
     in_file = np.argsort(rows.frame[ROW].to_numpy(), kind="stable")
     people = in_file[np.isin(in_file, first_rows(rows))]
     made = {*lineage.features.names, *lineage.history.names}
+    time, sample = lineage.roles.time, sample_rows(len(rows), _CORRELATION_ROWS)
     found = {}
     for item in inputs:
         column = rows.frame[item.name]
-        if item.type == "category" and not item.levels and column.notna().any():
+        if identifies_people(column):
+            found[item.name] = "it identifies people"
+        elif item.name not in allowed and holds_dates(column, item.special):
+            found[item.name] = _why_no_date(item, time)
+        elif (
+            time
+            and item.name not in (*allowed, *made)
+            and counts_to_export(column.iloc[sample], rows.frame[time].iloc[sample])
+        ):
+            found[item.name] = (
+                f"it counts the time from {time} to the export (if not, add it to columns.allow)"
+            )
+        elif item.type == "category" and not item.levels and column.notna().any():
             found[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"
         # A table's only column is what the study is about, even if it runs 1, 2, 3.
         elif item.type == "number" and item.name not in (*allowed, *made) and len(inputs) > 1:
@@ -83,6 +98,17 @@ def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
             if why:
                 found[item.name] = f"{why} (if it is a quantity, add it to columns.allow)"
     return found
+
+
+def _why_no_date(item: Input, time: str | None) -> str:
+    needs = [] if item.type == "date" else ["once it is read as a date"]
+    needs += [] if time else ["with the case's date as columns.time"]
+    feature = f"date_diff('day', {item.name}, {time or 'decided_on'})"
+    return (
+        "it is a date, which will not mean the same next year (use its distance from the case's "
+        f"date: {''.join(f'{need}, ' for need in needs)}add the feature {feature}; or keep it "
+        "with columns.allow)"
+    )
 
 
 def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import scoreline
 from scoreline.core.errors import UserError
 from tests.support import Study, study_params, synthetic_table
 
@@ -148,3 +150,47 @@ def test_the_log_names_every_column_that_is_no_input(tmp_path, capsys):
     for words in ("id: it is an id", "sex: it is protected", "again (of debt)", *flat):
         assert words in log
     assert log.count("never varies") == 1 and log.count("\n") <= 10
+
+
+def test_a_date_in_any_form_is_no_input_unless_it_is_allowed(tmp_path):
+    random = np.random.default_rng(3)
+    start, days = pd.Timestamp("2022-01-01"), random.integers(0, 900, (3, 600))
+    applied, paid, moved = (start + pd.to_timedelta(own, unit="D") for own in days)
+    dates = {
+        "paid": paid,
+        "stamp": moved.strftime("%Y%m%d").astype(int),
+        "cohort": moved.strftime("%Y%m").astype(int),
+        "seen": 1_700_000_000 + random.integers(0, 10**7, 600),
+        "clicked": 1_700_000_000_000 + random.integers(0, 10**10, 600),
+    }
+    amounts = {
+        "price": random.integers(900, 2000, 600) * 1e6,
+        "salary": random.integers(195_000, 205_000, 600),
+        "built": random.integers(1950, 2020, 600),
+    }
+    table = synthetic_table().assign(applied=applied, on_book=(900 - days[0]) // 30, **amounts)
+    table = table.assign(**dates)
+    features = {"due": "paid + INTERVAL 30 DAY", "wait": "date_diff('day', paid, applied)"}
+    columns = {"time": "applied", "types": dict.fromkeys([*amounts, *list(dates)[1:]], "number")}
+    account = checked(tmp_path, table, columns=columns, features=features)
+    for name in [*dates, "due"]:
+        assert f"date_diff('day', {name}, applied)" in account["not_inputs"][name]
+    assert "to the export" in account["not_inputs"]["on_book"]
+    assert {"wait", *amounts} <= set(account["inputs"])
+    kept = ["paid", "stamp", "on_book"]
+    assert set(kept) <= set(checked(tmp_path, table, columns=columns | {"allow": kept})["inputs"])
+
+
+def test_the_same_cases_a_year_later_get_the_same_scores(tmp_path):
+    table = synthetic_table()
+    table["paid"] = pd.Timestamp("2024-01-01") - pd.to_timedelta(table.debt * 365 // 1, unit="D")
+    study = Study(tmp_path, study_params(models={"m": {"kind": "logistic"}}), table).run()
+    model, later = scoreline.load(study.model_path), table.paid + pd.DateOffset(years=1)
+    pd.testing.assert_frame_equal(model.score(table), model.score(table.assign(paid=later)))
+
+
+def test_a_column_that_identifies_people_is_no_input(tmp_path):
+    who = np.arange(600) % 40
+    table = synthetic_table().assign(customer_name=[f"Customer {number}" for number in who])
+    account = checked(tmp_path, table, split={"method": "random"})
+    assert account["not_inputs"]["customer_name"] == "it identifies people"
