@@ -302,7 +302,8 @@ def test_later_dates_in_an_input_only_watch(watch, tmp_path):
 
     models = {"logistic": {"kind": "logistic"}}
     table = opened(synthetic_table(rows=2000), "2023")
-    model = Study(tmp_path / "study", study_params(models=models), table).run("decide").model_path
+    params = study_params(models=models, columns={"allow": ["opened"]})
+    model = Study(tmp_path / "study", params, table).run("decide").model_path
     result = watch(opened(fresh().drop(columns="y"), "2024"), model=model, by="opened")
     assert result.checks["stability.inputs"].status == "watch"
     assert result.checks["time.latest_inputs"].status == "pass"

@@ -63,7 +63,7 @@ def test_blank_infinite_many_levelled_free_text_and_date_columns(tmp_path):
     table["opened"] = pd.Timestamp("2015-01-01") + pd.to_timedelta(
         table.pop("debt") * 3000 // 1, "D"
     )
-    study, result = scored(tmp_path, table)
+    study, result = scored(tmp_path, table, columns={"allow": ["opened"]})
     account = study.json("metrics/data.json")
     assert {"ratio", "employer", "opened"} <= set(account["inputs"])
     assert "empty" in account["constant"] and "comment" in account["not_inputs"]

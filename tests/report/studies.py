@@ -50,7 +50,13 @@ def awkward(folder):
     table.loc[::20, "late"] = 98
     params = study_params(
         target={"positive": "<i>stayed</i>"},
-        columns={"labels": LABELS, "time": "day", "weight": "w", "special": {"late": [98]}},
+        columns={
+            "labels": LABELS,
+            "time": "day",
+            "weight": "w",
+            "special": {"late": [98]},
+            "allow": ["joined"],
+        },
         split={"method": "time"},
         decision={"cost_fn": "debt * 10", "action": "send a gift", "adverse": False},
         report={"records": True, "title": "<h1>Gifts</h1>", "facets": ["joined"]},

@@ -60,7 +60,7 @@ def write_with_history(folder):
     table["at"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600) // 100 * 30, "D")
     params = study_params(
         target={"population_rate": 0.1},
-        columns={"time": "at"},
+        columns={"time": "at", "allow": ["due"]},
         history={"worst": "max(late, '3 months')", "was_in": "lag(region)"},
         features={
             "season": "month(at)",
