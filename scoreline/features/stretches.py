@@ -61,7 +61,10 @@ class Series:
         is_known = self.count(of) > 0
         if of.own is None:
             is_known |= of.start == of.stop
-        return np.where(is_known & (too_large == 0), (a + b) + (c + d), np.nan)
+        # With its whole part carried over, only the last addition rounds.
+        carry = (c + ROUNDER) - ROUNDER
+        total = (a + b + carry) + (c - carry + d)
+        return np.where(is_known & (too_large == 0), total, np.nan)
 
     def mean(self, of: Stretches) -> np.ndarray:
         return _ratio(self.sum(of), self.count(of))

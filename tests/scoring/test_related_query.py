@@ -5,7 +5,7 @@ import pytest
 from scoreline.core.names import category_key
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.sql.related_query import Place, RelatedQuery
-from tests.databases import database  # noqa: F401
+from tests.databases import database, opened  # noqa: F401
 from tests.lender import RELATED, every_summary, featurized, lender
 
 pytestmark = pytest.mark.slow
@@ -59,6 +59,21 @@ def test_every_summary_is_the_same_in_sql_to_the_last_digit(database, study):  #
         if ours.dtype.kind == "M":
             ours = (ours - pd.Timestamp(0)).dt.total_seconds()
         np.testing.assert_array_equal(found[name].astype(float), ours, HISTORY.get(name))
+
+
+def test_sqlite_indexes_every_join(study, monkeypatch):
+    cases, tables, made = study
+    with opened("sqlite") as sqlite:
+        ask, plans = sqlite.query, []
+
+        def explained(sql):
+            plans.extend(ask(f"EXPLAIN QUERY PLAN {sql}").detail)
+            return ask(sql)
+
+        monkeypatch.setattr(sqlite, "query", explained)
+        in_sql(sqlite, made.history.only(["customers_age", "v97", "p0", "oldest"]), cases, tables)
+    joins = [line for line in plans if "LEFT-JOIN" in line]
+    assert len(joins) == 8 and all(line.startswith("SEARCH") for line in joins)
 
 
 def test_a_repeated_key_stops_the_query(database, study):  # noqa: F811

@@ -90,7 +90,10 @@ class Aggregates:
     def _sum(self, one: Summary, inside: str) -> str:
         a, b, c, d = (f"SUM({_when(inside, f'_x{one.step}_{at}')})" for at in range(len(PIECES)))
         largest = f"MAX({_when(inside, f'ABS(_x{one.step})')})"
-        return _when(f"{largest} < {self._sql.number(LARGEST_ADDED)}", f"({a} + {b}) + ({c} + {d})")
+        rounder = self._sql.exact(ROUNDER)
+        carry = f"(({c} + {rounder}) - {rounder})"
+        total = f"({a} + {b} + {carry}) + ({c} - {carry} + {d})"
+        return _when(f"{largest} < {self._sql.number(LARGEST_ADDED)}", total)
 
     def _stddev(self, x: str) -> str:
         gap = self._gap(x)

@@ -12,6 +12,11 @@ from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
 from scoreline.scoring.sql.related_reading import Reader
 
 _PLACE = "_place"
+# SQLite expects fewer rows after each layer, and soon too few to index a join for. It expects
+# billions of a recursive step, even of one that adds no row.
+_SQLITE_STEP = (
+    "{name} AS MATERIALIZED (SELECT * FROM ({query}) UNION ALL SELECT * FROM {name} WHERE 0)"
+)
 
 
 @dataclass(frozen=True)
@@ -77,9 +82,8 @@ class RelatedQuery:
             if summaries := [one for one in history.summaries if one.table == table.name]:
                 self._summarise(table, summaries)
         self._cases = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
-        steps = [f"_join{at} AS ({step})" for at, step in enumerate(self._steps)]
         columns = {name: f"source.{self._typed[name][0]}" for name in history.names}
-        return Joined(f"{self._cases} AS source", columns, steps)
+        return Joined(f"{self._cases} AS source", columns, self._steps)
 
     def _look_up(self, table: RelatedTable) -> None:
         sql, types = self._reader(), _types(table.reading)
@@ -214,7 +218,8 @@ class RelatedQuery:
     def _no_repeat(self, alias: str, table: RelatedTable) -> str:
         message = f"{table.name} has several rows for the key "
         failure = self._reader().failure(message, f"{alias}._k0")
-        return f"CASE WHEN {alias}._rows > 1 THEN {failure} END IS NULL"
+        # A planner expects nearly all rows to pass IS NOT NULL, and nearly none IS NULL.
+        return f"CASE WHEN {alias}._rows > 1 THEN {failure} ELSE 0 END IS NOT NULL"
 
     def _read(
         self, sql: Reader, table: RelatedTable, columns: Iterable[str]
@@ -256,8 +261,10 @@ class RelatedQuery:
         return column
 
     def _step(self, query: str) -> str:
-        self._steps.append(query)
-        return f"_join{len(self._steps) - 1}"
+        name = f"_join{len(self._steps)}"
+        form = _SQLITE_STEP if self._dialect == "sqlite" else "{name} AS ({query})"
+        self._steps.append(form.format(name=name, query=query))
+        return name
 
     def _reader(self) -> Reader:
         letters = "".join(table.letters for table in self._history.related)
