@@ -24,6 +24,8 @@ WINDOW_OPEN = "_window_open"
 # Rows that are fewer than this share, and follow a silence longer than the window, are taken for
 # slips or placeholders such as 9999-12-31. They must not make every window look closed.
 _STRAY_SHARE = 0.01
+# Nor must rows that are dated this long after the last case's window, however many they are.
+_FAR_AHEAD = 20 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,9 @@ class Outcome(Stored):
         values = self.formula.computed(columns, rows)[self.name]
         if self.within is None or not self.later.summaries:
             return Derived(values, np.zeros(rows, bool))
-        end = min(self._end_of(str(one.table), given) for one in self.later.summaries)
         times = held(columns, self.later.time, self.later.time_type)
+        horizon = np.fmax.reduce(times, initial=-np.inf) + self.within.length + _FAR_AHEAD
+        end = min(self._end_of(str(one.table), given, horizon) for one in self.later.summaries)
         is_open = still_open(times, self.within, end)
         # Without a time there is no window, whatever the expression makes of blanks.
         values[is_open | np.isnan(times)] = np.nan
@@ -97,8 +100,9 @@ class Outcome(Stored):
             return f"{time:.15g}"
         return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
 
-    def _end_of(self, name: str, given: "Given") -> float:
+    def _end_of(self, name: str, given: "Given", horizon: float) -> float:
         days = pd.concat(given.calendars[name]).sort_values("max")
+        days = days[days["max"] <= horizon]
         times, counts = days["max"].to_numpy(), days["size"].to_numpy()
         if not len(times) or self.within is None:
             return -np.inf

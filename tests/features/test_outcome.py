@@ -33,7 +33,10 @@ def test_the_outcome_equals_a_plain_calculation_and_open_windows_are_set_aside(t
 def test_a_placeholder_date_closes_no_window(tmp_path):
     cases, tables = lender()
     before = featurized(tmp_path, cases, tables, target=LATE).account.data_ends
-    tables["payments"].loc[0, "paid_on"] = pd.Timestamp("2099-12-31")
+    payments = tables["payments"]
+    early = payments.index[payments.paid_on < "2022-06-01"]
+    payments.loc[early[0], "paid_on"] = pd.Timestamp("2032-01-05")
+    payments.loc[early[1:], "paid_on"] = pd.Timestamp("2099-12-31")
     assert featurized(tmp_path, cases, tables, target=LATE).account.data_ends == before
 
 

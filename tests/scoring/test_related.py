@@ -166,3 +166,31 @@ def test_the_model_file_lists_no_key_and_no_unused_column(lending):
     content = lending[1].file.model_dump_json()
     assert '"c17"' not in content.lower()
     assert lending[1].file.history.tables["customers"].added == ("age",)
+
+
+def test_own_history_a_dating_lookup_and_an_outcome_of_the_row(tmp_path):
+    """The cases take their date from a campaign, and summarise its cost over their own rows."""
+    cases = lender(cases=300, people=60)[0].dropna().drop(columns="applied")
+    cases["campaign"] = cases.groupby("customer").cumcount()
+    starts = pd.date_range("2022-01-01", periods=30, freq="W")
+    campaigns = pd.DataFrame({"no": range(30), "start": starts, "cost": np.arange(30.0) % 7})
+    sections = {
+        "target": {"column": "took", "derive": "y = 1"},
+        "columns": {"id": ["customer"], "time": "campaigns.start", "exclude": ["id"]},
+        "history": {"spent": "sum(campaigns.cost, '21 days')"},
+        "models": SECTIONS["models"],
+    }
+    related = {"campaigns": {"key": {"campaign": "no"}}}
+    params = lender_params(tmp_path, {"campaigns": campaigns}, related, **sections)
+    study = Study(tmp_path, params, cases).run("decide")
+    model, is_new = scoreline.load(study.model_path), (cases.campaign > 2).to_numpy()
+    new, old = tmp_path / "new.csv", tmp_path / "old.csv"
+    cases[is_new].to_csv(new, index=False)
+    cases[~is_new].to_csv(old, index=False)
+    given = [*options(study, related), "--history", old]
+    found = scored(study.model_path, new, tmp_path / "out.parquet", *given)
+    expected = model.score_typed(study.parquet("data/featurize/table.parquet")[is_new])
+    np.testing.assert_array_equal(found.probability, expected.probability)
+    files = {"campaigns": TableFile(tmp_path / "campaigns.parquet")}
+    watched = read_watched(model.file, Source(path=str(new)), None, old, files)
+    assert (watched.time, watched.cases.y.tolist()) == ("campaigns_start", cases.y[is_new].tolist())
