@@ -55,7 +55,11 @@ def getml(cases: pd.DataFrame, events: pd.DataFrame) -> tuple[float, pd.Series]:
     import getml
     from getml.feature_learning import FastProp
 
-    getml.engine.launch(launch_browser=False, project_directory=tempfile.mkdtemp(dir="."))
+    getml.engine.launch(
+        launch_browser=False,
+        allow_push_notifications=False,
+        project_directory=tempfile.mkdtemp(dir="."),
+    )
     try:
         getml.engine.set_project("benchmark")
         roles = {"join_key": ["customer"], "time_stamp": ["applied"], "target": ["y"]}
