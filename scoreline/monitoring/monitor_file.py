@@ -11,7 +11,7 @@ from scoreline.analysis.number_text import counted, percent
 from scoreline.analysis.validation.calibration import calibration, level_check
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
 from scoreline.analysis.validation.decay import Standard, decay_limit
-from scoreline.analysis.validation.drift import PSI, Drift, stability
+from scoreline.analysis.validation.drift import PSI, Drift, calendar_inputs, stability
 from scoreline.analysis.validation.evidence import Calibration, Measured, Part
 from scoreline.analysis.validation.levels import as_confidence
 from scoreline.analysis.validation.parts import Parts, extent, periods_of
@@ -52,7 +52,9 @@ class Monitor:
     def run(self, model_name: str, file_name: str) -> Monitored:
         file, watched = self.file, self.watched
         drift = self._drift(watched.cases, self._terms.rows)
-        drifted, checks = stability(drift, file.champion.inputs, watched.frame)
+        drifted, checks = stability(
+            drift, file.champion.inputs, watched.frame, calendar_inputs(file)
+        )
         checks.append(range_check(file, watched.frame, drift.where))
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
@@ -216,7 +218,7 @@ class Monitor:
         label, rows = list(periods)[-1]
         drift, frame = self._period(periods, label, rows), self.watched.frame.iloc[rows]
         inputs = [item for item in self.file.champion.inputs if item.type != "date"]
-        inputs = [item for item in inputs if item.name != self.watched.time]
+        inputs = [item for item in inputs if item.name not in calendar_inputs(self.file)]
         return [
             replace(
                 check,

@@ -15,6 +15,7 @@ from sqlglot.dialects.duckdb import DuckDB
 from scoreline.core.names import column_key
 from scoreline.new_study import vocabulary
 from scoreline.new_study.column_roles import quantities
+from scoreline.new_study.date_parts import date_parts
 from scoreline.new_study.survey import Survey, is_date
 
 _NUMBERED = re.compile(r"(.*[^\d_]_?)([0-9]{1,3})")
@@ -41,6 +42,7 @@ def propose_features(survey: Survey) -> list[Proposal]:
         *(summary for family in families for summary in _summaries(numbers[family])),
         *islice(_ratios(numbers.drop(columns=later)), _RATIOS),
         *_days(frame, survey.inputs(), survey.roles.time),
+        *_calendar(survey),
     ]
     params = survey.params
     taken = set(map(column_key, [*frame.columns, *params.history, *params.features]))
@@ -100,6 +102,12 @@ def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
         for balance in (name for name in amounts if name != limit):
             sql = f"{_sql(balance)} / {_sql(limit)}"
             yield Proposal(f"{balance}_to_{limit}", sql, (balance, limit))
+
+
+def _calendar(survey: Survey) -> Iterator[Proposal]:
+    time = str(survey.roles.time)
+    for name, sql in date_parts(survey):
+        yield Proposal(name, sql.format(_sql(time)), (time,))
 
 
 def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[Proposal]:

@@ -127,6 +127,7 @@ WORKED = {
     "CASE WHEN a > 1 THEN 'BOGOTA NORTE' ELSE city END": "Bogotá Norte",
     "year(opened) * 10000 + month(opened) * 100 + day(opened)": 20231231,
     "quarter(opened) * 100 + hour(opened)": 418,
+    "dayofyear(opened) * 1000 + EXTRACT(doy FROM seen)": 365061,
     "dayofweek(opened) * 10 + isodow(opened)": 7,
     "EXTRACT(month FROM seen) + date_part('dow', seen)": 8,
     "date_diff('day', opened, seen)": 61,

@@ -1,5 +1,6 @@
 """Are the score and the inputs distributed as they were in training?"""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from scoreline.analysis.validation.checks import Check, Finding, Limit
 from scoreline.analysis.validation.evidence import BinMove, InputShift, Move, ScoreShift, Stability
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input
+from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference, range_labels, shares
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.metrics import Cases
@@ -151,15 +153,21 @@ class Drift:
         )
 
 
+def calendar_inputs(file: ModelFile) -> list[str]:
+    """Those made from the case's date alone, such as the season. They move as time passes."""
+    names = (item.name for item in file.champion.inputs)
+    return [name for name in names if file.features.sources([name]) == {file.time}]
+
+
 def stability(
-    drift: Drift, inputs: list[Input], frame: pd.DataFrame
+    drift: Drift, inputs: list[Input], frame: pd.DataFrame, calendar: Collection[str] = ()
 ) -> tuple[Stability, list[Check]]:
-    """`frame` holds the rows of the drift's cases."""
+    """`frame` holds the rows of the drift's cases. `calendar` is as `calendar_inputs` gives it."""
     (score, moved), (approval, approvals) = drift.score(), drift.approval()
     shifts = [drift.input(item, frame[item.name]) for item in inputs]
     shifts.sort(key=lambda shift: -shift.psi)
     return Stability(score=score, inputs=shifts, approval=approval), [
         Check("stability.score", "Stability of the score", PSI, [moved]),
         Check("stability.approval", "Approval rate", _APPROVAL, approvals),
-        *drift.input_checks(shifts, {item.name for item in inputs if item.type == "date"}),
+        *drift.input_checks(shifts, {*calendar, *(i.name for i in inputs if i.type == "date")}),
     ]

@@ -13,7 +13,7 @@ from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import Check, Finding, judge
 from scoreline.analysis.validation.cut_off_check import cut_off_check
 from scoreline.analysis.validation.decay import Standard, decay_limit
-from scoreline.analysis.validation.drift import Drift, stability
+from scoreline.analysis.validation.drift import Drift, calendar_inputs, stability
 from scoreline.analysis.validation.evidence import (
     Benchmarks,
     Evidence,
@@ -63,7 +63,8 @@ class Validator:
         board, of_quality = self._leaderboard()
         benchmarks, of_benchmarks = self._benchmarks()
         calibrated, of_calibration = calibration(self._cases, self._terms)
-        stable, of_stability = stability(drift, self._inputs, self.test.frame)
+        calendar = calendar_inputs(self.file)
+        stable, of_stability = stability(drift, self._inputs, self.test.frame, calendar)
         fairness, of_groups = self._fairness()
         time, of_time = self._time()
         judged = judge(

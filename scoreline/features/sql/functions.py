@@ -128,7 +128,7 @@ def _ends_with(build: Builder, text: Value, part: Value) -> Value:
 
 
 def date_part(build: Builder, unit: str, date: Value) -> Value:
-    name = {"dow": "dayofweek"}.get(unit.lower(), unit.lower())
+    name = {"dow": "dayofweek", "doy": "dayofyear"}.get(unit.lower(), unit.lower())
     if name not in _DATE_PARTS:
         raise Refused(f'"{unit}" is not a part of a date. Allowed: {listing(_DATE_PARTS)}.')
     return _DATE_PARTS[name](build, name, [date])
@@ -139,6 +139,7 @@ _DATE_PARTS = {
     "quarter": Function("d", date_arithmetic.quarter),
     "month": Function("d", _step("month")),
     "day": Function("d", _step("day")),
+    "dayofyear": Function("d", _step("dayofyear")),
     "dayofweek": Function("d", lambda build, date: date_arithmetic.weekday(build, date, 4)),
     "isodow": Function(
         "d", lambda build, date: build("add", date_arithmetic.weekday(build, date, 3), 1)

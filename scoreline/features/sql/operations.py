@@ -65,7 +65,7 @@ def _ordering(sign: str) -> dict[str, Operation]:
     }
 
 
-def _date_part(part: str, code: str) -> Operation:
+def _date_part(part: str, code: str, in_postgres: str | None = None) -> Operation:
     """Of a date held as seconds since 1970, in the years 1 to 9999."""
     seconds = "CASE WHEN {0} BETWEEN -62135596800 AND 253402300799 THEN FLOOR({0}) END"
     moment = f"TIMESTAMP '1970-01-01' + {seconds} * INTERVAL '1 second'"
@@ -74,7 +74,7 @@ def _date_part(part: str, code: str) -> Operation:
         NUMBER,
         f"CAST({part}(make_timestamp(CAST({seconds} AS BIGINT) * 1000000)) AS DOUBLE)",
         {
-            "postgres": f"CAST(EXTRACT({part} FROM {moment}) AS {DOUBLE})",
+            "postgres": f"CAST(EXTRACT({in_postgres or part} FROM {moment}) AS {DOUBLE})",
             "sqlite": f"CAST(strftime('%{code}', {seconds}, 'unixepoch') AS REAL)",
         },
     )
@@ -167,4 +167,5 @@ OPERATIONS: dict[str, Operation] = {
     "year": _date_part("year", "Y"),
     "month": _date_part("month", "m"),
     "day": _date_part("day", "d"),
+    "dayofyear": _date_part("dayofyear", "j", "doy"),
 }
