@@ -47,7 +47,7 @@ def main(study: Study) -> None:
         print(left_out)
     guard_decisions(decision_expressions(params.decision), lineage)
     guard_weight(lineage)
-    guard_inputs([item.name for item in [*inputs.usable, *inputs.spare]], lineage)
+    guard_inputs([*inputs.usable, *inputs.spare], lineage)
     inputs.write(study / paths.INPUTS)
 
 

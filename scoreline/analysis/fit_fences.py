@@ -23,7 +23,8 @@ def fit_fences(item: Input, values: np.ndarray) -> Fences | None:
     Fences(low=6.0, high=142.0, least=6.0)
     """
     numbers = values[item.quantities(values)].clip(-_LARGEST, _LARGEST)
-    if not len(numbers):
+    # A text of any length is scored soundly.
+    if not len(numbers) or item.type == "text":
         return None
     lowest, highest = float(numbers.min()), float(numbers.max())
     width = highest - lowest or abs(highest) or 1.0

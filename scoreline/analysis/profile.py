@@ -95,6 +95,7 @@ class Profile:
     of_rows: int
     columns: dict[str, Input]
     _distinct: dict[str, int] = field(default_factory=dict, repr=False)
+    _values: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], others: list[str]) -> "Profile":
@@ -121,7 +122,10 @@ class Profile:
         return cls(Rows(shown, rows.task), len(rows), columns)
 
     def values(self, name: str) -> np.ndarray:
-        return self.columns[name].values(self.rows.frame[name])
+        # Counting a text's words is slow.
+        if name not in self._values:
+            self._values[name] = self.columns[name].values(self.rows.frame[name])
+        return self._values[name]
 
     def quantities(self, name: str) -> np.ndarray:
         """`values`, with special codes as NaN."""

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
+from scoreline.core.texts import Texts, word_counts
 
 _MICROSECONDS_A_DAY = 86_400e6
 _BLANK = "blank"
@@ -29,20 +31,27 @@ def as_number(column: pd.Series) -> np.ndarray:
 
 class Input(Stored):
     name: str
-    type: Literal["number", "category", "date"]
+    type: Literal["number", "category", "date", "text"]
     # The categories that enough people share in the training rows, in alphabetical order.
     levels: list[str] = []
     # Numbers that are codes, not quantities.
     special: list[float] = []
     # 1 where the score may only rise with this input, -1 where it may only fall.
     monotone: Literal[-1, 0, 1] = 0
+    # Words of a text that no model may learn.
+    unread: list[str] = []
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {level: position for position, level in enumerate(self.levels)}
 
     def values(self, column: pd.Series) -> np.ndarray:
-        """Numbers, days, or positions in `levels`. Blanks and unseen categories are NaN."""
+        """Numbers, days, positions in `levels`, or a text's count of words.
+
+        Blanks and unseen categories are NaN.
+        """
+        if self.type == "text":
+            return word_counts(column)
         if self.type != "category":
             return as_number(column)
         labels = array_of(column)
@@ -66,6 +75,9 @@ class Input(Stored):
             return [
                 _BLANK if math.isnan(x) else str(np.datetime64(math.floor(x), "D")) for x in values
             ]
+        if self.type == "text":
+            counts = (f"{x:,.0f} words" for x in values)
+            return [{"nan words": _BLANK, "1 words": "1 word"}.get(one, one) for one in counts]
         large, short = 10**digits - 0.5, f"z.{digits}g"
         return [
             f"{x:{short}}" if -large < x < large else _BLANK if math.isnan(x) else f"{x:,.0f}"
@@ -84,15 +96,29 @@ class Values:
 
     columns: dict[str, np.ndarray]
     size: int
+    # The terms of each text input.
+    texts: dict[str, Texts] = field(default_factory=dict)
+    # What stands for each text in a reason, once a model has picked its words.
+    shown: dict[str, pa.Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: Columns, inputs: Iterable[Input], size: int | None = None) -> "Values":
         """Bare arrays need their `size`."""
-        columns = {item.name: item.values(frame[item.name]) for item in inputs}
-        return cls(columns, len(frame) if size is None else size)
+        columns, texts = {}, {}
+        for item in inputs:
+            if item.type == "text":
+                texts[item.name] = Texts.of(frame[item.name])
+                columns[item.name] = texts[item.name].lengths
+            else:
+                columns[item.name] = item.values(frame[item.name])
+        return cls(columns, len(frame) if size is None else size, texts)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
+
+    def whole(self, name: str) -> np.ndarray | Texts:
+        """All that is known of an input: its numbers, or a text's terms."""
+        return self.texts[name] if name in self.texts else self.columns[name]
 
     def take(self, rows: np.ndarray | slice) -> "Values":
         """Rows by position, mask or slice."""
@@ -101,10 +127,11 @@ class Values:
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             size = len(rows)
-        return Values({name: column[rows] for name, column in self.columns.items()}, size)
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Values(columns, size, {name: texts[rows] for name, texts in self.texts.items()})
 
     def replacing(self, columns: dict[str, np.ndarray]) -> "Values":
-        return Values(self.columns | columns, self.size)
+        return Values(self.columns | columns, self.size, self.texts)
 
 
 class Inputs(Stored):

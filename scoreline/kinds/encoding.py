@@ -16,6 +16,7 @@ from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, find_column
 from scoreline.core.schema import Entry, Impute, Scale
 from scoreline.kinds.sample import Sample
+from scoreline.kinds.word_scores import word_scores
 from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
 
 # A quantity is held within this share of training's range beyond each end, so that a line follows
@@ -49,8 +50,8 @@ class Encoding:
 def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Column], np.ndarray]:
     """The design columns, and the matrix to fit on.
 
-    In that matrix a category's mean outcome comes from other rows only, or the model would learn
-    to trust a column that has seen the answer.
+    In that matrix a category's mean outcome and a text's word score come from other rows only, or
+    the model would learn to trust a column that has seen the answer.
     """
     encoding = defaults.under(entry)
     bases = base_levels(entry, sample.inputs, "base")
@@ -58,6 +59,9 @@ def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Colum
     crossed: dict[int, np.ndarray] = {}
     for item in sample.inputs:
         values = sample.values[item.name]
+        for words, from_others in word_scores(item, sample) if item.type == "text" else []:
+            crossed[len(columns)] = from_others
+            columns.append(words)
         if item.type != "category":
             columns += _number_columns(item, values, sample.weight, encoding)
             continue

@@ -22,11 +22,14 @@ KINDS = (
     "naive_bayes",
     "polynomial",
     "glassbox",
+    "words",
     "boosting",
     "forest",
     "kernel",
     "mlp",
 )
+# The kinds that take text inputs. The others stay readable by hand, and keep their SQL.
+READS_TEXT = ("words", "boosting", "forest", "mlp", "kernel")
 ALL_TASKS: tuple[TaskName, ...] = ("binary", "multiclass", "regression")
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from scoreline.core.inputs import Values
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.texts import Texts
 
 # With few edges and many rows, comparing with each edge is quicker than a search.
 _FEW_EDGES, _MANY_ROWS = 32, 500
@@ -116,7 +117,40 @@ class Bins(Stored):
         return bins
 
 
-Column = Annotated[Number | Flag | Lookup | Bins, Field(discriminator="op")]
+class Words(Stored):
+    """A text's word score: its terms' frequencies times their weights, less `centre`."""
+
+    op: Literal["words"] = "words"
+    input: str
+    # The output that the score rises with.
+    output: int = Field(0, ge=0)
+    # One term a line. A term's rarity is part of its weight.
+    vocabulary: str
+    weights: Floats
+    centre: float = 0.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        lines = self.vocabulary.count("\n") + bool(self.vocabulary)
+        require(self.weights.shape == (lines,), "one weight a term")
+        return self
+
+    def weights_of(self, texts: Texts) -> np.ndarray:
+        return np.append(self.weights, 0)[texts.places_in(self.vocabulary)]
+
+    def apply(self, texts: np.ndarray | Texts) -> np.ndarray:
+        assert isinstance(texts, Texts), "a Model holds word scores of text inputs alone"
+        return texts.frequencies @ self.weights_of(texts) - self.centre
+
+
+Column = Annotated[Number | Flag | Lookup | Bins | Words, Field(discriminator="op")]
+
+
+def applied(column: Column, given: np.ndarray | Texts) -> np.ndarray:
+    """`given` is as `Values.whole` gives it. Of a text, the other columns see only its length."""
+    if isinstance(column, Words):
+        return column.apply(given)
+    return column.apply(given.lengths if isinstance(given, Texts) else given)
 
 
 def design_type(columns: list[Column]) -> np.dtype:
@@ -129,5 +163,5 @@ def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
     """Rows by design columns, with each column contiguous."""
     matrix = np.empty((len(columns), values.size), design_type(columns))
     for position, column in enumerate(columns):
-        matrix[position] = column.apply(values[column.input])
+        matrix[position] = applied(column, values.whole(column.input))
     return matrix.T

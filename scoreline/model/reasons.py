@@ -89,6 +89,8 @@ def _distinct_values(
     item: Input, values: Values, rows: np.ndarray, frame: Columns
 ) -> tuple[pa.Array, np.ndarray]:
     """Writing a value is slow, so each is written once: the texts, and each row's among them."""
+    if item.name in values.shown:
+        return values.shown[item.name].take(rows), np.arange(len(rows))
     if item.type == "category":
         which, labels = pd.factorize(array_of(frame[item.name])[rows], use_na_sentinel=False)
         return pa.array([item.show(np.nan) if pd.isna(x) else x for x in labels], _TEXT), which

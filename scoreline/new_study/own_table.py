@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoreline.core import limits
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
 from scoreline.new_study import case_ids, case_time, column_roles
 from scoreline.new_study.default_models import default_models
@@ -14,7 +14,9 @@ from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.rehearsal import rehearse, rehearse_check
 from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
+from scoreline.new_study.text_models import text_columns, with_words
 from scoreline.reading.table import Doubt, Hints, read_table
+from scoreline.splitting.account import DataAccount
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 
@@ -28,7 +30,9 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     proposals = propose_features(survey)
     _propose(survey, proposals)
     models = default_models(survey.params.target.task, len(survey.frame))
-    survey.choose("models", models, f"for {len(survey.frame):,} rows")
+    why, texts = f"for {len(survey.frame):,} rows", text_columns(survey)
+    why += f", with text in {listing(texts)}" if texts else ""
+    survey.choose("models", with_words(models, only_text=True) if texts else models, why)
     survey.frame = survey.frame.iloc[:0].copy()
     _write(study, survey)
     rehearse(study, "clean", "featurize")
@@ -41,6 +45,10 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
         _write(study, survey)
         rehearse(study, "featurize", "split")
         leak = rehearse_check(study)
+    # Only `check` can tell whether anything is left for the kinds that read no text.
+    if texts and set(DataAccount.read(study / paths.DATA_METRICS).inputs) - set(texts):
+        survey.choose("models", with_words(models, only_text=False), why)
+        _write(study, survey)
     return leak
 
 

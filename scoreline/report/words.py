@@ -21,6 +21,7 @@ _KINDS = {
     "boosting": "gradient boosting",
     "scorecard": "a points scorecard",
     "glassbox": "a set of lookup tables",
+    "words": "a linear model of the words and the other inputs",
     "blend": "a blend",
 }
 MEANINGS = {

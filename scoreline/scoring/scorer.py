@@ -18,6 +18,7 @@ from scoreline.core.threads import in_threads
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import TIE, Verdicts
 from scoreline.model.reasons import against_each_case, reasons, strongest
+from scoreline.model.telling_words import worded
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.coded_reasons import CELLS_A_BATCH, coded_reasons, with_rules_first
@@ -227,6 +228,7 @@ class Scorer:
 
         batches = [slice(start, start + step) for start in range(0, max(values.size, 1), step)]
         ranked = np.concatenate(in_threads(rank, batches))
+        values = worded(values, file.champion, scores, raising=file.policy.adverse)
         columns = reasons(ranked, self.inputs, values, file.labels, frame)
         if verdicts and file.policy.knock_outs.rules:
             columns = with_rules_first(columns, file.policy, verdicts)

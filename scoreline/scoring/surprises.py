@@ -11,6 +11,7 @@ from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Fences, outside
+from scoreline.model.telling_words import word_columns
 
 BETWEEN_PHRASES = "; "
 # Up to this many rows, one look at all inputs together is quicker than a look at each.
@@ -41,6 +42,8 @@ class Lookout:
         self.fences: dict[str, Fences] = {
             name: known.fences for name, known in file.reference.inputs.items() if known.fences
         }
+        texts = [item.name for item in self.inputs if item.type == "text"]
+        self._words = {name: word_columns(file.champion, name) for name in texts}
         fences = [self.fences.get(item.name) for item in self.inputs]
         ends = [(one.low, one.high, one.least) if one else (-np.inf, np.inf, 0) for one in fences]
         self._ends = np.reshape(ends, (-1, 3)).T
@@ -50,19 +53,27 @@ class Lookout:
         return [
             Surprise(item.name, oddity, np.flatnonzero(mask))
             for item in self._suspects(values)
-            for oddity, mask in self._masks(item, values[item.name], featurized).items()
+            for oddity, mask in self._masks(item, values, featurized).items()
             if mask.any()
         ]
 
     def _suspects(self, values: Values) -> list[Input]:
-        if values.size > _FEW_ROWS or not self.inputs:
+        if values.size > _FEW_ROWS or not self.inputs or values.texts:
             return self.inputs
         cells = np.array([values[item.name] for item in self.inputs]).T
         odd = (np.isnan(cells) | outside(cells, *self._ends)).any(axis=0)
         return [self.inputs[place] for place in np.flatnonzero(odd)]
 
-    def _masks(self, item: Input, own: np.ndarray, featurized: Columns) -> dict[Oddity, np.ndarray]:
+    def _masks(self, item: Input, values: Values, featurized: Columns) -> dict[Oddity, np.ndarray]:
+        own = values[item.name]
         masks, blank = {}, np.isnan(own)
+        if item.type == "text":
+            # Not one word of it is known, as in another language.
+            texts = values.texts[item.name]
+            known = np.zeros(len(texts.terms))
+            for column, _ in self._words[item.name]:
+                known += texts.places_in(column.vocabulary) >= 0
+            masks[Oddity.UNSEEN] = ~blank & (texts.frequencies @ known == 0)
         if item.type == "category" and blank.any():
             masks[Oddity.UNSEEN] = blank & ~array_of(featurized[item.name]).isna()
             blank &= ~masks[Oddity.UNSEEN]

@@ -1,6 +1,6 @@
 """Decide on the training rows which columns are inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
 from scoreline.splitting.serial_numbers import why_serial
+from scoreline.splitting.text_columns import holds_text, protected_words, why_not_words
 
 _NEARLY_CONSTANT = 0.99
 _NEAR_COPY = 0.995
@@ -29,13 +30,18 @@ def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
     # A key's size means nothing, while a few labels, such as airports, may well tell something.
     keys = {n: to for n, to in lineage.history.key_columns.items() if frame[n].dtype.kind == "f"}
     barred = {name: f"it is the key to {table}" for name, table in keys.items()} | _barred(roles)
-    barred |= {name: why for name, why in _unlearnable(frame) if name not in barred}
-    inputs = _inputs(rows, [c for c in frame if c not in barred and c[0] != "_"], roles)
+    free = [str(name) for name in frame if name not in barred and name[0] != "_"]
+    texts = _texts(rows, free, roles)
+    barred |= {name: why for name, why in texts.items() if why}
+    barred |= dict(_unlearnable(frame[[name for name in free if name not in texts]]))
+    inputs = _inputs(rows, [name for name in free if name not in barred], texts, roles)
     barred |= lineage.carrying([item.name for item in inputs], "protected", "benchmark", "weight")
     barred |= _identifying([item for item in inputs if item.name not in barred], lineage)
     inputs = [item for item in inputs if item.name not in barred]
     # Of two copies the first stays, so one with a constraint must come first.
-    copies = _copies(frame, [item.name for item in sorted(inputs, key=lambda i: not i.monotone)])
+    copies = _copies(
+        frame, [item.name for item in sorted(inputs, key=lambda i: not i.monotone)], texts
+    )
     constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     usable = [item for item in inputs if item.name not in copies and item.name not in constant]
     if not usable:
@@ -74,7 +80,7 @@ def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
     found = {}
     for item in inputs:
         column = rows.frame[item.name]
-        if identifies_people(column):
+        if item.type != "text" and identifies_people(column):
             found[item.name] = "it identifies people"
         elif item.name not in allowed and holds_dates(column, item.special):
             found[item.name] = _why_no_date(item, time)
@@ -111,6 +117,18 @@ def _why_no_date(item: Input, time: str | None) -> str:
     )
 
 
+def _texts(rows: Rows, names: list[str], roles: Roles) -> dict[str, str | None]:
+    """In a study with a `words` model: the columns of text, each with any reason against it."""
+    if not any(entry.kind == "words" for entry in roles.params.candidates.values()):
+        return {}
+    labels = [name for name, kind in roles.mapped("types").items() if kind == "category"]
+    return {
+        name: why_not_words(rows.frame[name], rows.groups)
+        for name in names
+        if name not in labels and holds_text(rows.frame[name], rows.groups)
+    }
+
+
 def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -118,17 +136,21 @@ def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
             if levels > 25 and levels > 0.8 * column.count():
                 yield str(name), "nearly every row has its own value"
         elif column.dtype.kind not in "fiM":
-            yield str(name), "it is free text"
+            hint = "" if why_not_words(column) else " (add a model of kind words to learn from it)"
+            yield str(name), f"it is free text{hint}"
 
 
-def _inputs(rows: Rows, names: list[str], roles: Roles) -> list[Input]:
+def _inputs(rows: Rows, names: list[str], texts: Collection[str], roles: Roles) -> list[Input]:
     frame, special, monotone = rows.frame, roles.mapped("special"), roles.mapped("monotone")
     if monotone and roles.params.target.task == "multiclass":
         raise UserError("params.yaml: columns.monotone needs a binary or regression task.")
     inputs = []
     for name in names:
         fields: dict[str, Any] = {"type": "date" if frame[name].dtype.kind == "M" else "number"}
-        if isinstance(frame[name].dtype, pd.CategoricalDtype):
+        if name in texts and name not in monotone:
+            protected = [frame[one] for one in roles.listed("protected")]
+            fields = {"type": "text", "unread": protected_words(protected)}
+        elif frame[name].dtype.kind not in "fiM":
             if name in monotone:
                 raise UserError(
                     f"params.yaml: columns.monotone: {name} is a category, which has no order. "
@@ -142,13 +164,14 @@ def _inputs(rows: Rows, names: list[str], roles: Roles) -> list[Input]:
     return inputs
 
 
-def _copies(frame: pd.DataFrame, names: list[str]) -> dict[str, str]:
+def _copies(frame: pd.DataFrame, names: list[str], texts: Collection[str]) -> dict[str, str]:
     """Columns that repeat an earlier one: the same numbers, or the same grouping of the rows."""
     first: dict[int, str] = {}
     copies = {}
     for name in names:
         values = frame[name]
-        if values.dtype.kind not in "fM" or values.nunique() <= 2:
+        # Any two texts set each row apart, and yet their words differ.
+        if name not in texts and (values.dtype.kind not in "fM" or values.nunique() <= 2):
             values = pd.Series(pd.factorize(values)[0])
         digest = hash(pd.util.hash_pandas_object(values, index=False).to_numpy().tobytes())
         if first.setdefault(digest, name) != name:

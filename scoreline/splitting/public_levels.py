@@ -19,13 +19,16 @@ _CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|^\+?(?:[ ().-]{0,2}\d){10,}$")
 def public_levels(train: Rows, name: str) -> list[str]:
     """The labels that enough people share in the training rows, in alphabetical order."""
     codes, labels = pd.factorize(train.frame[name])
-    fewest = FEWEST_PEOPLE
-    if train.groups is not None:
-        # A study of a handful of groups is one of branches or regions.
-        fewest = int(np.clip(len(pd.unique(train.groups)) // 2, 2, fewest))
-    shared = labels[people_by_level(codes, train.groups) >= fewest]
+    shared = labels[people_by_level(codes, train.groups) >= fewest_people(train.groups)]
     public = (str(label) for label in shared if not _CONTACT.search(str(label)))
     return sorted(public, key=lambda label: (category_key(label), label))
+
+
+def fewest_people(groups: np.ndarray | None) -> int:
+    """How many must share a label or a word. A handful of groups are branches or regions."""
+    if groups is None:
+        return FEWEST_PEOPLE
+    return int(np.clip(len(pd.unique(groups)) // 2, 2, FEWEST_PEOPLE))
 
 
 def people_by_level(codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

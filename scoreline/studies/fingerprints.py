@@ -65,7 +65,10 @@ def _column_references(params: Params) -> dict[str, Any]:
     costs = [cost for cost in (decision.cost_fn, decision.cost_fp) if isinstance(cost, str)]
     rules = {name: rule.when for name, rule in decision.rules.items()}
     named = [*params.columns.labels, *params.columns.reasons]
-    return {"entries": entries, "costs": costs, "rules": rules, "named": named}
+    # A `words` model makes text an input, which some kinds cannot read.
+    kinds = sorted({entry.kind for entry in params.candidates.values()})
+    text = kinds if "words" in kinds else None
+    return {"entries": entries, "costs": costs, "rules": rules, "named": named, "text": text}
 
 
 def _for_related(params: Params) -> list[Any] | None:

@@ -5,11 +5,12 @@ from typing import Any
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
-from scoreline.core.inputs import Inputs
+from scoreline.core.inputs import Input, Inputs
 from scoreline.core.names import find_column
 from scoreline.core.schema import Entry, Params, Range, Search, Space, TaskName
 from scoreline.kinds.encoding import base_levels
 from scoreline.kinds.kind import load_kind
+from scoreline.kinds.word_scores import READS_TEXT, readable_by
 from scoreline.statistics.metrics import ranking_metric
 
 
@@ -68,11 +69,23 @@ def _check_search(search: Search, task: TaskName, where: str) -> None:
         )
 
 
+def _check_texts(entry: Entry, chosen: list[Input], where: str) -> None:
+    """A kind that cannot read text passes it over, unless it is named or nothing else is left."""
+    read = readable_by(entry.kind, chosen)
+    unread = [item.name for item in chosen if item not in read]
+    if unread and (entry.columns or not read) and entry.kind != "baseline":
+        raise UserError(
+            f"params.yaml: {where}: a {entry.kind} model cannot read the text in "
+            f"{listing(unread)}. These kinds can: {listing(READS_TEXT)}."
+        )
+
+
 def check_entry_columns(params: Params, inputs: Inputs) -> None:
     """The columns and levels that entries name, against those that the data has."""
     for name, entry in params.candidates.items():
         where = entry_key(name, entry)
         chosen = inputs.chosen(entry.columns, f"{where}.columns")
+        _check_texts(entry, chosen, where)
         base_levels(entry, chosen, f"{where}.base")
         if entry.listing_params:
             for column in load_kind(entry.kind).named_columns(entry.params):

@@ -10,6 +10,7 @@ from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.kind import Fit, Kind, load_kind
 from scoreline.kinds.sample import Sample
+from scoreline.kinds.word_scores import readable_by
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
@@ -23,6 +24,7 @@ def fit_model(
 ) -> tuple[Model, dict[str, Any]]:
     """A model and its details. `skip` leaves out the first members of a kind that has a size."""
     kind, task = load_kind(entry.kind), sample.task
+    sample = replace(sample, inputs=readable_by(entry.kind, sample.inputs))
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
         return _fit_one_vs_rest(kind, sample, entry, seed, skip)
     logged = task.name == "regression" and bool(entry.log_target)

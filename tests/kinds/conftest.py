@@ -13,11 +13,14 @@ LABELS = {"binary": [["0"], ["1"]], "multiclass": [["low"], ["mid"], ["high"]], 
 
 
 @cache
-def _sample(task="binary", rows=400, monotone=0):
+def _sample(task="binary", rows=400, monotone=0, text=False):
     table = synthetic_table(task, rows)
     table.loc[::25, "late"] = 98
     table.loc[::30, "region"] = None
     table["shop"] = [f"shop {number % 60:02d}" for number in range(rows)]
+    moods = np.where(table.income < table.income.median(), "money is tight", "all is well")
+    table["note"] = [f"{mood} at shop {number % 7}" for number, mood in enumerate(moods)]
+    table.loc[::30, "note"] = None
     inputs = [
         Input(name="income", type="number"),
         Input(name="debt", type="number"),
@@ -25,6 +28,7 @@ def _sample(task="binary", rows=400, monotone=0):
         Input(name="noise", type="number", monotone=monotone),
         Input(name="region", type="category", levels=["Bogotá", "North", "South"]),
         Input(name="shop", type="category", levels=sorted(set(table.shop))),
+        *[Input(name="note", type="text")] * text,
     ]
     y = table.y.cat.codes if isinstance(table.y.dtype, pd.CategoricalDtype) else table.y
     kind = Task(name=task, target="y", labels=LABELS[task])

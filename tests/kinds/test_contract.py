@@ -45,7 +45,7 @@ def every(wanted=lambda entry, task: True):
 @cache
 def _fitted(make_sample, number, task):
     check_entry("m", ENTRIES[number], task)
-    return fit_model(make_sample(task), ENTRIES[number], 7)[0]
+    return fit_model(make_sample(task, text=True), ENTRIES[number], 7)[0]
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def model(make_sample, number, task):
 
 @pytest.fixture
 def sample(make_sample, task):
-    return make_sample(task)
+    return make_sample(task, text=True)
 
 
 @every()

@@ -185,8 +185,37 @@ def test_dates_before_the_case_give_features_and_those_after_it_are_excluded(stu
     days = pd.to_timedelta(random.integers(1, 900, ROWS), "D")
     params = study_of(birth_date=applied - 20 * days, applied=applied, last_payment=applied + days)
     assert (params.columns.time, params.columns.exclude) == ("applied", ["last_payment"])
-    assert params.features == {"days_since_birth_date": "date_diff('day', birth_date, applied)"}
+    assert params.features == {
+        "days_since_birth_date": "date_diff('day', birth_date, applied)",
+        "day_of_week": "isodow(applied)",
+    }
     assert params.split.method == "time"
+
+
+SEASON = ["day_of_year", "days_from_midyear"]
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        ("23h", ["hour_of_day", "day_of_week"]),  # nine and a half months, of which 80% train
+        ("2D", ["day_of_week", *SEASON]),
+        ("7D", SEASON),
+    ],
+)
+def test_the_parts_of_the_date_that_training_covers_become_inputs(study_of, capsys, step, expected):
+    params = study_of(applied=pd.date_range("2019-03-01", periods=ROWS, freq=step))
+    assert list(params.features) == expected
+    left_out = capsys.readouterr().out.partition("Not inputs:")[2]
+    assert "applied" in left_out and not any(name in left_out for name in expected)
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_table_with_text_gets_a_words_model(study_of, random, alone):
+    words = random.choice(["good", "slow", "food", "not", "very", "cold", "the"], (ROWS, 6))
+    params = study_of(*["columns.exclude=[a, b]"] * alone, review=[*map(" ".join, words)])
+    assert {"words", "boosting"} <= params.models.keys()
+    assert ("logistic" in params.models) != alone
 
 
 def dates(random, start, days):
@@ -204,7 +233,7 @@ def test_the_date_of_the_case_is_its_earliest_moment(study_of, random):
         d_date=placed + pd.to_timedelta(random.integers(0, 500, ROWS // 2).repeat(2), "D"),
     )
     assert (params.columns.time, params.columns.exclude) == ("b_date", ["a_date", "d_date"])
-    assert list(params.features) == ["days_since_c_date"]
+    assert list(params.features) == ["days_since_c_date", "day_of_year", "days_from_midyear"]
 
 
 @pytest.mark.parametrize(
@@ -254,7 +283,7 @@ def test_age_is_protected_in_a_credit_decision(study_of, random, target, other, 
     )
     assert params.columns.protected == ["applicant_age", "birth_date"] * is_credit
     assert params.columns.segments == ["applicant_age"] * (not is_credit)
-    assert bool(params.features) != is_credit
+    assert ("days_since_birth_date" in params.features) != is_credit
 
 
 def bills(random):

@@ -30,6 +30,8 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
 
     def trace(name: str) -> EffectCurve | None:
         item = inputs[name]
+        if item.type == "text":
+            return None
         x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)
         if not usual:
             return None

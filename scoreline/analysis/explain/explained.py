@@ -197,6 +197,19 @@ class Shapes(Result):
     regions: list[Regions]
 
 
+class TextTerm(Named):
+    class_name: ClassName
+    term: str
+    # What it adds to the word score of a text that holds it, in standard deviations of that score.
+    pull: float
+    # Of the training rows, those that hold it.
+    share: float
+
+
+class TextTerms(Result):
+    terms: list[TextTerm]
+
+
 class Explained(Result):
     importance: Importance
     effects: Effects
@@ -205,6 +218,7 @@ class Explained(Result):
     correlations: Correlations
     input_count: InputCount
     shapes: Shapes
+    words: TextTerms
     # By candidate.
     coefficients: dict[str, Coefficients]
     trees: dict[str, TreeRules]

@@ -32,6 +32,7 @@ from scoreline.analysis.explain.read_off import (
 )
 from scoreline.analysis.explain.shapes import fitted_shapes
 from scoreline.analysis.explain.subject import Subject
+from scoreline.analysis.explain.text_terms import telling_terms_of
 from scoreline.analysis.explain.tree_rules import TreeReading, is_one_tree
 from scoreline.analysis.explain.typical_cases import explain_cases
 from scoreline.core.files import plain
@@ -80,6 +81,8 @@ def explain(
         _importance_sheets(sheets, importance)
         drivers = main_inputs(importance, effects.MOST_CURVES)
         cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+        words = telling_terms_of(subject, ensemble)
+        sheets.add("words", words.terms)
         read = _Reader(subject, sheets)
         for candidate in selected.candidates.values():
             # Only the explained are kept, since a study's forests together may be very large.
@@ -96,6 +99,7 @@ def explain(
             coefficients=read.linear,
             trees=read.trees,
             lookup_tables=read.tables,
+            words=words,
         )
     return explained, sheets
 
@@ -156,7 +160,7 @@ class _Reader:
             tree = self.trees[name] = TreeReading(self.subject, model).describe()
             self.sheets.add(f"{name}_rules", tree.rules)
             tree.rules = _largest(tree.rules)
-        if len(model.inputs) in (1, 2):
+        if len(model.inputs) in (1, 2) and all(item.type != "text" for item in model.inputs):
             self.small[name] = model
         self._lookup_tables(candidate, model)
 

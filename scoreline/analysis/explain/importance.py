@@ -101,7 +101,7 @@ def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _
 
 
 def _shuffled_scores(shuffling: _Shuffling, names: tuple[str, ...]) -> list[np.ndarray]:
-    changes = [{name: lent[name] for name in names} for lent in shuffling.lenders]
+    changes = [{name: lent.whole(name) for name in names} for lent in shuffling.lenders]
     return shuffling.what_if.scores(changes)
 
 

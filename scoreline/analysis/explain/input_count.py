@@ -62,7 +62,8 @@ def quality_by_input_count(subject: Subject, inputs: list[Input], folds: Folds) 
         points=[],
         smallest=None,
     )
-    if not usable:
+    # The quick model reads no words, so it would call a text needless.
+    if not usable or any(item.type == "text" for item in inputs):
         return found
     with open_pool(trial) as pool:
         kept, *by_fold = pool.run(_run, [None, *usable], "inputs kept")

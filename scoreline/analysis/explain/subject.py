@@ -56,6 +56,6 @@ def telling_rows(rows: Rows, most: int, seed: int) -> tuple[np.ndarray, Rows]:
 
 
 def quantities_only(item: Input, sample: Sample) -> np.ndarray:
-    """An input's values, with its special codes blank."""
+    """An input's values, with its special codes blank. A text is no quantity."""
     values = sample.values[item.name]
-    return np.where(item.quantities(values), values, np.nan)
+    return np.where(item.quantities(values) & (item.type != "text"), values, np.nan)

@@ -10,6 +10,7 @@ from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Input, Values
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.reasons import against_each_case, own_values, reasons, strongest
+from scoreline.model.telling_words import worded
 from scoreline.splitting.public_levels import pooled
 from scoreline.splitting.rows import ROW, Rows
 
@@ -41,6 +42,8 @@ def explain_cases(
         _misleading(rows, scores, shares),
     )
     labels = {i.name: pooled(rows.frame[i.name], i.levels) for i in inputs if i.type == "category"}
+    # A case's text may name its writer, so it is shown by its words that pull the way it does.
+    values = worded(values, ensemble, scores, _raising(inputs, shares))
     columns = reasons(strongest(against), inputs, values, subject.labels, labels)
     texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
     shown = [own_values(item, values, np.arange(len(rows)), labels) for item in inputs]
@@ -71,6 +74,10 @@ def explain_cases(
         places[key] = CasePlace(test_row=position, row=rows.frame[ROW].iloc[k])
     falls, worst, scale = cases[: len(typical)], cases[len(typical) :], _SCALES[task.name]
     return SingleCases(model=ensemble.name, scale=scale, waterfalls=falls, worst=worst), places
+
+
+def _raising(inputs: list[Input], shares: np.ndarray) -> dict[str, np.ndarray]:
+    return {item.name: shares[:, place, 0] > 0 for place, item in enumerate(inputs)}
 
 
 def _typical(subject: Subject, scores: np.ndarray) -> list[Pick]:

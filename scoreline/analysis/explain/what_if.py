@@ -1,6 +1,6 @@
 """Score the same rows many times with a few inputs changed, redoing only what reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -10,7 +10,8 @@ import numpy as np
 
 from scoreline.analysis.explain.effort import scoring_effort
 from scoreline.core.inputs import Values
-from scoreline.model.columns import design_matrix
+from scoreline.core.texts import Texts
+from scoreline.model.columns import applied, design_matrix
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.tree_arrays import Tree
@@ -21,7 +22,7 @@ from scoreline.model.model import Part
 _LOADING_A_LEAF = 1_500
 _TREES_A_PIECE, _CELLS_A_BATCH = 200, 2**19
 # New values for some inputs, one a row.
-Change = dict[str, np.ndarray]
+Change = Mapping[str, np.ndarray | Texts]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Scored:
     def moves(self, changes: Sequence[Change]) -> np.ndarray | float:
         """What each change adds to the raw output, by change, row and output."""
         replaced = {
-            place: np.array([self.part.columns[place].apply(change[name]) for change in changes])
+            place: np.array([applied(self.part.columns[place], one[name]) for one in changes])
             for name in changes[0]
             for place in self.positions.get(name, [])
         }

@@ -125,7 +125,7 @@ def _summaries(results: Results) -> list[Block]:
 
     shared: Columns[ColumnSummary] = {
         "Column": lambda one: Cell(
-            label(one.name),
+            distributions.measured(results, one.name),
             one.name * (label(one.name) != one.name),
         ),
         "Missing": lambda one: percent(one.missing) if one.missing else DASH,

@@ -67,6 +67,12 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
+def measured(results: Results, name: str) -> str:
+    """A column's label in a profile, which describes a text by its length."""
+    is_text = results.profile.columns[name].type == "text"
+    return results.words.label(name) + ", in words" * is_text
+
+
 def column_scale(results: Results, name: str) -> Scale:
     """The same view of a numeric column in every chart."""
     profile = results.profile
@@ -75,7 +81,7 @@ def column_scale(results: Results, name: str) -> Scale:
     values = profile.quantities(name)
     style: Any = "number" if np.nanmax(values % 1) else "whole"
     style = "date" if profile.columns[name].type == "date" else style
-    return Scale(results.words.label(name), style, (low - margin, high + margin))
+    return Scale(measured(results, name), style, (low - margin, high + margin))
 
 
 def density_layers(results: Results, spreads: list[Spread | None]) -> list[Layer]:
@@ -133,7 +139,7 @@ def _by_outcome(results: Results, name: str, number: int) -> Figure:
     caption = f"{start} {shown[high]} for “{labels[high]}” and {shown[low]} for “{labels[low]}”."
     if shown[high] == shown[low]:
         caption = f"{start} {shown[high]} whatever the outcome."
-    return Figure(f"distribution_{number}", results.words.label(name), caption, chart)
+    return Figure(f"distribution_{number}", measured(results, name), caption, chart)
 
 
 def _by_group(results: Results, name: str, number: int) -> Figure:
@@ -141,7 +147,7 @@ def _by_group(results: Results, name: str, number: int) -> Figure:
     groups = profile.groups(name, 8 if profile.columns[name].type == "category" else 5)
     crossed = profile.crossed(groups)
     sizes = crossed.sum(axis=1) / crossed.sum()
-    title = f"By {words.label(name)}"
+    title = f"By {measured(results, name)}"
     if results.task.name == "multiclass":
         shares, keys = crossed / crossed.sum(axis=1, keepdims=True), results.outcome_colours
         ends = shares.cumsum(axis=1)

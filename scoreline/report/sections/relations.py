@@ -21,7 +21,9 @@ _CORRELATED, _TRACKED, _TRACKS, _DOTS, _DOTS_A_PANEL = 20, 6, 200, 800, 250
 
 def blocks(results: Results) -> list[Block]:
     profile = results.profile
-    numeric = [name for name in results.main_inputs if profile.columns[name].type != "category"]
+    numeric = [
+        name for name in results.main_inputs if profile.columns[name].type in ("number", "date")
+    ]
     if not numeric:
         return []
     # Numbers with many values make the better scatter plot.

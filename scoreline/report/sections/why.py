@@ -36,7 +36,13 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections import coefficient_tables, effect_curves, readable, single_cases
+from scoreline.report.sections import (
+    coefficient_tables,
+    effect_curves,
+    readable,
+    single_cases,
+    text_words,
+)
 
 _DRAWN, _PAIRS = 12, 40
 
@@ -54,6 +60,7 @@ def blocks(results: Results) -> list[Block]:
         found += [Heading("How each main input moves the prediction"), Text(text), Gallery(curves)]
     return [
         *found,
+        *text_words.blocks(results),
         *single_cases.blocks(results),
         *readable.blocks(results),
         *coefficient_tables.blocks(results),

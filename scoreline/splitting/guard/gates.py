@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Input
 from scoreline.core.schema import Decision
 from scoreline.features.features import Features
 from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
+from scoreline.splitting.guard.telling_terms import NONE, telling_terms
 from scoreline.splitting.lineage import Lineage
 
 # Weights with this few values are those of a sample's strata, which may well follow the outcome.
@@ -15,14 +17,26 @@ _STRATA = 20
 _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
 
 
-def guard_inputs(names: list[str], lineage: Lineage) -> None:
-    if leaks := _leaks(lineage.rows.frame[names], lineage):
+def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
+    rows = lineage.rows
+    texts = {i.name: telling_terms(rows.frame[i.name], rows) for i in inputs if i.type == "text"}
+    columns = rows.frame[[item.name for item in inputs]]
+    if leaks := _leaks(columns.assign(**texts), lineage):
+        leaks = [_with_terms(leak, texts) for leak in leaks]
         several = any(len(leak.columns) > 1 for leak in leaks)
         advice = (
             "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
             + _ALLOW.format(*(("all on a line are", "them all") if several else ("it is", "it")))
         )
         raise _stop(leaks, advice, lineage)
+
+
+def _with_terms(leak: Leak, texts: Mapping[str, pd.Series]) -> Leak:
+    evidence = leak.evidence
+    for name in (name for name in leak.columns if name in texts):
+        if terms := [f'"{term}"' for term in texts[name].cat.categories if term != NONE]:
+            evidence += f" (the most telling words of {name}: {', '.join(terms[:3])})"
+    return Leak(leak.columns, evidence)
 
 
 def guard_weight(lineage: Lineage) -> None:
