@@ -19,13 +19,15 @@ if TYPE_CHECKING:
 
 _TEXT = pa.large_string()
 _SPACE = pa.scalar(" ", _TEXT)
+# Latin, Greek and Cyrillic. A pattern with all letters takes longer to compile than a row to score.
+_LETTER = r"\w\x{c0}-\x{52f}"
 # What points to a person is never a word, however many rows share it. Only its presence counts.
 _PERSONAL = {
-    "emailaddress": r"[\pL\pN._%+-]+@[\pL\pN-]+\.[\pL\pN.-]+",
+    "emailaddress": rf"[{_LETTER}.%+-]+@[{_LETTER}-]+\.[{_LETTER}.-]+",
     "weblink": r"(?:https?://|www\.)[!-~]+",
     "username": r"\B@\w+",
-    "longnumber": r"\p{Nd}(?:[ ().-]{0,2}\p{Nd}){6,}",
-    "personname": r"\b(?:mrs?|ms|dr|mme|sra?)\.? +\pL+",
+    "longnumber": r"\pN(?:[ ().-]{0,2}\pN){6,}",
+    "personname": rf"\b(?:mrs?|ms|dr|mme|sra?)\.? +[{_LETTER}]+",
 }
 _ANY_PERSONAL = "|".join(_PERSONAL.values())
 # These scripts put no space between words, so each character counts as one, with its marks.
@@ -39,6 +41,8 @@ _CUTS = (
     (r"[^\pL\pM\pN\p{So}\p{Sc}!?]+", " "),
     (rf"([{_UNSPACED}\p{{So}}\p{{Sc}}!?]\pM*)", r" \1 "),
 )
+# The same for ASCII alone, and far quicker to compile.
+_ASCII_CUTS = (("'", ""), ("[^a-z0-9$!?]+", " "), ("([$!?])", r" \1 "))
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ def _words(cells: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     # Far fewer runs are distinct than there are runs, and the patterns are slow.
     distinct = runs.flatten().dictionary_encode()
     cut = distinct.dictionary
-    for pattern, replacement in _CUTS:
+    for pattern, replacement in _ASCII_CUTS if pc.all(pc.string_is_ascii(cut)).as_py() else _CUTS:
         cut = pc.replace_substring_regex(cut, pattern, replacement)
     pieces = pc.utf8_split_whitespace(cut)
     flat = pieces.flatten()

@@ -45,7 +45,7 @@ def test_what_points_to_a_person_leaves_only_a_stand_in(text, stand_in):
 
 def test_a_rows_terms_do_not_depend_on_the_other_rows():
     random = np.random.default_rng(0)
-    pieces = ["a", "B", "é", "好", "!", "-", " ", "  ", "\n", "7", "x@y.z"]
+    pieces = ["a", "B", "é", "好", "!", "-", " ", "  ", "\n", "7", "x@y.z", *"'$_+"]
     cells = ["".join(random.choice(pieces, random.integers(12))) for _ in range(60)] + [None]
 
     def row(texts, place):
