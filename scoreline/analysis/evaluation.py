@@ -59,6 +59,10 @@ class Evaluator:
         found = (self.policy.before_score(rows.cases(own), rows.frame) for rows, own in pairs)
         return [{"cost_fn": c.cost_fn, "cost_fp": c.cost_fp, "ruled": c.ruled} for c in found]
 
+    @property
+    def _metrics(self) -> list[str]:
+        return metric_names(self.train.task, self.selected.metric)
+
     def judged(self, name: str) -> Judged:
         scores, count = self.selected.scores(name), len(self.selected.input_names(name))
         return Judged(
@@ -78,7 +82,7 @@ class Evaluator:
             models[name].calibrated = self.figures(CHAMPION)
         champion, shown = (
             models[name].calibrated or models[name],
-            metric_names(self.train.task.name),
+            self._metrics,
         )
         cv, test = ({key: part[key] for key in shown} for part in (champion.cv, champion.test))
         return models, Summary(champion=name, cv=cv, test=test)
@@ -104,6 +108,7 @@ class Evaluator:
             layers=details.layers,
             weight_count=details.weight_count,
             log_target=details.log_target,
+            loss=details.loss,
             winner=details.search.winner if details.search else None,
             cv_is_optimistic=details.search is not None,
         )
@@ -119,7 +124,7 @@ class Evaluator:
             )
             for k in range(len(self.folds))
         ]
-        names = metric_names(self.train.task.name)
+        names = self._metrics
         return ByRows(
             train=RowFigures(**self._measured(judged.train, cuts)),
             cv=RowFigures(**_over_folds(by_fold)),
@@ -139,7 +144,7 @@ class Evaluator:
         task = self.train.task
         decided = {key: cut_at(cases, threshold) for key, threshold in cuts.items()}
         cases = decided.get("at_decision", cases)
-        figures: Figures = {name: measure(name, cases) for name in metric_names(task.name)}
+        figures: Figures = {name: measure(name, cases) for name in self._metrics}
         if task.name == "multiclass":
             figures["classes"] = {
                 label: {"rows": int((cases.y == k).sum())}

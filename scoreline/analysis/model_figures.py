@@ -67,6 +67,7 @@ class About(Result):
     layers: list[int] | None = None
     weight_count: int | None = None
     log_target: bool = False
+    loss: str | None = None
     winner: dict[str, Any] | None = None
     # The folds that measure a search's winner also chose it.
     cv_is_optimistic: bool = False

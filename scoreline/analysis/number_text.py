@@ -74,7 +74,7 @@ def p_value(value: Number) -> str:
 
 def figure(metric: str, value: Number, sign: str = "", finer: bool = False) -> str:
     """A metric's value. `finer` gives a place more, for small differences."""
-    if metric == "mape":
+    if metric in ("mape", "median_error", "within_10_percent"):
         return percent(value)
     # An error or a cost is in the user's own units, whose size cannot be known in advance.
     about = METRICS[metric]

@@ -4,10 +4,18 @@ Scores are always an array of rows by outputs: one log-odds for a binary task, o
 regression, and one logit a class for a multiclass task.
 """
 
+from typing import Literal
+
 import numpy as np
 
+from scoreline.core.column_arrays import Columns
 from scoreline.core.schema import TaskName
 from scoreline.core.stored import Stored
+
+# What a regression's outcomes are like. `amounts` have zeros, and only `any` may be negative.
+Shape = Literal["any", "counts", "amounts", "positive"]
+# Below this skewness, an outcome's spread hardly grows with its size.
+_SKEWED = 0.5
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
@@ -23,6 +31,25 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return raised / raised.sum(axis=1, keepdims=True)
 
 
+def over_exposure(scores: np.ndarray, exposure: np.ndarray | None) -> np.ndarray:
+    """From one unit of exposure to each row's own. Rows lie along the first axis."""
+    return scores if exposure is None else (scores.T * exposure).T
+
+
+def skewed(y: np.ndarray) -> bool:
+    return bool(np.mean((y - y.mean()) ** 3) > _SKEWED * y.std() ** 3)
+
+
+def shape_of(y: np.ndarray) -> Shape:
+    """Counts are whole, and rise in ones from 0 or 1. A price in whole dollars does not."""
+    values = np.unique(y)
+    if values[0] < 0:
+        return "any"
+    if values[0] <= 1 and (values % 1 == 0).all() and (np.diff(values[:3]) == 1).all():
+        return "counts"
+    return "positive" if values[0] > 0 else "amounts"
+
+
 class Task(Stored):
     """What is predicted. An outcome `y` is the number itself, or a position in `labels`."""
 
@@ -30,6 +57,10 @@ class Task(Stored):
     target: str
     # The target's labels in each class. A binary task has the non-events, then the events.
     labels: list[list[str]] = []
+    # Of the training rows.
+    shape: Shape = "any"
+    # The column of each row's time at risk. Models then score one unit of it.
+    exposure: str | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -42,6 +73,13 @@ class Task(Stored):
     @property
     def classifies(self) -> bool:
         return self.name != "regression"
+
+    def exposures(self, frame: Columns) -> np.ndarray | None:
+        """Each row's exposure, if the task has one. NaN where it is blank or negative."""
+        if self.exposure is None:
+            return None
+        given = np.asarray(frame[self.exposure], dtype=float)
+        return np.where(given >= 0, given, np.nan)
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
         """The event's probability, the number, or one column of probabilities a class."""

@@ -53,6 +53,8 @@ class Kind:
     monotone: bool = False
     # Whether its form can route a NaN, so that an entry may set `impute: none`.
     takes_blanks: bool = False
+    # Whether, with these params, `fit` honours Sample.power.
+    takes_deviance: Callable[[dict[str, Any]], bool] = lambda params: False
     # The columns that `params` name, so that a misspelt one stops the run before any training.
     named_columns: Callable[[dict[str, Any]], list[str]] = lambda params: []
     # For a mean of independent members: the parameter that counts them, and a `fit` that skips

@@ -21,11 +21,16 @@ class Sample:
     weight: np.ndarray
     groups: np.ndarray | None = None
     in_time_order: bool = False
+    # A kind never sees one: it is given `per_unit`.
+    exposure: np.ndarray | None = None
+    # Above 0, the fit is of the logarithm of the mean, by the deviance of this Tweedie power.
+    power: float = 0.0
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":
         values, weight = Values.of(rows.frame, inputs), rows.weight / rows.weight.mean()
-        return cls(rows.task, inputs, values, rows.y, weight, rows.groups, in_time_order)
+        exposure = rows.task.exposures(rows.frame)
+        return cls(rows.task, inputs, values, rows.y, weight, rows.groups, in_time_order, exposure)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -34,7 +39,7 @@ class Sample:
         """The best constant score, by output."""
         mean = np.average(self.task.targets(self.y), axis=0, weights=self.weight)
         if not self.task.classifies:
-            return mean
+            return np.log(mean) if self.power else mean
         shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
         return logit(shares) if self.task.name == "binary" else np.log(shares)
 
@@ -51,7 +56,15 @@ class Sample:
             y=self.y[rows],
             weight=weight / weight.mean(),
             groups=None if self.groups is None else self.groups[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
+
+    def per_unit(self) -> "Sample":
+        """Rates, weighted by exposure. Under Poisson's loss that is exactly an offset."""
+        if self.exposure is None:
+            return self
+        weight = self.weight * self.exposure
+        return replace(self, y=self.y / self.exposure, weight=weight / weight.mean(), exposure=None)
 
     def inner_folds(self, count: int, seed: int) -> np.ndarray:
         """A number below `count` for each row, to choose a stopping round inside this fit.

@@ -91,7 +91,9 @@ class Model(Stored):
     link: Link = "identity"
     # Multiplies `exp`, so that a model of the logarithm predicts the mean and not the median.
     smearing: float = 1.0
-    limits: tuple[float, float] | None = None
+    # The Tweedie power of the deviance that an `exp` model was fitted by. 0 is squared error.
+    power: float = 0.0
+    limits: tuple[float, float | None] | None = None
     points: Points | None = None
 
     @model_validator(mode="after")

@@ -73,6 +73,13 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.frame.iloc[rows].reset_index(drop=True), self.task)
 
+    def per_unit(self) -> "Rows":
+        """As models see them: each outcome for one unit of exposure, and weighted by it."""
+        if (exposure := self.task.exposures(self.frame)) is None:
+            return self
+        frame = self.frame.assign(**{OUTCOME: self.y / exposure, WEIGHT: self.weight * exposure})
+        return Rows(frame, self.task.model_copy(update={"exposure": None}))
+
     def cases(self, scores: np.ndarray, input_count: int = 0) -> Cases:
         """These rows' outcomes beside a model's scores for them."""
         prediction = self.task.predict(scores)

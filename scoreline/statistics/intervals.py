@@ -20,7 +20,16 @@ from scoreline.statistics.estimates import (
     share_estimate,
     standard_error,
 )
-from scoreline.statistics.metrics import METRICS, Cases, MeanOf, measure, ratio, squared_errors
+from scoreline.statistics.metrics import (
+    METRICS,
+    Cases,
+    MeanOf,
+    measure,
+    ratio,
+    relative_errors,
+    squared_errors,
+    within_a_tenth,
+)
 
 __all__ = [
     "Difference",
@@ -70,9 +79,10 @@ def estimate(metric: str, cases: Cases) -> Estimate:
             lambda x: 1 - x * (ratio(1 - value, unexplained.value) if x else 0)
         )
     if metric == "mape":
-        rows = cases.take(cases.y != 0)
-        shares = np.abs(1 - rows.prediction / rows.y)
+        rows, shares = relative_errors(cases)
         return studentised(rows.weight * shares, rows.weight, rows.groups)
+    if metric == "within_10_percent":
+        return share_estimate(cases, within_a_tenth(cases))
     if isinstance(mean := METRICS[metric].measure, MeanOf):
         return studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
     if metric == "accuracy":

@@ -10,8 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from scoreline.core.errors import unknown
+from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import TaskName
+from scoreline.core.tasks import Shape, Task, shape_of, skewed
+from scoreline.statistics.deviance import POWERS, deviances
 
 _SMALLEST_PROBABILITY = float(np.finfo(float).eps)
 _BY_ROW = ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups", "ruled")
@@ -187,10 +189,31 @@ def _mse(cases: Cases) -> float:
     return cases.mean(squared_errors(cases))
 
 
-def _mape(cases: Cases) -> float:
-    """Over the rows whose outcome is not zero, where a percentage has no meaning."""
+def relative_errors(cases: Cases) -> tuple[Cases, np.ndarray]:
+    """The rows whose outcome is not zero, and the size of each one's error as a share of it."""
     rows = cases.take(cases.y != 0)
-    return rows.mean(np.abs(1 - rows.prediction / rows.y))
+    return rows, np.abs(1 - rows.prediction / rows.y)
+
+
+def _mape(cases: Cases) -> float:
+    rows, errors = relative_errors(cases)
+    return rows.mean(errors)
+
+
+def _median_error(cases: Cases) -> float:
+    rows, errors = relative_errors(cases)
+    if not rows.weight.any():
+        return np.nan
+    # The mean of the lower and the upper median, as is usual where two rows share the middle.
+    low, high = np.quantile(
+        np.stack([errors, -errors]), 0.5, axis=1, weights=rows.weight, method="inverted_cdf"
+    )
+    return float(low - high) / 2
+
+
+def within_a_tenth(cases: Cases) -> np.ndarray:
+    # The allowance keeps 110 for 100 inside, whichever way it rounds.
+    return 1.0 * (np.abs(cases.y - cases.prediction) <= (0.1 + 1e-12) * np.abs(cases.y))
 
 
 def _r2(cases: Cases) -> float:
@@ -222,12 +245,22 @@ class Metric:
     # The values that it can take. No interval reaches past them.
     bounds: tuple[float, float] = (-np.inf, np.inf)
     needs_costs: bool = False
+    # The outcomes that it is shown for unasked. None is all.
+    suits: tuple[Shape, ...] | None = None
+    # A deviance's Tweedie power.
+    power: float = 0.0
 
 
 _BINARY: tuple[TaskName, ...] = ("binary",)
 _CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
 _NUMBER: tuple[TaskName, ...] = ("regression",)
 _SHARE = (0, 1)
+
+
+def _deviance(label: str, loss: str, *suits: Shape) -> Metric:
+    by_row = MeanOf(lambda cases: deviances(cases.y, cases.prediction, POWERS[loss]))
+    return Metric(label, _NUMBER, -1, by_row, suits=suits, power=POWERS[loss])
+
 
 METRICS = {
     "roc_auc": Metric("AUC", _CLASSES, 1, _macro("roc_auc"), _SHARE),
@@ -248,26 +281,65 @@ METRICS = {
     "mean_error": Metric("mean error", _NUMBER, 0, MeanOf(lambda c: c.y - c.prediction)),
     "r2": Metric("R²", _NUMBER, 1, _r2),
     "adjusted_r2": Metric("adjusted R²", _NUMBER, 1, _adjusted_r2),
+    "poisson_deviance": _deviance("Poisson deviance", "poisson", "counts", "amounts"),
+    "tweedie_deviance": _deviance("Tweedie deviance", "tweedie", "counts", "amounts"),
+    "gamma_deviance": _deviance("gamma deviance", "gamma", "positive"),
+    "median_error": Metric(
+        "median error", _NUMBER, -1, _median_error, (0, np.inf), suits=("positive",)
+    ),
+    "within_10_percent": Metric(
+        "share within 10%", _NUMBER, 1, MeanOf(within_a_tenth), _SHARE, suits=("positive",)
+    ),
 }
 
 DEFAULT_METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 
 
-def metric_names(task: TaskName) -> list[str]:
-    return [name for name, metric in METRICS.items() if task in metric.tasks]
+def metric_names(task: Task, chosen: str | None = None) -> list[str]:
+    """The metrics that suit the task's outcomes, and the one that was chosen to rank models."""
+    return [
+        name
+        for name, metric in METRICS.items()
+        if task.name in metric.tasks
+        and (metric.suits is None or task.shape in metric.suits or name == chosen)
+    ]
 
 
 def ranking_metrics(task: TaskName) -> list[str]:
     """The metrics that can rank models. Costs cannot: changing one must retrain nothing."""
-    return [n for n in metric_names(task) if METRICS[n].direction and not METRICS[n].needs_costs]
+    return [n for n, m in METRICS.items() if task in m.tasks and m.direction and not m.needs_costs]
 
 
-def ranking_metric(name: str | None, task: TaskName, where: str) -> str:
-    """The metric that the user named at the params key `where`, or the task's default."""
-    if name is not None and name not in ranking_metrics(task):
+def ranking_metric(
+    name: str | None, task: TaskName, where: str, y: np.ndarray | None = None
+) -> str:
+    """The metric that the user named at the params key `where`, or the task's default.
+
+    Given the outcomes, it also refuses a metric that has no value for them.
+    """
+    if name is None:
+        return DEFAULT_METRIC[task]
+    if name not in ranking_metrics(task):
         noun = f"metric for ranking {task} models"
         raise unknown(f"params.yaml: {where}", name, ranking_metrics(task), noun)
-    return name or DEFAULT_METRIC[task]
+    if (
+        y is not None
+        and METRICS[name].suits
+        and np.isnan(measure(name, Cases(y, y, np.ones(len(y)))))
+    ):
+        raise UserError(
+            f"params.yaml: {where}: {name} has no value for an outcome of {y.min():g}. "
+            f"Use {suited_metric(y)}."
+        )
+    return name
+
+
+def suited_metric(y: np.ndarray, has_exposure: bool = False) -> str:
+    """For a regression. The squared errors of rare counts tell models apart by luck alone."""
+    shape = shape_of(y)
+    if shape == "counts" and (has_exposure or skewed(y)):
+        return "poisson_deviance"
+    return "tweedie_deviance" if has_exposure and shape != "any" else DEFAULT_METRIC["regression"]
 
 
 def measure(name: str, cases: Cases) -> float:

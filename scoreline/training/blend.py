@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scoreline.core.tasks import Task
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import Folds, sample_rows
+from scoreline.statistics.deviance import deviances
 
 _STEPS = 20
 # A new member must cut the loss by this share: each one slows scoring and lengthens the SQL.
@@ -25,13 +26,19 @@ class Evidence:
     y: np.ndarray
     weight: np.ndarray
     scores: Mapping[str, np.ndarray]
+    # Above 0, the loss is the deviance of this Tweedie power.
+    power: float = 0.0
 
     def take(self, rows: np.ndarray) -> "Evidence":
         scores = {name: found[rows] for name, found in self.scores.items()}
-        return Evidence(self.task, self.y[rows], self.weight[rows], scores)
+        return Evidence(self.task, self.y[rows], self.weight[rows], scores, self.power)
 
     def loss(self, scores: np.ndarray) -> float:
-        return float(np.average(self.task.losses(self.y, scores), weights=self.weight))
+        if self.power:
+            losses = deviances(self.y, scores[:, 0], self.power)
+        else:
+            losses = self.task.losses(self.y, scores)
+        return float(np.average(losses, weights=self.weight))
 
 
 def calibrate(evidence: Evidence, mix: Mix) -> Mix:

@@ -74,4 +74,6 @@ class Details(FitDetails):
     honours_monotone: bool
     has_points: bool
     log_target: bool
+    # The deviance that it was fitted by, if any.
+    loss: str | None = None
     search: Tuning | None = None

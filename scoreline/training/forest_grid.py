@@ -12,6 +12,7 @@ import numpy as np
 
 from scoreline.core.jobs import Pool
 from scoreline.core.schema import Entry
+from scoreline.core.tasks import over_exposure
 from scoreline.kinds.kind import load_kind
 from scoreline.model.model import Model
 from scoreline.training.cross_validation import Problem, fit_fold
@@ -72,6 +73,7 @@ def grow(
             family.raw = share * family.raw + (1 - share) * problem.gather(raws)
             # Rounding keeps equal votes equal, whichever batch of trees cast them.
             family.size, scores = size, models[0].linked(np.round(family.raw, 12))
+            scores = over_exposure(scores, problem.sample.exposure)
             while family.waiting and family.waiting[0][0] == size:
                 family.merit = record(family.waiting.pop(0)[1], scores)
         families = [family for family in families if family.waiting]

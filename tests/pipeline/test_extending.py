@@ -15,7 +15,7 @@ import sys
 sys.path.append({str(ROOT)!r})
 from tests.support import Study
 models = dict(middle=dict(kind="median"), linear=dict(kind="linear"))
-Study.synthetic(".", "regression", models=models, select=dict(metric="median_error")).run("report")
+Study.synthetic(".", "regression", models=models, select=dict(metric="large_error")).run("report")
 """
 
 
@@ -33,5 +33,5 @@ def test_a_kind_is_one_file_and_one_line_and_a_metric_one_entry(tmp_path):
     done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     figures = read_json(tmp_path / "metrics/models.json")
-    assert figures["linear"]["cv"]["median_error"] < figures["middle"]["cv"]["median_error"]
-    assert "edian error" in (tmp_path / "reports/report.html").read_text(encoding="utf-8")
+    assert figures["linear"]["cv"]["large_error"] < figures["middle"]["cv"]["large_error"]
+    assert "arge error" in (tmp_path / "reports/report.html").read_text(encoding="utf-8")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from scoreline.core.tasks import Task
 from scoreline.statistics.estimates import effective_rows, share_estimate
 from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, Metric, measure, metric_names
@@ -78,7 +79,7 @@ def test_copies_of_a_row_in_one_group_add_no_evidence():
 @pytest.mark.parametrize("task", QUICK)
 def test_every_interval_holds_its_metric_and_ignores_the_scale_of_weights(task):
     cases, _ = two_models(np.random.default_rng(2), 150, task, weighted=True)
-    for metric in metric_names(task):
+    for metric in metric_names(Task(name=task, target="y")):
         found, scaled = (
             estimate(metric, cases),
             estimate(metric, cases.reweighted(cases.weight / 8)),

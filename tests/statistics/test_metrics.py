@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 from sklearn import metrics as sk
 
+from scoreline.core.tasks import Task
 from scoreline.statistics.metrics import Cases, measure, metric_names
 
 seeds = st.integers(0, 10_000)
@@ -73,7 +74,7 @@ def test_a_weight_counts_as_repeats_in_any_order(seed, task):
         np.repeat(np.arange(80), cases.weight.astype(int))
     )
     repeated = cases.take(rows).reweighted(np.ones(len(rows)))
-    for name in metric_names(task):
+    for name in metric_names(Task(name=task, target="y")):
         assert measure(name, repeated) == pytest.approx(measure(name, cases))
 
 

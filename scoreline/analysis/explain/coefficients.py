@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import scale
 
 from scoreline.analysis.explain.read_off import Coefficient, Coefficients, Intercept
 from scoreline.analysis.explain.regression import Estimates, is_robust, regress
@@ -15,6 +16,7 @@ from scoreline.analysis.explain.subject import Subject, telling_rows
 from scoreline.analysis.explain.terms import Term, terms_of
 from scoreline.core.inputs import Input
 from scoreline.core.threads import in_threads
+from scoreline.kinds.linear import fit_deviance
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Column
 from scoreline.model.forms.additive import Additive
@@ -32,6 +34,7 @@ _COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects 
 _TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
 _SHRUNK = "The model's penalty or constraints hold it outside the interval."
 # Some of the fields of a `Coefficient`.
+_FIGURES = ("value", "low", "high", "p_value")
 _Fields = dict[str, Any]
 
 
@@ -54,8 +57,8 @@ class _Outcome:
         targets, outputs = sample.task.targets(sample.y), list(range(model.outputs))
         one_vs_rest = model.parts[0].output is not None
         if model.outputs == 1 or one_vs_rest:
-            logged = np.log(targets) if model.link == "exp" else targets
-            return cls(sample, logged, outputs, None, one_vs_rest)
+            logged = np.log(targets) if model.link == "exp" and not model.power else targets
+            return cls(replace(sample, power=model.power), logged, outputs, None, one_vs_rest)
         base = outputs.pop(int((sample.weight @ targets).argmax()))
         return cls(sample, targets[:, outputs], outputs, base, False)
 
@@ -75,13 +78,26 @@ class _Outcome:
         if not self._can_bear(columns.shape[1]):
             blank = np.full(shape, np.nan)
             return Estimates(blank, blank, blank, blank, np.zeros(shape[0], dtype=bool))
+        if sample.power:
+            return _by_deviance(columns, sample)
         each = np.hsplit(self.targets, shape[1]) if self.one_vs_rest else [self.targets]
         fits = [
             regress(columns, targets, sample.weight, sample.groups, sample.task.classifies)
             for targets in each
         ]
-        keys = ("value", "low", "high", "p_value")
-        return replace(fits[0], **{k: np.hstack([getattr(f, k) for f in fits]) for k in keys})
+        return replace(fits[0], **{k: np.hstack([getattr(f, k) for f in fits]) for k in _FIGURES})
+
+
+def _by_deviance(columns: np.ndarray, sample: Sample) -> Estimates:
+    """A generalised linear model's errors are those of the weighted regression that it ends on."""
+    standard = np.column_stack([np.zeros(len(sample)), scale(columns) if columns.size else columns])
+    mean = fit_deviance(standard, sample).predict(standard)
+    working, weight = np.log(mean) + sample.y / mean - 1, sample.weight * mean ** (2 - sample.power)
+    found = regress(columns, working[:, None], weight, sample.groups, logistic=False)
+    # Where a level has only zeros, no coefficient is low enough, and its rows show no spread.
+    events = columns[sample.y > 0]
+    unknowable = np.append(False, (np.ptp(events, axis=0) == 0))[:, None]
+    return replace(found, **{k: np.where(unknowable, np.nan, getattr(found, k)) for k in _FIGURES})
 
 
 def coefficients(subject: Subject, model: Model) -> Coefficients:

@@ -194,10 +194,11 @@ def _recipe(model: Model, task: Task) -> str:
         return "The probability is 1 / (1 + exp(-total value))."
     if task.name == "multiclass":
         return "Take 1 / (1 + exp(-total value)) for each class, and divide by their sum."
+    rule = "the total value" + ", or 0 if that is negative" * bool(model.limits)
     if model.link == "exp" and model.limits:
         low, high = model.limits
-        return f"The prediction is exp(total value), kept between {low:.12g} and {high:.12g}."
-    return "The prediction is the total value."
+        rule = f"exp(total value), kept between {low:.12g} and {high:.12g}"
+    return f"The prediction is {rule}{f', times {task.exposure}' if task.exposure else ''}."
 
 
 def _tally(rows: Rows, output: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, over_exposure
 from scoreline.kinds.sample import Sample
 from scoreline.statistics.estimates import normal_estimate
 from scoreline.statistics.intervals import auc_influence
@@ -25,8 +25,11 @@ class Quality:
 
 
 def quality(sample: Sample, scores: np.ndarray) -> Quality:
-    """AUC, log loss or RMSE. None of them reads a threshold or a cost."""
-    task = sample.task
+    """AUC, log loss or RMSE. None of them reads a threshold or a cost.
+
+    `scores` are as a model gives them: for one unit of any exposure.
+    """
+    task, scores = sample.task, over_exposure(scores, sample.exposure)
     cases = Cases(sample.y, task.predict(scores), sample.weight)
     value = measure(DEFAULT_METRIC[task.name], cases)
     if task.name == "binary":

@@ -88,7 +88,7 @@ def _paired(metric: str, model: _Entry, champion: _Entry) -> AgainstChampion:
 
 
 def headline(cases: Cases, terms: Terms, ranking: str) -> dict[str, Headline]:
-    names = metric_names(terms.task.name)
+    names = metric_names(terms.task, ranking)
     if terms.task.name == "multiclass":
         names = [name for name in names if name in (*_MULTICLASS_HEADLINE, ranking)]
     return {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import Entry
-from scoreline.kinds.boosting.lightgbm_params import canonical, check_lightgbm
+from scoreline.kinds.boosting.lightgbm_params import canonical, check_lightgbm, takes_deviance
 from scoreline.kinds.boosting.rounds import boost
 from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
@@ -58,4 +58,4 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     return Fit(Part(columns=columns, form=form), details=details)
 
 
-KIND = Kind(fit, check_lightgbm, monotone=True, takes_blanks=True)
+KIND = Kind(fit, check_lightgbm, monotone=True, takes_blanks=True, takes_deviance=takes_deviance)

@@ -9,6 +9,7 @@ import numpy as np
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import TaskName
 from scoreline.core.threads import threads_per_job
+from scoreline.statistics.deviance import POWERS
 
 OBJECTIVES = {
     "binary": ["binary"],
@@ -43,6 +44,21 @@ def _main_names() -> dict[str, str]:
 
 def canonical(params: dict[str, Any]) -> dict[str, Any]:
     return {_main_names()[key]: value for key, value in params.items() if value is not None}
+
+
+def takes_deviance(params: dict[str, Any]) -> bool:
+    return not any(_main_names().get(key) == "objective" and params[key] for key in params)
+
+
+def loss_settings(task: TaskName, power: float) -> dict[str, Any]:
+    """LightGBM's `poisson` doubles the curvature, and so halves each step. Its `tweedie` at a
+    power of 1 does not, but then has no finite loss to stop on."""
+    if not power:
+        return {"objective": OBJECTIVES[task][0]}
+    if power == POWERS["gamma"]:
+        return {"objective": "gamma"}
+    metric = "poisson" if power == POWERS["poisson"] else "tweedie"
+    return {"objective": "tweedie", "tweedie_variance_power": power, "metric": metric}
 
 
 def rounds_are_fixed(settings: dict[str, Any]) -> bool:

@@ -11,8 +11,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.threads import threads_per_job
 from scoreline.kinds.boosting.lightgbm_params import (
     NEVER_MONOTONE,
-    OBJECTIVES,
     canonical,
+    loss_settings,
     rounds_are_fixed,
 )
 from scoreline.kinds.sample import Sample
@@ -57,7 +57,7 @@ def boost(
     stopping round is found in large steps, and the refit covers the same ground in smaller ones.
     """
     settings = {
-        "objective": OBJECTIVES[sample.task.name][0],
+        **loss_settings(sample.task.name, sample.power),
         "num_class": sample.task.outputs,
         "seed": seed,
         "num_threads": threads_per_job(),

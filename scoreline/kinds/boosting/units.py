@@ -18,11 +18,15 @@ from scoreline.model.forms.trees import Trees
 class Units:
     centre: float = 0.0
     spread: float = 1.0
+    # Under a deviance the trees give a logarithm, which a change of units only shifts.
+    logged: bool = False
 
     @classmethod
     def of(cls, sample: Sample, params: dict[str, Any]) -> Self:
         if sample.task.classifies:
             return cls()
+        if sample.power:
+            return cls(0.0, float(np.average(sample.y, weights=sample.weight)), logged=True)
         if canonical(params).get("objective") == "mape":
             # A percentage needs the true zero. LightGBM takes it of 1 where the outcome is less,
             # so all but the very smallest outcomes are brought above 1.
@@ -37,9 +41,10 @@ class Units:
 
     def restored(self, form: Trees) -> Trees:
         """Trees that were fitted to the standard outcome, in the outcome's own units."""
-        shifts = [self.centre] + [0.0] * (len(form.trees) - 1)
+        first, stretch = (np.log(self.spread), 1.0) if self.logged else (self.centre, self.spread)
+        shifts = [first] + [0.0] * (len(form.trees) - 1)
         trees = [
-            tree.model_copy(update={"leaf_value": tree.leaf_value * self.spread + shift})
+            tree.model_copy(update={"leaf_value": tree.leaf_value * stretch + shift})
             for tree, shift in zip(form.trees, shifts, strict=True)
         ]
         return form.model_copy(update={"trees": trees})

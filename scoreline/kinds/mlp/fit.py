@@ -41,15 +41,16 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings = _for_size(Settings(**entry.params), sample)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
     targets, start, centre, spread = sample.task.targets(sample.y), sample.prior_scores(), 0.0, 1.0
-    if not sample.task.classifies:
+    if sample.power:
+        targets, centre, start = targets / np.exp(start), start[0], np.zeros(1)
+    elif not sample.task.classifies:
         centre, spread, start = start[0], float(sample.y.std()) or 1.0, np.zeros(1)
+        targets = (targets - centre) / spread
     held_out = np.zeros(len(sample), dtype=bool)
     if settings.early_stopping:
         held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
     with on_processor():
-        weights, curve = train_network(
-            design, (targets - centre) / spread, sample, held_out, start, settings, seed
-        )
+        weights, curve = train_network(design, targets, sample, held_out, start, settings, seed)
     if not all(np.isfinite(array).all() for array in weights):
         raise UserError("params.yaml: an mlp diverged. Lower its learning_rate, or set a scale.")
     *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)
@@ -70,4 +71,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
         raise unknown(f"params.yaml: {where}.loss", loss, _LOSSES[task], f"{task} loss")
 
 
-KIND = Kind(fit, check)
+KIND = Kind(fit, check, takes_deviance=lambda params: not params.get("loss"))

@@ -28,6 +28,18 @@ def on_processor() -> AbstractContextManager[None]:
     return tf.device("/CPU:0")
 
 
+def _deviances(y: Any, log_mean: Any, power: Any) -> Any:
+    """Tweedie's unit deviance, in a form that tends to Poisson's and gamma's at its two ends."""
+
+    def rise(exponent: Any) -> Any:
+        exponent = tf.where(exponent == 0, 1e-9, exponent)
+        ends = (tf.clip_by_value(log_mean, -30, 30), tf.math.log(tf.maximum(y, 1e-20)))
+        fitted, perfect = (tf.math.expm1(exponent * end) / exponent for end in ends)
+        return fitted - perfect
+
+    return 2 * (rise(2 - power) - y * rise(1 - power))
+
+
 class _Network:
     def __init__(self, settings: Settings, width: int, outputs: int, task: TaskName) -> None:
         penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
@@ -43,6 +55,8 @@ class _Network:
         self.optimizer.build(self.weights)
         self.fresh_slots = [variable.numpy() for variable in self.optimizer.variables]
         self.loss, self.task, self.averages = settings.loss or "", task, settings.average_weights
+        # A variable, so that trying another deviance compiles nothing again.
+        self.power = tf.Variable(0.0)
         self.epoch = tf.function(self._epoch, jit_compile=True, autograph=False)
 
     def reset(self, sizes: list[int], start: np.ndarray, initializer: str, seed: int) -> None:
@@ -67,7 +81,10 @@ class _Network:
         if self.loss.endswith("crossentropy"):
             return loss(targets, scores, from_logits=True)
         squash = {"binary": tf.sigmoid, "multiclass": tf.nn.softmax}.get(self.task, tf.identity)
-        return loss(targets, squash(scores))
+        plain = loss(targets, squash(scores))
+        if self.task != "regression":
+            return plain
+        return tf.where(self.power > 0, _deviances(targets[:, 0], scores[:, 0], self.power), plain)
 
     def _update_average(self, decay: Any) -> None:
         for average, variable in zip(self.average, self.weights, strict=True):
@@ -140,6 +157,7 @@ def train_network(
     network = _network(settings, width, len(start), sample.task.name)
     sizes = [design.shape[1], *settings.layers, len(start)]
     network.reset(sizes, start, settings.initializer, seed)
+    network.power.assign(sample.power)
     arrays = [design, targets, sample.weight]
     data = _tensors(arrays, ~held_out, width), _tensors(arrays, held_out, width)
     batch = min(settings.batch_size or rows, _capacity(rows))

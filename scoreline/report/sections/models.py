@@ -67,6 +67,8 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
     def about(entry: Contender) -> Cell:
         name = entry.name
         note = members(results) if name == BLEND else kind_of(entry.kind).removeprefix("a ")
+        if loss := results.models[name].loss:
+            note += f", by {metric_label(f'{loss}_deviance')}"
         note += "; tuned, so its cross-validated figure is flattered" * entry.cv_is_optimistic
         if name in results.selected.summary.not_monotone:
             note += "; cannot keep columns.monotone"
@@ -151,7 +153,7 @@ def _champion(results: Results) -> Table:
 
 
 def _all(results: Results, board: list[Contender], part: str) -> Table:
-    metrics = metric_names(results.task.name)
+    metrics = metric_names(results.task, results.metric)
     rows: list[list[Cell | str]] = [
         [
             model_cell(results, entry.name),
