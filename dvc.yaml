@@ -80,7 +80,13 @@ stages:
   select:
     desc: Blend, calibrate and pick the champion, from out-of-fold predictions.
     cmd: python -m stages.select
-    deps: [stages/select.py, data/probe/select.json, data/split, models/candidates]
+    deps:
+      - stages/select.py
+      - data/probe/select.json
+      - data/featurize/features.json
+      - data/split
+      - data/inputs.json
+      - models/candidates
     params: [models, tune, select]
     outs: [models/selected]
 

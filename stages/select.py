@@ -1,17 +1,37 @@
 """Blend, calibrate and pick the champion, from out-of-fold predictions."""
 
+from functools import partial
+
+from scoreline.core.files import write_json
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 from scoreline.training.candidates import Candidate
-from scoreline.training.selection import select
+from scoreline.training.selection import Contest
 
 
 def main(study: Study) -> None:
-    params = study.params
-    candidates = [Candidate(study / paths.CANDIDATES / name) for name in params.candidates]
-    selection = select(candidates, read_train(study, columns=[]), read_folds(study), params.select)
+    params, required = study.params, study.params.select.require.adverse_impact
+    candidates = {name: Candidate(study / paths.CANDIDATES / name) for name in params.candidates}
+    rows = read_train(study, columns=[] if required is None else None)
+    contest = Contest(candidates, rows, read_folds(study), params.select)
+    if required is None:
+        contest.selection(*contest.winner()).write(study / paths.SELECTED)
+    else:
+        choose_fairer(study, contest, required)
+
+
+def choose_fairer(study: Study, contest: Contest, required: float) -> None:
+    # Imported here, so that a study with no requirement does not wait for them.
+    from scoreline.analysis.fairer.fairer_search import FairerSearch
+    from scoreline.features.features import Features
+    from scoreline.training.dropping import train_without
+
+    features, refit = Features.read(study / paths.FEATURES), partial(train_without, study)
+    selection, found = FairerSearch(study.params, features, contest, refit, required).run()
     selection.write(study / paths.SELECTED)
+    write_json(study / paths.ALTERNATIVES, found)
+    print(found.summary())
 
 
 if __name__ == "__main__":

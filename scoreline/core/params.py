@@ -138,10 +138,13 @@ def _check_binary_keys(params: Params) -> None:
         "decision.rules": params.decision.rules,
         "decision.bands": params.decision.bands,
         "columns.reasons": params.columns.reasons,
+        "select.require": params.select.require.adverse_impact,
     }
     for key, value in given.items():
         if value and params.target.task != "binary":
             raise UserError(f"params.yaml: {key} needs a binary task, not {params.target.task}.")
+    if given["select.require"] and not params.columns.protected:
+        raise UserError("params.yaml: select.require needs the groups in columns.protected.")
 
 
 def _check_names(params: Params) -> None:

@@ -183,10 +183,15 @@ class Search(Entry):
     exhaustive: bool = False
 
 
+class Require(Section):
+    adverse_impact: Share | None = None
+
+
 class Select(Section):
     metric: str | None = None
     prefer: Literal["accuracy", "simplicity"] = "accuracy"
     champion: str | None = None
+    require: Annotated[Require, Mapped] = Require()
 
 
 class Aim(Section):

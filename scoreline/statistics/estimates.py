@@ -58,6 +58,18 @@ def share_estimate(cases: Cases, hits: np.ndarray) -> Estimate:
     return Estimate(share, max(centre - reach, 0), min(centre + reach, 1), error)
 
 
+def share_ratio(top: Estimate, bottom: Estimate) -> Estimate:
+    """The ratio of two independent shares, from their own intervals (the MOVER method)."""
+    product = top.value * bottom.value
+
+    def bound(over: float, under: float, sign: int) -> float:
+        above, below = over * (2 * top.value - over), under * (2 * bottom.value - under)
+        return ratio(product + sign * max(product**2 - above * below, 0) ** 0.5, below)
+
+    low, high = bound(top.low, bottom.high, -1), bound(top.high, bottom.low, 1)
+    return Estimate(top.value / bottom.value, max(low, 0), high, np.nan)
+
+
 def effective_rows(cases: Cases, values: np.ndarray) -> float:
     """How many independent, equal rows would tell the mean of `values` as well as these do."""
     if values.min() == values.max():

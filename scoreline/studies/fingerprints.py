@@ -80,6 +80,16 @@ def _for_related(params: Params) -> list[Any] | None:
     return [params.source, params.target, params.clean, roles, params.split.where]
 
 
+def _for_selection(params: Params) -> list[Any]:
+    """Only `select.require` makes the champion depend on the policy, and trains models again."""
+    if params.select.require.adverse_impact is None:
+        return list(params.candidates)
+    groups = [params.columns.protected, params.columns.special, params.validation.smallest_group]
+    # The wording of a rule decides nothing.
+    decision = params.decision.model_dump(exclude={"rules": {"__all__": {"code", "reason"}}})
+    return [params.candidates, params.seed, params.clean.rename, groups, decision]
+
+
 # Parts of sections that no dotted key names.
 _ALSO: dict[str, Callable[[Params], Any]] = {
     "clean": lambda params: [
@@ -91,7 +101,7 @@ _ALSO: dict[str, Callable[[Params], Any]] = {
     "featurize": _for_related,
     "split": lambda params: [*params.history, *params.features],
     "check": _column_references,
-    "select": lambda params: list(params.candidates),
+    "select": _for_selection,
 }
 
 

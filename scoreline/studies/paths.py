@@ -33,6 +33,7 @@ INPUTS = Path("data/inputs.json")
 
 CANDIDATES = Path("models/candidates")
 SELECTED = Path("models/selected")
+ALTERNATIVES = Path("models/selected/fairer.json")
 MODEL_FILE = Path("models/champion.zip")
 POLICY = Path("data/decide/policy.json")
 DECIDED_CASES = Path("data/decide/cases.parquet")

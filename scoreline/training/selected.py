@@ -11,10 +11,11 @@ from scoreline.core.results import Result
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.candidates import Candidate, Scores
+from scoreline.training.candidates import Candidate, Scores, Trained
 
 CHAMPION = "champion"
-Reason = Literal["best", "named", "simplest"]
+_REFITS = "refits"
+Reason = Literal["best", "named", "simplest", "required"]
 
 
 class Choice(Result):
@@ -26,6 +27,8 @@ class Choice(Result):
     metric: str
     candidates: list[str]
     not_monotone: list[str]
+    # The champion's members that `select.require` had trained again, without some inputs.
+    refits: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,14 @@ class Selection:
 
     summary: Choice
     mixes: dict[str, tuple[Mix, Scores]]
+    refits: dict[str, Trained]
 
     def write(self, folder: Path) -> None:
         for name, (mix, scores) in self.mixes.items():
             mix.write(folder / name / "mix.json")
             scores.write(folder / name)
+        for name, trained in self.refits.items():
+            trained.write(folder / _REFITS / name)
         write_json(folder / "selection.json", self.summary)
 
 
@@ -55,7 +61,7 @@ class Selected:
         self.metric = self.summary.metric
         self.candidates = {
             name: Candidate(study / paths.CANDIDATES / name) for name in self.summary.candidates
-        }
+        } | {name: Candidate(self.folder / _REFITS / name) for name in self.summary.refits}
 
     @cached_property
     def names(self) -> list[str]:

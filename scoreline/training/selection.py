@@ -1,6 +1,8 @@
 """Blend the candidates and pick the champion, from out-of-fold scores alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,104 +10,157 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Select
 from scoreline.kinds.kind import KINDS
-from scoreline.model.ensemble import Mix
+from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.intervals import difference, standard_error
-from scoreline.statistics.metrics import merit, ranking_metric
+from scoreline.statistics.metrics import Cases, merit, ranking_metric
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
-from scoreline.training.candidates import Candidate, Scores
+from scoreline.training.candidates import Candidate, Scores, Trained
 from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import CHAMPION, Choice, Reason, Selection
 
+Members = Mapping[str, Candidate | Trained]
+
 
 @dataclass(frozen=True)
-class _Contender:
+class Entrant:
+    """A candidate or a blend, with its out-of-fold scores."""
+
+    name: str
     mix: Mix
     cv: np.ndarray
+    members: Members
+
+    @property
+    def has_points(self) -> bool:
+        return self.name != BLEND and self.members[self.name].details.has_points
+
+    @property
+    def complexity(self) -> tuple[int, int]:
+        if self.name == BLEND:
+            return len(KINDS), 0
+        details = self.members[self.name].details
+        return KINDS.index(details.kind), len(details.inputs)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        models = {name: self.members[name].model for name in self.mix.weights}
+        return Ensemble(name=self.name, mix=self.mix, members=models)
+
+    @property
+    def scores(self) -> Scores:
+        train = self.mix.apply({name: one.scores.train for name, one in self.members.items()})
+        test = self.mix.apply({name: one.scores.test for name, one in self.members.items()})
+        return Scores(self.cv, train, test)
 
 
-def select(candidates: list[Candidate], rows: Rows, folds: Folds, choice: Select) -> Selection:
-    metric = ranking_metric(choice.metric, rows.task.name, "select.metric")
-    by_name = {candidate.name: candidate for candidate in candidates}
-    eligible = {c.name: c.scores.cv for c in candidates if c.details.honours_monotone}
-    _check_eligible(choice.champion, by_name, eligible)
-    evidence = Evidence(rows.task, rows.y, rows.weight, eligible)
-    contenders = {n: _Contender(Mix.alone(n, rows.task.outputs), cv) for n, cv in eligible.items()}
-    blend = _Contender(*cross_fit(greedy_blend, evidence, folds))
-    # A blend of one is only that candidate again.
-    if len(blend.mix.weights) > 1 or choice.champion == BLEND:
-        contenders[BLEND] = blend
-    figures = {n: cv_figure(metric, rows.cases(c.cv), folds) for n, c in contenders.items()}
-    best = max(figures, key=lambda name: merit(metric, figures[name]))
-    reason: Reason
-    name, reason = best, "best"
-    if choice.champion is not None:
-        name, reason = choice.champion, "named"
-    elif choice.prefer == "simplicity":
-        name, reason = _simplest(contenders, best, by_name, metric, rows, folds), "simplest"
-    champion = contenders[name]
-    # Calibrating a scorecard would move its points off their stated odds.
-    if name != BLEND and not by_name[name].details.has_points:
-        champion = _calibrated_if_it_helps(champion, evidence, folds)
-    summary = Choice(
-        champion=name,
-        reason=reason,
-        best=best,
-        metric=metric,
-        candidates=list(by_name),
-        not_monotone=[name for name in by_name if name not in eligible],
-    )
-    mixes = {BLEND: blend, CHAMPION: champion}
-    return Selection(summary, {k: (one.mix, _scores(one, by_name)) for k, one in mixes.items()})
+@dataclass(frozen=True)
+class Contest:
+    candidates: Members
+    rows: Rows
+    folds: Folds
+    choice: Select
+
+    @cached_property
+    def metric(self) -> str:
+        return ranking_metric(self.choice.metric, self.rows.task.name, "select.metric")
+
+    @cached_property
+    def _eligible(self) -> Members:
+        return {n: one for n, one in self.candidates.items() if one.details.honours_monotone}
+
+    def _evidence(self, members: Members) -> Evidence:
+        scores = {name: one.scores.cv for name, one in members.items()}
+        return Evidence(self.rows.task, self.rows.y, self.rows.weight, scores)
+
+    def alone(self, name: str) -> Entrant:
+        one = self.candidates[name]
+        return Entrant(name, Mix.alone(name, self.rows.task.outputs), one.scores.cv, {name: one})
+
+    @cached_property
+    def blend(self) -> Entrant:
+        mix, cv = cross_fit(greedy_blend, self._evidence(self._eligible), self.folds)
+        return Entrant(BLEND, mix, cv, {name: self.candidates[name] for name in mix.weights})
+
+    @cached_property
+    def entrants(self) -> dict[str, Entrant]:
+        _check_eligible(self.choice.champion, self.candidates, self._eligible)
+        found = {name: self.alone(name) for name in self._eligible}
+        # A blend of one is only that candidate again.
+        if len(self.blend.members) > 1 or self.choice.champion == BLEND:
+            found[BLEND] = self.blend
+        return found
+
+    def figure(self, entrant: Entrant) -> float:
+        return cv_figure(self.metric, self.rows.cases(entrant.cv), self.folds)
+
+    def held_out(self, entrant: Entrant) -> Cases:
+        return self.rows.cases(entrant.cv).take(self.folds.held_out_in >= 0)
+
+    def _best(self, entrants: Mapping[str, Entrant]) -> str:
+        return max(entrants, key=lambda name: merit(self.metric, self.figure(entrants[name])))
+
+    @cached_property
+    def best(self) -> str:
+        return self._best(self.entrants)
+
+    def preferred(self, entrants: Mapping[str, Entrant]) -> tuple[str, Reason]:
+        """The one of these that `select.prefer` asks for."""
+        best = self.best if entrants is self.entrants else self._best(entrants)
+        if self.choice.prefer != "simplicity":
+            return best, "best"
+        top = self.held_out(entrants[best])
+        return next(
+            name
+            for name in sorted(entrants, key=lambda name: entrants[name].complexity)
+            if name == best
+            or difference(self.metric, self.held_out(entrants[name]), top).verdict != "worse"
+        ), "simplest"
+
+    def winner(self) -> tuple[Entrant, Reason]:
+        named = self.choice.champion
+        name, reason = self.preferred(self.entrants) if named is None else (named, "named")
+        return self.entrants[name], reason
+
+    def finished(self, entrant: Entrant) -> Entrant:
+        """As it would be as the champion. A blend is calibrated already, and to calibrate a
+        scorecard would move its points off their stated odds."""
+        if entrant.name == BLEND or entrant.has_points:
+            return entrant
+        return _calibrated_if_it_helps(entrant, self._evidence(entrant.members), self.folds)
+
+    def selection(self, champion: Entrant, reason: Reason) -> Selection:
+        """`champion` may have members that were trained after the candidates."""
+        refits = {n: one for n, one in champion.members.items() if isinstance(one, Trained)}
+        summary = Choice(
+            champion=champion.name,
+            reason=reason,
+            best=self.best,
+            metric=self.metric,
+            candidates=list(self.candidates),
+            not_monotone=[name for name in self.candidates if name not in self._eligible],
+            refits=list(refits),
+        )
+        blend = champion if champion.name == BLEND else self.blend
+        mixes = {BLEND: blend, CHAMPION: self.finished(champion)}
+        return Selection(summary, {k: (one.mix, one.scores) for k, one in mixes.items()}, refits)
 
 
-def _check_eligible(
-    named: str | None, by_name: dict[str, Candidate], eligible: dict[str, np.ndarray]
-) -> None:
+def _check_eligible(named: str | None, by_name: Members, eligible: Members) -> None:
     if not eligible:
         raise UserError("params.yaml: no model can honour columns.monotone. Add a boosting model.")
     if named in by_name and named not in eligible:
         raise UserError(f"params.yaml: select.champion: {named} cannot honour columns.monotone.")
 
 
-def _calibrated_if_it_helps(plain: _Contender, evidence: Evidence, folds: Folds) -> _Contender:
+def _calibrated_if_it_helps(plain: Entrant, evidence: Evidence, folds: Folds) -> Entrant:
     """Calibrated, if that lowers the out-of-fold loss by more than one standard error."""
     if not evidence.task.classifies:
         return plain
-    own = replace(evidence, scores={name: evidence.scores[name] for name in plain.mix.weights})
-    mix, cv = cross_fit(lambda part: calibrate(part, plain.mix), own, folds)
+    mix, cv = cross_fit(lambda part: calibrate(part, plain.mix), evidence, folds)
     held = folds.held_out_in >= 0
     y, share = evidence.y[held], evidence.weight[held] / evidence.weight[held].sum()
     gains = evidence.task.losses(y, plain.cv[held]) - evidence.task.losses(y, cv[held])
     gain = float(share @ gains)
-    return _Contender(mix, cv) if gain > standard_error(share * (gains - gain)) else plain
-
-
-def _simplest(
-    contenders: dict[str, _Contender],
-    best: str,
-    by_name: dict[str, Candidate],
-    metric: str,
-    rows: Rows,
-    folds: Folds,
-) -> str:
-    def complexity(name: str) -> tuple[int, int]:
-        if name == BLEND:
-            return len(KINDS), 0
-        details = by_name[name].details
-        return KINDS.index(details.kind), len(details.inputs)
-
-    held = folds.held_out_in >= 0
-    cases = {name: rows.cases(contender.cv).take(held) for name, contender in contenders.items()}
-    return next(
-        name
-        for name in sorted(contenders, key=complexity)
-        if name == best or difference(metric, cases[name], cases[best]).verdict != "worse"
-    )
-
-
-def _scores(contender: _Contender, by_name: dict[str, Candidate]) -> Scores:
-    members = {name: by_name[name].scores for name in contender.mix.weights}
-    train = contender.mix.apply({name: scores.train for name, scores in members.items()})
-    test = contender.mix.apply({name: scores.test for name, scores in members.items()})
-    return Scores(contender.cv, train, test)
+    helps = gain > standard_error(share * (gains - gain))
+    return replace(plain, mix=mix, cv=cv) if helps else plain

@@ -13,9 +13,15 @@ from scoreline.analysis.validation.evidence import Audited, Group, Measured, Pro
 from scoreline.analysis.validation.parts import Parts, part_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.schema import Validate
-from scoreline.statistics.estimates import Z_95, Estimate, effective_rows, share_estimate
+from scoreline.statistics.estimates import (
+    Z_95,
+    Estimate,
+    effective_rows,
+    share_estimate,
+    share_ratio,
+)
 from scoreline.statistics.intervals import estimate
-from scoreline.statistics.metrics import Cases, ratio
+from scoreline.statistics.metrics import Cases
 
 _ERROR_GAP, _PROXY = Limit(0.10, 0.20), Limit(0.5)
 _MOST_PROXIES, _WEAKEST_PROXY, _FEWEST_DESERVING = 5, 0.1, 20
@@ -171,7 +177,9 @@ class Audit:
         """Each judged group's approval rate over the best one's, if anyone is approved."""
         best = max(self._approvals, key=lambda rate: rate.value, default=None)
         return {
-            one.group: Estimate(1, 1, 1, 0) if one is best else _ratio(one.estimate, best.estimate)
+            one.group: Estimate(1, 1, 1, 0)
+            if one is best
+            else share_ratio(one.estimate, best.estimate)
             for one in self._approvals
             if best is not None and best.value
         }
@@ -241,15 +249,3 @@ class Audit:
             )
             for row in proxies[: int(self.protected)]
         ]
-
-
-def _ratio(top: Estimate, bottom: Estimate) -> Estimate:
-    """The ratio of two independent shares, from their own intervals (the MOVER method)."""
-    product = top.value * bottom.value
-
-    def bound(over: float, under: float, sign: int) -> float:
-        above, below = over * (2 * top.value - over), under * (2 * bottom.value - under)
-        return ratio(product + sign * max(product**2 - above * below, 0) ** 0.5, below)
-
-    low, high = bound(top.low, bottom.high, -1), bound(top.high, bottom.low, 1)
-    return Estimate(top.value / bottom.value, max(low, 0), high, np.nan)

@@ -36,6 +36,8 @@ def champion_sentence(results: Results) -> str:
         why = "the best of those that keep the directions set in params"
     if selection.best != name and selection.reason == "simplest":
         why = f"the simplest of {total} that is not measurably worse than the best"
+    elif selection.reason == "required":
+        why = "in place of one that fell short of the impact ratio required in params"
     elif selection.reason == "named":
         best = f", though {selection.best} did best in cross-validation"
         why = "as named in params" + best * (selection.best != name)

@@ -20,6 +20,7 @@ from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
 from scoreline.report.results import Results
+from scoreline.report.sections import fairer_models
 from scoreline.report.sections.validation import observed_name
 
 
@@ -45,6 +46,7 @@ def blocks(results: Results) -> list[Block]:
         Text(text),
         Gallery([one for one in figures if one]),
         *(_table(results, column) for column in fairness.columns),
+        *fairer_models.blocks(results),
     ]
 
 

@@ -1,0 +1,1 @@
+"""`select.require`: the most accurate model whose decisions treat protected groups alike."""
