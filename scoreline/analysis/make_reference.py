@@ -92,7 +92,12 @@ def _score_reference(held_out: Cases, refit: Cases, policy: Policy) -> ScoreRefe
         shares(ScoreReference.bins(edges, cases.prediction), cases.weight, size) for cases in both
     )
     flagged = (held_out.mean(held_out.chosen), refit.mean(refit.chosen)) if policy.rule else None
-    return ScoreReference(edges=edges, held_out=out_of_fold, refit=own, flagged=flagged)
+    worst = (
+        min(c.mean(policy.in_worst_band(c)) for c in (held_out, refit)) if policy.actions else None
+    )
+    return ScoreReference(
+        edges=edges, held_out=out_of_fold, refit=own, flagged=flagged, worst_band=worst
+    )
 
 
 def quality_of(metric: str, cases: Cases) -> Quality | None:

@@ -175,6 +175,13 @@ class Policy(Stored):
     def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         return self.verdicts(probability, frame).flagged
 
+    def in_worst_band(self, cases: Cases) -> np.ndarray:
+        """The decided cases that their score puts past any referral."""
+        worst = cases.chosen == self.adverse
+        if self.bands:
+            worst &= self.bands.of(cases.prediction) == (len(self.ladder) - 1) * self.adverse
+        return worst if cases.ruled is None else worst & (cases.ruled < 0)
+
     def before_score(self, cases: Cases, frame: pd.DataFrame) -> Cases:
         """The cases with their costs and with what the rules decide, ready for any cut-off."""
         cases, rules = self.costs.priced(cases, frame), self.knock_outs.rules

@@ -116,6 +116,8 @@ class ScoreReference(Stored):
     refit: Shares
     # The shares flagged, out of fold and by the refit.
     flagged: tuple[Share, Share] | None
+    # With rules or bands: the lesser of the same two shares, of the worst band alone.
+    worst_band: Share | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -33,6 +33,11 @@ class Booked:
         return self.cases.chosen != self.file.policy.adverse
 
     @cached_property
+    def _worst(self) -> np.ndarray:
+        """Many referred cases are booked in the end, and would hide that the declined are not."""
+        return self.file.policy.in_worst_band(self.cases)
+
+    @cached_property
     def _has_outcome(self) -> np.ndarray:
         return ~np.isnan(self.cases.y)
 
@@ -43,8 +48,11 @@ class Booked:
         if reference.score.flagged is None or not self._has_outcome.any():
             return False
         usual = min(share if adverse else 1 - share for share in reference.score.flagged)
-        now = self.cases.mean(~self._approved)
-        return _below(usual, now, _OVERRIDES, reference.independent_rows, _rows(self.cases))
+        sides = [(usual, ~self._approved), (reference.score.worst_band or 0, self._worst)]
+        sizes = reference.independent_rows, _rows(self.cases)
+        return any(
+            _below(share, self.cases.mean(rows), _OVERRIDES, *sizes) for share, rows in sides
+        )
 
     @cached_property
     def approved_only(self) -> bool:
@@ -54,9 +62,14 @@ class Booked:
             return False
         if self.lacks_declined or approved.all():
             return self.lacks_declined
-        booked, declined = self.cases.take(approved), self.cases.take(~approved)
-        usual, now = booked.mean(known[approved]), declined.mean(known[~approved])
-        return not now or _below(usual, now, _SELDOM, _rows(booked), _rows(declined))
+        booked = self.cases.take(approved)
+        usual = booked.mean(known[approved])
+        sides = (
+            (self.cases.take(rows), known[rows]) for rows in (~approved, self._worst) if rows.any()
+        )
+        return not known[~approved].any() or any(
+            _below(usual, own.mean(has), _SELDOM, _rows(booked), _rows(own)) for own, has in sides
+        )
 
     @cached_property
     def due(self) -> np.ndarray:

@@ -19,8 +19,8 @@ from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 
 # Where the order of the keys shapes the results.
-_ORDERED = ("features", "history", "models", "tune")
-_CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim"}
+_ORDERED = ("features", "history", "models", "tune", "decision.rules", "decision.bands")
+_CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim", "rules", "bands", "actions"}
 
 
 class Change(NamedTuple):

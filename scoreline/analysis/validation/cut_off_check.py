@@ -22,6 +22,9 @@ def cut_off_check(held_out: Cases, test: Cases, terms: Terms) -> Check:
 
 
 def _finding(cases: Cases, terms: Terms, where: str) -> Finding:
+    if cases.ruled is not None:
+        # The cases that rules flag would hide a cut-off that flags no one.
+        cases, where = cases.take(cases.ruled < 0), f"{where}, where no rule decides"
     events, others = cases.take(cases.y == 1), cases.take(cases.y == 0)
     caught, spared = events.mean(events.chosen), others.mean(1 - others.chosen)
     status: Status = "pass" if caught > 0 and spared > 0 else "fail"

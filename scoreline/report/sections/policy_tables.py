@@ -1,5 +1,6 @@
 """Rules, bands and reason codes: what each decides, and what a letter would say."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, Step
@@ -17,7 +18,9 @@ def blocks(results: Results) -> list[Block]:
         found += [
             Heading("Rules and bands"),
             _steps(results, results.test_cut_off, "What decides each case, on the test rows"),
-            _steps(results, results.cv_cut_off, "What decides each case, in cross-validation"),
+            replace(
+                _steps(results, results.cv_cut_off, "The same, in cross-validation"), caption=""
+            ),
         ]
     if policy.codes:
         found += [
