@@ -7,7 +7,8 @@ import pytest
 import scoreline
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from scoreline.scoring.sql.reason_columns import why_no_reasons
-from tests.databases import database  # noqa: F401
+from tests.databases import database, opened  # noqa: F401
+from tests.lender import lender, lender_params
 from tests.scoring import commands
 from tests.support import Study, study_params, synthetic_table
 
@@ -126,3 +127,58 @@ def test_sql_agrees(path, cases, database):  # noqa: F811
     else:
         names += CODED
     assert texts(found, names) == texts(model.score(cases, reasons=True), names)
+
+
+def test_no_rows_and_a_blank_row_have_the_same_columns(path, cases):
+    model = scoreline.load(path)
+    types = model.score(cases, reasons=True).dtypes[["decision", "rule", *CODED]]
+    for scored in (model.score(cases[:0], reasons=True), model.blank_scores(reasons=True)):
+        assert scored.dtypes[types.index].equals(types)
+
+
+def test_where_the_event_is_good_the_low_scores_are_adverse(tmp_path, cases):
+    params = study_params(
+        target={"positive": 0},
+        columns={"exclude": ["channel"], "reasons": REASONS},
+        models={"model": {"kind": "scorecard"}},
+        decision={"adverse": False, "rules": RULES, "bands": {"decline": 0.6, "approve": 1}},
+    )
+    model = scoreline.load(Study(tmp_path, params, applications(800, 0)).run("decide").model_path)
+    scored = model.score(cases, reasons=True)
+    assert ((scored.prediction == 0) == (scored.decision == "approve")).all()
+    assert (scored.code_1.isna() == (scored.decision == "approve")).all()
+    by_score = scored.rule.isna() & (scored.reason_1 == "Debts are high")
+    assert cases.debt[by_score].min() > cases.debt.mean()
+    with opened("sqlite") as sqlite:
+        sqlite.load(cases)
+        found = sqlite.query(export_sql(model.file, "sqlite", QuerySource.of(model.file)))
+    assert texts(found, ["decision", *CODED]) == texts(scored, ["decision", *CODED])
+
+
+@pytest.fixture(scope="module")
+def lending(tmp_path_factory):
+    folder, (cases, tables) = tmp_path_factory.mktemp("lending"), lender(0, 400, 150, 2000)
+    rules = {
+        "listed": {"when": "id IN ('a3', 'a7')", "action": "decline"},
+        "arrears": {"when": "worst >= 90 AND applied > '2022-03-01'", "action": "decline"},
+        "young": {"when": "customers.age < 25", "action": "refer"},
+    }
+    sections = {
+        "history": {"worst": "max(payments.days_late, '60 days')"},
+        "models": {"logistic": {"kind": "logistic", "columns": ["amount"]}},
+        "decision": {"rules": rules, "threshold": 0.5},
+    }
+    study = Study(folder, lender_params(folder, tables, **sections), cases).run("decide")
+    return scoreline.load(study.model_path), cases, tables
+
+
+@pytest.mark.slow
+def test_a_rule_may_use_ids_dates_and_related_tables(lending, database):  # noqa: F811
+    model, cases, tables = lending
+    scored = model.score(cases, related=tables)
+    assert set(scored.rule.dropna()) == {"listed", "arrears", "young"}
+    for name, rows in {"cases": cases, **tables}.items():
+        database.load(rows, name)
+    found = database.query(export_sql(model.file, database.dialect, QuerySource.of(model.file)))
+    names = ["id", "prediction", "decision", "rule"]
+    assert texts(found.sort_values("id"), names) == texts(scored.sort_values("id"), names)

@@ -8,6 +8,8 @@ import pytest
 import scoreline
 from scoreline.analysis.compare.comparison import decided_out_of_fold
 from scoreline.analysis.decision.cutoffs import Sweep
+from scoreline.analysis.validation.cut_off_check import cut_off_check
+from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.errors import UserError
 from scoreline.core.params import parse_params
 from scoreline.model.policy import cut_at
@@ -121,6 +123,14 @@ def test_an_aim_counts_the_cases_that_rules_flag(tmp_path):
     study.write_params(study.params | {"decision": {"rules": RULES, "aim": {"flagged": 0.05}}})
     with pytest.raises(UserError, match=r"after decision\.rules a cut-off can give only 0\.1"):
         study.run_stage("decide")
+
+
+def test_cases_that_rules_flag_do_not_hide_a_cut_off_that_flags_no_one(study):
+    file, y = scoreline.load(study.model_path).file, np.arange(100) % 2
+    ruled = np.where(np.arange(100) < 20, 1, -1)
+    cases = cut_at(Cases(y, np.full(100, 0.1), np.ones(100), ruled=ruled), 0.9)
+    terms = Terms(file.task, {}, file.policy, "the test rows", 100)
+    assert {one.at_least for one in cut_off_check(cases, cases, terms).findings} == {"fail"}
 
 
 @pytest.fixture(scope="module")
