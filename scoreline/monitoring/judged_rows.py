@@ -1,7 +1,7 @@
 """The rows that `monitor` judges: all of a file's, or an even sample of a huge one."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Source
 from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile
+from scoreline.monitoring.booked import Booked
 from scoreline.reading.headers import match_columns
 from scoreline.reading.rules import ColumnRule, ColumnType
 from scoreline.scoring.batches import featurized_batches, joined
@@ -79,7 +80,25 @@ def read_watched(
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y, target)
     time = time if time in frame and frame[time].notna().any() else None
-    return Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
+    return _without_referrals(
+        file, Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
+    )
+
+
+def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
+    """A file of booked cases is held against the approved training rows, so the referred cases
+    that were booked too would look like drift."""
+    approved = watched.cases.chosen != file.policy.adverse
+    is_mixed = file.policy.actions and approved.any() and not approved.all()
+    if not (is_mixed and Booked(file, watched.cases).lacks_declined):
+        return watched
+    note = f"{np.sum(~approved):,} booked cases were not approved by the policy, and were left out."
+    return replace(
+        watched,
+        frame=watched.frame[approved].reset_index(drop=True),
+        cases=watched.cases.take(approved),
+        notes=[*watched.notes, note],
+    )
 
 
 def _reading_also(file: ModelFile, written: str, kind: ColumnType) -> tuple[ModelFile, str]:
