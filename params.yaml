@@ -178,6 +178,8 @@ select:
   prefer: accuracy
   # Or name the champion yourself.
   champion: null
+  # Hold the champion to an adverse-impact ratio for the protected columns, such as 0.8.
+  require: {adverse_impact: null}
 
 decision:
   # Tried in order before the score, such as {high_dti: {when: dti > 40, action: decline}}.
