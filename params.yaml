@@ -26,6 +26,8 @@ target:
   derive: null
   # How long an outcome takes, such as 12 months. It is the split's gap, unless that is set.
   within: null
+  # Counts and amounts: the column of each row's time at risk. See docs/counts.md.
+  exposure: null
 
 columns:
   # Say whose row it is. Never inputs, and copied into scored files.

@@ -87,6 +87,7 @@ class Target(Section):
     population_rate: Share | None = None
     derive: str | None = None
     within: str | None = None
+    exposure: str | None = None
 
 
 class BlankReason(Section):
@@ -133,6 +134,7 @@ class Split(Section):
 
 
 Scale = Literal["none", "standard", "minmax", "rank", "ramps"]
+Loss = Literal["squared_error", "poisson", "tweedie", "gamma"]
 Impute = Literal["median", "mean", "zero", "none"]
 
 
@@ -149,6 +151,7 @@ class Entry(Section):
     bags: Annotated[int, Field(ge=1, le=500)] = 1
     one_vs_rest: bool = False
     log_target: bool | None = None
+    loss: Loss | None = None
 
     @property
     def listing_params(self) -> dict[str, Any]:

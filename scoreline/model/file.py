@@ -85,12 +85,16 @@ class ModelFile(Stored):
         require(
             all(types[i.name] == i.type for i in self.champion.inputs), "an input's type differs"
         )
+        if self.task.exposure is not None:
+            require(
+                types[self.task.exposure] == "number" and not self.task.classifies, "a bad exposure"
+            )
         return self
 
     @property
     def required(self) -> list[str]:
         """The raw and history columns that scoring cannot do without."""
-        return sorted(self.features.sources(final_columns(self.champion, self.policy)))
+        return sorted(self.features.sources(final_columns(self.task, self.champion, self.policy)))
 
     @property
     def short_hash(self) -> str:
@@ -136,9 +140,10 @@ class ModelFile(Stored):
 _LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} MB."
 
 
-def final_columns(champion: Ensemble, policy: Policy) -> list[str]:
+def final_columns(task: Task, champion: Ensemble, policy: Policy) -> list[str]:
     """The featurized columns that a score and its decision are made from."""
-    return list(dict.fromkeys([*(item.name for item in champion.inputs), *policy.columns]))
+    inputs = (item.name for item in champion.inputs)
+    return list(dict.fromkeys([*inputs, *filter(None, [task.exposure]), *policy.columns]))
 
 
 def _as_tree(fields: dict[str, Any]) -> Any:

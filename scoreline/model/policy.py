@@ -105,6 +105,8 @@ class Interval(Stored):
     knots: Floats
     lower: Floats
     upper: Floats
+    # No bound lies below this.
+    floor: float | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -113,10 +115,9 @@ class Interval(Stored):
         return self
 
     def of(self, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (
-            prediction + np.interp(prediction, self.knots, self.lower),
-            prediction + np.interp(prediction, self.knots, self.upper),
-        )
+        lower = prediction + np.interp(prediction, self.knots, self.lower)
+        upper = prediction + np.interp(prediction, self.knots, self.upper)
+        return lower if self.floor is None else np.maximum(lower, self.floor), upper
 
 
 class Policy(Stored):

@@ -12,6 +12,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Source
+from scoreline.core.tasks import over_exposure
 from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.monitoring.booked import Booked
@@ -67,6 +68,7 @@ def read_watched(
     if by is not None and time not in frame:
         raise UserError(f'--by: {source.path} has no column "{by}".')
     notes += _notes(file, frame, rows)
+    frame = _exposed(frame, file.task.exposure, source, notes)
     weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
     if not weight.any():
         raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')
@@ -76,7 +78,8 @@ def read_watched(
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
     if target in frame:
         _require_known_labels(file, frame[target], y, source)
-    prediction = file.task.predict(scorer.scores(Values.of(frame, scorer.inputs)))
+    scores = scorer.scores(Values.of(frame, scorer.inputs))
+    prediction = file.task.predict(over_exposure(scores, file.task.exposures(frame)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y, target)
     time = time if time in frame and frame[time].notna().any() else None
@@ -99,6 +102,18 @@ def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
         cases=watched.cases.take(approved),
         notes=[*watched.notes, note],
     )
+
+
+def _exposed(
+    frame: pd.DataFrame, name: str | None, source: Source, notes: list[str]
+) -> pd.DataFrame:
+    """The rows that were at risk for some time, as in training."""
+    if name is None or (kept := frame[name] > 0).all():
+        return frame
+    if not kept.any():
+        raise UserError(f'{source.path}, column "{name}": no row has an exposure above 0.')
+    notes.append(f"{np.sum(~kept):,} rows have no {name} above 0, and were left out.")
+    return frame[kept].reset_index(drop=True)
 
 
 def _reading_also(file: ModelFile, written: str, kind: ColumnType) -> tuple[ModelFile, str]:

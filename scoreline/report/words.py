@@ -43,6 +43,11 @@ MEANINGS = {
     "mean_error": "Observed less predicted. Above zero, predictions run low.",
     "r2": "The share of the outcome's variance that is explained.",
     "adjusted_r2": "The same, less an allowance for the number of inputs.",
+    "poisson_deviance": "The error of a count, allowing for its size. Lower is better.",
+    "tweedie_deviance": "The same for amounts that are often zero. Lower is better.",
+    "gamma_deviance": "The error of an amount, relative to its size. Lower is better.",
+    "median_error": "Half of the predictions are within this share of the outcome.",
+    "within_10_percent": "The share of predictions within a tenth of the outcome.",
 }
 CLASS_MEANINGS = MEANINGS | {
     "roc_auc": "How often a class's cases rank above the rest; the mean over classes.",

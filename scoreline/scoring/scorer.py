@@ -14,6 +14,7 @@ import pyarrow as pa
 from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
+from scoreline.core.tasks import over_exposure
 from scoreline.core.threads import in_threads
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import TIE, Verdicts
@@ -71,7 +72,8 @@ class Scorer:
         The score is the event's log-odds, or the predicted number. For a multiclass model it is
         the predicted class's logit; `contributions_by_class` gives every class's.
         """
-        by_class = list(self._by_class(self._read(frame, related)[1], frame.index).values())
+        columns, values, _ = self._read(frame, related)
+        by_class = list(self._by_class(columns, values, frame.index).values())
         if len(by_class) == 1:
             return by_class[0]
         stacked = np.stack([table.to_numpy() for table in by_class])
@@ -82,7 +84,8 @@ class Scorer:
         self, frame: pd.DataFrame, related: Related | None = None
     ) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
-        return self._by_class(self._read(frame, related)[1], frame.index)
+        columns, values, _ = self._read(frame, related)
+        return self._by_class(columns, values, frame.index)
 
     def blank_scores(self, reasons: bool = False) -> pd.DataFrame:
         """The scores of one row with no value at all, which show the columns and their types."""
@@ -123,14 +126,17 @@ class Scorer:
         require_made(self.file.history, self.required, columns, related, "The table", option)
         return columns
 
-    def _by_class(self, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
+    def _by_class(self, frame: Columns, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
         task = self.file.task
+        exposure = task.exposures(frame)
         base, shares = self.file.champion.contributions(values)
         columns = ["base", *(apart(item.name, ["base"]) for item in self.inputs)]
         names = task.classes[-task.outputs :] or [task.target]
         return {
             name: pd.DataFrame(
-                np.insert(shares[:, :, k], 0, base[k], axis=1), index=index, columns=columns
+                over_exposure(np.insert(shares[:, :, k], 0, base[k], axis=1), exposure),
+                index=index,
+                columns=columns,
             )
             for k, name in enumerate(names)
         }
@@ -140,7 +146,10 @@ class Scorer:
         return self.file.features.apply(typed)
 
     def scores(self, values: Values, rows: pd.Index | None = None) -> np.ndarray:
-        """The champion's scores, unless arithmetic has overflowed. `rows` are their numbers."""
+        """The champion's scores, unless arithmetic has overflowed. `rows` are their numbers.
+
+        Where the task has an exposure, they are for one unit of it.
+        """
         scores = self.file.champion.scores(values)
         sound = np.abs(scores) < _LARGEST_SCORE
         if sound.all():
@@ -176,12 +185,13 @@ class Scorer:
         with_reasons: bool,
     ) -> dict[str, Any]:
         task, verdicts = self.file.task, None
-        prediction = task.predict(scores)
+        exposure = task.exposures(columns)
+        prediction = task.predict(over_exposure(scores, exposure))
         if task.name == "binary":
             verdicts = self.file.policy.verdicts(prediction, columns)
             results = self._decisions(scores, prediction, verdicts)
         else:
-            results = self._predictions(prediction)
+            results = self._predictions(prediction, exposure)
         if with_reasons and verdicts and (codes := self.file.policy.codes):
             coded = coded_reasons(self.file, codes, values, columns, verdicts)
             results |= {name: _texts(*column) for name, column in coded.items()}
@@ -192,13 +202,16 @@ class Scorer:
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
         return ids | results
 
-    def _predictions(self, prediction: np.ndarray) -> dict[str, Any]:
+    def _predictions(self, prediction: np.ndarray, exposure: np.ndarray | None) -> dict[str, Any]:
         task, policy = self.file.task, self.file.policy
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
             likeliest = (prediction >= prediction.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
             return {"prediction": self._classes.take(likeliest), **by_class}
-        bounds = policy.interval.of(prediction) if policy.interval else ()
+        bounds = list(policy.interval.of(prediction)) if policy.interval else []
+        if exposure is not None:
+            # Nothing happens in no time.
+            bounds = [np.where(exposure == 0, 0.0, bound) for bound in bounds]
         return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
 
     def _decisions(

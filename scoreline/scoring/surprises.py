@@ -22,6 +22,7 @@ class Oddity(StrEnum):
     UNSEEN = "unseen"
     BLANK = "blank"
     FAR = "out of range"
+    NO_EXPOSURE = "blank or negative"
 
     def phrase(self, name: str) -> str:
         return f"{name}: {self}"
@@ -37,7 +38,7 @@ class Lookout:
     """What the model file remembers of each input in training."""
 
     def __init__(self, file: ModelFile) -> None:
-        self.inputs = file.champion.inputs
+        self.inputs, self._task = file.champion.inputs, file.task
         self.with_blanks = set(file.reference.with_blanks)
         self.fences: dict[str, Fences] = {
             name: known.fences for name, known in file.reference.inputs.items() if known.fences
@@ -49,13 +50,17 @@ class Lookout:
         self._ends = np.reshape(ends, (-1, 3)).T
 
     def search(self, values: Values, featurized: Columns) -> list[Surprise]:
-        """In the order of the inputs. A cell has one oddity at most."""
-        return [
+        """In the order of the inputs, and then the exposure. A cell has one oddity at most."""
+        found = [
             Surprise(item.name, oddity, np.flatnonzero(mask))
             for item in self._suspects(values)
             for oddity, mask in self._masks(item, values, featurized).items()
             if mask.any()
         ]
+        exposure = self._task.exposures(featurized)
+        if exposure is not None and len(rows := np.flatnonzero(np.isnan(exposure))):
+            found.append(Surprise(str(self._task.exposure), Oddity.NO_EXPOSURE, rows))
+        return found
 
     def _suspects(self, values: Values) -> list[Input]:
         if values.size > _FEW_ROWS or not self.inputs or values.texts:

@@ -11,6 +11,7 @@ _TITLES = {
     Oddity.UNSEEN: "Categories rare or not seen in training, scored as blanks",
     Oddity.BLANK: "Blanks where training had none, scored as the typical value",
     Oddity.FAR: "Values far outside training's range",
+    Oddity.NO_EXPOSURE: "Rows with no prediction, as their exposure is blank or negative",
 }
 
 

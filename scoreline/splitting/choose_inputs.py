@@ -65,6 +65,8 @@ def _barred(roles: Roles) -> dict[str, str]:
     words = reversed(ROLE_WORDS.items())
     barred = {name: f"it is {role}" for key, role in words for name in roles.listed(key)}
     barred[roles.target] = "it is the target"
+    if roles.exposure:
+        barred[roles.exposure] = "it is the exposure"
     if roles.params.split.method in ("group", "column"):
         barred.setdefault(roles.split_column, "it decides the split")
     return barred

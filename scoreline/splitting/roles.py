@@ -67,6 +67,17 @@ class Roles:
         return next(iter(self.listed("time")), None)
 
     @property
+    def exposure(self) -> str | None:
+        target = self.params.target
+        if target.exposure is None:
+            return None
+        if target.task != "regression":
+            raise UserError("params.yaml: target.exposure is for regression only.")
+        if (name := self.one(target.exposure, "target.exposure")) == self.target:
+            raise UserError(f"params.yaml: target.exposure: {name} is the target.")
+        return name
+
+    @property
     def split_column(self) -> str:
         split = self.params.split
         if split.column is None:

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from scoreline.core.errors import UserError
 from scoreline.core.inputs import Values
 from scoreline.core.jobs import Pool
 from scoreline.core.schema import Entry
+from scoreline.core.tasks import over_exposure
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
-from scoreline.statistics.metrics import Cases, mean_of_defined, measure
+from scoreline.statistics.metrics import Cases, mean_of_defined, measure, merit, suited_metric
 from scoreline.training.candidates import Scores, Trained
+from scoreline.training.choose_loss import loss_options
 from scoreline.training.details import Details
 from scoreline.training.fitting import fit_model
 
-# Below this skewness a logarithm is not worth trying.
-_SKEWED = 0.5
+# How many losses stay in the race, and up to what share of the folds. Three losses on five folds
+# then cost ten fits.
+_HEATS = ((3, 0.4), (2, 0.6), (1, 1.0))
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Problem:
     folds: Folds
     test: Values
     seed: int
+    test_exposure: np.ndarray | None = None
 
     def cases(self, scores: np.ndarray) -> Cases:
         sample = self.sample
@@ -70,11 +74,19 @@ def fit_fold(problem: Problem, entry: Entry, fold: int, skip: int = 0) -> tuple[
 
 
 def run_job(problem: Problem, job: Job) -> Any:
+    exposure = problem.sample.exposure
     if job.fold is not None:
         model, raw = fit_fold(problem, job.entry, job.fold)
-        return model.linked(raw)
+        rows = problem.folds.held_out_rows(job.fold)
+        return over_exposure(model.linked(raw), None if exposure is None else exposure[rows])
     model, details = fit_model(problem.sample, job.entry, problem.seed)
-    return model, details, model.scores(problem.sample.values), model.scores(problem.test)
+    on_train = over_exposure(model.scores(problem.sample.values), exposure)
+    return (
+        model,
+        details,
+        on_train,
+        over_exposure(model.scores(problem.test), problem.test_exposure),
+    )
 
 
 def cross_validate(
@@ -86,24 +98,33 @@ def cross_validate(
     return [problem.gather(found[start : start + count]) for start in range(0, len(found), count)]
 
 
-def settle_log_target(
-    pool: Pool[Problem], problem: Problem, entry: Entry, title: str
+def settle_loss(
+    pool: Pool[Problem], problem: Problem, entry: Entry, title: str, metric: str | None = None
 ) -> tuple[Entry, np.ndarray | None]:
-    """The entry with `log_target` decided, and its out-of-fold scores if deciding needed them."""
-    y = problem.sample.y
-    if problem.sample.task.classifies:
+    """The entry with its loss decided, and its out-of-fold scores if deciding needed them.
+
+    The losses race over the folds, last first: in time order, that fold learns from the most rows.
+    """
+    sample, count = problem.sample, len(problem.folds)
+    options = loss_options(entry, sample, title)
+    if len(options) == 1:
         return entry, None
-    if entry.log_target and y.min() <= 0:
-        raise UserError(
-            f"params.yaml: {title}: log_target needs outcomes above 0, not {y.min():g}."
+    metric = metric or suited_metric(sample.y, sample.exposure is not None)
+    scores = np.full((len(options), len(sample), 1), np.nan)
+    racing, done = list(range(len(options))), 0
+    for most, share in _HEATS:
+        racing, until = racing[:most], ceil(share * count)
+        runs = [(k, count - 1 - fold) for k in racing for fold in range(done, until)]
+        found = (
+            pool.run(run_job, [Job(options[k], fold) for k, fold in runs], title) if runs else []
         )
-    skewed = y.min() > 0 and np.mean((y - y.mean()) ** 3) > _SKEWED * y.std() ** 3
-    if entry.log_target is not None or not skewed or entry.kind == "baseline":
-        return entry, None
-    entries = [entry.model_copy(update={"log_target": logged}) for logged in (False, True)]
-    scores = cross_validate(pool, problem, entries, title)
-    best = int(np.argmin([cv_figure("rmse", problem.cases(s), problem.folds) for s in scores]))
-    return entries[best], scores[best]
+        for (k, fold), own in zip(runs, found, strict=True):
+            scores[k, problem.folds.held_out_rows(fold)] = own
+        seen, done = problem.folds.held_out_in >= count - until, until
+        racing.sort(
+            key=lambda k: -merit(metric, measure(metric, problem.cases(scores[k]).take(seen)))
+        )
+    return options[racing[0]], scores[racing[0]]
 
 
 def train(
@@ -111,7 +132,7 @@ def train(
 ) -> Trained:
     """Refit on all training rows, and cross-validate unless `cv` has the scores already."""
     if cv is None:
-        entry, cv = settle_log_target(pool, problem, entry, title)
+        entry, cv = settle_loss(pool, problem, entry, title)
     folds = range(len(problem.folds)) if cv is None else []
     # The refit is the longest job, so it starts first.
     refit, *held_out = pool.run(run_job, [Job(entry, fold) for fold in (None, *folds)], title)
@@ -122,7 +143,8 @@ def train(
         inputs=[item.name for item in model.inputs],
         honours_monotone=load_kind(entry.kind).monotone or not constrained,
         has_points=model.points is not None,
-        log_target=model.link == "exp",
+        log_target=model.link == "exp" and not model.power,
+        loss=entry.loss if model.power else None,
         **details,
     )
     scores = Scores(problem.gather(held_out) if cv is None else cv, train_scores, test_scores)

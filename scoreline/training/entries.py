@@ -12,6 +12,7 @@ from scoreline.kinds.encoding import base_levels
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.word_scores import READS_TEXT, readable_by
 from scoreline.statistics.metrics import ranking_metric
+from scoreline.training.choose_loss import check_loss
 
 
 def entry_key(name: str, entry: Entry) -> str:
@@ -31,6 +32,7 @@ def check_entry(name: str, entry: Entry, task: TaskName) -> None:
     # A kind that can only do one class at a time is told that there are many.
     told = fitted_as if task in kind.tasks else task
     kind.check(entry.params, told, f"{where}.params")
+    check_loss(entry, task, where)
     if entry.impute == "none" and not kind.takes_blanks:
         raise UserError(f"params.yaml: {where}.impute: a {entry.kind} model cannot take blanks.")
     if isinstance(entry, Search):

@@ -1,4 +1,4 @@
-"""From an entry of params and a sample to a model: bags, one-vs-rest and the log target."""
+"""From an entry of params and a sample to a model: bags, one-vs-rest and the loss."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from scoreline.kinds.word_scores import readable_by
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.deviance import POWERS
 
 _BINARY = Task(name="binary", target="", labels=[["rest"], ["class"]])
 _SMEARING_ROWS = 50_000
@@ -22,13 +23,19 @@ _SMEARING_ROWS = 50_000
 def fit_model(
     sample: Sample, entry: Entry, seed: int, skip: int = 0
 ) -> tuple[Model, dict[str, Any]]:
-    """A model and its details. `skip` leaves out the first members of a kind that has a size."""
+    """A model and its details. `skip` leaves out the first members of a kind that has a size.
+
+    Where rows have an exposure, the model scores one unit of it.
+    """
     kind, task = load_kind(entry.kind), sample.task
     sample = replace(sample, inputs=readable_by(entry.kind, sample.inputs))
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
         return _fit_one_vs_rest(kind, sample, entry, seed, skip)
-    logged = task.name == "regression" and bool(entry.log_target)
-    learned = replace(sample, y=np.log(sample.y)) if logged else sample
+    sample = learned = sample.per_unit()
+    if logged := task.name == "regression" and bool(entry.log_target):
+        learned = replace(sample, y=np.log(sample.y))
+    elif power := POWERS[entry.loss or "squared_error"]:
+        learned, logged = replace(sample, power=power), True
     fits = _fit_bags(kind, learned, entry, seed, skip)
     parts = _mean_of(fits)
     model = Model(
@@ -37,10 +44,18 @@ def fit_model(
         parts=parts,
         outputs=task.outputs,
         link="exp" if logged else fits[0].link,
-        limits=(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS) if task.name == "binary" else None,
+        power=learned.power,
+        limits=_limits(sample),
         points=fits[0].points if len(fits) == 1 and task.name == "binary" else None,
     )
     return (_unlogged(model, sample) if logged else model), fits[0].details
+
+
+def _limits(sample: Sample) -> tuple[float, float | None] | None:
+    if sample.task.name == "binary":
+        return -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS
+    # A blend of numbers is a weighted mean, so it keeps this floor too.
+    return (0.0, None) if sample.task.name == "regression" and sample.y.min() >= 0 else None
 
 
 def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) -> list[Fit]:
@@ -56,8 +71,8 @@ def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) ->
 
 
 def _bootstrap(sample: Sample, random: np.random.Generator) -> Sample:
-    """Rows drawn within each class, so that a rare one is in every bag."""
-    strata = sample.y if sample.task.classifies else np.zeros(len(sample))
+    """Rows drawn within each class, so that a rare one is in every bag. So is a rare claim."""
+    strata = sample.y if sample.task.classifies else (sample.y > 0) & bool(sample.power)
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
     rows = np.sort(np.concatenate([random.choice(group, len(group)) for group in members]))
     drawn = sample.take(rows)

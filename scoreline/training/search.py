@@ -13,16 +13,18 @@ from scoreline.core.schema import Entry, Range, Search, Space
 from scoreline.statistics.metrics import (
     mean_of_defined,
     merit,
+    metric_names,
     ranking_metric,
     ranking_metrics,
     spread_of_defined,
+    suited_metric,
 )
 from scoreline.training.candidates import Trained
 from scoreline.training.cross_validation import (
     Problem,
     by_fold,
     cross_validate,
-    settle_log_target,
+    settle_loss,
     train,
 )
 from scoreline.training.details import Trial, Tuning
@@ -46,7 +48,8 @@ class _Trials:
     def record(self, number: int, point: Point, scores: np.ndarray) -> float:
         """Keep a trial, and return its merit. The earlier of two equal trials wins."""
         problem = self.problem
-        metrics = ranking_metrics(problem.sample.task.name)
+        task = problem.sample.task
+        metrics = [n for n in metric_names(task, self.metric) if n in ranking_metrics(task.name)]
         figures = by_fold(metrics, problem.cases(scores), problem.folds)
         means = {name: mean_of_defined(values) for name, values in figures.items()}
         spreads = {name: spread_of_defined(values) for name, values in figures.items()}
@@ -59,8 +62,10 @@ class _Trials:
 
 def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> Trained:
     """The winner, refitted, with every trial in its details."""
-    metric = ranking_metric(search.metric, problem.sample.task.name, f"{title}.metric")
-    entry, _ = settle_log_target(pool, problem, search, title)
+    sample, where = problem.sample, f"{title}.metric"
+    usual = None if sample.task.classifies else suited_metric(sample.y, sample.exposure is not None)
+    metric = ranking_metric(search.metric or usual, sample.task.name, where, sample.y)
+    entry, _ = settle_loss(pool, problem, search, title, search.metric)
     trials = _Trials(problem, metric)
     if search.search == "grid":
         _run_grid(pool, trials, entry, search, title)

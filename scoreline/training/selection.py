@@ -13,7 +13,7 @@ from scoreline.kinds.kind import KINDS
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.intervals import difference, standard_error
-from scoreline.statistics.metrics import Cases, merit, ranking_metric
+from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import Candidate, Scores, Trained
 from scoreline.training.cross_validation import cv_figure
@@ -63,7 +63,7 @@ class Contest:
 
     @cached_property
     def metric(self) -> str:
-        return ranking_metric(self.choice.metric, self.rows.task.name, "select.metric")
+        return ranking_metric(self.choice.metric, self.rows.task.name, "select.metric", self.rows.y)
 
     @cached_property
     def _eligible(self) -> Members:
@@ -71,7 +71,9 @@ class Contest:
 
     def _evidence(self, members: Members) -> Evidence:
         scores = {name: one.scores.cv for name, one in members.items()}
-        return Evidence(self.rows.task, self.rows.y, self.rows.weight, scores)
+        return Evidence(
+            self.rows.task, self.rows.y, self.rows.weight, scores, METRICS[self.metric].power
+        )
 
     def alone(self, name: str) -> Entrant:
         one = self.candidates[name]

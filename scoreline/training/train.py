@@ -5,6 +5,7 @@ import pandas as pd
 from scoreline.core.inputs import Input, Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry, Search
+from scoreline.core.tasks import Task
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import read_folds, read_train
@@ -19,10 +20,10 @@ from scoreline.training.search import tune
 
 def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:
     names, folds = [item.name for item in inputs], read_folds(study)
+    names += filter(None, [Task.read(study / paths.TASK).exposure])
     sample = Sample.of(read_train(study, names), inputs, folds.look_back)
-    return Problem(
-        sample, folds, Values.of(pd.read_parquet(study / paths.TEST, columns=names), inputs), seed
-    )
+    test = pd.read_parquet(study / paths.TEST, columns=names)
+    return Problem(sample, folds, Values.of(test, inputs), seed, sample.task.exposures(test))
 
 
 def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
@@ -36,5 +37,6 @@ def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
             trained = train(pool, problem, entry, title)
     metric = DEFAULT_METRIC[problem.sample.task.name]
     figure = cv_figure(metric, problem.cases(trained.scores.cv), problem.folds)
-    print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}")
+    loss = f", with the {trained.details.loss} loss" if trained.details.loss else ""
+    print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}{loss}")
     return trained

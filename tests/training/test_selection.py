@@ -93,5 +93,8 @@ def test_cross_validation_chooses_the_log_target(tmp_path, logged):
         if logged
         else 1 + table.late + 3 * noise**2 + noise / 2 + table.debt
     )
-    study = Study(tmp_path, study_params("regression"), table).run("train")
-    assert study.json("models/candidates/linear/details.json")["log_target"] is logged
+    params = study_params("regression", columns={"allow": ["income", "debt", "late"]})
+    details = (
+        Study(tmp_path, params, table).run("train").json("models/candidates/linear/details.json")
+    )
+    assert (details["log_target"] or details.get("loss") == "gamma") is logged

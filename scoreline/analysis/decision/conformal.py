@@ -19,7 +19,7 @@ def _bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
 
 def fit_interval(cases: Cases, coverage: float) -> Interval:
     """Each side misses half of what is allowed, so skewed errors give a skewed interval."""
-    knots, offsets = [], []
+    knots, offsets, never_negative = [], [], cases.y.min() >= 0
     for band in _bands(cases.prediction, _ROWS_A_BAND):
         errors, weight = (cases.y - cases.prediction)[band], cases.weight[band]
         # The conformal rank: a new case is one more among the band's.
@@ -27,14 +27,17 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
         low, high = np.quantile(
             np.stack([-errors, errors]), level, axis=1, weights=weight, method="inverted_cdf"
         )
+        if never_negative and np.average(cases.y[band] == 0, weights=weight) > 1 - level:
+            # Zero is a usual outcome here, so every row's interval must reach it.
+            low = max(low, cases.prediction[band].max())
         knots.append(np.median(cases.prediction[band]))
         offsets.append((min(-low, 0), max(high, 0)))
     lower, upper = np.array(offsets).T
-    if cases.y.min() >= 0 and knots[0] > 0:
-        # An amount that is never negative gets no negative bound.
-        lower = np.append(0, np.maximum(lower, -np.array(knots)))
-        knots, upper = [0.0, *knots], np.append(upper[0], upper)
-    return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper)
+    if never_negative and knots[0] > 0:
+        # Below the first band, the lower bound shrinks with the prediction.
+        knots, lower, upper = [0.0, *knots], np.append(0, lower), np.append(upper[0], upper)
+    floor = 0.0 if never_negative else None
+    return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper, floor=floor)
 
 
 def coverage_table(cases: Cases, interval: Interval) -> RangeCoverage:

@@ -60,7 +60,7 @@ def decide(
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     roles = Roles.of(params, rows)
     policy = policy.model_copy(update={"codes": make_codes(roles, champion, rows.frame)})
-    final = final_columns(champion, policy)
+    final = final_columns(rows.task, champion, policy)
     kept = {*features.sources(final), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
     history = prepared.history.only([*kept, *prepared.history.own_names])

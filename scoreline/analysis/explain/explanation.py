@@ -83,7 +83,7 @@ def explain(
         cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
         words = telling_terms_of(subject, ensemble)
         sheets.add("words", words.terms)
-        read = _Reader(subject, sheets)
+        read = _Reader(subject.per_unit(), sheets)
         for candidate in selected.candidates.values():
             # Only the explained are kept, since a study's forests together may be very large.
             model = ensemble.members.get(candidate.name) or Candidate(candidate.folder).model
@@ -95,7 +95,7 @@ def explain(
             records=records,
             correlations=correlations,
             input_count=quality_by_input_count(subject, usable, folds),
-            shapes=fitted_shapes(subject, read.small),
+            shapes=fitted_shapes(read.subject, read.small),
             coefficients=read.linear,
             trees=read.trees,
             lookup_tables=read.tables,

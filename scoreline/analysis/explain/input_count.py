@@ -176,7 +176,7 @@ def _by_own_gain(gains: np.ndarray, overlap: np.ndarray) -> list[int]:
 
 
 def _fit(sample: Sample, matrix: np.ndarray, seed: int) -> lgb.Booster:
-    task = sample.task
+    task, sample = sample.task, sample.per_unit()
     smallest = int(np.clip(len(sample) // 100, 3, 50))
     rounds = np.clip(_ROWS_BY_TREES // (len(sample) * task.outputs), _FEWEST_ROUNDS, _MOST_ROUNDS)
     settings = {

@@ -30,6 +30,10 @@ class Subject(Naming):
         """Rows by outputs, whatever the task."""
         return self.task.predict(scores).reshape(scores.shape)
 
+    def per_unit(self) -> "Subject":
+        """With outcomes that a model's own numbers can be held against."""
+        return replace(self, train=self.train.per_unit(), test=self.test.per_unit())
+
     def any_rows(self, most: int) -> Rows:
         """Training rows, each as likely as the next."""
         return self.train.take(sample_rows(len(self.train), most, self.seed))

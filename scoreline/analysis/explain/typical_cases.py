@@ -8,6 +8,7 @@ from scoreline.analysis.explain.effort import affordable, contribution_effort, p
 from scoreline.analysis.explain.explained import Case, CasePlace, Contribution, SingleCases
 from scoreline.analysis.explain.subject import Subject
 from scoreline.core.inputs import Input, Values
+from scoreline.core.tasks import over_exposure
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.reasons import against_each_case, own_values, reasons, strongest
 from scoreline.model.telling_words import worded
@@ -48,9 +49,10 @@ def explain_cases(
     texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
     shown = [own_values(item, values, np.arange(len(rows)), labels) for item in inputs]
     cases, places = [], {}
+    units = over_exposure(np.ones(len(rows)), task.exposures(rows.frame))
     for k, (position, title) in enumerate(picks):
         key = f"case {k + 1}"
-        start, parts = _centred(subject, base, shares[k])
+        start, parts = _centred(subject, base * units[k], shares[k] * units[k])
         score = start + parts.sum(axis=0)
         output = int(score.argmax())
         prediction, base_prediction = subject.predictions(np.array([score, start]))[:, output]

@@ -43,7 +43,7 @@ def age_checks(file: ModelFile, frame: pd.DataFrame, weight: np.ndarray) -> list
     """One for each column of ages that reaches an adverse decision. `frame` is featurized."""
     if file.task.name != "binary" or not file.policy.adverse:
         return []
-    final = final_columns(file.champion, file.policy)
+    final = final_columns(file.task, file.champion, file.policy)
     named = sorted({*file.required, *final} & {*frame})
     found = {name: ages for name in named if (ages := _ages(file, frame, name))}
     return [

@@ -16,6 +16,7 @@ _SET_ASIDE = {
     "window_open": "an outcome window that has not closed",
     "unfinished_outcome": "an outcome that is neither the event nor its absence",
     "no_date": "no date",
+    "no_exposure": "an exposure that is blank, zero or negative",
     "zero_weight": "a weight of zero",
     "person_on_other_side": "of people whose other rows are on the other side of the split",
     "in_time_gap": "in the gap before the test period",

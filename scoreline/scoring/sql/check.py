@@ -47,6 +47,7 @@ class Agreement:
                 gaps = np.nan_to_num(
                     np.abs(ours - theirs) / np.maximum(np.abs(ours), 1), nan=np.inf
                 )
+                gaps[np.isnan(ours) & np.isnan(theirs)] = 0
                 self.largest_difference = gaps.max(initial=self.largest_difference)
             else:
                 ours, theirs = (t[name].to_numpy(object, na_value=None) for t in (expected, found))

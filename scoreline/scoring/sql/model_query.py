@@ -121,7 +121,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     else:
         scores = _champion(sql, file, values)
     computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
-    results = result_columns(sql, file, scores, computed) | points
+    exposure = featurized[file.task.exposure] if file.task.exposure else None
+    results = result_columns(sql, file, scores, computed, exposure) | points
     results |= reason_columns(sql, file, values, featurized, computed, results["prediction"])
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)

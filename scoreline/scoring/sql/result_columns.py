@@ -11,11 +11,15 @@ from scoreline.scoring.sql.writer import Writer
 
 
 def result_columns(
-    sql: Writer, file: ModelFile, scores: Sequence[str], computed: Mapping[str, str]
+    sql: Writer,
+    file: ModelFile,
+    scores: Sequence[str],
+    computed: Mapping[str, str],
+    exposure: str | None,
 ) -> dict[str, str]:
     """SQL by column. `computed` holds the policy's expressions: costs and rules' conditions."""
     if file.task.name == "regression":
-        return _regression(sql, file.policy, scores[0])
+        return _regression(sql, file.policy, scores[0], exposure)
     classes = class_literals(sql, file)
     if file.task.name == "binary":
         return _binary(sql, file, classes, scores[0], computed)
@@ -36,11 +40,19 @@ def class_literals(sql: Writer, file: ModelFile) -> list[str]:
     ]
 
 
-def _regression(sql: Writer, policy: Policy, score: str) -> dict[str, str]:
+def _regression(sql: Writer, policy: Policy, score: str, exposure: str | None) -> dict[str, str]:
+    if exposure is not None:
+        exposure = sql.bounded(exposure)
+        score = sql.name(f"CASE WHEN {exposure} >= 0 THEN {sql.bounded(score)} * {exposure} END")
     results = {"prediction": score}
     if interval := policy.interval:
         for name, offsets in (("lower", interval.lower), ("upper", interval.upper)):
-            results[name] = f"{score} + {sql.interpolated(score, interval.knots, offsets)}"
+            bound = f"{score} + {sql.interpolated(score, interval.knots, offsets)}"
+            if interval.floor is not None and name == "lower":
+                bound = sql.clip(bound, low=interval.floor)
+            if exposure is not None:
+                bound = f"CASE WHEN {exposure} = 0 THEN 0 ELSE {bound} END"
+            results[name] = bound
     return results
 
 

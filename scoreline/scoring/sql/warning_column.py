@@ -21,6 +21,9 @@ def warning_sql(
             for oddity, test in tests.items()
         )
         phrases += [f"CASE{branches} ELSE '' END"] if tests else []
+    if name := file.task.exposure:
+        phrase = sql.text(BETWEEN_PHRASES + Oddity.NO_EXPOSURE.phrase(name))
+        phrases.append(f"CASE WHEN {sql.bounded(featurized[name])} >= 0 THEN '' ELSE {phrase} END")
     return f"SUBSTR({sql.joined(phrases)}, {len(BETWEEN_PHRASES) + 1})"
 
 
