@@ -128,6 +128,9 @@ def _stop_early(
     """The best round on inner holdouts."""
     large = len(sample) >= _LARGE
     folds = sample.inner_folds(10 if large else _INNER_FOLDS, abs(settings["seed"]))
+    if sample.power:
+        # LightGBM refuses to learn from zeros alone, so one other row is never held out.
+        folds[np.argmax(sample.y > 0)] = -1
     # Each holdout grows a tree for each class, so many classes afford three on fewer rows.
     small = len(sample) * max(1, sample.task.outputs / 3) < _SMALL
     holdouts = 3 if small and not sample.in_time_order else 1
