@@ -46,6 +46,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_default_study_runs_every_binary_kind_under_its_name():
     params = load_params(ROOT / "params.yaml")
-    kinds = set(KINDS) - {"linear", "polynomial"}
+    kinds = set(KINDS) - {"linear", "polynomial", "words"}
     assert {name: entry.kind for name, entry in params.models.items()} == {k: k for k in kinds}
     assert params.tune

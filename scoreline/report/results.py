@@ -92,6 +92,10 @@ class Results:
         drivers = [curve.input for curve in self.explained.effects.curves]
         ranked = [entry.input for entry in self.explained.importance.inputs]
         usable = [item.name for item in self.inputs.usable]
+        # A text has no curve, so it takes its place among the drivers by its importance.
+        for place, name in enumerate(ranked):
+            if name in usable and self.profile.columns[name].type == "text":
+                drivers.insert(place, name)
         names = dict.fromkeys([*drivers, *ranked, *usable])
         return [name for name in names if name in usable and self.profile.distinct(name) > 1]
 

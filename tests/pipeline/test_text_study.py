@@ -50,6 +50,7 @@ def test_the_report_and_the_model_file_hold_common_words_and_nothing_personal(st
     for text in (stored, page):
         assert "lost job" in text
         assert not any(part in text for part in ("secret1", "example.org", "555-010", "555 010"))
+    assert "words such as" in page and "No input makes" not in page
     assert study.json("plots/explain/importance.json")["inputs"][0]["input"] == "note"
 
 

@@ -24,6 +24,15 @@ SMALL = {
     "kernel": {"centres": 10},
     "mlp": {"layers": [6], "learning_rate": 0.02},
 }
+# Synthetic, from the best outcomes to the worst. Kept files pin how each script is cut into terms.
+NOTES = [
+    "Très bien, paid in FULL!",
+    "还款及时",
+    "समय पर भुगतान",
+    "Wasn’t reached at 555-010-0199",
+    "Опять ПОЗДНО",
+    "lost job; mail someone@example.org",
+]
 
 
 def new_rows():
@@ -34,6 +43,7 @@ def new_rows():
     rows["region"] = ["North", "south", "BOGOTA", "Atlantis", None, "South", "North", "Bogotá"]
     rows["at"] = pd.date_range("2020-01-31", periods=8, freq="47D")
     rows["worst"], rows["was_in"] = rows.late[::-1].to_numpy(), rows.region[::-1].to_numpy()
+    rows["note"] = [*NOTES, None, "nothing known"]
     return rows.assign(noise=np.linspace(-2, 2, 8), sex="f")
 
 
@@ -42,6 +52,7 @@ def write(task, folder):
         kind
         for kind in KINDS
         if {task, task.replace("multiclass", "binary")} & set(load_kind(kind).tasks)
+        and kind != "words"
     ]
     models = {kind: {"kind": kind, "params": SMALL.get(kind, {})} for kind in kinds}
     sections = {
@@ -74,6 +85,16 @@ def write_with_history(folder):
     keep(Study(folder, params, table).run("decide"), "binary-logistic-history")
 
 
+def write_with_text(task, folder):
+    table = synthetic_table(task)
+    outcome = table.y.cat.codes if task == "multiclass" else table.y
+    noisy = outcome.rank(pct=True) + np.random.default_rng(0).normal(0, 0.4, len(table))
+    notes = pd.qcut(noisy, len(NOTES), labels=NOTES).astype("str")
+    table["note"] = notes + " ref" + table.id
+    params = study_params(task, models={"words": {"kind": "words"}})
+    keep(Study(folder, params, table).run("decide"), f"{task}-words")
+
+
 def keep(study, name):
     path = shutil.copy(study.model_path, FOLDER / f"{name}.zip")
     scores = scoreline.load(path).score(new_rows(), reasons=True).astype(object)
@@ -86,5 +107,7 @@ if __name__ == "__main__":
     for task in ("binary", "multiclass", "regression"):
         with tempfile.TemporaryDirectory() as folder:
             write(task, folder)
+        with tempfile.TemporaryDirectory() as folder:
+            write_with_text(task, folder)
     with tempfile.TemporaryDirectory() as folder:
         write_with_history(folder)

@@ -38,6 +38,7 @@ from scoreline.report.page import (
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
+from scoreline.report.sections.text_words import text_drivers
 
 _DRIVERS, _CONCERNS = 4, 3
 # An input that moves predictions by less than this share of the most is no driver.
@@ -198,9 +199,10 @@ def _drivers(results: Results) -> Card:
     proven = [curve for curve in strong if curve.matters]
     own = effects.model == results.champion
     title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
-    items = Items([_driver(results, curve) for curve in (proven or strong)[:_DRIVERS]])
-    if proven:
-        return Card(title, [items])
+    if found := {curve.input: _driver(results, curve) for curve in proven} | text_drivers(results):
+        ranked = sorted(found, key=[*results.main_inputs, *found].index)
+        return Card(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
+    items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
     doubt = "No input makes a measurable difference on the test rows."
     return Card(title, [Text(doubt + " The model leans on these:" * bool(strong)), items])
 

@@ -3,14 +3,14 @@
 from itertools import groupby
 
 from scoreline.analysis.explain.explained import TextTerm
-from scoreline.analysis.number_text import percent
+from scoreline.analysis.number_text import joined, percent
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Figure, Gallery, Heading, Text
+from scoreline.report.page import Block, Figure, Gallery, Heading, Item, Text
 from scoreline.report.results import Results
 
-_DRAWN, _MOST_FIGURES = 12, 12
+_DRAWN, _MOST_FIGURES, _NAMED = 12, 12, 3
 
 
 def blocks(results: Results) -> list[Block]:
@@ -33,6 +33,28 @@ def blocks(results: Results) -> list[Block]:
     )
     figures = [_figure(results, own, number) for number, own in enumerate(charts, 1)]
     return [Heading("The words that count"), Text(text), Gallery(figures)]
+
+
+def text_drivers(results: Results) -> dict[str, Item]:
+    """For the summary: each text that measurably matters, with its first few terms."""
+    found = {}
+    for entry in (one for one in results.explained.importance.inputs if one.matters):
+        if terms := [one for one in results.explained.words.terms if one.input == entry.input]:
+            name = terms[0].class_name
+            raising, lowering = (
+                joined(
+                    [f"“{t.term}”" for t in terms if t.class_name == name and t.pull * sign > 0][
+                        :_NAMED
+                    ]
+                )
+                for sign in (1, -1)
+            )
+            what = results.words.prediction() if name is None else f"probability of “{name}”"
+            against = f"Those such as {lowering} lower it." * bool(lowering)
+            found[entry.input] = Item(
+                f"{entry.label}:", f"words such as {raising} raise the {what}.", against
+            )
+    return found
 
 
 def _figure(results: Results, terms: list[TextTerm], number: int) -> Figure:
