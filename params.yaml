@@ -152,7 +152,8 @@ split:
 
 # name: {kind: ...}, and optionally params, columns, scale, impute, bags and more.
 # Kinds: baseline, logistic, linear, polynomial, tree, forest, naive_bayes, mlp, boosting,
-# kernel, scorecard and glassbox. `params` take the underlying library's own names.
+# kernel, scorecard, glassbox and words, which makes text an input. `params` take the underlying
+# library's own names.
 models:
   baseline: {kind: baseline}
   logistic:

@@ -10,7 +10,7 @@ from tests.support import Study, study_params, synthetic_table
 
 SERIES = [
     *("cases", "coefficients", "correlations", "effects", "importance", "input_count"),
-    *("lookup_tables", "records", "shapes", "trees"),
+    *("lookup_tables", "records", "shapes", "trees", "words"),
 ]
 
 
