@@ -126,3 +126,14 @@ def test_a_monotone_inputs_pairs_do_not_drive_its_own_table_away():
     pruned = fitted("glassbox", sample)[0].parts[0]
     whole = boosted_tables(sample, {}, 0)[0].stored(sample)
     assert np.std(y - raw(pruned, sample)) < 1.1 * np.std(y - raw(whole, sample))
+
+
+def test_a_small_table_with_a_strong_signal_is_learned_closely():
+    def table(rows, seed):
+        a, b, c, d = np.random.default_rng(seed).uniform(size=(4, rows))
+        columns = {"a": a, "b": b, "c": (a + c) / 2, "d": d}
+        return columns, np.sin(9 * a) + np.log(b + 0.05) + 4 * a * d + np.sin(12 * columns["c"])
+
+    (columns, y), (new, truth) = table(400, 0), table(2000, 1)
+    model, _ = fitted("glassbox", sample_of(rows_of(columns, y, "regression")))
+    assert np.std(scores(model, new) - truth) < 0.16 * np.std(truth)

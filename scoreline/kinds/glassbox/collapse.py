@@ -43,6 +43,10 @@ class FineTables:
         table = self.values[key]
         return table.take(cell_numbers([bins[name] for name in key], table.shape))
 
+    def effects(self, bins: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
+        """Each row's score, less the intercept."""
+        return sum((self.by_row(key, bins) for key in self.values), np.zeros(rows))
+
     def purified(self, shares: Mapping[str, np.ndarray]) -> Self:
         """The same scores, with each row and column of a table averaging zero over `shares`.
 

@@ -22,7 +22,8 @@ from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
 
 _ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
-_FINE_BINS = 48
+# Numbers are far less noisy than classes, and bear finer bins.
+_CLASS_BINS, _NUMBER_BINS = 48, 128
 _MANY_ROWS = 50_000
 
 
@@ -40,18 +41,19 @@ def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
 
     So they are not used where the evidence is strong: for numbers, or for many rows.
     """
+    ridge = rows**2 / 1.6e6
     shared = {
         "max_depth": 2,
         "num_leaves": 4,
         "min_data_in_leaf": int(np.clip(rows // 1000, 3, 50)),
         "feature_fraction": float(np.clip(2.7 / np.sqrt(width), 0.1, 1)),
-        "lambda_l2": float(np.clip(rows**2 / 1.6e6, 5, 250) * (1 if classifies else 8)),
+        "lambda_l2": float(np.clip(ridge, 5, 250) if classifies else np.clip(8 * ridge, 10, 2000)),
     }
     if rows >= _MANY_ROWS:
         return shared | {"learning_rate": 0.3, "early_stopping_round": 20, "num_iterations": 800}
     return shared | {
         "extra_trees": classifies,
-        "learning_rate": 0.25 if classifies else 0.1,
+        "learning_rate": 0.25,
         "early_stopping_round": 80,
         "num_iterations": 600 if rows > 10_000 else 1000,
     }
@@ -67,15 +69,18 @@ def boosted_tables(
     sample: Sample, params: dict[str, Any], seed: int
 ) -> tuple[FineTables, dict[str, Any]]:
     """The boosted trees as tables, before any pruning."""
-    binned, fine = in_fine_bins(sample, _FINE_BINS)
+    classifies = sample.task.classifies
+    binned, fine = in_fine_bins(sample, _CLASS_BINS if classifies else _NUMBER_BINS)
     columns, design = encode(binned, Entry(kind="glassbox"), _ENCODING)
     signs = directions(columns, sample.inputs)
-    chosen, given = defaults(len(sample), len(columns), sample.task.classifies), canonical(params)
+    chosen, given = defaults(len(sample), len(columns), classifies), canonical(params)
     if "num_iterations" in given:
         del chosen["early_stopping_round"]
     units = Units.of(sample, params)
     standard = units.standard(sample)
-    booster, details = boost(design, standard, chosen, params, signs, seed)
+    # Small steps alone would run out of rounds before a strong signal is learned.
+    slow_down = not classifies and not {"learning_rate", *STOPPING} & given.keys()
+    booster, details = boost(design, standard, chosen, params, signs, seed, slow_down)
     # One holdout often stops far too soon, and with random splits a late stop costs little.
     more = min(details["rounds"], chosen["num_iterations"] - details["rounds"])
     if more > 0 and booster.params.get("extra_trees") and not STOPPING & given.keys():

@@ -20,6 +20,7 @@ from scoreline.kinds.glassbox.cuts import (
     groups_of,
     pooled,
 )
+from scoreline.kinds.glassbox.made_up_rows import with_made_up_rows
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Bins
 
@@ -64,7 +65,9 @@ def prune(tables: FineTables, sample: Sample, budget: Budget) -> FineTables:
     bins = tables.bins(sample)
     shares = tables.shares(bins, sample.weight)
     tables = tables.purified(shares)
-    scores = sum((tables.by_row(key, bins) for key in tables.values), np.zeros(len(sample)))
+    weight, unit = _precision(sample, tables.intercept + tables.effects(bins, len(sample)))
+    bins, weight = with_made_up_rows(bins, weight)
+    scores = tables.effects(bins, len(weight))
     monotone = {item.name: item.monotone for item in sample.inputs}
     axes = {name: _axis(tables, name, bins[name], monotone[name]) for name in tables.columns}
 
@@ -75,7 +78,6 @@ def prune(tables: FineTables, sample: Sample, budget: Budget) -> FineTables:
     ranked = sorted(tables.values, key=spread)
     singles: list[Key] = [key for key in ranked if len(key) == 1]
     pairs: list[Key] = [key for key in ranked if len(key) == 2]
-    weight, unit = _precision(sample, tables.intercept + scores)
     pruner = _Pruner(axes, scores / unit, weight, budget)
     for key in singles:
         pruner.put(key, _unmerged(tables, key[0], unit))
