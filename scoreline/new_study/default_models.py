@@ -32,13 +32,18 @@ _DEFAULTS = {
     "glassbox": _Default({"kind": "glassbox"}, 500_000, ("binary", "regression")),
     "forest": _Default({"kind": "forest", "params": {"extra_trees": True}}, 50_000),
     "random_trees": _Default({"kind": "forest", "params": _BLIND_CUTS}, 10_000, ("binary",)),
+    "kernel": _Default({"kind": "kernel"}, 50_000),
     "mlp": _Default({"kind": "mlp", "params": _WIDER_NETWORK}, 500_000),
     "boosting": _Default({"kind": "boosting"}),
     "extra_boosting": _Default({"kind": "boosting", "params": _RANDOM_CUTS}, 100_000),
 }
+# Below this many rows, the slow network adds nothing to the kernel, unless there are many classes.
+_NETWORK_ROWS = 4_000
 
 
 def default_models(task: TaskName, rows: int) -> dict[str, dict[str, Any]]:
     """Entries for `models`."""
     suited = {n: d for n, d in _DEFAULTS.items() if task in d.tasks and rows <= d.most_rows}
+    if rows < _NETWORK_ROWS and task != "multiclass":
+        del suited["mlp"]
     return {name: default.entry for name, default in suited.items()}

@@ -97,7 +97,9 @@ def test_the_task_sets_the_metric_and_the_models(study_of, y, asked, task, metri
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_default_models_suit_the_task_and_the_size(task):
-    models = default_models(task, 1000)
+    models = default_models(task, 5000)
+    small = default_models(task, 1000)
+    assert "kernel" in small and ("mlp" in small) == (task == "multiclass")
     for name, entry in models.items():
         check_entry(name, Entry(**entry), task)
     assert {"boosting"} < default_models(task, 5_000_000).keys() < models.keys()
