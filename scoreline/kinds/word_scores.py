@@ -43,7 +43,9 @@ def word_scores(item: Input, sample: Sample) -> list[tuple[Words, np.ndarray]]:
     rarity /= np.sqrt(np.mean(frequencies.power(2) @ rarity**2)) or 1.0
     design = frequencies.multiply(rarity).tocsr()
     folds, found = sample.inner_folds(_FOLDS, seed=0), []
-    for output, target in enumerate(sample.task.targets(sample.y).T):
+    # Under a deviance the score is a logarithm, and a few large outcomes must not pick the words.
+    y = np.log1p(sample.y / (sample.y.mean() or 1)) if sample.power else sample.y
+    for output, target in enumerate(sample.task.targets(y).T):
         weights, crossed = _fit(design, target, sample.weight, folds)
         spread = np.sqrt(np.average(crossed**2, weights=sample.weight)) or 1.0
         weights = _largest(weights * rarity / spread, _MOST_STORED // sample.task.outputs)

@@ -22,4 +22,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     (LINEAR if task == "regression" else LOGISTIC).check(params, task, where)
 
 
-KIND = Kind(fit, check, monotone=True)
+KIND = Kind(fit, check, monotone=True, takes_deviance=LINEAR.takes_deviance)

@@ -218,7 +218,6 @@ class Monitor:
         label, rows = list(periods)[-1]
         drift, frame = self._period(periods, label, rows), self.watched.frame.iloc[rows]
         inputs = [item for item in self.file.champion.inputs if item.type != "date"]
-        inputs = [item for item in inputs if item.name not in calendar_inputs(self.file)]
         return [
             replace(
                 check,
@@ -226,7 +225,7 @@ class Monitor:
                 title=f"{check.title}, in the latest period",
             )
             for check in [
-                *stability(drift, inputs, frame)[1],
+                *stability(drift, inputs, frame, calendar_inputs(self.file))[1],
                 range_check(self.file, frame, drift.where),
             ]
             if check.name != "stability.score"

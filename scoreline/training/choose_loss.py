@@ -44,9 +44,9 @@ def check_loss(entry: Entry, task: TaskName, where: str) -> None:
         raise UserError(f"params.yaml: {where}: set only one of loss and log_target.")
     if POWERS[entry.loss] and not _takes_deviance(entry):
         raise UserError(
-            f"params.yaml: {where}.loss: {entry.loss} needs the kind linear (with no params but "
-            "alpha, and a penalty of ridge or none), or glassbox, boosting or mlp (with no "
-            "objective or loss of their own under params)."
+            f"params.yaml: {where}.loss: {entry.loss} needs the kind linear or words (with no "
+            "params but alpha, and a penalty of ridge or none), or glassbox, boosting or mlp (with "
+            "no objective or loss of their own under params)."
         )
 
 

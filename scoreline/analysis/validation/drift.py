@@ -154,7 +154,7 @@ class Drift:
 
 
 def calendar_inputs(file: ModelFile) -> list[str]:
-    """Those made from the case's date alone, such as the season. They move as time passes."""
+    """Those made from the case's date alone, such as the season. They are bound to move."""
     names = (item.name for item in file.champion.inputs)
     return [name for name in names if file.features.sources([name]) == {file.time}]
 
@@ -162,12 +162,12 @@ def calendar_inputs(file: ModelFile) -> list[str]:
 def stability(
     drift: Drift, inputs: list[Input], frame: pd.DataFrame, calendar: Collection[str] = ()
 ) -> tuple[Stability, list[Check]]:
-    """`frame` holds the rows of the drift's cases. `calendar` is as `calendar_inputs` gives it."""
+    """`frame` holds the rows of the drift's cases. The `calendar` inputs are left out."""
     (score, moved), (approval, approvals) = drift.score(), drift.approval()
-    shifts = [drift.input(item, frame[item.name]) for item in inputs]
+    shifts = [drift.input(item, frame[item.name]) for item in inputs if item.name not in calendar]
     shifts.sort(key=lambda shift: -shift.psi)
     return Stability(score=score, inputs=shifts, approval=approval), [
         Check("stability.score", "Stability of the score", PSI, [moved]),
         Check("stability.approval", "Approval rate", _APPROVAL, approvals),
-        *drift.input_checks(shifts, {*calendar, *(i.name for i in inputs if i.type == "date")}),
+        *drift.input_checks(shifts, {item.name for item in inputs if item.type == "date"}),
     ]
