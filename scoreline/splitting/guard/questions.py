@@ -71,7 +71,7 @@ def questions_of(
 ) -> Iterator[Question]:
     """`columns` holds the same rows as `rows`."""
     random = np.random.default_rng(0)
-    order = random.permutation(_independent(rows))
+    order = random.permutation(_independent(rows, random))
     y, asked = rows.y[order], _asked(rows)
     most = int(np.clip(_CELLS // (len(asked) * columns.shape[1]), _FEWEST_ROWS, _MOST_ROWS))
     samples = []
@@ -106,12 +106,17 @@ def _asked(rows: Rows) -> list[tuple[Kind, tuple[str, str], float]]:
     return [("class", (f"not {classes[k]}", classes[k]), k) for k in commonest]
 
 
-def _independent(rows: Rows) -> np.ndarray:
+def _independent(rows: Rows, random: np.random.Generator) -> np.ndarray:
     """Where a person's rows mostly share their outcome, they are one piece of evidence."""
     if rows.groups is not None:
-        firsts = np.flatnonzero(~pd.DataFrame({"group": rows.groups, "y": rows.y}).duplicated())
-        if len(firsts) <= 1.5 * len(pd.unique(rows.groups)):
-            return firsts
+        # Not her first row of each outcome: that of the rarer is then later, and any column that
+        # grows with time would seem to tell it.
+        pairs = pd.DataFrame({"group": rows.groups, "y": rows.y}).take(
+            random.permutation(len(rows))
+        )
+        chosen = np.sort(pairs.drop_duplicates().index)
+        if len(chosen) <= 1.5 * len(pd.unique(rows.groups)):
+            return chosen
     return np.arange(len(rows))
 
 

@@ -61,6 +61,13 @@ def test_repeated_rows_of_a_few_people_are_no_proof():
     assert named(table, who % 3 == 0) == []
 
 
+def test_what_grows_with_a_persons_rows_is_no_leak():
+    random = np.random.default_rng(0)
+    who, visit = np.divmod(np.arange(6000), 3)
+    table = bystanders(random, 6000, 2).assign(_group=who, is_new=(visit == 0) * 1.0)
+    assert named(table, random.random(6000) < np.where(visit, 0.1, 0.02)) == []
+
+
 def test_a_curve_is_a_law_and_no_leak():
     x = np.linspace(0, 10, 200)
     table = bystanders(np.random.default_rng(0), 200, 3).assign(x=x)
