@@ -28,6 +28,13 @@ def init(
     sets: Annotated[
         Texts, typer.Option("--set", metavar="KEY=YAML", help="The value of a key of params.yaml.")
     ] = None,
+    related: Annotated[
+        Texts,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="A related table: a file, a folder, a URL or a table of --data. Repeat for each.",
+        ),
+    ] = None,
 ) -> None:
     """Make a study of your own table, or from an example."""
     from scoreline.new_study.make_study import make_study
@@ -47,7 +54,7 @@ def init(
     options: dict[str, Any] = {"column": target, "task": task, "positive": labels}
     settings += [(("target", key), value) for key, value in options.items() if value is not None]
     try:
-        made = make_study(folder, data, example, settings)
+        made = make_study(folder, data, example, settings, related or [])
     except UserError as error:
         raise UserError(_in_options(str(error))) from None
     typer.echo(tell(folder, made).encode(errors="replace"))
@@ -58,7 +65,9 @@ def _in_options(message: str) -> str:
     message = re.sub(r"params\.yaml: target\.(task|positive):", r"--\1:", message)
     message = message.replace("params.yaml: target.column", "--target")
     message = re.sub(r"(params\.yaml: )?source\.path( in params\.yaml)?", "--data", message)
-    names_key = re.search(r"params\.yaml: |\b(source|columns|clean|split|target)\.[a-z]", message)
+    names_key = re.search(
+        r"params\.yaml: |\b(source|related|columns|clean|split|target)\.[a-z]", message
+    )
     hint = " Give a key as --set KEY=VALUE." if names_key and "--set" not in message else ""
     message = re.sub(r"params\.yaml: | in params\.yaml", "", message)
     return f"{message}\n\nNo study was made.{hint}"

@@ -34,6 +34,14 @@ def choose_ids(survey: Survey) -> None:
             survey.choose("columns.weight", name, "named like a sample weight")
 
 
+def exclude_looked_up_ids(survey: Survey) -> None:
+    names = [name for name in survey.inputs() if name in survey.looked_up]
+    # A lookup's own ids repeat among the cases, so each is judged by its distinct values.
+    columns = (survey.frame[name] for name in names if not is_date(survey.frame[name]))
+    ids = [str(c.name) for c in columns if c.nunique() >= _ENOUGH and _is_id(c.drop_duplicates())]
+    survey.extend("columns.exclude", ids, "an id in a lookup")
+
+
 def _is_id(column: pd.Series) -> bool:
     name = str(column.name)
     named_case = vocabulary.CASE_ID.fullmatch(name)

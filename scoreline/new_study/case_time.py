@@ -24,28 +24,43 @@ _WITHOUT_THE_CASES = (
 
 
 def choose_time(survey: Survey) -> None:
-    frame, ids = survey.frame, survey.roles.listed("id")
-    filled = [name for name in survey.inputs() if frame[name].notna().mean() >= 0.95]
-    dates = [n for n in filled if is_date(frame[n]) and not vocabulary.OTHER_DATE.search(n)]
-    # The day of the export is the same for every case.
-    dates = [name for name in dates if frame[name].nunique() > 1] or dates
-    dates = [n for n in dates if not any(_trails(frame[n], frame[other]) for other in dates)]
-    periods = [n for n in filled if _is_period(frame, n, ids)]
-
-    def claim(name: str) -> tuple[bool, bool, bool]:
-        snapshots = _seen_again(frame, ids, name) >= _SEEN_AGAIN
-        return snapshots, is_date(frame[name]), bool(vocabulary.CASE_DATE.search(name))
-
-    if claims := {name: claim(name) for name in dates + periods}:
-        best = _earliest(frame[[n for n in claims if claims[n] == max(claims.values())]])
+    if best := likely_time(survey):
         survey.choose("columns.time", best, "the date of each case")
         is_plain = set(best.split("_")) <= {"date", "time", "datetime", "timestamp", "day"}
-        if survey.roles.time == best and claims[best] == (False, True, False) and not is_plain:
+        is_sure = is_plain or survey.is_set("columns.time")
+        if not is_sure and _claim(survey, best) == (False, True, False):
             survey.notes.append(_IF_NOT_THE_CASES.format(name=best))
     _exclude_later_dates(survey)
 
 
-def _trails(later: pd.Series, earlier: pd.Series) -> bool:
+def likely_time(survey: Survey) -> str | None:
+    """A lookup's date, such as a campaign's start, serves only if the cases have none."""
+    if survey.is_set("columns.time"):
+        return survey.roles.time
+    inputs = survey.inputs()
+    own = [name for name in inputs if name not in survey.looked_up]
+    return _time_among(survey, own) or _time_among(survey, inputs)
+
+
+def _time_among(survey: Survey, names: list[str]) -> str | None:
+    frame, ids = survey.frame, survey.roles.listed("id")
+    filled = [name for name in names if frame[name].notna().mean() >= 0.95]
+    dates = [n for n in filled if is_date(frame[n]) and not vocabulary.OTHER_DATE.search(n)]
+    # The day of the export is the same for every case.
+    dates = [name for name in dates if frame[name].nunique() > 1] or dates
+    dates = [n for n in dates if not any(trails(frame[n], frame[other]) for other in dates)]
+    periods = [n for n in filled if _is_period(frame, n, ids)]
+    if not (claims := {name: _claim(survey, name) for name in dates + periods}):
+        return None
+    return _earliest(frame[[n for n in claims if claims[n] == max(claims.values())]])
+
+
+def _claim(survey: Survey, name: str) -> tuple[bool, bool, bool]:
+    snapshots = _seen_again(survey.frame, survey.roles.listed("id"), name) >= _SEEN_AGAIN
+    return snapshots, is_date(survey.frame[name]), bool(vocabulary.CASE_DATE.search(name))
+
+
+def trails(later: pd.Series, earlier: pd.Series) -> bool:
     """Whether one date is the next step of the same case, as shipping is after ordering."""
     wait = (later - earlier).dropna()
     is_after = (wait >= pd.Timedelta(0)).mean() >= 0.95 and wait.mean() > pd.Timedelta(0)
@@ -115,12 +130,26 @@ def choose_split(survey: Survey) -> None:
     elif roles.time and roles.params.split.test_from:
         survey.choose("split.method", "time", "you gave split.test_from")
     elif roles.time and _seen_again(frame, roles.listed("id"), roles.time) >= _SEEN_AGAIN:
-        why = "the same ids recur by date; set split.gap to the days that an outcome takes"
+        why = "the same ids recur by date"
+        if not roles.params.target.within:
+            why += "; set split.gap to the days that an outcome takes"
         survey.choose("split.method", "time", why)
     elif roles.time and _spans_periods(frame[roles.time]):
         survey.choose("split.method", "time", "a model is used on later cases than it learns from")
     else:
         survey.choose("split.method", "stratified", "each part has the same mix of outcomes")
+    _exclude_passing_ids(survey)
+
+
+def _exclude_passing_ids(survey: Survey) -> None:
+    """Such as a campaign's. Trees would learn from the id what its type and size could teach."""
+    frame, time = survey.frame, survey.roles.time
+    if time is None or survey.params.split.method != "time":
+        return
+    is_late = frame[time] > frame[time].quantile(0.5)
+    ids = [name for name in survey.inputs() if vocabulary.ID.search(name)]
+    new = [n for n in ids if frame[n][is_late].isin(frame[n][~is_late]).mean() < _SEEN_AGAIN]
+    survey.extend("columns.exclude", new, "later cases have new values of it")
 
 
 def _spans_periods(times: pd.Series) -> bool:

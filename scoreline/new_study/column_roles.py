@@ -29,21 +29,27 @@ def choose_age(survey: Survey) -> None:
     frame = survey.frame
     names = [n for n in frame if n in {*survey.inputs(), *survey.roles.listed("exclude")}]
     ages = [name for name in names if holds_ages(frame[name])]
-    if _is_credit_default(survey):
+    if is_credit_default(survey):
         births = [name for name in names if vocabulary.BIRTH.search(name) and name not in ages]
         survey.extend("columns.protected", ages + births, "age, in a credit decision")
     if ages := [name for name in ages if name in survey.inputs()]:
         survey.choose("columns.segments", ages[:1], "an input, but figures are also given by it")
 
 
-def _is_credit_default(survey: Survey) -> bool:
+def is_credit_default(survey: Survey) -> bool:
     params = survey.params
-    outcome = snake_case(" ".join(map(str, [survey.roles.target, *params.target.positive])))
+    words = [survey.roles.target, *params.target.positive, params.target.derive or ""]
+    outcome = snake_case(" ".join(map(str, words)))
     if params.target.task == "regression" or vocabulary.NOT_DEFAULT.search(outcome):
         return False
     named = vocabulary.DEFAULT.search(outcome)
-    lends = any(vocabulary.LENDING.search(name) for name in survey.frame)
+    lends = any(vocabulary.LENDING.search(name) for name in [*survey.frame, *params.related])
     return bool(named or (lends and (params.decision.adverse or "approv" in outcome)))
+
+
+def is_sensitive(column: pd.Series, in_credit: bool) -> bool:
+    tells_age = holds_ages(column) or bool(vocabulary.BIRTH.search(str(column.name)))
+    return _is_protected(column) or (in_credit and tells_age)
 
 
 def _is_protected(column: pd.Series) -> bool:
@@ -69,11 +75,11 @@ def choose_types(survey: Survey) -> None:
             continue
         if vocabulary.POSTCODE.search(name) and name in protected:
             survey.choose(f"columns.types.{name}", "category", "a postcode keeps its zeros")
-        elif _are_labels(frame[name], name in protected):
+        elif are_labels(frame[name], name in protected):
             survey.choose(f"columns.types.{name}", "category", "its numbers stand for labels")
 
 
-def _are_labels(column: pd.Series, protected: bool) -> bool:
+def are_labels(column: pd.Series, protected: bool) -> bool:
     name = str(column.name)
     if protected:
         return is_whole(column) and bool(vocabulary.PROTECTED.search(name))

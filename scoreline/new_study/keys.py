@@ -7,12 +7,13 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from scoreline.core.params import read_yaml
-from scoreline.core.schema import Params, Section
+from scoreline.core.schema import Params, Related, Section
 from scoreline.new_study.params_file import Key, ParamsFile
 from scoreline.studies import paths
 from scoreline.studies.template import template_root
 
 _SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
+_RELATED = "# Other tables. A key is {the case's column: this table's}. See docs/related.md."
 
 
 def template() -> ParamsFile:
@@ -67,7 +68,10 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
     neutral = neutral_params()
     for name, section in new.items():
         if _fixed_keys(name) is None:
-            if repr(section) != repr(old[name]):
+            if name == "related" and name not in old:
+                tables = {table: _in_order(entry) for table, entry in section.items()}
+                file.add_after("source", name, tables, [_RELATED])
+            elif repr(section) != repr(old[name]):
                 file.replace((name,), section)
             continue
         for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():
@@ -76,6 +80,10 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
             # `dvc exp run -S` makes each null a blank, which would clutter the diff under review.
             elif value is None or repr(value) != repr(old[name][key]):
                 file.replace((name, key), value)
+
+
+def _in_order(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: entry[key] for key in Related.model_fields if key in entry} | entry
 
 
 def _fixed_keys(name: str) -> type[Section] | None:

@@ -1,6 +1,5 @@
 """The params of a study of the user's own table."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,27 +7,30 @@ from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
 from scoreline.new_study import case_ids, case_time, column_roles
+from scoreline.new_study.asking import ask
 from scoreline.new_study.default_models import default_models
 from scoreline.new_study.keys import filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.rehearsal import rehearse, rehearse_check
+from scoreline.new_study.relating.related_study import RelatedStudy
+from scoreline.new_study.relating.summary_proposals import Proposed, whole
 from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.new_study.text_models import text_columns, with_words
-from scoreline.reading.table import Doubt, Hints, read_table
+from scoreline.reading.table import Hints, read_table
 from scoreline.splitting.account import DataAccount
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 
-_DOUBTS_SHOWN = 10
 _PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
+_SUMMARISED = "# Proposed by init. If you delete one, delete its label under columns.labels too."
 
 
 def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:
     """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
-    _look_over(survey, file, name)
+    summaries = _look_over(study, survey, file, name)
     proposals = propose_features(survey)
-    _propose(survey, proposals)
+    _propose(survey, proposals, summaries)
     models = default_models(survey.params.target.task, len(survey.frame))
     why, texts = f"for {len(survey.frame):,} rows", text_columns(survey)
     why += f", with text in {listing(texts)}" if texts else ""
@@ -40,8 +42,9 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     leak = rehearse_check(study)
     # Excluding a leak would leave it in a feature that was made from it.
     sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
-    if sound != proposals:
-        _propose(survey, sound)
+    safe = whole([s for s in summaries if leak is None or s.source not in leak.columns], survey)
+    if (sound, safe) != (proposals, summaries):
+        _propose(survey, sound, safe)
         _write(study, survey)
         rehearse(study, "featurize", "split")
         leak = rehearse_check(study)
@@ -52,29 +55,34 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     return leak
 
 
-def _look_over(survey: Survey, file: Path, name: str) -> None:
+def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Proposed]:
+    """Returns the summaries of related tables to propose."""
     params = survey.params
     hints = Hints.from_params(params)
     if not (survey.is_set("target.task") or params.target.positive):
         hints = replace(hints, task=None)
     table = read_table(file, params.source, hints, name=name)
-    _ask([doubt for doubt in table.doubts if doubt.column is None])
+    ask([doubt for doubt in table.doubts if doubt.column is None])
     if table.frame.empty:
         raise UserError(f"{name} has a header but no rows. Export it again.")
     survey.frame = table.frame
     case_ids.choose_ids(survey)
+    related = RelatedStudy(study, survey, table.reading)
+    related.link()
     case_time.choose_time(survey)
     column_roles.choose_protected(survey)
     column_roles.choose_types(survey)
     # Ids, postcodes and classes are read as labels, which leaves nothing to doubt.
     roles = survey.roles
     labels = {*roles.listed("id"), *(key[-1] for key in survey.choices if "types" in key)}
-    if hints.task is None and table.frame[roles.target].nunique() <= limits.CLASSES / 10:
+    is_read = not params.target.derive
+    if is_read and not hints.task and table.frame[roles.target].nunique() <= limits.CLASSES / 10:
         labels.add(roles.target)
-    _ask([doubt for doubt in table.doubts if doubt.column not in labels])
+    ask([doubt for doubt in table.doubts if doubt.column not in labels])
+    related.join()
     choose_task(survey)
     task, target = survey.params.target.task, roles.target
-    if task == "binary" and table.account.columns[target].changed.get("reformatted"):
+    if is_read and task == "binary" and table.account.columns[target].changed.get("reformatted"):
         # As labels, "1,0" and "0,0" keep their spelling.
         labelled = read_table(file, params.source, replace(hints, task=task), name=name)
         survey.frame[target] = labelled.frame[target]
@@ -82,32 +90,31 @@ def _look_over(survey: Survey, file: Path, name: str) -> None:
     column_roles.choose_age(survey)
     case_time.choose_split(survey)
     column_roles.choose_special(survey)
+    return related.summaries()
 
 
-def _ask(doubts: list[Doubt]) -> None:
-    def question(doubt: Doubt) -> str:
-        options = [shlex.quote(f"{doubt.key}={choice}") for choice in doubt.choices]
-        if not options:
-            return str(doubt).replace(" in params.yaml", "")
-        return f"{doubt.problem}\nAdd " + " or ".join(f"--set {option}" for option in options)
-
-    if doubts:
-        more = len(doubts) - _DOUBTS_SHOWN
-        rest = [f"And {more} more: scoreline inspect lists them all."] * (more > 0)
-        raise UserError("\n\n".join([*map(question, doubts[:_DOUBTS_SHOWN]), *rest]))
-
-
-def _propose(survey: Survey, proposals: list[Proposal]) -> None:
-    survey.choices.pop(("features",), None)
-    if proposals:
-        features = {proposal.name: proposal.sql for proposal in proposals}
-        survey.choose("features", features, "proposed; read them, and edit or delete any")
+def _propose(survey: Survey, proposals: list[Proposal], summaries: list[Proposed]) -> None:
+    of_row = [] if survey.is_set("features") else proposals
+    every: list[Proposal | Proposed] = [*of_row, *summaries]
+    history = {one.name: one.sql for one in summaries if not one.parts}
+    features = {one.name: one.sql for one in every if one.name not in history}
+    labels = {one.name: one.label for one in summaries}
+    for dotted, entries, why in [
+        ("history", history, "proposed; read them, and edit or delete any"),
+        ("features", features, "proposed; read them, and edit or delete any"),
+        ("columns.labels", labels, "plain words for the summaries"),
+    ]:
+        survey.choices.pop(tuple(dotted.split(".")), None)
+        if entries:
+            survey.choose(dotted, entries, why)
 
 
 def _write(study: Path, survey: Survey) -> None:
     file = filled_template(survey.raw)
     if ("features",) in survey.choices:
         file.replace(("features",), survey.raw["features"], [_PROPOSED])
+    if ("history",) in survey.choices:
+        file.replace(("history",), survey.raw["history"], [_SUMMARISED])
     write_text(study / paths.PARAMS, file.text)
 
 

@@ -62,6 +62,11 @@ class ParamsFile:
             end, indent, gap = self._end(key[:1]), next((p.indent for p in siblings), 2), []
         self._splice(key, range(end, end), [*gap, *comment, *_rendered(key, value, indent)], indent)
 
+    def add_after(self, other: str, section: str, value: Any, comment: Sequence[str]) -> None:
+        """Put a new section below the section `other`."""
+        key, end = (section,), self._end((other,))
+        self._splice(key, range(end, end), ["", *comment, *_rendered(key, value, 0)], 0)
+
     def _open(self, section: Key) -> None:
         """Write a section that is empty, or in braces, so that it can take more lines."""
         inner = [place for key, place in self._places.items() if key[:-1] == section]
@@ -110,7 +115,8 @@ def _places(text: str) -> dict[Key, _Place]:
 
 def inline(value: Any) -> str:
     """A value as YAML on one line."""
-    return _dump(_styled([value], room=None))[0].strip()[1:-1]
+    # In a list, ruamel.yaml would write a mapping of one key without its braces.
+    return _dump(_styled({"a": value}, room=None))[0].strip().removeprefix("{a: ")[:-1]
 
 
 def _rendered(key: Key, value: Any, indent: int) -> list[str]:

@@ -49,7 +49,7 @@ def propose_features(survey: Survey) -> list[Proposal]:
     return [proposal for proposal in found if column_key(proposal.name) not in taken]
 
 
-def _sql(name: str) -> str:
+def sql_name(name: str) -> str:
     plain = re.fullmatch(r"[a-z][a-z0-9_]*", name) and name.upper() not in DuckDB.Tokenizer.KEYWORDS
     return name if plain else f'"{name}"'
 
@@ -76,8 +76,8 @@ def _summaries(family: pd.DataFrame) -> Iterator[Proposal]:
     stem = names[0].rstrip("0123456789")
     first, last = (int(name.removeprefix(stem)) for name in (names[0], names[-1]))
     in_a_run = names == tuple(f"{stem}{number}" for number in range(first, last + 1))
-    members = [f"{names[0]}..{last}"] if in_a_run and _sql(names[0]) == names[0] else []
-    members = members or [_sql(name) for name in names]
+    members = [f"{names[0]}..{last}"] if in_a_run and sql_name(names[0]) == names[0] else []
+    members = members or [sql_name(name) for name in names]
     stem, every = stem.rstrip("_"), ", ".join(members)
     yield Proposal(f"{stem}_mean", f"mean({every})", names)
     yield Proposal(f"{stem}_spread", f"stddev({every})", names)
@@ -100,14 +100,14 @@ def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
     if len(limits) == 1:
         (limit,) = limits
         for balance in (name for name in amounts if name != limit):
-            sql = f"{_sql(balance)} / {_sql(limit)}"
+            sql = f"{sql_name(balance)} / {sql_name(limit)}"
             yield Proposal(f"{balance}_to_{limit}", sql, (balance, limit))
 
 
 def _calendar(survey: Survey) -> Iterator[Proposal]:
     time = str(survey.roles.time)
     for name, sql in date_parts(survey):
-        yield Proposal(name, sql.format(_sql(time)), (time,))
+        yield Proposal(name, sql.format(sql_name(time)), (time,))
 
 
 def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[Proposal]:
@@ -115,5 +115,5 @@ def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[
         return
     for name in inputs:
         if is_date(frame[name]):
-            sql = f"date_diff('day', {_sql(name)}, {_sql(time)})"
+            sql = f"date_diff('day', {sql_name(name)}, {sql_name(time)})"
             yield Proposal(f"days_since_{name}", sql, (name, time))

@@ -14,7 +14,8 @@ from scoreline.new_study.params_file import Key
 Setting = tuple[Key, Any]
 # What follows these is one column's name, dots and all.
 _BY_COLUMN = re.compile(
-    r"(columns\.(?:types|special|monotone|labels)|clean\.rename|features|history)\.(.+)"
+    r"(columns\.(?:types|special|monotone|labels)|clean\.(?:rename|unreadable)|features|history"
+    r"|related\.\w+\.key)\.(.+)"
 )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import listing
+from scoreline.core.names import snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Params
 from scoreline.new_study.keys import neutral_params
@@ -15,6 +16,14 @@ from scoreline.new_study.set_option import Setting, with_settings
 from scoreline.splitting.roles import Roles
 
 _NOT_INPUTS = ("id", "time", "exclude", "protected", "benchmark", "weight")
+_NO_KEY_YET = {"key": {"": ""}}
+
+
+class _KnownRoles(Roles):
+    """Params may name columns of related tables that are not joined yet, or never will be."""
+
+    def _is_of_events(self, name: str, key: str) -> bool:
+        return super()._is_of_events(name, "exclude")
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,9 @@ class Survey:
     choices: dict[Key, Choice] = field(default_factory=dict)
     # What `init` has to say besides its choices.
     notes: list[str] = field(default_factory=list)
+    # The columns of `frame` that came from lookups, and those that a derived outcome is made from.
+    looked_up: list[str] = field(default_factory=list)
+    barred: set[str] = field(default_factory=set)
     _neutral: dict[str, Any] = field(default_factory=neutral_params)
 
     def is_set(self, dotted: str) -> bool:
@@ -59,17 +71,22 @@ class Survey:
     @property
     def params(self) -> Params:
         """Without the models, which are chosen last and may be only partly set until then."""
-        return check_section(Params, self.raw | {"models": {}, "tune": {}})
+        raw = self.raw
+        related = {name: _NO_KEY_YET | one for name, one in (raw.get("related") or {}).items()}
+        return check_section(Params, raw | {"models": {}, "tune": {}, "related": related})
 
     @property
     def roles(self) -> Roles:
         params = self.params
-        return Roles(params, [*self.frame.columns, *params.history, *params.features])
+        derived = [snake_case(params.target.column)] if params.target.derive else []
+        names = [*self.frame.columns, *derived, *params.history, *params.features]
+        return _KnownRoles(params, names)
 
     def inputs(self) -> list[str]:
         """The file's columns that have no other part yet."""
         roles = self.roles
-        taken = {roles.target, *(name for key in _NOT_INPUTS for name in roles.listed(key))}
+        taken = {roles.target, *self.barred}
+        taken |= {name for key in _NOT_INPUTS for name in roles.listed(key)}
         taken |= {roles.split_column} if roles.params.split.column else set()
         return [name for name in self.frame if name not in taken]
 

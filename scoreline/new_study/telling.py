@@ -34,7 +34,7 @@ def tell(folder: Path, made: Made) -> str:
         parts.append(made.left_out)
     if made.notes:
         parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
-    if is_database(params.source.path) or params.source.table or params.source.query:
+    if any(is_database(one.path) or one.table or one.query for one in params.sources.values()):
         parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
     if made.leak:
         parts.append(f"The run will stop until you settle this. {made.leak}")
@@ -51,6 +51,8 @@ def tell(folder: Path, made: Made) -> str:
 
 
 def _line(key: str, choice: Choice) -> str:
-    value = list(choice.value) if isinstance(choice.value, dict) else choice.value
-    line = printable(f"{key}: {inline(value)}  ({choice.why})")
+    is_long = isinstance(choice.value, dict) and not key.startswith("related.")
+    shown = inline(list(choice.value) if is_long else choice.value)
+    shown = f"{len(choice.value)} labels" if key == "columns.labels" and is_long else shown
+    line = printable(f"{key}: {shown}  ({choice.why})")
     return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")

@@ -131,3 +131,13 @@ COUNTED = _within("n num number count total sum amount amt years months days age
 BALANCE = _within("bal balance bill debt owed outstanding saldo deuda solde задолженность")
 LIMIT = _within("limit lim limite cupo kreditlimit лимит")
 NOT_AN_AMOUNT = _within(r"ratio rate pct percent share util\w* to per num number count score")
+
+# Names in related tables.
+KEY_MARK = re.compile(rf"(?:^|_){_MARK}(?:_|$)|(?:(?<=customer)|(?<=account)|(?<=user))id$")
+KEY = re.compile(r".*_(?:id|no|nr|number|key|ref)|(?:.*_)?(?:sku|upc|ean|isbn|iban)")
+PLANNED = _within(r"due matur\w+ expir\w+ next scheduled planned vencimiento")
+CALENDAR = re.compile(r"(?:.*_)?(?:year|quarter|month|week|weekday|day|hour|minute|ano|mes|dia)")
+AMOUNT = _within(
+    r"amount amt value sales spend spent revenue paid payment cost price total quantity qty units "
+    r"number importe monto valor cantidad montant betrag сумма"
+)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from scoreline.features.related.given_rows import Given, TableFile, as_arrow
 from scoreline.features.related.joins import looked_up, refuse_repeats, repeated, shown_key
 from scoreline.features.related.key_matching import KeyIndex, accented_letters, tells_zeros_apart
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.related.sampling import read_sample
+from scoreline.features.related.sampling import Sample, read_sample, refuse_doubts
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.typed_columns import column_type, held, with_columns
 from scoreline.reading.hints import Hints
@@ -51,10 +52,15 @@ class Joiner:
                 self.tables[sampled.table.name] = self._timed(sampled)
         return given
 
+    def sample(self, name: str, key_types: Sequence[str] = ()) -> Sample:
+        """`key_types` are those of the columns that its key must equal, if they are known."""
+        hints = self._hints(name, key_types)
+        return read_sample(name, self._files[name].path, self._entries[name], hints)
+
     def is_own(self, name: str) -> bool:
         """Whether a related table is the study's own, or some columns of it."""
         theirs, ours = set(self.tables[name].rows), set(self._reading.headers)
-        return self._has_same_source(name) or theirs <= ours or ours <= theirs
+        return self.has_same_source(name) or theirs <= ours or ours <= theirs
 
     def named_in(self, table: str, names: Iterable[str]) -> dict[str, str]:
         """Of names in params, those that are this table's: as written, with the table cut off."""
@@ -102,7 +108,8 @@ class Joiner:
         entry, where = self._entries[name], f"related.{name}.key"
         parent, others, other_key = self._other_side(name, where)
         types = [column_type(others[column]) for column in other_key]
-        typed = read_sample(name, self._files[name].path, entry, self._hints(name, types))
+        typed = self.sample(name, types).table
+        refuse_doubts(name, typed)
         rows, reading = typed.frame, typed.reading
         key = [reading.find(column, where) for column in entry.key.values()]
         time = entry.time and reading.find(entry.time, f"related.{name}.time")
@@ -149,14 +156,14 @@ class Joiner:
     def _hints(self, name: str, key_types: Sequence[str]) -> Hints:
         """A key is read as text, which loses no digit, unless it has to equal a date."""
         entry, params = self._entries[name], self._params
-        keys = dict(zip(entry.key.values(), key_types, strict=True))
+        keys = dict(zip_longest(entry.key.values(), key_types))
         links = [
             column
             for other in self._entries.values()
             for column in self.named_in(name, other.key).values()
         ]
         dates = {column: "date" for column, kind in keys.items() if kind == "date"}
-        is_same = self._has_same_source(name)
+        is_same = self.has_same_source(name)
         return Hints(
             id=[*keys, *links],
             time=entry.time,
@@ -170,13 +177,13 @@ class Joiner:
     def _settings(self, name: str, said: Mapping[str, Any]) -> dict[str, Any]:
         """What params say of this table's columns, or of the cases' if it is their own file."""
         found = {column: said[written] for written, column in self.named_in(name, said).items()}
-        if not self._has_same_source(name):
+        if not self.has_same_source(name):
             return found
         ours = list(self._reading.headers)
         shared = [one for one in said if match_column(one, ours, self._headers.items())]
         return {written: said[written] for written in shared} | found
 
-    def _has_same_source(self, name: str) -> bool:
+    def has_same_source(self, name: str) -> bool:
         theirs, ours = self._entries[name], self._params.source
         place = ("path", "env", "query", "table", "sheet")
         return all(getattr(theirs, key) == getattr(ours, key) for key in place)

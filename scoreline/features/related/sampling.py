@@ -1,7 +1,7 @@
 """Decide how a related table is read, from as many of its rows as are quick to hold."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,32 @@ _MOST_CELLS = 2**22
 _DOUBTS_SHOWN = 10
 
 
-def read_sample(name: str, path: Path, source: Source, hints: Hints) -> TypedFile:
+@dataclass(frozen=True)
+class Sample:
+    table: TypedFile
+    # Of the file's rows.
+    share: float
+
+
+def read_sample(name: str, path: Path, source: Source, hints: Hints) -> Sample:
     """The related table `name`, or a sample from all along it."""
+    share = 1.0
+
+    def taking(grid: Grid) -> Batch:
+        nonlocal share
+        rows, share = _sample(grid)
+        return rows
+
     try:
-        table = read_table(path, source, hints, name=source.label, taking=_sample)
+        table = read_table(path, source, hints, name=source.label, taking=taking)
     except UserError as error:
         raise UserError(f'In the related table "{name}": {error}') from None
+    if table.frame.empty:
+        raise UserError(f"{source.label} has a header but no rows. Export it again.")
+    return Sample(table, share)
+
+
+def refuse_doubts(name: str, table: TypedFile) -> None:
     if table.doubts:
         doubts = (
             replace(doubt, remedy=doubt.remedy.replace(doubt.key, _key_for(name, doubt.key)))
@@ -32,9 +52,6 @@ def read_sample(name: str, path: Path, source: Source, hints: Hints) -> TypedFil
             "\n\n".join(map(str, doubts))
             + f"\n\nIf the study does not need a column, add {name}.COLUMN to columns.exclude."
         )
-    if table.frame.empty:
-        raise UserError(f"{source.label} has a header but no rows. Export it again.")
-    return table
 
 
 def _key_for(table: str, key: str) -> str:
@@ -43,7 +60,7 @@ def _key_for(table: str, key: str) -> str:
     return f"related.{table}.{last}" if section == "source" else f'"{table}.{last}" under {section}'
 
 
-def _sample(grid: Grid) -> Batch:
+def _sample(grid: Grid) -> tuple[Batch, float]:
     """Each row draws a lot, and the bar that it must pass rises as the file goes on."""
     most = max(_MOST_CELLS // len(grid.headers), 1000)
     random, share = np.random.default_rng(0), 1.0
@@ -57,7 +74,7 @@ def _sample(grid: Grid) -> Batch:
         kept += [batch] if share == 1 else thinned([batch], share)
         while _rows(kept) > most:
             kept, share = thinned(kept, 0.5), share / 2
-    return joined(kept)
+    return joined(kept), share
 
 
 def _rows(batches: Collection[Batch]) -> int:

@@ -1,0 +1,1 @@
+"""What `init` makes of related tables: their keys, their times and the summaries to propose."""
