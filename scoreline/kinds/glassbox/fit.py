@@ -10,7 +10,12 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.kinds.boosting.lightgbm_params import STOPPING, canonical, check_lightgbm
+from scoreline.kinds.boosting.lightgbm_params import (
+    STOPPING,
+    canonical,
+    check_lightgbm,
+    takes_deviance,
+)
 from scoreline.kinds.boosting.rounds import boost
 from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode
@@ -121,4 +126,11 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
         )
 
 
-KIND = Kind(fit, check, tasks=("binary", "regression"), monotone=True, takes_blanks=True)
+KIND = Kind(
+    fit,
+    check,
+    tasks=("binary", "regression"),
+    monotone=True,
+    takes_blanks=True,
+    takes_deviance=takes_deviance,
+)

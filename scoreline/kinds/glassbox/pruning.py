@@ -101,6 +101,11 @@ def _precision(sample: Sample, scores: np.ndarray) -> tuple[np.ndarray, float]:
         variance = sigmoid(scores) * sigmoid(-scores)
         # The floor keeps the order among cases that are all but certain.
         return sample.weight * (variance + 0.1 * variance.mean() + 1e-9), 1.0
+    if sample.power:
+        mean = np.exp(scores)
+        weight = sample.weight * mean ** (2 - sample.power)
+        spread = np.average((sample.y / mean - 1) ** 2, weights=weight)
+        return weight / weight.mean(), float(np.sqrt(spread)) or 1.0
     errors = np.average((sample.y - scores) ** 2, weights=sample.weight)
     return sample.weight, float(np.sqrt(max(errors, 1e-6 * scores.var()))) or 1.0
 
