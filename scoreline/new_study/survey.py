@@ -88,6 +88,8 @@ class Survey:
         taken = {roles.target, *self.barred}
         taken |= {name for key in _NOT_INPUTS for name in roles.listed(key)}
         taken |= {roles.split_column} if roles.params.split.column else set()
+        if exposure := roles.params.target.exposure:
+            taken.add(roles.one(exposure, "target.exposure"))
         return [name for name in self.frame if name not in taken]
 
     def _covers(self, key: Key) -> bool:

@@ -2,17 +2,23 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Label, TaskName
+from scoreline.core.tasks import shape_of
 from scoreline.new_study import vocabulary
 from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
-from scoreline.statistics.metrics import ranking_metric
+from scoreline.statistics.metrics import ranking_metric, suited_metric
 
 # Whole numbers with more values than this are a quantity.
 _CLASSES = 10
+# A count has no top, so its highest value is rare: at most this share of the rows, or this many.
+_RARE_SHARE, _RARE_ROWS = 0.02, 3
+# A column with more blanks and zeros than this is something other than the time at risk.
+_MOST_UNEXPOSED = 0.1
 
 
 def choose_task(survey: Survey) -> None:
@@ -25,7 +31,37 @@ def choose_task(survey: Survey) -> None:
         )
     survey.choose("target.task", *_task(survey, column, counts))
     metric = ranking_metric(None, survey.params.target.task, "select.metric")
-    survey.choose("select.metric", metric, "the usual one for the task")
+    why = "the usual one for the task"
+    if survey.params.target.task == "regression" and is_number(column):
+        if exposure := _exposure(survey, column):
+            survey.choose(
+                "target.exposure", exposure, "named like the time at risk; if not, set null"
+            )
+        suited = suited_metric(column.dropna().to_numpy(), bool(survey.params.target.exposure))
+        metric, why = suited, why if suited == metric else "it suits counts and claims"
+    survey.choose("select.metric", metric, why)
+
+
+def _exposure(survey: Survey, outcome: pd.Series) -> str | None:
+    """The column of the time at risk, where the outcome is a count or an amount with zeros."""
+    if outcome.min() < 0 or not (outcome.min() == 0 or is_whole(outcome)):
+        return None
+    named = [survey.frame[n] for n in survey.frame if vocabulary.EXPOSURE.fullmatch(n)]
+    found = [c.name for c in named if is_number(c) and (c > 0).mean() >= 1 - _MOST_UNEXPOSED]
+    roles = survey.roles
+    taken = {roles.target, *roles.listed("weight"), *roles.listed("exclude"), *roles.listed("id")}
+    return next((str(name) for name in found if name not in taken), None)
+
+
+def _thins_out(counts: pd.Series) -> bool:
+    """Counts start at 0, or are commonest at 1, and fall away to a rare highest value. Ratings and
+    codes stop at a value that is still in use, or rise and fall at will."""
+    rows = counts.sort_index().to_numpy()
+    tail = rows[rows.argmax() :]
+    starts = counts.index.min() == 0 or (len(tail) == len(rows) > 4)
+    # Within chance: twice the standard error of the difference between two counts.
+    falls = len(tail) > 2 and (np.diff(tail) <= 2 * np.sqrt(tail[1:] + tail[:-1])).all()
+    return bool(starts and falls and rows[-1] <= max(_RARE_ROWS, _RARE_SHARE * rows.sum()))
 
 
 def choose_event(survey: Survey) -> None:
@@ -43,9 +79,14 @@ def _label(value: object) -> str:
 def _task(survey: Survey, column: pd.Series, counts: pd.Series) -> tuple[TaskName, str]:
     if survey.params.target.positive:
         return "binary", "you named the event"
+    if survey.params.target.exposure:
+        return "regression", "you named an exposure"
     if len(counts) == 2:
         return "binary", "the target has two labels"
     if is_number(column):
+        few = len(counts) <= _CLASSES and shape_of(counts.index.to_numpy()) == "counts"
+        if few and (_thins_out(counts) or (column.min() == 0 and _exposure(survey, column))):
+            return "regression", "the target looks like a count; if classes, use multiclass"
         if is_whole(column) and len(counts) <= _CLASSES and counts.median() >= 5:
             return "multiclass", f"{len(counts)} whole numbers; if a quantity, use regression"
         return "regression", f"the target is a number with {len(counts):,} values"

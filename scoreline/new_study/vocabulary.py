@@ -62,6 +62,11 @@ CASE_ID = re.compile(
 RECORD = re.compile(_RECORD)
 ROW_NUMBER = re.compile(r"column_1|index|idx|row(_?(number|num|no|names?))?|obs|no|nr|s[lr]?_?no")
 SAMPLE_WEIGHT = re.compile(r"(sample|sampling|case|survey)_?weights?|peso_muestral")
+EXPOSURE = re.compile(
+    r"((earned|policy|total)_)?(exposures?|expos?|exp_weights?)(_(time|years?|months|days))?"
+    r"|(person|patient|policy|vehicle|car)_?(time|years|months|days)|p_?y(ea)?rs"
+    r"|(time|years|months|days)_(at_risk|exposed|insured)"
+)
 
 # Names of dates.
 CASE_DATE = _within(
