@@ -145,11 +145,13 @@ stages:
     outs: [plots/explain, reports/tables]
 
   validate:
-    desc: Check discrimination, calibration, stability and fairness on the test rows.
+    desc: Check the champion on the test rows, and then refit it on all rows if params ask.
     cmd: python -m stages.validate
     deps:
       - stages/validate.py
       - data/probe/validate.json
+      - data/featurize/table.parquet
+      - data/inputs.json
       - data/split
       - data/test_outcomes.parquet
       - models/champion.zip
@@ -158,6 +160,7 @@ stages:
     params: [seed, columns, split]
     outs:
       - plots/validate
+      - models/refit
       - metrics/validation.json:
           cache: false
 
@@ -174,6 +177,7 @@ stages:
       - data/decide/policy.json
       - models/candidates
       - models/selected
+      - models/refit/refit.json
       - metrics/summary.json
       - metrics/models.json
       - metrics/data.json

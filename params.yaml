@@ -26,6 +26,9 @@ target:
   derive: null
   # How long an outcome takes, such as 12 months. It is the split's gap, unless that is set.
   within: null
+  # Binary: learn from declined cases too, as {where: status = 'declined', infer: fuzzy}, or
+  # reweight. See docs/model-life.md.
+  rejected: null
   # Counts and amounts: the column of each row's time at risk. See docs/counts.md.
   exposure: null
 
@@ -181,6 +184,8 @@ select:
   prefer: accuracy
   # Or name the champion yourself.
   champion: null
+  # true also writes models/final.zip: the champion, fitted again on all rows.
+  refit: false
   # Hold the champion to an adverse-impact ratio for the protected columns, such as 0.8.
   require: {adverse_impact: null}
 

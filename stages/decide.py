@@ -1,5 +1,6 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
+from scoreline.analysis.decision.carried_over import carried_over
 from scoreline.analysis.decision.make_codes import uncoded_lines
 from scoreline.analysis.decision.pack import Preparation, decide
 from scoreline.core.files import read_json, write_json, write_parquet
@@ -21,7 +22,10 @@ def main(study: Study) -> None:
         features=Features.read(study / paths.FEATURES),
         outcome=read_outcome(study / paths.OUTCOME),
     )
-    decided = decide(study.params, prepared, Selected(study), read_train(study), read_folds(study))
+    selected, rows = Selected(study), read_train(study)
+    if kept := selected.existing():
+        prepared, rows = carried_over(study.params, prepared, kept, rows), kept.as_seen(rows)
+    decided = decide(study.params, prepared, selected, rows, read_folds(study))
     decided.model_file.save(study / paths.MODEL_FILE)
     decided.model_file.policy.write(study / paths.POLICY)
     write_parquet(study / paths.DECIDED_CASES, decided.cases)

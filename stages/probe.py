@@ -2,11 +2,13 @@
 
 from scoreline.reading.sources.study_sources import probe_sources
 from scoreline.statistics.metrics import ranking_metric
+from scoreline.studies.brought_in import brought_in
 from scoreline.studies.declared_outputs import (
     declared_outputs,
     refuse_sources_among,
     remove_unfinished,
 )
+from scoreline.studies.final_link import renew_final_link
 from scoreline.studies.fingerprints import (
     candidate_file,
     fingerprints,
@@ -23,17 +25,18 @@ def main(study: Study) -> None:
     params, outputs = study.params, declared_outputs(study)
     refuse_sources_among(outputs, study)
     ranking_metric(params.select.metric, params.target.task, "select.metric")
-    files = fingerprints(params)
+    probe_sources(study)
+    files = fingerprints(params, brought_in(study))
     for name, entry in params.candidates.items():
         # Checking an entry imports its library, so an unchanged one is not checked again.
         if is_changed(study / candidate_file(name), files[candidate_file(name)]):
             from scoreline.training.entries import check_entry
 
             check_entry(name, entry, params.target.task)
-    probe_sources(study)
     write_fingerprints(study, files)
     remove_other_candidates(study)
     remove_unfinished(outputs)
+    renew_final_link(study)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""Check the champion on the test rows: quality, calibration, stability and fairness."""
+"""Check the champion on the test rows. Then, if asked, fit it again on all rows."""
 
+from scoreline.analysis.final_model import write_refit
 from scoreline.analysis.validation.validator import Validator
 from scoreline.core.files import write_json
 from scoreline.model.file import ModelFile
@@ -10,17 +11,16 @@ from scoreline.training.selected import Selected
 
 
 def main(study: Study) -> None:
-    validation, evidence = Validator(
-        study.params,
-        Selected(study),
-        ModelFile.open(study / paths.MODEL_FILE),
-        read_train(study),
-        read_test(study),
-        read_folds(study),
-    ).run()
+    selected, file = Selected(study), ModelFile.open(study / paths.MODEL_FILE)
+    train, test, folds = read_train(study), read_test(study), read_folds(study)
+    if kept := selected.existing():
+        train, test = kept.as_seen(train), kept.as_seen(test)
+    validation, evidence = Validator(study.params, selected, file, train, test, folds).run()
     write_json(study / paths.VALIDATION_METRICS, validation)
     evidence.write(study / paths.VALIDATE_PLOTS)
     print(f"Checks: {validation.counts}.")
+    # Here, and not in a stage that every study would have to start. Every figure is written by now.
+    write_refit(study, file, train, test, folds)
 
 
 if __name__ == "__main__":

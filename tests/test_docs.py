@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scoreline.core import limits
 from scoreline.core.params import load_params
 from scoreline.core.schema import Entry, Params, Search
-from scoreline.kinds.kind import KINDS
+from scoreline.kinds.kind import BROUGHT_IN, KINDS
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,7 +27,13 @@ def test_the_params_page_lists_every_key_and_kind_and_no_other():
     first_cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/params.md").read_text(), re.M)
     listed = {word for cell in first_cells for word in re.findall("`(.*?)`", cell)}
     searching = {f"tune.*.{key}" for key in Search.model_fields if key not in Entry.model_fields}
-    assert listed == {*keys_of(Params), *keys_of(Entry, "models.*."), *searching, *KINDS}
+    assert listed == {
+        *keys_of(Params),
+        *keys_of(Entry, "models.*."),
+        *searching,
+        *KINDS,
+        *BROUGHT_IN,
+    }
 
 
 def test_the_limits_page_has_every_limit():

@@ -138,6 +138,7 @@ def _check_binary_keys(params: Params) -> None:
         "decision.rules": params.decision.rules,
         "decision.bands": params.decision.bands,
         "columns.reasons": params.columns.reasons,
+        "target.rejected": params.target.rejected,
         "select.require": params.select.require.adverse_impact,
     }
     for key, value in given.items():
@@ -164,3 +165,8 @@ def _check_names(params: Params) -> None:
     for key, chosen in named.items():
         if chosen is not None and chosen not in names:
             raise unknown(f"params.yaml: {key}", chosen, names, "model")
+        if chosen in params.candidates and params.candidates[chosen].kind == "external":
+            raise UserError(
+                f"params.yaml: {key}: {chosen} is external, so it is measured but never stored. "
+                "Name another model."
+            )

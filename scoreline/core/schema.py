@@ -79,6 +79,14 @@ class Related(Source):
     delay: str | None = None
 
 
+Inference = Literal["fuzzy", "reweight"]
+
+
+class Rejected(Section):
+    where: str
+    infer: Inference = "fuzzy"
+
+
 class Target(Section):
     column: str
     task: TaskName = "binary"
@@ -87,6 +95,7 @@ class Target(Section):
     population_rate: Share | None = None
     derive: str | None = None
     within: str | None = None
+    rejected: Rejected | None = None
     exposure: str | None = None
 
 
@@ -194,6 +203,7 @@ class Select(Section):
     metric: str | None = None
     prefer: Literal["accuracy", "simplicity"] = "accuracy"
     champion: str | None = None
+    refit: bool = False
     require: Annotated[Require, Mapped] = Require()
 
 

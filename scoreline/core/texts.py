@@ -76,6 +76,18 @@ class Texts:
     def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
         return replace(self, frequencies=self.frequencies[rows], lengths=self.lengths[rows])
 
+    def then(self, other: "Texts") -> "Texts":
+        """These rows, followed by another column's."""
+        from scipy.sparse import csr_array, vstack
+
+        terms = pc.unique(pa.concat_arrays([self.terms, other.terms]))
+        parts = []
+        for one in (self, other):
+            places, own = pc.index_in(one.terms, terms).to_numpy(), one.frequencies
+            shape = (own.shape[0], len(terms))
+            parts.append(csr_array((own.data, places[own.indices], own.indptr), shape=shape))
+        return Texts(terms, vstack(parts, format="csr"), np.append(self.lengths, other.lengths))
+
     def places_in(self, vocabulary: str) -> np.ndarray:
         """Each term's line in `vocabulary`, or -1. Every batch and member asks, so it is kept."""
         if vocabulary not in self._places:

@@ -9,7 +9,7 @@ from typing import Any
 from scoreline.core.errors import unknown
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.sample import Sample
-from scoreline.model.model import Link, Part, Points
+from scoreline.model.model import Link, Model, Part, Points
 
 # Each is a file of this folder that defines KIND, or a folder whose fit.py does. They are listed
 # from the simplest to the hardest to read, the order that `select.prefer: simplicity` follows.
@@ -29,7 +29,9 @@ KINDS = (
     "mlp",
 )
 # The kinds that take text inputs. The others stay readable by hand, and keep their SQL.
-READS_TEXT = ("words", "boosting", "forest", "mlp", "kernel")
+READS_TEXT = ("words", "boosting", "forest", "mlp", "kernel", "external")
+# These bring in what scoreline did not make.
+BROUGHT_IN = ("existing", "external")
 ALL_TASKS: tuple[TaskName, ...] = ("binary", "multiclass", "regression")
 
 
@@ -61,6 +63,10 @@ class Kind:
     # the first few. A search then grows each member once for all sizes.
     size_parameter: str | None = None
     fit_after: Callable[[Sample, Entry, int, int], Fit] | None = None
+    # False where a model file cannot hold its fit.
+    stored: bool = True
+    # From an entry's params and their model, the params that keep that model's shape on more rows.
+    settled: Callable[[dict[str, Any], Model], dict[str, Any]] = lambda params, model: params
 
 
 def kind_module(name: str) -> str:
@@ -70,6 +76,6 @@ def kind_module(name: str) -> str:
 
 
 def load_kind(name: str, where: str = "kind") -> Kind:
-    if name not in KINDS:
-        raise unknown(f"params.yaml: {where}", name, KINDS, "kind")
+    if name not in (known := (*KINDS, *BROUGHT_IN)):
+        raise unknown(f"params.yaml: {where}", name, known, "kind")
     return import_module(kind_module(name)).KIND

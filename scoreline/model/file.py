@@ -21,6 +21,7 @@ from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.learned import Learned
 from scoreline.model.policy import Policy
 from scoreline.model.reference import Reference
 from scoreline.reading.rules import Reading
@@ -63,6 +64,8 @@ class ModelFile(Stored):
     # The event rate that the training rows were weighted to.
     population_rate: float | None = Field(None, gt=0, lt=1)
     labels: dict[str, str]
+    # Files of format 1 do not say.
+    learned: Learned | None = None
     # For people to read: nothing depends on it.
     provenance: Provenance
     _short_hash: str = ""

@@ -20,6 +20,7 @@ from scoreline.report.sections.choice import assumed_costs, members
 from scoreline.studies import paths
 
 _CONCERNS = 5
+_REFIT = f"{paths.FINAL_FILE.as_posix()}; the figures above describe the model file, not this"
 
 
 def closing_lines(results: Results) -> str:
@@ -45,6 +46,7 @@ def closing_lines(results: Results) -> str:
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
         ("Model file", paths.MODEL_FILE.as_posix()),
+        *([("Refit", _REFIT)] if results.params.select.refit else []),
     ]
     width = max(len(name) for name, _ in lines) + 2
     return "\n".join(f"{name:{width}}{text}" for name, text in lines).replace("−", "-")

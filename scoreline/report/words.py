@@ -23,6 +23,8 @@ _KINDS = {
     "glassbox": "a set of lookup tables",
     "words": "a linear model of the words and the other inputs",
     "blend": "a blend",
+    "existing": "a model from a file",
+    "external": "an estimator from another package",
 }
 MEANINGS = {
     "roc_auc": "How often an event ranks above a non-event. A coin gives 0.5.",

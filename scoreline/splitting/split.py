@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import as_number
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
+from scoreline.splitting.declined import Applicants, declined_rows
 from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes, join_groups
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns
@@ -33,13 +35,15 @@ class Divided:
     account: dict[str, Any]
     # What the user should know of how the rows were parted.
     notes: list[str]
+    # The declined rows that teach, where `target.rejected` is set.
+    declined: pd.DataFrame | None = None
 
 
 def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     roles = _with_gap(Roles(params, frame.columns.tolist()), frame)
     roles.refuse_target("id", "weight")
     set_aside: dict[str, int] = {}
-    rows = _study_rows(frame, roles, set_aside)
+    rows, declined = _study_rows(frame, roles, set_aside)
     if (groups := _groups(rows.frame, roles)) is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
     parts = METHODS[params.split.method](rows, roles)
@@ -48,6 +52,10 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     if in_gap := len(rows) - len(parts.train) - len(parts.test) - parts.other_side:
         set_aside["in_time_gap"] = in_gap
     _check_parts(rows, parts)
+    if declined is not None:
+        declined = _teaching(rows, declined, parts, roles, parts.folds.look_back)
+        unused = set_aside.pop("declined") - len(declined)
+        set_aside |= {"declined_inferred": len(declined), "declined_unused": unused}
     if params.target.population_rate is not None:
         rows = _at_population_rate(rows, parts.train, params.target.population_rate)
     train, test = rows.take(parts.train), rows.take(parts.test).frame
@@ -55,7 +63,41 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     # With a population rate, a row's weight tells its outcome.
     hidden = [OUTCOME, WEIGHT]
     inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts))
-    return Divided(rows.task, train.frame, inputs, test[hidden], parts.folds, account, notes)
+    if declined is not None:
+        notes.append(
+            f"Declined rows: {len(declined):,} teach the models, and {unused:,} do not. "
+            "None counts in a figure."
+        )
+    outcomes = test[hidden]
+    return Divided(rows.task, train.frame, inputs, outcomes, parts.folds, account, notes, declined)
+
+
+def all_rows(
+    frame: pd.DataFrame, params: Params, in_time_order: bool
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """For a fit that is never tested: every row with an outcome, and the declined that teach."""
+    roles = Roles(params, frame.columns.tolist())
+    rows, declined = _study_rows(frame, roles, {})
+    if in_time_order:
+        rows = rows.take(np.argsort(_times(rows.frame, roles).to_numpy(), kind="stable"))
+    if (groups := _groups(rows.frame, roles)) is not None:
+        rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
+    every = np.arange(len(rows))
+    if params.target.population_rate is not None:
+        rows = _at_population_rate(rows, every, params.target.population_rate)
+    if declined is not None:
+        parts = Parts(every, every[:0], Folds(np.empty((len(rows), 0))))
+        declined = _teaching(rows, declined, parts, roles, in_time_order)
+    return rows.frame, declined
+
+
+def _teaching(
+    rows: Rows, declined: pd.DataFrame, parts: Parts, roles: Roles, in_time_order: bool
+) -> pd.DataFrame:
+    both = pd.concat([rows.frame[declined.columns], declined], ignore_index=True)
+    times = as_number(_times(both, roles)) if in_time_order else None
+    applicants = Applicants(len(rows), both[WEIGHT].to_numpy(), _groups(both, roles), times)
+    return applicants.teaching(declined, parts.train, parts.test, parts.folds)
 
 
 def _notes(rows: Rows, parts: Parts) -> Iterator[str]:
@@ -82,8 +124,11 @@ def _with_gap(roles: Roles, frame: pd.DataFrame) -> Roles:
     return Roles(params.model_copy(update={"split": split}), roles.columns)
 
 
-def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) -> Rows:
-    """The rows that the study is about. Each other row is counted under its first reason."""
+def _study_rows(
+    frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]
+) -> tuple[Rows, pd.DataFrame | None]:
+    """The rows that the study is about, and the declined ones. Each row that is not among the
+    former is counted under its first reason."""
     params, kept = roles.params, np.ones(len(frame), dtype=bool)
 
     def keep(reason: str, wanted: Any) -> None:
@@ -97,6 +142,10 @@ def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) ->
         keep("filtered_out", evaluate(params.split.where, frame, "split.where") == 1)
         if not kept.any():
             raise UserError("params.yaml: split.where is true for no row.")
+    declined = None
+    if params.target.rejected is not None:
+        declined = declined_rows(frame, kept, roles)
+        keep("declined", ~frame[ROW].isin(declined[ROW]))
     target = frame[roles.target]
     if WINDOW_OPEN in frame:
         keep("window_open", ~frame[WINDOW_OPEN])
@@ -113,7 +162,7 @@ def _study_rows(frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]) ->
     if kept.sum() < _FEWEST_TRAINING_ROWS:
         raise _too_few(int(kept.sum()), f"in all (set aside: {set_aside or 'none'})")
     rows = frame.drop(columns=roles.target).assign(**{OUTCOME: y, WEIGHT: weight})
-    return Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task)
+    return Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task), declined
 
 
 def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:

@@ -6,7 +6,7 @@ key that a stage lists, so a stage that reads part of a section declares that pa
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from scoreline.core.files import write_text
 from scoreline.core.names import snake_case
-from scoreline.core.schema import Params
+from scoreline.core.schema import Entry, Params
 from scoreline.core.versions import LIBRARY, code_versions
 from scoreline.studies import paths
 from scoreline.studies.study import Study, params_state
@@ -48,7 +48,7 @@ STAGES = {
     "decide": _MODEL,
     "evaluate": "decision evaluate",
     "explain": f"{_NAMING} seed explain columns.labels decision.adverse",
-    "validate": f"{_NAMING} seed validation columns split",
+    "validate": f"{_NAMING} seed validation columns split select.refit",
     "report": f"{_MODEL} evaluate explain validation report",
 }
 _NOT_IMPORTED = {"report": [LIBRARY / "report/templates"]}
@@ -90,6 +90,24 @@ def _for_selection(params: Params) -> list[Any]:
     return [params.candidates, params.seed, params.clean.rename, groups, decision]
 
 
+def _for_refit(params: Params) -> list[Any] | None:
+    """What `validate` reads only to fit the champion again."""
+    if not params.select.refit:
+        return None
+    made = [*params.history, *params.features]
+    return [params.target, params.candidates, made, code_versions(LIBRARY / "kinds")]
+
+
+def _for_candidate(params: Params, entry: Entry) -> tuple[list[Any], list[Path]]:
+    """The params and code that only some candidates depend on."""
+    if entry.kind == "existing":
+        read = [params.source, params.related, params.target, params.columns, params.clean.rename]
+        return read, [LIBRARY / "training/existing"]
+    if params.target.rejected:
+        return [params.target.rejected.infer], [LIBRARY / "kinds/logistic.py"]
+    return [], []
+
+
 # Parts of sections that no dotted key names.
 _ALSO: dict[str, Callable[[Params], Any]] = {
     "clean": lambda params: [
@@ -101,11 +119,12 @@ _ALSO: dict[str, Callable[[Params], Any]] = {
     "featurize": _for_related,
     "split": lambda params: [*params.history, *params.features],
     "check": _column_references,
+    "validate": _for_refit,
     "select": _for_selection,
 }
 
 
-def fingerprints(params: Params) -> dict[Path, str]:
+def fingerprints(params: Params, brought_in: Mapping[str, Any] | None = None) -> dict[Path, str]:
     """The text of each file that `probe` keeps, by its path from the study's root."""
 
     def text(stage: str, read: dict[str, Any], *also: Path) -> str:
@@ -121,7 +140,11 @@ def fingerprints(params: Params) -> dict[Path, str]:
     for name, entry in params.candidates.items():
         trained = {"seed": params.seed, "task": params.target.task, "entry": entry}
         kind = LIBRARY / "kinds" / snake_case(entry.kind)
-        files[candidate_file(name)] = text("train", trained, kind, kind.with_suffix(".py"))
+        also, code = _for_candidate(params, entry)
+        more = {"also": also, "brought_in": (brought_in or {}).get(name)}
+        files[candidate_file(name)] = text(
+            "train", {**trained, **more}, kind, kind.with_suffix(".py"), *code
+        )
     return files
 
 

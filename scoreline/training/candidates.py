@@ -8,8 +8,13 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.files import write_json, write_parquet
+from scoreline.model.ensemble import Ensemble
 from scoreline.model.model import Model
+from scoreline.splitting.rows import ROW, Rows
 from scoreline.training.details import Details
+
+# In the folder of a candidate that came from a model file: that file, and the columns that it made.
+EXISTING_FILE, OWN_COLUMNS = "existing.zip", "columns.parquet"
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class Trained:
     details: Details
 
     def write(self, folder: Path) -> None:
-        self.model.write(folder / "model.json")
+        if self.details.barred is None:
+            self.model.write(folder / "model.json")
         self.scores.write(folder)
         write_json(folder / "details.json", self.details)
 
@@ -66,3 +72,22 @@ class Candidate:
     @cached_property
     def details(self) -> Details:
         return Details.read(self.folder / "details.json")
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """Only one that came from a model file has this. It has no `model`."""
+        return Ensemble.read(self.folder / "ensemble.json")
+
+    def readable(self) -> Model | None:
+        """The stored model whose own numbers give the scores, if there is one. It is not kept."""
+        if self.details.existing is None:
+            return None if self.details.barred else Model.read(self.folder / "model.json")
+        first, *others = self.ensemble.members.values()
+        return None if others or self.ensemble.mix.calibrated else first
+
+    def as_seen(self, rows: Rows) -> Rows:
+        """The rows with this candidate's own columns, in place of any that share a name."""
+        if self.details.existing is None:
+            return rows
+        own = pd.read_parquet(self.folder / OWN_COLUMNS).set_index(ROW).loc[rows.frame[ROW]]
+        return Rows(rows.frame.assign(**{name: own[name].array for name in own}), rows.task)

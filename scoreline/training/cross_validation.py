@@ -1,7 +1,7 @@
 """Fit an entry on the shared folds, and measure it fold by fold."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
@@ -20,6 +20,7 @@ from scoreline.training.candidates import Scores, Trained
 from scoreline.training.choose_loss import loss_options
 from scoreline.training.details import Details
 from scoreline.training.fitting import fit_model
+from scoreline.training.rejects import Lesson
 
 # How many losses stay in the race, and up to what share of the folds. Three losses on five folds
 # then cost ten fits.
@@ -35,6 +36,13 @@ class Problem:
     test: Values
     seed: int
     test_exposure: np.ndarray | None = None
+    # What declined rows add to each fold's fit, and under None to the fit on all training rows.
+    lessons: dict[int | None, Lesson] = field(default_factory=dict)
+
+    def fit_sample(self, fold: int | None) -> Sample:
+        rows = np.arange(len(self.sample)) if fold is None else self.folds.fit_rows(fold)
+        booked = self.sample if fold is None else self.sample.take(rows)
+        return self.lessons[fold].taught(booked, rows) if fold in self.lessons else booked
 
     def cases(self, scores: np.ndarray) -> Cases:
         sample = self.sample
@@ -69,7 +77,7 @@ def cv_figure(metric: str, cases: Cases, folds: Folds) -> float:
 def fit_fold(problem: Problem, entry: Entry, fold: int, skip: int = 0) -> tuple[Model, np.ndarray]:
     """A fold's model, and its raw output for the held-out rows, from the stored form."""
     sample = problem.sample
-    model, _ = fit_model(sample.take(problem.folds.fit_rows(fold)), entry, problem.seed, skip)
+    model, _ = fit_model(problem.fit_sample(fold), entry, problem.seed, skip)
     return model, model.raw(sample.values.take(problem.folds.held_out_rows(fold)))
 
 
@@ -79,7 +87,7 @@ def run_job(problem: Problem, job: Job) -> Any:
         model, raw = fit_fold(problem, job.entry, job.fold)
         rows = problem.folds.held_out_rows(job.fold)
         return over_exposure(model.linked(raw), None if exposure is None else exposure[rows])
-    model, details = fit_model(problem.sample, job.entry, problem.seed)
+    model, details = fit_model(problem.fit_sample(None), job.entry, problem.seed)
     on_train = over_exposure(model.scores(problem.sample.values), exposure)
     return (
         model,
@@ -143,6 +151,7 @@ def train(
         inputs=[item.name for item in model.inputs],
         honours_monotone=load_kind(entry.kind).monotone or not constrained,
         has_points=model.points is not None,
+        barred=None if load_kind(entry.kind).stored else "it cannot be stored in a model file",
         log_target=model.link == "exp" and not model.power,
         loss=entry.loss if model.power else None,
         **details,

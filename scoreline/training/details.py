@@ -68,6 +68,44 @@ class Tuning(Result):
     trials: list[Trial]
 
 
+class Existing(Result):
+    """The model file that a candidate came from."""
+
+    file: str
+    hash: str
+    # Of its members.
+    kinds: list[str]
+    recalibrated: bool
+    period: str | None
+    # The held-out and test rows, and how many of them lie in that period. None: unknown.
+    measured: int
+    overlap: int | None
+    same_source: bool
+
+    @property
+    def may_be_flattered(self) -> bool:
+        return self.overlap != 0
+
+    def sentence(self) -> str:
+        how = "recalibrated" if self.recalibrated else "as it is"
+        start, named = f"{self.file} ({self.hash}), {how}.", "It can win only if it is named."
+        if self.overlap == 0:
+            return f"{start} No row that measures it lies in its training period, {self.period}."
+        if self.overlap is not None:
+            return (
+                f"{start} Of the {self.measured:,} rows that measure it, {self.overlap:,} overlap "
+                f"its training period, {self.period}, so its figures are flattered. {named}"
+            )
+        if self.same_source:
+            return (
+                f"{start} It was trained on this very table, so its figures are flattered. {named}"
+            )
+        return (
+            f"{start} Whether these rows overlap its training period is unknown, so its figures "
+            f"may be flattered. {named}"
+        )
+
+
 class Details(FitDetails):
     kind: str
     inputs: list[str]
@@ -77,3 +115,6 @@ class Details(FitDetails):
     # The deviance that it was fitted by, if any.
     loss: str | None = None
     search: Tuning | None = None
+    existing: Existing | None = None
+    # Why it can be neither the champion nor in the blend.
+    barred: str | None = None

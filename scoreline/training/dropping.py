@@ -9,19 +9,29 @@ from scoreline.kinds.kind import load_kind
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.candidates import Candidate, Trained
+from scoreline.training.details import Details
 from scoreline.training.entries import entry_key
 from scoreline.training.train import read_problem, train_candidate
 
 
 def train_without(study: Study, name: str, dropped: list[str]) -> Trained | None:
-    """A search keeps its winning settings. None if no input would be left."""
+    """None if no input would be left, or if the candidate came from a model file."""
     entry = study.params.candidates[name]
     where = f"{entry_key(name, entry)}.columns"
     inputs = Inputs.read(study / paths.INPUTS).chosen(entry.columns, where)
     if not (kept := [item for item in inputs if item.name not in dropped]):
         return None
-    search = Candidate(study / paths.CANDIDATES / name).details.search
-    settings = entry.params | (search.winner if search else {})
+    details = Candidate(study / paths.CANDIDATES / name).details
+    if details.existing:
+        return None
+    problem = read_problem(study, kept, study.params.seed)
+    title = f"{name} without {' and '.join(dropped)}"
+    return train_candidate(title, entry_without(entry, details, dropped), problem)
+
+
+def entry_without(entry: Entry, details: Details, dropped: list[str]) -> Entry:
+    """With a search's winning settings, and with none that name these inputs."""
+    settings = entry.params | (details.search.winner if details.search else {})
     named = [*load_kind(entry.kind).named_columns(settings), *entry.base]
     gone = [written for written in named if match_column(written, dropped, ())]
     fields: dict[str, Any] = {key: getattr(entry, key) for key in Entry.model_fields} | {
@@ -29,8 +39,7 @@ def train_without(study: Study, name: str, dropped: list[str]) -> Trained | None
         "base": _pruned(entry.base, gone),
         "columns": [],
     }
-    problem = read_problem(study, kept, study.params.seed)
-    return train_candidate(f"{name} without {' and '.join(dropped)}", Entry(**fields), problem)
+    return Entry(**fields)
 
 
 def _pruned(setting: Any, gone: list[str]) -> Any:

@@ -31,8 +31,16 @@ def check_entry(name: str, entry: Entry, task: TaskName) -> None:
         )
     # A kind that can only do one class at a time is told that there are many.
     told = fitted_as if task in kind.tasks else task
-    kind.check(entry.params, told, f"{where}.params")
+    # A search may try several estimators.
+    first = _trial_values(entry.space[0])[:1] if isinstance(entry, Search) else []
+    tried = {key: value for point in first for key, value in point.items() if key == "estimator"}
+    kind.check(entry.params | tried, told, f"{where}.params")
     check_loss(entry, task, where)
+    if entry.kind == "existing" and (keys := sorted(entry.model_fields_set - {"kind", "params"})):
+        raise UserError(
+            f"params.yaml: {where}: a model file is not fitted again, so it takes no {keys[0]}. "
+            "Put it under models, with only kind and params."
+        )
     if entry.impute == "none" and not kind.takes_blanks:
         raise UserError(f"params.yaml: {where}.impute: a {entry.kind} model cannot take blanks.")
     if isinstance(entry, Search):

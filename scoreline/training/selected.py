@@ -81,7 +81,14 @@ class Selected:
         members = [self.candidates[member] for member in self.mix(name).weights]
         return list(dict.fromkeys(c for member in members for c in member.details.inputs))
 
+    def existing(self, name: str = CHAMPION) -> Candidate | None:
+        """The candidate, where the model came from a model file. Such a one is never blended."""
+        first = self.candidates[next(iter(self.mix(name).weights))]
+        return first if first.details.existing else None
+
     def ensemble(self, name: str = CHAMPION) -> Ensemble:
+        if kept := self.existing(name):
+            return kept.ensemble
         mix = self.mix(name)
         members = {member: self.candidates[member].model for member in mix.weights}
         return Ensemble(name=self.champion if name == CHAMPION else name, mix=mix, members=members)

@@ -36,14 +36,27 @@ class Entrant:
         return self.name != BLEND and self.members[self.name].details.has_points
 
     @property
+    def existing(self) -> Candidate | None:
+        """The candidate, where it came from a model file."""
+        first = next(iter(self.members.values()))
+        return first if isinstance(first, Candidate) and first.details.existing else None
+
+    @property
     def complexity(self) -> tuple[int, int]:
         if self.name == BLEND:
             return len(KINDS), 0
         details = self.members[self.name].details
+        if details.existing:
+            # To keep a model is simpler than to make another like it, or to recalibrate it.
+            kind, *others = details.existing.kinds
+            place = KINDS.index(kind) if kind in KINDS and not others else len(KINDS)
+            return place, details.existing.recalibrated - 2
         return KINDS.index(details.kind), len(details.inputs)
 
     @property
     def ensemble(self) -> Ensemble:
+        if self.existing:
+            return self.existing.ensemble
         models = {name: self.members[name].model for name in self.mix.weights}
         return Ensemble(name=self.name, mix=self.mix, members=models)
 
@@ -67,7 +80,8 @@ class Contest:
 
     @cached_property
     def _eligible(self) -> Members:
-        return {n: one for n, one in self.candidates.items() if one.details.honours_monotone}
+        named = self.choice.champion
+        return {n: one for n, one in self.candidates.items() if not _why_not(one, n == named)}
 
     def _evidence(self, members: Members) -> Evidence:
         scores = {name: one.scores.cv for name, one in members.items()}
@@ -81,7 +95,11 @@ class Contest:
 
     @cached_property
     def blend(self) -> Entrant:
-        mix, cv = cross_fit(greedy_blend, self._evidence(self._eligible), self.folds)
+        # A model file reads rows in its own way, so it cannot share a file with another model.
+        fitted = {n: one for n, one in self._eligible.items() if one.details.existing is None}
+        if not fitted:
+            return replace(self.alone(next(iter(self._eligible))), name=BLEND)
+        mix, cv = cross_fit(greedy_blend, self._evidence(fitted), self.folds)
         return Entrant(BLEND, mix, cv, {name: self.candidates[name] for name in mix.weights})
 
     @cached_property
@@ -126,8 +144,8 @@ class Contest:
 
     def finished(self, entrant: Entrant) -> Entrant:
         """As it would be as the champion. A blend is calibrated already, and to calibrate a
-        scorecard would move its points off their stated odds."""
-        if entrant.name == BLEND or entrant.has_points:
+        scorecard would move its points off their stated odds. A model file has its own switch."""
+        if entrant.name == BLEND or entrant.has_points or entrant.existing:
             return entrant
         return _calibrated_if_it_helps(entrant, self._evidence(entrant.members), self.folds)
 
@@ -140,7 +158,7 @@ class Contest:
             best=self.best,
             metric=self.metric,
             candidates=list(self.candidates),
-            not_monotone=[name for name in self.candidates if name not in self._eligible],
+            not_monotone=[n for n, c in self.candidates.items() if not c.details.honours_monotone],
             refits=list(refits),
         )
         blend = champion if champion.name == BLEND else self.blend
@@ -148,11 +166,24 @@ class Contest:
         return Selection(summary, {k: (one.mix, one.scores) for k, one in mixes.items()}, refits)
 
 
+def _why_not(one: Candidate | Trained, is_named: bool) -> str | None:
+    """What keeps a candidate from being the champion."""
+    details = one.details
+    if details.barred:
+        return f"cannot be the champion, since {details.barred}"
+    if not details.honours_monotone:
+        return "cannot honour columns.monotone"
+    if details.existing and details.existing.may_be_flattered and not is_named:
+        return "may have learned from these rows, so it wins only if select.champion names it"
+    return None
+
+
 def _check_eligible(named: str | None, by_name: Members, eligible: Members) -> None:
+    if named is not None and named in by_name and (why := _why_not(by_name[named], True)):
+        raise UserError(f"params.yaml: select.champion: {named} {why}.")
     if not eligible:
-        raise UserError("params.yaml: no model can honour columns.monotone. Add a boosting model.")
-    if named in by_name and named not in eligible:
-        raise UserError(f"params.yaml: select.champion: {named} cannot honour columns.monotone.")
+        found = " ".join(f"{name} {_why_not(one, False)}." for name, one in by_name.items())
+        raise UserError(f"params.yaml: no model can be chosen. {found} Add a boosting model.")
 
 
 def _calibrated_if_it_helps(plain: Entrant, evidence: Evidence, folds: Folds) -> Entrant:

@@ -8,6 +8,7 @@ from scoreline.core.schema import Entry, Search
 from scoreline.core.tasks import Task
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
+from scoreline.splitting.declined import read_declined
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 from scoreline.studies import paths
@@ -15,15 +16,23 @@ from scoreline.studies.study import Study
 from scoreline.training.candidates import Trained
 from scoreline.training.cross_validation import Problem, cv_figure, train
 from scoreline.training.entries import entry_key
+from scoreline.training.rejects import lessons_of
 from scoreline.training.search import tune
 
 
 def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:
     names, folds = [item.name for item in inputs], read_folds(study)
     names += filter(None, [Task.read(study / paths.TASK).exposure])
-    sample = Sample.of(read_train(study, names), inputs, folds.look_back)
+    rows = read_train(study, names)
+    sample, lessons = Sample.of(rows, inputs, folds.look_back), {}
+    if (declined := read_declined(study)) is not None and (
+        rejected := study.params.target.rejected
+    ):
+        lessons = lessons_of(rejected.infer, sample, rows.weight, declined, folds)
     test = pd.read_parquet(study / paths.TEST, columns=names)
-    return Problem(sample, folds, Values.of(test, inputs), seed, sample.task.exposures(test))
+    return Problem(
+        sample, folds, Values.of(test, inputs), seed, sample.task.exposures(test), lessons
+    )
 
 
 def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:

@@ -17,6 +17,7 @@ from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
 from scoreline.model.file import ModelFile, Provenance, final_columns
+from scoreline.model.learned import Learned, Period
 from scoreline.model.policy import Policy
 from scoreline.reading.rules import Reading
 from scoreline.splitting.roles import Roles
@@ -46,6 +47,8 @@ class Preparation:
     history: History
     features: Features
     outcome: Outcome | None = None
+    # Set where the champion came from a model file.
+    learned: Learned | None = None
 
 
 def decide(
@@ -64,6 +67,7 @@ def decide(
     kept = {*features.sources(final), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
     history = prepared.history.only([*kept, *prepared.history.own_names])
+    period = Period.of(rows.frame[roles.time]) if roles.time else None
     model_file = ModelFile(
         task=rows.task,
         reading=model_reading(prepared.reading, kept, history, prepared.outcome, rows),
@@ -79,6 +83,7 @@ def decide(
         group=roles.split_column if params.split.method == "group" else None,
         population_rate=params.target.population_rate,
         labels=roles.mapped("labels"),
+        learned=prepared.learned or Learned(rows=len(rows), period=period),
         provenance=_provenance(params, prepared.source),
     )
     figures = describe(policy, cases, rows.frame[held], champion.points)
@@ -89,6 +94,8 @@ def decide(
 
 def _provenance(params: Params, source: dict[str, str]) -> Provenance:
     recorded = params.model_dump(mode="json", exclude=_NOT_PROVENANCE, exclude_unset=True)
+    # With it or without it, the champion is the same file.
+    recorded["select"].pop("refit", None)
     for entry in [recorded["source"], *recorded.get("related", {}).values()]:
         entry["path"] = shown(entry.get("path", ""))
     return Provenance(

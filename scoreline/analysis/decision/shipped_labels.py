@@ -22,7 +22,8 @@ def with_public_labels(file: ModelFile, train: Rows) -> ModelFile:
     programs += [outcome.formula.program, outcome.later.program] if outcome else []
     written = (s.value for program in programs for s in program.steps if s.operation == CONSTANT)
     # The user's own words, and yes and no, say nothing of anyone.
-    censor = _Censor(train, {*YES, *NO, *written})
+    levels = {item.name: item.levels for item in file.champion.inputs}
+    censor = _Censor(train, {*YES, *NO, *written}, levels)
     features = tuple(map(censor.feature, file.features.features))
     return file.model_copy(
         update={
@@ -39,6 +40,8 @@ def with_public_labels(file: ModelFile, train: Rows) -> ModelFile:
 class _Censor:
     train: Rows
     harmless: set[str | float | None]
+    # By input. A champion from a model file may know levels that are rare in these rows.
+    levels: Mapping[str, list[str]]
     _keys: dict[str | None, set[str | float | None]] = field(default_factory=dict)
 
     def _public(self, labels: Mapping[str, str], name: str | None) -> dict[str, str]:
@@ -49,6 +52,7 @@ class _Censor:
             frame = self.train.frame
             is_label = name in frame and frame[name].dtype.kind not in "fiM"
             levels = public_levels(self.train, name) if name and is_label else []
+            levels = [*levels, *self.levels.get(name or "", [])]
             self._keys[name] = self.harmless.union(map(category_key, levels))
         return {k: label for k, label in labels.items() if category_key(label) in self._keys[name]}
 

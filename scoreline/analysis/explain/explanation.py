@@ -1,6 +1,7 @@
 """The whole explanation of a study: series for the report, and tables for people."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -71,26 +72,29 @@ def explain(
     """Of the champion, or the model that params name. `usable` are all the study's inputs."""
     name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
     ensemble, sheets = selected.ensemble(name), Sheets()
+    kept = selected.existing(name)
+    seen = _seen_by(kept, subject) if kept else subject
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
     # The pools run whole jobs side by side. The libraries' own threads would only wait on each
     # other over such small samples, and their sums would round by the size of the machine.
     with threadpool_limits(1):
-        associations, correlations = _correlations(sheets, subject, inputs)
-        importance = permutation_importance(subject, ensemble, associations, settings)
+        associations, correlations = _correlations(sheets, seen, inputs)
+        importance = permutation_importance(seen, ensemble, associations, settings)
         importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
         _importance_sheets(sheets, importance)
         drivers = main_inputs(importance, effects.MOST_CURVES)
-        cases, records = explain_cases(subject, ensemble, selected.scores(name).test, adverse)
+        cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
         words = telling_terms_of(subject, ensemble)
         sheets.add("words", words.terms)
         read = _Reader(subject.per_unit(), sheets)
         for candidate in selected.candidates.values():
             # Only the explained are kept, since a study's forests together may be very large.
-            model = ensemble.members.get(candidate.name) or Candidate(candidate.folder).model
-            read.add(candidate, model)
+            held = None if kept else ensemble.members.get(candidate.name)
+            if model := held or candidate.readable():
+                read.add(candidate, model)
         explained = Explained(
             importance=importance,
-            effects=effects.effect_curves(subject, ensemble, drivers),
+            effects=effects.effect_curves(seen, ensemble, drivers),
             cases=cases,
             records=records,
             correlations=correlations,
@@ -102,6 +106,11 @@ def explain(
             words=words,
         )
     return explained, sheets
+
+
+def _seen_by(candidate: Candidate, subject: Subject) -> Subject:
+    train, test = candidate.as_seen(subject.train), candidate.as_seen(subject.test)
+    return replace(subject, train=train, test=test)
 
 
 def _correlations(
@@ -152,21 +161,22 @@ class _Reader:
         self.tables = LookupTables(scorecards={}, glassboxes={})
 
     def add(self, candidate: Candidate, model: Model) -> None:
-        name = candidate.name
+        name, subject = candidate.name, _seen_by(candidate, self.subject)
         if coefficients.has_coefficients(model):
-            self.linear[name] = coefficients.coefficients(self.subject, model)
+            self.linear[name] = coefficients.coefficients(subject, model)
             self.sheets.add(f"{name}_coefficients", self.linear[name].terms)
         if is_one_tree(model):
-            tree = self.trees[name] = TreeReading(self.subject, model).describe()
+            tree = self.trees[name] = TreeReading(subject, model).describe()
             self.sheets.add(f"{name}_rules", tree.rules)
             tree.rules = _largest(tree.rules)
-        if len(model.inputs) in (1, 2) and all(item.type != "text" for item in model.inputs):
+        is_small = len(model.inputs) in (1, 2) and all(i.type != "text" for i in model.inputs)
+        if is_small and not candidate.details.existing:
             self.small[name] = model
-        self._lookup_tables(candidate, model)
+        self._lookup_tables(candidate, model, subject)
 
-    def _lookup_tables(self, candidate: Candidate, model: Model) -> None:
+    def _lookup_tables(self, candidate: Candidate, model: Model, subject: Subject) -> None:
         """Their CSVs are not rounded, since they must give the score by hand."""
-        name, details, subject = candidate.name, candidate.details, self.subject
+        name, details = candidate.name, candidate.details
         if any(fit.card is not None for _, fit in details.fits):
             points = points_table(model, details, subject.train, subject.test, subject.labels)
             dropped = dropped_inputs(details, subject.labels)

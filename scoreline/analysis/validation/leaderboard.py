@@ -102,10 +102,14 @@ def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     # A blend of one is only that candidate again.
     metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
     ours = next(row for row in rows if row.is_champion).test.value
+    files = {name: one.details.existing for name, one in selected.candidates.items()}
+    flattered = {name for name, file in files.items() if file and file.may_be_flattered}
     findings = [
         _rival(metric, ours, row, row.against_champion.test)
         for row in rows
-        if row.against_champion and not (lone_blend and row.name == BLEND)
+        if row.against_champion
+        and row.name not in flattered
+        and not (lone_blend and row.name == BLEND)
     ]
     limit = decay_limit(metric, 0.4, can_fail=False)
     return Check("quality.rivals", "Against the other models", limit, findings)

@@ -15,6 +15,7 @@ from scoreline.kinds.scorecard.binning import Binned, bin_input
 from scoreline.kinds.scorecard.overrides import overridden
 from scoreline.kinds.scorecard.refining import refined
 from scoreline.kinds.scorecard.settings import Settings, rules_by_input
+from scoreline.kinds.scorecard.settled import settled
 from scoreline.kinds.scorecard.stepwise import Weight, dropped, weigh_inputs
 from scoreline.kinds.scorecard.woe import Outcome, information_values
 from scoreline.model.forms.additive import Additive, BinTable
@@ -138,4 +139,5 @@ KIND = Kind(
     monotone=True,
     takes_blanks=True,
     named_columns=named_columns,
+    settled=settled,
 )

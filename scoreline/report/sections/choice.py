@@ -32,6 +32,8 @@ def champion_sentence(results: Results) -> str:
     if name == BLEND:
         what = f"a blend of {members(results, in_words=True)}"
     why = f"the best of {total} by cross-validated {metric_label(results.metric)}"
+    if any(one.barred or one.existing for one in results.details.values()):
+        why = f"the best by cross-validated {metric_label(results.metric)} of those that may win"
     if selection.not_monotone:
         why = "the best of those that keep the directions set in params"
     if selection.best != name and selection.reason == "simplest":

@@ -12,6 +12,8 @@ from scoreline.splitting.account import RowAccount
 _SET_ASIDE = {
     "exact_repeat": "an exact repeat of another row",
     "filtered_out": "outside the study (split.where)",
+    "declined_inferred": "declined, and used only to teach the models",
+    "declined_unused": "declined, and later than the training rows or of a tested person",
     "no_outcome": "no outcome",
     "window_open": "an outcome window that has not closed",
     "unfinished_outcome": "an outcome that is neither the event nor its absence",

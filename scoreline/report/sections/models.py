@@ -23,6 +23,7 @@ from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading,
 from scoreline.report.results import Results
 from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
+from scoreline.report.sections.life import life_sentences
 from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
 from scoreline.statistics.metrics import merit, metric_names
 
@@ -38,6 +39,7 @@ def blocks(results: Results) -> list[Block]:
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
         _leaderboard(results, board),
+        *map(Text, life_sentences(results)),
         Gallery([_intervals(results, board), _train_against_test(results, board)]),
         _champion(results),
         Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
@@ -72,6 +74,10 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
         note += "; tuned, so its cross-validated figure is flattered" * entry.cv_is_optimistic
         if name in results.selected.summary.not_monotone:
             note += "; cannot keep columns.monotone"
+        if details := results.details.get(name):
+            note += "; cannot be the champion" * bool(details.barred)
+            if details.existing and details.existing.may_be_flattered:
+                note += "; may have learned from these rows"
         return model_cell(results, name, note)
 
     def verdict(part: str, entry: Contender) -> Cell:

@@ -8,6 +8,7 @@ from scoreline.core.addresses import shown
 from scoreline.core.versions import package_versions
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
+from scoreline.report.sections.life import refit_sentence
 from scoreline.studies import paths
 
 
@@ -20,6 +21,7 @@ def blocks(results: Results) -> list[Block]:
         Item("Seed:", str(params.seed)),
         Item("Split:", f"{split.method}, with {split.folds} folds"),
         Item("Model file:", paths.MODEL_FILE.as_posix()),
+        *([Item("Refit:", refit)] if (refit := refit_sentence(results)) else []),
         Item("Versions:", ", ".join(versions)),
     ]
     text = (

@@ -1,0 +1,70 @@
+"""models/final.zip: the champion, fitted again on all rows. No figure comes from it."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.analysis.make_reference import make_reference
+from scoreline.core.files import write_json
+from scoreline.core.inputs import Inputs, Values
+from scoreline.core.results import Result
+from scoreline.core.tasks import over_exposure
+from scoreline.model.file import ModelFile
+from scoreline.model.learned import Learned, Period
+from scoreline.splitting.rows import Folds, Rows
+from scoreline.splitting.split import all_rows
+from scoreline.studies import paths
+from scoreline.studies.study import Study
+from scoreline.training.refit import refit_champion
+from scoreline.training.selected import Selected
+
+
+class Refit(Result):
+    """What the report says of the two model files. Each is named by its short hash."""
+
+    champion: str
+    final: str | None = None
+    # None where the champion came from a model file, and so has nothing to fit again.
+    rows: int | None = None
+
+
+def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, folds: Folds) -> None:
+    about, path = Refit(champion=champion.short_hash), study / paths.REFIT_FILE
+    path.unlink(missing_ok=True)
+    if study.params.select.refit:
+        selected, final = Selected(study), champion
+        if selected.existing() is None:
+            final = _refitted(
+                study, selected, champion, _unseen(selected, train, test, folds), folds
+            )
+            about.rows = final.reference.rows
+        final.save(path)
+        about.final = ModelFile.open(path).short_hash
+    write_json(study / paths.REFIT_ACCOUNT, about)
+
+
+def _unseen(selected: Selected, train: Rows, test: Rows, folds: Folds) -> tuple[Rows, np.ndarray]:
+    """The rows that the champion scored without having learned from them, with those scores."""
+    scores, held = selected.scores(), folds.held_out_in >= 0
+    frame = pd.concat([train.frame[held], test.frame], ignore_index=True)
+    return Rows(frame, train.task), np.concatenate([scores.cv[held], scores.test])
+
+
+def _refitted(
+    study: Study, selected: Selected, file: ModelFile, unseen: tuple[Rows, np.ndarray], folds: Folds
+) -> ModelFile:
+    table, policy = pd.read_parquet(study / paths.FEATURE_TABLE), file.policy
+    frame, declined = all_rows(table, study.params, folds.look_back)
+    rows, inputs = Rows(frame, file.task), Inputs.read(study / paths.INPUTS)
+    final = refit_champion(study.params, selected, inputs, rows, declined, folds.look_back)
+    scores = over_exposure(final.scores(Values.of(frame, final.inputs)), file.task.exposures(frame))
+    held_out = policy.decided(unseen[0].cases(unseen[1]), unseen[0].frame)
+    own = policy.decided(rows.cases(scores), frame)
+    learned = Learned(
+        rows=len(rows),
+        period=Period.of(frame[file.time]) if file.time else None,
+        refit_of=file.short_hash,
+        note="Fitted again on all rows, test rows included. The study's figures describe the "
+        f"champion, {file.short_hash}, and not this model.",
+    )
+    reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
+    return file.model_copy(update={"champion": final, "reference": reference, "learned": learned})

@@ -1,0 +1,56 @@
+"""Fit the champion's members again on more rows, with every choice as it was settled."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.inputs import Input, Inputs
+from scoreline.core.parallel import open_pool
+from scoreline.core.schema import Entry, Params
+from scoreline.kinds.kind import load_kind
+from scoreline.kinds.sample import Sample
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.model import Model
+from scoreline.splitting.rows import Rows
+from scoreline.training.candidates import Candidate
+from scoreline.training.dropping import entry_without
+from scoreline.training.fitting import fit_model
+from scoreline.training.rejects import Lesson
+from scoreline.training.selected import Selected
+
+
+def refit_champion(
+    params: Params,
+    selected: Selected,
+    inputs: Inputs,
+    rows: Rows,
+    declined: pd.DataFrame | None,
+    in_time_order: bool,
+) -> Ensemble:
+    """With the blend's weights and the calibration as they are."""
+    champion, jobs = selected.ensemble(), []
+    for name, member in champion.members.items():
+        offered = inputs.chosen(params.candidates[name].columns, name)
+        entry = _settled(params.candidates[name], selected.candidates[name], offered)
+        sample = Sample.of(rows, member.inputs or offered, in_time_order)
+        if (rejected := params.target.rejected) and declined is not None:
+            lesson = Lesson.of(rejected.infer, sample, declined, None, rows.weight.mean())
+            sample = lesson.taught(sample, np.arange(len(rows))) if lesson else sample
+        jobs.append((sample, entry, member))
+    with open_pool(params.seed) as pool:
+        members = dict(zip(champion.members, pool.run(_fit, jobs, "Refit"), strict=True))
+    return Ensemble(name=champion.name, mix=champion.mix, members=members)
+
+
+def _settled(entry: Entry, candidate: Candidate, offered: list[Input]) -> Entry:
+    details = candidate.details
+    entry = entry_without(entry, details, [i.name for i in offered if i.name not in details.inputs])
+    own = load_kind(entry.kind).settled(entry.params, candidate.model)
+    chosen = {"params": own, "log_target": details.log_target, "loss": details.loss}
+    return entry.model_copy(update=chosen)
+
+
+def _fit(seed: int, job: tuple[Sample, Entry, Model]) -> Model:
+    """It keeps the member's list of inputs, even if it now makes no use of one."""
+    sample, entry, member = job
+    model = fit_model(sample, entry, seed)[0]
+    return Model(**dict(model) | {"inputs": member.inputs})
