@@ -39,6 +39,7 @@ from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 from scoreline.report.sections.text_words import text_drivers
+from scoreline.statistics.metrics import METRICS
 
 _DRIVERS, _CONCERNS = 4, 3
 # An input that moves predictions by less than this share of the most is no driver.
@@ -57,7 +58,12 @@ def _quality(results: Results) -> str:
     test, words = results.summary.test, results.words
     unseen = f"On {counted(results.data.rows.test, 'test case')} that it never saw,"
     if results.task.name == "regression":
-        return f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
+        missed = f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
+        if exposure := results.task.exposure:
+            missed += (
+                f" Predictions are for each case's own “{exposure}”, and effects for one unit."
+            )
+        return missed
     if results.task.name == "multiclass":
         classes = results.validated.calibration.classes
         commonest = max(one.observed.value for one in classes)
@@ -95,7 +101,8 @@ def _tile(results: Results, metric: str, text: str = "", as_share: bool = False)
 def _tiles(results: Results) -> list[Item]:
     if results.task.name == "regression":
         explained = _tile(results, "r2", "R²: share of variance explained")
-        return [_tile(results, "rmse"), _tile(results, "mae", "mean size of an error"), explained]
+        first = results.metric if METRICS[results.metric].suits else "rmse"
+        return [_tile(results, first), _tile(results, "mae", "mean size of an error"), explained]
     if results.task.name == "multiclass":
         right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
