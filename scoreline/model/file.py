@@ -85,9 +85,10 @@ class ModelFile(Stored):
         types = {rule.name: rule.type for rule in self.reading.columns}
         require(set(self.required) <= set(types), "a column has no reading rule")
         types |= {feature.name: feature.type for feature in self.features.features}
-        require(
-            all(types[i.name] == i.type for i in self.champion.inputs), "an input's type differs"
-        )
+        for item in self.champion.inputs:
+            # Titles that recur are read as labels, and their words may yet be the input.
+            same = (types[item.name], item.type) in ((item.type, item.type), ("category", "text"))
+            require(same, "an input's type differs")
         if self.task.exposure is not None:
             require(
                 types[self.task.exposure] == "number" and not self.task.classifies, "a bad exposure"

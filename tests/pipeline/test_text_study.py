@@ -90,6 +90,26 @@ def test_the_other_tasks_learn_the_words_too(tmp_path, task):
     assert "lost job" in terms.term.head(3).tolist()
 
 
+@pytest.mark.slow
+def test_recurring_titles_and_the_season_reach_a_model_file(tmp_path):
+    table, random = synthetic_table("regression", 500), np.random.default_rng(2)
+    table["title"] = [" ".join(random.choice(FILLERS[:6], 3)) for _ in table.index]
+    table["at"] = pd.date_range("2022-01-01", periods=500)
+    table["y"] += 80 * table.title.str.contains("loan")
+    sections = {
+        "columns": {"time": "at"},
+        "split": {"method": "time"},
+        "features": {"season": "dayofyear(at)"},
+    }
+    run = study_of(tmp_path, table, "regression", {"w": {"kind": "words"}}, **sections)
+    model = scoreline.load(run.run("validate").model_path)
+    new = table.iloc[[-1, -1]].assign(title=["a new LOAN", "a new branch"])
+    with warnings.catch_warnings(action="ignore"):
+        assert -model.score(new).prediction.diff().iloc[1] > 30
+    assert "season" in [item.name for item in model.inputs]
+    assert "season" not in str(run.json("metrics/validation.json"))
+
+
 def test_without_a_words_model_text_stays_out(tmp_path):
     run = study_of(tmp_path, noted(), models={"b": {"kind": "boosting"}}).run("check")
     assert "add a model of kind words" in run.json("metrics/data.json")["not_inputs"]["note"]
