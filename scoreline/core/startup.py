@@ -4,20 +4,9 @@ import atexit
 import gc
 import logging
 import os
-import sys
-import traceback
 import warnings
-from typing import Any
 
-
-class _LightGBMAlone:
-    """LightGBM imports scikit-learn where it can, for wrappers that we never use."""
-
-    @staticmethod
-    def find_spec(name: str, *_: Any) -> None:
-        importers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-        if name == "sklearn" and "lightgbm.compat" in importers:
-            raise ImportError(name)
+from scoreline.core.unused_imports import skip_unused_imports
 
 
 def set_up_libraries() -> None:
@@ -41,4 +30,4 @@ def start_quickly() -> None:
     atexit.register(gc.freeze)
     # pydantic would read every installed package's entry points, for plugins that we do not use.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    sys.meta_path.insert(0, _LightGBMAlone)
+    skip_unused_imports()

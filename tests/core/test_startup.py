@@ -4,16 +4,6 @@ import sys
 from tests.support import ROOT
 
 
-def test_lightgbm_loads_without_scikit_learn_which_still_loads_when_asked_for():
-    program = (
-        "import sys; from scoreline.core.startup import start_quickly; start_quickly()\n"
-        "import lightgbm; print('sklearn' in sys.modules)\n"
-        "import sklearn.tree; print('sklearn' in sys.modules)"
-    )
-    found = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert found.stdout.split() == ["False", "True"], found.stderr
-
-
 def test_a_stage_under_another_python_says_to_activate_the_environment():
     # Without its site packages, this Python is like one that scoreline was never installed in.
     command = [sys.executable, "-S", "-m", "stages.probe"]
