@@ -180,7 +180,7 @@ def test_scoring_without_room_says_so_and_leaves_nothing(undisturbed, tmp_path, 
 @pytest.mark.parametrize("linked", [False, True])
 def test_a_source_where_the_pipeline_writes_stops_the_run(tmp_path, path, linked):
     study = Study.synthetic(tmp_path, rows=50, source={"path": "link" if linked else path})
-    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / "table.parquet").rename(tmp_path / path)
     (tmp_path / "link").symlink_to(path)
     with pytest.raises(UserError, match="would be deleted"):

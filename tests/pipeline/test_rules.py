@@ -43,7 +43,8 @@ def test_test_outcomes_choose_nothing(study, tmp_path):
     table.loc[in_test, "y"] = 1 - table.y
     flipped = Study(tmp_path, study_params(**SECTIONS), table).run()
     before, after = (scoreline.load(s.model_path).score(table) for s in (study, flipped))
-    pd.testing.assert_frame_equal(before, after, check_exact=True)
+    # Each file records its source's checksum, so the two have different hashes.
+    pd.testing.assert_frame_equal(before, after.assign(model=before.model), check_exact=True)
     first, second = (s.json("metrics/summary.json") for s in (study, flipped))
     assert first["cv"] == second["cv"]
     assert first["test"]["roc_auc"] == pytest.approx(1 - second["test"]["roc_auc"], abs=1e-6)
