@@ -20,6 +20,7 @@ from scoreline.statistics.estimates import (
     share_estimate,
     standard_error,
 )
+from scoreline.statistics.few_events import widened
 from scoreline.statistics.metrics import (
     METRICS,
     Cases,
@@ -68,7 +69,7 @@ def estimate(metric: str, cases: Cases) -> Estimate:
     if np.isnan(value):
         return UNDEFINED
     if metric in ("roc_auc", "gini"):
-        auc = _auc_estimate(cases)
+        auc = widened(_auc_estimate(cases), "roc_auc", [cases])
         return auc if metric == "roc_auc" else auc.through(lambda x: 2 * x - 1)
     if metric == "rmse":
         return estimate("mse", cases).through(lambda x: max(x, 0) ** 0.5)
@@ -84,7 +85,9 @@ def estimate(metric: str, cases: Cases) -> Estimate:
     if metric == "within_10_percent":
         return share_estimate(cases, within_a_tenth(cases))
     if isinstance(mean := METRICS[metric].measure, MeanOf):
-        return studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
+        found = studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
+        # Every event adds to a loss, but only a missed one to the cost, and there may be none.
+        return widened(found, metric, [cases]) if metric == "cost" else found
     if metric == "accuracy":
         return share_estimate(cases, cases.y == cases.chosen)
     if metric in ("precision", "recall", "f1") and cases.prediction.ndim == 1:
@@ -94,7 +97,7 @@ def estimate(metric: str, cases: Cases) -> Estimate:
             return Estimate(value, np.nan, np.nan, np.nan)
         hits = share_estimate(cases.take(among), (event & flagged)[among])
         return hits.through(lambda x: 2 * x / (1 + x)) if metric == "f1" else hits
-    return bootstrap(value, metric, [cases])
+    return widened(bootstrap(value, metric, [cases]), metric, [cases])
 
 
 def difference(metric: str, first: Cases, second: Cases) -> Difference:
@@ -103,13 +106,14 @@ def difference(metric: str, first: Cases, second: Cases) -> Difference:
     if metric in ("roc_auc", "gini"):
         influence = (auc_influence(first) - auc_influence(second)) * (1 + (metric == "gini"))
         found = normal_estimate(one - other, influence, first.groups)
+        found = widened(found, metric, [first, second])
     elif isinstance(mean := METRICS["mse" if metric == "rmse" else metric].measure, MeanOf):
         gaps = mean.by_row(first) - mean.by_row(second)
         # The difference of two roots is that of their squares, over their sum.
         gaps = gaps / ((one + other) or 1) if metric == "rmse" else gaps
         found = studentised(first.weight * gaps, first.weight, first.groups, paired=True)
     else:
-        found = bootstrap(one - other, metric, [first, second])
+        found = widened(bootstrap(one - other, metric, [first, second]), metric, [first, second])
     return Difference.of(metric, found)
 
 

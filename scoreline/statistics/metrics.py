@@ -273,7 +273,9 @@ METRICS = {
     "precision": Metric("precision", _CLASSES, 1, _macro("precision"), _SHARE),
     "recall": Metric("recall", _CLASSES, 1, _macro("recall"), _SHARE),
     "f1": Metric("F1", _CLASSES, 1, _macro("f1"), _SHARE),
-    "cost": Metric("cost per case", _BINARY, -1, MeanOf(row_costs), needs_costs=True),
+    "cost": Metric(
+        "cost per case", _BINARY, -1, MeanOf(row_costs), needs_costs=True, bounds=(0, np.inf)
+    ),
     "rmse": Metric("RMSE", _NUMBER, -1, lambda cases: _mse(cases) ** 0.5),
     "mse": Metric("MSE", _NUMBER, -1, MeanOf(squared_errors)),
     "mae": Metric("MAE", _NUMBER, -1, MeanOf(lambda c: np.abs(c.y - c.prediction))),
