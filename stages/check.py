@@ -10,9 +10,11 @@ from scoreline.splitting.choose_inputs import choose_inputs
 from scoreline.splitting.guard.gates import (
     decision_expressions,
     guard_decisions,
+    guard_groups,
     guard_inputs,
     guard_weight,
 )
+from scoreline.splitting.guard.oversampling import guard_sampling
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
@@ -48,6 +50,9 @@ def main(study: Study) -> None:
     guard_decisions(decision_expressions(params.decision), lineage)
     guard_weight(lineage)
     guard_inputs([*inputs.usable, *inputs.spare], lineage)
+    tabular = [item.name for item in inputs.usable if item.type != "text"]
+    guard_sampling(tabular, lineage)
+    guard_groups(tabular, lineage)
     inputs.write(study / paths.INPUTS)
 
 

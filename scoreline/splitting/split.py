@@ -16,6 +16,7 @@ from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
 from scoreline.splitting.declined import Applicants, declined_rows
 from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes, join_groups
+from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns
 from scoreline.splitting.roles import Roles
@@ -101,10 +102,15 @@ def _teaching(
 
 
 def _notes(rows: Rows, parts: Parts) -> Iterator[str]:
+    if rows.task.name == "binary" and 2 * rows.y.sum() == len(rows) and rows.weight.std() == 0:
+        yield (
+            "Exactly half of the rows are events. If they were sampled so, probabilities and "
+            "precision will be too high until you set target.population_rate in params.yaml."
+        )
     if (groups := rows.groups) is None:
         return
     sizes = np.bincount(groups)
-    linked = f"Rows: {sizes[sizes > 1].sum():,} share a person or a record with another row."
+    linked = f"Rows: {sizes[sizes > 1].sum():,} share a person, a record or a run with another row."
     if seen := np.isin(groups[parts.test], groups[parts.train]).mean():
         yield f"{linked} {seen:.0%} of the test rows are of people met in training."
     elif parts.other_side:
@@ -208,6 +214,13 @@ def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
     made = {*map(snake_case, [*params.history, *params.features]), roles.time, *contacts}
     if columns := personal_columns(frame[[name for name in names if name not in made]]):
         yield copy_codes(frame[columns])
+    measured = frame[[name for name in records if name not in made]]
+    # Where dates or ids say how the rows follow each other, they decide the split.
+    is_bare = roles.time is None and all(frame[name].is_unique for name in roles.listed("id"))
+    if is_bare and (stretches := stretch_codes(measured)) is not None:
+        yield stretches
+    elif (copies := near_copy_codes(measured)) is not None:
+        yield copies
 
 
 def _tie_most(codings: list[np.ndarray]) -> bool:

@@ -75,3 +75,11 @@ def test_nothing_that_ships_names_a_private_label(tmp_path):
     np.testing.assert_allclose(scored, model.file.task.predict(scores), atol=1e-9)
     reference = model.file.reference
     assert "region" not in reference.with_blanks and reference.inputs["region"].unseen > 0.25
+
+
+def test_a_rare_number_in_a_protected_column_is_not_shown(tmp_path):
+    table = synthetic_table().assign(faith=np.r_[[7] * 3, [9] * 2, np.arange(595) % 2])
+    params = study_params(columns={"protected": ["faith"]}, models={"m": {"kind": "logistic"}})
+    study = Study(tmp_path, params | {"split": {"test_size": 0.7}}, table).run("validate")
+    groups = study.json("plots/validate/fairness.json")["columns"][0]["groups"]
+    assert [group["label"] for group in groups] == ["0", "1", "(rare)"]

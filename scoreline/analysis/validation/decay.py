@@ -1,6 +1,6 @@
 """Is the model as good on these cases as it was on others?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,6 +64,12 @@ class Standard:
             rate = cases.mean(cases.y)
             information *= ratio(rate * (1 - rate), before.mean_outcome * (1 - before.mean_outcome))
         return before.standard_error / information**0.5 if information > 0 else np.inf
+
+
+def as_too_good(finding: Finding) -> Finding:
+    """A finding of decay turned round, for cases on which the model does better."""
+    meaning = ", so split.column seems to mark easier rows, and the test figure flatters the model"
+    return replace(finding, figure=-finding.figure, p_value=1 - finding.p_value, meaning=meaning)
 
 
 def _enough(metric: str, cases: Cases) -> bool:

@@ -14,6 +14,8 @@ from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
 from scoreline.model.reference import range_of
+from scoreline.splitting.public_levels import RARE, fewest_people, people_by_level
+from scoreline.splitting.rows import Rows
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.metrics import Cases
 
@@ -63,6 +65,16 @@ def groups_of(column: pd.Series, special: list[float] | None = None) -> Parts:
         parts = Parts([*(names[k] for k in kept), "all others"], places[codes])
     places = np.where(parts.places < 0, len(parts.labels), parts.places)
     return Parts([*parts.labels, "blank"], places)
+
+
+def without_rare(parts: Parts, train: Rows) -> Parts:
+    """With one part for the codes or bands that few share in `train`, whose rows come first."""
+    people = np.zeros(len(parts.labels), dtype=int)
+    counted = people_by_level(parts.places[: len(train)], train.groups)
+    people[: len(counted)] = counted
+    is_rare = (people < fewest_people(train.groups)) & (np.array(parts.labels) != "blank")
+    labels = list(dict.fromkeys([*parts.labels, RARE]))
+    return Parts(labels, np.where(is_rare[parts.places], labels.index(RARE), parts.places))
 
 
 def periods_of(column: pd.Series) -> Parts:

@@ -12,7 +12,7 @@ from scoreline.analysis.validation.benchmarks import benchmark
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import Check, Finding, judge
 from scoreline.analysis.validation.cut_off_check import cut_off_check
-from scoreline.analysis.validation.decay import Standard, decay_limit
+from scoreline.analysis.validation.decay import Standard, as_too_good, decay_limit
 from scoreline.analysis.validation.drift import Drift, calendar_inputs, stability
 from scoreline.analysis.validation.evidence import (
     Benchmarks,
@@ -26,7 +26,7 @@ from scoreline.analysis.validation.evidence import (
 from scoreline.analysis.validation.formulas import association
 from scoreline.analysis.validation.group_audit import Audit
 from scoreline.analysis.validation.older_cases import age_checks
-from scoreline.analysis.validation.parts import Parts, extent, groups_of, periods_of
+from scoreline.analysis.validation.parts import Parts, extent, groups_of, periods_of, without_rare
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.verdicts import Validation
@@ -152,7 +152,12 @@ class Validator:
         cv = pooled.model_copy(update={"value": figure})
         now = estimate(metric, self._cases)
         decay = Standard(cv, "in cross-validation").finding(self._cases, now, "In the test rows")
-        return [gap([decay]), leaderboard.overfit_check(measure(metric, self._refit), cv, decay)]
+        # Only test rows that were picked by hand can have been picked for being easy.
+        is_easier = self.params.split.method == "column" and decay.figure < 0
+        return [
+            gap([as_too_good(decay) if is_easier else decay]),
+            leaderboard.overfit_check(measure(metric, self._refit), cv, decay),
+        ]
 
     def _benchmarks(self) -> tuple[Benchmarks, list[Check]]:
         special = self._roles.mapped("special")
@@ -170,6 +175,7 @@ class Validator:
         standard = self._standard(self._cases, "in all the test rows")
         for name in dict.fromkeys([*protected, *roles.listed("segments")]):
             parts = groups_of(self._column(name), roles.mapped("special").get(name))
+            parts = without_rare(parts, self.train)
             tested = parts.take(slice(len(self.train), None))
             audit = Audit(name, name in protected, tested, self._cases, terms, settings)
             audited, found = audit.run(standard, self._proxies(name, parts))

@@ -9,6 +9,7 @@ from scoreline.core.inputs import Input
 from scoreline.core.schema import Decision
 from scoreline.features.features import Features
 from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
+from scoreline.splitting.guard.outcome_traces import hidden_groups, outcome_traces
 from scoreline.splitting.guard.telling_terms import NONE, telling_terms
 from scoreline.splitting.lineage import Lineage
 
@@ -37,6 +38,20 @@ def _with_terms(leak: Leak, texts: Mapping[str, pd.Series]) -> Leak:
         if terms := [f'"{term}"' for term in texts[name].cat.categories if term != NONE]:
             evidence += f" (the most telling words of {name}: {', '.join(terms[:3])})"
     return Leak(leak.columns, evidence)
+
+
+def guard_groups(names: list[str], lineage: Lineage) -> None:
+    allowed, rows = _allowed(names, lineage), lineage.rows
+    if lineage.roles.params.split.method == "random":
+        return
+    for name in hidden_groups(rows, rows.frame[[name for name in names if name not in allowed]]):
+        leak = Leak((name,), "rows with the same value share their outcome, as one household's do")
+        advice = (
+            "A model would recall it from the training rows. To test on other groups, set "
+            f"split.method to group and split.column to {name} in params.yaml. If new cases will "
+            "come from these same groups, with that outcome known, add it to columns.allow."
+        )
+        raise _stop([leak], advice, lineage)
 
 
 def guard_weight(lineage: Lineage) -> None:
@@ -94,7 +109,11 @@ def _leaks(columns: pd.DataFrame, lineage: Lineage) -> list[Leak]:
     if columns.empty:
         return []
     special = lineage.roles.mapped("special")
-    return find_leaks(lineage.rows, columns, _allowed(columns.columns, lineage), special)
+    allowed = _allowed(columns.columns, lineage)
+    leaks = find_leaks(lineage.rows, columns, allowed, special)
+    return leaks or list(
+        outcome_traces(lineage.rows, columns.loc[:, ~columns.columns.isin(allowed)])
+    )
 
 
 def _allowed(names: Iterable[str], lineage: Lineage) -> set[str]:

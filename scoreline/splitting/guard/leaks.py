@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +21,9 @@ _MOST_COLUMNS = 600
 _MANY_CLASSES, _MATERIAL, _FEWEST_SEARCHED = 10, 0.1, 3
 # Measurements may well set one class apart, but not classes that hold this share of the rows.
 _MOST_CLASSES = 0.8
+# A species or a tumour shows in many measurements, while a late column towers over the rest. So an
+# outcome is easy by nature if this many columns each reach this AUC alone.
+_MANY_SIGNS, _SIGN, _SAME_SIGN = 3, 0.9, 0.98
 _MOST_ALLOWED_SETS = 5
 
 
@@ -109,11 +113,27 @@ class _Search:
         ranked = sorted(columns, key=lambda k: -alone[k].strength)
         return Shortlist(self.questions[question], ranked[:most])
 
+    @cached_property
+    def _is_easy(self) -> bool:
+        count = len(self.questions[0].values)
+        signs = {
+            column
+            for k in self._searched
+            for column in range(count)
+            if self.questions[k].kind != "size" and self._answer(k, (column,)).strength >= _SIGN
+        }
+        if len(signs) < _MANY_SIGNS:
+            return False
+        # A late column's copies, and features made of it, are no further signs.
+        ranks = pd.DataFrame(self.questions[0].numbers[sorted(signs)].T).rank(na_option="top")
+        repeats = np.tril(ranks.corr().abs() >= _SAME_SIGN, -1).any(axis=1)
+        return bool((~repeats).sum() >= _MANY_SIGNS)
+
     def _evidence(self, columns: Columns) -> str | None:
         told = 0.0
         for k, question in enumerate(self.questions):
             found = self._answer(k, columns)
-            if found.evidence is None:
+            if found.evidence is None or (not found.determines and self._is_easy):
                 continue
             if question.kind != "class" or found.by_blanks or (found.exact and self._material[k]):
                 return found.evidence

@@ -1,7 +1,7 @@
 """How well one, two or three columns answer a question, out of fold."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,21 @@ from scoreline.splitting.guard.shortlist import Columns
 # One column, or one exact state, is suspect from this AUC. Honest columns together often reach
 # it, so several must remove this share of a guess's squared error, which is an AUC near 0.995.
 _AUC, _SKILL = 0.95, 0.9
+# From here on they determine the outcome, however easy it is.
+_DETERMINING_AUC, _DETERMINING_ERROR = 0.995, 0.02
 # Counted against every model, so that a handful of cases that happen to lie apart prove nothing.
 _DOUBT = 1.0
 # The rank correlation with a number at which one column, or several, restate it. Several must
 # also leave at most this share of what the best of them leaves alone.
 _RESTATES_ALONE, _RESTATES, _LEFT = 0.99, 0.995, 0.2
+# Sizes that differ a thousandfold are ranked well by a rough formula, such as price times quantity
+# before an unknown discount. One that restates them misses by under this share of their spread.
+_MISS = 0.01
 # What is filled in after the outcome may be so for only some cases. Those must be this pure, hold
 # this share of their class, and be this many. That a class this common has such cases is no news.
 _PURE, _COVERS, _ENOUGH, _COMMON = 0.99, 0.3, 30, 0.6
+# The share is lower for a column that is otherwise empty, as a record of what happened later is.
+_COVERS_IF_ENTERED, _ENTERED = 0.1, ("it is filled in", "it is not zero", "it is unusual")
 # A finding must be this many times less likely by chance than one in all that were searched.
 _ODDS = 200
 _DEPTH, _FEW_VALUES = 3, 12
@@ -38,6 +45,8 @@ class Answer:
     # Whether it rests on blanks, equal values or a sharp limit, as records do and nature does not.
     exact: bool = False
     by_blanks: bool = False
+    # Whether it leaves next to no error. Short of that, measurements of nature can be as good.
+    determines: bool = True
 
 
 def answer(question: Question, columns: Columns) -> Answer:
@@ -73,13 +82,13 @@ def _states(question: Question, columns: Columns) -> dict[str, np.ndarray]:
     x, filled = values[0], ~blank[0]
     states = {"it is blank": ~filled, "it is filled in": filled}
     distinct, sizes = np.unique(x[filled], return_counts=True)
-    if question.is_label[columns[0]] or len(distinct) <= _FEW_VALUES:
+    if _is_coarse(question, columns[0]):
         means = question.cell_means(label_cells(x))
         states |= {
             "it has certain values": means > _SKILL,
             "it has some values": means < 1 - _SKILL,
         }
-    elif (usual := distinct[sizes.argmax()]) != 0 and sizes.max() > _COVERS * filled.sum():
+    if len(sizes) and (usual := distinct[sizes.argmax()]) and sizes.max() > _COVERS * filled.sum():
         states |= {"it has its usual value": x == usual, "it is unusual": filled & (x != usual)}
     if not question.is_label[columns[0]] and len(distinct) > 2:
         states |= {"it is zero": x == 0, "it is not zero": filled & (x != 0)}
@@ -93,7 +102,8 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
         counts = sides @ marked
         covers = counts / sizes
         side = int(covers.argmax())
-        if covers[side] < _COVERS:
+        is_entry = question.kind == "either" and state in _ENTERED
+        if covers[side] < (_COVERS_IF_ENTERED if is_entry else _COVERS):
             continue
         purity = covers[side] * shares[side] / (covers @ shares)
         if question.kind == "either":
@@ -101,7 +111,9 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
         else:
             whole = side == 1 and min(covers[side], purity) >= _AUC
         # Among many classes, a label that only some of one class have is ordinary.
-        may_be_part = question.kind == "either" or (side == 1 and "values" not in state)
+        may_be_part = question.kind == "either" or (
+            side == 1 and not _is_by_label(state, question, columns)
+        )
         part = purity >= _PURE and counts[side] >= _ENOUGH and shares[side] <= _COMMON
         if (whole or (part and may_be_part)) and _surprise(counts, sizes) >= _chance(
             question, columns
@@ -114,6 +126,15 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
             by_blanks = state.endswith(("blank", "filled in"))
             return Answer(float(covers[side] * purity), words, exact=True, by_blanks=by_blanks)
     return None
+
+
+def _is_by_label(state: str, question: Question, columns: Columns) -> bool:
+    return "values" in state or ("usual" in state and _is_coarse(question, columns[0]))
+
+
+def _is_coarse(question: Question, column: int) -> bool:
+    x = question.values[column]
+    return bool(question.is_label[column] or len(np.unique(x[~np.isnan(x)])) <= _FEW_VALUES)
 
 
 def _surprise(marked: np.ndarray, sizes: np.ndarray) -> float:
@@ -157,8 +178,9 @@ def _by_bands(question: Question, column: int) -> Answer:
     if assured < _AUC or (auc - 0.5) ** 2 / (2 * variance) + 1.5 < _chance(question, (column,)):
         return Answer(auc)
     if question.kind == "either":
-        return Answer(auc, f"alone it {_tells(question)} with an out-of-fold AUC of {auc:.3f}")
-    return Answer(auc, _by_tree(question, (column,)).evidence)
+        words = f"alone it {_tells(question)} with an out-of-fold AUC of {auc:.3f}"
+        return Answer(auc, words, determines=auc >= _DETERMINING_AUC)
+    return replace(_by_tree(question, (column,)), strength=auc)
 
 
 def _tells(question: Question) -> str:
@@ -194,8 +216,10 @@ def _by_tree(question: Question, columns: Columns) -> Answer:
         total += (weight * errors(useful, fit, weight[fit]))[~fit].sum()
         if (skill := _skill(question, total)) < _SKILL:
             return Answer(0)
+    determines = total <= _DETERMINING_ERROR * weight.sum() * question.rate * (1 - question.rate)
     subject = "alone it" if len(columns) == 1 else "a rule on these"
-    return Answer(skill, f"{subject} {_tells(question)}, with {1 - skill:.1%} of a guess's error")
+    words = f"{subject} {_tells(question)}, with {1 - skill:.1%} of a guess's error"
+    return Answer(skill, words, determines=determines)
 
 
 def _has_sharp_limit(question: Question, columns: Columns) -> bool:
@@ -242,16 +266,24 @@ def _size(question: Question, columns: Columns) -> Answer:
         if len(columns) == 1:
             found, bar, words = alone, _RESTATES_ALONE, "its"
         else:
-            found = _agreement(y[rows], _formula(question, columns, rows))
+            formula = _formula(question, columns, rows)
+            found = _agreement(y[rows], formula)
             bar, words = (
                 max(_RESTATES, 1 - _LEFT * (1 - alone)),
                 "a formula of these restates it: its",
             )
         evidence = f"{words} rank correlation with the outcome is {found:.3f}"
-        if found >= bar:
+        if found >= bar and (len(columns) == 1 or _hits(y[rows], formula)):
             return Answer(found, evidence)
         best = Answer(max(best.strength, found))
     return best
+
+
+def _hits(y: np.ndarray, formula: np.ndarray) -> bool:
+    """Whether a typical row is right but for rounding."""
+    step = np.diff(np.unique(y)).min()
+    spread = np.median(np.abs(y - np.median(y)))
+    return bool(np.median(np.abs(y - formula)) <= step / 2 + _MISS * spread)
 
 
 def _varies(y: np.ndarray) -> bool:

@@ -82,8 +82,18 @@ def honest(random, table, rate):
             top(signal + 0.65 * noise, rate) + 1.0 * top(signal + noise, 0.6),
         ),
         "number, R² 0.95": ("regression", signal + 0.23 * noise),
+        "price less a discount": (
+            "regression",
+            table.x1 * (1 + table.x2) * random.uniform(0.9, 1, rows),
+        ),
         "counts": ("regression", random.poisson(rate * np.exp(signal))),
     }
+
+
+def signs(random, y):
+    """Six measurements of one condition, each with an AUC near 0.96."""
+    condition = 3 * y + random.normal(size=len(y))
+    return {f"sign{k}": condition + 0.65 * random.normal(size=len(y)) for k in range(6)}
 
 
 def catches(seed, rows, count, rate):
@@ -103,10 +113,19 @@ def false_stops(seed, rows, count, rate):
     }
 
 
+def easy_stops(seed, rows, count, rate):
+    """Among a dozen events, one of these signs may part the outcomes perfectly by chance."""
+    random = np.random.default_rng(seed)
+    y = top(random.random(rows), rate)
+    return {
+        "strong signs": bool(named(bystanders(random, rows, count).assign(**signs(random, y)), y))
+    }
+
+
 if __name__ == "__main__":
     # Rows, other columns and the event rate.
     shapes = [(60, 8, 0.3), (200, 30, 0.05), (300, 20, 0.2), (3000, 20, 0.01), (2000, 200, 0.2)]
-    for trial, seeds in ((catches, 6), (false_stops, 15)):
+    for trial, seeds in ((catches, 6), (false_stops, 15), (easy_stops, 15)):
         rates = {
             str(shape): pd.DataFrame([trial(seed, *shape) for seed in range(seeds)]).mean()
             for shape in shapes

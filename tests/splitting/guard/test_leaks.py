@@ -2,7 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.splitting.guard.simulated import bystanders, catches, false_stops, leaky, named, top
+from tests.splitting.guard.simulated import (
+    bystanders,
+    catches,
+    false_stops,
+    leaky,
+    named,
+    signs,
+    top,
+)
 
 
 @pytest.mark.slow
@@ -66,6 +74,15 @@ def test_what_grows_with_a_persons_rows_is_no_leak():
     who, visit = np.divmod(np.arange(6000), 3)
     table = bystanders(random, 6000, 2).assign(_group=who, is_new=(visit == 0) * 1.0)
     assert named(table, random.random(6000) < np.where(visit, 0.1, 0.02)) == []
+
+
+def test_an_easy_outcome_is_no_leak_but_a_column_that_towers_or_determines_is():
+    random = np.random.default_rng(0)
+    table, y = bystanders(random, 1500, 4), top(random.random(1500), 0.3)
+    easy, late = table.assign(**signs(random, y)), 2.8 * y + random.normal(size=1500)
+    assert named(easy, y) == []
+    assert named(easy.assign(late=y + 0.1 * table.x0), y) == [{"late"}]
+    assert {"late"} in named(table.assign(late=late, twice=2 * late, cubed=late**3), y)
 
 
 def test_a_curve_is_a_law_and_no_leak():
