@@ -76,7 +76,7 @@ def test_strangers_are_left_alone(seed):
         postcode=pd.Categorical((town * 7).astype(str)),
         visits=random.poisson(1, 1000).astype(float),
     )
-    assert parted(table).notes == []
+    assert "_group" not in parted(table).train
 
 
 def test_a_table_that_follows_people_over_time_is_tested_on_them():
