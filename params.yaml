@@ -180,7 +180,8 @@ tune:
 select:
   # The cross-validated figure that picks the champion.
   metric: roc_auc
-  # accuracy; or simplicity, for the simplest model that is not measurably worse.
+  # accuracy, for the blend unless one model is measurably better; or simplicity, for the
+  # simplest model that is not measurably worse than the best.
   prefer: accuracy
   # Or name the champion yourself.
   champion: null

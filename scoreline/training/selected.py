@@ -15,7 +15,7 @@ from scoreline.training.candidates import Candidate, Scores, Trained
 
 CHAMPION = "champion"
 _REFITS = "refits"
-Reason = Literal["best", "named", "simplest", "required"]
+Reason = Literal["best", "named", "simplest", "steadiest", "required"]
 
 
 class Choice(Result):

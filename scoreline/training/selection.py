@@ -129,17 +129,24 @@ class Contest:
         best = self.best if entrants is self.entrants else self._best(entrants)
         if self.choice.prefer != "simplicity":
             return best, "best"
-        top = self.held_out(entrants[best])
         return next(
             name
             for name in sorted(entrants, key=lambda name: entrants[name].complexity)
-            if name == best
-            or difference(self.metric, self.held_out(entrants[name]), top).verdict != "worse"
+            if name == best or self._keeps_up(entrants[name], entrants[best])
         ), "simplest"
+
+    def _keeps_up(self, entrant: Entrant, best: Entrant) -> bool:
+        """Whether it is not measurably worse."""
+        gap = difference(self.metric, self.held_out(entrant), self.held_out(best))
+        return gap.verdict != "worse"
 
     def winner(self) -> tuple[Entrant, Reason]:
         named = self.choice.champion
         name, reason = self.preferred(self.entrants) if named is None else (named, "named")
+        # Where it is close, one candidate's lead is mostly luck, and a blend does better later.
+        has_rival = reason == "best" and name != BLEND and BLEND in self.entrants
+        if has_rival and self._keeps_up(self.blend, self.entrants[name]):
+            name, reason = BLEND, "steadiest"
         return self.entrants[name], reason
 
     def finished(self, entrant: Entrant) -> Entrant:

@@ -1,11 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from scoreline.core.errors import UserError
+from scoreline.core.params import BLEND
+from scoreline.core.schema import Select
 from scoreline.core.tasks import Task, sigmoid
 from scoreline.model.ensemble import Mix
-from scoreline.splitting.rows import Folds
+from scoreline.splitting.rows import OUTCOME, WEIGHT, Folds, Rows
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
+from scoreline.training.details import Details
+from scoreline.training.selection import Contest
 from tests.support import Study, study_params, synthetic_table
 
 BINARY = Task(name="binary", target="y", labels=[["0"], ["1"]])
@@ -65,6 +72,35 @@ def test_simplicity_picks_the_simplest_model_that_is_not_measurably_worse(tmp_pa
     }
     study = Study.synthetic(tmp_path, models=models, select={"prefer": "simplicity"}).run()
     assert study.json("metrics/summary.json")["champion"] == "fewer"
+
+
+@pytest.mark.parametrize(
+    ("behind", "prefer", "expected"),
+    [
+        (0.01, "accuracy", (BLEND, "steadiest")),
+        (0.5, "accuracy", ("leader", "best")),
+        (-0.5, "accuracy", (BLEND, "best")),
+        (0.01, "simplicity", ("leader", "simplest")),
+    ],
+)
+def test_the_blend_is_champion_unless_a_candidate_is_measurably_better(
+    monkeypatch, behind, prefer, expected
+):
+    errors = np.random.default_rng(0).normal(size=(600, 1))
+    details = Details(
+        kind="linear", inputs=[], honours_monotone=True, has_points=False, log_target=False
+    )
+    candidates = {
+        name: SimpleNamespace(scores=SimpleNamespace(cv=size * errors), details=details)
+        for name, size in {"leader": 1, "other": 3}.items()
+    }
+    blend = Mix(weights={"leader": 0.9, "other": 0.1}, shift=[0]), (1 + behind) * errors[::-1]
+    monkeypatch.setattr("scoreline.training.selection.cross_fit", lambda *_: blend)
+    frame = pd.DataFrame({OUTCOME: np.zeros(600), WEIGHT: 1.0})
+    rows = Rows(frame, Task(name="regression", target="y"))
+    folds = Folds(np.where(np.arange(600)[:, None] % 3 == np.arange(3), 2, 1))
+    winner, reason = Contest(candidates, rows, folds, Select(prefer=prefer)).winner()
+    assert (winner.name, reason) == expected
 
 
 def test_a_kind_that_cannot_be_monotone_is_never_in_the_champion(tmp_path):

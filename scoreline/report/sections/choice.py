@@ -38,6 +38,8 @@ def champion_sentence(results: Results) -> str:
         why = "the best of those that keep the directions set in params"
     if selection.best != name and selection.reason == "simplest":
         why = f"the simplest of {total} that is not measurably worse than the best"
+    elif selection.reason == "steadiest":
+        why = f"since {selection.best}, which led in cross-validation, is not measurably better"
     elif selection.reason == "required":
         why = "in place of one that fell short of the impact ratio required in params"
     elif selection.reason == "named":
