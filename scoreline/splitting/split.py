@@ -11,7 +11,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, shape_of
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
 from scoreline.splitting.declined import Applicants, declined_rows
@@ -59,6 +59,10 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
         set_aside |= {"declined_inferred": len(declined), "declined_unused": unused}
     if params.target.population_rate is not None:
         rows = _at_population_rate(rows, parts.train, params.target.population_rate)
+    if not rows.task.classifies:
+        rows = Rows(
+            rows.frame, rows.task.model_copy(update={"shape": shape_of(rows.y[parts.train])})
+        )
     train, test = rows.take(parts.train), rows.take(parts.test).frame
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
@@ -162,6 +166,11 @@ def _study_rows(
     keep("unfinished_outcome", ~np.isnan(y))
     if params.split.method == "time":
         keep("no_date", _times(frame, roles).notna())
+    if exposure := roles.exposure:
+        if frame[exposure].dtype != float:
+            raise UserError(f'params.yaml: target.exposure: "{exposure}" is not a number column.')
+        task = task.model_copy(update={"exposure": exposure})
+        keep("no_exposure", frame[exposure] > 0)
     weight = np.zeros(len(frame))
     weight[kept] = weights(frame.loc[kept, [ROW, *roles.listed("weight")]])
     keep("zero_weight", weight > 0)
