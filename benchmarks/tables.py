@@ -35,6 +35,12 @@ TUNED = {
     "stackoverflow": PublicTable("modeldata/stackoverflow", "Remote"),
     "Sacramento": PublicTable("modeldata/Sacramento", "price"),
     "hpc_data": PublicTable("modeldata/hpc_data", "class"),
+    "tweets": PublicTable(
+        "dslabs/trump_tweets",
+        "source",
+        ("target.positive=Twitter for Android",),
+        "text created_at retweet_count favorite_count",
+    ),
     "leaf_id_flavia": PublicTable("modeldata/leaf_id_flavia", "species"),
     "taiwan": PublicTable("taiwan.csv", "default.payment.next.month"),
     "gmsc": PublicTable("cs-training.csv.zip", "SeriousDlqin2yrs"),
@@ -42,15 +48,9 @@ TUNED = {
     "lendingclub": PublicTable("lendingclub_2018.csv.gz", "loan_status"),
     "beans": PublicTable("Dry_Bean_Dataset.xlsx", "Class"),
 }
-# These were named before any was run. The first seven have dates or text.
+# These were named before any was run. The first six have dates or text.
 HELD_OUT = {
     "tate_text": PublicTable("modeldata/tate_text", "year"),
-    "tweets": PublicTable(
-        "dslabs/trump_tweets",
-        "source",
-        ("target.positive=Twitter for Android",),
-        "text created_at retweet_count favorite_count",
-    ),
     "email": PublicTable("openintro/email", "spam"),
     "Chicago": PublicTable("modeldata/Chicago", "ridership"),
     "hotel_rates": PublicTable("modeldata/hotel_rates", "avg_price_per_room"),

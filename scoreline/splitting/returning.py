@@ -12,8 +12,11 @@ _FIXED = 0.25
 
 def must_part(y: np.ndarray, people: np.ndarray, later_people: np.ndarray) -> bool:
     """Whether the test must be on other people. `y` and `people` are of the training rows alone."""
-    if np.isin(later_people, people).mean() <= _MOSTLY:
-        return True
+    return bool(np.isin(later_people, people).mean() <= _MOSTLY) or is_fixed(y, people)
+
+
+def is_fixed(y: np.ndarray, people: np.ndarray) -> bool:
+    """Whether a person has nearly always the same outcome."""
     order = np.argsort(people, kind="stable")
     is_same_person = np.diff(people[order]) == 0
     shares = np.unique(y, return_counts=True)[1] / len(y)

@@ -19,11 +19,14 @@ from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes,
 from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns
+from scoreline.splitting.returning import is_fixed
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Folds, Rows
-from scoreline.splitting.split_methods import METHODS, Parts
+from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
+# More of the test rows than this cannot be a few slips in a split that was meant to part them.
+_MET = 0.05
 
 
 @dataclass(frozen=True)
@@ -206,7 +209,7 @@ def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
         codings.append(codes_of(frame[[roles.split_column]]))
     for coding in _inferred_links(frame, roles) if method != "random" else ():
         # Links can chain, as when two people share a phone. What was only inferred must give way.
-        if not _tie_most([*codings, coding]):
+        if not _tie_most([*codings, coding]) and not _is_overruled(coding, frame, roles):
             codings.append(coding)
     return join_groups(codings)
 
@@ -230,6 +233,16 @@ def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
         yield stretches
     elif (copies := near_copy_codes(measured)) is not None:
         yield copies
+
+
+def _is_overruled(codes: np.ndarray, frame: pd.DataFrame, roles: Roles) -> bool:
+    """Where the user's own test is of things met in training, such as one mix of concrete at
+    another age, the folds should be too. A fixed outcome would only be learned by heart."""
+    if roles.params.split.method != "column":
+        return False
+    in_test = marked_as_test(frame[roles.split_column])
+    met = np.isin(codes[in_test], codes[~in_test]).sum() > _MET * in_test.sum()
+    return bool(met) and not is_fixed(frame[OUTCOME].to_numpy()[~in_test], codes[~in_test])
 
 
 def _tie_most(codings: list[np.ndarray]) -> bool:

@@ -58,15 +58,18 @@ def _stratified(rows: Rows, roles: Roles) -> Parts:
     return _with_dealt_folds(rows, in_test, roles)
 
 
-def _by_column(rows: Rows, roles: Roles) -> Parts:
-    column = rows.frame[roles.split_column]
+def marked_as_test(column: pd.Series) -> np.ndarray:
     codes, labels = pd.factorize(column, use_na_sentinel=False)
     if strange := [label for label in labels if category_key(label) not in _SIDES]:
         raise UserError(
             f'params.yaml: split.column: "{column.name}" must say train or test (or 0 and 1) in '
             f"every row, but it also has: {listing(strange)}."
         )
-    in_test = np.array([_SIDES[category_key(label)] for label in labels], dtype=bool)[codes]
+    return np.array([_SIDES[category_key(label)] for label in labels], dtype=bool)[codes]
+
+
+def _by_column(rows: Rows, roles: Roles) -> Parts:
+    in_test = marked_as_test(rows.frame[roles.split_column])
     if _marks_latest(rows, in_test, roles):
         people = _people_to_part(rows, ~in_test, in_test)
         # With too few dates for that, the folds are dealt as usual.

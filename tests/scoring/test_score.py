@@ -116,7 +116,8 @@ def test_the_command_line_matches_python_whatever_the_files_form(model, tmp_path
         tmp_path / "in.csv", sep=";", decimal=",", index=False
     )
     done = command("score", model, tmp_path / "in.csv", "-o", tmp_path / "out.parquet", "--reasons")
-    assert done.stderr == "Scored 40 rows.\n"
+    count, proof = done.stderr.splitlines()
+    assert count == "Scored 40 rows." and "is read with a decimal comma" in proof
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
 
 

@@ -116,3 +116,12 @@ def test_columns_that_follow_from_each_other_link_nobody(seed):
         all_debt=debt + (random.random(rows) < 0.5) * random.lognormal(11, 1, rows).round(),
     )
     assert parted(table).notes == []
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_the_folds_follow_a_users_own_split_unless_a_persons_outcome_is_fixed(fixed):
+    table, random = customers(0), np.random.default_rng(0)
+    table["part"] = random.choice(["train", "train", "test"], len(table))
+    table["y"] = table.y if fixed else random.integers(0, 2, len(table))
+    _, *folds = sides(parted(table, split={"method": "column", "column": "part"}))
+    assert any(later._person.isin(earlier._person).any() for earlier, later in folds) != fixed
