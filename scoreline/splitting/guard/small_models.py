@@ -23,6 +23,8 @@ _RESTATES_ALONE, _RESTATES, _LEFT = 0.99, 0.995, 0.2
 # Sizes that differ a thousandfold are ranked well by a rough formula, such as price times quantity
 # before an unknown discount. One that restates them misses by under this share of their spread.
 _MISS = 0.01
+# One column may miss by more, since the outcome with a small fee added is a common leak.
+_MISS_ALONE = 0.05
 # What is filled in after the outcome may be so for only some cases. Those must be this pure, hold
 # this share of their class, and be this many. That a class this common has such cases is no news.
 _PURE, _COVERS, _ENOUGH, _COMMON = 0.99, 0.3, 30, 0.6
@@ -265,25 +267,33 @@ def _size(question: Question, columns: Columns) -> Answer:
         alone = max(_agreement(y[rows], sign * own[rows]) for own in x for sign in (1, -1))
         if len(columns) == 1:
             found, bar, words = alone, _RESTATES_ALONE, "its"
+            is_label = question.is_label[columns[0]]
+            hits = is_label or _hits(y[rows], _in_order_of(x[0, rows], y[rows]), _MISS_ALONE)
         else:
             formula = _formula(question, columns, rows)
-            found = _agreement(y[rows], formula)
+            found, hits = _agreement(y[rows], formula), _hits(y[rows], formula, _MISS)
             bar, words = (
                 max(_RESTATES, 1 - _LEFT * (1 - alone)),
                 "a formula of these restates it: its",
             )
         evidence = f"{words} rank correlation with the outcome is {found:.3f}"
-        if found >= bar and (len(columns) == 1 or _hits(y[rows], formula)):
+        if found >= bar and hits:
             return Answer(found, evidence)
         best = Answer(max(best.strength, found))
     return best
 
 
-def _hits(y: np.ndarray, formula: np.ndarray) -> bool:
+def _in_order_of(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The outcomes, dealt out again to rise or fall with `x`. Bands of them come back unchanged."""
+    sign = 1 if _agreement(y, x) >= 0 else -1
+    return np.sort(y)[np.lexsort((y, sign * x)).argsort()]
+
+
+def _hits(y: np.ndarray, formula: np.ndarray, miss: float) -> bool:
     """Whether a typical row is right but for rounding."""
     step = np.diff(np.unique(y)).min()
     spread = np.median(np.abs(y - np.median(y)))
-    return bool(np.median(np.abs(y - formula)) <= step / 2 + _MISS * spread)
+    return bool(np.median(np.abs(y - formula)) <= step / 2 + miss * spread)
 
 
 def _varies(y: np.ndarray) -> bool:

@@ -85,6 +85,15 @@ def test_an_easy_outcome_is_no_leak_but_a_column_that_towers_or_determines_is():
     assert {"late"} in named(table.assign(late=late, twice=2 * late, cubed=late**3), y)
 
 
+def test_a_close_cause_of_a_number_is_no_leak_but_that_number_with_a_fee_or_in_bands_is():
+    random = np.random.default_rng(0)
+    area = random.uniform(300, 2000, 400)
+    table, price = bystanders(random, 400, 3), 120 * area + random.normal(0, 6000, 400)
+    assert named(table.assign(area=area), price, "regression") == []
+    for late in (price * random.uniform(1.01, 1.03, 400), -(price // 10_000)):
+        assert named(table.assign(late=late), price, "regression") == [{"late"}]
+
+
 def test_a_curve_is_a_law_and_no_leak():
     x = np.linspace(0, 10, 200)
     table = bystanders(np.random.default_rng(0), 200, 3).assign(x=x)
