@@ -26,6 +26,8 @@ def main(study: Study) -> None:
     if kept := selected.existing():
         prepared, rows = carried_over(study.params, prepared, kept, rows), kept.as_seen(rows)
     decided = decide(study.params, prepared, selected, rows, read_folds(study))
+    # The last champion's refit must not outlive it, even if the run ends before `validate`.
+    (study / paths.REFIT_FILE).unlink(missing_ok=True)
     decided.model_file.save(study / paths.MODEL_FILE)
     decided.model_file.policy.write(study / paths.POLICY)
     write_parquet(study / paths.DECIDED_CASES, decided.cases)
