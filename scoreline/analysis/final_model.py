@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.make_reference import make_reference
+from scoreline.analysis.refit_account import Refit
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs, Values
-from scoreline.core.results import Result
 from scoreline.core.tasks import over_exposure
 from scoreline.model.file import ModelFile
 from scoreline.model.learned import Learned, Period
@@ -16,15 +16,6 @@ from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.refit import refit_champion
 from scoreline.training.selected import Selected
-
-
-class Refit(Result):
-    """What the report says of the two model files. Each is named by its short hash."""
-
-    champion: str
-    final: str | None = None
-    # None where the champion came from a model file, and so has nothing to fit again.
-    rows: int | None = None
 
 
 def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, folds: Folds) -> None:

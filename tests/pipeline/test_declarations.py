@@ -28,6 +28,7 @@ PARTLY = {
         "columns.reasons"
     ),
     "select": "models tune",
+    "validate": "models tune target history features",
 }
 OPENED = []
 sys.addaudithook(
@@ -64,6 +65,7 @@ def record_params(monkeypatch, keys):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     sections = {"features": {"burden": "debt / income"}, "columns": {"segments": ["region"]}}
+    sections["select"] = {"refit": True}
     return Study.synthetic(tmp_path_factory.mktemp("declared"), **sections).run("report")
 
 

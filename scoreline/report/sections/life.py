@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from scoreline.analysis.final_model import Refit
 from scoreline.analysis.number_text import count, counted, figure, metric_label, span
+from scoreline.analysis.refit_account import Refit
 from scoreline.analysis.validation.evidence import Contender
 from scoreline.report.results import Results
 from scoreline.studies import paths
