@@ -9,6 +9,7 @@ from typing import Any
 # Packages that these modules try to import and do without, for wrappers, pictures and sound.
 _OPTIONAL = {
     "lightgbm.compat": "sklearn",
+    "sklearn.callback._progressbar": "rich",
     "keras.src.wrappers.fixes": "sklearn",
     "keras.src.wrappers.sklearn_wrapper": "sklearn",
     "keras.src.wrappers.utils": "sklearn",
@@ -19,17 +20,19 @@ _OPTIONAL = {
 # scipy.stats is half of the time that scikit-learn takes to load. It imports these by name, only
 # to call them. Any other name, or the first use of one of these, loads the real module.
 _STATS_NAMES = {"chi2", "gmean", "rankdata", "spearmanr"}
+# numpy loads these when they are named, and scipy names all that numpy has.
+_NUMPY_TOOLS = {"numpy.f2py", "numpy.testing"}
 _plain_import = builtins.__import__
 
 
 class _OnUse:
-    """Stands for scipy.stats, or for one of its members."""
+    """Stands for a module, or for one of its members."""
 
-    def __init__(self, *member: str) -> None:
-        self._member = member
+    def __init__(self, module: str, *member: str) -> None:
+        self._module, self._member = module, member
 
     def _real(self) -> Any:
-        return reduce(getattr, self._member, import_module("scipy.stats"))
+        return reduce(getattr, self._member, import_module(self._module))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real(), name)
@@ -44,10 +47,10 @@ def _without_stats(name: str, members: set[str]) -> Any:
         # scipy loads a submodule when it is first named.
         return import_module("scipy")
     if name == "scipy.stats" and members <= _STATS_NAMES:
-        return SimpleNamespace(**{member: _OnUse(member) for member in members})
+        return SimpleNamespace(**{member: _OnUse(name, member) for member in members})
     if name == "scipy" and "stats" in members:
         others = {member: getattr(import_module(name), member) for member in members - {"stats"}}
-        return SimpleNamespace(stats=_OnUse(), **others)
+        return SimpleNamespace(stats=_OnUse("scipy.stats"), **others)
     return None
 
 
@@ -59,6 +62,8 @@ def _import(
         raise ImportError(name)
     if importer.startswith("sklearn.") and (found := _without_stats(name, set(fromlist or ()))):
         return found
+    if importer == "numpy" and name in _NUMPY_TOOLS:
+        return SimpleNamespace(**{name.removeprefix("numpy."): _OnUse(name)})
     return _plain_import(name, globals, locals, fromlist, level)
 
 

@@ -22,8 +22,9 @@ print(isotonic.check_increasing(range(9), range(9, 0, -1)), 'scipy.stats' in sys
 rows = [[float(n)] for n in range(9)]
 print(preprocessing.quantile_transform(rows, n_quantiles=9, output_distribution='normal')[4, 0])
 print(covariance.MinCovDet(support_fraction=1.0).fit(rows).location_[0])
+import numpy; print('numpy.f2py' in sys.modules, bool(numpy.f2py.get_include()))
 """
-    assert printed(program) == ["False", "False", "False", "True", "0.0", "4.0"]
+    assert printed(program) == ["False", "False", "False", "True", "0.0", "4.0", "False", "True"]
 
 
 def test_keras_loads_without_the_libraries_of_its_extras():
