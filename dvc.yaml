@@ -187,7 +187,12 @@ stages:
       - plots/explain
       - plots/validate
     params: [columns, decision]
-    outs: [plots/report, reports/report.html]
+    outs:
+      - plots/report
+      - reports/report.html
+      # Kept, so that a chart which has not changed is not drawn again.
+      - data/album.json:
+          persist: true
 
 metrics: [metrics/summary.json]
 # A chart that does not suit the study's task has no rows, and DVC draws nothing for it.

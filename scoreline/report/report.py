@@ -4,7 +4,7 @@ from itertools import tee
 from pathlib import PurePosixPath
 
 from scoreline.analysis.number_text import counted
-from scoreline.report.drawing.pool import draw_all
+from scoreline.report.drawing.album import Album
 from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
 from scoreline.report.sections import (
@@ -37,12 +37,12 @@ def _page(results: Results, sections: list[Section]) -> Page:
     return Page("Model report", title, subtitle, sections)
 
 
-def make_report(results: Results) -> tuple[str, dict[str, str]]:
-    """The page's HTML, and each of its figures' SVG by name."""
+def make_report(results: Results, earlier: Album) -> tuple[str, dict[str, str], Album]:
+    """The page's HTML, each of its figures' SVG by name, and the album for the next run."""
     made = (Section(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
     to_draw, kept = tee(made)
-    svgs = draw_all(figure.chart for section in to_draw for figure in figures_in(section.blocks))
+    svgs, album = earlier.draw(one.chart for part in to_draw for one in figures_in(part.blocks))
     sections = list(kept)
     names = [figure.name for section in sections for figure in figures_in(section.blocks)]
     drawings = dict(zip(names, svgs, strict=True))
-    return render(_page(results, sections), drawings), drawings
+    return render(_page(results, sections), drawings), drawings, album
