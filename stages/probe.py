@@ -27,7 +27,8 @@ def main(study: Study) -> None:
     ranking_metric(params.select.metric, params.target.task, "select.metric")
     probe_sources(study)
     files = fingerprints(params, brought_in(study))
-    for name, entry in params.candidates.items():
+    # An external model may need LightGBM's wrappers, which the other kinds load it without.
+    for name, entry in sorted(params.candidates.items(), key=lambda one: one[1].kind != "external"):
         # Checking an entry imports its library, so an unchanged one is not checked again.
         if is_changed(study / candidate_file(name), files[candidate_file(name)]):
             from scoreline.training.entries import check_entry

@@ -1,12 +1,14 @@
 """Spare a short run what the fitting libraries import and our use of them does not need."""
 
 import builtins
+import sys
 from functools import reduce
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 # Packages that these modules try to import and do without, for wrappers, pictures and sound.
+# One that is loaded already costs nothing, and may be wanted: an external model can be a wrapper.
 _OPTIONAL = {
     "lightgbm.compat": "sklearn",
     "sklearn.callback._progressbar": "rich",
@@ -58,7 +60,8 @@ def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> Any:
     importer = str(globals.get("__name__")) if isinstance(globals, dict) and not level else ""
-    if _OPTIONAL.get(importer) == name.partition(".")[0]:
+    package = name.partition(".")[0]
+    if _OPTIONAL.get(importer) == package and package not in sys.modules:
         raise ImportError(name)
     if importer.startswith("sklearn.") and (found := _without_stats(name, set(fromlist or ()))):
         return found

@@ -27,6 +27,11 @@ import numpy; print('numpy.f2py' in sys.modules, bool(numpy.f2py.get_include()))
     assert printed(program) == ["False", "False", "False", "True", "0.0", "4.0", "False", "True"]
 
 
+def test_lightgbm_has_its_wrappers_where_scikit_learn_came_first():
+    program = "import sklearn, lightgbm; print(lightgbm.LGBMClassifier(max_depth=2).max_depth)"
+    assert printed(program) == ["2"]
+
+
 def test_keras_loads_without_the_libraries_of_its_extras():
     program = "import keras; print({'sklearn', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
     assert printed(program) == ["set()"]
