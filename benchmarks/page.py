@@ -120,11 +120,26 @@ def _related(rows: list[Row]) -> str:
     return _markdown(["Events", "Cases", "Held by one key", "Seconds", "Peak memory"], lines)
 
 
+def _gain(rows: list[Row]) -> str:
+    lines = [
+        [
+            row["task"],
+            str(row["summaries"]),
+            " → ".join(map(_figure, row["cross_validated"])),
+            f"{_figure(row['flat'])} → {_figure(row['related'])}",
+            " to ".join(_figure(end, "+") for end in row["gain"]),
+        ]
+        for row in rows
+    ]
+    return _markdown(["Task", "Summaries", "Cross-validated AUC", "Test AUC", "Gain, 95%"], lines)
+
+
 _SECTIONS: dict[str, tuple[str, Callable[[list[Row]], str]]] = {
     "quality": ("contender", _quality),
     "speed": ("ratio", _speed),
     "scale": ("gigabytes", _scale),
     "related": ("crowded", _related),
+    "gain": ("summaries", _gain),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import quality, related, scale, serving, speed
+from benchmarks import quality, related, related_gain, scale, serving, speed
 from benchmarks.page import write_page
 from benchmarks.studies import ROOT, Row, Setup
 from benchmarks.tables import TABLES
@@ -27,6 +27,7 @@ PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "related-small": partial(related.large, 100_000, 0),
     "related-large": partial(related.large, 1_000_000, 0),
     "related-crowded": partial(related.large, 1_000_000, 0.1),
+    **{f"related-gain-{name}": partial(related_gain.gain, name) for name in related_gain.TASKS},
 }
 # getML's engine is set up to report to its makers, so it runs only when asked for by name.
 _ONLY_BY_NAME = {"related-getml"}

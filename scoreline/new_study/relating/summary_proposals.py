@@ -111,7 +111,9 @@ class _Writer:
 
         def share(condition: str, stem: str, said: str, rank: int) -> Proposed:
             label = f"share of {self.noun} with {said}"
-            return self._one("mean", condition, f"{stem}_share", label, long, rank)
+            # A share does not grow with the calendar, so it can take all the rows there are.
+            window = long if self.windows.is_steady else None
+            return self._one("mean", condition, f"{stem}_share", label, window, rank)
 
         if column.sort == "amount":
             label = f"total {words} of {self.noun}"
