@@ -28,8 +28,7 @@ def without_figures(text):
 
 def test_the_tutorial_does_what_it_says(tmp_path):
     folder, study = tmp_path / "scoreline", tmp_path / "tutorial/study"
-    (folder / "examples").mkdir(parents=True)
-    shutil.copy(ROOT / "examples/loans.py", folder / "examples")
+    shutil.copytree(ROOT / "examples", folder / "examples")
     options = {"env": user_environment(tmp_path), "capture_output": True, "encoding": "utf-8"}
     printed = ""
     for language, text in BLOCKS:
@@ -49,3 +48,4 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     assert (study / "reports/report.html").is_file()
     status = subprocess.run(["git", "status", "--porcelain"], cwd=study, **options)
     assert status.stdout == "?? score.sql\n"
+    assert (tmp_path / "tutorial/bank/monitoring/monitor.html").is_file()

@@ -69,7 +69,7 @@ def test_a_lookup_a_chain_and_a_lookup_of_events(study_of, cases, random, tmp_pa
         random.integers(20, 70, ROWS),
         days(random, ROWS, span=300),
     )
-    customers["Closed"] = days(random, ROWS, "2025-01-01")
+    customers["Closed"] = pd.Series(days(random, ROWS // 5, "2025-01-01"))
     accounts = pd.DataFrame({"account_no": np.arange(1000, 1600), "cust_id": IDS.repeat(2)})
     shops = pd.DataFrame({"shop_id": range(90), "trade": ["food", "food", "Joe's bar"] * 30})
     payments = events(
@@ -79,7 +79,7 @@ def test_a_lookup_a_chain_and_a_lookup_of_events(study_of, cases, random, tmp_pa
         payee_gender=random.choice(["F", "M"], 6000),
     )
     tables = {"shops": shops, "payments": payments, "accounts": accounts, "customers": customers}
-    params = study_of(cases, "related.customers.time=null", **tables)
+    params = study_of(cases, **tables)
     assert joins(params) == {
         "customers": ({"customer_id": "id"}, None),
         "accounts": ({"customer_id": "cust_id"}, None),
@@ -164,6 +164,23 @@ def test_a_table_related_to_itself_gives_away_no_outcome(study_of, cases, random
     assert joins(params) == {"loans": ({"customer_id": "customer_id"}, "applied_on")}
     assert params.related["loans"].path == params.source.path
     assert set(re.findall(r"loans\.(\w+)", " ".join(params.history.values()))) == {"income"}
+
+
+def test_a_column_may_point_to_another_row_of_the_cases(study_of, cases, random, tmp_path):
+    cases = cases.drop(columns="applied_on").assign(referrer_id=random.choice(IDS[:200], ROWS))
+    params = study_of(cases, related=[f"referrer={tmp_path / 'cases.csv'}"])
+    assert joins(params) == {"referrer": ({"referrer_id": "customer_id"}, None)}
+
+
+def test_keys_that_are_given_and_numbered_periods(study_of, cases, random):
+    cases = cases.drop(columns="applied_on").assign(month=random.integers(12, 36, ROWS))
+    accounts = pd.DataFrame({"a": range(600), "b": IDS.repeat(2)})
+    bills = events(random, c=random.integers(600, size=6000), month=random.integers(36, size=6000))
+    sets = ["related.bills.key.accounts.a=c", "related.accounts={key: {Customer ID: b}}"]
+    tables = {"bills": bills.drop(columns="paid_on"), "accounts": accounts}
+    params = study_of(cases, *sets, "columns.time=month", **tables)
+    assert joins(params)["bills"] == ({"accounts.a": "c"}, "month")
+    assert params.history["bills_amount_average"] == "mean(bills.amount)"
 
 
 def test_proposals_are_few_and_blind_to_outcomes(study_of, cases, random, monkeypatch):
