@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
 from scoreline.core.files import read_json
-from scoreline.splitting.rows import read_test
+from scoreline.splitting.rows import ROW, read_test
 from scoreline.statistics.intervals import difference
+from scoreline.statistics.metrics import measure
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.selected import Selected
@@ -48,11 +51,18 @@ def gain(name: str, setup: Setup) -> Iterator[Row]:
     related = _run(folder / "related", task, task.shared + task.more)
     before, after = (read_json(one / paths.SUMMARY_METRICS) for one in (flat, related))
     studies = [Study(related), Study(flat)]
-    gap = difference("roc_auc", *(read_test(s).cases(Selected(s).scores().test) for s in studies))
+    tests = [read_test(study) for study in studies]
+    # A study may set aside rows that the other keeps.
+    _, *shared = np.intersect1d(tests[0].frame[ROW], tests[1].frame[ROW], return_indices=True)
+    ours, theirs = (
+        test.cases(Selected(study).scores().test).take(rows)
+        for study, test, rows in zip(studies, tests, shared, strict=True)
+    )
+    gap = difference("roc_auc", ours, theirs)
     yield {
         "task": name,
-        "flat": before["test"]["roc_auc"],
-        "related": after["test"]["roc_auc"],
+        "flat": measure("roc_auc", theirs),
+        "related": measure("roc_auc", ours),
         "cross_validated": [before["cv"]["roc_auc"], after["cv"]["roc_auc"]],
         "gain": [gap.low, gap.high],
         "summaries": len(studies[0].params.history),
