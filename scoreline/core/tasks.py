@@ -4,13 +4,15 @@ Scores are always an array of rows by outputs: one log-odds for a binary task, o
 regression, and one logit a class for a multiclass task.
 """
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.schema import TaskName
 from scoreline.core.stored import Stored
+
+if TYPE_CHECKING:
+    from scoreline.core.column_arrays import Columns
 
 # What a regression's outcomes are like. `amounts` have zeros, and only `any` may be negative.
 Shape = Literal["any", "counts", "amounts", "positive"]
@@ -74,7 +76,7 @@ class Task(Stored):
     def classifies(self) -> bool:
         return self.name != "regression"
 
-    def exposures(self, frame: Columns) -> np.ndarray | None:
+    def exposures(self, frame: "Columns") -> np.ndarray | None:
         """Each row's exposure, if the task has one. NaN where it is blank or negative."""
         if self.exposure is None:
             return None

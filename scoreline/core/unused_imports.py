@@ -7,7 +7,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-# Packages that these modules try to import and do without, for wrappers, pictures and sound.
+# What these modules try to import and do without, for wrappers, pictures and sound.
 # One that is loaded already costs nothing, and may be wanted: an external model can be a wrapper.
 _OPTIONAL = {
     "lightgbm.compat": "sklearn",
@@ -17,7 +17,7 @@ _OPTIONAL = {
     "keras.src.wrappers.utils": "sklearn",
     "keras.src.visualization.plot_image_gallery": "matplotlib",
     "keras.src.visualization.plot_bounding_box_gallery": "matplotlib",
-    "keras.src.utils.audio_dataset_utils": "scipy",
+    "keras.src.utils.audio_dataset_utils": "scipy.signal",
 }
 # scipy.stats is half of the time that scikit-learn takes to load. It imports these by name, only
 # to call them. Any other name, or the first use of one of these, loads the real module.
@@ -60,8 +60,8 @@ def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> Any:
     importer = str(globals.get("__name__")) if isinstance(globals, dict) and not level else ""
-    package = name.partition(".")[0]
-    if _OPTIONAL.get(importer) == package and package not in sys.modules:
+    extra = _OPTIONAL.get(importer)
+    if extra and extra not in sys.modules and extra.split(".")[0] == name.split(".")[0]:
         raise ImportError(name)
     if importer.startswith("sklearn.") and (found := _without_stats(name, set(fromlist or ()))):
         return found
