@@ -103,14 +103,15 @@ class Evaluator:
         if name == BLEND:
             return About(kind=BLEND, weights=self.selected.mix(name).weights)
         details = self.selected.candidates[name].details
+        search = self.selected.origin(name).details.search
         return About(
             kind=details.kind,
             layers=details.layers,
             weight_count=details.weight_count,
             log_target=details.log_target,
             loss=details.loss,
-            winner=details.search.winner if details.search else None,
-            cv_is_optimistic=details.search is not None,
+            winner=search.winner if search else None,
+            cv_is_optimistic=search is not None,
         )
 
     def figures(self, name: str) -> ByRows:

@@ -116,5 +116,7 @@ class Details(FitDetails):
     loss: str | None = None
     search: Tuning | None = None
     existing: Existing | None = None
+    # Where `select.require` trained a candidate again without some inputs: that one's name.
+    origin: str | None = None
     # Why it can be neither the champion nor in the blend.
     barred: str | None = None

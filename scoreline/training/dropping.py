@@ -1,5 +1,6 @@
 """Train a candidate again on the shared folds, with some of its inputs left out."""
 
+from dataclasses import replace
 from typing import Any
 
 from scoreline.core.inputs import Inputs
@@ -26,7 +27,8 @@ def train_without(study: Study, name: str, dropped: list[str]) -> Trained | None
         return None
     problem = read_problem(study, kept, study.params.seed)
     title = f"{name} without {' and '.join(dropped)}"
-    return train_candidate(title, entry_without(entry, details, dropped), problem)
+    trained = train_candidate(title, entry_without(entry, details, dropped), problem)
+    return replace(trained, details=trained.details.model_copy(update={"origin": name}))
 
 
 def entry_without(entry: Entry, details: Details, dropped: list[str]) -> Entry:

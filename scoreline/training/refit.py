@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.core.inputs import Input, Inputs
+from scoreline.core.inputs import Inputs
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry, Params
 from scoreline.kinds.kind import load_kind
@@ -29,8 +29,11 @@ def refit_champion(
     """With the blend's weights and the calibration as they are."""
     champion, jobs = selected.ensemble(), []
     for name, member in champion.members.items():
-        offered = inputs.chosen(params.candidates[name].columns, name)
-        entry = _settled(params.candidates[name], selected.candidates[name], offered)
+        origin = selected.origin(name)
+        entry = params.candidates[origin.name]
+        offered = inputs.chosen(entry.columns, origin.name)
+        unused = [item.name for item in offered if item.name not in {i.name for i in member.inputs}]
+        entry = _settled(entry_without(entry, origin.details, unused), selected.candidates[name])
         sample = Sample.of(rows, member.inputs or offered, in_time_order)
         if (rejected := params.target.rejected) and declined is not None:
             lesson = Lesson.of(rejected.infer, sample, declined, None, rows.weight.mean())
@@ -41,9 +44,8 @@ def refit_champion(
     return Ensemble(name=champion.name, mix=champion.mix, members=members)
 
 
-def _settled(entry: Entry, candidate: Candidate, offered: list[Input]) -> Entry:
+def _settled(entry: Entry, candidate: Candidate) -> Entry:
     details = candidate.details
-    entry = entry_without(entry, details, [i.name for i in offered if i.name not in details.inputs])
     own = load_kind(entry.kind).settled(entry.params, candidate.model)
     chosen = {"params": own, "log_target": details.log_target, "loss": details.loss}
     return entry.model_copy(update=chosen)

@@ -67,6 +67,10 @@ class Selected:
     def names(self) -> list[str]:
         return [*self.candidates, BLEND]
 
+    def origin(self, name: str) -> Candidate:
+        """The candidate of params that this one is or was trained from. It has the search."""
+        return self.candidates[self.candidates[name].details.origin or name]
+
     def scores(self, name: str = CHAMPION) -> Scores:
         if name in self.candidates:
             return self.candidates[name].scores

@@ -69,7 +69,7 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
                 name=name,
                 kind=details.kind if details else BLEND,
                 is_champion=is_champion,
-                cv_is_optimistic=bool(details and details.search),
+                cv_is_optimistic=bool(details and selected.origin(name).details.search),
                 train=measure(metric, model.train),
                 cv=Measured.of(_centred(estimate(metric, model.held_out), model.cv)),
                 test=Measured.of(estimate(metric, model.test)),

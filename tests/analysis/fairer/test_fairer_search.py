@@ -123,3 +123,17 @@ def test_only_a_study_that_requires_it_selects_again_for_a_new_policy():
 
     assert selecting({}, {}) == selecting({}, {"bands": BANDS})
     assert selecting(REQUIRE, {}) != selecting(REQUIRE, {"bands": BANDS})
+
+
+@pytest.mark.slow
+def test_a_tuned_champion_that_lost_its_proxy_keeps_its_search_and_is_refitted(tmp_path):
+    tune = {"tuned": {"kind": "logistic", "space": {"C": [0.01, 0.02]}}}
+    select = REQUIRE | {"refit": True}
+    study, search = searched(tmp_path, planted(), "validate", models={}, tune=tune, select=select)
+    assert search.chosen.without == ["district"]
+    assert study.json(paths.MODEL_METRICS)["tuned_without_district"]["cv_is_optimistic"]
+    champion, final = (scoreline.load(tmp_path / f"models/{n}.zip") for n in ("champion", "final"))
+    assert "district" not in final.required
+    new = planted(seed=1)
+    spreads = [model.score(new).probability.std() for model in (champion, final)]
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.1)
