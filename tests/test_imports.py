@@ -24,6 +24,6 @@ def test_loading_a_model_imports_nothing_of_training_or_of_reading_files():
     loaded = subprocess.check_output(command, cwd=ROOT, text=True).split()
     ours = [name.removeprefix("scoreline.") for name in loaded if name.startswith("scoreline.")]
     folders = {name.partition(".")[0] for name in ours}
-    assert folders == {"core", "statistics", "reading", "features", "model", "scoring"}
+    assert folders == {"core", "reading", "features", "model", "scoring"}
     assert "reading.files" not in ours and len(ours) < 70
     assert not {"sklearn", "scipy", "lightgbm", "duckdb", "sqlglot", "ruamel"} & set(loaded)

@@ -8,8 +8,6 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
-from scoreline.core.scratch import removed_on_termination
-
 _LISTED = 40
 
 
@@ -40,6 +38,8 @@ def run(main: Callable[[], object]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As standard error does: a letter that the terminal's encoding lacks is written as a code.
         sys.stdout.reconfigure(errors="backslashreplace")
+    from scoreline.core.scratch import removed_on_termination
+
     try:
         with removed_on_termination():
             main()

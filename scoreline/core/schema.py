@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, m
 
 from scoreline.core.actions import Sense, check_edges, flags_by_action
 from scoreline.core.addresses import shown
+from scoreline.core.task_names import TaskName
 
 
 def _as_list(value: Any) -> Any:
@@ -33,7 +34,6 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1)]
 Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)] | StrictStr
 Wording = Annotated[str, Field(pattern=r"\S")]
-TaskName = Literal["binary", "multiclass", "regression"]
 
 
 class Section(BaseModel):

@@ -5,8 +5,6 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from scoreline.core.files import write_text
-
 
 class Stored(BaseModel):
     """Immutable, and written as JSON without loss. Field names are part of the model format."""
@@ -21,6 +19,8 @@ class Stored(BaseModel):
     )
 
     def write(self, path: Path) -> None:
+        from scoreline.core.files import write_text
+
         write_text(path, self.model_dump_json())
 
     @classmethod

@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from scoreline.core.column_arrays import Columns
-from scoreline.core.files import write_text
 from scoreline.core.stored import Stored
 from scoreline.features.features import Features
 from scoreline.features.history import History
@@ -115,6 +114,8 @@ class Outcome(Stored):
 
 
 def write_outcome(path: Path, outcome: Outcome | None) -> None:
+    from scoreline.core.files import write_text
+
     write_text(path, "null" if outcome is None else outcome.model_dump_json())
 
 

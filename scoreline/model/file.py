@@ -11,7 +11,6 @@ from pydantic import Field, ValidationError, model_validator
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
-from scoreline.core.files import replacing
 from scoreline.core.release import VERSION
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
@@ -106,6 +105,8 @@ class ModelFile(Stored):
         return self._short_hash
 
     def save(self, path: Path) -> None:
+        from scoreline.core.files import replacing
+
         content = self.model_dump_json().encode()
         if len(content) > limits.UNPACKED_MODEL_BYTES:
             raise UserError(

@@ -1,7 +1,7 @@
 """What is done with a score: rules, bands, the cut-off, grades, and a regression's interval."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from scoreline.core.stored_arrays import Floats, require
 from scoreline.features.features import Features
 from scoreline.model.knock_outs import KnockOuts
 from scoreline.model.reason_codes import ReasonCodes
-from scoreline.statistics.metrics import Cases
+
+if TYPE_CHECKING:
+    from scoreline.statistics.metrics import Cases
 
 COST_FN, COST_FP = "_cost_fn", "_cost_fp"
 # A leaf's probability can equal a cut-off exactly. It must be this far above to count as above,
@@ -33,7 +35,7 @@ def above(probability: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
     return probability > threshold + TIE
 
 
-def cut_at(cases: Cases, threshold: float | None) -> Cases:
+def cut_at(cases: "Cases", threshold: float | None) -> "Cases":
     """The cases, decided by their rules and then by this cut-off. None is each one's break-even."""
     cut = break_even(cases.cost_fn, cases.cost_fp) if threshold is None else threshold
     flagged = above(cases.prediction, cut)
@@ -61,7 +63,7 @@ class Costs(Stored):
         )
         return fn, fp
 
-    def priced(self, cases: Cases, frame: pd.DataFrame) -> Cases:
+    def priced(self, cases: "Cases", frame: pd.DataFrame) -> "Cases":
         cost_fn, cost_fp = self.of(frame)
         return replace(cases, cost_fn=cost_fn, cost_fp=cost_fp)
 
@@ -176,14 +178,14 @@ class Policy(Stored):
     def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         return self.verdicts(probability, frame).flagged
 
-    def in_worst_band(self, cases: Cases) -> np.ndarray:
+    def in_worst_band(self, cases: "Cases") -> np.ndarray:
         """The decided cases that their score puts past any referral."""
         worst = cases.chosen == self.adverse
         if self.bands:
             worst &= self.bands.of(cases.prediction) == (len(self.ladder) - 1) * self.adverse
         return worst if cases.ruled is None else worst & (cases.ruled < 0)
 
-    def before_score(self, cases: Cases, frame: pd.DataFrame) -> Cases:
+    def before_score(self, cases: "Cases", frame: pd.DataFrame) -> "Cases":
         """The cases with their costs and with what the rules decide, ready for any cut-off."""
         cases, rules = self.costs.priced(cases, frame), self.knock_outs.rules
         if not rules:
@@ -191,7 +193,7 @@ class Policy(Stored):
         flags = np.array([*(self.actions[rule.action] for rule in rules), -1], dtype=np.int8)
         return replace(cases, ruled=flags[self.knock_outs.fired(frame, len(frame))])
 
-    def decided(self, cases: Cases, frame: pd.DataFrame) -> Cases:
+    def decided(self, cases: "Cases", frame: pd.DataFrame) -> "Cases":
         """The cases with their costs and decisions. Other tasks have none, and come back as is."""
         if self.rule is None:
             return cases

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, Field, model_validator
 from scoreline.core.inputs import Input
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, Integers, require
+from scoreline.core.task_names import DEFAULT_METRIC
 from scoreline.core.tasks import Task
 from scoreline.model.policy import TIE
-from scoreline.statistics.metrics import DEFAULT_METRIC
 
 
 class Bins(Stored):

@@ -1,12 +1,12 @@
 """What reading did to a file: its layout, the rows set aside and each column's changes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scoreline.core.results import Result
+from scoreline.reading.doubts import unreadable_note
 from scoreline.reading.rules import ColumnType
 
 
@@ -31,12 +31,6 @@ class Account(Result):
     def unreadable_note(self) -> str:
         changes = self.columns.items()
         return unreadable_note({name: c.changed.get("unreadable", 0) for name, c in changes})
-
-
-def unreadable_note(counts: Mapping[str, int]) -> str:
-    """A line on the cells that `clean.unreadable` blanked in each column, if there were any."""
-    found = [f"{name} ({count:,})" for name, count in counts.items() if count]
-    return f"Unreadable cells, taken as blanks: {', '.join(found)}." if found else ""
 
 
 def missing_share(values: Any) -> float:

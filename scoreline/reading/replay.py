@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.core.schema import Source
 from scoreline.reading.cells import numbers
 from scoreline.reading.cells.spellings import Column, decoded, spell, written
 from scoreline.reading.doubts import Place, quoted
@@ -20,6 +19,7 @@ from scoreline.reading.retype import FileEvidence, Proofs, Retyper, labeller, su
 from scoreline.reading.rules import ColumnRule, Reading
 
 if TYPE_CHECKING:
+    from scoreline.core.schema import Source
     from scoreline.reading.files.grid import Grid
 
 _FRAME = "The table"
@@ -27,19 +27,21 @@ _FEW_ROWS = 50
 
 
 def replay_file(
-    path: Path, reading: Reading, required: Collection[str], source: Source | None = None
+    path: Path, reading: Reading, required: Collection[str], source: "Source | None" = None
 ) -> Iterator[pd.DataFrame]:
     """Typed batches in file order, with those columns of `reading` that the file has.
 
     A file without rows gives one empty frame. The file is opened, and its columns are checked,
     before the first batch is asked for.
     """
+    from scoreline.core.schema import Source
+
     source = source or Source(path=str(path))
     batches = replay_grid(open_like_training(path, reading, source), reading, required, source)
     return (batch.reset_index(drop=True) for batch in batches)
 
 
-def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
+def open_like_training(path: Path, reading: Reading, source: "Source") -> "Grid":
     # A program that scores only DataFrames is spared the readers of files.
     from scoreline.reading.files.formats import open_grid
     from scoreline.reading.files.grid import Expected
@@ -59,7 +61,7 @@ def replay_grid(
     grid: "Grid",
     reading: Reading,
     required: Collection[str],
-    source: Source,
+    source: "Source",
     notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`.
@@ -75,7 +77,7 @@ def _typed_batches(
     grid: "Grid",
     found: list[tuple[ColumnRule, int]],
     reading: Reading,
-    source: Source,
+    source: "Source",
     notes: list[str],
 ) -> Iterator[pd.DataFrame]:
     @cache

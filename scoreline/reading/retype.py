@@ -9,7 +9,6 @@ from weakref import finalize
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.reading.account import unreadable_note
 from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import (
@@ -22,7 +21,7 @@ from scoreline.reading.cells.conventions import (
     shown_by,
 )
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, decoded, is_date
-from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted
+from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted, unreadable_note
 from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading
 
 # By column: each convention that it proves, with a cell that does.

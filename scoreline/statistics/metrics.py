@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from scoreline.core.errors import UserError, unknown
-from scoreline.core.schema import TaskName
+from scoreline.core.task_names import DEFAULT_METRIC, TaskName
 from scoreline.core.tasks import Shape, Task, shape_of, skewed
 from scoreline.statistics.deviance import POWERS, deviances
 
@@ -293,8 +293,6 @@ METRICS = {
         "share within 10%", _NUMBER, 1, MeanOf(within_a_tenth), _SHARE, suits=("positive",)
     ),
 }
-
-DEFAULT_METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 
 
 def metric_names(task: Task, chosen: str | None = None) -> list[str]:

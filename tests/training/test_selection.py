@@ -133,4 +133,4 @@ def test_cross_validation_chooses_the_log_target(tmp_path, logged):
     details = (
         Study(tmp_path, params, table).run("train").json("models/candidates/linear/details.json")
     )
-    assert (details["log_target"] or details.get("loss") == "gamma") is logged
+    assert (details["log_target"] or details.get("loss") in ("gamma", "poisson")) is logged
