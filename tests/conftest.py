@@ -22,6 +22,15 @@ settings.load_profile("seeded")
 # make a test's examples depend on the tests that ran before it.
 providers._get_local_constants = lambda: providers._local_constants
 
+# Their tests run whole studies.
+SLOW_FOLDERS = {"cli", "examples", "new_study", "pipeline", "report"}
+
+
+def pytest_itemcollected(item):
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    if folder in SLOW_FOLDERS or "shared_data" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def shared_data():
