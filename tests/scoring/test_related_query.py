@@ -82,3 +82,11 @@ def test_a_repeated_key_stops_the_query(database, study):  # noqa: F811
     twice = pd.concat([tables["customers"], tables["customers"][:1]])
     with pytest.raises(Exception, match="customers has several rows for the key c0"):
         in_sql(database, history, cases, {"customers": twice})
+
+
+def test_keys_in_another_script_join_in_any_letter_case(database, study):  # noqa: F811
+    cases, tables, made = study
+    cases = cases.assign(customer="Счёт-" + cases.customer)
+    customers = tables["customers"].assign(customer="СЧЁТ-" + tables["customers"].customer)
+    found = in_sql(database, made.history.only(["customers_age"]), cases, {"customers": customers})
+    np.testing.assert_array_equal(found.customers_age.astype(float), made.table.customers_age)

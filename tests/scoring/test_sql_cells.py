@@ -14,6 +14,7 @@ from scoreline.cli.export import export
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.scoring.sql.letter_folding import _keys
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
 from tests.databases import database  # noqa: F401
@@ -39,6 +40,7 @@ PLAIN = [
 OTHERS = [
     *("\tNULL ", " SIN  DATO", "Да", "010", "007", "07.0", "1.50", "1.05", "0-0.5", "-999.0"),
     *("ＥＵ", "1e1", "+1", "1,5", "(2)", "2-", "1.", ".50", "-0", "-02", "'7", "Acme Inc", "EU."),
+    *("O’Hare {0}", "L‘AQUILA", "–2", "٧", "ﬁne", "ｶﾞｽ"),
 ]
 
 
@@ -94,6 +96,33 @@ def test_any_other_spelling_is_read_as_in_python_or_stops(database, kind):  # no
             assert "x: expected a spelling from training" in str(error)
         else:
             assert found == [expected], cell
+
+
+@pytest.mark.parametrize("kind", ["places", "answers"])
+def test_labels_that_the_model_file_does_not_name_are_read(database, kind):  # noqa: F811
+    """Such are rare labels, new ones, and a related table's keys."""
+    rule = category(LABELS[kind])
+    cells = [
+        *("Malmö", "SÃO PAULO", "STRAßE", "Dvůr  Králové", "Côte d’Or", "Beta Ltd.", "S.A.", "5."),
+        *(
+            "ЙОШКАР-ОЛА",
+            "Клиент-17",
+            "ДА",
+            "ΑΘΉΝΑΣ",
+            "İSTANBUL",
+            "Đà Nẵng",
+            "東京",
+            "부산",
+            "ガイド",
+        ),
+        *("القاهرة", "€5–€9", "Acme Inc", "etc..", "SÍ"),
+    ]
+    assert keys_in_sql(database, rule, cells) == keys_in_python(rule, cells)
+
+
+def test_every_letter_that_the_query_takes_gets_its_key(database):  # noqa: F811
+    cells = ["".join(list(_keys())[start::40]) for start in range(40)]
+    assert keys_in_sql(database, category([]), cells) == keys_in_python(category([]), cells)
 
 
 @pytest.mark.parametrize("cells", [[1, 501, 7, -2, -7, 99], [1.0, 1.5, 10.0, 3.0], [True, False]])

@@ -17,7 +17,7 @@ from scoreline.features.compile_history import Sampled, case_time
 from scoreline.features.features import by_column
 from scoreline.features.related.given_rows import Given, TableFile, as_arrow
 from scoreline.features.related.joins import looked_up, refuse_repeats, repeated, shown_key
-from scoreline.features.related.key_matching import KeyIndex, accented_letters, tells_zeros_apart
+from scoreline.features.related.key_matching import KeyIndex, tells_zeros_apart
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.related.sampling import Sample, read_sample, refuse_doubts
 from scoreline.features.spans import DAY, Span
@@ -117,7 +117,6 @@ class Joiner:
         zeros_matter = any(map(tells_zeros_apart, [*own.columns, *theirs.columns]))
         fields: dict[str, Any] = {"name": name, "reading": reading, "key": key, "time": time}
         fields |= {"other_key": other_key, "parent": parent, "zeros_matter": zeros_matter}
-        fields["letters"] = accented_letters([*as_arrow(rows, list(rows)).columns, *theirs.columns])
         table = RelatedTable(kind="events" if time else "lookup", **fields)
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes

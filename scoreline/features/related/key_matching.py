@@ -53,14 +53,6 @@ def tells_zeros_apart(column: Any) -> bool:
     return len(pc.unique(key_texts(exact, False))) < len(exact)
 
 
-def accented_letters(columns: Sequence[Any]) -> str:
-    """Those in these Arrow columns that a key spells in plain ASCII."""
-    texts = (pc.unique(column) for column in columns if pa.types.is_large_string(column.type))
-    odd = (text.filter(pc.invert(pc.string_is_ascii(text))).to_pylist() for text in texts)
-    letters = {letter for cells in odd for letter in "".join(cells) if not letter.isascii()}
-    return "".join(sorted(one for one in letters if one.isalpha() and category_key(one).isascii()))
-
-
 class KeyIndex:
     """The distinct keys of some rows, numbered from 0. A key with a blank part is -1."""
 

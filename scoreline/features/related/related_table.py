@@ -23,8 +23,6 @@ class RelatedTable(Stored):
     # The table that has `other_key`. None: the cases, with what lookups have added to them.
     parent: str | None = None
     zeros_matter: bool = False
-    # The accented letters in its text and in the other key, which exported SQL has to be told of.
-    letters: str = ""
     # The columns that a lookup adds to the cases.
     added: tuple[str, ...] = ()
     time: str | None = None

@@ -1,7 +1,7 @@
 """A column of the user's table as category keys: the ones that `Labeller` gives, or a stop.
 
-Databases agree on letter case only in ASCII, and know nothing of accents. So the query lists the
-spellings that training saw, lowers plain ASCII, and refuses any other cell.
+The query lists the spellings that the model file holds, and works out the key of any other, such
+as a rare label or a related table's key. It refuses a cell that Python might read otherwise.
 """
 
 import string
@@ -11,11 +11,12 @@ from scoreline.core.names import NO, YES, category_key, plain_digits
 from scoreline.reading.cells import blanks
 from scoreline.reading.cells.categories import Labeller, amount, straight
 from scoreline.reading.rules import ColumnRule
+from scoreline.scoring.sql.letter_folding import SIGNS, cannot_fold, folded
 from scoreline.scoring.sql.writer import Writer
 
 _DIGITS = string.digits
-_ASCII = string.ascii_letters + _DIGITS + " " + string.punctuation
-_AMONG_DIGITS = "+-.,'() e"
+_NOT_LETTERS = _DIGITS + " " + string.punctuation + SIGNS
+_AMONG_DIGITS = "+-–—.,'’() e"
 
 KeyOf = Callable[[str], str | None]
 
@@ -30,9 +31,11 @@ def read_key(
         return label and category_key(label)
 
     # In a Turkish collation, I would not be lowered to i.
-    text = sql.name(f"TRIM(CAST({column} AS TEXT))" + ' COLLATE "C"' * (sql.dialect == "postgres"))
+    trimmed = f"REPLACE(TRIM(CAST({column} AS TEXT)), '  ', ' ')"
+    text = sql.name(trimmed + ' COLLATE "C"' * (sql.dialect == "postgres"))
     seen = [*rule.spellings, *rule.labels, *rule.blanks, *blanks.MARKS, *blanks.DOUBTFUL_MARKS]
-    forms = sorted({form.strip(" ") for form in [*seen, *missing, *named] if "\0" not in form})
+    written = (form for form in [*seen, *missing, *named] if "\0" not in form)
+    forms = sorted({form.strip(" ").replace("  ", " ") for form in written})
     listed = {form: key_of(form) for form in forms}
     return sql.name(_recoded(sql, text, listed, _plain_key(sql, text, rule, missing, key_of)))
 
@@ -40,16 +43,19 @@ def read_key(
 def _plain_key(
     sql: Writer, text: str, rule: ColumnRule, missing: Sequence[str], key_of: KeyOf
 ) -> str:
-    """The key of a spelling that training did not have."""
-    key = _without_zeros(sql, sql.name(f"LOWER({text})"))
+    """The key of a spelling that the model file does not hold."""
+    key = _without_zeros(sql, _without_stop(sql, sql.name(folded(sql, text))))
     numerals = {plain_digits(repr(x)) for x in map(amount, rule.labels) if isinstance(x, float)}
-    typed = {straight(key) for key in blanks.keys_of(rule.labels) if not key.isascii()}
-    others = sorted(filter(str.isascii, {*blanks.keys_of(missing), *YES, *NO, *typed}))
+    typed = {straight(key) for key in blanks.keys_of(rule.labels) if key != straight(key)}
+    others = sorted({*blanks.keys_of(missing), *YES, *NO, *typed})
     aliases = {form: found for form in others if (found := key_of(form)) != form}
     aliases |= {form: key_of(form) for form in sorted(numerals)}
-    # Python reads past doubled spaces, a closing full stop, ="…" and a date's midnight.
-    untidy = ["%  %", "%.", '="%"', "% 00:00:00%"]
-    odd = [f"NOT {_only(sql, text, _ASCII)}", *(f"{text} LIKE '{like}'" for like in untidy)]
+    # Python reads past any run of spaces, ="…" and a date's midnight.
+    untidy = ["%  %", '="%"', "% 00:00:00%"]
+    odd = [cannot_fold(sql, text), *(f"{text} LIKE '{like}'" for like in untidy)]
+    straightened = {straight(key) for key in blanks.keys_of(rule.labels)}
+    if quoted := sorted(form for form in straightened if {*form} & {*"'\"-"}):
+        odd.append(_may_be_curly(sql, key, quoted))
     if numerals:
         odd.append(_may_be_among(sql, key, numerals))
     failure = sql.failure(f"{rule.header}: expected a spelling from training, but found ", text)
@@ -71,10 +77,26 @@ def _may_be_among(sql: Writer, key: str, numerals: Collection[str]) -> str:
     )
 
 
+def _may_be_curly(sql: Writer, key: str, forms: Collection[str]) -> str:
+    """Whether `key` is one of `forms` with curly quotes or long dashes."""
+    plain = key
+    for sign in SIGNS:
+        if sign != straight(sign):
+            plain = f"REPLACE({plain}, '{sign}', {sql.text(straight(sign))})"
+    plain = sql.name(plain)
+    return f"({plain} <> {key} AND {_among(sql, plain, forms)})"
+
+
+def _without_stop(sql: Writer, key: str) -> str:
+    """Without a closing full stop after a letter."""
+    is_closed = f"{key} LIKE '_%.' AND RTRIM({key}, {sql.text(_NOT_LETTERS)}) || '.' = {key}"
+    return sql.name(f"CASE WHEN {is_closed} THEN RTRIM({key}, '.') ELSE {key} END")
+
+
 def _without_zeros(sql: Writer, key: str) -> str:
     """A column of a numeric type prints 1.5 as 1.50, or 1 as 1.0. A code such as 01.50 stays."""
     is_fraction = f"LTRIM(RTRIM({key}, '{_DIGITS}'), '-{_DIGITS}') = '.'"
-    for code in ("_%-%", "0_%.%", "-0_%.%", ".%", "-.%"):
+    for code in ("_%-%", "0_%.%", "-0_%.%", ".%", "-.%", "%."):
         is_fraction += f" AND {key} NOT LIKE '{code}'"
     return sql.name(f"CASE WHEN {is_fraction} THEN RTRIM(RTRIM({key}, '0'), '.') ELSE {key} END")
 

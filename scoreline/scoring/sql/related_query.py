@@ -267,8 +267,7 @@ class RelatedQuery:
         return name
 
     def _reader(self) -> Reader:
-        letters = "".join(table.letters for table in self._history.related)
-        return Reader(self._dialect, self._named, letters)
+        return Reader(self._dialect, self._named)
 
 
 def _types(reading: Reading) -> dict[str, str]:

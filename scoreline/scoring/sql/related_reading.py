@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from scoreline.core.names import category_key
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span
 from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
@@ -21,21 +20,16 @@ _MONTH_START: dict[Dialect, str] = {
     "sqlite": "CAST(strftime('%s', {time}, 'unixepoch', 'start of month', '-{months} months')"
     " AS REAL)",
 }
-_NESTED = 8  # calls inside one another; SQLite's parser has a stack of 100
 
 
 class Reader(Writer):
     """One SELECT that feeds a join. Its source is called `source`."""
 
-    def __init__(self, dialect: Dialect, named: Collection[str], letters: str) -> None:
-        """`letters` are those beyond ASCII that training met in keys and other text."""
+    def __init__(self, dialect: Dialect, named: Collection[str]) -> None:
         super().__init__(dialect)
         # PostgreSQL must know how many rows there are, or it would join them one by one.
         self.fence = " OFFSET 0" if dialect == "postgres" else self.fence
         self._named = named
-        both_cases = sorted({*letters.lower(), *letters.upper()})
-        folds = ((letter, category_key(letter)) for letter in both_cases if not letter.isascii())
-        self._folds = [(letter, plain) for letter, plain in folds if plain.isascii()]
 
     def kept(self, column: str) -> str:
         return self.name(f"source.{quote_name(column)}")
@@ -47,19 +41,9 @@ class Reader(Writer):
         found = {}
         for rule in reading.only(names).columns:
             column = f"source.{quote_name(columns[rule.name])}"
-            column = self._unaccented(column) if rule.type in ("text", "category") else column
             value = self.name(read_column(self, column, rule, reading.missing, self._named))
             found[rule.name] = self.name(f"FLOOR({value})") if rule.type == "date" else value
         return found
-
-    def _unaccented(self, column: str) -> str:
-        """A model file lists no keys and few labels, so accents are taken off letter by letter."""
-        for start in range(0, len(self._folds), _NESTED):
-            column = f"CAST({column} AS TEXT)"
-            for letter, plain in self._folds[start : start + _NESTED]:
-                column = f"REPLACE({column}, {self.text(letter)}, {self.text(plain)})"
-            column = self.name(column)
-        return column
 
     def keys(
         self, values: Sequence[str], types: Sequence[str], zeros_matter: bool, prefix: str = "_k"
