@@ -1,7 +1,8 @@
-"""Scoring needs only what requirements-score.txt brings."""
+"""Scoring needs only what the light install brings."""
 
 import os
 import subprocess
+import tomllib
 import venv
 from importlib.metadata import distribution
 
@@ -12,8 +13,13 @@ from tests.support import ROOT, synthetic_table
 
 
 def light_packages():
-    lines = (ROOT / "requirements-score.txt").read_text().splitlines()
-    waiting, found = [Requirement(line).name for line in lines if line[:1].isalpha()], {}
+    whole, light = (
+        tomllib.loads((ROOT / at / "pyproject.toml").read_text()) for at in (".", "light")
+    )
+    names = {Requirement(one).name for one in whole["project"]["dependencies"]}
+    left_out = set(light["tool"]["hatch"]["metadata"]["hooks"]["custom"]["left-out"])
+    assert left_out < names
+    waiting, found = list(names - left_out), {}
     while waiting:
         package = distribution(waiting.pop())
         if found.setdefault(package.name.lower(), package) is package:
