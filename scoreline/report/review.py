@@ -8,6 +8,7 @@ from scoreline.analysis.compare.revision import Checked, Revision
 from scoreline.analysis.number_text import counted, percent
 from scoreline.analysis.validation.verdicts import status_words
 from scoreline.core.markdown_text import code, table
+from scoreline.report.card_review import card_blocks
 from scoreline.statistics.estimates import Z_95
 from scoreline.statistics.metrics import METRICS
 
@@ -25,7 +26,7 @@ def as_markdown(found: Findings) -> str:
     blocks += _new_failures(found) + _params(found) + _metrics(found) + _checks(found)
     if comparison is not None:
         blocks += _tests(found, comparison) + _decisions(found, comparison)
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(blocks + card_blocks(found.cards)) + "\n"
 
 
 def _named(revision: Revision) -> str:

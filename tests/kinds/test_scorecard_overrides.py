@@ -83,7 +83,7 @@ def test_points_keep_an_input_that_the_evidence_would_drop():
 
 def test_a_blank_code_or_level_that_training_lacked_gets_its_points_alone():
     sample = sample_of(rows_of(COLUMNS, Y), x={"special": [99]}).take(np.flatnonzero(JOB != "Cook"))
-    given = {"x": {"blank": -11, 99: -22}, "job": {"Cook": -33, "blank": -44}}
+    given = {"x": {"blank": -11, "99": -22}, "job": {"Cook": -33, "blank": -44}}
     before, after = fitted("scorecard", sample)[0], fitted("scorecard", sample, points=given)[0]
     found = points(after, "x", [np.nan, 99]) + points(after, "job", ["Cook", None])
     assert found == [-11, -22, -33, -44]
@@ -136,6 +136,7 @@ def test_points_that_name_no_one_bin_are_refused(given, message):
     ("task", "params", "message"),
     [
         ("binary", {"points": {"x": {1: 2.5}}}, "points.x"),
+        ("binary", {"points": {"x": {2: 1, "blank": 0}}}, 'in quotes, as in "2"'),
         ("binary", {"blanks": "wurst"}, "Did you mean worst"),
         ("binary", {"blanks": {"x": "wurst"}}, "blanks.x.*Did you mean worst"),
         ("binary", {"drop": ["x"], "force": ["X"]}, "x is under `drop`"),

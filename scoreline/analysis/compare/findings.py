@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from scoreline.analysis.compare.card_changes import CardChanges, changed_cards
 from scoreline.analysis.compare.check_changes import CheckChange, changed_checks
 from scoreline.analysis.compare.comparison import (
     Comparison,
@@ -44,6 +45,7 @@ class Findings:
     paired_by: str = ""
     comparison: Comparison | None = None
     no_verdict: str = ""
+    cards: list[CardChanges] = field(default_factory=list)
     checks: list[CheckChange] = field(default_factory=list)
 
     @property
@@ -72,6 +74,7 @@ def review(before: Revision, after: Revision) -> Findings:
         found.current = True
         found.source_changed = before.locked("fetch") != after.locked("fetch")
         require_same_question(before.task, after.task)
+        found.cards = changed_cards(before, after)
         old, new = (side.cases() for side in (before, after))
         if before.locked("clean") == after.locked("clean"):
             pairs = Pairs(new[ROW].to_numpy(), new[ROW].to_numpy(), "position")

@@ -41,8 +41,17 @@ def _apart(groups: list[Labels]) -> list[Labels]:
 
 
 def _text_keys(given: Any) -> Any:
-    """YAML reads a key such as 3, true or 2020-12-31 as something other than text."""
-    return {str(key): value for key, value in given.items()} if isinstance(given, dict) else given
+    """YAML reads a key such as 3 or true as something other than text.
+
+    DVC sorts the keys and writes them as JSON, so it fails on a date, or a number beside a word.
+    """
+    if not isinstance(given, dict):
+        return given
+    are_text = {isinstance(key, str) for key in given}
+    if len(are_text) > 1 or any(isinstance(key, date) for key in given):
+        example = next(key for key in given if not isinstance(key, str))
+        raise ValueError(f'put each value in quotes, as in "{example}": 5, or DVC cannot track it')
+    return {str(key): value for key, value in given.items()}
 
 
 def _for_every_input(given: Any) -> Any:

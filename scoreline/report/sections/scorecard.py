@@ -110,7 +110,7 @@ def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
         "Stability index": lambda term: fixed(term.psi),
         "Chance gives up to": lambda term: fixed(term.chance_psi),
         f"Change in mean {'points' if has_points else 'value'}": lambda term: (
-            fixed(term.shift, 1, "+") if has_points else amount(term.shift, 2, "+")
+            fixed(term.shift, 1, "+z") if has_points else amount(term.shift, 2, "+")
         ),
         "Finding": finding,
     }
