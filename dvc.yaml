@@ -97,6 +97,9 @@ stages:
       - stages/decide.py
       - data/probe/decide.json
       - data/probe/source.json
+      - data/probe/related.json
+      - data/source
+      - data/related
       - data/clean/reading.json
       - data/featurize/features.json
       - data/featurize/history.json

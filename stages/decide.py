@@ -3,11 +3,12 @@
 from scoreline.analysis.decision.carried_over import carried_over
 from scoreline.analysis.decision.make_codes import uncoded_lines
 from scoreline.analysis.decision.pack import Preparation, decide
-from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.core.files import write_json, write_parquet
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import read_outcome
 from scoreline.reading.rules import Reading
+from scoreline.reading.sources.study_sources import fetched_state
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
@@ -16,7 +17,8 @@ from scoreline.training.selected import Selected
 
 def main(study: Study) -> None:
     prepared = Preparation(
-        source=read_json(study / paths.SOURCE_STATE),
+        source=fetched_state(study),
+        related={name: fetched_state(study, name) for name in study.params.related},
         reading=Reading.read(study / paths.READING),
         history=History.read(study / paths.HISTORY),
         features=Features.read(study / paths.FEATURES),

@@ -1,6 +1,7 @@
 """A source's address: what kind it is, whether it holds a secret, and how to show it."""
 
 import re
+from typing import Any
 from urllib.parse import parse_qsl
 
 _URL = re.compile(r"([a-z][a-z0-9+_.-]+)://(.*)", re.I | re.S)
@@ -62,3 +63,12 @@ def database_file(address: str) -> str | None:
 def local_path(address: str) -> str | None:
     """The file or folder on this machine that an address names, if any."""
     return database_file(address) if scheme(address) else address or None
+
+
+def with_shown_paths(params: dict[str, Any]) -> dict[str, Any]:
+    """Params as plain data, valid or not, changed in place so that each table's path is `shown`."""
+    related = params.get("related")
+    for table in [params.get("source"), *(related.values() if isinstance(related, dict) else ())]:
+        if isinstance(table, dict) and isinstance(table.get("path"), str):
+            table["path"] = shown(table["path"])
+    return params

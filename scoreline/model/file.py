@@ -36,8 +36,10 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runti
 
 
 class Provenance(Stored):
-    # The source's name, with its SHA-256 or, for a URL, the server's version tags.
+    # The source's name, the SHA-256 of the copy that was fetched, and any version that it has.
     source: dict[str, str]
+    # The same of each related table.
+    related: dict[str, dict[str, str]] = {}
     params: dict[str, Any]
     versions: dict[str, str | None]
 

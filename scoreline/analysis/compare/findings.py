@@ -15,6 +15,7 @@ from scoreline.analysis.compare.comparison import (
 )
 from scoreline.analysis.compare.pairing import Pairs, pair_rows
 from scoreline.analysis.compare.revision import Revision
+from scoreline.core.markdown_text import code
 from scoreline.splitting.rows import ROW
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
@@ -84,10 +85,24 @@ def review(before: Revision, after: Revision) -> Findings:
         cuts = [side.params.decision.model_dump(include=_CUT_OFF) for side in (before, after)]
         # The count of inputs that adjusts R² belongs to a model, not to rows that can be paired.
         metric = metric_of(after).removeprefix("adjusted_")
-        found.comparison = compare_cases(old, new, pairs, metric, cuts[0] != cuts[1])
+        comparison = compare_cases(old, new, pairs, metric, cuts[0] != cuts[1])
+        _require_fair_win(comparison, before, after)
+        found.comparison = comparison
     except NoVerdict as reason:
         found.no_verdict = str(reason)
     return found
+
+
+def _require_fair_win(comparison: Comparison, before: Revision, after: Revision) -> None:
+    """A model file's scores are not out of fold for the rows that it learned from."""
+    winner, loser = (after, before) if comparison.verdict == "better" else (before, after)
+    file, other = winner.existing, loser.existing
+    is_win = comparison.verdict != "no measurable difference"
+    if is_win and file and file.may_be_flattered and not (other and other.hash == file.hash):
+        raise NoVerdict(
+            f"{code(winner.name)} does better, but its champion comes from {code(file.file)}, "
+            "which may have learned from these rows. Compare on rows after its training period."
+        )
 
 
 def metric_of(revision: Revision) -> str:

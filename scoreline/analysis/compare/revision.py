@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -16,16 +16,18 @@ from ruamel.yaml import YAML, YAMLError
 
 from scoreline.analysis.compare.comparison import NoVerdict, decided_out_of_fold
 from scoreline.analysis.validation.verdicts import Status
-from scoreline.core.addresses import local_path, shown
+from scoreline.core.addresses import with_shown_paths
 from scoreline.core.errors import UserError
 from scoreline.core.markdown_text import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
-from scoreline.reading.sources.fetch import fingerprint
+from scoreline.reading.sources.fetch import has_changed
 from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths
+from scoreline.training.candidates import EXISTING_FILE
+from scoreline.training.details import Existing
 
 _LOCK = Path("dvc.lock")
 _Read = TypeVar("_Read", bound=BaseModel)
@@ -56,6 +58,11 @@ class _Checks(BaseModel):
 class _Origin(BaseModel):
     params: dict[str, Any]
     source: dict[str, str]
+    related: dict[str, dict[str, str]] = {}
+
+
+class _Candidate(BaseModel):
+    existing: Existing | None = None
 
 
 class _Description(BaseModel):
@@ -80,11 +87,7 @@ class Revision:
     @cached_property
     def written_params(self) -> dict[str, Any]:
         """params.yaml as it stands, without the secrets that a URL may hold."""
-        params = self._document(paths.PARAMS)
-        source = params.get("source")
-        if isinstance(source, dict) and isinstance(source.get("path"), str):
-            source["path"] = shown(source["path"])
-        return params
+        return with_shown_paths(self._document(paths.PARAMS))
 
     @cached_property
     def summary(self) -> Figures:
@@ -103,6 +106,12 @@ class Revision:
         """The columns that say which case a row is."""
         ids, time = self._model.ids, self._model.time
         return [*ids, time] if ids and time else ids
+
+    @property
+    def existing(self) -> Existing | None:
+        """The model file that the champion came from, if any."""
+        details = self.read(paths.CANDIDATES / self.summary.champion / "details.json")
+        return _Candidate.model_validate_json(details or "{}").existing
 
     def table(self, path: Path) -> pd.DataFrame:
         return pd.read_parquet(BytesIO(self._output(path)))
@@ -150,12 +159,16 @@ class Revision:
         # As text, so that the order of features counts, and 1 is not 1.0.
         if changed := [key for key in recorded if json.dumps(then[key]) != json.dumps(now[key])]:
             raise self._stale(f"has not been run since {', '.join(map(code, changed))} changed")
-        if self._source_changed():
-            raise self._stale("has not been run since its source file changed")
+        if files := list(self._changed_files()):
+            raise self._stale(f"has not been run since {' and '.join(files)} changed")
         locked = self.locked("decide", "deps") | self.locked("decide")
         for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
             if _md5(self._output(path)) != locked.get(path):
                 raise self._stale("holds parts of different runs")
+        # As after a database is queried again, which changes nothing that `probe` sees.
+        made = self.locked("fetch") | self.locked("split") | self.locked("select")
+        if any(locked.get(path, md5) != md5 for path, md5 in made.items()):
+            raise self._stale("holds parts of different runs")
         self._metrics(Figures, paths.SUMMARY_METRICS)
 
     def _metrics(self, kind: type[_Read], path: Path) -> _Read:
@@ -177,13 +190,24 @@ class Revision:
         except (zipfile.BadZipFile, KeyError, ValueError):
             raise self._stale("has a damaged model file") from None
 
-    def _source_changed(self) -> bool:
-        path = local_path(self.params.source.path)
-        if self.folder is None or path is None:
-            return False
-        last = self._model.provenance.source
-        present = (self.folder / Path(path).expanduser()).exists()
-        return present and fingerprint(Origin(self.params.source, self.folder), last) != last
+    def _changed_files(self) -> Iterator[str]:
+        """In words, the user's files in the workspace that are not as the last run found them."""
+        if self.folder is None:
+            return
+        params, recorded = self.params, self._model.provenance
+        if has_changed(Origin(params.source, self.folder), recorded.source):
+            yield "its source file"
+        for name, last in recorded.related.items():
+            origin = Origin(params.related_sources[name], self.folder, f"related.{name}")
+            if has_changed(origin, last):
+                yield f"its related table {code(name)}"
+        for name, entry in params.candidates.items():
+            if entry.kind == "existing" and (
+                kept := self.read(paths.CANDIDATES / name / EXISTING_FILE)
+            ):
+                file = self.folder / Path(entry.params["file"]).expanduser()
+                if file.is_file() and file.read_bytes() != kept:
+                    yield code(entry.params["file"])
 
     def _document(self, path: Path) -> dict[str, Any]:
         """A YAML or JSON file that git keeps; empty if the revision has none."""

@@ -10,7 +10,7 @@ from scoreline.analysis.decision.make_policy import describe, draft_policy, make
 from scoreline.analysis.decision.model_reading import model_reading
 from scoreline.analysis.decision.shipped_labels import with_public_labels
 from scoreline.analysis.make_reference import make_reference
-from scoreline.core.addresses import shown
+from scoreline.core.addresses import with_shown_paths
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
 from scoreline.features.features import Features
@@ -43,6 +43,7 @@ class Preparation:
     """How the study made its rows from its source. A model file replays it."""
 
     source: dict[str, str]
+    related: dict[str, dict[str, str]]
     reading: Reading
     history: History
     features: Features
@@ -84,7 +85,7 @@ def decide(
         population_rate=params.target.population_rate,
         labels=roles.mapped("labels"),
         learned=prepared.learned or Learned(rows=len(rows), period=period),
-        provenance=_provenance(params, prepared.source),
+        provenance=_provenance(params, prepared),
     )
     figures = describe(policy, cases, rows.frame[held], champion.points)
     figures.champion = champion.name
@@ -92,15 +93,14 @@ def decide(
     return Decided(with_public_labels(model_file, rows), figures, table)
 
 
-def _provenance(params: Params, source: dict[str, str]) -> Provenance:
+def _provenance(params: Params, prepared: Preparation) -> Provenance:
     recorded = params.model_dump(mode="json", exclude=_NOT_PROVENANCE, exclude_unset=True)
     # With it or without it, the champion is the same file.
     recorded["select"].pop("refit", None)
-    for entry in [recorded["source"], *recorded.get("related", {}).values()]:
-        entry["path"] = shown(entry.get("path", ""))
     return Provenance(
-        source=source,
-        params=recorded,
+        source=prepared.source,
+        related=prepared.related,
+        params=with_shown_paths(recorded),
         versions=package_versions(),
     )
 

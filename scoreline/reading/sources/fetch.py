@@ -4,13 +4,13 @@ import hashlib
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
-from scoreline.core.addresses import database_file, is_database, is_web, shown
+from scoreline.core.addresses import database_file, is_database, is_web, local_path, shown
 from scoreline.core.errors import UserError
 from scoreline.core.files import replacing
 from scoreline.reading.sources.origin import Origin, OutOfReach
@@ -35,6 +35,14 @@ def fingerprint(origin: Origin, last: State | None) -> State:
     if state == identity == last:
         print(f"Using the stored extract of {source.label}. To query again: {REFRESH}")
     return state
+
+
+def has_changed(origin: Origin, last: State) -> bool:
+    """As far as can be told on this machine, without asking any server."""
+    state = _identity(origin)
+    with suppress(OutOfReach):
+        state |= _version(origin) if local_path(origin.address) else {}
+    return not last.items() >= state.items()
 
 
 def _identity(origin: Origin) -> State:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from scoreline.core.files import read_json, write_json
-from scoreline.reading.sources.fetch import fetching, fingerprint
+from scoreline.reading.sources.fetch import State, fetched_file, fetching, fingerprint
 from scoreline.reading.sources.origin import Origin
+from scoreline.reading.sources.stores import file_digest
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
@@ -45,6 +46,18 @@ def fetch_sources(study: Study) -> None:
     for folder in (study / paths.RELATED).glob("*/"):
         if folder.name not in related:
             shutil.rmtree(folder)
+
+
+def fetched_state(study: Study, related: str | None = None) -> State:
+    """What `probe` saw of the source or a related table, with the SHA-256 of the copy.
+
+    A database's address, or a server's tag, does not say which rows were fetched.
+    """
+    if related is None:
+        state, folder = read_json(study / paths.SOURCE_STATE), paths.SOURCE
+    else:
+        state, folder = read_json(study / paths.RELATED_STATE)[related], paths.RELATED / related
+    return state | {"sha256": state.get("sha256") or file_digest(fetched_file(study / folder))}
 
 
 def _last(path: Path) -> dict[str, Any]:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.core.files import write_json, write_parquet
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure
 from scoreline.kinds.existing import Settings
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
+from scoreline.reading.sources.study_sources import fetched_state
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Folds, Rows, read_folds, read_test_inputs, read_train
@@ -104,7 +105,6 @@ def _details(
     usable = [item.name for item in Inputs.read(study / paths.INPUTS).usable if item.name in own]
     guarded = [name for name in usable if own[name].equals(train.frame[name])]
     measured = np.append(folds.held_out_in >= 0, np.ones(len(seen.test), dtype=bool))
-    digest = read_json(study / paths.SOURCE_STATE).get("sha256")
     kinds = [member.kind for member in champion.members.values()]
     existing = Existing(
         file=settings.file,
@@ -114,7 +114,7 @@ def _details(
         period=str(file.learned.period) if file.learned and file.learned.period else None,
         measured=int(measured.sum()),
         overlap=None if seen.overlap is None else int(seen.overlap[measured].sum()),
-        same_source=bool(digest) and digest == file.provenance.source.get("sha256"),
+        same_source=fetched_state(study)["sha256"] == file.provenance.source.get("sha256"),
     )
     return Details(
         kind="existing",
