@@ -13,7 +13,10 @@ from scoreline.scoring.sql.writer import Writer
 # Beyond ASCII, the characters other than letters that a key keeps as they are.
 SIGNS = "‘’“”–—«»¡¿£€¥°·•×§©®・"
 # Latin; Greek, Cyrillic and Armenian; Hebrew; Arabic; Georgian; more Latin; kana.
-_ALPHABETS = ("ªɏ", "Άֆ", "\u05d0\u05ea", "\u0621\u064a", "აჰ", "Ḁỹ", "ぁー")
+_ALPHABETS = (
+    *(range(0xAA, 0x250), range(0x386, 0x587), range(0x5D0, 0x5EB), range(0x621, 0x64B)),
+    *(range(0x10D0, 0x10F1), range(0x1E00, 0x1EFA), range(0x3041, 0x30FD)),
+)
 # Chinese characters and Korean syllables are their own keys.
 _SYLLABLES = "一-\u9fff가-힣"
 _TRANSLATE = "TRANSLATE({text}, {letters}, {plain})"
@@ -32,7 +35,7 @@ _HOLDS_OTHER: dict[Dialect, str] = {
 @cache
 def _keys() -> dict[str, str]:
     """The letters whose key is one letter too, each with that key."""
-    letters = (chr(at) for first, last in _ALPHABETS for at in range(ord(first), ord(last) + 1))
+    letters = (chr(code) for alphabet in _ALPHABETS for code in alphabet)
     keys = {letter: category_key(letter) for letter in letters if letter.isalpha()}
     return {letter: key for letter, key in keys.items() if len(key) == 1 and key.isalpha()}
 
