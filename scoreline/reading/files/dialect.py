@@ -33,7 +33,6 @@ _ENCODINGS = [
 _ODDS: dict[str | None, float] = {"cp1252": 1.3}
 # No character of these encodings, bar UTF-16 and UTF-32, has a byte below "@" in common use.
 _WORDS_APART = bytes.maketrans(bytes(range(64)), b" " * 64)
-_SIGNS = "£€¥¢°²³¼½¾µºª§©®™–—‘’“”«»…•·\xa0".encode("cp1252")  # they belong to no language
 
 
 @dataclass(frozen=True)
@@ -147,12 +146,11 @@ def text_encoding(content: Content, given: str | None) -> str:
     sample = content.start(_SAMPLE_BYTES)
     words = [] if sample.isascii() else sample.translate(_WORDS_APART).split()
     words = [word for word in dict.fromkeys(words) if not word.isascii()]
-    telling = any(not word.translate(None, _SIGNS).isascii() for word in words)
     fits = chardet.detect_all(
-        sample if b"\0" in sample else b" ".join(words if telling else []),
+        sample if b"\0" in sample else b" ".join(words),
         ignore_threshold=True,
         include_encodings=_ENCODINGS,
-        empty_input_encoding="cp1252" if words else "utf-8",
+        empty_input_encoding="utf-8",
         compat_names=False,
     )
     found = max(fits, key=lambda fit: fit["confidence"] * _ODDS.get(fit["encoding"], 1))["encoding"]
