@@ -5,6 +5,7 @@ from scoreline.analysis.decision.make_rules import idle_rules, make_knock_outs
 from scoreline.core.files import read_json, write_json
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.reading.account import Account
 from scoreline.splitting.account import data_account
 from scoreline.splitting.choose_inputs import choose_inputs
 from scoreline.splitting.guard.gates import (
@@ -33,11 +34,8 @@ def main(study: Study) -> None:
     lineage = Lineage(rows, roles, features, History.read(study / paths.HISTORY))
     inputs, findings = choose_inputs(lineage)
     check_entry_columns(params, inputs)
-    cleaning, splitting = (
-        read_json(study / paths.CLEAN_ACCOUNT),
-        read_json(study / paths.SPLIT_ACCOUNT),
-    )
-    account = data_account(cleaning, splitting, rows, findings)
+    cleaning = Account.read(study / paths.CLEAN_ACCOUNT)
+    account = data_account(cleaning, read_json(study / paths.SPLIT_ACCOUNT), rows, findings)
     write_json(study / paths.DATA_METRICS, account)
     counts = account.rows
     print(

@@ -47,7 +47,7 @@ def open_like_training(path: Path, reading: Reading, source: "Source") -> "Grid"
     from scoreline.reading.files.grid import Expected
 
     expected = Expected(
-        headers=[text for pair in _known(reading) for text in pair],
+        headers=[text for pair in reading.known for text in pair],
         required=[text for rule in reading.columns for text in (rule.name, rule.header)],
         labels={column_key(rule.header): rule.spellings for rule in reading.columns},
     )
@@ -136,16 +136,12 @@ def _arrow(column: pd.Series, rule: ColumnRule) -> Column:
     return pa.array([None if blank else write(value) for value, blank in cells], pa.large_string())
 
 
-def _known(reading: Reading) -> tuple[tuple[str, str], ...]:
-    return tuple((reading.headers or {r.name: r.header for r in reading.columns}).items())
-
-
 def _locate(
     name: str, reading: Reading, headers: Sequence[str], required: Collection[str]
 ) -> list[tuple[ColumnRule, int]]:
-    matches = match_columns(_known(reading), tuple(headers))
+    matches = match_columns(reading.known, tuple(headers))
     if absent := [column for column in required if column not in matches]:
-        trained = dict(_known(reading))
+        trained = dict(reading.known)
         names = listing(quoted(trained.get(column) or column) for column in absent)
         raise UserError(
             f"{name} lacks the column{'s' * (len(absent) > 1)} {names}, which the model needs.\n"
@@ -168,9 +164,9 @@ def _by_position(grid: "Grid", reading: Reading) -> list[str]:
     if reading.has_header:
         raise UserError(
             f"{grid.name} has no header, but the training file had one. Add a first row with the "
-            f"column names: {listing(quoted(header) for _, header in _known(reading))}."
+            f"column names: {listing(quoted(header) for _, header in reading.known)}."
         )
-    names = [name for name, _ in _known(reading)]
+    names = [name for name, _ in reading.known]
     for choice in (names, [name for name in names if name != reading.target]):
         if grid.layout["columns"] <= len(choice) <= len(grid.headers):
             return choice

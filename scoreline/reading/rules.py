@@ -46,6 +46,11 @@ class Reading(Stored):
     sheet: str | None = None
     missing: list[str] = Field(default_factory=list)
 
+    @property
+    def known(self) -> tuple[tuple[str, str], ...]:
+        """The name and header of each column that a new file may have."""
+        return tuple((self.headers or {r.name: r.header for r in self.columns}).items())
+
     def only(self, names: Iterable[str]) -> "Reading":
         """The same reading, for those of `names` that are columns of the file."""
         kept = set(names)

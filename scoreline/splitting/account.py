@@ -4,9 +4,10 @@ import textwrap
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from scoreline.core.results import Result
+from scoreline.reading.account import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
 
 _WIDTH = 100
@@ -20,17 +21,6 @@ class RowAccount(Result):
     used: int
     train: int
     test: int
-
-
-class ColumnAccount(Result):
-    """How a column of the file was read. Further keys, such as its unit, are for people."""
-
-    model_config = ConfigDict(extra="allow")
-
-    type: str
-    missing_share: float
-    # The number of cells, by what was done to them.
-    changed: dict[str, int]
 
 
 class _Cases(Result):
@@ -74,11 +64,11 @@ class DataAccount(Findings, _Cases):
 
 
 def data_account(
-    cleaning: dict[str, Any], splitting: dict[str, Any], train: Rows, findings: Findings
+    cleaning: Account, splitting: dict[str, Any], train: Rows, findings: Findings
 ) -> DataAccount:
-    set_aside = cleaning["set_aside"] | splitting["set_aside"]
+    set_aside = cleaning.set_aside | splitting["set_aside"]
     rows = RowAccount(
-        in_file=cleaning["rows_read"],
+        in_file=cleaning.rows_read,
         set_aside={reason: count for reason, count in set_aside.items() if count},
         used=splitting["train"] + splitting["test"],
         train=splitting["train"],
@@ -88,8 +78,8 @@ def data_account(
         rows=rows,
         training_outcomes=_outcomes(train),
         **dict(findings),
-        layout=cleaning["layout"],
-        columns=cleaning["columns"],
+        layout=cleaning.layout,
+        columns=cleaning.columns,
     )
 
 

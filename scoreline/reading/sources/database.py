@@ -38,11 +38,6 @@ def database_batches(origin: Origin) -> Iterator[pa.RecordBatch]:
         yield from database.batches(_checked(query, origin) if query else _whole(database, origin))
 
 
-def table_names(origin: Origin) -> list[str]:
-    with _connected(origin) as database:
-        return database.tables(None)
-
-
 def _checked(query: str, origin: Origin) -> str:
     """Not every database can open a transaction that only reads."""
     try:

@@ -72,9 +72,8 @@ def frame_of(
 ) -> pd.DataFrame:
     """The columns of `rows` that `reading` has rules for. A blank must be sent as null."""
     rules = {rule.name: rule for rule in reading.columns}
-    known = tuple((reading.headers or {r.name: r.header for r in reading.columns}).items())
-    keys = _keys(rows, known) if rows else tuple(rules)
-    matches = match_columns(known, keys)
+    keys = _keys(rows, reading.known) if rows else tuple(rules)
+    matches = match_columns(reading.known, keys)
     columns: dict[str, Any] = {}
     for own, rule in rules.items():
         spellings = [keys[at] for at in matches.get(own, [])]
