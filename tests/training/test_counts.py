@@ -15,6 +15,7 @@ from scoreline.core.tasks import Task, shape_of
 from scoreline.kinds.sample import Sample
 from scoreline.monitoring.judged_rows import read_watched
 from scoreline.scoring import UnseenValuesWarning
+from scoreline.scoring.server.openapi import openapi
 from scoreline.scoring.sql.check import check_sql
 from scoreline.scoring.sql.model_query import QuerySource
 from scoreline.training.choose_loss import loss_options
@@ -169,6 +170,8 @@ def test_sql_and_monitor_use_the_exposure(study):
     assert "3 rows have no years above 0, and were left out." in watched.notes
     scored = model.score(pd.read_parquet(path)[3:])
     assert watched.cases.prediction == pytest.approx(scored.prediction)
+    score = openapi(model, has_token=False)["components"]["schemas"]["Score"]
+    assert score["properties"]["prediction"]["type"] == ["number", "null"]
     assert scored.lower.min() == 0
     assert np.mean((scored.lower <= watched.cases.y) & (watched.cases.y <= scored.upper)) > 0.88
 

@@ -94,7 +94,9 @@ def _score(blank: pd.DataFrame, scorer: Scorer) -> Schema:
     cells: Schema = {}
     for name, column in blank.items():
         kind = _RESULT_TYPES.get(column.dtype.kind)
-        cells[str(name)] = {"type": kind or ["string", "null"]}
+        # Text may be blank, and so may a prediction for a row without an exposure.
+        is_sure = kind and not column.hasnans
+        cells[str(name)] = {"type": kind if is_sure else [kind or "string", "null"]}
     always = scorer.blank_scores().drop(columns=scorer.file.ids, errors="ignore")
     return _object(cells, list(always))
 
