@@ -311,3 +311,13 @@ def test_agreement_notices_a_gap_a_null_and_another_decision():
         agreement = Agreement("duckdb")
         agreement.add(expected, expected.assign(**change))
         assert not agreement.holds
+
+
+def test_a_model_that_uses_only_the_length_of_a_text_is_refused_too():
+    form = Additive(intercept=[0], products=[Product(columns=[0], weights=[1], mean=[0])])
+    part = Part(columns=[Number(input="city", fill=0)], form=form)
+    inputs = [Input(name="city", type="text") if one.name == "city" else one for one in INPUTS]
+    lengths = Model(kind="made", inputs=inputs, parts=[part], outputs=1)
+    file = model_file("regression", {"lengths": lengths})
+    with pytest.raises(UserError, match="reads the words of city"):
+        export_sql(file, "sqlite", QuerySource.of(file))

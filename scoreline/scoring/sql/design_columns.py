@@ -1,6 +1,5 @@
 """A fit's design columns as SQL. `value` is the input as `Input.values` gives it, NULL if blank."""
 
-from scoreline.core.errors import UserError
 from scoreline.model.columns import Bins, Column, Flag, Lookup, Number, Words
 from scoreline.scoring.sql.writer import Writer
 
@@ -22,11 +21,7 @@ def design_column(sql: Writer, column: Column, value: str) -> str:
         case Bins():
             return _bins(sql, column, value)
         case Words():
-            raise UserError(
-                f"This model reads the words of {column.input}. Databases differ in how they cut "
-                "text into words, so a query could not give the same scores. Use scoreline score "
-                "or serve, or exclude that column in params.yaml and run dvc repro."
-            )
+            raise AssertionError("a model with a text input is refused before any SQL is written")
 
 
 def _number(sql: Writer, column: Number, value: str) -> str:

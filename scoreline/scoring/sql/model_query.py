@@ -152,6 +152,12 @@ def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> di
 
 def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
     """As `Input.values`."""
+    if item.type == "text":
+        raise UserError(
+            f"This model reads the words of {item.name}. Databases differ in how they cut "
+            "text into words, so a query could not give the same scores. Use scoreline score "
+            "or serve, or exclude that column in params.yaml and run dvc repro."
+        )
     if item.type != "category":
         number = sql.bounded(column)
         return sql.name(f"{number} / {_SECONDS_A_DAY}") if item.type == "date" else number
