@@ -160,7 +160,7 @@ class History(Stored):
 
     def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:
         from scoreline.features.own_rows import own_summaries
-        from scoreline.features.timeline import Arguments
+        from scoreline.features.rows_in_time import Arguments
 
         return own_summaries(
             own,

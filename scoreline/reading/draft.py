@@ -20,9 +20,9 @@ from scoreline.reading.cells.conventions import (
     year_first,
 )
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
+from scoreline.reading.column_doubts import Questions, number_or_date
 from scoreline.reading.doubts import Doubt, Place
 from scoreline.reading.hints import AMOUNT, TIME
-from scoreline.reading.questions import Questions, number_or_date
 from scoreline.reading.rules import ColumnRule, ColumnType
 
 

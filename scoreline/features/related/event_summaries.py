@@ -13,16 +13,16 @@ from scoreline.features.related.given_rows import Given, as_typed
 from scoreline.features.related.joins import KEY, PARENT_TIME, TIME, Tables, case_index, events
 from scoreline.features.related.partitions import Partitions
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import Span, just_after
-from scoreline.features.sql.program import Program
-from scoreline.features.summary import Summary
-from scoreline.features.timeline import (
+from scoreline.features.rows_in_time import (
     Arguments,
     Cases,
     Timeline,
     blank_columns,
     typed_columns,
 )
+from scoreline.features.spans import Span, just_after
+from scoreline.features.sql.program import Program
+from scoreline.features.summary import Summary
 
 
 class EventSummaries:
