@@ -1,5 +1,6 @@
 """The `scoreline` command."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from scoreline.cli.monitor import monitor
 from scoreline.cli.score import score
 from scoreline.cli.serve import serve
 from scoreline.cli.upgrade import upgrade
-from scoreline.core.errors import run
+from scoreline.core.errors import UserError, run
 from scoreline.core.release import VERSION
 from scoreline.core.startup import start_quickly
 
@@ -29,11 +30,18 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """From a table to a decision you can defend."""
+    command = context.invoked_subcommand
+    if command in ("init", "upgrade", "compare") and not find_spec("dvc"):
+        raise UserError(
+            f"This is the light install, and `{command}` needs the whole of scoreline. "
+            "Install it as the README says."
+        )
 
 
 def main() -> None:
