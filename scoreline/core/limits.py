@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/limits.md lists them for users."""
+"""Sizes past which input is refused. docs/reference.md lists them for users."""
 
 COLUMNS = 5_000
 CELL_CHARACTERS = 1_000_000

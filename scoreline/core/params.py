@@ -62,7 +62,7 @@ def _explain(
     if first["type"] == "extra_forbidden":
         return unknown(place, keys[-1], _keys_allowed(schema, keys[:-1]), "key")
     if first["type"] == "missing":
-        return UserError(f"{place} is missing. docs/params.md lists the keys.")
+        return UserError(f"{place} is missing. docs/reference.md lists the keys.")
     if first["type"] == "literal_error":
         allowed = re.findall(r"'([^']*)'", first["ctx"]["expected"])
         return unknown(place, first["input"], allowed, "value")

@@ -1,6 +1,6 @@
 """Features to propose, from the columns' names and values. No outcome is read.
 
-docs/own-data.md has the cross-validated gain of each kind, and of those that are left out.
+Ratios of other amounts, and differences of years, are left out: they gain nothing out of fold.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""The statistics behind the checks. docs/validation.md states each."""
+"""The statistics behind the checks. docs/methods.md states them."""
 
 import numpy as np
 from scipy.special import betainc, chdtrc, chdtri, ndtr, xlogy
