@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from scoreline.core.names import NO, YES, category_key
 from scoreline.core.tasks import Task
 
+_REFUSALS = {"decline", "reject", "refuse", "deny"}
+
+
+def refuses(action: str, adverse: bool) -> bool:
+    """Whether flagged cases are turned away, so that the others are approved."""
+    return adverse and not _REFUSALS.isdisjoint(action.casefold().split())
+
 
 @dataclass(frozen=True)
 class Naming:

@@ -29,7 +29,7 @@ from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
 
-_UNKNOWN_OUTCOMES = Limit(0.2)
+_UNKNOWN_OUTCOMES = Limit(0.2, measure="that share", is_share=True)
 
 
 def monitor_file(
@@ -223,6 +223,7 @@ class Monitor:
                 check,
                 name=check.name.replace("stability.", "time.latest_"),
                 title=f"{check.title}, in the latest period",
+                findings=[replace(one, periods=[label]) for one in check.findings],
             )
             for check in [
                 *stability(drift, inputs, frame, calendar_inputs(self.file))[1],

@@ -8,7 +8,7 @@ from scoreline.core.inputs import Values
 from scoreline.model.file import ModelFile
 from scoreline.scoring.shift import MOST, Shift, unchecked_ranges
 
-_FAR = Limit(0.05, MOST)
+_FAR = Limit(0.05, MOST, measure="the share far out", is_share=True)
 
 
 def range_check(file: ModelFile, featurized: pd.DataFrame, where: str) -> Check:

@@ -5,9 +5,8 @@ A label or an action can be any phrase, so sentences quote it and never inflect 
 
 from dataclasses import dataclass
 
-from scoreline.analysis.naming import Naming
+from scoreline.analysis.naming import Naming, refuses
 
-_REFUSALS = {"decline", "reject", "refuse", "deny"}
 _KINDS = {
     "baseline": "the same guess for every case",
     "logistic": "a logistic regression",
@@ -97,8 +96,7 @@ class Words(Naming):
     @property
     def refuses(self) -> bool:
         """Whether flagged cases are turned away, so that their outcomes are never seen."""
-        named = _REFUSALS.intersection(self.action.casefold().split())
-        return self.task.name == "binary" and self.adverse and bool(named)
+        return self.task.name == "binary" and refuses(self.action, self.adverse)
 
     @property
     def flagged(self) -> str:

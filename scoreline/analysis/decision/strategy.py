@@ -6,10 +6,15 @@ import numpy as np
 
 from scoreline.analysis.decision.cutoffs import Sweep
 from scoreline.analysis.decision.decision_figures import Gain, Outcome
-from scoreline.model.policy import cut_at
+from scoreline.model.policy import above, cut_at
 from scoreline.statistics.metrics import Cases, measure, ratio
 
-_SHARES_FLAGGED = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8)
+# Cut-offs that a manager would name, closer together where rare events need them.
+_RARE = [digit / 10**places for places in (4, 3, 2) for digit in (1, 2, 5)]
+_ROUND = {*_RARE, *(round(1 - one, 4) for one in _RARE), *(k / 20 for k in range(2, 11))}
+_ROUND |= {0.6, 0.7, 0.8, 0.9}
+# With fewer lines than this the probabilities lie close together, and each whole percent is tried.
+_FEWEST_LINES = 6
 
 
 def outcome_of(cases: Cases, threshold: float | None = None) -> Outcome:
@@ -33,10 +38,18 @@ def outcome_of(cases: Cases, threshold: float | None = None) -> Outcome:
 
 
 def strategy_table(cases: Cases) -> list[Outcome]:
-    """Cut-offs from the most lenient to the strictest."""
-    sweep = Sweep.after_rules(cases)
-    places = dict.fromkeys(int(np.abs(sweep.flagged - s).argmin()) for s in _SHARES_FLAGGED)
-    return [outcome_of(cases, threshold) for threshold in sweep.threshold[list(places)].tolist()]
+    """Round cut-offs, from the most lenient to the strictest."""
+    cut_offs = _telling(cases, _ROUND)
+    if len(cut_offs) < _FEWEST_LINES:
+        cut_offs = sorted({*cut_offs, *_telling(cases, {k / 100 for k in range(1, 100)})})
+    return [outcome_of(cases, threshold) for threshold in reversed(cut_offs)]
+
+
+def _telling(cases: Cases, cut_offs: set[float]) -> list[float]:
+    """In rising order, those that part the cases, each in a way of its own."""
+    scores = cases.prediction if cases.ruled is None else cases.prediction[cases.ruled < 0]
+    by_count = {int(above(scores, cut).sum()): cut for cut in sorted(cut_offs)}
+    return [cut for flagged, cut in by_count.items() if 0 < flagged < len(scores)]
 
 
 def gains_table(cases: Cases) -> list[Gain]:

@@ -23,8 +23,8 @@ from scoreline.model.policy import Grades, Interval
 from scoreline.statistics.estimates import effective_rows, share_estimate
 from scoreline.statistics.metrics import Cases
 
-_SLOPE = Limit(0.15, 0.30, ideal=1, side=0)
-_CONCENTRATION = Limit(0.30)
+_SLOPE = Limit(0.15, 0.30, ideal=1, side=0, measure="the slope")
+_CONCENTRATION = Limit(0.30, measure="the index")
 _OF: dict[str, Literal["event", "confidence", "number"]] = {
     "binary": "event",
     "multiclass": "confidence",
@@ -137,7 +137,7 @@ def _coverage(cases: Cases, interval: Interval, terms: Terms) -> tuple[Coverage,
     slack = 1e-9 * np.abs(cases.y)
     held, aim = (lower - slack <= cases.y) & (cases.y <= upper + slack), interval.coverage
     found, rows = share_estimate(cases, held), effective_rows(cases, held)
-    limit = Limit(0.04, 0.08, ideal=aim, side=-1)
+    limit = Limit(0.04, 0.08, ideal=aim, side=-1, measure="the share held", is_share=True)
     finding = Finding(
         found.value,
         formulas.same_share(aim, found.value, terms.learned_from, rows),

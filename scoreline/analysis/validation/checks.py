@@ -6,6 +6,7 @@ chance. The chance allowed is shared out among all checks, and within a check am
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
 
@@ -34,6 +35,10 @@ class Finding:
     at_most: Status = "fail"
     # The input, grade, group or period that it is about.
     part: str | None = None
+    # The periods that it spans, where its figure is not that of any one.
+    periods: Sequence[str] = ()
+    # In place of its limit's own.
+    measure: str = ""
 
     @classmethod
     def unmeasured(cls, why: str) -> "Finding":
@@ -53,6 +58,9 @@ class Limit:
     ideal: float = 0
     # 1 where too high is bad, -1 where too low is, and 0 where both are.
     side: int = 1
+    # What is limited, in a few words, and whether it is best read as a percentage.
+    measure: str = ""
+    is_share: bool = False
 
     @property
     def material(self) -> float:
@@ -109,7 +117,7 @@ def _result(check: Check, checks_run: int) -> CheckResult:
         ending = ending or worst.excuse * (_earned(worst, limit, tests) in ("pass", "not_judged"))
     elif status == "not_judged" and worst.measured:
         ending = ", on too few cases to rule out a breach of the limit"
-    ending += "" if check.overlapping else _others(rated, status)
+    ending += "" if check.overlapping else _others(rated, status) + _further(check, worst)
     by_severity = sorted(rated, key=lambda pair: STATUSES.index(pair[0]))
     return CheckResult(
         title=check.title,
@@ -118,8 +126,15 @@ def _result(check: Check, checks_run: int) -> CheckResult:
         standard_error=worst.error,
         limit=limit.bound(limit.fail or limit.watch, worst.figure),
         watch_limit=limit.bound(limit.watch, worst.figure),
+        measure=worst.measure or limit.measure,
+        is_share=limit.is_share,
         sentence=f"{worst.text}{ending}.",
-        parts={one.part: found for found, one in by_severity if one.part and found != "pass"},
+        parts={
+            part: found
+            for found, one in by_severity
+            for part in (one.part, *one.periods)
+            if part and found != "pass"
+        },
     )
 
 
@@ -146,6 +161,16 @@ def _overall(rated: _Rated, limit: Limit) -> Status:
     thin = [finding for status, finding in rated if status == "not_judged"]
     suspect = any(limit.distance(finding.figure) > limit.material for finding in thin)
     return "not_judged" if suspect or 2 * len(thin) >= len(rated) else "pass"
+
+
+def _further(check: Check, quoted: Finding) -> str:
+    """A table may show a part that looks worse than the one quoted, so the sentence owns up."""
+    distance = check.limit.distance
+    measured = [one for one in check.findings if one.measured and one.part]
+    furthest = max(measured, key=lambda one: distance(one.figure), default=quoted)
+    if not distance(furthest.figure) > max(distance(quoted.figure), check.limit.watch):
+        return ""
+    return f". {furthest.text}, which is further off but counts for less"
 
 
 def _others(rated: _Rated, status: Status) -> str:

@@ -13,12 +13,15 @@ from scoreline.statistics.metrics import METRICS, Cases, ratio
 
 _FEWEST_OF_EACH, _FEWEST_ROWS = 10, 30
 # Metrics that run from 0 to 1 worsen by a difference, and losses by a share of themselves.
-_BY_DIFFERENCE, _BY_SHARE = Limit(0.025, 0.05), Limit(0.10, 0.25)
+_BY_DIFFERENCE = Limit(0.025, 0.05, measure="the shortfall in")
+_BY_SHARE = Limit(0.10, 0.25, measure="the excess in", is_share=True)
 
 
 def decay_limit(metric: str, times: float = 1, can_fail: bool = True) -> Limit:
     limit = _BY_DIFFERENCE if METRICS[metric].direction > 0 else _BY_SHARE
-    return Limit(limit.watch * times, limit.fail and limit.fail * times if can_fail else None)
+    fail = limit.fail and limit.fail * times if can_fail else None
+    measure = f"{limit.measure} {METRICS[metric].label}"
+    return replace(limit, watch=limit.watch * times, fail=fail, measure=measure)
 
 
 def worsening(metric: str, before: float, now: float) -> float:

@@ -18,11 +18,12 @@ from scoreline.model.reference import Reference, range_labels, shares
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.metrics import Cases
 
-PSI = Limit(0.10, 0.25)
-_BLANKS = Limit(0.05, 0.10, side=0)
-_UNSEEN = Limit(0.01, 0.05)
+PSI = Limit(0.10, 0.25, measure="the index")
+_BLANKS = Limit(0.05, 0.10, side=0, measure="the change", is_share=True)
+_UNSEEN = Limit(0.01, 0.05, measure="the rise", is_share=True)
 # As a share of the rarer decision, or of `_FEW_DECISIONS` if that is more.
-_APPROVAL, _FEW_DECISIONS = Limit(0.2, 0.4, side=0), 0.01
+_APPROVAL = Limit(0.2, 0.4, side=0, measure="the change, over the rarer decision", is_share=True)
+_FEW_DECISIONS = 0.01
 _BLANK_WORDS = ("is blank", "no input is blank more or less often than in training")
 _UNSEEN_WORDS = (
     "has a category that training never saw",
@@ -73,12 +74,17 @@ class Drift:
         actual = self.cases.mean(self.terms.approved(self.cases))
         nearest = float(np.clip(actual, min(usual), max(usual)))
         expected = min(usual, key=lambda share: abs(share - actual))
+        source = (
+            "in cross-validation"
+            if expected == usual[0]
+            else "on the rows that the model learned from"
+        )
         scale = max(min(expected, 1 - expected), _FEW_DECISIONS)
         finding = Finding(
             (actual - expected) / scale,
             formulas.same_share(nearest, actual, *self._sizes),
             f"In {self.where}, {percent(actual)} of cases {self.terms.approval}, against "
-            f"{percent(expected)} in training",
+            f"{percent(expected)} {source}",
             error=formulas.share_error(expected, _APPROVAL.material * scale, self._rows) / scale,
         )
         return Move(expected=expected, actual=actual), [finding]

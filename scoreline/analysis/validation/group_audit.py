@@ -23,7 +23,8 @@ from scoreline.statistics.estimates import (
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
 
-_ERROR_GAP, _PROXY = Limit(0.10, 0.20), Limit(0.5)
+_ERROR_GAP = Limit(0.10, 0.20, measure="the difference", is_share=True)
+_PROXY = Limit(0.5, measure="the association")
 _MOST_PROXIES, _WEAKEST_PROXY, _FEWEST_DESERVING = 5, 0.1, 20
 
 
@@ -159,7 +160,7 @@ class Audit:
 
     def _decisions(self) -> list[Check]:
         gap = round(1 - self.settings.adverse_impact, 9)
-        impact, errors = Limit(gap, gap, ideal=1, side=-1), _ERROR_GAP
+        impact, errors = Limit(gap, gap, ideal=1, side=-1, measure="the ratio"), _ERROR_GAP
         if not self.protected:
             impact, errors = replace(impact, fail=None), replace(errors, fail=None)
         return [

@@ -14,7 +14,8 @@ from scoreline.statistics.estimates import Estimate, effective_rows, mean_estima
 from scoreline.statistics.metrics import Cases, measure, ratio
 
 # Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.
-OVERALL, IN_A_PART = Limit(0.10, 0.20, side=0), Limit(0.15, 0.25, side=0)
+OVERALL = Limit(0.10, 0.20, side=0, measure="the gap as a share of the prediction", is_share=True)
+IN_A_PART = replace(OVERALL, watch=0.15, fail=0.25)
 # Fewer errors than this are too skewed for a test of their mean.
 _FEWEST_ERRORS = 30
 
@@ -102,6 +103,7 @@ def _mean_finding(cases: Cases, learned: float, target: str, where: str) -> Find
         f"{amount(cases.mean(cases.prediction), 4)} predicted",
         _direction(gap),
         error=rows**-0.5,
+        measure="the gap as a share of the RMSE",
     )
 
 

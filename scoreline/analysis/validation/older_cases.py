@@ -28,7 +28,7 @@ _OLDEST = 120
 # Bands that end under this are of the age of something else, such as an account.
 _YOUNGEST = 15
 # In shares of the cases decided. Any penalty is forbidden, so these only allow for a stray case.
-_PENALTY = Limit(0.002, 0.01)
+_PENALTY = Limit(0.002, 0.01, measure="the difference", is_share=True)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.analysis.naming import Naming
+from scoreline.analysis.naming import Naming, refuses
 from scoreline.model.policy import Policy
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases
 
@@ -41,7 +41,12 @@ class Terms(Naming):
     @property
     def approval(self) -> str:
         """Completes "70% of cases ..."."""
-        return f'{"avoid" if self.policy.adverse else "get"} the decision "{self.policy.action}"'
+        action, adverse = self.policy.action, self.policy.adverse
+        if refuses(action, adverse):
+            return "are approved"
+        if action == "flag":
+            return f"are {self.favourable}"
+        return f'{"do not " * adverse}get the decision "{action}"'
 
     def approved(self, cases: Cases) -> np.ndarray:
         """Who gets the favourable decision."""

@@ -17,7 +17,7 @@ from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases, ratio
 
 # The share by which the latest event rate falls short of the lowest that can be explained.
-_COLLAPSE = Limit(0.20, 0.30)
+_COLLAPSE = Limit(0.20, 0.30, measure="the unexplained fall", is_share=True)
 _LATEST_PERIODS, _TELLING_EVENTS = 3, 30
 # Event rates move for many reasons, but hardly ever to under this share of their own trend.
 _ORDINARY_FALL = 0.4
@@ -41,7 +41,9 @@ def timeline(
     recent = []
     if len(rows) > _LATEST_PERIODS + 1:
         where, positions = _latest(periods, _LATEST_PERIODS)
-        recent = levels.level_findings(cases.take(positions), cases, terms, where)
+        off = levels.level_findings(cases.take(positions), cases, terms, where)
+        spanned = [row.label for row in rows[-_LATEST_PERIODS:]]
+        recent = [replace(finding, periods=spanned) for finding in off]
     return rows, [
         Check("time.calibration", "The period furthest off", levels.IN_A_PART, calibration),
         Check("time.latest", "The latest periods", levels.IN_A_PART, recent),
@@ -93,6 +95,7 @@ def _collapse(
         text,
         f", and {sign}, so the latest outcomes may be unfinished",
         error=ratio(formulas.share_error(expected, 0, rows), expected),
+        periods=[label for label, _ in periods][-length:],
     )
 
 

@@ -19,6 +19,9 @@ class CheckResult(Result):
     standard_error: Figure
     limit: float
     watch_limit: float
+    # What the figure and the limits are of, such as "the stability index".
+    measure: str = ""
+    is_share: bool = False
     sentence: str
     # The inputs, grades, groups or periods that did not pass.
     parts: dict[str, Status] = {}
@@ -62,9 +65,13 @@ class Validation(Result):
     checks: dict[str, CheckResult]
 
 
+def worst_first(checks: dict[str, CheckResult]) -> dict[str, CheckResult]:
+    return dict(sorted(checks.items(), key=lambda pair: -STATUSES.index(pair[1].status)))
+
+
 def concerns(checks: dict[str, CheckResult]) -> list[CheckResult]:
     """The checks that fail, then those to watch, then those that could not be judged."""
-    return [c for wanted in STATUSES[:0:-1] for c in checks.values() if c.status == wanted]
+    return [check for check in worst_first(checks).values() if check.status != "pass"]
 
 
 def status_words(status: Status) -> str:
