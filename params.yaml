@@ -240,3 +240,10 @@ report:
   facets: []
   # Whether the page may show ids and whole records.
   records: false
+  # A Markdown file of your own, on purpose, data, limits and approvals, to place in the page.
+  notes: null
+  # What the page calls a row, and the outcome sought: a noun, or [person, people] with its plural.
+  case: customer
+  event: default
+  # The unit of the costs, or of a regression's outcome, such as € or USD.
+  currency: null

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from scoreline.core.release import VERSION
 
 if TYPE_CHECKING:
+    from scoreline.analysis.notebook import StudyResults
     from scoreline.scoring.scorer import Scorer
 
 __version__ = VERSION
@@ -19,3 +20,13 @@ def load(path: str | PathLike[str]) -> "Scorer":
     from scoreline.scoring.scorer import Scorer
 
     return Scorer.open(path)
+
+
+def study(folder: str | PathLike[str] = ".") -> "StudyResults":
+    """Open a study that has run.
+
+    The result has `.leaderboard()`, `.predictions()` and `.checks()`, which give DataFrames.
+    """
+    from scoreline.analysis.notebook import StudyResults
+
+    return StudyResults(folder)

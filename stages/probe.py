@@ -16,6 +16,7 @@ from scoreline.studies.fingerprints import (
     remove_other_candidates,
     write_fingerprints,
 )
+from scoreline.studies.notes_file import read_notes
 from scoreline.studies.study import Study, run_stage
 from scoreline.studies.template import require_current_pipeline
 
@@ -25,8 +26,9 @@ def main(study: Study) -> None:
     params, outputs = study.params, declared_outputs(study)
     refuse_sources_among(outputs, study)
     ranking_metric(params.select.metric, params.target.task, "select.metric")
+    notes = read_notes(study)
     probe_sources(study)
-    files = fingerprints(params, brought_in(study))
+    files = fingerprints(params, brought_in(study), notes)
     # An external model may need LightGBM's wrappers, which the other kinds load it without.
     for name, entry in sorted(params.candidates.items(), key=lambda one: one[1].kind != "external"):
         # Checking an entry imports its library, so an unchanged one is not checked again.

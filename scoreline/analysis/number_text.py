@@ -63,6 +63,19 @@ def rate(value: Number) -> str:
     return f"{amount(100 * value, 2)}%" if value and 0 < value < 0.01 else percent(value)
 
 
+def places_for(values: Iterable[Number], digits: int, least: int = 0, most: int = 6) -> int:
+    """Decimal places for a whole column: enough to give its median size `digits` digits."""
+    sizes = sorted(abs(value) for value in values if value and defined(value))
+    size = math.floor(math.log10(sizes[(len(sizes) - 1) // 2])) if sizes else 0
+    return min(max(digits - 1 - size, least), most)
+
+
+def rates_like(values: Iterable[Number]) -> Callable[[Number], str]:
+    """Shows each of a column's rates to the same number of places."""
+    places = places_for((value and 100 * value for value in values), 2, least=1)
+    return lambda value: percent(value, places)
+
+
 def chance(value: Number) -> str:
     """A chosen probability, such as a cut-off, to three digits and no trailing zeros."""
     return f"{quantity(100 * value)}%" if value is not None and defined(value) else DASH

@@ -299,6 +299,11 @@ class Report(Section):
     title: str | None = None
     facets: Annotated[list[str], Listed, Field(max_length=2)] = []
     records: bool = False
+    notes: Wording | None = None
+    # A noun, or a noun and its plural.
+    case: Annotated[list[Wording], Listed, Field(max_length=2)] = []
+    event: Annotated[list[Wording], Listed, Field(max_length=2)] = []
+    currency: Wording | None = None
 
 
 class Params(Section):

@@ -14,6 +14,7 @@ from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.rehearsal import rehearse, rehearse_check
 from scoreline.new_study.relating.related_study import RelatedStudy
 from scoreline.new_study.relating.summary_proposals import Proposed, whole
+from scoreline.new_study.report_nouns import choose_nouns
 from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.new_study.text_models import text_columns, with_words
@@ -87,6 +88,7 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
         labelled = read_table(file, params.source, replace(hints, task=task), name=name)
         survey.frame[target] = labelled.frame[target]
     choose_event(survey)
+    choose_nouns(survey)
     column_roles.choose_age(survey)
     case_time.choose_split(survey)
     column_roles.choose_special(survey)

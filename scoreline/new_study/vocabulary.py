@@ -60,6 +60,23 @@ CASE_ID = re.compile(
     rf"|(?:.*_)?(?:{_PERSON}|{_RECORD})_?{_MARK}|{_MARK}{_OF}(?:{_PERSON}|{_RECORD})"
 )
 RECORD = re.compile(_RECORD)
+_CASES = (
+    "loan application account contract policy order transaction invoice visit "
+    "customer client member borrower applicant patient employee student subscriber household"
+)
+# The report's English nouns, each with the words in a name that call for it.
+CASE_NOUNS = {noun: f"{noun}(id)?" for noun in _CASES.split()}
+EVENT_NOUNS = {
+    "default": "default(ed|s)?",
+    "charge-off": "charged?_?off",
+    "fraud": "fraud(ulent)?",
+    "departure": "(churn(ed)?|attrition|exited)",
+    "claim": "claim(ed|s)?",
+    "purchase": "(purchased?|bought)",
+    "conversion": "conver(ted|sion)",
+    "cancellation": "cancel+(ed|ation)",
+    "failure": "fail(ed|ure)",
+}
 ROW_NUMBER = re.compile(r"column_1|index|idx|row(_?(number|num|no|names?))?|obs|no|nr|s[lr]?_?no")
 SAMPLE_WEIGHT = re.compile(r"(sample|sampling|case|survey)_?weights?|peso_muestral")
 EXPOSURE = re.compile(

@@ -1,6 +1,7 @@
 """Checks, drift and calibration as blocks of a page: shared by the report and the monitor."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from scoreline.analysis.number_text import (
     DASH,
@@ -13,21 +14,24 @@ from scoreline.analysis.number_text import (
     joined,
     p_value,
     percent,
-    rate,
+    rates_like,
     span,
 )
 from scoreline.analysis.validation.evidence import (
     BinMove,
     Calibration,
     ClassLevel,
+    CurvePoint,
     GradeTest,
     InputShift,
     Measured,
     ScoreShift,
     Stability,
 )
-from scoreline.analysis.validation.verdicts import CheckResult, Counts, Status, status_words
-from scoreline.report.page import Block, Cell, Folded, Gallery, Item, Items, Table
+from scoreline.analysis.validation.verdicts import Counts
+from scoreline.report.check_words import Checks, breaches, status, with_concerns
+from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table
+from scoreline.report.words import Nouns
 
 Shift = ScoreShift | InputShift
 _SHOWN = 10
@@ -44,10 +48,6 @@ def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[floa
     """The values, the lower bounds and the upper bounds, for a chart."""
     found = list(found)
     return [one.value for one in found], [one.low for one in found], [one.high for one in found]
-
-
-def status(found: Status) -> Cell:
-    return Cell(status_words(found), tone=found)
 
 
 def tally(counts: Counts) -> str:
@@ -77,30 +77,51 @@ def verdict_tile(counts: Counts) -> Item:
     return Item("All pass", "among the checks", note, "pass")
 
 
-def findings(checks: Iterable[CheckResult]) -> Items:
-    return Items([Item(f"{capital(c.title)}.", c.sentence, tone=c.status) for c in checks])
+def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
+    rates = rates_like(band.predicted for band in calibration.curve)
+    show = amount if calibration.of == "number" else rates
+    columns: Columns[CurvePoint] = {
+        "Predicted": lambda band: show(band.predicted),
+        "Observed": lambda band: estimate(band.observed, show),
+        capital(nouns.cases): lambda band: count(band.rows),
+    }
+    caption = "In bands of rising prediction, with the observed figure's 95% interval."
+    return [
+        Anchor("grade-test"),
+        _grade_test(calibration, checks, nouns),
+        Anchor("calibration"),
+        _class_test(calibration),
+        Table.of("Predicted against observed", calibration.curve, columns, caption),
+    ]
 
 
-def grade_test(calibration: Calibration) -> Table:
+def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table:
+    rate = rates_like(grade.predicted for grade in calibration.grades)
     columns: dict[str, Callable[[GradeTest], Cell | str]] = {
         "Grade": lambda grade: grade.grade,
-        "Cases": lambda grade: count(grade.rows),
+        "Result": lambda grade: status(grade.status),
+        capital(nouns.cases): lambda grade: count(grade.rows),
         "Predicted": lambda grade: rate(grade.predicted),
         "Observed": lambda grade: estimate(grade.observed, rate),
         "p": lambda grade: p_value(grade.p_too_low),
-        "Result": lambda grade: status(grade.status),
     }
     caption = "Jeffreys test. A p near 0 says that the prediction is too low; near 1, too high."
-    return Table.of("Back-test of each grade", calibration.grades, columns, caption)
+    if check := checks.get("grades.back_test"):
+        caption += (
+            " A small p alone is no fault: the gap must also be material, which is more than "
+            f"{percent(abs(check.watch_limit), 0)} of the prediction."
+        )
+    table = Table.of("Back-test of each grade", calibration.grades, columns, caption, (0, 1))
+    return table.concerns_first()
 
 
-def class_test(calibration: Calibration) -> Table:
+def _class_test(calibration: Calibration) -> Table:
     columns: dict[str, Callable[[ClassLevel], Cell | str]] = {
         "Class": lambda one: one.name,
         "Predicted share": lambda one: percent(one.predicted),
         "Observed share": lambda one: estimate(one.observed, percent),
     }
-    caption = "A predicted share should lie inside the observed share's 95% interval."
+    caption = "With 95% intervals. A gap counts only if it is also material."
     return Table.of("Each class's share", calibration.classes, columns, caption)
 
 
@@ -111,24 +132,27 @@ def _largest_move(drift: Shift) -> str:
     return f"{most.label}: from {percent(most.expected)} to {percent(most.actual)}"
 
 
-def drift_tables(stability: Stability) -> list[Block]:
-    """The score and the inputs that moved most, then the rest."""
+def drift_tables(stability: Stability, checks: Checks) -> list[Block]:
+    """The score and the inputs that raise a concern or moved most, then the rest."""
     columns: dict[str, Callable[[Shift], Cell | str]] = {
         "Column": lambda drift: drift.label,
-        "Result": lambda drift: status(drift.status),
         "PSI": lambda drift: fixed(drift.psi),
         "By chance": lambda drift: fixed(drift.chance_psi),
         "Largest move in share of rows": _largest_move,
     }
     caption = (
         "The population stability index (PSI) is 0 where nothing moved since training. "
-        "Chance alone passes the figure beside it 1 time in 20."
+        "Chance alone passes the figure beside it 1 time in 20. A move counts only if it is also "
+        f"material, with a PSI over {fixed(checks['stability.score'].watch_limit)}."
     )
     drifts: list[Shift] = [stability.score, *stability.inputs]
-    first, rest = drifts[:_SHOWN], drifts[_SHOWN:]
-    blocks: list[Block] = [Table.of("What moved most", first, columns, caption, (0, 4))]
-    if rest:
-        table = Table.of("The other inputs", rest, columns, words=(0, 4))
+    whole = Table.of("What moved most", drifts, columns, caption, (0, 3))
+    names = [drift.name for drift in drifts]
+    whole = with_concerns(whole, names, checks, "drift-table", [drift.status for drift in drifts])
+    shown = max(_SHOWN, sum(bool(breaches(checks, "drift-table", name)) for name in names))
+    blocks: list[Block] = [Anchor("drift-table"), replace(whole, rows=whole.rows[:shown])]
+    if rest := whole.rows[shown:]:
+        table = replace(whole, title="The other inputs", rows=rest, caption="")
         blocks.append(Folded(f"Stability of {counted(len(rest), 'more input')}", [table]))
     return blocks
 

@@ -53,20 +53,21 @@ def closing_lines(results: Results) -> str:
 
 
 def _decision(results: Results) -> tuple[str, str]:
+    nouns = results.nouns
     if results.task.name == "multiclass":
         right = percent(results.summary.test["accuracy"])
-        return "Decision", f"the likeliest class, right for {right} of test cases"
+        return "Decision", f"the likeliest class, right for {right} of test {nouns.cases}"
     if results.task.name == "regression":
         width, held = amount(results.test_ranges.mean_width), percent(results.test_ranges.coverage)
         return "Range", f"{width} wide on average, holds {held} of test outcomes"
     test = results.test_cut_off
     cut = f"above {chance(test.threshold)}"
     if test.rule == "per_case":
-        cut = "above each case's own break-even"
+        cut = f"above each {nouns.case}'s own break-even"
     elif points := results.cv_cut_off.flagged_below_points:
         cut = f"under {points} points ({cut})"
     cut += ", after the rules" * bool(test.rules)
     outcome = test.outcome
-    caught = f", catching {percent(outcome.recall)} of events" * defined(outcome.recall)
-    flagged = f"{percent(outcome.flagged)} of test cases"
+    caught = f", catching {percent(outcome.recall)} of {nouns.events}" * defined(outcome.recall)
+    flagged = f"{percent(outcome.flagged)} of test {nouns.cases}"
     return "Cut-off", f"{results.words.action} {cut}: {flagged}{caught}"

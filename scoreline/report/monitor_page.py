@@ -10,15 +10,23 @@ from scoreline.analysis.number_text import (
     figure,
     fixed,
     percent,
-    rate,
+    rates_like,
     span,
 )
-from scoreline.analysis.validation.evidence import CurvePoint, Stability
 from scoreline.analysis.validation.verdicts import concerns, status_words
 from scoreline.monitoring.monitored import Monitored, WatchedPeriod
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate
+from scoreline.report.check_words import (
+    HOW_JUDGED,
+    breaches,
+    every_check,
+    findings,
+    period_words,
+    with_concerns,
+)
 from scoreline.report.page import (
+    Anchor,
     Block,
     Cell,
     Heading,
@@ -28,8 +36,10 @@ from scoreline.report.page import (
     Table,
     Text,
     Tiles,
+    Verdict,
     render,
 )
+from scoreline.report.words import Nouns
 
 _LEADS = {
     "pass": "The model still looks sound on this file.",
@@ -43,17 +53,21 @@ _DETAILED = 5
 def render_monitor(result: Monitored) -> str:
     sections = [
         Section("summary", "Summary", _summary(result)),
-        Section("drift", "Drift", _drift(result.stability)),
+        Section("drift", "Drift", _drift(result)),
         Section("back-test", "Back-test", _back_test(result)),
         Section("time", "Over time", _over_time(result)),
+        Section(
+            "checks",
+            "Checks",
+            [Text(HOW_JUDGED), every_check(result.checks, "As in monitor.json.")],
+        ),
     ]
-    time = result.time
-    period = f", {time.first} to {time.last}" if time.first else ""
     subtitle = (
-        f"{result.file}{period} · {result.champion} from {result.model} ({result.model_hash})"
+        f"{result.file}, {period_words(result.time)} · {result.champion} from the model file "
+        f"{result.model} ({result.model_hash})"
     )
     title = f"Monitoring {result.target}"
-    return render(Page("Monitoring report", title, subtitle, [s for s in sections if s.blocks]))
+    return render(Page("Monitoring report", title, subtitle, sections))
 
 
 def _summary(result: Monitored) -> list[Block]:
@@ -71,22 +85,22 @@ def _summary(result: Monitored) -> list[Block]:
         note = f"{interval}; was {figure(metric, quality.before)}".lstrip("; ")
         tiles.append(Item(figure(metric, now.value), f"{quality.metric_label} now", note))
     elif approval:
-        was = f"was {percent(approval.expected)}"
+        was = f"{percent(approval.expected)} was expected"
         tiles.append(Item(percent(approval.actual), "get the favourable decision", was))
-    passed = [check for check in result.checks.values() if check.status == "pass"]
     return [
-        Text(f"{_LEADS[result.status]} {check_blocks.tally(result.counts)}"),
+        Verdict(_LEADS[result.status], check_blocks.tally(result.counts), result.status),
         Tiles(tiles),
         *(Text(note) for note in result.notes),
-        check_blocks.findings([*concerns(result.checks), *passed]),
+        findings(result.checks),
     ]
 
 
-def _drift(stability: Stability) -> list[Block]:
-    moved = [drift for drift in stability.inputs if drift.status in ("watch", "fail")]
+def _drift(result: Monitored) -> list[Block]:
+    stability = result.stability
+    moved = [one for one in stability.inputs if breaches(result.checks, "drift-table", one.name)]
     return [
         Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
-        *check_blocks.drift_tables(stability),
+        *check_blocks.drift_tables(stability, result.checks),
         Heading("Band by band"),
         check_blocks.drift_bins(
             [stability.score, *(moved or stability.inputs[:1])[:_DETAILED]], "Now"
@@ -98,19 +112,10 @@ def _back_test(result: Monitored) -> list[Block]:
     calibration = result.calibration
     if calibration is None:
         return []
-    show = amount if result.task == "regression" else rate
-    columns: dict[str, Callable[[CurvePoint], Cell | str]] = {
-        "Predicted": lambda band: show(band.predicted),
-        "Observed": lambda band: estimate(band.observed, show),
-        "Cases": lambda band: count(band.rows),
-    }
     rows = "approved row" if result.approved_only else "row"
-    caption = "In bands of rising prediction, which should lie inside the observed 95% interval."
     return [
         Text(f"On the {counted(result.rows_with_outcome, rows)} whose outcome is known."),
-        check_blocks.grade_test(calibration),
-        check_blocks.class_test(calibration),
-        Table.of("Predicted against observed", calibration.curve, columns, caption),
+        *check_blocks.calibration_blocks(calibration, result.checks, Nouns()),
     ]
 
 
@@ -118,7 +123,8 @@ def _over_time(result: Monitored) -> list[Block]:
     time = result.time
     if not time.periods:
         return []
-    show = amount if result.task == "regression" else rate
+    rates = rates_like(period.predicted for period in time.periods)
+    show = amount if result.task == "regression" else rates
     columns: dict[str, Callable[[WatchedPeriod], Cell | str]] = {
         "Period": lambda period: period.label,
         "Rows": lambda period: count(period.rows),
@@ -132,7 +138,9 @@ def _over_time(result: Monitored) -> list[Block]:
         columns[capital(time.metric_label)] = lambda period: estimate(
             period.quality, lambda value: figure(time.metric, value)
         )
-    return [Table.of(f"By {time.label}", time.periods, columns, "Oldest first.")]
+    table = Table.of(f"By {time.label}", time.periods, columns, "With 95% intervals.")
+    labels = [period.label for period in time.periods]
+    return [Anchor("periods"), with_concerns(table, labels, result.checks, "periods")]
 
 
 def summary_lines(result: Monitored) -> list[str]:

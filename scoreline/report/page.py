@@ -5,7 +5,7 @@ A block's class name picks its macro in templates/blocks.html. Only jinja2 is ne
 
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -27,6 +27,28 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Prose:
+    """HTML from `notes.py`, which lets none of the author's own through."""
+
+    html: str
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A place that links can lead to, just above the block that follows it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """It is left out of a page that lacks its place."""
+
+    text: str
+    to: str
+
+
+@dataclass(frozen=True)
 class Cell:
     text: str
     # Smaller words under the text, such as an interval.
@@ -36,8 +58,11 @@ class Cell:
     # The length of a bar under the text, from 0 to 1.
     bar: float | None = None
     colour: str = ""
+    links: Sequence[Link] = ()
+    anchor: str = ""
 
 
+_URGENCY = {"fail": 2, "watch": 1}
 Row = TypeVar("Row")
 # Each column's heading, and how to fill it.
 Columns = dict[str, Callable[[Row], Cell | str]]
@@ -53,6 +78,8 @@ class Table:
     words: Collection[int] = (0,)
     # The positions of the rows to stress.
     marked: Collection[int] = ()
+    # Whether a narrow screen gets each row as a card, so that nothing is a swipe away.
+    stacks: bool = False
 
     @classmethod
     def of(
@@ -68,6 +95,28 @@ class Table:
         rows = [[fill(record) for fill in columns.values()] for record in records]
         return cls(title, list(columns), rows, caption, words, marked)
 
+    def concerns_first(self) -> "Table":
+        """Rows that fail, then rows to watch, then the rest in their order."""
+
+        def urgency(place: int) -> int:
+            tones = (cell.tone for cell in self.rows[place] if isinstance(cell, Cell))
+            return max((_URGENCY.get(tone, 0) for tone in tones), default=0)
+
+        order = sorted(range(len(self.rows)), key=urgency, reverse=True)
+        if order == sorted(order):
+            return self
+        return replace(
+            self,
+            rows=[self.rows[place] for place in order],
+            marked=[order.index(place) for place in self.marked],
+            caption=f"{self.caption} Concerns come first.",
+        )
+
+    def out_of(self, total: int) -> "Table":
+        """Says so if the rows are only some of `total`."""
+        cut = f" Only {len(self.rows):,} of {total:,} are listed." * (len(self.rows) < total)
+        return replace(self, caption=self.caption + cut)
+
 
 @dataclass(frozen=True)
 class Item:
@@ -77,6 +126,16 @@ class Item:
     text: str = ""
     note: str = ""
     tone: str = ""
+    links: Sequence[Link] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The sentence that a page opens with, coloured by a check's status."""
+
+    lead: str
+    text: str
+    tone: str
 
 
 @dataclass(frozen=True)
@@ -137,7 +196,8 @@ class Card:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Text | Code | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Card
+_Words = Heading | Text | Code | Prose | Anchor | Verdict
+Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Card
 
 
 @dataclass(frozen=True)
@@ -156,12 +216,29 @@ class Page:
     sections: Sequence[Section]
 
 
-def figures_in(blocks: Iterable[Block]) -> Iterator[Figure]:
+def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
-        if isinstance(block, Figure):
-            yield block
-        elif isinstance(block, Gallery | Folded | Card):
-            yield from figures_in(block.blocks)
+        yield block
+        if isinstance(block, Gallery | Folded | Card):
+            yield from _all_in(block.blocks)
+
+
+def figures_in(blocks: Iterable[Block]) -> Iterator[Figure]:
+    return (block for block in _all_in(blocks) if isinstance(block, Figure))
+
+
+def _places(sections: Iterable[Section]) -> Iterator[str]:
+    """All that a link may lead to."""
+    for section in sections:
+        yield section.key
+        for block in _all_in(section.blocks):
+            if isinstance(block, Anchor):
+                yield block.name
+            elif isinstance(block, Figure):
+                yield f"figure-{block.name}"
+            elif isinstance(block, Table):
+                firsts = (row[0] for row in block.rows)
+                yield from (cell.anchor for cell in firsts if isinstance(cell, Cell))
 
 
 def _is_long(cell: Cell | str) -> bool:
@@ -179,8 +256,11 @@ def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    page = replace(page, sections=[section for section in page.sections if section.blocks])
+    environment.globals["places"] = set(_places(page.sections))
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests["long"] = _is_long
+    environment.tests["heading"] = lambda block: isinstance(block, Heading)
     environment.globals["images"] = {
         name: "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
         for name, svg in (drawings or {}).items()

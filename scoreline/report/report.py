@@ -3,7 +3,7 @@
 from itertools import tee
 from pathlib import PurePosixPath
 
-from scoreline.analysis.number_text import counted
+from scoreline.report.check_words import period_words
 from scoreline.report.drawing.album import Album
 from scoreline.report.page import Page, Section, figures_in, render
 from scoreline.report.results import Results
@@ -12,14 +12,17 @@ from scoreline.report.sections import (
     decision,
     fairness,
     models,
+    notes,
     reproduce,
     summary,
     validation,
     why,
 )
+from scoreline.studies import paths
 
 _SECTIONS = {
     "Summary": summary,
+    "Notes": notes,
     "Data": data,
     "Models": models,
     "Decision": decision,
@@ -33,7 +36,11 @@ _SECTIONS = {
 def _page(results: Results, sections: list[Section]) -> Page:
     title = results.params.report.title or f"Predicting {results.words.outcome}"
     source = PurePosixPath(results.params.source.label).name
-    subtitle = f"{counted(results.data.rows.used, 'case')} from {source}"
+    subtitle = (
+        f"{results.nouns.counted(results.data.rows.used)} from {source}, "
+        f"{period_words(results.validated.time)} · "
+        f"model file {paths.MODEL_FILE.as_posix()} ({results.refit.champion})"
+    )
     return Page("Model report", title, subtitle, sections)
 
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
@@ -11,15 +12,16 @@ from scoreline.analysis.explain.explained import Explained
 from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
+from scoreline.analysis.refit_account import Refit
 from scoreline.analysis.series_files import SeriesFile
 from scoreline.analysis.validation.evidence import Evidence
-from scoreline.analysis.validation.verdicts import Validation
+from scoreline.analysis.validation.verdicts import CheckResult, Validation
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
 from scoreline.model.policy import Policy
 from scoreline.report import colours
-from scoreline.report.words import Words
+from scoreline.report.words import Nouns, Words
 from scoreline.splitting.account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
@@ -43,6 +45,7 @@ class Results:
         self.words = Words(
             self.task, self.roles.mapped("labels"), self.policy.action, self.policy.adverse
         )
+        self.nouns = Nouns.of(params.report)
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
@@ -59,6 +62,21 @@ class Results:
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
         self.profile = Profile.of(train, self.inputs.usable, others)
+
+    @cached_property
+    def checks(self) -> dict[str, CheckResult]:
+        """In the study's own nouns."""
+        names = [self.words.target, *map(self.words.label, self.data.inputs), *self.models]
+        names += map(self.words.label, [*self.audited, *self.roles.listed("benchmark")])
+        return {
+            key: check.model_copy(update={"sentence": self.nouns.retold(check.sentence, names)})
+            for key, check in self.validation.checks.items()
+        }
+
+    @cached_property
+    def refit(self) -> Refit:
+        """It holds the model file's short hash, with a refit or without."""
+        return Refit.read(self.study / paths.REFIT_ACCOUNT)
 
     @cached_property
     def cv_cut_off(self) -> CutOffFigures:
@@ -85,6 +103,10 @@ class Results:
     @cached_property
     def test_inputs(self) -> pd.DataFrame:
         return read_test_inputs(self.study)
+
+    @cached_property
+    def test_predictions(self) -> np.ndarray:
+        return self.task.predict(self.selected.scores().test)
 
     @cached_property
     def main_inputs(self) -> list[str]:

@@ -4,6 +4,7 @@ DVC misses a reordered mapping, a 1 that became 1.0, and the library's code. It 
 key that a stage lists, so a stage that reads part of a section declares that part here.
 """
 
+import hashlib
 import json
 import shutil
 from collections.abc import Callable, Mapping
@@ -124,7 +125,9 @@ _ALSO: dict[str, Callable[[Params], Any]] = {
 }
 
 
-def fingerprints(params: Params, brought_in: Mapping[str, Any] | None = None) -> dict[Path, str]:
+def fingerprints(
+    params: Params, brought_in: Mapping[str, Any] | None = None, notes: str = ""
+) -> dict[Path, str]:
     """The text of each file that `probe` keeps, by its path from the study's root."""
 
     def text(stage: str, read: dict[str, Any], *also: Path) -> str:
@@ -134,8 +137,11 @@ def fingerprints(params: Params, brought_in: Mapping[str, Any] | None = None) ->
 
     files = {paths.PARAMS_STATE: params_state(params)}
     for stage, keys in STAGES.items():
-        read = {key: reduce(getattr, key.split("."), params) for key in keys.split()}
+        read: dict[str, Any] = {
+            key: reduce(getattr, key.split("."), params) for key in keys.split()
+        }
         read |= {"also": _ALSO[stage](params)} if stage in _ALSO else {}
+        read |= {"notes": hashlib.sha256(notes.encode()).hexdigest()} if stage == "report" else {}
         files[paths.PROBE / f"{stage}.json"] = text(stage, read, *_NOT_IMPORTED.get(stage, []))
     for name, entry in params.candidates.items():
         trained = {"seed": params.seed, "task": params.target.task, "entry": entry}

@@ -113,6 +113,15 @@ def test_nothing_is_left_of_the_template_study(study_of):
     assert (params.split.method, params.split.test_size) == ("stratified", 0.2)
 
 
+@pytest.mark.parametrize(
+    ("target", "ids", "nouns"),
+    [("defaulted", ROWS, (["loan"], ["default"])), ("no_default", ROWS // 2, ([], []))],
+)
+def test_the_report_takes_its_nouns_from_the_table(study_of, target, ids, nouns):
+    report = study_of(target=target, loan_id=[f"L{k % ids}" for k in range(ROWS)]).report
+    assert (report.case, report.event) == nouns
+
+
 def test_a_purchase_is_not_adverse(study_of):
     assert not study_of(target="purchased").decision.adverse
 

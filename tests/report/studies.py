@@ -13,6 +13,18 @@ LABELS = {
     "income": "年収 الدخل आय доход",
     "late": "a_very_long_name_" * 12 + "end",
 }
+NOTES = """# Purpose
+
+It ranks **synthetic** loans. <script>alert(1)</script> ![the logo](https://example.org/logo.png)
+
+## Approvals
+
+| Role | Decision |
+|---|---|
+| Validation | pending |
+
+- Review it each year.
+"""
 
 
 def loans(folder):
@@ -33,8 +45,12 @@ def loans(folder):
         },
         tune={"tuned": {"kind": "tree", "space": search}},
         decision={"action": "decline"},
-        report={"facets": ["region", "sex"]},
+        report={
+            "facets": ["region", "sex"],
+            **{"case": "loan", "event": "default", "currency": "€", "notes": "model.md"},
+        },
     )
+    (folder / "model.md").write_text(NOTES, encoding="utf-8")
     return Study(folder, params, table)
 
 
@@ -109,7 +125,40 @@ def wide(folder):
     return Study(folder, params | {"columns": {}}, table)
 
 
-BUILDERS = {one.__name__: one for one in (loans, awkward, prices, classes, useless, wide)}
+def reviews(folder):
+    """A text input, a rule and bands."""
+    random, table = np.random.default_rng(0), synthetic_table(rows=500)
+    plain = [
+        f"{a}{b}" for a in ("ba", "do", "ki", "mu", "ta") for b in ("len", "rok", "sim", "vet")
+    ]
+    telling = np.where((table.y == 1) ^ (random.random(500) < 0.2), "overdue", "settled")
+    table["comment"] = [" ".join([word, *random.choice(plain, 8)]) for word in telling]
+    decision = {
+        "action": "decline",
+        "rules": {"high_debt": {"when": "debt > 0.7", "action": "decline"}},
+        "bands": {"approve": 0.2, "refer": 0.4, "decline": 1},
+    }
+    params = study_params(models={"words": {"kind": "words"}}, decision=decision)
+    return Study(folder, params, table)
+
+
+def stale(folder):
+    """Prices that follow other rules in the last months, which are the test rows."""
+    table = synthetic_table("regression")
+    table["day"] = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(600), "D")
+    table.loc[480:, "y"] = 200 - table.y[480:]
+    params = study_params(
+        "regression",
+        columns={"time": "day"},
+        split={"method": "time"},
+        models={"linear": {"kind": "linear"}},
+        report={"case": "property", "currency": "USD"},
+    )
+    return Study(folder, params, table)
+
+
+_ALL = (loans, awkward, prices, classes, useless, wide, reviews, stale)
+BUILDERS = {one.__name__: one for one in _ALL}
 
 
 def source_of(study):

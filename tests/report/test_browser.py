@@ -1,10 +1,13 @@
 """The pages as Chromium shows them."""
 
+import re
+
 import pytest
 
+from scoreline.analysis.validation.verdicts import STATUSES
+from tests.report.pages import OPEN_ALL, check_page
 from tests.report.studies import BUILDERS, LABELS
 
-OPEN_ALL = "document.querySelectorAll('details').forEach(one => one.open = true)"
 TABLE = """title => [...document.querySelector(`table[aria-label="${title}"]`).tBodies[0].rows]
     .map(row => [...row.cells].map(cell => cell.innerText.trim().split("\\n")))"""
 # Labels are placed by an estimate of their width, so only a browser can tell if they fit.
@@ -53,7 +56,7 @@ def opened(browser, reported):
 
 
 def number(text):
-    value = float(text.replace(",", "").replace("−", "-").removesuffix("%"))
+    value = float(text.replace(",", "").replace("−", "-").replace("€", "").removesuffix("%"))
     return value / 100 if text.endswith("%") else value
 
 
@@ -67,7 +70,7 @@ def test_it_opens_offline_whole_and_fits_a_phone_and_paper(opened, reported, nam
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == len(list((reported(name).folder / "plots/report").iterdir())) > 10
     assert min(widths) > 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    check_page(page)
     page.set_viewport_size({"width": 688, "height": 800})  # A4, less its margins.
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
@@ -90,7 +93,8 @@ def test_its_figures_are_those_in_metrics(opened, reported, name):
         assert [number(cv), number(test)] == as_shown([figures[p][metric] for p in ("cv", "test")])
     checks = study.json("metrics/validation.json")["checks"].values()
     shown = [(row[0][0], row[1][0]) for row in page.evaluate(TABLE, "Every check")]
-    assert shown == [(check["title"], check["status"].replace("_", " ")) for check in checks]
+    worst_first = sorted(checks, key=lambda check: -STATUSES.index(check["status"]))
+    assert shown == [(one["title"], one["status"].replace("_", " ")) for one in worst_first]
     rows = study.json("metrics/data.json")["rows"]
     account = {row[0][0]: number(row[1][0]) for row in page.evaluate(TABLE, "Where every row went")}
     assert (account["Training"], account["Test"], account["Read"]) == (
@@ -118,6 +122,29 @@ def test_the_first_screen_and_the_strategy_table_follow_the_metrics(opened, repo
             *map(outcome.get, ["flagged", "cost", "saving_against_approving_all"]),
         ]
     )
+
+
+def test_the_strategy_table_has_round_cut_offs(opened):
+    rows = opened("loans").evaluate(TABLE, "Strategy table, in cross-validation")
+    assert {"10%", "15%", "20%", "25%", "30%"} <= {row[0][0] for row in rows}
+
+
+@pytest.mark.parametrize("name", ["useless", "stale"])
+def test_a_useless_model_is_called_so_and_its_finding_leads_to_its_check(opened, name):
+    page = opened(name)
+    assert re.match("This model is not (shown to be )?fit to use", page.inner_text("main > * > p"))
+    title = page.locator("#summary .items b").first.inner_text()
+    page.locator("#summary .items a").first.click()
+    assert page.inner_text("tr:target").startswith(title.removesuffix("."))
+    assert page.inner_text("tr:target .badge") == "fail"
+
+
+def test_the_authors_notes_are_placed_as_text(opened):
+    page = opened("loans")
+    assert page.locator("#notes .contents a").all_inner_texts() == ["Purpose", "Approvals"]
+    assert page.inner_text("#notes strong") == "synthetic"
+    assert "<script>alert(1)</script> [Picture not shown: the logo]" in page.inner_text("#notes")
+    assert page.locator("script, #notes img").count() == 0
 
 
 def test_markup_in_a_label_shows_as_typed(opened):

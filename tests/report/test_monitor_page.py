@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from scoreline.cli.main import app
+from tests.report.pages import check_page
 from tests.report.studies import words_of
 from tests.support import synthetic_table
 
@@ -39,7 +42,23 @@ def test_a_file_without_outcomes_has_no_back_test(reported, tmp_path, browser):
     assert result["notes"][0] in words
     page = browser.new_page(viewport={"width": 400, "height": 800})
     page.goto((tmp_path / "monitor.html").as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    check_page(page)
+
+
+def test_the_month_and_the_input_that_failed_are_marked(reported, tmp_path, browser):
+    table = synthetic_table("regression", rows=2400, seed=5)
+    table["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(np.arange(2400) * 365 // 2400, "D")
+    table.loc[table.day >= "2023-12-01", "late"] = np.nan
+    result, words = monitored(reported("stale"), table, tmp_path)
+    assert "day 2023-01-01 to 2023-12-31" in words
+    assert result["model_hash"] in words
+    page = browser.new_page()
+    page.goto((tmp_path / "monitor.html").as_uri())
+    check_page(page)
+    for section, name in (("time", "2023-12"), ("drift", "late")):
+        first = page.locator(f"#{section} tbody tr").first
+        assert first.locator("td").first.inner_text() == name
+        assert first.locator(".badge").inner_text() == "fail"
 
 
 def test_it_needs_no_matplotlib():

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
+import scoreline
 from tests.report.studies import BUILDERS, LABELS, drawings_of, source_of, words_of
 from tests.support import Study
 
@@ -50,11 +51,33 @@ def test_the_page_is_small_and_shows_no_undefined_value(reported, name):
 def test_a_lender_reads_of_approvals_and_refused_applicants(reported):
     words = words_of(source_of(reported("loans")))
     assert "marked “decline” when its probability of “default” is above 25%" in words
-    assert "debt ratio: the higher it is, the more likely the event." in words
-    assert "income: the higher it is, the less likely the event." in words
+    assert "debt ratio: the higher it is, the more likely the default." in words
+    assert "income: the higher it is, the less likely the default." in words
     assert "The model is measurably better than “bureau”." in words
     assert "Refused applicants are not in the data." in words
     assert "The points table of scorecard" in words
+    assert "A scorecard: not the champion" in words
+    assert re.search(r"saves €[\d,.]+ per 1,000 loans", words)
+    assert re.search(r"of loans are approved, against [\d.]+% (in cross-v|on the rows)", words)
+    assert re.search(r"decision: approved \(not above the cut-off of 25%\)", words)
+
+
+def test_the_page_names_its_period_and_its_model_file(reported):
+    study = reported("stale")
+    start = words_of(source_of(study))[:600]
+    assert "600 properties from table.parquet, day 2021-01-01 to 2022-08-23" in start
+    assert f"models/champion.zip ({scoreline.load(study.model_path).file.short_hash})" in start
+
+
+@pytest.mark.parametrize("name", ["loans", "reviews"])
+def test_a_case_shows_the_decision_that_the_model_file_takes(reported, name):
+    study = reported(name)
+    test = study.parquet("data/split/test.parquet")
+    place = study.json("plots/explain/records.json")["case 1"]["test_row"]
+    (scored,) = scoreline.load(study.model_path).score(test.iloc[[place]]).to_dict("records")
+    action = scored.get("decision", "decline" if scored["probability"] > 0.25 else None)
+    shown = re.search(r"The champion's decision: (.*?) \(", words_of(source_of(study)))[1]
+    assert shown == (f"marked “{action}”" if action else "approved")
 
 
 @pytest.mark.parametrize("name", ["awkward", "prices", "classes"])

@@ -8,6 +8,7 @@ from scoreline.analysis.explain.lookup_tables import points_table
 from scoreline.analysis.explain.read_off import Scorecard
 from scoreline.report.page import Table
 from scoreline.report.sections.scorecard import scorecard_blocks
+from scoreline.report.words import Nouns
 from scoreline.training.details import FitDetails
 from tests.kinds.readable import events, fitted, rows_of, sample_of
 
@@ -28,7 +29,8 @@ def test_the_report_marks_a_wrong_sign_and_an_input_that_moved(rows, findings):
     points = points_table(model, details, train, test, {})
     terms = card_terms(points, details, train, test)
     card = Scorecard(points=points.to_dict("records"), terms=terms, dropped=[])
-    blocks = scorecard_blocks(SimpleNamespace(task=train.task, champion="card"), "card", card)
+    results = SimpleNamespace(task=train.task, champion="card", nouns=Nouns())
+    blocks = scorecard_blocks(results, "card", card)
     _, regression, stability = (block for block in blocks if isinstance(block, Table))
     assert {row[0]: row[-1].text for row in regression.rows} == {"x": "", "echo": "wrong sign"}
     assert findings.items() <= {row[0]: row[-1].text for row in stability.rows}.items()

@@ -2,6 +2,7 @@
 
 from scoreline.analysis.number_text import chance, joined, metric_label, percent, quantity
 from scoreline.core.params import BLEND
+from scoreline.report.page import Block, Heading, Text
 from scoreline.report.results import Results
 from scoreline.report.words import kind_of
 
@@ -50,14 +51,27 @@ def champion_sentence(results: Results) -> str:
     return f"The chosen model is {what}, {why}."
 
 
+def introduced(results: Results, name: str, title: str) -> list[Block]:
+    """The heading for one model's workings, which a reader would take for the champion's."""
+    if name == results.champion:
+        return [Heading(f"{title}: the champion")]
+    weights = results.models[results.champion].weights or {}
+    part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
+    text = (
+        f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
+        "checks do not describe what follows."
+    )
+    return [Heading(f"{title}: not the champion"), Text(text)]
+
+
 def rule_sentence(results: Results) -> str:
-    words, policy = results.words, results.policy
+    words, policy, case = results.words, results.policy, results.nouns.case
     if results.task.name == "multiclass":
-        return f"Each case gets the likeliest of {len(words.classes)} classes."
+        return f"Each {case} gets the likeliest of {len(words.classes)} classes."
     if policy.interval:
         aim = chance(policy.interval.coverage)
         return f"Each prediction comes with a range, made to hold {aim} of outcomes."
-    start = f"A case is {words.flagged} when its {words.prediction()} is above"
+    start = f"Any {case} is {words.flagged} when its {words.prediction()} is above"
     if rules := policy.knock_outs.rules:
         first = "Unless a rule decides" if rules[1:] else f"Unless the rule {rules[0].name} decides"
         start = f"{first} it first, a{start[1:]}"
@@ -69,8 +83,19 @@ def rule_sentence(results: Results) -> str:
 
 
 def prices(results: Results) -> str:
-    missed, alarm = quantity(results.policy.costs.fn), quantity(results.policy.costs.fp)
-    return f"a missed event costs {missed} and a false alarm {alarm}"
+    nouns, costs = results.nouns, results.policy.costs
+    missed, alarm = (nouns.money(quantity(cost)) for cost in (costs.fn, costs.fp))
+    return f"a missed {nouns.event} costs {missed} and a false alarm {alarm}"
+
+
+def costs_in(results: Results, cost: float) -> str:
+    """A cost with its unit. Without a currency, that is the price of a false alarm."""
+    costs = results.policy.costs
+    if results.nouns.currency:
+        return results.nouns.money(quantity(cost))
+    if costs.per_case.features or not costs.fp:
+        return f"{quantity(cost)} in the costs' own unit"
+    return f"the cost of {quantity(cost / costs.fp)} false alarms"
 
 
 def assumed_costs(results: Results) -> list[str]:

@@ -92,7 +92,9 @@ def _precision_plot(results: Results, styles: Styles) -> Plot:
 
 def _roc(results: Results, styles: Styles) -> Figure:
     auc = figure("roc_auc", results.summary.test["roc_auc"])
-    caption = "Events caught, against other cases flagged, at every cut-off."
+    caption = results.nouns.retold(
+        "The events caught, against other cases flagged, at any cut-off."
+    )
     if results.task.name == "multiclass":
         few = len(styles) < len(results.task.classes)
         which = f"Each of the {len(styles)} commonest classes" if few else "Each class"
@@ -152,7 +154,7 @@ def _histogram(results: Results) -> Figure:
     cut = None if results.policy.rule == "per_case" else (threshold, f"cut-off {chance(threshold)}")
     caption = "The less the two overlap, the better the champion parts them."
     if defined(recall := results.summary.test["recall"]):
-        caption += f" {percent(recall)} of the events lie above their cut-off."
+        caption += f" {percent(recall)} of the {results.nouns.events} lie above their cut-off."
     plot = _histograms(results, CHAMPION, "normal", cut)
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
 
@@ -164,7 +166,7 @@ def calibration(results: Results) -> Figure:
     scales = {
         "event": (
             Scale("predicted probability", "percent"),
-            Scale("observed event rate", "percent"),
+            Scale(f"observed {results.nouns.event} rate", "percent"),
         ),
         "confidence": (
             Scale("probability of the named class", "percent"),
@@ -173,7 +175,7 @@ def calibration(results: Results) -> Figure:
         "number": (Scale("mean prediction"), Scale(f"mean {results.words.target}")),
     }[found.of]
     slope = found.slope
-    caption = "Cases in bands of prediction, with a 95% band. On the dashes, predictions come true."
+    caption = "In bands of prediction, with a 95% band. On the dashes, predictions come true."
     if interval := span(slope.low, slope.high, lambda value: fixed(value, 2)):
         caption += f" The slope is {fixed(slope.value, 2)} ({interval}), where 1 is ideal."
     layer = Layer(x, y, "marked", colours.INK, results.champion, (low, high))

@@ -15,6 +15,7 @@ from scoreline.analysis.number_text import (
     percent,
     quantity,
     rate,
+    rates_like,
 )
 from scoreline.analysis.series_files import (
     Thresholds,
@@ -32,14 +33,15 @@ from scoreline.report.sections.models import model_cell
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
     outcome, words = results.test_cut_off.outcome, results.words
-    effect = f"On the test rows, {percent(outcome.flagged)} of cases are {words.flagged}, "
+    nouns = results.nouns
+    effect = f"On the test rows, {percent(outcome.flagged)} of {nouns.cases} are {words.flagged}, "
     if not defined(outcome.recall):
-        effect += "and there is no event to catch."
+        effect += f"and there is no {nouns.event} to catch."
     else:
-        effect += f"which catches {percent(outcome.recall)} of the events."
+        effect += f"which catches {percent(outcome.recall)} of the {nouns.events}."
     if 0 < outcome.flagged < 1:
         effect += (
-            f" The event rate is {percent(outcome.precision)} among them, and "
+            f" The {nouns.event} rate is {percent(outcome.precision)} among them, and "
             f"{percent(outcome.event_rate_approved)} among those {words.unflagged}."
         )
     return [
@@ -69,7 +71,7 @@ def _origin(results: Results) -> str:
         cheaper = f"that cost clearly less in cross-validation than {chance(even)} did"
         return f"When {prices(results)}, {cheaper}."
     if rule == "per_case":
-        return "That point comes from the case's own costs."
+        return f"That point comes from the {results.nouns.case}'s own costs."
     if rule in ("fixed", "points"):
         return (
             "The bands are set in params."
@@ -77,24 +79,26 @@ def _origin(results: Results) -> str:
             else "That cut-off is set in params."
         )
     aim = chance(getattr(results.params.decision.aim, rule))
-    goal = f"to flag {aim} of cases" if rule == "flagged" else f"for a {rule} of {aim}"
+    goal = (
+        f"to flag {aim} of {results.nouns.cases}" if rule == "flagged" else f"for a {rule} of {aim}"
+    )
     return f"That cut-off was chosen in cross-validation {goal}."
 
 
 def _gains(results: Results) -> Figure:
-    gains = results.test_cut_off.gains
+    gains, nouns = results.test_cut_off.gains, results.nouns
     x, y = [0, *(row.top_share for row in gains)], [0, *(row.gain for row in gains)]
     scales = (
-        Scale("cases, from the highest score down", "percent"),
-        Scale("events found", "percent"),
+        Scale(f"{nouns.cases}, from the highest score down", "percent"),
+        Scale(f"{nouns.events} found", "percent"),
     )
     plot = Plot([Layer(x, y, "marked", colours.INK)], *scales, guide=(0, 0, 1))
     caption = (
-        f"The top fifth of test cases holds {percent(gains[1].gain, 0)} of the events: a lift "
-        f"of {fixed(gains[1].lift, 1)} times chance."
+        f"The top fifth of test {nouns.cases} holds {percent(gains[1].gain, 0)} of the "
+        f"{nouns.events}: a lift of {fixed(gains[1].lift, 1)} times chance."
     )
     if not defined(gains[1].gain):
-        caption = "The test rows hold no event to find."
+        caption = f"The test rows hold no {nouns.event} to find."
     return Figure("gains", "Gains", caption, plot)
 
 
@@ -109,29 +113,31 @@ def _against_threshold(results: Results) -> list[Figure]:
     ]
     plot = Plot(rates, x, Scale("precision and recall", "percent", (0, 1.02)), mark=mark)
     costs = [Layer(table.threshold, 1000 * np.array(table.cost), "bold", colours.INK, "cost")]
-    least = int(np.nanargmin(table.cost))
+    least, nouns = int(np.nanargmin(table.cost)), results.nouns
+    paid = (results.test_cut_off.outcome.cost, table.cost[least])
+    chosen, best = (nouns.money(quantity(1000 * cost)) for cost in paid)
     return [
         Figure(
             "threshold",
             "Precision and recall against the cut-off",
-            "A higher cut-off catches fewer of the events (recall), and a flag is more often "
-            "right (precision). Test rows.",
+            f"A higher cut-off catches fewer of the {nouns.events} (recall), and a flag is more "
+            "often right (precision). Test rows.",
             plot,
         ),
         Figure(
             "cost",
             "Cost against the cut-off",
-            f"The chosen rule costs {quantity(1000 * results.test_cut_off.outcome.cost)}. "
+            f"The chosen rule costs {chosen}. "
             f"With hindsight, the best cut-off drawn, {chance(table.threshold[least])}, would have "
-            f"cost {quantity(1000 * table.cost[least])} on these test rows.",
-            replace(plot, layers=costs, y=Scale("cost per 1,000 cases")),
+            f"cost {best} on these test rows.",
+            replace(plot, layers=costs, y=Scale(f"cost per 1,000 {nouns.cases}")),
         ),
     ]
 
 
 def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     words, per_case = results.words, results.policy.rule == "per_case"
-    chosen = decision.outcome.model_copy()
+    nouns, chosen = results.nouns, decision.outcome.model_copy()
     chosen.threshold, chosen.flagged_below_points = (
         decision.threshold,
         decision.flagged_below_points,
@@ -140,17 +146,24 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     rows = sorted([*others, chosen], key=lambda row: row.flagged)
 
     def per_thousand(cost: float) -> str:
-        return fixed(1000 * cost, 0 if 1000 * chosen.cost >= 30 else 2)
+        return nouns.money(fixed(1000 * cost, 0 if 1000 * chosen.cost >= 30 else 2))
+
+    def cut_off(row: Outcome) -> str:
+        return f"per {nouns.case}" if per_case and row is chosen else chance(row.threshold)
+
+    left = rates_like(row.event_rate_approved for row in rows)
 
     columns: Columns[Outcome] = {
-        "Cut-off": lambda row: "per case" if per_case and row is chosen else rate(row.threshold),
+        "Cut-off": cut_off,
         capital(words.flagged): lambda row: percent(row.flagged),
-        f"Event rate if {words.flagged}": lambda row: (
+        f"{capital(nouns.event)} rate if {words.flagged}": lambda row: (
             percent(row.precision) if row.flagged else DASH
         ),
         capital(words.unflagged): lambda row: percent(row.approval_rate),
-        f"Event rate if {words.unflagged}": lambda row: rate(row.event_rate_approved),
-        "Events caught": lambda row: percent(row.recall),
+        f"{capital(nouns.event)} rate if {words.unflagged}": lambda row: left(
+            row.event_rate_approved
+        ),
+        f"{capital(nouns.events)} caught": lambda row: percent(row.recall),
         "Cost": lambda row: per_thousand(row.cost),
         f"Saved, against all {words.unflagged}": lambda row: per_thousand(
             row.saving_against_approving_all
@@ -159,7 +172,13 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     }
     if any(row.flagged_below_points for row in rows):
         columns = {"Under points": lambda row: str(row.flagged_below_points or DASH), **columns}
-    caption = "The chosen rule is shaded. Costs and savings are per 1,000 cases."
+    caption = f"The chosen rule is shaded. Costs and savings are per 1,000 {nouns.cases}."
+    if decision is results.cv_cut_off:
+        caption += (
+            " Choose a cut-off from this table, which is of training rows. The summary is of the "
+            f"test rows, where {percent(results.test_cut_off.outcome.flagged)} are "
+            f"{words.flagged}, so its figures differ from the shaded line's."
+        )
     caption += " Every line includes what the rules decide." * bool(decision.rules)
     marked = [place for place, row in enumerate(rows) if row is chosen]
     return Table.of(title, rows, columns, caption, (), marked)
@@ -175,7 +194,7 @@ def _by_model(results: Results) -> Table:
         "Least-cost cut-off": lambda name: rate(best[name].threshold),
         "Precision": lambda name: percent(best[name].precision),
         "Recall": lambda name: percent(best[name].recall),
-        "Cost per case": lambda name: amount(best[name].cost),
+        f"Cost per {results.nouns.case}": lambda name: amount(best[name].cost),
         "Precision at 50%": lambda name: percent(half[name].precision),
         "Recall at 50%": lambda name: percent(half[name].recall),
         "Cost at 50%": lambda name: amount(half[name].cost),
@@ -187,12 +206,14 @@ def _by_model(results: Results) -> Table:
 def _grades(results: Results) -> list[Block]:
     before, grades = results.cv_cut_off.grades, results.test_cut_off.grades
     earlier = {grade.grade: grade.event_rate for grade in before}
+    nouns, named = results.nouns, f"{results.nouns.event} rate"
+    show = rates_like(grade.event_rate for grade in [*before, *grades])
     columns: Columns[Grade] = {
         "Grade": lambda grade: grade.grade,
         "Probability up to": lambda grade: chance(grade.up_to),
-        "Share of test cases": lambda grade: percent(grade.share),
-        "Event rate, cross-validated": lambda grade: rate(earlier[grade.grade]),
-        "Event rate, test": lambda grade: rate(grade.event_rate),
+        f"Share of test {nouns.cases}": lambda grade: percent(grade.share),
+        f"{capital(named)}, cross-validated": lambda grade: show(earlier[grade.grade]),
+        f"{capital(named)}, test": lambda grade: show(grade.event_rate),
     }
     observed = [grade.event_rate for grade in grades]
     known = [one for one in observed if defined(one)]
@@ -200,18 +221,16 @@ def _grades(results: Results) -> list[Block]:
     chart = Bars(
         [grade.grade for grade in grades],
         [Series([grade.probability for grade in grades], colours.GREY), Series(observed, event)],
-        Scale("event rate on the test rows", "percent"),
-        [rate(one) for one in observed],
+        Scale(f"{named} on the test rows", "percent"),
+        [show(one) for one in observed],
         {"predicted": colours.GREY, "observed": event},
     )
     caption = "The observed rate rises from each grade to the next."
     if len(known) < 2:
-        caption = "Every test case has the same grade."
+        caption = f"Every test {nouns.case} has the same grade."
     elif known != sorted(known):
         caption = "The observed rate does not rise at every step. Small grades can swap by chance."
     return [
-        Table.of(
-            "The grades", grades, columns, "From the least likely to be an event, to the most."
-        ),
-        Figure("grades", "Event rate by grade", caption, chart),
+        Table.of("The grades", grades, columns, "From the lowest probability to the highest."),
+        Figure("grades", f"{capital(named)} by grade", caption, chart),
     ]

@@ -27,7 +27,7 @@ _CHANGES = {"unknown": "read as missing", "respelt": "given the usual spelling"}
 _SPLITS = {
     "stratified": "The test rows were drawn at random, keeping the outcome's balance",
     "random": "The test rows were drawn at random",
-    "time": "The test rows are the latest cases",
+    "time": "The test rows are the latest",
     "group": "The test rows were drawn in whole groups",
     "column": "A column of the table names the test rows",
 }

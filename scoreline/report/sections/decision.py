@@ -5,8 +5,10 @@ import numpy as np
 from scoreline.analysis.decision.decision_figures import RangeCoverage
 from scoreline.analysis.number_text import (
     amount,
+    capital,
     chance,
     count,
+    counted,
     fixed,
     percent,
 )
@@ -36,12 +38,13 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _confusion(results: Results) -> Figure:
-    words = results.words
+    words, nouns = results.words, results.nouns
     counts = np.reshape(results.series(Confusion).rows, (len(words.classes), -1))
     if results.task.name == "binary":
         rows, columns, title = words.classes, [words.unflagged, words.flagged], "decision"
         caption = (
-            f"It misses {count(counts[1, 0])} events and raises {count(counts[0, 1])} false alarms."
+            f"It misses {counted(int(counts[1, 0]), nouns.event, nouns.events)} and raises "
+            f"{counted(int(counts[0, 1]), 'false alarm')}."
         )
     else:
         wrong = counts * ~np.eye(len(counts), dtype=bool)
@@ -67,7 +70,7 @@ def _confusion(results: Results) -> Figure:
         shares, rows, columns, texts, "observed", title, size="wide" if rows[8:] else "normal"
     )
     caption += " Counts are of rows, without their weights." * results.is_weighted
-    caption = f"Test cases, shaded by their share of the row. {caption}"
+    caption = f"Test {nouns.cases}, shaded by their share of the row. {caption}"
     return Figure("confusion", "Confusion matrix", caption, chart)
 
 
@@ -75,9 +78,9 @@ def _by_class(results: Results) -> Table:
     classes = results.figures_of(results.champion).test.classes
     columns: Columns[str] = {
         "Class": lambda name: Cell(name, colour=results.class_colours[name]),
-        "Cases": lambda name: count(classes[name].rows),
-        "Precision": lambda name: fixed(classes[name].precision),
-        "Recall": lambda name: fixed(classes[name].recall),
+        capital(results.nouns.cases): lambda name: count(classes[name].rows),
+        "Precision": lambda name: percent(classes[name].precision),
+        "Recall": lambda name: percent(classes[name].recall),
         "F1": lambda name: fixed(classes[name].f1),
         "AUC": lambda name: fixed(classes[name].roc_auc),
     }
@@ -95,10 +98,12 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
         Layer(rows.predicted, rows.error, "points", colours.INK),
     ]
     plot = Plot(layers, Scale(results.words.prediction()), Scale("observed less predicted"))
-    caption = "Dots are test cases. Those inside the blue band fell within their range."
+    caption = (
+        f"Dots are test {results.nouns.cases}. Those in the blue band fell within their range."
+    )
     columns: Columns[RangeCoverage] = {
         "Predictions": lambda band: f"{amount(band.start)} to {amount(band.end)}",
-        "Cases": lambda band: count(band.rows),
+        capital(results.nouns.cases): lambda band: count(band.rows),
         "Inside": lambda band: percent(band.coverage),
         "Mean width": lambda band: amount(band.mean_width),
     }

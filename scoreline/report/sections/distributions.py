@@ -34,7 +34,8 @@ def balance(results: Results) -> Figure:
     caption = f"The rarest of {len(names)} classes is “{rarest}”, with {count(sizes[rarest])} rows."
     caption += f" The {len(shown)} commonest are drawn." * (len(shown) < len(names))
     if results.task.name == "binary":
-        caption = f"{percent(sizes[words.classes[1]] / total)} of the training rows are events."
+        share = percent(sizes[words.classes[1]] / total)
+        caption = f"{share} of the training rows are {results.nouns.events}."
     if results.is_weighted:
         caption += " These are plain counts; all other shares are weighted."
     chart = Bars(
@@ -49,6 +50,7 @@ def balance(results: Results) -> Figure:
 def blocks(results: Results) -> list[Block]:
     profile, main = results.profile, results.main_inputs
     categories = [name for name in main[:_GROUPED] if profile.columns[name].type == "category"]
+    outcome = f"{results.nouns.event} rate" if results.task.name == "binary" else "outcome"
     grouped = dict.fromkeys([*results.audited, *categories, *main[:2]])
     names = [name for name in grouped if name in profile.columns]
     # Figures come two to a row.
@@ -62,7 +64,7 @@ def blocks(results: Results) -> list[Block]:
             "dot is the median, and its line spans 90%. Extreme values are out of view."
         ),
         Gallery([_by_outcome(results, name, k) for k, name in enumerate(main[:_MAIN], 1)]),
-        Heading(f"{'Event rate' if results.task.name == 'binary' else 'The outcome'} by group"),
+        Heading(f"The {outcome} by group"),
         Gallery([_by_group(results, name, k) for k, name in enumerate(names, 1)]),
     ]
 
@@ -172,11 +174,13 @@ def _by_group(results: Results, name: str, number: int) -> Figure:
     holds = f"The group “{groups.labels[top]}” holds {percent(sizes[top], 0)} of the rows"
     if results.task.name == "binary":
         events = crossed[:, 1] / crossed[:, 1].sum()
-        colour, scale = list(results.class_colours.values())[1], Scale("event rate", "percent")
+        nouns, colour = results.nouns, list(results.class_colours.values())[1]
+        scale = Scale(f"{nouns.event} rate", "percent")
         notes = [
-            f"{rate(a)} ({percent(b, 0)} of events)" for a, b in zip(means, events, strict=True)
+            f"{rate(a)} ({percent(b, 0)} of {nouns.events})"
+            for a, b in zip(means, events, strict=True)
         ]
-        caption = f"{holds} and {percent(events[top], 0)} of the events."
+        caption = f"{holds} and {percent(events[top], 0)} of the {nouns.events}."
     else:
         colour, scale = colours.BLUE, Scale(f"mean {words.target}")
         notes = [

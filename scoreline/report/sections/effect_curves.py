@@ -58,7 +58,7 @@ def effect_direction(results: Results, curve: EffectCurve) -> str:
     """Follows the input's name and a colon."""
     if curve.direction == "flat":
         return "it barely moves the prediction."
-    what = "the event" if curve.class_name is None else f"“{curve.class_name}”"
+    what = f"the {results.nouns.event}" if curve.class_name is None else f"“{curve.class_name}”"
     if curve.direction == "mixed":
         top = f"{what} is likeliest" if results.task.classifies else "the prediction is highest"
         where = "for" if curve.type == "category" else "at"
@@ -128,7 +128,8 @@ def shape_figures(results: Results) -> list[Figure]:
 
 def _fitted(results: Results, found: FittedCurves, number: int) -> Figure:
     x, y = found.points.x, np.array(found.points.y, float)
-    dots = "Dots are training rows" + ": events at the top" * (results.task.name == "binary")
+    dots = "Dots are training rows"
+    dots += f": {results.nouns.events} at the top" * (results.task.name == "binary")
     several = results.task.name == "multiclass"
     layers = [] if several else [Layer(x, y, "points", colours.SOFT)]
     for one in found.models:

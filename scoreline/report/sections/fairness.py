@@ -16,9 +16,10 @@ from scoreline.analysis.number_text import (
 from scoreline.analysis.validation.evidence import Audited, Group
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends, estimate
+from scoreline.report.check_words import with_concerns
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Gallery, Table, Text
+from scoreline.report.page import Anchor, Block, Cell, Figure, Gallery, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import fairer_models
 from scoreline.report.sections.validation import observed_name
@@ -40,12 +41,12 @@ def blocks(results: Results) -> list[Block]:
             "is its share of that decision over the best-treated group's, and should reach "
             f"{fixed(fairness.adverse_impact_limit, 2)}."
         )
-    text += f" Groups of under {count(fairness.smallest_group)} rows are not judged."
+    text += f" Groups of under {count(fairness.smallest_group)} rows are not judged or quoted."
     figures = [_figure(results, one, number) for number, one in enumerate(fairness.columns, 1)]
     return [
         Text(text),
         Gallery([one for one in figures if one]),
-        *(_table(results, column) for column in fairness.columns),
+        *(block for column in fairness.columns for block in _table(results, column)),
         *fairer_models.blocks(results),
     ]
 
@@ -73,12 +74,12 @@ def _figure(results: Results, column: Audited, number: int) -> Figure | None:
     return Figure(f"fairness_{number}", f"{capital(what)}, by {column.label}", caption, chart)
 
 
-def _table(results: Results, column: Audited) -> Table:
+def _table(results: Results, column: Audited) -> list[Block]:
     fairness = results.validated.fairness
     show: Callable = percent if results.task.classifies else amount
     columns: dict[str, Callable[[Group], Cell | str]] = {
         "Group": lambda group: Cell(group.label, "too small to judge" * group.too_small),
-        "Cases": lambda group: count(group.rows),
+        capital(results.nouns.cases): lambda group: count(group.rows),
     }
     if results.task.name == "binary":
         columns |= {
@@ -97,4 +98,7 @@ def _table(results: Results, column: Audited) -> Table:
     proxies = joined(f"{one.label} ({fixed(one.strength, 2)})" for one in column.proxies)
     caption = "A protected column." if column.role == "protected" else "A segment."
     caption += f" The inputs that tell most about it, from 0 to 1: {proxies}." * bool(proxies)
-    return Table.of(f"By {column.label}", column.groups, columns, caption)
+    groups = sorted(column.groups, key=lambda group: group.too_small)
+    table, place = Table.of(f"By {column.label}", groups, columns, caption), f"by-{column.name}"
+    labels = [group.label for group in groups]
+    return [Anchor(place), with_concerns(table, labels, results.checks, place)]

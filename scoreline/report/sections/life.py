@@ -3,7 +3,6 @@
 from functools import partial
 
 from scoreline.analysis.number_text import count, counted, figure, metric_label, span
-from scoreline.analysis.refit_account import Refit
 from scoreline.analysis.validation.evidence import Contender
 from scoreline.report.results import Results
 from scoreline.studies import paths
@@ -54,7 +53,7 @@ def _declined(results: Results) -> str:
 
 
 def refit_sentence(results: Results) -> str:
-    refit = Refit.read(results.study / paths.REFIT_ACCOUNT)
+    refit = results.refit
     if refit.final is None:
         return ""
     champion, final = paths.MODEL_FILE.as_posix(), paths.FINAL_FILE.as_posix()

@@ -1,9 +1,11 @@
 """The Models section: how the candidates compare, and how sure that is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from scoreline.analysis.number_text import (
+    Number,
     better,
     capital,
     count,
@@ -11,6 +13,7 @@ from scoreline.analysis.number_text import (
     figure,
     joined,
     metric_label,
+    percent,
     span,
 )
 from scoreline.analysis.validation.evidence import Contender
@@ -19,7 +22,7 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import Anchor, Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
@@ -28,6 +31,7 @@ from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
 from scoreline.statistics.metrics import merit, metric_names
 
 _TONES = {"better": "watch", "worse": "quiet"}
+_SHARES = ("accuracy", "precision", "recall")
 _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 
 
@@ -38,9 +42,11 @@ def blocks(results: Results) -> list[Block]:
     small: list[Block] = [Heading("What the smallest models learned"), Gallery(shapes)]
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
+        Anchor("leaderboard"),
         _leaderboard(results, board),
         *map(Text, life_sentences(results)),
         Gallery([_intervals(results, board), _train_against_test(results, board)]),
+        Anchor("champion"),
         _champion(results),
         Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
         *(curves if results.task.classifies else regression_errors).blocks(results),
@@ -100,7 +106,7 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
         "pairs the two models row by row, so it can be firm where their intervals overlap."
     )
     marked = [place for place, entry in enumerate(board) if entry.is_champion]
-    return Table.of("Leaderboard", board, columns, caption, marked=marked)
+    return replace(Table.of("Leaderboard", board, columns, caption, marked=marked), stacks=True)
 
 
 def _intervals(results: Results, board: list[Contender]) -> Figure:
@@ -141,18 +147,25 @@ def _train_against_test(results: Results, board: list[Contender]) -> Figure:
     return Figure("train_against_test", "Training against test", caption, chart)
 
 
+def _shown(metric: str, value: Number) -> str:
+    """Shares are percentages, as in the summary and the tables of decisions."""
+    return percent(value) if metric in _SHARES else figure(metric, value)
+
+
 def _champion(results: Results) -> Table:
     headline = results.validated.leaderboard.headline
     meanings = CLASS_MEANINGS if results.task.name == "multiclass" else MEANINGS
 
     def interval(metric: str) -> str:
         found = headline.get(metric)
-        return span(found.low, found.high, partial(figure, metric)) if found else ""
+        return span(found.low, found.high, partial(_shown, metric)) if found else ""
 
     columns: dict[str, Callable[[str], Cell | str]] = {
-        "Figure": lambda metric: Cell(capital(metric_label(metric)), meanings.get(metric, "")),
-        "Cross-validated": lambda metric: figure(metric, results.summary.cv[metric]),
-        "Test": lambda metric: Cell(figure(metric, results.summary.test[metric]), interval(metric)),
+        "Figure": lambda metric: Cell(
+            capital(metric_label(metric)), results.nouns.retold(meanings.get(metric, ""))
+        ),
+        "Cross-validated": lambda metric: _shown(metric, results.summary.cv[metric]),
+        "Test": lambda metric: Cell(_shown(metric, results.summary.test[metric]), interval(metric)),
     }
     caption = f"With 95% intervals on the {count(results.data.rows.test)} test rows."
     return Table.of("The champion in full", results.summary.test, columns, caption)
@@ -164,7 +177,7 @@ def _all(results: Results, board: list[Contender], part: str) -> Table:
         [
             model_cell(results, entry.name),
             *(
-                figure(metric, getattr(results.figures_of(entry.name), part)[metric])
+                _shown(metric, getattr(results.figures_of(entry.name), part)[metric])
                 for metric in metrics
             ),
         ]

@@ -5,7 +5,16 @@ from itertools import pairwise
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, Step
 from scoreline.analysis.decision.make_codes import uncoded_lines
-from scoreline.analysis.number_text import DASH, chance, count, defined, fixed, percent, rate
+from scoreline.analysis.number_text import (
+    DASH,
+    capital,
+    chance,
+    count,
+    defined,
+    fixed,
+    percent,
+    rate,
+)
 from scoreline.model.policy import Policy
 from scoreline.model.reason_codes import InputReason
 from scoreline.report.page import Block, Cell, Columns, Folded, Heading, Table, Text
@@ -13,11 +22,11 @@ from scoreline.report.results import Results
 
 
 def blocks(results: Results) -> list[Block]:
-    policy, found = results.policy, list[Block]()
+    policy, case, found = results.policy, results.nouns.case, list[Block]()
     if policy.actions:
         found += [
             Heading("Rules and bands"),
-            _steps(results, results.test_cut_off, "What decides each case, on the test rows"),
+            _steps(results, results.test_cut_off, f"What decides each {case}, on the test rows"),
             replace(
                 _steps(results, results.cv_cut_off, "The same, in cross-validation"), caption=""
             ),
@@ -39,7 +48,7 @@ def blocks(results: Results) -> list[Block]:
     return found
 
 
-def _ranges(policy: Policy) -> list[str]:
+def band_words(policy: Policy) -> list[str]:
     """Each band's scores, in words."""
     if policy.bands and (lowest := policy.bands.lowest_points):
         middle = [f"{low} to {high - 1} points" for high, low in pairwise(lowest)]
@@ -54,20 +63,21 @@ def _steps(results: Results, figures: CutOffFigures, title: str) -> Table:
     policy, steps = results.policy, [*figures.rules, *figures.bands]
     conditions = zip(figures.rules, policy.knock_outs.conditions.features, strict=True)
     names = [Cell(f"Rule {rule.name}", condition.sql) for rule, condition in conditions]
-    names += [Cell("Score", words) for words in _ranges(policy)]
+    names += [Cell("Score", words) for words in band_words(policy)]
+    nouns = results.nouns
     places = 0 if 1000 * figures.outcome.cost >= 30 else 2
     columns: Columns[int] = {
         "Decided by": lambda at: names[at],
         "Decision": lambda at: steps[at].action,
-        "Cases": lambda at: count(steps[at].rows),
+        capital(nouns.cases): lambda at: count(steps[at].rows),
         "Share": lambda at: Cell(percent(steps[at].share), bar=steps[at].share),
         "Predicted": lambda at: rate(steps[at].probability),
-        "Event rate": lambda at: _event_rate(steps[at]),
-        "Cost": lambda at: fixed(1000 * steps[at].cost, places),
+        f"{capital(nouns.event)} rate": lambda at: _event_rate(steps[at]),
+        "Cost": lambda at: nouns.money(fixed(1000 * steps[at].cost, places)),
     }
     caption = (
-        "Each case counts once, under the first line that is true of it. Event rates have 95% "
-        "intervals. Cost is that of the line's wrong decisions, per 1,000 of all cases."
+        f"Each {nouns.case} counts once, under the first line that is true of it. Rates have 95% "
+        f"intervals. Cost is that of the line's wrong decisions, per 1,000 of all {nouns.cases}."
     )
     if figures.rules:
         columns["Overrules the score"] = lambda at: percent(steps[at].overrules_score)

@@ -19,11 +19,11 @@ from scoreline.report.page import (
     Figure,
     Folded,
     Gallery,
-    Heading,
     Table,
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.sections.choice import introduced
 from scoreline.report.sections.scorecard import scorecard_blocks
 
 _DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
@@ -39,7 +39,11 @@ def blocks(results: Results) -> list[Block]:
             _rules(results, name, trees[name]),
         )
         if name == first:
-            found += [Heading("A decision tree"), diagram, Folded(rules.title, [rules])]
+            found += [
+                *introduced(results, name, "A decision tree"),
+                diagram,
+                Folded(rules.title, [rules]),
+            ]
         else:
             found.append(Folded(f"The diagram and rules of {name}", [diagram, rules]))
     for name, card in tables.scorecards.items():
@@ -92,7 +96,8 @@ def _rules(results: Results, name: str, tree: TreeRules) -> Table:
     }
     which = f"The {len(largest)} largest rules" if len(largest) < tree.leaves else "The rules"
     caption = f"See also reports/tables/{name}_rules.csv."
-    return Table.of(f"{which} of {name}", [r for r in tree.rules if r in largest], columns, caption)
+    rules = [rule for rule in tree.rules if rule in largest]
+    return Table.of(f"{which} of {name}", rules, columns, caption).out_of(tree.leaves)
 
 
 def _observed(results: Results, rate: float | None, mean: float | None) -> str:
@@ -120,8 +125,8 @@ def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Bl
     )
     every = Table(
         "By size of effect", ["Table", "Cells", "Mean effect on the score"], overview[:_TABLES]
-    )
+    ).out_of(len(overview))
     shown: list[Block] = [Gallery(main), every]
     if name != results.champion:
         shown = [Folded(f"The main tables of {name}", shown)]
-    return [Heading("Lookup tables"), Text(text), *shown]
+    return [*introduced(results, name, "Lookup tables"), Text(text), *shown]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoreline.analysis.number_text import amount, better, count, figure, metric_label
+from scoreline.analysis.number_text import amount, better, figure, metric_label
 from scoreline.analysis.series_files import (
     ErrorHistogram,
     ErrorQuantiles,
@@ -34,7 +34,8 @@ def _scatters(results: Results) -> list[Figure]:
         Figure(
             "predicted_against_observed",
             "Predicted against observed",
-            f"Each dot is one of {count(len(rows.error))} test cases. A perfect model would put "
+            f"Each dot is one of {results.nouns.counted(len(rows.error), 'test')}. A perfect "
+            "model would put "
             f"all on the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
             Plot(fit, observed, Scale(results.words.prediction()), guide=(0, 0, 1)),
         ),
@@ -51,7 +52,9 @@ def _scatters(results: Results) -> list[Figure]:
 def _histogram(results: Results) -> Figure:
     table = results.series(ErrorHistogram)
     layers = [Layer(table.edges, table.share, "steps", colours.INK)]
-    plot = Plot(layers, _ERROR, Scale("share of cases", "percent"), mark=(0, "no error"))
+    plot = Plot(
+        layers, _ERROR, Scale(f"share of {results.nouns.cases}", "percent"), mark=(0, "no error")
+    )
     mean = amount(results.summary.test["mean_error"])
     caption = f"Errors should heap around zero. Their mean is {mean}."
     return Figure("error_histogram", "Errors", caption, plot)

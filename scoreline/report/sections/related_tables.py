@@ -52,7 +52,7 @@ def _curves(vintages: Vintages) -> Figure:
         for one in vintages.cohorts
     ]
     x = Scale(f"{vintages.unit or 'period'}s after the case".capitalize(), "whole")
-    y = Scale("Cases with the event so far", "percent")
+    y = Scale("Share with the outcome so far", "percent")
     return Figure(
         "vintages",
         "Vintage curves",

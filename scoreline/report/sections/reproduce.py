@@ -20,7 +20,7 @@ def blocks(results: Results) -> list[Block]:
         *([Item("Its SHA-256:", digest)] if (digest := results.source.get("sha256")) else []),
         Item("Seed:", str(params.seed)),
         Item("Split:", f"{split.method}, with {split.folds} folds"),
-        Item("Model file:", paths.MODEL_FILE.as_posix()),
+        Item("Model file:", f"{paths.MODEL_FILE.as_posix()} ({results.refit.champion})"),
         *([Item("Refit:", refit)] if (refit := refit_sentence(results)) else []),
         Item("Versions:", ", ".join(versions)),
     ]

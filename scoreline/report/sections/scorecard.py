@@ -5,8 +5,9 @@ from itertools import groupby
 from scoreline.analysis.explain.read_off import CardTerm, LeftOut, PointsRow, Scorecard
 from scoreline.analysis.number_text import amount, count, counted, fixed, percent, span
 from scoreline.analysis.validation.drift import PSI
-from scoreline.report.page import Block, Cell, Columns, Folded, Heading, Table, Text
+from scoreline.report.page import Block, Cell, Columns, Folded, Table, Text
 from scoreline.report.results import Results
+from scoreline.report.sections.choice import introduced
 from scoreline.statistics.estimates import Z_95
 
 _SHORT, _MOST_BINS = 40, 500
@@ -17,13 +18,16 @@ _INFLATED = 5
 def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block]:
     has_points = card.points[0].points is not None
     inputs = len({row.input for row in card.points if row.table})
-    text = f"The model {name} scores a case from {counted(inputs, 'input')}, by hand if need be."
-    text += " More points mean a less likely event." * has_points
-    tables = [_points(results, name, card.points[:_MOST_BINS], has_points)]
+    nouns = results.nouns
+    text = (
+        f"The model {name} scores each {nouns.case} from {counted(inputs, 'input')}, even by hand."
+    )
+    text += f" More points mean a less likely {nouns.event}." * has_points
+    tables = [_points(results, name, card.points[:_MOST_BINS], has_points).out_of(len(card.points))]
     if card.terms:
         tables += [_regression(name, card.terms), _stability(name, card.terms, has_points)]
     in_view = name == results.champion or len(card.points) <= _SHORT
-    blocks: list[Block] = [Heading("A scorecard"), Text(text)]
+    blocks: list[Block] = [*introduced(results, name, "A scorecard"), Text(text)]
     blocks += [table if in_view else Folded(table.title, [table]) for table in tables]
     if card.dropped:
         columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
@@ -45,8 +49,9 @@ def _points(results: Results, name: str, rows: list[PointsRow], has_points: bool
         return percent(rate) if classifies else amount(mean)
 
     columns: Columns[PointsRow] = {
-        "Input": lambda row: _named(row) if id(row) in firsts else "",
-        "Bin": lambda row: Cell(row.bin if row.table else "every case", row.note),
+        # Every line names its input, since a page or a screen may begin at any of them.
+        "Input": lambda row: _named(row) if id(row) in firsts else Cell("", _named(row)),
+        "Bin": lambda row: Cell(row.bin if row.table else "always", row.note),
     }
     if has_points:
         columns["Points"] = lambda row: count(row.points)
@@ -96,7 +101,7 @@ def _regression(name: str, terms: list[CardTerm]) -> Table:
         f"same rows chose them. A variance inflation above {_INFLATED} means that the other inputs "
         "say much the same."
     )
-    return Table.of(f"The coefficients of {name}", terms, columns, caption, (0, 5))
+    return Table.of(f"The coefficients of {name}", terms, columns, caption, (0, 5)).concerns_first()
 
 
 def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
@@ -121,4 +126,4 @@ def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
     least_stable = sorted(terms, key=lambda term: -term.psi)
     return Table.of(
         f"The stability of {name}, by its own bins", least_stable, columns, caption, (0, 4)
-    )
+    ).concerns_first()

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.explain.explained import Case
-from scoreline.analysis.number_text import amount, counted, fixed, joined, quantity
+from scoreline.analysis.number_text import amount, chance, counted, fixed, joined, quantity
+from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
@@ -24,6 +25,7 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.sections.policy_tables import band_words
 
 
 def blocks(results: Results) -> list[Block]:
@@ -33,10 +35,11 @@ def blocks(results: Results) -> list[Block]:
         return []
     text = "Each input adds to or takes from a base score, and the parts add up exactly."
     if results.task.classifies:
-        text += " The base is an average case's, so its probability is not the overall rate."
+        text += " The base is that of average inputs, so its probability is not the overall rate."
     if not results.params.report.records:
         text += " No id or whole record is shown."
-    shown: list[Block] = [Heading("Single cases"), Text(text), Gallery(falls), _worst(results)]
+    title = f"Single {results.nouns.cases}"
+    shown: list[Block] = [Heading(title), Text(text), Gallery(falls), _worst(results)]
     return shown + (_records(results) if results.params.report.records else [])
 
 
@@ -53,6 +56,28 @@ def _outcome(results: Results, case: Case) -> str:
 def _predicted(results: Results, case: Case) -> str:
     named = "" if case.class_name is None else f" for “{case.class_name}”"
     return results.prediction(case.prediction) + named
+
+
+def _decision(results: Results, case: Case) -> Cell:
+    """What the model file decides for the case, and by which rule, band or cut-off."""
+    policy, words = results.policy, results.words
+    row = [results.explained.records[case.key].test_row]
+    probability = results.test_predictions[row]
+    frame = results.test_inputs.iloc[row] if policy.columns else pd.DataFrame(index=row)
+    found = policy.verdicts(probability, frame)
+    flagged = found.flagged[0]
+    taken = words.flagged if flagged else words.unflagged
+    if policy.steps:
+        taken = f"marked “{policy.steps[found.step[0]]}”"
+    if found.rule[0] >= 0:
+        return Cell(taken, f"by the rule {policy.knock_outs.rules[found.rule[0]].name}")
+    if policy.bands:
+        return Cell(taken, band_words(policy)[policy.band_of(probability, frame)[0]])
+    cut, name = policy.threshold, "the cut-off"
+    if policy.rule == "per_case":
+        cut, name = np.ravel(break_even(*policy.costs.of(frame)))[0], "its own cut-off"
+    side = "above" if policy.band_of(probability, frame)[0] else "not above"
+    return Cell(taken, f"{side} {name} of {chance(cut)}")
 
 
 def _waterfall(results: Results, case: Case, number: int) -> Figure:
@@ -79,8 +104,12 @@ def _waterfall(results: Results, case: Case, number: int) -> Figure:
     outcome = f"“{_outcome(results, case)}”" if classifies else _outcome(results, case)
     caption = (
         f"From a base of {results.prediction(case.base_prediction)} (the dashes) to "
-        f"{_predicted(results, case)}. The outcome was {outcome}."
+        f"{_predicted(results, case)}."
     )
+    if results.task.name == "binary":
+        decision = _decision(results, case)
+        caption += f" The champion's decision: {decision.text} ({decision.note})."
+    caption += f" The outcome was {outcome}."
     return Figure(f"waterfall_{number}", f"{case.title} ({case.key})", caption, chart)
 
 
@@ -99,8 +128,10 @@ def _worst(results: Results) -> Table:
         "Observed": lambda case: _outcome(results, case),
         "Predicted": lambda case: _predicted(results, case),
     }
+    if results.task.name == "binary":
+        columns["Decision"] = lambda case: _decision(results, case)
     caption = "Look here for mistakes in the data, and for what the inputs do not capture."
-    words = (0, 1) if results.task.classifies else (0,)
+    words = (0, 1, 3) if results.task.classifies else (0,)
     return Table.of("The worst errors", results.explained.cases.worst, columns, caption, words)
 
 

@@ -9,7 +9,6 @@ from scoreline.analysis.explain.explained import (
 from scoreline.analysis.number_text import (
     amount,
     count,
-    counted,
     defined,
     figure,
     joined,
@@ -22,22 +21,23 @@ from scoreline.analysis.number_text import (
 from scoreline.analysis.series_files import (
     WithoutModel,
 )
-from scoreline.analysis.validation.verdicts import concerns
-from scoreline.report import check_blocks, colours
+from scoreline.report import check_blocks, check_words, colours
 from scoreline.report.page import (
     Block,
     Card,
     Gallery,
     Item,
     Items,
+    Link,
     Part,
     Strip,
     Text,
     Tiles,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import champion_sentence, rule_sentence
+from scoreline.report.sections.choice import champion_sentence, costs_in, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
+from scoreline.report.sections.fitness import fitness
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.statistics.metrics import METRICS
 
@@ -48,20 +48,26 @@ _SLIGHT = 0.15
 
 def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
-    cards = [use(results), _drivers(results), _validation(results), _limits(results)]
+    cards = [use(results), _drivers(results)]
+    # What fails is read before what the model does.
+    cards.insert(0 if results.validation.counts.fail else 2, _validation(results))
+    cards.append(_limits(results))
+    verdict = fitness(results.validation, results.words.outcome, results.nouns)
     lead = f"{champion_sentence(results)} {_quality(results)}{_benchmarks(results)}"
     tiles = [*_tiles(results), check_blocks.verdict_tile(results.validation.counts)]
-    return [Text(lead), Tiles(tiles), Gallery(cards)]
+    return [verdict, Text(lead), Tiles(tiles), Gallery(cards)]
 
 
 def _quality(results: Results) -> str:
-    test, words = results.summary.test, results.words
-    unseen = f"On {counted(results.data.rows.test, 'test case')} that it never saw,"
+    test, words, nouns = results.summary.test, results.words, results.nouns
+    unseen = f"On {nouns.counted(results.data.rows.test, 'test')} that it never saw,"
     if results.task.name == "regression":
-        missed = f"{unseen} it misses “{words.target}” by {amount(test['mae'], 4)} on average."
+        error = nouns.money(amount(test["mae"], 4))
+        missed = f"{unseen} it misses “{words.target}” by {error} on average."
         if exposure := results.task.exposure:
             missed += (
-                f" Predictions are for each case's own “{exposure}”, and effects for one unit."
+                f" Predictions are for each {nouns.case}'s own “{exposure}”, "
+                "and effects for one unit."
             )
         return missed
     if results.task.name == "multiclass":
@@ -72,10 +78,12 @@ def _quality(results: Results) -> str:
             f"commonest class makes up {percent(commonest)} of them."
         )
     if not defined(test["roc_auc"]):
-        return "The test rows hold only one outcome, so they cannot show how well it ranks cases."
+        return "The test rows hold only one outcome, so they cannot show how well it ranks."
+    called = f" (the {nouns.event})" * (nouns.event != words.event)
     return (
-        f"{unseen} given one with “{words.event}” (an event) and one without, it picks out the "
-        f"event {100 * test['roc_auc']:.0f} times in 100. Tossing a coin would give 50."
+        f"{unseen} given one with “{words.event}”{called} and one without, it picks out the "
+        f"{nouns.event} {100 * test['roc_auc']:.0f} times in 100. That is its AUC of "
+        f"{figure('roc_auc', test['roc_auc'])}, and tossing a coin would give 50 in 100."
     )
 
 
@@ -90,7 +98,8 @@ def _benchmarks(results: Results) -> str:
 
 def _tile(results: Results, metric: str, text: str = "", as_share: bool = False) -> Item:
     def show(value: float | None) -> str:
-        return percent(value) if as_share else figure(metric, value)
+        shown = percent(value) if as_share else figure(metric, value)
+        return results.nouns.money(shown) if metric in ("rmse", "mae") else shown
 
     found = results.validated.leaderboard.headline[metric]
     interval = span(found.low, found.high, show)
@@ -99,24 +108,25 @@ def _tile(results: Results, metric: str, text: str = "", as_share: bool = False)
 
 
 def _tiles(results: Results) -> list[Item]:
+    nouns = results.nouns
     if results.task.name == "regression":
         explained = _tile(results, "r2", "R²: share of variance explained")
         first = results.metric if METRICS[results.metric].suits else "rmse"
         return [_tile(results, first), _tile(results, "mae", "mean size of an error"), explained]
     if results.task.name == "multiclass":
-        right = _tile(results, "accuracy", "of test cases named rightly", as_share=True)
+        right = _tile(results, "accuracy", f"of test {nouns.cases} named rightly", as_share=True)
         return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
     _, cost = _plain_policy(results)
     ours = results.summary.test["cost"]
     saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
     change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
-        _tile(results, "roc_auc"),
-        _tile(results, "recall", "of events are caught", as_share=True),
+        _tile(results, "roc_auc", f"AUC: how often it picks out the {nouns.event} from a pair"),
+        _tile(results, "recall", f"of {nouns.events} are caught", as_share=True),
         Item(
             percent(abs(saving) / cost if cost else None, 0),
             f"{change} cost than with no model",
-            f"{verb} {quantity(1000 * abs(saving))} per 1,000 cases",
+            f"{verb} {costs_in(results, 1000 * abs(saving))} per 1,000 {nouns.cases}",
         ),
     ]
 
@@ -131,33 +141,37 @@ def _shares(outcome: Outcome) -> list[float]:
 def _plain_policy(results: Results) -> tuple[str, float]:
     """The cheaper way to decide with no model, and its cost per case."""
     nobody, everyone = results.series(WithoutModel).cost
-    return ("no case", nobody) if nobody <= everyone else ("every case", everyone)
+    case = results.nouns.case
+    return (f"no {case}", nobody) if nobody <= everyone else (f"every {case}", everyone)
 
 
 def _cut_off(results: Results) -> Card:
     words, outcome, costs = results.words, results.test_cut_off.outcome, results.policy.costs
-    shares = _shares(outcome)
+    shares, nouns = _shares(outcome), results.nouns
     # The share flagged is rounded first, so that it agrees with the Decision section.
     flagged = round(1000 * outcome.flagged)
     numbers = [*shares_of(flagged, shares[:2]), *shares_of(1000 - flagged, shares[2:])]
     other, event = results.class_colours.values()
-    labels = ["events caught", "false alarms", "events missed", f"rightly {words.unflagged}"]
+    labels = [f"{nouns.events} caught", "false alarms", f"{nouns.events} missed"]
+    labels.append(f"rightly {words.unflagged}")
     hues = [event, other, f"{event}59", colours.RULE]
     parts = [Part(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
-    prices = f"If a miss costs {quantity(costs.fn)} and a false alarm {quantity(costs.fp)}"
+    miss, alarm = (nouns.money(quantity(cost)) for cost in (costs.fn, costs.fp))
+    prices = f"If a miss costs {miss} and a false alarm {alarm}"
     if costs.per_case.features:
-        prices = "At each case's own costs"
+        prices = f"At each {nouns.case}'s own costs"
     elif not results.params.decision.has_costs:
         prices = f"No costs are set, so both outcomes weigh the same in all. {prices}"
     which, plain = _plain_policy(results)
+    ours, theirs = (nouns.money(quantity(1000 * cost)) for cost in (outcome.cost, plain))
     return Card(
-        "What the cut-off does per 1,000 cases",
+        f"What the cut-off does per 1,000 {nouns.cases}",
         [
-            Text(f"{rule_sentence(results)} That is {count(flagged)} cases in 1,000."),
+            Text(f"{rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."),
             Strip(parts),
             Text(
-                f"{prices}, the mistakes cost {quantity(1000 * outcome.cost)}, against "
-                f"{quantity(1000 * plain)} if {which} were {words.flagged}."
+                f"{prices}, the mistakes cost {ours}, "
+                f"against {theirs} if {which} were {words.flagged}."
             ),
         ],
     )
@@ -175,10 +189,10 @@ def _classes(results: Results) -> Card:
     ]
     hardest = (
         f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
-        f"{counted(found[worst].rows, 'test case')} are found."
+        f"{results.nouns.counted(found[worst].rows, 'test')} are found."
     )
     return Card(
-        "What it does per 1,000 cases",
+        f"What it does per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(hardest if accuracy < 1 else "")],
     )
 
@@ -191,9 +205,10 @@ def _range(results: Results) -> Card:
         Part("inside their range", count(inside), held, colours.BLUE),
         Part("outside it", count(outside), 1 - held, colours.RED),
     ]
-    width = f"On the test rows, a range is {amount(interval.mean_width)} wide on average."
+    wide = results.nouns.money(amount(interval.mean_width))
+    width = f"On the test rows, a range is {wide} wide on average."
     return Card(
-        "How far to trust it, per 1,000 cases",
+        f"How far to trust it, per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(width)],
     )
 
@@ -220,32 +235,38 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
 
 
 def _validation(results: Results) -> Card:
-    flagged = concerns(results.validation.checks)
+    flagged = check_words.findings(results.checks).items
     shown: list[Block] = [Text(check_blocks.tally(results.validation.counts))]
     if flagged:
-        shown.append(check_blocks.findings(flagged[:_CONCERNS]))
+        shown.append(Items(flagged[:_CONCERNS]))
     else:
         topics = dict.fromkeys(key.split(".")[0] for key in results.validation.checks)
         shown.append(Text(f"They cover {joined(topics, 10)}."))
     if rest := flagged[_CONCERNS:]:
-        shown.append(Text(f"Also, under Validation: {joined(c.title for c in rest)}."))
+        links = [
+            Link(f"{one.lead[:-1]} ({one.tone.replace('_', ' ')})", one.links[0].to) for one in rest
+        ]
+        shown.append(Items([Item("Also:", links=links)]))
     return Card("What validation found", shown)
 
 
 def _limits(results: Results) -> Card:
     items = [Item("Association is not cause.", "Changing an input need not change the outcome.")]
+    cases = results.nouns.cases
     if results.words.refuses:
-        text = "Their outcomes were never seen, so it may misjudge cases like theirs."
+        text = f"Their outcomes were never seen, so it may misjudge {cases} like them."
         items.append(Item("Refused applicants are not in the data.", text))
     else:
         text = "Outside the range of the training rows, a prediction is a guess."
-        items.append(Item("It knows only cases like these.", text))
+        items.append(Item(f"It knows only {cases} like these.", text))
     if results.params.split.method == "time":
-        items.append(Item("Times change.", "It was tested on later cases, but can still go stale."))
+        items.append(
+            Item("Times change.", f"It was tested on later {cases}, but can still go stale.")
+        )
     else:
-        text = "Unless the test rows are the latest, new cases may fare worse than they did."
+        text = f"Unless the test rows are the latest, new {cases} may fare worse than they did."
         if results.params.split.method != "column":
-            text = "The test rows were not chosen by date, so new cases may fare worse."
+            text = f"The test rows were not chosen by date, so new {cases} may fare worse."
         items.append(Item("It may not hold later.", text))
     if results.models[results.champion].cv_is_optimistic:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))

@@ -165,4 +165,5 @@ class _Search:
             for trial in (self.trials[place] for place in order)
         ]
         columns = [*self.keys, capital(metric_label(self.metric)), "Spread over folds"]
-        return Table(f"The best trials of {self.name}", columns, rows, words=(), marked=[0])
+        table = Table(f"The best trials of {self.name}", columns, rows, words=(), marked=[0])
+        return table.out_of(len(self.trials))

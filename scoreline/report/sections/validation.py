@@ -1,64 +1,49 @@
 """The Validation section: every check, and the evidence on stability, time and benchmarks."""
 
-from collections.abc import Callable
 from functools import partial
 
-from scoreline.analysis.number_text import capital, count, figure, percent, quantity, span
-from scoreline.analysis.validation.evidence import Benchmark, Measured, Swap, Timeline
-from scoreline.analysis.validation.verdicts import CheckResult, concerns
+from scoreline.analysis.number_text import amount, capital, count, figure, percent, rates_like, span
+from scoreline.analysis.validation.evidence import Benchmark, Measured, Period, Swap, Timeline
 from scoreline.report import check_blocks, colours
 from scoreline.report.check_blocks import ends, estimate
+from scoreline.report.check_words import HOW_JUDGED, every_check, with_concerns
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import (
+    Anchor,
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
 
 
 def blocks(results: Results) -> list[Block]:
-    validation, validated = results.validation, results.validated
-    calibration, stability = validated.calibration, validated.stability
-    flagged = concerns(validation.checks)
-    lead = (
-        f"{check_blocks.tally(validation.counts)} A check passes only if its data rule out a "
-        "material breach, and fails only if chance cannot explain one."
-    )
-    found: list[Block] = [Text(lead), check_blocks.findings(flagged)]
-    table = _all_checks(validation.checks)
-    found.append(
-        Folded(f"All {len(table.rows)} checks, with their limits", [table]) if flagged else table
-    )
-    if calibration.grades or calibration.classes:
-        found += [
-            Heading("Predicted against observed"),
-            check_blocks.grade_test(calibration),
-            check_blocks.class_test(calibration),
-        ]
-    found += [Heading("Stability, from training to test"), *check_blocks.drift_tables(stability)]
-    found.append(
-        Folded("The score, band by band", [check_blocks.drift_bins([stability.score], "Test")])
-    )
-    found += _over_time(results, validated.time)
+    validated, checks = results.validated, results.checks
+    stability = validated.stability
+    found: list[Block] = [
+        Text(f"{check_blocks.tally(results.validation.counts)} {HOW_JUDGED}"),
+        every_check(checks, "As in metrics/validation.json."),
+        Heading("Predicted against observed"),
+        *check_blocks.calibration_blocks(validated.calibration, checks, results.nouns),
+        Heading("Stability, from training to test"),
+        *check_blocks.drift_tables(stability, checks),
+        Folded("The score, band by band", [check_blocks.drift_bins([stability.score], "Test")]),
+        *_over_time(results, validated.time),
+    ]
     for benchmark in validated.benchmarks.benchmarks:
-        found += _benchmark(results, benchmark)
+        found += [Anchor(f"benchmark-{benchmark.name}"), *_benchmark(results, benchmark)]
     return found
 
 
-def _all_checks(found: dict[str, CheckResult]) -> Table:
-    def short(value: float) -> str:
-        return "≈ 0" if value and abs(value) < 5e-4 else quantity(value)
-
-    columns: dict[str, Callable[[CheckResult], Cell | str]] = {
-        "Check": lambda check: Cell(check.title, check.sentence),
-        "Result": lambda check: check_blocks.status(check.status),
-        "Figure": lambda check: short(check.figure),
-        "Watch at": lambda check: short(check.watch_limit),
-        "Limit": lambda check: short(check.limit),
-    }
-    return Table.of("Every check", found.values(), columns, "As in metrics/validation.json.")
-
-
 def observed_name(results: Results) -> str:
-    names = {"binary": "event rate", "multiclass": "share named rightly"}
+    names = {"binary": f"{results.nouns.event} rate", "multiclass": "share named rightly"}
     return names.get(results.task.name, f"mean {results.words.target}")
 
 
@@ -95,20 +80,36 @@ def _over_time(results: Results, time: Timeline) -> list[Block]:
         Figure(
             "time_level",
             "Predicted and observed",
-            "The dashes should stay inside the 95% band.",
+            "The band is the 95% interval. A gap counts only if it is also material.",
             level,
         ),
         Figure(
             "time_quality",
             capital(label),
-            "A drift beyond the 95% band means that the model ages.",
+            "A lasting change, beyond the 95% band, would mean that the model ages.",
             quality,
         ),
     ]
     total = count(sum(period.rows for period in periods))
     unit = f"{time.unit} of " * (time.unit != "value")
     text = f"By {unit}“{time.label}”, on {total} rows, each scored by a model that never saw it."
-    return [Heading("Over time"), Text(text), Gallery(figures)]
+    table = _periods(results, time)
+    return [Heading("Over time"), Text(text), Gallery(figures), Anchor("periods"), table]
+
+
+def _periods(results: Results, time: Timeline) -> Table:
+    rates = rates_like(period.predicted for period in time.periods)
+    show = rates if results.task.classifies else amount
+    columns: Columns[Period] = {
+        "Period": lambda period: period.label,
+        capital(results.nouns.cases): lambda period: count(period.rows),
+        "Predicted": lambda period: show(period.predicted),
+        "Observed": lambda period: estimate(period.observed, show),
+        capital(time.metric_label): lambda one: estimate(one.quality, partial(figure, time.metric)),
+    }
+    table = Table.of(f"By {time.label}", time.periods, columns, "With 95% intervals.")
+    labels = [period.label for period in time.periods]
+    return with_concerns(table, labels, results.checks, "periods")
 
 
 def _benchmark(results: Results, found: Benchmark) -> list[Block]:
@@ -132,15 +133,16 @@ def _benchmark(results: Results, found: Benchmark) -> list[Block]:
     ]
     swaps, favoured = [], results.words.favoured
     if swap := found.swap:
-        header.append(f"Event rate of those {favoured}")
+        header.append(f"{capital(observed_name(results))} of those {favoured}")
         sides[0].append(percent(swap.event_rate_approved.champion))
         sides[1].append(percent(swap.event_rate_approved.benchmark))
-        swaps.append(_swaps(swap, favoured))
+        swaps.append(_swaps(results, swap))
     tables = [Table("Side by side", header, sides, "With 95% intervals."), *swaps]
     return [Heading(f"Against {found.label}"), Text(text), Gallery(tables)]
 
 
-def _swaps(swap: Swap, favoured: str) -> Table:
+def _swaps(results: Results, swap: Swap) -> Table:
+    favoured, cases = results.words.favoured, results.nouns.cases
     cells = {
         "By both": swap.both_approve,
         "Only by the champion (swapped in)": swap.swapped_in,
@@ -148,6 +150,6 @@ def _swaps(swap: Swap, favoured: str) -> Table:
         "By neither": swap.both_refuse,
     }
     rows = [[label, percent(one.share), percent(one.event_rate)] for label, one in cells.items()]
-    caption = f"With {percent(swap.approval_rate)} of cases {favoured} by each."
-    header = [capital(favoured), "Share of cases", "Event rate"]
+    caption = f"With {percent(swap.approval_rate)} of {cases} {favoured} by each."
+    header = [capital(favoured), f"Share of {cases}", capital(observed_name(results))]
     return Table("Who is swapped", header, rows, caption)

@@ -1,6 +1,7 @@
 """The Why section: which inputs matter, and how."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from scoreline.analysis.explain.explained import (
     GroupLoss,
@@ -12,12 +13,12 @@ from scoreline.analysis.explain.read_off import (
     Sampled,
 )
 from scoreline.analysis.number_text import (
-    amount,
     count,
     counted,
     fixed,
     joined,
     percent,
+    places_for,
     sampled,
     span,
 )
@@ -162,10 +163,11 @@ def _details(results: Results) -> list[Block]:
     found: list[Block] = []
     if importance.inputs:
         groups = {n: g.label for g in importance.groups if g.inputs[1:] for n in g.inputs}
+        show = partial(fixed, places=places_for((one.mean for one in importance.inputs), 2, most=9))
         columns: Columns[InputLoss] = {
             "Input": lambda entry: entry.label,
-            "Loss": lambda entry: amount(entry.mean, 2),
-            "95% interval": lambda e: span(e.low, e.high, lambda value: amount(value, 2)),
+            "Loss": lambda entry: show(entry.mean),
+            "95% interval": lambda e: span(e.low, e.high, show),
             "Matters": lambda entry: "yes" if entry.matters else "no",
         }
         if groups:
@@ -180,7 +182,7 @@ def _details(results: Results) -> list[Block]:
             for pair in pairs.pairs[:_PAIRS]
         ]
         headings = ["Input", "Other input", "Strength", "Measure"]
-        table = Table("The closest pairs", headings, rows, words=(0, 1, 3))
+        table = Table("The closest pairs", headings, rows, words=(0, 1, 3)).out_of(pairs.count)
         title = f"{counted(pairs.count, 'pair')} of inputs related above {pairs.limit}"
         found.append(Folded(title, [table]))
     return found
