@@ -4,7 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreline.analysis.number_text import DASH, Number, capital, defined, fixed, percent
+from scoreline.analysis.number_text import (
+    DASH,
+    Number,
+    capital,
+    chance,
+    defined,
+    fixed,
+    percent,
+    quantity,
+)
 from scoreline.analysis.validation.evidence import OverTime
 from scoreline.analysis.validation.verdicts import CheckResult, Status, status_words, worst_first
 from scoreline.report.page import Cell, Columns, Item, Items, Link, Table
@@ -62,10 +71,12 @@ def limit_sentence(check: CheckResult) -> str:
     """Nothing where the check's own sentence holds its limit, as that on guessing does."""
     if not check.measure:
         return ""
-    limit = f"the limit is {_shown(check, check.limit)}"
+    show = chance if check.is_share else quantity
+    limit = f"the limit is {show(check.limit)}"
     if check.watch_limit != check.limit:
-        limit = f"watching starts at {_shown(check, check.watch_limit)}, and {limit}"
-    if not defined(check.figure):
+        limit = f"watching starts at {show(check.watch_limit)}, and {limit}"
+    # A share is of figures in the sentence, which does not work it out.
+    if not (check.is_share and defined(check.figure)):
         return f"For {check.measure}, {limit}."
     return f"{capital(check.measure)} is {_shown(check, check.figure)}; {limit}."
 
@@ -100,7 +111,7 @@ def every_check(checks: Checks, caption: str) -> Table:
         "Figure": lambda key: _shown(checks[key], checks[key].figure),
         "Watch at": lambda key: watch_at(checks[key]),
         "Limit": lambda key: _shown(checks[key], checks[key].limit),
-        "Of": lambda key: checks[key].measure,
+        "What is measured": lambda key: checks[key].measure,
     }
     table = Table.of("Every check", worst_first(checks), columns, caption, (0, 1, 5))
     return replace(table, stacks=True)

@@ -132,11 +132,11 @@ def test_the_strategy_table_has_round_cut_offs(opened):
 @pytest.mark.parametrize("name", ["useless", "stale"])
 def test_a_useless_model_is_called_so_and_its_finding_leads_to_its_check(opened, name):
     page = opened(name)
-    assert re.match("This model is not (shown to be )?fit to use", page.inner_text("main > * > p"))
-    title = page.locator("#summary .items b").first.inner_text()
+    assert re.match("This model is not fit to use: .* guessing", page.inner_text("main > * > p"))
     page.locator("#summary .items a").first.click()
-    assert page.inner_text("tr:target").startswith(title.removesuffix("."))
-    assert page.inner_text("tr:target .badge") == "fail"
+    assert page.inner_text("tr:target").startswith("Better than guessing")
+    page.locator("tr:target a").click()
+    assert page.inner_text("#champion:target + .table b") == "The champion in full"
 
 
 def test_the_authors_notes_are_placed_as_text(opened):

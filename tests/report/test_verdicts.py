@@ -14,7 +14,7 @@ GAP = Limit(0.1, 0.2, measure="the gap", is_share=True)
 
 
 def ending(status, name):
-    return Check(name, name, GAP, [Finding(0, 1, "", error=0, at_least=status)])
+    return Check(name, name, Limit(0, side=-1), [Finding(0.05, 1, "", error=0, at_least=status)])
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def ending(status, name):
         ("pass pass not_judged", "is fit to use only as far as it could be judged."),
         ("pass not_judged not_judged", "is not shown to be fit to use: too few"),
         ("watch pass pass", "is not shown to be fit to use: on the test rows"),
-        ("pass fail not_judged", "is not fit to use as it stands: it fails 1 check."),
+        ("pass fail not_judged", "is not fit to use as it stands: it fails “b”."),
         ("fail pass pass", "is not fit to use: nothing shows that it beats guessing “price”."),
     ],
 )
@@ -46,8 +46,7 @@ def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
     check, months = checks["time.quality"], ["May", "June", "July"]
     assert check.sentence == "In July, 30. In June, 50, which is further off but counts for less."
     assert (
-        limit_sentence(check)
-        == "The gap is 30.0%; watching starts at 10.0%, and the limit is 20.0%."
+        limit_sentence(check) == "The gap is 30.0%; watching starts at 10%, and the limit is 20%."
     )
     table = with_concerns(
         Table("", ["Month"], [[one] for one in months]), months, checks, "periods"

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from scoreline.analysis.number_text import percent
+from scoreline.analysis.number_text import fixed, percent
 from scoreline.analysis.slices import bands, one_class
 from scoreline.analysis.validation import formulas, levels
 from scoreline.analysis.validation.checks import Check, Finding, Limit
@@ -82,7 +82,7 @@ def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:
     return Finding(
         slope,
         2 * formulas.chance_above(line.surprise, with_training),
-        f"In {terms.rows}, the calibration slope is {slope:.2f} where 1 is ideal",
+        f"In {terms.rows}, the calibration slope is {fixed(slope, 2)} where 1 is ideal",
         f", so the predictions of {terms.target} are too {'extreme' if slope < 1 else 'cautious'}",
         error=line.slope.standard_error,
     )

@@ -1,6 +1,6 @@
 """The report's first sentence: whether the model is fit to use, as far as that was judged."""
 
-from scoreline.analysis.number_text import counted
+from scoreline.analysis.number_text import joined
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.report.check_blocks import tally
 from scoreline.report.page import Verdict
@@ -10,12 +10,13 @@ from scoreline.report.words import Nouns
 def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:
     counts, skill = validation.counts, validation.checks["quality.skill"]
     lead, tone = f"This model is fit to use on {nouns.cases} like those tested.", validation.status
-    if skill.status == "fail":
+    failed = [f"“{check.title}”" for check in validation.checks.values() if check.status == "fail"]
+    if failed and skill.status != "pass" and skill.figure <= skill.limit:
+        lead = f"This model is not fit to use: its test shows it no better than guessing."
+    elif skill.status == "fail":
         lead = f"This model is not fit to use: nothing shows that it beats guessing “{outcome}”."
-    elif counts.fail:
-        lead = (
-            f"This model is not fit to use as it stands: it fails {counted(counts.fail, 'check')}."
-        )
+    elif failed:
+        lead = f"This model is not fit to use as it stands: it fails {joined(failed, 3)}."
     elif skill.status != "pass":
         lead = "This model is not shown to be fit to use: on the test rows it may only be guessing."
     elif 2 * counts.not_judged >= counts.total:

@@ -121,7 +121,7 @@ def _tiles(results: Results) -> list[Item]:
     saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
     change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
     return [
-        _tile(results, "roc_auc", f"AUC: how often it picks out the {nouns.event} from a pair"),
+        _tile(results, "roc_auc", f"AUC: how often the {nouns.event} ranks first"),
         _tile(results, "recall", f"of {nouns.events} are caught", as_share=True),
         Item(
             percent(abs(saving) / cost if cost else None, 0),
@@ -235,13 +235,15 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
 
 
 def _validation(results: Results) -> Card:
-    flagged = check_words.findings(results.checks).items
-    shown: list[Block] = [Text(check_blocks.tally(results.validation.counts))]
+    # A doubt that the model predicts anything at all comes before any other.
+    found = check_words.findings(results.checks).items
+    flagged = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
+    shown: list[Block] = []
     if flagged:
         shown.append(Items(flagged[:_CONCERNS]))
     else:
         topics = dict.fromkeys(key.split(".")[0] for key in results.validation.checks)
-        shown.append(Text(f"They cover {joined(topics, 10)}."))
+        shown.append(Text(f"The checks cover {joined(topics, 10)}."))
     if rest := flagged[_CONCERNS:]:
         links = [
             Link(f"{one.lead[:-1]} ({one.tone.replace('_', ' ')})", one.links[0].to) for one in rest
