@@ -86,6 +86,7 @@ def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -
         capital(nouns.cases): lambda band: count(band.rows),
     }
     caption = "In bands of rising prediction, with the observed figure's 95% interval."
+    caption += " The likeliest class is predicted." * (calibration.of == "confidence")
     return [
         Anchor("grade-test"),
         _grade_test(calibration, checks, nouns),

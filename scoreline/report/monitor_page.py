@@ -138,7 +138,7 @@ def _over_time(result: Monitored) -> list[Block]:
         columns[capital(time.metric_label)] = lambda period: estimate(
             period.quality, lambda value: figure(time.metric, value)
         )
-    table = Table.of(f"By {time.label}", time.periods, columns, "With 95% intervals.")
+    table = Table.of(f"By period of {time.label}", time.periods, columns, "With 95% intervals.")
     labels = [period.label for period in time.periods]
     return [Anchor("periods"), with_concerns(table, labels, result.checks, "periods")]
 

@@ -80,12 +80,14 @@ def _rate_finding(cases: Cases, learned: float, usual: float, event: str, where:
     # A gap is no more material for lying in a part where events hardly ever happen.
     scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
     rows = rows_behind(cases)
+    scales = {1 - predicted: "100% less the prediction", predicted: "the prediction"}
     return Finding(
         (found - predicted) / scale,
         formulas.either_way(predicted, found, formulas.together(rows, learned)),
         f"{where}, the rate of {event} is {rate(found)} against {rate(predicted)} predicted",
         _direction(found - predicted),
         error=formulas.share_error(predicted, IN_A_PART.material * scale, rows) / scale,
+        measure=f"the gap as a share of {scales.get(scale, 'half the usual rate')}",
     )
 
 

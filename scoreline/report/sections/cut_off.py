@@ -177,7 +177,8 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
         caption += (
             " Choose a cut-off from this table, which is of training rows. The summary is of the "
             f"test rows, where {percent(results.test_cut_off.outcome.flagged)} are "
-            f"{words.flagged}, so its figures differ from the shaded line's."
+            f"{words.flagged}, so its figures differ from the shaded line's. It also measures its "
+            f"saving against the cheaper of all {words.unflagged} and all {words.flagged}."
         )
     caption += " Every line includes what the rules decide." * bool(decision.rules)
     marked = [place for place, row in enumerate(rows) if row is chosen]
@@ -208,9 +209,10 @@ def _grades(results: Results) -> list[Block]:
     earlier = {grade.grade: grade.event_rate for grade in before}
     nouns, named = results.nouns, f"{results.nouns.event} rate"
     show = rates_like(grade.event_rate for grade in [*before, *grades])
+    edge = rates_like(grade.up_to for grade in grades)
     columns: Columns[Grade] = {
         "Grade": lambda grade: grade.grade,
-        "Probability up to": lambda grade: chance(grade.up_to),
+        "Probability up to": lambda grade: edge(grade.up_to),
         f"Share of test {nouns.cases}": lambda grade: percent(grade.share),
         f"{capital(named)}, cross-validated": lambda grade: show(earlier[grade.grade]),
         f"{capital(named)}, test": lambda grade: show(grade.event_rate),

@@ -41,7 +41,7 @@ from scoreline.report.sections.fitness import fitness
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.statistics.metrics import METRICS
 
-_DRIVERS, _CONCERNS = 4, 3
+_DRIVERS, _CONCERNS = 4, 4
 # An input that moves predictions by less than this share of the most is no driver.
 _SLIGHT = 0.15
 
@@ -237,19 +237,15 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
 def _validation(results: Results) -> Card:
     # A doubt that the model predicts anything at all comes before any other.
     found = check_words.findings(results.checks).items
-    flagged = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
-    shown: list[Block] = []
-    if flagged:
-        shown.append(Items(flagged[:_CONCERNS]))
-    else:
-        topics = dict.fromkeys(key.split(".")[0] for key in results.validation.checks)
-        shown.append(Text(f"The checks cover {joined(topics, 10)}."))
-    if rest := flagged[_CONCERNS:]:
-        links = [
-            Link(f"{one.lead[:-1]} ({one.tone.replace('_', ' ')})", one.links[0].to) for one in rest
-        ]
-        shown.append(Items([Item("Also:", links=links)]))
-    return Card("What validation found", shown)
+    found = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
+    items = [item for item in found if item.tone != "not_judged"][:_CONCERNS]
+    rest = [item for item in found if item not in items]
+    for tone in dict.fromkeys(item.tone for item in rest):
+        links = [Link(one.lead[:-1], one.links[0].to) for one in rest if one.tone == tone]
+        items.append(Item("", tone=tone, links=links))
+    topics = dict.fromkeys(key.split(".")[0] for key in results.checks)
+    covered = [Text(f"The checks cover {joined(topics, 10)}.")] * (len(rest) == len(found))
+    return Card("What validation found", [*covered, Items(items)])
 
 
 def _limits(results: Results) -> Card:

@@ -107,7 +107,7 @@ def _periods(results: Results, time: Timeline) -> Table:
         "Observed": lambda period: estimate(period.observed, show),
         capital(time.metric_label): lambda one: estimate(one.quality, partial(figure, time.metric)),
     }
-    table = Table.of(f"By {time.label}", time.periods, columns, "With 95% intervals.")
+    table = Table.of("By period", time.periods, columns, "With 95% intervals.")
     labels = [period.label for period in time.periods]
     return with_concerns(table, labels, results.checks, "periods")
 
