@@ -192,7 +192,7 @@ def test_by_period_finds_a_feed_that_broke_last_month(watch):
     clean = watch(table, by="booked_on")
     assert [p.label for p in clean.time.periods] == [f"2025-{m:02}" for m in range(1, 13)]
     assert not clean.alert
-    assert "new.csv, 2025-01-01 to 2025-12-31" in render_monitor(clean)
+    assert " 2025-01-01 to 2025-12-31 · " in render_monitor(clean)
     table.loc[11_000:, "noise"] += 1
     assert list(failed(watch(table, by="Booked On"))) == ["time.latest_inputs"]
 
