@@ -70,9 +70,12 @@ def _may_be_among(sql: Writer, key: str, numerals: Collection[str]) -> str:
     size = f"LTRIM({key}, '-')"
     sizes = sorted({numeral.lstrip("-0") for numeral in numerals})
     is_padded = f"{size} LIKE '0%' AND " + _among(sql, f"LTRIM({size}, '0')", sizes)
+    # A fraction such as 2.5 is in its plain notation already, and a range such as 10-20 is none.
+    is_plain = f"LTRIM(RTRIM({size}, '{_DIGITS}'), '{_DIGITS}') IN ('.', '-')"
+    is_plain += "".join(f" AND {size} NOT LIKE '{odd}'" for odd in (".%", "%.", "%-", "0_%.%"))
     return (
         f"({_only(sql, key, _DIGITS + _AMONG_DIGITS)} AND NOT {_only(sql, key, _AMONG_DIGITS)} "
-        f"AND NOT {_among(sql, key, sorted(numerals))} "
+        f"AND NOT {_among(sql, key, sorted(numerals))} AND NOT ({is_plain}) "
         f"AND (NOT {_only(sql, size, _DIGITS)} OR {is_padded}))"
     )
 
