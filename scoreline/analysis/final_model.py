@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scoreline.analysis.decision.make_codes import for_refit
 from scoreline.analysis.make_reference import make_reference
 from scoreline.analysis.refit_account import Refit
 from scoreline.core.files import write_json
@@ -58,4 +59,5 @@ def _refitted(
         f"champion, {file.short_hash}, and not this model.",
     )
     reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
-    return file.model_copy(update={"champion": final, "reference": reference, "learned": learned})
+    changed = {"champion": final, "reference": reference, "learned": learned}
+    return file.model_copy(update=changed | {"policy": for_refit(policy, final, frame)})

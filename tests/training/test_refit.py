@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import scoreline
+from scoreline.core.inputs import Values
 from scoreline.model.file import ModelFile
+from scoreline.model.reason_codes import counted_against
 from tests.pipeline.repository import Repository
 from tests.support import Study, study_params, synthetic_table
 
@@ -74,6 +76,16 @@ def test_a_scorecard_keeps_its_scale_inputs_and_bins(tmp_path):
         ]
         assert pd.factorize(bins[0])[0].tolist() == pd.factorize(bins[1])[0].tolist()
     assert new.model_dump_json() != old.model_dump_json()
+
+
+def test_reason_codes_measure_from_the_best_case_of_the_refit(tmp_path):
+    study = Study.synthetic(tmp_path, models={"m": {"kind": "logistic"}}, select={"refit": True})
+    columns = study.params["columns"] | {"reasons": {"debt": {"code": "R1"}}}
+    study.write_params(study.params | {"columns": columns})
+    _, final = files(study.run("validate"))
+    values = Values.of(synthetic_table(), final.champion.inputs)
+    least = counted_against(final.champion, values, final.policy.adverse).min(axis=0)
+    assert [one.least for one in final.policy.codes.inputs] == least.tolist()
 
 
 def test_under_dvc_no_stale_final_file_remains(tmp_path):

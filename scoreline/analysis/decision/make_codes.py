@@ -26,14 +26,27 @@ def make_codes(roles: Roles, champion: Ensemble, frame: pd.DataFrame) -> ReasonC
     given, labels, decision = roles.mapped("reasons"), roles.mapped("labels"), roles.params.decision
     if not given and not any(rule.code for rule in decision.rules.values()):
         return None
-    sample = Values.of(frame.iloc[sample_rows(len(frame), _SAMPLED_ROWS)], champion.inputs)
-    least = counted_against(champion, sample, decision.adverse).min(axis=0)
+    least = _least(champion, frame, decision.adverse)
     return ReasonCodes(
         inputs=[
             _worded(item.name, labels.get(item.name, item.name), given, own)
-            for item, own in zip(champion.inputs, least.tolist(), strict=True)
+            for item, own in zip(champion.inputs, least, strict=True)
         ]
     )
+
+
+def for_refit(policy: Policy, refit: Ensemble, frame: pd.DataFrame) -> Policy:
+    """The same policy, with each input's best case as the refitted champion scores it."""
+    if policy.codes is None:
+        return policy
+    pairs = zip(policy.codes.inputs, _least(refit, frame, policy.adverse), strict=True)
+    codes = ReasonCodes(inputs=[one.model_copy(update={"least": least}) for one, least in pairs])
+    return policy.model_copy(update={"codes": codes})
+
+
+def _least(champion: Ensemble, frame: pd.DataFrame, adverse: bool) -> list[float]:
+    sample = Values.of(frame.iloc[sample_rows(len(frame), _SAMPLED_ROWS)], champion.inputs)
+    return counted_against(champion, sample, adverse).min(axis=0).tolist()
 
 
 def _worded(name: str, label: str, given: Mapping[str, ColumnReason], least: float) -> InputReason:
