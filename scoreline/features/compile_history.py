@@ -10,6 +10,7 @@ from scoreline.core.names import match_column
 from scoreline.core.schema import Columns
 from scoreline.features.features import by_column, new_names
 from scoreline.features.history import History
+from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.sql.parsing import parse
 from scoreline.features.sql.program import Program
@@ -18,7 +19,6 @@ from scoreline.features.sql.summaries import Scopes, read_summary
 from scoreline.features.sql.translate import refusing
 from scoreline.features.sql.typed_columns import column_type
 from scoreline.features.sql.values import Builder
-from scoreline.features.summary import Summary
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scoreline.core.schema import Params
 from scoreline.features.compile_history import Sampled, case_time, make_scopes
 from scoreline.features.features import Feature, Features, new_names
 from scoreline.features.history import History
+from scoreline.features.history_entry import Summary
 from scoreline.features.outcome import Derived, Outcome
 from scoreline.features.related.given_rows import Given
 from scoreline.features.spans import Span
@@ -20,7 +21,6 @@ from scoreline.features.sql.summaries import Scopes, is_summary, read_summary
 from scoreline.features.sql.translate import Translator, finished, refusing
 from scoreline.features.sql.typed_columns import with_columns
 from scoreline.features.sql.values import Builder, Type
-from scoreline.features.summary import Summary
 
 _WHERE = "target.derive"
 

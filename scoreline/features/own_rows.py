@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
+from scoreline.features.history_entry import Summary
 from scoreline.features.rows_in_time import Arguments, Cases, Timeline, blank_columns, typed_columns
 from scoreline.features.spans import Span
-from scoreline.features.summary import Summary
 
 
 def own_summaries(

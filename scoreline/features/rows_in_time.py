@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.column_arrays import Columns
+from scoreline.features.history_entry import PICKING, Summary
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.program import Program, Result
 from scoreline.features.sql.typed_columns import typed
 from scoreline.features.stretches import Series, Stretches
-from scoreline.features.summary import PICKING, Summary
 
 # The first time in a window and the first one past it, given the cases' times and its length.
 Edges = Callable[[np.ndarray, Span | None], tuple[np.ndarray | None, np.ndarray]]

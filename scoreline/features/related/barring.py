@@ -6,11 +6,11 @@ from scoreline.core.errors import UserError
 from scoreline.core.names import match_column
 from scoreline.core.schema import Params
 from scoreline.features.history import History
+from scoreline.features.history_entry import Summary
 from scoreline.features.outcome import Outcome
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import Span
-from scoreline.features.summary import Summary
 
 
 def barred_columns(

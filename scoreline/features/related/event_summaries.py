@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import in_threads
+from scoreline.features.history_entry import Summary
 from scoreline.features.related.given_rows import Given, as_typed
 from scoreline.features.related.joins import KEY, PARENT_TIME, TIME, Tables, case_index, events
 from scoreline.features.related.partitions import Partitions
@@ -22,7 +23,6 @@ from scoreline.features.rows_in_time import (
 )
 from scoreline.features.spans import Span, just_after
 from scoreline.features.sql.program import Program
-from scoreline.features.summary import Summary
 
 
 class EventSummaries:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scoreline.features.history import History
+from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.sql.dialects import Dialect, quote_name
-from scoreline.features.summary import Summary
 from scoreline.reading.rules import Reading
 from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
 from scoreline.scoring.sql.related_reading import Reader
