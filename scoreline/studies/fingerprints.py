@@ -43,7 +43,8 @@ STAGES = {
     "check": (
         f"{_NAMING} target.task split.method split.column columns.id columns.time columns.exclude "
         "columns.protected columns.segments columns.benchmark columns.allow columns.weight "
-        "columns.special columns.monotone target.exposure report.facets"
+        "columns.special columns.monotone columns.types target.exposure target.population_rate "
+        "report.facets"
     ),
     "select": "select",
     "decide": _MODEL,

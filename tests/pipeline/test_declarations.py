@@ -66,6 +66,7 @@ def record_params(monkeypatch, keys):
 def study(tmp_path_factory):
     sections = {"features": {"burden": "debt / income"}, "columns": {"segments": ["region"]}}
     sections["select"] = {"refit": True}
+    sections["models"] = {"words": {"kind": "words"}, "tree": {"kind": "tree"}}
     return Study.synthetic(tmp_path_factory.mktemp("declared"), **sections).run("report")
 
 
