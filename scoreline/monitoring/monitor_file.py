@@ -110,8 +110,10 @@ class Monitor:
         booked = self._booked
         if not booked.approved_only:
             return []
-        which = "cases in the file" if booked.lacks_declined else "outcomes"
-        note = f"Few or no {which} are declined ones, so only approved cases are back-tested"
+        why = "Declined cases have an outcome less often than approved ones"
+        if booked.lacks_declined:
+            why = "Few or no cases in the file are declined ones"
+        note = f"{why}, so only approved cases are back-tested"
         note += ", against the approved training rows" * (booked.reference is not None)
         left = f" That leaves out {counted(booked.overrides, 'declined row')} with an outcome."
         return [f"{note}.{left * bool(booked.overrides)}"]

@@ -182,3 +182,10 @@ def test_a_rate_is_refitted_and_recalibrated_for_one_unit_of_exposure(tmp_path):
         scoreline.load(path).score(table).prediction.mean() for path in (final, study.model_path)
     ]
     assert means == pytest.approx([table.y.mean() / 2, table.y.mean()], rel=0.08)
+
+
+def test_a_champion_that_learned_from_these_rows_does_not_pass_validation(tmp_path, live):
+    study = study_of(tmp_path, live, year(2020, 0), select={"champion": "keep"}).run("validate")
+    check = study.json("metrics/validation.json")["checks"]["quality.test_gap"]
+    assert check["status"] == "not_judged"
+    assert "may have learned from the rows" in check["sentence"]

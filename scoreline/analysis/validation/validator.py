@@ -146,6 +146,10 @@ class Validator:
         gap = partial(
             Check, "quality.test_gap", "Test against cross-validation", decay_limit(metric)
         )
+        kept = self.selected.existing()
+        if kept and (file := kept.details.existing) and file.may_be_flattered:
+            why = f"The champion, from {file.file}, may have learned from the rows that measure it"
+            return [gap([Finding.unmeasured(why)])]
         if pooled is None:
             return [gap([Finding.unmeasured("The training rows are too few to measure quality")])]
         figure = cv_figure(metric, self.train.cases(self._scores.cv), self.folds)
