@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scoreline.analysis.number_text import counted, percent
+from scoreline.analysis.validation.by_period import during, timeline, unfinished
 from scoreline.analysis.validation.calibration import calibration, level_check
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
 from scoreline.analysis.validation.decay import Standard, decay_limit
@@ -16,7 +17,6 @@ from scoreline.analysis.validation.evidence import Calibration, Measured, Part
 from scoreline.analysis.validation.levels import as_confidence
 from scoreline.analysis.validation.parts import Parts, extent, periods_of
 from scoreline.analysis.validation.phrases import Terms
-from scoreline.analysis.validation.timeline import during, timeline, unfinished
 from scoreline.core.schema import Source
 from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile

@@ -12,9 +12,9 @@ from scoreline.core.params import check_sources, load_params, parse_params, read
 from scoreline.core.schema import Params, Source
 from scoreline.core.tasks import Task
 from scoreline.new_study.examples import example_params, write_example_table
+from scoreline.new_study.installed_from import REQUIREMENTS, requirements_text
 from scoreline.new_study.keys import add_missing_keys, write_values
 from scoreline.new_study.new_folder import new_study, remove_outputs
-from scoreline.new_study.origin import REQUIREMENTS, requirements_text
 from scoreline.new_study.own_table import plan_study
 from scoreline.new_study.params_file import Key, ParamsFile
 from scoreline.new_study.rehearsal import check_models, rehearse, rehearse_check

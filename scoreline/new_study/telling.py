@@ -6,8 +6,8 @@ from pathlib import Path
 
 from scoreline.core.addresses import is_database
 from scoreline.core.params import load_params, read_yaml
+from scoreline.new_study.installed_from import REQUIREMENTS, installed_from
 from scoreline.new_study.make_study import Made
-from scoreline.new_study.origin import REQUIREMENTS, installed_from
 from scoreline.new_study.params_file import inline
 from scoreline.new_study.survey import Choice
 from scoreline.reading.doubts import printable

@@ -11,8 +11,8 @@ from ruamel.yaml import YAML, YAMLError
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing, write_text
 from scoreline.core.params import read_yaml
+from scoreline.new_study.installed_from import REQUIREMENTS, requirements_text
 from scoreline.new_study.keys import add_missing_keys, neutral_params
-from scoreline.new_study.origin import REQUIREMENTS, requirements_text
 from scoreline.new_study.params_file import ParamsFile
 from scoreline.new_study.pipeline_file import renewed_pipeline
 from scoreline.new_study.repository import is_committed, pointer_to, renew_settings, track_with_dvc

@@ -12,8 +12,8 @@ import pytest
 from scoreline.cli.init import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, read_yaml
+from scoreline.new_study.installed_from import address_of
 from scoreline.new_study.keys import neutral_params, template
-from scoreline.new_study.origin import address_of
 from scoreline.new_study.params_file import ParamsFile
 from scoreline.studies.template import outdated_files
 from tests.support import Study, synthetic_table

@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Input
+from scoreline.kinds.fine_bins import roundest
 from scoreline.model.columns import Column, Flag
 
 
@@ -84,16 +85,6 @@ class Condition:
         if below.is_integer() and above.is_integer():
             return self.item.show(edge)
         return str(np.datetime64(round((below + above) * 43_200), "s")).replace("T", " ")
-
-
-def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits from `low` up to, but not at, `high`."""
-    middle = (low + high) / 2
-    for digits in range(-int(np.log10(max(abs(low), abs(high)))) - 1, 330):
-        for number in (round(middle, digits), round(low, digits)):
-            if low <= number < high:
-                return number + 0.0
-    return low
 
 
 def _either(names: list[str]) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from scoreline.analysis.make_reference import quality_of
 from scoreline.analysis.validation import leaderboard
 from scoreline.analysis.validation.benchmarks import benchmark
+from scoreline.analysis.validation.by_period import timeline, unfinished
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import Check, Finding, judge
 from scoreline.analysis.validation.cut_off_check import cut_off_check
@@ -28,7 +29,6 @@ from scoreline.analysis.validation.group_audit import Audit
 from scoreline.analysis.validation.older_cases import age_checks
 from scoreline.analysis.validation.parts import Parts, extent, groups_of, periods_of, without_rare
 from scoreline.analysis.validation.phrases import Terms
-from scoreline.analysis.validation.timeline import timeline, unfinished
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Params

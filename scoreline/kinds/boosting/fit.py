@@ -6,8 +6,8 @@ import numpy as np
 
 from scoreline.core.schema import Entry
 from scoreline.kinds.boosting.lightgbm_params import canonical, check_lightgbm, takes_deviance
+from scoreline.kinds.boosting.outcome_scale import Units
 from scoreline.kinds.boosting.rounds import boost
-from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample

@@ -16,8 +16,8 @@ from scoreline.kinds.boosting.lightgbm_params import (
     check_lightgbm,
     takes_deviance,
 )
+from scoreline.kinds.boosting.outcome_scale import Units
 from scoreline.kinds.boosting.rounds import boost
-from scoreline.kinds.boosting.units import Units
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune

@@ -15,7 +15,7 @@ from scoreline.new_study.case_time import likely_time
 from scoreline.new_study.relating import key_fits
 from scoreline.new_study.relating.event_time import possible_times, stands_for_months
 from scoreline.new_study.relating.key_fits import Evidence, Fit, Key, Side, rights
-from scoreline.new_study.relating.pairing import Pairing
+from scoreline.new_study.relating.table_pair import Pairing
 from scoreline.new_study.survey import Survey, is_date
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading

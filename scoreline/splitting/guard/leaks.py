@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.splitting.guard.questions import Question, questions_of
+from scoreline.splitting.guard.guard_questions import Question, questions_of
 from scoreline.splitting.guard.shortlist import Columns, Shortlist
 from scoreline.splitting.guard.small_models import Answer, answer
 from scoreline.splitting.rows import Rows

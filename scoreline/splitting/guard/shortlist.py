@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from scoreline.splitting.guard.arithmetic_terms import OPERATIONS, terms_of
-from scoreline.splitting.guard.questions import Question
+from scoreline.splitting.guard.guard_questions import Question
 
 Columns = tuple[int, ...]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.splitting.guard.arithmetic_terms import differences_of, products_of, terms_of
-from scoreline.splitting.guard.questions import FOLDS, Question, label_cells
+from scoreline.splitting.guard.guard_questions import FOLDS, Question, label_cells
 from scoreline.splitting.guard.shortlist import Columns
 
 # One column, or one exact state, is suspect from this AUC. Honest columns together often reach

@@ -3,10 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from scoreline.analysis.explain.conditions import roundest
 from scoreline.analysis.explain.tree_rules import TreeReading, is_one_tree
 from tests.analysis.explain.subjects import fitted, loans, subject_of
 
@@ -89,8 +86,3 @@ def test_only_one_tree_has_rules():
     assert is_one_tree(fitted(subject, "tree"))
     assert not is_one_tree(fitted(subject, "tree", bags=2))
     assert not is_one_tree(fitted(subject, "boosting", params={"n_estimators": 1}))
-
-
-@given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=2, unique=True).map(sorted))
-def test_a_shortened_edge_stays_between_its_neighbours(pair):
-    assert pair[0] <= roundest(*pair) < pair[1]

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scoreline.analysis.validation.by_period import unfinished
 from scoreline.analysis.validation.calibration import calibration
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
 from scoreline.analysis.validation.cut_off_check import cut_off_check
 from scoreline.analysis.validation.group_audit import Audit
 from scoreline.analysis.validation.leaderboard import skill_check
 from scoreline.analysis.validation.parts import groups_of, periods_of
-from scoreline.analysis.validation.timeline import unfinished
 from scoreline.core.schema import Validate
 from scoreline.core.tasks import sigmoid
 from scoreline.statistics.metrics import Cases, measure
