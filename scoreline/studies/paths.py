@@ -34,6 +34,8 @@ INPUTS = Path("data/inputs.json")
 
 CANDIDATES = Path("models/candidates")
 SELECTED = Path("models/selected")
+# Candidates that `select.require` trained again, without some inputs.
+RETRAINED = SELECTED / "refits"
 ALTERNATIVES = Path("models/selected/fairer.json")
 MODEL_FILE = Path("models/champion.zip")
 REFIT_FILE = Path("models/refit/final.zip")

@@ -14,7 +14,6 @@ from scoreline.studies.study import Study
 from scoreline.training.candidates import Candidate, Scores, Trained
 
 CHAMPION = "champion"
-_REFITS = "refits"
 Reason = Literal["best", "named", "simplest", "steadiest", "required"]
 
 
@@ -44,7 +43,7 @@ class Selection:
             mix.write(folder / name / "mix.json")
             scores.write(folder / name)
         for name, trained in self.refits.items():
-            trained.write(folder / _REFITS / name)
+            trained.write(folder / paths.RETRAINED.name / name)
         write_json(folder / "selection.json", self.summary)
 
 
@@ -61,7 +60,7 @@ class Selected:
         self.metric = self.summary.metric
         self.candidates = {
             name: Candidate(study / paths.CANDIDATES / name) for name in self.summary.candidates
-        } | {name: Candidate(self.folder / _REFITS / name) for name in self.summary.refits}
+        } | {name: Candidate(study / paths.RETRAINED / name) for name in self.summary.refits}
 
     @cached_property
     def names(self) -> list[str]:

@@ -1,7 +1,9 @@
 """Which inputs, bins and points differ between two revisions' scorecards."""
 
+import json
 from dataclasses import dataclass
 from io import BytesIO
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -47,7 +49,7 @@ def changed_cards(before: Revision, after: Revision) -> list[CardChanges]:
         pairs.append(champions)
     found = []
     for names in pairs:
-        models = [_model(side, name) for side, name in zip((before, after), names, strict=True)]
+        models = [_model(before, old[names[0]]), _model(after, new[names[1]])]
         if models[0] and models[1]:
             tables = (
                 _rows(side, model) for side, model in ((before, models[0]), (after, models[1]))
@@ -86,18 +88,20 @@ def _by_content(table: pd.DataFrame) -> dict[tuple, tuple[str, float]]:
     return dict(zip(keys, zip(words, adds, strict=True), strict=True))
 
 
-def _scorecards(revision: Revision) -> list[str]:
-    """A bagged card has many tables an input, which no one reads bin by bin."""
-    entries = revision.params.candidates.items()
-    return [name for name, entry in entries if entry.kind == "scorecard" and entry.bags == 1]
+def _scorecards(revision: Revision) -> dict[str, Path]:
+    """Each card's folder. A bagged one has many tables an input, which no one reads bin by bin."""
+    entries, champion = revision.params.candidates.items(), revision.summary.champion
+    cards = {n: paths.CANDIDATES / n for n, e in entries if e.kind == "scorecard" and e.bags == 1}
+    retrained = paths.RETRAINED / champion
+    if json.loads(revision.read(retrained / "details.json") or "{}").get("origin") in cards:
+        cards[champion] = retrained
+    return cards
 
 
-def _model(revision: Revision, name: str) -> Model | None:
+def _model(revision: Revision, folder: Path) -> Model | None:
     """None if DVC no longer has it, or another version wrote it. The verdict does not need it."""
     try:
-        return Model.model_validate_json(
-            revision.read(paths.CANDIDATES / name / "model.json") or b""
-        )
+        return Model.model_validate_json(revision.read(folder / "model.json") or b"")
     except ValidationError:
         return None
 

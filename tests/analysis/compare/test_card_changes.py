@@ -53,3 +53,14 @@ def test_inputs_and_bins_that_come_and_go_even_under_another_name():
 
 def test_a_card_that_is_no_longer_stored_is_passed_over():
     assert changed_cards(revision(lost=True), revision()) == []
+
+
+def test_a_champion_that_a_requirement_trained_again_is_held_against_the_last_one():
+    before, after, folder = revision(), revision(), paths.RETRAINED / "card_without_x"
+    files = {
+        folder / "model.json": revision(drop="x").read(paths.CANDIDATES / "card/model.json"),
+        folder / "details.json": b'{"origin": "card"}',
+    }
+    after.summary.champion = folder.name
+    after.read = lambda path: files.get(path) or before.read(path)
+    assert [card.removed for card in changed_cards(before, after)] == [[], ["x"]]
