@@ -224,6 +224,8 @@ def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
         yield copy_codes(frame[records])
     # A feature agrees wherever its parts do, so it would count them twice.
     made = {*map(snake_case, [*params.history, *params.features]), roles.time, *contacts}
+    # So does a lookup's column wherever its key does, be that a plane or a product.
+    made |= {name for name in names if name.startswith(tuple(f"{t}_" for t in params.related))}
     if columns := personal_columns(frame[[name for name in names if name not in made]]):
         yield copy_codes(frame[columns])
     measured = frame[[name for name in records if name not in made]]

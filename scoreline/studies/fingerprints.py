@@ -119,7 +119,7 @@ _ALSO: dict[str, Callable[[Params], Any]] = {
         bool(params.target.derive),
     ],
     "featurize": _for_related,
-    "split": lambda params: [*params.history, *params.features],
+    "split": lambda params: [*params.history, *params.features, *params.related],
     "check": _column_references,
     "validate": _for_refit,
     "select": _for_selection,

@@ -22,7 +22,7 @@ SOURCES = {"fetch": "source related"}
 # Read only for what `fingerprints._ALSO` records of them.
 PARTLY = {
     "clean": "history features related target.derive",
-    "split": "history features",
+    "split": "history features related",
     "check": (
         "models tune decision.cost_fn decision.cost_fp decision.rules columns.labels "
         "columns.reasons"
