@@ -8,14 +8,7 @@ from scoreline.features.history import History
 from scoreline.reading.account import Account
 from scoreline.splitting.account import data_account
 from scoreline.splitting.choose_inputs import choose_inputs
-from scoreline.splitting.guard.gates import (
-    decision_expressions,
-    guard_decisions,
-    guard_groups,
-    guard_inputs,
-    guard_weight,
-)
-from scoreline.splitting.guard.oversampling import guard_sampling
+from scoreline.splitting.guard.gates import guard_study
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
@@ -37,20 +30,8 @@ def main(study: Study) -> None:
     cleaning = Account.read(study / paths.CLEAN_ACCOUNT)
     account = data_account(cleaning, read_json(study / paths.SPLIT_ACCOUNT), rows, findings)
     write_json(study / paths.DATA_METRICS, account)
-    counts = account.rows
-    print(
-        f"Rows: {counts.train:,} to train, {counts.test:,} to test, "
-        f"{counts.in_file - counts.used:,} set aside. Inputs: {len(account.inputs):,}. "
-        f"See {paths.DATA_METRICS}."
-    )
-    if left_out := account.left_out(rows.task.target):
-        print(left_out)
-    guard_decisions(decision_expressions(params.decision), lineage)
-    guard_weight(lineage)
-    guard_inputs([*inputs.usable, *inputs.spare], lineage)
-    tabular = [item.name for item in inputs.usable if item.type != "text"]
-    guard_sampling(tabular, lineage)
-    guard_groups(tabular, lineage)
+    print(account.summary(rows.task.target))
+    guard_study(inputs, lineage)
     inputs.write(study / paths.INPUTS)
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from scoreline.core.results import Result
 from scoreline.reading.account import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
+from scoreline.studies import paths
 
 _WIDTH = 100
 
@@ -61,6 +62,16 @@ class Findings(Result):
 class DataAccount(Findings, _Cases):
     layout: dict[str, Any]
     columns: dict[str, ColumnAccount]
+
+    def summary(self, target: str) -> str:
+        """For a terminal."""
+        rows = self.rows
+        counts = (
+            f"Rows: {rows.train:,} to train, {rows.test:,} to test, "
+            f"{rows.in_file - rows.used:,} set aside. Inputs: {len(self.inputs):,}. "
+            f"See {paths.DATA_METRICS}."
+        )
+        return "\n".join(filter(None, [counts, self.left_out(target)]))
 
 
 def data_account(

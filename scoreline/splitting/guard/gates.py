@@ -5,17 +5,28 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.inputs import Input
+from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
 from scoreline.features.features import Features
 from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
 from scoreline.splitting.guard.outcome_traces import hidden_groups, outcome_traces
+from scoreline.splitting.guard.oversampling import guard_sampling
 from scoreline.splitting.guard.telling_terms import NONE, telling_terms
 from scoreline.splitting.lineage import Lineage
 
 # Weights with this few values are those of a sample's strata, which may well follow the outcome.
 _STRATA = 20
 _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
+
+
+def guard_study(inputs: Inputs, lineage: Lineage) -> None:
+    """Stop at anything that would flatter the study's figures."""
+    _guard_decisions(_decision_expressions(lineage.roles.params.decision), lineage)
+    _guard_weight(lineage)
+    guard_inputs([*inputs.usable, *inputs.spare], lineage)
+    tabular = [item.name for item in inputs.usable if item.type != "text"]
+    guard_sampling(tabular, lineage)
+    _guard_groups(tabular, lineage)
 
 
 def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
@@ -40,7 +51,7 @@ def _with_terms(leak: Leak, texts: Mapping[str, pd.Series]) -> Leak:
     return Leak(leak.columns, evidence)
 
 
-def guard_groups(names: list[str], lineage: Lineage) -> None:
+def _guard_groups(names: list[str], lineage: Lineage) -> None:
     allowed, rows = _allowed(names, lineage), lineage.rows
     if lineage.roles.params.split.method == "random":
         return
@@ -54,7 +65,7 @@ def guard_groups(names: list[str], lineage: Lineage) -> None:
         raise _stop([leak], advice, lineage)
 
 
-def guard_weight(lineage: Lineage) -> None:
+def _guard_weight(lineage: Lineage) -> None:
     """A weight such as the realised loss would let the outcome choose which rows count."""
     frame = lineage.rows.frame
     names = [name for name in lineage.roles.listed("weight") if frame[name].nunique() > _STRATA]
@@ -67,14 +78,14 @@ def guard_weight(lineage: Lineage) -> None:
         raise _stop(leaks, advice, lineage)
 
 
-def decision_expressions(decision: Decision) -> dict[str, str]:
+def _decision_expressions(decision: Decision) -> dict[str, str]:
     """All the SQL that sways a decision, by its key in params."""
     costs = {"decision.cost_fn": decision.cost_fn, "decision.cost_fp": decision.cost_fp}
     rules = {f"decision.rules.{name}.when": rule.when for name, rule in decision.rules.items()}
     return {key: sql for key, sql in (costs | rules).items() if isinstance(sql, str)}
 
 
-def guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
+def _guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
     """Stop if SQL that sways decisions, given by its key in params, uses a protected column or
     gives the outcome away. Excluding a column from the inputs does not excuse it here."""
     frame, features = lineage.rows.frame, lineage.features
