@@ -1,6 +1,6 @@
 # A scoreline study. Edit this file, then run `dvc repro`.
 # To try a change first: dvc exp run -S split.folds=10
-# Name a column as in the file, or in snake_case. scoreline's docs/params.md lists every key.
+# Name a column as in the file, or in snake_case. scoreline's docs/reference.md lists every key.
 
 # Fixes every random choice, so that the same inputs give the same outputs.
 seed: 101
@@ -29,7 +29,7 @@ target:
   # Binary: learn from declined cases too, as {where: status = 'declined', infer: fuzzy}, or
   # reweight. See docs/model-life.md.
   rejected: null
-  # Counts and amounts: the column of each row's time at risk. See docs/counts.md.
+  # Counts and amounts: the column of each row's time at risk. See docs/models.md.
   exposure: null
 
 columns:
@@ -106,7 +106,8 @@ clean:
   # column: missing. Its cells that are no number or date become blanks, and are counted.
   unreadable: {}
 
-# name: a summary of the same id's rows up to this one, such as {visit_number: count(*)}.
+# name: a summary of the same id's rows up to this one, such as {visit_number: count(*)}, or of
+# the rows of a table under `related`. See docs/features.md and docs/related.md.
 history: {}
 
 # name: SQL on one row, in order. Reusing a name replaces the column. See docs/features.md.
@@ -155,8 +156,8 @@ split:
 
 # name: {kind: ...}, and optionally params, columns, scale, impute, bags and more.
 # Kinds: baseline, logistic, linear, polynomial, tree, forest, naive_bayes, mlp, boosting,
-# kernel, scorecard, glassbox and words, which makes text an input. `params` take the underlying
-# library's own names.
+# kernel, scorecard, glassbox, words (which makes text an input), existing (a model file) and
+# external (another package's estimator). See docs/models.md.
 models:
   baseline: {kind: baseline}
   logistic:

@@ -1,4 +1,4 @@
-"""Every key of params.yaml, with its type and default. docs/params.md gives the meanings."""
+"""Every key of params.yaml, with its type and default. docs/reference.md gives the meanings."""
 
 from typing import Annotated, Any, Literal, Self
 
