@@ -96,7 +96,7 @@ def _for_refit(params: Params) -> list[Any] | None:
     """What `validate` reads only to fit the champion again."""
     if not params.select.refit:
         return None
-    made = [*params.history, *params.features]
+    made = [*params.history, *params.features, *params.related]
     return [params.target, params.candidates, made, code_versions(LIBRARY / "kinds")]
 
 

@@ -28,7 +28,7 @@ PARTLY = {
         "columns.reasons"
     ),
     "select": "models tune",
-    "validate": "models tune target history features",
+    "validate": "models tune target history related features",
 }
 OPENED = []
 sys.addaudithook(
