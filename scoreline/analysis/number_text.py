@@ -76,6 +76,14 @@ def rates_like(values: Iterable[Number]) -> Callable[[Number], str]:
     return lambda value: percent(value, places)
 
 
+def column_like(values: Iterable[Number], are_rates: bool) -> Callable[[Number], str]:
+    """The same for a column of predictions, which may be amounts."""
+    if are_rates:
+        return rates_like(values)
+    places = places_for(values, 3, most=9)
+    return lambda value: fixed(value, places)
+
+
 def chance(value: Number) -> str:
     """A chosen probability, such as a cut-off, to three digits and no trailing zeros."""
     return f"{quantity(100 * value)}%" if value is not None and defined(value) else DASH

@@ -8,6 +8,7 @@ from scoreline.analysis.number_text import (
     Number,
     amount,
     capital,
+    column_like,
     count,
     counted,
     fixed,
@@ -78,8 +79,7 @@ def verdict_tile(counts: Counts) -> Item:
 
 
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
-    rates = rates_like(band.predicted for band in calibration.curve)
-    show = amount if calibration.of == "number" else rates
+    show = column_like((band.predicted for band in calibration.curve), calibration.of != "number")
     columns: Columns[CurvePoint] = {
         "Predicted": lambda band: show(band.predicted),
         "Observed": lambda band: estimate(band.observed, show),

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 from scoreline.analysis.number_text import (
-    amount,
     capital,
+    column_like,
     count,
     counted,
     figure,
     fixed,
     percent,
-    rates_like,
     span,
 )
 from scoreline.analysis.validation.verdicts import concerns, status_words
@@ -123,8 +122,7 @@ def _over_time(result: Monitored) -> list[Block]:
     time = result.time
     if not time.periods:
         return []
-    rates = rates_like(period.predicted for period in time.periods)
-    show = amount if result.task == "regression" else rates
+    show = column_like((one.predicted for one in time.periods), result.task != "regression")
     columns: dict[str, Callable[[WatchedPeriod], Cell | str]] = {
         "Period": lambda period: period.label,
         "Rows": lambda period: count(period.rows),

@@ -41,6 +41,8 @@ from tests.report.studies import words_of
         (number_text.percent(0.00004), "0.004%"),
         (number_text.percent(float("nan")), "–"),
         (number_text.rate(0.0017), "0.17%"),
+        ([*map(number_text.column_like([59.5, 88.5, 111], False), [59.5, 111])], ["59.5", "111.0"]),
+        ([*map(number_text.rates_like([0.0017, 0.12]), [0.0017, 0.12])], ["0.17%", "12.00%"]),
         (number_text.chance(0.25), "25%"),
         (number_text.span(0.5, 0.5), ""),
         (number_text.joined("abc"), "a, b and c"),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from scoreline.analysis.number_text import (
-    amount,
     capital,
+    column_like,
     count,
     defined,
     figure,
@@ -76,7 +76,7 @@ def _figure(results: Results, column: Audited, number: int) -> Figure | None:
 
 def _table(results: Results, column: Audited) -> list[Block]:
     fairness = results.validated.fairness
-    show: Callable = percent if results.task.classifies else amount
+    show = column_like((group.predicted for group in column.groups), results.task.classifies)
     columns: dict[str, Callable[[Group], Cell | str]] = {
         "Group": lambda group: Cell(group.label, "too small to judge" * group.too_small),
         capital(results.nouns.cases): lambda group: count(group.rows),

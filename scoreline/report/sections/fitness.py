@@ -12,7 +12,7 @@ def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:
     lead, tone = f"This model is fit to use on {nouns.cases} like those tested.", validation.status
     failed = [f"“{check.title}”" for check in validation.checks.values() if check.status == "fail"]
     if failed and skill.status != "pass" and skill.figure <= skill.limit:
-        lead = "This model is not fit to use: its test shows it no better than guessing."
+        lead = "This model is not fit to use: on the test rows it does no better than guessing."
     elif skill.status == "fail":
         lead = f"This model is not fit to use: nothing shows that it beats guessing “{outcome}”."
     elif failed:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import amount, capital, count, figure, percent, rates_like, span
+from scoreline.analysis.number_text import capital, count, figure, percent, span
 from scoreline.analysis.validation.evidence import Benchmark, Measured, Period, Swap, Timeline
 from scoreline.report import check_blocks, colours
 from scoreline.report.check_blocks import ends, estimate
@@ -98,8 +98,7 @@ def _over_time(results: Results, time: Timeline) -> list[Block]:
 
 
 def _periods(results: Results, time: Timeline) -> Table:
-    rates = rates_like(period.predicted for period in time.periods)
-    show = rates if results.task.classifies else amount
+    show = column_like((period.predicted for period in time.periods), results.task.classifies)
     columns: Columns[Period] = {
         "Period": lambda period: period.label,
         capital(results.nouns.cases): lambda period: count(period.rows),
