@@ -50,7 +50,7 @@ def test_the_page_is_small_and_shows_no_undefined_value(reported, name):
 
 def test_a_lender_reads_of_approvals_and_refused_applicants(reported):
     words = words_of(source_of(reported("loans")))
-    assert "marked “decline” when its probability of “default” is above 25%" in words
+    assert "marked “decline” when the probability of “default” is above 25%" in words
     assert "debt ratio: the higher it is, the more likely the default." in words
     assert "income: the higher it is, the less likely the default." in words
     assert "The model is measurably better than “bureau”." in words

@@ -71,12 +71,12 @@ def rule_sentence(results: Results) -> str:
     if policy.interval:
         aim = chance(policy.interval.coverage)
         return f"Each prediction comes with a range, made to hold {aim} of outcomes."
-    start = f"Any {case} is {words.flagged} when its {words.prediction()} is above"
+    start = f"Any {case} is {words.flagged} when the {words.prediction()} is above"
     if rules := policy.knock_outs.rules:
         first = "Unless a rule decides" if rules[1:] else f"Unless the rule {rules[0].name} decides"
         start = f"{first} it first, a{start[1:]}"
     if policy.rule == "per_case":
-        return f"{start} its own break-even point, typically {chance(policy.threshold)}."
+        return f"{start} that {case}'s own break-even point, typically {chance(policy.threshold)}."
     points = results.cv_cut_off.flagged_below_points
     below = "" if points is None else f" (a score under {points} points)"
     return f"{start} {chance(policy.threshold)}{below}."

@@ -79,7 +79,7 @@ def _quality(results: Results) -> str:
         )
     if not defined(test["roc_auc"]):
         return "The test rows hold only one outcome, so they cannot show how well it ranks."
-    called = f" (the {nouns.event})" * (nouns.event != words.event)
+    called = f" (the {nouns.event})" * (nouns.event not in words.event)
     return (
         f"{unseen} given one with “{words.event}”{called} and one without, it picks out the "
         f"{nouns.event} {100 * test['roc_auc']:.0f} times in 100. That is its AUC of "

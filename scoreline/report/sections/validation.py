@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import capital, count, figure, percent, span
+from scoreline.analysis.number_text import capital, column_like, count, figure, percent, span
 from scoreline.analysis.validation.evidence import Benchmark, Measured, Period, Swap, Timeline
 from scoreline.report import check_blocks, colours
 from scoreline.report.check_blocks import ends, estimate
