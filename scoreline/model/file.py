@@ -25,7 +25,7 @@ from scoreline.model.policy import Policy
 from scoreline.model.reference import Reference
 from scoreline.reading.rules import Reading
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
 _HASH_DIGITS = 12
