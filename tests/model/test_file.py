@@ -10,7 +10,6 @@ import scoreline
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.kinds.kind import KINDS
-from scoreline.model.file import FORMAT
 from scoreline.scoring.scorer import class_values
 from tests.scoring.altered import content_of, write_model
 from tests.scoring.make_fixtures import FOLDER, new_rows
@@ -132,8 +131,8 @@ def test_labels_that_only_look_like_whole_numbers_stay_text(odd):
 
 
 def test_a_newer_altered_or_oversized_file_is_refused(tmp_path, monkeypatch):
-    with pytest.raises(UserError, match=r"format 2, written by scoreline 9\.0.*Upgrade"):
-        scoreline.load(rewritten(tmp_path, format=FORMAT + 1, scoreline="9.0"))
+    with pytest.raises(UserError, match=r"format 3, written by scoreline 9\.0.*Upgrade"):
+        scoreline.load(rewritten(tmp_path, format=3, scoreline="9.0"))
     with pytest.raises(UserError, match="checksum"):
         scoreline.load(rewritten(tmp_path, sha256="0"))
     monkeypatch.setattr(limits, "UNPACKED_MODEL_BYTES", 1000)
