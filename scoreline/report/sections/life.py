@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import count, counted, figure, metric_label, span
+from scoreline.analysis.number_text import count, figure, metric_label, span
 from scoreline.analysis.validation.evidence import Contender
 from scoreline.report.results import Results
 from scoreline.studies import paths
 
 _INFERRED = {
-    "fuzzy": "each as part event and part not, by a logistic model of the other cases",
-    "reweight": "by giving more weight to the other cases that resemble them",
+    "fuzzy": "each as part of each outcome, by a logistic model of the others",
+    "reweight": "by giving more weight to the others that resemble them",
 }
 
 
@@ -46,9 +46,9 @@ def _declined(results: Results) -> str:
         return ""
     used = results.data.rows.set_aside.get("declined_inferred", 0)
     return (
-        f"The models also learn from {counted(used, 'declined case')}, "
+        f"The models also learn from {results.nouns.counted(used, 'declined')}, "
         f"{_INFERRED[rejected.infer]}. Every figure and the cut-off come from real outcomes "
-        "alone, so none shows how well declined cases are scored."
+        f"alone, so none shows how well declined {results.nouns.cases} are scored."
     )
 
 

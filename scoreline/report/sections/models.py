@@ -147,6 +147,10 @@ def _train_against_test(results: Results, board: list[Contender]) -> Figure:
     return Figure("train_against_test", "Training against test", caption, chart)
 
 
+def _heading(results: Results, metric: str) -> str:
+    return results.nouns.retold(capital(metric_label(metric)))
+
+
 def _shown(metric: str, value: Number) -> str:
     """Shares are percentages, as in the summary and the tables of decisions."""
     return percent(value) if metric in _SHARES else figure(metric, value)
@@ -162,7 +166,7 @@ def _champion(results: Results) -> Table:
 
     columns: dict[str, Callable[[str], Cell | str]] = {
         "Figure": lambda metric: Cell(
-            capital(metric_label(metric)), results.nouns.retold(meanings.get(metric, ""))
+            _heading(results, metric), results.nouns.retold(meanings.get(metric, ""))
         ),
         "Cross-validated": lambda metric: _shown(metric, results.summary.cv[metric]),
         "Test": lambda metric: Cell(_shown(metric, results.summary.test[metric]), interval(metric)),
@@ -183,5 +187,5 @@ def _all(results: Results, board: list[Contender], part: str) -> Table:
         ]
         for entry in board
     ]
-    columns = ["Model", *(capital(metric_label(metric)) for metric in metrics)]
+    columns = ["Model", *(_heading(results, metric) for metric in metrics)]
     return Table(f"{_PARTS[part]} figures", columns, rows)

@@ -7,6 +7,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
+from scoreline.report.words import Nouns
 from scoreline.studies import paths
 
 
@@ -20,13 +21,14 @@ def blocks(results: Results) -> list[Block]:
         text = f"The outcome is worked out as {target.derive}."
         if account.data_ends is not None:
             text += (
-                f" It is watched for {target.within} after each case. The data ends at "
-                f"{account.data_ends}, and a case whose window was then still open is set aside, "
+                f" It is watched for {target.within} after each {results.nouns.case}. "
+                "The data ends at "
+                f"{account.data_ends}, and any whose window was then still open is set aside, "
                 "whatever had happened to it."
             )
         found += [Heading("The outcome"), Text(text)]
     if account.vintages is not None and account.vintages.cohorts:
-        found.append(Gallery([_curves(account.vintages)]))
+        found.append(Gallery([_curves(account.vintages, results.nouns)]))
     return found
 
 
@@ -39,7 +41,7 @@ def _joined(tables: dict[str, RowCounts]) -> Table:
     return Table("Where every related row went", columns, lines)
 
 
-def _curves(vintages: Vintages) -> Figure:
+def _curves(vintages: Vintages, nouns: Nouns) -> Figure:
     palette = colours.in_turn(cohort.name for cohort in vintages.cohorts)
     layers = [
         Layer(
@@ -51,12 +53,13 @@ def _curves(vintages: Vintages) -> Figure:
         )
         for one in vintages.cohorts
     ]
-    x = Scale(f"{vintages.unit or 'period'}s after the case".capitalize(), "whole")
-    y = Scale("Share with the outcome so far", "percent")
+    x = Scale(f"{vintages.unit or 'period'}s after the {nouns.case}".capitalize(), "whole")
+    y = Scale(f"Share with the {nouns.event} so far", "percent")
     return Figure(
         "vintages",
         "Vintage curves",
-        "Each line is the cases of one period, training and test rows alike, for as long as all "
-        "of them have been watched. Where lines still rise at the window, it misses events.",
+        f"Each line is the {nouns.cases} of one period, training and test rows alike, for as long "
+        "as all of them have been watched. Where lines still rise at the window, "
+        f"it misses {nouns.events}.",
         Plot(layers, x, y, "wide", mark=(vintages.window, "the window")),
     )
