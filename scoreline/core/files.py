@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, with the same bytes for the same content."""
 
+import hashlib
 import json
 import math
 import stat
@@ -59,6 +60,11 @@ def write_parquet(path: Path, frame: "pd.DataFrame") -> None:
 def write_json(path: Path, content: Any) -> None:
     """Write figures for people and `git diff`: one a line, rounded, and null for undefined."""
     write_text(path, json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_json(path: Path) -> Any:

@@ -1,13 +1,12 @@
 """What candidates bring from outside the study: a model file, or another package's estimator."""
 
-import hashlib
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import UserError
-from scoreline.core.files import read_json
+from scoreline.core.files import file_digest, read_json
 from scoreline.core.schema import Entry, Search
 from scoreline.studies import paths
 from scoreline.studies.study import Study
@@ -22,7 +21,7 @@ def brought_in(study: Study) -> dict[str, Any]:
         elif entry.kind == "existing" and isinstance(entry.params.get("file"), str):
             # It reads the tables itself. As deps in dvc.yaml, they would retrain every model.
             tables = [read_json(study / one) for one in (paths.SOURCE_STATE, paths.RELATED_STATE)]
-            states[name] = [_digest(existing_file(study, name)), *tables]
+            states[name] = [file_digest(existing_file(study, name)), *tables]
     return states
 
 
@@ -56,10 +55,5 @@ def _package_state(package: str) -> dict[str, str]:
     folders = [Path(folder) for folder in spec.submodule_search_locations or []]
     if folders:
         found = ((folder, path) for folder in folders for path in sorted(folder.rglob("*.py")))
-        return {path.relative_to(folder).as_posix(): _digest(path) for folder, path in found}
-    return {package: _digest(Path(spec.origin))} if spec.has_location and spec.origin else {}
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return {path.relative_to(folder).as_posix(): file_digest(path) for folder, path in found}
+    return {package: file_digest(Path(spec.origin))} if spec.has_location and spec.origin else {}

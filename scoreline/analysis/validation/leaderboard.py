@@ -138,14 +138,17 @@ def models_tried(selected: Selected) -> int:
 
 
 def skill_check(test: Cases, held_out: Cases, terms: Terms, tried: int) -> Check:
-    """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either.
+    """Few test rows cannot confirm a sound model, so it fails only if the folds cannot either,
+    or if the test rows refute it.
 
     The folds chose the champion as the best of `tried`, so they must show more than the test rows.
     """
     metric, guess = ("roc_auc", 0.5) if terms.task.classifies else ("r2", 0.0)
     found, label = estimate(metric, test), METRICS[metric].label
     status: Status = "pass"
-    if not found.low > guess:
+    if found.high < guess:
+        status = "fail"
+    elif not found.low > guess:
         cv = estimate(metric, held_out)
         errors = NormalDist().inv_cdf(1 - _CHANCE_OF_SKILL / tried) * _SHARED_LUCK
         status = "watch" if cv.value - (cv.value - cv.low) * errors / Z_95 > guess else "fail"
@@ -160,6 +163,8 @@ def skill_check(test: Cases, held_out: Cases, terms: Terms, tried: int) -> Check
         "fail": f", so nothing shows that the model predicts {terms.target}"
         + f", once it is allowed that it is the best of {tried:,} tried" * (tried > 1),
     }
+    if found.high < guess:
+        meanings["fail"] = ", so the model does measurably worse than guessing there"
     finding = Finding(
         value,
         1,

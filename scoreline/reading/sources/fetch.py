@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 from scoreline.core.addresses import database_file, is_database, is_web, local_path, shown
 from scoreline.core.errors import UserError
-from scoreline.core.files import replacing
+from scoreline.core.files import file_digest, replacing
 from scoreline.reading.sources.origin import Origin, OutOfReach
-from scoreline.reading.sources.stores import file_digest, stored_files
+from scoreline.reading.sources.stores import stored_files
 
 # What `probe` saw of a source: which one it is, and its version.
 State = dict[str, str]

@@ -8,6 +8,7 @@ import fsspec
 
 from scoreline.core.addresses import scheme
 from scoreline.core.errors import UserError
+from scoreline.core.files import file_digest
 from scoreline.reading.sources.origin import Origin, OutOfReach
 
 
@@ -73,8 +74,3 @@ def stored_files(origin: Origin) -> StoredFiles:
     except Exception as error:  # noqa: BLE001
         raise OutOfReach(f"{label} cannot be reached ({type(error).__name__}).") from None
     return StoredFiles(system, path, scheme(address) == "file")
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,10 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from scoreline.core.files import read_json, write_json
+from scoreline.core.files import file_digest, read_json, write_json
 from scoreline.reading.sources.fetch import State, fetched_file, fetching, fingerprint
 from scoreline.reading.sources.origin import Origin
-from scoreline.reading.sources.stores import file_digest
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 

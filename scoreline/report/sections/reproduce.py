@@ -4,7 +4,7 @@ import io
 
 from ruamel.yaml import YAML
 
-from scoreline.core.addresses import shown
+from scoreline.core.addresses import with_shown_paths
 from scoreline.core.versions import package_versions
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
@@ -34,9 +34,8 @@ def blocks(results: Results) -> list[Block]:
 def _params(results: Results) -> str:
     """As validated, not as typed: a comment or a URL may hold a secret."""
     content = results.params.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    content["source"]["path"] = shown(results.params.source.path)
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.representer.sort_base_mapping_type_on_output = False
     writer.default_flow_style, writer.width = False, 100
-    writer.dump(content, text)
+    writer.dump(with_shown_paths(content), text)
     return text.getvalue()

@@ -102,6 +102,12 @@ def test_the_best_of_many_on_noise_fails_and_a_real_signal_does_not():
     assert skills(0.8, 11, told=11, runs=30)["fail"] == 0
 
 
+def test_test_rows_that_refute_a_model_fail_it_whatever_the_folds_say():
+    sound = two_models(np.random.default_rng(0), 2000)[0]
+    backwards = replace(sound, prediction=1 - sound.prediction)
+    assert judge([skill_check(backwards, sound, TERMS, 1)]).status == "fail"
+
+
 @pytest.mark.parametrize(
     ("flagged", "status"),
     [
