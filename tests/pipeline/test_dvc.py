@@ -15,7 +15,7 @@ TRAINING = {"train@logistic", "train@tree"}
 DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc|\t|$"
 OUR_LINE = (
     r"\w+: cross-validated|Rows: |Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
-    r"|Not inputs:$|  (id|sex): it is | +not judged: "
+    r"|Not inputs:$|  (id|sex): it is | +not judged: | +and \d+ more$"
 )
 
 
