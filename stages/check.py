@@ -6,8 +6,8 @@ from scoreline.core.files import read_json, write_json
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.reading.account import Account
-from scoreline.splitting.account import data_account
 from scoreline.splitting.choose_inputs import choose_inputs
+from scoreline.splitting.data_account import data_account
 from scoreline.splitting.guard.gates import guard_study
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 
 
 class ClassFigures(Result):

@@ -1,6 +1,6 @@
 """What models/refit/refit.json holds."""
 
-from scoreline.core.results import Result
+from scoreline.core.typed_result import Result
 
 
 class Refit(Result):

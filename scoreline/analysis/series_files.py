@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 
 
 class SeriesFile(Result):

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core.errors import UserError
-from scoreline.core.results import Result
 from scoreline.core.scratch import scratch_for
+from scoreline.core.typed_result import Result
 
 if TYPE_CHECKING:
     import pandas as pd

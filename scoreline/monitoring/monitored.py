@@ -2,7 +2,7 @@
 
 from scoreline.analysis.validation.evidence import Calibration, Measured, OverTime, Stability
 from scoreline.analysis.validation.verdicts import CheckResult, Counts, Status
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 
 
 class QualityNow(Result):

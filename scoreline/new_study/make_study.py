@@ -24,7 +24,7 @@ from scoreline.new_study.set_option import Setting, with_settings
 from scoreline.new_study.survey import Choice, Survey
 from scoreline.reading.sources.fetch import fetch, fetched_file
 from scoreline.reading.sources.origin import Origin
-from scoreline.splitting.account import DataAccount
+from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 from scoreline.studies.template import pipeline_files, template_root

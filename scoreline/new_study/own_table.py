@@ -19,7 +19,7 @@ from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.new_study.text_models import text_columns, with_words
 from scoreline.reading.table import Hints, read_table
-from scoreline.splitting.account import DataAccount
+from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.core.results import Result
+from scoreline.core.typed_result import Result
 from scoreline.reading.doubts import unreadable_note
 from scoreline.reading.rules import ColumnType
 

@@ -32,7 +32,7 @@ from scoreline.analysis.validation.evidence import (
 from scoreline.analysis.validation.verdicts import Counts
 from scoreline.report.check_words import Checks, breaches, status, with_concerns
 from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table
-from scoreline.report.words import Nouns
+from scoreline.report.wording import Nouns
 
 Shift = ScoreShift | InputShift
 _SHOWN = 10

@@ -38,7 +38,7 @@ from scoreline.report.page import (
     Verdict,
     render,
 )
-from scoreline.report.words import Nouns
+from scoreline.report.wording import Nouns
 
 _LEADS = {
     "pass": "The model still looks sound on this file.",

@@ -21,8 +21,8 @@ from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
 from scoreline.model.policy import Policy
 from scoreline.report import colours
-from scoreline.report.words import Nouns, Words
-from scoreline.splitting.account import DataAccount
+from scoreline.report.wording import Nouns, Words
+from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
 from scoreline.studies import paths

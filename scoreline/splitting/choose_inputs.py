@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
 from scoreline.splitting.absolute_dates import counts_to_export, holds_dates
-from scoreline.splitting.account import Findings
+from scoreline.splitting.data_account import Findings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
 from scoreline.splitting.people import identifies_people
 from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels

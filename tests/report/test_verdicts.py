@@ -8,7 +8,7 @@ from scoreline.core.schema import Report
 from scoreline.report.check_words import limit_sentence, with_concerns
 from scoreline.report.page import Table
 from scoreline.report.sections.fitness import fitness
-from scoreline.report.words import Nouns
+from scoreline.report.wording import Nouns
 
 GAP = Limit(0.1, 0.2, measure="the gap", is_share=True)
 

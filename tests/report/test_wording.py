@@ -15,7 +15,7 @@ from scoreline.report.check_blocks import tally
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.sections import tuning
-from scoreline.report.words import Words
+from scoreline.report.wording import Words
 from scoreline.training.details import Details, LearningCurve
 from tests.report.studies import words_of
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 from scoreline.model.policy import Rule
 
 

@@ -12,7 +12,7 @@ from scoreline.analysis.explain.read_off import (
     Sampled,
     TreeRules,
 )
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 
 Direction = Literal["rising", "falling", "mixed", "flat"]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 from scoreline.training.details import Dropped
 
 # The class that a figure is of. Only a multiclass task has several.

@@ -2,7 +2,7 @@
 
 from scoreline.analysis.validation.evidence import Gap, Measured
 from scoreline.core.errors import listing
-from scoreline.core.results import Result
+from scoreline.core.typed_result import Result
 
 
 class Impact(Result):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from scoreline.core.results import Figure, Result
+from scoreline.core.typed_result import Figure, Result
 
 Status = Literal["pass", "not_judged", "watch", "fail"]
 # From the best to the worst.

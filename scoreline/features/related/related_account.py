@@ -1,6 +1,6 @@
 """data/featurize/related.json: where the related tables' rows went, and how outcomes mature."""
 
-from scoreline.core.results import Result
+from scoreline.core.typed_result import Result
 from scoreline.features.related.related_table import RelatedTable
 
 

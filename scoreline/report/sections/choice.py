@@ -4,7 +4,7 @@ from scoreline.analysis.number_text import chance, joined, metric_label, percent
 from scoreline.core.params import BLEND
 from scoreline.report.page import Block, Heading, Text
 from scoreline.report.results import Results
-from scoreline.report.words import kind_of
+from scoreline.report.wording import kind_of
 
 
 def members(results: Results, in_words: bool = False) -> str:

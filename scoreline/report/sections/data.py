@@ -7,7 +7,7 @@ from scoreline.analysis.profile import ColumnSummary
 from scoreline.report.page import Block, Cell, Columns, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import distributions, related_tables, relations
-from scoreline.splitting.account import RowAccount
+from scoreline.splitting.data_account import RowAccount
 
 _SET_ASIDE = {
     "exact_repeat": "an exact repeat of another row",

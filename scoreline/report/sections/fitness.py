@@ -4,7 +4,7 @@ from scoreline.analysis.number_text import joined
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.report.check_blocks import tally
 from scoreline.report.page import Verdict
-from scoreline.report.words import Nouns
+from scoreline.report.wording import Nouns
 
 
 def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:

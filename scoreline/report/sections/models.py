@@ -27,7 +27,7 @@ from scoreline.report.results import Results
 from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
 from scoreline.report.sections.life import life_sentences
-from scoreline.report.words import CLASS_MEANINGS, MEANINGS, kind_of
+from scoreline.report.wording import CLASS_MEANINGS, MEANINGS, kind_of
 from scoreline.statistics.metrics import merit, metric_names
 
 _TONES = {"better": "watch", "worse": "quiet"}

@@ -7,7 +7,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
-from scoreline.report.words import Nouns
+from scoreline.report.wording import Nouns
 from scoreline.studies import paths
 
 

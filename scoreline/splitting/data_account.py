@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from scoreline.core.results import Result
+from scoreline.core.typed_result import Result
 from scoreline.reading.account import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
 from scoreline.studies import paths
