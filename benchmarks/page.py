@@ -56,7 +56,8 @@ def _mean_cuts(rows: list[Row]) -> str:
     needed = {"scoreline", "AutoGluon", "LightGBM"}
     every = {n: found for n, found in by_table.items() if "seed" not in n and needed <= set(found)}
     held_out = {name: found for name, found in every.items() if "not tuned to" in name}
-    sets = {"All `init` tables": every, "Those not tuned to": held_out}
+    sets = {"All `init` tables": every} if len(every) > len(held_out) else {}
+    sets["Tables not tuned to"] = held_out
     lines = [[name, *_summary(list(tables.values()))] for name, tables in sets.items() if tables]
     header = ["", "Tables", "Our mean cut in error", "AutoGluon's", "We are ahead on"]
     header += ["Wins, ties, losses", "We score this many times as fast, at least"]
@@ -88,7 +89,7 @@ def _speed(rows: list[Row]) -> str:
             row["what"],
             f"{_number(row['ours'])} {row['unit']}",
             f"{row['against']}: {_number(row['theirs'])} {row['unit']}",
-            f"{row['ratio']:.3g}",
+            _number(row["ratio"]),
             f"{row['target']:.3g}, {'met' if row['ratio'] >= row['target'] else '**missed**'}",
         ]
         for row in rows

@@ -23,7 +23,8 @@ PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"scale-{shape}": partial(scale.stages, shape) for shape in scale.SHAPES},
     "scale-scoring": scale.scoring,
     "related-featuretools": partial(related.beside, "featuretools", 20_000),
-    "related-getml": partial(related.beside, "getML", 20_000),
+    # Past 5,000 cases, getML gave zeros here.
+    "related-getml": partial(related.beside, "getML", 5_000),
     "related-small": partial(related.large, 100_000, 0),
     "related-large": partial(related.large, 1_000_000, 0),
     "related-crowded": partial(related.large, 1_000_000, 0.1),
