@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from scoreline.core.errors import listing
 from scoreline.core.names import category_key
 from scoreline.new_study import vocabulary
 from scoreline.new_study.survey import Survey, is_date, is_whole
@@ -15,11 +14,6 @@ _IF_NOT_THE_CASES = (
     "{name} is taken as the date of each case, so it is no input. If it is rather when a customer "
     "joined, use her tenure: add a column with the date of each decision, say decided_on, make "
     "that columns.time, and add the feature tenure: date_diff('day', {name}, decided_on)."
-)
-_WITHOUT_THE_CASES = (
-    "No column is the date of the case, so no use is made of {names}: a date would not mean the "
-    "same next year. Add a column such as decided_on, name it under columns.time, and add a "
-    "feature such as date_diff('day', {name}, decided_on)."
 )
 
 
@@ -107,8 +101,6 @@ def _seen_again(frame: pd.DataFrame, ids: list[str], time: str) -> float:
 def _exclude_later_dates(survey: Survey) -> None:
     frame, time = survey.frame, survey.roles.time
     if time is None or not is_date(frame[time]):
-        if dates := [name for name in survey.inputs() if is_date(frame[name])]:
-            survey.notes.append(_WITHOUT_THE_CASES.format(names=listing(dates), name=dates[0]))
         return
     allowed, day = survey.roles.listed("allow"), frame[time].dt.floor("D")
     later = [
