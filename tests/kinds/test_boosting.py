@@ -10,6 +10,8 @@ from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 from tests.kinds.readable import auc, events, fitted, rows_of, sample_of, scores
 
+pytestmark = pytest.mark.slow
+
 
 def _fit(sample, **params):
     model, details = fit_model(sample, Entry(kind="boosting", params=params), 0)

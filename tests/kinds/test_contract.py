@@ -12,6 +12,8 @@ from scoreline.model.model import Model
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 
+pytestmark = pytest.mark.slow
+
 TASKS = ("binary", "multiclass", "regression")
 QUICK = {
     "forest": {"n_estimators": 12},

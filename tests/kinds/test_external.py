@@ -8,6 +8,8 @@ from scoreline.core.errors import UserError
 from scoreline.training.selected import Selected
 from tests.support import Study
 
+pytestmark = pytest.mark.slow
+
 LOGISTIC = "sklearn.linear_model.LogisticRegression"
 
 

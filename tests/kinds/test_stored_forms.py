@@ -17,6 +17,8 @@ from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.training.fitting import fit_model
 
+pytestmark = pytest.mark.slow
+
 
 @given(st.integers(0, 1000))
 def test_a_forest_converts_exactly_even_at_its_split_points(seed):

@@ -18,7 +18,7 @@ from scoreline.monitoring.monitor_file import Monitor, monitor_file
 from scoreline.report.monitor_page import render_monitor, summary_lines
 from tests.support import Study, study_params, synthetic_table
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
 
 @pytest.fixture(scope="module")

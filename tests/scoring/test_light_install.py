@@ -6,10 +6,13 @@ import tomllib
 import venv
 from importlib.metadata import distribution
 
+import pytest
 from packaging.requirements import Requirement
 
 from tests.scoring.make_fixtures import FOLDER
 from tests.support import ROOT, synthetic_table
+
+pytestmark = pytest.mark.slow
 
 
 def light_packages():

@@ -12,7 +12,10 @@ from tests.lender import lender, lender_params
 from tests.scoring import commands
 from tests.support import Study, study_params, synthetic_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning"),
+]
 ODD = '=It\'s <b>"high"</b> \\ {0} _v1 -- 100%'
 RULES = {
     "staff": {"when": "channel = 'Staff'", "action": "approve"},

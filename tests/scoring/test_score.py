@@ -14,6 +14,8 @@ from scoreline.scoring import UnseenValuesWarning
 from tests.scoring.make_fixtures import FOLDER
 from tests.support import ROOT, Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 
 def command(*arguments, **options):
     line = [sys.executable, "-m", "scoreline", *map(str, arguments)]

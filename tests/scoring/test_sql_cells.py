@@ -21,6 +21,8 @@ from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 MISSING = ["-999", "Sin dato", "9999-12-31"]
 LABELS = {
     "places": [

@@ -13,6 +13,8 @@ from scoreline.studies import paths
 from tests.databases import database  # noqa: F401
 from tests.support import ROOT, Study, study_params
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "boosting": {"kind": "boosting", "params": {"n_estimators": 40}},
     "forest": {"kind": "forest", "params": {"n_estimators": 10}},

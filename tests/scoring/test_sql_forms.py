@@ -30,7 +30,10 @@ from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame
 
-pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning"),
+]
 ODD = 'it\'s "odd"; -- \\ %s {0}'
 CITIES = {"Bogotá": "Bogotá", " BOGOTÁ": "Bogotá", "Null": "Null", ODD: ODD, "東京": "東京"}
 READING = Reading(

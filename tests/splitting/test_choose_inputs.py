@@ -6,6 +6,8 @@ import scoreline
 from scoreline.core.errors import UserError
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(1)
 NOISE, COIN = RANDOM.normal(size=600), RANDOM.random(600) < 0.6
 

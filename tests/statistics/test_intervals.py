@@ -8,6 +8,8 @@ from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, Metric, measure, metric_names
 from tests.analysis.simulated import two_models
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {
     "plain": (300, {}),
     "weighted": (400, {"weighted": True}),

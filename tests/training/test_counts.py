@@ -23,6 +23,8 @@ from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 from tests.support import Study, study_params
 
+pytestmark = pytest.mark.slow
+
 INPUTS = [Input(name=name, type="number") for name in ("power", "age")]
 
 

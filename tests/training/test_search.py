@@ -6,6 +6,8 @@ from sklearn.model_selection import GridSearchCV
 
 from tests.support import Study
 
+pytestmark = pytest.mark.slow
+
 INPUTS = ["debt", "late", "noise"]
 GRID = {"max_depth": [1, 3, 12], "max_features": [1, 3], "n_estimators": [25, 40, 60]}
 

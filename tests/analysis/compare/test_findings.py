@@ -17,6 +17,8 @@ from scoreline.report.review import as_markdown
 from scoreline.studies import paths
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 
 def revision(folder, validated=True, **sections):
     """`hours` stands in for sex, and tells of the outcome."""

@@ -14,6 +14,8 @@ from scoreline.core.tasks import logit, sigmoid
 from scoreline.statistics.metrics import Cases, measure
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 seeds = st.integers(0, 10_000)
 
 

@@ -11,6 +11,8 @@ from scoreline.kinds.kind import ALL_TASKS, KINDS, load_kind
 from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
 from tests.analysis.explain.subjects import blend, fitted, loans, sample_of
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     "mlp": {"epochs": 2, "layers": [8, 8], "early_stopping": False},
     "kernel": {"centres": 30, "steps": 3},

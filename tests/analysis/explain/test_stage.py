@@ -8,6 +8,8 @@ from scoreline.studies.fingerprints import fingerprints
 from tests.examples.studies import example_study
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 SERIES = [
     *("cases", "coefficients", "correlations", "effects", "importance", "input_count"),
     *("lookup_tables", "records", "shapes", "trees", "words"),

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 LOGISTIC = {"logistic": {"kind": "logistic"}}
 
 

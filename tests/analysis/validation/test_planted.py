@@ -19,6 +19,8 @@ from scoreline.model.policy import Grades
 from tests.analysis.simulated import binary_terms, two_models
 from tests.support import Study, study_params, synthetic_table
 
+pytestmark = pytest.mark.slow
+
 TERMS = binary_terms(grades=Grades(names=list("ABCD"), edges=np.array([0.08, 0.18, 0.35])))
 
 

@@ -12,6 +12,8 @@ from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
 from scoreline.splitting.rows import OUTCOME, Rows
 from tests.support import Study, study_params
 
+pytestmark = pytest.mark.slow
+
 ROWS, AMOUNTS = 1500, list("abcde")
 
 
