@@ -163,7 +163,7 @@ class Evaluator:
 
 
 def _counts(cases: Cases, threshold: float | None) -> Figures:
-    counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int).ravel().tolist()
+    counts = cases.confusion_rows.ravel().tolist()
     return {
         "threshold": np.nan if threshold is None else threshold,
         **dict(zip(("tn", "fp", "fn", "tp"), counts, strict=True)),

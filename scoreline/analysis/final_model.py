@@ -36,7 +36,7 @@ def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, fold
 
 def _unseen(selected: Selected, train: Rows, test: Rows, folds: Folds) -> tuple[Rows, np.ndarray]:
     """The rows that the champion scored without having learned from them, with those scores."""
-    scores, held = selected.scores(), folds.held_out_in >= 0
+    scores, held = selected.scores(), folds.is_held_out
     frame = pd.concat([train.frame[held], test.frame], ignore_index=True)
     return Rows(frame, train.task), np.concatenate([scores.cv[held], scores.test])
 

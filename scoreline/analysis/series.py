@@ -45,7 +45,7 @@ def _without_model(cases: Cases) -> pd.DataFrame:
 
 
 def _confusion(cases: Cases, task: Task) -> pd.DataFrame:
-    counts = cases.reweighted(np.ones(len(cases.y))).confusion.astype(int)
+    counts = cases.confusion_rows
     cells = [(task.classes[a], task.classes[c], count) for (a, c), count in np.ndenumerate(counts)]
     return pd.DataFrame(cells, columns=["actual", "predicted", "rows"])
 

@@ -18,6 +18,8 @@ from scoreline.core.texts import Texts, word_counts
 
 _MICROSECONDS_A_DAY = 86_400e6
 _BLANK = "blank"
+# The words of `columns.monotone`, as `Input.monotone` holds them.
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 def as_number(column: pd.Series) -> np.ndarray:

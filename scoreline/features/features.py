@@ -46,6 +46,10 @@ class Features(Stored):
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
+    def emptied(self) -> "Features":
+        """No features yet, but columns are named and their codes read as in these."""
+        return Features(special=self.special, headers=self.headers)
+
     def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A new frame with the features added, or in the place of the columns they replace."""
         if not self.features:

@@ -42,7 +42,7 @@ def featurize(
     scratch: Path | None = None,
 ) -> Featurized:
     """`files` holds the related tables. Rows that do not fit in memory wait in `scratch`."""
-    columns, headers = params.columns, {rule.header: rule.name for rule in reading.columns}
+    columns, headers = params.columns, reading.names_by_header
     target = reading.target or snake_case(params.target.column)
     joiner = Joiner(params, table, reading, files)
     given, related = joiner.join(scratch), list(joiner.tables.values())

@@ -3,18 +3,13 @@
 import shlex
 
 from scoreline.core.errors import UserError
-from scoreline.reading.table import Doubt
-
-_DOUBTS_SHOWN = 10
+from scoreline.reading.doubts import Doubt, first_doubts
 
 
 def ask(doubts: list[Doubt], table: str | None = None) -> None:
     """`table` is the related table that they are about."""
     if doubts:
-        more = len(doubts) - _DOUBTS_SHOWN
-        rest = [f"And {more} more: scoreline inspect lists them all."] * (more > 0)
-        questions = [_question(doubt, table) for doubt in doubts[:_DOUBTS_SHOWN]]
-        raise UserError("\n\n".join([*questions, *rest]))
+        raise UserError(first_doubts(doubts, lambda doubt: _question(doubt, table)))
 
 
 def _question(doubt: Doubt, table: str | None) -> str:

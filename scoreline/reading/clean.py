@@ -9,20 +9,18 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.account import Account, missing_share
+from scoreline.reading.doubts import first_doubts
 from scoreline.reading.hints import Hints
 from scoreline.reading.table import TypedFile, read_table
 
 ROW = "_row"
-_DOUBTS_SHOWN = 10
 
 
 def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     """The frame gains `_row`, each row's position from 1 among the file's data rows."""
     table = read_table(path, source, hints, name=source.label)
     if table.doubts:
-        more = len(table.doubts) - _DOUBTS_SHOWN
-        rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
-        raise UserError("\n\n".join([*map(str, table.doubts[:_DOUBTS_SHOWN]), *rest]))
+        raise UserError(first_doubts(table.doubts))
     if table.frame.empty:
         raise UserError(f"{source.label} has a header but no rows. Export it again.")
     headers = {rule.name: rule.header for rule in table.reading.columns}

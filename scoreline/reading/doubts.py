@@ -1,6 +1,6 @@
 """What the reader will not guess, in words that say where it is and which key settles it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from scoreline.reading.cells.spellings import Parsed
 
 _SHOWN = 60
+DOUBTS_SHOWN = 10
 CONVENTIONS = {
     ".": "a decimal point",
     ",": "a decimal comma",
@@ -28,6 +29,13 @@ class Doubt:
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}"
+
+
+def first_doubts(doubts: Sequence[Doubt], worded: Callable[[Doubt], str] = str) -> str:
+    """One message with as many as a person will read, and where to find the rest."""
+    more = len(doubts) - DOUBTS_SHOWN
+    rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
+    return "\n\n".join([*map(worded, doubts[:DOUBTS_SHOWN]), *rest])
 
 
 @dataclass(frozen=True)

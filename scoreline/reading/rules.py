@@ -51,6 +51,10 @@ class Reading(Stored):
         """The name and header of each column that a new file may have."""
         return tuple((self.headers or {r.name: r.header for r in self.columns}).items())
 
+    @property
+    def names_by_header(self) -> dict[str, str]:
+        return {rule.header: rule.name for rule in self.columns}
+
     def only(self, names: Iterable[str]) -> "Reading":
         """The same reading, for those of `names` that are columns of the file."""
         kept = set(names)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.inputs import Input, Inputs
+from scoreline.core.inputs import DIRECTIONS, Input, Inputs
 from scoreline.splitting.absolute_dates import counts_to_export, holds_dates
 from scoreline.splitting.data_account import Findings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
@@ -21,7 +21,6 @@ from scoreline.splitting.text_columns import holds_text, protected_words, why_no
 _NEARLY_CONSTANT = 0.99
 _NEAR_COPY = 0.995
 _COUNTED_ROWS, _CORRELATION_ROWS = 50_000, 10_000
-_DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
@@ -161,7 +160,7 @@ def _inputs(rows: Rows, names: list[str], texts: Collection[str], roles: Roles) 
             fields = {"type": "category", "levels": public_levels(rows, name)}
         else:
             fields["special"] = special.get(name, [])
-            fields["monotone"] = _DIRECTIONS.get(monotone.get(name, ""), 0)
+            fields["monotone"] = DIRECTIONS.get(monotone.get(name, ""), 0)
         inputs.append(Input(name=name, **fields))
     return inputs
 

@@ -40,9 +40,14 @@ class Folds:
         return np.where(held.any(axis=1), held.argmax(axis=1), -1)
 
     @property
+    def is_held_out(self) -> np.ndarray:
+        """Whether some fold holds each row out, so that it has an out-of-fold score."""
+        return self.held_out_in >= 0
+
+    @property
     def look_back(self) -> bool:
         """Whether the rows are in time order, and each fold learns only from earlier ones."""
-        return bool((self.held_out_in < 0).any())
+        return not self.is_held_out.all()
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.parts, columns=[f"fold_{k}" for k in range(len(self))])

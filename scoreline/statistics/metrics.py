@@ -80,6 +80,11 @@ class Cases:
         cells = self.y.astype(int) * size + self.chosen
         return np.bincount(cells, self.weight, size * size).reshape(size, size)
 
+    @property
+    def confusion_rows(self) -> np.ndarray:
+        """As `confusion`, counting rows whatever they weigh."""
+        return self.reweighted(np.ones(len(self.y))).confusion.astype(int)
+
     def ranked(self, label: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The distinct probabilities of a class from high to low, and each row's place in them."""
         if label not in self._ranked:

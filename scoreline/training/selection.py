@@ -115,7 +115,7 @@ class Contest:
         return cv_figure(self.metric, self.rows.cases(entrant.cv), self.folds)
 
     def held_out(self, entrant: Entrant) -> Cases:
-        return self.rows.cases(entrant.cv).take(self.folds.held_out_in >= 0)
+        return self.rows.cases(entrant.cv).take(self.folds.is_held_out)
 
     def _best(self, entrants: Mapping[str, Entrant]) -> str:
         return max(entrants, key=lambda name: merit(self.metric, self.figure(entrants[name])))
@@ -198,7 +198,7 @@ def _calibrated_if_it_helps(plain: Entrant, evidence: Evidence, folds: Folds) ->
     if not evidence.task.classifies:
         return plain
     mix, cv = cross_fit(lambda part: calibrate(part, plain.mix), evidence, folds)
-    held = folds.held_out_in >= 0
+    held = folds.is_held_out
     y, share = evidence.y[held], evidence.weight[held] / evidence.weight[held].sum()
     gains = evidence.task.losses(y, plain.cv[held]) - evidence.task.losses(y, cv[held])
     gain = float(share @ gains)

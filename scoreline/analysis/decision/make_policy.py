@@ -42,7 +42,7 @@ def rule_of(decision: Decision) -> Rule:
 
 def make_costs(decision: Decision, frame: pd.DataFrame, features: Features) -> Costs:
     """`frame` holds the featurized training rows."""
-    per_case = Features(special=features.special, headers=features.headers)
+    per_case = features.emptied()
     typical = {}
     for key, column in (("fn", COST_FN), ("fp", COST_FP)):
         cost, where = getattr(decision, f"cost_{key}"), f"decision.cost_{key}"

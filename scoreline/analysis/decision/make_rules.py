@@ -18,7 +18,7 @@ def make_knock_outs(decision: Decision, frame: pd.DataFrame, features: Features)
     """`frame` holds the featurized training rows."""
     if not decision.rules:
         return KnockOuts()
-    conditions, rules = Features(special=features.special, headers=features.headers), []
+    conditions, rules = features.emptied(), []
     for place, (name, rule) in enumerate(decision.rules.items()):
         column, where = f"_rule_{place}", f"decision.rules.{name}.when"
         conditions = conditions.adding(column, rule.when, frame, where)

@@ -56,7 +56,7 @@ def decide(
     params: Params, prepared: Preparation, selected: Selected, rows: Rows, folds: Folds
 ) -> Decided:
     champion, scores, features = selected.ensemble(), selected.scores(), prepared.features
-    held = folds.held_out_in >= 0
+    held = folds.is_held_out
     draft = draft_policy(params.decision, rows, features)
     priced = draft.before_score(rows.cases(scores.cv), rows.frame)
     policy = make_policy(params.decision, draft, priced.take(held), champion.points)

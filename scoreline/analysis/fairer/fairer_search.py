@@ -112,7 +112,7 @@ class FairerSearch:
 
     @cached_property
     def _groups(self) -> ProtectedGroups:
-        rows, held_out = self.contest.rows, self.contest.folds.held_out_in >= 0
+        rows, held_out = self.contest.rows, self.contest.folds.is_held_out
         return ProtectedGroups.of(Roles.of(self.params, rows), rows, held_out)
 
     @cached_property
@@ -144,7 +144,7 @@ class FairerSearch:
 
     def _impact(self, champion: Entrant) -> tuple[Impact | None, str | None]:
         """Under the policy that `decide` would give it; and why it is no champion, if it is not."""
-        held, cases = self.contest.folds.held_out_in >= 0, self._before_score(champion)
+        held, cases = self.contest.folds.is_held_out, self._before_score(champion)
         points = champion.ensemble.points if champion.has_points else None
         try:
             policy = make_policy(self.params.decision, self._draft, cases.take(held), points)

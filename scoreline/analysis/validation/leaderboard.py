@@ -56,7 +56,7 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
     def entry(name: str) -> _Entry:
         scores, count = selected.scores(name), len(selected.input_names(name))
         cv = train.cases(scores.cv, count)
-        parts = (train.cases(scores.train, count), cv.take(folds.held_out_in >= 0))
+        parts = (train.cases(scores.train, count), cv.take(folds.is_held_out))
         return _Entry(*parts, test.cases(scores.test, count), cv_figure(metric, cv, folds))
 
     champion, rows = entry(CHAMPION), []

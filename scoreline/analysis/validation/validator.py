@@ -104,7 +104,7 @@ class Validator:
 
     @cached_property
     def _held_out(self) -> Cases:
-        return self._decided(self.train, self._scores.cv).take(self.folds.held_out_in >= 0)
+        return self._decided(self.train, self._scores.cv).take(self.folds.is_held_out)
 
     @cached_property
     def _values(self) -> Values:
@@ -235,7 +235,7 @@ class Validator:
         cases = Cases(
             joined["y"], joined["prediction"], joined["weight"], groups=joined.get("groups")
         )
-        scored = np.append(self.folds.held_out_in >= 0, np.ones(len(self.test), dtype=bool))
+        scored = np.append(self.folds.is_held_out, np.ones(len(self.test), dtype=bool))
         periods = periods_of(self._column(name)[scored])
         rows, checks = timeline(cases, periods, self._standard(cases, "over all periods"), terms)
         dated = [

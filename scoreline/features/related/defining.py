@@ -38,7 +38,7 @@ class Joiner:
         self.tables: dict[str, Sampled] = {}
         self._params, self._reading, self._entries = params, reading, params.related_sources
         self._files = {name: TableFile(files[name], one) for name, one in self._entries.items()}
-        self._headers = {rule.header: rule.name for rule in reading.columns}
+        self._headers = reading.names_by_header
 
     def join(self, scratch: Path | None = None) -> Given:
         given = Given(self._files, scratch)
@@ -121,7 +121,7 @@ class Joiner:
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes
             table = self._undated(table, own, codes)
-        headers = {rule.header: rule.name for rule in reading.columns}
+        headers = reading.names_by_header
         return Sampled(
             table,
             rows,

@@ -45,8 +45,7 @@ def events(
     qualified columns: its own, its parent's, and those of the lookups that hang on it."""
     lookups = [
         _RowLookup(other, other.among(columns), given)
-        for other in tables.values()
-        if other.parent == table.name and other.kind == "lookup" and other.among(columns)
+        for other in table.lookups(tables.values(), columns)
     ]
     own = table.among(columns)
     read = [*own, *(name for lookup in lookups for name in lookup.table.other_key)]

@@ -1,6 +1,6 @@
 """A related table as a model file holds it: how it is read, and how it joins the cases."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, Self
 
 import numpy as np
@@ -68,6 +68,16 @@ class RelatedTable(Stored):
         """Its own names for those of these columns that are its."""
         pairs = (name.partition(".") for name in qualified)
         return [column for table, _, column in pairs if table == self.name]
+
+    def lookups(
+        self, tables: Iterable["RelatedTable"], qualified: Collection[str]
+    ) -> list["RelatedTable"]:
+        """The lookups that hang on it and hold any of these columns."""
+        return [
+            other
+            for other in tables
+            if other.parent == self.name and other.kind == "lookup" and other.among(qualified)
+        ]
 
     def cutoffs(self, times: np.ndarray) -> np.ndarray:
         """For cases at these times, the first time whose rows are not known yet."""

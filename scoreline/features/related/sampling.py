@@ -8,13 +8,13 @@ import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
+from scoreline.reading.doubts import DOUBTS_SHOWN
 from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
 from scoreline.reading.table import TypedFile, read_table
 
 # About a second's typing. The rules then hold for all rows, as they do for a file to be scored.
 _MOST_CELLS = 2**22
-_DOUBTS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def refuse_doubts(name: str, table: TypedFile) -> None:
     if table.doubts:
         doubts = (
             replace(doubt, remedy=doubt.remedy.replace(doubt.key, _key_for(name, doubt.key)))
-            for doubt in table.doubts[:_DOUBTS_SHOWN]
+            for doubt in table.doubts[:DOUBTS_SHOWN]
         )
         raise UserError(
             "\n\n".join(map(str, doubts))

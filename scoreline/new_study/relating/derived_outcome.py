@@ -11,7 +11,7 @@ from scoreline.reading.rules import Reading
 
 def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: Given) -> None:
     """Only the cases that have an outcome stay, since the choices to come are about them."""
-    params, headers = survey.params, {rule.header: rule.name for rule in reading.columns}
+    params, headers = survey.params, reading.names_by_header
     related = list(joiner.tables.values())
 
     def derived_for(task: TaskName) -> tuple:

@@ -150,11 +150,7 @@ class RelatedQuery:
     ) -> tuple[str, list[str], dict[str, str]]:
         """As `joins.events`: a step, its keys and times, and its name for each of `columns`."""
         history, sql = self._history, self._reader()
-        lookups = [
-            other
-            for other in history.related
-            if other.parent == table.name and other.kind == "lookup" and other.among(columns)
-        ]
+        lookups = table.lookups(history.related, columns)
         own = table.among(columns)
         typed, keys = self._read(sql, table, [*own, *(c for one in lookups for c in one.other_key)])
         outputs = keys | {"_time": typed[str(table.time)]}

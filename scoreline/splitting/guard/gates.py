@@ -7,7 +7,6 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
-from scoreline.features.features import Features
 from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
 from scoreline.splitting.guard.outcome_traces import hidden_groups, outcome_traces
 from scoreline.splitting.guard.oversampling import guard_sampling
@@ -90,7 +89,7 @@ def _guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
     gives the outcome away. Excluding a column from the inputs does not excuse it here."""
     frame, features = lineage.rows.frame, lineage.features
     for where, sql in expressions.items():
-        start = Features(special=features.special, headers=features.headers)
+        start = features.emptied()
         compiled = start.adding("_value", sql, frame, where)
         used = sorted(compiled.sources(["_value"]))
         value = compiled.apply(frame[used])["_value"]

@@ -54,7 +54,7 @@ def enter_existing(study: Study, name: str) -> None:
         over_exposure(ensemble.scores(Values.of(own, ensemble.inputs)), train.task.exposures(rows))
         for own, rows in ((seen.train, train.frame), (seen.test, test))
     )
-    scores = Scores(np.where(folds.held_out_in[:, None] >= 0, on_train, np.nan), on_train, on_test)
+    scores = Scores(np.where(folds.is_held_out[:, None], on_train, np.nan), on_train, on_test)
     if settings.recalibrate:
         line, scores = _recalibrate(scores, train, folds, seen.overlap)
         ensemble = recalibrated(ensemble, line)
@@ -104,7 +104,7 @@ def _details(
     lineage = Lineage(rows, roles, file.features, file.history)
     usable = [item.name for item in Inputs.read(study / paths.INPUTS).usable if item.name in own]
     guarded = [name for name in usable if own[name].equals(train.frame[name])]
-    measured = np.append(folds.held_out_in >= 0, np.ones(len(seen.test), dtype=bool))
+    measured = np.append(folds.is_held_out, np.ones(len(seen.test), dtype=bool))
     kinds = [member.kind for member in champion.members.values()]
     existing = Existing(
         file=settings.file,

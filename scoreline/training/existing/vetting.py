@@ -1,6 +1,7 @@
 """Whether a model file suits the study, and whether it may become its champion."""
 
 from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import DIRECTIONS
 from scoreline.core.names import NO, YES, category_key, snake_case
 from scoreline.core.tasks import Task
 from scoreline.model.file import ModelFile
@@ -8,8 +9,6 @@ from scoreline.splitting.guard.gates import guard_inputs
 from scoreline.splitting.guard.leaks import LeakError
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
-
-_DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 def check_task(own: Task, study: Task) -> None:
@@ -55,7 +54,7 @@ def why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | N
 def keeps_directions(file: ModelFile, roles: Roles) -> bool:
     wanted = roles.mapped("monotone")
     return all(
-        item.monotone == _DIRECTIONS[wanted[item.name]]
+        item.monotone == DIRECTIONS[wanted[item.name]]
         for item in file.champion.inputs
         if item.name in wanted
     )
