@@ -54,7 +54,9 @@ TUNED = {
     "prisonLF": PublicTable("fpp2/prisonLF", "count"),
     "Birthdays": PublicTable("mosaicData/Birthdays", "births", only="state date"),
     "Kershaw": PublicTable("Stat2Data/Kershaw", "StartSpeed", only="Time PitchType Zone Inning"),
-    "wind": PublicTable("nycflights13/weather", "wind_speed", only="origin humid pressure time_hour"),
+    "wind": PublicTable(
+        "nycflights13/weather", "wind_speed", only="origin humid pressure time_hour"
+    ),
     "leaf_id_flavia": PublicTable("modeldata/leaf_id_flavia", "species"),
     "taiwan": PublicTable("taiwan.csv", "default.payment.next.month"),
     "gmsc": PublicTable("cs-training.csv.zip", "SeriousDlqin2yrs"),

@@ -12,7 +12,7 @@ import importlib
 import io
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +59,10 @@ def prepare(table: str, data: Path, cache: Path) -> Study:
 
 
 def small_problem(study: Study, rows: int) -> Problem:
-    """A sample of the training rows, in fewer folds than a study has."""
+    """A sample of the training rows, in fewer folds than a study has. By time, the last folds."""
     whole = read_problem(study, Inputs.read(study / paths.INPUTS).usable, seed=0)
+    if whole.folds.look_back:
+        return replace(whole, folds=Folds(whole.folds.parts[:, -_FOLDS:]))
     sample = whole.sample.take(sample_rows(len(whole.sample), rows))
     place = sample.inner_folds(_FOLDS, seed=1)
     folds = Folds(np.where(place[:, None] == np.arange(_FOLDS), HELD_OUT, FIT))

@@ -161,6 +161,7 @@ class Entry(Section):
     one_vs_rest: bool = False
     log_target: bool | None = None
     loss: Loss | None = None
+    follow_trend: bool = True
 
     @property
     def listing_params(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, find_column
 from scoreline.core.schema import Entry, Impute, Scale
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.word_scores import word_scores
 from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
 
@@ -108,9 +108,12 @@ def directions(columns: list[Column], inputs: list[Input]) -> np.ndarray:
 
 def shares_by_input(columns: list[Column], amounts: np.ndarray) -> dict[str, float]:
     """Amounts by design column, summed by input, as shares of the whole, largest first."""
-    shares = dict.fromkeys((column.input for column in columns), 0.0)
-    for column, amount in zip(columns, amounts, strict=True):
-        shares[column.input] += float(amount / (amounts.sum() or 1))
+    own = [
+        (c.input, amount) for c, amount in zip(columns, amounts, strict=True) if c.input != CLOCK
+    ]
+    shares, whole = {name: 0.0 for name, _ in own}, np.sum([amount for _, amount in own]) or 1
+    for name, amount in own:
+        shares[name] += float(amount / whole)
     return dict(sorted(shares.items(), key=lambda share: -share[1]))
 
 

@@ -67,5 +67,11 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
 
 
 KIND = Kind(
-    fit, check, monotone=True, takes_blanks=True, size_parameter="n_estimators", fit_after=fit_after
+    fit,
+    check,
+    monotone=True,
+    takes_blanks=True,
+    follows_trend=True,
+    size_parameter="n_estimators",
+    fit_after=fit_after,
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import unknown
+from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.sample import Sample
 from scoreline.model.model import Link, Model, Part, Points
@@ -42,6 +43,8 @@ class Fit:
     # Plain data for people, such as a learning curve. It never affects a score.
     details: dict[str, Any] = field(default_factory=dict)
     points: Points | None = None
+    # The part with its clock stopped, where `clock.at_latest` cannot make that from its form.
+    latest: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Kind:
     monotone: bool = False
     # Whether its form can route a NaN, so that an entry may set `impute: none`.
     takes_blanks: bool = False
+    # Whether it gains from a clock. A line does not: it carries an old trend on to the latest rows.
+    follows_trend: bool = False
     # Whether, with these params, `fit` honours Sample.power.
     takes_deviance: Callable[[dict[str, Any]], bool] = lambda params: False
     # The columns that `params` name, so that a misspelt one stops the run before any training.
@@ -67,6 +72,10 @@ class Kind:
     stored: bool = True
     # From an entry's params and their model, the params that keep that model's shape on more rows.
     settled: Callable[[dict[str, Any], Model], dict[str, Any]] = lambda params, model: params
+
+
+def readable_by(kind: str, inputs: list[Input]) -> list[Input]:
+    return [item for item in inputs if item.type != "text" or kind in READS_TEXT]
 
 
 def kind_module(name: str) -> str:

@@ -10,6 +10,9 @@ from scoreline.model.model import SMALLEST_PROBABILITY
 from scoreline.splitting.dealing import deal_folds, strata_of
 from scoreline.splitting.rows import Rows
 
+# The name of the input that `clock.with_clock` adds. No column of a user starts with an underscore.
+CLOCK = "_clock"
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -25,12 +28,15 @@ class Sample:
     exposure: np.ndarray | None = None
     # Above 0, the fit is of the logarithm of the mean, by the deviance of this Tweedie power.
     power: float = 0.0
+    # When each row happened, where a number is to be predicted for later rows.
+    times: np.ndarray | None = None
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":
         values, weight = Values.of(rows.frame, inputs), rows.weight / rows.weight.mean()
         exposure = rows.task.exposures(rows.frame)
-        return cls(rows.task, inputs, values, rows.y, weight, rows.groups, in_time_order, exposure)
+        known = (rows.groups, in_time_order, exposure)
+        return cls(rows.task, inputs, values, rows.y, weight, *known, times=rows.times)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,6 +63,7 @@ class Sample:
             weight=weight / weight.mean(),
             groups=None if self.groups is None else self.groups[rows],
             exposure=None if self.exposure is None else self.exposure[rows],
+            times=None if self.times is None else self.times[rows],
         )
 
     def per_unit(self) -> "Sample":

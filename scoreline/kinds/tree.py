@@ -29,4 +29,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     check_estimator(_estimator(task), params, where)
 
 
-KIND = Kind(fit, check, monotone=True, takes_blanks=True)
+KIND = Kind(fit, check, monotone=True, takes_blanks=True, follows_trend=True)

@@ -15,8 +15,6 @@ from scoreline.splitting.public_levels import fewest_people
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# The kinds that take text inputs. The others stay readable by hand, and keep their SQL.
-READS_TEXT = ("words", "boosting", "forest", "mlp", "kernel")
 _FOLDS = 5
 # Rows have a length near 1, so the same penalties suit any table.
 _PENALTIES = np.array([0.3, 1, 3, 10, 30])
@@ -25,10 +23,6 @@ _STEPS = 20
 # The commonest terms are learned. The classes share a smaller number of places in the model file.
 _MOST_TERMS, _MOST_STORED = 50_000, 100_000
 _DECIMALS = 4
-
-
-def readable_by(kind: str, inputs: list[Input]) -> list[Input]:
-    return [item for item in inputs if item.type != "text" or kind in READS_TEXT]
 
 
 def word_scores(item: Input, sample: Sample) -> list[tuple[Words, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scoreline.kinds.word_scores import READS_TEXT
+from scoreline.kinds.kind import READS_TEXT
 from scoreline.new_study.survey import Survey
 from scoreline.splitting.text_columns import holds_text, why_not_words
 

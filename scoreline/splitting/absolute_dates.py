@@ -31,14 +31,14 @@ def holds_dates(column: pd.Series, special: Sequence[float] = ()) -> bool:
     return any(form.sum() >= is_enough for form in forms)
 
 
-def counts_to_export(column: pd.Series, time: pd.Series) -> bool:
-    """Such as months on book: it falls as the case's date rises, so a new case always has 0."""
+def mirrors_time(column: pd.Series, time: pd.Series) -> bool:
+    """Such as months on book, which is always 0 for a new case, or the date as 2016.5."""
     if column.dtype.kind not in "fi" or time.dtype.kind not in "fiM":
         return False
     both = pd.DataFrame({"own": as_number(column), "time": as_number(time)}).dropna()
     if both.nunique().min() < _FEWEST_DATES:
         return False
-    return bool(both.rank().corr().iloc[0, 1] <= -_MIRRORS)
+    return bool(abs(both.rank().corr().iloc[0, 1]) >= _MIRRORS)
 
 
 def _is_month(values: np.ndarray) -> np.ndarray:

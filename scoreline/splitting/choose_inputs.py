@@ -8,7 +8,7 @@ import pandas as pd
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
-from scoreline.splitting.absolute_dates import counts_to_export, holds_dates
+from scoreline.splitting.absolute_dates import holds_dates, mirrors_time
 from scoreline.splitting.data_account import Findings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
 from scoreline.splitting.people import identifies_people
@@ -88,10 +88,10 @@ def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
         elif (
             time
             and item.name not in (*allowed, *made)
-            and counts_to_export(column.iloc[sample], rows.frame[time].iloc[sample])
+            and mirrors_time(column.iloc[sample], rows.frame[time].iloc[sample])
         ):
             found[item.name] = (
-                f"it counts the time from {time} to the export (if not, add it to columns.allow)"
+                f"it only counts the time to or from {time} (if not, add it to columns.allow)"
             )
         elif item.type == "category" and not item.levels and column.notna().any():
             found[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"

@@ -13,7 +13,7 @@ from scoreline.studies import paths
 from scoreline.studies.study import Study
 
 # Columns of our own. A user's column never starts with an underscore.
-ROW, OUTCOME, WEIGHT, GROUP = "_row", "_y", "_weight", "_group"
+ROW, OUTCOME, WEIGHT, GROUP, TIME = "_row", "_y", "_weight", "_group", "_time"
 # A row's part in one fold.
 UNUSED, FIT, HELD_OUT = 0, 1, 2
 
@@ -74,6 +74,11 @@ class Rows:
     @cached_property
     def groups(self) -> np.ndarray | None:
         return self.frame[GROUP].to_numpy() if GROUP in self.frame else None
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Known where models are to follow the outcome's trend."""
+        return self.frame[TIME].to_numpy() if TIME in self.frame else None
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.frame.iloc[rows].reset_index(drop=True), self.task)

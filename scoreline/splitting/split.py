@@ -21,7 +21,7 @@ from scoreline.splitting.outcomes import find_task, outcomes, population_factors
 from scoreline.splitting.people import identifies_people, personal_columns
 from scoreline.splitting.returning import is_fixed
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Folds, Rows
+from scoreline.splitting.rows import GROUP, OUTCOME, ROW, TIME, WEIGHT, Folds, Rows
 from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
@@ -66,6 +66,8 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
         rows = Rows(
             rows.frame, rows.task.model_copy(update={"shape": shape_of(rows.y[parts.train])})
         )
+    if parts.folds.look_back:
+        rows = _with_times(rows, roles)
     train, test = rows.take(parts.train), rows.take(parts.test).frame
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
@@ -88,6 +90,7 @@ def all_rows(
     rows, declined = _study_rows(frame, roles, {})
     if in_time_order:
         rows = rows.take(np.argsort(_times(rows.frame, roles).to_numpy(), kind="stable"))
+        rows = _with_times(rows, roles)
     if (groups := _groups(rows.frame, roles)) is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
     every = np.arange(len(rows))
@@ -97,6 +100,14 @@ def all_rows(
         parts = Parts(every, every[:0], Folds(np.empty((len(rows), 0))))
         declined = _teaching(rows, declined, parts, roles, in_time_order)
     return rows.frame, declined
+
+
+def _with_times(rows: Rows, roles: Roles) -> Rows:
+    """Models follow the trend of a number only. An event rate that has lately fallen is too often
+    one whose events are still to come."""
+    if rows.task.classifies:
+        return rows
+    return Rows(rows.frame.assign(**{TIME: as_number(_times(rows.frame, roles))}), rows.task)
 
 
 def _teaching(

@@ -112,6 +112,8 @@ class Details(FitDetails):
     honours_monotone: bool
     has_points: bool
     log_target: bool
+    # Whether it learned how the outcome drifts, and predicts as of the latest training rows.
+    follows_trend: bool = False
     # The deviance that it was fitted by, if any.
     loss: str | None = None
     search: Tuning | None = None

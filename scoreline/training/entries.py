@@ -9,8 +9,7 @@ from scoreline.core.inputs import Input, Inputs
 from scoreline.core.names import find_column
 from scoreline.core.schema import Entry, Params, Range, Search, Space, TaskName
 from scoreline.kinds.encoding import base_levels
-from scoreline.kinds.kind import load_kind
-from scoreline.kinds.word_scores import READS_TEXT, readable_by
+from scoreline.kinds.kind import READS_TEXT, load_kind, readable_by
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.training.choose_loss import check_loss
 

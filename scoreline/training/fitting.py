@@ -8,9 +8,9 @@ import numpy as np
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.kinds.kind import Fit, Kind, load_kind
-from scoreline.kinds.sample import Sample
-from scoreline.kinds.word_scores import readable_by
+from scoreline.kinds.clock import at_latest, with_clock
+from scoreline.kinds.kind import Fit, Kind, load_kind, readable_by
+from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
@@ -31,6 +31,8 @@ def fit_model(
     sample = replace(sample, inputs=readable_by(entry.kind, sample.inputs))
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
         return _fit_one_vs_rest(kind, sample, entry, seed, skip)
+    if kind.follows_trend and entry.follow_trend:
+        sample = with_clock(sample)
     sample = learned = sample.per_unit()
     if logged := task.name == "regression" and bool(entry.log_target):
         learned = replace(sample, y=np.log(sample.y))
@@ -48,7 +50,18 @@ def fit_model(
         limits=_limits(sample),
         points=fits[0].points if len(fits) == 1 and task.name == "binary" else None,
     )
-    return (_unlogged(model, sample) if logged else model), fits[0].details
+    if logged:
+        model = _unlogged(model, sample)
+    if any(item.name == CLOCK for item in model.inputs):
+        return _stopped(model, fits, sample), fits[0].details | {"follows_trend": True}
+    return model, fits[0].details
+
+
+def _stopped(model: Model, fits: list[Fit], sample: Sample) -> Model:
+    """The model as of the latest rows, with no clock among its inputs."""
+    other = sample.inputs[0].name
+    parts = _mean_of([Fit(fit.latest or at_latest(fit.part, other)) for fit in fits])
+    return Model(**dict(model) | {"inputs": _used(sample, parts), "parts": parts})
 
 
 def _limits(sample: Sample) -> tuple[float, float | None] | None:

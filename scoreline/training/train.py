@@ -47,5 +47,6 @@ def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
     metric = DEFAULT_METRIC[problem.sample.task.name]
     figure = cv_figure(metric, problem.cases(trained.scores.cv), problem.folds)
     loss = f", with the {trained.details.loss} loss" if trained.details.loss else ""
-    print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}{loss}")
+    trend = ", as of the latest rows" if trained.details.follows_trend else ""
+    print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}{loss}{trend}")
     return trained

@@ -58,4 +58,11 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     return Fit(Part(columns=columns, form=form), details=details)
 
 
-KIND = Kind(fit, check_lightgbm, monotone=True, takes_blanks=True, takes_deviance=takes_deviance)
+KIND = Kind(
+    fit,
+    check_lightgbm,
+    monotone=True,
+    takes_blanks=True,
+    follows_trend=True,
+    takes_deviance=takes_deviance,
+)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -70,6 +70,20 @@ class FineTables:
         }
         values |= {key: values[key] - mean for key, mean in means.items()}
         return replace(self, intercept=self.intercept + sum(means.values()), values=values)
+
+    def purified_over(self, sample: Sample) -> Self:
+        return self.purified(self.shares(self.bins(sample), sample.weight))
+
+    def fixing(self, name: str, value: np.ndarray) -> Self:
+        """The tables of the other inputs, for cases that all have this one value of `name`."""
+        place, values = int(self.columns[name].apply(value)[0]), dict[Key, Any]()
+        for key, table in self.values.items():
+            rest = tuple(other for other in key if other != name)
+            own = table.take(place, key.index(name)) if name in key else table
+            values[rest] = values.get(rest, 0.0) + own
+        intercept = self.intercept + float(values.pop((), 0.0))
+        columns = {other: column for other, column in self.columns.items() if other != name}
+        return replace(self, intercept=intercept, columns=columns, values=values)
 
     def stored(self, sample: Sample) -> Part:
         """The stored form. A two-way table gets design columns of its own, with fewer bins."""

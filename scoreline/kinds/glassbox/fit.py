@@ -18,11 +18,12 @@ from scoreline.kinds.boosting.lightgbm_params import (
 )
 from scoreline.kinds.boosting.outcome_scale import Units
 from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.clock import LATEST
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
 from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
 
@@ -102,10 +103,13 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings = Settings(**own)
     whole, details = boosted_tables(sample, params, seed)
     budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
-    part = prune(whole, sample, budget).stored(sample)
-    kept = [table.values[..., 0] for table in cast(Additive, part.form).tables]
+    tables = prune(whole, sample, budget)
+    part, latest = tables.stored(sample), None
+    if CLOCK in tables.columns:
+        latest = tables.fixing(CLOCK, LATEST).purified_over(sample).stored(sample)
+    kept = [table.values[..., 0] for table in cast(Additive, (latest or part).form).tables]
     details["tables"] = {"boosted": _size(list(whole.values.values())), "pruned": _size(kept)}
-    return Fit(part, details=details)
+    return Fit(part, details=details, latest=latest)
 
 
 def _size(tables: list[np.ndarray]) -> dict[str, int]:
@@ -132,5 +136,6 @@ KIND = Kind(
     tasks=("binary", "regression"),
     monotone=True,
     takes_blanks=True,
+    follows_trend=True,
     takes_deviance=takes_deviance,
 )

@@ -91,8 +91,7 @@ def prune(tables: FineTables, sample: Sample, budget: Budget) -> FineTables:
         # One-way tables come last, as they are what keeps the sum monotone.
         for key in sorted(pruner.tables, key=len, reverse=True):
             pruner.fit_values(key, pruner.tables[key].cuts, *pruner.tally(key))
-    pruned = pruner.result(tables.intercept, unit)
-    return pruned.purified(pruned.shares(pruned.bins(sample), sample.weight))
+    return pruner.result(tables.intercept, unit).purified_over(sample)
 
 
 def _precision(sample: Sample, scores: np.ndarray) -> tuple[np.ndarray, float]:

@@ -81,4 +81,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     check_section(Settings, params, where)
 
 
-KIND = Kind(fit, check)
+KIND = Kind(fit, check, follows_trend=True)

@@ -71,4 +71,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
         raise unknown(f"params.yaml: {where}.loss", loss, _LOSSES[task], f"{task} loss")
 
 
-KIND = Kind(fit, check, takes_deviance=lambda params: not params.get("loss"))
+KIND = Kind(fit, check, follows_trend=True, takes_deviance=lambda params: not params.get("loss"))
