@@ -89,7 +89,8 @@ def blend_loss(problem: Problem, trials: Mapping[str, Trial]) -> float:
     """Log loss or RMSE, with each fold's blend learned from the other folds."""
     sample, scores = problem.sample, {name: trial.scores for name, trial in trials.items()}
     evidence = Evidence(sample.task, sample.y, sample.weight, scores)
-    loss = evidence.loss(cross_fit(greedy_blend, evidence, problem.folds)[1])
+    blended, held = cross_fit(greedy_blend, evidence, problem.folds)[1], problem.folds.is_held_out
+    loss = evidence.take(held).loss(blended[held])
     return loss if sample.task.classifies else loss**0.5
 
 
