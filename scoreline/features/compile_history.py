@@ -1,7 +1,7 @@
 """Check and type the entries of `history` against the typed tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ class Sampled:
 
     table: RelatedTable
     rows: pd.DataFrame
-    special: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    special: Mapping[str, Sequence[float]]
 
 
 def compile_history(
@@ -44,10 +44,8 @@ def compile_history(
     if not entries:
         return history
     scopes = make_scopes(frame, columns, headers or {}, related, target)
-    summaries = []
-    for name, (written, sql) in zip(
-        new_names(entries, target, "history", taken=frame.columns), entries.items(), strict=True
-    ):
+    names, summaries = new_names(entries, target, "history", taken=frame.columns), []
+    for name, (written, sql) in zip(names, entries.items(), strict=True):
         with refusing(where := f"history.{written}"):
             summaries.append(Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), where)))
     ids: list[str] = []
@@ -113,10 +111,9 @@ def case_time(
     """The column that dates the cases, which the params key `user` needs."""
     if columns.time is None:
         raise UserError(f"params.yaml: {user} needs columns.time, which says when each case is.")
+    scope = Scope(Builder(Program()), frame, {}, headers, target)
     with refusing("columns"):
-        time = Scope(Builder(Program()), frame, {}, headers, target).find(
-            columns.time, "columns.time"
-        )
+        time = scope.find(columns.time, "columns.time")
     if column_type(frame[time]) == "category":
         raise UserError(
             f'params.yaml: columns.time: {user} needs dates or numbers, but "{time}" is text. '

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from scoreline.features.sql.engine import Runner
     from scoreline.features.sql.scope import Scope
 
-Special = Mapping[str, Sequence[float]]
 Setting = TypeVar("Setting")
 
 
@@ -68,8 +67,10 @@ class Features(Stored):
         return Runner(self.program, self.features)
 
     def sources(self, names: Iterable[str]) -> set[str]:
-        """The raw or history columns that these final columns are made from."""
-        return sources_of(names, self.features, self.program)
+        """The raw or history columns behind these. One that is no feature is its own source."""
+        wanted, steps = set(names), {one.name: one.step for one in self.features}
+        read = self.program.columns(steps[name] for name in wanted & steps.keys())
+        return {name for name, _ in read.values()} | (wanted - steps.keys())
 
     def only(self, names: Iterable[str]) -> "Features":
         """Just what computes these final columns. Other features are no longer added."""
@@ -98,20 +99,13 @@ class Features(Stored):
         return scope
 
 
-def sources_of(names: Iterable[str], made: Sequence[Feature], program: Program) -> set[str]:
-    """The columns that `program` reads to give `names`. One that it does not make is its own."""
-    wanted, steps = set(names), {one.name: one.step for one in made}
-    read = program.columns(steps[name] for name in wanted & steps.keys())
-    return {name for name, _ in read.values()} | (wanted - steps.keys())
-
-
 def compile_features(
     expressions: Mapping[str, str],
     frame: pd.DataFrame,
     *,
     target: str | None = None,
     types: Mapping[str, str] | None = None,
-    special: Special | None = None,
+    special: Mapping[str, Sequence[float]] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Features:
     """Check and type `expressions` against the typed table.
@@ -134,28 +128,16 @@ def compile_features(
     scope = start._scope(frame)
     scope.target = target
     wanted = by_column(types or {}, columns, headers)
-    features = [
-        _define(
-            scope,
-            name,
-            sql,
-            f"features.{written}",
-            "category" if wanted.get(name) == "category" else None,
-        )
-        for name, (written, sql) in zip(names, expressions.items(), strict=True)
-    ]
+    features = []
+    for name, (written, sql) in zip(names, expressions.items(), strict=True):
+        kind: ColumnType | None = "category" if wanted.get(name) == "category" else None
+        features.append(_define(scope, name, sql, f"features.{written}", kind))
     return start._with(features, scope.build.program())
 
 
-def evaluate(
-    sql: str, frame: pd.DataFrame, where: str, special: Special | None = None
-) -> np.ndarray:
-    """One expression on a featurized frame, as float64: true is 1, false 0 and missing NaN.
-
-    With `Features.special` as `special`, it gives what `Features.adding` would.
-    """
-    start = Features(special={name: list(codes) for name, codes in (special or {}).items()})
-    return start.adding("_value", sql, frame, where)._runner(frame, len(frame))[0]
+def evaluate(sql: str, frame: pd.DataFrame, where: str) -> np.ndarray:
+    """One expression on a featurized frame, as float64: true is 1, false 0 and missing NaN."""
+    return Features().adding("_value", sql, frame, where)._runner(frame, len(frame))[0]
 
 
 def by_column(

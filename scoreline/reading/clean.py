@@ -21,8 +21,7 @@ def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     table = read_table(path, source, hints, name=source.label)
     if table.doubts:
         raise UserError(first_doubts(table.doubts))
-    if table.frame.empty:
-        raise UserError(f"{source.label} has a header but no rows. Export it again.")
+    table.require_rows(source.label)
     headers = {rule.name: rule.header for rule in table.reading.columns}
     repeats = _exact_repeats(table.frame, hints.in_file(hints.id, headers, "columns.id"))
     rows = pd.Series(np.arange(1, len(repeats) + 1), name=ROW)

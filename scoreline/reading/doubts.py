@@ -7,8 +7,8 @@ import numpy as np
 
 from scoreline.reading.cells.spellings import Parsed
 
-_SHOWN = 60
-DOUBTS_SHOWN = 10
+_CHARACTERS_SHOWN = 60
+_DOUBTS_SHOWN = 10
 CONVENTIONS = {
     ".": "a decimal point",
     ",": "a decimal comma",
@@ -33,9 +33,9 @@ class Doubt:
 
 def first_doubts(doubts: Sequence[Doubt], worded: Callable[[Doubt], str] = str) -> str:
     """One message with as many as a person will read, and where to find the rest."""
-    more = len(doubts) - DOUBTS_SHOWN
+    more = len(doubts) - _DOUBTS_SHOWN
     rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
-    return "\n\n".join([*map(worded, doubts[:DOUBTS_SHOWN]), *rest])
+    return "\n\n".join([*map(worded, doubts[:_DOUBTS_SHOWN]), *rest])
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Place:
 
 def quoted(text: str) -> str:
     """Cut short, and without control characters, which a terminal would obey."""
-    return f'"{printable(text[:_SHOWN])}{"..." * (len(text) > _SHOWN)}"'
+    return f'"{printable(text[:_CHARACTERS_SHOWN])}{"..." * (len(text) > _CHARACTERS_SHOWN)}"'
 
 
 def printable(text: str) -> str:

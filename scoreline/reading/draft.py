@@ -36,7 +36,7 @@ class Draft:
         place: Place,
         asked: str | None,
         missing: tuple[str, ...],
-        forgiving: bool = False,
+        forgiving: bool,
     ) -> None:
         self.name = name
         self.type: ColumnType = "text"

@@ -12,7 +12,7 @@ from scoreline.core import limits
 from scoreline.reading.cells import blanks, units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
-from scoreline.reading.cells.spellings import Cells, Column, has_padding, is_text
+from scoreline.reading.cells.spellings import Cells, Column, any_matches, has_padding, is_text
 
 _SAMPLE = 300
 _FEW_LEVELS = 20
@@ -34,7 +34,7 @@ _BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d|more|less|over|under",
 
 
 def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
-    """ "date" or "number" if a sample of the spellings makes that worth trying on them all."""
+    """The type, "date" or "number", that a sample of the spellings makes worth trying on all."""
     sample = np.zeros(len(cells), bool)
     sample[:: len(cells) // _SAMPLE + 1] = True
     sample &= ~cells.among(blanks.unknown_keys(missing), sample)
@@ -64,20 +64,16 @@ def are_codes(column: Column, values: np.ndarray) -> bool:
             pa.types.is_decimal(column.type) and not (np.floor(values) < values).any()
         ):
             return True
-        if is_text(column) and not _any(column, r"\d[.,eE]|(?i)inf"):
+        if is_text(column) and not any_matches(column, r"\d[.,eE]|(?i)inf"):
             return True
-    if not is_text(column) or _any(column[:100], r"\d[.,]\d") or not has_padding(column):
+    if not is_text(column) or any_matches(column[:100], r"\d[.,]\d") or not has_padding(column):
         return False
     starts = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " "))
     padded = column.filter(pc.and_(starts, pc.greater(pc.binary_length(column), 1)))
-    if not _any(padded[:1000], r"^ *0\d+ *$") or _any(column, r"\d[.,]\d|^ *-\d"):
+    if not any_matches(padded[:1000], r"^ *0\d+ *$") or any_matches(column, r"\d[.,]\d|^ *-\d"):
         return False
     # 01 beside 0 is only a padded count.
-    return _any(padded, r"^ *0\d\d") or not _any(column, r"^ *\d *$")
-
-
-def _any(column: Column, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+    return any_matches(padded, r"^ *0\d\d") or not any_matches(column, r"^ *\d *$")
 
 
 def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:

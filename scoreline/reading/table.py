@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.account import Account, ColumnAccount, missing_share
 from scoreline.reading.cells.conventions import shown_by
@@ -20,7 +21,7 @@ from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
 from scoreline.reading.rules import FIRST_YEAR, Reading
 
-__all__ = ["Doubt", "Hints", "TypedFile", "read_table"]
+__all__ = ["Hints", "TypedFile", "read_table"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class TypedFile:
     reading: Reading
     account: Account
     doubts: list[Doubt]
+
+    def require_rows(self, name: str) -> None:
+        if self.frame.empty:
+            raise UserError(f"{name} has a header but no rows. Export it again.")
 
 
 def read_table(
@@ -89,8 +94,8 @@ def read_table(
     doubts = [column.doubt for column in drafts if column.doubt and column.name not in excluded]
     special = {
         name: codes
-        for written, codes in hints.special.items()
-        for name in hints.in_file([written], aliases, "columns.special")
+        for said, codes in hints.special.items()
+        for name in hints.in_file([said], aliases, "columns.special")
     }
     columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
     account = Account(rows_read=len(frame), layout=grid.layout, columns=columns)

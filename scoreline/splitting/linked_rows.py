@@ -50,12 +50,16 @@ def join_groups(codings: list[np.ndarray]) -> np.ndarray | None:
     codings = [codes for codes in codings if not pd.Index(codes).is_unique]
     if not codings:
         return None
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     size = len(codings[0])
     firsts = [np.unique(codes, return_index=True, return_inverse=True) for codes in codings]
     partners = np.concatenate([first[inverse] for _, first, inverse in firsts])
-    rows = np.tile(np.arange(size), len(codings))
+    return linked_groups(np.tile(np.arange(size), len(codings)), partners, size)
+
+
+def linked_groups(rows: np.ndarray, partners: np.ndarray, size: int) -> np.ndarray:
+    """A group for each of `size` rows, where each of `rows` shares that of its partner."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(rows), dtype=bool), (rows, partners)), shape=(size, size))
     return connected_components(links, directed=False)[1]

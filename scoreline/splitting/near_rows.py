@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from scoreline.splitting.linked_rows import linked_groups
 from scoreline.splitting.rows import sample_rows
 
 _FINE_VALUES, _HEAP = 50, 0.1
@@ -28,8 +29,6 @@ def near_copy_codes(records: pd.DataFrame) -> np.ndarray | None:
     names = fine_columns(records)[:_MOST_COLUMNS]
     if len(names) < _FEWEST_COLUMNS:
         return None
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     points = records[names].rank(pct=True, na_option="top").to_numpy()
@@ -44,8 +43,7 @@ def near_copy_codes(records: pd.DataFrame) -> np.ndarray | None:
         return None
     others = tree.query(points, _NEIGHBOURS + 1, distance_upper_bound=radius)[1]
     rows, places = np.nonzero(others < size)
-    links = coo_array((np.ones(len(rows)), (rows, others[rows, places])), shape=(size, size))
-    return connected_components(links, directed=False)[1]
+    return linked_groups(rows, others[rows, places], size)
 
 
 def stretch_codes(records: pd.DataFrame) -> np.ndarray | None:

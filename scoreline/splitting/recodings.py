@@ -68,9 +68,8 @@ class Coding:
 
     def _ranks_as(self, other: "Coding") -> bool:
         both = (self.codes >= 0) & (other.codes >= 0)
-        if not (self.is_quantity and other.is_quantity) or both.sum() < max(
-            _EVIDENCE, len(both) / 2
-        ):
+        is_enough = both.sum() >= max(_EVIDENCE, len(both) / 2)
+        if not (self.is_quantity and other.is_quantity and is_enough):
             return False
         ranks = [_centred_ranks(one.codes[both]) for one in (self, other)]
         spread = np.linalg.norm(ranks[0]) * np.linalg.norm(ranks[1])

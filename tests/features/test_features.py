@@ -102,14 +102,13 @@ def test_sources_follow_replacement_and_reuse():
     assert found["both"].tolist() == [102, 196, 14]
 
 
-def test_adding_sees_features_and_agrees_with_evaluate():
+def test_adding_sees_features_and_their_special_codes():
     features = compiled({"bill": "bill * 2"}, special={"late": [98]})
     featurized, sql = features.apply(TABLE), "0.5 * bill + late"
     costed = features.adding("_cost", sql, featurized, "decision.cost_fn")
     np.testing.assert_array_equal(costed.apply(TABLE)["_cost"], [51, np.nan, np.nan])
-    np.testing.assert_array_equal(
-        evaluate(sql, featurized, "decision.cost_fn", features.special), [51, np.nan, np.nan]
-    )
+    alone = features.emptied().adding("_cost", sql, featurized, "decision.cost_fn")
+    np.testing.assert_array_equal(alone.apply(featurized)["_cost"], [51, np.nan, np.nan])
     with pytest.raises(UserError, match=r"decision\.cost_fn: .* number is needed"):
         features.adding("_cost", "'high'", featurized, "decision.cost_fn")
 

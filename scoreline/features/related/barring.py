@@ -61,9 +61,8 @@ def _uses(history: History, table: RelatedTable) -> Iterator[tuple[str, set[str]
     for name, column in table.added_names.items():
         yield name, {column, *table.key}
     for one in history.summaries:
-        if tables := [
-            other for other in _joined(history, one) if table.name in (other.name, other.parent)
-        ]:
+        joined = _joined(history, one)
+        if tables := [other for other in joined if table.name in (other.name, other.parent)]:
             keys = (other.key if other.name == table.name else other.other_key for other in tables)
             yield one.name, set(table.among(history.read_by([one]))).union(*keys)
 

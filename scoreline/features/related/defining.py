@@ -121,12 +121,8 @@ class Joiner:
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes
             table = self._undated(table, own, codes)
-        headers = reading.names_by_header
-        return Sampled(
-            table,
-            rows,
-            by_column(self._settings(name, self._params.columns.special), list(rows), headers),
-        )
+        special = self._settings(name, self._params.columns.special)
+        return Sampled(table, rows, by_column(special, list(rows), reading.names_by_header))
 
     def _other_side(self, name: str, where: str) -> tuple[str | None, pd.DataFrame, list[str]]:
         """The table that this one joins, if that is not the cases; its rows; and its key."""

@@ -33,9 +33,8 @@ class RelatedTable(Stored):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         ruled = {rule.name for rule in self.reading.columns}
-        if not ruled >= {*self.placing, *self.added} or not 0 < len(self.key) == len(
-            self.other_key
-        ):
+        keys_pair_up = 0 < len(self.key) == len(self.other_key)
+        if not (keys_pair_up and ruled >= {*self.placing, *self.added}):
             raise ValueError("a related table lacks a column")
         if (self.kind == "events") != (self.time is not None):
             raise ValueError("a related table's time does not suit its kind")

@@ -1,14 +1,14 @@
 """Decide how a related table is read, from as many of its rows as are quick to hold."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.reading.doubts import DOUBTS_SHOWN
+from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
 from scoreline.reading.table import TypedFile, read_table
@@ -37,20 +37,18 @@ def read_sample(name: str, path: Path, source: Source, hints: Hints) -> Sample:
         table = read_table(path, source, hints, name=source.label, taking=taking)
     except UserError as error:
         raise UserError(f'In the related table "{name}": {error}') from None
-    if table.frame.empty:
-        raise UserError(f"{source.label} has a header but no rows. Export it again.")
+    table.require_rows(source.label)
     return Sample(table, share)
 
 
 def refuse_doubts(name: str, table: TypedFile) -> None:
+    def worded(doubt: Doubt) -> str:
+        return f"{doubt.problem}\n{doubt.remedy.replace(doubt.key, _key_for(name, doubt.key))}"
+
     if table.doubts:
-        doubts = (
-            replace(doubt, remedy=doubt.remedy.replace(doubt.key, _key_for(name, doubt.key)))
-            for doubt in table.doubts[:DOUBTS_SHOWN]
-        )
         raise UserError(
-            "\n\n".join(map(str, doubts))
-            + f"\n\nIf the study does not need a column, add {name}.COLUMN to columns.exclude."
+            f"{first_doubts(table.doubts, worded)}\n\n"
+            f"If the study does not need a column, add {name}.COLUMN to columns.exclude."
         )
 
 
@@ -67,15 +65,10 @@ def _sample(grid: Grid) -> tuple[Batch, float]:
     kept: list[Batch] = []
 
     def thinned(batches: Iterable[Batch], by: float) -> list[Batch]:
-        masks = ((batch, random.random(len(batch.rows)) < by) for batch in batches)
-        return [Batch(batch.cells.filter(mask), batch.rows[mask]) for batch, mask in masks]
+        return [batch.where(random.random(len(batch.rows)) < by) for batch in batches]
 
     for batch in grid.batches(list(range(len(grid.headers)))):
         kept += [batch] if share == 1 else thinned([batch], share)
-        while _rows(kept) > most:
+        while sum(len(one.rows) for one in kept) > most:
             kept, share = thinned(kept, 0.5), share / 2
     return joined(kept), share
-
-
-def _rows(batches: Collection[Batch]) -> int:
-    return sum(len(batch.rows) for batch in batches)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from scoreline.features.spans import DAY
 from scoreline.features.sql.arithmetic import floor_of, rounded
 from scoreline.features.sql.conversions import convert
-from scoreline.features.sql.date_arithmetic import DAY
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Value
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scoreline.core.errors import listing
+from scoreline.features.spans import DAY
 from scoreline.features.sql import arithmetic
 from scoreline.features.sql.arithmetic import floor_of, subtract
 from scoreline.features.sql.conversions import convert
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Value
 
-DAY = 86_400
 SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 

@@ -10,10 +10,11 @@ from sqlglot import exp
 
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key
+from scoreline.features.spans import DAY
 from scoreline.features.sql import arithmetic
 from scoreline.features.sql.casts import cast
 from scoreline.features.sql.conversions import comparable, convert, is_numeric
-from scoreline.features.sql.date_arithmetic import DAY, SECONDS, date_sum
+from scoreline.features.sql.date_arithmetic import SECONDS, date_sum
 from scoreline.features.sql.functions import (
     FUNCTIONS,
     ROW_SUMMARIES,
@@ -146,7 +147,9 @@ class Translator:
 
     def _doubt_labels(self, column: Value, *others: Value) -> None:
         """Not an error, since tomorrow's file may have a label that today's lacks."""
-        for other in others if column.name and column.labels else ():
+        if not (column.name and column.labels):
+            return
+        for other in others:
             is_word = isinstance(other.constant, str) and not is_numeric(other)
             if is_word and other.labels.keys().isdisjoint(column.labels):
                 print(

@@ -15,6 +15,7 @@ _TYPES: dict[str, Type] = {NUMBER: "number", TEXT: "category", FLAG: "condition"
 _NOTHING = {"category": "no text", "condition": "no flag"}
 _SAFE_REACH = 290
 _DIGITS = 17  # a difference of two doubles can be this many digits smaller than either
+_FIXED_REACHES = {"tame": REACH, "exp": REACH + 5, "power": REACH + 5, "read number": 30}
 _PASSING = ("negate", "abs", "floor", "sqrt", "greatest", "least", "case", "coalesce")
 
 
@@ -111,6 +112,4 @@ def _reach(operation: str, operands: Sequence[Value]) -> int:
         return max(reaches) + _DIGITS
     if operation in _PASSING:
         return max(reaches)
-    return {"tame": REACH, "exp": REACH + 5, "power": REACH + 5, "read number": 30}.get(
-        operation, _DIGITS
-    )
+    return _FIXED_REACHES.get(operation, _DIGITS)

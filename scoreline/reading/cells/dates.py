@@ -265,9 +265,11 @@ def plain_dates(column: Column, missing: tuple[str, ...] = ()) -> np.ndarray | N
 
 
 def _from_iso(column: Column) -> np.ndarray | None:
-    for zone in (None, "UTC") if is_text(column) else ():
+    if not is_text(column):
+        return None
+    for zone in (None, "UTC"):
         try:
-            column[:100].cast(pa.timestamp("us", zone))
+            column[:100].cast(pa.timestamp("us", zone))  # to fail fast on other text
             values = _moments(column.cast(pa.timestamp("us", zone)))
         except pa.ArrowInvalid:
             continue

@@ -21,6 +21,7 @@ from scoreline.reading.cells.spellings import (
     Cells,
     Column,
     Parsed,
+    any_matches,
     as_array,
     has_footnote,
     holds,
@@ -80,7 +81,9 @@ class Numbers(Parsed):
 
     def take_flags(self) -> None:
         """True and false are 1 and 0 beside any other cell, as they are on their own."""
-        for value, word in enumerate(("false", "true")) if self.bad.any() else ():
+        if not self.bad.any():
+            return
+        for value, word in enumerate(("false", "true")):
             flags = self.bad & self.cells.matching(f"(?i)^{word}$")
             self.ways[POINT][flags] = self.ways[COMMA][flags] = value
 
@@ -223,7 +226,7 @@ def may_be_grouped(column: Column) -> bool:
     """Whether a cell is text such as 1.234, which `plain_numbers` takes for a fraction."""
     if not is_text(column) or not holds(column, b"."):
         return False
-    return bool(pc.any(pc.match_substring_regex(column, _THOUSAND)).as_py())
+    return any_matches(column, _THOUSAND)
 
 
 def flags_as_digits(column: Column) -> Column:

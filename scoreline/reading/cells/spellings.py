@@ -113,6 +113,10 @@ def holds(column: Column, text: bytes) -> bool:
     return any(text in data.tobytes() for _, data in text_buffers(column))
 
 
+def any_matches(column: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
 def has_padding(column: Column) -> bool:
     """Whether a cell of a text column has a 0 or a space as its first of several characters."""
     for offsets, data in text_buffers(column):

@@ -139,7 +139,6 @@ def _is_near_mean(
 
 def _precision(figure: float) -> tuple[float, int]:
     """The worth of a figure's last decimal, and its digits without the zeros at either end."""
-    whole, _, decimals = np.format_float_positional(abs(figure), 10, fractional=False).partition(
-        "."
-    )
+    written = np.format_float_positional(abs(figure), 10, fractional=False)
+    whole, _, decimals = written.partition(".")
     return 10.0 ** -len(decimals.rstrip("0")), len((whole + decimals).strip("0"))

@@ -40,15 +40,15 @@ class Question:
     def rate(self) -> float:
         return float(np.average(self.y, weights=self.weight))
 
-    def cell_means(self, cells: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+    def cell_means(self, cells: np.ndarray) -> np.ndarray:
         """The mean answer in each row's cell, from the other folds. `cells` count from 0."""
-        y, places, size = self.y if y is None else y, cells * FOLDS + self.fold, cells.max() + 1
+        places, size = cells * FOLDS + self.fold, cells.max() + 1
         totals, sums = (
             np.bincount(places, weight, size * FOLDS).reshape(size, FOLDS)
-            for weight in (self.weight, self.weight * y)
+            for weight in (self.weight, self.weight * self.y)
         )
         totals, sums = (part.sum(axis=1, keepdims=True) - part for part in (totals, sums))
-        means = np.full(totals.shape, np.average(y, weights=self.weight))
+        means = np.full(totals.shape, self.rate)
         return np.divide(sums, totals, out=means, where=totals > 1e-9).ravel()[places]
 
     @cached_property

@@ -20,7 +20,7 @@ _MOST_COLUMNS = 600
 # this share of the rows is worth a stop of its own. The commonest are searched for pairs too.
 _MANY_CLASSES, _MATERIAL, _FEWEST_SEARCHED = 10, 0.1, 3
 # Measurements may well set one class apart, but not classes that hold this share of the rows.
-_MOST_CLASSES = 0.8
+_MOST_ROWS = 0.8
 # A species or a tumour shows in many measurements, while a late column towers over the rest. So an
 # outcome is easy by nature if this many columns each reach this AUC alone.
 _MANY_SIGNS, _SIGN, _SAME_SIGN = 3, 0.9, 0.98
@@ -137,6 +137,6 @@ class _Search:
                 continue
             if question.kind != "class" or found.by_blanks or (found.exact and self._material[k]):
                 return found.evidence
-            if (told := told + self._shares[k]) >= _MOST_CLASSES:
+            if (told := told + self._shares[k]) >= _MOST_ROWS:
                 return f"{found.evidence}, and likewise for most classes"
         return None

@@ -89,8 +89,10 @@ def _is_filled_by_class(x: np.ndarray, y: np.ndarray) -> bool:
 def hidden_groups(rows: Rows, columns: pd.DataFrame) -> Iterator[str]:
     """Columns such as an address or a house's value, whose rows share one outcome. A model would
     recall it from the training rows. Near values share none, as they would for a true cause."""
+    if not rows.task.classifies:
+        return
     people = first_rows(rows)
-    for name, column in columns.iloc[people].items() if rows.task.classifies else ():
+    for name, column in columns.iloc[people].items():
         codes, values = pd.factorize(column, sort=True)
         if not _FEWEST_GROUPS <= len(values) <= 0.75 * column.count():
             continue

@@ -117,9 +117,8 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
             side == 1 and not _is_by_label(state, question, columns)
         )
         part = purity >= _PURE and counts[side] >= _ENOUGH and shares[side] <= _COMMON
-        if (whole or (part and may_be_part)) and _surprise(counts, sizes) >= _chance(
-            question, columns
-        ):
+        is_marked = whole or (part and may_be_part)
+        if is_marked and _surprise(counts, sizes) >= _chance(question, columns):
             name = question.answers[side]
             words = (
                 f"where {state}, the outcome is {name} in {purity:.0%} of rows, "
@@ -228,8 +227,10 @@ def _has_sharp_limit(question: Question, columns: Columns) -> bool:
     """A class that is defined by a limit crowds against it. One that is merely larger than the
     others thins out towards them."""
     # Among the many terms of three columns, one would look so by luck.
+    if len(columns) > 2:
+        return False
     enough = _ENOUGH * len(columns) ** 2
-    for term in terms_of(question.values[list(columns)]) if len(columns) < 3 else ():
+    for term in terms_of(question.values[list(columns)]):
         inside, outside = (term[np.isfinite(term) & (question.y == side)] for side in (1, 0))
         for sign in (1, -1) if min(len(inside), len(outside)) >= enough else ():
             least, tenth, middle = np.quantile(sign * inside, [0, 0.1, 0.5])
@@ -256,9 +257,9 @@ def _size(question: Question, columns: Columns) -> Answer:
     """Columns leak a number by restating it, in any units. A curve such as x·sin x is a law to be
     learned, so a column is never bent."""
     x, y = question.numbers[list(columns)], question.y
-    filled = ~np.isnan(x).any(axis=0)
+    every, filled = np.ones(len(y), bool), ~np.isnan(x).any(axis=0)
     # A blank may stand for nothing to add, or a blank or zero for what is not yet known.
-    ways = {rows.tobytes(): rows for rows in (filled | True, filled, filled & x.all(axis=0))}
+    ways = {rows.tobytes(): rows for rows in (every, filled, filled & x.all(axis=0))}
     best, x = Answer(0), np.nan_to_num(x)
     for rows in ways.values():
         # A few sizes are easily put in order by luck.
@@ -272,10 +273,8 @@ def _size(question: Question, columns: Columns) -> Answer:
         else:
             formula = _formula(question, columns, rows)
             found, hits = _agreement(y[rows], formula), _hits(y[rows], formula, _MISS)
-            bar, words = (
-                max(_RESTATES, 1 - _LEFT * (1 - alone)),
-                "a formula of these restates it: its",
-            )
+            bar = max(_RESTATES, 1 - _LEFT * (1 - alone))
+            words = "a formula of these restates it: its"
         evidence = f"{words} rank correlation with the outcome is {found:.3f}"
         if found >= bar and hits:
             return Answer(found, evidence)
@@ -311,7 +310,6 @@ def _formula(question: Question, columns: Columns, rows: np.ndarray) -> np.ndarr
         if len(known):
             misses = np.abs(known - x @ _least_squares(x, known))
             close = ~(misses > np.quantile(misses, 0.9))
-            prediction[folds == fold] = terms[folds == fold] @ _least_squares(
-                x[close], known[close]
-            )
+            factors = _least_squares(x[close], known[close])
+            prediction[folds == fold] = terms[folds == fold] @ factors
     return prediction
