@@ -7,6 +7,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
+from scoreline.splitting.guard.censoring import censoring_warning
 from scoreline.splitting.guard.leaks import Leak, LeakError, find_leaks
 from scoreline.splitting.guard.outcome_traces import hidden_groups, outcome_traces
 from scoreline.splitting.guard.oversampling import guard_sampling
@@ -19,13 +20,15 @@ _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
 
 
 def guard_study(inputs: Inputs, lineage: Lineage) -> None:
-    """Stop at anything that would flatter the study's figures."""
+    """Stop at anything that would flatter the study's figures, and warn of what only may."""
     _guard_decisions(_decision_expressions(lineage.roles.params.decision), lineage)
     _guard_weight(lineage)
     guard_inputs([*inputs.usable, *inputs.spare], lineage)
     tabular = [item.name for item in inputs.usable if item.type != "text"]
     guard_sampling(tabular, lineage)
     _guard_groups(tabular, lineage)
+    if warning := censoring_warning(lineage.rows, lineage.roles.time):
+        print(warning)
 
 
 def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
