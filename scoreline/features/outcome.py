@@ -12,6 +12,7 @@ from scoreline.core.column_arrays import Columns
 from scoreline.core.stored import Stored
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.typed_columns import held
 
@@ -34,6 +35,8 @@ class Derived:
     is_open: np.ndarray
     # The last time that the related rows cover. None for an outcome of the row alone.
     end: float | None = None
+    # The cases that have an outcome, though their window closed before the related rows begin.
+    too_early: int = 0
 
 
 class Outcome(Stored):
@@ -68,16 +71,19 @@ class Outcome(Stored):
             return Derived(values, np.zeros(rows, bool))
         times = held(columns, self.later.time, self.later.time_type)
         horizon = np.fmax.reduce(times, initial=-np.inf) + self.within.length + _FAR_AHEAD
-        end = min(self._end_of(str(one.table), given, horizon) for one in self.later.summaries)
+        tables = [self.later.tables[str(one.table)] for one in self.later.summaries]
+        covered = [_covered(table, given, self.within, horizon) for table in tables]
+        start, end = max(first for first, _ in covered), min(last for _, last in covered)
         is_open = still_open(times, self.within, end)
         # Without a time there is no window, whatever the expression makes of blanks.
         values[is_open | np.isnan(times)] = np.nan
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
-        return Derived(values, is_open, end)
+        too_early = self.within.after(times[~pd.isna(values)]) < start
+        return Derived(values, is_open, end, int(too_early.sum()))
 
     def notes(self, derived: Derived) -> list[str]:
-        """Why some cases have no outcome."""
+        """Why some cases have no outcome, or one that is in doubt."""
         if derived.end is None:
             return []
         waiting = int(derived.is_open.sum())
@@ -90,6 +96,12 @@ class Outcome(Stored):
                 f"{self.name}: {blank:,} more cases have no outcome, as when their window holds no "
                 "row. If no row means no event, put the summary in coalesce(…, 0) in target.derive."
             )
+        if derived.too_early:
+            notes.append(
+                f"{self.name}: the window of {derived.too_early:,} cases closed before the related "
+                "rows begin, so they count as having no row. If older rows were not kept, those "
+                "outcomes are false: leave such cases out with split.where."
+            )
         return notes
 
     def time_text(self, time: float) -> str:
@@ -99,18 +111,26 @@ class Outcome(Stored):
             return f"{time:.15g}"
         return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
 
-    def _end_of(self, name: str, given: "Given", horizon: float) -> float:
-        days = pd.concat(given.calendars[name]).sort_values("max")
-        days = days[days["max"] <= horizon]
-        times, counts = days["max"].to_numpy(), days["size"].to_numpy()
-        if not len(times) or self.within is None:
-            return -np.inf
-        later = counts.sum() - np.cumsum(counts)[:-1]
-        before_strays = (np.diff(times) > self.within.length) & (
-            later < _STRAY_SHARE * counts.sum()
-        )
-        end = times[np.append(before_strays, True).argmax()]
-        return float(end + (DAY - 1) * self.later.tables[name].daily)
+
+def _covered(
+    table: RelatedTable, given: "Given", window: Span, horizon: float
+) -> tuple[float, float]:
+    """The first and the last time that a table's rows cover."""
+    days = pd.concat(given.calendars[table.name])
+    days = days[days["max"] <= horizon]
+    if days.empty:
+        return -np.inf, -np.inf
+    counts = days["size"].to_numpy()
+    first = -_last_before_strays(-days["min"].to_numpy(), counts, window)
+    last = _last_before_strays(days["max"].to_numpy(), counts, window)
+    return first, last + (DAY - 1) * table.daily
+
+
+def _last_before_strays(times: np.ndarray, counts: np.ndarray, window: Span) -> float:
+    order = np.argsort(times)
+    later = counts.sum() - np.cumsum(counts[order])[:-1]
+    before_strays = (np.diff(times[order]) > window.length) & (later < _STRAY_SHARE * counts.sum())
+    return float(times[order][np.append(before_strays, True).argmax()])
 
 
 def write_outcome(path: Path, outcome: Outcome | None) -> None:

@@ -27,18 +27,30 @@ _FEW_ROWS = 50
 
 
 def replay_file(
-    path: Path, reading: Reading, required: Collection[str], source: "Source | None" = None
+    path: Path,
+    reading: Reading,
+    required: Collection[str],
+    source: "Source | None" = None,
+    notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Typed batches in file order, with those columns of `reading` that the file has.
 
     A file without rows gives one empty frame. The file is opened, and its columns are checked,
-    before the first batch is asked for.
+    before the first batch is asked for. After the last, `notes` gains what the file proved, which
+    cells were blanked and which rows were skipped.
     """
     from scoreline.core.schema import Source
 
     source = source or Source(path=str(path))
-    batches = replay_grid(open_like_training(path, reading, source), reading, required, source)
-    return (batch.reset_index(drop=True) for batch in batches)
+    grid = open_like_training(path, reading, source)
+    batches = replay_grid(grid, reading, required, source, notes)
+
+    def renumbered() -> Iterator[pd.DataFrame]:
+        yield from (batch.reset_index(drop=True) for batch in batches)
+        if notes is not None and (skipped := grid.skipped_note()):
+            notes.append(skipped)
+
+    return renumbered()
 
 
 def open_like_training(path: Path, reading: Reading, source: "Source") -> "Grid":

@@ -40,6 +40,18 @@ def test_a_placeholder_date_closes_no_window(tmp_path):
     assert featurized(tmp_path, cases, tables, target=LATE).account.data_ends == before
 
 
+def test_windows_that_close_before_the_related_rows_begin_are_named(tmp_path):
+    cases, tables = lender()
+    target = LATE | {"derive": "coalesce(max(payments.days_late), 0) >= 90"}
+    assert "rows begin" not in " ".join(featurized(tmp_path, cases, tables, target=target).notes)
+    payments = tables["payments"].query("paid_on >= '2022-08-01'").copy()
+    begins = payments.paid_on.min()
+    payments.loc[payments.paid_on.idxmax(), "paid_on"] = pd.Timestamp("1900-01-01")
+    made = featurized(tmp_path, cases, tables | {"payments": payments}, target=target)
+    early = (cases.applied + pd.Timedelta(days=90) < begins).sum()
+    assert f"the window of {early} cases closed before" in " ".join(made.notes)
+
+
 def test_vintage_curves_are_each_cohorts_rate_by_age(tmp_path):
     cases, tables = lender()
     found = featurized(tmp_path, cases, tables, target=LATE).account.vintages

@@ -33,25 +33,32 @@ class Given:
     # Where rows wait that do not fit in memory. None: the system's temporary folder.
     scratch: Path | None = None
     counts: dict[str, RowCounts] = field(default_factory=dict)
-    # For the tables listed here: each batch's days, with the last time and the rows of each.
+    # For the tables listed here: each batch's days, with the first and last time and the rows.
     calendars: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
 
     def batches(self, table: RelatedTable, columns: Collection[str]) -> Iterator[pa.Table]:
-        """At least one batch, with these columns and those that place a row."""
+        """At least one batch, with these columns and those that place a row.
+
+        Each reading starts the table's `counts`, for the caller to fill in.
+        """
         if table.name not in self.tables:
             raise UserError(f'The related table "{table.name}" is needed, but was not given.')
         rows, names = self.tables[table.name], list(dict.fromkeys([*table.placing, *columns]))
-        reading = table.reading.only(names)
+        reading, notes = table.reading.only(names), list[str]()
+        # Rows that are read again are counted afresh, but what was said of other columns holds.
+        said = self.counts.get(table.name, RowCounts()).notes
+        counts = self.counts[table.name] = RowCounts()
         try:
             if isinstance(rows, pd.DataFrame):
-                whole = as_arrow(replay_columns(rows, reading, names), names)
+                whole = as_arrow(replay_columns(rows, reading, names, notes), names)
                 starts = range(0, max(len(whole), 1), _BATCH_ROWS)
                 yield from (whole.slice(start, _BATCH_ROWS) for start in starts)
             else:
-                typed = replay_file(rows.path, reading, names, rows.source)
+                typed = replay_file(rows.path, reading, names, rows.source, notes)
                 yield from _gathered(as_arrow(batch, names) for batch in typed)
         except UserError as error:
             raise UserError(f'In the related table "{table.name}": {error}') from None
+        counts.notes = list(dict.fromkeys([*said, *notes]))
 
 
 def as_arrow(columns: Columns, names: Collection[str]) -> pa.Table:

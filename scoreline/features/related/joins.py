@@ -64,7 +64,6 @@ def _matched(
     table: RelatedTable, columns: Collection[str], index: KeyIndex, given: Given
 ) -> Iterator[pa.Table]:
     """The rows that have a key of `index` and, if they should, a time. All are counted."""
-    counts = given.counts[table.name] = RowCounts()
     for rows in given.batches(table, columns):
         codes, blank = index.find([rows[name] for name in table.key])
         rows, dated = rows.append_column(KEY, pa.array(codes)), ~blank
@@ -74,8 +73,8 @@ def _matched(
             if table.name in given.calendars:
                 known = pd.Series(times[np.isfinite(times)])
                 days = known // DAY if table.has_dates else known
-                given.calendars[table.name].append(known.groupby(days).agg(["max", "size"]))
-        kept = dated & (codes >= 0)
+                given.calendars[table.name].append(known.groupby(days).agg(["min", "max", "size"]))
+        counts, kept = given.counts[table.name], dated & (codes >= 0)
         counts.rows += len(rows)
         counts.without_key += int(blank.sum())
         counts.undated += int((~blank & ~dated).sum())
@@ -134,9 +133,9 @@ class _RowLookup:
         self._index = KeyIndex([rows[name] for name in table.key], table.zeros_matter)
         self._rows = rows.append_column(KEY, pa.array(self._index.codes))
         self._rows = self._rows.filter(self._index.codes >= 0)
-        self._counts = RowCounts(rows=len(rows), without_key=len(rows) - len(self._rows))
+        self._counts = given.counts[table.name]
+        self._counts.rows, self._counts.without_key = len(rows), len(rows) - len(self._rows)
         self._used = np.zeros(len(self._index) + 1, bool)
-        given.counts[table.name] = self._counts
 
     def columns_for(self, rows: pa.Table) -> dict[str, Any]:
         asked = self._index.find([rows[name] for name in self.table.other_key])[0]

@@ -1,5 +1,7 @@
 """data/featurize/related.json: where the related tables' rows went, and how outcomes mature."""
 
+from pydantic import Field
+
 from scoreline.core.typed_result import Result
 from scoreline.features.related.related_table import RelatedTable
 
@@ -14,6 +16,8 @@ class RowCounts(Result):
     # Of the cases, or of the rows that a lookup is for.
     asking: int = 0
     without_rows: int = 0
+    # What reading blanked, skipped or proved. These may quote a cell, so no file holds them.
+    notes: list[str] = Field(default=[], exclude=True)
 
     @property
     def matched(self) -> int:
@@ -34,7 +38,7 @@ class RowCounts(Result):
             text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."
         if table.zeros_matter and (self.unmatched or self.without_rows):
             text += " Some keys differ only in leading zeros, so 007 does not match 7."
-        return text
+        return "\n".join([text, *(f"{table.name}: {note}" for note in self.notes)])
 
 
 class Cohort(Result):

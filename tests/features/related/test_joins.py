@@ -67,6 +67,20 @@ def test_every_row_is_accounted_for(tmp_path):
     assert f"{counts.undated} without a time" in " ".join(made.notes)
 
 
+def test_cells_blanked_and_rows_skipped_in_a_related_table_are_named(tmp_path):
+    cases = pd.DataFrame({"id": range(30), "person": range(30), "y": 1})
+    rows = [f"{n},{'ask Ann' if n < 2 else 20 + n}" for n in range(30)]
+    file = tmp_path / "people.csv"
+    file.write_text("\n".join(["person,age", *rows[:9], "# made by hand", *rows[9:]]))
+    related = {"people": {"key": {"person": "person"}, "path": str(file)}}
+    sections = {"clean": {"unreadable": {"people.age": "missing"}}, "columns": {"time": None}}
+    made = featurized(tmp_path, cases, {}, related, **sections)
+    assert made.table["people_age"].isna().sum() == 2
+    assert "people: Unreadable cells, taken as blanks: age (2)." in made.notes[0]
+    assert "row 11 (data row 10): a note" in made.notes[0]
+    assert "notes" not in made.account.content()["tables"]["people"]
+
+
 def test_composite_keys_and_a_lookup_through_a_lookup(tmp_path):
     cases = pd.DataFrame({"id": range(4), "shop": list("aabb"), "till": [1, 2, 1, None], "y": 1})
     tables = {
