@@ -237,6 +237,57 @@ def test_merged_cells_are_filled_and_errors_are_missing(workbook):
     }
 
 
+def save_ods(path, **sheets):
+    """Each sheet is the XML of its rows."""
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    tables = "".join(f'<table:table table:name="{n}">{x}</table:table>' for n, x in sheets.items())
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
+        )
+    return path
+
+
+def ods_row(*cells, repeated=1):
+    start = f'<table:table-row table:number-rows-repeated="{repeated}">'
+    return f"{start}<table:table-cell/>{''.join(cells)}</table:table-row>"
+
+
+def ods_cell(value, kind="string", **counts):
+    more = "".join(f' table:number-{key.replace("_", "-")}="{n}"' for key, n in counts.items())
+    more += f' office:value="{value}"' * (kind != "string")
+    start = f'<table:table-cell office:value-type="{kind}"{more}>'
+    return f"{start}<text:p>{value}</text:p></table:table-cell>"
+
+
+def test_an_open_document_is_read_as_an_excel_workbook_is(tmp_path):
+    covered, ids = "<table:covered-table-cell/>", [ods_cell(one, "float") for one in IDS]
+    rates = ods_cell(0.089, "percentage", columns_repeated=2)
+    rows = [
+        ods_row(repeated=2),
+        ods_row(*map(ods_cell, ["region", "grade", "low", "high", "loan"])),
+        ods_row(ods_cell("North", rows_spanned=2), ods_cell("a"), rates, ids[0]),
+        ods_row(covered, ods_cell("b"), ods_cell(0.07, "percentage", columns_repeated=2), ids[1]),
+        ods_row(ods_cell("South", columns_spanned=2), covered, rates, ids[2], repeated=2),
+        ods_row(repeated=1_000_000),
+    ]
+    notes = ods_row(ods_cell("Notes", rows_spanned=9, columns_spanned=4))
+    table = read_table(save_ods(tmp_path / "book.ods", Notes=notes, Data="".join(rows)))
+    assert cells(table) == {
+        "region": ["North", "North", "South", "South"],
+        "grade": ["a", "b", "South", "South"],
+        "low": [8.9, 7, 8.9, 8.9],
+        "high": [8.9, 7, 8.9, 8.9],
+        "loan": [*IDS[:3], IDS[2]],
+    }
+
+
 def test_two_sheets_that_fit_are_a_question_whatever_their_size(workbook):
     history = [["x", "z", "bad"], *([n, n % 3, n % 2] for n in range(50))]
     codes = [["code", "meaning"], [1, "yes"]]

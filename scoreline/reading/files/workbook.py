@@ -2,12 +2,13 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
@@ -19,7 +20,8 @@ from scoreline.reading.doubts import Doubt
 from scoreline.reading.files.compression import Content, check_size, damaged
 from scoreline.reading.files.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.reading.files.layout import HEAD_ROWS, Layout, find_layout
-from scoreline.reading.files.sheet_xml import number_cells
+from scoreline.reading.files.open_document import Corner, is_open_document, open_document_cells
+from scoreline.reading.files.sheet_xml import NumberCell, number_cells
 from scoreline.reading.files.stray_rows import RowFilter
 
 _EXACT = 2.0**53  # calamine gives floats, which hold every whole number up to here
@@ -71,9 +73,10 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
     sheet, doubts = _choose(content.name, sheets, expected)
     layout = sheet.layout
     account = {"format": "workbook", "sheet": sheet.name, **layout.account()}
-    rows = sheet.cells.to_python(skip_empty_area=False, preserve_errors=True)
-    _as_shown(rows, data, sheet.name)
-    _fill_merged(rows, sheet.cells, layout.start)
+    try:
+        rows = _rows_as_shown(data, sheet)
+    except (ParseError, ValueError, zipfile.BadZipFile) as error:
+        raise damaged(content.name, error) from None
     table = text_table(_spelt(rows[layout.start :], sheet.cells.start[1]), len(layout.headers))
 
     def batches(positions: list[int] | None) -> Iterator[Batch]:
@@ -115,10 +118,30 @@ def _layout(name: str, cells: Any, source: Source, expected: Expected) -> Layout
     return find_layout(name, _spelt(head, cells.start[1]), source, expected.headers)
 
 
-def _as_shown(rows: list[list[Any]], workbook: bytes, sheet: str) -> None:
+def _rows_as_shown(workbook: bytes, sheet: _Sheet) -> list[list[Any]]:
+    rows = sheet.cells.to_python(skip_empty_area=False, preserve_errors=True)
+    numbers: Iterable[NumberCell]
+    if is_open_document(workbook):
+        numbers, merged = open_document_cells(workbook, sheet.name)
+    else:
+        long = any(type(cell) is float and abs(cell) >= _EXACT for row in rows for cell in row)
+        numbers, merged = number_cells(workbook, sheet.name, every=long), _merged(sheet.cells)
+    _show_numbers(rows, numbers)
+    _fill_merged(rows, merged, sheet.layout.start)
+    return rows
+
+
+def _merged(cells: Any) -> list[tuple[Corner, Corner]]:
+    import python_calamine as calamine
+
+    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        return list(cells.merged_cell_ranges)
+    return []
+
+
+def _show_numbers(rows: list[list[Any]], numbers: Iterable[NumberCell]) -> None:
     """Per cent as it would be saved to CSV, and long whole numbers with the file's own digits."""
-    long = any(type(cell) is float and abs(cell) >= _EXACT for row in rows for cell in row)
-    for row, column, digits, percent in number_cells(workbook, sheet, every=long):
+    for row, column, digits, percent in numbers:
         value: Any = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
         if type(value) not in (int, float):
             continue
@@ -128,18 +151,15 @@ def _as_shown(rows: list[list[Any]], workbook: bytes, sheet: str) -> None:
             rows[row][column] = int(Decimal(digits))
 
 
-def _fill_merged(rows: list[list[Any]], cells: Any, start: int) -> None:
+def _fill_merged(rows: list[list[Any]], merged: list[tuple[Corner, Corner]], start: int) -> None:
     """A merged cell's value is stored in its first corner. A caption on its own row stays there."""
-    import python_calamine as calamine
-
-    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
-        for (top, left), (bottom, right) in cells.merged_cell_ranges:
-            if not (start <= top < len(rows) and left < len(rows[top])):
-                continue
-            value = rows[top][left]
-            for row in rows[top : bottom + 1]:
-                if sum(cell != "" for cell in row) > (row is rows[top]):
-                    row[left : right + 1] = [value] * len(row[left : right + 1])
+    for (top, left), (bottom, right) in merged:
+        if not (start <= top < len(rows) and left < len(rows[top])):
+            continue
+        value = rows[top][left]
+        for row in rows[top : bottom + 1]:
+            if sum(cell != "" for cell in row) > (row is rows[top]):
+                row[left : right + 1] = [value] * len(row[left : right + 1])
 
 
 def _spelt(rows: list[list[Any]], first_column: int) -> list[list[str]]:
