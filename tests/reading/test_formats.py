@@ -223,6 +223,17 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
         read_table(tmp_path)
 
 
+def test_an_unnamed_index_of_dates_is_a_column_and_one_of_row_numbers_is_not(tmp_path):
+    days = [datetime(2024, 1, 3), datetime(2024, 1, 1)]
+    pd.DataFrame({"x": [1, 2]}, index=days).to_parquet(tmp_path / "dated.parquet")
+    table = read_table(tmp_path / "dated.parquet")
+    assert cells(table) == {"x": [1, 2], "column_2": days}
+    (again,) = replay_file(tmp_path / "dated.parquet", table.reading, ["column_2"])
+    assert again["column_2"].tolist() == days
+    pd.DataFrame({"x": [1, 2, 3]}, index=[7, 3, 4]).to_parquet(tmp_path / "filtered.parquet")
+    assert cells(read_table(tmp_path / "filtered.parquet")) == {"x": [1, 2, 3]}
+
+
 def test_merged_cells_are_filled_and_errors_are_missing(workbook):
     rows = [["Loans"], ["region", "grade", "x"], ["North", "#REF!", 1], [None, "a", "#NUM!"]]
     path = workbook(Data=[*rows, ["South", None, 3], [], ["Made by the bank"]])

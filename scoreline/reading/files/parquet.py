@@ -76,8 +76,14 @@ def is_hidden(name: str) -> bool:
 
 
 def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:
-    # pandas saves an unnamed index, such as the row numbers left after a filter, as a column.
-    stored = [at for at, text in enumerate(schema.names) if not text.startswith("__index_level_")]
+    # pandas saves an unnamed index as a column. Whole numbers there are only the row numbers left
+    # after a filter, while dates or text are data.
+    named = ["" if text.startswith("__index_level_") else text for text in schema.names]
+    stored = [
+        at
+        for at, field in enumerate(schema)
+        if named[at] == field.name or not pa.types.is_integer(field.type)
+    ]
     distinct = len(set(schema.names)) == len(schema.names)
 
     def tables(positions: list[int] | None) -> Iterator[pa.Table]:
@@ -94,5 +100,5 @@ def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:
         if table is None:
             yield schema.empty_table().select(chosen)
 
-    headers = [schema.names[at] for at in stored]
+    headers = [named[at] for at in stored]
     return Grid(name, headers, lambda at: numbered(tables(at)), {"format": "parquet"})
