@@ -223,6 +223,17 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
         read_table(tmp_path)
 
 
+def test_an_unnamed_index_of_dates_is_a_column_and_one_of_row_numbers_is_not(tmp_path):
+    days = [datetime(2024, 1, 3), datetime(2024, 1, 1)]
+    pd.DataFrame({"x": [1, 2]}, index=days).to_parquet(tmp_path / "dated.parquet")
+    table = read_table(tmp_path / "dated.parquet")
+    assert cells(table) == {"x": [1, 2], "column_2": days}
+    (again,) = replay_file(tmp_path / "dated.parquet", table.reading, ["column_2"])
+    assert again["column_2"].tolist() == days
+    pd.DataFrame({"x": [1, 2, 3]}, index=[7, 3, 4]).to_parquet(tmp_path / "filtered.parquet")
+    assert cells(read_table(tmp_path / "filtered.parquet")) == {"x": [1, 2, 3]}
+
+
 def test_merged_cells_are_filled_and_errors_are_missing(workbook):
     rows = [["Loans"], ["region", "grade", "x"], ["North", "#REF!", 1], [None, "a", "#NUM!"]]
     path = workbook(Data=[*rows, ["South", None, 3], [], ["Made by the bank"]])
@@ -234,6 +245,57 @@ def test_merged_cells_are_filled_and_errors_are_missing(workbook):
         "region": ["North", "North", "South"],
         "grade": [None, "a", "South"],
         "x": [1, None, 3],
+    }
+
+
+def save_ods(path, **sheets):
+    """Each sheet is the XML of its rows."""
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    tables = "".join(f'<table:table table:name="{n}">{x}</table:table>' for n, x in sheets.items())
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
+        )
+    return path
+
+
+def ods_row(*cells, repeated=1):
+    start = f'<table:table-row table:number-rows-repeated="{repeated}">'
+    return f"{start}<table:table-cell/>{''.join(cells)}</table:table-row>"
+
+
+def ods_cell(value, kind="string", **counts):
+    more = "".join(f' table:number-{key.replace("_", "-")}="{n}"' for key, n in counts.items())
+    more += f' office:value="{value}"' * (kind != "string")
+    start = f'<table:table-cell office:value-type="{kind}"{more}>'
+    return f"{start}<text:p>{value}</text:p></table:table-cell>"
+
+
+def test_an_open_document_is_read_as_an_excel_workbook_is(tmp_path):
+    covered, ids = "<table:covered-table-cell/>", [ods_cell(one, "float") for one in IDS]
+    rates = ods_cell(0.089, "percentage", columns_repeated=2)
+    rows = [
+        ods_row(repeated=2),
+        ods_row(*map(ods_cell, ["region", "grade", "low", "high", "loan"])),
+        ods_row(ods_cell("North", rows_spanned=2), ods_cell("a"), rates, ids[0]),
+        ods_row(covered, ods_cell("b"), ods_cell(0.07, "percentage", columns_repeated=2), ids[1]),
+        ods_row(ods_cell("South", columns_spanned=2), covered, rates, ids[2], repeated=2),
+        ods_row(repeated=1_000_000),
+    ]
+    notes = ods_row(ods_cell("Notes", rows_spanned=9, columns_spanned=4))
+    table = read_table(save_ods(tmp_path / "book.ods", Notes=notes, Data="".join(rows)))
+    assert cells(table) == {
+        "region": ["North", "North", "South", "South"],
+        "grade": ["a", "b", "South", "South"],
+        "low": [8.9, 7, 8.9, 8.9],
+        "high": [8.9, 7, 8.9, 8.9],
+        "loan": [*IDS[:3], IDS[2]],
     }
 
 
