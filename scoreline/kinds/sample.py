@@ -14,6 +14,15 @@ from scoreline.splitting.rows import Rows
 CLOCK = "_clock"
 
 
+def constant_scores(task: Task, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """By output: the mean, the event's log-odds, or the logarithm of each class's share."""
+    mean = np.average(task.targets(y), axis=0, weights=weight)
+    if not task.classifies:
+        return mean
+    shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+    return logit(shares) if task.name == "binary" else np.log(shares)
+
+
 @dataclass(frozen=True)
 class Sample:
     task: Task
@@ -43,11 +52,8 @@ class Sample:
 
     def prior_scores(self) -> np.ndarray:
         """The best constant score, by output."""
-        mean = np.average(self.task.targets(self.y), axis=0, weights=self.weight)
-        if not self.task.classifies:
-            return np.log(mean) if self.power else mean
-        shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-        return logit(shares) if self.task.name == "binary" else np.log(shares)
+        scores = constant_scores(self.task, self.y, self.weight)
+        return np.log(scores) if self.power else scores
 
     @property
     def sample_weight(self) -> np.ndarray | None:

@@ -4,46 +4,56 @@ Each beyond the plain kinds earned its place in the blend, in cross-validation a
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from scoreline.core.schema import TaskName
 from scoreline.kinds.kind import ALL_TASKS
 
-_CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
+# By task, the sizes of table for which a model is worth its time: above the first number of rows,
+# and up to the second.
+_Sizes = dict[TaskName, tuple[float, float]]
 
 
-class _Default(NamedTuple):
-    entry: dict[str, Any]
-    # Above this many rows, it costs far more time than it gains.
-    most_rows: float = math.inf
-    tasks: tuple[TaskName, ...] = ALL_TASKS
+def _for(*tasks: TaskName, above: float = 0, up_to: float = math.inf) -> _Sizes:
+    return dict.fromkeys(tasks or ALL_TASKS, (above, up_to))
 
 
 _WIDER_NETWORK = {"layers": [128, 128], "activation": "silu", "dropout": 0.3}
 _RANDOM_CUTS = {"extra_trees": True, "num_leaves": 48}
 # Trees that never look at the outcome to split average a case's near neighbours.
 _BLIND_CUTS = {"extra_trees": True, "max_features": 1}
-_DEFAULTS = {
-    "baseline": _Default({"kind": "baseline"}),
-    "logistic": _Default({"kind": "logistic"}, tasks=_CLASSES),
-    "linear": _Default({"kind": "linear"}, tasks=("regression",)),
-    "tree": _Default({"kind": "tree"}),
-    "scorecard": _Default({"kind": "scorecard"}, 500_000, ("binary",)),
-    "glassbox": _Default({"kind": "glassbox"}, 500_000, ("binary", "regression")),
-    "forest": _Default({"kind": "forest", "params": {"extra_trees": True}}, 50_000),
-    "random_trees": _Default({"kind": "forest", "params": _BLIND_CUTS}, 10_000, ("binary",)),
-    "kernel": _Default({"kind": "kernel"}, 50_000),
-    "mlp": _Default({"kind": "mlp", "params": _WIDER_NETWORK}, 500_000),
-    "boosting": _Default({"kind": "boosting"}),
-    "extra_boosting": _Default({"kind": "boosting", "params": _RANDOM_CUTS}, 100_000),
+_DEFAULTS: dict[str, tuple[dict[str, Any], _Sizes]] = {
+    "baseline": ({"kind": "baseline"}, _for()),
+    "logistic": ({"kind": "logistic"}, _for("binary", "multiclass")),
+    "linear": ({"kind": "linear"}, _for("regression")),
+    "tree": ({"kind": "tree"}, _for()),
+    "scorecard": ({"kind": "scorecard"}, _for("binary", up_to=500_000)),
+    "glassbox": ({"kind": "glassbox"}, _for("binary", "regression", up_to=500_000)),
+    "forest": (
+        {"kind": "forest", "params": {"extra_trees": True}},
+        _for(up_to=50_000) | _for("binary", above=10_000, up_to=50_000),
+    ),
+    "random_trees": ({"kind": "forest", "params": _BLIND_CUTS}, _for("binary", up_to=10_000)),
+    "kernel": ({"kind": "kernel"}, _for(up_to=50_000)),
+    # The other kernel sees only ranks, while a price goes on rising with a large area or weight.
+    "kernel_in_units": ({"kind": "kernel", "scale": "standard"}, _for("regression", up_to=10_000)),
+    # On small tables these two slow ones add nothing to the others, unless there are many classes.
+    "mlp": (
+        {"kind": "mlp", "params": _WIDER_NETWORK},
+        _for(above=4_000, up_to=500_000) | _for("multiclass", up_to=500_000),
+    ),
+    "boosting": ({"kind": "boosting"}, _for()),
+    "extra_boosting": (
+        {"kind": "boosting", "params": _RANDOM_CUTS},
+        _for(above=10_000, up_to=100_000) | _for("multiclass", up_to=100_000),
+    ),
 }
-# Below this many rows, the slow network adds nothing to the kernel, unless there are many classes.
-_NETWORK_ROWS = 4_000
 
 
 def default_models(task: TaskName, rows: int) -> dict[str, dict[str, Any]]:
     """Entries for `models`."""
-    suited = {n: d for n, d in _DEFAULTS.items() if task in d.tasks and rows <= d.most_rows}
-    if rows < _NETWORK_ROWS and task != "multiclass":
-        del suited["mlp"]
-    return {name: default.entry for name, default in suited.items()}
+    return {
+        name: entry
+        for name, (entry, sizes) in _DEFAULTS.items()
+        if task in sizes and sizes[task][0] < rows <= sizes[task][1]
+    }

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from scoreline.core.tasks import Task
+from scoreline.kinds.sample import constant_scores
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import Folds, sample_rows
 from scoreline.statistics.deviance import deviances
@@ -16,6 +17,15 @@ _STEPS = 20
 # A new member must cut the loss by this share: each one slows scoring and lengthens the SQL.
 _WORTH_A_MEMBER = 2e-4
 _MOST_ROWS = 200_000
+# On so few rows, which of several good blends is the best is mostly luck.
+_FEW_ROWS = 10_000
+# A blend is nearly as good if it adds at most this share to the best one's loss, and gives up at
+# most this share of what the best gains on guessing.
+_NEAR_IN_LOSS, _NEAR_IN_SKILL = 0.2, 0.05
+# A smaller member of a mean of blends would only slow scoring.
+_LEAST_SHARE = 0.08
+
+_Shares = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,10 @@ class Evidence:
     def take(self, rows: np.ndarray) -> "Evidence":
         scores = {name: found[rows] for name, found in self.scores.items()}
         return Evidence(self.task, self.y[rows], self.weight[rows], scores, self.power)
+
+    def guess(self) -> np.ndarray:
+        """The best scores that are the same for every row."""
+        return np.tile(constant_scores(self.task, self.y, self.weight), (len(self.y), 1))
 
     def loss(self, scores: np.ndarray) -> float:
         if self.power:
@@ -67,7 +81,7 @@ def calibrate(evidence: Evidence, mix: Mix) -> Mix:
 
 
 def greedy_blend(evidence: Evidence) -> Mix:
-    """Add, again and again, the candidate that most lowers the loss of the mean.
+    """A weighted mean of the candidates.
 
     Each is calibrated first, so that a model that ranks well but is too timid or too sure is
     judged by what it can add.
@@ -75,9 +89,21 @@ def greedy_blend(evidence: Evidence) -> Mix:
     outputs = evidence.task.outputs
     mixes = {name: calibrate(evidence, Mix.alone(name, outputs)) for name in evidence.scores}
     scores = {name: mix.apply(evidence.scores) for name, mix in mixes.items()}
+    calibrated = replace(evidence, scores=scores)
+    shares, loss = _greedy_shares(calibrated)
+    if len(evidence.y) <= _FEW_ROWS and len(scores) > 1:
+        shares = _hedged(calibrated, shares, loss)
+    slope = sum(share * mixes[name].slope for name, share in shares.items())
+    shift = np.array(list(shares.values())) @ np.array([mixes[name].shift for name in shares])
+    weights = {name: share * mixes[name].slope / slope for name, share in shares.items()}
+    return Mix(weights=weights, slope=slope if evidence.task.classifies else 1, shift=list(shift))
+
+
+def _greedy_shares(evidence: Evidence) -> tuple[_Shares, float]:
+    """Add, again and again, the candidate that most lowers the loss of the mean."""
     picks: list[str] = []
     losses: list[float] = []
-    total = np.zeros((len(evidence.y), outputs))
+    scores, total = evidence.scores, np.zeros((len(evidence.y), evidence.task.outputs))
     for step in range(1, _STEPS + 1):
         trial = {name: evidence.loss((total + found) / step) for name, found in scores.items()}
         toll = {name: 1 + _WORTH_A_MEMBER * len({*picks, name}) for name in trial}
@@ -87,11 +113,21 @@ def greedy_blend(evidence: Evidence) -> Mix:
         total += scores[pick]
     # Rounding must not make a longer list of the same picks look better.
     kept = picks[: int(np.argmax(np.array(losses) <= min(losses) * (1 + 1e-12))) + 1]
-    shares = {name: count / len(kept) for name, count in Counter(kept).most_common()}
-    slope = sum(share * mixes[name].slope for name, share in shares.items())
-    shift = np.array(list(shares.values())) @ np.array([mixes[name].shift for name in shares])
-    weights = {name: share * mixes[name].slope / slope for name, share in shares.items()}
-    return Mix(weights=weights, slope=slope if evidence.task.classifies else 1, shift=list(shift))
+    return {name: count / len(kept) for name, count in Counter(kept).most_common()}, min(losses)
+
+
+def _hedged(evidence: Evidence, shares: _Shares, loss: float) -> _Shares:
+    """The mean of the best blend and of those that do nearly as well without one of its members."""
+    skill = evidence.loss(evidence.guess()) - loss
+    limit = loss + min(_NEAR_IN_LOSS * loss, _NEAR_IN_SKILL * skill)
+    totals = Counter(shares)
+    for member in shares:
+        others = {name: found for name, found in evidence.scores.items() if name != member}
+        rival, rivals_loss = _greedy_shares(replace(evidence, scores=others))
+        totals.update(rival if rivals_loss <= limit else {})
+    least = min(_LEAST_SHARE * totals.total(), max(totals.values()))
+    kept = {name: total for name, total in totals.most_common() if total >= least}
+    return {name: total / sum(kept.values()) for name, total in kept.items()}
 
 
 def cross_fit(

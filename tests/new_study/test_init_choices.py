@@ -100,7 +100,7 @@ def test_default_models_suit_the_task_and_the_size(task):
     models = default_models(task, 5000)
     small = default_models(task, 1000)
     assert "kernel" in small and ("mlp" in small) == (task == "multiclass")
-    for name, entry in models.items():
+    for name, entry in (models | default_models(task, 20_000)).items():
         check_entry(name, Entry(**entry), task)
     assert {"boosting"} < default_models(task, 5_000_000).keys() < models.keys()
 

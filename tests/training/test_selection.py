@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from scoreline.core.schema import Select
 from scoreline.core.tasks import Task, sigmoid
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import OUTCOME, WEIGHT, Folds, Rows
+from scoreline.training import blend
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
 from scoreline.training.details import Details
 from scoreline.training.selection import Contest
@@ -134,3 +136,30 @@ def test_cross_validation_chooses_the_log_target(tmp_path, logged):
         Study(tmp_path, params, table).run("train").json("models/candidates/linear/details.json")
     )
     assert (details["log_target"] or details.get("loss") in ("gamma", "poisson")) is logged
+
+
+def twins(seed, rows=300):
+    """Three models that are equally good in truth, a poor one, and the mean."""
+    random = np.random.default_rng(seed)
+    truth = random.normal(size=(rows, 1))
+    scores = {name: truth + random.normal(0, 0.15, (rows, 1)) for name in "abc"}
+    scores |= {"poor": truth / 3, "baseline": np.zeros((rows, 1))}
+    y = truth[:, 0] + random.normal(size=rows)
+    return Evidence(Task(name="regression", target="y"), y, np.ones(rows), scores), truth
+
+
+def test_on_few_rows_the_blend_is_nearer_the_truth_than_the_luckiest_mix(monkeypatch):
+    def error():
+        found = [twins(seed) for seed in range(30)]
+        return np.mean([(greedy_blend(e).apply(e.scores) - truth) ** 2 for e, truth in found])
+
+    hedged = error()
+    monkeypatch.setattr(blend, "_FEW_ROWS", 0)
+    assert hedged < 0.9 * error()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_good_model_is_not_diluted_when_it_has_no_near_rival(seed):
+    evidence = twins(seed, 3_000)[0]
+    alone = replace(evidence, scores={n: evidence.scores[n] for n in ("a", "poor", "baseline")})
+    assert greedy_blend(alone).weights["a"] >= 0.85
