@@ -14,7 +14,7 @@ import pandas as pd
 
 from scoreline.analysis.number_text import percent
 from scoreline.analysis.validation.checks import Check, Finding, Limit
-from scoreline.core.inputs import Values
+from scoreline.core.inputs import Values, as_number
 from scoreline.core.names import snake_case
 from scoreline.model.file import ModelFile, final_columns
 from scoreline.reading.cells.centuries import is_birth
@@ -27,6 +27,11 @@ _OLDEST_TRIED = 80
 _OLDEST = 120
 # Bands that end under this are of the age of something else, such as an account.
 _YOUNGEST = 15
+# Without the cases' dates, the youngest people are taken to have just come of age.
+_ADULT = 18
+# Numbers outside these are no calendar years.
+_FIRST_YEAR, _LAST_YEAR = 1880, 2100
+_DAYS_A_YEAR = 365.25
 # In shares of the cases decided. Any penalty is forbidden, so these only allow for a stray case.
 _PENALTY = Limit(0.002, 0.01, measure="the difference", is_share=True)
 
@@ -55,21 +60,53 @@ def age_checks(file: ModelFile, frame: pd.DataFrame, weight: np.ndarray) -> list
 
 
 def _ages(file: ModelFile, frame: pd.DataFrame, name: str) -> list[_Age]:
-    column, names = frame[name], (name, snake_case(file.labels.get(name, name)))
-    if column.dtype.kind == "M":
-        if not any(map(is_birth, names)) or file.time in (None, name):
-            return []
-        now, year = frame[file.time], pd.Timedelta(days=365.25)
-        return [
-            _Age(str(age), age >= _OLDER, (now - (age + 0.5) * year).astype(column.dtype))
-            for age in _years((now - column) / year)
-        ]
+    column, names = frame[name], [name, snake_case(file.labels.get(name, name))]
     column = column[~column.isin(file.features.special.get(name, []))]
-    if not any(holds_ages(column.rename(one)) for one in names):
-        return []
-    if column.dtype.kind in "fi":
-        return [_Age(str(age), age >= _OLDER, float(age)) for age in _years(column)]
-    return _bands(column)
+    of_birth = any(map(is_birth, names)) and name != file.time
+    if of_birth and (born := _calendar_years(column)) is not None:
+        return _births(file, frame, name, born)
+    if column.dtype.kind not in "fi":
+        return _bands(column) if any(holds_ages(column.rename(one)) for one in names) else []
+    # Days are counted from birth, or back to it.
+    for unit in (1.0, _DAYS_A_YEAR, -_DAYS_A_YEAR):
+        called = ["age"] if of_birth and unit != 1 else names
+        if any(holds_ages((column / unit).rename(one)) for one in called):
+            return [_Age(str(age), age >= _OLDER, age * unit) for age in _years(column / unit)]
+    return []
+
+
+def _calendar_years(column: pd.Series) -> pd.Series | None:
+    """Dates as years with a fraction, and years as they are. None for any other column."""
+    if column.dtype.kind == "M":
+        return 1970 + pd.Series(as_number(column), column.index) / _DAYS_A_YEAR
+    is_years = column.dtype.kind in "fi" and _FIRST_YEAR <= column.median() <= _LAST_YEAR
+    return column if is_years else None
+
+
+def _births(file: ModelFile, frame: pd.DataFrame, name: str, born: pd.Series) -> list[_Age]:
+    """`born` is the column of dates or years of birth, in calendar years."""
+    now, about = _present(file, frame, name, born), ""
+    if now is None:
+        now, about = pd.Series(born.quantile(0.99) + _ADULT, frame.index), "about "
+
+    def birth(age: int) -> pd.Series:
+        if frame[name].dtype.kind != "M":
+            return now // 1 - age
+        days = (now - age - 0.5 - 1970) * _DAYS_A_YEAR
+        return pd.to_datetime(days.round(3), unit="D").dt.round("s").astype(frame[name].dtype)
+
+    return [_Age(f"{about}{age}", age >= _OLDER, birth(age)) for age in _years(now - born)]
+
+
+def _present(file: ModelFile, frame: pd.DataFrame, name: str, born: pd.Series) -> pd.Series | None:
+    """Each case's calendar year: by its time, or by an age that is worked out from `name`."""
+    if file.time and (now := _calendar_years(frame[file.time])) is not None:
+        return now
+    for made in file.features.names:
+        is_number = made in frame and frame[made].dtype.kind in "fi"
+        if is_number and name in file.features.sources([made]) and holds_ages(frame[made]):
+            return pd.Series((born + frame[made]).median(), frame.index)
+    return None
 
 
 def _years(ages: pd.Series) -> range:
@@ -101,7 +138,10 @@ def _check(
     worst, older = max((one for one in flagged if one[1].is_older), key=lambda one: one[0])
     best, younger = min((one for one in flagged if not one[1].is_older), key=lambda one: one[0])
     is_number = any(item.name == name and item.type == "number" for item in file.champion.inputs)
-    remedy = f"{{{name}: decreasing}}" if is_number else "decreasing for an age in years"
+    remedy = "decreasing for an age in years"
+    if is_number:
+        falls_with_age = np.mean(older.value) < np.mean(younger.value)
+        remedy = f"{{{name}: {'increasing' if falls_with_age else 'decreasing'}}}"
     finding = Finding(
         worst - best,
         # The model's answer to a change of age is a fact about it, and no matter of chance.

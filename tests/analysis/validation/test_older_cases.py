@@ -72,3 +72,33 @@ def test_it_applies_only_to_a_persons_age_in_an_adverse_decision(tmp_path):
     assert not older(tmp_path / "a", table, decision={"adverse": False})
     assert not older(tmp_path / "b", table, columns={"protected": ["age"]})
     assert not older(tmp_path / "c", table.drop(columns="age").assign(account_age=table.age - 20))
+
+
+def test_a_year_of_birth_and_an_age_in_days_are_judged_as_the_age_is(tmp_path):
+    table = applicants(rising)
+    plain = older(tmp_path / "plain", table)["fairness.age.older"]
+    assert plain["status"] == "fail"
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index % 300, "D")
+    born = table.drop(columns="age").assign(birth_year=2024 - table.age)
+    derived = {"columns": {"exclude": ["birth_year"]}, "features": {"age": "2024 - birth_year"}}
+    in_days = table.drop(columns="age").assign(days_birth=-365.25 * table.age)
+    found = [
+        older(tmp_path / "dated", born.assign(day=day), columns={"time": "day"}),
+        older(tmp_path / "derived", born, **derived),
+        older(tmp_path / "days", in_days),
+    ]
+    for (check,) in map(dict.values, found):
+        assert check["figure"] == pytest.approx(plain["figure"], abs=0.002)
+    assert "{birth_year: increasing}" in found[0]["fairness.birth_year.older"]["sentence"]
+    assert "{days_birth: increasing}" in found[2]["fairness.days_birth.older"]["sentence"]
+
+
+def test_without_dates_a_birth_tells_the_age_roughly_and_a_birth_weight_not_at_all(tmp_path):
+    table = applicants(rising)
+    age, rest = table.age, table.drop(columns="age")
+    check = older(tmp_path / "a", rest.assign(birth_year=2024 - age))["fairness.birth_year.older"]
+    assert (check["status"], "if aged about 18" in check["sentence"]) == ("fail", True)
+    dob = pd.Timestamp("2024-01-01") - pd.to_timedelta(age * 365, "D")
+    found = older(tmp_path / "b", rest.assign(dob=dob), columns={"allow": ["dob"]})
+    assert found["fairness.dob.older"]["status"] == "fail"
+    assert not older(tmp_path / "c", rest.assign(birth_weight=2000 + 25 * age, birth_day=age % 31))
