@@ -12,6 +12,7 @@ from scoreline.analysis.decision.decision_figures import DecisionFigures
 from scoreline.analysis.decision.make_policy import describe
 from scoreline.analysis.model_figures import About, ByRows, ModelFigures, RowFigures, Summary
 from scoreline.analysis.series import plot_series
+from scoreline.analysis.validation.leaderboard import is_tuned
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
 from scoreline.model.policy import Policy, cut_at
@@ -80,10 +81,7 @@ class Evaluator:
         name = self.selected.champion
         if self.selected.mix() != self.selected.mix(name):
             models[name].calibrated = self.figures(CHAMPION)
-        champion, shown = (
-            models[name].calibrated or models[name],
-            self._metrics,
-        )
+        champion, shown = models[name].calibrated or models[name], self._metrics
         cv, test = ({key: part[key] for key in shown} for part in (champion.cv, champion.test))
         return models, Summary(champion=name, cv=cv, test=test)
 
@@ -100,8 +98,11 @@ class Evaluator:
         return plot_series(self.train.task, models, self._champion_test)
 
     def _about(self, name: str) -> About:
+        tuned = is_tuned(self.selected, name)
         if name == BLEND:
-            return About(kind=BLEND, weights=self.selected.mix(name).weights)
+            return About(
+                kind=BLEND, weights=self.selected.mix(name).weights, cv_is_optimistic=tuned
+            )
         details = self.selected.candidates[name].details
         search = self.selected.origin(name).details.search
         return About(
@@ -111,7 +112,7 @@ class Evaluator:
             log_target=details.log_target,
             loss=details.loss,
             winner=search.winner if search else None,
-            cv_is_optimistic=search is not None,
+            cv_is_optimistic=tuned,
         )
 
     def figures(self, name: str) -> ByRows:

@@ -1,18 +1,22 @@
-"""models/final.zip: the champion, fitted again on all rows. No figure comes from it."""
+"""models/final.zip: the champion, fitted again on all rows. No figure of quality comes from it."""
 
 import numpy as np
 import pandas as pd
 
 from scoreline.analysis.decision.make_codes import for_refit
+from scoreline.analysis.fairer.impact import ProtectedGroups
 from scoreline.analysis.make_reference import make_reference
 from scoreline.analysis.refit_account import Refit
+from scoreline.analysis.validation.evidence import Measured
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure
 from scoreline.model.file import ModelFile
 from scoreline.model.learned import Learned, Period
+from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.splitting.split import all_rows
+from scoreline.statistics.metrics import Cases
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.refit import refit_champion
@@ -20,14 +24,18 @@ from scoreline.training.selected import Selected
 
 
 def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, folds: Folds) -> None:
-    about, path = Refit(champion=champion.short_hash), study / paths.REFIT_FILE
+    path, provenance = study / paths.REFIT_FILE, champion.provenance
+    about = Refit(
+        champion=champion.short_hash,
+        source_sha256=provenance.source["sha256"],
+        related_sha256={name: one["sha256"] for name, one in provenance.related.items()},
+    )
     path.unlink(missing_ok=True)
     if study.params.select.refit:
         selected, final = Selected(study), champion
         if selected.existing() is None:
-            final = _refitted(
-                study, selected, champion, _unseen(selected, train, test, folds), folds
-            )
+            unseen = _unseen(selected, train, test, folds)
+            final, about.impact_ratio = _refitted(study, selected, champion, unseen, folds)
             about.rows = final.reference.rows
         final.save(path)
         about.final = ModelFile.open(path).short_hash
@@ -43,7 +51,8 @@ def _unseen(selected: Selected, train: Rows, test: Rows, folds: Folds) -> tuple[
 
 def _refitted(
     study: Study, selected: Selected, file: ModelFile, unseen: tuple[Rows, np.ndarray], folds: Folds
-) -> ModelFile:
+) -> tuple[ModelFile, Measured | None]:
+    """The model file, and its lowest adverse-impact ratio."""
     table, policy = pd.read_parquet(study / paths.FEATURE_TABLE), file.policy
     frame, declined = all_rows(table, study.params, folds.look_back)
     rows, inputs = Rows(frame, file.task), Inputs.read(study / paths.INPUTS)
@@ -60,4 +69,15 @@ def _refitted(
     )
     reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
     changed = {"champion": final, "reference": reference, "learned": learned}
-    return file.model_copy(update=changed | {"policy": for_refit(policy, final, frame)})
+    refitted = file.model_copy(update=changed | {"policy": for_refit(policy, final, frame)})
+    return refitted, _impact_ratio(study, rows, own, policy.adverse)
+
+
+def _impact_ratio(study: Study, rows: Rows, decided: Cases, adverse: bool) -> Measured | None:
+    """`select.require` chose the champion, and a refit can treat groups less evenly than that."""
+    if rows.task.name != "binary":
+        return None
+    everyone = np.ones(len(rows), dtype=bool)
+    groups = ProtectedGroups.of(Roles.of(study.params, rows), rows, everyone, adverse)
+    impact = groups.impact(decided)
+    return impact.ratio if impact else None

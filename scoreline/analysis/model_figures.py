@@ -69,7 +69,7 @@ class About(Result):
     log_target: bool = False
     loss: str | None = None
     winner: dict[str, Any] | None = None
-    # The folds that measure a search's winner also chose it.
+    # The folds that measure a search's winner, alone or in a blend, also chose it.
     cv_is_optimistic: bool = False
 
 

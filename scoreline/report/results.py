@@ -49,7 +49,6 @@ class Results:
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
-        self.source: dict[str, str] = read_json(study / paths.SOURCE_STATE)
         self.data = DataAccount.read(study / paths.DATA_METRICS)
         self.summary = Summary.read(study / paths.SUMMARY_METRICS)
         models = read_json(study / paths.MODEL_METRICS)
@@ -75,7 +74,7 @@ class Results:
 
     @cached_property
     def refit(self) -> Refit:
-        """It holds the model file's short hash, with a refit or without."""
+        """It holds the hashes of the model file and the data, with a refit or without."""
         return Refit.read(self.study / paths.REFIT_ACCOUNT)
 
     @cached_property
@@ -162,6 +161,12 @@ class Results:
     @property
     def is_weighted(self) -> bool:
         return bool(self.params.columns.weight or self.params.target.population_rate)
+
+    @property
+    def may_have_seen_test(self) -> bool:
+        """Whether the champion came from a model file that may have learned from these rows."""
+        kept = self.selected.existing()
+        return bool(kept and kept.details.existing and kept.details.existing.may_be_flattered)
 
     def figures_of(self, name: str) -> ByRows:
         """A model's entry in metrics/models.json; the champion's with its calibration."""

@@ -26,6 +26,10 @@ class Estimate:
         stretch = (high - low) / (self.high - self.low) if self.high != self.low else 1
         return Estimate(function(self.value), low, high, self.standard_error * stretch)
 
+    def around(self, value: float) -> "Estimate":
+        """The same interval about another value: that of pooled rows, about the folds' mean."""
+        return self.through(lambda bound: bound - self.value + value)
+
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
 

@@ -1,11 +1,14 @@
 """Studies at the edges, where a figure is undefined, tiny or weighted. All data is synthetic."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from scoreline.core.files import file_digest
 from tests.report.studies import drawings_of, source_of, words_of
 from tests.support import Study, study_params, synthetic_table
 
@@ -61,3 +64,41 @@ def test_accuracy_is_set_against_the_commonest_class_by_weight(tmp_path):
     outcomes = study.parquet("data/test_outcomes.parquet")
     share = outcomes.groupby("_y")["_weight"].sum().max() / outcomes["_weight"].sum()
     assert f"The commonest class makes up {share:.1%}" in words
+
+
+def test_an_extract_and_a_related_table_are_named_by_their_hashes(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "bank.db")) as database:
+        synthetic_table().to_sql("loans", database, index=False)
+    areas = pd.DataFrame({"region": ["North", "South", "Bogotá"], "rent": [1.5, 3.0, 2.5]})
+    areas.to_parquet(tmp_path / "areas.parquet")
+    _, words = reported(
+        tmp_path,
+        None,
+        source={"path": "sqlite:///bank.db", "table": "loans"},
+        related={"areas": {"path": "areas.parquet", "key": {"region": "region"}}},
+    )
+    assert f"Its SHA-256: {file_digest(tmp_path / 'data/source/loans.parquet')}" in words
+    assert f"areas.parquet, SHA-256 {file_digest(tmp_path / 'areas.parquet')}" in words
+
+
+def test_a_blend_of_a_tuned_model_is_flattered_as_that_model_is(tmp_path):
+    tune = {"tuned": {"kind": "tree", "columns": ["debt"], "space": {"max_depth": [2, 3]}}}
+    models = {"rest": {"kind": "logistic", "columns": ["late", "income"]}}
+    sections = {"models": models, "tune": tune, "select": {"champion": "blend"}}
+    study, words = reported(tmp_path, synthetic_table(rows=900), **sections)
+    blend = study.json("metrics/models.json")["blend"]
+    assert ("tuned" in blend["weights"], blend["cv_is_optimistic"]) == (True, True)
+    assert "Tuning flatters the cross-validated one." in words
+    assert words.count("its cross-validated figure is flattered") == 2
+
+
+def test_a_model_file_on_its_own_rows_is_not_said_never_to_have_seen_them(tmp_path):
+    table = synthetic_table()
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600), "D")
+    columns = {"time": "day"}
+    live = Study(tmp_path / "live", study_params(columns=columns), table).run("decide").model_path
+    models = {"keep": {"kind": "existing", "params": {"file": str(live)}}, "tree": {"kind": "tree"}}
+    sections = {"columns": columns, "models": models, "select": {"champion": "keep"}}
+    _, words = reported(tmp_path / "again", table, **sections)
+    assert "On 120 test cases that it may have learned from" in words
+    assert not re.search("(that it|model that) never saw", words)

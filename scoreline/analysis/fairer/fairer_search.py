@@ -9,7 +9,7 @@ from scoreline.analysis.fairer.alternatives import Alternative, Alternatives, Im
 from scoreline.analysis.fairer.impact import ProtectedGroups
 from scoreline.analysis.number_text import figure, metric_label
 from scoreline.analysis.validation.evidence import Gap, Measured
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
 from scoreline.features.features import Features
@@ -113,7 +113,15 @@ class FairerSearch:
     @cached_property
     def _groups(self) -> ProtectedGroups:
         rows, held_out = self.contest.rows, self.contest.folds.is_held_out
-        return ProtectedGroups.of(Roles.of(self.params, rows), rows, held_out)
+        params = self.params
+        groups = ProtectedGroups.of(Roles.of(params, rows), rows, held_out, params.decision.adverse)
+        if not groups.members:
+            raise UserError(
+                f"params.yaml: select.require cannot be judged: {listing(groups.not_judged)} has "
+                f"no two groups of {params.validation.smallest_group:,} rows out of fold. Lower "
+                "validate.smallest_group, or add rows."
+            )
+        return groups
 
     @cached_property
     def _draft(self) -> Policy:
@@ -125,9 +133,7 @@ class FairerSearch:
 
     def _judged(self, entrant: Entrant, model: str, without: list[str]) -> _Option:
         contest, cases = self.contest, self.contest.held_out(entrant)
-        pooled, value = estimate(contest.metric, cases), contest.figure(entrant)
-        # The interval is of all folds together, and the figure that chooses is their mean.
-        quality = pooled.through(lambda x: x + value - pooled.value)
+        quality = estimate(contest.metric, cases).around(contest.figure(entrant))
         impact, barred = self._impact(contest.finished(entrant))
         if not barred and not estimate("roc_auc", cases).low > 0.5:
             barred = "it ranks no better than chance"

@@ -8,7 +8,6 @@ import numpy as np
 from scoreline.analysis.fairer.alternatives import Impact
 from scoreline.analysis.validation.evidence import Measured
 from scoreline.analysis.validation.parts import groups_of
-from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.model.ensemble import Ensemble
 from scoreline.splitting.roles import Roles
@@ -30,23 +29,18 @@ class ProtectedGroups:
     adverse: bool
 
     @classmethod
-    def of(cls, roles: Roles, rows: Rows, held_out: np.ndarray) -> Self:
+    def of(cls, roles: Roles, rows: Rows, held_out: np.ndarray, adverse: bool) -> Self:
         fewest, special, found = roles.params.validation.smallest_group, roles.mapped("special"), {}
         for name in roles.listed("protected"):
             parts = groups_of(rows.frame[name], special.get(name))
             held = {label: own[held_out[own]] for label, own in parts}
             found[name] = {label: own for label, own in held.items() if len(own) >= fewest}
         members = {name: groups for name, groups in found.items() if len(groups) > 1}
-        if not members:
-            raise UserError(
-                f"params.yaml: select.require cannot be judged: {listing(found)} has no two groups "
-                f"of {fewest:,} rows out of fold. Lower validate.smallest_group, or add rows."
-            )
-        not_judged = [name for name in found if name not in members]
-        return cls(members, not_judged, roles.params.decision.adverse)
+        return cls(members, [name for name in found if name not in members], adverse)
 
     def impact(self, cases: Cases) -> Impact | None:
-        """`cases` are all the training rows, decided. None if a column has no favoured case."""
+        """`cases` are all the training rows, decided. None if no column can be judged, or one
+        has no favoured case."""
         found = []
         for column, groups in self.members.items():
             parts = {label: cases.take(rows) for label, rows in groups.items()}
@@ -56,7 +50,7 @@ class ProtectedGroups:
                 return None
             ratio = Measured.of(share_ratio(rates[worst], rates[best]))
             found.append(Impact(ratio=ratio, column=column, group=worst, against=best))
-        return min(found, key=lambda one: one.ratio.value)
+        return min(found, key=lambda one: one.ratio.value, default=None)
 
     def drivers(self, model: Ensemble, rows: Rows, impact: Impact) -> list[str]:
         """The inputs that count most against the worst-treated group, beside the best-treated."""

@@ -116,11 +116,10 @@ def benchmark(
         difference=Gap.of(gap),
         swap=swap(ours, theirs.prediction, terms) if task == "binary" else None,
     )
-    verdict = {"better": "measurably better than", "worse": "measurably worse than"}
     finding = Finding(
         worsening(metric, other.value, champion.value),
         gap.p_value,
-        f"The model is {verdict.get(gap.verdict, 'not measurably different from')} {label}: "
+        f"The model is {found.difference.compared} {label}: "
         f"{METRICS[metric].label} is {figure(metric, champion.value)} "
         f"against {figure(metric, other.value)}",
         at_least="pass" if gap.verdict == "better" else "watch",

@@ -37,6 +37,13 @@ class Gap(Measured):
     p_value: Figure
     verdict: Verdict
 
+    @property
+    def compared(self) -> str:
+        """Stands between the two models' names, after "is"."""
+        if self.verdict == "no measurable difference":
+            return "not measurably different from"
+        return f"measurably {self.verdict} than"
+
 
 class Level(Result):
     predicted: Figure

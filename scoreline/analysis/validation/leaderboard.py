@@ -20,7 +20,7 @@ from scoreline.analysis.validation.verdicts import Status
 from scoreline.core.params import BLEND
 from scoreline.model.reference import Quality
 from scoreline.splitting.rows import Folds, Rows
-from scoreline.statistics.estimates import Z_95, Estimate
+from scoreline.statistics.estimates import Z_95
 from scoreline.statistics.intervals import Difference, difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names
 from scoreline.training.cross_validation import cv_figure
@@ -44,9 +44,9 @@ class _Entry:
     cv: float
 
 
-def _centred(found: Estimate, value: float) -> Estimate:
-    """The pooled rows' interval, around the mean over the folds."""
-    return found.through(lambda bound: bound - found.value + value)
+def is_tuned(selected: Selected, name: str) -> bool:
+    """Whether the folds that measure it chose its settings, or those of a member of the blend."""
+    return any(selected.origin(member).details.search for member in selected.mix(name).weights)
 
 
 def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> list[Contender]:
@@ -69,9 +69,9 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
                 name=name,
                 kind=details.kind if details else BLEND,
                 is_champion=is_champion,
-                cv_is_optimistic=bool(details and selected.origin(name).details.search),
+                cv_is_optimistic=is_tuned(selected, name),
                 train=measure(metric, model.train),
-                cv=Measured.of(_centred(estimate(metric, model.held_out), model.cv)),
+                cv=Measured.of(estimate(metric, model.held_out).around(model.cv)),
                 test=Measured.of(estimate(metric, model.test)),
                 against_champion=None if is_champion else _paired(metric, model, champion),
             )
@@ -82,7 +82,7 @@ def leaderboard(selected: Selected, train: Rows, test: Rows, folds: Folds) -> li
 def _paired(metric: str, model: _Entry, champion: _Entry) -> AgainstChampion:
     pooled = difference(metric, model.held_out, champion.held_out)
     return AgainstChampion(
-        cv=Gap.of(Difference.of(metric, _centred(pooled, model.cv - champion.cv))),
+        cv=Gap.of(Difference.of(metric, pooled.around(model.cv - champion.cv))),
         test=Gap.of(difference(metric, model.test, champion.test)),
     )
 

@@ -154,7 +154,12 @@ def _histogram(results: Results) -> Figure:
     cut = None if results.policy.rule == "per_case" else (threshold, f"cut-off {chance(threshold)}")
     caption = "The less the two overlap, the better the champion parts them."
     if defined(recall := results.summary.test["recall"]):
-        caption += f" {percent(recall)} of the {results.nouns.events} lie above their cut-off."
+        caught = (
+            "are caught, rules included"
+            if results.policy.knock_outs.rules
+            else "lie above their cut-off"
+        )
+        caption += f" {percent(recall)} of the {results.nouns.events} {caught}."
     plot = _histograms(results, CHAMPION, "normal", cut)
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
 

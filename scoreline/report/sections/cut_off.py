@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, Grade, Outcome
+from scoreline.analysis.model_figures import AtCutOff
 from scoreline.analysis.number_text import (
     DASH,
     amount,
@@ -185,20 +186,24 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     return Table.of(title, rows, columns, caption, (), marked)
 
 
+def _precision(found: AtCutOff) -> str:
+    return percent(found.precision) if found.tp + found.fp else DASH
+
+
 def _by_model(results: Results) -> Table:
     tests = {name: results.figures_of(name).test for name in contenders(results)}
     best = {name: test.at_least_cost for name, test in tests.items() if test.at_least_cost}
     half = {name: test.at_half for name, test in tests.items() if test.at_half}
-    precision = chance(results.params.evaluate.precision)
+    precision, money = chance(results.params.evaluate.precision), results.nouns.money
     columns: Columns[str] = {
         "Model": lambda name: model_cell(results, name),
         "Least-cost cut-off": lambda name: rate(best[name].threshold),
-        "Precision": lambda name: percent(best[name].precision),
+        "Precision": lambda name: _precision(best[name]),
         "Recall": lambda name: percent(best[name].recall),
-        f"Cost per {results.nouns.case}": lambda name: amount(best[name].cost),
-        "Precision at 50%": lambda name: percent(half[name].precision),
+        f"Cost per {results.nouns.case}": lambda name: money(amount(best[name].cost)),
+        "Precision at 50%": lambda name: _precision(half[name]),
         "Recall at 50%": lambda name: percent(half[name].recall),
-        "Cost at 50%": lambda name: amount(half[name].cost),
+        "Cost at 50%": lambda name: money(amount(half[name].cost)),
         f"Recall at {precision} precision": lambda name: percent(tests[name].recall_at_precision),
     }
     return Table.of("Each model's decisions, on the test rows", tests, columns)

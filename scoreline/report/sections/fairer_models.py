@@ -10,6 +10,7 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Columns, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
+from scoreline.report.sections.life import refit_ratio
 from scoreline.studies import paths
 
 
@@ -50,7 +51,9 @@ def _story(results: Results, search: Alternatives) -> str:
     if search.not_judged:
         labels = joined(map(results.words.label, search.not_judged))
         text += f" The groups of {labels} are too small to be judged."
-    return f"{text} The test rows, above, had no part in this choice."
+    return (
+        f"{text} The test rows, above, had no part in this choice. {refit_ratio(results)}".strip()
+    )
 
 
 def _figure(results: Results, search: Alternatives) -> Figure:

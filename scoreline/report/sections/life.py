@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import count, figure, metric_label, span
+from scoreline.analysis.number_text import count, figure, fixed, metric_label, span
 from scoreline.analysis.validation.evidence import Contender
 from scoreline.report.results import Results
 from scoreline.studies import paths
@@ -29,11 +29,9 @@ def _brought_in(results: Results, entry: Contender) -> str:
     if entry.against_champion is None:
         return " ".join(parts)
     gap, signed = entry.against_champion.cv, partial(figure, results.metric, sign="+", finer=True)
-    verdicts = {"better": "measurably better than", "worse": "measurably worse than"}
     parts.append(
-        f"In cross-validation it is {verdicts.get(gap.verdict, 'not measurably different from')} "
-        f"the champion: {signed(gap.value)} in {metric_label(results.metric)} "
-        f"({span(gap.low, gap.high, signed)})."
+        f"In cross-validation it is {gap.compared} the champion: {signed(gap.value)} in "
+        f"{metric_label(results.metric)} ({span(gap.low, gap.high, signed)})."
     )
     if not details.existing:
         cost = "that much" if gap.verdict == "better" else "nothing that can be measured"
@@ -62,5 +60,23 @@ def refit_sentence(results: Results) -> str:
         return f"{start} {final} is the same, since a model from a file is not fitted again."
     return (
         f"{start} {final} ({refit.final}) is that model fitted again on all {count(refit.rows)} "
-        "rows, test rows included, so no row is left to measure it on."
-    )
+        f"rows, test rows included, so no row is left to measure it on. {refit_ratio(results)}"
+    ).strip()
+
+
+def refit_ratio(results: Results) -> str:
+    """Which of the two model files `select.require` held, if there are two."""
+    required, ratio = results.params.select.require.adverse_impact, results.refit.impact_ratio
+    if required is None or results.refit.rows is None:
+        return ""
+    champion, final = paths.MODEL_FILE.as_posix(), paths.FINAL_FILE.as_posix()
+    held = f"Only {champion} was held to the impact ratio of {fixed(required, 2)}, not {final}."
+    if ratio is None:
+        return f"{held} The refit's own ratio could not be measured."
+    short = ", which falls short" * refit_falls_short(results)
+    return f"{held} On the rows that it learned from, the refit's is {fixed(ratio.value)}{short}."
+
+
+def refit_falls_short(results: Results) -> bool:
+    required, ratio = results.params.select.require.adverse_impact, results.refit.impact_ratio
+    return required is not None and ratio is not None and ratio.value < required

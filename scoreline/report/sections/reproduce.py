@@ -17,7 +17,13 @@ def blocks(results: Results) -> list[Block]:
     versions = [f"{name} {version}" for name, version in package_versions().items() if version]
     facts = [
         Item("Data:", params.source.label),
-        *([Item("Its SHA-256:", digest)] if (digest := results.source.get("sha256")) else []),
+        Item("Its SHA-256:", results.refit.source_sha256),
+        *(
+            Item(
+                f"Related table {name}:", f"{params.related_sources[name].label}, SHA-256 {digest}"
+            )
+            for name, digest in results.refit.related_sha256.items()
+        ),
         Item("Seed:", str(params.seed)),
         Item("Split:", f"{split.method}, with {split.folds} folds"),
         Item("Model file:", f"{paths.MODEL_FILE.as_posix()} ({results.refit.champion})"),

@@ -38,6 +38,7 @@ from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, costs_in, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 from scoreline.report.sections.fitness import fitness
+from scoreline.report.sections.life import refit_falls_short, refit_ratio
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.statistics.metrics import METRICS
 
@@ -60,7 +61,8 @@ def blocks(results: Results) -> list[Block]:
 
 def _quality(results: Results) -> str:
     test, words, nouns = results.summary.test, results.words, results.nouns
-    unseen = f"On {nouns.counted(results.data.rows.test, 'test')} that it never saw,"
+    saw = "may have learned from" if results.may_have_seen_test else "never saw"
+    unseen = f"On {nouns.counted(results.data.rows.test, 'test')} that it {saw},"
     if results.task.name == "regression":
         error = nouns.money(amount(test["mae"], 4))
         missed = f"{unseen} it misses “{words.target}” by {error} on average."
@@ -88,11 +90,8 @@ def _quality(results: Results) -> str:
 
 
 def _benchmarks(results: Results) -> str:
-    verdicts = {"better": "measurably better than", "worse": "measurably worse than"}
-    against = [
-        f"{verdicts.get(one.difference.verdict, 'not measurably different from')} “{one.label}”"
-        for one in results.validated.benchmarks.benchmarks
-    ]
+    benchmarks = results.validated.benchmarks.benchmarks
+    against = [f"{one.difference.compared} “{one.label}”" for one in benchmarks]
     return f" The model is {joined(against)}." if against else ""
 
 
@@ -253,7 +252,8 @@ def _limits(results: Results) -> Card:
     cases = results.nouns.cases
     if results.words.refuses:
         text = f"Their outcomes were never seen, so it may misjudge {cases} like them."
-        items.append(Item("Refused applicants are not in the data.", text))
+        lacking = "have no outcomes" if results.params.target.rejected else "are not in the data"
+        items.append(Item(f"Refused applicants {lacking}.", text))
     else:
         text = "Outside the range of the training rows, a prediction is a guess."
         items.append(Item(f"It knows only {cases} like these.", text))
@@ -268,4 +268,6 @@ def _limits(results: Results) -> Card:
         items.append(Item("It may not hold later.", text))
     if results.models[results.champion].cv_is_optimistic:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
+    if refit_falls_short(results):
+        items.append(Item("The refit is less even than params require.", refit_ratio(results)))
     return Card("What it cannot tell", [Items(items)])

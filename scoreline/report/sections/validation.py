@@ -92,7 +92,8 @@ def _over_time(results: Results, time: Timeline) -> list[Block]:
     ]
     total = count(sum(period.rows for period in periods))
     unit = f"{time.unit} of " * (time.unit != "value")
-    text = f"By {unit}“{time.label}”, on {total} rows, each scored by a model that never saw it."
+    saw = "may have learned from" if results.may_have_seen_test else "never saw"
+    text = f"By {unit}“{time.label}”, on {total} rows, each scored by a model that {saw} it."
     table = _periods(results, time)
     return [Heading("Over time"), Text(text), Gallery(figures), Anchor("periods"), table]
 

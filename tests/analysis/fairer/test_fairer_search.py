@@ -6,11 +6,14 @@ import pytest
 
 import scoreline
 from scoreline.analysis.fairer.alternatives import Alternatives
+from scoreline.analysis.refit_account import Refit
 from scoreline.core.errors import UserError
+from scoreline.core.files import write_json
 from scoreline.core.params import parse_params
 from scoreline.studies import paths
 from scoreline.studies.fingerprints import fingerprints
 from scoreline.training.selected import Selected
+from tests.report.studies import source_of, words_of
 from tests.support import Study, study_params
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
@@ -76,6 +79,23 @@ def test_later_stages_take_a_refitted_champion_and_the_report_shows_the_search(f
     page = (study.folder / paths.REPORT).read_text()
     assert "Accuracy against the impact ratio" in page
     assert "without district" in page
+
+
+@pytest.mark.slow
+def test_the_report_says_which_file_met_the_ratio_and_measures_the_refit(tmp_path):
+    table = planted()
+    study, _ = searched(tmp_path, table, "report", select=REQUIRE | {"refit": True})
+    decisions = scoreline.load(tmp_path / paths.FINAL_FILE).score(table).decision
+    approved = (decisions == "approve").groupby(table.sex).mean()
+    ratio = approved.min() / approved.max()
+    page = words_of(source_of(study))
+    assert "Only models/champion.zip was held to the impact ratio of 0.80" in page
+    assert f"the refit's is {ratio:.3f}." in page
+    account = Refit.read(tmp_path / paths.REFIT_ACCOUNT)
+    account.impact_ratio.value = 0.79
+    write_json(tmp_path / paths.REFIT_ACCOUNT, account)
+    summary = source_of(study.run("report", "report")).split('<section id="data">')[0]
+    assert "the refit's is 0.790, which falls short." in words_of(summary)
 
 
 def test_a_second_proxy_goes_once_it_stands_in_for_the_first(tmp_path):
