@@ -113,10 +113,10 @@ def quality_of(metric: str, cases: Cases) -> Quality | None:
     )
 
 
-def fit_bins(item: Input, values: np.ndarray, count: int = _BINS) -> Bins:
+def fit_bins(item: Input, values: np.ndarray) -> Bins:
     values = values[sample_rows(len(values), _ROWS_FOR_EDGES)]
     if item.type != "category":
-        return Bins(edges=quantile_edges(values[item.quantities(values)], count))
+        return Bins(edges=quantile_edges(values[item.quantities(values)]))
     sizes = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(item.levels))
     largest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
     common = sizes[largest] >= max(_RARE_ROWS, _RARE_SHARE * len(values))

@@ -95,7 +95,7 @@ def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
     is_mixed = file.policy.actions and approved.any() and not approved.all()
     if not (is_mixed and Booked(file, watched.cases).lacks_declined):
         return watched
-    note = f"{np.sum(~approved):,} booked cases were not approved by the policy, and were left out."
+    note = f"{np.sum(~approved):,} booked rows were not approved by the policy, and were left out."
     return replace(
         watched,
         frame=watched.frame[approved].reset_index(drop=True),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import counted, percent
 from scoreline.analysis.validation.by_period import during, timeline, unfinished
 from scoreline.analysis.validation.calibration import calibration, level_check
@@ -15,8 +16,9 @@ from scoreline.analysis.validation.decay import Standard, decay_limit
 from scoreline.analysis.validation.drift import PSI, Drift, calendar_inputs, stability
 from scoreline.analysis.validation.evidence import Calibration, Measured, Part
 from scoreline.analysis.validation.levels import as_confidence
-from scoreline.analysis.validation.parts import Parts, extent, periods_of
+from scoreline.analysis.validation.parts import Parts, over_time, periods_of, undated
 from scoreline.analysis.validation.phrases import Terms
+from scoreline.analysis.validation.verdicts import retold
 from scoreline.core.schema import Source
 from scoreline.features.related.given_rows import TableFile
 from scoreline.model.file import ModelFile
@@ -59,6 +61,9 @@ class Monitor:
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
         judged = judge([*back_tests, *checks, *by_period])
+        nouns = Nouns()
+        names = [self._terms.target, *file.labels.values(), *watched.frame.columns]
+        judged.checks = retold(judged.checks, nouns, names)
         return Monitored(
             model=model_name,
             model_hash=file.short_hash,
@@ -66,13 +71,14 @@ class Monitor:
             champion=file.champion.name,
             task=file.task.name,
             target=self._terms.target,
+            nouns=nouns,
             **dict(judged),
             alert=judged.status == "fail",
             rows=watched.rows,
             rows_used=len(watched.frame),
             rows_with_outcome=self._booked.tested.sum(),
             approved_only=self._booked.approved_only,
-            notes=[*watched.notes, *self._notes()],
+            notes=[*watched.notes, *map(nouns.retold, self._notes())],
             stability=drifted.marked(judged),
             quality=quality,
             calibration=calibrated.marked(judged) if calibrated else None,
@@ -164,11 +170,8 @@ class Monitor:
 
     def _time(self) -> tuple[WatchedTime, list[Check]]:
         name, terms = self.watched.time, self._terms
-        about = partial(
-            WatchedTime, column=name, metric=terms.metric, metric_label=terms.metric_label
-        )
         if name is None:
-            return about(label=None, unit=None, first=None, last=None, periods=[]), []
+            return WatchedTime(**dict(undated(terms)), periods=[]), []
         periods = periods_of(self.watched.frame[name])
         finished = periods.take(self._booked.tested)
         tested, checks = timeline(self._finished, finished, self._standard, terms)
@@ -177,10 +180,8 @@ class Monitor:
         if len(rows) > 1:
             checks.append(Check("time.score", "The score's least stable period", PSI, scores))
             checks += self._latest_drift(periods)
-        first, last = extent(self.watched.frame[name])
-        return about(
-            label=terms.label(name), unit=periods.unit, first=first, last=last, periods=rows
-        ), checks
+        about = over_time(self.watched.frame[name], periods, terms)
+        return WatchedTime(**dict(about), periods=rows), checks
 
     def _drift(self, cases: Cases, where: str) -> Drift:
         whole, booked = self.file.reference, self._booked.lacks_declined

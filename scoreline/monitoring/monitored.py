@@ -1,5 +1,6 @@
 """What `monitor` found, as monitor.json holds it."""
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.validation.evidence import Calibration, Measured, OverTime, Stability
 from scoreline.analysis.validation.verdicts import CheckResult, Counts, Status
 from scoreline.core.typed_result import Figure, Result
@@ -38,6 +39,8 @@ class Monitored(Result):
     champion: str
     task: str
     target: str
+    # What the study calls its rows, its event and its money. The checks' sentences use them.
+    nouns: Nouns = Nouns()
     status: Status
     alert: bool
     counts: Counts

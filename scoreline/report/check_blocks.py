@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import (
     DASH,
     Number,
@@ -24,17 +25,14 @@ from scoreline.analysis.validation.evidence import (
     ClassLevel,
     CurvePoint,
     GradeTest,
-    InputShift,
     Measured,
-    ScoreShift,
+    Shift,
     Stability,
 )
 from scoreline.analysis.validation.verdicts import Counts
 from scoreline.report.check_words import Checks, breaches, status, with_concerns
-from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table
-from scoreline.report.wording import Nouns
+from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table, Text
 
-Shift = ScoreShift | InputShift
 _SHOWN = 10
 
 
@@ -98,7 +96,7 @@ def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -
 
 def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table:
     rate = rates_like(grade.predicted for grade in calibration.grades)
-    columns: dict[str, Callable[[GradeTest], Cell | str]] = {
+    columns: Columns[GradeTest] = {
         "Grade": lambda grade: grade.grade,
         "Result": lambda grade: status(grade.status),
         capital(nouns.cases): lambda grade: count(grade.rows),
@@ -110,14 +108,16 @@ def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table
     if check := checks.get("grades.back_test"):
         caption += (
             " A small p alone is no fault: the gap must also be material, which is more than "
-            f"{percent(abs(check.watch_limit), 0)} of the prediction."
+            f"{percent(abs(check.watch_limit), 0)} of the prediction, or of 100% less it where "
+            "that is smaller. A tiny prediction may be off by as much as one of half the usual "
+            "rate."
         )
     table = Table.of("Back-test of each grade", calibration.grades, columns, caption, (0, 1))
     return table.concerns_first()
 
 
 def _class_test(calibration: Calibration) -> Table:
-    columns: dict[str, Callable[[ClassLevel], Cell | str]] = {
+    columns: Columns[ClassLevel] = {
         "Class": lambda one: one.name,
         "Predicted share": lambda one: percent(one.predicted),
         "Observed share": lambda one: estimate(one.observed, percent),
@@ -133,9 +133,9 @@ def _largest_move(drift: Shift) -> str:
     return f"{most.label}: from {percent(most.expected)} to {percent(most.actual)}"
 
 
-def drift_tables(stability: Stability, checks: Checks) -> list[Block]:
+def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
     """The score and the inputs that raise a concern or moved most, then the rest."""
-    columns: dict[str, Callable[[Shift], Cell | str]] = {
+    columns: Columns[Shift] = {
         "Column": lambda drift: drift.label,
         "PSI": lambda drift: fixed(drift.psi),
         "By chance": lambda drift: fixed(drift.chance_psi),
@@ -148,10 +148,15 @@ def drift_tables(stability: Stability, checks: Checks) -> list[Block]:
     )
     drifts: list[Shift] = [stability.score, *stability.inputs]
     whole = Table.of("What moved most", drifts, columns, caption, (0, 3))
-    names = [drift.name for drift in drifts]
+    # An input may be called score too, so the score's own row goes by a name that none can have.
+    names, own = ["", *(drift.name for drift in stability.inputs)], checks["stability.score"]
+    checks = checks | {"stability.score": own.model_copy(update={"parts": {"": own.status}})}
     whole = with_concerns(whole, names, checks, "drift-table", [drift.status for drift in drifts])
     shown = max(_SHOWN, sum(bool(breaches(checks, "drift-table", name)) for name in names))
     blocks: list[Block] = [Anchor("drift-table"), replace(whole, rows=whole.rows[:shown])]
+    if approval := stability.approval:
+        got = f"{percent(approval.actual)} of {nouns.cases} get the favourable decision"
+        blocks.append(Text(f"{got}, where {percent(approval.expected)} was expected."))
     if rest := whole.rows[shown:]:
         table = replace(whole, title="The other inputs", rows=rest, caption="")
         blocks.append(Folded(f"Stability of {counted(len(rest), 'more input')}", [table]))
@@ -163,7 +168,7 @@ def drift_bins(drifts: list[Shift], later: str) -> Gallery:
 
     def table(drift: Shift) -> Table:
         top = max((max(b.expected, b.actual) for b in drift.bins), default=0) or 1
-        columns: dict[str, Callable[[BinMove], Cell | str]] = {
+        columns: Columns[BinMove] = {
             "Band": lambda part: part.label,
             "Training": lambda part: Cell(percent(part.expected), bar=part.expected / top),
             later: lambda part: Cell(percent(part.actual), bar=part.actual / top),

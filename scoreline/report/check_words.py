@@ -14,6 +14,7 @@ from scoreline.analysis.number_text import (
     percent,
     quantity,
 )
+from scoreline.analysis.validation.checks import FURTHER_OFF
 from scoreline.analysis.validation.evidence import OverTime
 from scoreline.analysis.validation.verdicts import CheckResult, Status, status_words, worst_first
 from scoreline.report.page import Cell, Columns, Item, Items, Link, Table
@@ -81,13 +82,20 @@ def limit_sentence(check: CheckResult) -> str:
     return f"{capital(check.measure)} is {_shown(check, check.figure)}; {limit}."
 
 
+def _with_limit(check: CheckResult) -> str:
+    limit = limit_sentence(check)
+    if limit and check.is_share and check.sentence.endswith(f"{FURTHER_OFF}."):
+        limit = f"For the first of these, {limit[0].lower()}{limit[1:]}"
+    return f"{check.sentence} {limit}".strip()
+
+
 def findings(checks: Checks) -> Items:
     """The checks that did not pass, the worst first."""
     return Items(
         [
             Item(
                 f"{capital(check.title)}.",
-                f"{check.sentence} {limit_sentence(check)}".strip(),
+                _with_limit(check),
                 tone=check.status,
                 links=[Link("Check", f"check-{key}"), *_evidence_links(key)],
             )

@@ -1,12 +1,14 @@
 """monitor.html, and the lines that `monitor` prints. A light install can write both."""
 
-from collections.abc import Callable
+from functools import partial
 
 from scoreline.analysis.number_text import (
+    Number,
     capital,
     column_like,
     count,
     counted,
+    defined,
     figure,
     fixed,
     percent,
@@ -27,9 +29,10 @@ from scoreline.report.check_words import (
 from scoreline.report.page import (
     Anchor,
     Block,
-    Cell,
+    Columns,
     Heading,
     Item,
+    Items,
     Page,
     Section,
     Table,
@@ -38,7 +41,7 @@ from scoreline.report.page import (
     Verdict,
     render,
 )
-from scoreline.report.wording import Nouns
+from scoreline.report.wording import meaning
 
 _LEADS = {
     "pass": "The model still looks sound on this file.",
@@ -75,14 +78,14 @@ def _summary(result: Monitored) -> list[Block]:
     known = f"{sampled}{count(result.rows_with_outcome)} with an outcome"
     tiles = [
         check_blocks.verdict_tile(result.counts),
-        Item(count(result.rows), "rows in the file", known),
+        Item(count(result.rows), f"{result.nouns.cases} in the file", known),
         Item(fixed(score.psi), "shift of the score (PSI)", "0 is no shift", score.status),
     ]
     if quality := result.quality:
-        metric, now = quality.metric, quality.now
-        interval = span(now.low, now.high, lambda value: figure(metric, value))
-        note = f"{interval}; was {figure(metric, quality.before)}".lstrip("; ")
-        tiles.append(Item(figure(metric, now.value), f"{quality.metric_label} now", note))
+        now, show = quality.now, partial(_quality_figure, result, quality.metric)
+        was = None if quality.before is None else f"was {show(quality.before)}"
+        note = "; ".join(filter(None, [span(now.low, now.high, show), was]))
+        tiles.append(Item(show(now.value), f"{quality.metric_label} now", note))
     elif approval:
         was = f"{percent(approval.expected)} was expected"
         tiles.append(Item(percent(approval.actual), "get the favourable decision", was))
@@ -94,27 +97,40 @@ def _summary(result: Monitored) -> list[Block]:
     ]
 
 
+def _quality_figure(result: Monitored, metric: str, value: Number) -> str:
+    shown = figure(metric, value)
+    return result.nouns.money(shown) if result.task == "regression" else shown
+
+
 def _drift(result: Monitored) -> list[Block]:
     stability = result.stability
     moved = [one for one in stability.inputs if breaches(result.checks, "drift-table", one.name)]
+    detailed = (moved or stability.inputs[:1])[:_DETAILED]
+    cut = f"Only {len(detailed)} of the {len(moved):,} inputs that moved are shown."
     return [
         Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
-        *check_blocks.drift_tables(stability, result.checks),
+        *check_blocks.drift_tables(stability, result.checks, result.nouns),
         Heading("Band by band"),
-        check_blocks.drift_bins(
-            [stability.score, *(moved or stability.inputs[:1])[:_DETAILED]], "Now"
-        ),
+        *[Text(cut)] * (len(detailed) < len(moved)),
+        check_blocks.drift_bins([stability.score, *detailed], "Now"),
     ]
 
 
 def _back_test(result: Monitored) -> list[Block]:
-    calibration = result.calibration
-    if calibration is None:
+    calibration, quality, nouns = result.calibration, result.quality, result.nouns
+    if calibration is None or quality is None:
         return []
-    rows = "approved row" if result.approved_only else "row"
+    tested = nouns.counted(result.rows_with_outcome, "approved" * result.approved_only)
+    show = partial(_quality_figure, result, quality.metric)
+    before = f", against {show(quality.before)} in cross-validation" * (quality.before is not None)
+    figures = Item(
+        f"{capital(quality.metric_label)} is {show(quality.now.value)}{before}.",
+        meaning(quality.metric, result.task, nouns),
+    )
     return [
-        Text(f"On the {counted(result.rows_with_outcome, rows)} whose outcome is known."),
-        *check_blocks.calibration_blocks(calibration, result.checks, Nouns()),
+        Text(f"On the {tested} whose outcome is known."),
+        Items([figures] * defined(quality.now.value)),
+        *check_blocks.calibration_blocks(calibration, result.checks, nouns),
     ]
 
 
@@ -123,9 +139,9 @@ def _over_time(result: Monitored) -> list[Block]:
     if not time.periods:
         return []
     show = column_like((one.predicted for one in time.periods), result.task != "regression")
-    columns: dict[str, Callable[[WatchedPeriod], Cell | str]] = {
+    columns: Columns[WatchedPeriod] = {
         "Period": lambda period: period.label,
-        "Rows": lambda period: count(period.rows),
+        capital(result.nouns.cases): lambda period: count(period.rows),
         "Score PSI": lambda period: fixed(period.score_psi),
     }
     if result.task == "binary":
@@ -155,6 +171,6 @@ def summary_lines(result: Monitored) -> list[str]:
     return [
         *result.notes,
         *flagged,
-        f"{'Alert' if result.alert else 'No alert'} on {result.rows:,} "
-        f"row{'s' * (result.rows != 1)}. Checks: {result.counts}.",
+        f"{'Alert' if result.alert else 'No alert'} on {counted(result.rows, 'row')}. "
+        f"Checks: {result.counts}.",
     ]

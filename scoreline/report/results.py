@@ -10,18 +10,19 @@ import pandas as pd
 from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
 from scoreline.analysis.explain.explained import Explained
 from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
 from scoreline.analysis.refit_account import Refit
 from scoreline.analysis.series_files import SeriesFile
 from scoreline.analysis.validation.evidence import Evidence
-from scoreline.analysis.validation.verdicts import CheckResult, Validation
+from scoreline.analysis.validation.verdicts import CheckResult, Validation, retold
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
 from scoreline.model.policy import Policy
 from scoreline.report import colours
-from scoreline.report.wording import Nouns, Words
+from scoreline.report.wording import Words
 from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
@@ -67,10 +68,7 @@ class Results:
         """In the study's own nouns."""
         names = [self.words.target, *map(self.words.label, self.data.inputs), *self.models]
         names += map(self.words.label, [*self.audited, *self.roles.listed("benchmark")])
-        return {
-            key: check.model_copy(update={"sentence": self.nouns.retold(check.sentence, names)})
-            for key, check in self.validation.checks.items()
-        }
+        return retold(self.validation.checks, self.nouns, names)
 
     @cached_property
     def refit(self) -> Refit:

@@ -3,15 +3,9 @@
 A label or an action can be any phrase, so sentences quote it and never inflect it.
 """
 
-import re
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
 
-from scoreline.analysis.naming import Naming, refuses
-from scoreline.analysis.number_text import counted
-from scoreline.core.schema import Report
+from scoreline.analysis.naming import Naming, Nouns, refuses
 
 _KINDS = {
     "baseline": "the same guess for every case",
@@ -31,7 +25,7 @@ _KINDS = {
     "existing": "a model from a file",
     "external": "an estimator from another package",
 }
-MEANINGS = {
+_MEANINGS = {
     "roc_auc": "How often one case with the event ranks above one without. A coin gives 0.5.",
     "gini": "Twice the AUC, less one. A coin gives 0.",
     "ks": "The widest gap between the scores of events and of other cases.",
@@ -56,7 +50,7 @@ MEANINGS = {
     "median_error": "Half of the predictions are within this share of the outcome.",
     "within_10_percent": "The share of predictions within a tenth of the outcome.",
 }
-CLASS_MEANINGS = MEANINGS | {
+_CLASS_MEANINGS = _MEANINGS | {
     "roc_auc": "How often a class's cases rank above the rest; the mean over classes.",
     "pr_auc": "Precision, averaged over all cut-offs; the mean over classes.",
     "accuracy": "The share of cases whose likeliest class is the true one.",
@@ -65,53 +59,22 @@ CLASS_MEANINGS = MEANINGS | {
 }
 
 
+def with_class(label: str, class_name: str | None) -> str:
+    """Only a multiclass model's terms are each of one class."""
+    return label if class_name is None else f"{label} ({class_name})"
+
+
+def only_drawn(most: int, total: int) -> str:
+    """Ends the caption of a chart that has room for `most`, if there are more."""
+    return f" Only the top {most} of {total:,} are drawn." * (total > most)
+
+
+def meaning(metric: str, task: str, nouns: Nouns) -> str:
+    return nouns.retold((_CLASS_MEANINGS if task == "multiclass" else _MEANINGS).get(metric, ""))
+
+
 def kind_of(kind: str) -> str:
     return _KINDS.get(kind, kind)
-
-
-def _plural(noun: str) -> str:
-    """By the regular English rules. Params can give any other."""
-    if re.search("[^aeiou]y$", noun):
-        return f"{noun[:-1]}ies"
-    return noun + ("es" if re.search("(s|x|z|ch|sh)$", noun) else "s")
-
-
-@dataclass(frozen=True)
-class Nouns:
-    """What the study calls a row, the outcome that it looks for, and its money."""
-
-    case: str = "case"
-    cases: str = "cases"
-    event: str = "event"
-    events: str = "events"
-    currency: str | None = None
-
-    @classmethod
-    def of(cls, report: Report) -> Self:
-        def forms(given: list[str]) -> tuple[str, str]:
-            return given[0], given[1] if given[1:] else _plural(given[0])
-
-        case, event = forms(report.case or [cls.case]), forms(report.event or [cls.event])
-        return cls(*case, *event, report.currency)
-
-    def counted(self, number: int, kind: str = "") -> str:
-        """Such as "1,200 test loans"."""
-        return counted(number, f"{kind} {self.case}".strip(), f"{kind} {self.cases}".strip())
-
-    def money(self, shown: str) -> str:
-        """A sign goes before the number, and a code or a word after it."""
-        if self.currency and unicodedata.category(self.currency[-1]) == "Sc":
-            return "−" * shown.startswith("−") + self.currency + shown.removeprefix("−")
-        return f"{shown} {self.currency}" if self.currency else shown
-
-    def retold(self, sentence: str, names: Iterable[str] = ()) -> str:
-        """A sentence that was written without these nouns. What it quotes stays as it is, and so
-        do the user's own `names`."""
-        ours = {"case": self.case, "cases": self.cases, "event": self.event, "events": self.events}
-        noun = rf"\b(?:{'|'.join(ours)})\b"
-        theirs = sorted((name for name in names if re.search(noun, name)), key=len, reverse=True)
-        kept = "|".join(['"[^"]*"', *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in theirs)])
-        return re.sub(f"{kept}|({noun})", lambda found: ours.get(found[1], found[0]), sentence)
 
 
 @dataclass(frozen=True)

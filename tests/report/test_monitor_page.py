@@ -34,6 +34,14 @@ def test_drift_raises_an_alert_on_the_page(reported, tmp_path, name, task):
     assert all(check["sentence"] in words for check in result["checks"].values())
 
 
+def test_the_evidence_on_quality_and_approvals_holds_their_figures(reported, tmp_path):
+    result, words = monitored(reported("loans"), synthetic_table(rows=900, seed=5), tmp_path)
+    now, before = result["quality"]["now"]["value"], result["quality"]["before"]
+    assert f"AUC is {now:.3f}, against {before:.3f} in cross-validation. How often one" in words
+    expected = result["stability"]["approval"]["expected"]
+    assert f"get the favourable decision, where {expected:.1%} was expected." in words
+
+
 def test_a_file_without_outcomes_has_no_back_test(reported, tmp_path, browser):
     table = synthetic_table(rows=900, seed=5).drop(columns="y")
     result, words = monitored(reported("loans"), table, tmp_path)

@@ -107,6 +107,11 @@ def test_a_failed_check_is_on_the_first_screen(reported):
     assert "No input makes a measurable difference" in first
 
 
+def test_a_chart_of_some_inputs_says_how_many_there_are(reported):
+    measured = len(reported("wide").json("plots/explain/importance.json")["inputs"])
+    assert f"Only the top 12 of {measured} are drawn." in words_of(source_of(reported("wide")))
+
+
 def test_labels_stay_text_in_the_figures(reported):
     drawn = " ".join(map(words_of, drawings_of(reported("awkward")).values()))
     for label in (LABELS["debt"], LABELS["income"], "_$north$", "y: <i>stayed</i>"):

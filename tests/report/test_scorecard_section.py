@@ -6,9 +6,9 @@ import pytest
 from scoreline.analysis.explain.card_inputs import card_terms
 from scoreline.analysis.explain.lookup_tables import points_table
 from scoreline.analysis.explain.read_off import Scorecard
+from scoreline.analysis.naming import Nouns
 from scoreline.report.page import Table
 from scoreline.report.sections.scorecard import scorecard_blocks
-from scoreline.report.wording import Nouns
 from scoreline.training.details import FitDetails
 from tests.kinds.readable import events, fitted, rows_of, sample_of
 

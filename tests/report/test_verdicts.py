@@ -2,13 +2,17 @@
 
 import pytest
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
+from scoreline.analysis.validation.drift import PSI
+from scoreline.analysis.validation.evidence import Stability
 from scoreline.analysis.validation.verdicts import Counts, Validation
 from scoreline.core.schema import Report
+from scoreline.report.check_blocks import drift_tables
+from scoreline.report.check_words import findings as listed
 from scoreline.report.check_words import limit_sentence, with_concerns
 from scoreline.report.page import Table
 from scoreline.report.sections.fitness import fitness
-from scoreline.report.wording import Nouns
 
 GAP = Limit(0.1, 0.2, measure="the gap", is_share=True)
 
@@ -48,6 +52,9 @@ def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
     assert (
         limit_sentence(check) == "The gap is 30.0%; watching starts at 10%, and the limit is 20%."
     )
+    assert (
+        "counts for less. For the first of these, the gap is 30.0%" in listed(checks).items[0].text
+    )
     table = with_concerns(
         Table("", ["Month"], [[one] for one in months]), months, checks, "periods"
     )
@@ -56,6 +63,23 @@ def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
         ("May", ""),
         ("June", ""),
     ]
+
+
+@pytest.mark.parametrize("moved", ["stability.score", "stability.inputs"])
+def test_an_input_called_score_is_not_marked_for_the_models_score(moved):
+    def check(key):
+        return Check(key, key, PSI, [Finding(1.0 * (key == moved), 0, "", error=0, part="score")])
+
+    judged = judge([check("stability.score"), check("stability.inputs")])
+    shift = {"name": "score", "psi": 0, "chance_psi": 0, "p_value": 1, "bins": [], "status": "pass"}
+    blank = {"expected": 0, "actual": 0}
+    stability = Stability(
+        score=shift | {"label": "stability.score"},
+        inputs=[shift | {"label": "stability.inputs", "unseen": None, "blank": blank}],
+        approval=None,
+    )
+    _, table = drift_tables(stability.marked(judged), judged.checks, Nouns())
+    assert [row[0] for row in table.rows if row[1].tone == "fail"] == [moved]
 
 
 def test_a_cut_list_says_so():

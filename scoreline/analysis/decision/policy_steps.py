@@ -6,7 +6,7 @@ import pandas as pd
 from scoreline.analysis.decision.decision_figures import Step
 from scoreline.model.policy import Policy
 from scoreline.statistics.estimates import share_estimate
-from scoreline.statistics.metrics import Cases, ratio
+from scoreline.statistics.metrics import Cases, ratio, row_costs
 
 
 def step_tables(policy: Policy, cases: Cases, frame: pd.DataFrame) -> tuple[list[Step], list[Step]]:
@@ -31,7 +31,6 @@ def step_tables(policy: Policy, cases: Cases, frame: pd.DataFrame) -> tuple[list
 def _step(name: str, action: str, cases: Cases, rows: np.ndarray) -> Step:
     own = cases.take(rows)
     events = share_estimate(own, own.y == 1)
-    costs = (own.chosen != own.y) * np.where(own.y == 1, own.cost_fn, own.cost_fp)
     return Step(
         name=name,
         action=action,
@@ -41,5 +40,5 @@ def _step(name: str, action: str, cases: Cases, rows: np.ndarray) -> Step:
         event_rate=events.value,
         event_rate_low=events.low,
         event_rate_high=events.high,
-        cost=ratio(np.sum(own.weight * costs), cases.weight.sum()),
+        cost=ratio(np.sum(own.weight * row_costs(own)), cases.weight.sum()),
     )

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.inputs import Input
+from scoreline.features.spans import DAY
 from scoreline.kinds.fine_bins import Binning, bin_count
 from scoreline.model.columns import Bins, Lookup
 
 _LEVELS_IN_WORDS = 8
-_SECONDS_A_DAY = 86_400
 # Larger whole numbers are mostly amounts, which may yet come with cents.
 _LARGEST_COUNT = 1_000
 
@@ -99,5 +99,9 @@ def _exactly(item: Input, edge: float) -> str:
     """`Input.show` rounds, and an edge must not be rounded."""
     if item.type != "date":
         return f"{edge:,}".removesuffix(".0")
-    moment = np.datetime64(round(edge * _SECONDS_A_DAY), "s")
-    return str(moment).removesuffix("T00:00:00").replace("T", " ")
+    return moment(edge).removesuffix(" 00:00:00")
+
+
+def moment(days: float) -> str:
+    """A date input's value, to the second."""
+    return str(np.datetime64(round(days * DAY), "s")).replace("T", " ")

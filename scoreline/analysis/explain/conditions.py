@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scoreline.analysis.explain.bin_words import moment
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Input
 from scoreline.kinds.fine_bins import roundest
@@ -84,7 +85,7 @@ class Condition:
             return f"{edge:,.15g}" if abs(edge) >= 10_000 else f"{edge:.15g}"
         if below.is_integer() and above.is_integer():
             return self.item.show(edge)
-        return str(np.datetime64(round((below + above) * 43_200), "s")).replace("T", " ")
+        return moment((below + above) / 2)
 
 
 def _either(names: list[str]) -> str:

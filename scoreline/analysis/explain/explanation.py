@@ -9,12 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.analysis.explain import coefficients, correlation, effects
 from scoreline.analysis.explain.card_inputs import card_terms
-from scoreline.analysis.explain.explained import (
-    Correlations,
-    Explained,
-    Importance,
-    ImpurityShare,
-)
+from scoreline.analysis.explain.explained import Correlations, Explained, Importance, ImpurityShare
 from scoreline.analysis.explain.importance import main_inputs, permutation_importance
 from scoreline.analysis.explain.input_count import quality_by_input_count
 from scoreline.analysis.explain.lookup_tables import (

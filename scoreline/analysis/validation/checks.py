@@ -14,6 +14,7 @@ from scoreline.analysis.validation.verdicts import STATUSES, CheckResult, Counts
 
 # At most this often does chance alone bring any watch, or any fail, in one run.
 CHANCE_OF_WATCH, CHANCE_OF_FAIL = 0.05, 0.002
+FURTHER_OFF = "which is further off but counts for less"
 # So a figure that is truly in material breach passes at most one time in twenty.
 _ERRORS_CLEAR = NormalDist().inv_cdf(0.95)
 
@@ -170,7 +171,7 @@ def _further(check: Check, quoted: Finding) -> str:
     furthest = max(measured, key=lambda one: distance(one.figure), default=quoted)
     if not distance(furthest.figure) > max(distance(quoted.figure), check.limit.watch):
         return ""
-    return f". {furthest.text}, which is further off but counts for less"
+    return f". {furthest.text}, {FURTHER_OFF}"
 
 
 def _others(rated: _Rated, status: Status) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from scoreline.analysis.number_text import amount, fixed, percent, rate
 from scoreline.analysis.validation import formulas
 from scoreline.analysis.validation.checks import Check, Finding, Limit
-from scoreline.analysis.validation.evidence import BinMove, InputShift, Move, ScoreShift, Stability
+from scoreline.analysis.validation.evidence import BinMove, InputShift, Move, Shift, Stability
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
@@ -22,7 +22,9 @@ PSI = Limit(0.10, 0.25, measure="the index")
 _BLANKS = Limit(0.05, 0.10, side=0, measure="the change", is_share=True)
 _UNSEEN = Limit(0.01, 0.05, measure="the rise", is_share=True)
 # As a share of the rarer decision, or of `_FEW_DECISIONS` if that is more.
-_APPROVAL = Limit(0.2, 0.4, side=0, measure="the change, over the rarer decision", is_share=True)
+_APPROVAL = Limit(
+    0.2, 0.4, side=0, measure="the change as a share of the rarer decision", is_share=True
+)
 _FEW_DECISIONS = 0.01
 _BLANK_WORDS = ("is blank", "no input is blank more or less often than in training")
 _UNSEEN_WORDS = (
@@ -53,7 +55,7 @@ class Drift:
     def _rows(self) -> float:
         return formulas.together(*self._sizes)
 
-    def score(self) -> tuple[ScoreShift, Finding]:
+    def score(self) -> tuple[Shift, Finding]:
         """Against the nearest mixture of the out-of-fold scores and the refit's."""
         score, task = self.reference.score, self.terms.task
         bins = score.bins(score.edges, self.cases.prediction)
@@ -132,9 +134,9 @@ class Drift:
 
     def _shift(
         self, name: str, label: str, bins: list[str], expected: np.ndarray, actual: np.ndarray
-    ) -> ScoreShift:
+    ) -> Shift:
         used = np.flatnonzero(expected + actual)
-        return ScoreShift(
+        return Shift(
             name=name,
             label=label,
             psi=formulas.psi(expected, actual, *self._sizes),
@@ -144,7 +146,7 @@ class Drift:
             status="not_judged",
         )
 
-    def _finding(self, shift: ScoreShift | InputShift, subject: str) -> Finding:
+    def _finding(self, shift: Shift, subject: str) -> Finding:
         most = max(shift.bins, key=lambda one: one.actual - one.expected)
         return Finding(
             shift.psi,

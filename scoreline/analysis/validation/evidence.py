@@ -66,11 +66,8 @@ class Contender(Result):
     against_champion: AgainstChampion | None
 
 
-class Headline(Result):
+class Headline(Measured):
     label: str
-    value: Figure
-    low: Figure
-    high: Figure
 
 
 class Leaderboard(Result):
@@ -180,7 +177,9 @@ class BinMove(Result):
     actual: Figure
 
 
-class ScoreShift(Result):
+class Shift(Result):
+    """How the score or an input moved since training."""
+
     name: str
     label: str
     psi: Figure
@@ -190,20 +189,13 @@ class ScoreShift(Result):
     status: Status
 
 
-class InputShift(Result):
-    name: str
-    label: str
+class InputShift(Shift):
     unseen: Move | None
-    psi: Figure
-    chance_psi: Figure
-    p_value: Figure
-    bins: list[BinMove]
     blank: Move
-    status: Status
 
 
 class Stability(Result):
-    score: ScoreShift
+    score: Shift
     # The least stable first.
     inputs: list[InputShift]
     approval: Move | None

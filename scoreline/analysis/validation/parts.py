@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.analysis.make_reference import quantile_edges
-from scoreline.analysis.validation.evidence import Measured, Part
+from scoreline.analysis.validation.evidence import Measured, OverTime, Part
 from scoreline.analysis.validation.levels import level
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.core.inputs import Input, as_number
@@ -101,12 +101,17 @@ def periods_of(column: pd.Series) -> Parts:
     return Parts(labels, np.append(places, -1)[codes], unit)
 
 
-def extent(column: pd.Series) -> tuple[str | None, str | None]:
-    """The earliest and the latest of some dates, or of numbered periods."""
-    if column.dtype.kind not in "fiM" or not column.count():
-        return None, None
-    form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
-    return format(column.min(), form), format(column.max(), form)
+def undated(terms: Terms) -> OverTime:
+    nothing = dict.fromkeys(["column", "label", "unit", "first", "last"])
+    return OverTime(**nothing, metric=terms.metric, metric_label=terms.metric_label)
+
+
+def over_time(column: pd.Series, periods: Parts, terms: Terms) -> OverTime:
+    found = {"column": column.name, "label": terms.label(str(column.name)), "unit": periods.unit}
+    if column.dtype.kind in "fiM" and column.count():
+        form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
+        found |= {"first": format(column.min(), form), "last": format(column.max(), form)}
+    return undated(terms).model_copy(update=found)
 
 
 def _bands(column: pd.Series, count: int, most_unbanded: int, special: list[float]) -> Parts:

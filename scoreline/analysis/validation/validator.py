@@ -27,7 +27,14 @@ from scoreline.analysis.validation.evidence import (
 from scoreline.analysis.validation.formulas import association
 from scoreline.analysis.validation.group_audit import Audit
 from scoreline.analysis.validation.older_cases import age_checks
-from scoreline.analysis.validation.parts import Parts, extent, groups_of, periods_of, without_rare
+from scoreline.analysis.validation.parts import (
+    Parts,
+    groups_of,
+    over_time,
+    periods_of,
+    undated,
+    without_rare,
+)
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.core.inputs import Input, Values
@@ -223,9 +230,8 @@ class Validator:
     def _time(self) -> tuple[Timeline, list[Check]]:
         """Out-of-fold rows join the test rows, which alone may cover only the last period."""
         name, terms = self._roles.time, self._terms
-        about = partial(Timeline, column=name, metric=terms.metric, metric_label=terms.metric_label)
         if name is None:
-            return about(label=None, unit=None, first=None, last=None, periods=[]), []
+            return Timeline(**dict(undated(terms)), periods=[]), []
         held, test = self._held_out, self._cases
         joined = {
             key: np.concatenate([getattr(held, key), getattr(test, key)])
@@ -242,8 +248,5 @@ class Validator:
             Period(**dict(row), test_share=np.mean(positions >= len(held.y)))
             for row, (_, positions) in zip(rows, periods, strict=True)
         ]
-        first, last = extent(self._column(name))
-        found = about(
-            label=terms.label(name), unit=periods.unit, first=first, last=last, periods=dated
-        )
+        found = Timeline(**dict(over_time(self._column(name), periods, terms)), periods=dated)
         return found, [*checks, unfinished(cases, periods, terms)]

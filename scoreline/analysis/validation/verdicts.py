@@ -1,9 +1,11 @@
 """How each check ended, as metrics/validation.json and monitor.json hold it."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import Field
 
+from scoreline.analysis.naming import Nouns
 from scoreline.core.typed_result import Figure, Result
 
 Status = Literal["pass", "not_judged", "watch", "fail"]
@@ -67,6 +69,16 @@ class Validation(Result):
 
 def worst_first(checks: dict[str, CheckResult]) -> dict[str, CheckResult]:
     return dict(sorted(checks.items(), key=lambda pair: -STATUSES.index(pair[1].status)))
+
+
+def retold(
+    checks: dict[str, CheckResult], nouns: Nouns, names: Collection[str]
+) -> dict[str, CheckResult]:
+    """In the study's own nouns. The user's own `names` stay as they are."""
+    return {
+        key: check.model_copy(update={"sentence": nouns.retold(check.sentence, names)})
+        for key, check in checks.items()
+    }
 
 
 def concerns(checks: dict[str, CheckResult]) -> list[CheckResult]:

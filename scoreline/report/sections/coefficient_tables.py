@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from scoreline.analysis.explain.read_off import (
-    Coefficient,
-    Coefficients,
-)
+from scoreline.analysis.explain.read_off import Coefficient, Coefficients
 from scoreline.analysis.number_text import (
     DASH,
     amount,
@@ -30,6 +27,7 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.wording import with_class
 
 _DRAWN, _LISTED = 14, 300
 
@@ -51,7 +49,7 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _name(term: Coefficient) -> str:
-    return term.term if term.class_name is None else f"{term.term} ({term.class_name})"
+    return with_class(term.term, term.class_name)
 
 
 def _largest(terms: list[Coefficient], most: int) -> list[Coefficient]:
@@ -80,10 +78,10 @@ def _figure(results: Results, name: str, found: Coefficients) -> Figure:
         caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
     caption += f" At the right is each {ratio}." * bool(ratio)
     caption += f" Each class is against “{found.base_class}”." * bool(found.base_class)
-    if flips := found.flips:
+    if flips := _largest(found.flips, len(found.flips)):
         caption += (
             f" {count(len(flips))} of {counted(len(found.terms), 'term')} would have the other "
-            f"sign alone, so read them with care: {joined(map(_name, _largest(flips, 300)), 4)}."
+            f"sign alone, so read them with care: {joined(map(_name, flips), 4)}."
         )
     which = "Largest coefficients" if len(terms) < len(found.terms) else "Coefficients"
     return Figure(f"coefficients_{name}", f"{which} of {name}", caption, chart)

@@ -3,12 +3,7 @@
 from collections.abc import Callable
 
 from scoreline.analysis.number_text import chance, defined, figure, fixed, percent, span
-from scoreline.analysis.series_files import (
-    CalibrationBands,
-    PrecisionRecall,
-    Probabilities,
-    Roc,
-)
+from scoreline.analysis.series_files import CalibrationBands, PrecisionRecall, Probabilities, Roc
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Layer, Plot
@@ -16,6 +11,7 @@ from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
 from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
+from scoreline.report.wording import only_drawn
 from scoreline.training.selected import CHAMPION
 
 _WHOLE = (-0.01, 1.01)
@@ -26,10 +22,7 @@ Styles = dict[str, tuple[str, Kind]]
 def blocks(results: Results) -> list[Block]:
     binary = results.task.name == "binary"
     if binary:
-        names = [n for n in contenders(results) if results.models[n].kind != "baseline"]
-        # The leaderboard's order, so that where models are many the best are drawn.
-        ranked = [entry.name for entry in results.validated.leaderboard.models]
-        names = [n for n in ranked if n in names and n != results.champion][:_MOST_CURVES]
+        names = _rivals(results)[:_MOST_CURVES]
         styles: Styles = {name: (results.model_colours[name], "line") for name in names}
         styles[results.champion] = (colours.INK, "bold")
     else:
@@ -53,6 +46,12 @@ def blocks(results: Results) -> list[Block]:
         *([Folded(title, [Gallery(each)])] if each else []),
         *(_tuned(results) if binary else []),
     ]
+
+
+def _rivals(results: Results) -> list[str]:
+    """In the leaderboard's order, so that where models are many the best are drawn."""
+    board, shown = results.validated.leaderboard.models, contenders(results)
+    return [e.name for e in board if e.name in shown and not e.is_champion and e.kind != "baseline"]
 
 
 def _area(results: Results, name: str) -> str:
@@ -95,7 +94,9 @@ def _roc(results: Results, styles: Styles) -> Figure:
     caption = results.nouns.retold(
         "The events caught, against other cases flagged, at any cut-off."
     )
-    if results.task.name == "multiclass":
+    if results.task.name == "binary":
+        caption += only_drawn(len(styles), len(_rivals(results)) + 1)
+    else:
         few = len(styles) < len(results.task.classes)
         which = f"Each of the {len(styles)} commonest classes" if few else "Each class"
         caption = f"{which} against the rest, for the champion."

@@ -18,9 +18,8 @@ from scoreline.analysis.number_text import (
     rate,
     rates_like,
 )
-from scoreline.analysis.series_files import (
-    Thresholds,
-)
+from scoreline.analysis.series_files import Thresholds
+from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
@@ -66,7 +65,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
 def _origin(results: Results) -> str:
     rule, costs = results.cv_cut_off.rule, results.policy.costs
     if rule == "cost":
-        even = costs.fp / (costs.fn + costs.fp)
+        even = float(break_even(costs.fn, costs.fp))
         if abs(even - results.policy.threshold) < 1e-9:
             return f"That is the break-even point when {prices(results)}."
         cheaper = f"that cost clearly less in cross-validation than {chance(even)} did"
@@ -235,7 +234,7 @@ def _grades(results: Results) -> list[Block]:
     caption = "The observed rate rises from each grade to the next."
     if len(known) < 2:
         caption = f"Every test {nouns.case} has the same grade."
-    elif known != sorted(known):
+    elif min(np.diff(known)) <= 0:
         caption = "The observed rate does not rise at every step. Small grades can swap by chance."
     return [
         Table.of("The grades", grades, columns, "From the lowest probability to the highest."),

@@ -3,19 +3,8 @@
 import numpy as np
 
 from scoreline.analysis.decision.decision_figures import RangeCoverage
-from scoreline.analysis.number_text import (
-    amount,
-    capital,
-    chance,
-    count,
-    counted,
-    fixed,
-    percent,
-)
-from scoreline.analysis.series_files import (
-    Confusion,
-    Errors,
-)
+from scoreline.analysis.number_text import amount, capital, chance, count, counted, fixed, percent
+from scoreline.analysis.series_files import Confusion, Errors
 from scoreline.model.policy import Interval
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat

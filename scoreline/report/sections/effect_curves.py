@@ -4,12 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.analysis.explain.explained import (
-    Axis,
-    EffectCurve,
-    FittedCurves,
-    Regions,
-)
+from scoreline.analysis.explain.explained import Axis, EffectCurve, FittedCurves, Regions
 from scoreline.analysis.number_text import among, capital, count, joined
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series

@@ -19,7 +19,7 @@ from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.check_words import with_concerns
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Anchor, Block, Cell, Figure, Gallery, Table, Text
+from scoreline.report.page import Anchor, Block, Cell, Columns, Figure, Gallery, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import fairer_models
 from scoreline.report.sections.validation import observed_name
@@ -77,7 +77,7 @@ def _figure(results: Results, column: Audited, number: int) -> Figure | None:
 def _table(results: Results, column: Audited) -> list[Block]:
     fairness = results.validated.fairness
     show = column_like((group.predicted for group in column.groups), results.task.classifies)
-    columns: dict[str, Callable[[Group], Cell | str]] = {
+    columns: Columns[Group] = {
         "Group": lambda group: Cell(group.label, "too small to judge" * group.too_small),
         capital(results.nouns.cases): lambda group: count(group.rows),
     }

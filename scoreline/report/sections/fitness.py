@@ -1,10 +1,10 @@
 """The report's first sentence: whether the model is fit to use, as far as that was judged."""
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import joined
 from scoreline.analysis.validation.verdicts import Validation
 from scoreline.report.check_blocks import tally
 from scoreline.report.page import Verdict
-from scoreline.report.wording import Nouns
 
 
 def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:

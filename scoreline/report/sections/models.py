@@ -1,6 +1,5 @@
 """The Models section: how the candidates compare, and how sure that is."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -22,12 +21,23 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Anchor, Block, Cell, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import (
+    Anchor,
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
 from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
 from scoreline.report.sections.choice import champion_sentence, contenders, members
 from scoreline.report.sections.life import life_sentences
-from scoreline.report.wording import CLASS_MEANINGS, MEANINGS, kind_of
+from scoreline.report.wording import kind_of, meaning
 from scoreline.statistics.metrics import merit, metric_names
 
 _TONES = {"better": "watch", "worse": "quiet"}
@@ -94,7 +104,7 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
         note = span(found.low, found.high, signed)
         return Cell(found.verdict, note, _TONES.get(found.verdict, "level"))
 
-    columns: dict[str, Callable[[Contender], Cell | str]] = {
+    columns: Columns[Contender] = {
         "Model": about,
         "Cross-validated": lambda entry: estimate(entry.cv, show),
         "Test": lambda entry: estimate(entry.test, show),
@@ -158,15 +168,14 @@ def _shown(metric: str, value: Number) -> str:
 
 def _champion(results: Results) -> Table:
     headline = results.validated.leaderboard.headline
-    meanings = CLASS_MEANINGS if results.task.name == "multiclass" else MEANINGS
 
     def interval(metric: str) -> str:
         found = headline.get(metric)
         return span(found.low, found.high, partial(_shown, metric)) if found else ""
 
-    columns: dict[str, Callable[[str], Cell | str]] = {
+    columns: Columns[str] = {
         "Figure": lambda metric: Cell(
-            _heading(results, metric), results.nouns.retold(meanings.get(metric, ""))
+            _heading(results, metric), meaning(metric, results.task.name, results.nouns)
         ),
         "Cross-validated": lambda metric: _shown(metric, results.summary.cv[metric]),
         "Test": lambda metric: Cell(_shown(metric, results.summary.test[metric]), interval(metric)),

@@ -4,27 +4,14 @@ from itertools import groupby
 
 import numpy as np
 
-from scoreline.analysis.explain.read_off import (
-    GlassboxCell,
-    TreeNode,
-    TreeRule,
-    TreeRules,
-)
+from scoreline.analysis.explain.read_off import GlassboxCell, TreeNode, TreeRule, TreeRules
 from scoreline.analysis.number_text import amount, count, counted, percent
 from scoreline.report.drawing.grids import Node, Tree
-from scoreline.report.page import (
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Folded,
-    Gallery,
-    Table,
-    Text,
-)
+from scoreline.report.page import Block, Cell, Columns, Figure, Folded, Gallery, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import introduced
-from scoreline.report.sections.scorecard import scorecard_blocks
+from scoreline.report.sections.scorecard import observed, scorecard_blocks
+from scoreline.report.wording import with_class
 
 _DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
 
@@ -100,23 +87,19 @@ def _rules(results: Results, name: str, tree: TreeRules) -> Table:
     return Table.of(f"{which} of {name}", rules, columns, caption).out_of(tree.leaves)
 
 
-def _observed(results: Results, rate: float | None, mean: float | None) -> str:
-    return percent(rate) if results.task.classifies else amount(mean)
-
-
 def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Block]:
     listed = [list(rows) for _, rows in groupby(cells, lambda row: (row.class_name, row.table))]
     listed = sorted((rows for rows in listed if rows[0].table), key=lambda t: -t[0].importance)
 
     def title(rows: list[GlassboxCell]) -> str:
-        return rows[0].title + f" ({rows[0].class_name})" * (rows[0].class_name is not None)
+        return with_class(rows[0].title, rows[0].class_name)
 
     overview = [[title(rows), count(len(rows)), amount(rows[0].importance, 2)] for rows in listed]
     columns: Columns[GlassboxCell] = {
         "Bin": lambda row: "; ".join(filter(None, [row.bin, row.second_bin])),
         "Adds": lambda row: amount(row.value, 3, "+"),
         "Training rows": lambda row: count(row.train_count),
-        "Observed": lambda row: _observed(results, row.train_rate, row.train_mean),
+        "Observed": lambda row: observed(results, row.train_rate, row.train_mean),
     }
     main = [Table.of(title(rows), rows, columns) for rows in listed[:4] if len(rows) <= _CELLS]
     text = (

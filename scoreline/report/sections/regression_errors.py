@@ -3,11 +3,7 @@
 import numpy as np
 
 from scoreline.analysis.number_text import amount, better, figure, metric_label
-from scoreline.analysis.series_files import (
-    ErrorHistogram,
-    ErrorQuantiles,
-    Errors,
-)
+from scoreline.analysis.series_files import ErrorHistogram, ErrorQuantiles, Errors
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale

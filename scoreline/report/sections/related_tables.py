@@ -1,5 +1,6 @@
 """The part of the Data section on related tables, and on how the outcome matures."""
 
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import count
 from scoreline.features.related.related_account import RelatedAccount, RowCounts, Vintages
 from scoreline.report import colours
@@ -7,7 +8,6 @@ from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
-from scoreline.report.wording import Nouns
 from scoreline.studies import paths
 
 

@@ -8,6 +8,7 @@ from scoreline.analysis.validation.drift import PSI
 from scoreline.report.page import Block, Cell, Columns, Folded, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import introduced
+from scoreline.report.wording import with_class
 from scoreline.statistics.estimates import Z_95
 
 _SHORT, _MOST_BINS = 40, 500
@@ -36,17 +37,19 @@ def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block
     return blocks
 
 
+def observed(results: Results, rate: float | None, mean: float | None) -> str:
+    """Of a bin of a look-up table, which has the one or the other."""
+    return percent(rate) if results.task.classifies else amount(mean)
+
+
 def _named(row: PointsRow | CardTerm | LeftOut) -> str:
-    return row.label + f" ({row.class_name})" * (row.class_name is not None)
+    return with_class(row.label, row.class_name)
 
 
 def _points(results: Results, name: str, rows: list[PointsRow], has_points: bool) -> Table:
     firsts = {id(next(bins)) for _, bins in groupby(rows, lambda row: (row.class_name, row.table))}
     classifies = results.task.classifies
     what = "Rate" if classifies else "Mean"
-
-    def observed(rate: float | None, mean: float | None) -> str:
-        return percent(rate) if classifies else amount(mean)
 
     columns: Columns[PointsRow] = {
         # Every line names its input, since a page or a screen may begin at any of them.
@@ -59,9 +62,9 @@ def _points(results: Results, name: str, rows: list[PointsRow], has_points: bool
         columns["Value"] = lambda row: amount(row.value, 4)
     columns |= {
         "Training rows": lambda row: Cell(count(row.train_count), percent(row.train_share)),
-        f"{what}, training": lambda row: observed(row.train_rate, row.train_mean),
+        f"{what}, training": lambda row: observed(results, row.train_rate, row.train_mean),
         "Test rows": lambda row: Cell(count(row.test_count), percent(row.test_share)),
-        f"{what}, test": lambda row: observed(row.test_rate, row.test_mean),
+        f"{what}, test": lambda row: observed(results, row.test_rate, row.test_mean),
     }
     if classifies:
         columns["Weight of evidence"] = lambda row: fixed(row.woe, 2)

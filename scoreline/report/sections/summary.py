@@ -3,9 +3,7 @@
 import numpy as np
 
 from scoreline.analysis.decision.decision_figures import Outcome
-from scoreline.analysis.explain.explained import (
-    EffectCurve,
-)
+from scoreline.analysis.explain.explained import EffectCurve
 from scoreline.analysis.number_text import (
     amount,
     count,
@@ -18,22 +16,9 @@ from scoreline.analysis.number_text import (
     shares_of,
     span,
 )
-from scoreline.analysis.series_files import (
-    WithoutModel,
-)
+from scoreline.analysis.series_files import WithoutModel
 from scoreline.report import check_blocks, check_words, colours
-from scoreline.report.page import (
-    Block,
-    Card,
-    Gallery,
-    Item,
-    Items,
-    Link,
-    Part,
-    Strip,
-    Text,
-    Tiles,
-)
+from scoreline.report.page import Block, Card, Gallery, Item, Items, Link, Part, Strip, Text, Tiles
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, costs_in, rule_sentence
 from scoreline.report.sections.effect_curves import effect_direction, effect_size

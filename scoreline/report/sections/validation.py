@@ -33,7 +33,7 @@ def blocks(results: Results) -> list[Block]:
         Heading("Predicted against observed"),
         *check_blocks.calibration_blocks(validated.calibration, checks, results.nouns),
         Heading("Stability, from training to test"),
-        *check_blocks.drift_tables(stability, checks),
+        *check_blocks.drift_tables(stability, checks, results.nouns),
         Folded("The score, band by band", [check_blocks.drift_bins([stability.score], "Test")]),
         *_over_time(results, validated.time),
     ]
@@ -114,16 +114,10 @@ def _periods(results: Results, time: Timeline) -> Table:
 
 def _benchmark(results: Results, found: Benchmark) -> list[Block]:
     show, difference = partial(figure, found.metric), found.difference
-    verdict: str = difference.verdict
-    verdict = (
-        f"the champion is measurably {verdict}"
-        if verdict in ("better", "worse")
-        else f"there is {verdict}"
-    )
     gap, interval = show(difference.value), span(difference.low, difference.high, show)
     text = (
-        f"On {count(found.rows)} test rows, {verdict}. The difference in "
-        f"{found.metric_label} is {gap} ({interval or 'with no interval'}). "
+        f"On {count(found.rows)} test rows, the champion is {difference.compared} {found.label}. "
+        f"The difference in {found.metric_label} is {gap} ({interval or 'with no interval'}). "
         f"The benchmark is read as: {found.reading}."
     )
     header = ["Score", capital(found.metric_label)]

@@ -3,15 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from scoreline.analysis.explain.explained import (
-    GroupLoss,
-    Importance,
-    ImpurityShare,
-    InputLoss,
-)
-from scoreline.analysis.explain.read_off import (
-    Sampled,
-)
+from scoreline.analysis.explain.explained import GroupLoss, Importance, ImpurityShare, InputLoss
+from scoreline.analysis.explain.read_off import Sampled
 from scoreline.analysis.number_text import (
     count,
     counted,
@@ -26,16 +19,7 @@ from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import (
-    Block,
-    Columns,
-    Figure,
-    Folded,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     coefficient_tables,
@@ -44,6 +28,7 @@ from scoreline.report.sections import (
     single_cases,
     text_words,
 )
+from scoreline.report.wording import only_drawn
 
 _DRAWN, _PAIRS = 12, 40
 
@@ -109,13 +94,14 @@ def _importances(results: Results, importance: Importance) -> list[Figure]:
     if not importance.inputs:
         return []
     caption = "Lines are 95% intervals. A grey input's loss could be chance."
+    caption += only_drawn(_DRAWN, len(importance.inputs))
     chart = _importance(results, importance.inputs)
     figures = [Figure("importance", "Importance of each input", caption, chart)]
     if len(importance.groups) < len(importance.inputs):
         caption = (
             "Inputs that move together cover for each other when one is shuffled. Here they are "
             "shuffled as one, and (+2) marks a group of three."
-        )
+        ) + only_drawn(_DRAWN, len(importance.groups))
         chart = _importance(results, importance.groups)
         figures.append(
             Figure("importance_by_group", "Importance of related inputs", caption, chart)
@@ -146,7 +132,8 @@ def _input_count(results: Results) -> list[Figure]:
 
 
 def _impurity(results: Results, name: str, shares: list[ImpurityShare]) -> Figure:
-    shares = [entry for entry in shares[:_DRAWN] if entry.share] or shares[:1]
+    used = [entry for entry in shares if entry.share] or shares[:1]
+    shares = used[:_DRAWN]
     values = [entry.share for entry in shares]
     chart = Bars(
         [entry.label for entry in shares],
@@ -155,6 +142,7 @@ def _impurity(results: Results, name: str, shares: list[ImpurityShare]) -> Figur
         [percent(value) for value in values],
     )
     caption = "On training rows. This measure flatters inputs with many values."
+    caption += only_drawn(_DRAWN, len(used))
     return Figure(f"impurity_{name}", f"Impurity importance in {name}", caption, chart)
 
 
