@@ -109,8 +109,8 @@ def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table
         caption += (
             " A small p alone is no fault: the gap must also be material, which is more than "
             f"{percent(abs(check.watch_limit), 0)} of the prediction, or of 100% less it where "
-            "that is smaller. A tiny prediction may be off by as much as one of half the usual "
-            "rate."
+            "that is smaller. A prediction under half the usual rate counts as that half. A gap is "
+            "not judged if it could be chance, here or in the training rows behind the prediction."
         )
     table = Table.of("Back-test of each grade", calibration.grades, columns, caption, (0, 1))
     return table.concerns_first()

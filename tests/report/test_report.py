@@ -112,6 +112,13 @@ def test_a_chart_of_some_inputs_says_how_many_there_are(reported):
     assert f"Only the top 12 of {measured} are drawn." in words_of(source_of(reported("wide")))
 
 
+def test_a_model_that_its_inputs_mislead_is_said_to_lean_on_those_and_not_on_noise(reported):
+    first = words_of(source_of(reported("stale")).split('<section id="data">')[0])
+    assert re.search("The model leans on these: (debt|late):", first)
+    assert "noise:" not in first
+    assert "so the predictions of y run backwards" in first
+
+
 def test_labels_stay_text_in_the_figures(reported):
     drawn = " ".join(map(words_of, drawings_of(reported("awkward")).values()))
     for label in (LABELS["debt"], LABELS["income"], "_$north$", "y: <i>stayed</i>"):

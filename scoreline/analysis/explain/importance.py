@@ -78,11 +78,16 @@ def main_inputs(importance: Importance, most: int) -> dict[str, bool]:
         own.input: max(own, leads.get(own.input, own), key=_standing) for own in importance.inputs
     }
     ranked = sorted(best, key=lambda name: _standing(best[name]), reverse=True)
-    return {name: best[name].matters for name in ranked[:most] if best[name].mean > 0}
+    return {name: best[name].matters for name in ranked[:most] if _reliance(best[name]) > 0}
 
 
 def _standing(lost: Loss) -> tuple[bool, float]:
-    return lost.matters, lost.mean
+    return lost.matters, _reliance(lost)
+
+
+def _reliance(lost: Loss) -> float:
+    """A model also leans on an input that misleads it, so that a shuffle measurably helps."""
+    return -lost.mean if lost.high < 0 else lost.mean
 
 
 def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Shuffling:

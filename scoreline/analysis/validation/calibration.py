@@ -78,12 +78,15 @@ def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:
         return Finding.unmeasured(
             f"In {terms.rows}, the cases are too few or too alike to fit a slope"
         )
+    fault = (
+        "are too cautious" if slope > 1 else "are too extreme" if slope >= 0 else "run backwards"
+    )
     with_training = (1 + effective_rows(cases, cases.y) / terms.learned_from) ** 0.5
     return Finding(
         slope,
         2 * formulas.chance_above(line.surprise, with_training),
         f"In {terms.rows}, the calibration slope is {fixed(slope, 2)} where 1 is ideal",
-        f", so the predictions of {terms.target} are too {'extreme' if slope < 1 else 'cautious'}",
+        f", so the predictions of {terms.target} {fault}",
         error=line.slope.standard_error,
     )
 

@@ -208,9 +208,11 @@ def _drivers(results: Results) -> Card:
     if found := {curve.input: _driver(results, curve) for curve in proven} | text_drivers(results):
         ranked = sorted(found, key=[*results.main_inputs, *found].index)
         return Card(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
+    if not strong:
+        return Card(title, [Text("No input makes a measurable difference on the test rows.")])
     items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
-    doubt = "No input makes a measurable difference on the test rows."
-    return Card(title, [Text(doubt + " The model leans on these:" * bool(strong)), items])
+    doubt = "No input measurably helps on the test rows. The model leans on these:"
+    return Card(title, [Text(doubt), items])
 
 
 def _driver(results: Results, curve: EffectCurve) -> Item:
