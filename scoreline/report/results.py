@@ -10,18 +10,19 @@ import pandas as pd
 from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
 from scoreline.analysis.explain.explained import Explained
 from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
+from scoreline.analysis.naming import Nouns
 from scoreline.analysis.number_text import Number, amount, rate
 from scoreline.analysis.profile import Profile
 from scoreline.analysis.refit_account import Refit
 from scoreline.analysis.series_files import SeriesFile
 from scoreline.analysis.validation.evidence import Evidence
-from scoreline.analysis.validation.verdicts import CheckResult, Validation
+from scoreline.analysis.validation.verdicts import CheckResult, Validation, retold
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.spreadsheet import series_label
 from scoreline.model.policy import Policy
 from scoreline.report import colours
-from scoreline.report.wording import Nouns, Words
+from scoreline.report.wording import Words
 from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
@@ -49,7 +50,6 @@ class Results:
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
-        self.source: dict[str, str] = read_json(study / paths.SOURCE_STATE)
         self.data = DataAccount.read(study / paths.DATA_METRICS)
         self.summary = Summary.read(study / paths.SUMMARY_METRICS)
         models = read_json(study / paths.MODEL_METRICS)
@@ -68,14 +68,11 @@ class Results:
         """In the study's own nouns."""
         names = [self.words.target, *map(self.words.label, self.data.inputs), *self.models]
         names += map(self.words.label, [*self.audited, *self.roles.listed("benchmark")])
-        return {
-            key: check.model_copy(update={"sentence": self.nouns.retold(check.sentence, names)})
-            for key, check in self.validation.checks.items()
-        }
+        return retold(self.validation.checks, self.nouns, names)
 
     @cached_property
     def refit(self) -> Refit:
-        """It holds the model file's short hash, with a refit or without."""
+        """It holds the hashes of the model file and the data, with a refit or without."""
         return Refit.read(self.study / paths.REFIT_ACCOUNT)
 
     @cached_property
@@ -162,6 +159,12 @@ class Results:
     @property
     def is_weighted(self) -> bool:
         return bool(self.params.columns.weight or self.params.target.population_rate)
+
+    @property
+    def may_have_seen_test(self) -> bool:
+        """Whether the champion came from a model file that may have learned from these rows."""
+        kept = self.selected.existing()
+        return bool(kept and kept.details.existing and kept.details.existing.may_be_flattered)
 
     def figures_of(self, name: str) -> ByRows:
         """A model's entry in metrics/models.json; the champion's with its calibration."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.analysis.decision.decision_figures import CutOffFigures, Grade, Outcome
+from scoreline.analysis.model_figures import AtCutOff
 from scoreline.analysis.number_text import (
     DASH,
     amount,
@@ -17,9 +18,8 @@ from scoreline.analysis.number_text import (
     rate,
     rates_like,
 )
-from scoreline.analysis.series_files import (
-    Thresholds,
-)
+from scoreline.analysis.series_files import Thresholds
+from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Layer, Plot
@@ -65,7 +65,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
 def _origin(results: Results) -> str:
     rule, costs = results.cv_cut_off.rule, results.policy.costs
     if rule == "cost":
-        even = costs.fp / (costs.fn + costs.fp)
+        even = float(break_even(costs.fn, costs.fp))
         if abs(even - results.policy.threshold) < 1e-9:
             return f"That is the break-even point when {prices(results)}."
         cheaper = f"that cost clearly less in cross-validation than {chance(even)} did"
@@ -185,20 +185,24 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     return Table.of(title, rows, columns, caption, (), marked)
 
 
+def _precision(found: AtCutOff) -> str:
+    return percent(found.precision) if found.tp + found.fp else DASH
+
+
 def _by_model(results: Results) -> Table:
     tests = {name: results.figures_of(name).test for name in contenders(results)}
     best = {name: test.at_least_cost for name, test in tests.items() if test.at_least_cost}
     half = {name: test.at_half for name, test in tests.items() if test.at_half}
-    precision = chance(results.params.evaluate.precision)
+    precision, money = chance(results.params.evaluate.precision), results.nouns.money
     columns: Columns[str] = {
         "Model": lambda name: model_cell(results, name),
         "Least-cost cut-off": lambda name: rate(best[name].threshold),
-        "Precision": lambda name: percent(best[name].precision),
+        "Precision": lambda name: _precision(best[name]),
         "Recall": lambda name: percent(best[name].recall),
-        f"Cost per {results.nouns.case}": lambda name: amount(best[name].cost),
-        "Precision at 50%": lambda name: percent(half[name].precision),
+        f"Cost per {results.nouns.case}": lambda name: money(amount(best[name].cost)),
+        "Precision at 50%": lambda name: _precision(half[name]),
         "Recall at 50%": lambda name: percent(half[name].recall),
-        "Cost at 50%": lambda name: amount(half[name].cost),
+        "Cost at 50%": lambda name: money(amount(half[name].cost)),
         f"Recall at {precision} precision": lambda name: percent(tests[name].recall_at_precision),
     }
     return Table.of("Each model's decisions, on the test rows", tests, columns)
@@ -230,7 +234,7 @@ def _grades(results: Results) -> list[Block]:
     caption = "The observed rate rises from each grade to the next."
     if len(known) < 2:
         caption = f"Every test {nouns.case} has the same grade."
-    elif known != sorted(known):
+    elif min(np.diff(known)) <= 0:
         caption = "The observed rate does not rise at every step. Small grades can swap by chance."
     return [
         Table.of("The grades", grades, columns, "From the lowest probability to the highest."),
