@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -65,6 +65,8 @@ class ModelFile(Stored):
     # The event rate that the training rows were weighted to.
     population_rate: float | None = Field(None, gt=0, lt=1)
     labels: dict[str, str]
+    # What the study calls a row, its event and its money, for `monitor`.
+    nouns: dict[Literal["case", "cases", "event", "events", "currency"], str] = {}
     # Files of format 1 do not say.
     learned: Learned | None = None
     # For people to read: nothing depends on it.

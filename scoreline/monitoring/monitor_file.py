@@ -61,7 +61,7 @@ class Monitor:
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
         judged = judge([*back_tests, *checks, *by_period])
-        nouns = Nouns()
+        nouns = Nouns(**{str(key): word for key, word in file.nouns.items()})
         names = [self._terms.target, *file.labels.values(), *watched.frame.columns]
         judged.checks = retold(judged.checks, nouns, names)
         return Monitored(

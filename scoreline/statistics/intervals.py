@@ -18,7 +18,6 @@ from scoreline.statistics.estimates import (
     Estimate,
     normal_estimate,
     share_estimate,
-    standard_error,
 )
 from scoreline.statistics.few_events import widened
 from scoreline.statistics.metrics import (
@@ -31,16 +30,6 @@ from scoreline.statistics.metrics import (
     squared_errors,
     within_a_tenth,
 )
-
-__all__ = [
-    "Difference",
-    "Estimate",
-    "Verdict",
-    "auc_influence",
-    "difference",
-    "estimate",
-    "standard_error",
-]
 
 Verdict = Literal["better", "worse", "no measurable difference"]
 

@@ -47,7 +47,7 @@ STAGES = {
         "report.facets"
     ),
     "select": "select",
-    "decide": _MODEL,
+    "decide": f"{_MODEL} report.case report.event report.currency",
     "evaluate": "decision evaluate",
     "explain": f"{_NAMING} seed explain columns.labels decision.adverse",
     "validate": f"{_NAMING} seed validation columns split select.refit",

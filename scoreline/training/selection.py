@@ -12,7 +12,8 @@ from scoreline.core.schema import Select
 from scoreline.kinds.kind import KINDS
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.splitting.rows import Folds, Rows
-from scoreline.statistics.intervals import difference, standard_error
+from scoreline.statistics.estimates import standard_error
+from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
 from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import Candidate, Scores, Trained

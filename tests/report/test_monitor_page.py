@@ -1,6 +1,7 @@
 """monitor.html, from real runs of the command."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -40,6 +41,17 @@ def test_the_evidence_on_quality_and_approvals_holds_their_figures(reported, tmp
     assert f"AUC is {now:.3f}, against {before:.3f} in cross-validation. How often one" in words
     expected = result["stability"]["approval"]["expected"]
     assert f"get the favourable decision, where {expected:.1%} was expected." in words
+
+
+def test_the_page_speaks_the_studys_words(reported, tmp_path):
+    table = synthetic_table(rows=900, seed=5)
+    _, words = monitored(reported("loans"), table.assign(debt=table.debt + 0.2), tmp_path)
+    assert "of loans are approved" in words
+    assert "How often one loan with the default ranks above" in words
+    assert re.findall(r".{20}\b(?:case|event)s?\b", words, re.IGNORECASE) == []
+    result, words = monitored(reported("stale"), synthetic_table("regression", seed=5), tmp_path)
+    assert f"{result['quality']['now']['value']:.4g} USD RMSE now" in words
+    assert "600 properties in the file" in words
 
 
 def test_a_file_without_outcomes_has_no_back_test(reported, tmp_path, browser):

@@ -50,7 +50,7 @@ def test_a_missing_or_unreadable_file_stops_the_first_stage(tmp_path):
         study.run_stage("probe")
 
 
-def test_notes_and_nouns_rerun_only_the_report(tmp_path):
+def test_notes_rerun_only_the_report_and_nouns_the_model_file_too(tmp_path):
     def probed(text, **keys):
         (tmp_path / "model.md").write_text(text)
         Study.synthetic(tmp_path, rows=50, report={"notes": "model.md", **keys}).run_stage("probe")
@@ -62,4 +62,6 @@ def test_notes_and_nouns_rerun_only_the_report(tmp_path):
 
     first = probed("One.")
     assert changed(probed("Two.")) == {"report.json"}
-    assert changed(probed("One.", case="loan", event="default", currency="€")) == {"report.json"}
+    assert changed(probed("One.", title="Loans")) == {"report.json"}
+    nouns = probed("One.", case="loan", event="default", currency="€")
+    assert changed(nouns) == {"decide.json", "report.json"}

@@ -1,6 +1,6 @@
 """Put a study's champion, its policy and its provenance together as a model file."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from scoreline.analysis.decision.make_policy import describe, draft_policy, make
 from scoreline.analysis.decision.model_reading import model_reading
 from scoreline.analysis.decision.shipped_labels import with_public_labels
 from scoreline.analysis.make_reference import make_reference
+from scoreline.analysis.naming import Nouns
 from scoreline.core.addresses import with_shown_paths
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
@@ -84,6 +85,7 @@ def decide(
         group=roles.split_column if params.split.method == "group" else None,
         population_rate=params.target.population_rate,
         labels=roles.mapped("labels"),
+        nouns={key: word for key, word in asdict(Nouns.of(params.report)).items() if word},
         learned=prepared.learned or Learned(rows=len(rows), period=period),
         provenance=_provenance(params, prepared),
     )

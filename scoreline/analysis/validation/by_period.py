@@ -12,6 +12,7 @@ from scoreline.analysis.validation.evidence import Part
 from scoreline.analysis.validation.parts import Parts, part_of
 from scoreline.analysis.validation.phrases import Terms
 from scoreline.model.reference import Quality
+from scoreline.splitting.guard.censoring import UnseenEvents
 from scoreline.statistics.estimates import effective_rows
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases, ratio
@@ -51,10 +52,17 @@ def timeline(
     ]
 
 
-def unfinished(cases: Cases, periods: Parts, terms: Terms, before: Quality | None = None) -> Check:
+def unfinished(
+    cases: Cases,
+    periods: Parts,
+    terms: Terms,
+    before: Quality | None = None,
+    unseen: UnseenEvents | None = None,
+) -> Check:
     """Each run of latest periods is held against the periods before it.
 
     With `before`, all the cases are later than the training rows, and are held against those too.
+    `unseen` is what the events' own dates show, however gradual the fall.
     """
     count = len(list(periods)) * (terms.task.name == "binary")
     runs = range(1, count + 1 if before else count // 2 + 1)
@@ -65,6 +73,9 @@ def unfinished(cases: Cases, periods: Parts, terms: Terms, before: Quality | Non
         usual = before.mean_outcome if before else cases.mean(cases.y)
         if last.y.sum() >= _TELLING_EVENTS and last.mean(last.y) >= (1 - _COLLAPSE.watch) * usual:
             findings = findings[:1]
+    if unseen:
+        meaning, measure = ", so their outcomes are unfinished", "the share of events still to come"
+        findings.append(Finding(unseen.share, 0, str(unseen), meaning, error=0, measure=measure))
     return Check("time.unfinished", "Unfinished outcomes", _COLLAPSE, findings, overlapping=True)
 
 

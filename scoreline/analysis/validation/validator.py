@@ -41,6 +41,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Params
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference
+from scoreline.splitting.guard.censoring import unseen_events
 from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows, sample_rows
@@ -249,4 +250,5 @@ class Validator:
             for row, (_, positions) in zip(rows, periods, strict=True)
         ]
         found = Timeline(**dict(over_time(self._column(name), periods, terms)), periods=dated)
-        return found, [*checks, unfinished(cases, periods, terms)]
+        unseen = unseen_events(self.train, name)
+        return found, [*checks, unfinished(cases, periods, terms, unseen=unseen)]

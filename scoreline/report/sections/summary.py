@@ -253,6 +253,12 @@ def _limits(results: Results) -> Card:
         if results.params.split.method != "column":
             text = f"The test rows were not chosen by date, so new {cases} may fare worse."
         items.append(Item("It may not hold later.", text))
+    if any(results.details[name].follows_trend for name in results.selected.mix().weights):
+        text = (
+            f"It predicts as of the latest training {cases}, so older ones fit less well, and it "
+            "does not carry the trend on."
+        )
+        items.append(Item("Time stands still for it.", text))
     if results.models[results.champion].cv_is_optimistic:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     if refit_falls_short(results):
