@@ -38,7 +38,10 @@ def mirrors_time(column: pd.Series, time: pd.Series) -> bool:
     both = pd.DataFrame({"own": as_number(column), "time": as_number(time)}).dropna()
     if both.nunique().min() < _FEWEST_DATES:
         return False
-    return bool(abs(both.rank().corr().iloc[0, 1]) >= _MIRRORS)
+    correlation = both.rank().corr().iloc[0, 1]
+    # Last year's sales may rise nearly as steadily, but they sometimes fall.
+    never_falls = both.sort_values(["time", "own"])["own"].is_monotonic_increasing
+    return bool(correlation <= -_MIRRORS or (correlation >= _MIRRORS and never_falls))
 
 
 def _is_month(values: np.ndarray) -> np.ndarray:

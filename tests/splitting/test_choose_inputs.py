@@ -169,15 +169,17 @@ def test_a_date_in_any_form_is_no_input_unless_it_is_allowed(tmp_path):
         "price": random.integers(900, 2000, 600) * 1e6,
         "salary": random.integers(195_000, 205_000, 600),
         "built": random.integers(1950, 2020, 600),
+        "last_sales": days[0] + random.normal(0, 5, 600),
     }
     table = synthetic_table().assign(applied=applied, on_book=(900 - days[0]) // 30, **amounts)
-    table = table.assign(**dates)
+    table = table.assign(**dates, year_part=2020 + days[0] / 365)
     features = {"due": "paid + INTERVAL 30 DAY", "wait": "date_diff('day', paid, applied)"}
     columns = {"time": "applied", "types": dict.fromkeys([*amounts, *list(dates)[1:]], "number")}
     account = checked(tmp_path, table, columns=columns, features=features)
     for name in [*dates, "due"]:
         assert f"date_diff('day', {name}, applied)" in account["not_inputs"][name]
-    assert "to the export" in account["not_inputs"]["on_book"]
+    for name in ("on_book", "year_part"):
+        assert "only counts the time to or from applied" in account["not_inputs"][name]
     assert {"wait", *amounts} <= set(account["inputs"])
     kept = ["paid", "stamp", "on_book"]
     assert set(kept) <= set(checked(tmp_path, table, columns=columns | {"allow": kept})["inputs"])
