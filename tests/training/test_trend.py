@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import scoreline
+from scoreline.training.candidates import Candidate
 from tests.support import Study, study_params, synthetic_table
 
 pytestmark = pytest.mark.slow
@@ -69,5 +70,5 @@ def test_sql_gives_the_same_scores(study, dialect):
 def test_an_event_rate_is_not_taken_from_the_latest_rows(tmp_path):
     table = synthetic_table().assign(day=np.arange(600) // 10)
     params = study_params(columns={"time": "day"}, split={"method": "time"})
-    study = Study(tmp_path, params, table).run("train")
-    assert not study.json("models/candidates/tree/details.json")["follows_trend"]
+    Study(tmp_path, params, table).run("train")
+    assert not Candidate(tmp_path / "models/candidates/tree").details.follows_trend
