@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ from scoreline.training.selected import Selected
 TAIWAN_SECONDS = 300
 _WITH_FEATURES = ", our features"
 _PEERS = ("AutoGluon", "LightGBM", "FLAML", "mljar Explain", "EBM", "optbinning")
+# A readable peer is set against our own candidate of its kind.
+_COUNTERPARTS = {"EBM": "glassbox", "optbinning": "scorecard"}
 SKIPPABLE = [name + ending for ending in ("", _WITH_FEATURES) for name in _PEERS]
 # The peers may use every other column, also those that scoreline leaves out.
 _WITHHELD = ("id", "exclude", "protected", "benchmark", "weight")
@@ -73,21 +76,26 @@ class Contest:
             )
             figures = read_json(Path(folder, "figures.json"))
             prediction = np.load(Path(folder, "prediction.npy"))
-        label = name + _WITH_FEATURES * with_features
-        return self._against(label, replace(self.cases, prediction=prediction)) | figures
+        label, ours = name + _WITH_FEATURES * with_features, self.cases
+        if (own := _COUNTERPARTS.get(name, "")) in self._readable:
+            label, ours = f"{label}, against our `{own}`", self._readable[own]
+        return self._against(label, replace(self.cases, prediction=prediction), ours) | figures
 
-    def _against(self, contender: str, theirs: Cases) -> Row:
-        gap = difference(self.metric, self.cases, theirs)
+    def _against(self, contender: str, theirs: Cases, ours: Cases) -> Row:
+        gap = difference(self.metric, ours, theirs)
         verdict = {"better": "win", "worse": "loss"}.get(gap.verdict, "tie")
         paired = {"low": gap.low, "high": gap.high, "verdict": verdict}
         return self._row(contender, measure(self.metric, theirs), **paired)
 
-    def readable(self) -> Iterator[Row]:
-        """Our own candidates that optbinning and EBM compare with."""
+    @cached_property
+    def _readable(self) -> dict[str, Cases]:
         candidates = Selected(Study(self.study)).candidates
-        found = {n: candidates[n].scores for n in ("glassbox", "scorecard") if n in candidates}
-        for name, scores in found.items():
-            yield self._against(f"our `{name}`", self.test.cases(scores.test))
+        names = [name for name in _COUNTERPARTS.values() if name in candidates]
+        return {name: self.test.cases(candidates[name].scores.test) for name in names}
+
+    def readable(self) -> Iterator[Row]:
+        for name, cases in self._readable.items():
+            yield self._against(f"our `{name}`", cases, self.cases)
 
     def peers(self, budget: float, skipped: list[str], features: bool = False) -> Iterator[Row]:
         """AutoGluon gets `budget`, and FLAML our time. The others take no budget."""
