@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.kinds.kind import KINDS
 from scoreline.scoring.scorer import class_values
 from tests.scoring.altered import content_of, write_model
-from tests.scoring.make_fixtures import FOLDER, new_rows
+from tests.scoring.make_fixtures import FOLDER, new_rows, new_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
 KEPT = sorted(FOLDER.parent.glob("format*/*.zip"))
@@ -22,7 +22,7 @@ BLEND = FOLDER / "binary-blend.zip"
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_kept_file_opens_and_gives_its_scores(path):
     expected = pd.read_json(path.with_suffix(".json"), dtype=False, precise_float=True)
-    found = scoreline.load(path).score(new_rows(), reasons=True)
+    found = new_scores(path)
     assert list(found) == list(dict.fromkeys([*expected, "warning", "model"]))
     for name, column in found[list(expected)].items():
         if column.dtype.kind == "f":

@@ -15,6 +15,7 @@ import pandas as pd
 import scoreline
 from scoreline.kinds.kind import KINDS, load_kind
 from scoreline.model.file import FORMAT
+from tests.lender import saved
 from tests.support import Study, study_params, synthetic_table
 
 FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"
@@ -95,9 +96,65 @@ def write_with_text(task, folder):
     keep(Study(folder, params, table).run("decide"), f"{task}-words")
 
 
+def write_with_policy(folder):
+    rule = {"when": "late > 3", "action": "decline", "code": "P1", "reason": "Often late"}
+    reasons = {"debt": {"code": "R1", "text": "High debt", "blank": "No debt was given"}}
+    params = study_params(
+        columns={"reasons": reasons},
+        models={"card": {"kind": "scorecard"}},
+        decision={"rules": {"late": rule}, "bands": {"approve": 0.2, "refer": 0.4, "decline": 1}},
+        report={"case": "loan", "event": "default", "currency": "€"},
+    )
+    keep(Study(folder, params, synthetic_table()).run("decide"), "binary-scorecard-policy")
+
+
+def write_with_exposure(folder):
+    """Counts that drift with time."""
+    table = synthetic_table().assign(day=np.arange(600) // 10)
+    table["y"] = np.random.default_rng(0).poisson(table.debt * (1 + table.late + table.day / 20))
+    params = study_params(
+        "regression",
+        target={"exposure": "debt"},
+        columns={"time": "day"},
+        split={"method": "time"},
+        models={"m": {"kind": "boosting", "loss": "poisson", "params": SMALL["boosting"]}},
+    )
+    keep(Study(folder, params, table).run("decide"), "regression-boosting-exposure")
+
+
+def related_tables():
+    """Synthetic events and a lookup, both for the study's rows and for `new_rows`."""
+    random, regions = np.random.default_rng(0), ["North", "South", "Bogotá"]
+    days = pd.Timestamp("2019-06-01") + pd.to_timedelta(random.integers(0, 700, 300), "D")
+    claims = {"region": random.choice(regions, 300), "made": days, "size": random.random(300)}
+    lookup = {"region": regions, "rent": [5.0, 3.0, 8.5]}
+    return {"claims": pd.DataFrame(claims), "regions": pd.DataFrame(lookup)}
+
+
+def write_with_related(folder):
+    table = synthetic_table().assign(at=pd.date_range("2019-08-01", periods=600))
+    key = {"key": {"region": "region"}}
+    related = {"claims": key | {"time": "made", "delay": "2 days"}, "regions": key}
+    params = study_params(
+        columns={"time": "at"},
+        related=saved(Path(folder), related_tables(), related),
+        history={"claimed": "sum(claims.size, '90 days')", "since": "days_since_last(claims.size)"},
+        models={"logistic": {"kind": "logistic"}},
+    )
+    for name, entry in params["related"].items():
+        entry["path"] = f"{name}.parquet"
+    keep(Study(folder, params, table).run("decide"), "binary-logistic-related")
+
+
+def new_scores(path):
+    model = scoreline.load(path)
+    tables = {name: related_tables()[name] for name in model.file.history.tables}
+    return model.score(new_rows(), reasons=True, related=tables or None)
+
+
 def keep(study, name):
     path = shutil.copy(study.model_path, FOLDER / f"{name}.zip")
-    scores = scoreline.load(path).score(new_rows(), reasons=True).astype(object)
+    scores = new_scores(path).astype(object)
     content = scores.where(scores.notna(), None).to_dict("list")
     path.with_suffix(".json").write_text(json.dumps(content, ensure_ascii=False) + "\n", "utf-8")
 
@@ -109,5 +166,11 @@ if __name__ == "__main__":
             write(task, folder)
         with tempfile.TemporaryDirectory() as folder:
             write_with_text(task, folder)
-    with tempfile.TemporaryDirectory() as folder:
-        write_with_history(folder)
+    for write_one in (
+        write_with_history,
+        write_with_policy,
+        write_with_exposure,
+        write_with_related,
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            write_one(folder)
