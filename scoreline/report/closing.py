@@ -14,12 +14,14 @@ from scoreline.analysis.number_text import (
 )
 from scoreline.analysis.validation.verdicts import concerns, status_words
 from scoreline.core.params import BLEND
-from scoreline.report import check_blocks
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, members
+from scoreline.report.sections.fitness import fitness
 from scoreline.studies import paths
 
 _CONCERNS = 5
+# Not every terminal has the page's signs.
+_PLAIN = str.maketrans("−“”", '-""')
 _REFIT = f"{paths.FINAL_FILE.as_posix()}; the figures above describe the model file, not this"
 
 
@@ -29,6 +31,7 @@ def closing_lines(results: Results) -> str:
     test = results.validated.leaderboard.headline[metric]
     interval = span(test.low, test.high, show)
     flagged = concerns(results.validation.checks)
+    verdict = fitness(results.validation, results.words.outcome, results.nouns)
     lines = [
         (
             "Champion",
@@ -41,7 +44,7 @@ def closing_lines(results: Results) -> str:
         ),
         _decision(results),
         *(("", sentence) for sentence in assumed_costs(results)),
-        ("Validation", check_blocks.tally(results.validation.counts)),
+        ("Validation", verdict.text),
         *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
@@ -49,7 +52,8 @@ def closing_lines(results: Results) -> str:
         *([("Refit", _REFIT)] if results.params.select.refit else []),
     ]
     width = max(len(name) for name, _ in lines) + 2
-    return "\n".join(f"{name:{width}}{text}" for name, text in lines).replace("−", "-")
+    table = "\n".join(f"{name:{width}}{text}" for name, text in lines)
+    return f"{verdict.lead}\n\n{table}".translate(_PLAIN)
 
 
 def _decision(results: Results) -> tuple[str, str]:

@@ -16,6 +16,7 @@ DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc
 OUR_LINE = (
     r"\w+: cross-validated|Rows: |Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
     r"|Not inputs:$|  (id|sex): it is | +not judged: | +and \d+ more$"
+    r"|This model is "
 )
 
 

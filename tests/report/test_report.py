@@ -164,7 +164,9 @@ def test_the_run_ends_with_its_outcome(reported, tmp_path, capsys):
     capsys.readouterr()
     study.run_stage("report")
     printed = " ".join(capsys.readouterr().out.split())
-    assert printed.startswith("Champion baseline AUC 0.500 cross-validated, 0.500 on the test rows")
+    verdict, _, figures = printed.partition(" Champion ")
+    assert verdict.startswith("This model is not fit to use") and verdict in source_of(study)
+    assert figures.startswith("baseline AUC 0.500 cross-validated, 0.500 on the test rows")
     assert "Cut-off flag above 25%: 100.0% of test cases" in printed
     assert "fail: Better than guessing" in printed
     assert printed.endswith("Report reports/report.html Model file models/champion.zip")
