@@ -1,6 +1,8 @@
 """Which columns are protected, which numbers are really labels, and which values are codes."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -17,17 +19,37 @@ _FEWEST_CODED = 5
 
 
 def choose_protected(survey: Survey) -> None:
-    frame, roles = survey.frame, survey.roles
-    # An excluded column may still feed a feature, so it needs protecting too.
-    names = {*survey.inputs(), *roles.listed("exclude")}
-    found = [name for name in frame if name in names and _is_protected(frame[name])]
+    frame = survey.frame
+    plain = {name for name in frame if _is_protected(frame[name])}
+    of_people = any(not vocabulary.POSTCODE.search(name) for name in plain)
+    sensitive = plain | _protected_flags(frame, of_people)
+    found = [name for name in _open_to_use(survey) if name in sensitive]
     survey.extend("columns.protected", found, "sensitive, so for the fairness audit only")
+
+
+def _open_to_use(survey: Survey) -> list[str]:
+    """An excluded column may still feed a feature, so it needs protecting too."""
+    names = {*survey.inputs(), *survey.roles.listed("exclude")}
+    return [name for name in survey.frame if name in names]
+
+
+def _protected_flags(frame: pd.DataFrame, of_people: bool) -> set[str]:
+    """A category may come as one yes-or-no column a label, as `black` or as `group_black`."""
+    families: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in frame:
+        stem, _, label = name.removeprefix("is_").rpartition("_")
+        families[stem][label] = name
+    bare = families.pop("", {})
+    colours = vocabulary.COLOUR_LABELS if of_people or _tell_of_people(bare) else set()
+    named = [bare[label] for label in bare.keys() & (vocabulary.PROTECTED_LABELS | colours)]
+    named += [name for one in families.values() if _tell_of_people(one) for name in one.values()]
+    return {name for name in named if frame[name].nunique() == 2}
 
 
 def choose_age(survey: Survey) -> None:
     """Lending law in many countries, such as US Regulation B, limits the use of a person's age."""
     frame = survey.frame
-    names = [n for n in frame if n in {*survey.inputs(), *survey.roles.listed("exclude")}]
+    names = _open_to_use(survey)
     ages = [name for name in names if holds_ages(frame[name])]
     if is_credit_default(survey):
         births = [name for name in names if vocabulary.BIRTH.search(name) and name not in ages]
@@ -62,7 +84,11 @@ def _is_protected(column: pd.Series) -> bool:
         return not is_number(column) or column.nunique() <= _LEVELS
     if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) > 12:
         return False
-    labels = set(map(category_key, column.cat.categories))
+    return _tell_of_people(map(category_key, column.cat.categories))
+
+
+def _tell_of_people(words: Iterable[str]) -> bool:
+    labels = set(words)
     signs = len(labels & vocabulary.PROTECTED_LABELS) + bool(labels & vocabulary.COLOUR_LABELS)
     return signs >= 2 or labels in ({"m", "f"}, {"м", "ж"})
 
@@ -82,7 +108,7 @@ def choose_types(survey: Survey) -> None:
 def are_labels(column: pd.Series, protected: bool) -> bool:
     name = str(column.name)
     if protected:
-        return is_whole(column) and bool(vocabulary.PROTECTED.search(name))
+        return is_whole(column) and bool(vocabulary.PROTECTED.search(name) or column.nunique() == 2)
     coded, nominal = vocabulary.CODE.fullmatch(name), vocabulary.NOMINAL.fullmatch(name)
     if not (coded or nominal) or vocabulary.COUNTED.search(name) or not is_whole(column):
         return False

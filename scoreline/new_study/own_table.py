@@ -43,6 +43,8 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     leak = rehearse_check(study)
     # Excluding a leak would leave it in a feature that was made from it.
     sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
+    barred = DataAccount.read(study / paths.DATA_METRICS).not_inputs
+    sound = [p for p in sound if p.name not in barred]
     safe = whole([s for s in summaries if leak is None or s.source not in leak.columns], survey)
     if (sound, safe) != (proposals, summaries):
         _propose(survey, sound, safe)

@@ -33,7 +33,8 @@ BAD = _within(
 GOOD = _within(
     r"good paid repaid settled completed? won approv\w+ accepted granted retained stayed alive "
     r"survived benign legit\w* purchas\w+ bought buy\w* convert\w+ conversion subscribed? "
-    r"respon[ds]\w+ success\w* buen[oa] pagad[oa] aprobad[oa] compr[ao] venta bom pago bon "
+    r"respon[ds]\w+ success\w* call_?back hired promoted "
+    r"buen[oa] pagad[oa] aprobad[oa] compr[ao] venta bom pago bon "
     r"rembourse achat gut bezahlt kauf хорош\w+ погашен\w* покупка"
 )
 BURDEN = _within("interest premium costs? fees? debt delay lgd ead costo deuda")
@@ -106,7 +107,8 @@ PROTECTED = _within(
     r"sex gender male female sexo genero sexe geschlecht sesso geslacht płec plec пол 性别 性別 "
     r"marital\w* marriage married civil_status personal_status estado_civil stato_civile "
     r"etat_civil situation_familiale familienstand семейное_положение "
-    r"race racial ethnic\w* hispanic raza raca etnia ethnie caste раса "
+    r"race racial ethnic\w* hispan\w* non_?white african_american native_american "
+    r"raza raca etnia ethnie caste раса "
     r"religio\w+ religiao konfession религия вероисповедание "
     r"nationalit\w+ citizenship national_origin native_country country_of_birth birth_country "
     r"foreign_worker nacionalidade? staatsangehorigkeit национальность гражданство "
@@ -123,7 +125,7 @@ PROTECTED_LABELS = _set_of(
     "christian muslim jewish hindu buddhist catholic protestant hispanic caucasian "
     "asian latino latina"
 )
-# Alone these may be a car's paint. Beside one of the labels above they are a person's race.
+# Alone these may be a car's paint. Beside another sign of a person, they are her race.
 COLOUR_LABELS = _set_of("white black")
 BIRTH = _within(_BIRTH)
 

@@ -155,6 +155,22 @@ def test_protected_columns_by_name_or_by_labels(study_of, tmp_path, random):
     assert set(study.parquet("data/clean/table.parquet").zip_code) == {"01234", "90210"}
 
 
+@pytest.mark.parametrize(
+    ("protected", "others"),
+    [
+        ("black hispan white", "green"),
+        ("is_married is_black", "paint_black paint_white"),
+        ("group_black group_asian group_other divorced", ""),
+        ("", "black white red"),
+    ],
+)
+def test_a_protected_category_may_come_as_one_column_a_label(study_of, random, protected, others):
+    flags = {name: random.integers(0, 2, ROWS) for name in f"{protected} {others}".split()}
+    columns = study_of(**flags).columns
+    assert columns.protected == protected.split()
+    assert columns.types == dict.fromkeys(protected.split(), "category")
+
+
 def test_special_codes_only_where_plain(study_of):
     special = study_of(
         late=repeated(0, 0, 1, 2, 3, 5, 96, 98),
@@ -316,6 +332,19 @@ def test_proposals_for_families_and_ratios(study_of, random):
 @pytest.mark.parametrize("key", ["exclude", "protected", "id"])
 def test_no_proposal_uses_a_column_that_is_no_input(study_of, random, key):
     assert not study_of(f"columns.{key}=[bill_1, bill_2, bill_3]", **bills(random)).features
+
+
+def test_nothing_is_proposed_that_could_be_no_input(tmp_path, random, capsys):
+    lent = dates(random, "2023-01-01", 700)
+    returned = lent + pd.to_timedelta(random.integers(1, 9, ROWS), unit="D")
+    derive = "target.derive=date_diff('day', lent, returned) > 5"
+    pd.DataFrame({"lent": lent, "returned": returned, "fee": random.normal(size=ROWS)}).to_csv(
+        tmp_path / "loans.csv", index=False
+    )
+    init(tmp_path / "study", str(tmp_path / "loans.csv"), "late", sets=[derive])
+    params = load_params(tmp_path / "study/params.yaml")
+    assert params.columns.time == "lent" and not params.features
+    assert "day_of_week" not in capsys.readouterr().out
 
 
 def test_a_leak_is_named_and_no_proposal_carries_it(study_of, random, capsys):
