@@ -25,8 +25,8 @@ def monitor(
         str | None, Option(help="A date column for periods, or none. Default: columns.time.")
     ] = None,
     history: options.History = None,
-    related: options.Related = None,
     *,
+    related: dict[str, "Source"],
     source: "Source",
 ) -> None:
     """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
@@ -39,7 +39,7 @@ def monitor(
         raise UserError(f"{out} is a file. Give a folder as the output.")
     figures, page = out / "monitor.json", out / "monitor.html"
     for path in (figures, page):
-        refuse_overwriting(path, [model, file, history, *options.related_paths(related)])
+        refuse_overwriting(path, [model, file, history, *options.local_paths(related.values())])
     with options.related_files(related) as tables, ending_at_once():
         result = monitor_file(model, source, by, history, tables)
     write_text(page, render_monitor(result))

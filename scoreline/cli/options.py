@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scoreline.core.addresses import is_database, scheme, shown
+from scoreline.core.addresses import local_path, scheme, shown
 from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,7 +22,11 @@ ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion
 History = Annotated[Path | None, Option(help="Earlier rows, to compute `history` from.")]
 Related = Annotated[
     list[str] | None,
-    Option(metavar="NAME=FILE", help="A related table: a file, folder or URL. Repeat for each."),
+    Option(
+        metavar="NAME=FILE",
+        help="A related table: a file, a folder, a URL, or a table in the cases' database. "
+        "Repeat for each.",
+    ),
 ]
 # Keys of the `source` section.
 _SOURCE_HELP = {
@@ -46,26 +50,24 @@ def without_blas_threads() -> None:
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that say how to read `file`, and pass them to the command as `source`.
 
-    Its errors then name these options, not the keys of params.yaml.
+    Its errors then name these options, not the keys of params.yaml. A command that takes
+    `related` gets the tables of --related, which may lie in the database that `file` names.
     """
+    takes_related = "related" in signature(command).parameters
 
     @wraps(command)
     def run(**given: Any) -> None:
         source = _source(given.pop("file"), {key: given.pop(key, None) for key in _SOURCE_HELP})
+        if takes_related:
+            given["related"] = related_sources(given.get("related"), source.path)
         try:
             with on_this_machine(source) as local:
                 command(**given, file=Path(local.path), source=local)
         except UserError as error:
             raise UserError(re.sub(_SOURCE_KEY, r"--\1", str(error))) from None
 
-    parameters = [one for one in signature(command).parameters.values() if one.name != "source"]
-    # As a Path, a URL would lose one of its two slashes.
-    parameters = [
-        one.replace(annotation=Annotated[str, *one.annotation.__metadata__])
-        if one.name == "file"
-        else one
-        for one in parameters
-    ]
+    own = [one for one in signature(command).parameters.values() if one.name != "source"]
+    parameters = [_as_typed(one) for one in own]
     for key, words in _SOURCE_HELP.items():
         option = Annotated[str | None, Option(help=words)]
         parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option))
@@ -73,6 +75,16 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {one.name: one.annotation for one in parameters}
     return run
+
+
+def _as_typed(parameter: Parameter) -> Parameter:
+    """What the user gives, where the command receives something made from it."""
+    if parameter.name == "file":
+        # As a Path, a URL would lose one of its two slashes.
+        return parameter.replace(annotation=Annotated[str, *parameter.annotation.__metadata__])
+    if parameter.name == "related":
+        return parameter.replace(annotation=Related, default=None)
+    return parameter
 
 
 @contextmanager
@@ -92,7 +104,7 @@ def on_this_machine(source: "Source") -> Iterator["Source"]:
 
 
 def named(pairs: list[str] | None, option: str, what: str) -> dict[str, str]:
-    """The values of a repeated option such as --related NAME=FILE."""
+    """The values of a repeated option such as --related-table NAME=TABLE."""
     found: dict[str, str] = {}
     for pair in pairs or []:
         name, _, value = pair.partition("=")
@@ -102,27 +114,36 @@ def named(pairs: list[str] | None, option: str, what: str) -> dict[str, str]:
     return found
 
 
-def related_paths(pairs: list[str] | None) -> list[Path]:
-    return [Path(address) for address in named(pairs, "--related", "FILE").values()]
+def related_sources(options: list[str] | None, cases: str) -> dict[str, "Source"]:
+    """Where each table of --related is. `cases` is the address of the cases."""
+    if not options:
+        return {}
+    from scoreline.core.schema import Source
+    from scoreline.new_study.relating.related_option import related_entries
+
+    entries = related_entries(options, [], cases)
+    return {name: Source.model_validate({"path": cases} | one) for name, one in entries.items()}
+
+
+def local_paths(sources: Iterable["Source"]) -> list[Path]:
+    return [Path(path) for source in sources if (path := local_path(source.path))]
 
 
 @contextmanager
-def related_files(pairs: list[str] | None) -> Iterator[dict[str, "TableFile"]]:
-    """The tables of --related, on this machine. In a database, each has its own name."""
-    if not pairs:
+def related_files(related: dict[str, "Source"]) -> Iterator[dict[str, "TableFile"]]:
+    """The tables of --related, on this machine."""
+    if not related:
         yield {}
         return
-    from scoreline.core.schema import Source
     from scoreline.features.related.given_rows import TableFile
     from scoreline.reading.sources.fetch import temporary_copy
     from scoreline.reading.sources.origin import Origin
 
     with ExitStack() as copies:
         files = {}
-        for name, address in named(pairs, "--related", "FILE").items():
-            path = Path(address)
-            if scheme(address) or path.is_dir():
-                source = Source(path=address, table=name if is_database(address) else None)
+        for name, source in related.items():
+            path = Path(source.path)
+            if scheme(source.path) or path.is_dir():
                 path = copies.enter_context(temporary_copy(Origin(source, Path(), "--related")))
             files[name] = TableFile(path)
         yield files

@@ -24,11 +24,11 @@ def score(
         bool, Option("--reasons", help="Add what counts against each case.")
     ] = False,
     history: options.History = None,
-    related: options.Related = None,
     allow_shift: Annotated[
         bool, Option("--allow-shift", help="Score even if an input is mostly out of range.")
     ] = False,
     *,
+    related: dict[str, "Source"],
     source: "Source",
 ) -> None:
     """Score a file: one row out for each row in, in order."""
@@ -38,7 +38,7 @@ def score(
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.shift import unchecked_ranges
 
-    refuse_overwriting(out, [model, file, history, *options.related_paths(related)])
+    refuse_overwriting(out, [model, file, history, *options.local_paths(related.values())])
     scorer = Scorer.open(model)
     with options.related_files(related) as tables:
         request = Request(source, out, reasons, history, allow_shift, tables)

@@ -42,6 +42,6 @@ def _place(name: str, place: str, given: dict[str, Any], in_database: bool) -> d
     if scheme(place) or (place and Path(place).expanduser().exists()):
         return {"path": place}
     if not in_database:
-        fault = f"{place} is not there" if place else "--data is no database that could hold it"
+        fault = f"{place} is not there" if place else "the cases are in no database to hold it"
         raise UserError(f"--related {name}: {fault}. Give a file, as in {name}={name}.csv.")
     return {"table": place or name}
