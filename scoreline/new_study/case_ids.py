@@ -5,6 +5,7 @@ import pandas as pd
 
 from scoreline.new_study import vocabulary
 from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
+from scoreline.splitting.public_levels import FEWEST_PEOPLE
 
 # Among fewer rows, any column may differ in every row by chance.
 _ENOUGH = 20
@@ -40,6 +41,22 @@ def exclude_looked_up_ids(survey: Survey) -> None:
     columns = (survey.frame[name] for name in names if not is_date(survey.frame[name]))
     ids = [str(c.name) for c in columns if c.nunique() >= _ENOUGH and _is_id(c.drop_duplicates())]
     survey.extend("columns.exclude", ids, "an id in a lookup")
+
+
+def exclude_rare_ids(survey: Survey) -> None:
+    """Such as an item's. A model would know few of them, and warn of nearly every row it scores."""
+    frame, roles = survey.frame, survey.roles
+    asked = {*roles.listed("allow"), *roles.mapped("types")}
+    names = [name for name in survey.inputs() if vocabulary.ID.search(name) and name not in asked]
+    rare = [name for name in names if _is_mostly_rare(frame[name])]
+    survey.extend("columns.exclude", rare, "an id that too few rows share")
+
+
+def _is_mostly_rare(column: pd.Series) -> bool:
+    if is_date(column) or is_number(column) != is_whole(column) or column.nunique() < _ENOUGH:
+        return False
+    rows = column.value_counts()
+    return bool(rows[rows < FEWEST_PEOPLE].sum() > 0.5 * rows.sum())
 
 
 def _is_id(column: pd.Series) -> bool:

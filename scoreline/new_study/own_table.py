@@ -74,6 +74,7 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
     related.link()
     case_time.choose_time(survey)
     column_roles.choose_protected(survey)
+    case_ids.exclude_rare_ids(survey)
     column_roles.choose_types(survey)
     # Ids, postcodes and classes are read as labels, which leaves nothing to doubt.
     roles = survey.roles

@@ -139,6 +139,12 @@ def test_ids_and_row_numbers_but_not_amounts_or_counts(study_of, random):
     assert columns.types == {"store_id": "category"}
 
 
+def test_an_id_that_few_rows_share_is_no_input(study_of, random):
+    items, stores = random.integers(1, 120, ROWS), random.integers(1, 25, ROWS)
+    columns = study_of(item_id=items, store_id=stores).columns
+    assert (columns.exclude, columns.types) == (["item_id"], {"store_id": "category"})
+
+
 def test_protected_columns_by_name_or_by_labels(study_of, tmp_path, random):
     params = study_of(
         Geschlecht=random.integers(1, 3, ROWS),
