@@ -33,6 +33,7 @@ def test_the_commands_of_the_readme_work(tmp_path):
     assert install.startswith("make ")
     compared = run("bash", "-ec", variation)
     assert "test.cost" in compared and "decision.cost_fn" in compared and "Verdict" in compared
+    assert run("git", "status", "--porcelain", "params.yaml") == ""
     table = run("bash", "-ec", queue).rpartition("Experiment ")[2]
     assert "[simple]" in table and "[strict]" in table and "cv.roc_auc" in table
     run("bash", "-ec", scoring)
