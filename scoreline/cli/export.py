@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from scoreline.cli import options
-from scoreline.core.addresses import is_database
+from scoreline.core.addresses import is_database, shown
 from scoreline.core.errors import UserError, unknown
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def export(
         raise unknown("--sql", sql, DIALECTS, "dialect")
     if related and check is None:
         raise UserError("--related gives rows for --check. To name a table, use --related-table.")
-    tables = options.named(related_table, "--related-table", "TABLE")
+    tables = _table_names(related_table or [])
     checked = None if check is None else _rows_to_check(str(check), table, related, tables)
     refuse_overwriting(out, [model, *options.local_paths(checked.sources if checked else ())])
     scorer = Scorer.open(model)
@@ -77,6 +77,18 @@ def export(
         sys.stdout.buffer.write(query.encode())
     else:
         write_text(out, query)
+
+
+def _table_names(pairs: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        name, _, table = pair.partition("=")
+        if not (name and table) or name in found:
+            raise UserError(
+                f'--related-table takes NAME=TABLE, once a name, but has "{shown(pair)}".'
+            )
+        found[name] = table
+    return found
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scoreline.core.addresses import local_path, scheme, shown
+from scoreline.core.addresses import local_path, scheme
 from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -101,17 +101,6 @@ def on_this_machine(source: "Source") -> Iterator["Source"]:
             yield source.model_copy(update={"path": str(copy), "table": None, "query": None})
         except UserError as error:
             raise UserError(str(error).replace(str(copy), source.label)) from None
-
-
-def named(pairs: list[str] | None, option: str, what: str) -> dict[str, str]:
-    """The values of a repeated option such as --related-table NAME=TABLE."""
-    found: dict[str, str] = {}
-    for pair in pairs or []:
-        name, _, value = pair.partition("=")
-        if not (name and value) or name in found:
-            raise UserError(f'{option} takes NAME={what}, once a name, but has "{shown(pair)}".')
-        found[name] = value
-    return found
 
 
 def related_sources(options: list[str] | None, cases: str) -> dict[str, "Source"]:
