@@ -66,8 +66,7 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
         hints = replace(hints, task=None)
     table = read_table(file, params.source, hints, name=name)
     ask([doubt for doubt in table.doubts if doubt.column is None])
-    if table.frame.empty:
-        raise UserError(f"{name} has a header but no rows. Export it again.")
+    table.require_rows(name)
     survey.frame = table.frame
     case_ids.choose_ids(survey)
     related = RelatedStudy(study, survey, table.reading)

@@ -61,6 +61,12 @@ class Lineage:
             used = sorted(own & listed.keys()) or sorted(own & reasons.keys())
             if used and name not in listed:
                 found[name] = f"it is made from {used[0]}, and {reasons[used[0]]}"
+        # A lookup's key does not make its protected column, but may stand for it. The lookup's
+        # other columns are judged each for itself, so this comes after what they are made from.
+        keys_of_lookups = {key for one in self.history.looked_up.values() for key in one.other_key}
+        for name in sorted(keys_of_lookups & exempt & parts.keys() - listed.keys()):
+            if why := self._as_copy(name, listed):
+                found.setdefault(name, why)
         return {name: why for name in parts if (why := found.get(name) or reasons.get(name))}
 
     def _as_copy(self, name: str, listed: dict[str, str]) -> str | None:

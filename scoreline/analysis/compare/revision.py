@@ -194,7 +194,8 @@ class Revision:
         """In words, the user's files in the workspace that are not as the last run found them."""
         if self.folder is None:
             return
-        params, recorded = self.params, self._model.provenance
+        # A table is known by its whole address, of which `self.params` lacks the user and options.
+        params, recorded = self._parsed(self._document(paths.PARAMS)), self._model.provenance
         if has_changed(Origin(params.source, self.folder), recorded.source):
             yield "its source file"
         for name, last in recorded.related.items():

@@ -114,8 +114,10 @@ def refuse_repeats(table: RelatedTable, rows: pa.Table, codes: np.ndarray) -> No
         raise UserError(
             f'The related table "{table.name}" has no time, so it may have only one row for each '
             f"{listing(table.key)}. But {shown_key(rows, table.key, repeats[0])} has several"
-            f"{f' (first of {count:,} such keys)' * (count > 1)}.\nRemove the extra rows or, if "
-            f"they are events, set related.{table.name}.time in params.yaml."
+            f"{f' (first of {count:,} such keys)' * (count > 1)}.\nIf they are events, set "
+            f"related.{table.name}.time in params.yaml. If they are parts of one thing, such as an "
+            f"order's lines, give a view or a file of their totals by {listing(table.key)}. "
+            "Otherwise remove the extra rows."
         )
 
 

@@ -102,6 +102,8 @@ def _through_driver(origin: Origin) -> Iterator[_Database]:
     try:
         # Nothing is ever committed, so leaving the block rolls back.
         with engine.connect().execution_options(postgresql_readonly=True) as connection:
+            if engine.dialect.driver == "psycopg":
+                _read_documents_as_text(connection.connection.driver_connection)
             yield _Driven(connection)
     except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         cause = str(getattr(error, "orig", None) or error)
@@ -109,6 +111,15 @@ def _through_driver(origin: Origin) -> Iterator[_Database]:
         for secret in filter(None, secrets):
             cause = cause.replace(secret, "***")
         raise _failed(origin, cause) from None
+
+
+def _read_documents_as_text(connection: Any) -> None:
+    """Exported SQL sees an array or JSON as PostgreSQL spells it, so training must too."""
+    from psycopg.types.string import TextLoader
+
+    adapters = connection.adapters
+    for kind in [*filter(None, (info.array_oid for info in adapters.types)), "json", "jsonb"]:
+        adapters.register_loader(kind, TextLoader)
 
 
 def _engine(origin: Origin) -> sqlalchemy.Engine:

@@ -18,7 +18,8 @@ from scoreline.reading.sources.stores import stored_files
 
 # What `probe` saw of a source: which one it is, and its version.
 State = dict[str, str]
-REFRESH = "dvc repro --force fetch"
+# The first command alone would leave every result as it was.
+REFRESH = "dvc repro --force fetch && dvc repro"
 
 
 def fingerprint(origin: Origin, last: State | None) -> State:

@@ -109,7 +109,8 @@ def test_changed_tables_are_stale_results_and_the_model_file_has_their_checksums
     with closing(sqlite3.connect(tmp_path / "bank.db")) as connection:
         table.drop(columns="late").to_sql("loans", connection, index=False)
     table[["id", "late"]].to_csv(tmp_path / "more.csv", index=False)
-    source = {"path": "sqlite:///bank.db", "table": "loans"}
+    # An option, like a user's name, is a part of the address that results never show.
+    source = {"path": "sqlite:///bank.db?timeout=5", "table": "loans"}
     related = {"more": {"path": "more.csv", "key": {"id": "id"}}}
     before = locked(Study(tmp_path, study_params(source=source, related=related)))
     recorded = ModelFile.open(tmp_path / paths.MODEL_FILE).provenance

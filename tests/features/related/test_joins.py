@@ -51,6 +51,8 @@ def test_the_run_says_why_keys_do_not_match(tmp_path):
         ages(tmp_path, [1, 2], ["P-1", "P-2"])
     with pytest.raises(UserError, match=r'only one row for each person\. But "a1" has several'):
         ages(tmp_path, ["a1"], ["a1", "b", "A1"])
+    with pytest.raises(UserError, match="their totals by person"):
+        ages(tmp_path, ["a1"], ["a1", "a1"])
 
 
 def test_every_row_is_accounted_for(tmp_path):

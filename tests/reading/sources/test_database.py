@@ -105,7 +105,7 @@ def test_a_server_is_asked_again_only_for_another_query_and_may_drop(url, read, 
     first = state("SELECT 1")
     assert state("SELECT 1", first) == first != state("SELECT 2", first)
     if url.startswith("postgresql"):
-        assert "dvc repro --force fetch" in capsys.readouterr().out
+        assert "dvc repro --force fetch && dvc repro" in capsys.readouterr().out
         dropping = "CASE WHEN n = 3 THEN pg_terminate_backend(pg_backend_pid()) END"
         with pytest.raises(UserError, match=r"(?s)could not be read.*connection"):
             read(query=f"SELECT {dropping} FROM generate_series(1, 9) AS n")
@@ -138,3 +138,12 @@ def test_init_and_score_take_a_databases_url(tmp_path, monkeypatch):
     assert len(pd.read_csv("out.csv")) == 7
     lacking = CliRunner().invoke(app, [*command, "SELECT id FROM loans"]).exception
     assert str(lacking).startswith("sqlite:///bank.db")
+
+
+@pytest.mark.parametrize("value", ["ARRAY['a b', 'c']", "ARRAY[1, 2]", """'{"a": true}'::jsonb"""])
+def test_arrays_and_documents_are_spelt_as_exported_sql_sees_them(url, tmp_path, value):
+    if not url.startswith("postgresql"):
+        pytest.skip("these are PostgreSQL's types")
+    source = Source(path=url, query=f"SELECT {value} AS given, CAST({value} AS TEXT) AS spelt")
+    rows = pd.read_parquet(fetch(Origin(source, tmp_path), tmp_path / "copy"))
+    assert rows.given.tolist() == rows.spelt.tolist()

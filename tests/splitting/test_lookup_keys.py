@@ -1,0 +1,26 @@
+"""The key to a lookup may stand for a protected column of that lookup."""
+
+import numpy as np
+import pandas as pd
+
+from tests.lender import lender_params
+from tests.support import Study
+
+
+def test_a_key_that_recodes_a_protected_column_is_no_input(tmp_path):
+    random, names = np.random.default_rng(0), list("abcdefgh")
+    areas = pd.DataFrame({"area": names, "race": ["x", "y"] * 4, "rural": [0, 0, 1, 1] * 2})
+    cases = pd.DataFrame(
+        {
+            "id": [f"a{n}" for n in range(400)],
+            "area": random.choice(names, 400),
+            "amount": random.normal(size=400),
+            "y": random.integers(0, 2, 400),
+        }
+    )
+    related = {"areas": {"key": {"area": "area"}}}
+    columns = {"time": None, "protected": ["areas.race"]}
+    params = lender_params(tmp_path, {"areas": areas}, related, columns=columns)
+    account = Study(tmp_path, params, cases).run("check").json("metrics/data.json")
+    assert account["inputs"] == ["amount", "areas_rural"]
+    assert account["not_inputs"]["area"] == "it recodes areas_race, which is protected"
