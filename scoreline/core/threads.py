@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,9 +31,42 @@ def threads_per_job() -> int:
     return max(1, cores() // _FITS)
 
 
+@cache
+def _blas() -> Any:
+    """Finding the loaded libraries takes milliseconds, and numpy's is loaded before any work."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """BLAS's own threads would spin while they wait for the cores that ours hold.
+
+    Its setting is the whole process's, so the last of the callers that overlap puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _blas().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work that releases the interpreter lock. One item needs no thread."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(cores()) as executor:
+    with _ONE_BLAS_THREAD, ThreadPoolExecutor(cores()) as executor:
         return list(executor.map(work, items))
