@@ -9,27 +9,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.tree_nodes import Nodes
 
 
 class Paths:
-    """The nodes of all trees in one numbering: the splits, then the leaves."""
-
     def __init__(self, trees: list[Tree], outputs: int, width: int) -> None:
-        self.outputs, self.width = outputs, width
-        sizes = np.array([len(tree.column) for tree in trees])
-        self.column = np.concatenate([tree.column for tree in trees])
-        first_split, splits = sizes.cumsum() - sizes, len(self.column)
-        self.first_leaf = splits + first_split + np.arange(len(trees))
-        self.parent = np.full(2 * splits + len(trees), -1)
-        for tree, split, leaf in zip(trees, first_split, self.first_leaf, strict=True):
-            for children in (tree.left, tree.right):
-                numbers = np.where(children < 0, leaf - children - 1, split + children)
-                self.parent[numbers] = split + np.arange(len(children))
-        rows = np.concatenate([np.zeros(splits), *(tree.leaf_rows.clip(1) for tree in trees)])
-        values = np.concatenate([np.zeros(splits), *(tree.leaf_value for tree in trees)])
+        nodes, self.outputs, self.width = Nodes(trees), outputs, width
+        self.column, self.first_leaf = nodes.column, nodes.first_leaf
+        self.parent = np.full(nodes.count, -1)
+        self.parent[nodes.children] = np.arange(nodes.splits)
+        rows, values = np.pad([nodes.leaf_rows, nodes.leaf_value], [(0, 0), (nodes.splits, 0)])
         self.mean = self._totals(rows * values) / self._totals(rows)
-        roots = np.where(sizes > 0, first_split, self.first_leaf)
-        self.base = self.mean[roots].reshape(-1, self.outputs).sum(axis=0)
+        self.base = self.mean[nodes.roots].reshape(-1, self.outputs).sum(axis=0)
 
     def _upwards(self, nodes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """At each step: the positions in `nodes` not yet at a root, and where each has got to."""

@@ -1,4 +1,4 @@
-"""Sums of decision trees. LightGBM scores them all, and gives their TreeSHAP values."""
+"""Sums of decision trees. LightGBM gives their TreeSHAP values, and scores a few rows at a time."""
 
 from functools import cached_property, partial
 from threading import Lock
@@ -13,6 +13,7 @@ from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
 from scoreline.core.threads import in_threads, threads_per_job
 from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.tree_bits import FEWEST_ROWS, TreeBits, quicker_as_bits
 from scoreline.model.forms.tree_paths import Paths
 
 if TYPE_CHECKING:
@@ -49,7 +50,13 @@ class Trees(Stored):
     def _paths(self) -> Paths:
         return Paths(self.trees, self.outputs, self.width)
 
+    @cached_property
+    def _bits(self) -> TreeBits | None:
+        return TreeBits(self.trees, self.outputs) if quicker_as_bits(self.trees) else None
+
     def raw(self, design: np.ndarray) -> np.ndarray:
+        if len(design) >= FEWEST_ROWS and self._bits:
+            return self._bits.raw(design)
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
 
     def _predict(self, design: np.ndarray, **options: Any) -> np.ndarray:
