@@ -24,6 +24,8 @@ def set_up_libraries() -> None:
 
 def start_quickly() -> None:
     set_up_libraries()
+    # Each core would get a BLAS thread, which spins at the start and after every small product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A short run is mostly imports, and a quarter of that is the garbage collector searching
     # modules that hold no garbage: again and again as they load, and once more at exit.
     gc.set_threshold(100_000)
