@@ -64,6 +64,11 @@ class _OneBlasThread:
 _ONE_BLAS_THREAD = _OneBlasThread()
 
 
+def slices(count: int, step: int) -> list[slice]:
+    """`count` items, `step` at a time."""
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work that releases the interpreter lock. One item needs no thread."""
     if len(items) < 2:

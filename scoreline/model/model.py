@@ -12,7 +12,7 @@ from scoreline.core.limits import CLASSES
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
 from scoreline.core.tasks import logit
-from scoreline.core.threads import in_threads
+from scoreline.core.threads import in_threads, slices
 from scoreline.model.columns import Bins, Column, Lookup, Words, design_matrix, design_type
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
@@ -169,7 +169,7 @@ class Model(Stored):
 
     def _batches(self, values: Values) -> list[slice]:
         step = 1 + values.size // max(1, round(values.size * self._bytes_a_row / _BYTES_A_BATCH))
-        return [slice(start, start + step) for start in range(0, values.size, step)]
+        return slices(values.size, step)
 
     def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:
         batch = values if rows.start == 0 and rows.stop >= values.size else values.take(rows)

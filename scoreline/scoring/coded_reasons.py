@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.inputs import Values
-from scoreline.core.threads import in_threads
+from scoreline.core.threads import in_threads, slices
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import Policy, Verdicts
 from scoreline.model.reason_codes import ReasonCodes, blank_inputs, counted_against
@@ -38,7 +38,7 @@ def coded_reasons(
 
     adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
     step = max(1, CELLS_A_BATCH // max(len(codes.inputs), 1))
-    in_threads(rank, [adverse[start : start + step] for start in range(0, len(adverse), step)])
+    in_threads(rank, [adverse[some] for some in slices(len(adverse), step)])
     sentences = codes.sentences(rules)
     texts = {"reason": [one.text for one in sentences], "code": [one.code for one in sentences]}
     return {

@@ -15,7 +15,7 @@ from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.tasks import over_exposure
-from scoreline.core.threads import in_threads
+from scoreline.core.threads import in_threads, slices
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import TIE, Verdicts
 from scoreline.model.reasons import against_each_case, reasons, strongest
@@ -239,8 +239,7 @@ class Scorer:
                 against_each_case(shares, scores[rows], file.task, file.policy.adverse)
             )
 
-        batches = [slice(start, start + step) for start in range(0, max(values.size, 1), step)]
-        ranked = np.concatenate(in_threads(rank, batches))
+        ranked = np.concatenate(in_threads(rank, slices(max(values.size, 1), step)))
         values = worded(values, file.champion, scores, raising=file.policy.adverse)
         columns = reasons(ranked, self.inputs, values, file.labels, frame)
         if verdicts and file.policy.knock_outs.rules:

@@ -54,7 +54,7 @@ def test_any_trees_give_lightgbms_very_sums_on_ties_blanks_and_infinities(seed, 
 @pytest.mark.parametrize("outputs", [1, 70])
 def test_groups_of_trees_add_up_in_order_even_where_one_has_no_split(outputs):
     random = np.random.default_rng(0)
-    trees = [random_tree(random, size, np.arange(9)) for size in [5] * 70 + [0] * 140 + [3] * 70]
+    trees = [random_tree(random, size, np.arange(9)) for size in [5] * 70 + [0] * 280 + [3] * 70]
     assert_as_lightgbm(trees, outputs, random.integers(9, size=(100, WIDTH), dtype=np.uint8))
 
 

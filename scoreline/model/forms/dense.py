@@ -10,7 +10,10 @@ from pydantic import Field, model_validator
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, require
 from scoreline.core.tasks import sigmoid
+from scoreline.core.threads import slices
 
+# Rows whose signals in some hundreds of units stay in the processor's cache.
+_ROWS_AT_ONCE = 256
 Activation = Literal["linear", "relu", "tanh", "sigmoid", "elu", "silu"]
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda x: x,
@@ -54,7 +57,10 @@ class Dense(Stored):
         return len(self.layers[0].weights)
 
     def raw(self, design: np.ndarray) -> np.ndarray:
-        return self._forward(design)[-1][1]
+        total = np.empty((len(design), self.outputs))
+        for rows in slices(len(design), _ROWS_AT_ONCE):
+            total[rows] = self._forward(design[rows])[-1][1]
+        return total
 
     def _forward(self, signal: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each layer's values before and after its activation."""

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.threads import slices
 
 # Rows whose distances to some hundreds of centres stay in the processor's cache.
 _ROWS_AT_ONCE = 128
@@ -33,8 +34,7 @@ def matern(squares: np.ndarray) -> np.ndarray:
 
 def bumps(points: np.ndarray, centres: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """A few rows at a time, and each centre's bump at each of them."""
-    for start in range(0, len(points), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in slices(len(points), _ROWS_AT_ONCE):
         yield rows, matern(squared_distances(points[rows], centres))
 
 

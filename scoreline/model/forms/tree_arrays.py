@@ -45,6 +45,11 @@ class Tree(Stored):
             self._check_depth()
         return self
 
+    @property
+    def mean_depth(self) -> float:
+        """The splits that a training row passes."""
+        return float(self.split_rows.sum() / self.split_rows[0]) if len(self.column) else 0.0
+
     def _check_depth(self) -> None:
         """TreeSHAP recurses once a level, and its memory grows with the square of the depth."""
         level = np.array([0])

@@ -8,6 +8,7 @@ changes by one bit at each gap, so each bit of it is the exclusive or of some ga
 
 import numpy as np
 
+from scoreline.core.threads import slices
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.tree_nodes import Nodes
 
@@ -17,7 +18,7 @@ FEWEST_ROWS = 256
 # From so many sets of one column, it pays to compare small whole numbers in place of the values.
 _MANY_SETS = 200
 # Trees are taken a few at a time, so that their sets and scores stay in the processor's cache.
-_LEAVES_A_GROUP, _TREES_A_GROUP = 2**14, 64
+_LEAVES_A_GROUP, _TREES_A_GROUP = 2**14, 128
 _WORD = 64
 _NO_ROW, _EVERY_ROW, _FIRST_GAP = range(3)
 
@@ -29,7 +30,7 @@ def quicker_as_bits(trees: list[Tree]) -> bool:
     """
     columns = np.concatenate([tree.column for tree in trees])
     sets = np.bincount(columns).clip(max=_ROWS_A_BLOCK).sum()
-    depths = sum(tree.split_rows.sum() / tree.split_rows[0] for tree in trees if len(tree.column))
+    depths = sum(tree.mean_depth for tree in trees)
     return bool(0.045 * len(columns) + 0.06 * sets < 8 * depths)
 
 
@@ -40,7 +41,7 @@ class TreeBits:
         self._outputs = outputs
         largest = max(len(tree.leaf_value) for tree in trees)
         step = outputs * max(1, min(_LEAVES_A_GROUP // largest, _TREES_A_GROUP) // outputs)
-        groups = [Nodes(trees[start : start + step]) for start in range(0, len(trees), step)]
+        groups = [Nodes(trees[some]) for some in slices(len(trees), step)]
         self._tests = _Tests(groups)
         self._groups = [
             _Group(nodes, tests) for nodes, tests in zip(groups, self._tests.of_splits, strict=True)

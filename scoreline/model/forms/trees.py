@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
-from scoreline.core.threads import in_threads, threads_per_job
+from scoreline.core.threads import in_threads, slices, threads_per_job
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.tree_bits import FEWEST_ROWS, TreeBits, quicker_as_bits
 from scoreline.model.forms.tree_paths import Paths
@@ -66,8 +66,7 @@ class Trees(Stored):
         # The first call works out the trees' depths, which two threads must not do at once.
         with _FIRST_CALL:
             first = self._predict(design[:1], pred_contrib=True)
-        starts = range(1, len(design), _EXPLAINED_ROWS_A_JOB)
-        batches = [design[start : start + _EXPLAINED_ROWS_A_JOB] for start in starts]
+        batches = [design[1:][rows] for rows in slices(len(design) - 1, _EXPLAINED_ROWS_A_JOB)]
         return np.vstack([first, *in_threads(partial(self._predict, pred_contrib=True), batches)])
 
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
