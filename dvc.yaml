@@ -1,12 +1,13 @@
 # The pipeline. You may add stages, metrics and plots; `scoreline upgrade` renews only ours.
-# Each data/probe/*.json stands for the exact params and library code that one stage reads.
+# Each data/probe/*.json stands for the exact params, script and library code of one stage. They
+# are not listed again, since DVC would parse and rewrite them in dvc.lock after every stage.
 stages:
   probe:
     desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
     cmd: python -m stages.probe
     always_changed: true
-    # DVC then records a new export in data/raw as soon as it is used.
-    deps: [stages/probe.py, data/raw]
+    # So that `dvc status` shows an edit, and DVC records a new export as soon as it is used.
+    deps: [params.yaml, data/raw]
     outs:
       - data/probe:
           persist: true
@@ -26,29 +27,25 @@ stages:
   clean:
     desc: Read the source into a typed table, and account for every cell changed.
     cmd: python -m stages.clean
-    deps: [stages/clean.py, data/probe/clean.json, data/source]
-    params: [source, clean]
+    deps: [data/probe/clean.json, data/source]
     outs: [data/clean]
 
   featurize:
     desc: Add lookups, a derived outcome, history and features to every row.
     cmd: python -m stages.featurize
-    deps: [stages/featurize.py, data/probe/featurize.json, data/clean, data/related]
-    params: [history, features]
+    deps: [data/probe/featurize.json, data/clean, data/related]
     outs: [data/featurize]
 
   split:
     desc: Fix the test rows and the folds before anything is learned.
     cmd: python -m stages.split
-    deps: [stages/split.py, data/probe/split.json, data/featurize/table.parquet]
-    params: [seed, target, split]
+    deps: [data/probe/split.json, data/featurize/table.parquet]
     outs: [data/split, data/test_outcomes.parquet]
 
   check:
     desc: Choose the inputs on the training rows, and stop at a leak.
     cmd: python -m stages.check
     deps:
-      - stages/check.py
       - data/probe/check.json
       - data/clean/account.json
       - data/featurize/features.json
@@ -64,8 +61,7 @@ stages:
     do:
       desc: Cross-validate one model, and refit it on all training rows.
       cmd: python -m stages.train ${key}
-      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
-      params: [seed, "models.${key}"]
+      deps: ["data/probe/candidates/${key}.json", data/split, data/inputs.json]
       outs: ["models/candidates/${key}"]
 
   tune:
@@ -73,28 +69,24 @@ stages:
     do:
       desc: Search one space on the shared folds, and refit the winner.
       cmd: python -m stages.train ${key}
-      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
-      params: [seed, "tune.${key}"]
+      deps: ["data/probe/candidates/${key}.json", data/split, data/inputs.json]
       outs: ["models/candidates/${key}"]
 
   select:
     desc: Blend, calibrate and pick the champion, from out-of-fold predictions.
     cmd: python -m stages.select
     deps:
-      - stages/select.py
       - data/probe/select.json
       - data/featurize/features.json
       - data/split
       - data/inputs.json
       - models/candidates
-    params: [models, tune, select]
     outs: [models/selected]
 
   decide:
     desc: Choose the cut-off and the grades out of fold, and write the model file.
     cmd: python -m stages.decide
     deps:
-      - stages/decide.py
       - data/probe/decide.json
       - data/probe/source.json
       - data/probe/related.json
@@ -107,7 +99,6 @@ stages:
       - data/split
       - models/candidates
       - models/selected
-    params: [decision]
     outs:
       - models/champion.zip
       - data/decide
@@ -118,14 +109,12 @@ stages:
     desc: Measure every model on the training rows, out of fold and on the test rows.
     cmd: python -m stages.evaluate
     deps:
-      - stages/evaluate.py
       - data/probe/evaluate.json
       - data/split
       - data/test_outcomes.parquet
       - data/decide/policy.json
       - models/candidates
       - models/selected
-    params: [decision]
     outs:
       - plots/evaluate
       - metrics/models.json:
@@ -137,21 +126,18 @@ stages:
     desc: Say what drives the scores, for the model as a whole and for single cases.
     cmd: python -m stages.explain
     deps:
-      - stages/explain.py
       - data/probe/explain.json
       - data/split
       - data/test_outcomes.parquet
       - data/inputs.json
       - models/candidates
       - models/selected
-    params: [seed]
     outs: [plots/explain, reports/tables]
 
   validate:
     desc: Check the champion on the test rows, and then refit it on all rows if params ask.
     cmd: python -m stages.validate
     deps:
-      - stages/validate.py
       - data/probe/validate.json
       - data/featurize/table.parquet
       - data/inputs.json
@@ -160,7 +146,6 @@ stages:
       - models/champion.zip
       - models/candidates
       - models/selected
-    params: [seed, columns, split]
     outs:
       - plots/validate
       - models/refit
@@ -171,7 +156,6 @@ stages:
     desc: Draw the figures, and write the report as one HTML page.
     cmd: python -m stages.report
     deps:
-      - stages/report.py
       - data/probe/report.json
       - data/probe/source.json
       - data/featurize/related.json
@@ -189,7 +173,6 @@ stages:
       - plots/evaluate
       - plots/explain
       - plots/validate
-    params: [columns, decision]
     outs:
       - plots/report
       - reports/report.html

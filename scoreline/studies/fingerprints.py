@@ -1,7 +1,7 @@
-"""What each stage depends on that DVC cannot see.
+"""The params and code that each stage depends on.
 
-DVC misses a reordered mapping, a 1 that became 1.0, and the library's code. It also demands every
-key that a stage lists, so a stage that reads part of a section declares that part here.
+Were they listed in dvc.yaml, DVC would miss a reordered mapping, a 1 that became 1.0 and the
+library's code, and would demand every optional key.
 """
 
 import hashlib

@@ -9,7 +9,7 @@ import pytest
 
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
-from scoreline.core.versions import LIBRARY, files_behind
+from scoreline.core.versions import LIBRARY, code_versions, files_behind
 from scoreline.studies.fingerprints import STAGES as FINGERPRINTED
 from tests.support import ROOT, STAGES, Study
 
@@ -111,3 +111,19 @@ def test_every_stage_is_described_and_only_three_read_test_outcomes():
     assert all(stage["desc"] for stage in PIPELINE.values())
     readers = {n for n, stage in PIPELINE.items() if "data/test_outcomes.parquet" in stage["deps"]}
     assert readers == {"evaluate", "explain", "validate"}
+
+
+def test_a_fingerprint_holds_its_stages_script_wherever_it_is_installed(tmp_path):
+    script = (ROOT / "stages/split.py").read_text(encoding="utf-8")
+    found = []
+    for place, text in enumerate([script, script + "\n"]):
+        (folder := tmp_path / str(place) / "stages").mkdir(parents=True)
+        (folder / "split.py").write_text(text, encoding="utf-8")
+        found.append(code_versions(folder / "split.py"))
+    assert code_versions(ROOT / "stages/split.py") == found[0] != found[1]
+
+
+def test_each_stage_depends_on_its_own_fingerprint():
+    for name in PIPELINE.keys() - {"probe", "fetch"}:
+        own = name if name in FINGERPRINTED else "candidates/${key}"
+        assert f"data/probe/{own}.json" in PIPELINE[name]["deps"]

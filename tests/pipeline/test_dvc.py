@@ -129,6 +129,13 @@ def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, file, targe
         edited.write_bytes(before)
 
 
+def test_dvc_shows_an_edit_to_params_though_no_stage_lists_a_key(study):
+    study.change(decision={"cost_fn": 9, "cost_fp": 1})
+    assert "params.yaml" in study.shell("dvc status")
+    assert "decision.cost_fn" in study.shell("dvc params diff")
+    assert "decision.cost_fn" in study.shell("dvc exp show --csv")
+
+
 def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_path):
     study.shell(f"dvc remote add -d store {tmp_path / 'store'}")
     study.shell("dvc push")
@@ -140,9 +147,12 @@ def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_
     assert study.repro() == set()
     assert "Keeping the copy" in study.log
     assert study.results() == first.results()
-    # Another version of a package, or other line endings, must not call for the source.
+    # Other line endings, as another system's git checks out, change nothing.
     for script in study.folder.glob("stages/*.py"):
         script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    assert study.repro("clean") == set()
+    # Reading the copy again must not call for the source.
+    study.change(clean={"missing": ["unknown"]})
     assert study.repro("clean") == {"clean"}
 
 
