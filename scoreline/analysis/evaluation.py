@@ -139,7 +139,8 @@ class Evaluator:
         if self.policy.rule is None:
             return {}
         cheapest = None if self.policy.costs.per_case.features else least_cost_threshold(cases)
-        decided = threshold_for(cases, self.policy, self.params.decision.aim)
+        by_cost, aim = self.policy.rule in ("cost", "per_case"), self.params.decision.aim
+        decided = cheapest if by_cost else threshold_for(cases, self.policy, aim)
         return {"at_decision": decided, "at_half": 0.5, "at_least_cost": cheapest}
 
     def _measured(self, cases: Cases, cuts: dict[str, float | None]) -> Figures:

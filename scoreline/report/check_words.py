@@ -130,7 +130,7 @@ def breaches(checks: Checks, place: str, part: str) -> list[CheckResult]:
     return [
         check
         for key, check in checks.items()
-        if place in _evidence(key) and check.parts.get(part) in ("watch", "fail")
+        if check.parts.get(part) in ("watch", "fail") and place in _evidence(key)
     ]
 
 

@@ -9,17 +9,12 @@ from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
-from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Form, Part
 
 
 def parts_of(ensemble: Ensemble) -> list[Part]:
     return [part for model in ensemble.members.values() for part in model.parts]
-
-
-def _mean_depth(tree: Tree) -> float:
-    return float(tree.split_rows.sum() / tree.split_rows[0]) if len(tree.column) else 0.0
 
 
 def scoring_effort(form: Form) -> float:
@@ -30,13 +25,13 @@ def scoring_effort(form: Form) -> float:
     if isinstance(form, Radial):
         return 0.1 * (form.centres.size + form.weights.size) + 6 * len(form.centres)
     # A large tree does not fit in the processor's cache.
-    return sum(_mean_depth(tree) * (6 if len(tree.column) < 1000 else 20) for tree in form.trees)
+    return sum(tree.mean_depth * (6 if len(tree.column) < 1000 else 20) for tree in form.trees)
 
 
 def contribution_effort(form: Form) -> float:
     """TreeSHAP works on the whole path to every leaf. The other methods cost about a scoring."""
     if isinstance(form, Trees) and not form.along_paths:
-        return sum(3 * len(tree.leaf_value) * _mean_depth(tree) ** 2 for tree in form.trees)
+        return sum(3 * len(tree.leaf_value) * tree.mean_depth**2 for tree in form.trees)
     return scoring_effort(form) * form.outputs
 
 

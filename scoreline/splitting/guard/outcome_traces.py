@@ -37,7 +37,8 @@ def outcome_traces(rows: Rows, columns: pd.DataFrame) -> Iterator[Leak]:
 def _is_own_mean(x: np.ndarray, y: np.ndarray, is_binary: bool) -> bool:
     """An estimate from other rows misses these rows' mean by their sampling error, at the least.
     One that fits closer than luck allows has seen them."""
-    from scipy import stats
+    # scipy.stats has these by plainer names, and takes a quarter of a second to load.
+    from scipy.special import chdtr, chdtri, stdtr
 
     if is_binary and x.max() > 1:
         x = x / 100
@@ -60,12 +61,10 @@ def _is_own_mean(x: np.ndarray, y: np.ndarray, is_binary: bool) -> bool:
     else:
         used = (size >= 3) & (cells["std"].to_numpy() > 0)
         t = miss[used] * size[used] ** 0.5 / cells["std"].to_numpy()[used]
-        squares = stats.chi2.isf(2 * stats.t.sf(t, size[used] - 1), 1)
+        squares = chdtri(1, 2 * stdtr(size[used] - 1, -t))
     count = len(squares)
     return bool(
-        count >= _FEWEST_CELLS
-        and squares.mean() < 0.5
-        and stats.chi2.cdf(squares.sum(), count) < chance
+        count >= _FEWEST_CELLS and squares.mean() < 0.5 and chdtr(count, squares.sum()) < chance
     )
 
 
