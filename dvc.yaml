@@ -6,8 +6,8 @@ stages:
     desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
     cmd: python -m stages.probe
     always_changed: true
-    # So that `dvc status` shows an edit, and DVC records a new export as soon as it is used.
-    deps: [params.yaml, data/raw]
+    # DVC then records a new export in data/raw as soon as it is used.
+    deps: [data/raw]
     outs:
       - data/probe:
           persist: true
