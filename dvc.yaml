@@ -1,6 +1,6 @@
 # The pipeline. You may add stages, metrics and plots; `scoreline upgrade` renews only ours.
 # Each data/probe/*.json stands for the exact params, script and library code of one stage. They
-# are not listed again, since DVC would parse and rewrite them in dvc.lock after every stage.
+# are not listed by stage, since DVC would parse and rewrite them in dvc.lock after every stage.
 stages:
   probe:
     desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
@@ -8,6 +8,9 @@ stages:
     always_changed: true
     # DVC then records a new export in data/raw as soon as it is used.
     deps: [data/raw]
+    # All of them, so that dvc.lock records them once and `dvc status` names an edit.
+    params:
+      - params.yaml:
     outs:
       - data/probe:
           persist: true

@@ -130,8 +130,9 @@ def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, file, targe
         edited.write_bytes(before)
 
 
-def test_dvc_shows_an_edit_to_params_though_no_stage_lists_a_key(study):
+def test_dvc_shows_an_edit_to_params_by_its_key(study):
     study.change(decision={"cost_fn": 9, "cost_fp": 1})
+    assert re.search(r"modified: +decision", study.shell("dvc status"))
     assert "decision.cost_fn" in study.shell("dvc params diff")
     assert "decision.cost_fn" in study.shell("dvc exp show --csv")
 

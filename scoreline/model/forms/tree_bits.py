@@ -13,8 +13,6 @@ from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.tree_nodes import Nodes
 
 _ROWS_A_BLOCK = 2048
-# Fewer rows do not repay the work that a block takes whatever its size.
-FEWEST_ROWS = 256
 # From so many sets of one column, it pays to compare small whole numbers in place of the values.
 _MANY_SETS = 200
 # Trees are taken a few at a time, so that their sets and scores stay in the processor's cache.

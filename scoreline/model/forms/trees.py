@@ -13,12 +13,15 @@ from scoreline.core.stored import Stored
 from scoreline.core.stored_arrays import require
 from scoreline.core.threads import in_threads, slices, threads_per_job
 from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.forms.tree_bits import FEWEST_ROWS, TreeBits, quicker_as_bits
-from scoreline.model.forms.tree_paths import Paths
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
+    from scoreline.model.forms.tree_bits import TreeBits
+    from scoreline.model.forms.tree_paths import Paths
+
+# Fewer rows do not repay the work that bits take whatever their number.
+_FEWEST_ROWS_AS_BITS = 256
 _EXPLAINED_ROWS_A_JOB = 32
 _FIRST_CALL = Lock()
 
@@ -47,15 +50,19 @@ class Trees(Stored):
         return Booster(model_str=_lightgbm_text(self))
 
     @cached_property
-    def _paths(self) -> Paths:
+    def _paths(self) -> "Paths":
+        from scoreline.model.forms.tree_paths import Paths
+
         return Paths(self.trees, self.outputs, self.width)
 
     @cached_property
-    def _bits(self) -> TreeBits | None:
+    def _bits(self) -> "TreeBits | None":
+        from scoreline.model.forms.tree_bits import TreeBits, quicker_as_bits
+
         return TreeBits(self.trees, self.outputs) if quicker_as_bits(self.trees) else None
 
     def raw(self, design: np.ndarray) -> np.ndarray:
-        if len(design) >= FEWEST_ROWS and self._bits:
+        if len(design) >= _FEWEST_ROWS_AS_BITS and self._bits:
             return self._bits.raw(design)
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
 
