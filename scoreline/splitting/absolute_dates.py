@@ -39,9 +39,10 @@ def mirrors_time(column: pd.Series, time: pd.Series) -> bool:
     if both.nunique().min() < _FEWEST_DATES:
         return False
     correlation = both.rank().corr().iloc[0, 1]
-    # Last year's sales may rise nearly as steadily, but they sometimes fall.
-    never_falls = both.sort_values(["time", "own"])["own"].is_monotonic_increasing
-    return bool(correlation <= -_MIRRORS or (correlation >= _MIRRORS and never_falls))
+    if correlation >= _MIRRORS:
+        # Last year's sales may rise nearly as steadily, but they sometimes fall.
+        return bool(both.sort_values(["time", "own"])["own"].is_monotonic_increasing)
+    return bool(correlation <= -_MIRRORS)
 
 
 def _is_month(values: np.ndarray) -> np.ndarray:

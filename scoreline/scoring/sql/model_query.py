@@ -11,6 +11,7 @@ from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.release import VERSION
 from scoreline.features.features import Features
+from scoreline.features.spans import DAY
 from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
@@ -27,8 +28,6 @@ from scoreline.scoring.sql.result_columns import result_columns
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.warning_column import warning_sql
 from scoreline.scoring.sql.writer import Writer
-
-_SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
         )
     if item.type != "category":
         number = sql.bounded(column)
-        return sql.name(f"{number} / {_SECONDS_A_DAY}") if item.type == "date" else number
+        return sql.name(f"{number} / {DAY}") if item.type == "date" else number
     keys = _keys(item, features)
     sql.count(len(keys))
     branches = "".join(
