@@ -12,7 +12,7 @@ from scoreline.core.tasks import Task, sigmoid
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.declined import PLACE, weight_column
 from scoreline.training.fitting import fit_model
-from scoreline.training.rejects import Lesson
+from scoreline.training.rejects import InferredRows
 
 LENDERS = ("cut-off", "soft", "bend", "private", "random")
 KINDS = ("logistic", "scorecard", "boosting")
@@ -56,7 +56,7 @@ def simulate(lender: str, kind: str, seed: int, rows: int = ROWS) -> pd.DataFram
     )
     samples = {"none": plain}
     for infer in ("fuzzy", "reweight"):
-        lesson = Lesson.of(infer, plain, declined, None, 1.0)
+        lesson = InferredRows.of(infer, plain, declined, None, 1.0)
         assert lesson is not None
         samples[infer] = lesson.taught(plain, np.arange(len(plain)))
     records = []

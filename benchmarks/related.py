@@ -14,7 +14,7 @@ from benchmarks.related_peers import CHECKED, FUNCTIONS, VALUES, WINDOWS
 from benchmarks.studies import ROOT, Row, Setup, timed
 from scoreline.core.files import read_json
 from scoreline.features.history import History
-from scoreline.features.related.given_rows import Given
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.studies import paths
 
 PEERS_PYTHON = ROOT / "benchmarks/.related-peers/bin/python"
@@ -75,7 +75,7 @@ def beside(peer: str, cases: int, setup: Setup) -> Iterator[Row]:
     study = make_study(setup.scratch / "peers", cases)
     timed("python", "-m", "stages.featurize", cwd=study)
     history, table = History.read(study / paths.HISTORY), pd.read_parquet(study / paths.CLEAN_TABLE)
-    given = Given({"events": pd.read_parquet(study / "events.parquet")})
+    given = RelatedRows({"events": pd.read_parquet(study / "events.parquet")})
     history.apply(table[:1], given)  # for its imports
     started = time.perf_counter()
     ours = history.apply(table, given)

@@ -27,11 +27,11 @@ from scoreline.core.schema import Entry
 from scoreline.kinds.kind import load_kind
 from scoreline.new_study.default_models import default_models
 from scoreline.new_study.make_study import make_study
-from scoreline.new_study.set_option import parse_setting
+from scoreline.new_study.params_file import parse_setting
 from scoreline.splitting.rows import FIT, HELD_OUT, Folds, sample_rows
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.blend import Evidence, cross_fit, greedy_blend
+from scoreline.training.blend import OutOfFold, cross_fit, greedy_blend
 from scoreline.training.cross_validation import Problem, cross_validate, settle_loss
 from scoreline.training.train import read_problem
 
@@ -88,7 +88,7 @@ def run_trial(study: Study, problem: Problem, name: str, entry: Entry) -> Trial:
 def blend_loss(problem: Problem, trials: Mapping[str, Trial]) -> float:
     """Log loss or RMSE, with each fold's blend learned from the other folds."""
     sample, scores = problem.sample, {name: trial.scores for name, trial in trials.items()}
-    evidence = Evidence(sample.task, sample.y, sample.weight, scores)
+    evidence = OutOfFold(sample.task, sample.y, sample.weight, scores)
     blended, held = cross_fit(greedy_blend, evidence, problem.folds)[1], problem.folds.is_held_out
     loss = evidence.take(held).loss(blended[held])
     return loss if sample.task.classifies else loss**0.5

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from scoreline.core.release import VERSION
 
 if TYPE_CHECKING:
-    from scoreline.analysis.notebook import StudyResults
+    from scoreline.api.notebook import StudyResults
     from scoreline.scoring.scorer import Scorer
 
 __version__ = VERSION
@@ -27,6 +27,6 @@ def study(folder: str | PathLike[str] = ".") -> "StudyResults":
 
     The result has `.leaderboard()`, `.predictions()` and `.checks()`, which give DataFrames.
     """
-    from scoreline.analysis.notebook import StudyResults
+    from scoreline.api.notebook import StudyResults
 
     return StudyResults(folder)

@@ -1,14 +1,13 @@
 """Choose the inputs, stop at a leak, and try every column name that later stages will use."""
 
-from scoreline.analysis.decision.make_policy import make_costs
-from scoreline.analysis.decision.make_rules import idle_rules, make_knock_outs
 from scoreline.core.files import read_json, write_json
+from scoreline.decision.make_policy import idle_rules, make_costs, make_knock_outs
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.leakage.gates import guard_study
 from scoreline.reading.account import Account
 from scoreline.splitting.choose_inputs import choose_inputs
 from scoreline.splitting.data_account import data_account
-from scoreline.splitting.guard.gates import guard_study
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train

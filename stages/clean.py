@@ -1,10 +1,10 @@
 """Turn the source into a typed table, and record how each column was read."""
 
 from scoreline.core.files import write_json, write_parquet
-from scoreline.reading.clean import clean_table
-from scoreline.reading.files.skipped import skipped_note
+from scoreline.reading.files.grid import skipped_note
 from scoreline.reading.hints import Hints
 from scoreline.reading.sources.fetch import fetched_file
+from scoreline.reading.table import clean_table
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 

@@ -1,14 +1,14 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
-from scoreline.analysis.decision.carried_over import carried_over
-from scoreline.analysis.decision.make_codes import uncoded_lines
-from scoreline.analysis.decision.pack import Preparation, decide
 from scoreline.core.files import write_json, write_parquet
+from scoreline.decision.carried_over import carried_over
+from scoreline.decision.make_codes import uncoded_lines
+from scoreline.decision.pack import Preparation, decide
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import read_outcome
 from scoreline.reading.rules import Reading
-from scoreline.reading.sources.study_sources import fetched_state
+from scoreline.reading.sources.fetch import fetched_state
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from scoreline.analysis.evaluation import Evaluator
+from scoreline.assessment.evaluation import Evaluator
+from scoreline.core.escaping import write_series
 from scoreline.core.files import plain, write_json
-from scoreline.core.spreadsheet import write_series
 from scoreline.model.policy import Policy
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths

@@ -1,10 +1,10 @@
 """Say why the models predict what they do: series for the report, and tables for people."""
 
-from scoreline.analysis.explain.explanation import explain
-from scoreline.analysis.explain.subject import Subject
+from scoreline.core.escaping import write_csv
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
-from scoreline.core.spreadsheet import write_csv
+from scoreline.explain.explanation import explain
+from scoreline.explain.subject import Subject
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths

@@ -1,6 +1,6 @@
 """Copy, download or query the study's sources into its data folder."""
 
-from scoreline.reading.sources.study_sources import fetch_sources
+from scoreline.reading.sources.fetch import fetch_sources
 from scoreline.studies.study import Study, run_stage
 
 

@@ -1,6 +1,6 @@
 """Validate params.yaml, and fingerprint what DVC cannot see."""
 
-from scoreline.reading.sources.study_sources import probe_sources
+from scoreline.reading.sources.fetch import probe_sources
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies.brought_in import brought_in
 from scoreline.studies.declared_outputs import (

@@ -23,9 +23,9 @@ def main(study: Study) -> None:
 
 def choose_fairer(study: Study, contest: Contest, required: float) -> None:
     # Imported here, so that a study with no requirement does not wait for them.
-    from scoreline.analysis.fairer.fairer_search import FairerSearch
+    from scoreline.assessment.fairer_search import FairerSearch
     from scoreline.features.features import Features
-    from scoreline.training.dropping import train_without
+    from scoreline.training.ablation import train_without
 
     features, refit = Features.read(study / paths.FEATURES), partial(train_without, study)
     selection, found = FairerSearch(study.params, features, contest, refit, required).run()

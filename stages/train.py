@@ -14,7 +14,7 @@ def main(study: Study, name: str) -> None:
     entry = params.candidates[name]
     if entry.kind == "existing":
         # By name, so that the code that reads files is in no other model's fingerprint.
-        import_module("scoreline.training.existing.enter").enter_existing(study, name)
+        import_module("scoreline.training.existing").enter_existing(study, name)
         return
     inputs = Inputs.read(study / paths.INPUTS).chosen(
         entry.columns, f"{entry_key(name, entry)}.columns"

@@ -1,7 +1,7 @@
 """Check the champion on the test rows. Then, if asked, fit it again on all rows."""
 
-from scoreline.analysis.final_model import write_refit
-from scoreline.analysis.validation.validator import Validator
+from scoreline.assessment.final_model import write_refit
+from scoreline.assessment.validator import Validator
 from scoreline.core.files import write_json
 from scoreline.model.file import ModelFile
 from scoreline.splitting.rows import read_folds, read_test, read_train

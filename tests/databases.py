@@ -14,7 +14,7 @@ import pandas as pd
 import psycopg
 import pytest
 
-from scoreline.features.sql.dialects import DIALECTS, quote_name
+from scoreline.features.sql.operations import DIALECTS, quote_name
 
 TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
 

@@ -15,7 +15,7 @@ from scoreline.core import limits
 from scoreline.core.params import load_params, read_yaml
 from scoreline.core.schema import Entry, Params, Related, Search, Source
 from scoreline.kinds.kind import BROUGHT_IN, KINDS, kind_module
-from scoreline.scoring.server import endpoints, json_rows
+from scoreline.scoring import server
 from scoreline.scoring.sql import writer
 from scoreline.statistics.metrics import METRICS
 from tests.scoring.make_fixtures import FOLDER
@@ -96,7 +96,7 @@ def test_the_reference_lists_the_params_that_a_kind_defines_itself(kind, module)
 
 
 def test_the_reference_lists_lightgbms_params():
-    from scoreline.kinds.boosting.lightgbm_params import _ALLOWED
+    from scoreline.kinds.lightgbm_params import _ALLOWED
 
     table = [line for line in section("LightGBM's params").splitlines() if line.startswith("|")]
     assert set(quoted(" ".join(table))) == set(_ALLOWED.split())
@@ -131,8 +131,8 @@ def test_the_reference_lists_every_limit():
         if name.isupper()
     ]
     sizes.append(
-        f"{endpoints.MOST_BYTES // 2**20} MB, {json_rows.MOST_ROWS:,} rows and "
-        f"{json_rows.MOST_RELATED_ROWS:,} related rows"
+        f"{server.MOST_BYTES // 2**20} MB, {server.MOST_ROWS:,} rows and "
+        f"{server.MOST_RELATED_ROWS:,} related rows"
     )
     in_sql = "DuckDB {duckdb:,}, PostgreSQL {postgres:,}, SQLite {sqlite:,}"
     sizes += [in_sql.format(**writer.MOST_PARTS), in_sql.format(**writer.MOST_COLUMNS)]

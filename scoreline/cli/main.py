@@ -5,14 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scoreline.cli.compare import compare
-from scoreline.cli.export import export
-from scoreline.cli.init import init
-from scoreline.cli.inspect import inspect
-from scoreline.cli.monitor import monitor
-from scoreline.cli.score import score
-from scoreline.cli.serve import serve
-from scoreline.cli.upgrade import upgrade
+from scoreline.cli.model_commands import export, monitor, score, serve
+from scoreline.cli.study_commands import compare, init, inspect, upgrade
 from scoreline.core.errors import UserError, run
 from scoreline.core.release import VERSION
 from scoreline.core.startup import start_quickly

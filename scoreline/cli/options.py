@@ -16,7 +16,7 @@ from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
-    from scoreline.features.related.given_rows import TableFile
+    from scoreline.features.related.related_rows import TableFile
 
 ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion.zip.")]
 History = Annotated[Path | None, Option(help="Earlier rows, to compute `history` from.")]
@@ -108,7 +108,7 @@ def related_sources(options: list[str] | None, cases: str) -> dict[str, "Source"
     if not options:
         return {}
     from scoreline.core.schema import Source
-    from scoreline.new_study.relating.related_option import related_entries
+    from scoreline.new_study.relating.related_study import related_entries
 
     entries = related_entries(options, [], cases)
     return {name: Source.model_validate({"path": cases} | one) for name, one in entries.items()}
@@ -124,7 +124,7 @@ def related_files(related: dict[str, "Source"]) -> Iterator[dict[str, "TableFile
     if not related:
         yield {}
         return
-    from scoreline.features.related.given_rows import TableFile
+    from scoreline.features.related.related_rows import TableFile
     from scoreline.reading.sources.fetch import temporary_copy
     from scoreline.reading.sources.origin import Origin
 

@@ -2,5 +2,5 @@
 
 from pathlib import Path
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 LIBRARY = Path(__file__).parents[1]

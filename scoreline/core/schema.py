@@ -6,7 +6,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, m
 
 from scoreline.core.actions import Sense, check_edges, flags_by_action
 from scoreline.core.addresses import shown
-from scoreline.core.task_names import TaskName
+
+# The three tasks by name, which both params and a model file speak of.
+
+TaskName = Literal["binary", "multiclass", "regression"]
+DEFAULT_METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+
+
+# Every key of params.yaml, with its type and default. docs/reference.md gives the meanings.
 
 
 def _as_list(value: Any) -> Any:

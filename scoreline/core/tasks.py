@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from scoreline.core.schema import TaskName
 from scoreline.core.stored import Stored
-from scoreline.core.task_names import TaskName
 
 if TYPE_CHECKING:
     from scoreline.core.column_arrays import Columns

@@ -12,17 +12,16 @@ from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
 from scoreline.core.names import match_column, snake_case
 from scoreline.core.stored import Stored
-from scoreline.features.sql.program import ColumnType, Program, Result
-from scoreline.features.sql.typed_columns import typed, with_columns
+from scoreline.features.sql.program import ColumnType, Output, Program, typed, with_columns
 
 if TYPE_CHECKING:
     from scoreline.features.sql.engine import Runner
-    from scoreline.features.sql.scope import Scope
+    from scoreline.features.sql.values import Scope
 
 Setting = TypeVar("Setting")
 
 
-class Feature(Result):
+class Feature(Output):
     name: str
     sql: str  # as the user wrote it, for people to read; only the steps are ever run
 
@@ -90,8 +89,7 @@ class Features(Stored):
         return Features(features=moved, program=program, special=self.special, headers=self.headers)
 
     def _scope(self, frame: pd.DataFrame) -> "Scope":
-        from scoreline.features.sql.scope import Scope
-        from scoreline.features.sql.values import Builder
+        from scoreline.features.sql.values import Builder, Scope
 
         scope = Scope(Builder(self.program), frame, self.special, self.headers)
         for feature in self.features:

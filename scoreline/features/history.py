@@ -11,12 +11,11 @@ from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.sql.program import Program
-from scoreline.features.sql.typed_columns import held, with_columns
+from scoreline.features.sql.program import Program, held, with_columns
 
 if TYPE_CHECKING:
     from scoreline.features.related.event_summaries import EventSummaries
-    from scoreline.features.related.given_rows import Given
+    from scoreline.features.related.related_rows import RelatedRows
 
 
 class History(Stored):
@@ -128,18 +127,18 @@ class History(Stored):
         """Unlike `model_copy`, this checks the result and keeps nothing that was cached."""
         return History(**{name: getattr(self, name) for name in History.model_fields} | fields)
 
-    def apply(self, frame: pd.DataFrame, given: "Given | None" = None) -> pd.DataFrame:
+    def apply(self, frame: pd.DataFrame, given: "RelatedRows | None" = None) -> pd.DataFrame:
         """A new frame with the lookups' columns and the summaries."""
         if not self.names:
             return frame.copy(deep=False)
         return with_columns(frame, self.computed(frame, given))
 
-    def computed(self, cases: Columns, given: "Given | None" = None) -> dict[str, Any]:
+    def computed(self, cases: Columns, given: "RelatedRows | None" = None) -> dict[str, Any]:
         """The new columns alone. A lookup that the cases already have is not read again."""
-        from scoreline.features.related.given_rows import Given
         from scoreline.features.related.joins import looked_up
+        from scoreline.features.related.related_rows import RelatedRows
 
-        given, columns = given or Given(), {str(n): array_of(one) for n, one in cases.items()}
+        given, columns = given or RelatedRows(), {str(n): array_of(one) for n, one in cases.items()}
         for table in self.related:
             if not table.added_names.keys() <= columns.keys():
                 columns |= looked_up(table, columns, given)
@@ -159,8 +158,7 @@ class History(Stored):
         return [EventSummaries(self.tables, self.program, of, self.ahead) for of in groups if of]
 
     def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:
-        from scoreline.features.own_rows import own_summaries
-        from scoreline.features.rows_in_time import Arguments
+        from scoreline.features.as_of import Arguments, own_summaries
 
         return own_summaries(
             own,

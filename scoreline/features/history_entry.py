@@ -8,7 +8,7 @@ from pydantic import Field
 from scoreline.features.features import Feature
 from scoreline.features.spans import Span, Unit
 from scoreline.features.sql.operations import NUMBER
-from scoreline.features.sql.program import Result
+from scoreline.features.sql.program import Output
 
 Function = Literal[
     "count",
@@ -42,8 +42,8 @@ class Summary(Feature):
     filter: int | None = None
 
     @property
-    def result(self) -> Result:
-        return self if self.summary in PICKING else Result(step=self.step, type="number")
+    def result(self) -> Output:
+        return self if self.summary in PICKING else Output(step=self.step, type="number")
 
     @property
     def steps(self) -> list[int]:

@@ -14,10 +14,10 @@ from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, Span
-from scoreline.features.sql.typed_columns import held
+from scoreline.features.sql.program import held
 
 if TYPE_CHECKING:
-    from scoreline.features.related.given_rows import Given
+    from scoreline.features.related.related_rows import RelatedRows
 
 # A column of the featurized table: true for a case whose window has not closed.
 WINDOW_OPEN = "_window_open"
@@ -59,12 +59,12 @@ class Outcome(Stored):
         """The raw columns that `derive` cannot do without."""
         return self.row_columns - set(self.later.names) | self.later.required
 
-    def derive(self, cases: pd.DataFrame, given: "Given") -> Derived:
+    def derive(self, cases: pd.DataFrame, given: "RelatedRows") -> Derived:
         return self.finish(
             dict(cases.items()) | self.later.computed(cases, given), len(cases), given
         )
 
-    def finish(self, columns: Columns, rows: int, given: "Given") -> Derived:
+    def finish(self, columns: Columns, rows: int, given: "RelatedRows") -> Derived:
         """From columns that hold the summaries, which have just been computed from `given`."""
         values = self.formula.computed(columns, rows)[self.name]
         if self.within is None or not self.later.summaries:
@@ -113,7 +113,7 @@ class Outcome(Stored):
 
 
 def _covered(
-    table: RelatedTable, given: "Given", window: Span, horizon: float
+    table: RelatedTable, given: "RelatedRows", window: Span, horizon: float
 ) -> tuple[float, float]:
     """The first and the last time that a table's rows cover."""
     days = pd.concat(given.calendars[table.name])

@@ -8,10 +8,10 @@ import pandas as pd
 from scoreline.core.names import YES, category_key
 from scoreline.core.schema import Label
 from scoreline.features.outcome import Outcome, still_open
-from scoreline.features.related.given_rows import Given
 from scoreline.features.related.related_account import Cohort, Vintages
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.spans import Span
-from scoreline.features.sql.typed_columns import held
+from scoreline.features.sql.program import held
 
 _MOST_AGES, _MOST_COHORTS = 24, 12
 # Curves go on past the window, to show what it misses.
@@ -20,7 +20,7 @@ _FINER = {"year": ("month", 12), "week": ("day", 7)}
 
 
 def vintages(
-    outcome: Outcome, cases: pd.DataFrame, given: Given, end: float, positive: list[Label]
+    outcome: Outcome, cases: pd.DataFrame, given: RelatedRows, end: float, positive: list[Label]
 ) -> Vintages:
     """For a binary outcome of related rows, which cover the time up to `end`."""
     assert outcome.within is not None
@@ -47,7 +47,7 @@ def vintages(
 def _events_by_age(
     outcome: Outcome,
     cases: pd.DataFrame,
-    given: Given,
+    given: RelatedRows,
     spans: list[Span],
     positive: set[str] | frozenset[str],
 ) -> np.ndarray:

@@ -10,7 +10,7 @@ from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
 
 
-class Settings(Section):
+class ExistingSettings(Section):
     file: str = Field(min_length=1)
     recalibrate: StrictBool = False
 
@@ -20,7 +20,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
-    check_section(Settings, params, where)
+    check_section(ExistingSettings, params, where)
 
 
 KIND = Kind(fit, check)

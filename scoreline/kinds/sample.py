@@ -7,7 +7,7 @@ import numpy as np
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import Task, logit
 from scoreline.model.model import SMALLEST_PROBABILITY
-from scoreline.splitting.dealing import deal_folds, strata_of
+from scoreline.splitting.group_folds import deal_folds, strata_of
 from scoreline.splitting.rows import Rows
 
 # The name of the input that `clock.with_clock` adds. No column of a user starts with an underscore.

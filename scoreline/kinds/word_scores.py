@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scoreline.core.inputs import Input
 from scoreline.core.texts import Texts
 from scoreline.kinds.sample import Sample
-from scoreline.model.columns import Words
+from scoreline.model.columns import WordScore
 from scoreline.splitting.public_levels import fewest_people
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _MOST_TERMS, _MOST_STORED = 50_000, 100_000
 _DECIMALS = 4
 
 
-def word_scores(item: Input, sample: Sample) -> list[tuple[Words, np.ndarray]]:
+def word_scores(item: Input, sample: Sample) -> list[tuple[WordScore, np.ndarray]]:
     """For each output: the stored score, and each row's score from the other inner folds.
 
     A model that is fitted on the latter learns how far to trust the words of a new text.
@@ -44,7 +44,7 @@ def word_scores(item: Input, sample: Sample) -> list[tuple[Words, np.ndarray]]:
         spread = np.sqrt(np.average(crossed**2, weights=sample.weight)) or 1.0
         weights = _largest(weights * rarity / spread, _MOST_STORED // sample.task.outputs)
         stored = np.flatnonzero(weights)
-        column = Words(
+        column = WordScore(
             input=item.name,
             output=output,
             vocabulary="\n".join(texts.terms.take(kept[stored]).to_pylist()),

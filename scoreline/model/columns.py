@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Values
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.stored import Floats, Stored, require
 from scoreline.core.texts import Texts
 
 # With few edges and many rows, comparing with each edge is quicker than a search.
@@ -117,7 +116,7 @@ class Bins(Stored):
         return bins
 
 
-class Words(Stored):
+class WordScore(Stored):
     """A text's word score: its terms' frequencies times their weights, less `centre`."""
 
     op: Literal["words"] = "words"
@@ -143,12 +142,12 @@ class Words(Stored):
         return texts.frequencies @ self.weights_of(texts) - self.centre
 
 
-Column = Annotated[Number | Flag | Lookup | Bins | Words, Field(discriminator="op")]
+Column = Annotated[Number | Flag | Lookup | Bins | WordScore, Field(discriminator="op")]
 
 
 def applied(column: Column, given: np.ndarray | Texts) -> np.ndarray:
     """`given` is as `Values.whole` gives it. Of a text, the other columns see only its length."""
-    if isinstance(column, Words):
+    if isinstance(column, WordScore):
         return column.apply(given)
     return column.apply(given.lengths if isinstance(given, Texts) else given)
 

@@ -8,8 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Input, Values
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import require
+from scoreline.core.stored import Stored, require
 from scoreline.model.model import Model, Points
 
 

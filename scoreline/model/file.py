@@ -12,20 +12,18 @@ from pydantic import Field, ValidationError, model_validator
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.release import VERSION
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import require
+from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import Task
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.learned import Learned
 from scoreline.model.policy import Policy
-from scoreline.model.reference import Reference
+from scoreline.model.reference import Learned, Reference
 from scoreline.reading.rules import Reading
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
 _HASH_DIGITS = 12

@@ -9,11 +9,10 @@ from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.limits import CLASSES
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import require
+from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import logit
 from scoreline.core.threads import in_threads, slices
-from scoreline.model.columns import Bins, Column, Lookup, Words, design_matrix, design_type
+from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix, design_type
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
@@ -104,7 +103,7 @@ class Model(Stored):
             require(part.form.outputs == len(range(self.outputs)[part.slots]), "uneven outputs")
             for column in part.columns:
                 require(column.input in inputs, "a column names no input")
-                if isinstance(column, Words):
+                if isinstance(column, WordScore):
                     is_text = inputs[column.input].type == "text"
                     require(is_text and column.output < self.outputs, "words are of a text")
                 if isinstance(column, Lookup):

@@ -1,21 +1,22 @@
 """The training distributions and quality that later data is compared with."""
 
+from datetime import date
 from itertools import pairwise
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
 from scoreline.core.inputs import Input
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, Integers, require
-from scoreline.core.task_names import DEFAULT_METRIC
+from scoreline.core.schema import DEFAULT_METRIC
+from scoreline.core.stored import Floats, Integers, Stored, require
 from scoreline.core.tasks import Task
 from scoreline.model.policy import TIE
 
 
-class Bins(Stored):
+class ReferenceBins(Stored):
     """The bins of one input: ranges then special codes, or common categories then the rest.
     Blanks are always the last."""
 
@@ -98,7 +99,7 @@ def outside(values: np.ndarray, low: ArrayLike, high: ArrayLike, least: ArrayLik
 
 
 class InputReference(Stored):
-    bins: Bins
+    bins: ReferenceBins
     shares: Shares
     # The share of new rows that should bring a category that is new, or too rare to be kept.
     unseen: Share = 0
@@ -172,3 +173,52 @@ class Reference(Stored):
     def learned_from(self) -> float:
         """The independent rows that the training outcomes are worth."""
         return self.quality.effective_rows if self.quality else self.independent_rows
+
+
+# Which rows a model learned from.
+
+
+class Period(Stored):
+    """Whole days, or numbered periods. Both ends are in it."""
+
+    first: float | date
+    last: float | date
+
+    @classmethod
+    def of(cls, times: pd.Series) -> Self | None:
+        """None where the column holds no times."""
+        if times.dtype.kind not in "fiM" or times.isna().all():
+            return None
+        if times.dtype.kind == "M":
+            return cls(first=times.min().date(), last=times.max().date())
+        return cls(first=float(times.min()), last=float(times.max()))
+
+    def holds(self, times: pd.Series) -> np.ndarray | None:
+        """A blank time may lie in it, so it does. None where `times` are of another type."""
+        if times.dtype.kind not in ("M" if isinstance(self.first, date) else "fi"):
+            return None
+        if isinstance(self.first, date):
+            inside = times.dt.floor("D").between(pd.Timestamp(self.first), pd.Timestamp(self.last))
+        else:
+            inside = times.between(self.first, self.last)
+        return (inside | times.isna()).to_numpy()
+
+    def widened(self, times: pd.Series) -> Self | None:
+        """To hold these too. None where they are of another type."""
+        if self.holds(times) is None:
+            return None
+        return self.of(pd.concat([pd.Series([self.first, self.last]).astype(times.dtype), times]))
+
+    def __str__(self) -> str:
+        ends = (self.first, self.last)
+        return " to ".join(str(end) if isinstance(end, date) else f"{end:.12g}" for end in ends)
+
+
+class Learned(Stored):
+    rows: int
+    # None where the rows had no time.
+    period: Period | None = None
+    # For a refit on all rows: the short hash of the champion, which the study's figures describe.
+    refit_of: str | None = None
+    # The same, for people.
+    note: str = "Fitted on the training rows. The study's figures describe this model."

@@ -7,7 +7,9 @@ import math
 from typing import Any
 
 from scoreline.core.schema import TaskName
-from scoreline.kinds.kind import ALL_TASKS
+from scoreline.kinds.kind import ALL_TASKS, READS_TEXT
+from scoreline.new_study.survey import Survey
+from scoreline.splitting.text_columns import holds_text, why_not_words
 
 # By task, the sizes of table for which a model is worth its time: above the first number of rows,
 # and up to the second.
@@ -57,3 +59,19 @@ def default_models(task: TaskName, rows: int) -> dict[str, dict[str, Any]]:
         for name, (entry, sizes) in _DEFAULTS.items()
         if task in sizes and sizes[task][0] < rows <= sizes[task][1]
     }
+
+
+# The models of a new study whose table holds text.
+
+Models = dict[str, dict[str, Any]]
+
+
+def text_columns(survey: Survey) -> list[str]:
+    columns = {name: survey.frame[name] for name in survey.inputs()}
+    return [name for name, one in columns.items() if holds_text(one) and not why_not_words(one)]
+
+
+def with_words(models: Models, only_text: bool) -> Models:
+    if only_text:
+        models = {n: one for n, one in models.items() if one["kind"] in ("baseline", *READS_TEXT)}
+    return models | {"words": {"kind": "words"}}

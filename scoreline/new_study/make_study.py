@@ -1,40 +1,169 @@
 """Make a new study, of the user's table or from an example."""
 
+import filecmp
+import os
 import re
+import runpy
+import shlex
 import shutil
-from collections.abc import Sequence
+import tempfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from scoreline.core.addresses import database_file, scheme, shown
+from scoreline.core.addresses import database_file, is_database, scheme, shown
+from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.files import write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params, Source
 from scoreline.core.tasks import Task
-from scoreline.new_study.examples import example_params, write_example_table
-from scoreline.new_study.installed_from import REQUIREMENTS, requirements_text
-from scoreline.new_study.keys import add_missing_keys, write_values
-from scoreline.new_study.new_folder import new_study, remove_outputs
-from scoreline.new_study.own_table import plan_study
-from scoreline.new_study.params_file import Key, ParamsFile
-from scoreline.new_study.rehearsal import check_models, rehearse, rehearse_check
-from scoreline.new_study.relating.related_option import Entries, related_entries
-from scoreline.new_study.repository import create_repository, require_git
-from scoreline.new_study.set_option import Setting, with_settings
-from scoreline.new_study.survey import Choice, Survey
-from scoreline.reading.sources.fetch import fetch, fetched_file
+from scoreline.leakage.leaks import LeakError
+from scoreline.new_study.own_table import check_models, plan_study, rehearse, rehearse_check
+from scoreline.new_study.params_file import (
+    Key,
+    ParamsFile,
+    Setting,
+    add_missing_keys,
+    inline,
+    with_settings,
+    write_values,
+)
+from scoreline.new_study.relating.related_study import Entries, related_entries
+from scoreline.new_study.repository import (
+    REQUIREMENTS,
+    create_repository,
+    installed_from,
+    require_git,
+    requirements_text,
+)
+from scoreline.new_study.survey import Guess, Survey
+from scoreline.reading.doubts import printable
+from scoreline.reading.sources.fetch import REFRESH, fetch, fetched_file
 from scoreline.reading.sources.origin import Origin
 from scoreline.splitting.data_account import DataAccount
-from scoreline.splitting.guard.leaks import LeakError
 from scoreline.studies import paths
 from scoreline.studies.template import pipeline_files, template_root
+
+# The example studies that scoreline carries: their params and their tables.
+
+# Its params are those at the root, which every new study starts from.
+_DEFAULT = "taiwan"
+
+
+def example_names() -> list[str]:
+    found = template_root().glob(f"examples/*/{paths.PARAMS}")
+    return sorted([_DEFAULT, *(path.parent.name for path in found)])
+
+
+def example_params(name: str) -> Path:
+    if name not in example_names():
+        raise unknown("--example", name, example_names(), "example")
+    return template_root() / ("" if name == _DEFAULT else f"examples/{name}") / paths.PARAMS
+
+
+def write_example_table(name: str, study: Path) -> None:
+    """Put the example's table where its params expect it."""
+    params = example_params(name)
+    address = read_yaml(params)["source"]["path"]
+    path = Path(database_file(address) or address)
+    generator, bundled = params.with_name("generate.py"), template_root() / path
+    if database_file(address):
+        runpy.run_path(str(generator))["write_database"](study / path)
+    elif generator.is_file():
+        write_text(study / path, runpy.run_path(str(generator))["csv_text"]())
+    elif bundled.is_file():
+        (study / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(bundled, study / path)
+        # The table's credit goes with it.
+        shutil.copyfile(bundled.with_name("README.md"), (study / path).with_name("README.md"))
+    else:
+        raise UserError(
+            f"The table of the {name} example may not be passed on. Download {path.name} "
+            f"yourself, as docs/examples.md says, and add: --data {path.name}"
+        )
+
+
+# A study appears in its folder whole or not at all, and takes the place of nothing.
+
+_STARTS_WITH = (
+    "params.yaml dvc.yaml stages requirements.txt .git .gitignore .gitattributes .dvc .dvcignore"
+)
+
+
+@contextmanager
+def new_study(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose content moves to `folder` only if the block succeeds."""
+    _refuse_taken(folder)
+    folder = folder.resolve()
+    with ExitStack() as undo:
+        for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+            missing.mkdir()
+            undo.callback(missing.rmdir)
+        with tempfile.TemporaryDirectory(prefix=".scoreline-", dir=folder) as scratch:
+            yield Path(scratch)
+            with ExitStack() as back:
+                _move(Path(scratch), folder, back)
+                back.pop_all()
+        undo.pop_all()
+
+
+def remove_outputs(study: Path) -> None:
+    """Remove what stages have written, in a scratch folder."""
+    for path in [study / path for path in _outputs()]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+
+
+def _outputs() -> list[Path]:
+    """What runs write to. All of data/ is not theirs: the user may keep her file there."""
+    known = [path for path in vars(paths).values() if isinstance(path, Path)]
+    tops = {Path(*path.parts[: 2 if path.parts[0] == "data" else 1]) for path in known}
+    return sorted(tops - {paths.PARAMS, paths.PIPELINE, paths.RAW} | {Path("dvc.lock")})
+
+
+def _refuse_taken(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a folder for the study.")
+    if (folder / paths.PARAMS).exists() and (folder / "dvc.yaml").exists():
+        raise UserError(
+            f"{folder} already holds a study. Name a new folder; or, to bring that study up to "
+            "this version, run scoreline upgrade in it."
+        )
+    wanted = [*map(Path, _STARTS_WITH.split()), *_outputs()]
+    if taken := [path for path in wanted if os.path.lexists(folder / path)]:
+        raise UserError(
+            f"{folder} already has {listing(taken)}, which a study needs for itself. "
+            f"Name a new folder, such as {folder / 'study'}."
+        )
+
+
+def _move(source: Path, folder: Path, back: ExitStack) -> None:
+    for path in sorted(source.iterdir()):
+        place = folder / path.name
+        if path.is_dir() and place.is_dir():
+            _move(path, place, back)
+        elif not os.path.lexists(place):
+            path.rename(place)
+            back.callback(place.rename, path)
+        elif not _same_bytes(path, place):
+            raise UserError(f"{place} is in the way. Move it, or name a new folder.")
+
+
+def _same_bytes(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
+
+
+# Make a new study, of the user's table or from an example.
 
 
 @dataclass(frozen=True)
 class Made:
     """What `init` has to tell."""
 
-    choices: dict[Key, Choice]
+    choices: dict[Key, Guess]
     notes: list[str]
     left_out: str
     leak: LeakError | None
@@ -152,3 +281,49 @@ def _write_example(study: Path, example: str, settings: list[Setting]) -> None:
     parse_params(new)
     write_values(file, old, new)
     write_text(study / paths.PARAMS, file.text)
+
+
+# What `init` says when it is done: its choices, their reasons, and what to do next.
+
+_WIDTH = 100
+_KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
+
+
+def tell(folder: Path, made: Made) -> str:
+    params = load_params(folder / paths.PARAMS)
+    parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
+    if made.choices:
+        order = list(read_yaml(folder / paths.PARAMS))
+        keys = sorted(made.choices, key=lambda key: order.index(key[0]))
+        lines = [_line(".".join(key), made.choices[key]) for key in keys]
+        parts.append("\n".join(["Check these choices, which are all in params.yaml:", *lines]))
+        advice = "Add to columns.exclude whatever is not known when the decision is made."
+        if params.target.task == "binary" and not params.decision.has_costs:
+            advice += "\nSet decision.cost_fn and cost_fp: until then, both outcomes weigh alike."
+        parts.append(advice)
+    if made.left_out:
+        parts.append(made.left_out)
+    if made.notes:
+        parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
+    if any(is_database(one.path) or one.table or one.query for one in params.sources.values()):
+        parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
+    if made.leak:
+        parts.append(f"The run will stop until you settle this. {made.leak}")
+    if installed_from() is None:
+        parts.append(f"Where scoreline was installed from is not known. Say so in {REQUIREMENTS}.")
+    if not str(folder.resolve()).isascii():
+        parts.append(
+            "DVC cannot queue experiments while its cache's path has letters outside ASCII. "
+            "To use the queue, first give it another: dvc cache dir --local /plain/path"
+        )
+    enter = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
+    then = f"Then read {paths.REPORT}, and keep the result:\n  {_KEEP}"
+    return "\n\n".join([*parts, f"Next: {enter}dvc repro\n{then}"])
+
+
+def _line(key: str, choice: Guess) -> str:
+    is_long = isinstance(choice.value, dict) and not key.startswith("related.")
+    shown = inline(list(choice.value) if is_long else choice.value)
+    shown = f"{len(choice.value)} labels" if key == "columns.labels" and is_long else shown
+    line = printable(f"{key}: {shown}  ({choice.why})")
+    return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")

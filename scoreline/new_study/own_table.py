@@ -1,27 +1,59 @@
 """The params of a study of the user's own table."""
 
+import io
+import runpy
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
+from scoreline.core.schema import Params
+from scoreline.leakage.leaks import LeakError
 from scoreline.new_study import case_ids, case_time, column_roles
-from scoreline.new_study.asking import ask
-from scoreline.new_study.default_models import default_models
-from scoreline.new_study.keys import filled_template
+from scoreline.new_study.column_roles import choose_nouns
+from scoreline.new_study.default_models import default_models, text_columns, with_words
+from scoreline.new_study.params_file import filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
-from scoreline.new_study.rehearsal import rehearse, rehearse_check
 from scoreline.new_study.relating.related_study import RelatedStudy
 from scoreline.new_study.relating.summary_proposals import Proposed, whole
-from scoreline.new_study.report_nouns import choose_nouns
-from scoreline.new_study.survey import Survey
+from scoreline.new_study.survey import Survey, ask
 from scoreline.new_study.target import choose_event, choose_task
-from scoreline.new_study.text_models import text_columns, with_words
 from scoreline.reading.table import Hints, read_table
 from scoreline.splitting.data_account import DataAccount
-from scoreline.splitting.guard.leaks import LeakError
+from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
+from scoreline.studies.study import Study
+
+# Run a new study's first stages, so that `init` leaves no study that cannot start.
+
+
+def rehearse(study: Path, *stages: str) -> None:
+    with redirect_stdout(io.StringIO()):
+        for stage in stages:
+            runpy.run_path(str(study / f"stages/{stage}.py"))["main"](Study(study))
+
+
+def rehearse_check(study: Path) -> LeakError | None:
+    """What the leak guard found, if it will stop the run. That is the user's to settle."""
+    try:
+        rehearse(study, "check")
+    except LeakError as error:
+        return error
+    return None
+
+
+def check_models(params: Params) -> None:
+    """As `probe` will. It imports each kind's library, so it is only for models that were set."""
+    from scoreline.training.entries import check_entry
+
+    ranking_metric(params.select.metric, params.target.task, "select.metric")
+    for name, entry in params.candidates.items():
+        check_entry(name, entry, params.target.task)
+
+
+# The params of a study of the user's own table.
 
 _PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
 _SUMMARISED = "# Proposed by init. If you delete one, delete its label under columns.labels too."

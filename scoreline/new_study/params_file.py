@@ -4,15 +4,25 @@ ruamel.yaml says where each key is. Its own writer would reflow the file, and wo
 comments that follow a replaced mapping, which are those of the next key.
 """
 
+import copy
+import datetime
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
+from pydantic_core import to_jsonable_python
+from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from scoreline.core.errors import UserError
+from scoreline.core.params import read_yaml
+from scoreline.core.schema import Params, Related, Section
+from scoreline.studies import paths
+from scoreline.studies.template import template_root
 
 Key = tuple[str, ...]
 _WIDTH = 100
@@ -154,3 +164,148 @@ def _dump(content: Any) -> list[str]:
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(content, text)
     return [line for line in text.getvalue().split("\n") if line]
+
+
+# The keys that every study shows: those of scoreline's own params.yaml, with its comments.
+
+_SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
+_RELATED = "# Other tables. A key is {the case's column: this table's}. See docs/related.md."
+
+
+def template() -> ParamsFile:
+    return copy.deepcopy(_template()[0])
+
+
+@cache
+def _template() -> tuple[ParamsFile, dict[str, Any]]:
+    path = template_root() / paths.PARAMS
+    return ParamsFile(path.read_text(encoding="utf-8")), read_yaml(path)
+
+
+def filled_template(params: dict[str, Any]) -> ParamsFile:
+    file = template()
+    write_values(file, _template()[1], params)
+    return file
+
+
+def neutral_params() -> dict[str, Any]:
+    """The template's keys, each with the value that leaving it out would mean."""
+    neutral: dict[str, Any] = {}
+    for name, shown in _template()[1].items():
+        if (section := _fixed_keys(name)) is None:
+            neutral[name] = {} if isinstance(shown, dict) else shown
+            continue
+        fields = section.model_fields
+        neutral[name] = {
+            key: _as_typed(fields[key].default, shown[key])
+            for key in shown
+            if not fields[key].is_required()
+        }
+    return neutral
+
+
+def add_missing_keys(file: ParamsFile) -> list[Key]:
+    """Add what the template has and `file` lacks, which changes no result."""
+    shown = template()
+    added: list[Key] = []
+    for name, neutral in neutral_params().items():
+        if not file.has((name,)):
+            file.add((name,), {} if isinstance(neutral, dict) else neutral, shown.comment((name,)))
+            added.append((name,))
+        for key, value in neutral.items() if isinstance(neutral, dict) else ():
+            if not file.has((name, key)):
+                file.add((name, key), value, shown.comment((name, key)))
+                added += [(name, key)] * ((name,) not in added)
+    return added
+
+
+def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> None:
+    """Make `file`, which holds the params `old`, hold `new`."""
+    neutral = neutral_params()
+    for name, section in new.items():
+        if _fixed_keys(name) is None:
+            if name == "related" and name not in old:
+                tables = {table: _in_order(entry) for table, entry in section.items()}
+                file.add_after("source", name, tables, [_RELATED])
+            elif repr(section) != repr(old[name]):
+                file.replace((name,), section)
+            continue
+        for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():
+            if not file.has((name, key)):
+                file.add((name, key), value)
+            # `dvc exp run -S` makes each null a blank, which would clutter the diff under review.
+            elif value is None or repr(value) != repr(old[name][key]):
+                file.replace((name, key), value)
+
+
+def _in_order(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: entry[key] for key in Related.model_fields if key in entry} | entry
+
+
+def _fixed_keys(name: str) -> type[Section] | None:
+    """The schema of a section, unless the user names its keys, as under `models`."""
+    section = _SECTIONS[name]
+    return section if isinstance(section, type) and issubclass(section, Section) else None
+
+
+def _as_typed(default: Any, shown: Any) -> Any:
+    """A default as a person would write it: 1 for 1.0, and null for no label."""
+    if default == [] and not isinstance(shown, list):
+        return None
+    if isinstance(default, float) and default.is_integer():
+        return int(default)
+    return to_jsonable_python(default)
+
+
+# `--set KEY=YAML`: values that the user gives for dotted keys of params.yaml.
+
+Setting = tuple[Key, Any]
+# What follows these is one column's name, dots and all.
+_BY_COLUMN = re.compile(
+    r"(columns\.(?:types|special|monotone|labels)|clean\.(?:rename|unreadable)|features|history"
+    r"|related\.\w+\.key)\.(.+)"
+)
+
+
+def parse_setting(text: str) -> Setting:
+    dotted, equals, value = text.removeprefix("+").partition("=")
+    dotted = dotted.strip()
+    found = _BY_COLUMN.fullmatch(dotted)
+    key = (*found[1].split("."), found[2]) if found else tuple(dotted.split("."))
+    if not equals or not all(key):
+        raise UserError(f'--set needs a key and a value, as in split.folds=3, not "{text}".')
+    return key, _value(value, dotted)
+
+
+def with_settings(params: dict[str, Any], settings: Iterable[Setting]) -> dict[str, Any]:
+    params = copy.deepcopy(params)
+    for key, value in settings:
+        mapping = params
+        for depth, name in enumerate(key[:-1], start=1):
+            if mapping.get(name) is None:
+                mapping[name] = {}
+            mapping = mapping[name]
+            if not isinstance(mapping, dict):
+                raise UserError(f"--set {'.'.join(key)}: {'.'.join(key[:depth])} has no keys.")
+        mapping[key[-1]] = copy.deepcopy(value)
+    return params
+
+
+def _value(text: str, key: str) -> Any:
+    """The shell has taken the quotes off "|" and "%d/%m/%Y", which YAML would need."""
+    if len(text) == 1 and not text.isalnum():
+        return text
+    try:
+        return _dates_as_text(YAML(typ="safe").load(text))
+    except (YAMLError, ValueError) as error:
+        if text.lstrip().startswith(("[", "{")):
+            raise UserError(f"--set {key}: {text} is not valid YAML:\n{error}") from None
+        return text
+
+
+def _dates_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _dates_as_text(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_dates_as_text(item) for item in value]
+    return str(value) if isinstance(value, datetime.date) else value

@@ -1,18 +1,18 @@
 """A table being looked over, and the choices made about it so far."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoreline.core.errors import listing
+from scoreline.core.errors import UserError, listing
 from scoreline.core.names import snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Params
-from scoreline.new_study.keys import neutral_params
-from scoreline.new_study.params_file import Key
-from scoreline.new_study.set_option import Setting, with_settings
+from scoreline.new_study.params_file import Key, Setting, neutral_params, with_settings
+from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.splitting.roles import Roles
 
 _NOT_INPUTS = ("id", "time", "exclude", "protected", "benchmark", "weight")
@@ -27,7 +27,7 @@ class _KnownRoles(Roles):
 
 
 @dataclass(frozen=True)
-class Choice:
+class Guess:
     value: Any
     why: str
 
@@ -38,7 +38,7 @@ class Survey:
 
     settings: list[Setting]
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
-    choices: dict[Key, Choice] = field(default_factory=dict)
+    choices: dict[Key, Guess] = field(default_factory=dict)
     # What `init` has to say besides its choices.
     notes: list[str] = field(default_factory=list)
     # The columns of `frame` that came from lookups, and those that a derived outcome is made from.
@@ -51,7 +51,7 @@ class Survey:
 
     def choose(self, dotted: str, value: Any, why: str) -> None:
         if not self._covers(key := tuple(dotted.split("."))):
-            self.choices[key] = Choice(value, why)
+            self.choices[key] = Guess(value, why)
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
         """Add columns to a list, such as columns.exclude."""
@@ -60,7 +60,7 @@ class Survey:
             if left := [name for name in names if name in kept]:
                 self.notes.append(f"{dotted} is as you set it, without {listing(left)} ({why}).")
         elif names:
-            earlier = self.choices.get(tuple(dotted.split(".")), Choice([], ""))
+            earlier = self.choices.get(tuple(dotted.split(".")), Guess([], ""))
             self.choose(dotted, earlier.value + names, "; ".join(filter(None, [earlier.why, why])))
 
     @property
@@ -106,3 +106,23 @@ def is_date(column: pd.Series) -> bool:
 
 def is_whole(column: pd.Series) -> bool:
     return is_number(column) and column.notna().any() and not (np.floor(column) < column).any()
+
+
+# What a file leaves open, as the options that would settle it.
+
+
+def ask(doubts: list[Doubt], table: str | None = None) -> None:
+    """`table` is the related table that they are about."""
+    if doubts:
+        raise UserError(first_doubts(doubts, lambda doubt: _question(doubt, table)))
+
+
+def _question(doubt: Doubt, table: str | None) -> str:
+    section, _, last = doubt.key.rpartition(".")
+    key = doubt.key
+    if table is not None:
+        key = f"related.{table}.{last}" if section == "source" else f"{section}.{table}.{last}"
+    options = [shlex.quote(f"{key}={choice}") for choice in doubt.choices]
+    if not options:
+        return str(doubt).replace(doubt.key, key).replace(" in params.yaml", "")
+    return f"{doubt.problem}\nAdd " + " or ".join(f"--set {option}" for option in options)

@@ -1,5 +1,6 @@
 """Bring a study's pipeline, params keys and requirements up to the installed scoreline."""
 
+import io
 import shutil
 from collections.abc import Iterator
 from itertools import count
@@ -11,13 +12,65 @@ from ruamel.yaml import YAML, YAMLError
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing, write_text
 from scoreline.core.params import read_yaml
-from scoreline.new_study.installed_from import REQUIREMENTS, requirements_text
-from scoreline.new_study.keys import add_missing_keys, neutral_params
-from scoreline.new_study.params_file import ParamsFile
-from scoreline.new_study.pipeline_file import renewed_pipeline
-from scoreline.new_study.repository import is_committed, pointer_to, renew_settings, track_with_dvc
+from scoreline.new_study.params_file import ParamsFile, add_missing_keys, neutral_params
+from scoreline.new_study.repository import (
+    REQUIREMENTS,
+    is_committed,
+    pointer_to,
+    renew_settings,
+    requirements_text,
+    track_with_dvc,
+)
 from scoreline.studies import paths
 from scoreline.studies.template import outdated_files, template_root
+
+# Renew scoreline's part of a study's dvc.yaml, and keep what the user has added to it.
+
+
+def renewed_pipeline(old: str, shipped: str) -> str:
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.preserve_quotes, yaml.width = True, 100
+    try:
+        theirs, merged = yaml.load(old), yaml.load(shipped)
+    except YAMLError as error:
+        raise UserError(f"dvc.yaml is not valid YAML, so nothing was changed:\n{error}") from None
+    for key, part in theirs.items() if isinstance(theirs, dict) else ():
+        if key not in merged:
+            merged[key] = part
+        elif key == "stages":
+            _add_stages(merged[key], part or {})
+        else:
+            ours = set(map(_subject, merged[key]))
+            merged[key] += [entry for entry in part or () if _subject(entry) not in ours]
+    if merged == yaml.load(shipped):
+        return shipped
+    text = io.StringIO()
+    yaml.dump(merged, text)
+    return text.getvalue()
+
+
+def _add_stages(stages: dict[str, Any], theirs: dict[str, Any]) -> None:
+    for name, stage in theirs.items():
+        if name not in stages:
+            stages[name] = stage
+        elif _command(stage) != _command(stages[name]):
+            raise UserError(
+                f"dvc.yaml: scoreline needs the name {name} for a stage of its own, so nothing "
+                "was changed. Rename yours, and run again."
+            )
+
+
+def _command(stage: dict[str, Any]) -> Any:
+    return stage.get("do", stage).get("cmd")
+
+
+def _subject(entry: Any) -> str:
+    """A metric or a plot is a path, or a mapping from its path to its settings."""
+    return entry if isinstance(entry, str) else next(iter(entry))
+
+
+# Bring a study's pipeline, params keys and requirements up to the installed scoreline.
 
 
 def upgrade_study(study: Path) -> Iterator[str]:

@@ -1,9 +1,12 @@
 """Read new rows, from a file or a DataFrame, the way the training file was read."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import finalize
 
 import numpy as np
 import pandas as pd
@@ -11,16 +14,221 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.reading.cells import numbers
-from scoreline.reading.cells.spellings import Column, decoded, spell, written
-from scoreline.reading.doubts import Place, quoted
+from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
+from scoreline.reading.cells.categories import Labeller, read_text
+from scoreline.reading.cells.conventions import (
+    Facts,
+    as_thousands,
+    customary_again,
+    is_continental,
+    looks_grouped,
+    only,
+    shown_by,
+)
+from scoreline.reading.cells.spellings import (
+    Cells,
+    Column,
+    Parsed,
+    decoded,
+    is_date,
+    spell,
+    written,
+)
+from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted, unreadable_note
 from scoreline.reading.headers import match_columns
-from scoreline.reading.retype import FileEvidence, Proofs, Retyper, labeller, survey
-from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
     from scoreline.reading.files.grid import Grid
+
+
+# Give a column of new cells the type that it had in training.
+
+# By column: each convention that it proves, with a cell that does.
+Proofs = dict[str, dict[str, str]]
+
+_LABELLERS: dict[tuple[int, tuple[str, ...]], Labeller] = {}
+
+
+def labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
+    """Built once for as long as the rule lives, since a service scores one row at a time."""
+    key = (id(rule), missing)
+    if key not in _LABELLERS:
+        _LABELLERS[key] = Labeller(rule, missing)
+        finalize(rule, _LABELLERS.pop, key, None)
+    return _LABELLERS[key]
+
+
+@dataclass(frozen=True)
+class FileEvidence:
+    """What a file can say of its own spellings. A DataFrame has no such say."""
+
+    proofs: Callable[[str], Proofs]  # of all the columns of a type, over the whole file
+    facts: Facts
+    decimal: str | None = None
+
+
+class Retyper:
+    """A cell's value comes from the cell, its rule and the file's proofs, never its batch."""
+
+    def __init__(self, reading: Reading, file: FileEvidence | None = None) -> None:
+        self._reading, self._file = reading, file
+        self._missing = tuple(reading.missing)
+        self._proven: dict[str, str] = {}
+        self._blanked: Counter[str] = Counter()
+        self._currencies: dict[str, str] = {}
+
+    def notes(self) -> list[str]:
+        """What the user must be told of the cells read so far."""
+        return list(filter(None, [*self._proven.values(), unreadable_note(self._blanked)]))
+
+    def values(self, rule: ColumnRule, column: Column, place: Place) -> Any:
+        column, missing = decoded(column), self._missing
+        if rule.type == "text":
+            return read_text(column, missing)[0]
+        if rule.type == "category":
+            cells = Cells(column)
+            return labeller(rule, missing).categorical(cells.texts.to_pylist(), cells)
+        read = _parse(rule, column, missing, self._file.decimal if self._file else None)
+        if rule.type == "date":
+            return self._settle(rule, read, place) if isinstance(read, Parsed) else read
+        values = self._settle(rule, read, place) if isinstance(read, Parsed) else read.values
+        values = numbers.known_only(values, missing)[0]
+        if rule.unit == "%":
+            signed = isinstance(read, numbers.Numbers) and read.cells.spread(read.units == "%", 0)
+            per_cent.refuse_fractions(np.where(signed, 0, values), rule, place)
+        return values
+
+    def _settle(self, rule: ColumnRule, parsed: Parsed, place: Place) -> Any:
+        if isinstance(parsed, numbers.Numbers) and not rule.unit:
+            self._refuse_two_currencies(rule, parsed, place)
+        if rule.blank_unreadable and (order := dates.order_of(rule.date_format)):
+            self._refuse_other_order(rule, parsed, order)
+        way = self._way(rule, parsed, place) if parsed.ambiguous.any() else None
+        if parsed.bad.any():
+            if not rule.blank_unreadable:
+                raise _unreadable(rule, parsed, place)
+            self._blanked[rule.name] += parsed.cells.count(parsed.bad)
+        return parsed.values(way)
+
+    def _refuse_other_order(self, rule: ColumnRule, parsed: Parsed, order: str) -> None:
+        """Such cells are odd, as in training, unless the whole file has that other order."""
+        against = parsed.read & np.isnat(parsed.ways[order])
+        if against.any() and (not self._file or order in self._file.proofs("date")[rule.name]):
+            parsed.refuse(against)
+
+    def _refuse_two_currencies(
+        self, rule: ColumnRule, parsed: numbers.Numbers, place: Place
+    ) -> None:
+        """Training named no currency, so any will do, but not two."""
+        if (priced := parsed.read & parsed.with_unit(bool)).any():
+            first = self._currencies.setdefault(rule.name, parsed.units[priced.argmax()])
+            if (others := priced & (parsed.units != first)).any():
+                fault = place.unreadable(parsed, expected_number(first), others)
+                raise UserError(f"{fault}\nGive the column in the currency of the training data.")
+
+    def _way(self, rule: ColumnRule, parsed: Parsed, place: Place) -> str:
+        """The decimal mark or date order of the cells that could have either."""
+        file, is_number = self._file, rule.type == "number"
+        if file and file.decimal and is_number:
+            return file.decimal
+        facts = file.facts if file else {}
+        stored = rule.convention or customary_again(parsed, facts, rule.thousands)
+        proofs = file.proofs(rule.type) if file else {rule.name: parsed.proofs}
+        own = proofs[rule.name]
+        if not own:
+            way = self._shown_elsewhere(rule, proofs, facts) or stored
+            way = None if _makes_fractions_of_thousands(rule, parsed, way, facts) else way
+        elif len(own) > 1 or not file:
+            forgiven = rule.blank_unreadable and rule.date_format
+            way = stored if forgiven or set(own) == {stored} else None
+        else:
+            way = only(own)
+        if way is None:
+            plain = "without thousands marks" if is_number else "as in 2024-01-31"
+            option = ", or name its decimal mark with --decimal" * bool(file and is_number)
+            raise UserError(f"{place.ambiguous(parsed, own)}\nWrite the column {plain}{option}.")
+        if way != stored:
+            proof = next(ways[way] for ways in (own, *proofs.values()) if way in ways)
+            self._proven[rule.name] = (
+                f"{place.column} is read with {CONVENTIONS[way]}, "
+                f"since the file's {quoted(proof)} can be read no other way."
+            )
+        return way
+
+    def _shown_elsewhere(self, rule: ColumnRule, proofs: Proofs, facts: Facts) -> str | None:
+        """What the file's other columns prove, unless columns differed in training too."""
+        stored = {r.convention for r in self._reading.columns if r.type == rule.type} - {None}
+        return only(shown_by(proofs.values(), facts)) if len(stored) <= 1 else None
+
+
+def _makes_fractions_of_thousands(
+    rule: ColumnRule, parsed: Parsed, way: str | None, facts: Facts
+) -> bool:
+    """Where training had only whole numbers, and some were large."""
+    fractions = rule.thousands and way != as_thousands(parsed)
+    return fractions and (is_continental(parsed, facts) or looks_grouped(parsed))
+
+
+def _unreadable(rule: ColumnRule, parsed: Parsed, place: Place) -> UserError:
+    expected = "a date" if rule.type == "date" else expected_number(rule.unit)
+    remedy = "Write the cells as in the training data"
+    converted = isinstance(parsed, numbers.Numbers) and parsed.with_unit(bool)[parsed.bad].all()
+    if converted:  # to blank a column that has changed its unit would only hide that
+        remedy += f", in {rule.unit}." if rule.unit else ", which had numbers with no unit."
+    else:
+        remedy += (
+            ", or leave them empty if their values are unknown. To have such cells blanked and "
+            f"counted, train the model with clean.unreadable.{rule.name} set to missing."
+        )
+    return UserError(f"{place.unreadable(parsed, expected)}\n{remedy}")
+
+
+def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: str | None) -> Any:
+    if rule.type == "date":
+        return _parse_dates(rule, column, missing)
+    # The fast way takes 1.234 for a fraction, which is right only where that is the rule.
+    usual = decimal or rule.convention or (None if rule.thousands else numbers.POINT)
+    column = numbers.flags_as_digits(column)
+    plain = numbers.plain_numbers(column)
+    if plain and (usual == numbers.POINT or not numbers.may_be_grouped(column)):
+        return plain
+    parsed = numbers.parse_numbers(Cells(column), missing)
+    parsed.take_flags()
+    if rule.unit:
+        parsed.keep_unit(rule.unit)
+    else:
+        parsed.refuse(parsed.with_unit(lambda unit: not units.is_money(unit)))
+    return parsed
+
+
+def _parse_dates(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
+    order = dates.order_of(rule.date_format)
+    usual = is_date(column) or not rule.date_format or order
+    if usual and (plain := dates.plain_dates(column, missing)) is not None:
+        return plain
+    parsed = dates.parse_dates(Cells(column), missing, rule.date_format)
+    if rule.first_year != FIRST_YEAR:
+        short = centuries.short_years(parsed, rule.date_format)
+        centuries.move_years(parsed, short, rule.first_year)
+    return parsed
+
+
+def survey(
+    rules: Sequence[ColumnRule], batches: Iterable[Sequence[Column]], reading: Reading
+) -> Proofs:
+    """For each column, the cells that can be read in only one way."""
+    proofs: Proofs = {rule.name: {} for rule in rules}
+    for columns in batches:
+        for rule, column in zip(rules, columns, strict=True):
+            read = _parse(rule, decoded(column), tuple(reading.missing), numbers.POINT)
+            if isinstance(read, Parsed | numbers.Plain):
+                proofs[rule.name] = read.proofs | proofs[rule.name]
+    return proofs
+
+
+# Read new rows, from a file or a DataFrame, the way the training file was read.
 
 _FRAME = "The table"
 _FEW_ROWS = 50

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.account import Account, ColumnAccount, missing_share
 from scoreline.reading.cells.conventions import shown_by
-from scoreline.reading.doubts import Doubt, Place
+from scoreline.reading.doubts import Doubt, Place, first_doubts, printable, quoted
 from scoreline.reading.draft import Draft
 from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import Batch, Expected, Grid
+from scoreline.reading.files.grid import Batch, Expected, Grid, skipped_note
 from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import FIRST_YEAR, Reading
+from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading
 
 __all__ = ["Hints", "TypedFile", "read_table"]
 
@@ -134,3 +135,107 @@ def _account(draft: Draft, special: Sequence[float] | None) -> ColumnAccount:
         first_year=None if rule.first_year == FIRST_YEAR else rule.first_year,
         special=int(np.isin(values, special).sum()) if special and is_number else None,
     )
+
+
+# The study's table: the source, typed, without exact repeats, and with an account of both.
+
+ROW = "_row"
+
+
+def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
+    """The frame gains `_row`, each row's position from 1 among the file's data rows."""
+    table = read_table(path, source, hints, name=source.label)
+    if table.doubts:
+        raise UserError(first_doubts(table.doubts))
+    table.require_rows(source.label)
+    headers = {rule.name: rule.header for rule in table.reading.columns}
+    repeats = _exact_repeats(table.frame, hints.in_file(hints.id, headers, "columns.id"))
+    rows = pd.Series(np.arange(1, len(repeats) + 1), name=ROW)
+    frame = pd.concat([table.frame, rows], axis=1)
+    if repeats.any():
+        frame = frame[~repeats].reset_index(drop=True)
+    account = Account(
+        rows_read=len(repeats),
+        set_aside={"exact_repeat": int(repeats.sum())},
+        layout=table.account.layout,
+        columns={
+            name: column.model_copy(update={"missing_share": missing_share(frame[name])})
+            for name, column in table.account.columns.items()
+        },
+    )
+    return replace(table, frame=frame, account=account)
+
+
+def _exact_repeats(frame: pd.DataFrame, ids: list[str]) -> np.ndarray:
+    """Without an id, two equal rows may well be two cases, so both stay."""
+    repeats = np.zeros(len(frame), bool)
+    if ids:
+        shared = (frame.duplicated(ids, keep=False) & frame[ids].notna().all(axis=1)).to_numpy()
+        repeats[shared] = frame[shared].duplicated().to_numpy()
+    return repeats
+
+
+# How a file was read, in lines for a terminal.
+
+_LABELS_SHOWN = 4
+_SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons"}
+
+
+def describe(name: str, table: TypedFile) -> str:
+    rows, columns = table.frame.shape
+    in_doubt = {doubt.column for doubt in table.doubts}
+    lines = [["column", "type", "missing", "values"]]
+    for rule in table.reading.columns:
+        account = table.account.columns[rule.name]
+        notes = [_values(rule, table.frame[rule.name]), *_notes(rule, account)]
+        kind = "in doubt" if rule.name in in_doubt else rule.type
+        share = f"{account.missing_share:.1%}" if account.missing_share else ""
+        lines.append([rule.name, kind, share, "; ".join(notes)])
+    layout = _layout(table.account.layout)
+    widest = max(len(line[0]) for line in lines)
+    parts = [
+        f"{printable(name)}: {rows:,} rows, {columns:,} columns\n{layout}",
+        skipped_note(name, table.account.layout),
+        "\n".join(f"{a:<{widest}}  {b:<8}  {c:>7}  {d}" for a, b, c, d in lines),
+    ]
+    if table.doubts:
+        parts.append("A study stops at these doubts. Until then, such a column is kept as text.")
+    return "\n\n".join([*filter(None, parts), *map(str, table.doubts)])
+
+
+def _layout(layout: dict[str, Any]) -> str:
+    facts = [layout.get(key) for key in ("format", "compression", "encoding")]
+    if separator := layout.get("separator"):
+        facts.append(f"separated by {_SEPARATORS.get(separator, quoted(separator))}")
+    if "sheet" in layout:
+        facts.append(f"sheet {quoted(layout['sheet'])}")
+    if "header" in layout:
+        facts.append(f"header in row {layout['header']}" if layout["header"] else "no header")
+    if "short_rows" in layout:
+        facts.append(f"short rows ended with blanks: {layout['short_rows']:,}")
+    return f"Read as {', '.join(filter(None, facts))}."
+
+
+def _values(rule: ColumnRule, column: pd.Series) -> str:
+    known = column.dropna()
+    if known.empty:
+        return "all blank"
+    if rule.type == "number":
+        return f"{known.min():.10g} to {known.max():.10g} {rule.unit}".rstrip()
+    if rule.type == "date":
+        return f"{known.min()} to {known.max()}".replace(" 00:00:00", "")
+    if rule.type == "text":
+        return f"such as {quoted(known.iloc[0])}"
+    counts = known.value_counts()
+    shown = [f"{quoted(label)} {count:,}" for label, count in counts[:_LABELS_SHOWN].items()]
+    more = len(counts) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+def _notes(rule: ColumnRule, account: ColumnAccount) -> list[str]:
+    notes = [f"{count:,} {reason}" for reason, count in account.changed.items()]
+    if "reformatted" in account.changed and rule.convention not in (None, "."):
+        notes.append("decimal comma" if rule.type == "number" else f"{rule.convention} first")
+    if account.first_year and "reformatted" in account.changed:
+        notes.append(f"two-digit years from {account.first_year}")
+    return notes

@@ -3,8 +3,19 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from scoreline.analysis.naming import Nouns
-from scoreline.analysis.number_text import (
+from scoreline.assessment.checks import Counts
+from scoreline.assessment.evidence import (
+    BinMove,
+    Calibration,
+    ClassLevel,
+    CurvePoint,
+    DriftFigures,
+    GradeTest,
+    Measured,
+    Stability,
+)
+from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import (
     DASH,
     Number,
     amount,
@@ -19,17 +30,6 @@ from scoreline.analysis.number_text import (
     rates_like,
     span,
 )
-from scoreline.analysis.validation.evidence import (
-    BinMove,
-    Calibration,
-    ClassLevel,
-    CurvePoint,
-    GradeTest,
-    Measured,
-    Shift,
-    Stability,
-)
-from scoreline.analysis.validation.verdicts import Counts
 from scoreline.report.check_words import Checks, breaches, status, with_concerns
 from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table, Text
 
@@ -126,7 +126,7 @@ def _class_test(calibration: Calibration) -> Table:
     return Table.of("Each class's share", calibration.classes, columns, caption)
 
 
-def _largest_move(drift: Shift) -> str:
+def _largest_move(drift: DriftFigures) -> str:
     if not drift.bins:
         return DASH
     most = max(drift.bins, key=lambda part: abs(part.actual - part.expected))
@@ -135,7 +135,7 @@ def _largest_move(drift: Shift) -> str:
 
 def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
     """The score and the inputs that raise a concern or moved most, then the rest."""
-    columns: Columns[Shift] = {
+    columns: Columns[DriftFigures] = {
         "Column": lambda drift: drift.label,
         "PSI": lambda drift: fixed(drift.psi),
         "By chance": lambda drift: fixed(drift.chance_psi),
@@ -146,7 +146,7 @@ def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Blo
         "Chance alone passes the figure beside it 1 time in 20. A move counts only if it is also "
         f"material, with a PSI over {fixed(checks['stability.score'].watch_limit)}."
     )
-    drifts: list[Shift] = [stability.score, *stability.inputs]
+    drifts: list[DriftFigures] = [stability.score, *stability.inputs]
     whole = Table.of("What moved most", drifts, columns, caption, (0, 3))
     # An input may be called score too, so the score's own row goes by a name that none can have.
     names, own = ["", *(drift.name for drift in stability.inputs)], checks["stability.score"]
@@ -163,10 +163,10 @@ def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Blo
     return blocks
 
 
-def drift_bins(drifts: list[Shift], later: str) -> Gallery:
+def drift_bins(drifts: list[DriftFigures], later: str) -> Gallery:
     """Each column's bins, in training and in the rows named by `later`."""
 
-    def table(drift: Shift) -> Table:
+    def table(drift: DriftFigures) -> Table:
         top = max((max(b.expected, b.actual) for b in drift.bins), default=0) or 1
         columns: Columns[BinMove] = {
             "Band": lambda part: part.label,

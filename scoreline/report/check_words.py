@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreline.analysis.number_text import (
+from scoreline.assessment.checks import FURTHER_OFF, CheckResult, Status, status_words, worst_first
+from scoreline.assessment.evidence import OverTime
+from scoreline.decision.number_text import (
     DASH,
     Number,
     capital,
@@ -14,9 +16,6 @@ from scoreline.analysis.number_text import (
     percent,
     quantity,
 )
-from scoreline.analysis.validation.checks import FURTHER_OFF
-from scoreline.analysis.validation.evidence import OverTime
-from scoreline.analysis.validation.verdicts import CheckResult, Status, status_words, worst_first
 from scoreline.report.page import Cell, Columns, Item, Items, Link, Table
 
 Checks = dict[str, CheckResult]

@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import (
+from scoreline.assessment.checks import concerns, status_words
+from scoreline.core.params import BLEND
+from scoreline.decision.number_text import (
     amount,
     capital,
     chance,
@@ -12,11 +14,9 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
-from scoreline.analysis.validation.verdicts import concerns, status_words
-from scoreline.core.params import BLEND
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, members
-from scoreline.report.sections.fitness import fitness
+from scoreline.report.sections.summary import fitness
 from scoreline.studies import paths
 
 _CONCERNS = 5

@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import (
+from scoreline.assessment.checks import concerns, status_words
+from scoreline.assessment.monitor import Monitored, WatchedPeriod
+from scoreline.decision.number_text import (
     Number,
     capital,
     column_like,
@@ -14,8 +16,6 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
-from scoreline.analysis.validation.verdicts import concerns, status_words
-from scoreline.monitoring.monitored import Monitored, WatchedPeriod
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate
 from scoreline.report.check_words import (
@@ -34,7 +34,7 @@ from scoreline.report.page import (
     Item,
     Items,
     Page,
-    Section,
+    PageSection,
     Table,
     Text,
     Tiles,
@@ -54,11 +54,11 @@ _DETAILED = 5
 
 def render_monitor(result: Monitored) -> str:
     sections = [
-        Section("summary", "Summary", _summary(result)),
-        Section("drift", "Drift", _drift(result)),
-        Section("back-test", "Back-test", _back_test(result)),
-        Section("time", "Over time", _over_time(result)),
-        Section(
+        PageSection("summary", "Summary", _summary(result)),
+        PageSection("drift", "Drift", _drift(result)),
+        PageSection("back-test", "Back-test", _back_test(result)),
+        PageSection("time", "Over time", _over_time(result)),
+        PageSection(
             "checks",
             "Checks",
             [Text(HOW_JUDGED), every_check(result.checks, "As in monitor.json.")],

@@ -151,7 +151,7 @@ class Tiles:
 
 
 @dataclass(frozen=True)
-class Part:
+class Fold:
     label: str
     text: str
     share: float
@@ -162,7 +162,7 @@ class Part:
 class Strip:
     """A whole divided into parts, as one bar with a key."""
 
-    parts: Sequence[Part]
+    parts: Sequence[Fold]
 
 
 @dataclass(frozen=True)
@@ -191,17 +191,17 @@ class Folded:
 
 
 @dataclass(frozen=True)
-class Card:
+class Tile:
     title: str
     blocks: Sequence["Block"]
 
 
 _Words = Heading | Text | Code | Prose | Anchor | Verdict
-Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Card
+Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Tile
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     key: str
     title: str
     blocks: Sequence[Block]
@@ -213,13 +213,13 @@ class Page:
     title: str
     subtitle: str
     # The first is the summary, which has no heading.
-    sections: Sequence[Section]
+    sections: Sequence[PageSection]
 
 
 def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, Gallery | Folded | Card):
+        if isinstance(block, Gallery | Folded | Tile):
             yield from _all_in(block.blocks)
 
 
@@ -227,7 +227,7 @@ def figures_in(blocks: Iterable[Block]) -> Iterator[Figure]:
     return (block for block in _all_in(blocks) if isinstance(block, Figure))
 
 
-def _places(sections: Iterable[Section]) -> Iterator[str]:
+def _places(sections: Iterable[PageSection]) -> Iterator[str]:
     """All that a link may lead to."""
     for section in sections:
         yield section.key

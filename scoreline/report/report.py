@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from scoreline.report.check_words import period_words
 from scoreline.report.drawing.album import Album
-from scoreline.report.page import Page, Section, figures_in, render
+from scoreline.report.page import Page, PageSection, figures_in, render
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     data,
@@ -33,7 +33,7 @@ _SECTIONS = {
 }
 
 
-def _page(results: Results, sections: list[Section]) -> Page:
+def _page(results: Results, sections: list[PageSection]) -> Page:
     title = results.params.report.title or f"Predicting {results.words.outcome}"
     source = PurePosixPath(results.params.source.label).name
     subtitle = (
@@ -46,7 +46,7 @@ def _page(results: Results, sections: list[Section]) -> Page:
 
 def make_report(results: Results, earlier: Album) -> tuple[str, dict[str, str], Album]:
     """The page's HTML, each of its figures' SVG by name, and the album for the next run."""
-    made = (Section(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
+    made = (PageSection(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
     to_draw, kept = tee(made)
     svgs, album = earlier.draw(one.chart for part in to_draw for one in figures_in(part.blocks))
     sections = list(kept)

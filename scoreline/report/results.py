@@ -7,19 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.decision.decision_figures import CutOffFigures, RangeCoverage, RangeFigures
-from scoreline.analysis.explain.explained import Explained
-from scoreline.analysis.model_figures import ByRows, ModelFigures, Summary
-from scoreline.analysis.naming import Nouns
-from scoreline.analysis.number_text import Number, amount, rate
-from scoreline.analysis.profile import Profile
-from scoreline.analysis.refit_account import Refit
-from scoreline.analysis.series_files import SeriesFile
-from scoreline.analysis.validation.evidence import Evidence
-from scoreline.analysis.validation.verdicts import CheckResult, Validation, retold
+from scoreline.assessment.checks import CheckResult, Validation, retold
+from scoreline.assessment.evidence import Evidence
+from scoreline.assessment.figures import ByRows, ChampionFigures, ModelFigures, Refit, SeriesFile
+from scoreline.assessment.profile import Profile
+from scoreline.core.escaping import series_label
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
-from scoreline.core.spreadsheet import series_label
+from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import Number, amount, rate
+from scoreline.decision.strategy import CutOffFigures, RangeCoverage, RangeFigures
+from scoreline.explain.explained import Explained
 from scoreline.model.policy import Policy
 from scoreline.report import colours
 from scoreline.report.wording import Words
@@ -51,7 +49,7 @@ class Results:
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
         self.data = DataAccount.read(study / paths.DATA_METRICS)
-        self.summary = Summary.read(study / paths.SUMMARY_METRICS)
+        self.summary = ChampionFigures.read(study / paths.SUMMARY_METRICS)
         models = read_json(study / paths.MODEL_METRICS)
         self.models = {name: ModelFigures(**figures) for name, figures in models.items()}
         self.validation = Validation.read(study / paths.VALIDATION_METRICS)

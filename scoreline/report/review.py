@@ -2,22 +2,71 @@
 
 import math
 
-from scoreline.analysis.compare.comparison import Comparison, Flip, Paired
-from scoreline.analysis.compare.findings import Findings, metric_of
-from scoreline.analysis.compare.revision import Checked, Revision
-from scoreline.analysis.number_text import counted, percent
-from scoreline.analysis.validation.verdicts import status_words
-from scoreline.core.markdown_text import code, table
-from scoreline.report.card_review import card_blocks
+from scoreline.assessment.checks import status_words
+from scoreline.compare.changes import BinChange, CardChanges, Changes, metric_of
+from scoreline.compare.comparison import Comparison, Flip, Paired
+from scoreline.compare.revision import Checked, Revision
+from scoreline.core.escaping import code, table
+from scoreline.decision.number_text import counted, percent
 from scoreline.statistics.estimates import Z_95
 from scoreline.statistics.metrics import METRICS
+
+# The changes to scorecards, as Markdown.
+
+_BINS_SHOWN = 150
+
+
+def card_blocks(cards: list[CardChanges]) -> list[str]:
+    return [block for card in cards for block in _card(card)]
+
+
+def _card(card: CardChanges) -> list[str]:
+    names = " → ".join(map(code, dict.fromkeys([card.before, card.after])))
+    heading = f"### Scorecard {names}"
+    if not card.bins:
+        return [heading, "No input, bin or points changed."]
+    kept = [one for one in card.bins if one.input and one.input not in card.added + card.removed]
+    rebinned = [one.input for one in kept if None in (one.before, one.after)]
+    groups = {
+        "Inputs added": card.added,
+        "Inputs removed": card.removed,
+        "Other bins": rebinned,
+        "The same bins, with other points": [
+            one.input for one in kept if one.input not in rebinned
+        ],
+    }
+    lines = [
+        f"- {what}: {', '.join(map(code, dict.fromkeys(inputs)))}."
+        for what, inputs in groups.items()
+        if inputs
+    ]
+    rows = [_row(one) for one in card.bins[:_BINS_SHOWN]]
+    more = len(card.bins) - len(rows)
+    return [
+        heading,
+        "\n".join(lines) or "Only the base changed.",
+        table(["Input", "Bin", "Before", "After"], rows, numbers=(2, 3)),
+        *[f"{more:,} more bins changed."] * (more > 0),
+    ]
+
+
+def _row(one: BinChange) -> list[str]:
+    name = code(one.input) if one.input else "base"
+    name += "" if one.class_name is None else f" ({code(one.class_name)})"
+    sides = (
+        "no such bin" if adds is None else f"{adds:z,.10g}" for adds in (one.before, one.after)
+    )
+    return [name, code(one.bin), *sides]
+
+
+# The findings as Markdown for a pull request. Only the checks quote the test rows.
 
 _FLIPS_SHOWN = 12
 _PRICES = {None: "", "after": ", at the new costs", "before": ", at the old costs"}
 _PAIRED_BY = {"position": "their place in the source", "id": "id", "content": "their cells"}
 
 
-def as_markdown(found: Findings) -> str:
+def as_markdown(found: Changes) -> str:
     blocks = [f"## {_named(found.before)} → {_named(found.after)}"]
     if (comparison := found.comparison) is None:
         blocks += [f"**No verdict.** {found.no_verdict}"]
@@ -67,7 +116,7 @@ def _reason(comparison: Comparison) -> str:
     return f"{same}. {change}" if comparison.same_predictions else change
 
 
-def _params(found: Findings) -> list[str]:
+def _params(found: Changes) -> list[str]:
     if found.params is None:
         return []
     rows = [["not set" if cell is None else code(cell) for cell in row] for row in found.params]
@@ -75,7 +124,7 @@ def _params(found: Findings) -> list[str]:
     return blocks + ["The source changed."] * found.source_changed
 
 
-def _metrics(found: Findings) -> list[str]:
+def _metrics(found: Changes) -> list[str]:
     if not found.current:
         return []
     before, after = found.before.summary, found.after.summary
@@ -96,7 +145,7 @@ def _metrics(found: Findings) -> list[str]:
     return ["### Metrics", table(header, rows, numbers=(1, 2, 3)) if rows else "None changed."]
 
 
-def _new_failures(found: Findings) -> list[str]:
+def _new_failures(found: Changes) -> list[str]:
     failed = [change.after for change in found.new_failures if change.after]
     if not failed:
         return []
@@ -107,7 +156,7 @@ def _new_failures(found: Findings) -> list[str]:
     ]
 
 
-def _checks(found: Findings) -> list[str]:
+def _checks(found: Changes) -> list[str]:
     if not found.current:
         return []
     for side in (found.after, found.before):
@@ -130,7 +179,7 @@ def _checked(check: Checked | None) -> str:
     return f"{status_words(check.status)}: {check.figure:.3f}{margin}"
 
 
-def _tests(found: Findings, comparison: Comparison) -> list[str]:
+def _tests(found: Changes, comparison: Comparison) -> list[str]:
     rows = [
         [
             _label(test),
@@ -161,7 +210,7 @@ def _tests(found: Findings, comparison: Comparison) -> list[str]:
     return ["### Paired test", "\n".join(notes), table(header, rows, numbers=(1, 2, 3))]
 
 
-def _decisions(found: Findings, comparison: Comparison) -> list[str]:
+def _decisions(found: Changes, comparison: Comparison) -> list[str]:
     task, flips = found.after.task, comparison.flips
     if task.name == "regression":
         closer, further = comparison.closer, comparison.further

@@ -5,7 +5,7 @@ A label or an action can be any phrase, so sentences quote it and never inflect 
 
 from dataclasses import dataclass
 
-from scoreline.analysis.naming import Naming, Nouns, refuses
+from scoreline.decision.naming import Naming, Nouns, refuses
 
 _KINDS = {
     "baseline": "the same guess for every case",

@@ -2,25 +2,105 @@
 
 from collections.abc import Collection, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
+from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
+from scoreline.reading.files.grid import Batch, Grid
+from scoreline.reading.files.parquet import is_hidden
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.rules import Reading
-from scoreline.scoring.folders import Partition, with_partition
 from scoreline.scoring.other_rows import RELATED_OPTION, Plan, require_made
 from scoreline.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
-    from scoreline.features.related.given_rows import TableFile
+    from scoreline.features.related.related_rows import TableFile
+
+
+# A folder of Parquet files as Spark and pyarrow read it: hidden names and Hive's partitions.
+
+# The columns that a part has from its path, such as region=North/part-0.parquet.
+Partition = Mapping[str, str | None]
+_BLANK = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass
+class Folder:
+    """Paths inside it, in order."""
+
+    parts: list[Path] = field(default_factory=list)
+    # What could be mistaken for data: files of other kinds, and hidden Parquet files.
+    skipped: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, root: Path) -> "Folder":
+        if (root / "_delta_log").is_dir():
+            raise UserError(
+                f"{root} is a Delta table, whose files also hold rows that were deleted. "
+                "Write its current rows as Parquet, and score those."
+            )
+        folder = cls()
+        for path in sorted(_files(root)):
+            name = path.relative_to(root)
+            visible, is_parquet = not any(map(is_hidden, name.parts)), _is_parquet(path)
+            if visible and is_parquet:
+                folder.parts.append(name)
+            elif visible or path.suffix == ".parquet":
+                folder.skipped.append(name)
+        return folder
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links to folders."""
+    for path in folder.iterdir() if folder.is_dir() else ():
+        yield from _files(path) if path.is_dir() else [path]
+
+
+def _is_parquet(path: Path) -> bool:
+    """Hive and Athena give their parts no ending."""
+    if path.suffix.lower() == ".parquet" or not path.is_file():
+        return path.suffix.lower() == ".parquet"
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def partition_of(part: Path) -> Partition:
+    pairs = (name.split("=", 1) for name in part.parent.parts if "=" in name)
+    return {unquote(key): None if value == _BLANK else unquote(value) for key, value in pairs}
+
+
+def with_partition(grid: Grid, partition: Partition) -> Grid:
+    """The grid with one more column for each key that it does not hold itself."""
+    own, width = set(map(column_key, grid.headers)), len(grid.headers)
+    added = {key: value for key, value in partition.items() if column_key(key) not in own}
+    if not added:
+        return grid
+    constants = [pa.scalar(value, pa.string()) for value in added.values()]
+
+    def batches(positions: list[int] | None) -> Iterator[Batch]:
+        wanted = range(width + len(added)) if positions is None else positions
+        # Without a column of its own, the file would not tell how many rows it has.
+        stored = [at for at in wanted if at < width] or [0]
+        for cells, rows in grid.batches(stored):
+            columns = dict(zip(stored, cells.columns, strict=True))
+            columns |= {at: pa.repeat(one, len(rows)) for at, one in enumerate(constants, width)}
+            yield Batch(pa.table({str(at): columns[at] for at in wanted}), rows)
+
+    return replace(grid, headers=[*grid.headers, *added], batches=batches)
+
+
+# Score a file batch by batch, so that memory does not grow with its rows.
 
 
 def featurized_batches(
@@ -71,9 +151,9 @@ def _with_history(
     tables: Mapping[str, "TableFile"],
     notes: list[str],
 ) -> pd.DataFrame:
-    from scoreline.features.related.given_rows import Given
+    from scoreline.features.related.related_rows import RelatedRows
 
-    given, together = Given(tables), rows
+    given, together = RelatedRows(tables), rows
     if before is not None:
         shared = [name for name in rows if name in before]
         together = joined(iter([before[shared], rows[shared]]))
@@ -86,7 +166,7 @@ def _with_outcome(
     rows: pd.DataFrame, outcome: Outcome, tables: Mapping[str, "TableFile"], notes: list[str]
 ) -> pd.DataFrame:
     """Derived as in training if all that it takes is here. Otherwise the file may bring it."""
-    from scoreline.features.related.given_rows import Given
+    from scoreline.features.related.related_rows import RelatedRows
 
     lacking = [f"the column {name}" for name in sorted(outcome.required) if name not in rows]
     lacking += [RELATED_OPTION.format(name) for name in outcome.later.tables if name not in tables]
@@ -94,7 +174,7 @@ def _with_outcome(
         note = f"To work {outcome.name} out, add {listing(lacking)}."
         notes += [note] * (outcome.name not in rows and note not in notes)
         return rows
-    derived = outcome.derive(rows, Given(tables))
+    derived = outcome.derive(rows, RelatedRows(tables))
     notes += outcome.notes(derived)
     return rows.assign(**{outcome.name: derived.values})
 

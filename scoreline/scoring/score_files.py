@@ -1,27 +1,79 @@
 """Score one file, or a folder of Parquet files, into an output."""
 
+import sys
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile, TemporaryDirectory
+from typing import TYPE_CHECKING, BinaryIO
 
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
+from scoreline.core.escaping import append_csv
+from scoreline.core.files import replacing
 from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
-from scoreline.scoring.batches import featurized_batches
-from scoreline.scoring.folders import Folder, Partition, partition_of
-from scoreline.scoring.outputs import STANDARD_OUTPUT, write_scores
+from scoreline.scoring.batches import Folder, Partition, featurized_batches, partition_of
+from scoreline.scoring.range_checks import Tally
 from scoreline.scoring.scorer import Scorer, apart
-from scoreline.scoring.tally import Tally
 
 if TYPE_CHECKING:
-    from scoreline.features.related.given_rows import TableFile
+    from scoreline.features.related.related_rows import TableFile
+
+
+# Write scored batches as CSV or Parquet, to a file or standard output, whole or not at all.
+
+STANDARD_OUTPUT = Path("-")
+_BYTES_IN_MEMORY = 2**24
+
+
+def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
+    if out == STANDARD_OUTPUT:
+        _pour(_write_csv, batches, sys.stdout.buffer)
+        return
+    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(out.suffix.lower())
+    if write is None:
+        raise UserError(f"{out}: the output's name must end in .csv or .parquet, or be - to print.")
+    with replacing(out) as scratch, scratch.open("wb") as file:
+        if scratch == out:
+            _pour(write, batches, file)
+        else:
+            write(batches, file)
+
+
+def _pour(write: Callable[..., None], batches: Iterator[pd.DataFrame], pipe: BinaryIO) -> None:
+    """A pipe cannot take rows back, so it gets none until all are scored."""
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as held:
+        write(batches, held)
+        held.seek(0)
+        copyfileobj(held, pipe)
+
+
+def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    for number, batch in enumerate(batches):
+        append_csv(batch, file, header=number == 0)
+
+
+def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    # Each batch has its own set of categories, and a file has one schema.
+    as_text = (one.astype(dict.fromkeys(one.select_dtypes("category"), "str")) for one in batches)
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in as_text)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table.cast(first.schema))
+
+
+# Score one file, or a folder of Parquet files, into an output.
 
 ROW = "row"
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
@@ -17,16 +18,52 @@ from scoreline.core.inputs import Values
 from scoreline.core.tasks import over_exposure
 from scoreline.core.threads import in_threads, slices
 from scoreline.model.file import ModelFile
-from scoreline.model.policy import TIE, Verdicts
-from scoreline.model.reasons import against_each_case, reasons, strongest
-from scoreline.model.telling_words import worded
+from scoreline.model.policy import TIE, Policy, ReasonCodes, Verdicts, blank_inputs, counted_against
+from scoreline.model.reasons import MOST_REASONS, against_each_case, reasons, strongest, worded
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
-from scoreline.scoring.coded_reasons import CELLS_A_BATCH, coded_reasons, with_rules_first
 from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
-from scoreline.scoring.shift import Shift
-from scoreline.scoring.surprises import Lookout, Surprise, warning_column
-from scoreline.scoring.tally import Tally
+from scoreline.scoring.range_checks import RangeCheck, Shift, Surprise, Tally, warning_column
+
+# The reasons that a policy gives: its rules', and its codes with their sentences.
+
+# Bounds the contributions held at once.
+CELLS_A_BATCH = 2**19
+
+
+def with_rules_first(columns: list[pa.Array], policy: Policy, verdicts: Verdicts) -> list[pa.Array]:
+    """For a model without codes. A rule that favours a case is no reason against it."""
+    against = (verdicts.rule >= 0) & (verdicts.flagged == policy.adverse)
+    texts = pa.array([rule.reason for rule in policy.knock_outs.rules], pa.large_string())
+    moved = [texts.take(verdicts.rule.clip(0)), *columns]
+    return [pc.if_else(against, *pair) for pair in zip(moved, columns, strict=False)]
+
+
+def coded_reasons(
+    file: ModelFile, codes: ReasonCodes, values: Values, frame: Columns, verdicts: Verdicts
+) -> dict[str, tuple[list[str], np.ndarray]]:
+    """Each column's texts, and each row's place among them or -1."""
+    policy, rules = file.policy, file.policy.knock_outs.rules
+    blank = blank_inputs(file.champion, values, frame)
+    ranked = np.full((values.size, MOST_REASONS), -1)
+
+    def rank(rows: np.ndarray) -> None:
+        against = counted_against(file.champion, values.take(rows), policy.adverse)
+        ranked[rows] = codes.ranked(against, blank[rows], verdicts.rule[rows], rules)
+
+    adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
+    step = max(1, CELLS_A_BATCH // max(len(codes.inputs), 1))
+    in_threads(rank, [adverse[some] for some in slices(len(adverse), step)])
+    sentences = codes.sentences(rules)
+    texts = {"reason": [one.text for one in sentences], "code": [one.code for one in sentences]}
+    return {
+        f"{kind}_{slot}": (own, places)
+        for slot, places in enumerate(ranked.T, 1)
+        for kind, own in texts.items()
+    }
+
+
+# Score new rows with a model file: what `scoreline.load` returns.
 
 _LARGEST_SCORE = 1e300
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -41,7 +78,7 @@ class Scorer:
         self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
         self._plans: dict[frozenset[str], Plan] = {}
-        self._lookout = Lookout(file)
+        self._lookout = RangeCheck(file)
         self._classes = class_values(file.task.classes)
 
     @classmethod
@@ -117,11 +154,11 @@ class Scorer:
         return self._plans[names]
 
     def _joined(self, frame: pd.DataFrame, related: Related, notes: list[str]) -> dict[str, Any]:
-        from scoreline.features.related.given_rows import Given
+        from scoreline.features.related.related_rows import RelatedRows
 
         plan = self.plan(related)
         columns = replay_columns(frame, plan.reading, plan.needed, notes)
-        columns |= plan.history.computed(columns, Given(related))
+        columns |= plan.history.computed(columns, RelatedRows(related))
         option = 'related={{"{0}": {0}}}'
         require_made(self.file.history, self.required, columns, related, "The table", option)
         return columns

@@ -1,1 +1,1 @@
-"""Outcomes, splits, the choice of inputs and the leak guard."""
+"""Outcomes, splits and the choice of inputs."""

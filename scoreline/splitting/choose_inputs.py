@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
 from scoreline.splitting.absolute_dates import holds_dates, mirrors_time
-from scoreline.splitting.data_account import Findings
+from scoreline.splitting.data_account import ColumnFindings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
 from scoreline.splitting.people import identifies_people
 from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels
@@ -23,7 +23,7 @@ _NEAR_COPY = 0.995
 _COUNTED_ROWS, _CORRELATION_ROWS = 50_000, 10_000
 
 
-def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
+def choose_inputs(lineage: Lineage) -> tuple[Inputs, ColumnFindings]:
     """The inputs, and an account of the columns that are not or that deserve a look."""
     rows, roles, frame = lineage.rows, lineage.roles, lineage.rows.frame
     # A key's size means nothing, while a few labels, such as airports, may well tell something.
@@ -48,7 +48,7 @@ def choose_inputs(lineage: Lineage) -> tuple[Inputs, Findings]:
         raise UserError(
             f"No column is left as an input. Look at `columns` in params.yaml.{left_out}"
         )
-    account = Findings(
+    account = ColumnFindings(
         inputs=[item.name for item in usable],
         not_inputs=barred,
         constant=constant,

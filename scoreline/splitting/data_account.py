@@ -30,7 +30,7 @@ class _Cases(Result):
     training_outcomes: dict[str, int | float]
 
 
-class Findings(Result):
+class ColumnFindings(Result):
     """The inputs, and the columns that are none or that deserve a look."""
 
     inputs: list[str]
@@ -59,7 +59,7 @@ class Findings(Result):
 
 
 # pydantic puts the last base's fields first.
-class DataAccount(Findings, _Cases):
+class DataAccount(ColumnFindings, _Cases):
     layout: dict[str, Any]
     columns: dict[str, ColumnAccount]
 
@@ -75,7 +75,7 @@ class DataAccount(Findings, _Cases):
 
 
 def data_account(
-    cleaning: Account, splitting: dict[str, Any], train: Rows, findings: Findings
+    cleaning: Account, splitting: dict[str, Any], train: Rows, findings: ColumnFindings
 ) -> DataAccount:
     set_aside = cleaning.set_aside | splitting["set_aside"]
     rows = RowAccount(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from scoreline.splitting.linked_rows import linked_groups
+from scoreline.splitting.group_folds import linked_groups
 from scoreline.splitting.rows import sample_rows
 
 _FINE_VALUES, _HEAP = 50, 0.1

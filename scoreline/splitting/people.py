@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import as_number
-from scoreline.splitting.linked_rows import codes_of
+from scoreline.splitting.group_folds import codes_of
 from scoreline.splitting.rows import sample_rows
 
 _CONTACT_NAME = re.compile(

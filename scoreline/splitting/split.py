@@ -15,7 +15,7 @@ from scoreline.core.tasks import Task, shape_of
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
 from scoreline.splitting.declined import Applicants, declined_rows
-from scoreline.splitting.linked_rows import codes_of, contact_codes, copy_codes, join_groups
+from scoreline.splitting.group_folds import codes_of, contact_codes, copy_codes, join_groups
 from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns

@@ -11,7 +11,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
 from scoreline.core.schema import Split
-from scoreline.splitting.dealing import deal_folds, deal_test, strata_of
+from scoreline.splitting.group_folds import deal_folds, deal_test, strata_of
 from scoreline.splitting.returning import lots, must_part, parted
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import FIT, HELD_OUT, UNUSED, Folds, Rows

@@ -104,7 +104,7 @@ def _for_candidate(params: Params, entry: Entry) -> tuple[list[Any], list[Path]]
     """The params and code that only some candidates depend on."""
     if entry.kind == "existing":
         read = [params.source, params.related, params.target, params.columns, params.clean.rename]
-        return read, [LIBRARY / "training/existing"]
+        return read, [LIBRARY / "training/existing.py"]
     if params.target.rejected:
         return [params.target.rejected.infer], [LIBRARY / "kinds/logistic.py"]
     return [], []

@@ -11,7 +11,7 @@ from scoreline.core.tasks import Task
 from scoreline.kinds.sample import constant_scores
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import Folds, sample_rows
-from scoreline.statistics.deviance import deviances
+from scoreline.statistics.metrics import deviances
 
 _STEPS = 20
 # A new member must cut the loss by this share: each one slows scoring and lengthens the SQL.
@@ -29,7 +29,7 @@ _Shares = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class OutOfFold:
     """Candidates' out-of-fold scores beside the outcomes."""
 
     task: Task
@@ -39,9 +39,9 @@ class Evidence:
     # Above 0, the loss is the deviance of this Tweedie power.
     power: float = 0.0
 
-    def take(self, rows: np.ndarray) -> "Evidence":
+    def take(self, rows: np.ndarray) -> "OutOfFold":
         scores = {name: found[rows] for name, found in self.scores.items()}
-        return Evidence(self.task, self.y[rows], self.weight[rows], scores, self.power)
+        return OutOfFold(self.task, self.y[rows], self.weight[rows], scores, self.power)
 
     def guess(self) -> np.ndarray:
         """The best scores that are the same for every row."""
@@ -55,7 +55,7 @@ class Evidence:
         return float(np.average(losses, weights=self.weight))
 
 
-def calibrate(evidence: Evidence, mix: Mix) -> Mix:
+def calibrate(evidence: OutOfFold, mix: Mix) -> Mix:
     """The mix with the shift and slope of least log loss. A positive slope keeps cases in order.
 
     A weak prior on no change keeps a handful of separable rows from asking for certainty.
@@ -80,7 +80,7 @@ def calibrate(evidence: Evidence, mix: Mix) -> Mix:
     return Mix(weights=mix.weights, slope=slope * mix.slope, shift=shift.tolist())
 
 
-def greedy_blend(evidence: Evidence) -> Mix:
+def greedy_blend(evidence: OutOfFold) -> Mix:
     """A weighted mean of the candidates.
 
     Each is calibrated first, so that a model that ranks well but is too timid or too sure is
@@ -99,7 +99,7 @@ def greedy_blend(evidence: Evidence) -> Mix:
     return Mix(weights=weights, slope=slope if evidence.task.classifies else 1, shift=list(shift))
 
 
-def _greedy_shares(evidence: Evidence) -> tuple[_Shares, float]:
+def _greedy_shares(evidence: OutOfFold) -> tuple[_Shares, float]:
     """Add, again and again, the candidate that most lowers the loss of the mean."""
     picks: list[str] = []
     losses: list[float] = []
@@ -116,7 +116,7 @@ def _greedy_shares(evidence: Evidence) -> tuple[_Shares, float]:
     return {name: count / len(kept) for name, count in Counter(kept).most_common()}, min(losses)
 
 
-def _hedged(evidence: Evidence, shares: _Shares, loss: float) -> _Shares:
+def _hedged(evidence: OutOfFold, shares: _Shares, loss: float) -> _Shares:
     """The mean of the best blend and of those that do nearly as well without one of its members."""
     skill = evidence.loss(evidence.guess()) - loss
     limit = loss + min(_NEAR_IN_LOSS * loss, _NEAR_IN_SKILL * skill)
@@ -131,7 +131,7 @@ def _hedged(evidence: Evidence, shares: _Shares, loss: float) -> _Shares:
 
 
 def cross_fit(
-    learn: Callable[[Evidence], Mix], evidence: Evidence, folds: Folds
+    learn: Callable[[OutOfFold], Mix], evidence: OutOfFold, folds: Folds
 ) -> tuple[Mix, np.ndarray]:
     """The mix learned from all folds, and scores for each fold from a mix learned without it."""
 

@@ -16,11 +16,10 @@ from scoreline.kinds.sample import Sample
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
 from scoreline.statistics.metrics import Cases, mean_of_defined, measure, merit, suited_metric
-from scoreline.training.candidates import Scores, Trained
-from scoreline.training.choose_loss import loss_options
-from scoreline.training.details import Details
+from scoreline.training.candidates import Details, Scores, Trained
+from scoreline.training.entries import loss_options
 from scoreline.training.fitting import fit_model
-from scoreline.training.rejects import Lesson
+from scoreline.training.rejects import InferredRows
 
 # How many losses stay in the race, and up to what share of the folds. Three losses on five folds
 # then cost ten fits.
@@ -37,7 +36,7 @@ class Problem:
     seed: int
     test_exposure: np.ndarray | None = None
     # What declined rows add to each fold's fit, and under None to the fit on all training rows.
-    lessons: dict[int | None, Lesson] = field(default_factory=dict)
+    lessons: dict[int | None, InferredRows] = field(default_factory=dict)
 
     def fit_sample(self, fold: int | None) -> Sample:
         rows = np.arange(len(self.sample)) if fold is None else self.folds.fit_rows(fold)

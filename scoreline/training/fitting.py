@@ -14,7 +14,7 @@ from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
-from scoreline.statistics.deviance import POWERS
+from scoreline.statistics.metrics import POWERS
 
 _BINARY = Task(name="binary", target="", labels=[["rest"], ["class"]])
 _SMEARING_ROWS = 50_000

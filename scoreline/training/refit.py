@@ -11,10 +11,10 @@ from scoreline.kinds.sample import Sample
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
+from scoreline.training.ablation import entry_without
 from scoreline.training.candidates import Candidate
-from scoreline.training.dropping import entry_without
 from scoreline.training.fitting import fit_model
-from scoreline.training.rejects import Lesson
+from scoreline.training.rejects import InferredRows
 from scoreline.training.selected import Selected
 
 
@@ -36,7 +36,7 @@ def refit_champion(
         entry = _settled(entry_without(entry, origin.details, unused), selected.candidates[name])
         sample = Sample.of(rows, member.inputs or offered, in_time_order)
         if (rejected := params.target.rejected) and declined is not None:
-            lesson = Lesson.of(rejected.infer, sample, declined, None, rows.weight.mean())
+            lesson = InferredRows.of(rejected.infer, sample, declined, None, rows.weight.mean())
             sample = lesson.taught(sample, np.arange(len(rows))) if lesson else sample
         jobs.append((sample, entry, member))
     with open_pool(params.seed) as pool:

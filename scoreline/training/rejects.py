@@ -22,7 +22,7 @@ _LEAST_APPROVAL = 0.1
 
 
 @dataclass(frozen=True)
-class Lesson:
+class InferredRows:
     """What the declined rows add to one fit: rows with inferred outcomes, or new weights."""
 
     values: Values
@@ -87,13 +87,15 @@ class Lesson:
 
 def lessons_of(
     infer: Inference, sample: Sample, weight: np.ndarray, declined: pd.DataFrame, folds: Folds
-) -> dict[int | None, Lesson]:
+) -> dict[int | None, InferredRows]:
     """By fold, each from that fold's own rows. `weight` is the training rows', before scaling."""
     fits = {None: np.arange(len(sample))} | {k: folds.fit_rows(k) for k in range(len(folds))}
     return {
         fold: lesson
         for fold, rows in fits.items()
-        if (lesson := Lesson.of(infer, sample.take(rows), declined, fold, weight[rows].mean()))
+        if (
+            lesson := InferredRows.of(infer, sample.take(rows), declined, fold, weight[rows].mean())
+        )
     }
 
 

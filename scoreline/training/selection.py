@@ -15,7 +15,7 @@ from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.estimates import standard_error
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
-from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
+from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import Candidate, Scores, Trained
 from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import CHAMPION, Choice, Reason, Selection
@@ -84,9 +84,9 @@ class Contest:
         named = self.choice.champion
         return {n: one for n, one in self.candidates.items() if not _why_not(one, n == named)}
 
-    def _evidence(self, members: Members) -> Evidence:
+    def _evidence(self, members: Members) -> OutOfFold:
         scores = {name: one.scores.cv for name, one in members.items()}
-        return Evidence(
+        return OutOfFold(
             self.rows.task, self.rows.y, self.rows.weight, scores, METRICS[self.metric].power
         )
 
@@ -194,7 +194,7 @@ def _check_eligible(named: str | None, by_name: Members, eligible: Members) -> N
         raise UserError(f"params.yaml: no model can be chosen. {found} Add a boosting model.")
 
 
-def _calibrated_if_it_helps(plain: Entrant, evidence: Evidence, folds: Folds) -> Entrant:
+def _calibrated_if_it_helps(plain: Entrant, evidence: OutOfFold, folds: Folds) -> Entrant:
     """Calibrated, if that lowers the out-of-fold loss by more than one standard error."""
     if not evidence.task.classifies:
         return plain

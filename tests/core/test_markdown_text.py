@@ -1,8 +1,8 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from scoreline.analysis.compare.findings import changed_params
-from scoreline.core.markdown_text import code, table
+from scoreline.compare.changes import changed_params
+from scoreline.core.escaping import code, table
 
 
 @pytest.mark.parametrize(

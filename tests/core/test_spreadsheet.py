@@ -3,7 +3,7 @@ import json
 import pandas as pd
 from dvc_render import VegaRenderer
 
-from scoreline.core.spreadsheet import series_label, write_series
+from scoreline.core.escaping import series_label, write_series
 
 LABELS = ["</script><script>alert(1)</script>", "<!--<script>", "<=50K", "=1+1", "-1", "Bogotá"]
 

@@ -1,7 +1,7 @@
 """Runnable studies of the examples."""
 
 from scoreline.core.params import read_yaml
-from scoreline.new_study.examples import example_params, write_example_table
+from scoreline.new_study.make_study import example_params, write_example_table
 from tests.support import Study
 
 

@@ -10,7 +10,7 @@ import pytest
 import scoreline
 from examples.bank import generate
 from scoreline.cli.main import app
-from scoreline.cli.monitor import ALERT
+from scoreline.cli.model_commands import ALERT
 from scoreline.training.selected import Selected
 from tests.databases import opened
 from tests.examples.studies import example_study

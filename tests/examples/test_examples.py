@@ -6,7 +6,7 @@ import pytest
 from examples.sales import generate as planted
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params
-from scoreline.new_study.examples import example_names, example_params, write_example_table
+from scoreline.new_study.make_study import example_names, example_params, write_example_table
 from scoreline.training.entries import check_entry
 from tests.examples.studies import example_study
 

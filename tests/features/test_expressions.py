@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scoreline.features.features import compile_features
 from scoreline.features.sql.functions import FUNCTIONS
 from scoreline.features.sql.operations import OPERATIONS
+from scoreline.features.sql.program import held
 from scoreline.features.sql.query import Query
-from scoreline.features.sql.typed_columns import held
 from tests.databases import database  # noqa: F401
 
 ROW = pd.DataFrame(

@@ -4,7 +4,7 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Columns
-from scoreline.features.compile_history import compile_history
+from scoreline.features.compiling import compile_history
 from scoreline.features.history import History
 
 COLUMNS = Columns(id="who", time="day")

@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["scoreline"]):
     from scoreline.reading.cells.spellings import Cells
     from scoreline.reading.doubts import Place
     from scoreline.reading.draft import Draft
-    from scoreline.reading.retype import FileEvidence, Retyper, survey
+    from scoreline.reading.replay import FileEvidence, Retyper, survey
     from scoreline.reading.rules import Reading
 
 PIECES = {

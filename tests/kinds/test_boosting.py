@@ -5,7 +5,7 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
-from scoreline.kinds.boosting import fit as boosting
+from scoreline.kinds import boosting
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 from tests.kinds.readable import auc, events, fitted, rows_of, sample_of, scores

@@ -3,7 +3,7 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
-from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.boosting import boost
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.glassbox.collapse import collapse, in_fine_bins
 from scoreline.kinds.glassbox.fit import KIND, boosted_tables, defaults

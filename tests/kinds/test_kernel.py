@@ -5,8 +5,7 @@ import pytest
 from pydantic import ValidationError
 from sklearn.gaussian_process.kernels import Matern
 
-from scoreline.kinds.kernel.centres import FEWEST_CASES, find_centres
-from scoreline.kinds.kernel.lengths import likelihood_slope
+from scoreline.kinds.kernel import FEWEST_CASES, find_centres, likelihood_slope
 from scoreline.model.columns import design_matrix
 from scoreline.model.forms.radial import Radial, matern, squared_distances
 from tests.kinds.readable import fitted, rows_of, sample_of, scores

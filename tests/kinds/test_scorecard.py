@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import roundest
+from scoreline.kinds.scorecard.binning import best_partition
 from scoreline.kinds.scorecard.fit import KIND
-from scoreline.kinds.scorecard.partition import best_partition
-from scoreline.kinds.scorecard.woe import Outcome, information_values, weight_of_evidence
+from scoreline.kinds.scorecard.woe import Response, information_values, weight_of_evidence
 from tests.kinds.readable import events, fitted, rows_of, sample_of, scores
 from tests.support import Study
 
@@ -47,7 +47,7 @@ def test_the_partition_is_the_best_of_all(seed, direction):
     random = np.random.default_rng(seed)
     rows = random.integers(5, 80, 6).astype(float)
     sums = random.binomial(rows.astype(int), random.uniform(0.1, 0.7, 6)).astype(float)
-    outcome = Outcome(np.zeros(0), np.zeros(0), True, sums.sum() / rows.sum(), 1.0, 1.0)
+    outcome = Response(np.zeros(0), np.zeros(0), True, sums.sum() / rows.sum(), 1.0, 1.0)
 
     def worth(groups):
         sizes, totals = np.bincount(groups, rows), np.bincount(groups, sums)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from scoreline.model.knock_outs import KnockOut
-from scoreline.model.reason_codes import InputReason, ReasonCodes, Sentence
+from scoreline.model.policy import InputReason, KnockOut, ReasonCodes, Sentence
 
 RULES = [KnockOut(name="cap", action="decline", code="B", reason="over the cap")]
 

@@ -9,12 +9,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from scoreline.cli.init import init
+from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, read_yaml
-from scoreline.new_study.installed_from import address_of
-from scoreline.new_study.keys import neutral_params, template
-from scoreline.new_study.params_file import ParamsFile
+from scoreline.new_study.params_file import ParamsFile, neutral_params, template
+from scoreline.new_study.repository import address_of
 from scoreline.studies.template import outdated_files
 from tests.support import Study, synthetic_table
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scoreline.cli.init import init
+from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params
 from scoreline.core.schema import Decision, Entry

@@ -9,12 +9,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from scoreline.cli.init import init
-from scoreline.cli.upgrade import upgrade
+from scoreline.cli.study_commands import init, upgrade
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, read_yaml
-from scoreline.new_study.keys import template
-from scoreline.new_study.params_file import ParamsFile
+from scoreline.new_study.params_file import ParamsFile, template
 from scoreline.studies.template import outdated_files
 
 OLD = """\

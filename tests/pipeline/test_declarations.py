@@ -96,7 +96,7 @@ def test_a_stage_imports_only_the_files_in_its_fingerprint():
     graph = grimp.build_graph(
         "scoreline", "stages", exclude_type_checking_imports=True, cache_dir=None
     )
-    for on_call in ("scoreline.scoring.scorer", "scoreline.analysis.notebook"):
+    for on_call in ("scoreline.scoring.scorer", "scoreline.api.notebook"):
         graph.remove_import(importer="scoreline", imported=on_call)
     for stage in DECLARED:
         modules = graph.find_upstream_modules(f"stages.{stage}")

@@ -11,8 +11,8 @@ import pytest
 
 import scoreline
 from scoreline.core.errors import UserError
+from scoreline.leakage.leaks import LeakError
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
-from scoreline.splitting.guard.leaks import LeakError
 from tests.support import Study, study_params, synthetic_table
 
 MODELS = {name: {"kind": name} for name in ("words", "boosting", "tree")}

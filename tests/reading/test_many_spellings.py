@@ -34,7 +34,7 @@ def spellings(patterns, each):
 def test_numbers_by_shape_are_those_read_alone():
     cells = spellings(AMOUNTS.split("|"), 150)
     parsed = numbers.parse_numbers(cells)
-    nothing = numbers.Number(np.nan, np.nan)
+    nothing = numbers.ParsedNumber(np.nan, np.nan)
     alone = [numbers.parse_number(text) or nothing for text in cells.texts.to_pylist()]
     together = zip(*(way.tolist() for way in parsed.ways.values()), parsed.units, strict=True)
     assert list(map(repr, together)) == [repr(tuple(number)) for number in alone]

@@ -3,12 +3,12 @@ import pytest
 
 from scoreline.report.drawing import album
 from scoreline.report.drawing.album import Album
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale, to_svg
 
 
 def line(top, label="y"):
-    return Plot([Layer([0, 1], np.array([0, top]))], Scale("x"), Scale(label))
+    return Plot([Trace([0, 1], np.array([0, top]))], Scale("x"), Scale(label))
 
 
 @pytest.fixture

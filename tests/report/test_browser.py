@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scoreline.analysis.validation.verdicts import STATUSES
+from scoreline.assessment.checks import STATUSES
 from tests.report.pages import OPEN_ALL, check_page
 from tests.report.studies import BUILDERS, LABELS
 

@@ -3,13 +3,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scoreline.analysis.explain.card_inputs import card_terms
-from scoreline.analysis.explain.lookup_tables import points_table
-from scoreline.analysis.explain.read_off import Scorecard
-from scoreline.analysis.naming import Nouns
+from scoreline.decision.naming import Nouns
+from scoreline.explain.explained import Scorecard
+from scoreline.explain.lookup_tables import card_terms, points_table
 from scoreline.report.page import Table
-from scoreline.report.sections.scorecard import scorecard_blocks
-from scoreline.training.details import FitDetails
+from scoreline.report.sections.readable import scorecard_blocks
+from scoreline.training.candidates import FitDetails
 from tests.kinds.readable import events, fitted, rows_of, sample_of
 
 X, Z = np.random.default_rng(0).normal(size=(2, 3000))

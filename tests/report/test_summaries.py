@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.analysis import profile as profiling
-from scoreline.analysis.profile import Profile, group_rows
-from scoreline.analysis.series import plot_series
+from scoreline.assessment import profile as profiling
+from scoreline.assessment.evaluation import plot_series
+from scoreline.assessment.profile import Profile, group_rows
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
 from scoreline.splitting.rows import Rows

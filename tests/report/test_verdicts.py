@@ -2,17 +2,16 @@
 
 import pytest
 
-from scoreline.analysis.naming import Nouns
-from scoreline.analysis.validation.checks import Check, Finding, Limit, judge
-from scoreline.analysis.validation.drift import PSI
-from scoreline.analysis.validation.evidence import Stability
-from scoreline.analysis.validation.verdicts import Counts, Validation
+from scoreline.assessment.checks import Check, Counts, Finding, Limit, Validation, judge
+from scoreline.assessment.drift import PSI
+from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
+from scoreline.decision.naming import Nouns
 from scoreline.report.check_blocks import drift_tables
 from scoreline.report.check_words import findings as listed
 from scoreline.report.check_words import limit_sentence, with_concerns
 from scoreline.report.page import Table
-from scoreline.report.sections.fitness import fitness
+from scoreline.report.sections.summary import fitness
 
 GAP = Limit(0.1, 0.2, measure="the gap", is_share=True)
 

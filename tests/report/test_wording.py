@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.analysis import number_text
-from scoreline.analysis.validation.phrases import Terms
-from scoreline.analysis.validation.verdicts import Counts
+from scoreline.assessment.checks import Counts
+from scoreline.assessment.phrases import Terms
 from scoreline.core.tasks import Task
+from scoreline.decision import number_text
 from scoreline.model.policy import Policy
 from scoreline.report.check_blocks import tally
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.sections import tuning
 from scoreline.report.wording import Words
-from scoreline.training.details import Details, LearningCurve
+from scoreline.training.candidates import Details, LearningCurve
 from tests.report.studies import words_of
 
 
@@ -90,7 +90,7 @@ def test_the_event_is_named_by_its_class_unless_that_is_a_plain_yes(labels, even
 
 
 def test_ticks_share_a_unit_and_their_places():
-    plot = Plot([Layer([0, 2e6], [0.1, 0.12])], Scale("price"), Scale("rate", "percent"))
+    plot = Plot([Trace([0, 2e6], [0.1, 0.12])], Scale("price"), Scale("rate", "percent"))
     drawn = words_of(to_svg(plot))
     assert "0 0.5M 1.0M 1.5M 2.0M price" in drawn
     assert "10.0% 10.5% 11.0%" in drawn

@@ -18,7 +18,9 @@ from scoreline.model.file import FORMAT
 from tests.lender import saved
 from tests.support import Study, study_params, synthetic_table
 
-FOLDER = Path(__file__).parent / "models" / f"format{FORMAT}"
+MODELS = Path(__file__).parent / "models"
+# The newest that has been kept, until this script has run for a new format.
+FOLDER = MODELS / f"format{FORMAT}" if __name__ == "__main__" else max(MODELS.glob("format*"))
 SMALL = {
     "forest": {"n_estimators": 3, "max_depth": 3},
     "boosting": {"n_estimators": 12, "learning_rate": 0.2, "num_leaves": 4},

@@ -3,12 +3,11 @@
 import pytest
 
 import scoreline
-from scoreline.cli.export import export
+from scoreline.cli.model_commands import export
 from scoreline.core.errors import UserError
 from scoreline.scoring.sql import model_query
 from scoreline.scoring.sql.check import Agreement
-from scoreline.scoring.sql.long_names import shortened
-from scoreline.scoring.sql.model_query import QuerySource
+from scoreline.scoring.sql.model_query import QuerySource, shortened
 from tests.databases import opened
 from tests.support import Study, study_params, synthetic_table
 

@@ -9,13 +9,12 @@ import pandas as pd
 import pytest
 
 import scoreline
+from scoreline.assessment.monitored_rows import read_watched
 from scoreline.cli.main import app
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.features.related.given_rows import TableFile
-from scoreline.monitoring.judged_rows import read_watched
-from scoreline.scoring.server.endpoints import Endpoints
-from scoreline.scoring.server.openapi import openapi
+from scoreline.features.related.related_rows import TableFile
+from scoreline.scoring.server import Endpoints, openapi
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
 from tests.lender import lender, lender_params

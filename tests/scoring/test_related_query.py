@@ -4,7 +4,7 @@ import pytest
 
 from scoreline.core.names import category_key
 from scoreline.reading.rules import ColumnRule, Reading
-from scoreline.scoring.sql.related_query import Place, RelatedQuery
+from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
 from tests.databases import database, opened  # noqa: F401
 from tests.lender import RELATED, every_summary, featurized, lender
 
@@ -21,11 +21,11 @@ HISTORY = {
 def in_sql(database, history, cases, tables):  # noqa: F811
     for name, rows in {"cases": cases, **tables}.items():
         database.load(rows, name)
-    places = {name: Place(name, {c: c for c in rows}) for name, rows in tables.items()}
+    places = {name: SqlTable(name, {c: c for c in rows}) for name, rows in tables.items()}
     types = {"customer": "text", "applied": "date"}
     reading = Reading(columns=[ColumnRule(name=n, header=n, type=t) for n, t in types.items()])
     query = RelatedQuery(database.dialect, history, places, ["card"])
-    joined = query.joined(reading, Place("cases", {name: name for name in cases}))
+    joined = query.joined(reading, SqlTable("cases", {name: name for name in cases}))
     chosen = ", ".join(f'{sql} AS "{name}"' for name, sql in joined.columns.items())
     return (
         database.query(joined.before(f"SELECT id, {chosen} FROM {joined.source}"))

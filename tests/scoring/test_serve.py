@@ -18,10 +18,15 @@ import pytest
 
 import scoreline
 from scoreline.core.errors import UserError
-from scoreline.scoring.server import listen
-from scoreline.scoring.server.endpoints import MOST_BYTES, TOKEN_VARIABLE
-from scoreline.scoring.server.json_rows import MOST_ROWS, frame_of, json_of
-from scoreline.scoring.server.openapi import openapi
+from scoreline.scoring.server import (
+    MOST_BYTES,
+    MOST_ROWS,
+    TOKEN_VARIABLE,
+    frame_of,
+    json_of,
+    openapi,
+    run_server,
+)
 from tests.scoring.make_fixtures import FOLDER, new_rows
 from tests.support import ROOT, synthetic_table
 
@@ -216,8 +221,8 @@ def test_a_token_is_demanded_and_a_request_in_hand_outlives_the_stop(loans):
 def test_another_address_needs_a_token_and_a_taken_port_is_named(loans, monkeypatch):
     model = scoreline.load(loans)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="--port"):
-        listen.run_server(model, "127.0.0.1", taken.getsockname()[1], None, False)
+        run_server(model, "127.0.0.1", taken.getsockname()[1], None, False)
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("It listened."))
     for host in ("0.0.0.0", "::", "", "localhost.invalid"):
         with pytest.raises(UserError, match=TOKEN_VARIABLE):
-            listen.run_server(model, host, 0, None, False)
+            run_server(model, host, 0, None, False)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.analysis.fit_fences import fit_fences
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
+from scoreline.decision.make_reference import fit_fences
 from tests.scoring.commands import scored
 from tests.scoring.make_fixtures import FOLDER
 from tests.support import synthetic_table

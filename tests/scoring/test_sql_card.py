@@ -9,9 +9,8 @@ import pytest
 from scoreline.model.columns import Bins, Lookup
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
-from scoreline.scoring.sql.card_points import _plainly
+from scoreline.scoring.sql.card_points import PlainWriter, _plainly
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
-from scoreline.scoring.sql.plain_names import PlainWriter
 from tests.databases import database  # noqa: F401
 from tests.scoring.test_sql_forms import agreed, model, model_file
 

@@ -10,12 +10,11 @@ import pandas as pd
 import psycopg
 import pytest
 
-from scoreline.cli.export import export
+from scoreline.cli.model_commands import export
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
 from scoreline.reading.rules import ColumnRule, Reading
-from scoreline.scoring.sql.letter_folding import _keys
-from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.source import _keys, read_column
 from scoreline.scoring.sql.writer import Writer
 from tests.databases import database  # noqa: F401
 from tests.frames import replay_frame

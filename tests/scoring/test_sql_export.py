@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from scoreline.cli.export import export
+from scoreline.cli.model_commands import export
 from scoreline.core.errors import UserError
 from scoreline.core.params import read_yaml
 from scoreline.scoring.scorer import Scorer

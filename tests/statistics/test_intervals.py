@@ -6,7 +6,7 @@ from scoreline.core.tasks import Task
 from scoreline.statistics.estimates import effective_rows, share_estimate
 from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, Metric, measure, metric_names
-from tests.analysis.simulated import two_models
+from tests.assessment.simulated import two_models
 
 pytestmark = pytest.mark.slow
 

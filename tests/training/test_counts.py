@@ -8,18 +8,17 @@ import pytest
 from scipy.optimize import minimize
 
 import scoreline
+from scoreline.assessment.monitored_rows import read_watched
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry, Search, Source
 from scoreline.core.tasks import Task, shape_of
 from scoreline.kinds.sample import Sample
-from scoreline.monitoring.judged_rows import read_watched
 from scoreline.scoring import UnseenValuesWarning
-from scoreline.scoring.server.openapi import openapi
+from scoreline.scoring.server import openapi
 from scoreline.scoring.sql.check import check_sql
 from scoreline.scoring.sql.model_query import QuerySource
-from scoreline.training.choose_loss import loss_options
-from scoreline.training.entries import check_entry
+from scoreline.training.entries import check_entry, loss_options
 from scoreline.training.fitting import fit_model
 from tests.support import Study, study_params
 

@@ -7,7 +7,7 @@ import pytest
 import scoreline
 from scoreline.core.inputs import Values
 from scoreline.model.file import ModelFile
-from scoreline.model.reason_codes import counted_against
+from scoreline.model.policy import counted_against
 from tests.pipeline.repository import Repository
 from tests.support import Study, study_params, synthetic_table
 

@@ -12,8 +12,8 @@ from scoreline.core.tasks import Task, sigmoid
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import OUTCOME, WEIGHT, Folds, Rows
 from scoreline.training import blend
-from scoreline.training.blend import Evidence, calibrate, cross_fit, greedy_blend
-from scoreline.training.details import Details
+from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend
+from scoreline.training.candidates import Details
 from scoreline.training.selection import Contest
 from tests.support import Study, study_params, synthetic_table
 
@@ -25,7 +25,7 @@ def evidence_of(rows=20_000):
     first, second, noise = random.normal(size=(3, rows, 1))
     y = (random.random(rows) < sigmoid(first + second)[:, 0]).astype(float)
     scores = {"first": first, "second": 5 * second + 2, "noise": noise}
-    return Evidence(BINARY, y, np.ones(rows), scores)
+    return OutOfFold(BINARY, y, np.ones(rows), scores)
 
 
 def test_calibration_finds_a_planted_slope_and_shift():
@@ -46,7 +46,7 @@ def test_a_folds_blended_scores_do_not_depend_on_its_outcomes():
     place = np.arange(600) % 3
     folds = Folds(np.where(place[:, None] == np.arange(3), 2, 1))
     y = np.where(place == 0, 1 - evidence.y, evidence.y)
-    flipped = Evidence(BINARY, y, evidence.weight, evidence.scores)
+    flipped = OutOfFold(BINARY, y, evidence.weight, evidence.scores)
     before, after = (cross_fit(greedy_blend, found, folds)[1] for found in (evidence, flipped))
     np.testing.assert_array_equal(before[place == 0], after[place == 0])
     assert (before[place == 1] != after[place == 1]).any()
@@ -145,7 +145,7 @@ def twins(seed, rows=300):
     scores = {name: truth + random.normal(0, 0.15, (rows, 1)) for name in "abc"}
     scores |= {"poor": truth / 3, "baseline": np.zeros((rows, 1))}
     y = truth[:, 0] + random.normal(size=rows)
-    return Evidence(Task(name="regression", target="y"), y, np.ones(rows), scores), truth
+    return OutOfFold(Task(name="regression", target="y"), y, np.ones(rows), scores), truth
 
 
 def test_on_few_rows_the_blend_is_nearer_the_truth_than_the_luckiest_mix(monkeypatch):

@@ -1,7 +1,7 @@
 """From the `related` section of params to tables that can be replayed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import zip_longest
 from pathlib import Path
@@ -12,18 +12,91 @@ import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import find_column, match_column, snake_case
-from scoreline.core.schema import Params
-from scoreline.features.compile_history import Sampled, case_time
+from scoreline.core.schema import Params, Source
+from scoreline.features.compiling import Sampled, case_time
 from scoreline.features.features import by_column
-from scoreline.features.related.given_rows import Given, TableFile, as_arrow
-from scoreline.features.related.joins import looked_up, refuse_repeats, repeated, shown_key
-from scoreline.features.related.key_matching import KeyIndex, tells_zeros_apart
+from scoreline.features.related.joins import (
+    KeyIndex,
+    looked_up,
+    refuse_repeats,
+    repeated,
+    shown_key,
+    tells_zeros_apart,
+)
+from scoreline.features.related.related_rows import RelatedRows, TableFile, as_arrow
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.related.sampling import Sample, read_sample, refuse_doubts
 from scoreline.features.spans import DAY, Span
-from scoreline.features.sql.typed_columns import column_type, held, with_columns
+from scoreline.features.sql.program import column_type, held, with_columns
+from scoreline.reading.doubts import Doubt, first_doubts
+from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
 from scoreline.reading.rules import Reading
+from scoreline.reading.table import TypedFile, read_table
+
+# Decide how a related table is read, from as many of its rows as are quick to hold.
+
+# About a second's typing. The rules then hold for all rows, as they do for a file to be scored.
+_MOST_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class TableSample:
+    table: TypedFile
+    # Of the file's rows.
+    share: float
+
+
+def read_sample(name: str, path: Path, source: Source, hints: Hints) -> TableSample:
+    """The related table `name`, or a sample from all along it."""
+    share = 1.0
+
+    def taking(grid: Grid) -> Batch:
+        nonlocal share
+        rows, share = _sample(grid)
+        return rows
+
+    try:
+        table = read_table(path, source, hints, name=source.label, taking=taking)
+    except UserError as error:
+        raise UserError(f'In the related table "{name}": {error}') from None
+    table.require_rows(source.label)
+    return TableSample(table, share)
+
+
+def refuse_doubts(name: str, table: TypedFile) -> None:
+    def worded(doubt: Doubt) -> str:
+        return f"{doubt.problem}\n{doubt.remedy.replace(doubt.key, _key_for(name, doubt.key))}"
+
+    if table.doubts:
+        raise UserError(
+            f"{first_doubts(table.doubts, worded)}\n\n"
+            f"If the study does not need a column, add {name}.COLUMN to columns.exclude."
+        )
+
+
+def _key_for(table: str, key: str) -> str:
+    """The params key that does for a related table what `key` does for the study's own."""
+    section, _, last = key.rpartition(".")
+    return f"related.{table}.{last}" if section == "source" else f'"{table}.{last}" under {section}'
+
+
+def _sample(grid: Grid) -> tuple[Batch, float]:
+    """Each row draws a lot, and the bar that it must pass rises as the file goes on."""
+    most = max(_MOST_CELLS // len(grid.headers), 1000)
+    random, share = np.random.default_rng(0), 1.0
+    kept: list[Batch] = []
+
+    def thinned(batches: Iterable[Batch], by: float) -> list[Batch]:
+        return [batch.where(random.random(len(batch.rows)) < by) for batch in batches]
+
+    for batch in grid.batches(list(range(len(grid.headers)))):
+        kept += [batch] if share == 1 else thinned([batch], share)
+        while sum(len(one.rows) for one in kept) > most:
+            kept, share = thinned(kept, 0.5), share / 2
+    return joined(kept), share
+
+
+# From the `related` section of params to tables that can be replayed.
 
 _KEYS_SHOWN = 3
 
@@ -40,8 +113,8 @@ class Joiner:
         self._files = {name: TableFile(files[name], one) for name, one in self._entries.items()}
         self._headers = reading.names_by_header
 
-    def join(self, scratch: Path | None = None) -> Given:
-        given = Given(self._files, scratch)
+    def join(self, scratch: Path | None = None) -> RelatedRows:
+        given = RelatedRows(self._files, scratch)
         for name in self._in_order():
             table = (sampled := self._define(name)).table
             self.tables[name] = sampled
@@ -52,7 +125,7 @@ class Joiner:
                 self.tables[sampled.table.name] = self._timed(sampled)
         return given
 
-    def sample(self, name: str, key_types: Sequence[str] = ()) -> Sample:
+    def sample(self, name: str, key_types: Sequence[str] = ()) -> TableSample:
         """`key_types` are those of the columns that its key must equal, if they are known."""
         hints = self._hints(name, key_types)
         return read_sample(name, self._files[name].path, self._entries[name], hints)
@@ -76,7 +149,7 @@ class Joiner:
                 found[written] = snake_case(written).removeprefix(f"{table}_")
         return found
 
-    def refuse_unmatched(self, given: Given) -> None:
+    def refuse_unmatched(self, given: RelatedRows) -> None:
         """A table of which nothing is joined has the wrong key, or keys of another form."""
         for name, counts in given.counts.items():
             if counts.matched:

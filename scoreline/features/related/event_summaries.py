@@ -1,28 +1,91 @@
 """Summaries of a related table's events, for each case as of its own time."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import in_threads
+from scoreline.features.as_of import Arguments, AsOfCases, Timeline, blank_columns, typed_columns
 from scoreline.features.history_entry import Summary
-from scoreline.features.related.given_rows import Given, as_typed
 from scoreline.features.related.joins import KEY, PARENT_TIME, TIME, Tables, case_index, events
-from scoreline.features.related.partitions import Partitions
+from scoreline.features.related.related_rows import RelatedRows, as_typed
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.rows_in_time import (
-    Arguments,
-    Cases,
-    Timeline,
-    blank_columns,
-    typed_columns,
-)
 from scoreline.features.spans import Span, just_after
 from scoreline.features.sql.program import Program
+
+# Rows dealt into parts by key, so that one part at a time needs to be in memory.
+
+# Fifty million rows make parts of 200,000, whose columns stay in a processor's cache.
+_MOST_PARTS = 256
+_ROWS_A_PART = 2**17
+_BYTES_IN_MEMORY = 2**28
+
+
+class Partitions:
+    """Part `n` of `count` has the rows whose key leaves `n` when divided by `count`, in the order
+    given. What does not fit in memory waits in a file without a name, which nothing outlives."""
+
+    def __init__(self, scratch: Path | None) -> None:
+        self.count = 1
+        self._scratch, self._stack, self._reading = scratch, ExitStack(), threading.Lock()
+        self._places: dict[int, list[int]] = defaultdict(list)
+        self._batches: list[pa.RecordBatch] = []
+        self._stored = 0
+        self._reader: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def fill(self, tables: Iterable[pa.Table]) -> None:
+        waiting, writer, file = [], None, None
+        for table in tables:
+            self._schema = table.schema
+            waiting.append(table)
+            if writer is None and sum(one.nbytes for one in waiting) > _BYTES_IN_MEMORY:
+                self.count = _MOST_PARTS
+                file = self._stack.enter_context(TemporaryFile(dir=self._scratch))  # noqa: SIM115
+                writer = pa.ipc.new_file(file, table.schema)
+            while writer is not None and waiting:
+                self._deal(waiting.pop(0), writer.write_batch)
+        if writer is not None:
+            writer.close()
+            self._reader = pa.ipc.open_file(file)
+            return
+        self.count = int(np.clip(sum(map(len, waiting)) // _ROWS_A_PART, 1, _MOST_PARTS))
+        while waiting:
+            self._deal(waiting.pop(0), self._batches.append)
+
+    def part(self, number: int) -> pa.Table:
+        get = self._batches.__getitem__ if self._reader is None else self._reader.get_batch
+        with self._reading:
+            return pa.Table.from_batches(map(get, self._places[number]), self._schema)
+
+    def _deal(self, table: pa.Table, store: Any) -> None:
+        parts = (table[KEY].to_numpy() % self.count).astype(np.uint8)
+        if self.count > 1:
+            table = table.take(np.argsort(parts, kind="stable"))
+        start = 0
+        for number, size in enumerate(np.bincount(parts).tolist()):
+            for batch in table.slice(start, size).to_batches():
+                store(batch)
+                self._places[number].append(self._stored)
+                self._stored += 1
+            start += size
+
+
+# Summaries of a related table's events, for each case as of its own time.
 
 
 class EventSummaries:
@@ -38,13 +101,13 @@ class EventSummaries:
         self._arguments = Arguments(program, summaries)
         self._parent = tables[self.table.parent] if self.table.parent else None
 
-    def __call__(self, cases: Columns, times: np.ndarray, given: Given) -> dict[str, Any]:
+    def __call__(self, cases: Columns, times: np.ndarray, given: RelatedRows) -> dict[str, Any]:
         table, summaries = self.table, self._summaries
         index = case_index(self._parent or table, cases)
         placed = np.flatnonzero((index.codes >= 0) & np.isfinite(times))
         placed = placed[np.lexsort((times[placed], index.codes[placed]))]
         edges = _later_edges if self._ahead else partial(_known_edges, table)
-        asked = Cases(index.codes, times, edges, table.has_dates)
+        asked = AsOfCases(index.codes, times, edges, table.has_dates)
         if self._ahead:
             given.calendars[table.name] = []
         found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
@@ -65,7 +128,7 @@ class EventSummaries:
         return typed_columns(summaries, found)
 
     def _summarised(
-        self, rows: pa.Table, cases: Cases
+        self, rows: pa.Table, cases: AsOfCases
     ) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
         """Results for some of the cases. A later result takes the place of an earlier one."""
         keys, times = rows[KEY].to_numpy(), rows[TIME].to_numpy()
@@ -92,7 +155,7 @@ def _later_edges(times: np.ndarray, span: Span | None) -> tuple[np.ndarray | Non
 
 
 def _first_case(
-    cases: Cases, table: RelatedTable, keys: np.ndarray, times: np.ndarray
+    cases: AsOfCases, table: RelatedTable, keys: np.ndarray, times: np.ndarray
 ) -> np.ndarray:
     """For rows of `table`, the place of the first case with their key that knows them."""
     cutoffs = Timeline.of(cases.keys, table.cutoffs(cases.times))

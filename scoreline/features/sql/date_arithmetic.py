@@ -6,8 +6,7 @@ from dataclasses import replace
 from scoreline.core.errors import listing
 from scoreline.features.spans import DAY
 from scoreline.features.sql import arithmetic
-from scoreline.features.sql.arithmetic import floor_of, subtract
-from scoreline.features.sql.conversions import convert
+from scoreline.features.sql.arithmetic import convert, floor_of, subtract
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Value
 

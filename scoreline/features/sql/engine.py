@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import cores, in_threads
-from scoreline.features.sql.dialects import quote_text, write_number
-from scoreline.features.sql.program import Program, Result
+from scoreline.features.sql.operations import quote_text, write_number
+from scoreline.features.sql.program import Output, Program, held
 from scoreline.features.sql.query import Query
-from scoreline.features.sql.typed_columns import held
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
@@ -79,7 +78,7 @@ def _with_blanks(values: np.ndarray) -> np.ndarray:
 class Runner:
     """A program's SQL for a batch and for one row. Both hold the same expressions."""
 
-    def __init__(self, program: Program, results: Sequence[Result]) -> None:
+    def __init__(self, program: Program, results: Sequence[Output]) -> None:
         steps = [result.step for result in results]
         self._texts = [result.type == "category" for result in results]
         self._columns = program.columns(steps)

@@ -7,8 +7,7 @@ from functools import partial
 from scoreline.core.errors import listing
 from scoreline.core.names import category_key
 from scoreline.features.sql import arithmetic, date_arithmetic
-from scoreline.features.sql.arithmetic import floor_of, subtract
-from scoreline.features.sql.conversions import alike, chosen, comparable, convert
+from scoreline.features.sql.arithmetic import alike, chosen, comparable, convert, floor_of, subtract
 from scoreline.features.sql.operations import LONGEST_TEXT
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Type, Value

@@ -4,8 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from scoreline.features.sql.dialects import Dialect, quote_name, quote_text, write_exact
-from scoreline.features.sql.operations import OPERATIONS
+from scoreline.features.sql.operations import (
+    OPERATIONS,
+    Dialect,
+    quote_name,
+    quote_text,
+    write_exact,
+)
 from scoreline.features.sql.program import CONSTANT, Program
 
 # Without these, both would paste each layer's expressions into the next, again and again.

@@ -10,11 +10,10 @@ from sqlglot import exp
 from scoreline.core.errors import listing, unknown
 from scoreline.core.names import match_column, snake_case
 from scoreline.features.history_entry import OF_NUMBERS, PICKING, Function
-from scoreline.features.sql.conversions import convert, is_numeric
+from scoreline.features.sql.arithmetic import convert, is_numeric
 from scoreline.features.sql.parsing import Refused
-from scoreline.features.sql.scope import Scope
 from scoreline.features.sql.translate import Translator, finished
-from scoreline.features.sql.values import Value
+from scoreline.features.sql.values import Scope, Value
 
 _ALIASES = {"avg": "mean", "latest": "last", "count_distinct": "distinct"}
 SUMMARIES = sorted({*get_args(Function), *_ALIASES} - {"distinct"})

@@ -1,19 +1,20 @@
 """From a parsed expression to steps. Whatever has no rule here is refused."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
 
+from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key
 from scoreline.features.spans import DAY
 from scoreline.features.sql import arithmetic
-from scoreline.features.sql.casts import cast
-from scoreline.features.sql.conversions import comparable, convert, is_numeric
+from scoreline.features.sql.arithmetic import cast, comparable, convert, is_numeric
 from scoreline.features.sql.date_arithmetic import SECONDS, date_sum
 from scoreline.features.sql.functions import (
     FUNCTIONS,
@@ -25,10 +26,49 @@ from scoreline.features.sql.functions import (
 )
 from scoreline.features.sql.operations import MOST_WILDCARDS
 from scoreline.features.sql.parsing import Refused
-from scoreline.features.sql.program import Result
-from scoreline.features.sql.ranges import range_of, spread
-from scoreline.features.sql.scope import Scope
-from scoreline.features.sql.values import Builder, Type, Value
+from scoreline.features.sql.program import Output
+from scoreline.features.sql.values import Builder, Scope, Type, Value
+
+# bill_1..6 as a short way to write six columns.
+
+_RANGE = re.compile(r"(.*?)([0-9]{1,10})\.\.([0-9]{1,10})")
+
+
+def range_of(node: exp.Expr, headers: Collection[str]) -> list[str]:
+    """The columns that `node` stands for, if it is a range and not a header of the file."""
+    found = _RANGE.fullmatch(node.name) if isinstance(node, exp.Column) else None
+    if found is None or node.name in headers:
+        return []
+    stem, first, last = found.groups()
+    if not 0 < int(last) - int(first) < limits.COLUMNS:
+        raise Refused(f"{node.name} must rise, over at most {limits.COLUMNS:,} columns.")
+    return [f"{stem}{at:0{len(first)}}" for at in range(int(first), int(last) + 1)]
+
+
+def spread(argument: exp.Expr, headers: Collection[str]) -> Iterator[exp.Expr]:
+    """The argument once for each column of its ranges: pay_1..6 > 0 is six conditions."""
+
+    def ranges(tree: exp.Expr) -> list[exp.Expr]:
+        return [node for node in tree.walk(prune=_takes_many) if range_of(node, headers)]
+
+    columns = [range_of(node, headers) for node in ranges(argument)]
+    if len({len(names) for names in columns}) > 1:
+        raise Refused("the ranges of columns in one argument must be equally long.")
+    if not columns:
+        yield argument
+    for names in zip(*columns, strict=True):
+        copy = argument.copy()
+        for node, name in zip(ranges(copy), names, strict=True):
+            node.set("this", exp.to_identifier(name))
+        yield copy
+
+
+def _takes_many(node: exp.Expr) -> bool:
+    function = FUNCTIONS.get(node.name.lower()) if isinstance(node, exp.Anonymous) else None
+    return function is not None and function.takes_many
+
+
+# From a parsed expression to steps. Whatever has no rule here is refused.
 
 _MOST_COPIED = 50_000  # nodes
 
@@ -46,13 +86,13 @@ def refusing(where: str) -> Iterator[None]:
         ) from None
 
 
-def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[Value, Result]:
+def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[Value, Output]:
     """`value` as a column holds it."""
     if value.type in ("condition", "null"):
         value = convert(build, value, "number")
     value = convert(build, value, wanted or value.type)
     labels = {key: label for key, label in value.labels.items() if key != label}
-    return value, Result.model_validate({"step": value.step, "type": value.type, "labels": labels})
+    return value, Output.model_validate({"step": value.step, "type": value.type, "labels": labels})
 
 
 class Translator:

@@ -10,19 +10,13 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.kinds.boosting.lightgbm_params import (
-    STOPPING,
-    canonical,
-    check_lightgbm,
-    takes_deviance,
-)
-from scoreline.kinds.boosting.outcome_scale import Units
-from scoreline.kinds.boosting.rounds import boost
+from scoreline.kinds.boosting import Units, boost
 from scoreline.kinds.clock import LATEST
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
 from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.lightgbm_params import STOPPING, canonical, check_lightgbm, takes_deviance
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
@@ -33,7 +27,7 @@ _CLASS_BINS, _NUMBER_BINS = 48, 128
 _MANY_ROWS = 50_000
 
 
-class Settings(Section):
+class GlassboxSettings(Section):
     """The params that are not LightGBM's."""
 
     max_pairs: Annotated[int, Field(ge=0, le=1000)] = 20
@@ -67,7 +61,7 @@ def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
 
 def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Our own params, and LightGBM's."""
-    own = {key: value for key, value in params.items() if key in Settings.model_fields}
+    own = {key: value for key, value in params.items() if key in GlassboxSettings.model_fields}
     return own, {k: value for k, value in params.items() if k not in own and value is not None}
 
 
@@ -100,7 +94,7 @@ def boosted_tables(
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     own, params = _apart(entry.params)
-    settings = Settings(**own)
+    settings = GlassboxSettings(**own)
     whole, details = boosted_tables(sample, params, seed)
     budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
     tables = prune(whole, sample, budget)
@@ -118,10 +112,12 @@ def _size(tables: list[np.ndarray]) -> dict[str, int]:
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     own, others = _apart(params)
-    check_section(Settings, own, where)
+    check_section(GlassboxSettings, own, where)
     for name in others:
-        if get_close_matches(name, Settings.model_fields, cutoff=0.85):
-            raise unknown(f"params.yaml: {where}.{name}", name, Settings.model_fields, "parameter")
+        if get_close_matches(name, GlassboxSettings.model_fields, cutoff=0.85):
+            raise unknown(
+                f"params.yaml: {where}.{name}", name, GlassboxSettings.model_fields, "parameter"
+            )
     check_lightgbm(others, "binary" if task == "multiclass" else task, where)
     if others.get("max_depth", 2) not in (1, 2):
         raise UserError(

@@ -13,16 +13,125 @@ from scipy.optimize import isotonic_regression
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import Binning, bin_count, merged
 from scoreline.kinds.glassbox.collapse import FineTables, Key, cell_numbers
-from scoreline.kinds.glassbox.cuts import (
-    Cuts,
-    cut_grid,
-    cut_line,
-    groups_of,
-    pooled,
-)
-from scoreline.kinds.glassbox.made_up_rows import with_made_up_rows
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Bins
+
+# Where to cut a table of fine cells so that a few coarse ones lose little.
+#
+# `weights` and `sums` hold, by fine cell, the rows' weight and their weighted sum of what is to be
+# fitted. A cut at i parts cells i - 1 and i. Gains and prices are in weighted squared error. A
+# `ridge` is weight added to each coarse cell, which keeps a thin one near zero.
+
+Cuts = list[int]
+
+
+def groups_of(cuts: Cuts, size: int) -> np.ndarray:
+    """The coarse bin of each fine one."""
+    return np.searchsorted(cuts, np.arange(size), "right")
+
+
+def pooled(amounts: np.ndarray, cuts: list[Cuts]) -> np.ndarray:
+    for axis, along in enumerate(cuts):
+        amounts = np.add.reduceat(amounts, [0, *along], axis=axis)
+    return amounts
+
+
+def cut_line(
+    weights: np.ndarray, sums: np.ndarray, fixed: Cuts, price: float, ridge: float, most: int
+) -> tuple[Cuts, float]:
+    """`fixed` and each further cut worth its price, up to `most`; and their gain less prices."""
+    cuts = list(fixed)
+    while len(cuts) < min(most, len(weights) - 1):
+        gains = _cut_gains(weights[:, None], sums[:, None], cuts, ridge)
+        if gains.max() <= price:
+            break
+        cuts = sorted([*cuts, int(gains.argmax())])
+    gain = _gain(pooled(weights, [cuts]), pooled(sums, [cuts]), ridge).sum()
+    return cuts, float(gain - _gain(weights.sum(), sums.sum(), ridge) - price * len(cuts))
+
+
+def cut_grid(
+    weights: np.ndarray,
+    sums: np.ndarray,
+    tolls: list[np.ndarray],
+    price: float,
+    ridge: float,
+    most: int,
+) -> tuple[list[Cuts], float]:
+    """Up to `most` cuts an axis, and their gain less prices. `tolls` are extra prices, by cut."""
+    # An interaction shows along neither axis alone, so the first two cuts are found together.
+    corners = zip(_corners(weights), _corners(sums), strict=True)
+    first = np.sum([_gain(*corner, ridge) for corner in corners], axis=0)
+    first -= tolls[0][1:, None] + tolls[1][1:] + 4 * price
+    cuts = [[int(place) + 1] for place in np.unravel_index(first.argmax(), first.shape)]
+    worth = float(first.max())
+    while True:
+        offers = []
+        for axis in (axis for axis in (0, 1) if len(cuts[axis]) < most):
+            across = cuts[1 - axis]
+            strips = [np.add.reduceat(a.T if axis else a, [0, *across], 1) for a in (weights, sums)]
+            gains = _cut_gains(strips[0], strips[1], cuts[axis], ridge) - tolls[axis]
+            offers.append((gains.max() - price * (len(across) + 1), axis, int(gains.argmax())))
+        gain, axis, cut = max(offers, default=(0, 0, 0))
+        if gain <= 0:
+            return cuts, worth
+        cuts[axis], worth = sorted([*cuts[axis], cut]), worth + gain
+
+
+def _gain(weights: np.ndarray, sums: np.ndarray, ridge: float) -> np.ndarray:
+    return sums**2 / (np.maximum(weights, 0) + ridge)
+
+
+def _corners(amounts: np.ndarray) -> list[np.ndarray]:
+    """The four quarters' totals, for each pair of cuts."""
+    totals = amounts.cumsum(0).cumsum(1)
+    both, rows, columns = totals[:-1, :-1], totals[:-1, -1:], totals[-1:, :-1]
+    return [both, rows - both, columns - both, totals[-1, -1] - rows - columns + both]
+
+
+def _cut_gains(weights: np.ndarray, sums: np.ndarray, cuts: Cuts, ridge: float) -> np.ndarray:
+    """What one more cut along the first axis would gain, at each place."""
+    size = len(weights)
+    bounds, groups = np.array([0, *cuts, size]), groups_of(cuts, size)
+    totals = np.zeros((2, size + 1, weights.shape[1]))
+    totals[0, 1:], totals[1, 1:] = weights.cumsum(0), sums.cumsum(0)
+    before = totals[:, :-1] - totals[:, bounds[groups]]
+    after = totals[:, bounds[groups + 1]] - totals[:, :-1]
+    kept, left, right = (_gain(part[0], part[1], ridge) for part in (before + after, before, after))
+    gains = (left + right - kept).sum(axis=1)
+    gains[bounds[:-1]] = -np.inf
+    return gains
+
+
+# More rows on which coarse tables can learn to follow the fine ones.
+#
+# A small sample has fewer rows than the tables have cells. They could then match the fine scores on
+# those very rows and be far from them on the next. The fine tables score any row, so more are made.
+
+_ENOUGH_ROWS, _MOST_COPIES = 8_000, 12
+# In a copy, each input has this chance to come from another row.
+_SWAPPED = 0.4
+
+
+def with_made_up_rows(
+    bins: dict[str, np.ndarray], weight: np.ndarray
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The rows' bins and then those of altered copies, with weights of the same total."""
+    rows = len(weight)
+    copies = min(_ENOUGH_ROWS // rows, _MOST_COPIES)
+    if copies < 2:
+        return bins, weight
+    random, own = np.random.default_rng(0), np.tile(np.arange(rows), copies - 1)
+
+    def altered(column: np.ndarray) -> np.ndarray:
+        others = random.choice(rows, len(own), p=weight / weight.sum())
+        return column[np.where(random.random(len(own)) < _SWAPPED, others, own)]
+
+    more = {name: np.r_[column, altered(column)] for name, column in bins.items()}
+    return more, np.tile(weight, copies) / copies
+
+
+# Hundreds of fine tables made into a few coarse ones that give nearly the same scores.
 
 # A cell's price in deviance, of which chance alone gives about 1; and at least this much a row.
 _PRICE, _PRICE_A_ROW = 0.012, 6e-7

@@ -10,7 +10,7 @@ from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.mlp.network_settings import Settings
+from scoreline.kinds.mlp.network_settings import NetworkSettings
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.forms.dense import Dense, Layer
 from scoreline.model.model import Part
@@ -23,7 +23,7 @@ _LOSSES = {
 _HOLDOUT_FOLDS = 8
 
 
-def _for_size(settings: Settings, sample: Sample) -> Settings:
+def _for_size(settings: NetworkSettings, sample: Sample) -> NetworkSettings:
     rows = len(sample)
     defaults = {
         "loss": _LOSSES[sample.task.name][0],
@@ -39,7 +39,7 @@ def _for_size(settings: Settings, sample: Sample) -> Settings:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     from scoreline.kinds.mlp.network import on_processor, train_network
 
-    settings = _for_size(Settings(**entry.params), sample)
+    settings = _for_size(NetworkSettings(**entry.params), sample)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
     targets, start, centre, spread = sample.task.targets(sample.y), sample.prior_scores(), 0.0, 1.0
     if sample.power:
@@ -69,7 +69,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
-    loss = check_section(Settings, params, where).loss
+    loss = check_section(NetworkSettings, params, where).loss
     if loss is not None and loss not in _LOSSES[task]:
         raise unknown(f"params.yaml: {where}.loss", loss, _LOSSES[task], f"{task} loss")
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import TaskName
-from scoreline.kinds.mlp.network_settings import Settings
+from scoreline.kinds.mlp.network_settings import NetworkSettings
 from scoreline.kinds.mlp.quiet import native_logs_hidden
 from scoreline.kinds.sample import Sample
 
@@ -41,7 +41,7 @@ def _deviances(y: Any, log_mean: Any, power: Any) -> Any:
 
 
 class _Network:
-    def __init__(self, settings: Settings, width: int, outputs: int, task: TaskName) -> None:
+    def __init__(self, settings: NetworkSettings, width: int, outputs: int, task: TaskName) -> None:
         penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
         layers = [keras.Input((width,))]
         for units in settings.layers:
@@ -117,7 +117,7 @@ class _Network:
         return total, tf.reduce_sum(self._row_losses(targets, scores) * weight)
 
 
-def _network(settings: Settings, width: int, outputs: int, task: TaskName) -> _Network:
+def _network(settings: NetworkSettings, width: int, outputs: int, task: TaskName) -> _Network:
     key = (settings.model_dump(exclude=_SCHEDULE), width, outputs, task)
     if getattr(_THREAD, "key", None) != key:
         _THREAD.network, _THREAD.key = _Network(settings, width, outputs, task), key
@@ -149,7 +149,7 @@ def train_network(
     sample: Sample,
     held_out: np.ndarray,
     start: np.ndarray,
-    settings: Settings,
+    settings: NetworkSettings,
     seed: int,
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Kernels and biases in turn, and the learning curve. `start` is the output's first bias."""

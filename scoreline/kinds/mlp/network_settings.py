@@ -8,7 +8,7 @@ from scoreline.core.schema import Count, Section
 from scoreline.model.forms.dense import Activation
 
 
-class Settings(Section):
+class NetworkSettings(Section):
     """None adapts to the table's size, or to the task."""
 
     layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(max_length=50)] = [64, 64]

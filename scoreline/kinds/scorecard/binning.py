@@ -4,13 +4,74 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from scoreline.core.inputs import Input
+from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, bins_at, fine_bins, merged
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.partition import best_partition
-from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Outcome
+from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Response
 from scoreline.model.columns import Lookup
+
+# The best way to merge a row of fine bins, found exactly by dynamic programming.
+
+_SIGNS = np.array([1, -1])
+
+
+def best_partition(
+    outcome: Response,
+    rows: np.ndarray,
+    sums: np.ndarray,
+    *,
+    smallest: float,
+    price: float,
+    turn: float = np.inf,
+    direction: int = 0,
+) -> np.ndarray:
+    """The merged bin of each fine bin, for the most gain less costs.
+
+    Each bin costs `price` and weighs at least `smallest`. Each change between rising and falling
+    costs `turn`. A `direction` of 1 or -1 lets the effects only rise, or only fall.
+    """
+    size = len(rows)
+    # Entry [i, j] is about the run of fine bins from i up to, but not including, j.
+    run_rows, run_sums = (_runs(amounts) for amounts in (rows, sums))
+    effects = outcome.effects(run_rows, run_sums)
+    allowed = run_rows >= max(smallest, 1e-9)
+    allowed[0, size] = True
+    worth = np.where(allowed, outcome.gains(run_rows, run_sums) - price, -np.inf)
+    # The best total that ends with each run, having risen into it or having fallen into it.
+    best = np.full((2, size + 1, size + 1), -np.inf)
+    best[_SIGNS * direction >= 0, 0] = worth[0]
+    turn = np.inf if direction else turn
+
+    def arrivals(start: int, ends: slice) -> np.ndarray:
+        """Totals before runs from `start`: by side, the previous run's start, and the end."""
+        before = best[:, :start, start]
+        steps = effects[start, ends] - effects[:start, start, None]
+        reached = np.maximum(before, before[::-1] - turn)
+        return np.where(_SIGNS[:, None, None] * steps > 0, reached[:, :, None], -np.inf)
+
+    for start in range(1, size):
+        ends = slice(start + 1, None)
+        best[:, start, ends] = arrivals(start, ends).max(axis=1) + worth[start, ends]
+
+    opens = np.zeros(size, dtype=np.intp)
+    end, (side, start) = size, divmod(int(best[:, :size, size].argmax()), size)
+    while start:
+        opens[start] = 1
+        end, start = start, int(arrivals(start, slice(end, end + 1))[side].argmax())
+        if best[1 - side, start, end] - turn > best[side, start, end]:
+            side = 1 - side
+    return opens.cumsum()
+
+
+def _runs(amounts: np.ndarray) -> np.ndarray:
+    totals = np.r_[0, amounts.cumsum()]
+    return np.triu(totals - totals[:, None])
+
+
+# A scorecard's bins for one input, chosen by the outcome unless params fix them.
 
 _FINE_BINS = 32
 # What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
@@ -65,7 +126,7 @@ class Binned:
         return self.effects[self.bins] if self.crossed is None else self.crossed
 
 
-def bin_input(item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Binned:
+def bin_input(item: Input, sample: Sample, outcome: Response, rules: Rules) -> Binned:
     values = sample.values[item.name]
     if item.type == "category":
         binned = _bin_category(item, values, outcome, rules)
@@ -83,7 +144,7 @@ def bin_input(item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Bi
 
 
 def _merge(
-    outcome: Outcome, rows: np.ndarray, sums: np.ndarray, rules: Rules, direction: int
+    outcome: Response, rows: np.ndarray, sums: np.ndarray, rules: Rules, direction: int
 ) -> np.ndarray:
     whole = float(outcome.gains(rows, sums).sum())
     turn = max(_TURN, _TURN_SHARE * whole)
@@ -108,7 +169,7 @@ def _split(groups: np.ndarray) -> np.ndarray:
 
 
 def _measured(
-    column: Binning, bins: np.ndarray, outcome: Outcome, choices: int, chosen: np.ndarray
+    column: Binning, bins: np.ndarray, outcome: Response, choices: int, chosen: np.ndarray
 ) -> Binned:
     """`choices` counts the fine bins: the more places to cut, the more chance finds.
 
@@ -127,7 +188,7 @@ def _measured(
 
 
 def _bin_at_edges(
-    item: Input, values: np.ndarray, outcome: Outcome, edges: list[float], apart: list[float]
+    item: Input, values: np.ndarray, outcome: Response, edges: list[float], apart: list[float]
 ) -> Binned:
     """The user's edges all stay. Neighbours that are thin, or break `monotone`, share one effect
     where the input is monotone, since a neutral bin among them would break it too."""
@@ -145,7 +206,7 @@ def _bin_at_edges(
     return replace(binned, effects=pooled.effects[groups], thin=pooled.thin[groups])
 
 
-def _bin_category(item: Input, values: np.ndarray, outcome: Outcome, rules: Rules) -> Binned:
+def _bin_category(item: Input, values: np.ndarray, outcome: Response, rules: Rules) -> Binned:
     blank = len(item.levels)
     codes = np.where(np.isnan(values), blank, values).astype(np.intp)
     rows, sums = outcome.tally(codes, blank + 1)
@@ -180,7 +241,9 @@ def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return ranks[order.argsort()]
 
 
-def _crossed(binned: Binned, item: Input, sample: Sample, outcome: Outcome, rules: Rules) -> Binned:
+def _crossed(
+    binned: Binned, item: Input, sample: Sample, outcome: Response, rules: Rules
+) -> Binned:
     """Judge the category by bins that were learned without the rows they are applied to."""
     values, folds = sample.values[item.name], sample.inner_folds(_INNER_FOLDS, seed=0)
     crossed = np.zeros(len(sample))
@@ -194,3 +257,56 @@ def _crossed(binned: Binned, item: Input, sample: Sample, outcome: Outcome, rule
     pulls *= crossed - np.average(crossed, weights=outcome.weight)
     z = pulls.sum() / (np.sqrt(pulls @ pulls) or 1.0)
     return replace(binned, crossed=crossed, evidence=float(z * abs(z) - _PRICE))
+
+
+# Adjust a scorecard's bins together, where inputs overlap in only a part of their range.
+#
+# One coefficient an input cannot do that. Within an input, bins keep the order of their evidence,
+# and those too thin to judge stay neutral.
+
+_SWEEPS = 12
+# The precision, per squared log-odds or standard deviation, of the belief that no change is due.
+_PULL = 40.0
+# Each step between bins keeps at least this share of its size.
+_KEPT = 0.25
+
+
+def refined(
+    binned: dict[str, Binned], coefficients: dict[str, float], outcome: Response
+) -> dict[str, np.ndarray]:
+    """By input and bin, what it adds to the score. Starts from coefficient times effect."""
+    start = {name: weight * binned[name].effects for name, weight in coefficients.items()}
+    if not start:
+        return start
+    values = dict(start)
+    scores = np.full(len(outcome.y), outcome.prior)
+    for name, weight in coefficients.items():
+        scores += weight * binned[name].by_row()
+    noise = 1.0 if outcome.binary else np.average((outcome.y - scores) ** 2, weights=outcome.weight)
+    pull = _PULL * outcome.dispersion * max(noise, 1e-9)
+    # Bins that were judged on other rows would learn their own rows' outcomes here.
+    free = [name for name in start if binned[name].crossed is None and not binned[name].thin.all()]
+    for _ in range(_SWEEPS):
+        predicted = sigmoid(scores) if outcome.binary else scores
+        curvature = outcome.weight * (predicted * (1 - predicted) if outcome.binary else 1)
+        errors = outcome.weight * (outcome.y - predicted)
+        before = scores.copy()
+        scores += np.clip(errors.sum() / (curvature.sum() + 1e-9), -1, 1)
+        for name in free:
+            bins, size = binned[name].bins.astype(np.intp), len(start[name])
+            slopes = np.bincount(bins, errors - curvature * (scores - before), size)
+            weights = np.bincount(bins, curvature, size) + pull
+            step = (slopes - pull * (values[name] - start[name])) / weights
+            found, judged = start[name].copy(), ~binned[name].thin
+            found[judged] = _in_order((values[name] + step)[judged], weights[judged], found[judged])
+            scores += (found - values[name])[bins]
+            values[name] = found
+    return values
+
+
+def _in_order(aims: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The values nearest to `aims` that rank, and tie, as `start` does."""
+    ranks = np.unique(start, return_inverse=True)[1]
+    pooled = np.bincount(ranks, weights)
+    rest = np.bincount(ranks, weights * (aims - _KEPT * start)) / pooled
+    return _KEPT * start + isotonic_regression(rest, weights=pooled).x[ranks]

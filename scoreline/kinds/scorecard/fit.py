@@ -11,19 +11,16 @@ from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import Binned, bin_input
-from scoreline.kinds.scorecard.overrides import overridden
-from scoreline.kinds.scorecard.refining import refined
-from scoreline.kinds.scorecard.settings import Settings, rules_by_input
-from scoreline.kinds.scorecard.settled import settled
+from scoreline.kinds.scorecard.binning import Binned, bin_input, refined
+from scoreline.kinds.scorecard.settings import CardSettings, overridden, rules_by_input, settled
 from scoreline.kinds.scorecard.stepwise import Weight, dropped, weigh_inputs
-from scoreline.kinds.scorecard.woe import Outcome, information_values
+from scoreline.kinds.scorecard.woe import Response, information_values
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    settings, outcome = Settings(**entry.params), Outcome.of(sample)
+    settings, outcome = CardSettings(**entry.params), Response.of(sample)
     rules = rules_by_input(settings, sample)
     binned = {i.name: bin_input(i, sample, outcome, rules[i.name]) for i in sample.inputs}
     weights, left_out = weigh_inputs(
@@ -58,7 +55,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
 def _fitted_values(
     binned: dict[str, Binned],
     weights: dict[str, Weight],
-    outcome: Outcome,
+    outcome: Response,
     points: Points | None,
     refine: bool,
 ) -> dict[str, np.ndarray]:
@@ -75,7 +72,7 @@ def _fitted_values(
 def _intercept(
     binned: dict[str, Binned],
     values: dict[str, np.ndarray],
-    outcome: Outcome,
+    outcome: Response,
     points: Points | None,
 ) -> float:
     total = sum((values[name][binned[name].bins] for name in values), np.zeros(len(outcome.y)))
@@ -85,12 +82,12 @@ def _intercept(
     return (points.offset - base) / points.factor
 
 
-def _scale(settings: Settings) -> Points:
+def _scale(settings: CardSettings) -> Points:
     factor = settings.points_to_double / np.log(2)
     return Points(offset=settings.base_score - factor * np.log(settings.base_odds), factor=factor)
 
 
-def _calibrated(total: np.ndarray, outcome: Outcome) -> float:
+def _calibrated(total: np.ndarray, outcome: Response) -> float:
     """The intercept at which the rounded tables predict the training rows' event rate."""
     rate = sigmoid(np.array(outcome.prior))
     totals, places = np.unique(total.round(9), return_inverse=True)
@@ -98,13 +95,13 @@ def _calibrated(total: np.ndarray, outcome: Outcome) -> float:
     return brentq(lambda intercept: shares @ sigmoid(totals + intercept) - rate, -100, 100)
 
 
-def _strength(binned: Binned, outcome: Outcome) -> dict[str, Any]:
+def _strength(binned: Binned, outcome: Response) -> dict[str, Any]:
     if not outcome.binary:
         return {"variance_explained": binned.sums @ binned.effects / binned.rows.sum()}
     return {"information_value": information_values(binned.rows, binned.sums).sum()}
 
 
-def _facts(weight: Weight, binned: Binned, outcome: Outcome) -> dict[str, Any]:
+def _facts(weight: Weight, binned: Binned, outcome: Response) -> dict[str, Any]:
     woe = {"weight_of_evidence": (-binned.effects).tolist()} if outcome.binary else {}
     regression = {
         "coefficient": weight.coefficient,
@@ -115,7 +112,7 @@ def _facts(weight: Weight, binned: Binned, outcome: Outcome) -> dict[str, Any]:
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
-    settings = check_section(Settings, params, where)
+    settings = check_section(CardSettings, params, where)
     if task == "binary":
         return
     if settings.points:
@@ -127,7 +124,7 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
 
 
 def named_columns(params: dict[str, Any]) -> list[str]:
-    given = check_section(Settings, params, "a scorecard's params")
+    given = check_section(CardSettings, params, "a scorecard's params")
     mappings = (given.edges, given.groups, given.points, given.blanks_by_input([]))
     return [*(name for mapping in mappings for name in mapping), *given.force, *given.drop]
 

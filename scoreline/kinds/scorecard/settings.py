@@ -1,19 +1,23 @@
 """A scorecard's params, and the rules that they set for each input."""
 
 import math
-from datetime import date
+from datetime import date, timedelta
 from itertools import pairwise
 from typing import Annotated, Any, Self, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, column_key, find_column
 from scoreline.core.schema import Count, Labels, Listed, Mapped, Names, Section
+from scoreline.kinds.fine_bins import Binning
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import Blanks, Rules
+from scoreline.kinds.scorecard.binning import Binned, Blanks, Rules
 from scoreline.kinds.scorecard.woe import FEWEST_ROWS
+from scoreline.model.columns import Bins, Lookup
+from scoreline.model.model import Model, Points
 
 _WHERE = "a scorecard's params"
 _EVERY_INPUT = "*"
@@ -65,7 +69,7 @@ Edges = Annotated[list[Edge], Listed, Field(max_length=100), AfterValidator(_ris
 Groups = Annotated[list[Labels], AfterValidator(_apart)]
 
 
-class Settings(Section):
+class CardSettings(Section):
     # A case with `base_score` points has `base_odds` non-events to each event.
     base_score: Annotated[float, Field(ge=-1e6, le=1e6)] = 600
     base_odds: Positive = 50
@@ -102,7 +106,7 @@ class Settings(Section):
         return (dict.fromkeys(names, every) if every else {}) | named
 
 
-def rules_by_input(settings: Settings, sample: Sample) -> dict[str, Rules]:
+def rules_by_input(settings: CardSettings, sample: Sample) -> dict[str, Rules]:
     names = [item.name for item in sample.inputs]
 
     def by_input(given: dict[str, Given]) -> dict[str, Given]:
@@ -169,3 +173,88 @@ def _groups(item: Input, groups: list[Labels]) -> list[list[int]]:
         if category_key(label) not in positions:
             raise unknown(where, label, item.levels, "level")
     return [[positions[category_key(label)] for label in group] for group in groups]
+
+
+# The params under which a card is fitted again with the inputs and bins that it has.
+
+
+def settled(params: dict[str, Any], card: Model) -> dict[str, Any]:
+    inputs = {item.name: item for item in card.inputs}
+    if len(card.parts) > 1:
+        # Each bag and each class has bins of its own.
+        return params
+    edges, groups = (
+        {find_column(n, inputs, key): given for n, given in (params.get(key) or {}).items()}
+        for key in ("edges", "groups")
+    )
+    for column in card.parts[0].columns:
+        item = inputs[column.input]
+        if isinstance(column, Lookup):
+            levels = np.array(item.levels)
+            groups[item.name] = [
+                levels[column.values == n].tolist() for n in np.unique(column.values)
+            ]
+        # Only the search for bins can hold an input to one direction.
+        elif isinstance(column, Bins) and not item.monotone:
+            edges[item.name] = _settled_edges(item, column)
+    return params | {"force": list(inputs), "edges": edges, "groups": groups}
+
+
+def _settled_edges(item: Input, column: Bins) -> list[Any]:
+    if item.type != "date":
+        return list(column.edges.tolist())
+    return sorted({date(1970, 1, 1) + timedelta(math.floor(edge)) for edge in column.edges})
+
+
+# What a modeller sets by hand on a fitted card. No other input's points move, nor the base.
+
+_OVERRIDES_KEY = "params.yaml: a scorecard's params.points"
+
+
+def overridden(
+    item: Input, binned: Binned, fitted: np.ndarray, rules: Rules, scale: Points | None
+) -> tuple[np.ndarray, list[str]]:
+    """By bin: what it adds to the score, and a note where the evidence did not decide that."""
+    values, notes = fitted.copy(), np.full(len(fitted), "", dtype=object)
+    notes[binned.thin] = "neutral: too few rows to judge"
+    blank, given = int(binned.column.blank), _points_by_bin(item, binned.column, rules)
+    if scale and given:
+        chosen = {number: -points / scale.factor for number, points in given.items()}
+        if item.monotone and isinstance(binned.column, Bins):
+            values = _in_order(item, values, chosen, len(binned.column.edges) + 1)
+            notes[values != fitted] = "moved to keep the input monotone"
+        values[list(chosen)], notes[list(chosen)] = list(chosen.values()), "set by hand"
+    if rules.blanks != "own" and blank not in given:
+        values[blank] = values.max() if rules.blanks == "worst" else 0.0
+        notes[blank] = f"{rules.blanks}, by choice"
+    return values, notes.tolist()
+
+
+def _points_by_bin(item: Input, column: Binning, rules: Rules) -> dict[int, int]:
+    given: dict[int, tuple[float, int]] = {}
+    for value, points in rules.points:
+        number = int(column.apply(np.array([value]))[0])
+        other, others_points = given.setdefault(number, (value, points))
+        if others_points != points:
+            key = "groups" if item.type == "category" else "edges"
+            raise UserError(
+                f"{_WHERE}.{item.name}: {item.show(other)} and {item.show(value)} fall in one bin, "
+                f"but are given different points. Put them in bins of their own under `{key}`."
+            )
+    return {number: points for number, (_, points) in given.items()}
+
+
+def _in_order(item: Input, values: np.ndarray, chosen: dict[int, float], ranges: int) -> np.ndarray:
+    """The other ranges of a monotone input give way to those that were set."""
+    fixed = sorted(number for number in chosen if number < ranges)
+    steps = [item.monotone * chosen[number] for number in fixed]
+    if steps != sorted(steps):
+        way = "fall" if item.monotone > 0 else "rise"
+        raise UserError(
+            f"{_WHERE}.{item.name}: under columns.monotone, its points may only {way} as it grows."
+        )
+    rising = item.monotone * values
+    for number, step in zip(fixed, steps, strict=True):
+        rising[:number] = rising[:number].clip(max=step)
+        rising[number:ranges] = rising[number:ranges].clip(min=step)
+    return item.monotone * rising

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.linalg import inv
 
 from scoreline.kinds.scorecard.binning import Binned
-from scoreline.kinds.scorecard.woe import Outcome
+from scoreline.kinds.scorecard.woe import Response
 from scoreline.statistics.logistic_solver import fit_logistic, weighted_products
 
 _MOST_CANDIDATES = 150
@@ -49,7 +49,7 @@ class _Regression:
     """Column 0 is the intercept's. Columns that are not `free` have coefficients of zero."""
 
     design: np.ndarray
-    outcome: Outcome
+    outcome: Response
     coefficients: np.ndarray
     free: np.ndarray
     covariance: np.ndarray = field(init=False)
@@ -86,7 +86,7 @@ class _Regression:
 
 def weigh_inputs(
     binned: dict[str, Binned],
-    outcome: Outcome,
+    outcome: Response,
     forced: list[str],
     monotone: list[str],
     most: int | None,

@@ -37,7 +37,7 @@ def information_values(rows: np.ndarray, events: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Response:
     """0 and 1, or a number standardised: the number itself is `centre + spread * y`."""
 
     y: np.ndarray

@@ -5,8 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.stored import Floats, Stored, require
 
 
 class Term(Stored):

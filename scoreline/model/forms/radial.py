@@ -7,8 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, require
+from scoreline.core.stored import Floats, Stored, require
 from scoreline.core.threads import slices
 
 # Rows whose distances to some hundreds of centres stay in the processor's cache.

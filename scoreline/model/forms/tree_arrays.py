@@ -7,8 +7,7 @@ from pydantic import model_validator
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
-from scoreline.core.stored import Stored
-from scoreline.core.stored_arrays import Floats, Integers, require
+from scoreline.core.stored import Floats, Integers, Stored, require
 
 
 class Tree(Stored):

@@ -1,8 +1,10 @@
 """Pairs of columns that could join two tables, going by their names and the values they share."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
@@ -10,10 +12,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.features.related.given_rows import as_arrow
-from scoreline.features.related.key_matching import KeyIndex, key_texts
+from scoreline.features.related.joins import KeyIndex, key_texts
+from scoreline.features.related.related_rows import as_arrow
 from scoreline.new_study import vocabulary
+from scoreline.new_study.params_file import inline
 from scoreline.new_study.survey import is_date, is_number, is_whole
 
 # With fewer values than this, two columns called `status` may well share them by chance.
@@ -24,7 +28,7 @@ _NEARLY_ALL = 0.9
 _MOST_PARTS, _PARTS_TRIED = 4, 8
 
 
-class Evidence(IntEnum):
+class KeyEvidence(IntEnum):
     """What speaks for a pair of columns, from the least to the most."""
 
     PART = 0  # numbers of one name, such as `year`: fit only for part of a lookup's key
@@ -63,16 +67,16 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Fit:
+class KeyMatch:
     left: str
     right: str
-    evidence: Evidence
+    evidence: KeyEvidence
     shared: int
     # Of the values in either column, the share that is in both.
     overlap: float
 
 
-Key = tuple[Fit, ...]
+Key = tuple[KeyMatch, ...]
 
 
 def lefts(key: Key) -> list[str]:
@@ -88,7 +92,7 @@ def is_key_name(name: str) -> bool:
     return bool(vocabulary.ID.search(name) or any(one.fullmatch(name) for one in patterns))
 
 
-def fits(left: Side, right: Side) -> list[Fit]:
+def fits(left: Side, right: Side) -> list[KeyMatch]:
     """The best first: by their evidence, and then the finest. Ids of one name may share nothing."""
     found = []
     for ours, theirs in product(left.columns, right.columns):
@@ -99,11 +103,15 @@ def fits(left: Side, right: Side) -> list[Fit]:
         one, other = left.values(ours), right.values(theirs)
         shared = pc.sum(pc.is_in(other, one), min_count=0).as_py()
         mostly = shared >= max(_MOSTLY * min(len(one), len(other)), 2)
-        if evidence == Evidence.FEW_VALUES and (shared >= _MANY or right.is_unique([theirs])):
-            evidence = Evidence.SAME_NAME
-        if mostly or evidence == Evidence.SAME_ID or (shared and evidence == Evidence.SAME_NAME):
+        if evidence == KeyEvidence.FEW_VALUES and (shared >= _MANY or right.is_unique([theirs])):
+            evidence = KeyEvidence.SAME_NAME
+        if (
+            mostly
+            or evidence == KeyEvidence.SAME_ID
+            or (shared and evidence == KeyEvidence.SAME_NAME)
+        ):
             either = max(len(one) + len(other) - shared, 1)
-            found.append(Fit(ours, theirs, evidence, shared, shared / either))
+            found.append(KeyMatch(ours, theirs, evidence, shared, shared / either))
     return sorted(found, key=lambda fit: (fit.evidence, fit.shared), reverse=True)
 
 
@@ -111,22 +119,22 @@ def _may_be_key(column: pd.Series) -> bool:
     return not is_date(column) and column.notna().any() and is_number(column) == is_whole(column)
 
 
-def _by_names(left: Side, ours: str, right: Side, theirs: str) -> Evidence | None:
+def _by_names(left: Side, ours: str, right: Side, theirs: str) -> KeyEvidence | None:
     (our_table, one), (their_table, other) = left.columns[ours], right.columns[theirs]
     keyed = [is_key_name(one), is_key_name(other)]
     subjects = [subject(one) or subject(our_table), subject(other) or subject(their_table)]
     short, long = sorted(subjects, key=len)
     # As `cust` is short for `customer`.
     if any(keyed) and (short == long or (all(keyed) and len(short) > 2 and long.startswith(short))):
-        return Evidence.SAME_ID
+        return KeyEvidence.SAME_ID
     are_numbers = is_number(left.rows[ours]) or is_number(right.rows[theirs])
     if column_key(one) == column_key(other) and not any(keyed):
         labels = vocabulary.NOMINAL.fullmatch(one) or vocabulary.POSTCODE.search(one)
         named = labels or subject(one) == subject(their_table)
-        return Evidence.PART if are_numbers and not named else Evidence.FEW_VALUES
+        return KeyEvidence.PART if are_numbers and not named else KeyEvidence.FEW_VALUES
     # Any two columns of small whole numbers share their values.
     if all(keyed) or (not are_numbers and (any(keyed) or right.is_unique([theirs]))):
-        return Evidence.VALUES
+        return KeyEvidence.VALUES
     return None
 
 
@@ -151,7 +159,7 @@ def shares(left: Side, right: Side, key: Key) -> tuple[float, float]:
     return float(np.isin(ours, theirs[theirs >= 0]).mean()), float((theirs >= 0).mean())
 
 
-def lookup_key(left: Side, right: Side, best: Fit, others: list[Fit]) -> Key | None:
+def lookup_key(left: Side, right: Side, best: KeyMatch, others: list[KeyMatch]) -> Key | None:
     """`best` and the fewest other columns that leave one row a key, and still serve the left."""
     served = shares(left, right, (best,))[0]
     for key in _longer_keys(best, others):
@@ -160,24 +168,138 @@ def lookup_key(left: Side, right: Side, best: Fit, others: list[Fit]) -> Key | N
     return None
 
 
-def finer_key(left: Side, right: Side, best: Fit, others: list[Fit]) -> Key | None:
+def finer_key(left: Side, right: Side, best: KeyMatch, others: list[KeyMatch]) -> Key | None:
     """For events whose id means something only beside another, as an account's in its branch."""
     alone = shares(left, right, (best,))
-    for key in _longer_keys(best, [fit for fit in others if fit.evidence != Evidence.PART], 2):
+    for key in _longer_keys(best, [fit for fit in others if fit.evidence != KeyEvidence.PART], 2):
         if len(key) == 1 or matched(left, right, key)[0].max() < 1.2 * len(left.values(best.left)):
             continue
         ours, theirs = shares(left, right, key)
         # Most customers have a row in each channel, and that does not make the channel a key.
-        is_id = key[1].evidence == Evidence.SAME_ID
+        is_id = key[1].evidence == KeyEvidence.SAME_ID
         if theirs >= _NEARLY_ALL * alone[1] or (is_id and ours >= _NEARLY_ALL * alone[0]):
             return key
     return None
 
 
-def _longer_keys(best: Fit, others: list[Fit], most: int = _MOST_PARTS) -> Iterator[Key]:
-    named = [fit for fit in others if fit.evidence != Evidence.VALUES and fit != best]
+def _longer_keys(best: KeyMatch, others: list[KeyMatch], most: int = _MOST_PARTS) -> Iterator[Key]:
+    named = [fit for fit in others if fit.evidence != KeyEvidence.VALUES and fit != best]
     for size in range(most):
         for rest in combinations(named[:_PARTS_TRIED], size):
             key = (best, *rest)
             if len(set(lefts(key))) == len(set(rights(key))) == len(key):
                 yield key
+
+
+# A related table beside the one that it may join: which key it is to be, or what to ask.
+
+# One guess at a key must share this much more of its values than another, or the user is asked.
+_CLEAR_LEAD = 0.2
+
+
+@dataclass(frozen=True)
+class Pairing:
+    # The table on the left, if that is not the cases.
+    parent: str | None
+    left: Side
+    right: Side
+
+    @property
+    def is_self(self) -> bool:
+        return self.left.rows is self.right.rows
+
+    @cached_property
+    def fits(self) -> list[KeyMatch]:
+        return fits(self.left, self.right)
+
+    @property
+    def sound(self) -> list[KeyMatch]:
+        return [fit for fit in self.fits if fit.shared]
+
+    @property
+    def sureness(self) -> tuple[int, bool, bool]:
+        """The cases go before another parent, and lookups before events."""
+        if not self.sound:
+            return -1, self.parent is None, False
+        best = self.sound[0]
+        return best.evidence, self.parent is None, self.right.is_unique([best.right])
+
+    def key(self, times: list[str]) -> Key:
+        """`times` are the columns that may date the right table's rows."""
+        left, right = self.left, self.right
+        sound = [fit for fit in self.sound if fit.right not in times]
+        sound = self._meant(sound, bool(times)) if self.is_self else sound
+        best = self._best(sound)
+        if not times or right.is_unique([best.right]):
+            key = lookup_key(left, right, best, sound)
+        else:
+            key = None if self.is_self else finer_key(left, right, best, sound)
+        has_own_id = any(map(is_key_name, right.columns))
+        is_weak = best.evidence <= (KeyEvidence.FEW_VALUES if has_own_id else KeyEvidence.PART)
+        if is_weak and (times or key is None):
+            raise self.no_key()
+        return key or (best,)
+
+    def written(self, key: Key) -> dict[str, str]:
+        def name(left: str) -> str:
+            table, column = self.left.columns[left]
+            return f"{table}.{column}" if self.parent or column != left else left
+
+        return {name(fit.left): fit.right for fit in key}
+
+    def earlier_share(self, key: Key, time: str, case_times: pd.Series) -> float:
+        """Of all the cases, those that have a row before them."""
+        return float((self._times_of(key, time, "min") < case_times).mean())
+
+    def later_share(self, key: Key, time: str, case_times: pd.Series) -> float:
+        """Of the cases that have a row, those with one after their day."""
+        last = self._times_of(key, time, "max").dropna()
+        days = last.dt.floor("D") if is_date(last) else last
+        return float((days > case_times[days.index]).mean())
+
+    def no_key(self) -> UserError:
+        name = self.right.name
+        text = f"Nothing shows how {name} joins the cases."
+        for fit in [fit for fit in self.fits if not fit.shared][:1]:
+            sides = (self.left.values(fit.left), self.right.values(fit.right))
+            ours, theirs = (listing(values[:3].to_pylist()) for values in sides)
+            text += f" Its {fit.right} ({theirs}) shares no value with {fit.left} ({ours})."
+        return UserError(
+            f"{text}\nIts columns: {listing(list(self.right.rows))}.\n"
+            f"Add --set 'related.{name}.key={{COLUMN_OF_THE_CASES: ITS_COLUMN}}'"
+        )
+
+    def _meant(self, sound: list[KeyMatch], is_dated: bool) -> list[KeyMatch]:
+        """In a table's own rows every column fits itself, so the table's name may say which is
+        meant. A column such as manager_id may instead point to another row."""
+        words = set(map(subject, self.right.name.split("_")))
+        named = [fit for fit in sound if subject(fit.left) in words]
+        pointers = [fit for fit in named or sound if self.right.is_unique([fit.right])]
+        if is_dated:
+            # Small whole numbers are among a row number's values by chance.
+            pointers = [fit for fit in pointers if fit in named and not self._may_be_own(fit.left)]
+        return pointers or named or sound
+
+    def _may_be_own(self, column: str) -> bool:
+        return is_number(self.left.rows[column]) or bool(vocabulary.CASE_ID.fullmatch(column))
+
+    def _best(self, sound: list[KeyMatch]) -> KeyMatch:
+        has_strangers = len(self.sound) < len(self.fits)
+        if not sound or (has_strangers and sound[0].evidence < KeyEvidence.SAME_NAME):
+            raise self.no_key()
+        level = [fit for fit in sound if fit.evidence == sound[0].evidence]
+        if sound[0].evidence != KeyEvidence.VALUES:
+            level = [fit for fit in level if fit.right == sound[0].right]
+        close = max(fit.overlap for fit in level) - _CLEAR_LEAD
+        if len(rivals := [fit for fit in level if fit.overlap > close]) > 1:
+            name = self.right.name
+            keys = (f"related.{name}.key={inline(self.written((fit,)))}" for fit in rivals)
+            options = " or ".join(f"--set {shlex.quote(key)}" for key in keys)
+            raise UserError(f"{name} could be joined in several ways.\nAdd {options}")
+        return rivals[0]
+
+    def _times_of(self, key: Key, time: str, end: str) -> pd.Series:
+        """For each row on the left, the time of its first or its last row on the right."""
+        ours, theirs = matched(self.left, self.right, key)
+        ends = self.right.rows[time][theirs >= 0].groupby(theirs[theirs >= 0]).agg(end)
+        return ends.reindex(ours).set_axis(self.left.rows.index)

@@ -8,29 +8,61 @@ from pathlib import Path
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.core.names import find_column, snake_case
+from scoreline.core.names import column_key, find_column, snake_case
 from scoreline.features.related.defining import Joiner
-from scoreline.new_study.asking import ask
-from scoreline.new_study.case_time import likely_time
+from scoreline.new_study import vocabulary
+from scoreline.new_study.case_time import likely_time, trails
 from scoreline.new_study.relating import key_fits
-from scoreline.new_study.relating.event_time import possible_times, stands_for_months
-from scoreline.new_study.relating.key_fits import Evidence, Fit, Key, Side, rights
-from scoreline.new_study.relating.table_pair import Pairing
-from scoreline.new_study.survey import Survey, is_date
+from scoreline.new_study.relating.key_fits import Key, KeyEvidence, KeyMatch, Pairing, Side, rights
+from scoreline.new_study.survey import Survey, ask, is_date, is_whole
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.fetch import fetched_file
+
+# Which column says when a related table's row became known.
+
+
+def possible_times(rows: pd.DataFrame, case_times: pd.Series | None) -> list[str]:
+    """The best of the table's columns. Where there are several, nothing tells them apart."""
+    if case_times is not None and not is_date(case_times):
+        periods = [name for name in rows if is_whole(rows[name])]
+        same = [name for name in periods if column_key(name) == column_key(str(case_times.name))]
+        return same or [name for name in periods if vocabulary.PERIOD.fullmatch(name)]
+    dates = [name for name in rows if is_date(rows[name]) and not vocabulary.BIRTH.search(name)]
+    # The day of the export is the same in every row.
+    dates = [name for name in dates if rows[name].nunique() > 1]
+    dates = [name for name in dates if not vocabulary.OTHER_DATE.search(name)] or dates
+    # A row is whole only at its last step: an order's, once it is shipped.
+    return [one for one in dates if not any(trails(rows[other], rows[one]) for other in dates)]
+
+
+def written_later(rows: pd.DataFrame, time: str) -> list[str]:
+    """Dates, such as a loan's closing, which show that rows were added to after their time."""
+    if not is_date(rows[time]):
+        return []
+    dates = [name for name in rows if is_date(rows[name]) and rows[name].nunique() > 1]
+    later = [name for name in dates if (rows[name].dt.floor("D") > rows[time]).mean() > 0.01]
+    return [name for name in later if not vocabulary.PLANNED.search(name)]
+
+
+def stands_for_months(times: pd.Series) -> bool:
+    """Whether each is the first of a month. Such a row tells of the month that only starts then."""
+    days = times.dropna()
+    return is_date(days) and days.nunique() > 2 and bool(days.dt.is_month_start.all())
+
+
+# Find how each related table joins the cases, and add the lookups' columns to them.
 
 # A key gives history when this share of the cases has a row before it.
 _SOME = 0.01
 # A date that nearly every row has is the row's own. If it often follows the case, so did the row.
 _FILLED, _OFTEN = 0.95, 0.05
 _WHY = {
-    Evidence.SAME_ID: "ids of like names",
-    Evidence.SAME_NAME: "one name",
-    Evidence.FEW_VALUES: "one name",
-    Evidence.PART: "one name",
-    Evidence.VALUES: "by its values alone",
+    KeyEvidence.SAME_ID: "ids of like names",
+    KeyEvidence.SAME_NAME: "one name",
+    KeyEvidence.FEW_VALUES: "one name",
+    KeyEvidence.PART: "one name",
+    KeyEvidence.VALUES: "by its values alone",
 }
 
 
@@ -161,7 +193,9 @@ class Linker:
         bare = self.joiner(self.survey.frame).named_in(way.parent, key) if way.parent else {}
         ours = (find_column(bare.get(left, left), list(way.left.rows), where) for left in key)
         theirs = (find_column(right, list(way.right.rows), where) for right in key.values())
-        return tuple(Fit(*pair, Evidence.SAME_ID, 0, 0) for pair in zip(ours, theirs, strict=True))
+        return tuple(
+            KeyMatch(*pair, KeyEvidence.SAME_ID, 0, 0) for pair in zip(ours, theirs, strict=True)
+        )
 
     def _times_of_events(self, way: Pairing, key: Key, times: list[str]) -> list[str]:
         """For a table with one row a key: none, unless its rows came after their cases."""
@@ -204,7 +238,7 @@ class Linker:
             return
         if is_date(case_times) != is_date(way.right.rows[time]):
             return
-        ids = [(fit,) for fit in way.sound if fit.evidence == Evidence.SAME_ID]
+        ids = [(fit,) for fit in way.sound if fit.evidence == KeyEvidence.SAME_ID]
         least, past = _SOME * self.sampled[name], f"past_{name}"
         keys = (one for one in [key, *ids] if way.earlier_share(one, time, case_times) > least)
         if (wider := next(keys, key)) == key:

@@ -1,16 +1,60 @@
 """The steps that related tables and a derived outcome add to a new study, in their order."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError, listing
+from scoreline.core.schema import TaskName
+from scoreline.features.compiling import derive_outcome
+from scoreline.features.related.defining import Joiner
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.new_study.case_ids import exclude_looked_up_ids
-from scoreline.new_study.relating.derived_outcome import add_outcome
-from scoreline.new_study.relating.event_columns import protect_event_columns
+from scoreline.new_study.params_file import Setting, with_settings
 from scoreline.new_study.relating.linking import Linker
-from scoreline.new_study.relating.summary_proposals import Proposed, propose_summaries
+from scoreline.new_study.relating.summary_proposals import (
+    Proposed,
+    propose_summaries,
+    protect_event_columns,
+)
 from scoreline.new_study.survey import Survey
 from scoreline.reading.rules import Reading
 from scoreline.studies import paths
+
+# Work out `target.derive`, so that `init` can choose as it does for a column.
+
+
+def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: RelatedRows) -> None:
+    """Only the cases that have an outcome stay, since the choices to come are about them."""
+    params, headers = survey.params, reading.names_by_header
+    related = list(joiner.tables.values())
+
+    def derived_for(task: TaskName) -> tuple:
+        asked = params.model_copy(
+            update={"target": params.target.model_copy(update={"task": task})}
+        )
+        return derive_outcome(asked, joiner.cases, headers, related, given)
+
+    if survey.is_set("target.task") or params.target.positive:
+        outcome, derived = derived_for(params.target.task)
+    else:
+        try:
+            outcome, derived = derived_for("regression")
+        except UserError:
+            # It gives labels. Any other fault is found again.
+            outcome, derived = derived_for("multiclass")
+    frame = survey.frame.assign(**{outcome.name: derived.values})
+    survey.frame = frame[frame[outcome.name].notna()].reset_index(drop=True)
+    if survey.frame.empty and derived.is_open.any():
+        raise UserError(
+            f"target.within: no case has an outcome, since the related rows end less than "
+            f"{outcome.within} after them. Shorten the window, or bring later rows."
+        )
+    survey.barred |= outcome.row_columns - set(survey.roles.listed("allow"))
+
+
+# The steps that related tables and a derived outcome add to a new study, in their order.
 
 
 class RelatedStudy:
@@ -45,3 +89,44 @@ class RelatedStudy:
             return []
         protect_event_columns(self._survey, self._joiner)
         return propose_summaries(self._survey, self._joiner, self._linker.sampled)
+
+
+# `--related NAME=FILE`: where each related table is.
+
+Entries = dict[str, dict[str, Any]]
+
+
+def related_entries(options: Sequence[str], settings: list[Setting], data: str | None) -> Entries:
+    """What the user has said of each table, by `--related` and by `--set`, which wins."""
+    said = with_settings({}, settings)
+    entries = said.get("related") or {}
+    if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
+        raise UserError("--set related takes keys of a table, as in related.payments.time=paid_on.")
+    in_database = data is None or is_database(data)
+    named: Entries = {}
+    for option in options:
+        name, _, place = option.partition("=")
+        if not name.isidentifier() or name in named:
+            raise UserError(
+                f'--related takes NAME=FILE, once a name, but has "{shown(option)}". '
+                "A name is a word such as payments."
+            )
+        given = entries.get(name, {})
+        named[name] = _place(name, place, given, in_database)
+        for rivals in ({"path", "env"}, {"table", "query"}):
+            if rivals & set(given):
+                named[name] = {k: v for k, v in named[name].items() if k not in rivals}
+    return {name: named.get(name, {}) | entries.get(name, {}) for name in [*named, *entries]}
+
+
+def _place(name: str, place: str, given: dict[str, Any], in_database: bool) -> dict[str, str]:
+    if not place and (given.get("path") or given.get("env")):
+        return {"table": name} if is_database(str(given.get("path"))) else {}
+    if is_database(place):
+        return {"path": place, "table": name}
+    if scheme(place) or (place and Path(place).expanduser().exists()):
+        return {"path": place}
+    if not in_database:
+        fault = f"{place} is not there" if place else "the cases are in no database to hold it"
+        raise UserError(f"--related {name}: {fault}. Give a file, as in {name}={name}.csv.")
+    return {"table": place or name}

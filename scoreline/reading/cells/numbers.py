@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.reading.cells import blanks, units
-from scoreline.reading.cells.number_shapes import HAS_SHAPE, Shapes
 from scoreline.reading.cells.spellings import (
     FEW_SPELLINGS,
     Cells,
@@ -27,8 +26,56 @@ from scoreline.reading.cells.spellings import (
     holds,
     is_number,
     is_text,
+    text_buffers,
     tidy,
 )
+
+# Numbers that differ only in their digits, as $2,950.75 and $4,100.20 do, are parsed only once.
+
+# Up to 15 digits, which a float64 holds exactly, with no letter among them.
+HAS_SHAPE = r"^\PN*\d([^\pL\pN]?\d){0,14}\PN*$"
+_POWERS_OF_TEN = [float(10**power) for power in range(16)]
+
+
+class NumberShapes(Cells):
+    """Spellings with 1 for each digit, as in $1,111.11. A leading 0 stays: 0,123 is no thousand."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        ((offsets, data),) = text_buffers(texts)
+        digit = _is_digit(data)
+        follows = np.roll(digit, 1)
+        follows[offsets[:-1]] = False
+        masked = np.where(digit & (follows | (data != ord("0"))), np.uint8(ord("1")), data)
+        super().__init__(_texts(offsets, masked))
+        self._figures = _figures(texts)
+
+    def values(self, of_shapes: np.ndarray) -> np.ndarray:
+        """Each spelling's digits, with its shape's sign and scale. NaN if the shape shows none."""
+        figures = _figures(self.texts)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scales = np.round(figures / of_shapes)
+            exact = np.isin(np.abs(scales), _POWERS_OF_TEN) & (figures / scales == of_shapes)
+        # The digits and the power of ten are both exact, so this is the only rounding.
+        return self._figures / np.where(exact, scales, np.nan)[self.codes]
+
+
+def _figures(texts: pa.Array) -> np.ndarray:
+    """The whole number that each text's digits make."""
+    ((offsets, data),) = text_buffers(texts)
+    places = np.flatnonzero(_is_digit(data))
+    return _texts(places.searchsorted(offsets), data[places]).cast(pa.float64()).to_numpy()
+
+
+def _is_digit(data: np.ndarray) -> np.ndarray:
+    return (data >= ord("0")) & (data <= ord("9"))
+
+
+def _texts(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+
+
+# Numbers as people write them. Each goes through its decimal digits, so none is rounded twice.
 
 POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
@@ -54,7 +101,7 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 _GRAMMARS = (_grammar(POINT, COMMA), _grammar(COMMA, POINT))
 
 
-class Number(NamedTuple):
+class ParsedNumber(NamedTuple):
     point: float  # its value if the decimal mark is a point; NaN if it cannot be
     comma: float
     unit: str = ""
@@ -104,7 +151,7 @@ class Numbers(Parsed):
         return unit
 
 
-def parse_number(raw: str) -> Number | None:
+def parse_number(raw: str) -> ParsedNumber | None:
     """One cell, or None if it is no number.
 
     >>> parse_number("(US$4,533.75)").point
@@ -114,7 +161,7 @@ def parse_number(raw: str) -> Number | None:
         return None
     text = unicodedata.normalize("NFKC", tidy(raw)).translate(_SIGNS).removeprefix("'")
     if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
-        return Number(math.inf, math.inf)
+        return ParsedNumber(math.inf, math.inf)
     parts = _PARTS.fullmatch(text)
     if not parts:
         return _zero_dash(raw, text)
@@ -125,14 +172,14 @@ def parse_number(raw: str) -> Number | None:
         return None
     sign, unit = around
     point, comma = (_value(g, sign, parts["digits"], parts["power"] or "") for g in _GRAMMARS)
-    return None if math.isnan(point) and math.isnan(comma) else Number(point, comma, unit)
+    return None if math.isnan(point) and math.isnan(comma) else ParsedNumber(point, comma, unit)
 
 
-def _zero_dash(raw: str, text: str) -> Number | None:
+def _zero_dash(raw: str, text: str) -> ParsedNumber | None:
     if _ZERO_DASH.fullmatch(raw):
-        return Number(0.0, 0.0)
+        return ParsedNumber(0.0, 0.0)
     unit = units.currency(text.replace("-", "").strip()) if text.count("-") == 1 else None
-    return Number(0.0, 0.0, unit) if unit else None
+    return ParsedNumber(0.0, 0.0, unit) if unit else None
 
 
 def _sign_and_unit(before: str, after: str) -> tuple[str, str] | None:
@@ -168,7 +215,9 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
     rest = ~simple
     if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(HAS_SHAPE)).any():
-        point[alike], comma[alike], found[alike] = _by_shape(Shapes(cells.texts.filter(alike)))
+        point[alike], comma[alike], found[alike] = _by_shape(
+            NumberShapes(cells.texts.filter(alike))
+        )
         rest &= np.isnan(point) & np.isnan(comma)
     for position, text in zip(np.flatnonzero(rest), cells.where(rest), strict=True):
         if number := parse_number(text):
@@ -182,8 +231,10 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     return numbers
 
 
-def _by_shape(shapes: Shapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    parsed = (parse_number(text) or Number(math.nan, math.nan) for text in shapes.texts.to_pylist())
+def _by_shape(shapes: NumberShapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    parsed = (
+        parse_number(text) or ParsedNumber(math.nan, math.nan) for text in shapes.texts.to_pylist()
+    )
     point, comma, found = (np.array(part, object) for part in zip(*parsed, strict=True))
     return (
         shapes.values(point.astype(float)),

@@ -11,9 +11,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import Column, holds
 from scoreline.reading.files.compression import Content
-from scoreline.reading.files.dialect import Dialect
+from scoreline.reading.files.dialect import Dialect, text_encoding
 from scoreline.reading.files.grid import Expected, Grid, text_table, typed_grid
-from scoreline.reading.files.text_encoding import text_encoding
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")

@@ -12,10 +12,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import spell
 from scoreline.reading.files.compression import Content
-from scoreline.reading.files.dialect import Dialect
-from scoreline.reading.files.grid import Expected, Grid, check_width, typed_grid
-from scoreline.reading.files.skipped import Skipped
-from scoreline.reading.files.text_encoding import text_encoding
+from scoreline.reading.files.dialect import Dialect, text_encoding
+from scoreline.reading.files.grid import Expected, Grid, Skipped, check_width, typed_grid
 
 
 def open_json_lines(content: Content, source: Source, expected: Expected) -> Grid:

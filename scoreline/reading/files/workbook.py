@@ -1,14 +1,18 @@
 """Excel and OpenDocument workbooks: the sheet that holds the table, as text like a CSV file's."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import reduce
+from itertools import product
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import ParseError
+from typing import IO, Any, NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
@@ -20,9 +24,125 @@ from scoreline.reading.doubts import Doubt
 from scoreline.reading.files.compression import Content, check_size, damaged
 from scoreline.reading.files.grid import Batch, Expected, Grid, check_width, numbered, text_table
 from scoreline.reading.files.layout import HEAD_ROWS, Layout, find_layout
-from scoreline.reading.files.open_document import Corner, is_open_document, open_document_cells
-from scoreline.reading.files.sheet_xml import NumberCell, number_cells
 from scoreline.reading.files.stray_rows import RowFilter
+
+# What calamine does not tell of an .xlsx cell: its stored digits, and if it shows as per cent.
+
+_BUILT_IN_PERCENT = {"9", "10"}
+_PLACE = re.compile(r"([A-Z]+)(\d+)")
+_LITERAL = re.compile(r'"[^"]*"|\\.')
+
+
+class NumberCell(NamedTuple):
+    row: int  # counted from 0, as is the column
+    column: int
+    digits: str
+    percent: bool
+
+
+def number_cells(workbook: bytes, sheet: str, every: bool) -> Iterator[NumberCell]:
+    """Those shown as per cent, or `every` one. None for the other workbook formats."""
+    with (
+        suppress(KeyError, zipfile.BadZipFile, ElementTree.ParseError),
+        zipfile.ZipFile(io.BytesIO(workbook)) as archive,
+    ):
+        styled = "xl/styles.xml" in archive.namelist()
+        styles = _percent_styles(archive.read("xl/styles.xml")) if styled else set()
+        if styles or every:
+            with archive.open(_part_of(archive, sheet)) as part:
+                yield from _xml_cells(part, styles, every)
+
+
+def _percent_styles(part: bytes) -> set[str]:
+    styles = ElementTree.fromstring(part)
+    formats = _BUILT_IN_PERCENT | {
+        entry.attrib["numFmtId"]
+        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
+        if "%" in _LITERAL.sub("", entry.attrib["formatCode"])
+    }
+    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number) for number, style in cell_styles if style.get("numFmtId") in formats}
+
+
+def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    entry = {e.get("name"): e for e in book.iterfind("{*}sheets/{*}sheet")}[sheet]
+    link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
+    target = {e.get("Id"): e.attrib["Target"] for e in links}[link]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _xml_cells(part: IO[bytes], styles: set[str], every: bool) -> Iterator[NumberCell]:
+    for _, element in ElementTree.iterparse(part):
+        if element.tag.endswith("}row"):
+            for cell in element:
+                percent = cell.get("s") in styles
+                if (percent or every) and (place := _PLACE.fullmatch(cell.get("r", ""))):
+                    column = reduce(lambda total, char: 26 * total + ord(char) - 64, place[1], 0)
+                    digits = cell.findtext("{*}v", "")
+                    yield NumberCell(int(place[2]) - 1, column - 1, digits, percent)
+            element.clear()
+
+
+# What calamine does not tell of an .ods sheet: its merged cells, and how numbers are stored.
+
+Corner = tuple[int, int]  # a row and a column, counted from 0
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_CONTENT = "content.xml"
+_EXACT_DIGITS = 15
+
+
+def is_open_document(workbook: bytes) -> bool:
+    if not workbook.startswith(b"PK"):
+        return False
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return _CONTENT in archive.namelist()
+
+
+def open_document_cells(
+    workbook: bytes, sheet: str
+) -> tuple[list[NumberCell], list[tuple[Corner, Corner]]]:
+    """The numbers that are long or shown as per cent, and the corners of each merged range."""
+    numbers, merged = [], []
+    for rows, columns, cell in _filled_cells(workbook, sheet):
+        digits = cell.get(f"{_OFFICE}value", "")
+        percent = cell.get(f"{_OFFICE}value-type") == "percentage"
+        if percent or len(digits) > _EXACT_DIGITS:
+            numbers += [NumberCell(*place, digits, percent) for place in product(rows, columns)]
+        down, across = _count(cell, "rows-spanned") - 1, _count(cell, "columns-spanned") - 1
+        if down or across:
+            merged += [((r, c), (r + down, c + across)) for r, c in product(rows, columns)]
+    return numbers, merged
+
+
+def _filled_cells(workbook: bytes, sheet: str) -> Iterator[tuple[range, range, Element]]:
+    """Each with the rows and columns that it stands for, since equal neighbours are stored once."""
+    name, rows = None, range(0)
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive, archive.open(_CONTENT) as content:
+        for event, element in iterparse(content, ("start", "end")):
+            if (event, element.tag) == ("start", f"{_TABLE}table"):
+                name = element.get(f"{_TABLE}name")
+            elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
+                if name == sheet:
+                    rows, columns = _next(rows, _count(element, "rows-repeated")), range(0)
+                    for cell in element:
+                        columns = _next(columns, _count(cell, "columns-repeated"))
+                        if cell.get(f"{_OFFICE}value-type"):
+                            yield rows, columns, cell
+                element.clear()
+
+
+def _next(last: range, count: int) -> range:
+    return range(last.stop, last.stop + count)
+
+
+def _count(element: Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
+
+
+# Excel and OpenDocument workbooks: the sheet that holds the table, as text like a CSV file's.
 
 _EXACT = 2.0**53  # calamine gives floats, which hold every whole number up to here
 _LONGEST_ID = 1e40

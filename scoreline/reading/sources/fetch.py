@@ -2,19 +2,23 @@
 
 import hashlib
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import unquote
 
 from scoreline.core.addresses import database_file, is_database, is_web, local_path, shown
 from scoreline.core.errors import UserError
-from scoreline.core.files import file_digest, replacing
+from scoreline.core.files import file_digest, read_json, replacing, write_json
 from scoreline.reading.sources.origin import Origin, OutOfReach
 from scoreline.reading.sources.stores import stored_files
+from scoreline.studies import paths
+from scoreline.studies.study import Study
 
 # What `probe` saw of a source: which one it is, and its version.
 State = dict[str, str]
@@ -165,3 +169,61 @@ def _check(origin: Origin, digest: str | None) -> None:
             f"{origin.source.label} has the checksum {digest}, but {key} is {wanted}.\n"
             f"If the data was meant to change, update {key} in params.yaml."
         )
+
+
+# All the sources of a study, probed and fetched together.
+
+
+def main_origin(study: Study) -> Origin:
+    return Origin(study.params.source, study.root)
+
+
+def related_origins(study: Study) -> dict[str, Origin]:
+    tables = study.params.related_sources
+    return {name: Origin(table, study.root, f"related.{name}") for name, table in tables.items()}
+
+
+def probe_sources(study: Study) -> None:
+    """Write the files on which `fetch` depends."""
+    main, related = study / paths.SOURCE_STATE, study / paths.RELATED_STATE
+    state, last = fingerprint(main_origin(study), _last(main) or None), _last(related)
+    states = {
+        name: fingerprint(one, last.get(name)) for name, one in related_origins(study).items()
+    }
+    write_json(main, state)
+    write_json(related, states)
+
+
+def fetch_sources(study: Study) -> None:
+    """No copy is replaced until all are whole, so that the tables stay of one date."""
+    related, states = related_origins(study), _last(study / paths.RELATED_STATE)
+    with ExitStack() as copies:
+        state = _last(study / paths.SOURCE_STATE)
+        copies.enter_context(fetching(main_origin(study), study / paths.SOURCE, state))
+        for name, origin in related.items():
+            copies.enter_context(fetching(origin, study / paths.RELATED / name, states.get(name)))
+    # DVC would warn of an empty folder.
+    write_json(study / paths.RELATED / "tables.json", list(related))
+    for folder in (study / paths.RELATED).glob("*/"):
+        if folder.name not in related:
+            shutil.rmtree(folder)
+
+
+def fetched_state(study: Study, related: str | None = None) -> State:
+    """What `probe` saw of the source or a related table, with the SHA-256 of the copy.
+
+    A database's address, or a server's tag, does not say which rows were fetched.
+    """
+    if related is None:
+        state, folder = read_json(study / paths.SOURCE_STATE), paths.SOURCE
+    else:
+        state, folder = read_json(study / paths.RELATED_STATE)[related], paths.RELATED / related
+    return state | {"sha256": state.get("sha256") or file_digest(fetched_file(study / folder))}
+
+
+def _last(path: Path) -> dict[str, Any]:
+    """Empty where `probe` has not run, or a crash left its file unreadable."""
+    try:
+        return dict(read_json(path))
+    except (FileNotFoundError, ValueError):
+        return {}

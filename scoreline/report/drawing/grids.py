@@ -83,7 +83,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Tree:
+class TreeDiagram:
     """From the root at the left to the leaves at the right."""
 
     nodes: Sequence[Node]

@@ -24,7 +24,7 @@ _LINES: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Layer:
+class Trace:
     """`steps` take edges as x. A `box` takes five quantiles as x, and its middle and thickness as
     y. `bars` are `spread` wide. A `region` is where `spread`, a grid of y by x, is true. A line's
     `spread` is its low and high bounds."""
@@ -68,11 +68,11 @@ class Layer:
             axes.contourf(x, y, inside, [0.5, 1.5], colors=[colour], alpha=0.2)
 
 
-def _keys(layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
+def _keys(layers: Sequence[Trace]) -> dict[str, dict[str, Any]]:
     return {layer.label: layer.key for layer in layers if layer.label}
 
 
-def _paint(axes: Axes, layers: Sequence[Layer]) -> None:
+def _paint(axes: Axes, layers: Sequence[Trace]) -> None:
     for layer in layers:
         layer.paint(axes)
     axes.grid(axis="y")
@@ -80,7 +80,7 @@ def _paint(axes: Axes, layers: Sequence[Layer]) -> None:
 
 @dataclass(frozen=True)
 class Plot:
-    layers: Sequence[Layer]
+    layers: Sequence[Trace]
     x: Scale
     y: Scale
     size: Size = "normal"
@@ -112,7 +112,7 @@ class Plot:
 @dataclass(frozen=True)
 class Panel:
     titles: Sequence[str]
-    layers: Sequence[Layer]
+    layers: Sequence[Trace]
 
 
 @dataclass(frozen=True)

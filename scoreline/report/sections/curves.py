@@ -1,18 +1,41 @@
-"""A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration."""
+"""A model's curves and errors on the test rows."""
 
 from collections.abc import Callable
 
-from scoreline.analysis.number_text import chance, defined, figure, fixed, percent, span
-from scoreline.analysis.series_files import CalibrationBands, PrecisionRecall, Probabilities, Roc
+import numpy as np
+
+from scoreline.assessment.figures import (
+    CalibrationBands,
+    ErrorHistogram,
+    ErrorQuantiles,
+    Errors,
+    PrecisionRecall,
+    Probabilities,
+    Roc,
+)
+from scoreline.decision.number_text import (
+    amount,
+    better,
+    chance,
+    defined,
+    figure,
+    fixed,
+    metric_label,
+    percent,
+    span,
+)
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends
-from scoreline.report.drawing.plots import Kind, Layer, Plot
+from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
 from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
 from scoreline.report.wording import only_drawn
+from scoreline.statistics.metrics import METRICS
 from scoreline.training.selected import CHAMPION
+
+# A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration.
 
 _WHOLE = (-0.01, 1.01)
 _MOST_CURVES = 12
@@ -68,9 +91,9 @@ def _lines(
     kind: type[Series],
     xy: Callable[[Series], tuple[list[float], list[float]]],
     styles: Styles,
-) -> list[Layer]:
+) -> list[Trace]:
     return [
-        Layer(*xy(results.series(kind, name)), line, colour, name)
+        Trace(*xy(results.series(kind, name)), line, colour, name)
         for name, (colour, line) in styles.items()
     ]
 
@@ -143,7 +166,7 @@ def _histograms(
     keys = results.class_colours if results.task.name == "binary" else keys
     table = results.series(Probabilities, name)
     layers = [
-        Layer(table.edges, shares, "steps", colour, label)
+        Trace(table.edges, shares, "steps", colour, label)
         for shares, (label, colour) in zip((table.others, table.events), keys.items(), strict=True)
     ]
     x, y = Scale("predicted probability", "percent"), Scale("share of the outcome", "percent")
@@ -184,7 +207,7 @@ def calibration(results: Results) -> Figure:
     caption = "In bands of prediction, with a 95% band. On the dashes, predictions come true."
     if interval := span(slope.low, slope.high, lambda value: fixed(value, 2)):
         caption += f" The slope is {fixed(slope.value, 2)} ({interval}), where 1 is ideal."
-    layer = Layer(x, y, "marked", colours.INK, results.champion, (low, high))
+    layer = Trace(x, y, "marked", colours.INK, results.champion, (low, high))
     return Figure("calibration", "Calibration", caption, Plot([layer], *scales, guide=(0, 0, 1)))
 
 
@@ -195,3 +218,90 @@ def _class_calibration(results: Results, styles: Styles) -> Figure:
     caption = "Above the dashes, a class is commoner than the champion says; below, rarer."
     plot = Plot(layers, x, y, guide=(0, 0, 1))
     return Figure("calibration_by_class", "Calibration of each class", caption, plot)
+
+
+# A regression's errors on the test rows. An error is observed less predicted.
+
+_ERROR = Scale("error: observed less predicted")
+
+
+def error_blocks(results: Results) -> list[Block]:
+    figures = [
+        *_scatters(results),
+        _error_histogram(results),
+        _quantiles(results),
+        calibration(results),
+    ]
+    return [Heading("The champion on the test rows"), Gallery([*figures, *_by_degree(results)])]
+
+
+def _scatters(results: Results) -> list[Figure]:
+    rows, target = results.series(Errors), results.words.target
+    observed = Scale(f"observed {target}")
+    fit, errors = (
+        [Trace(rows.observed, y, "points", colours.INK)] for y in (rows.predicted, rows.error)
+    )
+    return [
+        Figure(
+            "predicted_against_observed",
+            "Predicted against observed",
+            f"Each dot is one of {results.nouns.counted(len(rows.error), 'test')}. A perfect "
+            "model would put "
+            f"all on the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
+            Plot(fit, observed, Scale(results.words.prediction()), guide=(0, 0, 1)),
+        ),
+        Figure(
+            "error_against_observed",
+            "Error against observed",
+            "A fan means that errors grow with the outcome. Some upward tilt is normal, since "
+            "predictions vary less than outcomes do.",
+            Plot(errors, observed, _ERROR, guide=(0, 0, 0)),
+        ),
+    ]
+
+
+def _error_histogram(results: Results) -> Figure:
+    table = results.series(ErrorHistogram)
+    layers = [Trace(table.edges, table.share, "steps", colours.INK)]
+    plot = Plot(
+        layers, _ERROR, Scale(f"share of {results.nouns.cases}", "percent"), mark=(0, "no error")
+    )
+    mean = amount(results.summary.test["mean_error"])
+    caption = f"Errors should heap around zero. Their mean is {mean}."
+    return Figure("error_histogram", "Errors", caption, plot)
+
+
+def _quantiles(results: Results) -> Figure:
+    table = results.series(ErrorQuantiles)
+    layers = [Trace(table.normal, table.error, "points", colours.INK)]
+    x, y = Scale("quantile of a normal curve"), Scale("quantile of the errors")
+    caption = (
+        "Normal errors would follow the dashes. Ends that turn steeper than them mean that large "
+        "errors are commoner than a normal curve allows."
+    )
+    return Figure(
+        "error_quantiles", "QQ plot of the errors", caption, Plot(layers, x, y, guide=(0, 0, 1))
+    )
+
+
+def _by_degree(results: Results) -> list[Figure]:
+    degrees = {name: one.degree for name, one in results.details.items() if one.degree is not None}
+    if len(set(degrees.values())) < 2:
+        return []
+    metric = results.metric if METRICS[results.metric].direction < 0 else "rmse"
+    names = sorted(degrees, key=lambda name: degrees[name])
+    models = [results.models[name] for name in names]
+    every = np.array([[m.train[metric], m.cv[metric], m.test[metric]] for m in models])
+    train, cv, test = every.T
+    x = [degrees[name] for name in names]
+    layers = [
+        Trace(x, train, "dashed", colours.SOFT, "training"),
+        Trace(x, cv, "marked", colours.INK, "cross-validated"),
+        Trace(x, test, "marked", colours.GREY, "test"),
+    ]
+    wide = np.nanmax(every) > 100 * np.nanmin(every) > 0
+    y = Scale(f"{metric_label(metric)} ({better(metric)})", "log" if wide else "number")
+    best = degrees[names[int(np.nanargmin(cv))]]
+    caption = f"Cross-validated error is least at degree {best}. Training error flatters."
+    plot = Plot(layers, Scale("degree", "whole"), y)
+    return [Figure("error_by_degree", "Error by polynomial degree", caption, plot)]

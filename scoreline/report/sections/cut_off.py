@@ -1,16 +1,18 @@
 """A binary decision: the cut-off, what other cut-offs would do, and the grades."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from scoreline.analysis.decision.decision_figures import CutOffFigures, Grade, Outcome
-from scoreline.analysis.model_figures import AtCutOff
-from scoreline.analysis.number_text import (
+from scoreline.assessment.figures import AtCutOff, Thresholds
+from scoreline.decision.make_codes import uncoded_lines
+from scoreline.decision.number_text import (
     DASH,
     amount,
     capital,
     chance,
+    count,
     defined,
     fixed,
     percent,
@@ -18,17 +20,117 @@ from scoreline.analysis.number_text import (
     rate,
     rates_like,
 )
-from scoreline.analysis.series_files import Thresholds
-from scoreline.model.policy import break_even
+from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, PolicyStep
+from scoreline.model.policy import InputReason, Policy, break_even
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
-from scoreline.report.sections import policy_tables
 from scoreline.report.sections.choice import assumed_costs, contenders, prices, rule_sentence
 from scoreline.report.sections.models import model_cell
+
+# Rules, bands and reason codes: what each decides, and what a letter would say.
+
+
+def policy_blocks(results: Results) -> list[Block]:
+    policy, case, found = results.policy, results.nouns.case, list[Block]()
+    if policy.actions:
+        found += [
+            Heading("Rules and bands"),
+            _steps(results, results.test_cut_off, f"What decides each {case}, on the test rows"),
+            replace(
+                _steps(results, results.cv_cut_off, "The same, in cross-validation"), caption=""
+            ),
+        ]
+    if policy.codes:
+        found += [
+            Heading("Reason codes"),
+            Text(
+                " ".join(
+                    [
+                        "An adverse decision gets up to four reasons, with its rule's first.",
+                        "Inputs that share a code are summed, and appear once.",
+                        *uncoded_lines(policy),
+                    ]
+                )
+            ),
+            Folded("Each code and its sentence", _codes(results, policy.codes.inputs)),
+        ]
+    return found
+
+
+def band_words(policy: Policy) -> list[str]:
+    """Each band's scores, in words."""
+    if policy.bands and (lowest := policy.bands.lowest_points):
+        middle = [f"{low} to {high - 1} points" for high, low in pairwise(lowest)]
+        return [f"{lowest[0]} points or more", *middle, f"under {lowest[-1]} points"]
+    edges = [chance(edge) for edge in (policy.bands.edges if policy.bands else [policy.threshold])]
+    if policy.rule == "per_case":
+        edges = ["its own break-even point"]
+    return [*(f"probability up to {edge}" for edge in edges), f"probability above {edges[-1]}"]
+
+
+def _steps(results: Results, figures: CutOffFigures, title: str) -> Table:
+    policy, steps = results.policy, [*figures.rules, *figures.bands]
+    conditions = zip(figures.rules, policy.knock_outs.conditions.features, strict=True)
+    names = [Cell(f"Rule {rule.name}", condition.sql) for rule, condition in conditions]
+    names += [Cell("Score", words) for words in band_words(policy)]
+    nouns = results.nouns
+    places = 0 if 1000 * figures.outcome.cost >= 30 else 2
+    columns: Columns[int] = {
+        "Decided by": lambda at: names[at],
+        "Decision": lambda at: steps[at].action,
+        capital(nouns.cases): lambda at: count(steps[at].rows),
+        "Share": lambda at: Cell(percent(steps[at].share), bar=steps[at].share),
+        "Predicted": lambda at: rate(steps[at].probability),
+        f"{capital(nouns.event)} rate": lambda at: _event_rate(steps[at]),
+        "Cost": lambda at: nouns.money(fixed(1000 * steps[at].cost, places)),
+    }
+    caption = (
+        f"Each {nouns.case} counts once, under the first line that is true of it. Rates have 95% "
+        f"intervals. Cost is that of the line's wrong decisions, per 1,000 of all {nouns.cases}."
+    )
+    if figures.rules:
+        columns["Overrules the score"] = lambda at: percent(steps[at].overrules_score)
+        caption += " A rule overrules the score where the score alone would decide the other way."
+    return Table.of(title, range(len(steps)), columns, caption, (0, 1))
+
+
+def _event_rate(step: PolicyStep) -> Cell:
+    if not defined(step.event_rate):
+        return Cell(DASH)
+    return Cell(
+        rate(step.event_rate), f"{rate(step.event_rate_low)} to {rate(step.event_rate_high)}"
+    )
+
+
+def _codes(results: Results, inputs: list[InputReason]) -> list[Block]:
+    policy = results.policy
+    rows = [
+        [rule.code, f"Rule {rule.name}", rule.reason, DASH]
+        for rule in policy.knock_outs.rules
+        if policy.actions[rule.action] == policy.adverse
+    ]
+    for one in sorted(inputs, key=lambda one: one.usual.code):
+        blank = one.blank.text + f" ({one.blank.code})" * (one.blank.code != one.usual.code)
+        rows.append([one.usual.code, results.words.label(one.name), one.usual.text, blank])
+    headings = ["Code", "For", "Sentence", "If blank"]
+    return [Table("Reason codes", headings, rows, words=range(len(headings)))]
+
+
+# A binary decision: the cut-off, what other cut-offs would do, and the grades.
 
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
@@ -47,7 +149,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
     return [
         Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
         Gallery([confusion, _gains(results), *_against_threshold(results)]),
-        *policy_tables.blocks(results),
+        *policy_blocks(results),
         Heading("Other cut-offs"),
         _strategy(results, results.cv_cut_off, "Strategy table, in cross-validation"),
         Folded(
@@ -92,7 +194,7 @@ def _gains(results: Results) -> Figure:
         Scale(f"{nouns.cases}, from the highest score down", "percent"),
         Scale(f"{nouns.events} found", "percent"),
     )
-    plot = Plot([Layer(x, y, "marked", colours.INK)], *scales, guide=(0, 0, 1))
+    plot = Plot([Trace(x, y, "marked", colours.INK)], *scales, guide=(0, 0, 1))
     caption = (
         f"The top fifth of test {nouns.cases} holds {percent(gains[1].gain, 0)} of the "
         f"{nouns.events}: a lift of {fixed(gains[1].lift, 1)} times chance."
@@ -108,11 +210,11 @@ def _against_threshold(results: Results) -> list[Figure]:
     mark = (threshold, f"{'typical' if per_case else 'chosen'}: {chance(threshold)}")
     x = Scale("cut-off on the probability", "percent", (0, 1))
     rates = [
-        Layer(table.threshold, table.precision, "dashed", colours.INK, "precision"),
-        Layer(table.threshold, table.recall, "bold", colours.INK, "recall"),
+        Trace(table.threshold, table.precision, "dashed", colours.INK, "precision"),
+        Trace(table.threshold, table.recall, "bold", colours.INK, "recall"),
     ]
     plot = Plot(rates, x, Scale("precision and recall", "percent", (0, 1.02)), mark=mark)
-    costs = [Layer(table.threshold, 1000 * np.array(table.cost), "bold", colours.INK, "cost")]
+    costs = [Trace(table.threshold, 1000 * np.array(table.cost), "bold", colours.INK, "cost")]
     least, nouns = int(np.nanargmin(table.cost)), results.nouns
     paid = (results.test_cut_off.outcome.cost, table.cost[least])
     chosen, best = (nouns.money(quantity(1000 * cost)) for cost in paid)
@@ -148,12 +250,12 @@ def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
     def per_thousand(cost: float) -> str:
         return nouns.money(fixed(1000 * cost, 0 if 1000 * chosen.cost >= 30 else 2))
 
-    def cut_off(row: Outcome) -> str:
+    def cut_off(row: DecisionEffect) -> str:
         return f"per {nouns.case}" if per_case and row is chosen else chance(row.threshold)
 
     left = rates_like(row.event_rate_approved for row in rows)
 
-    columns: Columns[Outcome] = {
+    columns: Columns[DecisionEffect] = {
         "Cut-off": cut_off,
         capital(words.flagged): lambda row: percent(row.flagged),
         f"{capital(nouns.event)} rate if {words.flagged}": lambda row: (

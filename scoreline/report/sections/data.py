@@ -2,12 +2,87 @@
 
 from collections.abc import Callable
 
-from scoreline.analysis.number_text import DASH, among, count, counted, joined, percent, quantity
-from scoreline.analysis.profile import ColumnSummary
-from scoreline.report.page import Block, Cell, Columns, Folded, Gallery, Heading, Table, Text
+from scoreline.assessment.profile import ColumnSummary
+from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import DASH, among, count, counted, joined, percent, quantity
+from scoreline.features.related.related_account import RelatedAccount, RowCounts, Vintages
+from scoreline.report import colours
+from scoreline.report.drawing.plots import Plot, Trace
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.page import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
-from scoreline.report.sections import distributions, related_tables, relations
+from scoreline.report.sections import distributions
 from scoreline.splitting.data_account import RowAccount
+from scoreline.studies import paths
+
+# The part of the Data section on related tables, and on how the outcome matures.
+
+
+def related_blocks(results: Results) -> list[Block]:
+    account = RelatedAccount.read(results.study / paths.RELATED_ACCOUNT)
+    target = results.params.target
+    found: list[Block] = []
+    if account.tables:
+        found += [Heading("Related tables"), _joined(account.tables)]
+    if target.derive is not None:
+        text = f"The outcome is worked out as {target.derive}."
+        if account.data_ends is not None:
+            text += (
+                f" It is watched for {target.within} after each {results.nouns.case}. "
+                "The data ends at "
+                f"{account.data_ends}, and any whose window was then still open is set aside, "
+                "whatever had happened to it."
+            )
+        found += [Heading("The outcome"), Text(text)]
+    if account.vintages is not None and account.vintages.cohorts:
+        found.append(Gallery([_curves(account.vintages, results.nouns)]))
+    return found
+
+
+def _joined(tables: dict[str, RowCounts]) -> Table:
+    lines = [
+        [name, *map(count, (one.rows, one.matched, one.without_key, one.undated, one.unmatched))]
+        for name, one in tables.items()
+    ]
+    columns = ["Table", "Rows", "Joined", "No key", "No time", "Match nothing"]
+    return Table("Where every related row went", columns, lines)
+
+
+def _curves(vintages: Vintages, nouns: Nouns) -> Figure:
+    palette = colours.in_turn(cohort.name for cohort in vintages.cohorts)
+    layers = [
+        Trace(
+            [0, *vintages.ages[: len(one.rates)]],
+            [0, *one.rates],
+            "line",
+            palette[one.name],
+            one.name,
+        )
+        for one in vintages.cohorts
+    ]
+    x = Scale(f"{vintages.unit or 'period'}s after the {nouns.case}".capitalize(), "whole")
+    y = Scale(f"Share with the {nouns.event} so far", "percent")
+    return Figure(
+        "vintages",
+        "Vintage curves",
+        f"Each line is the {nouns.cases} of one period, training and test rows alike, for as long "
+        "as all of them have been watched. Where lines still rise at the window, "
+        f"it misses {nouns.events}.",
+        Plot(layers, x, y, "wide", mark=(vintages.window, "the window")),
+    )
+
+
+# The Data section: where every row and cell went, and what the training rows look like.
 
 _SET_ASIDE = {
     "exact_repeat": "an exact repeat of another row",
@@ -46,12 +121,12 @@ def blocks(results: Results) -> list[Block]:
             f"outcomes chose nothing. The charts and summaries here describe {shown}."
         ),
         Gallery([_row_account(rows), distributions.balance(results)]),
-        *related_tables.blocks(results),
+        *related_blocks(results),
         Heading("Columns"),
         *_column_account(results),
         *_summaries(results),
         *distributions.blocks(results),
-        *relations.blocks(results),
+        *distributions.relation_blocks(results),
     ]
 
 

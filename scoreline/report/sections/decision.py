@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from scoreline.analysis.decision.decision_figures import RangeCoverage
-from scoreline.analysis.number_text import amount, capital, chance, count, counted, fixed, percent
-from scoreline.analysis.series_files import Confusion, Errors
+from scoreline.assessment.figures import Confusion, Errors
+from scoreline.decision.number_text import amount, capital, chance, count, counted, fixed, percent
+from scoreline.decision.strategy import RangeCoverage
 from scoreline.model.policy import Interval
 from scoreline.report import colours
 from scoreline.report.drawing.grids import Heat
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Cell, Columns, Figure, Gallery, Table, Text
 from scoreline.report.results import Results
@@ -83,8 +83,8 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
     low, high = (np.interp(x, interval.knots, side) for side in (interval.lower, interval.upper))
     rows = results.series(Errors)
     layers = [
-        Layer(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
-        Layer(rows.predicted, rows.error, "points", colours.INK),
+        Trace(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
+        Trace(rows.predicted, rows.error, "points", colours.INK),
     ]
     plot = Plot(layers, Scale(results.words.prediction()), Scale("observed less predicted"))
     caption = (

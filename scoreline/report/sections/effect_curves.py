@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.analysis.explain.explained import Axis, EffectCurve, FittedCurves, Regions
-from scoreline.analysis.number_text import among, capital, count, joined
+from scoreline.decision.number_text import among, capital, count, joined
+from scoreline.explain.explained import Axis, EffectCurve, FittedCurves, Regions
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Figure
 from scoreline.report.results import Results
@@ -104,10 +104,10 @@ def _effect(results: Results, curve: EffectCurve, colour: str, limits: tuple[flo
             prediction_scale(results, curve.class_name, limits),
             size="small",
         )
-    layers = [Layer(curve.x, curve.y, "marked", colour)]
+    layers = [Trace(curve.x, curve.y, "marked", colour)]
     if by_class := curve.by_class:
         moved = sorted(by_class, key=lambda name: -np.ptp(by_class[name]))[:4]
-        layers = [Layer(curve.x, by_class[n], "bold", results.class_colours[n], n) for n in moved]
+        layers = [Trace(curve.x, by_class[n], "bold", results.class_colours[n], n) for n in moved]
     label = "mean probability" if results.task.classifies else "mean prediction"
     y = Scale(label, prediction_scale(results).style, limits)
     return Plot(layers, scale_of(curve), y, "small")
@@ -126,7 +126,7 @@ def _fitted(results: Results, found: FittedCurves, number: int) -> Figure:
     dots = "Dots are training rows"
     dots += f": {results.nouns.events} at the top" * (results.task.name == "binary")
     several = results.task.name == "multiclass"
-    layers = [] if several else [Layer(x, y, "points", colours.SOFT)]
+    layers = [] if several else [Trace(x, y, "points", colours.SOFT)]
     for one in found.models:
         name, bold = one.model, one.model == results.champion
         colour = (
@@ -135,7 +135,7 @@ def _fitted(results: Results, found: FittedCurves, number: int) -> Figure:
             else results.class_colours[one.class_name]
         )
         label = f"{name}: {one.class_name}" if several else name
-        layers.append(Layer(found.x, one.y, "bold" if bold else "line", colour, label))
+        layers.append(Trace(found.x, one.y, "bold" if bold else "line", colour, label))
     scale = prediction_scale(results, limits=(-0.04, 1.04))
     if results.task.name == "regression":
         # A polynomial can shoot far past the points.
@@ -161,8 +161,8 @@ def _regions(results: Results, found: Regions) -> Figure:
     for place, (label, colour) in enumerate(results.class_colours.items()):
         own = points[:, np.equal(found.points.classes, place)]
         if (chosen == place).any():
-            layers.append(Layer(grid_x, grid_y, "region", colour, spread=chosen == place))
-        layers.append(Layer(own[0], own[1], "points", colour, label))
+            layers.append(Trace(grid_x, grid_y, "region", colour, spread=chosen == place))
+        layers.append(Trace(own[0], own[1], "points", colour, label))
     x = scale_of(found.x_axis, (grid_x[0], grid_x[-1]))
     y = scale_of(found.y_axis, (grid_y[0], grid_y[-1]))
     caption = (

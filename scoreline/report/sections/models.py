@@ -3,7 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from scoreline.analysis.number_text import (
+from scoreline.assessment.evidence import Contender
+from scoreline.core.params import BLEND
+from scoreline.decision.number_text import (
     Number,
     better,
     capital,
@@ -15,8 +17,6 @@ from scoreline.analysis.number_text import (
     percent,
     span,
 )
-from scoreline.analysis.validation.evidence import Contender
-from scoreline.core.params import BLEND
 from scoreline.report import colours
 from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.drawing.labelled_rows import Bars, Series
@@ -34,9 +34,8 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections import curves, effect_curves, regression_errors, tuning
-from scoreline.report.sections.choice import champion_sentence, contenders, members
-from scoreline.report.sections.life import life_sentences
+from scoreline.report.sections import curves, effect_curves, tuning
+from scoreline.report.sections.choice import champion_sentence, contenders, life_sentences, members
 from scoreline.report.wording import kind_of, meaning
 from scoreline.statistics.metrics import merit, metric_names
 
@@ -59,7 +58,7 @@ def blocks(results: Results) -> list[Block]:
         Anchor("champion"),
         _champion(results),
         Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
-        *(curves if results.task.classifies else regression_errors).blocks(results),
+        *(curves.blocks if results.task.classifies else curves.error_blocks)(results),
         *(small if shapes else []),
         *tuning.blocks(results),
     ]

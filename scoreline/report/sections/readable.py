@@ -1,17 +1,177 @@
-"""Models that a person can read whole: a tree, a scorecard, and a glassbox's tables."""
+"""Models that a person can read whole: coefficients, a tree, a scorecard and a glassbox."""
 
 from itertools import groupby
 
 import numpy as np
 
-from scoreline.analysis.explain.read_off import GlassboxCell, TreeNode, TreeRule, TreeRules
-from scoreline.analysis.number_text import amount, count, counted, percent
-from scoreline.report.drawing.grids import Node, Tree
-from scoreline.report.page import Block, Cell, Columns, Figure, Folded, Gallery, Table, Text
+from scoreline.assessment.drift import PSI
+from scoreline.decision.number_text import (
+    DASH,
+    amount,
+    capital,
+    count,
+    counted,
+    fixed,
+    joined,
+    p_value,
+    percent,
+    span,
+)
+from scoreline.explain.explained import (
+    CardTerm,
+    Coefficient,
+    Coefficients,
+    GlassboxCell,
+    LeftOut,
+    PointsRow,
+    Scorecard,
+    TreeNode,
+    TreeRule,
+    TreeRules,
+)
+from scoreline.report.drawing.grids import Node, TreeDiagram
+from scoreline.report.drawing.labelled_rows import Bars, Series
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.page import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Folded,
+    Gallery,
+    Heading,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import introduced
-from scoreline.report.sections.scorecard import observed, scorecard_blocks
 from scoreline.report.wording import with_class
+from scoreline.statistics.estimates import Z_95
+
+# A scorecard: its points, the regression behind them, and how stable its bins are.
+
+_SHORT, _MOST_BINS = 40, 500
+# The usual rule of thumb: past this, an input is mostly a copy of the others.
+_INFLATED = 5
+
+
+def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block]:
+    has_points = card.points[0].points is not None
+    inputs = len({row.input for row in card.points if row.table})
+    nouns = results.nouns
+    text = (
+        f"The model {name} scores each {nouns.case} from {counted(inputs, 'input')}, even by hand."
+    )
+    text += f" More points mean a less likely {nouns.event}." * has_points
+    tables = [_points(results, name, card.points[:_MOST_BINS], has_points).out_of(len(card.points))]
+    if card.terms:
+        tables += [_regression(name, card.terms), _stability(name, card.terms, has_points)]
+    in_view = name == results.champion or len(card.points) <= _SHORT
+    blocks: list[Block] = [*introduced(results, name, "A scorecard"), Text(text)]
+    blocks += [table if in_view else Folded(table.title, [table]) for table in tables]
+    if card.dropped:
+        columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
+        left_out = Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1))
+        blocks.append(Folded(left_out.title, [left_out]))
+    return blocks
+
+
+def observed(results: Results, rate: float | None, mean: float | None) -> str:
+    """Of a bin of a look-up table, which has the one or the other."""
+    return percent(rate) if results.task.classifies else amount(mean)
+
+
+def _named(row: PointsRow | CardTerm | LeftOut) -> str:
+    return with_class(row.label, row.class_name)
+
+
+def _points(results: Results, name: str, rows: list[PointsRow], has_points: bool) -> Table:
+    firsts = {id(next(bins)) for _, bins in groupby(rows, lambda row: (row.class_name, row.table))}
+    classifies = results.task.classifies
+    what = "Rate" if classifies else "Mean"
+
+    columns: Columns[PointsRow] = {
+        # Every line names its input, since a page or a screen may begin at any of them.
+        "Input": lambda row: _named(row) if id(row) in firsts else Cell("", _named(row)),
+        "Bin": lambda row: Cell(row.bin if row.table else "always", row.note),
+    }
+    if has_points:
+        columns["Points"] = lambda row: count(row.points)
+    else:
+        columns["Value"] = lambda row: amount(row.value, 4)
+    columns |= {
+        "Training rows": lambda row: Cell(count(row.train_count), percent(row.train_share)),
+        f"{what}, training": lambda row: observed(results, row.train_rate, row.train_mean),
+        "Test rows": lambda row: Cell(count(row.test_count), percent(row.test_share)),
+        f"{what}, test": lambda row: observed(results, row.test_rate, row.test_mean),
+    }
+    if classifies:
+        columns["Weight of evidence"] = lambda row: fixed(row.woe, 2)
+        columns["Information value"] = lambda row: fixed(row.input_iv) if id(row) in firsts else ""
+    recipe = rows[0].bin.removeprefix("Every case. ")
+    caption = f"Add the base and one bin of each input. {recipe}"
+    caption += f" The whole table is reports/tables/{name}_points.csv."
+    return Table.of(f"The points table of {name}", rows, columns, caption, (0, 1))
+
+
+def _regression(name: str, terms: list[CardTerm]) -> Table:
+    def interval(term: CardTerm) -> str:
+        reach = Z_95 * term.standard_error
+        return span(term.coefficient - reach, term.coefficient + reach, fixed)
+
+    def concern(term: CardTerm) -> Cell:
+        if term.coefficient < 0:
+            return Cell("wrong sign", tone="watch")
+        return (
+            Cell("overlaps others", tone="watch")
+            if term.variance_inflation > _INFLATED
+            else Cell("")
+        )
+
+    columns: Columns[CardTerm] = {
+        "Input": _named,
+        "Coefficient": lambda term: fixed(term.coefficient),
+        "Standard error": lambda term: fixed(term.standard_error),
+        "95% interval": interval,
+        "Variance inflation": lambda term: fixed(term.variance_inflation, 2),
+    }
+    if any(concern(term).text for term in terms):
+        columns["Concern"] = concern
+    caption = (
+        "A coefficient of 1 takes an input's bins at their face value; below 0, its effect beside "
+        "the other inputs runs against its own bins. The errors take the bins as given, though the "
+        f"same rows chose them. A variance inflation above {_INFLATED} means that the other inputs "
+        "say much the same."
+    )
+    return Table.of(f"The coefficients of {name}", terms, columns, caption, (0, 5)).concerns_first()
+
+
+def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
+    def finding(term: CardTerm) -> Cell:
+        if term.psi > max(PSI.watch, term.chance_psi):
+            return Cell("moved", tone="watch")
+        return Cell("too few rows to judge" if term.chance_psi > PSI.watch else "stable")
+
+    columns: Columns[CardTerm] = {
+        "Input": _named,
+        "Stability index": lambda term: fixed(term.psi),
+        "Chance gives up to": lambda term: fixed(term.chance_psi),
+        f"Change in mean {'points' if has_points else 'value'}": lambda term: (
+            fixed(term.shift, 1, "+z") if has_points else amount(term.shift, 2, "+")
+        ),
+        "Finding": finding,
+    }
+    caption = (
+        "How the test rows fall into the card's bins, against the training rows. An input has "
+        f"moved if its index is above both {PSI.watch:.2f} and what chance gives 19 times in 20."
+    )
+    least_stable = sorted(terms, key=lambda term: -term.psi)
+    return Table.of(
+        f"The stability of {name}, by its own bins", least_stable, columns, caption, (0, 4)
+    ).concerns_first()
+
+
+# Models that a person can read whole: a tree, a scorecard, and a glassbox's tables.
 
 _DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
 
@@ -69,7 +229,7 @@ def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
         f"training rows. The tree has {counted(tree.leaves, 'leaf', 'leaves')}"
     )
     caption += "; a branch marked › splits further." if tree.depth > _DEPTH else "."
-    return Figure(f"tree_{name}", f"The first splits of {name}", caption, Tree(nodes))
+    return Figure(f"tree_{name}", f"The first splits of {name}", caption, TreeDiagram(nodes))
 
 
 def _rules(results: Results, name: str, tree: TreeRules) -> Table:
@@ -113,3 +273,92 @@ def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Bl
     if name != results.champion:
         shown = [Folded(f"The main tables of {name}", shown)]
     return [*introduced(results, name, "Lookup tables"), Text(text), *shown]
+
+
+# The coefficients of each logistic or linear model.
+
+_DRAWN, _LISTED = 14, 300
+
+
+def coefficient_blocks(results: Results) -> list[Block]:
+    models = {name: one for name, one in results.explained.coefficients.items() if one.terms}
+    if not models:
+        return []
+    text = (
+        "A number's coefficient is for one standard deviation more of it, or for crossing the "
+        "range named, and a category's is against its base level, with all other inputs held still."
+    )
+    return [
+        Heading("Coefficients"),
+        Text(text),
+        Gallery([_figure(results, name, found) for name, found in models.items()]),
+        *(_table(name, found) for name, found in models.items()),
+    ]
+
+
+def _name(term: Coefficient) -> str:
+    return with_class(term.term, term.class_name)
+
+
+def _largest(terms: list[Coefficient], most: int) -> list[Coefficient]:
+    return sorted(terms, key=lambda term: -abs(np.nan_to_num(term.coefficient)))[:most]
+
+
+def _figure(results: Results, name: str, found: Coefficients) -> Figure:
+    terms = _largest(found.terms, _DRAWN)
+    value, low, high = np.array([[term.coefficient, term.low, term.high] for term in terms]).T
+    # One vague term's interval would squeeze the others to dots.
+    reach = 3 * max(abs(one) for one in value)
+    cut_short = any(abs(one) > reach for one in [*low, *high])
+    low, high = low.clip(-reach, reach), high.clip(-reach, reach)
+    ratio = found.ratio_name
+    unit = {"odds ratio": "log-odds", "factor": f"log {results.words.target}"}
+    chart = Bars(
+        [_name(term) for term in terms],
+        [Series(value, results.model_colours[name], low, high, dots=True)],
+        Scale(unit.get(ratio or "", results.words.target)),
+        [f"×{amount(term.ratio)}" if ratio else amount(term.coefficient) for term in terms],
+        guide=0,
+    )
+    caption = "Lines are 95% intervals, where the rows allow one."
+    caption += f" They are cut short at ±{amount(reach, 2)}." * cut_short
+    if ((value < low) | (value > high)).any():
+        caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
+    caption += f" At the right is each {ratio}." * bool(ratio)
+    caption += f" Each class is against “{found.base_class}”." * bool(found.base_class)
+    if flips := _largest(found.flips, len(found.flips)):
+        caption += (
+            f" {count(len(flips))} of {counted(len(found.terms), 'term')} would have the other "
+            f"sign alone, so read them with care: {joined(map(_name, flips), 4)}."
+        )
+    which = "Largest coefficients" if len(terms) < len(found.terms) else "Coefficients"
+    return Figure(f"coefficients_{name}", f"{which} of {name}", caption, chart)
+
+
+def _table(name: str, found: Coefficients) -> Folded:
+    def with_interval(value: float, low: float, high: float) -> Cell:
+        return Cell(amount(value), span(low, high))
+
+    def named(term: Coefficient) -> Cell:
+        base = f"Against {term.base}." if term.base else ""
+        return Cell(_name(term), " ".join(filter(None, [base, term.note])))
+
+    columns: Columns[Coefficient] = {
+        "Term": named,
+        "Coefficient": lambda t: with_interval(t.coefficient, t.low, t.high),
+    }
+    if ratio := found.ratio_name:
+        columns[capital(ratio)] = lambda t: with_interval(t.ratio, t.ratio_low, t.ratio_high)
+    columns |= {
+        "Per natural unit": lambda t: with_interval(t.per_unit, t.per_unit_low, t.per_unit_high),
+        "p": lambda term: p_value(term.p_value),
+        "Alone": lambda term: Cell(amount(term.alone), "sign flips" * term.flipped),
+    }
+    terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms, _LISTED)
+    intercepts = joined(amount(one.coefficient) for one in found.intercepts) or DASH
+    caption = f"{found.method} Intercept: {intercepts}."
+    caption += f" All are in reports/tables/{name}_coefficients.csv."
+    title = f"{counted(len(terms), 'coefficient')} of {name}"
+    if len(terms) < len(found.terms):
+        title = f"The {len(terms)} largest of {count(len(found.terms))} coefficients of {name}"
+    return Folded(title, [Table.of(title, terms, columns, caption)])

@@ -8,7 +8,7 @@ from scoreline.core.addresses import with_shown_paths
 from scoreline.core.versions import package_versions
 from scoreline.report.page import Block, Code, Folded, Item, Items, Text
 from scoreline.report.results import Results
-from scoreline.report.sections.life import refit_sentence
+from scoreline.report.sections.choice import refit_sentence
 from scoreline.studies import paths
 
 

@@ -7,8 +7,8 @@ values only where they are at most half of the model's inputs.
 import numpy as np
 import pandas as pd
 
-from scoreline.analysis.explain.explained import Case
-from scoreline.analysis.number_text import amount, chance, counted, fixed, joined, quantity
+from scoreline.decision.number_text import amount, chance, counted, fixed, joined, quantity
+from scoreline.explain.explained import Case
 from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
@@ -25,7 +25,7 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections.policy_tables import band_words
+from scoreline.report.sections.cut_off import band_words
 
 
 def blocks(results: Results) -> list[Block]:

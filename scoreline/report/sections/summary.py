@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from scoreline.analysis.decision.decision_figures import Outcome
-from scoreline.analysis.explain.explained import EffectCurve
-from scoreline.analysis.number_text import (
+from scoreline.assessment.checks import Validation
+from scoreline.assessment.figures import WithoutModel
+from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import (
     amount,
     count,
     defined,
@@ -16,16 +17,61 @@ from scoreline.analysis.number_text import (
     shares_of,
     span,
 )
-from scoreline.analysis.series_files import WithoutModel
+from scoreline.decision.strategy import DecisionEffect
+from scoreline.explain.explained import EffectCurve
 from scoreline.report import check_blocks, check_words, colours
-from scoreline.report.page import Block, Card, Gallery, Item, Items, Link, Part, Strip, Text, Tiles
+from scoreline.report.check_blocks import tally
+from scoreline.report.page import (
+    Block,
+    Fold,
+    Gallery,
+    Item,
+    Items,
+    Link,
+    Strip,
+    Text,
+    Tile,
+    Tiles,
+    Verdict,
+)
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import champion_sentence, costs_in, rule_sentence
+from scoreline.report.sections.choice import (
+    champion_sentence,
+    costs_in,
+    refit_falls_short,
+    refit_ratio,
+    rule_sentence,
+)
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
-from scoreline.report.sections.fitness import fitness
-from scoreline.report.sections.life import refit_falls_short, refit_ratio
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.statistics.metrics import METRICS
+
+# The report's first sentence: whether the model is fit to use, as far as that was judged.
+
+
+def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:
+    counts, skill = validation.counts, validation.checks["quality.skill"]
+    lead, tone = f"This model is fit to use on {nouns.cases} like those tested.", validation.status
+    failed = [f"“{check.title}”" for check in validation.checks.values() if check.status == "fail"]
+    if failed and skill.status != "pass" and skill.figure <= skill.limit:
+        lead = "This model is not fit to use: on the test rows it does no better than guessing."
+    elif skill.status == "fail":
+        lead = f"This model is not fit to use: nothing shows that it beats guessing “{outcome}”."
+    elif failed:
+        lead = f"This model is not fit to use as it stands: it fails {joined(failed, 3)}."
+    elif skill.status != "pass":
+        lead = "This model is not shown to be fit to use: on the test rows it may only be guessing."
+    elif 2 * counts.not_judged >= counts.total:
+        lead = "This model is not shown to be fit to use: too few of its checks could be judged."
+    elif counts.not_judged:
+        care = ", and with care" * bool(counts.watch)
+        lead = f"This model is fit to use only as far as it could be judged{care}."
+    elif counts.watch:
+        lead = "This model is fit to use, with care."
+    return Verdict(lead, tally(counts), tone)
+
+
+# The first screen: what a manager needs, in a minute.
 
 _DRIVERS, _CONCERNS = 4, 4
 # An input that moves predictions by less than this share of the most is no driver.
@@ -115,7 +161,7 @@ def _tiles(results: Results) -> list[Item]:
     ]
 
 
-def _shares(outcome: Outcome) -> list[float]:
+def _shares(outcome: DecisionEffect) -> list[float]:
     """Of all cases: events caught, false alarms, events missed, and the rest."""
     caught = outcome.flagged * np.nan_to_num(outcome.precision)
     missed = outcome.approval_rate * np.nan_to_num(outcome.event_rate_approved)
@@ -129,7 +175,7 @@ def _plain_policy(results: Results) -> tuple[str, float]:
     return (f"no {case}", nobody) if nobody <= everyone else (f"every {case}", everyone)
 
 
-def _cut_off(results: Results) -> Card:
+def _cut_off(results: Results) -> Tile:
     words, outcome, costs = results.words, results.test_cut_off.outcome, results.policy.costs
     shares, nouns = _shares(outcome), results.nouns
     # The share flagged is rounded first, so that it agrees with the Decision section.
@@ -139,7 +185,7 @@ def _cut_off(results: Results) -> Card:
     labels = [f"{nouns.events} caught", "false alarms", f"{nouns.events} missed"]
     labels.append(f"rightly {words.unflagged}")
     hues = [event, other, f"{event}59", colours.RULE]
-    parts = [Part(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
+    parts = [Fold(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
     miss, alarm = (nouns.money(quantity(cost)) for cost in (costs.fn, costs.fp))
     prices = f"If a miss costs {miss} and a false alarm {alarm}"
     if costs.per_case.features:
@@ -148,7 +194,7 @@ def _cut_off(results: Results) -> Card:
         prices = f"No costs are set, so both outcomes weigh the same in all. {prices}"
     which, plain = _plain_policy(results)
     ours, theirs = (nouns.money(quantity(1000 * cost)) for cost in (outcome.cost, plain))
-    return Card(
+    return Tile(
         f"What the cut-off does per 1,000 {nouns.cases}",
         [
             Text(f"{rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."),
@@ -161,43 +207,43 @@ def _cut_off(results: Results) -> Card:
     )
 
 
-def _classes(results: Results) -> Card:
+def _classes(results: Results) -> Tile:
     classes = results.figures_of(results.champion).test.classes
     found = {name: one for name, one in classes.items() if one.rows}
     worst = min(found, key=lambda name: found[name].recall)
     accuracy = results.summary.test["accuracy"]
     right, wrong = shares_of(1000, [accuracy, 1 - accuracy])
     parts = [
-        Part("named rightly", count(right), accuracy, colours.BLUE),
-        Part("named wrongly", count(wrong), 1 - accuracy, colours.RED),
+        Fold("named rightly", count(right), accuracy, colours.BLUE),
+        Fold("named wrongly", count(wrong), 1 - accuracy, colours.RED),
     ]
     hardest = (
         f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
         f"{results.nouns.counted(found[worst].rows, 'test')} are found."
     )
-    return Card(
+    return Tile(
         f"What it does per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(hardest if accuracy < 1 else "")],
     )
 
 
-def _range(results: Results) -> Card:
+def _range(results: Results) -> Tile:
     interval = results.test_ranges
     held = interval.coverage
     inside, outside = shares_of(1000, [held, 1 - held])
     parts = [
-        Part("inside their range", count(inside), held, colours.BLUE),
-        Part("outside it", count(outside), 1 - held, colours.RED),
+        Fold("inside their range", count(inside), held, colours.BLUE),
+        Fold("outside it", count(outside), 1 - held, colours.RED),
     ]
     wide = results.nouns.money(amount(interval.mean_width))
     width = f"On the test rows, a range is {wide} wide on average."
-    return Card(
+    return Tile(
         f"How far to trust it, per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(width)],
     )
 
 
-def _drivers(results: Results) -> Card:
+def _drivers(results: Results) -> Tile:
     effects = results.explained.effects
     moving = [curve for curve in effects.curves if curve.direction != "flat" and curve.y]
     widest = max((np.ptp(curve.y) for curve in moving), default=0)
@@ -207,12 +253,12 @@ def _drivers(results: Results) -> Card:
     title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
     if found := {curve.input: _driver(results, curve) for curve in proven} | text_drivers(results):
         ranked = sorted(found, key=[*results.main_inputs, *found].index)
-        return Card(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
+        return Tile(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
     if not strong:
-        return Card(title, [Text("No input makes a measurable difference on the test rows.")])
+        return Tile(title, [Text("No input makes a measurable difference on the test rows.")])
     items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
     doubt = "No input measurably helps on the test rows. The model leans on these:"
-    return Card(title, [Text(doubt), items])
+    return Tile(title, [Text(doubt), items])
 
 
 def _driver(results: Results, curve: EffectCurve) -> Item:
@@ -220,7 +266,7 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
     return Item(f"{curve.label}:", direction, size)
 
 
-def _validation(results: Results) -> Card:
+def _validation(results: Results) -> Tile:
     # A doubt that the model predicts anything at all comes before any other.
     found = check_words.findings(results.checks).items
     found = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
@@ -231,10 +277,10 @@ def _validation(results: Results) -> Card:
         items.append(Item("", tone=tone, links=links))
     topics = dict.fromkeys(key.split(".")[0] for key in results.checks)
     covered = [Text(f"The checks cover {joined(topics, 10)}.")] * (len(rest) == len(found))
-    return Card("What validation found", [*covered, Items(items)])
+    return Tile("What validation found", [*covered, Items(items)])
 
 
-def _limits(results: Results) -> Card:
+def _limits(results: Results) -> Tile:
     items = [Item("Association is not cause.", "Changing an input need not change the outcome.")]
     cases = results.nouns.cases
     if results.words.refuses:
@@ -263,4 +309,4 @@ def _limits(results: Results) -> Card:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     if refit_falls_short(results):
         items.append(Item("The refit is less even than params require.", refit_ratio(results)))
-    return Card("What it cannot tell", [Items(items)])
+    return Tile("What it cannot tell", [Items(items)])

@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from scoreline.analysis.explain.explained import TextTerm
-from scoreline.analysis.number_text import joined, percent
+from scoreline.decision.number_text import joined, percent
+from scoreline.explain.explained import TextTerm
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale

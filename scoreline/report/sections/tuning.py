@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.analysis.number_text import (
+from scoreline.decision.number_text import (
     DASH,
     capital,
     count,
@@ -16,12 +16,12 @@ from scoreline.analysis.number_text import (
     metric_label,
 )
 from scoreline.report.drawing.grids import Heat
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.statistics.metrics import METRICS
-from scoreline.training.details import LearningCurve, Tuning
+from scoreline.training.candidates import LearningCurve, Tuning
 
 _MOST_LEVELS, _BANDS, _LISTED = 8, 5, 25
 _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided search (TPE)"}
@@ -48,12 +48,12 @@ def blocks(results: Results) -> list[Block]:
 def _learning(results: Results, name: str, curve: LearningCurve) -> Figure:
     details, colour = results.details[name], results.model_colours[name]
     epochs = np.arange(1, len(curve.loss) + 1)
-    layers = [Layer(epochs, curve.loss, "dashed", colour, "rows it learns from")]
+    layers = [Trace(epochs, curve.loss, "dashed", colour, "rows it learns from")]
     layers_of = joined(map(str, details.layers or []), 12)
     caption = f"Layers of {layers_of} units hold {count(details.weight_count)} weights."
     mark = None
     if curve.holdout_loss:
-        layers.append(Layer(epochs, curve.holdout_loss, "bold", colour, "rows held out"))
+        layers.append(Trace(epochs, curve.holdout_loss, "bold", colour, "rows held out"))
         caption += " Once the held-out loss stops falling, more epochs only fit noise."
     if best := curve.best_epoch:
         mark = (best, f"kept: epoch {best}")
@@ -128,11 +128,11 @@ class _Search:
         else:
             names, x = _levels(values)
             scale = Scale(key, limits=(-0.5, len(names) - 0.5), levels=names)
-        layers = [Layer(x, self.scores, "points", self.colour)]
+        layers = [Trace(x, self.scores, "points", self.colour)]
         caption = "Each dot is a trial."
         if len(distinct := np.unique(x)) <= 2 * _MOST_LEVELS:
             layers.append(
-                Layer(distinct, [self.best(x == one) for one in distinct], "marked", self.colour)
+                Trace(distinct, [self.best(x == one) for one in distinct], "marked", self.colour)
             )
             caption += " The line joins the best at each value."
         plot = Plot(layers, scale, Scale(f"cross-validated {metric_label(self.metric)}"), "small")

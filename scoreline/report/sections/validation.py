@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from scoreline.analysis.number_text import capital, column_like, count, figure, percent, span
-from scoreline.analysis.validation.evidence import Benchmark, Measured, Period, Swap, Timeline
+from scoreline.assessment.evidence import Benchmark, Measured, PeriodEvidence, PeriodFigures, Swap
+from scoreline.decision.number_text import capital, column_like, count, figure, percent, span
 from scoreline.report import check_blocks, colours
 from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.check_words import HOW_JUDGED, every_check, with_concerns
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
     Anchor,
@@ -47,7 +47,7 @@ def observed_name(results: Results) -> str:
     return names.get(results.task.name, f"mean {results.words.target}")
 
 
-def _over_time(results: Results, time: Timeline) -> list[Block]:
+def _over_time(results: Results, time: PeriodEvidence) -> list[Block]:
     periods = time.periods
     if len(periods) < 2:
         return []
@@ -60,11 +60,11 @@ def _over_time(results: Results, time: Timeline) -> list[Block]:
         else None
     )
 
-    def layer(found: list[Measured], colour: str, label: str) -> Layer:
+    def layer(found: list[Measured], colour: str, label: str) -> Trace:
         y, low, high = ends(found)
-        return Layer(places, y, "marked", colour, label, (low, high))
+        return Trace(places, y, "marked", colour, label, (low, high))
 
-    predicted = Layer(places, [p.predicted for p in periods], "dashed", colours.INK, "predicted")
+    predicted = Trace(places, [p.predicted for p in periods], "dashed", colours.INK, "predicted")
     y = Scale(observed_name(results), "percent" if results.task.classifies else "number")
     level = Plot(
         [layer([p.observed for p in periods], colours.BLUE, "observed"), predicted], x, y, mark=mark
@@ -98,9 +98,9 @@ def _over_time(results: Results, time: Timeline) -> list[Block]:
     return [Heading("Over time"), Text(text), Gallery(figures), Anchor("periods"), table]
 
 
-def _periods(results: Results, time: Timeline) -> Table:
+def _periods(results: Results, time: PeriodEvidence) -> Table:
     show = column_like((period.predicted for period in time.periods), results.task.classifies)
-    columns: Columns[Period] = {
+    columns: Columns[PeriodFigures] = {
         "Period": lambda period: period.label,
         capital(results.nouns.cases): lambda period: count(period.rows),
         "Predicted": lambda period: show(period.predicted),

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from scoreline.analysis.explain.explained import GroupLoss, Importance, ImpurityShare, InputLoss
-from scoreline.analysis.explain.read_off import Sampled
-from scoreline.analysis.number_text import (
+from scoreline.decision.number_text import (
     count,
     counted,
     fixed,
@@ -15,19 +13,14 @@ from scoreline.analysis.number_text import (
     sampled,
     span,
 )
+from scoreline.explain.explained import GroupLoss, Importance, ImpurityShare, InputLoss, SampleSize
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
-from scoreline.report.drawing.plots import Layer, Plot
+from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
-from scoreline.report.sections import (
-    coefficient_tables,
-    effect_curves,
-    readable,
-    single_cases,
-    text_words,
-)
+from scoreline.report.sections import effect_curves, readable, single_cases, text_words
 from scoreline.report.wording import only_drawn
 
 _DRAWN, _PAIRS = 12, 40
@@ -49,11 +42,11 @@ def blocks(results: Results) -> list[Block]:
         *text_words.blocks(results),
         *single_cases.blocks(results),
         *readable.blocks(results),
-        *coefficient_tables.blocks(results),
+        *readable.coefficient_blocks(results),
     ]
 
 
-def _rows(series: Sampled, kind: str) -> str:
+def _rows(series: SampleSize, kind: str) -> str:
     return sampled(series.rows, series.of_rows, kind)
 
 
@@ -122,7 +115,7 @@ def _input_count(results: Results) -> list[Figure]:
             f" With {smallest.count} of {found.of_inputs} it loses nothing measurable: "
             f"{joined(smallest.labels, 8)}."
         )
-    layers = [Layer(x, y, "marked", colours.SOFT, spread=(low, high))]
+    layers = [Trace(x, y, "marked", colours.SOFT, spread=(low, high))]
     scales = Scale("inputs kept", "whole"), Scale(f"cross-validated {found.metric_label}")
     return [
         Figure(

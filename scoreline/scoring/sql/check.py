@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
-from scoreline.features.related.given_rows import Given
-from scoreline.features.sql.dialects import Dialect
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.sql.engine import connect
+from scoreline.features.sql.operations import Dialect
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.other_rows import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
-from scoreline.scoring.sql.long_names import as_kept
-from scoreline.scoring.sql.model_query import QuerySource, export_sql, query_plan
+from scoreline.scoring.sql.model_query import QuerySource, as_kept, export_sql, query_plan
 
 TOLERANCE = 1e-6
 _PLACE = "scoreline: place"
@@ -64,12 +63,19 @@ class Agreement:
 
 
 def check_sql(
-    scorer: Scorer, dialect: Dialect, table: QuerySource, path: Path, given: Given | None = None
+    scorer: Scorer,
+    dialect: Dialect,
+    table: QuerySource,
+    path: Path,
+    given: RelatedRows | None = None,
 ) -> Agreement:
     """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there,
     with the columns named as PostgreSQL would keep them. Related tables are held in memory.
     """
-    agreement, given = Agreement("sqlite" if dialect == "sqlite" else "duckdb"), given or Given()
+    agreement, given = (
+        Agreement("sqlite" if dialect == "sqlite" else "duckdb"),
+        given or RelatedRows(),
+    )
     plan, table = query_plan(scorer.file), table.within(dialect)
     history, tables, related = plan.history, {}, {}
     require_tables(history, given.tables, RELATED_OPTION)

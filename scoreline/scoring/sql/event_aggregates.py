@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from scoreline.features.history_entry import Summary
 from scoreline.features.spans import DAY
-from scoreline.features.sql.dialects import DOUBLE
-from scoreline.features.stretches import FLAT, LARGEST_ADDED, PIECES, ROUNDER
+from scoreline.features.sql.operations import DOUBLE
+from scoreline.features.window_aggregates import FLAT, LARGEST_ADDED, PIECES, ROUNDER
 from scoreline.scoring.sql.writer import Writer
 
 # Veltkamp's way to round a double to the 24 bits of a float, which SQLite does not have.

@@ -5,14 +5,103 @@ from functools import cache
 
 import numpy as np
 
-from scoreline.model.columns import Number
+from scoreline.model.columns import Bins, Column, Flag, Lookup, Number, WordScore
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Activation, Dense
 from scoreline.model.forms.radial import Radial
+from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import SMALLEST_PROBABILITY, Model, Part, Points
-from scoreline.scoring.sql.design_columns import design_column
-from scoreline.scoring.sql.tree_cases import routed, tree_sums
 from scoreline.scoring.sql.writer import Writer
+
+# A fit's design columns as SQL. `value` is the input as `Input.values` gives it, NULL if blank.
+
+
+def design_column(sql: Writer, column: Column, value: str) -> str:
+    match column:
+        case Number():
+            return _number(sql, column, value)
+        case Flag():
+            tests = [] if column.value is None else [f"{value} = {sql.exact(column.value)}"]
+            tests += [f"{value} IS NULL"] * column.blank
+            is_set = " OR ".join(tests) or "1 = 0"
+            return sql.name(f"CASE WHEN {is_set} THEN {sql.number(1)} ELSE {sql.number(0)} END")
+        case Lookup():
+            found = sql.pick(value, [*map(sql.exact, column.values.tolist() or [column.blank])])
+            return sql.name(
+                f"CASE WHEN {value} IS NULL THEN {sql.exact(column.blank)} ELSE {found} END"
+            )
+        case Bins():
+            return _bins(sql, column, value)
+        case WordScore():
+            raise AssertionError("a model with a text input is refused before any SQL is written")
+
+
+def _number(sql: Writer, column: Number, value: str) -> str:
+    value = sql.without(value, column.special)
+    if column.fill is not None:
+        value = f"COALESCE({value}, {sql.exact(column.fill)})"
+    if column.limits is not None:
+        value = sql.clip(value, *column.limits)
+    if column.knots is not None:
+        value = sql.interpolated(value, *column.knots)
+    if column.centre or column.scale != 1:
+        value = f"({value} - {sql.exact(column.centre)}) / {sql.exact(column.scale)}"
+    return sql.name(value)
+
+
+def _bins(sql: Writer, column: Bins, value: str) -> str:
+    numbers = [sql.number(number) for number in range(len(column.edges) + 1)]
+    special = "".join(
+        f" WHEN {value} = {sql.exact(code)} THEN {sql.number(number)}"
+        for code, number in column.special
+    )
+    ordinary = sql.stepwise(value, column.edges.tolist(), numbers)
+    return sql.name(
+        f"CASE WHEN {value} IS NULL THEN {sql.number(column.blank)}{special} ELSE {ordinary} END"
+    )
+
+
+# Trees as CASE expressions.
+
+_PAST_EVERY_THRESHOLD = 1e308
+
+
+def tree_sums(sql: Writer, form: Trees, operand: Callable[[int, bool], str]) -> list[str]:
+    """Each output's sum. `operand` gives a design column, with blanks sent left or right."""
+    return [
+        sql.total([_case(sql, tree, operand) for tree in form.trees[output :: form.outputs]])
+        for output in range(form.outputs)
+    ]
+
+
+def routed(sql: Writer, value: str, blank_left: bool) -> str:
+    filler = -_PAST_EVERY_THRESHOLD if blank_left else _PAST_EVERY_THRESHOLD
+    return sql.name(f"COALESCE({value}, {sql.number(filler)})")
+
+
+def _case(sql: Writer, tree: Tree, operand: Callable[[int, bool], str]) -> str:
+    """The more tangled side of each split goes on as further WHENs of the same CASE.
+
+    So CASEs nest at most log2(leaves) deep, however deep the tree is.
+    """
+    nodes = {~leaf: (sql.number(value), 0) for leaf, value in enumerate(tree.leaf_value.tolist())}
+    for split in reversed(range(tree.column.size)):
+        left, right = nodes.pop(int(tree.left[split])), nodes.pop(int(tree.right[split]))
+        if left == right:  # common in a forest's tree for one class of many
+            nodes[split] = left
+            continue
+        (inner, depth), (rest, rest_depth), sign = (
+            (left, right, "<=") if left[1] <= right[1] else (right, left, ">")
+        )
+        value = operand(int(tree.column[split]), bool(tree.blank_left[split]))
+        rest = rest.removeprefix("CASE ") if rest_depth else f"ELSE {rest} END"
+        test = sql.test(value, sign, tree.threshold[split])
+        nodes[split] = f"CASE WHEN {test} THEN {inner} {rest}", max(depth + 1, rest_depth)
+    return nodes.popitem()[1][0]
+
+
+# `Model.scores` as SQL, for each stored form.
 
 Design = Callable[[int], str]
 

@@ -1,8 +1,9 @@
 """The whole of `Scorer.score` as one query: from raw columns to the decision."""
 
+import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,22 +13,49 @@ from scoreline.core.names import category_key, snake_case
 from scoreline.core.release import VERSION
 from scoreline.features.features import Features
 from scoreline.features.spans import DAY
-from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_name
+from scoreline.features.sql.operations import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import Reading
 from scoreline.scoring.other_rows import Plan
 from scoreline.scoring.scorer import apart
-from scoreline.scoring.sql.card_points import GUIDE, Card, card_points
-from scoreline.scoring.sql.long_names import shortened
+from scoreline.scoring.sql.card_points import GUIDE, CardQuery, PlainWriter, card_points
 from scoreline.scoring.sql.member_scores import model_scores
-from scoreline.scoring.sql.plain_names import PlainWriter
 from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
-from scoreline.scoring.sql.related_query import Joined, Place, RelatedQuery
-from scoreline.scoring.sql.result_columns import result_columns
+from scoreline.scoring.sql.related_query import Joined, RelatedQuery, SqlTable
+from scoreline.scoring.sql.result_columns import result_columns, warning_sql
 from scoreline.scoring.sql.source import read_column
-from scoreline.scoring.sql.warning_column import warning_sql
 from scoreline.scoring.sql.writer import Writer
+
+# PostgreSQL keeps the first 63 bytes of a name, so two long names can become one.
+
+POSTGRES_BYTES = 63
+_HASH_DIGITS = 8
+
+
+def as_kept(name: str, dialect: Dialect) -> str:
+    """The name that the database takes `name` for."""
+    return _cut(name, POSTGRES_BYTES) if dialect == "postgres" else name
+
+
+def shortened(names: Iterable[str], dialect: Dialect) -> dict[str, str]:
+    """A name that fits, for each of `names` that the database would mistake for another."""
+    kept = {name: as_kept(name, dialect) for name in names}
+    uses = Counter(kept.values())
+    return {name: _marked(name) for name, cut in kept.items() if cut != name and uses[cut] > 1}
+
+
+def _marked(name: str) -> str:
+    mark = hashlib.sha256(name.encode()).hexdigest()[:_HASH_DIGITS]
+    return f"{_cut(name, POSTGRES_BYTES - _HASH_DIGITS - 1)}_{mark}"
+
+
+def _cut(name: str, size: int) -> str:
+    """Never through a letter."""
+    return name.encode()[:size].decode(errors="ignore")
+
+
+# The whole of `Scorer.score` as one query: from raw columns to the decision.
 
 
 @dataclass(frozen=True)
@@ -93,7 +121,7 @@ def query_plan(file: ModelFile) -> Plan:
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
-    card = Card.of(file.champion)
+    card = CardQuery.of(file.champion)
     sql, heading = (PlainWriter if card else Writer)(dialect), _heading(file, dialect, table)
     table = table.within(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
@@ -132,10 +160,10 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
 
 
 def _joined(file: ModelFile, dialect: Dialect, table: QuerySource, named: set[str]) -> Joined:
-    history, cases = query_plan(file).history, Place(table.name, table.columns)
+    history, cases = query_plan(file).history, SqlTable(table.name, table.columns)
     if not history.names:
         return Joined(cases.source, {})
-    places = {name: Place(one.name, one.columns) for name, one in table.related.items()}
+    places = {name: SqlTable(one.name, one.columns) for name, one in table.related.items()}
     return RelatedQuery(dialect, history, places, named).joined(file.reading, cases)
 
 
@@ -205,7 +233,7 @@ def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
             for line in _column_lines(file.history.tables[name].reading, dialect, one)
         ),
         *filter(None, [file.policy.codes and why_no_reasons(file)]),
-        *[GUIDE] * bool(Card.of(file.champion)),
+        *[GUIDE] * bool(CardQuery.of(file.champion)),
     ]
     return "".join(f"-- {line}\n" for line in lines)
 

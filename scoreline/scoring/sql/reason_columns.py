@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
-from scoreline.model.reason_codes import UNITS, ReasonCodes
+from scoreline.model.policy import UNITS, ReasonCodes
 from scoreline.model.reasons import MOST_REASONS
-from scoreline.scoring.sql.decision_columns import by_rule
-from scoreline.scoring.sql.design_columns import design_column
-from scoreline.scoring.sql.member_scores import looked_up
-from scoreline.scoring.sql.result_columns import class_literals
+from scoreline.scoring.sql.member_scores import design_column, looked_up
+from scoreline.scoring.sql.result_columns import by_rule, class_literals
 from scoreline.scoring.sql.writer import Writer
 
 # SQLite's functions take at most 100 arguments, in older releases.

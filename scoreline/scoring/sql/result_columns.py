@@ -1,13 +1,53 @@
 """From scores to the columns that `scoreline score` writes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
+from scoreline.model.reference import Fences
+from scoreline.scoring.range_checks import BETWEEN_PHRASES, Oddity, RangeCheck
 from scoreline.scoring.scorer import class_values
-from scoreline.scoring.sql.decision_columns import decision_sql
 from scoreline.scoring.sql.member_scores import points_of
 from scoreline.scoring.sql.writer import Writer
+
+# `Policy.verdicts` as SQL: the rules in order, and then the bands.
+
+
+@dataclass(frozen=True)
+class DecisionSql:
+    """`flagged` is a condition. `columns` are `decision` and `rule`, if the policy has them."""
+
+    flagged: str
+    columns: dict[str, str]
+
+
+def decision_sql(
+    sql: Writer, policy: Policy, conditions: Sequence[str], chance: str, above: str
+) -> DecisionSql:
+    """`above` is true past the cut-off, and each of `conditions` is 1 where its rule is true."""
+    if not policy.actions:
+        return DecisionSql(above, {})
+    rules, names = policy.knock_outs.rules, [sql.text(name) for name in policy.ladder]
+    if policy.bands:
+        by_score = sql.stepwise(chance, (policy.bands.edges + TIE).tolist(), names)
+    else:
+        by_score = f"CASE WHEN {above} THEN {names[1]} ELSE {names[0]} END"
+    decision = sql.name(by_rule(conditions, [sql.text(one.action) for one in rules], by_score))
+    rule = by_rule(conditions, [sql.text(one.name) for one in rules], "CAST(NULL AS TEXT)")
+    flagging = ", ".join(sql.text(name) for name, flags in policy.actions.items() if flags)
+    return DecisionSql(f"{decision} IN ({flagging})", {"decision": decision, "rule": rule})
+
+
+def by_rule(conditions: Sequence[str], results: Sequence[str], otherwise: str) -> str:
+    """The result of the first rule that is true."""
+    pairs = zip(conditions, results, strict=True)
+    branches = "".join(f" WHEN {condition} = 1 THEN {result}" for condition, result in pairs)
+    return f"CASE{branches} ELSE {otherwise} END" if branches else otherwise
+
+
+# From scores to the columns that `scoreline score` writes.
 
 
 def result_columns(
@@ -89,3 +129,44 @@ def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:
     )
     both = sql.total([missed, false_alarm])
     return f"COALESCE({false_alarm} / NULLIF({both}, 0), 1)"
+
+
+# Each row's `warning`, as `scoring.surprises` writes it.
+
+
+def warning_sql(
+    sql: Writer, file: ModelFile, values: Mapping[str, str], featurized: Mapping[str, str]
+) -> str:
+    """By input, `values` are as the model sees them, and `featurized` as they were read."""
+    lookout, phrases = RangeCheck(file), []
+    for item in lookout.inputs:
+        tests = _tests(sql, lookout, item, values[item.name], featurized[item.name])
+        branches = "".join(
+            f" WHEN {test} THEN {sql.text(BETWEEN_PHRASES + oddity.phrase(item.name))}"
+            for oddity, test in tests.items()
+        )
+        phrases += [f"CASE{branches} ELSE '' END"] if tests else []
+    if name := file.task.exposure:
+        phrase = sql.text(BETWEEN_PHRASES + Oddity.NO_EXPOSURE.phrase(name))
+        phrases.append(f"CASE WHEN {sql.bounded(featurized[name])} >= 0 THEN '' ELSE {phrase} END")
+    return f"SUBSTR({sql.joined(phrases)}, {len(BETWEEN_PHRASES) + 1})"
+
+
+def _tests(
+    sql: Writer, lookout: RangeCheck, item: Input, value: str, read: str
+) -> dict[Oddity, str]:
+    """The first that is true counts."""
+    tests = {}
+    if item.type == "category":
+        tests[Oddity.UNSEEN] = f"{value} IS NULL AND {sql.name(read)} IS NOT NULL"
+    if item.name not in lookout.with_blanks:
+        tests[Oddity.BLANK] = f"{value} IS NULL"
+    if fences := lookout.fences.get(item.name):
+        tests[Oddity.FAR] = _far(sql, fences, sql.without(value, item.special))
+    return tests
+
+
+def _far(sql: Writer, fences: Fences, value: str) -> str:
+    tiny = f"{value} <> 0 AND {sql.test(f'ABS({value})', '<', fences.least)}"
+    ends = [sql.test(value, "<", fences.low), sql.test(value, ">", fences.high)]
+    return " OR ".join([*ends, tiny] if fences.least else ends)

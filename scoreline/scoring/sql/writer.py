@@ -5,8 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.features.sql.dialects import DOUBLE, Dialect, quote_text, write_exact, write_number
-from scoreline.features.sql.operations import REACH
+from scoreline.features.sql.operations import (
+    DOUBLE,
+    REACH,
+    Dialect,
+    quote_text,
+    write_exact,
+    write_number,
+)
 from scoreline.features.sql.query import Query
 
 # Splits, weights and cells. Planning takes DuckDB about 13 kB for each, and the others far less.

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from scoreline.features.history import History
-from scoreline.features.related import given_rows, partitions
-from scoreline.features.related.given_rows import Given
+from scoreline.features.related import event_summaries, related_rows
+from scoreline.features.related.related_rows import RelatedRows
 from tests.lender import START, every_summary, featurized, lender
 
 DAY = pd.Timedelta(days=1)
@@ -94,7 +94,7 @@ def test_a_payment_counts_once_it_and_its_account_are_known(study):
 
 def replayed(made, cases, tables):
     history = History.model_validate_json(made.history.model_dump_json())
-    return history.apply(cases, Given(tables))[list(VISITS | PAYMENTS)]
+    return history.apply(cases, RelatedRows(tables))[list(VISITS | PAYMENTS)]
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -117,9 +117,9 @@ def test_later_rows_other_keys_and_other_cases_change_no_digit(study, seed):
 
 def test_rows_that_wait_on_disk_give_the_same(study, monkeypatch):
     cases, tables, made = study
-    monkeypatch.setattr(partitions, "_BYTES_IN_MEMORY", 3000)
-    monkeypatch.setattr(partitions, "_MOST_PARTS", 3)
-    monkeypatch.setattr(given_rows, "_BATCH_ROWS", 70)
+    monkeypatch.setattr(event_summaries, "_BYTES_IN_MEMORY", 3000)
+    monkeypatch.setattr(event_summaries, "_MOST_PARTS", 3)
+    monkeypatch.setattr(related_rows, "_BATCH_ROWS", 70)
     expected = made.table[list(VISITS | PAYMENTS)]
     pd.testing.assert_frame_equal(replayed(made, cases, tables), expected, check_exact=True)
 

@@ -5,8 +5,8 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
-from scoreline.features.related import sampling
-from scoreline.features.related.key_matching import key_texts
+from scoreline.features.related import defining
+from scoreline.features.related.joins import key_texts
 from tests.lender import RELATED, START, featurized, lender
 
 LOOKUP = {"people": {"key": {"who": "Person"}}}
@@ -114,7 +114,7 @@ def test_rules_from_a_sample_hold_for_all_rows(tmp_path, monkeypatch):
     cases, tables = lender(events=2400)
     history = {"paid": "sum(payments.amount)", "shop": "last(visits.shop)"}
     whole = featurized(tmp_path, cases, tables, history=history).table
-    monkeypatch.setattr(sampling, "_MOST_CELLS", 1)
+    monkeypatch.setattr(defining, "_MOST_CELLS", 1)
     pd.testing.assert_frame_equal(featurized(tmp_path, cases, tables, history=history).table, whole)
 
 

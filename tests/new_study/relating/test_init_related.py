@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from examples.bank import generate as bank
-from scoreline.cli.init import init
+from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params
-from scoreline.features.related import sampling
+from scoreline.features.related import defining
 from scoreline.new_study.relating.summary_proposals import MOST_SUMMARIES
 
 pytestmark = pytest.mark.slow
@@ -184,7 +184,7 @@ def test_keys_that_are_given_and_numbered_periods(study_of, cases, random):
 
 
 def test_proposals_are_few_and_blind_to_outcomes(study_of, cases, random, monkeypatch):
-    monkeypatch.setattr(sampling, "_MOST_CELLS", 2**15)
+    monkeypatch.setattr(defining, "_MOST_CELLS", 2**15)
     wide = {f"fee_{letter}": random.random(6000).round(3) for letter in "abcdefghijklmnop"}
     payments = events(random, customer_id=random.choice(IDS, 6000), **wide)
     one = study_of(cases, payments=payments)

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
-from scoreline.cli.init import init
 from scoreline.cli.main import app
+from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Source

@@ -1,1 +1,0 @@
-"""Decision, evaluation, explanation and validation, as plain data."""

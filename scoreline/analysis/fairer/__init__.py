@@ -1,1 +1,0 @@
-"""`select.require`: the most accurate model whose decisions treat protected groups alike."""

@@ -1,1 +1,0 @@
-"""The checks that `validate` and `monitor` share, and the tables behind them."""

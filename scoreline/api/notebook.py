@@ -1,0 +1,103 @@
+"""A study's results as DataFrames, for `scoreline.study(folder)`."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from scoreline.assessment.checks import Validation, worst_first
+from scoreline.assessment.evidence import Contender, Leaderboard
+from scoreline.core.errors import UserError
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
+from scoreline.studies import paths
+from scoreline.studies.study import Study
+from scoreline.training.selected import CHAMPION, Selected
+
+_LEADERBOARD = paths.VALIDATE_PLOTS / "leaderboard.json"
+
+
+class StudyResults:
+    """What the study's last run left. Each call reads the files again."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        if not (self.folder / paths.PARAMS).is_file():
+            raise UserError(f"{self.folder} is not a study, since it has no {paths.PARAMS}.")
+        self._study(paths.VALIDATION_METRICS)
+
+    def __repr__(self) -> str:
+        return f"scoreline.study({str(self.folder)!r})"
+
+    def leaderboard(self) -> pd.DataFrame:
+        """A row a model, best first, with 95% intervals and its verdicts against the champion."""
+        board = Leaderboard.read(self._study(_LEADERBOARD) / _LEADERBOARD)
+        rows = [_board_row(entry, board.metric) for entry in board.models]
+        return pd.DataFrame(rows).set_index("model")
+
+    def checks(self) -> pd.DataFrame:
+        """A row a check, worst first, by its key in metrics/validation.json."""
+        path = self._study(paths.VALIDATION_METRICS) / paths.VALIDATION_METRICS
+        checks = worst_first(Validation.read(path).checks)
+        rows = [{"check": key, **dict(check)} for key, check in checks.items()]
+        return pd.DataFrame(rows).set_index("check")
+
+    def predictions(self, model: str = CHAMPION) -> pd.DataFrame:
+        """Each row's prediction by a model that never saw it: out of fold, and then on test.
+
+        Training rows that no fold held out, as the earliest are in a split by time, are left out.
+        """
+        study = self._study(paths.TRAIN, paths.TEST_OUTCOMES, paths.SELECTED, paths.CANDIDATES)
+        selected, train = Selected(study), read_train(study)
+        if model not in (CHAMPION, *selected.names):
+            raise UserError(f"The study has no model {model}. It has {', '.join(selected.names)}.")
+        scores, folds = selected.scores(model), read_folds(study).held_out_in
+        roles = Roles.of(study.params, train)
+        names = list(dict.fromkeys([*roles.listed("id"), *roles.listed("time")]))
+        held, test = np.flatnonzero(folds >= 0), read_test(study)
+        parts = [
+            _predicted(train.take(held), scores.cv[held], names, "cv", folds[held]),
+            _predicted(test, scores.test, names, "test", np.full(len(test), np.nan)),
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def _study(self, *needed: Path) -> Study:
+        study = Study(self.folder)
+        for path in needed:
+            if not (study / path).exists():
+                raise UserError(
+                    f"The study in {self.folder} has not run to its end here: {path.as_posix()} "
+                    "is missing. Run dvc repro in that folder, or dvc pull."
+                )
+        return study
+
+
+def _board_row(entry: Contender, metric: str) -> dict[str, object]:
+    row: dict[str, object] = {"model": entry.name, "kind": entry.kind}
+    row |= {"is_champion": entry.is_champion, "metric": metric, "train": entry.train}
+    for part, found in (("cv", entry.cv), ("test", entry.test)):
+        gap = entry.against_champion and getattr(entry.against_champion, part)
+        row |= {part: found.value, f"{part}_low": found.low, f"{part}_high": found.high}
+        row[f"{part}_verdict"] = gap.verdict if gap else None
+    return row
+
+
+def _predicted(
+    rows: Rows, scores: np.ndarray, names: list[str], part: str, folds: np.ndarray
+) -> pd.DataFrame:
+    task, prediction = rows.task, rows.task.predict(scores)
+    ours = {"row": rows.frame[ROW], "part": part, "fold": pd.array(folds, dtype="Int64")}
+    ours |= {"weight": rows.weight, "outcome": rows.y}
+    if task.name == "multiclass":
+        classes = np.array(task.classes)
+        ours["outcome"] = classes[rows.y.astype(int)]
+        ours["prediction"] = classes[prediction.argmax(axis=1)]
+        ours |= {f"probability_{name}": prediction[:, k] for k, name in enumerate(task.classes)}
+    elif task.name == "binary":
+        ours |= {"outcome": rows.y.astype(int), "probability": prediction}
+    else:
+        ours["prediction"] = prediction
+    # An id may well be called `row` or `part`.
+    ids = rows.frame[names].rename(columns=lambda name: f"{name}_" if name in ours else name)
+    return ids.assign(**ours)

@@ -1,0 +1,160 @@
+"""The champion against an existing score. How to read that score is learned on training rows."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from scoreline.assessment.checks import Check, Finding
+from scoreline.assessment.decay import decay_limit, worsening, worsening_error
+from scoreline.assessment.evidence import ApprovedRates, Benchmark, Gap, Measured, Swap, SwapCell
+from scoreline.assessment.phrases import Terms
+from scoreline.core.errors import UserError
+from scoreline.core.inputs import as_number
+from scoreline.decision.make_reference import quantile_edges
+from scoreline.decision.number_text import figure
+from scoreline.model.reference import range_of
+from scoreline.statistics.intervals import difference, estimate
+from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
+
+_METRIC = {"binary": "roc_auc", "regression": "rmse", "multiclass": "accuracy"}
+# A reading that is fitted to the outcomes must gain this much to replace the plain one.
+_AUC_GAIN, _RMSE_GAIN = 0.01, 0.05
+_PRIOR_ROWS, _BANDS = 1, 20
+
+
+@dataclass(frozen=True)
+class _Column:
+    """The training rows that have the benchmark, then the test rows that do."""
+
+    values: np.ndarray
+    train: Cases
+    is_category: bool
+
+    @property
+    def _seen(self) -> np.ndarray:
+        return self.values[: len(self.train.y)]
+
+    def measured(self, metric: str, prediction: np.ndarray) -> float:
+        seen = prediction[: len(self.train.y)]
+        return measure(metric, Cases(self.train.y, seen, self.train.weight))
+
+    def means(self, outcome: np.ndarray) -> np.ndarray:
+        """The training mean of `outcome` in each row's category, or band of the number."""
+        places = self.values.astype(int)
+        if not self.is_category:
+            places = range_of(quantile_edges(self._seen, _BANDS), self.values)
+        weight, size = self.train.weight / self.train.weight.mean(), places.max() + 1
+        totals, sizes = (np.bincount(places[: len(weight)], weight * v, size) for v in (outcome, 1))
+        return ((totals + _PRIOR_ROWS * self.train.mean(outcome)) / (sizes + _PRIOR_ROWS))[places]
+
+    def ranking(self) -> tuple[np.ndarray, str]:
+        rises = self.measured("roc_auc", self.values) >= 0.5
+        plain = self.values if rises else -self.values
+        if not self.is_category:
+            return plain, f"{'higher' if rises else 'lower'} is likelier"
+        # Names such as AAA, AA, A or low, medium, high do not sort by their meaning.
+        rates = self.means(self.train.y)
+        if self.measured("roc_auc", rates) > self.measured("roc_auc", plain) + _AUC_GAIN:
+            return rates, "categories in the order of their training rates"
+        return plain, f"{'later' if rises else 'earlier'} in alphabetical order is likelier"
+
+    def amounts(self) -> tuple[np.ndarray, str]:
+        train = self.train
+        if self.is_category:
+            return self.means(train.y), "each category's training mean"
+        centred = self.values - train.mean(self._seen)
+        seen = centred[: len(train.y)]
+        slope = np.nan_to_num(ratio(train.mean(seen * train.y), train.mean(seen**2)))
+        line = train.mean(train.y) + slope * centred
+        if self.measured("rmse", line) < self.measured("rmse", self.values) * (1 - _RMSE_GAIN):
+            return line, "rescaled by a line fitted to the training rows"
+        return self.values, "as it is"
+
+    def classes(self) -> tuple[np.ndarray, str]:
+        shares = [self.means(self.train.y == k) for k in range(self.train.class_count)]
+        return np.stack(shares, axis=1), "each value's commonest class in training"
+
+
+def benchmark(
+    column: pd.Series, special: list[float], train: Cases, test: Cases, terms: Terms
+) -> tuple[Benchmark, Check]:
+    """`column` holds the training rows, then the test rows. `test` is decided."""
+    name, task = str(column.name), terms.task.name
+    label, metric = terms.label(name), _METRIC[task]
+    values = _as_numbers(column, special)
+    in_train, in_test = np.split(~np.isnan(values), [len(train.y)])
+    if not in_train.any() or not in_test.any():
+        raise UserError(
+            f"params.yaml: columns.benchmark: {name} is blank in all the "
+            f"{'test' if in_train.any() else 'training'} rows, so it cannot be compared."
+        )
+    known = _Column(values[~np.isnan(values)], train.take(in_train), column.dtype.kind not in "fiM")
+    read = {"binary": known.ranking, "regression": known.amounts, "multiclass": known.classes}
+    prediction, reading = read[task]()
+    ours = test.take(in_test)
+    theirs = Cases(ours.y, prediction[in_train.sum() :], ours.weight, groups=ours.groups)
+    champion, other = estimate(metric, ours), estimate(metric, theirs)
+    gap = difference(metric, ours, theirs)
+    found = Benchmark(
+        name=name,
+        label=label,
+        reading=reading,
+        rows=len(ours.y),
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        champion=Measured.of(champion),
+        benchmark=Measured.of(other),
+        difference=Gap.of(gap),
+        swap=swap(ours, theirs.prediction, terms) if task == "binary" else None,
+    )
+    finding = Finding(
+        worsening(metric, other.value, champion.value),
+        gap.p_value,
+        f"The model is {found.difference.compared} {label}: "
+        f"{METRICS[metric].label} is {figure(metric, champion.value)} "
+        f"against {figure(metric, other.value)}",
+        at_least="pass" if gap.verdict == "better" else "watch",
+        error=worsening_error(metric, other.value, gap.standard_error),
+    )
+    limit = replace(decay_limit(metric, 0.2), watch=0)
+    return found, Check(f"benchmark.{name}", f"Against {label}", limit, [finding])
+
+
+def swap(cases: Cases, likeliness: np.ndarray, terms: Terms) -> Swap:
+    """Who is approved by the model, and by a benchmark that approves as many.
+
+    The benchmark's cut-off may fall inside a grade. Each case of that grade is then approved in
+    part, which is what drawing lots would give on average.
+    """
+    ours = terms.approved(cases).astype(float)
+    places = np.unique(likeliness if terms.policy.adverse else -likeliness, return_inverse=True)[1]
+    sizes = np.bincount(places, cases.weight)
+    room = cases.weight @ ours - (sizes.cumsum() - sizes)
+    theirs = np.clip((room / sizes).round(9), 0, 1)[places]
+
+    def cell(inside: np.ndarray) -> SwapCell:
+        share = cases.mean(inside)
+        return SwapCell(share=share, event_rate=ratio(cases.mean(inside * cases.y), share))
+
+    return Swap(
+        approval_rate=cases.mean(ours),
+        both_approve=cell(ours * theirs),
+        swapped_in=cell(ours * (1 - theirs)),
+        swapped_out=cell((1 - ours) * theirs),
+        both_refuse=cell((1 - ours) * (1 - theirs)),
+        event_rate_approved=ApprovedRates(
+            champion=cell(ours).event_rate, benchmark=cell(theirs).event_rate
+        ),
+    )
+
+
+def _as_numbers(column: pd.Series, special: list[float]) -> np.ndarray:
+    """Numbers as they are, and categories by their place in alphabetical order: A2 before A10."""
+    if column.dtype.kind in "fiM":
+        values = as_number(column)
+        return np.where(np.isin(values, special), np.nan, values)
+    codes, names = pd.factorize(column)
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(n).casefold()) for n in names]
+    return np.append(np.unique(keys, return_inverse=True)[1], np.nan)[codes]

@@ -1,0 +1,295 @@
+"""The figures behind the checks, as plots/validate/ and monitor.json hold them.
+
+A check's `parts` name the rows here: an input by `name`, a grade by `grade`, and a group or a
+period by `label`.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal, Self, TypeVar, get_type_hints
+
+from pydantic import Field
+
+from scoreline.assessment.checks import Judgement, Status
+from scoreline.core.files import write_json
+from scoreline.core.typed_result import Figure, Result
+from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import Verdict
+
+_Row = TypeVar("_Row", bound=Result)
+
+
+class Measured(Result):
+    """A figure with its 95% interval."""
+
+    value: Figure
+    low: Figure
+    high: Figure
+
+    @classmethod
+    def of(cls, found: Estimate) -> Self:
+        return cls(**{name: getattr(found, name) for name in cls.model_fields})
+
+
+class Gap(Measured):
+    """A paired difference between two models. The verdict is on the first."""
+
+    p_value: Figure
+    verdict: Verdict
+
+    @property
+    def compared(self) -> str:
+        """Stands between the two models' names, after "is"."""
+        if self.verdict == "no measurable difference":
+            return "not measurably different from"
+        return f"measurably {self.verdict} than"
+
+
+class Level(Result):
+    predicted: Figure
+    observed: Measured
+
+
+class AgainstChampion(Result):
+    cv: Gap
+    test: Gap
+
+
+class Contender(Result):
+    name: str
+    kind: str
+    is_champion: bool
+    cv_is_optimistic: bool
+    train: Figure
+    cv: Measured
+    test: Measured
+    against_champion: AgainstChampion | None
+
+
+class Headline(Measured):
+    label: str
+
+
+class Leaderboard(Result):
+    metric: str
+    metric_label: str
+    champion: str
+    # Best first.
+    models: list[Contender]
+    # The champion on the test rows, by metric.
+    headline: dict[str, Headline]
+
+
+class SwapCell(Result):
+    share: Figure
+    event_rate: Figure
+
+
+class ApprovedRates(Result):
+    champion: Figure
+    benchmark: Figure
+
+
+class Swap(Result):
+    approval_rate: Figure
+    both_approve: SwapCell
+    swapped_in: SwapCell
+    swapped_out: SwapCell
+    both_refuse: SwapCell
+    event_rate_approved: ApprovedRates
+
+
+class Benchmark(Result):
+    name: str
+    label: str
+    reading: str
+    rows: int
+    metric: str
+    metric_label: str
+    champion: Measured
+    benchmark: Measured
+    difference: Gap
+    swap: Swap | None
+
+
+class Benchmarks(Result):
+    benchmarks: list[Benchmark]
+
+
+class CurvePoint(Result):
+    rows: int
+    predicted: Figure
+    observed: Measured
+
+
+class ClassLevel(Result):
+    name: str = Field(alias="class")
+    predicted: Figure
+    observed: Measured
+
+
+class GradeTest(Result):
+    grade: str
+    up_to: float
+    rows: int
+    share: Figure
+    predicted: Figure
+    observed: Measured
+    p_too_low: Figure
+    status: Status
+
+
+class Coverage(Result):
+    aim: float
+    observed: Measured
+
+
+class Calibration(Result):
+    of: Literal["event", "confidence", "number"]
+    predicted: Figure
+    observed: Measured
+    slope: Measured
+    intercept: Measured
+    curve: list[CurvePoint]
+    classes: list[ClassLevel]
+    grades: list[GradeTest]
+    concentration: float | None
+    coverage: Coverage | None
+
+    def marked(self, judged: Judgement) -> Self:
+        grades = [
+            _marked(row, judged, "grades.back_test", row.grade) if row.rows else row
+            for row in self.grades
+        ]
+        return self.model_copy(update={"grades": grades})
+
+
+class Move(Result):
+    """A share of the rows, in training and now."""
+
+    expected: Figure
+    actual: Figure
+
+
+class BinMove(Result):
+    label: str
+    expected: Figure
+    actual: Figure
+
+
+class DriftFigures(Result):
+    """How the score or an input moved since training."""
+
+    name: str
+    label: str
+    psi: Figure
+    chance_psi: Figure
+    p_value: Figure
+    bins: list[BinMove]
+    status: Status
+
+
+class InputShift(DriftFigures):
+    unseen: Move | None
+    blank: Move
+
+
+class Stability(Result):
+    score: DriftFigures
+    # The least stable first.
+    inputs: list[InputShift]
+    approval: Move | None
+
+    def marked(self, judged: Judgement) -> Self:
+        score = _marked(self.score, judged, "stability.score", self.score.name)
+        inputs = [_marked(row, judged, "stability.inputs", row.name) for row in self.inputs]
+        return self.model_copy(update={"score": score, "inputs": inputs})
+
+
+class GroupFigures(Result):
+    """A group or a period."""
+
+    label: str
+    rows: int
+    share: Figure
+    predicted: Figure
+    observed: Measured
+    quality: Measured
+
+
+class Group(GroupFigures):
+    too_small: bool
+    # The rest are for binary tasks.
+    approval: Measured | None
+    adverse_impact: Measured | None
+    false_positive_rate: Measured | None
+    false_negative_rate: Measured | None
+
+
+class Proxy(Result):
+    name: str
+    label: str
+    strength: Figure
+
+
+class Audited(Result):
+    name: str
+    label: str
+    role: Literal["protected", "segment"]
+    groups: list[Group]
+    proxies: list[Proxy]
+
+
+class Fairness(Result):
+    favourable: str | None
+    adverse_impact_limit: float
+    smallest_group: int
+    metric: str
+    metric_label: str
+    columns: list[Audited]
+
+
+class PeriodFigures(GroupFigures):
+    test_share: Figure
+
+
+class OverTime(Result):
+    column: str | None
+    label: str | None
+    unit: str | None
+    # The earliest and the latest value of the column, where it holds dates or numbers.
+    first: str | None
+    last: str | None
+    metric: str
+    metric_label: str
+
+
+class PeriodEvidence(OverTime):
+    # Oldest first.
+    periods: list[PeriodFigures]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The folder plots/validate/, which has a file for each field."""
+
+    leaderboard: Leaderboard
+    benchmarks: Benchmarks
+    calibration: Calibration
+    stability: Stability
+    fairness: Fairness
+    time: PeriodEvidence
+
+    def write(self, folder: Path) -> None:
+        for field in fields(self):
+            write_json(folder / f"{field.name}.json", getattr(self, field.name))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        kinds = get_type_hints(cls).items()
+        return cls(**{name: kind.read(folder / f"{name}.json") for name, kind in kinds})
+
+
+def _marked(row: _Row, judged: Judgement, check: str, part: str) -> _Row:
+    """A row's status is known only once all checks are, since they share the chance allowed."""
+    return row.model_copy(update={"status": judged.status_of(check, part)})

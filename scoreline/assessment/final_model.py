@@ -1,0 +1,83 @@
+"""models/final.zip: the champion, fitted again on all rows. No figure of quality comes from it."""
+
+import numpy as np
+import pandas as pd
+
+from scoreline.assessment.evidence import Measured
+from scoreline.assessment.fairer_search import ProtectedGroups
+from scoreline.assessment.figures import Refit
+from scoreline.core.files import write_json
+from scoreline.core.inputs import Inputs, Values
+from scoreline.core.tasks import over_exposure
+from scoreline.decision.make_codes import for_refit
+from scoreline.decision.make_reference import make_reference
+from scoreline.model.file import ModelFile
+from scoreline.model.reference import Learned, Period
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import Folds, Rows
+from scoreline.splitting.split import all_rows
+from scoreline.statistics.metrics import Cases
+from scoreline.studies import paths
+from scoreline.studies.study import Study
+from scoreline.training.refit import refit_champion
+from scoreline.training.selected import Selected
+
+
+def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, folds: Folds) -> None:
+    path, provenance = study / paths.REFIT_FILE, champion.provenance
+    about = Refit(
+        champion=champion.short_hash,
+        source_sha256=provenance.source["sha256"],
+        related_sha256={name: one["sha256"] for name, one in provenance.related.items()},
+    )
+    path.unlink(missing_ok=True)
+    if study.params.select.refit:
+        selected, final = Selected(study), champion
+        if selected.existing() is None:
+            unseen = _unseen(selected, train, test, folds)
+            final, about.impact_ratio = _refitted(study, selected, champion, unseen, folds)
+            about.rows = final.reference.rows
+        final.save(path)
+        about.final = ModelFile.open(path).short_hash
+    write_json(study / paths.REFIT_ACCOUNT, about)
+
+
+def _unseen(selected: Selected, train: Rows, test: Rows, folds: Folds) -> tuple[Rows, np.ndarray]:
+    """The rows that the champion scored without having learned from them, with those scores."""
+    scores, held = selected.scores(), folds.is_held_out
+    frame = pd.concat([train.frame[held], test.frame], ignore_index=True)
+    return Rows(frame, train.task), np.concatenate([scores.cv[held], scores.test])
+
+
+def _refitted(
+    study: Study, selected: Selected, file: ModelFile, unseen: tuple[Rows, np.ndarray], folds: Folds
+) -> tuple[ModelFile, Measured | None]:
+    """The model file, and its lowest adverse-impact ratio."""
+    table, policy = pd.read_parquet(study / paths.FEATURE_TABLE), file.policy
+    frame, declined = all_rows(table, study.params, folds.look_back)
+    rows, inputs = Rows(frame, file.task), Inputs.read(study / paths.INPUTS)
+    final = refit_champion(study.params, selected, inputs, rows, declined, folds.look_back)
+    scores = over_exposure(final.scores(Values.of(frame, final.inputs)), file.task.exposures(frame))
+    held_out = policy.decided(unseen[0].cases(unseen[1]), unseen[0].frame)
+    own = policy.decided(rows.cases(scores), frame)
+    learned = Learned(
+        rows=len(rows),
+        period=Period.of(frame[file.time]) if file.time else None,
+        refit_of=file.short_hash,
+        note="Fitted again on all rows, test rows included. The study's figures describe the "
+        f"champion, {file.short_hash}, and not this model.",
+    )
+    reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
+    changed = {"champion": final, "reference": reference, "learned": learned}
+    refitted = file.model_copy(update=changed | {"policy": for_refit(policy, final, frame)})
+    return refitted, _impact_ratio(study, rows, own, policy.adverse)
+
+
+def _impact_ratio(study: Study, rows: Rows, decided: Cases, adverse: bool) -> Measured | None:
+    """`select.require` chose the champion, and a refit can treat groups less evenly than that."""
+    if rows.task.name != "binary":
+        return None
+    everyone = np.ones(len(rows), dtype=bool)
+    groups = ProtectedGroups.of(Roles.of(study.params, rows), rows, everyone, adverse)
+    impact = groups.impact(decided)
+    return impact.ratio if impact else None

@@ -1,0 +1,300 @@
+"""The rows that `monitor` judges: all of a file's, or an even sample of a huge one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Values
+from scoreline.core.names import category_key, snake_case
+from scoreline.core.schema import Source
+from scoreline.core.tasks import over_exposure
+from scoreline.features.related.related_rows import TableFile
+from scoreline.model.file import ModelFile
+from scoreline.model.reference import Reference
+from scoreline.reading.headers import match_columns
+from scoreline.reading.rules import ColumnRule, ColumnType
+from scoreline.scoring.batches import featurized_batches, joined
+from scoreline.scoring.scorer import Scorer
+from scoreline.splitting.group_folds import codes_of
+from scoreline.splitting.outcomes import outcomes, weights
+from scoreline.splitting.rows import ROW
+from scoreline.statistics import formulas
+from scoreline.statistics.estimates import independent_rows
+from scoreline.statistics.metrics import Cases
+
+# Which cases can be back-tested, given that a declined case never has an outcome.
+#
+# The approved cases have a narrower range of scores than all applicants, so even a sound model
+# ranks them less well. They must be held against the training rows that the policy approves.
+
+# Declined cases lack outcomes once they have one under this share as often as approved cases do.
+_SELDOM = 0.8
+# Overrides make up less than this share of the usual declines. More than that is drift.
+_OVERRIDES = 0.25
+_CHANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Booked:
+    file: ModelFile
+    # Decided, with NaN for an outcome that is not known.
+    cases: Cases
+
+    @cached_property
+    def _approved(self) -> np.ndarray:
+        return self.cases.chosen != self.file.policy.adverse
+
+    @cached_property
+    def _worst(self) -> np.ndarray:
+        """Many referred cases are booked in the end, and would hide that the declined are not."""
+        return self.file.policy.in_worst_band(self.cases)
+
+    @cached_property
+    def _has_outcome(self) -> np.ndarray:
+        return ~np.isnan(self.cases.y)
+
+    @cached_property
+    def lacks_declined(self) -> bool:
+        """Whether the file holds only booked cases, but for a few overrides."""
+        reference, adverse = self.file.reference, self.file.policy.adverse
+        if reference.score.flagged is None or not self._has_outcome.any():
+            return False
+        usual = min(share if adverse else 1 - share for share in reference.score.flagged)
+        sides = [(usual, ~self._approved), (reference.score.worst_band or 0, self._worst)]
+        sizes = reference.independent_rows, _rows(self.cases)
+        return any(
+            _below(share, self.cases.mean(rows), _OVERRIDES, *sizes) for share, rows in sides
+        )
+
+    @cached_property
+    def approved_only(self) -> bool:
+        """False where outcomes do not depend on the decision, as for a model not yet in use."""
+        approved, known = self._approved, self._has_outcome
+        if self.file.policy.rule is None or not (approved & known).any():
+            return False
+        if self.lacks_declined or approved.all():
+            return self.lacks_declined
+        booked = self.cases.take(approved)
+        usual = booked.mean(known[approved])
+        sides = (
+            (self.cases.take(rows), known[rows]) for rows in (~approved, self._worst) if rows.any()
+        )
+        return not known[~approved].any() or any(
+            _below(usual, own.mean(has), _SELDOM, _rows(booked), _rows(own)) for own, has in sides
+        )
+
+    @cached_property
+    def due(self) -> np.ndarray:
+        """The rows that should come to have an outcome."""
+        return self._approved if self.approved_only else np.ones(len(self.cases.y), dtype=bool)
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        return self.due & self._has_outcome
+
+    @property
+    def overrides(self) -> int:
+        """The declined rows that have an outcome all the same."""
+        return int((self._has_outcome & ~self.due).sum())
+
+    @property
+    def reference(self) -> Reference | None:
+        """The training rows that are like the `tested` ones, if the model file describes them."""
+        return self.file.reference.approved if self.approved_only else self.file.reference
+
+
+def _rows(cases: Cases) -> float:
+    return independent_rows(cases.weight, cases.groups)
+
+
+def _below(usual: float, found: float, part: float, before: float, now: float) -> bool:
+    return bool(found < part * usual and formulas.same_share(usual, found, before, now) < _CHANCE)
+
+
+# The rows that `monitor` judges: all of a file's, or an even sample of a huge one.
+
+NO_PERIODS = "none"
+# Bounds memory. Even the fewest rows tell a share to within a point.
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
+
+
+@dataclass(frozen=True)
+class Watched:
+    # In the whole file.
+    rows: int
+    # The rest is of the rows judged. An outcome that is not known is NaN.
+    frame: pd.DataFrame
+    cases: Cases
+    # The column that dates them, if the file has one.
+    time: str | None
+    notes: list[str]
+
+
+def read_watched(
+    file: ModelFile,
+    source: Source,
+    by: str | None,
+    history: Path | None,
+    related: Mapping[str, TableFile] | None = None,
+) -> Watched:
+    time, owners = file.time, list(file.ids)
+    if by == NO_PERIODS:
+        by = time = None
+    if by is not None:
+        file, time = _reading_also(file, by, "date")
+    if file.group is not None:
+        file, group = _reading_also(file, file.group, "text")
+        owners.append(group)
+    scorer, target = Scorer(file), file.task.target
+    also = [name for name in (target, time, file.weight, *owners) if name]
+    notes: list[str] = []
+    rows, frame = _sampled(
+        featurized_batches(scorer, source, history, also, skipped=notes, related=related)
+    )
+    if not rows:
+        raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
+    if by is not None and time not in frame:
+        raise UserError(f'--by: {source.path} has no column "{by}".')
+    notes += _notes(file, frame, rows)
+    frame = _exposed(frame, file.task.exposure, source, notes)
+    weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
+    if not weight.any():
+        raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')
+    if not weight.all():
+        notes.append(f"{np.sum(weight == 0):,} rows have a weight of 0, and were left out.")
+        frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
+    y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
+    if target in frame:
+        _require_known_labels(file, frame[target], y, source)
+    scores = scorer.scores(Values.of(frame, scorer.inputs))
+    prediction = file.task.predict(over_exposure(scores, file.task.exposures(frame)))
+    cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
+    notes += _outcome_notes(frame.get(target), y, target)
+    time = time if time in frame and frame[time].notna().any() else None
+    return _without_referrals(
+        file, Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
+    )
+
+
+def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
+    """A file of booked cases is held against the approved training rows, so the referred cases
+    that were booked too would look like drift."""
+    approved = watched.cases.chosen != file.policy.adverse
+    is_mixed = file.policy.actions and approved.any() and not approved.all()
+    if not (is_mixed and Booked(file, watched.cases).lacks_declined):
+        return watched
+    note = f"{np.sum(~approved):,} booked rows were not approved by the policy, and were left out."
+    return replace(
+        watched,
+        frame=watched.frame[approved].reset_index(drop=True),
+        cases=watched.cases.take(approved),
+        notes=[*watched.notes, note],
+    )
+
+
+def _exposed(
+    frame: pd.DataFrame, name: str | None, source: Source, notes: list[str]
+) -> pd.DataFrame:
+    """The rows that were at risk for some time, as in training."""
+    if name is None or (kept := frame[name] > 0).all():
+        return frame
+    if not kept.any():
+        raise UserError(f'{source.path}, column "{name}": no row has an exposure above 0.')
+    notes.append(f"{np.sum(~kept):,} rows have no {name} above 0, and were left out.")
+    return frame[kept].reset_index(drop=True)
+
+
+def _reading_also(file: ModelFile, written: str, kind: ColumnType) -> tuple[ModelFile, str]:
+    """The model file with a rule to read one more column, and that column's name."""
+    reading = file.reading
+    found = match_columns(tuple(reading.headers.items()), (written,))
+    name = next(iter(found), snake_case(written))
+    if name in [rule.name for rule in reading.columns] + file.features.names:
+        return file, name
+    rule = ColumnRule(name=name, header=reading.headers.get(name, written), type=kind)
+    changes = {
+        "columns": [*reading.columns, rule],
+        "headers": reading.headers | {name: rule.header},
+    }
+    return file.model_copy(update={"reading": reading.model_copy(update=changes)}), name
+
+
+def _sampled(batches: Iterator[pd.DataFrame]) -> tuple[int, pd.DataFrame]:
+    """Each row draws a lot, and those with the lowest lots are kept, in order."""
+    random, rows, bound = np.random.default_rng(0), 0, 1.0
+    frames: list[pd.DataFrame] = []
+    with tqdm(desc="Reading", unit=" rows", unit_scale=True, delay=2, leave=False) as bar:
+        for batch in batches:
+            most = int(np.clip(_MOST_CELLS // (batch.shape[1] + 2), _FEWEST_ROWS, _MOST_ROWS))
+            numbers, lots = rows + 1 + np.arange(len(batch)), random.random(len(batch))
+            own = pd.DataFrame({ROW: numbers, "_lot": lots}, index=batch.index)
+            frames.append(pd.concat([batch, own], axis=1)[lots < bound])
+            rows += len(batch)
+            if sum(map(len, frames)) > 1.5 * most:
+                frames = [_lowest(frames, most)]
+                bound = frames[0]["_lot"].max()
+            bar.update(len(batch))
+    return rows, _lowest(frames, most)
+
+
+def _lowest(frames: list[pd.DataFrame], most: int) -> pd.DataFrame:
+    frame = joined(iter(frames))
+    if len(frame) <= most:
+        return frame
+    return frame.iloc[np.sort(np.argsort(frame["_lot"].to_numpy())[:most])].reset_index(drop=True)
+
+
+def _groups(frame: pd.DataFrame, owners: list[str]) -> np.ndarray | None:
+    """By the finest id that repeats: of a customer and a visit's number, the customer."""
+    codings = [codes_of(frame[[name]]) for name in owners if name in frame]
+    repeating = [codes for codes in codings if np.bincount(codes).max() > 1]
+    return max(repeating, key=lambda codes: len(np.unique(codes)), default=None)
+
+
+def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
+    notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
+    if file.weight is not None and file.weight not in frame:
+        notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
+    if rate := file.population_rate:
+        notes.append(
+            f"The model was trained for a population with an event rate of {rate:g}, so the file "
+            "is taken to be an even sample of that population."
+        )
+    return notes
+
+
+def _require_known_labels(
+    file: ModelFile, column: pd.Series, y: np.ndarray, source: Source
+) -> None:
+    """A new label may mean "not finished". Where a class is missing too, it may be that class."""
+    task = file.task
+    missing = [labels[0] for k, labels in enumerate(task.labels) if k not in y]
+    rules = [rule for rule in file.reading.columns if rule.name == task.target]
+    seen = {category_key(label) for rule in rules for label in rule.labels}
+    others = column[np.isnan(y)].dropna().unique()
+    new = sorted(str(label) for label in others if category_key(label) not in seen)
+    if missing and new:
+        known = listing(label for labels in task.labels for label in labels)
+        raise UserError(
+            f'{source.path}, column "{task.target}": the model knows the outcomes {known}, but '
+            f"found {listing(new)}, and no row with {listing(missing)}. Write each outcome as in "
+            "training, and leave it blank where a case has none."
+        )
+
+
+def _outcome_notes(column: pd.Series | None, y: np.ndarray, target: str) -> list[str]:
+    if column is None:
+        return [f"The file has no column {target}, so only drift is checked."]
+    blank = column.isna().to_numpy()
+    other = np.isnan(y) & ~blank
+    notes = [f"{blank.sum():,} rows have a blank {target}."] * bool(blank.any())
+    if other.any():
+        labels = listing(sorted(column[other].unique()))
+        notes.append(f"{other.sum():,} rows have a {target} that is not a final outcome: {labels}.")
+    return notes + ["No row has an outcome, so only drift is checked."] * bool(np.isnan(y).all())

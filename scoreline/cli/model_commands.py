@@ -1,0 +1,233 @@
+"""The commands that use a model file: score, serve, export and monitor."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from scoreline.cli import options
+from scoreline.core.addresses import is_database, shown
+from scoreline.core.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from scoreline.core.schema import Source
+    from scoreline.features.sql.operations import Dialect
+    from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.sql.model_query import QuerySource
+
+
+# Ctrl-C, for commands that read ahead in another thread.
+
+
+@contextmanager
+def ending_at_once() -> Iterator[None]:
+    """The block has tidied up by then. Python's own exit would wait for the reading thread."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGINT)
+
+
+@options.with_source_options
+def score(
+    model: options.ModelPath,
+    file: Annotated[Path, Argument(help="The rows to score, or a folder of Parquet files.")],
+    out: Annotated[
+        Path, Option("--out", "-o", help="A .csv or .parquet file, or - to print.")
+    ] = Path("-"),
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add what counts against each case.")
+    ] = False,
+    history: options.History = None,
+    allow_shift: Annotated[
+        bool, Option("--allow-shift", help="Score even if an input is mostly out of range.")
+    ] = False,
+    *,
+    related: dict[str, "Source"],
+    source: "Source",
+) -> None:
+    """Score a file: one row out for each row in, in order."""
+    options.without_blas_threads()
+    from scoreline.core.files import refuse_overwriting
+    from scoreline.scoring.range_checks import unchecked_ranges
+    from scoreline.scoring.score_files import Request, score_file, score_folder
+    from scoreline.scoring.scorer import Scorer
+
+    refuse_overwriting(out, [model, file, history, *options.local_paths(related.values())])
+    scorer = Scorer.open(model)
+    with options.related_files(related) as tables:
+        request = Request(source, out, reasons, history, allow_shift, tables)
+        if file.is_dir():
+            tally = score_folder(scorer, request)
+        else:
+            with ending_at_once():
+                tally = score_file(scorer, request)
+    print(*tally.lines(), *unchecked_ranges(scorer.file), sep="\n", file=sys.stderr)
+
+
+def serve(
+    model: options.ModelPath,
+    port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, Option(help="Any address but loopback needs a token in SCORELINE_TOKEN.")
+    ] = "127.0.0.1",
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add reasons, unless a request says not to.")
+    ] = False,
+) -> None:
+    """Score rows over HTTP: POST /score, GET /health and GET /openapi.json."""
+    options.without_blas_threads()
+    from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.server import TOKEN_VARIABLE, run_server
+
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    run_server(Scorer.open(model), host, port, token, reasons)
+
+
+def export(
+    model: options.ModelPath,
+    sql: Annotated[str, Option(metavar="DIALECT", help="duckdb, postgres or sqlite.")],
+    out: Annotated[Path, Option("--out", "-o", help="A .sql file, or - to print.")] = Path("-"),
+    table: Annotated[str, Option(help="The table to read: NAME or SCHEMA.NAME.")] = "cases",
+    headers: Annotated[
+        bool, Option("--headers", help="Name columns exactly as the file did, not in snake_case.")
+    ] = False,
+    check: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Rows to compare SQL and Python on first: a file, or a database with --table.",
+        ),
+    ] = None,
+    related: options.Related = None,
+    related_table: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=TABLE", help="The database's name for a related table."),
+    ] = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Stop unless the query can give reason codes.")
+    ] = False,
+) -> None:
+    """Write the model as one SQL query, from raw columns to the decision."""
+    from scoreline.core.files import refuse_overwriting, write_text
+    from scoreline.features.sql.operations import DIALECTS
+    from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
+    from scoreline.scoring.sql.reason_columns import why_no_reasons
+
+    dialect = sql.lower().replace("postgresql", "postgres")
+    if dialect not in DIALECTS:
+        raise unknown("--sql", sql, DIALECTS, "dialect")
+    if related and check is None:
+        raise UserError("--related gives rows for --check. To name a table, use --related-table.")
+    tables = _table_names(related_table or [])
+    checked = None if check is None else _rows_to_check(str(check), table, related, tables)
+    refuse_overwriting(out, [model, *options.local_paths(checked.sources if checked else ())])
+    scorer = Scorer.open(model)
+    if (why := why_no_reasons(scorer.file)) and reasons:
+        raise UserError(why)
+    if why and scorer.file.policy.codes:
+        print(why, file=sys.stderr)
+    source = QuerySource.of(scorer.file, table, headers, tables)
+    query = export_sql(scorer.file, dialect, source)
+    for line in renaming_lines(source.renamed(dialect)):
+        print(line, file=sys.stderr)
+    if checked:
+        _check(scorer, dialect, source, checked)
+        if not headers:
+            print(
+                "The query names columns in snake_case; --headers keeps the file's.",
+                file=sys.stderr,
+            )
+    if out == Path("-"):
+        sys.stdout.buffer.write(query.encode())
+    else:
+        write_text(out, query)
+
+
+def _table_names(pairs: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        name, _, table = pair.partition("=")
+        if not (name and table) or name in found:
+            raise UserError(
+                f'--related-table takes NAME=TABLE, once a name, but has "{shown(pair)}".'
+            )
+        found[name] = table
+    return found
+
+
+@dataclass(frozen=True)
+class _Rows:
+    cases: "Source"
+    related: dict[str, "Source"]
+
+    @property
+    def sources(self) -> list["Source"]:
+        return [self.cases, *self.related.values()]
+
+
+def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[str, str]) -> _Rows:
+    """In a database, they are those that the query will read: `table`, and the related `names`."""
+    from scoreline.core.schema import Source
+
+    related = options.related_sources(given, check)
+    for name, source in related.items():
+        if source.table == name and name in names:
+            related[name] = source.model_copy(update={"table": names[name]})
+    return _Rows(Source(path=check, table=table if is_database(check) else None), related)
+
+
+def _check(scorer: "Scorer", dialect: "Dialect", source: "QuerySource", rows: _Rows) -> None:
+    from scoreline.features.related.related_rows import RelatedRows
+    from scoreline.scoring.sql.check import check_sql
+
+    with options.on_this_machine(rows.cases) as cases, options.related_files(rows.related) as files:
+        agreement = check_sql(scorer, dialect, source, Path(cases.path), RelatedRows(files))
+    if not agreement.holds:
+        raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
+    print(agreement, file=sys.stderr)
+
+
+ALERT = 3
+
+
+@options.with_source_options
+def monitor(
+    model: options.ModelPath,
+    file: Annotated[Path, Argument(help="New rows, with or without their outcomes.")],
+    out: Annotated[
+        Path, Option("--out", "-o", help="The folder for monitor.json and monitor.html.")
+    ],
+    by: Annotated[
+        str | None, Option(help="A date column for periods, or none. Default: columns.time.")
+    ] = None,
+    history: options.History = None,
+    *,
+    related: dict[str, "Source"],
+    source: "Source",
+) -> None:
+    """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
+    from scoreline.assessment.monitor import monitor_file
+    from scoreline.core.errors import UserError
+    from scoreline.core.files import refuse_overwriting, write_json, write_text
+    from scoreline.report.monitor_page import render_monitor, summary_lines
+
+    if out.is_file():
+        raise UserError(f"{out} is a file. Give a folder as the output.")
+    figures, page = out / "monitor.json", out / "monitor.html"
+    for path in (figures, page):
+        refuse_overwriting(path, [model, file, history, *options.local_paths(related.values())])
+    with options.related_files(related) as tables, ending_at_once():
+        result = monitor_file(model, source, by, history, tables)
+    write_text(page, render_monitor(result))
+    write_json(figures, result)
+    print("\n".join([*summary_lines(result), f"See {page}."]))
+    if result.alert:
+        raise Exit(ALERT)

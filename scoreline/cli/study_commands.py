@@ -1,0 +1,182 @@
+"""The commands that make a study or work in one: init, inspect, upgrade and compare."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Exit, Option
+
+from scoreline.cli import options
+from scoreline.core.errors import UserError
+
+if TYPE_CHECKING:
+    from scoreline.core.schema import Source
+
+
+Text = str | None
+Texts = list[str] | None
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new study's folder.")],
+    data: Annotated[Text, typer.Option(metavar="FILE", help="A file, a folder or a URL.")] = None,
+    target: Annotated[Text, typer.Option(metavar="COL", help="The outcome to predict.")] = None,
+    positive: Annotated[
+        Texts, typer.Option(metavar="LABEL", help="The event's label. Repeat it for several.")
+    ] = None,
+    task: Annotated[
+        Text, typer.Option("--task", metavar="TASK", help="binary, multiclass or regression.")
+    ] = None,
+    example: Annotated[
+        Text, typer.Option(metavar="NAME", help="Start from an example, such as taiwan or sales.")
+    ] = None,
+    sets: Annotated[
+        Texts, typer.Option("--set", metavar="KEY=YAML", help="The value of a key of params.yaml.")
+    ] = None,
+    related: Annotated[
+        Texts,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="A related table: a file, a folder, a URL or a table of --data. Repeat for each.",
+        ),
+    ] = None,
+) -> None:
+    """Make a study of your own table, or from an example."""
+    from scoreline.new_study.make_study import make_study, tell
+    from scoreline.new_study.params_file import parse_setting
+
+    settings = [parse_setting(text) for text in sets or ()]
+    has_table = data is not None or any(key == ("source", "env") for key, _ in settings)
+    if example is None and not (has_table and target):
+        raise UserError(
+            "Give a table and its outcome, as in --data loans.csv --target default, "
+            "or an example, as in --example taiwan."
+        )
+    if any(key == ("source", "path") for key, _ in settings):
+        raise UserError("Give the table with --data, not with --set source.path.")
+    labels = positive[0] if positive and len(positive) == 1 else positive
+    options: dict[str, Any] = {"column": target, "task": task, "positive": labels}
+    settings += [(("target", key), value) for key, value in options.items() if value is not None]
+    try:
+        made = make_study(folder, data, example, settings, related or [])
+    except UserError as error:
+        raise UserError(_in_options(str(error))) from None
+    typer.echo(tell(folder, made).encode(errors="replace"))
+
+
+def _in_options(message: str) -> str:
+    """There is no params.yaml to edit yet, so its keys are options here."""
+    message = re.sub(r"params\.yaml: target\.(task|positive):", r"--\1:", message)
+    message = message.replace("params.yaml: target.column", "--target")
+    message = re.sub(r"(params\.yaml: )?source\.path( in params\.yaml)?", "--data", message)
+    names_key = re.search(
+        r"params\.yaml: |\b(source|related|columns|clean|split|target)\.[a-z]", message
+    )
+    hint = " Give a key as --set KEY=VALUE." if names_key and "--set" not in message else ""
+    message = re.sub(r"params\.yaml: | in params\.yaml", "", message)
+    return f"{message}\n\nNo study was made.{hint}"
+
+
+@options.with_source_options
+def inspect(
+    file: Annotated[Path, typer.Argument(help="CSV, Excel, Parquet or another table.")],
+    output: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write the typed table here, as Parquet.")
+    ] = None,
+    types: Annotated[
+        Texts,
+        typer.Option(
+            "--type", metavar="COL=TYPE", help="number, category, date, text, or a date format."
+        ),
+    ] = None,
+    ids: Annotated[Texts, typer.Option("--id", metavar="COL", help="Keep as text.")] = None,
+    missing: Annotated[Texts, typer.Option(help='One more spelling of "unknown".')] = None,
+    unreadable: Annotated[
+        Texts, typer.Option(metavar="COL", help="Blank and count this column's odd cells.")
+    ] = None,
+    *,
+    source: "Source",
+) -> None:
+    """Show how a file is read: its layout, each column's type, and any doubts."""
+    from scoreline.core.files import refuse_overwriting, write_parquet
+    from scoreline.reading.table import Hints, describe, read_table
+
+    if output:
+        refuse_overwriting(output, [file])
+    if output and output.suffix.lower() not in (".parquet", ".pq"):
+        raise UserError(f"-o writes Parquet: name the file {output.stem}.parquet.")
+    hints = Hints(
+        id=ids or (),
+        types=dict(map(_pair, types or ())),
+        missing=missing or (),
+        unreadable=unreadable or (),
+    )
+    try:
+        table = read_table(file, source, hints)
+    except UserError as error:
+        message = re.sub(r"params.yaml: \w+\.(type|id|unreadable)s?", r"--\1", str(error))
+        raise UserError(message) from None
+    typer.echo(describe(str(file), table).encode(errors="replace"))
+    if table.doubts:
+        typer.echo(
+            "\nTo try a setting here, use --type COL=TYPE, --unreadable COL, --missing, "
+            "--decimal or --sheet."
+        )
+    if output:
+        write_parquet(output, table.frame)
+
+
+def _pair(setting: str) -> tuple[str, str]:
+    column, _, wanted = setting.rpartition("=")
+    if not column:
+        raise UserError(f'--type needs a column and a type, as in zip=category, not "{setting}".')
+    return column, wanted
+
+
+def upgrade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")] = Path(),
+) -> None:
+    """Bring a study's stages/, dvc.yaml and params keys up to this version."""
+    from scoreline.core.errors import UserError
+    from scoreline.core.params import load_params
+    from scoreline.core.release import VERSION
+    from scoreline.new_study.upgrading import upgrade_study
+    from scoreline.studies import paths
+
+    changed = False
+    for change in upgrade_study(folder):
+        typer.echo(change)
+        changed = True
+    try:
+        load_params(folder / paths.PARAMS)
+    except UserError as error:
+        raise UserError(
+            f"The pipeline is up to date, but one thing is yours to mend.\n{error}"
+        ) from None
+    after = " Look over git diff, commit, and run dvc repro." if changed else ""
+    typer.echo(f"The study is up to date with scoreline {VERSION}.{after}")
+
+
+def compare(
+    rev_a: Annotated[str, Argument(help="Before: a commit, branch, tag or experiment.")] = "HEAD",
+    rev_b: Annotated[str, Argument(help="After: likewise, or workspace.")] = "workspace",
+    fail_if_worse: Annotated[
+        bool,
+        Option(
+            "--fail-if-worse",
+            help="Exit 1 if it is worse, a check newly fails, or there is no verdict.",
+        ),
+    ] = False,
+) -> None:
+    """Say in Markdown what changed between two revisions, and whether it is measurably better."""
+    from scoreline.compare.changes import review
+    from scoreline.compare.revision_files import revisions
+    from scoreline.report.review import as_markdown
+
+    with revisions(Path(), rev_a, rev_b) as (before, after):
+        found = review(before, after)
+        sys.stdout.buffer.write(as_markdown(found).encode())
+    if fail_if_worse and not found.passes:
+        raise Exit(1)

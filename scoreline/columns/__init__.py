@@ -1,0 +1,1 @@
+"""What each column is: its origin, its type and its role."""

@@ -1,0 +1,189 @@
+"""Describe the training rows, for later data to be compared with."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.inputs import Input
+from scoreline.core.tasks import Task
+from scoreline.model.policy import Policy
+from scoreline.model.reference import (
+    Fences,
+    InputReference,
+    Quality,
+    Reference,
+    ReferenceBins,
+    ScoreReference,
+    shares,
+)
+from scoreline.splitting.public_levels import FEWEST_PEOPLE, people_by_level
+from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.estimates import effective_rows, independent_rows
+from scoreline.statistics.intervals import estimate
+from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
+
+# How far from training's range a value must lie to count as far out of it.
+
+# The smallest size is divided by at least this, so a count of 1 leaves room for a half.
+_LEAST_RATIO = 3
+_SMALL_SHARE = 0.05
+# Sizes that come within this share of their median make 0, and the other sign, unsurprising.
+_NEAR_ZERO = 0.01
+_LARGEST = 1e300
+
+
+def fit_fences(item: Input, values: np.ndarray) -> Fences | None:
+    """Training's range, widened by its own width on each side, but not much of the way to 0.
+
+    >>> fit_fences(Input(name="age", type="number"), np.arange(18.0, 81))
+    Fences(low=6.0, high=142.0, least=6.0)
+    """
+    numbers = values[item.quantities(values)].clip(-_LARGEST, _LARGEST)
+    # A text of any length is scored soundly.
+    if not len(numbers) or item.type == "text":
+        return None
+    lowest, highest = float(numbers.min()), float(numbers.max())
+    width = highest - lowest or abs(highest) or 1.0
+    low = _rounded(lowest - width, width, math.floor)
+    high = _rounded(highest + width, width, math.ceil)
+    sizes = np.abs(numbers[numbers != 0])
+    if item.type == "date" or not len(sizes):
+        return Fences(low=low, high=high)
+    least = _least(sizes)
+    if least > _NEAR_ZERO * np.median(sizes):
+        low = max(low, least) if lowest > 0 else low
+        high = min(high, -least) if highest < 0 else high
+    return Fences(low=low, high=high, least=least)
+
+
+def _least(sizes: np.ndarray) -> float:
+    """As many times below the smallest size as that is below the small ones.
+
+    Where sizes thin out towards 0, as incomes do, this is near the smallest. Where they run right
+    down to 0, as shares do, it is too small ever to be met.
+    """
+    smallest, small = float(sizes.min()), float(np.quantile(sizes, _SMALL_SHARE))
+    least = smallest / max(_LEAST_RATIO, small / smallest)
+    return _rounded(least, least, math.floor) if least > 1 / _LARGEST else 0.0
+
+
+def _rounded(value: float, scale: float, way: Callable[[float], int]) -> float:
+    """To the second digit of `scale`, so that no one case's value can be worked back from it."""
+    power = max(math.floor(math.log10(scale)) - 1, -300)
+    return float(f"{way(value / 10.0**power)}e{power}")
+
+
+# Describe the training rows, for later data to be compared with.
+
+_BINS, _MOST_LEVELS, _ROWS_FOR_EDGES = 10, 20, 100_000
+_RARE_SHARE, _RARE_ROWS = 0.01, 10
+# A description of fewer rows would be no standard, and could point to a person.
+_FEWEST_APPROVED = 50
+
+
+def make_reference(
+    task: Task,
+    inputs: list[Input],
+    frame: pd.DataFrame,
+    held_out: Cases,
+    refit: Cases,
+    policy: Policy,
+) -> Reference:
+    """`frame` holds the training rows. `held_out` are the champion's decided out-of-fold cases,
+    and `refit` its decided cases on all training rows, from the final model."""
+    whole = _described(task, inputs, frame, held_out, refit, policy)
+    out_of_fold, own = (cases.chosen != policy.adverse for cases in (held_out, refit))
+    if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
+        return whole
+    parts = (
+        frame.loc[own, [item.name for item in inputs]],
+        held_out.take(out_of_fold),
+        refit.take(own),
+    )
+    return whole.model_copy(update={"approved": _described(task, inputs, *parts, policy)})
+
+
+def _described(
+    task: Task,
+    inputs: list[Input],
+    frame: pd.DataFrame,
+    held_out: Cases,
+    refit: Cases,
+    policy: Policy,
+) -> Reference:
+    return Reference(
+        rows=len(frame),
+        with_blanks=[item.name for item in inputs if frame[item.name].hasnans],
+        independent_rows=independent_rows(refit.weight, refit.groups),
+        inputs={item.name: _input_reference(item, frame[item.name], refit) for item in inputs},
+        score=_score_reference(held_out, refit, policy),
+        quality=quality_of(DEFAULT_METRIC[task.name], held_out),
+    )
+
+
+def _input_reference(item: Input, column: pd.Series, cases: Cases) -> InputReference:
+    values = item.values(column)
+    bins, blank = fit_bins(item, values), column.isna().to_numpy()
+    found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
+    if item.type != "category":
+        return InputReference(bins=bins, shares=found, fences=fit_fences(item, values))
+    # Without this row's person, a level that only just has enough people would not be kept.
+    people = people_by_level(np.nan_to_num(values, nan=-1).astype(int), cases.groups)
+    marginal = np.isin(values, np.flatnonzero(people == FEWEST_PEOPLE))
+    unseen = cases.mean(marginal | (np.isnan(values) & ~blank))
+    return InputReference(bins=bins, shares=found, unseen=unseen)
+
+
+def _score_reference(held_out: Cases, refit: Cases, policy: Policy) -> ScoreReference:
+    both = (held_out, refit)
+    if refit.prediction.ndim == 2:
+        edges, size = np.zeros(0), refit.class_count
+    else:
+        pooled = np.concatenate([cases.prediction for cases in both])
+        edges = quantile_edges(pooled[sample_rows(len(pooled), _ROWS_FOR_EDGES)])
+        size = len(edges) + 1
+    out_of_fold, own = (
+        shares(ScoreReference.bins(edges, cases.prediction), cases.weight, size) for cases in both
+    )
+    flagged = (held_out.mean(held_out.chosen), refit.mean(refit.chosen)) if policy.rule else None
+    worst = (
+        min(c.mean(policy.in_worst_band(c)) for c in (held_out, refit)) if policy.actions else None
+    )
+    return ScoreReference(
+        edges=edges, held_out=out_of_fold, refit=own, flagged=flagged, worst_band=worst
+    )
+
+
+def quality_of(metric: str, cases: Cases) -> Quality | None:
+    found = estimate(metric, cases)
+    if not np.isfinite([found.value, found.standard_error]).all():
+        return None
+    return Quality(
+        metric=metric,
+        value=found.value,
+        standard_error=found.standard_error,
+        mean_outcome=cases.mean(cases.y),
+        effective_rows=effective_rows(cases, cases.y),
+    )
+
+
+def fit_bins(item: Input, values: np.ndarray) -> ReferenceBins:
+    values = values[sample_rows(len(values), _ROWS_FOR_EDGES)]
+    if item.type != "category":
+        return ReferenceBins(edges=quantile_edges(values[item.quantities(values)]))
+    sizes = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(item.levels))
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
+    common = sizes[largest] >= max(_RARE_ROWS, _RARE_SHARE * len(values))
+    return ReferenceBins(levels=np.sort(largest[common]))
+
+
+def quantile_edges(numbers: np.ndarray, count: int = _BINS) -> np.ndarray:
+    """Edges of about equal ranges. A value that fills a range alone gets one to itself."""
+    distinct, sizes = np.unique(numbers, return_counts=True)
+    if len(distinct) <= count:
+        return distinct
+    cuts = sizes.cumsum().searchsorted(np.arange(1, count) * len(numbers) / count)
+    before_ties = cuts[(sizes[cuts] > len(numbers) / count) & (cuts > 0)] - 1
+    return distinct[np.union1d(cuts, before_ties)]

@@ -1,0 +1,374 @@
+"""What the explain stage hands to the report. `Explained` has a field for each of its files."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from scoreline.core.typed_result import Figure, Result
+from scoreline.training.candidates import Dropped
+
+# What is read straight off a model's stored form: coefficients, rules and look-up tables.
+
+# The class that a figure is of. Only a multiclass task has several.
+ClassName = Annotated[str | None, Field(alias="class")]
+
+
+class Named(Result):
+    input: str
+    label: str
+
+
+class SampleSize(Result):
+    rows: int
+    of_rows: int
+
+
+class Coefficient(Named):
+    term: str
+    class_name: ClassName
+    type: str
+    base: str | None
+    sd: float | None
+    unit: str | None
+    coefficient: Figure
+    low: Figure
+    high: Figure
+    p_value: Figure
+    note: str | None
+    ratio: Figure
+    ratio_low: Figure
+    ratio_high: Figure
+    per_unit_ratio: Figure
+    per_unit_ratio_low: Figure
+    per_unit_ratio_high: Figure
+    per_unit: Figure
+    per_unit_low: Figure
+    per_unit_high: Figure
+    # The coefficient with no other input in the fit, and whether its sign is the other.
+    alone: Figure
+    flipped: bool
+
+
+class Intercept(Result):
+    class_name: ClassName
+    coefficient: Figure
+    low: Figure
+    high: Figure
+
+
+class Coefficients(SampleSize):
+    ratio_name: str | None
+    base_class: str | None
+    method: str
+    terms: list[Coefficient]
+    intercepts: list[Intercept]
+    flips: list[Coefficient]
+
+
+class TreeRule(Result):
+    conditions: list[str]
+    rows: int
+    share: Figure
+    prediction: Figure
+    class_name: ClassName
+    observed: Figure
+    test_rows: int
+    test_observed: Figure
+
+
+class TreeNode(Result):
+    id: int
+    parent: int | None
+    depth: int
+    condition: str | None
+    split: str | None
+    leaf: bool
+    # Whether it has children that are not listed.
+    cut: bool
+    rows: int
+    share: Figure
+    prediction: Figure
+    class_name: ClassName
+
+
+class TreeRules(Result):
+    rows: int
+    leaves: int
+    depth: int
+    rules: list[TreeRule]
+    nodes: list[TreeNode]
+
+
+class LookupRow(Named):
+    """A row of a look-up table's CSV. The columns that no code reads pass through."""
+
+    model_config = ConfigDict(extra="allow")
+
+    class_name: ClassName
+    # The base row's is 0.
+    table: int
+    bin: str
+    value: float
+    train_count: int
+    train_rate: Figure | None = None
+    train_mean: Figure | None = None
+
+
+class PointsRow(LookupRow):
+    points: int | None = None
+    note: str
+    woe: Figure
+    input_iv: Figure
+    train_share: Figure
+    test_share: Figure
+    test_count: int
+    test_rate: Figure | None = None
+    test_mean: Figure | None = None
+
+
+class GlassboxCell(LookupRow):
+    title: str
+    importance: Figure
+    second_bin: str | None
+
+
+class LeftOut(Dropped):
+    class_name: ClassName
+    label: str
+
+
+class CardTerm(Named):
+    class_name: ClassName
+    coefficient: Figure
+    standard_error: Figure
+    variance_inflation: Figure
+    # From the training rows to the test rows, by the card's bins.
+    psi: Figure
+    chance_psi: Figure
+    # What that move adds to the mean points, or to the mean value of a card without points.
+    shift: Figure
+
+
+class Scorecard(Result):
+    points: list[PointsRow]
+    # Empty for a bagged card, which has a regression in each bag.
+    terms: list[CardTerm]
+    dropped: list[LeftOut]
+
+
+class LookupTables(Result):
+    scorecards: dict[str, Scorecard]
+    glassboxes: dict[str, list[GlassboxCell]]
+
+
+# What the explain stage hands to the report. `Explained` has a field for each of its files.
+
+Direction = Literal["rising", "falling", "mixed", "flat"]
+
+
+class Axis(Named):
+    type: str
+    levels: list[str]
+
+
+class Loss(Result):
+    """How much a shuffle worsens the metric: over the repeats, and with a 95% interval."""
+
+    mean: Figure
+    spread: Figure
+    low: Figure
+    high: Figure
+    matters: bool
+
+
+class InputLoss(Loss, Named):
+    pass
+
+
+class GroupLoss(Loss):
+    inputs: list[str]
+    labels: list[str]
+    label: str
+
+
+class ImpurityShare(Named):
+    share: Figure
+
+
+class Importance(SampleSize):
+    model: str
+    is_champion: bool
+    metric: str
+    metric_label: str
+    baseline: Figure
+    repeats: int
+    not_measured: int
+    inputs: list[InputLoss]
+    groups: list[GroupLoss]
+    impurity: dict[str, list[ImpurityShare]]
+
+
+class OtherValue(Result):
+    """A blank or a special code, which has no place on the curve."""
+
+    shown: str
+    y: Figure
+    share: Figure
+
+
+class EffectCurve(Axis):
+    class_name: ClassName
+    direction: Direction
+    x: list[float]
+    shown: list[str]
+    y: list[Figure]
+    share: list[Figure]
+    highest: str
+    lowest: str
+    others: list[OtherValue]
+    by_class: dict[str, list[Figure]]
+    matters: bool
+
+
+class Effects(SampleSize):
+    model: str
+    curves: list[EffectCurve]
+
+
+class Contribution(Named):
+    shown: str
+    contribution: Figure
+
+
+class Case(Result):
+    key: str
+    title: str
+    outcome: str | float
+    prediction: Figure
+    class_name: ClassName
+    base: Figure
+    base_prediction: Figure
+    score: Figure
+    steps: list[Contribution]
+    rest: Figure
+    rest_count: int
+    reasons: list[str]
+
+
+class SingleCases(Result):
+    model: str
+    scale: str
+    waterfalls: list[Case]
+    worst: list[Case]
+
+
+class CasePlace(Result):
+    test_row: int
+    row: int
+
+
+class Pair(Result):
+    first: str
+    second: str
+    first_label: str
+    second_label: str
+    value: float
+    measure: str
+
+
+class Correlations(SampleSize):
+    limit: float
+    count: int
+    pairs: list[Pair]
+
+
+class CountPoint(Result):
+    """The metric with so many inputs, and what it loses against the best count."""
+
+    inputs: int
+    value: Figure
+    low: Figure
+    high: Figure
+    loss: Figure
+    loss_low: Figure
+    loss_high: Figure
+    measurably_worse: bool
+
+
+class FewestInputs(Result):
+    count: int
+    inputs: list[str]
+    labels: list[str]
+
+
+class InputCount(SampleSize):
+    metric: str
+    metric_label: str
+    folds: int
+    of_inputs: int
+    points: list[CountPoint]
+    smallest: FewestInputs | None
+
+
+class FittedLine(Result):
+    model: str
+    class_name: ClassName
+    y: list[Figure]
+
+
+class Dots(Result):
+    x: list[float]
+    y: list[float]
+    classes: list[int] = Field([], alias="class")
+
+
+class Shape(SampleSize):
+    classes: list[str]
+    x_axis: Axis
+    x: list[float]
+    points: Dots
+
+
+class FittedCurves(Shape):
+    models: list[FittedLine]
+
+
+class Regions(Shape):
+    model: str
+    y_axis: Axis
+    y: list[float]
+    chosen: list[list[int]]
+    probability: list[list[Figure]]
+
+
+class Shapes(Result):
+    curves: list[FittedCurves]
+    regions: list[Regions]
+
+
+class TextTerm(Named):
+    class_name: ClassName
+    term: str
+    # What it adds to the word score of a text that holds it, in standard deviations of that score.
+    pull: float
+    # Of the training rows, those that hold it.
+    share: float
+
+
+class TextTerms(Result):
+    terms: list[TextTerm]
+
+
+class Explained(Result):
+    importance: Importance
+    effects: Effects
+    cases: SingleCases
+    records: dict[str, CasePlace]
+    correlations: Correlations
+    input_count: InputCount
+    shapes: Shapes
+    words: TextTerms
+    # By candidate.
+    coefficients: dict[str, Coefficients]
+    trees: dict[str, TreeRules]
+    lookup_tables: LookupTables

@@ -1,0 +1,332 @@
+"""Permutation importance: how much worse a model does when an input is shuffled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from scoreline.core.inputs import Input, Values
+from scoreline.core.parallel import open_pool
+from scoreline.core.schema import Explain
+from scoreline.core.tasks import Task, over_exposure
+from scoreline.explain.explained import GroupLoss, Importance, InputLoss, Loss, Pair
+from scoreline.explain.subject import Subject, quantities_only, telling_rows
+from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
+from scoreline.kinds.sample import Sample
+from scoreline.model.ensemble import Ensemble
+from scoreline.statistics.estimates import normal_estimate
+from scoreline.statistics.formulas import cramers_v
+from scoreline.statistics.intervals import auc_influence
+from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
+
+# Which inputs say the same thing: pairs, and groups to shuffle together.
+
+LIMIT = 0.7
+# A category's rarer levels count as one, which bounds the work and what chance can explain.
+_LEVELS, _LEVELS_IN_ALL = 20, 4_000
+_MOST_PAIRS = 10_000
+# Two columns that share fewer filled rows than this are not compared.
+_FEWEST_PAIRED_ROWS = 20
+_MEASURES = ("rank correlation", "correlation ratio", "Cramér's V")
+_MOST_ROWS, _FEWEST_SAMPLED, _PRODUCTS = 10_000, 500, 4e9
+
+
+def rows_to_compare(inputs: list[Input]) -> int:
+    width = sum(min(len(item.levels), _LEVELS) + 1 for item in inputs)
+    return int(np.clip(_PRODUCTS / max(width, 1) ** 2, _FEWEST_SAMPLED, _MOST_ROWS))
+
+
+@dataclass(frozen=True)
+class Associations:
+    inputs: list[Input]
+    # Inputs by inputs, from -1 to 1. Only two quantities can have a negative one.
+    matrix: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Associations":
+        inputs = sample.inputs
+        is_category = np.array([item.type == "category" for item in inputs], dtype=bool)
+        numbers, categories = np.flatnonzero(~is_category), np.flatnonzero(is_category)
+        quantities = {place: quantities_only(inputs[place], sample) for place in numbers}
+        ranks = pd.DataFrame(quantities, index=range(len(sample))).rank(pct=True).to_numpy(float)
+        known = (~np.isnan(ranks)).astype(float)
+        ranks = np.nan_to_num(ranks - 0.5)
+        matrix = np.zeros((len(inputs), len(inputs)))
+        matrix[np.ix_(numbers, numbers)] = _correlations(ranks, known)
+        if len(categories):
+            most = int(np.clip(_LEVELS_IN_ALL // len(categories), 1, _LEVELS))
+            flags = [_level_flags(sample.values[inputs[place].name], most) for place in categories]
+            starts = np.cumsum([0, *(block.shape[1] for block in flags[:-1])])
+            stacked = np.hstack(flags, dtype=float)
+            ratios = _correlation_ratios(stacked, starts, ranks, known)
+            matrix[np.ix_(categories, numbers)] = ratios
+            matrix[np.ix_(numbers, categories)] = ratios.T
+            matrix[np.ix_(categories, categories)] = _category_pairs(stacked, starts)
+        return cls(inputs, matrix.clip(-1, 1))
+
+    @property
+    def pair_count(self) -> int:
+        return int(np.triu(np.abs(self.matrix) > LIMIT, 1).sum())
+
+    def pairs(self, subject: Subject) -> list[Pair]:
+        """Those above LIMIT, strongest first."""
+        firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
+        found = []
+        strengths = np.abs(self.matrix[firsts, seconds]).round(9)
+        for k in np.argsort(-strengths, kind="stable")[:_MOST_PAIRS]:
+            first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
+            found.append(
+                Pair(
+                    first=first.name,
+                    second=second.name,
+                    first_label=subject.label(first.name),
+                    second_label=subject.label(second.name),
+                    value=self.matrix[firsts[k], seconds[k]],
+                    measure=_MEASURES[[first.type, second.type].count("category")],
+                )
+            )
+        return found
+
+    def groups(self, names: list[str]) -> list[list[str]]:
+        """`names` in groups that are tied above LIMIT on average.
+
+        Joining every such pair would chain unlike inputs into one group through those between.
+        """
+        if len(names) < 2:
+            return [[name] for name in names]
+        places = {item.name: place for place, item in enumerate(self.inputs)}
+        chosen = [places[name] for name in names]
+        distances = squareform(1 - np.abs(self.matrix[np.ix_(chosen, chosen)]), checks=False)
+        clusters = fcluster(linkage(distances, "average"), 1 - LIMIT, "distance")
+        groups: dict[int, list[str]] = {}
+        for name, cluster in zip(names, clusters, strict=True):
+            groups.setdefault(cluster, []).append(name)
+        return list(groups.values())
+
+
+def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(
+        top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 1e-9
+    )
+
+
+def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each pair over the rows where both are filled. `ranks` is 0 where `known` is."""
+    count, sums = known.T @ known, ranks.T @ known
+    squares = ((ranks**2).T @ known - _over(sums**2, count)).clip(0)
+    products = ranks.T @ ranks - _over(sums * sums.T, count)
+    squares[squares < 1e-9] = 0
+    return _over(products, np.sqrt(squares * squares.T)) * (count >= _FEWEST_PAIRED_ROWS)
+
+
+def _level_flags(values: np.ndarray, most: int) -> np.ndarray:
+    """Rows by levels, of which blank is one."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=most)[codes]
+    return places[:, None] == np.arange(places.max() + 1)
+
+
+def _correlation_ratios(
+    flags: np.ndarray, starts: np.ndarray, ranks: np.ndarray, known: np.ndarray
+) -> np.ndarray:
+    """The root of the share of each quantity's variance that a category explains, less chance."""
+    counts, rows = flags.T @ known, known.sum(axis=0)
+    by_levels = np.add.reduceat(_over((flags.T @ ranks) ** 2, counts), starts)
+    levels = np.add.reduceat((counts > 0).astype(float), starts)
+    squares = (ranks**2).sum(axis=0)
+    total = squares - _over(ranks.sum(axis=0) ** 2, rows)
+    unexplained = _over(_over(squares - by_levels, rows - levels), _over(total, rows - 1))
+    judged = (total > 1e-9) & (rows - levels >= _FEWEST_PAIRED_ROWS)
+    return np.sqrt((1 - unexplained).clip(0)) * judged
+
+
+def _category_pairs(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Cramér's V of every two categories, whose levels' flags begin at `starts`."""
+    rows, counts = len(flags), flags.sum(axis=0)
+    cells = (flags.T @ flags) ** 2 / np.outer(counts, counts)
+    strength = np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1) - 1
+    levels = np.diff([*starts, flags.shape[1]])
+    return cramers_v(strength, levels[:, None], levels, rows)
+
+
+# The task's usual metric with each row's influence on it, for quick paired comparisons.
+
+
+@dataclass(frozen=True)
+class Influenced:
+    """A value whose sampling error is the sum of the rows' `influence`."""
+
+    value: float
+    influence: np.ndarray
+
+    def bounds(self, groups: np.ndarray | None) -> tuple[float, float]:
+        found = normal_estimate(self.value, self.influence, groups)
+        return found.low, found.high
+
+
+def quality(sample: Sample, scores: np.ndarray) -> Influenced:
+    """AUC, log loss or RMSE. None of them reads a threshold or a cost.
+
+    `scores` are as a model gives them: for one unit of any exposure.
+    """
+    task, scores = sample.task, over_exposure(scores, sample.exposure)
+    cases = Cases(sample.y, task.predict(scores), sample.weight)
+    value = measure(DEFAULT_METRIC[task.name], cases)
+    if task.name == "binary":
+        return Influenced(value, auc_influence(cases))
+    losses = task.losses(sample.y, scores)
+    influence = sample.weight * (losses - cases.mean(losses)) / sample.weight.sum()
+    # A square root moves by half the change in its argument, over itself.
+    return Influenced(value, influence if task.classifies else influence / (2 * value or 1))
+
+
+def loss(task: Task, before: Influenced, after: Influenced) -> Influenced:
+    """How much worse `after` is, on the same rows."""
+    sign = METRICS[DEFAULT_METRIC[task.name]].direction
+    return Influenced(
+        sign * (before.value - after.value), sign * (before.influence - after.influence)
+    )
+
+
+def mean_quality(figures: Sequence[Influenced]) -> Influenced:
+    """The mean of figures over the same rows."""
+    influence = np.mean([figure.influence for figure in figures], axis=0)
+    return Influenced(float(np.mean([figure.value for figure in figures])), influence)
+
+
+# Permutation importance: how much worse a model does when an input is shuffled.
+
+MOST_INPUTS = 100
+_SCREENING_ROWS = 64
+# Nanoseconds a row for one shuffle of every input. A costlier model gets fewer rows.
+_EFFORT_A_ROW = 8e5
+_FEWEST_ROWS = 100
+_NAMED_IN_A_GROUP = 2
+
+
+@dataclass(frozen=True)
+class _Shuffling:
+    sample: Sample
+    what_if: WhatIf
+    before: Influenced
+    # For each repeat, the rows that lend their values. All inputs share them, to compare alike.
+    lenders: list[Values]
+
+
+def permutation_importance(
+    subject: Subject, ensemble: Ensemble, associations: Associations, settings: Explain
+) -> Importance:
+    """On test rows, by input and by group of correlated inputs."""
+    names = _most_used(subject, ensemble)
+    every_group = associations.groups([item.name for item in ensemble.inputs])
+    groups = [group for group in every_group if not set(group).isdisjoint(names)]
+    jobs = list(dict.fromkeys([*map(tuple, groups), *((name,) for name in names)]))
+    effort = ensemble_effort(ensemble) * len(jobs)
+    most = affordable(_EFFORT_A_ROW * settings.rows, effort, _FEWEST_ROWS, settings.rows)
+    shuffling = _prepare(subject, ensemble, most, settings.repeats)
+    with open_pool(shuffling) as pool:
+        found = dict(zip(jobs, pool.run(_shuffle, jobs, "importance"), strict=True))
+    inputs = [InputLoss(input=n, label=subject.label(n), **dict(found[n,])) for n in names]
+    inputs.sort(key=_largest_first)
+    order = {one.input: place for place, one in enumerate(inputs)}
+    by_group = [_of_group(subject, group, order, found[tuple(group)]) for group in groups]
+    metric = DEFAULT_METRIC[subject.task.name]
+    return Importance(
+        model=ensemble.name,
+        is_champion=False,
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        baseline=shuffling.before.value,
+        rows=len(shuffling.sample),
+        of_rows=len(subject.test),
+        repeats=settings.repeats,
+        not_measured=len(ensemble.inputs) - len(names),
+        inputs=inputs,
+        groups=sorted(by_group, key=_largest_first),
+        impurity={},
+    )
+
+
+def main_inputs(importance: Importance, most: int) -> dict[str, bool]:
+    """The main drivers in order, and whether each matters measurably.
+
+    Inputs that stand in for each other all look weak alone, so a group's first takes its figure.
+    """
+    leads: dict[str, Loss] = {group.inputs[0]: group for group in importance.groups}
+    best = {
+        own.input: max(own, leads.get(own.input, own), key=_standing) for own in importance.inputs
+    }
+    ranked = sorted(best, key=lambda name: _standing(best[name]), reverse=True)
+    return {name: best[name].matters for name in ranked[:most] if _reliance(best[name]) > 0}
+
+
+def _standing(lost: Loss) -> tuple[bool, float]:
+    return lost.matters, _reliance(lost)
+
+
+def _reliance(lost: Loss) -> float:
+    """A model also leans on an input that misleads it, so that a shuffle measurably helps."""
+    return -lost.mean if lost.high < 0 else lost.mean
+
+
+def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Shuffling:
+    test, inputs = subject.test, ensemble.inputs
+    sample = Sample.of(telling_rows(test, most, subject.seed)[1], inputs)
+    random = np.random.default_rng(subject.seed)
+    # Lent values must be those of the population, which weighted rows only stand for.
+    chances = test.weight / test.weight.sum() if np.ptp(test.weight) else None
+    lenders = [
+        random.choice(len(test), len(sample), replace=chances is not None, p=chances)
+        for _ in range(repeats)
+    ]
+    what_if = WhatIf(ensemble, sample.values)
+    lent = [Values.of(test.frame.iloc[rows], inputs) for rows in lenders]
+    return _Shuffling(sample, what_if, quality(sample, what_if.unchanged), lent)
+
+
+def _shuffled_scores(shuffling: _Shuffling, names: tuple[str, ...]) -> list[np.ndarray]:
+    changes = [{name: lent.whole(name) for name in names} for lent in shuffling.lenders]
+    return shuffling.what_if.scores(changes)
+
+
+def _shuffle(shuffling: _Shuffling, names: tuple[str, ...]) -> Loss:
+    sample = shuffling.sample
+    losses = [
+        loss(sample.task, shuffling.before, quality(sample, scores))
+        for scores in _shuffled_scores(shuffling, names)
+    ]
+    mean = mean_quality(losses)
+    low, high = mean.bounds(sample.groups)
+    spread = float(np.std([figure.value for figure in losses], ddof=1))
+    return Loss(mean=mean.value, spread=spread, low=low, high=high, matters=low > 0)
+
+
+def _most_used(subject: Subject, ensemble: Ensemble) -> list[str]:
+    """All the inputs or, of very many, those whose shuffle moves a few rows' scores most."""
+    names = [item.name for item in ensemble.inputs]
+    if len(names) <= MOST_INPUTS:
+        return names
+    with open_pool(_prepare(subject, ensemble, _SCREENING_ROWS, 1)) as pool:
+        moves = np.array(pool.run(_movement, names, "screening"))
+    return [names[place] for place in np.sort(np.argsort(-moves, kind="stable")[:MOST_INPUTS])]
+
+
+def _movement(shuffling: _Shuffling, name: str) -> float:
+    (scores,) = _shuffled_scores(shuffling, (name,))
+    return float(np.mean((scores - shuffling.what_if.unchanged) ** 2))
+
+
+def _largest_first(lost: Loss) -> float:
+    return -np.nan_to_num(lost.mean)
+
+
+def _of_group(subject: Subject, group: list[str], order: dict[str, int], lost: Loss) -> GroupLoss:
+    names = sorted(group, key=lambda name: order.get(name, len(order)))
+    labels = [subject.label(name) for name in names]
+    # Labels may hold commas.
+    label, more = "; ".join(labels[:_NAMED_IN_A_GROUP]), len(labels) - _NAMED_IN_A_GROUP
+    label += f" and {more} more" * (more > 0)
+    return GroupLoss(inputs=names, labels=labels, label=label, **dict(lost))

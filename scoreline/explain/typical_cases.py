@@ -1,0 +1,146 @@
+"""Single test cases: a few typical ones for waterfalls, and the worst errors."""
+
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from scoreline.core.inputs import Input, Values
+from scoreline.core.tasks import over_exposure
+from scoreline.explain.explained import Case, CasePlace, Contribution, SingleCases
+from scoreline.explain.subject import Subject
+from scoreline.explain.what_if import affordable, contribution_effort, parts_of
+from scoreline.model.ensemble import Ensemble
+from scoreline.model.reasons import against_each_case, own_values, reasons, strongest, worded
+from scoreline.splitting.public_levels import pooled
+from scoreline.splitting.rows import ROW, Rows
+
+_WORST, _STEPS = 10, 6
+_BUDGET = 1e10
+_SCALES = {"binary": "log-odds", "regression": "prediction", "multiclass": "logit"}
+_TYPICAL = {"A high prediction": 0.95, "A low prediction": 0.05, "A middling prediction": 0.5}
+# A test row's position, and its title.
+Pick = tuple[int, str]
+
+
+def explain_cases(
+    subject: Subject, ensemble: Ensemble, scores: np.ndarray, adverse: bool
+) -> tuple[SingleCases, dict[str, CasePlace]]:
+    """The cases, and apart from them where each is in the test rows. `scores` are those rows'."""
+    task, inputs = subject.task, ensemble.inputs
+    effort = sum(contribution_effort(part.form) for part in parts_of(ensemble))
+    most = affordable(_BUDGET, effort, 2, _WORST + len(_TYPICAL))
+    typical = _typical(subject, scores)[: most // 2]
+    picks = typical + _worst(subject.test, scores)[: min(_WORST, most - len(typical))]
+    positions = np.array([position for position, _ in picks])
+    rows, scores = subject.test.take(positions), scores[positions]
+    values = Values.of(rows.frame, inputs)
+    base, shares = ensemble.contributions(values)
+    is_typical = np.arange(len(picks))[:, None] < len(typical)
+    against = np.where(
+        is_typical,
+        against_each_case(shares, scores, task, adverse),
+        _misleading(rows, scores, shares),
+    )
+    labels = {i.name: pooled(rows.frame[i.name], i.levels) for i in inputs if i.type == "category"}
+    # A case's text may name its writer, so it is shown by its words that pull the way it does.
+    values = worded(values, ensemble, scores, _raising(inputs, shares))
+    columns = reasons(strongest(against), inputs, values, subject.labels, labels)
+    texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
+    shown = [own_values(item, values, np.arange(len(rows)), labels) for item in inputs]
+    cases, places = [], {}
+    units = over_exposure(np.ones(len(rows)), task.exposures(rows.frame))
+    for k, (position, title) in enumerate(picks):
+        key = f"case {k + 1}"
+        start, parts = _centred(subject, base * units[k], shares[k] * units[k])
+        score = start + parts.sum(axis=0)
+        output = int(score.argmax())
+        prediction, base_prediction = subject.predictions(np.array([score, start]))[:, output]
+        steps, rest = _steps(subject, inputs, [column[k] for column in shown], parts[:, output])
+        cases.append(
+            Case(
+                key=key,
+                title=title,
+                outcome=task.classes[int(rows.y[k])] if task.classifies else rows.y[k],
+                prediction=prediction,
+                class_name=subject.class_name(output),
+                base=start[output],
+                base_prediction=base_prediction,
+                score=score[output],
+                steps=steps,
+                rest=rest,
+                rest_count=len(inputs) - len(steps),
+                reasons=[text for text in texts[k] if text is not None],
+            )
+        )
+        places[key] = CasePlace(test_row=position, row=rows.frame[ROW].iloc[k])
+    falls, worst, scale = cases[: len(typical)], cases[len(typical) :], _SCALES[task.name]
+    return SingleCases(model=ensemble.name, scale=scale, waterfalls=falls, worst=worst), places
+
+
+def _raising(inputs: list[Input], shares: np.ndarray) -> dict[str, np.ndarray]:
+    return {item.name: shares[:, place, 0] > 0 for place, item in enumerate(inputs)}
+
+
+def _typical(subject: Subject, scores: np.ndarray) -> list[Pick]:
+    """Chosen by prediction alone, so that they flatter the model no more than any other case."""
+    if subject.task.name != "multiclass":
+        order = np.argsort(scores[:, 0], kind="stable")
+        return [(int(order[int(at * len(order))]), title) for title, at in _TYPICAL.items()]
+    chances = subject.predictions(scores)
+    chosen, picks = chances.argmax(axis=1), []
+    for output in np.argsort(-np.bincount(chosen), kind="stable")[: len(_TYPICAL)]:
+        if len(members := np.flatnonzero(chosen == output)):
+            middle = members[np.argsort(chances[members, output], kind="stable")[len(members) // 2]]
+            picks.append((int(middle), f"A typical prediction of {subject.class_name(output)}"))
+    return picks
+
+
+def _worst(test: Rows, scores: np.ndarray) -> list[Pick]:
+    task, y = test.task, test.y
+    order = np.argsort(-task.losses(y, scores), kind="stable")
+    order = order[test.weight[order] > 0]
+    if task.name == "multiclass":
+        chosen = scores.argmax(axis=1)
+        return [
+            (int(row), f"{task.classes[int(y[row])]} taken for {task.classes[chosen[row]]}")
+            for row in order[chosen[order] != y[order]][:_WORST]
+        ]
+    too_low = (y > task.predict(scores))[order]
+    if task.name == "regression":
+        titles = np.where(too_low[:_WORST], "Predicted too low", "Predicted too high")
+        return list(zip(order[:_WORST].tolist(), titles.tolist(), strict=True))
+    # Where events are rare, every one of the largest losses is an event. Both errors matter.
+    missed = [(int(row), "An event that looked unlikely") for row in order[too_low][:_WORST]]
+    alarms = [(int(row), "No event, though it looked likely") for row in order[~too_low][:_WORST]]
+    return [pick for pick in chain.from_iterable(zip_longest(missed, alarms)) if pick]
+
+
+def _misleading(rows: Rows, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Contributions by row and input, turned so that positive leads away from the outcome."""
+    if rows.task.name == "multiclass":
+        each = np.arange(len(rows))
+        return shares[each, :, scores.argmax(axis=1)] - shares[each, :, rows.y.astype(int)]
+    return shares[:, :, 0] * np.sign(rows.task.predict(scores) - rows.y)[:, None]
+
+
+def _centred(
+    subject: Subject, base: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adding the same to every logit changes nothing, so only the differences are shown."""
+    if subject.task.name != "multiclass":
+        return base, shares
+    return base - base.mean(), shares - shares.mean(axis=1, keepdims=True)
+
+
+def _steps(
+    subject: Subject, inputs: list[Input], shown: list[str], own: np.ndarray
+) -> tuple[list[Contribution], float]:
+    """The largest contributions, and the sum of the rest. `shown` is the case's values."""
+    largest = {
+        k: inputs[k].name for k in np.argsort(-np.abs(own), kind="stable")[:_STEPS] if own[k]
+    }
+    steps = [
+        Contribution(input=name, label=subject.label(name), shown=shown[k], contribution=own[k])
+        for k, name in largest.items()
+    ]
+    return steps, np.delete(own, list(largest)).sum()

@@ -1,0 +1,213 @@
+"""Check and type the entries of `history`, and `target.derive`, against the typed tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlglot import exp
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.names import match_column
+from scoreline.core.schema import Columns, Params
+from scoreline.features.features import Feature, Features, by_column, new_names
+from scoreline.features.history import History
+from scoreline.features.history_entry import Summary
+from scoreline.features.outcome import Derived, Outcome
+from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.spans import Span
+from scoreline.features.sql.parsing import Refused, parse
+from scoreline.features.sql.program import Program, column_type, with_columns
+from scoreline.features.sql.summaries import Scopes, is_summary, read_summary
+from scoreline.features.sql.translate import Translator, finished, refusing
+from scoreline.features.sql.values import Builder, Scope, Type
+
+# Check and type the entries of `history` against the typed tables.
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A related table, with enough of its typed rows to check expressions against."""
+
+    table: RelatedTable
+    rows: pd.DataFrame
+    special: Mapping[str, Sequence[float]]
+
+
+def compile_history(
+    entries: Mapping[str, str],
+    frame: pd.DataFrame,
+    columns: Columns,
+    *,
+    target: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    related: Sequence[Sampled] = (),
+) -> History:
+    """As `compile_features`. `frame` has the columns that the lookups among `related` add."""
+    history = History(related=tuple(one.table for one in related))
+    if not entries:
+        return history
+    scopes = make_scopes(frame, columns, headers or {}, related, target)
+    names, summaries = new_names(entries, target, "history", taken=frame.columns), []
+    for name, (written, sql) in zip(names, entries.items(), strict=True):
+        with refusing(where := f"history.{written}"):
+            summaries.append(Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), where)))
+    ids: list[str] = []
+    compared: list[str] = []
+    if any(one.table is None for one in summaries):
+        ids = _repeated_ids(scopes.own, columns)
+        others = {target, *history.looked_up}
+        compared = [name for name in frame if name not in others and not name.startswith("_")]
+    return History(
+        summaries=tuple(summaries),
+        program=scopes.own.build.program(),
+        ids=tuple(ids),
+        time=case_time(frame, columns, headers or {}, target, "history"),
+        time_type="date" if scopes.has_dates else "number",
+        compared=tuple(compared),
+        related=history.related,
+    )
+
+
+def make_scopes(
+    frame: pd.DataFrame,
+    columns: Columns,
+    headers: Mapping[str, str],
+    related: Sequence[Sampled],
+    target: str | None = None,
+) -> Scopes:
+    """All share one program."""
+    build, special = Builder(Program()), by_column(columns.special, list(frame.columns), headers)
+    time = columns.time and match_column(columns.time, list(frame.columns), headers.items())
+    return Scopes(
+        own=Scope(build, frame, special, headers, target),
+        has_dates=not time or column_type(frame[time]) != "number",
+        events={
+            one.table.name: _event_scope(build, one.table, related)
+            for one in related
+            if one.table.kind == "events"
+        },
+        tables=[one.table.name for one in related if not one.table.joins_cases],
+    )
+
+
+def _event_scope(build: Builder, table: RelatedTable, related: Sequence[Sampled]) -> Scope:
+    """Its own columns, its parent's, and those of the lookups that hang on it."""
+    columns: dict[str, pd.Series] = {}
+    special: dict[str, Sequence[float]] = {}
+    headers: dict[str, str] = {}
+    for one in related:
+        other = one.table
+        hangs_on_it = other.parent == table.name and other.kind == "lookup"
+        if hangs_on_it or other.name in (table.name, table.parent):
+            columns |= {other.qualified(name): one.rows[name][:0] for name in one.rows}
+            special |= {other.qualified(name): codes for name, codes in one.special.items()}
+            headers |= {
+                other.qualified(rule.header): other.qualified(rule.name)
+                for rule in other.reading.columns
+            }
+    return Scope(build, pd.DataFrame(columns), special, headers)
+
+
+def case_time(
+    frame: pd.DataFrame, columns: Columns, headers: Mapping[str, str], target: str | None, user: str
+) -> str:
+    """The column that dates the cases, which the params key `user` needs."""
+    if columns.time is None:
+        raise UserError(f"params.yaml: {user} needs columns.time, which says when each case is.")
+    scope = Scope(Builder(Program()), frame, {}, headers, target)
+    with refusing("columns"):
+        time = scope.find(columns.time, "columns.time")
+    if column_type(frame[time]) == "category":
+        raise UserError(
+            f'params.yaml: columns.time: {user} needs dates or numbers, but "{time}" is text. '
+            "Give its date format under columns.types."
+        )
+    return time
+
+
+def _repeated_ids(scope: Scope, columns: Columns) -> list[str]:
+    if not columns.id or columns.time is None:
+        raise UserError(
+            "params.yaml: history needs columns.id, which says whose row it is, "
+            "and columns.time, which puts the rows in order."
+        )
+    with refusing("columns"):
+        ids = [scope.find(name, "columns.id") for name in columns.id]
+    if not scope.frame.duplicated(ids).any():
+        raise UserError(
+            f"params.yaml: history: no two rows have the same {listing(ids)}, so no row has a "
+            "history. Keep the customer's id alone in columns.id, and exclude the row's own."
+        )
+    return ids
+
+
+# Check and type `target.derive`, and work it out for the study's cases.
+
+_WHERE = "target.derive"
+
+
+def derive_outcome(
+    params: Params,
+    frame: pd.DataFrame,
+    headers: Mapping[str, str],
+    related: Sequence[Sampled],
+    given: RelatedRows,
+) -> tuple[Outcome, Derived]:
+    target, sql = params.target, str(params.target.derive)
+    (name,) = new_names([target.column], None, "target.column", taken=frame.columns)
+    scopes = make_scopes(frame, params.columns, headers, related)
+    within = Span.parse(target.within, "target.within", scopes.has_dates) if target.within else None
+    with refusing(_WHERE):
+        tree, summaries = _without_summaries(parse(sql), scopes, within)
+    later = History(
+        summaries=tuple(summaries),
+        program=scopes.own.build.program(),
+        time=case_time(frame, params.columns, headers, None, _WHERE) if summaries else "",
+        time_type="date" if scopes.has_dates else "number",
+        related=tuple(one.table for one in related),
+        ahead=True,
+    )
+    # What a summary of categories can be compared with shows only in its values.
+    frame = with_columns(frame, later.computed(frame, given))
+    scope = Scope(Builder(Program()), frame, scopes.own.special, headers)
+    with refusing(_WHERE):
+        wanted: Type = "category" if target.task in ("binary", "multiclass") else "number"
+        result = finished(scope.build, Translator(scope, _WHERE)(tree), wanted)[1]
+    feature = Feature(name=name, sql=sql, **dict(result))
+    formula = Features(features=(feature,), program=scope.build.program())
+    outcome = Outcome(formula=formula, later=later.only(formula.sources([name])), within=within)
+    return outcome, outcome.finish(frame, len(frame), given)
+
+
+def _without_summaries(
+    tree: exp.Expr, scopes: Scopes, within: Span | None
+) -> tuple[exp.Expr, list[Summary]]:
+    """The expression with a column in place of each summary of related rows; and those."""
+    summaries: dict[str, Summary] = {}
+
+    def replaced(node: exp.Expr) -> exp.Expr:
+        if not (is_summary(node) and scopes.named_in(node)):
+            return node
+        # Its own text is a name that no column has, and that reads well in a message.
+        name = node.sql("duckdb", normalize_functions=False)
+        fields = read_summary(scopes, node.copy(), _WHERE)
+        if fields["size"] is not None:
+            raise Refused(f"{name} may have no window of its own. Give that in target.within.")
+        if within is None or not within.size:
+            raise UserError(
+                f"params.yaml: target.derive looks at {fields['table']}, so it needs "
+                "target.within: how long after the case its rows count, such as 12 months."
+            )
+        window = {"size": within.size, "unit": within.unit}
+        summaries[name] = Summary(name=name, sql=name, **fields | window)
+        return exp.column(name, quoted=True)
+
+    tree = tree.transform(replaced)
+    if stray := scopes.named_in(tree):
+        table = min(stray)
+        raise Refused(
+            f"{table} has many rows for a case, so put its columns in a summary, such as "
+            f"max({table}.days_late) >= 90 or count({table}.*) > 0."
+        )
+    return tree, list(summaries.values())

@@ -1,1 +1,0 @@
-"""Kind `kernel`: a smooth surface, in which cases that are alike get scores that are alike."""

@@ -1,1 +1,0 @@
-"""Later cases, held against what a model remembers of training."""

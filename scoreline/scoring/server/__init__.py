@@ -1,1 +1,0 @@
-"""`scoreline serve`: the scorer over HTTP."""

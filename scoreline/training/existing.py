@@ -1,0 +1,284 @@
+"""Enter a model file as a candidate of the study."""
+
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.core.inputs import DIRECTIONS, Inputs, Values
+from scoreline.core.names import NO, YES, category_key, snake_case
+from scoreline.core.tasks import Task, over_exposure
+from scoreline.features.related.related_rows import RelatedRows, TableFile
+from scoreline.kinds.existing import ExistingSettings
+from scoreline.leakage.gates import guard_inputs
+from scoreline.leakage.leaks import LeakError
+from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.model.file import ModelFile
+from scoreline.model.forms.additive import Additive
+from scoreline.model.model import Model, Points
+from scoreline.model.policy import Policy
+from scoreline.reading.replay import open_like_training, replay_grid
+from scoreline.reading.sources.fetch import fetched_file, fetched_state
+from scoreline.scoring.batches import joined
+from scoreline.scoring.other_rows import Plan
+from scoreline.splitting.lineage import Lineage
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import ROW, Folds, Rows, read_folds, read_test_inputs, read_train
+from scoreline.studies import paths
+from scoreline.studies.brought_in import existing_file
+from scoreline.studies.study import Study
+from scoreline.training.blend import OutOfFold, calibrate
+from scoreline.training.candidates import EXISTING_FILE, OWN_COLUMNS, Details, Existing, Scores
+
+# Move a model's predictions to fit new outcomes, and keep every case's place in its order.
+
+_OWN = "own"
+# Outcomes that run against the model would ask for a slope that reverses its order.
+_LEAST_SLOPE = 1e-3
+
+
+def line_for(rows: Rows, scores: np.ndarray) -> Mix:
+    """The shift and slope that best fit these outcomes."""
+    plain = Mix.alone(_OWN, rows.task.outputs)
+    if rows.task.classifies:
+        return calibrate(OutOfFold(rows.task, rows.y, rows.weight, {_OWN: scores}), plain)
+    own, share = scores[:, 0], rows.weight / rows.weight.sum()
+    if rows.task.exposure or rows.y.min() >= 0:
+        # A shift could take a count or an amount below 0, and would not grow with exposure.
+        slope = max(share @ rows.y / (share @ own or 1), _LEAST_SLOPE)
+        return Mix(weights=plain.weights, slope=slope, shift=[0.0])
+    centred = own - share @ own
+    slope = max(share @ (centred * rows.y) / (share @ centred**2 or 1), _LEAST_SLOPE)
+    return Mix(weights=plain.weights, slope=slope, shift=[share @ (rows.y - slope * own)])
+
+
+def moved(line: Mix, scores: np.ndarray) -> np.ndarray:
+    return line.apply({_OWN: scores})
+
+
+def recalibrated(ensemble: Ensemble, line: Mix) -> Ensemble:
+    mix, members = ensemble.mix, ensemble.members
+    if ensemble.points:
+        members = {name: _card(card, line.shift[0], line.slope) for name, card in members.items()}
+    else:
+        shift = moved(line, np.array(mix.shift)).tolist()
+        mix = Mix(weights=mix.weights, slope=line.slope * mix.slope, shift=shift)
+    return Ensemble(name=ensemble.name, mix=mix, members=members)
+
+
+def _card(card: Model, shift: float, slope: float) -> Model:
+    """Every bin keeps its points. Only the probability that a total stands for is new."""
+    (part,), points = card.parts, card.points
+    assert points is not None and isinstance(part.form, Additive)
+    tables = [
+        table.model_copy(update={"values": slope * table.values, "mean": slope * table.mean})
+        for table in part.form.tables
+    ]
+    form = Additive(intercept=shift + slope * part.form.intercept, tables=tables)
+    factor = points.factor / slope
+    changed = {
+        "parts": [part.model_copy(update={"form": form})],
+        "points": Points(offset=points.offset + factor * shift, factor=factor),
+        "limits": card.limits and tuple(shift + slope * end for end in card.limits if end),
+    }
+    return Model(**dict(card) | changed)
+
+
+# The study's source as a model file sees it: by its own reading rules, history and features.
+
+
+def score_alone(file: ModelFile) -> ModelFile:
+    """The study's policy takes the place of the file's, so that one's columns are not needed."""
+    return file.model_copy(update={"policy": Policy(action="", adverse=True)})
+
+
+def replayed(study: Study, file: ModelFile) -> pd.DataFrame:
+    """Every row of the source, featurized, with its number as the index."""
+    params = study.params
+    tables = {
+        name: TableFile(fetched_file(study / paths.RELATED / name), source)
+        for name, source in params.related_sources.items()
+    }
+    also = [file.time] if file.time else []
+    plan = Plan.of(file, tables, bool(file.history.own_names), also)
+    grid = open_like_training(fetched_file(study / paths.SOURCE), plan.reading, params.source)
+    rows = joined(replay_grid(grid, plan.reading, plan.needed, params.source))
+    if len(rows) != (expected := read_json(study / paths.CLEAN_ACCOUNT)["rows_read"]):
+        raise UserError(
+            f"It finds {len(rows):,} rows in the source where the study finds {expected:,}. "
+            "Export the table again, with one header and no totals."
+        )
+    rows = plan.history.apply(rows, RelatedRows(tables, study / paths.RELATED.parent))
+    if absent := [name for name in file.required if name not in rows]:
+        lacking = [name for name in file.history.only(absent).tables if name not in tables]
+        advice = f" Add {listing(lacking)} under related." * bool(lacking)
+        raise UserError(f"It needs {listing(absent)}, which the source lacks.{advice}")
+    numbers = pd.Index(np.arange(1, len(rows) + 1), name=ROW)
+    return file.features.apply(rows).set_axis(numbers)
+
+
+# Whether a model file suits the study, and whether it may become its champion.
+
+
+def check_task(own: Task, study: Task) -> None:
+    """The target may have another name or spelling, so long as no label changes its class."""
+    if (own.name, bool(own.exposure)) != (study.name, bool(study.exposure)):
+        theirs, ours = (t.name + " with an exposure" * bool(t.exposure) for t in (own, study))
+        raise UserError(f"Its task is {theirs}, but the study's is {ours}.")
+    before, now = (
+        {_meaning(label): y for y, labels in enumerate(task.labels) for label in labels}
+        for task in (own, study)
+    )
+    crossed = any(now.get(key, y) != y for key, y in before.items())
+    if crossed or (own.name == "multiclass" and before != now):
+        raise UserError(
+            f"Its classes are, in order, {listing(own.classes)}, but the study's are "
+            f"{listing(study.classes)}."
+        )
+
+
+def _meaning(label: str) -> str:
+    key = category_key(label)
+    return "yes" if key in YES else "no" if key in NO else key
+
+
+def why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | None:
+    """`guarded` are the inputs that the study's own leak guard has passed."""
+    names = [item.name for item in file.champion.inputs]
+    for name, why in lineage.carrying(names, "protected").items():
+        return f"it uses {name}, and {why}"
+    used = file.history.only(file.required)
+    protected = set(map(snake_case, lineage.roles.params.columns.protected))
+    for name in sorted(protected.intersection(map(snake_case, used.read_by(used.summaries)))):
+        return f"it uses {name}, and it is protected"
+    try:
+        guard_inputs([item for item in file.champion.inputs if item.name not in guarded], lineage)
+    except LeakError as error:
+        return (
+            f"it uses {listing(error.columns)}, which the leak guard finds gives the outcome away"
+        )
+    return None
+
+
+def keeps_directions(file: ModelFile, roles: Roles) -> bool:
+    wanted = roles.mapped("monotone")
+    return all(
+        item.monotone == DIRECTIONS[wanted[item.name]]
+        for item in file.champion.inputs
+        if item.name in wanted
+    )
+
+
+# Enter a model file as a candidate of the study.
+
+# Two numbers are better learned from this many new rows than from more that the model has seen.
+_ENOUGH_NEW_ROWS = 200
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The study's rows as the model file sees them."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    # By training row, then by test row: whether it may have learned from it. None: unknown.
+    overlap: np.ndarray | None
+
+
+def enter_existing(study: Study, name: str) -> None:
+    path, settings = (
+        existing_file(study, name),
+        ExistingSettings(**study.params.candidates[name].params),
+    )
+    train, test, folds = read_train(study), read_test_inputs(study), read_folds(study)
+    try:
+        file = score_alone(ModelFile.open(path))
+        check_task(file.task, train.task)
+        seen = _seen(study, file, train.frame[ROW], test[ROW])
+    except UserError as error:
+        raise UserError(f"params.yaml: models.{name}: {settings.file}: {error}") from None
+    ensemble = Ensemble(name=name, mix=file.champion.mix, members=file.champion.members)
+    on_train, on_test = (
+        over_exposure(ensemble.scores(Values.of(own, ensemble.inputs)), train.task.exposures(rows))
+        for own, rows in ((seen.train, train.frame), (seen.test, test))
+    )
+    scores = Scores(np.where(folds.is_held_out[:, None], on_train, np.nan), on_train, on_test)
+    if settings.recalibrate:
+        line, scores = _recalibrate(scores, train, folds, seen.overlap)
+        ensemble = recalibrated(ensemble, line)
+    details = _details(study, file, settings, train, seen, folds)
+    folder = study / paths.CANDIDATES / name
+    scores.write(folder)
+    write_json(folder / "details.json", details)
+    ensemble.write(folder / "ensemble.json")
+    shutil.copyfile(path, folder / EXISTING_FILE)
+    kept = list(dict.fromkeys([*file.required, *details.inputs]))
+    write_parquet(folder / OWN_COLUMNS, pd.concat([seen.train, seen.test])[kept].reset_index())
+    assert details.existing is not None
+    print(f"{name}: {details.existing.sentence()}")
+
+
+def _seen(study: Study, file: ModelFile, train: pd.Series, test: pd.Series) -> _Seen:
+    table = replayed(study, file)
+    period, overlap = file.learned and file.learned.period, None
+    if period and file.time in table:
+        overlap = period.holds(table[file.time].loc[pd.concat([train, test])])
+    return _Seen(table.loc[train].rename_axis(ROW), table.loc[test].rename_axis(ROW), overlap)
+
+
+def _recalibrate(
+    scores: Scores, train: Rows, folds: Folds, overlap: np.ndarray | None
+) -> tuple[Mix, Scores]:
+    def line_from(rows: np.ndarray) -> Mix:
+        new = rows if overlap is None else rows[~overlap[rows]]
+        if len(new) >= _ENOUGH_NEW_ROWS and np.ptp(train.y[new]):
+            rows = new
+        return line_for(train.take(rows), scores.train[rows])
+
+    cv = scores.cv.copy()
+    for fold in range(len(folds)):
+        held = folds.held_out_rows(fold)
+        cv[held] = moved(line_from(folds.fit_rows(fold)), cv[held])
+    line = line_from(np.arange(len(train)))
+    return line, Scores(cv, moved(line, scores.train), moved(line, scores.test))
+
+
+def _details(
+    study: Study,
+    file: ModelFile,
+    settings: ExistingSettings,
+    train: Rows,
+    seen: _Seen,
+    folds: Folds,
+) -> Details:
+    own, champion = seen.train.reset_index(drop=True), file.champion
+    rows = Rows(train.frame.assign(**{name: own[name] for name in own}), train.task)
+    roles = Roles.of(study.params, train)
+    lineage = Lineage(rows, roles, file.features, file.history)
+    usable = [item.name for item in Inputs.read(study / paths.INPUTS).usable if item.name in own]
+    guarded = [name for name in usable if own[name].equals(train.frame[name])]
+    measured = np.append(folds.is_held_out, np.ones(len(seen.test), dtype=bool))
+    kinds = [member.kind for member in champion.members.values()]
+    existing = Existing(
+        file=settings.file,
+        hash=file.short_hash,
+        kinds=kinds,
+        recalibrated=settings.recalibrate,
+        period=str(file.learned.period) if file.learned and file.learned.period else None,
+        measured=int(measured.sum()),
+        overlap=None if seen.overlap is None else int(seen.overlap[measured].sum()),
+        same_source=fetched_state(study)["sha256"] == file.provenance.source.get("sha256"),
+    )
+    return Details(
+        kind="existing",
+        inputs=[item.name for item in champion.inputs],
+        honours_monotone=keeps_directions(file, roles),
+        has_points=champion.points is not None,
+        log_target=False,
+        card={} if kinds == ["scorecard"] else None,
+        existing=existing,
+        barred=why_barred(file, lineage, guarded),
+    )
