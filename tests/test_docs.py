@@ -89,7 +89,10 @@ def test_the_reference_lists_every_kind_and_metric():
 )
 def test_the_reference_lists_the_params_that_a_kind_defines_itself(kind, module):
     (text,) = [text for name, text in rows(section("Kinds")) if quoted(name) == [kind]]
-    fields = import_module(module).Settings.model_fields
+    (settings,) = [
+        one for name, one in vars(import_module(module)).items() if name.endswith("Settings")
+    ]
+    fields = settings.model_fields
     assert set(fields) <= set(quoted(text))
     for name, default in re.findall(r"`(\w+)` \(([\d.]+)\)", text):
         assert fields[name].default == float(default)
