@@ -179,9 +179,6 @@ stages:
     outs:
       - plots/report
       - reports/report.html
-      # Kept, so that a chart which has not changed is not drawn again.
-      - data/album.json:
-          persist: true
 
 metrics: [metrics/summary.json]
 # A chart that does not suit the study's task has no rows, and DVC draws nothing for it.

@@ -6,7 +6,7 @@ from scoreline.core.inputs import Inputs
 from scoreline.explain.explanation import explain
 from scoreline.explain.subject import Subject
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import read_folds, read_test, read_train
+from scoreline.splitting.rows import read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 from scoreline.training.selected import Selected
@@ -19,7 +19,7 @@ def main(study: Study) -> None:
     )
     usable = Inputs.read(study / paths.INPUTS).usable
     explained, sheets = explain(
-        subject, Selected(study), usable, read_folds(study), params.explain, params.decision.adverse
+        subject, Selected(study), usable, params.explain, params.decision.adverse
     )
     for name, series in explained:
         write_json(study / paths.EXPLAIN_PLOTS / f"{name}.json", series)

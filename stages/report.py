@@ -2,7 +2,6 @@
 
 from scoreline.core.files import write_text
 from scoreline.report.closing import closing_lines
-from scoreline.report.drawing.album import Album
 from scoreline.report.report import make_report
 from scoreline.report.results import Results
 from scoreline.studies import paths
@@ -11,8 +10,7 @@ from scoreline.studies.study import Study, run_stage
 
 def main(study: Study) -> None:
     results = Results(study)
-    html, drawings, album = make_report(results, Album.left_at(study / paths.ALBUM))
-    album.write(study / paths.ALBUM)
+    html, drawings = make_report(results)
     folder = study / paths.REPORT_PLOTS
     for path in folder.glob("*.svg"):
         if path.stem not in drawings:

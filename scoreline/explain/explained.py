@@ -282,34 +282,6 @@ class Correlations(SampleSize):
     pairs: list[Pair]
 
 
-class CountPoint(Result):
-    """The metric with so many inputs, and what it loses against the best count."""
-
-    inputs: int
-    value: Figure
-    low: Figure
-    high: Figure
-    loss: Figure
-    loss_low: Figure
-    loss_high: Figure
-    measurably_worse: bool
-
-
-class FewestInputs(Result):
-    count: int
-    inputs: list[str]
-    labels: list[str]
-
-
-class InputCount(SampleSize):
-    metric: str
-    metric_label: str
-    folds: int
-    of_inputs: int
-    points: list[CountPoint]
-    smallest: FewestInputs | None
-
-
 class FittedLine(Result):
     model: str
     class_name: ClassName
@@ -365,7 +337,6 @@ class Explained(Result):
     cases: SingleCases
     records: dict[str, CasePlace]
     correlations: Correlations
-    input_count: InputCount
     shapes: Shapes
     words: TextTerms
     # By candidate.

@@ -29,7 +29,6 @@ from scoreline.explain.explained import (
     TreeRules,
 )
 from scoreline.explain.importance import main_inputs, permutation_importance
-from scoreline.explain.input_count import quality_by_input_count
 from scoreline.explain.lookup_tables import (
     card_terms,
     dropped_inputs,
@@ -45,7 +44,6 @@ from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.model.reasons import term_weights
-from scoreline.splitting.rows import Folds
 from scoreline.training.candidates import Candidate
 from scoreline.training.selected import CHAMPION, Selected
 
@@ -103,7 +101,6 @@ def explain(
     subject: Subject,
     selected: Selected,
     usable: list[Input],
-    folds: Folds,
     settings: Explain,
     adverse: bool,
 ) -> tuple[Explained, Sheets]:
@@ -136,7 +133,6 @@ def explain(
             cases=cases,
             records=records,
             correlations=correlations,
-            input_count=quality_by_input_count(subject, usable, folds),
             shapes=fitted_shapes(read.subject, read.small),
             coefficients=read.linear,
             trees=read.trees,

@@ -1,10 +1,9 @@
 """Put the report together and draw it."""
 
-from itertools import tee
 from pathlib import PurePosixPath
 
 from scoreline.report.check_words import period_words
-from scoreline.report.drawing.album import Album
+from scoreline.report.drawing.pool import draw_all
 from scoreline.report.page import Page, PageSection, figures_in, render
 from scoreline.report.results import Results
 from scoreline.report.sections import (
@@ -44,12 +43,12 @@ def _page(results: Results, sections: list[PageSection]) -> Page:
     return Page("Model report", title, subtitle, sections)
 
 
-def make_report(results: Results, earlier: Album) -> tuple[str, dict[str, str], Album]:
-    """The page's HTML, each of its figures' SVG by name, and the album for the next run."""
-    made = (PageSection(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items())
-    to_draw, kept = tee(made)
-    svgs, album = earlier.draw(one.chart for part in to_draw for one in figures_in(part.blocks))
-    sections = list(kept)
-    names = [figure.name for section in sections for figure in figures_in(section.blocks)]
-    drawings = dict(zip(names, svgs, strict=True))
-    return render(_page(results, sections), drawings), drawings, album
+def make_report(results: Results) -> tuple[str, dict[str, str]]:
+    """The page's HTML, and each of its figures' SVG by name."""
+    sections = [
+        PageSection(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items()
+    ]
+    figures = [figure for section in sections for figure in figures_in(section.blocks)]
+    svgs = draw_all([figure.chart for figure in figures])
+    drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
+    return render(_page(results, sections), drawings), drawings

@@ -9,7 +9,7 @@ from scoreline.core.tasks import Task
 from scoreline.explain.subject import Subject
 from scoreline.kinds.sample import Sample
 from scoreline.model.ensemble import Ensemble, Mix
-from scoreline.splitting.rows import FIT, HELD_OUT, Folds, Rows
+from scoreline.splitting.rows import Rows
 from scoreline.training.fitting import fit_model
 from tests.support import synthetic_table
 
@@ -61,7 +61,3 @@ def blend(*models):
     weights = {name: number / total for number, name in enumerate(members, 1)}
     mix = Mix(weights=weights, slope=1.3, shift=np.linspace(0.2, 1, models[0].outputs).tolist())
     return Ensemble(name="blend", mix=mix, members=members)
-
-
-def even_folds(rows, count=3):
-    return Folds(np.where(np.arange(rows)[:, None] % count == np.arange(count), HELD_OUT, FIT))

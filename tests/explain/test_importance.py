@@ -14,13 +14,10 @@ from scoreline.explain.importance import (
     main_inputs,
     permutation_importance,
 )
-from scoreline.explain.input_count import quality_by_input_count
 from scoreline.explain.subject import telling_rows
 from tests.explain.subjects import (
     alone,
-    even_folds,
     fitted,
-    inputs_of,
     loans,
     sample_of,
     subject_of,
@@ -160,20 +157,3 @@ def test_a_category_names_its_highest_level():
     subject = loans()
     (curve,) = effect_curves(subject, alone(fitted(subject, "logistic")), {"region": True}).curves
     assert (curve.direction, curve.highest) == ("mixed", "South")
-
-
-def test_the_smallest_set_holds_one_twin_and_no_noise():
-    subject = twins()
-    found = quality_by_input_count(subject, inputs_of(subject), even_folds(1000))
-    assert [point.inputs for point in found.points] == [1, 2, 3, 4, 5]
-    assert set(found.smallest.inputs) in ({"a", "b"}, {"twin", "b"})
-
-
-def test_ranking_inside_folds_finds_nothing_in_noise():
-    values = []
-    for seed in range(12):
-        frame = normal_columns([f"x{n}" for n in range(60)], 200, seed)
-        subject = subject_of(frame, np.random.default_rng([seed, 1]).integers(2, size=200))
-        points = quality_by_input_count(subject, inputs_of(subject), even_folds(200, 2)).points
-        values += [point.value for point in points]
-    assert np.mean(values) == pytest.approx(0.5, abs=0.03)

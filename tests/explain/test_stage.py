@@ -11,7 +11,7 @@ from tests.support import Study, study_params, synthetic_table
 pytestmark = pytest.mark.slow
 
 SERIES = [
-    *("cases", "coefficients", "correlations", "effects", "importance", "input_count"),
+    *("cases", "coefficients", "correlations", "effects", "importance"),
     *("lookup_tables", "records", "shapes", "trees", "words"),
 ]
 
@@ -143,7 +143,6 @@ def test_the_sales_explanation_recovers_every_planted_truth(tmp_path, champion):
     matters = {record["input"]: record["matters"] for record in found["importance"]["inputs"]}
     assert not matters[generate.USELESS]
     assert generate.LEAK not in matters
-    assert sorted(map(original, found["input_count"]["smallest"]["inputs"])) == sorted(planted)
 
 
 def test_the_sales_coefficients_cover_the_planted_effects(tmp_path):

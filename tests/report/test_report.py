@@ -152,14 +152,12 @@ def test_a_rerun_needs_no_test_outcome_or_model_and_gives_the_same_bytes(reporte
     for path in [*tmp_path.glob("models/**/model.json"), again.model_path]:
         path.unlink()
     (tmp_path / "data/test_outcomes.parquet").unlink()
-    (tmp_path / "data/album.json").unlink()
     (tmp_path / "plots/report/stale.svg").write_text("")
     with matplotlib.rc_context({"lines.linewidth": 9, "font.size": 30}), warnings.catch_warnings():
         warnings.simplefilter("error")
         again.run_stage("report")
     assert source_of(again) == source_of(first)
     assert drawings_of(again) == drawings_of(first)
-    assert again.json("data/album.json") == first.json("data/album.json")
 
 
 def test_the_report_names_the_source_and_its_hash(reported, tmp_path):

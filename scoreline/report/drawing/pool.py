@@ -13,7 +13,7 @@ _MOST_WORKERS = 4
 
 
 def draw_all(charts: Iterable[Chart]) -> list[str]:
-    """Each chart's SVG. The first are being drawn while `charts` still makes the later ones."""
+    """Each chart's SVG, in order."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     # Elsewhere forking is unsafe or absent, and a fresh process spends its gain on imports.
     if workers == 1 or sys.platform != "linux":

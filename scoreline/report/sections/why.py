@@ -7,7 +7,6 @@ from scoreline.decision.number_text import (
     count,
     counted,
     fixed,
-    joined,
     percent,
     places_for,
     sampled,
@@ -16,7 +15,6 @@ from scoreline.decision.number_text import (
 from scoreline.explain.explained import GroupLoss, Importance, ImpurityShare, InputLoss, SampleSize
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
-from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
@@ -28,7 +26,7 @@ _DRAWN, _PAIRS = 12, 40
 
 def blocks(results: Results) -> list[Block]:
     importance, curves = results.explained.importance, effect_curves.effect_figures(results)
-    figures = _importances(results, importance) + _input_count(results)
+    figures = _importances(results, importance)
     found: list[Block] = [Text(_lead(results, importance)), Gallery(figures), *_details(results)]
     if curves:
         text = (
@@ -100,28 +98,6 @@ def _importances(results: Results, importance: Importance) -> list[Figure]:
             Figure("importance_by_group", "Importance of related inputs", caption, chart)
         )
     return figures
-
-
-def _input_count(results: Results) -> list[Figure]:
-    found = results.explained.input_count
-    if len(found.points) < 2:
-        return []
-    x, y, low, high = zip(*((p.inputs, p.value, p.low, p.high) for p in found.points), strict=True)
-    caption = f"A quick boosting model on {_rows(found, 'training')}, given only the best inputs."
-    mark = None
-    if smallest := found.smallest:
-        mark = (smallest.count, f"{smallest.count} suffice")
-        caption += (
-            f" With {smallest.count} of {found.of_inputs} it loses nothing measurable: "
-            f"{joined(smallest.labels, 8)}."
-        )
-    layers = [Trace(x, y, "marked", colours.SOFT, spread=(low, high))]
-    scales = Scale("inputs kept", "whole"), Scale(f"cross-validated {found.metric_label}")
-    return [
-        Figure(
-            "input_count", "How many inputs are needed", caption, Plot(layers, *scales, mark=mark)
-        )
-    ]
 
 
 def _impurity(results: Results, name: str, shares: list[ImpurityShare]) -> Figure:
