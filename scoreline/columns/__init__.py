@@ -1,1 +1,1 @@
-"""What each column is: its origin, its type and its role."""
+"""What each column is: the words that name it, what its values look like, and its record."""

@@ -80,7 +80,9 @@ def _files_of(module: str) -> list[Path]:
     if not module.startswith("scoreline."):
         return []
     place = LIBRARY.joinpath(*module.split(".")[1:])
-    return [path for path in (place.with_suffix(".py"), place / "__init__.py") if path.is_file()]
+    # A module's data lies beside it, under the same name.
+    files = (place.with_suffix(".py"), place.with_suffix(".toml"), place / "__init__.py")
+    return [path for path in files if path.is_file()]
 
 
 @cache
