@@ -53,6 +53,8 @@ columns:
   types: {sex: category, education: category, marriage: category}
   # Codes that are not quantities, such as {times_late: [96, 98]}.
   special: {}
+  # The order of a category's levels, such as {grade: [A, B, C]}. Only neighbours then share a bin.
+  order: {}
   # Which way the score must move with an input, such as {utilisation: increasing}; or decreasing.
   monotone: {}
   # Plain words for reasons and the report.
@@ -203,6 +205,10 @@ decision:
   # The cost of a false alarm, likewise. Where one is null it is 1. Where both are, they are set so
   # that both outcomes weigh the same in all, which puts the cut-off near the event rate.
   cost_fp: 1
+  # What is lent, as SQL for each row. It puts the strategy table in money.
+  amount: null
+  # The share of the amount that an event loses: a number from 0 to 1, or SQL.
+  loss_share: null
   # Fixes the cut-off, in place of the costs.
   threshold: null
   # Or aim for one of these: the share flagged, a precision, a recall, or a scorecard's points.

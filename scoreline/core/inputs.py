@@ -34,8 +34,11 @@ def as_number(column: pd.Series) -> np.ndarray:
 class Input(Stored):
     name: str
     type: Literal["number", "category", "date", "text"]
-    # The categories that enough people share in the training rows, in alphabetical order.
+    # Those of `columns.order`, in that order. Then the other labels that enough people share in
+    # the training rows, in alphabetical order.
     levels: list[str] = []
+    # How many of the levels are in order.
+    ordered: int = 0
     # Numbers that are codes, not quantities.
     special: list[float] = []
     # 1 where the score may only rise with this input, -1 where it may only fall.
@@ -66,12 +69,20 @@ class Input(Stored):
         """Where `values` are neither blank nor a special code."""
         return ~(np.isnan(values) | np.isin(values, self.special))
 
+    def as_rank(self) -> "Input":
+        """An ordered category as kinds fit it: the number that is a level's position, in which
+        each level outside the order is a special code. Any other input is returned as it is."""
+        if not self.ordered:
+            return self
+        apart = [float(place) for place in range(self.ordered, len(self.levels))]
+        return self.model_copy(update={"type": "number", "special": apart})
+
     def show(self, value: float, digits: int = 4) -> str:
         """One of `values`, in the user's terms."""
         return self.show_all([value], digits)[0]
 
     def show_all(self, values: Iterable[float], digits: int = 4) -> list[str]:
-        if self.type == "category":
+        if self.type == "category" or self.ordered:
             return [_BLANK if math.isnan(x) else self.levels[int(x)] for x in values]
         if self.type == "date":
             return [

@@ -128,6 +128,7 @@ class Columns(Section):
     weight: str | None = None
     types: Annotated[dict[str, str], Mapped] = {}
     special: Annotated[dict[str, Annotated[list[float], Listed]], Mapped] = {}
+    order: Annotated[dict[str, Annotated[Labels, Field(min_length=2)]], Mapped] = {}
     monotone: Annotated[dict[str, Literal["increasing", "decreasing"]], Mapped] = {}
     labels: Annotated[dict[str, str], Mapped] = {}
     reasons: Annotated[dict[str, ColumnReason], Mapped] = {}
@@ -235,6 +236,8 @@ class Decision(Section):
     actions: Annotated[dict[str, Sense], Mapped] = {}
     cost_fn: Cost | None = None
     cost_fp: Cost | None = None
+    amount: Cost | None = None
+    loss_share: Annotated[float, Field(ge=0, le=1)] | StrictStr | None = None
     threshold: Share | None = None
     aim: Annotated[Aim, Mapped] = Aim()
     action: str = "flag"
@@ -274,6 +277,12 @@ class Decision(Section):
                     f'the action "{rule.action}" of the rule {name} is none of {", ".join(known)}. '
                     "Correct it, or say under actions whether it is favourable or adverse"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _share_of_an_amount(self) -> Self:
+        if self.loss_share is not None and self.amount is None:
+            raise ValueError("loss_share is a share of the amount, so set amount too")
         return self
 
     @model_validator(mode="after")

@@ -24,6 +24,7 @@ from scoreline.decision.strategy import (
     strategy_table,
 )
 from scoreline.features.features import Features
+from scoreline.model.lending import Lending
 from scoreline.model.model import Points
 from scoreline.model.policy import (
     COST_FN,
@@ -257,6 +258,8 @@ def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
     """All of a policy that needs no model: its words, costs and rules."""
     costs = make_costs(decision, rows.frame, features)
     if rows.task.name != "binary":
+        if decision.amount is not None:
+            raise UserError("params.yaml: decision.amount is for a binary task only.")
         return Policy(action=decision.action, adverse=decision.adverse)
     knock_outs = make_knock_outs(decision, rows.frame, features)
     used = {*decision.ladder, *(rule.action for rule in knock_outs.rules)}
@@ -265,6 +268,7 @@ def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
         adverse=decision.adverse,
         rule=rule_of(decision),
         costs=costs if decision.has_costs else balancing_costs(rows),
+        lending=Lending.stated(decision, rows.frame, features),
         knock_outs=knock_outs,
         actions={name: flags for name, flags in decision.flags.items() if name in used},
     )

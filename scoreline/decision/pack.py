@@ -72,7 +72,7 @@ def with_public_labels(file: ModelFile, train: Rows) -> ModelFile:
     split, so they know every label. They compare labels by key, and so work without the rest."""
     outcome = file.outcome
     programs = [file.features.program, file.history.program, file.policy.costs.per_case.program]
-    programs += [file.policy.knock_outs.conditions.program]
+    programs += [file.policy.knock_outs.conditions.program, file.policy.lending.per_case.program]
     programs += [outcome.formula.program, outcome.later.program] if outcome else []
     written = (s.value for program in programs for s in program.steps if s.operation == CONSTANT)
     # The user's own words, and yes and no, say nothing of anyone.

@@ -230,7 +230,8 @@ def _guard_weight(lineage: Lineage) -> None:
 
 def _decision_expressions(decision: Decision) -> dict[str, str]:
     """All the SQL that sways a decision, by its key in params."""
-    costs = {"decision.cost_fn": decision.cost_fn, "decision.cost_fp": decision.cost_fp}
+    keys = ("cost_fn", "cost_fp", "amount", "loss_share")
+    costs = {f"decision.{key}": getattr(decision, key) for key in keys}
     rules = {f"decision.rules.{name}.when": rule.when for name, rule in decision.rules.items()}
     return {key: sql for key, sql in (costs | rules).items() if isinstance(sql, str)}
 

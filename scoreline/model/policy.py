@@ -13,6 +13,7 @@ from scoreline.core.inputs import Values
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
 from scoreline.model.ensemble import Ensemble
+from scoreline.model.lending import Lending
 from scoreline.model.reasons import MOST_REASONS
 
 if TYPE_CHECKING:
@@ -260,6 +261,7 @@ class Policy(Stored):
     rule: Rule | None = None
     threshold: float = 0.5
     costs: Costs = Costs()
+    lending: Lending = Lending()
     grades: Grades | None = None
     knock_outs: KnockOuts = KnockOuts()
     # With bands, `threshold` is the edge at which they begin to flag.

@@ -262,7 +262,7 @@ def _as_typed(default: Any, shown: Any) -> Any:
 Setting = tuple[Key, Any]
 # What follows these is one column's name, dots and all.
 _BY_COLUMN = re.compile(
-    r"(columns\.(?:types|special|monotone|labels)|clean\.(?:rename|unreadable)|features|history"
+    r"(columns\.(?:types|special|order|monotone|labels)|clean\.(?:rename|unreadable)|features|history"
     r"|related\.\w+\.key)\.(.+)"
 )
 

@@ -12,7 +12,7 @@ from scoreline.splitting.absolute_dates import holds_dates, mirrors_time
 from scoreline.splitting.data_account import ColumnFindings
 from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
 from scoreline.splitting.people import identifies_people
-from scoreline.splitting.public_levels import FEWEST_PEOPLE, public_levels
+from scoreline.splitting.public_levels import FEWEST_PEOPLE, ordered_levels, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
 from scoreline.splitting.serial_numbers import why_serial
@@ -37,10 +37,9 @@ def choose_inputs(lineage: Lineage) -> tuple[Inputs, ColumnFindings]:
     barred |= lineage.carrying([item.name for item in inputs], "protected", "benchmark", "weight")
     barred |= _identifying([item for item in inputs if item.name not in barred], lineage)
     inputs = [item for item in inputs if item.name not in barred]
-    # Of two copies the first stays, so one with a constraint must come first.
-    copies = _copies(
-        frame, [item.name for item in sorted(inputs, key=lambda i: not i.monotone)], texts
-    )
+    # Of two copies the first stays, so one with a constraint or an order must come first.
+    ranked = sorted(inputs, key=lambda item: (not item.monotone, not item.ordered))
+    copies = _copies(frame, [item.name for item in ranked], texts)
     constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     usable = [item for item in inputs if item.name not in copies and item.name not in constant]
     if not usable:
@@ -145,17 +144,21 @@ def _inputs(rows: Rows, names: list[str], texts: Collection[str], roles: Roles) 
     frame, special, monotone = rows.frame, roles.mapped("special"), roles.mapped("monotone")
     if monotone and roles.params.target.task == "multiclass":
         raise UserError("params.yaml: columns.monotone needs a binary or regression task.")
-    inputs = []
+    inputs, orders = [], roles.mapped("order")
     for name in names:
         fields: dict[str, Any] = {"type": "date" if frame[name].dtype.kind == "M" else "number"}
-        if name in texts and name not in monotone:
+        if name in orders:
+            fields = {"type": "category", "levels": ordered_levels(rows, name, orders[name])}
+            fields["ordered"] = len(orders[name])
+            fields["monotone"] = DIRECTIONS.get(monotone.get(name, ""), 0)
+        elif name in texts and name not in monotone:
             protected = [frame[one] for one in roles.listed("protected")]
             fields = {"type": "text", "unread": protected_words(protected)}
         elif frame[name].dtype.kind not in "fiM":
             if name in monotone:
                 raise UserError(
                     f"params.yaml: columns.monotone: {name} is a category, which has no order. "
-                    "Make a number of it under features, and constrain that."
+                    "List its levels under columns.order, from the lowest to the highest."
                 )
             fields = {"type": "category", "levels": public_levels(rows, name)}
         else:

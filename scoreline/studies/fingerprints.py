@@ -44,7 +44,7 @@ STAGES = {
         f"{_NAMING} target.task split.method split.column columns.id columns.time columns.exclude "
         "columns.protected columns.segments columns.benchmark columns.allow columns.weight "
         "columns.special columns.monotone columns.types target.exposure target.population_rate "
-        "report.facets"
+        "columns.order report.facets"
     ),
     "select": "select",
     "decide": f"{_MODEL} report.case report.event report.currency",
@@ -64,7 +64,8 @@ def _column_references(params: Params) -> dict[str, Any]:
         for name, entry in params.candidates.items()
         if entry.columns or entry.base or entry.listing_params
     }
-    costs = [cost for cost in (decision.cost_fn, decision.cost_fp) if isinstance(cost, str)]
+    money = (decision.cost_fn, decision.cost_fp, decision.amount, decision.loss_share)
+    costs = [cost for cost in money if isinstance(cost, str)]
     rules = {name: rule.when for name, rule in decision.rules.items()}
     named = [*params.columns.labels, *params.columns.reasons]
     # A `words` model makes text an input, which some kinds cannot read.

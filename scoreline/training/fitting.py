@@ -73,6 +73,8 @@ def _limits(sample: Sample) -> tuple[float, float | None] | None:
 
 def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) -> list[Fit]:
     def fit(rows: Sample, fit_seed: int) -> Fit:
+        # To every kind, an ordered category is a number.
+        rows = replace(rows, inputs=[item.as_rank() for item in rows.inputs])
         if skip and kind.fit_after:
             return kind.fit_after(rows, entry, fit_seed, skip)
         return kind.fit(rows, entry, fit_seed)
