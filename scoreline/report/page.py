@@ -151,7 +151,7 @@ class Tiles:
 
 
 @dataclass(frozen=True)
-class Fold:
+class Segment:
     label: str
     text: str
     share: float
@@ -162,7 +162,7 @@ class Fold:
 class Strip:
     """A whole divided into parts, as one bar with a key."""
 
-    parts: Sequence[Fold]
+    parts: Sequence[Segment]
 
 
 @dataclass(frozen=True)
@@ -191,13 +191,13 @@ class Folded:
 
 
 @dataclass(frozen=True)
-class Tile:
+class Inset:
     title: str
     blocks: Sequence["Block"]
 
 
 _Words = Heading | Text | Code | Prose | Anchor | Verdict
-Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Tile
+Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Inset
 
 
 @dataclass(frozen=True)
@@ -219,7 +219,7 @@ class Page:
 def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, Gallery | Folded | Tile):
+        if isinstance(block, Gallery | Folded | Inset):
             yield from _all_in(block.blocks)
 
 

@@ -131,8 +131,8 @@ def test_labels_that_only_look_like_whole_numbers_stay_text(odd):
 
 
 def test_a_newer_altered_or_oversized_file_is_refused(tmp_path, monkeypatch):
-    with pytest.raises(UserError, match=r"format 3, written by scoreline 9\.0.*Upgrade"):
-        scoreline.load(rewritten(tmp_path, format=3, scoreline="9.0"))
+    with pytest.raises(UserError, match=r"format 99, written by scoreline 9\.0.*Upgrade"):
+        scoreline.load(rewritten(tmp_path, format=99, scoreline="9.0"))
     with pytest.raises(UserError, match="checksum"):
         scoreline.load(rewritten(tmp_path, sha256="0"))
     monkeypatch.setattr(limits, "UNPACKED_MODEL_BYTES", 1000)

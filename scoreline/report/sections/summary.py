@@ -23,14 +23,14 @@ from scoreline.report import check_blocks, check_words, colours
 from scoreline.report.check_blocks import tally
 from scoreline.report.page import (
     Block,
-    Fold,
     Gallery,
+    Inset,
     Item,
     Items,
     Link,
+    Segment,
     Strip,
     Text,
-    Tile,
     Tiles,
     Verdict,
 )
@@ -175,7 +175,7 @@ def _plain_policy(results: Results) -> tuple[str, float]:
     return (f"no {case}", nobody) if nobody <= everyone else (f"every {case}", everyone)
 
 
-def _cut_off(results: Results) -> Tile:
+def _cut_off(results: Results) -> Inset:
     words, outcome, costs = results.words, results.test_cut_off.outcome, results.policy.costs
     shares, nouns = _shares(outcome), results.nouns
     # The share flagged is rounded first, so that it agrees with the Decision section.
@@ -185,7 +185,7 @@ def _cut_off(results: Results) -> Tile:
     labels = [f"{nouns.events} caught", "false alarms", f"{nouns.events} missed"]
     labels.append(f"rightly {words.unflagged}")
     hues = [event, other, f"{event}59", colours.RULE]
-    parts = [Fold(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
+    parts = [Segment(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
     miss, alarm = (nouns.money(quantity(cost)) for cost in (costs.fn, costs.fp))
     prices = f"If a miss costs {miss} and a false alarm {alarm}"
     if costs.per_case.features:
@@ -194,7 +194,7 @@ def _cut_off(results: Results) -> Tile:
         prices = f"No costs are set, so both outcomes weigh the same in all. {prices}"
     which, plain = _plain_policy(results)
     ours, theirs = (nouns.money(quantity(1000 * cost)) for cost in (outcome.cost, plain))
-    return Tile(
+    return Inset(
         f"What the cut-off does per 1,000 {nouns.cases}",
         [
             Text(f"{rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."),
@@ -207,43 +207,43 @@ def _cut_off(results: Results) -> Tile:
     )
 
 
-def _classes(results: Results) -> Tile:
+def _classes(results: Results) -> Inset:
     classes = results.figures_of(results.champion).test.classes
     found = {name: one for name, one in classes.items() if one.rows}
     worst = min(found, key=lambda name: found[name].recall)
     accuracy = results.summary.test["accuracy"]
     right, wrong = shares_of(1000, [accuracy, 1 - accuracy])
     parts = [
-        Fold("named rightly", count(right), accuracy, colours.BLUE),
-        Fold("named wrongly", count(wrong), 1 - accuracy, colours.RED),
+        Segment("named rightly", count(right), accuracy, colours.BLUE),
+        Segment("named wrongly", count(wrong), 1 - accuracy, colours.RED),
     ]
     hardest = (
         f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
         f"{results.nouns.counted(found[worst].rows, 'test')} are found."
     )
-    return Tile(
+    return Inset(
         f"What it does per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(hardest if accuracy < 1 else "")],
     )
 
 
-def _range(results: Results) -> Tile:
+def _range(results: Results) -> Inset:
     interval = results.test_ranges
     held = interval.coverage
     inside, outside = shares_of(1000, [held, 1 - held])
     parts = [
-        Fold("inside their range", count(inside), held, colours.BLUE),
-        Fold("outside it", count(outside), 1 - held, colours.RED),
+        Segment("inside their range", count(inside), held, colours.BLUE),
+        Segment("outside it", count(outside), 1 - held, colours.RED),
     ]
     wide = results.nouns.money(amount(interval.mean_width))
     width = f"On the test rows, a range is {wide} wide on average."
-    return Tile(
+    return Inset(
         f"How far to trust it, per 1,000 {results.nouns.cases}",
         [Text(rule_sentence(results)), Strip(parts), Text(width)],
     )
 
 
-def _drivers(results: Results) -> Tile:
+def _drivers(results: Results) -> Inset:
     effects = results.explained.effects
     moving = [curve for curve in effects.curves if curve.direction != "flat" and curve.y]
     widest = max((np.ptp(curve.y) for curve in moving), default=0)
@@ -253,12 +253,12 @@ def _drivers(results: Results) -> Tile:
     title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
     if found := {curve.input: _driver(results, curve) for curve in proven} | text_drivers(results):
         ranked = sorted(found, key=[*results.main_inputs, *found].index)
-        return Tile(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
+        return Inset(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
     if not strong:
-        return Tile(title, [Text("No input makes a measurable difference on the test rows.")])
+        return Inset(title, [Text("No input makes a measurable difference on the test rows.")])
     items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
     doubt = "No input measurably helps on the test rows. The model leans on these:"
-    return Tile(title, [Text(doubt), items])
+    return Inset(title, [Text(doubt), items])
 
 
 def _driver(results: Results, curve: EffectCurve) -> Item:
@@ -266,7 +266,7 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
     return Item(f"{curve.label}:", direction, size)
 
 
-def _validation(results: Results) -> Tile:
+def _validation(results: Results) -> Inset:
     # A doubt that the model predicts anything at all comes before any other.
     found = check_words.findings(results.checks).items
     found = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
@@ -277,10 +277,10 @@ def _validation(results: Results) -> Tile:
         items.append(Item("", tone=tone, links=links))
     topics = dict.fromkeys(key.split(".")[0] for key in results.checks)
     covered = [Text(f"The checks cover {joined(topics, 10)}.")] * (len(rest) == len(found))
-    return Tile("What validation found", [*covered, Items(items)])
+    return Inset("What validation found", [*covered, Items(items)])
 
 
-def _limits(results: Results) -> Tile:
+def _limits(results: Results) -> Inset:
     items = [Item("Association is not cause.", "Changing an input need not change the outcome.")]
     cases = results.nouns.cases
     if results.words.refuses:
@@ -309,4 +309,4 @@ def _limits(results: Results) -> Tile:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     if refit_falls_short(results):
         items.append(Item("The refit is less even than params require.", refit_ratio(results)))
-    return Tile("What it cannot tell", [Items(items)])
+    return Inset("What it cannot tell", [Items(items)])
