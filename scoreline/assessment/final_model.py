@@ -9,7 +9,7 @@ from scoreline.assessment.figures import Refit
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure
-from scoreline.decision.make_codes import for_refit
+from scoreline.decision.make_codes import with_best_cases
 from scoreline.decision.make_reference import make_reference
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Learned, Period
@@ -69,7 +69,7 @@ def _refitted(
     )
     reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
     changed = {"champion": final, "reference": reference, "learned": learned}
-    refitted = file.model_copy(update=changed | {"policy": for_refit(policy, final, frame)})
+    refitted = file.model_copy(update=changed | {"policy": with_best_cases(policy, final, rows)})
     return refitted, _impact_ratio(study, rows, own, policy.adverse)
 
 

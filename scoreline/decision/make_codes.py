@@ -2,53 +2,63 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Values
 from scoreline.core.schema import BlankReason, ColumnReason
 from scoreline.model.ensemble import Ensemble
-from scoreline.model.policy import InputReason, Policy, ReasonCodes, Sentence, counted_against
+from scoreline.model.policy import Policy
+from scoreline.model.reasons import CUT_OFF, InputReason, ReasonCodes, Sentence, counted_against
+from scoreline.splitting.public_levels import fewest_people
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import sample_rows
+from scoreline.splitting.rows import Rows, sample_rows
 
 # Enough to meet each input's best bin, and few enough for a forest's contributions.
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS = 300
 
 
-def make_codes(roles: Roles, champion: Ensemble, frame: pd.DataFrame) -> ReasonCodes | None:
-    """`frame` holds the training rows. None unless params give a code, to an input or a rule.
+def with_reasons(policy: Policy, roles: Roles, champion: Ensemble, rows: Rows) -> Policy:
+    """The policy, with all that explains its decisions. `rows` are the training rows.
 
-    An input without a code goes by its own name and label. To pass over it would put a lesser
-    reason in the letter in place of the true one.
+    It has codes only if params give one, to an input or a rule. An input without a code then goes
+    by its own name and label. To pass over it would put a lesser reason in the letter in place of
+    the true one.
     """
-    given, labels, decision = roles.mapped("reasons"), roles.mapped("labels"), roles.params.decision
-    if not given and not any(rule.code for rule in decision.rules.values()):
-        return None
-    least = _least(champion, frame, decision.adverse)
-    return ReasonCodes(
-        inputs=[
-            _worded(item.name, labels.get(item.name, item.name), given, own)
-            for item, own in zip(champion.inputs, least, strict=True)
+    given, labels = roles.mapped("reasons"), roles.mapped("labels")
+    of_cut_off, changes = roles.params.columns.reasons.get(CUT_OFF), dict[str, object]()
+    if given or of_cut_off or any(rule.code for rule in roles.params.decision.rules.values()):
+        inputs = [
+            _worded(one.name, labels.get(one.name, one.name), given) for one in champion.inputs
         ]
-    )
+        changes["codes"] = ReasonCodes(inputs=inputs)
+    if policy.rule == "per_case":
+        costs, entry = policy.costs.per_case, of_cut_off or ColumnReason(code=CUT_OFF)
+        names = [labels.get(name, name) for name in sorted(costs.sources(costs.names))]
+        text = f"The case's own cut-off, the break-even for its {listing(names)}, is stricter"
+        changes["cut_off_reason"] = Sentence(
+            code=entry.code, text=entry.text or f"{text} than usual"
+        )
+    return with_best_cases(policy.model_copy(update=changes), champion, rows)
 
 
-def for_refit(policy: Policy, refit: Ensemble, frame: pd.DataFrame) -> Policy:
-    """The same policy, with each input's best case as the refitted champion scores it."""
-    if policy.codes is None:
+def with_best_cases(policy: Policy, champion: Ensemble, rows: Rows) -> Policy:
+    """The policy, with the least that each input counts against a case under this champion.
+
+    That is the mean of the five best people, since the very best would give away her own value.
+    """
+    if policy.rule is None:
         return policy
-    pairs = zip(policy.codes.inputs, _least(refit, frame, policy.adverse), strict=True)
-    codes = ReasonCodes(inputs=[one.model_copy(update={"least": least}) for one, least in pairs])
-    return policy.model_copy(update={"codes": codes})
+    sample = rows.take(sample_rows(len(rows), _SAMPLED_ROWS))
+    against = counted_against(champion, Values.of(sample.frame, champion.inputs), policy.adverse)
+    if sample.groups is not None:
+        against = pd.DataFrame(against).groupby(sample.groups).min().to_numpy()
+    least = np.sort(against, axis=0)[: fewest_people(sample.groups)].mean(axis=0)
+    return policy.model_copy(update={"least_against": np.floor(least).tolist()})
 
 
-def _least(champion: Ensemble, frame: pd.DataFrame, adverse: bool) -> list[float]:
-    sample = Values.of(frame.iloc[sample_rows(len(frame), _SAMPLED_ROWS)], champion.inputs)
-    return counted_against(champion, sample, adverse).min(axis=0).tolist()
-
-
-def _worded(name: str, label: str, given: Mapping[str, ColumnReason], least: float) -> InputReason:
+def _worded(name: str, label: str, given: Mapping[str, ColumnReason]) -> InputReason:
     entry = given.get(name, ColumnReason(code=name))
     shared = (one.text for one in given.values() if one.code == entry.code and one.text)
     usual = Sentence(code=entry.code, text=entry.text or next(shared, label))
@@ -57,7 +67,7 @@ def _worded(name: str, label: str, given: Mapping[str, ColumnReason], least: flo
     else:
         # "Income is low" would be untrue of an income that was not given.
         blank = Sentence(code=entry.code, text=entry.blank or f"{label}: not given")
-    return InputReason(name=name, usual=usual, blank=blank, least=least)
+    return InputReason(name=name, usual=usual, blank=blank)
 
 
 def uncoded_lines(policy: Policy) -> list[str]:
@@ -65,8 +75,11 @@ def uncoded_lines(policy: Policy) -> list[str]:
     if policy.codes is None:
         return []
     adverse = [r for r in policy.knock_outs.rules if policy.actions[r.action] == policy.adverse]
+    inputs = [one.name for one in policy.codes.inputs if one.usual.code == one.name]
+    if policy.cut_off_reason and policy.cut_off_reason.code == CUT_OFF:
+        inputs.append(CUT_OFF)
     bare = {
-        "columns.reasons": [one.name for one in policy.codes.inputs if one.usual.code == one.name],
+        "columns.reasons": inputs,
         "decision.rules": [rule.name for rule in adverse if rule.code == rule.name],
     }
     return [

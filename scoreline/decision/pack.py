@@ -9,7 +9,7 @@ from scoreline.core.addresses import with_shown_paths
 from scoreline.core.names import NO, YES, category_key
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
-from scoreline.decision.make_codes import make_codes
+from scoreline.decision.make_codes import with_reasons
 from scoreline.decision.make_policy import describe, draft_policy, make_policy
 from scoreline.decision.make_reference import make_reference
 from scoreline.decision.naming import Nouns
@@ -171,7 +171,7 @@ def decide(
     cases = policy.decided(priced, rows.frame).take(held)
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     roles = Roles.of(params, rows)
-    policy = policy.model_copy(update={"codes": make_codes(roles, champion, rows.frame)})
+    policy = with_reasons(policy, roles, champion, rows)
     final = final_columns(rows.task, champion, policy)
     kept = {*features.sources(final), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}

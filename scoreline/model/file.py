@@ -82,6 +82,9 @@ class ModelFile(Stored):
         if codes := self.policy.codes:
             same = [one.name for one in codes.inputs] == [one.name for one in self.champion.inputs]
             require(same and self.task.name == "binary", "reason codes do not suit the inputs")
+        if self.policy.codes or self.policy.least_against is not None:
+            same = len(self.policy.least_against or []) == len(self.champion.inputs)
+            require(same, "the best cases do not suit the inputs")
         self.reference.check(self.task, self.champion.inputs)
         types = {rule.name: rule.type for rule in self.reading.columns}
         require(set(self.required) <= set(types), "a column has no reading rule")

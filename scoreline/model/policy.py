@@ -1,26 +1,27 @@
 """What is done with a score: rules, bands, the cut-off, grades, and a regression's interval."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns, array_of
-from scoreline.core.inputs import Values
+from scoreline.core.column_arrays import Columns
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
-from scoreline.model.ensemble import Ensemble
 from scoreline.model.lending import Lending
-from scoreline.model.reasons import MOST_REASONS
+from scoreline.model.reasons import ReasonCodes, Sentence
 
 if TYPE_CHECKING:
     from scoreline.statistics.metrics import Cases
 
+COST_FN, COST_FP = "_cost_fn", "_cost_fp"
+# A leaf's probability can equal a cut-off exactly. It must be this far above to count as above,
+# so that rounding in another engine cannot change a decision.
+TIE = 1e-9
 
-# Rules that decide a case before its score does.
+Rule = Literal["cost", "per_case", "fixed", "flagged", "precision", "recall", "points"]
 
 
 class KnockOut(Stored):
@@ -31,7 +32,8 @@ class KnockOut(Stored):
 
 
 class KnockOuts(Stored):
-    """In order: the first that is true decides. One that is blank for a row is not true."""
+    """Rules that decide a case before its score does. The first that is true decides, and one
+    that is blank for a row is not true."""
 
     rules: list[KnockOut] = []
     # One a rule, from the featurized columns: 1 where it is true.
@@ -53,108 +55,6 @@ class KnockOuts(Stored):
         for place, value in enumerate(self.conditions.computed(frame, size).values()):
             fired[(fired < 0) & (value == 1)] = place
         return fired
-
-
-# Reasons for a letter: a code and a sentence, for adverse decisions only.
-#
-# Each reason is ranked by one whole number, which holds its weight and, in its last bits, its
-# sentence. Exported SQL builds the same numbers, so the two agree even on a tie.
-
-# Contributions are counted in whole millionths, whose sums are exact in any order and engine.
-UNITS = 10**6
-
-
-class Sentence(Stored):
-    code: str
-    text: str
-
-
-class InputReason(Stored):
-    name: str
-    usual: Sentence
-    blank: Sentence
-    # The least that it counted against a training case, in UNITS.
-    least: float = 0
-
-
-class ReasonCodes(Stored):
-    """One entry for each of the champion's inputs, in order."""
-
-    inputs: list[InputReason]
-
-    def sentences(self, rules: Sequence[KnockOut] = ()) -> list[Sentence]:
-        """Each input's usual sentence and then its blank's; and after them the rules'."""
-        own = [one for item in self.inputs for one in (item.usual, item.blank)]
-        return [*own, *(Sentence(code=rule.code, text=rule.reason) for rule in rules)]
-
-    @property
-    def groups(self) -> dict[str, list[int]]:
-        """The positions in `sentences` of each code."""
-        groups: dict[str, list[int]] = {}
-        for place, sentence in enumerate(self.sentences()):
-            groups.setdefault(sentence.code, []).append(place)
-        return groups
-
-    @property
-    def span(self) -> int:
-        """A power of two above every position, so that dividing by it is exact."""
-        return 1 << (2 * len(self.inputs)).bit_length()
-
-    def ranked(
-        self, against: np.ndarray, blank: np.ndarray, fired: np.ndarray, rules: Sequence[KnockOut]
-    ) -> np.ndarray:
-        """Rows by MOST_REASONS: positions in `sentences`, then -1. The rows are all adverse.
-
-        `against` and `blank` are rows by inputs. A case can be declined though it is nowhere worse
-        than average, and is still owed reasons: they are where it is furthest from the best.
-        """
-        keys = self._keys(against, blank)
-        unexplained = (fired < 0) & ~keys.any(axis=1)
-        shortfall = against[unexplained] - [item.least for item in self.inputs]
-        keys[unexplained] = self._keys(shortfall, blank[unexplained])
-        for place, rule in enumerate(rules):
-            keys[np.ix_(fired == place, [code == rule.code for code in self.groups])] = 0
-        top = np.sort(np.pad(keys, ((0, 0), (0, MOST_REASONS))))[:, : -MOST_REASONS - 1 : -1]
-        ranked = np.where(top > 0, self.span - 1 - top % self.span, -1).astype(int)
-        after_rule = np.column_stack([2 * len(self.inputs) + fired, ranked[:, :-1]])
-        return np.where(fired[:, None] < 0, ranked, after_rule)
-
-    def _keys(self, against: np.ndarray, blank: np.ndarray) -> np.ndarray:
-        """Rows by codes; 0 where a code does not count against the case. Inputs that share a code
-        are summed, and the one that counts most gives the sentence."""
-        keys, span = np.zeros((len(against), len(groups := self.groups))), self.span
-        for column, group in enumerate(groups.values()):
-            places = np.array(group)
-            own = np.where(blank[:, places // 2] == places % 2, against[:, places // 2], 0)
-            total, leader = own.sum(axis=1), places[own.argmax(axis=1)]
-            keys[:, column] = np.where(total > 0, total * span + span - 1 - leader, 0)
-        return keys
-
-
-def counted_against(champion: Ensemble, values: Values, adverse: bool) -> np.ndarray:
-    """Rows by inputs, in UNITS. One model's link keeps the order, so it is left out."""
-    first, *others = champion.members.values()
-    shares = (champion.contributions if others else first.raw_contributions)(values)[1]
-    return np.floor((UNITS if adverse else -UNITS) * shares[:, :, 0] + 0.5)
-
-
-def blank_inputs(champion: Ensemble, values: Values, frame: Columns) -> np.ndarray:
-    """Rows by inputs. A new category is scored as a blank, but a letter may not call it one."""
-    blank = np.empty((values.size, len(champion.inputs)), dtype=bool)
-    for place, item in enumerate(champion.inputs):
-        is_label = item.type == "category"
-        blank[:, place] = pd.isna(array_of(frame[item.name]) if is_label else values[item.name])
-    return blank
-
-
-# What is done with a score: rules, bands, the cut-off, grades, and a regression's interval.
-
-COST_FN, COST_FP = "_cost_fn", "_cost_fp"
-# A leaf's probability can equal a cut-off exactly. It must be this far above to count as above,
-# so that rounding in another engine cannot change a decision.
-TIE = 1e-9
-
-Rule = Literal["cost", "per_case", "fixed", "flagged", "precision", "recall", "points"]
 
 
 def break_even(cost_fn: np.ndarray | float, cost_fp: np.ndarray | float) -> np.ndarray:
@@ -225,11 +125,18 @@ class Bands(Grades):
 
 @dataclass(frozen=True)
 class Verdicts:
-    """For each row: its rule's position or -1, its position in `Policy.steps`, and its flag."""
+    """How each row was decided. All arrays have the shape (rows,)."""
 
+    # A position in the knock-out rules, or -1.
     rule: np.ndarray
+    # A position in `Policy.steps`.
     step: np.ndarray
     flagged: np.ndarray
+    # The probability above which the score flags the row.
+    cut_off: np.ndarray
+    # For an adverse decision that its inputs did not bring about, a position in
+    # `Policy.overriding_reasons`; otherwise -1.
+    override: np.ndarray
 
 
 class Interval(Stored):
@@ -271,8 +178,23 @@ class Policy(Stored):
     actions: dict[str, bool] = {}
     ladder: list[str] = []
     codes: ReasonCodes | None = None
+    # For each of the champion's inputs, the least that it counts against training cases, in
+    # `reasons.UNITS`. Files of formats 1 and 2 have it only beside codes.
+    least_against: list[float] | None = None
+    # With the rule `per_case`: the reason for a case that typical costs would have favoured.
+    cut_off_reason: Sentence | None = None
     # Regression.
     interval: Interval | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_2(cls, fields: Any) -> Any:
+        """It kept `least_against` beside each input's code."""
+        match fields:
+            case {"codes": {"inputs": [*inputs]}} if "least_against" not in fields:
+                least = [one.pop("least", 0) for one in inputs if isinstance(one, dict)]
+                return fields | {"least_against": least}
+        return fields
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -293,20 +215,43 @@ class Policy(Stored):
         for_costs = sorted(costs.sources(costs.names)) if self.rule == "per_case" else []
         return [*for_costs, *self.knock_outs.columns]
 
+    @property
+    def overriding_reasons(self) -> list[Sentence]:
+        """Those that come before any input's: each rule's, and then the case's own cut-off's."""
+        of_rules = [Sentence(code=rule.code, text=rule.reason) for rule in self.knock_outs.rules]
+        return [*of_rules, self.cut_off_reason] if self.cut_off_reason else of_rules
+
+    def cut_offs(self, frame: Columns) -> np.ndarray | float:
+        """Each row's own break-even, or the one threshold of all."""
+        return break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
+
     def band_of(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         """What the score alone says: positions in the bands, or 1 above the cut-off."""
-        if self.bands:
-            return self.bands.of(probability)
-        cut = break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
-        return above(probability, cut).astype(int)
+        return self._band_at(probability, self.cut_offs(frame))
+
+    def _band_at(self, probability: np.ndarray, cut_off: np.ndarray | float) -> np.ndarray:
+        return self.bands.of(probability) if self.bands else above(probability, cut_off).astype(int)
 
     def verdicts(self, probability: np.ndarray, frame: Columns) -> Verdicts:
-        """`frame` holds the same rows, featurized."""
-        rule = self.knock_outs.fired(frame, len(probability))
-        by_score = len(self.knock_outs.rules) + self.band_of(probability, frame)
-        step = np.where(rule < 0, by_score, rule)
-        flags = [self.actions[action] for action in self.steps] or [False, True]
-        return Verdicts(rule, step, np.array(flags)[step])
+        """Decide rows by the rules, and then by their probability. `frame` holds them, featurized.
+
+        >>> policy = Policy(action="decline", adverse=True, rule="fixed", threshold=0.2)
+        >>> policy.verdicts(np.array([0.1, 0.2, 0.3]), {}).flagged.tolist()
+        [False, False, True]
+        """
+        rule, rule_count = (
+            self.knock_outs.fired(frame, len(probability)),
+            len(self.knock_outs.rules),
+        )
+        cut_off = np.broadcast_to(self.cut_offs(frame), probability.shape)
+        step = np.where(rule < 0, rule_count + self._band_at(probability, cut_off), rule)
+        flagged = np.array([self.actions[action] for action in self.steps] or [False, True])[step]
+        override = rule
+        if self.cut_off_reason:
+            usually_favoured = above(probability, self.threshold) != self.adverse
+            override = np.where((rule < 0) & usually_favoured, rule_count, rule)
+        override = np.where(flagged == self.adverse, override, -1)
+        return Verdicts(rule, step, flagged, cut_off, override)
 
     def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         return self.verdicts(probability, frame).flagged

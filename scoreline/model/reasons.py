@@ -1,6 +1,6 @@
-"""The inputs that count most against each case, in the study's words."""
+"""The inputs that count most against each case: as codes with sentences, or with their values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.inputs import Input, Values
+from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
 from scoreline.core.threads import in_threads
@@ -17,10 +18,118 @@ from scoreline.model.columns import WordScore
 from scoreline.model.ensemble import Ensemble
 
 MOST_REASONS = 4
+# Contributions are counted in whole millionths, whose sums are exact in any order and engine.
+UNITS = 10**6
 # Less than this is rounding, not a reason.
 _SMALLEST = 1e-9
 _TEXT = pa.large_string()
 _FEW_ROWS = 2_000  # phrased sooner than threads start
+
+
+class Sentence(Stored):
+    code: str
+    text: str
+
+
+# Also the name of the scored column, and the key under `columns.reasons`.
+CUT_OFF = "cut_off"
+# For an adverse decision on a case that is as good as the best in every input.
+LAST_RESORT = Sentence(code=CUT_OFF, text="Even the best inputs do not meet the cut-off")
+
+
+class InputReason(Stored):
+    name: str
+    usual: Sentence
+    # For a blank, or a special code.
+    blank: Sentence
+
+
+class ReasonCodes(Stored):
+    """Reasons for a letter: a code and a sentence for each of the champion's inputs, in order.
+
+    Each reason is ranked by one whole number, which holds its weight and, in its last bits, its
+    sentence. Exported SQL builds the same numbers, so the two agree even on a tie.
+    """
+
+    inputs: list[InputReason]
+
+    def sentences(self, overriding: Sequence[Sentence] = ()) -> list[Sentence]:
+        """Each input's usual sentence and its blank's; then `overriding`, and the last resort."""
+        own = [one for item in self.inputs for one in (item.usual, item.blank)]
+        return [*own, *overriding, LAST_RESORT]
+
+    @property
+    def groups(self) -> dict[str, list[int]]:
+        """The positions in `sentences` of each code."""
+        groups: dict[str, list[int]] = {}
+        for place, sentence in enumerate(self.sentences()[:-1]):
+            groups.setdefault(sentence.code, []).append(place)
+        return groups
+
+    @property
+    def span(self) -> int:
+        """A power of two above every position, so that dividing by it is exact."""
+        return 1 << (2 * len(self.inputs)).bit_length()
+
+    def ranked(
+        self,
+        against: np.ndarray,
+        least: Sequence[float],
+        blank: np.ndarray,
+        override: np.ndarray,
+        overriding: Sequence[Sentence],
+    ) -> np.ndarray:
+        """For adverse rows, (rows, MOST_REASONS): positions in `sentences`, then -1.
+
+        `against` and `blank` are (rows, inputs). `override` is each row's position in
+        `overriding`, or -1. A case can be declined though it is nowhere worse than average, and is
+        still owed reasons: they are where it is furthest from the best, which is `least`.
+        """
+        keys = self._keys(against, blank)
+        unexplained = (override < 0) & ~keys.any(axis=1)
+        keys[unexplained] = self._keys(against[unexplained] - least, blank[unexplained])
+        for place, sentence in enumerate(overriding):
+            keys[np.ix_(override == place, [code == sentence.code for code in self.groups])] = 0
+        top = np.sort(np.pad(keys, ((0, 0), (0, MOST_REASONS))))[:, : -MOST_REASONS - 1 : -1]
+        ranked = np.where(top > 0, self.span - 1 - top % self.span, -1).astype(int)
+        first = np.where((override < 0) & (ranked[:, 0] < 0), len(overriding), override)
+        after_first = np.column_stack([2 * len(self.inputs) + first, ranked[:, :-1]])
+        return np.where(first[:, None] < 0, ranked, after_first)
+
+    def _keys(self, against: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        """(rows, codes): 0 where a code does not count against the case. Inputs that share a code
+        are summed, and the one that counts most gives the sentence."""
+        keys, span = np.zeros((len(against), len(groups := self.groups))), self.span
+        for column, group in enumerate(groups.values()):
+            places = np.array(group)
+            own = np.where(blank[:, places // 2] == places % 2, against[:, places // 2], 0)
+            total, leader = own.sum(axis=1), places[own.argmax(axis=1)]
+            keys[:, column] = np.where(total > 0, total * span + span - 1 - leader, 0)
+        return keys
+
+
+def counted_against(champion: Ensemble, values: Values, adverse: bool) -> np.ndarray:
+    """Contributions as (rows, inputs), in UNITS, turned so that positive counts against the case.
+
+    One model's link keeps their order, so it is left out.
+    """
+    first, *others = champion.members.values()
+    shares = (champion.contributions if others else first.raw_contributions)(values)[1]
+    return np.floor((UNITS if adverse else -UNITS) * shares[:, :, 0] + 0.5)
+
+
+def blank_inputs(champion: Ensemble, values: Values, frame: Columns) -> np.ndarray:
+    """(rows, inputs): true for a blank or a special code, of which the usual sentence is untrue.
+
+    A new category is scored as a blank, but a letter may not call it one.
+    """
+    blank = np.empty((values.size, len(champion.inputs)), dtype=bool)
+    for place, item in enumerate(champion.inputs):
+        if item.type == "category":
+            blank[:, place] = pd.isna(array_of(frame[item.name]))
+        else:
+            blank[:, place] = ~item.quantities(values[item.name])
+    return blank
 
 
 def against_each_case(

@@ -9,61 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.tasks import over_exposure
-from scoreline.core.threads import in_threads, slices
 from scoreline.model.file import ModelFile
-from scoreline.model.policy import TIE, Policy, ReasonCodes, Verdicts, blank_inputs, counted_against
-from scoreline.model.reasons import MOST_REASONS, against_each_case, reasons, strongest, worded
+from scoreline.model.policy import TIE, Verdicts
+from scoreline.model.reasons import (
+    CUT_OFF,
+)
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
 from scoreline.scoring.range_checks import RangeCheck, Shift, Surprise, Tally, warning_column
-
-# The reasons that a policy gives: its rules', and its codes with their sentences.
-
-# Bounds the contributions held at once.
-CELLS_A_BATCH = 2**19
-
-
-def with_rules_first(columns: list[pa.Array], policy: Policy, verdicts: Verdicts) -> list[pa.Array]:
-    """For a model without codes. A rule that favours a case is no reason against it."""
-    against = (verdicts.rule >= 0) & (verdicts.flagged == policy.adverse)
-    texts = pa.array([rule.reason for rule in policy.knock_outs.rules], pa.large_string())
-    moved = [texts.take(verdicts.rule.clip(0)), *columns]
-    return [pc.if_else(against, *pair) for pair in zip(moved, columns, strict=False)]
-
-
-def coded_reasons(
-    file: ModelFile, codes: ReasonCodes, values: Values, frame: Columns, verdicts: Verdicts
-) -> dict[str, tuple[list[str], np.ndarray]]:
-    """Each column's texts, and each row's place among them or -1."""
-    policy, rules = file.policy, file.policy.knock_outs.rules
-    blank = blank_inputs(file.champion, values, frame)
-    ranked = np.full((values.size, MOST_REASONS), -1)
-
-    def rank(rows: np.ndarray) -> None:
-        against = counted_against(file.champion, values.take(rows), policy.adverse)
-        ranked[rows] = codes.ranked(against, blank[rows], verdicts.rule[rows], rules)
-
-    adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
-    step = max(1, CELLS_A_BATCH // max(len(codes.inputs), 1))
-    in_threads(rank, [adverse[some] for some in slices(len(adverse), step)])
-    sentences = codes.sentences(rules)
-    texts = {"reason": [one.text for one in sentences], "code": [one.code for one in sentences]}
-    return {
-        f"{kind}_{slot}": (own, places)
-        for slot, places in enumerate(ranked.T, 1)
-        for kind, own in texts.items()
-    }
-
-
-# Score new rows with a model file: what `scoreline.load` returns.
+from scoreline.scoring.reasons import reason_columns, texts_at
 
 _LARGEST_SCORE = 1e300
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -91,9 +51,9 @@ class Scorer:
         """One row for each of `frame`, with its index, from the raw columns of the training file.
 
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
-        `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `decision`,
-        `rule`, `grade` and `points` where the model has them, `reason_1` to `reason_4` if asked
-        for (with `code_1` to `code_4` where it has codes), `warning` and `model`.
+        `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `cut_off`,
+        `decision`, `rule`, `grade` and `points` where the model has them, `reason_1` to `reason_4`
+        if asked for (with `code_1` to `code_4` where it has codes), `warning` and `model`.
 
         `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
 
@@ -229,11 +189,8 @@ class Scorer:
             results = self._decisions(scores, prediction, verdicts)
         else:
             results = self._predictions(prediction, exposure)
-        if with_reasons and verdicts and (codes := self.file.policy.codes):
-            coded = coded_reasons(self.file, codes, values, columns, verdicts)
-            results |= {name: _texts(*column) for name, column in coded.items()}
-        elif with_reasons:
-            results |= self._reasons(values, scores, columns, verdicts)
+        if with_reasons:
+            results |= reason_columns(self.file, values, scores, columns, verdicts)
         results["warning"] = warning_column(surprises, values.size)
         results["model"] = repeated(self.file.short_hash, values.size)
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
@@ -257,37 +214,14 @@ class Scorer:
         policy, points = self.file.policy, self.file.champion.points
         classes = self._classes.take(verdicts.flagged.astype(int))
         results = {"prediction": classes, "probability": probability}
+        if policy.cut_off_reason:
+            results[CUT_OFF] = verdicts.cut_off.copy()
         if policy.actions:
-            results["decision"] = _texts(policy.steps, verdicts.step)
-            results["rule"] = _texts([one.name for one in policy.knock_outs.rules], verdicts.rule)
+            results["decision"] = texts_at(policy.steps, verdicts.step)
+            results["rule"] = texts_at([one.name for one in policy.knock_outs.rules], verdicts.rule)
         if policy.grades is not None:
-            results["grade"] = _texts(policy.grades.names, policy.grades.of(probability))
+            results["grade"] = texts_at(policy.grades.names, policy.grades.of(probability))
         return results | ({"points": points.of(scores)} if points else {})
-
-    def _reasons(
-        self, values: Values, scores: np.ndarray, frame: Columns, verdicts: Verdicts | None
-    ) -> dict[str, Any]:
-        file = self.file
-        step = max(1, CELLS_A_BATCH // (max(len(self.inputs), 1) * file.task.outputs))
-
-        def rank(rows: slice) -> np.ndarray:
-            shares = file.champion.contributions(values.take(rows))[1]
-            return strongest(
-                against_each_case(shares, scores[rows], file.task, file.policy.adverse)
-            )
-
-        ranked = np.concatenate(in_threads(rank, slices(max(values.size, 1), step)))
-        values = worded(values, file.champion, scores, raising=file.policy.adverse)
-        columns = reasons(ranked, self.inputs, values, file.labels, frame)
-        if verdicts and file.policy.knock_outs.rules:
-            columns = with_rules_first(columns, file.policy, verdicts)
-        return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
-
-
-def _texts(texts: list[str], places: np.ndarray) -> Any:
-    """The text at each place, and a blank at -1."""
-    chosen = pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))
-    return pd.array(chosen, "str")
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:

@@ -49,12 +49,19 @@ class Roles:
     def mapped(self, key: str) -> dict:
         """A mapping of the `columns` section, such as "labels", by the table's names."""
         given = getattr(self.params.columns, key)
-        names = (name for name in given if not self._is_of_events(name, key))
+        names = [name for name in given if not self._is_of_events(name, key)]
+        if key == "reasons" and "cut_off" not in self.columns:
+            # That reason is the policy's, and no column's.
+            names = [name for name in names if name != "cut_off"]
         return {self.one(name, f"columns.{key}"): given[name] for name in names}
 
     def _is_of_events(self, name: str, key: str) -> bool:
-        """Such as `payments.amount`: `featurize` has dealt with it, and the cases lack it."""
-        if key not in ("exclude", "protected", "special") or match_column(name, self.columns):
+        """Such as `payments.amount`: `featurize` has dealt with it, and the cases lack it.
+
+        So too the label of a summary that has been deleted.
+        """
+        keys = ("exclude", "protected", "special", "labels")
+        if key not in keys or match_column(name, self.columns):
             return False
         return snake_case(name).startswith(tuple(f"{table}_" for table in self.params.related))
 

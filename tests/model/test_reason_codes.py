@@ -2,31 +2,32 @@
 
 import numpy as np
 
-from scoreline.model.policy import InputReason, KnockOut, ReasonCodes, Sentence
+from scoreline.model.reasons import LAST_RESORT, InputReason, ReasonCodes, Sentence
 
-RULES = [KnockOut(name="cap", action="decline", code="B", reason="over the cap")]
+RULES = [Sentence(code="B", text="over the cap")]
+LEAST = [0, 0, -9, -3]
 
 
-def reason(name, code, blank_code=None, least=0):
+def reason(name, code, blank_code=None):
     usual, blank = (
         Sentence(code=code, text=name),
         Sentence(code=blank_code or code, text=f"no {name}"),
     )
-    return InputReason(name=name, usual=usual, blank=blank, least=least)
+    return InputReason(name=name, usual=usual, blank=blank)
 
 
 CODES = ReasonCodes(
     inputs=[
         reason("late", "A"),
         reason("later", "A", "Z"),
-        reason("debt", "B", least=-9),
-        reason("income", "C", least=-3),
+        reason("debt", "B"),
+        reason("income", "C"),
     ]
 )
 
 
 def told(against, blank=(0, 0, 0, 0), rule=-1):
-    rows = np.array([against], float), np.array([blank], bool), np.array([rule])
+    rows = np.array([against], float), LEAST, np.array([blank], bool), np.array([rule])
     (places,), sentences = CODES.ranked(*rows, RULES), CODES.sentences(RULES)
     return [f"{sentences[at].code} {sentences[at].text}" for at in places if at >= 0]
 
@@ -53,6 +54,7 @@ def test_a_rules_reason_comes_first_and_its_code_appears_once():
 def test_a_case_that_is_nowhere_worse_than_average_hears_where_it_falls_short_of_the_best():
     assert told([0, 0, -2, -1]) == ["B debt", "C income"]
     assert told([0, 0, -9, -1]) == ["C income"]
+    assert told(LEAST) == [f"cut_off {LAST_RESORT.text}"]
 
 
 def test_a_tie_goes_to_the_earlier_input():

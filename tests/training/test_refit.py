@@ -7,7 +7,7 @@ import pytest
 import scoreline
 from scoreline.core.inputs import Values
 from scoreline.model.file import ModelFile
-from scoreline.model.policy import counted_against
+from scoreline.model.reasons import counted_against
 from tests.pipeline.repository import Repository
 from tests.support import Study, study_params, synthetic_table
 
@@ -82,10 +82,11 @@ def test_reason_codes_measure_from_the_best_case_of_the_refit(tmp_path):
     study = Study.synthetic(tmp_path, models={"m": {"kind": "logistic"}}, select={"refit": True})
     columns = study.params["columns"] | {"reasons": {"debt": {"code": "R1"}}}
     study.write_params(study.params | {"columns": columns})
-    _, final = files(study.run("validate"))
+    champion, final = files(study.run("validate"))
     values = Values.of(synthetic_table(), final.champion.inputs)
-    least = counted_against(final.champion, values, final.policy.adverse).min(axis=0)
-    assert [one.least for one in final.policy.codes.inputs] == least.tolist()
+    against = counted_against(final.champion, values, final.policy.adverse)
+    assert ((against < final.policy.least_against).mean(axis=0) < 0.03).all()
+    assert final.policy.least_against != champion.policy.least_against
 
 
 def test_under_dvc_no_stale_final_file_remains(tmp_path):

@@ -21,7 +21,8 @@ from scoreline.decision.number_text import (
     rates_like,
 )
 from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, PolicyStep
-from scoreline.model.policy import InputReason, Policy, break_even
+from scoreline.model.policy import Policy, break_even
+from scoreline.model.reasons import InputReason
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Plot, Trace
@@ -123,6 +124,8 @@ def _codes(results: Results, inputs: list[InputReason]) -> list[Block]:
         for rule in policy.knock_outs.rules
         if policy.actions[rule.action] == policy.adverse
     ]
+    if own := policy.cut_off_reason:
+        rows.append([own.code, "The case's own cut-off", own.text, DASH])
     for one in sorted(inputs, key=lambda one: one.usual.code):
         blank = one.blank.text + f" ({one.blank.code})" * (one.blank.code != one.usual.code)
         rows.append([one.usual.code, results.words.label(one.name), one.usual.text, blank])

@@ -94,7 +94,7 @@ def check_sql(
     for typed in replay_file(path, plan.reading, needed):
         featurized = scorer.featurized(history.apply(typed, given))
         found = run(query, tables | {"cases": _as_table(typed, plan.reading, columns)})
-        agreement.add(scorer.score_typed(featurized), found)
+        agreement.add(scorer.score_typed(featurized, "reason_1" in found), found)
     if not agreement.rows:
         raise UserError(f"{path} has no rows, so it cannot check the query.")
     return agreement

@@ -150,7 +150,7 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
     exposure = featurized[file.task.exposure] if file.task.exposure else None
     results = result_columns(sql, file, scores, computed, exposure) | points
-    results |= reason_columns(sql, file, values, featurized, computed, results["prediction"])
+    results |= reason_columns(sql, file, values, featurized, computed, results)
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
-from scoreline.model.policy import UNITS, ReasonCodes
-from scoreline.model.reasons import MOST_REASONS
+from scoreline.model.policy import TIE, Policy
+from scoreline.model.reasons import MOST_REASONS, UNITS, ReasonCodes
 from scoreline.scoring.sql.member_scores import design_column, looked_up
 from scoreline.scoring.sql.result_columns import by_rule, class_literals
 from scoreline.scoring.sql.writer import Writer
@@ -36,40 +36,55 @@ def reason_columns(
     values: Mapping[str, str],
     featurized: Mapping[str, str],
     computed: Mapping[str, str],
-    prediction: str,
+    results: Mapping[str, str],
 ) -> dict[str, str]:
-    """Nothing, where `why_no_reasons` has a cause. The last two are as for `result_columns`,
-    and as it gives."""
-    policy, codes, rules = file.policy, file.policy.codes, file.policy.knock_outs.rules
+    """Nothing, where `why_no_reasons` has a cause. `computed` is as for `result_columns`, and
+    `results` are what that gives."""
+    policy, codes, overriding = file.policy, file.policy.codes, file.policy.overriding_reasons
     if codes is None or why_no_reasons(file):
         return {}
-    conditions = [computed[name] for name in policy.knock_outs.conditions.names]
     (model,) = file.champion.members.values()
     against = _against(sql, model, values, policy.adverse)
-    cells = [(featurized if i.type == "category" else values)[i.name] for i in model.inputs]
-    first = 2 * len(codes.inputs)
-    places = [str(first + place) for place in range(len(rules))]
-    fired = sql.name(by_rule(conditions, places, "-1"))
+    cells = [
+        featurized[i.name] if i.type == "category" else sql.without(values[i.name], i.special)
+        for i in model.inputs
+    ]
+    sentences = codes.sentences(overriding)
+    *places, last_resort = map(str, range(2 * len(codes.inputs), len(sentences)))
+    override = _override(sql, policy, places, computed, results["probability"])
     shortfalls = [
-        sql.name(f"{own} - {sql.number(item.least)}")
-        for own, item in zip(against, codes.inputs, strict=True)
+        sql.name(f"{own} - {sql.number(least)}")
+        for own, least in zip(against, policy.least_against or [], strict=True)
     ]
     usual, fallback = (_keys(sql, codes, own, cells) for own in (against, shortfalls))
-    unexplained = f"{fired} < 0 AND {_greatest(sql, usual)} = 0"
+    unexplained = f"{override} < 0 AND {_greatest(sql, usual)} = 0"
     keys = []
     for code, key, other in zip(codes.groups, usual, fallback, strict=True):
-        same = [place for place, rule in zip(places, rules, strict=True) if rule.code == code]
-        told = f" WHEN {fired} IN ({', '.join(same)}) THEN 0" * bool(same)
+        same = [place for place, one in zip(places, overriding, strict=True) if one.code == code]
+        told = f" WHEN {override} IN ({', '.join(same)}) THEN 0" if same else ""
         keys.append(sql.name(f"CASE{told} WHEN {unexplained} THEN {other} ELSE {key} END"))
     ranked = _ranked(sql, keys, codes.span)
-    adverse = f"{sql.name(prediction)} = {class_literals(sql, file)[policy.adverse]}"
-    columns, sentences = {}, codes.sentences(rules)
-    for slot, (own, after_rule) in enumerate(zip(ranked, [fired, *ranked], strict=False), 1):
-        chosen = f"CASE WHEN {fired} < 0 THEN {own} ELSE {after_rule} END"
+    alone = [f"COALESCE({ranked[0]}, {last_resort})", *ranked[1:]]
+    adverse = f"{sql.name(results['prediction'])} = {class_literals(sql, file)[policy.adverse]}"
+    columns = {}
+    for slot, (own, moved) in enumerate(zip(alone, [override, *ranked], strict=False), 1):
+        chosen = f"CASE WHEN {override} < 0 THEN {own} ELSE {moved} END"
         place = sql.name(f"CASE WHEN {adverse} THEN {chosen} END")
         columns[f"reason_{slot}"] = _text_at(sql, place, [one.text for one in sentences])
         columns[f"code_{slot}"] = _text_at(sql, place, [one.code for one in sentences])
     return columns
+
+
+def _override(
+    sql: Writer, policy: Policy, places: Sequence[str], computed: Mapping[str, str], chance: str
+) -> str:
+    """As `Verdicts.override`, for adverse rows. `places` stand for the overriding reasons."""
+    conditions = [computed[name] for name in policy.knock_outs.conditions.names]
+    otherwise = "-1"
+    if policy.cut_off_reason:
+        favoured = sql.test(chance, "<=" if policy.adverse else ">", policy.threshold + TIE)
+        otherwise = f"CASE WHEN {favoured} THEN {places[-1]} ELSE -1 END"
+    return sql.name(by_rule(conditions, places[: len(conditions)], otherwise))
 
 
 def _against(sql: Writer, model: Model, values: Mapping[str, str], adverse: bool) -> list[str]:
@@ -136,4 +151,4 @@ def _greatest(sql: Writer, values: Sequence[str]) -> str:
 def _text_at(sql: Writer, place: str, texts: Sequence[str]) -> str:
     sql.count(len(texts))
     branches = "".join(f" WHEN {at} THEN {sql.text(text)}" for at, text in enumerate(texts))
-    return f"CASE {place}{branches} END" if texts else "CAST(NULL AS TEXT)"
+    return f"CASE {place}{branches} END"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
+from scoreline.model.reasons import CUT_OFF
 from scoreline.model.reference import Fences
 from scoreline.scoring.range_checks import BETWEEN_PHRASES, Oddity, RangeCheck
 from scoreline.scoring.scorer import class_values
@@ -101,12 +102,14 @@ def _binary(
 ) -> dict[str, str]:
     policy = file.policy
     chance = sql.name(sql.sigmoid(score))
-    above = f"{chance} > {_threshold(sql, policy, computed)} + {sql.number(TIE)}"
+    cut_off = _threshold(sql, policy, computed)
+    above = f"{chance} > {cut_off} + {sql.number(TIE)}"
     conditions = [computed[name] for name in policy.knock_outs.conditions.names]
     decided = decision_sql(sql, policy, conditions, chance, above)
     results = {
         "prediction": f"CASE WHEN {decided.flagged} THEN {classes[1]} ELSE {classes[0]} END",
         "probability": chance,
+        **({CUT_OFF: cut_off} if policy.cut_off_reason else {}),
         **decided.columns,
     }
     if grades := policy.grades:
