@@ -29,17 +29,13 @@ def with_reasons(policy: Policy, roles: Roles, champion: Ensemble, rows: Rows) -
     given, labels = roles.mapped("reasons"), roles.mapped("labels")
     of_cut_off, changes = roles.params.columns.reasons.get(CUT_OFF), dict[str, object]()
     if given or of_cut_off or any(rule.code for rule in roles.params.decision.rules.values()):
-        inputs = [
-            _worded(one.name, labels.get(one.name, one.name), given) for one in champion.inputs
-        ]
-        changes["codes"] = ReasonCodes(inputs=inputs)
+        inputs = (one.name for one in champion.inputs)
+        changes["codes"] = ReasonCodes(inputs=[_worded(n, labels.get(n, n), given) for n in inputs])
     if policy.rule == "per_case":
         costs, entry = policy.costs.per_case, of_cut_off or ColumnReason(code=CUT_OFF)
-        names = [labels.get(name, name) for name in sorted(costs.sources(costs.names))]
-        text = f"The case's own cut-off, the break-even for its {listing(names)}, is stricter"
-        changes["cut_off_reason"] = Sentence(
-            code=entry.code, text=entry.text or f"{text} than usual"
-        )
+        names = listing(labels.get(name, name) for name in sorted(costs.sources(costs.names)))
+        text = f"The case's own cut-off, the break-even for its {names}, is stricter than usual"
+        changes["cut_off_reason"] = Sentence(code=entry.code, text=entry.text or text)
     return with_best_cases(policy.model_copy(update=changes), champion, rows)
 
 

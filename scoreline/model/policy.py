@@ -239,10 +239,8 @@ class Policy(Stored):
         >>> policy.verdicts(np.array([0.1, 0.2, 0.3]), {}).flagged.tolist()
         [False, False, True]
         """
-        rule, rule_count = (
-            self.knock_outs.fired(frame, len(probability)),
-            len(self.knock_outs.rules),
-        )
+        rule = self.knock_outs.fired(frame, len(probability))
+        rule_count = len(self.knock_outs.rules)
         cut_off = np.broadcast_to(self.cut_offs(frame), probability.shape)
         step = np.where(rule < 0, rule_count + self._band_at(probability, cut_off), rule)
         flagged = np.array([self.actions[action] for action in self.steps] or [False, True])[step]

@@ -83,7 +83,7 @@ def test_the_reason_says_where_the_cases_own_break_even_decides(coded, loans, tm
 
 @pytest.mark.parametrize("kind", ["scorecard", "logistic"])
 def test_without_codes_a_referred_case_that_beats_the_average_has_a_reason(loans, tmp_path, kind):
-    bands = {"bands": {"approve": 0.04, "refer": 0.3, "decline": 1}}
+    bands = {"bands": {"approve": 0.02, "refer": 0.3, "decline": 1}}
     model = scoreline.load(trained(tmp_path, loans, bands, kind=kind))
     found = model.score(loans, reasons=True)
     nowhere_worse = (model.contributions(loans).drop(columns="base") <= 0).all(axis=1)
