@@ -1,4 +1,4 @@
-"""The three databases that exported SQL runs in. PostgreSQL is a real server on loopback."""
+"""The databases that exported SQL runs in. PostgreSQL and MariaDB are real servers on loopback."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import psycopg
+import pymysql
 import pytest
 
 from scoreline.features.sql.operations import DIALECTS, quote_name
@@ -50,6 +51,36 @@ class Database:
         return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def mariadb():
+    """A connection to the empty database `bank`, on a server whose clock is not in UTC."""
+    server = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not server:
+        pytest.skip("MariaDB is not installed (on Debian: apt-get install mariadb-server)")
+    with tempfile.TemporaryDirectory() as folder:
+        port, common = (
+            free_port(),
+            ["--no-defaults", f"--datadir={folder}", "--innodb-log-file-size=4M"],
+        )
+        common += ["--user=root"] if os.geteuid() == 0 else []
+        options = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
+        options += ["--skip-grant-tables", "--default-time-zone=+05:30"]
+        with subprocess.Popen([server, *common, *options], stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"ready for connections" in line for line in process.stderr)
+                with pymysql.connect(host="127.0.0.1", port=port, autocommit=True) as connection:
+                    connection.query("CREATE DATABASE bank CHARACTER SET utf8mb4")
+                    connection.select_db("bank")
+                    yield connection
+            finally:
+                process.kill()
+
+
 @contextmanager
 def postgres():
     on_path = [Path(found) for found in [shutil.which("initdb")] if found]
@@ -66,8 +97,7 @@ def postgres():
             command = [installed[0].with_name(program), "-D", f"{folder}/data", *arguments]
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         options = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off"
         run("pg_ctl", "-o", options, "-l", f"{folder}/log", "-w", "start")

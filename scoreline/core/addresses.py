@@ -37,10 +37,12 @@ def holds_secret(address: str) -> bool:
     if _PASSWORD.match(found[2]) or (is_web(address) and re.match(r"[^/?#]*@", found[2])):
         return True
     query = re.sub(r"^[^?#]*.?", "", found[2]).replace("#", "&")
-    return any(
-        _SECRET_NAME.search(name.lower()) or _RANDOM.search(f"{name} {value}")
-        for name, value in parse_qsl(query, keep_blank_values=True)
-    )
+    return any(is_secret(*option) for option in parse_qsl(query, keep_blank_values=True))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether one option in a URL's query is a password, a token or a key."""
+    return bool(_SECRET_NAME.search(name.lower()) or _RANDOM.search(f"{name} {value}"))
 
 
 def shown(address: str) -> str:

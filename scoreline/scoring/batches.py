@@ -18,7 +18,7 @@ from scoreline.core.schema import Source
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
 from scoreline.reading.files.grid import Batch, Grid
-from scoreline.reading.files.parquet import is_hidden
+from scoreline.reading.files.parquet import is_hidden, refuse_versioned
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.rules import Reading
 from scoreline.scoring.other_rows import RELATED_OPTION, Plan, require_made
@@ -45,13 +45,9 @@ class Folder:
 
     @classmethod
     def of(cls, root: Path) -> "Folder":
-        if (root / "_delta_log").is_dir():
-            raise UserError(
-                f"{root} is a Delta table, whose files also hold rows that were deleted. "
-                "Write its current rows as Parquet, and score those."
-            )
-        folder = cls()
-        for path in sorted(_files(root)):
+        folder, paths = cls(), sorted(_files(root))
+        refuse_versioned(str(root), (path.relative_to(root).as_posix() for path in paths))
+        for path in paths:
             name = path.relative_to(root)
             visible, is_parquet = not any(map(is_hidden, name.parts)), _is_parquet(path)
             if visible and is_parquet:

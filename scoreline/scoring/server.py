@@ -386,6 +386,8 @@ def run_server(scorer: Scorer, host: str, port: int, token: str | None, reasons:
         warnings.simplefilter("ignore", UnseenValuesWarning)
         config = uvicorn.Config(
             Endpoints(scorer, token, reasons).app(),
+            # httptools drops the body of a request that offers HTTP/2, as Java's client does.
+            http="h11",
             lifespan="off",
             ws="none",
             log_level="warning",

@@ -310,3 +310,13 @@ def test_two_sheets_that_fit_are_a_question_whatever_their_size(workbook):
     assert len(next(replay_file(path, reading, [], Source(path="", sheet="New")))) == 1
     path = workbook(Few=[["x", "bad"], [1, 0]], History=history)
     assert read_table(path, hints=Hints(target="bad")).doubts[0].choices == ("Few", "History")
+
+
+@pytest.mark.parametrize("kind", ["xport 5", "xport 8"])
+def test_a_transport_file_of_two_tables_is_refused_with_their_names(write, save, kind):
+    first, second = (
+        write(kind, {"x": [1.0, 2.0]}, table_name=name).read_bytes() for name in ("LOANS", "PEOPLE")
+    )
+    # The library's own header is three records long.
+    with pytest.raises(UserError, match="several tables: LOANS, PEOPLE"):
+        read_table(save(first + second[240:]))

@@ -27,7 +27,8 @@ def test_what_spark_skips_is_skipped_and_named(loans, tmp_path, capsys):
         "_temporary/0/a.parquet, more.csv.",
     ]
     (tmp_path / "in/_delta_log").mkdir()
-    with pytest.raises(UserError, match="Delta table"):
+    (tmp_path / "in/_delta_log/0.json").touch()
+    with pytest.raises(UserError, match="Delta Lake table"):
         scored(loans, tmp_path / "in", tmp_path / "out")
 
 

@@ -50,7 +50,7 @@ def test_score_export_and_monitor_work_in_a_light_environment(tmp_path):
         )
 
     assert "No module named 'sklearn'" in run("-c", "import sklearn").stderr
-    assert not run("-c", "import httptools, scoreline.scoring.server.listen").stderr
+    assert not run("-c", "import scoreline.scoring.server").stderr
     assert "This is the light install" in run("-m", "scoreline", "compare").stderr
     for kind, output, arguments in [
         ("mlp", "a.csv", ["score", "rows.csv", "--reasons"]),

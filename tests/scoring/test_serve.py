@@ -226,3 +226,13 @@ def test_another_address_needs_a_token_and_a_taken_port_is_named(loans, monkeypa
     for host in ("0.0.0.0", "::", "", "localhost.invalid"):
         with pytest.raises(UserError, match=TOKEN_VARIABLE):
             run_server(model, host, 0, None, False)
+
+
+@pytest.mark.slow
+def test_a_client_that_offers_http_2_is_answered(client):
+    body = json.dumps({"rows": CASES}).encode()
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2_Settings": ""}
+    client.begin(Content_Type="application/json", Content_Length=len(body), **offer)
+    client.connection.send(body)
+    answer = client.connection.getresponse()
+    assert (answer.status, len(json.load(answer)["rows"])) == (200, len(CASES))

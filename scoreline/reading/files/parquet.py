@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them as Spark and pyarrow write it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoreline.core.errors import UserError
-from scoreline.reading.files.compression import Content, damaged, not_read
+from scoreline.reading.cells.spellings import decoded
+from scoreline.reading.files.compression import Content, damaged
 from scoreline.reading.files.grid import Grid, numbered
 
 _BATCH_CELLS = 2_000_000
 # Counted in nanoseconds, Spark's 9999-12-31 overflows into the year 1816.
 _INT96: dict[str, Any] = {"coerce_int96_timestamp_unit": "us"}
+_VERSIONED = {
+    "_delta_log/*": "a Delta Lake",
+    ".hoodie/*": "a Hudi",
+    "metadata/*.metadata.json*": "an Iceberg",
+}
 
 Reader = Callable[[list[str] | None, int], Iterator[pa.RecordBatch]]  # given columns and a size
 
@@ -45,14 +52,18 @@ def folder_dataset(folder: str, name: str, system: Any = None) -> Any:
     kind = ds.ParquetFileFormat(read_options=_INT96)
     dataset = partial(ds.dataset, format=kind, filesystem=system)
     try:
-        found = dataset(folder, schema=pa.schema([]), ignore_prefixes=["."]).files
+        found = dataset(folder, schema=pa.schema([]), ignore_prefixes=[]).files
         inner = {file: file.removeprefix(folder).strip("/").split("/") for file in found}
-        if any(steps[0] == "_delta_log" for steps in inner.values()):
-            raise not_read(name, "a Delta Lake table, whose files still hold its deleted rows")
-        files = [file for file, steps in inner.items() if not any(map(is_hidden, steps))]
+        refuse_versioned(name, map("/".join, inner.values()))
+        # An object store has no folders, so writers leave empty objects such as `year=2024/`.
+        files = [
+            file
+            for file, steps in inner.items()
+            if not (file.endswith("/") or any(map(is_hidden, steps)))
+        ]
         if not files:
             raise UserError(f"{name} is a folder without Parquet files. Give the path of a table.")
-        stored = [part.physical_schema for part in dataset(files).get_fragments()]
+        stored = [_plain(part.physical_schema) for part in dataset(files).get_fragments()]
         schema = pa.unify_schemas(stored, promote_options="permissive")
         named = (step.split("=")[0] for file in files for step in inner[file][:-1] if "=" in step)
         # As text, so that `branch=007` keeps its zeros.
@@ -69,10 +80,28 @@ def folder_dataset(folder: str, name: str, system: Any = None) -> Any:
         ) from None
 
 
+def _plain(schema: pa.Schema) -> pa.Schema:
+    """Files of one table may differ in which columns pandas held as categories."""
+    return pa.schema(
+        zip(schema.names, (decoded(one).type for one in schema.empty_table()), strict=True)
+    )
+
+
+def refuse_versioned(name: str, files: Iterable[str]) -> None:
+    """`files` are paths inside the folder. Only a table's log says which of them still count."""
+    for file in files:
+        for pattern, kind in _VERSIONED.items():
+            if fnmatchcase(file, pattern):
+                raise UserError(
+                    f"{name} is {kind} table, whose files also hold rows that were changed or "
+                    "deleted. Write its current rows as plain Parquet."
+                )
+
+
 def is_hidden(name: str) -> bool:
     """Whether Spark passes over a file or folder. A partition's column may start with `_`."""
     marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
-    return marked or name.endswith("._COPYING_")
+    return marked or name.endswith(("._COPYING_", "_$folder$"))
 
 
 def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:

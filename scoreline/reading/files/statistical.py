@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import as_text, is_text
@@ -18,6 +20,8 @@ from scoreline.reading.files.grid import Expected, Grid, typed_grid
 
 _PROGRAMS = {"sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss"}
 _TRANSPORT_RECORD = 80
+# Each table opens with two header records. Its name follows the first word of the third.
+_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8).{134}SAS {5}(.{8})", re.DOTALL)
 # A date is a count that only its display format marks, and pyreadstat knows just the commonest
 # formats. For each program: the day from which it counts, and each format's step.
 _CLOCKS = {
@@ -65,6 +69,11 @@ def _read(kind: str, content: Content, encoding: str | None) -> tuple[Any, Any]:
     size = len(file.getbuffer()) if hasattr(file, "getbuffer") else file.stat().st_size
     if kind == "xport" and size % _TRANSPORT_RECORD:
         raise damaged(content.name, "it stops in the middle of a record")
+    if kind == "xport" and len(tables := _members(file)) > 1:
+        raise UserError(
+            f"{content.name} is a SAS transport file of several tables: {listing(tables)}. "
+            "Export the one to read in a file of its own."
+        )
     reader = getattr(pyreadstat, f"read_{kind}")
     try:
         named = encoding and known_encoding(encoding)
@@ -77,6 +86,13 @@ def _read(kind: str, content: Content, encoding: str | None) -> tuple[Any, Any]:
         if re.search("encoding|character set", str(error)):
             raise UserError(f"{content.name}: {error}. Set source.encoding.") from None
         raise damaged(content.name, error) from None
+
+
+def _members(file: Path | BytesIO) -> list[str]:
+    """The names of a transport file's tables. pyreadstat would read the later ones as rows."""
+    data = file.getvalue() if isinstance(file, BytesIO) else file.read_bytes()
+    starts = (one for one in _MEMBER.finditer(data) if one.start() % _TRANSPORT_RECORD == 0)
+    return [one[1].decode("ascii", "replace").strip() for one in starts]
 
 
 def _is_labelled(column: pa.Array, labels: dict[Any, str], trained: Collection[str] | None) -> bool:

@@ -1,19 +1,20 @@
 """The rows of a table or a query, streamed from a database that is only ever read."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Protocol
+from datetime import UTC, datetime
+from typing import Any, Protocol, cast
 
 import pyarrow as pa
 import sqlalchemy
 import sqlglot
+from sqlalchemy.dialects.postgresql.base import PGInspector
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 from sqlglot.tokens import TokenType
 
-from scoreline.core.addresses import database_file, scheme
+from scoreline.core.addresses import database_file, is_secret, scheme
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import column_key
 from scoreline.reading.sources.extract import column_of
@@ -21,6 +22,19 @@ from scoreline.reading.sources.origin import Origin
 
 _ROWS_A_BATCH = 50_000
 _QUERY_STARTS = {"SELECT", "WITH", "(", "FROM", "VALUES", "TABLE"}
+_MYSQL = ("mysql", "mariadb")
+# So that cells arrive in one spelling and one zone, whatever the server's own settings.
+_SESSION = {
+    "postgresql": ["SET DateStyle = ISO", "SET IntervalStyle = postgres"],
+    **dict.fromkeys(_MYSQL, ("SET time_zone = '+00:00'", "START TRANSACTION READ ONLY")),
+}
+# The PostgreSQL types that are values to us. All others are labels.
+_VALUE_TYPES = {
+    *("bool", "int2", "int4", "int8", "float4", "float8", "numeric"),
+    *("date", "timestamp", "timestamptz", "interval"),
+}
+# The type codes of MySQL's protocol, in which these arrive as bytes and as times without a zone.
+_MYSQL_BIT, _MYSQL_TIMESTAMP = 16, 7
 
 
 class _Database(Protocol):
@@ -38,10 +52,18 @@ def database_batches(origin: Origin) -> Iterator[pa.RecordBatch]:
         yield from database.batches(_checked(query, origin) if query else _whole(database, origin))
 
 
+def run_query(origin: Origin, query: str) -> pa.Table:
+    """All the rows of a query that scoreline itself wrote."""
+    with _connected(origin) as database:
+        parts = [pa.Table.from_batches([batch]) for batch in database.batches(query)]
+    return pa.concat_tables(parts, promote_options="permissive")
+
+
 def _checked(query: str, origin: Origin) -> str:
     """Not every database can open a transaction that only reads."""
+    is_mysql = scheme(origin.address).partition("+")[0] in _MYSQL
     try:
-        tokens = sqlglot.tokenize(query, "postgres")
+        tokens = sqlglot.tokenize(query, "mysql" if is_mysql else "postgres")
     except sqlglot.TokenError:
         raise UserError(f"{origin.key}.query has a quote or comment that is not closed.") from None
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -81,19 +103,32 @@ class _Driven:
         names = found.get_table_names(schema) + found.get_view_names(schema)
         if self.connection.dialect.name == "postgresql":
             names += found.get_materialized_view_names(schema)
+            names += cast(PGInspector, found).get_foreign_table_names(schema)
         return sorted(names)
 
     def quoted(self, name: str) -> str:
-        return self.connection.dialect.identifier_preparer.quote(name)
+        """SQLAlchemy doubles a % for the driver's parameters, and our queries have none."""
+        quote = self.connection.dialect.identifier_preparer.quote
+        return quote(name).replace("%%", "%") if "%%" in quote("%") else quote(name)
 
     def batches(self, query: str) -> Iterator[pa.RecordBatch]:
         # Without parameters, a % or a : in the query is only text.
         options = {"yield_per": _ROWS_A_BATCH, "no_parameters": True}
         result = self.connection.exec_driver_sql(query, execution_options=options)
-        names = list(result.keys())
+        names, is_mysql = list(result.keys()), self.connection.dialect.name in _MYSQL
+        codes = [column[1] if is_mysql else None for column in result.cursor.description]
         yield pa.record_batch([pa.nulls(0)] * len(names), names=names)
         for rows in result.partitions(_ROWS_A_BATCH):
-            yield pa.record_batch(list(map(column_of, zip(*rows, strict=True))), names=names)
+            yield pa.record_batch(list(map(_column, zip(*rows, strict=True), codes)), names=names)
+
+
+def _column(cells: Sequence[Any], mysql_code: int | None) -> pa.Array:
+    if mysql_code == _MYSQL_BIT:
+        cells = [int.from_bytes(cell) if isinstance(cell, bytes) else cell for cell in cells]
+    elif mysql_code == _MYSQL_TIMESTAMP:
+        # Its "zero" time is no time, and arrives as text.
+        cells = [one.replace(tzinfo=UTC) if isinstance(one, datetime) else None for one in cells]
+    return column_of(cells)
 
 
 @contextmanager
@@ -102,23 +137,27 @@ def _through_driver(origin: Origin) -> Iterator[_Database]:
     try:
         # Nothing is ever committed, so leaving the block rolls back.
         with engine.connect().execution_options(postgresql_readonly=True) as connection:
+            for statement in _SESSION.get(engine.dialect.name, ()):
+                connection.exec_driver_sql(statement)
             if engine.dialect.driver == "psycopg":
-                _read_documents_as_text(connection.connection.driver_connection)
+                _read_labels_as_text(connection.connection.driver_connection)
             yield _Driven(connection)
     except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         cause = str(getattr(error, "orig", None) or error)
-        secrets = [engine.url.password, *chain(*engine.url.normalized_query.values())]
-        for secret in filter(None, secrets):
+        options = engine.url.normalized_query.items()
+        secrets = [one for name, values in options for one in values if is_secret(name, one)]
+        for secret in filter(None, [engine.url.password, *secrets]):
             cause = cause.replace(secret, "***")
         raise _failed(origin, cause) from None
 
 
-def _read_documents_as_text(connection: Any) -> None:
-    """Exported SQL sees an array or JSON as PostgreSQL spells it, so training must too."""
+def _read_labels_as_text(connection: Any) -> None:
+    """Exported SQL sees an array, a range or JSON as PostgreSQL spells it, so training must too."""
     from psycopg.types.string import TextLoader
 
     adapters = connection.adapters
-    for kind in [*filter(None, (info.array_oid for info in adapters.types)), "json", "jsonb"]:
+    labels = [info.oid for info in adapters.types if info.name not in _VALUE_TYPES]
+    for kind in [*labels, *filter(None, (info.array_oid for info in adapters.types))]:
         adapters.register_loader(kind, TextLoader)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scoreline.reading.cells.spellings import decoded
+
 _MISFITS = (pa.ArrowException, OverflowError, TypeError)
 
 
@@ -27,6 +29,8 @@ def write_extract(batches: Iterable[pa.RecordBatch], path: Path) -> None:
     with TemporaryFile(dir=path.parent) as waiting:
         schemas, sizes = [], []
         for batch in batches:
+            # A serialized batch leaves its dictionaries behind.
+            batch = pa.record_batch(list(map(decoded, batch.columns)), names=batch.schema.names)
             schemas.append(batch.schema)
             sizes.append(waiting.write(batch.serialize()))
         types = zip(*(schema.types for schema in schemas), strict=True)

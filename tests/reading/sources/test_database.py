@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from scoreline.core.schema import Source
 from scoreline.reading.sources import database
 from scoreline.reading.sources.fetch import fetch, fingerprint
 from scoreline.reading.sources.origin import Origin
-from tests.databases import postgres
+from tests.databases import mariadb, postgres
 from tests.support import Study, study_params, synthetic_table
 
 SETUP = [
@@ -28,6 +28,14 @@ SETUP = [
     """INSERT INTO "Loans" VALUES (9007199254740993, NULL, NULL, NULL), (2, NULL, 5, NULL),
        (3, '007', 1234.5, '2024-03-01 10:30:00')""",
     "CREATE TABLE other (id BIGINT)",
+]
+IN_POSTGRES = [
+    "ALTER DATABASE postgres SET DateStyle = 'SQL, DMY'",
+    "CREATE SCHEMA far",
+    'CREATE TABLE far."50% sample" AS SELECT 1 AS id',
+    "CREATE EXTENSION file_fdw",
+    "CREATE SERVER files FOREIGN DATA WRAPPER file_fdw",
+    "CREATE FOREIGN TABLE far.away (id BIGINT) SERVER files OPTIONS (program 'echo 7')",
 ]
 
 
@@ -37,7 +45,7 @@ SETUP = [
 def url(request, tmp_path_factory):
     if request.param == "postgresql":
         with postgres() as connection:
-            for statement in SETUP:
+            for statement in SETUP + IN_POSTGRES:
                 connection.execute(statement)
             yield f"postgresql://tester:hunter2@127.0.0.1:{connection.info.port}/postgres"
         return
@@ -140,10 +148,61 @@ def test_init_and_score_take_a_databases_url(tmp_path, monkeypatch):
     assert str(lacking).startswith("sqlite:///bank.db")
 
 
-@pytest.mark.parametrize("value", ["ARRAY['a b', 'c']", "ARRAY[1, 2]", """'{"a": true}'::jsonb"""])
-def test_arrays_and_documents_are_spelt_as_exported_sql_sees_them(url, tmp_path, value):
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("ARRAY['a b', 'c']", "ARRAY[1, 2]", """'{"a": true}'::jsonb""", "int4range(1, 5)"),
+        *(
+            "daterange('2024-01-01', NULL)",
+            "nummultirange(numrange(1.0, 2.5))",
+            "'10:30+02'::timetz",
+        ),
+    ],
+)
+def test_arrays_ranges_and_documents_are_spelt_as_exported_sql_sees_them(url, tmp_path, value):
     if not url.startswith("postgresql"):
         pytest.skip("these are PostgreSQL's types")
     source = Source(path=url, query=f"SELECT {value} AS given, CAST({value} AS TEXT) AS spelt")
     rows = pd.read_parquet(fetch(Origin(source, tmp_path), tmp_path / "copy"))
     assert rows.given.tolist() == rows.spelt.tolist()
+
+
+def test_postgres_is_read_whatever_its_date_style_and_its_tables_names(url, read, tmp_path):
+    if not url.startswith("postgresql"):
+        pytest.skip("these are PostgreSQL's settings")
+    assert read(table="far.50% sample") == {"id": [1]}
+    assert read(table="far.away") == {"id": [7]}
+    moment = read(query="SELECT TIMESTAMPTZ '03/02/2024 10:00+01' AS at")
+    assert moment == {"at": [datetime(2024, 2, 3, 9, tzinfo=UTC)]}
+    source = Source(path=f"{url}?connect_timeout=10", query="SELECT column_10")
+    with pytest.raises(UserError, match="column_10"):
+        fetch(Origin(source, tmp_path), tmp_path / "copy")
+
+
+def test_duckdbs_enum_is_a_label(tmp_path):
+    duckdb.connect(tmp_path / "bank.db").close()
+    source = Source(path="duckdb:///bank.db", query="SELECT 'b'::ENUM ('a', 'b') AS grade")
+    assert pq.read_table(fetch(Origin(source, tmp_path), tmp_path / "copy")).to_pydict() == {
+        "grade": ["b"]
+    }
+
+
+@pytest.mark.slow
+def test_mysqls_types_comments_and_quotes_are_read_as_it_means_them(tmp_path):
+    query = "# It's a note; and more\nSELECT *, 'it\\'s; 5%' AS text FROM `50% sample`;"
+    with mariadb() as connection:
+        connection.query("CREATE TABLE `50% sample` (late BIT(1), at TIMESTAMP NULL, day DATETIME)")
+        rows = "(0, '2024-03-01 05:30', '2024-03-01 05:30'), (1, NULL, NULL)"
+        connection.query(f"INSERT INTO `50% sample` VALUES {rows}")
+        url = f"mysql+pymysql://127.0.0.1:{connection.port}/bank"
+        found, whole = (
+            pq.read_table(fetch(Origin(Source(path=url, **keys), tmp_path), tmp_path / "copy"))
+            for keys in ({"query": query}, {"table": "50% sample"})
+        )
+    assert found.to_pydict() == {
+        "late": [0, 1],
+        "at": [datetime(2024, 3, 1, tzinfo=UTC), None],
+        "day": [datetime(2024, 3, 1, 5, 30), None],
+        "text": ["it's; 5%"] * 2,
+    }
+    assert whole == found.drop_columns("text")

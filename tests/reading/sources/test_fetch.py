@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -194,3 +195,60 @@ def test_a_folder_of_parquet_files_becomes_one_table(place):
     assert fingerprint(at(path=place), None) != before
     table = pd.read_parquet(fetch(at(path=place), Path("out")))
     assert table.to_dict("list") == {"id": [1, 2, 3], "region": ["north", "north", "south"]}
+
+
+def test_a_folder_may_hold_categories_and_a_stores_folder_markers():
+    store = fsspec.filesystem("memory")
+    for year, grade in ((2023, pd.Categorical(["a"])), (2024, ["b"])):
+        with store.open(f"marked/year={year}/0.parquet", "wb") as file:
+            pd.DataFrame({"grade": grade}).to_parquet(file)
+    store.pipe({"marked/year=2023_$folder$": b"", "marked/marker": b""})
+    # As pyarrow leaves it in S3. This store's own methods would drop the slash.
+    store.store["/marked/year=2024/"] = store.store.pop("/marked/marker")
+    table = pd.read_parquet(fetch(at(path="memory://marked"), Path("out")))
+    assert table.to_dict("list") == {"grade": ["a", "b"], "year": ["2023", "2024"]}
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [(".hoodie/hoodie.properties", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],
+)
+def test_a_table_whose_files_hold_superseded_rows_is_refused_by_name(log, kind):
+    Path("loans", log).parent.mkdir(parents=True)
+    Path("loans", log).touch()
+    pd.DataFrame({"id": [1]}).to_parquet("loans/0.parquet")
+    with pytest.raises(UserError, match=f"{kind} table"):
+        fetch(at(path="loans"), Path("out"))
+
+
+def answering(handler, status, headers, body=b""):
+    handler.send_response(status)
+    for name, value in (headers | {"Content-Length": len(body)}).items():
+        handler.send_header(name, str(value))
+    handler.end_headers()
+    handler.wfile.write(body)
+
+
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(server, monkeypatch):
+    usual, waits, slept = Handler.do_GET, [3600, "soon", 7], []
+    monkeypatch.setattr(web.time, "sleep", slept.append)
+    monkeypatch.setattr(
+        Handler,
+        "do_GET",
+        lambda h: answering(h, 429, {"Retry-After": waits.pop()}) if waits else usual(h),
+    )
+    source = at(path=f"{server.url}/a.csv")
+    with pytest.raises(UserError, match="429"):
+        fetch(source, Path("out"))
+    assert slept == [7, 0] and fetch(source, Path("out")).read_bytes() == DATA
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_checksum_is_that_of_the_file_named_however_it_travels(server, monkeypatch, name):
+    packed = gzip.compress(DATA)
+    monkeypatch.setattr(
+        Handler, "do_GET", lambda h: answering(h, 200, {"Content-Encoding": "gzip"}, packed)
+    )
+    whole = packed if name.endswith(".gz") else DATA
+    source = at(path=f"{server.url}/{name}", sha256=hashlib.sha256(whole).hexdigest())
+    assert fetch(source, Path("out")).read_bytes() == whole
