@@ -1,5 +1,6 @@
 """Check and type the entries of `history`, and `target.derive`, against the typed tables."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.names import match_column
 from scoreline.core.schema import Columns, Params
 from scoreline.features.features import Feature, Features, by_column, new_names
-from scoreline.features.history import History
+from scoreline.features.history import History, gauge_name
 from scoreline.features.history_entry import Summary
 from scoreline.features.outcome import Derived, Outcome
 from scoreline.features.related.related_rows import RelatedRows
@@ -21,8 +22,6 @@ from scoreline.features.sql.program import Program, column_type, with_columns
 from scoreline.features.sql.summaries import Scopes, is_summary, read_summary
 from scoreline.features.sql.translate import Translator, finished, refusing
 from scoreline.features.sql.values import Builder, Scope, Type
-
-# Check and type the entries of `history` against the typed tables.
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,13 @@ def compile_history(
         ids = _repeated_ids(scopes.own, columns)
         others = {target, *history.looked_up}
         compared = [name for name in frame if name not in others and not name.startswith("_")]
+    gauges = [
+        Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), "history"))
+        for name, sql in _gauges(history.related, summaries).items()
+    ]
     return History(
         summaries=tuple(summaries),
+        gauges=tuple(gauges),
         program=scopes.own.build.program(),
         ids=tuple(ids),
         time=case_time(frame, columns, headers or {}, target, "history"),
@@ -67,6 +71,29 @@ def compile_history(
         compared=tuple(compared),
         related=history.related,
     )
+
+
+def _gauges(tables: Sequence[RelatedTable], summaries: Sequence[Summary]) -> dict[str, str]:
+    """The SQL of `History.gauges` by name, for each table of events that the summaries draw on."""
+    used = {one.table for one in summaries}
+    used |= {table.parent for table in tables if table.name in used}
+    found = {}
+    for table in tables:
+        name, own = f'"{table.name}"', {}
+        if table.kind == "events" and table.name in used:
+            spans = [one.span for one in summaries if one.table == table.name]
+            longest = max(spans, key=lambda span: span.length if span else math.inf, default=None)
+            own = {
+                "rows": f"count({name}.*)",
+                "window": f"count({name}.*, '{longest}')" if longest else f"count({name}.*)",
+                "times": f'count(DISTINCT {name}."{table.time}")',
+                "oldest": f"days_since_first({name}.*)",
+                "newest": f"days_since_last({name}.*)",
+            }
+        elif table.kind == "lookup" and table.parent in used - {None}:
+            own = {"found": f'count({name}."{table.key[0]}")'}
+        found |= {gauge_name(table.name, gauge): sql for gauge, sql in own.items()}
+    return found
 
 
 def make_scopes(

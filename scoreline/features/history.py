@@ -18,8 +18,14 @@ if TYPE_CHECKING:
     from scoreline.features.related.related_rows import RelatedRows
 
 
+def gauge_name(table: str, gauge: str) -> str:
+    return f"_{table}_{gauge}"
+
+
 class History(Stored):
     summaries: tuple[Summary, ...] = ()
+    # Summaries of our own, which are no inputs: they tell whether a table is as training saw it.
+    gauges: tuple[Summary, ...] = ()
     program: Program = Program()
     ids: tuple[str, ...] = ()
     time: str = ""
@@ -41,7 +47,7 @@ class History(Stored):
             if table.parent not in kinds:
                 raise ValueError("a related table joins through one that is not there")
             kinds[table.name] = table.kind
-        for one in self.summaries:
+        for one in (*self.summaries, *self.gauges):
             one.check(types)
             if not (self.ids if one.table is None else kinds.get(one.table) == "events"):
                 raise ValueError("a summary has no id, or no table of events")
@@ -64,6 +70,12 @@ class History(Stored):
     def own_names(self) -> list[str]:
         """The summaries of the study's own rows."""
         return [one.name for one in self.summaries if one.table is None]
+
+    @property
+    def row_counts(self) -> dict[str, Summary]:
+        """For each table of events, the gauge behind the scored column `<table>_rows`."""
+        counts = (one for one in self.gauges if one.name == gauge_name(str(one.table), "rows"))
+        return {one.name.removeprefix("_"): one for one in counts}
 
     def case_key(self, table: RelatedTable) -> tuple[str, ...]:
         """The cases' columns by which a table's rows are found."""
@@ -121,7 +133,12 @@ class History(Stored):
                 reading = table.reading.only([*table.placing, *added, *table.among(read), *keys])
                 related.append(table.model_copy(update={"added": added, "reading": reading}))
                 used.add(table.parent)
-        return smaller.changed(related=tuple(reversed(related)))
+        kept = {table.name for table in related}
+        gauges = tuple(one for one in self.gauges if self._tables_of(one) <= kept)
+        return smaller.changed(related=tuple(reversed(related)), gauges=gauges)
+
+    def _tables_of(self, one: Summary) -> set[str | None]:
+        return {one.table, *(name.partition(".")[0] for name in self.read_by([one]))}
 
     def changed(self, **fields: Any) -> "History":
         """Unlike `model_copy`, this checks the result and keeps nothing that was cached."""
@@ -148,13 +165,15 @@ class History(Stored):
                 columns |= of_table(columns, times, given)
         if own := [one for one in self.summaries if one.table is None]:
             columns |= self._of_own_rows(own, pd.DataFrame(columns, copy=False))
-        return {name: columns[name] for name in self.names if name not in cases}
+        new = [name for name in self.names if name not in cases]
+        return {name: columns[name] for name in [*new, *(one.name for one in self.gauges)]}
 
     @cached_property
     def _event_summaries(self) -> list["EventSummaries"]:
         from scoreline.features.related.event_summaries import EventSummaries
 
-        groups = ([one for one in self.summaries if one.table == name] for name in self.tables)
+        every = (*self.summaries, *self.gauges)
+        groups = ([one for one in every if one.table == name] for name in self.tables)
         return [EventSummaries(self.tables, self.program, of, self.ahead) for of in groups if of]
 
     def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:

@@ -153,7 +153,7 @@ def _with_history(
     if before is not None:
         shared = [name for name in rows if name in before]
         together = joined(iter([before[shared], rows[shared]]))
-    made = history.apply(together, given)[history.names]
+    made = pd.DataFrame(history.computed(together, given))
     notes += [counts.sentence(history.tables[name]) for name, counts in given.counts.items()]
     return rows.join(made.iloc[len(together) - len(rows) :].set_axis(rows.index))
 

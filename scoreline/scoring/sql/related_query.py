@@ -156,11 +156,13 @@ class RelatedQuery:
         for table in history.related:
             if table.added:
                 self._look_up(table)
+        every = [*history.summaries, *history.row_counts.values()]
         for table in history.related:
-            if summaries := [one for one in history.summaries if one.table == table.name]:
+            if summaries := [one for one in every if one.table == table.name]:
                 self._summarise(table, summaries)
         self._cases = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
-        columns = {name: f"source.{self._typed[name][0]}" for name in history.names}
+        names = [*history.looked_up, *(one.name for one in every)]
+        columns = {name: f"source.{self._typed[name][0]}" for name in names}
         return Joined(f"{self._cases} AS source", columns, self._steps)
 
     def _look_up(self, table: RelatedTable) -> None:
