@@ -1,14 +1,12 @@
 # The pipeline. You may add stages, metrics and plots; `scoreline upgrade` renews only ours.
-# Each data/probe/*.json stands for the exact params, script and library code of one stage. They
-# are not listed by stage, since DVC would parse and rewrite them in dvc.lock after every stage.
+# Each data/probe/*.json holds what DVC cannot see of a stage, such as the library's code.
+# A stage that runs again and writes the same bytes makes no later stage run.
 stages:
   probe:
-    desc: Validate params.yaml, and fingerprint the source, each stage's params and the code.
+    desc: Validate params.yaml, and fingerprint the sources and the library's code.
     cmd: python -m stages.probe
     always_changed: true
-    # DVC then records a new export in data/raw as soon as it is used.
-    deps: [data/raw]
-    # All of them, so that dvc.lock records them once and `dvc status` names an edit.
+    deps: [stages/probe.py, data/raw]
     params:
       - params.yaml:
     outs:
@@ -18,42 +16,55 @@ stages:
   fetch:
     desc: Copy, download or query the sources.
     cmd: python -m stages.fetch
-    # No code is listed, so that an upgrade needs no source in reach and runs no query again.
-    deps: [data/probe/source.json, data/probe/related.json]
+    deps: [stages/fetch.py, data/probe/source.json, data/probe/related.json, data/raw]
+    params: [source, related]
     outs:
       # Kept until the new copy is whole, so that a failed download loses nothing.
       - data/source:
           persist: true
       - data/related:
           persist: true
+      - data/fetch:
+          persist: true
 
   clean:
     desc: Read the source into a typed table, and account for every cell changed.
     cmd: python -m stages.clean
-    deps: [data/probe/clean.json, data/source]
+    deps: [stages/clean.py, data/probe/clean.json, data/source]
+    params: [source, related, target.column, target.task, target.derive, columns.id, columns.time,
+      columns.exclude, columns.weight, columns.types, columns.special, clean, history, features]
     outs: [data/clean]
 
   featurize:
     desc: Add lookups, a derived outcome, history and features to every row.
     cmd: python -m stages.featurize
-    deps: [data/probe/featurize.json, data/clean, data/related]
+    deps: [stages/featurize.py, data/probe/featurize.json, data/clean, data/related]
+    params: [source, related, target, columns.id, columns.time, columns.exclude, columns.protected,
+      columns.allow, columns.weight, columns.types, columns.special, clean, history, features,
+      split.where]
     outs: [data/featurize]
 
   split:
     desc: Fix the test rows and the folds before anything is learned.
     cmd: python -m stages.split
-    deps: [data/probe/split.json, data/featurize/table.parquet]
+    deps: [stages/split.py, data/probe/split.json, data/featurize/table.parquet]
+    params: [seed, related, target, columns.id, columns.time, columns.exclude, columns.weight,
+      clean.rename, history, features, split]
     outs: [data/split, data/test_outcomes.parquet]
 
   check:
     desc: Choose the inputs on the training rows, and stop at a leak.
     cmd: python -m stages.check
     deps:
+      - stages/check.py
       - data/probe/check.json
       - data/clean/account.json
       - data/featurize/features.json
       - data/featurize/history.json
       - data/split
+    # It tries each model's entry and each name in these, to find a mistake before any training.
+    params: [related, target, columns, clean.rename, split, models, tune, decision.cost_fn,
+      decision.cost_fp, decision.amount, decision.loss_share, decision.rules, report.facets]
     outs:
       - data/inputs.json
       - metrics/data.json:
@@ -64,7 +75,8 @@ stages:
     do:
       desc: Cross-validate one model, and refit it on all training rows.
       cmd: python -m stages.train ${key}
-      deps: ["data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      params: [seed, target.task, target.rejected, "models.${key}"]
       outs: ["models/candidates/${key}"]
 
   tune:
@@ -72,29 +84,32 @@ stages:
     do:
       desc: Search one space on the shared folds, and refit the winner.
       cmd: python -m stages.train ${key}
-      deps: ["data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      params: [seed, target.task, target.rejected, "tune.${key}"]
       outs: ["models/candidates/${key}"]
 
   select:
     desc: Blend, calibrate and pick the champion, from out-of-fold predictions.
     cmd: python -m stages.select
     deps:
+      - stages/select.py
       - data/probe/select.json
       - data/featurize/features.json
       - data/split
       - data/inputs.json
       - models/candidates
+    # Only `select.require` reads the policy and the columns.
+    params: [seed, related, target, columns.protected, columns.special, clean.rename, models, tune,
+      select, decision, validate.smallest_group]
     outs: [models/selected]
 
   decide:
     desc: Choose the cut-off and the grades out of fold, and write the model file.
     cmd: python -m stages.decide
     deps:
+      - stages/decide.py
       - data/probe/decide.json
-      - data/probe/source.json
-      - data/probe/related.json
-      - data/source
-      - data/related
+      - data/fetch/tables.json
       - data/clean/reading.json
       - data/featurize/features.json
       - data/featurize/history.json
@@ -102,6 +117,8 @@ stages:
       - data/split
       - models/candidates
       - models/selected
+    params: [seed, source, related, target, columns, clean, history, features, split, models, tune,
+      select, decision, report.case, report.event, report.currency]
     outs:
       - models/champion.zip
       - data/decide
@@ -112,12 +129,14 @@ stages:
     desc: Measure every model on the training rows, out of fold and on the test rows.
     cmd: python -m stages.evaluate
     deps:
+      - stages/evaluate.py
       - data/probe/evaluate.json
       - data/split
       - data/test_outcomes.parquet
       - data/decide/policy.json
       - models/candidates
       - models/selected
+    params: [decision, evaluate]
     outs:
       - plots/evaluate
       - metrics/models.json:
@@ -129,18 +148,21 @@ stages:
     desc: Say what drives the scores, for the model as a whole and for single cases.
     cmd: python -m stages.explain
     deps:
+      - stages/explain.py
       - data/probe/explain.json
       - data/split
       - data/test_outcomes.parquet
       - data/inputs.json
       - models/candidates
       - models/selected
+    params: [seed, related, target.column, columns.labels, clean.rename, decision.adverse, explain]
     outs: [plots/explain, reports/tables]
 
   validate:
     desc: Check the champion on the test rows, and then refit it on all rows if params ask.
     cmd: python -m stages.validate
     deps:
+      - stages/validate.py
       - data/probe/validate.json
       - data/featurize/table.parquet
       - data/inputs.json
@@ -149,6 +171,8 @@ stages:
       - models/champion.zip
       - models/candidates
       - models/selected
+    params: [seed, related, target, columns, clean.rename, history, features, split, models, tune,
+      select.refit, validate]
     outs:
       - plots/validate
       - models/refit
@@ -159,8 +183,8 @@ stages:
     desc: Draw the figures, and write the report as one HTML page.
     cmd: python -m stages.report
     deps:
+      - stages/report.py
       - data/probe/report.json
-      - data/probe/source.json
       - data/featurize/related.json
       - data/split
       - data/inputs.json
@@ -176,6 +200,8 @@ stages:
       - plots/evaluate
       - plots/explain
       - plots/validate
+    params: [seed, source, related, target, columns, clean, history, features, split, models, tune,
+      select, decision, evaluate, explain, validate, report]
     outs:
       - plots/report
       - reports/report.html

@@ -11,6 +11,10 @@ source:
   # Where needed, add: sheet, encoding, separator, decimal, header, names, sha256.
   path: data/bundled/taiwan.parquet
 
+# name: another table, with the keys of `source`, and a `key` of {the case's column: this table's}.
+# See docs/related.md.
+related: {}
+
 target:
   # The outcome to predict.
   column: default

@@ -13,11 +13,13 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.entries import check_entry_columns
+from scoreline.training.entries import check_entry, check_entry_columns
 
 
 def main(study: Study) -> None:
     params, rows, features = study.params, read_train(study), Features.read(study / paths.FEATURES)
+    for name, entry in params.candidates.items():
+        check_entry(name, entry, params.target.task)
     roles = Roles.of(params, rows)
     roles.check_names()
     make_costs(params.decision, rows.frame, features)

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from scoreline.core.params import read_yaml
 from scoreline.studies import study as studies
-from scoreline.studies.template import pipeline_files
+from scoreline.studies.pipeline import pipeline_files, stages_of
 
 ROOT = Path(__file__).parents[1]
 STAGES = [
@@ -73,6 +73,11 @@ def study_params(task="binary", **sections):
         merges = isinstance(section, dict) and name != "models"
         params[name] = params.get(name, {}) | section if merges else section
     return params
+
+
+def stages_to_rerun(before, after):
+    """The stages whose own params differ between two contents of params.yaml."""
+    return {s.name for s in stages_of(after) if s.values(before) != s.values(after)}
 
 
 class Study:

@@ -160,7 +160,9 @@ class Revision:
             raise self._stale(f"has not been run since {', '.join(map(code, changed))} changed")
         if files := list(self._changed_files()):
             raise self._stale(f"has not been run since {' and '.join(files)} changed")
-        locked = self.locked("decide", "deps") | self.locked("decide")
+        locked = (
+            self.locked("fetch", "deps") | self.locked("decide", "deps") | self.locked("decide")
+        )
         for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
             if _md5(self._output(path)) != locked.get(path):
                 raise self._stale("holds parts of different runs")

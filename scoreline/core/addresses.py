@@ -55,6 +55,25 @@ def shown(address: str) -> str:
     return f"{found[1]}://{re.split(r'[?#&]', rest)[0]}"
 
 
+def without_secrets(address: str) -> str:
+    """All of a URL that says which data it gives: everything but its password and its tokens.
+
+    >>> without_secrets("postgresql://ana:hunter2@db/risk?options=-csearch_path=eu&token=x")
+    'postgresql://ana@db/risk?options=-csearch_path=eu'
+    """
+    start, mark, rest = address.partition("://")
+    if login := _PASSWORD.match(rest):
+        rest = f"{rest.partition(':')[0]}@{rest[login.end() :]}"
+    place, _, query = rest.partition("?")
+    # A driver's whole connection string may be one parameter.
+    pairs = (
+        name + "=" + re.sub(r"(?i)(pwd|password)=[^;]*", "", value)
+        for name, value in parse_qsl(query, keep_blank_values=True)
+        if not _SECRET_NAME.search(name.lower())
+    )
+    return f"{start}{mark}{place}?{'&'.join(pairs)}"
+
+
 def database_file(address: str) -> str | None:
     """The path in `sqlite:///PATH` or `duckdb:///PATH`. None for a database on a server."""
     if scheme(address).partition("+")[0] not in ("sqlite", "duckdb"):

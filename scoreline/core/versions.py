@@ -45,8 +45,11 @@ def code_versions(*starts: Path) -> dict[str, str | None]:
     files = files_behind(*starts)
     imported = {name.partition(".")[0] for path in files for name in _imports(path)}
     digests: dict[str, hashlib._Hash] = {}
-    for folder, content in sorted(map(_hashed, files)):
-        digests.setdefault(folder, hashlib.sha256()).update(content)
+    # A stage's script is DVC's to watch.
+    for path in sorted(path for path in files if path.parent.name != "stages"):
+        name = path.relative_to(LIBRARY)
+        digest = digests.setdefault(name.parts[0], hashlib.sha256())
+        digest.update(f"{name.as_posix()}\0{_text(path)}".encode())
     return package_versions(imported) | {k: one.hexdigest()[:16] for k, one in digests.items()}
 
 
@@ -58,16 +61,9 @@ def files_behind(*starts: Path) -> set[Path]:
         if (path := waiting.pop()) not in found:
             found.add(path)
             waiting += [file for name in _imports(path) for file in _files_of(name)]
+            if "jinja2" in _imports(path):
+                waiting += filter(_is_source, path.parent.glob("templates/*"))
     return found
-
-
-@cache
-def _hashed(path: Path) -> tuple[str, bytes]:
-    """The name of the hash that a file counts in, and what it adds to it."""
-    # A wheel keeps the stages' scripts inside the library, and a checkout beside it.
-    top = path.parents[1] if path.parent.name == "stages" else LIBRARY.parent
-    parts = path.relative_to(top).parts
-    return "/".join(parts[:2]), f"{'/'.join(parts)}\0{_text(path)}".encode()
 
 
 def _is_source(path: Path) -> bool:

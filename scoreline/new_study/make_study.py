@@ -44,7 +44,7 @@ from scoreline.reading.sources.fetch import REFRESH, fetch, fetched_file
 from scoreline.reading.sources.origin import Origin
 from scoreline.splitting.data_account import DataAccount
 from scoreline.studies import paths
-from scoreline.studies.template import pipeline_files, template_root
+from scoreline.studies.pipeline import pipeline_files, template_root
 
 # The example studies that scoreline carries: their params and their tables.
 

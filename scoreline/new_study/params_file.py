@@ -8,7 +8,8 @@ import copy
 import datetime
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,10 +20,12 @@ from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from scoreline.core.errors import UserError
+from scoreline.core.files import write_text
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Related, Section
 from scoreline.studies import paths
-from scoreline.studies.template import template_root
+from scoreline.studies.pipeline import stages_of, template_root
+from scoreline.studies.study import Study
 
 Key = tuple[str, ...]
 _WIDTH = 100
@@ -71,11 +74,6 @@ class ParamsFile:
             siblings = (place for other, place in self._places.items() if other[:-1] == key[:1])
             end, indent, gap = self._end(key[:1]), next((p.indent for p in siblings), 2), []
         self._splice(key, range(end, end), [*gap, *comment, *_rendered(key, value, indent)], indent)
-
-    def add_after(self, other: str, section: str, value: Any, comment: Sequence[str]) -> None:
-        """Put a new section below the section `other`."""
-        key, end = (section,), self._end((other,))
-        self._splice(key, range(end, end), ["", *comment, *_rendered(key, value, 0)], 0)
 
     def _open(self, section: Key) -> None:
         """Write a section that is empty, or in braces, so that it can take more lines."""
@@ -169,7 +167,6 @@ def _dump(content: Any) -> list[str]:
 # The keys that every study shows: those of scoreline's own params.yaml, with its comments.
 
 _SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
-_RELATED = "# Other tables. A key is {the case's column: this table's}. See docs/related.md."
 
 
 def template() -> ParamsFile:
@@ -204,18 +201,54 @@ def neutral_params() -> dict[str, Any]:
     return neutral
 
 
-def add_missing_keys(file: ParamsFile) -> list[Key]:
-    """Add what the template has and `file` lacks, which changes no result."""
+def add_missing_keys(file: ParamsFile, only: Collection[str] | None = None) -> list[Key]:
+    """Add the template's keys that `file` lacks, or `only` these. It changes no result."""
     shown = template()
     added: list[Key] = []
     for name, neutral in neutral_params().items():
-        if not file.has((name,)):
-            file.add((name,), {} if isinstance(neutral, dict) else neutral, shown.comment((name,)))
-            added.append((name,))
-        for key, value in neutral.items() if isinstance(neutral, dict) else ():
-            if not file.has((name, key)):
-                file.add((name, key), value, shown.comment((name, key)))
-                added += [(name, key)] * ((name,) not in added)
+        inner = neutral.items() if isinstance(neutral, dict) else ()
+        keys = {(name,): {} if isinstance(neutral, dict) else neutral}
+        for key, value in (keys | {(name, key): value for key, value in inner}).items():
+            if not file.has(key) and (only is None or ".".join(key) in only):
+                file.add(key, value, shown.comment(key))
+                added += [] if key[:-1] in added else [key]
+    return added
+
+
+def with_new_keys(study: Study, only: Collection[str] | None = None) -> tuple[str, list[str]]:
+    """The text of a study's params.yaml after `add_missing_keys`, and the keys that it added."""
+    for name, neutral in neutral_params().items():
+        if isinstance(neutral, dict) and not isinstance(old := study.written.get(name) or {}, dict):
+            raise UserError(f"params.yaml: {name} must hold keys, but it is {old!r}.")
+    with suppress(YAMLError, KeyError):
+        file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
+        added = add_missing_keys(file, only)
+        if _holds(YAML(typ="safe").load(file.text), study.written):
+            return file.text, [".".join(key) for key in added]
+    raise UserError(
+        "New keys cannot be added to params.yaml without changing its values, so nothing was "
+        "changed. Write it one key a line, without anchors or <<, and run again."
+    )
+
+
+def _holds(new: Any, old: Any) -> bool:
+    if isinstance(new, dict) and isinstance(old or {}, dict):
+        return all(key in new and _holds(new[key], value) for key, value in (old or {}).items())
+    return repr(new) == repr(old)
+
+
+def add_declared_keys(study: Study) -> list[str]:
+    """DVC refuses to run a stage unless each key that it declares is written, optional or not."""
+    _ = study.params  # A misspelt key is the user's to mend, and not one to add beside it.
+    missing = {
+        key
+        for stage in stages_of(study.written)
+        for key in stage.params - stage.values(study.written).keys()
+    }
+    if not missing:
+        return []
+    text, added = with_new_keys(study, missing | {key.partition(".")[0] for key in missing})
+    write_text(study / paths.PARAMS, text)
     return added
 
 
@@ -224,10 +257,9 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
     neutral = neutral_params()
     for name, section in new.items():
         if _fixed_keys(name) is None:
-            if name == "related" and name not in old:
-                tables = {table: _in_order(entry) for table, entry in section.items()}
-                file.add_after("source", name, tables, [_RELATED])
-            elif repr(section) != repr(old[name]):
+            if name == "related" and section:
+                section = {table: _in_order(entry) for table, entry in section.items()}
+            if repr(section) != repr(old[name]):
                 file.replace((name,), section)
             continue
         for key, value in (dict.fromkeys(old[name]) | neutral[name] | section).items():

@@ -17,7 +17,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
 from scoreline.core.versions import package_versions
 from scoreline.studies import paths
-from scoreline.studies.template import template_root
+from scoreline.studies.pipeline import template_root
 
 # With /data/*, DVC would take the folder itself for ignored, and never find a pointer in it.
 _DATA = "/data/?*\n!/data/raw/"
@@ -35,13 +35,15 @@ __pycache__/
 *.before-upgrade
 .scoreline-*/
 """
+# Otherwise DVC deletes a file that it has cached, in order to link it, and a full disk loses it.
+_COPIES = "[cache]\n    type = copy\n"
 _SETTINGS = {
     # DVC hashes scripts byte for byte, so every checkout must have the same line endings.
     ".gitattributes": "* text=auto eol=lf\n",
     # What `dvc init` writes, but with reporting off. With `autostage`, the pointer to a new export
     # is committed with the results that it gave.
     ".dvc/config": (
-        "[core]\n    analytics = false\n    check_update = false\n    autostage = true\n"
+        f"[core]\n    analytics = false\n    check_update = false\n    autostage = true\n{_COPIES}"
     ),
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvcignore": "__pycache__\n",
@@ -106,8 +108,14 @@ def renew_settings(study: Path) -> Iterator[str]:
         yield "Added .gitattributes."
     settings = config.read_text(encoding="utf-8") if config.is_file() else ""
     if "[core]\n" in settings and "autostage" not in settings:
-        write_text(config, settings.replace("[core]\n", "[core]\n    autostage = true\n", 1))
+        settings = settings.replace("[core]\n", "[core]\n    autostage = true\n", 1)
+        write_text(config, settings)
         yield "DVC now stages its own files for git."
+    if settings and not re.search(r"^\s*type\s*=", settings, re.M):
+        has_section = "[cache]\n" in settings
+        rest = f"{settings.rstrip()}\n{_COPIES}"
+        write_text(config, settings.replace("[cache]\n", _COPIES, 1) if has_section else rest)
+        yield "DVC now leaves your files in place when it caches them."
 
 
 def is_committed(study: Path, path: Path) -> bool:

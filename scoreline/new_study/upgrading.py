@@ -10,9 +10,10 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from scoreline.core.errors import UserError, listing
-from scoreline.core.files import replacing, write_text
+from scoreline.core.files import replacing, write_json, write_text
 from scoreline.core.params import read_yaml
-from scoreline.new_study.params_file import ParamsFile, add_missing_keys, neutral_params
+from scoreline.model.file import ModelFile
+from scoreline.new_study.params_file import with_new_keys
 from scoreline.new_study.repository import (
     REQUIREMENTS,
     is_committed,
@@ -22,7 +23,8 @@ from scoreline.new_study.repository import (
     track_with_dvc,
 )
 from scoreline.studies import paths
-from scoreline.studies.template import outdated_files, template_root
+from scoreline.studies.pipeline import outdated_files, subject, template_root
+from scoreline.studies.study import Study
 
 # Renew scoreline's part of a study's dvc.yaml, and keep what the user has added to it.
 
@@ -41,8 +43,8 @@ def renewed_pipeline(old: str, shipped: str) -> str:
         elif key == "stages":
             _add_stages(merged[key], part or {})
         else:
-            ours = set(map(_subject, merged[key]))
-            merged[key] += [entry for entry in part or () if _subject(entry) not in ours]
+            ours = set(map(subject, merged[key]))
+            merged[key] += [entry for entry in part or () if subject(entry) not in ours]
     if merged == yaml.load(shipped):
         return shipped
     text = io.StringIO()
@@ -59,18 +61,12 @@ def _add_stages(stages: dict[str, Any], theirs: dict[str, Any]) -> None:
                 f"dvc.yaml: scoreline needs the name {name} for a stage of its own, so nothing "
                 "was changed. Rename yours, and run again."
             )
+        elif stage.get("do", stage).get("frozen"):
+            stages[name].get("do", stages[name])["frozen"] = True
 
 
 def _command(stage: dict[str, Any]) -> Any:
     return stage.get("do", stage).get("cmd")
-
-
-def _subject(entry: Any) -> str:
-    """A metric or a plot is a path, or a mapping from its path to its settings."""
-    return entry if isinstance(entry, str) else next(iter(entry))
-
-
-# Bring a study's pipeline, params keys and requirements up to the installed scoreline.
 
 
 def upgrade_study(study: Path) -> Iterator[str]:
@@ -82,12 +78,13 @@ def upgrade_study(study: Path) -> Iterator[str]:
             f"{study.resolve()} holds no scoreline study. Run scoreline upgrade beside the "
             "study's params.yaml."
         )
-    text, added = _with_new_keys(params.read_text(encoding="utf-8-sig"), old)
+    text, added = with_new_keys(Study(study))
     texts = {path: _renewed_text(study, path) for path in outdated_files(study)}
     for path, content in texts.items():
         yield _renew(study, path, content)
     yield from renew_settings(study)
     yield from _track_source(study, old["source"])
+    _record_fetched(study)
     if added:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
@@ -99,27 +96,13 @@ def upgrade_study(study: Path) -> Iterator[str]:
             yield f"{REQUIREMENTS} now pins this scoreline and its numeric packages."
 
 
-def _with_new_keys(text: str, old: dict[str, Any]) -> tuple[str, list[str]]:
-    for name, neutral in neutral_params().items():
-        if isinstance(neutral, dict) and not isinstance(old.get(name) or {}, dict):
-            raise UserError(f"params.yaml: {name} must hold keys, but it is {old[name]!r}.")
-    try:
-        file = ParamsFile(text)
-        added = add_missing_keys(file)
-        if _holds(YAML(typ="safe").load(file.text), old):
-            return file.text, [".".join(key) for key in added]
-    except (YAMLError, KeyError):
-        pass
-    raise UserError(
-        "New keys cannot be added to params.yaml without changing its values, so nothing was "
-        "changed. Write it one key a line, without anchors or <<, and run again."
-    )
-
-
-def _holds(new: Any, old: Any) -> bool:
-    if isinstance(new, dict) and isinstance(old or {}, dict):
-        return all(key in new and _holds(new[key], value) for key, value in (old or {}).items())
-    return repr(new) == repr(old)
+def _record_fetched(study: Path) -> None:
+    """Earlier releases kept what `fetch` fetched only in the model file. With a record of its
+    own, the stage needs no source in reach and runs no query again."""
+    if not (study / paths.FETCHED).exists() and (study / paths.MODEL_FILE).is_file():
+        made = ModelFile.open(study / paths.MODEL_FILE).provenance
+        related = {f"related.{name}": state for name, state in made.related.items()}
+        write_json(study / paths.FETCHED, {"source": made.source} | related)
 
 
 def _track_source(study: Path, source: Any) -> Iterator[str]:

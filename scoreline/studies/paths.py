@@ -4,13 +4,15 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 PROBE = Path("data/probe")
 SOURCE_STATE = Path("data/probe/source.json")
-PARAMS_STATE = Path("data/probe/params.json")
 RELATED_STATE = Path("data/probe/related.json")
 RAW = Path("data/raw")
 SOURCE = Path("data/source")
 RELATED = Path("data/related")
+FETCHED = Path("data/fetch/tables.json")
+FETCH_CAUSE = Path("data/fetch/cause.json")
 
 CLEAN_TABLE = Path("data/clean/table.parquet")
 READING = Path("data/clean/reading.json")

@@ -1,17 +1,21 @@
 """A study's folder. Whatever reads or writes a study's files is handed one of these."""
 
-import hashlib
-import json
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from scoreline.core.errors import UserError, run
-from scoreline.core.params import load_params
+from scoreline.core.params import parse_params, read_yaml
 from scoreline.core.schema import Params
 from scoreline.studies import paths
+from scoreline.studies.pipeline import Stage, stages_of
+
+# Some three hundred pages. A larger file is a table or a picture, named by mistake.
+_MOST_BYTES_OF_NOTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -24,32 +28,67 @@ class Study:
         return self.root / path
 
     @cached_property
+    def written(self) -> Any:
+        """The content of params.yaml, as DVC reads it."""
+        return read_yaml(self / paths.PARAMS)
+
+    @cached_property
     def params(self) -> Params:
-        return load_params(self / paths.PARAMS)
+        return parse_params(self.written)
+
+    @property
+    def notes(self) -> str:
+        """The author's own text for the report. Empty where `report.notes` names no file."""
+        if (name := self.params.report.notes) is None:
+            return ""
+        path, place = self / Path(name).expanduser(), "params.yaml: report.notes"
+        if not path.is_file():
+            raise UserError(f"{place}: there is no file {name}. Give its path from params.yaml.")
+        if path.stat().st_size > _MOST_BYTES_OF_NOTES:
+            raise UserError(f"{place}: {name} is over 1 MB. Name a Markdown file of text alone.")
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError(f"{place}: {name} is not UTF-8 text. Save it as that.") from None
 
 
-def params_state(params: Params) -> str:
-    """Equal for equal params, whatever their comments."""
-    return json.dumps({"sha256": hashlib.sha256(params.model_dump_json().encode()).hexdigest()})
-
-
-def run_stage(main: Callable[..., object], after_probe: bool = True) -> None:
+def run_stage(main: Callable[..., object]) -> None:
     """Call `main(study, *arguments)`. DVC starts every stage in the study's root."""
-    study = Study(Path())
+    # From another folder, DVC calls the stage ../dvc.yaml:NAME.
+    study, name = Study(Path()), os.environ.get("DVC_STAGE", "").rpartition(":")[2]
 
     def start() -> None:
-        if after_probe:
-            _require_probed_params(study)
+        text = (study / paths.PARAMS).read_bytes()
         main(study, *sys.argv[1:])
+        if (study / paths.PARAMS).read_bytes() != text:
+            for stage in stages_of(study.written):
+                if stage.name == name:
+                    _refuse_edit(study, stage)
 
-    run(start)
+    try:
+        run(start)
+    except BaseException:
+        _say_how_to_restore(study, name)
+        raise
 
 
-def _require_probed_params(study: Study) -> None:
-    """DVC would record this stage's result under the params that `probe` saw."""
-    probed = study / paths.PARAMS_STATE
-    if probed.is_file() and probed.read_text(encoding="utf-8") != params_state(study.params):
+def _refuse_edit(study: Study, stage: Stage) -> None:
+    """DVC reads a stage's params when it ends, and would record the result under the new ones."""
+    if stage.values(study.written) != stage.values(Study(study.root).written or {}):
         raise UserError(
-            "params.yaml has changed since this run began, so the run stops here. Run dvc repro "
+            f"params.yaml changed while {stage.name} ran, so the run stops here. Run dvc repro "
             "again: it keeps whatever your edit leaves valid."
+        )
+
+
+def _say_how_to_restore(study: Study, name: str) -> None:
+    """DVC removes a stage's outputs before it runs, and says nothing of them if it fails."""
+    lock = study / paths.LOCK
+    has_run = lock.is_file() and f"\n  {name}:".encode() in lock.read_bytes()
+    # The outputs of these two persist.
+    if has_run and name not in ("probe", "fetch"):
+        print(
+            f"DVC removed the last results of {name} before it ran. To have them back without a "
+            f"new run: dvc checkout --force {name} && git checkout metrics\n",
+            file=sys.stderr,
         )

@@ -11,10 +11,9 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_json
 from scoreline.core.params import parse_params
 from scoreline.studies import paths
-from scoreline.studies.fingerprints import fingerprints
 from scoreline.training.selected import Selected
 from tests.report.studies import source_of, words_of
-from tests.support import Study, study_params
+from tests.support import Study, stages_to_rerun, study_params
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")
 REQUIRE = {"require": {"adverse_impact": 0.8}}
@@ -136,13 +135,9 @@ def test_it_needs_protected_columns():
         parse_params(study_params(select=REQUIRE, columns={"protected": []}))
 
 
-def test_only_a_study_that_requires_it_selects_again_for_a_new_policy():
-    def selecting(select, decision):
-        params = parse_params(study_params(select=select, decision=decision))
-        return fingerprints(params)[paths.PROBE / "select.json"]
-
-    assert selecting({}, {}) == selecting({}, {"bands": BANDS})
-    assert selecting(REQUIRE, {}) != selecting(REQUIRE, {"bands": BANDS})
+def test_a_study_that_requires_it_selects_again_for_a_new_policy():
+    before, after = (study_params(select=REQUIRE, decision=one) for one in ({}, {"bands": BANDS}))
+    assert "select" in stages_to_rerun(before, after)
 
 
 @pytest.mark.slow

@@ -91,7 +91,7 @@ def test_a_changed_source_is_paired_by_id(study):
         ("params.yaml", b"cost_fn: 3", b"cost_fm: 3", "invalid params"),
         ("table.parquet", b"PAR1", b"PAR2", "since its source file changed"),
         ("dvc.lock", b"stages:", b"<<<<<<< HEAD\nstages:", "merge conflict"),
-        ("data/probe/decide.json", b"seed", b"other", "parts of different runs"),
+        ("data/probe/decide.json", b"code", b"other", "parts of different runs"),
         ("models/champion.zip", b"PK", b"??", "damaged model file"),
     ],
 )

@@ -14,8 +14,7 @@ from scoreline.core.params import parse_params
 from scoreline.decision.cutoffs import Sweep
 from scoreline.model.policy import cut_at
 from scoreline.statistics.metrics import Cases, measure
-from scoreline.studies.fingerprints import fingerprints
-from tests.support import Study, study_params, synthetic_table
+from tests.support import Study, stages_to_rerun, study_params, synthetic_table
 
 RULES = {
     "noisy": {"when": "noise > 1", "action": "decline", "reason": "<b>Too noisy</b>"},
@@ -89,14 +88,11 @@ def test_a_bad_rule_stops_before_training(tmp_path, when, message):
         study_with(tmp_path, table, {"exclude": ["written_off"]}, rules=rules).run("check")
 
 
-def test_changing_a_rule_trains_and_selects_nothing_again():
-    before, after = (
-        fingerprints(parse_params(study_params(decision=keys)))
-        for keys in ({}, {"rules": RULES, "bands": BANDS})
-    )
-    changed = {path.stem for path in before if before[path] != after[path]}
+def test_changing_a_rule_trains_nothing_again():
+    after = study_params(decision={"rules": RULES, "bands": BANDS})
+    changed = stages_to_rerun(study_params(), after)
     assert {"check", "decide"} <= changed
-    assert not changed & {"clean", "featurize", "split", "logistic", "tree", "select"}
+    assert not changed & {"clean", "featurize", "split", "train@logistic", "train@tree"}
 
 
 @pytest.mark.parametrize("seed", range(5))

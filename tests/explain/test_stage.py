@@ -3,10 +3,8 @@ import pandas as pd
 import pytest
 
 from examples.sales import generate
-from scoreline.core.params import parse_params
-from scoreline.studies.fingerprints import fingerprints
 from tests.examples.studies import example_study
-from tests.support import Study, study_params, synthetic_table
+from tests.support import Study, stages_to_rerun, study_params, synthetic_table
 
 pytestmark = pytest.mark.slow
 
@@ -75,8 +73,7 @@ def test_costs_change_nothing_and_adverse_turns_the_reasons_round(tmp_path):
     assert (found["importance"]["model"], found["importance"]["is_champion"]) == ("tree", False)
 
     costly = study.params | {"decision": {"cost_fn": 50, "threshold": 0.9}}
-    probed = [fingerprints(parse_params(params)) for params in (study.params, costly)]
-    assert len({text for files in probed for p, text in files.items() if p.stem == "explain"}) == 1
+    assert "explain" not in stages_to_rerun(study.params, costly)
     study.write_params(costly)
     study.run_stage("explain")
     assert outputs(study) == before

@@ -32,7 +32,9 @@ def test_it_is_tuned_and_judged_but_never_wins_and_the_report_gives_the_cost(tmp
     page = (tmp_path / "reports/report.html").read_text()
     assert "outside cannot be the champion, since it cannot be stored" in page
     assert "measurably better than the champion" in page and "costs that much" in page
-    assert sklearn.__version__ in str(study.json("data/probe/candidates/outside.json")["params"])
+    assert sklearn.__version__ in str(
+        study.json("data/probe/candidates/outside.json")["brought_in"]
+    )
 
 
 @pytest.mark.parametrize(

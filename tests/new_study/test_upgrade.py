@@ -13,7 +13,7 @@ from scoreline.cli.study_commands import init, upgrade
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.params_file import ParamsFile, template
-from scoreline.studies.template import outdated_files
+from scoreline.studies.pipeline import outdated_files
 
 OLD = """\
 # Mine.
@@ -91,7 +91,7 @@ def test_what_git_holds_needs_no_copy(study, tmp_path_factory, monkeypatch):
     newer = tmp_path_factory.mktemp("newer")
     shutil.copytree(study, newer, dirs_exist_ok=True)
     (newer / "stages/split.py").write_text("newer")
-    for module in ("studies.template", "new_study.upgrading"):
+    for module in ("studies.pipeline", "new_study.upgrading"):
         monkeypatch.setattr(f"scoreline.{module}.template_root", lambda: newer)
     upgrade(study)
     assert (study / "stages/split.py").read_text() == "newer"

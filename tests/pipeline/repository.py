@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from scoreline.new_study.params_file import add_declared_keys
 from tests.support import ROOT, Study, study_params, synthetic_table
 
 SOURCE = "préstamos 1.csv"
@@ -57,6 +58,11 @@ class Repository(Study):
             shutil.copy(ROOT / name, self.folder / name)
         self.environment = bare_environment(top, library)
         self.shell("make .git")
+
+    def write_params(self, params):
+        """With the keys that `probe` would add under DVC."""
+        super().write_params(params)
+        add_declared_keys(self.files)
 
     def start(self, command, **options):
         """In a process group of its own, which a test can signal as a whole."""

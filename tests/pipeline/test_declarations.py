@@ -1,44 +1,28 @@
-"""Each stage declares all that it reads: files in dvc.yaml, params and code in its fingerprint."""
+"""Each stage declares all that it reads: files and params in dvc.yaml, code in its fingerprint."""
 
+import importlib
 import sys
 from pathlib import Path
 
 import grimp
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
-from scoreline.core.versions import LIBRARY, code_versions, files_behind
-from scoreline.studies.fingerprints import STAGES as FINGERPRINTED
-from tests.support import ROOT, STAGES, Study
+from scoreline.core.versions import LIBRARY, files_behind
+from scoreline.new_study.params_file import add_declared_keys
+from scoreline.studies.fingerprints import spelling
+from scoreline.studies.pipeline import shipped_pipeline, stages_of
+from tests.support import ROOT, STAGES, Study, stages_to_rerun, study_params, synthetic_table
 
-PIPELINE = {
-    name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
-}
-DECLARED = FINGERPRINTED | {"train": "seed models tune"}
-# `probe` writes what these say of the sources.
-SOURCES = {"fetch": "source related"}
-# Read only for what `fingerprints._ALSO` records of them.
-PARTLY = {
-    "clean": "history features related target.derive",
-    "split": "history features related",
-    "check": (
-        "models tune decision.cost_fn decision.cost_fp decision.rules columns.labels "
-        "columns.reasons"
-    ),
-    "select": "models tune",
-    "validate": "models tune target history related features",
-}
+BUNDLED = read_yaml(ROOT / "params.yaml")
 OPENED = []
 sys.addaudithook(
     lambda event, args: OPENED[-1].append(args[0]) if OPENED and event == "open" else None
 )
-
-
-def paths_of(entries):
-    names = [next(iter(entry)) if isinstance(entry, dict) else entry for entry in entries]
-    return [Path(name.partition("${key}")[0]) for name in names]
 
 
 def record_params(monkeypatch, keys):
@@ -52,7 +36,7 @@ def record_params(monkeypatch, keys):
         )
         if name in type(section).model_fields and not checking:
             if isinstance(section, Params) and isinstance(value, Section):
-                places[id(value)] = name
+                places[id(value)] = Params.model_fields[name].alias or name
             elif isinstance(section, Params):
                 keys.add(name)
             elif id(section) in places:
@@ -62,34 +46,60 @@ def record_params(monkeypatch, keys):
     monkeypatch.setattr(Section, "__getattribute__", watched)
 
 
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def plain(folder):
     sections = {"features": {"burden": "debt / income"}, "columns": {"segments": ["region"]}}
     sections["select"] = {"refit": True}
     sections["models"] = {"words": {"kind": "words"}, "tree": {"kind": "tree"}}
-    return Study.synthetic(tmp_path_factory.mktemp("declared"), **sections).run("report")
+    return Study.synthetic(folder, **sections)
 
 
-@pytest.mark.parametrize("stage", STAGES[1:])
-def test_a_stage_reads_only_what_it_declares(study, stage, monkeypatch):
-    keys = set()
+def elaborate(folder):
+    """With the keys that make stages read more."""
+    table = synthetic_table().assign(branch=lambda rows: rows.index % 7)
+    # A proxy for sex, without which `select` trains again.
+    table["hours"] = (table.sex == "f") + table.noise.sample(frac=1, random_state=0).to_numpy() / 3
+    table["y"] |= (table.sex == "f") & (table.index % 3 == 0)
+    params = study_params(
+        related={"branches": {"path": "branches.parquet", "key": {"branch": "branch"}}},
+        target={"rejected": {"where": "noise > 1.5"}},
+        models={"logistic": {"kind": "logistic"}},
+        tune={"tree": {"kind": "tree", "space": {"max_depth": [2, 3]}}},
+        select={"require": {"adverse_impact": 0.8}},
+        decision={"rules": {"poor": {"when": "income < 9000", "action": "flag"}}},
+    )
+    study = Study(folder, params, table.assign(y=table.y.where(table.noise <= 1.5)))
+    branches = pd.DataFrame({"branch": range(7), "staff": [3, 5, 8, 2, 9, 4, 6]})
+    branches.to_parquet(folder / "branches.parquet")
+    return study
+
+
+@pytest.mark.parametrize("make", [plain, elaborate])
+def test_a_stage_reads_only_what_it_declares(make, tmp_path, monkeypatch):
+    study, keys, undeclared = make(tmp_path), set(), {}
+    study.run_stage("probe")
     record_params(monkeypatch, keys)
-    OPENED.append([])
     # Arrow opens its files outside Python, where the audit hook does not see them.
     read = pd.read_parquet
     monkeypatch.setattr(pd, "read_parquet", lambda p, **k: OPENED[-1].append(p) or read(p, **k))
-    try:
-        study.run_stage(stage)
-    finally:
-        opened = {Path(name) for name in OPENED.pop() if isinstance(name, str | Path)}
-    opened = {p.relative_to(study.folder) for p in opened if p.is_relative_to(study.folder)}
-    own = paths_of(PIPELINE[stage]["deps"] + PIPELINE[stage]["outs"])
-    files = {p for p in opened if p.parts[0] in ("data", "models", "metrics", "plots", "reports")}
-    files = {p for p in files if p.suffix != ".partial"}
-    assert files
-    assert {p for p in files if not any(p.is_relative_to(known) for known in own)} == set()
-    declared = {*(DECLARED | SOURCES)[stage].split(), *PARTLY.get(stage, "").split()}
-    assert {key for key in keys if not {key, key.split(".")[0]} & declared} == set()
+    for stage in stages_of(study.params)[1:]:
+        main = importlib.import_module(f"stages.{stage.script.stem}").main
+        keys.clear()
+        OPENED.append([])
+        try:
+            main(study.files, *filter(None, [stage.key]))
+        finally:
+            opened = {Path(name) for name in OPENED.pop() if isinstance(name, str | Path)}
+        files = {p.relative_to(tmp_path) for p in opened if p.is_relative_to(tmp_path)}
+        files = {p for p in files if len(p.parts) > 1 and p.suffix != ".partial"}
+        assert files
+        own = [*stage.deps, *stage.outs]
+        # A candidate's entry is found among all of them.
+        declared = {*stage.params, *(("models", "tune") if stage.key else ())}
+        undeclared[stage.name] = [
+            *(p for p in files if not any(p.is_relative_to(known) for known in own)),
+            *(key for key in keys if not {key, key.split(".")[0]} & declared),
+        ]
+    assert {name: found for name, found in undeclared.items() if found} == {}
 
 
 def test_a_stage_imports_only_the_files_in_its_fingerprint():
@@ -98,7 +108,7 @@ def test_a_stage_imports_only_the_files_in_its_fingerprint():
     )
     for on_call in ("scoreline.scoring.scorer", "scoreline.api.notebook"):
         graph.remove_import(importer="scoreline", imported=on_call)
-    for stage in DECLARED:
+    for stage in STAGES[2:]:
         modules = graph.find_upstream_modules(f"stages.{stage}")
         files = [
             path.relative_to(LIBRARY.parent) for path in files_behind(ROOT / f"stages/{stage}.py")
@@ -108,22 +118,78 @@ def test_a_stage_imports_only_the_files_in_its_fingerprint():
 
 
 def test_every_stage_is_described_and_only_three_read_test_outcomes():
-    assert all(stage["desc"] for stage in PIPELINE.values())
-    readers = {n for n, stage in PIPELINE.items() if "data/test_outcomes.parquet" in stage["deps"]}
+    assert all(one.get("do", one)["desc"] for one in shipped_pipeline()["stages"].values())
+    outcomes = Path("data/test_outcomes.parquet")
+    readers = {stage.name for stage in stages_of(BUNDLED) if outcomes in stage.deps}
     assert readers == {"evaluate", "explain", "validate"}
 
 
-def test_a_fingerprint_holds_its_stages_script_wherever_it_is_installed(tmp_path):
-    script = (ROOT / "stages/split.py").read_text(encoding="utf-8")
-    found = []
-    for place, text in enumerate([script, script + "\n"]):
-        (folder := tmp_path / str(place) / "stages").mkdir(parents=True)
-        (folder / "split.py").write_text(text, encoding="utf-8")
-        found.append(code_versions(folder / "split.py"))
-    assert code_versions(ROOT / "stages/split.py") == found[0] != found[1]
+def test_each_stage_depends_on_its_script_and_its_fingerprint():
+    for stage in stages_of(BUNDLED):
+        name = stage.name.partition("@")[0].replace("tune", "train")
+        assert stage.deps[0] == Path(f"stages/{name}.py")
+        assert stage.fingerprint in stage.deps or name in ("probe", "fetch")
 
 
-def test_each_stage_depends_on_its_own_fingerprint():
-    for name in PIPELINE.keys() - {"probe", "fetch"}:
-        own = name if name in FINGERPRINTED else "candidates/${key}"
-        assert f"data/probe/{own}.json" in PIPELINE[name]["deps"]
+def test_each_stage_comes_after_those_whose_outputs_it_reads():
+    stages = stages_of(BUNDLED)
+    for place, stage in enumerate(stages):
+        later = [out for one in stages[place:] for out in one.outs]
+        assert not [
+            (dep, out)
+            for dep in stage.deps
+            for out in later
+            if dep.is_relative_to(out) or out.is_relative_to(dep)
+        ]
+
+
+def test_the_bundled_params_hold_every_declared_key():
+    """It is the template from which a study gets the keys that it lacks."""
+    for stage in stages_of(BUNDLED):
+        assert list(stage.values(BUNDLED)) == stage.params
+
+
+def test_a_study_gets_the_declared_keys_that_it_lacks_and_no_other_change(tmp_path):
+    study = Study(tmp_path, study_params())
+    before = study.files.params
+    assert {"related", "columns.time", "report"} <= set(add_declared_keys(study.files))
+    assert study.files.params == before
+    written = study.files.written
+    assert all(list(stage.values(written)) == stage.params for stage in stages_of(written))
+    assert "gap" not in written["split"]
+    assert add_declared_keys(study.files) == []
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"decision": {"cost_fn": 9, "cost_fp": "debt"}},
+        {"columns": {"labels": {"debt": "Owed"}, "reasons": {"debt": {"code": "R1"}}}},
+        {"report": {"title": "Loans", "facets": ["region"], "case": "loan"}},
+    ],
+)
+def test_a_cost_a_label_or_the_report_is_no_param_of_training_or_of_the_rows(edit):
+    rerun = stages_to_rerun(study_params(), study_params(**edit))
+    assert not {name.partition("@")[0] for name in rerun} & {*STAGES[:5], "train"}
+
+
+VALUES = st.recursive(
+    st.sampled_from([0, 1, 0.0, 1.0, True, False, 0.5, "1", None]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=4,
+)
+
+
+@given(VALUES, st.data())
+def test_dvc_and_the_fingerprint_between_them_see_every_edit(value, data):
+    def respelt(one):
+        if isinstance(one, dict):
+            return {key: respelt(one[key]) for key in data.draw(st.permutations(list(one)))}
+        if isinstance(one, list):
+            return [respelt(item) for item in one]
+        return data.draw(st.sampled_from([int, float, bool]))(one) if one in (0, 1) else one
+
+    other = respelt(value)
+    assert other == value
+    is_seen = list(spelling("key", other)) != list(spelling("key", value))
+    assert is_seen == (repr(other) != repr(value))

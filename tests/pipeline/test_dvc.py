@@ -27,7 +27,8 @@ def first(tmp_path_factory):
     for name in ("scoreline", "stages"):
         shutil.copytree(ROOT / name, top / "library" / name)
     shutil.copytree(ROOT / "data/raw", top / "library/data/raw")
-    shutil.copy(ROOT / "dvc.yaml", top / "library")
+    for name in ("dvc.yaml", "params.yaml"):
+        shutil.copy(ROOT / name, top / "library")
     study = Repository(top, top / "library")
     study.repro()
     study.commit()
@@ -58,25 +59,25 @@ def test_nothing_reruns_when_nothing_changed(study):
 def test_1_becoming_1_point_0_retrains_that_model_alone(study):
     before = (study.folder / "models/candidates/tree/cv.parquet").read_bytes()
     study.change(models=MODELS | {"tree": {"kind": "tree", "params": {"max_features": 1.0}}})
-    assert study.repro("select") == {"train@tree", "select"}
+    assert study.repro("select") == {"check", "train@tree", "select"}
     assert (study.folder / "models/candidates/tree/cv.parquet").read_bytes() != before
 
 
 def test_a_cost_retrains_nothing_and_a_switch_of_branch_brings_the_old_results_back(study, first):
     study.shell("git checkout -b dearer")
     study.change(decision={"cost_fn": 9, "cost_fp": 1})
-    assert study.repro("evaluate") == {"decide", "evaluate"}
+    assert study.repro("evaluate") == {"check", "select", "decide", "evaluate"}
     assert study.json("metrics/decision.json") != first.json("metrics/decision.json")
     study.commit()
     study.shell("git checkout -")
-    assert study.repro() <= {"decide", "evaluate"}
+    assert study.repro() <= {"check", "select", "decide", "evaluate"}
     assert study.results() == first.results()
     assert study.shell("git status --porcelain") == ""
 
 
 def test_a_label_retrains_nothing_and_reaches_the_report(study):
     study.change(columns=study.params["columns"] | {"labels": {"debt": "Owed today"}})
-    assert study.repro() == {"decide", "explain", "validate", "report"}
+    assert study.repro() == {"check", "decide", "explain", "validate", "report"}
     page = (study.folder / "reports/report.html").read_text(encoding="utf-8")
     assert "Owed today" in page
     assert "Dette à payer" not in page
@@ -84,22 +85,22 @@ def test_a_label_retrains_nothing_and_reaches_the_report(study):
 
 def test_a_renamed_model_leaves_no_trace_and_can_come_back(study, first):
     study.change(models={"logistic": MODELS["logistic"], "bush": MODELS["tree"]})
-    assert study.repro("evaluate") == {"train@bush", "select", "decide", "evaluate"}
+    assert study.repro("evaluate") == {"check", "train@bush", "select", "decide", "evaluate"}
     assert not (study.folder / "models/candidates/tree").exists()
     figures = study.json("metrics/models.json")
     assert "bush" in figures
     assert "tree" not in figures
     study.change(models=MODELS)
-    assert study.repro() == {"train@tree", "select", "decide", "evaluate"}
+    assert study.repro() == {"check", "train@tree", "select", "decide", "evaluate"}
     assert study.results() == first.results()
 
 
 def test_a_removed_model_that_returns_as_another_kind_is_trained_anew(study):
     study.change(models={"logistic": MODELS["logistic"]})
-    assert study.repro("select") == {"select"}
+    assert study.repro("select") == {"check", "select"}
     assert [path.name for path in (study.folder / "models/candidates").iterdir()] == ["logistic"]
     study.change(models=MODELS | {"tree": {"kind": "baseline"}})
-    assert study.repro("train@tree") == {"train@tree"}
+    assert study.repro("train@tree") == {"check", "train@tree"}
     assert study.json("models/candidates/tree/details.json")["kind"] == "baseline"
 
 
@@ -125,16 +126,63 @@ def test_an_edit_to_the_library_reruns_the_stages_that_use_it(study, file, targe
     before = edited.read_bytes()
     edited.write_bytes(before + b"\n")
     try:
-        assert study.repro(target) - {"select"} == expected
+        assert study.repro(target) - {"check", "select"} == expected
     finally:
         edited.write_bytes(before)
 
 
-def test_dvc_shows_an_edit_to_params_by_its_key(study):
+def test_status_diff_and_a_dry_run_name_the_stages_that_an_edit_affects(study, first):
+    assert "up to date" in study.shell("dvc status decide")
     study.change(decision={"cost_fn": 9, "cost_fp": 1})
-    assert re.search(r"modified: +decision", study.shell("dvc status"))
-    assert "decision.cost_fn" in study.shell("dvc params diff")
+    assert re.search(r"modified: +decision", study.shell("dvc status decide"))
+    assert "up to date" in study.shell("dvc status train@tree split")
+    assert "decision.cost_fn" in study.shell("dvc params diff --deps")
     assert "decision.cost_fn" in study.shell("dvc exp show --csv")
+    planned = study.repro("--dry")
+    assert "decide" in planned
+    assert not planned & {"fetch", "split", *TRAINING}
+    assert study.results() == first.results()
+
+
+def test_one_stage_runs_alone_or_with_those_after_it(study, first):
+    assert study.repro("--single-item --force decide") == {"decide"}
+    assert study.results() == first.results()
+    study.change(decision={"cost_fn": 9, "cost_fp": 1})
+    assert study.repro("--single-item decide") == {"decide"}
+    assert study.json("metrics/decision.json") != first.json("metrics/decision.json")
+    assert study.repro("--downstream decide") == {"evaluate", "validate", "report"}
+    # They had not yet seen the cost, and write what they wrote before.
+    assert study.repro() == {"check", "select"}
+
+
+def test_fetch_alone_follows_a_new_path(study):
+    synthetic_table(rows=120).to_csv(study.folder / "other.csv", index=False)
+    study.change(source={"path": "other.csv"})
+    assert study.repro("--single-item fetch") == {"fetch"}
+    assert [path.name for path in study.folder.glob("data/source/*")] == ["other.csv"]
+    assert "up to date" in study.shell("dvc status fetch")
+
+
+def test_a_frozen_fetch_keeps_its_copy_through_an_upgrade(study, first):
+    study.shell("dvc freeze fetch")
+    synthetic_table(rows=120).to_csv(study.source, index=False)
+    pipeline = study.folder / "dvc.yaml"
+    pipeline.write_text(pipeline.read_text().replace("- stages/decide.py", "- stages/old.py"))
+    assert "Updated dvc.yaml" in study.shell("scoreline upgrade")
+    study.write_params(first.params)
+    assert study.repro() == set()
+    assert study.results() == first.results()
+    study.shell("dvc unfreeze fetch")
+    assert study.repro("clean") == {"fetch", "clean"}
+
+
+def test_a_failed_stage_says_how_to_have_its_results_back(study, first):
+    study.change(decision={"cost_fn": "nothing_known"})
+    log = study.shell("dvc repro --single-item decide", fails=True)
+    assert not study.model_path.exists()
+    for command in re.search(r"new run: (.*)", log)[1].split(" && "):
+        study.shell(command)
+    assert study.results() == first.results()
 
 
 def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_path):
@@ -148,18 +196,9 @@ def test_a_second_clone_pulls_the_results_and_needs_no_source(study, first, tmp_
     assert study.repro() == set()
     assert "Keeping the copy" in study.log
     assert study.results() == first.results()
-    # Other line endings, as another system's git checks out, change nothing.
-    for script in study.folder.glob("stages/*.py"):
-        script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
-    assert study.repro("clean") == set()
     # Reading the copy again must not call for the source.
     study.change(clean={"missing": ["unknown"]})
     assert study.repro("clean") == {"clean"}
-
-
-def test_a_stage_stops_if_params_changed_after_probe(study):
-    study.change(decision={"cost_fn": 9, "cost_fp": 1})
-    assert "since this run began" in study.shell("python -m stages.decide", fails=True)
 
 
 def test_a_colleagues_new_export_arrives_by_git_pull_and_dvc_pull(study, tmp_path):

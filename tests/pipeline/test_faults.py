@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,8 +17,9 @@ import pytest
 
 from scoreline.core.errors import UserError, run
 from scoreline.core.files import write_text
+from scoreline.studies.study import run_stage
 from tests.pipeline.repository import Repository
-from tests.support import Study, synthetic_table
+from tests.support import Study, study_params, synthetic_table
 
 # Python runs this as it starts. It acts just before one output would become whole.
 HOOK = """
@@ -86,6 +88,32 @@ def test_a_run_that_is_killed_or_out_of_room_again_and_again_ends_the_same(undis
     assert study.results() == undisturbed.results()
     assert study.source.read_bytes() == undisturbed.source.read_bytes()
     assert study.source.stat().st_mtime_ns == source.st_mtime_ns
+
+
+def test_a_full_disk_leaves_the_raw_file_whole(tmp_path):
+    study = Repository(tmp_path)
+    raw = study.folder / "data/raw/loans.csv"
+    synthetic_table(rows=60_000).to_csv(raw, index=False)
+    study.change(source={"path": "data/raw/loans.csv"})
+    study.shell("dvc add data/raw/loans.csv")
+    whole = raw.read_bytes()
+    study.shell("dvc repro --force fetch", fails=True, **files_up_to(len(whole) // 2))
+    assert raw.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("key", "stops"), [("seed", True), ("cost_fn", False)])
+def test_a_stage_stops_if_its_own_params_change_while_it_runs(tmp_path, monkeypatch, key, stops):
+    file = Study(tmp_path, study_params()).folder / "params.yaml"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["split.py"])
+    monkeypatch.setenv("DVC_STAGE", "split")
+
+    def main(study):
+        assert study.params.seed == 1
+        file.write_text(file.read_text().replace(f"{key}: ", f"{key}: 7"))
+
+    with pytest.raises(SystemExit) if stops else nullcontext():
+        run_stage(main)
 
 
 class Download(BaseHTTPRequestHandler):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scoreline.core.errors import UserError
 from scoreline.report.page import Heading, Prose
 from scoreline.report.sections.notes import from_markdown
-from tests.support import Study
+from tests.support import Study, stages_to_rerun, study_params
 
 PIECES = [
     *("<script>x</script>", "<img src=x onerror=y>", "![a](https://example.org/a.png)", "<!--"),
@@ -51,17 +51,13 @@ def test_a_missing_or_unreadable_file_stops_the_first_stage(tmp_path):
 
 
 def test_notes_rerun_only_the_report_and_nouns_the_model_file_too(tmp_path):
-    def probed(text, **keys):
+    def probed(text):
         (tmp_path / "model.md").write_text(text)
-        Study.synthetic(tmp_path, rows=50, report={"notes": "model.md", **keys}).run_stage("probe")
+        Study.synthetic(tmp_path, rows=50, report={"notes": "model.md"}).run_stage("probe")
         return {path.name: path.read_text() for path in tmp_path.glob("data/probe/**/*.json")}
 
-    def changed(now):
-        # No stage depends on params.json, which only tells of an edit during a run.
-        return {name for name in now if now[name] != first[name]} - {"params.json"}
-
-    first = probed("One.")
-    assert changed(probed("Two.")) == {"report.json"}
-    assert changed(probed("One.", title="Loans")) == {"report.json"}
-    nouns = probed("One.", case="loan", event="default", currency="€")
-    assert changed(nouns) == {"decide.json", "report.json"}
+    first, second = probed("One."), probed("Two.")
+    assert {name for name in first if first[name] != second[name]} == {"report.json"}
+    plain, nouns = study_params(), {"case": "loan", "event": "default", "currency": "€"}
+    assert stages_to_rerun(plain, study_params(report={"title": "Loans"})) == {"report"}
+    assert stages_to_rerun(plain, study_params(report=nouns)) == {"decide", "report"}

@@ -1,6 +1,7 @@
 """Whether a source has changed, and a copy of it as one file."""
 
 import hashlib
+import json
 import re
 import shutil
 import sys
@@ -12,12 +13,20 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
-from scoreline.core.addresses import database_file, is_database, is_web, local_path, shown
+from scoreline.core.addresses import (
+    database_file,
+    is_database,
+    is_web,
+    local_path,
+    shown,
+    without_secrets,
+)
 from scoreline.core.errors import UserError
 from scoreline.core.files import file_digest, read_json, replacing, write_json
 from scoreline.reading.sources.origin import Origin, OutOfReach
 from scoreline.reading.sources.stores import stored_files
 from scoreline.studies import paths
+from scoreline.studies.pipeline import stages_of
 from scoreline.studies.study import Study
 
 # What `probe` saw of a source: which one it is, and its version.
@@ -29,7 +38,7 @@ REFRESH = "dvc repro --force fetch && dvc repro"
 def fingerprint(origin: Origin, last: State | None) -> State:
     """What changes when the source does. While it is out of reach, `last` stands in for it."""
     source, identity = origin.source, _identity(origin)
-    known = last is not None and last.items() >= identity.items()
+    known = last is not None and _agrees(last, identity)
     try:
         state = identity | _version(origin)
     except OutOfReach as error:
@@ -47,14 +56,26 @@ def has_changed(origin: Origin, last: State) -> bool:
     state = _identity(origin)
     with suppress(OutOfReach):
         state |= _version(origin) if local_path(origin.address) else {}
-    return not last.items() >= state.items()
+    return not _agrees(last, state)
+
+
+def _agrees(last: State, now: State) -> bool:
+    """A model file's record has no `url`, nor has one made while the variable was not set."""
+    return (last | {"url": last.get("url", now.get("url"))}).items() >= now.items()
 
 
 def _identity(origin: Origin) -> State:
     source = origin.source
     # A checkout may have either line ending.
     asked = f"{source.path}{(origin.query or '').replace(chr(13), '')}"
-    return {"source": source.label, "address": hashlib.sha256(asked.encode()).hexdigest()[:16]}
+    identity = {"source": source.label, "address": _short_hash(asked)}
+    with suppress(OutOfReach):
+        identity |= {"url": _short_hash(without_secrets(origin.address))} if source.env else {}
+    return identity
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _version(origin: Origin) -> State:
@@ -98,9 +119,7 @@ def fetching(origin: Origin, folder: Path, state: State | None = None) -> Iterat
         write(scratch)
         found = file_digest(scratch) if digest or origin.source.sha256 else None
         _check(origin, found)
-        if state and (
-            not state.items() >= _identity(origin).items() or digest not in (None, found)
-        ):
+        if state and (not _agrees(state, _identity(origin)) or digest not in (None, found)):
             raise UserError(f"{origin.source.label} changed during the run. Run dvc repro again.")
         yield folder / name
     for other in _files(folder):
@@ -174,51 +193,82 @@ def _check(origin: Origin, digest: str | None) -> None:
 # All the sources of a study, probed and fetched together.
 
 
-def main_origin(study: Study) -> Origin:
-    return Origin(study.params.source, study.root)
-
-
-def related_origins(study: Study) -> dict[str, Origin]:
-    tables = study.params.related_sources
-    return {name: Origin(table, study.root, f"related.{name}") for name, table in tables.items()}
-
-
 def probe_sources(study: Study) -> None:
     """Write the files on which `fetch` depends."""
-    main, related = study / paths.SOURCE_STATE, study / paths.RELATED_STATE
-    state, last = fingerprint(main_origin(study), _last(main) or None), _last(related)
-    states = {
-        name: fingerprint(one, last.get(name)) for name, one in related_origins(study).items()
-    }
-    write_json(main, state)
-    write_json(related, states)
+    last = _probed(study)
+    states = {key: fingerprint(one, last.get(key) or None) for key, one in _origins(study).items()}
+    write_json(study / paths.SOURCE_STATE, states["source"])
+    related = {name: states[f"related.{name}"] for name in study.params.related}
+    write_json(study / paths.RELATED_STATE, related)
 
 
 def fetch_sources(study: Study) -> None:
     """No copy is replaced until all are whole, so that the tables stay of one date."""
-    related, states = related_origins(study), _last(study / paths.RELATED_STATE)
-    with ExitStack() as copies:
-        state = _last(study / paths.SOURCE_STATE)
-        copies.enter_context(fetching(main_origin(study), study / paths.SOURCE, state))
-        for name, origin in related.items():
-            copies.enter_context(fetching(origin, study / paths.RELATED / name, states.get(name)))
+    origins, states = _origins(study), _probed(study)
+    # `dvc repro --single-item` and `--downstream` start here without `probe`.
+    if states.keys() != origins.keys() or any(has_changed(origins[k], states[k]) for k in states):
+        probe_sources(study)
+        states = _probed(study)
+    folders = {key: study / _folder(key) for key in origins}
+    # DVC also runs this stage for edits that leave each table as it is, such as to an encoding.
+    # Only a run for no cause at all, as with --force, asks a database again for the same rows.
+    cause = _cause(study)
+    if cause == _last(study / paths.FETCH_CAUSE) or not _are_stored(study, states):
+        with ExitStack() as copies:
+            for key, origin in origins.items():
+                copies.enter_context(fetching(origin, folders[key], states[key]))
+    digests = {key: file_digest(fetched_file(folder)) for key, folder in folders.items()}
+    write_json(study / paths.FETCHED, {k: states[k] | {"sha256": digests[k]} for k in origins})
+    write_json(study / paths.FETCH_CAUSE, cause)
     # DVC would warn of an empty folder.
-    write_json(study / paths.RELATED / "tables.json", list(related))
+    write_json(study / paths.RELATED / "tables.json", list(study.params.related))
     for folder in (study / paths.RELATED).glob("*/"):
-        if folder.name not in related:
+        if folder.name not in study.params.related:
             shutil.rmtree(folder)
 
 
 def fetched_state(study: Study, related: str | None = None) -> State:
-    """What `probe` saw of the source or a related table, with the SHA-256 of the copy.
+    """Which source or related table was fetched, with the SHA-256 of the copy.
 
-    A database's address, or a server's tag, does not say which rows were fetched.
+    It goes into the model file, so it holds nothing made from a secret URL.
     """
-    if related is None:
-        state, folder = read_json(study / paths.SOURCE_STATE), paths.SOURCE
-    else:
-        state, folder = read_json(study / paths.RELATED_STATE)[related], paths.RELATED / related
-    return state | {"sha256": state.get("sha256") or file_digest(fetched_file(study / folder))}
+    state = read_json(study / paths.FETCHED)[f"related.{related}" if related else "source"]
+    return {key: value for key, value in state.items() if key != "url"}
+
+
+def _origins(study: Study) -> dict[str, Origin]:
+    """Every table, by its key in params.yaml."""
+    related = {f"related.{name}": one for name, one in study.params.related_sources.items()}
+    sources = {"source": study.params.source} | related
+    return {key: Origin(source, study.root, key) for key, source in sources.items()}
+
+
+def _folder(key: str) -> Path:
+    return paths.SOURCE if key == "source" else paths.RELATED / key.removeprefix("related.")
+
+
+def _probed(study: Study) -> dict[str, State]:
+    related = {f"related.{name}": one for name, one in _last(study / paths.RELATED_STATE).items()}
+    return {"source": _last(study / paths.SOURCE_STATE)} | related
+
+
+def _cause(study: Study) -> dict[str, str]:
+    """A hash of each thing whose change makes DVC run `fetch`."""
+    stage = next(stage for stage in stages_of(study.written) if stage.name == "fetch")
+    found = (path for dep in stage.deps for path in (study / dep, *(study / dep).rglob("*")))
+    files = {path.relative_to(study.root).as_posix(): path for path in found if path.is_file()}
+    params = _short_hash(json.dumps(stage.values(study.written), sort_keys=True))
+    return {"params": params} | {name: file_digest(files[name]) for name in sorted(files)}
+
+
+def _are_stored(study: Study, states: dict[str, State]) -> bool:
+    """Whether the study holds an intact copy of each table, in just these states."""
+    fetched = _last(study / paths.FETCHED)
+    return all(
+        _agrees(last := fetched.get(key, {}), state)
+        and list(map(file_digest, _files(study / _folder(key)))) == [last.get("sha256")]
+        for key, state in states.items()
+    )
 
 
 def _last(path: Path) -> dict[str, Any]:

@@ -45,4 +45,6 @@ class Origin:
         for folder in (self.root, Path(os.environ.get("DVC_ROOT", self.root))):
             if (folder / given).exists():
                 return folder / given
-        raise OutOfReach(f"The source file {path} is not there.")
+        is_tracked = (self.root / f"{given}.dvc").is_file()
+        remedy = " To restore it, run dvc checkout or dvc pull." if is_tracked else ""
+        raise OutOfReach(f"The source file {path} is not there.{remedy}")

@@ -7,14 +7,13 @@ from markdown_it.token import Token
 
 from scoreline.report.page import Block, Heading, Prose
 from scoreline.report.results import Results
-from scoreline.studies.notes_file import read_notes
 
 # A heading's tokens: its opening, its words and its closing.
 _HEADING = 3
 
 
 def blocks(results: Results) -> list[Block]:
-    return from_markdown(read_notes(results.study))
+    return from_markdown(results.study.notes)
 
 
 def from_markdown(text: str) -> list[Block]:
