@@ -46,7 +46,7 @@ def score(
     ] = False,
     history: options.History = None,
     allow_shift: Annotated[
-        bool, Option("--allow-shift", help="Score even if an input is mostly out of range.")
+        bool, Option("--allow-shift", help="Score even if an input or a table is far off.")
     ] = False,
     *,
     related: dict[str, "Source"],
@@ -58,6 +58,7 @@ def score(
     from scoreline.scoring.range_checks import unchecked_ranges
     from scoreline.scoring.score_files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
+    from scoreline.scoring.table_checks import unchecked_tables
 
     refuse_overwriting(out, [model, file, history, *options.local_paths(related.values())])
     scorer = Scorer.open(model)
@@ -68,7 +69,8 @@ def score(
         else:
             with ending_at_once():
                 tally = score_file(scorer, request)
-    print(*tally.lines(), *unchecked_ranges(scorer.file), sep="\n", file=sys.stderr)
+    unchecked = [*unchecked_ranges(scorer.file), *unchecked_tables(scorer.file, related)]
+    print(*tally.lines(), *unchecked, sep="\n", file=sys.stderr)
 
 
 def serve(

@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, field
 import pandas as pd
 
 from scoreline.core.addresses import with_shown_paths
-from scoreline.core.names import NO, YES, category_key
+from scoreline.core.names import NO, YES, category_key, column_key
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
 from scoreline.decision.make_codes import with_reasons
 from scoreline.decision.make_policy import describe, draft_policy, make_policy
 from scoreline.decision.make_reference import make_reference
+from scoreline.decision.make_table_references import make_table_references
 from scoreline.decision.naming import Nouns
 from scoreline.decision.strategy import DecisionFigures
 from scoreline.features.features import Feature, Features
@@ -48,7 +49,13 @@ def model_reading(
     if outcome is not None:
         labels = pd.Series([label for side in rows.task.labels for label in side], dtype="str")
         made.append(_rule_for(outcome.name, labels if rows.task.classifies else pd.Series(rows.y)))
-    headers = reading.headers | {rule.name: rule.name for rule in made}
+    taken = set(map(column_key, [*reading.headers, *reading.headers.values(), *history.names]))
+    made += [
+        ColumnRule(name=gauge.name, header=name, type="number")
+        for name, gauge in history.row_counts.items()
+        if column_key(name) not in taken
+    ]
+    headers = reading.headers | {rule.name: rule.header for rule in made}
     return reading.model_copy(update={"columns": [*rules, *made], "headers": headers})
 
 
@@ -186,6 +193,7 @@ def decide(
         champion=champion,
         policy=policy,
         reference=make_reference(rows.task, champion.inputs, rows.frame, cases, refit, policy),
+        table_references=make_table_references(history, rows),
         ids=roles.listed("id"),
         time=roles.time,
         weight=next(iter(roles.listed("weight")), None),

@@ -21,6 +21,7 @@ from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.policy import Policy
 from scoreline.model.reference import Learned, Reference
+from scoreline.model.table_reference import TableReference
 from scoreline.reading.rules import Reading
 
 FORMAT = 3
@@ -55,6 +56,8 @@ class ModelFile(Stored):
     champion: Ensemble
     policy: Policy
     reference: Reference
+    # By related table. Files of format 2 have none.
+    table_references: dict[str, TableReference] = {}
     ids: list[str]
     time: str | None
     weight: str | None
@@ -86,6 +89,7 @@ class ModelFile(Stored):
             same = len(self.policy.least_against or []) == len(self.champion.inputs)
             require(same, "the best cases do not suit the inputs")
         self.reference.check(self.task, self.champion.inputs)
+        require(self.table_references.keys() <= self.history.tables.keys(), "an unknown table")
         types = {rule.name: rule.type for rule in self.reading.columns}
         require(set(self.required) <= set(types), "a column has no reading rule")
         types |= {feature.name: feature.type for feature in self.features.features}

@@ -43,6 +43,8 @@ class Plan:
         if not history.tables.keys() <= set(tables):
             history = whole.only(n for n in made if whole.only([n]).tables.keys() <= set(tables))
         read = {*wanted, *history.required, *history.compared * earlier} - set(history.names)
+        # A file that brings a table's finished columns may bring its count of rows too.
+        read |= {one.name for one in whole.row_counts.values() if one.table not in history.tables}
         raw = [name for name in file.required if name not in whole.names]
         return cls(history, file.reading.only(read), sorted({*raw, *history.required}))
 

@@ -15,6 +15,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile
 from scoreline.model.reasons import word_columns
 from scoreline.model.reference import Fences, outside
+from scoreline.scoring.table_checks import TableChecks
 
 # The cells of new rows that are unlike any in training, and each row's `warning`.
 
@@ -189,6 +190,7 @@ class Tally:
     rows: int = 0
     cells: Counter[tuple[Oddity, str]] = field(default_factory=Counter)
     shift: Shift = field(default_factory=Shift)
+    tables: TableChecks = field(default_factory=TableChecks)
     # The rows and files that held no cases, and what else the reader has to tell.
     skipped: list[str] = field(default_factory=list)
 
@@ -200,6 +202,7 @@ class Tally:
         self.rows += other.rows
         self.cells.update(other.cells)
         self.shift.add(other.shift)
+        self.tables.add(other.tables)
         self.skipped += other.skipped
 
     def surprises(self) -> list[str]:

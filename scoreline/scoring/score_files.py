@@ -22,6 +22,7 @@ from scoreline.model.file import ModelFile
 from scoreline.scoring.batches import Folder, Partition, featurized_batches, partition_of
 from scoreline.scoring.range_checks import Tally
 from scoreline.scoring.scorer import Scorer, apart
+from scoreline.scoring.table_checks import TableChecks
 
 if TYPE_CHECKING:
     from scoreline.features.related.related_rows import TableFile
@@ -86,11 +87,11 @@ class Request:
     history: Path | None = None
     allow_shift: bool = False
     related: Mapping[str, "TableFile"] = field(default_factory=dict)
-    # Of a folder's part.
-    partition: Partition = field(default_factory=dict)
+    # Of a folder's part, and None for a file that stands alone.
+    partition: Partition | None = None
 
 
-def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> Tally:
+def score_file(scorer: Scorer, request: Request) -> Tally:
     tally = Tally()
     batches = featurized_batches(
         scorer,
@@ -100,7 +101,7 @@ def score_file(scorer: Scorer, request: Request, show_progress: bool = True) -> 
         skipped=tally.skipped,
         related=request.related,
     )
-    with closing(_with_progress(batches) if show_progress else batches) as rows:
+    with closing(_with_progress(batches) if request.partition is None else batches) as rows:
         write_scores(_scored(scorer, rows, request, tally), request.out)
     return tally
 
@@ -110,9 +111,10 @@ def _scored(
 ) -> Iterator[pd.DataFrame]:
     """A shift is raised after the last batch, and so before the output takes its place."""
     ids = scorer.file.ids
-    in_path = [name for name in ids if name in request.partition]
+    in_path = [name for name in ids if name in (request.partition or {})]
     for batch in batches:
         scored = scorer.score_typed(batch, request.reasons, tally)
+        tally.tables.add(TableChecks.of(scorer.file, batch, len(batch), request.related))
         if not ids or any(name not in batch for name in ids):
             scored.insert(0, apart(ROW, scored), batch.index)
         # The output's path holds these again, and pyarrow refuses a column that is in both.
@@ -121,11 +123,18 @@ def _scored(
 
 
 def _refuse_shift(file: ModelFile, tally: Tally, request: Request) -> None:
-    if not request.allow_shift and (names := tally.shift.shifted()):
-        found = "".join(f"{tally.shift.sentence(file, name)}.\n" for name in names)
+    """One part of a folder may hold all the new customers, so only the whole tells of a table."""
+    if request.allow_shift:
+        return
+    faults = list(tally.tables.faults(file).values()) if request.partition is None else []
+    advice = "If the tables are right"
+    if not faults:
+        faults = [tally.shift.sentence(file, name) for name in tally.shift.shifted()]
+        advice = "Check the unit against the training data's. If the values are right"
+    if faults:
+        found = "".join(f"{fault}.\n" for fault in faults)
         raise UserError(
-            f"{request.source.path}: {found}Nothing was written. Check the unit against the "
-            "training data's. If the values are right, add --allow-shift."
+            f"{request.source.path}: {found}Nothing was written. {advice}, add --allow-shift."
         )
 
 
@@ -144,7 +153,7 @@ def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, N
 
 
 def _score_part(model: tuple[str, str], request: Request) -> Tally:
-    return score_file(Scorer(ModelFile.parse(*model)), request, False)
+    return score_file(Scorer(ModelFile.parse(*model)), request)
 
 
 def score_folder(scorer: Scorer, request: Request) -> Tally:

@@ -24,6 +24,7 @@ from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
 from scoreline.scoring.range_checks import RangeCheck, Shift, Surprise, Tally, warning_column
 from scoreline.scoring.reasons import reason_columns, texts_at
+from scoreline.scoring.table_checks import TableChecks
 
 _LARGEST_SCORE = 1e300
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -46,20 +47,31 @@ class Scorer:
         return cls(ModelFile.open(Path(path)))
 
     def score(
-        self, frame: pd.DataFrame, reasons: bool = False, related: Related | None = None
+        self,
+        frame: pd.DataFrame,
+        reasons: bool = False,
+        related: Related | None = None,
+        allow_shift: bool = False,
     ) -> pd.DataFrame:
         """One row for each of `frame`, with its index, from the raw columns of the training file.
 
         The columns are the ids that `frame` has, `prediction`, and `probability` (binary),
         `probability_<class>` (multiclass) or `lower` and `upper` (regression); then `cut_off`,
         `decision`, `rule`, `grade` and `points` where the model has them, `reason_1` to `reason_4`
-        if asked for (with `code_1` to `code_4` where it has codes), `warning` and `model`.
+        if asked for (with `code_1` to `code_4` where it has codes), `<table>_rows` for each
+        table of events, `warning` and `model`.
 
         `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
+        A table that is far from what training saw raises a `UserError`, unless `allow_shift`.
 
         A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
         columns, values, surprises = self._read(frame, related)
+        if related and not allow_shift and len(frame) > 1:
+            checks = TableChecks.of(self.file, columns, len(frame), related)
+            if faults := checks.faults(self.file).values():
+                found = "".join(f"{fault}.\n" for fault in faults)
+                raise UserError(f"{found}If the tables are right, pass allow_shift=True.")
         results = self._scored(columns, values, self.scores(values), surprises, reasons)
         return pd.DataFrame(results, index=frame.index, copy=False)
 
@@ -191,6 +203,8 @@ class Scorer:
             results = self._predictions(prediction, exposure)
         if with_reasons:
             results |= reason_columns(self.file, values, scores, columns, verdicts)
+        for name, gauge in self.file.history.row_counts.items():
+            results[name] = _row_counts(columns.get(gauge.name), values.size)
         results["warning"] = warning_column(surprises, values.size)
         results["model"] = repeated(self.file.short_hash, values.size)
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
@@ -222,6 +236,13 @@ class Scorer:
         if policy.grades is not None:
             results["grade"] = texts_at(policy.grades.names, policy.grades.of(probability))
         return results | ({"points": points.of(scores)} if points else {})
+
+
+def _row_counts(counts: Any, size: int) -> Any:
+    """A case without a key or a time has no rows. Without the table, nobody knows how many."""
+    if counts is None:
+        return pd.array([None] * size, "Int64")
+    return pd.array(np.nan_to_num(array_of(counts)).clip(0, 2**53).round(), "Int64")
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:

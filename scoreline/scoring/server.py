@@ -148,7 +148,8 @@ def _cell(name: str, number: int, key: str) -> str:
 def json_of(scores: pd.DataFrame) -> bytes:
     """Numbers keep every digit, and a blank is null."""
     names = scores.columns.tolist()
-    rows = [dict(zip(names, row, strict=True)) for row in scores.to_numpy(object).tolist()]
+    cells = scores.to_numpy(object, na_value=None).tolist()
+    rows = [dict(zip(names, row, strict=True)) for row in cells]
     return to_json({"rows": rows}, inf_nan_mode="null")
 
 
@@ -199,6 +200,10 @@ def _scoring(scorer: Scorer) -> Schema:
         "reasons": {"type": "boolean", "description": "Add what counts against each case."},
     }
     order = _object(body, ["rows"]) | {"additionalProperties": False}
+    if tables:
+        why = "Required, unless each row has the finished columns that are made from these tables."
+        body["related"]["description"] = why
+        order["allOf"] = [_table_or_its_columns(scorer, name) for name in related]
     scores = _object({"rows": _list(_named("Score"))}, ["rows"])
     return {
         "operationId": "score",
@@ -210,9 +215,23 @@ def _scoring(scorer: Scorer) -> Schema:
     }
 
 
+def _table_or_its_columns(scorer: Scorer, table: str) -> Schema:
+    """Either the table is sent and each row has its keys, or each row has what is made from it."""
+    history, reading = scorer.file.history, scorer.file.reading
+    made = [name for name in scorer.required if table in history.only([name]).tables]
+    joining, finished = (
+        {"items": {"required": _row(reading, names)["required"]}}
+        for names in (history.only(made).required, made)
+    )
+    with_table = _object({"related": {"required": [table]}, "rows": joining}, ["related"])
+    return {"anyOf": [with_table, _object({"rows": finished}, [])]}
+
+
 def _case(scorer: Scorer) -> Schema:
-    plan = scorer.plan(scorer.file.history.tables)
-    return _row(plan.reading, {*plan.needed, *scorer.required})
+    joining, finished = scorer.plan(scorer.file.history.tables), scorer.plan(())
+    names = [rule.name for plan in (joining, finished) for rule in plan.reading.columns]
+    always = {*finished.needed, *scorer.file.history.own_names} & {*scorer.required}
+    return _row(scorer.file.reading.only(names), always)
 
 
 def _row(reading: Reading, required: Collection[str]) -> Schema:
@@ -325,7 +344,8 @@ class Endpoints:
             if name in order.related
         }
         reasons = self.reasons if order.reasons is None else order.reasons
-        return json_of(scorer.score(frame, reasons, related))
+        # A request is no sample of the applicants: all of its cases may be thin files.
+        return json_of(scorer.score(frame, reasons, related, allow_shift=True))
 
     def _admit(self, request: Request) -> None:
         if self.token is None:

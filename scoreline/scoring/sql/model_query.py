@@ -151,6 +151,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     exposure = featurized[file.task.exposure] if file.task.exposure else None
     results = result_columns(sql, file, scores, computed, exposure) | points
     results |= reason_columns(sql, file, values, featurized, computed, results)
+    for name, gauge in file.history.row_counts.items():
+        results[name] = f"CAST(COALESCE({raw[gauge.name]}, 0) AS BIGINT)"
     results["warning"] = warning_sql(sql, file, values, featurized)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
