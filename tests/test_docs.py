@@ -123,7 +123,7 @@ def test_the_reference_lists_every_scored_column():
         found |= set(model.score(rows, reasons=True)) - set(model.file.ids)
     found = {re.sub("^probability_.+", "probability_<class>", name) for name in found}
     # No stored model has a policy, and only a file's rows are numbered.
-    others = {"row", "decision", "rule", "code_1", "code_4"}
+    others = {"cut_off", "<table>_rows", "row", "decision", "rule", "code_1", "code_4"}
     assert first_column(section("Scored columns")) == found - {"reason_2", "reason_3"} | others
 
 

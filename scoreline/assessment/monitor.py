@@ -1,6 +1,6 @@
 """Hold a file of new cases against what the model file remembers of training."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,7 +36,6 @@ from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Quality
 from scoreline.scoring.range_checks import MOST, Shift, unchecked_ranges
-from scoreline.scoring.table_checks import TableChecks, unchecked_tables
 from scoreline.statistics import formulas
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import estimate
@@ -53,22 +52,6 @@ def range_check(file: ModelFile, featurized: pd.DataFrame, where: str) -> Check:
     findings = [_finding(file, shift, name, where) for name in shift.far]
     findings += [Finding.unmeasured(why.removesuffix(".")) for why in unchecked_ranges(file)]
     return Check("stability.range", "Inputs far out of range", _FAR, findings)
-
-
-def table_check(file: ModelFile, featurized: pd.DataFrame, tables: Collection[str]) -> Check:
-    """It fails exactly where the related `tables` would stop scoring."""
-    checks = TableChecks.of(file, featurized, len(featurized), tables)
-    faults, findings = checks.faults(file), []
-    for name in sorted(checks.judged(file) | faults.keys()):
-        text = faults.get(name, f'The related table "{name}" is not far from what training saw')
-        findings.append(
-            Finding(name in faults, float(name not in faults), text, error=0, part=name)
-        )
-    unjudged = {one.table for one in checks.counts} - {one.part for one in findings}
-    reasons = [f"Too few cases to judge the related table {name}" for name in sorted(unjudged)]
-    reasons += [why.removesuffix(".") for why in unchecked_tables(file, tables)]
-    findings += map(Finding.unmeasured, reasons)
-    return Check("stability.tables", "Related tables", Limit(0, 0, measure="its faults"), findings)
 
 
 def _finding(file: ModelFile, shift: Shift, name: str, where: str) -> Finding:
@@ -156,15 +139,13 @@ def monitor_file(
 ) -> Monitored:
     file = ModelFile.open(model)
     watched = read_watched(file, source, by, history, related)
-    return Monitor(file, watched, tuple(related or ())).run(model.name, Path(source.path).name)
+    return Monitor(file, watched).run(model.name, Path(source.path).name)
 
 
 @dataclass(frozen=True)
 class Monitor:
     file: ModelFile
     watched: Watched
-    # The related tables that were given.
-    tables: tuple[str, ...] = ()
 
     def run(self, model_name: str, file_name: str) -> Monitored:
         file, watched = self.file, self.watched
@@ -173,7 +154,6 @@ class Monitor:
             drift, file.champion.inputs, watched.frame, calendar_inputs(file)
         )
         checks.append(range_check(file, watched.frame, drift.where))
-        checks.append(table_check(file, watched.frame, self.tables))
         quality, calibrated, back_tests = self._back_tests()
         time, by_period = self._time()
         judged = judge([*back_tests, *checks, *by_period])

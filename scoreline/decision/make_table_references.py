@@ -57,7 +57,7 @@ class _TrainingCases:
         """Of all the cases or of the latest, whichever is lower. 0 where too few passed."""
         parts = (part for part in (self._latest, True) if self._are_many((passes >= 0) & part))
         shares = [np.nanmean(np.where(part, passes, np.nan)) for part in parts]
-        return _rounded(min(shares), 2) if self._are_many(passes == 1) else 0
+        return _rounded(float(min(shares)), 2) if self._are_many(passes == 1) else 0
 
     def _typical(self, table: RelatedTable) -> dict:
         if table.kind != "events":

@@ -77,7 +77,7 @@ def _gauges(tables: Sequence[RelatedTable], summaries: Sequence[Summary]) -> dic
     """The SQL of `History.gauges` by name, for each table of events that the summaries draw on."""
     used = {one.table for one in summaries}
     used |= {table.parent for table in tables if table.name in used}
-    found = {}
+    found: dict[str, str] = {}
     for table in tables:
         name, own = f'"{table.name}"', {}
         if table.kind == "events" and table.name in used:

@@ -194,7 +194,7 @@ def openapi(scorer: Scorer, has_token: bool) -> Schema:
 def _scoring(scorer: Scorer) -> Schema:
     tables = scorer.file.history.tables.items()
     related = {name: _list(_row(one.reading, one.reading.headers)) for name, one in tables}
-    body = {
+    body: Schema = {
         "rows": _list(_named("Case")) | {"maxItems": MOST_ROWS},
         "related": _object(related, []) | {"additionalProperties": False},
         "reasons": {"type": "boolean", "description": "Add what counts against each case."},
