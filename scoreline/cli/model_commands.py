@@ -3,23 +3,25 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from scoreline.cli import options
-from scoreline.core.addresses import is_database, shown
+from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError, unknown
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
+    from scoreline.features.related.related_rows import RelatedRows
     from scoreline.features.sql.operations import Dialect
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.sql.model_query import QuerySource
+    from scoreline.scoring.sql.check import Agreement
 
 
 # Ctrl-C, for commands that read ahead in another thread.
@@ -94,8 +96,13 @@ def serve(
 
 def export(
     model: options.ModelPath,
-    sql: Annotated[str, Option(metavar="DIALECT", help="duckdb, postgres or sqlite.")],
-    out: Annotated[Path, Option("--out", "-o", help="A .sql file, or - to print.")] = Path("-"),
+    sql: Annotated[
+        str | None,
+        Option(
+            metavar="DIALECT", help="duckdb, postgres or sqlite; or, for a scorecard, standard."
+        ),
+    ] = None,
+    out: Annotated[Path, Option("--out", "-o", help="A file, or - to print.")] = Path("-"),
     table: Annotated[str, Option(help="The table to read: NAME or SCHEMA.NAME.")] = "cases",
     headers: Annotated[
         bool, Option("--headers", help="Name columns exactly as the file did, not in snake_case.")
@@ -115,42 +122,93 @@ def export(
     reasons: Annotated[
         bool, Option("--reasons", help="Stop unless the query can give reason codes.")
     ] = False,
+    pmml: Annotated[bool, Option("--pmml", help="Write a scorecard as PMML 4.4.")] = False,
 ) -> None:
-    """Write the model as one SQL query, from raw columns to the decision."""
+    """Write the model as one SQL query from raw columns to the decision, or a scorecard as PMML."""
     from scoreline.core.files import refuse_overwriting, write_text
-    from scoreline.features.sql.operations import DIALECTS
+    from scoreline.scoring.pmml import export_pmml
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
-    from scoreline.scoring.sql.reason_columns import why_no_reasons
 
-    dialect = sql.lower().replace("postgresql", "postgres")
-    if dialect not in DIALECTS:
-        raise unknown("--sql", sql, DIALECTS, "dialect")
+    if pmml == (sql is not None):
+        raise UserError("Give one of --sql DIALECT and --pmml.")
+    if pmml and (check or headers or related_table):
+        raise UserError("--check, --headers and --related-table are for --sql.")
     if related and check is None:
         raise UserError("--related gives rows for --check. To name a table, use --related-table.")
     tables = _table_names(related_table or [])
     checked = None if check is None else _rows_to_check(str(check), table, related, tables)
     refuse_overwriting(out, [model, *options.local_paths(checked.sources if checked else ())])
     scorer = Scorer.open(model)
+    if sql is None:
+        text = _with_caveats(scorer, export_pmml(scorer.file))
+    elif sql.lower() != "standard":
+        text = _query(scorer, _dialect(sql), (table, headers, tables), reasons, checked)
+    elif headers or tables or reasons:
+        raise UserError("--headers, --related-table and --reasons are not for --sql standard.")
+    else:
+        text = _standard_query(scorer, table, checked)
+    if out == Path("-"):
+        sys.stdout.buffer.write(text.encode())
+    else:
+        write_text(out, text)
+
+
+def _dialect(given: str) -> "Dialect":
+    from scoreline.features.sql.operations import DIALECTS
+
+    for dialect in DIALECTS:
+        if given.lower().replace("postgresql", "postgres") == dialect:
+            return dialect
+    raise unknown("--sql", given, [*DIALECTS, "standard"], "dialect")
+
+
+def _query(
+    scorer: "Scorer",
+    dialect: "Dialect",
+    naming: tuple[str, bool, dict[str, str]],
+    reasons: bool,
+    rows: "_Rows | None",
+) -> str:
+    """`naming` is the table, whether it keeps the file's headers, and the related tables."""
+    from scoreline.reading.sources.origin import Origin
+    from scoreline.scoring.sql.check import check_in_database, check_sql
+    from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
+    from scoreline.scoring.sql.reason_columns import why_no_reasons
+
     if (why := why_no_reasons(scorer.file)) and reasons:
         raise UserError(why)
     if why and scorer.file.policy.codes:
         print(why, file=sys.stderr)
-    source = QuerySource.of(scorer.file, table, headers, tables)
+    source = QuerySource.of(scorer.file, *naming)
     query = export_sql(scorer.file, dialect, source)
     for line in renaming_lines(source.renamed(dialect)):
         print(line, file=sys.stderr)
-    if checked:
-        _check(scorer, dialect, source, checked)
-        if not headers:
-            print(
-                "The query names columns in snake_case; --headers keeps the file's.",
-                file=sys.stderr,
-            )
-    if out == Path("-"):
-        sys.stdout.buffer.write(query.encode())
-    else:
-        write_text(out, query)
+    if rows and rows.lie_in(dialect):
+        _check(rows, partial(check_in_database, scorer, query, Origin(rows.cases, Path())))
+    elif rows:
+        _check(rows, partial(check_sql, scorer, dialect, source))
+        if not naming[1]:
+            note = "The query names columns in snake_case; --headers keeps the file's."
+            print(note, file=sys.stderr)
+    return query
+
+
+def _standard_query(scorer: "Scorer", table: str, rows: "_Rows | None") -> str:
+    from scoreline.scoring.sql.check import check_standard
+    from scoreline.scoring.sql.standard import standard_sql
+
+    query = standard_sql(scorer.file, table, scorer.file.ids)
+    if rows:
+        _check(rows, partial(check_standard, scorer))
+    return _with_caveats(scorer, query)
+
+
+def _with_caveats(scorer: "Scorer", text: str) -> str:
+    """Say in the terminal, as the file itself does, what a card alone leaves to its reader."""
+    from scoreline.scoring.points_table import FINISHED_INPUTS, left_out_of_card
+
+    print(*filter(None, [FINISHED_INPUTS, left_out_of_card(scorer.file)]), file=sys.stderr)
+    return text
 
 
 def _table_names(pairs: list[str]) -> dict[str, str]:
@@ -174,6 +232,11 @@ class _Rows:
     def sources(self) -> list["Source"]:
         return [self.cases, *self.related.values()]
 
+    def lie_in(self, dialect: "Dialect") -> bool:
+        """Whether all are tables of one database, which can run a query in this dialect."""
+        is_one = all(source.path == self.cases.path for source in self.sources)
+        return is_one and scheme(self.cases.path).startswith(dialect)
+
 
 def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[str, str]) -> _Rows:
     """In a database, they are those that the query will read: `table`, and the related `names`."""
@@ -186,12 +249,11 @@ def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[
     return _Rows(Source(path=check, table=table if is_database(check) else None), related)
 
 
-def _check(scorer: "Scorer", dialect: "Dialect", source: "QuerySource", rows: _Rows) -> None:
+def _check(rows: _Rows, compare: Callable[[Path, "RelatedRows"], "Agreement"]) -> None:
     from scoreline.features.related.related_rows import RelatedRows
-    from scoreline.scoring.sql.check import check_sql
 
     with options.on_this_machine(rows.cases) as cases, options.related_files(rows.related) as files:
-        agreement = check_sql(scorer, dialect, source, Path(cases.path), RelatedRows(files))
+        agreement = compare(Path(cases.path), RelatedRows(files))
     if not agreement.holds:
         raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
     print(agreement, file=sys.stderr)

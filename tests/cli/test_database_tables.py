@@ -9,9 +9,10 @@ import pytest
 import scoreline
 from scoreline.cli.main import app
 from scoreline.core.errors import UserError
+from tests.databases import Database, postgres
 from tests.lender import lender, lender_params
 from tests.scoring.commands import scored
-from tests.support import Study
+from tests.support import Study, study_params, synthetic_table
 
 pytestmark = [
     pytest.mark.slow,
@@ -54,3 +55,24 @@ def test_export_is_checked_on_the_tables_that_it_names(bank, tmp_path, capsys):
     assert "Checked 300 rows" in capsys.readouterr().err
     with pytest.raises(UserError, match="is one of the inputs"):
         app([*command, f"--out={file}"], standalone_mode=False)
+
+
+def test_export_is_checked_in_postgres_itself_where_its_types_matter(tmp_path, capsys):
+    with postgres() as connection:
+        Database("postgres", connection).load(synthetic_table(), "given")
+        connection.execute(
+            "CREATE TABLE loans AS SELECT id, y, sex, income, debt, "
+            "int4range(0, 1 + CAST(late AS INT)) AS late FROM given"
+        )
+        url = f"postgresql://tester@127.0.0.1:{connection.info.port}/postgres"
+        models = {"logistic": {"kind": "logistic"}}
+        params = study_params(source={"path": url, "table": "loans"}, models=models)
+        model = Study(tmp_path, params).run("decide").model_path
+        assert {one.name for one in scoreline.load(model).inputs} == {"income", "debt", "late"}
+        command = ["export", str(model), "--sql=postgres", f"--check={url}", "--table=loans"]
+        app(command, standalone_mode=False)
+        assert "Checked 600 rows in loans in postgresql://" in capsys.readouterr().err
+        # Python reads such text as numbers, and only the real database can show that SQL does not.
+        connection.execute("ALTER TABLE loans ALTER income TYPE TEXT USING '$' || income")
+        with pytest.raises(UserError, match="double precision"):
+            app(command, standalone_mode=False)

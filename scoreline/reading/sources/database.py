@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
@@ -122,7 +123,7 @@ class _Driven:
             yield pa.record_batch(list(map(_column, zip(*rows, strict=True), codes)), names=names)
 
 
-def _column(cells: Sequence[Any], mysql_code: int | None) -> pa.Array:
+def _column(cells: Sequence[Any], mysql_code: object) -> pa.Array:
     if mysql_code == _MYSQL_BIT:
         cells = [int.from_bytes(cell) if isinstance(cell, bytes) else cell for cell in cells]
     elif mysql_code == _MYSQL_TIMESTAMP:
@@ -161,12 +162,20 @@ def _read_labels_as_text(connection: Any) -> None:
         adapters.register_loader(kind, TextLoader)
 
 
+class _PlainSqlite(sqlite3.Connection):
+    """SQLAlchemy would put a FLOOR of its own in place of SQLite's, and that fails on NULL."""
+
+    def create_function(self, name: str, *arguments: Any, **options: Any) -> None:
+        if name != "floor":
+            super().create_function(name, *arguments, **options)
+
+
 def _engine(origin: Origin) -> sqlalchemy.Engine:
     address, label = origin.address, origin.source.label
     options: dict[str, Any] = {"poolclass": sqlalchemy.NullPool}
     if (file := database_file(address)) is not None:
         uri = f"{origin.file(file).absolute().as_uri()}?mode=ro"
-        address, options["creator"] = "sqlite://", lambda: sqlite3.connect(uri, uri=True)
+        address, options["creator"] = "sqlite://", partial(_PlainSqlite, uri, uri=True)
     elif scheme(address) == "postgres":
         address = f"postgresql{address[len('postgres') :]}"
     try:

@@ -90,12 +90,12 @@ def _version(origin: Origin) -> State:
         parts = [file, *(log for log in logs if log.is_file() and log.stat().st_size)]
         return {"version": "".join(map(file_digest, parts))}
     _refuse_query(origin)
+    if source.sha256 and not local_path(address):
+        return {"sha256": source.sha256.lower()}
     if not is_web(address):
         version = stored_files(origin).version()
         _check(origin, version.get("sha256"))
         return version
-    if source.sha256:
-        return {"sha256": source.sha256.lower()}
     from scoreline.reading.sources.web import version_tags
 
     if tags := version_tags(address):

@@ -2,19 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
-from typing import Self
-
-import numpy as np
 
 from scoreline.core.inputs import Input
 from scoreline.core.names import snake_case
 from scoreline.features.sql.operations import Dialect, quote_name
-from scoreline.model.columns import Bins, Lookup
-from scoreline.model.ensemble import Ensemble
-from scoreline.model.forms.additive import Additive
-from scoreline.model.model import Model, Points
+from scoreline.scoring.points_table import Attribute, PointsTable, plain_decimal
 from scoreline.scoring.sql.writer import Writer
 
 # A query for people to read: its values and steps have names, where others have numbers.
@@ -102,55 +94,26 @@ def _distinct(labels: list[str]) -> list[str]:
 # A scorecard as its points table: one CASE an input, with one line a bin.
 
 GUIDE = "The step _card is the points table, one CASE an input, and _total adds it to the base."
-# A decimal of this many digits is the ratio of two whole numbers that a double holds exactly.
-_PLAIN_DIGITS = 15
-
-
-@dataclass(frozen=True)
-class CardQuery:
-    model: Model
-    scale: Points
-    base: int
-    # Each input's bins, and the points of each bin.
-    tables: list[tuple[Bins | Lookup, list[int]]]
-
-    @classmethod
-    def of(cls, champion: Ensemble) -> Self | None:
-        """None unless the champion is a sum of whole points, from one table an input."""
-        model, scale = next(iter(champion.members.values())), champion.points
-        part, *others = model.parts
-        form = part.form
-        if not scale or others or not isinstance(form, Additive) or form.products:
-            return None
-        points = [scale.offset - scale.factor * form.intercept]
-        points += [-scale.factor * table.values.ravel() for table in form.tables]
-        columns = [part.columns[position] for table in form.tables for position in table.columns]
-        binned = [column for column in columns if isinstance(column, Bins | Lookup)]
-        one_each = len(form.tables) == len(columns) == len({column.input for column in binned})
-        whole = all(np.abs(each - each.round()).max() < 1e-5 for each in points)
-        if not (one_each and whole and part.weight == 1 and model.link == "identity"):
-            return None
-        (base,), *by_input = (each.round().astype(int).tolist() for each in points)
-        return cls(model, scale, base, list(zip(binned, by_input, strict=True)))
 
 
 def card_points(
-    sql: PlainWriter, card: CardQuery, values: Mapping[str, str], keys: Mapping[str, Sequence[str]]
+    sql: PlainWriter,
+    card: PointsTable,
+    values: Mapping[str, str],
+    keys: Mapping[str, Sequence[str]],
 ) -> tuple[str, str]:
     """Names for the total points, and for the score that they stand for.
 
     `values` hold each input as a number, as days, or as a category's key. `keys` hold the key of
     each of a category's levels.
     """
-    inputs, cases = {item.name: item for item in card.model.inputs}, {}
-    for column, points in card.tables:
-        item, value = inputs[column.input], sql.label(values[column.input], column.input)
-        if isinstance(column, Lookup):
-            lines = _level_lines(sql, column, points, value, keys[item.name])
-        else:
-            lines = _range_lines(sql, item, column, points, value)
+    cases = {}
+    for one in card.characteristics:
+        name = one.input.name
+        value = sql.label(values[name], name)
+        lines = [_line(sql, one.input, line, value, keys.get(name, ())) for line in one.attributes]
         sql.count(len(lines))
-        cases[f"{item.name} points"] = "CASE\n    " + "\n    ".join(lines) + "\n  END"
+        cases[f"{name} points"] = "CASE\n    " + "\n    ".join(lines) + "\n  END"
     terms = [f"CAST({card.base} AS BIGINT) -- the base", *sql.step("_card", cases)]
     (total,) = sql.step("_total", {"total points": "\n  + ".join(terms) + "\n " * (not cases)})
     total = _within_limits(sql, card, total)
@@ -158,35 +121,19 @@ def card_points(
     return total, sql.label(score, "log odds")
 
 
-def _level_lines(
-    sql: PlainWriter, column: Lookup, points: list[int], value: str, keys: Sequence[str]
-) -> list[str]:
-    levels: dict[int, list[str]] = {}
-    for key, number in zip(keys, column.values.tolist(), strict=True):
-        levels.setdefault(int(number), []).append(sql.text(key))
-    blank = points[int(column.blank)]
-    return [
-        f"WHEN {value} IS NULL THEN {blank}",
-        *(f"WHEN {value} IN ({', '.join(levels[n])}) THEN {points[n]}" for n in sorted(levels)),
-        f"ELSE {blank} -- a level that training lacked",
-    ]
-
-
-def _range_lines(
-    sql: PlainWriter, item: Input, column: Bins, points: list[int], value: str
-) -> list[str]:
-    def line(sign: str, number: float, bin_number: int) -> str:
-        written = _plainly(sql, number)
-        shown = item.show(number) if item.type == "date" else repr(number)
-        remark = f" -- {shown}" * (item.type == "date" or "/" in written)
-        return f"WHEN {value} {sign} {written} THEN {points[bin_number]}{remark}"
-
-    return [
-        f"WHEN {value} IS NULL THEN {points[column.blank]}",
-        *(line("=", code, number) for code, number in column.special),
-        *(line("<=", edge, number) for number, edge in enumerate(column.edges.tolist())),
-        f"ELSE {points[len(column.edges)]}",
-    ]
+def _line(sql: PlainWriter, item: Input, line: Attribute, value: str, keys: Sequence[str]) -> str:
+    if line.test == "else":
+        remark = " -- a level that training lacked" if item.type == "category" else ""
+        return f"ELSE {line.points}{remark}"
+    if line.test == "blank":
+        return f"WHEN {value} IS NULL THEN {line.points}"
+    if line.test == "in":
+        listed = ", ".join(sql.text(keys[at]) for at in line.levels)
+        return f"WHEN {value} IN ({listed}) THEN {line.points}"
+    written = _plainly(sql, line.number)
+    shown = item.show(line.number) if item.type == "date" else repr(line.number)
+    remark = f" -- {shown}" if item.type == "date" or "/" in written else ""
+    return f"WHEN {value} {line.test} {written} THEN {line.points}{remark}"
 
 
 def _plainly(sql: PlainWriter, number: float) -> str:
@@ -194,22 +141,16 @@ def _plainly(sql: PlainWriter, number: float) -> str:
 
     SQLite may read a decimal one bit off, but it divides whole numbers exactly.
     """
-    digits = format(Decimal(repr(number)), "f").removesuffix(".0")
-    whole, _, fraction = digits.partition(".")
-    if len(whole.lstrip("-0") + fraction) > _PLAIN_DIGITS:
+    if (plain := plain_decimal(number)) is None:
         return sql.exact(number)
-    if sql.dialect == "sqlite" and "/" in sql.exact(number):
-        return f"{int(whole + fraction)} / {10 ** len(fraction)}.0"
-    return digits
+    digits, ratio = plain
+    return ratio if sql.dialect == "sqlite" and "/" in sql.exact(number) else digits
 
 
-def _within_limits(sql: PlainWriter, card: CardQuery, total: str) -> str:
+def _within_limits(sql: PlainWriter, card: PointsTable, total: str) -> str:
     """As `Model.limits`, which hardly any card can reach."""
-    if card.model.limits is None:
+    if card.limits is None:
         return total
-    most, least = card.scale.of(np.array(card.model.limits)[:, None]).tolist()
-    lowest, highest = (card.base + sum(end(p) for _, p in card.tables) for end in (min, max))
-    if least <= lowest and highest <= most:
-        return total
+    least, most = card.limits
     held = f"CASE WHEN {total} < {least} THEN {least} WHEN {total} > {most} THEN {most}"
     return sql.label(f"{held} ELSE {total} END", "limited points")

@@ -1,7 +1,7 @@
-"""Run the query in an embedded database beside the Python scorer, on the user's own rows."""
+"""Run an exported query beside the Python scorer, on the user's own rows."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +14,14 @@ from scoreline.core.errors import UserError
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.sql.engine import connect
 from scoreline.features.sql.operations import Dialect
+from scoreline.reading.cells.spellings import written
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.sources.origin import Origin
 from scoreline.scoring.other_rows import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql.model_query import QuerySource, as_kept, export_sql, query_plan
+from scoreline.scoring.sql.standard import standard_sql
 
 TOLERANCE = 1e-6
 _PLACE = "scoreline: place"
@@ -26,7 +29,7 @@ _PLACE = "scoreline: place"
 
 @dataclass
 class Agreement:
-    engine: Dialect
+    engine: str
     rows: int = 0
     # In probabilities and predicted numbers; relative, where these are above 1.
     largest_difference: float = 0.0
@@ -72,10 +75,8 @@ def check_sql(
     """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there,
     with the columns named as PostgreSQL would keep them. Related tables are held in memory.
     """
-    agreement, given = (
-        Agreement("sqlite" if dialect == "sqlite" else "duckdb"),
-        given or RelatedRows(),
-    )
+    engine: Dialect = "sqlite" if dialect == "sqlite" else "duckdb"
+    agreement, given = Agreement(engine), given or RelatedRows()
     plan, table = query_plan(scorer.file), table.within(dialect)
     history, tables, related = plan.history, {}, {}
     require_tables(history, given.tables, RELATED_OPTION)
@@ -86,18 +87,72 @@ def check_sql(
         related[one.name] = QuerySource(f"related{at}", kept)
         rows = pa.concat_tables(given.batches(one, kept)).to_pandas()
         tables[f"related{at}"] = _as_table(rows, one.reading, kept)
-    needed = sorted({*plan.needed, *scorer.required} - set(history.names))
-    columns = {name: as_kept(table.columns[name], dialect) for name in needed}
+    columns = {name: as_kept(table.columns[name], dialect) for name in _needed(scorer)}
     source = QuerySource("cases", columns, related=related)
-    query = export_sql(scorer.file, agreement.engine, source)
+    query = export_sql(scorer.file, engine, source)
     run = _in_sqlite if dialect == "sqlite" else _in_duckdb
-    for typed in replay_file(path, plan.reading, needed):
-        featurized = scorer.featurized(history.apply(typed, given))
+    for typed, featurized in _batches(scorer, path, given):
         found = run(query, tables | {"cases": _as_table(typed, plan.reading, columns)})
         agreement.add(scorer.score_typed(featurized, "reason_1" in found), found)
-    if not agreement.rows:
-        raise UserError(f"{path} has no rows, so it cannot check the query.")
     return agreement
+
+
+def check_in_database(
+    scorer: Scorer, query: str, database: Origin, path: Path, given: RelatedRows
+) -> Agreement:
+    """Run `query` itself where its tables are. `path` is a copy of the cases' table."""
+    from scoreline.reading.sources.database import run_query
+
+    found = run_query(database, query).to_pandas()
+    batches = _batches(scorer, path, given)
+    expected = pd.concat(scorer.score_typed(rows, "reason_1" in found) for _, rows in batches)
+    if len(found) != len(expected):
+        raise UserError(f"The query gave {len(found):,} rows for {len(expected):,} cases.")
+    # By position, since PostgreSQL shortens long names. The ids come first.
+    found = found.set_axis(expected.columns, axis="columns")
+    ids = list(expected.columns[: len(scorer.file.ids)])
+    found[ids] = found[ids].map(written)
+    # Ids pair the rows best, but a database may spell them otherwise than a copy of its table.
+    if not all(set(found[name]) == set(expected[name]) for name in ids):
+        found, expected = found.drop(columns=ids), expected.drop(columns=ids)
+    agreement = Agreement(database.source.label)
+    agreement.add(_in_order(expected, expected), _in_order(found, expected))
+    return agreement
+
+
+def _in_order(rows: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+    """A query gives its rows in any order. Equal sets of rows are equal once they are sorted."""
+    numbers = like.select_dtypes("float").columns
+    labels = rows.drop(columns=numbers).astype(object).fillna("").map(written)
+    keys = pd.concat([labels, rows[numbers].astype(float).round(9)], axis="columns")
+    return rows.iloc[keys.reset_index(drop=True).sort_values(list(keys)).index]
+
+
+def check_standard(scorer: Scorer, path: Path, given: RelatedRows) -> Agreement:
+    """The card's finished inputs are worked out in Python, and its query reads them in DuckDB."""
+    agreement, query = Agreement("duckdb"), standard_sql(scorer.file, "cases", ids=[])
+    for _, featurized in _batches(scorer, path, given):
+        expected, found = scorer.score_typed(featurized), _in_duckdb(query, {"cases": featurized})
+        agreement.add(expected, found[found.columns.intersection(expected.columns)])
+    return agreement
+
+
+def _needed(scorer: Scorer) -> list[str]:
+    plan = query_plan(scorer.file)
+    return sorted({*plan.needed, *scorer.required} - set(plan.history.names))
+
+
+def _batches(
+    scorer: Scorer, path: Path, given: RelatedRows
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each batch of the file as it was read, and with its history and features."""
+    plan, rows = query_plan(scorer.file), 0
+    require_tables(plan.history, given.tables, RELATED_OPTION)
+    for typed in replay_file(path, plan.reading, _needed(scorer)):
+        rows += len(typed)
+        yield typed, scorer.featurized(plan.history.apply(typed, given))
+    if not rows:
+        raise UserError(f"{path} has no rows, so it cannot check the query.")
 
 
 def _as_table(typed: pd.DataFrame, reading: Reading, columns: Mapping[str, str]) -> pd.DataFrame:

@@ -18,8 +18,9 @@ from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import Reading
 from scoreline.scoring.other_rows import Plan
+from scoreline.scoring.points_table import PointsTable
 from scoreline.scoring.scorer import apart
-from scoreline.scoring.sql.card_points import GUIDE, CardQuery, PlainWriter, card_points
+from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
 from scoreline.scoring.sql.related_query import Joined, RelatedQuery, SqlTable
@@ -121,7 +122,7 @@ def query_plan(file: ModelFile) -> Plan:
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
-    card = CardQuery.of(file.champion)
+    card = PointsTable.of(file.champion)
     sql, heading = (PlainWriter if card else Writer)(dialect), _heading(file, dialect, table)
     table = table.within(dialect)
     # Without the alias, SQLite would take a column that the table lacks for a text.
@@ -142,7 +143,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     }
     points = {}
     if card and isinstance(sql, PlainWriter):
-        keys = {i.name: _keys(i, file.features) for i in card.model.inputs if i.type == "category"}
+        categories = (item for item in file.champion.inputs if item.type == "category")
+        keys = {item.name: _keys(item, file.features) for item in categories}
         read = values | {name: featurized[name] for name in keys}
         points["points"], *scores = card_points(sql, card, read, keys)
     else:
@@ -235,7 +237,7 @@ def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
             for line in _column_lines(file.history.tables[name].reading, dialect, one)
         ),
         *filter(None, [file.policy.codes and why_no_reasons(file)]),
-        *[GUIDE] * bool(CardQuery.of(file.champion)),
+        *([GUIDE] if PointsTable.of(file.champion) else []),
     ]
     return "".join(f"-- {line}\n" for line in lines)
 

@@ -252,3 +252,14 @@ def test_a_checksum_is_that_of_the_file_named_however_it_travels(server, monkeyp
     whole = packed if name.endswith(".gz") else DATA
     source = at(path=f"{server.url}/{name}", sha256=hashlib.sha256(whole).hexdigest())
     assert fetch(source, Path("out")).read_bytes() == whole
+
+
+def test_a_checksum_keeps_a_stores_file_in_reach_offline(monkeypatch):
+    fsspec.filesystem("memory").pipe("pinned/a.csv", DATA)
+    source = at(path="memory://pinned/a.csv", sha256=SHA256)
+    state = fingerprint(source, None)
+    fetch(source, Path("out"))
+    monkeypatch.setattr(fsspec, "url_to_fs", None)
+    assert fingerprint(source, state) == state
+    with fetching(source, Path("out"), state) as copy:
+        assert copy.read_bytes() == DATA
