@@ -1,11 +1,14 @@
 """A study's results as DataFrames, for `scoreline.study(folder)`."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from scoreline.api.bins import InputBins, input_bins
 from scoreline.assessment.checks import Validation, worst_first
 from scoreline.assessment.evidence import Contender, Leaderboard
 from scoreline.core.errors import UserError
@@ -61,6 +64,16 @@ class StudyResults:
             _predicted(test, scores.test, names, "test", np.full(len(test), np.nan)),
         ]
         return pd.concat(parts, ignore_index=True)
+
+    def bins(
+        self, column: str, edges: Iterable[Any] | None = None, groups: Iterable[Any] | None = None
+    ) -> InputBins:
+        """One input's bins on the training rows: `.table`, `.plot()`, and `.yaml` to paste.
+
+        They are a scorecard's, unless you give a number's `edges`, each the top of its bin, or a
+        category's `groups`, each a list of levels.
+        """
+        return input_bins(self._study(paths.TRAIN, paths.INPUTS), column, edges, groups)
 
     def _study(self, *needed: Path) -> Study:
         study = Study(self.folder)

@@ -116,7 +116,9 @@ class Profile:
         shown = sample.frame.copy(deep=False)
         for name, item in columns.items():
             if item.type == "category":
-                shown[name] = pooled(shown[name], item.levels)
+                # An order may name levels that few people share.
+                public = public_levels(rows, name) if item.ordered else item.levels
+                shown[name] = pooled(shown[name], public)
                 if RARE in shown[name].cat.categories:
                     columns[name] = Input(name=name, type="category", levels=[*item.levels, RARE])
         return cls(Rows(shown, rows.task), len(rows), columns)

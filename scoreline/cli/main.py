@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from scoreline.cli.model_commands import export, monitor, score, serve
-from scoreline.cli.study_commands import compare, init, inspect, upgrade
+from scoreline.cli.study_commands import bins, compare, init, inspect, upgrade
 from scoreline.core.errors import UserError, run
 from scoreline.core.release import VERSION
 from scoreline.core.startup import start_quickly
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (init, inspect, upgrade, compare, score, serve, export, monitor):
+for command in (init, inspect, bins, upgrade, compare, score, serve, export, monitor):
     app.command()(command)
 
 
@@ -31,7 +31,7 @@ def _options(
 ) -> None:
     """From a table to a decision you can defend."""
     command = context.invoked_subcommand
-    if command in ("init", "upgrade", "compare") and not find_spec("dvc"):
+    if command in ("init", "bins", "upgrade", "compare") and not find_spec("dvc"):
         raise UserError(
             f"This is the light install, and `{command}` needs the whole of scoreline. "
             "Install it as the README says."

@@ -1,5 +1,6 @@
-"""The commands that make a study or work in one: init, inspect, upgrade and compare."""
+"""The commands that make a study or work in one: init, inspect, bins, upgrade and compare."""
 
+import csv
 import re
 import sys
 from pathlib import Path
@@ -133,6 +134,25 @@ def _pair(setting: str) -> tuple[str, str]:
     if not column:
         raise UserError(f'--type needs a column and a type, as in zip=category, not "{setting}".')
     return column, wanted
+
+
+def bins(
+    column: Annotated[str, Argument(help="Any input, on the scorecard or not.")],
+    edges: Annotated[Text, Option(metavar="A,B", help="The top of each bin but the last.")] = None,
+    groups: Annotated[
+        Texts, Option("--group", metavar="A,B", help="The levels of one bin. Repeat it for each.")
+    ] = None,
+) -> None:
+    """Show one input's bins on the training rows of the study in this folder."""
+    from scoreline.api.bins import input_bins
+    from scoreline.studies import paths
+    from scoreline.studies.study import Study
+
+    if not (paths.INPUTS.is_file() and paths.TRAIN.is_file()):
+        raise UserError("Run this in a study's folder, after dvc repro or dvc repro check.")
+    lists = list(csv.reader(groups, skipinitialspace=True)) if groups else None
+    found = input_bins(Study(Path()), column, edges and edges.replace(" ", "").split(","), lists)
+    typer.echo(f"{found}\n\n{found.yaml}".encode(errors="replace"), nl=False)
 
 
 def upgrade(

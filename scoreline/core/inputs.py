@@ -57,7 +57,7 @@ class Input(Stored):
         """
         if self.type == "text":
             return word_counts(column)
-        if self.type != "category":
+        if self.type != "category" and not self.ordered:
             return as_number(column)
         labels = array_of(column)
         if not isinstance(labels, pd.Categorical):

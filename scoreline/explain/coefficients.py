@@ -129,6 +129,7 @@ def terms_of(
     item: Input, columns: list[Column], values: np.ndarray, weight: np.ndarray
 ) -> list[DesignTerm]:
     """The terms of one input, given its design columns. Those that never vary are left out."""
+    item = item.as_rank()
     if item.type == "category":
         terms = _levels(item, columns, values)
     else:
@@ -138,7 +139,9 @@ def terms_of(
         base = None if fill is None else f"a value of {item.show(fill)}"
         for column in columns:
             if isinstance(column, Flag):
-                detail = "blank" if column.value is None else f"code {item.show(column.value)}"
+                detail = item.show(np.nan if column.value is None else column.value)
+                if column.value is not None and not item.ordered:
+                    detail = f"code {detail}"
                 terms.append(DesignTerm(detail, "flag", column.apply(values), base))
     return [term for term in terms if term.column.min() != term.column.max()]
 
@@ -166,12 +169,12 @@ def _piece(item: Input, number: Number, values: np.ndarray) -> DesignTerm:
 
 
 def _levels(item: Input, columns: list[Column], values: np.ndarray) -> list[DesignTerm]:
-    """Against the commonest level that has no flag or, where all have one, the first."""
+    """Against the commonest level that has no flag or, where all have one, the commonest."""
     flagged = [int(c.value) for c in columns if isinstance(c, Flag) and c.value is not None]
     blank = np.isnan(values)
     counts = np.bincount(values[~blank].astype(np.intp), minlength=len(item.levels))
     rest = np.setdiff1d(np.flatnonzero(counts), flagged)
-    base = int(rest[counts[rest].argmax()]) if len(rest) else int((counts > 0).argmax())
+    base = int(rest[counts[rest].argmax()]) if len(rest) else int(counts.argmax())
     rest = rest[rest != base]
     masks = [(item.levels[level], values == level) for level in flagged if level != base]
     others = item.levels[rest[0]] if len(rest) == 1 else f"{len(rest)} rarer levels"
@@ -194,6 +197,7 @@ _TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly r
 _SHRUNK = "The model's penalty or constraints hold it outside the interval."
 # Some of the fields of a `Coefficient`.
 _FIGURES = ("value", "low", "high", "p_value")
+_UNITS = {"date": "day", "category": "level"}
 _Fields = dict[str, Any]
 
 
@@ -356,7 +360,7 @@ def _named(subject: Subject, item: Input, term: DesignTerm, output: int) -> _Fie
         "type": term.type,
         "base": term.base,
         "sd": term.step if term.type == "quantity" else None,
-        "unit": None if term.step is None else "day" if item.type == "date" else "unit",
+        "unit": None if term.step is None else _UNITS.get(item.type, "unit"),
     }
 
 

@@ -4,8 +4,6 @@ Each table has a base row, whose `bin` says what to do with the total. A case ta
 one row of each table. `class` is set for a multiclass model, which has a total for each class.
 """
 
-import json
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -16,122 +14,21 @@ import pandas as pd
 
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
+from scoreline.explain.bins import bin_outcomes, describe_bins
 from scoreline.explain.explained import CardTerm
-from scoreline.features.spans import DAY
 from scoreline.kinds.fine_bins import Binning, bin_count
-from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
-from scoreline.model.columns import Bins, Lookup
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import chance_psi, psi
-from scoreline.training.candidates import CardInput, FitDetails
-
-# What each bin of a look-up table holds: in words, and in fields that a program can match.
-
-_LEVELS_IN_WORDS = 8
-# Larger whole numbers are mostly amounts, which may yet come with cents.
-_LARGEST_COUNT = 1_000
-
-
-def describe_bins(item: Input, column: Binning, seen: np.ndarray) -> list[dict[str, Any]]:
-    """By bin: its words and what it holds. `seen` are the input's values in training.
-
-    A value belongs to the bin that lists it in `values` (levels or special codes, as JSON). Any
-    other number belongs to the bin with `range` that is `above` one bound and `up_to` the other;
-    an empty bound is open. Blanks and unseen levels belong to the bin with `blank`.
-    """
-    listed = _listed(item, column)
-    bounds = [None, *column.edges.tolist(), None] if isinstance(column, Bins) else []
-    found, least = [], _least_count(item, column, seen)
-    for number, values in enumerate(listed):
-        ranged, blank = number < len(bounds) - 1, number == column.blank
-        above, up_to = bounds[number : number + 2] if ranged else (None, None)
-        words = [_count_words(above, up_to, least) or _range_words(item, above, up_to)] * ranged
-        words += _value_words(item, values)
-        words += ["blank or unseen" if isinstance(column, Lookup) else "blank"] * blank
-        found.append(
-            {
-                "bin": ", or ".join(words),
-                "range": ranged,
-                "above": above,
-                "up_to": up_to,
-                "values": json.dumps(values, ensure_ascii=False),
-                "blank": blank,
-            }
-        )
-    return found
-
-
-def _listed(item: Input, column: Binning) -> list[list[Any]]:
-    listed: list[list[Any]] = [[] for _ in range(bin_count(column))]
-    if isinstance(column, Lookup):
-        for level, number in zip(item.levels, column.values.tolist(), strict=True):
-            listed[int(number)].append(level)
-    else:
-        for code, number in column.special:
-            listed[number].append(int(code) if code.is_integer() else code)
-    return listed
-
-
-def _value_words(item: Input, values: list[Any]) -> list[str]:
-    if item.type != "category":
-        return [f"code {code}" for code in values]
-    more = len(values) - _LEVELS_IN_WORDS
-    words = "; ".join(values[:_LEVELS_IN_WORDS]) + (f" and {more:,} more" if more > 0 else "")
-    return [words] if values else []
-
-
-def _least_count(item: Input, column: Binning, seen: np.ndarray) -> int | None:
-    """The least value of an input that is a count, or None for any other input."""
-    if item.type != "number" or not isinstance(column, Bins):
-        return None
-    known = seen[item.quantities(seen)]
-    small = np.abs(column.edges).max(initial=0) < _LARGEST_COUNT
-    return int(known.min()) if small and len(known) and (known == known.round()).all() else None
-
-
-def _count_words(above: float | None, up_to: float | None, least: int | None) -> str | None:
-    """None unless the bin holds whole numbers. Only at zero is a count known to begin."""
-    if least is None:
-        return None
-    first = math.floor(above) + 1 if above is not None else 0 if least == 0 else None
-    if up_to is None:
-        return None if above is None else f"{first} or more"
-    last = math.floor(up_to)
-    if first is None:
-        return f"{last} or less"
-    return None if first > last else str(first) if first == last else f"{first} to {last}"
-
-
-def _range_words(item: Input, above: float | None, up_to: float | None) -> str:
-    words = []
-    if above is not None:
-        words.append(f"{'after' if item.type == 'date' else 'above'} {_exactly(item, above)}")
-    if up_to is not None:
-        words.append(f"up to {_exactly(item, up_to)}")
-    return " and ".join(words) or f"any {item.type}"
-
-
-def _exactly(item: Input, edge: float) -> str:
-    """`Input.show` rounds, and an edge must not be rounded."""
-    if item.type != "date":
-        return f"{edge:,}".removesuffix(".0")
-    return moment(edge).removesuffix(" 00:00:00")
-
-
-def moment(days: float) -> str:
-    """A date input's value, to the second."""
-    return str(np.datetime64(round(days * DAY), "s")).replace("T", " ")
-
-
-# A scorecard or a glassbox, written out so that a person can work out any score by hand.
+from scoreline.training.candidates import FitDetails
 
 # Some columns of one row of a table.
 Record = dict[str, Any]
 
 _BIN_FIELDS = ["input", "label", "bin", "range", "above", "up_to", "values", "blank"]
+_EVIDENCE = ["woe", "iv"]
 _BASE = {"input": "", "label": "Base", "range": False, "values": "[]", "blank": False}
 
 
@@ -196,32 +93,22 @@ def points_table(
     Counts are of rows; shares, rates, means, WoE and IV honour weights. `iv` is the bin's part of
     `input_iv`.
     """
-    records, fits = [], dict(details.fits)
+    frames, fits = [], dict(details.fits)
     for output in range(model.outputs):
         fit = fits.get(train.task.classes[output] if details.by_class else None)
         card = fit.card if fit and fit.card and not is_bagged(model) else {}
-        overall = _outcomes("train", train, output)[0] | _outcomes("test", test, output)[0]
-        records.append(overall | {"note": ""})
-        for table in _tables(model, output):
-            cells, size = table.cells(train), len(table.values)
-            parts = zip(
-                _evidence(train, output, cells, size),
-                _outcomes("train", train, output, cells, size),
-                _outcomes("test", test, output, table.cells(test), size),
-                _fitted(card.get(table.inputs[0].name), size),
-                strict=True,
-            )
-            records += [a | b | c | d for a, b, c, d in parts]
-    fields = ["woe", "iv", "input_iv", *overall, "coefficient", "note"]
-    return card_rows(model, train.task, train.frame, labels).join(
-        pd.DataFrame(records, columns=fields)
-    )
-
-
-def _fitted(facts: CardInput | None, size: int) -> list[Record]:
-    if facts is None:
-        return [{"note": ""}] * size
-    return [{"coefficient": facts.coefficient, "note": note} for note in facts.notes]
+        for table in [None, *_tables(model, output)]:
+            trained, tested = (_outcomes(rows, output, table) for rows in (train, test))
+            observed = _observed("train", trained).join(_observed("test", tested))
+            frame = observed.assign(note="")
+            if table and train.task.classifies:
+                frame = frame.join(trained[_EVIDENCE]).assign(input_iv=trained["iv"].sum())
+            if table and (facts := card.get(table.inputs[0].name)):
+                frame = frame.assign(coefficient=facts.coefficient, note=facts.notes)
+            frames.append(frame)
+    figures = pd.concat(frames, ignore_index=True)
+    fields = ["woe", "iv", "input_iv", *observed, "coefficient", "note"]
+    return card_rows(model, train.task, train.frame, labels).join(figures.reindex(columns=fields))
 
 
 def dropped_inputs(details: FitDetails, labels: Mapping[str, str]) -> list[Record]:
@@ -242,7 +129,7 @@ def glassbox_tables(model: Model, train: Rows, labels: Mapping[str, str]) -> pd.
     records, task = [], train.task
     for output in range(model.outputs):
         group = {"class": task.classes[output] if task.name == "multiclass" else None}
-        overall = _outcomes("train", train, output)[0]
+        (overall,) = _observed("train", _outcomes(train, output)).to_dict("records")
         records.append(group | _base_row(model, task, output) | {"title": "Base"} | overall)
         listed = [_cell_rows(table, train, output, labels) for table in _tables(model, output)]
         listed.sort(key=lambda rows: -rows[0]["importance"])
@@ -258,13 +145,13 @@ def glassbox_tables(model: Model, train: Rows, labels: Mapping[str, str]) -> pd.
 
 
 def _cell_rows(table: _LookUp, train: Rows, output: int, labels: Mapping[str, str]) -> list[Record]:
-    cells, size = table.cells(train), len(table.values)
-    shares = np.bincount(cells, train.weight, size) / train.weight.sum()
+    observed = _observed("train", _outcomes(train, output, table))
+    shares = observed["train_share"].to_numpy()
     heading = {
         "title": " with ".join(labels.get(item.name, item.name) for item in table.inputs),
         "importance": shares @ np.abs(table.values - shares @ table.values),
     }
-    outcomes, rows = _outcomes("train", train, output, cells, size), []
+    outcomes, rows = observed.to_dict("records"), []
     for place, (first, *others) in enumerate(table.described(train.frame, labels)):
         second = {f"second_{field}": value for words in others for field, value in words.items()}
         rows.append(heading | first | second | {"value": table.values[place]} | outcomes[place])
@@ -307,42 +194,23 @@ def _recipe(model: Model, task: Task) -> str:
     return f"The prediction is {rule}{f', times {task.exposure}' if task.exposure else ''}."
 
 
-def _tally(rows: Rows, output: int, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """By cell: weight, scaled to a mean of 1 a row as in the fit, and the weighted outcome."""
-    y = rows.y == output if rows.task.name == "multiclass" else rows.y
-    weight = rows.weight * len(rows) / (rows.weight.sum() or 1)
-    return np.bincount(cells, weight, size), np.bincount(cells, weight * y, size)
+def _outcomes(rows: Rows, output: int, table: _LookUp | None = None) -> pd.DataFrame:
+    """`bin_outcomes` of a table's cells or, for the base row, of all rows together."""
+    if table is None:
+        return bin_outcomes(rows, np.zeros(len(rows), np.intp), 1, output)
+    return bin_outcomes(rows, table.cells(rows), len(table.values), output)
 
 
-def _outcomes(
-    name: str, rows: Rows, output: int, cells: np.ndarray | None = None, size: int = 1
-) -> list[Record]:
-    """By cell, or for all rows: their count, their share, and their event rate or mean outcome."""
-    cells = np.zeros(len(rows), dtype=np.intp) if cells is None else cells
-    weights, sums = _tally(rows, output, cells, size)
-    means = sums / np.where(weights > 0, weights, np.nan)
-    field = f"{name}_rate" if rows.task.classifies else f"{name}_mean"
-    counts = np.bincount(cells, minlength=size)
-    return [
-        {f"{name}_count": count, f"{name}_share": share, field: mean}
-        for count, share, mean in zip(counts, weights / (weights.sum() or 1), means, strict=True)
-    ]
-
-
-def _evidence(train: Rows, output: int, cells: np.ndarray, size: int) -> list[Record]:
-    if not train.task.classifies:
-        return [{}] * size
-    rows, events = _tally(train, output, cells, size)
-    woe = weight_of_evidence(rows, events, events.sum() / rows.sum())
-    parts = information_values(rows, events)
-    return [{"woe": w, "iv": iv, "input_iv": parts.sum()} for w, iv in zip(woe, parts, strict=True)]
-
-
-# Each input of a scorecard: its place in the regression, and its stability by the card's bins.
+def _observed(part: str, outcomes: pd.DataFrame) -> pd.DataFrame:
+    """The counts, shares and rates or means, named for their part of the rows."""
+    return outcomes.drop(columns=_EVIDENCE, errors="ignore").add_prefix(f"{part}_")
 
 
 def card_terms(table: pd.DataFrame, details: FitDetails, train: Rows, test: Rows) -> list[CardTerm]:
-    """From the `points_table` of a card that is not bagged."""
+    """Each input's place in the regression, and its stability by the card's own bins.
+
+    `table` is the `points_table` of a card that is not bagged.
+    """
     sizes = [independent_rows(rows.weight, rows.groups) for rows in (train, test)]
     adds, terms = "points" if "points" in table else "value", []
     for group, fit in details.fits:

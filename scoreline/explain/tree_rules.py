@@ -9,8 +9,8 @@ import numpy as np
 
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Input, Values
+from scoreline.explain.bins import moment
 from scoreline.explain.explained import TreeNode, TreeRule, TreeRules
-from scoreline.explain.lookup_tables import moment
 from scoreline.explain.subject import Subject
 from scoreline.kinds.fine_bins import roundest
 from scoreline.model.columns import Column, Flag

@@ -107,14 +107,14 @@ def test_the_csv_alone_reproduces_each_prediction(tmp_path, kind, task, options)
 def test_counts_rates_and_evidence_by_hand():
     y = np.repeat([1, 0, 1, 0], [10, 90, 30, 70])
     train = rows_of({"x": np.repeat([1.0, 2.0], 100), "same": 1.0}, y)
-    test = rows_of({"x": [2.0, 2.0]}, [1, 0], weight=[3.0, 1.0])
+    test = rows_of({"x": [2.0] * 6}, [1, 0] * 3, weight=[3.0, 1.0] * 3)
     model, details = fitted("scorecard", sample_of(train))
     table = points_table(model, FitDetails(**details), train, test, {"x": "loans held"})
     assert table["label"].tolist() == ["Base", "loans held", "loans held"]
     assert table["bin"].tolist()[1:] == ["1 or less, or blank", "2 or more"]
     assert table["train_count"].tolist() == [200, 100, 100]
     assert table["train_rate"].tolist() == pytest.approx([0.2, 0.1, 0.3])
-    assert table["test_count"].tolist() == [2, 0, 2]
+    assert table["test_count"].tolist() == [6, 0, 6]
     assert table["test_rate"].tolist() == pytest.approx([0.75, np.nan, 0.75], nan_ok=True)
     assert table["woe"].tolist()[1:] == pytest.approx(np.log([9 / 4, 7 / 12]))
     assert table["input_iv"][1] == pytest.approx(details["card"]["x"]["information_value"])

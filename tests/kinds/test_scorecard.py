@@ -246,3 +246,24 @@ def test_a_misspelt_column_stops_the_study_before_training(tmp_path):
     models = {"card": {"kind": "scorecard", "params": {"edges": {"incom": [1]}}}}
     with pytest.raises(UserError, match="Did you mean income"):
         Study.synthetic(tmp_path, models=models).run("check")
+
+
+def test_the_default_card_has_fifteen_inputs_unless_she_lifts_the_limit():
+    many = np.random.default_rng(2).normal(size=(20, ROWS))
+    columns, y = {f"x{k}": one for k, one in enumerate(many)}, events(many.sum(axis=0) / 2)
+    model, details = card(columns, y)
+    assert len(model.inputs) == 15 and set(causes(details).values()) == {"capped"}
+    assert len(card(columns, y, max_inputs=None)[0].inputs) == 20
+    assert len(card(columns, y, force=list(columns)[:17])[0].inputs) == 17
+
+
+@pytest.mark.parametrize("alike", ["pair", "sum"])
+def test_inputs_that_repeat_each_other_are_not_all_kept(alike):
+    x, z, noise = np.random.default_rng(3).normal(size=(3, 20_000))
+    third = {"pair": x + 0.35 * noise, "sum": x + z + 0.45 * noise}[alike]
+    columns, y = {"x": x, "z": z, "third": third}, events((x + z + third) / 2)
+    assert len(card(columns, y, max_variance_inflation=None)[0].inputs) == 3
+    details = card(columns, y)[1]
+    (left_out,) = details["dropped"]
+    assert left_out["cause"] == "redundant" and left_out["other"] in details["card"]
+    assert max(facts["variance_inflation"] for facts in details["card"].values()) < 5

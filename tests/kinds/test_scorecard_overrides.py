@@ -94,11 +94,13 @@ def test_a_blank_code_or_level_that_training_lacked_gets_its_points_alone():
 def test_blanks_go_to_the_worst_or_a_neutral_bin(had_blanks):
     blank = had_blanks & (Y == 0) & (U > 0.5)
     columns = {"x": np.where(blank, np.nan, X), "job": np.where(blank, None, JOB)}
-    own, worst = card(columns)[0], card(columns, blanks="worst")[0]
+    # The two inputs share their blanks, and so say much the same.
+    both = {"max_variance_inflation": None}
+    own, worst = card(columns, **both)[0], card(columns, blanks="worst", **both)[0]
     assert points(worst, "x", [np.nan]) == [min(points(own, "x", X))]
     assert points(worst, "job", [None, "new"]) == [min(points(own, "job", JOB))] * 2
     assert (totals(worst, columns) == totals(own, columns))[~blank].all()
-    neutral = card(columns, blanks={"x": "neutral"})[0]
+    neutral = card(columns, blanks={"x": "neutral"}, **both)[0]
     assert points(neutral, "x", [np.nan]) == [0]
     assert points(neutral, "job", [None]) == points(own, "job", [None])
 

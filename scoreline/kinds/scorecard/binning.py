@@ -11,9 +11,7 @@ from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, bins_at, fine_bins, merged
 from scoreline.kinds.sample import Sample
 from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Response
-from scoreline.model.columns import Lookup
-
-# The best way to merge a row of fine bins, found exactly by dynamic programming.
+from scoreline.model.columns import Bins, Lookup
 
 _SIGNS = np.array([1, -1])
 
@@ -127,13 +125,15 @@ class Binned:
 
 
 def bin_input(item: Input, sample: Sample, outcome: Response, rules: Rules) -> Binned:
+    """An ordered category must come as `Input.as_rank` gives it, and is binned as a number."""
     values = sample.values[item.name]
     if item.type == "category":
         binned = _bin_category(item, values, outcome, rules)
         free = len(item.levels) - sum(map(len, rules.groups))
         return _crossed(binned, item, sample, outcome, rules) if free > _FEW_LEVELS else binned
-    if rules.edges is not None:
-        return _bin_at_edges(item, values, outcome, rules.edges, rules.apart)
+    edges = _edges_around_groups(item, values, outcome, rules) if rules.groups else rules.edges
+    if edges is not None:
+        return _bin_at_edges(item, values, outcome, edges, rules.apart)
     fine = fine_bins(item, values, outcome.weight, _FINE_BINS, rules.apart)
     cells, ordered = bin_numbers(fine, values), len(fine.edges) + 1
     rows, sums = outcome.tally(cells, bin_count(fine))
@@ -141,6 +141,33 @@ def bin_input(item: Input, sample: Sample, outcome: Response, rules: Rules) -> B
     chosen = _split(groups)
     groups = np.r_[groups, groups[-1] + 1 + np.arange(len(rows) - ordered)]
     return _measured(merged(fine, groups), groups[cells], outcome, ordered, chosen)
+
+
+def by_level(item: Input, column: Binning) -> Binning:
+    """The bins of an ordered category's ranks, as each level's bin. Others stay as they are."""
+    if not (item.ordered and isinstance(column, Bins)):
+        return column
+    bins = column.apply(np.arange(len(item.levels), dtype=float))
+    return Lookup(input=item.name, values=bins, blank=float(column.blank))
+
+
+def _edges_around_groups(
+    item: Input, ranks: np.ndarray, outcome: Response, rules: Rules
+) -> list[float]:
+    """Each of the user's groups is one bin. The levels between two groups are binned as usual."""
+    cells = np.where(item.quantities(ranks), ranks, item.ordered).astype(np.intp)
+    rows, sums = outcome.tally(cells, item.ordered + 1)
+    group_of = np.full(len(item.levels), -1)
+    for number, levels in enumerate(rules.groups):
+        group_of[levels] = number
+    tops: list[float] = []
+    starts = np.flatnonzero(np.diff(group_of[: item.ordered])) + 1
+    for run in np.split(np.arange(item.ordered), starts):
+        if group_of[run[0]] < 0:
+            bins = _merge(outcome, rows[run], sums[run], rules, item.monotone)
+            tops += run[:-1][np.diff(bins) > 0].tolist()
+        tops.append(run[-1])
+    return tops[:-1]
 
 
 def _merge(
@@ -177,7 +204,7 @@ def _measured(
     """
     size = bin_count(column)
     rows, sums = outcome.tally(bins, size)
-    thin = outcome.thin(bins, size)
+    thin = outcome.thin(bins, rows, sums)
     thin[chosen] = False
     chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
     evidence = float(outcome.gains(rows, sums)[~thin].sum() - chance)
@@ -264,7 +291,7 @@ def _crossed(
 # One coefficient an input cannot do that. Within an input, bins keep the order of their evidence,
 # and those too thin to judge stay neutral.
 
-_SWEEPS = 12
+_SWEEPS = 4
 # The precision, per squared log-odds or standard deviation, of the belief that no change is due.
 _PULL = 40.0
 # Each step between bins keeps at least this share of its size.

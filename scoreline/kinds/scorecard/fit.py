@@ -11,24 +11,29 @@ from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import Binned, bin_input, refined
+from scoreline.kinds.scorecard.binning import Binned, bin_input, by_level, refined
 from scoreline.kinds.scorecard.settings import CardSettings, overridden, rules_by_input, settled
 from scoreline.kinds.scorecard.stepwise import Weight, dropped, weigh_inputs
 from scoreline.kinds.scorecard.woe import Response, information_values
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
+from scoreline.splitting.rows import sample_rows
+
+_RANKED_ROWS = 5_000
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings, outcome = CardSettings(**entry.params), Response.of(sample)
-    rules = rules_by_input(settings, sample)
+    rules = rules_by_input(settings, sample.inputs, len(sample))
     binned = {i.name: bin_input(i, sample, outcome, rules[i.name]) for i in sample.inputs}
     weights, left_out = weigh_inputs(
         {name: binned[name] for name in binned if not rules[name].dropped},
+        _ranks(sample),
         outcome,
         forced=[name for name in binned if rules[name].forced],
         monotone=[item.name for item in sample.inputs if item.monotone],
         most=settings.max_inputs,
+        most_inflation=settings.max_variance_inflation or np.inf,
     )
     left_out += [dropped(name, "by_hand") for name in binned if rules[name].dropped]
     points = _scale(settings) if outcome.binary else None
@@ -48,8 +53,20 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         "card": card,
         "dropped": [row | _strength(binned[row["input"]], outcome) for row in left_out],
     }
-    part = Part(columns=[binned[name].column for name in values], form=form)
+    part = Part(columns=[by_level(inputs[n], binned[n].column) for n in values], form=form)
     return Fit(part, details=details, points=points)
+
+
+def _ranks(sample: Sample) -> dict[str, np.ndarray]:
+    """By input, the centred ranks of a sample of its values. Whatever has no order is 0."""
+    rows, ranks = sample_rows(len(sample), _RANKED_ROWS), {}
+    for item in sample.inputs:
+        values = sample.values[item.name][rows]
+        known = item.quantities(values) & (item.type != "category")
+        ordered = np.sort(values[known])
+        middles = ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+        ranks[item.name] = known * (middles - len(ordered)) / len(rows)
+    return ranks
 
 
 def _fitted_values(

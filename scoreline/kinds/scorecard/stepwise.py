@@ -13,7 +13,7 @@ from scoreline.statistics.logistic_solver import fit_logistic, weighted_products
 _MOST_CANDIDATES = 150
 _ALIKE = 0.95
 # An input stays if its coefficient is this many standard errors above zero.
-_SURE = 1.5
+_LEAST_Z = 1.5
 _RIDGE = 1.0
 _REASONS = {
     "one_bin": "Its values could not be split into bins whose outcomes differ.",
@@ -72,7 +72,7 @@ class _Regression:
         self.covariance = np.zeros((len(self.free), len(self.free)))
         self.covariance[np.ix_(free, free)] = noise * inverse
 
-    def sureness(self, columns: np.ndarray) -> np.ndarray:
+    def z_scores(self, columns: np.ndarray) -> np.ndarray:
         variances = self.covariance.diagonal()[columns]
         return self.coefficients[columns] / np.sqrt(np.maximum(variances, 1e-300))
 
@@ -86,10 +86,12 @@ class _Regression:
 
 def weigh_inputs(
     binned: dict[str, Binned],
+    ranks: dict[str, np.ndarray],
     outcome: Response,
     forced: list[str],
     monotone: list[str],
     most: int | None,
+    most_inflation: float,
 ) -> tuple[dict[str, Weight], list[dict[str, Any]]]:
     """The weight of each kept input's effects, strongest first, and why each other was dropped."""
     names, left_out = _candidates(binned, forced)
@@ -107,8 +109,12 @@ def weigh_inputs(
     for column, other in _near_copies(correlation, optional):
         model.free[column] = False
         left_out.append(dropped(names[column], "redundant", names[other]))
-    room = len(names) if most is None else most - len(forced)
-    left_out += [dropped(names[c], cause) for c, cause in _eliminate(model, optional, room)]
+    room = len(names) if most is None else max(most - len(forced), 0)
+    overlap = _Overlap(
+        correlation, _rank_correlation([ranks[n] for n in names[1:]]), most_inflation
+    )
+    for column, cause, nearest in _eliminate(model, optional, room, overlap):
+        left_out.append(dropped(names[column], cause, names[nearest] or None))
     weights = _weights(model, correlation, np.isin(names, monotone))
     strongest = sorted(weights, key=lambda column: -binned[names[column]].evidence)
     return {names[column]: weights[column] for column in strongest}, left_out
@@ -120,11 +126,7 @@ def _weights(
     """By kept column. Only a forced input can still have a coefficient below zero."""
     kept = np.flatnonzero(model.free)[1:]
     fitted, errors = model.coefficients.copy(), np.sqrt(model.covariance.diagonal())
-    varied, inflation = kept[correlation[kept, kept] > 0.5], np.full(len(fitted), np.nan)
-    # The small addition gives two forced copies a very large figure, where they would have none.
-    inflation[varied] = inv(
-        correlation[np.ix_(varied, varied)] + 1e-9 * np.eye(len(varied))
-    ).diagonal()
+    inflation = _variance_inflation(correlation, model.free)
     while (against := np.flatnonzero(model.free & monotone & (model.coefficients < 0))).size:
         model.remove(int(against[0]))
         model.refit()
@@ -172,23 +174,74 @@ def _near_copies(correlation: np.ndarray, optional: np.ndarray) -> list[tuple[in
     return copies
 
 
-def _eliminate(model: _Regression, optional: np.ndarray, room: int) -> list[tuple[int, str]]:
-    """Drop the least sure input, one at a time, until an exact refit leaves none to drop."""
-    causes: list[tuple[int, str]] = []
-    model.refit()
-    exact = True
+def _rank_correlation(ranks: list[np.ndarray]) -> np.ndarray:
+    """Spearman's correlation of the inputs' own values, laid out as the design's is."""
+    ones = np.ones(len(ranks[0]))
+    return _correlation(np.column_stack([ones, *ranks]), ones)
+
+
+def _variance_inflation(correlation: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """By column, (columns,): NaN for a constant one, and for one that is not `among` them."""
+    varied = np.flatnonzero(among & (correlation.diagonal() > 0.5))
+    inflation = np.full(len(among), np.nan)
+    # The small addition gives two forced copies a very large figure, where they would have none.
+    inflation[varied] = inv(
+        correlation[np.ix_(varied, varied)] + 1e-9 * np.eye(len(varied))
+    ).diagonal()
+    return inflation
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    """How far inputs repeat each other: correlations, (columns, columns), and the limit on them."""
+
+    of_effects: np.ndarray
+    of_ranks: np.ndarray
+    most_inflation: float
+
+    def repeated(self, free: np.ndarray) -> np.ndarray:
+        """By column: the free column that it most repeats, or 0 if it is within the limit.
+
+        Binning can hide how alike two inputs are, such as an amount and its instalment. So a pair
+        is also past the limit if their ranks alone would give that variance inflation.
+        """
+        others = np.outer(free, free) & ~np.eye(len(free), dtype=bool)
+        by_rank, by_effect = self.of_ranks**2 * others, self.of_effects**2 * others
+        inflated = _variance_inflation(self.of_effects, free) >= self.most_inflation
+        paired = by_rank.max(axis=1).clip(max=1) > 1 - 1 / self.most_inflation
+        return np.select([paired, inflated], [by_rank.argmax(axis=1), by_effect.argmax(axis=1)])
+
+
+def _eliminate(
+    model: _Regression, optional: np.ndarray, room: int, overlap: _Overlap
+) -> list[tuple[int, str, int]]:
+    """Backward elimination, until an exact refit leaves no input to drop.
+
+    Returns each dropped column, the cause, and the column that it repeats or 0.
+    """
+    removed: list[tuple[int, str, int]] = []
     while True:
-        columns = np.flatnonzero(model.free & optional)
-        sureness = model.sureness(columns)
-        if len(columns) > room or (sureness < _SURE).any():
-            least, column = sureness.min(), int(columns[sureness.argmin()])
-            cause = "wrong_sign" if least < -_SURE else "adds_nothing"
-            causes.append((column, cause if least < _SURE else "capped"))
-            model.remove(column)
-        elif exact:
-            return causes
-        else:
-            model.refit()
-            exact = True
-            continue
-        exact = False
+        model.refit()
+        before = len(removed)
+        while found := _next_to_drop(model, optional, room, overlap):
+            removed.append(found)
+            model.remove(found[0])
+        if len(removed) == before:
+            return removed
+
+
+def _next_to_drop(
+    model: _Regression, optional: np.ndarray, room: int, overlap: _Overlap
+) -> tuple[int, str, int] | None:
+    columns = np.flatnonzero(model.free & optional)
+    if not columns.size:
+        return None
+    z = model.z_scores(columns)
+    weakest_first = columns[z.argsort(kind="stable")].tolist()
+    if z.min() < _LEAST_Z:
+        return weakest_first[0], "wrong_sign" if z.min() < -_LEAST_Z else "adds_nothing", 0
+    repeated = overlap.repeated(model.free)
+    for column in weakest_first:
+        if repeated[column]:
+            return column, "redundant", int(repeated[column])
+    return (weakest_first[0], "capped", 0) if len(columns) > room else None

@@ -78,14 +78,16 @@ class Response:
             return -weight_of_evidence(rows, sums, self.centre)
         return sums / (np.maximum(rows, 0) + 1)
 
-    def thin(self, bins: np.ndarray, size: int) -> np.ndarray:
-        """By bin: whether its rows are too few to say how it differs from the average."""
-        rows, sums = self.tally(bins, size)
+    def thin(self, bins: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """By bin: whether its rows are too few to say how it differs from the average.
+
+        `bins` is each row's bin, and `rows` and `sums` are their `tally`.
+        """
         worth = rows / self.dispersion
         few = worth < _ENOUGH_ROWS
         if self.binary:
             few |= worth * min(self.centre, 1 - self.centre) < _THIN
-        counts = np.bincount(bins[self.weight > 0], minlength=size)
+        counts = np.bincount(bins[self.weight > 0], minlength=len(rows))
         return (counts < FEWEST_ROWS) | (few & (self.gains(rows, sums) < _PLAIN_GAIN))
 
     def gains(self, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:

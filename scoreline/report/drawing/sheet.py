@@ -8,7 +8,8 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -58,15 +59,33 @@ class Chart(Protocol):
     def draw(self) -> Figure: ...
 
 
-def to_svg(chart: Chart) -> str:
-    """The same bytes for the same chart, whatever the user's own matplotlibrc says."""
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Our style, whatever the user's own matplotlibrc says."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does no")
-        text = io.StringIO()
-        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        FigureCanvasSVG(chart.draw()).print_svg(text, metadata=metadata)
+        yield
+
+
+def to_figure(chart: Chart) -> Figure:
+    """A figure that a notebook shows by itself, without pyplot."""
+    with _styled():
+        figure = chart.draw()
+    figure._repr_svg_ = lambda: _as_svg(figure)  # type: ignore[attr-defined]
+    return figure
+
+
+def to_svg(chart: Chart) -> str:
+    """The same bytes for the same chart."""
+    return _as_svg(to_figure(chart))
+
+
+def _as_svg(figure: Figure) -> str:
+    text, metadata = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    with _styled():
+        FigureCanvasSVG(figure).print_svg(text, metadata=metadata)
     svg = text.getvalue().replace("font-family: 'DejaVu Sans'", _READERS_FONTS)
     return _NOT_XML.sub("", re.sub(r"\n +", "\n", svg))
 
@@ -208,7 +227,8 @@ class Sheet:
         self.figure = Figure((self.width / 72, self.height / 72), dpi=72)
         for label, line, (x, row) in zip(labels, keys.values(), places, strict=True):
             y = self.height - 9 - 15 * row
-            self.figure.add_artist(Line2D([x, x + 14], [y, y], transform=None, **line))
+            ends = [x / self.width, (x + 14) / self.width]
+            self.figure.add_artist(Line2D(ends, [y / self.height] * 2, **line))
             self.write(x + 19, y, label)
 
     def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:

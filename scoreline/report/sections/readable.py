@@ -3,6 +3,7 @@
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from scoreline.assessment.drift import PSI
 from scoreline.decision.number_text import (
@@ -29,6 +30,7 @@ from scoreline.explain.explained import (
     TreeRule,
     TreeRules,
 )
+from scoreline.report.bin_charts import bin_chart
 from scoreline.report.drawing.grids import Node, TreeDiagram
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
@@ -69,11 +71,37 @@ def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block
     in_view = name == results.champion or len(card.points) <= _SHORT
     blocks: list[Block] = [*introduced(results, name, "A scorecard"), Text(text)]
     blocks += [table if in_view else Folded(table.title, [table]) for table in tables]
+    if card.terms:
+        charts = [Gallery(_bin_figures(results, name, card.points))]
+        blocks += charts if name == results.champion else [Folded(f"The bins of {name}", charts)]
     if card.dropped:
         columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
         left_out = Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1))
         blocks.append(Folded(left_out.title, [left_out]))
     return blocks
+
+
+def _bin_figures(results: Results, name: str, rows: list[PointsRow]) -> list[Figure]:
+    """One chart an input, of its training rows against its test rows."""
+    classifies, figures = results.task.classifies, []
+    outcome = f"{results.nouns.event} rate" if classifies else f"mean {results.words.target}"
+    tables = groupby((row for row in rows if row.table), lambda row: (row.class_name, row.table))
+    for number, (_, own) in enumerate(tables, 1):
+        first, *_ = bins = list(own)
+        frame = pd.DataFrame([row.content() for row in bins]).set_index("bin")
+        field = "rate" if classifies else "mean"
+        parts = {
+            part: frame[[f"{key}_share", f"{key}_{field}"]]
+            .set_axis(["share", field], axis=1)
+            .astype(float)
+            for part, key in (("training", "train"), ("test", "test"))
+        }
+        caption = "The dashes are all training rows together."
+        if classifies:
+            caption += f" The information value is {fixed(first.input_iv)}."
+        title = f"{capital(outcome)} by {_named(first)}"
+        figures.append(Figure(f"bins_{name}_{number}", title, caption, bin_chart(parts, outcome)))
+    return figures
 
 
 def observed(results: Results, rate: float | None, mean: float | None) -> str:
