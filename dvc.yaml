@@ -64,7 +64,8 @@ stages:
       - data/split
     # It tries each model's entry and each name in these, to find a mistake before any training.
     params: [related, target, columns, clean.rename, split, models, tune, decision.cost_fn,
-      decision.cost_fp, decision.amount, decision.loss_share, decision.rules, report.facets]
+      decision.cost_fp, decision.amount, decision.loss_share, decision.term, decision.rate,
+      decision.rules, report.facets]
     outs:
       - data/inputs.json
       - metrics/data.json:

@@ -35,6 +35,14 @@ target:
   rejected: null
   # Counts and amounts: the column of each row's time at risk. See docs/models.md.
   exposure: null
+  # Binary: the column of how long each case was watched, to learn when. See docs/lifetime.md.
+  duration: null
+  # With a duration: labels that end a case without the event, such as [Fully Paid].
+  exit: []
+  # With a duration: times to give probabilities for, such as [12, 24]. The policy uses the first.
+  horizons: []
+  # The duration's unit, if a split by time asks: days, weeks, months, quarters or years.
+  unit: null
 
 columns:
   # Say whose row it is. Never inputs, and copied into scored files.
@@ -213,6 +221,10 @@ decision:
   amount: null
   # The share of the amount that an event loses: a number from 0 to 1, or SQL.
   loss_share: null
+  # For the lifetime loss: the periods that a new case has to run, in the duration's unit, as SQL.
+  term: null
+  # Interest for one such period, such as interest / 1200. It pays the amount down, and discounts.
+  rate: null
   # Fixes the cut-off, in place of the costs.
   threshold: null
   # Or aim for one of these: the share flagged, a precision, a recall, or a scorecard's points.

@@ -14,9 +14,10 @@ def main(study: Study) -> None:
     write_parquet(study / paths.TEST, parts.test_inputs)
     write_parquet(study / paths.TEST_OUTCOMES, parts.test_outcomes)
     write_parquet(study / paths.FOLDS, parts.folds.to_frame())
-    (study / paths.DECLINED).unlink(missing_ok=True)
-    if parts.declined is not None:
-        write_parquet(study / paths.DECLINED, parts.declined)
+    for path, others in ((paths.DECLINED, parts.declined), (paths.YOUNG, parts.young)):
+        (study / path).unlink(missing_ok=True)
+        if others is not None:
+            write_parquet(study / path, others)
     parts.task.write(study / paths.TASK)
     write_json(study / paths.SPLIT_ACCOUNT, parts.account)
     for note in parts.notes:

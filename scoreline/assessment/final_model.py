@@ -14,11 +14,12 @@ from scoreline.decision.make_reference import make_reference
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Learned, Period
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import Folds, Rows
+from scoreline.splitting.rows import DURATION, END, ROW, Folds, Rows
 from scoreline.splitting.split import all_rows
 from scoreline.statistics.metrics import Cases
 from scoreline.studies import paths
 from scoreline.studies.study import Study
+from scoreline.training.hazards import champion_timing
 from scoreline.training.refit import refit_champion
 from scoreline.training.selected import Selected
 
@@ -69,6 +70,11 @@ def _refitted(
     )
     reference = make_reference(file.task, final.inputs, frame, held_out, own, policy)
     changed = {"champion": final, "reference": reference, "learned": learned}
+    if policy.timing:
+        # A split by time hid how the training cases went on after its boundary.
+        whole = frame.set_index(ROW).loc[unseen[0].frame[ROW], [DURATION, END]]
+        seen = Rows(unseen[0].frame.assign(**{n: whole[n].array for n in whole}), file.task)
+        policy = policy.model_copy(update={"timing": champion_timing(seen, unseen[1])})
     refitted = file.model_copy(update=changed | {"policy": with_best_cases(policy, final, rows)})
     return refitted, _impact_ratio(study, rows, own, policy.adverse)
 

@@ -36,6 +36,14 @@ def ending_at_once() -> Iterator[None]:
         os._exit(128 + signal.SIGINT)
 
 
+Elapsed = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="Each live case's age: look ahead from then, not from its start."
+    ),
+]
+
+
 @options.with_source_options
 def score(
     model: options.ModelPath,
@@ -50,6 +58,7 @@ def score(
     allow_shift: Annotated[
         bool, Option("--allow-shift", help="Score even if an input or a table is far off.")
     ] = False,
+    elapsed: Elapsed = None,
     *,
     related: dict[str, "Source"],
     source: "Source",
@@ -63,7 +72,7 @@ def score(
     from scoreline.scoring.table_checks import unchecked_tables
 
     refuse_overwriting(out, [model, file, history, *options.local_paths(related.values())])
-    scorer = Scorer.open(model)
+    scorer = Scorer.open(model, elapsed)
     with options.related_files(related) as tables:
         request = Request(source, out, reasons, history, allow_shift, tables)
         if file.is_dir():
@@ -123,6 +132,7 @@ def export(
         bool, Option("--reasons", help="Stop unless the query can give reason codes.")
     ] = False,
     pmml: Annotated[bool, Option("--pmml", help="Write a scorecard as PMML 4.4.")] = False,
+    elapsed: Elapsed = None,
 ) -> None:
     """Write the model as one SQL query from raw columns to the decision, or a scorecard as PMML."""
     from scoreline.core.files import refuse_overwriting, write_text
@@ -138,7 +148,9 @@ def export(
     tables = _table_names(related_table or [])
     checked = None if check is None else _rows_to_check(str(check), table, related, tables)
     refuse_overwriting(out, [model, *options.local_paths(checked.sources if checked else ())])
-    scorer = Scorer.open(model)
+    if elapsed and (sql is None or sql.lower() == "standard"):
+        raise UserError("--elapsed is for --sql duckdb, postgres or sqlite.")
+    scorer = Scorer.open(model, elapsed)
     if sql is None:
         text = _with_caveats(scorer, export_pmml(scorer.file))
     elif sql.lower() != "standard":

@@ -104,6 +104,23 @@ class Target(Section):
     within: str | None = None
     rejected: Rejected | None = None
     exposure: str | None = None
+    duration: str | None = None
+    exit: Labels = []
+    horizons: Annotated[list[Annotated[float, Field(gt=0, allow_inf_nan=False)]], Listed] = []
+    unit: Literal["days", "weeks", "months", "quarters", "years"] | None = None
+
+    @model_validator(mode="after")
+    def _sound_lifetime(self) -> Self:
+        if self.duration is None:
+            for key in filter(self.__getattribute__, ("exit", "horizons", "unit")):
+                raise ValueError(f"{key} needs duration, the column of each case's time watched")
+        elif self.task != "binary":
+            raise ValueError("duration is for a binary task only")
+        elif self.population_rate or self.rejected:
+            raise ValueError("duration cannot be used with population_rate or rejected")
+        if self.horizons != sorted(set(self.horizons)):
+            raise ValueError("horizons must rise, as in [12, 24, 36]")
+        return self
 
 
 class BlankReason(Section):
@@ -238,6 +255,8 @@ class Decision(Section):
     cost_fp: Cost | None = None
     amount: Cost | None = None
     loss_share: Annotated[float, Field(ge=0, le=1)] | StrictStr | None = None
+    term: Cost | None = None
+    rate: Annotated[float, Field(ge=0, le=1)] | StrictStr | None = None
     threshold: Share | None = None
     aim: Annotated[Aim, Mapped] = Aim()
     action: str = "flag"
@@ -283,6 +302,10 @@ class Decision(Section):
     def _share_of_an_amount(self) -> Self:
         if self.loss_share is not None and self.amount is None:
             raise ValueError("loss_share is a share of the amount, so set amount too")
+        if self.term is not None and self.loss_share is None:
+            raise ValueError("term is for the lifetime loss, so set amount and loss_share too")
+        if self.rate is not None and self.term is None:
+            raise ValueError("rate pays the amount down over the term, so set term too")
         return self
 
     @model_validator(mode="after")
@@ -342,6 +365,12 @@ class Params(Section):
     # `validate` is a method of every pydantic model, so the section has another name in code.
     validation: Validate = Field(Validate(), alias="validate")
     report: Report = Report()
+
+    @model_validator(mode="after")
+    def _term_of_a_lifetime(self) -> Self:
+        if self.decision.term is not None and self.target.duration is None:
+            raise ValueError("decision.term is for the lifetime loss, which needs target.duration")
+        return self
 
     @property
     def related_sources(self) -> dict[str, Related]:

@@ -63,6 +63,11 @@ class Task(Stored):
     shape: Shape = "any"
     # The column of each row's time at risk. Models then score one unit of it.
     exposure: str | None = None
+    # The column of how long each case was watched. The outcome is then the event by the first of
+    # `horizons`, and of the non-events' labels only the `exits` end a case.
+    duration: str | None = None
+    horizons: list[float] = []
+    exits: list[str] = []
 
     @property
     def classes(self) -> list[str]:

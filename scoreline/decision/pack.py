@@ -27,6 +27,7 @@ from scoreline.splitting.public_levels import public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import Cases
+from scoreline.training.hazards import champion_timing
 from scoreline.training.selected import Selected
 
 # The rules by which a model file reads new rows.
@@ -175,6 +176,7 @@ def decide(
     draft = draft_policy(params.decision, rows, features)
     priced = draft.before_score(rows.cases(scores.cv), rows.frame)
     policy = make_policy(params.decision, draft, priced.take(held), champion.points)
+    policy = policy.model_copy(update={"timing": champion_timing(rows, scores.cv)})
     cases = policy.decided(priced, rows.frame).take(held)
     refit = policy.decided(rows.cases(scores.train), rows.frame)
     roles = Roles.of(params, rows)

@@ -37,6 +37,8 @@ class UnseenEvents:
 
 
 def censoring_warning(rows: Rows, time: str | None) -> str | None:
+    if rows.task.duration:
+        return None
     if unseen := unseen_events(rows, time):
         found = f"{unseen}, so a model would take recent cases for safe ones."
     elif fall := _falling_rate(rows, time):
@@ -47,8 +49,9 @@ def censoring_warning(rows: Rows, time: str | None) -> str | None:
     else:
         return None
     return (
-        f"{found} Count only the events within a fixed time of each case (target.derive), and keep "
-        "only the cases that are at least that old (split.where)."
+        f"{found} Name the column of how long each case was watched (target.duration). Or count "
+        "only the events within a fixed time of each case (target.derive), and keep only the cases "
+        "that are at least that old (split.where)."
     )
 
 

@@ -1,6 +1,7 @@
 """The ways into a decision, each of which is guarded: inputs, weights and decision expressions."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,15 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
+from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
 from scoreline.leakage.censoring import censoring_warning
 from scoreline.leakage.leaks import Leak, LeakError, find_leaks
 from scoreline.leakage.oversampling import guard_sampling
 from scoreline.splitting.lineage import Lineage, first_rows
 from scoreline.splitting.public_levels import fewest_people
-from scoreline.splitting.rows import Rows, sample_rows
+from scoreline.splitting.rows import OUTCOME, Rows, sample_rows
+from scoreline.statistics.survival import EVENT
 
 # A text as labels that the leak guard can judge: the few terms that tell most of the outcome.
 
@@ -171,12 +174,28 @@ def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     """Stop at anything that would flatter the study's figures, and warn of what only may."""
     _guard_decisions(_decision_expressions(lineage.roles.params.decision), lineage)
     _guard_weight(lineage)
-    guard_inputs([*inputs.usable, *inputs.spare], lineage)
+    for asked in (lineage, *_over_time(lineage)):
+        guard_inputs([*inputs.usable, *inputs.spare], asked)
     tabular = [item.name for item in inputs.usable if item.type != "text"]
     guard_sampling(tabular, lineage)
     _guard_groups(tabular, lineage)
     if warning := censoring_warning(lineage.rows, lineage.roles.time):
         print(warning)
+
+
+def _over_time(lineage: Lineage) -> Iterator[Lineage]:
+    """With a duration there is more to give away: whether the event ever came, and when."""
+    rows = lineage.rows
+    if rows.task.duration is None:
+        return
+    seen, when = rows.follow_up, Task(name="regression", target=rows.task.duration)
+    events = seen.end == EVENT
+    if (events != rows.y).any():
+        yield replace(lineage, rows=Rows(rows.frame.assign(**{OUTCOME: 1.0 * events}), rows.task))
+    # Only the events: an open case's time is rightly told by its vintage, or by its term.
+    yield replace(
+        lineage, rows=Rows(rows.frame.assign(**{OUTCOME: seen.duration}), when).take(events)
+    )
 
 
 def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
@@ -230,7 +249,7 @@ def _guard_weight(lineage: Lineage) -> None:
 
 def _decision_expressions(decision: Decision) -> dict[str, str]:
     """All the SQL that sways a decision, by its key in params."""
-    keys = ("cost_fn", "cost_fp", "amount", "loss_share")
+    keys = ("cost_fn", "cost_fp", "amount", "loss_share", "term", "rate")
     costs = {f"decision.{key}": getattr(decision, key) for key in keys}
     rules = {f"decision.rules.{name}.when": rule.when for name, rule in decision.rules.items()}
     return {key: sql for key, sql in (costs | rules).items() if isinstance(sql, str)}
@@ -245,6 +264,11 @@ def _guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
         compiled = start.adding("_value", sql, frame, where)
         used = sorted(compiled.sources(["_value"]))
         value = compiled.apply(frame[used])["_value"]
+        for name, why in lineage.telling_duration(used).items():
+            raise UserError(
+                f"params.yaml: {where} uses {name}, but {why}, which is not known when a case "
+                "begins. Write it for a new case. To score older ones, use --elapsed."
+            )
         for name, why in lineage.carrying(used, "protected").items():
             raise UserError(
                 f"params.yaml: {where} uses {name}, but {why}. "

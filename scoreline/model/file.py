@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
+from scoreline.core.names import match_column, snake_case
 from scoreline.core.release import VERSION
 from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import Task
@@ -22,7 +23,7 @@ from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.policy import Policy
 from scoreline.model.reference import Learned, Reference
 from scoreline.model.table_reference import TableReference
-from scoreline.reading.rules import Reading
+from scoreline.reading.rules import ColumnRule, Reading
 
 FORMAT = 3
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
@@ -112,6 +113,30 @@ class ModelFile(Stored):
     def short_hash(self) -> str:
         """The start of the SHA-256 of the file that this was opened from."""
         return self._short_hash
+
+    def for_live_cases(self, elapsed: str | None) -> Self:
+        """The same model, reading each case's age from the column `elapsed`, if there is one."""
+        if elapsed is None:
+            return self
+        if self.policy.timing is None:
+            raise UserError("An elapsed time needs a model whose study set target.duration.")
+        headers = self.reading.headers
+        name = match_column(elapsed, headers, zip(headers.values(), headers, strict=True))
+        name, rules = name or snake_case(elapsed), self.reading.columns
+        if not name or name in {*self.required, *self.ids, *self.features.names}:
+            raise UserError(
+                f'"{elapsed}" cannot be the elapsed time, since the model reads it as it was when '
+                "the case began. Give the case's age a column of its own."
+            )
+        if not any(rule.name == name and rule.type == "number" for rule in rules):
+            own = ColumnRule(name=name, header=headers.get(name, elapsed), type="number")
+            rules, headers = (
+                [*(r for r in rules if r.name != name), own],
+                headers | {name: own.header},
+            )
+        reading = self.reading.model_copy(update={"columns": rules, "headers": headers})
+        policy = self.policy.model_copy(update={"elapsed": name})
+        return self.model_copy(update={"reading": reading, "policy": policy})
 
     def save(self, path: Path) -> None:
         from scoreline.core.files import replacing

@@ -8,10 +8,12 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from scoreline.core.column_arrays import Columns
+from scoreline.core.errors import UserError
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
-from scoreline.model.lending import Lending
+from scoreline.model.lending import Forecast, Lending
 from scoreline.model.reasons import ReasonCodes, Sentence
+from scoreline.model.timing import Timing
 
 if TYPE_CHECKING:
     from scoreline.statistics.metrics import Cases
@@ -169,6 +171,10 @@ class Policy(Stored):
     threshold: float = 0.5
     costs: Costs = Costs()
     lending: Lending = Lending()
+    # With `target.duration`.
+    timing: Timing | None = None
+    # The column of each case's age. Only `ModelFile.for_live_cases` sets it, in memory.
+    elapsed: str | None = None
     grades: Grades | None = None
     knock_outs: KnockOuts = KnockOuts()
     # With bands, `threshold` is the edge at which they begin to flag.
@@ -213,7 +219,21 @@ class Policy(Stored):
         """The featurized columns that a decision needs beside the score."""
         costs = self.costs.per_case
         for_costs = sorted(costs.sources(costs.names)) if self.rule == "per_case" else []
-        return [*for_costs, *self.knock_outs.columns]
+        losses = self.lending.for_losses
+        for_forecast = [*sorted(losses.sources(losses.names)), *filter(None, [self.elapsed])]
+        return [*for_costs, *self.knock_outs.columns, *for_forecast]
+
+    def forecast(self, frame: Columns) -> Forecast:
+        """For these featurized rows."""
+        loan = self.lending.of(frame) if self.lending.for_losses.features else {}
+        ages = np.asarray(frame[self.elapsed], dtype=float) if self.elapsed else None
+        if ages is not None and not (ages >= 0).all():
+            found = ages[~(ages >= 0)][0]
+            raise UserError(
+                f'The elapsed time "{self.elapsed}" must be 0 or more in every row, but found '
+                f"{'a blank' if np.isnan(found) else f'{found:g}'}. A new case has 0."
+            )
+        return Forecast(self.timing, loan, ages)
 
     @property
     def overriding_reasons(self) -> list[Sentence]:

@@ -29,6 +29,8 @@ class Oddity(StrEnum):
     BLANK = "blank"
     FAR = "out of range"
     NO_EXPOSURE = "blank or negative"
+    # Of a scored column that looks past the longest time watched.
+    EXTRAPOLATED = "extrapolated"
 
     def phrase(self, name: str) -> str:
         return f"{name}: {self}"
@@ -44,7 +46,7 @@ class RangeCheck:
     """What the model file remembers of each input in training."""
 
     def __init__(self, file: ModelFile) -> None:
-        self.inputs, self._task = file.champion.inputs, file.task
+        self.inputs, self._task, self._policy = file.champion.inputs, file.task, file.policy
         self.with_blanks = set(file.reference.with_blanks)
         self.fences: dict[str, Fences] = {
             name: known.fences for name, known in file.reference.inputs.items() if known.fences
@@ -66,6 +68,10 @@ class RangeCheck:
         exposure = self._task.exposures(featurized)
         if exposure is not None and len(rows := np.flatnonzero(np.isnan(exposure))):
             found.append(Surprise(str(self._task.exposure), Oddity.NO_EXPOSURE, rows))
+        if self._policy.timing:
+            for name, is_past in self._policy.forecast(featurized).extrapolated().items():
+                if len(rows := np.flatnonzero(np.broadcast_to(is_past, values.size))):
+                    found.append(Surprise(name, Oddity.EXTRAPOLATED, rows))
         return found
 
     def _suspects(self, values: Values) -> list[Input]:
@@ -182,6 +188,7 @@ _TITLES = {
     Oddity.BLANK: "Blanks where training had none, scored as the typical value",
     Oddity.FAR: "Values far outside training's range",
     Oddity.NO_EXPOSURE: "Rows with no prediction, as their exposure is blank or negative",
+    Oddity.EXTRAPOLATED: "Figures that are extrapolated past the longest time watched",
 }
 
 

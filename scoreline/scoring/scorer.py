@@ -43,8 +43,12 @@ class Scorer:
         self._classes = class_values(file.task.classes)
 
     @classmethod
-    def open(cls, path: str | PathLike[str]) -> "Scorer":
-        return cls(ModelFile.open(Path(path)))
+    def open(cls, path: str | PathLike[str], elapsed: str | None = None) -> "Scorer":
+        return cls(ModelFile.open(Path(path)).for_live_cases(elapsed))
+
+    def for_live_cases(self, elapsed: str | None) -> "Scorer":
+        """The scorer that reads each case's age from the column `elapsed`, if there is one."""
+        return self if elapsed is None else Scorer(self.file.for_live_cases(elapsed))
 
     def score(
         self,
@@ -52,6 +56,7 @@ class Scorer:
         reasons: bool = False,
         related: Related | None = None,
         allow_shift: bool = False,
+        elapsed: str | None = None,
     ) -> pd.DataFrame:
         """One row for each of `frame`, with its index, from the raw columns of the training file.
 
@@ -64,15 +69,20 @@ class Scorer:
         `related` holds the study's related tables by name. The rows of `frame`'s keys are enough.
         A table that is far from what training saw raises a `UserError`, unless `allow_shift`.
 
+        A study with horizons adds `probability_within_<n>`, and one with a loss share adds
+        `expected_loss` and perhaps `lifetime_loss`. `elapsed` names the column of each live case's
+        age: probabilities and losses are then from that age on.
+
         A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
-        columns, values, surprises = self._read(frame, related)
+        scorer = self.for_live_cases(elapsed)
+        columns, values, surprises = scorer._read(frame, related)
         if related and not allow_shift and len(frame) > 1:
             checks = TableChecks.of(self.file, columns, len(frame), related)
             if faults := checks.faults(self.file).values():
                 found = "".join(f"{fault}.\n" for fault in faults)
                 raise UserError(f"{found}If the tables are right, pass allow_shift=True.")
-        results = self._scored(columns, values, self.scores(values), surprises, reasons)
+        results = scorer._scored(columns, values, self.scores(values), surprises, reasons)
         return pd.DataFrame(results, index=frame.index, copy=False)
 
     def contributions(self, frame: pd.DataFrame, related: Related | None = None) -> pd.DataFrame:
@@ -100,6 +110,8 @@ class Scorer:
         """The scores of one row with no value at all, which show the columns and their types."""
         frame = pd.DataFrame({rule.name: [None] for rule in self.reading.columns}, index=[0])
         typed = pd.DataFrame(replay_columns(frame, self.reading, self.required), index=[0])
+        if elapsed := self.file.policy.elapsed:
+            typed[elapsed] = 0.0
         return self.score_typed(self.featurized(typed), reasons)
 
     def _read(
@@ -197,8 +209,9 @@ class Scorer:
         exposure = task.exposures(columns)
         prediction = task.predict(over_exposure(scores, exposure))
         if task.name == "binary":
-            verdicts = self.file.policy.verdicts(prediction, columns)
-            results = self._decisions(scores, prediction, verdicts)
+            ahead = self.file.policy.forecast(columns).in_batches(scores[:, 0], prediction)
+            verdicts = self.file.policy.verdicts(ahead["probability"], columns)
+            results = self._decisions(scores, ahead["probability"], verdicts) | ahead
         else:
             results = self._predictions(prediction, exposure)
         if with_reasons:

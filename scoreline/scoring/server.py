@@ -60,6 +60,7 @@ class Order(BaseModel):
     rows: list[Row]
     related: dict[str, list[Row]] = {}
     reasons: bool | None = None
+    elapsed: str | None = None
 
     @classmethod
     def read(cls, body: bytes) -> "Order":
@@ -199,6 +200,8 @@ def _scoring(scorer: Scorer) -> Schema:
         "related": _object(related, []) | {"additionalProperties": False},
         "reasons": {"type": "boolean", "description": "Add what counts against each case."},
     }
+    if scorer.file.policy.timing:
+        body["elapsed"] = {"type": "string", "description": "The key of each live case's age."}
     order = _object(body, ["rows"]) | {"additionalProperties": False}
     if tables:
         why = "Required, unless each row has the finished columns that are made from these tables."
@@ -333,7 +336,8 @@ class Endpoints:
         return Response(answer, media_type="application/json")
 
     def _answer(self, body: bytes) -> bytes:
-        order, scorer = Order.read(body), self.scorer
+        order = Order.read(body)
+        scorer = self.scorer.for_live_cases(order.elapsed)
         if strange := [name for name in order.related if name not in scorer.file.history.tables]:
             raise UserError(f"The model has no related table {quoted(strange[0])}.")
         plan = scorer.plan(order.related)

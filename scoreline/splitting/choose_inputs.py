@@ -29,6 +29,7 @@ def choose_inputs(lineage: Lineage) -> tuple[Inputs, ColumnFindings]:
     # A key's size means nothing, while a few labels, such as airports, may well tell something.
     keys = {n: to for n, to in lineage.history.key_columns.items() if frame[n].dtype.kind == "f"}
     barred = {name: f"it is the key to {table}" for name, table in keys.items()} | _barred(roles)
+    barred |= lineage.telling_duration(name for name in frame if name[0] != "_")
     free = [str(name) for name in frame if name not in barred and name[0] != "_"]
     texts = _texts(rows, free, roles)
     barred |= {name: why for name, why in texts.items() if why}

@@ -146,6 +146,22 @@ class Lineage:
                 found.setdefault(name, why)
         return {name: why for name in parts if (why := found.get(name) or reasons.get(name))}
 
+    def telling_duration(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of `names` that are the duration, go into it, or are made from any of these."""
+        if (duration := self.rows.task.duration) is None:
+            return {}
+        known = {self.roles.time, *self.roles.listed("allow")}
+        parts = (part for part in self.parts(duration) if part not in known)
+        reasons = dict.fromkeys(parts, f"the duration {duration} is made from it")
+        reasons[duration] = "it is the duration"
+        found = {}
+        for name in names:
+            if name in reasons:
+                found[name] = reasons[name]
+            elif used := sorted(self.parts(name) & reasons.keys()):
+                found[name] = f"it is made from {used[0]}, and {reasons[used[0]]}"
+        return found
+
     def _as_copy(self, name: str, listed: dict[str, str]) -> str | None:
         own = Coding(self._people[name])
         for other, key in listed.items():

@@ -27,7 +27,10 @@ def find_task(column: pd.Series, target: Target) -> Task:
         )
     if target.task == "multiclass":
         return Task(name="multiclass", target=name, labels=[[label] for label in labels])
-    return Task(name="binary", target=name, labels=_two_sides(labels, target))
+    sides, exits = _two_sides(labels, target), _matching(target.exit, labels, "target.exit")
+    if both := [label for label in exits if label in sides[1]]:
+        raise UserError(f"params.yaml: target.positive and target.exit share {listing(both)}.")
+    return Task(name="binary", target=name, labels=sides, exits=exits)
 
 
 def _label_order(label: str) -> tuple[float, str]:
@@ -49,10 +52,14 @@ def _two_sides(labels: list[str], target: Target) -> list[list[str]]:
         raise UserError(f"params.yaml: set target.positive to the event: {listing(labels)}.")
     others = _matching(target.negative, labels, "target.negative")
     rest = [label for label in labels if label not in events]
+    if target.duration and rest:
+        # An unfinished case is a non-event for as long as it was watched.
+        return [rest, events]
     if not others and len(rest) != 1:
         raise UserError(
             f"params.yaml: set target.negative to the labels that mean no event, among: "
-            f"{listing(rest) or 'none left'}. Rows with another label are set aside as unfinished."
+            f"{listing(rest) or 'none left'}. Rows with another label are set aside as unfinished. "
+            "To learn from those too, set target.duration."
         )
     if both := [label for label in others if label in events]:
         raise UserError(f"params.yaml: target.positive and target.negative share {listing(both)}.")

@@ -85,6 +85,14 @@ class Roles:
         return name
 
     @property
+    def duration(self) -> str | None:
+        if (written := self.params.target.duration) is None:
+            return None
+        if (name := self.one(written, "target.duration")) == self.target:
+            raise UserError(f"params.yaml: target.duration: {name} is the target.")
+        return name
+
+    @property
     def split_column(self) -> str:
         split = self.params.split
         if split.column is None:

@@ -9,11 +9,14 @@ import pandas as pd
 
 from scoreline.core.tasks import Task
 from scoreline.statistics.metrics import Cases
+from scoreline.statistics.survival import FollowUp
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
 # Columns of our own. A user's column never starts with an underscore.
 ROW, OUTCOME, WEIGHT, GROUP, TIME = "_row", "_y", "_weight", "_group", "_time"
+# With `target.duration`: the time watched, how it ended, and the weight before censoring weights.
+FOLLOW_UP = DURATION, END, OWN_WEIGHT = "_duration", "_end", "_own_weight"
 # A row's part in one fold.
 UNUSED, FIT, HELD_OUT = 0, 1, 2
 
@@ -79,6 +82,12 @@ class Rows:
     def times(self) -> np.ndarray | None:
         """Known where models are to follow the outcome's trend."""
         return self.frame[TIME].to_numpy() if TIME in self.frame else None
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """Known where the task has a duration."""
+        duration, end, weight = (self.frame[name].to_numpy() for name in FOLLOW_UP)
+        return FollowUp(duration, end, weight, self.groups)
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.frame.iloc[rows].reset_index(drop=True), self.task)

@@ -15,13 +15,19 @@ from scoreline.core.tasks import Task, shape_of
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
 from scoreline.splitting.declined import Applicants, declined_rows
+from scoreline.splitting.follow_up import (
+    at_first_horizon,
+    follow_up_note,
+    testing_matured,
+    with_follow_up,
+)
 from scoreline.splitting.group_folds import codes_of, contact_codes, copy_codes, join_groups
 from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
 from scoreline.splitting.people import identifies_people, personal_columns
 from scoreline.splitting.returning import is_fixed
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import GROUP, OUTCOME, ROW, TIME, WEIGHT, Folds, Rows
+from scoreline.splitting.rows import FOLLOW_UP, GROUP, OUTCOME, ROW, TIME, WEIGHT, Folds, Rows
 from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
@@ -41,6 +47,8 @@ class Divided:
     notes: list[str]
     # The declined rows that teach, where `target.rejected` is set.
     declined: pd.DataFrame | None = None
+    # The cases that have not reached the first horizon, where `target.duration` is set.
+    young: pd.DataFrame | None = None
 
 
 def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
@@ -50,11 +58,15 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     rows, declined = _study_rows(frame, roles, set_aside)
     if (groups := _groups(rows.frame, roles)) is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
-    parts = METHODS[params.split.method](rows, roles)
+    parts = METHODS[params.split.method](rows, testing_matured(rows, roles))
     if parts.other_side:
         set_aside["person_on_other_side"] = parts.other_side
     if in_gap := len(rows) - len(parts.train) - len(parts.test) - parts.other_side:
         set_aside["in_time_gap"] = in_gap
+    young = None
+    if rows.task.horizons:
+        rows, parts, young = at_first_horizon(rows, parts, roles)
+        set_aside["too_young"] = len(young)
     _check_parts(rows, parts)
     if declined is not None:
         declined = _teaching(rows, declined, parts, roles, parts.folds.look_back)
@@ -71,15 +83,18 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     train, test = rows.take(parts.train), rows.take(parts.test).frame
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
-    hidden = [OUTCOME, WEIGHT]
+    hidden = [name for name in (OUTCOME, WEIGHT, *FOLLOW_UP) if name in test]
     inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts))
     if declined is not None:
         notes.append(
             f"Declined rows: {len(declined):,} teach the models, and {unused:,} do not. "
             "None counts in a figure."
         )
-    outcomes = test[hidden]
-    return Divided(rows.task, train.frame, inputs, outcomes, parts.folds, account, notes, declined)
+    if young is not None:
+        notes.append(follow_up_note(rows, young))
+    return Divided(
+        rows.task, train.frame, inputs, test[hidden], parts.folds, account, notes, declined, young
+    )
 
 
 def all_rows(
@@ -185,13 +200,18 @@ def _study_rows(
             raise UserError(f'params.yaml: target.exposure: "{exposure}" is not a number column.')
         task = task.model_copy(update={"exposure": exposure})
         keep("no_exposure", frame[exposure] > 0)
+    if duration := roles.duration:
+        keep("no_duration", frame[duration].notna())
     weight = np.zeros(len(frame))
     weight[kept] = weights(frame.loc[kept, [ROW, *roles.listed("weight")]])
     keep("zero_weight", weight > 0)
     if kept.sum() < _FEWEST_TRAINING_ROWS:
         raise _too_few(int(kept.sum()), f"in all (set aside: {set_aside or 'none'})")
     rows = frame.drop(columns=roles.target).assign(**{OUTCOME: y, WEIGHT: weight})
-    return Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task), declined
+    found = Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task)
+    if duration:
+        found = with_follow_up(found, target[kept], duration, params.target.horizons)
+    return found, declined
 
 
 def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:

@@ -1,6 +1,6 @@
 """Fit an entry on the shared folds, and measure it fold by fold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
@@ -19,7 +19,11 @@ from scoreline.statistics.metrics import Cases, mean_of_defined, measure, merit,
 from scoreline.training.candidates import Details, Scores, Trained
 from scoreline.training.entries import loss_options
 from scoreline.training.fitting import fit_model
+from scoreline.training.hazards import AtRisk
 from scoreline.training.rejects import InferredRows
+
+# What a fit learns from besides its own rows: declined cases, or every case's time at risk.
+Lesson = InferredRows | AtRisk
 
 # How many losses stay in the race, and up to what share of the folds. Three losses on five folds
 # then cost ten fits.
@@ -35,8 +39,8 @@ class Problem:
     test: Values
     seed: int
     test_exposure: np.ndarray | None = None
-    # What declined rows add to each fold's fit, and under None to the fit on all training rows.
-    lessons: dict[int | None, InferredRows] = field(default_factory=dict)
+    # By fold, and under None for the fit on all training rows.
+    lessons: Mapping[int | None, Lesson] = field(default_factory=dict)
 
     def fit_sample(self, fold: int | None) -> Sample:
         rows = np.arange(len(self.sample)) if fold is None else self.folds.fit_rows(fold)

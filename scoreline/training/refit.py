@@ -14,6 +14,7 @@ from scoreline.splitting.rows import Rows
 from scoreline.training.ablation import entry_without
 from scoreline.training.candidates import Candidate
 from scoreline.training.fitting import fit_model
+from scoreline.training.hazards import AtRisk
 from scoreline.training.rejects import InferredRows
 from scoreline.training.selected import Selected
 
@@ -38,6 +39,8 @@ def refit_champion(
         if (rejected := params.target.rejected) and declined is not None:
             lesson = InferredRows.of(rejected.infer, sample, declined, None, rows.weight.mean())
             sample = lesson.taught(sample, np.arange(len(rows))) if lesson else sample
+        if rows.task.horizons:
+            sample = AtRisk.of(sample, rows.follow_up, np.arange(len(rows))).taught()
         jobs.append((sample, entry, member))
     with open_pool(params.seed) as pool:
         members = dict(zip(champion.members, pool.run(_fit, jobs, "Refit"), strict=True))

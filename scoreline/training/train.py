@@ -1,5 +1,7 @@
 """Train or tune one candidate of the study."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from scoreline.core.inputs import Input, Values
@@ -9,13 +11,15 @@ from scoreline.core.tasks import Task
 from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.declined import read_declined
+from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.candidates import Trained
-from scoreline.training.cross_validation import Problem, cv_figure, train
+from scoreline.training.cross_validation import Lesson, Problem, cv_figure, train
 from scoreline.training.entries import entry_key
+from scoreline.training.hazards import at_risk_by_fold
 from scoreline.training.rejects import lessons_of
 from scoreline.training.search import tune
 
@@ -24,7 +28,10 @@ def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:
     names, folds = [item.name for item in inputs], read_folds(study)
     names += filter(None, [Task.read(study / paths.TASK).exposure])
     rows = read_train(study, names)
-    sample, lessons = Sample.of(rows, inputs, folds.look_back), {}
+    sample = Sample.of(rows, inputs, folds.look_back)
+    lessons: Mapping[int | None, Lesson] = {}
+    if rows.task.horizons:
+        lessons = at_risk_by_fold(rows, read_young(study, tested=False), inputs, folds)
     if (declined := read_declined(study)) is not None and (
         rejected := study.params.target.rejected
     ):

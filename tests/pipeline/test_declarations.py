@@ -16,6 +16,7 @@ from scoreline.core.versions import LIBRARY, files_behind
 from scoreline.new_study.params_file import add_declared_keys
 from scoreline.studies.fingerprints import spelling
 from scoreline.studies.pipeline import shipped_pipeline, stages_of
+from tests.loan_book import book_params, loan_book
 from tests.support import ROOT, STAGES, Study, stages_to_rerun, study_params, synthetic_table
 
 BUNDLED = read_yaml(ROOT / "params.yaml")
@@ -73,7 +74,13 @@ def elaborate(folder):
     return study
 
 
-@pytest.mark.parametrize("make", [plain, elaborate])
+def lifetime(folder):
+    decision = {"amount": "loan_amount", "loss_share": 0.5, "term": "term_months", "rate": 0.01}
+    params = book_params(split={"method": "time"}, select={"refit": True}, decision=decision)
+    return Study(folder, params, loan_book(800)[0])
+
+
+@pytest.mark.parametrize("make", [plain, elaborate, lifetime])
 def test_a_stage_reads_only_what_it_declares(make, tmp_path, monkeypatch):
     study, keys, undeclared = make(tmp_path), set(), {}
     study.run_stage("probe")

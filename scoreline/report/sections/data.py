@@ -93,6 +93,8 @@ _SET_ASIDE = {
     "window_open": "an outcome window that has not closed",
     "unfinished_outcome": "an outcome that is neither the event nor its absence",
     "no_date": "no date",
+    "no_duration": "a blank duration",
+    "too_young": "too young for the first horizon: they only teach, or count in the curves",
     "no_exposure": "an exposure that is blank, zero or negative",
     "zero_weight": "a weight of zero",
     "person_on_other_side": "of people whose other rows are on the other side of the split",

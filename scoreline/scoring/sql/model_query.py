@@ -21,6 +21,7 @@ from scoreline.scoring.other_rows import Plan
 from scoreline.scoring.points_table import PointsTable
 from scoreline.scoring.scorer import apart
 from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
+from scoreline.scoring.sql.forecast import forecast_of
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
 from scoreline.scoring.sql.related_query import Joined, RelatedQuery, SqlTable
@@ -128,8 +129,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
     costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
-    conditions = file.policy.knock_outs.conditions
-    programs = (one.program for one in (file.history, file.features, costs, conditions))
+    conditions, losses = file.policy.knock_outs.conditions, file.policy.lending.for_losses
+    programs = (one.program for one in (file.history, file.features, costs, conditions, losses))
     steps = [step for program in programs for step in program.steps]
     named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
     joined = _joined(file, dialect, table, named)
@@ -151,11 +152,12 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
         scores = _champion(sql, file, values)
     computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
     exposure = featurized[file.task.exposure] if file.task.exposure else None
-    results = result_columns(sql, file, scores, computed, exposure) | points
+    forecast = forecast_of(sql, file.policy, _features(sql, losses, featurized), featurized)
+    results = result_columns(sql, file, scores, computed, exposure, forecast) | points
     results |= reason_columns(sql, file, values, featurized, computed, results)
     for name, gauge in file.history.row_counts.items():
         results[name] = f"CAST(COALESCE({raw[gauge.name]}, 0) AS BIGINT)"
-    results["warning"] = warning_sql(sql, file, values, featurized)
+    results["warning"] = warning_sql(sql, file, values, featurized, forecast)
     results["model"] = sql.text(file.short_hash)
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
     short = shortened(ids | results, dialect)

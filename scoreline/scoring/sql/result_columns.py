@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
+from scoreline.model.lending import Forecast
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.model.reasons import CUT_OFF
 from scoreline.model.reference import Fences
 from scoreline.scoring.range_checks import BETWEEN_PHRASES, Oddity, RangeCheck
 from scoreline.scoring.scorer import class_values
+from scoreline.scoring.sql.forecast import Symbol
 from scoreline.scoring.sql.member_scores import points_of
 from scoreline.scoring.sql.writer import Writer
 
@@ -57,13 +59,16 @@ def result_columns(
     scores: Sequence[str],
     computed: Mapping[str, str],
     exposure: str | None,
+    forecast: Forecast,
 ) -> dict[str, str]:
     """SQL by column. `computed` holds the policy's expressions: costs and rules' conditions."""
     if file.task.name == "regression":
         return _regression(sql, file.policy, scores[0], exposure)
     classes = class_literals(sql, file)
     if file.task.name == "binary":
-        return _binary(sql, file, classes, scores[0], computed)
+        score, chance = (Symbol(sql, sql.name(x)) for x in (scores[0], sql.sigmoid(scores[0])))
+        ahead = {name: str(one) for name, one in forecast.columns(score, chance).items()}
+        return _binary(sql, file, classes, scores[0], ahead["probability"], computed) | ahead
     chances = sql.softmax(scores)
     top = sql.greatest(chances)
     branches = "".join(
@@ -98,10 +103,14 @@ def _regression(sql: Writer, policy: Policy, score: str, exposure: str | None) -
 
 
 def _binary(
-    sql: Writer, file: ModelFile, classes: Sequence[str], score: str, computed: Mapping[str, str]
+    sql: Writer,
+    file: ModelFile,
+    classes: Sequence[str],
+    score: str,
+    chance: str,
+    computed: Mapping[str, str],
 ) -> dict[str, str]:
     policy = file.policy
-    chance = sql.name(sql.sigmoid(score))
     cut_off = _threshold(sql, policy, computed)
     above = f"{chance} > {cut_off} + {sql.number(TIE)}"
     conditions = [computed[name] for name in policy.knock_outs.conditions.names]
@@ -138,7 +147,11 @@ def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:
 
 
 def warning_sql(
-    sql: Writer, file: ModelFile, values: Mapping[str, str], featurized: Mapping[str, str]
+    sql: Writer,
+    file: ModelFile,
+    values: Mapping[str, str],
+    featurized: Mapping[str, str],
+    forecast: Forecast,
 ) -> str:
     """By input, `values` are as the model sees them, and `featurized` as they were read."""
     lookout, phrases = RangeCheck(file), []
@@ -152,6 +165,12 @@ def warning_sql(
     if name := file.task.exposure:
         phrase = sql.text(BETWEEN_PHRASES + Oddity.NO_EXPOSURE.phrase(name))
         phrases.append(f"CASE WHEN {sql.bounded(featurized[name])} >= 0 THEN '' ELSE {phrase} END")
+    for name, is_past in forecast.extrapolated().items():
+        phrase = sql.text(BETWEEN_PHRASES + Oddity.EXTRAPOLATED.phrase(name))
+        if isinstance(is_past, Symbol):
+            phrases.append(f"CASE WHEN {is_past} THEN {phrase} ELSE '' END")
+        elif is_past:
+            phrases.append(phrase)
     return f"SUBSTR({sql.joined(phrases)}, {len(BETWEEN_PHRASES) + 1})"
 
 

@@ -1,0 +1,225 @@
+"""The rows of a study with `target.duration`.
+
+Its training and test rows are an ordinary binary study of the first horizon. The cases that are
+too young for that are kept beside them: they teach the models, and count in measures over time.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import as_number
+from scoreline.core.names import category_key
+from scoreline.core.tasks import Task
+from scoreline.splitting.group_folds import deal_folds
+from scoreline.splitting.public_levels import FEWEST_PEOPLE
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import (
+    DURATION,
+    END,
+    FIT,
+    HELD_OUT,
+    OUTCOME,
+    OWN_WEIGHT,
+    ROW,
+    WEIGHT,
+    Folds,
+    Rows,
+)
+from scoreline.splitting.split_methods import Parts
+from scoreline.statistics.survival import EVENT, EXIT, OPEN, rounded_down
+from scoreline.studies import paths
+from scoreline.studies.study import Study
+
+# A young case's fold, which leaves it out, or _TESTED.
+FOLD, _TESTED = "_fold", -1
+DAYS_IN = {"days": 1, "weeks": 7, "months": 30.4375, "quarters": 91.3125, "years": 365.25}
+_MONTHS_IN = {"months": 1, "quarters": 3, "years": 12}
+# In the right unit, open cases end much closer together than they began: at the export.
+_CLOSE_ENDS = 0.2
+
+
+def durations(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """The column's numbers, (rows,). A blank is NaN."""
+    if frame[name].dtype.kind not in "fi":
+        raise UserError(
+            f'The duration "{name}" is not a number column. If it holds numbers, say so under '
+            "columns.types in params.yaml. From two dates, make it under features with date_diff."
+        )
+    values = frame[name].to_numpy(float)
+    if len(bad := np.flatnonzero(values < 0)):
+        row = frame[ROW].iloc[bad[0]] if ROW in frame else bad[0] + 1
+        raise UserError(
+            f'Data row {row}, column "{name}": a duration must be 0 or more, but found '
+            f"{values[bad[0]]:g} (first of {len(bad)} such cells). Correct them, or leave them out."
+        )
+    return values
+
+
+def with_follow_up(rows: Rows, target: pd.Series, duration: str, horizons: list[float]) -> Rows:
+    """From rows whose outcome is the event at any time, to the event by the first horizon."""
+    times, task = durations(rows.frame, duration), rows.task
+    exits = {category_key(label) for label in task.exits}
+    has_left = target.isin([label for label in target.unique() if category_key(label) in exits])
+    end = np.select([rows.y == 1, has_left.to_numpy()], [EVENT, EXIT], OPEN).astype(np.int8)
+    horizons = horizons or [_usual_time(times[end == EVENT], duration)]
+    own = {DURATION: times, END: end, OWN_WEIGHT: rows.weight}
+    frame = rows.frame.assign(**own, **{OUTCOME: rows.y * (times <= horizons[0])})
+    return Rows(frame, task.model_copy(update={"duration": duration, "horizons": horizons}))
+
+
+def _usual_time(times: np.ndarray, duration: str) -> float:
+    """A round time by which about half of the events had come."""
+    if not (times > 0).any():
+        raise UserError(f'params.yaml: target.duration: "{duration}" is 0 for every event.')
+    return float(rounded_down(np.quantile(times[times > 0], [0.5], method="lower"))[0])
+
+
+def testing_matured(rows: Rows, roles: Roles) -> Roles:
+    """The latest cases are too young to judge, so a test by time begins earlier: `test_size` is
+    its share of the cases that are old enough for the first horizon."""
+    if not rows.task.horizons:
+        return roles
+    params, longest = roles.params, rows.follow_up.duration.max()
+    if rows.task.horizons[-1] > longest:
+        raise UserError(
+            f"params.yaml: target.horizons: no case was watched for {rows.task.horizons[-1]:g}. "
+            f'The longest "{rows.task.duration}" is {longest:g}. Horizons are in its unit.'
+        )
+    if params.split.method != "time" or params.split.test_from is not None:
+        return roles
+    times = np.sort(_starts(rows, roles)[_is_old_enough(rows, roles)])
+    size = params.split.test_size
+    start = times[-min(max(round(size if size >= 1 else size * len(times)), 1), len(times))]
+    text = str(np.datetime64(int(start), "D") if _has_dates(rows, roles) else start)
+    split = params.split.model_copy(update={"test_from": text})
+    return replace(roles, params=params.model_copy(update={"split": split}))
+
+
+def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Parts, pd.DataFrame]:
+    """The rows with censoring weights, the parts without the young cases, and those cases."""
+    train, test, fold = parts.train, parts.test, parts.folds.held_out_in
+    if parts.folds.look_back:
+        rows = _as_known_at(rows, train, _starts(rows, roles)[test].min(), roles)
+        # Folds in time order would each be cut at their own boundary, and the early ones would
+        # see no case reach the horizon.
+        groups = None if rows.groups is None else rows.groups[train]
+        fold = deal_folds(rows.y[train].astype(int), groups, len(parts.folds), roles.params.seed)
+    weight, place = np.zeros(len(rows)), np.full(len(rows), _TESTED)
+    place[train] = fold
+    for name, side in (("training", train), ("test", test)):
+        weight[side] = _censoring_weights(rows.take(side), name, roles, parts.folds.look_back)
+    used = np.r_[train, test]
+    young = rows.frame.assign(**{FOLD: place}).iloc[used[weight[used] == 0]]
+    train, test = train[weight[train] > 0], test[weight[test] > 0]
+    held_out = place[train, None] == np.arange(len(parts.folds))
+    folds = Folds(np.where(held_out, HELD_OUT, FIT).astype(np.int8))
+    weighted = Rows(rows.frame.assign(**{WEIGHT: weight}), rows.task)
+    return weighted, replace(parts, train=train, test=test, folds=folds), young
+
+
+def _censoring_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np.ndarray:
+    """0 for a young case. Of the latest cases only the early events are known, so none counts."""
+    horizon, seen = rows.task.horizons[0], rows.follow_up
+    reached = int((seen.duration >= horizon).sum())
+    if reached < (FEWEST_PEOPLE if side == "training" else 1):
+        cut = by_time and side == "training"
+        raise UserError(
+            f"params.yaml: target.horizons: {reached} of the {side} cases were watched for "
+            f"{horizon:g}{' before the test period began' if cut else ''}, which is too few. "
+            "Shorten the first horizon"
+            + (", move split.test_from, or set split.method to stratified." if by_time else ".")
+        )
+    weight, old = np.zeros(len(rows)), _is_old_enough(rows, roles)
+    weight[old] = seen.take(old).weights_at(horizon)
+    return weight
+
+
+def _is_old_enough(rows: Rows, roles: Roles) -> np.ndarray:
+    """Whether each case began no later than some case that reached the first horizon."""
+    if roles.time is None or rows.frame[roles.time].dtype.kind not in "fiM":
+        return np.ones(len(rows), dtype=bool)
+    starts = _starts(rows, roles)
+    reached = rows.follow_up.duration >= rows.task.horizons[0]
+    return ~(starts > np.fmax.reduce(starts[reached], initial=-np.inf))
+
+
+def _has_dates(rows: Rows, roles: Roles) -> bool:
+    return rows.frame[roles.time].dtype.kind == "M"
+
+
+def _starts(rows: Rows, roles: Roles) -> np.ndarray:
+    """When each case began: in whole days, or in the time column's own numbers."""
+    times = as_number(rows.frame[roles.time])
+    return np.floor(times) if _has_dates(rows, roles) else times
+
+
+def _as_known_at(rows: Rows, train: np.ndarray, boundary: float, roles: Roles) -> Rows:
+    """With each training case as it stood just before the test period: open, if it ended later."""
+    seen, starts = rows.follow_up, _starts(rows, roles)
+    eve = boundary - 1 if (starts % 1 == 0).all() else boundary
+    is_whole, watched = (seen.duration % 1 == 0).all(), eve - starts
+    if _has_dates(rows, roles):
+        unit = duration_unit(rows, roles)
+        watched /= DAYS_IN[unit]
+        if is_whole and unit in _MONTHS_IN:
+            watched = _whole_months(starts, eve) / _MONTHS_IN[unit]
+    limit = np.full(len(rows), np.inf)
+    limit[train] = np.maximum(np.floor(watched) if is_whole else watched, 0)[train]
+    is_cut = seen.duration > limit
+    duration = np.minimum(seen.duration, limit)
+    known = {DURATION: duration, END: np.where(is_cut, OPEN, seen.end), OUTCOME: rows.y * ~is_cut}
+    return Rows(rows.frame.assign(**known, **{str(rows.task.duration): duration}), rows.task)
+
+
+def _whole_months(starts: np.ndarray, day: float) -> np.ndarray:
+    begun, now = pd.to_datetime(starts, unit="D"), pd.Timestamp(day, unit="D")
+    return np.asarray(
+        12 * (now.year - begun.year) + now.month - begun.month - (now.day < begun.day)
+    )
+
+
+def duration_unit(rows: Rows, roles: Roles) -> str:
+    """As params give it, as the open cases' dates prove it, or as the column's name states it."""
+    if given := roles.params.target.unit:
+        return given
+    is_open = rows.follow_up.end == OPEN
+    starts, times = _starts(rows, roles)[is_open], rows.follow_up.duration[is_open]
+    if len(starts) >= FEWEST_PEOPLE:
+        for unit, days in DAYS_IN.items():
+            if _spread(starts + times * days) < _CLOSE_ENDS * _spread(starts):
+                return unit
+    words = {word.removesuffix("s") + "s" for word in str(rows.task.duration).split("_")}
+    if len(named := words & DAYS_IN.keys()) == 1:
+        return named.pop()
+    raise UserError(
+        f'params.yaml: a split by time must know the unit of "{rows.task.duration}", to hide what '
+        f"came after the boundary. Set target.unit to one of: {listing(DAYS_IN)}."
+    )
+
+
+def _spread(values: np.ndarray) -> float:
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])))
+
+
+def follow_up_note(rows: Rows, young: pd.DataFrame) -> str:
+    task, tested = rows.task, int((young[FOLD] == _TESTED).sum())
+    still_open = [label for label in task.labels[0] if label not in task.exits]
+    note = f"Probabilities and the policy are for the event within {task.horizons[0]:g} of "
+    note += f'"{task.duration}".'
+    if still_open:
+        note += f" Still open when last seen: {listing(still_open)}."
+    if len(young):
+        note += (
+            f" {len(young):,} cases are too young for that horizon: {len(young) - tested:,} teach "
+            f"the models for as long as they were watched, and {tested:,} are in the test's curves."
+        )
+    return note
+
+
+def read_young(study: Study, tested: bool) -> Rows:
+    """The young cases of the training side, or of the test. The latter hold test outcomes."""
+    side = [(FOLD, "==" if tested else "!=", _TESTED)]
+    return Rows(pd.read_parquet(study / paths.YOUNG, filters=side), Task.read(study / paths.TASK))

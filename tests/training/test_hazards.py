@@ -1,0 +1,62 @@
+"""Studies of a synthetic book, held against its true probabilities."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import scoreline
+from scoreline.statistics.intervals import difference
+from scoreline.statistics.metrics import Cases
+from tests.loan_book import book_params, loan_book
+from tests.support import Study
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning"),
+]
+NEW, TRUTH = loan_book(20_000, seed=1)
+FEW = ["debt", "income", "late", "tenure"]
+
+
+def scored(folder, table, kinds, new=NEW, **sections):
+    folder.mkdir(exist_ok=True)
+    models = {kind: {"kind": kind} for kind in kinds}
+    params = book_params(models=models, **sections)
+    kept = table[["id", "issued", *FEW, *(["months_on_book"] * bool(params["target"]["duration"]))]]
+    study = Study(folder, params, kept.assign(status=table.status)).run("decide")
+    return scoreline.load(study.model_path).score(new)
+
+
+def test_each_grade_is_within_a_tenth_of_the_truth_at_each_horizon(tmp_path):
+    table = loan_book(40_000)[0]
+    assert (table.status == "Current").mean() == pytest.approx(0.5, abs=0.02)
+    found = scored(tmp_path, table, ["scorecard"], decision={"grades": 5})
+    for horizon in (12, 24, 36):
+        true = pd.Series(TRUTH[:, horizon - 1]).groupby(found.grade).mean()
+        mean = found.groupby("grade")[f"probability_within_{horizon}"].mean()
+        assert (mean / true).tolist() == pytest.approx([1] * 5, abs=0.1)
+    assert (found.groupby("points").probability_within_36.nunique() == 1).all()
+
+
+@pytest.mark.parametrize("kinds", [["glassbox"], ["boosting", "logistic"]], ids="+".join)
+def test_other_kinds_and_the_blend_learn_from_an_unfinished_book(tmp_path, kinds):
+    select = {"champion": "blend" if len(kinds) > 1 else kinds[0]}
+    found = scored(tmp_path, loan_book(4000)[0], kinds, select=select)
+    assert found.probability_within_36.mean() == pytest.approx(TRUTH[:, 35].mean(), rel=0.1)
+    assert np.corrcoef(found.probability_within_36, TRUTH[:, 35])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("early_cause", [0, 0.8])
+def test_without_censoring_it_ties_the_plain_study(tmp_path, early_cause):
+    """Even where later defaults have other causes than the first year's."""
+    table, new = (loan_book(5000, seed, False, early_cause)[0] for seed in (0, 1))
+    y = (new.status == "Charged Off") & (new.months_on_book <= 12)
+    early = (table.status == "Charged Off") & (table.months_on_book <= 12)
+    plain = {"positive": [1], "duration": None, "exit": [], "horizons": []}
+    found = [
+        scored(tmp_path / "a", table, ["logistic"], new),
+        scored(tmp_path / "b", table.assign(status=1 * early), ["logistic"], new, target=plain),
+    ]
+    cases = [Cases(y.to_numpy(float), one.probability.to_numpy(), np.ones(5000)) for one in found]
+    gap = difference("log_loss", *cases)
+    assert gap.verdict != "worse" and abs(gap.value) < 0.002
