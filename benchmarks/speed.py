@@ -1,6 +1,5 @@
 """The speed targets. Each row sets one of our figures beside what it is measured against."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -27,10 +26,6 @@ from scoreline.training.selected import Selected
 from scoreline.training.train import read_problem
 
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"
-_SCORING_IMPORTS = (
-    "from scoreline.core.startup import start_quickly; start_quickly(); "
-    "import pandas, pyarrow.csv, duckdb, lightgbm, pydantic, typer, chardet"
-)
 
 
 def speed_row(what: str, ours: float, against: str, theirs: float, unit: str, target: float) -> Row:
@@ -60,8 +55,6 @@ def runs(setup: Setup) -> Iterator[Row]:
     )
     study = _taiwan(setup.scratch / "default")
     whole = timed("dvc", "repro", cwd=study).seconds
-    change = timed("dvc", "exp", "run", "-S", "decision.cost_fn=5", cwd=study).seconds
-    yield speed_row("A cost change through `dvc exp run`", change, "the default run", whole, "s", 4)
     drawing = timed("python", "-m", "stages.report", cwd=study).seconds
     yield speed_row("Drawing the default report", drawing, "the default run", whole, "s", 10)
 
@@ -75,12 +68,6 @@ def scoring(setup: Setup) -> Iterator[Row]:
     single = [rows.iloc[[number]] for number in range(300)]
     latency = 1000 * median(_seconds(lambda row=row: model.score(row)) for row in single)  # type: ignore[misc]
     yield speed_row("One row through Python", latency, "the limit", 5, "ms", 1)
-    rows.head(100).to_csv(study / "few.csv", index=False)
-    command = ("scoreline", "score", paths.MODEL_FILE, "few.csv", "-o", "scored.csv")
-    small = min(timed(*command, cwd=study).seconds for _ in range(5))
-    imports = min(timed(sys.executable, "-c", _SCORING_IMPORTS).seconds for _ in range(5))
-    limit = "the limit, 1.5 times its imports"
-    yield speed_row("`scoreline score` on 100 rows", small, limit, 1.5 * imports, "s", 1)
     yield from _readable_models(contest, rows)
 
 

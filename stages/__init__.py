@@ -9,6 +9,6 @@ if not (find_spec("scoreline") and find_spec("pydantic")):
         "Activate the environment that has it, as in: source .venv/bin/activate\n"
     )
 
-from scoreline.core.startup import start_quickly
+from scoreline.core.startup import set_up_libraries
 
-start_quickly()
+set_up_libraries()

@@ -1,12 +1,8 @@
 """Settings for a process that is ours alone: a stage, a command or a worker, never a user's."""
 
-import atexit
-import gc
 import logging
 import os
 import warnings
-
-from scoreline.core.unused_imports import skip_unused_imports
 
 
 def set_up_libraries() -> None:
@@ -15,6 +11,8 @@ def set_up_libraries() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # One thread a fit: folds run side by side, and sums come out the same on any number of cores.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    # Each core would get a BLAS thread, which spins at the start and after every small product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     # Fits run in threads, where warnings cannot be caught one fit at a time. A fit's details say
     # whether it converged.
@@ -24,12 +22,3 @@ def set_up_libraries() -> None:
 
 def start_quickly() -> None:
     set_up_libraries()
-    # Each core would get a BLAS thread, which spins at the start and after every small product.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A short run is mostly imports, and a quarter of that is the garbage collector searching
-    # modules that hold no garbage: again and again as they load, and once more at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # pydantic would read every installed package's entry points, for plugins that we do not use.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    skip_unused_imports()

@@ -6,6 +6,7 @@ import sklearn
 
 from scoreline.core.errors import UserError
 from scoreline.training.selected import Selected
+from tests.pipeline.repository import Repository
 from tests.support import Study
 
 pytestmark = pytest.mark.slow
@@ -35,6 +36,14 @@ def test_it_is_tuned_and_judged_but_never_wins_and_the_report_gives_the_cost(tmp
     assert sklearn.__version__ in str(
         study.json("data/probe/candidates/outside.json")["brought_in"]
     )
+
+
+def test_lightgbms_own_wrapper_trains_in_a_stages_process(tmp_path):
+    study = Repository(tmp_path)
+    wrapper = external("lightgbm.LGBMClassifier", n_estimators=20, verbosity=-1)
+    study.change(models={"wrapper": wrapper, "boosting": {"kind": "boosting"}})
+    log = study.run("check").shell("python -m stages.train wrapper")
+    assert float(log.split()[-1]) > 0.6
 
 
 @pytest.mark.parametrize(
@@ -71,7 +80,7 @@ def test_it_scores_as_the_same_estimator_does_as_a_kind(tmp_path, task, kind, en
 )
 def test_a_bad_entry_stops_the_run_before_training(tmp_path, sections, message):
     with pytest.raises(UserError, match=message):
-        Study.synthetic(tmp_path, rows=50, models=sections).run("probe")
+        Study.synthetic(tmp_path, rows=50, models=sections).run("check")
 
 
 def test_it_cannot_be_named_as_the_champion(tmp_path):

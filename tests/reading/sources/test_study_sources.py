@@ -1,5 +1,6 @@
 """When a study asks a database again, and when it keeps its extract."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from scoreline.core.addresses import without_secrets
 from scoreline.model.file import ModelFile
+from scoreline.new_study.upgrading import upgrade_study
 from tests.support import Study, study_params, synthetic_table
 
 SOURCE = {"env": "LOANS", "table": "loans"}
@@ -51,6 +53,14 @@ def test_an_edit_that_leaves_the_rows_alone_asks_nothing_but_a_forced_run_does(s
         (study.folder / "data/raw/new.csv").write_text("a")
         assert rows_of(study.run("fetch")) == 200
     assert rows_of(study.run("fetch")) == 300
+
+
+def test_an_upgrade_asks_nothing_again(study):
+    # Earlier releases had no such folder.
+    shutil.rmtree(study.run("decide").folder / "data/fetch")
+    store(study.folder.parent / "one.db", 300)
+    list(upgrade_study(study.folder))
+    assert rows_of(study.run("fetch")) == 200
 
 
 @pytest.mark.parametrize(
