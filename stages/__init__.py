@@ -9,6 +9,6 @@ if not (find_spec("scoreline") and find_spec("pydantic")):
         "Activate the environment that has it, as in: source .venv/bin/activate\n"
     )
 
-from scoreline.core.startup import set_up_libraries
+from scoreline.core.startup import set_up_process
 
-set_up_libraries()
+set_up_process()

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from scoreline.core.startup import set_up_libraries
+from scoreline.core.startup import set_up_process
 
 # Tests fit models in this process, as a stage does in its own.
-set_up_libraries()
+set_up_process()
 
 settings.register_profile(
     "seeded",

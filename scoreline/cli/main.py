@@ -9,7 +9,7 @@ from scoreline.cli.model_commands import export, monitor, score, serve
 from scoreline.cli.study_commands import bins, compare, init, inspect, upgrade
 from scoreline.core.errors import UserError, run
 from scoreline.core.release import VERSION
-from scoreline.core.startup import start_quickly
+from scoreline.core.startup import set_up_process
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (init, inspect, bins, upgrade, compare, score, serve, export, monitor):
@@ -39,5 +39,5 @@ def _options(
 
 
 def main() -> None:
-    start_quickly()
+    set_up_process()
     run(app)

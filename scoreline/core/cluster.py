@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.core.errors import UserError
 from scoreline.core.jobs import SCHEDULER_VARIABLE, Job, Result, Shared, progress
-from scoreline.core.startup import set_up_libraries
+from scoreline.core.startup import set_up_process
 from scoreline.core.versions import LIBRARY, code_versions
 
 _WAIT_SECONDS = 10
@@ -76,7 +76,7 @@ def _work(expected: dict[str, Any], work: Callable[..., Any], shared: Any, job: 
     # Checked with each job, since a worker can join at any time.
     _require_same(expected, _job_code(), "A worker")
     threadpool_limits(1, user_api="blas")
-    set_up_libraries()
+    set_up_process()
     return work(shared, job.content)
 
 

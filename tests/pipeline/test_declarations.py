@@ -28,6 +28,7 @@ sys.addaudithook(
 
 def record_params(monkeypatch, keys):
     """Note each key read from the params that `load_params` gave a stage."""
+    # Each section is kept, or another object could come to have its id.
     places = {}
 
     def watched(section, name):
@@ -37,11 +38,11 @@ def record_params(monkeypatch, keys):
         )
         if name in type(section).model_fields and not checking:
             if isinstance(section, Params) and isinstance(value, Section):
-                places[id(value)] = Params.model_fields[name].alias or name
+                places[id(value)] = Params.model_fields[name].alias or name, value
             elif isinstance(section, Params):
                 keys.add(name)
             elif id(section) in places:
-                keys.add(f"{places[id(section)]}.{name}")
+                keys.add(f"{places[id(section)][0]}.{name}")
         return value
 
     monkeypatch.setattr(Section, "__getattribute__", watched)
