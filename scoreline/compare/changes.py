@@ -233,7 +233,8 @@ def review(before: Revision, after: Revision) -> Changes:
         cuts = [side.params.decision.model_dump(include=_CUT_OFF) for side in (before, after)]
         # The count of inputs that adjusts R² belongs to a model, not to rows that can be paired.
         metric = metric_of(after).removeprefix("adjusted_")
-        comparison = compare_cases(old, new, pairs, metric, cuts[0] != cuts[1])
+        timings = [side.timing for side in (before, after) if side.timing]
+        comparison = compare_cases(old, new, pairs, metric, cuts[0] != cuts[1], timings)
         _require_fair_win(comparison, before, after)
         found.comparison = comparison
     except NoVerdict as reason:

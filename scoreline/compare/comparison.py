@@ -1,5 +1,6 @@
 """Whether one revision's champion is measurably better than another's, out of fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -8,12 +9,14 @@ import pandas as pd
 
 from scoreline.core.names import category_key
 from scoreline.core.schema import Aim
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, logit
 from scoreline.decision.cutoffs import threshold_for
 from scoreline.model.policy import Policy, cut_at
-from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT
+from scoreline.model.timing import Timing
+from scoreline.splitting.rows import DURATION, END, GROUP, OUTCOME, ROW, WEIGHT
 from scoreline.statistics.intervals import Verdict, difference
 from scoreline.statistics.metrics import Cases, measure
+from scoreline.statistics.survival import FollowUp
 
 # Which rows of two versions of a table are the same case. A row in doubt stays unpaired.
 
@@ -163,6 +166,8 @@ class Paired:
     costs: _Costs
     # Whether it counts binary decisions made at 0.5, not at the study's cut-off.
     at_half: bool
+    # Where it is of a later horizon than the first.
+    horizon: float | None = None
 
 
 @dataclass(frozen=True)
@@ -205,6 +210,8 @@ def require_same_question(before: Task, after: Task) -> None:
         raise NoVerdict(f"The task changed from {before.name} to {after.name}.")
     if before.target != after.target:
         raise NoVerdict("The revisions predict different target columns.")
+    if before.horizons[:1] != after.horizons[:1] or before.exits != after.exits:
+        raise NoVerdict("The first horizon or the exits changed, so they predict other things.")
     if classes(before) != classes(after):
         changed = "event" if after.name == "binary" else "set of classes"
         raise NoVerdict(f"The target's {changed} changed, so the revisions predict other things.")
@@ -226,9 +233,15 @@ def decided_out_of_fold(table: pd.DataFrame, policy: Policy, aim: Aim) -> pd.Dat
 
 
 def compare_cases(
-    before: pd.DataFrame, after: pd.DataFrame, pairs: Pairs, metric: str, decision_changed: bool
+    before: pd.DataFrame,
+    after: pd.DataFrame,
+    pairs: Pairs,
+    metric: str,
+    decision_changed: bool,
+    timings: Sequence[Timing] = (),
 ) -> Comparison:
-    """Judge two tables of out-of-fold cases, as the `decide` stage writes them."""
+    """Judge two tables of out-of-fold cases, as the `decide` stage writes them. Revisions with a
+    duration bring their `timings`."""
     old, new, corrected = _shared(before, after, pairs)
     groups = _groups(old, new)
     second = _cases(new, groups)
@@ -246,12 +259,16 @@ def compare_cases(
     costs = _cost_tests(first.reweighted(by_fold), second.reweighted(by_fold), widen)
     same = np.allclose(first.prediction, second.prediction, rtol=1e-12, atol=0)
     verdict, basis = _judge(ranking, costs if decision_changed else [], same)
+    later = _horizon_tests(new, first, second, timings, widen) if timings else []
+    same = same and all(test.before == test.after for test in later)
+    if later and verdict != "worse" and later[-1].verdict == "worse":
+        verdict, basis = "worse", later[-1]
     is_number = second.flagged is None and second.prediction.ndim == 1
     gain = _error(first) - _error(second) if is_number and not same else np.zeros(0)
     return Comparison(
         verdict=verdict,
         basis=basis,
-        tests=[ranking, *costs],
+        tests=[ranking, *costs, *later],
         same_predictions=same,
         reweighted=not np.allclose(
             old[WEIGHT] / old[WEIGHT].mean(), second.weight / second.weight.mean()
@@ -328,6 +345,21 @@ def _test(
     figures = measure(metric, first), measure(metric, second)
     at_half = second.flagged is None and _counts_decisions(metric, second)
     return Paired(metric, *figures, low, high, verdict, costs, at_half)
+
+
+def _horizon_tests(
+    table: pd.DataFrame, first: Cases, second: Cases, timings: Sequence[Timing], widen: float
+) -> list[Paired]:
+    """The Brier score at each later horizon, weighted for censoring."""
+    seen = FollowUp(table[DURATION].to_numpy(), table[END].to_numpy(), second.weight, second.groups)
+    tests = []
+    for horizon in filter(seen.reaches, timings[1].horizons[1:]):
+        old, new = (
+            seen.cases_at(horizon, timing.chances(logit(cases.prediction), [horizon])[:, 0])
+            for timing, cases in zip(timings, (first, second), strict=True)
+        )
+        tests.append(replace(_test("brier", old, new, widen=widen), horizon=horizon))
+    return tests
 
 
 def _counts_decisions(metric: str, cases: Cases) -> bool:

@@ -23,6 +23,7 @@ from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.model.policy import Policy
+from scoreline.model.timing import Timing
 from scoreline.reading.sources.fetch import has_changed
 from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths
@@ -99,6 +100,10 @@ class Revision:
     @property
     def task(self) -> Task:
         return self._model.task
+
+    @property
+    def timing(self) -> Timing | None:
+        return self._model.policy.timing
 
     @property
     def keys(self) -> list[str]:

@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Decision
 from scoreline.core.stored import Stored
 from scoreline.features.features import Features
-from scoreline.model.timing import ARRAYS, Arithmetic, Quantity, Timing
+from scoreline.model.timing import ARRAYS, ROWS_A_BATCH, Arithmetic, Quantity, Timing
 
 # The keys of `decision` that describe a loan, each with its least and its greatest value.
 LENDING_KEYS = {
@@ -24,7 +24,6 @@ LENDING_KEYS = {
 EXPECTED_LOSS, LIFETIME_LOSS = "expected_loss", "lifetime_loss"
 # A lower rate counts as none, since the annuity's formula would lose its digits.
 _LEAST_RATE = 1e-6
-_ROWS_A_BATCH = 20_000
 
 
 class Lending(Stored):
@@ -108,10 +107,10 @@ class Forecast:
         }
 
     def in_batches(self, score: np.ndarray, probability: np.ndarray) -> dict[str, np.ndarray]:
-        """As `columns`, for arrays of any length: each interval needs some arrays of its own."""
+        """As `columns`, for arrays of any length."""
         found = []
-        for start in range(0, max(len(score), 1), _ROWS_A_BATCH):
-            rows = slice(start, start + _ROWS_A_BATCH)
+        for start in range(0, max(len(score), 1), ROWS_A_BATCH):
+            rows = slice(start, start + ROWS_A_BATCH)
             loan = {key: values[rows] for key, values in self.loan.items()}
             batch = Forecast(
                 self.timing, loan, None if self.elapsed is None else self.elapsed[rows]

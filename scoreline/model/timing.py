@@ -17,6 +17,8 @@ Quantity = Any
 # Log-odds are held inside these, so that a product over all intervals cannot underflow.
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -30, 10
 MOST_INTERVALS = 50
+# Each interval needs a few arrays of its own, so rows are taken this many at a time.
+ROWS_A_BATCH = 20_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ class Timing(Stored):
                 exits = [math.keep(share * without) for share in exits]
                 still_open = math.keep(still_open * without)
         return events, exits, still_open
+
+    def chances(self, scores: np.ndarray, ages: Sequence[float]) -> np.ndarray:
+        """(cases, ages): the chance of the event by each age, for new cases with these scores."""
+        batches = np.array_split(scores, len(scores) // ROWS_A_BATCH + 1)
+        outlooks = map(self.outlook, batches)
+        return np.vstack([np.column_stack([one.within(age) for age in ages]) for one in outlooks])
 
     def outlook(
         self, score: Quantity, elapsed: Quantity = None, math: Arithmetic = ARRAYS

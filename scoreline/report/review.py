@@ -99,7 +99,8 @@ def _interval(test: Paired) -> str:
 
 def _label(test: Paired) -> str:
     at_half = " at a cut-off of 0.5" if test.at_half else ""
-    return METRICS[test.metric].label + at_half + _PRICES[test.costs]
+    within = f" within {test.horizon:g}" if test.horizon else ""
+    return METRICS[test.metric].label + at_half + within + _PRICES[test.costs]
 
 
 def _reason(comparison: Comparison) -> str:

@@ -11,6 +11,8 @@ from scoreline.compare.comparison import (
     require_same_question,
 )
 from scoreline.core.tasks import Task, sigmoid, softmax
+from scoreline.statistics.survival import FollowUp
+from scoreline.training.hazards import fit_timing
 
 SIZE = 2000
 ROWS = np.arange(1, SIZE + 1)
@@ -140,3 +142,27 @@ def test_another_question_has_no_verdict(change, reason):
     task = Task(name="binary", target="y", labels=[["0"], ["1"]])
     with pytest.raises(NoVerdict, match=reason):
         require_same_question(task, task.model_copy(update=change))
+
+
+def test_a_revision_that_is_wrong_about_later_horizons_is_worse():
+    times = np.random.default_rng(1).exponential(size=(2, SIZE)) * [
+        20 / np.exp(SIGNAL),
+        40 + 0 * ROWS,
+    ]
+    seen = FollowUp(times.min(axis=0), 1 * (times[0] < times[1]), np.ones(SIZE))
+    table = cases().assign(_y=1.0 * seen.events_by(5), _prediction_0=sigmoid(SIGNAL - 1.3))
+    table = table.assign(_duration=seen.duration, _end=seen.end, _weight=seen.weights_at(5))
+    right = fit_timing(seen, SIGNAL - 1.3, [5, 30])
+    late = right.edges[:, None] > 5
+    wrong = right.model_copy(update={"intercepts": right.intercepts - late})
+    known, pairs = table[table._weight > 0], Pairs(ROWS, ROWS, "position")
+    found = compare_cases(known, known, pairs, "roc_auc", False, [right, wrong])
+    assert (found.verdict, found.basis.metric, found.basis.horizon) == ("worse", "brier", 30)
+    assert compare_cases(known, known, pairs, "roc_auc", False, [right, right]).verdict == SAME
+
+
+def test_another_first_horizon_is_another_question():
+    task = Task(name="binary", target="y", labels=[["0"], ["1"]], horizons=[12, 24])
+    require_same_question(task, task.model_copy(update={"horizons": [12, 36]}))
+    with pytest.raises(NoVerdict, match="first horizon"):
+        require_same_question(task, task.model_copy(update={"horizons": [6, 24]}))
