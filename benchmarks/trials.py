@@ -32,7 +32,7 @@ from scoreline.splitting.rows import FIT, HELD_OUT, Folds, sample_rows
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.blend import OutOfFold, cross_fit, greedy_blend
-from scoreline.training.cross_validation import Problem, cross_validate, settle_loss
+from scoreline.training.cross_validation import Problem, cross_validate, settle
 from scoreline.training.train import read_problem
 
 _STAGES = ("probe", "fetch", "clean", "featurize", "split", "check")
@@ -77,7 +77,7 @@ def run_trial(study: Study, problem: Problem, name: str, entry: Entry) -> Trial:
         load_kind(entry.kind)
         started = time.process_time()
         with open_pool(problem) as pool:
-            entry, scores = settle_loss(pool, problem, entry, name)
+            entry, scores = settle(pool, problem, entry, name)
             if scores is None:
                 (scores,) = cross_validate(pool, problem, [entry], name)
         np.savez(kept, scores=scores, cpu_seconds=time.process_time() - started)

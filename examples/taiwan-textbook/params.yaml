@@ -54,13 +54,17 @@ split:
   folds: 5
 
 # Every model sees standardised quantities, as in the course. A 0/1 column is never scaled.
+# The course's trees may have leaves of one row, so their model files hold training rows.
 models:
   # Always "no default".
   baseline: {kind: baseline}
   # So large a C is all but no penalty.
   logistic_delay: {kind: logistic, columns: [months_delayed], params: {C: 1000000}}
   logistic: {kind: logistic, params: {C: 1000000}}
-  tree: {kind: tree, scale: standard, params: {max_depth: 6, min_samples_split: 50}}
+  tree:
+    kind: tree
+    scale: standard
+    params: {max_depth: 6, min_samples_split: 50, min_samples_leaf: 1}
   forest_99:
     kind: forest
     scale: standard
@@ -69,11 +73,12 @@ models:
       max_features: 5
       max_depth: 4
       min_samples_split: 100
+      min_samples_leaf: 1
       random_state: 85
   forest_25:
     kind: forest
     scale: standard
-    params: {n_estimators: 25, max_features: 6, max_depth: 4, random_state: 61}
+    params: {n_estimators: 25, max_features: 6, max_depth: 4, min_samples_leaf: 1, random_state: 61}
   naive_bayes:
     kind: naive_bayes
     columns: [limit_bal, age, bill_amt1, bill_amt2, bill_amt3, bill_amt4, bill_amt5, bill_amt6,
@@ -107,7 +112,7 @@ tune:
   forest_grid:
     kind: forest
     scale: standard
-    params: {random_state: 17}
+    params: {min_samples_leaf: 1, random_state: 17}
     search: grid
     exhaustive: false
     space:

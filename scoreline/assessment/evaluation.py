@@ -19,6 +19,7 @@ from scoreline.decision.make_policy import describe
 from scoreline.decision.strategy import DecisionFigures
 from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.rows import Folds, Rows, sample_rows
+from scoreline.statistics.disclosure import top_coded
 from scoreline.statistics.metrics import (
     BY_CLASS,
     Cases,
@@ -87,15 +88,14 @@ def _probabilities(cases: Cases) -> pd.DataFrame:
 
 
 def _error_histogram(cases: Cases) -> pd.DataFrame:
-    weight, edges = np.histogram(
-        cases.y - cases.prediction, _bin_count(cases), weights=cases.weight
-    )
+    errors = top_coded(cases.y - cases.prediction, cases.groups)
+    weight, edges = np.histogram(errors, _bin_count(cases), weights=cases.weight)
     return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "share": weight / weight.sum()})
 
 
 def _error_quantiles(cases: Cases) -> pd.DataFrame:
     """Quantiles of the errors, beside those of a normal curve of the same mean and spread."""
-    errors = cases.y - cases.prediction
+    errors = top_coded(cases.y - cases.prediction, cases.groups)
     count = min(len(errors), 2 * _POINTS)
     levels = (np.arange(count) + 0.5) / count
     mean = cases.mean(errors)
@@ -119,12 +119,9 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
         models = {name: one_class(champion, k) for k, name in enumerate(task.classes)}
     calibration = _stacked({name: _calibration(cases) for name, cases in models.items()})
     if task.name == "regression":
-        rows = champion.take(sample_rows(len(champion.y), _SCATTERED))
-        errors = {
-            "observed": rows.y,
-            "predicted": rows.prediction,
-            "error": rows.y - rows.prediction,
-        }
+        rows, y = sample_rows(len(champion.y), _SCATTERED), top_coded(champion.y, champion.groups)
+        errors = {"observed": y[rows], "predicted": champion.prediction[rows]}
+        errors["error"] = errors["observed"] - errors["predicted"]
         return {
             "calibration": calibration,
             "errors": pd.DataFrame(errors),

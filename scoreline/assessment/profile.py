@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import Input
-from scoreline.splitting.public_levels import RARE, pooled, public_levels
+from scoreline.splitting.public_levels import RARE, pooled, public_levels, with_extremes_pulled_in
 from scoreline.splitting.rows import Rows, sample_rows
 
 _MOST_CELLS, _MOST_ROWS, _CORRELATED_ROWS = 20_000_000, 200_000, 10_000
@@ -81,7 +81,7 @@ class ColumnSummary:
     distinct: int
     # A category's commonest levels, each with its share.
     commonest: list[tuple[str, float]] = field(default_factory=list)
-    # A number's. The quartiles run from its least value to its most.
+    # A number's. The quartiles run from the least value that five people reach to the most.
     mean: float = np.nan
     sd: float = np.nan
     quartiles: list[float] = field(default_factory=list)
@@ -94,12 +94,19 @@ class Profile:
     rows: Rows
     of_rows: int
     columns: dict[str, Input]
+    # The same rows with their extremes, for means.
+    whole: Rows
     _distinct: dict[str, int] = field(default_factory=dict, repr=False)
     _values: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, rows: Rows, inputs: list[Input], others: list[str]) -> "Profile":
-        """`others` are more columns to group by. Free text among them is left out."""
+    def of(
+        cls, rows: Rows, inputs: list[Input], others: list[str], extremes: bool = False
+    ) -> "Profile":
+        """`others` are more columns to group by. Free text among them is left out.
+
+        Unless `extremes` may be shown, the four most extreme people at each end are pulled in.
+        """
         most = min(_MOST_ROWS, _MOST_CELLS // rows.frame.shape[1])
         sample = rows.take(sample_rows(len(rows), most)) if len(rows) > most else rows
         columns = {item.name: item for item in inputs}
@@ -113,7 +120,8 @@ class Profile:
                 is_date = column.dtype.kind == "M"
                 columns[name] = Input(name=name, type="date" if is_date else "number")
         # Rare labels are described together, and apart from blanks.
-        shown = sample.frame.copy(deep=False)
+        held = sample if extremes else with_extremes_pulled_in(sample, sample, columns.values())
+        shown = held.frame.copy(deep=False)
         for name, item in columns.items():
             if item.type == "category":
                 # An order may name levels that few people share.
@@ -121,7 +129,7 @@ class Profile:
                 shown[name] = pooled(shown[name], public)
                 if RARE in shown[name].cat.categories:
                     columns[name] = Input(name=name, type="category", levels=[*item.levels, RARE])
-        return cls(Rows(shown, rows.task), len(rows), columns)
+        return cls(Rows(shown, rows.task), len(rows), columns, sample)
 
     def values(self, name: str) -> np.ndarray:
         # Counting a text's words is slow.
@@ -164,8 +172,9 @@ class Profile:
             common = np.argsort(-shares, kind="stable")[:3]
             found.commonest = [(item.levels[k], shares[k]) for k in common if shares[k]]
         elif known.any():
-            found.mean = np.average(values, weights=weight)
-            found.sd = np.average((values - found.mean) ** 2, weights=weight) ** 0.5
+            whole = item.values(self.whole.frame[name])[known]
+            found.mean = np.average(whole, weights=weight)
+            found.sd = np.average((whole - found.mean) ** 2, weights=weight) ** 0.5
             found.quartiles = quantiles(values, weight, [0, 0.25, 0.5, 0.75, 1]).tolist()
         return found
 

@@ -186,7 +186,7 @@ class Entry(Section):
     one_vs_rest: bool = False
     log_target: bool | None = None
     loss: Loss | None = None
-    follow_trend: bool = True
+    follow_trend: bool | None = None
 
     @property
     def listing_params(self) -> dict[str, Any]:

@@ -1,10 +1,8 @@
 """This machine's cores, for work inside one job."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from threading import Lock
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -25,9 +23,6 @@ def threads_per_job() -> int:
     Every call into LightGBM must give this same number. It keeps the last one for the whole
     process, and a call that sized its buffers for fewer threads then writes past their end.
     """
-    if (os.cpu_count() or 1) < 2 * _FITS:
-        # `cores` is never more, and importing joblib to ask it is a tenth of a short scoring run.
-        return 1
     return max(1, cores() // _FITS)
 
 
@@ -39,31 +34,6 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _OneBlasThread:
-    """BLAS's own threads would spin while they wait for the cores that ours hold.
-
-    Its setting is the whole process's, so the last of the callers that overlap puts it back.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._callers = Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limit = _blas().limit(limits=1)
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
-
-
 def slices(count: int, step: int) -> list[slice]:
     """`count` items, `step` at a time."""
     return [slice(start, start + step) for start in range(0, count, step)]
@@ -73,5 +43,6 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     """For work that releases the interpreter lock. One item needs no thread."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with _ONE_BLAS_THREAD, ThreadPoolExecutor(cores()) as executor:
+    # BLAS's own threads would spin while they wait for the cores that ours hold.
+    with _blas().limit(limits=1), ThreadPoolExecutor(cores()) as executor:
         return list(executor.map(work, items))

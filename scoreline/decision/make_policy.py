@@ -40,6 +40,7 @@ from scoreline.model.policy import (
     break_even,
 )
 from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import outer_range, shared_range
 from scoreline.statistics.metrics import Cases
 
 # From `decision.rules` and `decision.bands` to their stored forms.
@@ -184,6 +185,10 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
         low, high = np.quantile(
             np.stack([-errors, errors]), level, axis=1, weights=weight, method="inverted_cdf"
         )
+        groups = None if cases.groups is None else cases.groups[band]
+        (least, most), outer = shared_range(errors, groups), outer_range(errors, groups, 0.1)
+        # On few rows that rank is one of the largest errors, which are not to be stored.
+        low, high = -outer[0] if -low < least else low, outer[1] if high > most else high
         if never_negative and np.average(cases.y[band] == 0, weights=weight) > 1 - level:
             # Zero is a usual outcome here, so every row's interval must reach it.
             low = max(low, cases.prediction[band].max())

@@ -18,8 +18,14 @@ from scoreline.model.reference import (
     ScoreReference,
     shares,
 )
-from scoreline.splitting.public_levels import FEWEST_PEOPLE, people_by_level
 from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.disclosure import (
+    FEWEST_PEOPLE,
+    blurred,
+    people_by_level,
+    shared_range,
+    without_far,
+)
 from scoreline.statistics.estimates import effective_rows, independent_rows
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
@@ -34,13 +40,14 @@ _NEAR_ZERO = 0.01
 _LARGEST = 1e300
 
 
-def fit_fences(item: Input, values: np.ndarray) -> Fences | None:
+def fit_fences(item: Input, values: np.ndarray, groups: np.ndarray | None = None) -> Fences | None:
     """Training's range, widened by its own width on each side, but not much of the way to 0.
 
     >>> fit_fences(Input(name="age", type="number"), np.arange(18.0, 81))
     Fences(low=6.0, high=142.0, least=6.0)
     """
-    numbers = values[item.quantities(values)].clip(-_LARGEST, _LARGEST)
+    numbers = np.where(item.quantities(values), values.clip(-_LARGEST, _LARGEST), np.nan)
+    numbers = (near := without_far(numbers, groups))[~np.isnan(near)]
     # A text of any length is scored soundly.
     if not len(numbers) or item.type == "text":
         return None
@@ -125,10 +132,11 @@ def _described(
 
 def _input_reference(item: Input, column: pd.Series, cases: Cases) -> InputReference:
     values = item.values(column)
-    bins, blank = fit_bins(item, values), column.isna().to_numpy()
+    bins, blank = fit_bins(item, values, cases.groups), column.isna().to_numpy()
     found = shares(bins.of(item, values, blank), cases.weight, bins.size(item))
     if item.type != "category":
-        return InputReference(bins=bins, shares=found, fences=fit_fences(item, values))
+        fences = fit_fences(item, values, cases.groups)
+        return InputReference(bins=bins, shares=found, fences=fences)
     # Without this row's person, a level that only just has enough people would not be kept.
     people = people_by_level(np.nan_to_num(values, nan=-1).astype(int), cases.groups)
     marginal = np.isin(values, np.flatnonzero(people == FEWEST_PEOPLE))
@@ -169,10 +177,14 @@ def quality_of(metric: str, cases: Cases) -> Quality | None:
     )
 
 
-def fit_bins(item: Input, values: np.ndarray) -> ReferenceBins:
-    values = values[sample_rows(len(values), _ROWS_FOR_EDGES)]
+def fit_bins(item: Input, values: np.ndarray, groups: np.ndarray | None = None) -> ReferenceBins:
+    rows = sample_rows(len(values), _ROWS_FOR_EDGES)
+    values, groups = values[rows], None if groups is None else groups[rows]
     if item.type != "category":
-        return ReferenceBins(edges=quantile_edges(values[item.quantities(values)]))
+        numbers = np.where(item.quantities(values), values, np.nan)
+        numbers = numbers.clip(*shared_range(numbers, groups))
+        edges = quantile_edges(numbers[~np.isnan(numbers)])
+        return ReferenceBins(edges=np.unique(blurred(edges, numbers, groups)))
     sizes = np.bincount(values[~np.isnan(values)].astype(int), minlength=len(item.levels))
     largest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
     common = sizes[largest] >= max(_RARE_ROWS, _RARE_SHARE * len(values))

@@ -13,8 +13,8 @@ from scoreline.kinds.fine_bins import Binning, bin_count
 from scoreline.kinds.scorecard.binning import by_level
 from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
 from scoreline.model.columns import Bins, Lookup
-from scoreline.splitting.public_levels import fewest_people, people_by_level
 from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import too_few
 
 _LEVELS_IN_WORDS = 8
 # Larger whole numbers are mostly amounts, which may yet come with cents.
@@ -132,7 +132,6 @@ def bin_outcomes(rows: Rows, cells: np.ndarray, size: int, output: int = 0) -> p
     if rows.task.classifies:
         outcomes["woe"] = weight_of_evidence(weights, sums, sums.sum() / weights.sum())
         outcomes["iv"] = information_values(weights, sums)
-    people = people_by_level(cells, rows.groups)
-    outcomes.iloc[np.flatnonzero((people > 0) & (people < fewest_people(rows.groups)))] = np.nan
+    outcomes.loc[too_few(cells, rows.groups, size)] = np.nan
     sizes = {"count": np.bincount(cells, minlength=size), "share": weights / (weights.sum() or 1)}
     return pd.DataFrame(sizes).join(outcomes)

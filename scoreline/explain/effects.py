@@ -20,6 +20,7 @@ from scoreline.explain.subject import Subject
 from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.model import Model
+from scoreline.splitting.public_levels import with_extremes_pulled_in
 
 MOST_CURVES = 8
 _POINTS = 16
@@ -38,6 +39,7 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
     what_if = WhatIf(ensemble, Values.of(rows.frame, ensemble.inputs))
     spread = subject.predictions(what_if.unchanged).std(axis=0).max()
     many, inputs = subject.any_rows(_GRID_ROWS), {item.name: item for item in ensemble.inputs}
+    many = with_extremes_pulled_in(many, many, ensemble.inputs)
 
     def trace(name: str) -> EffectCurve | None:
         item = inputs[name]
@@ -134,6 +136,7 @@ def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
     """`models` have one or two inputs each."""
     rows, task = subject.any_rows(_SHAPE_POINTS), subject.task
     inputs = {item.name: item for model in models.values() for item in model.inputs}
+    rows = with_extremes_pulled_in(rows, rows, inputs.values())
     values = Values.of(rows.frame, inputs.values())
     curves: dict[str, FittedCurves] = {}
     regions = []

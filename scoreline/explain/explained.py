@@ -244,6 +244,8 @@ class Case(Result):
     key: str
     title: str
     outcome: str | float
+    # 1 or -1 where the true outcome is too extreme to show, and lies above or below this one.
+    beyond: int = 0
     prediction: Figure
     class_name: ClassName
     base: Figure

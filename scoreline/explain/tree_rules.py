@@ -12,11 +12,11 @@ from scoreline.core.inputs import Input, Values
 from scoreline.explain.bins import moment
 from scoreline.explain.explained import TreeNode, TreeRule, TreeRules
 from scoreline.explain.subject import Subject
-from scoreline.kinds.fine_bins import roundest
 from scoreline.model.columns import Column, Flag
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import roundest, too_few
 from scoreline.statistics.metrics import ratio
 
 # What a path through a tree asks of one input, in that input's own units.
@@ -168,7 +168,8 @@ class TreeReading:
         )
 
     def _tally(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By leaf: the rows, their weight, and their weighted outcomes by output."""
+        """By leaf: the rows, their weight, and their weighted outcomes by output, which are NaN
+        where too few people are behind them."""
         numbered = self.tree.model_copy(update={"leaf_value": np.arange(float(self.leaves))})
         form = Trees(outputs=1, width=len(self.part.columns), trees=[numbered])
         parts = [self.part.model_copy(update={"form": form})]
@@ -177,8 +178,9 @@ class TreeReading:
         outputs = range(self.model.outputs)
         targets = [rows.y] if len(outputs) == 1 else (rows.y == output for output in outputs)
         outcomes = [np.bincount(leaf, rows.weight * target, self.leaves) for target in targets]
-        counts = np.bincount(leaf, minlength=self.leaves)
-        return counts, np.bincount(leaf, rows.weight, self.leaves), np.column_stack(outcomes)
+        counts, sums = np.bincount(leaf, minlength=self.leaves), np.column_stack(outcomes)
+        sums = np.where(too_few(leaf, rows.groups, self.leaves)[:, None], np.nan, sums)
+        return counts, np.bincount(leaf, rows.weight, self.leaves), sums
 
     def _path(self, node: int) -> list[Step]:
         steps = []

@@ -1,8 +1,10 @@
 """Single test cases: a few typical ones for waterfalls, and the worst errors."""
 
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
+import pyarrow as pa
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import over_exposure
@@ -11,7 +13,7 @@ from scoreline.explain.subject import Subject
 from scoreline.explain.what_if import affordable, contribution_effort, parts_of
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.reasons import against_each_case, own_values, reasons, strongest, worded
-from scoreline.splitting.public_levels import pooled
+from scoreline.splitting.public_levels import pooled, with_extremes_pulled_in
 from scoreline.splitting.rows import ROW, Rows
 
 _WORST, _STEPS = 10, 6
@@ -44,6 +46,8 @@ def explain_cases(
     labels = {i.name: pooled(rows.frame[i.name], i.levels) for i in inputs if i.type == "category"}
     # A case's text may name its writer, so it is shown by its words that pull the way it does.
     values = worded(values, ensemble, scores, _raising(inputs, shares))
+    held = with_extremes_pulled_in(rows, subject.train, inputs)
+    values = _bounded(values, held, inputs)
     columns = reasons(strongest(against), inputs, values, subject.labels, labels)
     texts = list(zip(*(column.to_pylist() for column in columns), strict=True))
     shown = [own_values(item, values, np.arange(len(rows)), labels) for item in inputs]
@@ -60,7 +64,8 @@ def explain_cases(
             Case(
                 key=key,
                 title=title,
-                outcome=task.classes[int(rows.y[k])] if task.classifies else rows.y[k],
+                outcome=task.classes[int(rows.y[k])] if task.classifies else held.y[k],
+                beyond=int(np.sign(rows.y[k] - held.y[k])),
                 prediction=prediction,
                 class_name=subject.class_name(output),
                 base=start[output],
@@ -75,6 +80,19 @@ def explain_cases(
         places[key] = CasePlace(test_row=position, row=rows.frame[ROW].iloc[k])
     falls, worst, scale = cases[: len(typical)], cases[len(typical) :], _SCALES[task.name]
     return SingleCases(model=ensemble.name, scale=scale, waterfalls=falls, worst=worst), places
+
+
+def _bounded(values: Values, held: Rows, inputs: list[Input]) -> Values:
+    """With words, such as "over 90,000", to show in place of each extreme value."""
+    shown = dict(values.shown)
+    for item in (one for one in inputs if one.type in ("number", "date")):
+        own, bounds = values[item.name], item.values(held.frame[item.name])
+        sides = np.select([own > bounds, own < bounds], ["over ", "under "], "")
+        if (sides != "").any():
+            shown[item.name] = pa.array(
+                np.char.add(sides, item.show_all(bounds)), pa.large_string()
+            )
+    return replace(values, shown=shown)
 
 
 def _raising(inputs: list[Input], shares: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
 from scoreline.core.threads import threads_per_job
+from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.lightgbm_params import (
@@ -18,12 +19,14 @@ from scoreline.kinds.lightgbm_params import (
     check_lightgbm,
     loss_settings,
     rounds_are_fixed,
+    smallest_leaf,
     takes_deviance,
 )
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Part
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 # Run LightGBM, with the number of rounds chosen inside the fit.
 
@@ -212,7 +215,7 @@ def defaults(rows: int, width: int, outputs: int) -> dict[str, Any]:
     return {
         "learning_rate": 0.1 if rows < 500_000 else 0.15,
         "num_leaves": int(np.clip(np.sqrt(rows) / 6, 8, 127)),
-        "min_data_in_leaf": int(np.clip(rows // 400, 3, 100)),
+        "min_data_in_leaf": int(np.clip(rows // 400, FEWEST_PEOPLE, 100)),
         "feature_fraction": float(np.clip(2.5 / np.sqrt(width), 0.1, 1)),
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
@@ -230,6 +233,9 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     if given.get("extra_trees") is True:
         # Each column offers just one random cut, so more of them must compete.
         chosen["feature_fraction"] = min(1.0, 6 / len(columns) ** 0.5)
+    if CLOCK in sample.values.columns:
+        # A tree without the clock blames the drift on whatever goes with it, such as the season.
+        chosen["feature_fraction"] = 1.0
     if given.get("data_sample_strategy") == "goss":
         # GOSS draws the rows itself, and refuses bagging.
         del chosen["bagging_freq"], chosen["bagging_fraction"]
@@ -240,7 +246,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     )
     gains = booster.feature_importance("gain")
     details["impurity_importance"] = shares_by_input(columns, gains)
-    form = units.restored(from_lightgbm(booster))
+    form = units.restored(without_thin_leaves(from_lightgbm(booster), design, sample))
     return Fit(Part(columns=columns, form=form), details=details)
 
 
@@ -251,4 +257,5 @@ KIND = Kind(
     takes_blanks=True,
     follows_trend=True,
     takes_deviance=takes_deviance,
+    smallest_leaf=smallest_leaf,
 )

@@ -5,6 +5,7 @@ the commonest level. An unseen category is scored as a blank.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from statistics import NormalDist
 
@@ -18,8 +19,10 @@ from scoreline.core.schema import Entry, Impute, Scale
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.word_scores import word_scores
 from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
+from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.disclosure import blurred, outer_range, shared_range
 
-# A quantity is held within this share of training's range beyond each end, so that a line follows
+# A quantity is held at about this share of training's range beyond each end, so that a line follows
 # a trend a little way, and does not follow a slip of the keyboard.
 REACH = 0.25
 _RANK_KNOTS = 16
@@ -63,7 +66,7 @@ def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Colum
             crossed[len(columns)] = from_others
             columns.append(words)
         if item.type != "category":
-            columns += _number_columns(item, values, sample.weight, encoding)
+            columns += _number_columns(item, sample, encoding)
             continue
         columns += _level_flags(item, values, encoding, bases.get(item.name))
         if encoding.means_above is not None and len(item.levels) > encoding.means_above:
@@ -117,78 +120,90 @@ def shares_by_input(columns: list[Column], amounts: np.ndarray) -> dict[str, flo
     return dict(sorted(shares.items(), key=lambda share: -share[1]))
 
 
-def _number_columns(
-    item: Input, values: np.ndarray, weight: np.ndarray, encoding: Encoding
-) -> list[Column]:
+@dataclass(frozen=True)
+class _Quantities:
+    """An input's values that are neither blank nor special, with their rows' weights and people."""
+
+    values: np.ndarray
+    weight: np.ndarray
+    groups: np.ndarray | None
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weight))
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        low, high = shared_range(self.values, self.groups)
+        return (self.values.min(), self.values.max()) if np.isnan(low) else (low, high)
+
+    def quantiles(self, shares: np.ndarray | list[float]) -> np.ndarray:
+        """Near these shares of the values, rising, and none of them one person's own."""
+        rows = sample_rows(len(self.values), _QUANTILE_ROWS)
+        values, groups = self.values[rows], None if self.groups is None else self.groups[rows]
+        exact = np.quantile(values, shares, method="nearest")
+        return np.sort(blurred(exact, values, groups).clip(*self.ends))
+
+
+def _number_columns(item: Input, sample: Sample, encoding: Encoding) -> list[Column]:
+    values = sample.values[item.name]
     known = item.quantities(values)
     flags: list[Column] = [
         Flag(input=item.name, value=code) for code in item.special if (values == code).any()
     ]
     if not known.any():
         return flags
+    groups = None if sample.groups is None else sample.groups[known]
+    own = _Quantities(values[known], sample.weight[known], groups)
     fill: float | None = None
     if encoding.impute != "none" or known.all():
-        fill = _fill_value(values[known], weight[known], encoding.impute)
+        fill = _fill_value(own, encoding.impute)
         if np.isnan(values).any():
             flags.append(Flag(input=item.name, value=None, blank=True))
     filled = Number(input=item.name, special=item.special, fill=fill)
-    held = _held(values[known], [] if known.all() or fill is None else [fill], encoding.reach)
-    scales = _scales(values[known], weight[known], encoding.scale)
+    held = {}
+    if encoding.reach is not None:
+        ends = [*outer_range(own.values, groups, encoding.reach), *own.ends]
+        ends += [] if known.all() or fill is None else [fill]
+        held = {"limits": (float(np.nanmin(ends)), float(np.nanmax(ends)))}
     # Knots are flat past their ends, and a ramp has limits of its own.
-    fields = [scale if "knots" in scale else held | scale for scale in scales]
-    return [*(filled.model_copy(update=own) for own in fields), *flags]
+    fields = [one if "knots" in one else held | one for one in _scales(own, encoding.scale)]
+    return [*(filled.model_copy(update=one) for one in fields), *flags]
 
 
-def _held(values: np.ndarray, fills: list[float], reach: float | None) -> dict[str, object]:
-    if reach is None:
-        return {}
-    low, high = float(values.min()), float(values.max())
-    margin = reach * high - reach * low
-    return {"limits": (min([low - margin, *fills]), max([high + margin, *fills]))}
-
-
-def _thinned(values: np.ndarray) -> np.ndarray:
-    return values[:: max(1, len(values) // _QUANTILE_ROWS)]
-
-
-def _fill_value(values: np.ndarray, weight: np.ndarray, impute: Impute) -> float:
+def _fill_value(own: _Quantities, impute: Impute) -> float:
     if impute == "zero":
         return 0.0
-    if impute == "mean":
-        return float(np.average(values, weights=weight))
-    return float(np.median(_thinned(values)))
+    return own.mean(own.values) if impute == "mean" else float(np.median(own.values))
 
 
-def _scales(values: np.ndarray, weight: np.ndarray, scale: Scale) -> list[dict[str, object]]:
+def _scales(own: _Quantities, scale: Scale) -> list[dict[str, object]]:
     """The fields of each Number column for this quantity. A 0/1 column is never scaled."""
+    values = own.values
     if scale == "none" or ((values == 0) | (values == 1)).all():
         return [{}]
-    low, high = float(values.min()), float(values.max())
+    low, high = own.ends
     if low == high:
-        return [{"centre": low}]
+        return [{"centre": float(low), "limits": (float(low), float(low))}]
     if scale == "minmax":
-        return [_ramp(low, high)]
+        return [_ramp(*outer_range(values, own.groups, reach=0.01))]
     if scale == "standard":
-        mean = float(np.average(values, weights=weight))
-        spread = float(np.sqrt(np.average((values - mean) ** 2, weights=weight)))
-        return [{"centre": mean, "scale": spread or 1.0}]
-    ordered = np.sort(_thinned(values))
+        mean = own.mean(values)
+        return [{"centre": mean, "scale": own.mean((values - mean) ** 2) ** 0.5 or 1.0}]
     if scale == "ramps":
-        edges = np.unique(np.quantile(ordered, np.linspace(0.005, 0.995, _RAMPS + 1)))
+        edges = np.unique(own.quantiles(np.linspace(0.005, 0.995, _RAMPS + 1)))
         return [_ramp(*ends) for ends in pairwise(edges.tolist())] or [_ramp(low, high)]
-    return [{"knots": _normal_scores(ordered, low, high)}]
+    return [{"knots": _normal_scores(own)}]
 
 
 def _ramp(low: float, high: float) -> dict[str, object]:
-    return {"limits": (low, high), "centre": low, "scale": high - low}
+    return {"limits": (float(low), float(high)), "centre": float(low), "scale": float(high - low)}
 
 
-def _normal_scores(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
+def _normal_scores(own: _Quantities) -> np.ndarray:
     """Knots that make a quantity about normal, whatever its tails. Ties take their middle rank."""
-    normal = NormalDist()
-    shares = [normal.cdf(z) for z in np.linspace(-2.7, 2.7, _RANK_KNOTS)]
-    knots = np.unique(np.quantile(ordered, shares, method="nearest"))
-    knots = knots if len(knots) > 1 else np.unique([low, *knots, high])
+    normal, ordered = NormalDist(), np.sort(own.values)
+    knots = np.unique(own.quantiles([normal.cdf(z) for z in np.linspace(-2.7, 2.7, _RANK_KNOTS)]))
+    knots = knots if len(knots) > 1 else np.unique([*own.ends, *knots])
     ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right") + 1) / 2
     return np.array([knots, [normal.inv_cdf(rank / (len(ordered) + 1)) for rank in ranks]])
 

@@ -132,4 +132,4 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
             raise UserError(f"params.yaml: {where}: {error}") from None
 
 
-KIND = Kind(fit, check, takes_blanks=True, stored=False)
+KIND = Kind(fit, check, takes_blanks=True, masked=False, stored=False)

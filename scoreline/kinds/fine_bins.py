@@ -3,14 +3,15 @@
 A quantity's bins are numbered in order; then come its special codes, then blanks.
 """
 
-import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from scoreline.core.inputs import Input
 from scoreline.model.columns import Bins, Lookup
 from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.disclosure import fewest_people, people_by_level, roundest
 
 Binning = Bins | Lookup
 
@@ -51,6 +52,22 @@ def bins_at(
     return Bins(input=item.name, edges=edges, blank=blank, special=special)
 
 
+def without_thin_bins(column: Bins, values: np.ndarray, groups: np.ndarray | None) -> Bins:
+    """With neighbouring ranges merged until five people are in each."""
+    bins, ranges = column.apply(values), len(column.edges) + 1
+    people, fewest = people_by_level(bins, groups, ranges), fewest_people(groups)
+    merged_into, start = np.arange(bin_count(column)), 0
+    for end in range(ranges):
+        merged_into[end], size = start, people[start : end + 1].sum()
+        if groups is not None and size >= fewest > people[start : end + 1].max():
+            size = len(np.unique(groups[(start <= bins) & (bins <= end)]))
+        if size >= fewest:
+            start = end + 1
+    # What is left over joins the last full range.
+    merged_into[start:ranges] = merged_into[max(start - 1, 0)]
+    return cast(Bins, merged(column, np.unique(merged_into, return_inverse=True)[1]))
+
+
 def bin_count(column: Binning) -> int:
     if isinstance(column, Lookup):
         return int(column.values.max(initial=column.blank)) + 1
@@ -88,19 +105,3 @@ def _round_edges(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndarr
         last = below.searchsorted(nearest + slack, "right") - 1
     edges = np.array(list(map(roundest, distinct[first].tolist(), distinct[last + 1].tolist())))
     return edges[np.unique(distinct.searchsorted(edges, "right"), return_index=True)[1]]
-
-
-def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that is at least `low` and below `high`.
-
-    >>> roundest(1_870, 2_140), roundest(3, 4), roundest(0.3141, 0.3172)
-    (2000.0, 3.0, 0.316)
-    """
-    if low <= 0 < high:
-        return 0.0
-    coarsest = -math.floor(math.log10(min(max(abs(low), abs(high)), 1e300)))
-    for digits in range(coarsest, coarsest + 17):
-        for number in (round(low / 2 + high / 2, digits), round(low, digits)):
-            if low <= number < high:
-                return float(number)
-    return low

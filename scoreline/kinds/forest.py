@@ -10,7 +10,8 @@ from scoreline.core.threads import threads_per_job
 from scoreline.kinds.encoding import Encoding
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample
-from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, without
+from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, smallest_leaf, without
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 _ROWS_A_TREE = 8_000
 
@@ -30,17 +31,16 @@ def _columns_a_split(sample: Sample, params: dict[str, Any]) -> float | str:
 def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
     """Trees whose size, and so the cost of fitting and explaining them, stops growing with rows.
 
-    A user who bounds the trees herself gets scikit-learn's defaults for the rest.
+    A user who bounds the trees herself gets scikit-learn's defaults for the rest, but for the leaf.
     """
+    defaults: dict[str, Any] = {"min_samples_leaf": FEWEST_PEOPLE}
     if {"max_depth", "max_leaf_nodes", "min_samples_leaf", "bootstrap"} & set(params):
-        return {}
-    defaults: dict[str, Any] = {"max_features": _columns_a_split(sample, params)}
-    # A leaf of one row is the same under any weights; only drawing the rows honours them.
-    defaults |= {} if sample.sample_weight is None else {"bootstrap": True}
-    if len(sample) <= _ROWS_A_TREE:
-        return defaults | {"min_samples_leaf": 1 if params.get("extra_trees") else 3}
-    leaf = 5 if params.get("extra_trees") else 20
-    return defaults | {"bootstrap": True, "max_samples": _ROWS_A_TREE, "min_samples_leaf": leaf}
+        return defaults
+    defaults["max_features"] = _columns_a_split(sample, params)
+    if len(sample) > _ROWS_A_TREE:
+        defaults |= {"bootstrap": True, "max_samples": _ROWS_A_TREE}
+        defaults |= {} if params.get("extra_trees") else {"min_samples_leaf": 20}
+    return defaults
 
 
 def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
@@ -72,6 +72,7 @@ KIND = Kind(
     monotone=True,
     takes_blanks=True,
     follows_trend=True,
+    smallest_leaf=smallest_leaf,
     size_parameter="n_estimators",
     fit_after=fit_after,
 )

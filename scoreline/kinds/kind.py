@@ -43,8 +43,6 @@ class Fit:
     # Plain data for people, such as a learning curve. It never affects a score.
     details: dict[str, Any] = field(default_factory=dict)
     points: Points | None = None
-    # The part with its clock stopped, where `clock.at_latest` cannot make that from its form.
-    latest: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +60,16 @@ class Kind:
     follows_trend: bool = False
     # Whether, with these params, `fit` honours Sample.power.
     takes_deviance: Callable[[dict[str, Any]], bool] = lambda params: False
+    # The least size of a leaf that `params` set themselves: rows, a share of the rows, or None.
+    smallest_leaf: Callable[[dict[str, Any]], float | None] = lambda params: None
     # The columns that `params` name, so that a misspelt one stops the run before any training.
     named_columns: Callable[[dict[str, Any]], list[str]] = lambda params: []
     # For a mean of independent members: the parameter that counts them, and a `fit` that skips
     # the first few. A search then grows each member once for all sizes.
     size_parameter: str | None = None
     fit_after: Callable[[Sample, Entry, int, int], Fit] | None = None
+    # False where it need not learn from `anonymity.masked` rows, as it keeps nothing of a few.
+    masked: bool = True
     # False where a model file cannot hold its fit.
     stored: bool = True
     # From an entry's params and their model, the params that keep that model's shape on more rows.

@@ -50,6 +50,11 @@ def takes_deviance(params: dict[str, Any]) -> bool:
     return not any(_main_names().get(key) == "objective" and params[key] for key in params)
 
 
+def smallest_leaf(params: dict[str, Any]) -> float | None:
+    names = [key for key in params if _main_names().get(key) == "min_data_in_leaf"]
+    return params[names[0]] if names else None
+
+
 def loss_settings(task: TaskName, power: float) -> dict[str, Any]:
     """LightGBM's `poisson` doubles the curvature, and so halves each step. Its `tweedie` at a
     power of 1 does not, but then has no finite loss to stop on."""

@@ -25,6 +25,8 @@ def constant_scores(task: Task, y: np.ndarray, weight: np.ndarray) -> np.ndarray
 
 @dataclass(frozen=True)
 class Sample:
+    """`y`, `weight`, `groups`, `exposure` and `times` have shape (rows,)."""
+
     task: Task
     inputs: list[Input]
     values: Values
@@ -39,6 +41,8 @@ class Sample:
     power: float = 0.0
     # When each row happened, where a number is to be predicted for later rows.
     times: np.ndarray | None = None
+    # Whether params ask for leaves of fewer than five people, so that none is merged.
+    may_hold_rows: bool = False
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry
+from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.kind import Fit
 from scoreline.kinds.sample import Sample
@@ -74,6 +75,10 @@ def fit_with_signs(
         active[wrong.argmax()] = 0
 
 
+def smallest_leaf(params: dict[str, Any]) -> float | None:
+    return params.get("min_samples_leaf")
+
+
 def fit_trees(estimator: Any, sample: Sample, entry: Entry, encoding: Encoding) -> Fit:
     """Fit a tree or a forest, and store it."""
     columns, design = encode(sample, entry, encoding)
@@ -88,6 +93,10 @@ def fit_trees(estimator: Any, sample: Sample, entry: Entry, encoding: Encoding) 
         wanted = [1] if sample.task.name == "binary" else range(sample.task.outputs)
         outputs = [held.index(label) if label in held else None for label in wanted]
         link = "logit" if sample.task.name == "binary" else "log"
-    form = from_sklearn(getattr(estimator, "estimators_", [estimator]), len(columns), outputs)
+    trees = getattr(estimator, "estimators_", [estimator])
+    # Where each row is a person of equal weight, `min_samples_leaf` leaves no leaf thin.
+    is_plain = sample.groups is None and sample.sample_weight is None
+    form = from_sklearn(trees, len(columns), outputs, with_repeats=is_plain)
+    form = without_thin_leaves(form, design, sample)
     details = {"impurity_importance": shares_by_input(columns, estimator.feature_importances_)}
     return Fit(Part(columns=columns, form=form), link, details)

@@ -51,11 +51,13 @@ def _lightgbm_tree(block: str) -> Tree:
     )
 
 
-def from_sklearn(estimators: list[Any], width: int, outputs: list[int | None]) -> Trees:
+def from_sklearn(
+    estimators: list[Any], width: int, outputs: list[int | None], with_repeats: bool = True
+) -> Trees:
     """The mean of scikit-learn's trees.
 
     `outputs` gives, for each output, its column in the trees' values, or None for a class that
-    the training rows did not hold.
+    the training rows did not hold. `with_repeats` counts a row as often as a bootstrap drew it.
     """
     # A lone tree is also read as rules, so its classes must keep the same shape.
     trimmed = len(estimators) > 1 and len(outputs) > 1
@@ -66,20 +68,23 @@ def from_sklearn(estimators: list[Any], width: int, outputs: list[int | None]) -
             np.zeros(nodes.node_count) if column is None else nodes.value[:, 0, column]
             for column in outputs
         ]
-        trees += _sklearn_trees(nodes, np.array(by_output) / len(estimators), trimmed)
+        rows = _rows_with_repeats(nodes) if with_repeats else nodes.n_node_samples
+        trees += _sklearn_trees(nodes, rows, np.array(by_output) / len(estimators), trimmed)
     large = _too_large_for_shap(
         [estimator.tree_.n_leaves for estimator in estimators] * len(outputs)
     )
     return Trees(outputs=len(outputs), width=width, trees=trees, along_paths=large)
 
 
-def _sklearn_trees(nodes: Any, by_output: np.ndarray, trimmed: bool) -> Iterator[Tree]:
+def _sklearn_trees(
+    nodes: Any, rows: np.ndarray, by_output: np.ndarray, trimmed: bool
+) -> Iterator[Tree]:
     """One tree for each output, from the values of all its nodes.
 
     Below a node with no row of a class, every leaf gives that class 0, so a `trimmed` tree ends
     there. With many classes, that is most of it.
     """
-    thresholds, rows = _float64_thresholds(nodes.threshold), _row_counts(nodes)
+    thresholds = _float64_thresholds(nodes.threshold)
     left, right = nodes.children_left, nodes.children_right
     for values in by_output:
         splits = (left >= 0) & (values > 0) if trimmed else left >= 0
@@ -99,7 +104,7 @@ def _sklearn_trees(nodes: Any, by_output: np.ndarray, trimmed: bool) -> Iterator
         )
 
 
-def _row_counts(nodes: Any) -> np.ndarray:
+def _rows_with_repeats(nodes: Any) -> np.ndarray:
     """Rows by node, counting a bootstrap's repeats. They must be whole and add up for TreeSHAP."""
     weighted = nodes.weighted_n_node_samples
     whole = (weighted == np.round(weighted)).all() and weighted.min() >= 1

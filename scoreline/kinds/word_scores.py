@@ -10,7 +10,7 @@ from scoreline.core.inputs import Input
 from scoreline.core.texts import Texts
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import WordScore
-from scoreline.splitting.public_levels import fewest_people
+from scoreline.statistics.disclosure import fewest_people
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -10,9 +10,6 @@ from scoreline.core.inputs import Values
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.core.texts import Texts
 
-# With few edges and many rows, comparing with each edge is quicker than a search.
-_FEW_EDGES, _MANY_ROWS = 32, 500
-_BYTE = 256
 _Bin = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -76,10 +73,6 @@ class Lookup(Stored):
     def _with_blank(self) -> np.ndarray:
         return np.append(self.values, self.blank)
 
-    @cached_property
-    def fits_a_byte(self) -> bool:
-        return bool(np.isin(self._with_blank, np.arange(_BYTE)).all())
-
     def apply(self, values: np.ndarray) -> np.ndarray:
         return self._with_blank[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
@@ -99,17 +92,8 @@ class Bins(Stored):
         require(self.edges.ndim == 1 and (np.diff(self.edges) > 0).all(), "edges must rise")
         return self
 
-    @cached_property
-    def fits_a_byte(self) -> bool:
-        return max(len(self.edges), self.blank, *(number for _, number in self.special)) < _BYTE
-
     def apply(self, values: np.ndarray) -> np.ndarray:
-        if len(values) >= _MANY_ROWS and len(self.edges) <= _FEW_EDGES:
-            passed = np.less.outer(self.edges, values).view(np.uint8)
-            bins = passed.sum(axis=0, dtype=np.uint8)
-        else:
-            bins = self.edges.searchsorted(values)
-        bins = bins.astype(np.uint8 if self.fits_a_byte else np.intp, copy=False)
+        bins = self.edges.searchsorted(values)
         bins[np.isnan(values)] = self.blank
         for code, number in self.special:
             bins[values == code] = number
@@ -152,15 +136,9 @@ def applied(column: Column, given: np.ndarray | Texts) -> np.ndarray:
     return column.apply(given.lengths if isinstance(given, Texts) else given)
 
 
-def design_type(columns: list[Column]) -> np.dtype:
-    """float64, or bytes for a design of nothing but the numbers of bins."""
-    binned = all(isinstance(column, Bins | Lookup) and column.fits_a_byte for column in columns)
-    return np.dtype(np.uint8 if binned else np.float64)
-
-
 def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
-    """Rows by design columns, with each column contiguous."""
-    matrix = np.empty((len(columns), values.size), design_type(columns))
+    """Of shape (rows, columns), with each column contiguous."""
+    matrix = np.empty((len(columns), values.size))
     for position, column in enumerate(columns):
         matrix[position] = applied(column, values.whole(column.input))
     return matrix.T

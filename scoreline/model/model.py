@@ -1,7 +1,6 @@
 """A fitted candidate as data: its inputs, its parts, and the link from their sum to a score."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from scoreline.core.limits import CLASSES
 from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import logit
 from scoreline.core.threads import in_threads, slices
-from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix, design_type
+from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
@@ -29,8 +28,8 @@ Link = Literal["identity", "logit", "log", "log_sigmoid", "exp"]
 # A pure leaf, or a naive Bayes model, must not claim certainty.
 SMALLEST_PROBABILITY = 1e-5
 LARGEST_LOG_ODDS = 30.0
-# Rows scored at once: enough to be quick, few enough to stay near the processor's cache.
-_BYTES_A_BATCH = 2**22
+# Cells of a design scored at once: enough to be quick, and few enough for the processor's cache.
+_CELLS_A_BATCH = 2**19
 
 
 class Part(Stored):
@@ -162,12 +161,9 @@ class Model(Stored):
         shares *= slope[:, None, :]
         return self.linked(base), shares
 
-    @cached_property
-    def _bytes_a_row(self) -> int:
-        return max(max(64, len(p.columns)) * design_type(p.columns).itemsize for p in self.parts)
-
     def _batches(self, values: Values) -> list[slice]:
-        step = 1 + values.size // max(1, round(values.size * self._bytes_a_row / _BYTES_A_BATCH))
+        width = max(64, *(len(part.columns) for part in self.parts))
+        step = 1 + values.size // max(1, round(values.size * width / _CELLS_A_BATCH))
         return slices(values.size, step)
 
     def _designs(self, values: Values, rows: slice) -> Iterator[tuple[Part, np.ndarray]]:

@@ -59,7 +59,7 @@ class Results:
         self.facets = self.roles.many(params.report.facets, "report.facets")
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
-        self.profile = Profile.of(train, self.inputs.usable, others)
+        self.profile = Profile.of(train, self.inputs.usable, others, self.params.report.records)
 
     @cached_property
     def checks(self) -> dict[str, CheckResult]:

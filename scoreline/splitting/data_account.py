@@ -9,6 +9,7 @@ from pydantic import Field
 from scoreline.core.typed_result import Result
 from scoreline.reading.account import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import blurred, top_coded
 from scoreline.studies import paths
 
 _WIDTH = 100
@@ -98,5 +99,7 @@ def _outcomes(train: Rows) -> dict[str, int | float]:
     y = train.y
     if train.task.classifies:
         return {name: int((y == label).sum()) for label, name in enumerate(train.task.classes)}
-    figures = {"min": y.min(), "median": np.median(y), "mean": y.mean(), "max": y.max()}
+    held = top_coded(y, train.groups)
+    (median,) = blurred(np.quantile(y, [0.5], method="nearest"), y, train.groups)
+    figures = {"min": held.min(), "median": median, "mean": y.mean(), "max": held.max()}
     return {name: float(value) for name, value in figures.items()}

@@ -1,19 +1,20 @@
-"""Which of a column's labels may leave the study's data folder."""
+"""Which of a column's labels and values may leave the study's data folder."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, unknown
+from scoreline.core.inputs import Input
 from scoreline.core.names import category_key
 from scoreline.core.schema import Label
-from scoreline.splitting.rows import Rows
+from scoreline.splitting.rows import OUTCOME, Rows
+from scoreline.statistics.disclosure import FEWEST_PEOPLE as FEWEST_PEOPLE
+from scoreline.statistics.disclosure import fewest_people, people_by_level, shared_range
 
-# The usual least cell of published statistics. A model learns little from fewer, too.
-FEWEST_PEOPLE = 5
 RARE = "(rare)"
 # An email address, or a phone or account number, points to someone however many rows share it.
 _CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|^\+?(?:[ ().-]{0,2}\d){10,}$")
@@ -52,20 +53,6 @@ def ordered_levels(train: Rows, name: str, order: list[Label]) -> list[str]:
     return [*(spellings.get(key, label) for key, label in listed.items()), *others.values()]
 
 
-def fewest_people(groups: np.ndarray | None) -> int:
-    """How many must share a label or a word. A handful of groups are branches or regions."""
-    if groups is None:
-        return FEWEST_PEOPLE
-    return int(np.clip(len(pd.unique(groups)) // 2, 2, FEWEST_PEOPLE))
-
-
-def people_by_level(codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """`codes` are -1 for no level. The rows of one group count once."""
-    if groups is not None:
-        codes = pd.DataFrame({"code": codes, "who": groups}).drop_duplicates().code.to_numpy()
-    return np.bincount(codes[codes >= 0])
-
-
 def pooled(column: pd.Series, levels: Collection[str]) -> pd.Series:
     """With one label in the place of all that are not among `levels`. Blanks stay blank."""
     return column.astype("str").where(column.isin(levels) | column.isna(), RARE).astype("category")
@@ -74,3 +61,17 @@ def pooled(column: pd.Series, levels: Collection[str]) -> pd.Series:
 def shown_column(train: Rows, name: str, column: pd.Series) -> pd.Series:
     """Any rows of that column, as a report may show them."""
     return column if column.dtype.kind in "fiubM" else pooled(column, public_levels(train, name))
+
+
+def with_extremes_pulled_in(rows: Rows, among: Rows, inputs: Iterable[Input]) -> Rows:
+    """The rows as a report may show them: each number or date among the inputs, and a numeric
+    outcome, is held within the range that five people of `among` reach."""
+    frame = rows.frame.copy(deep=False)
+    outcome = [] if rows.task.classifies else [Input(name=OUTCOME, type="number")]
+    for item in [*(one for one in inputs if one.type in ("number", "date")), *outcome]:
+        known, values = item.values(among.frame[item.name]), item.values(frame[item.name])
+        ends = shared_range(np.where(item.quantities(known), known, np.nan), among.groups)
+        held = np.where(item.quantities(values), values.clip(*ends), values)
+        is_date = item.type == "date"
+        frame[item.name] = (held * 86_400e6).round().astype("datetime64[us]") if is_date else held
+    return Rows(frame, rows.task)

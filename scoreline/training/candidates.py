@@ -125,6 +125,8 @@ class Details(FitDetails):
     log_target: bool
     # Whether it learned how the outcome drifts, and predicts as of the latest training rows.
     follows_trend: bool = False
+    # Whether its params allow leaves of fewer than five people, which give those people away.
+    holds_rows: bool = False
     # The deviance that it was fitted by, if any.
     loss: str | None = None
     search: Tuning | None = None

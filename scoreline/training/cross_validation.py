@@ -15,10 +15,11 @@ from scoreline.kinds.kind import load_kind
 from scoreline.kinds.sample import Sample
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
+from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import Cases, mean_of_defined, measure, merit, suited_metric
 from scoreline.training.candidates import Details, Scores, Trained
 from scoreline.training.entries import loss_options
-from scoreline.training.fitting import fit_model
+from scoreline.training.fitting import fit_model, holds_rows
 from scoreline.training.hazards import AtRisk
 from scoreline.training.rejects import InferredRows
 
@@ -28,6 +29,8 @@ Lesson = InferredRows | AtRisk
 # How many losses stay in the race, and up to what share of the folds. Three losses on five folds
 # then cost ten fits.
 _HEATS = ((3, 0.4), (2, 0.6), (1, 1.0))
+# A trend must also improve the figure by this share, since the model then goes stale sooner.
+_WORTH_A_TREND = 0.01
 
 
 @dataclass(frozen=True)
@@ -109,18 +112,36 @@ def cross_validate(
     return [problem.gather(found[start : start + count]) for start in range(0, len(found), count)]
 
 
-def settle_loss(
+def settle(
     pool: Pool[Problem], problem: Problem, entry: Entry, title: str, metric: str | None = None
 ) -> tuple[Entry, np.ndarray | None]:
-    """The entry with its loss decided, and its out-of-fold scores if deciding needed them.
+    """The entry with its loss and `follow_trend` decided, and its out-of-fold scores if deciding
+    needed them. A trend is followed only where that is measurably better."""
+    sample = problem.sample
+    if sample.task.classifies:
+        return entry, None
+    metric = metric or suited_metric(sample.y, sample.exposure is not None)
+    entry, scores = _settle_loss(pool, problem, entry, title, metric)
+    can_follow = sample.times is not None and load_kind(entry.kind).follows_trend
+    if entry.follow_trend is not None or not can_follow:
+        return entry, scores
+    trending, steady = (entry.model_copy(update={"follow_trend": way}) for way in (True, False))
+    found = cross_validate(pool, problem, [trending, steady] if scores is None else [steady], title)
+    with_trend, without = found[0] if scores is None else scores, found[-1]
+    cases = [problem.cases(one).take(problem.folds.is_held_out) for one in (with_trend, without)]
+    gap, least = difference(metric, *cases), _WORTH_A_TREND * abs(measure(metric, cases[1]))
+    is_better = gap.verdict == "better" and abs(gap.value) > least
+    return (trending, with_trend) if is_better else (steady, without)
 
-    The losses race over the folds, last first: in time order, that fold learns from the most rows.
-    """
+
+def _settle_loss(
+    pool: Pool[Problem], problem: Problem, entry: Entry, title: str, metric: str
+) -> tuple[Entry, np.ndarray | None]:
+    """The losses race over the folds, last first: in time order, that one has the most rows."""
     sample, count = problem.sample, len(problem.folds)
     options = loss_options(entry, sample, title)
     if len(options) == 1:
         return entry, None
-    metric = metric or suited_metric(sample.y, sample.exposure is not None)
     scores = np.full((len(options), len(sample), 1), np.nan)
     racing, done = list(range(len(options))), 0
     for most, share in _HEATS:
@@ -143,7 +164,7 @@ def train(
 ) -> Trained:
     """Refit on all training rows, and cross-validate unless `cv` has the scores already."""
     if cv is None:
-        entry, cv = settle_loss(pool, problem, entry, title)
+        entry, cv = settle(pool, problem, entry, title)
     folds = range(len(problem.folds)) if cv is None else []
     # The refit is the longest job, so it starts first.
     refit, *held_out = pool.run(run_job, [Job(entry, fold) for fold in (None, *folds)], title)
@@ -157,6 +178,7 @@ def train(
         barred=None if load_kind(entry.kind).stored else "it cannot be stored in a model file",
         log_target=model.link == "exp" and not model.power,
         loss=entry.loss if model.power else None,
+        holds_rows=holds_rows(entry, len(problem.sample)),
         **details,
     )
     scores = Scores(problem.gather(held_out) if cv is None else cv, train_scores, test_scores)

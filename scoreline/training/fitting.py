@@ -8,12 +8,14 @@ import numpy as np
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.kinds.clock import at_latest, with_clock
+from scoreline.kinds.anonymity import masked
+from scoreline.kinds.clock import stopped, trusted_time, with_clock
 from scoreline.kinds.kind import Fit, Kind, load_kind, readable_by
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.disclosure import FEWEST_PEOPLE, outer_range, shared_range
 from scoreline.statistics.metrics import POWERS
 
 _BINARY = Task(name="binary", target="", labels=[["rest"], ["class"]])
@@ -28,10 +30,11 @@ def fit_model(
     Where rows have an exposure, the model scores one unit of it.
     """
     kind, task = load_kind(entry.kind), sample.task
-    sample = replace(sample, inputs=readable_by(entry.kind, sample.inputs))
+    inputs = readable_by(entry.kind, sample.inputs)
+    sample = replace(sample, inputs=inputs, may_hold_rows=holds_rows(entry, len(sample)))
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
         return _fit_one_vs_rest(kind, sample, entry, seed, skip)
-    if kind.follows_trend and entry.follow_trend:
+    if kind.follows_trend and entry.follow_trend is not False:
         sample = with_clock(sample)
     sample = learned = sample.per_unit()
     if logged := task.name == "regression" and bool(entry.log_target):
@@ -53,15 +56,16 @@ def fit_model(
     if logged:
         model = _unlogged(model, sample)
     if any(item.name == CLOCK for item in model.inputs):
-        return _stopped(model, fits, sample), fits[0].details | {"follows_trend": True}
+        parts = [stopped(part, sample, trusted_time(part, sample)) for part in parts]
+        model = Model(**dict(model) | {"inputs": _used(sample, parts), "parts": parts})
+        return model, fits[0].details | {"follows_trend": True}
     return model, fits[0].details
 
 
-def _stopped(model: Model, fits: list[Fit], sample: Sample) -> Model:
-    """The model as of the latest rows, with no clock among its inputs."""
-    other = sample.inputs[0].name
-    parts = _mean_of([Fit(fit.latest or at_latest(fit.part, other)) for fit in fits])
-    return Model(**dict(model) | {"inputs": _used(sample, parts), "parts": parts})
+def holds_rows(entry: Entry, rows: int) -> bool:
+    """Whether the entry's own params allow a leaf of fewer than five of this many rows."""
+    leaf = load_kind(entry.kind).smallest_leaf(entry.params)
+    return leaf is not None and (leaf * rows if leaf < 1 else leaf) <= FEWEST_PEOPLE - 1
 
 
 def _limits(sample: Sample) -> tuple[float, float | None] | None:
@@ -75,6 +79,8 @@ def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) ->
     def fit(rows: Sample, fit_seed: int) -> Fit:
         # To every kind, an ordered category is a number.
         rows = replace(rows, inputs=[item.as_rank() for item in rows.inputs])
+        if kind.masked and not rows.may_hold_rows:
+            rows = masked(rows)
         if skip and kind.fit_after:
             return kind.fit_after(rows, entry, fit_seed, skip)
         return kind.fit(rows, entry, fit_seed)
@@ -135,7 +141,12 @@ def _fit_one_vs_rest(
 
 def _unlogged(model: Model, sample: Sample) -> Model:
     """Scale predictions to the training mean, and keep one wild input from exploding in `exp`."""
-    model = model.model_copy(update={"limits": (sample.y.min() / 2, sample.y.max() * 1.25)})
+    low = np.nan_to_num(shared_range(sample.y, sample.groups)[0])
+    high = outer_range(sample.y, sample.groups, reach=0.25)[1]
+    if not high > low:
+        # Too few people differ from the rest to say how large an outcome may be.
+        high = np.average(sample.y, weights=sample.weight) * len(sample)
+    model = model.model_copy(update={"limits": (float(low) / 2, float(high))})
     rows = sample.take(sample_rows(len(sample), _SMEARING_ROWS))
     predicted = model.scores(rows.values)[:, 0]
     smearing = np.sum(rows.weight * rows.y) / np.sum(rows.weight * predicted)

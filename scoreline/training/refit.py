@@ -51,6 +51,7 @@ def _settled(entry: Entry, candidate: Candidate) -> Entry:
     details = candidate.details
     own = load_kind(entry.kind).settled(entry.params, candidate.model)
     chosen = {"params": own, "log_target": details.log_target, "loss": details.loss}
+    chosen["follow_trend"] = details.follows_trend
     return entry.model_copy(update=chosen)
 
 

@@ -29,7 +29,7 @@ from scoreline.training.cross_validation import (
     by_fold,
     cross_validate,
     fit_fold,
-    settle_loss,
+    settle,
     train,
 )
 
@@ -140,7 +140,7 @@ def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> T
     sample, where = problem.sample, f"{title}.metric"
     usual = None if sample.task.classifies else suited_metric(sample.y, sample.exposure is not None)
     metric = ranking_metric(search.metric or usual, sample.task.name, where, sample.y)
-    entry, _ = settle_loss(pool, problem, search, title, search.metric)
+    entry, _ = settle(pool, problem, search, title, search.metric)
     trials = _Trials(problem, metric)
     if search.search == "grid":
         _run_grid(pool, trials, entry, search, title)

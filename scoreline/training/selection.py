@@ -84,10 +84,26 @@ class Contest:
         named = self.choice.champion
         return {n: one for n, one in self.candidates.items() if not _why_not(one, n == named)}
 
+    @cached_property
+    def _weight(self) -> np.ndarray:
+        """Of the rows, for the blend and its rivals. Errors in a number differ widely between
+        periods, so by time each fold counts by its relative errors and by the rows it learned
+        from. One wild early period would otherwise decide."""
+        rows, weight = self.rows, self.rows.weight.astype(float)
+        if rows.task.classifies or not self.folds.look_back:
+            return weight
+        scores = {name: one.scores.cv for name, one in self._eligible.items()}
+        whole = OutOfFold(rows.task, rows.y, rows.weight, scores, METRICS[self.metric].power)
+        for fold in range(len(self.folds)):
+            own = whole.take(held := self.folds.held_out_rows(fold))
+            least = min(map(own.loss, own.scores.values()))
+            weight[held] *= len(self.folds.fit_rows(fold)) / (least or 1.0)
+        return weight
+
     def _evidence(self, members: Members) -> OutOfFold:
         scores = {name: one.scores.cv for name, one in members.items()}
         return OutOfFold(
-            self.rows.task, self.rows.y, self.rows.weight, scores, METRICS[self.metric].power
+            self.rows.task, self.rows.y, self._weight, scores, METRICS[self.metric].power
         )
 
     def alone(self, name: str) -> Entrant:
@@ -138,7 +154,11 @@ class Contest:
 
     def _keeps_up(self, entrant: Entrant, best: Entrant) -> bool:
         """Whether it is not measurably worse."""
-        gap = difference(self.metric, self.held_out(entrant), self.held_out(best))
+        weight = self._weight[self.folds.is_held_out]
+        both = (
+            replace(self.held_out(one), weight=weight / weight.mean()) for one in (entrant, best)
+        )
+        gap = difference(self.metric, *both)
         return gap.verdict != "worse"
 
     def winner(self) -> tuple[Entrant, Reason]:

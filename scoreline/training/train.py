@@ -56,4 +56,9 @@ def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
     loss = f", with the {trained.details.loss} loss" if trained.details.loss else ""
     trend = ", as of the latest rows" if trained.details.follows_trend else ""
     print(f"{name}: cross-validated {METRICS[metric].label} {figure:,.5g}{loss}{trend}")
+    if trained.details.holds_rows:
+        print(
+            f"{name}: its params allow leaves of fewer than five people, so a model file or query "
+            "with this model holds training rows. Share it only as you would the table."
+        )
     return trained

@@ -141,7 +141,7 @@ def test_bent_scales_claim_no_single_slope():
     ranked = table_of(loans(), "logistic", scale="rank")[0].loc["debt: by rank"]
     assert ranked.low > 0
     assert np.isnan(ranked.per_unit)
-    x = np.linspace(0, 10, 400)
+    x = np.linspace(0, 10, 2_000)
     subject = subject_of(pd.DataFrame({"x": x}), np.abs(x - 5), "regression")
     pieces = table_of(subject, "linear", scale="ramps", params=NO_PENALTY)[0]
     assert pieces.index[3].endswith("to 5")

@@ -54,7 +54,6 @@ def test_contributions_add_up_for_every_kind_and_task(kind):
 
 @pytest.mark.parametrize("task", ALL_TASKS)
 def test_a_calibrated_blend_of_every_kind_adds_up_and_rescores_alike(task, monkeypatch):
-    monkeypatch.setattr("scoreline.explain.what_if._TREES_A_PIECE", 25)
     monkeypatch.setattr("scoreline.explain.what_if._CELLS_A_BATCH", 20_000)
     champion = blend(*(model_of(kind, task) for kind in KINDS if task in tasks_of(kind)))
     values = new_values(task).take(np.tile(np.arange(60), 20))

@@ -6,7 +6,7 @@ import pytest
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.kinds.clock import at_latest, with_clock
+from scoreline.kinds.clock import stopped, with_clock
 from scoreline.kinds.kind import KINDS, load_kind
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.columns import design_matrix
@@ -64,17 +64,24 @@ def test_scaling_to_the_training_mean_does_not_undo_the_trend(kind, options):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", FOLLOWING)
-def test_a_stopped_clock_gives_the_scores_of_the_latest_step(kind, seed):
+def test_a_stopped_clock_gives_the_scores_of_its_step(kind, seed):
     sample = with_clock(drifting(300, seed))
     params = {"n_estimators": 5} if kind == "forest" else {}
     fit = load_kind(kind).fit(sample, Entry(kind=kind, params=params, scale="ramps"), seed)
-    stopped = fit.latest or at_latest(fit.part, "size")
-    latest = sample.values.replacing({CLOCK: np.zeros(len(sample))})
+    part = stopped(fit.part, sample, -seed)
+    latest = sample.values.replacing({CLOCK: np.full(len(sample), -seed)})
     np.testing.assert_allclose(
-        stopped.form.raw(design_matrix(stopped.columns, sample.values)),
+        part.form.raw(design_matrix(part.columns, sample.values)),
         fit.part.form.raw(design_matrix(fit.part.columns, latest)),
         atol=1e-6,
     )
+
+
+@pytest.mark.parametrize("kind", ["tree", "glassbox", "boosting", "forest"])
+def test_a_short_promotion_on_top_of_a_trend_is_not_taken_for_the_level(kind):
+    sample = drifting()
+    sample = replace(sample, y=sample.y + 15 * (sample.times > 0.95))
+    assert error_today(fit_model(sample, Entry(kind=kind), 0)[0], sample) < 2.5
 
 
 def test_rows_of_one_date_share_a_step_and_the_latest_step_is_never_thin():

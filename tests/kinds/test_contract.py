@@ -1,5 +1,6 @@
 """What every registered kind must do, in every task that it offers."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -8,6 +9,9 @@ import pytest
 
 from scoreline.core.schema import Entry
 from scoreline.kinds.kind import KINDS, load_kind
+from scoreline.model.columns import design_matrix
+from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Model
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
@@ -136,3 +140,43 @@ def test_a_monotone_constraint_holds(make_sample, number, task, sign):
     moved = (sample.values.replacing({"noise": np.full(400, x)}) for x in np.linspace(-3, 3, 13))
     steps = np.diff([fitted.scores(values) for values in moved], axis=0)
     assert (sign * steps >= -1e-12).all()
+
+
+def with_loners(sample):
+    """Person 0 has 12 rows, a far outcome and a far income. Person 1 alone has a blank `noise`."""
+    people = np.r_[np.zeros(12, int), 1 + np.arange(len(sample) - 12) // 2]
+    income = np.where(people == 0, 87_654_321.0, sample.values["income"])
+    noise = np.where(people == 1, np.nan, sample.values["noise"])
+    y = sample.y if sample.task.classifies else np.where(people == 0, 7_654.321, sample.y)
+    # A mean outcome by shop is made from other rows in training, so its leaves cannot be recounted.
+    inputs = [item for item in sample.inputs if item.name not in ("shop", "note")]
+    values = sample.values.replacing({"income": income, "noise": noise})
+    return replace(sample, inputs=inputs, values=values, y=y, groups=people)
+
+
+@every(lambda entry, task: task == offered(entry)[-1])
+def test_five_people_are_behind_every_stored_number(sample, number):
+    sample = with_loners(sample)
+    model = fit_model(sample, ENTRIES[number], 7)[0]
+    stored = np.array(re.findall(r"\d+\.\d+(?:e[+-]?\d+)?", model.model_dump_json()), float)
+    # Nothing is on the scale of her income, and nothing is anybody's own income or outcome.
+    assert stored.max() < 1e6
+    own = np.r_[sample.values["income"], sample.y]
+    # A fill is the median of everyone, which tells nothing of whoever happens to have it.
+    fills = [getattr(column, "fill", None) for part in model.parts for column in part.columns]
+    assert not (set(own[own.round(1) != own]) - set(fills)) & set(stored)
+    lone_blank, usual = (sample.values.replacing({"noise": np.full(400, x)}) for x in (np.nan, 0))
+    scores = model.scores(sample.values)
+    assert (
+        np.abs(model.scores(lone_blank) - model.scores(usual)).mean() <= 0.2 * scores.std() + 1e-9
+    )
+    for part in model.parts:
+        design, cells = design_matrix(part.columns, sample.values), []
+        if isinstance(part.form, Trees):
+            cells = part.form.leaves(design).T
+        elif isinstance(part.form, Additive):
+            tables = [t for t in part.form.tables if len(t.columns) == 1]
+            # A scorecard's bin of too few people adds nothing.
+            cells = [np.where(t.apply(design)[:, 0], design[:, t.columns[0]], -1) for t in tables]
+        for cell in cells:
+            assert min(len(set(sample.groups[cell == one])) for one in set(cell) - {-1}) >= 5

@@ -57,7 +57,7 @@ def test_lightgbms_own_wrapper_trains_in_a_stages_process(tmp_path):
 def test_it_scores_as_the_same_estimator_does_as_a_kind(tmp_path, task, kind, entry):
     models = {
         "ours": {"kind": kind, "params": {"max_depth": 2}, "scale": "standard"},
-        "theirs": external(f"sklearn.tree.{entry}", max_depth=2),
+        "theirs": external(f"sklearn.tree.{entry}", max_depth=2, min_samples_leaf=5),
     }
     study = Study.synthetic(tmp_path, task, rows=300, models=models).run("train")
     for part in ("cv", "test"):

@@ -5,9 +5,10 @@ import pytest
 from pydantic import ValidationError
 from sklearn.gaussian_process.kernels import Matern
 
-from scoreline.kinds.kernel import FEWEST_CASES, find_centres, likelihood_slope
+from scoreline.kinds.kernel import find_centres, likelihood_slope
 from scoreline.model.columns import design_matrix
 from scoreline.model.forms.radial import Radial, matern, squared_distances
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from tests.kinds.readable import fitted, rows_of, sample_of, scores
 
 QUICK = {"centres": 80, "batch_size": 150}
@@ -79,7 +80,7 @@ def test_each_centre_stands_for_several_people(rows_a_person):
     # Each person lies along an axis of their own, so a centre shows whom it averages.
     points = np.eye(40)[people] * random.uniform(1, 1.1, (len(people), 1))
     centres = find_centres(points, people, 400, random)
-    assert np.count_nonzero(centres, axis=1).min() >= FEWEST_CASES
+    assert np.count_nonzero(centres, axis=1).min() >= FEWEST_PEOPLE
 
 
 def test_a_wide_table_keeps_few_columns_and_the_ones_that_matter():

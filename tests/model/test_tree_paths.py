@@ -5,12 +5,10 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from scoreline.kinds.tree_import import from_sklearn
-from scoreline.model.forms.tree_paths import Paths
 
 
 def along_paths(form, design):
-    paths = Paths(form.trees, form.outputs, form.width)
-    return paths.base, paths.shares(form.booster.predict(design, pred_leaf=True, num_threads=1))
+    return form.model_copy(update={"along_paths": True}).contributions(design)
 
 
 def test_each_split_is_credited_with_the_change_in_the_mean():

@@ -28,10 +28,11 @@ OTHERS = {
 
 
 @given(st.sampled_from([*AMOUNTS.values(), *OTHERS.values()]), st.integers(0, 999))
-def test_no_training_value_is_far_and_hardly_any_new_one(draw, seed):
+def test_at_most_four_training_values_are_far_and_hardly_any_new_one(draw, seed):
     old, new = draw(np.random.default_rng(seed), 2000).reshape(2, -1)
     fences = fit_fences(NUMBER, old)
-    assert not fences.far(NUMBER, old).any() and fences.far(NUMBER, new).mean() < 0.01
+    assert fences.far(NUMBER, old).sum() <= 4 * (draw is OTHERS["heavy"])
+    assert fences.far(NUMBER, new).mean() < 0.01
 
 
 @given(st.sampled_from(list(AMOUNTS.values())), st.sampled_from([1e-3, 1e3]), st.integers(0, 999))
@@ -41,7 +42,8 @@ def test_another_unit_is_far(draw, factor, seed):
 
 
 @given(st.lists(st.floats(-1e299, 1e299), min_size=1))
-def test_any_numbers_lie_within_their_own_fences(numbers):
+def test_any_numbers_that_five_people_share_lie_within_their_own_fences(numbers):
+    numbers = numbers * 5
     assert not fit_fences(NUMBER, np.array(numbers)).far(NUMBER, np.array(numbers)).any()
 
 

@@ -30,7 +30,8 @@ def test_an_exhaustive_grid_gives_grid_search_cvs_figures_and_a_quick_one_its_wi
         study.parquet("data/split/folds.parquet"),
     )
     folds = [(np.flatnonzero(parts[k] == 1), np.flatnonzero(parts[k] == 2)) for k in parts]
-    peer = GridSearchCV(RandomForestClassifier(random_state=3), GRID, scoring=auc, cv=folds)
+    estimator = RandomForestClassifier(random_state=3, min_samples_leaf=5)
+    peer = GridSearchCV(estimator, GRID, scoring=auc, cv=folds)
     results = peer.fit(train[INPUTS].to_numpy(), train._y).cv_results_
     assert [trial["params"] for trial in full["trials"]] == results["params"]
     for figure in ("mean", "std"):

@@ -72,3 +72,15 @@ def test_an_event_rate_is_not_taken_from_the_latest_rows(tmp_path):
     params = study_params(columns={"time": "day"}, split={"method": "time"})
     Study(tmp_path, params, table).run("train")
     assert not Candidate(tmp_path / "models/candidates/tree").details.follows_trend
+
+
+def test_a_short_promotion_just_before_the_test_period_is_not_taken_for_the_level(tmp_path):
+    random = np.random.default_rng(0)
+    day, size = np.sort(random.integers(0, 300, 2_000)), random.normal(size=2_000)
+    y = (1 + 0.4 * ((day >= 228) & (day < 240))) * (100 + 15 * size) + random.normal(0, 8, 2_000)
+    table = pd.DataFrame({"id": np.arange(2_000).astype(str), "day": day, "size": size, "y": y})
+    models = {"free": {"kind": "boosting"}, "told": {"kind": "boosting", "follow_trend": True}}
+    sections = {"columns": {"time": "day", "protected": []}, "split": {"method": "time"}}
+    study = Study(tmp_path, study_params("regression", models=models, **sections), table).run()
+    assert all(study.json("metrics/models.json")[name]["test"]["rmse"] < 10 for name in models)
+    assert not Candidate(tmp_path / "models/candidates/free").details.follows_trend

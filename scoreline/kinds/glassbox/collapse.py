@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from scoreline.core.inputs import Input
-from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, fine_bins, merged
+from scoreline.kinds.fine_bins import (
+    Binning,
+    bin_count,
+    bin_numbers,
+    fine_bins,
+    merged,
+    without_thin_bins,
+)
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Bins, Column, Lookup
 from scoreline.model.forms.additive import Additive, BinTable
@@ -74,17 +81,6 @@ class FineTables:
     def purified_over(self, sample: Sample) -> Self:
         return self.purified(self.shares(self.bins(sample), sample.weight))
 
-    def fixing(self, name: str, value: np.ndarray) -> Self:
-        """The tables of the other inputs, for cases that all have this one value of `name`."""
-        place, values = int(self.columns[name].apply(value)[0]), dict[Key, Any]()
-        for key, table in self.values.items():
-            rest = tuple(other for other in key if other != name)
-            own = table.take(place, key.index(name)) if name in key else table
-            values[rest] = values.get(rest, 0.0) + own
-        intercept = self.intercept + float(values.pop((), 0.0))
-        columns = {other: column for other, column in self.columns.items() if other != name}
-        return replace(self, intercept=intercept, columns=columns, values=values)
-
     def stored(self, sample: Sample) -> Part:
         """The stored form. A two-way table gets design columns of its own, with fewer bins."""
         bins = self.bins(sample)
@@ -121,6 +117,7 @@ def in_fine_bins(sample: Sample, count: int) -> tuple[Sample, dict[str, Bins]]:
     for item in sample.inputs:
         if item.type != "category":
             column = fine_bins(item, sample.values[item.name], sample.weight, count)
+            column = without_thin_bins(column, sample.values[item.name], sample.groups)
             stand_ins = _stand_ins(column)
             values[item.name] = stand_ins[column.apply(sample.values[item.name])]
             fine[item.name] = column

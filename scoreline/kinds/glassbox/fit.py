@@ -10,16 +10,23 @@ from pydantic import Field
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
+from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.boosting import Units, boost
-from scoreline.kinds.clock import LATEST
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
 from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.lightgbm_params import STOPPING, canonical, check_lightgbm, takes_deviance
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.lightgbm_params import (
+    STOPPING,
+    canonical,
+    check_lightgbm,
+    smallest_leaf,
+    takes_deviance,
+)
+from scoreline.kinds.sample import Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 _ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
 # Numbers are far less noisy than classes, and bear finer bins.
@@ -45,7 +52,7 @@ def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
     shared = {
         "max_depth": 2,
         "num_leaves": 4,
-        "min_data_in_leaf": int(np.clip(rows // 1000, 3, 50)),
+        "min_data_in_leaf": int(np.clip(rows // 1000, FEWEST_PEOPLE, 50)),
         "feature_fraction": float(np.clip(2.7 / np.sqrt(width), 0.1, 1)),
         "lambda_l2": float(np.clip(ridge, 5, 250) if classifies else np.clip(8 * ridge, 10, 2000)),
     }
@@ -88,7 +95,7 @@ def boosted_tables(
         settings = booster.params | {"seed": seed ^ 1, "num_iterations": more}
         booster = lgb.train(settings, data, init_model=booster)
         details["rounds"] += more
-    trees = units.restored(from_lightgbm(booster))
+    trees = units.restored(without_thin_leaves(from_lightgbm(booster), design, sample))
     return collapse(trees, columns, sample.inputs, fine), details
 
 
@@ -97,13 +104,10 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     settings = GlassboxSettings(**own)
     whole, details = boosted_tables(sample, params, seed)
     budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
-    tables = prune(whole, sample, budget)
-    part, latest = tables.stored(sample), None
-    if CLOCK in tables.columns:
-        latest = tables.fixing(CLOCK, LATEST).purified_over(sample).stored(sample)
-    kept = [table.values[..., 0] for table in cast(Additive, (latest or part).form).tables]
+    part = prune(whole, sample, budget).stored(sample)
+    kept = [table.values[..., 0] for table in cast(Additive, part.form).tables]
     details["tables"] = {"boosted": _size(list(whole.values.values())), "pruned": _size(kept)}
-    return Fit(part, details=details, latest=latest)
+    return Fit(part, details=details)
 
 
 def _size(tables: list[np.ndarray]) -> dict[str, int]:
@@ -134,4 +138,5 @@ KIND = Kind(
     takes_blanks=True,
     follows_trend=True,
     takes_deviance=takes_deviance,
+    smallest_leaf=smallest_leaf,
 )

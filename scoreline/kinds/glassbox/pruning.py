@@ -5,6 +5,7 @@ smoothing, and each takes over what it can of those that go. A cell must pay a p
 """
 
 import heapq
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from scoreline.kinds.fine_bins import Binning, bin_count, merged
 from scoreline.kinds.glassbox.collapse import FineTables, Key, cell_numbers
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Bins
+from scoreline.statistics.disclosure import too_few
 
 # Where to cut a table of fine cells so that a few coarse ones lose little.
 #
@@ -187,7 +189,7 @@ def prune(tables: FineTables, sample: Sample, budget: Budget) -> FineTables:
     ranked = sorted(tables.values, key=spread)
     singles: list[Key] = [key for key in ranked if len(key) == 1]
     pairs: list[Key] = [key for key in ranked if len(key) == 2]
-    pruner = _Pruner(axes, scores / unit, weight, budget)
+    pruner = _Pruner(axes, scores / unit, weight, budget, sample)
     for key in singles:
         pruner.put(key, _unmerged(tables, key[0], unit))
     # The weakest goes first, so that a stronger input that says the same can take its place.
@@ -238,8 +240,14 @@ class _Pruner:
     """The coarse tables so far, and what they leave of each row's score."""
 
     def __init__(
-        self, axes: dict[str, _Axis], scores: np.ndarray, weight: np.ndarray, budget: Budget
+        self,
+        axes: dict[str, _Axis],
+        scores: np.ndarray,
+        weight: np.ndarray,
+        budget: Budget,
+        sample: Sample,
     ) -> None:
+        self.sample = sample
         self.axes, self.left, self.weight, self.budget = axes, scores.copy(), weight, budget
         self.price = budget.strength * max(_PRICE, _PRICE_A_ROW * len(scores))
         self.ridge = min(_RIDGE_SHARE * weight.sum(), _MOST_RIDGE)
@@ -282,6 +290,8 @@ class _Pruner:
         """The best values that keep the sum of a monotone input's tables in its direction."""
         weights = pooled(weights, cuts) + self.ridge
         values = pooled(sums, cuts) / weights
+        if len(key) == 2:
+            values[self._thin(key, cuts)] = 0
         for place, name in enumerate(key):
             axis = self.axes[name]
             if not axis.monotone:
@@ -325,6 +335,15 @@ class _Pruner:
         }
         intercept += unit * float(np.average(self.left, weights=self.weight))
         return FineTables(intercept, columns, values)
+
+    def _thin(self, key: Key, cuts: list[Cuts]) -> np.ndarray:
+        """By coarse cell: whether too few people are in it. Made-up rows are nobody."""
+        shape = tuple(len(along) + 1 for along in cuts)
+        axes = zip((self.axes[name] for name in key), cuts, strict=True)
+        bins = [groups_of(along, axis.size)[axis.cells[: len(self.sample)]] for axis, along in axes]
+        return too_few(cell_numbers(bins, shape), self.sample.groups, math.prod(shape)).reshape(
+            shape
+        )
 
     def _tolls(self, name: str, most: int) -> np.ndarray:
         """A pair's cut costs extra where it gives the input's one-way table another bin."""

@@ -1,6 +1,5 @@
 """A multi-layer perceptron, trained in Keras on TensorFlow and stored as plain weights."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.mlp.network_settings import NetworkSettings
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.sample import Sample
 from scoreline.model.forms.dense import Dense, Layer
 from scoreline.model.model import Part
 
@@ -49,9 +48,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         targets = (targets - centre) / spread
     held_out = np.zeros(len(sample), dtype=bool)
     if settings.early_stopping:
-        # Held-out rows are never learned from, and a clock needs the latest rows most of all.
-        by_time = sample.in_time_order and CLOCK not in sample.values.columns
-        held_out = replace(sample, in_time_order=by_time).inner_folds(_HOLDOUT_FOLDS, seed) == 0
+        held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
     with on_processor():
         weights, curve = train_network(design, targets, sample, held_out, start, settings, seed)
     if not all(np.isfinite(array).all() for array in weights):

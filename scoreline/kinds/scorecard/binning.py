@@ -8,10 +8,19 @@ from scipy.optimize import isotonic_regression
 
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import sigmoid
-from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, bins_at, fine_bins, merged
+from scoreline.kinds.fine_bins import (
+    Binning,
+    bin_count,
+    bin_numbers,
+    bins_at,
+    fine_bins,
+    merged,
+    without_thin_bins,
+)
 from scoreline.kinds.sample import Sample
 from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Response
 from scoreline.model.columns import Bins, Lookup
+from scoreline.statistics.disclosure import too_few
 
 _SIGNS = np.array([1, -1])
 
@@ -135,6 +144,7 @@ def bin_input(item: Input, sample: Sample, outcome: Response, rules: Rules) -> B
     if edges is not None:
         return _bin_at_edges(item, values, outcome, edges, rules.apart)
     fine = fine_bins(item, values, outcome.weight, _FINE_BINS, rules.apart)
+    fine = without_thin_bins(fine, values, outcome.groups)
     cells, ordered = bin_numbers(fine, values), len(fine.edges) + 1
     rows, sums = outcome.tally(cells, bin_count(fine))
     groups = _merge(outcome, rows[:ordered], sums[:ordered], rules, item.monotone)
@@ -206,6 +216,7 @@ def _measured(
     rows, sums = outcome.tally(bins, size)
     thin = outcome.thin(bins, rows, sums)
     thin[chosen] = False
+    thin |= too_few(np.where(outcome.weight > 0, bins.astype(np.intp), -1), outcome.groups, size)
     chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
     evidence = float(outcome.gains(rows, sums)[~thin].sum() - chance)
     effects = np.where(thin, 0.0, outcome.effects(rows, sums))

@@ -152,6 +152,8 @@ KIND = Kind(
     tasks=("binary", "regression"),
     monotone=True,
     takes_blanks=True,
+    # A bin of too few people gets no points of its own.
+    masked=False,
     named_columns=named_columns,
     settled=settled,
 )

@@ -47,6 +47,7 @@ class Response:
     spread: float
     # How many rows are worth one independent row, given uneven weights and groups.
     dispersion: float
+    groups: np.ndarray | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -60,7 +61,8 @@ class Response:
             by_group = np.bincount(np.unique(sample.groups, return_inverse=True)[1], pulls)
             variance = max(variance, by_group @ by_group)
         y = sample.y.astype(float) if binary else errors / spread
-        return cls(y, weight, binary, centre, spread, float(variance / weight.sum()) or 1.0)
+        dispersion = float(variance / weight.sum()) or 1.0
+        return cls(y, weight, binary, centre, spread, dispersion, sample.groups)
 
     @property
     def prior(self) -> float:

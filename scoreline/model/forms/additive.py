@@ -18,13 +18,6 @@ class Term(Stored):
     def apply(self, design: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def share(self, design: np.ndarray) -> np.ndarray:
-        """Each column's equal part of the term's distance from its mean."""
-        return self._shared(self.apply(design))
-
-    def _shared(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.mean) / len(self.columns)
-
 
 class Product(Term):
     """The product of the columns, times a weight for each output. One column is a linear term."""
@@ -37,7 +30,7 @@ class Product(Term):
         return self
 
     def apply(self, design: np.ndarray) -> np.ndarray:
-        product = design[:, self.columns[0]].astype(float, copy=False)
+        product = design[:, self.columns[0]]
         for column in self.columns[1:]:
             product = product * design[:, column]
         return product[:, None] * self.weights
@@ -54,18 +47,7 @@ class BinTable(Term):
         return self
 
     def apply(self, design: np.ndarray) -> np.ndarray:
-        return self._looked_up(self.values, design)
-
-    def share(self, design: np.ndarray) -> np.ndarray:
-        """A table has far fewer cells than a batch has rows, so the cells are shared out."""
-        return self._looked_up(self._shared(self.values), design)
-
-    def _looked_up(self, values: np.ndarray, design: np.ndarray) -> np.ndarray:
-        cells = design[:, self.columns[0]].astype(np.intp)
-        for axis in range(1, len(self.columns)):
-            cells *= self.values.shape[axis]
-            np.add(cells, design[:, self.columns[axis]], out=cells, casting="unsafe")
-        return values.reshape(-1, len(self.mean)).take(cells, 0)
+        return self.values[tuple(design[:, column].astype(np.intp) for column in self.columns)]
 
 
 class Additive(Stored):
@@ -101,15 +83,11 @@ class Additive(Stored):
 
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The base by output, and each term's distance from its mean, shared by its columns."""
-        shares = np.empty((design.shape[1], len(design), self.outputs))
-        # Most columns are in one term, and writing them once is half the work of adding to zeros.
-        unwritten = set(range(design.shape[1]))
+        shares = np.zeros((design.shape[1], len(design), self.outputs))
         for term in self.terms:
-            share = term.share(design)
+            share = (term.apply(design) - term.mean) / len(term.columns)
             for column in term.columns:
-                shares[column] = share if column in unwritten else shares[column] + share
-                unwritten.discard(column)
-        shares[sorted(unwritten)] = 0
+                shares[column] += share
         return self.intercept + sum(term.mean for term in self.terms), shares.transpose(1, 0, 2)
 
 

@@ -1,4 +1,4 @@
-"""Sums of decision trees. LightGBM gives their TreeSHAP values, and scores a few rows at a time."""
+"""Sums of decision trees. LightGBM scores them, and gives their TreeSHAP values."""
 
 from functools import cached_property, partial
 from threading import Lock
@@ -11,16 +11,11 @@ from pydantic import Field, model_validator
 
 from scoreline.core.stored import Stored, require
 from scoreline.core.threads import in_threads, slices, threads_per_job
-from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.tree_arrays import Nodes, Tree
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-    from scoreline.model.forms.tree_bits import TreeBits
-    from scoreline.model.forms.tree_paths import Paths
-
-# Fewer rows do not repay the work that bits take whatever their number.
-_FEWEST_ROWS_AS_BITS = 256
 _EXPLAINED_ROWS_A_JOB = 32
 _FIRST_CALL = Lock()
 
@@ -49,21 +44,17 @@ class Trees(Stored):
         return Booster(model_str=_lightgbm_text(self))
 
     @cached_property
-    def _paths(self) -> "Paths":
-        from scoreline.model.forms.tree_paths import Paths
-
-        return Paths(self.trees, self.outputs, self.width)
-
-    @cached_property
-    def _bits(self) -> "TreeBits | None":
-        from scoreline.model.forms.tree_bits import TreeBits, quicker_as_bits
-
-        return TreeBits(self.trees, self.outputs) if quicker_as_bits(self.trees) else None
+    def _nodes(self) -> tuple[Nodes, np.ndarray]:
+        nodes = Nodes(self.trees)
+        return nodes, nodes.means()
 
     def raw(self, design: np.ndarray) -> np.ndarray:
-        if len(design) >= _FEWEST_ROWS_AS_BITS and self._bits:
-            return self._bits.raw(design)
+        """From a design of shape (rows, width), the sums, of shape (rows, outputs)."""
         return self._predict(design, raw_score=True).reshape(len(design), self.outputs)
+
+    def leaves(self, design: np.ndarray) -> np.ndarray:
+        """The leaf that each row reaches in each tree, of shape (rows, trees)."""
+        return self._predict(design, pred_leaf=True).reshape(len(design), len(self.trees))
 
     def _predict(self, design: np.ndarray, **options: Any) -> np.ndarray:
         return np.asarray(self.booster.predict(design, num_threads=threads_per_job(), **options))
@@ -75,11 +66,25 @@ class Trees(Stored):
         batches = [design[1:][rows] for rows in slices(len(design) - 1, _EXPLAINED_ROWS_A_JOB)]
         return np.vstack([first, *in_threads(partial(self._predict, pred_contrib=True), batches)])
 
+    def _path_contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Saabas's method: each split's column gets the change in the mean from its node to the
+        child that the row takes. That costs a row its depth, where TreeSHAP visits every leaf."""
+        nodes, means = self._nodes
+        shares = np.zeros((len(design), self.width, self.outputs))
+        reached = (self.leaves(design) + nodes.first_leaf).ravel()
+        places = np.arange(len(reached))
+        while (going := nodes.parent[reached] >= 0).any():
+            places, children = places[going], reached[going]
+            reached = nodes.parent[children]
+            cells = (places // len(self.trees) * self.width + nodes.column[reached]) * self.outputs
+            changes = means[children] - means[reached]
+            np.add.at(shares.reshape(-1), cells + places % self.outputs, changes)
+        return means[nodes.roots].reshape(-1, self.outputs).sum(axis=0), shares
+
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The base by output, and shares by row, design column and output."""
+        """The base, of shape (outputs,), and shares of shape (rows, width, outputs)."""
         if self.along_paths:
-            leaves = self._predict(design, pred_leaf=True).reshape(len(design), -1)
-            return self._paths.base, self._paths.shares(leaves)
+            return self._path_contributions(design)
         found = self._tree_shap(design).reshape(len(design), self.outputs, self.width + 1)
         base, shares = found[0, :, -1], found[:, :, :-1].transpose(0, 2, 1)
         # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.

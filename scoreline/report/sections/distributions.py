@@ -37,7 +37,10 @@ def balance(results: Results) -> Figure:
         weight, edges = np.histogram(rows.y, bins, weights=rows.weight)
         layers = [Trace(edges, weight / weight.sum(), "steps")]
         low, high, median, mean = (quantity(outcomes[k]) for k in ("min", "max", "median", "mean"))
-        caption = f"It runs from {low} to {high}, with a median of {median} and a mean of {mean}."
+        caption = (
+            f"But for the four most extreme people at each end, it runs from {low} to {high}. "
+            f"Its median is {median} and its mean is {mean}."
+        )
         plot = Plot(layers, Scale(words.target), Scale("share of rows", "percent"))
         return Figure("outcome", words.target, caption, plot)
     sizes = dict(zip(words.classes, outcomes.values(), strict=True))

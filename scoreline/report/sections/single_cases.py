@@ -49,7 +49,7 @@ def _may_show_values(results: Results, case: Case) -> bool:
 
 def _outcome(results: Results, case: Case) -> str:
     if not isinstance(case.outcome, str):
-        return quantity(case.outcome, 4)
+        return {1: "over ", -1: "under ", 0: ""}[case.beyond] + quantity(case.outcome, 4)
     return results.words.classes[results.task.classes.index(case.outcome)]
 
 

@@ -305,6 +305,12 @@ def _limits(results: Results) -> Inset:
             "does not carry the trend on."
         )
         items.append(Item("Time stands still for it.", text))
+    if any(results.details[name].holds_rows for name in results.selected.mix().weights):
+        text = (
+            "Its params allow leaves of fewer than five people, whose outcomes can be read from "
+            "the model file and its SQL. Share those only as you would the table."
+        )
+        items.append(Item("The model file holds training rows.", text))
     if results.models[results.champion].cv_is_optimistic:
         items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
     if refit_falls_short(results):
