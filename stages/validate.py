@@ -1,9 +1,13 @@
 """Check the champion on the test rows. Then, if asked, fit it again on all rows."""
 
+from scoreline.assessment.evaluation import Evaluator
 from scoreline.assessment.final_model import write_refit
 from scoreline.assessment.validator import Validator
 from scoreline.core.files import write_json
 from scoreline.model.file import ModelFile
+from scoreline.report.check_sentences import worded
+from scoreline.report.check_words import counts_line
+from scoreline.report.wording import Words
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
@@ -15,10 +19,13 @@ def main(study: Study) -> None:
     train, test, folds = read_train(study), read_test(study), read_folds(study)
     if kept := selected.existing():
         train, test = kept.as_seen(train), kept.as_seen(test)
-    validation, evidence = Validator(study.params, selected, file, train, test, folds).run()
+    validator = Validator(Evaluator(study.params, selected, file.policy, train, test, folds), file)
+    validation, evidence = validator.run()
+    words = Words.of(file, validator.context.labels)
+    validation.checks = worded(validation.checks, words, "the test rows")
     write_json(study / paths.VALIDATION_METRICS, validation)
     evidence.write(study / paths.VALIDATE_PLOTS)
-    print(f"Checks: {validation.counts}.")
+    print(counts_line(validation.counts))
     # Here, and not in a stage that every study would have to start. Every figure is written by now.
     write_refit(study, file, train, test, folds)
 

@@ -1,1 +1,1 @@
-"""Measures and checks of a model, on test rows and on later ones, as typed results."""
+"""Measuring and checking models, for `evaluate`, `validate` and `monitor`: data, and no text."""

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.checks import Check, Finding
-from scoreline.assessment.decay import decay_limit, worsening, worsening_error
+from scoreline.assessment.checks import Check, CheckContext, Finding
 from scoreline.assessment.evidence import ApprovedRates, Benchmark, Gap, Measured, Swap, SwapCell
-from scoreline.assessment.phrases import Terms
+from scoreline.assessment.quality import decay_limit, worsening, worsening_error
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
 from scoreline.decision.make_reference import quantile_edges
-from scoreline.decision.number_text import figure
 from scoreline.model.reference import range_of
 from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
@@ -78,11 +76,11 @@ class _Column:
 
 
 def benchmark(
-    column: pd.Series, special: list[float], train: Cases, test: Cases, terms: Terms
+    column: pd.Series, special: list[float], train: Cases, test: Cases, context: CheckContext
 ) -> tuple[Benchmark, Check]:
     """`column` holds the training rows, then the test rows. `test` is decided."""
-    name, task = str(column.name), terms.task.name
-    label, metric = terms.label(name), _METRIC[task]
+    name, task = str(column.name), context.task.name
+    label, metric = context.label(name), _METRIC[task]
     values = _as_numbers(column, special)
     in_train, in_test = np.split(~np.isnan(values), [len(train.y)])
     if not in_train.any() or not in_test.any():
@@ -107,29 +105,36 @@ def benchmark(
         champion=Measured.of(champion),
         benchmark=Measured.of(other),
         difference=Gap.of(gap),
-        swap=swap(ours, theirs.prediction, terms) if task == "binary" else None,
+        swap=swap(ours, theirs.prediction, context) if task == "binary" else None,
     )
     finding = Finding(
-        worsening(metric, other.value, champion.value),
-        gap.p_value,
-        f"The model is {found.difference.compared} {label}: "
-        f"{METRICS[metric].label} is {figure(metric, champion.value)} "
-        f"against {figure(metric, other.value)}",
+        "benchmark",
+        {
+            "metric": metric,
+            "value": champion.value,
+            "expected": other.value,
+            "column": name,
+            "verdict": gap.verdict,
+        },
+        figure=worsening(metric, other.value, champion.value),
+        p_value=gap.p_value,
         at_least="pass" if gap.verdict == "better" else "watch",
         error=worsening_error(metric, other.value, gap.standard_error),
     )
     limit = replace(decay_limit(metric, 0.2), watch=0)
-    return found, Check(f"benchmark.{name}", f"Against {label}", limit, [finding])
+    return found, Check("benchmark.*", limit, [finding], name)
 
 
-def swap(cases: Cases, likeliness: np.ndarray, terms: Terms) -> Swap:
+def swap(cases: Cases, likeliness: np.ndarray, context: CheckContext) -> Swap:
     """Who is approved by the model, and by a benchmark that approves as many.
 
     The benchmark's cut-off may fall inside a grade. Each case of that grade is then approved in
     part, which is what drawing lots would give on average.
     """
-    ours = terms.approved(cases).astype(float)
-    places = np.unique(likeliness if terms.policy.adverse else -likeliness, return_inverse=True)[1]
+    ours = context.approved(cases).astype(float)
+    places = np.unique(likeliness if context.policy.adverse else -likeliness, return_inverse=True)[
+        1
+    ]
     sizes = np.bincount(places, cases.weight)
     room = cases.weight @ ours - (sizes.cumsum() - sizes)
     theirs = np.clip((room / sizes).round(9), 0, 1)[places]

@@ -1,12 +1,12 @@
 """Do predictions mean what they say: in all, along their range, and grade by grade?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from scoreline.assessment import levels
-from scoreline.assessment.checks import Check, Finding, Limit
+from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding, Limit, Scope
 from scoreline.assessment.evidence import (
     Calibration,
     ClassLevel,
@@ -16,9 +16,7 @@ from scoreline.assessment.evidence import (
     Measured,
 )
 from scoreline.assessment.levels import bands, one_class
-from scoreline.assessment.phrases import Terms
 from scoreline.core.tasks import logit
-from scoreline.decision.number_text import fixed, percent
 from scoreline.model.policy import Grades, Interval
 from scoreline.statistics import formulas
 from scoreline.statistics.estimates import (
@@ -33,14 +31,20 @@ from scoreline.statistics.estimates import (
 from scoreline.statistics.logistic_solver import fit_logistic
 from scoreline.statistics.metrics import Cases, ratio
 
-# The line of outcomes on predictions: log-odds for a probability, least squares for a number.
-
 _FEWEST_OF_EACH, _FEWEST_NUMBERS = 5, 30
 _SUREST = 1e-6
+_SLOPE, _CONCENTRATION = Limit(0.15, 0.30, ideal=1, side=0), Limit(0.30)
+_OF: dict[str, Literal["event", "confidence", "number"]] = {
+    "binary": "event",
+    "multiclass": "confidence",
+    "regression": "number",
+}
 
 
 @dataclass(frozen=True)
 class Line:
+    """Outcomes on predictions: in log-odds for a probability, by least squares for a number."""
+
     # With the slope held at 1.
     intercept: Estimate = UNDEFINED
     slope: Estimate = UNDEFINED
@@ -112,45 +116,31 @@ class _Fit:
         return cls(fit.coefficients[-1, 0], influence, fit.loss, last[-1], weighted_variance)
 
 
-# Do predictions mean what they say: in all, along their range, and grade by grade?
-
-_SLOPE = Limit(0.15, 0.30, ideal=1, side=0, measure="the slope")
-_CONCENTRATION = Limit(0.30, measure="the index")
-_OF: dict[str, Literal["event", "confidence", "number"]] = {
-    "binary": "event",
-    "multiclass": "confidence",
-    "regression": "number",
-}
-
-
-def calibration(cases: Cases, terms: Terms) -> tuple[Calibration, list[Check]]:
-    task, policy, plain = terms.task, terms.policy, levels.as_confidence(cases)
+def calibration(cases: Cases, context: CheckContext) -> tuple[Calibration, list[Check]]:
+    task, policy, plain = context.task, context.policy, levels.as_confidence(cases)
     line = (probability_line if task.classifies else number_line)(plain)
     classes = task.classes if task.name == "multiclass" else []
-    overall = levels.level_findings(cases, cases, terms, f"In {terms.rows}")
     checks = [
-        level_check(overall),
-        Check(
-            "calibration.slope", "Calibration slope", _SLOPE, [_slope_finding(line, plain, terms)]
-        ),
+        level_check(levels.level_findings(cases, cases, context, ALL_ROWS)),
+        Check("calibration.slope", _SLOPE, [_slope_finding(line, plain, context)]),
     ]
     grades: list[GradeTest] = []
     concentration, coverage = None, None
     if policy.grades is not None:
-        grades, back_test = _grades(cases, policy.grades, terms)
+        grades, back_test = _grades(cases, policy.grades, context)
         concentration, crowding = _concentration(cases, policy.grades, grades)
         checks += [back_test, crowding]
     if policy.interval is not None:
-        coverage, holding = _coverage(cases, policy.interval, terms)
+        coverage, holding = _coverage(cases, policy.interval, context)
         checks.append(holding)
     return Calibration(
         of=_OF[task.name],
-        **dict(levels.level(cases, terms)),
+        **dict(levels.level(cases, context)),
         slope=Measured.of(line.slope),
         intercept=Measured.of(line.intercept),
-        curve=[CurvePoint(rows=len(b.y), **dict(levels.level(b, terms))) for b in bands(plain)],
+        curve=[CurvePoint(rows=len(b.y), **dict(levels.level(b, context))) for b in bands(plain)],
         classes=[
-            ClassLevel(name=name, **dict(levels.level(one_class(cases, k), terms)))
+            ClassLevel(name=name, **dict(levels.level(one_class(cases, k), context)))
             for k, name in enumerate(classes)
         ],
         grades=grades,
@@ -160,46 +150,39 @@ def calibration(cases: Cases, terms: Terms) -> tuple[Calibration, list[Check]]:
 
 
 def level_check(findings: list[Finding]) -> Check:
-    return Check("calibration.level", "Predicted against observed", levels.OVERALL, findings)
+    return Check("calibration.level", levels.OVERALL, findings)
 
 
-def _slope_finding(line: Line, cases: Cases, terms: Terms) -> Finding:
+def _slope_finding(line: Line, cases: Cases, context: CheckContext) -> Finding:
     slope = line.slope.value
     if np.isnan(slope):
-        return Finding.unmeasured(
-            f"In {terms.rows}, the cases are too few or too alike to fit a slope"
-        )
-    fault = (
-        "are too cautious" if slope > 1 else "are too extreme" if slope >= 0 else "run backwards"
-    )
-    with_training = (1 + effective_rows(cases, cases.y) / terms.learned_from) ** 0.5
+        return Finding("no_slope")
+    with_training = (1 + effective_rows(cases, cases.y) / context.learned_from) ** 0.5
     return Finding(
-        slope,
-        2 * formulas.chance_above(line.surprise, with_training),
-        f"In {terms.rows}, the calibration slope is {fixed(slope, 2)} where 1 is ideal",
-        f", so the predictions of {terms.target} {fault}",
+        "slope" if slope >= 0 else "negative_slope",
+        figure=slope,
+        p_value=2 * formulas.chance_above(line.surprise, with_training),
         error=line.slope.standard_error,
     )
 
 
-def _grades(cases: Cases, grades: Grades, terms: Terms) -> tuple[list[GradeTest], Check]:
+def _grades(cases: Cases, grades: Grades, context: CheckContext) -> tuple[list[GradeTest], Check]:
     places, tests, findings = grades.of(cases.prediction), [], []
     for place, (name, edge) in enumerate(zip(grades.names, [*grades.edges, 1], strict=True)):
         inside, share = cases.take(places == place), cases.mean(places == place)
-        found = levels.level_findings(inside, cases, terms, f"In grade {name}", share)
-        findings += [replace(finding, part=name) for finding in found]
+        findings += levels.level_findings(inside, cases, context, Scope("grade", (name,)), share)
         tests.append(
             GradeTest(
                 grade=name,
                 up_to=edge,
                 rows=len(inside.y),
                 share=share,
-                **dict(levels.level(inside, terms)),
+                **dict(levels.level(inside, context)),
                 p_too_low=_p_too_low(inside),
                 status="not_judged",
             )
         )
-    return tests, Check("grades.back_test", "The grade furthest off", levels.IN_A_PART, findings)
+    return tests, Check("grades.back_test", levels.IN_A_PART, findings)
 
 
 def _p_too_low(cases: Cases) -> float:
@@ -215,30 +198,28 @@ def _concentration(cases: Cases, grades: Grades, tests: list[GradeTest]) -> tupl
     even = 1 / len(shares)
     rows = effective_rows(cases, grades.of(cases.prediction) == shares.argmax())
     crowding = Finding(
-        index,
-        formulas.either_way(even, min(fullest.share, 1), rows) if even < 1 else 0,
-        f"The fullest grade, {fullest.grade}, holds {percent(fullest.share)} of cases, and "
-        f"the concentration index is {index:.2f}",
-        ", so the grades tell few cases apart",
+        "concentration",
+        {"grade": fullest.grade, "value": fullest.share},
+        figure=index,
+        p_value=formulas.either_way(even, min(fullest.share, 1), rows) if even < 1 else 0,
         # Near the limit it is a little under this, whatever the number of grades.
         error=rows**-0.5,
     )
-    return index, Check("grades.concentration", "Grade concentration", _CONCENTRATION, [crowding])
+    return index, Check("grades.concentration", _CONCENTRATION, [crowding])
 
 
-def _coverage(cases: Cases, interval: Interval, terms: Terms) -> tuple[Coverage, Check]:
+def _coverage(cases: Cases, interval: Interval, context: CheckContext) -> tuple[Coverage, Check]:
     lower, upper = interval.of(cases.prediction)
     slack = 1e-9 * np.abs(cases.y)
     held, aim = (lower - slack <= cases.y) & (cases.y <= upper + slack), interval.coverage
     found, rows = share_estimate(cases, held), effective_rows(cases, held)
-    limit = Limit(0.04, 0.08, ideal=aim, side=-1, measure="the share held", is_share=True)
+    limit = Limit(0.04, 0.08, ideal=aim, side=-1, is_share=True)
     finding = Finding(
-        found.value,
-        formulas.same_share(aim, found.value, terms.learned_from, rows),
-        f"In {terms.rows}, the prediction interval holds {terms.target} for "
-        f"{percent(found.value)} of cases, and aims at {percent(aim)}",
-        ", so it is too narrow",
+        "coverage",
+        {"expected": aim},
+        figure=found.value,
+        p_value=formulas.same_share(aim, found.value, context.learned_from, rows),
         error=formulas.share_error(aim, limit.material, rows),
     )
-    check = Check("interval.coverage", "Prediction intervals", limit, [finding])
+    check = Check("interval.coverage", limit, [finding])
     return Coverage(aim=aim, observed=Measured.of(found)), check

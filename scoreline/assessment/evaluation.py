@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from scoreline.assessment.figures import About, ByRows, ChampionFigures, ModelFigures, RowFigures
-from scoreline.assessment.leaderboard import is_tuned
 from scoreline.assessment.levels import bands, one_class
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
@@ -29,6 +28,7 @@ from scoreline.statistics.metrics import (
     ratio,
     spread_of_defined,
 )
+from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import CHAMPION, Selected
 
 # Test-row series for `dvc plots` and the report, thinned to a size that does not grow.
@@ -151,16 +151,27 @@ _COUNTS = {"tn", "fp", "fn", "tp", "rows"}
 
 
 @dataclass(frozen=True)
-class Judged:
+class ScoredRows:
     """One model's cases, with their costs. `cv` has all training rows, held out or not."""
 
     train: Cases
     cv: Cases
     test: Cases
+    folds: Folds
+
+    @cached_property
+    def held_out(self) -> Cases:
+        return self.cv.take(self.folds.is_held_out)
+
+    def cv_figure(self, metric: str) -> float:
+        """The mean over the folds."""
+        return cv_figure(metric, self.cv, self.folds)
 
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Every model's cases and figures, for `evaluate` and `validate` alike."""
+
     params: Params
     selected: Selected
     policy: Policy
@@ -180,18 +191,19 @@ class Evaluator:
     def _metrics(self) -> list[str]:
         return metric_names(self.train.task, self.selected.metric)
 
-    def judged(self, name: str) -> Judged:
+    def scored(self, name: str) -> ScoredRows:
         scores, count = self.selected.scores(name), len(self.selected.input_names(name))
-        return Judged(
+        return ScoredRows(
             replace(self.train.cases(scores.train, count), **self._before_score[0]),
             replace(self.train.cases(scores.cv, count), **self._before_score[0]),
             replace(self.test.cases(scores.test, count), **self._before_score[1]),
+            self.folds,
         )
 
     def all_figures(self) -> tuple[dict[str, ModelFigures], ChampionFigures]:
         """Every model's figures, and the champion's summary."""
         models = {
-            name: ModelFigures(**dict(self._about(name)), **dict(self.figures(name)))
+            name: ModelFigures(**dict(self.about(name)), **dict(self.figures(name)))
             for name in self.selected.names
         }
         name = self.selected.champion
@@ -202,19 +214,24 @@ class Evaluator:
         return models, ChampionFigures(champion=name, cv=cv, test=test)
 
     @cached_property
-    def _champion_test(self) -> Cases:
-        return self.policy.decided(self.judged(CHAMPION).test, self.test.frame)
+    def champion(self) -> ScoredRows:
+        """With the decisions of the study's policy."""
+        scored, decided = self.scored(CHAMPION), self.policy.decided
+        train, cv = (decided(cases, self.train.frame) for cases in (scored.train, scored.cv))
+        return ScoredRows(train, cv, decided(scored.test, self.test.frame), self.folds)
 
     def test_decision(self) -> DecisionFigures:
         """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
-        return describe(self.policy, self._champion_test, self.test.frame)
+        return describe(self.policy, self.champion.test, self.test.frame)
 
     def series(self) -> dict[str, pd.DataFrame]:
-        models = {name: self.judged(name).test for name in self.selected.names}
-        return plot_series(self.train.task, models, self._champion_test)
+        models = {name: self.scored(name).test for name in self.selected.names}
+        return plot_series(self.train.task, models, self.champion.test)
 
-    def _about(self, name: str) -> About:
-        tuned = is_tuned(self.selected, name)
+    def about(self, name: str) -> About:
+        # The folds that measure a search's winner, alone or in a blend, also chose it.
+        members = self.selected.mix(name).weights
+        tuned = any(self.selected.origin(member).details.search for member in members)
         if name == BLEND:
             return About(
                 kind=BLEND, weights=self.selected.mix(name).weights, cv_is_optimistic=tuned
@@ -232,22 +249,22 @@ class Evaluator:
         )
 
     def figures(self, name: str) -> ByRows:
-        judged, place = self.judged(name), self.folds.held_out_in
-        held_out = judged.cv.take(place >= 0)
+        scored, place = self.scored(name), self.folds.held_out_in
+        held_out = scored.held_out
         cuts = self._cuts(held_out)
         by_fold = [
             # A fold's cut-off is chosen without that fold.
             self._measured(
-                judged.cv.take(place == k), self._cuts(held_out.take(place[place >= 0] != k))
+                scored.cv.take(place == k), self._cuts(held_out.take(place[place >= 0] != k))
             )
             for k in range(len(self.folds))
         ]
         names = self._metrics
         return ByRows(
-            train=RowFigures(**self._measured(judged.train, cuts)),
+            train=RowFigures(**self._measured(scored.train, cuts)),
             cv=RowFigures(**_over_folds(by_fold)),
             cv_std={name: spread_of_defined([fold[name] for fold in by_fold]) for name in names},
-            test=RowFigures(**self._measured(judged.test, cuts)),
+            test=RowFigures(**self._measured(scored.test, cuts)),
         )
 
     def _cuts(self, cases: Cases) -> dict[str, float | None]:

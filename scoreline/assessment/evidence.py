@@ -37,13 +37,6 @@ class Gap(Measured):
     p_value: Figure
     verdict: Verdict
 
-    @property
-    def compared(self) -> str:
-        """Stands between the two models' names, after "is"."""
-        if self.verdict == "no measurable difference":
-            return "not measurably different from"
-        return f"measurably {self.verdict} than"
-
 
 class Level(Result):
     predicted: Figure
@@ -187,6 +180,11 @@ class DriftFigures(Result):
     p_value: Figure
     bins: list[BinMove]
     status: Status
+
+    @property
+    def grown(self) -> BinMove:
+        """The bin whose share grew most."""
+        return max(self.bins, key=lambda one: one.actual - one.expected)
 
 
 class InputShift(DriftFigures):

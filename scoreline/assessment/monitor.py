@@ -1,76 +1,47 @@
 """Hold a file of new cases against what the model file remembers of training."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, SkipValidation
 
-from scoreline.assessment.by_period import during, timeline, unfinished
-from scoreline.assessment.calibration import calibration, level_check
+from scoreline.assessment import levels
+from scoreline.assessment.assessment import Assessment
+from scoreline.assessment.by_period import timeline, unfinished
 from scoreline.assessment.checks import (
+    ALL_ROWS,
     Check,
-    CheckResult,
+    Checks,
     Counts,
     Finding,
     Limit,
+    Scope,
     Status,
-    judge,
-    retold,
 )
-from scoreline.assessment.decay import Standard, decay_limit
-from scoreline.assessment.drift import PSI, Drift, calendar_inputs, stability
-from scoreline.assessment.evidence import Calibration, GroupFigures, Measured, OverTime, Stability
-from scoreline.assessment.levels import as_confidence
-from scoreline.assessment.monitored_rows import Booked, Watched, read_watched
-from scoreline.assessment.parts import Partition, over_time, periods_of, undated
-from scoreline.assessment.phrases import Terms
+from scoreline.assessment.drift import PSI
+from scoreline.assessment.evidence import (
+    Calibration,
+    DriftFigures,
+    GroupFigures,
+    Measured,
+    OverTime,
+    Stability,
+)
+from scoreline.assessment.monitored_rows import Booked, Watched
+from scoreline.assessment.parts import over_time, part_of, periods_of
+from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
-from scoreline.core.schema import Source
 from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.naming import Nouns
-from scoreline.decision.number_text import counted, percent
-from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
-from scoreline.model.reference import Quality
 from scoreline.scoring.range_checks import MOST, Shift, unchecked_ranges
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.intervals import estimate
-from scoreline.statistics.metrics import Cases
 
-# The alert for what stops `scoreline score`: an input that lies mostly out of training's range.
-
-_FAR = Limit(0.05, MOST, measure="the share far out", is_share=True)
-
-
-def range_check(file: ModelFile, featurized: pd.DataFrame, where: str) -> Check:
-    """`where` completes "in ..."."""
-    shift = Shift.of(file, Values.of(featurized, file.champion.inputs))
-    findings = [_finding(file, shift, name, where) for name in shift.far]
-    findings += [Finding.unmeasured(why.removesuffix(".")) for why in unchecked_ranges(file)]
-    return Check("stability.range", "Inputs far out of range", _FAR, findings)
-
-
-def _finding(file: ModelFile, shift: Shift, name: str, where: str) -> Finding:
-    rows, shifted = shift.telling[name] or shift.rows, name in shift.shifted()
-    share = shift.far[name] / rows
-    text = shift.sentence(file, name) if share else "no number is far outside training's range"
-    return Finding(
-        share,
-        formulas.same_share(0, share, file.reference.independent_rows, rows),
-        f"In {where}, {text}",
-        error=formulas.share_error(0, _FAR.material, rows),
-        # It fails exactly where scoring would stop.
-        at_least="fail" if shifted else "pass",
-        at_most="fail" if shifted else "watch",
-        part=name,
-    )
-
-
-# What `monitor` found, as monitor.json holds it.
+_UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, MOST, is_share=True)
 
 
 class QualityNow(Result):
@@ -91,6 +62,8 @@ class WatchedPeriod(Result):
     predicted: Figure
     observed: Measured | None
     quality: Measured | None
+    # The drift of each input that a check finds to have moved, in any period or in all.
+    moved: list[DriftFigures] = []
 
 
 class WatchedTime(OverTime):
@@ -99,6 +72,8 @@ class WatchedTime(OverTime):
 
 
 class Monitored(Result):
+    """monitor.json. The report fills in `notes` from `remarks`, and words the checks."""
+
     # The model file's name, the hash that its scored rows carry, and the name of the new file.
     model: str
     model_hash: str
@@ -106,7 +81,7 @@ class Monitored(Result):
     champion: str
     task: str
     target: str
-    # What the study calls its rows, its event and its money. The checks' sentences use them.
+    # What the study calls its rows, its event and its money.
     nouns: Nouns = Nouns()
     status: Status
     alert: bool
@@ -117,216 +92,193 @@ class Monitored(Result):
     rows_with_outcome: int
     approved_only: bool
     notes: list[str]
-    checks: dict[str, CheckResult]
+    checks: Checks
     stability: Stability
     # Both are None where no row has an outcome.
     quality: QualityNow | None
     calibration: Calibration | None
+    # Every case that has an outcome, where some of those are not back-tested.
+    booked: GroupFigures | None = None
     time: WatchedTime
+    remarks: SkipValidation[Any] = Field(None, exclude=True)
 
 
-# Hold a file of new cases against what the model file remembers of training.
-
-_UNKNOWN_OUTCOMES = Limit(0.2, measure="that share", is_share=True)
-
-
-def monitor_file(
-    model: Path,
-    source: Source,
-    by: str | None = None,
-    history: Path | None = None,
-    related: Mapping[str, TableFile] | None = None,
-) -> Monitored:
-    file = ModelFile.open(model)
-    watched = read_watched(file, source, by, history, related)
-    return Monitor(file, watched).run(model.name, Path(source.path).name)
-
-
-@dataclass(frozen=True)
 class Monitor:
-    file: ModelFile
-    watched: Watched
+    """The shared assessment on new rows, and the checks that only new rows need."""
+
+    def __init__(self, file: ModelFile, watched: Watched) -> None:
+        booked = Booked(file, watched.cases)
+        self.file, self.watched = file, watched
+        self.assessment = Assessment(
+            file,
+            file.labels,
+            watched.frame,
+            watched.cases,
+            approved_only=booked.approved_only,
+            lacks_declined=booked.lacks_declined,
+        )
+        self.context = self.assessment.context
+        self.periods = periods_of(watched.frame[watched.time]) if watched.time else None
+        # Each period's drift, and its checks.
+        self.drifts = {
+            label: self.assessment.stability(rows, self.periods.during(label))
+            for label, rows in self.periods or ()
+            if self.periods
+        }
 
     def run(self, model_name: str, file_name: str) -> Monitored:
-        file, watched = self.file, self.watched
-        drift = self._drift(watched.cases, self._terms.rows)
-        drifted, checks = stability(
-            drift, file.champion.inputs, watched.frame, calendar_inputs(file)
-        )
-        checks.append(range_check(file, watched.frame, drift.where))
-        quality, calibrated, back_tests = self._back_tests()
-        time, by_period = self._time()
-        judged = judge([*back_tests, *checks, *by_period])
-        nouns = Nouns(**{str(key): word for key, word in file.nouns.items()})
-        names = [self._terms.target, *file.labels.values(), *watched.frame.columns]
-        judged.checks = retold(judged.checks, nouns, names)
+        file, watched, assessment = self.file, self.watched, self.assessment
+        quality, of_quality = self._quality()
+        tested, of_time = self._by_period()
+        found = assessment.run(of_quality, [range_check(file, watched.frame), *of_time])
         return Monitored(
             model=model_name,
             model_hash=file.short_hash,
             file=file_name,
             champion=file.champion.name,
             task=file.task.name,
-            target=self._terms.target,
-            nouns=nouns,
-            **dict(judged),
-            alert=judged.status == "fail",
+            target=self.context.target,
+            nouns=Nouns.stored(file.nouns),
+            **dict(found.judgement),
+            alert=found.judgement.status == "fail",
             rows=watched.rows,
             rows_used=len(watched.frame),
-            rows_with_outcome=self._booked.tested.sum(),
-            approved_only=self._booked.approved_only,
-            notes=[*watched.notes, *map(nouns.retold, self._notes())],
-            stability=drifted.marked(judged),
+            rows_with_outcome=assessment.is_tested.sum(),
+            approved_only=assessment.approved_only,
+            notes=[],
+            stability=found.stability,
             quality=quality,
-            calibration=calibrated.marked(judged) if calibrated else None,
-            time=time,
+            calibration=found.calibration,
+            booked=self._booked(),
+            time=self._time(tested, moved_inputs(found.judgement.checks)),
+            remarks=[*watched.notes, *self._notes()],
         )
 
-    @cached_property
-    def _booked(self) -> Booked:
-        return Booked(self.file, self.watched.cases)
+    def _notes(self) -> list[Finding]:
+        facts = {"lacks_declined": self.assessment.lacks_declined}
+        return [Finding("approved_only", facts)] if self.assessment.approved_only else []
 
-    @cached_property
-    def _terms(self) -> Terms:
-        file, learned = self.file, (self._booked.reference or self.file.reference).learned_from
-        return Terms(file.task, file.labels, file.policy, "this file", learned)
+    def _booked(self) -> GroupFigures | None:
+        cases = self.watched.booked or self.watched.cases.take(~np.isnan(self.watched.cases.y))
+        if len(cases.y) == len(self.assessment.tested.y):
+            return None
+        return part_of("booked", cases, cases, estimate(self.context.metric, cases), self.context)
 
-    @cached_property
-    def _finished(self) -> Cases:
-        return self.watched.cases.take(self._booked.tested)
-
-    @property
-    def _before(self) -> Quality | None:
-        return self._booked.reference.quality if self._booked.reference else None
-
-    @property
-    def _approved(self) -> str:
-        """Goes before "cases" or "rows" in a sentence on the back-tests."""
-        return "approved " * self._booked.approved_only
-
-    @cached_property
-    def _standard(self) -> Standard | None:
-        source = "for approved cases " * self._booked.approved_only + "in cross-validation"
-        return Standard(self._before, source) if self._before else None
-
-    def _notes(self) -> list[str]:
-        booked = self._booked
-        if not booked.approved_only:
-            return []
-        why = "Declined cases have an outcome less often than approved ones"
-        if booked.lacks_declined:
-            why = "Few or no cases in the file are declined ones"
-        note = f"{why}, so only approved cases are back-tested"
-        note += ", against the approved training rows" * (booked.reference is not None)
-        left = f" That leaves out {counted(booked.overrides, 'declined row')} with an outcome."
-        return [f"{note}.{left * bool(booked.overrides)}"]
-
-    def _back_tests(self) -> tuple[QualityNow | None, Calibration | None, list[Check]]:
-        cases, terms = self._finished, self._terms
-        decay = partial(
-            Check, "quality.decay", "Quality against training", decay_limit(terms.metric)
-        )
-        if not len(cases.y):
-            ranking, level = (
-                [Finding.unmeasured(f"No row has an outcome, so {what} cannot be tested")]
-                for what in (terms.metric_label, "calibration")
-            )
-            return None, None, [decay(ranking), level_check(level)]
-        now = estimate(terms.metric, cases)
-        calibrated, checks = calibration(cases, terms)
-        if self._booked.approved_only:
-            # The declined grades are bound to be empty.
-            checks = [check for check in checks if check.name != "grades.concentration"]
+    def _quality(self) -> tuple[QualityNow | None, list[Check]]:
+        assessment, metric = self.assessment, self.context.metric
+        decay = partial(Check, "quality.decay", decay_limit(metric))
+        if not len(assessment.tested.y):
+            return None, [decay([Finding("no_outcomes")])]
+        standard, skill = assessment.standard, assessment.skill()
         quality = QualityNow(
-            metric=terms.metric,
-            metric_label=terms.metric_label,
-            before=self._before.value if self._before else None,
-            now=Measured.of(now),
+            metric=metric,
+            metric_label=self.context.metric_label,
+            before=standard.quality.value if standard else None,
+            now=Measured.of(assessment.quality),
         )
-        return quality, calibrated, [decay([self._decay(now)]), *checks, self._waiting()]
-
-    def _decay(self, now: Estimate) -> Finding:
-        if self._standard:
-            return self._standard.finding(self._finished, now, "In this file")
-        return Finding.unmeasured(
-            f"The model file holds no {self._terms.metric_label} of the {self._approved}training "
-            "rows to compare with: they were too few, or an older version wrote the file"
-        )
+        unknown = [Finding("no_standard")]
+        return quality, [
+            skill.check() if skill else Check("quality.skill", Limit(0), unknown),
+            decay(
+                [standard.finding(assessment.tested, assessment.quality)] if standard else unknown
+            ),
+            self._waiting(),
+        ]
 
     def _waiting(self) -> Check:
-        due, tested = self._booked.due, self._booked.tested
-        share = self.watched.cases.take(due).mean(~tested[due])
-        finding = Finding(
-            share,
-            0,
-            f"In this file, {percent(share)} of {self._approved}cases have no outcome yet",
-            ", so the back-tests rest on those that finished first, which may not be typical",
-            error=0,
-        )
-        return Check("outcomes.known", "Outcomes not yet known", _UNKNOWN_OUTCOMES, [finding])
+        cases, approved_only = self.watched.cases, self.assessment.approved_only
+        due = cases.take(self.context.approved(cases)) if approved_only else cases
+        facts, share = {"approved_only": approved_only}, due.mean(np.isnan(due.y))
+        finding = Finding("waiting", facts, figure=share, p_value=0, error=0)
+        return Check("outcomes.known", _UNKNOWN_OUTCOMES, [finding])
 
-    def _time(self) -> tuple[WatchedTime, list[Check]]:
-        name, terms = self.watched.time, self._terms
-        if name is None:
-            return WatchedTime(**dict(undated(terms)), periods=[]), []
-        periods = periods_of(self.watched.frame[name])
-        finished = periods.take(self._booked.tested)
-        tested, checks = timeline(self._finished, finished, self._standard, terms)
-        checks.append(unfinished(self._finished, finished, terms, self._before))
-        rows, scores = self._periods(periods, {row.label: row for row in tested})
-        if len(rows) > 1:
-            checks.append(Check("time.score", "The score's least stable period", PSI, scores))
-            checks += self._latest_drift(periods)
-        about = over_time(self.watched.frame[name], periods, terms)
-        return WatchedTime(**dict(about), periods=rows), checks
-
-    def _drift(self, cases: Cases, where: str) -> Drift:
-        whole, booked = self.file.reference, self._booked.lacks_declined
-        return Drift((booked and whole.approved) or whole, cases, self._terms, where, booked)
-
-    def _period(self, periods: Partition, label: str, rows: np.ndarray) -> Drift:
-        where = during([label], periods).removeprefix("In ")
-        return self._drift(self.watched.cases.take(rows), where)
-
-    def _periods(
-        self, periods: Partition, tested: dict[str, GroupFigures]
-    ) -> tuple[list[WatchedPeriod], list[Finding]]:
-        rows, scores, terms = [], [], self._terms
-        for label, positions in periods:
-            drift, known = self._period(periods, label, positions), tested.get(label)
-            cases, binary = drift.cases, terms.task.name == "binary"
-            predicted = cases.mean(as_confidence(cases).prediction)
-            shift, moved = drift.score()
-            scores.append(replace(moved, part=label))
-            rows.append(
-                WatchedPeriod(
-                    label=label,
-                    rows=len(positions),
-                    share=cases.weight.sum() / self.watched.cases.weight.sum(),
-                    rows_with_outcome=known.rows if known else 0,
-                    score_psi=shift.psi,
-                    approval=cases.mean(terms.approved(cases)) if binary else None,
-                    predicted=known.predicted if known else predicted,
-                    observed=known.observed if known else None,
-                    quality=known.quality if known else None,
-                )
-            )
-        return rows, scores
-
-    def _latest_drift(self, periods: Partition) -> list[Check]:
-        """A feed that broke last month would be lost among a year's rows."""
-        label, rows = list(periods)[-1]
-        drift, frame = self._period(periods, label, rows), self.watched.frame.iloc[rows]
-        inputs = [item for item in self.file.champion.inputs if item.type != "date"]
-        return [
-            replace(
-                check,
-                name=check.name.replace("stability.", "time.latest_"),
-                title=f"{check.title}, in the latest period",
-                findings=[replace(one, periods=[label]) for one in check.findings],
-            )
-            for check in [
-                *stability(drift, inputs, frame, calendar_inputs(self.file))[1],
-                range_check(self.file, frame, drift.where),
-            ]
-            if check.name != "stability.score"
+    def _by_period(self) -> tuple[list[GroupFigures], list[Check]]:
+        if self.periods is None:
+            return [], []
+        cases, standard = self.assessment.tested, self.assessment.standard
+        finished = self.periods.take(self.assessment.is_tested)
+        tested, checks = timeline(cases, finished, standard, self.context)
+        checks.append(unfinished(cases, finished, self.context, standard and standard.quality))
+        if len(self.drifts) < 2:
+            return tested, checks
+        *earlier, latest = ({one.kind: one for one in own} for _, own in self.drifts.values())
+        scores = [
+            replace(own["stability.score"].findings[0], part=None) for own in (*earlier, latest)
         ]
+        # An input that moved, and moved back, no longer calls for an alert.
+        inputs = [
+            replace(one, at_most="watch")
+            for own in earlier
+            for one in own["stability.inputs"].findings
+        ]
+        # A feed that broke last month would be lost among a year's rows.
+        label, rows = list(self.periods)[-1]
+        far = range_check(self.file, self.watched.frame.iloc[rows], self.periods.during(label))
+        return tested, [
+            *checks,
+            Check("time.score", PSI, scores),
+            Check("time.inputs", PSI, inputs),
+            *(
+                replace(check, kind=f"time.latest_{check.kind.partition('.')[2]}")
+                for check in (*latest.values(), far)
+                if check.kind != "stability.score"
+            ),
+        ]
+
+    def _time(self, tested: list[GroupFigures], moved: list[str]) -> WatchedTime:
+        if self.periods is None:
+            return WatchedTime(**dict(over_time(None, None, self.context)), periods=[])
+        whole, by_label, rows = self.watched.cases, {row.label: row for row in tested}, []
+        for label, positions in self.periods:
+            cases, known, drift = whole.take(positions), by_label.get(label), self.drifts[label][0]
+            predicted = cases.mean(levels.as_confidence(cases).prediction)
+            is_binary = self.file.task.name == "binary"
+            period = WatchedPeriod(
+                label=label,
+                rows=len(positions),
+                share=cases.weight.sum() / whole.weight.sum(),
+                rows_with_outcome=known.rows if known else 0,
+                score_psi=drift.score.psi,
+                approval=cases.mean(self.context.approved(cases)) if is_binary else None,
+                predicted=known.predicted if known else predicted,
+                observed=known.observed if known else None,
+                quality=known.quality if known else None,
+                moved=[one for one in drift.inputs if one.name in moved],
+            )
+            rows.append(period)
+        about = over_time(self.watched.frame[self.watched.time], self.periods.unit, self.context)
+        return WatchedTime(**dict(about), periods=rows)
+
+
+def moved_inputs(checks: Checks) -> list[str]:
+    """What the checks of the inputs name as in breach. It may include their periods."""
+    of_inputs = ("inputs", "blanks", "unseen", "range")
+    named = (
+        part
+        for status in ("fail", "watch")
+        for check in checks.values()
+        for part, found in check.parts.items()
+        if check.kind.endswith(of_inputs) and found == status
+    )
+    return list(dict.fromkeys(named))
+
+
+def range_check(file: ModelFile, featurized: pd.DataFrame, scope: Scope = ALL_ROWS) -> Check:
+    """It fails exactly where `scoreline score` would stop, and quotes the same message."""
+    shift = Shift.of(file, Values.of(featurized, file.champion.inputs))
+    findings = [Finding("no_ranges")] if unchecked_ranges(file) else []
+    for name, far in shift.far.items():
+        rows, stops = shift.telling[name] or shift.rows, name in shift.shifted()
+        finding = Finding(
+            "far" if far else "no_far",
+            {"message": shift.sentence(file, name)} if far else {},
+            scope,
+            figure=far / rows,
+            p_value=formulas.same_share(0, far / rows, file.reference.independent_rows, rows),
+            error=formulas.share_error(0, _FAR.material, rows),
+            at_least="fail" if stops else "pass",
+            at_most="fail" if stops else "watch",
+            part=name,
+        )
+        findings.append(finding)
+    return Check("stability.range", _FAR, findings)

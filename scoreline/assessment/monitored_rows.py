@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from scoreline.assessment.checks import Finding
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.names import category_key, snake_case
@@ -16,7 +17,6 @@ from scoreline.core.schema import Source
 from scoreline.core.tasks import over_exposure
 from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
-from scoreline.model.reference import Reference
 from scoreline.reading.headers import match_columns
 from scoreline.reading.rules import ColumnRule, ColumnType
 from scoreline.scoring.batches import featurized_batches, joined
@@ -28,20 +28,24 @@ from scoreline.statistics import formulas
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.metrics import Cases
 
-# Which cases can be back-tested, given that a declined case never has an outcome.
-#
-# The approved cases have a narrower range of scores than all applicants, so even a sound model
-# ranks them less well. They must be held against the training rows that the policy approves.
-
 # Declined cases lack outcomes once they have one under this share as often as approved cases do.
 _SELDOM = 0.8
 # Overrides make up less than this share of the usual declines. More than that is drift.
 _OVERRIDES = 0.25
 _CHANCE = 0.01
+NO_PERIODS = "none"
+# Bounds memory. Even the fewest rows tell a share to within a point.
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
 
 
 @dataclass(frozen=True)
 class Booked:
+    """Which cases can be back-tested, given that a declined case never has an outcome.
+
+    The approved cases have a narrower range of scores than all applicants, so even a sound model
+    ranks them less well. They must be held against the training rows that the policy approves.
+    """
+
     file: ModelFile
     # Decided, with NaN for an outcome that is not known.
     cases: Cases
@@ -89,25 +93,6 @@ class Booked:
             _below(usual, own.mean(has), _SELDOM, _rows(booked), _rows(own)) for own, has in sides
         )
 
-    @cached_property
-    def due(self) -> np.ndarray:
-        """The rows that should come to have an outcome."""
-        return self._approved if self.approved_only else np.ones(len(self.cases.y), dtype=bool)
-
-    @cached_property
-    def tested(self) -> np.ndarray:
-        return self.due & self._has_outcome
-
-    @property
-    def overrides(self) -> int:
-        """The declined rows that have an outcome all the same."""
-        return int((self._has_outcome & ~self.due).sum())
-
-    @property
-    def reference(self) -> Reference | None:
-        """The training rows that are like the `tested` ones, if the model file describes them."""
-        return self.file.reference.approved if self.approved_only else self.file.reference
-
 
 def _rows(cases: Cases) -> float:
     return independent_rows(cases.weight, cases.groups)
@@ -115,13 +100,6 @@ def _rows(cases: Cases) -> float:
 
 def _below(usual: float, found: float, part: float, before: float, now: float) -> bool:
     return bool(found < part * usual and formulas.same_share(usual, found, before, now) < _CHANCE)
-
-
-# The rows that `monitor` judges: all of a file's, or an even sample of a huge one.
-
-NO_PERIODS = "none"
-# Bounds memory. Even the fewest rows tell a share to within a point.
-_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -133,7 +111,9 @@ class Watched:
     cases: Cases
     # The column that dates them, if the file has one.
     time: str | None
-    notes: list[str]
+    notes: list[Finding]
+    # Every case that has an outcome, where some of those were left out of `cases`.
+    booked: Cases | None = None
 
 
 def read_watched(
@@ -153,21 +133,21 @@ def read_watched(
         owners.append(group)
     scorer, target = Scorer(file), file.task.target
     also = [name for name in (target, time, file.weight, *owners) if name]
-    notes: list[str] = []
+    skipped: list[str] = []
     rows, frame = _sampled(
-        featurized_batches(scorer, source, history, also, skipped=notes, related=related)
+        featurized_batches(scorer, source, history, also, skipped=skipped, related=related)
     )
     if not rows:
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
     if by is not None and time not in frame:
         raise UserError(f'--by: {source.path} has no column "{by}".')
-    notes += _notes(file, frame, rows)
+    notes = [Finding("skipped", {"message": one}) for one in skipped] + _notes(file, frame, rows)
     frame = _exposed(frame, file.task.exposure, source, notes)
     weight = weights(frame[[name for name in (ROW, file.weight) if name in frame]])
     if not weight.any():
         raise UserError(f'{source.path}, column "{file.weight}": every weight is 0.')
     if not weight.all():
-        notes.append(f"{np.sum(weight == 0):,} rows have a weight of 0, and were left out.")
+        notes.append(Finding("zero_weight", {"rows": np.sum(weight == 0)}))
         frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
     if target in frame:
@@ -175,7 +155,7 @@ def read_watched(
     scores = scorer.scores(Values.of(frame, scorer.inputs))
     prediction = file.task.predict(over_exposure(scores, file.task.exposures(frame)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
-    notes += _outcome_notes(frame.get(target), y, target)
+    notes += _outcome_notes(frame.get(target), y)
     time = time if time in frame and frame[time].notna().any() else None
     return _without_referrals(
         file, Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
@@ -189,24 +169,25 @@ def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
     is_mixed = file.policy.actions and approved.any() and not approved.all()
     if not (is_mixed and Booked(file, watched.cases).lacks_declined):
         return watched
-    note = f"{np.sum(~approved):,} booked rows were not approved by the policy, and were left out."
+    note = Finding("referred", {"rows": np.sum(~approved)})
     return replace(
         watched,
         frame=watched.frame[approved].reset_index(drop=True),
         cases=watched.cases.take(approved),
         notes=[*watched.notes, note],
+        booked=watched.cases.take(~np.isnan(watched.cases.y)),
     )
 
 
 def _exposed(
-    frame: pd.DataFrame, name: str | None, source: Source, notes: list[str]
+    frame: pd.DataFrame, name: str | None, source: Source, notes: list[Finding]
 ) -> pd.DataFrame:
     """The rows that were at risk for some time, as in training."""
     if name is None or (kept := frame[name] > 0).all():
         return frame
     if not kept.any():
         raise UserError(f'{source.path}, column "{name}": no row has an exposure above 0.')
-    notes.append(f"{np.sum(~kept):,} rows have no {name} above 0, and were left out.")
+    notes.append(Finding("no_exposure", {"rows": np.sum(~kept), "column": name}))
     return frame[kept].reset_index(drop=True)
 
 
@@ -257,15 +238,12 @@ def _groups(frame: pd.DataFrame, owners: list[str]) -> np.ndarray | None:
     return max(repeating, key=lambda codes: len(np.unique(codes)), default=None)
 
 
-def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[str]:
-    notes = [f"Of {rows:,} rows, a random {len(frame):,} were judged."] * (len(frame) < rows)
+def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[Finding]:
+    notes = [Finding("sampled", {"rows": rows, "used": len(frame)})] if len(frame) < rows else []
     if file.weight is not None and file.weight not in frame:
-        notes.append(f"The file has no column {file.weight}, so all its rows weigh the same.")
-    if rate := file.population_rate:
-        notes.append(
-            f"The model was trained for a population with an event rate of {rate:g}, so the file "
-            "is taken to be an even sample of that population."
-        )
+        notes.append(Finding("no_weights", {"column": file.weight}))
+    if file.population_rate:
+        notes.append(Finding("population", {"expected": file.population_rate}))
     return notes
 
 
@@ -288,13 +266,13 @@ def _require_known_labels(
         )
 
 
-def _outcome_notes(column: pd.Series | None, y: np.ndarray, target: str) -> list[str]:
+def _outcome_notes(column: pd.Series | None, y: np.ndarray) -> list[Finding]:
     if column is None:
-        return [f"The file has no column {target}, so only drift is checked."]
+        return [Finding("no_target")]
     blank = column.isna().to_numpy()
     other = np.isnan(y) & ~blank
-    notes = [f"{blank.sum():,} rows have a blank {target}."] * bool(blank.any())
+    notes = [Finding("blank_outcomes", {"rows": blank.sum()})] if blank.any() else []
     if other.any():
-        labels = listing(sorted(column[other].unique()))
-        notes.append(f"{other.sum():,} rows have a {target} that is not a final outcome: {labels}.")
-    return notes + ["No row has an outcome, so only drift is checked."] * bool(np.isnan(y).all())
+        facts = {"rows": other.sum(), "labels": sorted(column[other].unique())}
+        notes.append(Finding("open_outcomes", facts))
+    return [*notes, Finding("only_drift")] if np.isnan(y).all() else notes

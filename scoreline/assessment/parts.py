@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from scoreline.assessment.checks import CheckContext, Scope
 from scoreline.assessment.evidence import GroupFigures, Measured, OverTime
 from scoreline.assessment.levels import level
-from scoreline.assessment.phrases import Terms
 from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
 from scoreline.decision.make_reference import quantile_edges
@@ -21,11 +21,15 @@ from scoreline.statistics.metrics import Cases
 
 _MOST_GROUPS, _BANDS, _MOST_UNBANDED = 30, 5, 10
 _MOST_PERIODS, _FEWEST_PERIODS, _ROWS_A_PERIOD = 24, 4, 100
+# People think in months, so these need fewer rows, and may run to three years.
+_MOST_MONTHS, _ROWS_A_MONTH = 36, 50
 _UNITS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
 
 @dataclass(frozen=True)
 class Partition:
+    """Rows divided into groups or periods."""
+
     labels: list[str]
     # Each row's position in `labels`, or -1 for none.
     places: np.ndarray
@@ -40,15 +44,19 @@ class Partition:
     def take(self, rows: np.ndarray | slice) -> "Partition":
         return Partition(self.labels, self.places[rows], self.unit)
 
+    def during(self, *labels: str) -> Scope:
+        """The scope of some of its periods."""
+        return Scope("weeks" if self.unit == "week" else "periods", labels)
+
 
 def part_of(
-    label: str, cases: Cases, whole: Cases, quality: Estimate, terms: Terms
+    label: str, cases: Cases, whole: Cases, quality: Estimate, context: CheckContext
 ) -> GroupFigures:
     return GroupFigures(
         label=label,
         rows=len(cases.y),
         share=cases.weight.sum() / whole.weight.sum(),
-        **dict(level(cases, terms)),
+        **dict(level(cases, context)),
         quality=Measured.of(quality),
     )
 
@@ -91,6 +99,8 @@ def periods_of(column: pd.Series) -> Partition:
     by_unit = {unit: pd.factorize(days.to_period(code)) for unit, code in _UNITS.items()}
     counts = {unit: len(periods) for unit, (_, periods) in by_unit.items()}
     usable = [unit for unit in _UNITS if counts[unit] <= most]
+    if counts["month"] <= min(column.count() // _ROWS_A_MONTH, _MOST_MONTHS):
+        usable = [unit for unit in _UNITS if unit in (*usable, "month")]
     if counts["month"] >= 3 or counts["month"] == counts["day"]:
         usable = [unit for unit in usable if unit not in ("day", "week")]
     if not usable:
@@ -103,17 +113,20 @@ def periods_of(column: pd.Series) -> Partition:
     return Partition(labels, np.append(places, -1)[codes], unit)
 
 
-def undated(terms: Terms) -> OverTime:
-    nothing = dict.fromkeys(["column", "label", "unit", "first", "last"])
-    return OverTime(**nothing, metric=terms.metric, metric_label=terms.metric_label)
-
-
-def over_time(column: pd.Series, periods: Partition, terms: Terms) -> OverTime:
-    found = {"column": column.name, "label": terms.label(str(column.name)), "unit": periods.unit}
-    if column.dtype.kind in "fiM" and column.count():
-        form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
-        found |= {"first": format(column.min(), form), "last": format(column.max(), form)}
-    return undated(terms).model_copy(update=found)
+def over_time(column: pd.Series | None, unit: str | None, context: CheckContext) -> OverTime:
+    """What dates the rows, if any column does."""
+    found = OverTime(
+        **dict.fromkeys(["column", "label", "first", "last"]),
+        unit=unit,
+        metric=context.metric,
+        metric_label=context.metric_label,
+    )
+    if column is not None:
+        found.column, found.label = str(column.name), context.label(str(column.name))
+        if column.dtype.kind in "fiM" and column.count():
+            form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
+            found.first, found.last = format(column.min(), form), format(column.max(), form)
+    return found
 
 
 def _bands(column: pd.Series, count: int, most_unbanded: int, special: list[float]) -> Partition:

@@ -290,10 +290,9 @@ def monitor(
     source: "Source",
 ) -> None:
     """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
-    from scoreline.assessment.monitor import monitor_file
     from scoreline.core.errors import UserError
     from scoreline.core.files import refuse_overwriting, write_json, write_text
-    from scoreline.report.monitor_page import render_monitor, summary_lines
+    from scoreline.report.monitor_page import monitor_file, render_monitor, summary_lines
 
     if out.is_file():
         raise UserError(f"{out} is a file. Give a folder as the output.")

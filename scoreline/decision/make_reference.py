@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import Input
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, over_exposure
 from scoreline.model.policy import Policy
 from scoreline.model.reference import (
     Fences,
@@ -101,6 +101,9 @@ def make_reference(
     """`frame` holds the training rows. `held_out` are the champion's decided out-of-fold cases,
     and `refit` its decided cases on all training rows, from the final model."""
     whole = _described(task, inputs, frame, held_out, refit, policy)
+    if not task.classifies:
+        units = over_exposure(np.ones(len(frame)), task.exposures(frame))
+        return whole.model_copy(update={"baseline": refit.mean(refit.y) / refit.mean(units)})
     out_of_fold, own = (cases.chosen != policy.adverse for cases in (held_out, refit))
     if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
         return whole

@@ -2,21 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from scoreline.core.names import NO, YES, category_key
 from scoreline.core.schema import Report
 from scoreline.core.tasks import Task
 from scoreline.decision.number_text import counted
-
-_REFUSALS = {"decline", "reject", "refuse", "deny"}
-
-
-def refuses(action: str, adverse: bool) -> bool:
-    """Whether flagged cases are turned away, so that the others are approved."""
-    return adverse and not _REFUSALS.isdisjoint(action.casefold().split())
 
 
 @dataclass(frozen=True)
@@ -30,12 +22,6 @@ class Naming:
     @property
     def target(self) -> str:
         return self.label(self.task.target)
-
-    @property
-    def is_yes_or_no(self) -> bool:
-        """Whether a binary target's own name is that of its event."""
-        negative, positive = self.task.classes
-        return category_key(negative) in NO and category_key(positive) in YES
 
 
 def _plural(noun: str) -> str:
@@ -63,6 +49,11 @@ class Nouns:
         case, event = forms(report.case or [cls.case]), forms(report.event or [cls.event])
         return cls(*case, *event, report.currency)
 
+    @classmethod
+    def stored(cls, nouns: Mapping[Any, str]) -> Self:
+        """From those of a model file."""
+        return cls(**{str(key): word for key, word in nouns.items()})
+
     def counted(self, number: int, kind: str = "") -> str:
         """Such as "1,200 test loans"."""
         return counted(number, f"{kind} {self.case}".strip(), f"{kind} {self.cases}".strip())
@@ -72,12 +63,3 @@ class Nouns:
         if self.currency and unicodedata.category(self.currency[-1]) == "Sc":
             return "−" * shown.startswith("−") + self.currency + shown.removeprefix("−")
         return f"{shown} {self.currency}" if self.currency else shown
-
-    def retold(self, sentence: str, names: Iterable[str] = ()) -> str:
-        """A sentence that was written without these nouns. What it quotes stays as it is, and so
-        do the user's own `names`."""
-        ours = {"case": self.case, "cases": self.cases, "event": self.event, "events": self.events}
-        noun = rf"\b(?:{'|'.join(ours)})\b"
-        theirs = sorted((name for name in names if re.search(noun, name)), key=len, reverse=True)
-        kept = "|".join(['"[^"]*"', *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in theirs)])
-        return re.sub(f"{kept}|({noun})", lambda found: ours.get(found[1], found[0]), sentence)

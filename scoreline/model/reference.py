@@ -154,6 +154,8 @@ class Reference(Stored):
     # The same, of the rows that get a binary policy's favourable decision. Once a model is in use,
     # only such cases may come to have an outcome.
     approved: "Reference | None" = None
+    # A regression's mean outcome for one unit of exposure. Files of formats 1 and 2 have none.
+    baseline: float | None = None
 
     def check(self, task: Task, inputs: list[Input]) -> None:
         """For the model file's validator."""
@@ -168,6 +170,12 @@ class Reference(Stored):
         require(sound, "quality is in another metric")
         if self.approved is not None:
             self.approved.check(task, inputs)
+
+    def baseline_level(self, task: Task) -> float | None:
+        """What a regression's baseline predicts, as far as the file tells."""
+        if self.baseline is None and self.quality and not task.exposure:
+            return self.quality.mean_outcome
+        return self.baseline
 
     @property
     def learned_from(self) -> float:

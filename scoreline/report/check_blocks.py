@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from scoreline.assessment.checks import Counts
+from scoreline.assessment.checks import Checks, Counts
 from scoreline.assessment.evidence import (
     BinMove,
     Calibration,
@@ -30,7 +30,7 @@ from scoreline.decision.number_text import (
     rates_like,
     span,
 )
-from scoreline.report.check_words import Checks, breaches, status, with_concerns
+from scoreline.report.check_words import breaches, status, with_concerns
 from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table, Text
 
 _SHOWN = 10
@@ -107,10 +107,9 @@ def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table
     caption = "Jeffreys test. A p near 0 says that the prediction is too low; near 1, too high."
     if check := checks.get("grades.back_test"):
         caption += (
-            " A small p alone is no fault: the gap must also be material, which is more than "
-            f"{percent(abs(check.watch_limit), 0)} of the prediction, or of 100% less it where "
-            "that is smaller. A prediction under half the usual rate counts as that half. A gap is "
-            "not judged if it could be chance, here or in the training rows behind the prediction."
+            " A grade is at fault only if its gap is beyond chance, and over "
+            f"{percent(abs(check.watch_limit), 0)} of the predicted rate. The safest grades are "
+            "allowed a wider gap, since a tiny rate can double and still matter little."
         )
     table = Table.of("Back-test of each grade", calibration.grades, columns, caption, (0, 1))
     return table.concerns_first()

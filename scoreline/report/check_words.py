@@ -1,10 +1,9 @@
 """Checks in words, each with its limit and a link to its evidence, whose rows it marks."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreline.assessment.checks import FURTHER_OFF, CheckResult, Status, status_words, worst_first
+from scoreline.assessment.checks import CheckResult, Checks, Counts, Status, worst_first
 from scoreline.assessment.evidence import OverTime
 from scoreline.decision.number_text import (
     DASH,
@@ -16,30 +15,27 @@ from scoreline.decision.number_text import (
     percent,
     quantity,
 )
+from scoreline.report.check_sentences import TITLES
 from scoreline.report.page import Cell, Columns, Item, Items, Link, Table
 
-Checks = dict[str, CheckResult]
 HOW_JUDGED = (
     "A finding counts against the model only if it is both material, which is past its limit, and "
     "more than chance would give. A check passes only if its data rule out a material breach."
 )
-# By the start of a check's key, the places on the page that hold its evidence. The first to match.
-_EVIDENCE = {
-    r"quality\.rivals": ["leaderboard"],
-    r"quality\.train_gap": ["figure-train_against_test"],
-    r"quality\.decay|outcomes\.": ["back-test"],
-    r"quality\.": ["champion"],
-    r"decision\.|interval\.": ["decision"],
-    r"benchmark\.(.*)": [r"benchmark-\1"],
-    r"calibration\.": ["calibration"],
-    r"grades\.": ["grade-test"],
-    r"stability\.": ["drift-table"],
-    r"time\.latest_approval": ["periods"],
-    r"time\.latest_": ["drift-table", "periods"],
-    r"time\.": ["periods"],
-    r"fairness\..*\.older": ["why"],
-    r"(?:fairness|segments)\.(.*)\.": [r"by-\1"],
-}
+
+
+def status_words(status: Status) -> str:
+    return status.replace("_", " ")
+
+
+def counts_line(counts: Counts) -> str:
+    judged = f"{counts.passed} pass, {counts.watch} to watch, {counts.fail} fail"
+    return f"Checks: {judged}, {counts.not_judged} not judged."
+
+
+def concerns(checks: Checks) -> list[CheckResult]:
+    """The checks that fail, then those to watch, then those that could not be judged."""
+    return [check for check in worst_first(checks).values() if check.status != "pass"]
 
 
 def status(found: Status) -> Cell:
@@ -52,15 +48,12 @@ def period_words(time: OverTime) -> str:
     return f"{time.label} {' to '.join(dict.fromkeys([time.first, time.last or time.first]))}"
 
 
-def _evidence(key: str) -> list[str]:
-    for start, places in _EVIDENCE.items():
-        if found := re.match(start, key):
-            return [found.expand(place) for place in places]
-    return []
+def _evidence(check: CheckResult) -> list[str]:
+    return [place.replace("*", check.column) for place in TITLES[check.kind].evidence]
 
 
-def _evidence_links(key: str) -> list[Link]:
-    return list(map(Link, ["Evidence", "By period"], _evidence(key)))
+def _evidence_links(check: CheckResult) -> list[Link]:
+    return [Link("By period" if at == "periods" else "Evidence", at) for at in _evidence(check)]
 
 
 def _shown(check: CheckResult, value: Number) -> str:
@@ -81,22 +74,15 @@ def limit_sentence(check: CheckResult) -> str:
     return f"{capital(check.measure)} is {_shown(check, check.figure)}; {limit}."
 
 
-def _with_limit(check: CheckResult) -> str:
-    limit = limit_sentence(check)
-    if limit and check.is_share and check.sentence.endswith(f"{FURTHER_OFF}."):
-        limit = f"For the first of these, {limit[0].lower()}{limit[1:]}"
-    return f"{check.sentence} {limit}".strip()
-
-
 def findings(checks: Checks) -> Items:
     """The checks that did not pass, the worst first."""
     return Items(
         [
             Item(
                 f"{capital(check.title)}.",
-                _with_limit(check),
+                f"{check.sentence} {limit_sentence(check)}".strip(),
                 tone=check.status,
-                links=[Link("Check", f"check-{key}"), *_evidence_links(key)],
+                links=[Link("Check", f"check-{key}"), *_evidence_links(check)],
             )
             for key, check in worst_first(checks).items()
             if check.status != "pass"
@@ -107,7 +93,9 @@ def findings(checks: Checks) -> Items:
 def every_check(checks: Checks, caption: str) -> Table:
     def about(key: str) -> Cell:
         check = checks[key]
-        return Cell(check.title, check.sentence, links=_evidence_links(key), anchor=f"check-{key}")
+        return Cell(
+            check.title, check.sentence, links=_evidence_links(check), anchor=f"check-{key}"
+        )
 
     def watch_at(check: CheckResult) -> str:
         return DASH if check.watch_limit == check.limit else _shown(check, check.watch_limit)
@@ -128,8 +116,8 @@ def breaches(checks: Checks, place: str, part: str) -> list[CheckResult]:
     """The checks with evidence at `place` that this input, group or period breaches."""
     return [
         check
-        for key, check in checks.items()
-        if check.parts.get(part) in ("watch", "fail") and place in _evidence(key)
+        for check in checks.values()
+        if check.parts.get(part) in ("watch", "fail") and place in _evidence(check)
     ]
 
 

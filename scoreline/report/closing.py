@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from scoreline.assessment.checks import concerns, status_words
 from scoreline.core.params import BLEND
 from scoreline.decision.number_text import (
     amount,
@@ -14,6 +13,7 @@ from scoreline.decision.number_text import (
     percent,
     span,
 )
+from scoreline.report.check_words import concerns, status_words
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, members
 from scoreline.report.sections.summary import fitness

@@ -1,9 +1,12 @@
 """monitor.html, and the lines that `monitor` prints. A light install can write both."""
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
-from scoreline.assessment.checks import concerns, status_words
-from scoreline.assessment.monitor import Monitored, WatchedPeriod
+from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod
+from scoreline.assessment.monitored_rows import read_watched
+from scoreline.core.schema import Source
 from scoreline.decision.number_text import (
     Number,
     capital,
@@ -16,14 +19,20 @@ from scoreline.decision.number_text import (
     percent,
     span,
 )
+from scoreline.features.related.related_rows import TableFile
+from scoreline.model.file import ModelFile
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate
+from scoreline.report.check_sentences import sentence, worded
 from scoreline.report.check_words import (
     HOW_JUDGED,
     breaches,
+    concerns,
+    counts_line,
     every_check,
     findings,
     period_words,
+    status_words,
     with_concerns,
 )
 from scoreline.report.page import (
@@ -41,7 +50,7 @@ from scoreline.report.page import (
     Verdict,
     render,
 )
-from scoreline.report.wording import meaning
+from scoreline.report.wording import Words, meaning
 
 _LEADS = {
     "pass": "The model still looks sound on this file.",
@@ -50,6 +59,22 @@ _LEADS = {
     "fail": "Alert: look into the failed checks before relying on this file's scores.",
 }
 _DETAILED = 5
+
+
+def monitor_file(
+    model: Path,
+    source: Source,
+    by: str | None = None,
+    history: Path | None = None,
+    related: Mapping[str, TableFile] | None = None,
+) -> Monitored:
+    """What monitor.json holds: the findings on a file of new rows, with their words."""
+    file = ModelFile.open(model)
+    monitor = Monitor(file, read_watched(file, source, by, history, related))
+    result, words = monitor.run(model.name, Path(source.path).name), Words.of(file, file.labels)
+    result.checks = worded(result.checks, words, "this file")
+    result.notes = [sentence(remark, words) for remark in result.remarks]
+    return result
 
 
 def render_monitor(result: Monitored) -> str:
@@ -172,5 +197,5 @@ def summary_lines(result: Monitored) -> list[str]:
         *result.notes,
         *flagged,
         f"{'Alert' if result.alert else 'No alert'} on {counted(result.rows, 'row')}. "
-        f"Checks: {result.counts}.",
+        f"{counts_line(result.counts)}",
     ]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.checks import CheckResult, Validation, retold
+from scoreline.assessment.checks import Validation
 from scoreline.assessment.evidence import Evidence
 from scoreline.assessment.figures import ByRows, ChampionFigures, ModelFigures, Refit, SeriesFile
 from scoreline.assessment.profile import Profile
@@ -41,10 +41,8 @@ class Results:
         self.study, self.params = study, params
         self.task, self.roles = train.task, Roles.of(params, train)
         self.policy = Policy.read(study / paths.POLICY)
-        self.words = Words(
-            self.task, self.roles.mapped("labels"), self.policy.action, self.policy.adverse
-        )
-        self.nouns = Nouns.of(params.report)
+        self.nouns, labels = Nouns.of(params.report), self.roles.mapped("labels")
+        self.words = Words(self.task, labels, self.policy.action, self.policy.adverse, self.nouns)
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
@@ -53,6 +51,7 @@ class Results:
         models = read_json(study / paths.MODEL_METRICS)
         self.models = {name: ModelFigures(**figures) for name, figures in models.items()}
         self.validation = Validation.read(study / paths.VALIDATION_METRICS)
+        self.checks = self.validation.checks
         self.explained = Explained(**_read_folder(study / paths.EXPLAIN_PLOTS))
         self.validated = Evidence.read(study / paths.VALIDATE_PLOTS)
         self.inputs = Inputs.read(study / paths.INPUTS)
@@ -60,13 +59,6 @@ class Results:
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
         self.profile = Profile.of(train, self.inputs.usable, others, self.params.report.records)
-
-    @cached_property
-    def checks(self) -> dict[str, CheckResult]:
-        """In the study's own nouns."""
-        names = [self.words.target, *map(self.words.label, self.data.inputs), *self.models]
-        names += map(self.words.label, [*self.audited, *self.roles.listed("benchmark")])
-        return retold(self.validation.checks, self.nouns, names)
 
     @cached_property
     def refit(self) -> Refit:

@@ -2,12 +2,12 @@
 
 import math
 
-from scoreline.assessment.checks import status_words
 from scoreline.compare.changes import BinChange, CardChanges, Changes, metric_of
 from scoreline.compare.comparison import Comparison, Flip, Paired
 from scoreline.compare.revision import Checked, Revision
 from scoreline.core.escaping import code, table
 from scoreline.decision.number_text import counted, percent
+from scoreline.report.check_words import status_words
 from scoreline.statistics.estimates import Z_95
 from scoreline.statistics.metrics import METRICS
 

@@ -3,10 +3,20 @@
 A label or an action can be any phrase, so sentences quote it and never inflect it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
-from scoreline.decision.naming import Naming, Nouns, refuses
+from scoreline.core.names import NO, YES, category_key
+from scoreline.decision.naming import Naming, Nouns
+from scoreline.model.file import ModelFile
 
+# By a paired test's verdict: what stands between two models' names, after "is".
+COMPARED = {
+    "better": "measurably better than",
+    "worse": "measurably worse than",
+    "no measurable difference": "not measurably different from",
+}
+_REFUSALS = {"decline", "reject", "refuse", "deny"}
 _KINDS = {
     "baseline": "the same guess for every case",
     "logistic": "a logistic regression",
@@ -26,17 +36,17 @@ _KINDS = {
     "external": "an estimator from another package",
 }
 _MEANINGS = {
-    "roc_auc": "How often one case with the event ranks above one without. A coin gives 0.5.",
+    "roc_auc": "How often one {case} with the {event} ranks above one without. A coin gives 0.5.",
     "gini": "Twice the AUC, less one. A coin gives 0.",
-    "ks": "The widest gap between the scores of events and of other cases.",
+    "ks": "The widest gap between the scores of {events} and of other {cases}.",
     "pr_auc": "Precision, averaged over all cut-offs.",
     "log_loss": "The penalty for being sure and wrong. Lower is better.",
     "brier": "The mean squared error of the probabilities. Lower is better.",
-    "accuracy": "The share of cases decided rightly.",
-    "precision": "The share of flagged cases that are events.",
-    "recall": "The share of events that are flagged.",
+    "accuracy": "The share of {cases} decided rightly.",
+    "precision": "The share of flagged {cases} that are {events}.",
+    "recall": "The share of {events} that are flagged.",
     "f1": "A balance of precision and recall.",
-    "cost": "The mean cost of missed events and false alarms. Lower is better.",
+    "cost": "The mean cost of missed {events} and false alarms. Lower is better.",
     "rmse": "The root of the mean squared error: large errors count most.",
     "mse": "The mean squared error.",
     "mae": "The mean size of an error.",
@@ -51,9 +61,9 @@ _MEANINGS = {
     "within_10_percent": "The share of predictions within a tenth of the outcome.",
 }
 _CLASS_MEANINGS = _MEANINGS | {
-    "roc_auc": "How often a class's cases rank above the rest; the mean over classes.",
+    "roc_auc": "How often a class's {cases} rank above the rest; the mean over classes.",
     "pr_auc": "Precision, averaged over all cut-offs; the mean over classes.",
-    "accuracy": "The share of cases whose likeliest class is the true one.",
+    "accuracy": "The share of {cases} whose likeliest class is the true one.",
     "precision": "How often a predicted class is right; the mean over classes.",
     "recall": "The share of a class that is found; the mean over classes.",
 }
@@ -70,7 +80,8 @@ def only_drawn(most: int, total: int) -> str:
 
 
 def meaning(metric: str, task: str, nouns: Nouns) -> str:
-    return nouns.retold((_CLASS_MEANINGS if task == "multiclass" else _MEANINGS).get(metric, ""))
+    meanings = _CLASS_MEANINGS if task == "multiclass" else _MEANINGS
+    return meanings.get(metric, "").format(**asdict(nouns))
 
 
 def kind_of(kind: str) -> str:
@@ -81,6 +92,23 @@ def kind_of(kind: str) -> str:
 class Words(Naming):
     action: str
     adverse: bool
+    nouns: Nouns = Nouns()
+
+    @classmethod
+    def of(cls, file: ModelFile, labels: Mapping[str, str]) -> "Words":
+        policy = file.policy
+        return cls(file.task, labels, policy.action, policy.adverse, Nouns.stored(file.nouns))
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether a binary target's own name is that of its event."""
+        negative, positive = self.task.classes
+        return category_key(negative) in NO and category_key(positive) in YES
+
+    @property
+    def event_named(self) -> str:
+        """The event where a sentence does not quote it."""
+        return self.target if self.is_yes_or_no else f'{self.target} "{self.task.classes[1]}"'
 
     @property
     def event(self) -> str:
@@ -110,7 +138,17 @@ class Words(Naming):
     @property
     def refuses(self) -> bool:
         """Whether flagged cases are turned away, so that their outcomes are never seen."""
-        return self.task.name == "binary" and refuses(self.action, self.adverse)
+        says_so = not _REFUSALS.isdisjoint(self.action.casefold().split())
+        return self.task.name == "binary" and self.adverse and says_so
+
+    @property
+    def approval(self) -> str:
+        """Completes "70% of cases ..." for those that get the favourable decision."""
+        if self.refuses:
+            return "are approved"
+        if self.action == "flag":
+            return "are not flagged" if self.adverse else "are flagged"
+        return f'{"do not get" if self.adverse else "get"} the decision "{self.action}"'
 
     @property
     def flagged(self) -> str:

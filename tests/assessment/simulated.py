@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from scoreline.assessment.phrases import Terms
+from scoreline.assessment.checks import CheckContext, judge
 from scoreline.core.tasks import Task, sigmoid, softmax
 from scoreline.model.policy import Policy
+from scoreline.report.check_sentences import worded
+from scoreline.report.wording import Words
 from scoreline.statistics.metrics import Cases
 
 
@@ -33,7 +35,14 @@ def two_models(random, rows, task="binary", group_size=1, weighted=False):
     ]
 
 
-def binary_terms(adverse=True, **policy):
+def binary_context(adverse=True, **policy):
     task = Task(name="binary", target="default", labels=[["0"], ["1"]])
     policy = Policy(action="decline" if adverse else "call", adverse=adverse, **policy)
-    return Terms(task, {}, policy, "the test rows", learned_from=1e12)
+    return CheckContext(task, {}, policy, learned_from=1e12)
+
+
+def in_words(checks, context=None):
+    """The checks judged, with their sentences, by name."""
+    context = context or binary_context()
+    words = Words(context.task, {}, context.policy.action, context.policy.adverse)
+    return worded(judge(checks).checks, words, "the test rows")

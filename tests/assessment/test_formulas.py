@@ -8,8 +8,8 @@ from scipy import stats
 from scoreline.assessment.benchmarks import benchmark, swap
 from scoreline.assessment.calibration import probability_line
 from scoreline.assessment.checks import Check, Finding, Limit, judge
-from scoreline.assessment.decay import Standard
 from scoreline.assessment.parts import groups_of, periods_of
+from scoreline.assessment.quality import Standard
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import logit
@@ -18,7 +18,7 @@ from scoreline.model.reference import Quality
 from scoreline.statistics import formulas
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.metrics import Cases
-from tests.assessment.simulated import binary_terms, two_models
+from tests.assessment.simulated import binary_context, two_models
 
 
 def test_psi_by_hand():
@@ -61,7 +61,7 @@ def test_decay_by_hand():
         metric="roc_auc", value=0.8, standard_error=0.03, mean_outcome=0.5, effective_rows=100
     )
     cases = Cases(np.arange(100) % 2.0, np.zeros(100), np.ones(100))
-    found = Standard(before, "before").finding(cases, Estimate(0.7, 0, 1, 0.04), "Now")
+    found = Standard(before, "folds").finding(cases, Estimate(0.7, 0, 1, 0.04))
     assert (found.figure, found.p_value) == pytest.approx((0.1, stats.norm.sf(2)))
 
 
@@ -88,10 +88,11 @@ def test_calibration_line_matches_statsmodels():
 )
 def test_a_finding_needs_size_and_corrected_evidence(figure, p_value, others, status):
     limit = Limit(0.1, 0.25)
-    checks = [Check(str(n), "", limit, [Finding(0, 1, "", error=0)]) for n in range(others)]
-    found = judge(
-        [*checks, Check("ours", "", limit, [Finding(figure, p_value, "Seen", error=0.01)])]
-    )
+    checks = [
+        Check(str(n), limit, [Finding("", figure=0, p_value=1, error=0)]) for n in range(others)
+    ]
+    ours = Finding("", figure=figure, p_value=p_value, error=0.01)
+    found = judge([*checks, Check("ours", limit, [ours])])
     assert found.status == found.checks["ours"].status == status
 
 
@@ -129,17 +130,17 @@ def test_periods_suit_the_dates(step, count, unit, first):
 
 def test_swap_by_hand_with_a_cut_inside_a_grade():
     y, flagged = np.array([0, 0, 1, 1.0]), np.array([False, False, True, True])
-    found = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_terms())
+    found = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_context())
     assert dict(found.swapped_in) == {"share": 0.125, "event_rate": 0}
     assert dict(found.swapped_out) == {"share": 0.125, "event_rate": 1}
     assert dict(found.event_rate_approved) == {"champion": 0, "benchmark": 0.25}
-    turned = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_terms(False))
+    turned = swap(Cases(y, y, np.ones(4), flagged), np.array([0, 1, 1, 2]), binary_context(False))
     assert dict(turned.event_rate_approved) == {"champion": 1, "benchmark": 0.75}
 
 
 def against(column, ours):
     train, test = ours.take(np.arange(3000)), ours.take(np.arange(3000, 6000))
-    table, check = benchmark(pd.Series(column, name="old"), [], train, test, binary_terms())
+    table, check = benchmark(pd.Series(column, name="old"), [], train, test, binary_context())
     return table, judge([check]).status
 
 

@@ -10,12 +10,12 @@ import typer
 from typer.testing import CliRunner
 
 from scoreline.assessment import monitored_rows
-from scoreline.assessment.monitor import Monitor, monitor_file
+from scoreline.assessment.monitor import Monitor
 from scoreline.cli.model_commands import monitor
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.model.file import ModelFile
-from scoreline.report.monitor_page import render_monitor, summary_lines
+from scoreline.report.monitor_page import monitor_file, render_monitor, summary_lines
 from tests.support import Study, study_params, synthetic_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarning")]

@@ -40,6 +40,18 @@ def test_a_penalty_for_age_fails_and_an_advantage_passes(tmp_path, seed):
     assert older(tmp_path / "b", kinder)["fairness.age.older"]["status"] == "pass"
 
 
+def test_a_lower_score_fails_though_no_decision_changes(tmp_path):
+    random = np.random.default_rng(0)
+    age, late = random.integers(20, 81, 1500), 1 * (random.random(1500) < 0.25)
+    y = -2.6 + 3.2 * late + (age >= 62) + random.logistic(size=1500) > 0
+    table = pd.DataFrame({"age": age, "late": late, "y": 1 * y})
+    sections = {"columns": {"id": [], "protected": []}, "decision": {"cost_fn": 1, "cost_fp": 1}}
+    check = older(tmp_path, table, {"card": {"kind": "scorecard"}}, **sections)[
+        "fairness.age.older"
+    ]
+    assert (check["status"], check["measure"]) == ("fail", "the rise in the odds")
+
+
 def test_the_best_age_may_be_in_the_middle_and_the_remedy_works(tmp_path):
     table, models = applicants(lambda age: np.abs(age - 48) / 12 - 1), {"m": {"kind": "boosting"}}
     assert older(tmp_path / "a", table, models)["fairness.age.older"]["status"] == "fail"
@@ -88,7 +100,7 @@ def test_a_year_of_birth_and_an_age_in_days_are_judged_as_the_age_is(tmp_path):
         older(tmp_path / "days", in_days),
     ]
     for (check,) in map(dict.values, found):
-        assert check["figure"] == pytest.approx(plain["figure"], abs=0.002)
+        assert check["figure"] == pytest.approx(plain["figure"], rel=0.1)
     assert "{birth_year: increasing}" in found[0]["fairness.birth_year.older"]["sentence"]
     assert "{days_birth: increasing}" in found[2]["fairness.days_birth.older"]["sentence"]
 

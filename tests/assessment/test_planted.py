@@ -8,20 +8,21 @@ import pytest
 
 from scoreline.assessment.calibration import calibration
 from scoreline.assessment.checks import judge
-from scoreline.assessment.decay import Standard
 from scoreline.assessment.fairness import Audit
 from scoreline.assessment.parts import groups_of
-from scoreline.core.schema import Validate
+from scoreline.assessment.quality import Standard
+from scoreline.core.schema import Source, Validate
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.decision.make_reference import quality_of
 from scoreline.decision.number_text import DASH
 from scoreline.model.policy import Grades
-from tests.assessment.simulated import binary_terms, two_models
+from scoreline.report.monitor_page import monitor_file
+from tests.assessment.simulated import binary_context, in_words, two_models
 from tests.support import Study, study_params, synthetic_table
 
 pytestmark = pytest.mark.slow
 
-TERMS = binary_terms(grades=Grades(names=list("ABCD"), edges=np.array([0.08, 0.18, 0.35])))
+CONTEXT = binary_context(grades=Grades(names=list("ABCD"), edges=np.array([0.08, 0.18, 0.35])))
 
 
 def statuses(checks):
@@ -32,9 +33,9 @@ def sample(seed=0, rows=4000, **setting):
     return two_models(np.random.default_rng(seed), rows, **setting)[0]
 
 
-def audit(cases, column, terms=TERMS, protected=True):
+def audit(cases, column, terms=CONTEXT, protected=True):
     parts = groups_of(pd.Series(column))
-    standard = Standard(quality_of("roc_auc", cases), "in all")
+    standard = Standard(quality_of("roc_auc", cases), "all_rows")
     return Audit("sex", protected, parts, cases, terms, Validate()).run(standard, [])
 
 
@@ -43,7 +44,7 @@ def test_a_true_model_does_not_fail_by_chance(rows, weighted):
     found = []
     for seed in range(100):
         cases = sample(seed, rows, weighted=weighted)
-        checks = calibration(cases, TERMS)[1] + audit(cases, np.arange(rows) % 4)[1]
+        checks = calibration(cases, CONTEXT)[1] + audit(cases, np.arange(rows) % 4)[1]
         found.append(judge(checks).status)
     assert "fail" not in found
     assert found.count("watch") <= 8
@@ -62,7 +63,7 @@ def test_a_true_model_does_not_fail_by_chance(rows, weighted):
 def test_miscalibration_is_caught(slope, shift, check, word):
     cases = sample()
     wrong = replace(cases, prediction=sigmoid(slope * logit(cases.prediction) + shift))
-    found = judge(calibration(wrong, TERMS)[1]).checks[check]
+    found = in_words(calibration(wrong, CONTEXT)[1])[check]
     assert found.status == "fail"
     assert word in found.sentence
 
@@ -70,16 +71,16 @@ def test_miscalibration_is_caught(slope, shift, check, word):
 def test_weights_are_honoured():
     cases = sample()
     thinned = cases.take((cases.y == 1) | (np.arange(4000) % 3 == 0))
-    assert statuses(calibration(thinned, TERMS)[1])["calibration.level"] == "fail"
+    assert statuses(calibration(thinned, CONTEXT)[1])["calibration.level"] == "fail"
     restored = thinned.reweighted(np.where(thinned.y == 1, 1.0, 3.0))
-    assert judge(calibration(restored, TERMS)[1]).status == "pass"
+    assert judge(calibration(restored, CONTEXT)[1]).status == "pass"
 
 
 def test_repeated_rows_of_one_group_are_no_new_evidence():
     rows = np.arange(60).repeat(100)
     repeated = sample(1, 60).take(rows)
-    assert judge(calibration(repeated, TERMS)[1]).status == "fail"
-    assert judge(calibration(replace(repeated, groups=rows), TERMS)[1]).status == "not_judged"
+    assert judge(calibration(repeated, CONTEXT)[1]).status == "fail"
+    assert judge(calibration(replace(repeated, groups=rows), CONTEXT)[1]).status == "not_judged"
 
 
 def biased():
@@ -97,7 +98,8 @@ def test_group_bias_is_caught_and_turns_round_with_the_decision():
     assert women.adverse_impact.value == pytest.approx(rates[0] / rates[1])
     assert women.adverse_impact.low < rates[0] / rates[1] < women.adverse_impact.high
     assert men.adverse_impact.value == 1
-    turned = judge(audit(cases, sex, binary_terms(adverse=False))[1]).checks
+    calling = binary_context(adverse=False)
+    turned = in_words(audit(cases, sex, calling)[1], calling)
     for name in ("adverse_impact", "errors"):
         assert turned[f"fairness.sex.{name}"].sentence.startswith('Where sex is "m"')
     assert 'get the decision "call"' in turned["fairness.sex.adverse_impact"].sentence
@@ -113,7 +115,7 @@ def test_tiny_groups_are_marked_and_not_judged():
     column[np.argsort(cases.prediction)[-30:]] = "x"
     table, checks = audit(cases, column)
     assert [group.too_small for group in table.groups] == [False, False, True]
-    assert judge(checks).status == "pass"
+    assert judge(checks).status == "not_judged"
 
 
 def validated(folder, table, task="binary", **sections):
@@ -188,3 +190,23 @@ def test_a_tiny_study_that_only_guesses_fails_for_that_alone(tmp_path, task, tes
     failed = [name for name, check in found["checks"].items() if check["status"] == "fail"]
     assert failed == ["quality.skill", *["decision.cut_off"] * (task == "binary")]
     assert found["counts"]["not_judged"] > found["counts"]["pass"]
+
+
+def policies(seed, effect=0.0, rows=4000):
+    """Claims depend on the time at risk, and on `power` only by `effect`."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 2)).round(3), columns=["power", "value"])
+    years = random.uniform(0.02, 1, rows).round(3)
+    return table.assign(years=years, y=random.poisson(0.5 * years * np.exp(effect * table.power)))
+
+
+@pytest.mark.parametrize(("effect", "status"), [(0, "fail"), (0.5, "pass")])
+def test_the_baseline_knows_the_exposure_in_validate_and_monitor(tmp_path, effect, status):
+    sections = {"columns": {"id": [], "protected": []}, "target": {"exposure": "years"}}
+    models = {"linear": {"kind": "linear"}}
+    study, found = validated(tmp_path, policies(0, effect), "regression", models=models, **sections)
+    assert study.json("metrics/summary.json")["test"]["r2"] > 0.03
+    assert found["checks"]["quality.skill"]["status"] == status
+    policies(1, effect).to_parquet(tmp_path / "new.parquet")
+    later = monitor_file(study.model_path, Source(path=str(tmp_path / "new.parquet")))
+    assert (later.checks["quality.skill"].status == "pass") == (status == "pass")

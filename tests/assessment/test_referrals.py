@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import scoreline
-from scoreline.assessment.monitor import monitor_file
 from scoreline.core.schema import Source
+from scoreline.report.monitor_page import monitor_file
 from tests.support import Study, synthetic_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning")

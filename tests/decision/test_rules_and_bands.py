@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import scoreline
-from scoreline.assessment.phrases import Terms
+from scoreline.assessment.checks import CheckContext
 from scoreline.assessment.validator import cut_off_check
 from scoreline.compare.comparison import decided_out_of_fold
 from scoreline.core.errors import UserError
@@ -125,8 +125,8 @@ def test_cases_that_rules_flag_do_not_hide_a_cut_off_that_flags_no_one(study):
     file, y = scoreline.load(study.model_path).file, np.arange(100) % 2
     ruled = np.where(np.arange(100) < 20, 1, -1)
     cases = cut_at(Cases(y, np.full(100, 0.1), np.ones(100), ruled=ruled), 0.9)
-    terms = Terms(file.task, {}, file.policy, "the test rows", 100)
-    assert {one.at_least for one in cut_off_check(cases, cases, terms).findings} == {"fail"}
+    context = CheckContext(file.task, {}, file.policy, 100)
+    assert {one.at_least for one in cut_off_check(cases, cases, context).findings} == {"fail"}
 
 
 @pytest.fixture(scope="module")

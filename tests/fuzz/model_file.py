@@ -19,10 +19,10 @@ from pathlib import Path
 import numpy as np
 
 import scoreline
-from scoreline.assessment.monitor import monitor_file
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.features.sql.operations import DIALECTS
+from scoreline.report.monitor_page import monitor_file
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.scoring.altered import content_of, write_model
 from tests.scoring.make_fixtures import FOLDER, new_rows

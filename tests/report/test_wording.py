@@ -7,10 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoreline.assessment.checks import Counts
-from scoreline.assessment.phrases import Terms
 from scoreline.core.tasks import Task
 from scoreline.decision import number_text
-from scoreline.model.policy import Policy
 from scoreline.report.check_blocks import tally
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
@@ -85,7 +83,7 @@ def test_long_siblings_stay_apart():
 def test_the_event_is_named_by_its_class_unless_that_is_a_plain_yes(labels, event):
     task = Task(name="binary", target="y", labels=labels)
     assert Words(task, {"y": "late"}, "flag", True).event == event
-    in_checks = Terms(task, {"y": "late"}, Policy(action="flag", adverse=True), "", 1).event
+    in_checks = Words(task, {"y": "late"}, "flag", True).event_named
     assert in_checks.replace(' "', ": ").rstrip('"') == event
 
 

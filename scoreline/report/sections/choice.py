@@ -17,7 +17,7 @@ from scoreline.decision.number_text import (
 )
 from scoreline.report.page import Block, Heading, Text
 from scoreline.report.results import Results
-from scoreline.report.wording import kind_of
+from scoreline.report.wording import COMPARED, kind_of
 from scoreline.studies import paths
 
 
@@ -147,8 +147,8 @@ def _brought_in(results: Results, entry: Contender) -> str:
         return " ".join(parts)
     gap, signed = entry.against_champion.cv, partial(figure, results.metric, sign="+", finer=True)
     parts.append(
-        f"In cross-validation it is {gap.compared} the champion: {signed(gap.value)} in "
-        f"{metric_label(results.metric)} ({span(gap.low, gap.high, signed)})."
+        f"In cross-validation it is {COMPARED[gap.verdict]} the champion: "
+        f"{signed(gap.value)} in {metric_label(results.metric)} ({span(gap.low, gap.high, signed)})."
     )
     if not details.existing:
         cost = "that much" if gap.verdict == "better" else "nothing that can be measured"

@@ -114,9 +114,8 @@ def _precision_plot(results: Results, styles: Styles) -> Plot:
 
 def _roc(results: Results, styles: Styles) -> Figure:
     auc = figure("roc_auc", results.summary.test["roc_auc"])
-    caption = results.nouns.retold(
-        "The events caught, against other cases flagged, at any cut-off."
-    )
+    nouns = results.nouns
+    caption = f"The {nouns.events} caught, against other {nouns.cases} flagged, at any cut-off."
     if results.task.name == "binary":
         caption += only_drawn(len(styles), len(_rivals(results)) + 1)
     else:

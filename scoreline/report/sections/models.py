@@ -157,7 +157,7 @@ def _train_against_test(results: Results, board: list[Contender]) -> Figure:
 
 
 def _heading(results: Results, metric: str) -> str:
-    return results.nouns.retold(capital(metric_label(metric)))
+    return f"Cost per {results.nouns.case}" if metric == "cost" else capital(metric_label(metric))
 
 
 def _shown(metric: str, value: Number) -> str:

@@ -44,6 +44,7 @@ from scoreline.report.sections.choice import (
 )
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 from scoreline.report.sections.text_words import text_drivers
+from scoreline.report.wording import COMPARED
 from scoreline.statistics.metrics import METRICS
 
 # The report's first sentence: whether the model is fit to use, as far as that was judged.
@@ -122,7 +123,7 @@ def _quality(results: Results) -> str:
 
 def _benchmarks(results: Results) -> str:
     benchmarks = results.validated.benchmarks.benchmarks
-    against = [f"{one.difference.compared} “{one.label}”" for one in benchmarks]
+    against = [f"{COMPARED[one.difference.verdict]} “{one.label}”" for one in benchmarks]
     return f" The model is {joined(against)}." if against else ""
 
 

@@ -22,6 +22,7 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.wording import COMPARED
 
 
 def blocks(results: Results) -> list[Block]:
@@ -116,9 +117,9 @@ def _benchmark(results: Results, found: Benchmark) -> list[Block]:
     show, difference = partial(figure, found.metric), found.difference
     gap, interval = show(difference.value), span(difference.low, difference.high, show)
     text = (
-        f"On {count(found.rows)} test rows, the champion is {difference.compared} {found.label}. "
-        f"The difference in {found.metric_label} is {gap} ({interval or 'with no interval'}). "
-        f"The benchmark is read as: {found.reading}."
+        f"On {count(found.rows)} test rows, the champion is {COMPARED[difference.verdict]} "
+        f"{found.label}. The difference in {found.metric_label} is {gap} "
+        f"({interval or 'with no interval'}). The benchmark is read as: {found.reading}."
     )
     header = ["Score", capital(found.metric_label)]
     sides: list[list[Cell | str]] = [

@@ -1,0 +1,118 @@
+"""A model on rows that it never learned from: the checks that `validate` and `monitor` share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scoreline.assessment.calibration import calibration, level_check
+from scoreline.assessment.checks import (
+    ALL_ROWS,
+    Check,
+    CheckContext,
+    Finding,
+    Judgement,
+    Scope,
+    judge,
+)
+from scoreline.assessment.drift import Drift, calendar_inputs
+from scoreline.assessment.evidence import Calibration, Stability
+from scoreline.assessment.quality import Skill, Standard
+from scoreline.core.tasks import over_exposure
+from scoreline.model.file import ModelFile
+from scoreline.model.reference import Reference
+from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import estimate
+from scoreline.statistics.metrics import Cases
+
+
+@dataclass(frozen=True)
+class Assessment:
+    file: ModelFile
+    labels: Mapping[str, str]
+    # The featurized rows, and their decided cases. An outcome that is not known is NaN.
+    frame: pd.DataFrame
+    cases: Cases
+    # Whether only approved cases are back-tested, and whether the rows hold no others at all.
+    approved_only: bool = field(default=False, kw_only=True)
+    lacks_declined: bool = field(default=False, kw_only=True)
+
+    def run(self, first: list[Check], last: list[Check]) -> "Assessed":
+        """The shared checks, judged together with the caller's own `first` and `last`."""
+        calibrated, back_tests = self._calibration()
+        stable, drifts = self.stability()
+        judged = judge([*first, *back_tests, *drifts, *last])
+        return Assessed(judged, calibrated and calibrated.marked(judged), stable.marked(judged))
+
+    @cached_property
+    def context(self) -> CheckContext:
+        learned_from = (self.reference or self.file.reference).learned_from
+        return CheckContext(self.file.task, self.labels, self.file.policy, learned_from)
+
+    @cached_property
+    def is_tested(self) -> np.ndarray:
+        """Which rows are back-tested."""
+        known = ~np.isnan(self.cases.y)
+        return known & self.context.approved(self.cases) if self.approved_only else known
+
+    @cached_property
+    def tested(self) -> Cases:
+        return self.cases.take(self.is_tested)
+
+    @property
+    def reference(self) -> Reference | None:
+        """The training rows that are like the tested ones, if the model file describes them."""
+        return self.file.reference.approved if self.approved_only else self.file.reference
+
+    @cached_property
+    def quality(self) -> Estimate:
+        return estimate(self.context.metric, self.tested)
+
+    @cached_property
+    def standard(self) -> Standard | None:
+        """The quality that cross-validation promised."""
+        if self.reference is None or self.reference.quality is None:
+            return None
+        return Standard(self.reference.quality, "approved_folds" if self.approved_only else "folds")
+
+    def skill(self) -> Skill | None:
+        """None where the model file, being of an older format, does not hold the baseline."""
+        task, level = self.file.task, self.file.reference.baseline_level(self.file.task)
+        if task.classifies:
+            return Skill.of(task, self.tested)
+        if level is None:
+            return None
+        baseline = over_exposure(np.full(len(self.frame), level), task.exposures(self.frame))
+        return Skill.of(task, self.tested, baseline[self.is_tested])
+
+    def stability(
+        self, rows: np.ndarray | None = None, scope: Scope = ALL_ROWS
+    ) -> tuple[Stability, list[Check]]:
+        """Drift since training, in all the rows or in those of one period."""
+        frame, cases, inputs = self.frame, self.cases, self.file.champion.inputs
+        if rows is not None:
+            frame, cases = frame.iloc[rows], cases.take(rows)
+            inputs = [item for item in inputs if item.type != "date"]
+        whole, calendar = self.file.reference, calendar_inputs(self.file)
+        reference = (self.lacks_declined and whole.approved) or whole
+        drift = Drift(reference, cases, self.context, scope, self.lacks_declined)
+        return drift.run([item for item in inputs if item.name not in calendar], frame)
+
+    def _calibration(self) -> tuple[Calibration | None, list[Check]]:
+        if not len(self.tested.y):
+            return None, [level_check([Finding("no_outcomes")])]
+        calibrated, checks = calibration(self.tested, self.context)
+        if self.approved_only:
+            # The declined grades are bound to be empty.
+            checks = [check for check in checks if check.kind != "grades.concentration"]
+        return calibrated, checks
+
+
+@dataclass(frozen=True)
+class Assessed:
+    judgement: Judgement
+    # None where no row has an outcome.
+    calibration: Calibration | None
+    stability: Stability
