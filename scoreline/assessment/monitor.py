@@ -198,7 +198,9 @@ class Monitor:
         cases, standard = self.assessment.tested, self.assessment.standard
         finished = self.periods.take(self.assessment.is_tested)
         tested, checks = timeline(cases, finished, standard, self.context)
-        checks.append(unfinished(cases, finished, self.context, standard and standard.quality))
+        checks.append(
+            unfinished(cases, finished, self.context, standard.quality if standard else None)
+        )
         if len(self.drifts) < 2:
             return tested, checks
         *earlier, latest = ({one.kind: one for one in own} for _, own in self.drifts.values())

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, Status
 from scoreline.core.tasks import Task
+from scoreline.decision.make_reference import quality_of
 from scoreline.model.reference import Quality
 from scoreline.statistics.estimates import UNDEFINED, Z_95, Estimate, effective_rows
 from scoreline.statistics.formulas import chance_above
 from scoreline.statistics.intervals import difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
 
+Source = Literal["folds", "approved_folds", "all_rows", "all_periods"]
 _FEWEST_OF_EACH, _FEWEST_ROWS = 10, 30
 # Metrics that run from 0 to 1 worsen by a difference, and losses by a share of themselves.
 _BY_DIFFERENCE, _BY_SHARE = Limit(0.025, 0.05), Limit(0.10, 0.25, is_share=True)
@@ -42,6 +44,7 @@ class Skill:
     @classmethod
     def of(cls, task: Task, cases: Cases, baseline: np.ndarray | None = None) -> "Skill":
         """`baseline` holds its prediction for each case. Only a regression needs it."""
+        facts: dict[str, Any]
         if task.classifies:
             metric, limit = "roc_auc", Limit(0, 0, ideal=0.5, side=-1)
             found = estimate(metric, cases)
@@ -119,7 +122,13 @@ class Standard:
     """The quality that cases are held to, and the rows on which it was measured."""
 
     quality: Quality
-    source: Literal["folds", "approved_folds", "all_rows", "all_periods"]
+    source: Source
+
+    @classmethod
+    def of(cls, metric: str, cases: Cases, source: Source) -> "Standard | None":
+        """None where the cases are too few to measure."""
+        quality = quality_of(metric, cases)
+        return cls(quality, source) if quality else None
 
     def finding(self, cases: Cases, now: Estimate, scope: Scope = ALL_ROWS) -> Finding:
         before, metric = self.quality, self.quality.metric

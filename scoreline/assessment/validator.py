@@ -38,7 +38,6 @@ from scoreline.assessment.parts import (
     without_rare,
 )
 from scoreline.assessment.quality import Standard, as_too_good, decay_limit, overfit_check
-from scoreline.decision.make_reference import quality_of
 from scoreline.leakage.censoring import unseen_events
 from scoreline.model.file import ModelFile
 from scoreline.splitting.public_levels import shown_column
@@ -131,8 +130,7 @@ class Validator:
     def _fairness(self) -> tuple[Fairness, list[Check]]:
         settings, context, roles = self.params.validation, self.context, self.roles
         protected, columns, checks = roles.listed("protected"), [], []
-        quality = quality_of(context.metric, self.champion.test)
-        standard = quality and Standard(quality, "all_rows")
+        standard = Standard.of(context.metric, self.champion.test, "all_rows")
         for name in dict.fromkeys([*protected, *roles.listed("segments")]):
             parts = groups_of(self._column(name), roles.mapped("special").get(name))
             parts = without_rare(parts, self.train)
@@ -195,10 +193,8 @@ class Validator:
         )
         scored = np.append(self.champion.folds.is_held_out, np.ones(len(self.test), dtype=bool))
         periods = periods_of(self._column(name)[scored])
-        quality = quality_of(context.metric, cases)
-        rows, checks = timeline(
-            cases, periods, quality and Standard(quality, "all_periods"), context
-        )
+        standard = Standard.of(context.metric, cases, "all_periods")
+        rows, checks = timeline(cases, periods, standard, context)
         dated = [
             PeriodFigures(**dict(row), test_share=np.mean(positions >= len(held.y)))
             for row, (_, positions) in zip(rows, periods, strict=True)

@@ -384,7 +384,11 @@ class _Writer(string.Formatter):
     def __init__(self, finding: Finding, words: Words, rows: str) -> None:
         within = _within(finding.scope, words, rows)
         self.words = words
-        self.values = asdict(words.nouns) | {"w": words, "within": within, "where": capital(within)}
+        self.values: dict[str, Any] = asdict(words.nouns) | {
+            "w": words,
+            "within": within,
+            "where": capital(within),
+        }
         self.values |= {"figure": finding.figure, "part": finding.part, "shown": "nothing"}
         self.values |= finding.facts
 

@@ -4,7 +4,7 @@ A label or an action can be any phrase, so sentences quote it and never inflect 
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from scoreline.core.names import NO, YES, category_key
 from scoreline.decision.naming import Naming, Nouns
@@ -92,7 +92,7 @@ def kind_of(kind: str) -> str:
 class Words(Naming):
     action: str
     adverse: bool
-    nouns: Nouns = Nouns()
+    nouns: Nouns = field(default_factory=Nouns)
 
     @classmethod
     def of(cls, file: ModelFile, labels: Mapping[str, str]) -> "Words":

@@ -267,7 +267,7 @@ def test_it_needs_only_the_light_install(models, tmp_path):
     script = (
         "import sys, typer\n"
         "sys.modules |= dict.fromkeys(['matplotlib', 'sklearn', 'tensorflow', 'dvc', 'sqlglot'])\n"
-        "from scoreline.cli.monitor import monitor\n"
+        "from scoreline.cli.model_commands import monitor\n"
         "typer.run(monitor)"
     )
     arguments = [models["binary"], tmp_path / "new.csv", "-o", tmp_path]

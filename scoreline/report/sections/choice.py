@@ -148,7 +148,8 @@ def _brought_in(results: Results, entry: Contender) -> str:
     gap, signed = entry.against_champion.cv, partial(figure, results.metric, sign="+", finer=True)
     parts.append(
         f"In cross-validation it is {COMPARED[gap.verdict]} the champion: "
-        f"{signed(gap.value)} in {metric_label(results.metric)} ({span(gap.low, gap.high, signed)})."
+        f"{signed(gap.value)} in {metric_label(results.metric)} "
+        f"({span(gap.low, gap.high, signed)})."
     )
     if not details.existing:
         cost = "that much" if gap.verdict == "better" else "nothing that can be measured"
