@@ -228,7 +228,7 @@ def worst_first(checks: Checks) -> Checks:
 def judge(checks: list[Check]) -> Judgement:
     """The status of each check that applies, and of all together.
 
-    >>> drift = Finding("psi", figure=0.4, p_value=1e-6, error=0.02)
+    >>> drift = Finding("score_psi", figure=0.4, p_value=1e-6, error=0.02)
     >>> judge([Check("stability.score", Limit(watch=0.1, fail=0.25), [drift])]).status
     'fail'
     """
