@@ -29,6 +29,12 @@ class Mix(Stored):
         return self.slope != 1 or any(self.shift)
 
     def apply(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+        """From each member's scores to the blend's, all (rows, outputs).
+
+        >>> mix = Mix(weights={"a": 0.75, "b": 0.25}, slope=2, shift=[-1])
+        >>> mix.apply({"a": np.array([[4.0]]), "b": np.array([[0.0]])}).tolist()
+        [[5.0]]
+        """
         blended = sum(weight * scores[name] for name, weight in self.weights.items())
         return np.array(self.shift) + self.slope * blended
 
@@ -66,7 +72,7 @@ class Ensemble(Stored):
         return self.mix.apply({name: model.scores(values) for name, model in self.members.items()})
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """The base by output, and shares by row, input and output, that add up to the scores."""
+        """The base (outputs,) and the shares (rows, inputs, outputs) that add up to the scores."""
         places = {name: place for place, name in enumerate(self._by_name)}
         # Each input's shares stay together in memory.
         bases, shares = {}, np.zeros((len(places), values.size, len(self.mix.shift)))

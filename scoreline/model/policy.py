@@ -52,7 +52,7 @@ class KnockOuts(Stored):
         return sorted(self.conditions.sources(self.conditions.names))
 
     def fired(self, frame: Columns, size: int) -> np.ndarray:
-        """Each row's rule by its position, or -1."""
+        """(rows,): the position of each row's first true rule, or -1."""
         fired = np.full(size, -1)
         for place, value in enumerate(self.conditions.computed(frame, size).values()):
             fired[(fired < 0) & (value == 1)] = place
@@ -60,7 +60,11 @@ class KnockOuts(Stored):
 
 
 def break_even(cost_fn: np.ndarray | float, cost_fp: np.ndarray | float) -> np.ndarray:
-    """The probability above which flagging costs less than not; 1 where nothing is at stake."""
+    """The probability above which flagging costs less than not; 1 where nothing is at stake.
+
+    >>> break_even(np.array([3.0, 0.0]), np.array([1.0, 0.0])).tolist()
+    [0.25, 1.0]
+    """
     total = np.asarray(cost_fn + cost_fp, dtype=float)
     return np.divide(cost_fp, total, out=np.ones(total.shape), where=total > 0)
 
@@ -114,12 +118,12 @@ class Grades(Stored):
         return self
 
     def of(self, probability: np.ndarray) -> np.ndarray:
-        """Positions in `names`."""
+        """Each probability's grade, as a position in `names`."""
         return (self.edges + TIE).searchsorted(probability)
 
 
 class Bands(Grades):
-    """Named by their actions."""
+    """Ranges of the probability that take the place of one cut-off, each named by its action."""
 
     # For people to read, where params gave the edges in points: the lowest of each but the last.
     lowest_points: list[int] = []

@@ -13,7 +13,6 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
-from scoreline.core.threads import in_threads
 from scoreline.model.columns import WordScore
 from scoreline.model.ensemble import Ensemble
 
@@ -23,7 +22,9 @@ UNITS = 10**6
 # Less than this is rounding, not a reason.
 _SMALLEST = 1e-9
 _TEXT = pa.large_string()
-_FEW_ROWS = 2_000  # phrased sooner than threads start
+# The terms that stand for a text in a reason.
+_SHOWN = 3
+_NO_WORDS = "no telling word"
 
 
 class Sentence(Stored):
@@ -135,7 +136,7 @@ def blank_inputs(champion: Ensemble, values: Values, frame: Columns) -> np.ndarr
 def against_each_case(
     shares: np.ndarray, scores: np.ndarray, task: Task, adverse: bool
 ) -> np.ndarray:
-    """Contributions by row and input, turned so that positive counts against the case.
+    """From `shares` (rows, inputs, outputs) to (rows, inputs), where positive counts against.
 
     Where a high score is adverse that is what raises it, and otherwise what lowers it. A class is
     neither good nor bad, so there it is what speaks for the predicted class.
@@ -147,17 +148,16 @@ def against_each_case(
 
 
 def strongest(against: np.ndarray) -> np.ndarray:
-    """Rows by MOST_REASONS: the places of the inputs that count most, then -1."""
-    left, rows = np.array(against.T, order="C"), np.arange(len(against))
-    ranked = np.full((len(against), MOST_REASONS), -1, dtype=np.int32)
-    # Contributions lie in memory input by input, and across that `argmax` is far slower than `max`.
-    to_end = np.arange(len(left), 0, -1, dtype=np.min_scalar_type(len(left)))[:, None]
-    for slot in range(min(MOST_REASONS, len(left))):
-        most = left.max(axis=0)
-        top = len(left) - ((left == most) * to_end).max(axis=0, initial=1).astype(np.int32)
-        ranked[:, slot] = np.where(most > _SMALLEST, top, -1)
-        left[top, rows] = -np.inf
-    return ranked
+    """From (rows, inputs) to (rows, MOST_REASONS): the inputs that count most, then -1.
+
+    A tie goes to the earlier input.
+
+    >>> strongest(np.array([[0.1, -0.5, 0.7, 0.1]])).tolist()
+    [[2, 0, 3, -1]]
+    """
+    padded = np.pad(against, ((0, 0), (0, MOST_REASONS)))
+    order = np.argsort(-padded, axis=1, kind="stable")[:, :MOST_REASONS]
+    return np.where(np.take_along_axis(padded, order, axis=1) > _SMALLEST, order, -1)
 
 
 def reasons(
@@ -167,27 +167,19 @@ def reasons(
     labels: Mapping[str, str],
     frame: Columns,
 ) -> list[pa.Array]:
-    """A column of text for each of `strongest`, such as "months late: 3"; null past the last.
+    """A column of text for each column of `ranked`, such as "months late: 3"; null at a -1.
 
     `frame` holds the same rows, featurized, so it has the categories that training never saw.
     """
-    # One sort brings each input's cells together. It is quick for small unsigned numbers.
-    keys = (ranked.ravel() + 1).astype(np.min_scalar_type(len(inputs)))
-    order = keys.argsort(kind="stable")
-    ends = np.bincount(keys, minlength=len(inputs) + 1).cumsum()
-
-    def phrased(place: int) -> tuple[np.ndarray, pa.Array, np.ndarray]:
-        item, cells = inputs[place], order[ends[place] : ends[place + 1]]
+    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1)
+    by_input = pd.Series(ranked.ravel()).groupby(ranked.ravel()).indices
+    for place in by_input.keys() - {-1}:
+        item, cells = inputs[place], by_input[place]
         shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
-        label = labels.get(item.name, item.name)
-        return cells, pc.binary_replace_slice(shown, 0, 0, f"{label}: "), which
-
-    phrases, chosen = [pa.array([], _TEXT)], np.full(ranked.size, -1, np.int32)
-    places = np.flatnonzero(np.diff(ends)).tolist()
-    found = in_threads(phrased, places) if len(ranked) > _FEW_ROWS else map(phrased, places)
-    for cells, own, which in found:
         chosen[cells] = sum(map(len, phrases)) + which
-        phrases.append(own)
+        phrases.append(
+            pc.binary_replace_slice(shown, 0, 0, f"{labels.get(item.name, item.name)}: ")
+        )
     texts = pa.concat_arrays(phrases)
     return [texts.take(pa.array(slot, mask=slot < 0)) for slot in chosen.reshape(ranked.shape).T]
 
@@ -211,16 +203,10 @@ def _distinct_values(
     return pa.array(item.show_all(distinct.tolist()), _TEXT), which
 
 
-# The words behind a text's contribution, for reasons and the report.
-
-_SHOWN = 3
-_NO_WORDS = "no telling word"
-
-
 def word_columns(ensemble: Ensemble, name: str) -> list[tuple[WordScore, float]]:
     """Each word score of this input, and its part's share of the blend."""
     return [
-        (column if part.output is None else _for(column, part.output), share * part.weight)
+        (column if part.output is None else _for_output(column, part.output), share * part.weight)
         for member, share in ensemble.mix.weights.items()
         for part in ensemble.members[member].parts
         for column in part.columns
@@ -228,12 +214,12 @@ def word_columns(ensemble: Ensemble, name: str) -> list[tuple[WordScore, float]]
     ]
 
 
-def _for(column: WordScore, output: int) -> WordScore:
+def _for_output(column: WordScore, output: int) -> WordScore:
     return column.model_copy(update={"output": output})
 
 
 def term_weights(ensemble: Ensemble, name: str, texts: Texts) -> np.ndarray:
-    """Outputs by the terms of `texts`: the blend's mean weight in its word scores."""
+    """(outputs, terms of `texts`): each term's mean weight in the blend's word scores."""
     weights = np.zeros((len(ensemble.mix.shift), len(texts.terms)))
     for column, share in word_columns(ensemble, name):
         weights[column.output] += share * column.weights_of(texts)
@@ -243,7 +229,7 @@ def term_weights(ensemble: Ensemble, name: str, texts: Texts) -> np.ndarray:
 def worded(
     values: Values, ensemble: Ensemble, scores: np.ndarray, raising: Mapping[str, np.ndarray] | bool
 ) -> Values:
-    """With each text shown by the terms that most raise its row's score, or else lower it.
+    """`values`, with each text shown by the terms that most raise its score, or most lower it.
 
     `raising` says which, for all or by input and row. Among many classes, they are the terms
     that speak for the predicted one.

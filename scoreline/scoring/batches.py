@@ -1,11 +1,10 @@
-"""Score a file batch by batch, so that memory does not grow with its rows."""
+"""Read the cases of a file, or of a folder's part, in batches that bound the memory."""
 
 from collections.abc import Collection, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,18 +16,13 @@ from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
+from scoreline.features.related.related_rows import RelatedRows, TableFile
 from scoreline.reading.files.grid import Batch, Grid
 from scoreline.reading.files.parquet import is_hidden, refuse_versioned
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.rules import Reading
-from scoreline.scoring.other_rows import RELATED_OPTION, Plan, require_made
+from scoreline.scoring.history_plan import RELATED_OPTION, HistoryPlan, require_history_columns
 from scoreline.scoring.scorer import Scorer
-
-if TYPE_CHECKING:
-    from scoreline.features.related.related_rows import TableFile
-
-
-# A folder of Parquet files as Spark and pyarrow read it: hidden names and Hive's partitions.
 
 # The columns that a part has from its path, such as region=North/part-0.parquet.
 Partition = Mapping[str, str | None]
@@ -37,7 +31,7 @@ _BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass
 class Folder:
-    """Paths inside it, in order."""
+    """A folder of Parquet files as Spark and pyarrow read it. Paths are inside it, in order."""
 
     parts: list[Path] = field(default_factory=list)
     # What could be mistaken for data: files of other kinds, and hidden Parquet files.
@@ -96,9 +90,6 @@ def with_partition(grid: Grid, partition: Partition) -> Grid:
     return replace(grid, headers=[*grid.headers, *added], batches=batches)
 
 
-# Score a file batch by batch, so that memory does not grow with its rows.
-
-
 def featurized_batches(
     scorer: Scorer,
     source: Source,
@@ -107,7 +98,7 @@ def featurized_batches(
     *,
     partition: Partition | None = None,
     skipped: list[str] | None = None,
-    related: Mapping[str, "TableFile"] | None = None,
+    related: Mapping[str, TableFile] | None = None,
 ) -> Generator[pd.DataFrame, None, None]:
     """The file's rows, typed and featurized, with any of the columns `also` that it has.
 
@@ -119,7 +110,7 @@ def featurized_batches(
     outcome = file.outcome if file.task.target in also else None
     if tables and not (file.history.related or (file.outcome and file.outcome.later.related)):
         raise UserError("--related was given, but this model reads no related table.")
-    plan = Plan.of(
+    plan = HistoryPlan.of(
         file, tables, earlier is not None, [*also, *(outcome.required if outcome else ())]
     )
     read = partial(_typed, partition=partition or {}, skipped=notes)
@@ -134,21 +125,21 @@ def featurized_batches(
     def completed(rows: pd.DataFrame) -> pd.DataFrame:
         if plan.history.names:
             rows = _with_history(rows, before, plan.history, tables, notes)
-        require_made(file.history, scorer.required, rows, tables, source.path, RELATED_OPTION)
+        require_history_columns(
+            file.history, scorer.required, rows, tables, source.path, RELATED_OPTION
+        )
         return rows if outcome is None else _with_outcome(rows, outcome, tables, notes)
 
-    return _one_ahead(scorer.featurized(completed(batch)) for batch in batches)
+    return _prefetched(scorer.featurized(completed(batch)) for batch in batches)
 
 
 def _with_history(
     rows: pd.DataFrame,
     before: pd.DataFrame | None,
     history: History,
-    tables: Mapping[str, "TableFile"],
+    tables: Mapping[str, TableFile],
     notes: list[str],
 ) -> pd.DataFrame:
-    from scoreline.features.related.related_rows import RelatedRows
-
     given, together = RelatedRows(tables), rows
     if before is not None:
         shared = [name for name in rows if name in before]
@@ -159,16 +150,15 @@ def _with_history(
 
 
 def _with_outcome(
-    rows: pd.DataFrame, outcome: Outcome, tables: Mapping[str, "TableFile"], notes: list[str]
+    rows: pd.DataFrame, outcome: Outcome, tables: Mapping[str, TableFile], notes: list[str]
 ) -> pd.DataFrame:
-    """Derived as in training if all that it takes is here. Otherwise the file may bring it."""
-    from scoreline.features.related.related_rows import RelatedRows
-
+    """Derive the outcome as in training. Without its columns or tables, the file may bring it."""
     lacking = [f"the column {name}" for name in sorted(outcome.required) if name not in rows]
     lacking += [RELATED_OPTION.format(name) for name in outcome.later.tables if name not in tables]
     if lacking:
         note = f"To work {outcome.name} out, add {listing(lacking)}."
-        notes += [note] * (outcome.name not in rows and note not in notes)
+        if outcome.name not in rows and note not in notes:
+            notes.append(note)
         return rows
     derived = outcome.derive(rows, RelatedRows(tables))
     notes += outcome.notes(derived)
@@ -188,7 +178,7 @@ def _typed(
     skipped += filter(None, [grid.skipped_note()])
 
 
-def _one_ahead(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
+def _prefetched(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
     """Reading keeps one core busy, so the next batch is read while this one is scored."""
     reader = ThreadPoolExecutor(1)
     try:

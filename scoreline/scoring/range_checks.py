@@ -14,17 +14,19 @@ from scoreline.core.errors import listing
 from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile
 from scoreline.model.reasons import word_columns
-from scoreline.model.reference import Fences, outside
+from scoreline.model.reference import Fences
 from scoreline.scoring.table_checks import TableChecks
 
-# The cells of new rows that are unlike any in training, and each row's `warning`.
-
 BETWEEN_PHRASES = "; "
-# Up to this many rows, one look at all inputs together is quicker than a look at each.
-_FEW_ROWS = 200
+# An input has shifted if more than this share of its values are far out.
+MOST = 0.5
+# A few odd cases are no shift, even in a small file or in a column that is nearly all blank.
+_FEWEST_FAR, _LEAST_SHARE_OF_ROWS = 5, 0.1
 
 
-class Oddity(StrEnum):
+class WarningCause(StrEnum):
+    """Why a cell is named in `warning`."""
+
     UNSEEN = "unseen"
     BLANK = "blank"
     FAR = "out of range"
@@ -36,14 +38,16 @@ class Oddity(StrEnum):
         return f"{name}: {self}"
 
 
-class Surprise(NamedTuple):
+class CellWarning(NamedTuple):
+    """The rows in which one column has one cause for a warning."""
+
     input: str
-    oddity: Oddity
+    cause: WarningCause
     rows: np.ndarray  # positions, at least one
 
 
 class RangeCheck:
-    """What the model file remembers of each input in training."""
+    """Holds new cells against the levels, blanks and ranges that the model file remembers."""
 
     def __init__(self, file: ModelFile) -> None:
         self.inputs, self._task, self._policy = file.champion.inputs, file.task, file.policy
@@ -53,35 +57,27 @@ class RangeCheck:
         }
         texts = [item.name for item in self.inputs if item.type == "text"]
         self._words = {name: word_columns(file.champion, name) for name in texts}
-        fences = [self.fences.get(item.name) for item in self.inputs]
-        ends = [(one.low, one.high, one.least) if one else (-np.inf, np.inf, 0) for one in fences]
-        self._ends = np.reshape(ends, (-1, 3)).T
 
-    def search(self, values: Values, featurized: Columns) -> list[Surprise]:
-        """In the order of the inputs, and then the exposure. A cell has one oddity at most."""
+    def search(self, values: Values, featurized: Columns) -> list[CellWarning]:
+        """In the order of the inputs, and then the exposure. A cell has one cause at most."""
         found = [
-            Surprise(item.name, oddity, np.flatnonzero(mask))
-            for item in self._suspects(values)
-            for oddity, mask in self._masks(item, values, featurized).items()
+            CellWarning(item.name, cause, np.flatnonzero(mask))
+            for item in self.inputs
+            for cause, mask in self._masks(item, values, featurized).items()
             if mask.any()
         ]
         exposure = self._task.exposures(featurized)
         if exposure is not None and len(rows := np.flatnonzero(np.isnan(exposure))):
-            found.append(Surprise(str(self._task.exposure), Oddity.NO_EXPOSURE, rows))
+            found.append(CellWarning(str(self._task.exposure), WarningCause.NO_EXPOSURE, rows))
         if self._policy.timing:
             for name, is_past in self._policy.forecast(featurized).extrapolated().items():
                 if len(rows := np.flatnonzero(np.broadcast_to(is_past, values.size))):
-                    found.append(Surprise(name, Oddity.EXTRAPOLATED, rows))
+                    found.append(CellWarning(name, WarningCause.EXTRAPOLATED, rows))
         return found
 
-    def _suspects(self, values: Values) -> list[Input]:
-        if values.size > _FEW_ROWS or not self.inputs or values.texts:
-            return self.inputs
-        cells = np.array([values[item.name] for item in self.inputs]).T
-        odd = (np.isnan(cells) | outside(cells, *self._ends)).any(axis=0)
-        return [self.inputs[place] for place in np.flatnonzero(odd)]
-
-    def _masks(self, item: Input, values: Values, featurized: Columns) -> dict[Oddity, np.ndarray]:
+    def _masks(
+        self, item: Input, values: Values, featurized: Columns
+    ) -> dict[WarningCause, np.ndarray]:
         own = values[item.name]
         masks, blank = {}, np.isnan(own)
         if item.type == "text":
@@ -90,42 +86,42 @@ class RangeCheck:
             known = np.zeros(len(texts.terms))
             for column, _ in self._words[item.name]:
                 known += texts.places_in(column.vocabulary) >= 0
-            masks[Oddity.UNSEEN] = ~blank & (texts.frequencies @ known == 0)
+            masks[WarningCause.UNSEEN] = ~blank & (texts.frequencies @ known == 0)
         if item.type == "category" and blank.any():
-            masks[Oddity.UNSEEN] = blank & ~array_of(featurized[item.name]).isna()
-            blank &= ~masks[Oddity.UNSEEN]
+            masks[WarningCause.UNSEEN] = blank & ~array_of(featurized[item.name]).isna()
+            blank &= ~masks[WarningCause.UNSEEN]
         if item.name not in self.with_blanks:
-            masks[Oddity.BLANK] = blank
+            masks[WarningCause.BLANK] = blank
         if fences := self.fences.get(item.name):
-            masks[Oddity.FAR] = fences.far(item, own)
+            masks[WarningCause.FAR] = fences.far(item, own)
         return masks
 
 
-def warning_column(surprises: list[Surprise], size: int) -> pd.api.extensions.ExtensionArray:
-    """Such as "income: out of range; region: unseen". Each distinct text is put together once."""
-    if not surprises:
+def warning_column(cell_warnings: list[CellWarning], size: int) -> pd.api.extensions.ExtensionArray:
+    """Such as "income: out of range; region: unseen". Each distinct text is put together once.
+
+    >>> blank = CellWarning("age", WarningCause.BLANK, np.array([0, 1]))
+    >>> list(warning_column([blank, CellWarning("town", WarningCause.UNSEEN, np.array([1]))], 3))
+    ['age: blank', 'age: blank; town: unseen', '']
+    """
+    if not cell_warnings:
         return repeated("", size)
     texts, chosen = [""], np.zeros(size, np.int64)
-    for name, oddity, rows in surprises:
+    for name, cause, rows in cell_warnings:
         places, earlier = pd.factorize(chosen[rows])
         chosen[rows] = len(texts) + places
-        texts += [f"{texts[one]}{BETWEEN_PHRASES}{oddity.phrase(name)}" for one in earlier]
+        texts += [f"{texts[one]}{BETWEEN_PHRASES}{cause.phrase(name)}" for one in earlier]
     trimmed = [text.removeprefix(BETWEEN_PHRASES) for text in texts]
     return pd.array(pa.array(trimmed, pa.large_string()).take(chosen), dtype="str")
 
 
-# Whether most of a numeric input lies far outside training's range, as after a change of unit.
-#
-# It stops `score`, and is an alert in `monitor`.
-
-MOST = 0.5
-# A few odd cases are no shift, even in a small file or in a column that is nearly all blank.
-_FEWEST_FAR, _LEAST_SHARE_OF_ROWS = 5, 0.1
-
-
 @dataclass
 class Shift:
-    """Counts by input, which add up over batches. New dates are bound to be later, so have none."""
+    """Whether most of a numeric input lies far outside training's range, as after a change of unit.
+
+    That stops `score`, and is an alert in `monitor`. The counts are by input, and add up over
+    batches. New dates are bound to be later, so they are not counted.
+    """
 
     rows: int = 0
     far: Counter[str] = field(default_factory=Counter)
@@ -181,29 +177,29 @@ def unchecked_ranges(file: ModelFile) -> list[str]:
     return ["Ranges were not checked: this model file holds none. Train it again to add them."]
 
 
-# What scoring met that training had not, counted over all rows.
-
 _TITLES = {
-    Oddity.UNSEEN: "Categories rare or not seen in training, scored as blanks",
-    Oddity.BLANK: "Blanks where training had none, scored as the typical value",
-    Oddity.FAR: "Values far outside training's range",
-    Oddity.NO_EXPOSURE: "Rows with no prediction, as their exposure is blank or negative",
-    Oddity.EXTRAPOLATED: "Figures that are extrapolated past the longest time watched",
+    WarningCause.UNSEEN: "Categories rare or not seen in training, scored as blanks",
+    WarningCause.BLANK: "Blanks where training had none, scored as the typical value",
+    WarningCause.FAR: "Values far outside training's range",
+    WarningCause.NO_EXPOSURE: "Rows with no prediction, as their exposure is blank or negative",
+    WarningCause.EXTRAPOLATED: "Figures that are extrapolated past the longest time watched",
 }
 
 
 @dataclass
 class Tally:
+    """What scoring met that training had not, counted over all batches."""
+
     rows: int = 0
-    cells: Counter[tuple[Oddity, str]] = field(default_factory=Counter)
+    cells: Counter[tuple[WarningCause, str]] = field(default_factory=Counter)
     shift: Shift = field(default_factory=Shift)
     tables: TableChecks = field(default_factory=TableChecks)
     # The rows and files that held no cases, and what else the reader has to tell.
     skipped: list[str] = field(default_factory=list)
 
-    def count(self, surprises: list[Surprise], rows: int) -> None:
+    def count(self, cell_warnings: list[CellWarning], rows: int) -> None:
         self.rows += rows
-        self.cells.update({(one.oddity, one.input): len(one.rows) for one in surprises})
+        self.cells.update({(one.cause, one.input): len(one.rows) for one in cell_warnings})
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
@@ -212,13 +208,13 @@ class Tally:
         self.tables.add(other.tables)
         self.skipped += other.skipped
 
-    def surprises(self) -> list[str]:
+    def warning_lines(self) -> list[str]:
         lines = []
-        for oddity, title in _TITLES.items():
-            if own := [f"{name} ({n:,})" for (one, name), n in self.cells.items() if one == oddity]:
+        for cause, title in _TITLES.items():
+            if own := [f"{name} ({n:,})" for (one, name), n in self.cells.items() if one == cause]:
                 lines.append(f"{title}: {listing(own)}.")
         return lines
 
     def lines(self) -> list[str]:
-        scored = f"Scored {self.rows:,} row{'s' * (self.rows != 1)}."
-        return [scored, *self.surprises(), *self.skipped]
+        scored = "Scored 1 row." if self.rows == 1 else f"Scored {self.rows:,} rows."
+        return [scored, *self.warning_lines(), *self.skipped]

@@ -14,15 +14,19 @@ from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.tasks import over_exposure
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.model.file import ModelFile
 from scoreline.model.policy import TIE, Verdicts
-from scoreline.model.reasons import (
-    CUT_OFF,
-)
+from scoreline.model.reasons import CUT_OFF
 from scoreline.reading.replay import replay_columns
 from scoreline.scoring import UnseenValuesWarning
-from scoreline.scoring.other_rows import Plan, Related, checked_tables, require_made
-from scoreline.scoring.range_checks import RangeCheck, Shift, Surprise, Tally, warning_column
+from scoreline.scoring.history_plan import (
+    HistoryPlan,
+    Related,
+    checked_tables,
+    require_history_columns,
+)
+from scoreline.scoring.range_checks import CellWarning, RangeCheck, Shift, Tally, warning_column
 from scoreline.scoring.reasons import reason_columns, texts_at
 from scoreline.scoring.table_checks import TableChecks
 
@@ -38,8 +42,8 @@ class Scorer:
         self.required = file.required
         self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
-        self._plans: dict[frozenset[str], Plan] = {}
-        self._lookout = RangeCheck(file)
+        self._plans: dict[frozenset[str], HistoryPlan] = {}
+        self._range_check = RangeCheck(file)
         self._classes = class_values(file.task.classes)
 
     @classmethod
@@ -76,13 +80,13 @@ class Scorer:
         A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
         scorer = self.for_live_cases(elapsed)
-        columns, values, surprises = scorer._read(frame, related)
+        columns, values, cell_warnings = scorer._read(frame, related)
         if related and not allow_shift and len(frame) > 1:
             checks = TableChecks.of(self.file, columns, len(frame), related)
             if faults := checks.faults(self.file).values():
                 found = "".join(f"{fault}.\n" for fault in faults)
                 raise UserError(f"{found}If the tables are right, pass allow_shift=True.")
-        results = scorer._scored(columns, values, self.scores(values), surprises, reasons)
+        results = scorer._scored(columns, values, self.scores(values), cell_warnings, reasons)
         return pd.DataFrame(results, index=frame.index, copy=False)
 
     def contributions(self, frame: pd.DataFrame, related: Related | None = None) -> pd.DataFrame:
@@ -116,8 +120,11 @@ class Scorer:
 
     def _read(
         self, frame: pd.DataFrame, related: Related | None
-    ) -> tuple[Columns, Values, list[Surprise]]:
-        """For the public methods to call themselves, so that a warning names the caller's line."""
+    ) -> tuple[Columns, Values, list[CellWarning]]:
+        """The featurized columns, the inputs' values, and the cells to warn of.
+
+        Each public method calls this directly, so that a warning names the user's own line.
+        """
         notes: list[str] = []
         if self.file.history.related:
             columns = self._joined(_checked(frame), checked_tables(related or {}), notes)
@@ -125,26 +132,26 @@ class Scorer:
             columns = replay_columns(_checked(frame), self.reading, self.required, notes)
         columns |= self.file.features.computed(columns, len(frame))
         values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
-        tally.count(surprises := self._lookout.search(values, columns), values.size)
-        for line in [*notes, *tally.surprises()]:
+        tally.count(cell_warnings := self._range_check.search(values, columns), values.size)
+        for line in [*notes, *tally.warning_lines()]:
             warnings.warn(line, UnseenValuesWarning, stacklevel=3)
-        return columns, values, surprises
+        return columns, values, cell_warnings
 
-    def plan(self, tables: Collection[str]) -> Plan:
+    def plan(self, tables: Collection[str]) -> HistoryPlan:
         """What is read and what is computed, when these related tables are given."""
         names = frozenset(self.file.history.tables.keys() & set(tables))
         if names not in self._plans:
-            self._plans[names] = Plan.of(self.file, names)
+            self._plans[names] = HistoryPlan.of(self.file, names)
         return self._plans[names]
 
     def _joined(self, frame: pd.DataFrame, related: Related, notes: list[str]) -> dict[str, Any]:
-        from scoreline.features.related.related_rows import RelatedRows
-
         plan = self.plan(related)
         columns = replay_columns(frame, plan.reading, plan.needed, notes)
         columns |= plan.history.computed(columns, RelatedRows(related))
         option = 'related={{"{0}": {0}}}'
-        require_made(self.file.history, self.required, columns, related, "The table", option)
+        require_history_columns(
+            self.file.history, self.required, columns, related, "The table", option
+        )
         return columns
 
     def _by_class(self, frame: Columns, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
@@ -167,9 +174,9 @@ class Scorer:
         return self.file.features.apply(typed)
 
     def scores(self, values: Values, rows: pd.Index | None = None) -> np.ndarray:
-        """The champion's scores, unless arithmetic has overflowed. `rows` are their numbers.
+        """The champion's scores as (rows, outputs). With an exposure, they are for one unit of it.
 
-        Where the task has an exposure, they are for one unit of it.
+        If arithmetic overflows, the error names the row by its number in `rows`.
         """
         scores = self.file.champion.scores(values)
         sound = np.abs(scores) < _LARGEST_SCORE
@@ -189,12 +196,12 @@ class Scorer:
     ) -> pd.DataFrame:
         """As `score`, for rows that are typed and featurized. It counts, and never warns."""
         values = Values.of(featurized, self.inputs)
-        surprises = self._lookout.search(values, featurized)
+        cell_warnings = self._range_check.search(values, featurized)
         if tally is not None:
-            tally.count(surprises, values.size)
+            tally.count(cell_warnings, values.size)
             tally.shift.add(Shift.of(self.file, values))
         scores = self.scores(values, featurized.index)
-        results = self._scored(featurized, values, scores, surprises, with_reasons)
+        results = self._scored(featurized, values, scores, cell_warnings, with_reasons)
         return pd.DataFrame(results, index=featurized.index, copy=False)
 
     def _scored(
@@ -202,7 +209,7 @@ class Scorer:
         columns: Columns,
         values: Values,
         scores: np.ndarray,
-        surprises: list[Surprise],
+        cell_warnings: list[CellWarning],
         with_reasons: bool,
     ) -> dict[str, Any]:
         task, verdicts = self.file.task, None
@@ -218,7 +225,7 @@ class Scorer:
             results |= reason_columns(self.file, values, scores, columns, verdicts)
         for name, gauge in self.file.history.row_counts.items():
             results[name] = _row_counts(columns.get(gauge.name), values.size)
-        results["warning"] = warning_column(surprises, values.size)
+        results["warning"] = warning_column(cell_warnings, values.size)
         results["model"] = repeated(self.file.short_hash, values.size)
         ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
         return ids | results
@@ -268,7 +275,11 @@ def _checked(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def class_values(classes: list[str]) -> Any:
-    """The classes in the type that the training file most likely had them."""
+    """The classes in the type that the training file most likely had them.
+
+    >>> class_values(["0", "1"]).tolist(), class_values(["01", "1"]).tolist()
+    ([0, 1], ['01', '1'])
+    """
     if set(classes) == {"false", "true"}:
         return np.array([name == "true" for name in classes])
     if all(map(_WHOLE_NUMBER.fullmatch, classes)):

@@ -23,7 +23,7 @@ from scoreline.model.policy import Policy
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.sources.fetch import fetched_file, fetched_state
 from scoreline.scoring.batches import joined
-from scoreline.scoring.other_rows import Plan
+from scoreline.scoring.history_plan import HistoryPlan
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Folds, Rows, read_folds, read_test_inputs, read_train
@@ -103,7 +103,7 @@ def replayed(study: Study, file: ModelFile) -> pd.DataFrame:
         for name, source in params.related_sources.items()
     }
     also = [file.time] if file.time else []
-    plan = Plan.of(file, tables, bool(file.history.own_names), also)
+    plan = HistoryPlan.of(file, tables, bool(file.history.own_names), also)
     grid = open_like_training(fetched_file(study / paths.SOURCE), plan.reading, params.source)
     rows = joined(replay_grid(grid, plan.reading, plan.needed, params.source))
     if len(rows) != (expected := read_json(study / paths.CLEAN_ACCOUNT)["rows_read"]):

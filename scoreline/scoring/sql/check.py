@@ -18,7 +18,7 @@ from scoreline.reading.cells.spellings import written
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.reading.sources.origin import Origin
-from scoreline.scoring.other_rows import RELATED_OPTION, require_tables
+from scoreline.scoring.history_plan import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
 from scoreline.scoring.sql.model_query import QuerySource, as_kept, export_sql, query_plan
 from scoreline.scoring.sql.standard import standard_sql

@@ -17,7 +17,7 @@ from scoreline.features.sql.operations import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import Reading
-from scoreline.scoring.other_rows import Plan
+from scoreline.scoring.history_plan import HistoryPlan
 from scoreline.scoring.points_table import PointsTable
 from scoreline.scoring.scorer import apart
 from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
@@ -117,9 +117,9 @@ class QuerySource:
         return replace(self, columns=columns, related=related)
 
 
-def query_plan(file: ModelFile) -> Plan:
+def query_plan(file: ModelFile) -> HistoryPlan:
     """A query joins all related tables. The history of the cases' own rows must be in the table."""
-    return Plan.of(file, file.history.tables)
+    return HistoryPlan.of(file, file.history.tables)
 
 
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:

@@ -9,7 +9,7 @@ from scoreline.model.lending import Forecast
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.model.reasons import CUT_OFF
 from scoreline.model.reference import Fences
-from scoreline.scoring.range_checks import BETWEEN_PHRASES, Oddity, RangeCheck
+from scoreline.scoring.range_checks import BETWEEN_PHRASES, RangeCheck, WarningCause
 from scoreline.scoring.scorer import class_values
 from scoreline.scoring.sql.forecast import Symbol
 from scoreline.scoring.sql.member_scores import points_of
@@ -143,7 +143,7 @@ def _threshold(sql: Writer, policy: Policy, costs: Mapping[str, str]) -> str:
     return f"COALESCE({false_alarm} / NULLIF({both}, 0), 1)"
 
 
-# Each row's `warning`, as `scoring.surprises` writes it.
+# Each row's `warning`, as `scoring.cell_warnings` writes it.
 
 
 def warning_sql(
@@ -154,19 +154,19 @@ def warning_sql(
     forecast: Forecast,
 ) -> str:
     """By input, `values` are as the model sees them, and `featurized` as they were read."""
-    lookout, phrases = RangeCheck(file), []
-    for item in lookout.inputs:
-        tests = _tests(sql, lookout, item, values[item.name], featurized[item.name])
+    check, phrases = RangeCheck(file), []
+    for item in check.inputs:
+        tests = _tests(sql, check, item, values[item.name], featurized[item.name])
         branches = "".join(
-            f" WHEN {test} THEN {sql.text(BETWEEN_PHRASES + oddity.phrase(item.name))}"
-            for oddity, test in tests.items()
+            f" WHEN {test} THEN {sql.text(BETWEEN_PHRASES + cause.phrase(item.name))}"
+            for cause, test in tests.items()
         )
         phrases += [f"CASE{branches} ELSE '' END"] if tests else []
     if name := file.task.exposure:
-        phrase = sql.text(BETWEEN_PHRASES + Oddity.NO_EXPOSURE.phrase(name))
+        phrase = sql.text(BETWEEN_PHRASES + WarningCause.NO_EXPOSURE.phrase(name))
         phrases.append(f"CASE WHEN {sql.bounded(featurized[name])} >= 0 THEN '' ELSE {phrase} END")
     for name, is_past in forecast.extrapolated().items():
-        phrase = sql.text(BETWEEN_PHRASES + Oddity.EXTRAPOLATED.phrase(name))
+        phrase = sql.text(BETWEEN_PHRASES + WarningCause.EXTRAPOLATED.phrase(name))
         if isinstance(is_past, Symbol):
             phrases.append(f"CASE WHEN {is_past} THEN {phrase} ELSE '' END")
         elif is_past:
@@ -175,16 +175,16 @@ def warning_sql(
 
 
 def _tests(
-    sql: Writer, lookout: RangeCheck, item: Input, value: str, read: str
-) -> dict[Oddity, str]:
+    sql: Writer, check: RangeCheck, item: Input, value: str, read: str
+) -> dict[WarningCause, str]:
     """The first that is true counts."""
     tests = {}
     if item.type == "category":
-        tests[Oddity.UNSEEN] = f"{value} IS NULL AND {sql.name(read)} IS NOT NULL"
-    if item.name not in lookout.with_blanks:
-        tests[Oddity.BLANK] = f"{value} IS NULL"
-    if fences := lookout.fences.get(item.name):
-        tests[Oddity.FAR] = _far(sql, fences, sql.without(value, item.special))
+        tests[WarningCause.UNSEEN] = f"{value} IS NULL AND {sql.name(read)} IS NOT NULL"
+    if item.name not in check.with_blanks:
+        tests[WarningCause.BLANK] = f"{value} IS NULL"
+    if fences := check.fences.get(item.name):
+        tests[WarningCause.FAR] = _far(sql, fences, sql.without(value, item.special))
     return tests
 
 

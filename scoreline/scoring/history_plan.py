@@ -1,4 +1,4 @@
-"""What a model's `history` computes for new rows, given the other rows that are at hand."""
+"""Which of a model's history columns are computed at scoring, and which the rows must bring."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -16,8 +16,11 @@ RELATED_OPTION = "--related {}=FILE"
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Whatever `history` does not compute, the rows have to bring."""
+class HistoryPlan:
+    """The part of a model's history that can be computed from the tables and earlier rows at hand.
+
+    `reading` reads the rest from the rows themselves.
+    """
 
     history: History
     reading: Reading
@@ -31,8 +34,11 @@ class Plan:
         tables: Collection[str] = (),
         earlier: bool = False,
         also: Collection[str] = (),
-    ) -> "Plan":
-        """With these related tables and perhaps earlier rows, reading the columns `also` too."""
+    ) -> "HistoryPlan":
+        """`tables` were given, and `earlier` says that earlier rows of the cases' own table were.
+
+        The columns `also` are read or computed too, where the rows allow.
+        """
         whole, wanted = file.history, {*file.required, *file.ids, *also}
         if earlier and not whole.own_names:
             raise UserError(
@@ -49,7 +55,7 @@ class Plan:
         return cls(history, file.reading.only(read), sorted({*raw, *history.required}))
 
 
-def require_made(
+def require_history_columns(
     history: History,
     required: Collection[str],
     columns: Columns,
@@ -57,7 +63,10 @@ def require_made(
     name: str,
     option: str,
 ) -> None:
-    """`name` is that of the rows, and `option` says how to give the related table `{}`."""
+    """Stop, saying what to give, if a `required` column was neither computed nor brought.
+
+    `name` is what the message calls the rows, and `option` is how to give the related table `{}`.
+    """
     if not (absent := [column for column in required if column not in columns]):
         return
     require_tables(history.only(absent), tables, option)
@@ -70,10 +79,11 @@ def require_made(
 
 def require_tables(history: History, tables: Collection[str], option: str) -> None:
     if missing := [table for table in history.tables if table not in tables]:
-        given = f" Given: {listing(tables)}." * bool(tables)
+        noun, more = ("tables", ", and so on") if len(missing) > 1 else ("table", "")
+        given = f" Given: {listing(tables)}." if tables else ""
         raise UserError(
-            f"The model reads the related table{'s' * (len(missing) > 1)} {listing(missing)}. "
-            f"Add {option.format(missing[0])}{', and so on' * (len(missing) > 1)}.{given}"
+            f"The model reads the related {noun} {listing(missing)}. "
+            f"Add {option.format(missing[0])}{more}.{given}"
         )
 
 
