@@ -1,5 +1,6 @@
-"""A study's results as DataFrames, for `scoreline.study(folder)`."""
+"""A study's results in Python: what `scoreline.study` and `scoreline.fit` return."""
 
+import html
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from scoreline.api.bins import InputBins, input_bins
+from scoreline.api.running import Run
 from scoreline.assessment.checks import Validation, worst_first
 from scoreline.assessment.evidence import Contender, Leaderboard
 from scoreline.core.errors import UserError
+from scoreline.scoring.scorer import Scorer
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
 from scoreline.studies import paths
@@ -24,14 +27,40 @@ _LEADERBOARD = paths.VALIDATE_PLOTS / "leaderboard.json"
 class StudyResults:
     """What the study's last run left. Each call reads the files again."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().resolve()
-        if not (self.folder / paths.PARAMS).is_file():
-            raise UserError(f"{self.folder} is not a study, since it has no {paths.PARAMS}.")
-        self._study(paths.VALIDATION_METRICS)
+    def __init__(self, folder: str | PathLike[str], run: Run | None = None) -> None:
+        """With `run`, results that are not there yet are made when they are first asked for."""
+        self._root, self._run = Path(folder).expanduser().resolve(), run
+        if not (self._root / paths.PARAMS).is_file():
+            raise UserError(f"{self._root} is not a study, since it has no {paths.PARAMS}.")
+        if run is None:
+            self._study(paths.VALIDATION_METRICS)
 
     def __repr__(self) -> str:
-        return f"scoreline.study({str(self.folder)!r})"
+        return f"scoreline.study({str(self._root)!r})"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the last lines of a run, and the leaderboard."""
+        from scoreline.report.closing import closing_lines
+        from scoreline.report.results import Results
+
+        lines = f"{closing_lines(Results(self._study(paths.REPORT)))}\n\nIn {self._root}"
+        board = self.leaderboard().drop(columns=["is_champion", "train"])
+        table = board.to_html(float_format="{:.4g}".format, na_rep="")
+        return f'<pre style="white-space: pre-wrap">{html.escape(lines)}</pre>{table}'
+
+    @property
+    def folder(self) -> Path:
+        """Where all its results are."""
+        return self._study(Path()).root
+
+    def file(self, path: str | PathLike[str]) -> Path:
+        """Where one result is, such as `reports/report.html`."""
+        return self._study(Path(path)) / Path(path)
+
+    @property
+    def model(self) -> Scorer:
+        """The champion, as `scoreline.load` opens it."""
+        return Scorer.open(self.file(paths.MODEL_FILE))
 
     def leaderboard(self) -> pd.DataFrame:
         """A row a model, best first, with 95% intervals and its verdicts against the champion."""
@@ -76,11 +105,13 @@ class StudyResults:
         return input_bins(self._study(paths.TRAIN, paths.INPUTS), column, edges, groups)
 
     def _study(self, *needed: Path) -> Study:
-        study = Study(self.folder)
+        if self._run is not None:
+            self._run.make(*needed)
+        study = Study(self._root)
         for path in needed:
             if not (study / path).exists():
                 raise UserError(
-                    f"The study in {self.folder} has not run to its end here: {path.as_posix()} "
+                    f"The study in {self._root} has not run to its end here: {path.as_posix()} "
                     "is missing. Run dvc repro in that folder, or dvc pull."
                 )
         return study

@@ -1,6 +1,7 @@
 """The pipeline that a study takes from the installed scoreline: `dvc.yaml` and `stages/`."""
 
-from collections.abc import Mapping
+import runpy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,6 +31,11 @@ class Stage:
     @property
     def fingerprint(self) -> Path:
         return paths.PROBE / (f"candidates/{self.key}.json" if self.key else f"{self.name}.json")
+
+    @property
+    def main(self) -> Callable[..., None]:
+        """Its script's function, which takes the study and then any candidate's name."""
+        return runpy.run_path(str(self.script))["main"]
 
     def values(self, written: Mapping[str, Any]) -> dict[str, Any]:
         """Its params in the content of a params.yaml, by dotted key. Absent ones are left out."""

@@ -114,7 +114,8 @@ def test_a_stage_imports_only_the_files_in_its_fingerprint():
     graph = grimp.build_graph(
         "scoreline", "stages", exclude_type_checking_imports=True, cache_dir=None
     )
-    for on_call in ("scoreline.scoring.scorer", "scoreline.api.notebook"):
+    # The package's own file only hands out the public names.
+    for on_call in graph.find_modules_directly_imported_by("scoreline"):
         graph.remove_import(importer="scoreline", imported=on_call)
     for stage in STAGES[2:]:
         modules = graph.find_upstream_modules(f"stages.{stage}")

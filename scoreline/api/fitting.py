@@ -1,0 +1,166 @@
+"""`scoreline.fit`: make a study of a DataFrame as `init` does, and run it in this process."""
+
+import datetime
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoreline.api.notebook import StudyResults
+from scoreline.api.running import Run, as_in_a_stage
+from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.files import replacing
+from scoreline.new_study.make_study import make_study, new_study, tell
+from scoreline.new_study.params_file import _SECTIONS, Setting, _fixed_keys
+from scoreline.reading.replay import _arrow
+from scoreline.reading.rules import ColumnRule
+from scoreline.studies import paths
+from scoreline.studies.study import Study
+
+_HOW_TO_SET = 'In Python, a key such as split.folds goes in params: params={"split": {"folds": 3}}.'
+
+
+def fit(
+    frame: pd.DataFrame,
+    target: str,
+    params: Mapping[str, Any] | None,
+    related: Mapping[str, pd.DataFrame] | None,
+    folder: str | os.PathLike[str] | None,
+    verbose: bool = True,
+) -> StudyResults:
+    """As `scoreline.fit`. Without `verbose` it prints nothing."""
+    params, related = ({} if given is None else given for given in (params, related))
+    settings = [*_settings(params), (("target", "column"), str(target))]
+    if not isinstance(related, Mapping):
+        raise UserError('related must name each table, as in related={"payments": payments}.')
+    with _in_pythons_terms():
+        if folder is None:
+            run = Run.temporary(verbose)
+            run.say(_init(run.study.root, frame, settings, related))
+            run.make(paths.MODEL_FILE)
+            return StudyResults(run.study.root, run)
+        folder = Path(folder).expanduser()
+        # A fit that fails leaves no folder in the way of the next one.
+        with new_study(folder) as scratch:
+            run = Run(Study(scratch), verbose)
+            run.say(_init(scratch, frame, settings, related))
+            run.finish()
+        _record_with_dvc(folder)
+        return StudyResults(folder)
+
+
+def _init(
+    root: Path, frame: pd.DataFrame, settings: list[Setting], related: Mapping[str, pd.DataFrame]
+) -> str:
+    """Make the study, and return what `init` has guessed, in words."""
+    with as_in_a_stage(), TemporaryDirectory(prefix="scoreline-") as scratch:
+        data = _saved(frame, Path(scratch, "table.parquet"), "The table")
+        options = []
+        for name, table in related.items():
+            if not str(name).isidentifier():
+                raise UserError(f'related: "{name}" cannot name a table. Use a word.')
+            file = _saved(table, Path(scratch, "related", f"{name}.parquet"), f"related: {name}")
+            options.append(f"{name}={file}")
+        return tell(root, make_study(root, str(data), None, settings, options)).partition("Next:")[
+            0
+        ]
+
+
+def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
+    """Cells are taken as `score` takes them. An index is a column only if it has a name."""
+    if not isinstance(frame, pd.DataFrame):
+        raise UserError(f"{name} must be a pandas DataFrame, not {type(frame).__name__}.")
+    levels = [one for one in frame.index.names if one is not None and one not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    headers = pd.Index([str(header) for header in frame.columns.tolist()])
+    if len(twice := headers[headers.duplicated()].unique()):
+        raise UserError(f"{name} has more than one column called {listing(twice)}. Rename them.")
+    columns = [
+        _arrow(column, ColumnRule(name="", header="", type="category"))
+        for _, column in frame.items()
+    ]
+    with replacing(path) as scratch:
+        pq.write_table(pa.table(columns, names=list(headers)), scratch)
+    return path
+
+
+def _settings(params: Mapping[str, Any]) -> Iterator[Setting]:
+    """A section's keys are set one by one, so that `init` still guesses the others."""
+    if not isinstance(params, Mapping):
+        raise UserError(f"params must be a dict, not {type(params).__name__}. {_HOW_TO_SET}")
+    for name, section in _plain(params, "params").items():
+        if name not in _SECTIONS:
+            raise unknown("params", name, _SECTIONS, "section")
+        if _fixed_keys(name) is None:
+            yield (name,), _from_anywhere(name, section)
+        elif not isinstance(section, dict):
+            raise UserError(f"params: {name} must be a dict of keys, but it is {section!r}.")
+        elif name == "source" and section.keys() & {"path", "env", "query", "table"}:
+            raise UserError("params: source names a table, but the frame is the study's source.")
+        else:
+            keys = _from_anywhere(name, section)
+            yield from (((name, key), value) for key, value in keys.items())
+
+
+def _from_anywhere(name: str, section: Any) -> Any:
+    """Files are named from the caller's folder, and the study's is another one."""
+    holders = {"report": [(section, "notes")]}
+    if name == "models" and isinstance(section, dict):
+        entries = (one for one in section.values() if isinstance(one, dict))
+        holders[name] = [(one.get("params"), "file") for one in entries if _is_existing(one)]
+    for holder, key in holders.get(name, []):
+        if isinstance(holder, dict) and isinstance(holder.get(key), str):
+            holder[key] = str(Path(holder[key]).expanduser().absolute())
+    return section
+
+
+def _is_existing(entry: dict[str, Any]) -> bool:
+    return entry.get("kind") == "existing"
+
+
+def _plain(value: Any, key: str) -> Any:
+    """A copy in the types that YAML has."""
+    if isinstance(value, Mapping):
+        return {_plain(name, key): _plain(one, f"{key}.{name}") for name, one in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):
+        return [_plain(item, key) for item in value]
+    if isinstance(value, datetime.date | os.PathLike):
+        return str(value).removesuffix(" 00:00:00")
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, str | int | float | None):
+        raise UserError(f"{key}: params hold only text, numbers, lists and dicts, not {value!r}.")
+    return value
+
+
+@contextmanager
+def _in_pythons_terms() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        if any(word in str(error) for word in ("--set", "--positive", "params.yaml")):
+            error.args = (f"{error}\n\n{_HOW_TO_SET}",)
+        raise
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise UserError(f"{error.filename}: {error.strerror}.") from None
+
+
+def _record_with_dvc(folder: Path) -> None:
+    """Write dvc.lock and fill DVC's cache, as `dvc repro` would have."""
+    command = [sys.executable, "-m", "dvc", "commit", "--force"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise UserError(
+            f"The study in {folder} has run, but DVC could not record it:\n{done.stderr.strip()}\n"
+            "Mend that, and run dvc commit --force there."
+        )
