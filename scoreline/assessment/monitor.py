@@ -1,5 +1,6 @@
 """Hold a file of new cases against what the model file remembers of training."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -38,6 +39,7 @@ from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.naming import Nouns
 from scoreline.model.file import ModelFile
 from scoreline.scoring.range_checks import MOST, Shift, unchecked_ranges
+from scoreline.scoring.table_checks import TableChecks, checked_names
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import estimate
 
@@ -106,9 +108,10 @@ class Monitored(Result):
 class Monitor:
     """The shared assessment on new rows, and the checks that only new rows need."""
 
-    def __init__(self, file: ModelFile, watched: Watched) -> None:
+    def __init__(self, file: ModelFile, watched: Watched, tables: Collection[str] = ()) -> None:
+        """`tables` are the related tables that were given."""
         booked = Booked(file, watched.cases)
-        self.file, self.watched = file, watched
+        self.file, self.watched, self.tables = file, watched, tables
         self.assessment = Assessment(
             file,
             file.labels,
@@ -130,7 +133,8 @@ class Monitor:
         file, watched, assessment = self.file, self.watched, self.assessment
         quality, of_quality = self._quality()
         tested, of_time = self._by_period()
-        found = assessment.run(of_quality, [range_check(file, watched.frame), *of_time])
+        stops = [range_check(file, watched.frame), table_check(file, watched.frame, self.tables)]
+        found = assessment.run(of_quality, [*stops, *of_time])
         return Monitored(
             model=model_name,
             model_hash=file.short_hash,
@@ -284,3 +288,18 @@ def range_check(file: ModelFile, featurized: pd.DataFrame, scope: Scope = ALL_RO
         )
         findings.append(finding)
     return Check("stability.range", _FAR, findings)
+
+
+def table_check(file: ModelFile, featurized: pd.DataFrame, tables: Collection[str]) -> Check:
+    """It too fails exactly where `scoreline score` would stop, and quotes the same message."""
+    checks, findings = TableChecks.of(file, featurized, len(featurized), tables), []
+    faults, judged = checks.faults(file), checks.judged(file)
+    for name in checked_names(file, tables):
+        if name in faults:
+            facts = {"message": faults[name]}
+            findings.append(Finding("table", facts, figure=1, p_value=0, error=0, part=name))
+        elif name in judged:
+            findings.append(Finding("sound_table", figure=0, p_value=1, error=0, part=name))
+        else:
+            findings.append(Finding("unjudged_table", part=name))
+    return Check("stability.tables", Limit(0, 0), findings)

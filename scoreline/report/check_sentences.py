@@ -48,6 +48,7 @@ TITLES = {
     "stability.blanks": Title("Blank inputs", _DRIFT, "drift"),
     "stability.unseen": Title("Unseen categories", _DRIFT, "drift"),
     "stability.range": Title("Inputs far out of range", _DRIFT, "drift"),
+    "stability.tables": Title("Related tables", _DRIFT, "drift"),
     "fairness.*.adverse_impact": Title("Adverse impact by {column:label}", _GROUPS, "fairness"),
     "fairness.*.errors": Title("Wrong decisions by {column:label}", _GROUPS, "fairness"),
     "fairness.*.calibration": Title("Calibration by {column:label}", _GROUPS, "group"),
@@ -186,6 +187,8 @@ SENTENCES = {
     "no_unseen": Wording("{where}, no input has more new categories than expected", "the rise"),
     "far": Wording("{where}, {message}", "the share far out"),
     "no_far": Wording("{where}, no number is far outside training's range", "the share far out"),
+    "table": Wording("{message}", "the number of faults"),
+    "sound_table": Wording('The table "{part}" is as training saw it', "the number of faults"),
     "impact": Wording(
         "{where}, {value:percent} of {cases} {w.approval}, which is {figure:ratio} times the "
         '{expected:percent} where it is "{best}"',
@@ -252,6 +255,10 @@ SENTENCES = {
         "or an older version wrote the file"
     ),
     "no_ranges": Wording("This model file holds no ranges to check. Train it again to add them"),
+    "unjudged_table": Wording(
+        'The table "{part}" cannot be judged: the cases are too few, or the model file does not '
+        "describe it"
+    ),
     # Notes on a monitored file.
     "skipped": Wording("{message}"),
     "sampled": Wording("Of {rows:,} rows, a random {used:,} were judged"),

@@ -70,7 +70,7 @@ def monitor_file(
 ) -> Monitored:
     """What monitor.json holds: the findings on a file of new rows, with their words."""
     file = ModelFile.open(model)
-    monitor = Monitor(file, read_watched(file, source, by, history, related))
+    monitor = Monitor(file, read_watched(file, source, by, history, related), list(related or ()))
     result, words = monitor.run(model.name, Path(source.path).name), Words.of(file, file.labels)
     result.checks = worded(result.checks, words, "this file")
     result.notes = [sentence(remark, words) for remark in result.remarks]

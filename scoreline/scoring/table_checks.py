@@ -147,11 +147,16 @@ def _counted(passes: np.ndarray, owners: np.ndarray) -> np.ndarray:
     return np.array([passes[applies].sum(), applies.sum(), independent])
 
 
+def checked_names(file: ModelFile, tables: Collection[str]) -> list[str]:
+    """Those of `tables` that the model reads. Links are judged by the events that they lead to."""
+    return [one.name for one in file.history.related if one.name in tables and one.kind != "links"]
+
+
 def unchecked_tables(file: ModelFile, tables: Collection[str]) -> list[str]:
     """Silence must not pass for a check that was never made."""
     checked = {name for name, usual in file.table_references.items() if usual.shares}
     return [
         f"{name} was not checked: the model file is older, or too few training cases had rows."
-        for name, table in file.history.tables.items()
-        if name in tables and table.kind != "links" and name not in checked
+        for name in checked_names(file, tables)
+        if name not in checked
     ]

@@ -8,7 +8,9 @@ import pytest
 
 import scoreline
 from scoreline.core.errors import UserError
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.core.schema import Source
+from scoreline.features.related.related_rows import RelatedRows, TableFile
+from scoreline.report.monitor_page import monitor_file
 from scoreline.scoring.server import Endpoints, openapi
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from scoreline.scoring.table_checks import TableChecks
@@ -134,9 +136,20 @@ def saved(folder, cases, tables):
     return [f"--related={name}={folder / name}.csv" for name in tables]
 
 
-def test_the_command_stops_and_writes_nothing(path, later, tmp_path):
+def test_the_command_stops_and_monitor_alerts(path, later, tmp_path):
     cases, tables = later
+    files = {name: TableFile(tmp_path / f"{name}.csv") for name in tables}
+
+    def status():
+        result = monitor_file(path, Source(path=str(tmp_path / "cases.csv")), related=files)
+        return result.checks["stability.tables"].status
+
+    saved(tmp_path, cases[:3], tables)
+    assert status() == "not_judged"
+    saved(tmp_path, cases, tables)
+    assert status() == "pass"
     given = saved(tmp_path, cases, tables | {"payments": tables["payments"][:0]})
+    assert status() == "fail"
     with pytest.raises(UserError, match=r'table "payments"(?s:.*)Nothing was written.*-shift'):
         scored(path, tmp_path / "cases.csv", tmp_path / "out.csv", *given)
     assert not (tmp_path / "out.csv").exists()
