@@ -49,6 +49,12 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Links:
+    lead: str
+    links: Sequence[Link]
+
+
+@dataclass(frozen=True)
 class Cell:
     text: str
     # Smaller words under the text, such as an interval.
@@ -184,7 +190,7 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Folded:
-    """Detail that opens on a click, and is always printed."""
+    """Detail that `with_appendix` moves out of the main report, leaving a link."""
 
     title: str
     blocks: Sequence["Block"]
@@ -196,7 +202,7 @@ class Inset:
     blocks: Sequence["Block"]
 
 
-_Words = Heading | Text | Code | Prose | Anchor | Verdict
+_Words = Heading | Text | Code | Prose | Anchor | Links | Verdict
 Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Inset
 
 
@@ -214,6 +220,22 @@ class Page:
     subtitle: str
     # The first is the summary, which has no heading.
     sections: Sequence[PageSection]
+
+
+def with_appendix(sections: Sequence[PageSection]) -> list[PageSection]:
+    """The sections without their detail, and then an appendix that holds it all in order."""
+    main, appendix = [], list[Block]()
+    for section in sections:
+        blocks = [block for block in section.blocks if not isinstance(block, Folded)]
+        parts = [block for block in section.blocks if isinstance(block, Folded) and block.blocks]
+        links = [Link(part.title, f"more-{section.key}-{k}") for k, part in enumerate(parts, 1)]
+        if parts:
+            blocks.append(Links("In the appendix:", links))
+            appendix.append(Heading(section.title))
+        for link, part in zip(links, parts, strict=True):
+            appendix += [Anchor(link.to), part]
+        main.append(replace(section, blocks=blocks))
+    return [*main, PageSection("appendix", "Appendix", appendix)]
 
 
 def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:

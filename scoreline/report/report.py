@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from scoreline.report.check_words import period_words
 from scoreline.report.drawing.pool import draw_all
-from scoreline.report.page import Page, PageSection, figures_in, render
+from scoreline.report.page import Page, PageSection, figures_in, render, with_appendix
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     data,
@@ -51,4 +51,4 @@ def make_report(results: Results) -> tuple[str, dict[str, str]]:
     figures = [figure for section in sections for figure in figures_in(section.blocks)]
     svgs = draw_all([figure.chart for figure in figures])
     drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
-    return render(_page(results, sections), drawings), drawings
+    return render(_page(results, with_appendix(sections)), drawings), drawings

@@ -126,9 +126,9 @@ def blocks(results: Results) -> list[Block]:
         *related_blocks(results),
         Heading("Columns"),
         *_column_account(results),
-        *_summaries(results),
-        *distributions.blocks(results),
-        *distributions.relation_blocks(results),
+        Folded("Summary of each column", _summaries(results)),
+        Folded("Inputs against the outcome", distributions.blocks(results)),
+        Folded("Inputs against each other", distributions.relation_blocks(results)),
     ]
 
 
@@ -221,6 +221,6 @@ def _summaries(results: Results) -> list[Block]:
     caption = "Special codes count as missing. SD is the standard deviation."
     named = shared | {"Commonest": commonest}
     return [
-        *_folded(Table.of("Summary of each number", numbers, numeric, caption)),
-        *_folded(Table.of("Summary of each category", categories, named, words=(0, 3))),
+        Table.of("Summary of each number", numbers, numeric, caption),
+        Table.of("Summary of each category", categories, named, words=(0, 3)),
     ]
