@@ -47,9 +47,13 @@ stages:
   split:
     desc: Fix the test rows and the folds before anything is learned.
     cmd: python -m stages.split
-    deps: [stages/split.py, data/probe/split.json, data/featurize/table.parquet]
-    params: [seed, related, target, columns.id, columns.time, columns.exclude, columns.weight,
-      clean.rename, history, features, split]
+    deps:
+      - stages/split.py
+      - data/probe/split.json
+      - data/featurize/table.parquet
+      - data/featurize/history.json
+    params: [seed, related, target, columns.id, columns.time, columns.exclude, columns.allow,
+      columns.weight, clean.rename, features, split]
     outs: [data/split, data/test_outcomes.parquet]
 
   check:
@@ -166,6 +170,7 @@ stages:
       - stages/validate.py
       - data/probe/validate.json
       - data/featurize/table.parquet
+      - data/featurize/history.json
       - data/inputs.json
       - data/split
       - data/test_outcomes.parquet

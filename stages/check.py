@@ -31,7 +31,7 @@ def main(study: Study) -> None:
     cleaning = Account.read(study / paths.CLEAN_ACCOUNT)
     account = data_account(cleaning, read_json(study / paths.SPLIT_ACCOUNT), rows, findings)
     write_json(study / paths.DATA_METRICS, account)
-    print(account.summary(rows.task.target))
+    print(account.summary())
     guard_study(inputs, lineage)
     inputs.write(study / paths.INPUTS)
 

@@ -3,13 +3,18 @@
 import pandas as pd
 
 from scoreline.core.files import write_json, write_parquet
+from scoreline.features.history import History
 from scoreline.splitting.split import split_rows
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 
 
 def main(study: Study) -> None:
-    parts = split_rows(pd.read_parquet(study / paths.FEATURE_TABLE), study.params)
+    table, history = (
+        pd.read_parquet(study / paths.FEATURE_TABLE),
+        History.read(study / paths.HISTORY),
+    )
+    parts = split_rows(table, study.params, history.names)
     write_parquet(study / paths.TRAIN, parts.train)
     write_parquet(study / paths.TEST, parts.test_inputs)
     write_parquet(study / paths.TEST_OUTCOMES, parts.test_outcomes)

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from scoreline.assessment.checks import Check, Finding, Limit
+from scoreline.columns.sensitive import holds_ages
+from scoreline.columns.vocabulary import says
 from scoreline.core.inputs import Values, as_number
 from scoreline.core.names import snake_case
 from scoreline.model.file import ModelFile, final_columns
-from scoreline.reading.cells.centuries import is_birth
-from scoreline.splitting.ages import holds_ages
 
 _OLDER = 62
 # People of this age apply, even if none did in training.
@@ -64,7 +64,7 @@ def age_checks(file: ModelFile, frame: pd.DataFrame, weight: np.ndarray) -> list
 def _ages(file: ModelFile, frame: pd.DataFrame, name: str) -> list[_Age]:
     column, names = frame[name], [name, snake_case(file.labels.get(name, name))]
     column = column[~column.isin(file.features.special.get(name, []))]
-    of_birth = any(map(is_birth, names)) and name != file.time
+    of_birth = any(says(one, "birth") for one in names) and name != file.time
     if of_birth and (born := _calendar_years(column)) is not None:
         return _births(file, frame, name, born)
     if column.dtype.kind not in "fi":

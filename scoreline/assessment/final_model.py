@@ -11,6 +11,7 @@ from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure
 from scoreline.decision.make_codes import with_best_cases
 from scoreline.decision.make_reference import make_reference
+from scoreline.features.history import History
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Learned, Period
 from scoreline.splitting.roles import Roles
@@ -55,7 +56,8 @@ def _refitted(
 ) -> tuple[ModelFile, Measured | None]:
     """The model file, and its lowest adverse-impact ratio."""
     table, policy = pd.read_parquet(study / paths.FEATURE_TABLE), file.policy
-    frame, declined = all_rows(table, study.params, folds.look_back)
+    joined = History.read(study / paths.HISTORY).names
+    frame, declined = all_rows(table, study.params, joined, folds.look_back)
     rows, inputs = Rows(frame, file.task), Inputs.read(study / paths.INPUTS)
     final = refit_champion(study.params, selected, inputs, rows, declined, folds.look_back)
     scores = over_exposure(final.scores(Values.of(frame, final.inputs)), file.task.exposures(frame))

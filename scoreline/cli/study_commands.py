@@ -14,6 +14,8 @@ from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
+    from scoreline.new_study.params_file import Setting
+    from scoreline.new_study.survey import Question
 
 
 Text = str | None
@@ -47,6 +49,7 @@ def init(
     """Make a study of your own table, or from an example."""
     from scoreline.new_study.make_study import make_study, tell
     from scoreline.new_study.params_file import parse_setting
+    from scoreline.new_study.survey import OpenQuestions
 
     settings = [parse_setting(text) for text in sets or ()]
     has_table = data is not None or any(key == ("source", "env") for key, _ in settings)
@@ -60,11 +63,32 @@ def init(
     labels = positive[0] if positive and len(positive) == 1 else positive
     options: dict[str, Any] = {"column": target, "task": task, "positive": labels}
     settings += [(("target", key), value) for key, value in options.items() if value is not None]
-    try:
-        made = make_study(folder, data, example, settings, related or [])
-    except UserError as error:
-        raise UserError(_in_options(str(error))) from None
+    while True:
+        try:
+            made = make_study(folder, data, example, settings, related or [])
+            break
+        except UserError as error:
+            questions = error.questions if isinstance(error, OpenQuestions) else []
+            if not (questions and all(one.answers for one in questions) and _at_terminal()):
+                raise UserError(_in_options(str(error))) from None
+        settings += [setting for question in questions for setting in _answer(question)]
     typer.echo(tell(folder, made).encode(errors="replace"))
+
+
+def _at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _answer(question: "Question") -> "list[Setting]":
+    from scoreline.new_study.survey import as_options
+
+    numbered = {str(number): answer for number, answer in enumerate(question.answers, 1)}
+    menu = [f"  {number}. {as_options(answer)}" for number, answer in numbered.items()]
+    typer.echo("\n".join([question.problem, *menu]))
+    while (number := typer.prompt(f"Your answer, from 1 to {len(menu)}").strip()) not in numbered:
+        pass
+    typer.echo()
+    return numbered[number]
 
 
 def _in_options(message: str) -> str:

@@ -24,9 +24,9 @@ INPUT, LEFT_OUT = "input", "left out"
 class ColumnRecord(Result):
     name: str
     origin: Origin
-    # number, category, date or text.
+    # number, category, ordered (a category with `columns.order`), date or text.
     type: str
-    # input, target, exposure, split, key, a role in DECLARED, or "left out".
+    # input, target, exposure, duration, split, key, a role in DECLARED, or "left out".
     role: str
     # A clause such as "it never varies". An ordinary input needs none.
     why: str

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import is_number
+from scoreline.columns.vocabulary import says
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
@@ -75,6 +77,9 @@ _FEWEST_GROUPS, _FIXED = 50, 0.25
 
 
 def outcome_traces(rows: Rows, columns: pd.DataFrame) -> Iterator[Leak]:
+    for name, column in columns.items():
+        if not rows.task.classifies and _are_bands(column, rows.y):
+            yield Leak((str(name),), "its values are bands of the outcome")
     for name, column in columns.select_dtypes("number").items():
         known = np.isfinite(column.to_numpy(float))
         x, y = column.to_numpy(float)[known], rows.y[known]
@@ -88,6 +93,23 @@ def outcome_traces(rows: Rows, columns: pd.DataFrame) -> Iterator[Leak]:
         elif rows.task.classifies and _is_filled_by_class(x, y):
             words = "its blanks seem filled with the mean or median of each outcome's own rows"
             yield Leak((str(name),), words)
+
+
+def _are_bands(column: pd.Series, y: np.ndarray) -> bool:
+    """Whether each value holds its own range of the outcome, and the ranges meet. Two kinds of
+    product whose prices lie far apart are no bands."""
+    codes, values = pd.factorize(column)
+    if not 1 < len(values) <= _FINE_VALUES or (codes >= 0).mean() < 0.5:
+        return False
+    # Shuffled first, so that rows of one outcome are not in the order of the file.
+    order = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+    order = order[np.argsort(y[order], kind="stable")]
+    steps, is_edge = np.diff(y[order]), np.diff(codes[order]) != 0
+    by_chance = len(order) * (1 - ((np.bincount(codes[order]) / len(order)) ** 2).sum())
+    slips = is_edge.sum() - (len(values) - 1)
+    if by_chance < 3 * _FEWEST_ROWS or slips > by_chance / 50:
+        return False
+    return bool(steps[is_edge].min() <= max(y.std() / 20, steps[steps > 0].min()))
 
 
 def _is_own_mean(x: np.ndarray, y: np.ndarray, is_binary: bool) -> bool:
@@ -209,7 +231,17 @@ def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
             "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
             + _ALLOW.format(*(("all on a line are", "them all") if several else ("it is", "it")))
         )
+        alone = (leak.columns[0] for leak in leaks if len(leak.columns) == 1)
+        if name := next((name for name in alone if _may_be_weights(columns[name], rows)), None):
+            advice += f" If {name} undoes how the rows were sampled, set columns.weight to it."
         raise _stop(leaks, advice, lineage)
+
+
+def _may_be_weights(column: pd.Series, rows: Rows) -> bool:
+    """The weights of a sample that was drawn by outcome have a value for each stratum."""
+    if not (is_number(column) and (column > 0).all()) or rows.weight.std():
+        return False
+    return says(column.name, "weight") or column.nunique() <= _STRATA
 
 
 def _with_terms(leak: Leak, texts: Mapping[str, pd.Series]) -> Leak:

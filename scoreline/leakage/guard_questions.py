@@ -17,8 +17,11 @@ _FEWEST_ROWS, _MOST_ROWS, _CELLS = 200, 1500, 400_000
 _MOST_CLASSES = 40
 # Fewer cases of an answer than this prove nothing.
 _FEWEST_CASES = 3
+# To know an answer that under this share of the rows have may be no more than a fact of nature.
+MATERIAL = 0.1
 
 Kind = Literal["either", "class", "size"]
+Asked = tuple[Kind, tuple[str, str], float]
 
 
 @dataclass(frozen=True)
@@ -95,13 +98,16 @@ def questions_of(
         yield Question(kind, answers, truth, weight, _folds(rows, taken), own, is_label)
 
 
-def _asked(rows: Rows) -> list[tuple[Kind, tuple[str, str], float]]:
+def _asked(rows: Rows) -> list[Asked]:
     """Each question with the outcome that means yes. Size is asked of the others."""
     classes = [f'"{name}"' for name in rows.task.classes]
     if rows.task.name == "binary":
         return [("either", (classes[0], classes[1]), 1)]
     if rows.task.name == "regression":
-        return [("either", ("not zero", "zero"), 0), ("size", ("", ""), 0)]
+        # A few zeros, as where nothing was ordered, have a plain cause and flatter no figure.
+        is_often_zero = (rows.y == 0).mean() >= MATERIAL
+        zero_or_not: Asked = ("either", ("not zero", "zero"), 0)
+        return [zero_or_not, ("size", ("", ""), 0)] if is_often_zero else [("size", ("", ""), 0)]
     commonest = np.argsort(-np.bincount(rows.y.astype(int)), kind="stable")[:_MOST_CLASSES]
     return [("class", (f"not {classes[k]}", classes[k]), k) for k in commonest]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.leakage.guard_questions import Question, questions_of
+from scoreline.leakage.guard_questions import MATERIAL, Question, questions_of
 from scoreline.leakage.shortlist import Columns, Shortlist
 from scoreline.leakage.small_models import Answer, answer
 from scoreline.splitting.rows import Rows
@@ -17,8 +17,8 @@ from scoreline.splitting.rows import Rows
 # Pairs are sought among this many columns, those that tell most alone. Questions share the time.
 _MOST_COLUMNS = 600
 # One species of thirty may well have a leaf shape to itself. So among many classes, only one with
-# this share of the rows is worth a stop of its own. The commonest are searched for pairs too.
-_MANY_CLASSES, _MATERIAL, _FEWEST_SEARCHED = 10, 0.1, 3
+# a material share of the rows is worth a stop of its own. The commonest are searched for pairs too.
+_MANY_CLASSES, _FEWEST_SEARCHED = 10, 3
 # Measurements may well set one class apart, but not classes that hold this share of the rows.
 _MOST_ROWS = 0.8
 # A species or a tumour shows in many measurements, while a late column towers over the rest. So an
@@ -74,7 +74,7 @@ class _Search:
         self._answers: dict[tuple[int, Columns], Answer] = {}
         rates = np.array([question.rate for question in questions])
         self._shares = rates / rates.sum()
-        self._material = (self._shares >= _MATERIAL) | (len(questions) <= _MANY_CLASSES)
+        self._material = (self._shares >= MATERIAL) | (len(questions) <= _MANY_CLASSES)
         self._searched = [k for k, big in enumerate(self._material) if big or k < _FEWEST_SEARCHED]
 
     def smallest(self, columns: list[int]) -> dict[Columns, str]:

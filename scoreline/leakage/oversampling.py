@@ -6,7 +6,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.splitting.group_folds import copy_codes, join_groups
 from scoreline.splitting.lineage import Lineage, first_rows
-from scoreline.splitting.near_rows import fine_columns, near_copy_codes
+from scoreline.splitting.look_alikes import fine_columns, near_copy_codes
 from scoreline.splitting.rows import Rows, sample_rows
 
 # One class must have this share of made rows, and another under a tenth as many.

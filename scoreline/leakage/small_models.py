@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scoreline.leakage.guard_questions import FOLDS, Question, label_cells
+from scoreline.leakage.guard_questions import FOLDS, MATERIAL, Question, label_cells
 from scoreline.leakage.shortlist import Columns, differences_of, products_of, terms_of
 
 # One column, or one exact state, is suspect from this AUC. Honest columns together often reach
@@ -83,16 +83,16 @@ def _states(question: Question, columns: Columns) -> dict[str, np.ndarray]:
     x, filled = values[0], ~blank[0]
     states = {"it is blank": ~filled, "it is filled in": filled}
     distinct, sizes = np.unique(x[filled], return_counts=True)
+    if len(sizes) and (usual := distinct[sizes.argmax()]) and sizes.max() > _COVERS * filled.sum():
+        states |= {"it has its usual value": x == usual, "it is unusual": filled & (x != usual)}
+    if not question.is_label[columns[0]] and len(distinct) > 2:
+        states |= {"it is zero": x == 0, "it is not zero": filled & (x != 0)}
     if _is_coarse(question, columns[0]):
         means = question.cell_means(label_cells(x))
         states |= {
             "it has certain values": means > _SKILL,
             "it has some values": means < 1 - _SKILL,
         }
-    if len(sizes) and (usual := distinct[sizes.argmax()]) and sizes.max() > _COVERS * filled.sum():
-        states |= {"it has its usual value": x == usual, "it is unusual": filled & (x != usual)}
-    if not question.is_label[columns[0]] and len(distinct) > 2:
-        states |= {"it is zero": x == 0, "it is not zero": filled & (x != 0)}
     return states
 
 
@@ -124,7 +124,10 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
                 f"and those are {covers[side]:.0%} of all such outcomes"
             )
             by_blanks = state.endswith(("blank", "filled in"))
-            return Answer(float(covers[side] * purity), words, exact=True, by_blanks=by_blanks)
+            # One grade of steel may well make one small class. A record of the outcome is
+            # otherwise empty.
+            is_kind = "values" in state and question.rate < MATERIAL
+            return Answer(float(covers[side] * purity), words, not is_kind, by_blanks)
     return None
 
 

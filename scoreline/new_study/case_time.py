@@ -1,83 +1,108 @@
-"""When each case happened, and so how the rows are to be split."""
+"""When each case happened, what its other dates are, and so how the rows are to be split."""
 
 import pandas as pd
 
+from scoreline.columns.identifiers import names_id
+from scoreline.columns.record import is_date, is_whole
+from scoreline.columns.vocabulary import says, says_only
+from scoreline.core.errors import listing
 from scoreline.core.names import category_key
-from scoreline.new_study import vocabulary
-from scoreline.new_study.survey import Survey, is_date, is_whole
+from scoreline.new_study.survey import Survey
 
 # Ids are snapshots when this share of rows is an id seen again on another date.
 _SEEN_AGAIN = 0.1
 # Enough for a test period and five folds.
 _FEWEST_PERIODS = 7
-_IF_NOT_THE_CASES = (
-    "{name} is taken as the date of each case, so it is no input. If it is rather when a customer "
-    "joined, use her tenure: add a column with the date of each decision, say decided_on, make "
-    "that columns.time, and add the feature tenure: date_diff('day', {name}, decided_on)."
-)
+# What holds for this share of the rows holds for the table. A split by time sets undated rows
+# aside, so a date that fewer have is asked about, down to the second share.
+_NEARLY_ALL, _MOST = 0.95, 0.8
 
 
 def choose_time(survey: Survey) -> None:
-    if best := likely_time(survey):
-        survey.choose("columns.time", best, "the date of each case")
-        is_plain = set(best.split("_")) <= {"date", "time", "datetime", "timestamp", "day"}
-        is_sure = is_plain or survey.is_set("columns.time")
-        if not is_sure and _claim(survey, best) == (False, True, False):
-            survey.notes.append(_IF_NOT_THE_CASES.format(name=best))
-    _exclude_later_dates(survey)
+    if survey.is_set("columns.time") or not (best := _possible_times(survey)):
+        return
+    survey.choose("columns.time", best[0], "it is the date of each case")
+    blank = _finished(survey)[best[0]].isna().mean()
+    if len(best) > 1 or blank > 1 - _NEARLY_ALL:
+        doubt = f"It may be any of {listing(best)}."
+        if len(best) == 1:
+            doubt = (
+                f"It may be {best[0]}, but {blank:.0%} of the rows lack that, and would be lost."
+            )
+        survey.ask(
+            f"Which date is the case's own, on which its decision is made? {doubt}",
+            *({"columns.time": name} for name in [*best, None]),
+        )
 
 
 def likely_time(survey: Survey) -> str | None:
-    """A lookup's date, such as a campaign's start, serves only if the cases have none."""
     if survey.is_set("columns.time"):
         return survey.roles.time
+    return next(iter(_possible_times(survey)), None)
+
+
+def _possible_times(survey: Survey) -> list[str]:
+    """A lookup's date, such as a campaign's start, serves only if the cases have none."""
     inputs = survey.inputs()
     own = [name for name in inputs if name not in survey.looked_up]
-    return _time_among(survey, own) or _time_among(survey, inputs)
+    return _times_among(survey, own) or _times_among(survey, inputs)
 
 
-def _time_among(survey: Survey, names: list[str]) -> str | None:
-    frame, ids = survey.frame, survey.roles.listed("id")
-    filled = [name for name in names if frame[name].notna().mean() >= 0.95]
-    dates = [n for n in filled if is_date(frame[n]) and not vocabulary.OTHER_DATE.search(n)]
+def _finished(survey: Survey) -> pd.DataFrame:
+    """The rows whose outcome is known. A deal that is still open may well lack its date."""
+    frame, target = survey.frame, survey.params.target
+    if not target.negative or survey.roles.target not in frame:
+        return frame
+    labels = set(map(category_key, [*target.positive, *target.negative]))
+    return frame[frame[survey.roles.target].map(category_key).isin(labels)]
+
+
+def _times_among(survey: Survey, names: list[str]) -> list[str]:
+    """Those with the best claim to be the case's time, the finest first."""
+    frame, ids = _finished(survey), survey.roles.listed("id")
+    filled = [name for name in names if frame[name].notna().mean() >= _MOST]
+    dates = [n for n in filled if is_date(frame[n]) and not (says(n, "other_date") or is_joined(n))]
     # The day of the export is the same for every case.
     dates = [name for name in dates if frame[name].nunique() > 1] or dates
     dates = [n for n in dates if not any(trails(frame[n], frame[other]) for other in dates)]
-    periods = [n for n in filled if _is_period(frame, n, ids)]
-    if not (claims := {name: _claim(survey, name) for name in dates + periods}):
-        return None
-    return _earliest(frame[[n for n in claims if claims[n] == max(claims.values())]])
+    claims = {
+        name: (
+            _seen_again(frame, ids, name) >= _SEEN_AGAIN,
+            is_date(frame[name]),
+            frame[name].notna().mean() >= _NEARLY_ALL,
+            says(name, "case_date") or says_only(name, "date", "date_mark"),
+        )
+        for name in [*dates, *(name for name in filled if _is_period(frame, name, ids))]
+    }
+    best = [name for name in claims if claims[name] == max(claims.values())]
+    best.sort(key=lambda name: -frame[name].nunique())
+    return best[:1] + [name for name in best[1:] if not _restates(frame[name], frame[best[0]])]
 
 
-def _claim(survey: Survey, name: str) -> tuple[bool, bool, bool]:
-    snapshots = _seen_again(survey.frame, survey.roles.listed("id"), name) >= _SEEN_AGAIN
-    return snapshots, is_date(survey.frame[name]), bool(vocabulary.CASE_DATE.search(name))
+def is_joined(name: str) -> bool:
+    """Whether a date's name says when a customer began, as `signup_date` and `dt_customer` do."""
+    is_of_person = says(name, "person") and says_only(name, "person", "date", "date_mark")
+    return (says(name, "joined") or is_of_person) and not says(name, "birth")
+
+
+def _restates(coarse: pd.Series, fine: pd.Series) -> bool:
+    """As a month or a year does the day."""
+    both = pd.DataFrame({"fine": fine, "coarse": coarse}).dropna()
+    return both.sort_values(["fine", "coarse"]).coarse.is_monotonic_increasing
 
 
 def trails(later: pd.Series, earlier: pd.Series) -> bool:
     """Whether one date is the next step of the same case, as shipping is after ordering."""
     wait = (later - earlier).dropna()
-    is_after = (wait >= pd.Timedelta(0)).mean() >= 0.95 and wait.mean() > pd.Timedelta(0)
+    is_after = (wait >= pd.Timedelta(0)).mean() >= _NEARLY_ALL and wait.mean() > pd.Timedelta(0)
     # The first of a date's own month is no step before it.
     is_rounded = earlier.dt.floor("D").nunique() < later.dt.floor("D").nunique() / 3
     return is_after and not is_rounded and wait.std() < 0.25 * earlier.std()
 
 
-def _earliest(times: pd.DataFrame) -> str:
-    """The cases were drawn from one stretch of time. Dates from before a case, such as when an
-    account was opened, spread out further than that, and do not count."""
-    spreads = times.std()
-    return min(
-        times.columns[spreads <= 1.25 * spreads.min()],
-        key=lambda n: times[n].mean(),
-        default=times.columns[0],
-    )
-
-
 def _is_period(frame: pd.DataFrame, name: str, ids: list[str]) -> bool:
     """A number that says when: one that tells an id's rows apart, or the case's year or month."""
-    column, is_named = frame[name], vocabulary.PERIOD.fullmatch(name)
-    of_case = vocabulary.CASE_DATE.search(name)
+    column, is_named, of_case = frame[name], names_period(name), says(name, "case_date")
     if not (is_named or of_case) or not is_whole(column):
         return False
     if is_named and ids and _tells_apart(frame, ids[0], name):
@@ -89,6 +114,10 @@ def _is_period(frame: pd.DataFrame, name: str, ids: list[str]) -> bool:
     return bool(are_months or are_years) and len(values) >= _FEWEST_PERIODS
 
 
+def names_period(name: str) -> bool:
+    return says(name, "period") and says_only(name, "period", "period_mark")
+
+
 def _tells_apart(frame: pd.DataFrame, identity: str, name: str) -> bool:
     return frame.duplicated([identity, name]).mean() < 0.05 < frame.duplicated(identity).mean()
 
@@ -98,19 +127,17 @@ def _seen_again(frame: pd.DataFrame, ids: list[str], time: str) -> float:
     return max((pair.iloc[:, 0].duplicated().sum() / len(frame) for pair in pairs), default=0)
 
 
-def _exclude_later_dates(survey: Survey) -> None:
-    frame, time = survey.frame, survey.roles.time
-    if time is None or not is_date(frame[time]):
-        return
-    allowed, day = survey.roles.listed("allow"), frame[time].dt.floor("D")
-    later = [
-        name
-        for name in survey.inputs()
-        if is_date(frame[name])
-        and name not in allowed
-        and (frame[name].dt.floor("D") > day).sum() > 0.01 * frame[name].count()
-    ]
-    survey.extend("columns.exclude", later, f"dated after {time}, so perhaps not known by then")
+def exclude_dates(survey: Survey) -> list[str]:
+    """No date is an input as it stands. Returns those that are known when the case is decided."""
+    frame, time, allowed = survey.frame, survey.roles.time, survey.roles.listed("allow")
+    dates = [name for name in survey.inputs() if is_date(frame[name]) and name not in allowed]
+    if time is not None and is_date(frame[time]):
+        day = frame[time].dt.floor("D")
+        later = [n for n in dates if (frame[n].dt.floor("D") > day).sum() > frame[n].count() / 100]
+        survey.extend("columns.exclude", later, f"it is after {time}, so perhaps not known by then")
+        dates = [name for name in dates if name not in later]
+    survey.extend("columns.exclude", dates, "it is a date, so only a distance from it can serve")
+    return dates
 
 
 def choose_split(survey: Survey) -> None:
@@ -139,7 +166,7 @@ def _exclude_passing_ids(survey: Survey) -> None:
     if time is None or survey.params.split.method != "time":
         return
     is_late = frame[time] > frame[time].quantile(0.5)
-    ids = [name for name in survey.inputs() if vocabulary.ID.search(name)]
+    ids = [name for name in survey.inputs() if names_id(name)]
     new = [n for n in ids if frame[n][is_late].isin(frame[n][~is_late]).mean() < _SEEN_AGAIN]
     survey.extend("columns.exclude", new, "later cases have new values of it")
 

@@ -1,184 +1,162 @@
-"""Which columns are protected, which numbers are really labels, and which values are codes."""
+"""Guesses of each column's role: ids, weights, protected columns, scores and what to exclude."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable
-
+import numpy as np
 import pandas as pd
 
-from scoreline.core.names import category_key, snake_case
-from scoreline.new_study import vocabulary
-from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
-from scoreline.splitting.ages import holds_ages
+from scoreline.columns import identifiers, sensitive
+from scoreline.columns.record import is_date, is_number, is_whole, type_of
+from scoreline.columns.vocabulary import matching, says, says_only, without
+from scoreline.core.names import YES, category_key
+from scoreline.new_study.survey import Survey
+from scoreline.splitting.choose_inputs import suspects
+from scoreline.splitting.people import person_keys
+from scoreline.splitting.rows import Rows
+from scoreline.statistics.metrics import Cases, measure
 
-# A column with more values than this is not a sex, a region or a kind of job.
-_LEVELS = 60
-_NEGATIVE_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)")
-_HIGH_CODE = re.compile(r"9+[6-9]")
-_FEWEST_CODED = 5
+# The report's words for an event. Each is a concept of the vocabulary.
+_EVENTS = "charge-off default fraud departure claim purchase conversion cancellation failure"
+# A score that tells the outcome this well on its own was most likely fitted to it.
+_FITTED_AUC = 0.9
+
+
+def choose_ids(survey: Survey) -> None:
+    frame, typed = survey.frame, survey.roles.mapped("types")
+    names = [name for name in survey.inputs() if name not in typed and not is_date(frame[name])]
+    ids, why = [name for name in names if _is_id(frame[name])], "it is named like an id"
+    # A table's only input is no row number, even if it runs 1, 2, 3.
+    counting = [n for n in names if n not in ids and len(names) > 1 and _numbers_rows(frame[n])]
+    if not ids and not survey.is_set("columns.id"):
+        ids, why = [name for name in names if _is_code(frame[name])][:1], "it has one code a row"
+        if not ids:
+            ids, counting, why = counting[:1], counting[1:], "it numbers the rows"
+    # The id that repeats most comes first, since the split keeps the first id's rows together.
+    ids.sort(key=lambda name: frame[name].nunique())
+    survey.extend("columns.exclude" if survey.is_set("columns.id") else "columns.id", ids, why)
+    survey.extend("columns.exclude", counting, "it numbers the rows")
+    for name in names:
+        if says_only(name, "sample_weight") and is_number(frame[name]):
+            survey.choose("columns.weight", name, "it is named like a sample weight")
+
+
+def _is_id(column: pd.Series) -> bool:
+    # A bare `loan` is an id if it holds codes, and an amount if it holds numbers.
+    is_record = says_only(column.name, "record") and not is_number(column)
+    is_named = is_record or identifiers.names_id(column.name)
+    if is_named and is_number(column) == is_whole(column):
+        return column.nunique() > column.count() / 2 > 0 or identifiers.is_named_id(column)
+    return False
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    if len(column) < identifiers.MANY_VALUES or not is_whole(column):
+        return False
+    if column.hasnans or not column.is_unique:
+        return False
+    if column.name == "column_1" or says_only(column.name, "row_number", "id_mark"):
+        # Without a header, a first column of amounts is `column_1` too.
+        return column.is_monotonic_increasing or np.ptp(column) < 20 * len(column)
+    return column.min() in (0, 1) and np.ptp(column) == len(column) - 1
+
+
+def _is_code(column: pd.Series) -> bool:
+    """Such as LP001002. Names and addresses also differ in every row, but are no ids to pass on."""
+    if type_of(column) != "text" or column.hasnans or identifiers.is_contact(column):
+        return False
+    start = column.head(1000).str
+    # Plain numbers are text only while it is in doubt how to read them.
+    is_plain = start.fullmatch(r"[1-9]\d{0,14}").all()
+    return bool(start.fullmatch(r"[\w-]*\d[\w-]*").all() and not is_plain and column.is_unique)
+
+
+def exclude_looked_up_ids(survey: Survey) -> None:
+    # A lookup's own ids repeat among the cases, so each is judged by its distinct values.
+    distinct = (survey.frame[n].drop_duplicates() for n in survey.inputs() if n in survey.looked_up)
+    many = (one for one in distinct if len(one) >= identifiers.MANY_VALUES and not is_date(one))
+    ids = [str(one.name) for one in many if _is_id(one)]
+    survey.extend("columns.exclude", ids, "it is an id in a lookup")
+
+
+def exclude_identifiers(survey: Survey) -> None:
+    """What a run would stop at. A key that says whose row it is has its role from `related`."""
+    keys = person_keys(survey.frame, survey.roles)
+    names = [name for name in survey.inputs() if name not in keys]
+    survey.exclude(suspects(survey.frame, names, survey.roles))
 
 
 def choose_protected(survey: Survey) -> None:
-    frame = survey.frame
-    plain = {name for name in frame if _is_protected(frame[name])}
-    of_people = any(not vocabulary.POSTCODE.search(name) for name in plain)
-    sensitive = plain | _protected_flags(frame, of_people)
-    found = [name for name in _open_to_use(survey) if name in sensitive]
-    survey.extend("columns.protected", found, "sensitive, so for the fairness audit only")
-
-
-def _open_to_use(survey: Survey) -> list[str]:
-    """An excluded column may still feed a feature, so it needs protecting too."""
-    names = {*survey.inputs(), *survey.roles.listed("exclude")}
-    return [name for name in survey.frame if name in names]
-
-
-def _protected_flags(frame: pd.DataFrame, of_people: bool) -> set[str]:
-    """A category may come as one yes-or-no column a label, as `black` or as `group_black`."""
-    families: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in frame:
-        stem, _, label = name.removeprefix("is_").rpartition("_")
-        families[stem][label] = name
-    bare = families.pop("", {})
-    colours = vocabulary.COLOUR_LABELS if of_people or _tell_of_people(bare) else set()
-    named = [bare[label] for label in bare.keys() & (vocabulary.PROTECTED_LABELS | colours)]
-    named += [name for one in families.values() if _tell_of_people(one) for name in one.values()]
-    return {name for name in named if frame[name].nunique() == 2}
-
-
-def choose_age(survey: Survey) -> None:
-    """Lending law in many countries, such as US Regulation B, limits the use of a person's age."""
-    frame = survey.frame
-    names = _open_to_use(survey)
-    ages = [name for name in names if holds_ages(frame[name])]
+    frame, roles = survey.frame, survey.roles
+    # An excluded column may still feed a feature, so it needs protecting too.
+    open_to_use = {*survey.inputs(), *roles.listed("exclude")}
+    names = [name for name in frame if name in open_to_use]
+    plain = {name for name in frame if sensitive.is_protected(frame[name])}
+    plain.update(sensitive.protected_flags(frame, of_people=bool(plain)))
+    # A postcode stands in for a person's race. For the price of a house, it is the location.
+    if survey.params.target.task != "regression" or plain:
+        plain.update(name for name in names if sensitive.is_postcode(frame[name]))
+    why = "it is sensitive, so it serves only the fairness audit"
+    survey.extend("columns.protected", [name for name in names if name in plain], why)
+    ages = [name for name in names if sensitive.tells_age(frame[name]) and name not in plain]
+    if any(says(name, "postcode") for name in survey.roles.listed("protected")):
+        places = [name for name in survey.inputs() if sensitive.is_coordinate(frame[name])]
+        survey.extend("columns.exclude", places, "it would give the protected postcode away")
     if is_credit_default(survey):
-        births = [name for name in names if vocabulary.BIRTH.search(name) and name not in ages]
-        survey.extend("columns.protected", ages + births, "age, in a credit decision")
-    if ages := [name for name in ages if name in survey.inputs()]:
+        # Lending law in many countries, such as US Regulation B, limits the use of age.
+        survey.extend("columns.protected", ages, "it tells age, in a credit decision")
+    if ages := [n for n in ages if n in survey.inputs() and sensitive.holds_ages(frame[n])]:
         survey.choose("columns.segments", ages[:1], "an input, but figures are also given by it")
 
 
 def is_credit_default(survey: Survey) -> bool:
+    """By the outcome's own words, or by those of the table around it."""
     params = survey.params
     words = [survey.roles.target, *params.target.positive, params.target.derive or ""]
-    outcome = snake_case(" ".join(map(str, words)))
-    if params.target.task == "regression" or vocabulary.NOT_DEFAULT.search(outcome):
+    outcome = " ".join(map(str, words))
+    if params.target.task == "regression" or says(outcome, "fraud", "departure", "claim"):
         return False
-    named = vocabulary.DEFAULT.search(outcome)
-    lends = any(vocabulary.LENDING.search(name) for name in [*survey.frame, *params.related])
-    return bool(named or (lends and (params.decision.adverse or "approv" in outcome)))
+    lends = any(says(name, "lending") for name in [*survey.frame, *params.related])
+    is_decision = params.decision.adverse or says(outcome, "approval")
+    return says(outcome, "default", "plain_bad", "lending") or (lends and is_decision)
 
 
 def is_sensitive(column: pd.Series, in_credit: bool) -> bool:
-    tells_age = holds_ages(column) or bool(vocabulary.BIRTH.search(str(column.name)))
-    return _is_protected(column) or (in_credit and tells_age)
+    is_place = sensitive.is_postcode(column)
+    return is_place or sensitive.is_protected(column) or (in_credit and sensitive.tells_age(column))
 
 
-def _is_protected(column: pd.Series) -> bool:
-    name = str(column.name)
-    if is_date(column) or (is_number(column) and not is_whole(column)):
-        return False
-    if vocabulary.POSTCODE.search(name):
-        return True
-    if vocabulary.PROTECTED.search(name):
-        return not is_number(column) or column.nunique() <= _LEVELS
-    if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) > 12:
-        return False
-    return _tell_of_people(map(category_key, column.cat.categories))
-
-
-def _tell_of_people(words: Iterable[str]) -> bool:
-    labels = set(words)
-    signs = len(labels & vocabulary.PROTECTED_LABELS) + bool(labels & vocabulary.COLOUR_LABELS)
-    return signs >= 2 or labels in ({"m", "f"}, {"м", "ж"})
-
-
-def choose_types(survey: Survey) -> None:
-    frame, roles = survey.frame, survey.roles
-    typed, protected = roles.mapped("types") | roles.mapped("monotone"), roles.listed("protected")
-    for name in dict.fromkeys([*protected, *survey.inputs()]):
-        if name in typed or name not in frame:
+def choose_benchmarks(survey: Survey, train: Rows) -> None:
+    """Another model's score of this very outcome is one to beat. It may well have seen the rows."""
+    outcome = set(without(train.task.target, "filler"))
+    for name in survey.inputs():
+        column = train.frame[name]
+        if not (says(name, "score") and is_number(column) and column.nunique() > 2):
             continue
-        if vocabulary.POSTCODE.search(name) and name in protected:
-            survey.choose(f"columns.types.{name}", "category", "a postcode keeps its zeros")
-        elif are_labels(frame[name], name in protected):
-            survey.choose(f"columns.types.{name}", "category", "its numbers stand for labels")
-
-
-def are_labels(column: pd.Series, protected: bool) -> bool:
-    name = str(column.name)
-    if protected:
-        return is_whole(column) and bool(vocabulary.PROTECTED.search(name) or column.nunique() == 2)
-    coded, nominal = vocabulary.CODE.fullmatch(name), vocabulary.NOMINAL.fullmatch(name)
-    if not (coded or nominal) or vocabulary.COUNTED.search(name) or not is_whole(column):
-        return False
-    return 2 < column.nunique() <= (len(column) / 2 if coded else _LEVELS)
-
-
-def quantities(survey: Survey) -> list[str]:
-    """The inputs that are numbers, and will still be with `columns.types`."""
-    typed = survey.roles.mapped("types")
-    inputs = [name for name in survey.inputs() if typed.get(name, "number") == "number"]
-    return [name for name in inputs if is_number(survey.frame[name])]
-
-
-def choose_special(survey: Survey) -> None:
-    given = survey.roles.mapped("special")
-    for name in quantities(survey):
-        counts = survey.frame[name].value_counts().sort_index()
-        codes = [*_low_codes(counts), *_high_codes(counts)]
-        if codes and name not in given:
-            why = f"apart from its other values, in {counts.loc[codes].sum():,} rows"
-            survey.choose(f"columns.special.{name}", codes, why)
-
-
-def _low_codes(counts: pd.Series) -> list[int]:
-    """Such as -1 or -999, heaped up in a column that is otherwise never negative."""
-    below, rest = counts[counts.index < 0], counts[counts.index >= 0]
-    if not 0 < len(below) <= 4 or len(rest) < 5 or below.sum() < _FEWEST_CODED:
-        return []
-    if not all(_NEGATIVE_CODE.fullmatch(category_key(value)) for value in below.index):
-        return []
-    # The last step of a scale that runs down through 0 to -1 is no larger than the step before.
-    if below.index.tolist() == [-1] and below.iloc[0] <= 2 * rest.iloc[:2].max():
-        return []
-    return [int(value) for value in below.index]
-
-
-def _high_codes(counts: pd.Series) -> list[int]:
-    """Such as 98 or 9999, far above every other value."""
-    codes: list[int] = []
-    for value in counts.index[:-5:-1]:
-        if not _HIGH_CODE.fullmatch(category_key(value)):
-            break
-        codes.insert(0, int(value))
-    rest = counts.index[: len(counts) - len(codes)]
-    apart = [code for code in codes if len(rest) >= 3 and code > 2 * rest[-1]]
-    return apart if counts.loc[apart].sum() >= _FEWEST_CODED else []
-
-
-# What the report should call a row and an event, where the table's own names say.
+        rest = set(without(name, "score", "filler"))
+        if rest and rest <= outcome and not says(train.task.target, "score"):
+            survey.extend("columns.benchmark", [name], "it is named as a score of the outcome")
+        elif train.task.name == "binary":
+            known = column.notna().to_numpy()
+            cases = Cases(train.y[known], column[known].to_numpy(), train.weight[known])
+            if (auc := 0.5 + abs(measure("roc_auc", cases) - 0.5)) >= _FITTED_AUC:
+                why = (
+                    f"it is a score with an AUC of {auc:.2f} alone, so perhaps fitted to these rows"
+                )
+                survey.extend("columns.benchmark", [name], why)
 
 
 def choose_nouns(survey: Survey) -> None:
-    for name in survey.roles.listed("id"):
-        # Where a customer has several rows, a row is not a customer.
-        is_row = name in survey.frame and survey.frame[name].is_unique
-        if is_row and (case := _noun(name, vocabulary.CASE_NOUNS)):
-            survey.choose("report.case", case, f"each row has its own {name}")
-            break
-    target = survey.params.target
+    """What the report should call a row and an event, where the table's own names say."""
+    frame, target = survey.frame, survey.params.target
+    # Where a customer has several rows, a row is not a customer.
+    ids = [name for name in survey.roles.listed("id") if name in frame and frame[name].is_unique]
+    if name := next((name for name in ids if says(name, "case_noun")), None):
+        survey.choose("report.case", matching(name, "case_noun")[0], f"each row has its own {name}")
     if target.task == "binary":
-        labels = [str(one) for one in target.positive if category_key(one) not in vocabulary.YES]
-        named = {_noun(text, vocabulary.EVENT_NOUNS) for text in labels or [target.column]}
-        if len(named) == 1 and (event := named.pop()):
+        labels = [str(one) for one in target.positive if category_key(one) not in YES]
+        nouns = {_event_noun(text) for text in labels or [target.column]}
+        if len(nouns) == 1 and (event := nouns.pop()):
             survey.choose("report.event", event, "the report's word for the outcome")
 
 
-def _noun(name: str, nouns: dict[str, str]) -> str | None:
-    words = snake_case(name)
-    if vocabulary.NEGATION.search(words):
-        return None
-    return next(
-        (one for one, forms in nouns.items() if re.search(rf"(^|_){forms}(_|$)", words)), None
-    )
+def _event_noun(text: str) -> str | None:
+    nouns = (noun for noun in _EVENTS.split() if says(text, noun))
+    return None if says(text, "negation") else next(nouns, None)

@@ -13,12 +13,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from scoreline.columns.record import ColumnRecord
 from scoreline.core.addresses import database_file, is_database, scheme, shown
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.files import write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params, Source
-from scoreline.core.tasks import Task
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study.own_table import check_models, plan_study, rehearse, rehearse_check
 from scoreline.new_study.params_file import (
@@ -165,7 +165,7 @@ class Made:
 
     choices: dict[Key, Guess]
     notes: list[str]
-    left_out: str
+    records: list[ColumnRecord]
     leak: LeakError | None
 
 
@@ -206,12 +206,11 @@ def make_study(
             check_models(load_params(study / paths.PARAMS))
         for copy in set(copies.values()):
             files[copy.as_posix()].rename(study / copy)
-        target = Task.read(study / paths.TASK).target
-        left_out = DataAccount.read(study / paths.DATA_METRICS).left_out(target)
+        records = DataAccount.read(study / paths.DATA_METRICS).records
         remove_outputs(study)
         write_text(study / REQUIREMENTS, requirements_text())
         create_repository(study, [path for file in copies for path in _inside(folder, file)])
-    return Made(survey.choices, survey.notes, left_out, leak)
+    return Made(survey.choices, survey.notes, list(survey.explained(records)), leak)
 
 
 def _copies(files: list[str]) -> dict[str, Path]:
@@ -286,6 +285,7 @@ def _write_example(study: Path, example: str, settings: list[Setting]) -> None:
 # What `init` says when it is done: its choices, their reasons, and what to do next.
 
 _WIDTH = 100
+_IN_THE_TABLE = ("id", "time", "weight", "benchmark", "exclude", "types", "order")
 _KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
 
 
@@ -294,19 +294,19 @@ def tell(folder: Path, made: Made) -> str:
     parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
     if made.choices:
         order = list(read_yaml(folder / paths.PARAMS))
-        keys = sorted(made.choices, key=lambda key: order.index(key[0]))
+        keys = [key for key in made.choices if key[0] != "columns" or key[1] not in _IN_THE_TABLE]
+        keys.sort(key=lambda key: order.index(key[0]))
         lines = [_line(".".join(key), made.choices[key]) for key in keys]
         parts.append("\n".join(["Check these choices, which are all in params.yaml:", *lines]))
         advice = "Add to columns.exclude whatever is not known when the decision is made."
         if params.target.task == "binary" and not params.decision.has_costs:
             advice += "\nSet decision.cost_fn and cost_fp: until then, both outcomes weigh alike."
         parts.append(advice)
-    if made.left_out:
-        parts.append(made.left_out)
     if made.notes:
         parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
     if any(is_database(one.path) or one.table or one.query for one in params.sources.values()):
         parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
+    parts.append(_table(made.records))
     if made.leak:
         parts.append(f"The run will stop until you settle this. {made.leak}")
     if installed_from() is None:
@@ -321,9 +321,17 @@ def tell(folder: Path, made: Made) -> str:
     return "\n\n".join([*parts, f"Next: {enter}dvc repro\n{then}"])
 
 
+def _table(records: list[ColumnRecord]) -> str:
+    rows = [["column", "type", "role", "why"]]
+    rows += [[one.name, one.type, one.role, printable(one.why)] for one in records]
+    name, kind, role = (max(len(row[at]) for row in rows) for at in range(3))
+    lines = [f"  {a:<{name}}  {b:<{kind}}  {c:<{role}}  {d}".rstrip() for a, b, c, d in rows]
+    return "\n".join(["Check each column. To correct one, edit `columns` in params.yaml:", *lines])
+
+
 def _line(key: str, choice: Guess) -> str:
     is_long = isinstance(choice.value, dict) and not key.startswith("related.")
     shown = inline(list(choice.value) if is_long else choice.value)
     shown = f"{len(choice.value)} labels" if key == "columns.labels" and is_long else shown
-    line = printable(f"{key}: {shown}  ({choice.why})")
+    line = printable(f"{key}: {shown}  ({'; '.join(choice.why.splitlines())})")
     return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")

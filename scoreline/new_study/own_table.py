@@ -5,31 +5,41 @@ import runpy
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from textwrap import wrap
 
+from scoreline.columns.sensitive import is_postcode
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
 from scoreline.core.schema import Params
 from scoreline.leakage.leaks import LeakError
-from scoreline.new_study import case_ids, case_time, column_roles
-from scoreline.new_study.column_roles import choose_nouns
+from scoreline.new_study import case_time, column_roles, column_types
 from scoreline.new_study.default_models import default_models, text_columns, with_words
-from scoreline.new_study.params_file import filled_template
+from scoreline.new_study.params_file import Key, filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.relating.related_study import RelatedStudy
 from scoreline.new_study.relating.summary_proposals import Proposed, whole
-from scoreline.new_study.survey import Survey, ask
+from scoreline.new_study.survey import OpenQuestions, Survey, ask, question_of
 from scoreline.new_study.target import choose_event, choose_task
-from scoreline.reading.table import Hints, read_table
+from scoreline.reading.doubts import printable
+from scoreline.reading.table import Hints, TypedFile, read_table
+from scoreline.splitting.choose_inputs import UndeclaredError
 from scoreline.splitting.data_account import DataAccount
+from scoreline.splitting.rows import read_train
+from scoreline.splitting.split import LookAlikeError
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
-# Run a new study's first stages, so that `init` leaves no study that cannot start.
+_WIDTH = 96
+_NOTICES: dict[Key, str] = {
+    ("features",): "proposed. If you exclude a column, delete the features made from it.",
+    ("history",): "proposed. If you delete one, delete its label under columns.labels too.",
+}
 
 
 def rehearse(study: Path, *stages: str) -> None:
+    """Run a new study's first stages, so that `init` leaves no study that cannot start."""
     with redirect_stdout(io.StringIO()):
         for stage in stages:
             runpy.run_path(str(study / f"stages/{stage}.py"))["main"](Study(study))
@@ -53,16 +63,9 @@ def check_models(params: Params) -> None:
         check_entry(name, entry, params.target.task)
 
 
-# The params of a study of the user's own table.
-
-_PROPOSED = "# Proposed by init. If you exclude a column, delete the features made from it."
-_SUMMARISED = "# Proposed by init. If you delete one, delete its label under columns.labels too."
-
-
 def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:
     """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
-    summaries = _look_over(study, survey, file, name)
-    proposals = propose_features(survey)
+    proposals, summaries = _look_over(study, survey, file, name)
     _propose(survey, proposals, summaries)
     models = default_models(survey.params.target.task, len(survey.frame))
     why, texts = f"for {len(survey.frame):,} rows", text_columns(survey)
@@ -72,7 +75,8 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     _write(study, survey)
     rehearse(study, "clean", "featurize")
     _fit_split(study, survey)
-    leak = rehearse_check(study)
+    column_roles.choose_benchmarks(survey, read_train(Study(study)))
+    leak = _check(study, survey)
     # Excluding a leak would leave it in a feature that was made from it.
     sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
     barred = DataAccount.read(study / paths.DATA_METRICS).not_inputs
@@ -82,7 +86,7 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
         _propose(survey, sound, safe)
         _write(study, survey)
         rehearse(study, "featurize", "split")
-        leak = rehearse_check(study)
+        leak = _check(study, survey)
     # Only `check` can tell whether anything is left for the kinds that read no text.
     if texts and set(DataAccount.read(study / paths.DATA_METRICS).inputs) - set(texts):
         survey.choose("models", with_words(models, only_text=False), why)
@@ -90,43 +94,78 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     return leak
 
 
-def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Proposed]:
-    """Returns the summaries of related tables to propose."""
+def _check(study: Path, survey: Survey) -> LeakError | None:
+    """`check` sees other rows than init did, and the features too, so it may suspect more."""
+    _write(study, survey)
+    try:
+        return rehearse_check(study)
+    except UndeclaredError as error:
+        survey.exclude(dict(error.suspects))
+    _write(study, survey)
+    return rehearse_check(study)
+
+
+def _look_over(
+    study: Path, survey: Survey, file: Path, name: str
+) -> tuple[list[Proposal], list[Proposed]]:
+    """Make every guess. Returns the features and the summaries of related tables to propose."""
+    is_derived, table = bool(survey.params.target.derive), _read(survey, file, name)
+    if column_types.choose_notations(survey):
+        table = _read(survey, file, name)
+    column_roles.choose_ids(survey)
+    doubts = [doubt for doubt in table.doubts if not _is_label(str(doubt.column), survey)]
+    survey.questions += map(question_of, doubts)
+    if not is_derived and survey.roles.target not in (doubt.column for doubt in doubts):
+        choose_task(survey)
+        target = survey.roles.target
+        is_respelt = table.account.columns[target].changed.get("reformatted")
+        if survey.params.target.task == "binary" and is_respelt:
+            # As labels, "1,0" and "0,0" keep their spelling.
+            _read(survey, file, name)
+        choose_event(survey)
+    related = RelatedStudy(study, survey, table.reading)
+    try:
+        related.link()
+    except OpenQuestions as error:
+        raise OpenQuestions([*survey.questions, *error.questions]) from None
+    case_time.choose_time(survey)
+    survey.stop_at_questions()
+    related.join()
+    if is_derived:
+        choose_task(survey)
+        choose_event(survey)
+    column_roles.choose_nouns(survey)
+    column_roles.choose_protected(survey)
+    dates = case_time.exclude_dates(survey)
+    column_roles.exclude_identifiers(survey)
+    column_types.choose_types(survey)
+    case_time.choose_split(survey)
+    column_types.choose_special(survey)
+    survey.stop_at_questions()
+    summaries = related.summaries()
+    return propose_features(survey, dates), summaries
+
+
+def _read(survey: Survey, file: Path, name: str) -> TypedFile:
+    """The table, as the choices so far would have it read. It becomes the survey's frame."""
     params = survey.params
     hints = Hints.from_params(params)
-    if not (survey.is_set("target.task") or params.target.positive):
+    is_chosen = ("target", "task") in survey.choices
+    if not (is_chosen or survey.is_set("target.task") or params.target.positive):
         hints = replace(hints, task=None)
     table = read_table(file, params.source, hints, name=name)
     ask([doubt for doubt in table.doubts if doubt.column is None])
     table.require_rows(name)
     survey.frame = table.frame
-    case_ids.choose_ids(survey)
-    related = RelatedStudy(study, survey, table.reading)
-    related.link()
-    case_time.choose_time(survey)
-    column_roles.choose_protected(survey)
-    case_ids.exclude_rare_ids(survey)
-    column_roles.choose_types(survey)
-    # Ids, postcodes and classes are read as labels, which leaves nothing to doubt.
-    roles = survey.roles
-    labels = {*roles.listed("id"), *(key[-1] for key in survey.choices if "types" in key)}
-    is_read = not params.target.derive
-    if is_read and not hints.task and table.frame[roles.target].nunique() <= limits.CLASSES / 10:
-        labels.add(roles.target)
-    ask([doubt for doubt in table.doubts if doubt.column not in labels])
-    related.join()
-    choose_task(survey)
-    task, target = survey.params.target.task, roles.target
-    if is_read and task == "binary" and table.account.columns[target].changed.get("reformatted"):
-        # As labels, "1,0" and "0,0" keep their spelling.
-        labelled = read_table(file, params.source, replace(hints, task=task), name=name)
-        survey.frame[target] = labelled.frame[target]
-    choose_event(survey)
-    choose_nouns(survey)
-    column_roles.choose_age(survey)
-    case_time.choose_split(survey)
-    column_roles.choose_special(survey)
-    return related.summaries()
+    return table
+
+
+def _is_label(name: str, survey: Survey) -> bool:
+    """Ids, postcodes and classes are read as labels, which leaves nothing to doubt."""
+    if name == survey.roles.target:
+        is_few = survey.frame[name].nunique() <= limits.CLASSES / 10
+        return is_few and not survey.is_set("target.task")
+    return name in survey.roles.listed("id") or is_postcode(survey.frame[name])
 
 
 def _propose(survey: Survey, proposals: list[Proposal], summaries: list[Proposed]) -> None:
@@ -147,10 +186,14 @@ def _propose(survey: Survey, proposals: list[Proposal], summaries: list[Proposed
 
 def _write(study: Path, survey: Survey) -> None:
     file = filled_template(survey.raw)
-    if ("features",) in survey.choices:
-        file.replace(("features",), survey.raw["features"], [_PROPOSED])
-    if ("history",) in survey.choices:
-        file.replace(("history",), survey.raw["history"], [_SUMMARISED])
+    comments: dict[Key, list[str]] = {}
+    for key, guess in survey.choices.items():
+        about = f"{'.'.join(key[2:])}: " if key[2:] else ""
+        for line in _NOTICES.get(key, guess.why).splitlines():
+            comments.setdefault(key[:2], []).append(f"init: {about}{printable(line)}")
+    for key, lines in comments.items():
+        if file.has(key):
+            file.explain(key, [f"# {part}" for line in lines for part in wrap(line, _WIDTH)])
     write_text(study / paths.PARAMS, file.text)
 
 
@@ -161,10 +204,13 @@ def _fit_split(study: Path, survey: Survey) -> None:
     if split.method == "time" and not (survey.is_set("split.method") or split.test_from):
         methods.append("stratified")
     counts = [split.folds] if survey.is_set("split.folds") else range(split.folds, 1, -1)
-    errors = []
+    errors: list[UserError] = []
     for method in methods:
         if method != split.method:
-            survey.choose("split.method", method, "too few dates for time; an id keeps to one side")
+            why = "too few dates for time; an id keeps to one side"
+            if isinstance(errors[0], LookAlikeError):
+                why = "by time, the test would hold rows like training's, with the same outcomes"
+            survey.choose("split.method", method, why)
             survey.choices.pop(("split", "folds"), None)
         for folds in counts:
             if folds != split.folds:

@@ -66,6 +66,11 @@ class ParamsFile:
         lines = [*comment, *_rendered(key, value, indent)]
         self._splice(key, range(start, self._end(key)), lines, indent)
 
+    def explain(self, key: Key, comment: Sequence[str]) -> None:
+        """Put comment lines just above a key."""
+        start, indent, _ = self._places[key]
+        self._splice(key, range(start, start), list(comment), indent)
+
     def add(self, key: Key, value: Any, comment: Sequence[str] = ()) -> None:
         """Put a new key last in its section, or a new section last in the file."""
         end, indent, gap = len(self._lines), 0, [""]
@@ -299,11 +304,15 @@ _BY_COLUMN = re.compile(
 )
 
 
+def parse_key(dotted: str) -> Key:
+    found = _BY_COLUMN.fullmatch(dotted)
+    return (*found[1].split("."), found[2]) if found else tuple(dotted.split("."))
+
+
 def parse_setting(text: str) -> Setting:
     dotted, equals, value = text.removeprefix("+").partition("=")
     dotted = dotted.strip()
-    found = _BY_COLUMN.fullmatch(dotted)
-    key = (*found[1].split("."), found[2]) if found else tuple(dotted.split("."))
+    key = parse_key(dotted)
     if not equals or not all(key):
         raise UserError(f'--set needs a key and a value, as in split.folds=3, not "{text}".')
     return key, _value(value, dotted)

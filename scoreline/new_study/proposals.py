@@ -13,10 +13,13 @@ import numpy as np
 import pandas as pd
 from sqlglot.dialects.duckdb import DuckDB
 
+from scoreline.columns.record import is_date
+from scoreline.columns.vocabulary import says
 from scoreline.core.names import category_key, column_key
-from scoreline.new_study import vocabulary
-from scoreline.new_study.column_roles import quantities
-from scoreline.new_study.survey import Survey, is_date
+from scoreline.new_study.case_time import is_joined
+from scoreline.new_study.column_types import quantities
+from scoreline.new_study.survey import Survey
+from scoreline.splitting.choose_inputs import date_advice
 
 # The parts of the case's date that come round again: the hour, the weekday and the season.
 
@@ -78,7 +81,8 @@ class Proposal:
     sources: tuple[str, ...]
 
 
-def propose_features(survey: Survey) -> list[Proposal]:
+def propose_features(survey: Survey, dates: list[str]) -> list[Proposal]:
+    """`dates` are those that are known when a case is decided."""
     frame = survey.frame.iloc[:: len(survey.frame) // _ROWS + 1]
     special = survey.roles.mapped("special")
     numbers = frame[quantities(survey)]
@@ -89,7 +93,7 @@ def propose_features(survey: Survey) -> list[Proposal]:
     found = [
         *(summary for family in families for summary in _summaries(numbers[family])),
         *islice(_ratios(numbers.drop(columns=later)), _RATIOS),
-        *_days(frame, survey.inputs(), survey.roles.time),
+        *_days(survey, dates),
         *_calendar(survey),
     ]
     params = survey.params
@@ -137,13 +141,9 @@ def _summaries(family: pd.DataFrame) -> Iterator[Proposal]:
 
 def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
     """The share of a credit limit that a balance uses."""
-    named = [
-        name for name in numbers if vocabulary.BALANCE.search(name) or vocabulary.LIMIT.search(name)
-    ]
-    amounts = [
-        n for n in named if not vocabulary.NOT_AN_AMOUNT.search(n) and numbers[n].nunique() > 30
-    ]
-    limits = [name for name in amounts if vocabulary.LIMIT.search(name)]
+    named = [n for n in numbers if says(n, "balance", "limit") and not says(n, "ratio", "counted")]
+    amounts = [name for name in named if numbers[name].nunique() > 30]
+    limits = [name for name in amounts if says(name, "limit")]
     # Among several limits, the names do not say which one is a balance's own.
     if len(limits) == 1:
         (limit,) = limits
@@ -158,10 +158,23 @@ def _calendar(survey: Survey) -> Iterator[Proposal]:
         yield Proposal(name, sql.format(sql_name(time)), (time,))
 
 
-def _days(frame: pd.DataFrame, inputs: list[str], time: str | None) -> Iterator[Proposal]:
-    if time is None or not is_date(frame[time]):
-        return
-    for name in inputs:
-        if is_date(frame[name]):
+def _days(survey: Survey, dates: list[str]) -> Iterator[Proposal]:
+    """The days since each earlier date. Where cases have no date of their own, tenure is counted
+    to the table's last day."""
+    frame, time = survey.frame, survey.roles.time
+    if time is not None and is_date(frame[time]):
+        for name in dates:
             sql = f"date_diff('day', {sql_name(name)}, {sql_name(time)})"
             yield Proposal(f"days_since_{name}", sql, (name, time))
+        return
+    for name in dates:
+        if is_joined(name) and frame[name].nunique() > 1:
+            day = f"{frame[name].max():%Y-%m-%d}"
+            sql = f"date_diff('day', {sql_name(name)}, DATE '{day}')"
+            yield Proposal(f"days_since_{name}", sql, (name,))
+            survey.notes.append(
+                f"days_since_{name} is tenure on {day}, the last day in {name}. To score cases "
+                "on later days, add a column with the date of each decision, and count to that."
+            )
+        elif name == dates[0]:
+            survey.notes.append(date_advice(name, None))

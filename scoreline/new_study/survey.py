@@ -1,21 +1,30 @@
-"""A table being looked over, and the choices made about it so far."""
+"""A table being looked over: the guesses made about it so far, and the questions it leaves."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import DECLARED, ColumnRecord
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Params
-from scoreline.new_study.params_file import Key, Setting, neutral_params, with_settings
-from scoreline.reading.doubts import Doubt, first_doubts
+from scoreline.new_study.params_file import (
+    Key,
+    Setting,
+    inline,
+    neutral_params,
+    parse_key,
+    with_settings,
+)
+from scoreline.reading.doubts import Doubt, printable
 from scoreline.splitting.roles import Roles
 
-_NOT_INPUTS = ("id", "time", "exclude", "protected", "benchmark", "weight")
+_EXCLUDE = ("columns", "exclude")
+_QUESTIONS_SHOWN = 10
 _NO_KEY_YET = {"key": {"": ""}}
 
 
@@ -32,6 +41,61 @@ class Guess:
     why: str
 
 
+@dataclass(frozen=True)
+class Question:
+    problem: str
+    # Each answer is the settings that give it. Where there are none, `problem` says what to do.
+    answers: list[list[Setting]]
+
+    def __str__(self) -> str:
+        options = " or ".join(map(as_options, self.answers))
+        return f"{self.problem}\nAdd {options}" if options else self.problem
+
+
+class OpenQuestions(UserError):
+    """All that `init` will not guess about a table."""
+
+    def __init__(self, questions: list[Question]) -> None:
+        more = len(questions) - _QUESTIONS_SHOWN
+        rest = [f"And {more} more: scoreline inspect lists them all."] if more > 0 else []
+        super().__init__("\n\n".join([*map(str, questions[:_QUESTIONS_SHOWN]), *rest]))
+        self.questions = questions
+
+
+def as_options(settings: list[Setting]) -> str:
+    """Settings as they are given on the command line."""
+    options = []
+    for key, value in settings:
+        if key == ("target", "positive"):
+            labels = value if isinstance(value, list) else [value]
+            options += [f"--positive {shlex.quote(str(label))}" for label in labels]
+        else:
+            text = value if isinstance(value, str) else inline(value) or "null"
+            options.append("--set " + shlex.quote(f"{'.'.join(key)}={text}"))
+    return printable(" ".join(options))
+
+
+def question_of(doubt: Doubt, table: str | None = None) -> Question:
+    """What a file leaves open. `table` is the related table that it is about."""
+    section, _, last = doubt.key.rpartition(".")
+    key = doubt.key
+    if table is not None:
+        key = f"related.{table}.{last}" if section == "source" else f"{section}.{table}.{last}"
+    if not doubt.choices:
+        return Question(str(doubt).replace(doubt.key, key).replace(" in params.yaml", ""), [])
+    answers = [[(parse_key(key), choice)] for choice in doubt.choices]
+    if doubt.may_be_labels:
+        column = key.removeprefix("clean.unreadable.")
+        answers.append([(("columns", "types", column), "category")])
+    return Question(doubt.problem, answers)
+
+
+def ask(doubts: list[Doubt], table: str | None = None) -> None:
+    """Stop at doubts that nothing else can be settled without."""
+    if doubts:
+        raise OpenQuestions([question_of(doubt, table) for doubt in doubts])
+
+
 @dataclass
 class Survey:
     """What the user has set always wins, and later choices follow it."""
@@ -39,6 +103,9 @@ class Survey:
     settings: list[Setting]
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     choices: dict[Key, Guess] = field(default_factory=dict)
+    # For each column that was given a role, why.
+    reasons: dict[str, str] = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
     # What `init` has to say besides its choices.
     notes: list[str] = field(default_factory=list)
     # The columns of `frame` that came from lookups, and those that a derived outcome is made from.
@@ -52,21 +119,54 @@ class Survey:
     def choose(self, dotted: str, value: Any, why: str) -> None:
         if not self._covers(key := tuple(dotted.split("."))):
             self.choices[key] = Guess(value, why)
+            if key[0] == "columns" and key[1] in ("time", "weight"):
+                self.reasons[value] = why
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
-        """Add columns to a list, such as columns.exclude."""
-        if self.is_set(dotted):
+        """Add columns to a list, such as columns.protected. `columns.allow` overrides the guess."""
+        key, allowed = tuple(dotted.split(".")), self.roles.listed("allow")
+        names = [name for name in names if name not in allowed]
+        # The user excludes what only she can know of, so init's exclusions join hers.
+        if self.is_set(dotted) and key != _EXCLUDE:
             kept = set(self.inputs())
             if left := [name for name in names if name in kept]:
                 self.notes.append(f"{dotted} is as you set it, without {listing(left)} ({why}).")
         elif names:
-            earlier = self.choices.get(tuple(dotted.split(".")), Guess([], ""))
-            self.choose(dotted, earlier.value + names, "; ".join(filter(None, [earlier.why, why])))
+            earlier = self.choices.get(key, Guess([], ""))
+            lines = [*earlier.why.splitlines(), f"{listing(names)}: {why}"]
+            self.choices[key] = Guess(earlier.value + names, "\n".join(lines))
+            self.reasons |= dict.fromkeys(names, why)
+
+    def exclude(self, reasons: dict[str, str]) -> None:
+        for why in dict.fromkeys(reasons.values()):
+            self.extend("columns.exclude", [name for name in reasons if reasons[name] == why], why)
+
+    def ask(self, problem: str, *answers: dict[str, Any]) -> None:
+        """Keep a question for later. Each answer maps dotted keys to their values."""
+        settings = [[(parse_key(key), value) for key, value in one.items()] for one in answers]
+        self.questions.append(Question(problem, settings))
+
+    def explained(self, records: list[ColumnRecord]) -> Iterator[ColumnRecord]:
+        """A run knows only that params say so. Here each record has the reason for the guess."""
+        for record in records:
+            typed = (self.choices.get(("columns", key, record.name)) for key in ("types", "order"))
+            why = self.reasons.get(record.name) or record.why
+            why = why or next((guess.why for guess in typed if guess), "")
+            yield record.model_copy(update={"why": why})
+
+    def stop_at_questions(self) -> None:
+        if self.questions:
+            raise OpenQuestions(self.questions)
 
     @property
     def raw(self) -> dict[str, Any]:
         chosen = [(key, choice.value) for key, choice in self.choices.items()]
-        return with_settings(self._neutral, [*chosen, *self.settings])
+        raw = with_settings(self._neutral, [*chosen, *self.settings])
+        if _EXCLUDE in self.choices and self._covers(_EXCLUDE):
+            given = raw["columns"].get("exclude") or []
+            given = given if isinstance(given, list) else [given]
+            raw["columns"]["exclude"] = [*given, *self.choices[_EXCLUDE].value]
+        return raw
 
     @property
     def params(self) -> Params:
@@ -86,7 +186,7 @@ class Survey:
         """The file's columns that have no other part yet."""
         roles = self.roles
         taken = {roles.target, *self.barred}
-        taken |= {name for key in _NOT_INPUTS for name in roles.listed(key)}
+        taken |= {name for key in DECLARED for name in roles.listed(key)}
         taken |= {roles.split_column} if roles.params.split.column else set()
         if exposure := roles.params.target.exposure:
             taken.add(roles.one(exposure, "target.exposure"))
@@ -94,35 +194,3 @@ class Survey:
 
     def _covers(self, key: Key) -> bool:
         return any(key[: len(given)] == given for given, _ in self.settings)
-
-
-def is_number(column: pd.Series) -> bool:
-    return column.dtype.kind == "f"
-
-
-def is_date(column: pd.Series) -> bool:
-    return column.dtype.kind == "M"
-
-
-def is_whole(column: pd.Series) -> bool:
-    return is_number(column) and column.notna().any() and not (np.floor(column) < column).any()
-
-
-# What a file leaves open, as the options that would settle it.
-
-
-def ask(doubts: list[Doubt], table: str | None = None) -> None:
-    """`table` is the related table that they are about."""
-    if doubts:
-        raise UserError(first_doubts(doubts, lambda doubt: _question(doubt, table)))
-
-
-def _question(doubt: Doubt, table: str | None) -> str:
-    section, _, last = doubt.key.rpartition(".")
-    key = doubt.key
-    if table is not None:
-        key = f"related.{table}.{last}" if section == "source" else f"{section}.{table}.{last}"
-    options = [shlex.quote(f"{key}={choice}") for choice in doubt.choices]
-    if not options:
-        return str(doubt).replace(doubt.key, key).replace(" in params.yaml", "")
-    return f"{doubt.problem}\nAdd " + " or ".join(f"--set {option}" for option in options)

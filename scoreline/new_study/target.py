@@ -5,12 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import is_date, is_number, is_whole
+from scoreline.columns.vocabulary import says, says_only, starts_with
 from scoreline.core.errors import UserError, listing
-from scoreline.core.names import category_key, snake_case
+from scoreline.core.names import NO, YES, category_key, column_key
 from scoreline.core.schema import Label, TaskName
 from scoreline.core.tasks import shape_of
-from scoreline.new_study import vocabulary
-from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
+from scoreline.new_study.survey import Survey
 from scoreline.statistics.metrics import ranking_metric, suited_metric
 
 # Whole numbers with more values than this are a quantity.
@@ -19,6 +20,10 @@ _CLASSES = 10
 _RARE_SHARE, _RARE_ROWS = 0.02, 3
 # A column with more blanks and zeros than this is something other than the time at risk.
 _MOST_UNEXPOSED = 0.1
+# Bad outcomes are seldom the commoner ones. Within this of a half, neither label is the rarer.
+_EVEN = 0.05
+# A test's result stands for yes or no too.
+_YES, _NO = YES | {"+", "positive", "pos"}, NO | {"-1", "-", "negative", "neg"}
 
 
 def choose_task(survey: Survey) -> None:
@@ -46,7 +51,8 @@ def _exposure(survey: Survey, outcome: pd.Series) -> str | None:
     """The column of the time at risk, where the outcome is a count or an amount with zeros."""
     if outcome.min() < 0 or not (outcome.min() == 0 or is_whole(outcome)):
         return None
-    named = [survey.frame[n] for n in survey.frame if vocabulary.EXPOSURE.fullmatch(n)]
+    named = [survey.frame[name] for name in survey.frame if says(name, "exposure")]
+    named = [one for one in named if says_only(one.name, "exposure", "exposure_part")]
     found = [c.name for c in named if is_number(c) and (c > 0).mean() >= 1 - _MOST_UNEXPOSED]
     roles = survey.roles
     taken = {roles.target, *roles.listed("weight"), *roles.listed("exclude"), *roles.listed("id")}
@@ -90,25 +96,40 @@ def _task(survey: Survey, column: pd.Series, counts: pd.Series) -> tuple[TaskNam
         if is_whole(column) and len(counts) <= _CLASSES and counts.median() >= 5:
             return "multiclass", f"{len(counts)} whole numbers; if a quantity, use regression"
         return "regression", f"the target is a number with {len(counts):,} values"
-    if {_meaning(str(label)) for label in counts.index} == {"event", "none", "unfinished"}:
+    meanings = {str(label): _meaning(str(label)) for label in counts.index}
+    if set(meanings.values()) == {"event", "none", "unfinished"}:
         return "binary", "the labels say good, bad or not known yet"
+    unclear = [x for x, meaning in meanings.items() if meaning is None and not says(x, "middle")]
+    if {"event", "none"} < set(meanings.values()) and unclear and len(counts) <= _CLASSES:
+        bad, good = ([x for x in meanings if meanings[x] == one] for one in ("event", "none"))
+        sides = {"target.positive": _written(bad), "target.negative": _written(good)}
+        if not survey.is_set("target.task"):
+            survey.ask(
+                f"In {column.name}, is {listing(unclear)} still to end as {listing(good)} or "
+                f"{listing(bad)}, or is each label a class of its own?",
+                sides,
+                {"target.task": "multiclass"},
+            )
     return "multiclass", f"the target has {len(counts):,} labels"
 
 
 def _meaning(label: str) -> str | None:
     """ "event", "none" or "unfinished", where the label's words say."""
-    key, name = category_key(label), snake_case(label)
-    if key in vocabulary.YES | vocabulary.NO:
-        return "event" if key in vocabulary.YES else "none"
-    bad, good = bool(vocabulary.BAD.search(name)), bool(vocabulary.GOOD.search(name))
+    if (key := category_key(label)) in _YES | _NO:
+        return "event" if key in _YES else "none"
+    return _meaning_of_words(label)
+
+
+def _meaning_of_words(label: str) -> str | None:
+    bad, good = says(label, "bad"), says(label, "good")
     if bad != good:
-        return "event" if bad != bool(vocabulary.NEGATION.match(name)) else "none"
-    return "unfinished" if vocabulary.UNFINISHED.search(name) else None
+        return "event" if bad != starts_with(label, "negation") else "none"
+    return "unfinished" if says(label, "unfinished") else None
 
 
 def _choose_labels(survey: Survey, counts: dict[str, int]) -> None:
     if not survey.params.target.positive:
-        events, why = _events(counts, survey.params.target.negative)
+        events, why = _events(survey, counts)
         share = sum(counts[label] for label in events) / sum(counts.values())
         survey.choose("target.positive", _written(events), f"{why}; {share:.1%} of rows")
     if len(counts) == 2:
@@ -124,25 +145,53 @@ def _choose_labels(survey: Survey, counts: dict[str, int]) -> None:
     survey.choose("target.negative", _written(others), why)
 
 
-def _events(counts: dict[str, int], negative: list[Label]) -> tuple[list[str], str]:
-    if keys := set(map(category_key, negative)):
+def _events(survey: Survey, counts: dict[str, int]) -> tuple[list[str], str]:
+    if keys := set(map(category_key, survey.params.target.negative)):
         rest = [label for label in counts if category_key(label) not in keys]
         finished = [label for label in rest if _meaning(label) != "unfinished"]
         return finished or rest, "what is left beside target.negative"
-    meanings = {label: _meaning(label) for label in counts}
-    events = [label for label in counts if meanings[label] == "event"]
-    if any(category_key(label) in vocabulary.YES for label in events):
-        # 1 beside 2 is only a code.
-        if any(category_key(label) in vocabulary.NO for label in counts):
-            return events, "it means yes"
-    elif 0 < len(events) < len(counts):
+    events = [label for label in counts if _meaning(label) == "event"]
+    says_yes, says_no = (not words.isdisjoint(map(category_key, counts)) for words in (_YES, _NO))
+    total, target = sum(counts.values()), survey.roles.target
+    # 1 beside 2 is only a code.
+    if says_yes and says_no:
+        is_told = _meaning_of_words(target) in ("event", "none") or survey.is_set(
+            "decision.adverse"
+        )
+        if sum(counts[label] for label in events) > (0.5 + _EVEN) * total and not is_told:
+            _ask_for_event(survey, counts, events)
+        return events, "it means yes"
+    denied = [one for one in counts if any(_denies(other, one) for other in counts)]
+    is_uptake = len(counts) == 2 and any(says(label, "uptake") for label in denied)
+    if 0 < len(events) < len(counts) and not (says_yes or is_uptake):
         return events, "it names a bad outcome"
-    if len(counts) > 2:
-        raise UserError(f"Say which label is the event, with --positive: {listing(counts)}.")
-    plain = [label for label in counts if not vocabulary.NEGATION.match(snake_case(label))]
-    if len(plain) == 1:
-        return plain, "the other label denies it"
-    return [min(sorted(counts, reverse=True), key=counts.__getitem__)], "it is the rarer label"
+    rarest = [min(sorted(counts, reverse=True), key=counts.__getitem__)]
+    if len(counts) == 2 and denied:
+        return denied[:1], "the other label denies it"
+    if len(counts) > 2 or counts[rarest[0]] > (0.5 - _EVEN) * total:
+        _ask_for_event(survey, counts, rarest)
+    return rarest, "it is the rarer label"
+
+
+def _denies(label: str, other: str) -> bool:
+    """As "not clicked" does "clicked", and "notckd" does "ckd"."""
+    if starts_with(label, "negation"):
+        return not starts_with(other, "negation")
+    start = column_key(label).removesuffix(column_key(other))
+    return start != column_key(label) and says_only(start, "negation")
+
+
+def _ask_for_event(survey: Survey, counts: dict[str, int], likeliest: list[str]) -> None:
+    total = sum(counts.values())
+    shares = listing(f"{label} ({rows / total:.0%})" for label, rows in counts.items())
+    answers = [{"target.positive": _written([label])} for label in list(counts)[:_CLASSES]]
+    harmless = {"target.positive": _written(likeliest), "decision.adverse": False}
+    survey.ask(
+        f"Which label of {survey.roles.target} is the bad outcome? It has {shares}. "
+        "If the outcome to predict is not bad for the person, take the last answer.",
+        *answers,
+        harmless,
+    )
 
 
 def _written(labels: list[str]) -> Label | list[Label]:
@@ -154,12 +203,14 @@ def _written(labels: list[str]) -> Label | list[Label]:
 
 def _choose_adverse(survey: Survey, target: str, task: TaskName) -> None:
     if task == "regression":
-        adverse = bool(vocabulary.BAD.search(target) or vocabulary.BURDEN.search(target))
+        adverse = says(target, "bad", "burden")
         why = f"a high {target} is taken as {'bad' if adverse else 'no harm'} for the person"
     elif task == "binary":
         label = str(next(iter(survey.params.target.positive), ""))
-        if category_key(label) in vocabulary.YES | vocabulary.NO:
-            adverse = (_meaning(target) == "none") != (category_key(label) in vocabulary.YES)
+        if category_key(label) in _YES | _NO and _meaning_of_words(target) in ("event", "none"):
+            adverse = (_meaning_of_words(target) == "event") == (category_key(label) in _YES)
+        elif category_key(label) in _YES | _NO:
+            adverse = True
         else:
             adverse = _meaning(label) != "none"
         why = f"the event is taken as {'bad' if adverse else 'good'} for the person"

@@ -26,6 +26,7 @@ class Doubt:
     problem: str
     remedy: str
     choices: tuple[str, ...] = ()
+    may_be_labels: bool = False  # it is also settled by making the column a category
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}"

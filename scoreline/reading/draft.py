@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.vocabulary import says
 from scoreline.core import limits
 from scoreline.reading import infer
-from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
+from scoreline.reading.cells import centuries, dates, durations, numbers, per_cent, units
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
 from scoreline.reading.cells.conventions import (
     Facts,
@@ -25,13 +26,14 @@ from scoreline.reading.cells.dates import DAY
 from scoreline.reading.cells.numbers import COMMA, POINT
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
 from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
-from scoreline.reading.hints import AMOUNT, TIME
+from scoreline.reading.hints import AMOUNT, DURATION, TIME
 from scoreline.reading.rules import ColumnRule, ColumnType
 
 # The doubts that a training column can raise, each with a setting that settles it.
 
 # With more values than this, labels would lose the order and nearness that a model needs.
 _FEW_LABELS = 20
+_EPOCHS = {"1960-01-01": "SAS and Stata", "1970-01-01": "R and Unix", "1899-12-30": "a spreadsheet"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,11 @@ class Questions:
         # clean.missing holds for every column, where a cell with digits may well be a value.
         if parsed.bad.sum() == 1 and not re.search(r"\d", text):
             remedy += f" If {quoted(text)} means unknown in every column, add it to clean.missing."
-        if may_be_labels and not is_date and len(parsed.cells) <= _FEW_LABELS:
+        # To blank odd cells that hold digits may be to lose the codes that matter most.
+        is_few = len(parsed.cells) <= _FEW_LABELS or infer.are_coded(parsed).any()
+        if may_be_labels := may_be_labels and not is_date and is_few:
             remedy += f" If the cells are all labels, set {self._types} to category."
-        return Doubt(self.name, key, problem, remedy, ("missing",))
+        return Doubt(self.name, key, problem, remedy, ("missing",), may_be_labels)
 
     def without_unit(self, bare: np.ndarray, unit: str) -> Doubt:
         problem = self.place.unreadable(self.parsed, expected_number(unit), bare)
@@ -93,6 +97,13 @@ def number_or_date(name: str, place: Place, text: str, day: str) -> Doubt:
     return _choice(name, f"columns.types.{name}", problem, ("date", "number"))
 
 
+def _which_epoch(name: str, place: Place, day: int) -> Doubt:
+    days = (f"{np.datetime64(start) + day} in {users}" for start, users in _EPOCHS.items())
+    problem = f"{place.column}: which day do these numbers count from? {day} is {', '.join(days)}."
+    choices = (*(f"{dates.DAYS_SINCE}{start}" for start in _EPOCHS), "number")
+    return _choice(name, f"columns.types.{name}", problem, choices)
+
+
 def _choice(column: str, key: str, problem: str, choices: tuple[str, ...]) -> Doubt:
     remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
     return Doubt(column, key, problem, remedy, choices)
@@ -126,7 +137,7 @@ class Draft:
         self.doubt: Doubt | None = None
         self._column, self._place, self._missing = decoded(column), place, missing
         self._asked, self._forgiving = asked, forgiving
-        self._format = asked if asked and "%" in asked else None
+        self._format = asked if asked and dates.is_format(asked) else None
         self._parsed: Parsed | None = None
         self._details: dict[str, Any] = {}
         if asked == "text":
@@ -135,6 +146,10 @@ class Draft:
             self._as_category(Cells(self._column))
         elif asked == "date" or self._format:
             self._as_dates()
+        elif asked == DURATION:
+            self._column = durations.as_minutes(self._column)
+            self._as_found("number")
+            self._details |= {"duration": True, "unit": durations.UNIT}
         else:
             self._as_found(asked)
         if self._parsed is None and self.doubt is None:
@@ -167,10 +182,13 @@ class Draft:
 
     def _as_day_counts(self, values: np.ndarray, asked: str | None) -> bool:
         """Whether these numbers are dates, or are in doubt because they may be."""
-        if infer.are_day_counts(values, self.name, asked == TIME):
+        is_dated = asked == TIME or infer.names_date(self.name)
+        if is_dated and (day := infer.unplaced_day_count(values)):
+            self._in_doubt(_which_epoch(self.name, self._place, day))
+        elif is_dated and infer.are_day_counts(values):
             self._as_dates()
             return True
-        if not asked and (example := infer.possible_day_count(values, self.name)):
+        elif not asked and (example := infer.possible_day_count(values, self.name)):
             self._in_doubt(number_or_date(self.name, self._place, *example))
         return self.doubt is not None
 
@@ -242,10 +260,10 @@ class Draft:
         parsed = self._parsed
         if parsed and (short := centuries.short_years(parsed, self._format)).any():
             years = np.unique(centuries.years_of(np.fmax(*parsed.ways.values())[short]))
-            first = centuries.choose_first_year(years, centuries.is_birth(self.name), latest_case)
+            first = centuries.choose_first_year(years, says(self.name, "birth"), latest_case)
             centuries.move_years(parsed, short, first)
             self._details["first_year"] = first
-        elif centuries.is_birth(self.name) and (youngest := self.latest_year()):
+        elif says(self.name, "birth") and (youngest := self.latest_year()):
             # A file to score may have short years where this one has none.
             self._details["first_year"] = centuries.first_birth_year(youngest, latest_case)
 

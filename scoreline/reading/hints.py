@@ -7,10 +7,13 @@ from typing import get_args
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.names import column_key, find_column, match_column, snake_case
 from scoreline.core.schema import Params
+from scoreline.reading.cells.dates import is_format
 from scoreline.reading.rules import ColumnType
 
 TIME = "time"  # asked of columns.time: a date where it is one, or else a number
 AMOUNT = "amount"  # asked of a weight or a target: a number, though the user did not say so
+DURATION = "duration"
+_TYPES = (*get_args(ColumnType), DURATION)
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,13 @@ class Hints:
         asked |= dict.fromkeys(self.in_file([self.time], headers, "columns.time"), TIME)
         keys = {column_key(spelling) for pair in headers.items() for spelling in pair}
         for name, wanted in self.types.items():
-            if wanted not in get_args(ColumnType) and "%" not in wanted:
-                allowed = [*get_args(ColumnType), 'a date format such as "%d/%m/%Y"']
+            if wanted not in _TYPES and not is_format(wanted):
+                allowed = [*_TYPES, 'a date format such as "%d/%m/%Y"']
                 raise unknown(f"params.yaml: columns.types.{name}", wanted, allowed, "type")
             if self.is_related(name, headers):
                 continue
             # A format can only be about the file's cells, even if a feature replaces them.
-            if not self._later(name) or ("%" in wanted and column_key(name) in keys):
+            if not self._later(name) or (is_format(wanted) and column_key(name) in keys):
                 asked[_find(name, headers, "columns.types")] = wanted
         amounts = self.in_file([self.weight], headers, "columns.weight")
         for name in self.in_file([self.target], headers, "target.column"):
@@ -90,7 +93,9 @@ class Hints:
                 amounts.append(name)
             elif self.task:
                 asked[name] = "category"
-        return asked | {name: AMOUNT for name in amounts if asked.get(name) != "number"}
+        return asked | {
+            name: AMOUNT for name in amounts if asked.get(name) not in ("number", DURATION)
+        }
 
     def forgiven(self, headers: dict[str, str]) -> set[str]:
         """The columns under `clean.unreadable`. A feature may go on to replace one."""

@@ -8,29 +8,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoreline.columns.vocabulary import ends_in, says, starts_with
 from scoreline.core import limits
 from scoreline.reading.cells import blanks, units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
-from scoreline.reading.cells.spellings import Cells, Column, any_matches, has_padding, is_text
+from scoreline.reading.cells.spellings import (
+    Cells,
+    Column,
+    Parsed,
+    any_matches,
+    has_padding,
+    is_text,
+)
 
 _SAMPLE = 300
 _FEW_LEVELS = 20
-# Labels, not quantities: a word among them is no fault. `date_id` is one, and may yet hold dates.
-_CODE_NAME = re.compile(
-    r"(^|_)(id|code|zip|zipcode|postcode|postal|sku|ref|phone|codigo|no|nr)\d*$|^(id|cod|codigo)_"
-)
-_DATE_NAME = re.compile(
-    r"(^|_)(?<!._to_)(date|datetime|birthdate|birthday|born|dob|timestamp|fecha|datum|дата)(_|$)"
-)
-# Overrules a date word, as in `days_since_born`. Such a column may well be a quantity.
-_NO_DATE_NAME = re.compile(r"zip|postal|plz|fips|(^|_)(days|age|number)(_|$)|(er|nt)id$")
 # A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
 _DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))
 # Without a name to go by: a spreadsheet's days from 1990 to 2035, and 20240131.
 _LIKELY_DAY_COUNTS = ((32_874, 49_675), (19_000_101, 20_991_231))
 _FEW_DAYS = 10
-_BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d|more|less|over|under", re.IGNORECASE)
+# Up to this many days since 1960 is before 2036. A spreadsheet's days would be before 1976.
+_LAST_UNPLACED_DAY = 27_758
+_BAND = re.compile(r"[<>≤≥]|\d ?\+|\d ?(-|–|to) ?\d")
 
 
 def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
@@ -89,16 +90,22 @@ def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
         return True
     values = numbers.ways[POINT][read]
     whole = bool((values == np.round(values)).all())
-    if whole and (_CODE_NAME.search(name) or (worded and _are_lettered_codes(numbers))):
+    if whole and (_names_code(name) or (worded and _are_lettered_codes(numbers))):
         return False
     if worded:
         read, bad = read & ~numbers.bare, bad | numbers.bare
     if not bad.any():
         return True
+    # Codes such as V45 and E885 recur among the numbers, which are then codes too.
+    if (coded := are_coded(numbers)).sum() > 1 and cells.count(coded) > max(
+        4, cells.count(bad) / 2
+    ):
+        return False
     good, faults = cells.count(read), cells.count(bad)
     share = faults / (good + faults)
     if whole and read.sum() <= _FEW_LEVELS:
-        bands = all(_BAND.search(text) for text in cells.where(bad))  # 0, 1, 2, 3+
+        # Such as 0, 1, 2 and 3+.
+        bands = all(_BAND.search(x) or says(x, "under", "over") for x in cells.where(bad))
         recurring = faults >= 3 and share >= 0.05 and not numbers.with_unit(_is_sign)[bad].any()
         return not (bands or recurring or (worded and read.sum() == 1)) and share < 0.5
     if worded:  # the bare numbers may be a fault, but they do not make the column text
@@ -106,6 +113,22 @@ def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
         share = cells.count(bad) / (good + faults)
     few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS
     return few_words or share <= (0.2 if whole else 0.5)
+
+
+def are_coded(numbers: Parsed) -> np.ndarray:
+    """Which of the spellings that are no numbers are a letter or two and digits."""
+    return numbers.bad & numbers.cells.matching(r"^\pL{1,2}\d[\w.]*$")
+
+
+def _names_code(name: str) -> bool:
+    """Among codes a word is no fault. `date_id` is a code, and may yet hold dates."""
+    is_first = starts_with(name, "id_mark") and starts_with(name, "code")
+    return is_first or ends_in(name, "id_mark", "postcode", "article_code", "contact")
+
+
+def names_date(name: str) -> bool:
+    """Not `days_since_born` or `paid_to_date`, which are quantities."""
+    return says(name, "date") and not says(name, "counted", "to_date", "postcode")
 
 
 def _is_sign(unit: str) -> bool:
@@ -134,15 +157,20 @@ def are_thousands(values: np.ndarray) -> bool:
     return not (np.floor(values) < values).any()
 
 
-def are_day_counts(values: np.ndarray, name: str, is_time: bool) -> bool:
+def are_day_counts(values: np.ndarray) -> bool:
     """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
-    named = _DATE_NAME.search(name) and not _NO_DATE_NAME.search(name)
-    return bool((is_time or named) and len(_day_counts(values, _DAY_COUNTS)))
+    return bool(_day_counts(values, _DAY_COUNTS))
+
+
+def unplaced_day_count(values: np.ndarray) -> int | None:
+    """The last of such a column's days, if it could be counted from 1900, 1960 or 1970."""
+    last = np.fmax.reduce(values, initial=0)
+    return int(last) if _DAY_COUNTS[0][0] <= last <= _LAST_UNPLACED_DAY else None
 
 
 def possible_day_count(values: np.ndarray, name: str) -> tuple[str, str] | None:
     """A number and its date, if the column's range is that of dates and seldom of amounts."""
-    no_date = _CODE_NAME.search(name) or _NO_DATE_NAME.search(name)
+    no_date = _names_code(name) or says(name, "counted", "postcode", "nominal", "amount")
     days = [] if no_date else _day_counts(values, _LIKELY_DAY_COUNTS)
     if len(days) < _FEW_DAYS:
         return None

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.reading.cells import centuries, dates, numbers, per_cent, units
+from scoreline.reading.cells import centuries, dates, durations, numbers, per_cent, units
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import (
     Facts,
@@ -190,7 +190,7 @@ def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: 
         return _parse_dates(rule, column, missing)
     # The fast way takes 1.234 for a fraction, which is right only where that is the rule.
     usual = decimal or rule.convention or (None if rule.thousands else numbers.POINT)
-    column = numbers.flags_as_digits(column)
+    column = durations.as_minutes(column) if rule.duration else numbers.flags_as_digits(column)
     plain = numbers.plain_numbers(column)
     if plain and (usual == numbers.POINT or not numbers.may_be_grouped(column)):
         return plain

@@ -23,6 +23,7 @@ class ColumnRule(Stored):
     # the training file did not show it.
     convention: str | None = None
     unit: str = ""
+    duration: bool = False  # cells such as 05:25 and 17h 35m are minutes
     thousands: bool = False  # only whole numbers, some large: 4,680 is no fraction here
     # Per cent: the least and greatest size. They never rescale a cell, but may refuse one.
     sizes: tuple[float, float] | None = None

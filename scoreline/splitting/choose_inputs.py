@@ -1,144 +1,188 @@
-"""Decide on the training rows which columns are inputs."""
+"""Give each column its role. A run follows params, and leaves out only what the rows prove."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from scoreline.columns import identifiers
+from scoreline.columns.record import DECLARED, INPUT, LEFT_OUT, ColumnRecord, is_date, type_of
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
-from scoreline.splitting.absolute_dates import holds_dates, mirrors_time
 from scoreline.splitting.data_account import ColumnFindings
-from scoreline.splitting.lineage import ROLE_WORDS, Lineage, first_rows
-from scoreline.splitting.people import identifies_people
+from scoreline.splitting.lineage import Lineage, first_rows
+from scoreline.splitting.people import person_keys
 from scoreline.splitting.public_levels import FEWEST_PEOPLE, ordered_levels, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
-from scoreline.splitting.serial_numbers import why_serial
-from scoreline.splitting.text_columns import holds_text, protected_words, why_not_words
+from scoreline.splitting.text_columns import CODES, holds_text, protected_words, why_not_words
 
 _NEARLY_CONSTANT = 0.99
 _NEAR_COPY = 0.995
 _COUNTED_ROWS, _CORRELATION_ROWS = 50_000, 10_000
 
 
+class UndeclaredError(UserError):
+    """`suspects` look like contacts, ids or dates, and params do not say what they are."""
+
+    def __init__(self, suspects: Mapping[str, str], roles: Roles) -> None:
+        def line(key: str) -> str:
+            names = [*getattr(roles.params.columns, key), *suspects]
+            return f"  {key}: [{', '.join(names)}]"
+
+        lines = ["params.yaml does not say what to do with these columns:"]
+        lines += [f"  {name}: {why}" for name, why in suspects.items()]
+        lines += ["To leave them out, write under columns:", line("exclude")]
+        lines += ["For any that a model should use as it is, write:", line("allow")]
+        if dates := [name for name, why in suspects.items() if why == identifiers.DATE]:
+            lines.append(date_advice(dates[0], roles.time))
+        super().__init__("\n".join(lines))
+        self.suspects = suspects
+
+
+def date_advice(name: str, time: str | None) -> str:
+    needed = "" if time else "name the case's date, say decided_on, as columns.time, and "
+    feature = f"date_diff('day', {name}, {time or 'decided_on'})"
+    return f"To learn from a date, {needed}add a feature such as {feature}."
+
+
 def choose_inputs(lineage: Lineage) -> tuple[Inputs, ColumnFindings]:
-    """The inputs, and an account of the columns that are not or that deserve a look."""
+    """The inputs, and an account of every column. It reads only the training rows."""
     rows, roles, frame = lineage.rows, lineage.roles, lineage.rows.frame
-    # A key's size means nothing, while a few labels, such as airports, may well tell something.
-    keys = {n: to for n, to in lineage.history.key_columns.items() if frame[n].dtype.kind == "f"}
-    barred = {name: f"it is the key to {table}" for name, table in keys.items()} | _barred(roles)
-    barred |= lineage.telling_duration(name for name in frame if name[0] != "_")
-    free = [str(name) for name in frame if name not in barred and name[0] != "_"]
-    texts = _texts(rows, free, roles)
-    barred |= {name: why for name, why in texts.items() if why}
-    barred |= dict(_unlearnable(frame[[name for name in free if name not in texts]]))
-    inputs = _inputs(rows, [name for name in free if name not in barred], texts, roles)
-    barred |= lineage.carrying([item.name for item in inputs], "protected", "benchmark", "weight")
-    barred |= _identifying([item for item in inputs if item.name not in barred], lineage)
-    inputs = [item for item in inputs if item.name not in barred]
+    names = [str(name) for name in frame if name[0] != "_"]
+    declared = _declared(lineage)
+    free = [name for name in names if name not in declared]
+    left = lineage.carrying(free, "protected", "benchmark", "weight")
+    left |= lineage.telling_duration(free)
+    left |= _identifying([name for name in free if name not in left], lineage)
+    texts = _texts(rows, [name for name in free if name not in left], roles)
+    left |= {name: why for name, why in texts.items() if why}
+    inputs = _inputs(rows, [name for name in free if name not in left], texts, roles)
+    for item in inputs:
+        if item.type == "category" and not item.levels and frame[item.name].notna().any():
+            left[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"
+    inputs = [item for item in inputs if item.name not in left]
+    constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     # Of two copies the first stays, so one with a constraint or an order must come first.
     ranked = sorted(inputs, key=lambda item: (not item.monotone, not item.ordered))
-    copies = _copies(frame, [item.name for item in ranked], texts)
-    constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
-    usable = [item for item in inputs if item.name not in copies and item.name not in constant]
+    copies = _copies(frame, [item.name for item in ranked if item.name not in constant], texts)
+    spare = dict.fromkeys(constant, "it never varies")
+    spare |= {name: f"it copies {other}" for name, other in copies.items()}
+    usable = [item for item in inputs if item.name not in spare]
+    barred = {name: why for name, (_, why) in declared.items()} | left
     if not usable:
-        left_out = "".join(f"\n  {name}: {why}" for name, why in barred.items())
+        left_out = "".join(f"\n  {name}: {why}" for name, why in (barred | spare).items())
         raise UserError(
             f"No column is left as an input. Look at `columns` in params.yaml.{left_out}"
         )
+    parts = declared | {name: (LEFT_OUT, why) for name, why in (left | spare).items()}
     account = ColumnFindings(
         inputs=[item.name for item in usable],
         not_inputs=barred,
         constant=constant,
         nearly_constant=dict(_nearly_constant(frame, usable)),
-        copies={name: of for name, of in copies.items() if name not in constant},
+        copies=copies,
         near_copies=dict(_near_copies(frame, usable)),
+        records=list(_records(names, parts, usable, lineage)),
     )
-    spare = [item for item in inputs if item not in usable]
-    return Inputs(usable=usable, spare=spare, barred=barred), account
+    unused = [item for item in inputs if item.name in spare]
+    return Inputs(usable=usable, spare=unused, barred=barred), account
 
 
-def _barred(roles: Roles) -> dict[str, str]:
-    words = reversed(ROLE_WORDS.items())
-    barred = {name: f"it is {role}" for key, role in words for name in roles.listed(key)}
-    barred[roles.target] = "it is the target"
+def _records(
+    names: list[str], parts: dict[str, tuple[str, str]], usable: list[Input], lineage: Lineage
+) -> Iterator[ColumnRecord]:
+    """`parts` holds the role of each column that is no input, and why."""
+    task, frame = lineage.rows.task, lineage.rows.frame
+    types = {name: type_of(frame[name]) for name in names}
+    types |= {item.name: "ordered" if item.ordered else item.type for item in usable}
+    for name, kind in ({task.target: "category" if task.classifies else "number"} | types).items():
+        role, why = parts.get(name, (INPUT, ""))
+        yield ColumnRecord(name=name, origin=lineage.origin(name), type=kind, role=role, why=why)
+
+
+def _declared(lineage: Lineage) -> dict[str, tuple[str, str]]:
+    """Each column that params give a part other than an input's, with that role and why."""
+    roles, frame = lineage.roles, lineage.rows.frame
+    found = {roles.target: ("target", "it is the target")}
     if roles.exposure:
-        barred[roles.exposure] = "it is the exposure"
+        found[roles.exposure] = ("exposure", "it is the exposure")
+    if duration := lineage.rows.task.duration:
+        found[duration] = ("duration", "it is the duration")
+    for key, (role, words) in DECLARED.items():
+        for name in roles.listed(key):
+            found.setdefault(name, (role, f"it is {words}"))
     if roles.params.split.method in ("group", "column"):
-        barred.setdefault(roles.split_column, "it decides the split")
-    return barred
-
-
-def _identifying(inputs: list[Input], lineage: Lineage) -> dict[str, str]:
-    """Columns that only tell which row, person or day it is."""
-    rows, allowed = lineage.rows, lineage.roles.listed("allow")
-    in_file = np.argsort(rows.frame[ROW].to_numpy(), kind="stable")
-    people = in_file[np.isin(in_file, first_rows(rows))]
-    made = {*lineage.features.names, *lineage.history.names}
-    time, sample = lineage.roles.time, sample_rows(len(rows), _CORRELATION_ROWS)
-    found = {}
-    for item in inputs:
-        column = rows.frame[item.name]
-        if item.type != "text" and identifies_people(column):
-            found[item.name] = "it identifies people"
-        elif item.name not in allowed and holds_dates(column, item.special):
-            found[item.name] = _why_no_date(item, time)
-        elif (
-            time
-            and item.name not in (*allowed, *made)
-            and mirrors_time(column.iloc[sample], rows.frame[time].iloc[sample])
-        ):
-            found[item.name] = (
-                f"it only counts the time to or from {time} (if not, add it to columns.allow)"
-            )
-        elif item.type == "category" and not item.levels and column.notna().any():
-            found[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"
-        # A table's only column is what the study is about, even if it runs 1, 2, 3.
-        elif item.type == "number" and item.name not in (*allowed, *made) and len(inputs) > 1:
-            values = item.values(column)
-            why = why_serial(values[in_file[:_COUNTED_ROWS]])
-            # A customer's number repeats with her rows.
-            if why is None and len(people) < len(rows):
-                why = why_serial(values[people[:_COUNTED_ROWS]])
-            if why:
-                found[item.name] = f"{why} (if it is a quantity, add it to columns.allow)"
+        found.setdefault(roles.split_column, ("split", "it decides the split"))
+    for name, table in person_keys(frame, roles).items():
+        found.setdefault(name, ("id", f"it is the key to {table}"))
+    for name, table in lineage.history.key_columns.items():
+        # A key's size means nothing, while a few labels, such as airports, may tell something.
+        is_label = type_of(frame[name]) == "category" and not identifiers.suspicion(frame[name])
+        if not is_label and name not in roles.listed("allow"):
+            found.setdefault(name, ("key", f"it is the key to {table}"))
     return found
 
 
-def _why_no_date(item: Input, time: str | None) -> str:
-    needs = [] if item.type == "date" else ["once it is read as a date"]
-    needs += [] if time else ["with the case's date as columns.time"]
-    feature = f"date_diff('day', {item.name}, {time or 'decided_on'})"
-    return (
-        "it is a date, which will not mean the same next year (use its distance from the case's "
-        f"date: {''.join(f'{need}, ' for need in needs)}add the feature {feature}; or keep it "
-        "with columns.allow)"
-    )
+def _identifying(names: list[str], lineage: Lineage) -> dict[str, str]:
+    """The dates that params make or use as parts, with the reason that they are no inputs. Any
+    other column that looks like a contact, an id or a date stops the run."""
+    rows, features, history = lineage.rows, lineage.features, lineage.history
+    made = {name for name in names if lineage.origin(name) in ("history", "feature")}
+    in_file = np.argsort(rows.frame[ROW].to_numpy(), kind="stable")[:_COUNTED_ROWS]
+    frame = rows.frame.iloc[in_file]
+    found = suspects(frame, [name for name in names if name not in made], lineage.roles)
+    found |= suspects(frame, list(made), lineage.roles, made=True)
+    if len(people := first_rows(rows)) < len(rows) and len(names) > 1:
+        # A customer's number repeats with her rows.
+        own = [name for name in names if name not in made and name not in found]
+        again = suspects(frame[np.isin(in_file, people)], own, lineage.roles)
+        found |= {name: why for name, why in again.items() if why == identifiers.RUNNING}
+    used = made | features.sources(features.names) | history.read_by(history.summaries)
+    dates = {name: found[name] for name in names if name in found and name in used}
+    dates = {name: why for name, why in dates.items() if is_date(frame[name])}
+    if undeclared := {name: found[name] for name in names if name in found and name not in dates}:
+        raise UndeclaredError(undeclared, lineage.roles)
+    return dates
+
+
+def suspects(
+    frame: pd.DataFrame, names: list[str], roles: Roles, made: bool = False
+) -> dict[str, str]:
+    """Those of `names` that look like a contact, an id or a date, each with the reason.
+
+    `frame` is in the file's order. A column that is `made` by a formula may well count something.
+    """
+    types, special, allowed = roles.mapped("types"), roles.mapped("special"), roles.listed("allow")
+    time, found = frame.get(roles.time), {}
+    for name in names:
+        column = frame[name][~frame[name].isin(special[name])] if name in special else frame[name]
+        if name in allowed or types.get(name) == "number" or column.nunique() < 2:
+            continue
+        if type_of(column) != "text":
+            why = identifiers.suspicion(column, time if time is None else time[column.index])
+        elif (why := why_not_words(column)) not in (identifiers.CONTACT, CODES):
+            continue
+        is_sure = why in (identifiers.CONTACT, identifiers.DATE, identifiers.DIGITS)
+        # A table's only column is what the study is about, even if it runs 1, 2, 3.
+        if why and (is_sure or not (made or name in types or len(names) == 1)):
+            found[name] = why
+    return found
 
 
 def _texts(rows: Rows, names: list[str], roles: Roles) -> dict[str, str | None]:
-    """In a study with a `words` model: the columns of text, each with any reason against it."""
+    """The columns of text, each with the reason that no model can read it, if there is one."""
+    frame, allowed = rows.frame, roles.listed("allow")
     if not any(entry.kind == "words" for entry in roles.params.candidates.values()):
-        return {}
+        why = "it is free text (add a model of kind words to learn from it)"
+        return {name: why for name in names if type_of(frame[name]) == "text"}
     labels = [name for name, kind in roles.mapped("types").items() if kind == "category"]
     return {
-        name: why_not_words(rows.frame[name], rows.groups)
+        name: None if name in allowed else why_not_words(frame[name], rows.groups)
         for name in names
-        if name not in labels and holds_text(rows.frame[name], rows.groups)
+        if name not in labels and holds_text(frame[name], rows.groups)
     }
-
-
-def _unlearnable(frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = column.nunique()
-            if levels > 25 and levels > 0.8 * column.count():
-                yield str(name), "nearly every row has its own value"
-        elif column.dtype.kind not in "fiM":
-            hint = "" if why_not_words(column) else " (add a model of kind words to learn from it)"
-            yield str(name), f"it is free text{hint}"
 
 
 def _inputs(rows: Rows, names: list[str], texts: Collection[str], roles: Roles) -> list[Input]:

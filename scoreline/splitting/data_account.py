@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from scoreline.columns.record import INPUT, ColumnRecord
 from scoreline.core.typed_result import Result
 from scoreline.reading.account import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
@@ -43,18 +44,15 @@ class ColumnFindings(Result):
     # Each with the column that it repeats.
     copies: dict[str, str]
     near_copies: dict[str, str]
+    records: list[ColumnRecord]
 
-    def left_out(self, target: str) -> str:
+    def left_out(self) -> str:
         """Lines for a terminal, or "". Columns with one reason share a line, and none is cut."""
         names: dict[str, list[str]] = {}
-        reasons = self.not_inputs | dict.fromkeys(self.constant, "it never varies")
-        for name, why in reasons.items():
-            if name != target:
-                names.setdefault(why, []).append(name)
+        for record in self.records:
+            if record.role not in (INPUT, "target"):
+                names.setdefault(record.why, []).append(record.name)
         lines = [f"{', '.join(alike)}: {why}" for why, alike in names.items()]
-        if self.copies:
-            pairs = ", ".join(f"{name} (of {other})" for name, other in self.copies.items())
-            lines.append(f"{pairs}: it is a copy")
         wrap = textwrap.TextWrapper(_WIDTH, "  ", "      ", break_long_words=False)
         return "\n".join(["Not inputs:", *map(wrap.fill, lines)]) if lines else ""
 
@@ -64,7 +62,7 @@ class DataAccount(ColumnFindings, _Cases):
     layout: dict[str, Any]
     columns: dict[str, ColumnAccount]
 
-    def summary(self, target: str) -> str:
+    def summary(self) -> str:
         """For a terminal."""
         rows = self.rows
         counts = (
@@ -72,7 +70,7 @@ class DataAccount(ColumnFindings, _Cases):
             f"{rows.in_file - rows.used:,} set aside. Inputs: {len(self.inputs):,}. "
             f"See {paths.DATA_METRICS}."
         )
-        return "\n".join(filter(None, [counts, self.left_out(target)]))
+        return "\n".join(filter(None, [counts, self.left_out()]))
 
 
 def data_account(

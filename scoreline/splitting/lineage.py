@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import DECLARED, Origin
+from scoreline.columns.sensitive import is_known
 from scoreline.core.inputs import as_number
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
-
-# Whether one column is another under a different name, code, unit or banding.
 
 # A recoding may disagree this often, as a share of what unrelated columns would: typing errors.
 _SLIPS = 0.05
@@ -22,11 +22,13 @@ _EVIDENCE = 12
 _RANK_CORRELATION = 0.995
 # Merging the labels of a finer column, as a region does postcodes, leaves little of it.
 _MOST_MERGED = 30
+_COMPARED_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Coding:
-    """A column, on rows that are each of another person."""
+    """A column, on rows that are each of another person. Its methods tell whether it is another
+    column under a different name, code, unit or banding."""
 
     column: pd.Series
 
@@ -88,25 +90,21 @@ def _centred_ranks(codes: np.ndarray) -> np.ndarray:
     return (sizes.cumsum() - sizes / 2)[codes] - len(codes) / 2
 
 
-# What each column is made from, and so which carry something that must not be used.
-
-_COMPARED_ROWS = 5000
-ROLE_WORDS = {
-    "id": "an id",
-    "time": "the date of the case",
-    "weight": "the sample weight",
-    "benchmark": "a benchmark score",
-    "protected": "protected",
-    "exclude": "excluded",
-}
-
-
 @dataclass(frozen=True)
 class Lineage:
     rows: Rows
     roles: Roles
     features: Features
     history: History
+
+    def origin(self, name: str) -> Origin:
+        if name == self.roles.target and self.roles.params.target.derive:
+            return "derived outcome"
+        if name in self.features.names:
+            return "feature"
+        if name in self.history.looked_up:
+            return "lookup"
+        return "history" if name in self.history.names else "file"
 
     def parts(self, name: str) -> set[str]:
         """The raw columns, history and other features that go into a column."""
@@ -126,7 +124,7 @@ class Lineage:
         if not (listed or self.history.barred):
             return {}
         parts = {name: self.parts(name) for name in names}
-        reasons = {name: f"it is {ROLE_WORDS[key]}" for name, key in listed.items()}
+        reasons = {name: f"it is {DECLARED[key][1]}" for name, key in listed.items()}
         reasons = self.history.barred | reasons
         # To protect "over 60" is not to protect the age that it is made from.
         exempt = set(listed).union(*map(self.parts, listed))
@@ -163,17 +161,31 @@ class Lineage:
         return found
 
     def _as_copy(self, name: str, listed: dict[str, str]) -> str | None:
-        own = Coding(self._people[name])
+        """`columns.allow` overrides a recoding, which is inferred, but not a copy."""
         for other, key in listed.items():
-            original = self._codings.setdefault(other, Coding(self._people[other]))
-            if own.recodes(original) if key == "protected" else own.copies(original):
-                verb = "copies" if own.copies(original) else "recodes"
-                return f"it {verb} {other}, which is {ROLE_WORDS[key]}"
+            known, original = self._original(other, key)
+            own = Coding(self._people[name][known])
+            if own.copies(original):
+                return f"it copies {other}, which is {DECLARED[key][1]}"
+            if key == "protected" and own.recodes(original) and name not in self._allowed:
+                return f"it recodes {other}, which is protected"
         return None
 
+    def _original(self, name: str, key: str) -> tuple[np.ndarray, Coding]:
+        """The rows to compare on. To mark where a sex is unknown is not to tell anybody's."""
+        if name not in self._originals:
+            column = self._people[name]
+            known = is_known(column) if key == "protected" else np.ones(len(column), bool)
+            self._originals[name] = known, Coding(column[known])
+        return self._originals[name]
+
     @cached_property
-    def _codings(self) -> dict[str, Coding]:
+    def _originals(self) -> dict[str, tuple[np.ndarray, Coding]]:
         return {}
+
+    @cached_property
+    def _allowed(self) -> list[str]:
+        return self.roles.listed("allow")
 
     @cached_property
     def _people(self) -> pd.DataFrame:

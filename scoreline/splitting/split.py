@@ -1,15 +1,14 @@
 """Set aside the rows outside the study, then fix the test rows and the folds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import as_number
-from scoreline.core.names import snake_case
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task, shape_of
 from scoreline.features.outcome import WINDOW_OPEN
@@ -21,18 +20,21 @@ from scoreline.splitting.follow_up import (
     testing_matured,
     with_follow_up,
 )
-from scoreline.splitting.group_folds import codes_of, contact_codes, copy_codes, join_groups
-from scoreline.splitting.near_rows import near_copy_codes, stretch_codes
+from scoreline.splitting.group_folds import codes_of, join_groups
+from scoreline.splitting.look_alikes import MATERIAL, look_alikes
 from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
-from scoreline.splitting.people import identifies_people, personal_columns
-from scoreline.splitting.returning import is_fixed
+from scoreline.splitting.people import is_copied, people_of, ties_most
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import FOLLOW_UP, GROUP, OUTCOME, ROW, TIME, WEIGHT, Folds, Rows
 from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
-# More of the test rows than this cannot be a few slips in a split that was meant to part them.
-_MET = 0.05
+# Sets of columns, each with a code a row that is equal for rows that look alike in them.
+_Links = list[tuple[list[str], np.ndarray]]
+
+
+class LookAlikeError(UserError):
+    """A split by time would test on rows whose outcomes training has seen."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,18 @@ class Divided:
     young: pd.DataFrame | None = None
 
 
-def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
+def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) -> Divided:
+    """`frame` is featurized, and `made` names the columns that lookups and history added."""
     roles = _with_gap(Roles(params, frame.columns.tolist()), frame)
     roles.refuse_target("id", "weight")
     set_aside: dict[str, int] = {}
     rows, declined = _study_rows(frame, roles, set_aside)
-    if (groups := _groups(rows.frame, roles)) is not None:
+    groups, links = _groups(rows.frame, roles, made)
+    if groups is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
     parts = METHODS[params.split.method](rows, testing_matured(rows, roles))
+    if params.split.method == "time":
+        _refuse_recalled(rows, parts, links)
     if parts.other_side:
         set_aside["person_on_other_side"] = parts.other_side
     if in_gap := len(rows) - len(parts.train) - len(parts.test) - parts.other_side:
@@ -69,7 +75,7 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
         set_aside["too_young"] = len(young)
     _check_parts(rows, parts)
     if declined is not None:
-        declined = _teaching(rows, declined, parts, roles, parts.folds.look_back)
+        declined = _teaching(rows, declined, parts, roles, made, parts.folds.look_back)
         unused = set_aside.pop("declined") - len(declined)
         set_aside |= {"declined_inferred": len(declined), "declined_unused": unused}
     if params.target.population_rate is not None:
@@ -84,7 +90,7 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
     hidden = [name for name in (OUTCOME, WEIGHT, *FOLLOW_UP) if name in test]
-    inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts))
+    inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts, roles, links))
     if declined is not None:
         notes.append(
             f"Declined rows: {len(declined):,} teach the models, and {unused:,} do not. "
@@ -98,7 +104,7 @@ def split_rows(frame: pd.DataFrame, params: Params) -> Divided:
 
 
 def all_rows(
-    frame: pd.DataFrame, params: Params, in_time_order: bool
+    frame: pd.DataFrame, params: Params, made: Collection[str], in_time_order: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """For a fit that is never tested: every row with an outcome, and the declined that teach."""
     roles = Roles(params, frame.columns.tolist())
@@ -106,14 +112,14 @@ def all_rows(
     if in_time_order:
         rows = rows.take(np.argsort(_times(rows.frame, roles).to_numpy(), kind="stable"))
         rows = _with_times(rows, roles)
-    if (groups := _groups(rows.frame, roles)) is not None:
+    if (groups := _groups(rows.frame, roles, made)[0]) is not None:
         rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
     every = np.arange(len(rows))
     if params.target.population_rate is not None:
         rows = _at_population_rate(rows, every, params.target.population_rate)
     if declined is not None:
         parts = Parts(every, every[:0], Folds(np.empty((len(rows), 0))))
-        declined = _teaching(rows, declined, parts, roles, in_time_order)
+        declined = _teaching(rows, declined, parts, roles, made, in_time_order)
     return rows.frame, declined
 
 
@@ -126,30 +132,43 @@ def _with_times(rows: Rows, roles: Roles) -> Rows:
 
 
 def _teaching(
-    rows: Rows, declined: pd.DataFrame, parts: Parts, roles: Roles, in_time_order: bool
+    rows: Rows,
+    declined: pd.DataFrame,
+    parts: Parts,
+    roles: Roles,
+    made: Collection[str],
+    in_time_order: bool,
 ) -> pd.DataFrame:
     both = pd.concat([rows.frame[declined.columns], declined], ignore_index=True)
     times = as_number(_times(both, roles)) if in_time_order else None
-    applicants = Applicants(len(rows), both[WEIGHT].to_numpy(), _groups(both, roles), times)
+    applicants = Applicants(
+        len(rows), both[WEIGHT].to_numpy(), _groups(both, roles, made)[0], times
+    )
     return applicants.teaching(declined, parts.train, parts.test, parts.folds)
 
 
-def _notes(rows: Rows, parts: Parts) -> Iterator[str]:
+def _notes(rows: Rows, parts: Parts, roles: Roles, links: _Links) -> Iterator[str]:
     if rows.task.name == "binary" and 2 * rows.y.sum() == len(rows) and rows.weight.std() == 0:
         yield (
             "Exactly half of the rows are events. If they were sampled so, probabilities and "
             "precision will be too high until you set target.population_rate in params.yaml."
         )
-    if (groups := rows.groups) is None:
-        return
-    sizes = np.bincount(groups)
-    linked = f"Rows: {sizes[sizes > 1].sum():,} share a person, a record or a run with another row."
-    if seen := np.isin(groups[parts.test], groups[parts.train]).mean():
-        yield f"{linked} {seen:.0%} of the test rows are of people met in training."
-    elif parts.other_side:
-        yield f"{linked} To keep each on one side, {parts.other_side:,} rows are set aside."
-    else:
-        yield f"{linked} Each stays on one side of the split."
+    if parts.other_side:
+        yield (
+            "Each person has one outcome on all of her rows, so a model would only recall it. To "
+            f"test on other people, {parts.other_side:,} rows are set aside."
+        )
+    elif (people := people_of(rows.frame, roles)) is not None:
+        seen = np.isin(people[parts.test], people[parts.train]).mean()
+        yield (
+            f"{seen:.0%} of the test rows are of people met in training."
+            if seen
+            else "Each person's rows stay on one side of the split."
+        )
+    for columns, codes in links if not parts.folds.look_back else ():
+        alike = pd.Index(codes).duplicated(keep=False).sum()
+        where = f" in {listing(columns)}" if len(columns) <= 6 else ""
+        yield f"{alike:,} rows look like another row{where}, so each stays in that row's fold."
 
 
 def _with_gap(roles: Roles, frame: pd.DataFrame) -> Roles:
@@ -226,61 +245,52 @@ def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
     return frame[roles.time]
 
 
-def _groups(frame: pd.DataFrame, roles: Roles) -> np.ndarray | None:
-    """Rows of one id, one group or one person. `random` lets them part, yet intervals must still
-    treat an id's rows as one."""
-    method, ids = roles.params.split.method, roles.listed("id")
-    # With several id columns, such as customer and visit, any that repeats ties rows together,
-    # unless it has so few values that it only numbers the visits.
-    finest_first = sorted(ids, key=lambda name: -frame[name].nunique())
-    codings = [codes_of(frame[[name]]) for name in finest_first]
-    while len(codings) > 1 and _tie_most(codings):
-        codings.pop()
+def _groups(
+    frame: pd.DataFrame, roles: Roles, made: Collection[str]
+) -> tuple[np.ndarray | None, _Links]:
+    """Each row's group, and the look-alikes among the groups. `random` lets a group part, yet
+    intervals must still treat a person's rows as one."""
+    method, people = roles.params.split.method, people_of(frame, roles)
+    codings = [] if people is None else [people]
     if method == "group":
         codings.append(codes_of(frame[[roles.split_column]]))
-    for coding in _inferred_links(frame, roles) if method != "random" else ():
+    links = []
+    for columns, codes in look_alikes(frame, roles, made) if method != "random" else ():
         # Links can chain, as when two people share a phone. What was only inferred must give way.
-        if not _tie_most([*codings, coding]) and not _is_overruled(coding, frame, roles):
-            codings.append(coding)
-    return join_groups(codings)
+        if _count([*codings, codes]) == _count(codings) or ties_most([*codings, codes]):
+            continue
+        if not _is_overruled(codes, frame, roles):
+            codings.append(codes)
+            links.append((columns, codes))
+    return join_groups(codings), links
 
 
-def _inferred_links(frame: pd.DataFrame, roles: Roles) -> Iterator[np.ndarray]:
-    params = roles.params
-    outside = {*roles.listed("id"), *roles.listed("weight")}
-    names = [name for name in frame if name not in outside and not name.startswith("_")]
-    contacts = [name for name in names if identifies_people(frame[name])]
-    yield from (contact_codes(frame[name]) for name in contacts)
-    if records := [name for name in names if name not in roles.listed("exclude")]:
-        yield copy_codes(frame[records])
-    # A feature agrees wherever its parts do, so it would count them twice.
-    made = {*map(snake_case, [*params.history, *params.features]), roles.time, *contacts}
-    # So does a lookup's column wherever its key does, be that a plane or a product.
-    made |= {name for name in names if name.startswith(tuple(f"{t}_" for t in params.related))}
-    if columns := personal_columns(frame[[name for name in names if name not in made]]):
-        yield copy_codes(frame[columns])
-    measured = frame[[name for name in records if name not in made]]
-    # Where dates or ids say how the rows follow each other, they decide the split.
-    is_bare = roles.time is None and all(frame[name].is_unique for name in roles.listed("id"))
-    if is_bare and (stretches := stretch_codes(measured)) is not None:
-        yield stretches
-    elif (copies := near_copy_codes(measured)) is not None:
-        yield copies
+def _count(codings: list[np.ndarray]) -> int | None:
+    groups = join_groups(codings)
+    return None if groups is None else groups.max()
 
 
 def _is_overruled(codes: np.ndarray, frame: pd.DataFrame, roles: Roles) -> bool:
     """Where the user's own test is of things met in training, such as one mix of concrete at
-    another age, the folds should be too. A fixed outcome would only be learned by heart."""
+    another age, the folds should be too. A copied outcome would only be learned by heart."""
     if roles.params.split.method != "column":
         return False
     in_test = marked_as_test(frame[roles.split_column])
-    met = np.isin(codes[in_test], codes[~in_test]).sum() > _MET * in_test.sum()
-    return bool(met) and not is_fixed(frame[OUTCOME].to_numpy()[~in_test], codes[~in_test])
+    met = np.isin(codes[in_test], codes[~in_test]).sum() > MATERIAL * in_test.sum()
+    return bool(met) and not is_copied(frame[OUTCOME].to_numpy()[~in_test], codes[~in_test])
 
 
-def _tie_most(codings: list[np.ndarray]) -> bool:
-    groups = join_groups(codings)
-    return groups is not None and np.median(np.bincount(groups)[groups]) > len(groups) / 10
+def _refuse_recalled(rows: Rows, parts: Parts, links: _Links) -> None:
+    """No row is dropped for looking like another, so only the user can settle this."""
+    for columns, codes in links:
+        met = np.isin(codes[parts.test], codes[parts.train]).sum()
+        if met > MATERIAL * len(parts.test) and is_copied(rows.y[parts.train], codes[parts.train]):
+            raise LookAlikeError(
+                f"{met:,} of the latest rows look like earlier rows in {listing(columns)}, and "
+                "such rows share their outcome, so a model would only recall it. In params.yaml, "
+                "name the column that says whose row it is under columns.id, or set split.method "
+                "to stratified. If the rows are unrelated, add those columns to columns.allow."
+            )
 
 
 def _too_few(count: int, place: str) -> UserError:

@@ -12,7 +12,7 @@ from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
 from scoreline.core.schema import Split
 from scoreline.splitting.group_folds import deal_folds, deal_test, strata_of
-from scoreline.splitting.returning import lots, must_part, parted
+from scoreline.splitting.people import is_copied, people_of
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import FIT, HELD_OUT, UNUSED, Folds, Rows
 
@@ -71,10 +71,9 @@ def marked_as_test(column: pd.Series) -> np.ndarray:
 def _by_column(rows: Rows, roles: Roles) -> Parts:
     in_test = marked_as_test(rows.frame[roles.split_column])
     if _marks_latest(rows, in_test, roles):
-        people = _people_to_part(rows, ~in_test, in_test)
         # With too few dates for that, the folds are dealt as usual.
         with suppress(UserError):
-            return _looking_back(~in_test, in_test, _days(rows, roles), people, roles)
+            return _looking_back(~in_test, in_test, _days(rows, roles), rows, roles)
     return _with_dealt_folds(rows, in_test, roles)
 
 
@@ -114,11 +113,11 @@ def _by_time(rows: Rows, roles: Roles) -> Parts:
     else:
         start = _test_from(split.test_from, rows.frame[roles.time])
     earlier, later = times < start - split.gap, times >= start
-    people, before = _people_to_part(rows, earlier, later), earlier.sum() + later.sum()
-    if people is not None:
-        goes_later = lots(people, roles.params.seed) < later.mean()
-        earlier, later = parted(earlier, later, people, goes_later)
-    parts = _looking_back(earlier, later, times, people, roles)
+    people, before = people_of(rows.frame, roles), earlier.sum() + later.sum()
+    if people is not None and is_copied(rows.y[earlier], people[earlier]):
+        goes_later = _lots(people, roles.params.seed) < later.mean()
+        earlier, later = _parted(earlier, later, people, goes_later)
+    parts = _looking_back(earlier, later, times, rows, roles)
     return replace(parts, other_side=int(before - earlier.sum() - later.sum()))
 
 
@@ -128,28 +127,32 @@ def _days(rows: Rows, roles: Roles) -> np.ndarray:
     return np.floor(as_number(column)) if column.dtype.kind == "M" else as_number(column)
 
 
-def _people_to_part(rows: Rows, earlier: np.ndarray, later: np.ndarray) -> np.ndarray | None:
-    if (people := rows.groups) is None or not (earlier.any() and later.any()):
-        return None
-    return people if must_part(rows.y[earlier], people[earlier], people[later]) else None
+def _parted(
+    earlier: np.ndarray, later: np.ndarray, people: np.ndarray, goes_later: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both masks, with each person who is in both left in one: the later where `goes_later`."""
+    in_both = np.isin(people, people[earlier]) & np.isin(people, people[later])
+    return earlier & ~(in_both & goes_later), later & ~(in_both & ~goes_later)
+
+
+def _lots(people: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each row, the same for all of one person's."""
+    return np.random.default_rng(seed).random(people.max() + 1)[people]
 
 
 def _looking_back(
-    earlier: np.ndarray,
-    later: np.ndarray,
-    times: np.ndarray,
-    people: np.ndarray | None,
-    roles: Roles,
+    earlier: np.ndarray, later: np.ndarray, times: np.ndarray, rows: Rows, roles: Roles
 ) -> Parts:
-    """The rows in time order, with folds that each learn from earlier rows of other `people`."""
+    """The rows in time order, with folds that each learn from earlier rows. Where a group has one
+    outcome, they learn from other groups."""
     split, order = roles.params.split, np.argsort(times, kind="stable")
     train, test = order[earlier[order]], order[later[order]]
     fit, held_out = _time_folds(times[train], split)
-    if people is not None:
+    if (groups := rows.groups) is not None and is_copied(rows.y[train], groups[train]):
         # Another draw than the test's, whose lucky people are no longer here.
-        turn = (lots(people, roles.params.seed + 1)[train] * split.folds).astype(int)
+        turn = (_lots(groups, roles.params.seed + 1)[train] * split.folds).astype(int)
         for k in range(split.folds):
-            fit[:, k], held_out[:, k] = parted(fit[:, k], held_out[:, k], people[train], turn == k)
+            fit[:, k], held_out[:, k] = _parted(fit[:, k], held_out[:, k], groups[train], turn == k)
     folds = Folds(np.select([held_out, fit], [HELD_OUT, FIT], UNUSED).astype(np.int8))
     return Parts(train, test, folds)
 

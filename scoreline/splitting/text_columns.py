@@ -1,10 +1,10 @@
 """Which columns are read as words, and which only say who someone is."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.identifiers import CONTACT, PROSE, is_contact
+from scoreline.columns.vocabulary import ends_in, says
 from scoreline.core.names import NO, YES
 from scoreline.core.texts import Texts
 from scoreline.splitting.public_levels import fewest_people, people_by_level
@@ -16,34 +16,13 @@ _ROWS = 5_000
 _MANY_LABELS, _RARE_SHARE = 25, 0.1
 # The share of cells that must have several words. Towns, of which a third may, stay labels.
 _PHRASED, _PHRASED_LABELS = 0.3, 0.6
-# No name or address runs to this many words. A column called `email` that does holds the letters.
-_PROSE = 15
-_PERSON = (
-    "first|last|middle|given|family|maiden|full|nick|user|screen|customer|client|applicant"
-    "|borrower|patient|passenger|employee|student|member|owner|host|contact|person|player|author"
-    "|agent|manager|driver|reviewer|buyer|seller|holder|doctor|guest|director|artist|rep"
-)
-_PERSONAL_NAME = re.compile(
-    rf"(^|_)(({_PERSON})s?_?names?|surname|forename|apellidos?|nachname|vorname|prenom|фио|фамилия"
-    r"|姓名|氏名|address|addr|street|direccion|adresse|адрес|地址|住所|e_?mail|phone|telephone|mobile"
-    r"|contact|iban|passport|ssn)(_?line)?_?\d*$"
-)
-# Under these, words in capitals are a title and not somebody's name.
-_THING = re.compile(
-    r"(^|_)(title|headline|subject|product|item|model|job|occupation|position|role|desc|description"
-    r"|text|review|comment|note|remark|summary|message|purpose|reason|category|tag|keyword|dish"
-    r"|course|variety|designation|genre|skill)s?(_|\d*$)"
-)
-_NAME = re.compile(r"(^|_)(name|nombre|nom|имя|名前)s?$")
 _PARTICLE = r"(?:de|del|la|van|von|der|da|di|bin|al)"
 _CAPITALISED = rf"[(\"]*(?:\p{{Lu}}[\pL\pM'’-]*|{_PARTICLE})[.,)\"]*"
 _NAME_SHAPE = rf"{_CAPITALISED}(?: +{_CAPITALISED}){{1,6}}|[\p{{Han}}\p{{Hangul}} ]{{2,5}}"
 _FEW_PLAIN_WORDS = r"[\pL\pM'’.,-]+(?: +[\pL\pM'’.,-]+){0,3}"
-_ADDRESS_SHAPE = (
-    r"(?is)\d+\w?,? .*\b(?:st|street|ave|avenue|rd|road|lane|ln|dr|drive|blvd|way|court|ct)\b.*"
-    r"|.*\b(?:[a-z]{2},? \d{5}(?:-\d{4})?|[a-z]{1,2}\d\w? \d[a-z]{2})"
-    r"|(?:\d+,? )?(?:calle|rue|rua|via|avenida|ул)\b.*|.*(?:straße|strasse|str\.) ?\d.*"
-)
+# The end of an address in the United States or in Britain.
+_POSTAL_SHAPE = r"(?is).*\b(?:[a-z]{2},? \d{5}(?:-\d{4})?|[a-z]{1,2}\d\w? \d[a-z]{2})"
+CODES = "it looks like an id, since it holds codes or single words that nearly all differ"
 
 
 def holds_text(column: pd.Series, groups: np.ndarray | None = None) -> bool:
@@ -62,12 +41,14 @@ def holds_text(column: pd.Series, groups: np.ndarray | None = None) -> bool:
 
 def why_not_words(column: pd.Series, groups: np.ndarray | None = None) -> str | None:
     """For a column that holds text: why no model may read it, if so."""
-    name, cells = str(column.name), _some(column)
+    cells = _some(column)
     texts = Texts.of(cells)
+    if is_contact(column):
+        return CONTACT
     if _phrased(texts) < _PHRASED or cells.str.fullmatch(r"[!-~]+").mean() > 0.8:
-        return "it holds codes or single words, nearly all different"
-    if np.median(texts.lengths) < _PROSE and _is_personal(name, cells):
-        return "it holds names, addresses or contact details"
+        return CODES
+    if np.median(texts.lengths) < PROSE and _is_personal(cells):
+        return CONTACT
     fewest = fewest_people(groups)
     if texts.people(None).max() < fewest:
         return f"no word of it is used by {fewest} people"
@@ -92,10 +73,11 @@ def _phrased(texts: Texts) -> float:
     return float(np.sum(texts.lengths > 1) / max(1, len(texts.lengths)))
 
 
-def _is_personal(name: str, cells: pd.Series) -> bool:
-    if _PERSONAL_NAME.search(name):
-        return True
-    if _THING.search(name):
+def _is_personal(cells: pd.Series) -> bool:
+    """Whether short texts have the shape of names or addresses."""
+    if says(cells.name, "thing"):
         return False
-    shape = _NAME_SHAPE + f"|{_FEW_PLAIN_WORDS}" * bool(_NAME.search(name))
-    return any(cells.str.fullmatch(f"(?:{one})").mean() > 0.7 for one in (shape, _ADDRESS_SHAPE))
+    shapes = [_NAME_SHAPE, _POSTAL_SHAPE]
+    if ends_in(cells.name, "name"):
+        shapes.append(_FEW_PLAIN_WORDS)
+    return any(cells.str.fullmatch(f"(?:{one})").mean() > 0.7 for one in shapes)

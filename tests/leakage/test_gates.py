@@ -78,7 +78,8 @@ def test_a_leaking_feature_is_traced_to_its_columns(tmp_path):
 )
 def test_public_tables(tmp_path, shared_data, file, target, task, name):
     params = study_params(task, source={"path": str(shared_data / file)})
-    study = Study(tmp_path, params | {"target": {"column": target, "task": task}, "columns": {}})
+    params["columns"] = {"id": ["PolicyNum"]} if target == "Freq" else {}
+    study = Study(tmp_path, params | {"target": {"column": target, "task": task}})
     if name is None:
         study.run("check")
     else:

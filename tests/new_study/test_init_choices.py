@@ -1,5 +1,7 @@
 """What `init` makes of a table: the task, the event, each column's part and the split."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,14 +43,15 @@ def repeated(*labels):
 @pytest.mark.parametrize(
     ("labels", "event", "why"),
     [
-        ((1, 1, 0), 1, "means yes"),
-        (("Sí", "Sí", "No"), "Sí", "means yes"),
-        ((True, True, False), "true", "means yes"),
+        ((1, 0, 0), 1, "means yes"),
+        (("Sí", "No", "No"), "Sí", "means yes"),
+        ((True, False, False), "true", "means yes"),
         ((1, 1, 2), 2, "rarer"),
         (("bad", "bad", "good"), "bad", "bad outcome"),
         (("Default", "Default", "No default"), "Default", "bad outcome"),
         (("Current", "Default", "Default"), "Default", "bad outcome"),
         (("clicked", "clicked", "not clicked"), "clicked", "denies"),
+        (("ckd", "ckd", "notckd"), "ckd", "denies"),
         (("1,0", "0,0", "0,0"), "1,0", "rarer"),
     ],
 )
@@ -217,7 +220,8 @@ def test_dates_before_the_case_give_features_and_those_after_it_are_excluded(stu
     applied = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 300, ROWS), "D")
     days = pd.to_timedelta(random.integers(1, 900, ROWS), "D")
     params = study_of(birth_date=applied - 20 * days, applied=applied, last_payment=applied + days)
-    assert (params.columns.time, params.columns.exclude) == ("applied", ["last_payment"])
+    assert params.columns.time == "applied"
+    assert params.columns.exclude == ["last_payment", "birth_date"]
     assert params.features == {
         "days_since_birth_date": "date_diff('day', birth_date, applied)",
         "day_of_week": "isodow(applied)",
@@ -236,11 +240,9 @@ SEASON = ["day_of_year", "days_from_midyear"]
         ("7D", SEASON),
     ],
 )
-def test_the_parts_of_the_date_that_training_covers_become_inputs(study_of, capsys, step, expected):
+def test_the_parts_of_the_date_that_training_covers_become_inputs(study_of, step, expected):
     params = study_of(applied=pd.date_range("2019-03-01", periods=ROWS, freq=step))
     assert list(params.features) == expected
-    left_out = capsys.readouterr().out.partition("Not inputs:")[2]
-    assert "applied" in left_out and not any(name in left_out for name in expected)
 
 
 @pytest.mark.parametrize("alone", [False, True])
@@ -255,18 +257,92 @@ def dates(random, start, days):
     return pd.Timestamp(start) + pd.to_timedelta(random.integers(0, days, ROWS), "D")
 
 
-def test_the_date_of_the_case_is_its_earliest_moment(study_of, random):
+def test_the_date_of_the_case_is_its_first_step(study_of, random):
     placed = dates(random, "2023-01-01", 700)
+    sent = placed + pd.to_timedelta(random.integers(0, 7, ROWS), "D")
+    params = study_of(a_date=sent, b_date=placed, c_date=placed.to_period("M").start_time)
+    assert (params.columns.time, params.columns.exclude) == ("b_date", ["a_date", "c_date"])
+
+
+def doubtful(random):
+    """A table that leaves the bad outcome, the case's date and an epoch open."""
+    return {
+        "y": repeated(1, 1, 1, -1),
+        "arrival": dates(random, "2023-01-01", 700),
+        "inspection": dates(random, "2022-01-01", 700),
+        "birth_date": random.integers(9000, 16_000, ROWS),
+    }
+
+
+def test_all_questions_come_at_once_each_with_its_options(study_of, random):
+    with pytest.raises(UserError) as caught:
+        study_of(**doubtful(random))
+    for option in [
+        "--positive -1 or --positive 1 --set decision.adverse=false",
+        "--set columns.time=arrival",
+        "--set columns.time=null",
+        "--set 'columns.types.birth_date=days since 1960-01-01'",
+    ]:
+        assert option in str(caught.value)
+
+
+def test_at_a_terminal_the_questions_are_asked_on_the_spot(study_of, random, monkeypatch):
+    monkeypatch.setattr("scoreline.cli.study_commands._at_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("2\n7\n2\n3\n"))
+    params = study_of(**doubtful(random))
+    assert params.columns.types == {"birth_date": "days since 1970-01-01"}
+    assert (params.target.positive, params.decision.adverse) == ([-1], True)
+    assert params.columns.time is None and "arrival" in params.columns.exclude
+
+
+@pytest.mark.parametrize(("target", "adverse"), [("default", True), ("approved", False)])
+def test_a_name_that_says_what_yes_means_needs_no_question(study_of, target, adverse):
+    params = study_of(target=target, **{target: repeated(1, 1, 1, 0)})
+    assert (params.target.positive, params.decision.adverse) == ([1], adverse)
+
+
+def test_labels_that_may_be_unfinished_are_asked_about(study_of):
+    with pytest.raises(UserError, match=r"--positive Lost --set target\.negative=Won or"):
+        study_of(y=repeated("Won", "Lost", "Stage 2"))
+
+
+def test_each_guess_is_written_down_and_the_table_has_every_column(
+    study_of, tmp_path, random, capsys
+):
     params = study_of(
-        order_id=np.arange(ROWS) // 2,
-        a_date=(placed := placed[np.arange(ROWS) // 2])
-        + pd.to_timedelta(random.integers(0, 7, ROWS), "D"),
-        b_date=placed,
-        c_date=placed - pd.to_timedelta(random.integers(0, 3000, ROWS // 2).repeat(2), "D"),
-        d_date=placed + pd.to_timedelta(random.integers(0, 500, ROWS // 2).repeat(2), "D"),
+        "columns.exclude=[b]",
+        "columns.allow=[gender]",
+        surname=[f"Name{n % 15}" for n in range(ROWS)],
+        gender=repeated("f", "m"),
+        sub_grade=random.choice([a + b for a in "ABC" for b in "123"], ROWS),
+        create_job=random.geometric(0.3, ROWS) ** 2 // 4,
+        zone=random.integers(1, 8, ROWS),
+        y_score=random.normal(size=ROWS).round(3),
+        leaves=[f"{n % 24:02}:{n % 7 * 5:02}" for n in range(ROWS)],
+        day=dates(random, "1999-01-01", 900).strftime("%y%m%d").astype(int),
     )
-    assert (params.columns.time, params.columns.exclude) == ("b_date", ["a_date", "d_date"])
-    assert list(params.features) == ["days_since_c_date", "day_of_year", "days_from_midyear"]
+    assert (params.columns.exclude, params.columns.protected) == (["b", "surname"], [])
+    assert params.columns.order == {"sub_grade": [a + b for a in "ABC" for b in "123"]}
+    text = (tmp_path / "study/params.yaml").read_text()
+    assert (
+        "# init: surname: it looks like a name, an address or a contact detail\n  exclude:" in text
+    )
+    assert "# init: zone: its numbers stand for labels\n" in text
+    table = capsys.readouterr().out.partition("Check each column")[2].split("\n\n")[0]
+    rows = {line.split()[0]: " ".join(line.split()[1:3]) for line in table.splitlines()[2:]}
+    assert {name: rows[name] for name in rows if name not in params.features} == {
+        "y": "category target",
+        "a": "number input",
+        "b": "number excluded",
+        "surname": "category excluded",
+        "gender": "category input",
+        "sub_grade": "ordered input",
+        "create_job": "number input",
+        "zone": "category input",
+        "y_score": "number benchmark",
+        "leaves": "number input",
+        "day": "date time",
+    }
 
 
 @pytest.mark.parametrize(
@@ -291,9 +367,11 @@ def test_init_says_how_to_use_a_date_that_is_no_input(study_of, random, capsys):
     assert "date_diff('day', last_payment, " in " ".join(capsys.readouterr().out.split())
 
 
-def test_init_says_how_to_use_tenure(study_of, random, capsys):
-    assert study_of(dt_customer=dates(random, "2023-01-01", 300)).columns.time == "dt_customer"
-    assert "tenure" in capsys.readouterr().out
+def test_the_day_that_a_customer_joined_gives_her_tenure(study_of, random):
+    joined = dates(random, "2023-01-01", 300)
+    params = study_of(dt_customer=joined)
+    tenure = f"date_diff('day', dt_customer, DATE '{joined.max():%Y-%m-%d}')"
+    assert (params.columns.time, params.features) == (None, {"days_since_dt_customer": tenure})
 
 
 @pytest.mark.parametrize(

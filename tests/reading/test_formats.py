@@ -120,6 +120,14 @@ def test_arff(read):
         read(ARFF + "1,other\n")
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_list_reads_as_its_lines_do(read, indent):
+    cases = [{"id": n, "home": {"city": "Lima", "rooms": n % 3}} for n in range(5)]
+    lined = read("\n".join(map(json.dumps, cases))).frame
+    for whole in (cases, {"count": 5, "rows": cases}):
+        assert read(json.dumps(whole, indent=indent)).frame.equals(lined)
+
+
 def test_json_lines(read):
     records = [
         {"x": 1.234, "home": {"city": "Lima"}, "paid": True},

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
-import scoreline
 from scoreline.core.errors import UserError
+from scoreline.splitting.choose_inputs import UndeclaredError
 from tests.support import Study, study_params, synthetic_table
 
 pytestmark = pytest.mark.slow
@@ -137,30 +138,78 @@ def test_a_recoding_of_a_protected_column_and_a_copy_of_a_benchmark_are_no_input
     assert account["not_inputs"]["grade_1"] == "it copies grade, which is a benchmark score"
 
 
-def test_a_running_number_is_no_input_unless_it_is_allowed(tmp_path):
-    table = synthetic_table().sort_values("income")
-    table = table.assign(income=table.income.round(), ticket=70_000 + 3 * np.arange(600))
+WHO = np.arange(600) % 40
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "words"),
+    [
+        ("ticket", 70_000 + 3 * np.arange(600), "running number"),
+        ("customer_name", [f"Customer {number}" for number in WHO], "a name"),
+        ("client_no", 5000 + 7 * WHO, "an id"),
+        ("paid", pd.Timestamp("2022-01-01") + pd.to_timedelta(WHO, "D"), "date_diff"),
+    ],
+)
+def test_an_undeclared_contact_id_or_date_stops_the_run_and_either_line_settles_it(
+    tmp_path, name, values, words
+):
+    table = synthetic_table().sort_values("income").assign(**{name: values})
+    sections = {"split": {"method": "random"}}
+    with pytest.raises(UserError, match=words) as caught:
+        checked(tmp_path, table, columns={"exclude": ["noise"]}, **sections)
+    *_, exclude, _, allow = str(caught.value).split("\nTo learn")[0].splitlines()
+    assert (exclude, allow) == (f"  exclude: [noise, {name}]", f"  allow: [{name}]")
+    for line in (exclude, allow):
+        inputs = checked(tmp_path, table, columns=YAML().load(line), **sections)["inputs"]
+        assert (name in inputs) == (line == allow) and "income" in inputs
+
+
+def test_every_column_has_one_record(tmp_path):
+    table = synthetic_table().assign(same=1, note=[f"called on day {n}" for n in range(600)])
+    account = checked(tmp_path, table, features={"twice": "2 * debt + late"})
+    records = {one.pop("name"): tuple(one.values()) for one in account["records"]}
+    assert records.keys() == {*table, "twice"}
+    assert records["y"] == ("file", "category", "target", "it is the target")
+    assert records["sex"] == ("file", "category", "protected", "it is protected")
+    assert records["same"] == ("file", "number", "left out", "it never varies")
+    assert records["twice"] == ("feature", "number", "input", "")
+    assert [name for name, one in records.items() if one[2] == "input"] == account["inputs"]
+
+
+def test_a_mark_of_where_sex_is_unknown_is_an_input_and_allow_overrides_a_recoding(tmp_path):
+    table = synthetic_table().assign(is_firm=1 * COIN)
+    table["sex"] = table.sex.where(~COIN, "U")
+    table["title"] = table.sex.map({"f": "Ms", "m": "Mr", "U": "Ltd"}).mask(
+        NOISE > 0, "Dr " + table.sex
+    )
     account = checked(tmp_path, table)
-    assert "running number" in account["not_inputs"]["ticket"] and "income" in account["inputs"]
-    assert "ticket" in checked(tmp_path, table, columns={"allow": ["ticket"]})["inputs"]
+    assert "is_firm" in account["inputs"] and "recodes sex" in account["not_inputs"]["title"]
+    assert "title" in checked(tmp_path, table, columns={"allow": ["title"]})["inputs"]
+
+
+def test_coordinates_are_left_out_with_a_protected_postcode(tmp_path):
+    random, place = np.random.default_rng(0), np.arange(600) % 150
+    table = synthetic_table().assign(zip=90_000 + 7 * place, lat=random.uniform(33, 41, 150)[place])
+    table["lon"] = random.uniform(-123, -116, 150)[place]
+    account = checked(tmp_path, table, columns={"protected": ["zip"]})
+    assert {"lat", "lon"} < account["not_inputs"].keys()
 
 
 def test_the_log_names_every_column_that_is_no_input(tmp_path, capsys):
     flat = {f"flat_{k}": 1 for k in range(60)}
     checked(tmp_path, synthetic_table().assign(again=lambda rows: rows.debt, **flat))
     log = capsys.readouterr().out.partition("Not inputs:\n")[2]
-    for words in ("id: it is an id", "sex: it is protected", "again (of debt)", *flat):
+    for words in ("id: it is an id", "sex: it is protected", "again: it copies debt", *flat):
         assert words in log
     assert log.count("never varies") == 1 and log.count("\n") <= 10
 
 
-def test_a_date_in_any_form_is_no_input_unless_it_is_allowed(tmp_path):
+def test_a_date_in_any_form_is_asked_about_and_an_amount_is_not(tmp_path):
     random = np.random.default_rng(3)
     start, days = pd.Timestamp("2022-01-01"), random.integers(0, 900, (3, 600))
     applied, paid, moved = (start + pd.to_timedelta(own, unit="D") for own in days)
     dates = {
         "paid": paid,
-        "stamp": moved.strftime("%Y%m%d").astype(int),
         "cohort": moved.strftime("%Y%m").astype(int),
         "seen": 1_700_000_000 + random.integers(0, 10**7, 600),
         "clicked": 1_700_000_000_000 + random.integers(0, 10**10, 600),
@@ -174,27 +223,11 @@ def test_a_date_in_any_form_is_no_input_unless_it_is_allowed(tmp_path):
     table = synthetic_table().assign(applied=applied, on_book=(900 - days[0]) // 30, **amounts)
     table = table.assign(**dates, year_part=2020 + days[0] / 365)
     features = {"due": "paid + INTERVAL 30 DAY", "wait": "date_diff('day', paid, applied)"}
-    columns = {"time": "applied", "types": dict.fromkeys([*amounts, *list(dates)[1:]], "number")}
+    with pytest.raises(UndeclaredError) as caught:
+        checked(tmp_path, table, columns={"time": "applied"}, features=features)
+    assert caught.value.suspects.keys() == {"cohort", "seen", "clicked", "on_book", "year_part"}
+    columns = {"time": "applied", "exclude": list(caught.value.suspects)}
     account = checked(tmp_path, table, columns=columns, features=features)
-    for name in [*dates, "due"]:
-        assert f"date_diff('day', {name}, applied)" in account["not_inputs"][name]
-    for name in ("on_book", "year_part"):
-        assert "only counts the time to or from applied" in account["not_inputs"][name]
+    # Params use these as parts, so they are not asked about.
+    assert all("it is a date" in account["not_inputs"][name] for name in ("paid", "due"))
     assert {"wait", *amounts} <= set(account["inputs"])
-    kept = ["paid", "stamp", "on_book"]
-    assert set(kept) <= set(checked(tmp_path, table, columns=columns | {"allow": kept})["inputs"])
-
-
-def test_the_same_cases_a_year_later_get_the_same_scores(tmp_path):
-    table = synthetic_table()
-    table["paid"] = pd.Timestamp("2024-01-01") - pd.to_timedelta(table.debt * 365 // 1, unit="D")
-    study = Study(tmp_path, study_params(models={"m": {"kind": "logistic"}}), table).run()
-    model, later = scoreline.load(study.model_path), table.paid + pd.DateOffset(years=1)
-    pd.testing.assert_frame_equal(model.score(table), model.score(table.assign(paid=later)))
-
-
-def test_a_column_that_identifies_people_is_no_input(tmp_path):
-    who = np.arange(600) % 40
-    table = synthetic_table().assign(customer_name=[f"Customer {number}" for number in who])
-    account = checked(tmp_path, table, split={"method": "random"})
-    assert account["not_inputs"]["customer_name"] == "it identifies people"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scoreline.core.errors import UserError
 from tests.splitting.test_split import sides, split
 
 
@@ -37,11 +38,10 @@ def share_met(study):
     return max(later._person.isin(earlier._person).mean() for earlier, later in sides(study))
 
 
-@pytest.mark.parametrize("method", ["stratified", "time"])
 @pytest.mark.parametrize(("most_rows", "coarse"), [(2, False), (6, False), (6, True), (15, True)])
-def test_people_are_found_by_their_unusual_values(method, most_rows, coarse):
+def test_people_are_found_by_their_unusual_values(most_rows, coarse):
     for seed in range(3):
-        study = parted(customers(seed, 300, most_rows, coarse), split={"method": method})
+        study = parted(customers(seed, 300, most_rows, coarse))
         assert share_met(study) == 0
         assert len(study.test_inputs) > 30
 
@@ -79,19 +79,51 @@ def test_strangers_are_left_alone(seed):
     assert "_group" not in parted(table).train
 
 
-def test_a_table_that_follows_people_over_time_is_tested_on_them():
-    table = customers(0, most_rows=20)
+BY_PERSON = {"id": ["person"], "time": "at"}
+
+
+@pytest.mark.parametrize(("people", "most_rows"), [(300, 20), (3000, 2)])
+def test_a_split_by_time_tests_the_whole_later_period(people, most_rows):
+    table = customers(0, people, most_rows).rename(columns={"_person": "person"})
     table["y"] = np.random.default_rng(0).integers(0, 2, len(table))
-    study = parted(table, split={"method": "time"})
+    study = parted(table, columns=BY_PERSON, split={"method": "time"})
     assert study.account["set_aside"] == {}
+    assert len(study.test_inputs) == (table["at"] >= study.test_inputs["at"].min()).sum()
     assert "of people met in training" in study.notes[0]
 
 
-def test_rows_set_aside_to_part_people_are_counted():
-    table = customers(0)
-    account = parted(table, split={"method": "time", "gap": 10}).account
+def test_people_are_parted_in_time_where_one_outcome_is_copied_over_their_rows():
+    table = customers(0).assign(person=lambda rows: rows._person)
+    study = parted(table, columns=BY_PERSON, split={"method": "time", "gap": 10})
+    account = study.account
+    assert share_met(study) == 0
     assert set(account["set_aside"]) == {"person_on_other_side", "in_time_gap"}
     assert account["train"] + account["test"] + sum(account["set_aside"].values()) == len(table)
+
+
+def test_an_outcome_that_only_persists_parts_nobody():
+    table = customers(0, most_rows=12).rename(columns={"_person": "person"})
+    turns = np.random.default_rng(0).integers(0, 900, 300)[table.person]
+    table["y"] = (table["at"].dt.day_of_year > turns).astype(int)
+    assert parted(table, columns=BY_PERSON, split={"method": "time"}).account["set_aside"] == {}
+
+
+def test_look_alikes_are_never_dropped_so_a_copied_outcome_stops_a_split_by_time():
+    table, by_time = customers(0), {"method": "time"}
+    with pytest.raises(UserError, match=r"look like earlier rows in .*income.*columns\.id"):
+        parted(table, split=by_time)
+    columns = {"id": [], "time": "at", "allow": ["income", "limit", "age", "tenure"]}
+    assert parted(table, columns=columns, split=by_time).account["set_aside"] == {}
+    table["y"] = np.random.default_rng(0).integers(0, 2, len(table))
+    study = parted(table, split=by_time)
+    assert study.account["set_aside"] == {} and study.notes == []
+
+
+def test_neighbours_are_not_taken_for_one_person():
+    table, random = customers(0, 600, 1), np.random.default_rng(0)
+    spot = random.integers(0, 200, 600)
+    places = {name: random.uniform(30, 50, 200)[spot] for name in ("latitude", "longitude")}
+    assert "_group" not in parted(table.assign(**places, zip_code=spot * 7.0)).train
 
 
 def test_a_column_that_marks_the_latest_rows_makes_the_folds_go_by_time():

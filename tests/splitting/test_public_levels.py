@@ -49,7 +49,8 @@ def planted_table():
 def test_nothing_that_ships_names_a_private_label(tmp_path):
     table = planted_table()
     params = study_params(
-        columns={"time": "day", "segments": ["branch", "email"], "benchmark": ["grade"]},
+        columns={"time": "day", "segments": ["branch", "email"], "benchmark": ["grade"]}
+        | {"exclude": ["phone"], "allow": ["email"]},
         split={"method": "column", "column": "side"},
         features={"job": "coalesce(job, 'none')", "place": "coalesce(region, branch)"},
         history={"last_branch": "lag(branch)"},

@@ -120,7 +120,8 @@ def test_a_file_of_format_1_becomes_a_champion_that_scores_as_measured(
     table = synthetic_table(task, 300, 5)
     extra = new_rows().drop(columns=table.columns, errors="ignore")
     table = table.join(extra.sample(300, replace=True, random_state=0, ignore_index=True))
-    sections = {"columns": {}, "models": {"keep": entry}, "select": {"champion": "keep"}}
+    sections = {"models": {"keep": entry}, "select": {"champion": "keep"}}
+    sections["columns"] = {"exclude": ["at"]}
     study = study_of(tmp_path, file, table, task, **sections).run("decide")
     assert "overlap its training period is unknown" in capsys.readouterr().out
     table.iloc[:0].to_parquet(tmp_path / "earlier.parquet")

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from scoreline.columns.record import is_date, is_number, is_whole
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.features.related.joins import KeyIndex, key_texts
 from scoreline.features.related.related_rows import as_arrow
 from scoreline.new_study import vocabulary
 from scoreline.new_study.params_file import inline
-from scoreline.new_study.survey import is_date, is_number, is_whole
 
 # With fewer values than this, two columns called `status` may well share them by chance.
 _MANY = 20

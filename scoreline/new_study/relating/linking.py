@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from scoreline.columns.record import is_date, is_whole
 from scoreline.core.errors import UserError
 from scoreline.core.names import column_key, find_column, snake_case
 from scoreline.features.related.defining import Joiner
@@ -14,7 +15,7 @@ from scoreline.new_study import vocabulary
 from scoreline.new_study.case_time import likely_time, trails
 from scoreline.new_study.relating import key_fits
 from scoreline.new_study.relating.key_fits import Key, KeyEvidence, KeyMatch, Pairing, Side, rights
-from scoreline.new_study.survey import Survey, ask, is_date, is_whole
+from scoreline.new_study.survey import Survey, ask
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.fetch import fetched_file

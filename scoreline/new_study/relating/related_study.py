@@ -10,7 +10,7 @@ from scoreline.core.schema import TaskName
 from scoreline.features.compiling import derive_outcome
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.related_rows import RelatedRows
-from scoreline.new_study.case_ids import exclude_looked_up_ids
+from scoreline.new_study.column_roles import exclude_looked_up_ids
 from scoreline.new_study.params_file import Setting, with_settings
 from scoreline.new_study.relating.linking import Linker
 from scoreline.new_study.relating.summary_proposals import (

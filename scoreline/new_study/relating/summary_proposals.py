@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import is_date, is_number, is_whole
 from scoreline.core.errors import listing
 from scoreline.core.names import column_key, match_column, snake_case
 from scoreline.features.compiling import Sampled
@@ -15,11 +16,11 @@ from scoreline.features.related.joins import KeyIndex
 from scoreline.features.related.related_rows import as_arrow
 from scoreline.features.spans import DAY
 from scoreline.features.sql.program import column_type, held
-from scoreline.new_study import column_roles, vocabulary
+from scoreline.new_study import column_roles, column_types, vocabulary
 from scoreline.new_study.proposals import sql_name
 from scoreline.new_study.relating.key_fits import is_key_name
 from scoreline.new_study.relating.linking import written_later
-from scoreline.new_study.survey import Survey, is_date, is_number, is_whole
+from scoreline.new_study.survey import Survey
 
 # A short and a long window that suit how often a table's rows come, and how far back they go.
 
@@ -186,7 +187,7 @@ def _sort(column: pd.Series, one: Sampled) -> Sort | None:
     name, distinct = str(column.name), column.nunique()
     if is_date(column) or distinct < 2 or vocabulary.CALENDAR.fullmatch(name):
         return None
-    if is_number(column) and not (is_key_name(name) or column_roles.are_labels(column, False)):
+    if is_number(column) and not (is_key_name(name) or column_types.are_labels(column, False)):
         return _sort_of_number(column, one)
     # A value of each row's own, or of each key's, has no variety to count.
     within = one.rows.groupby(list(one.table.key), observed=True)[name].nunique()

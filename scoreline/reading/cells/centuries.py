@@ -1,23 +1,14 @@
 """Which hundred years a column's two-digit years lie in. Training decides, and scoring replays."""
 
-import re
-
 import numpy as np
 
 from scoreline.reading.cells.spellings import Parsed
 from scoreline.reading.rules import FIRST_YEAR
 
-_BIRTH = re.compile(
-    r"(^|_)(born|dob|nac)(_|$)|birth|nacim|nasc|naiss|gebu|geboo|рожд|出生|生日|生年"
-)
 # Stands in for the latest case's year in a study without dates. Today's would change the result.
 _PRESENT = 2030
 _CLOSE = 10  # years between neighbours in one run of dates
 _LONGEST_TERM = 40  # few loans, leases or policies end further ahead
-
-
-def is_birth(name: str) -> bool:
-    return bool(_BIRTH.search(name))
 
 
 def short_years(dates: Parsed, date_format: str | None) -> np.ndarray:

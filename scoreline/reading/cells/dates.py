@@ -27,6 +27,7 @@ from scoreline.reading.cells.spellings import (
 from scoreline.reading.rules import FIRST_YEAR
 
 DAY, MONTH = "day", "month"
+DAYS_SINCE = "days since "
 DTYPE = "datetime64[us]"
 Pair = tuple[datetime | None, datetime | None]  # if the day is first, and if the month is
 
@@ -169,6 +170,8 @@ def order_of(date_format: str | None) -> str | None:
 
 def _with_format(raw: str, date_format: str) -> Pair:
     """Other plain spellings may stand beside the user's format, as ISO dates often do."""
+    if date_format.startswith(DAYS_SINCE):
+        return _since(raw, date_format.removeprefix(DAYS_SINCE))
     general = parse_date(raw, sure=True)
     if order_of(date_format) and any(general):
         return general
@@ -184,6 +187,23 @@ def _with_format(raw: str, date_format: str) -> Pair:
     return day, day
 
 
+def _since(raw: str, epoch: str) -> Pair:
+    if (start := parse_date(epoch)[0]) is None:
+        raise UserError(
+            f'params.yaml: columns.types: write "{DAYS_SINCE}" and a date, not {epoch}.'
+        )
+    try:
+        day = start + timedelta(seconds=round(float(raw.replace(",", ".")) * 86_400))
+    except (ValueError, OverflowError):
+        return parse_date(raw)
+    return day, day
+
+
+def is_format(asked: str) -> bool:
+    """Whether an entry of `columns.types` says how dates are written."""
+    return "%" in asked or asked.startswith(DAYS_SINCE)
+
+
 def _with_format_and_clock(raw: str, date_format: str) -> Pair:
     """A format for the day holds for 24/01/31 17:05 too, which else would be 24 January."""
     text = tidy(raw)
@@ -195,6 +215,9 @@ def _with_format_and_clock(raw: str, date_format: str) -> Pair:
 
 
 def _formatted(text: str, date_format: str) -> datetime:
+    # Saved as a number, 050131 has lost its zero.
+    if text.isdecimal() and date_format.replace("%", "").isalpha():
+        text = text.zfill(len(_SERIAL_ZERO.strftime(date_format)))
     day = datetime.strptime(text, date_format.replace("%-", "%"))
     day = day.replace(year=_full_year(day.year)) if "%y" in date_format else day
     return day.astimezone(UTC).replace(tzinfo=None) if day.tzinfo else day

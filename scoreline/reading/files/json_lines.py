@@ -1,8 +1,10 @@
-"""JSON Lines: one object a line. A nested object's fields become columns such as `home.city`."""
+"""JSON: one object a case, each on its line or all in a list. A nested object's fields become
+columns such as `home.city`."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,8 @@ def open_json_lines(content: Content, source: Source, expected: Expected) -> Gri
     fields: dict[str, list[Any]] = defaultdict(list)
     rows: list[int] = []
     skipped = Skipped()
-    for number, line in enumerate(dialect.lines(content), 1):
-        if not line.strip() or line.startswith(("#", "//", "`")):
-            skipped.add("note" if line.strip() else "empty", [number])
-            continue
-        record = _record(content.name, number, line, first=not rows)
+    listed = _listed(dialect.lines(content))
+    for number, record in listed or _lined(content.name, dialect.lines(content), skipped):
         check_width(content.name, len(fields))
         for key, value in dict(_flat(record)).items():
             values = fields[key]
@@ -34,14 +33,51 @@ def open_json_lines(content: Content, source: Source, expected: Expected) -> Gri
                 values += [None] * (len(rows) - len(values))
             values.append(value)
         rows.append(number)
-    if len(rows) == 1 and _is_table(record):
-        raise _not_lines(content.name)
+    if not listed and len(rows) == 1 and _is_table(record):
+        raise _not_cases(content.name)
     for parent in fields.keys() & {key.rpartition(".")[0] for key in fields}:
         if all(value is None for value in fields[parent]):  # an object that some rows lack
             del fields[parent]
     columns = [_column(values + [None] * (len(rows) - len(values))) for values in fields.values()]
-    layout = {"format": "JSON Lines", "encoding": dialect.encoding, **skipped.account()}
+    kind = "JSON" if listed else "JSON Lines"
+    layout = {"format": kind, "encoding": dialect.encoding, **skipped.account()}
     return typed_grid(content.name, list(fields), columns, layout, np.array(rows))
+
+
+def _listed(lines: Iterator[str]) -> list[tuple[int, dict[str, Any]]]:
+    """Numbered cases, if the file is one list of objects, or an object with one such list in it."""
+    start = list(islice(filter(str.strip, lines), 2))
+    if len(start) > 1 and isinstance(_loaded(start[0]), dict):
+        return []
+    whole = _loaded("\n".join([*start, *lines]))
+    parts = whole.values() if isinstance(whole, dict) else [whole]
+    lists = [x for x in parts if x and type(x) is list and all(type(one) is dict for one in x)]
+    return list(enumerate(lists[0], 1)) if len(lists) == 1 else []
+
+
+def _lined(
+    name: str, lines: Iterator[str], skipped: Skipped
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    is_first = True
+    for number, line in enumerate(lines, 1):
+        if not line.strip() or line.startswith(("#", "//", "`")):
+            skipped.add("note" if line.strip() else "empty", [number])
+        elif isinstance(record := _loaded(line), dict):
+            is_first = False
+            yield number, record
+        elif is_first:
+            raise _not_cases(name)
+        else:
+            raise UserError(
+                f"{name}, row {number}: this line is no whole JSON object. Export it again."
+            )
+
+
+def _loaded(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _is_table(record: dict[str, Any]) -> bool:
@@ -51,23 +87,11 @@ def _is_table(record: dict[str, Any]) -> bool:
     return nested or any(isinstance(item, dict) for item in listed)
 
 
-def _not_lines(name: str) -> UserError:
+def _not_cases(name: str) -> UserError:
     return UserError(
-        f"{name} is JSON, but not JSON Lines. Save it with one case a line, as pandas does with "
-        'to_json(orient="records", lines=True), or as CSV or Parquet.'
+        f"{name} is JSON, but no whole list of cases. Save it with one object a case, as pandas "
+        'does with to_json(orient="records"), or as CSV or Parquet.'
     )
-
-
-def _record(name: str, number: int, line: str, first: bool) -> dict[str, Any]:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        record = None
-    if isinstance(record, dict):
-        return record
-    if first:
-        raise _not_lines(name)
-    raise UserError(f"{name}, row {number}: this line is no whole JSON object. Export it again.")
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -87,7 +87,7 @@ def test_a_lookup_a_chain_and_a_lookup_of_events(study_of, cases, random, tmp_pa
         "shops": ({"payments.shop_id": "shop_id"}, None),
     }
     assert params.columns.protected == ["customers_sex", "customers_age", "payments.payee_gender"]
-    assert params.columns.exclude == ["customers_closed"]
+    assert params.columns.exclude == ["customers_closed", "customers_joined"]
     sql = set(params.history.values())
     assert {"days_since_last(payments.*)", "sum(payments.amount, '12 months')"} <= sql
     assert "sum(shops.trade = 'Joe''s bar', '12 months')" in sql
@@ -224,7 +224,8 @@ def test_an_outcome_derived_from_the_row(study_of, cases, random, capsys, sql, t
     cases = cases.drop(columns="default").assign(days_late=random.integers(130, size=ROWS))
     params = study_of(cases, f"target.derive={sql}", target="Late")
     assert (params.target.task, params.split.method) == (task, "time")
-    assert "days_late: the outcome is made from it" in capsys.readouterr().out
+    said = " ".join(capsys.readouterr().out.split())
+    assert "days_late number left out the outcome is made from it" in said
 
 
 def test_tables_of_the_cases_database(tmp_path, monkeypatch):
