@@ -186,7 +186,7 @@ stages:
           cache: false
 
   report:
-    desc: Draw the figures, and write the report as one HTML page.
+    desc: Draw the figures, and write the report as one HTML page and as a workbook.
     cmd: python -m stages.report
     deps:
       - stages/report.py
@@ -211,6 +211,7 @@ stages:
     outs:
       - plots/report
       - reports/report.html
+      - reports/model.xlsx
 
 metrics: [metrics/summary.json]
 # A chart that does not suit the study's task has no rows, and DVC draws nothing for it.

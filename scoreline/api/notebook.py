@@ -13,7 +13,9 @@ from scoreline.api.bins import InputBins, input_bins
 from scoreline.api.running import Run
 from scoreline.assessment.checks import Validation, worst_first
 from scoreline.assessment.evidence import Contender, Leaderboard
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, unknown
+from scoreline.core.tasks import Task
+from scoreline.decision.strategy import CutOffFigures
 from scoreline.scoring.scorer import Scorer
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
@@ -93,6 +95,23 @@ class StudyResults:
             _predicted(test, scores.test, names, "test", np.full(len(test), np.nan)),
         ]
         return pd.concat(parts, ignore_index=True)
+
+    def strategy(self, by: str = "probability") -> pd.DataFrame:
+        """What each cut-off would do out of fold, in cases and, with `decision.amount`, in money.
+
+        A row for each whole per cent of probability or, with `by="points"`, for each score band
+        of a scorecard champion.
+        """
+        if by not in ("probability", "points"):
+            raise unknown("by", by, ["probability", "points"], "choice")
+        study = self._study(paths.TASK, paths.DECISION_METRICS)
+        if Task.read(study / paths.TASK).name != "binary":
+            raise UserError("Only a binary study has cut-offs, and so a strategy table.")
+        figures = CutOffFigures.read(study / paths.DECISION_METRICS)
+        if by == "points" and not figures.score_bands:
+            raise UserError("Only a scorecard has points. Name one in select.champion.")
+        lines = figures.score_bands if by == "points" else figures.strategy
+        return pd.DataFrame([line.flat() for line in lines])
 
     def bins(
         self, column: str, edges: Iterable[Any] | None = None, groups: Iterable[Any] | None = None

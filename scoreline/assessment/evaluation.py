@@ -15,7 +15,7 @@ from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.decision.cutoffs import Sweep, least_cost_threshold, threshold_for
 from scoreline.decision.make_policy import describe
-from scoreline.decision.strategy import DecisionFigures
+from scoreline.decision.strategy import DecisionFigures, approvals
 from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.rows import Folds, Rows, sample_rows
 from scoreline.statistics.disclosure import top_coded
@@ -211,6 +211,9 @@ class Evaluator:
             models[name].calibrated = self.figures(CHAMPION)
         champion, shown = models[name].calibrated or models[name], self._metrics
         cv, test = ({key: part[key] for key in shown} for part in (champion.cv, champion.test))
+        if self.policy.rule and self.policy.adverse:
+            cv |= approvals(self.champion.cv.take(self.folds.is_held_out))
+            test |= approvals(self.champion.test)
         return models, ChampionFigures(champion=name, cv=cv, test=test)
 
     @cached_property
@@ -222,7 +225,7 @@ class Evaluator:
 
     def test_decision(self) -> DecisionFigures:
         """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
-        return describe(self.policy, self.champion.test, self.test.frame)
+        return describe(self.policy, self.params.decision, self.champion.test, self.test)
 
     def series(self) -> dict[str, pd.DataFrame]:
         models = {name: self.scored(name).test for name in self.selected.names}

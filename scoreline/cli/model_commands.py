@@ -49,7 +49,7 @@ def score(
     model: options.ModelPath,
     file: Annotated[Path, Argument(help="The rows to score, or a folder of Parquet files.")],
     out: Annotated[
-        Path, Option("--out", "-o", help="A .csv or .parquet file, or - to print.")
+        Path, Option("--out", "-o", help="A .csv, .parquet or .xlsx file, or - to print.")
     ] = Path("-"),
     reasons: Annotated[
         bool, Option("--reasons", help="Add what counts against each case.")

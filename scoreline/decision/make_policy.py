@@ -16,12 +16,13 @@ from scoreline.decision.strategy import (
     DecisionFigures,
     Grade,
     LikeliestFigures,
+    Portfolio,
     RangeCoverage,
     RangeFigures,
     gains_table,
-    outcome_of,
-    step_tables,
-    strategy_table,
+    lift_table,
+    points_cut_off,
+    probability_cut_offs,
 )
 from scoreline.features.features import Features
 from scoreline.model.lending import Lending
@@ -106,8 +107,7 @@ def points_as_probabilities(
             f"params.yaml: {where} is {' and '.join(map(str, cuts))}, but the cases score from "
             f"{low} to {high} points, so all would get the same decision."
         )
-    # Halfway to the next whole point, where no rounding can change the side.
-    return sigmoid((points.offset - np.array(cuts) + 0.5) / points.factor)
+    return probability_cut_offs(cuts, points)
 
 
 # Risk grades whose out-of-fold event rates rise, or the user's own master scale.
@@ -335,33 +335,26 @@ def _check_within_reach(cases: Cases, rule: Rule, aim: float) -> None:
 
 
 def describe(
-    policy: Policy, cases: Cases, frame: pd.DataFrame, points: Points | None = None
+    policy: Policy, decision: Decision, cases: Cases, rows: Rows, points: Points | None = None
 ) -> DecisionFigures:
-    """What the policy does to these decided cases, for `git diff` and the report."""
+    """What the policy does to these rows, given as decided `cases`."""
     if policy.interval is not None:
-        return RangeFigures(interval=coverage_table(cases, policy.interval))
+        lift = lift_table(cases, rows.task.exposures(rows.frame))
+        return RangeFigures(interval=coverage_table(cases, policy.interval), lift=lift)
     if policy.grades is None or policy.rule is None:
         return LikeliestFigures(rule="likeliest_class")
-    strategy = strategy_table(cases)
-    for row in strategy:
-        row.flagged_below_points = _in_points(row.threshold, points)
+    portfolio = Portfolio(policy, decision, cases, rows.frame, points)
     one_cut_off = None if policy.rule == "per_case" else policy.threshold
-    rules, bands = step_tables(policy, cases, frame)
+    rules, bands = portfolio.steps()
     return CutOffFigures(
         rule=policy.rule,
         threshold=policy.threshold,
-        flagged_below_points=_in_points(one_cut_off, points),
-        outcome=outcome_of(cases),
+        flagged_below_points=points_cut_off(one_cut_off, points),
+        outcome=portfolio.effect(),
         rules=rules,
         bands=bands,
         grades=grade_table(cases, policy.grades),
-        strategy=strategy,
+        strategy=portfolio.strategy(),
+        score_bands=portfolio.score_bands(),
         gains=gains_table(cases),
     )
-
-
-def _in_points(threshold: float | None, points: Points | None) -> int | None:
-    """The score below which a case is flagged."""
-    if points is None or threshold is None or not 0 < threshold < 1:
-        return None
-    return int(np.ceil(points.offset - points.factor * logit(np.array(threshold)) - 1e-6))

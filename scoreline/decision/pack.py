@@ -206,7 +206,7 @@ def decide(
         learned=prepared.learned or Learned(rows=len(rows), period=period),
         provenance=_provenance(params, prepared),
     )
-    figures = describe(policy, cases, rows.frame[held], champion.points)
+    figures = describe(policy, params.decision, cases, rows.take(held), champion.points)
     figures.champion = champion.name
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
     return Decided(with_public_labels(model_file, rows), figures, table)

@@ -1,24 +1,62 @@
-"""What a policy does to some cases: its figures, the strategy table, and each rule's part."""
+"""What a policy does to some cases: its figures, the strategy table, and each rule's part.
 
-from dataclasses import replace
+metrics/decision.json holds these for the out-of-fold rows, and plots/evaluate for the test rows.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from scoreline.core.schema import Decision
+from scoreline.core.tasks import logit, sigmoid
 from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.cutoffs import Sweep
+from scoreline.model.model import Points
 from scoreline.model.policy import Policy, Rule, above, cut_at
+from scoreline.statistics.disclosure import fewest_people, too_few
 from scoreline.statistics.estimates import share_estimate
 from scoreline.statistics.metrics import Cases, measure, ratio, row_costs
 
-# What a policy does to some cases: metrics/decision.json, and the same of the test rows.
+# Every whole per cent, and finer steps at the ends, which rare outcomes need.
+_FINE = [digit / 10**places for places in (4, 3) for digit in (1, 2, 5)]
+_CUT_OFFS = sorted(
+    {*_FINE, *(round(1 - one, 4) for one in _FINE), *(k / 100 for k in range(1, 100))}
+)
+# A score band that holds less than this share of the cases joins its neighbour.
+_LEAST_BAND_SHARE = 0.01
+
+
+class Money(Result):
+    """Totals over some cases, were they all booked. Those that too few people make up are NaN.
+
+    An expected figure comes from the probabilities, and an observed one from the outcomes.
+    """
+
+    amount: Figure
+    expected_loss: Figure
+    observed_loss: Figure
+    # What the cases without the event earn, less the loss. It needs `decision.cost_fp`.
+    profit: Figure | None = None
+    observed_profit: Figure | None = None
+
+
+class Referrals(Result):
+    """The cases that a person is still to decide. None of them counts as booked."""
+
+    share: Figure
+    event_rate: Figure
+    amount: Figure | None = None
 
 
 class DecisionEffect(Result):
     """What some decisions did. The approved are those not flagged, and costs are per case."""
 
     threshold: float | None = None
+    flagged_below_points: int | None = None
     flagged: Figure
     approval_rate: Figure
     event_rate_approved: Figure
@@ -27,7 +65,18 @@ class DecisionEffect(Result):
     cost: Figure
     saving_against_approving_all: Figure
     saving_against_half: Figure
-    flagged_below_points: int | None = None
+    booked: Money | None = None
+    referred: Referrals | None = None
+
+    def flat(self) -> dict[str, Any]:
+        """As one row of a table."""
+        row = self.content()
+        booked, referred = row.pop("booked", {}), row.pop("referred", {})
+        row |= {"amount_booked" if key == "amount" else key: one for key, one in booked.items()}
+        return row | {_REFERRED[key]: one for key, one in referred.items()}
+
+
+_REFERRED = {"share": "referred", "event_rate": "event_rate_referred", "amount": "amount_referred"}
 
 
 class Grade(Result):
@@ -53,6 +102,29 @@ class PolicyStep(Result):
     cost: Figure
     # The share of a rule's cases that the score alone would have put on the other side.
     overrules_score: Figure | None = None
+    money: Money | None = None
+
+
+class ScoreBand(Result):
+    """A card's cases from `lowest` to `highest` points. The first and last bands are open."""
+
+    lowest: int | None
+    highest: int | None
+    rows: int
+    share: Figure
+    probability: Figure
+    event_rate: Figure
+    money: Money | None = None
+    # Of a cut-off that passes this band and all higher ones.
+    from_here_up: DecisionEffect
+
+    def flat(self) -> dict[str, Any]:
+        """As one row of a table: the band's own figures, and then the cut-off's."""
+        row = self.content()
+        del row["from_here_up"]
+        row |= row.pop("money", {})
+        ends = {f"{key}_points": row.pop(key) for key in ("lowest", "highest")}
+        return ends | {f"band_{key}": one for key, one in row.items()} | self.from_here_up.flat()
 
 
 class Gain(Result):
@@ -61,6 +133,18 @@ class Gain(Result):
     top_share: float
     gain: Figure
     lift: Figure
+
+
+class LiftBand(Result):
+    """Cases with like predictions for one unit of exposure. Without one, each case is a unit."""
+
+    rows: int
+    # Of all exposure, and of all the outcome.
+    share: Figure
+    outcome_share: Figure
+    # For one unit of exposure.
+    predicted: Figure
+    observed: Figure
 
 
 class RangeCoverage(Result):
@@ -88,6 +172,7 @@ class CutOffFigures(DecisionFigures):
     bands: list[PolicyStep] = []
     grades: list[Grade]
     strategy: list[DecisionEffect]
+    score_bands: list[ScoreBand] = []
     gains: list[Gain]
 
 
@@ -97,54 +182,228 @@ class LikeliestFigures(DecisionFigures):
 
 class RangeFigures(DecisionFigures):
     interval: RangeCoverage
+    lift: list[LiftBand] = []
 
 
-# What a cut-off does for the business: the strategy table, gains and lift.
-
-# Cut-offs that a manager would name, closer together where rare events need them.
-_RARE = [digit / 10**places for places in (4, 3, 2) for digit in (1, 2, 5)]
-_ROUND = {*_RARE, *(round(1 - one, 4) for one in _RARE), *(k / 20 for k in range(2, 11))}
-_ROUND |= {0.6, 0.7, 0.8, 0.9}
-# With fewer lines than this the probabilities lie close together, and each whole percent is tried.
-_FEWEST_LINES = 6
+def points_cut_off(threshold: float | None, points: Points | None) -> int | None:
+    """The points below which a case's probability is above `threshold`."""
+    if points is None or threshold is None or not 0 < threshold < 1:
+        return None
+    return int(np.ceil(points.offset - points.factor * logit(np.array(threshold)) - 1e-6))
 
 
-def outcome_of(cases: Cases, threshold: float | None = None) -> DecisionEffect:
-    """What the cases' own decisions did, or what a cut-off at `threshold` would do."""
-    if threshold is not None:
-        cases = cut_at(cases, threshold)
-    (passed, false_alarms), (missed, caught) = cases.confusion
-    cost, nobody = measure("cost", cases), np.zeros(len(cases.y), dtype=bool)
-    at_half = cut_at(cases, 0.5)
-    return DecisionEffect(
-        threshold=threshold,
-        flagged=ratio(caught + false_alarms, cases.confusion.sum()),
-        approval_rate=ratio(passed + missed, cases.confusion.sum()),
-        event_rate_approved=ratio(missed, passed + missed),
-        precision=measure("precision", cases),
-        recall=measure("recall", cases),
-        cost=cost,
-        saving_against_approving_all=measure("cost", replace(cases, flagged=nobody)) - cost,
-        saving_against_half=measure("cost", at_half) - cost,
-    )
+def probability_cut_offs(cuts: list[int], points: Points) -> np.ndarray:
+    """The inverse: halfway to the next whole point, where no rounding can change the side."""
+    return sigmoid((points.offset - np.array(cuts) + 0.5) / points.factor)
 
 
-def strategy_table(cases: Cases) -> list[DecisionEffect]:
-    """Round cut-offs, from the most lenient to the strictest."""
-    cut_offs = _telling(cases, _ROUND)
-    if len(cut_offs) < _FEWEST_LINES:
-        cut_offs = sorted({*cut_offs, *_telling(cases, {k / 100 for k in range(1, 100)})})
-    return [outcome_of(cases, threshold) for threshold in reversed(cut_offs)]
+def approvals(cases: Cases) -> dict[str, Any]:
+    """The share of these decided cases that is not flagged, and the event rate among those."""
+    passed, missed = cases.confusion[:, 0]
+    return {
+        "approval_rate": ratio(passed + missed, cases.confusion.sum()),
+        "event_rate_approved": ratio(missed, passed + missed),
+    }
 
 
-def _telling(cases: Cases, cut_offs: set[float]) -> list[float]:
-    """In rising order, those that part the cases, each in a way of its own."""
-    scores = cases.prediction if cases.ruled is None else cases.prediction[cases.ruled < 0]
-    by_count = {int(above(scores, cut).sum()): cut for cut in sorted(cut_offs)}
-    return [cut for flagged, cut in by_count.items() if 0 < flagged < len(scores)]
+@dataclass(frozen=True)
+class Portfolio:
+    """Some cases under a policy. A mask of them, such as `flagged`, has the shape (cases,)."""
+
+    policy: Policy
+    decision: Decision
+    # As `Policy.decided` gives them, and their featurized rows.
+    cases: Cases
+    frame: pd.DataFrame
+    points: Points | None = None
+
+    def effect(self, threshold: float | None = None) -> DecisionEffect:
+        """What the policy does, or what its rules and then this cut-off would do."""
+        cases = self.cases if threshold is None else cut_at(self.cases, threshold)
+        flagged = cases.chosen == 1
+        referred = np.where(flagged, *self._referrable)
+        cost = self._cost(flagged)
+        return DecisionEffect(
+            threshold=threshold,
+            flagged_below_points=points_cut_off(threshold, self.points),
+            flagged=cases.mean(flagged),
+            **approvals(cases),
+            precision=measure("precision", cases),
+            recall=measure("recall", cases),
+            cost=cost,
+            saving_against_approving_all=self._usual_costs[0] - cost,
+            saving_against_half=self._usual_costs[1] - cost,
+            booked=self._money(~flagged & ~referred),
+            referred=self._referrals(referred) if self._referring else None,
+        )
+
+    def strategy(self) -> list[DecisionEffect]:
+        """From the most lenient cut-off to the strictest, of those that part the cases."""
+        cases = self.cases
+        by_score = np.ones(len(cases.y), bool) if cases.ruled is None else cases.ruled < 0
+        sides = ((cut, above(cases.prediction, cut)) for cut in reversed(_CUT_OFFS))
+        return [
+            self.effect(cut)
+            for cut, high in sides
+            if self._are_enough(by_score & high) and self._are_enough(by_score & ~high)
+        ]
+
+    def score_bands(self) -> list[ScoreBand]:
+        """From the highest points down, in steps of half the points that double the odds."""
+        if self.points is None:
+            return []
+        scores = self.points.of(logit(self.cases.prediction)[:, None])
+        width = max(1, round(self.points.factor * np.log(2) / 2))
+        cuts: list[int] = []
+        for cut in np.unique(scores // width * width)[::-1].tolist():
+            band = (scores >= cut) & (scores < (cuts[-1] if cuts else np.inf))
+            sides = (band, scores < cut)
+            if all(s.mean() >= _LEAST_BAND_SHARE and self._are_enough(s) for s in sides):
+                cuts.append(cut)
+        thresholds = [*probability_cut_offs(cuts, self.points).tolist(), 1.0]
+        bands, places = [], (scores[:, None] < cuts).sum(axis=1)
+        for place, (lowest, above_it) in enumerate(zip([*cuts, None], [None, *cuts], strict=True)):
+            band = ScoreBand(
+                lowest=lowest,
+                highest=None if above_it is None else above_it - 1,
+                from_here_up=self.effect(thresholds[place]),
+                **self._figures(places == place),
+            )
+            bands.append(band)
+        return bands
+
+    def steps(self) -> tuple[list[PolicyStep], list[PolicyStep]]:
+        """The rules' and the bands'. Each case is in one step, so shares and costs add up."""
+        policy, cases = self.policy, self.cases
+        if not policy.actions:
+            return [], []
+        score_flags = np.array([policy.actions[name] for name in policy.ladder])[self._band]
+        rules = []
+        for place, rule in enumerate(policy.knock_outs.rules):
+            rows = self._rule == place
+            rules.append(step := self._step(rule.name, rule.action, rows))
+            step.overrules_score = cases.take(rows).mean((cases.chosen != score_flags)[rows])
+        bands = [
+            self._step(name, name, (self._rule < 0) & (self._band == place))
+            for place, name in enumerate(policy.ladder)
+        ]
+        return rules, bands
+
+    def _step(self, name: str, action: str, rows: np.ndarray) -> PolicyStep:
+        own = self.cases.take(rows)
+        events = share_estimate(own, own.y == 1)
+        return PolicyStep(
+            name=name,
+            action=action,
+            event_rate_low=events.low,
+            event_rate_high=events.high,
+            cost=ratio(np.sum(own.weight * row_costs(own)), self.cases.weight.sum()),
+            **self._figures(rows),
+        )
+
+    def _figures(self, rows: np.ndarray) -> dict[str, Any]:
+        own = self.cases.take(rows)
+        return {
+            "rows": len(own.y),
+            "share": self.cases.mean(rows),
+            "probability": own.mean(own.prediction),
+            "event_rate": own.mean(own.y),
+            "money": self._money(rows),
+        }
+
+    @cached_property
+    def _rule(self) -> np.ndarray:
+        """Each case's position in the rules, or -1."""
+        return self.policy.knock_outs.fired(self.frame, len(self.frame))
+
+    @cached_property
+    def _band(self) -> np.ndarray:
+        """Each case's position in the ladder, by its score alone."""
+        return self.policy.band_of(self.cases.prediction, self.frame)
+
+    def _cost(self, flagged: np.ndarray) -> float:
+        return self.cases.mean(row_costs(replace(self.cases, flagged=flagged)))
+
+    @cached_property
+    def _usual_costs(self) -> tuple[float, float]:
+        """Per case: of flagging no one, and of a cut-off at a half."""
+        nobody = np.zeros(len(self.frame), dtype=bool)
+        return self._cost(nobody), self._cost(cut_at(self.cases, 0.5).chosen == 1)
+
+    @cached_property
+    def _referring(self) -> list[str]:
+        """The actions that hand a case to a person: `refer`, and any adverse middle band."""
+        policy = self.policy
+        middle = [name for name in policy.ladder[1:-1] if policy.actions[name] == policy.adverse]
+        return [name for name in policy.actions if name == "refer" or name in middle]
+
+    @cached_property
+    def _referrable(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each case is referred if it is flagged, and if it is not.
+
+        Another cut-off moves one edge of the referring bands, and leaves their far edge.
+        """
+        policy = self.policy
+        refers = [rule.action in self._referring for rule in policy.knock_outs.rules]
+        by_rule = np.array([*refers, False])[self._rule]
+        if_flagged, if_passed = by_rule.copy(), by_rule.copy()
+        for place, name in enumerate(policy.ladder):
+            if name in self._referring and policy.actions[name]:
+                if_flagged |= (self._rule < 0) & (self._band <= place)
+            elif name in self._referring:
+                if_passed |= (self._rule < 0) & (self._band >= place)
+        return if_flagged, if_passed
+
+    def _referrals(self, rows: np.ndarray) -> Referrals:
+        cases, money = self.cases, self._money(rows)
+        share = cases.mean(rows)
+        rate = cases.mean(rows * cases.y) / share if self._are_enough(rows) else np.nan
+        return Referrals(share=share, event_rate=rate, amount=money and money.amount)
+
+    @cached_property
+    def _ledger(self) -> dict[str, np.ndarray]:
+        """By field of `Money`, what each case adds to it. A blank amount adds nothing."""
+        cases, decision, loan = self.cases, self.decision, self.policy.lending.of(self.frame)
+        loss = loan["amount"] * loan.get("loss_share", 1)
+        if decision.loss_share is None and decision.cost_fn is not None:
+            loss = np.broadcast_to(cases.cost_fn, loss.shape)
+        ledger = {}
+        for chance, lost, made in (
+            (cases.prediction, "expected_loss", "profit"),
+            (cases.y, "observed_loss", "observed_profit"),
+        ):
+            ledger[lost] = chance * loss
+            if decision.cost_fp is not None:
+                ledger[made] = (1 - chance) * cases.cost_fp - chance * loss
+        known = ~np.isnan(loan["amount"] + loss)
+        ledger = {key: np.where(known, amounts, 0) for key, amounts in ledger.items()}
+        ledger["amount"] = np.nan_to_num(loan["amount"])
+        return {key: cases.weight * amounts for key, amounts in ledger.items()}
+
+    def _money(self, rows: np.ndarray) -> Money | None:
+        if self.decision.amount is None:
+            return None
+        share = rows.astype(float)
+        totals = {key: amounts @ share for key, amounts in self._ledger.items()}
+        # A lone event's loss would give its amount away.
+        for prefix, own in (("", rows), ("observed_", rows & (self.cases.y == 1))):
+            if own.any() and not self._are_enough(own):
+                totals |= {key: np.nan for key in totals if key.startswith(prefix)}
+        return Money(**totals)
+
+    def _are_enough(self, rows: np.ndarray) -> bool:
+        """Whether these cases are of enough people for their figures to be shown."""
+        groups = self.cases.groups
+        people = np.count_nonzero(rows if groups is None else np.bincount(groups[rows]))
+        return int(people) >= self._fewest_people
+
+    @cached_property
+    def _fewest_people(self) -> int:
+        return fewest_people(self.cases.groups)
 
 
 def gains_table(cases: Cases) -> list[Gain]:
+    """For each tenth of the cases, from the highest probability down."""
     sweep, shares = Sweep.of(cases), np.arange(1, 11) / 10
     gains = np.interp(shares, sweep.flagged, sweep.recall)
     return [
@@ -153,41 +412,33 @@ def gains_table(cases: Cases) -> list[Gain]:
     ]
 
 
-# What each rule and each band does to some cases.
+def lift_table(cases: Cases, exposure: np.ndarray | None) -> list[LiftBand]:
+    """Up to ten bands of about equal exposure, from the lowest predicted rate up.
 
-
-def step_tables(
-    policy: Policy, cases: Cases, frame: pd.DataFrame
-) -> tuple[list[PolicyStep], list[PolicyStep]]:
-    """The rules' and the bands'. Each decided case is in one row, so shares and costs add up."""
-    if not policy.actions:
-        return [], []
-    fired = policy.knock_outs.fired(frame, len(frame))
-    by_score = policy.band_of(cases.prediction, frame)
-    score_flags = np.array([policy.actions[name] for name in policy.ladder])[by_score]
-    rules = []
-    for place, rule in enumerate(policy.knock_outs.rules):
-        rules.append(step := _step(rule.name, rule.action, cases, fired == place))
-        own = cases.take(fired == place)
-        step.overrules_score = own.mean(own.chosen != score_flags[fired == place])
-    bands = [
-        _step(name, name, cases, (fired < 0) & (by_score == place))
-        for place, name in enumerate(policy.ladder)
-    ]
-    return rules, bands
-
-
-def _step(name: str, action: str, cases: Cases, rows: np.ndarray) -> PolicyStep:
-    own = cases.take(rows)
-    events = share_estimate(own, own.y == 1)
-    return PolicyStep(
-        name=name,
-        action=action,
-        rows=len(own.y),
-        share=cases.mean(rows),
-        probability=own.mean(own.prediction),
-        event_rate=events.value,
-        event_rate_low=events.low,
-        event_rate_high=events.high,
-        cost=ratio(np.sum(own.weight * row_costs(own)), cases.weight.sum()),
+    Their shares, summed in that order, are the Lorenz curve. Only a count or an amount has them.
+    """
+    if cases.y.min() < 0 or not cases.y.any():
+        return []
+    exposure = np.ones(len(cases.y)) if exposure is None else exposure
+    # Rounded, so that cases with the same rate stay together whatever their exposures.
+    places = np.unique((cases.prediction / exposure).astype(np.float32), return_inverse=True)[1]
+    shares = np.bincount(places, cases.weight * exposure) / (cases.weight @ exposure)
+    for count in range(10, 0, -1):
+        by_place = np.floor((shares.cumsum() - shares / 2) * count)
+        bands = np.unique(by_place, return_inverse=True)[1][places]
+        if not too_few(bands, cases.groups).any():
+            break
+    units, predicted, observed = (
+        np.bincount(bands, cases.weight * amounts)
+        for amounts in (exposure, cases.prediction, cases.y)
     )
+    return [
+        LiftBand(
+            rows=rows,
+            share=units[band] / units.sum(),
+            outcome_share=observed[band] / observed.sum(),
+            predicted=predicted[band] / units[band],
+            observed=observed[band] / units[band],
+        )
+        for band, rows in enumerate(np.bincount(bands))
+    ]

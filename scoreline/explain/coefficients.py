@@ -169,12 +169,15 @@ def _piece(item: Input, number: Number, values: np.ndarray) -> DesignTerm:
 
 
 def _levels(item: Input, columns: list[Column], values: np.ndarray) -> list[DesignTerm]:
-    """Against the commonest level that has no flag or, where all have one, the commonest."""
+    """Against the level that the fit left out as its base, or else against the commonest."""
     flagged = [int(c.value) for c in columns if isinstance(c, Flag) and c.value is not None]
     blank = np.isnan(values)
     counts = np.bincount(values[~blank].astype(np.intp), minlength=len(item.levels))
     rest = np.setdiff1d(np.flatnonzero(counts), flagged)
-    base = int(rest[counts[rest].argmax()]) if len(rest) else int(counts.argmax())
+    base = int(rest[counts[rest].argmax()]) if len(rest) else None
+    # Levels that only lack a flag because they are rare make a poor base.
+    if base is None or (len(rest) > 1 and counts[base] <= counts[flagged].min(initial=len(values))):
+        base = int(counts.argmax())
     rest = rest[rest != base]
     masks = [(item.levels[level], values == level) for level in flagged if level != base]
     others = item.levels[rest[0]] if len(rest) == 1 else f"{len(rest)} rarer levels"

@@ -42,7 +42,7 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
     many = with_extremes_pulled_in(many, many, ensemble.inputs)
 
     def trace(name: str) -> EffectCurve | None:
-        item = inputs[name]
+        item = inputs[name].as_rank()
         if item.type == "text":
             return None
         x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)

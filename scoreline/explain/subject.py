@@ -18,9 +18,8 @@ class Subject(Naming):
     seed: int
 
     def axis(self, item: Input) -> Axis:
-        return Axis(
-            input=item.name, label=self.label(item.name), type=item.type, levels=item.levels
-        )
+        kind = "ordered" if item.ordered else item.type
+        return Axis(input=item.name, label=self.label(item.name), type=kind, levels=item.levels)
 
     def class_name(self, output: int) -> str | None:
         """The class of one of a model's outputs. Only a multiclass task has several."""

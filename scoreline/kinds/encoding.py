@@ -68,7 +68,7 @@ def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Colum
         if item.type != "category":
             columns += _number_columns(item, sample, encoding)
             continue
-        columns += _level_flags(item, values, encoding, bases.get(item.name))
+        columns += _level_flags(item, values, encoding, bases.get(item.name), entry)
         if encoding.means_above is not None and len(item.levels) > encoding.means_above:
             for lookup, from_others in _outcome_means(item, sample):
                 crossed[len(columns)] = from_others
@@ -92,7 +92,7 @@ def refuse_wide(width: int, entry: Entry) -> None:
 
 def base_levels(entry: Entry, inputs: list[Input], where: str) -> dict[str, int]:
     """The position of each base level that the entry names."""
-    categories = {item.name: item for item in inputs if item.type == "category"}
+    categories = {item.name: item for item in inputs if item.type == "category" or item.ordered}
     bases = {}
     for name, label in entry.base.items():
         item = categories[find_column(name, categories, where)]
@@ -209,14 +209,17 @@ def _normal_scores(own: _Quantities) -> np.ndarray:
 
 
 def _level_flags(
-    item: Input, values: np.ndarray, encoding: Encoding, base: int | None
+    item: Input, values: np.ndarray, encoding: Encoding, base: int | None, entry: Entry
 ) -> list[Column]:
     blank = np.isnan(values)
     counts = np.bincount(values[~blank].astype(np.intp), minlength=len(item.levels))
     commonest = np.argsort(-counts, kind="stable")[: encoding.flags]
     levels = sorted(level for level in commonest.tolist() if counts[level])
-    if base is None and encoding.drop_first and levels:
+    if base is None and entry.drop_first and levels:
         base = levels[0]
+    elif base is None and encoding.drop_first and len(levels) == np.count_nonzero(counts) > 0:
+        # Where some levels are too rare for a flag, those are the base already.
+        base = int(commonest[0])
     typical = None if blank.any() or not levels else commonest[0]
     flags: list[Column] = [
         Flag(input=item.name, value=level, blank=bool(level == typical))

@@ -48,6 +48,7 @@ def closing_lines(results: Results) -> str:
         *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
+        ("Workbook", paths.WORKBOOK.as_posix()),
         ("Model file", paths.MODEL_FILE.as_posix()),
         *([("Refit", _REFIT)] if results.params.select.refit else []),
     ]

@@ -74,8 +74,12 @@ class Results:
         return CutOffFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json")
 
     @cached_property
+    def test_regression(self) -> RangeFigures:
+        return RangeFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json")
+
+    @property
     def test_ranges(self) -> RangeCoverage:
-        return RangeFigures.read(self.study / paths.EVALUATE_PLOTS / "decision.json").interval
+        return self.test_regression.interval
 
     def series(self, kind: type[Series], of: str | None = None) -> Series:
         """A table of plots/evaluate, or the rows `of` one model or class."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import pandas as pd
 import pyarrow as pa
 
+from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.escaping import append_csv
 from scoreline.core.files import replacing
@@ -38,9 +39,11 @@ def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
     if out == STANDARD_OUTPUT:
         _pour(_write_csv, batches, sys.stdout.buffer)
         return
-    write = {".csv": _write_csv, ".parquet": _write_parquet}.get(out.suffix.lower())
-    if write is None:
-        raise UserError(f"{out}: the output's name must end in .csv or .parquet, or be - to print.")
+    writers = {".csv": _write_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}
+    if (write := writers.get(out.suffix.lower())) is None:
+        raise UserError(
+            f"{out}: the output's name must end in .csv, .parquet or .xlsx, or be - to print."
+        )
     with replacing(out) as scratch, scratch.open("wb") as file:
         if scratch == out:
             _pour(write, batches, file)
@@ -59,6 +62,21 @@ def _pour(write: Callable[..., None], batches: Iterator[pd.DataFrame], pipe: Bin
 def _write_csv(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
     for number, batch in enumerate(batches):
         append_csv(batch, file, header=number == 0)
+
+
+def _write_excel(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    """Writing cells is far slower than scoring, so none is written until all are known to fit."""
+    from scoreline.core.excel import SheetTable, write_workbook
+
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (rows := rows + len(batch)) > limits.SHEET_ROWS:
+            raise UserError(
+                f"An Excel sheet holds {limits.SHEET_ROWS:,} rows under its headings, and there "
+                "are more. Nothing was written. Give an output that ends in .csv or .parquet."
+            )
+    write_workbook(file, {"Scores": [SheetTable(pd.concat(held))]})
 
 
 def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:

@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+from scoreline.core.schema import Entry
 from scoreline.explain import coefficients as module
-from scoreline.explain.coefficients import coefficients, regress
+from scoreline.explain.coefficients import coefficients, regress, terms_of
 from scoreline.kinds.sample import Sample
+from scoreline.training.fitting import fit_model
 from tests.explain.subjects import fitted, loans, subject_of
+from tests.kinds.readable import rows_of, sample_of
 
 FREE = {"C": 1e9, "tol": 1e-10}
 NO_PENALTY = {"penalty": "none"}
@@ -186,9 +189,9 @@ def test_many_levels_are_set_against_one_named_level():
     shops = pd.DataFrame({"shop": [f"s{n:02d}" for n in random.integers(70, size=3000)]})
     y = 5.0 * (shops.shop == shops.shop.mode()[0]) + random.normal(size=3000)
     table = table_of(subject_of(shops, y, "regression"), "linear")[0]
-    assert table.base.nunique() == 1
+    assert set(table.base) == {shops.shop.mode()[0]}
     assert table.index[-1] == "shop: 20 rarer levels"
-    assert table.low.idxmax() == f"shop: {shops.shop.mode()[0]}"
+    assert table.coefficient.between(-6, -4).all()
 
 
 def test_a_sign_that_another_input_turns_round_is_listed():
@@ -239,3 +242,12 @@ def test_robust_errors_stay_sound_beside_classes_that_are_separated():
     first, second = widths(np.arange(3000)), widths(random.permutation(3000))
     assert np.isfinite(first).sum() >= 4
     np.testing.assert_allclose(first, second, rtol=0.01)
+
+
+@pytest.mark.parametrize(("entry", "base"), [({}, "usual"), ({"drop_first": True}, "a few")])
+def test_the_base_level_is_the_commonest_unless_she_asks_for_the_first(entry, base):
+    levels = np.repeat(["a few", "some", "usual"], [6, 100, 200])
+    sample = sample_of(rows_of({"kind": levels}, np.arange(306) % 3 == 0))
+    model = fit_model(sample, Entry(kind="logistic", **entry), 0)[0]
+    terms = terms_of(model.inputs[0], model.parts[0].columns, sample.values["kind"], sample.weight)
+    assert {term.base for term in terms} == {base}

@@ -179,4 +179,6 @@ def test_the_run_ends_with_its_outcome(reported, tmp_path, capsys):
     assert figures.startswith("baseline AUC 0.500 cross-validated, 0.500 on the test rows")
     assert "Cut-off flag above 25%: 100.0% of test cases" in printed
     assert "fail: Better than guessing" in printed
-    assert printed.endswith("Report reports/report.html Model file models/champion.zip")
+    assert printed.endswith(
+        "reports/report.html Workbook reports/model.xlsx Model file models/champion.zip"
+    )

@@ -20,7 +20,7 @@ from scoreline.decision.number_text import (
     rate,
     rates_like,
 )
-from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, PolicyStep
+from scoreline.decision.strategy import CutOffFigures, Grade, PolicyStep
 from scoreline.model.policy import Policy, break_even
 from scoreline.model.reasons import InputReason
 from scoreline.report import colours
@@ -41,6 +41,7 @@ from scoreline.report.page import (
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, contenders, prices, rule_sentence
 from scoreline.report.sections.models import model_cell
+from scoreline.report.sections.strategy import strategy_blocks
 
 # Rules, bands and reason codes: what each decides, and what a letter would say.
 
@@ -153,15 +154,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
         Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
         Gallery([confusion, _gains(results), *_against_threshold(results)]),
         *policy_blocks(results),
-        Heading("Other cut-offs"),
-        _strategy(results, results.cv_cut_off, "Strategy table, in cross-validation"),
-        Folded(
-            "The same on the test rows, and each model at its own cut-off",
-            [
-                _strategy(results, results.test_cut_off, "Strategy table, on the test rows"),
-                _by_model(results),
-            ],
-        ),
+        *strategy_blocks(results, _by_model(results)),
         Heading("Grades"),
         Gallery(_grades(results)),
     ]
@@ -238,56 +231,6 @@ def _against_threshold(results: Results) -> list[Figure]:
             replace(plot, layers=costs, y=Scale(f"cost per 1,000 {nouns.cases}")),
         ),
     ]
-
-
-def _strategy(results: Results, decision: CutOffFigures, title: str) -> Table:
-    words, per_case = results.words, results.policy.rule == "per_case"
-    nouns, chosen = results.nouns, decision.outcome.model_copy()
-    chosen.threshold, chosen.flagged_below_points = (
-        decision.threshold,
-        decision.flagged_below_points,
-    )
-    others = [row for row in decision.strategy if row.flagged != chosen.flagged or per_case]
-    rows = sorted([*others, chosen], key=lambda row: row.flagged)
-
-    def per_thousand(cost: float) -> str:
-        return nouns.money(fixed(1000 * cost, 0 if 1000 * chosen.cost >= 30 else 2))
-
-    def cut_off(row: DecisionEffect) -> str:
-        return f"per {nouns.case}" if per_case and row is chosen else chance(row.threshold)
-
-    left = rates_like(row.event_rate_approved for row in rows)
-
-    columns: Columns[DecisionEffect] = {
-        "Cut-off": cut_off,
-        capital(words.flagged): lambda row: percent(row.flagged),
-        f"{capital(nouns.event)} rate if {words.flagged}": lambda row: (
-            percent(row.precision) if row.flagged else DASH
-        ),
-        capital(words.unflagged): lambda row: percent(row.approval_rate),
-        f"{capital(nouns.event)} rate if {words.unflagged}": lambda row: left(
-            row.event_rate_approved
-        ),
-        f"{capital(nouns.events)} caught": lambda row: percent(row.recall),
-        "Cost": lambda row: per_thousand(row.cost),
-        f"Saved, against all {words.unflagged}": lambda row: per_thousand(
-            row.saving_against_approving_all
-        ),
-        "Saved, against a 50% cut-off": lambda row: per_thousand(row.saving_against_half),
-    }
-    if any(row.flagged_below_points for row in rows):
-        columns = {"Under points": lambda row: str(row.flagged_below_points or DASH), **columns}
-    caption = f"The chosen rule is shaded. Costs and savings are per 1,000 {nouns.cases}."
-    if decision is results.cv_cut_off:
-        caption += (
-            " Choose a cut-off from this table, which is of training rows. The summary is of the "
-            f"test rows, where {percent(results.test_cut_off.outcome.flagged)} are "
-            f"{words.flagged}, so its figures differ from the shaded line's. It also measures its "
-            f"saving against the cheaper of all {words.unflagged} and all {words.flagged}."
-        )
-    caption += " Every line includes what the rules decide." * bool(decision.rules)
-    marked = [place for place, row in enumerate(rows) if row is chosen]
-    return Table.of(title, rows, columns, caption, (), marked)
 
 
 def _precision(found: AtCutOff) -> str:

@@ -20,7 +20,7 @@ _MOST_CLASSES = 20
 
 def blocks(results: Results) -> list[Block]:
     if results.policy.interval:
-        return _ranges(results, results.policy.interval)
+        return [*_ranges(results, results.policy.interval), *_lift(results)]
     if results.task.name == "multiclass":
         return [Text(rule_sentence(results)), Gallery([_confusion(results), _by_class(results)])]
     return cut_off.blocks(results, _confusion(results))
@@ -109,4 +109,43 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
                 Table.of("How often the range held", found.by_band, columns, aim),
             ]
         ),
+    ]
+
+
+def _lift(results: Results) -> list[Block]:
+    """How well a count or an amount is ranked: the lift chart and the Lorenz curve."""
+    bands, exposure, target = (
+        results.test_regression.lift,
+        results.task.exposure,
+        results.words.target,
+    )
+    if len(bands) < 2:
+        return []
+    units = results.words.label(exposure) if exposure else results.nouns.cases
+    x, observed = range(1, len(bands) + 1), [band.observed for band in bands]
+    lift = Plot(
+        [
+            Trace(x, [band.predicted for band in bands], "dashed", colours.BLUE, "predicted"),
+            Trace(x, observed, "marked", colours.INK, "observed"),
+        ],
+        Scale(f"band of {units}, from the lowest prediction up", "whole"),
+        Scale(f"{target} per unit of {units}" if exposure else f"mean {target}"),
+    )
+    lowest, highest = amount(observed[0]), amount(observed[-1])
+    rise = f"On the test rows, the lowest band has {lowest} and the highest has {highest}."
+    passed = np.cumsum([0, *(band.share for band in bands)])
+    held = np.cumsum([0, *(band.outcome_share for band in bands)])
+    scales = (
+        Scale(f"{units}, from the lowest prediction up", "percent"),
+        Scale(f"share of all {target}", "percent"),
+    )
+    lorenz = Plot([Trace(passed, held, "marked", colours.INK)], *scales, guide=(0, 0, 1))
+    sag = (
+        f"The highest {percent(bands[-1].share, 0)} of test {units} holds "
+        f"{percent(bands[-1].outcome_share, 0)} of all “{target}”. The further the curve sags "
+        "below the dashes, the better the model ranks. The Gini index of these bands, which is "
+        f"twice the area between them, is {fixed(1 - 2 * np.trapezoid(held, passed), 2)}."
+    )
+    return [
+        Gallery([Figure("lift", "Lift", rise, lift), Figure("lorenz", "Lorenz curve", sag, lorenz)])
     ]

@@ -14,6 +14,7 @@ from scoreline.report.page import Figure
 from scoreline.report.results import Results
 
 _LEVELS = 10
+_MORE = {"date": "later", "ordered": "later in its order"}
 
 
 def scale_of(axis: Axis, limits: tuple[float, float] | None = None) -> Scale:
@@ -59,7 +60,7 @@ def effect_direction(results: Results, curve: EffectCurve) -> str:
         where = "for" if curve.type == "category" else "at"
         least, most = (f"{where} {_value(curve, place)}" for place in _ends(curve))
         return f"{top} {most}, and {'least so' if results.task.classifies else 'lowest'} {least}."
-    more, rising = "later" if curve.type == "date" else "higher", curve.direction == "rising"
+    more, rising = _MORE.get(curve.type, "higher"), curve.direction == "rising"
     if results.task.classifies:
         return f"the {more} it is, the {'more' if rising else 'less'} likely {what}."
     return f"the {more} it is, the {'higher' if rising else 'lower'} the prediction."

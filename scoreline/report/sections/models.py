@@ -180,7 +180,9 @@ def _champion(results: Results) -> Table:
         "Test": lambda metric: Cell(_shown(metric, results.summary.test[metric]), interval(metric)),
     }
     caption = f"With 95% intervals on the {count(results.data.rows.test)} test rows."
-    return Table.of("The champion in full", results.summary.test, columns, caption)
+    return Table.of(
+        "The champion in full", results.validated.leaderboard.headline, columns, caption
+    )
 
 
 def _all(results: Results, board: list[Contender], part: str) -> Table:

@@ -53,6 +53,8 @@ from scoreline.statistics.estimates import Z_95
 # A scorecard: its points, the regression behind them, and how stable its bins are.
 
 _SHORT, _MOST_BINS = 40, 500
+# A card lists its strongest inputs first, and these get their charts in the main report.
+_CHARTS_IN_VIEW = 2
 # The usual rule of thumb: past this, an input is mostly a copy of the others.
 _INFLATED = 5
 
@@ -72,8 +74,13 @@ def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block
     blocks: list[Block] = [*introduced(results, name, "A scorecard"), Text(text)]
     blocks += [table if in_view else Folded(table.title, [table]) for table in tables]
     if card.terms:
-        charts = [Gallery(_bin_figures(results, name, card.points))]
-        blocks += charts if name == results.champion else [Folded(f"The bins of {name}", charts)]
+        charts = _bin_figures(results, name, card.points)
+        shown = _CHARTS_IN_VIEW if name == results.champion else 0
+        if charts[:shown]:
+            blocks.append(Gallery(charts[:shown]))
+        if charts[shown:]:
+            title = f"The bins of each {'other ' if shown else ''}input of {name}"
+            blocks.append(Folded(title, [Gallery(charts[shown:])]))
     if card.dropped:
         columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
         left_out = Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1))
