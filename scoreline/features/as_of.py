@@ -1,7 +1,7 @@
-"""Rows in order of key and time, and the summaries of each case's window of them.
+"""The as-of join: rows in order of key and time, and the summaries of each case's window of them.
 
-A moment is one key at one time. Nothing says which of its rows came first, so they enter and
-leave a window together.
+Rows with the same key, time and `order` are peers, as in SQL. Nothing says which of them came
+first, so they enter and leave a window together.
 """
 
 from collections import defaultdict
@@ -16,17 +16,19 @@ import pandas as pd
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
 from scoreline.features.history_entry import PICKING, Summary
-from scoreline.features.spans import DAY, Span
+from scoreline.features.spans import DAY, Span, TimeScale
 from scoreline.features.sql.program import Output, Program, typed
-from scoreline.features.window_aggregates import SortedValues, Stretches
+from scoreline.features.window_aggregates import SortedValues, Windows
 
 # The first time in a window and the first one past it, given the cases' times and its length.
 Edges = Callable[[np.ndarray, Span | None], tuple[np.ndarray | None, np.ndarray]]
+# Among the summaries: whether a case's `first`, `last` or `lag` had to choose among peers.
+TIED = "_tied"
 
 
 @dataclass(frozen=True)
 class AsOfCases:
-    """What is asked of a timeline, in order of key and time."""
+    """The cases to summarise rows for, sorted by key and time. Arrays have shape (cases,)."""
 
     keys: np.ndarray
     times: np.ndarray
@@ -59,23 +61,32 @@ class Arguments:
 
 
 class Timeline:
-    def __init__(self, stamps: np.ndarray, clock: np.ndarray, rows: np.ndarray) -> None:
-        self._stamps, self._clock = stamps, clock
-        # Where each row was among those that the timeline was made of.
-        self.rows = rows
+    """Rows sorted by key and time, in which windows are found by binary search.
+
+    >>> line = Timeline.of(keys=np.array([1, 0, 0]), times=np.array([5.0, 7.0, 3.0]))
+    >>> line.rows, line.position(keys=np.array([0]), times=np.array([4.0]))
+    (array([2, 1, 0]), array([1]))
+    """
+
+    def __init__(
+        self, stamps: np.ndarray, clock: np.ndarray, rows: np.ndarray, order: np.ndarray | None
+    ) -> None:
+        """A stamp is one whole number that sorts as a row's key and then its time do. `clock` has
+        the distinct times, and `rows` each sorted row's position among those given."""
+        self._stamps, self._clock, self.rows, self._order = stamps, clock, rows, order
 
     @classmethod
-    def of(cls, keys: np.ndarray, times: np.ndarray) -> "Timeline":
-        """A stamp is one whole number that sorts as the key and then the time do."""
+    def of(cls, keys: np.ndarray, times: np.ndarray, order: np.ndarray | None = None) -> "Timeline":
+        """`order` breaks ties in time. All have shape (rows,)."""
         ranks, clock = pd.factorize(times, sort=True)
         stamps = keys.astype(np.int64) * (len(clock) + 1) + ranks
-        rows = np.argsort(stamps, kind="stable")
-        return cls(stamps[rows], clock, rows)
+        rows = np.argsort(stamps, kind="stable") if order is None else np.lexsort((order, stamps))
+        return cls(stamps[rows], clock, rows, order)
 
     def where(self, kept: np.ndarray) -> "Timeline":
         """`kept` is in the order of the rows that the timeline was made of."""
         kept = kept[self.rows]
-        return Timeline(self._stamps[kept], self._clock, self.rows[kept])
+        return Timeline(self._stamps[kept], self._clock, self.rows[kept], self._order)
 
     def position(self, keys: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """Of each key's first row at or after its time; with None, of its first row of all."""
@@ -83,18 +94,26 @@ class Timeline:
         return np.searchsorted(self._stamps, keys.astype(np.int64) * (len(self._clock) + 1) + ranks)
 
     def summarise(
-        self, cases: AsOfCases, summaries: Sequence[Summary], arguments: Mapping[int, np.ndarray]
+        self,
+        cases: AsOfCases,
+        summaries: Sequence[Summary],
+        arguments: Mapping[int, np.ndarray],
+        starts: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        """Each summary for each case, as `held` would give it."""
-        found: dict[str, np.ndarray] = {}
+        """Each summary by name, and `TIED`, with shape (cases,).
+
+        `arguments` has the rows' values by step, and `starts` the times that days are counted from.
+        """
+        found = {TIED: np.zeros(len(cases.keys), bool)}
         coded = {step: _coded(values) for step, values in arguments.items()}
         for filter_step, alike in _grouped(summaries, lambda one: one.filter).items():
             line = self if filter_step is None else self.where(arguments[filter_step] == 1)
-            windows = _Windows(line, cases, self.rows)
+            windows = _CaseWindows(line, cases, self.rows, starts)
             for step, of_value in _grouped(alike, lambda one: one.step).items():
                 values, labels = coded[step]
                 with np.errstate(over="ignore", invalid="ignore"):
                     numbers = windows.summarise(values, of_value)
+                found[TIED] |= numbers[TIED]
                 for one in of_value:
                     is_label = labels is not None and one.summary in PICKING
                     found[one.name] = (
@@ -103,41 +122,41 @@ class Timeline:
         return found
 
     @cached_property
-    def times(self) -> np.ndarray:
-        return self._clock[self._stamps % (len(self._clock) + 1)]
-
-    @cached_property
-    def moments(self) -> np.ndarray:
+    def peer_groups(self) -> np.ndarray:
         """The first row of each."""
-        return np.flatnonzero(np.diff(self._stamps, prepend=-1))
+        is_new = np.diff(self._stamps, prepend=-1) != 0
+        if self._order is not None:
+            is_new[1:] |= np.diff(self._order[self.rows]) != 0
+        return np.flatnonzero(is_new)
 
 
-class _Windows:
+class _CaseWindows:
     """The cases' windows on one timeline. Each is found once, however many summaries use it."""
 
-    def __init__(self, line: Timeline, cases: AsOfCases, all_rows: np.ndarray) -> None:
+    def __init__(
+        self, line: Timeline, cases: AsOfCases, all_rows: np.ndarray, starts: np.ndarray
+    ) -> None:
         self._line, self._cases, self._all_rows = line, cases, all_rows
+        self._starts = starts[line.rows]
         self._found: dict[tuple[int | None, str, bool], tuple[np.ndarray, np.ndarray]] = {}
 
     def summarise(self, values: np.ndarray, summaries: Sequence[Summary]) -> dict[str, np.ndarray]:
         line, cases = self._line, self._cases
-        series = SortedValues(
-            values[line.rows], line.times, line.moments, DAY if cases.has_dates else 1
-        )
-        own = own_row = None
+        day = DAY if cases.has_dates else 1
+        column = SortedValues(values[line.rows], self._starts, line.peer_groups, day)
+        own = None
         if cases.are_rows:
-            places = np.full(len(values), -1)
-            places[line.rows] = np.arange(len(line.rows))
-            own_row = places[self._all_rows]
-            own = np.where(own_row >= 0, values[self._all_rows], np.nan)
-        found: dict[str, np.ndarray] = {}
+            own = np.full(len(values), np.nan)
+            own[line.rows] = values[line.rows]  # a row that the filter leaves out stays blank
+            own = own[self._all_rows]
+        found = {TIED: np.zeros(len(cases.keys), bool)}
         for function, alike in _grouped(summaries, lambda one: one.summary).items():
             start, stop = map(np.stack, zip(*map(self._window, alike), strict=True))
-            if function == "lag":
-                lines = series.first(Stretches(start, stop, cases.times))
-            else:
-                lines = getattr(series, function)(Stretches(start, stop, cases.times, own, own_row))
+            windows = Windows(start, stop, cases.times, None if function == "lag" else own)
+            lines = getattr(column, "first" if function == "lag" else function)(windows)
             found |= {one.name: numbers for one, numbers in zip(alike, lines, strict=True)}
+            if function in ("first", "last", "lag") and not cases.are_rows:
+                found[TIED] |= column.is_tied(windows, function == "last").any(axis=0)
         return found
 
     def _window(self, one: Summary) -> tuple[np.ndarray, np.ndarray]:
@@ -146,18 +165,18 @@ class _Windows:
             edges = self._cases.edges(self._cases.times, one.span)
             start, stop = (self._line.position(self._cases.keys, edge) for edge in edges)
             if one.size is not None and one.unit == "row":
-                start = self._moments_back(start, stop, one.size, one.summary == "lag")
-            self._found[key] = start, stop
+                start = self._groups_back(start, stop, one.size, one.summary == "lag")
+            self._found[key] = np.minimum(start, stop), stop
         return self._found[key]
 
-    def _moments_back(
+    def _groups_back(
         self, start: np.ndarray, stop: np.ndarray, size: int, is_lag: bool
     ) -> np.ndarray:
-        """A lag that reaches past the first moment finds nothing. A window is only cut short."""
-        moments = np.append(self._line.moments, len(self._line.rows))
-        first = np.searchsorted(moments, start)
-        back = np.searchsorted(moments, stop) - size + (self._cases.are_rows and not is_lag)
-        return np.where(back >= first, moments[np.maximum(back, 0)], stop if is_lag else start)
+        """A lag that reaches past the key's first row finds nothing. A window is only cut short."""
+        groups = np.append(self._line.peer_groups, len(self._line.rows))
+        first = np.searchsorted(groups, start)
+        back = np.searchsorted(groups, stop) - size + (self._cases.are_rows and not is_lag)
+        return np.where(back >= first, groups[np.maximum(back, 0)], stop if is_lag else start)
 
 
 def blank_columns(summaries: Sequence[Summary], rows: int) -> dict[str, np.ndarray]:
@@ -193,9 +212,6 @@ def _decoded(codes: np.ndarray, labels: Any) -> np.ndarray:
     return np.array([*labels, None], dtype=object)[np.nan_to_num(codes, nan=-1).astype(np.int64)]
 
 
-# Summaries of the same id's rows in the study's own table, up to and including each row.
-
-
 def own_summaries(
     summaries: Sequence[Summary],
     arguments: Arguments,
@@ -203,26 +219,31 @@ def own_summaries(
     *,
     ids: Sequence[str],
     times: np.ndarray,
+    scale: TimeScale,
     has_dates: bool,
     compared: Sequence[str],
 ) -> dict[str, Any]:
-    """They are missing for a row without an id or a time."""
-    keys = _id_codes(frame, ids)
+    """For each row of the study's own table, summaries of it and of its id's earlier rows.
+
+    They are blank for a row without an id or a time.
+    """
+
+    def edges(starts: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
+        return span.just_after_start(scale.lasts(starts)) if span else None, starts
+
+    keys = id_codes(frame, ids)
     rows, places = _distinct(frame, keys, times, compared)
-    line = Timeline.of(keys[rows], times[rows])
-    cases = AsOfCases(keys[rows], times[rows], _edges, has_dates, are_rows=True).take(line.rows)
+    line = Timeline.of(keys[rows], scale.lasts(times[rows]))
+    cases = AsOfCases(keys[rows], times[rows], edges, has_dates, are_rows=True).take(line.rows)
     values = {step: found[rows] for step, found in arguments(frame, len(frame)).items()}
+    found = line.summarise(cases, summaries, values, times[rows])
     columns = blank_columns(summaries, len(rows) + 1)
-    for name, found in line.summarise(cases, summaries, values).items():
-        columns[name][line.rows] = found
-    return typed_columns(summaries, {name: found[places] for name, found in columns.items()})
+    for name, column in columns.items():
+        column[line.rows] = found[name]
+    return typed_columns(summaries, {name: column[places] for name, column in columns.items()})
 
 
-def _edges(times: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
-    return span.just_after_start(times) if span else None, times
-
-
-def _id_codes(frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:
+def id_codes(frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:
     """A number for each id, and -1 where it is blank."""
     if absent := [name for name in ids if name not in frame.columns]:
         raise UserError(f"history needs the id column {listing(absent)}, which the table lacks.")

@@ -16,12 +16,18 @@ from scoreline.features.history_entry import Summary
 from scoreline.features.outcome import Derived, Outcome
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import Span
+from scoreline.features.spans import A_DAY, DAY, MONTHS, Span, TimeScale, find_precisions
+from scoreline.features.as_of import id_codes
+from scoreline.reading.rules import ColumnRule
 from scoreline.features.sql.parsing import Refused, parse
-from scoreline.features.sql.program import Program, column_type, with_columns
+from scoreline.features.sql.program import Program, column_type, held, with_columns
 from scoreline.features.sql.summaries import Scopes, is_summary, read_summary
 from scoreline.features.sql.translate import Translator, finished, refusing
 from scoreline.features.sql.values import Builder, Scope, Type
+
+_WHERE = "target.derive"
+# Ties in a smaller share of the cases are named, but do not stop a run.
+_RARE_TIES = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ def compile_history(
     target: str | None = None,
     headers: Mapping[str, str] | None = None,
     related: Sequence[Sampled] = (),
+    time_rule: ColumnRule | None = None,
 ) -> History:
     """As `compile_features`. `frame` has the columns that the lookups among `related` add."""
     history = History(related=tuple(one.table for one in related))
@@ -51,10 +58,12 @@ def compile_history(
     for name, (written, sql) in zip(names, entries.items(), strict=True):
         with refusing(where := f"history.{written}"):
             summaries.append(Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), where)))
+    time, scale = case_time(frame, columns, headers or {}, target, "history"), TimeScale()
     ids: list[str] = []
     compared: list[str] = []
     if any(one.table is None for one in summaries):
         ids = _repeated_ids(scopes.own, columns)
+        scale = _case_scale(frame, time, ids, time_rule)
         others = {target, *history.looked_up}
         compared = [name for name in frame if name not in others and not name.startswith("_")]
     gauges = [
@@ -66,11 +75,26 @@ def compile_history(
         gauges=tuple(gauges),
         program=scopes.own.build.program(),
         ids=tuple(ids),
-        time=case_time(frame, columns, headers or {}, target, "history"),
+        time=time,
+        scale=scale,
         time_type="date" if scopes.has_dates else "number",
         compared=tuple(compared),
         related=history.related,
     )
+
+
+def _case_scale(
+    frame: pd.DataFrame, time: str, key: Sequence[str], rule: ColumnRule | None
+) -> TimeScale:
+    """What the cases' own times stand for. Unless they are written as months or quarters, a case
+    on the first of a month is a snapshot as of that day."""
+    if column_type(frame[time]) != "date":
+        return TimeScale()
+    zone, notations = (rule.timezone, rule.notations) if rule else (None, [])
+    found = find_precisions(held(frame, time, "date"), id_codes(frame, key), notations)
+    if not set(notations) & set(MONTHS):
+        found = tuple(span for span in found if span.length <= DAY)
+    return TimeScale(precisions=found, zone=zone, case_zone=zone)
 
 
 def _gauges(tables: Sequence[RelatedTable], summaries: Sequence[Summary]) -> dict[str, str]:
@@ -180,6 +204,7 @@ def derive_outcome(
     headers: Mapping[str, str],
     related: Sequence[Sampled],
     given: RelatedRows,
+    time_rule: ColumnRule | None = None,
 ) -> tuple[Outcome, Derived]:
     target, sql = params.target, str(params.target.derive)
     (name,) = new_names([target.column], None, "target.column", taken=frame.columns)
@@ -194,7 +219,10 @@ def derive_outcome(
         time_type="date" if scopes.has_dates else "number",
         related=tuple(one.table for one in related),
         ahead=True,
+        same_day=target.same_day,
     )
+    if summaries:
+        later = _with_case_spans(later, frame, time_rule)
     # What a summary of categories can be compared with shows only in its values.
     frame = with_columns(frame, later.computed(frame, given))
     scope = Scope(Builder(Program()), frame, scopes.own.special, headers)
@@ -204,7 +232,44 @@ def derive_outcome(
     feature = Feature(name=name, sql=sql, **dict(result))
     formula = Features(features=(feature,), program=scope.build.program())
     outcome = Outcome(formula=formula, later=later.only(formula.sources([name])), within=within)
-    return outcome, outcome.finish(frame, len(frame), given)
+    derived = outcome.finish(frame, len(frame), given)
+    if derived.overlapping:
+        raise UserError(
+            f"params.yaml: target.same_day: {derived.overlapping:,} cases have a related row whose "
+            "time overlaps their own, as on the same day, and nothing shows which came first.\n"
+            "If such a row follows its case, as a report of fraud follows its order, it counts "
+            "toward the outcome: set target.same_day to true. If not, set it to false. "
+            "For init, add --set target.same_day=true or --set target.same_day=false."
+        )
+    refuse_ties(given, later.related)
+    return outcome, derived
+
+
+def _with_case_spans(later: History, frame: pd.DataFrame, rule: ColumnRule | None) -> History:
+    """Cases that each begin a week or a month, with rows that are finer, leave nothing to ask.
+    The rows before that period are inputs, so those of the period itself are its outcome."""
+    tables = [later.tables[str(one.table)] for one in later.summaries]
+    scale = _case_scale(frame, later.time, later.case_key(tables[0]), rule)
+    same_day = later.same_day
+    if same_day is None and later.time_type == "date":
+        found = find_precisions(held(frame, later.time, "date"), None, rule.notations if rule else ())
+        periods = (table.time_scale.period or A_DAY for table in tables)
+        same_day = found[0].length > max(span.length for span in periods) or None
+    return later.changed(scale=scale, same_day=same_day)
+
+
+def refuse_ties(given: RelatedRows, tables: Sequence[RelatedTable]) -> None:
+    """Ask for `order` where `first`, `last` or `lag` has often had to choose among rows."""
+    for table in tables:
+        counts = given.counts.get(table.name)
+        if counts and table.order is None and counts.tied > _RARE_TIES * counts.asking:
+            key = f"related.{table.name}.order"
+            raise UserError(
+                f"params.yaml: {key}: for {counts.tied:,} cases, first, last or lag finds several "
+                f"rows of {table.name} with the same {table.time} and different values.\nSet {key} "
+                f"to the column that puts such rows in order, such as an entry number. For init, "
+                f"add --set {key}=COLUMN. If there is none, summarise them with mean, min or max."
+            )
 
 
 def _without_summaries(

@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.names import match_column, snake_case
 from scoreline.core.schema import Params
-from scoreline.features.compiling import compile_history, derive_outcome
+from scoreline.features.compiling import compile_history, derive_outcome, refuse_ties
 from scoreline.features.features import Features, compile_features, evaluate
 from scoreline.features.history import History
 from scoreline.features.history_entry import Summary
@@ -133,15 +133,16 @@ def featurize(
     given, related = joiner.join(scratch), list(joiner.tables.values())
     table, outcome, derived = joiner.cases, None, None
     if params.target.derive is not None:
-        outcome, derived = derive_outcome(params, table, headers, related, given)
+        outcome, derived = derive_outcome(params, table, headers, related, given, joiner.time_rule)
         table = with_columns(table, {target: derived.values, WINDOW_OPEN: derived.is_open})
     history = compile_history(
-        params.history, table, columns, target=target, headers=headers, related=related
+        params.history, table, columns, target=target, headers=headers, related=related, time_rule=joiner.time_rule
     )
     if related or outcome:
         history = history.changed(barred=barred_columns(params, history, joiner, outcome))
     table = history.apply(table, given)
     joiner.refuse_unmatched(given)
+    refuse_ties(given, history.related)
     features = compile_features(
         params.features,
         table,

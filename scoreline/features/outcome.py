@@ -1,5 +1,6 @@
 """`target.derive`: the outcome, from a case's own row or from related rows after it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,8 @@ class Derived:
     end: float | None = None
     # The cases that have an outcome, though their window closed before the related rows begin.
     too_early: int = 0
+    # Those with a row in their own span, where nobody has said whether that counts.
+    overlapping: int = 0
 
 
 class Outcome(Stored):
@@ -71,16 +74,27 @@ class Outcome(Stored):
             return Derived(values, np.zeros(rows, bool))
         times = held(columns, self.later.time, self.later.time_type)
         horizon = np.fmax.reduce(times, initial=-np.inf) + self.within.length + _FAR_AHEAD
-        tables = [self.later.tables[str(one.table)] for one in self.later.summaries]
-        covered = [_covered(table, given, self.within, horizon) for table in tables]
+        tables = sorted({str(one.table) for one in self.later.summaries})
+        covered = [
+            ends
+            for name in tables
+            for ends in _covered(self.later.tables[name], given, self.within, horizon)
+        ]
         start, end = max(first for first, _ in covered), min(last for _, last in covered)
-        is_open = still_open(times, self.within, end)
+        is_open = self.still_open(times, self.within, end)
         # Without a time there is no window, whatever the expression makes of blanks.
         values[is_open | np.isnan(times)] = np.nan
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
-        too_early = self.within.after(times[~pd.isna(values)]) < start
-        return Derived(values, is_open, end, int(too_early.sum()))
+        too_early = self.later.later_window(times[~pd.isna(values)], self.within)[1] <= start
+        overlapping = max(given.counts[name].overlapping for name in tables)
+        return Derived(values, is_open, end, int(too_early.sum()), overlapping)
+
+    def still_open(self, times: np.ndarray, span: Span, end: float) -> np.ndarray:
+        """Whether each case's window of `span` reaches past `end`, the last time with data."""
+        stop = self.later.later_window(times, span)[1]
+        # The window's last whole second, or numbered period, comes just before its stop.
+        return np.where(stop % 1 == 0, stop - 1, np.nextafter(stop, -np.inf)) > end
 
     def notes(self, derived: Derived) -> list[str]:
         """Why some cases have no outcome, or one that is in doubt."""
@@ -95,6 +109,11 @@ class Outcome(Stored):
             notes.append(
                 f"{self.name}: {blank:,} more cases have no outcome, as when their window holds no "
                 "row. If no row means no event, put the summary in coalesce(…, 0) in target.derive."
+            )
+        if derived.overlapping:
+            notes.append(
+                f"{self.name}: {derived.overlapping:,} cases have a row on their own day, which "
+                "does not count, since target.same_day was not set."
             )
         if derived.too_early:
             notes.append(
@@ -114,16 +133,29 @@ class Outcome(Stored):
 
 def _covered(
     table: RelatedTable, given: "RelatedRows", window: Span, horizon: float
-) -> tuple[float, float]:
-    """The first and the last time that a table's rows cover."""
+) -> Iterator[tuple[float, float]]:
+    """The first and last time that a table covers, in each column that the outcome reads.
+
+    A schedule lists instalments that are not yet due, with blanks for what is still to happen. So a
+    column ends where its share of known values falls for good, although a few are paid early.
+    """
+    from scoreline.features.related.joins import LAST, START
+
     days = pd.concat(given.calendars[table.name])
-    days = days[days["max"] <= horizon]
-    if days.empty:
-        return -np.inf, -np.inf
-    counts = days["size"].to_numpy()
-    first = -_last_before_strays(-days["min"].to_numpy(), counts, window)
-    last = _last_before_strays(days["max"].to_numpy(), counts, window)
-    return first, last + (DAY - 1) * table.daily
+    days = days[days[LAST] <= horizon].sort_values(LAST)
+    for column in days.columns.drop([START, LAST]):
+        known, rows = days[column].to_numpy(), days[table.time].to_numpy()
+        if not known.any():
+            yield -np.inf, -np.inf
+            continue
+        # The change point of a CUSUM against half of the overall share.
+        change = np.cumsum(known - rows * known.sum() / rows.sum() / 2).argmax()
+        kept = np.flatnonzero(known[: change + 1])
+        starts, lasts = days[START].to_numpy()[kept], days[LAST].to_numpy()[kept]
+        yield (
+            -_last_before_strays(-starts, known[kept], window),
+            _last_before_strays(lasts, known[kept], window),
+        )
 
 
 def _last_before_strays(times: np.ndarray, counts: np.ndarray, window: Span) -> float:
@@ -141,9 +173,3 @@ def write_outcome(path: Path, outcome: Outcome | None) -> None:
 
 def read_outcome(path: Path) -> Outcome | None:
     return TypeAdapter(Outcome | None).validate_json(path.read_bytes())
-
-
-def still_open(times: np.ndarray, span: Span, end: float) -> np.ndarray:
-    """Whether the data ends less than `span` after each time."""
-    dated = np.isfinite(times)
-    return dated & (span.after(np.where(dated, times, 0)) > end)

@@ -1,28 +1,39 @@
-"""Lengths of time, and the moments that lie so far before or after a case.
+"""One notion of time. A time is a span as long as its precision, such as a second, a day or a
+quarter, in its own zone. A row is known to a case only if its span ended before the case's began.
 
-Times are seconds since 1970, or the plain numbers of a time column that holds no dates.
+Times are whole seconds since 1970 on a local clock, or the plain numbers of a time column that
+holds no dates. `scoring/sql/related_query.py` repeats this arithmetic in SQL.
 """
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Collection
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from scoreline.core.errors import UserError
+from scoreline.core.names import TimeZone
 from scoreline.core.stored import Stored
+from scoreline.reading.cells.notations import clock_changes
 
 # No unit: so much of a time column that holds numbers.
-Unit = Literal["hour", "day", "week", "month", "year", ""]
+Unit = Literal["second", "minute", "hour", "day", "week", "month", "quarter", "year", ""]
+UNITS = "|".join(filter(None, get_args(Unit)))
 DAY = 86_400
-SECONDS = {"hour": 3600, "day": DAY, "week": 7 * DAY, "": 1}
-MONTHS = {"month": 1, "year": 12}
-# The 28th to the 31st count as one day, so that six month-ends make six months.
+SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1, "": 1}
+MONTHS = {"month": 1, "quarter": 3, "year": 12}
 LAST_COMMON_DAY = 28
-_SPAN = re.compile(r"([0-9]{1,6})\s*(?:(hour|day|week|month|year)s?)?")
+_SPAN = re.compile(rf"([0-9]{{1,6}})\s*(?:({UNITS})s?)?")
+# Fewer rows may keep to first days of months, or to Mondays, by chance or because they were typed.
+_FEWEST_ROWS = 30
+# A few rows off the beat, such as corrections, do not change what the others stand for.
+_NEARLY_ALL = 0.9
 
 
 class Span(Stored):
+    """A length of time."""
+
     size: Annotated[int, Field(ge=0, lt=10**6)]
     unit: Unit
 
@@ -31,7 +42,7 @@ class Span(Stored):
         found = _SPAN.fullmatch(written.strip().lower())
         if found is None or (bool(found[2]) != has_dates and int(found[1])):
             form = (
-                "a whole number of hours, days, weeks, months or years, such as 90 days"
+                "a whole number of a unit from seconds to years, such as 90 days"
                 if has_dates
                 else "a whole number, since columns.time holds numbers"
             )
@@ -53,43 +64,160 @@ class Span(Stored):
         starts = np.arange(48).astype("datetime64[M]")
         return int((_seconds(starts + self.months) - _seconds(starts)).max())
 
+    def shift(self, times: np.ndarray, direction: int = 1) -> np.ndarray:
+        """Each time moved by this span: forward, or back with a direction of -1.
+
+        Months keep the time of day, and a month's last day moves to another's, so that the
+        windows of successive cases meet.
+
+        >>> april_30 = np.array(["2023-04-30T09:00"], "datetime64[s]").astype(float)
+        >>> print(Span(size=1, unit="month").shift(april_30).astype("datetime64[s]"))
+        ['2023-05-31T09:00:00']
+        """
+        if not self.months:
+            return times + direction * self.length
+        months, days = _calendar(times)
+        start, end = (_seconds(months + direction * self.months + more) for more in (0, 1))
+        is_last = _seconds(months + 1) - times <= DAY
+        return np.where(is_last, end - DAY, np.minimum(start + days * DAY, end - DAY)) + times % DAY
+
     def before(self, times: np.ndarray) -> np.ndarray:
-        """So long before each time. Months go back to the start of a day."""
+        """At least this long before each time. Unlike `shift`, it keeps the times in order: months
+        go back to the start of a day, and the 28th to the 31st count as one day."""
         if not self.months:
             return times - self.length
         months, days = _calendar(times)
         return _seconds(months - self.months) + np.minimum(days, LAST_COMMON_DAY - 1) * DAY
 
     def just_after_start(self, times: np.ndarray) -> np.ndarray:
-        """The first time that is less than so long before each."""
+        """The first time that is less than this long before each. Six months then hold six monthly
+        snapshots, at whatever hour and on whichever of a month's last days they were taken."""
         if not self.months:
             return just_after(self.before(times))
         months, days = _calendar(times)
         next_month = _seconds(months - self.months + 1)
         return np.where(days >= LAST_COMMON_DAY - 1, next_month, self.before(times) + DAY)
 
-    def after(self, times: np.ndarray) -> np.ndarray:
-        """So long after each time. Months end with a whole day, and a month's end at another's."""
-        if not self.months:
-            return times + self.length
-        months, days = _calendar(times)
-        is_last = _seconds(months + 1) - times <= DAY
-        end = _seconds(months + self.months + 1)
-        same_day = _seconds(months + self.months) + (days + 1) * DAY
-        return np.where(is_last, end, np.minimum(same_day, end)) - 1
+    def can_start_at(self, times: np.ndarray) -> np.ndarray:
+        """Months start on their first day, weeks and days at midnight, and hours on the hour."""
+        if self.months:
+            return times == _seconds(_calendar(times)[0])
+        return times % min(self.length, DAY) == 0
+
+
+A_MINUTE, A_DAY = Span(size=1, unit="minute"), Span(size=1, unit="day")
+
+
+class TimeScale(Stored):
+    """What the times of one column stand for, on the clock of the study's cases.
+
+    A cell's span depends on its value alone, and not on its spelling or on other cells. So it is
+    the same in a file, a DataFrame and a database, in which a date may come as a midnight.
+
+    >>> times = np.array([0.0, 9.5 * 3600])  # a date, and half past nine on that day
+    >>> (TimeScale(precisions=(A_DAY, A_MINUTE)).lasts(times) - times + 1).tolist()
+    [86400.0, 60.0]
+    """
+
+    # Longest first. A cell spans the first of these that can start at it, or else one second.
+    precisions: tuple[Span, ...] = ()
+    # Of this column's clock, and of the cases'. None is UTC, or no zone at all.
+    zone: TimeZone = None
+    case_zone: TimeZone = None
+
+    @property
+    def period(self) -> Span | None:
+        """The week, month, quarter or year that a date stands for, if it is more than its day."""
+        return next((one for one in self.precisions if one.length > DAY), None)
+
+    def starts(self, times: np.ndarray) -> np.ndarray:
+        """The first second of each time's span."""
+        if self.zone == self.case_zone:
+            return times
+        return clock_changes(self.case_zone).local(clock_changes(self.zone).utc(times))
+
+    def lasts(self, times: np.ndarray) -> np.ndarray:
+        """The last second of each time's span.
+
+        When clocks go back, an hour comes twice. A row from it counts only once both are over.
+        """
+        lasts = times
+        for span in reversed(self.precisions):
+            lasts = np.where(span.can_start_at(times), span.shift(times) - 1, lasts)
+        if self.zone is None and self.case_zone is None:
+            return lasts
+        return clock_changes(self.case_zone).reached(clock_changes(self.zone).utc(lasts))
+
+
+def find_precisions(
+    times: np.ndarray,
+    keys: np.ndarray | None = None,
+    notations: Collection[str] = (),
+    given: Span | None = None,
+) -> tuple[Span, ...]:
+    """`TimeScale.precisions` for a column of dates, from its training rows.
+
+    `times` and `keys` have shape (rows,), and `notations` are as in the column's reading rule.
+    `given` is the user's own word on what a time stands for.
+
+    >>> quarters = np.array(["2020-01", "2020-04", "2020-07"] * 10, "datetime64[s]")
+    >>> [str(span) for span in find_precisions(quarters.astype(float))]
+    ['1 quarter', '1 day']
+    """
+    known = np.isfinite(times)
+    times, keys = times[known], None if keys is None else keys[known]
+    dates, clocked = times[times % DAY == 0], times[times % DAY > 0]
+    usual = given or _period(dates, notations) or _beat(times, keys) or A_DAY
+    if usual.length < DAY:
+        return (usual,)
+    has_no_seconds = len(clocked) >= _FEWEST_ROWS and (clocked % 60 == 0).mean() > _NEARLY_ALL
+    return tuple(dict.fromkeys([usual, A_DAY, *([A_MINUTE] if has_no_seconds else [])]))
+
+
+def _period(dates: np.ndarray, notations: Collection[str]) -> Span | None:
+    """Statements are often dated by the first day of the month or week that they tell of."""
+    month = Span(size=1, unit="month")
+    found = [Span(size=1, unit=unit) for unit in get_args(Unit) if unit in notations]
+    firsts = dates[month.can_start_at(dates)]
+    if len(firsts) >= max(_FEWEST_ROWS, len(dates) / 2) and np.ptp(firsts):
+        months = _calendar(firsts)[0].astype(np.int64)
+        longer = (Span(size=1, unit="year"), Span(size=6, unit="month"), Span(size=1, unit="quarter"))
+        found += [month, *(span for span in longer if _keep_to_one(months, span.months))]
+    elif len(dates) >= _FEWEST_ROWS and _keep_to_one((dates // DAY).astype(np.int64), 7):
+        found.append(Span(size=1, unit="week"))
+    return max(found, key=lambda span: span.length, default=None)
+
+
+def _keep_to_one(numbers: np.ndarray, cycle: int) -> bool:
+    """Whether nearly all fall on one place of a cycle, and not merely because they are equal."""
+    usual = numbers[numbers % cycle == np.bincount(numbers % cycle).argmax()]
+    return len(usual) > _NEARLY_ALL * len(numbers) and np.ptp(usual) > 0
+
+
+def _beat(times: np.ndarray, keys: np.ndarray | None) -> Span | None:
+    """The steady step, shorter than a day, of readings such as the weather by the hour.
+
+    Their midnight is one more reading, and no date.
+    """
+    if keys is None or len(times) < _FEWEST_ROWS:
+        return None
+    order = np.lexsort((times, keys))
+    steps = np.diff(times[order])[np.diff(keys[order]) == 0]
+    step = int(np.median(steps[steps > 0])) if steps.any() else DAY
+    if not 0 < step < DAY or DAY % step or (steps == step).sum() < len(times) / 2:
+        return None
+    unit = next(unit for unit, seconds in SECONDS.items() if step % seconds == 0)
+    span = Span.model_validate({"size": step // SECONDS[unit], "unit": unit})
+    return span if span.can_start_at(times).mean() > _NEARLY_ALL else None
 
 
 def just_after(times: np.ndarray) -> np.ndarray:
     return np.nextafter(times, np.inf)
 
 
-def midnight(times: np.ndarray) -> np.ndarray:
-    return np.floor(times / DAY) * DAY
-
-
 def _calendar(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each time's month, and its day in that month counted from 0."""
-    days = np.floor(times / DAY).astype(np.int64).astype("datetime64[D]")
+    """Each time's month, and its day in that month counted from 0. A blank counts as 1970."""
+    days = (np.nan_to_num(times) // DAY).astype(np.int64).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     return months, (days - months).astype(np.int64)
 

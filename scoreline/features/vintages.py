@@ -7,7 +7,7 @@ import pandas as pd
 
 from scoreline.core.names import YES, category_key
 from scoreline.core.schema import Label
-from scoreline.features.outcome import Outcome, still_open
+from scoreline.features.outcome import Outcome
 from scoreline.features.related.related_account import Cohort, Vintages
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.spans import Span
@@ -16,7 +16,7 @@ from scoreline.features.sql.program import held
 _MOST_AGES, _MOST_COHORTS = 24, 12
 # Curves go on past the window, to show what it misses.
 _WINDOWS_SHOWN = 2
-_FINER = {"year": ("month", 12), "week": ("day", 7)}
+_FINER = {"year": ("month", 12), "quarter": ("month", 3), "week": ("day", 7)}
 
 
 def vintages(
@@ -36,7 +36,7 @@ def vintages(
     cohorts = []
     for code, name in enumerate(names):
         youngest = times[codes == code].max(keepdims=True)
-        reached = sum(not still_open(youngest, span, end)[0] for span in spans)
+        reached = sum(not outcome.still_open(youngest, span, end)[0] for span in spans)
         seen = events[:reached, codes == code]
         if reached and (known := ~np.isnan(seen[-1])).any():
             rates = np.nan_to_num(seen[:, known]).mean(axis=1)

@@ -1,6 +1,6 @@
-"""Summaries of many stretches of one sorted column, in time that hardly grows with their length.
+"""Window aggregates over one sorted column, in time that hardly grows with the windows' length.
 
-Each result is made from the values inside its stretch alone, in an order that depends on nothing
+Each result is made from the values inside its window alone, in an order that depends on nothing
 else. So no other row can change it, even in its last digit.
 """
 
@@ -22,36 +22,38 @@ FLAT = 1e-9
 
 
 @dataclass(frozen=True)
-class Stretches:
-    """Rows `start` to `stop`, with a line for each window and a column for each case.
+class Windows:
+    """The rows from `start` up to, but not including, `stop`."""
 
-    Along a line, neither end ever falls.
-    """
-
-    start: np.ndarray
-    stop: np.ndarray
-    now: np.ndarray  # each case's time
-    # The case's own value, which counts as one more row, at `now`. NaN if it has none.
+    start: np.ndarray  # shape (windows, cases)
+    stop: np.ndarray  # shape (windows, cases)
+    now: np.ndarray  # shape (cases,): each case's time
+    # Shape (cases,): the case's own value, which counts as one more row, at `now`. NaN for none.
     own: np.ndarray | None = None
-    # Each case's own row, where `own` is given.
-    own_row: np.ndarray | None = None
 
 
 class SortedValues:
-    """Values in order of key and time, with NaN for a blank. A moment is one key at one time."""
+    """A column in order of key and time. Each aggregate gives shape (windows, cases).
+
+    >>> column = SortedValues(np.array([4.0, np.nan, 6.0]), np.arange(3.0), np.arange(3), 1)
+    >>> windows = Windows(start=np.array([[0, 1]]), stop=np.array([[3, 2]]), now=np.array([3, 2]))
+    >>> column.mean(windows), column.count(windows)
+    (array([[ 5., nan]]), array([[2., 0.]]))
+    """
 
     def __init__(
-        self, values: np.ndarray, times: np.ndarray, moments: np.ndarray, time_unit: float
+        self, values: np.ndarray, times: np.ndarray, peer_groups: np.ndarray, time_unit: float
     ) -> None:
-        """`moments` holds the first row of each, and `time_unit` is the length of a day."""
-        self._values, self._times, self._moments = values, times, moments
+        """`values` and `times` have shape (rows,), with NaN for a blank value. `peer_groups` holds
+        the first of each run of rows that tie in time, and `time_unit` is the length of a day."""
+        self._values, self._times, self._peer_groups = values, times, peer_groups
         self._time_unit = time_unit
 
-    def count(self, of: Stretches) -> np.ndarray:
+    def count(self, of: Windows) -> np.ndarray:
         found = (self._known_before[of.stop] - self._known_before[of.start]).astype(np.float64)
         return found if of.own is None else found + ~np.isnan(of.own)
 
-    def sum(self, of: Stretches) -> np.ndarray:
+    def sum(self, of: Windows) -> np.ndarray:
         """Of the known values, and missing if all are blank. No rows at all add up to 0."""
         own = _pieces(np.zeros(1) if of.own is None else of.own)
         a, b, c, d, too_large = (
@@ -66,57 +68,64 @@ class SortedValues:
         total = (a + b + carry) + (c - carry + d)
         return np.where(is_known & (too_large == 0), total, np.nan)
 
-    def mean(self, of: Stretches) -> np.ndarray:
+    def mean(self, of: Windows) -> np.ndarray:
         return _ratio(self.sum(of), self.count(of))
 
-    def min(self, of: Stretches) -> np.ndarray:
-        return self._extreme(of, np.fmin)
+    def min(self, of: Windows) -> np.ndarray:
+        return _extreme(self._values, of.own, of, np.fmin)
 
-    def max(self, of: Stretches) -> np.ndarray:
-        return self._extreme(of, np.fmax)
+    def max(self, of: Windows) -> np.ndarray:
+        return _extreme(self._values, of.own, of, np.fmax)
 
-    def stddev(self, of: Stretches) -> np.ndarray:
+    def stddev(self, of: Windows) -> np.ndarray:
         count, _, squares = self._moments_of(of, with_time=False)
         return _seven_digits(np.sqrt(_ratio(squares, count - 1)))
 
-    def trend(self, of: Stretches) -> np.ndarray:
+    def trend(self, of: Windows) -> np.ndarray:
         """The slope of the least-squares line, per day."""
         _, _, squares, _, time_squares, products = self._moments_of(of, with_time=True)
         is_flat = np.abs(products) <= FLAT * np.sqrt(squares) * np.sqrt(time_squares)
         slope = _ratio(np.where(is_flat, 0, products), time_squares)
         return _seven_digits(slope * self._time_unit)
 
-    def first(self, of: Stretches) -> np.ndarray:
-        """The value at the first moment. Of several there, the greatest."""
+    def first(self, of: Windows) -> np.ndarray:
+        """The first row's value, even if it is blank. Of peers, the greatest."""
         otherwise = np.nan if of.own is None else of.own
-        return np.where(of.start < of.stop, self._greatest_of_moment[of.start], otherwise)
+        return np.where(of.start < of.stop, self._of_peers(np.fmax, of, latest=False), otherwise)
 
-    def last(self, of: Stretches) -> np.ndarray:
-        """The latest value that is known."""
-        found = self._greatest_of_moment[self._known_row(of, latest=True)]
+    def last(self, of: Windows) -> np.ndarray:
+        """The latest value that is known. Of peers, the greatest."""
+        found = self._of_peers(np.fmax, of, latest=True)
         return found if of.own is None else np.where(np.isnan(of.own), found, of.own)
 
-    def days_since_first(self, of: Stretches) -> np.ndarray:
-        found = self._days_since(of, self._known_row(of, latest=False))
+    def is_tied(self, of: Windows, latest: bool) -> np.ndarray:
+        """Whether `first`, or `last`, chose among peers that differ."""
+        return self._of_peers(np.fmin, of, latest) < self._of_peers(np.fmax, of, latest)
+
+    def days_since_first(self, of: Windows) -> np.ndarray:
+        found = self._days_since(of, np.fmin)
         return found if of.own is None else np.where(np.isnan(found) & ~np.isnan(of.own), 0, found)
 
-    def days_since_last(self, of: Stretches) -> np.ndarray:
+    def days_since_last(self, of: Windows) -> np.ndarray:
         """The case's own row does not count, or this would always be 0."""
-        return self._days_since(of, self._known_row(of, latest=True))
+        return self._days_since(of, np.fmax)
 
-    def distinct(self, of: Stretches) -> np.ndarray:
-        """A row counts for the run of cases whose stretches hold it, but not its value's last."""
-        rows, previous = self._known, self._previous_alike
-        found = np.empty(of.start.shape)
-        for line, start, stop in zip(found, of.start, of.stop, strict=True):
-            started, stopped = (_cases_up_to(ends, len(self._values)) for ends in (start, stop))
-            begin, end = np.maximum(started[previous], stopped[rows]), started[rows]
-            counts = begin < end
-            steps = [np.bincount(at[counts], minlength=len(line) + 1) for at in (begin, end)]
-            line[:] = np.cumsum(steps[0] - steps[1])[:-1]
-        if of.own is None or of.own_row is None:
+    def distinct(self, of: Windows) -> np.ndarray:
+        codes = pd.factorize(self._values if of.own is None else np.append(self._values, of.own))[0]
+        # Each known row as one number, which sorts by its value and then by its position.
+        size = len(self._values) + 1
+        stamps = np.sort(codes[self._known] * size + self._known)
+        rows = stamps % size
+        previous = np.where(np.diff(stamps // size, prepend=-1) == 0, np.roll(rows, 1), -1)
+        found = np.array(
+            [_count_distinct(rows, previous, *ends, size) for ends in zip(of.start, of.stop, strict=True)]
+        )
+        if of.own is None:
             return found
-        return found + (~np.isnan(of.own) & (self._earlier_alike()[of.own_row] < of.start))
+        # The case's own value is one more, unless some row of the window has it too.
+        own = codes[size - 1 :] * size
+        is_new = np.searchsorted(stamps, own + of.start) == np.searchsorted(stamps, own + of.stop)
+        return found + (is_new & ~np.isnan(of.own))
 
     @cached_property
     def _known(self) -> np.ndarray:
@@ -130,49 +139,20 @@ class SortedValues:
     def _pieces_before(self) -> list[np.ndarray | None]:
         return [_running(piece) if piece.any() else None for piece in _pieces(self._values)]
 
-    @cached_property
-    def _moment_of_row(self) -> np.ndarray:
-        sizes = np.diff(self._moments, append=len(self._values))
-        return np.repeat(np.arange(len(self._moments)), sizes)
+    def _of_peers(self, choose: np.ufunc, of: Windows, latest: bool) -> np.ndarray:
+        """The least or greatest among the peers of each window's first row, or last known one."""
+        rows, is_found = of.start, of.start < of.stop
+        if latest:
+            after = self._known_before[of.stop]
+            rows, is_found = np.append(0, self._known)[after], self._known_before[of.start] < after
+        chosen = np.append(np.nan, choose.reduceat(self._values, self._peer_groups))
+        return chosen[np.where(is_found, np.searchsorted(self._peer_groups, rows, "right"), 0)]
 
-    @cached_property
-    def _greatest_of_moment(self) -> np.ndarray:
-        """For each row, and NaN for the place after the last."""
-        greatest = np.fmax.reduceat(self._values, self._moments)
-        return np.append(greatest[self._moment_of_row], np.nan)
+    def _days_since(self, of: Windows, choose: np.ufunc) -> np.ndarray:
+        times = np.where(np.isnan(self._values), np.nan, self._times)
+        return (of.now - _extreme(times, None, of, choose)) / self._time_unit
 
-    @cached_property
-    def _previous_alike(self) -> np.ndarray:
-        """For each known row, the last one before it with the same value, or -1."""
-        codes, labels = pd.factorize(self._values[self._known])
-        order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")
-        previous = np.full(len(codes), -1)
-        is_repeat = np.diff(codes[order]) == 0
-        previous[order[1:]] = np.where(is_repeat, self._known[order[:-1]], -1)
-        return previous
-
-    def _earlier_alike(self) -> np.ndarray:
-        """For each row, the last of an earlier moment with the same value, or -1."""
-        known = pd.DataFrame({"value": self._values, "moment": self._moment_of_row})
-        known = known.iloc[self._known].assign(previous=self._previous_alike)
-        earlier = np.full(len(self._values) + 1, -1)
-        earlier[self._known] = known.groupby(["value", "moment"])["previous"].transform("min")
-        return earlier
-
-    def _known_row(self, of: Stretches, latest: bool) -> np.ndarray:
-        """The first or last row with a value, or else the place after all rows."""
-        first, after = self._known_before[of.start], self._known_before[of.stop]
-        rows = np.append(self._known, len(self._values))
-        return rows[np.where(first < after, after - 1 if latest else first, -1)]
-
-    def _days_since(self, of: Stretches, rows: np.ndarray) -> np.ndarray:
-        return (of.now - np.append(self._times, np.nan)[rows]) / self._time_unit
-
-    def _extreme(self, of: Stretches, choose: np.ufunc) -> np.ndarray:
-        own = np.full(of.now.shape, np.nan) if of.own is None else of.own
-        return _folded([self._values], [own], of, lambda a, b: [choose(a[0], b[0])])[0]
-
-    def _moments_of(self, of: Stretches, with_time: bool) -> list[np.ndarray]:
+    def _moments_of(self, of: Windows, with_time: bool) -> list[np.ndarray]:
         def single(values: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
             known, zeros = ~np.isnan(values), np.zeros(len(values))
             state = [known.astype(np.float64), np.where(known, values, 0), zeros]
@@ -185,10 +165,40 @@ class SortedValues:
 State = list[np.ndarray]
 
 
+def _extreme(
+    values: np.ndarray, own: np.ndarray | None, of: Windows, choose: np.ufunc
+) -> np.ndarray:
+    own = np.full(of.now.shape, np.nan) if own is None else own
+    return _folded([values], [own], of, lambda a, b: [choose(a[0], b[0])])[0]
+
+
+def _count_distinct(
+    rows: np.ndarray, previous: np.ndarray, start: np.ndarray, stop: np.ndarray, size: int
+) -> np.ndarray:
+    """A row counts for the windows that hold it, but not the `previous` row with its value.
+
+    Among windows whose ends never go back, those make one run. The few others, as at the end of a
+    month, wait for another round.
+    """
+    found, waiting = np.empty(len(start)), np.arange(len(start))
+    while len(waiting):
+        ends = np.stack([start[waiting], stop[waiting]])
+        rising = (ends == np.maximum.accumulate(ends, axis=1)).all(axis=0)
+        # For each row, how many windows start, and stop, at or before it. For row -1, none.
+        started, stopped = (
+            np.append(np.bincount(one[rising], minlength=size).cumsum(), 0) for one in ends
+        )
+        begin, end = np.maximum(started[previous], stopped[rows]), started[rows]
+        steps = [np.bincount(at[begin < end], minlength=rising.sum() + 1) for at in (begin, end)]
+        found[waiting[rising]] = np.cumsum(steps[0] - steps[1])[:-1]
+        waiting = waiting[~rising]
+    return found
+
+
 def _folded(
-    level: State, own: State, of: Stretches, merge: Callable[[State, State], State]
+    level: State, own: State, of: Windows, merge: Callable[[State, State], State]
 ) -> State:
-    """Each stretch as blocks of 1, 2, 4... rows. `level` sums up the block that starts at a row."""
+    """Each window as blocks of 1, 2, 4... rows. `level` sums up the block that starts at a row."""
     lengths, at = (of.stop - of.start).ravel(), of.start.flatten()
     totals = [np.tile(part, len(of.start)) for part in own]
     longest, width = lengths.max(initial=0), 1
@@ -234,11 +244,6 @@ def _running(values: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(values) + 1, np.int64 if values.dtype == bool else np.float64)
     np.cumsum(values, out=sums[1:])
     return sums
-
-
-def _cases_up_to(ends: np.ndarray, rows: int) -> np.ndarray:
-    """For each row, how many of the sorted `ends` are at or before it. For row -1, none."""
-    return np.append(np.cumsum(np.bincount(ends, minlength=rows + 1)), 0)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -12,25 +12,31 @@ import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import find_column, match_column, snake_case
-from scoreline.core.schema import Params, Source
+from scoreline.core.schema import Params, Related, Source
+from scoreline.features.as_of import id_codes
 from scoreline.features.compiling import Sampled, case_time
 from scoreline.features.features import by_column
 from scoreline.features.related.joins import (
     KeyIndex,
     looked_up,
-    refuse_repeats,
+    KEY,
+    one_for_each_key,
+    without_copies,
     repeated,
     shown_key,
     tells_zeros_apart,
 )
 from scoreline.features.related.related_rows import RelatedRows, TableFile, as_arrow
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import DAY, Span
+from scoreline.features.spans import Span, TimeScale, find_precisions
+from scoreline.features.related.related_account import RowCounts
+from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
+import pyarrow as pa
 from scoreline.features.sql.program import column_type, held, with_columns
 from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import Reading
+from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.reading.table import TypedFile, read_table
 
 # Decide how a related table is read, from as many of its rows as are quick to hold.
@@ -123,7 +129,17 @@ class Joiner:
         for sampled in self.tables.values():
             if sampled.table.time is not None:
                 self.tables[sampled.table.name] = self._timed(sampled)
+        self._require_zones()
         return given
+
+    @property
+    def time_rule(self) -> ColumnRule | None:
+        """How the cases' own time was read, from their table or from a lookup."""
+        rules = {rule.name: rule for rule in self._reading.columns}
+        for table in (one.table for one in self.tables.values()):
+            rules |= {name: table.reading.rule(own) for name, own in table.added_names.items()}
+        time = self._params.columns.time
+        return rules.get(time and match_column(time, list(rules), self._headers.items()) or "")
 
     def sample(self, name: str, key_types: Sequence[str] = ()) -> TableSample:
         """`key_types` are those of the columns that its key must equal, if they are known."""
@@ -186,14 +202,16 @@ class Joiner:
         rows, reading = typed.frame, typed.reading
         key = [reading.find(column, where) for column in entry.key.values()]
         time = entry.time and reading.find(entry.time, f"related.{name}.time")
+        order = entry.order and reading.find(entry.order, f"related.{name}.order")
         own, theirs = as_arrow(rows, key), as_arrow(others, other_key)
         zeros_matter = any(map(tells_zeros_apart, [*own.columns, *theirs.columns]))
         fields: dict[str, Any] = {"name": name, "reading": reading, "key": key, "time": time}
         fields |= {"other_key": other_key, "parent": parent, "zeros_matter": zeros_matter}
+        fields["order"] = order
         table = RelatedTable(kind="events" if time else "lookup", **fields)
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes
-            table = self._undated(table, own, codes)
+            table = self._undated(table, as_arrow(rows, list(rows)).append_column(KEY, pa.array(codes)))
         special = self._settings(name, self._params.columns.special)
         return Sampled(table, rows, by_column(special, list(rows), reading.names_by_header))
 
@@ -235,6 +253,7 @@ class Joiner:
         return Hints(
             id=[*keys, *links],
             time=entry.time,
+            as_of=True,
             exclude=list(self._settings(name, dict.fromkeys(params.columns.exclude))),
             types=dates | self._settings(name, params.columns.types),
             rename=params.clean.rename if is_same else {},
@@ -256,16 +275,18 @@ class Joiner:
         place = ("path", "env", "query", "table", "sheet")
         return all(getattr(theirs, key) == getattr(ours, key) for key in place)
 
-    def _undated(self, table: RelatedTable, keys: Any, codes: np.ndarray) -> RelatedTable:
-        if self._entries[table.name].delay is not None:
-            raise UserError(f"params.yaml: related.{table.name}.delay needs its time.")
+    def _undated(self, table: RelatedTable, rows: pa.Table) -> RelatedTable:
+        for key in ("delay", "order", "precision"):
+            if getattr(self._entries[table.name], key) is not None:
+                raise UserError(f"params.yaml: related.{table.name}.{key} needs its time.")
+        rows = without_copies(table, rows)
         leads_on = any(
             other.time and table.name in self._through(name)
             for name, other in self._entries.items()
         )
-        if leads_on and table.parent is None and len(repeated(codes)):
+        if leads_on and table.parent is None and len(repeated(rows[KEY].to_numpy())):
             return table.model_copy(update={"kind": "links"})
-        refuse_repeats(table, keys, codes)
+        one_for_each_key(table, rows, RowCounts())
         if table.parent is not None:
             return table
         added = tuple(rule.name for rule in table.reading.columns if rule.name not in table.key)
@@ -290,12 +311,63 @@ class Joiner:
                 f'params.yaml: {where}.time: "{table.time}" holds {found}s, but columns.time holds '
                 f'{kind}s. Set "{table.name}.{table.time}" under columns.types to {kind}.'
             )
-        times, delay = held(sampled.rows, str(table.time), kind), self._entries[table.name].delay
+        if table.order and column_type(sampled.rows[table.order]) == "category":
+            raise UserError(
+                f'params.yaml: {where}.order: "{table.order}" is text, but an order needs numbers '
+                f'or dates. If it holds numbers, set "{table.name}.{table.order}" under '
+                "columns.types to number."
+            )
+        delay = self._entries[table.name].delay
         changes = {
-            "daily": kind == "date" and not (times % DAY > 0).any(),
+            "scale": self._scale(sampled) if kind == "date" else TimeScale(),
             "delay": delay and Span.parse(delay, f"{where}.delay", kind == "date"),
         }
         return replace(sampled, table=table.model_copy(update=changes))
+
+    def _scale(self, sampled: Sampled) -> TimeScale:
+        table, said = sampled.table, self._entries[sampled.table.name].precision
+        where, rule = f"related.{table.name}.precision", table.reading.rule(str(table.time))
+        given = Span.parse(said, where, has_dates=True) if said else None
+        if given and not given.size:
+            raise UserError(f"params.yaml: {where} must be at least 1 second.")
+        times, keys = held(sampled.rows, rule.name, "date"), id_codes(sampled.rows, table.key)
+        return TimeScale(
+            precisions=find_precisions(times, keys, rule.notations, given),
+            zone=rule.timezone,
+            case_zone=self.time_rule and self.time_rule.timezone,
+        )
+
+    def _require_zones(self) -> None:
+        """Ask for `timezone` where times cannot be put on one clock without it."""
+        timed = [one.table for one in self.tables.values() if one.table.time]
+        rules = {f"related.{table.name}": table.reading.rule(str(table.time)) for table in timed}
+        if self.time_rule is None or not (timed or self._params.history):
+            return
+        rules = {"source": self.time_rule, **rules}
+        zoned = [r.name for r in rules.values() if r.timezone or {UTC, OFFSET} & set(r.notations)]
+        for section, rule in rules.items():
+            entry = self._params.sources[section]
+            key = f"{section if rule.timezone else 'source'}.timezone"
+            if zoned and PLAIN in rule.notations and rule.timezone is None:
+                who = "others" if zoned[0] == rule.name else f'those of "{zoned[0]}"'
+                problem = f'Times in "{rule.name}" name no time zone, but {who} have one'
+            elif FOREIGN_DATES in rule.notations and _spans_matter(entry, self._params):
+                problem = (
+                    f'Times in "{rule.name}" seem to be dates, each written as the midnight of '
+                    f"a zone other than {rule.timezone or 'UTC'}"
+                )
+            else:
+                continue
+            raise UserError(
+                f"params.yaml: {key}: {problem}, so nothing shows which rows came before a case.\n"
+                f"Set {key} to their zone, such as Europe/Madrid or UTC. For init, add "
+                f"--set {key}=ZONE. Dates of several zones must be written without a time."
+            )
+
+
+def _spans_matter(entry: Source, params: Params) -> bool:
+    """A case's span matters only to an outcome. A `precision` says all about a related row's."""
+    return entry.precision is None if isinstance(entry, Related) else bool(params.target.within)
 
 
 def _examples(rows: pd.DataFrame, key: tuple[str, ...]) -> str:

@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Self
@@ -14,16 +13,15 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import in_threads
-from scoreline.features.as_of import Arguments, AsOfCases, Timeline, blank_columns, typed_columns
+from scoreline.features.as_of import TIED, Arguments, AsOfCases, Timeline, blank_columns, typed_columns
 from scoreline.features.history_entry import Summary
-from scoreline.features.related.joins import KEY, PARENT_TIME, TIME, Tables, case_index, events
+from scoreline.features.related.joins import KEY, LAST, ORDER, PARENT_LAST, START, case_index, events
 from scoreline.features.related.related_rows import RelatedRows, as_typed
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import Span, just_after
-from scoreline.features.sql.program import Program
+from scoreline.features.spans import just_after
+from scoreline.features.history import History
 
-# Rows dealt into parts by key, so that one part at a time needs to be in memory.
-
+_OVERLAPS = "_overlaps"
 # Fifty million rows make parts of 200,000, whose columns stay in a processor's cache.
 _MOST_PARTS = 256
 _ROWS_A_PART = 2**17
@@ -31,8 +29,11 @@ _BYTES_IN_MEMORY = 2**28
 
 
 class Partitions:
-    """Part `n` of `count` has the rows whose key leaves `n` when divided by `count`, in the order
-    given. What does not fit in memory waits in a file without a name, which nothing outlives."""
+    """Rows hash-partitioned by key, so that one part at a time needs to be in memory.
+
+    Part `n` has the rows whose key leaves `n` when divided by `count`, in the order given. What
+    does not fit in memory waits in a temporary file.
+    """
 
     def __init__(self, scratch: Path | None) -> None:
         self.count = 1
@@ -85,34 +86,29 @@ class Partitions:
             start += size
 
 
-# Summaries of a related table's events, for each case as of its own time.
-
-
 class EventSummaries:
-    """Those of one table. They are missing for a case without a key or a time."""
+    """Those of one table. They are blank for a case without a key or a time."""
 
-    def __init__(
-        self, tables: Tables, program: Program, summaries: Sequence[Summary], ahead: bool
-    ) -> None:
-        """Over the rows that are known at each case's time or, `ahead`, over those after it."""
-        self._ahead = ahead
-        self.table = tables[str(summaries[0].table)]
-        self._tables, self._summaries = tables, summaries
-        self._arguments = Arguments(program, summaries)
-        self._parent = tables[self.table.parent] if self.table.parent else None
+    def __init__(self, history: History, summaries: Sequence[Summary]) -> None:
+        self._history, self._summaries = history, summaries
+        self.table = history.tables[str(summaries[0].table)]
+        self._arguments = Arguments(history.program, summaries)
+        self._parent = history.tables[self.table.parent] if self.table.parent else None
 
     def __call__(self, cases: Columns, times: np.ndarray, given: RelatedRows) -> dict[str, Any]:
-        table, summaries = self.table, self._summaries
+        """Each summary as a typed column, for cases at `times`, of shape (cases,)."""
+        history, table, summaries = self._history, self.table, self._summaries
         index = case_index(self._parent or table, cases)
         placed = np.flatnonzero((index.codes >= 0) & np.isfinite(times))
         placed = placed[np.lexsort((times[placed], index.codes[placed]))]
-        edges = _later_edges if self._ahead else partial(_known_edges, table)
+        edges = history.later_window if history.ahead else table.known_window
         asked = AsOfCases(index.codes, times, edges, table.has_dates)
-        if self._ahead:
+        if history.ahead:
             given.calendars[table.name] = []
         found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
+        found |= {mark: np.zeros(len(times), bool) for mark in (TIED, _OVERLAPS)}
         with Partitions(given.scratch) as partitions:
-            partitions.fill(events(table, self._tables, self._arguments.columns, index, given))
+            partitions.fill(events(table, history.tables, self._arguments.columns, index, given))
             part_of_case = (index.codes[placed] % partitions.count).astype(np.uint8)
 
             def summarise(number: int) -> None:
@@ -125,33 +121,29 @@ class EventSummaries:
             in_threads(summarise, range(partitions.count))
         counts = given.counts[table.name]
         counts.asking, counts.without_rows = len(times), int((~has_rows[index.codes]).sum())
+        counts.tied, counts.overlapping = int(found[TIED].sum()), int(found[_OVERLAPS].sum())
         return typed_columns(summaries, found)
 
     def _summarised(
         self, rows: pa.Table, cases: AsOfCases
     ) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
         """Results for some of the cases. A later result takes the place of an earlier one."""
-        keys, times = rows[KEY].to_numpy(), rows[TIME].to_numpy()
-        line = Timeline.of(keys, times)
+        history, summaries = self._history, self._summaries
+        keys, starts, lasts = (rows[name].to_numpy() for name in (KEY, START, LAST))
+        # A row is wholly before a case if its last second is, and wholly after if its first is.
+        times = starts if history.ahead and not history.same_day else lasts
+        line = Timeline.of(keys, times, rows[ORDER].to_numpy() if self.table.order else None)
         arguments = self._arguments(as_typed(rows, self._arguments.columns), len(rows))
-        yield slice(None), line.summarise(cases, self._summaries, arguments)
-        if not self._ahead and self._parent is not None and self._parent.time is not None:
-            dated = _first_case(cases, self.table, keys, times)
-            linked = _first_case(cases, self._parent, keys, rows[PARENT_TIME].to_numpy())
+        yield slice(None), line.summarise(cases, summaries, arguments, starts)
+        if history.ahead and history.same_day is None:
+            not_after = line.position(cases.keys, history.later_window(cases.times, None)[0])
+            before = Timeline.of(keys, lasts).position(cases.keys, cases.times)
+            yield slice(None), {_OVERLAPS: not_after > before}
+        elif not history.ahead and self._parent is not None and self._parent.time is not None:
+            dated = _first_case(cases, self.table, keys, lasts)
+            linked = _first_case(cases, self._parent, keys, rows[PARENT_LAST].to_numpy())
             for some, seen in _early_views(cases.keys, keys, dated, linked):
-                yield some, line.where(seen).summarise(cases.take(some), self._summaries, arguments)
-
-
-def _known_edges(
-    table: RelatedTable, times: np.ndarray, span: Span | None
-) -> tuple[np.ndarray | None, np.ndarray]:
-    """A window ends where the known rows do, so that a delay does not shorten it."""
-    cutoffs = table.cutoffs(times)
-    return span.before(cutoffs) if span else None, cutoffs
-
-
-def _later_edges(times: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
-    return just_after(times), just_after(span.after(times)) if span else times + np.inf
+                yield some, line.where(seen).summarise(cases.take(some), summaries, arguments, starts)
 
 
 def _first_case(

@@ -101,8 +101,11 @@ def _paired(first: np.ndarray, second: np.ndarray, seconds: int) -> Any:
 
 # Find the rows of related tables that belong to some cases.
 
-# Columns of our own: the number of a row's key, its time, and the time of the row that it hangs on.
-KEY, TIME, PARENT_TIME = "_key", "_time", "_parent_time"
+# Columns of our own: the number of a row's key; the first and last second of its span, on the
+# cases' clock; its place among rows of one time; and the last second of the row that it hangs on.
+KEY, START, LAST, ORDER, PARENT_LAST = "_key", "_start", "_last", "_order", "_parent_last"
+# A row with a blank in its table's `order` comes first among those of its time.
+BLANK_ORDER = -1e300
 Tables = Mapping[str, RelatedTable]
 
 
@@ -115,7 +118,8 @@ def looked_up(table: RelatedTable, cases: Columns, given: RelatedRows) -> dict[s
     """The columns that a lookup adds to the cases. They are blank where it has no row."""
     index = case_index(table, cases)
     rows = pa.concat_tables(_matched(table, table.added, index, given))
-    found = _row_for_each(table, rows, len(index), index.codes, given.counts[table.name])
+    counts = given.counts[table.name]
+    found = _row_for_each(one_for_each_key(table, rows, counts), len(index), index.codes, counts)
     columns = as_typed(found, table.added)
     for rule in table.reading.only(table.added).columns:
         if rule.type == "category":
@@ -130,8 +134,8 @@ def events(
     index: KeyIndex,
     given: RelatedRows,
 ) -> Iterator[pa.Table]:
-    """The table's rows, each with the `KEY` that `index` gives its cases, its `TIME`, and these
-    qualified columns: its own, its parent's, and those of the lookups that hang on it."""
+    """The table's rows, each with the `KEY` that `index` gives its cases, its place in time, and
+    these qualified columns: its own, its parent's, and those of the lookups that hang on it."""
     lookups = [
         _RowLookup(other, other.among(columns), given)
         for other in table.lookups(tables.values(), columns)
@@ -142,7 +146,7 @@ def events(
     if table.parent is not None:
         links = _Links(tables[table.parent], table, columns, index, given)
     for rows in _matched(table, read, links.index if links else index, given):
-        found = {name: rows[name] for name in (KEY, TIME)}
+        found = {name: rows[name] for name in (KEY, START, LAST, ORDER) if name in rows.schema.names}
         found |= {table.qualified(name): rows[name] for name in own}
         for lookup in lookups:
             found |= lookup.columns_for(rows)
@@ -157,18 +161,36 @@ def _matched(
         codes, blank = index.find([rows[name] for name in table.key])
         rows, dated = rows.append_column(KEY, pa.array(codes)), ~blank
         if table.time is not None:
-            times = _times(rows[table.time])
-            rows, dated = rows.append_column(TIME, pa.array(times)), dated & np.isfinite(times)
+            rows = _placed_in_time(table, rows)
+            dated &= np.isfinite(rows[LAST].to_numpy())
             if table.name in given.calendars:
-                known = pd.Series(times[np.isfinite(times)])
-                days = known // DAY if table.has_dates else known
-                given.calendars[table.name].append(known.groupby(days).agg(["min", "max", "size"]))
+                given.calendars[table.name].append(_calendar(table, rows, columns))
         counts, kept = given.counts[table.name], dated & (codes >= 0)
         counts.rows += len(rows)
         counts.without_key += int(blank.sum())
         counts.undated += int((~blank & ~dated).sum())
         counts.unmatched += int((dated & ~kept).sum())
         yield rows if kept.all() else rows.filter(kept)
+
+
+def _placed_in_time(table: RelatedTable, rows: pa.Table) -> pa.Table:
+    times, scale = _times(rows[table.time]), table.time_scale
+    rows = rows.append_column(START, pa.array(scale.starts(times)))
+    if table.order is not None:
+        order = np.nan_to_num(_times(rows[table.order]), nan=BLANK_ORDER)
+        rows = rows.append_column(ORDER, pa.array(order))
+    return rows.append_column(LAST, pa.array(scale.lasts(times)))
+
+
+def _calendar(table: RelatedTable, rows: pa.Table, columns: Collection[str]) -> pd.DataFrame:
+    """For each day: its first `START`, its latest `LAST`, and how many of its rows have a value in
+    each of `columns`. The count under the table's time is that of all rows."""
+    known = {name: rows[name].is_valid().to_numpy() for name in [str(table.time), *columns]}
+    frame = pd.DataFrame(known | {name: rows[name].to_numpy() for name in (START, LAST)})
+    days = frame[LAST] // DAY if table.has_dates else frame[LAST]
+    return frame.groupby(days.to_numpy()).agg(
+        dict.fromkeys(known, "sum") | {START: "min", LAST: "max"}
+    )
 
 
 def _times(column: pa.ChunkedArray) -> np.ndarray:
@@ -178,12 +200,9 @@ def _times(column: pa.ChunkedArray) -> np.ndarray:
     return column.to_numpy()
 
 
-def _row_for_each(
-    table: RelatedTable, rows: pa.Table, keys: int, asked: np.ndarray, counts: RowCounts
-) -> pa.Table:
+def _row_for_each(rows: pa.Table, keys: int, asked: np.ndarray, counts: RowCounts) -> pa.Table:
     """The one row with each of the `asked` keys, or a blank row."""
     codes = rows[KEY].to_numpy()
-    refuse_repeats(table, rows, codes)
     places = np.full(keys + 1, -1)
     places[codes] = np.arange(len(codes))
     found = places[asked]
@@ -197,7 +216,17 @@ def repeated(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero((np.bincount(codes + 1)[codes + 1] > 1) & (codes >= 0))
 
 
-def refuse_repeats(table: RelatedTable, rows: pa.Table, codes: np.ndarray) -> None:
+def without_copies(table: RelatedTable, rows: pa.Table) -> pa.Table:
+    """Less the rows that equal an earlier one in their `KEY` and in every other column."""
+    shared, kept = repeated(rows[KEY].to_numpy()), np.ones(len(rows), bool)
+    kept[shared] = ~rows.take(shared).drop_columns(list(table.key)).to_pandas().duplicated()
+    return rows.filter(kept) if len(shared) else rows
+
+
+def one_for_each_key(table: RelatedTable, rows: pa.Table, counts: RowCounts) -> pa.Table:
+    """A lookup's rows. Exact repeats count once, and rows that disagree are refused."""
+    distinct = without_copies(table, rows)
+    counts.repeats, rows, codes = len(rows) - len(distinct), distinct, distinct[KEY].to_numpy()
     if len(repeats := repeated(codes)):
         count = len(np.unique(codes[repeats]))
         raise UserError(
@@ -208,6 +237,7 @@ def refuse_repeats(table: RelatedTable, rows: pa.Table, codes: np.ndarray) -> No
             f"order's lines, give a view or a file of their totals by {listing(table.key)}. "
             "Otherwise remove the extra rows."
         )
+    return rows
 
 
 def shown_key(rows: pa.Table, names: Sequence[str], row: int) -> str:
@@ -226,11 +256,12 @@ class _RowLookup:
         self._rows = self._rows.filter(self._index.codes >= 0)
         self._counts = given.counts[table.name]
         self._counts.rows, self._counts.without_key = len(rows), len(rows) - len(self._rows)
+        self._rows = one_for_each_key(table, self._rows, self._counts)
         self._used = np.zeros(len(self._index) + 1, bool)
 
     def columns_for(self, rows: pa.Table) -> dict[str, Any]:
         asked = self._index.find([rows[name] for name in self.table.other_key])[0]
-        found = _row_for_each(self.table, self._rows, len(self._index), asked, self._counts)
+        found = _row_for_each(self._rows, len(self._index), asked, self._counts)
         self._used[asked] = True
         self._counts.unmatched = int((~self._used[:-1]).sum())
         return {self.table.qualified(name): found[name] for name in self._columns}
@@ -249,9 +280,10 @@ class _Links:
     ) -> None:
         own = table.among(columns)
         rows = pa.concat_tables(_matched(table, [*own, *child.other_key], cases, given))
+        rows = without_copies(table, rows)
         self.index = KeyIndex([rows[name] for name in child.other_key], child.zeros_matter)
         links, keys = self.index.codes, rows[KEY].to_numpy()
-        times = rows[TIME].to_numpy() if table.time else np.zeros(len(rows))
+        times = rows[LAST].to_numpy() if table.time else np.zeros(len(rows))
         order = np.lexsort((times, keys, links))
         order = order[links[order] >= 0]
         # An account that is listed twice for one applicant is known from its first row on.
@@ -265,7 +297,7 @@ class _Links:
             )
         order = order[is_new]
         found = {KEY: rows[KEY]} | {table.qualified(name): rows[name] for name in own}
-        self._rows = pa.table(found | ({PARENT_TIME: rows[TIME]} if table.time else {})).take(order)
+        self._rows = pa.table(found | ({PARENT_LAST: rows[LAST]} if table.time else {})).take(order)
         self._first = np.searchsorted(links[order], np.arange(len(self.index) + 1))
 
     def followed(self, rows: pa.Table) -> pa.Table:

@@ -33,7 +33,7 @@ class RelatedRows:
     # Where rows wait that do not fit in memory. None: the system's temporary folder.
     scratch: Path | None = None
     counts: dict[str, RowCounts] = field(default_factory=dict)
-    # For the tables listed here: each batch's days, with the first and last time and the rows.
+    # For the tables listed here: each batch's days, which show what time the rows cover.
     calendars: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
 
     def batches(self, table: RelatedTable, columns: Collection[str]) -> Iterator[pa.Table]:

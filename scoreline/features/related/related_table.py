@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from scoreline.core.stored import Stored
-from scoreline.features.spans import Span, midnight
+from scoreline.features.spans import DAY, Span, TimeScale
 from scoreline.reading.rules import Reading
 
 
@@ -27,7 +27,11 @@ class RelatedTable(Stored):
     added: tuple[str, ...] = ()
     time: str | None = None
     delay: Span | None = None
-    # Its times are dates without an hour, so a row may be from the very end of its day.
+    # The column that puts rows of the same time in order.
+    order: str | None = None
+    # What its times stand for. Files of format 2 have none: each time is an instant, and if the
+    # table is `daily`, no row counts on its own day.
+    scale: TimeScale | None = None
     daily: bool = False
 
     @model_validator(mode="after")
@@ -43,7 +47,11 @@ class RelatedTable(Stored):
     @property
     def placing(self) -> list[str]:
         """The columns that say whose a row is, and of when."""
-        return [*self.key, *([self.time] if self.time else [])]
+        return [*self.key, *filter(None, [self.time, self.order])]
+
+    @property
+    def time_scale(self) -> TimeScale:
+        return self.scale or TimeScale()
 
     @property
     def has_dates(self) -> bool:
@@ -79,6 +87,18 @@ class RelatedTable(Stored):
         ]
 
     def cutoffs(self, times: np.ndarray) -> np.ndarray:
-        """For cases at these times, the first time whose rows are not known yet."""
+        """For cases at these times: a row is known if its span's last second is before this."""
         known = self.delay.before(times) if self.delay else times
-        return midnight(known) if self.daily else known
+        return known // DAY * DAY if self.daily else known
+
+    def known_window(
+        self, times: np.ndarray, span: Span | None
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """Each case's window of known rows: its first second, and the one after its last.
+
+        It ends where the known rows do, so that a delay does not shorten it.
+        """
+        cutoffs = self.cutoffs(times)
+        if span is None:
+            return None, cutoffs
+        return span.shift(cutoffs, -1) if self.scale else span.before(cutoffs), cutoffs

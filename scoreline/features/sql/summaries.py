@@ -11,6 +11,7 @@ from scoreline.core.errors import listing, unknown
 from scoreline.core.names import match_column, snake_case
 from scoreline.features.history_entry import OF_NUMBERS, PICKING, Function
 from scoreline.features.sql.arithmetic import convert, is_numeric
+from scoreline.features.spans import UNITS
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.translate import Translator, finished
 from scoreline.features.sql.values import Scope, Value
@@ -19,7 +20,7 @@ _ALIASES = {"avg": "mean", "latest": "last", "count_distinct": "distinct"}
 SUMMARIES = sorted({*get_args(Function), *_ALIASES} - {"distinct"})
 # These ask only whether a value is known, and false is as well known as true.
 _OF_ROWS = ("count", "days_since_first", "days_since_last")
-_WINDOW = re.compile(r"([1-9][0-9]{0,5})\s*(?:(row|hour|day|week|month|year)s?)?")
+_WINDOW = re.compile(rf"([1-9][0-9]{{0,5}})\s*(?:(row|{UNITS})s?)?")
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def _window(node: exp.Expr | None, function: str, has_dates: bool) -> tuple[int 
     if found is None:
         raise Refused(
             "a window is a number of rows, such as 6, or a time in quotes, such as '6 months' "
-            "(or hours, days, weeks, years)."
+            "(or any other unit from seconds to years)."
         )
     size, unit = int(found[1]), found[2] or "row"
     if unit != "row" and function == "lag":

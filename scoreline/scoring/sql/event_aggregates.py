@@ -29,7 +29,11 @@ def value_columns(
 
 
 class Aggregates:
-    """Over pairs that have the case's `_now` and `_start_<size><unit>`, and the event's `_time`."""
+    """Over pairs of a case and an event.
+
+    The case brings `_now` and each window's `_start_<size><unit>`. The event brings the first and
+    last second of its span as `_time` and `_last`, and a `_rank` that is equal only among peers.
+    """
 
     def __init__(self, sql: Writer, case: Sequence[str], has_dates: bool) -> None:
         """`case` lists the columns that tell one case's pairs from another's."""
@@ -63,8 +67,9 @@ class Aggregates:
         if function in ("min", "max", "lag"):
             return f"{'MIN' if function == 'min' else 'MAX'}({x})"
         if function in ("first", "last"):
-            end = f"MAX({time})" if function == "last" else f"MIN({_when(inside, '_time')})"
-            return f"MAX({_when(f'_time = {self._of_case(end)}', x)})"
+            known = _when(f"{inside} AND _x{one.step} IS NOT NULL", "_rank")
+            end = f"MAX({known})" if function == "last" else f"MIN({_when(inside, '_rank')})"
+            return f"MAX({_when(f'_rank = {self._of_case(end)}', x)})"
         if function in ("days_since_first", "days_since_last"):
             return (
                 f"(_now - {'MIN' if function.endswith('first') else 'MAX'}({time})) / {self._day}"
@@ -80,10 +85,10 @@ class Aggregates:
         """Whether a pair's event is in the window, and passes the filter."""
         tests = ["_time IS NOT NULL" if one.filter is None else f"_x{one.filter} = 1"]
         if one.span is not None:
-            tests.append(f"_time >= _start_{one.size}{one.unit}")
+            tests.append(f"_last >= _start_{one.size}{one.unit}")
         elif one.size is not None:
             among = self._case if one.filter is None else f"{self._case}, _x{one.filter}"
-            back = self._named(0, f"DENSE_RANK() OVER (PARTITION BY {among} ORDER BY _time DESC)")
+            back = self._named(0, f"DENSE_RANK() OVER (PARTITION BY {among} ORDER BY _rank DESC)")
             tests.append(f"{back} {'=' if one.summary == 'lag' else '<='} {one.size}")
         return " AND ".join(tests)
 

@@ -6,29 +6,32 @@ from dataclasses import dataclass
 from scoreline.features.history import History
 from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span
+from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span, TimeScale
+from scoreline.features.related.joins import BLANK_ORDER
+from scoreline.reading.cells.notations import clock_changes
 from scoreline.features.sql.operations import DOUBLE, OPERATIONS, Dialect, quote_name
 from scoreline.reading.rules import Reading
 from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
-from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.source import on_clock, read_column
 from scoreline.scoring.sql.writer import Writer
 
-# Read the keys, times and values of a table that a query joins, as Python reads them.
-
 _MOMENT = "TIMESTAMP '1970-01-01' + FLOOR({time}) * INTERVAL '1 second'"
-# The start of the month that is so many months before a time's, in seconds.
+# The start of the month that is so many months after a time's, in seconds.
 _MONTH_START: dict[Dialect, str] = {
     "duckdb": "CAST(epoch(date_trunc('month', make_timestamp(CAST({time} AS BIGINT) * 1000000))"
-    " - INTERVAL '{months} months') AS DOUBLE)",
+    " + INTERVAL '{months} months') AS DOUBLE)",
     "postgres": f"CAST(EXTRACT(EPOCH FROM date_trunc('month', {_MOMENT})"
-    f" - INTERVAL '{{months}} months') AS {DOUBLE})",
-    "sqlite": "CAST(strftime('%s', {time}, 'unixepoch', 'start of month', '-{months} months')"
+    f" + INTERVAL '{{months}} months') AS {DOUBLE})",
+    "sqlite": "CAST(strftime('%s', {time}, 'unixepoch', 'start of month', '{months:+d} months')"
     " AS REAL)",
 }
 
 
 class Reader(Writer):
-    """One SELECT that feeds a join. Its source is called `source`."""
+    """One SELECT that reads a table's keys, times and values for a join, as Python reads them.
+
+    Its source is called `source`.
+    """
 
     def __init__(self, dialect: Dialect, named: Collection[str]) -> None:
         super().__init__(dialect)
@@ -81,13 +84,51 @@ class Reader(Writer):
         """As `Span.before`."""
         if not span.months:
             return self.name(f"{time} - {self.number(span.length)}")
-        start = _MONTH_START[self.dialect].format
-        day = self.name(f"FLOOR(({time} - {start(time=time, months=0)}) / {DAY})")
-        common = self.clip(day, high=LAST_COMMON_DAY - 1)
-        return self.name(f"{start(time=time, months=span.months)} + {common} * {DAY}")
+        common = self.clip(self._day_of_month(time), high=LAST_COMMON_DAY - 1)
+        return self.name(f"{self._month(time, -span.months)} + {common} * {DAY}")
 
+    def window_start(self, table: RelatedTable, span: Span, cutoff: str) -> str:
+        """As `RelatedTable.known_window`."""
+        if not (span.months and table.scale):
+            return self.before(span, cutoff)
+        day = self.name(f"{self._month(cutoff, -span.months)} + {self._day_of_month(cutoff)} * {DAY}")
+        last = self.name(f"{self._month(cutoff, 1 - span.months)} - {DAY}")
+        is_last = f"{self._month(cutoff, 1)} - {cutoff} <= {DAY} OR {day} > {last}"
+        clock = f"{cutoff} - FLOOR({cutoff} / {DAY}) * {DAY}"
+        return self.name(f"CASE WHEN {is_last} THEN {last} ELSE {day} END + ({clock})")
 
-# The user's table joined to its related tables: `History.apply` in SQL.
+    def start(self, scale: TimeScale, time: str) -> str:
+        """As `TimeScale.starts`."""
+        if scale.zone == scale.case_zone:
+            return time
+        return on_clock(self, self._utc(scale.zone, time), scale.case_zone)
+
+    def last(self, scale: TimeScale, time: str) -> str:
+        """As `TimeScale.lasts`."""
+        branches = ""
+        for span in scale.precisions:
+            step = min(span.length, DAY)
+            start = self._month(time, 0) if span.months else f"FLOOR({time} / {step}) * {step}"
+            end = self._month(time, span.months) if span.months else f"{time} + {span.length}"
+            branches += f" WHEN {time} = {start} THEN {end} - 1"
+        last = self.name(f"CASE{branches} ELSE {time} END") if branches else time
+        if scale.zone is None and scale.case_zone is None:
+            return last
+        utc, changes = self._utc(scale.zone, last), clock_changes(scale.case_zone)
+        local = on_clock(self, utc, scale.case_zone)
+        mark = self.name(self.looked_up(utc, changes.times, changes.high_marks))
+        return self.name(f"CASE WHEN {local} < {mark} THEN {mark} ELSE {local} END")
+
+    def _utc(self, zone: str | None, time: str) -> str:
+        changes = clock_changes(zone)
+        return self.name(f"{time} - {self.looked_up(time, changes.local_times, changes.offsets)}")
+
+    def _month(self, time: str, later: int) -> str:
+        return self.name(_MONTH_START[self.dialect].format(time=time, months=later))
+
+    def _day_of_month(self, time: str) -> str:
+        return self.name(f"FLOOR(({time} - {self._month(time, 0)}) / {DAY})")
+
 
 _PLACE = "_place"
 # SQLite expects fewer rows after each layer, and soon too few to index a join for. It expects
@@ -183,11 +224,11 @@ class RelatedQuery:
         keys, now = self._case_keys(sql, parent or table), sql.kept(self._typed[history.time][0])
         asked = keys | {"_now": now, "_cutoff": sql.cutoff(table, now)}
         for span in filter(None, (one.span for one in summaries)):
-            asked[f"_start_{span.size}{span.unit}"] = sql.before(span, asked["_cutoff"])
-        known = f"{_equal('asked', 'events', keys)} AND events._time < asked._cutoff"
+            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(table, span, asked["_cutoff"])
+        known = f"{_equal('asked', 'events', keys)} AND events._last < asked._cutoff"
         if parent is not None and parent.time is not None:
             asked["_parent_cutoff"] = sql.cutoff(parent, now)
-            known += " AND events._parent_time < asked._parent_cutoff"
+            known += " AND events._parent_last < asked._parent_cutoff"
         cases, case = self._with_cases(sql, asked), [*keys, "_now"]
         placed = " AND ".join(f"{name} IS NOT NULL" for name in case)
         events, columns = self._events(table, summaries)
@@ -223,7 +264,7 @@ class RelatedQuery:
         query = sql.select(
             {name: sql.kept(name) for name in placing} | outputs, f"{rows} AS source"
         )
-        return self._step(query), ["_time", *outputs]
+        return self._step(query), ["_time", "_last", "_rank", *outputs]
 
     def _event_rows(
         self, table: RelatedTable, columns: Sequence[str]
@@ -233,9 +274,14 @@ class RelatedQuery:
         lookups = table.lookups(history.related, columns)
         own = table.among(columns)
         typed, keys = self._read(sql, table, [*own, *(c for one in lookups for c in one.other_key)])
-        outputs = keys | {"_time": typed[str(table.time)]}
+        scale, time = table.time_scale, typed[str(table.time)]
+        outputs = keys | {"_time": sql.start(scale, time), "_last": sql.last(scale, time)}
+        times = {"_time": "own._time", "_last": "own._last", "_rank": "own._last"}
+        if table.order is not None:
+            outputs["_order"] = f"COALESCE({typed[table.order]}, {sql.number(BLANK_ORDER)})"
+            times["_rank"] = "DENSE_RANK() OVER (ORDER BY own._last, own._order)"
         outputs |= {f"_a{at}": typed[name] for at, name in enumerate(own)}
-        placing = {name: f"own.{name}" for name in [*keys, "_time"]}
+        placing = {name: f"own.{name}" for name in keys} | times
         found, joins, checks = _numbered("own", table, columns), [], []
         for at, lookup in enumerate(lookups):
             theirs = self._other_keys(sql, table, lookup, typed, f"_l{at}_")
@@ -251,8 +297,7 @@ class RelatedQuery:
             equal = " AND ".join(f"own._k{n} = links._l{n}" for n in range(len(keys)))
             joins.insert(0, f"JOIN {self._links(parent, table, columns)} AS links ON {equal}")
             placing = {f"_k{n}": f"links._k{n}" for n in range(len(parent.key))}
-            placing |= {"_time": "own._time"}
-            placing |= {"_parent_time": "links._time"} if parent.time else {}
+            placing |= times | ({"_parent_last": "links._last"} if parent.time else {})
             checks += [self._no_repeat("links", parent)] * bool(parent.among(columns))
             found |= _numbered("links", parent, columns)
         read = {name: f"_e{at}" for at, name in enumerate(columns)}
@@ -272,7 +317,7 @@ class RelatedQuery:
         typed, keys = self._read(sql, table, [*own, *child.other_key])
         keys |= self._other_keys(sql, table, child, typed, "_l")
         values = {f"_a{at}": typed[name] for at, name in enumerate(own)}
-        values |= {"_time": typed[table.time]} if table.time else {}
+        values |= {"_last": sql.last(table.time_scale, typed[table.time])} if table.time else {}
         return self._grouped(sql, table, keys, values)
 
     def _one_each(self, table: RelatedTable, columns: Sequence[str]) -> str:
@@ -286,10 +331,9 @@ class RelatedQuery:
     ) -> str:
         rows = self._step(sql.select({**keys, **values}, self._places[table.name].source))
         columns = [*keys, "COUNT(*) AS _rows", *(f"MIN({name}) AS {name}" for name in values)]
-        dated = " WHERE _time IS NOT NULL" * ("_time" in values)
-        return self._step(
-            f"SELECT {', '.join(columns)} FROM {rows}{dated} GROUP BY {', '.join(keys)}"
-        )
+        dated = " WHERE _last IS NOT NULL" if "_last" in values else ""
+        distinct = f"(SELECT DISTINCT * FROM {rows}{dated}) AS once"
+        return self._step(f"SELECT {', '.join(columns)} FROM {distinct} GROUP BY {', '.join(keys)}")
 
     def _no_repeat(self, alias: str, table: RelatedTable) -> str:
         message = f"{table.name} has several rows for the key "

@@ -11,7 +11,8 @@ from scoreline.features.sql.operations import DOUBLE, Dialect
 from scoreline.reading.cells import blanks
 from scoreline.reading.cells.blanks import unknown_keys
 from scoreline.reading.cells.categories import Labeller, amount, straight
-from scoreline.reading.cells.dates import missing_dates
+from scoreline.reading.cells.dates import INFINITE, missing_dates
+from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.cells.numbers import COMMA, missing_codes
 from scoreline.reading.cells.per_cent import fraction_limit
 from scoreline.reading.rules import ColumnRule
@@ -264,6 +265,11 @@ _SECONDS: dict[Dialect, str] = {
     # A Julian day is a double, good to well within the millisecond that SQLite keeps.
     "sqlite": "ROUND((julianday({0}) - 2440587.5) * 86400000) / 1000",
 }
+_NAMES_A_ZONE: dict[Dialect, str] = {
+    "duckdb": "typeof({0}) = 'TIMESTAMP WITH TIME ZONE'",
+    "postgres": "pg_typeof({0}) = 'timestamptz'::regtype",
+    "sqlite": "SUBSTR({0}, 11) GLOB '*[-+Zz]*'",
+}
 
 
 def read_column(
@@ -272,18 +278,29 @@ def read_column(
     """`named` holds the texts that features and costs compare categories with."""
     if rule.type == "date":
         codes = [day.replace(tzinfo=UTC).timestamp() for day in missing_dates(missing)]
-        return sql.without(_seconds(sql, column, rule, missing), codes)
+        seconds = sql.without(_seconds(sql, column, rule, missing), codes)
+        if rule.timezone is None:
+            return seconds
+        is_zoned = sql.name(_NAMES_A_ZONE[sql.dialect].format(column))
+        local = on_clock(sql, seconds, rule.timezone)
+        return sql.name(f"CASE WHEN {is_zoned} THEN {local} ELSE {seconds} END")
     if rule.type == "number":
         return read_number(sql, column, rule, missing)
     return read_key(sql, column, rule, missing, named)
 
 
+def on_clock(sql: Writer, utc: str, zone: str | None) -> str:
+    """As `ClockChanges.local`."""
+    changes = clock_changes(zone)
+    return sql.name(f"{utc} + {sql.looked_up(utc, changes.times, changes.offsets)}")
+
+
 def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:
     seconds = _SECONDS[sql.dialect].format(column)
     if sql.dialect != "sqlite":  # which gives NULL for any text that is no date to it
-        return seconds
+        return f"CASE WHEN isfinite({column}) THEN {seconds} END"
     failure = sql.failure(f"{rule.header}: expected a date such as 2024-01-31, but found ", column)
-    is_known = f"NOT {is_unknown(sql, f'TRIM({column})', missing)}"
+    is_known = f"NOT {is_unknown(sql, f'TRIM({column})', [*missing, *INFINITE])}"
     # It takes any number for a Julian day, "now" for today, and 30 February for a day in March.
     day = f"SUBSTR({column}, 1, 10)"
     is_date = f"date({day}, '+0 days') = {day} AND julianday({column}) >= julianday('0001-01-01')"

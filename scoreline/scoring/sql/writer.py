@@ -157,6 +157,10 @@ class Writer(Query):
                 branches.append(f"ELSE {inner}")
         return f"CASE {' '.join(branches)} END"
 
+    def looked_up(self, value: str, edges: np.ndarray, results: np.ndarray) -> str:
+        """As `results[np.searchsorted(edges, value, "right")]`."""
+        return self.stepwise(value, edges.tolist(), [self.exact(one) for one in results], "<")
+
     def interpolated(self, value: str, xs: np.ndarray, ys: np.ndarray) -> str:
         """As `np.interp`."""
         value, steps = self.name(value), np.diff(xs)
