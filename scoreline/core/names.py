@@ -5,6 +5,10 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import lru_cache
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator
 
 from scoreline.core.errors import UserError, unknown
 
@@ -25,6 +29,16 @@ NO = frozenset({
 _ACCENTS = re.compile(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)(\.\d+|(\.\d+)?[eE][-+]\d\d?)")
+
+
+def _known_zone(name: str | None) -> str | None:
+    try:
+        return name if name is None else ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must name a time zone, such as Europe/Madrid or UTC") from None
+
+
+TimeZone = Annotated[str | None, AfterValidator(_known_zone)]
 
 
 def _without_accents(text: str) -> str:

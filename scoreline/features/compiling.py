@@ -10,6 +10,7 @@ from sqlglot import exp
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import match_column
 from scoreline.core.schema import Columns, Params
+from scoreline.features.as_of import id_codes
 from scoreline.features.features import Feature, Features, by_column, new_names
 from scoreline.features.history import History, gauge_name
 from scoreline.features.history_entry import Summary
@@ -17,13 +18,12 @@ from scoreline.features.outcome import Derived, Outcome
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import A_DAY, DAY, MONTHS, Span, TimeScale, find_precisions
-from scoreline.features.as_of import id_codes
-from scoreline.reading.rules import ColumnRule
 from scoreline.features.sql.parsing import Refused, parse
 from scoreline.features.sql.program import Program, column_type, held, with_columns
 from scoreline.features.sql.summaries import Scopes, is_summary, read_summary
 from scoreline.features.sql.translate import Translator, finished, refusing
 from scoreline.features.sql.values import Builder, Scope, Type
+from scoreline.reading.rules import ColumnRule
 
 _WHERE = "target.derive"
 # Ties in a smaller share of the cases are named, but do not stop a run.
@@ -252,7 +252,9 @@ def _with_case_spans(later: History, frame: pd.DataFrame, rule: ColumnRule | Non
     scale = _case_scale(frame, later.time, later.case_key(tables[0]), rule)
     same_day = later.same_day
     if same_day is None and later.time_type == "date":
-        found = find_precisions(held(frame, later.time, "date"), None, rule.notations if rule else ())
+        found = find_precisions(
+            held(frame, later.time, "date"), None, rule.notations if rule else ()
+        )
         periods = (table.time_scale.period or A_DAY for table in tables)
         same_day = found[0].length > max(span.length for span in periods) or None
     return later.changed(scale=scale, same_day=same_day)

@@ -136,7 +136,13 @@ def featurize(
         outcome, derived = derive_outcome(params, table, headers, related, given, joiner.time_rule)
         table = with_columns(table, {target: derived.values, WINDOW_OPEN: derived.is_open})
     history = compile_history(
-        params.history, table, columns, target=target, headers=headers, related=related, time_rule=joiner.time_rule
+        params.history,
+        table,
+        columns,
+        target=target,
+        headers=headers,
+        related=related,
+        time_rule=joiner.time_rule,
     )
     if related or outcome:
         history = history.changed(barred=barred_columns(params, history, joiner, outcome))

@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.history_entry import Summary
-from scoreline.features.spans import Span, TimeScale, just_after
 from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.spans import Span, TimeScale, just_after
 from scoreline.features.sql.program import Program, held, with_columns
 
 if TYPE_CHECKING:

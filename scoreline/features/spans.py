@@ -181,7 +181,11 @@ def _period(dates: np.ndarray, notations: Collection[str]) -> Span | None:
     firsts = dates[month.can_start_at(dates)]
     if len(firsts) >= max(_FEWEST_ROWS, len(dates) / 2) and np.ptp(firsts):
         months = _calendar(firsts)[0].astype(np.int64)
-        longer = (Span(size=1, unit="year"), Span(size=6, unit="month"), Span(size=1, unit="quarter"))
+        longer = (
+            Span(size=1, unit="year"),
+            Span(size=6, unit="month"),
+            Span(size=1, unit="quarter"),
+        )
         found += [month, *(span for span in longer if _keep_to_one(months, span.months))]
     elif len(dates) >= _FEWEST_ROWS and _keep_to_one((dates // DAY).astype(np.int64), 7):
         found.append(Span(size=1, unit="week"))

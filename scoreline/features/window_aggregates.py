@@ -118,7 +118,10 @@ class SortedValues:
         rows = stamps % size
         previous = np.where(np.diff(stamps // size, prepend=-1) == 0, np.roll(rows, 1), -1)
         found = np.array(
-            [_count_distinct(rows, previous, *ends, size) for ends in zip(of.start, of.stop, strict=True)]
+            [
+                _count_distinct(rows, previous, *ends, size)
+                for ends in zip(of.start, of.stop, strict=True)
+            ]
         )
         if of.own is None:
             return found
@@ -195,9 +198,7 @@ def _count_distinct(
     return found
 
 
-def _folded(
-    level: State, own: State, of: Windows, merge: Callable[[State, State], State]
-) -> State:
+def _folded(level: State, own: State, of: Windows, merge: Callable[[State, State], State]) -> State:
     """Each window as blocks of 1, 2, 4... rows. `level` sums up the block that starts at a row."""
     lengths, at = (of.stop - of.start).ravel(), of.start.flatten()
     totals = [np.tile(part, len(of.start)) for part in own]

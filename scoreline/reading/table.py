@@ -14,6 +14,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.account import Account, ColumnAccount, missing_share
 from scoreline.reading.cells.conventions import shown_by
+from scoreline.reading.cells.notations import Notations
+from scoreline.reading.cells.spellings import decoded
 from scoreline.reading.doubts import Doubt, Place, first_doubts, printable, quoted
 from scoreline.reading.draft import Draft
 from scoreline.reading.files.formats import open_grid
@@ -71,20 +73,26 @@ def read_table(
     aliases = {name: found[old] or old for name, old in zip(names, found, strict=True)}
     asked, forgiven = hints.asked_types(aliases), hints.forgiven(aliases)
 
+    notations: dict[str, Notations] = {}
+
     def draft(name: str, position: int) -> Draft:
         place = Place(grid.name, grid.headers[position] or name, rows)
         column, missing = cells.pop(position), tuple(hints.missing)
-        return Draft(name, column, place, asked.get(name), missing, name in forgiven)
+        made = Draft(name, column, place, asked.get(name), missing, name in forgiven)
+        if made.type == "date" and (hints.as_of or source.timezone):
+            notations[name] = Notations(decoded(column))
+        return made
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
         _settle_centuries(drafts, hints.in_file([hints.time], aliases, "columns.time"))
         _finish(drafts, source, grid, pool)
+    rules = [_on_clock(one, notations.get(one.name), source.timezone) for one in drafts]
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
     written = grid.replaced or grid.headers
     headers = {name: written[position] for name, position in zip(names, kept, strict=True)}
     reading = Reading(
-        columns=[column.rule for column in drafts],
+        columns=rules,
         headers=headers if grid.has_header else aliases,
         has_header=grid.has_header,
         target=next(iter(hints.in_file([hints.target], aliases, "target.column")), None),
@@ -101,6 +109,15 @@ def read_table(
     columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
     account = Account(rows_read=len(frame), layout=grid.layout, columns=columns)
     return TypedFile(frame, reading, account, [*grid.doubts, *doubts])
+
+
+def _on_clock(draft: Draft, cells: Notations | None, zone: str | None) -> ColumnRule:
+    """Put a date column's values on the table's clock, and give its rule."""
+    if cells is None or draft.type != "date":
+        return draft.rule
+    draft.values = cells.on_clock(draft.values, zone)
+    found = {"timezone": zone, "notations": cells.found(draft.values, zone)}
+    return draft.rule.model_copy(update=found)
 
 
 def _settle_centuries(drafts: list[Draft], time: list[str]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import find_column, match_column, snake_case
@@ -17,22 +18,21 @@ from scoreline.features.as_of import id_codes
 from scoreline.features.compiling import Sampled, case_time
 from scoreline.features.features import by_column
 from scoreline.features.related.joins import (
+    KEY,
     KeyIndex,
     looked_up,
-    KEY,
     one_for_each_key,
-    without_copies,
     repeated,
     shown_key,
     tells_zeros_apart,
+    without_copies,
 )
+from scoreline.features.related.related_account import RowCounts
 from scoreline.features.related.related_rows import RelatedRows, TableFile, as_arrow
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import Span, TimeScale, find_precisions
-from scoreline.features.related.related_account import RowCounts
-from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
-import pyarrow as pa
 from scoreline.features.sql.program import column_type, held, with_columns
+from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
 from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
@@ -139,7 +139,7 @@ class Joiner:
         for table in (one.table for one in self.tables.values()):
             rules |= {name: table.reading.rule(own) for name, own in table.added_names.items()}
         time = self._params.columns.time
-        return rules.get(time and match_column(time, list(rules), self._headers.items()) or "")
+        return rules.get((time and match_column(time, list(rules), self._headers.items())) or "")
 
     def sample(self, name: str, key_types: Sequence[str] = ()) -> TableSample:
         """`key_types` are those of the columns that its key must equal, if they are known."""
@@ -211,7 +211,9 @@ class Joiner:
         table = RelatedTable(kind="events" if time else "lookup", **fields)
         if not time:
             codes = KeyIndex([own[column] for column in key], zeros_matter).codes
-            table = self._undated(table, as_arrow(rows, list(rows)).append_column(KEY, pa.array(codes)))
+            table = self._undated(
+                table, as_arrow(rows, list(rows)).append_column(KEY, pa.array(codes))
+            )
         special = self._settings(name, self._params.columns.special)
         return Sampled(table, rows, by_column(special, list(rows), reading.names_by_header))
 

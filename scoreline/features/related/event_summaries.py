@@ -13,13 +13,28 @@ import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import in_threads
-from scoreline.features.as_of import TIED, Arguments, AsOfCases, Timeline, blank_columns, typed_columns
+from scoreline.features.as_of import (
+    TIED,
+    Arguments,
+    AsOfCases,
+    Timeline,
+    blank_columns,
+    typed_columns,
+)
+from scoreline.features.history import History
 from scoreline.features.history_entry import Summary
-from scoreline.features.related.joins import KEY, LAST, ORDER, PARENT_LAST, START, case_index, events
+from scoreline.features.related.joins import (
+    KEY,
+    LAST,
+    ORDER,
+    PARENT_LAST,
+    START,
+    case_index,
+    events,
+)
 from scoreline.features.related.related_rows import RelatedRows, as_typed
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import just_after
-from scoreline.features.history import History
 
 _OVERLAPS = "_overlaps"
 # Fifty million rows make parts of 200,000, whose columns stay in a processor's cache.
@@ -143,7 +158,10 @@ class EventSummaries:
             dated = _first_case(cases, self.table, keys, lasts)
             linked = _first_case(cases, self._parent, keys, rows[PARENT_LAST].to_numpy())
             for some, seen in _early_views(cases.keys, keys, dated, linked):
-                yield some, line.where(seen).summarise(cases.take(some), summaries, arguments, starts)
+                yield (
+                    some,
+                    line.where(seen).summarise(cases.take(some), summaries, arguments, starts),
+                )
 
 
 def _first_case(

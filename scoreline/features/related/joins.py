@@ -146,7 +146,9 @@ def events(
     if table.parent is not None:
         links = _Links(tables[table.parent], table, columns, index, given)
     for rows in _matched(table, read, links.index if links else index, given):
-        found = {name: rows[name] for name in (KEY, START, LAST, ORDER) if name in rows.schema.names}
+        found = {
+            name: rows[name] for name in (KEY, START, LAST, ORDER) if name in rows.schema.names
+        }
         found |= {table.qualified(name): rows[name] for name in own}
         for lookup in lookups:
             found |= lookup.columns_for(rows)

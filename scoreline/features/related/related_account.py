@@ -42,7 +42,7 @@ class RowCounts(Result):
         if left_out:
             text += f" Left out: {left_out}."
         if period := table.time_scale.period:
-            text += f" A date stands for the {period} that it begins."
+            text += f" A date stands for the {str(period).removeprefix('1 ')} that it begins."
         if self.without_rows:
             plural = "cases" if whose == "case" else f"rows of {table.parent}"
             text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."

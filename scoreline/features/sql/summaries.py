@@ -10,8 +10,8 @@ from sqlglot import exp
 from scoreline.core.errors import listing, unknown
 from scoreline.core.names import match_column, snake_case
 from scoreline.features.history_entry import OF_NUMBERS, PICKING, Function
-from scoreline.features.sql.arithmetic import convert, is_numeric
 from scoreline.features.spans import UNITS
+from scoreline.features.sql.arithmetic import convert, is_numeric
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.translate import Translator, finished
 from scoreline.features.sql.values import Scope, Value

@@ -20,6 +20,7 @@ _WORDS = (
     *("not applicable", "not known", "not provided", "not stated", "no data", "n/d", "n.d."),
     *("s/d", "sin dato", "sin datos", "desconocido", "no aplica", "no disponible", "nulo", "k.a."),
     *("unbekannt", "inconnu", "н/д", "нет данных", "0000-00-00", "0000-00-00 00:00:00"),
+    *("infinity", "-infinity"),
 )
 
 

@@ -91,7 +91,7 @@ def clock_changes(zone: str | None) -> ClockChanges:
     for end in range(_WEEK, _WEEKS_COVERED * _WEEK if zone else 0, _WEEK):
         if (new := offset(end)) != offsets[-1]:
             week = range(end - _WEEK, end + 1)
-            times.append(week[bisect_left(week, True, key=lambda t: offset(t) == new)])  # noqa: B023
+            times.append(week[bisect_left(week, True, key=lambda t: offset(t) == new)])
             offsets.append(new)
     return ClockChanges(np.array(times, float), np.array(offsets))
 
@@ -120,7 +120,9 @@ class Notations:
         if zone is None or not self._zoned.any():
             return values
         seconds = values.astype("datetime64[s]").astype(np.int64)
-        offsets = np.where(self._zoned & ~np.isnat(values), clock_changes(zone).local(seconds) - seconds, 0)
+        offsets = np.where(
+            self._zoned & ~np.isnat(values), clock_changes(zone).local(seconds) - seconds, 0
+        )
         return values + offsets.astype("timedelta64[s]")
 
     def found(self, values: np.ndarray, zone: str | None) -> list[str]:

@@ -69,7 +69,13 @@ def is_date(column: Column) -> bool:
 
 
 def decoded(column: Column) -> Column:
-    """Without the encodings that only save space."""
+    """Without the encodings that only save space, and with blanks for dates of infinity."""
+    if is_date(column):
+        # DuckDB stores them as the largest number that fits, with either sign.
+        counts = column.cast(pa.int32() if column.type == pa.date32() else pa.int64())
+        largest = 2 ** (counts.type.bit_width - 1) - 1
+        infinite = pc.is_in(counts, pa.array([largest, -largest], counts.type))
+        return pc.if_else(infinite, None, column) if pc.any(infinite).as_py() else column
     if pa.types.is_dictionary(column.type):
         return column.cast(column.type.value_type)
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column

@@ -142,6 +142,7 @@ def _through_driver(origin: Origin) -> Iterator[_Database]:
                 connection.exec_driver_sql(statement)
             if engine.dialect.driver == "psycopg":
                 _read_labels_as_text(connection.connection.driver_connection)
+                _read_infinity_as_null(connection.connection.driver_connection)
             yield _Driven(connection)
     except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         cause = str(getattr(error, "orig", None) or error)
@@ -160,6 +161,22 @@ def _read_labels_as_text(connection: Any) -> None:
     labels = [info.oid for info in adapters.types if info.name not in _VALUE_TYPES]
     for kind in [*labels, *filter(None, (info.array_oid for info in adapters.types))]:
         adapters.register_loader(kind, TextLoader)
+
+
+def _read_infinity_as_null(connection: Any) -> None:
+    """PostgreSQL's dates may be infinite, and Python's may not."""
+    from psycopg.types import datetime
+
+    def finite(loader: Any) -> type:
+        class Finite(loader):
+            def load(self, data: Any) -> Any:
+                return None if bytes(data).endswith(b"infinity") else super().load(data)
+
+        return Finite
+
+    connection.adapters.register_loader("date", finite(datetime.DateLoader))
+    connection.adapters.register_loader("timestamp", finite(datetime.TimestampLoader))
+    connection.adapters.register_loader("timestamptz", finite(datetime.TimestamptzLoader))
 
 
 class _PlainSqlite(sqlite3.Connection):

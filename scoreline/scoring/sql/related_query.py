@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from scoreline.features.history import History
 from scoreline.features.history_entry import Summary
+from scoreline.features.related.joins import BLANK_ORDER
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span, TimeScale
-from scoreline.features.related.joins import BLANK_ORDER
-from scoreline.reading.cells.notations import clock_changes
 from scoreline.features.sql.operations import DOUBLE, OPERATIONS, Dialect, quote_name
+from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.rules import Reading
 from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
 from scoreline.scoring.sql.source import on_clock, read_column
@@ -91,7 +91,9 @@ class Reader(Writer):
         """As `RelatedTable.known_window`."""
         if not (span.months and table.scale):
             return self.before(span, cutoff)
-        day = self.name(f"{self._month(cutoff, -span.months)} + {self._day_of_month(cutoff)} * {DAY}")
+        day = self.name(
+            f"{self._month(cutoff, -span.months)} + {self._day_of_month(cutoff)} * {DAY}"
+        )
         last = self.name(f"{self._month(cutoff, 1 - span.months)} - {DAY}")
         is_last = f"{self._month(cutoff, 1)} - {cutoff} <= {DAY} OR {day} > {last}"
         clock = f"{cutoff} - FLOOR({cutoff} / {DAY}) * {DAY}"
@@ -224,7 +226,9 @@ class RelatedQuery:
         keys, now = self._case_keys(sql, parent or table), sql.kept(self._typed[history.time][0])
         asked = keys | {"_now": now, "_cutoff": sql.cutoff(table, now)}
         for span in filter(None, (one.span for one in summaries)):
-            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(table, span, asked["_cutoff"])
+            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(
+                table, span, asked["_cutoff"]
+            )
         known = f"{_equal('asked', 'events', keys)} AND events._last < asked._cutoff"
         if parent is not None and parent.time is not None:
             asked["_parent_cutoff"] = sql.cutoff(parent, now)

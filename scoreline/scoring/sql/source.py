@@ -11,7 +11,7 @@ from scoreline.features.sql.operations import DOUBLE, Dialect
 from scoreline.reading.cells import blanks
 from scoreline.reading.cells.blanks import unknown_keys
 from scoreline.reading.cells.categories import Labeller, amount, straight
-from scoreline.reading.cells.dates import INFINITE, missing_dates
+from scoreline.reading.cells.dates import missing_dates
 from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.cells.numbers import COMMA, missing_codes
 from scoreline.reading.cells.per_cent import fraction_limit
@@ -83,7 +83,7 @@ def _cast(sql: Writer, cell: str, rule: ColumnRule, missing: Sequence[str]) -> s
 
 
 def is_unknown(sql: Writer, text: str, missing: Sequence[str]) -> str:
-    words = sorted({*unknown_keys(tuple(missing)), "inf", "-inf", "infinity", "-infinity"})
+    words = sorted({*unknown_keys(tuple(missing)), "inf", "-inf"})
     return f"RTRIM(LOWER({text}), '.') IN ({', '.join(map(sql.text, words))})"
 
 
@@ -300,7 +300,7 @@ def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str])
     if sql.dialect != "sqlite":  # which gives NULL for any text that is no date to it
         return f"CASE WHEN isfinite({column}) THEN {seconds} END"
     failure = sql.failure(f"{rule.header}: expected a date such as 2024-01-31, but found ", column)
-    is_known = f"NOT {is_unknown(sql, f'TRIM({column})', [*missing, *INFINITE])}"
+    is_known = f"NOT {is_unknown(sql, f'TRIM({column})', missing)}"
     # It takes any number for a Julian day, "now" for today, and 30 February for a day in March.
     day = f"SUBSTR({column}, 1, 10)"
     is_date = f"date({day}, '+0 days') = {day} AND julianday({column}) >= julianday('0001-01-01')"
