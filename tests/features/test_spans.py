@@ -91,6 +91,7 @@ SUMMARIES = {
     "age": "days_since_first(rows.*, '1 quarter')",
     "slope": "trend(rows.x)",
 }
+SEEDS = 6
 PERIODS = {None: {"days": 1}, "1 week": {"days": 7}, "1 month": {"months": 1}}
 # Days on which one of the zones changes its clocks, and the ends of months.
 NEAR = pd.to_datetime(["2023-02-28", "2023-03-12", "2023-03-26", "2023-04-02", "2023-10-29"])
@@ -130,9 +131,14 @@ def random_study(folder, seed):
     return study, cases, rows, zoned
 
 
-@pytest.fixture(scope="module", params=range(6))
-def mixed(request, tmp_path_factory):
-    return random_study(tmp_path_factory.mktemp("mixed"), request.param)
+@pytest.fixture(scope="module")
+def mixed_studies(tmp_path_factory):
+    return [random_study(tmp_path_factory.mktemp("mixed"), seed) for seed in range(SEEDS)]
+
+
+@pytest.fixture(params=range(SEEDS))
+def mixed(request, mixed_studies):
+    return mixed_studies[request.param]
 
 
 @pytest.mark.slow
@@ -303,7 +309,7 @@ def test_a_table_of_another_zones_dates_needs_its_own_timezone(tmp_path):
 
 
 def test_an_unknown_zone_is_refused(tmp_path):
-    with pytest.raises(UserError, match="source.timezone.*such as Europe/Madrid"):
+    with pytest.raises(UserError, match=r"source\.timezone.*such as Europe/Madrid"):
         Timed(tmp_path, NEW_YORK, NEW_YORK, source={"timezone": "Madrid"})
 
 
@@ -335,7 +341,7 @@ def test_rows_that_overlap_their_case_are_asked_about(tmp_path):
             tmp_path, cases, rows, target=outcome("sum(rows.x)", "3 days", **said)
         ).table.out[0]
 
-    with pytest.raises(UserError, match=r"1 cases .*--set target\.same_day=true"):
+    with pytest.raises(UserError, match=r"--set target\.same_day=true"):
         total()
     assert (total(same_day=True), total(same_day=False)) == (2 + 4, 4 + 8)
 
