@@ -20,6 +20,12 @@ RELATED = {
     "shops": {"key": {"visits.shop": "shop"}},
 }
 
+# With an `order`, which `first`, `last` and `lag` need where rows tie.
+ORDERED = RELATED | {
+    "payments": RELATED["payments"] | {"order": "days_late"},
+    "visits": RELATED["visits"] | {"order": "spent"},
+}
+
 
 def lender(seed=0, cases=60, people=12, events=400):
     """Applications, and tables as in `RELATED`, with ties, blanks and rows that match nothing."""

@@ -58,14 +58,13 @@ def compile_history(
     for name, (written, sql) in zip(names, entries.items(), strict=True):
         with refusing(where := f"history.{written}"):
             summaries.append(Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), where)))
-    time, scale = case_time(frame, columns, headers or {}, target, "history"), TimeScale()
     ids: list[str] = []
     compared: list[str] = []
     if any(one.table is None for one in summaries):
         ids = _repeated_ids(scopes.own, columns)
-        scale = _case_scale(frame, time, ids, time_rule)
         others = {target, *history.looked_up}
         compared = [name for name in frame if name not in others and not name.startswith("_")]
+    time = case_time(frame, columns, headers or {}, target, "history")
     gauges = [
         Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), "history"))
         for name, sql in _gauges(history.related, summaries).items()
@@ -76,7 +75,7 @@ def compile_history(
         program=scopes.own.build.program(),
         ids=tuple(ids),
         time=time,
-        scale=scale,
+        scale=_case_scale(frame, time, ids, time_rule) if ids else TimeScale(),
         time_type="date" if scopes.has_dates else "number",
         compared=tuple(compared),
         related=history.related,

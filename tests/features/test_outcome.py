@@ -7,7 +7,12 @@ from scoreline.features.spans import Span
 from tests.lender import RELATED, START, featurized, lender, lender_params
 from tests.support import Study
 
-LATE = {"column": "bad", "derive": "max(payments.days_late) >= 90", "within": "90 days"}
+LATE = {
+    "column": "bad",
+    "derive": "max(payments.days_late) >= 90",
+    "within": "90 days",
+    "same_day": False,
+}
 
 
 def later_payments(cases, tables, days):
@@ -67,21 +72,21 @@ def test_vintage_curves_are_each_cohorts_rate_by_age(tmp_path):
 @pytest.mark.parametrize(
     ("start", "months", "end"),
     [
-        ("2023-01-15 10:00", 12, "2024-01-15"),
+        ("2023-01-15", 12, "2024-01-15"),
         ("2023-01-30", 1, "2023-02-28"),
         ("2023-04-30", 1, "2023-05-31"),
     ],
 )
-def test_a_window_in_months_ends_with_a_whole_day(start, months, end):
-    after = Span(size=months, unit="month").after(np.array([pd.Timestamp(start).timestamp()]))
-    assert after[0] == pd.Timestamp(f"{end} 23:59:59").timestamp()
+def test_a_months_last_day_moves_to_anothers(start, months, end):
+    moved = Span(size=months, unit="month").shift(np.array([pd.Timestamp(start).timestamp()]))
+    assert moved[0] == pd.Timestamp(end).timestamp()
 
 
 def test_an_amount_over_numbered_periods(tmp_path):
     cases = pd.DataFrame({"id": list("abc"), "applied": [1, 1, 4]})
     sales = pd.DataFrame({"id": list("aaaac"), "period": [1, 2, 3, 4, 5], "sum": [1, 2, 4, 8, 16]})
     related = {"sales": {"key": {"id": "id"}, "time": "period", "delay": 0}}
-    target = {"task": "regression", "derive": "sum(sales.sum)", "within": 2}
+    target = {"task": "regression", "derive": "sum(sales.sum)", "within": 2, "same_day": False}
     made = featurized(tmp_path, cases, {"sales": sales}, related, target=target)
     np.testing.assert_array_equal(made.table["y"], [6, 0, np.nan])
 

@@ -17,7 +17,7 @@ from scoreline.features.related.related_rows import TableFile
 from scoreline.scoring.server import Endpoints, openapi
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
-from tests.lender import lender, lender_params
+from tests.lender import ORDERED, lender, lender_params
 from tests.scoring.commands import scored
 from tests.support import Study
 
@@ -26,7 +26,12 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::scoreline.scoring.UnseenValuesWarning"),
 ]
 SECTIONS = {
-    "target": {"column": "bad", "derive": "max(payments.days_late) >= 90", "within": "30 days"},
+    "target": {
+        "column": "bad",
+        "derive": "max(payments.days_late) >= 90",
+        "within": "30 days",
+        "same_day": False,
+    },
     "history": {
         "paid": "sum(payments.amount, '90 days')",
         "drift": "trend(payments.amount) FILTER (WHERE accounts.product = 'card')",
@@ -45,7 +50,7 @@ def lending(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lending")
     cases, tables = lender(cases=400, people=150, events=4000)
     cases = cases.drop(columns="y")
-    study = Study(folder, lender_params(folder, tables, **SECTIONS), cases).run("decide")
+    study = Study(folder, lender_params(folder, tables, ORDERED, **SECTIONS), cases).run("decide")
     return study, scoreline.load(study.model_path), cases, tables
 
 

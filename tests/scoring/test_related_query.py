@@ -6,7 +6,7 @@ from scoreline.core.names import category_key
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
 from tests.databases import database, opened  # noqa: F401
-from tests.lender import RELATED, every_summary, featurized, lender
+from tests.lender import ORDERED, every_summary, featurized, lender
 
 pytestmark = pytest.mark.slow
 HISTORY = {
@@ -38,7 +38,7 @@ def in_sql(database, history, cases, tables):  # noqa: F811
 def study(tmp_path_factory):
     cases, tables = lender()
     tables["payments"]["account"] = tables["payments"].account.map("{:03}".format)
-    related = RELATED | {"visits": RELATED["visits"] | {"delay": "1 month"}}
+    related = ORDERED | {"visits": ORDERED["visits"] | {"delay": "1 month"}}
     return (
         cases,
         tables,

@@ -63,7 +63,12 @@ class Side:
         return list(as_arrow(self.rows, columns).columns)
 
     def is_unique(self, columns: Sequence[str]) -> bool:
-        return not self.rows[list(columns)].dropna().duplicated().any()
+        """Rows that are exact repeats count once."""
+        keyed = self.rows[list(columns)].dropna()
+        shared = self.rows.loc[keyed.index[keyed.duplicated(keep=False)]]
+        # Where keys truly recur, the first few rows show it.
+        parts = (part.drop_duplicates() for part in (shared[:1000], shared))
+        return not any(part.duplicated(list(columns)).any() for part in parts)
 
 
 @dataclass(frozen=True)

@@ -46,10 +46,27 @@ def written_later(rows: pd.DataFrame, time: str) -> list[str]:
     return [name for name in later if not vocabulary.PLANNED.search(name)]
 
 
-def stands_for_months(times: pd.Series) -> bool:
-    """Whether each is the first of a month. Such a row tells of the month that only starts then."""
-    days = times.dropna()
-    return is_date(days) and days.nunique() > 2 and bool(days.dt.is_month_start.all())
+def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
+    """A column that puts a key's rows of one time in order, if there are such rows.
+
+    It either rises with the time, as an entry number does, or counts from 0 or 1 at each time.
+    """
+    place = [*key, time]
+    rows = rows.dropna(subset=place).drop_duplicates()
+    tied = rows[rows.duplicated(place, keep=False)]
+    for name in rows.columns.drop(place) if len(tied) else ():
+        if (
+            not (is_whole(rows[name]) or is_date(rows[name]))
+            or tied.duplicated([*place, name]).any()
+        ):
+            continue
+        by_time = rows.groupby(place, observed=True)[name].agg(["min", "max", "size"])
+        before = by_time["max"].groupby(key, observed=True).shift().dropna()
+        rises = len(before) > 0 and (by_time["min"][before.index] > before).mean() > _FILLED
+        lowest = by_time["min"].iloc[0]
+        if rises or (lowest in (0, 1) and (by_time["max"] == by_time["size"] + lowest - 1).all()):
+            return str(name)
+    return None
 
 
 # Find how each related table joins the cases, and add the lookups' columns to them.
@@ -161,7 +178,7 @@ class Linker:
             raise UserError(f"When does a row of {name} become known?\nAdd {options}")
         self._choose_key(way, key, is_lookup)
         if times:
-            self._choose_time(way, times[0], is_unique)
+            self._choose_time(way, key, times[0], is_unique)
             self._give_history(way, key, times[0])
         if not is_lookup:
             self._parents[name] = bool(times)
@@ -224,13 +241,12 @@ class Linker:
             why += f"; {key_fits.shares(way.left, way.right, key)[0]:.0%} of {whose} have a row"
         self.survey.choose(f"related.{name}.key", way.written(key), why)
 
-    def _choose_time(self, way: Pairing, time: str, is_unique: bool) -> None:
+    def _choose_time(self, way: Pairing, key: Key, time: str, is_unique: bool) -> None:
         where = f"related.{way.right.name}"
         why = "events: only those from before a case count for it"
         self.survey.choose(f"{where}.time", time, why + "; for a lookup, set null" * is_unique)
-        if stands_for_months(way.right.rows[time]) and not way.is_self:
-            why = "its dates are months, and a month is known only once it is over"
-            self.survey.choose(f"{where}.delay", "1 month", why)
+        if order := possible_order(way.right.rows, list(rights(key)), time):
+            self.survey.choose(f"{where}.order", order, "it puts rows of the same time in order")
 
     def _give_history(self, way: Pairing, key: Key, time: str) -> None:
         """A loan has no arrears before it starts, but its borrower may have."""

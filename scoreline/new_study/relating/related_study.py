@@ -10,6 +10,7 @@ from scoreline.core.schema import TaskName
 from scoreline.features.compiling import derive_outcome
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.spans import A_DAY
 from scoreline.new_study.column_roles import exclude_looked_up_ids
 from scoreline.new_study.params_file import Setting, with_settings
 from scoreline.new_study.relating.linking import Linker
@@ -34,7 +35,7 @@ def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: Related
         asked = params.model_copy(
             update={"target": params.target.model_copy(update={"task": task})}
         )
-        return derive_outcome(asked, joiner.cases, headers, related, given)
+        return derive_outcome(asked, joiner.cases, headers, related, given, joiner.time_rule)
 
     if survey.is_set("target.task") or params.target.positive:
         outcome, derived = derived_for(params.target.task)
@@ -80,6 +81,11 @@ class RelatedStudy:
             )
         self._joiner = self._linker.joiner(survey.frame[self._own])
         given = self._joiner.join(self._study / paths.RELATED.parent)
+        for name in timed:
+            usual = self._joiner.tables[name].table.time_scale.precisions[:1]
+            if usual and usual[0] != A_DAY:
+                why = "a row tells of the period that its time begins, and counts once that is over"
+                survey.choose(f"related.{name}.precision", str(usual[0]), why)
         if params.target.derive:
             add_outcome(survey, self._reading, self._joiner, given)
 

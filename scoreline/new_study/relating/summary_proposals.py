@@ -79,10 +79,12 @@ def choose_windows(
     if kind != "date":
         return Windows(sees_starts=sees_starts)
     reach = np.quantile(depth, _CUT_SHORT)
+    own_times = held(tables[name].rows, str(table.time), kind)
+    usual_span = np.nanmedian(table.time_scale.lasts(own_times) - own_times) + 1
     counts = {
         window: (last - before(ends - length))[has_rows]
         for window, length in _WINDOWS.items()
-        if length <= reach and (length > DAY or not table.daily)
+        if usual_span < length <= reach
     }
     return _suited(counts, (last - first)[has_rows], sampled, sees_starts)
 
@@ -119,7 +121,7 @@ def _keys_and_times(
         owner_of = np.full(links.max() + 2, -1)
         owner_of[links[links >= 0]] = owners[links >= 0]
         theirs = owner_of[linked]
-    times = held(own.rows, str(own.table.time), kind)
+    times = own.table.time_scale.lasts(held(own.rows, str(own.table.time), kind))
     kept = (theirs >= 0) & np.isfinite(times)
     return ours, theirs[kept], times[kept]
 

@@ -5,13 +5,20 @@ import pytest
 from scoreline.features.history import History
 from scoreline.features.related import event_summaries, related_rows
 from scoreline.features.related.related_rows import RelatedRows
-from tests.lender import START, every_summary, featurized, lender
+from tests.lender import ORDERED, START, every_summary, featurized, lender
 
-DAY = pd.Timedelta(days=1)
+DAY, SECOND = pd.Timedelta(days=1), pd.Timedelta(seconds=1)
 
 
-def greatest_at(rows, time):
-    return rows.x[rows.t == time].max()
+def greatest_at(rows, place):
+    return rows.x[rows.place == place].max()
+
+
+def placed(rows, order):
+    """With each row's last second, where a midnight is a date, and its `place` in order."""
+    end = rows.t + (DAY - SECOND) * (rows.t == rows.t.dt.normalize())
+    rows = rows.assign(end=end, order=rows[order].fillna(-1)).dropna(subset="t")
+    return rows.assign(place=rows.groupby(["end", "order"]).ngroup())
 
 
 def slope(rows):
@@ -31,17 +38,18 @@ PLAIN = {
     "max": lambda rows, now: rows.x.max(),
     "stddev": lambda rows, now: rows.x.std(),
     "trend": lambda rows, now: slope(rows),
-    "first": lambda rows, now: greatest_at(rows, rows.t.min()),
-    "last": lambda rows, now: greatest_at(rows, rows.t[rows.x.notna()].max()),
+    "first": lambda rows, now: greatest_at(rows, rows.place.min()),
+    "last": lambda rows, now: greatest_at(rows, rows.place[rows.x.notna()].max()),
     "days_since_first": lambda rows, now: (now - rows.t[rows.x.notna()].min()) / DAY,
     "days_since_last": lambda rows, now: (now - rows.t[rows.x.notna()].max()) / DAY,
 }
 WINDOWS = {
     "": lambda rows, cutoff: rows,
-    ", 3": lambda rows, cutoff: rows[rows.t.isin(sorted(set(rows.t))[-3:])],
-    ", '40 days'": lambda rows, cutoff: rows[rows.t >= cutoff - 40 * DAY],
+    ", 3": lambda rows, cutoff: rows[rows.place.isin(sorted(set(rows.place))[-3:])],
+    ", '40 days'": lambda rows, cutoff: rows[rows.end >= cutoff - 40 * DAY],
     ", '3 months'": lambda rows, cutoff: rows[
-        rows.t >= cutoff.normalize().replace(day=min(cutoff.day, 28)) - pd.DateOffset(months=3)
+        rows.end
+        >= cutoff - (pd.offsets.MonthEnd(3) if cutoff.is_month_end else pd.DateOffset(months=3))
     ],
 }
 
@@ -52,7 +60,7 @@ def plainly(rows, passing, now, cutoff):
         for window in WINDOWS.values():
             within = window(kept, cutoff)
             found += [summary(within, now) for summary in PLAIN.values()]
-        found.append(greatest_at(kept, [None, None, *sorted(set(kept.t))][-2]))
+        found.append(greatest_at(kept, [None, None, *sorted(set(kept.place))][-2]))
     return found
 
 
@@ -63,15 +71,17 @@ PAYMENTS = every_summary("payments.amount", "accounts.product = 'card' AND days_
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     cases, tables = lender(cases=24, people=5, events=240)
-    made = featurized(tmp_path_factory.mktemp("lender"), cases, tables, history=VISITS | PAYMENTS)
+    made = featurized(
+        tmp_path_factory.mktemp("lender"), cases, tables, ORDERED, history=VISITS | PAYMENTS
+    )
     return cases, tables, made
 
 
 def test_summaries_of_events_equal_a_plain_loop(study):
     cases, tables, made = study
-    visits = tables["visits"].rename(columns={"at": "t", "spent": "x"})
+    visits = placed(tables["visits"].rename(columns={"at": "t", "spent": "x"}), "x")
     for at, case in cases.dropna().iterrows():
-        rows = visits[(visits.customer == case.customer) & (visits.t < case.applied)]
+        rows = visits[(visits.customer == case.customer) & (visits.end < case.applied)]
         expected = plainly(rows, rows.shop.isin(["Bogotá", "South"]), case.applied, case.applied)
         found = made.table.loc[at, list(VISITS)].astype(float)
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
@@ -81,13 +91,13 @@ def test_summaries_of_events_equal_a_plain_loop(study):
 def test_a_payment_counts_once_it_and_its_account_are_known(study):
     cases, tables, made = study
     payments = tables["payments"].rename(columns={"paid_on": "t", "amount": "x"})
-    payments = payments.merge(tables["accounts"], on="account")
+    payments = placed(payments, "days_late").merge(tables["accounts"], on="account")
     for at, case in cases.dropna().iterrows():
         today = case.applied.normalize()
         known = (payments.t < today - 2 * DAY) & (payments.opened < today - 20 * DAY)
         rows = payments[(payments.holder == case.customer) & known]
         passing = (rows["product"] == "Card") & (rows.days_late < 90)
-        expected = plainly(rows, passing, case.applied, today - 2 * DAY)
+        expected = plainly(rows, passing, case.applied, case.applied - 2 * DAY)
         found = made.table.loc[at, list(PAYMENTS)].astype(float)
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
 
