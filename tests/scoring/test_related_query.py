@@ -76,10 +76,13 @@ def test_sqlite_indexes_every_join(study, monkeypatch):
     assert len(joins) == 8 and all(line.startswith("SEARCH") for line in joins)
 
 
-def test_a_repeated_key_stops_the_query(database, study):  # noqa: F811
+def test_a_repeated_key_stops_the_query_unless_its_rows_agree(database, study):  # noqa: F811
     cases, tables, made = study
     history = made.history.only(["customers_age"])
     twice = pd.concat([tables["customers"], tables["customers"][:1]])
+    found = in_sql(database, history, cases, {"customers": twice})
+    np.testing.assert_array_equal(found.customers_age.astype(float), made.table.customers_age)
+    twice["age"] = range(len(twice))
     with pytest.raises(Exception, match="customers has several rows for the key c0"):
         in_sql(database, history, cases, {"customers": twice})
 

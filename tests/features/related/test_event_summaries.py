@@ -16,7 +16,7 @@ def greatest_at(rows, place):
 
 def placed(rows, order):
     """With each row's last second, where a midnight is a date, and its `place` in order."""
-    end = rows.t + (DAY - SECOND) * (rows.t == rows.t.dt.normalize())
+    end = rows.t + (DAY - SECOND) * (rows.t == rows.t.dt.normalize()).astype(int)
     rows = rows.assign(end=end, order=rows[order].fillna(-1)).dropna(subset="t")
     return rows.assign(place=rows.groupby(["end", "order"]).ngroup())
 

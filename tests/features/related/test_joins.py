@@ -55,6 +55,21 @@ def test_the_run_says_why_keys_do_not_match(tmp_path):
         ages(tmp_path, ["a1"], ["a1", "a1"])
 
 
+def test_exact_repeats_in_a_lookup_count_once_and_are_named(tmp_path):
+    cases, tables = lender()
+    history = {
+        "size": "sum(shops.size)",
+        "paid": "sum(payments.days_late) FILTER (WHERE accounts.product = 'card')",
+    }
+    once = featurized(tmp_path, cases, tables, history=history)
+    for name in ("customers", "shops", "accounts"):
+        tables[name] = pd.concat([tables[name], tables[name][:2]])
+    twice = featurized(tmp_path, cases, tables, history=history)
+    names = ["customers_age", *history]
+    pd.testing.assert_frame_equal(twice.table[names], once.table[names])
+    assert sum("2 that repeat another row" in note for note in twice.notes) == 2
+
+
 def test_every_row_is_accounted_for(tmp_path):
     cases, tables = lender()
     made = featurized(tmp_path, cases, tables, history={"paid": "sum(payments.amount)"})
@@ -112,7 +127,7 @@ def test_undated_accounts_still_lead_to_their_payments(tmp_path):
 
 def test_rules_from_a_sample_hold_for_all_rows(tmp_path, monkeypatch):
     cases, tables = lender(events=2400)
-    history = {"paid": "sum(payments.amount)", "shop": "last(visits.shop)"}
+    history = {"paid": "sum(payments.amount)", "shop": "max(visits.shop)"}
     whole = featurized(tmp_path, cases, tables, history=history).table
     monkeypatch.setattr(defining, "_MOST_CELLS", 1)
     pd.testing.assert_frame_equal(featurized(tmp_path, cases, tables, history=history).table, whole)

@@ -152,7 +152,7 @@ def test_what_became_known_later_is_not_read_as_known(study_of, cases, random):
     loans["closed_on"] = loans.paid_on + pd.to_timedelta(random.integers(30, 900, 900), "D")
     params = study_of(cases, losses=losses, statements=statements, loans=loans)
     assert params.related["losses"].time == "booked_on"
-    assert params.related["statements"].delay == "1 month"
+    assert params.related["statements"].precision == "1 month"
     assert {sql for sql in params.history.values() if re.search(r"losses|loans\.\w", sql)} == set()
     assert "loans_count" in params.history
 

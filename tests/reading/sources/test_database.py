@@ -20,6 +20,7 @@ from scoreline.core.schema import Source
 from scoreline.reading.sources import database
 from scoreline.reading.sources.fetch import fetch, fingerprint
 from scoreline.reading.sources.origin import Origin
+from scoreline.reading.table import read_table
 from tests.databases import mariadb, postgres
 from tests.support import Study, study_params, synthetic_table
 
@@ -177,6 +178,16 @@ def test_postgres_is_read_whatever_its_date_style_and_its_tables_names(url, read
     source = Source(path=f"{url}?connect_timeout=10", query="SELECT column_10")
     with pytest.raises(UserError, match="column_10"):
         fetch(Origin(source, tmp_path), tmp_path / "copy")
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMPTZ"])
+def test_dates_of_infinity_are_blanks(url, tmp_path, kind):
+    cell = "'{}'" if url.startswith("sqlite") else f"CAST('{{}}' AS {kind})"
+    days = map(cell.format, ["2024-03-01", "infinity", "-infinity"])
+    query = " UNION ALL ".join(f"SELECT {n} AS n, {day} AS ends" for n, day in enumerate(days))
+    copy = fetch(Origin(Source(path=url, query=query), tmp_path), tmp_path / "out")
+    ends = read_table(copy).frame.sort_values("n").ends
+    assert ends.dtype.kind == "M" and ends.isna().tolist() == [False, True, True]
 
 
 def test_duckdbs_enum_is_a_label(tmp_path):
