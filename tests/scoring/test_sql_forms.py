@@ -287,14 +287,14 @@ def test_a_time_with_a_zone_is_read_in_utc_wherever_the_database_is(database):  
     np.testing.assert_allclose(found.prediction, Scorer(file).score(ROWS).prediction, atol=1e-12)
 
 
-def test_a_date_of_infinity_is_a_blank(database):  # noqa: F811
+@pytest.mark.parametrize("cell", ["infinity", "-infinity"])
+def test_a_date_of_infinity_is_a_blank(database, cell):  # noqa: F811
     file = model_file("regression", {"one": model([parts(1)["products"]])})
     database.load(ROWS)
-    database.connection.execute("UPDATE cases SET day = 'infinity'")
-    database.connection.execute("UPDATE cases SET day = '-infinity' WHERE LENGTH(id) > 1")
+    database.connection.execute(f"UPDATE cases SET day = '{cell}'")
     query = export_sql(file, database.dialect, QuerySource.of(file, headers=True))
     found, scorer = database.query(query).sort_values("id"), Scorer(file)
-    for blank in (pd.NaT, "infinity"):
+    for blank in (pd.NaT, cell):
         expected = scorer.score(ROWS.assign(day=blank)).prediction
         np.testing.assert_allclose(found.prediction, expected, atol=1e-12)
 

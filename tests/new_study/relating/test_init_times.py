@@ -130,6 +130,11 @@ def test_a_lookup_may_have_exact_repeats(study_of, capsys):
 )
 def test_an_order_rises_with_the_time_or_counts_within_it(column, found):
     rows = pd.DataFrame(
-        {"who": "a", "day": [1, 1, 2, 2], "x": column, "size": [0.5, 0.1, 0.7, 0.3]}
+        {
+            "who": "a",
+            "day": [1, 1, 2, 2],
+            "x": np.array(column, float),
+            "size": [0.5, 0.1, 0.7, 0.3],
+        }
     )
     assert possible_order(rows, ["who"], "day") == found
