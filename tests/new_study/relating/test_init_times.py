@@ -10,7 +10,7 @@ from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.new_study.relating.linking import possible_order
 from scoreline.studies.study import Study
-from stages import clean, featurize
+from stages import clean, featurize, fetch
 
 MADRID, NEW_YORK = "source.timezone=Europe/Madrid", "source.timezone=America/New_York"
 
@@ -34,8 +34,8 @@ def study_of(tables, tmp_path):
         folder = tmp_path / f"study{len(list(tmp_path.iterdir()))}"
         init(folder, str(tables(cases)), target, sets=sets, related=[f"rows={tables(rows)}"])
         study = Study(folder)
-        clean.main(study)
-        featurize.main(study)
+        for stage in (fetch, clean, featurize):
+            stage.main(study)
         return study.params, pd.read_parquet(folder / "data/featurize/table.parquet")
 
     return make
