@@ -8,7 +8,7 @@ seed: 101
 source:
   # A file, a folder of Parquet files, or a URL: on the web, in an object store or of a database.
   # For a URL with a secret, put `env: NAME` in place of this. A database needs `table` or `query`.
-  # Where needed, add: sheet, encoding, separator, decimal, header, names, sha256.
+  # Where needed, add: sheet, encoding, separator, decimal, timezone, header, names, sha256.
   path: data/bundled/taiwan.parquet
 
 # name: another table, with the keys of `source`, and a `key` of {the case's column: this table's}.
@@ -30,6 +30,8 @@ target:
   derive: null
   # How long an outcome takes, such as 12 months. It is the split's gap, unless that is set.
   within: null
+  # Whether related rows that overlap the case in time, as on its own day, count toward the outcome.
+  same_day: null
   # Binary: learn from declined cases too, as {where: status = 'declined', infer: fuzzy}, or
   # reweight. See docs/model-life.md.
   rejected: null

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, m
 
 from scoreline.core.actions import Sense, check_edges, flags_by_action
 from scoreline.core.addresses import shown
+from scoreline.core.names import TimeZone
 
 # The three tasks by name, which both params and a model file speak of.
 
@@ -58,6 +59,7 @@ class Source(Section):
     encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
+    timezone: TimeZone = None
     header: bool | Count | None = None
     names: Names = []
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
@@ -83,6 +85,8 @@ class Related(Source):
     # The case's column: this table's.
     key: Annotated[dict[str, str], Field(min_length=1)]
     time: str | None = None
+    precision: str | None = None
+    order: str | None = None
     delay: str | None = None
 
 
@@ -102,6 +106,7 @@ class Target(Section):
     population_rate: Share | None = None
     derive: str | None = None
     within: str | None = None
+    same_day: bool | None = None
     rejected: Rejected | None = None
     exposure: str | None = None
     duration: str | None = None
@@ -374,10 +379,13 @@ class Params(Section):
 
     @property
     def related_sources(self) -> dict[str, Related]:
-        """The related tables by name, each with its address."""
+        """The related tables by name, each with its address and its time zone."""
         main = {"path": self.source.path, "env": self.source.env}
         return {
-            name: one if one.path or one.env else one.model_copy(update=main)
+            name: one.model_copy(
+                update=({} if one.path or one.env else main)
+                | {"timezone": one.timezone or self.source.timezone}
+            )
             for name, one in self.related.items()
         }
 

@@ -234,8 +234,8 @@ def derive_outcome(
     derived = outcome.finish(frame, len(frame), given)
     if derived.overlapping:
         raise UserError(
-            f"params.yaml: target.same_day: for {derived.overlapping:,} of the cases, a related row "
-            "overlaps the case in time, as on its own day. Nothing shows which came first.\n"
+            f"params.yaml: target.same_day: for {derived.overlapping:,} of the cases, a related "
+            "row overlaps the case in time, as on its own day. Nothing shows which came first.\n"
             "If such a row follows its case, as a report of fraud follows its order, it counts "
             "toward the outcome: set target.same_day to true. If not, set it to false. "
             "For init, add --set target.same_day=true or --set target.same_day=false."

@@ -33,6 +33,7 @@ class Hints:
     unreadable: Sequence[str] = ()  # columns whose odd cells are blanks
     derived: Sequence[str] = ()  # features and history: they do not exist yet
     related: Sequence[str] = ()  # tables, whose columns are named after them
+    as_of: bool = False  # its times are compared with those of other rows
 
     @classmethod
     def from_params(cls, params: Params) -> "Hints":
@@ -51,6 +52,7 @@ class Hints:
             unreadable=list(params.clean.unreadable),
             derived=[*params.history, *params.features],
             related=list(params.related),
+            as_of=bool(params.related or params.history),
         )
 
     def renamed(self, headers: dict[str, str]) -> list[str]:

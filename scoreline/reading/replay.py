@@ -25,6 +25,7 @@ from scoreline.reading.cells.conventions import (
     only,
     shown_by,
 )
+from scoreline.reading.cells.notations import replay_zones
 from scoreline.reading.cells.spellings import (
     Cells,
     Column,
@@ -92,7 +93,8 @@ class Retyper:
             return labeller(rule, missing).categorical(cells.texts.to_pylist(), cells)
         read = _parse(rule, column, missing, self._file.decimal if self._file else None)
         if rule.type == "date":
-            return self._settle(rule, read, place) if isinstance(read, Parsed) else read
+            values = self._settle(rule, read, place) if isinstance(read, Parsed) else read
+            return replay_zones(rule, column, values, place)
         values = self._settle(rule, read, place) if isinstance(read, Parsed) else read.values
         values = numbers.known_only(values, missing)[0]
         if rule.unit == "%":

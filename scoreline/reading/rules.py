@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from scoreline.core.names import find_column
+from scoreline.core.names import TimeZone, find_column
 from scoreline.core.stored import Stored
 
 ColumnType = Literal["number", "category", "date", "text"]
@@ -30,6 +30,9 @@ class ColumnRule(Stored):
     date_format: str | None = None
     # Dates: a two-digit year is one of the hundred that start here.
     first_year: int = Field(default=FIRST_YEAR, ge=1000, le=9000)
+    # Dates: the clock that they are on, and how training's were written (see cells/notations.py).
+    timezone: TimeZone = None
+    notations: list[str] = Field(default_factory=list)
     blank_unreadable: bool = False  # clean.unreadable: an odd cell is a blank, not an error
 
     @property
@@ -60,6 +63,9 @@ class Reading(Stored):
         """The same reading, for those of `names` that are columns of the file."""
         kept = set(names)
         return self.model_copy(update={"columns": [r for r in self.columns if r.name in kept]})
+
+    def rule(self, name: str) -> ColumnRule:
+        return next(rule for rule in self.columns if rule.name == name)
 
     def find(self, name: str, where: str) -> str:
         """The column that the user calls `name` at the params key `where`."""

@@ -49,7 +49,7 @@ def written_later(rows: pd.DataFrame, time: str) -> list[str]:
 def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
     """A column that puts a key's rows of one time in order, if there are such rows.
 
-    It either rises with the time, as an entry number does, or counts from 0 or 1 at each time.
+    It either rises with the time, as an entry number does, or counts such rows one by one.
     """
     place = [*key, time]
     rows = rows.dropna(subset=place).drop_duplicates()
@@ -60,11 +60,16 @@ def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
             or tied.duplicated([*place, name]).any()
         ):
             continue
-        by_time = rows.groupby(place, observed=True)[name].agg(["min", "max", "size"])
-        before = by_time["max"].groupby(key, observed=True).shift().dropna()
-        rises = len(before) > 0 and (by_time["min"][before.index] > before).mean() > _FILLED
-        lowest = by_time["min"].iloc[0]
-        if rises or (lowest in (0, 1) and (by_time["max"] == by_time["size"] + lowest - 1).all()):
+        groups = rows.groupby(place, observed=True)[name].agg(["min", "max", "size"])
+        steps = (groups["min"] - groups["max"].groupby(key, observed=True).shift()).dropna()
+        # Where no key has rows at two times, only the whole table can show a rise.
+        rises = (
+            (steps > steps * 0).mean() if len(steps) else rows[name].rank().corr(rows[time].rank())
+        )
+        counts = (
+            is_whole(rows[name]) and (groups["max"] - groups["min"] + 1 == groups["size"]).all()
+        )
+        if counts or rises > _RISING:
             return str(name)
     return None
 
@@ -75,6 +80,8 @@ def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
 _SOME = 0.01
 # A date that nearly every row has is the row's own. If it often follows the case, so did the row.
 _FILLED, _OFTEN = 0.95, 0.05
+# An entry number may fall now and then, as where a row was back-dated.
+_RISING = 0.9
 _WHY = {
     KeyEvidence.SAME_ID: "ids of like names",
     KeyEvidence.SAME_NAME: "one name",

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.errors import UserError
 from scoreline.reading.cells.spellings import Cells, Column, as_array, is_date, is_text
+from scoreline.reading.doubts import Place, quoted
 from scoreline.reading.rules import ColumnRule
 
 # A cell names no zone, or UTC, or an offset from it.
@@ -147,7 +148,7 @@ def _is_plain(column: Column) -> bool:
     return is_date(column) or pa.types.is_null(column.type)
 
 
-def replay_zones(rule: ColumnRule, column: Column, values: Any, place: str) -> Any:
+def replay_zones(rule: ColumnRule, column: Column, values: Any, place: Place) -> Any:
     """New cells on the clock of training. Without a `timezone`, nothing relates a local time to
     one with an offset, so the cells must be of training's kind."""
     if rule.timezone is None and not {PLAIN, OFFSET} & set(rule.notations):
@@ -158,7 +159,8 @@ def replay_zones(rule: ColumnRule, column: Column, values: Any, place: str) -> A
         if kinds[1] - kinds[0]:
             now, then = ("names no", "one") if PLAIN in kinds[1] - kinds[0] else ("names a", "none")
             raise UserError(
-                f"{place} has a time that {now} time zone, but in training its times named {then}. "
+                f"{place.file}, column {quoted(place.header)}: a time {now} time zone, but in "
+                f"training its times named {then}. "
                 "Write them as in training, or train the model with source.timezone set."
             )
     return cells.on_clock(values, rule.timezone)
