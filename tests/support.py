@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
+from benchmarks.loan_book import TARGET
 from scoreline.core.params import read_yaml
 from scoreline.studies import study as studies
 from scoreline.studies.pipeline import pipeline_files, stages_of
@@ -78,6 +79,19 @@ def study_params(task="binary", **sections):
 def stages_to_rerun(before, after):
     """The stages whose own params differ between two contents of params.yaml."""
     return {s.name for s in stages_of(after) if s.values(before) != s.values(after)}
+
+
+def book_params(**sections):
+    """Params for `loan_book`, with sections merged as in `study_params`."""
+    own = {
+        "target": TARGET,
+        "columns": {"protected": [], "time": "issued"},
+        "models": {"logistic": {"kind": "logistic"}},
+        "decision": {},
+    }
+    for name, section in sections.items():
+        own[name] = section if name == "models" else own.get(name, {}) | section
+    return study_params(**own)
 
 
 class Study:

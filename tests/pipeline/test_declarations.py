@@ -10,14 +10,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.loan_book import loan_book
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
 from scoreline.core.versions import LIBRARY, files_behind
 from scoreline.new_study.params_file import add_declared_keys
 from scoreline.studies.fingerprints import spelling
 from scoreline.studies.pipeline import shipped_pipeline, stages_of
-from tests.loan_book import book_params, loan_book
-from tests.support import ROOT, STAGES, Study, stages_to_rerun, study_params, synthetic_table
+from tests.support import (
+    ROOT,
+    STAGES,
+    Study,
+    book_params,
+    stages_to_rerun,
+    study_params,
+    synthetic_table,
+)
 
 BUNDLED = read_yaml(ROOT / "params.yaml")
 OPENED = []

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import scoreline
+from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401
-from tests.loan_book import book_params, loan_book
 from tests.scoring import commands
 from tests.scoring.test_serve import Client, records, serving
-from tests.support import Study, study_params, synthetic_table
+from tests.support import Study, book_params, study_params, synthetic_table
 
 pytestmark = [
     pytest.mark.slow,

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
 from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_test, read_train
-from tests.loan_book import book_params, loan_book
-from tests.support import Study
+from tests.support import Study, book_params
 
 pytestmark = pytest.mark.slow
 BOOK = loan_book(1500)[0]

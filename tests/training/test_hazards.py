@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import scoreline
+from benchmarks.loan_book import loan_book
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import Cases
-from tests.loan_book import book_params, loan_book
-from tests.support import Study
+from tests.support import Study, book_params
 
 pytestmark = [
     pytest.mark.slow,

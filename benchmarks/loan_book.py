@@ -1,12 +1,14 @@
 """A synthetic book of loans whose true chance of default, month by month, is known."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from scoreline.core.tasks import sigmoid
 
 MONTHS = 60
-TARGET = {
+TARGET: dict[str, Any] = {
     "column": "status",
     "positive": ["Charged Off"],
     "duration": "months_on_book",
@@ -15,7 +17,9 @@ TARGET = {
 }
 
 
-def loan_book(rows, seed=0, censored=True, early_cause=0.0):
+def loan_book(
+    rows: int, seed: int = 0, censored: bool = True, early_cause: float = 0.0
+) -> tuple[pd.DataFrame, np.ndarray]:
     """The table, and each loan's true chance of default by each month: (rows, MONTHS).
 
     Loans begin evenly over five years, and about half are still open at the export. Defaults peak
@@ -26,7 +30,7 @@ def loan_book(rows, seed=0, censored=True, early_cause=0.0):
     debt, income, late, tenure, noise = random.normal(size=(5, rows)).round(3)
     risk = 0.8 * debt - 0.5 * income + 0.4 * (np.abs(late) - 0.8)
     ended, status = np.full(rows, MONTHS), np.full(rows, "Current", dtype=object)
-    truth, still_open, so_far = np.empty((rows, MONTHS), np.float32), np.ones(rows), 0
+    truth, still_open, so_far = np.empty((rows, MONTHS), np.float32), np.ones(rows), np.zeros(rows)
     for month in range(1, MONTHS + 1):
         season = 0.6 * np.exp(-(((month - 14) / 10) ** 2))
         cause = early_cause * tenure * (-1 if month <= 12 else 0.5)
@@ -57,18 +61,3 @@ def loan_book(rows, seed=0, censored=True, early_cause=0.0):
         }
     )
     return table, truth
-
-
-def book_params(**sections):
-    """Params for `loan_book`, as `study_params` takes them."""
-    from tests.support import study_params
-
-    own = {
-        "target": TARGET,
-        "columns": {"protected": [], "time": "issued"},
-        "models": {"logistic": {"kind": "logistic"}},
-        "decision": {},
-    }
-    for name, section in sections.items():
-        own[name] = section if name == "models" else own.get(name, {}) | section
-    return study_params(**own)
