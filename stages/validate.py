@@ -8,6 +8,7 @@ from scoreline.model.file import ModelFile
 from scoreline.report.check_sentences import worded
 from scoreline.report.check_words import counts_line
 from scoreline.report.wording import Words
+from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
@@ -19,7 +20,9 @@ def main(study: Study) -> None:
     train, test, folds = read_train(study), read_test(study), read_folds(study)
     if kept := selected.existing():
         train, test = kept.as_seen(train), kept.as_seen(test)
-    validator = Validator(Evaluator(study.params, selected, file.policy, train, test, folds), file)
+    evaluator = Evaluator(study.params, selected, file.policy, train, test, folds)
+    young = read_young(study, tested=True) if file.policy.timing else None
+    validator = Validator(evaluator, file, young)
     validation, evidence = validator.run()
     words = Words.of(file, validator.context.labels)
     validation.checks = worded(validation.checks, words, "the test rows")

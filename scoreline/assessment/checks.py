@@ -219,6 +219,8 @@ class Validation(Result):
     status: Status
     counts: Counts
     checks: Checks
+    # With a duration: each measure on the test rows, as its value, low and high.
+    lifetime: dict[str, dict[str, Figure]] = {}
 
 
 def worst_first(checks: Checks) -> Checks:

@@ -267,6 +267,63 @@ class PeriodEvidence(OverTime):
     periods: list[PeriodFigures]
 
 
+class HorizonFigures(Result):
+    """The measures are weighted for censoring, and absent where too few cases are that old."""
+
+    horizon: float
+    predicted: Figure
+    # The cases whose outcome is known by then.
+    rows: int = 0
+    observed: Measured | None = None
+    roc_auc: Measured | None = None
+    brier: Measured | None = None
+
+
+class GradeCurve(Result):
+    grade: str
+    rows: int
+    ages: list[float]
+    predicted: list[Figure]
+    # By Aalen-Johansen, for as many of the ages as enough cases reached.
+    observed: list[Measured]
+
+
+class GradeLoss(Result):
+    """Totals, each discounted to its case's start. Without a grade, they are of all cases."""
+
+    grade: str | None
+    rows: int
+    amount: Figure
+    lifetime_loss: Figure
+    # These two add up to what the lifetime loss has turned out to be, as far as is known.
+    seen_loss: Figure
+    loss_to_come: Figure
+
+
+class Lifetimes(Result):
+    """Empty, unless the study has a duration."""
+
+    rows: int = 0
+    still_open: float = 0
+    # The longest time that the model learned from.
+    watched: float = 0
+    concordance: Measured | None = None
+    horizons: list[HorizonFigures] = []
+    curves: list[GradeCurve] = []
+    losses: list[GradeLoss] = []
+    # For a scorecard: by points, the probability at each of the study's horizons.
+    by_points: dict[int, list[float]] = {}
+
+    def measures(self) -> dict[str, dict[str, float]]:
+        """By a name such as `brier_within_12`: the value and its interval."""
+        found = {"concordance": self.concordance} | {
+            f"{key}_within_{one.horizon:g}": getattr(one, key)
+            for one in self.horizons
+            for key in ("observed", "roc_auc", "brier")
+        }
+        return {name: dict(one) for name, one in found.items() if one}
+
+
 @dataclass(frozen=True)
 class Evidence:
     """The folder plots/validate/, which has a file for each field."""
@@ -277,6 +334,7 @@ class Evidence:
     stability: Stability
     fairness: Fairness
     time: PeriodEvidence
+    lifetime: Lifetimes
 
     def write(self, folder: Path) -> None:
         for field in fields(self):

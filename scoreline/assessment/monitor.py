@@ -27,11 +27,13 @@ from scoreline.assessment.evidence import (
     Calibration,
     DriftFigures,
     GroupFigures,
+    Lifetimes,
     Measured,
     OverTime,
     Stability,
 )
-from scoreline.assessment.monitored_rows import Booked, Watched
+from scoreline.assessment.lifetime import Book
+from scoreline.assessment.monitored_rows import Booked, Watched, judged_by_age
 from scoreline.assessment.parts import over_time, part_of, periods_of
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
@@ -101,6 +103,7 @@ class Monitored(Result):
     calibration: Calibration | None
     # Every case that has an outcome, where some of those are not back-tested.
     booked: GroupFigures | None = None
+    lifetime: Lifetimes | None = None
     time: WatchedTime
     remarks: SkipValidation[Any] = Field(None, exclude=True)
 
@@ -111,6 +114,11 @@ class Monitor:
     def __init__(self, file: ModelFile, watched: Watched, tables: Collection[str] = ()) -> None:
         """`tables` are the related tables that were given."""
         booked = Booked(file, watched.cases)
+        self.outcomes, known = watched.cases, ~np.isnan(watched.cases.y)
+        known &= (watched.cases.chosen != file.policy.adverse) | (not booked.approved_only)
+        followed = None
+        if file.policy.timing and known.any():
+            watched, followed = judged_by_age(file, watched, known)
         self.file, self.watched, self.tables = file, watched, tables
         self.assessment = Assessment(
             file,
@@ -121,6 +129,9 @@ class Monitor:
             lacks_declined=booked.lacks_declined,
         )
         self.context = self.assessment.context
+        self.book = None
+        if followed is not None:
+            self.book = Book(followed, watched.cases.prediction[known], watched.time, self.context)
         self.periods = periods_of(watched.frame[watched.time]) if watched.time else None
         # Each period's drift, and its checks.
         self.drifts = {
@@ -134,7 +145,8 @@ class Monitor:
         quality, of_quality = self._quality()
         tested, of_time = self._by_period()
         stops = [range_check(file, watched.frame), table_check(file, watched.frame, self.tables)]
-        found = assessment.run(of_quality, [*stops, *of_time])
+        of_ages = self.book.checks() if self.book else []
+        found = assessment.run(of_quality, [*of_ages, *stops, *of_time])
         return Monitored(
             model=model_name,
             model_hash=file.short_hash,
@@ -154,6 +166,7 @@ class Monitor:
             quality=quality,
             calibration=found.calibration,
             booked=self._booked(),
+            lifetime=self.book.figures() if self.book else None,
             time=self._time(tested, moved_inputs(found.judgement.checks)),
             remarks=[*watched.notes, *self._notes()],
         )
@@ -190,7 +203,7 @@ class Monitor:
         ]
 
     def _waiting(self) -> Check:
-        cases, approved_only = self.watched.cases, self.assessment.approved_only
+        cases, approved_only = self.outcomes, self.assessment.approved_only
         due = cases.take(self.context.approved(cases)) if approved_only else cases
         facts, share = {"approved_only": approved_only}, due.mean(np.isnan(due.y))
         finding = Finding("waiting", facts, figure=share, p_value=0, error=0)

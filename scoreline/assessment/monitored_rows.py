@@ -21,9 +21,10 @@ from scoreline.reading.headers import match_columns
 from scoreline.reading.rules import ColumnRule, ColumnType
 from scoreline.scoring.batches import featurized_batches, joined
 from scoreline.scoring.scorer import Scorer
+from scoreline.splitting.follow_up import censoring_weights, with_follow_up
 from scoreline.splitting.group_folds import codes_of
 from scoreline.splitting.outcomes import outcomes, weights
-from scoreline.splitting.rows import ROW
+from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Rows
 from scoreline.statistics import formulas
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.metrics import Cases
@@ -133,9 +134,12 @@ def read_watched(
         owners.append(group)
     scorer, target = Scorer(file), file.task.target
     also = [name for name in (target, time, file.weight, *owners) if name]
+    timed_by = sorted(file.duration.sources(filter(None, [file.task.duration])))
     skipped: list[str] = []
     rows, frame = _sampled(
-        featurized_batches(scorer, source, history, also, skipped=skipped, related=related)
+        featurized_batches(
+            scorer, source, history, also + timed_by, skipped=skipped, related=related
+        )
     )
     if not rows:
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
@@ -152,6 +156,14 @@ def read_watched(
     y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
     if target in frame:
         _require_known_labels(file, frame[target], y, source)
+    if timed_by and target in frame:
+        if lacking := [name for name in timed_by if name not in frame]:
+            raise UserError(
+                f"{source.path} has outcomes, but lacks {listing(lacking)}. The model needs each "
+                "case's duration to judge them."
+            )
+        frame = file.duration.apply(frame)
+        y[frame[file.task.duration].isna()] = np.nan
     scores = scorer.scores(Values.of(frame, scorer.inputs))
     prediction = file.task.predict(over_exposure(scores, file.task.exposures(frame)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
@@ -276,3 +288,20 @@ def _outcome_notes(column: pd.Series | None, y: np.ndarray) -> list[Finding]:
         facts = {"rows": other.sum(), "labels": sorted(column[other].unique())}
         notes.append(Finding("open_outcomes", facts))
     return [*notes, Finding("only_drift")] if np.isnan(y).all() else notes
+
+
+def judged_by_age(file: ModelFile, watched: Watched, rows: np.ndarray) -> tuple[Watched, Rows]:
+    """For a model with horizons. Of the `rows` that have an outcome at any age, only those that are
+    old enough keep one, with censoring weights. All of them come back too, with their follow-up."""
+    cases, task = watched.cases.take(rows), file.task
+    own = {OUTCOME: cases.y, WEIGHT: cases.weight}
+    own |= {} if cases.groups is None else {GROUP: cases.groups}
+    frame = watched.frame[rows].assign(**own)
+    known = with_follow_up(Rows(frame, task), frame[task.target], str(task.duration), task.horizons)
+    censored = censoring_weights(known, watched.time)
+    y, weight = np.full(len(rows), np.nan), watched.cases.weight.copy()
+    y[rows] = np.where(censored > 0, known.y, np.nan)
+    weight[rows] = np.where(censored > 0, censored, cases.weight)
+    young = [Finding("young", {"rows": np.sum(censored == 0)})] if not censored.all() else []
+    judged = replace(watched.cases, y=y, weight=weight)
+    return replace(watched, cases=judged, notes=[*watched.notes, *young], booked=None), known

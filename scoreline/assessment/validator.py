@@ -25,11 +25,13 @@ from scoreline.assessment.evidence import (
     Benchmarks,
     Evidence,
     Fairness,
+    Lifetimes,
     PeriodEvidence,
     PeriodFigures,
     Proxy,
 )
 from scoreline.assessment.fairness import Audit
+from scoreline.assessment.lifetime import Book
 from scoreline.assessment.parts import (
     Partition,
     groups_of,
@@ -38,11 +40,12 @@ from scoreline.assessment.parts import (
     without_rare,
 )
 from scoreline.assessment.quality import Standard, as_too_good, decay_limit, overfit_check
+from scoreline.core.inputs import Values
 from scoreline.leakage.censoring import unseen_events
 from scoreline.model.file import ModelFile
 from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import sample_rows
+from scoreline.splitting.rows import OWN_WEIGHT, Rows, sample_rows
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import association
 from scoreline.statistics.metrics import Cases, measure
@@ -57,7 +60,9 @@ _FEWEST_OF_EACH = 30
 class Validator:
     """The shared assessment on the test rows, and the checks that need the rest of the study."""
 
-    def __init__(self, evaluator: Evaluator, file: ModelFile) -> None:
+    def __init__(self, evaluator: Evaluator, file: ModelFile, young: Rows | None = None) -> None:
+        """`young` are the test cases that have not reached the first horizon."""
+        self.young = young
         self.evaluator, self.file, self.champion = evaluator, file, evaluator.champion
         self.params, self.selected = evaluator.params, evaluator.selected
         self.train, self.test = evaluator.train, evaluator.test
@@ -78,11 +83,30 @@ class Validator:
         benchmarks, of_benchmarks = self._benchmarks()
         fairness, of_groups = self._fairness()
         time, of_time = self._time()
-        found = self.assessment.run([*of_quality, *of_benchmarks], [*of_groups, *of_time])
+        lifetime, of_ages = self._lifetime()
+        found = self.assessment.run([*of_quality, *of_benchmarks], [*of_ages, *of_groups, *of_time])
         assert found.calibration is not None
-        return Validation(champion=self.selected.champion, **dict(found.judgement)), Evidence(
-            board, benchmarks, found.calibration, found.stability, fairness, time
+        validation = Validation(
+            champion=self.selected.champion, lifetime=lifetime.measures(), **dict(found.judgement)
         )
+        return validation, Evidence(
+            board, benchmarks, found.calibration, found.stability, fairness, time, lifetime
+        )
+
+    def _lifetime(self) -> tuple[Lifetimes, list[Check]]:
+        if self.young is None:
+            return Lifetimes(), []
+        frame, chances = self.test.frame, self.champion.test.prediction
+        if self.selected.existing():
+            # Its own columns were not made for the young cases, so the weights stand in for them.
+            frame = frame.assign(**{OWN_WEIGHT: self.test.weight})
+        elif len(self.young):
+            model, young = self.file.champion, self.young.frame[frame.columns]
+            scores = model.scores(Values.of(young, model.inputs))
+            frame = pd.concat([frame, young], ignore_index=True)
+            chances = np.append(chances, self.test.task.predict(scores))
+        book = Book(Rows(frame, self.test.task), chances, self.roles.time, self.context)
+        return book.figures(self.file.champion.points), book.checks()
 
     def _column(self, name: str) -> pd.Series:
         """The training rows, then the test rows, without a label that may not be shown."""

@@ -68,6 +68,8 @@ class Task(Stored):
     duration: str | None = None
     horizons: list[float] = []
     exits: list[str] = []
+    # The duration's, such as "months", where it is known.
+    unit: str | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -80,6 +82,12 @@ class Task(Stored):
     @property
     def classifies(self) -> bool:
         return self.name != "regression"
+
+    def time_text(self, time: float) -> str:
+        """A duration in words, such as "12 months"."""
+        if self.unit is None:
+            return f"{time:,.15g} ({self.duration})"
+        return f"{time:,.15g} {self.unit.removesuffix('s') if time == 1 else self.unit}"
 
     def exposures(self, frame: "Columns") -> np.ndarray | None:
         """Each row's exposure, if the task has one. NaN where it is blank or negative."""

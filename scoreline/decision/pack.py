@@ -182,7 +182,8 @@ def decide(
     roles = Roles.of(params, rows)
     policy = with_reasons(policy, roles, champion, rows)
     final = final_columns(rows.task, champion, policy)
-    kept = {*features.sources(final), rows.task.target}
+    timed_by = list(filter(None, [rows.task.duration]))
+    kept = {*features.sources([*final, *timed_by]), rows.task.target}
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
     history = prepared.history.only([*kept, *prepared.history.own_names])
     period = Period.of(rows.frame[roles.time]) if roles.time else None
@@ -192,6 +193,7 @@ def decide(
         history=history,
         outcome=prepared.outcome,
         features=features.only(final),
+        duration=features.only(timed_by) if timed_by else Features(),
         champion=champion,
         policy=policy,
         reference=make_reference(rows.task, champion.inputs, rows.frame, cases, refit, policy),

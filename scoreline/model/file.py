@@ -54,6 +54,8 @@ class ModelFile(Stored):
     # How the outcome is worked out, for `monitor`, if no column held it.
     outcome: Outcome | None = None
     features: Features
+    # How the duration is worked out, for `monitor`, if it is a feature.
+    duration: Features = Features()
     champion: Ensemble
     policy: Policy
     reference: Reference

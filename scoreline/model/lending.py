@@ -118,6 +118,12 @@ class Forecast:
             found.append(batch.columns(score[rows], probability[rows]))
         return {name: np.concatenate([one[name] for one in found]) for name in found[0]}
 
+    def loss_at(self, duration: np.ndarray) -> np.ndarray:
+        """What each new case loses by an event at this time, discounted to its start."""
+        period = np.maximum(np.ceil(duration), 1)
+        owed = self._still_owed(np.maximum(self.loan["term"] - period + 1, 0))
+        return self.loan["amount"] * self.loan["loss_share"] * owed * self.discount(period)
+
     def extrapolated(self) -> dict[str, Quantity]:
         """By column: whether each case's figure reaches past the ages that were watched."""
         if self.timing is None:
@@ -136,14 +142,14 @@ class Forecast:
     def _rate(self) -> Quantity:
         return self.math.clip(self.loan.get("rate", 0), _LEAST_RATE, 1)
 
-    def _discount(self, periods: Quantity) -> Quantity:
+    def discount(self, periods: Quantity) -> Quantity:
         math = self.math
         return math.keep(math.exp(-1 * periods * math.keep(math.log(1 + self._rate))))
 
     def _by_rate(self, with_interest: Quantity, without: Quantity) -> Quantity:
         """Each is a share of the amount lent, still to be divided by its value over the term."""
         math, term = self.math, self.loan["term"]
-        annuity = math.clip(1 - self._discount(term), 1e-12, 1)
+        annuity = math.clip(1 - self.discount(term), 1e-12, 1)
         is_free = self.loan.get("rate", 0) < _LEAST_RATE
         return math.where(
             is_free, without / math.clip(term, 1e-12, np.inf), with_interest / annuity
@@ -151,15 +157,15 @@ class Forecast:
 
     def _still_owed(self, left: Quantity) -> Quantity:
         """The share of the amount that is owed with `left` equal instalments to go."""
-        return self._by_rate(1 - self._discount(left), left)
+        return self._by_rate(1 - self.discount(left), left)
 
     def _discounted_balances(self, time: Quantity) -> Quantity:
         """The sum, over the periods from now up to `time`, of the share owed at each one's start,
         discounted from its end. A part of a period counts for that part."""
         math, left = self.math, self._left_to_run
         whole = math.keep(math.floor(time))
-        discount, part = self._discount(whole), time - whole
+        discount, part = self.discount(whole), time - whole
         # With v = 1 / (1 + rate), period m adds v^m - v^(left + 1): a geometric series.
         series = (1 - discount) / self._rate + part * discount / (1 + self._rate)
         straight = whole * (left - (whole - 1) / 2) + part * (left - whole)
-        return self._by_rate(series - time * self._discount(left + 1), straight)
+        return self._by_rate(series - time * self.discount(left + 1), straight)

@@ -41,6 +41,8 @@ TITLES = {
     "calibration.slope": Title("Calibration slope", ("calibration",), "level"),
     "grades.back_test": Title("The grade furthest off", ("grade-test",), "level"),
     "grades.concentration": Title("Grade concentration", ("grade-test",), "grades"),
+    "lifetime.horizons": Title("The later horizon furthest off", ("lifetime",), "level"),
+    "lifetime.young": Title("The youngest {cases}, so far", ("lifetime",), "level"),
     "interval.coverage": Title("Prediction intervals", ("decision", "back-test"), "level"),
     "stability.score": Title("Stability of the score", _DRIFT, "drift"),
     "stability.approval": Title("Approval rate", _DRIFT, "drift"),
@@ -133,6 +135,12 @@ SENTENCES = {
     "rate": Wording(
         "{where}, the rate of {class_name:outcome} is {value:rate} against {expected:rate} "
         "predicted",
+        "the gap as a share of {scale:scale}",
+        *_OFF,
+    ),
+    "rate_by_age": Wording(
+        "{where}, {value:rate} {is_young:young}have {w.any_event} within {age:time}, against "
+        "{expected:rate} predicted",
         "the gap as a share of {scale:scale}",
         *_OFF,
     ),
@@ -238,6 +246,7 @@ SENTENCES = {
     # Why a check could not run.
     "few_outcomes": Wording("{where}, there are too few outcomes to measure {metric:name}"),
     "few_errors": Wording("{where}, there are too few {cases} to test the mean error"),
+    "not_reached": Wording("{where}, too few {cases} were watched for {age:time}"),
     "few_groups": Wording("Too few groups of {column:label} are large enough to compare"),
     "small_group": Wording(
         "{where}, the {cases} are too few to judge", excuse=", and look to be past the limit"
@@ -274,6 +283,9 @@ SENTENCES = {
     "blank_outcomes": Wording("{rows:,} rows have a blank {w.task.target}"),
     "open_outcomes": Wording(
         "{rows:,} rows have a {w.task.target} that is not a final outcome: {labels:joined}"
+    ),
+    "young": Wording(
+        "{rows:,} rows are too young for the first horizon, so they are judged by their age"
     ),
     "only_drift": Wording("No row has an outcome, so only drift is checked"),
     "approved_only": Wording("{lacks_declined:booked}, so only approved {cases} are back-tested"),
@@ -313,6 +325,7 @@ _CHOICES: dict[str, dict[Any, str]] = {
         "decreasing": "{{{column}: decreasing}}",
     },
     "ruled": {True: "where no rule decides, ", False: ""},
+    "young": {True: "of the youngest {cases} ", False: "of {cases} "},
     "approved": {True: "approved ", False: ""},
     "booked": {
         True: "Few or no {cases} in the file are declined ones",
@@ -413,6 +426,9 @@ class _Writer(string.Formatter):
 
     def _label(self, name: str) -> str:
         return self.words.label(name)
+
+    def _time(self, age: float) -> str:
+        return self.words.task.time_text(age)
 
     def _name(self, metric: str) -> str:
         return metric_label(metric)

@@ -106,14 +106,24 @@ class Words(Naming):
         return category_key(negative) in NO and category_key(positive) in YES
 
     @property
+    def any_event(self) -> str:
+        """The event at whatever time, where a sentence does not quote it."""
+        return self.target if self.is_yes_or_no else f'{self.target} "{self.task.classes[1]}"'
+
+    @property
+    def _within(self) -> str:
+        return "".join(f" within {self.task.time_text(one)}" for one in self.task.horizons[:1])
+
+    @property
     def event_named(self) -> str:
         """The event where a sentence does not quote it."""
-        return self.target if self.is_yes_or_no else f'{self.target} "{self.task.classes[1]}"'
+        return self.any_event + self._within
 
     @property
     def event(self) -> str:
         """The target's label alone where it is a yes or no, and otherwise with its class."""
-        return self.target if self.is_yes_or_no else f"{self.target}: {self.task.classes[1]}"
+        event = self.target if self.is_yes_or_no else f"{self.target}: {self.task.classes[1]}"
+        return event + self._within
 
     @property
     def outcome(self) -> str:
@@ -123,6 +133,8 @@ class Words(Naming):
     def classes(self) -> list[str]:
         if self.task.name != "binary":
             return self.task.classes
+        if self.task.horizons:
+            return [f"not{self._within}", self.event]
         if self.is_yes_or_no:
             return [f"{self.target}: no", f"{self.target}: yes"]
         return [f"{self.target}: {name}" for name in self.task.classes]

@@ -14,7 +14,6 @@ from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
 from scoreline.core.tasks import Task
 from scoreline.splitting.group_folds import deal_folds
-from scoreline.splitting.public_levels import FEWEST_PEOPLE
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import (
     DURATION,
@@ -29,6 +28,7 @@ from scoreline.splitting.rows import (
     Rows,
 )
 from scoreline.splitting.split_methods import Parts
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from scoreline.statistics.survival import EVENT, EXIT, OPEN, rounded_down
 from scoreline.studies import paths
 from scoreline.studies.study import Study
@@ -41,26 +41,9 @@ _MONTHS_IN = {"months": 1, "quarters": 3, "years": 12}
 _CLOSE_ENDS = 0.2
 
 
-def durations(frame: pd.DataFrame, name: str) -> np.ndarray:
-    """The column's numbers, (rows,). A blank is NaN."""
-    if frame[name].dtype.kind not in "fi":
-        raise UserError(
-            f'The duration "{name}" is not a number column. If it holds numbers, say so under '
-            "columns.types in params.yaml. From two dates, make it under features with date_diff."
-        )
-    values = frame[name].to_numpy(float)
-    if len(bad := np.flatnonzero(values < 0)):
-        row = frame[ROW].iloc[bad[0]] if ROW in frame else bad[0] + 1
-        raise UserError(
-            f'Data row {row}, column "{name}": a duration must be 0 or more, but found '
-            f"{values[bad[0]]:g} (first of {len(bad)} such cells). Correct them, or leave them out."
-        )
-    return values
-
-
 def with_follow_up(rows: Rows, target: pd.Series, duration: str, horizons: list[float]) -> Rows:
     """From rows whose outcome is the event at any time, to the event by the first horizon."""
-    times, task = durations(rows.frame, duration), rows.task
+    times, task = _durations(rows.frame, duration), rows.task
     exits = {category_key(label) for label in task.exits}
     has_left = target.isin([label for label in target.unique() if category_key(label) in exits])
     end = np.select([rows.y == 1, has_left.to_numpy()], [EVENT, EXIT], OPEN).astype(np.int8)
@@ -68,6 +51,22 @@ def with_follow_up(rows: Rows, target: pd.Series, duration: str, horizons: list[
     own = {DURATION: times, END: end, OWN_WEIGHT: rows.weight}
     frame = rows.frame.assign(**own, **{OUTCOME: rows.y * (times <= horizons[0])})
     return Rows(frame, task.model_copy(update={"duration": duration, "horizons": horizons}))
+
+
+def _durations(frame: pd.DataFrame, name: str) -> np.ndarray:
+    if frame[name].dtype.kind not in "fi":
+        raise UserError(
+            f'The duration "{name}" is not a number column. If it holds numbers, say so under '
+            "columns.types in params.yaml. From two dates, make it under features with date_diff."
+        )
+    values = frame[name].to_numpy(float)
+    if len(bad := np.flatnonzero(values < 0)):
+        raise UserError(
+            f'Data row {frame[ROW].iloc[bad[0]]}, column "{name}": a duration must be 0 or more, '
+            f"but found {values[bad[0]]:g} (first of {len(bad)} such cells). Correct them, or "
+            "leave them out."
+        )
+    return values
 
 
 def _usual_time(times: np.ndarray, duration: str) -> float:
@@ -90,7 +89,7 @@ def testing_matured(rows: Rows, roles: Roles) -> Roles:
         )
     if params.split.method != "time" or params.split.test_from is not None:
         return roles
-    times = np.sort(_starts(rows, roles)[_is_old_enough(rows, roles)])
+    times = np.sort(_starts(rows, roles.time)[~began_too_late(rows, roles.time)])
     size = params.split.test_size
     start = times[-min(max(round(size if size >= 1 else size * len(times)), 1), len(times))]
     text = str(np.datetime64(int(start), "D") if _has_dates(rows, roles) else start)
@@ -101,8 +100,9 @@ def testing_matured(rows: Rows, roles: Roles) -> Roles:
 def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Parts, pd.DataFrame]:
     """The rows with censoring weights, the parts without the young cases, and those cases."""
     train, test, fold = parts.train, parts.test, parts.folds.held_out_in
+    rows = Rows(rows.frame, rows.task.model_copy(update={"unit": _unit(rows, roles)}))
     if parts.folds.look_back:
-        rows = _as_known_at(rows, train, _starts(rows, roles)[test].min(), roles)
+        rows = _as_known_at(rows, train, _starts(rows, roles.time)[test].min(), roles)
         # Folds in time order would each be cut at their own boundary, and the early ones would
         # see no case reach the horizon.
         groups = None if rows.groups is None else rows.groups[train]
@@ -110,7 +110,7 @@ def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Part
     weight, place = np.zeros(len(rows)), np.full(len(rows), _TESTED)
     place[train] = fold
     for name, side in (("training", train), ("test", test)):
-        weight[side] = _censoring_weights(rows.take(side), name, roles, parts.folds.look_back)
+        weight[side] = _side_weights(rows.take(side), name, roles, parts.folds.look_back)
     used = np.r_[train, test]
     young = rows.frame.assign(**{FOLD: place}).iloc[used[weight[used] == 0]]
     train, test = train[weight[train] > 0], test[weight[test] > 0]
@@ -120,8 +120,7 @@ def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Part
     return weighted, replace(parts, train=train, test=test, folds=folds), young
 
 
-def _censoring_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np.ndarray:
-    """0 for a young case. Of the latest cases only the early events are known, so none counts."""
+def _side_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np.ndarray:
     horizon, seen = rows.task.horizons[0], rows.follow_up
     reached = int((seen.duration >= horizon).sum())
     if reached < (FEWEST_PEOPLE if side == "training" else 1):
@@ -132,37 +131,47 @@ def _censoring_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np
             "Shorten the first horizon"
             + (", move split.test_from, or set split.method to stratified." if by_time else ".")
         )
-    weight, old = np.zeros(len(rows)), _is_old_enough(rows, roles)
-    weight[old] = seen.take(old).weights_at(horizon)
+    return censoring_weights(rows, roles.time)
+
+
+def censoring_weights(rows: Rows, time: str | None) -> np.ndarray:
+    """For the first horizon, (rows,). They are 0 for a case that is too young to be judged."""
+    weight, old = np.zeros(len(rows)), ~began_too_late(rows, time)
+    weight[old] = rows.follow_up.take(old).weights_at(rows.task.horizons[0])
     return weight
 
 
-def _is_old_enough(rows: Rows, roles: Roles) -> np.ndarray:
-    """Whether each case began no later than some case that reached the first horizon."""
-    if roles.time is None or rows.frame[roles.time].dtype.kind not in "fiM":
-        return np.ones(len(rows), dtype=bool)
-    starts = _starts(rows, roles)
+def began_too_late(rows: Rows, time: str | None) -> np.ndarray:
+    """Whether each case began after all that reached the first horizon. Of such cases only the
+    early events are known, so none of them can be judged there."""
     reached = rows.follow_up.duration >= rows.task.horizons[0]
-    return ~(starts > np.fmax.reduce(starts[reached], initial=-np.inf))
+    if time is None or rows.frame[time].dtype.kind not in "fiM" or not reached.any():
+        return np.full(len(rows), not reached.any())
+    starts = _starts(rows, time)
+    return starts > np.fmax.reduce(starts[reached])
 
 
 def _has_dates(rows: Rows, roles: Roles) -> bool:
-    return rows.frame[roles.time].dtype.kind == "M"
+    return roles.time is not None and rows.frame[roles.time].dtype.kind == "M"
 
 
-def _starts(rows: Rows, roles: Roles) -> np.ndarray:
+def _starts(rows: Rows, time: str | None) -> np.ndarray:
     """When each case began: in whole days, or in the time column's own numbers."""
-    times = as_number(rows.frame[roles.time])
-    return np.floor(times) if _has_dates(rows, roles) else times
+    times = as_number(rows.frame[time])
+    return np.floor(times) if rows.frame[time].dtype.kind == "M" else times
 
 
 def _as_known_at(rows: Rows, train: np.ndarray, boundary: float, roles: Roles) -> Rows:
     """With each training case as it stood just before the test period: open, if it ended later."""
-    seen, starts = rows.follow_up, _starts(rows, roles)
+    seen, starts = rows.follow_up, _starts(rows, roles.time)
     eve = boundary - 1 if (starts % 1 == 0).all() else boundary
     is_whole, watched = (seen.duration % 1 == 0).all(), eve - starts
     if _has_dates(rows, roles):
-        unit = duration_unit(rows, roles)
+        if (unit := rows.task.unit) is None:
+            raise UserError(
+                f'params.yaml: a split by time must know the unit of "{rows.task.duration}", to '
+                f"hide what came after the boundary. Set target.unit to one of: {listing(DAYS_IN)}."
+            )
         watched /= DAYS_IN[unit]
         if is_whole and unit in _MONTHS_IN:
             watched = _whole_months(starts, eve) / _MONTHS_IN[unit]
@@ -181,34 +190,29 @@ def _whole_months(starts: np.ndarray, day: float) -> np.ndarray:
     )
 
 
-def duration_unit(rows: Rows, roles: Roles) -> str:
+def _unit(rows: Rows, roles: Roles) -> str | None:
     """As params give it, as the open cases' dates prove it, or as the column's name states it."""
-    if given := roles.params.target.unit:
-        return given
-    is_open = rows.follow_up.end == OPEN
-    starts, times = _starts(rows, roles)[is_open], rows.follow_up.duration[is_open]
-    if len(starts) >= FEWEST_PEOPLE:
+    target, is_open = roles.params.target, rows.follow_up.end == OPEN
+    if target.unit:
+        return target.unit
+    if _has_dates(rows, roles) and is_open.sum() >= FEWEST_PEOPLE and not target.within:
+        starts, times = _starts(rows, roles.time)[is_open], rows.follow_up.duration[is_open]
         for unit, days in DAYS_IN.items():
             if _spread(starts + times * days) < _CLOSE_ENDS * _spread(starts):
                 return unit
-    words = {word.removesuffix("s") + "s" for word in str(rows.task.duration).split("_")}
-    if len(named := words & DAYS_IN.keys()) == 1:
-        return named.pop()
-    raise UserError(
-        f'params.yaml: a split by time must know the unit of "{rows.task.duration}", to hide what '
-        f"came after the boundary. Set target.unit to one of: {listing(DAYS_IN)}."
-    )
+    stated = target.within if target.derive and target.within else str(rows.task.duration)
+    named = [unit for unit in DAYS_IN if unit[:-1] in stated.lower()]
+    return named[0] if len(named) == 1 else None
 
 
 def _spread(values: np.ndarray) -> float:
-    return float(np.ptp(np.quantile(values, [0.25, 0.75])))
+    return float(np.ptp(np.nanquantile(values, [0.25, 0.75])))
 
 
 def follow_up_note(rows: Rows, young: pd.DataFrame) -> str:
     task, tested = rows.task, int((young[FOLD] == _TESTED).sum())
     still_open = [label for label in task.labels[0] if label not in task.exits]
-    note = f"Probabilities and the policy are for the event within {task.horizons[0]:g} of "
-    note += f'"{task.duration}".'
+    note = f"The policy is for the event within {task.time_text(task.horizons[0])}."
     if still_open:
         note += f" Still open when last seen: {listing(still_open)}."
     if len(young):

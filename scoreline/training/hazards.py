@@ -20,8 +20,8 @@ from scoreline.kinds.sample import Sample
 from scoreline.model.model import Model
 from scoreline.model.timing import MOST_INTERVALS, Timing
 from scoreline.splitting.follow_up import FOLD
-from scoreline.splitting.public_levels import FEWEST_PEOPLE
 from scoreline.splitting.rows import WEIGHT, Folds, Rows, sample_rows
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from scoreline.statistics.logistic_solver import LogisticFit, fit_logistic
 from scoreline.statistics.survival import EVENT, EXIT, OPEN, FollowUp, rounded_down
 from scoreline.training.fitting import fit_model

@@ -1,0 +1,158 @@
+"""A model with horizons, held against cases that were each watched for their own time."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scoreline.assessment import levels
+from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding
+from scoreline.assessment.evidence import GradeCurve, GradeLoss, HorizonFigures, Lifetimes, Measured
+from scoreline.core.tasks import logit
+from scoreline.model.lending import LIFETIME_LOSS
+from scoreline.model.model import Points
+from scoreline.model.timing import Timing
+from scoreline.splitting.follow_up import began_too_late
+from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import FEWEST_PEOPLE, too_few
+from scoreline.statistics.intervals import estimate
+from scoreline.statistics.survival import EVENT, OPEN, FollowUp, rounded_down
+
+# Curves have about this many points, from the start to the longest time watched.
+_AGES = 18
+
+
+@dataclass(frozen=True)
+class Book:
+    """Featurized rows with their follow-up. Arrays have the shape (cases,)."""
+
+    rows: Rows
+    # Within the first horizon.
+    probability: np.ndarray
+    # The column of each case's start, if there is one.
+    time: str | None
+    context: CheckContext
+
+    @property
+    def _timing(self) -> Timing:
+        assert self.context.policy.timing is not None
+        return self.context.policy.timing
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return logit(self.probability.clip(1e-13, 1 - 1e-13))
+
+    @cached_property
+    def _is_young(self) -> np.ndarray:
+        return began_too_late(self.rows, self.time)
+
+    @cached_property
+    def _young_age(self) -> float | None:
+        """An age that half of the young cases that are still open have reached."""
+        young = self.rows.follow_up.take(self._is_young)
+        ages = young.duration[(young.end == OPEN) & (young.duration > 0)]
+        if len(ages) < FEWEST_PEOPLE:
+            return None
+        return float(rounded_down(np.quantile(ages, [0.5], method="lower"))[0])
+
+    def checks(self) -> list[Check]:
+        """Those that the checks of the first horizon leave open."""
+        everyone = np.ones(len(self.rows), dtype=bool)
+        later = [self._finding(everyone, horizon) for horizon in self._timing.horizons[1:]]
+        young = [self._finding(self._is_young, self._young_age)] if self._young_age else []
+        return [
+            Check("lifetime.horizons", levels.OVERALL, later, overlapping=True),
+            Check("lifetime.young", levels.OVERALL, young),
+        ]
+
+    def _finding(self, rows: np.ndarray, age: float) -> Finding:
+        seen = self.rows.follow_up.take(rows)
+        if not _can_show(seen, age):
+            return Finding("not_reached", {"age": age})
+        cases = seen.cases_at(age, self._timing.chances(self._scores[rows], [age])[:, 0])
+        (found,) = levels.level_findings(cases, cases, self.context, ALL_ROWS)
+        facts = {**found.facts, "age": age, "is_young": rows is self._is_young}
+        return replace(found, kind="rate_by_age", facts=facts)
+
+    def figures(self, points: Points | None = None) -> Lifetimes:
+        seen, timing, grades = self.rows.follow_up, self._timing, self.context.policy.grades
+        assert grades is not None
+        places = grades.of(self.probability)
+        graded = {
+            name: places == place
+            for place, name in enumerate(grades.names)
+            if (places == place).any() and not too_few(places, seen.groups)[place]
+        }
+        ages = list(timing.horizons)
+        if self._young_age and not _can_show(seen, ages[0]):
+            ages.insert(0, self._young_age)
+        chances = timing.chances(self._scores, ages).T
+        return Lifetimes(
+            rows=len(self.rows),
+            still_open=np.average(seen.end == OPEN, weights=seen.weight),
+            watched=timing.watched,
+            concordance=Measured.of(seen.concordance(self.probability)),
+            horizons=[_at_horizon(seen, *pair) for pair in zip(ages, chances, strict=True)],
+            curves=[self._curve(name, rows) for name, rows in graded.items()],
+            losses=self._losses(graded),
+            by_points=self._by_points(points) if points else {},
+        )
+
+    def _curve(self, grade: str, rows: np.ndarray) -> GradeCurve:
+        timing, seen = self._timing, self.rows.follow_up.take(rows)
+        steps = rounded_down(np.linspace(0, timing.horizons[-1], _AGES + 1)[1:])
+        steps = np.ceil(steps) if (seen.duration % 1 == 0).all() else steps
+        ages = sorted({*steps.tolist(), *timing.horizons})
+        chances = timing.chances(self._scores[rows], ages)
+        return GradeCurve(
+            grade=grade,
+            rows=rows.sum(),
+            ages=ages,
+            predicted=np.average(chances, axis=0, weights=seen.weight),
+            observed=[Measured.of(seen.incidence(age)) for age in ages if _can_show(seen, age)],
+        )
+
+    def _losses(self, graded: dict[str, np.ndarray]) -> list[GradeLoss]:
+        """By grade, and then in all."""
+        seen, forecast = self.rows.follow_up, self.context.policy.forecast(self.rows.frame)
+        if "term" not in forecast.loan:
+            return []
+        live = replace(forecast, elapsed=seen.duration)
+        new, left = (one.in_batches(self._scores, self.probability) for one in (forecast, live))
+        is_event = seen.end == EVENT
+        ledger = {
+            "amount": forecast.loan["amount"],
+            LIFETIME_LOSS: new[LIFETIME_LOSS],
+            "seen_loss": is_event * forecast.loss_at(seen.duration),
+            "loss_to_come": (seen.end == OPEN) * left[LIFETIME_LOSS] * live.discount(seen.duration),
+        }
+        found = []
+        for name, rows in [*graded.items(), (None, np.ones(len(is_event), dtype=bool))]:
+            totals = {key: np.nansum((seen.weight * own)[rows]) for key, own in ledger.items()}
+            # A lone event's loss would give its amount away.
+            if too_few(1 * (rows & is_event), seen.groups, 2)[1]:
+                totals["seen_loss"] = np.nan
+            found.append(GradeLoss(grade=name, rows=rows.sum(), **totals))
+        return found
+
+    def _by_points(self, scale: Points) -> dict[int, list[float]]:
+        """Every whole score from a first-horizon chance of 1 in 1,000 to one of 9 in 10."""
+        ends = scale.of(logit(np.array([[0.9], [0.001]])))
+        points = np.arange(ends[1], ends[0] - 1, -1)
+        scores = (scale.offset - points) / scale.factor
+        chances = self._timing.chances(scores, self._timing.horizons)
+        return dict(zip(points.tolist(), chances.tolist(), strict=True))
+
+
+def _can_show(seen: FollowUp, age: float) -> bool:
+    """Whether several cases were watched that long, or all had ended sooner."""
+    return np.sum(seen.duration >= age) >= FEWEST_PEOPLE or not (seen.end == OPEN).any()
+
+
+def _at_horizon(seen: FollowUp, horizon: float, chances: np.ndarray) -> HorizonFigures:
+    found = HorizonFigures(horizon=horizon, predicted=np.average(chances, weights=seen.weight))
+    if _can_show(seen, horizon):
+        cases = seen.cases_at(horizon, chances)
+        found.rows, found.observed = len(cases.y), Measured.of(seen.incidence(horizon))
+        found.roc_auc, found.brier = (Measured.of(estimate(m, cases)) for m in ("roc_auc", "brier"))
+    return found
