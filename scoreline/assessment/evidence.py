@@ -271,6 +271,8 @@ class HorizonFigures(Result):
     """The measures are weighted for censoring, and absent where too few cases are that old."""
 
     horizon: float
+    # Such as "12 months".
+    label: str
     predicted: Figure
     # The cases whose outcome is known by then.
     rows: int = 0

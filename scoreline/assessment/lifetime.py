@@ -81,7 +81,7 @@ class Book:
         graded = {
             name: places == place
             for place, name in enumerate(grades.names)
-            if (places == place).any() and not too_few(places, seen.groups)[place]
+            if (places == place).any() and not self._are_few(places == place)
         }
         ages = list(timing.horizons)
         if self._young_age and not _can_show(seen, ages[0]):
@@ -92,11 +92,22 @@ class Book:
             still_open=np.average(seen.end == OPEN, weights=seen.weight),
             watched=timing.watched,
             concordance=Measured.of(seen.concordance(self.probability)),
-            horizons=[_at_horizon(seen, *pair) for pair in zip(ages, chances, strict=True)],
+            horizons=[self._at(*pair) for pair in zip(ages, chances, strict=True)],
             curves=[self._curve(name, rows) for name, rows in graded.items()],
             losses=self._losses(graded),
             by_points=self._by_points(points) if points else {},
         )
+
+    def _at(self, horizon: float, chances: np.ndarray) -> HorizonFigures:
+        seen, label = self.rows.follow_up, self.rows.task.time_text(horizon)
+        predicted = np.average(chances, weights=seen.weight)
+        found = HorizonFigures(horizon=horizon, label=label, predicted=predicted)
+        if _can_show(seen, horizon):
+            cases = seen.cases_at(horizon, chances)
+            found.rows, found.observed = len(cases.y), Measured.of(seen.incidence(horizon))
+            found.roc_auc = Measured.of(estimate("roc_auc", cases))
+            found.brier = Measured.of(estimate("brier", cases))
+        return found
 
     def _curve(self, grade: str, rows: np.ndarray) -> GradeCurve:
         timing, seen = self._timing, self.rows.follow_up.take(rows)
@@ -126,14 +137,19 @@ class Book:
             "seen_loss": is_event * forecast.loss_at(seen.duration),
             "loss_to_come": (seen.end == OPEN) * left[LIFETIME_LOSS] * live.discount(seen.duration),
         }
-        found = []
-        for name, rows in [*graded.items(), (None, np.ones(len(is_event), dtype=bool))]:
+        found, hidden = [], np.zeros(len(is_event), dtype=bool)
+        for name, rows in [*graded.items(), (None, ~hidden)]:
+            # A lone event's loss would give its amount away, and so would a total less the rest.
+            if self._are_few(hidden) and name is None:
+                ledger["seen_loss"][hidden] = 0
             totals = {key: np.nansum((seen.weight * own)[rows]) for key, own in ledger.items()}
-            # A lone event's loss would give its amount away.
-            if too_few(1 * (rows & is_event), seen.groups, 2)[1]:
-                totals["seen_loss"] = np.nan
+            if self._are_few(rows & is_event):
+                totals["seen_loss"], hidden = np.nan, hidden | (rows & is_event)
             found.append(GradeLoss(grade=name, rows=rows.sum(), **totals))
         return found
+
+    def _are_few(self, rows: np.ndarray) -> bool:
+        return bool(too_few(rows.astype(int), self.rows.groups, 2)[1])
 
     def _by_points(self, scale: Points) -> dict[int, list[float]]:
         """Every whole score from a first-horizon chance of 1 in 1,000 to one of 9 in 10."""
@@ -146,13 +162,4 @@ class Book:
 
 def _can_show(seen: FollowUp, age: float) -> bool:
     """Whether several cases were watched that long, or all had ended sooner."""
-    return np.sum(seen.duration >= age) >= FEWEST_PEOPLE or not (seen.end == OPEN).any()
-
-
-def _at_horizon(seen: FollowUp, horizon: float, chances: np.ndarray) -> HorizonFigures:
-    found = HorizonFigures(horizon=horizon, predicted=np.average(chances, weights=seen.weight))
-    if _can_show(seen, horizon):
-        cases = seen.cases_at(horizon, chances)
-        found.rows, found.observed = len(cases.y), Measured.of(seen.incidence(horizon))
-        found.roc_auc, found.brier = (Measured.of(estimate(m, cases)) for m in ("roc_auc", "brier"))
-    return found
+    return int(np.sum(seen.duration >= age)) >= FEWEST_PEOPLE or not (seen.end == OPEN).any()

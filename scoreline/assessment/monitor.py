@@ -103,7 +103,7 @@ class Monitored(Result):
     calibration: Calibration | None
     # Every case that has an outcome, where some of those are not back-tested.
     booked: GroupFigures | None = None
-    lifetime: Lifetimes | None = None
+    lifetime: Lifetimes = Lifetimes()
     time: WatchedTime
     remarks: SkipValidation[Any] = Field(None, exclude=True)
 
@@ -166,7 +166,7 @@ class Monitor:
             quality=quality,
             calibration=found.calibration,
             booked=self._booked(),
-            lifetime=self.book.figures() if self.book else None,
+            lifetime=self.book.figures() if self.book else Lifetimes(),
             time=self._time(tested, moved_inputs(found.judgement.checks)),
             remarks=[*watched.notes, *self._notes()],
         )

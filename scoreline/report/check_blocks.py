@@ -10,7 +10,10 @@ from scoreline.assessment.evidence import (
     ClassLevel,
     CurvePoint,
     DriftFigures,
+    GradeLoss,
     GradeTest,
+    HorizonFigures,
+    Lifetimes,
     Measured,
     Stability,
 )
@@ -27,6 +30,7 @@ from scoreline.decision.number_text import (
     joined,
     p_value,
     percent,
+    rate,
     rates_like,
     span,
 )
@@ -176,3 +180,50 @@ def drift_bins(drifts: list[DriftFigures], later: str) -> Gallery:
         return Table.of(drift.label, drift.bins, columns, caption)
 
     return Gallery([table(drift) for drift in drifts])
+
+
+def lifetime_tables(found: Lifetimes, nouns: Nouns) -> list[Table]:
+    """The measures at each horizon and, where there is a term, the losses by grade."""
+    if not found.rows:
+        return []
+    measures: Columns[HorizonFigures] = {
+        "Within": lambda one: one.label,
+        "Predicted": lambda one: rate(one.predicted),
+        "Observed": lambda one: estimate(one.observed, rate),
+        f"{capital(nouns.cases)} known": lambda one: count(one.rows or None),
+        "AUC": lambda one: estimate(one.roc_auc, fixed),
+        "Brier score": lambda one: estimate(one.brier, lambda value: fixed(value, 4)),
+    }
+    order = estimate(found.concordance, fixed)
+    caption = (
+        f"With 95% intervals. The {nouns.cases} that are old enough stand in for the others, and a "
+        f"dash means that too few are. The concordance is {order.text} ({order.note or DASH}): how "
+        f"often a {nouns.case} with the {nouns.event} ranks above one that outlasts it."
+    )
+    tables = [
+        Table.of(f"The share with the {nouns.event}, by horizon", found.horizons, measures, caption)
+    ]
+    losses: Columns[GradeLoss] = {
+        "Grade": lambda one: one.grade or "All",
+        capital(nouns.cases): lambda one: count(one.rows),
+        "Amount": lambda one: count(one.amount),
+        "Lifetime loss expected": lambda one: count(one.lifetime_loss),
+        "Seen so far": lambda one: count(one.seen_loss),
+        "Still to come": lambda one: count(one.loss_to_come),
+    }
+    caption = (
+        f"Each is discounted to the start of its {nouns.case}. If the model is right, the last two "
+        f"columns add up to about the one before. A loss seen is the balance due times the loss "
+        f"share, and is left out where a grade has fewer than five {nouns.events}."
+    )
+    if found.losses:
+        tables.append(
+            Table.of(
+                "Lifetime loss by grade",
+                found.losses,
+                losses,
+                caption,
+                marked=[len(found.losses) - 1],
+            )
+        )
+    return tables

@@ -22,7 +22,7 @@ from scoreline.decision.number_text import (
 from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.report import check_blocks
-from scoreline.report.check_blocks import estimate
+from scoreline.report.check_blocks import estimate, lifetime_tables
 from scoreline.report.check_sentences import sentence, worded
 from scoreline.report.check_words import (
     HOW_JUDGED,
@@ -82,6 +82,7 @@ def render_monitor(result: Monitored) -> str:
         PageSection("summary", "Summary", _summary(result)),
         PageSection("drift", "Drift", _drift(result)),
         PageSection("back-test", "Back-test", _back_test(result)),
+        PageSection("lifetime", "By age", lifetime_tables(result.lifetime, result.nouns)),
         PageSection("time", "Over time", _over_time(result)),
         PageSection(
             "checks",

@@ -24,6 +24,8 @@ class RowAccount(Result):
     used: int
     train: int
     test: int
+    # Used too, though they have not reached the first horizon.
+    young: int = 0
 
 
 class _Cases(Result):
@@ -65,8 +67,9 @@ class DataAccount(ColumnFindings, _Cases):
     def summary(self) -> str:
         """For a terminal."""
         rows = self.rows
+        young = f"{rows.young:,} young, " if rows.young else ""
         counts = (
-            f"Rows: {rows.train:,} to train, {rows.test:,} to test, "
+            f"Rows: {rows.train:,} to train, {rows.test:,} to test, {young}"
             f"{rows.in_file - rows.used:,} set aside. Inputs: {len(self.inputs):,}. "
             f"See {paths.DATA_METRICS}."
         )
@@ -80,7 +83,8 @@ def data_account(
     rows = RowAccount(
         in_file=cleaning.rows_read,
         set_aside={reason: count for reason, count in set_aside.items() if count},
-        used=splitting["train"] + splitting["test"],
+        used=splitting["train"] + splitting["test"] + splitting.get("young", 0),
+        young=splitting.get("young", 0),
         train=splitting["train"],
         test=splitting["test"],
     )

@@ -72,7 +72,6 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
     young = None
     if rows.task.horizons:
         rows, parts, young = at_first_horizon(rows, parts, roles)
-        set_aside["too_young"] = len(young)
     _check_parts(rows, parts)
     if declined is not None:
         declined = _teaching(rows, declined, parts, roles, made, parts.folds.look_back)
@@ -97,6 +96,7 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
             "None counts in a figure."
         )
     if young is not None:
+        account["young"] = len(young)
         notes.append(follow_up_note(rows, young))
     return Divided(
         rows.task, train.frame, inputs, test[hidden], parts.folds, account, notes, declined, young

@@ -94,7 +94,6 @@ _SET_ASIDE = {
     "unfinished_outcome": "an outcome that is neither the event nor its absence",
     "no_date": "no date",
     "no_duration": "a blank duration",
-    "too_young": "too young for the first horizon: they only teach, or count in the curves",
     "no_exposure": "an exposure that is blank, zero or negative",
     "zero_weight": "a weight of zero",
     "person_on_other_side": "of people whose other rows are on the other side of the split",
@@ -137,7 +136,8 @@ def _row_account(rows: RowAccount) -> Table:
         f"Set aside: {_SET_ASIDE.get(reason, reason.replace('_', ' '))}": number
         for reason, number in rows.set_aside.items()
     }
-    parts = {"Training": rows.train, "Test": rows.test} | (reasons or {"Set aside": 0})
+    young = {"Too young for the first horizon: used by age": rows.young} if rows.young else {}
+    parts = {"Training": rows.train, "Test": rows.test} | young | (reasons or {"Set aside": 0})
     lines = [
         [name, count(number), percent(number / rows.in_file)]
         for name, number in (parts | {"Read": rows.in_file}).items()

@@ -35,6 +35,7 @@ from scoreline.report.page import (
     Verdict,
 )
 from scoreline.report.results import Results
+from scoreline.report.sections import lifetime
 from scoreline.report.sections.choice import (
     champion_sentence,
     costs_in,
@@ -81,7 +82,7 @@ _SLIGHT = 0.15
 
 def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
-    cards = [use(results), _drivers(results)]
+    cards = [*lifetime.summary(results), use(results), _drivers(results)]
     # What fails is read before what the model does.
     cards.insert(0 if results.validation.counts.fail else 2, _validation(results))
     cards.append(_limits(results))

@@ -1,0 +1,84 @@
+"""The Lifetime section: when events come, by grade, and what they are expected to lose."""
+
+import numpy as np
+
+from scoreline.assessment.evidence import GradeCurve, Lifetimes
+from scoreline.decision.number_text import count, joined, percent, rate
+from scoreline.report import colours
+from scoreline.report.check_blocks import ends, lifetime_tables
+from scoreline.report.drawing.plots import Plot, Trace
+from scoreline.report.drawing.sheet import Scale
+from scoreline.report.page import Block, Figure, Folded, Inset, Item, Items, Table, Text
+from scoreline.report.results import Results
+
+_ROWS_OF_POINTS = 13
+
+
+def blocks(results: Results) -> list[Block]:
+    found, nouns, task = results.validated.lifetime, results.nouns, results.task
+    if not found.rows:
+        return []
+    lead = (
+        f"Of the {nouns.counted(found.rows, 'test')}, {percent(found.still_open, 0)} were still "
+        "open when last seen. Each counts for as long as it was watched. The model learned from "
+        f"ages of up to {task.time_text(found.watched)}, and extrapolates past that."
+    )
+    if task.exits:
+        lead += f" Its probabilities allow for {nouns.cases} that end as {joined(task.exits)}."
+    horizons, *losses = lifetime_tables(found, nouns)
+    shown: list[Block] = [Text(lead), horizons, _curves(results, found), *losses]
+    if found.by_points:
+        shown.append(Folded("Points by horizon", [_points_table(results, found)]))
+    return shown
+
+
+def summary(results: Results) -> list[Inset]:
+    """For the report's first screen."""
+    found, nouns = results.validated.lifetime, results.nouns
+    items = []
+    for one in found.horizons:
+        seen = f"The test {nouns.cases} are too young to show whether that is right."
+        if one.observed:
+            seen = f"Among the test {nouns.cases} it was {count(1000 * one.observed.value)}."
+        lead = f"Within {one.label}, it expects {count(1000 * one.predicted)}."
+        items.append(Item(lead, seen))
+    for total in found.losses[-1:]:
+        lost = nouns.money(count(1000 * total.lifetime_loss / (total.amount or np.nan)))
+        lead = f"Over their whole term, it expects to lose {lost} of each {nouns.money('1,000')}."
+        items.append(Item(lead, "That allows for repayments, and is discounted."))
+    title = f"How many {nouns.events} come, per 1,000 {nouns.cases}"
+    return [Inset(title, [Items(items)])] if items else []
+
+
+def _curves(results: Results, found: Lifetimes) -> Figure:
+    def traces(curve: GradeCurve, colour: str) -> list[Trace]:
+        values, lows, highs = ([0, *side] for side in ends(curve.observed))
+        ages = [0, *curve.ages]
+        return [
+            Trace(ages, [0, *curve.predicted], "dashed", colour),
+            Trace(ages[: len(values)], values, "bold", colour, curve.grade, (lows, highs)),
+        ]
+
+    hues = colours.in_turn(curve.grade for curve in found.curves)
+    layers = [one for curve in found.curves for one in traces(curve, hues[curve.grade])]
+    task, nouns = results.task, results.nouns
+    age = Scale(f"age, in {task.unit}" if task.unit else results.words.label(str(task.duration)))
+    plot = Plot(layers, age, Scale(f"share with the {nouns.event}", "percent"), "wide")
+    caption = (
+        f"Dashed lines are predicted. Solid lines are what the test {nouns.cases} did "
+        "(Aalen-Johansen), for as long as they were watched, in bands of 95%. Each dashed line "
+        "should stay inside its band."
+    )
+    return Figure("lifetime", "Predicted against observed, by grade and age", caption, plot)
+
+
+def _points_table(results: Results, found: Lifetimes) -> Table:
+    header = ["Points", *(f"Within {results.task.time_text(h)}" for h in results.task.horizons)]
+    step = max(5 * round(len(found.by_points) / _ROWS_OF_POINTS / 5), 1)
+    rows = [
+        [count(points), *map(rate, chances)]
+        for points, chances in found.by_points.items()
+        if points % step == 0
+    ]
+    caption = "The workbook has a row for every whole point."
+    return Table("From points to probability", header, rows, caption)
