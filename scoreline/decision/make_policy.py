@@ -346,6 +346,9 @@ def describe(
     portfolio = Portfolio(policy, decision, cases, rows.frame, points)
     one_cut_off = None if policy.rule == "per_case" else policy.threshold
     rules, bands = portfolio.steps()
+    grades, places = grade_table(cases, policy.grades), policy.grades.of(cases.prediction)
+    for place, grade in enumerate(grades):
+        grade.money = portfolio.money(places == place)
     return CutOffFigures(
         rule=policy.rule,
         threshold=policy.threshold,
@@ -353,7 +356,7 @@ def describe(
         outcome=portfolio.effect(),
         rules=rules,
         bands=bands,
-        grades=grade_table(cases, policy.grades),
+        grades=grades,
         strategy=portfolio.strategy(),
         score_bands=portfolio.score_bands(),
         gains=gains_table(cases),

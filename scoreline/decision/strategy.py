@@ -86,6 +86,7 @@ class Grade(Result):
     share: Figure
     probability: Figure
     event_rate: Figure
+    money: Money | None = None
 
 
 class PolicyStep(Result):
@@ -233,7 +234,7 @@ class Portfolio:
             cost=cost,
             saving_against_approving_all=self._usual_costs[0] - cost,
             saving_against_half=self._usual_costs[1] - cost,
-            booked=self._money(~flagged & ~referred),
+            booked=self.money(~flagged & ~referred),
             referred=self._referrals(referred) if self._referring else None,
         )
 
@@ -308,7 +309,7 @@ class Portfolio:
             "share": self.cases.mean(rows),
             "probability": own.mean(own.prediction),
             "event_rate": own.mean(own.y),
-            "money": self._money(rows),
+            "money": self.money(rows),
         }
 
     @cached_property
@@ -355,7 +356,7 @@ class Portfolio:
         return if_flagged, if_passed
 
     def _referrals(self, rows: np.ndarray) -> Referrals:
-        cases, money = self.cases, self._money(rows)
+        cases, money = self.cases, self.money(rows)
         share = cases.mean(rows)
         rate = cases.mean(rows * cases.y) / share if self._are_enough(rows) else np.nan
         return Referrals(share=share, event_rate=rate, amount=money and money.amount)
@@ -380,7 +381,7 @@ class Portfolio:
         ledger["amount"] = np.nan_to_num(loan["amount"])
         return {key: cases.weight * amounts for key, amounts in ledger.items()}
 
-    def _money(self, rows: np.ndarray) -> Money | None:
+    def money(self, rows: np.ndarray) -> Money | None:
         if self.decision.amount is None:
             return None
         share = rows.astype(float)

@@ -325,7 +325,8 @@ class _Sheets:
             )
         for part, found in parts.items():
             grades = [
-                one.content() | {"name": f"{one.grade}: up to {chance(one.up_to)}"}
+                one.content()
+                | dict(one.money or {}, name=f"{one.grade}: up to {chance(one.up_to)}")
                 for one in found.grades
             ]
             tables += self.table(f"Grades, {part}", grades, f"name {figures}", name=("Grade", None))
@@ -374,6 +375,44 @@ class _Sheets:
             note += f" {money_sentences(results)}"
         return self.table("The strategy table", lines, f"threshold {_EFFECT}", note)
 
+    def lifetime(self) -> list[SheetTable]:
+        found, task = self.results.validated.lifetime, self.results.task
+        horizons = [
+            dict(one, **dict(one.observed or {}))
+            | {key: getattr(one, key) and getattr(one, key).value for key in ("roc_auc", "brier")}
+            for one in found.horizons
+        ]
+        tables = self.table(
+            "The share with the {event} by each horizon, on the test rows".format_map(self._nouns),
+            horizons,
+            "label predicted value low high rows roc_auc brier",
+            "Figures are weighted for censoring, and blank where too few are that old.",
+            label=("Within", None),
+            predicted=("Predicted", _RATE),
+            value=("Observed", _RATE),
+            low=(_FIELDS["low"][0], _RATE),
+            high=(_FIELDS["high"][0], _RATE),
+            roc_auc=("AUC", _FIGURE),
+            brier=("Brier score", "0.0000"),
+        )
+        tables += self.table(
+            "Lifetime loss by grade, on the test rows",
+            [dict(one, grade=one.grade or "All") for one in found.losses],
+            "grade rows amount lifetime_loss seen_loss loss_to_come",
+            "If the model is right, the last two columns add up to about the one before.",
+            grade=("Grade", None),
+            lifetime_loss=("Lifetime loss expected", _WHOLE),
+            seen_loss=("Seen so far", _WHOLE),
+            loss_to_come=("Still to come", _WHOLE),
+        )
+        within = {f"{one:g}": (f"Within {task.time_text(one)}", _RATE) for one in task.horizons}
+        scale = [
+            dict(zip(within, chances, strict=True), points=points)
+            for points, chances in found.by_points.items()
+        ]
+        fields = " ".join(["points", *within])
+        return tables + self.table("From points to probability", scale, fields, **within)
+
     def checks(self) -> list[SheetTable]:
         records = [
             dict(check, status=status_words(check.status), shade=_SHADES.get(check.status))
@@ -416,6 +455,7 @@ _SHEETS: dict[str, Callable[[_Sheets], list[SheetTable]]] = {
     "Bands": _Sheets.bands,
     "Classes": _Sheets.classes,
     "Strategy": _Sheets.strategy,
+    "Lifetime": _Sheets.lifetime,
     "Checks": _Sheets.checks,
     "Stability": _Sheets.stability,
 }

@@ -1,8 +1,10 @@
 """The measures by age, on a study's test rows and in `monitor`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import scoreline
 from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
@@ -41,6 +43,17 @@ def test_each_measure_has_its_interval_and_the_report_shows_them(study):
         assert words in page
 
 
+def test_the_workbook_holds_the_cards_probabilities_and_losses_by_grade(study):
+    sheets = pd.read_excel(
+        study.folder / "reports/model.xlsx", None, header=None, engine="calamine"
+    )
+    scored = scoreline.load(study.model_path).score(loan_book(1, seed=3)[0].assign(term_months=9))
+    (line,) = sheets["Lifetime"][sheets["Lifetime"][0] == scored.points[0]].to_numpy()
+    assert line[1:4].tolist() == pytest.approx(scored.filter(like="within").iloc[0], rel=1e-4)
+    grades = study.json("plots/evaluate/decision.json")["grades"]
+    assert grades[-1]["money"]["observed_loss"] in sheets["Bands"].to_numpy()
+
+
 def test_losses_seen_and_to_come_add_up_to_the_lifetime_loss(study, tmp_path):
     found = monitored(study, loan_book(20_000, seed=1)[0], tmp_path)
     *grades, total = found.lifetime.losses
@@ -57,7 +70,9 @@ def test_a_book_that_is_too_young_for_any_horizon_is_judged_by_its_age(study, tm
     assert sound.checks["lifetime.young"].status in ("pass", "not_judged")
     assert sound.lifetime.horizons[0].horizon == 5 and sound.lifetime.concordance.low > 0.65
     turned = (table.status == "Current") & (np.random.default_rng(0).random(len(table)) < 0.05)
-    worse = monitored(study, table.assign(status=table.status.mask(turned, "Charged Off")), tmp_path)
+    worse = monitored(
+        study, table.assign(status=table.status.mask(turned, "Charged Off")), tmp_path
+    )
     assert worse.alert and "within 5 months" in worse.checks["lifetime.young"].sentence
     assert "Lifetime loss by grade" in render_monitor(worse)
 

@@ -14,7 +14,7 @@ from scoreline.decision.number_text import (
     percent,
     rates_like,
 )
-from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Money, ScoreBand
+from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, Money, ScoreBand
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale
@@ -51,6 +51,7 @@ def strategy_blocks(results: Results, each_model: Table) -> list[Block]:
             Text(money_sentences(results)),
             Gallery(_money_figures(results)),
             _in_money(results, cv, _listed(cv), "In money, in cross-validation"),
+            _by_grade(results, test),
             Folded("Every whole per cent, and the test rows", [every, tested]),
         ]
     if len(cv.score_bands) > 1:
@@ -186,6 +187,15 @@ def _money_columns(
         for field, heading in headings.items()
         if has_profit or "profit" not in field
     }
+
+
+def _by_grade(results: Results, test: CutOffFigures) -> Table:
+    columns: Columns[Grade] = {"Grade": lambda grade: grade.grade}
+    columns |= _money_columns(
+        results, "Amount", ["expected_loss", "observed_loss"], lambda grade: grade.money
+    )
+    caption = f"Were all test {results.nouns.cases} booked. A dash stands for too few to show."
+    return Table.of("Expected and observed loss, by grade", test.grades, columns, caption)
 
 
 def _in_money(
