@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
@@ -12,7 +11,7 @@ from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import Span, TimeScale, just_after
+from scoreline.features.spans import LookAhead, TimeScale
 from scoreline.features.sql.program import Program, held, with_columns
 
 if TYPE_CHECKING:
@@ -39,7 +38,6 @@ class History(Stored):
     related: tuple[RelatedTable, ...] = ()
     # The summaries are of the rows after each case, for an outcome, and not of those before it.
     ahead: bool = False
-    # Whether rows that overlap the case's own span count as after it. None: nobody has said.
     same_day: bool | None = None
     # Columns that no input may be, or be made from, each with the reason.
     barred: dict[str, str] = Field(default_factory=dict)
@@ -145,14 +143,9 @@ class History(Stored):
     def _tables_of(self, one: Summary) -> set[str | None]:
         return {one.table, *(name.partition(".")[0] for name in self.read_by([one]))}
 
-    def later_window(self, times: np.ndarray, span: Span | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each case's window of later rows: its first time, and the first one past it.
-
-        With `same_day` it begins with the case's own span, and otherwise when that has ended.
-        """
-        edge = times if self.same_day else self.scale.lasts(times)
-        edges = edge, span.shift(edge) if span else edge + np.inf
-        return edges if self.same_day else (just_after(edges[0]), just_after(edges[1]))
+    @property
+    def look_ahead(self) -> LookAhead:
+        return LookAhead(self.scale, self.same_day)
 
     def changed(self, **fields: Any) -> "History":
         """Unlike `model_copy`, this checks the result and keeps nothing that was cached."""
@@ -188,7 +181,8 @@ class History(Stored):
 
         every = (*self.summaries, *self.gauges)
         groups = ([one for one in every if one.table == name] for name in self.tables)
-        return [EventSummaries(self, of) for of in groups if of]
+        ahead = self.look_ahead if self.ahead else None
+        return [EventSummaries(self.tables, self.program, of, ahead) for of in groups if of]
 
     def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:
         from scoreline.features.as_of import Arguments, own_summaries

@@ -86,13 +86,13 @@ class Outcome(Stored):
         values[is_open | np.isnan(times)] = np.nan
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
-        too_early = self.later.later_window(times[~pd.isna(values)], self.within)[1] <= start
+        too_early = self.later.look_ahead.window(times[~pd.isna(values)], self.within)[1] <= start
         overlapping = max(given.counts[name].overlapping for name in tables)
         return Derived(values, is_open, end, int(too_early.sum()), overlapping)
 
     def still_open(self, times: np.ndarray, span: Span, end: float) -> np.ndarray:
         """Whether each case's window of `span` reaches past `end`, the last time with data."""
-        stop = self.later.later_window(times, span)[1]
+        stop = self.later.look_ahead.window(times, span)[1]
         # The window's last whole second, or numbered period, comes just before its stop.
         return np.where(stop % 1 == 0, stop - 1, np.nextafter(stop, -np.inf)) > end
 

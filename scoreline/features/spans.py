@@ -7,6 +7,7 @@ holds no dates. `scoring/sql/related_query.py` repeats this arithmetic in SQL.
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 import numpy as np
@@ -147,6 +148,25 @@ class TimeScale(Stored):
         if self.zone is None and self.case_zone is None:
             return lasts
         return clock_changes(self.case_zone).reached(clock_changes(self.zone).utc(lasts))
+
+
+@dataclass(frozen=True)
+class LookAhead:
+    """Which rows come after a case, for its outcome."""
+
+    scale: TimeScale  # of the cases
+    # Whether rows that overlap the case's own span count. None: nobody has said, and they do not.
+    same_day: bool | None
+
+    def window(self, times: np.ndarray, span: Span | None) -> tuple[np.ndarray, np.ndarray]:
+        """For each case, the first time of its window and the first one past it.
+
+        With `same_day` the window begins with the case's own span, and holds the rows that end in
+        it. Otherwise it begins when that span is over, and holds the rows that start in it.
+        """
+        edge = times if self.same_day else self.scale.lasts(times)
+        far_edge = span.shift(edge) if span else edge + np.inf
+        return (edge, far_edge) if self.same_day else (just_after(edge), just_after(far_edge))
 
 
 def find_precisions(

@@ -163,7 +163,7 @@ def test_monitor_derives_the_outcomes_as_training_did(lending):
     )
     expected = study.parquet("data/featurize/table.parquet")["bad"].astype(float)
     np.testing.assert_array_equal(watched.cases.y, expected)
-    assert "has not closed" in " ".join(watched.notes)
+    assert "has not closed" in str(watched.notes)
 
 
 def test_the_model_file_lists_no_key_and_no_unused_column(lending):

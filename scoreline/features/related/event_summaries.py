@@ -21,7 +21,6 @@ from scoreline.features.as_of import (
     blank_columns,
     typed_columns,
 )
-from scoreline.features.history import History
 from scoreline.features.history_entry import Summary
 from scoreline.features.related.joins import (
     KEY,
@@ -29,12 +28,14 @@ from scoreline.features.related.joins import (
     ORDER,
     PARENT_LAST,
     START,
+    Tables,
     case_index,
     events,
 )
 from scoreline.features.related.related_rows import RelatedRows, as_typed
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import just_after
+from scoreline.features.spans import LookAhead, just_after
+from scoreline.features.sql.program import Program
 
 _OVERLAPS = "_overlaps"
 # Fifty million rows make parts of 200,000, whose columns stay in a processor's cache.
@@ -104,26 +105,33 @@ class Partitions:
 class EventSummaries:
     """Those of one table. They are blank for a case without a key or a time."""
 
-    def __init__(self, history: History, summaries: Sequence[Summary]) -> None:
-        self._history, self._summaries = history, summaries
-        self.table = history.tables[str(summaries[0].table)]
-        self._arguments = Arguments(history.program, summaries)
-        self._parent = history.tables[self.table.parent] if self.table.parent else None
+    def __init__(
+        self,
+        tables: Tables,
+        program: Program,
+        summaries: Sequence[Summary],
+        ahead: LookAhead | None,
+    ) -> None:
+        """Over the rows that are known at each case's time or, with `ahead`, those after it."""
+        self._tables, self._summaries, self._ahead = tables, summaries, ahead
+        self.table = tables[str(summaries[0].table)]
+        self._arguments = Arguments(program, summaries)
+        self._parent = tables[self.table.parent] if self.table.parent else None
 
     def __call__(self, cases: Columns, times: np.ndarray, given: RelatedRows) -> dict[str, Any]:
         """Each summary as a typed column, for cases at `times`, of shape (cases,)."""
-        history, table, summaries = self._history, self.table, self._summaries
+        ahead, table, summaries = self._ahead, self.table, self._summaries
         index = case_index(self._parent or table, cases)
         placed = np.flatnonzero((index.codes >= 0) & np.isfinite(times))
         placed = placed[np.lexsort((times[placed], index.codes[placed]))]
-        edges = history.later_window if history.ahead else table.known_window
+        edges = ahead.window if ahead else table.known_window
         asked = AsOfCases(index.codes, times, edges, table.has_dates)
-        if history.ahead:
+        if ahead:
             given.calendars[table.name] = []
         found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
         found |= {mark: np.zeros(len(times), bool) for mark in (TIED, _OVERLAPS)}
         with Partitions(given.scratch) as partitions:
-            partitions.fill(events(table, history.tables, self._arguments.columns, index, given))
+            partitions.fill(events(table, self._tables, self._arguments.columns, index, given))
             part_of_case = (index.codes[placed] % partitions.count).astype(np.uint8)
 
             def summarise(number: int) -> None:
@@ -143,18 +151,18 @@ class EventSummaries:
         self, rows: pa.Table, cases: AsOfCases
     ) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
         """Results for some of the cases. A later result takes the place of an earlier one."""
-        history, summaries = self._history, self._summaries
+        ahead, summaries = self._ahead, self._summaries
         keys, starts, lasts = (rows[name].to_numpy() for name in (KEY, START, LAST))
         # A row is wholly before a case if its last second is, and wholly after if its first is.
-        times = starts if history.ahead and not history.same_day else lasts
+        times = starts if ahead and not ahead.same_day else lasts
         line = Timeline.of(keys, times, rows[ORDER].to_numpy() if self.table.order else None)
         arguments = self._arguments(as_typed(rows, self._arguments.columns), len(rows))
         yield slice(None), line.summarise(cases, summaries, arguments, starts)
-        if history.ahead and history.same_day is None:
-            not_after = line.position(cases.keys, history.later_window(cases.times, None)[0])
+        if ahead and ahead.same_day is None:
+            not_after = line.position(cases.keys, ahead.window(cases.times, None)[0])
             before = Timeline.of(keys, lasts).position(cases.keys, cases.times)
             yield slice(None), {_OVERLAPS: not_after > before}
-        elif not history.ahead and self._parent is not None and self._parent.time is not None:
+        elif not ahead and self._parent is not None and self._parent.time is not None:
             dated = _first_case(cases, self.table, keys, lasts)
             linked = _first_case(cases, self._parent, keys, rows[PARENT_LAST].to_numpy())
             for some, seen in _early_views(cases.keys, keys, dated, linked):
