@@ -62,16 +62,20 @@ stages:
     deps:
       - stages/check.py
       - data/probe/check.json
+      # An `existing` model makes its inputs from these, by its own preparation.
+      - data/source
+      - data/related
       - data/clean/account.json
       - data/featurize/features.json
       - data/featurize/history.json
       - data/split
     # It tries each model's entry and each name in these, to find a mistake before any training.
-    params: [related, target, columns, clean.rename, split, models, tune, decision.cost_fn,
+    params: [source, related, target, columns, clean.rename, split, models, tune, decision.cost_fn,
       decision.cost_fp, decision.amount, decision.loss_share, decision.term, decision.rate,
       decision.rules, report.facets]
     outs:
       - data/inputs.json
+      - data/entries
       - metrics/data.json:
           cache: false
 
@@ -80,7 +84,11 @@ stages:
     do:
       desc: Cross-validate one model, and refit it on all training rows.
       cmd: python -m stages.train ${key}
-      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      deps:
+        - stages/train.py
+        - data/probe/candidates/${key}.json
+        - data/entries/${key}
+        - data/split
       params: [seed, target.task, target.rejected, "models.${key}"]
       outs: ["models/candidates/${key}"]
 
@@ -89,7 +97,11 @@ stages:
     do:
       desc: Search one space on the shared folds, and refit the winner.
       cmd: python -m stages.train ${key}
-      deps: [stages/train.py, "data/probe/candidates/${key}.json", data/split, data/inputs.json]
+      deps:
+        - stages/train.py
+        - data/probe/candidates/${key}.json
+        - data/entries/${key}
+        - data/split
       params: [seed, target.task, target.rejected, "tune.${key}"]
       outs: ["models/candidates/${key}"]
 

@@ -14,6 +14,7 @@ from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 from scoreline.training.entries import check_entry, check_entry_columns
+from scoreline.training.train import write_entries
 
 
 def main(study: Study) -> None:
@@ -34,6 +35,7 @@ def main(study: Study) -> None:
     print(account.summary())
     guard_study(inputs, lineage)
     inputs.write(study / paths.INPUTS)
+    write_entries(study, inputs)
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ def main(study: Study) -> None:
         outcome=read_outcome(study / paths.OUTCOME),
     )
     selected, rows = Selected(study), read_train(study)
-    if kept := selected.existing():
-        prepared, rows = carried_over(study.params, prepared, kept, rows), kept.as_seen(rows)
+    prepared = carried_over(study.params, prepared, selected.lead(), rows)
+    rows = selected.lead().as_seen(rows)
     decided = decide(study.params, prepared, selected, rows, read_folds(study))
     # The last champion's refit must not outlive it, even if the run ends before `validate`.
     (study / paths.REFIT_FILE).unlink(missing_ok=True)

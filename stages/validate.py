@@ -17,9 +17,8 @@ from scoreline.training.selected import Selected
 
 def main(study: Study) -> None:
     selected, file = Selected(study), ModelFile.open(study / paths.MODEL_FILE)
-    train, test, folds = read_train(study), read_test(study), read_folds(study)
-    if kept := selected.existing():
-        train, test = kept.as_seen(train), kept.as_seen(test)
+    train, test = map(selected.lead().as_seen, (read_train(study), read_test(study)))
+    folds = read_folds(study)
     evaluator = Evaluator(study.params, selected, file.policy, train, test, folds)
     young = read_young(study, tested=True) if file.policy.timing else None
     validator = Validator(evaluator, file, young)

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -17,15 +18,15 @@ import pyarrow.parquet as pq
 
 from scoreline.api.notebook import StudyResults
 from scoreline.api.running import Run, as_in_a_stage
-from scoreline.core.errors import UserError, listing, unknown
+from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing
-from scoreline.new_study.make_study import make_study, new_study, tell
-from scoreline.new_study.params_file import _SECTIONS, Setting, _fixed_keys
-from scoreline.reading.replay import _arrow
-from scoreline.reading.rules import ColumnRule
+from scoreline.new_study.make_study import guesses, make_study, new_study
+from scoreline.new_study.params_file import Setting, fixed_keys
+from scoreline.reading.replay import arrow_column
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
+_NAMES_A_FILE = re.compile(r"params\.(report\.notes|models\.[\w-]+\.params\.file)")
 _HOW_TO_SET = 'In Python, a key such as split.folds goes in params: params={"split": {"folds": 3}}.'
 
 
@@ -45,23 +46,27 @@ def fit(
     with _in_pythons_terms():
         if folder is None:
             run = Run.temporary(verbose)
-            run.say(_init(run.study.root, frame, settings, related))
+            _init(run, frame, settings, related, is_temporary=True)
             run.make(paths.MODEL_FILE)
             return StudyResults(run.study.root, run)
         folder = Path(folder).expanduser()
         # A fit that fails leaves no folder in the way of the next one.
         with new_study(folder) as scratch:
             run = Run(Study(scratch), verbose)
-            run.say(_init(scratch, frame, settings, related))
+            _init(run, frame, settings, related, is_temporary=False)
             run.finish()
         _record_with_dvc(folder)
         return StudyResults(folder)
 
 
 def _init(
-    root: Path, frame: pd.DataFrame, settings: list[Setting], related: Mapping[str, pd.DataFrame]
-) -> str:
-    """Make the study, and return what `init` has guessed, in words."""
+    run: Run,
+    frame: pd.DataFrame,
+    settings: list[Setting],
+    related: Mapping[str, pd.DataFrame],
+    is_temporary: bool,
+) -> None:
+    """Make the study, and say what `init` has guessed."""
     with as_in_a_stage(), TemporaryDirectory(prefix="scoreline-") as scratch:
         data = _saved(frame, Path(scratch, "table.parquet"), "The table")
         options = []
@@ -70,9 +75,10 @@ def _init(
                 raise UserError(f'related: "{name}" cannot name a table. Use a word.')
             file = _saved(table, Path(scratch, "related", f"{name}.parquet"), f"related: {name}")
             options.append(f"{name}={file}")
-        return tell(root, make_study(root, str(data), None, settings, options)).partition("Next:")[
-            0
-        ]
+        made = make_study(
+            run.study.root, str(data), None, settings, options, is_temporary=is_temporary
+        )
+    run.say("\n\n".join([*guesses(run.study.root, made), ""]))
 
 
 def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
@@ -84,10 +90,7 @@ def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
     headers = pd.Index([str(header) for header in frame.columns.tolist()])
     if len(twice := headers[headers.duplicated()].unique()):
         raise UserError(f"{name} has more than one column called {listing(twice)}. Rename them.")
-    columns = [
-        _arrow(column, ColumnRule(name="", header="", type="category"))
-        for _, column in frame.items()
-    ]
+    columns = [arrow_column(column) for _, column in frame.items()]
     with replacing(path) as scratch:
         pq.write_table(pa.table(columns, names=list(headers)), scratch)
     return path
@@ -98,41 +101,25 @@ def _settings(params: Mapping[str, Any]) -> Iterator[Setting]:
     if not isinstance(params, Mapping):
         raise UserError(f"params must be a dict, not {type(params).__name__}. {_HOW_TO_SET}")
     for name, section in _plain(params, "params").items():
-        if name not in _SECTIONS:
-            raise unknown("params", name, _SECTIONS, "section")
-        if _fixed_keys(name) is None:
-            yield (name,), _from_anywhere(name, section)
+        if fixed_keys(name) is None:
+            yield (name,), section
         elif not isinstance(section, dict):
             raise UserError(f"params: {name} must be a dict of keys, but it is {section!r}.")
         elif name == "source" and section.keys() & {"path", "env", "query", "table"}:
             raise UserError("params: source names a table, but the frame is the study's source.")
         else:
-            keys = _from_anywhere(name, section)
-            yield from (((name, key), value) for key, value in keys.items())
-
-
-def _from_anywhere(name: str, section: Any) -> Any:
-    """Files are named from the caller's folder, and the study's is another one."""
-    holders = {"report": [(section, "notes")]}
-    if name == "models" and isinstance(section, dict):
-        entries = (one for one in section.values() if isinstance(one, dict))
-        holders[name] = [(one.get("params"), "file") for one in entries if _is_existing(one)]
-    for holder, key in holders.get(name, []):
-        if isinstance(holder, dict) and isinstance(holder.get(key), str):
-            holder[key] = str(Path(holder[key]).expanduser().absolute())
-    return section
-
-
-def _is_existing(entry: dict[str, Any]) -> bool:
-    return entry.get("kind") == "existing"
+            yield from (((name, key), value) for key, value in section.items())
 
 
 def _plain(value: Any, key: str) -> Any:
     """A copy in the types that YAML has."""
     if isinstance(value, Mapping):
-        return {_plain(name, key): _plain(one, f"{key}.{name}") for name, one in value.items()}
+        return {_plain(name, ""): _plain(one, f"{key}.{name}") for name, one in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):
         return [_plain(item, key) for item in value]
+    if isinstance(value, str | os.PathLike) and _NAMES_A_FILE.fullmatch(key):
+        # The caller names it from her own folder, and the study's is another one.
+        return str(Path(value).expanduser().absolute())
     if isinstance(value, datetime.date | os.PathLike):
         return str(value).removesuffix(" 00:00:00")
     value = value.item() if isinstance(value, np.generic) else value

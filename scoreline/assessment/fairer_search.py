@@ -189,7 +189,7 @@ class FairerSearch:
 
     def _without_drivers(self, option: _Option) -> Iterator[_Option]:
         for _ in range(_MOST_DROPPED):
-            if option.found.impact is None or option.entrant.existing:
+            if option.found.impact is None or option.entrant.is_fixed:
                 return
             model, rows = option.entrant.ensemble, self.contest.rows
             drivers = self._groups.drivers(model, rows, option.found.impact)

@@ -35,7 +35,7 @@ def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, fold
     path.unlink(missing_ok=True)
     if study.params.select.refit:
         selected, final = Selected(study), champion
-        if selected.existing() is None:
+        if not selected.lead().details.is_fixed:
             unseen = _unseen(selected, train, test, folds)
             final, about.impact_ratio = _refitted(study, selected, champion, unseen, folds)
             about.rows = final.reference.rows

@@ -79,8 +79,7 @@ def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     # A blend of one is only that candidate again.
     metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
     ours = next(row for row in rows if row.is_champion).test.value
-    files = {name: one.details.existing for name, one in selected.candidates.items()}
-    flattered = {name for name, file in files.items() if file and file.may_be_flattered}
+    flattered = {name for name, one in selected.candidates.items() if one.details.may_be_flattered}
     findings = [
         _rival(metric, ours, row, row.against_champion.test)
         for row in rows

@@ -123,9 +123,8 @@ class Validator:
     def _gaps(self) -> list[Check]:
         metric, pooled = self.context.metric, self.file.reference.quality
         gap = partial(Check, "quality.test_gap", decay_limit(metric))
-        kept = self.selected.existing()
-        if kept and (file := kept.details.existing) and file.may_be_flattered:
-            return [gap([Finding("flattered", {"file": file.file})])]
+        if self.selected.lead().details.may_be_flattered:
+            return [gap([Finding("flattered", {"file": "a model file"})])]
         if pooled is None:
             return [gap([Finding("few_training_rows")])]
         cv = pooled.model_copy(update={"value": self.champion.cv_figure(metric)})

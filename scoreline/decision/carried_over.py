@@ -23,10 +23,14 @@ from scoreline.training.candidates import EXISTING_FILE, Candidate
 
 
 def carried_over(params: Params, study: Preparation, kept: Candidate, rows: Rows) -> Preparation:
+    """The preparation that the champion's model file replays. For most it is the `study`'s own."""
+    if not kept.details.is_fixed:
+        return study
     file, roles = ModelFile.open(kept.folder / EXISTING_FILE), Roles.of(params, rows)
     draft = draft_policy(params.decision, rows, study.features)
-    costs = draft.costs.per_case
-    asked = {*draft.knock_outs.columns, *costs.sources(costs.names)}
+    asked = set(draft.knock_outs.columns)
+    for per_case in (draft.costs.per_case, draft.lending.per_case):
+        asked |= per_case.sources(per_case.names)
     asked.update(filter(None, [rows.task.exposure]))
     own = file.features.only(kept.details.inputs)
     sources, seen = own.sources(kept.details.inputs), kept.as_seen(rows).frame

@@ -107,8 +107,8 @@ def explain(
     """Of the champion, or the model that params name. `usable` are all the study's inputs."""
     name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
     ensemble, sheets = selected.ensemble(name), Sheets()
-    kept = selected.existing(name)
-    seen = _seen_by(kept, subject) if kept else subject
+    lead = selected.lead(name)
+    seen = _seen_by(lead, subject)
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
     # The pools run whole jobs side by side. The libraries' own threads would only wait on each
     # other over such small samples, and their sums would round by the size of the machine.
@@ -124,7 +124,7 @@ def explain(
         read = _Reader(subject.per_unit(), sheets)
         for candidate in selected.candidates.values():
             # Only the explained are kept, since a study's forests together may be very large.
-            held = None if kept else ensemble.members.get(candidate.name)
+            held = None if lead.details.is_fixed else ensemble.members.get(candidate.name)
             if model := held or candidate.readable():
                 read.add(candidate, model)
         explained = Explained(
@@ -204,7 +204,7 @@ class _Reader:
             self.sheets.add(f"{name}_rules", tree.rules)
             tree.rules = _largest(tree.rules)
         is_small = len(model.inputs) in (1, 2) and all(i.type != "text" for i in model.inputs)
-        if is_small and not candidate.details.existing:
+        if is_small and not candidate.details.is_fixed:
             self.small[name] = model
         self._lookup_tables(candidate, model, subject)
 

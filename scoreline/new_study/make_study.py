@@ -20,7 +20,7 @@ from scoreline.core.files import write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params, Source
 from scoreline.leakage.leaks import LeakError
-from scoreline.new_study.own_table import check_models, plan_study, rehearse, rehearse_check
+from scoreline.new_study.own_table import plan_study, rehearse, rehearse_check
 from scoreline.new_study.params_file import (
     Key,
     ParamsFile,
@@ -43,6 +43,7 @@ from scoreline.reading.doubts import printable
 from scoreline.reading.sources.fetch import REFRESH, fetch, fetched_file
 from scoreline.reading.sources.origin import Origin
 from scoreline.splitting.data_account import DataAccount
+from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 from scoreline.studies.pipeline import pipeline_files, template_root
 
@@ -175,12 +176,14 @@ def make_study(
     example: str | None,
     settings: list[Setting],
     related: Sequence[str] = (),
+    is_temporary: bool = False,
 ) -> Made:
     """`data` is a file, a folder or a URL. An example, or `source.env`, can do without.
 
-    `related` holds the values of `--related`.
+    `related` holds the values of `--related`. A temporary study gets no git repository.
     """
-    require_git()
+    if not is_temporary:
+        require_git()
     entries = related_entries(related, settings, data)
     addresses = [data, *(entry.get("path") for entry in entries.values())]
     copies = _copies([str(one) for one in addresses if one and not scheme(str(one))])
@@ -202,14 +205,15 @@ def make_study(
         else:
             rehearse(study, "clean", "featurize", "split")
             leak = rehearse_check(study)
-        if any(key[0] in ("models", "tune", "select") for key, _ in settings):
-            check_models(load_params(study / paths.PARAMS))
+        params = load_params(study / paths.PARAMS)
+        ranking_metric(params.select.metric, params.target.task, "select.metric")
         for copy in set(copies.values()):
             files[copy.as_posix()].rename(study / copy)
         records = DataAccount.read(study / paths.DATA_METRICS).records
         remove_outputs(study)
-        write_text(study / REQUIREMENTS, requirements_text())
-        create_repository(study, [path for file in copies for path in _inside(folder, file)])
+        if not is_temporary:
+            write_text(study / REQUIREMENTS, requirements_text())
+            create_repository(study, [path for file in copies for path in _inside(folder, file)])
     return Made(survey.choices, survey.notes, list(survey.explained(records)), leak)
 
 
@@ -289,9 +293,9 @@ _IN_THE_TABLE = ("id", "time", "weight", "benchmark", "exclude", "types", "order
 _KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
 
 
-def tell(folder: Path, made: Made) -> str:
-    params = load_params(folder / paths.PARAMS)
-    parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
+def guesses(folder: Path, made: Made) -> list[str]:
+    """The paragraphs that say what was chosen, and why."""
+    params, parts = load_params(folder / paths.PARAMS), []
     if made.choices:
         order = list(read_yaml(folder / paths.PARAMS))
         keys = [key for key in made.choices if key[0] != "columns" or key[1] not in _IN_THE_TABLE]
@@ -306,7 +310,13 @@ def tell(folder: Path, made: Made) -> str:
         parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
     if any(is_database(one.path) or one.table or one.query for one in params.sources.values()):
         parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
-    parts.append(_table(made.records))
+    return [*parts, _table(made.records)]
+
+
+def tell(folder: Path, made: Made) -> str:
+    params = load_params(folder / paths.PARAMS)
+    parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
+    parts += guesses(folder, made)
     if made.leak:
         parts.append(f"The run will stop until you settle this. {made.leak}")
     if installed_from() is None:

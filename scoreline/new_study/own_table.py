@@ -11,7 +11,6 @@ from scoreline.columns.sensitive import is_postcode
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
-from scoreline.core.schema import Params
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study import case_time, column_roles, column_types
 from scoreline.new_study.default_models import default_models, text_columns, with_words
@@ -27,7 +26,6 @@ from scoreline.splitting.choose_inputs import UndeclaredError
 from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.rows import read_train
 from scoreline.splitting.split import LookAlikeError
-from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
@@ -52,15 +50,6 @@ def rehearse_check(study: Path) -> LeakError | None:
     except LeakError as error:
         return error
     return None
-
-
-def check_models(params: Params) -> None:
-    """As `probe` will. It imports each kind's library, so it is only for models that were set."""
-    from scoreline.training.entries import check_entry
-
-    ranking_metric(params.select.metric, params.target.task, "select.metric")
-    for name, entry in params.candidates.items():
-        check_entry(name, entry, params.target.task)
 
 
 def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:

@@ -19,7 +19,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
 from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Related, Section
@@ -194,7 +194,7 @@ def neutral_params() -> dict[str, Any]:
     """The template's keys, each with the value that leaving it out would mean."""
     neutral: dict[str, Any] = {}
     for name, shown in _template()[1].items():
-        if (section := _fixed_keys(name)) is None:
+        if (section := fixed_keys(name)) is None:
             neutral[name] = {} if isinstance(shown, dict) else shown
             continue
         fields = section.model_fields
@@ -261,7 +261,7 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
     """Make `file`, which holds the params `old`, hold `new`."""
     neutral = neutral_params()
     for name, section in new.items():
-        if _fixed_keys(name) is None:
+        if fixed_keys(name) is None:
             if name == "related" and section:
                 section = {table: _in_order(entry) for table, entry in section.items()}
             if repr(section) != repr(old[name]):
@@ -279,8 +279,10 @@ def _in_order(entry: dict[str, Any]) -> dict[str, Any]:
     return {key: entry[key] for key in Related.model_fields if key in entry} | entry
 
 
-def _fixed_keys(name: str) -> type[Section] | None:
+def fixed_keys(name: str) -> type[Section] | None:
     """The schema of a section, unless the user names its keys, as under `models`."""
+    if name not in _SECTIONS:
+        raise unknown("params.yaml", name, _SECTIONS, "key")
     section = _SECTIONS[name]
     return section if isinstance(section, type) and issubclass(section, Section) else None
 

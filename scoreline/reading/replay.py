@@ -341,19 +341,20 @@ def replay_columns(
             values[rule.name] = labeller(rule, missing).categorical(texts)
         else:
             place = Place(_FRAME, headers[at], np.arange(1, len(frame) + 1))
-            values[rule.name] = retyper.values(rule, _arrow(column, rule), place)
+            values[rule.name] = retyper.values(rule, arrow_column(column, rule.type), place)
     if notes is not None:
         notes += retyper.notes()
     return values
 
 
-def _arrow(column: pd.Series, rule: ColumnRule) -> Column:
+def arrow_column(column: pd.Series, read_as: str | None = None) -> Column:
+    """A caller's column as a file could hold it. Python objects become text."""
     if column.dtype != object:
         try:
             return decoded(pa.array(column, from_pandas=True))
         except (pa.ArrowException, TypeError, OverflowError):
             pass  # sparse or complex values, or categories of mixed types
-    write = written if rule.type == "text" else spell
+    write = written if read_as == "text" else spell
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
     return pa.array([None if blank else write(value) for value, blank in cells], pa.large_string())
 

@@ -157,8 +157,7 @@ class Results:
     @property
     def may_have_seen_test(self) -> bool:
         """Whether the champion came from a model file that may have learned from these rows."""
-        kept = self.selected.existing()
-        return bool(kept and kept.details.existing and kept.details.existing.may_be_flattered)
+        return self.selected.lead().details.may_be_flattered
 
     def figures_of(self, name: str) -> ByRows:
         """A model's entry in metrics/models.json; the champion's with its calibration."""

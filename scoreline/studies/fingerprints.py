@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import UserError
-from scoreline.core.files import file_digest, read_json, write_json
+from scoreline.core.files import file_digest, write_json
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Entry, Search
 from scoreline.core.versions import LIBRARY, code_versions
@@ -21,18 +21,19 @@ from scoreline.studies.study import Study
 
 
 def write_fingerprints(study: Study) -> None:
-    """One for each stage that depends on one. Probe the sources first."""
+    """One for each stage that depends on one."""
     kept = {study / paths.SOURCE_STATE, study / paths.RELATED_STATE}
+    brought_in = {name: _brought_in(study, name) for name in study.params.candidates}
     for stage in stages_of(study.written):
         if stage.fingerprint in stage.deps:
-            write_json(study / stage.fingerprint, _unseen(study, stage))
+            write_json(study / stage.fingerprint, _unseen(study, stage, brought_in))
             kept.add(study / stage.fingerprint)
     for path in (study / paths.PROBE).rglob("*"):
         if path.is_file() and path not in kept:
             path.unlink()
 
 
-def _unseen(study: Study, stage: Stage) -> dict[str, Any]:
+def _unseen(study: Study, stage: Stage, brought_in: dict[str, Any]) -> dict[str, Any]:
     values, candidates = stage.values(study.written), study.params.candidates
     # Kinds are loaded by name, so no import leads to them.
     names = [stage.key] if stage.key else list(candidates) if "models" in values else []
@@ -42,10 +43,9 @@ def _unseen(study: Study, stage: Stage) -> dict[str, Any]:
     kinds = [LIBRARY / "kinds" / snake_case(kind) for kind in used]
     found: dict[str, Any] = {
         "code": code_versions(stage.script, *kinds, *(kind.with_suffix(".py") for kind in kinds)),
+        "brought_in": {name: brought_in[name] for name in names if brought_in[name]},
         "spelling": [line for key, value in values.items() for line in spelling(key, value)],
     }
-    if stage.key:
-        found["brought_in"] = _brought_in(study, stage.key)
     if "report" in values:
         found["notes"] = study.notes
     return found
@@ -73,9 +73,7 @@ def _brought_in(study: Study, name: str) -> Any:
     if entry.kind == "external":
         return {package: _package_state(package) for package in _packages(entry)}
     if entry.kind == "existing" and isinstance(entry.params.get("file"), str):
-        tables = [read_json(study / one) for one in (paths.SOURCE_STATE, paths.RELATED_STATE)]
-        read = [study.written.get(key) for key in ("source", "related", "target", "columns")]
-        return [file_digest(existing_file(study, name)), *tables, read]
+        return file_digest(existing_file(study, name))
     return None
 
 

@@ -34,6 +34,8 @@ SPLIT_ACCOUNT = Path("data/split/account.json")
 TEST_OUTCOMES = Path("data/test_outcomes.parquet")
 
 INPUTS = Path("data/inputs.json")
+# A folder for each candidate, with the inputs that it may take.
+ENTRIES = Path("data/entries")
 
 CANDIDATES = Path("models/candidates")
 SELECTED = Path("models/selected")

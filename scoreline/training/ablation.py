@@ -22,7 +22,7 @@ def train_without(study: Study, name: str, dropped: list[str]) -> Trained | None
     if not (kept := [item for item in inputs if item.name not in dropped]):
         return None
     details = Candidate(study / paths.CANDIDATES / name).details
-    if details.existing:
+    if details.is_fixed:
         return None
     problem = read_problem(study, kept, study.params.seed)
     title = f"{name} without {' and '.join(dropped)}"

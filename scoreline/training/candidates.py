@@ -1,5 +1,6 @@
 """A trained candidate on disk: its model, its scores, and its details."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,13 @@ from pydantic import ConfigDict
 
 from scoreline.core.files import write_json, write_parquet
 from scoreline.core.typed_result import Figure, Result
-from scoreline.model.ensemble import Ensemble
+from scoreline.kinds.kind import KINDS
+from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.model import Model
 from scoreline.splitting.rows import ROW, Rows
 
-# What is known of a trained candidate besides its model: its details.json.
+# In the folder of a candidate that came from a model file: that file, and the columns that it made.
+EXISTING_FILE, OWN_COLUMNS = "existing.zip", "columns.parquet"
 
 
 class _Annotated(Result):
@@ -136,11 +139,26 @@ class Details(FitDetails):
     # Why it can be neither the champion nor in the blend.
     barred: str | None = None
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it came whole from a model file. It then reads rows in its own way, and is never
+        blended, calibrated or fitted again."""
+        return self.existing is not None
 
-# A trained candidate on disk: its model, its scores, and its details.
+    @property
+    def may_be_flattered(self) -> bool:
+        """Whether it may have learned from the rows that measure it."""
+        return self.existing is not None and self.existing.may_be_flattered
 
-# In the folder of a candidate that came from a model file: that file, and the columns that it made.
-EXISTING_FILE, OWN_COLUMNS = "existing.zip", "columns.parquet"
+    @property
+    def complexity(self) -> tuple[int, int]:
+        """Lower is simpler."""
+        if self.existing is None:
+            return KINDS.index(self.kind), len(self.inputs)
+        # To keep a model is simpler than to make another like it, or to recalibrate it.
+        kind, *others = self.existing.kinds
+        place = KINDS.index(kind) if kind in KINDS and not others else len(KINDS)
+        return place, self.existing.recalibrated - 2
 
 
 @dataclass(frozen=True)
@@ -206,14 +224,22 @@ class Candidate:
 
     def readable(self) -> Model | None:
         """The stored model whose own numbers give the scores, if there is one. It is not kept."""
-        if self.details.existing is None:
+        if not self.details.is_fixed:
             return None if self.details.barred else Model.read(self.folder / "model.json")
         first, *others = self.ensemble.members.values()
         return None if others or self.ensemble.mix.calibrated else first
 
     def as_seen(self, rows: Rows) -> Rows:
         """The rows with this candidate's own columns, in place of any that share a name."""
-        if self.details.existing is None:
+        if not self.details.is_fixed:
             return rows
         own = pd.read_parquet(self.folder / OWN_COLUMNS).set_index(ROW).loc[rows.frame[ROW]]
         return Rows(rows.frame.assign(**{name: own[name].array for name in own}), rows.task)
+
+
+def ensemble_of(name: str, mix: Mix, candidates: Mapping[str, Candidate | Trained]) -> Ensemble:
+    """The model that mixes some of these candidates."""
+    first = candidates[next(iter(mix.weights))]
+    if isinstance(first, Candidate) and first.details.is_fixed:
+        return first.ensemble
+    return Ensemble(name=name, mix=mix, members={one: candidates[one].model for one in mix.weights})

@@ -1,13 +1,16 @@
-"""Enter a model file as a candidate of the study."""
+"""A model file as a candidate. It is kept whole, and reads the source by its own preparation.
+
+`check` calls `prepare_existing`, which makes the file's inputs and vets them. `train` calls
+`enter_existing`, which scores them. Later stages ask only what they ask of any `Candidate`.
+"""
 
 import shutil
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
-from scoreline.core.files import read_json, write_json, write_parquet
+from scoreline.core.files import file_digest, read_json, write_json, write_parquet
 from scoreline.core.inputs import DIRECTIONS, Inputs, Values
 from scoreline.core.names import NO, YES, category_key, snake_case
 from scoreline.core.tasks import Task, over_exposure
@@ -21,7 +24,7 @@ from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model, Points
 from scoreline.model.policy import Policy
 from scoreline.reading.replay import open_like_training, replay_grid
-from scoreline.reading.sources.fetch import fetched_file, fetched_state
+from scoreline.reading.sources.fetch import fetched_file
 from scoreline.scoring.batches import joined
 from scoreline.scoring.history_plan import HistoryPlan
 from scoreline.splitting.lineage import Lineage
@@ -31,71 +34,83 @@ from scoreline.studies import paths
 from scoreline.studies.fingerprints import existing_file
 from scoreline.studies.study import Study
 from scoreline.training.blend import OutOfFold, calibrate
-from scoreline.training.candidates import EXISTING_FILE, OWN_COLUMNS, Details, Existing, Scores
-
-# Move a model's predictions to fit new outcomes, and keep every case's place in its order.
+from scoreline.training.candidates import (
+    EXISTING_FILE,
+    OWN_COLUMNS,
+    Candidate,
+    Details,
+    Existing,
+    Scores,
+)
 
 _OWN = "own"
 # Outcomes that run against the model would ask for a slope that reverses its order.
 _LEAST_SLOPE = 1e-3
+# Two numbers are better learned from this many new rows than from more that the model has seen.
+_ENOUGH_NEW_ROWS = 200
+# The column that says which rows lie in the file's training period, where that is known.
+_OVERLAP = "_overlap"
 
 
-def line_for(rows: Rows, scores: np.ndarray) -> Mix:
-    """The shift and slope that best fit these outcomes."""
-    plain = Mix.alone(_OWN, rows.task.outputs)
-    if rows.task.classifies:
-        return calibrate(OutOfFold(rows.task, rows.y, rows.weight, {_OWN: scores}), plain)
-    own, share = scores[:, 0], rows.weight / rows.weight.sum()
-    if rows.task.exposure or rows.y.min() >= 0:
-        # A shift could take a count or an amount below 0, and would not grow with exposure.
-        slope = max(share @ rows.y / (share @ own or 1), _LEAST_SLOPE)
-        return Mix(weights=plain.weights, slope=slope, shift=[0.0])
-    centred = own - share @ own
-    slope = max(share @ (centred * rows.y) / (share @ centred**2 or 1), _LEAST_SLOPE)
-    return Mix(weights=plain.weights, slope=slope, shift=[share @ (rows.y - slope * own)])
+def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
+    """Write the file, the columns that it makes and its details. `inputs` are the study's."""
+    path, settings = (
+        existing_file(study, name),
+        ExistingSettings(**study.params.models[name].params),
+    )
+    train, test = read_train(study), read_test_inputs(study)
+    try:
+        # The study's policy takes the place of the file's, so that one's columns are not needed.
+        file = ModelFile.open(path).model_copy(update={"policy": Policy(action="", adverse=True)})
+        _check_task(file.task, train.task)
+        own = _replayed(study, file).loc[pd.concat([train.frame[ROW], test[ROW]])]
+    except UserError as error:
+        raise UserError(f"params.yaml: models.{name}: {settings.file}: {error}") from None
+    if file.learned and file.learned.period and file.time in own:
+        own[_OVERLAP] = file.learned.period.holds(own[file.time])
+    details, folder = (
+        _details(study, file, settings, train, own, inputs),
+        study / paths.ENTRIES / name,
+    )
+    write_json(folder / "details.json", details)
+    shutil.copyfile(path, folder / EXISTING_FILE)
+    # The gauges tell what the model's related tables are like, for `decide` to record.
+    gauges = [one.name for one in file.history.gauges]
+    kept = dict.fromkeys([*file.required, *details.inputs, *gauges, _OVERLAP])
+    write_parquet(folder / OWN_COLUMNS, own.filter(kept).rename_axis(ROW).reset_index())
 
 
-def moved(line: Mix, scores: np.ndarray) -> np.ndarray:
-    return line.apply({_OWN: scores})
+def enter_existing(study: Study, name: str) -> None:
+    """Score what `prepare_existing` left, and recalibrate if asked."""
+    folder = shutil.copytree(
+        study / paths.ENTRIES / name,
+        study / paths.CANDIDATES / name,
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
+    )
+    candidate, folds, train = Candidate(folder), read_folds(study), read_train(study)
+    ensemble = ModelFile.open(folder / EXISTING_FILE).champion.model_copy(update={"name": name})
+    seen = [candidate.as_seen(rows) for rows in (train, Rows(read_test_inputs(study), train.task))]
+    on_train, on_test = (
+        over_exposure(
+            ensemble.scores(Values.of(frame, ensemble.inputs)), train.task.exposures(frame)
+        )
+        for frame in (rows.frame for rows in seen)
+    )
+    scores = Scores(np.where(folds.is_held_out[:, None], on_train, np.nan), on_train, on_test)
+    details, settings = candidate.details, ExistingSettings(**study.params.models[name].params)
+    assert details.existing is not None
+    details.existing.recalibrated = settings.recalibrate
+    if settings.recalibrate:
+        line, scores = _recalibrate(scores, seen[0], folds)
+        ensemble = _recalibrated(ensemble, line)
+    scores.write(folder)
+    ensemble.write(folder / "ensemble.json")
+    write_json(folder / "details.json", details)
+    print(f"{name}: {details.existing.sentence()}")
 
 
-def recalibrated(ensemble: Ensemble, line: Mix) -> Ensemble:
-    mix, members = ensemble.mix, ensemble.members
-    if ensemble.points:
-        members = {name: _card(card, line.shift[0], line.slope) for name, card in members.items()}
-    else:
-        shift = moved(line, np.array(mix.shift)).tolist()
-        mix = Mix(weights=mix.weights, slope=line.slope * mix.slope, shift=shift)
-    return Ensemble(name=ensemble.name, mix=mix, members=members)
-
-
-def _card(card: Model, shift: float, slope: float) -> Model:
-    """Every bin keeps its points. Only the probability that a total stands for is new."""
-    (part,), points = card.parts, card.points
-    assert points is not None and isinstance(part.form, Additive)
-    tables = [
-        table.model_copy(update={"values": slope * table.values, "mean": slope * table.mean})
-        for table in part.form.tables
-    ]
-    form = Additive(intercept=shift + slope * part.form.intercept, tables=tables)
-    factor = points.factor / slope
-    changed = {
-        "parts": [part.model_copy(update={"form": form})],
-        "points": Points(offset=points.offset + factor * shift, factor=factor),
-        "limits": card.limits and tuple(shift + slope * end for end in card.limits if end),
-    }
-    return Model(**dict(card) | changed)
-
-
-# The study's source as a model file sees it: by its own reading rules, history and features.
-
-
-def score_alone(file: ModelFile) -> ModelFile:
-    """The study's policy takes the place of the file's, so that one's columns are not needed."""
-    return file.model_copy(update={"policy": Policy(action="", adverse=True)})
-
-
-def replayed(study: Study, file: ModelFile) -> pd.DataFrame:
+def _replayed(study: Study, file: ModelFile) -> pd.DataFrame:
     """Every row of the source, featurized, with its number as the index."""
     params = study.params
     tables = {
@@ -120,10 +135,51 @@ def replayed(study: Study, file: ModelFile) -> pd.DataFrame:
     return file.features.apply(rows).set_axis(numbers)
 
 
+def _details(
+    study: Study,
+    file: ModelFile,
+    settings: ExistingSettings,
+    train: Rows,
+    own: pd.DataFrame,
+    inputs: Inputs,
+) -> Details:
+    """`own` holds the training rows and then the test rows, as the file sees them."""
+    seen, champion = own.iloc[: len(train)].reset_index(drop=True), file.champion
+    roles = Roles.of(study.params, train)
+    lineage = Lineage(
+        Rows(train.frame.assign(**seen), train.task), roles, file.features, file.history
+    )
+    usable = [item.name for item in inputs.usable if item.name in seen]
+    guarded = [name for name in usable if seen[name].equals(train.frame[name])]
+    measured = np.append(read_folds(study).is_held_out, np.ones(len(own) - len(train), dtype=bool))
+    kinds = [member.kind for member in champion.members.values()]
+    source = file_digest(fetched_file(study / paths.SOURCE))
+    existing = Existing(
+        file=settings.file,
+        hash=file.short_hash,
+        kinds=kinds,
+        recalibrated=False,
+        period=str(file.learned.period) if file.learned and file.learned.period else None,
+        measured=int(measured.sum()),
+        overlap=int(own[_OVERLAP][measured].sum()) if _OVERLAP in own else None,
+        same_source=source == file.provenance.source.get("sha256"),
+    )
+    return Details(
+        kind="existing",
+        inputs=[item.name for item in champion.inputs],
+        honours_monotone=_keeps_directions(file, roles),
+        has_points=champion.points is not None,
+        log_target=False,
+        card={} if kinds == ["scorecard"] else None,
+        existing=existing,
+        barred=_why_barred(file, lineage, guarded),
+    )
+
+
 # Whether a model file suits the study, and whether it may become its champion.
 
 
-def check_task(own: Task, study: Task) -> None:
+def _check_task(own: Task, study: Task) -> None:
     """The target may have another name or spelling, so long as no label changes its class."""
     if (own.name, bool(own.exposure)) != (study.name, bool(study.exposure)):
         theirs, ours = (t.name + " with an exposure" * bool(t.exposure) for t in (own, study))
@@ -145,7 +201,7 @@ def _meaning(label: str) -> str:
     return "yes" if key in YES else "no" if key in NO else key
 
 
-def why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | None:
+def _why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | None:
     """`guarded` are the inputs that the study's own leak guard has passed."""
     names = [item.name for item in file.champion.inputs]
     for name, why in lineage.carrying(names, "protected").items():
@@ -163,7 +219,7 @@ def why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | N
     return None
 
 
-def keeps_directions(file: ModelFile, roles: Roles) -> bool:
+def _keeps_directions(file: ModelFile, roles: Roles) -> bool:
     wanted = roles.mapped("monotone")
     return all(
         item.monotone == DIRECTIONS[wanted[item.name]]
@@ -172,113 +228,68 @@ def keeps_directions(file: ModelFile, roles: Roles) -> bool:
     )
 
 
-# Enter a model file as a candidate of the study.
-
-# Two numbers are better learned from this many new rows than from more that the model has seen.
-_ENOUGH_NEW_ROWS = 200
+# Move a model's predictions to fit new outcomes, and keep every case's place in its order.
 
 
-@dataclass(frozen=True)
-class _Seen:
-    """The study's rows as the model file sees them."""
+def _recalibrate(scores: Scores, train: Rows, folds: Folds) -> tuple[Mix, Scores]:
+    is_new = ~np.asarray(train.frame.get(_OVERLAP, np.zeros(len(train))), dtype=bool)
 
-    train: pd.DataFrame
-    test: pd.DataFrame
-    # By training row, then by test row: whether it may have learned from it. None: unknown.
-    overlap: np.ndarray | None
-
-
-def enter_existing(study: Study, name: str) -> None:
-    path, settings = (
-        existing_file(study, name),
-        ExistingSettings(**study.params.candidates[name].params),
-    )
-    train, test, folds = read_train(study), read_test_inputs(study), read_folds(study)
-    try:
-        file = score_alone(ModelFile.open(path))
-        check_task(file.task, train.task)
-        seen = _seen(study, file, train.frame[ROW], test[ROW])
-    except UserError as error:
-        raise UserError(f"params.yaml: models.{name}: {settings.file}: {error}") from None
-    ensemble = Ensemble(name=name, mix=file.champion.mix, members=file.champion.members)
-    on_train, on_test = (
-        over_exposure(ensemble.scores(Values.of(own, ensemble.inputs)), train.task.exposures(rows))
-        for own, rows in ((seen.train, train.frame), (seen.test, test))
-    )
-    scores = Scores(np.where(folds.is_held_out[:, None], on_train, np.nan), on_train, on_test)
-    if settings.recalibrate:
-        line, scores = _recalibrate(scores, train, folds, seen.overlap)
-        ensemble = recalibrated(ensemble, line)
-    details = _details(study, file, settings, train, seen, folds)
-    folder = study / paths.CANDIDATES / name
-    scores.write(folder)
-    write_json(folder / "details.json", details)
-    ensemble.write(folder / "ensemble.json")
-    shutil.copyfile(path, folder / EXISTING_FILE)
-    kept = list(dict.fromkeys([*file.required, *details.inputs]))
-    write_parquet(folder / OWN_COLUMNS, pd.concat([seen.train, seen.test])[kept].reset_index())
-    assert details.existing is not None
-    print(f"{name}: {details.existing.sentence()}")
-
-
-def _seen(study: Study, file: ModelFile, train: pd.Series, test: pd.Series) -> _Seen:
-    table = replayed(study, file)
-    period, overlap = file.learned and file.learned.period, None
-    if period and file.time in table:
-        overlap = period.holds(table[file.time].loc[pd.concat([train, test])])
-    return _Seen(table.loc[train].rename_axis(ROW), table.loc[test].rename_axis(ROW), overlap)
-
-
-def _recalibrate(
-    scores: Scores, train: Rows, folds: Folds, overlap: np.ndarray | None
-) -> tuple[Mix, Scores]:
     def line_from(rows: np.ndarray) -> Mix:
-        new = rows if overlap is None else rows[~overlap[rows]]
+        new = rows[is_new[rows]]
         if len(new) >= _ENOUGH_NEW_ROWS and np.ptp(train.y[new]):
             rows = new
-        return line_for(train.take(rows), scores.train[rows])
+        return _line_for(train.take(rows), scores.train[rows])
 
     cv = scores.cv.copy()
     for fold in range(len(folds)):
         held = folds.held_out_rows(fold)
-        cv[held] = moved(line_from(folds.fit_rows(fold)), cv[held])
+        cv[held] = _moved(line_from(folds.fit_rows(fold)), cv[held])
     line = line_from(np.arange(len(train)))
-    return line, Scores(cv, moved(line, scores.train), moved(line, scores.test))
+    return line, Scores(cv, _moved(line, scores.train), _moved(line, scores.test))
 
 
-def _details(
-    study: Study,
-    file: ModelFile,
-    settings: ExistingSettings,
-    train: Rows,
-    seen: _Seen,
-    folds: Folds,
-) -> Details:
-    own, champion = seen.train.reset_index(drop=True), file.champion
-    rows = Rows(train.frame.assign(**{name: own[name] for name in own}), train.task)
-    roles = Roles.of(study.params, train)
-    lineage = Lineage(rows, roles, file.features, file.history)
-    usable = [item.name for item in Inputs.read(study / paths.INPUTS).usable if item.name in own]
-    guarded = [name for name in usable if own[name].equals(train.frame[name])]
-    measured = np.append(folds.is_held_out, np.ones(len(seen.test), dtype=bool))
-    kinds = [member.kind for member in champion.members.values()]
-    existing = Existing(
-        file=settings.file,
-        hash=file.short_hash,
-        kinds=kinds,
-        recalibrated=settings.recalibrate,
-        period=str(file.learned.period) if file.learned and file.learned.period else None,
-        measured=int(measured.sum()),
-        overlap=None if seen.overlap is None else int(seen.overlap[measured].sum()),
-        same_source=fetched_state(study)["sha256"] == file.provenance.source.get("sha256"),
-    )
-    return Details(
-        kind="existing",
-        inputs=[item.name for item in champion.inputs],
-        honours_monotone=keeps_directions(file, roles),
-        has_points=champion.points is not None,
-        log_target=False,
-        card={} if kinds == ["scorecard"] else None,
-        existing=existing,
-        barred=why_barred(file, lineage, guarded),
-    )
+def _line_for(rows: Rows, scores: np.ndarray) -> Mix:
+    """The shift and slope that best fit these outcomes."""
+    plain = Mix.alone(_OWN, rows.task.outputs)
+    if rows.task.classifies:
+        return calibrate(OutOfFold(rows.task, rows.y, rows.weight, {_OWN: scores}), plain)
+    own, share = scores[:, 0], rows.weight / rows.weight.sum()
+    if rows.task.exposure or rows.y.min() >= 0:
+        # A shift could take a count or an amount below 0, and would not grow with exposure.
+        slope = max(share @ rows.y / (share @ own or 1), _LEAST_SLOPE)
+        return Mix(weights=plain.weights, slope=slope, shift=[0.0])
+    centred = own - share @ own
+    slope = max(share @ (centred * rows.y) / (share @ centred**2 or 1), _LEAST_SLOPE)
+    return Mix(weights=plain.weights, slope=slope, shift=[share @ (rows.y - slope * own)])
+
+
+def _moved(line: Mix, scores: np.ndarray) -> np.ndarray:
+    return line.apply({_OWN: scores})
+
+
+def _recalibrated(ensemble: Ensemble, line: Mix) -> Ensemble:
+    mix, members = ensemble.mix, ensemble.members
+    if ensemble.points:
+        members = {name: _card(card, line.shift[0], line.slope) for name, card in members.items()}
+    else:
+        shift = _moved(line, np.array(mix.shift)).tolist()
+        mix = Mix(weights=mix.weights, slope=line.slope * mix.slope, shift=shift)
+    return Ensemble(name=ensemble.name, mix=mix, members=members)
+
+
+def _card(card: Model, shift: float, slope: float) -> Model:
+    """Every bin keeps its points. Only the probability that a total stands for is new."""
+    (part,), points = card.parts, card.points
+    assert points is not None and isinstance(part.form, Additive)
+    tables = [
+        table.model_copy(update={"values": slope * table.values, "mean": slope * table.mean})
+        for table in part.form.tables
+    ]
+    form = Additive(intercept=shift + slope * part.form.intercept, tables=tables)
+    factor = points.factor / slope
+    changed = {
+        "parts": [part.model_copy(update={"form": form})],
+        "points": Points(offset=points.offset + factor * shift, factor=factor),
+        "limits": card.limits and tuple(shift + slope * end for end in card.limits if end),
+    }
+    return Model(**dict(card) | changed)

@@ -11,7 +11,7 @@ from scoreline.core.typed_result import Result
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.candidates import Candidate, Scores, Trained
+from scoreline.training.candidates import Candidate, Scores, Trained, ensemble_of
 
 CHAMPION = "champion"
 Reason = Literal["best", "named", "simplest", "steadiest", "required"]
@@ -84,14 +84,10 @@ class Selected:
         members = [self.candidates[member] for member in self.mix(name).weights]
         return list(dict.fromkeys(c for member in members for c in member.details.inputs))
 
-    def existing(self, name: str = CHAMPION) -> Candidate | None:
-        """The candidate, where the model came from a model file. Such a one is never blended."""
-        first = self.candidates[next(iter(self.mix(name).weights))]
-        return first if first.details.existing else None
+    def lead(self, name: str = CHAMPION) -> Candidate:
+        """A model's first member. Any others read the rows as this one does."""
+        return self.candidates[next(iter(self.mix(name).weights))]
 
     def ensemble(self, name: str = CHAMPION) -> Ensemble:
-        if kept := self.existing(name):
-            return kept.ensemble
-        mix = self.mix(name)
-        members = {member: self.candidates[member].model for member in mix.weights}
-        return Ensemble(name=self.champion if name == CHAMPION else name, mix=mix, members=members)
+        title = self.champion if name == CHAMPION else name
+        return ensemble_of(title, self.mix(name), self.candidates)

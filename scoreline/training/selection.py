@@ -16,7 +16,7 @@ from scoreline.statistics.estimates import standard_error
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
 from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend
-from scoreline.training.candidates import Candidate, Scores, Trained
+from scoreline.training.candidates import Candidate, Scores, Trained, ensemble_of
 from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import CHAMPION, Choice, Reason, Selection
 
@@ -37,29 +37,16 @@ class Entrant:
         return self.name != BLEND and self.members[self.name].details.has_points
 
     @property
-    def existing(self) -> Candidate | None:
-        """The candidate, where it came from a model file."""
-        first = next(iter(self.members.values()))
-        return first if isinstance(first, Candidate) and first.details.existing else None
+    def is_fixed(self) -> bool:
+        return any(one.details.is_fixed for one in self.members.values())
 
     @property
     def complexity(self) -> tuple[int, int]:
-        if self.name == BLEND:
-            return len(KINDS), 0
-        details = self.members[self.name].details
-        if details.existing:
-            # To keep a model is simpler than to make another like it, or to recalibrate it.
-            kind, *others = details.existing.kinds
-            place = KINDS.index(kind) if kind in KINDS and not others else len(KINDS)
-            return place, details.existing.recalibrated - 2
-        return KINDS.index(details.kind), len(details.inputs)
+        return (len(KINDS), 0) if self.name == BLEND else self.members[self.name].details.complexity
 
     @property
     def ensemble(self) -> Ensemble:
-        if self.existing:
-            return self.existing.ensemble
-        models = {name: self.members[name].model for name in self.mix.weights}
-        return Ensemble(name=self.name, mix=self.mix, members=models)
+        return ensemble_of(self.name, self.mix, self.members)
 
     @property
     def scores(self) -> Scores:
@@ -112,8 +99,7 @@ class Contest:
 
     @cached_property
     def blend(self) -> Entrant:
-        # A model file reads rows in its own way, so it cannot share a file with another model.
-        fitted = {n: one for n, one in self._eligible.items() if one.details.existing is None}
+        fitted = {n: one for n, one in self._eligible.items() if not one.details.is_fixed}
         if not fitted:
             return replace(self.alone(next(iter(self._eligible))), name=BLEND)
         mix, cv = cross_fit(greedy_blend, self._evidence(fitted), self.folds)
@@ -173,7 +159,7 @@ class Contest:
     def finished(self, entrant: Entrant) -> Entrant:
         """As it would be as the champion. A blend is calibrated already, and to calibrate a
         scorecard would move its points off their stated odds. A model file has its own switch."""
-        if entrant.name == BLEND or entrant.has_points or entrant.existing:
+        if entrant.name == BLEND or entrant.has_points or entrant.is_fixed:
             return entrant
         return _calibrated_if_it_helps(entrant, self._evidence(entrant.members), self.folds)
 
@@ -201,7 +187,7 @@ def _why_not(one: Candidate | Trained, is_named: bool) -> str | None:
         return f"cannot be the champion, since {details.barred}"
     if not details.honours_monotone:
         return "cannot honour columns.monotone"
-    if details.existing and details.existing.may_be_flattered and not is_named:
+    if details.may_be_flattered and not is_named:
         return "may have learned from these rows, so it wins only if select.champion names it"
     return None
 

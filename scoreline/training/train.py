@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Input, Inputs, Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry, Search
 from scoreline.core.tasks import Task
@@ -19,9 +19,31 @@ from scoreline.studies.study import Study
 from scoreline.training.candidates import Trained
 from scoreline.training.cross_validation import Lesson, Problem, cv_figure, train
 from scoreline.training.entries import entry_key
+from scoreline.training.existing import enter_existing, prepare_existing
 from scoreline.training.hazards import at_risk_by_fold
 from scoreline.training.rejects import lessons_of
 from scoreline.training.search import tune
+
+
+def write_entries(study: Study, inputs: Inputs) -> None:
+    """Give each candidate its inputs: the study's, or those that its model file makes."""
+    for name, entry in study.params.candidates.items():
+        if entry.kind == "existing":
+            prepare_existing(study, name, inputs)
+        else:
+            inputs.write(study / paths.ENTRIES / name / paths.INPUTS.name)
+
+
+def train_entry(study: Study, name: str) -> None:
+    """Write a candidate's folder, from what `write_entries` gave it."""
+    entry = study.params.candidates[name]
+    if entry.kind == "existing":
+        enter_existing(study, name)
+        return
+    given = Inputs.read(study / paths.ENTRIES / name / paths.INPUTS.name)
+    inputs = given.chosen(entry.columns, f"{entry_key(name, entry)}.columns")
+    trained = train_candidate(name, entry, read_problem(study, inputs, study.params.seed))
+    trained.write(study / paths.CANDIDATES / name)
 
 
 def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:

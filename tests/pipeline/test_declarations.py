@@ -1,6 +1,7 @@
 """Each stage declares all that it reads: files and params in dvc.yaml, code in its fingerprint."""
 
 import importlib
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from scoreline.core.versions import LIBRARY, files_behind
 from scoreline.new_study.params_file import add_declared_keys
 from scoreline.studies.fingerprints import spelling
 from scoreline.studies.pipeline import shipped_pipeline, stages_of
+from tests.scoring.make_fixtures import FOLDER, new_rows
 from tests.support import (
     ROOT,
     STAGES,
@@ -89,7 +91,18 @@ def lifetime(folder):
     return Study(folder, params, loan_book(800)[0])
 
 
-@pytest.mark.parametrize("make", [plain, elaborate, lifetime])
+def kept(folder):
+    shutil.copy(FOLDER / "binary-tree.zip", folder / "live.zip")
+    models = {"keep": {"kind": "existing", "params": {"file": "live.zip"}}}
+    table = synthetic_table(rows=300)
+    extra = new_rows().drop(columns=table.columns, errors="ignore")
+    table = table.join(extra.sample(300, replace=True, random_state=0, ignore_index=True))
+    columns = {"exclude": list(extra)}
+    params = study_params(models=models, columns=columns, select={"champion": "keep"})
+    return Study(folder, params, table)
+
+
+@pytest.mark.parametrize("make", [kept, plain, elaborate, lifetime])
 def test_a_stage_reads_only_what_it_declares(make, tmp_path, monkeypatch):
     study, keys, undeclared = make(tmp_path), set(), {}
     study.run_stage("probe")

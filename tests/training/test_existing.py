@@ -10,6 +10,7 @@ import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit
 from scoreline.model.file import ModelFile
+from scoreline.studies.pipeline import stages_of
 from scoreline.training.selected import Selected
 from tests.scoring import commands
 from tests.scoring.make_fixtures import FOLDER, new_rows
@@ -148,6 +149,37 @@ def test_a_change_to_the_file_changes_its_fingerprint_alone(tmp_path, live):
     before = probed()
     shutil.copy(FOLDER / "binary-tree.zip", tmp_path / "live.zip")
     assert [old == new for old, new in zip(before, probed(), strict=True)] == [False, True]
+
+
+def test_it_follows_a_related_table_that_only_it_reads_and_keeps_its_checks(tmp_path):
+    random, cases = np.random.default_rng(0), year(2020, 0)
+    whose = np.repeat(np.arange(len(cases)), random.poisson(2 + 2 * cases.y))
+    calls = pd.DataFrame({"id": cases.id[whose], "at": cases.day[whose] - pd.Timedelta(days=3)})
+    related = {
+        "calls": {"path": str(tmp_path / "calls.parquet"), "key": {"id": "id"}, "time": "at"}
+    }
+    calls.to_parquet(tmp_path / "calls.parquet")
+    columns = {"time": "day"}
+    params = study_params(related=related, columns=columns, history={"called": "count(calls.*)"})
+    params["models"] = {"stump": STUMP}
+    file = Study(tmp_path / "old", params, cases).run("decide").model_path
+    study = study_of(tmp_path / "new", file, cases, related=related, select={"champion": "keep"})
+
+    def depended_on():
+        stages = (stage for stage in stages_of(study.params) if stage.key)
+        found = {stage.key: [study.folder / dep for dep in stage.deps] for stage in stages}
+        return {
+            name: [p.read_bytes() for dep in deps for p in sorted(dep.glob("*"))]
+            for name, deps in found.items()
+        }
+
+    assert ModelFile.open(study.run("decide").model_path).table_references.keys() == {"calls"}
+    before = depended_on()
+    calls[::2].to_parquet(tmp_path / "calls.parquet")
+    # As after a database is queried again, `probe` has seen nothing new.
+    study.run("check", "fetch")
+    after = depended_on()
+    assert [name for name in before if before[name] != after[name]] == ["keep"]
 
 
 @pytest.mark.parametrize(

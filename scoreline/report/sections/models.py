@@ -91,7 +91,7 @@ def _leaderboard(results: Results, board: list[Contender]) -> Table:
             note += "; cannot keep columns.monotone"
         if details := results.details.get(name):
             note += "; cannot be the champion" * bool(details.barred)
-            if details.existing and details.existing.may_be_flattered:
+            if details.may_be_flattered:
                 note += "; may have learned from these rows"
         return model_cell(results, name, note)
 
