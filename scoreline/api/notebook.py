@@ -13,10 +13,12 @@ from scoreline.api.bins import InputBins, input_bins
 from scoreline.api.running import Run
 from scoreline.assessment.checks import Validation, worst_first
 from scoreline.assessment.evidence import Contender, Leaderboard
+from scoreline.columns.record import records_frame
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.tasks import Task
 from scoreline.decision.strategy import CutOffFigures
 from scoreline.scoring.scorer import Scorer
+from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
 from scoreline.studies import paths
@@ -76,6 +78,10 @@ class StudyResults:
         checks = worst_first(Validation.read(path).checks)
         rows = [{"check": key, **dict(check)} for key, check in checks.items()]
         return pd.DataFrame(rows).set_index("check")
+
+    def columns(self) -> pd.DataFrame:
+        """A row a column: where it came from, its type, its role, and why."""
+        return records_frame(DataAccount.read(self.file(paths.DATA_METRICS)).records)
 
     def predictions(self, model: str = CHAMPION) -> pd.DataFrame:
         """Each row's prediction by a model that never saw it: out of fold, and then on test.

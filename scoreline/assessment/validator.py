@@ -40,9 +40,11 @@ from scoreline.assessment.parts import (
     without_rare,
 )
 from scoreline.assessment.quality import Standard, as_too_good, decay_limit, overfit_check
+from scoreline.columns.sensitive import is_known
 from scoreline.core.inputs import Values
 from scoreline.leakage.censoring import unseen_events
 from scoreline.model.file import ModelFile
+from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import OWN_WEIGHT, Rows, sample_rows
@@ -51,6 +53,7 @@ from scoreline.statistics.formulas import association
 from scoreline.statistics.metrics import Cases, measure
 
 _PROXY_ROWS = 20_000
+_RETURNING = "new_or_returning"
 # Each is scored at some sixty ages.
 _AGED_ROWS = 1_000
 # With fewer events or non-events than this, a sound cut-off may get them all wrong by chance.
@@ -162,6 +165,14 @@ class Validator:
             audited, found = audit.run(standard, self._proxies(name, parts))
             columns.append(audited)
             checks += found
+        is_back = returning(self.train, self.test, roles)
+        if is_back.any() and not is_back.all():
+            people = Partition(["new", "returning"], is_back.astype(int))
+            audit = Audit(_RETURNING, False, people, self.champion.test, context, settings)
+            audited, found = audit.run(standard, [])
+            columns.append(audited.model_copy(update={"label": "new and returning people"}))
+            # That the two are approved at different rates is no matter of fairness.
+            checks += [one for one in found if one.kind.endswith(("quality", "calibration"))]
         rows = sample_rows(len(self.train), _AGED_ROWS, self.params.seed)
         checks += age_checks(
             self.file, self.train.frame.iloc[rows], self.champion.train.weight[rows]
@@ -188,10 +199,12 @@ class Validator:
     def _proxies(self, name: str, parts: Partition) -> list[Proxy]:
         """The champion's inputs by how much they tell of a column, on training rows."""
         rows, bins = self._sampled_bins
-        sample, places = self.champion.train.take(rows), parts.places[rows]
+        # To be blank where the column is unknown is to tell nothing of it.
+        known = is_known(self.train.frame[name].iloc[rows])
+        sample, places = self.champion.train.take(rows[known]), parts.places[rows[known]]
         size = independent_rows(sample.weight, sample.groups)
         strengths = {
-            other: association(codes, places, sample.weight, size)
+            other: association(codes[known], places, sample.weight, size)
             for other, codes in bins.items()
             if other != name
         }

@@ -3,17 +3,21 @@
 import io
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from ruamel.yaml import YAML, YAMLError
 
+from scoreline.columns.record import is_date
 from scoreline.core.errors import UserError, listing
-from scoreline.core.files import replacing, write_json, write_text
+from scoreline.core.files import read_json, replacing, write_json, write_text
+from scoreline.core.names import column_key, snake_case
 from scoreline.core.params import read_yaml
 from scoreline.model.file import ModelFile
-from scoreline.new_study.params_file import with_new_keys
+from scoreline.new_study.params_file import ParamsFile, with_new_keys
 from scoreline.new_study.repository import (
     REQUIREMENTS,
     is_committed,
@@ -22,14 +26,23 @@ from scoreline.new_study.repository import (
     requirements_text,
     track_with_dvc,
 )
+from scoreline.splitting.choose_inputs import suspects
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import ROW
 from scoreline.studies import paths
 from scoreline.studies.pipeline import outdated_files, subject, template_root
 from scoreline.studies.study import Study
 
-# Renew scoreline's part of a study's dvc.yaml, and keep what the user has added to it.
+_LISTS = ("exclude", "allow")
+# How the reasons start for which earlier releases left a column out on a guess.
+_GUESSED = (
+    *("it identifies people", "it holds ", "it is free text", "nearly every row has"),
+    *("it is a date", "it only counts", "it is a running number", "it is a phone"),
+)
 
 
 def renewed_pipeline(old: str, shipped: str) -> str:
+    """scoreline's part of a study's dvc.yaml, renewed, with what the user has added to it."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.preserve_quotes, yaml.width = True, 100
@@ -79,6 +92,7 @@ def upgrade_study(study: Path) -> Iterator[str]:
             "study's params.yaml."
         )
     text, added = with_new_keys(Study(study))
+    guesses = _earlier_guesses(Study(study))
     texts = {path: _renewed_text(study, path) for path in outdated_files(study)}
     for path, content in texts.items():
         yield _renew(study, path, content)
@@ -88,12 +102,60 @@ def upgrade_study(study: Path) -> Iterator[str]:
     if added:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
+    for key, reasons in guesses.items():
+        yield _write_down(Study(study), key, reasons)
     requirements = study / REQUIREMENTS
     if requirements.is_file() and not study.samefile(template_root()):
         lines = requirements.read_text(encoding="utf-8")
         if (renewed := requirements_text(lines)) != lines:
             write_text(requirements, renewed)
             yield f"{REQUIREMENTS} now pins this scoreline and its numeric packages."
+
+
+def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
+    """What a run of an earlier release guessed, and a run now asks about. Under `exclude` and
+    `allow`: the columns to add, each with its reason."""
+    account = read_json(study / paths.DATA_METRICS) if (study / paths.DATA_METRICS).exists() else {}
+    if "records" in account or "not_inputs" not in account:
+        return {}
+    # A column that was excluded since, or a feature that was deleted, needs no line.
+    written = study.written
+    columns = written.get("columns") or {}
+    settled = {column_key(str(name)) for key in _LISTS for name in _as_list(columns.get(key))}
+    there = {*account["columns"], *map(snake_case, written.get("features") or ())}
+    excluded = {
+        name: why.partition(" (")[0]
+        for name, why in account["not_inputs"].items()
+        if why.startswith(_GUESSED) and "kind words" not in why
+        if name in there or written.get("related")
+    }
+    allowed = {}
+    if (study / paths.TRAIN).exists():
+        frame = pd.read_parquet(study / paths.TRAIN).sort_values(ROW)
+        with suppress(UserError):  # Params that do not load are named when the upgrade is done.
+            roles = Roles(study.params, list(frame))
+            for name, why in suspects(frame, account["inputs"], roles).items():
+                if is_date(frame[name]):
+                    excluded[name] = why
+                else:
+                    allowed[name] = f"it was an input, though {why}"
+    return {
+        key: left
+        for key, found in zip(_LISTS, (excluded, allowed), strict=True)
+        if (left := {name: why for name, why in found.items() if column_key(name) not in settled})
+    }
+
+
+def _as_list(names: Any) -> list[Any]:
+    return names if isinstance(names, list) else [names] if names else []
+
+
+def _write_down(study: Study, key: str, reasons: dict[str, str]) -> str:
+    file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
+    names = [*_as_list(study.written["columns"][key]), *reasons]
+    file.replace(("columns", key), names, [f"# upgrade: {n}: {why}" for n, why in reasons.items()])
+    write_text(study / paths.PARAMS, file.text)
+    return f"Added to columns.{key}, so that the study keeps its inputs: {listing(reasons)}."
 
 
 def _record_fetched(study: Path) -> None:

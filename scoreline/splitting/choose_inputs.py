@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
 from scoreline.splitting.data_account import ColumnFindings
 from scoreline.splitting.lineage import Lineage, first_rows
-from scoreline.splitting.people import person_keys
+from scoreline.splitting.people import grouping_keys
 from scoreline.splitting.public_levels import FEWEST_PEOPLE, ordered_levels, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
@@ -115,7 +115,7 @@ def _declared(lineage: Lineage) -> dict[str, tuple[str, str]]:
             found.setdefault(name, (role, f"it is {words}"))
     if roles.params.split.method in ("group", "column"):
         found.setdefault(roles.split_column, ("split", "it decides the split"))
-    for name, table in person_keys(frame, roles).items():
+    for name, table in grouping_keys(lineage.rows, roles).items():
         found.setdefault(name, ("id", f"it is the key to {table}"))
     for name, table in lineage.history.key_columns.items():
         # A key's size means nothing, while a few labels, such as airports, may tell something.

@@ -163,3 +163,19 @@ def test_a_split_column_that_marks_easy_rows_fails_a_check(tmp_path):
 def test_an_even_sample_is_told_of_the_population_rate(tmp_path, capsys):
     run(tmp_path, loans(np.random.default_rng(0)).groupby("y").head(150), "split")
     assert "target.population_rate" in capsys.readouterr().out
+
+
+def test_bands_of_the_outcome_stop_the_run_and_kinds_that_lie_apart_do_not():
+    random = np.random.default_rng(0)
+    price, is_car = random.lognormal(8, 0.5, 400), random.random(400) < 0.4
+    for edges in ([3000], [3000, 7000]):
+        band = pd.Categorical(np.digitize(price, edges).astype(str))
+        assert stops(pd.DataFrame({"x": band, "y": price}), "regression")
+    assert not stops(pd.DataFrame({"x": 1.0 * is_car, "y": price + 40_000 * is_car}), "regression")
+
+
+def test_weights_that_follow_the_outcome_are_offered_their_key(tmp_path):
+    table = loans(np.random.default_rng(0), 400).assign(x=lambda rows: 4.75 - 3.75 * rows.y)
+    with pytest.raises(UserError, match=r"set columns\.weight to it"):
+        run(tmp_path, table)
+    run(tmp_path, table, columns={"weight": "x"})

@@ -98,3 +98,19 @@ def test_a_curve_is_a_law_and_no_leak():
     x = np.linspace(0, 10, 200)
     table = bystanders(np.random.default_rng(0), 200, 3).assign(x=x)
     assert named(table, x * np.sin(x), "regression") == []
+
+
+def test_a_few_zeros_with_a_plain_cause_are_no_leak():
+    random = np.random.default_rng(0)
+    quantity = random.integers(1, 8, 800) * (random.random(800) > 0.04) * 1.0
+    table, paid = bystanders(random, 800, 3), quantity * random.lognormal(3, 1, 800)
+    assert named(table.assign(quantity=quantity), paid, "regression") == []
+
+
+def test_one_of_several_kinds_may_make_a_small_class():
+    random = np.random.default_rng(0)
+    kind = random.choice(list("abcd"), 900, p=[0.6, 0.17, 0.17, 0.06])
+    y = np.where(kind == "d", 2, random.integers(0, 2, 900))
+    assert (
+        named(bystanders(random, 900, 3).assign(kind=pd.Categorical(kind)), y, "multiclass") == []
+    )

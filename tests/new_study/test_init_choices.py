@@ -397,6 +397,12 @@ def test_age_is_protected_in_a_credit_decision(study_of, random, target, other, 
     assert ("days_since_birth_date" in params.features) != is_credit
 
 
+@pytest.mark.parametrize("name", ["fecha_nac", "geboortedatum"])
+def test_a_birth_date_is_protected_in_any_language(study_of, random, name):
+    params = study_of(target="bad", **{name: dates(random, "1950-01-01", 18_000)})
+    assert (params.columns.protected, params.columns.time) == ([name], None)
+
+
 def bills(random):
     level = random.lognormal(7, 1, ROWS)
     family = {f"bill_{n}": (level * random.uniform(0.5, 1.5, ROWS)).round() for n in (1, 2, 3)}

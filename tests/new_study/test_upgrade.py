@@ -11,9 +11,11 @@ from ruamel.yaml import YAML
 
 from scoreline.cli.study_commands import init, upgrade
 from scoreline.core.errors import UserError
+from scoreline.core.files import write_json
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.params_file import ParamsFile, template
 from scoreline.studies.pipeline import outdated_files
+from tests.support import Study, study_params, synthetic_table
 
 OLD = """\
 # Mine.
@@ -153,3 +155,30 @@ def test_any_value_is_written_so_that_it_reads_back(key, value):
     (expected[key[0]] if len(key) == 2 else expected)[key[-1]] = value
     assert YAML(typ="safe").load(file.text) == expected
     assert "# As agreed." in file.text and "# Keep these small." in file.text
+
+
+def test_the_guesses_of_the_last_run_are_written_down_so_the_inputs_stay(tmp_path, capsys):
+    table = synthetic_table(rows=300).assign(
+        ticket=7000 + 3 * np.arange(300),
+        paid=np.datetime64("2024-01-01") + np.arange(300) % 50,
+        surname=[f"Name{n % 15}" for n in range(300)],
+    )
+    study = Study(tmp_path, study_params(columns={"exclude": "noise"}), table).run("split")
+    inputs = ["income", "debt", "late", "region", "surname"]
+    # As 0.2.0 recorded it. That release took `surname` for an ordinary category.
+    left_out = {
+        "noise": "it is excluded",
+        "ticket": "it is a running number (if it is a quantity, add it to columns.allow)",
+        "paid": "it is a date, which will not mean the same next year (use its distance)",
+        "deleted_feature": "it identifies people",
+    }
+    account = {"inputs": inputs, "not_inputs": left_out, "columns": dict.fromkeys(table, 0)}
+    write_json(tmp_path / "metrics/data.json", account)
+    upgrade(tmp_path)
+    text = (tmp_path / "params.yaml").read_text()
+    assert "# upgrade: ticket: it is a running number\n" in text
+    columns = load_params(tmp_path / "params.yaml").columns
+    assert (columns.exclude, columns.allow) == (["noise", "ticket", "paid"], ["surname"])
+    upgrade(tmp_path)
+    assert (tmp_path / "params.yaml").read_text() == text
+    assert study.run("check").json("metrics/data.json")["inputs"] == inputs

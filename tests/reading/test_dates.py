@@ -140,3 +140,17 @@ def test_a_code_may_be_a_date_and_what_is_no_date_may_be_a_quantity(read):
     table = read(f"date_id,age,shop_id\n{rows}20240109,old,web\n")
     assert [rule.type for rule in table.reading.columns] == ["date", "text", "category"]
     assert [doubt.column for doubt in table.doubts] == ["age"]
+
+
+def test_day_counts_that_several_programs_may_have_saved_need_their_first_day(read, replay):
+    text = "k,opened_date\n" + "".join(f"a,{13_377 + 9 * n}\n" for n in range(20))
+    (doubt,) = read(text).doubts
+    table = read(text, types={"opened_date": doubt.choices[0]})
+    assert table.frame.opened_date[0] == pd.Timestamp("1996-08-16")
+    later = replay("k,opened_date\na,366\na,2001-02-03\n", table.reading).opened_date
+    assert later.tolist() == [pd.Timestamp("1961-01-01"), pd.Timestamp("2001-02-03")]
+
+
+def test_a_date_in_digits_may_have_lost_its_zeros(column):
+    table = column(["991231", "105", "10203"], types={"x": "%y%m%d"})
+    assert days(table) == ["1999-12-31", "2000-01-05", "2001-02-03"]

@@ -75,3 +75,16 @@ def test_whole_money_is_grouped_in_thousands(column, cells):
 def test_a_price_may_have_three_decimals(column):
     assert column(["$3.459", "$3.299"]).frame["x"].tolist() == [3.459, 3.299]
     assert column(["1,759 €", "1,699 €"]).doubts[0].key == "source.decimal"
+
+
+def test_times_and_durations_are_minutes_where_params_say_so(column, replay):
+    table = column(["17h 35m", "05:25", "45m", "1 day 00:00:30", "NA"], types={"x": "duration"})
+    assert table.frame["x"].dropna().tolist() == [1055, 325, 45, 1440.5]
+    assert replay("n,x\n1,2h\n2,90\n", table.reading)["x"].tolist() == [120, 90]
+    assert 'found "soon"' in column(["2h", "3h", "soon"], types={"x": "duration"}).doubts[0].problem
+
+
+def test_numbers_among_which_lettered_codes_recur_are_codes(column):
+    numbers = [f"{250 + n % 40}.0{n % 3}" for n in range(200)]
+    assert column([*numbers, *["V45", "E885"] * 4]).reading.columns[1].type == "category"
+    assert column([*numbers, "V45"]).doubts[0].may_be_labels

@@ -24,3 +24,17 @@ def test_a_key_that_recodes_a_protected_column_is_no_input(tmp_path):
     account = Study(tmp_path, params, cases).run("check").json("metrics/data.json")
     assert account["inputs"] == ["amount", "areas_rural"]
     assert account["not_inputs"]["area"] == "it recodes areas_race, which is protected"
+
+
+def test_a_key_as_fine_as_a_person_keeps_her_rows_together_and_is_no_input(tmp_path):
+    random, names = np.random.default_rng(0), [f"F{n}" for n in range(120)]
+    firms = pd.DataFrame({"firm": names, "size": random.normal(size=120)})
+    cases = pd.DataFrame({"id": np.arange(720).astype(str), "firm": np.repeat(names, 6)})
+    cases = cases.assign(amount=random.normal(size=720), y=random.integers(0, 2, 720))
+    related = {"firms": {"key": {"firm": "firm"}}}
+    params = lender_params(tmp_path, {"firms": firms}, related, columns={"time": None})
+    study = Study(tmp_path, params, cases).run("check")
+    train, test = (study.parquet(f"data/split/{part}.parquet") for part in ("train", "test"))
+    assert set(train.firm).isdisjoint(test.firm)
+    records = {one["name"]: one for one in study.json("metrics/data.json")["records"]}
+    assert (records["firm"]["role"], records["firms_size"]["origin"]) == ("id", "lookup")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from scoreline.assessment.profile import ColumnSummary
+from scoreline.columns.record import ColumnRecord
 from scoreline.decision.naming import Nouns
 from scoreline.decision.number_text import DASH, among, count, counted, joined, percent, quantity
 from scoreline.features.related.related_account import RelatedAccount, RowCounts, Vintages
@@ -148,20 +149,18 @@ def _row_account(rows: RowAccount) -> Table:
 
 def _column_account(results: Results) -> list[Block]:
     data, label = results.data, results.words.label
-    unused = (
-        {name: why for name, why in data.not_inputs.items() if name != results.task.target}
-        | dict.fromkeys(data.constant, "it never varies")
-        | {name: f"it copies {label(other)}" for name, other in data.copies.items()}
-    )
-    notes = [[label(name), f"Not an input: {why}"] for name, why in unused.items()]
-    notes += [
-        [label(name), f"An input, though {percent(share)} of rows have one value"]
+    notes = {
+        name: f"{percent(share)} of rows have one value"
         for name, share in data.nearly_constant.items()
-    ]
-    notes += [
-        [label(name), f"An input, though it nearly copies {label(other)}"]
-        for name, other in data.near_copies.items()
-    ]
+    }
+    notes |= {name: f"it nearly copies {label(other)}" for name, other in data.near_copies.items()}
+    fields: Columns[ColumnRecord] = {
+        "Column": lambda one: Cell(label(one.name), one.name * (label(one.name) != one.name)),
+        "From": lambda one: one.origin,
+        "Type": lambda one: one.type,
+        "Role": lambda one: one.role,
+        "Note": lambda one: one.why or notes.get(one.name, ""),
+    }
     changes = [
         [label(name), _CHANGES.get(reason, reason.replace("_", " ")), count(number)]
         for name, column in data.columns.items()
@@ -176,9 +175,7 @@ def _column_account(results: Results) -> list[Block]:
     )
     return [
         Text(text),
-        *_folded(
-            Table("Columns left out, or worth a look", ["Column", "Why"], notes, words=(0, 1))
-        ),
+        *_folded(Table.of("Every column", data.records, fields, words=(0, 1, 2, 3, 4))),
         *_folded(Table("Cells changed", ["Column", "Change", "Cells"], changes, words=(0, 1))),
     ]
 
