@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoreline.columns.vocabulary import says
 from scoreline.core import limits
@@ -146,7 +147,7 @@ class Draft:
             self._as_category(Cells(self._column))
         elif asked == "date" or self._format:
             self._as_dates()
-        elif asked == DURATION:
+        elif asked == DURATION or pa.types.is_duration(self._column.type):
             self._column = durations.as_minutes(self._column)
             self._as_found("number")
             self._details |= {"duration": True, "unit": durations.UNIT}

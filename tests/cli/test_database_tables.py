@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import pytest
 
@@ -57,22 +58,44 @@ def test_export_is_checked_on_the_tables_that_it_names(bank, tmp_path, capsys):
         app([*command, f"--out={file}"], standalone_mode=False)
 
 
+WAITED = "debt * INTERVAL '40 days' + CAST(late AS INT) * INTERVAL '-7 months'"
+
+
+def checked_in(url, dialect, folder):
+    """The types of a model's inputs, and the command that checks its query in the database."""
+    models = {"logistic": {"kind": "logistic"}}
+    params = study_params(source={"path": url, "table": "loans"}, models=models)
+    model = Study(folder, params).run("decide").model_path
+    types = {one.name: one.type for one in scoreline.load(model).inputs}
+    return types, ["export", str(model), f"--sql={dialect}", f"--check={url}", "--table=loans"]
+
+
 def test_export_is_checked_in_postgres_itself_where_its_types_matter(tmp_path, capsys):
     with postgres() as connection:
         Database("postgres", connection).load(synthetic_table(), "given")
         connection.execute(
-            "CREATE TABLE loans AS SELECT id, y, sex, income, debt, "
+            f"CREATE TABLE loans AS SELECT id, y, sex, income, {WAITED} AS waited, "
             "int4range(0, 1 + CAST(late AS INT)) AS late FROM given"
         )
         url = f"postgresql://tester@127.0.0.1:{connection.info.port}/postgres"
-        models = {"logistic": {"kind": "logistic"}}
-        params = study_params(source={"path": url, "table": "loans"}, models=models)
-        model = Study(tmp_path, params).run("decide").model_path
-        assert {one.name for one in scoreline.load(model).inputs} == {"income", "debt", "late"}
-        command = ["export", str(model), "--sql=postgres", f"--check={url}", "--table=loans"]
+        types, command = checked_in(url, "postgres", tmp_path)
+        assert types == {"income": "number", "waited": "number", "late": "category"}
         app(command, standalone_mode=False)
         assert "Checked 600 rows in loans in postgresql://" in capsys.readouterr().err
         # Python reads such text as numbers, and only the real database can show that SQL does not.
         connection.execute("ALTER TABLE loans ALTER income TYPE TEXT USING '$' || income")
         with pytest.raises(UserError, match="double precision"):
             app(command, standalone_mode=False)
+
+
+def test_duckdbs_intervals_and_enums_are_inputs_in_python_and_sql_alike(tmp_path, capsys):
+    with duckdb.connect(tmp_path / "bank.db") as connection:
+        Database("duckdb", connection).load(synthetic_table(), "given")
+        connection.execute(
+            f"CREATE TABLE loans AS SELECT id, y, sex, {WAITED} AS waited, "
+            "CAST(region AS ENUM ('North', 'South', 'Bogotá')) AS region FROM given"
+        )
+    types, command = checked_in(f"duckdb:///{tmp_path}/bank.db", "duckdb", tmp_path)
+    assert types == {"waited": "number", "region": "category"}
+    app(command, standalone_mode=False)
+    assert "Checked 600 rows in loans in duckdb://" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoreline.reading.cells.spellings import Cells, Column, is_text
 
@@ -33,6 +34,10 @@ def minutes_of(text: str) -> float | None:
 
 def as_minutes(column: Column) -> Column:
     """With each time written as its minutes. Other cells stay, to be read as numbers are."""
+    if pa.types.is_duration(column.type):
+        microseconds = column.cast(pa.duration("us"), safe=False).cast(pa.int64())
+        # In whole millionths, as text is below.
+        return pc.divide(pc.round(pc.divide(microseconds.cast(pa.float64(), safe=False), 60)), 1e6)
     if not is_text(column):
         return column
     cells = Cells(column)

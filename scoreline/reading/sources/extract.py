@@ -1,6 +1,7 @@
 """Batches of rows, whose types may differ from one to the next, as one Parquet file."""
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -29,8 +30,7 @@ def write_extract(batches: Iterable[pa.RecordBatch], path: Path) -> None:
     with TemporaryFile(dir=path.parent) as waiting:
         schemas, sizes = [], []
         for batch in batches:
-            # A serialized batch leaves its dictionaries behind.
-            batch = pa.record_batch(list(map(decoded, batch.columns)), names=batch.schema.names)
+            batch = pa.record_batch(list(map(_storable, batch.columns)), names=batch.schema.names)
             schemas.append(batch.schema)
             sizes.append(waiting.write(batch.serialize()))
         types = zip(*(schema.types for schema in schemas), strict=True)
@@ -41,6 +41,21 @@ def write_extract(batches: Iterable[pa.RecordBatch], path: Path) -> None:
                 batch = pa.ipc.read_record_batch(pa.py_buffer(waiting.read(size)), schema)
                 columns = map(_cast, batch.columns, common.types)
                 writer.write_batch(pa.record_batch(list(columns), schema=common))
+
+
+def _storable(column: pa.Array) -> pa.Array:
+    """A serialized batch leaves its dictionaries behind, and Parquet has no intervals."""
+    if not pa.types.is_interval(column.type):
+        return decoded(column)
+    lengths = [None if one is None else _length(*one) for one in column.to_pylist()]
+    return pa.array(lengths, pa.duration("us"))
+
+
+def _length(months: int, days: int, nanoseconds: int) -> timedelta:
+    """With years of 365 days and months of 30, as PostgreSQL's driver has them."""
+    years = int(months / 12)
+    days += 365 * years + 30 * (months - 12 * years)
+    return timedelta(days, microseconds=nanoseconds // 1000)
 
 
 def _common_type(types: Iterable[pa.DataType]) -> pa.DataType:

@@ -30,6 +30,8 @@ _IS_TEXT = {
 
 def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:
     codes = [code for code in missing_codes(missing) if abs(code) < float("inf")]
+    if rule.duration and sql.dialect != "sqlite":
+        return sql.without(_minutes(sql, column), codes)
     if rule.unit != "%":
         return sql.without(
             _unless_grouped(sql, _cast(sql, column, rule, missing), column, rule), codes
@@ -52,6 +54,18 @@ def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[st
     return sql.name(
         f"CASE WHEN {is_fraction} AND NOT {signed} THEN {sql.failure(message, cell)} "
         f"ELSE {number} END"
+    )
+
+
+def _minutes(sql: Writer, column: str) -> str:
+    """As `as_minutes`, of an interval, a time, or text that the database takes for one."""
+    text = sql.name(f"NULLIF(TRIM(CAST({column} AS TEXT)), '')")
+    length = f"CAST({text} AS INTERVAL)"
+    # Both databases give a year a quarter of a day more than their drivers do.
+    seconds = f"EXTRACT(EPOCH FROM {length}) - 21600 * EXTRACT(YEAR FROM {length})"
+    return (
+        f"CASE WHEN LTRIM({text}, '-+.e{string.digits}') = '' THEN CAST({text} AS {DOUBLE}) "
+        f"ELSE ROUND(CAST({seconds} AS {DOUBLE}) * 1000000 / 60) / 1000000 END"
     )
 
 
