@@ -21,7 +21,7 @@ def main(study: Study) -> None:
     folds = read_folds(study)
     evaluator = Evaluator(study.params, selected, file.policy, train, test, folds)
     young = read_young(study, tested=True) if file.policy.timing else None
-    validator = Validator(evaluator, file, young)
+    validator = Validator(evaluator, file, young and selected.lead().as_seen(young))
     validation, evidence = validator.run()
     words = Words.of(file, validator.context.labels)
     validation.checks = worded(validation.checks, words, "the test rows")

@@ -47,7 +47,7 @@ from scoreline.model.file import ModelFile
 from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import OWN_WEIGHT, Rows, sample_rows
+from scoreline.splitting.rows import Rows, sample_rows
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import association
 from scoreline.statistics.metrics import Cases, measure
@@ -100,10 +100,7 @@ class Validator:
         if self.young is None:
             return Lifetimes(), []
         frame, chances = self.test.frame, self.champion.test.prediction
-        if self.selected.existing():
-            # Its own columns were not made for the young cases, so the weights stand in for them.
-            frame = frame.assign(**{OWN_WEIGHT: self.test.weight})
-        elif len(self.young):
+        if len(self.young):
             model, young = self.file.champion, self.young.frame[frame.columns]
             scores = model.scores(Values.of(young, model.inputs))
             frame = pd.concat([frame, young], ignore_index=True)

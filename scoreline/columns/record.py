@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from scoreline.core.typed_result import Result
@@ -47,7 +48,9 @@ def is_date(column: pd.Series) -> bool:
 
 
 def is_whole(column: pd.Series) -> bool:
-    return is_number(column) and column.notna().any() and not (column // 1 < column).any()
+    if not (is_number(column) and column.notna().any()):
+        return False
+    return not (np.floor(values := column.to_numpy()) < values).any()
 
 
 def records_frame(records: Iterable[ColumnRecord]) -> pd.DataFrame:

@@ -1,8 +1,11 @@
 """Read params.yaml as DVC does, and say what is wrong with it in the user's terms."""
 
+import copy
 import datetime
+import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -28,9 +31,17 @@ def load_params(path: Path) -> Params:
 def read_yaml(path: Path) -> Any:
     """YAML 1.2, so that `no` and `1e6` mean here what they mean to DVC."""
     try:
-        return YAML(typ="safe").load(path)
+        return copy.deepcopy(_parsed(path.read_bytes(), path.name))
     except YAMLError as error:
         raise UserError(f"{path} is not valid YAML:\n{error}") from None
+
+
+@lru_cache(16)
+def _parsed(content: bytes, name: str) -> Any:
+    """Parsing takes far longer than reading, and `fit` reads the same files again and again."""
+    stream = io.BytesIO(content)
+    stream.name = name
+    return YAML(typ="safe").load(stream)
 
 
 def parse_params(raw: Any) -> Params:

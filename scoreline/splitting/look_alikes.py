@@ -187,13 +187,17 @@ def stretch_codes(records: pd.DataFrame) -> np.ndarray | None:
     if size < _STRETCHES * _ROWS_A_STRETCH:
         return None
     names = fine_columns(records)
-    ranks = (records[name].rank() for name in names)
-    steps = [own.diff().dropna() for own in ranks if _wanders(own, size // _STRETCHES)]
+    steps, needed = [], max(2, len(names) / 2)
+    for place, name in enumerate(names):
+        if len(steps) + len(names) - place < needed:
+            return None
+        if _wanders(ranks := records[name].rank(), size // _STRETCHES):
+            steps.append(ranks.diff().dropna())
     # A file that is sorted in runs, such as by size within each class, only looks like a log.
     if any(min((own > 0).sum(), (own < 0).sum()) < (own != 0).sum() / 20 for own in steps):
         return None
     moving = sum((own != 0).mean() > 0.6 for own in steps)
-    return np.arange(size) * _STRETCHES // size if moving >= max(2, len(names) / 2) else None
+    return np.arange(size) * _STRETCHES // size if moving >= needed else None
 
 
 def _wanders(ranks: pd.Series, stretch: int) -> bool:

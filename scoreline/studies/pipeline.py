@@ -60,6 +60,10 @@ def stages_of(written: Mapping[str, Any]) -> list[Stage]:
     return stages
 
 
+def stage_named(written: Mapping[str, Any], name: str) -> Stage:
+    return next(stage for stage in stages_of(written) if stage.name == name)
+
+
 def _stage(name: str, entry: dict[str, Any], key: str | None) -> Stage:
     def listed(field: str) -> list[str]:
         return [subject(one).replace("${key}", key or "") for one in entry[field]]

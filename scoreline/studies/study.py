@@ -1,5 +1,6 @@
 """A study's folder. Whatever reads or writes a study's files is handed one of these."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import UserError, run
+from scoreline.core.files import file_digest
 from scoreline.core.params import parse_params, read_yaml
 from scoreline.core.schema import Params
 from scoreline.studies import paths
@@ -35,6 +37,14 @@ class Study:
     @cached_property
     def params(self) -> Params:
         return parse_params(self.written)
+
+    def cause_of(self, stage: Stage) -> dict[str, str]:
+        """A hash of its params, and one of each file that it depends on, by the file's path."""
+        found = (path for dep in stage.deps for path in (self / dep, *(self / dep).rglob("*")))
+        files = sorted(path.relative_to(self.root).as_posix() for path in found if path.is_file())
+        params = repr(stage.values(self.written)).encode()
+        digests = {name: file_digest(self / name) for name in files}
+        return {"params": hashlib.sha256(params).hexdigest()} | digests
 
     @property
     def notes(self) -> str:

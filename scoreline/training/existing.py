@@ -58,12 +58,12 @@ def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
         existing_file(study, name),
         ExistingSettings(**study.params.models[name].params),
     )
-    train, test = read_train(study), read_test_inputs(study)
+    train = read_train(study)
     try:
         # The study's policy takes the place of the file's, so that one's columns are not needed.
         file = ModelFile.open(path).model_copy(update={"policy": Policy(action="", adverse=True)})
         _check_task(file.task, train.task)
-        own = _replayed(study, file).loc[pd.concat([train.frame[ROW], test[ROW]])]
+        own = _replayed(study, file)
     except UserError as error:
         raise UserError(f"params.yaml: models.{name}: {settings.file}: {error}") from None
     if file.learned and file.learned.period and file.time in own:
@@ -77,7 +77,7 @@ def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
     # The gauges tell what the model's related tables are like, for `decide` to record.
     gauges = [one.name for one in file.history.gauges]
     kept = dict.fromkeys([*file.required, *details.inputs, *gauges, _OVERLAP])
-    write_parquet(folder / OWN_COLUMNS, own.filter(kept).rename_axis(ROW).reset_index())
+    write_parquet(folder / OWN_COLUMNS, own.filter(kept).reset_index())
 
 
 def enter_existing(study: Study, name: str) -> None:
@@ -143,7 +143,8 @@ def _details(
     own: pd.DataFrame,
     inputs: Inputs,
 ) -> Details:
-    """`own` holds the training rows and then the test rows, as the file sees them."""
+    """`own` holds the source's rows as the file sees them, by their numbers."""
+    own = own.loc[pd.concat([train.frame[ROW], read_test_inputs(study)[ROW]])]
     seen, champion = own.iloc[: len(train)].reset_index(drop=True), file.champion
     roles = Roles.of(study.params, train)
     lineage = Lineage(

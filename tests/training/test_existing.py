@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import scoreline
+from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit
 from scoreline.model.file import ModelFile
@@ -14,7 +15,7 @@ from scoreline.studies.pipeline import stages_of
 from scoreline.training.selected import Selected
 from tests.scoring import commands
 from tests.scoring.make_fixtures import FOLDER, new_rows
-from tests.support import Study, study_params, synthetic_table
+from tests.support import Study, book_params, study_params, synthetic_table
 
 pytestmark = [
     pytest.mark.slow,
@@ -180,6 +181,16 @@ def test_it_follows_a_related_table_that_only_it_reads_and_keeps_its_checks(tmp_
     study.run("check", "fetch")
     after = depended_on()
     assert [name for name in before if before[name] != after[name]] == ["keep"]
+
+
+def test_it_is_checked_on_young_cases_by_its_own_columns(tmp_path):
+    table, split = loan_book(800)[0], {"method": "time"}
+    own = book_params(split=split, features={"size": "ln(loan_amount)"})
+    file = Study(tmp_path / "old", own, table).run("decide").model_path
+    params = book_params(split=split, models={"keep": KEEP}, select={"champion": "keep"})
+    study = Study(tmp_path / "new", params, table)
+    shutil.copy(file, study.folder / "live.zip")
+    assert "lifetime.young" in study.run("validate").json("metrics/validation.json")["checks"]
 
 
 @pytest.mark.parametrize(

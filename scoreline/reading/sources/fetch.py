@@ -1,7 +1,6 @@
 """Whether a source has changed, and a copy of it as one file."""
 
 import hashlib
-import json
 import re
 import shutil
 import sys
@@ -26,7 +25,7 @@ from scoreline.core.files import file_digest, read_json, replacing, write_json
 from scoreline.reading.sources.origin import Origin, OutOfReach
 from scoreline.reading.sources.stores import stored_files
 from scoreline.studies import paths
-from scoreline.studies.pipeline import stages_of
+from scoreline.studies.pipeline import stage_named
 from scoreline.studies.study import Study
 
 # What `probe` saw of a source: which one it is, and its version.
@@ -212,7 +211,7 @@ def fetch_sources(study: Study) -> None:
     folders = {key: study / _folder(key) for key in origins}
     # DVC also runs this stage for edits that leave each table as it is, such as to an encoding.
     # Only a run for no cause at all, as with --force, asks a database again for the same rows.
-    cause = _cause(study)
+    cause = study.cause_of(stage_named(study.written, "fetch"))
     if cause == _last(study / paths.FETCH_CAUSE) or not _are_stored(study, states):
         with ExitStack() as copies:
             for key, origin in origins.items():
@@ -250,15 +249,6 @@ def _folder(key: str) -> Path:
 def _probed(study: Study) -> dict[str, State]:
     related = {f"related.{name}": one for name, one in _last(study / paths.RELATED_STATE).items()}
     return {"source": _last(study / paths.SOURCE_STATE)} | related
-
-
-def _cause(study: Study) -> dict[str, str]:
-    """A hash of each thing whose change makes DVC run `fetch`."""
-    stage = next(stage for stage in stages_of(study.written) if stage.name == "fetch")
-    found = (path for dep in stage.deps for path in (study / dep, *(study / dep).rglob("*")))
-    files = {path.relative_to(study.root).as_posix(): path for path in found if path.is_file()}
-    params = _short_hash(json.dumps(stage.values(study.written), sort_keys=True))
-    return {"params": params} | {name: file_digest(files[name]) for name in sorted(files)}
 
 
 def _are_stored(study: Study, states: dict[str, State]) -> bool:
