@@ -72,10 +72,10 @@ def checked_in(url, dialect, folder):
 
 def test_export_is_checked_in_postgres_itself_where_its_types_matter(tmp_path, capsys):
     with postgres() as connection:
-        Database("postgres", connection).load(synthetic_table(), "given")
+        Database("postgres", connection).load(synthetic_table(), "made")
         connection.execute(
             f"CREATE TABLE loans AS SELECT id, y, sex, income, {WAITED} AS waited, "
-            "int4range(0, 1 + CAST(late AS INT)) AS late FROM given"
+            "int4range(0, 1 + CAST(late AS INT)) AS late FROM made"
         )
         url = f"postgresql://tester@127.0.0.1:{connection.info.port}/postgres"
         types, command = checked_in(url, "postgres", tmp_path)
@@ -90,10 +90,10 @@ def test_export_is_checked_in_postgres_itself_where_its_types_matter(tmp_path, c
 
 def test_duckdbs_intervals_and_enums_are_inputs_in_python_and_sql_alike(tmp_path, capsys):
     with duckdb.connect(tmp_path / "bank.db") as connection:
-        Database("duckdb", connection).load(synthetic_table(), "given")
+        Database("duckdb", connection).load(synthetic_table(), "made")
         connection.execute(
             f"CREATE TABLE loans AS SELECT id, y, sex, {WAITED} AS waited, "
-            "CAST(region AS ENUM ('North', 'South', 'Bogotá')) AS region FROM given"
+            "CAST(region AS ENUM ('North', 'South', 'Bogotá')) AS region FROM made"
         )
     types, command = checked_in(f"duckdb:///{tmp_path}/bank.db", "duckdb", tmp_path)
     assert types == {"waited": "number", "region": "category"}
