@@ -50,6 +50,8 @@ def suspicion(column: pd.Series, time: pd.Series | None = None) -> str | None:
         return f"it seems only to count the time to or from {time.name}"
     if is_named_id(column) or (names_id(column.name) and _is_mostly_rare(column)):
         return "it looks like an id"
+    if ends_in(column.name, "id_mark") and is_whole(column) and _is_mostly_unique(column):
+        return "it looks like an id"
     if is_number(column):
         return why_serial(column)
     is_own = isinstance(column.dtype, pd.CategoricalDtype) and _is_mostly_unique(column)

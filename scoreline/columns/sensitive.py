@@ -10,8 +10,8 @@ from scoreline.columns.record import is_date, is_number, is_whole
 from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.names import category_key
 
-# A column with more values than this is not a sex, a region or a kind of job.
-MOST_LEVELS = 60
+# With more values than the first a column is no sex, and with more than the second no kind of job.
+_FEW_LEVELS, MOST_LEVELS = 12, 60
 
 
 def is_protected(column: pd.Series) -> bool:
@@ -19,10 +19,13 @@ def is_protected(column: pd.Series) -> bool:
     if is_date(column) or is_number(column) != is_whole(column):
         return False
     if says(column.name, "protected"):
-        is_count = is_number(column) and says(column.name, "counted") and column.nunique() > 2
-        return not is_number(column) or (column.nunique() <= MOST_LEVELS and not is_count)
+        # A film's `genero` is no sex, and a count of `male` residents is nobody's.
+        most = _FEW_LEVELS if says(column.name, "sex") else MOST_LEVELS
+        if is_number(column):
+            return column.nunique() <= (2 if says(column.name, "counted") else most)
+        return column.nunique() <= most or not says(column.name, "sex")
     labels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else []
-    return len(labels) <= 12 and _tell_of_people(labels)
+    return len(labels) <= _FEW_LEVELS and _tell_of_people(labels)
 
 
 def is_postcode(column: pd.Series) -> bool:

@@ -31,14 +31,17 @@ class _Vocabulary:
                 concepts.append(wider)
             self.concepts.update(concepts)
             for term in " ".join(text for key, text in entry.items() if key != "is").split():
-                if "*" in term or term >= _UNSPACED:
-                    self.patterns[term if "*" in term else f"*{term}*"].update(concepts)
+                if "*" in term:
+                    self.patterns[term].update(concepts)
                 else:
                     self.phrases[tuple(term.split("_"))].update(concepts)
         self.words = {word for phrase in self.phrases for word in phrase}
         self.words |= {pattern.strip("*") for pattern in self.patterns}
         # Shorter words turn up inside other words by chance.
         self.pieces = {word for word in self.words if len(word) > 2} | {"id", "nr", "dt"}
+        unspaced = sorted((word for word in self.words if word >= _UNSPACED), key=len, reverse=True)
+        # A name's words lie between digits and underscores, or are known words of such scripts.
+        self.between = re.compile(rf"[\d_]+|({'|'.join(unspaced)})")
 
 
 @cache
@@ -106,7 +109,7 @@ def _known(concepts: tuple[str, ...]) -> frozenset[str]:
 @lru_cache(maxsize=2**14)
 def _read(name: str) -> list[tuple[str, set[str]]]:
     """Each word of a name, with the concepts that it stands for, alone or in a phrase."""
-    written = filter(None, re.split(r"[\d_]+", snake_case(name)))
+    written = filter(None, _vocabulary().between.split(snake_case(name)))
     words = [piece for word in written for piece in _pieces(word) or [word]]
     meanings = [set(_by_pattern(word)) for word in words]
     for start in range(len(words)):

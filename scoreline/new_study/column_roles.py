@@ -114,7 +114,7 @@ def is_credit_default(survey: Survey) -> bool:
     if params.target.task == "regression" or says(outcome, "fraud", "departure", "claim"):
         return False
     lends = any(says(name, "lending") for name in [*survey.frame, *params.related])
-    is_decision = params.decision.adverse or says(outcome, "approval")
+    is_decision = params.decision.adverse or not says(outcome, "uptake")
     return says(outcome, "default", "plain_bad", "lending") or (lends and is_decision)
 
 
@@ -128,12 +128,12 @@ def choose_benchmarks(survey: Survey, train: Rows) -> None:
     outcome = set(without(train.task.target, "filler"))
     for name in survey.inputs():
         column = train.frame[name]
-        if not (says(name, "score") and is_number(column) and column.nunique() > 2):
+        if not says(name, "score") or says(train.task.target, "score"):
             continue
         rest = set(without(name, "score", "filler"))
-        if rest and rest <= outcome and not says(train.task.target, "score"):
+        if (rest and rest <= outcome) or set(column.dropna().unique()) == set(train.task.classes):
             survey.extend("columns.benchmark", [name], "it is named as a score of the outcome")
-        elif train.task.name == "binary":
+        elif train.task.name == "binary" and is_number(column) and column.nunique() > 2:
             known = column.notna().to_numpy()
             cases = Cases(train.y[known], column[known].to_numpy(), train.weight[known])
             if (auc := 0.5 + abs(measure("roc_auc", cases) - 0.5)) >= _FITTED_AUC:

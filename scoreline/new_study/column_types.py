@@ -1,6 +1,7 @@
 """Guesses of what a column's values are: dates, durations, codes, ordered levels, special codes."""
 
 import re
+from collections.abc import Callable, Collection
 from itertools import pairwise
 
 import pandas as pd
@@ -10,6 +11,7 @@ from scoreline.columns.record import is_number, is_whole, type_of
 from scoreline.columns.vocabulary import ends_in, says, says_only, scales, starts_with
 from scoreline.core.names import category_key, snake_case
 from scoreline.new_study.survey import Survey
+from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.durations import minutes_of
 
 _NEGATIVE_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)")
@@ -17,11 +19,11 @@ _HIGH_CODE = re.compile(r"9+[6-9]")
 _FEWEST_CODED = 5
 
 
-def choose_notations(survey: Survey) -> bool:
+def choose_notations(survey: Survey, in_doubt: Collection[str | None]) -> bool:
     """Dates and durations that reading took for something else. Returns whether there are any."""
     typed, before = survey.roles.mapped("types"), len(survey.choices)
     for name, column in survey.frame.items():
-        if name in typed or name == survey.roles.target:
+        if name in typed or name in in_doubt or name == survey.roles.target:
             continue
         key, is_dated = f"columns.types.{name}", says(name, "date", "date_mark", "case_date")
         is_code = says(name, "id_mark", "postcode") and not says(name, "date")
@@ -33,15 +35,17 @@ def choose_notations(survey: Survey) -> bool:
                 survey.ask(problem, *({key: form} for form in [*forms, "number"]))
         elif is_dated and identifiers.holds_dates(column) and column.between(1e9, 2e12).all():
             survey.choose(key, "date", "it counts the time since 1970")
-        elif type_of(column) in ("category", "text") and _are_durations(column):
+        elif says(name, "date") and _are_all(column, lambda cell: parse_date(cell, sure=True)[0]):
+            survey.choose(key, "date", "its labels are all dates")
+        elif _are_all(column, minutes_of):
             survey.choose(key, "duration", "times of day and durations are read as minutes")
     return len(survey.choices) > before
 
 
-def _are_durations(column: pd.Series) -> bool:
-    cells = column.dropna().unique()
-    is_time = all(minutes_of(cell) is not None for cell in cells)
-    return len(cells) > 2 and is_time
+def _are_all(column: pd.Series, read: Callable[[str], object]) -> bool:
+    """Whether a column has several labels, and `read` makes something of each."""
+    cells = column.dropna().unique() if type_of(column) in ("category", "text") else []
+    return len(cells) > 2 and all(read(cell) is not None for cell in cells)
 
 
 def choose_types(survey: Survey) -> None:
@@ -67,9 +71,11 @@ def are_labels(column: pd.Series, protected: bool) -> bool:
         return False
     if protected:
         return says(name, "protected") or values == 2
-    if says(name, "counted", "amount") or _are_counts(column):
+    # A flight's number is large, while a number of visits is small beside its count of values.
+    is_numbered = ends_in(name, "id_mark") and column.median() > 2 * values
+    if not is_numbered and (says(name, "counted", "amount") or _are_counts(column)):
         return False
-    if ends_in(name, "code") or starts_with(name, "code"):
+    if is_numbered or ends_in(name, "code") or starts_with(name, "code"):
         return 2 < values <= len(column) / 2
     return ends_in(name, "nominal") and 2 < values <= sensitive.MOST_LEVELS
 
@@ -107,7 +113,7 @@ def _bands(labels: list[str]) -> list[str]:
     """Ranges of a number that do not overlap. One other label, such as "no account", stays out."""
     spans, is_banded = {}, False
     for label in labels:
-        numbers = [float(x) for x in re.findall(r"\d+(?:\.\d+)?", label.replace(",", ""))]
+        numbers = [float(x) for x in re.findall(r"\d+(?:\.\d+)?", _ungrouped(label))]
         if len(numbers) in (1, 2):
             side = _side(label) if len(numbers) == 1 else 0
             spans[label] = (numbers[0], side, numbers[-1])
@@ -118,6 +124,11 @@ def _bands(labels: list[str]) -> list[str]:
     is_whole_scale = len(set(spans.values())) == len(spans) >= len(labels) - 1
     is_signed = any(label.lstrip("([<>= ").startswith("-") for label in labels)
     return levels if is_banded and rises and is_whole_scale and not is_signed else []
+
+
+def _ungrouped(label: str) -> str:
+    """Without the commas of 10,000. That of an interval such as (10,200] stays."""
+    return label if label.endswith(("]", ")")) and label.count(",") == 1 else label.replace(",", "")
 
 
 def _side(label: str) -> int:

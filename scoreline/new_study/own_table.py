@@ -99,7 +99,7 @@ def _look_over(
 ) -> tuple[list[Proposal], list[Proposed]]:
     """Make every guess. Returns the features and the summaries of related tables to propose."""
     is_derived, table = bool(survey.params.target.derive), _read(survey, file, name)
-    if column_types.choose_notations(survey):
+    if column_types.choose_notations(survey, {doubt.column for doubt in table.doubts}):
         table = _read(survey, file, name)
     column_roles.choose_ids(survey)
     doubts = [doubt for doubt in table.doubts if not _is_label(str(doubt.column), survey)]

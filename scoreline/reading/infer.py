@@ -111,7 +111,7 @@ def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
     if worded:  # the bare numbers may be a fault, but they do not make the column text
         bad = numbers.bad
         share = cells.count(bad) / (good + faults)
-    few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS
+    few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS and (share < 0.5 or bad.sum() == 1)
     return few_words or share <= (0.2 if whole else 0.5)
 
 

@@ -45,7 +45,7 @@ def why_not_words(column: pd.Series, groups: np.ndarray | None = None) -> str | 
     texts = Texts.of(cells)
     if is_contact(column):
         return CONTACT
-    if _phrased(texts) < _PHRASED or cells.str.fullmatch(r"[!-~]+").mean() > 0.8:
+    if _phrased(texts) < _PHRASED or cells.str.fullmatch(r"[!-~]+|\PL+").mean() > 0.8:
         return CODES
     if np.median(texts.lengths) < PROSE and _is_personal(cells):
         return CONTACT

@@ -22,6 +22,7 @@ FILE = Path(vocabulary.__file__).with_suffix(".toml")
         ("protected", "MSTATUS CitizenDesc Etranger Płeć 客户性别 maritalstatus", "essex grace"),
         ("contact", "CONTACTLASTNAME ADDRESSLINE1 E-Mail Telefon2", "hotel phoneme"),
         ("id", "CustomerID customerid id_cliente", "paid valid humid"),
+        ("id_mark", "用户码 订单号", "会员积分"),
         ("age", "Age customerage Edad", "percentage mileage average"),
         ("bad", "ChargedOff Churned inadimplente", "paid badge"),
     ],
@@ -34,6 +35,7 @@ def test_a_concept_is_found_in_any_language_and_spelling(concept, names, others)
 def test_the_place_of_a_word_may_matter():
     assert ends_in("phone_number", "contact", ignoring=("id_mark",))
     assert not ends_in("phone_type", "contact", ignoring=("id_mark",))
+    assert says_only("会员", "person") and not says_only("会员积分", "person")
     assert says_only("Kundennummer", "person", "id_mark")
 
 

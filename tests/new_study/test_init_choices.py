@@ -180,6 +180,20 @@ def test_a_protected_category_may_come_as_one_column_a_label(study_of, random, p
     assert columns.types == dict.fromkeys(protected.split(), "category")
 
 
+def test_values_count_for_more_than_names(study_of, random):
+    columns = study_of(
+        genero=repeated(*(f"genre {letter}" for letter in "abcdefghijklmno")),
+        fl_num=repeated(*range(5900, 5930)),
+        visits_num=random.poisson(3, ROWS),
+        date=dates(random, "2014-05-01", 200).strftime("%Y%m%dT000000"),
+        term=repeated("(0,12]", "(12,240]", "(240,360]"),
+        trend=repeated(*["rising", "level", "falling"] * 30, *range(1000, 1025)),
+    ).columns
+    assert (columns.protected, columns.time) == ([], "date")
+    assert columns.types == {"date": "date", "fl_num": "category"}
+    assert columns.order == {"term": ["(0,12]", "(12,240]", "(240,360]"]}
+
+
 def test_special_codes_only_where_plain(study_of):
     special = study_of(
         late=repeated(0, 0, 1, 2, 3, 5, 96, 98),
