@@ -13,6 +13,7 @@ from scoreline.core.inputs import Input, Inputs
 from scoreline.core.schema import Decision
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
+from scoreline.features.history import gauge_name
 from scoreline.leakage.censoring import censoring_warning
 from scoreline.leakage.leaks import Leak, LeakError, find_leaks
 from scoreline.leakage.oversampling import guard_sampling
@@ -201,6 +202,7 @@ def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     tabular = [item.name for item in inputs.usable if item.type != "text"]
     guard_sampling(tabular, lineage)
     _guard_groups(tabular, lineage)
+    _guard_survivors(tabular, lineage)
     if warning := censoring_warning(lineage.rows, lineage.roles.time):
         print(warning)
 
@@ -264,6 +266,33 @@ def _guard_groups(names: list[str], lineage: Lineage) -> None:
             "come from these same groups, with that outcome known, add it to columns.allow."
         )
         raise _stop([leak], advice, lineage)
+
+
+def _guard_survivors(names: list[str], lineage: Lineage) -> None:
+    """A table of today's customers lacks those who were purged after going bad, so that to have no
+    row in it at all is the outcome itself. Honest thin files are riskier too, but not so much."""
+    rows, history = lineage.rows, lineage.history
+    if rows.task.name != "binary":
+        return
+    is_rarer = rows.y == (rows.y.mean() < 0.5)
+    for table in history.related:
+        made = [*table.added_names, *(s.name for s in history.summaries if s.table == table.name)]
+        if table.joins_cases:
+            absent = rows.frame[made].isna().all(axis=1).to_numpy()
+        else:
+            absent = np.asarray(rows.frame.get(gauge_name(table.name, "rows"), np.nan) == 0)
+        made, told = [name for name in made if name in names], (absent & is_rarer).sum()
+        is_telling = told >= max(20, 0.8 * absent.sum(), 0.25 * is_rarer.sum())
+        if made and is_telling and is_rarer.mean() < 0.3 and not _allowed(made, lineage) & {*made}:
+            evidence = (
+                f"{told / absent.sum():.0%} of the cases with no row in {table.name} have the "
+                f"rarer outcome, against {is_rarer[~absent].mean():.0%} of the others"
+            )
+            advice = (
+                f"If {table.name} holds only those who are still customers, export it with the "
+                f"others too. If it is whole, add {made[0]} to columns.allow in params.yaml."
+            )
+            raise LeakError(rows.task.target, [Leak((made[0],), evidence)], advice, made)
 
 
 def _guard_weight(lineage: Lineage) -> None:

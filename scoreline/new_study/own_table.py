@@ -17,7 +17,7 @@ from scoreline.new_study.default_models import default_models, text_columns, wit
 from scoreline.new_study.params_file import Key, filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.relating.related_study import RelatedStudy
-from scoreline.new_study.relating.summary_proposals import Proposed, whole
+from scoreline.new_study.relating.summary_proposals import Proposed
 from scoreline.new_study.survey import OpenQuestions, Survey, ask, question_of
 from scoreline.new_study.target import choose_event, choose_task
 from scoreline.reading.doubts import printable
@@ -32,7 +32,7 @@ from scoreline.studies.study import Study
 _WIDTH = 96
 _NOTICES: dict[Key, str] = {
     ("features",): "proposed. If you exclude a column, delete the features made from it.",
-    ("history",): "proposed. If you delete one, delete its label under columns.labels too.",
+    ("history",): "proposed. Edit or delete any.",
 }
 
 
@@ -70,7 +70,7 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
     barred = DataAccount.read(study / paths.DATA_METRICS).not_inputs
     sound = [p for p in sound if p.name not in barred]
-    safe = whole([s for s in summaries if leak is None or s.source not in leak.columns], survey)
+    safe = [s for s in summaries if leak is None or s.source not in leak.columns]
     if (sound, safe) != (proposals, summaries):
         _propose(survey, sound, safe)
         _write(study, survey)
@@ -159,9 +159,8 @@ def _is_label(name: str, survey: Survey) -> bool:
 
 def _propose(survey: Survey, proposals: list[Proposal], summaries: list[Proposed]) -> None:
     of_row = [] if survey.is_set("features") else proposals
-    every: list[Proposal | Proposed] = [*of_row, *summaries]
-    history = {one.name: one.sql for one in summaries if not one.parts}
-    features = {one.name: one.sql for one in every if one.name not in history}
+    history = {one.name: one.sql for one in summaries}
+    features = {one.name: one.sql for one in of_row}
     labels = {one.name: one.label for one in summaries}
     for dotted, entries, why in [
         ("history", history, "proposed; read them, and edit or delete any"),

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from scoreline.columns.identifiers import names_case, names_id
 from scoreline.columns.record import is_date, is_number, is_whole
+from scoreline.columns.vocabulary import ends_in, says, says_only, without
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.features.related.joins import KeyIndex, key_texts
 from scoreline.features.related.related_rows import as_arrow
-from scoreline.new_study import vocabulary
 from scoreline.new_study.params_file import inline
 
 # With fewer values than this, two columns called `status` may well share them by chance.
@@ -26,6 +27,10 @@ _MANY = 20
 _MOSTLY = 0.8
 _NEARLY_ALL = 0.9
 _MOST_PARTS, _PARTS_TRIED = 4, 8
+# A spreadsheet writes a long number with six digits, as in 4.00012E+12.
+_ROUNDED = r"[1-9]\d{5,}0{6}"
+# One guess at a key must share this much more of its values than another, or the user is asked.
+_CLEAR_LEAD = 0.2
 
 
 class KeyEvidence(IntEnum):
@@ -93,8 +98,13 @@ def rights(key: Key) -> list[str]:
 
 
 def is_key_name(name: str) -> bool:
-    patterns = (vocabulary.CASE_ID, vocabulary.RECORD, vocabulary.KEY)
-    return bool(vocabulary.ID.search(name) or any(one.fullmatch(name) for one in patterns))
+    """Whether a column is named like a key to some table.
+
+    >>> [is_key_name(name) for name in ("customerid", "shop_no", "account", "no_of_loans")]
+    [True, True, True, False]
+    """
+    is_marked = ends_in(name, "id_mark", "article_code") and not says_only(name, "id_mark")
+    return names_id(name) or is_marked or says_only(name, "record")
 
 
 def fits(left: Side, right: Side) -> list[KeyMatch]:
@@ -134,7 +144,7 @@ def _by_names(left: Side, ours: str, right: Side, theirs: str) -> KeyEvidence | 
         return KeyEvidence.SAME_ID
     are_numbers = is_number(left.rows[ours]) or is_number(right.rows[theirs])
     if column_key(one) == column_key(other) and not any(keyed):
-        labels = vocabulary.NOMINAL.fullmatch(one) or vocabulary.POSTCODE.search(one)
+        labels = ends_in(one, "nominal") or says(one, "postcode")
         named = labels or subject(one) == subject(their_table)
         return KeyEvidence.PART if are_numbers and not named else KeyEvidence.FEW_VALUES
     # Any two columns of small whole numbers share their values.
@@ -149,7 +159,7 @@ def subject(name: str) -> str:
     >>> subject("customer_no"), subject("customers"), subject("id")
     ('customer', 'customer', '')
     """
-    return column_key(vocabulary.KEY_MARK.sub("_", name)).removesuffix("s")
+    return "".join(without(name, "id_mark", "filler")).removesuffix("s")
 
 
 def matched(left: Side, right: Side, key: Key) -> tuple[np.ndarray, np.ndarray]:
@@ -196,14 +206,10 @@ def _longer_keys(best: KeyMatch, others: list[KeyMatch], most: int = _MOST_PARTS
                 yield key
 
 
-# A related table beside the one that it may join: which key it is to be, or what to ask.
-
-# One guess at a key must share this much more of its values than another, or the user is asked.
-_CLEAR_LEAD = 0.2
-
-
 @dataclass(frozen=True)
 class Pairing:
+    """A related table beside the one that it may join: which key it is to be, or what to ask."""
+
     # The table on the left, if that is not the cases.
     parent: str | None
     left: Side
@@ -262,6 +268,31 @@ class Pairing:
         days = last.dt.floor("D") if is_date(last) else last
         return float((days > case_times[days.index]).mean())
 
+    def false_keys(self, key: Key) -> str | None:
+        """A question, if ids that stand for nobody would join strangers or lose rows."""
+        fit = key[0]
+        if fit.evidence != KeyEvidence.SAME_ID:
+            return None
+        sides = (self.left.keys([fit.left]), self.right.keys([fit.right]))
+        ours, theirs = (key_texts(side[0], False).to_pandas().value_counts() for side in sides)
+        for counts, name in ((ours, fit.left), (theirs, f"{self.right.name}.{fit.right}")):
+            rounded = counts[counts.index.str.fullmatch(_ROUNDED)]
+            if rounded.sum() >= max(_MANY, 0.01 * counts.sum()):
+                return (
+                    f"{rounded.sum():,} ids in {name} have lost their last digits, as in "
+                    f"{rounded.index[0]}. A spreadsheet does that. Export them again as text, "
+                    "unless they are right as they stand."
+                )
+        # A true id of 0 has others beside it.
+        nobody = ours[ours.index.str.fullmatch("-1|9{4,}" if "1" in ours else "0|-1|9{4,}")]
+        for value, count in nobody.items():
+            if value in theirs and count >= max(_MANY, 10 * ours.median()):
+                return (
+                    f"{fit.left} is {value} in {count:,} rows, which would all be given the same "
+                    f"rows of {self.right.name}. Make it blank there, unless it is one true id."
+                )
+        return None
+
     def no_key(self) -> UserError:
         name = self.right.name
         text = f"Nothing shows how {name} joins the cases."
@@ -286,7 +317,7 @@ class Pairing:
         return pointers or named or sound
 
     def _may_be_own(self, column: str) -> bool:
-        return is_number(self.left.rows[column]) or bool(vocabulary.CASE_ID.fullmatch(column))
+        return is_number(self.left.rows[column]) or names_case(column)
 
     def _best(self, sound: list[KeyMatch]) -> KeyMatch:
         has_strangers = len(self.sound) < len(self.fits)

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from scoreline.columns.record import is_date, is_whole
+from scoreline.columns.vocabulary import says
 from scoreline.core.errors import UserError
 from scoreline.core.names import column_key, find_column, snake_case
 from scoreline.features.related.defining import Joiner
-from scoreline.new_study import vocabulary
-from scoreline.new_study.case_time import likely_time, trails
+from scoreline.new_study.case_time import likely_time, names_period, trails
 from scoreline.new_study.relating import key_fits
 from scoreline.new_study.relating.key_fits import Key, KeyEvidence, KeyMatch, Pairing, Side, rights
 from scoreline.new_study.survey import Survey, ask
@@ -20,30 +20,36 @@ from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.fetch import fetched_file
 
-# Which column says when a related table's row became known.
+# A key gives history when this share of the cases has a row before it.
+_SOME = 0.01
+# A date that nearly every row has is the row's own. If it often follows the case, so did the row.
+_FILLED, _OFTEN = 0.95, 0.05
+# An entry number may fall now and then, as where a row was back-dated.
+_RISING = 0.9
+_WHY = {
+    KeyEvidence.SAME_ID: "ids of like names",
+    KeyEvidence.SAME_NAME: "one name",
+    KeyEvidence.FEW_VALUES: "one name",
+    KeyEvidence.PART: "one name",
+    KeyEvidence.VALUES: "by its values alone",
+}
 
 
 def possible_times(rows: pd.DataFrame, case_times: pd.Series | None) -> list[str]:
-    """The best of the table's columns. Where there are several, nothing tells them apart."""
+    """The columns that may say when a row became known. Of several, none is the likelier."""
     if case_times is not None and not is_date(case_times):
         periods = [name for name in rows if is_whole(rows[name])]
         same = [name for name in periods if column_key(name) == column_key(str(case_times.name))]
-        return same or [name for name in periods if vocabulary.PERIOD.fullmatch(name)]
-    dates = [name for name in rows if is_date(rows[name]) and not vocabulary.BIRTH.search(name)]
+        return same or [name for name in periods if names_period(name)]
+    dates = [name for name in rows if is_date(rows[name]) and not says(name, "birth")]
     # The day of the export is the same in every row.
     dates = [name for name in dates if rows[name].nunique() > 1]
-    dates = [name for name in dates if not vocabulary.OTHER_DATE.search(name)] or dates
+    own = [name for name in dates if not says(name, "other_date")] or dates
+    # Where every row is closed, those that never closed are missing, and only this date is fair.
+    ends = [name for name in dates if says(name, "closing") and rows[name].notna().all()]
+    dates = [end for end in ends if any(trails(rows[end], rows[name]) for name in own)] or own
     # A row is whole only at its last step: an order's, once it is shipped.
     return [one for one in dates if not any(trails(rows[other], rows[one]) for other in dates)]
-
-
-def written_later(rows: pd.DataFrame, time: str) -> list[str]:
-    """Dates, such as a loan's closing, which show that rows were added to after their time."""
-    if not is_date(rows[time]):
-        return []
-    dates = [name for name in rows if is_date(rows[name]) and rows[name].nunique() > 1]
-    later = [name for name in dates if (rows[name].dt.floor("D") > rows[time]).mean() > 0.01]
-    return [name for name in later if not vocabulary.PLANNED.search(name)]
 
 
 def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
@@ -72,23 +78,6 @@ def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
         if counts or rises > _RISING:
             return str(name)
     return None
-
-
-# Find how each related table joins the cases, and add the lookups' columns to them.
-
-# A key gives history when this share of the cases has a row before it.
-_SOME = 0.01
-# A date that nearly every row has is the row's own. If it often follows the case, so did the row.
-_FILLED, _OFTEN = 0.95, 0.05
-# An entry number may fall now and then, as where a row was back-dated.
-_RISING = 0.9
-_WHY = {
-    KeyEvidence.SAME_ID: "ids of like names",
-    KeyEvidence.SAME_NAME: "one name",
-    KeyEvidence.FEW_VALUES: "one name",
-    KeyEvidence.PART: "one name",
-    KeyEvidence.VALUES: "by its values alone",
-}
 
 
 @dataclass
@@ -231,6 +220,8 @@ class Linker:
             return [] if self._parents[way.parent] else times
         if way.is_self or (case_times := self._case_times) is None:
             return []
+        # To date a row by its last change would hide just those that the outcome has changed.
+        times = [time for time in times if not says(time, "modified")]
         filled = [time for time in times if rows[time].notna().mean() >= _FILLED]
         return [time for time in filled if way.later_share(key, time, case_times) > _OFTEN]
 
@@ -242,7 +233,9 @@ class Linker:
         name = way.right.name
         if self._has_key(name):
             return
-        why = "a lookup: " * is_lookup + _WHY[key[0].evidence]
+        if doubt := way.false_keys(key):
+            self.survey.ask(doubt, {f"related.{name}.key": way.written(key)})
+        why = f"a lookup: {_WHY[key[0].evidence]}" if is_lookup else _WHY[key[0].evidence]
         if self.sampled[name] == 1:
             whose = f"the rows of {way.parent}" if way.parent else "cases"
             why += f"; {key_fits.shares(way.left, way.right, key)[0]:.0%} of {whose} have a row"
@@ -251,7 +244,8 @@ class Linker:
     def _choose_time(self, way: Pairing, key: Key, time: str, is_unique: bool) -> None:
         where = f"related.{way.right.name}"
         why = "events: only those from before a case count for it"
-        self.survey.choose(f"{where}.time", time, why + "; for a lookup, set null" * is_unique)
+        why += "; for a lookup, set null" if is_unique else ""
+        self.survey.choose(f"{where}.time", time, why)
         if order := possible_order(way.right.rows, list(rights(key)), time):
             self.survey.choose(f"{where}.order", order, "it puts rows of the same time in order")
 

@@ -13,21 +13,27 @@ from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.spans import A_DAY
 from scoreline.new_study.column_roles import exclude_looked_up_ids
 from scoreline.new_study.params_file import Setting, with_settings
+from scoreline.new_study.relating.event_columns import (
+    exclude_overwritten_columns,
+    protect_event_columns,
+)
 from scoreline.new_study.relating.linking import Linker
 from scoreline.new_study.relating.summary_proposals import (
     Proposed,
     propose_summaries,
-    protect_event_columns,
 )
 from scoreline.new_study.survey import Survey
 from scoreline.reading.rules import Reading
 from scoreline.studies import paths
 
-# Work out `target.derive`, so that `init` can choose as it does for a column.
+Entries = dict[str, dict[str, Any]]
 
 
 def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: RelatedRows) -> None:
-    """Only the cases that have an outcome stay, since the choices to come are about them."""
+    """Work out `target.derive`, so that `init` can choose as it does for a column.
+
+    Only the cases that have an outcome stay, since the choices to come are about them.
+    """
     params, headers = survey.params, reading.names_by_header
     related = list(joiner.tables.values())
 
@@ -55,10 +61,9 @@ def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: Related
     survey.barred |= outcome.row_columns - set(survey.roles.listed("allow"))
 
 
-# The steps that related tables and a derived outcome add to a new study, in their order.
-
-
 class RelatedStudy:
+    """`init` calls `link`, `join` and `summaries` in that order, among its other guesses."""
+
     def __init__(self, study: Path, survey: Survey, reading: Reading) -> None:
         self._study, self._survey, self._reading = study, survey, reading
         self._own = list(survey.frame)
@@ -94,16 +99,14 @@ class RelatedStudy:
         if not self._survey.params.related:
             return []
         protect_event_columns(self._survey, self._joiner)
-        return propose_summaries(self._survey, self._joiner, self._linker.sampled)
-
-
-# `--related NAME=FILE`: where each related table is.
-
-Entries = dict[str, dict[str, Any]]
+        exclude_overwritten_columns(self._survey, self._joiner)
+        proposed = propose_summaries(self._survey, self._joiner, self._linker.sampled)
+        self._survey.stop_at_questions()
+        return proposed
 
 
 def related_entries(options: Sequence[str], settings: list[Setting], data: str | None) -> Entries:
-    """What the user has said of each table, by `--related` and by `--set`, which wins."""
+    """What the user has said of each table, by `--related NAME=FILE` and by `--set`, which wins."""
     said = with_settings({}, settings)
     entries = said.get("related") or {}
     if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):

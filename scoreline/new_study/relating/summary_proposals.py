@@ -2,27 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from scoreline.columns.record import is_date, is_number, is_whole
+from scoreline.columns.record import is_number
 from scoreline.core.errors import listing
-from scoreline.core.names import column_key, match_column, snake_case
+from scoreline.core.names import column_key, snake_case
 from scoreline.features.compiling import Sampled
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.joins import KeyIndex
 from scoreline.features.related.related_rows import as_arrow
+from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY
 from scoreline.features.sql.program import column_type, held
-from scoreline.new_study import column_roles, column_types, vocabulary
 from scoreline.new_study.proposals import sql_name
-from scoreline.new_study.relating.key_fits import is_key_name
-from scoreline.new_study.relating.linking import written_later
+from scoreline.new_study.relating.event_columns import EventColumn, event_columns, repeated_share
 from scoreline.new_study.survey import Survey
 
-# A short and a long window that suit how often a table's rows come, and how far back they go.
+# As many as a person will read.
+MOST_SUMMARIES = 36
+# A rarer label may be one person's name, and its count would be 0 for nearly every case.
+_LEAST_SHARE, _LEAST_ROWS = 0.01, 20
+_WORDS = {"sum": "total", "mean": "average", "max": "highest", "min": "lowest", "last": "latest"}
 
 _HOUR = DAY / 24
 _WINDOWS = {
@@ -41,10 +43,18 @@ _LEAST_RATIO, _MOST_RATIO = 2.9, 13
 # The table must reach a whole window back for all but this share of the cases. Otherwise a summary
 # grows with the calendar, and tells the date rather than the case.
 _CUT_SHORT = 0.25
+# A case's own record may be dated up to so many days before it.
+_OWN_DAYS = 3
+# Real tables have a few repeated rows, and a few cases at their very start.
+_MANY_REPEATS, _MANY_UNCOVERED = 0.05, 0.1
+# The summaries that a second copy of a row does not change.
+_IDEMPOTENT = ("days_since", "max(", "min(", "count(DISTINCT")
 
 
 @dataclass(frozen=True)
 class Windows:
+    """A long and a short one, to suit how often a table's rows come and how far back they go."""
+
     # None: all earlier rows.
     long: str | None = None
     short: str | None = None
@@ -52,6 +62,12 @@ class Windows:
     is_steady: bool = False
     # Keys appear all along the table, so a key's first row is when it really began.
     sees_starts: bool = True
+    # Some key has several rows at one time, of which none need be the latest.
+    has_ties: bool = False
+    # Nearly every case has a row just before it, and seldom one in the month before that.
+    may_be_own: bool = False
+    # The share of the cases that come before the table's first row, or long after its last.
+    uncovered: float = 0
 
 
 def choose_windows(
@@ -76,8 +92,9 @@ def choose_windows(
     depth = (ends - moments[0])[has_rows]
     began = moments[places[first[has_rows]] % (len(moments) + 1)] - moments[0]
     sees_starts = bool(np.median(began / depth) > 0.25)
+    has_ties = bool((np.diff(places) == 0).any())
     if kind != "date":
-        return Windows(sees_starts=sees_starts)
+        return Windows(sees_starts=sees_starts, has_ties=has_ties)
     reach = np.quantile(depth, _CUT_SHORT)
     own_times = held(tables[name].rows, str(table.time), kind)
     usual_span = np.nanmedian(table.time_scale.lasts(own_times) - own_times) + 1
@@ -86,21 +103,32 @@ def choose_windows(
         for window, length in _WINDOWS.items()
         if usual_span < length <= reach
     }
-    return _suited(counts, (last - first)[has_rows], sampled, sees_starts)
+    long, short, is_steady = _suited(counts, (last - first)[has_rows], sampled)
+    recent, earlier = (before(ends - days * DAY) for days in (_OWN_DAYS, _OWN_DAYS + 33))
+    # Cases that all fall on a quarter's first day have a row just before them too.
+    is_daily = len(np.unique(ends // DAY)) > np.ptp(ends) / DAY / 7 > 10
+    may_be_own = is_daily and (last > recent).mean() > 0.9 and (recent > earlier).mean() < 0.6
+    ages = ends - moments[places[last - 1] % (len(moments) + 1)]
+    covered = ages[has_rows & (ends <= moments[-1])]
+    slack = max(31 * DAY, np.quantile(covered, 0.75)) if len(covered) > 0.1 * len(ends) else np.inf
+    uncovered = float(((ends <= moments[0]) | (ends > moments[-1] + slack)).mean())
+    return Windows(long, short, is_steady, sees_starts, has_ties, bool(may_be_own), uncovered)
 
 
 def _suited(
-    counts: dict[str, np.ndarray], ever: np.ndarray, sampled: float, sees_starts: bool
-) -> Windows:
+    counts: dict[str, np.ndarray], ever: np.ndarray, sampled: float
+) -> tuple[str | None, str | None, bool]:
+    """The long and the short window, and whether rows are steady. `counts` and `ever` hold each
+    case's number of rows, in each window and in all."""
     filled = [w for w, found in counts.items() if (found == 0).mean() ** (1 / sampled) <= 1 - _MOST]
     for short in filled[:1]:
         longer = [w for w in counts if _LEAST_RATIO < _WINDOWS[w] / _WINDOWS[short] < _MOST_RATIO]
         if longer and counts[longer[-1]].sum() > 1.5 * counts[short].sum():
             low, high = np.quantile(counts[longer[-1]], [0.25, 0.75])
-            return Windows(longer[-1], short, bool(high - low < 0.1 * high), sees_starts)
+            return longer[-1], short, bool(high - low < 0.1 * high)
     # Rows are rare, so all of them are needed.
     recent = [w for w, found in counts.items() if 0.05 < found.sum() / ever.sum() < 0.7]
-    return Windows(None, recent[-1] if recent else None, sees_starts=sees_starts)
+    return None, recent[-1] if recent else None, False
 
 
 def _keys_and_times(
@@ -126,123 +154,15 @@ def _keys_and_times(
     return ours, theirs[kept], times[kept]
 
 
-# Which columns of related rows are worth a summary, and of what sort each is.
-
-# amount: it adds up. level: it stands at a value, as a balance does. rare: it is mostly zero.
-Sort = Literal["amount", "level", "rare", "flag", "few labels", "many labels"]
-_FEW_LABELS = 8
-
-
-@dataclass(frozen=True)
-class EventColumn:
-    table: str
-    values: pd.Series
-    sort: Sort
-
-    @property
-    def name(self) -> str:
-        return str(self.values.name)
-
-
-def protect_event_columns(survey: Survey, joiner: Joiner) -> None:
-    """Those of the tables whose columns are not the cases' own."""
-    is_credit, same = column_roles.is_credit_default(survey), survey.roles.listed("protected")
-    found = [
-        one.table.qualified(name)
-        for one in joiner.tables.values()
-        for name in one.rows
-        if not one.table.joins_cases and name not in same
-        if column_roles.is_sensitive(one.rows[name], is_credit)
-    ]
-    survey.extend("columns.protected", found, "sensitive, so no summary may use it")
-
-
-def event_columns(survey: Survey, joiner: Joiner, name: str) -> Iterator[EventColumn]:
-    """The table's own, and those of the lookups that hang on it."""
-    for one in joiner.tables.values():
-        is_lookup = one.table.parent == name and one.table.kind == "lookup"
-        if one.table.name != name and not is_lookup:
-            continue
-        barred = _barred(survey, joiner, one)
-        # A lookup's own ids would only count its rows over again.
-        barred |= {column for column in one.rows if is_lookup and is_key_name(column)}
-        for column in one.rows:
-            if column not in barred and (sort := _sort(one.rows[column], one)):
-                yield EventColumn(one.table.name, one.rows[column], sort)
-
-
-def _barred(survey: Survey, joiner: Joiner, one: Sampled) -> set[str | None]:
-    params, roles, table = survey.params, survey.roles, one.table
-    named = joiner.named_in(table.name, [*params.columns.exclude, *params.columns.protected])
-    barred = [*table.placing, *named.values(), *roles.listed("protected")]
-    # Other rows' outcomes may count only once the user has said how long they take.
-    outcomes = [roles.target, *(survey.barred if joiner.is_own(table.name) else ())]
-    barred += outcomes if table.delay is None or params.target.within else []
-    if joiner.is_own(table.name):
-        barred += [*roles.listed("exclude"), *roles.listed("benchmark"), *roles.listed("weight")]
-    is_credit = column_roles.is_credit_default(survey)
-    barred += [name for name in one.rows if column_roles.is_sensitive(one.rows[name], is_credit)]
-    return {match_column(name, list(one.rows)) for name in barred}
-
-
-def _sort(column: pd.Series, one: Sampled) -> Sort | None:
-    name, distinct = str(column.name), column.nunique()
-    if is_date(column) or distinct < 2 or vocabulary.CALENDAR.fullmatch(name):
-        return None
-    if is_number(column) and not (is_key_name(name) or column_types.are_labels(column, False)):
-        return _sort_of_number(column, one)
-    # A value of each row's own, or of each key's, has no variety to count.
-    within = one.rows.groupby(list(one.table.key), observed=True)[name].nunique()
-    if one.table.kind == "events" and (distinct > 0.9 * column.count() or within.max() < 2):
-        return None
-    is_few = distinct <= _FEW_LABELS and not vocabulary.ID.search(name)
-    return "few labels" if is_few else "many labels"
-
-
-def _sort_of_number(column: pd.Series, one: Sampled) -> Sort | None:
-    name, known = str(column.name), column.dropna()
-    if is_whole(column) and known.between(0, 1).all():
-        return "flag"
-    if one.table.time and abs(column.corr(one.rows[one.table.time].rank())) > 0.98:
-        return None
-    if (known == 0).mean() > 0.5 and known.min() == 0:
-        return "rare"
-    if vocabulary.BALANCE.search(name):
-        return "level"
-    if vocabulary.AMOUNT.search(name):
-        return "amount"
-    is_level = known.min() < 0 or vocabulary.NOT_AN_AMOUNT.search(name) or _persists(name, one)
-    return "level" if is_level else "amount"
-
-
-def _persists(name: str, one: Sampled) -> bool:
-    """Whether a key's next value is near its last, as a temperature's is."""
-    if one.table.time is None:
-        return False
-    rows = one.rows[[*one.table.placing, name]].sort_values(one.table.time, kind="stable")
-    rows[name] = rows[name].rank()
-    pairs = rows[[name]].assign(_last=rows.groupby(list(one.table.key))[name].shift())
-    return bool(pairs.corr().iloc[0, 1] > 0.5)
-
-
-# Summaries of related events to propose, from names, values and times. No outcome is read.
-
-# As many as a person will read.
-MOST_SUMMARIES = 36
-# A rarer label may be one person's name, and its count would be 0 for nearly every case.
-_LEAST_SHARE, _LEAST_ROWS = 0.01, 20
-_WORDS = {"sum": "total", "mean": "average", "max": "highest", "min": "lowest", "last": "latest"}
-
-
 @dataclass(frozen=True)
 class Proposed:
+    """An entry of `history`. None is made from another, so any may be deleted."""
+
     name: str
     sql: str
     label: str
     # Where there are too many, those of the lowest ranks stay.
     rank: int
-    # The summaries that it is made of, which makes it a feature.
-    parts: tuple[str, ...] = ()
     # The column of the cases that it summarises, where the table is their own.
     source: str | None = None
 
@@ -259,44 +179,59 @@ def propose_summaries(
     taken = set(map(column_key, [*survey.frame, *params.history, *params.features]))
     free = {column_key(one.name): one for one in found if column_key(one.name) not in taken}
     best = sorted(free.values(), key=lambda one: one.rank)[:MOST_SUMMARIES]
-    return whole([one for one in free.values() if one in best], survey)
+    return [one for one in free.values() if one in best]
 
 
-def whole(proposed: list[Proposed], survey: Survey) -> list[Proposed]:
-    """Without the features that lack a part, or that the user does not want."""
-    names = set() if survey.is_set("features") else {one.name for one in proposed}
-    return [one for one in proposed if names.issuperset(one.parts)]
-
-
-def _for_table(survey: Survey, joiner: Joiner, name: str, sampled: float) -> Iterator[Proposed]:
-    table, rows = joiner.tables[name].table, joiner.tables[name].rows
+def _for_table(survey: Survey, joiner: Joiner, name: str, sampled: float) -> list[Proposed]:
+    table = joiner.tables[name].table
     time, protected = str(survey.roles.time), set(survey.roles.listed("protected"))
     if by := protected & {*table.key, *table.other_key}:
         survey.notes.append(f"No summary of {name} is proposed: {listing(by)} is protected.")
-        return
+        return []
     windows = choose_windows(name, joiner.tables, survey.frame, time, sampled)
     if windows is None:
         survey.notes.append(f"No summary of {name} is proposed: its rows come after their cases.")
-        return
-    writer = _Writer(name, windows)
-    yield from writer.of_rows()
-    # The cases' own inputs are known at their time, whatever else their rows hold.
-    is_same = joiner.has_same_source(name)
-    if not is_same and (later := written_later(rows, str(table.time))):
-        survey.notes.append(
-            f"Only the rows of {name} are counted. Its {listing(later)} is after {table.time}, so "
-            "its other columns may have been filled in later too. Summarise those that were not."
-        )
-        return
-    for place, column in enumerate(event_columns(survey, joiner, name)):
+        return []
+    _doubt_times(survey, table, windows)
+    writer = _SummaryWriter(name, windows)
+    found = list(writer.of_rows())
+    for place, column in enumerate(event_columns(survey, joiner, name, windows.is_steady)):
         source = column.name if joiner.is_own(name) else None
-        for one in writer.of_column(column):
-            # A wide table's last columns give way to other tables' first.
-            yield replace(one, source=source, rank=one.rank + place // 8)
+        # A wide table's last columns give way to other tables' first.
+        found += [replace(p, source=source, rank=p.rank + place // 8) for p in writer.of(column)]
+    if windows.has_ties and (table.parent or not table.order):
+        found = [one for one in found if not one.sql.startswith("last(")]
+    if (share := repeated_share(joiner.tables[name])) > _MANY_REPEATS * sampled:
+        survey.notes.append(
+            f"No count, total or average of {name} is proposed: {share / sampled:.0%} of its rows "
+            "seem to be copies or later versions of others. Keep one row of each, as it first was."
+        )
+        found = [one for one in found if one.sql.startswith(_IDEMPOTENT)]
+    return found
+
+
+def _doubt_times(survey: Survey, table: RelatedTable, windows: Windows) -> None:
+    delay = f"related.{table.name}.delay"
+    if windows.may_be_own and table.delay is None:
+        survey.ask(
+            f"Nearly every case has a row of {table.name} in the {_OWN_DAYS} days before it. If "
+            "that is the case's own record, filled in later, it gives the outcome away. How long "
+            "does a row take to become known?",
+            {delay: f"{_OWN_DAYS} days"},
+            {delay: "0 days"},
+        )
+    if windows.uncovered > _MANY_UNCOVERED:
+        survey.notes.append(
+            f"{windows.uncovered:.0%} of the cases come before {table.name} begins or long after "
+            "it ends, so they will seem to have been inactive. Bring the missing rows, or leave "
+            "those cases out with split.where."
+        )
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _SummaryWriter:
+    """Writes the name, the SQL and the label of each summary of one table."""
+
     table: str
     windows: Windows
 
@@ -316,9 +251,9 @@ class _Writer:
             yield Proposed(f"{table}_days_since_first", f"days_since_first({every})", label, 1)
         yield from self._long_and_short("count", every, "count", f"number of {self.noun}", 0)
 
-    def of_column(self, column: EventColumn) -> Iterator[Proposed]:
-        name, long = column.name, self.windows.long
-        value, words = f"{sql_name(column.table)}.{sql_name(name)}", name.replace("_", " ")
+    def of(self, column: EventColumn) -> Iterator[Proposed]:
+        name, value, long = column.name, column.sql, self.windows.long
+        words = name.replace("_", " ")
 
         def plain(function: str, window: str | None, rank: int) -> Proposed:
             label = f"{_WORDS[function]} {words} of {self.noun}"
@@ -330,7 +265,12 @@ class _Writer:
             window = long if self.windows.is_steady else None
             return self._one("mean", condition, f"{stem}_share", label, window, rank)
 
-        if column.sort == "amount":
+        if column.sort == "lateness":
+            yield from (share(f"{value} > 0", name, f"any {words}", 0), plain("mean", long, 0))
+            yield from (plain("max", long, 1), plain("last", long, 2))
+        elif column.sort == "gap":
+            yield from (plain("mean", long, 2), plain("last", long, 4))
+        elif column.sort == "amount":
             label = f"total {words} of {self.noun}"
             yield from self._long_and_short("sum", value, f"{name}_total", label, 1)
             yield from (plain("mean", long, 2), plain("max", long, 4))
@@ -359,22 +299,16 @@ class _Writer:
     def _long_and_short(
         self, function: str, value: str, stem: str, label: str, rank: int
     ) -> Iterator[Proposed]:
-        long = self._one(function, value, stem, label, self.windows.long, rank)
-        yield long
+        yield self._one(function, value, stem, label, self.windows.long, rank)
         if self.windows.short:
-            short = self._one(function, value, stem, label, self.windows.short, rank + 1)
-            all_of = f"the last {self.windows.long}" if self.windows.long else "all"
-            said = f"{short.label}, as a share of {all_of}"
-            name, parts = f"{self.table}_{stem}_recent_share", (short.name, long.name)
-            yield short
-            yield Proposed(name, " / ".join(map(sql_name, parts)), said, rank + 2, parts)
+            yield self._one(function, value, stem, label, self.windows.short, rank + 1)
 
     def _one(
         self, function: str, value: str, stem: str, label: str, window: str | None, rank: int
     ) -> Proposed:
         name = f"{self.table}_{stem}"
         if window is None:
-            so_far = " so far" * (function in ("count", "sum"))
+            so_far = " so far" if function in ("count", "sum") else ""
             return Proposed(name, f"{function}({value})", label + so_far, rank)
         size, unit = window.split()
         sql = f"{function}({value}, '{window}')"
