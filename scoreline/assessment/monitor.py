@@ -225,18 +225,14 @@ class Monitor:
             replace(own["stability.score"].findings[0], part=None) for own in (*earlier, latest)
         ]
         # An input that moved, and moved back, no longer calls for an alert.
-        inputs = [
-            replace(one, at_most="watch")
-            for own in earlier
-            for one in own["stability.inputs"].findings
-        ]
+        inputs = [one for own in earlier for one in own["stability.inputs"].findings]
         # A feed that broke last month would be lost among a year's rows.
         label, rows = list(self.periods)[-1]
         far = range_check(self.file, self.watched.frame.iloc[rows], self.periods.during(label))
         return tested, [
             *checks,
             Check("time.score", PSI, scores),
-            Check("time.inputs", PSI, inputs),
+            Check("time.inputs", replace(PSI, fail=None), inputs),
             *(
                 replace(check, kind=f"time.latest_{check.kind.partition('.')[2]}")
                 for check in (*latest.values(), far)

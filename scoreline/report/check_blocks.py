@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from scoreline.assessment.checks import Checks, Counts
+from scoreline.assessment.checks import Checks
 from scoreline.assessment.evidence import (
     BinMove,
     Calibration,
@@ -27,7 +27,6 @@ from scoreline.decision.number_text import (
     count,
     counted,
     fixed,
-    joined,
     p_value,
     percent,
     rate,
@@ -35,7 +34,7 @@ from scoreline.decision.number_text import (
     span,
 )
 from scoreline.report.check_words import breaches, status, with_concerns
-from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Item, Table, Text
+from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Table, Text
 
 _SHOWN = 10
 
@@ -51,33 +50,6 @@ def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[floa
     """The values, the lower bounds and the upper bounds, for a chart."""
     found = list(found)
     return [one.value for one in found], [one.low for one in found], [one.high for one in found]
-
-
-def tally(counts: Counts) -> str:
-    if counts.total == counts.passed:
-        return (
-            "The one check passes." if counts.total == 1 else f"All {counts.total:,} checks pass."
-        )
-    fail, watch, thin, passed = counts.fail, counts.watch, counts.not_judged, counts.passed
-    parts = [
-        f"{fail or 'none'} {'fail' if fail > 1 else 'fails'}",
-        *([f"{watch} {'needs' if watch == 1 else 'need'} watching"] if watch else []),
-        *([f"{thin} could not be judged"] if thin else []),
-        *([f"{passed} {'passes' if passed == 1 else 'pass'}"] if passed else []),
-    ]
-    return f"Of {counted(counts.total, 'check')}, {joined(parts)}."
-
-
-def verdict_tile(counts: Counts) -> Item:
-    note = f"{counts.passed} pass · {counts.watch} watch · {counts.fail} fail"
-    note += f" · {counts.not_judged} not judged" * bool(counts.not_judged)
-    if counts.fail:
-        return Item(f"{counts.fail} failed", "among the checks", note, "fail")
-    if counts.watch:
-        return Item(f"{counts.watch} to watch", "and no check fails", note, "watch")
-    if counts.not_judged:
-        return Item(f"{counts.not_judged} not judged", "and no check fails", note, "not_judged")
-    return Item("All pass", "among the checks", note, "pass")
 
 
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
@@ -150,11 +122,13 @@ def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Blo
         f"material, with a PSI over {fixed(checks['stability.score'].watch_limit)}."
     )
     drifts: list[DriftFigures] = [stability.score, *stability.inputs]
-    whole = Table.of("What moved most", drifts, columns, caption, (0, 3))
+    whole = Table.of("What moved most, over all the rows", drifts, columns, caption, (0, 3))
     # An input may be called score too, so the score's own row goes by a name that none can have.
     names, own = ["", *(drift.name for drift in stability.inputs)], checks["stability.score"]
     checks = checks | {"stability.score": own.model_copy(update={"parts": {"": own.status}})}
-    whole = with_concerns(whole, names, checks, "drift-table", [drift.status for drift in drifts])
+    whole = with_concerns(
+        whole, names, checks, "drift-table", [drift.status for drift in drifts]
+    ).concerns_first()
     shown = max(_SHOWN, sum(bool(breaches(checks, "drift-table", name)) for name in names))
     blocks: list[Block] = [Anchor("drift-table"), replace(whole, rows=whole.rows[:shown])]
     if approval := stability.approval:

@@ -290,6 +290,9 @@ SENTENCES = {
     "only_drift": Wording("No row has an outcome, so only drift is checked"),
     "approved_only": Wording("{lacks_declined:booked}, so only approved {cases} are back-tested"),
 }
+# Why a figure past the limit is only on watch.
+_NOT_SURELY = ". That is past the limit, but not surely enough to fail"
+_BOUND_TO = ". That is past the limit, but this is a move that cannot fail"
 _NO_SKILL = ", so nothing shows that the model predicts {w.target}"
 _CHOICES: dict[str, dict[Any, str]] = {
     "compared": dict(COMPARED),
@@ -364,12 +367,15 @@ def _ending(check: CheckResult, wording: Wording) -> str:
     """What the status makes of the figure. It names the limit that the figure is really past."""
     grounds: Grounds = check.grounds
     limit, finding = grounds.limit, grounds.finding
+    is_far = limit.distance(finding.figure) > (limit.fail or limit.watch)
     if check.status in ("watch", "fail"):
         is_low = wording.if_low is not None and finding.figure < limit.ideal
-        if meaning := wording.if_low if is_low else wording.meaning:
+        meaning = (wording.if_low if is_low else wording.meaning) or ""
+        if check.status == "watch" and grounds.earned != "not_judged" and is_far and limit.fail:
+            return meaning + (_BOUND_TO if grounds.earned == "fail" else _NOT_SURELY)
+        if meaning:
             return meaning
     if limit.is_passed_by(finding) and grounds.earned in ("pass", "not_judged"):
-        is_far = limit.distance(finding.figure) > (limit.fail or limit.watch)
         past = "the limit" if is_far else "where watching starts"
         return wording.excuse or f", which is past {past} but could be chance"
     if check.status == "not_judged" and finding.measured:

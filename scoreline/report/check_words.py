@@ -6,7 +6,6 @@ from dataclasses import replace
 from scoreline.assessment.checks import CheckResult, Checks, Counts, Status, worst_first
 from scoreline.assessment.evidence import OverTime
 from scoreline.decision.number_text import (
-    DASH,
     Number,
     capital,
     chance,
@@ -16,11 +15,11 @@ from scoreline.decision.number_text import (
     quantity,
 )
 from scoreline.report.check_sentences import TITLES
-from scoreline.report.page import Cell, Columns, Item, Items, Link, Table
+from scoreline.report.page import Cell, Columns, Link, Table
 
 HOW_JUDGED = (
-    "A finding counts against the model only if it is both material, which is past its limit, and "
-    "more than chance would give. A check passes only if its data rule out a material breach."
+    "A check counts against the model only if its figure is past a limit, by more than chance "
+    "would give. It passes only if there are rows enough to be sure."
 )
 
 
@@ -52,7 +51,7 @@ def _evidence(check: CheckResult) -> list[str]:
     return [place.replace("*", check.column) for place in TITLES[check.kind].evidence]
 
 
-def _evidence_links(check: CheckResult) -> list[Link]:
+def evidence_links(check: CheckResult) -> list[Link]:
     return [Link("By period" if at == "periods" else "Evidence", at) for at in _evidence(check)]
 
 
@@ -74,41 +73,22 @@ def limit_sentence(check: CheckResult) -> str:
     return f"{capital(check.measure)} is {_shown(check, check.figure)}; {limit}."
 
 
-def findings(checks: Checks) -> Items:
-    """The checks that did not pass, the worst first."""
-    return Items(
-        [
-            Item(
-                f"{capital(check.title)}.",
-                f"{check.sentence} {limit_sentence(check)}".strip(),
-                tone=check.status,
-                links=[Link("Check", f"check-{key}"), *_evidence_links(check)],
-            )
-            for key, check in worst_first(checks).items()
-            if check.status != "pass"
-        ]
-    )
-
-
-def every_check(checks: Checks, caption: str) -> Table:
+def check_table(checks: Checks, title: str) -> Table:
     def about(key: str) -> Cell:
         check = checks[key]
-        return Cell(
-            check.title, check.sentence, links=_evidence_links(check), anchor=f"check-{key}"
-        )
+        return Cell(check.title, check.sentence, links=evidence_links(check), anchor=f"check-{key}")
 
-    def watch_at(check: CheckResult) -> str:
-        return DASH if check.watch_limit == check.limit else _shown(check, check.watch_limit)
+    def limits(check: CheckResult) -> Cell:
+        watch = f"watch at {_shown(check, check.watch_limit)}"
+        return Cell(_shown(check, check.limit), watch if check.watch_limit != check.limit else "")
 
     columns: Columns[str] = {
         "Check": about,
         "Result": lambda key: status(checks[key].status),
-        "Figure": lambda key: _shown(checks[key], checks[key].figure),
-        "Watch at": lambda key: watch_at(checks[key]),
-        "Limit": lambda key: _shown(checks[key], checks[key].limit),
-        "What is measured": lambda key: checks[key].measure,
+        "Figure": lambda key: Cell(_shown(checks[key], checks[key].figure), checks[key].measure),
+        "Limit": lambda key: limits(checks[key]),
     }
-    table = Table.of("Every check", worst_first(checks), columns, caption, (0, 1, 5))
+    table = Table.of(title, worst_first(checks), columns, words=(0, 1, 2))
     return replace(table, stacks=True)
 
 
@@ -124,8 +104,8 @@ def breaches(checks: Checks, place: str, part: str) -> list[CheckResult]:
 def with_concerns(
     table: Table, parts: Sequence[str], checks: Checks, place: str, otherwise: Sequence[Status] = ()
 ) -> Table:
-    """Marks the rows that breach a check, and puts them first. `parts` names each row as checks
-    do, and `otherwise` gives the status of those that breach none."""
+    """Marks the rows that breach a check. `parts` names each row as checks do, and
+    `otherwise` gives the status of those that breach none."""
 
     def mark(row: int, part: str) -> Cell:
         if not (found := breaches(checks, place, part)):
@@ -141,4 +121,4 @@ def with_concerns(
         columns=[table.columns[0], "Result" if otherwise else "Concern", *table.columns[1:]],
         rows=[[row[0], cell, *row[1:]] for row, cell in zip(table.rows, marks, strict=True)],
         words=[1, *(column + (column > 0) for column in table.words)],
-    ).concerns_first()
+    )

@@ -14,9 +14,10 @@ from scoreline.decision.number_text import (
     span,
 )
 from scoreline.report.check_words import concerns, status_words
+from scoreline.report.diagnosis import tally_of
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, members
-from scoreline.report.sections.summary import fitness
+from scoreline.report.sections.findings import diagnosis, fitness, next_steps
 from scoreline.studies import paths
 
 _CONCERNS = 5
@@ -31,7 +32,7 @@ def closing_lines(results: Results) -> str:
     test = results.validated.leaderboard.headline[metric]
     interval = span(test.low, test.high, show)
     flagged = concerns(results.validation.checks)
-    verdict = fitness(results.validation, results.words.outcome, results.nouns)
+    verdict = fitness(results)
     lines = [
         (
             "Champion",
@@ -44,7 +45,7 @@ def closing_lines(results: Results) -> str:
         ),
         _decision(results),
         *(("", sentence) for sentence in assumed_costs(results)),
-        ("Validation", verdict.text),
+        ("Validation", tally_of(results.checks)),
         *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
@@ -54,7 +55,11 @@ def closing_lines(results: Results) -> str:
     ]
     width = max(len(name) for name, _ in lines) + 2
     table = "\n".join(f"{name:{width}}{text}" for name, text in lines)
-    return f"{verdict.lead}\n\n{table}".translate(_PLAIN)
+    problems = [
+        f"- {one.finding} {one.why}\n  Next: {one.step}" for one in diagnosis(results).problems()
+    ]
+    steps = [f"Next: {step}" for step in next_steps(results)]
+    return "\n".join([verdict.lead, *problems, *steps, "", table]).translate(_PLAIN)
 
 
 def _decision(results: Results) -> tuple[str, str]:

@@ -1,14 +1,18 @@
 """monitor.html, and the lines that `monitor` prints. A light install can write both."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod
+from scoreline.assessment.evidence import DriftFigures
+from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
 from scoreline.core.schema import Source
 from scoreline.decision.number_text import (
     Number,
+    amount,
+    better,
     capital,
     column_like,
     count,
@@ -16,8 +20,9 @@ from scoreline.decision.number_text import (
     defined,
     figure,
     fixed,
+    joined,
     percent,
-    span,
+    rate,
 )
 from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
@@ -26,19 +31,21 @@ from scoreline.report.check_blocks import estimate, lifetime_tables
 from scoreline.report.check_sentences import sentence, worded
 from scoreline.report.check_words import (
     HOW_JUDGED,
-    breaches,
+    check_table,
     concerns,
     counts_line,
-    every_check,
-    findings,
     period_words,
-    status_words,
     with_concerns,
 )
+from scoreline.report.diagnosis import CAUSES_IN_USE, CAUSES_WITHOUT_OUTCOMES, Diagnosis
 from scoreline.report.page import (
     Anchor,
+    Bar,
+    BarChart,
     Block,
+    Cell,
     Columns,
+    Gallery,
     Heading,
     Item,
     Items,
@@ -47,18 +54,14 @@ from scoreline.report.page import (
     Table,
     Text,
     Tiles,
-    Verdict,
     render,
 )
 from scoreline.report.wording import Words, meaning
 
-_LEADS = {
-    "pass": "The model still looks sound on this file.",
-    "not_judged": "No alert, but this file cannot show that the model is sound.",
-    "watch": "No alert, but something needs watching.",
-    "fail": "Alert: look into the failed checks before relying on this file's scores.",
-}
-_DETAILED = 5
+_QUESTION = "Can the model still be relied on?"
+_DETAILED, _CHARTED = 5, 2
+# A period's bar is marked where chance would hardly ever move the input as far.
+_MOVED_PSI, _MOVED_CHANCE = 0.05, 1e-4
 
 
 def monitor_file(
@@ -78,49 +81,171 @@ def monitor_file(
 
 
 def render_monitor(result: Monitored) -> str:
+    """The finding comes first, and what to do last."""
+    diagnosis = _diagnosis(result)
     sections = [
-        PageSection("summary", "Summary", _summary(result)),
+        PageSection("summary", "Summary", _summary(result, diagnosis)),
+        PageSection("time", "Over time", _over_time(result)),
         PageSection("drift", "Drift", _drift(result)),
         PageSection("back-test", "Back-test", _back_test(result)),
         PageSection("lifetime", "By age", lifetime_tables(result.lifetime, result.nouns)),
-        PageSection("time", "Over time", _over_time(result)),
-        PageSection(
-            "checks",
-            "Checks",
-            [Text(HOW_JUDGED), every_check(result.checks, "As in monitor.json.")],
-        ),
+        PageSection("checks", "Checks", _checks(result)),
+        PageSection("next", "What to do", [Items(_steps(result, diagnosis))]),
     ]
     subtitle = (
         f"{result.file}, {period_words(result.time)} · {result.champion} from the model file "
         f"{result.model} ({result.model_hash})"
     )
-    title = f"Monitoring {result.target}"
-    return render(Page("Monitoring report", title, subtitle, sections))
+    return render(Page("Monitoring report", f"Monitoring {result.target}", subtitle, sections))
 
 
-def _summary(result: Monitored) -> list[Block]:
-    score, approval = result.stability.score, result.stability.approval
-    sampled = f"{count(result.rows_used)} sampled; " * (result.rows_used < result.rows)
-    known = f"{sampled}{count(result.rows_with_outcome)} with an outcome"
+def summary_lines(result: Monitored) -> list[str]:
+    """What the command prints, in the order of the page."""
+    diagnosis = _diagnosis(result)
+    verdict = diagnosis.verdict(_QUESTION)
+    lines = [verdict.lead, *(problem.finding for problem in diagnosis.problems()), ""]
+    flagged = concerns(result.checks)
+    lines += [f"{one.status}: {one.sentence}" for one in flagged if one.status != "not_judged"]
+    if unjudged := [one.title for one in flagged if one.status == "not_judged"]:
+        lines.append(f"not judged: {'; '.join(unjudged)}.")
+    alert = f"{'Alert' if result.alert else 'No alert'} on {counted(result.rows, 'row')}."
+    lines += [*result.notes, f"{alert} {counts_line(result.counts)}", ""]
+    return [*lines, *(f"Next: {step.text}" for step in _steps(result, diagnosis))]
+
+
+def _moved(result: Monitored) -> list[DriftFigures]:
+    by_name = {one.name: one for one in result.stability.inputs}
+    return [by_name[name] for name in moved_inputs(result.checks) if name in by_name]
+
+
+def _by_period(result: Monitored, name: str) -> dict[str, DriftFigures]:
+    periods = result.time.periods
+    return {period.label: one for period in periods for one in period.moved if one.name == name}
+
+
+def _has_moved(drift: DriftFigures) -> bool:
+    return drift.psi > _MOVED_PSI and drift.p_value < _MOVED_CHANCE
+
+
+def _diagnosis(result: Monitored) -> Diagnosis:
+    moved, where = _moved(result), ""
+    if moved:
+        periods = _by_period(result, moved[0].name)
+        marked = [label for label, drift in periods.items() if _has_moved(drift)]
+        where = f": {joined((f'“{one.label}”' for one in moved), 3)} moved"
+        if 0 < len(marked) < len(periods):
+            lasts = marked[1:] and marked == list(periods)[-len(marked) :]
+            where += f" from {marked[0]} on" if lasts else f" in {joined(marked, 3)}"
+    facts = {"task": result.task, "target": result.target, "in_inputs": where}
+    causes = CAUSES_IN_USE if result.rows_with_outcome else CAUSES_WITHOUT_OUTCOMES
+    return Diagnosis(result.checks, causes, asdict(result.nouns) | facts, {})
+
+
+def _steps(result: Monitored, diagnosis: Diagnosis) -> list[Item]:
+    problems = diagnosis.problems()
+    steps = [Item(problem.finding, problem.step, tone=problem.tone) for problem in problems]
+    failed = [name for name, check in result.checks.items() if check.status == "fail"]
+    if failed and all(name.startswith("time.") for name in failed):
+        text = (
+            f"If {result.time.column} is not the date of each decision, name another column with "
+            "--by, or give --by none."
+        )
+        steps.append(Item("Only single periods fail.", text))
+    if diagnosis.answer == "not_judged":
+        return [*steps, Item("This file is too small.", "Monitor a longer period in one file.")]
+    return steps or [Item("Nothing needs changing.", "Keep the model, and monitor the next file.")]
+
+
+def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
+    nouns, score, approval = result.nouns, result.stability.score, result.stability.approval
+    does = (
+        f"The model predicts “{result.target}” for each {nouns.case}. This page holds "
+        f"{nouns.counted(result.rows, 'new')} against those that it learned from."
+    )
+    sampled = f"{count(result.rows_used)} sampled; " if result.rows_used < result.rows else ""
+    known = f"{sampled}{count(result.rows_with_outcome)} {_approved(result)}with an outcome"
     tiles = [
-        check_blocks.verdict_tile(result.counts),
-        Item(count(result.rows), f"{result.nouns.cases} in the file", known),
-        Item(fixed(score.psi), "shift of the score (PSI)", "0 is no shift", score.status),
+        Item(count(result.rows), f"{nouns.cases} in the file", known),
+        Item(fixed(score.psi), "shift in the scores (PSI)", "0 is none, and 0.25 is large"),
     ]
-    if quality := result.quality:
-        now, show = quality.now, partial(_quality_figure, result, quality.metric)
-        was = None if quality.before is None else f"was {show(quality.before)}"
-        note = "; ".join(filter(None, [span(now.low, now.high, show), was]))
-        tiles.append(Item(show(now.value), f"{quality.metric_label} now", note))
-    elif approval:
+    if approval:
         was = f"{percent(approval.expected)} was expected"
         tiles.append(Item(percent(approval.actual), "get the favourable decision", was))
+    if quality := result.quality:
+        show = partial(_quality_figure, result, quality.metric)
+        was = "" if quality.before is None else f"was {show(quality.before)}; "
+        among = f", for approved {nouns.cases} only" if result.approved_only else ""
+        note = f"{was}{better(quality.metric)}"
+        tiles.append(Item(show(quality.now.value), f"{quality.metric_label} now{among}", note))
+    charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]
+    steps = [] if diagnosis.problems() else [Items(_steps(result, diagnosis))]
     return [
-        Verdict(_LEADS[result.status], check_blocks.tally(result.counts), result.status),
+        diagnosis.verdict(_QUESTION),
+        Text(does),
+        *diagnosis.problems(),
+        *steps,
+        Anchor("moved"),
+        Gallery([*charts, *_level_chart(result)]),
         Tiles(tiles),
-        *(Text(note) for note in result.notes),
-        findings(result.checks),
     ]
+
+
+def _input_chart(result: Monitored, drift: DriftFigures) -> BarChart:
+    """The share of the band that grew most, period by period; or, with no dates, every band."""
+    periods, cases = _by_period(result, drift.name), result.nouns.cases
+    if len(periods) < 2:
+        bars = [
+            Bar(
+                one.label.rpartition(", ")[2],
+                one.actual,
+                percent(one.actual, 0),
+                one.expected,
+                one is drift.grown,
+            )
+            for one in drift.bins
+        ]
+        caption = f"Lines are the shares in training. The stability index is {fixed(drift.psi)}."
+        return BarChart(f"Share of {cases} by {drift.label}", caption, bars)
+    worst = max(periods, key=lambda label: periods[label].psi)
+    band, bars = periods[worst].grown, []
+    for label, own in periods.items():
+        share = sum(one.actual for one in own.bins if one.label == band.label)
+        bars.append(Bar(label, share, percent(share, 0), band.expected, _has_moved(own)))
+    caption = (
+        f"The line is its share in training, {percent(band.expected)}, and orange bars have "
+        f"moved. The stability index is highest in {worst}, at {fixed(periods[worst].psi)}."
+    )
+    return BarChart(f"Share of {cases} whose {drift.label} is “{band.label}”", caption, bars)
+
+
+def _level_chart(result: Monitored) -> list[BarChart]:
+    show = amount if result.task == "regression" else rate
+    off = [check.parts for check in result.checks.values() if check.kind == "time.calibration"]
+    bars = [
+        Bar(
+            one.label,
+            one.observed.value,
+            show(one.observed.value),
+            one.predicted,
+            any(parts.get(one.label) in ("watch", "fail") for parts in off),
+        )
+        for one in result.time.periods
+        if one.observed
+    ]
+    what = {"binary": f"{result.nouns.event} rate", "multiclass": "share named rightly"}
+    title = capital(what.get(result.task, f"mean {result.target}"))
+    title += f" of approved {result.nouns.cases}" if result.approved_only else ""
+    caption = "Bars are what happened, and lines what the model predicted."
+    return [BarChart(title, caption, bars)] if bars[1:] else []
+
+
+def _approved(result: Monitored) -> str:
+    return "approved, " if result.approved_only else ""
+
+
+def _checks(result: Monitored) -> list[Block]:
+    notes = [Text(" ".join(result.notes))] if result.notes else []
+    return [Text(HOW_JUDGED), *notes, check_table(result.checks, "Every check")]
 
 
 def _quality_figure(result: Monitored, metric: str, value: Number) -> str:
@@ -130,14 +255,14 @@ def _quality_figure(result: Monitored, metric: str, value: Number) -> str:
 
 def _drift(result: Monitored) -> list[Block]:
     stability = result.stability
-    moved = [one for one in stability.inputs if breaches(result.checks, "drift-table", one.name)]
+    moved = _moved(result)
     detailed = (moved or stability.inputs[:1])[:_DETAILED]
     cut = f"Only {len(detailed)} of the {len(moved):,} inputs that moved are shown."
     return [
         Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
         *check_blocks.drift_tables(stability, result.checks, result.nouns),
         Heading("Band by band"),
-        *[Text(cut)] * (len(detailed) < len(moved)),
+        *([Text(cut)] if len(detailed) < len(moved) else []),
         check_blocks.drift_bins([stability.score, *detailed], "Now"),
     ]
 
@@ -146,16 +271,44 @@ def _back_test(result: Monitored) -> list[Block]:
     calibration, quality, nouns = result.calibration, result.quality, result.nouns
     if calibration is None or quality is None:
         return []
-    tested = nouns.counted(result.rows_with_outcome, "approved" * result.approved_only)
     show = partial(_quality_figure, result, quality.metric)
-    before = f", against {show(quality.before)} in cross-validation" * (quality.before is not None)
-    figures = Item(
-        f"{capital(quality.metric_label)} is {show(quality.now.value)}{before}.",
-        meaning(quality.metric, result.task, nouns),
-    )
+    level = column_like([calibration.predicted], result.task != "regression")
+    tested = "Approved by the policy" if result.approved_only else "With an outcome"
+    text = meaning(quality.metric, result.task, nouns)
+    if quality.before is not None and defined(quality.now.value):
+        text = (
+            f"{capital(quality.metric_label)} is {show(quality.now.value)}, against "
+            f"{show(quality.before)} in cross-validation. {text}"
+        )
+    rows: list[list[Cell | str]] = [
+        [
+            name,
+            count(size),
+            level(own.predicted),
+            estimate(own.observed, level),
+            estimate(now, show),
+        ]
+        for name, size, own, now in [
+            (tested, result.rows_with_outcome, calibration, quality.now),
+            *(
+                (f"All booked {nouns.cases}", one.rows, one, one.quality)
+                for one in filter(None, [result.booked])
+            ),
+        ]
+    ]
+    headings = [
+        "Part",
+        capital(nouns.cases),
+        "Predicted",
+        "Observed",
+        capital(quality.metric_label),
+    ]
+    caption = "With 95% intervals."
+    if result.approved_only:
+        caption += f" The checks and the tables below cover approved {nouns.cases} only."
     return [
-        Text(f"On the {tested} whose outcome is known."),
-        Items([figures] * defined(quality.now.value)),
+        Text(text),
+        Table(f"The {nouns.cases} whose outcome is known", headings, rows, caption),
         *check_blocks.calibration_blocks(calibration, result.checks, nouns),
     ]
 
@@ -170,6 +323,8 @@ def _over_time(result: Monitored) -> list[Block]:
         capital(result.nouns.cases): lambda period: count(period.rows),
         "Score PSI": lambda period: fixed(period.score_psi),
     }
+    for drift in _moved(result)[:_CHARTED]:
+        columns[f"PSI of {drift.label}"] = partial(_period_psi, drift.name)
     if result.task == "binary":
         columns["Favourable"] = lambda period: percent(period.approval)
     columns["Predicted"] = lambda period: show(period.predicted)
@@ -178,25 +333,14 @@ def _over_time(result: Monitored) -> list[Block]:
         columns[capital(time.metric_label)] = lambda period: estimate(
             period.quality, lambda value: figure(time.metric, value)
         )
-    table = Table.of(f"By period of {time.label}", time.periods, columns, "With 95% intervals.")
+    caption = "PSI is the shift since training, where 0 is none. With 95% intervals."
+    if result.approved_only:
+        caption += f" The back-test's columns cover approved {result.nouns.cases} only."
+    unit = "period" if time.unit == "value" else time.unit
+    table = Table.of(f"By {unit} of {time.label}", time.periods, columns, caption)
     labels = [period.label for period in time.periods]
     return [Anchor("periods"), with_concerns(table, labels, result.checks, "periods")]
 
 
-def summary_lines(result: Monitored) -> list[str]:
-    """What the command prints: the notes, each check that did not pass, and the count."""
-    flagged = [
-        f"{status_words(check.status)}: {check.sentence}" for check in concerns(result.checks)
-    ]
-    failed = [name for name, check in result.checks.items() if check.status == "fail"]
-    if failed and all(name.startswith("time.") for name in failed):
-        flagged.append(
-            f"Only the periods of {result.time.column} fail. If that is not the date of each "
-            "decision, name another column with --by, or give --by none."
-        )
-    return [
-        *result.notes,
-        *flagged,
-        f"{'Alert' if result.alert else 'No alert'} on {counted(result.rows, 'row')}. "
-        f"{counts_line(result.counts)}",
-    ]
+def _period_psi(name: str, period: WatchedPeriod) -> str:
+    return fixed(next((one.psi for one in period.moved if one.name == name), None))

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from scoreline.assessment.checks import Status
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -101,6 +103,11 @@ class Table:
         rows = [[fill(record) for fill in columns.values()] for record in records]
         return cls(title, list(columns), rows, caption, words, marked)
 
+    @property
+    def is_broad(self) -> bool:
+        """Whether a phone may have to scroll it, so that it should say so."""
+        return not self.stacks and len(self.columns) > 3
+
     def concerns_first(self) -> "Table":
         """Rows that fail, then rows to watch, then the rest in their order."""
 
@@ -142,6 +149,37 @@ class Verdict:
     lead: str
     text: str
     tone: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong, its likely cause and the next step, over the figures behind it."""
+
+    finding: str
+    why: str
+    step: str
+    tone: Status
+    evidence: str = ""
+    links: Sequence[Link] = ()
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    shown: str
+    # What the value is held against, drawn as a line across the bar.
+    expected: float
+    is_marked: bool = False
+
+
+@dataclass(frozen=True)
+class BarChart:
+    """Upright bars that the page draws itself, so that a light install has charts too."""
+
+    title: str
+    caption: str
+    bars: Sequence[Bar]
 
 
 @dataclass(frozen=True)
@@ -202,8 +240,8 @@ class Inset:
     blocks: Sequence["Block"]
 
 
-_Words = Heading | Text | Code | Prose | Anchor | Links | Verdict
-Block = _Words | Table | Items | Tiles | Strip | Figure | Gallery | Folded | Inset
+_Words = Heading | Text | Code | Prose | Anchor | Links | Verdict | Problem
+Block = _Words | Table | Items | Tiles | Strip | BarChart | Figure | Gallery | Folded | Inset
 
 
 @dataclass(frozen=True)

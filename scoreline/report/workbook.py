@@ -23,8 +23,8 @@ from scoreline.report.check_words import status_words
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import champion_sentence, rule_sentence
 from scoreline.report.sections.cut_off import band_words
+from scoreline.report.sections.findings import fitness
 from scoreline.report.sections.strategy import money_sentences, points_words, with_chosen
-from scoreline.report.sections.summary import fitness
 from scoreline.report.wording import kind_of
 
 _WHOLE, _SHARE, _RATE, _FIGURE = "#,##0", "0.0%", "0.00%", "#,##0.000"
@@ -134,7 +134,7 @@ class _Sheets:
 
     def summary(self) -> list[SheetTable]:
         results, board = self.results, self.results.validated.leaderboard
-        verdict = fitness(results.validation, results.words.outcome, results.nouns)
+        verdict = fitness(results)
         note = (
             f"{verdict.lead} {verdict.text} {champion_sentence(results)} {rule_sentence(results)} "
             f"It was fitted on {results.nouns.counted(results.data.rows.train)} of "

@@ -109,8 +109,8 @@ def test_a_few_rows_with_shuffled_outcomes_do_not_look_sound(watch, task, rows):
     table = fresh(task, rows)
     result = watch(table.assign(y=table.y.to_numpy()[::-1]), task)
     assert "pass" not in (result.status, result.checks["quality.decay"].status)
-    assert f"{result.counts.not_judged} not judged" in summary_lines(result)[-1]
-    assert "looks sound" not in render_monitor(result)
+    assert f"{result.counts.not_judged} not judged" in " ".join(summary_lines(result))
+    assert "relied on? Yes" not in render_monitor(result)
 
 
 def test_an_input_in_another_unit_alerts_on_a_handful_of_rows(watch):
@@ -123,7 +123,7 @@ def test_an_input_in_another_unit_alerts_on_a_handful_of_rows(watch):
 
 def test_a_large_sound_file_looks_sound_and_names_its_model(watch, models):
     page = render_monitor(watch(fresh(rows=12_000)))
-    assert "looks sound" in page
+    assert "relied on? Yes." in page
     assert ModelFile.open(models["binary"]).short_hash in page
 
 

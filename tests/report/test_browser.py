@@ -5,10 +5,12 @@ import re
 import pytest
 
 from scoreline.assessment.checks import STATUSES
-from tests.report.pages import OPEN_ALL, check_page
+from tests.report.pages import check_page
 from tests.report.studies import BUILDERS, LABELS
 
 TABLE = """title => [...document.querySelector(`table[aria-label="${title}"]`).tBodies[0].rows]
+    .map(row => [...row.cells].map(cell => cell.innerText.trim().split("\\n")))"""
+CHECKS = """[...document.querySelectorAll('tr[id^="check-"]')]
     .map(row => [...row.cells].map(cell => cell.innerText.trim().split("\\n")))"""
 # Labels are placed by an estimate of their width, so only a browser can tell if they fit.
 CUT_OFF_LABELS = """async () => {
@@ -47,7 +49,6 @@ def opened(browser, reported):
         page.on("pageerror", lambda error: troubles.append(str(error)))
         page.on("dialog", lambda dialog: (troubles.append("a script ran"), dialog.dismiss()))
         page.goto(address)
-        page.evaluate(OPEN_ALL)
         return page
 
     yield visit
@@ -72,6 +73,7 @@ def test_it_opens_offline_whole_and_fits_a_phone_and_paper(opened, reported, nam
     assert min(widths) > 0
     check_page(page)
     page.set_viewport_size({"width": 688, "height": 800})  # A4, less its margins.
+    page.check(".choice input")
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
     assert page.evaluate(CUT_OFF_LABELS) == []
@@ -92,7 +94,7 @@ def test_its_figures_are_those_in_metrics(opened, reported, name):
         figures = models[model].get("calibrated", models[model])
         assert [number(cv), number(test)] == as_shown([figures[p][metric] for p in ("cv", "test")])
     checks = study.json("metrics/validation.json")["checks"].values()
-    shown = [(row[0][0], row[1][0]) for row in page.evaluate(TABLE, "Every check")]
+    shown = [(row[0][0], row[1][0]) for row in page.evaluate(CHECKS)]
     worst_first = sorted(checks, key=lambda check: -STATUSES.index(check["status"]))
     assert shown == [(one["title"], one["status"].replace("_", " ")) for one in worst_first]
     rows = study.json("metrics/data.json")["rows"]
@@ -132,11 +134,23 @@ def test_the_strategy_table_has_round_cut_offs(opened):
 @pytest.mark.parametrize("name", ["useless", "stale"])
 def test_a_useless_model_is_called_so_and_its_finding_leads_to_its_check(opened, name):
     page = opened(name)
-    assert re.match("This model is not fit to use: .* guessing", page.inner_text("main > * > p"))
-    page.locator("#summary .items a").first.click()
+    assert page.inner_text(".verdict b") == "Can this model be used? No."
+    page.locator(".problem a", has_text="Better than guessing").click()
     assert page.inner_text("tr:target").startswith("Better than guessing")
     page.locator("tr:target a").click()
-    assert page.inner_text("#champion:target + .table b") == "The champion in full"
+    assert page.inner_text("#champion:target + .table b") == "How good the champion is"
+
+
+def test_the_appendix_keeps_the_detail_and_is_printed_only_on_request(opened):
+    page = opened("loans")
+    page.locator("#why .links a", has_text="not the champion").first.click()
+    detail = page.locator("#appendix :target + .detail")
+    assert detail.is_visible()
+    page.emulate_media(media="print")
+    assert not detail.is_visible()
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 13
+    page.evaluate("document.querySelector('.choice input').checked = true")
+    assert detail.is_visible()
 
 
 def test_the_authors_notes_are_placed_as_text(opened):

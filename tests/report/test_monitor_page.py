@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import scoreline
 from scoreline.cli.main import app
 from tests.report.pages import check_page
 from tests.report.studies import words_of
@@ -30,7 +31,7 @@ def test_drift_raises_an_alert_on_the_page(reported, tmp_path, name, task):
     table["debt"] += 0.4
     result, words = monitored(reported(name), table, tmp_path)
     assert result["alert"]
-    assert "Alert:" in words
+    assert "relied on? No." in words
     assert "Predicted against observed" in words
     assert all(check["sentence"] in words for check in result["checks"].values())
 
@@ -57,7 +58,7 @@ def test_the_page_speaks_the_studys_words(reported, tmp_path):
 def test_a_file_without_outcomes_has_no_back_test(reported, tmp_path, browser):
     table = synthetic_table(rows=900, seed=5).drop(columns="y")
     result, words = monitored(reported("loans"), table, tmp_path)
-    assert "Alert:" not in words
+    assert "relied on? Yes, with concerns. No outcome is known yet" in words
     assert "Back-test" not in words
     assert result["notes"][0] in words
     page = browser.new_page(viewport={"width": 400, "height": 800})
@@ -75,10 +76,37 @@ def test_the_month_and_the_input_that_failed_are_marked(reported, tmp_path, brow
     page = browser.new_page()
     page.goto((tmp_path / "monitor.html").as_uri())
     check_page(page)
-    for section, name in (("time", "2023-12"), ("drift", "late")):
-        first = page.locator(f"#{section} tbody tr").first
-        assert first.locator("td").first.inner_text() == name
-        assert first.locator(".badge").inner_text() == "fail"
+    months = page.locator("#time tbody tr")
+    assert months.locator("td:first-child").all_inner_texts() == [
+        f"2023-{k:02}" for k in range(1, 13)
+    ]
+    for row, name in ((months.last, "2023-12"), (page.locator("#drift tbody tr").first, "late")):
+        assert row.locator("td").first.inner_text() == name
+        assert row.locator(".badge").inner_text() == "fail"
+
+
+def test_drift_from_september_is_dated_charted_and_followed_by_what_to_do(reported, tmp_path):
+    table = synthetic_table("regression", rows=900, seed=5).drop(columns="y")
+    table["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(np.arange(900) * 365 // 900, "D")
+    table.loc[table.day >= "2023-09-01", "income"] *= 2.5
+    result, words = monitored(reported("stale"), table, tmp_path)
+    assert result["time"]["unit"] == "month"
+    assert "No. The properties have changed since training: “income” moved from 2023-09 on" in words
+    page = (tmp_path / "monitor.html").read_text(encoding="utf-8")
+    assert re.findall(r'class="marked"[^>]*><title>2023-(..)', page) == ["09", "10", "11", "12"]
+    figure = f"{result['checks']['time.latest_inputs']['figure']:.3f}"
+    assert figure in words.partition("By month of day")[2].partition("What moved most")[0]
+    assert "Ask whoever supplies the data" in words.rpartition("What to do")[2]
+
+
+def test_figures_of_approved_loans_say_so_beside_those_of_all_booked(reported, tmp_path):
+    study, table = reported("loans"), synthetic_table(rows=3000, seed=5)
+    is_approved = scoreline.load(study.model_path).score(table).probability <= 0.25
+    table["y"] = table.y.where(is_approved | (table.index % 10 == 0))
+    result, words = monitored(study, table, tmp_path)
+    assert result["booked"]["rows"] == table.y.count() > result["rows_with_outcome"]
+    assert "AUC now, for approved loans only" in words
+    assert f"All booked loans {table.y.count():,}" in words
 
 
 def test_it_needs_no_matplotlib():

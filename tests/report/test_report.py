@@ -56,7 +56,7 @@ def test_a_lender_reads_of_approvals_and_refused_applicants(reported):
     assert "The model is measurably better than “bureau”." in words
     assert "Refused applicants are not in the data." in words
     assert "The points table of scorecard" in words
-    assert "A scorecard: not the champion" in words
+    assert "The scorecard of scorecard, not the champion" in words
     assert re.search(r"saves €[\d,.]+ per 1,000 loans", words)
     assert re.search(r"of loans are approved, against [\d.]+% (in cross-v|on the rows)", words)
     assert re.search(r"decision: approved \(not above the cut-off of 25%\)", words)
@@ -175,7 +175,8 @@ def test_the_run_ends_with_its_outcome(reported, tmp_path, capsys):
     study.run_stage("report")
     printed = " ".join(capsys.readouterr().out.split())
     verdict, _, figures = printed.partition(" Champion ")
-    assert verdict.startswith("This model is not fit to use") and verdict in source_of(study)
+    assert verdict.startswith("Can this model be used? No. - It is not shown to do better than")
+    assert "Next: Add rows, or inputs" in verdict
     assert figures.startswith("baseline AUC 0.500 cross-validated, 0.500 on the test rows")
     assert "Cut-off flag above 25%: 100.0% of test cases" in printed
     assert "fail: Better than guessing" in printed

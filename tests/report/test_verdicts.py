@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scoreline.assessment.checks import Check, Finding, Limit, Scope, judge
+from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, judge
 from scoreline.assessment.drift import PSI
 from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
@@ -12,12 +12,63 @@ from scoreline.decision.naming import Nouns
 from scoreline.report.check_blocks import drift_tables
 from scoreline.report.check_sentences import SENTENCES, TITLES, sentence
 from scoreline.report.check_words import limit_sentence, with_concerns
+from scoreline.report.diagnosis import CAUSES, CAUSES_IN_USE, Diagnosis
 from scoreline.report.page import Table
 from scoreline.report.wording import Words
 from tests.assessment.simulated import binary_context, in_words
 from tests.support import ROOT
 
 GAP = Limit(0.1, 0.2, is_share=True)
+
+
+def diagnosed(figure=0.05, **statuses):
+    """A diagnosis of checks that end as given, beside three that pass."""
+    passing = dict.fromkeys(["quality_skill", "stability_score", "quality_test_gap"], "pass")
+    checks = [
+        Check(
+            name.replace("_", ".", 1),
+            GAP,
+            [Finding("slope", {}, ALL_ROWS, figure, 1, 0, at_least=status, at_most=status)],
+        )
+        for name, status in (passing | statuses).items()
+    ]
+    facts = {"task": "binary", "case": "loan", "cases": "loans", "target": "y", "in_inputs": ""}
+    return Diagnosis(in_words(checks), CAUSES, facts, {})
+
+
+@pytest.mark.parametrize(
+    ("statuses", "answer"),
+    [
+        ({}, "Yes."),
+        ({"grades_back_test": "not_judged", "calibration_level": "not_judged"}, "Yes."),
+        ({"calibration_level": "not_judged", "figure": 0.3}, "Yes, with concerns."),
+        ({"grades_concentration": "watch"}, "Yes, with concerns."),
+        ({"quality_skill": "watch"}, "Too few rows to tell."),
+        (
+            {"stability_score": "not_judged", "quality_test_gap": "not_judged"},
+            "Too few rows to tell.",
+        ),
+        ({"quality_skill": "watch", "calibration_level": "fail"}, "No."),
+    ],
+)
+def test_the_headline_is_one_of_four(statuses, answer):
+    assert diagnosed(**statuses).verdict("Use it?").lead == f"Use it? {answer}"
+
+
+def test_checks_that_share_a_cause_are_one_problem_and_a_lesser_cause_explains_no_failure():
+    off = {"calibration_level": "fail", "time_latest": "fail", "interval_coverage": "watch"}
+    (problem,) = diagnosed(**off).problems()
+    assert (problem.finding, problem.tone) == ("Its predictions are too low.", "fail")
+    assert sum(link.to.startswith("check-") for link in problem.links) == 3
+    assert len(diagnosed(**off, stability_inputs="fail").problems()) == 1
+    assert [one.tone for one in diagnosed(**off, stability_inputs="watch").problems()] == [
+        "fail",
+        "watch",
+    ]
+
+
+def test_every_check_has_a_cause():
+    assert {title.cause for title in TITLES.values()} <= CAUSES.keys() & CAUSES_IN_USE.keys()
 
 
 def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
@@ -35,7 +86,7 @@ def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
     assert limit_sentence(check).endswith("30.0%; watching starts at 10%, and the limit is 20%.")
     table = with_concerns(
         Table("", ["Month"], [[one] for one in months]), months, checks, "periods"
-    )
+    ).concerns_first()
     assert [(month, cell.tone) for month, cell in table.rows] == [
         ("July", "fail"),
         ("May", ""),

@@ -6,10 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.assessment.checks import Counts
 from scoreline.core.tasks import Task
 from scoreline.decision import number_text
-from scoreline.report.check_blocks import tally
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.sections import tuning
@@ -46,8 +44,6 @@ from tests.report.studies import words_of
         (number_text.joined("abc"), "a, b and c"),
         (number_text.joined("abcde", 3), "a, b and 3 more"),
         (number_text.joined(["a, b", "c"]), "a, b; c"),
-        (tally(Counts.of(["pass"] * 3)), "All 3 checks pass."),
-        (tally(Counts.of(["pass", "fail", "fail"])), "Of 3 checks, 2 fail and 1 passes."),
     ],
 )
 def test_figures_read_well(shown, expected):
@@ -100,6 +96,6 @@ def test_a_network_shows_its_learning_curve():
         layers=[4, 8, 1], weight_count=49, learning_curve=LearningCurve(**curve)
     )
     results = SimpleNamespace(details={"mlp": details}, model_colours={"mlp": "#0072b2"})
-    _, gallery = tuning.blocks(results)
+    ((gallery,),) = (part.blocks for part in tuning.blocks(results))
     assert "Layers of 4, 8 and 1 units hold 49 weights." in gallery.blocks[0].caption
     assert "kept: epoch 2" in words_of(to_svg(gallery.blocks[0].chart))

@@ -15,7 +15,6 @@ from scoreline.decision.number_text import (
     quantity,
     span,
 )
-from scoreline.report.page import Block, Heading, Text
 from scoreline.report.results import Results
 from scoreline.report.wording import COMPARED, kind_of
 from scoreline.studies import paths
@@ -63,19 +62,6 @@ def champion_sentence(results: Results) -> str:
     elif total == 1:
         why = "the only one tried"
     return f"The chosen model is {what}, {why}."
-
-
-def introduced(results: Results, name: str, title: str) -> list[Block]:
-    """The heading for one model's workings, which a reader would take for the champion's."""
-    if name == results.champion:
-        return [Heading(f"{title}: the champion")]
-    weights = results.models[results.champion].weights or {}
-    part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
-    text = (
-        f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
-        "checks do not describe what follows."
-    )
-    return [Heading(f"{title}: not the champion"), Text(text)]
 
 
 def rule_sentence(results: Results) -> str:

@@ -28,7 +28,7 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale, Size
-from scoreline.report.page import Block, Figure, Folded, Gallery, Heading
+from scoreline.report.page import Block, Figure, Folded, Gallery
 from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
 from scoreline.report.wording import only_drawn
@@ -51,8 +51,8 @@ def blocks(results: Results) -> list[Block]:
     else:
         names = results.main_classes
         styles = {name: (results.class_colours[name], "line") for name in names}
-    main = [_roc(results, styles), _precision_recall(results, styles), calibration(results)]
-    main.append(_histogram(results) if binary else _class_calibration(results, styles))
+    others = [_precision_recall(results, styles)]
+    others.append(_histogram(results) if binary else _class_calibration(results, styles))
     each = [
         Figure(
             f"probabilities_{k}",
@@ -62,12 +62,10 @@ def blocks(results: Results) -> list[Block]:
         )
         for k, name in enumerate(names, 1)
     ]
-    title = f"Probability histograms of {'the other models' if binary else 'each class'}"
     return [
-        Heading("On the test rows"),
-        Gallery(main),
-        *([Folded(title, [Gallery(each)])] if each else []),
-        *(_tuned(results) if binary else []),
+        Gallery([_roc(results, styles), calibration(results)]),
+        Folded("Precision, recall and probabilities", [Gallery(others), Gallery(each)]),
+        Folded("Tuned against untuned", _tuned(results) if binary else []),
     ]
 
 
@@ -155,7 +153,7 @@ def _tuned(results: Results) -> list[Block]:
             figures.append(
                 Figure(f"tuned_{key}_{name}", f"{title}: {name}", caption, plot(results, styles))
             )
-    return [Heading("Tuned against untuned"), Gallery(figures)] if figures else []
+    return [Gallery(figures)] if figures else []
 
 
 def _histograms(
@@ -225,13 +223,11 @@ _ERROR = Scale("error: observed less predicted")
 
 
 def error_blocks(results: Results) -> list[Block]:
-    figures = [
-        *_scatters(results),
-        _error_histogram(results),
-        _quantiles(results),
-        calibration(results),
+    fit, *errors = [*_scatters(results), _error_histogram(results), _quantiles(results)]
+    return [
+        Gallery([fit, calibration(results)]),
+        Folded("The shape of the errors", [Gallery([*errors, *_by_degree(results)])]),
     ]
-    return [Heading("The champion on the test rows"), Gallery([*figures, *_by_degree(results)])]
 
 
 def _scatters(results: Results) -> list[Figure]:

@@ -150,9 +150,11 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
             f" The {nouns.event} rate is {percent(outcome.precision)} among them, and "
             f"{percent(outcome.event_rate_approved)} among those {words.unflagged}."
         )
+    rates, cost = _against_threshold(results)
     return [
         Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
-        Gallery([confusion, _gains(results), *_against_threshold(results)]),
+        Gallery([confusion, cost]),
+        Folded("Gains, precision and recall", [Gallery([_gains(results), rates])]),
         *policy_blocks(results),
         *strategy_blocks(results, _by_model(results)),
         Heading("Grades"),

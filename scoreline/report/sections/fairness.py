@@ -29,6 +29,7 @@ from scoreline.report.page import (
     Cell,
     Columns,
     Figure,
+    Folded,
     Gallery,
     Heading,
     Table,
@@ -212,4 +213,7 @@ def _table(results: Results, column: Audited) -> list[Block]:
     groups = sorted(column.groups, key=lambda group: group.too_small)
     table, place = Table.of(f"By {column.label}", groups, columns, caption), f"by-{column.name}"
     labels = [group.label for group in groups]
-    return [Anchor(place), with_concerns(table, labels, results.checks, place)]
+    marked = with_concerns(table, labels, results.checks, place)
+    if marked is table:
+        return [Folded(f"The groups of {column.label}", [Anchor(place), table])]
+    return [Anchor(place), marked.concerns_first()]

@@ -29,7 +29,6 @@ from scoreline.report.page import (
     Figure,
     Folded,
     Gallery,
-    Heading,
     Table,
     Text,
 )
@@ -41,6 +40,12 @@ from scoreline.statistics.metrics import merit, metric_names
 
 _TONES = {"better": "watch", "worse": "quiet"}
 _SHARES = ("accuracy", "precision", "recall")
+# The measures that answer each task's question. The appendix has the rest.
+_MAIN = {
+    "binary": ("roc_auc", "gini", "precision", "recall", "cost"),
+    "multiclass": ("accuracy", "f1"),
+    "regression": ("mae", "median_error", "within_10_percent", "mean_error"),
+}
 _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 
 
@@ -48,18 +53,26 @@ def blocks(results: Results) -> list[Block]:
     board = results.validated.leaderboard.models
     board = [entry for entry in board if entry.name in contenders(results)]
     shapes = effect_curves.shape_figures(results)
-    small: list[Block] = [Heading("What the smallest models learned"), Gallery(shapes)]
+    headline = results.validated.leaderboard.headline
+    main = [name for name in headline if name in (results.metric, *_MAIN[results.task.name])]
+    every = [_champion(results, list(headline), "The champion in full")]
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
         Anchor("leaderboard"),
         _leaderboard(results, board),
         *map(Text, life_sentences(results)),
-        Gallery([_intervals(results, board), _train_against_test(results, board)]),
         Anchor("champion"),
-        _champion(results),
-        Folded("Every figure of every model", [_all(results, board, part) for part in _PARTS]),
+        _champion(results, main, "How good the champion is"),
+        Folded(
+            "Every figure of every model",
+            [*every, *(_all(results, board, part) for part in _PARTS)],
+        ),
+        Folded(
+            "The models side by side",
+            [Gallery([_intervals(results, board), _train_against_test(results, board)])],
+        ),
         *(curves.blocks if results.task.classifies else curves.error_blocks)(results),
-        *(small if shapes else []),
+        Folded("What the smallest models learned", [Gallery(shapes)] if shapes else []),
         *tuning.blocks(results),
     ]
 
@@ -165,7 +178,7 @@ def _shown(metric: str, value: Number) -> str:
     return percent(value) if metric in _SHARES else figure(metric, value)
 
 
-def _champion(results: Results) -> Table:
+def _champion(results: Results, metrics: list[str], title: str) -> Table:
     headline = results.validated.leaderboard.headline
 
     def interval(metric: str) -> str:
@@ -180,9 +193,7 @@ def _champion(results: Results) -> Table:
         "Test": lambda metric: Cell(_shown(metric, results.summary.test[metric]), interval(metric)),
     }
     caption = f"With 95% intervals on the {count(results.data.rows.test)} test rows."
-    return Table.of(
-        "The champion in full", results.validated.leaderboard.headline, columns, caption
-    )
+    return Table.of(title, metrics, columns, caption)
 
 
 def _all(results: Results, board: list[Contender], part: str) -> Table:

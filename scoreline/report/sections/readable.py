@@ -46,13 +46,10 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import introduced
 from scoreline.report.wording import with_class
 from scoreline.statistics.estimates import Z_95
 
-# A scorecard: its points, the regression behind them, and how stable its bins are.
-
-_SHORT, _MOST_BINS = 40, 500
+_MOST_BINS = 500
 # A card lists its strongest inputs first, and these get their charts in the main report.
 _CHARTS_IN_VIEW = 2
 # The usual rule of thumb: past this, an input is mostly a copy of the others.
@@ -67,25 +64,33 @@ def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block
         f"The model {name} scores each {nouns.case} from {counted(inputs, 'input')}, even by hand."
     )
     text += f" More points mean a less likely {nouns.event}." * has_points
-    tables = [_points(results, name, card.points[:_MOST_BINS], has_points).out_of(len(card.points))]
-    if card.terms:
-        tables += [_regression(name, card.terms), _stability(name, card.terms, has_points)]
-    in_view = name == results.champion or len(card.points) <= _SHORT
-    blocks: list[Block] = [*introduced(results, name, "A scorecard"), Text(text)]
-    blocks += [table if in_view else Folded(table.title, [table]) for table in tables]
+    points = _points(results, name, card.points[:_MOST_BINS], has_points).out_of(len(card.points))
+    main: list[Block] = [Text(text), points]
+    detail: list[Block] = []
     if card.terms:
         charts = _bin_figures(results, name, card.points)
-        shown = _CHARTS_IN_VIEW if name == results.champion else 0
-        if charts[:shown]:
-            blocks.append(Gallery(charts[:shown]))
-        if charts[shown:]:
-            title = f"The bins of each {'other ' if shown else ''}input of {name}"
-            blocks.append(Folded(title, [Gallery(charts[shown:])]))
+        main.append(Gallery(charts[:_CHARTS_IN_VIEW]))
+        detail += [Gallery(charts[_CHARTS_IN_VIEW:]), _regression(name, card.terms)]
+        detail.append(_stability(name, card.terms, has_points))
     if card.dropped:
         columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
-        left_out = Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1))
-        blocks.append(Folded(left_out.title, [left_out]))
-    return blocks
+        detail.append(Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1)))
+    return _workings(results, name, "The scorecard", main, detail)
+
+
+def _workings(
+    results: Results, name: str, title: str, main: list[Block], detail: list[Block]
+) -> list[Block]:
+    """Only the champion's own are in the main report. A reader would take any other's for them."""
+    if name == results.champion:
+        return [Heading(title), *main, Folded(f"{title} in detail", detail)]
+    weights = results.models[results.champion].weights
+    part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
+    text = (
+        f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
+        "checks do not describe what follows."
+    )
+    return [Folded(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
 
 
 def _bin_figures(results: Results, name: str, rows: list[PointsRow]) -> list[Figure]:
@@ -206,32 +211,21 @@ def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
     ).concerns_first()
 
 
-# Models that a person can read whole: a tree, a scorecard, and a glassbox's tables.
-
 _DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
 
 
 def blocks(results: Results) -> list[Block]:
     found: list[Block] = []
     trees, tables = results.explained.trees, results.explained.lookup_tables
-    first = results.champion if results.champion in trees else next(iter(trees), None)
-    for name in sorted(trees, key=lambda name: name != first):
-        diagram, rules = (
-            Gallery([_diagram(results, name, trees[name])]),
-            _rules(results, name, trees[name]),
-        )
-        if name == first:
-            found += [
-                *introduced(results, name, "A decision tree"),
-                diagram,
-                Folded(rules.title, [rules]),
-            ]
-        else:
-            found.append(Folded(f"The diagram and rules of {name}", [diagram, rules]))
+    for name, tree in trees.items():
+        diagram, rules = Gallery([_diagram(results, name, tree)]), _rules(results, name, tree)
+        found += _workings(results, name, "The decision tree", [diagram], [rules])
     for name, card in tables.scorecards.items():
         found += scorecard_blocks(results, name, card)
     for name, cells in tables.glassboxes.items():
         found += _glassbox(results, name, cells)
+    for name, terms in results.explained.coefficients.items():
+        found += _coefficients(results, name, terms) if terms.terms else []
     return found
 
 
@@ -304,31 +298,19 @@ def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Bl
     every = Table(
         "By size of effect", ["Table", "Cells", "Mean effect on the score"], overview[:_TABLES]
     ).out_of(len(overview))
-    shown: list[Block] = [Gallery(main), every]
-    if name != results.champion:
-        shown = [Folded(f"The main tables of {name}", shown)]
-    return [*introduced(results, name, "Lookup tables"), Text(text), *shown]
+    return _workings(results, name, "The lookup tables", [Text(text), Gallery(main)], [every])
 
-
-# The coefficients of each logistic or linear model.
 
 _DRAWN, _LISTED = 14, 300
 
 
-def coefficient_blocks(results: Results) -> list[Block]:
-    models = {name: one for name, one in results.explained.coefficients.items() if one.terms}
-    if not models:
-        return []
+def _coefficients(results: Results, name: str, found: Coefficients) -> list[Block]:
     text = (
         "A number's coefficient is for one standard deviation more of it, or for crossing the "
         "range named, and a category's is against its base level, with all other inputs held still."
     )
-    return [
-        Heading("Coefficients"),
-        Text(text),
-        Gallery([_figure(results, name, found) for name, found in models.items()]),
-        *(_table(name, found) for name, found in models.items()),
-    ]
+    main: list[Block] = [Text(text), Gallery([_figure(results, name, found)])]
+    return _workings(results, name, "The coefficients", main, [_table(name, found)])
 
 
 def _name(term: Coefficient) -> str:
@@ -370,7 +352,7 @@ def _figure(results: Results, name: str, found: Coefficients) -> Figure:
     return Figure(f"coefficients_{name}", f"{which} of {name}", caption, chart)
 
 
-def _table(name: str, found: Coefficients) -> Folded:
+def _table(name: str, found: Coefficients) -> Table:
     def with_interval(value: float, low: float, high: float) -> Cell:
         return Cell(amount(value), span(low, high))
 
@@ -396,4 +378,4 @@ def _table(name: str, found: Coefficients) -> Folded:
     title = f"{counted(len(terms), 'coefficient')} of {name}"
     if len(terms) < len(found.terms):
         title = f"The {len(terms)} largest of {count(len(found.terms))} coefficients of {name}"
-    return Folded(title, [Table.of(title, terms, columns, caption)])
+    return Table.of(title, terms, columns, caption)

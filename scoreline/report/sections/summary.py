@@ -1,17 +1,16 @@
 """The first screen: what a manager needs, in a minute."""
 
+from itertools import product
+
 import numpy as np
 
-from scoreline.assessment.checks import Validation
-from scoreline.assessment.figures import WithoutModel
-from scoreline.decision.naming import Nouns
+from scoreline.assessment.figures import Confusion, WithoutModel
 from scoreline.decision.number_text import (
     amount,
     count,
     defined,
     figure,
     joined,
-    metric_label,
     percent,
     quantity,
     shares_of,
@@ -19,23 +18,20 @@ from scoreline.decision.number_text import (
 )
 from scoreline.decision.strategy import DecisionEffect
 from scoreline.explain.explained import EffectCurve
-from scoreline.report import check_blocks, check_words, colours
-from scoreline.report.check_blocks import tally
+from scoreline.report import colours
 from scoreline.report.page import (
     Block,
     Gallery,
     Inset,
     Item,
     Items,
-    Link,
     Segment,
     Strip,
     Text,
     Tiles,
-    Verdict,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections import lifetime
+from scoreline.report.sections import findings, lifetime
 from scoreline.report.sections.choice import (
     champion_sentence,
     costs_in,
@@ -46,50 +42,43 @@ from scoreline.report.sections.choice import (
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.report.wording import COMPARED
-from scoreline.statistics.metrics import METRICS
 
-# The report's first sentence: whether the model is fit to use, as far as that was judged.
-
-
-def fitness(validation: Validation, outcome: str, nouns: Nouns) -> Verdict:
-    counts, skill = validation.counts, validation.checks["quality.skill"]
-    lead, tone = f"This model is fit to use on {nouns.cases} like those tested.", validation.status
-    failed = [f"“{check.title}”" for check in validation.checks.values() if check.status == "fail"]
-    if failed and skill.status != "pass" and skill.figure <= skill.limit:
-        lead = "This model is not fit to use: on the test rows it does no better than guessing."
-    elif skill.status == "fail":
-        lead = f"This model is not fit to use: nothing shows that it beats guessing “{outcome}”."
-    elif failed:
-        lead = f"This model is not fit to use as it stands: it fails {joined(failed, 3)}."
-    elif skill.status != "pass":
-        lead = "This model is not shown to be fit to use: on the test rows it may only be guessing."
-    elif 2 * counts.not_judged >= counts.total:
-        lead = "This model is not shown to be fit to use: too few of its checks could be judged."
-    elif counts.not_judged:
-        care = ", and with care" * bool(counts.watch)
-        lead = f"This model is fit to use only as far as it could be judged{care}."
-    elif counts.watch:
-        lead = "This model is fit to use, with care."
-    return Verdict(lead, tally(counts), tone)
-
-
-# The first screen: what a manager needs, in a minute.
-
-_DRIVERS, _CONCERNS = 4, 4
-# An input that moves predictions by less than this share of the most is no driver.
+_DRIVERS, _CONFUSIONS = 4, 3
+# A model does not lean on an input that moves predictions by less than this share of the most.
 _SLIGHT = 0.15
 
 
 def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
-    cards = [*lifetime.summary(results), use(results), _drivers(results)]
-    # What fails is read before what the model does.
-    cards.insert(0 if results.validation.counts.fail else 2, _validation(results))
-    cards.append(_limits(results))
-    verdict = fitness(results.validation, results.words.outcome, results.nouns)
-    lead = f"{champion_sentence(results)} {_quality(results)}{_benchmarks(results)}"
-    tiles = [*_tiles(results), check_blocks.verdict_tile(results.validation.counts)]
-    return [verdict, Text(lead), Tiles(tiles), Gallery(cards)]
+    insets = [
+        *lifetime.summary(results),
+        use(results),
+        _drivers(results),
+        _limits(results),
+        _model(results),
+    ]
+    return [
+        findings.fitness(results),
+        Text(f"{_purpose(results)} {_quality(results)}{_benchmarks(results)}"),
+        Tiles(_tiles(results)),
+        *findings.blocks(results),
+        Gallery(insets),
+    ]
+
+
+def _purpose(results: Results) -> str:
+    words, case = results.words, results.nouns.case
+    does = {
+        "binary": f"gives each {case} a {words.prediction()}",
+        "multiclass": f"names the “{words.target}” of each {case}, out of {len(words.classes)}",
+        "regression": f"predicts “{words.target}” for each {case}",
+    }[results.task.name]
+    if horizons := results.task.horizons:
+        does += f" within {results.task.time_text(horizons[0])}" + (
+            ", and by later ages" if horizons[1:] else ""
+        )
+    how = findings.strength(results) if results.validation.status != "fail" else ""
+    return f"The model {does}" + (f", and does so {how}." if how else ".")
 
 
 def _quality(results: Results) -> str:
@@ -97,29 +86,29 @@ def _quality(results: Results) -> str:
     saw = "may have learned from" if results.may_have_seen_test else "never saw"
     unseen = f"On {nouns.counted(results.data.rows.test, 'test')} that it {saw},"
     if results.task.name == "regression":
-        error = nouns.money(amount(test["mae"], 4))
-        missed = f"{unseen} it misses “{words.target}” by {error} on average."
+        missed = f"{unseen} it misses by {nouns.money(amount(test['mae'], 4))} on average"
+        if "median_error" in test:
+            missed += f", and half of its predictions are within {percent(test['median_error'])}"
         if exposure := results.task.exposure:
-            missed += (
-                f" Predictions are for each {nouns.case}'s own “{exposure}”, "
-                "and effects for one unit."
-            )
-        return missed
+            missed += f". A prediction is for the {nouns.case}'s own “{exposure}”"
+            missed += ", and an effect for one unit"
+        return f"{missed}."
     if results.task.name == "multiclass":
-        classes = results.validated.calibration.classes
-        commonest = max(one.observed.value for one in classes)
         return (
-            f"{unseen} it names the right “{words.target}” for {percent(test['accuracy'])}. The "
-            f"commonest class makes up {percent(commonest)} of them."
+            f"{unseen} it is right for {percent(test['accuracy'])}. The commonest class makes up "
+            f"{percent(_commonest(results))} of them."
         )
     if not defined(test["roc_auc"]):
         return "The test rows hold only one outcome, so they cannot show how well it ranks."
-    called = f" (the {nouns.event})" * (nouns.event not in words.event)
+    called = f" (the {nouns.event})" if nouns.event not in words.event else ""
     return (
         f"{unseen} given one with “{words.event}”{called} and one without, it picks out the "
-        f"{nouns.event} {100 * test['roc_auc']:.0f} times in 100. That is its AUC of "
-        f"{figure('roc_auc', test['roc_auc'])}, and tossing a coin would give 50 in 100."
+        f"{nouns.event} {100 * test['roc_auc']:.0f} times in 100, where a coin would manage 50."
     )
+
+
+def _commonest(results: Results) -> float:
+    return max(one.observed.value for one in results.validated.calibration.classes)
 
 
 def _benchmarks(results: Results) -> str:
@@ -128,26 +117,33 @@ def _benchmarks(results: Results) -> str:
     return f" The model is {joined(against)}." if against else ""
 
 
-def _tile(results: Results, metric: str, text: str = "", as_share: bool = False) -> Item:
+def _tile(results: Results, metric: str, text: str, as_share: bool = False) -> Item:
     def show(value: float | None) -> str:
         shown = percent(value) if as_share else figure(metric, value)
-        return results.nouns.money(shown) if metric in ("rmse", "mae") else shown
+        return results.nouns.money(shown) if metric == "mae" else shown
 
     found = results.validated.leaderboard.headline[metric]
     interval = span(found.low, found.high, show)
-    text = text or f"{metric_label(metric)} on the test rows"
-    return Item(show(results.summary.test[metric]), text, interval and f"95% interval {interval}")
+    return Item(
+        show(results.summary.test[metric]), text, interval and f"probably {interval} (95% interval)"
+    )
 
 
 def _tiles(results: Results) -> list[Item]:
     nouns = results.nouns
     if results.task.name == "regression":
-        explained = _tile(results, "r2", "R²: share of variance explained")
-        first = results.metric if METRICS[results.metric].suits else "rmse"
-        return [_tile(results, first), _tile(results, "mae", "mean size of an error"), explained]
+        tiles = [_tile(results, "mae", "is the average miss")]
+        if "median_error" in results.summary.test:
+            tiles.append(_tile(results, "median_error", "or less is the miss for half of them"))
+        if defined(gain := results.checks["quality.skill"].figure):
+            text = f"{'less' if gain >= 0 else 'more'} error than guessing the average"
+            tiles.append(Item(percent(abs(gain), 0), text, "large misses count most"))
+        return tiles
     if results.task.name == "multiclass":
-        right = _tile(results, "accuracy", f"of test {nouns.cases} named rightly", as_share=True)
-        return [right, _tile(results, "roc_auc"), _tile(results, "log_loss")]
+        return [
+            _tile(results, "accuracy", f"of test {nouns.cases} are named rightly", as_share=True),
+            Item(percent(_commonest(results)), "would be, by always naming the commonest class"),
+        ]
     _, cost = _plain_policy(results)
     ours = results.summary.test["cost"]
     saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
@@ -223,10 +219,19 @@ def _classes(results: Results) -> Inset:
         f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
         f"{results.nouns.counted(found[worst].rows, 'test')} are found."
     )
-    return Inset(
-        f"What it does per 1,000 {results.nouns.cases}",
-        [Text(rule_sentence(results)), Strip(parts), Text(hardest if accuracy < 1 else "")],
-    )
+    names = results.task.classes
+    pairs = zip(results.series(Confusion).rows, product(names, names), strict=True)
+    cells = sorted(pairs, key=lambda cell: -cell[0])
+    mistakes = [
+        Item(
+            f"“{actual}” is taken for “{named}”",
+            f"in {rows:,} of {classes[actual].rows:,} test rows.",
+        )
+        for rows, (actual, named) in cells
+        if rows and actual != named
+    ]
+    confused = [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
+    return Inset(f"What it does per 1,000 {results.nouns.cases}", [Strip(parts), *confused])
 
 
 def _range(results: Results) -> Inset:
@@ -246,17 +251,17 @@ def _range(results: Results) -> Inset:
 
 
 def _drivers(results: Results) -> Inset:
+    """In the order of the Why section's chart."""
     effects = results.explained.effects
     moving = [curve for curve in effects.curves if curve.direction != "flat" and curve.y]
-    widest = max((np.ptp(curve.y) for curve in moving), default=0)
-    strong = [curve for curve in moving if np.ptp(curve.y) >= _SLIGHT * widest]
-    proven = [curve for curve in strong if curve.matters]
     own = effects.model == results.champion
     title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
-    if found := {curve.input: _driver(results, curve) for curve in proven} | text_drivers(results):
+    proven = {curve.input: _driver(results, curve) for curve in moving if curve.matters}
+    if found := proven | text_drivers(results):
         ranked = sorted(found, key=[*results.main_inputs, *found].index)
         return Inset(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
-    if not strong:
+    widest = max((np.ptp(curve.y) for curve in moving), default=0)
+    if not (strong := [curve for curve in moving if np.ptp(curve.y) >= _SLIGHT * widest]):
         return Inset(title, [Text("No input makes a measurable difference on the test rows.")])
     items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
     doubt = "No input measurably helps on the test rows. The model leans on these:"
@@ -268,18 +273,8 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
     return Item(f"{curve.label}:", direction, size)
 
 
-def _validation(results: Results) -> Inset:
-    # A doubt that the model predicts anything at all comes before any other.
-    found = check_words.findings(results.checks).items
-    found = sorted(found, key=lambda item: item.links[0].to != "check-quality.skill")
-    items = [item for item in found if item.tone != "not_judged"][:_CONCERNS]
-    rest = [item for item in found if item not in items]
-    for tone in dict.fromkeys(item.tone for item in rest):
-        links = [Link(one.lead[:-1], one.links[0].to) for one in rest if one.tone == tone]
-        items.append(Item("", tone=tone, links=links))
-    topics = dict.fromkeys(key.split(".")[0] for key in results.checks)
-    covered = [Text(f"The checks cover {joined(topics, 10)}.")] * (len(rest) == len(found))
-    return Inset("What validation found", [*covered, Items(items)])
+def _model(results: Results) -> Inset:
+    return Inset("Which model it is", [Text(champion_sentence(results))])
 
 
 def _limits(results: Results) -> Inset:

@@ -18,7 +18,7 @@ from scoreline.decision.number_text import (
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import Block, Figure, Folded, Gallery, Table, Text
 from scoreline.report.results import Results
 from scoreline.statistics.metrics import METRICS
 from scoreline.training.candidates import LearningCurve, Tuning
@@ -35,13 +35,13 @@ def blocks(results: Results) -> list[Block]:
         if details.learning_curve
     ]
     if curves:
-        found += [
-            Heading("How the networks learned" if curves[1:] else "How the network learned"),
-            Gallery(curves),
-        ]
+        found.append(
+            Folded(f"How the {'networks' if curves[1:] else 'network'} learned", [Gallery(curves)])
+        )
     for name, details in results.details.items():
         if details.search:
-            found += _Search(name, details.search, results.model_colours[name]).blocks()
+            search = _Search(name, details.search, results.model_colours[name])
+            found.append(Folded(f"Tuning {name}", search.blocks()))
     return found
 
 
@@ -112,10 +112,9 @@ class _Search:
         text += f" {counted(short, 'trial')} ended early with no figure." * bool(short)
         table = self._table()
         return [
-            Heading(f"Tuning {self.name}"),
             Text(text),
             Gallery(figures),
-            Folded(table.title, [table]),
+            table,
         ]
 
     def _by_one(self, key: str, number: int) -> Figure:

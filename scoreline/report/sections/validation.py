@@ -3,10 +3,19 @@
 from functools import partial
 
 from scoreline.assessment.evidence import Benchmark, Measured, PeriodEvidence, PeriodFigures, Swap
-from scoreline.decision.number_text import capital, column_like, count, figure, percent, span
+from scoreline.decision.number_text import (
+    capital,
+    column_like,
+    count,
+    figure,
+    joined,
+    percent,
+    span,
+)
 from scoreline.report import check_blocks, colours
 from scoreline.report.check_blocks import ends, estimate
-from scoreline.report.check_words import HOW_JUDGED, every_check, with_concerns
+from scoreline.report.check_words import HOW_JUDGED, check_table, with_concerns
+from scoreline.report.diagnosis import tally_of
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
@@ -28,14 +37,24 @@ from scoreline.report.wording import COMPARED
 def blocks(results: Results) -> list[Block]:
     validated, checks = results.validated, results.checks
     stability = validated.stability
+    flagged = {name: one for name, one in checks.items() if one.status != "pass"}
+    passed = {name: one for name, one in checks.items() if one.status == "pass"}
+    calibration = check_blocks.calibration_blocks(validated.calibration, checks, results.nouns)
+    drift = check_blocks.drift_tables(stability, checks, results.nouns)
+    topics = joined(dict.fromkeys(name.split(".")[0] for name in checks), 10)
     found: list[Block] = [
-        Text(f"{check_blocks.tally(results.validation.counts)} {HOW_JUDGED}"),
-        every_check(checks, "As in metrics/validation.json."),
-        Heading("Predicted against observed"),
-        *check_blocks.calibration_blocks(validated.calibration, checks, results.nouns),
-        Heading("Stability, from training to test"),
-        *check_blocks.drift_tables(stability, checks, results.nouns),
-        Folded("The score, band by band", [check_blocks.drift_bins([stability.score], "Test")]),
+        Text(f"{tally_of(checks)} They cover {topics}. {HOW_JUDGED}"),
+        check_table(flagged, "The checks that do not pass"),
+        *(
+            [Folded("The checks that pass", [check_table(passed, "The checks that pass")])]
+            if passed
+            else []
+        ),
+        Folded("Predicted against observed", calibration),
+        Folded(
+            "Stability, from training to test",
+            [*drift, check_blocks.drift_bins([stability.score], "Test")],
+        ),
         *_over_time(results, validated.time),
     ]
     for benchmark in validated.benchmarks.benchmarks:
@@ -81,7 +100,7 @@ def _over_time(results: Results, time: PeriodEvidence) -> list[Block]:
         Figure(
             "time_level",
             "Predicted and observed",
-            "The band is the 95% interval. A gap counts only if it is also material.",
+            "The band is the 95% interval. A small gap is no fault.",
             level,
         ),
         Figure(
@@ -96,7 +115,12 @@ def _over_time(results: Results, time: PeriodEvidence) -> list[Block]:
     saw = "may have learned from" if results.may_have_seen_test else "never saw"
     text = f"By {unit}“{time.label}”, on {total} rows, each scored by a model that {saw} it."
     table = _periods(results, time)
-    return [Heading("Over time"), Text(text), Gallery(figures), Anchor("periods"), table]
+    return [
+        Heading("Over time"),
+        Text(text),
+        Gallery(figures),
+        Folded("By period", [Anchor("periods"), table]),
+    ]
 
 
 def _periods(results: Results, time: PeriodEvidence) -> Table:

@@ -40,7 +40,6 @@ def blocks(results: Results) -> list[Block]:
         *text_words.blocks(results),
         *single_cases.blocks(results),
         *readable.blocks(results),
-        *readable.coefficient_blocks(results),
     ]
 
 
