@@ -5,6 +5,7 @@ import re
 import pytest
 
 from scoreline.assessment.checks import STATUSES
+from scoreline.statistics.metrics import METRICS
 from tests.report.pages import check_page
 from tests.report.studies import BUILDERS, LABELS
 
@@ -86,7 +87,7 @@ def test_its_figures_are_those_in_metrics(opened, reported, name):
     champion = page.evaluate(TABLE, "The champion in full")
     for part, column in (("cv", 1), ("test", 2)):
         shown = [number(row[column][0]) for row in champion]
-        assert shown == as_shown(list(summary[part].values()))
+        assert shown == as_shown([value for key, value in summary[part].items() if key in METRICS])
     metric = study.json("models/selected/selection.json")["metric"]
     board = page.evaluate(TABLE, "Leaderboard")
     assert {row[0][0] for row in board} | {"blend"} == set(models)

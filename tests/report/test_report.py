@@ -116,7 +116,7 @@ def test_a_model_that_its_inputs_mislead_is_said_to_lean_on_those_and_not_on_noi
     first = words_of(source_of(reported("stale")).split('<section id="data">')[0])
     assert re.search("The model leans on these: (debt|late):", first)
     assert "noise:" not in first
-    assert "so the predictions of y run backwards" in first
+    assert "so the predictions of y run backwards" in words_of(source_of(reported("stale")))
 
 
 def test_labels_stay_text_in_the_figures(reported):

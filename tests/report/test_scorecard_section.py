@@ -6,7 +6,6 @@ import pytest
 from scoreline.decision.naming import Nouns
 from scoreline.explain.explained import Scorecard
 from scoreline.explain.lookup_tables import card_terms, points_table
-from scoreline.report.page import Table
 from scoreline.report.sections.readable import scorecard_blocks
 from scoreline.training.candidates import FitDetails
 from tests.kinds.readable import events, fitted, rows_of, sample_of
@@ -30,6 +29,6 @@ def test_the_report_marks_a_wrong_sign_and_an_input_that_moved(rows, findings):
     card = Scorecard(points=points.to_dict("records"), terms=terms, dropped=[])
     results = SimpleNamespace(task=train.task, champion="card", nouns=Nouns())
     blocks = scorecard_blocks(results, "card", card)
-    _, regression, stability = (block for block in blocks if isinstance(block, Table))
+    _, regression, stability = blocks[-1].blocks
     assert {row[0]: row[-1].text for row in regression.rows} == {"x": "", "echo": "wrong sign"}
     assert findings.items() <= {row[0]: row[-1].text for row in stability.rows}.items()

@@ -53,9 +53,9 @@ def blocks(results: Results) -> list[Block]:
     board = results.validated.leaderboard.models
     board = [entry for entry in board if entry.name in contenders(results)]
     shapes = effect_curves.shape_figures(results)
-    headline = results.validated.leaderboard.headline
-    main = [name for name in headline if name in (results.metric, *_MAIN[results.task.name])]
-    every = [_champion(results, list(headline), "The champion in full")]
+    metrics = metric_names(results.task, results.metric)
+    main = [name for name in metrics if name in (results.metric, *_MAIN[results.task.name])]
+    every = [_champion(results, metrics, "The champion in full")]
     return [
         Text(f"{champion_sentence(results)} {_rivals(board)}"),
         Anchor("leaderboard"),
