@@ -124,6 +124,7 @@ def test_the_reference_lists_every_scored_column():
     found = {re.sub("^probability_.+", "probability_<class>", name) for name in found}
     # No stored model has a policy, and only a file's rows are numbered.
     others = {"cut_off", "<table>_rows", "row", "decision", "rule", "code_1", "code_4"}
+    others |= {"probability_within_<n>", "expected_loss", "lifetime_loss"}
     assert first_column(section("Scored columns")) == found - {"reason_2", "reason_3"} | others
 
 

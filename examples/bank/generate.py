@@ -27,11 +27,14 @@ EFFECTS = {
 USELESS = "cash_90d"
 # A bad loan is 90 days late at one of these month ends, counted from 0 in its own month.
 GOES_BAD = range(4, 12)
+# From the second year on, each month: a loan goes bad with this share of its first year's
+# probability, and is repaid early with this share of the probability that it would stay good.
+LATER_BAD, REPAID = 0.04, 0.02
+TERM = 36
 # The lender's old policy declined those above this, and some others by the underwriter's whim.
 HIGHEST_DTI = 50
 
 _INTERCEPT = -3.9
-_MONTHS_ON_BOOK = 18
 _NOTE = "Synthetic data, made by scoreline's examples/bank/generate.py. Nobody in it is real."
 Tables = dict[str, pd.DataFrame]
 
@@ -93,7 +96,7 @@ def _month(seed: int, month: np.datetime64, size: int, drift: Drift | None) -> T
     whim = 0.04 * cases.dti + 0.015 * truth.worst_days_late + random.logistic(size=size) > 3.4
     approved = (cases.dti <= HIGHEST_DTI) & ~whim
     cases["status"] = np.where(approved, "approved", "declined")
-    arrears = _arrears(random, cases, month, truth.bad.to_numpy())
+    arrears = _arrears(random, cases, month, truth)
     # A trap for any summary that looks past the application.
     later = cases[approved & truth.bad]
     returned = {"customer_id": later.customer_id, "kind": "returned", "amount": later.amount // 40}
@@ -178,21 +181,24 @@ def _transactions(random: np.random.Generator, cases: pd.DataFrame) -> tuple[pd.
 
 
 def _arrears(
-    random: np.random.Generator, cases: pd.DataFrame, month: np.datetime64, bad: np.ndarray
+    random: np.random.Generator, cases: pd.DataFrame, month: np.datetime64, truth: pd.DataFrame
 ) -> pd.DataFrame:
-    """A row for each loan at each month's end. Good loans slip now and then, and catch up."""
-    on_book = np.arange(1, _MONTHS_ON_BOOK + 1)
-    slips = random.choice([0, 30], (len(cases), len(on_book)), p=[0.96, 0.04])
-    falling = 90 + 30 * (on_book - random.choice(GOES_BAD, len(cases))[:, None])
-    late = np.where(bad[:, None], falling.clip(0, 180), slips)
+    """A row for each loan at each month's end, until it is repaid. Good loans slip now and then,
+    and catch up."""
+    on_book, size, chance = np.arange(1, TERM + 1), len(cases), truth.probability.to_numpy()
+    later_bad, repaid = 12 + random.geometric([LATER_BAD * chance, REPAID * (1 - chance)])
+    goes_bad = np.where(truth.bad, random.choice(GOES_BAD, size), later_bad)[:, None]
+    is_bad = goes_bad <= repaid[:, None]
+    last = np.where(is_bad, np.inf, repaid[:, None])
+    slips = random.choice([0, 30], (size, TERM), p=[0.96, 0.04])
     ends = (month + on_book + 1).astype("datetime64[D]") - 1
-    return pd.DataFrame(
-        {
-            "application_id": cases.application_id.repeat(len(on_book)).to_numpy(),
-            "month_end": np.tile(ends, len(cases)),
-            "days_late": late.ravel(),
-        }
-    )
+    rows = {
+        "application_id": cases.application_id.repeat(TERM).to_numpy(),
+        "month_end": np.tile(ends, size),
+        "days_late": np.where(is_bad, (90 + 30 * (on_book - goes_bad)).clip(0, 180), slips).ravel(),
+        "repaid": (on_book == last).ravel().astype(int),
+    }
+    return pd.DataFrame(rows)[(on_book <= last).ravel()]
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
-# Which loans fall 90 days behind in their first year? The lender is synthetic: a SQLite database of
-# applications, bureau lines, transactions and monthly arrears.
+# Which loans fall 90 days behind, when, and at what loss? The lender is synthetic: a SQLite database
+# of applications, bureau lines, transactions and monthly arrears.
 # scoreline's examples/bank/generate.py makes it, and states what is planted in it.
 
 seed: 42
@@ -15,12 +15,19 @@ related:
   arrears: {table: arrears, key: {application_id: application_id}, time: month_end}
 
 target:
-  column: bad
+  column: outcome
   task: binary
-  positive: 1
   # A declined application has no arrears, so it has no outcome and is set aside.
-  derive: max(arrears.days_late) >= 90
-  within: 12 months
+  derive: |
+    CASE WHEN max(arrears.days_late) >= 90 THEN 'bad' WHEN max(arrears.repaid) = 1 THEN 'repaid'
+      WHEN count(arrears.*) > 0 THEN 'open' END
+  positive: bad
+  exit: [repaid]
+  # Each loan is watched for up to this long, and teaches for as long as it was.
+  within: 36 months
+  # A new column: the months until the loan went bad, was repaid or was last seen.
+  duration: months_on_book
+  horizons: [12, 24, 36]
 
 columns:
   id: [application_id, customer_id]
@@ -29,7 +36,6 @@ columns:
   exclude: [status]
   protected: [sex, age]
   labels:
-    bad: 90 days late in the first year
     amount: amount asked for
     dti: debt payments, in per cent of income
     years_employed: years with the employer
@@ -56,7 +62,7 @@ features:
   worst_days_late: coalesce(worst_days_late, 0)
 
 split:
-  # The latest loans are the test rows. A gap of target.within lies before them, and each fold.
+  # The latest loans are the test rows. Training knows only what was known when they began.
   method: time
   test_size: 0.2
   folds: 3
@@ -78,6 +84,13 @@ decision:
   cost_fn: 4
   cost_fp: 1
   action: decline
+  # For the expected and lifetime losses: 36 monthly instalments, at 9% a year.
+  amount: amount
+  loss_share: 0.6
+  term: 36
+  rate: 9 / 1200
 
 report:
-  title: Loans that go bad in their first year (synthetic data)
+  title: Loans that go bad (synthetic data)
+  case: loan
+  event: default

@@ -50,6 +50,7 @@ def model_reading(
     if outcome is not None:
         labels = pd.Series([label for side in rows.task.labels for label in side], dtype="str")
         made.append(_rule_for(outcome.name, labels if rows.task.classifies else pd.Series(rows.y)))
+        made += [_rule_for(outcome.watch.name, pd.Series([0.0]))] if outcome.watch else []
     taken = set(map(column_key, [*reading.headers, *reading.headers.values(), *history.names]))
     made += [
         ColumnRule(name=gauge.name, header=name, type="number")

@@ -25,6 +25,9 @@ Edges = Callable[[np.ndarray, Span | None], tuple[np.ndarray | None, np.ndarray]
 # Among the summaries: whether a case's `first`, `last` or `lag` had to choose among peers.
 TIED = "_tied"
 
+# A column that the cases may bring, to end each one's window of later rows at a time of its own.
+WINDOW_STOP = "_window_stop"
+
 
 @dataclass(frozen=True)
 class AsOfCases:
@@ -36,9 +39,12 @@ class AsOfCases:
     has_dates: bool
     # The cases are the timeline's own rows, and each is in its own window.
     are_rows: bool = False
+    # The first time past each case's window, where each has a length of its own.
+    stops: np.ndarray | None = None
 
     def take(self, places: np.ndarray) -> "AsOfCases":
-        return replace(self, keys=self.keys[places], times=self.times[places])
+        stops = None if self.stops is None else self.stops[places]
+        return replace(self, keys=self.keys[places], times=self.times[places], stops=stops)
 
 
 class Arguments:
@@ -163,6 +169,8 @@ class _CaseWindows:
         key = (one.size, one.unit, one.summary == "lag")
         if key not in self._found:
             edges = self._cases.edges(self._cases.times, one.span)
+            if self._cases.stops is not None:
+                edges = edges[0], self._cases.stops
             start, stop = (self._line.position(self._cases.keys, edge) for edge in edges)
             if one.size is not None and one.unit == "row":
                 start = self._groups_back(start, stop, one.size, one.summary == "lag")

@@ -8,13 +8,13 @@ import pandas as pd
 from sqlglot import exp
 
 from scoreline.core.errors import UserError, listing
-from scoreline.core.names import match_column
-from scoreline.core.schema import Columns, Params
+from scoreline.core.names import YES, category_key, match_column
+from scoreline.core.schema import Columns, Params, Target
 from scoreline.features.as_of import id_codes
 from scoreline.features.features import Feature, Features, by_column, new_names
 from scoreline.features.history import History, gauge_name
 from scoreline.features.history_entry import Summary
-from scoreline.features.outcome import Derived, Outcome
+from scoreline.features.outcome import Derived, Outcome, Watch
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import A_DAY, DAY, MONTHS, Span, TimeScale, find_precisions
@@ -230,7 +230,10 @@ def derive_outcome(
         result = finished(scope.build, Translator(scope, _WHERE)(tree), wanted)[1]
     feature = Feature(name=name, sql=sql, **dict(result))
     formula = Features(features=(feature,), program=scope.build.program())
-    outcome = Outcome(formula=formula, later=later.only(formula.sources([name])), within=within)
+    later = later.only(formula.sources([name]))
+    is_timed = target.duration and summaries and wanted == "category"
+    watch = _watch(target, within, frame) if is_timed and within else None
+    outcome = Outcome(formula=formula, later=later, within=within, watch=watch)
     derived = outcome.finish(frame, len(frame), given)
     if derived.overlapping:
         raise UserError(
@@ -242,6 +245,22 @@ def derive_outcome(
         )
     refuse_ties(given, later.related)
     return outcome, derived
+
+
+def _watch(target: Target, within: Span, frame: pd.DataFrame) -> Watch:
+    """The duration is a new column, in `target.unit` or else in that of `target.within`."""
+    (name,) = new_names([str(target.duration)], None, "target.duration", taken=frame.columns)
+    period = Span.model_validate(
+        {"size": 1, "unit": target.unit[:-1] if target.unit and within.unit else within.unit}
+    )
+    longest = within.months // period.months if period.months else within.length // period.length
+    if not longest:
+        raise UserError(f"params.yaml: target.within must be given in whole {target.unit}.")
+    ends = {
+        *map(category_key, target.exit),
+        *(map(category_key, target.positive) if target.positive else YES),
+    }
+    return Watch(name=name, period=period, longest=longest, ends=sorted(ends))
 
 
 def _with_case_spans(later: History, frame: pd.DataFrame, rule: ColumnRule | None) -> History:

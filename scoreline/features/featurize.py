@@ -134,7 +134,7 @@ def featurize(
     table, outcome, derived = joiner.cases, None, None
     if params.target.derive is not None:
         outcome, derived = derive_outcome(params, table, headers, related, given, joiner.time_rule)
-        table = with_columns(table, {target: derived.values, WINDOW_OPEN: derived.is_open})
+        table = with_columns(table, outcome.columns(derived) | {WINDOW_OPEN: derived.is_open})
     history = compile_history(
         params.history,
         table,

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from scoreline.core.column_arrays import Columns
+from scoreline.core.errors import UserError
+from scoreline.core.names import category_key
 from scoreline.core.stored import Stored
+from scoreline.features.as_of import WINDOW_STOP
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.related.related_table import RelatedTable
@@ -40,6 +43,20 @@ class Derived:
     too_early: int = 0
     # Those with a row in their own span, where nobody has said whether that counts.
     overlapping: int = 0
+    # Where the outcome gives the duration too.
+    durations: np.ndarray | None = None
+
+
+class Watch(Stored):
+    """How an outcome gives a duration: the whole periods until its label first ends the case."""
+
+    # The duration's column.
+    name: str
+    period: Span
+    # The periods in `Outcome.within`.
+    longest: int = Field(ge=1)
+    # The keys of the events' and the exits' labels.
+    ends: list[str]
 
 
 class Outcome(Stored):
@@ -47,6 +64,7 @@ class Outcome(Stored):
     formula: Features
     later: History
     within: Span | None = None
+    watch: Watch | None = None
 
     @property
     def name(self) -> str:
@@ -81,18 +99,66 @@ class Outcome(Stored):
             for ends in _covered(self.later.tables[name], given, self.within, horizon)
         ]
         start, end = max(first for first, _ in covered), min(last for _, last in covered)
-        is_open = self.still_open(times, self.within, end)
+        is_open, durations = self.still_open(times, self.within, end), None
+        if self.watch:
+            values, durations = self._followed(columns, times, end, given, self.watch)
+            is_open[:] = False
         # Without a time there is no window, whatever the expression makes of blanks.
         values[is_open | np.isnan(times)] = np.nan
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
         too_early = self.later.look_ahead.window(times[~pd.isna(values)], self.within)[1] <= start
         overlapping = max(given.counts[name].overlapping for name in tables)
-        return Derived(values, is_open, end, int(too_early.sum()), overlapping)
+        return Derived(values, is_open, end, int(too_early.sum()), overlapping, durations)
 
-    def still_open(self, times: np.ndarray, span: Span, end: float) -> np.ndarray:
-        """Whether each case's window of `span` reaches past `end`, the last time with data."""
-        stop = self.later.look_ahead.window(times, span)[1]
+    def columns(self, derived: Derived) -> dict[str, Any]:
+        """The outcome, and any duration, by name."""
+        timed = {self.watch.name: derived.durations} if self.watch else {}
+        return {self.name: derived.values, **timed}
+
+    def _followed(
+        self, columns: Columns, times: np.ndarray, end: float, given: "RelatedRows", watch: Watch
+    ) -> tuple[pd.Categorical, np.ndarray]:
+        """Each case's label when it first ended or was last seen, and the periods until then.
+
+        Bisection finds them in a few passes over the related rows, however many the periods are.
+        """
+        made = {one.name for one in self.later.summaries}
+        cases = {name: column for name, column in columns.items() if name not in made}
+
+        def after(periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            stops = {WINDOW_STOP: self.later.look_ahead.window(times, watch.period, periods)[1]}
+            found = self.later.computed(cases | stops, type(given)(given.tables, given.scratch))
+            labels = self.formula.computed(cases | found, len(times))[self.name]
+            ends = [category_key(label) in watch.ends for label in labels.categories]
+            return np.array(labels, dtype=object), np.array([*ends, False])[labels.codes]
+
+        high = np.zeros(len(times), dtype=int)
+        for bit in reversed(range(watch.longest.bit_length())):
+            more = np.minimum(high + 2**bit, watch.longest)
+            high = np.where(self.still_open(times, watch.period, end, more), high, more)
+        (labels, has_ended), watched = after(high), high
+        low, undone = np.zeros_like(high), np.zeros_like(has_ended)
+        while (high - low > 1).any():
+            earlier, had_ended = after(middle := (low + high + 1) // 2)
+            labels = np.where(has_ended & had_ended, earlier, labels)
+            undone |= had_ended & ~has_ended
+            # An open case is looked at ever earlier, only to see that it never had ended.
+            goes_back = had_ended | ~has_ended
+            low, high = np.where(goes_back, low, middle), np.where(goes_back, middle, high)
+        if undone.sum() > _STRAY_SHARE * has_ended.sum():
+            raise UserError(
+                f"params.yaml: target.derive: {undone.sum():,} cases have an event or an exit at "
+                "one time, and none later. To give a duration, it must stay true once it is, as "
+                "max(arrears.days_late) >= 90 does."
+            )
+        return pd.Categorical(labels), np.where(has_ended, high, watched).astype(float)
+
+    def still_open(
+        self, times: np.ndarray, span: Span, end: float, count: np.ndarray | int = 1
+    ) -> np.ndarray:
+        """Whether each case's window of `count` spans reaches past `end`, where the data end."""
+        stop = self.later.look_ahead.window(times, span, count)[1]
         # The window's last whole second, or numbered period, comes just before its stop.
         return np.where(stop % 1 == 0, stop - 1, np.nextafter(stop, -np.inf)) > end
 
@@ -105,6 +171,11 @@ class Outcome(Stored):
             f"{self.name}: the related rows end at {self.time_text(derived.end)}. {waiting:,} "
             f"cases are set aside, since their window of {self.within} has not closed."
         ]
+        if self.watch:
+            notes = [
+                f"{self.name}: the related rows end at {self.time_text(derived.end)}. Each case is "
+                f"watched until then, for {self.within} at most, and {self.watch.name} counts that."
+            ]
         if blank := int(pd.isna(derived.values).sum()) - waiting:
             notes.append(
                 f"{self.name}: {blank:,} more cases have no outcome, as when their window holds no "

@@ -65,7 +65,7 @@ class Span(Stored):
         starts = np.arange(48).astype("datetime64[M]")
         return int((_seconds(starts + self.months) - _seconds(starts)).max())
 
-    def shift(self, times: np.ndarray, direction: int = 1) -> np.ndarray:
+    def shift(self, times: np.ndarray, direction: np.ndarray | int = 1) -> np.ndarray:
         """Each time moved by this span: forward, or back with a direction of -1.
 
         Months keep the time of day, and a month's last day moves to another's, so that the
@@ -158,14 +158,16 @@ class LookAhead:
     # Whether rows that overlap the case's own span count. None: nobody has said, and they do not.
     same_day: bool | None
 
-    def window(self, times: np.ndarray, span: Span | None) -> tuple[np.ndarray, np.ndarray]:
-        """For each case, the first time of its window and the first one past it.
+    def window(
+        self, times: np.ndarray, span: Span | None, count: np.ndarray | int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each case, the first time of its window of `count` spans, and the first one past it.
 
         With `same_day` the window begins with the case's own span, and holds the rows that end in
         it. Otherwise it begins when that span is over, and holds the rows that start in it.
         """
         edge = times if self.same_day else self.scale.lasts(times)
-        far_edge = span.shift(edge) if span else edge + np.inf
+        far_edge = span.shift(edge, count) if span else edge + np.inf
         return (edge, far_edge) if self.same_day else (just_after(edge), just_after(far_edge))
 
 

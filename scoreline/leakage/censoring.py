@@ -7,10 +7,15 @@ Without them it is only a suspicion, which is why nothing here stops a run.
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from scoreline.columns.record import is_date, is_number
+from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.inputs import as_number
+from scoreline.splitting.follow_up import DAYS_IN, proved_unit
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.estimates import effective_rows
+from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
 
 # The earliest and the latest cases are each this share of the rows.
@@ -100,3 +105,43 @@ def _ends(rows: Rows, time: str) -> tuple[np.ndarray, np.ndarray] | None:
     times = as_number(column)
     early, late = np.nanquantile(times, [_END_SHARE, 1 - _END_SHARE])
     return (times <= early, times >= late) if early < late else None
+
+
+# A column that holds how long each case was watched. As an input, it tells the outcome.
+
+_MANY_TIMES = 12
+# How often an event's time is below another case's, where only the column's name suggests it.
+_SOONER = 0.65
+
+
+def why_follow_up(
+    column: pd.Series, is_event: np.ndarray, starts: pd.Series | None, is_expected: bool = False
+) -> str | None:
+    """Why a column seems to be each case's time until its event or the export, if it does.
+
+    `starts` are the cases' dates. With `is_expected`, the outcome itself suggests such a column.
+    """
+    if not is_number(column) or not column.min() >= 0 or column.nunique() <= 2:
+        return None
+    name, times = str(column.name), column.to_numpy(float)
+    if says(name, "follow_up") and says_only(name, "follow_up", "elapsed"):
+        return "it is named like the time that each case was watched"
+    if starts is not None and is_date(starts):
+        days = as_number(starts)
+        if unit := proved_unit(days[~is_event], times[~is_event]):
+            ends = days + times * DAYS_IN[unit]
+            export = np.nanmedian(ends[~is_event]) - DAYS_IN["months"]
+            if np.mean(ends[is_event] < export) > 0.5:
+                return f"it counts {unit} from {starts.name} to the event, or else to one last date"
+    if says(name, "elapsed") and says_only(name, "elapsed", "bad") and not _is_term(column):
+        known = ~np.isnan(times)
+        sooner = estimate("roc_auc", Cases(1.0 * is_event, -times, 1.0 * known).take(known))
+        if (is_expected and sooner.value > 0.5) or (sooner.value > _SOONER and sooner.low > 0.5):
+            return "it is named like a length of time, and is shorter where the event came"
+    return None
+
+
+def _is_term(column: pd.Series) -> bool:
+    """Agreed lengths, such as loans' terms, are few, or heap up on round numbers."""
+    counts = column.value_counts().sort_index().to_numpy()
+    return len(counts) <= _MANY_TIMES or np.abs(np.diff(counts[:-1])).sum() > counts.sum()

@@ -14,7 +14,7 @@ from scoreline.core.schema import Decision
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
 from scoreline.features.history import gauge_name
-from scoreline.leakage.censoring import censoring_warning
+from scoreline.leakage.censoring import censoring_warning, why_follow_up
 from scoreline.leakage.leaks import Leak, LeakError, find_leaks
 from scoreline.leakage.oversampling import guard_sampling
 from scoreline.splitting.lineage import Lineage, first_rows
@@ -197,6 +197,7 @@ def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     """Stop at anything that would flatter the study's figures, and warn of what only may."""
     _guard_decisions(_decision_expressions(lineage.roles.params.decision), lineage)
     _guard_weight(lineage)
+    _guard_follow_up([item.name for item in inputs.usable], lineage)
     for asked in (lineage, *_over_time(lineage)):
         guard_inputs([*inputs.usable, *inputs.spare], asked)
     tabular = [item.name for item in inputs.usable if item.type != "text"]
@@ -205,6 +206,20 @@ def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     _guard_survivors(tabular, lineage)
     if warning := censoring_warning(lineage.rows, lineage.roles.time):
         print(warning)
+
+
+def _guard_follow_up(names: list[str], lineage: Lineage) -> None:
+    rows, time, allowed = lineage.rows, lineage.roles.time, _allowed(names, lineage)
+    if rows.task.name != "binary" or rows.task.duration:
+        return
+    starts = rows.frame[time] if time else None
+    for name in (name for name in names if name not in allowed):
+        if why := why_follow_up(rows.frame[name], rows.y == 1, starts):
+            advice = (
+                f"To learn when the event comes, set target.duration to {name} in params.yaml. Or "
+                f"add it to columns.exclude. {_ALLOW.format('it is', 'it')}"
+            )
+            raise _stop([Leak((name,), why)], advice, lineage)
 
 
 def _over_time(lineage: Lineage) -> Iterator[Lineage]:

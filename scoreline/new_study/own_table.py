@@ -19,7 +19,7 @@ from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.relating.related_study import RelatedStudy
 from scoreline.new_study.relating.summary_proposals import Proposed
 from scoreline.new_study.survey import OpenQuestions, Survey, ask, question_of
-from scoreline.new_study.target import choose_event, choose_task
+from scoreline.new_study.target import choose_duration, choose_event, choose_task
 from scoreline.reading.doubts import printable
 from scoreline.reading.table import Hints, TypedFile, read_table
 from scoreline.splitting.choose_inputs import UndeclaredError
@@ -123,6 +123,7 @@ def _look_over(
     if is_derived:
         choose_task(survey)
         choose_event(survey)
+    choose_duration(survey)
     column_roles.choose_nouns(survey)
     column_roles.choose_protected(survey)
     dates = case_time.exclude_dates(survey)
@@ -198,6 +199,8 @@ def _fit_split(study: Path, survey: Survey) -> None:
             why = "too few dates for time; an id keeps to one side"
             if isinstance(errors[0], LookAlikeError):
                 why = "by time, the test would hold rows like training's, with the same outcomes"
+            elif survey.params.target.duration:
+                why = "by time, too few cases would be old enough, or target.unit is not known"
             survey.choose("split.method", method, why)
             survey.choices.pop(("split", "folds"), None)
         for folds in counts:

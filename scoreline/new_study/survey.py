@@ -178,14 +178,15 @@ class Survey:
     @property
     def roles(self) -> Roles:
         params = self.params
-        derived = [snake_case(params.target.column)] if params.target.derive else []
+        made = (params.target.column, params.target.duration) if params.target.derive else ()
+        derived = [snake_case(name) for name in made if name]
         names = [*self.frame.columns, *derived, *params.history, *params.features]
         return _KnownRoles(params, names)
 
     def inputs(self) -> list[str]:
         """The file's columns that have no other part yet."""
         roles = self.roles
-        taken = {roles.target, *self.barred}
+        taken = {roles.target, roles.duration, *self.barred}
         taken |= {name for key in DECLARED for name in roles.listed(key)}
         taken |= {roles.split_column} if roles.params.split.column else set()
         if exposure := roles.params.target.exposure:

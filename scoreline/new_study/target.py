@@ -11,6 +11,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.names import NO, YES, category_key, column_key
 from scoreline.core.schema import Label, TaskName
 from scoreline.core.tasks import shape_of
+from scoreline.leakage.censoring import why_follow_up
 from scoreline.new_study.survey import Survey
 from scoreline.statistics.metrics import ranking_metric, suited_metric
 
@@ -22,6 +23,8 @@ _RARE_SHARE, _RARE_ROWS = 0.02, 3
 _MOST_UNEXPOSED = 0.1
 # Bad outcomes are seldom the commoner ones. Within this of a half, neither label is the rarer.
 _EVEN = 0.05
+# The least share of the events that the first horizon should hold.
+_EARLY_EVENTS = 0.15
 # A test's result stands for yes or no too.
 _YES, _NO = YES | {"+", "positive", "pos"}, NO | {"-1", "-", "negative", "neg"}
 
@@ -217,3 +220,49 @@ def _choose_adverse(survey: Survey, target: str, task: TaskName) -> None:
     else:
         return
     survey.choose("decision.adverse", adverse, why)
+
+
+def choose_duration(survey: Survey) -> None:
+    """Where a column says how long each case was watched, the study learns when the event comes."""
+    target, roles, frame = survey.params.target, survey.roles, survey.frame
+    if target.task != "binary" or target.population_rate or target.rejected:
+        return
+    labels = frame[roles.target].dropna().map(_label)
+    frame, events = frame.loc[labels.index], set(map(category_key, target.positive))
+    is_event = labels.map(category_key).isin(events).to_numpy()
+    meanings = {label: _meaning(label) for label in labels[~is_event].unique()}
+    has_open = "unfinished" in meanings.values()
+    is_expected = has_open or says_only(roles.target, "event_status")
+    starts = frame[roles.time] if roles.time else None
+    for name in (name for name in survey.inputs() if name not in roles.listed("allow")):
+        if name in frame and (why := why_follow_up(frame[name], is_event, starts, is_expected)):
+            if survey.is_set("target.duration") or ("target", "duration") in survey.choices:
+                survey.extend("columns.exclude", [name], why)
+            else:
+                survey.choose("target.duration", name, f"{why}; if not, set null and allow it")
+                survey.reasons[name] = why
+    if (name := survey.roles.duration) is None:
+        if has_open and len(meanings) > 1:
+            survey.notes.append("To learn from unfinished cases too, set target.duration.")
+        return
+    survey.choices.pop(("target", "negative"), None)
+    if has_open and (exits := [label for label in meanings if meanings[label] == "none"]):
+        survey.choose("target.exit", exits, "these end a case; every other label is still open")
+    if name in frame and is_number(frame[name]) and (horizons := _horizons(frame[name], is_event)):
+        survey.choose(
+            "target.horizons", horizons, "in the duration's unit; the policy uses the first"
+        )
+
+
+def _horizons(times: pd.Series, is_event: np.ndarray) -> list[int | float]:
+    """Up to three steps that a tenth of the cases reached. A step is a year, where the name gives
+    the unit and a year holds some of the events, and otherwise a round time to an early event."""
+    waits, reach = times[is_event & (times > 0)], times.quantile(0.9)
+    if waits.empty:
+        return []
+    step = float(f"{waits.quantile(1 / 3):.1g}")
+    for unit, year in (("month", 12), ("day", 365), ("week", 52), ("year", 1)):
+        if unit in str(times.name) and year <= reach and (waits <= year).mean() >= _EARLY_EVENTS:
+            step = year
+    steps = [float(f"{step * count:.6g}") for count in (1, 2, 3) if step * count <= reach]
+    return [int(one) if one.is_integer() else one for one in steps]

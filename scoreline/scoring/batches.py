@@ -162,7 +162,7 @@ def _with_outcome(
         return rows
     derived = outcome.derive(rows, RelatedRows(tables))
     notes += outcome.notes(derived)
-    return rows.assign(**{outcome.name: derived.values})
+    return rows.assign(**outcome.columns(derived))
 
 
 def _typed(

@@ -195,18 +195,25 @@ def _unit(rows: Rows, roles: Roles) -> str | None:
     target, is_open = roles.params.target, rows.follow_up.end == OPEN
     if target.unit:
         return target.unit
-    if _has_dates(rows, roles) and is_open.sum() >= FEWEST_PEOPLE and not target.within:
-        starts, times = _starts(rows, roles.time)[is_open], rows.follow_up.duration[is_open]
-        for unit, days in DAYS_IN.items():
-            if _spread(starts + times * days) < _CLOSE_ENDS * _spread(starts):
-                return unit
+    if _has_dates(rows, roles) and not target.within:
+        starts = _starts(rows, roles.time)[is_open]
+        if unit := proved_unit(starts, rows.follow_up.duration[is_open]):
+            return unit
     stated = target.within if target.derive and target.within else str(rows.task.duration)
     named = [unit for unit in DAYS_IN if unit[:-1] in stated.lower()]
     return named[0] if len(named) == 1 else None
 
 
-def _spread(values: np.ndarray) -> float:
-    return float(np.ptp(np.nanquantile(values, [0.25, 0.75])))
+def proved_unit(starts: np.ndarray, times: np.ndarray) -> str | None:
+    """The unit in which most of these times, from these days on, end at one date: the export."""
+
+    def spread(values: np.ndarray) -> float:
+        return float(np.ptp(np.quantile(values[known], [0.25, 0.75])))
+
+    if (known := ~np.isnan(starts + times)).sum() < FEWEST_PEOPLE:
+        return None
+    limit = _CLOSE_ENDS * spread(starts)
+    return next((unit for unit in DAYS_IN if spread(starts + times * DAYS_IN[unit]) < limit), None)
 
 
 def follow_up_note(rows: Rows, young: pd.DataFrame) -> str:

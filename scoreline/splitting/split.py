@@ -172,12 +172,13 @@ def _notes(rows: Rows, parts: Parts, roles: Roles, links: _Links) -> Iterator[st
 
 
 def _with_gap(roles: Roles, frame: pd.DataFrame) -> Roles:
-    """An outcome is known only once its window has closed, so that is the gap unless one is set."""
-    params = roles.params
-    if params.target.within is None or params.split.gap or roles.time is None:
+    """An outcome is known only once its window has closed, so that is the gap unless one is set.
+    With a duration none is needed, since training cases are cut at the boundary."""
+    params, target = roles.params, roles.params.target
+    if target.within is None or target.duration or params.split.gap or roles.time is None:
         return roles
     has_dates = frame[roles.time].dtype.kind == "M"
-    length = Span.parse(params.target.within, "target.within", has_dates).length
+    length = Span.parse(target.within, "target.within", has_dates).length
     split = params.split.model_copy(update={"gap": -(-length // DAY) if has_dates else length})
     return Roles(params.model_copy(update={"split": split}), roles.columns)
 

@@ -185,6 +185,9 @@ def _check_task(own: Task, study: Task) -> None:
     if (own.name, bool(own.exposure)) != (study.name, bool(study.exposure)):
         theirs, ours = (t.name + " with an exposure" * bool(t.exposure) for t in (own, study))
         raise UserError(f"Its task is {theirs}, but the study's is {ours}.")
+    if own.horizons and study.horizons and own.horizons[0] != study.horizons[0]:
+        theirs, ours = (task.time_text(task.horizons[0]) for task in (own, study))
+        raise UserError(f"Its first horizon is {theirs}, but the study's is {ours}.")
     before, now = (
         {_meaning(label): y for y, labels in enumerate(task.labels) for label in labels}
         for task in (own, study)
@@ -205,7 +208,9 @@ def _meaning(label: str) -> str:
 def _why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | None:
     """`guarded` are the inputs that the study's own leak guard has passed."""
     names = [item.name for item in file.champion.inputs]
-    for name, why in lineage.carrying(names, "protected").items():
+    for name, why in (
+        lineage.carrying(names, "protected") | lineage.telling_duration(names)
+    ).items():
         return f"it uses {name}, and {why}"
     used = file.history.only(file.required)
     protected = set(map(snake_case, lineage.roles.params.columns.protected))

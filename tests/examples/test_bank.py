@@ -24,9 +24,9 @@ def test_summaries_and_outcomes_are_the_true_ones(bank, truth):
     read = bank.parquet("data/featurize/table.parquet")
     for name in [*planted.EFFECTS, planted.USELESS]:
         assert read[name].tolist() == truth[name].tolist(), name
+    assert read.outcome[truth.status == "declined"].isna().all()
     known = (truth.status == "approved") & (truth.applied_on < "2024-01-01")
-    assert read.bad.notna().tolist() == known.tolist()
-    assert (read.bad[known].astype(int) == truth.bad[known]).all()
+    assert ((read.outcome == "bad") & (read.months_on_book <= 12))[known].equals(truth.bad[known])
     assert 0.1 < (truth.status == "declined").mean() < 0.3
 
 

@@ -71,7 +71,8 @@ def assert_all_agree(model, number, folder):
     for way, rows in found.items():
         rows = rows.sort_values("application_id")
         assert records(rows[DECIDED]) == records(expected[DECIDED]), way
-        assert rows.probability.tolist() == pytest.approx(expected.probability.tolist()), way
+        for name in ("probability", "lifetime_loss"):
+            assert rows[name].tolist() == pytest.approx(expected[name].tolist()), way
     return expected
 
 
@@ -102,6 +103,7 @@ def test_a_model_is_made_served_watched_and_recalibrated(tmp_path):
         "replace": {"kind": "scorecard"},
     }
     choice = {"split": {"method": "stratified"}, "select": {"metric": "log_loss"}}
+    choice["target"] = {"horizons": [12]}
     later = example_study(second, "bank", models=models, **choice, **sections)
     drifted = generate.tables(0, "2025-09", "2025-12", DRIFT, until="2027-01", monthly=800)
     generate.write_database(second / "data/raw/bank.db", drifted)

@@ -15,6 +15,7 @@ from scoreline.core.column_arrays import Columns
 from scoreline.core.threads import in_threads
 from scoreline.features.as_of import (
     TIED,
+    WINDOW_STOP,
     Arguments,
     AsOfCases,
     Timeline,
@@ -125,7 +126,7 @@ class EventSummaries:
         placed = np.flatnonzero((index.codes >= 0) & np.isfinite(times))
         placed = placed[np.lexsort((times[placed], index.codes[placed]))]
         edges = ahead.window if ahead else table.known_window
-        asked = AsOfCases(index.codes, times, edges, table.has_dates)
+        asked = AsOfCases(index.codes, times, edges, table.has_dates, stops=cases.get(WINDOW_STOP))
         if ahead:
             given.calendars[table.name] = []
         found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)

@@ -51,7 +51,7 @@ def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: Related
         except UserError:
             # It gives labels. Any other fault is found again.
             outcome, derived = derived_for("multiclass")
-    frame = survey.frame.assign(**{outcome.name: derived.values})
+    frame = survey.frame.assign(**outcome.columns(derived))
     survey.frame = frame[frame[outcome.name].notna()].reset_index(drop=True)
     if survey.frame.empty and derived.is_open.any():
         raise UserError(
