@@ -1,5 +1,6 @@
 """The speed targets. Each row sets one of our figures beside what it is measured against."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ import scoreline
 from benchmarks.peers import rows_per_second
 from benchmarks.quality import TAIWAN_SECONDS, Contest
 from benchmarks.scale import write_synthetic
-from benchmarks.studies import ROOT, Row, Setup, init, timed
+from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.schema import Entry
@@ -57,6 +58,33 @@ def runs(setup: Setup) -> Iterator[Row]:
     whole = timed("dvc", "repro", cwd=study).seconds
     drawing = timed("python", "-m", "stages.report", cwd=study).seconds
     yield speed_row("Drawing the default report", drawing, "the default run", whole, "s", 10)
+
+
+def python(setup: Setup) -> Iterator[Row]:
+    """Both tables are synthetic, with 30 inputs."""
+    small = write_synthetic(setup.scratch / "small.csv", 1000, 30)
+    study = init(setup.scratch / "study", "--data", small, "--target", "y")
+    # In a new process, so that its imports and its guesses count. `folder` asks for every result.
+    program = (
+        f"import pandas, scoreline; scoreline.fit(pandas.read_csv({str(small)!r}), 'y').folder"
+    )
+    ours, theirs = timed(sys.executable, "-c", program), timed("dvc", "repro", cwd=study)
+    what = "`scoreline.fit` on 1,000 rows, with the default models and the report"
+    yield speed_row(what, ours.seconds, "`dvc repro`", theirs.seconds, "s", 2)
+
+    table = pd.read_csv(write_synthetic(setup.scratch / "large.csv", 100_000, 30))
+    table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
+    theirs_to_fit = table.drop(columns="id").rename(columns={"y": "outcome"})
+    for part, rows in (("train", theirs_to_fit), ("test", theirs_to_fit[:1000])):
+        rows.to_parquet(setup.scratch / f"{part}.parquet")
+    timed(PEERS_PYTHON, ROOT / "benchmarks/peers.py", "optbinning", "binary", 0, setup.scratch)
+    card = {"models": {"scorecard": {"kind": "scorecard"}}}
+    # The peer's time leaves out its imports, so a small fit loads ours first.
+    scoreline.fit(table[:1000], "y", card)
+    seconds = _seconds(lambda: scoreline.fit(table, "y", card).model)
+    peer = read_json(setup.scratch / "figures.json")["seconds"]
+    what = "A scorecard from `scoreline.fit` on 100,000 rows, with its five folds"
+    yield speed_row(what, seconds, "optbinning's one fit", peer, "s", 1)
 
 
 def scoring(setup: Setup) -> Iterator[Row]:

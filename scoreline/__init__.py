@@ -59,7 +59,7 @@ def fit(
     with borrowed_process():
         from scoreline.api import fitting
 
-    return fitting.fit(frame, target, params, related, folder)
+    return fitting.fit(frame, target, list(fitting.settings_of(params)), related, folder)
 
 
 def __getattr__(name: str) -> Any:

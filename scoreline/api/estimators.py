@@ -11,9 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from scoreline.api.fitting import fit
+from scoreline.api.fitting import fit, settings_of
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.names import snake_case
+from scoreline.new_study.params_file import Key
 from scoreline.scoring.scorer import Scorer
 from scoreline.studies import paths
 
@@ -28,23 +29,19 @@ class _Estimator(BaseEstimator):
         self.params = params
         self.verbose = verbose
 
-    def _fit(
-        self, X: Any, y: pd.Series, weights: Any, target: dict[str, Any], **sections: Any
-    ) -> Self:
-        """`target` holds that section's keys. `sections` are defaults, which `params` replace."""
+    def _fit(self, X: Any, y: pd.Series, weights: Any, settings: dict[Key, Any]) -> Self:
         frame = _frame(X)
-        validate_data(self, frame if isinstance(X, pd.DataFrame) else frame.to_numpy(), **_AS_IS)
+        named = frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
+        validate_data(self, named, skip_check_array=True)
         self._headers = list(frame.columns)
-        params = sections | dict(self.params or {})
-        params["target"] = dict(params.get("target", {})) | target
-        # A study keeps its test rows from its champion, and an estimator learns from all rows.
-        params["select"] = {"refit": True} | dict(params.get("select", {}))
-        name = _add_column(frame, y, y.name if isinstance(y.name, str) else "target")
+        target = _add_column(frame, y, y.name if isinstance(y.name, str) else "target")
         if weights is not None:
-            weight = _add_column(frame, weights, "sample_weight")
-            params["columns"] = dict(params.get("columns", {})) | {"weight": weight}
-        self.study_ = fit(frame, name, params, None, None, self.verbose)
-        file = paths.REFIT_FILE if params["select"]["refit"] else paths.MODEL_FILE
+            settings["columns", "weight"] = _add_column(frame, weights, "sample_weight")
+        # A study keeps its test rows from its champion, and an estimator learns from all rows.
+        file = (
+            paths.REFIT_FILE if settings.setdefault(("select", "refit"), True) else paths.MODEL_FILE
+        )
+        self.study_ = fit(frame, target, list(settings.items()), verbose=self.verbose)
         self.model_ = Scorer.open(self.study_.file(file))
         return self
 
@@ -80,14 +77,17 @@ class Classifier(ClassifierMixin, _Estimator):
             raise UserError("y holds fractions and not classes. Use scoreline.Regressor.")
         self.classes_, codes = np.unique(y.to_numpy(), return_inverse=True)
         y, classes = pd.Series(codes, name=y.name), self.classes_.tolist()
-        if len(classes) > 2:
-            return self._fit(X, y, sample_weight, {"task": "multiclass"})
-        event = (self.params or {}).get("target", {}).get("positive", classes[-1])
-        if event not in classes:
-            raise unknown("params: target.positive", event, classes, "class")
-        self._event = classes.index(event)
-        target = {"task": "binary", "positive": self._event}
-        return self._fit(X, y, sample_weight, target, decision={"threshold": 0.5})
+        if len(classes) < 2:
+            raise UserError(f"y holds only one class, {classes[0]!r}.")
+        settings = dict(settings_of(self.params))
+        settings["target", "task"] = "binary" if len(classes) == 2 else "multiclass"
+        if len(classes) == 2:
+            if (event := settings.get(("target", "positive"), classes[1])) not in classes:
+                raise unknown("params: target.positive", event, classes, "class")
+            self._event = settings["target", "positive"] = classes.index(event)
+            if "decision" not in (self.params or {}):
+                settings["decision", "threshold"] = 0.5
+        return self._fit(X, y, sample_weight, settings)
 
     def predict(self, X: Any) -> np.ndarray:
         codes = self._scored(X)["prediction"].to_numpy(dtype=int)
@@ -107,13 +107,11 @@ class Regressor(RegressorMixin, _Estimator):
     """It predicts a number."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, _outcomes(y), sample_weight, {"task": "regression"})
+        settings = dict(settings_of(self.params)) | {("target", "task"): "regression"}
+        return self._fit(X, _outcomes(y), sample_weight, settings)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._scored(X)["prediction"].to_numpy(copy=True)
-
-
-_AS_IS = {"skip_check_array": True}
 
 
 def _frame(X: Any) -> pd.DataFrame:

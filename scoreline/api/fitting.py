@@ -20,28 +20,29 @@ from scoreline.api.notebook import StudyResults
 from scoreline.api.running import Run, as_in_a_stage
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing
+from scoreline.core.schema import Params
 from scoreline.new_study.make_study import guesses, make_study, new_study
-from scoreline.new_study.params_file import Setting, fixed_keys
+from scoreline.new_study.params_file import Setting, fixed_keys, with_settings
+from scoreline.new_study.survey import OpenQuestions, Question
 from scoreline.reading.replay import arrow_column
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
 _NAMES_A_FILE = re.compile(r"params\.(report\.notes|models\.[\w-]+\.params\.file)")
-_HOW_TO_SET = 'In Python, a key such as split.folds goes in params: params={"split": {"folds": 3}}.'
+_DOTTED_KEY = re.compile(rf"\b({'|'.join(Params.model_fields)})\.(?!yaml\b|json\b)([a-z_]+)")
 
 
 def fit(
     frame: pd.DataFrame,
     target: str,
-    params: Mapping[str, Any] | None,
-    related: Mapping[str, pd.DataFrame] | None,
-    folder: str | os.PathLike[str] | None,
+    settings: list[Setting],
+    related: Mapping[str, pd.DataFrame] | None = None,
+    folder: str | os.PathLike[str] | None = None,
     verbose: bool = True,
 ) -> StudyResults:
-    """As `scoreline.fit`. Without `verbose` it prints nothing."""
-    params, related = ({} if given is None else given for given in (params, related))
-    settings = [*_settings(params), (("target", "column"), str(target))]
-    if not isinstance(related, Mapping):
+    """As `scoreline.fit`, with `settings_of` its params. Without `verbose` it prints nothing."""
+    settings = [*settings, (("target", "column"), str(target))]
+    if not isinstance(related := {} if related is None else related, Mapping):
         raise UserError('related must name each table, as in related={"payments": payments}.')
     with _in_pythons_terms():
         if folder is None:
@@ -96,10 +97,10 @@ def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
     return path
 
 
-def _settings(params: Mapping[str, Any]) -> Iterator[Setting]:
+def settings_of(params: Mapping[str, Any] | None) -> Iterator[Setting]:
     """A section's keys are set one by one, so that `init` still guesses the others."""
-    if not isinstance(params, Mapping):
-        raise UserError(f"params must be a dict, not {type(params).__name__}. {_HOW_TO_SET}")
+    if not isinstance(params := {} if params is None else params, Mapping):
+        raise UserError(f'params must be a dict, such as {{"seed": 1}}, but it is {params!r}.')
     for name, section in _plain(params, "params").items():
         if fixed_keys(name) is None:
             yield (name,), section
@@ -130,16 +131,25 @@ def _plain(value: Any, key: str) -> Any:
 
 @contextmanager
 def _in_pythons_terms() -> Iterator[None]:
+    """Messages speak of options and of params.yaml, where the caller has only `params`."""
     try:
         yield
+    except OpenQuestions as error:
+        raise UserError("\n\n".join(map(_asked, error.questions))) from None
     except UserError as error:
-        if any(word in str(error) for word in ("--set", "--positive", "params.yaml")):
-            error.args = (f"{error}\n\n{_HOW_TO_SET}",)
+        if keys := _DOTTED_KEY.findall(str(error)):
+            example = 'params={{"{}": {{"{}": ...}}}}'.format(*keys[-1])
+            error.args = (f"{error}\n\nIn Python, keys go in params, as in {example}.",)
         raise
     except OSError as error:
         if error.filename is None:
             raise
         raise UserError(f"{error.filename}: {error.strerror}.") from None
+
+
+def _asked(question: Question) -> str:
+    answers = " or ".join(str(with_settings({}, answer)) for answer in question.answers)
+    return f"{question.problem}\nAdd to params: {answers}" if answers else question.problem
 
 
 def _record_with_dvc(folder: Path) -> None:

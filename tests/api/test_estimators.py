@@ -76,6 +76,7 @@ def test_mistakes_are_named():
         (X, [0.5, 1, 2, 3], "Use scoreline.Regressor"),
         (X, [0, 1, None, 1], "one known outcome"),
         (X, [0, 1], "4 rows"),
+        (X, [1, 1, 1, 1], "only one class"),
         (X[:, 0], [0, 1, 0, 1], "must be a table"),
     ]:
         with pytest.raises(UserError, match=message):

@@ -97,6 +97,8 @@ def test_a_frame_of_pandas_own_types_scores_as_the_study_measured_it():
         ({"frame": pd.DataFrame(columns=["y", "a"])}, "no rows"),
         ({"frame": pd.DataFrame([[1, 2, 3]], columns=["y", "a", "a"])}, "more than one column"),
         ({"target": "why"}, "why"),
+        ({"frame": synthetic_table().eval("y = 1 - y")}, "Add to params: {'target': {'positive'"),
+        ({"frame": synthetic_table().eval("leak = y + noise / 9")}, '{"columns": {"allow": ...}}'),
         ({"params": [1]}, "must be a dict"),
         ({"params": {"modls": {}}}, "Did you mean models"),
         ({"params": {"split": 3}}, "must be a dict of keys"),
