@@ -22,7 +22,7 @@ def is_protected(column: pd.Series) -> bool:
         # A film's `genero` is no sex, and a count of `male` residents is nobody's.
         most = _FEW_LEVELS if says(column.name, "sex") else MOST_LEVELS
         if is_number(column):
-            return column.nunique() <= (2 if says(column.name, "counted") else most)
+            return column.nunique() <= (2 if says(column.name, "counted", "amount") else most)
         return column.nunique() <= most or not says(column.name, "sex")
     labels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else []
     return len(labels) <= _FEW_LEVELS and _tell_of_people(labels)

@@ -105,12 +105,16 @@ def _are_bands(column: pd.Series, y: np.ndarray) -> bool:
     # Shuffled first, so that rows of one outcome are not in the order of the file.
     order = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
     order = order[np.argsort(y[order], kind="stable")]
-    steps, is_edge = np.diff(y[order]), np.diff(codes[order]) != 0
+    ranked, edges = y[order], np.flatnonzero(np.diff(codes[order])) + 1
     by_chance = len(order) * (1 - ((np.bincount(codes[order]) / len(order)) ** 2).sum())
-    slips = is_edge.sum() - (len(values) - 1)
+    slips = len(edges) - (len(values) - 1)
     if by_chance < 3 * _FEWEST_ROWS or slips > by_chance / 50:
         return False
-    return bool(steps[is_edge].min() <= max(y.std() / 20, steps[steps > 0].min()))
+    # A limit cuts through crowded values, while between two kinds the values thin out.
+    places = edges[:, None] + np.array([-3, -1, 1, 3]) * (len(order) // 50)
+    below, across, above = np.diff(ranked[places.clip(0, len(order) - 1)]).T
+    step = np.diff(np.unique(ranked)).min(initial=np.inf)
+    return bool((across <= 1.5 * np.maximum(below, above) + step).any())
 
 
 def _is_own_mean(x: np.ndarray, y: np.ndarray, is_binary: bool) -> bool:

@@ -22,12 +22,13 @@ _FEWEST_CODED = 5
 def choose_notations(survey: Survey, in_doubt: Collection[str | None]) -> bool:
     """Dates and durations that reading took for something else. Returns whether there are any."""
     typed, before = survey.roles.mapped("types"), len(survey.choices)
+    target = survey.roles.target
     for name, column in survey.frame.items():
-        if name in typed or name in in_doubt or name == survey.roles.target:
+        if name in typed or name in in_doubt:
             continue
         key, is_dated = f"columns.types.{name}", says(name, "date", "date_mark", "case_date")
         is_code = says(name, "id_mark", "postcode") and not says(name, "date")
-        if forms := [] if is_code else identifiers.digit_formats(column):
+        if forms := [] if is_code or name == target else identifiers.digit_formats(column):
             if len(forms) == 1:
                 survey.choose(key, forms[0], "its digits are all dates")
             else:

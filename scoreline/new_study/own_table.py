@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from textwrap import wrap
 
+from scoreline.columns.record import LEFT_OUT
 from scoreline.columns.sensitive import is_postcode
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
@@ -68,8 +69,9 @@ def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError 
     leak = _check(study, survey)
     # Excluding a leak would leave it in a feature that was made from it.
     sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
-    barred = DataAccount.read(study / paths.DATA_METRICS).not_inputs
-    sound = [p for p in sound if p.name not in barred]
+    records = DataAccount.read(study / paths.DATA_METRICS).records
+    useless = {one.name for one in records if one.role == LEFT_OUT}
+    sound = [p for p in sound if p.name not in useless]
     safe = [s for s in summaries if leak is None or s.source not in leak.columns]
     if (sound, safe) != (proposals, summaries):
         _propose(survey, sound, safe)

@@ -61,7 +61,7 @@ def choose_inputs(lineage: Lineage) -> tuple[Inputs, ColumnFindings]:
     inputs = _inputs(rows, [name for name in free if name not in left], texts, roles)
     for item in inputs:
         if item.type == "category" and not item.levels and frame[item.name].notna().any():
-            left[item.name] = f"each value names someone, or under {FEWEST_PEOPLE} people share it"
+            left[item.name] = f"no value of it is shared by {FEWEST_PEOPLE} unrelated cases"
     inputs = [item for item in inputs if item.name not in left]
     constant = [item.name for item in inputs if frame[item.name].nunique(dropna=False) == 1]
     # Of two copies the first stays, so one with a constraint or an order must come first.

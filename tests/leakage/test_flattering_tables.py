@@ -172,6 +172,8 @@ def test_bands_of_the_outcome_stop_the_run_and_kinds_that_lie_apart_do_not():
         band = pd.Categorical(np.digitize(price, edges).astype(str))
         assert stops(pd.DataFrame({"x": band, "y": price}), "regression")
     assert not stops(pd.DataFrame({"x": 1.0 * is_car, "y": price + 40_000 * is_car}), "regression")
+    rent_or_sale = np.where(is_car, random.lognormal(13, 0.8, 400), random.lognormal(8, 0.8, 400))
+    assert not stops(pd.DataFrame({"x": 1.0 * is_car, "y": rent_or_sale}), "regression")
 
 
 def test_weights_that_follow_the_outcome_are_offered_their_key(tmp_path):

@@ -194,6 +194,11 @@ def test_values_count_for_more_than_names(study_of, random):
     assert columns.order == {"term": ["(0,12]", "(12,240]", "(240,360]"]}
 
 
+def test_a_target_may_be_a_duration(study_of, random):
+    params = study_of(y=[f"0{2 + n // 60}:{n % 60:02}:10" for n in random.permutation(ROWS)])
+    assert (params.target.task, params.columns.types) == ("regression", {"y": "duration"})
+
+
 def test_special_codes_only_where_plain(study_of):
     special = study_of(
         late=repeated(0, 0, 1, 2, 3, 5, 96, 98),
