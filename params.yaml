@@ -59,11 +59,11 @@ columns:
   segments: [education]
   # Existing scores to beat. Never inputs.
   benchmark: []
-  # Suspected leaks that are truly known when the decision is made, and dates to use as they are.
+  # Inputs to use as they are, though they look like leaks, contacts, ids or dates.
   allow: []
   # Sample weights, honoured by fitting and by every metric.
   weight: null
-  # number, category, date, text, or a date format such as "%d/%m/%Y".
+  # number, category, date, duration, text, or a date format such as "%d/%m/%Y".
   types: {sex: category, education: category, marriage: category}
   # Codes that are not quantities, such as {times_late: [96, 98]}.
   special: {}
