@@ -18,7 +18,14 @@ _GRID = 500
 
 @dataclass(frozen=True)
 class Sweep:
-    """One entry a cut-off, from flagging no one to flagging everyone. Amounts are weights."""
+    """Every distinct cut-off, from flagging no one to flagging everyone.
+
+    Each array is (cut-offs,). `caught` and `false_alarms` are weights, and `cost` is per case.
+
+    >>> sweep = Sweep.of(Cases(np.array([0, 1, 1]), np.array([0.2, 0.6, 0.8]), np.ones(3)))
+    >>> sweep.threshold, sweep.recall
+    (array([1. , 0.7, 0.4, 0. ]), array([0. , 0.5, 1. , 1. ]))
+    """
 
     threshold: np.ndarray
     caught: np.ndarray

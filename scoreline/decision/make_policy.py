@@ -44,11 +44,14 @@ from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import outer_range, shared_range
 from scoreline.statistics.metrics import Cases
 
-# From `decision.rules` and `decision.bands` to their stored forms.
+# A grade holds at least this share of the cases, and this many.
+_SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20
+# A prediction interval is fitted apart in each band of the prediction.
+_ROWS_A_BAND, _MOST_BANDS = 200, 10
 
 
 def make_knock_outs(decision: Decision, frame: pd.DataFrame, features: Features) -> KnockOuts:
-    """`frame` holds the featurized training rows."""
+    """`decision.rules` as a model file stores them. `frame` holds the featurized training rows."""
     if not decision.rules:
         return KnockOuts()
     conditions, rules = features.emptied(), []
@@ -95,7 +98,7 @@ def make_bands(decision: Decision, cases: Cases, points: Points | None) -> Bands
 def points_as_probabilities(
     cuts: list[int], cases: Cases, points: Points | None, where: str
 ) -> np.ndarray:
-    """A case under that many points is above that probability."""
+    """Cut-offs in points as probabilities, checked against the points that the cases reach."""
     if points is None:
         raise UserError(
             f"params.yaml: {where} needs a scorecard as the champion, since it is in points. "
@@ -110,12 +113,8 @@ def points_as_probabilities(
     return probability_cut_offs(cuts, points)
 
 
-# Risk grades whose out-of-fold event rates rise, or the user's own master scale.
-
-_SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20
-
-
 def make_grades(cases: Cases, wanted: int | dict[str, float]) -> Grades:
+    """Up to so many risk grades whose event rates rise, or the user's own master scale."""
     if isinstance(wanted, dict):
         return Grades(names=list(wanted), edges=np.array(list(wanted.values())[:-1]))
     # Halfway between equal steps of log-odds, which crowd the middle grades, and equal counts,
@@ -162,11 +161,6 @@ def grade_table(cases: Cases, grades: Grades) -> list[Grade]:
     return table
 
 
-# Prediction intervals from out-of-fold errors, band by band of the prediction.
-
-_ROWS_A_BAND, _MOST_BANDS = 200, 10
-
-
 def _bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
     """Row masks for bands of about equal size. Equal predictions share a band."""
     count = int(np.clip(len(prediction) // rows_a_band, 1, _MOST_BANDS))
@@ -176,7 +170,10 @@ def _bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
 
 
 def fit_interval(cases: Cases, coverage: float) -> Interval:
-    """Each side misses half of what is allowed, so skewed errors give a skewed interval."""
+    """A conformal prediction interval from out-of-fold errors, in each band of the prediction.
+
+    Each side misses half of what is allowed, so skewed errors give a skewed interval.
+    """
     knots, offsets, never_negative = [], [], cases.y.min() >= 0
     for band in _bands(cases.prediction, _ROWS_A_BAND):
         errors, weight = (cases.y - cases.prediction)[band], cases.weight[band]
@@ -219,9 +216,6 @@ def coverage_table(cases: Cases, interval: Interval) -> RangeCoverage:
     return figures(cases).model_copy(update={"aim": interval.coverage, "by_band": bands})
 
 
-# From the `decision` params and out-of-fold predictions to a policy.
-
-
 def rule_of(decision: Decision) -> Rule:
     if decision.threshold is not None or decision.bands:
         return "fixed"
@@ -232,7 +226,7 @@ def rule_of(decision: Decision) -> Rule:
 
 
 def make_costs(decision: Decision, frame: pd.DataFrame, features: Features) -> Costs:
-    """`frame` holds the featurized training rows."""
+    """The two costs as a model file stores them. `frame` holds the featurized training rows."""
     per_case = features.emptied()
     typical = {}
     for key, column in (("fn", COST_FN), ("fp", COST_FP)):
@@ -280,7 +274,10 @@ def draft_policy(decision: Decision, rows: Rows, features: Features) -> Policy:
 
 
 def make_policy(decision: Decision, draft: Policy, cases: Cases, points: Points | None) -> Policy:
-    """`cases` are the champion's out-of-fold predictions, as `draft.before_score` leaves them."""
+    """Complete the draft with its cut-off and grades, or with a regression's interval.
+
+    `cases` are the champion's out-of-fold predictions, as `draft.before_score` leaves them.
+    """
     if cases.prediction.ndim == 2:
         return draft
     if draft.rule is None:

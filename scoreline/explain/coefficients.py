@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 from scoreline.core.inputs import Input
 from scoreline.core.threads import in_threads
 from scoreline.explain.explained import Coefficient, Coefficients, Intercept
-from scoreline.explain.subject import Subject, telling_rows
+from scoreline.explain.subject import Subject, stratified_sample
 from scoreline.kinds.linear import fit_deviance
 from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Column, Flag, Number
@@ -22,18 +22,31 @@ from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.statistics.logistic_solver import fit_logistic
 
-# Linear and logistic regression without a penalty, for its intervals.
-
 # A direction of the columns with less than this share of the largest one's variance is no more
 # than rounding: the columns are sums of one another.
 _SINGULAR = 1e-11
 # A standard error in log-odds past this means that the estimate is running off to infinity.
 _UNBOUNDED = 30.0
+# Naive Bayes can be stored as the same sum, but its weights are no regression's.
+_REGRESSIONS = ("logistic", "linear")
+_MOST_ROWS, _FEWEST_ROWS, _CELLS, _PRODUCTS = 200_000, 5_000, 8e6, 1e10
+_MOST_COEFFICIENTS = 1_500
+# With many terms and few events for each, a free logistic fit exaggerates every effect.
+_MANY_TERMS, _EVENTS_A_TERM = 20, 5
+# The sandwich measures a level's error from that level's own rows, or groups.
+_FEWEST_UNITS = 10
+_COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects apart."
+_TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
+_SHRUNK = "The model's penalty or constraints hold it outside the interval."
+# Some of the fields of a `Coefficient`.
+_FIGURES = ("value", "low", "high", "p_value")
+_UNITS = {"date": "day", "category": "level"}
+_Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """Each array is the intercept and then the columns, by outputs. Unknowable figures are NaN."""
+    """The figures are (1 + columns, outputs), intercept first, and NaN where unknowable."""
 
     value: np.ndarray
     low: np.ndarray
@@ -55,7 +68,16 @@ def regress(
     groups: np.ndarray | None,
     logistic: bool,
 ) -> Estimates:
-    """`targets` is the number, or one 0/1 column for each class but the base class."""
+    """Linear or logistic regression without a penalty, with 95% intervals.
+
+    `columns` is (rows, columns). `targets` is (rows, outputs): the number, or one 0/1 column for
+    each class but the base class. Weights or groups bring sandwich standard errors.
+
+    >>> x = np.arange(4.0)[:, None]
+    >>> regress(x, 1 + 2 * x, np.ones(4), None, logistic=False).value.round(6)
+    array([[1.],
+           [2.]])
+    """
     design = np.column_stack([np.ones(len(columns)), columns])
     back, collinear = _orthonormal(design, weight)
     basis, (rows, outputs), rank = design @ back, targets.shape, back.shape[1]
@@ -111,11 +133,10 @@ def _errors(covariance: np.ndarray, back: np.ndarray, outputs: int) -> np.ndarra
     return np.sqrt(np.abs(variances)).T
 
 
-# A linear model's columns as a person reads them, whatever scale or coding it was fitted on.
-
-
 @dataclass(frozen=True)
 class DesignTerm:
+    """One column of a linear model as a person reads it, whatever coding it was fitted on."""
+
     # What follows the input's label, such as a level.
     detail: str | None
     type: Literal["quantity", "level", "flag", "curve"]
@@ -185,25 +206,6 @@ def _levels(item: Input, columns: list[Column], values: np.ndarray) -> list[Desi
     return [DesignTerm(detail, "level", mask, item.levels[base]) for detail, mask in masks]
 
 
-# A linear model's coefficients, with intervals, ratios and the signs of one-variable fits.
-
-# Naive Bayes can be stored as the same sum, but its weights are no regression's.
-_REGRESSIONS = ("logistic", "linear")
-_MOST_ROWS, _FEWEST_ROWS, _CELLS, _PRODUCTS = 200_000, 5_000, 8e6, 1e10
-_MOST_COEFFICIENTS = 1_500
-# With many terms and few events for each, a free logistic fit exaggerates every effect.
-_MANY_TERMS, _EVENTS_A_TERM = 20, 5
-# The sandwich measures a level's error from that level's own rows, or groups.
-_FEWEST_UNITS = 10
-_COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects apart."
-_TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
-_SHRUNK = "The model's penalty or constraints hold it outside the interval."
-# Some of the fields of a `Coefficient`.
-_FIGURES = ("value", "low", "high", "p_value")
-_UNITS = {"date": "day", "category": "level"}
-_Fields = dict[str, Any]
-
-
 def has_coefficients(model: Model) -> bool:
     return model.kind in _REGRESSIONS
 
@@ -267,9 +269,10 @@ def _by_deviance(columns: np.ndarray, sample: Sample) -> Estimates:
 
 
 def coefficients(subject: Subject, model: Model) -> Coefficients:
+    """Every term of a `logistic` or `linear` model, on a sample of the training rows."""
     size = (len(model.parts[0].columns) + 1) * max(model.outputs - 1, 1)
     most = int(np.clip(min(_CELLS / size, _PRODUCTS / size**2), _FEWEST_ROWS, _MOST_ROWS))
-    sample = Sample.of(telling_rows(subject.train, most, subject.seed)[1], model.inputs)
+    sample = Sample.of(stratified_sample(subject.train, most, subject.seed)[1], model.inputs)
     outcome, by_input = _Outcome.of(model, sample), _terms_by_input(model, sample)
     blocks = [np.column_stack([t.column for t in terms]).astype(float) for _, terms in by_input]
     columns = np.column_stack([np.empty((len(sample), 0)), *blocks])

@@ -1,4 +1,4 @@
-"""Effect curves: the mean prediction with one input set to each of its values in turn."""
+"""Partial dependence curves, and whole pictures of the models that have one or two inputs."""
 
 import numpy as np
 
@@ -30,6 +30,8 @@ _GRID_ROWS = 20_000
 _TURN = 0.25
 # A curve is flat if it moves less than this share of the predictions' standard deviation.
 _FLAT = 0.01
+_SHAPE_POINTS = 500
+_CURVE_STEPS, _REGION_STEPS = 200, 60
 
 
 def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]) -> Effects:
@@ -57,7 +59,11 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
 
 
 def direction(y: np.ndarray, ordered: bool, smallest: float) -> Direction:
-    """Rising, falling, mixed or flat. Levels have no order, so they never rise or fall."""
+    """Rising, falling, mixed or flat. Levels without an order never rise or fall.
+
+    >>> direction(np.array([0.1, 0.3, 0.29, 0.5]), ordered=True, smallest=0.01)
+    'rising'
+    """
     rise, fall = (y - np.minimum.accumulate(y)).max(), (np.maximum.accumulate(y) - y).max()
     if max(rise, fall) <= smallest:
         return "flat"
@@ -103,7 +109,7 @@ def _curve(
     spread: float,
     matters: bool,
 ) -> EffectCurve:
-    """`y` is values by outputs; the first `usual` values make the curve."""
+    """`y` is (values, outputs). The first `usual` values make the curve; the rest are codes."""
     output = int(np.ptp(y[:usual], axis=0).argmax())
     line, shown = y[:usual, output], [item.show(value) for value in x.tolist()]
     by_class = zip(subject.task.classes, y[:usual].T.tolist(), strict=False)
@@ -126,14 +132,8 @@ def _curve(
     )
 
 
-# Models small enough to draw whole: curves of one input, and decision regions of two.
-
-_SHAPE_POINTS = 500
-_CURVE_STEPS, _REGION_STEPS = 200, 60
-
-
 def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
-    """`models` have one or two inputs each."""
+    """The fitted curve of each model of one input, and the decision regions of each of two."""
     rows, task = subject.any_rows(_SHAPE_POINTS), subject.task
     inputs = {item.name: item for model in models.values() for item in model.inputs}
     rows = with_extremes_pulled_in(rows, rows, inputs.values())

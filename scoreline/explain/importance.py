@@ -1,4 +1,7 @@
-"""Permutation importance: how much worse a model does when an input is shuffled."""
+"""Permutation importance: how much worse a model does when an input is shuffled.
+
+Correlated inputs stand in for each other, so they are found first, and also shuffled together.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Explain
 from scoreline.core.tasks import Task, over_exposure
 from scoreline.explain.explained import GroupLoss, Importance, InputLoss, Loss, Pair
-from scoreline.explain.subject import Subject, quantities_only, telling_rows
+from scoreline.explain.subject import Subject, quantities_only, stratified_sample
 from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
 from scoreline.kinds.sample import Sample
 from scoreline.model.ensemble import Ensemble
@@ -22,8 +25,7 @@ from scoreline.statistics.formulas import cramers_v
 from scoreline.statistics.intervals import auc_influence
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 
-# Which inputs say the same thing: pairs, and groups to shuffle together.
-
+# Two inputs are correlated above this.
 LIMIT = 0.7
 # A category's rarer levels count as one, which bounds the work and what chance can explain.
 _LEVELS, _LEVELS_IN_ALL = 20, 4_000
@@ -32,17 +34,26 @@ _MOST_PAIRS = 10_000
 _FEWEST_PAIRED_ROWS = 20
 _MEASURES = ("rank correlation", "correlation ratio", "Cramér's V")
 _MOST_ROWS, _FEWEST_SAMPLED, _PRODUCTS = 10_000, 500, 4e9
+MOST_INPUTS = 100
+_SCREENING_ROWS = 64
+# Nanoseconds a row for one shuffle of every input. A costlier model gets fewer rows.
+_EFFORT_A_ROW = 8e5
+_FEWEST_ROWS = 100
+_NAMED_IN_A_GROUP = 2
 
 
 def rows_to_compare(inputs: list[Input]) -> int:
+    """How many rows to measure associations on: fewer for a wide table."""
     width = sum(min(len(item.levels), _LEVELS) + 1 for item in inputs)
     return int(np.clip(_PRODUCTS / max(width, 1) ** 2, _FEWEST_SAMPLED, _MOST_ROWS))
 
 
 @dataclass(frozen=True)
 class Associations:
+    """How strongly each two inputs go together, by whichever of `_MEASURES` suits their types."""
+
     inputs: list[Input]
-    # Inputs by inputs, from -1 to 1. Only two quantities can have a negative one.
+    # (inputs, inputs), from -1 to 1. Only two quantities can have a negative one.
     matrix: np.ndarray
 
     @classmethod
@@ -114,7 +125,7 @@ def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each pair over the rows where both are filled. `ranks` is 0 where `known` is."""
+    """Pairwise-complete correlations. Both arrays are (rows, inputs), with 0 for a blank."""
     count, sums = known.T @ known, ranks.T @ known
     squares = ((ranks**2).T @ known - _over(sums**2, count)).clip(0)
     products = ranks.T @ ranks - _over(sums * sums.T, count)
@@ -123,7 +134,7 @@ def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def _level_flags(values: np.ndarray, most: int) -> np.ndarray:
-    """Rows by levels, of which blank is one."""
+    """One-hot flags, (rows, levels). A blank is a level, and all past the `most` share one."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=most)[codes]
     return places[:, None] == np.arange(places.max() + 1)
@@ -152,12 +163,9 @@ def _category_pairs(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return cramers_v(strength, levels[:, None], levels, rows)
 
 
-# The task's usual metric with each row's influence on it, for quick paired comparisons.
-
-
 @dataclass(frozen=True)
-class Influenced:
-    """A value whose sampling error is the sum of the rows' `influence`."""
+class MetricEstimate:
+    """A metric, with each row's influence on it, (rows,). Paired intervals come from that."""
 
     value: float
     influence: np.ndarray
@@ -167,7 +175,7 @@ class Influenced:
         return found.low, found.high
 
 
-def quality(sample: Sample, scores: np.ndarray) -> Influenced:
+def quality(sample: Sample, scores: np.ndarray) -> MetricEstimate:
     """AUC, log loss or RMSE. None of them reads a threshold or a cost.
 
     `scores` are as a model gives them: for one unit of any exposure.
@@ -176,58 +184,48 @@ def quality(sample: Sample, scores: np.ndarray) -> Influenced:
     cases = Cases(sample.y, task.predict(scores), sample.weight)
     value = measure(DEFAULT_METRIC[task.name], cases)
     if task.name == "binary":
-        return Influenced(value, auc_influence(cases))
+        return MetricEstimate(value, auc_influence(cases))
     losses = task.losses(sample.y, scores)
     influence = sample.weight * (losses - cases.mean(losses)) / sample.weight.sum()
     # A square root moves by half the change in its argument, over itself.
-    return Influenced(value, influence if task.classifies else influence / (2 * value or 1))
+    return MetricEstimate(value, influence if task.classifies else influence / (2 * value or 1))
 
 
-def loss(task: Task, before: Influenced, after: Influenced) -> Influenced:
+def loss(task: Task, before: MetricEstimate, after: MetricEstimate) -> MetricEstimate:
     """How much worse `after` is, on the same rows."""
     sign = METRICS[DEFAULT_METRIC[task.name]].direction
-    return Influenced(
+    return MetricEstimate(
         sign * (before.value - after.value), sign * (before.influence - after.influence)
     )
 
 
-def mean_quality(figures: Sequence[Influenced]) -> Influenced:
+def mean_quality(figures: Sequence[MetricEstimate]) -> MetricEstimate:
     """The mean of figures over the same rows."""
     influence = np.mean([figure.influence for figure in figures], axis=0)
-    return Influenced(float(np.mean([figure.value for figure in figures])), influence)
-
-
-# Permutation importance: how much worse a model does when an input is shuffled.
-
-MOST_INPUTS = 100
-_SCREENING_ROWS = 64
-# Nanoseconds a row for one shuffle of every input. A costlier model gets fewer rows.
-_EFFORT_A_ROW = 8e5
-_FEWEST_ROWS = 100
-_NAMED_IN_A_GROUP = 2
+    return MetricEstimate(float(np.mean([figure.value for figure in figures])), influence)
 
 
 @dataclass(frozen=True)
-class _Shuffling:
+class _Permutations:
     sample: Sample
     what_if: WhatIf
-    before: Influenced
-    # For each repeat, the rows that lend their values. All inputs share them, to compare alike.
-    lenders: list[Values]
+    before: MetricEstimate
+    # For each repeat, the rows whose values are shuffled in. They are the same for every input.
+    donors: list[Values]
 
 
 def permutation_importance(
     subject: Subject, ensemble: Ensemble, associations: Associations, settings: Explain
 ) -> Importance:
-    """On test rows, by input and by group of correlated inputs."""
+    """What the metric loses on the test rows, for each input and each group of correlated ones."""
     names = _most_used(subject, ensemble)
     every_group = associations.groups([item.name for item in ensemble.inputs])
     groups = [group for group in every_group if not set(group).isdisjoint(names)]
     jobs = list(dict.fromkeys([*map(tuple, groups), *((name,) for name in names)]))
     effort = ensemble_effort(ensemble) * len(jobs)
     most = affordable(_EFFORT_A_ROW * settings.rows, effort, _FEWEST_ROWS, settings.rows)
-    shuffling = _prepare(subject, ensemble, most, settings.repeats)
-    with open_pool(shuffling) as pool:
+    permutations = _prepare(subject, ensemble, most, settings.repeats)
+    with open_pool(permutations) as pool:
         found = dict(zip(jobs, pool.run(_shuffle, jobs, "importance"), strict=True))
     inputs = [InputLoss(input=n, label=subject.label(n), **dict(found[n,])) for n in names]
     inputs.sort(key=_largest_first)
@@ -239,8 +237,8 @@ def permutation_importance(
         is_champion=False,
         metric=metric,
         metric_label=METRICS[metric].label,
-        baseline=shuffling.before.value,
-        rows=len(shuffling.sample),
+        baseline=permutations.before.value,
+        rows=len(permutations.sample),
         of_rows=len(subject.test),
         repeats=settings.repeats,
         not_measured=len(ensemble.inputs) - len(names),
@@ -272,31 +270,31 @@ def _reliance(lost: Loss) -> float:
     return -lost.mean if lost.high < 0 else lost.mean
 
 
-def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Shuffling:
+def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Permutations:
     test, inputs = subject.test, ensemble.inputs
-    sample = Sample.of(telling_rows(test, most, subject.seed)[1], inputs)
+    sample = Sample.of(stratified_sample(test, most, subject.seed)[1], inputs)
     random = np.random.default_rng(subject.seed)
-    # Lent values must be those of the population, which weighted rows only stand for.
+    # Donated values must be those of the population, which weighted rows only stand for.
     chances = test.weight / test.weight.sum() if np.ptp(test.weight) else None
-    lenders = [
+    donors = [
         random.choice(len(test), len(sample), replace=chances is not None, p=chances)
         for _ in range(repeats)
     ]
     what_if = WhatIf(ensemble, sample.values)
-    lent = [Values.of(test.frame.iloc[rows], inputs) for rows in lenders]
-    return _Shuffling(sample, what_if, quality(sample, what_if.unchanged), lent)
+    donated = [Values.of(test.frame.iloc[rows], inputs) for rows in donors]
+    return _Permutations(sample, what_if, quality(sample, what_if.unchanged), donated)
 
 
-def _shuffled_scores(shuffling: _Shuffling, names: tuple[str, ...]) -> list[np.ndarray]:
-    changes = [{name: lent.whole(name) for name in names} for lent in shuffling.lenders]
-    return shuffling.what_if.scores(changes)
+def _shuffled_scores(permutations: _Permutations, names: tuple[str, ...]) -> list[np.ndarray]:
+    changes = [{name: donated.whole(name) for name in names} for donated in permutations.donors]
+    return permutations.what_if.scores(changes)
 
 
-def _shuffle(shuffling: _Shuffling, names: tuple[str, ...]) -> Loss:
-    sample = shuffling.sample
+def _shuffle(permutations: _Permutations, names: tuple[str, ...]) -> Loss:
+    sample = permutations.sample
     losses = [
-        loss(sample.task, shuffling.before, quality(sample, scores))
-        for scores in _shuffled_scores(shuffling, names)
+        loss(sample.task, permutations.before, quality(sample, scores))
+        for scores in _shuffled_scores(permutations, names)
     ]
     mean = mean_quality(losses)
     low, high = mean.bounds(sample.groups)
@@ -314,9 +312,9 @@ def _most_used(subject: Subject, ensemble: Ensemble) -> list[str]:
     return [names[place] for place in np.sort(np.argsort(-moves, kind="stable")[:MOST_INPUTS])]
 
 
-def _movement(shuffling: _Shuffling, name: str) -> float:
-    (scores,) = _shuffled_scores(shuffling, (name,))
-    return float(np.mean((scores - shuffling.what_if.unchanged) ** 2))
+def _movement(permutations: _Permutations, name: str) -> float:
+    (scores,) = _shuffled_scores(permutations, (name,))
+    return float(np.mean((scores - permutations.what_if.unchanged) ** 2))
 
 
 def _largest_first(lost: Loss) -> float:

@@ -38,7 +38,7 @@ class Subject(Naming):
         return self.train.take(sample_rows(len(self.train), most, self.seed))
 
 
-def telling_rows(rows: Rows, most: int, seed: int) -> tuple[np.ndarray, Rows]:
+def stratified_sample(rows: Rows, most: int, seed: int) -> tuple[np.ndarray, Rows]:
     """The positions of at most `most` rows, and those rows weighted to stand for them all.
 
     Classes get equal room, so that a sample of a large table does not lose a rare event.

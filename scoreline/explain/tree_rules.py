@@ -19,12 +19,15 @@ from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import roundest, too_few
 from scoreline.statistics.metrics import ratio
 
-# What a path through a tree asks of one input, in that input's own units.
+MOST_RULES = 2_000
+_DIAGRAM_DEPTH = 5
+# A split's number, and whether the step is to the left.
+Step = tuple[int, bool]
 
 
 @dataclass(frozen=True)
 class Condition:
-    """The values that pass: a range of the sorted quantities, and some of the named values."""
+    """What a path through a tree asks of one input: a range, and some levels or codes."""
 
     item: Input
     # The distinct quantities of the training rows, of which those from `start` to `stop` pass.
@@ -100,14 +103,6 @@ class Condition:
 
 def _either(names: list[str]) -> str:
     return " or ".join(names) if len(names) <= 12 else f"one of {listing(names)}"
-
-
-# A single tree as rules, and as nodes for a diagram.
-
-MOST_RULES = 2_000
-_DIAGRAM_DEPTH = 5
-# A split's number, and whether the step is to the left.
-Step = tuple[int, bool]
 
 
 def is_one_tree(model: Model) -> bool:

@@ -189,11 +189,9 @@ class _Sheets:
         used = results.selected.input_names()
         losses = {one.input: one.mean for one in results.explained.importance.inputs}
         records = [
-            {"input": name, "label": results.words.labels.get(name), "reason": why}
-            | {"used": "yes" if name in used else "no", "loss": losses.get(name)}
-            for name, why in (
-                dict.fromkeys(results.data.inputs, "") | results.data.not_inputs
-            ).items()
+            dict(one, input=one.name, label=results.words.labels.get(one.name), reason=one.why)
+            | {"used": "yes" if one.name in used else "no", "loss": losses.get(one.name)}
+            for one in results.data.records
         ]
         importance = results.explained.importance
         return self.table(

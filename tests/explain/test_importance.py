@@ -10,11 +10,11 @@ from scoreline.explain import importance as module
 from scoreline.explain.effects import direction, effect_curves
 from scoreline.explain.importance import (
     Associations,
-    Influenced,
+    MetricEstimate,
     main_inputs,
     permutation_importance,
 )
-from scoreline.explain.subject import telling_rows
+from scoreline.explain.subject import stratified_sample
 from tests.explain.subjects import (
     alone,
     fitted,
@@ -84,7 +84,7 @@ def test_an_input_that_is_used_but_useless_seldom_seems_to_matter(task):
 
 
 def test_few_groups_widen_an_interval():
-    figure, groups = Influenced(0, np.array([1.0, -1, 1, -1])), np.arange(4)
+    figure, groups = MetricEstimate(0, np.array([1.0, -1, 1, -1])), np.arange(4)
     # Student's t on 3 degrees, times the root of 4 / 3, times a standard error of 2.
     assert figure.bounds(groups) == pytest.approx((-7.3496, 7.3496), abs=1e-3)
 
@@ -99,7 +99,7 @@ def test_a_wide_model_is_screened_and_says_so(monkeypatch):
 
 def test_a_sample_keeps_rare_events_and_weighs_them_back():
     subject = subject_of(pd.DataFrame({"x": np.arange(10_000.0)}), np.arange(10_000) < 30)
-    positions, rows = telling_rows(subject.train, 200, 0)
+    positions, rows = stratified_sample(subject.train, 200, 0)
     assert (len(positions), rows.y.sum()) == (200, 30)
     assert np.average(rows.y, weights=rows.weight) == pytest.approx(0.003)
 

@@ -1,4 +1,7 @@
-"""A scorecard's bins for one input, chosen by the outcome unless params fix them."""
+"""Coarse classing: merge an input's fine bins by the outcome, unless params fix its bins.
+
+Throughout, `rows` is each bin's total weight and `sums` its weighted sum of outcomes, (bins,).
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -22,11 +25,26 @@ from scoreline.kinds.scorecard.woe import FEWEST_ROWS, Response
 from scoreline.model.columns import Bins, Lookup
 from scoreline.statistics.disclosure import too_few
 
+_FINE_BINS = 32
+# What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
+_PRICE, _PRICE_SHARE = 2.0, 0.001
+_TURN, _TURN_SHARE = 12.0, 0.03
+# With more levels than this, a category's bins fit their own rows too well to be judged on them.
+_FEW_LEVELS = 8
+_INNER_FOLDS = 5
+# Levels are ranked as if each also had this many average rows.
+_AVERAGE_ROWS = 50
+# Refining: its passes over the inputs; its ridge penalty on a change, per squared log-odds or
+# standard deviation; and the least share of its size that each step between two bins keeps.
+_SWEEPS, _RIDGE, _KEPT = 4, 40.0, 0.25
+# Rising, and falling.
 _SIGNS = np.array([1, -1])
+
+Blanks = Literal["own", "neutral", "worst"]
 
 
 def best_partition(
-    outcome: Response,
+    response: Response,
     rows: np.ndarray,
     sums: np.ndarray,
     *,
@@ -35,18 +53,24 @@ def best_partition(
     turn: float = np.inf,
     direction: int = 0,
 ) -> np.ndarray:
-    """The merged bin of each fine bin, for the most gain less costs.
+    """The best way to merge neighbouring fine bins, found exactly by dynamic programming.
 
-    Each bin costs `price` and weighs at least `smallest`. Each change between rising and falling
-    costs `turn`. A `direction` of 1 or -1 lets the effects only rise, or only fall.
+    Returns each fine bin's coarse bin, (bins,). It maximises the deviance removed, less `price`
+    for each bin and `turn` for each change between rising and falling. Each bin weighs at least
+    `smallest`. A `direction` of 1 or -1 lets the effects only rise, or only fall.
+
+    >>> response = Response(np.zeros(0), np.zeros(0), True, centre=0.2, spread=1, dispersion=1)
+    >>> rows, events = np.full(4, 100.0), np.array([9.0, 11.0, 31.0, 29.0])
+    >>> best_partition(response, rows, events, smallest=10, price=2)
+    array([0, 0, 1, 1])
     """
     size = len(rows)
     # Entry [i, j] is about the run of fine bins from i up to, but not including, j.
     run_rows, run_sums = (_runs(amounts) for amounts in (rows, sums))
-    effects = outcome.effects(run_rows, run_sums)
+    effects = response.effects(run_rows, run_sums)
     allowed = run_rows >= max(smallest, 1e-9)
     allowed[0, size] = True
-    worth = np.where(allowed, outcome.gains(run_rows, run_sums) - price, -np.inf)
+    worth = np.where(allowed, response.gains(run_rows, run_sums) - price, -np.inf)
     # The best total that ends with each run, having risen into it or having fallen into it.
     best = np.full((2, size + 1, size + 1), -np.inf)
     best[_SIGNS * direction >= 0, 0] = worth[0]
@@ -78,23 +102,10 @@ def _runs(amounts: np.ndarray) -> np.ndarray:
     return np.triu(totals - totals[:, None])
 
 
-# A scorecard's bins for one input, chosen by the outcome unless params fix them.
-
-_FINE_BINS = 32
-# What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
-_PRICE, _PRICE_SHARE = 2.0, 0.001
-_TURN, _TURN_SHARE = 12.0, 0.03
-# With more levels than this, a category's bins fit their own rows too well to be judged on them.
-_FEW_LEVELS = 8
-_INNER_FOLDS = 5
-# Levels are ranked as if each also had this many average rows.
-_AVERAGE_ROWS = 10
-
-Blanks = Literal["own", "neutral", "worst"]
-
-
 @dataclass(frozen=True)
 class Rules:
+    """What a scorecard's params ask of one input."""
+
     # The least weight of a bin. Blanks, special codes and fixed bins may have less.
     smallest: float
     edges: list[float] | None = None
@@ -115,42 +126,46 @@ class Rules:
 
 @dataclass(frozen=True)
 class Binned:
+    """One input's bins, with what the training rows say about each."""
+
     column: Binning
-    # By row.
+    # Each row's bin, (rows,).
     bins: np.ndarray
-    # By bin: see Outcome.tally and Outcome.effects.
+    # These four are (bins,): see `Response`. A thin bin has too few rows to judge, and no effect.
     rows: np.ndarray
     sums: np.ndarray
     effects: np.ndarray
-    # By bin: whether it is too thin to judge, and so has no effect.
     thin: np.ndarray
     # The deviance that the bins remove, beyond what chance would.
     evidence: float
-    # By row, where it is needed: the effect as learned without that row's inner fold.
-    crossed: np.ndarray | None = None
+    # For a category of many levels: each row's effect, learned without its inner fold, (rows,).
+    out_of_fold: np.ndarray | None = None
 
     def by_row(self) -> np.ndarray:
-        return self.effects[self.bins] if self.crossed is None else self.crossed
+        """The input's column in the regression, (rows,)."""
+        return self.effects[self.bins] if self.out_of_fold is None else self.out_of_fold
 
 
-def bin_input(item: Input, sample: Sample, outcome: Response, rules: Rules) -> Binned:
-    """An ordered category must come as `Input.as_rank` gives it, and is binned as a number."""
+def bin_input(item: Input, sample: Sample, response: Response, rules: Rules) -> Binned:
+    """Bin one input. An ordered category must come as `Input.as_rank` gives it."""
     values = sample.values[item.name]
     if item.type == "category":
-        binned = _bin_category(item, values, outcome, rules)
+        binned = _bin_category(item, values, response, rules)
         free = len(item.levels) - sum(map(len, rules.groups))
-        return _crossed(binned, item, sample, outcome, rules) if free > _FEW_LEVELS else binned
-    edges = _edges_around_groups(item, values, outcome, rules) if rules.groups else rules.edges
+        return (
+            _cross_fitted(binned, item, sample, response, rules) if free > _FEW_LEVELS else binned
+        )
+    edges = _edges_around_groups(item, values, response, rules) if rules.groups else rules.edges
     if edges is not None:
-        return _bin_at_edges(item, values, outcome, edges, rules.apart)
-    fine = fine_bins(item, values, outcome.weight, _FINE_BINS, rules.apart)
-    fine = without_thin_bins(fine, values, outcome.groups)
+        return _bin_at_edges(item, values, response, edges, rules.apart)
+    fine = fine_bins(item, values, response.weight, _FINE_BINS, rules.apart)
+    fine = without_thin_bins(fine, values, response.groups)
     cells, ordered = bin_numbers(fine, values), len(fine.edges) + 1
-    rows, sums = outcome.tally(cells, bin_count(fine))
-    groups = _merge(outcome, rows[:ordered], sums[:ordered], rules, item.monotone)
+    rows, sums = response.tally(cells, bin_count(fine))
+    groups = _merge(response, rows[:ordered], sums[:ordered], rules, item.monotone)
     chosen = _split(groups)
     groups = np.r_[groups, groups[-1] + 1 + np.arange(len(rows) - ordered)]
-    return _measured(merged(fine, groups), groups[cells], outcome, ordered, chosen)
+    return _measured(merged(fine, groups), groups[cells], response, ordered, chosen)
 
 
 def by_level(item: Input, column: Binning) -> Binning:
@@ -162,11 +177,11 @@ def by_level(item: Input, column: Binning) -> Binning:
 
 
 def _edges_around_groups(
-    item: Input, ranks: np.ndarray, outcome: Response, rules: Rules
+    item: Input, ranks: np.ndarray, response: Response, rules: Rules
 ) -> list[float]:
     """Each of the user's groups is one bin. The levels between two groups are binned as usual."""
     cells = np.where(item.quantities(ranks), ranks, item.ordered).astype(np.intp)
-    rows, sums = outcome.tally(cells, item.ordered + 1)
+    rows, sums = response.tally(cells, item.ordered + 1)
     group_of = np.full(len(item.levels), -1)
     for number, levels in enumerate(rules.groups):
         group_of[levels] = number
@@ -174,20 +189,21 @@ def _edges_around_groups(
     starts = np.flatnonzero(np.diff(group_of[: item.ordered])) + 1
     for run in np.split(np.arange(item.ordered), starts):
         if group_of[run[0]] < 0:
-            bins = _merge(outcome, rows[run], sums[run], rules, item.monotone)
+            bins = _merge(response, rows[run], sums[run], rules, item.monotone)
             tops += run[:-1][np.diff(bins) > 0].tolist()
         tops.append(run[-1])
     return tops[:-1]
 
 
 def _merge(
-    outcome: Response, rows: np.ndarray, sums: np.ndarray, rules: Rules, direction: int
+    response: Response, rows: np.ndarray, sums: np.ndarray, rules: Rules, direction: int
 ) -> np.ndarray:
-    whole = float(outcome.gains(rows, sums).sum())
+    """Each fine bin's coarse bin. A forced input is split even where no cut is worth its price."""
+    whole = float(response.gains(rows, sums).sum())
     turn = max(_TURN, _TURN_SHARE * whole)
     for price in (max(_PRICE, _PRICE_SHARE * whole), 0.0):
         groups = best_partition(
-            outcome,
+            response,
             rows,
             sums,
             smallest=rules.smallest,
@@ -206,48 +222,48 @@ def _split(groups: np.ndarray) -> np.ndarray:
 
 
 def _measured(
-    column: Binning, bins: np.ndarray, outcome: Response, choices: int, chosen: np.ndarray
+    column: Binning, bins: np.ndarray, response: Response, choices: int, chosen: np.ndarray
 ) -> Binned:
-    """`choices` counts the fine bins: the more places to cut, the more chance finds.
+    """Tally the bins, and weigh their evidence against what a search would find by chance.
 
-    The `chosen` bins have earned their place. Any other may be too thin to judge.
+    The search had `choices` fine bins, and made the `chosen` ones. Others may be too thin to judge.
     """
     size = bin_count(column)
-    rows, sums = outcome.tally(bins, size)
-    thin = outcome.thin(bins, rows, sums)
+    rows, sums = response.tally(bins, size)
+    thin = response.thin(bins, rows, sums)
     thin[chosen] = False
-    thin |= too_few(np.where(outcome.weight > 0, bins.astype(np.intp), -1), outcome.groups, size)
+    thin |= too_few(np.where(response.weight > 0, bins.astype(np.intp), -1), response.groups, size)
     chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
-    evidence = float(outcome.gains(rows, sums)[~thin].sum() - chance)
-    effects = np.where(thin, 0.0, outcome.effects(rows, sums))
+    evidence = float(response.gains(rows, sums)[~thin].sum() - chance)
+    effects = np.where(thin, 0.0, response.effects(rows, sums))
     return Binned(
         column, bins.astype(np.min_scalar_type(size)), rows, sums, effects, thin, evidence
     )
 
 
 def _bin_at_edges(
-    item: Input, values: np.ndarray, outcome: Response, edges: list[float], apart: list[float]
+    item: Input, values: np.ndarray, response: Response, edges: list[float], apart: list[float]
 ) -> Binned:
     """The user's edges all stay. Neighbours that are thin, or break `monotone`, share one effect
     where the input is monotone, since a neutral bin among them would break it too."""
-    column, ranges = bins_at(item, values, outcome.weight, edges, apart), len(edges) + 1
+    column, ranges = bins_at(item, values, response.weight, edges, apart), len(edges) + 1
     bins = bin_numbers(column, values)
     if not item.monotone:
-        return _measured(column, bins, outcome, 1, np.arange(0))
-    rows, sums = (tally[:ranges] for tally in outcome.tally(bins, bin_count(column)))
+        return _measured(column, bins, response, 1, np.arange(0))
+    rows, sums = (tally[:ranges] for tally in response.tally(bins, bin_count(column)))
     pools = best_partition(
-        outcome, rows, sums, smallest=FEWEST_ROWS, price=0, direction=item.monotone
+        response, rows, sums, smallest=FEWEST_ROWS, price=0, direction=item.monotone
     )
     groups = np.r_[pools, pools[-1] + 1 + np.arange(bin_count(column) - ranges)]
-    pooled = _measured(merged(column, groups), groups[bins], outcome, 1, _split(pools))
-    binned = _measured(column, bins, outcome, 1, np.arange(ranges))
+    pooled = _measured(merged(column, groups), groups[bins], response, 1, _split(pools))
+    binned = _measured(column, bins, response, 1, np.arange(ranges))
     return replace(binned, effects=pooled.effects[groups], thin=pooled.thin[groups])
 
 
-def _bin_category(item: Input, values: np.ndarray, outcome: Response, rules: Rules) -> Binned:
+def _bin_category(item: Input, values: np.ndarray, response: Response, rules: Rules) -> Binned:
     blank = len(item.levels)
     codes = np.where(np.isnan(values), blank, values).astype(np.intp)
-    rows, sums = outcome.tally(codes, blank + 1)
+    rows, sums = response.tally(codes, blank + 1)
     bins = np.full(blank + 1, -1)
     for number, levels in enumerate(rules.groups):
         bins[levels] = number
@@ -256,7 +272,7 @@ def _bin_category(item: Input, values: np.ndarray, outcome: Response, rules: Rul
     if len(free):
         cells = _ranked_cells(rows[free], sums[free])
         by_cell = np.bincount(cells, rows[free]), np.bincount(cells, sums[free])
-        groups = _merge(outcome, *by_cell, rules, 1)
+        groups = _merge(response, *by_cell, rules, 1)
         bins[free], chosen = len(rules.groups) + groups[cells], len(rules.groups) + _split(groups)
     for level in (int(value) for value in rules.apart if not np.isnan(value)):
         bins[level] = bins.max() + 1 if bins[level] < 0 else bins[level]
@@ -265,7 +281,7 @@ def _bin_category(item: Input, values: np.ndarray, outcome: Response, rules: Rul
     # A level that these rows lack is scored as any unseen one is.
     bins[bins < 0] = bins[blank]
     column = Lookup(input=item.name, values=bins[:blank], blank=float(bins[blank]))
-    return _measured(column, bins[codes], outcome, max(len(free), 1), chosen)
+    return _measured(column, bins[codes], response, max(len(free), 1), chosen)
 
 
 def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -279,62 +295,58 @@ def _ranked_cells(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return ranks[order.argsort()]
 
 
-def _crossed(
-    binned: Binned, item: Input, sample: Sample, outcome: Response, rules: Rules
+def _cross_fitted(
+    binned: Binned, item: Input, sample: Sample, response: Response, rules: Rules
 ) -> Binned:
     """Judge the category by bins that were learned without the rows they are applied to."""
     values, folds = sample.values[item.name], sample.inner_folds(_INNER_FOLDS, seed=0)
-    crossed = np.zeros(len(sample))
+    out_of_fold = np.zeros(len(sample))
     for fold in range(_INNER_FOLDS):
         held = folds == fold
-        weight = outcome.weight * ~held
+        weight = response.weight * ~held
         if weight.any():
-            inner = _bin_category(item, values, replace(outcome, weight=weight), rules)
-            crossed[held] = inner.effects[inner.bins[held]]
-    pulls = outcome.weight * (outcome.y - np.average(outcome.y, weights=outcome.weight))
-    pulls *= crossed - np.average(crossed, weights=outcome.weight)
-    z = pulls.sum() / (np.sqrt(pulls @ pulls) or 1.0)
-    return replace(binned, crossed=crossed, evidence=float(z * abs(z) - _PRICE))
-
-
-# Adjust a scorecard's bins together, where inputs overlap in only a part of their range.
-#
-# One coefficient an input cannot do that. Within an input, bins keep the order of their evidence,
-# and those too thin to judge stay neutral.
-
-_SWEEPS = 4
-# The precision, per squared log-odds or standard deviation, of the belief that no change is due.
-_PULL = 40.0
-# Each step between bins keeps at least this share of its size.
-_KEPT = 0.25
+            inner = _bin_category(item, values, replace(response, weight=weight), rules)
+            out_of_fold[held] = inner.effects[inner.bins[held]]
+    products = response.weight * (response.y - np.average(response.y, weights=response.weight))
+    products *= out_of_fold - np.average(out_of_fold, weights=response.weight)
+    z = products.sum() / (np.sqrt(products @ products) or 1.0)
+    return replace(binned, out_of_fold=out_of_fold, evidence=float(z * abs(z) - _PRICE))
 
 
 def refined(
-    binned: dict[str, Binned], coefficients: dict[str, float], outcome: Response
+    binned: dict[str, Binned], coefficients: dict[str, float], response: Response
 ) -> dict[str, np.ndarray]:
-    """By input and bin, what it adds to the score. Starts from coefficient times effect."""
+    """By input, what each bin adds to the score, (bins,), after backfitting all bins together.
+
+    It starts from coefficient times effect. One coefficient for an input is too coarse where inputs
+    overlap in only a part of their range. Bins keep their order, and thin ones stay neutral.
+    """
     start = {name: weight * binned[name].effects for name, weight in coefficients.items()}
     if not start:
         return start
     values = dict(start)
-    scores = np.full(len(outcome.y), outcome.prior)
+    scores = np.full(len(response.y), response.prior)
     for name, weight in coefficients.items():
         scores += weight * binned[name].by_row()
-    noise = 1.0 if outcome.binary else np.average((outcome.y - scores) ** 2, weights=outcome.weight)
-    pull = _PULL * outcome.dispersion * max(noise, 1e-9)
+    noise = (
+        1.0 if response.binary else np.average((response.y - scores) ** 2, weights=response.weight)
+    )
+    ridge = _RIDGE * response.dispersion * max(noise, 1e-9)
     # Bins that were judged on other rows would learn their own rows' outcomes here.
-    free = [name for name in start if binned[name].crossed is None and not binned[name].thin.all()]
+    free = [
+        name for name in start if binned[name].out_of_fold is None and not binned[name].thin.all()
+    ]
     for _ in range(_SWEEPS):
-        predicted = sigmoid(scores) if outcome.binary else scores
-        curvature = outcome.weight * (predicted * (1 - predicted) if outcome.binary else 1)
-        errors = outcome.weight * (outcome.y - predicted)
+        predicted = sigmoid(scores) if response.binary else scores
+        curvature = response.weight * (predicted * (1 - predicted) if response.binary else 1)
+        errors = response.weight * (response.y - predicted)
         before = scores.copy()
         scores += np.clip(errors.sum() / (curvature.sum() + 1e-9), -1, 1)
         for name in free:
             bins, size = binned[name].bins.astype(np.intp), len(start[name])
             slopes = np.bincount(bins, errors - curvature * (scores - before), size)
-            weights = np.bincount(bins, curvature, size) + pull
-            step = (slopes - pull * (values[name] - start[name])) / weights
+            weights = np.bincount(bins, curvature, size) + ridge
+            step = (slopes - ridge * (values[name] - start[name])) / weights
             found, judged = start[name].copy(), ~binned[name].thin
             found[judged] = _in_order((values[name] + step)[judged], weights[judged], found[judged])
             scores += (found - values[name])[bins]

@@ -1,4 +1,4 @@
-"""Weigh a scorecard's inputs by regression, and drop those that do not earn their place."""
+"""Regress the outcome on each input's binned effects, and choose inputs by backward elimination."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +11,6 @@ from scoreline.kinds.scorecard.woe import Response
 from scoreline.statistics.logistic_solver import fit_logistic, weighted_products
 
 _MOST_CANDIDATES = 150
-_ALIKE = 0.95
 # An input stays if its coefficient is this many standard errors above zero.
 _LEAST_Z = 1.5
 _RIDGE = 1.0
@@ -46,21 +45,24 @@ class Weight:
 
 @dataclass
 class _Regression:
-    """Column 0 is the intercept's. Columns that are not `free` have coefficients of zero."""
+    """`design` is (rows, columns), with the intercept first. The other arrays are by column.
+
+    A column that is not `free` has been dropped, and has a coefficient of zero.
+    """
 
     design: np.ndarray
-    outcome: Response
+    response: Response
     coefficients: np.ndarray
     free: np.ndarray
     covariance: np.ndarray = field(init=False)
 
     def refit(self) -> None:
         """A light ridge gives even a perfect split an answer."""
-        free, outcome = np.flatnonzero(self.free), self.outcome
-        ridge = np.where(free > 0, _RIDGE * outcome.dispersion, 1e-9)
+        free, response = np.flatnonzero(self.free), self.response
+        ridge = np.where(free > 0, _RIDGE * response.dispersion, 1e-9)
         design = self.design if self.free.all() else self.design[:, free]
-        noise, y, weight = outcome.dispersion, outcome.y, outcome.weight
-        if outcome.binary:
+        noise, y, weight = response.dispersion, response.y, response.weight
+        if response.binary:
             start = self.coefficients[free, None]
             fit = fit_logistic(design, y[:, None], weight, ridge=ridge, start=start)
             self.coefficients[free], inverse = fit.coefficients[:, 0], inv(fit.information)
@@ -87,28 +89,29 @@ class _Regression:
 def weigh_inputs(
     binned: dict[str, Binned],
     ranks: dict[str, np.ndarray],
-    outcome: Response,
+    response: Response,
     forced: list[str],
     monotone: list[str],
     most: int | None,
     most_inflation: float,
 ) -> tuple[dict[str, Weight], list[dict[str, Any]]]:
-    """The weight of each kept input's effects, strongest first, and why each other was dropped."""
+    """Each kept input's place in the regression, strongest first, and why each other was dropped.
+
+    `ranks` holds each input's centred ranks in a sample of the rows. The card keeps at `most` so
+    many inputs, each with a variance inflation under `most_inflation`, and all that are `forced`.
+    """
     names, left_out = _candidates(binned, forced)
     if not names:
         return {}, left_out
-    design = np.ones((len(outcome.y), len(names) + 1), order="F")
+    design = np.ones((len(response.y), len(names) + 1), order="F")
     for column, name in enumerate(names, 1):
         design[:, column] = binned[name].by_row()
     start = np.zeros(len(names) + 1)
-    start[0] = outcome.prior
-    model = _Regression(design, outcome, start, np.ones(len(start), dtype=bool))
+    start[0] = response.prior
+    model = _Regression(design, response, start, np.ones(len(start), dtype=bool))
     names = ["", *names]
     optional = np.array([False, *(name not in forced for name in names[1:])])
-    correlation = _correlation(design, outcome.weight)
-    for column, other in _near_copies(correlation, optional):
-        model.free[column] = False
-        left_out.append(dropped(names[column], "redundant", names[other]))
+    correlation = _correlation(design, response.weight)
     room = len(names) if most is None else max(most - len(forced), 0)
     overlap = _Overlap(
         correlation, _rank_correlation([ranks[n] for n in names[1:]]), most_inflation
@@ -155,23 +158,11 @@ def _candidates(
 
 
 def _correlation(design: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """A constant column is related to none, not even itself."""
+    """(columns, columns), for a design with an intercept. A constant column gives only zeros."""
     moments = weighted_products(design, weight / weight.sum())
     covariance = moments - np.outer(moments[0], moments[0])
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
     return covariance / np.outer(spread, spread)
-
-
-def _near_copies(correlation: np.ndarray, optional: np.ndarray) -> list[tuple[int, int]]:
-    """Each optional column that moves with an earlier one, and that earlier one."""
-    kept, copies = [0], []
-    for column in range(1, len(optional)):
-        nearest = kept[correlation[column, kept].argmax()]
-        if optional[column] and correlation[column, nearest] > _ALIKE:
-            copies.append((column, nearest))
-        else:
-            kept.append(column)
-    return copies
 
 
 def _rank_correlation(ranks: list[np.ndarray]) -> np.ndarray:
@@ -238,10 +229,10 @@ def _next_to_drop(
         return None
     z = model.z_scores(columns)
     weakest_first = columns[z.argsort(kind="stable")].tolist()
-    if z.min() < _LEAST_Z:
-        return weakest_first[0], "wrong_sign" if z.min() < -_LEAST_Z else "adds_nothing", 0
     repeated = overlap.repeated(model.free)
     for column in weakest_first:
         if repeated[column]:
             return column, "redundant", int(repeated[column])
+    if z.min() < _LEAST_Z:
+        return weakest_first[0], "wrong_sign" if z.min() < -_LEAST_Z else "adds_nothing", 0
     return (weakest_first[0], "capped", 0) if len(columns) > room else None

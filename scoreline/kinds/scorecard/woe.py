@@ -22,6 +22,9 @@ def weight_of_evidence(rows: np.ndarray, events: np.ndarray, rate: float) -> np.
     """ln(share of all non-events / share of all events), where `rate` is the overall event rate.
 
     A thin bin first gains average rows: as many as hold half a case of the rarer outcome.
+
+    >>> weight_of_evidence(np.array([100.0, 100.0]), np.array([10.0, 30.0]), 0.2).round(3)
+    array([ 0.811, -0.539])
     """
     rate = float(np.clip(rate, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
     events, others = np.maximum(events, 0), np.maximum(rows - events, 0)
@@ -38,7 +41,10 @@ def information_values(rows: np.ndarray, events: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Response:
-    """0 and 1, or a number standardised: the number itself is `centre + spread * y`."""
+    """The outcome that bins are judged by. `y` and `weight` are (rows,).
+
+    `y` is 0 or 1, or a standardised number: the number itself is `centre + spread * y`.
+    """
 
     y: np.ndarray
     weight: np.ndarray
