@@ -136,7 +136,9 @@ def why_follow_up(
     if says(name, "elapsed") and says_only(name, "elapsed", "bad") and not _is_term(column):
         known = ~np.isnan(times)
         sooner = estimate("roc_auc", Cases(1.0 * is_event, -times, 1.0 * known).take(known))
-        if (is_expected and sooner.value > 0.5) or (sooner.value > _SOONER and sooner.low > 0.5):
+        # Where most cases have the event, it may be a good outcome, and this a loan's term.
+        is_plain = sooner.value > _SOONER and sooner.low > 0.5 and is_event.mean() < 0.5
+        if is_plain or (is_expected and sooner.value > 0.5):
             return "it is named like a length of time, and is shorter where the event came"
     return None
 

@@ -232,10 +232,12 @@ def choose_duration(survey: Survey) -> None:
     is_event = labels.map(category_key).isin(events).to_numpy()
     meanings = {label: _meaning(label) for label in labels[~is_event].unique()}
     has_open = "unfinished" in meanings.values()
-    is_expected = has_open or says_only(roles.target, "event_status")
+    is_event_flag = has_open or says_only(roles.target, "event_status")
     starts = frame[roles.time] if roles.time else None
     for name in (name for name in survey.inputs() if name not in roles.listed("allow")):
-        if name in frame and (why := why_follow_up(frame[name], is_event, starts, is_expected)):
+        # R's survival tables have a time and a status.
+        is_expected = is_event_flag or (name, roles.target) == ("time", "status")
+        if why := why_follow_up(frame[name], is_event, starts, is_expected):
             if survey.is_set("target.duration") or ("target", "duration") in survey.choices:
                 survey.extend("columns.exclude", [name], why)
             else:
