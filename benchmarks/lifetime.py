@@ -29,6 +29,7 @@ from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.sample import Sample
+from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.scorer import Scorer
 from scoreline.splitting.rows import OUTCOME, WEIGHT, Rows
 from scoreline.statistics.estimates import Z_95
@@ -38,7 +39,11 @@ from scoreline.training.hazards import AtRisk, fit_timing
 
 PEERS_PYTHON = ROOT / "benchmarks/.lifetime-peers/bin/python"
 _KINDS = {kind: {"kind": kind} for kind in ("logistic", "scorecard", "glassbox", "boosting")}
-_BY_DATE = {"columns": {"id": ["id"], "time": "issued"}, "split": {"method": "stratified"}}
+_BY_DATE: dict[str, Any] = {
+    "columns": {"id": ["id"], "time": "issued"},
+    "split": {"method": "stratified", "folds": 3},
+    "features": {},
+}
 
 
 def _fitted(table: pd.DataFrame, target: str, params: dict[str, Any]) -> Scorer:
@@ -120,7 +125,8 @@ def scale(rows: int, folder: Path) -> Iterator[str]:
     money = {"amount": "loan_amount", "loss_share": 0.6, "term": "term_months", "rate": 0.01}
     models = {kind: _KINDS[kind] for kind in ("logistic", "boosting")}
     params = _BY_DATE | {"target": TARGET, "models": models, "decision": money}
-    _fitted(loan_book(rows)[0], "status", params)
+    with redirect_stdout(sys.stderr):
+        scoreline.fit(loan_book(rows)[0], "status", params).file("reports/report.html")
     used = resource.getrusage(resource.RUSAGE_SELF)
     yield f"{rows:,} loans: {time.process_time():.0f} CPU seconds, {used.ru_maxrss / 2**20:.1f} GB"
 
@@ -137,7 +143,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="the number of synthetic loans")
     arguments = parser.parse_args()
     part = next(part for part in parts if part.__name__ == arguments.part)
-    warnings.simplefilter("ignore", scoreline.scoring.UnseenValuesWarning)
+    warnings.simplefilter("ignore", UnseenValuesWarning)
     with tempfile.TemporaryDirectory() as folder:
         for line in part(arguments.rows or parts[part], Path(folder)):
             print(line, flush=True)

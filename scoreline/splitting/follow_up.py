@@ -131,6 +131,11 @@ def _side_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np.ndar
             "Shorten the first horizon"
             + (", move split.test_from, or set split.method to stratified." if by_time else ".")
         )
+    if side == "training" and (events := int(rows.y.sum())) < roles.params.split.folds:
+        raise UserError(
+            f"params.yaml: target.horizons: {events} of the training cases have the event within "
+            f"{horizon:g}, and each fold needs one. Lengthen the first horizon."
+        )
     return censoring_weights(rows, roles.time)
 
 

@@ -98,6 +98,7 @@ BY_TIME = {"split": {"method": "time"}}
         ({}, BOOK.assign(months_on_book=BOOK.months_on_book - 2), "duration must be 0 or more"),
         ({"target": {"duration": "id"}}, BOOK, "not a number column"),
         ({"target": {"horizons": [12, 90]}}, BOOK, "no case was watched for 90"),
+        ({"target": {"horizons": [0.5]}}, BOOK, "Lengthen the first horizon"),
         ({"target": {"horizons": [24, 12]}}, BOOK, "horizons must rise"),
         ({"target": {"horizons": [40]}, **BY_TIME}, BOOK, "before the test period began"),
         ({"target": {"exit": ["Paid off"]}}, BOOK, "target.exit"),
