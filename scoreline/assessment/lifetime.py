@@ -69,7 +69,11 @@ class Book:
         seen = self.rows.follow_up.take(rows)
         if not _can_show(seen, age):
             return Finding("not_reached", {"age": age})
-        cases = seen.cases_at(age, self._timing.chances(self._scores[rows], [age])[:, 0])
+        # Every case has a prediction, so their mean needs no censoring weights.
+        mean = np.average(
+            self._timing.chances(self._scores[rows], [age])[:, 0], weights=seen.weight
+        )
+        cases = seen.cases_at(age, np.full(len(seen.end), mean))
         (found,) = levels.level_findings(cases, cases, self.context, ALL_ROWS)
         facts = {**found.facts, "age": age, "is_young": rows is self._is_young}
         return replace(found, kind="rate_by_age", facts=facts)

@@ -99,12 +99,14 @@ def _interval_edges(seen: FollowUp, horizons: list[float]) -> np.ndarray:
     count = int(np.clip(len(ends) // _ENDS_AN_INTERVAL, 2, _INTERVALS))
     shares = np.arange(1, count) / count
     spread = np.r_[np.quantile(ends, shares, method="lower"), shares[1::3] * longest]
-    wanted = rounded_down(spread[spread > 0])
+    wanted, edges = rounded_down(spread[spread > 0]), {horizons[0], longest}
     if (seen.duration % 1 == 0).all():
         times, counts = np.unique(ends, return_counts=True)
         spikes = times[counts >= max(FEWEST_PEOPLE, _SPIKE * len(ends))]
-        wanted = np.r_[spikes, spikes - 1, np.ceil(wanted)]
-    edges = {horizons[0], longest}
+        # An event such as 90 days late cannot come in the first months at all.
+        onset = np.sort(seen.duration[seen.end == EVENT])[FEWEST_PEOPLE - 1 : FEWEST_PEOPLE]
+        sharp = np.r_[onset - 1, spikes - 1, spikes][:_INTERVALS]
+        wanted, edges = np.ceil(wanted), edges | set(sharp[(sharp > 0) & (sharp < longest)])
     for edge in [*horizons[:8], *wanted]:
         if 0 < edge < longest and len(edges) < MOST_INTERVALS - _DOUBLINGS:
             before = max((other for other in edges if other < edge), default=-1)

@@ -8,6 +8,8 @@ import scoreline
 from benchmarks.loan_book import loan_book
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import Cases
+from scoreline.statistics.survival import EVENT, EXIT, FollowUp
+from scoreline.training.hazards import fit_timing
 from tests.support import Study, book_params
 
 pytestmark = [
@@ -60,3 +62,15 @@ def test_without_censoring_it_ties_the_plain_study(tmp_path, early_cause):
     cases = [Cases(y.to_numpy(float), one.probability.to_numpy(), np.ones(5000)) for one in found]
     gap = difference("log_loss", *cases)
     assert gap.verdict != "worse" and abs(gap.value) < 0.002
+
+
+def test_the_curve_keeps_a_late_onset_and_a_term_at_which_all_are_repaid():
+    random = np.random.default_rng(0)
+    waits = 4 + random.geometric(0.01, 20_000)
+    seen = FollowUp(np.minimum(waits, 24.0), np.where(waits <= 24, EVENT, EXIT), np.ones(20_000))
+    scores = np.full(20_000, np.log(0.99**-8 - 1))
+    timing = fit_timing(seen, scores, [12])
+    early, late = timing.chances(scores[:1], [4, 60])[0]
+    assert early < 0.0005 and late == pytest.approx(1 - 0.99**20, rel=0.03)
+    last_month = timing.outlook(scores[:1], np.array([23.0])).within(12)
+    assert last_month == pytest.approx(0.01, rel=0.3)

@@ -41,8 +41,12 @@ def related_blocks(results: Results) -> list[Block]:
             text += (
                 f" It is watched for {target.within} after each {results.nouns.case}. "
                 "The data ends at "
-                f"{account.data_ends}, and any whose window was then still open is set aside, "
-                "whatever had happened to it."
+                f"{account.data_ends}, and any whose window was then still open "
+            )
+            text += (
+                "counts for as long as it was watched."
+                if target.duration
+                else "is set aside, whatever had happened to it."
             )
         found += [Heading("The outcome"), Text(text)]
     if account.vintages is not None and account.vintages.cohorts:

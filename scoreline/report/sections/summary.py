@@ -73,10 +73,8 @@ def _purpose(results: Results) -> str:
         "multiclass": f"names the “{words.target}” of each {case}, out of {len(words.classes)}",
         "regression": f"predicts “{words.target}” for each {case}",
     }[results.task.name]
-    if horizons := results.task.horizons:
-        does += f" within {results.task.time_text(horizons[0])}" + (
-            ", and by later ages" if horizons[1:] else ""
-        )
+    if later := results.task.horizons[1:]:
+        does += f", and others up to {results.task.time_text(later[-1])}"
     how = findings.strength(results) if results.validation.status != "fail" else ""
     return f"The model {does}" + (f", and does so {how}." if how else ".")
 
