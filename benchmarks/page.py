@@ -19,7 +19,7 @@ def _figure(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.4f}"
 
 
-def _markdown(header: list[str], lines: list[list[str]]) -> str:
+def markdown(header: list[str], lines: list[list[str]]) -> str:
     return "\n".join(
         f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *lines]
     )
@@ -46,7 +46,7 @@ def _quality(rows: list[Row]) -> str:
         "Seconds",
         "Scores rows/s",
     ]
-    return _markdown(header, [line(row) for row in rows]) + _mean_cuts(rows)
+    return markdown(header, [line(row) for row in rows]) + _mean_cuts(rows)
 
 
 def _mean_cuts(rows: list[Row]) -> str:
@@ -61,7 +61,7 @@ def _mean_cuts(rows: list[Row]) -> str:
     lines = [[name, *_summary(list(tables.values()))] for name, tables in sets.items() if tables]
     header = ["", "Tables", "Our mean cut in error", "AutoGluon's", "We are ahead on"]
     header += ["Wins, ties, losses", "We score this many times as fast, at least"]
-    return f"\n\n{_markdown(header, lines)}"
+    return f"\n\n{markdown(header, lines)}"
 
 
 def _summary(tables: list[dict[str, Row]]) -> list[str]:
@@ -94,7 +94,7 @@ def _speed(rows: list[Row]) -> str:
         ]
         for row in rows
     ]
-    return _markdown(["What", "Ours", "Against", "Times as fast", "Target"], lines)
+    return markdown(["What", "Ours", "Against", "Times as fast", "Target"], lines)
 
 
 def _scale(rows: list[Row]) -> str:
@@ -104,7 +104,7 @@ def _scale(rows: list[Row]) -> str:
     }
     stages = dict.fromkeys(row["stage"] for row in rows)
     lines = [[stage, *(cells.get((stage, size), "") for size in sizes)] for stage in stages]
-    return _markdown(["Stage", *sizes], lines)
+    return markdown(["Stage", *sizes], lines)
 
 
 def _related(rows: list[Row]) -> str:
@@ -118,7 +118,7 @@ def _related(rows: list[Row]) -> str:
         ]
         for row in rows
     ]
-    return _markdown(["Events", "Cases", "Held by one key", "Seconds", "Peak memory"], lines)
+    return markdown(["Events", "Cases", "Held by one key", "Seconds", "Peak memory"], lines)
 
 
 def _gain(rows: list[Row]) -> str:
@@ -132,7 +132,7 @@ def _gain(rows: list[Row]) -> str:
         ]
         for row in rows
     ]
-    return _markdown(["Task", "Summaries", "Cross-validated AUC", "Test AUC", "Gain, 95%"], lines)
+    return markdown(["Task", "Summaries", "Cross-validated AUC", "Test AUC", "Gain, 95%"], lines)
 
 
 _SECTIONS: dict[str, tuple[str, Callable[[list[Row]], str]]] = {
@@ -144,9 +144,12 @@ _SECTIONS: dict[str, tuple[str, Callable[[list[Row]], str]]] = {
 }
 
 
-def write_page(rows: list[Row]) -> None:
+def write_section(name: str, content: str) -> None:
     text = PAGE.read_text(encoding="utf-8")
+    before, _, after = re.split(f"(?s)(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text)
+    PAGE.write_text(f"{before}\n{content}\n{after}", encoding="utf-8")
+
+
+def write_page(rows: list[Row]) -> None:
     for name, (key, render) in _SECTIONS.items():
-        before, _, after = re.split(f"(?s)(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text)
-        text = f"{before}\n{render([row for row in rows if key in row])}\n{after}"
-    PAGE.write_text(text, encoding="utf-8")
+        write_section(name, render([row for row in rows if key in row]))

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from benchmarks import quality, related, related_gain, scale, serving, speed
 from benchmarks.page import write_page
-from benchmarks.studies import ROOT, Row, Setup
+from benchmarks.studies import RESULTS, ROOT, Row, Setup
 from benchmarks.tables import TABLES
 from scoreline.core.files import read_json, write_json
 
-RESULTS = ROOT / "benchmarks/results"
 _SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
 PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},

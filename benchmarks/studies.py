@@ -11,6 +11,7 @@ from typing import Any
 
 Row = dict[str, Any]
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "benchmarks/results"
 PEERS_PYTHON = ROOT / "benchmarks/.peers/bin/python"
 
 
@@ -29,6 +30,7 @@ class Setup:
 class Cost:
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
 
 def timed(*command: object, cwd: Path | None = None) -> Cost:
@@ -43,7 +45,7 @@ def timed(*command: object, cwd: Path | None = None) -> Cost:
         if status:
             log.seek(0)
             raise RuntimeError(f"{' '.join(line)} failed:\n{log.read()[-3000:].decode('latin-1')}")
-    return Cost(seconds, usage.ru_maxrss / 2**20)
+    return Cost(seconds, usage.ru_maxrss / 2**20, usage.ru_utime + usage.ru_stime)
 
 
 def init(folder: Path, *arguments: object, settings: tuple[str, ...] = ()) -> Path:

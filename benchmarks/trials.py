@@ -19,13 +19,14 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
+from benchmarks import tabarena
 from benchmarks.studies import ROOT
 from benchmarks.tables import TUNED, table_file
 from scoreline.core.inputs import Inputs
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry
 from scoreline.kinds.kind import load_kind
-from scoreline.new_study.default_models import default_models
+from scoreline.new_study.default_models import EFFORTS, Effort, default_models
 from scoreline.new_study.make_study import make_study
 from scoreline.new_study.params_file import parse_setting
 from scoreline.splitting.rows import FIT, HELD_OUT, Folds, sample_rows
@@ -49,7 +50,9 @@ def prepare(table: str, data: Path, cache: Path) -> Study:
     """The study that `init` makes of a table, run as far as training."""
     study = Study(cache / table)
     if not (study / paths.INPUTS).exists():
-        file, target, settings = table_file(table, data, cache)
+        is_tabarena = (data / "index.csv").exists()
+        found = tabarena.table_file(data, table) if is_tabarena else table_file(table, data, cache)
+        file, target, settings = found
         chosen = [parse_setting(text) for text in (f"target.column={target}", *settings)]
         with contextlib.redirect_stdout(io.StringIO()):
             make_study(study.root, str(file), None, chosen)
@@ -94,9 +97,13 @@ def blend_loss(problem: Problem, trials: Mapping[str, Trial]) -> float:
     return loss if sample.task.classifies else loss**0.5
 
 
-def compare(study: Study, rows: int, extras: Mapping[str, Entry]) -> dict[str, float]:
+def compare(
+    study: Study, rows: int, effort: Effort, extras: Mapping[str, Entry]
+) -> dict[str, float]:
     problem = small_problem(study, rows)
-    defaults = default_models(problem.sample.task.name, len(problem.sample))
+    defaults = default_models(
+        problem.sample.task.name, len(problem.sample), effort, problem.folds.look_back
+    )
     entries = {name: Entry(**entry) for name, entry in defaults.items()} | dict(extras)
     trials = {name: run_trial(study, problem, name, entry) for name, entry in entries.items()}
     usual = {name: trials[name] for name in defaults}
@@ -113,16 +120,24 @@ def compare(study: Study, rows: int, extras: Mapping[str, Entry]) -> dict[str, f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(TUNED))
+    parser.add_argument("tables", nargs="*", help="by default, all that were tuned to")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for studies and scores")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
+    clean = ROOT.parent / "shared/data/clean"
+    parser.add_argument("--data", type=Path, default=clean, help="or a folder of TabArena's tables")
+    parser.add_argument("--effort", choices=EFFORTS, default="normal")
     parser.add_argument("--rows", type=int, default=3_000, help="the most rows of each table")
     parser.add_argument("--extra", default="{}", help="more models, as YAML: {big: {kind: tree}}")
     arguments = parser.parse_args()
     extras = {name: Entry(**e) for name, e in YAML(typ="safe").load(arguments.extra).items()}
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    studies = {name: prepare(name, arguments.data, arguments.cache) for name in arguments.tables}
-    found = pd.DataFrame({name: compare(s, arguments.rows, extras) for name, s in studies.items()})
+    data, effort = arguments.data.resolve(), arguments.effort
+    names = arguments.tables or (
+        tabarena.tables_in(data) if (data / "index.csv").exists() else TUNED
+    )
+    studies = {name: prepare(name, data, arguments.cache) for name in names}
+    found = pd.DataFrame(
+        {n: compare(s, arguments.rows, effort, extras) for n, s in studies.items()}
+    )
     print(found.assign(mean=found.mean(axis=1)).to_string(float_format="{:.2f}".format, na_rep=""))
 
 

@@ -82,7 +82,7 @@ def test_the_reference_lists_every_kind_and_metric():
     ("kind", "module"),
     [
         ("scorecard", "scoreline.kinds.scorecard.settings"),
-        ("mlp", "scoreline.kinds.mlp.network_settings"),
+        ("mlp", "scoreline.kinds.mlp.fit"),
         ("glassbox", kind_module("glassbox")),
         ("kernel", kind_module("kernel")),
     ],

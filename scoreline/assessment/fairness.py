@@ -11,8 +11,8 @@ from scoreline.assessment.evidence import Audited, Group, Measured, Proxy
 from scoreline.assessment.parts import Partition, part_of
 from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.core.schema import Validate
-from scoreline.splitting.public_levels import FEWEST_PEOPLE
 from scoreline.statistics import formulas
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from scoreline.statistics.estimates import (
     Z_95,
     Estimate,

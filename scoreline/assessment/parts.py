@@ -14,8 +14,9 @@ from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import range_of
-from scoreline.splitting.public_levels import RARE, fewest_people, people_by_level
+from scoreline.splitting.public_levels import RARE
 from scoreline.splitting.rows import Rows
+from scoreline.statistics.disclosure import fewest_people, people_by_level
 from scoreline.statistics.estimates import Estimate
 from scoreline.statistics.metrics import Cases
 

@@ -4,7 +4,7 @@ import csv
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Exit, Option
@@ -45,6 +45,10 @@ def init(
             help="A related table: a file, a folder, a URL or a table of --data. Repeat for each.",
         ),
     ] = None,
+    effort: Annotated[
+        Literal["quick", "normal", "best"] | None,
+        typer.Option(help="Which models to write: few, the usual ones, or many. Default: normal."),
+    ] = None,
 ) -> None:
     """Make a study of your own table, or from an example."""
     from scoreline.new_study.make_study import make_study, tell
@@ -60,12 +64,18 @@ def init(
         )
     if any(key == ("source", "path") for key, _ in settings):
         raise UserError("Give the table with --data, not with --set source.path.")
+    if effort and (example or any(key == ("models",) for key, _ in settings)):
+        raise UserError(
+            "--effort chooses the models, so it cannot go with --example or --set models."
+        )
     labels = positive[0] if positive and len(positive) == 1 else positive
     options: dict[str, Any] = {"column": target, "task": task, "positive": labels}
     settings += [(("target", key), value) for key, value in options.items() if value is not None]
     while True:
         try:
-            made = make_study(folder, data, example, settings, related or [])
+            made = make_study(
+                folder, data, example, settings, related or [], effort=effort or "normal"
+            )
             break
         except UserError as error:
             questions = error.questions if isinstance(error, OpenQuestions) else []

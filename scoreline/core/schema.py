@@ -172,7 +172,7 @@ class Split(Section):
     folds: Annotated[int, Field(ge=2, le=100)] = 5
 
 
-Scale = Literal["none", "standard", "minmax", "rank", "ramps"]
+Scale = Literal["none", "standard", "minmax", "rank", "robust", "ramps"]
 Loss = Literal["squared_error", "poisson", "tweedie", "gamma"]
 Impute = Literal["median", "mean", "zero", "none"]
 

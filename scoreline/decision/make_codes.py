@@ -11,9 +11,9 @@ from scoreline.core.schema import BlankReason, ColumnReason
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.policy import Policy
 from scoreline.model.reasons import CUT_OFF, InputReason, ReasonCodes, Sentence, counted_against
-from scoreline.splitting.public_levels import fewest_people
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
+from scoreline.statistics.disclosure import fewest_people
 
 # Enough to meet each input's best bin, and few enough for a forest's contributions.
 _SAMPLED_ROWS = 300

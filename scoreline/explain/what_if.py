@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.core.inputs import Values
 from scoreline.core.texts import Texts
 from scoreline.core.threads import slices
-from scoreline.model.columns import design_matrix
+from scoreline.model.columns import design_matrix, inputs_of
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
@@ -29,7 +29,7 @@ def scoring_effort(form: Form) -> float:
     if isinstance(form, Additive):
         return 6.0 * len(form.terms) * form.outputs
     if isinstance(form, Dense):
-        return sum(0.1 * layer.weights.size + 6 * len(layer.bias) for layer in form.layers)
+        return sum(0.1 * layer.weights.size + 6 * len(layer.weights) for layer in form.layers)
     if isinstance(form, Radial):
         return 0.1 * (form.centres.size + form.weights.size) + 6 * len(form.centres)
     # A large tree does not fit in the processor's cache.
@@ -71,7 +71,7 @@ class _Scored:
     def moves(self, values: Values, changes: Sequence[Change]) -> np.ndarray | float:
         """What each change adds to the raw output, of shape (changes, rows, outputs)."""
         columns, (size, width) = self.part.columns, self.design.shape
-        places = [k for k, column in enumerate(columns) if column.input in changes[0]]
+        places = [k for k, column in enumerate(columns) if changes[0].keys() & inputs_of(column)]
         if not places:
             return 0.0
         changed = [_changed(values, change) for change in changes]

@@ -25,18 +25,22 @@ def masked(sample: Sample) -> Sample:
     people becomes a blank, and blanks of too few become the typical value."""
     if not sample.weight.all():
         sample = sample.take(np.flatnonzero(sample.weight))
-    columns = {i.name: _masked(i, sample.values[i.name], sample.groups) for i in sample.inputs}
+    columns = {i.name: _masked(i, sample) for i in sample.inputs}
     return replace(sample, values=sample.values.replacing(columns))
 
 
-def _masked(item: Input, values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def _masked(item: Input, sample: Sample) -> np.ndarray:
     """`values` themselves where nothing changes, since a large table has no room for copies."""
-    plain, given = item.quantities(values), values
-    if item.type == "category":
-        codes = np.where(plain, values, -1).astype(np.intp)
-        values = np.where(np.append(too_few(codes, groups), False)[codes], np.nan, values)
+    given, groups = sample.values[item.name], sample.groups
+    plain = item.quantities(given)
+    if item.type != "category":
+        values = np.where(plain, without_far(np.where(plain, given, np.nan), groups), given)
+    elif sample.is_fold:
+        # It stands for the fit on all rows, where each level has its five people.
+        values = given.copy()
     else:
-        values = np.where(plain, without_far(np.where(plain, values, np.nan), groups), values)
+        codes = np.where(plain, given, -1).astype(np.intp)
+        values = np.where(np.append(too_few(codes, groups), False)[codes], np.nan, given)
     for code in item.special:
         if _are_too_few(values == code, groups):
             values[values == code] = np.nan

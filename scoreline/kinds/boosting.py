@@ -8,10 +8,11 @@ import lightgbm as lgb
 import numpy as np
 
 from scoreline.core.errors import UserError
-from scoreline.core.schema import Entry
+from scoreline.core.schema import Entry, TaskName
 from scoreline.core.threads import threads_per_job
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
+from scoreline.kinds.interactions import interactions
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.lightgbm_params import (
     NEVER_MONOTONE,
@@ -203,6 +204,9 @@ class Units:
 
 # Gradient-boosted trees, with LightGBM's own parameter names.
 
+_INTERACTIONS = "interactions"
+# A short fit, whose gains say which inputs to pair.
+_PILOT = {"num_iterations": 40, "learning_rate": 0.15}
 _ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
 
 
@@ -227,9 +231,19 @@ def defaults(rows: int, width: int, outputs: int) -> dict[str, Any]:
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     columns, design = encode(sample, entry, _ENCODING)
+    params = {key: value for key, value in entry.params.items() if key != _INTERACTIONS}
+    units = Units.of(sample, params)
+    standard = units.standard(sample)
+    if entry.params.get(_INTERACTIONS):
+        pilot = defaults(len(sample), len(columns), sample.task.outputs) | _PILOT
+        booster, _ = boost(design, standard, pilot, {}, np.zeros(0), seed)
+        strongest = shares_by_input(columns, booster.feature_importance("gain"))
+        made = interactions(sample, list(strongest))
+        columns += [column for column, _ in made]
+        design = np.column_stack([design, *(values for _, values in made)])
     signs = directions(columns, sample.inputs)
     chosen = defaults(len(sample), len(columns), sample.task.outputs)
-    given = canonical(entry.params)
+    given = canonical(params)
     if given.get("extra_trees") is True:
         # Each column offers just one random cut, so more of them must compete.
         chosen["feature_fraction"] = min(1.0, 6 / len(columns) ** 0.5)
@@ -240,19 +254,22 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         # GOSS draws the rows itself, and refuses bagging.
         del chosen["bagging_freq"], chosen["bagging_fraction"]
     slow_down = not {"learning_rate", "num_iterations"} & set(given)
-    units = Units.of(sample, entry.params)
-    booster, details = boost(
-        design, units.standard(sample), chosen, entry.params, signs, seed, slow_down
-    )
+    booster, details = boost(design, standard, chosen, params, signs, seed, slow_down)
     gains = booster.feature_importance("gain")
     details["impurity_importance"] = shares_by_input(columns, gains)
     form = units.restored(without_thin_leaves(from_lightgbm(booster), design, sample))
     return Fit(Part(columns=columns, form=form), details=details)
 
 
+def check(params: dict[str, Any], task: TaskName, where: str) -> None:
+    if not isinstance(params.get(_INTERACTIONS, False), bool):
+        raise UserError(f"params.yaml: {where}.{_INTERACTIONS} must be true or false.")
+    check_lightgbm(params, task, where, own=(_INTERACTIONS,))
+
+
 KIND = Kind(
     fit,
-    check_lightgbm,
+    check,
     monotone=True,
     takes_blanks=True,
     follows_trend=True,

@@ -4,6 +4,7 @@ A blank, in an input that had none in training, is scored as the typical case: t
 the commonest level. An unseen category is scored as a blank.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +19,7 @@ from scoreline.core.names import category_key, find_column
 from scoreline.core.schema import Entry, Impute, Scale
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.word_scores import word_scores
-from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix
+from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix, inputs_of
 from scoreline.splitting.rows import sample_rows
 from scoreline.statistics.disclosure import blurred, outer_range, shared_range
 
@@ -28,7 +29,8 @@ REACH = 0.25
 _RANK_KNOTS = 16
 _RAMPS = 8
 _QUANTILE_ROWS = 200_000
-_MEAN_FOLDS = 5
+# Knots of the robust scale, in interquartile ranges from the median.
+_ROBUST_STEPS = np.array([1.0, 2, 3, 5, 8, 16])
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def encode(sample: Sample, entry: Entry, defaults: Encoding) -> tuple[list[Colum
             continue
         columns += _level_flags(item, values, encoding, bases.get(item.name), entry)
         if encoding.means_above is not None and len(item.levels) > encoding.means_above:
-            for lookup, from_others in _outcome_means(item, sample):
+            for lookup, from_others in _level_means(item, sample):
                 crossed[len(columns)] = from_others
                 columns.append(lookup)
     # Estimators need a column, even when every input is constant in this fold.
@@ -111,8 +113,9 @@ def directions(columns: list[Column], inputs: list[Input]) -> np.ndarray:
 
 def shares_by_input(columns: list[Column], amounts: np.ndarray) -> dict[str, float]:
     """Amounts by design column, summed by input, as shares of the whole, largest first."""
+    names = [[name for name in inputs_of(column) if name != CLOCK] for column in columns]
     own = [
-        (c.input, amount) for c, amount in zip(columns, amounts, strict=True) if c.input != CLOCK
+        (n, amount / len(some)) for some, amount in zip(names, amounts, strict=True) for n in some
     ]
     shares, whole = {name: 0.0 for name, _ in own}, np.sum([amount for _, amount in own]) or 1
     for name, amount in own:
@@ -192,11 +195,22 @@ def _scales(own: _Quantities, scale: Scale) -> list[dict[str, object]]:
     if scale == "ramps":
         edges = np.unique(own.quantiles(np.linspace(0.005, 0.995, _RAMPS + 1)))
         return [_ramp(*ends) for ends in pairwise(edges.tolist())] or [_ramp(low, high)]
-    return [{"knots": _normal_scores(own)}]
+    return [{"knots": _robust_knots(own) if scale == "robust" else _normal_scores(own)}]
 
 
 def _ramp(low: float, high: float) -> dict[str, object]:
     return {"limits": (float(low), float(high)), "centre": float(low), "scale": float(high - low)}
+
+
+def _robust_knots(own: _Quantities) -> np.ndarray:
+    """Knots of z / sqrt(1 + (z / 3)²), where z counts interquartile ranges from the median. That
+    keeps a quantity's spacing, and bends its tails in (Holzmüller and others, RealMLP, 2024)."""
+    (lower, median, upper), (low, high) = own.quantiles([0.25, 0.5, 0.75]), own.ends
+    spread = upper - lower or (high - low) / 2
+    steps = median + spread * np.r_[-_ROBUST_STEPS, _ROBUST_STEPS]
+    knots = np.unique(steps.clip(*outer_range(own.values, own.groups, REACH)))
+    z = (knots - median) / spread
+    return np.array([knots, z / np.sqrt(1 + (z / 3) ** 2)])
 
 
 def _normal_scores(own: _Quantities) -> np.ndarray:
@@ -229,28 +243,33 @@ def _level_flags(
     return flags + [Flag(input=item.name, value=None, blank=True)] * bool(blank.any())
 
 
-def _outcome_means(item: Input, sample: Sample) -> list[tuple[Lookup, np.ndarray]]:
-    """For each output: the levels' mean outcomes, and each row's from the other inner folds.
+def _level_means(item: Input, sample: Sample) -> Iterator[tuple[Lookup, np.ndarray]]:
+    blank = len(item.levels)
+    codes = np.nan_to_num(sample.values[item.name], nan=blank).astype(np.intp)
+    counts = np.bincount(codes, minlength=blank + 1)
+    for means, from_others in outcome_means(codes, blank + 1, sample, sample.mean_folds()):
+        for_blank = means[blank] if counts[blank] else means[counts.argmax()]
+        # A level that these rows lack is scored as any unseen one is.
+        values = np.where(counts > 0, means, for_blank)[:-1]
+        yield Lookup(input=item.name, values=values, blank=for_blank), from_others
+
+
+def outcome_means(
+    codes: np.ndarray, size: int, sample: Sample, folds: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each output: the mean standardised outcome of each code, of shape (size,), and each
+    row's mean from the other folds, of shape (rows,).
 
     scikit-learn's TargetEncoder takes neither weights nor groups.
     """
-    blank = len(item.levels)
-    values = sample.values[item.name]
-    codes = np.where(np.isnan(values), blank, values).astype(np.intp)
-    counts = np.bincount(codes, minlength=blank + 1)
-    folds = sample.inner_folds(_MEAN_FOLDS, seed=0)
-    found = []
     for target in sample.task.targets(sample.y).T:
         centred = target - np.average(target, weights=sample.weight)
         standard = centred / (np.sqrt(np.average(centred**2, weights=sample.weight)) or 1.0)
         from_others = np.zeros(len(sample))
-        for fold in range(_MEAN_FOLDS):
-            means = _shrunk_means(codes, standard, sample.weight * (folds != fold), blank + 1)
+        for fold in range(folds.max() + 1):
+            means = _shrunk_means(codes, standard, sample.weight * (folds != fold), size)
             from_others[folds == fold] = means[codes[folds == fold]]
-        means = _shrunk_means(codes, standard, sample.weight, blank + 1)
-        for_blank = means[blank] if counts[blank] else means[counts.argmax()]
-        found.append((Lookup(input=item.name, values=means[:-1], blank=for_blank), from_others))
-    return found
+        yield _shrunk_means(codes, standard, sample.weight, size), from_others
 
 
 def _shrunk_means(

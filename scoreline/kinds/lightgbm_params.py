@@ -71,13 +71,17 @@ def rounds_are_fixed(settings: dict[str, Any]) -> bool:
     return STOPPING & settings.keys() == {"num_iterations"}
 
 
-def check_lightgbm(params: dict[str, Any], task: TaskName, where: str) -> None:
+def check_lightgbm(
+    params: dict[str, Any], task: TaskName, where: str, own: tuple[str, ...] = ()
+) -> None:
+    """`own` names the kind's own parameters, which it checks itself."""
     main = _ALLOWED.split()
     aliases = sorted(alias for alias, name in _main_names().items() if name in main)
-    allowed = dict.fromkeys(main + aliases)
+    allowed = dict.fromkeys([*own, *main, *aliases])
     for name in params:
         if name not in allowed:
             raise unknown(f"params.yaml: {where}.{name}", name, allowed, "parameter")
+    params = {name: value for name, value in params.items() if name not in own}
     if len({_main_names()[name] for name in params}) < len(params):
         raise UserError(f"params.yaml: {where} sets one parameter under two of its names.")
     given = canonical(params)

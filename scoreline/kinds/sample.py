@@ -12,15 +12,7 @@ from scoreline.splitting.rows import Rows
 
 # The name of the input that `clock.with_clock` adds. No column of a user starts with an underscore.
 CLOCK = "_clock"
-
-
-def constant_scores(task: Task, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """By output: the mean, the event's log-odds, or the logarithm of each class's share."""
-    mean = np.average(task.targets(y), axis=0, weights=weight)
-    if not task.classifies:
-        return mean
-    shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-    return logit(shares) if task.name == "binary" else np.log(shares)
+_MEAN_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -43,6 +35,8 @@ class Sample:
     times: np.ndarray | None = None
     # Whether params ask for leaves of fewer than five people, so that none is merged.
     may_hold_rows: bool = False
+    # Whether these are a fold's rows, whose model is measured and never stored.
+    is_fold: bool = False
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":
@@ -55,9 +49,13 @@ class Sample:
         return len(self.y)
 
     def prior_scores(self) -> np.ndarray:
-        """The best constant score, by output."""
-        scores = constant_scores(self.task, self.y, self.weight)
-        return np.log(scores) if self.power else scores
+        """The best constant score, of shape (outputs,): the mean or its logarithm, the event's
+        log-odds, or the logarithm of each class's share."""
+        mean = np.average(self.task.targets(self.y), axis=0, weights=self.weight)
+        if not self.task.classifies:
+            return np.log(mean) if self.power else mean
+        shares = mean.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        return logit(shares) if self.task.name == "binary" else np.log(shares)
 
     @property
     def sample_weight(self) -> np.ndarray | None:
@@ -82,6 +80,10 @@ class Sample:
             return self
         weight = self.weight * self.exposure
         return replace(self, y=self.y / self.exposure, weight=weight / weight.mean(), exposure=None)
+
+    def mean_folds(self) -> np.ndarray:
+        """The inner folds in which a row's mean outcome or word score is learned from others."""
+        return self.inner_folds(_MEAN_FOLDS, seed=0)
 
     def inner_folds(self, count: int, seed: int) -> np.ndarray:
         """A number below `count` for each row, to choose a stopping round inside this fit.

@@ -15,7 +15,6 @@ from scoreline.statistics.disclosure import fewest_people
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_FOLDS = 5
 # Rows have a length near 1, so the same penalties suit any table.
 _PENALTIES = np.array([0.3, 1, 3, 10, 30])
 # Further steps hardly change a score, even under the smallest penalty.
@@ -36,7 +35,7 @@ def word_scores(item: Input, sample: Sample) -> list[tuple[WordScore, np.ndarray
     rarity = 1 + np.log((1 + len(sample)) / (1 + np.bincount(frequencies.indices, None, len(kept))))
     rarity /= np.sqrt(np.mean(frequencies.power(2) @ rarity**2)) or 1.0
     design = frequencies.multiply(rarity).tocsr()
-    folds, found = sample.inner_folds(_FOLDS, seed=0), []
+    folds, found = sample.mean_folds(), []
     # Under a deviance the score is a logarithm, and a few large outcomes must not pick the words.
     y = np.log1p(sample.y / (sample.y.mean() or 1)) if sample.power else sample.y
     for output, target in enumerate(sample.task.targets(y).T):

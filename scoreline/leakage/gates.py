@@ -18,8 +18,8 @@ from scoreline.leakage.censoring import censoring_warning, why_follow_up
 from scoreline.leakage.leaks import Leak, LeakError, find_leaks
 from scoreline.leakage.oversampling import guard_sampling
 from scoreline.splitting.lineage import Lineage, first_rows
-from scoreline.splitting.public_levels import fewest_people
 from scoreline.splitting.rows import OUTCOME, Rows, sample_rows
+from scoreline.statistics.disclosure import fewest_people
 from scoreline.statistics.survival import EVENT
 
 # A text as labels that the leak guard can judge: the few terms that tell most of the outcome.

@@ -1,5 +1,6 @@
-"""Fitted preprocessing: the columns that a stored form sees, each made from one input."""
+"""Fitted preprocessing: the columns that a stored form sees, each made from one or two inputs."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Values
-from scoreline.core.stored import Floats, Stored, require
+from scoreline.core.stored import Floats, Integers, Stored, require
 from scoreline.core.texts import Texts
 
 _Bin = Annotated[int, Field(ge=0, lt=2**31)]
@@ -126,19 +127,74 @@ class WordScore(Stored):
         return texts.frequencies @ self.weights_of(texts) - self.centre
 
 
-Column = Annotated[Number | Flag | Lookup | Bins | WordScore, Field(discriminator="op")]
+Operation = Literal["/", "-", "*"]
+OPERATIONS: dict[Operation, np.ufunc] = {"/": np.divide, "-": np.subtract, "*": np.multiply}
 
 
-def applied(column: Column, given: np.ndarray | Texts) -> np.ndarray:
-    """`given` is as `Values.whole` gives it. Of a text, the other columns see only its length."""
+class Pair(Stored):
+    """A column made from two inputs, which share its contribution equally."""
+
+    first: Number | Bins = Field(discriminator="op")
+    second: Number | Bins = Field(discriminator="op")
+
+    @property
+    def input(self) -> str:
+        return self.first.input
+
+
+class Arithmetic(Pair):
+    """A ratio, difference or product. It is blank where either number is, or the divisor is 0."""
+
+    op: Literal["arithmetic"] = "arithmetic"
+    operation: Operation
+
+    def combine(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            found = OPERATIONS[self.operation](first, second)
+        return np.where(second == 0, np.nan, found) if self.operation == "/" else found
+
+
+class PairLookup(Pair):
+    """A number for each listed cell, and 0 for the rest. A row's cell is first * size + second."""
+
+    op: Literal["pair_lookup"] = "pair_lookup"
+    size: _Bin
+    cells: Integers
+    values: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.cells.ndim == 1 and (np.diff(self.cells) > 0).all(), "cells must rise")
+        require(self.values.shape == self.cells.shape, "one value a cell")
+        return self
+
+    def combine(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        cells = first * self.size + second
+        places = self.cells.searchsorted(cells)
+        return np.append(self.values, 0)[places] * (np.append(self.cells, -1)[places] == cells)
+
+
+Single = Number | Flag | Lookup | Bins | WordScore
+Column = Annotated[Single | Arithmetic | PairLookup, Field(discriminator="op")]
+
+
+def inputs_of(column: Column) -> list[str]:
+    return [column.first.input, column.second.input] if isinstance(column, Pair) else [column.input]
+
+
+def applied(column: Column, values: Values) -> np.ndarray:
+    """Of shape (rows,). Of a text, any column but a word score sees only its length."""
+    if isinstance(column, Pair):
+        return column.combine(applied(column.first, values), applied(column.second, values))
+    given = values.whole(column.input)
     if isinstance(column, WordScore):
         return column.apply(given)
     return column.apply(given.lengths if isinstance(given, Texts) else given)
 
 
-def design_matrix(columns: list[Column], values: Values) -> np.ndarray:
+def design_matrix(columns: Sequence[Column], values: Values) -> np.ndarray:
     """Of shape (rows, columns), with each column contiguous."""
     matrix = np.empty((len(columns), values.size))
     for position, column in enumerate(columns):
-        matrix[position] = applied(column, values.whole(column.input))
+        matrix[position] = applied(column, values)
     return matrix.T

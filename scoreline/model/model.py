@@ -11,7 +11,7 @@ from scoreline.core.limits import CLASSES
 from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import logit
 from scoreline.core.threads import in_threads, slices
-from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix
+from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix, inputs_of
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
@@ -101,7 +101,7 @@ class Model(Stored):
         for part in self.parts:
             require(part.form.outputs == len(range(self.outputs)[part.slots]), "uneven outputs")
             for column in part.columns:
-                require(column.input in inputs, "a column names no input")
+                require(inputs.keys() >= set(inputs_of(column)), "a column names no input")
                 if isinstance(column, WordScore):
                     is_text = inputs[column.input].type == "text"
                     require(is_text and column.output < self.outputs, "words are of a text")
@@ -148,7 +148,10 @@ class Model(Stored):
                 if part.weight != 1:
                     by_column *= part.weight
                 for position, column in enumerate(part.columns):
-                    shares[places[column.input], rows, part.slots] += by_column[:, position]
+                    for name in (names := inputs_of(column)):
+                        shares[places[name], rows, part.slots] += by_column[:, position] / len(
+                            names
+                        )
         return base, shares.transpose(1, 0, 2)
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,17 @@ Each beyond the plain kinds earned its place in the blend, in cross-validation a
 """
 
 import math
-from typing import Any
+from copy import deepcopy
+from typing import Any, Literal, get_args
 
 from scoreline.core.schema import TaskName
 from scoreline.kinds.kind import ALL_TASKS, READS_TEXT
 from scoreline.new_study.survey import Survey
 from scoreline.splitting.text_columns import holds_text, why_not_words
 
+Models = dict[str, dict[str, Any]]
+Effort = Literal["quick", "normal", "best"]
+EFFORTS = get_args(Effort)
 # By task, the sizes of table for which a model is worth its time: above the first number of rows,
 # and up to the second.
 _Sizes = dict[TaskName, tuple[float, float]]
@@ -20,50 +24,64 @@ def _for(*tasks: TaskName, above: float = 0, up_to: float = math.inf) -> _Sizes:
     return dict.fromkeys(tasks or ALL_TASKS, (above, up_to))
 
 
-_WIDER_NETWORK = {"layers": [128, 128], "activation": "silu", "dropout": 0.3}
-_RANDOM_CUTS = {"extra_trees": True, "num_leaves": 48}
-# Trees that never look at the outcome to split average a case's near neighbours.
-_BLIND_CUTS = {"extra_trees": True, "max_features": 1}
-_DEFAULTS: dict[str, tuple[dict[str, Any], _Sizes]] = {
-    "baseline": ({"kind": "baseline"}, _for()),
-    "logistic": ({"kind": "logistic"}, _for("binary", "multiclass")),
-    "linear": ({"kind": "linear"}, _for("regression")),
-    "tree": ({"kind": "tree"}, _for()),
-    "scorecard": ({"kind": "scorecard"}, _for("binary", up_to=500_000)),
-    "glassbox": ({"kind": "glassbox"}, _for("binary", "regression", up_to=500_000)),
-    "forest": (
-        {"kind": "forest", "params": {"extra_trees": True}},
-        _for(up_to=50_000) | _for("binary", above=10_000, up_to=50_000),
-    ),
-    "random_trees": ({"kind": "forest", "params": _BLIND_CUTS}, _for("binary", up_to=10_000)),
-    "kernel": ({"kind": "kernel"}, _for(up_to=50_000)),
+def _boosting(**params: object) -> dict[str, Any]:
+    return {"kind": "boosting", "params": params}
+
+
+def _network(**params: object) -> dict[str, Any]:
+    shared = {"layers": [128, 128], "activation": "silu", "dropout": 0.1, "learning_rate": 0.006}
+    return {"kind": "mlp", "scale": "robust", "params": shared | {"schedule": "cosine"} | params}
+
+
+_CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
+# Each with the least effort that brings it in.
+_DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
+    "baseline": ("quick", {"kind": "baseline"}, _for()),
+    "logistic": ("quick", {"kind": "logistic"}, _for(*_CLASSES)),
+    "linear": ("quick", {"kind": "linear"}, _for("regression")),
+    "tree": ("normal", {"kind": "tree"}, _for()),
+    "scorecard": ("normal", {"kind": "scorecard"}, _for("binary", up_to=500_000)),
+    "glassbox": ("normal", {"kind": "glassbox"}, _for("binary", "regression", up_to=500_000)),
+    "forest": ("best", {"kind": "forest", "params": {"extra_trees": True}}, _for(up_to=50_000)),
+    "kernel": ("quick", {"kind": "kernel"}, _for(up_to=50_000)),
     # The other kernel sees only ranks, while a price goes on rising with a large area or weight.
-    "kernel_in_units": ({"kind": "kernel", "scale": "standard"}, _for("regression", up_to=10_000)),
-    # On small tables these two slow ones add nothing to the others, unless there are many classes.
-    "mlp": (
-        {"kind": "mlp", "params": _WIDER_NETWORK},
-        _for(above=4_000, up_to=500_000) | _for("multiclass", up_to=500_000),
+    "kernel_in_units": (
+        "normal",
+        {"kind": "kernel", "scale": "standard"},
+        _for("regression", up_to=10_000),
     ),
-    "boosting": ({"kind": "boosting"}, _for()),
-    "extra_boosting": (
-        {"kind": "boosting", "params": _RANDOM_CUTS},
-        _for(above=10_000, up_to=100_000) | _for("multiclass", up_to=100_000),
-    ),
+    "mlp": ("normal", _network(frequency=1.0), _for(above=1_000, up_to=500_000)),
+    "smooth_mlp": ("best", _network(frequency=0.1), _for(up_to=500_000)),
+    "plain_mlp": ("best", _network(dropout=0.3) | {"scale": "rank"}, _for(up_to=500_000)),
+    "boosting": ("quick", {"kind": "boosting"}, _for()),
+    "paired_boosting": ("quick", _boosting(interactions=True, num_leaves=40), _for(up_to=200_000)),
+    "extra_boosting": ("normal", _boosting(extra_trees=True, num_leaves=48), _for(up_to=100_000)),
 }
 
 
-def default_models(task: TaskName, rows: int) -> dict[str, dict[str, Any]]:
-    """Entries for `models`."""
-    return {
-        name: entry
-        for name, (entry, sizes) in _DEFAULTS.items()
-        if task in sizes and sizes[task][0] < rows <= sizes[task][1]
+def default_models(
+    task: TaskName, rows: int, effort: Effort = "normal", by_time: bool = False
+) -> Models:
+    """Entries for `models`. `by_time` says that the test rows are the latest.
+
+    >>> list(default_models("binary", 5_000, "quick"))
+    ['baseline', 'logistic', 'kernel', 'boosting', 'paired_boosting']
+    """
+    models = {
+        name: deepcopy(entry)
+        for name, (least, entry, sizes) in _DEFAULTS.items()
+        if EFFORTS.index(least) <= EFFORTS.index(effort)
+        and task in sizes
+        and sizes[task][0] < rows <= sizes[task][1]
     }
+    if by_time and task == "regression":
+        # Each other model takes the way that suits it best. These two give the blend both.
+        models["boosting"]["follow_trend"] = False
+        models["trend_boosting"] = _boosting(num_leaves=31) | {"follow_trend": True}
+    return models
 
 
 # The models of a new study whose table holds text.
-
-Models = dict[str, dict[str, Any]]
 
 
 def text_columns(survey: Survey) -> list[str]:

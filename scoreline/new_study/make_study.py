@@ -20,6 +20,7 @@ from scoreline.core.files import write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params, Source
 from scoreline.leakage.leaks import LeakError
+from scoreline.new_study.default_models import Effort
 from scoreline.new_study.own_table import plan_study, rehearse, rehearse_check
 from scoreline.new_study.params_file import (
     Key,
@@ -177,10 +178,12 @@ def make_study(
     settings: list[Setting],
     related: Sequence[str] = (),
     is_temporary: bool = False,
+    effort: Effort = "normal",
 ) -> Made:
     """`data` is a file, a folder or a URL. An example, or `source.env`, can do without.
 
     `related` holds the values of `--related`. A temporary study gets no git repository.
+    `effort` chooses the models for a table of the user's own.
     """
     if not is_temporary:
         require_git()
@@ -201,7 +204,8 @@ def make_study(
         files = _fetch(study, params, copies)
         if example is None:
             file = fetched_file(study / paths.SOURCE)
-            leak = plan_study(study, survey, file, shown(data) if data else params.source.label)
+            name = shown(data) if data else params.source.label
+            leak = plan_study(study, survey, file, name, effort)
         else:
             rehearse(study, "clean", "featurize", "split")
             leak = rehearse_check(study)

@@ -14,7 +14,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study import case_time, column_roles, column_types
-from scoreline.new_study.default_models import default_models, text_columns, with_words
+from scoreline.new_study.default_models import Effort, default_models, text_columns, with_words
 from scoreline.new_study.params_file import Key, filled_template
 from scoreline.new_study.proposals import Proposal, propose_features
 from scoreline.new_study.relating.related_study import RelatedStudy
@@ -53,11 +53,14 @@ def rehearse_check(study: Path) -> LeakError | None:
     return None
 
 
-def plan_study(study: Path, survey: Survey, file: Path, name: str) -> LeakError | None:
+def plan_study(
+    study: Path, survey: Survey, file: Path, name: str, effort: Effort
+) -> LeakError | None:
     """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
     proposals, summaries = _look_over(study, survey, file, name)
     _propose(survey, proposals, summaries)
-    models = default_models(survey.params.target.task, len(survey.frame))
+    by_time = survey.params.split.method == "time"
+    models = default_models(survey.params.target.task, len(survey.frame), effort, by_time)
     why, texts = f"for {len(survey.frame):,} rows", text_columns(survey)
     why += f", with text in {listing(texts)}" if texts else ""
     survey.choose("models", with_words(models, only_text=True) if texts else models, why)

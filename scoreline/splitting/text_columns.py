@@ -7,8 +7,8 @@ from scoreline.columns.identifiers import CONTACT, PROSE, is_contact
 from scoreline.columns.vocabulary import ends_in, says
 from scoreline.core.names import NO, YES
 from scoreline.core.texts import Texts
-from scoreline.splitting.public_levels import fewest_people, people_by_level
 from scoreline.splitting.rows import sample_rows
+from scoreline.statistics.disclosure import fewest_people, people_by_level
 
 _ROWS = 5_000
 # Labels are better read as words once they are this many, and this share of the rows has one that

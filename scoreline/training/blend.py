@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from scoreline.core.tasks import Task
-from scoreline.kinds.sample import constant_scores
 from scoreline.model.ensemble import Mix
 from scoreline.splitting.rows import Folds, sample_rows
 from scoreline.statistics.metrics import deviances
@@ -17,13 +16,10 @@ _STEPS = 20
 # A new member must cut the loss by this share: each one slows scoring and lengthens the SQL.
 _WORTH_A_MEMBER = 2e-4
 _MOST_ROWS = 200_000
-# On so few rows, which of several good blends is the best is mostly luck.
-_FEW_ROWS = 10_000
-# A blend is nearly as good if it adds at most this share to the best one's loss, and gives up at
-# most this share of what the best gains on guessing.
-_NEAR_IN_LOSS, _NEAR_IN_SKILL = 0.2, 0.05
+# The shares are averaged over bootstrap samples: as many as hold this many rows, within limits.
+_BAGGED_ROWS, _MOST_BAGS = 80_000, 16
 # A smaller member of a mean of blends would only slow scoring.
-_LEAST_SHARE = 0.08
+_LEAST_SHARE = 0.05
 
 _Shares = dict[str, float]
 
@@ -42,10 +38,6 @@ class OutOfFold:
     def take(self, rows: np.ndarray) -> "OutOfFold":
         scores = {name: found[rows] for name, found in self.scores.items()}
         return OutOfFold(self.task, self.y[rows], self.weight[rows], scores, self.power)
-
-    def guess(self) -> np.ndarray:
-        """The best scores that are the same for every row."""
-        return np.tile(constant_scores(self.task, self.y, self.weight), (len(self.y), 1))
 
     def loss(self, scores: np.ndarray) -> float:
         if self.power:
@@ -89,17 +81,14 @@ def greedy_blend(evidence: OutOfFold) -> Mix:
     outputs = evidence.task.outputs
     mixes = {name: calibrate(evidence, Mix.alone(name, outputs)) for name in evidence.scores}
     scores = {name: mix.apply(evidence.scores) for name, mix in mixes.items()}
-    calibrated = replace(evidence, scores=scores)
-    shares, loss = _greedy_shares(calibrated)
-    if len(evidence.y) <= _FEW_ROWS and len(scores) > 1:
-        shares = _hedged(calibrated, shares, loss)
+    shares = _bagged_shares(replace(evidence, scores=scores))
     slope = sum(share * mixes[name].slope for name, share in shares.items())
     shift = np.array(list(shares.values())) @ np.array([mixes[name].shift for name in shares])
     weights = {name: share * mixes[name].slope / slope for name, share in shares.items()}
     return Mix(weights=weights, slope=slope if evidence.task.classifies else 1, shift=list(shift))
 
 
-def _greedy_shares(evidence: OutOfFold) -> tuple[_Shares, float]:
+def _greedy_shares(evidence: OutOfFold) -> _Shares:
     """Add, again and again, the candidate that most lowers the loss of the mean."""
     picks: list[str] = []
     losses: list[float] = []
@@ -113,18 +102,20 @@ def _greedy_shares(evidence: OutOfFold) -> tuple[_Shares, float]:
         total += scores[pick]
     # Rounding must not make a longer list of the same picks look better.
     kept = picks[: int(np.argmax(np.array(losses) <= min(losses) * (1 + 1e-12))) + 1]
-    return {name: count / len(kept) for name, count in Counter(kept).most_common()}, min(losses)
+    return {name: count / len(kept) for name, count in Counter(kept).most_common()}
 
 
-def _hedged(evidence: OutOfFold, shares: _Shares, loss: float) -> _Shares:
-    """The mean of the best blend and of those that do nearly as well without one of its members."""
-    skill = evidence.loss(evidence.guess()) - loss
-    limit = loss + min(_NEAR_IN_LOSS * loss, _NEAR_IN_SKILL * skill)
-    totals = Counter(shares)
-    for member in shares:
-        others = {name: found for name, found in evidence.scores.items() if name != member}
-        rival, rivals_loss = _greedy_shares(replace(evidence, scores=others))
-        totals.update(rival if rivals_loss <= limit else {})
+def _bagged_shares(evidence: OutOfFold) -> _Shares:
+    """The mean of greedy blends on bootstrap samples. Which of several good blends is the best
+    on one sample is mostly luck."""
+    size, random = len(evidence.y), np.random.default_rng(0)
+    bags = min(_BAGGED_ROWS // size, _MOST_BAGS)
+    if bags < 2 or len(evidence.scores) == 1:
+        return _greedy_shares(evidence)
+    totals: Counter[str] = Counter()
+    for draws in random.multinomial(size, np.full(size, 1 / size), bags):
+        drawn = replace(evidence, weight=evidence.weight * draws)
+        totals.update(_greedy_shares(drawn.take(np.flatnonzero(draws))))
     least = min(_LEAST_SHARE * totals.total(), max(totals.values()))
     kept = {name: total for name, total in totals.most_common() if total >= least}
     return {name: total / sum(kept.values()) for name, total in kept.items()}

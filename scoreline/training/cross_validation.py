@@ -1,7 +1,7 @@
 """Fit an entry on the shared folds, and measure it fold by fold."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import Any
 
@@ -83,7 +83,7 @@ def cv_figure(metric: str, cases: Cases, folds: Folds) -> float:
 def fit_fold(problem: Problem, entry: Entry, fold: int, skip: int = 0) -> tuple[Model, np.ndarray]:
     """A fold's model, and its raw output for the held-out rows, from the stored form."""
     sample = problem.sample
-    model, _ = fit_model(problem.fit_sample(fold), entry, problem.seed, skip)
+    model, _ = fit_model(replace(problem.fit_sample(fold), is_fold=True), entry, problem.seed, skip)
     return model, model.raw(sample.values.take(problem.folds.held_out_rows(fold)))
 
 

@@ -31,10 +31,17 @@ VARIANTS = [
     Entry(kind="tree", bags=3, one_vs_rest=True),
     Entry(kind="logistic", bags=2, one_vs_rest=True, scale="ramps"),
     Entry(kind="linear", params={"penalty": "lasso"}, log_target=True, scale="rank"),
+    Entry(kind="boosting", params={"interactions": True, "n_estimators": 30}),
+    Entry(
+        kind="mlp", params=QUICK["mlp"] | {"frequency": 0.2, "schedule": "cosine"}, scale="robust"
+    ),
 ]
 
 
 def offered(entry):
+    # Each network takes seconds to compile.
+    if entry.params.get("frequency"):
+        return ["regression"]
     tasks = load_kind(entry.kind).tasks
     return [task for task in TASKS if task in tasks or (task == "multiclass" and "binary" in tasks)]
 

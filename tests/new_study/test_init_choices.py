@@ -102,8 +102,10 @@ def test_the_task_sets_the_metric_and_the_models(study_of, y, asked, task, metri
 def test_default_models_suit_the_task_and_the_size(task):
     models = default_models(task, 5000)
     small = default_models(task, 1000)
-    assert "kernel" in small and ("mlp" in small) == (task == "multiclass")
-    for name, entry in (models | default_models(task, 20_000)).items():
+    assert "kernel" in small and "mlp" not in small and "mlp" in models
+    quick, best = (default_models(task, 5000, effort) for effort in ("quick", "best"))
+    assert quick.keys() < models.keys() < best.keys()
+    for name, entry in (best | default_models(task, 20_000, "best", by_time=True)).items():
         check_entry(name, Entry(**entry), task)
     assert {"boosting"} < default_models(task, 5_000_000).keys() < models.keys()
 

@@ -11,11 +11,11 @@ from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task, logit
 from scoreline.features.features import compile_features
 from scoreline.features.history import History
-from scoreline.model.columns import Bins, Flag, Lookup, Number
+from scoreline.model.columns import OPERATIONS, Arithmetic, Bins, Flag, Lookup, Number, PairLookup
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive, BinTable, Product
-from scoreline.model.forms.dense import Activation, Dense, Layer
+from scoreline.model.forms.dense import Activation, Dense, Layer, Waves
 from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.trees import Trees
@@ -132,7 +132,7 @@ def tree(random, splits, width, thresholds, chain=False):
     )
 
 
-def parts(outputs, seed=0):
+def parts(outputs, seed=1):
     random = np.random.default_rng(seed)
 
     def numbers(*shape):
@@ -148,7 +148,8 @@ def parts(outputs, seed=0):
         BinTable(columns=[0, 1], values=numbers(42, 5, outputs), mean=zero),
     ]
     activations = get_args(Activation)
-    sizes = [len(FILLED), *[4] * (len(activations) - 1), outputs]
+    waves = Waves(columns=[0, 0, 2], frequencies=9 * numbers(3), phases=numbers(3))
+    sizes = [len(FILLED) + 3, *[4] * (len(activations) - 1), outputs]
     layers = [
         Layer(weights=numbers(a, b) * 3, bias=numbers(b), activation=activation)
         for a, b, activation in zip(sizes, sizes[1:], activations[::-1], strict=False)
@@ -157,6 +158,11 @@ def parts(outputs, seed=0):
     tenths = np.arange(-25, 25) / 10
     thresholds = [*tenths, *np.nextafter(tenths[tenths != 0], -9)]
     unfilled = [Number(input="order"), Number(input="ratio"), *FILLED[4:]]
+    late, city = Number(input="late", special=[98]), Number(input="city", fill=4)
+    unfilled += [Arithmetic(first=unfilled[0], second=late, operation=one) for one in OPERATIONS]
+    cells = np.flatnonzero(random.random(42 * 5) < 0.6)
+    values = 3 * numbers(len(cells))
+    unfilled += [PairLookup(first=BINNED[0], second=city, size=5, cells=cells, values=values)]
     trees = [
         tree(random, splits, len(unfilled), thresholds, chain=splits == 150)
         for splits in (0, 1, 60, 150)
@@ -175,7 +181,9 @@ def parts(outputs, seed=0):
             columns=FILLED, form=Additive(intercept=numbers(outputs), products=products)
         ),
         "tables": Part(columns=BINNED, form=Additive(intercept=zero, tables=tables)),
-        "dense": Part(columns=FILLED, form=Dense(layers=layers, reference=np.zeros(len(FILLED)))),
+        "dense": Part(
+            columns=FILLED, form=Dense(layers=layers, reference=np.zeros(len(FILLED)), waves=waves)
+        ),
         "trees": Part(
             columns=unfilled, form=Trees(outputs=outputs, width=len(unfilled), trees=trees)
         ),

@@ -154,7 +154,7 @@ def test_on_few_rows_the_blend_is_nearer_the_truth_than_the_luckiest_mix(monkeyp
         return np.mean([(greedy_blend(e).apply(e.scores) - truth) ** 2 for e, truth in found])
 
     hedged = error()
-    monkeypatch.setattr(blend, "_FEW_ROWS", 0)
+    monkeypatch.setattr(blend, "_BAGGED_ROWS", 0)
     assert hedged < 0.9 * error()
 
 

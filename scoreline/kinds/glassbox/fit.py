@@ -1,13 +1,12 @@
 """Boosting of depth 2, stored as a few one- and two-way tables that a person can read."""
 
-from difflib import get_close_matches
 from typing import Annotated, Any, cast
 
 import lightgbm as lgb
 import numpy as np
 from pydantic import Field
 
-from scoreline.core.errors import UserError, unknown
+from scoreline.core.errors import UserError
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
 from scoreline.kinds.anonymity import without_thin_leaves
@@ -117,12 +116,9 @@ def _size(tables: list[np.ndarray]) -> dict[str, int]:
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
     own, others = _apart(params)
     check_section(GlassboxSettings, own, where)
-    for name in others:
-        if get_close_matches(name, GlassboxSettings.model_fields, cutoff=0.85):
-            raise unknown(
-                f"params.yaml: {where}.{name}", name, GlassboxSettings.model_fields, "parameter"
-            )
-    check_lightgbm(others, "binary" if task == "multiclass" else task, where)
+    check_lightgbm(
+        params, "binary" if task == "multiclass" else task, where, (*GlassboxSettings.model_fields,)
+    )
     if others.get("max_depth", 2) not in (1, 2):
         raise UserError(
             f"params.yaml: {where}.max_depth must be 1 or 2, but it is {others['max_depth']!r}. "

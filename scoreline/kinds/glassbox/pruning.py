@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import convolve
 from scipy.optimize import isotonic_regression
 
 from scoreline.core.tasks import sigmoid
@@ -140,6 +141,7 @@ _PRICE, _PRICE_A_ROW = 0.012, 6e-7
 # A whole table costs a reader as much as this many more cells.
 _TABLE_CELLS = 40
 _PAIR_BINS = 6
+_BESIDE = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
 _CANDIDATES = 100
 _SWEEPS = 3
 # Weight that draws each cell towards zero: this share of all the rows', and at most this much.
@@ -288,10 +290,13 @@ class _Pruner:
 
     def fit_values(self, key: Key, cuts: list[Cuts], weights: np.ndarray, sums: np.ndarray) -> None:
         """The best values that keep the sum of a monotone input's tables in its direction."""
-        weights = pooled(weights, cuts) + self.ridge
-        values = pooled(sums, cuts) / weights
+        weights, sums = pooled(weights, cuts) + self.ridge, pooled(sums, cuts)
+        values = sums / weights
         if len(key) == 2:
-            values[self._thin(key, cuts)] = 0
+            # A cell of too few people takes the mean of the fuller cells beside it.
+            thin = self._thin(key, cuts)
+            near = [convolve(one * ~thin, _BESIDE, mode="constant") for one in (sums, weights)]
+            values[thin] = (near[0] / (near[1] + self.ridge))[thin]
         for place, name in enumerate(key):
             axis = self.axes[name]
             if not axis.monotone:

@@ -1,17 +1,18 @@
 """A multi-layer perceptron, trained in Keras on TensorFlow and stored as plain weights."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
-from scoreline.core.schema import Entry, TaskName
+from scoreline.core.schema import Count, Entry, Section, TaskName
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.mlp.network_settings import NetworkSettings
-from scoreline.kinds.sample import Sample
-from scoreline.model.forms.dense import Dense, Layer
+from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.model.columns import Column, Number
+from scoreline.model.forms.dense import Activation, Dense, Layer, Waves
 from scoreline.model.model import Part
 
 _LOSSES = {
@@ -20,26 +21,66 @@ _LOSSES = {
     "regression": ["mean_squared_error", "mean_absolute_error", "huber"],
 }
 _HOLDOUT_FOLDS = 8
+# Each wave is one more column of the first layer, and of a query.
+_MOST_WAVES = 256
 
 
-def _for_size(settings: NetworkSettings, sample: Sample) -> NetworkSettings:
-    rows = len(sample)
+class NetworkSettings(Section):
+    """None adapts to the table's size, or to the task."""
+
+    layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(max_length=50)] = [64, 64]
+    activation: Activation = "relu"
+    initializer: Literal[
+        "glorot_uniform",
+        "glorot_normal",
+        "he_uniform",
+        "he_normal",
+        "lecun_uniform",
+        "lecun_normal",
+        "random_uniform",
+        "random_normal",
+    ] = "glorot_uniform"
+    optimizer: Literal["adam", "adamw", "nadam", "rmsprop", "sgd", "adagrad"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0)] = 0.003
+    loss: str | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    # Epochs without a better holdout loss before stopping; false trains on all rows to the end.
+    early_stopping: Literal[False] | Count | None = None
+    # Keep a moving average of the weights, which is steadier than their last values.
+    average_weights: bool = True
+    # `cosine` lowers the learning rate smoothly to 0 over the epochs.
+    schedule: Literal["constant", "cosine"] = "constant"
+    # Above 0, each number also enters as waves, whose frequencies start with this spread, in turns
+    # for each unit of the scaled number, and are then learned.
+    frequency: Annotated[float, Field(ge=0, le=100)] = 0.0
+    waves: Annotated[int, Field(ge=1, le=64)] = 8
+
+
+def _for_size(settings: NetworkSettings, sample: Sample, numbers: int) -> NetworkSettings:
+    rows, is_cosine = len(sample), settings.schedule == "cosine"
+    # A schedule must run to its end, so it has fewer epochs and more patience.
+    epochs = int(np.clip(1_000_000 // rows, 5, 80) if is_cosine else np.clip(3e6 // rows, 5, 200))
     defaults = {
         "loss": _LOSSES[sample.task.name][0],
         "batch_size": int(np.clip(2 ** round(np.log2(rows / 80)), 16, 1024)),
-        "epochs": int(np.clip(3_000_000 // rows, 5, 200)),
-        "early_stopping": int(np.clip(100_000 // rows, 2, 20)),
+        "epochs": epochs,
+        "early_stopping": epochs // 2 if is_cosine else int(np.clip(100_000 // rows, 2, 20)),
     }
-    return settings.model_copy(
-        update={key: value for key, value in defaults.items() if getattr(settings, key) is None}
-    )
+    chosen = {key: value for key, value in defaults.items() if getattr(settings, key) is None}
+    chosen["waves"] = min(settings.waves, _MOST_WAVES // max(numbers, 1))
+    return settings.model_copy(update=chosen)
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     from scoreline.kinds.mlp.network import on_processor, train_network
 
-    settings = _for_size(NetworkSettings(**entry.params), sample)
+    settings = NetworkSettings(**entry.params)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
+    waved = _waved(columns, design) if settings.frequency else []
+    settings = _for_size(settings, sample, len(waved))
     targets, start, centre, spread = sample.task.targets(sample.y), sample.prior_scores(), 0.0, 1.0
     if sample.power:
         targets, centre, start = targets / np.exp(start), start[0], np.zeros(1)
@@ -50,19 +91,41 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     if settings.early_stopping:
         held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
     with on_processor():
-        weights, curve = train_network(design, targets, sample, held_out, start, settings, seed)
+        weights, curve = train_network(
+            design, waved, targets, sample, held_out, start, settings, seed
+        )
     if not all(np.isfinite(array).all() for array in weights):
         raise UserError("params.yaml: an mlp diverged. Lower its learning_rate, or set a scale.")
-    *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)
-    layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
-    layers.append(Layer(weights=kernel * spread, bias=bias * spread + centre, activation="linear"))
-    form = Dense(layers=layers, reference=np.average(design, axis=0, weights=sample.weight))
+    weights[-2:] = weights[-2] * spread, weights[-1] * spread + centre
+    form = _stored(weights, waved, settings, np.average(design, axis=0, weights=sample.weight))
     details = {
-        "layers": [len(columns), *(len(layer.bias) for layer in layers)],
+        "layers": [len(columns), *(len(layer.bias) for layer in form.layers)],
         "weight_count": sum(array.size for array in weights),
         "learning_curve": curve,
     }
     return Fit(Part(columns=columns, form=form), details=details)
+
+
+def _stored(
+    weights: list[np.ndarray], waved: list[int], settings: NetworkSettings, reference: np.ndarray
+) -> Dense:
+    """`weights` are as `train_network` returns them."""
+    waves = Waves()
+    if waved:
+        (frequencies, phases), first = weights[0].reshape(2, -1), weights[1]
+        columns = np.repeat(waved, settings.waves)
+        waves = Waves(columns=columns, frequencies=frequencies, phases=phases)
+        weights = [np.roll(first, -len(phases), axis=0), *weights[2:]]
+    *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)
+    layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
+    layers.append(Layer(weights=kernel, bias=bias, activation="linear"))
+    return Dense(layers=layers, reference=reference, waves=waves)
+
+
+def _waved(columns: list[Column], design: np.ndarray) -> list[int]:
+    """The places of the numbers that have more than two values. A clock must not come round."""
+    numbers = [k for k, c in enumerate(columns) if isinstance(c, Number) and c.input != CLOCK]
+    return [k for k in numbers if len(np.unique(design[:, k])) > 2][: _MOST_WAVES // 2]
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:

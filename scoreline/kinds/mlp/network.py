@@ -4,23 +4,42 @@ Keras's `fit` returns to Python after every batch, which costs far more than a s
 arithmetic. Compiling is slow too, so each thread keeps its network and resets it for each fit.
 """
 
+import os
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scoreline.core.schema import TaskName
-from scoreline.kinds.mlp.network_settings import NetworkSettings
-from scoreline.kinds.mlp.quiet import native_logs_hidden
+from scoreline.kinds.mlp.fit import NetworkSettings
 from scoreline.kinds.sample import Sample
 
-with native_logs_hidden():
+_STANDARD_ERROR = 2
+
+
+@contextmanager
+def _native_logs_hidden() -> Iterator[None]:
+    """TensorFlow logs its start-up from C++, before any of its log settings take effect. An
+    exception is printed later, so it still shows."""
+    saved = os.dup(_STANDARD_ERROR)
+    try:
+        with Path(os.devnull).open("w") as sink:
+            os.dup2(sink.fileno(), _STANDARD_ERROR)
+        yield
+    finally:
+        os.dup2(saved, _STANDARD_ERROR)
+        os.close(saved)
+
+
+with _native_logs_hidden():
     import keras
     import tensorflow as tf
 
 _THREAD = threading.local()
-_SCHEDULE = {"epochs", "early_stopping", "batch_size"}
+_SCHEDULE = {"epochs", "early_stopping", "batch_size", "learning_rate", "schedule", "frequency"}
 
 
 def on_processor() -> AbstractContextManager[None]:
@@ -40,10 +59,29 @@ def _deviances(y: Any, log_mean: Any, power: Any) -> Any:
     return 2 * (rise(2 - power) - y * rise(1 - power))
 
 
+class Periodic(keras.layers.Layer):
+    """Turns each of the first columns into waves, and passes the rest on."""
+
+    def __init__(self, numbers: int, waves: int) -> None:
+        super().__init__()
+        self.numbers = numbers
+        # The frequencies, and then the phases.
+        self.angles = self.add_weight((2, numbers, waves), "zeros")
+
+    def call(self, signal: Any) -> Any:
+        waves = tf.cos(signal[:, : self.numbers, None] * self.angles[0] + self.angles[1])
+        flat = tf.reshape(waves, (-1, self.numbers * self.angles.shape[2]))
+        return tf.concat([flat, signal[:, self.numbers :]], axis=1)
+
+
 class _Network:
-    def __init__(self, settings: NetworkSettings, width: int, outputs: int, task: TaskName) -> None:
+    def __init__(
+        self, settings: NetworkSettings, width: int, numbers: int, outputs: int, task: TaskName
+    ) -> None:
         penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
         layers = [keras.Input((width,))]
+        layers += [Periodic(numbers, settings.waves)] if numbers else []
+        self.numbers = numbers
         for units in settings.layers:
             layers += [keras.layers.Dense(units, settings.activation, kernel_regularizer=penalty)]
             layers += [keras.layers.Dropout(settings.dropout, seed=0)] if settings.dropout else []
@@ -59,16 +97,22 @@ class _Network:
         self.power = tf.Variable(0.0)
         self.epoch = tf.function(self._epoch, jit_compile=True, autograph=False)
 
-    def reset(self, sizes: list[int], start: np.ndarray, initializer: str, seed: int) -> None:
+    def reset(
+        self, sizes: list[int], start: np.ndarray, settings: NetworkSettings, seed: int
+    ) -> None:
         """As if new. `sizes` are the layers' widths, and `start` is the output's first bias."""
         random = np.random.default_rng(seed)
         first = []
-        for layer, variable in enumerate(self.weights[::2]):
+        for layer, variable in enumerate(self.weights[bool(self.numbers) :: 2]):
             config = {"seed": int(random.integers(2**31))}
-            draw = keras.initializers.get({"class_name": initializer, "config": config})
+            draw = keras.initializers.get({"class_name": settings.initializer, "config": config})
             kernel = np.asarray(draw(sizes[layer : layer + 2]))
             first += [_padded(kernel, tuple(variable.shape)), np.zeros(sizes[layer + 1])]
         first[-1] = start
+        if self.numbers:
+            shape = (self.numbers, settings.waves)
+            turns = [random.normal(0, settings.frequency, shape), random.random(shape)]
+            first.insert(0, 2 * np.pi * np.array(turns))
         dropout_seeds = self.model.non_trainable_variables
         variables = [*self.weights, *self.average, *self.optimizer.variables, *dropout_seeds]
         values = [*(array.astype(np.float32) for array in first * 2), *self.fresh_slots]
@@ -117,10 +161,12 @@ class _Network:
         return total, tf.reduce_sum(self._row_losses(targets, scores) * weight)
 
 
-def _network(settings: NetworkSettings, width: int, outputs: int, task: TaskName) -> _Network:
-    key = (settings.model_dump(exclude=_SCHEDULE), width, outputs, task)
+def _network(
+    settings: NetworkSettings, width: int, numbers: int, outputs: int, task: TaskName
+) -> _Network:
+    key = (settings.model_dump(exclude=_SCHEDULE), width, numbers, outputs, task)
     if getattr(_THREAD, "key", None) != key:
-        _THREAD.network, _THREAD.key = _Network(settings, width, outputs, task), key
+        _THREAD.network, _THREAD.key = _Network(settings, width, numbers, outputs, task), key
     return _THREAD.network
 
 
@@ -145,6 +191,7 @@ def _tensors(arrays: list[np.ndarray], rows: np.ndarray, width: int) -> list[Any
 
 def train_network(
     design: np.ndarray,
+    waved: list[int],
     targets: np.ndarray,
     sample: Sample,
     held_out: np.ndarray,
@@ -152,11 +199,16 @@ def train_network(
     settings: NetworkSettings,
     seed: int,
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
-    """Kernels and biases in turn, and the learning curve. `start` is the output's first bias."""
+    """Kernels and biases in turn, and the learning curve. `start` is the output's first bias.
+
+    The `waved` columns also enter as waves. Their frequencies and phases, of shape
+    (2, waved, waves), then come before the kernels, and they feed the first kernel's first rows.
+    """
+    design, numbers = np.hstack([design[:, waved], design]) if waved else design, len(waved)
     width, rows = -(-design.shape[1] // 16) * 16, int((~held_out).sum())
-    network = _network(settings, width, len(start), sample.task.name)
-    sizes = [design.shape[1], *settings.layers, len(start)]
-    network.reset(sizes, start, settings.initializer, seed)
+    network = _network(settings, width, numbers, len(start), sample.task.name)
+    sizes = [design.shape[1] + numbers * (settings.waves - 1), *settings.layers, len(start)]
+    network.reset(sizes, start, settings, seed)
     network.power.assign(sample.power)
     arrays = [design, targets, sample.weight]
     data = _tensors(arrays, ~held_out, width), _tensors(arrays, held_out, width)
@@ -166,6 +218,8 @@ def train_network(
     random = np.random.default_rng(seed)
     curve: dict[str, Any] = {"loss": [], "holdout_loss": []}
     for epoch in range(1, (settings.epochs or 1) + 1):
+        done = (epoch - 1) / (settings.epochs or 1) if settings.schedule == "cosine" else 0
+        network.optimizer.learning_rate = settings.learning_rate * (1 + np.cos(np.pi * done)) / 2
         order = _padded(random.permutation(rows).astype(np.int32), (slots * batch,), -1)
         schedule = map(tf.constant, (order.reshape(slots, batch), steps, decay))
         loss, holdout_loss = network.epoch(*data, *schedule)
@@ -177,5 +231,5 @@ def train_network(
             curve["best_epoch"] = epoch
         elif epoch - curve["best_epoch"] >= (settings.early_stopping or 0):
             break
-    best[0] = best[0][: design.shape[1]]
+    best[bool(numbers)] = best[bool(numbers)][: sizes[0]]
     return best, curve

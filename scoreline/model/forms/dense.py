@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoreline.core.stored import Floats, Stored, require
+from scoreline.core.stored import Floats, Integers, Stored, require
 from scoreline.core.tasks import sigmoid
 from scoreline.core.threads import slices
 
@@ -35,16 +35,37 @@ class Layer(Stored):
         return self
 
 
+class Waves(Stored):
+    """A periodic embedding: cos(frequency * x + phase) of some design columns, each many times.
+
+    A network then finds sharp turns in a number far more easily (Gorishniy and others, On
+    Embeddings for Numerical Features in Tabular Deep Learning, 2022). Each array is (waves,).
+    """
+
+    columns: Integers = np.zeros(0, dtype=np.int64)
+    frequencies: Floats = np.zeros(0)
+    phases: Floats = np.zeros(0)
+
+    def beside(self, design: np.ndarray) -> np.ndarray:
+        """The design and then its waves, of shape (rows, width + waves)."""
+        return np.hstack([design, np.cos(design[:, self.columns] * self.frequencies + self.phases)])
+
+
 class Dense(Stored):
     form: Literal["dense"] = "dense"
     layers: list[Layer] = Field(min_length=1)
     # The mean training row. Contributions are measured from its score.
     reference: Floats
+    # The first layer takes these after the design's own columns.
+    waves: Waves = Waves()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         joined = all(len(a.bias) == len(b.weights) for a, b in pairwise(self.layers))
         require(joined and self.reference.shape == (self.width,), "layers do not join")
+        columns, shapes = self.waves.columns, {array.shape for _, array in self.waves}
+        require(shapes == {(columns.size,)}, "uneven waves")
+        require(((columns >= 0) & (columns < self.width)).all(), "a wave names no column")
         return self
 
     @property
@@ -53,12 +74,12 @@ class Dense(Stored):
 
     @property
     def width(self) -> int:
-        return len(self.layers[0].weights)
+        return len(self.layers[0].weights) - self.waves.columns.size
 
     def raw(self, design: np.ndarray) -> np.ndarray:
         total = np.empty((len(design), self.outputs))
         for rows in slices(len(design), _ROWS_AT_ONCE):
-            total[rows] = self._forward(design[rows])[-1][1]
+            total[rows] = self._forward(self.waves.beside(design[rows]))[-1][1]
         return total
 
     def _forward(self, signal: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -74,10 +95,13 @@ class Dense(Stored):
     def contributions(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """DeepLIFT's rescale rule: gradients, with each activation's slope taken as the secant
         between the row and the reference, so that they add up to the change in the output."""
-        rows, reference = self._forward(design), self._forward(self.reference[None])
+        given, usual = self.waves.beside(design), self.waves.beside(self.reference[None])
+        rows, reference = self._forward(given), self._forward(usual)
         multipliers = np.eye(self.outputs)[:, None, :]
         for layer, row, base in list(zip(self.layers, rows, reference, strict=True))[::-1]:
             run, rise = row[0] - base[0], row[1] - base[1]
             slope = np.divide(rise, run, out=np.zeros_like(run), where=np.abs(run) > 1e-12)
             multipliers = (multipliers * slope) @ layer.weights.T
-        return reference[-1][1][0], (multipliers * (design - self.reference)).transpose(1, 2, 0)
+        shares = (multipliers * (given - usual)).T
+        np.add.at(shares, self.waves.columns, shares[self.width :].copy())
+        return reference[-1][1][0], shares[: self.width].transpose(1, 0, 2)

@@ -5,7 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from scoreline.model.columns import Bins, Column, Flag, Lookup, Number, WordScore
+from scoreline.model.columns import (
+    Arithmetic,
+    Bins,
+    Column,
+    Flag,
+    Lookup,
+    Number,
+    Pair,
+    PairLookup,
+)
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Activation, Dense
 from scoreline.model.forms.radial import Radial
@@ -33,8 +42,21 @@ def design_column(sql: Writer, column: Column, value: str) -> str:
             )
         case Bins():
             return _bins(sql, column, value)
-        case WordScore():
-            raise AssertionError("a model with a text input is refused before any SQL is written")
+        case _:
+            raise AssertionError("a text is refused before any SQL is written, and a pair is two")
+
+
+def _pair(sql: Writer, column: Arithmetic | PairLookup, values: Mapping[str, str]) -> str:
+    first, second = (design_column(sql, c, values[c.input]) for c in (column.first, column.second))
+    if isinstance(column, Arithmetic):
+        divisor = f"NULLIF({second}, 0)" if column.operation == "/" else second
+        return sql.name(f"{first} {column.operation} {divisor}")
+    cell, cells = sql.name(f"{sql.times(column.size, first)} + {second}"), column.cells.tolist()
+    found = [
+        f"CASE WHEN {sql.test(cell, '=', own)} THEN {sql.exact(value)} ELSE {sql.number(0)} END"
+        for own, value in zip(cells, column.values.tolist(), strict=True)
+    ]
+    return sql.name(sql.stepwise(cell, cells, [*found, sql.number(0)]))
 
 
 def _number(sql: Writer, column: Number, value: str) -> str:
@@ -138,12 +160,15 @@ def _raw(sql: Writer, part: Part, values: Mapping[str, str]) -> list[str]:
     @cache
     def design(position: int) -> str:
         column = part.columns[position]
+        if isinstance(column, Pair):
+            return _pair(sql, column, values)
         return design_column(sql, column, values[column.input])
 
     @cache
     def operand(position: int, blank_left: bool) -> str:
         column = part.columns[position]
         may_be_blank = isinstance(column, Number) and column.fill is None
+        may_be_blank |= isinstance(column, Arithmetic)
         return routed(sql, design(position), blank_left) if may_be_blank else design(position)
 
     if isinstance(part.form, Additive):
@@ -175,7 +200,11 @@ def looked_up(sql: Writer, bins: Sequence[str], values: np.ndarray) -> str:
 
 
 def _dense(sql: Writer, form: Dense, design: Design) -> list[str]:
-    signal = [design(position) for position in range(form.width)]
+    signal, waves = [design(position) for position in range(form.width)], form.waves
+    signal += [
+        sql.name(f"COS({sql.times(frequency, signal[column])} + {sql.number(phase)})")
+        for column, frequency, phase in zip(*(array.tolist() for _, array in waves), strict=True)
+    ]
     for layer in form.layers:
         sums = [
             sql.total([*map(sql.times, weights, signal), sql.number(bias)])
