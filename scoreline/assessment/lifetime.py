@@ -47,22 +47,22 @@ class Book:
         return began_too_late(self.rows, self.time)
 
     @cached_property
-    def _young_age(self) -> float | None:
-        """An age that half of the young cases that are still open have reached."""
+    def _young_ages(self) -> list[float]:
+        """The ages that a half, and a quarter, of the young cases that are open have reached."""
         young = self.rows.follow_up.take(self._is_young)
         ages = young.duration[(young.end == OPEN) & (young.duration > 0)]
         if len(ages) < FEWEST_PEOPLE:
-            return None
-        return float(rounded_down(np.quantile(ages, [0.5], method="lower"))[0])
+            return []
+        return np.unique(rounded_down(np.quantile(ages, [0.5, 0.75], method="lower"))).tolist()
 
     def checks(self) -> list[Check]:
         """Those that the checks of the first horizon leave open."""
         everyone = np.ones(len(self.rows), dtype=bool)
         later = [self._finding(everyone, horizon) for horizon in self._timing.horizons[1:]]
-        young = [self._finding(self._is_young, self._young_age)] if self._young_age else []
+        young = [self._finding(self._is_young, age) for age in self._young_ages]
         return [
             Check("lifetime.horizons", levels.OVERALL, later, overlapping=True),
-            Check("lifetime.young", levels.OVERALL, young),
+            Check("lifetime.young", levels.OVERALL, young, overlapping=True),
         ]
 
     def _finding(self, rows: np.ndarray, age: float) -> Finding:
@@ -88,8 +88,8 @@ class Book:
             if (places == place).any() and not self._are_few(places == place)
         }
         ages = list(timing.horizons)
-        if self._young_age and not _can_show(seen, ages[0]):
-            ages.insert(0, self._young_age)
+        if not _can_show(seen, ages[0]):
+            ages = [age for age in self._young_ages if age < ages[0]] + ages
         chances = timing.chances(self._scores, ages).T
         return Lifetimes(
             rows=len(self.rows),

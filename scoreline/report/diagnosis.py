@@ -59,6 +59,11 @@ CAUSES = {
         "It may still put {cases} in the right order, but its numbers cannot be taken as they are.",
         "Do not price or budget from them yet. Train on more rows like those that it will meet.",
     ),
+    "ageing": Cause(
+        "As {cases} age, they do not turn out as it predicts.",
+        "These {cases} are riskier or safer than those it learned from, or they end at other ages.",
+        "Do not set provisions from it yet. Train on the latest rows, with select.refit: true.",
+    ),
     "cut_off": Cause(
         "Its cut-off gives nearly every {case} the same decision.",
         "At these costs, no prediction is far enough from the rest to change a decision.",

@@ -137,7 +137,11 @@ def _diagnosis(result: Monitored) -> Diagnosis:
             lasts = marked[1:] and marked == list(periods)[-len(marked) :]
             where += f" from {marked[0]} on" if lasts else f" in {joined(marked, 3)}"
     facts = {"task": result.task, "target": result.target, "in_inputs": where}
-    causes = CAUSES_IN_USE if result.rows_with_outcome else CAUSES_WITHOUT_OUTCOMES
+    causes = (
+        CAUSES_IN_USE
+        if result.rows_with_outcome or result.lifetime.rows
+        else CAUSES_WITHOUT_OUTCOMES
+    )
     return Diagnosis(result.checks, causes, asdict(result.nouns) | facts, {})
 
 
@@ -164,6 +168,8 @@ def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
     )
     sampled = f"{count(result.rows_used)} sampled; " if result.rows_used < result.rows else ""
     known = f"{sampled}{count(result.rows_with_outcome)} {_approved(result)}with an outcome"
+    if result.lifetime.rows:
+        known += " at the first horizon"
     tiles = [
         Item(count(result.rows), f"{nouns.cases} in the file", known),
         Item(fixed(score.psi), "shift in the scores (PSI)", "0 is none, and 0.25 is large"),

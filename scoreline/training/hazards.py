@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import logit
+from scoreline.kinds.kind import readable_by
 from scoreline.kinds.sample import Sample
 from scoreline.model.model import Model
 from scoreline.model.timing import MOST_INTERVALS, Timing
@@ -202,9 +203,10 @@ def _pilot(cases: Sample, seen: FollowUp, rows: np.ndarray) -> tuple[np.ndarray,
     first = part.cases_at(horizons[0], np.arange(len(few)))
     flat = np.full(len(few), logit(np.clip(first.mean(first.y), 1e-6, 1 - 1e-6)))
     early, later = _exposures(part, flat, horizons) * weight[:, None]
+    entry = _PILOT if readable_by(_PILOT.kind, cases.inputs) else Entry(kind="baseline")
 
     def line(late: float) -> tuple[Model, LogisticFit]:
-        model = fit_model(AtRisk(sample, early + late * later).taught(), _PILOT, 0)[0]
+        model = fit_model(AtRisk(sample, early + late * later).taught(), entry, 0)[0]
         raw = model.scores(sample.values.take(first.prediction))[:, 0]
         design = np.column_stack([np.ones(len(raw)), raw])
         ridge = np.array([1e-3, 1])

@@ -73,8 +73,9 @@ def test_a_book_that_is_too_young_for_any_horizon_is_judged_by_its_age(study, tm
     worse = monitored(
         study, table.assign(status=table.status.mask(turned, "Charged Off")), tmp_path
     )
-    assert worse.alert and "within 5 months" in worse.checks["lifetime.young"].sentence
-    assert "Lifetime loss by grade" in render_monitor(worse)
+    assert worse.alert and worse.checks["lifetime.young"].status == "fail"
+    page = render_monitor(worse)
+    assert "do not turn out as it predicts" in page and "No outcome is known" not in page
 
 
 def test_outcomes_without_their_durations_are_refused(study, tmp_path):

@@ -74,3 +74,13 @@ def test_the_curve_keeps_a_late_onset_and_a_term_at_which_all_are_repaid():
     assert early < 0.0005 and late == pytest.approx(1 - 0.99**20, rel=0.03)
     last_month = timing.outlook(scores[:1], np.array([23.0])).within(12)
     assert last_month == pytest.approx(0.01, rel=0.3)
+
+
+def test_a_table_of_text_alone_is_learned_from(tmp_path):
+    table, random = loan_book(600)[0], np.random.default_rng(0)
+    plain = ["house", "car", "job", "note", "loan", "branch", "called", "wrote", "asked", "form"]
+    notes = [" ".join([*random.choice(plain, 9), "arrears" * (one > 0.5)]) for one in table.debt]
+    table = table[["id", "issued", "status", "months_on_book"]].assign(note=notes)
+    study = Study(tmp_path, book_params(models={"words": {"kind": "words"}}), table).run("decide")
+    chance = scoreline.load(study.model_path).score(table).probability_within_24
+    assert chance[table.note.str.contains("arrears")].mean() > 1.3 * chance.mean()
