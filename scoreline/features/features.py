@@ -55,7 +55,7 @@ class Features(Stored):
         return with_columns(frame, self.computed(frame, len(frame)))
 
     def computed(self, columns: Columns, rows: int) -> dict[str, Any]:
-        """The features alone, as arrays."""
+        """Each feature by name, as a typed array of shape (rows,)."""
         found = self._runner(columns, rows) if self.features else []
         return {one.name: typed(x, one) for one, x in zip(self.features, found, strict=True)}
 
@@ -110,6 +110,10 @@ def compile_features(
 
     `target` is the column that they may not see, `types` and `special` are as in params, and
     `headers` gives each column's name by its header in the file.
+
+    >>> loans = pd.DataFrame({"debt": [30.0, 5.0], "income": [60.0, 0.0]})
+    >>> compile_features({"burden": "debt / income"}, loans).apply(loans).burden.tolist()
+    [0.5, nan]
     """
     names = new_names(expressions, target, "features")
     columns = [*frame.columns, *names]

@@ -118,7 +118,8 @@ class History(Stored):
 
     @property
     def _placing(self) -> list[str]:
-        return [*self.ids * bool(self.own_names), *[self.time] * bool(self.summaries)]
+        """The columns that say whose a case is, and of when, as far as the summaries need them."""
+        return [*(self.ids if self.own_names else ()), *([self.time] if self.summaries else [])]
 
     def only(self, names: Iterable[str]) -> "History":
         """Just what computes those of these columns that it makes."""

@@ -39,8 +39,7 @@ from scoreline.reading.hints import Hints
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.reading.table import TypedFile, read_table
 
-# Decide how a related table is read, from as many of its rows as are quick to hold.
-
+_KEYS_SHOWN = 3
 # About a second's typing. The rules then hold for all rows, as they do for a file to be scored.
 _MOST_CELLS = 2**22
 
@@ -87,7 +86,7 @@ def _key_for(table: str, key: str) -> str:
 
 
 def _sample(grid: Grid) -> tuple[Batch, float]:
-    """Each row draws a lot, and the bar that it must pass rises as the file goes on."""
+    """A Bernoulli sample and its rate, which is halved whenever the sample grows too large."""
     most = max(_MOST_CELLS // len(grid.headers), 1000)
     random, share = np.random.default_rng(0), 1.0
     kept: list[Batch] = []
@@ -100,11 +99,6 @@ def _sample(grid: Grid) -> tuple[Batch, float]:
         while sum(len(one.rows) for one in kept) > most:
             kept, share = thinned(kept, 0.5), share / 2
     return joined(kept), share
-
-
-# From the `related` section of params to tables that can be replayed.
-
-_KEYS_SHOWN = 3
 
 
 class Joiner:
@@ -302,7 +296,7 @@ class Joiner:
         return table
 
     def _timed(self, sampled: Sampled) -> Sampled:
-        """This waits for the lookups, since the cases' own time may come from one."""
+        """With its delay and scale. Lookups come first, since the cases' own time may come from one."""
         table, where = sampled.table, f"related.{sampled.table.name}"
         time = case_time(
             self.cases, self._params.columns, self._headers, self._reading.target, where

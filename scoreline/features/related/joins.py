@@ -15,19 +15,28 @@ from scoreline.features.related.related_account import RowCounts
 from scoreline.features.related.related_rows import RelatedRows, as_arrow, as_typed
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY
+from scoreline.features.sql.program import column_type, held
 from scoreline.reading.doubts import quoted
-
-# When a key in one table is the same as a key in another.
-#
-# Keys are compared as categories are, so 7, 7.0 and "7" are one key, and so are " a1" and "A1".
 
 # Texts for which `category_key` does more than turn capitals into small letters.
 _NOT_PLAIN = r"[^!-~]|\.$|^-?\d+(\.|[eE][-+])"
 _EXACT_WHOLE = 2**53
+# Columns of our own: the number of a row's key; the first and last second of its span, on the
+# cases' clock; its place among rows of one time; and the last second of the row that it hangs on.
+KEY, START, LAST, ORDER, PARENT_LAST = "_key", "_start", "_last", "_order", "_parent_last"
+# A row with a blank in its table's `order` comes first among those of its time.
+BLANK_ORDER = -1e300
+Tables = Mapping[str, RelatedTable]
 
 
 def key_texts(column: Any, zeros_matter: bool) -> pa.Array:
-    """One spelling for each key of an Arrow column. Unless `zeros_matter`, 007 is 7."""
+    """One spelling for each key of an Arrow column. Unless `zeros_matter`, 007 is 7.
+
+    Keys are compared as categories are. Plain ones skip `category_key`, which is 40 times slower.
+
+    >>> key_texts(pa.array([" A1", "007", "7.0"]), zeros_matter=False).to_pylist()
+    ['a1', '7', '7']
+    """
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_timestamp(column.type):
         return column.cast(pa.timestamp("s"), safe=False).cast(pa.int64()).cast(pa.large_string())
@@ -79,7 +88,7 @@ class KeyIndex:
         return len(self._pairs[-1] if self._pairs else self._texts[0])
 
     def find(self, columns: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The number of each of other rows' keys, or -1; and whether that key is blank."""
+        """For other rows: each key's number or -1, and whether it is blank. Shapes are (rows,)."""
         keys = [key_texts(column, self._zeros_matter) for column in columns]
         parts = [
             _numbers(pc.index_in(key, texts)) for key, texts in zip(keys, self._texts, strict=True)
@@ -97,16 +106,6 @@ def _numbers(indices: pa.Array) -> np.ndarray:
 
 def _paired(first: np.ndarray, second: np.ndarray, seconds: int) -> Any:
     return np.where((first >= 0) & (second >= 0), first * seconds + second, -1)
-
-
-# Find the rows of related tables that belong to some cases.
-
-# Columns of our own: the number of a row's key; the first and last second of its span, on the
-# cases' clock; its place among rows of one time; and the last second of the row that it hangs on.
-KEY, START, LAST, ORDER, PARENT_LAST = "_key", "_start", "_last", "_order", "_parent_last"
-# A row with a blank in its table's `order` comes first among those of its time.
-BLANK_ORDER = -1e300
-Tables = Mapping[str, RelatedTable]
 
 
 def case_index(table: RelatedTable, cases: Columns) -> KeyIndex:
@@ -176,10 +175,10 @@ def _matched(
 
 
 def _placed_in_time(table: RelatedTable, rows: pa.Table) -> pa.Table:
-    times, scale = _times(rows[table.time]), table.time_scale
+    times, scale = _times(rows, str(table.time)), table.time_scale
     rows = rows.append_column(START, pa.array(scale.starts(times)))
     if table.order is not None:
-        order = np.nan_to_num(_times(rows[table.order]), nan=BLANK_ORDER)
+        order = np.nan_to_num(_times(rows, table.order), nan=BLANK_ORDER)
         rows = rows.append_column(ORDER, pa.array(order))
     return rows.append_column(LAST, pa.array(scale.lasts(times)))
 
@@ -195,11 +194,9 @@ def _calendar(table: RelatedTable, rows: pa.Table, columns: Collection[str]) -> 
     )
 
 
-def _times(column: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_timestamp(column.type):
-        seconds = column.cast(pa.int64()).fill_null(0).to_numpy() // 10**6
-        return np.where(column.is_null().to_numpy(), np.nan, seconds)
-    return column.to_numpy()
+def _times(rows: pa.Table, name: str) -> np.ndarray:
+    column = rows[name].to_pandas()
+    return held({name: column}, name, column_type(column))
 
 
 def _row_for_each(rows: pa.Table, keys: int, asked: np.ndarray, counts: RowCounts) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Arithmetic and conversions that the databases each do their own way, with one meaning."""
+"""Rounding, row summaries and type conversions, built from steps on which all databases agree."""
 
 import datetime
 import re
@@ -11,8 +11,6 @@ from scoreline.core.names import NO, YES, category_key
 from scoreline.features.spans import DAY
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Operand, Type, Value
-
-# Arithmetic that the databases each do their own way, spelt out in steps that they share.
 
 
 def subtract(build: Builder, left: Operand, right: Operand) -> Value:
@@ -87,10 +85,11 @@ def _sum_known(build: Builder, numbers: Sequence[Value]) -> Value:
     return build.fold("add", [build("coalesce", number, 0) for number in numbers])
 
 
-# From one type to another, and which type two values are compared or chosen in.
+# Type conversions.
 
 _NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
-_DECIMALS = 6
+_DECIMALS = 6  # of a number that is made into text
+_MOST_DECIMALS = 15  # of a DECIMAL
 
 
 def convert(build: Builder, value: Value, wanted: Type) -> Value:
@@ -199,11 +198,6 @@ def chosen(value: Value, branches: Sequence[Value]) -> Value:
     for branch in sorted(branches, key=lambda branch: branch.constant is not None):
         labels = {**branch.labels, **labels}
     return replace(value, type=branches[0].type, labels=labels)
-
-
-# CAST, with one meaning where the databases have several.
-
-_MOST_DECIMALS = 15
 
 
 def cast(build: Builder, value: Value, to: exp.DataType) -> Value:

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scoreline.core.errors import listing
-from scoreline.features.spans import DAY
+from scoreline.features.spans import DAY, MONTHS, SECONDS
 from scoreline.features.sql import arithmetic
 from scoreline.features.sql.arithmetic import convert, floor_of, subtract
 from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.values import Builder, Value
-
-SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
-MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 
 def cycle(build: Builder, count: Value, length: int) -> Value:

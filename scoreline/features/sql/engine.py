@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from scoreline.core.column_arrays import Columns
-from scoreline.core.threads import cores, in_threads
 from scoreline.features.sql.operations import quote_text, write_number
 from scoreline.features.sql.program import Output, Program, held
 from scoreline.features.sql.query import Query
@@ -25,15 +24,13 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
     "temp_directory": "",
     "max_expression_depth": 10_000,
-    "threads": 1,  # the caller's threads are the parallelism, and a row needs no hand-over
+    "threads": 1,  # a single row would wait longer for another thread than it takes
     # A forked process, such as a web server's worker, would crash as it ends by joining these.
     "async_threads": 0,
     # Shared values have their own layers already; more would only slow a single row.
     "disabled_optimizers": "common_subexpressions",
 }
 _KEPT_STATEMENTS = 32
-# With fewer, planning the query once more costs more than another thread saves.
-_ROWS_A_THREAD = 2**15
 _this_thread = threading.local()
 
 
@@ -76,7 +73,11 @@ def _with_blanks(values: np.ndarray) -> np.ndarray:
 
 
 class Runner:
-    """A program's SQL for a batch and for one row. Both hold the same expressions."""
+    """Computes some results of a program. Calling it gives an array of shape (rows,) for each.
+
+    A single row goes through a prepared statement with the same expressions, since planning a
+    query takes five times as long as the rest, and a server scores one row at a time.
+    """
 
     def __init__(self, program: Program, results: Sequence[Output]) -> None:
         steps = [result.step for result in results]
@@ -95,12 +96,7 @@ class Runner:
             cells = [values.item() for values in given.values()]
             if not any(isinstance(cell, str) and "\0" in cell for cell in cells):
                 return self._one(cells)
-        given = given or {"rows": np.zeros(rows)}
-        count = min(cores(), rows // _ROWS_A_THREAD) if rows >= 2 * _ROWS_A_THREAD else 1
-        pieces = zip(*(np.array_split(values, count) for values in given.values()), strict=True)
-        tables = [dict(zip(given, piece, strict=True)) for piece in pieces]
-        found = in_threads(partial(fetch, self._batch), tables)
-        return [np.concatenate(column) for column in zip(*found, strict=True)]
+        return fetch(self._batch, given or {"rows": np.zeros(rows)})
 
     def _one(self, cells: Sequence[float | str | None]) -> list[np.ndarray]:
         connection, statement = _prepared(self._row)
@@ -126,7 +122,7 @@ def _literal(cell: float | str | None) -> str:
 
 
 def _prepared(sql: str) -> tuple[duckdb.DuckDBPyConnection, str]:
-    """Planning is most of the time that one row takes, so each thread plans once."""
+    """This thread's connection, and the name of a statement there that runs `sql`."""
     statements = getattr(_this_thread, "statements", None)
     if statements is None or len(statements) > _KEPT_STATEMENTS:
         _this_thread.connection = connect()

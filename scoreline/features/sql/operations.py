@@ -10,8 +10,6 @@ from typing import Literal, get_args
 
 from scoreline.core.errors import UserError
 
-# How names, text and numbers are written so that each database reads them exactly.
-
 Dialect = Literal["duckdb", "postgres", "sqlite"]
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
 DOUBLE = "DOUBLE PRECISION"
@@ -37,7 +35,11 @@ def _without_nul(text: str) -> str:
 
 
 def write_number(number: float, dialect: Dialect) -> str:
-    """A finite number as a double: never an integer or a decimal, whose arithmetic differs."""
+    """A finite number as a double: never an integer or a decimal, whose arithmetic differs.
+
+    >>> write_number(2, "duckdb"), write_number(2, "postgres")
+    ('2.0e0', "'2.0'::float8")
+    """
     digits = repr(float(number))
     if dialect == "postgres":
         return f"'{digits}'::float8"
@@ -60,8 +62,7 @@ def write_exact(number: float, dialect: Dialect, wrap: str = "{}") -> str:
     return f"(CAST({wrap.format(numerator)} AS REAL){divisors})"
 
 
-# The few operations that all expressions are made of, each with one meaning in every database.
-
+# The types of a step's result.
 NUMBER, TEXT, FLAG = "n", "t", "f"
 # PostgreSQL stops at an overflow or an underflow, so numbers are kept well inside the range.
 REACH = 100

@@ -96,9 +96,6 @@ class Output(Stored):
             raise ValueError("a result does not match its step")
 
 
-# Between the typed table's columns and the plain numbers and keys that programs work on.
-
-
 def column_type(column: pd.Series) -> ColumnType:
     if column.dtype.kind == "M":
         return "date"
@@ -106,7 +103,14 @@ def column_type(column: pd.Series) -> ColumnType:
 
 
 def held(frame: Columns, name: str, wanted: str) -> np.ndarray:
-    """A column as float64 with NaN or, for a category, as an object array of keys with None."""
+    """A typed column as programs take it, with shape (rows,).
+
+    Numbers, and dates as whole seconds since 1970, are float64 with NaN for a blank. Categories
+    are their keys, with None for a blank.
+
+    >>> held({"city": pd.Series(["Bogotá", None])}, "city", "category")
+    array(['bogota', None], dtype=object)
+    """
     if name not in frame:
         raise UserError(f'The column "{name}" is needed, but it is not in the table.')
     column = array_of(frame[name])
@@ -122,7 +126,7 @@ def held(frame: Columns, name: str, wanted: str) -> np.ndarray:
 
 
 def typed(values: np.ndarray, result: Output) -> Any:
-    """What `held` gives, back in the typed table's conventions. It takes `values` over."""
+    """The inverse of `held`: a program's result as a typed column. It may overwrite `values`."""
     if result.type == "number":
         return np.add(values, 0.0, out=values)  # makes -0.0 into 0.0
     if result.type == "date":

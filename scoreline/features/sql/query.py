@@ -27,7 +27,13 @@ _QUOTED_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|\b(_v\d+)\b""")
 
 
 class Query:
-    """Named values over one source. Each lands in the first layer that has all it needs."""
+    """Named values over one source. Each lands in the first layer that has all it needs.
+
+    >>> query = Query("duckdb")
+    >>> total = query.name("a + b")
+    >>> print(" ".join(query.select({"square": f"{total} * {total}"}, "cases").split()))
+    WITH _layer1 AS (SELECT a + b AS _v1 FROM cases) SELECT _v1 * _v1 AS "square" FROM _layer1
+    """
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect

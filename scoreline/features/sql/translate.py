@@ -12,10 +12,10 @@ from sqlglot import exp
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key
-from scoreline.features.spans import DAY
+from scoreline.features.spans import DAY, SECONDS
 from scoreline.features.sql import arithmetic
 from scoreline.features.sql.arithmetic import cast, comparable, convert, is_numeric
-from scoreline.features.sql.date_arithmetic import SECONDS, date_sum
+from scoreline.features.sql.date_arithmetic import date_sum
 from scoreline.features.sql.functions import (
     FUNCTIONS,
     ROW_SUMMARIES,
@@ -29,8 +29,8 @@ from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.program import Output
 from scoreline.features.sql.values import Builder, Scope, Type, Value
 
-# bill_1..6 as a short way to write six columns.
-
+_MOST_COPIED = 50_000  # nodes
+# bill_1..6 is a short way to write six columns.
 _RANGE = re.compile(r"(.*?)([0-9]{1,10})\.\.([0-9]{1,10})")
 
 
@@ -68,11 +68,6 @@ def _takes_many(node: exp.Expr) -> bool:
     return function is not None and function.takes_many
 
 
-# From a parsed expression to steps. Whatever has no rule here is refused.
-
-_MOST_COPIED = 50_000  # nodes
-
-
 @contextmanager
 def refusing(where: str) -> Iterator[None]:
     """Say at which key of params an expression was refused."""
@@ -87,7 +82,7 @@ def refusing(where: str) -> Iterator[None]:
 
 
 def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[Value, Output]:
-    """`value` as a column holds it."""
+    """`value` in a type that a column can have, and its description as a program's output."""
     if value.type in ("condition", "null"):
         value = convert(build, value, "number")
     value = convert(build, value, wanted or value.type)
@@ -96,6 +91,8 @@ def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[
 
 
 class Translator:
+    """Turns a parsed expression into steps of its scope's program, and gives its typed value."""
+
     def __init__(self, scope: Scope, where: str) -> None:
         self.scope, self.build, self.where = scope, scope.build, where
         self._copied = 0

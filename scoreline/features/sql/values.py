@@ -32,6 +32,8 @@ _PASSING = ("negate", "abs", "floor", "sqrt", "greatest", "least", "case", "coal
 
 @dataclass(frozen=True)
 class Value:
+    """A step of a program, with what is known of its result before any row is read."""
+
     step: int
     type: Type
     reach: int = 0  # unless it is zero, its size lies between 10**-reach and 10**reach
@@ -106,7 +108,7 @@ class Builder:
         return values[0]
 
     def tamed(self, value: Value) -> Value:
-        """Missing if too large, and zero if too small, to go on computing with."""
+        """Guarded against overflow and underflow: blank above 1e100, and zero below 1e-100."""
         return replace(self("tame", value), type=value.type) if value.reach > REACH else value
 
     def _value(self, operand: Operand) -> Value:
@@ -126,11 +128,10 @@ def _reach(operation: str, operands: Sequence[Value]) -> int:
     return _FIXED_REACHES.get(operation, _DIGITS)
 
 
-# The columns that an expression can see.
-
-
 @dataclass
 class Scope:
+    """The columns and earlier features that an expression can name."""
+
     build: Builder
     frame: pd.DataFrame
     special: Mapping[str, Sequence[float]] = field(default_factory=dict)

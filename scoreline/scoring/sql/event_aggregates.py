@@ -1,4 +1,4 @@
-"""The summaries of `Series`, as SQL over each case joined to its earlier events."""
+"""The window aggregates of `SortedValues`, as SQL over each case joined to its earlier events."""
 
 from collections.abc import Mapping, Sequence
 

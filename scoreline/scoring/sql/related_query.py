@@ -118,12 +118,12 @@ class Reader(Writer):
             return last
         utc, changes = self._utc(scale.zone, last), clock_changes(scale.case_zone)
         local = on_clock(self, utc, scale.case_zone)
-        mark = self.name(self.looked_up(utc, changes.times, changes.high_marks))
+        mark = self.name(self.step_function(utc, changes.times, changes.high_marks))
         return self.name(f"CASE WHEN {local} < {mark} THEN {mark} ELSE {local} END")
 
     def _utc(self, zone: str | None, time: str) -> str:
         changes = clock_changes(zone)
-        return self.name(f"{time} - {self.looked_up(time, changes.local_times, changes.offsets)}")
+        return self.name(f"{time} - {self.step_function(time, changes.local_times, changes.offsets)}")
 
     def _month(self, time: str, later: int) -> str:
         return self.name(_MONTH_START[self.dialect].format(time=time, months=later))
@@ -302,7 +302,8 @@ class RelatedQuery:
             joins.insert(0, f"JOIN {self._links(parent, table, columns)} AS links ON {equal}")
             placing = {f"_k{n}": f"links._k{n}" for n in range(len(parent.key))}
             placing |= times | ({"_parent_last": "links._last"} if parent.time else {})
-            checks += [self._no_repeat("links", parent)] * bool(parent.among(columns))
+            if parent.among(columns):
+                checks.append(self._no_repeat("links", parent))
             found |= _numbered("links", parent, columns)
         read = {name: f"_e{at}" for at, name in enumerate(columns)}
         chosen = placing | {read[name]: found[name] for name in columns}
@@ -311,7 +312,7 @@ class RelatedQuery:
             f"SELECT {', '.join(f'{value} AS {name}' for name, value in chosen.items())}",
             f"FROM {rows} AS own",
             *joins,
-            *[f"WHERE {' AND '.join(checks)}"] * bool(checks),
+            *([f"WHERE {' AND '.join(checks)}"] if checks else []),
         ]
         return self._step("\n".join(query)), list(placing), read
 

@@ -18,8 +18,6 @@ from scoreline.reading.cells.per_cent import fraction_limit
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.sql.writer import Writer
 
-# A column of the user's table as numbers. Text that is no plain number stops the query.
-
 _IS_FLOAT32 = {"duckdb": "typeof({}) = 'FLOAT'", "postgres": "pg_typeof({}) = 'real'::regtype"}
 _IS_TEXT = {
     "duckdb": "typeof({}) = 'VARCHAR'",
@@ -29,6 +27,7 @@ _IS_TEXT = {
 
 
 def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:
+    """A column as a double. Text that is no plain number stops the query."""
     codes = [code for code in missing_codes(missing) if abs(code) < float("inf")]
     if rule.duration and sql.dialect != "sqlite":
         return sql.without(_minutes(sql, column), codes)
@@ -270,7 +269,7 @@ def _recoded(sql: Writer, text: str, keys: Mapping[str, str | None], otherwise: 
     return f"CASE{branches} ELSE {otherwise} END" if groups else otherwise
 
 
-# The user's table: its columns as plain numbers, seconds since 1970 and category keys.
+# Dates, as seconds since 1970.
 
 _SECONDS: dict[Dialect, str] = {
     # A cast to TIMESTAMP would read a time with a zone on the session's clock, not in UTC.
@@ -289,7 +288,10 @@ _NAMES_A_ZONE: dict[Dialect, str] = {
 def read_column(
     sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str], named: Collection[str]
 ) -> str:
-    """`named` holds the texts that features and costs compare categories with."""
+    """SQL for a column's value, as `held` gives it in Python after reading.
+
+    `named` holds the texts that features and costs compare categories with.
+    """
     if rule.type == "date":
         codes = [day.replace(tzinfo=UTC).timestamp() for day in missing_dates(missing)]
         seconds = sql.without(_seconds(sql, column, rule, missing), codes)
@@ -306,7 +308,7 @@ def read_column(
 def on_clock(sql: Writer, utc: str, zone: str | None) -> str:
     """As `ClockChanges.local`."""
     changes = clock_changes(zone)
-    return sql.name(f"{utc} + {sql.looked_up(utc, changes.times, changes.offsets)}")
+    return sql.name(f"{utc} + {sql.step_function(utc, changes.times, changes.offsets)}")
 
 
 def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:

@@ -34,6 +34,8 @@ _FAILURES: dict[Dialect, str] = {
 
 
 class Writer(Query):
+    """A query that scores. It counts its parts, to refuse a model too large for the database."""
+
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
         self._parts = 0
@@ -143,7 +145,11 @@ class Writer(Query):
     def stepwise(
         self, value: str, edges: Sequence[float], results: Sequence[str], sign: str = "<="
     ) -> str:
-        """The result of the first edge with `value sign edge`, or else the last. A search tree."""
+        """The result of the first edge with `value sign edge`, or else the last. A search tree.
+
+        >>> Writer("duckdb").stepwise("age", [30], ["'young'", "'old'"])
+        "CASE WHEN age <= 30.0e0 THEN 'young' ELSE 'old' END"
+        """
         if len(set(results)) == 1:
             return results[0]
         width = -(-len(results) // _BRANCHES)
@@ -157,7 +163,7 @@ class Writer(Query):
                 branches.append(f"ELSE {inner}")
         return f"CASE {' '.join(branches)} END"
 
-    def looked_up(self, value: str, edges: np.ndarray, results: np.ndarray) -> str:
+    def step_function(self, value: str, edges: np.ndarray, results: np.ndarray) -> str:
         """As `results[np.searchsorted(edges, value, "right")]`."""
         return self.stepwise(value, edges.tolist(), [self.exact(one) for one in results], "<")
 
