@@ -9,8 +9,6 @@ from scoreline.features.sql.operations import Dialect, quote_name
 from scoreline.scoring.points_table import Attribute, PointsTable, plain_decimal
 from scoreline.scoring.sql.writer import Writer
 
-# A query for people to read: its values and steps have names, where others have numbers.
-
 _QUOTED_OR_NUMBERED = re.compile(r"""'[^']*'|"[^"]*"|\b(_v\d+|_layer\d+)\b""")
 # Leaves room for a number, within the 63 bytes that PostgreSQL keeps.
 _LONGEST_BYTES = 56
@@ -91,8 +89,6 @@ def _distinct(labels: list[str]) -> list[str]:
     return list(taken)
 
 
-# A scorecard as its points table: one CASE an input, with one line a bin.
-
 GUIDE = "The step _card is the points table, one CASE an input, and _total adds it to the base."
 
 
@@ -115,7 +111,7 @@ def card_points(
         sql.count(len(lines))
         cases[f"{name} points"] = "CASE\n    " + "\n    ".join(lines) + "\n  END"
     terms = [f"CAST({card.base} AS BIGINT) -- the base", *sql.step("_card", cases)]
-    (total,) = sql.step("_total", {"total points": "\n  + ".join(terms) + "\n " * (not cases)})
+    (total,) = sql.step("_total", {"total points": "\n  + ".join(terms) + ("" if cases else "\n ")})
     total = _within_limits(sql, card, total)
     score = f"({sql.number(card.scale.offset)} - {total}) / {sql.exact(card.scale.factor)}"
     return total, sql.label(score, "log odds")

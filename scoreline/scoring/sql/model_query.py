@@ -30,7 +30,6 @@ from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
 
 # PostgreSQL keeps the first 63 bytes of a name, so two long names can become one.
-
 POSTGRES_BYTES = 63
 _HASH_DIGITS = 8
 
@@ -55,9 +54,6 @@ def _marked(name: str) -> str:
 def _cut(name: str, size: int) -> str:
     """Never through a letter."""
     return name.encode()[:size].decode(errors="ignore")
-
-
-# The whole of `Scorer.score` as one query: from raw columns to the decision.
 
 
 @dataclass(frozen=True)
@@ -250,7 +246,7 @@ def _column_lines(reading: Reading, dialect: Dialect, table: QuerySource) -> lis
         f"It reads these columns of {json.dumps(table.name)}:",
         *(
             f"  {json.dumps(columns[rule.name], ensure_ascii=False)}: {rule.type}"
-            + ", per cent" * (rule.unit == "%")
+            + (", per cent" if rule.unit == "%" else "")
             for rule in reading.only(columns).columns
         ),
         *renaming_lines(table.renamed(dialect)),

@@ -123,7 +123,9 @@ class Reader(Writer):
 
     def _utc(self, zone: str | None, time: str) -> str:
         changes = clock_changes(zone)
-        return self.name(f"{time} - {self.step_function(time, changes.local_times, changes.offsets)}")
+        return self.name(
+            f"{time} - {self.step_function(time, changes.local_times, changes.offsets)}"
+        )
 
     def _month(self, time: str, later: int) -> str:
         return self.name(_MONTH_START[self.dialect].format(time=time, months=later))

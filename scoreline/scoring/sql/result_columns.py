@@ -15,8 +15,6 @@ from scoreline.scoring.sql.forecast import Symbol
 from scoreline.scoring.sql.member_scores import points_of
 from scoreline.scoring.sql.writer import Writer
 
-# `Policy.verdicts` as SQL: the rules in order, and then the bands.
-
 
 @dataclass(frozen=True)
 class DecisionSql:
@@ -29,7 +27,10 @@ class DecisionSql:
 def decision_sql(
     sql: Writer, policy: Policy, conditions: Sequence[str], chance: str, above: str
 ) -> DecisionSql:
-    """`above` is true past the cut-off, and each of `conditions` is 1 where its rule is true."""
+    """`Policy.verdicts` as SQL: the rules in order, and then the bands.
+
+    `above` is true past the cut-off, and each of `conditions` is 1 where its rule is true.
+    """
     if not policy.actions:
         return DecisionSql(above, {})
     rules, names = policy.knock_outs.rules, [sql.text(name) for name in policy.ladder]
@@ -48,9 +49,6 @@ def by_rule(conditions: Sequence[str], results: Sequence[str], otherwise: str) -
     pairs = zip(conditions, results, strict=True)
     branches = "".join(f" WHEN {condition} = 1 THEN {result}" for condition, result in pairs)
     return f"CASE{branches} ELSE {otherwise} END" if branches else otherwise
-
-
-# From scores to the columns that `scoreline score` writes.
 
 
 def result_columns(
