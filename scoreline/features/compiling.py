@@ -192,11 +192,6 @@ def _repeated_ids(scope: Scope, columns: Columns) -> list[str]:
     return ids
 
 
-# Check and type `target.derive`, and work it out for the study's cases.
-
-_WHERE = "target.derive"
-
-
 def derive_outcome(
     params: Params,
     frame: pd.DataFrame,

@@ -23,8 +23,6 @@ from scoreline.features.sql.program import with_columns
 from scoreline.features.vintages import vintages
 from scoreline.reading.rules import Reading
 
-# What related tables and a derived outcome must not bring into a model.
-
 
 def barred_columns(
     params: Params, history: History, joiner: Joiner, outcome: Outcome | None
@@ -103,9 +101,6 @@ def _require_delay(
             f"which were not known at once. Set related.{table.name}.delay to how long after "
             f"{table.time} an outcome is known: {advice}. If that takes no time, set it to 0."
         )
-
-
-# From the clean table to a study's rows: lookups, outcome, history, features.
 
 
 @dataclass(frozen=True)

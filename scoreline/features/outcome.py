@@ -30,6 +30,8 @@ WINDOW_OPEN = "_window_open"
 _STRAY_SHARE = 0.01
 # Nor must rows that are dated this long after the last case's window, however many they are.
 _FAR_AHEAD = 20 * 365 * DAY
+# Where so many values other than 0 were to be expected and none came, the zeros are filler.
+_TOO_MANY_TO_MISS = 30
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,12 @@ class Outcome(Stored):
         if self.within is None or not self.later.summaries:
             return Derived(values, np.zeros(rows, bool))
         times = held(columns, self.later.time, self.later.time_type)
-        horizon = np.fmax.reduce(times, initial=-np.inf) + self.within.length + _FAR_AHEAD
+        last_case = np.fmax.reduce(times, initial=-np.inf)
         tables = sorted({str(one.table) for one in self.later.summaries})
         covered = [
             ends
             for name in tables
-            for ends in _covered(self.later.tables[name], given, self.within, horizon)
+            for ends in _covered(self.later.tables[name], given, self.within, last_case)
         ]
         start, end = max(first for first, _ in covered), min(last for _, last in covered)
         is_open, durations = self.still_open(times, self.within, end), None
@@ -203,24 +205,34 @@ class Outcome(Stored):
 
 
 def _covered(
-    table: RelatedTable, given: "RelatedRows", window: Span, horizon: float
+    table: RelatedTable, given: "RelatedRows", window: Span, last_case: float
 ) -> Iterator[tuple[float, float]]:
     """The first and last time that a table covers, in each column that the outcome reads.
 
-    A schedule lists instalments that are not yet due, with blanks for what is still to happen. So a
-    column ends where its share of known values falls for good, although a few are paid early.
+    A schedule lists instalments that are not yet due, with blanks or zeros for what is still to
+    happen. So a column ends where its share of known values falls for good, although a few are
+    paid early; or where only zeros follow, for far longer than chance allows.
     """
-    from scoreline.features.related.joins import LAST, START
+    from scoreline.features.related.joins import LAST, NOT_ZERO, START
 
     days = pd.concat(given.calendars[table.name])
-    days = days[days[LAST] <= horizon].sort_values(LAST)
-    for column in days.columns.drop([START, LAST]):
+    days = days[days[LAST] <= last_case + window.length + _FAR_AHEAD].sort_values(LAST)
+    for column in (name for name in days if not name.startswith("_")):
         known, rows = days[column].to_numpy(), days[table.time].to_numpy()
         if not known.any():
             yield -np.inf, -np.inf
             continue
         # The change point of a CUSUM against half of the overall share.
         change = np.cumsum(known - rows * known.sum() / rows.sum() / 2).argmax()
+        if NOT_ZERO + column in days and (some := days[NOT_ZERO + column].to_numpy()).any():
+            last = np.flatnonzero(some)[-1]
+            expected = some.sum() * known[last + 1 : change + 1].sum() / known[: last + 1].sum()
+            # Zeros that begin well after the last case may only show that old cases turn no more.
+            if (
+                expected > _TOO_MANY_TO_MISS
+                and days[LAST].iloc[last] < last_case + window.length / 4
+            ):
+                change = last
         kept = np.flatnonzero(known[: change + 1])
         starts, lasts = days[START].to_numpy()[kept], days[LAST].to_numpy()[kept]
         yield (

@@ -8,6 +8,7 @@ holds no dates. `scoring/sql/related_query.py` repeats this arithmetic in SQL.
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Literal, get_args
 
 import numpy as np
@@ -30,6 +31,8 @@ _SPAN = re.compile(rf"([0-9]{{1,6}})\s*(?:({UNITS})s?)?")
 _FEWEST_ROWS = 30
 # A few rows off the beat, such as corrections, do not change what the others stand for.
 _NEARLY_ALL = 0.9
+# The keys of about so many rows show a table's beat as well as all of them.
+_ROWS_TO_SORT = 100_000
 
 
 class Span(Stored):
@@ -103,10 +106,13 @@ class Span(Stored):
         """Months start on their first day, weeks and days at midnight, and hours on the hour."""
         if self.months:
             return times == _seconds(_calendar(times)[0])
-        return times % min(self.length, DAY) == 0
+        step = min(self.length, DAY)
+        return np.floor(times / step) * step == times
 
 
 A_MINUTE, A_DAY = Span(size=1, unit="minute"), Span(size=1, unit="day")
+# What times of day are often rounded down to, longest first.
+_ROUNDINGS = (Span(size=1, unit="hour"), *(Span(size=n, unit="minute") for n in (30, 15, 5, 1)))
 
 
 class TimeScale(Stored):
@@ -122,6 +128,8 @@ class TimeScale(Stored):
 
     # Longest first. A cell spans the first of these that can start at it, or else one second.
     precisions: tuple[Span, ...] = ()
+    # The second of the day at which dates are written, if that is not midnight but, say, noon.
+    date_clock: Annotated[int, Field(ge=0, lt=DAY)] = 0
     # Of this column's clock, and of the cases'. None is UTC, or no zone at all.
     zone: TimeZone = None
     case_zone: TimeZone = None
@@ -131,8 +139,14 @@ class TimeScale(Stored):
         """The week, month, quarter or year that a date stands for, if it is more than its day."""
         return next((one for one in self.precisions if one.length > DAY), None)
 
+    def dated(self, times: np.ndarray) -> np.ndarray:
+        """With each date at its midnight."""
+        clock = self.date_clock
+        return times - clock * (times % DAY == clock) if clock else times
+
     def starts(self, times: np.ndarray) -> np.ndarray:
         """The first second of each time's span."""
+        times = self.dated(times)
         if self.zone == self.case_zone:
             return times
         return clock_changes(self.case_zone).local(clock_changes(self.zone).utc(times))
@@ -142,7 +156,7 @@ class TimeScale(Stored):
 
         When clocks go back, an hour comes twice. A row from it counts only once both are over.
         """
-        lasts = times
+        lasts = times = self.dated(times)
         for span in reversed(self.precisions):
             lasts = np.where(span.can_start_at(times), span.shift(times) - 1, lasts)
         if self.zone is None and self.case_zone is None:
@@ -192,8 +206,21 @@ def find_precisions(
     usual = given or _period(dates, notations) or _beat(times, keys) or A_DAY
     if usual.length < DAY:
         return (usual,)
-    has_no_seconds = len(clocked) >= _FEWEST_ROWS and (clocked % 60 == 0).mean() > _NEARLY_ALL
-    return tuple(dict.fromkeys([usual, A_DAY, *([A_MINUTE] if has_no_seconds else [])]))
+    rounded = (
+        span
+        for span in _ROUNDINGS
+        if len(clocked) >= _FEWEST_ROWS and span.can_start_at(clocked).mean() > _NEARLY_ALL
+    )
+    return tuple(dict.fromkeys([usual, A_DAY, *islice(rounded, 1)]))
+
+
+def find_date_clock(times: np.ndarray) -> int:
+    """`TimeScale.date_clock`. A time of day that never varies tells nothing beyond the date."""
+    times = times[np.isfinite(times)]
+    if len(np.unique(times // DAY)) < _FEWEST_ROWS:
+        return 0
+    clock = np.median(times % DAY)
+    return int(clock) if (times % DAY == clock).mean() > _NEARLY_ALL else 0
 
 
 def _period(dates: np.ndarray, notations: Collection[str]) -> Span | None:
@@ -227,10 +254,11 @@ def _beat(times: np.ndarray, keys: np.ndarray | None) -> Span | None:
     """
     if keys is None or len(times) < _FEWEST_ROWS:
         return None
-    order = np.lexsort((times, keys))
+    some = np.flatnonzero(keys % (1 + len(times) // _ROWS_TO_SORT) == 0)
+    order = some[np.lexsort((times[some], keys[some]))]
     steps = np.diff(times[order])[np.diff(keys[order]) == 0]
     step = int(np.median(steps[steps > 0])) if steps.any() else DAY
-    if not 0 < step < DAY or DAY % step or (steps == step).sum() < len(times) / 2:
+    if not 0 < step < DAY or DAY % step or (steps == step).sum() < len(some) / 2:
         return None
     unit = next(unit for unit, seconds in SECONDS.items() if step % seconds == 0)
     span = Span.model_validate({"size": step // SECONDS[unit], "unit": unit})

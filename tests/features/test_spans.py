@@ -233,6 +233,7 @@ def test_one_cell_with_an_hour_leaves_the_others_days_in_training_and_in_scoring
         ("h", "2020-01-01", ["1 hour"]),
         ("15min", "2020-01-01", ["15 minutes"]),
         ("317min", "2020-01-01", ["1 day", "1 minute"]),
+        ("7h", "2020-01-01", ["1 day", "1 hour"]),
         ("3001s", "2020-01-01", ["1 day"]),
     ],
 )
@@ -274,6 +275,28 @@ def test_the_midnight_of_hourly_readings_is_one_more_reading(tmp_path):
     assert study.table.x.tolist() == [23, 24]
 
 
+def test_times_that_are_cut_to_the_hour_count_once_that_hour_is_over(tmp_path):
+    rows = of_one(*pd.date_range("2023-01-01 01:00", periods=40, freq="26h"))
+    assert Timed(
+        tmp_path, of_one("2023-01-02 03:40", "2023-01-02 04:00"), rows
+    ).table.n.tolist() == [1, 2]
+
+
+def test_dates_that_are_written_at_noon_are_days(tmp_path, database):  # noqa: F811
+    rows = of_one(*pd.date_range("2023-01-01 12:00", periods=40), "2023-01-03 09:41")
+    cases = of_one("2023-01-03", "2023-01-03 15:00")
+    study = Timed(tmp_path, cases, rows)
+    assert study.table.n.tolist() == study.in_sql(database).n.tolist() == [2, 3]
+    assert Timed(tmp_path, cases, rows, {"precision": "1 second"}).table.n.tolist() == [2, 4]
+
+
+def test_a_date_that_stands_for_unknown_is_not_earlier_than_every_case(tmp_path):
+    case, rows = of_one("2023-02-01"), of_one(*["1900-01-01"] * 3, "2023-01-05")
+    with pytest.raises(UserError, match=r'Add "1900-01-01" to clean\.missing'):
+        Timed(tmp_path, case, rows)
+    assert Timed(tmp_path, case, rows, clean={"missing": ["1900-01-01"]}).table.n[0] == 1
+
+
 # Zones.
 
 NEW_YORK = of_one("2023-01-02T20:00:00-05:00")
@@ -306,6 +329,12 @@ def test_a_table_of_another_zones_dates_needs_its_own_timezone(tmp_path):
     with pytest.raises(UserError, match=r"--set related\.rows\.timezone="):
         Timed(tmp_path, NEW_YORK, rows, source=source)
     assert Timed(tmp_path, NEW_YORK, rows, {"timezone": "Europe/Madrid"}, source).table.n[0] == 0
+
+
+def test_dates_that_were_converted_to_utc_and_lost_their_zone_are_refused(tmp_path):
+    days = pd.date_range("2023-03-01", periods=60, tz="Europe/Madrid").tz_convert(None)
+    with pytest.raises(UserError, match="write them as dates"):
+        Timed(tmp_path, of_one("2023-04-02 10:00"), of_one(*days))
 
 
 def test_an_unknown_zone_is_refused(tmp_path):
@@ -369,6 +398,21 @@ def test_the_data_end_at_the_last_known_value_though_a_few_are_paid_early(tmp_pa
     made = Timed(tmp_path, cases, rows, target=outcome(derive, "30 days", same_day=False)).made
     assert made.account.data_ends == "2023-06-30"
     assert made.table["_window_open"].tolist() == [False, False, True]
+
+
+def test_a_schedule_with_zeros_for_the_future_ends_where_they_begin(tmp_path):
+    rows = pd.DataFrame(of_one(*pd.date_range("2023-01-02", periods=400).repeat(10)))
+    rows["late"] = np.where((rows["at"] <= "2023-06-30") & (rows.index % 10 == 0), 95, 0)
+
+    def data_end(last_case):
+        target = outcome("max(rows.late)", "30 days", same_day=False)
+        return Timed(
+            tmp_path, of_one("2023-01-01", last_case), rows, target=target
+        ).made.account.data_ends
+
+    assert data_end("2023-06-29") == "2023-06-30"
+    # In a closed book, the last cases were watched for long after they could turn.
+    assert data_end("2023-06-01") == "2024-02-05"
 
 
 # Ties.

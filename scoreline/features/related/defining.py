@@ -30,7 +30,7 @@ from scoreline.features.related.joins import (
 from scoreline.features.related.related_account import RowCounts
 from scoreline.features.related.related_rows import RelatedRows, TableFile, as_arrow
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import Span, TimeScale, find_precisions
+from scoreline.features.spans import DAY, Span, TimeScale, find_date_clock, find_precisions
 from scoreline.features.sql.program import column_type, held, with_columns
 from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
 from scoreline.reading.doubts import Doubt, first_doubts
@@ -40,6 +40,8 @@ from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.reading.table import TypedFile, read_table
 
 _KEYS_SHOWN = 3
+# A time that so many rows share, and so long before any other, stands for unknown.
+_PLACEHOLDER_ROWS, _PLACEHOLDER_GAP = 3, 15 * 365 * DAY
 # About a second's typing. The rules then hold for all rows, as they do for a file to be scored.
 _MOST_CELLS = 2**22
 
@@ -296,7 +298,7 @@ class Joiner:
         return table
 
     def _timed(self, sampled: Sampled) -> Sampled:
-        """With its delay and scale. Lookups come first, since the cases' own time may come from one."""
+        """With its delay and scale. Call it after the lookups, which may give the cases' time."""
         table, where = sampled.table, f"related.{sampled.table.name}"
         time = case_time(
             self.cases, self._params.columns, self._headers, self._reading.target, where
@@ -327,11 +329,14 @@ class Joiner:
         if given and not given.size:
             raise UserError(f"params.yaml: {where} must be at least 1 second.")
         times, keys = held(sampled.rows, rule.name, "date"), id_codes(sampled.rows, table.key)
-        return TimeScale(
-            precisions=find_precisions(times, keys, rule.notations, given),
+        _refuse_placeholder(table, times)
+        scale = TimeScale(
+            date_clock=0 if given and given.length < DAY else find_date_clock(times),
             zone=rule.timezone,
             case_zone=self.time_rule and self.time_rule.timezone,
         )
+        found = find_precisions(scale.dated(times), keys, rule.notations, given)
+        return scale.model_copy(update={"precisions": found})
 
     def _require_zones(self) -> None:
         """Ask for `timezone` where times cannot be put on one clock without it."""
@@ -357,8 +362,21 @@ class Joiner:
             raise UserError(
                 f"params.yaml: {key}: {problem}, so nothing shows which rows came before a case.\n"
                 f"Set {key} to their zone, such as Europe/Madrid or UTC. For init, add "
-                f"--set {key}=ZONE. Dates of several zones must be written without a time."
+                f"--set {key}=ZONE. If the cells name no zone or several, write them as dates."
             )
+
+
+def _refuse_placeholder(table: RelatedTable, times: np.ndarray) -> None:
+    """Rows dated 1900-01-01 would count as earlier than every case, whenever they truly came."""
+    found, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    if len(found) > 1 and counts[0] >= _PLACEHOLDER_ROWS and found[1] - found[0] > _PLACEHOLDER_GAP:
+        day = str(np.datetime64(int(found[0]), "s")).removesuffix("T00:00:00")
+        raise UserError(
+            f'params.yaml: clean.missing: "{table.time}" of {table.name} is {day} in several rows, '
+            "long before any other. That looks like a code for unknown, and those rows would count "
+            f'as earlier than every case.\nAdd "{day}" to clean.missing. For init, add '
+            f"--set 'clean.missing=[\"{day}\"]'."
+        )
 
 
 def _spans_matter(entry: Source, params: Params) -> bool:

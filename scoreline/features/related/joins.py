@@ -24,6 +24,8 @@ _EXACT_WHOLE = 2**53
 # Columns of our own: the number of a row's key; the first and last second of its span, on the
 # cases' clock; its place among rows of one time; and the last second of the row that it hangs on.
 KEY, START, LAST, ORDER, PARENT_LAST = "_key", "_start", "_last", "_order", "_parent_last"
+# In a calendar, this comes before the name of a column whose values other than 0 are counted.
+NOT_ZERO = "_not_zero_"
 # A row with a blank in its table's `order` comes first among those of its time.
 BLANK_ORDER = -1e300
 Tables = Mapping[str, RelatedTable]
@@ -185,8 +187,11 @@ def _placed_in_time(table: RelatedTable, rows: pa.Table) -> pa.Table:
 
 def _calendar(table: RelatedTable, rows: pa.Table, columns: Collection[str]) -> pd.DataFrame:
     """For each day: its first `START`, its latest `LAST`, and how many of its rows have a value in
-    each of `columns`. The count under the table's time is that of all rows."""
+    each of `columns`, and one that is not zero. The count under the table's time is of all rows."""
     known = {name: rows[name].is_valid().to_numpy() for name in [str(table.time), *columns]}
+    for name in columns:
+        if pa.types.is_floating(rows[name].type):
+            known[NOT_ZERO + name] = known[name] & (rows[name].to_numpy() != 0)
     frame = pd.DataFrame(known | {name: rows[name].to_numpy() for name in (START, LAST)})
     days = frame[LAST] // DAY if table.has_dates else frame[LAST]
     return frame.groupby(days.to_numpy()).agg(

@@ -43,6 +43,8 @@ class RowCounts(Result):
             text += f" Left out: {left_out}."
         if period := table.time_scale.period:
             text += f" A date stands for the {str(period).removeprefix('1 ')} that it begins."
+        if table.time_scale.date_clock:
+            text += " Its times all fall at one hour, so they are taken for dates."
         if self.without_rows:
             plural = "cases" if whose == "case" else f"rows of {table.parent}"
             text += f" {self.without_rows:,} of {self.asking:,} {plural} have no row in it."

@@ -39,6 +39,7 @@ _PERIODS = {
 }
 # Times to the minute fall on midnight far less often than this.
 _BY_CHANCE = 0.01
+_FEW_DAYS = 30
 _DAY, _WEEK = 86_400, 7 * 86_400
 _WEEKS_COVERED = 100 * 52
 
@@ -130,13 +131,27 @@ class Notations:
         """`ColumnRule.notations`, given the cells' values on the table's clock."""
         known, zoned = ~np.isnat(values), self._zoned & ~np.isnat(values)
         kinds = {PLAIN: ~zoned, UTC: zoned & self._in_utc, OFFSET: zoned & ~self._in_utc}
+        if not known.any():
+            return []
         found = [name for name, cells in (kinds | self._periods).items() if (cells & known).any()]
-        clock = values[zoned].astype("datetime64[s]").astype(np.int64) % _DAY
-        is_foreign = (self._own_midnight[zoned] & (clock > 0)).sum() > _BY_CHANCE * known.sum()
-        if zone is None and found == [UTC]:
-            # Dates that were converted to UTC lie at one hour in winter and another in summer.
-            is_foreign = clock.all() and np.ptp(clock) <= 3600 and not (clock % 900).any()
+        seconds = values[known].astype("datetime64[s]").astype(np.int64)
+        is_foreign = (self._own_midnight[known] & (seconds % _DAY > 0)).mean() > _BY_CHANCE
+        if found == [PLAIN] or (found == [UTC] and zone is None):
+            is_foreign = _are_converted_dates(seconds, is_utc=found == [UTC])
         return [*found, FOREIGN_DATES] if is_foreign else found
+
+
+def _are_converted_dates(seconds: np.ndarray, is_utc: bool) -> bool:
+    """Dates that were converted to UTC lie at one hour in winter, and at the next in summer.
+
+    Times that do not say UTC must show both hours, and never on the same day.
+    """
+    clock = seconds % _DAY
+    if np.ptp(clock) not in ((0, 3600) if is_utc else (3600,)) or (clock % 900).any():
+        return False
+    distinct = np.unique(seconds)
+    is_seasonal = len(distinct) > _FEW_DAYS and (np.diff(distinct % _DAY) != 0).mean() < 0.1
+    return bool(clock.any()) and (is_utc or is_seasonal)
 
 
 def _is_plain(column: Column) -> bool:

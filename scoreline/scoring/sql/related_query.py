@@ -101,13 +101,14 @@ class Reader(Writer):
 
     def start(self, scale: TimeScale, time: str) -> str:
         """As `TimeScale.starts`."""
+        time = self._dated(scale, time)
         if scale.zone == scale.case_zone:
             return time
         return on_clock(self, self._utc(scale.zone, time), scale.case_zone)
 
     def last(self, scale: TimeScale, time: str) -> str:
         """As `TimeScale.lasts`."""
-        branches = ""
+        time, branches = self._dated(scale, time), ""
         for span in scale.precisions:
             step = min(span.length, DAY)
             start = self._month(time, 0) if span.months else f"FLOOR({time} / {step}) * {step}"
@@ -120,6 +121,14 @@ class Reader(Writer):
         local = on_clock(self, utc, scale.case_zone)
         mark = self.name(self.step_function(utc, changes.times, changes.high_marks))
         return self.name(f"CASE WHEN {local} < {mark} THEN {mark} ELSE {local} END")
+
+    def _dated(self, scale: TimeScale, time: str) -> str:
+        if not scale.date_clock:
+            return time
+        day = self.name(f"FLOOR({time} / {DAY}) * {DAY}")
+        return self.name(
+            f"CASE WHEN {time} - {day} = {scale.date_clock} THEN {day} ELSE {time} END"
+        )
 
     def _utc(self, zone: str | None, time: str) -> str:
         changes = clock_changes(zone)
