@@ -41,7 +41,7 @@ class InputBins:
 
     def plot(self) -> "Figure":
         """Each bin's event rate, or mean outcome, as a matplotlib figure."""
-        from scoreline.report.bin_charts import bin_chart
+        from scoreline.report.drawing.labelled_rows import bin_chart
         from scoreline.report.drawing.sheet import to_figure
 
         return to_figure(bin_chart({"training": self.table}, self._outcome))

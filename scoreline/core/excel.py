@@ -107,7 +107,7 @@ class _SheetWriter:
     def _make_room(self, cells: Iterable[Any]) -> None:
         """Set the next row's height, since not every program fits it to wrapped text."""
         texts = zip(cells, self.widths, strict=False)
-        lines = [len(wrap(text, width - 1)) for text, width in texts if isinstance(text, str)]
+        lines = [len(wrap(text, width + 1)) for text, width in texts if isinstance(text, str)]
         self.sheet.set_row(self.row, _LINE_HEIGHT * max([1, *lines]))
 
     def _cell(self, column: int, value: Any, style: Any) -> None:

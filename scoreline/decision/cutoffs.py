@@ -59,7 +59,7 @@ class Sweep:
             threshold=np.concatenate([[1], (levels[:-1] + levels[1:]) / 2, [0]]),
             caught=caught,
             false_alarms=false_alarms,
-            cost=(nobody + running(cases.weight * _cost_of_flagging(cases))) / cases.weight.sum(),
+            cost=(nobody + running(cases.weight * cost_of_flagging(cases))) / cases.weight.sum(),
             events=caught[-1] + events[kept].sum(),
             others=false_alarms[-1] + others[kept].sum(),
         )
@@ -91,7 +91,7 @@ class Sweep:
         return float(self.recall[self.precision >= precision].max(initial=0))
 
 
-def _cost_of_flagging(cases: Cases) -> np.ndarray:
+def cost_of_flagging(cases: Cases) -> np.ndarray:
     """How much more each case costs flagged than not: negative for an event."""
     return np.where(cases.y == 1, -np.asarray(cases.cost_fn), cases.cost_fp)
 
@@ -112,7 +112,7 @@ def least_cost_threshold(cases: Cases) -> float:
     smooth = np.convolve(costs, kernel, "same") / np.convolve(np.ones(len(costs)), kernel, "same")
     observed = float(sweep.threshold[np.abs(sweep.flagged - shares[smooth.argmin()]).argmin()])
     changed = above(cases.prediction, theory).astype(int) - above(cases.prediction, observed)
-    gains, share = changed * _cost_of_flagging(cases), cases.weight / cases.weight.sum()
+    gains, share = changed * cost_of_flagging(cases), cases.weight / cases.weight.sum()
     gain = share @ gains
     noise = standard_error(share * (gains - gain), cases.groups)
     return observed if gain > _STANDARD_ERRORS * noise else theory

@@ -3,7 +3,7 @@
 metrics/decision.json holds these for the out-of-fold rows, and plots/evaluate for the test rows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from pydantic import Field
 from scoreline.core.schema import Decision
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.core.typed_result import Figure, Result
-from scoreline.decision.cutoffs import Sweep
+from scoreline.decision.cutoffs import Sweep, cost_of_flagging
 from scoreline.model.model import Points
 from scoreline.model.policy import Policy, Rule, above, cut_at
 from scoreline.statistics.disclosure import fewest_people, too_few
@@ -223,17 +223,17 @@ class Portfolio:
         cases = self.cases if threshold is None else cut_at(self.cases, threshold)
         flagged = cases.chosen == 1
         referred = np.where(flagged, *self._referrable)
-        cost = self._cost(flagged)
+        added = self._costs[1] @ flagged
         return DecisionEffect(
             threshold=threshold,
             flagged_below_points=points_cut_off(threshold, self.points),
-            flagged=cases.mean(flagged),
+            flagged=ratio(cases.confusion[:, 1].sum(), cases.confusion.sum()),
             **approvals(cases),
             precision=measure("precision", cases),
             recall=measure("recall", cases),
-            cost=cost,
-            saving_against_approving_all=self._usual_costs[0] - cost,
-            saving_against_half=self._usual_costs[1] - cost,
+            cost=max(self._costs[0] + added, 0),
+            saving_against_approving_all=0 - added,
+            saving_against_half=self._added_at_half - added,
             booked=self.money(~flagged & ~referred),
             referred=self._referrals(referred) if self._referring else None,
         )
@@ -322,14 +322,16 @@ class Portfolio:
         """Each case's position in the ladder, by its score alone."""
         return self.policy.band_of(self.cases.prediction, self.frame)
 
-    def _cost(self, flagged: np.ndarray) -> float:
-        return self.cases.mean(row_costs(replace(self.cases, flagged=flagged)))
+    @cached_property
+    def _costs(self) -> tuple[float, np.ndarray]:
+        """The cost per case of flagging no one, and what flagging each case adds to that."""
+        cases = self.cases
+        added = cases.weight * cost_of_flagging(cases) / cases.weight.sum()
+        return cases.mean(cases.y * cases.cost_fn), added
 
     @cached_property
-    def _usual_costs(self) -> tuple[float, float]:
-        """Per case: of flagging no one, and of a cut-off at a half."""
-        nobody = np.zeros(len(self.frame), dtype=bool)
-        return self._cost(nobody), self._cost(cut_at(self.cases, 0.5).chosen == 1)
+    def _added_at_half(self) -> float:
+        return self._costs[1] @ cut_at(self.cases, 0.5).chosen
 
     @cached_property
     def _referring(self) -> list[str]:

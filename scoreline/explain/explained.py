@@ -7,8 +7,6 @@ from pydantic import ConfigDict, Field
 from scoreline.core.typed_result import Figure, Result
 from scoreline.training.candidates import Dropped
 
-# What is read straight off a model's stored form: coefficients, rules and look-up tables.
-
 # The class that a figure is of. Only a multiclass task has several.
 ClassName = Annotated[str | None, Field(alias="class")]
 
@@ -160,8 +158,6 @@ class LookupTables(Result):
     scorecards: dict[str, Scorecard]
     glassboxes: dict[str, list[GlassboxCell]]
 
-
-# What the explain stage hands to the report. `Explained` has a field for each of its files.
 
 Direction = Literal["rising", "falling", "mixed", "flat"]
 

@@ -47,12 +47,15 @@ from scoreline.model.reasons import term_weights
 from scoreline.training.candidates import Candidate
 from scoreline.training.selected import CHAMPION, Selected
 
-# The words and word pairs of each text input that move a model most.
-
+# A text's terms are ranked on this many rows, and this many that pull each way are listed.
 _ROWS, _EACH_WAY = 20_000, 25
+# The most rows of a series for the report. The tables for people hold them all.
+_IN_A_SERIES = 200
+_IMPORTANCE = ["mean", "spread", "low", "high", "matters"]
 
 
-def telling_terms_of(subject: Subject, ensemble: Ensemble) -> TextTerms:
+def strongest_terms(subject: Subject, ensemble: Ensemble) -> TextTerms:
+    """The words and word pairs of each text input that move the model most."""
     names = [item.name for item in ensemble.inputs if item.type == "text"]
     return TextTerms(terms=[term for name in names for term in _terms(subject, ensemble, name)])
 
@@ -78,13 +81,6 @@ def _terms(subject: Subject, ensemble: Ensemble, name: str) -> Iterator[TextTerm
                     pull=pulls[place],
                     share=shares[place],
                 )
-
-
-# The whole explanation of a study: series for the report, and tables for people.
-
-# The tables for people hold the rest.
-_IN_A_SERIES = 200
-_IMPORTANCE = ["mean", "spread", "low", "high", "matters"]
 
 
 class Sheets(dict[str, pd.DataFrame]):
@@ -119,7 +115,7 @@ def explain(
         _importance_sheets(sheets, importance)
         drivers = main_inputs(importance, effects.MOST_CURVES)
         cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
-        words = telling_terms_of(subject, ensemble)
+        words = strongest_terms(subject, ensemble)
         sheets.add("words", words.terms)
         read = _Reader(subject.per_unit(), sheets)
         for candidate in selected.candidates.values():

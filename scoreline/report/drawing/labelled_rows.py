@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from scoreline.report.colours import BLUE, INK, SOFT
+from scoreline.decision.number_text import percent
+from scoreline.report.colours import AMBER, BLUE, INK, SOFT
 from scoreline.report.drawing.sheet import WIDTHS, Scale, Sheet, Size, swatch, width_of, wrap
+
+_PART_COLOURS = {"training": BLUE, "test": AMBER}
 
 
 def _labelled(
@@ -124,3 +128,22 @@ class Tracks:
             axes.plot(mean, y, "o-", color=colour, linewidth=2.6, markersize=7, mec="white")
         self.x.apply(axes.xaxis, axes.bbox.width)
         return sheet.figure
+
+
+def bin_chart(parts: Mapping[str, pd.DataFrame], outcome: str) -> Bars:
+    """One input's event rate, or mean outcome, by bin: in "training", and perhaps on "test".
+
+    Each part is indexed by the bins' words, and has `share`, and `rate` or `mean`. The dashes are
+    the figure of all training rows, and the notes are each bin's share of them.
+    """
+    trained = parts["training"]
+    field = "rate" if "rate" in trained else "mean"
+    known = trained.dropna(subset=field)
+    return Bars(
+        list(trained.index),
+        [Series(bins[field], _PART_COLOURS[part]) for part, bins in parts.items()],
+        Scale(outcome, "percent" if field == "rate" else "number"),
+        notes=[f"{percent(share)} of rows" for share in trained["share"]],
+        keys={part: _PART_COLOURS[part] for part in parts},
+        guide=float(np.average(known[field], weights=known["share"])) if len(known) else None,
+    )

@@ -30,9 +30,8 @@ from scoreline.explain.explained import (
     TreeRule,
     TreeRules,
 )
-from scoreline.report.bin_charts import bin_chart
 from scoreline.report.drawing.grids import Node, TreeDiagram
-from scoreline.report.drawing.labelled_rows import Bars, Series
+from scoreline.report.drawing.labelled_rows import Bars, Series, bin_chart
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
     Block,
