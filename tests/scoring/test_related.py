@@ -166,6 +166,39 @@ def test_monitor_derives_the_outcomes_as_training_did(lending):
     assert "has not closed" in str(watched.notes)
 
 
+def test_times_with_a_zone_score_the_same_by_every_route(tmp_path, capsys):
+    cases, tables = lender(cases=300, people=40, events=1500)
+    cases["applied"] = cases.applied.dt.tz_localize("America/Los_Angeles")
+    visits = tables["visits"]
+    sections = {
+        "source": {"timezone": "America/Los_Angeles"},
+        "history": {"lately": "count(visits.*, '1 month')", "away": "days_since_last(visits.*)"},
+        "features": {"hour": "hour(applied)"},
+        "columns": {"exclude": ["customer"]},
+        **{key: SECTIONS[key] for key in ("models", "select")},
+    }
+    related = {"visits": ORDERED["visits"] | {"timezone": "Europe/Madrid"}}
+    params = lender_params(tmp_path, tables, related, **sections)
+    study = Study(tmp_path, params, cases).run("decide")
+    model, trained = scoreline.load(study.model_path), study.parquet("data/featurize/table.parquet")
+    assert set(trained.hour.dropna()) == {0, 8, 16}
+    expected = model.score_typed(trained).probability.tolist()
+    assert model.score(cases, related={"visits": visits}).probability.tolist() == expected
+    # As JSON, the cases' times are in UTC.
+    rows, theirs = (
+        json.loads(t.to_json(orient="records", date_format="iso")) for t in (cases, visits)
+    )
+    body = json.dumps({"rows": rows[:40], "related": {"visits": theirs}}).encode()
+    answer = json.loads(Endpoints(model, None, False)._answer(body))["rows"]
+    assert [row["probability"] for row in answer] == expected[:40]
+    cases.to_csv(new := tmp_path / "new.csv", index=False)
+    found = scored(study.model_path, new, tmp_path / "out.parquet", *options(study, related))
+    assert found.probability.tolist() == expected
+    check = ["--sql=postgres", "-o", f"{tmp_path}/q.sql", f"--check={new}"]
+    app(["export", str(study.model_path), *check, *options(study, related)], standalone_mode=False)
+    assert "Checked 300 rows" in capsys.readouterr().err
+
+
 def test_the_model_file_lists_no_key_and_no_unused_column(lending):
     content = lending[1].file.model_dump_json()
     assert '"c17"' not in content.lower()
