@@ -40,12 +40,12 @@ from scoreline.core.inputs import Values
 from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.naming import Nouns
 from scoreline.model.file import ModelFile
-from scoreline.scoring.range_checks import MOST, Shift, unchecked_ranges
+from scoreline.scoring.range_checks import SHIFTED_SHARE, Shift, unchecked_ranges
 from scoreline.scoring.table_checks import TableChecks, checked_names
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import estimate
 
-_UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, MOST, is_share=True)
+_UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, SHIFTED_SHARE, is_share=True)
 
 
 class QualityNow(Result):
@@ -283,7 +283,7 @@ def range_check(file: ModelFile, featurized: pd.DataFrame, scope: Scope = ALL_RO
     shift = Shift.of(file, Values.of(featurized, file.champion.inputs))
     findings = [Finding("no_ranges")] if unchecked_ranges(file) else []
     for name, far in shift.far.items():
-        rows, stops = shift.telling[name] or shift.rows, name in shift.shifted()
+        rows, stops = shift.compared[name] or shift.rows, name in shift.shifted()
         finding = Finding(
             "far" if far else "no_far",
             {"message": shift.sentence(file, name)} if far else {},

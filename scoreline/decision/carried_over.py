@@ -46,6 +46,7 @@ def carried_over(params: Params, study: Preparation, kept: Candidate, rows: Rows
         study,
         reading=_reading(file.reading.only(replayed), study.reading, needed),
         history=history,
+        table_references=None if history is study.history else file.table_references,
         features=_joined(own, added),
         learned=_learned(file, kept, rows.frame[roles.time] if roles.time else None),
     )

@@ -11,8 +11,7 @@ from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
 from scoreline.decision.make_codes import with_reasons
 from scoreline.decision.make_policy import describe, draft_policy, make_policy
-from scoreline.decision.make_reference import make_reference
-from scoreline.decision.make_table_references import make_table_references
+from scoreline.decision.make_reference import make_reference, make_table_references
 from scoreline.decision.naming import Nouns
 from scoreline.decision.strategy import DecisionFigures
 from scoreline.features.features import Feature, Features
@@ -22,6 +21,7 @@ from scoreline.features.sql.program import CONSTANT, column_type
 from scoreline.model.file import ModelFile, Provenance, final_columns
 from scoreline.model.policy import Policy
 from scoreline.model.reference import Learned, Period
+from scoreline.model.table_reference import TableReference
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.splitting.public_levels import public_levels
 from scoreline.splitting.roles import Roles
@@ -167,6 +167,8 @@ class Preparation:
     outcome: Outcome | None = None
     # Set where the champion came from a model file.
     learned: Learned | None = None
+    # Set where its history did too, since the study's rows then do not describe that history.
+    table_references: dict[str, TableReference] | None = None
 
 
 def decide(
@@ -188,6 +190,9 @@ def decide(
     kept |= {name for key in ("id", "time", "weight") for name in roles.listed(key)}
     history = prepared.history.only([*kept, *prepared.history.own_names])
     period = Period.of(rows.frame[roles.time]) if roles.time else None
+    tables = prepared.table_references
+    if tables is None:
+        tables = make_table_references(history, rows)
     model_file = ModelFile(
         task=rows.task,
         reading=model_reading(prepared.reading, kept, history, prepared.outcome, rows),
@@ -198,7 +203,7 @@ def decide(
         champion=champion,
         policy=policy,
         reference=make_reference(rows.task, champion.inputs, rows.frame, cases, refit, policy),
-        table_references=make_table_references(history, rows),
+        table_references={name: tables[name] for name in history.tables if name in tables},
         ids=roles.listed("id"),
         time=roles.time,
         weight=next(iter(roles.listed("weight")), None),

@@ -6,7 +6,6 @@ from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
 from scoreline.core.inputs import Input
@@ -54,7 +53,13 @@ class ReferenceBins(Stored):
 
 
 def range_of(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """An edge is a value of the data, so rounding must not carry that value over it."""
+    """Each number's range, which holds those up to its edge.
+
+    An edge is a value of the data, so rounding must not carry that value over it.
+
+    >>> range_of(np.array([0.3, 1.0]), np.array([0.1 + 0.2, 0.5, 7.0])).tolist()
+    [0, 1, 2]
+    """
     return (edges + TIE * np.abs(edges)).searchsorted(numbers)
 
 
@@ -89,13 +94,9 @@ class Fences(Stored):
 
     def far(self, item: Input, values: np.ndarray) -> np.ndarray:
         """Where `values` lie outside. Blanks and special codes do not."""
-        far = outside(values, self.low, self.high, self.least)
+        is_tiny = (np.abs(values) < self.least) & (values != 0)
+        far = (values < self.low) | (values > self.high) | is_tiny
         return far & item.quantities(values) if item.special else far
-
-
-def outside(values: np.ndarray, low: ArrayLike, high: ArrayLike, least: ArrayLike) -> np.ndarray:
-    far = (values < low) | (values > high)
-    return far | (values < least) & (values > np.negative(least)) & (values != 0)
 
 
 class InputReference(Stored):
@@ -132,7 +133,7 @@ class ScoreReference(Stored):
 
 
 class Quality(Stored):
-    """Out of fold."""
+    """The champion's default metric, measured out of fold."""
 
     metric: str
     value: float
@@ -158,7 +159,7 @@ class Reference(Stored):
     baseline: float | None = None
 
     def check(self, task: Task, inputs: list[Input]) -> None:
-        """For the model file's validator."""
+        """Refuse a reference that does not describe this task and these inputs."""
         ranges = task.outputs if task.name == "multiclass" else self.score.edges.size + 1
         require(self.score.refit.size == ranges, "the score has other bins")
         require(self.inputs.keys() == {item.name for item in inputs}, "other inputs are described")
@@ -183,9 +184,6 @@ class Reference(Stored):
         return self.quality.effective_rows if self.quality else self.independent_rows
 
 
-# Which rows a model learned from.
-
-
 class Period(Stored):
     """Whole days, or numbered periods. Both ends are in it."""
 
@@ -202,7 +200,7 @@ class Period(Stored):
         return cls(first=float(times.min()), last=float(times.max()))
 
     def holds(self, times: pd.Series) -> np.ndarray | None:
-        """A blank time may lie in it, so it does. None where `times` are of another type."""
+        """Whether each time lies in it, as a blank one may. None for times of another type."""
         if times.dtype.kind not in ("M" if isinstance(self.first, date) else "fi"):
             return None
         if isinstance(self.first, date):
@@ -212,7 +210,7 @@ class Period(Stored):
         return (inside | times.isna()).to_numpy()
 
     def widened(self, times: pd.Series) -> Self | None:
-        """To hold these too. None where they are of another type."""
+        """The period that holds these times too. None where they are of another type."""
         if self.holds(times) is None:
             return None
         return self.of(pd.concat([pd.Series([self.first, self.last]).astype(times.dtype), times]))
@@ -223,6 +221,8 @@ class Period(Stored):
 
 
 class Learned(Stored):
+    """Which rows a model learned from."""
+
     rows: int
     # None where the rows had no time.
     period: Period | None = None

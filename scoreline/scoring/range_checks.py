@@ -19,7 +19,7 @@ from scoreline.scoring.table_checks import TableChecks
 
 BETWEEN_PHRASES = "; "
 # An input has shifted if more than this share of its values are far out.
-MOST = 0.5
+SHIFTED_SHARE = 0.5
 # A few odd cases are no shift, even in a small file or in a column that is nearly all blank.
 _FEWEST_FAR, _LEAST_SHARE_OF_ROWS = 5, 0.1
 
@@ -126,7 +126,7 @@ class Shift:
     rows: int = 0
     far: Counter[str] = field(default_factory=Counter)
     # Blanks, special codes and ordinary zeros are the same in any unit, so they are not counted.
-    telling: Counter[str] = field(default_factory=Counter)
+    compared: Counter[str] = field(default_factory=Counter)
     examples: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -138,8 +138,8 @@ class Shift:
                 continue
             far = fences.far(item, own)
             shift.far[item.name] = int(np.count_nonzero(far))
-            telling = far | item.quantities(own) & (own != 0)
-            shift.telling[item.name] = int(np.count_nonzero(telling))
+            compared = far | item.quantities(own) & (own != 0)
+            shift.compared[item.name] = int(np.count_nonzero(compared))
             if shift.far[item.name]:
                 shift.examples[item.name] = float(own[far.argmax()])
         return shift
@@ -147,7 +147,7 @@ class Shift:
     def add(self, other: "Shift") -> None:
         self.rows += other.rows
         self.far.update(other.far)
-        self.telling.update(other.telling)
+        self.compared.update(other.compared)
         self.examples = other.examples | self.examples
 
     def shifted(self) -> list[str]:
@@ -156,7 +156,7 @@ class Shift:
         return [
             name
             for name, far in self.far.items()
-            if far >= fewest and far > MOST * self.telling[name]
+            if far >= fewest and far > SHIFTED_SHARE * self.compared[name]
         ]
 
     def sentence(self, file: ModelFile, name: str) -> str:

@@ -2,42 +2,39 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
+from tqdm import tqdm
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.escaping import append_csv
 from scoreline.core.files import replacing
 from scoreline.core.schema import Source
+from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.scoring.batches import Folder, Partition, featurized_batches, partition_of
 from scoreline.scoring.range_checks import Tally
 from scoreline.scoring.scorer import Scorer, apart
 from scoreline.scoring.table_checks import TableChecks
 
-if TYPE_CHECKING:
-    from scoreline.features.related.related_rows import TableFile
-
-
-# Write scored batches as CSV or Parquet, to a file or standard output, whole or not at all.
-
+ROW = "row"
 STANDARD_OUTPUT = Path("-")
 _BYTES_IN_MEMORY = 2**24
 
 
 def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
+    """To a file in the format of its ending, or to standard output: whole, or not at all."""
     if out == STANDARD_OUTPUT:
-        _pour(_write_csv, batches, sys.stdout.buffer)
+        _spool(_write_csv, batches, sys.stdout.buffer)
         return
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}
     if (write := writers.get(out.suffix.lower())) is None:
@@ -46,12 +43,12 @@ def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
         )
     with replacing(out) as scratch, scratch.open("wb") as file:
         if scratch == out:
-            _pour(write, batches, file)
+            _spool(write, batches, file)
         else:
             write(batches, file)
 
 
-def _pour(write: Callable[..., None], batches: Iterator[pd.DataFrame], pipe: BinaryIO) -> None:
+def _spool(write: Callable[..., None], batches: Iterator[pd.DataFrame], pipe: BinaryIO) -> None:
     """A pipe cannot take rows back, so it gets none until all are scored."""
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as held:
         write(batches, held)
@@ -92,11 +89,6 @@ def _write_parquet(batches: Iterator[pd.DataFrame], file: BinaryIO) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-# Score one file, or a folder of Parquet files, into an output.
-
-ROW = "row"
-
-
 @dataclass(frozen=True)
 class Request:
     source: Source
@@ -104,7 +96,7 @@ class Request:
     reasons: bool = False
     history: Path | None = None
     allow_shift: bool = False
-    related: Mapping[str, "TableFile"] = field(default_factory=dict)
+    related: Mapping[str, TableFile] = field(default_factory=dict)
     # Of a folder's part, and None for a file that stands alone.
     partition: Partition | None = None
 
@@ -119,19 +111,22 @@ def score_file(scorer: Scorer, request: Request) -> Tally:
         skipped=tally.skipped,
         related=request.related,
     )
-    with closing(_with_progress(batches) if request.partition is None else batches) as rows:
-        write_scores(_scored(scorer, rows, request, tally), request.out)
+    settings = {"unit": " rows", "unit_scale": True, "delay": 2, "mininterval": 1, "leave": False}
+    is_part = request.partition is not None
+    with closing(batches), tqdm(desc="Scoring", disable=is_part, **settings) as bar:
+        write_scores(_scored(scorer, batches, request, tally, bar), request.out)
     return tally
 
 
 def _scored(
-    scorer: Scorer, batches: Iterator[pd.DataFrame], request: Request, tally: Tally
+    scorer: Scorer, batches: Iterator[pd.DataFrame], request: Request, tally: Tally, bar: tqdm
 ) -> Iterator[pd.DataFrame]:
     """A shift is raised after the last batch, and so before the output takes its place."""
     ids = scorer.file.ids
     in_path = [name for name in ids if name in (request.partition or {})]
     for batch in batches:
         scored = scorer.score_typed(batch, request.reasons, tally)
+        bar.update(len(batch))
         tally.tables.add(TableChecks.of(scorer.file, batch, len(batch), request.related))
         if not ids or any(name not in batch for name in ids):
             scored.insert(0, apart(ROW, scored), batch.index)
@@ -154,20 +149,6 @@ def _refuse_shift(file: ModelFile, tally: Tally, request: Request) -> None:
         raise UserError(
             f"{request.source.path}: {found}Nothing was written. {advice}, add --allow-shift."
         )
-
-
-def _with_progress(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
-    """A file of one batch is done before a bar could show, so it is spared the import."""
-    yield (first := next(batches))
-    if (second := next(batches, None)) is None:
-        return
-    from tqdm import tqdm
-
-    settings = {"unit": " rows", "unit_scale": True, "delay": 2, "mininterval": 1, "leave": False}
-    with tqdm(desc="Scoring", initial=len(first), **settings) as bar:
-        for batch in chain([second], batches):
-            yield batch
-            bar.update(len(batch))
 
 
 def _score_part(model: tuple[str, str], request: Request) -> Tally:
@@ -214,7 +195,9 @@ def _output_name(part: Path, taken: list[str]) -> Path:
     """A partition such as grade=A must not pass for our own column."""
     pairs = (name.partition("=") for name in part.parent.parts)
     folders = [f"{apart(key, taken)}={value}" if sign else key for key, sign, value in pairs]
-    return Path(*folders, part.name + ".parquet" * (part.suffix.lower() != ".parquet"))
+    return Path(
+        *folders, part.name if part.suffix.lower() == ".parquet" else f"{part.name}.parquet"
+    )
 
 
 def _check_folders(request: Request, root: Path, out: Path, names: list[Path]) -> None:

@@ -237,3 +237,17 @@ def test_nothing_is_stored_of_a_few_peoples_rows(tmp_path):
     tables["payments"] = tables["payments"][tables["payments"].customer.isin(few)]
     usual = scoreline.load(trained(tmp_path, cases, tables)).file.table_references.get("payments")
     assert usual is None or (usual.shares, usual.rows, usual.oldest) == ({}, 0, 0)
+
+
+def test_a_kept_model_keeps_what_it_saw_of_its_tables(path, model, tmp_path):
+    """The study that keeps it summarises the same table over another window."""
+    cases, tables = book(1, 400, first_day=900)
+    sections = {
+        "history": {"lately": "count(payments.*, '30 days')"},
+        "models": {"old": {"kind": "existing", "params": {"file": str(path)}}},
+        "split": {"method": "time"},
+    }
+    study = Study(tmp_path, lender_params(tmp_path, tables, RELATED, **sections), cases)
+    kept = scoreline.load(study.run("decide").model_path)
+    assert kept.file.table_references == model.file.table_references
+    assert len(kept.score(cases, related=tables)) == len(cases)

@@ -152,7 +152,7 @@ def _speaks_of_today(column: pd.Series) -> bool:
 
 def _in_mixed_units(rows: pd.DataFrame) -> dict[str, str]:
     """Amounts whose typical size differs by currency or unit, each with the column that says it."""
-    found = {}
+    found: dict[str, str] = {}
     for unit in (name for name in rows if ends_in(name, "unit", ignoring=("code",))):
         if not is_number(rows[unit]):
             sizes = rows.select_dtypes("number").abs().groupby(rows[unit], observed=True).median()
@@ -252,7 +252,7 @@ def _sort_of_number(column: pd.Series, one: Sampled) -> Sort | None:
         return "level"
     if says(name, "amount"):
         return "amount"
-    is_level = known.min() < 0 or says(name, "ratio", "counted") or _persists(name, one)
+    is_level = known.min() < 0 or says(name, "ratio") or _persists(name, one)
     return "level" if is_level else "amount"
 
 
