@@ -4,6 +4,7 @@ from scoreline.assessment.evaluation import Evaluator
 from scoreline.assessment.final_model import write_refit
 from scoreline.assessment.validator import Validator
 from scoreline.core.files import write_json
+from scoreline.core.inputs import Inputs
 from scoreline.model.file import ModelFile
 from scoreline.report.check_sentences import worded
 from scoreline.report.check_words import counts_line
@@ -22,7 +23,7 @@ def main(study: Study) -> None:
     evaluator = Evaluator(study.params, selected, file.policy, train, test, folds)
     young = read_young(study, tested=True) if file.policy.timing else None
     validator = Validator(evaluator, file, young and selected.lead().as_seen(young))
-    validation, evidence = validator.run()
+    validation, evidence = validator.run(Inputs.read(study / paths.INPUTS).unseen_events)
     words = Words.of(file, validator.context.labels)
     validation.checks = worded(validation.checks, words, "the test rows")
     write_json(study / paths.VALIDATION_METRICS, validation)

@@ -1,15 +1,18 @@
 """Quality and calibration period by period, and outcomes that have not had time to happen."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 
 from scoreline.assessment import levels
 from scoreline.assessment.checks import Check, CheckContext, Finding, Limit, Scope
-from scoreline.assessment.evidence import GroupFigures
-from scoreline.assessment.parts import Partition, part_of
+from scoreline.assessment.evidence import GroupFigures, PeriodOutcome, Season
+from scoreline.assessment.parts import Partition, part_of, periods_of
 from scoreline.assessment.quality import Standard, decay_limit
-from scoreline.leakage.censoring import UnseenEvents
 from scoreline.model.reference import Quality
 from scoreline.statistics import formulas
+from scoreline.statistics.disclosure import too_few
 from scoreline.statistics.estimates import effective_rows
 from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases, ratio
@@ -21,6 +24,7 @@ _LATEST_PERIODS, _TELLING_EVENTS = 3, 30
 _ORDINARY_FALL = 0.4
 # Periods with under this share of the usual number of outcomes have probably left cases open.
 _THINNED = 2 / 3
+_DAYS_A_YEAR, _LONGEST_SEASON, _ROWS_A_SEASON = 365.25, 275, 30
 
 
 def timeline(
@@ -46,12 +50,48 @@ def timeline(
     ]
 
 
+def outcomes_by_period(times: pd.Series, cases: Cases, is_test: np.ndarray) -> list[PeriodOutcome]:
+    """The mean outcome of each period that enough people make up."""
+    periods = periods_of(times)
+    is_rare = too_few(periods.places, cases.groups, len(periods.labels))
+    return [
+        PeriodOutcome(label=label, mean=_mean_outcome(cases, rows), test_share=is_test[rows].mean())
+        for label, rows in periods
+        if not is_rare[periods.labels.index(label)]
+    ]
+
+
+def season_of(times: pd.Series, cases: Cases, is_test: np.ndarray) -> Season | None:
+    """None unless the test rows are of some months of the year only."""
+    if times.dtype.kind != "M" or times[is_test].isna().all():
+        return None
+    first, last = times[is_test].min(), times[is_test].max()
+    # By the day of the year, so that a split in mid-month does not pass for a year before.
+    length, since = (last - first).days, (times - first).dt.days.to_numpy(float)
+    if length > _LONGEST_SEASON:
+        return None
+    is_same = since % _DAYS_A_YEAR <= length + 1
+    same = ~is_test & is_same
+    return Season(
+        first_month=first.month,
+        last_month=last.month,
+        test=_mean_outcome(cases, is_test),
+        same_months=_mean_outcome(cases, same) if same.sum() >= _ROWS_A_SEASON else np.nan,
+        other_months=_mean_outcome(cases, ~is_test & ~is_same),
+    )
+
+
+def _mean_outcome(cases: Cases, rows: np.ndarray) -> float:
+    inside = cases.take(rows)
+    return inside.mean(inside.y)
+
+
 def unfinished(
     cases: Cases,
     periods: Partition,
     context: CheckContext,
     before: Quality | None = None,
-    unseen: UnseenEvents | None = None,
+    unseen: Mapping[str, float] | None = None,
 ) -> Check:
     """Each run of latest periods is held against the periods before it.
 
@@ -67,9 +107,10 @@ def unfinished(
         usual = before.mean_outcome if before else cases.mean(cases.y)
         if last.y.sum() >= _TELLING_EVENTS and last.mean(last.y) >= (1 - _COLLAPSE.watch) * usual:
             findings = findings[:1]
-    if unseen:
-        facts = {"column": unseen.column}
-        findings.append(Finding("unseen_events", facts, figure=unseen.share, p_value=0, error=0))
+    for column, share in (unseen or {}).items():
+        findings.append(
+            Finding("unseen_events", {"column": column}, figure=share, p_value=0, error=0)
+        )
     return Check("time.unfinished", _COLLAPSE, findings, overlapping=True)
 
 

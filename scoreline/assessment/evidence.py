@@ -262,9 +262,45 @@ class OverTime(Result):
     metric_label: str
 
 
+class PeriodOutcome(Result):
+    label: str
+    mean: Figure
+    test_share: Figure
+
+
+class Season(Result):
+    """The calendar months of test rows that span less than a year, and the mean outcome in them."""
+
+    first_month: int
+    last_month: int
+    test: Figure
+    # In the training rows: those of the same months, if there are any, and those of the others.
+    same_months: Figure
+    other_months: Figure
+
+
 class PeriodEvidence(OverTime):
     # Oldest first.
     periods: list[PeriodFigures]
+    # Of every row, the earliest too, which no model scored without having learned from them.
+    outcomes: list[PeriodOutcome] = []
+    season: Season | None = None
+
+
+class Miss(Result):
+    """A regression's mean absolute error in some test rows: all, or one band of an input."""
+
+    input: str | None = None
+    band: str = ""
+    rows: int
+    error: Figure
+    # Of the mean outcome there. Undefined where outcomes can be negative.
+    error_share: Figure
+
+
+class Misses(Result):
+    # All the rows, and then each input's worst band, the worst first.
+    misses: list[Miss]
 
 
 class HorizonFigures(Result):
@@ -337,6 +373,7 @@ class Evidence:
     fairness: Fairness
     time: PeriodEvidence
     lifetime: Lifetimes
+    misses: Misses
 
     def write(self, folder: Path) -> None:
         for field in fields(self):

@@ -1,5 +1,6 @@
 """Every check of a study's champion, with the tables that the report draws."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,7 +11,7 @@ from scoreline.assessment import leaderboard
 from scoreline.assessment.age_check import age_checks
 from scoreline.assessment.assessment import Assessment
 from scoreline.assessment.benchmarks import benchmark
-from scoreline.assessment.by_period import timeline, unfinished
+from scoreline.assessment.by_period import outcomes_by_period, season_of, timeline, unfinished
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -26,6 +27,8 @@ from scoreline.assessment.evidence import (
     Evidence,
     Fairness,
     Lifetimes,
+    Miss,
+    Misses,
     PeriodEvidence,
     PeriodFigures,
     Proxy,
@@ -42,7 +45,6 @@ from scoreline.assessment.parts import (
 from scoreline.assessment.quality import Standard, as_too_good, decay_limit, overfit_check
 from scoreline.columns.sensitive import is_known
 from scoreline.core.inputs import Values
-from scoreline.leakage.censoring import unseen_events
 from scoreline.model.file import ModelFile
 from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
@@ -50,7 +52,7 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
 from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import association
-from scoreline.statistics.metrics import Cases, measure
+from scoreline.statistics.metrics import Cases, measure, ratio
 
 _PROXY_ROWS = 20_000
 _RETURNING = "new_or_returning"
@@ -58,6 +60,8 @@ _RETURNING = "new_or_returning"
 _AGED_ROWS = 1_000
 # With fewer events or non-events than this, a sound cut-off may get them all wrong by chance.
 _FEWEST_OF_EACH = 30
+# The worst of many smaller bands would be the worst by luck.
+_ROWS_A_MISS, _SHARE_A_MISS, _MISSES = 30, 0.05, 5
 
 
 class Validator:
@@ -74,7 +78,8 @@ class Validator:
         self.assessment = Assessment(file, labels, self.test.frame, self.champion.test)
         self.context = self.assessment.context
 
-    def run(self) -> tuple[Validation, Evidence]:
+    def run(self, unseen_events: Mapping[str, float]) -> tuple[Validation, Evidence]:
+        """`unseen_events` are those that `check` found."""
         champion = self.champion
         board = leaderboard.leaderboard(self.evaluator, champion.test)
         of_quality = [
@@ -85,7 +90,7 @@ class Validator:
         ]
         benchmarks, of_benchmarks = self._benchmarks()
         fairness, of_groups = self._fairness()
-        time, of_time = self._time()
+        time, of_time = self._time(unseen_events)
         lifetime, of_ages = self._lifetime()
         found = self.assessment.run([*of_quality, *of_benchmarks], [*of_ages, *of_groups, *of_time])
         assert found.calibration is not None
@@ -93,7 +98,14 @@ class Validator:
             champion=self.selected.champion, lifetime=lifetime.measures(), **dict(found.judgement)
         )
         return validation, Evidence(
-            board, benchmarks, found.calibration, found.stability, fairness, time, lifetime
+            board,
+            benchmarks,
+            found.calibration,
+            found.stability,
+            fairness,
+            time,
+            lifetime,
+            self._misses(),
         )
 
     def _lifetime(self) -> tuple[Lifetimes, list[Check]]:
@@ -210,33 +222,69 @@ class Validator:
             for other, strength in sorted(strengths.items(), key=lambda pair: -pair[1])
         ]
 
-    def _time(self) -> tuple[PeriodEvidence, list[Check]]:
+    def _time(self, unseen: Mapping[str, float]) -> tuple[PeriodEvidence, list[Check]]:
         """Out-of-fold rows join the test rows, which alone may cover only the last period."""
         name, context = self.roles.time, self.context
         if name is None:
             return PeriodEvidence(**dict(over_time(None, None, context)), periods=[]), []
-        held, test = self.champion.held_out, self.champion.test
-        joined = {
-            key: np.concatenate([getattr(held, key), getattr(test, key)])
-            for key in ("y", "prediction", "weight", "groups")
-            if getattr(test, key) is not None
-        }
-        cases = Cases(
-            joined["y"], joined["prediction"], joined["weight"], groups=joined.get("groups")
-        )
-        scored = np.append(self.champion.folds.is_held_out, np.ones(len(self.test), dtype=bool))
-        periods = periods_of(self._column(name)[scored])
+        every, times = _joined(self.champion.cv, self.champion.test), self._column(name)
+        is_test = np.arange(len(times)) >= len(self.train)
+        scored = np.append(self.champion.folds.is_held_out, is_test[is_test])
+        cases, periods = every.take(scored), periods_of(times[scored])
         standard = Standard.of(context.metric, cases, "all_periods")
         rows, checks = timeline(cases, periods, standard, context)
         dated = [
-            PeriodFigures(**dict(row), test_share=np.mean(positions >= len(held.y)))
+            PeriodFigures(**dict(row), test_share=is_test[scored][positions].mean())
             for row, (_, positions) in zip(rows, periods, strict=True)
         ]
-        found = PeriodEvidence(
-            **dict(over_time(self._column(name), periods.unit, context)), periods=dated
-        )
-        unseen = unseen_events(self.train, name)
+        found = PeriodEvidence(**dict(over_time(times, periods.unit, context)), periods=dated)
+        if context.task.name != "multiclass":
+            found.outcomes = outcomes_by_period(times, every, is_test)
+            found.season = season_of(times, every, is_test)
         return found, [*checks, unfinished(cases, periods, context, unseen=unseen)]
+
+    def _misses(self) -> Misses:
+        """Where a regression is furthest off: as a share of the outcome, if that has a meaning."""
+        test, frame = self.champion.test, self.test.frame
+        if self.context.task.classifies:
+            return Misses(misses=[])
+        is_positive, fewest = (
+            self.context.task.shape == "positive",
+            max(_ROWS_A_MISS, _SHARE_A_MISS * len(frame)),
+        )
+
+        def miss(cases: Cases, name: str | None = None, band: str = "") -> Miss:
+            error = measure("mae", cases)
+            share = ratio(error, cases.mean(cases.y)) if is_positive else np.nan
+            return Miss(input=name, band=band, rows=len(cases.y), error=error, error_share=share)
+
+        def size(one: Miss) -> float:
+            return one.error_share if is_positive else one.error
+
+        worst = []
+        for item in (one for one in self.file.champion.inputs if one.type != "text"):
+            bins, column = self.file.reference.inputs[item.name].bins, frame[item.name]
+            places, labels = (
+                bins.of(item, item.values(column), column.isna().to_numpy()),
+                bins.labels(item),
+            )
+            large = np.flatnonzero(np.bincount(places) >= fewest)
+            bands = [miss(test.take(places == k), item.name, labels[k]) for k in large]
+            worst += sorted(bands, key=size)[1:][-1:]
+        return Misses(misses=[miss(test), *sorted(worst, key=size, reverse=True)[:_MISSES]])
+
+
+def _joined(first: Cases, second: Cases) -> Cases:
+    y, prediction, weight = (
+        np.concatenate([getattr(first, key), getattr(second, key)])
+        for key in ("y", "prediction", "weight")
+    )
+    groups = (
+        None
+        if first.groups is None or second.groups is None
+        else np.append(first.groups, second.groups)
+    )
+    return Cases(y, prediction, weight, groups=groups)
 
 
 def cut_off_check(held_out: Cases, test: Cases, context: CheckContext) -> Check:

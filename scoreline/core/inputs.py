@@ -155,6 +155,8 @@ class Inputs(Stored):
     spare: list[Input] = []
     # Never inputs, each with its reason.
     barred: dict[str, str] = {}
+    # By a column that dates the events: the share of the latest cases' events still to come.
+    unseen_events: dict[str, float] = {}
 
     def chosen(self, names: list[str], where: str) -> list[Input]:
         """The inputs that a model names at the params key `where`, in order; by default, all."""

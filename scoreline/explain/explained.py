@@ -234,6 +234,8 @@ class Effects(SampleSize):
 class Contribution(Named):
     shown: str
     contribution: Figure
+    # Of a text: its weightiest terms, with the part of the contribution that each accounts for.
+    words: dict[str, Figure] = {}
 
 
 class Case(Result):

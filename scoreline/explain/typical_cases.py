@@ -8,15 +8,23 @@ import pyarrow as pa
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import over_exposure
+from scoreline.core.texts import shown_terms
 from scoreline.explain.explained import Case, CasePlace, Contribution, SingleCases
 from scoreline.explain.subject import Subject
 from scoreline.explain.what_if import affordable, contribution_effort, parts_of
 from scoreline.model.ensemble import Ensemble
-from scoreline.model.reasons import against_each_case, own_values, reasons, strongest, worded
+from scoreline.model.reasons import (
+    against_each_case,
+    own_values,
+    reasons,
+    strongest,
+    term_weights,
+    worded,
+)
 from scoreline.splitting.public_levels import pooled, with_extremes_pulled_in
 from scoreline.splitting.rows import ROW, Rows
 
-_WORST, _STEPS = 10, 6
+_WORST, _STEPS, _WORDS = 10, 6, 5
 _BUDGET = 1e10
 _SCALES = {"binary": "log-odds", "regression": "prediction", "multiclass": "logit"}
 _TYPICAL = {"A high prediction": 0.95, "A low prediction": 0.05, "A middling prediction": 0.5}
@@ -60,6 +68,10 @@ def explain_cases(
         output = int(score.argmax())
         prediction, base_prediction = subject.predictions(np.array([score, start]))[:, output]
         steps, rest = _steps(subject, inputs, [column[k] for column in shown], parts[:, output])
+        for step in (one for one in steps if one.input in values.texts):
+            own = shares[:, [item.name for item in inputs].index(step.input)]
+            words = _words(ensemble, step.input, values, own, k, output)
+            step.words = {term: units[k] * part for term, part in words.items()}
         cases.append(
             Case(
                 key=key,
@@ -93,6 +105,27 @@ def _bounded(values: Values, held: Rows, inputs: list[Input]) -> Values:
                 np.char.add(sides, item.show_all(bounds)), pa.large_string()
             )
     return replace(values, shown=shown)
+
+
+def _words(
+    ensemble: Ensemble, name: str, values: Values, shares: np.ndarray, row: int, output: int
+) -> dict[str, float]:
+    """A text's weightiest terms in one row, and what each adds. `shares` is rows by outputs.
+
+    The scale is the slope of the text's contribution on its word score, which is exact for a
+    linear model. Only stored terms have a weight, so nothing rare or personal is shown.
+    """
+    texts = values.texts[name]
+    weights = term_weights(ensemble, name, texts)
+    if len(weights) > 1:
+        weights, shares = weights - weights.mean(axis=0), shares - shares.mean(axis=1)[:, None]
+    scores = texts.frequencies @ weights[output]
+    if not np.ptp(scores):
+        return {}
+    slope = np.polyfit(scores, shares[:, output], 1)[0]
+    parts = slope * weights[output] * texts.frequencies[[row]].toarray()[0]
+    top = np.argsort(-np.abs(parts), kind="stable")[: min(_WORDS, np.count_nonzero(parts))]
+    return dict(zip(shown_terms(texts.terms.take(top)), parts[top].tolist(), strict=True))
 
 
 def _raising(inputs: list[Input], shares: np.ndarray) -> dict[str, np.ndarray]:

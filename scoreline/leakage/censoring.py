@@ -4,8 +4,6 @@ Such a fall can be so gradual that it passes for a trend. The events' own dates 
 Without them it is only a suspicion, which is why nothing here stops a run.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -27,25 +25,14 @@ _DATED = 0.8
 _MATERIAL, _ERRORS = 0.25, 3.5
 
 
-@dataclass(frozen=True)
-class UnseenEvents:
-    """The share of the latest cases' events that will come after the last date in `column`."""
-
-    column: str
-    share: float
-
-    def __str__(self) -> str:
-        return (
-            f"By the dates in {self.column}, about {self.share:.0%} of the latest training cases' "
-            "events have not had time to happen"
+def censoring_warning(rows: Rows, time: str | None, unseen: dict[str, float]) -> str | None:
+    """`unseen` is as `unseen_events` gives it."""
+    if unseen:
+        ((column, share),) = unseen.items()
+        found = (
+            f"By the dates in {column}, about {share:.0%} of the latest training cases' events "
+            "have not had time to happen, so a model would take recent cases for safe ones."
         )
-
-
-def censoring_warning(rows: Rows, time: str | None) -> str | None:
-    if rows.task.duration:
-        return None
-    if unseen := unseen_events(rows, time):
-        found = f"{unseen}, so a model would take recent cases for safe ones."
     elif fall := _falling_rate(rows, time):
         found = (
             f"{fall}. Unless all cases were followed for equally long, the later ones may only "
@@ -60,20 +47,21 @@ def censoring_warning(rows: Rows, time: str | None) -> str | None:
     )
 
 
-def unseen_events(rows: Rows, time: str | None) -> UnseenEvents | None:
-    """The earliest cases show how long events take, and the last event when the record ends."""
+def unseen_events(rows: Rows, time: str | None) -> dict[str, float]:
+    """The column, if any, whose dates show that a material share of the latest cases' events are
+    still to come, with that share. The earliest cases show how long events take."""
     if time is None or rows.frame[time].dtype.kind != "M" or (ends := _ends(rows, time)) is None:
-        return None
-    (earliest, latest), times, found = ends, as_number(rows.frame[time]), []
+        return {}
+    (earliest, latest), times, found = ends, as_number(rows.frame[time]), {}
     for name, column in rows.frame.select_dtypes("datetime").items():
         dates = as_number(column)
         is_dated = dates >= times
         waits = np.sort((dates - times)[earliest & is_dated & (rows.y == 1)])
         if len(waits) >= _FEWEST_EVENTS and _marks_events(is_dated, rows.y):
             seen = waits.searchsorted(np.nanmax(dates) - times[latest], side="right") / len(waits)
-            found.append(UnseenEvents(str(name), float(1 - seen.mean())))
-    material = (one for one in found if one.share >= _MATERIAL)
-    return max(material, key=lambda one: one.share, default=None)
+            found[str(name)] = float(1 - seen.mean())
+    worst = sorted(found.items(), key=lambda pair: pair[1])[-1:]
+    return {name: share for name, share in worst if share >= _MATERIAL}
 
 
 def _marks_events(is_dated: np.ndarray, y: np.ndarray) -> bool:

@@ -221,7 +221,7 @@ def _by_tree(question: Question, columns: Columns) -> Answer:
             return Answer(0)
     determines = total <= _DETERMINING_ERROR * weight.sum() * question.rate * (1 - question.rate)
     subject = "alone it" if len(columns) == 1 else "a rule on these"
-    words = f"{subject} {_tells(question)}, with {1 - skill:.1%} of a guess's error"
+    words = f"{subject} {_tells(question)}, almost without a mistake"
     return Answer(skill, words, determines=determines)
 
 

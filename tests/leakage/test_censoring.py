@@ -33,6 +33,10 @@ def as_rows(table):
     return Rows(frame, Task(name="binary", target="y", labels=[["0"], ["1"]]))
 
 
+def warning(rows, time):
+    return censoring_warning(rows, time, unseen_events(rows, time))
+
+
 @pytest.mark.parametrize(("export", "share"), [(1200, 0.7), (1500, 0.4)])
 def test_the_events_dates_tell_how_many_are_still_to_come(export, share):
     # The latest fifth opened around day 900, so they were followed for `export` - 900 days.
@@ -44,16 +48,16 @@ def test_the_events_dates_tell_how_many_are_still_to_come(export, share):
 @pytest.mark.parametrize("longest_wait", [30, DAYS])
 def test_finished_outcomes_bring_no_warning(rows, longest_wait):
     for seed in range(20):
-        assert not censoring_warning(as_rows(loans(seed, 2 * DAYS, rows, longest_wait)), "opened")
+        assert not warning(as_rows(loans(seed, 2 * DAYS, rows, longest_wait)), "opened")
 
 
 def test_a_fall_without_such_dates_is_only_a_suspicion():
     undated = as_rows(loans(0, 1200).drop(columns="went_bad"))
     truly_falling = as_rows(loans(0, 2 * DAYS, rates=(0.3, 0.1)))
     for rows in (undated, truly_falling):
-        assert unseen_events(rows, "opened") is None
-        assert "Unless all cases were followed" in censoring_warning(rows, "opened")
-    assert not censoring_warning(as_rows(loans(0, 2 * DAYS, rates=(0.1, 0.3))), "opened")
+        assert unseen_events(rows, "opened") == {}
+        assert "Unless all cases were followed" in warning(rows, "opened")
+    assert not warning(as_rows(loans(0, 2 * DAYS, rates=(0.1, 0.3))), "opened")
 
 
 def test_check_warns_until_every_case_has_the_same_window(tmp_path, capsys):

@@ -2,8 +2,18 @@
 
 import numpy as np
 
+from scoreline.assessment.evidence import Miss
 from scoreline.assessment.figures import Confusion, Errors
-from scoreline.decision.number_text import amount, capital, chance, count, counted, fixed, percent
+from scoreline.decision.number_text import (
+    amount,
+    capital,
+    chance,
+    count,
+    counted,
+    defined,
+    fixed,
+    percent,
+)
 from scoreline.decision.strategy import RangeCoverage
 from scoreline.model.policy import Interval
 from scoreline.report import colours
@@ -20,10 +30,29 @@ _MOST_CLASSES = 20
 
 def blocks(results: Results) -> list[Block]:
     if results.policy.interval:
-        return [*_ranges(results, results.policy.interval), *_lift(results)]
+        return [*_ranges(results, results.policy.interval), _misses(results), *_lift(results)]
     if results.task.name == "multiclass":
         return [Text(rule_sentence(results)), Gallery([_confusion(results), _by_class(results)])]
     return cut_off.blocks(results, _confusion(results))
+
+
+def miss_words(results: Results, miss: Miss) -> str:
+    share = f" ({percent(miss.error_share, 0)})" if defined(miss.error_share) else ""
+    return results.nouns.money(amount(miss.error)) + share
+
+
+def _misses(results: Results) -> Table:
+    columns: Columns[Miss] = {
+        "Where": lambda one: (
+            f"{results.words.label(one.input)}: {one.band}" if one.input else "All test rows"
+        ),
+        capital(results.nouns.cases): lambda one: count(one.rows),
+        "Average miss": lambda one: miss_words(results, one),
+    }
+    caption = "The worst band of each input, among those that hold a twentieth of the test rows."
+    return Table.of(
+        "Where it misses most", results.validated.misses.misses, columns, caption, marked=[0]
+    )
 
 
 def _confusion(results: Results) -> Figure:

@@ -1,17 +1,22 @@
 """Whether the champion can be used, what is wrong with it, and what to do next."""
 
+import calendar
+import math
 from dataclasses import asdict
 
 from scoreline.assessment.checks import CheckResult
 from scoreline.assessment.monitor import moved_inputs
-from scoreline.decision.number_text import figure, joined, metric_label
-from scoreline.report.diagnosis import CAUSES, Diagnosis
-from scoreline.report.page import Block, Item, Items, Problem, Verdict
+from scoreline.decision.number_text import capital, defined, figure, joined, metric_label
+from scoreline.report.check_sentences import TITLES
+from scoreline.report.diagnosis import CAUSES, Cause, Diagnosis
+from scoreline.report.page import Bar, BarChart, Block, Item, Items, Problem, Verdict
 from scoreline.report.results import Results
 from scoreline.studies import paths
 
 # Rules of thumb: the AUC, or the share of the baseline's RMSE removed, where each word starts.
 _STRENGTHS = {"very well": (0.9, 0.6), "well": (0.75, 0.3), "moderately well": (0.65, 0.1)}
+# A change is seasonal if the same time of an earlier year saw at least this share of it.
+_SEASONAL = 0.5
 
 
 def fitness(results: Results) -> Verdict:
@@ -24,7 +29,17 @@ def diagnosis(results: Results) -> Diagnosis:
     moved = joined((f"“{one.label}”" for one in inputs if one.name in names), 3)
     facts = asdict(results.nouns) | {"task": results.task.name, "target": words.target}
     facts |= {"in_inputs": f", in {moved}" if moved else "", "lead": _rivals_lead(results)}
-    return Diagnosis(results.checks, CAUSES, facts, words.labels, _weakness(results))
+    causes = CAUSES
+    if _has_shifted(results):
+        # Drift, decay and errors of level are then all signs of the one thing.
+        facts |= _period_facts(results)
+        shifted = Cause(
+            "{shift}", "{shift_cause}", "{shift_step}", ("drift", "decay", "grades", "group")
+        )
+        causes = {"unfinished": CAUSES["unfinished"], "level": shifted} | {
+            key: one for key, one in CAUSES.items() if key != "level"
+        }
+    return Diagnosis(results.checks, causes, facts, words.labels, _weakness(results))
 
 
 def blocks(results: Results) -> list[Block]:
@@ -46,6 +61,85 @@ def next_steps(results: Results) -> list[str]:
     if results.task.name == "binary" and not results.params.decision.has_costs:
         steps.insert(0, "Set what each mistake costs you in decision.cost_fn and decision.cost_fp.")
     return [" ".join(steps)]
+
+
+def outcome_chart(results: Results) -> list[BarChart]:
+    """The outcome over the whole period, where a problem may lie in the period."""
+    time, is_amount = results.validated.time, results.task.name == "regression"
+    causes = {
+        TITLES[one.kind].cause for one in results.checks.values() if one.status in ("watch", "fail")
+    }
+    if len(time.outcomes) < 2 or causes.isdisjoint(("level", "decay", "unfinished")):
+        return []
+    usual, by_time = _training_mean(results), results.params.split.method == "time"
+    bars = [
+        Bar(
+            one.label,
+            one.mean,
+            results.prediction(one.mean),
+            usual,
+            by_time and one.test_share > 0.5,
+        )
+        for one in time.outcomes
+    ]
+    what = f"mean {results.words.target}" if is_amount else f"{results.nouns.event} rate"
+    caption = "The line is the mean of the training rows."
+    caption += " Orange bars are mostly test rows." if by_time else ""
+    return [BarChart(f"{capital(what)}, by {time.label}", caption, bars)]
+
+
+def _training_mean(results: Results) -> float:
+    rows = results.profile.rows
+    return float(rows.y @ rows.weight / rows.weight.sum())
+
+
+def _has_shifted(results: Results) -> bool:
+    """Whether the test rows are a later period, in which the outcome is not at its usual level."""
+    if results.params.split.method != "time" or results.task.name == "multiclass":
+        return False
+    found, usual = results.validated.calibration, _training_mean(results)
+    is_off = results.checks["calibration.level"].status in ("watch", "fail")
+    return is_off and not found.observed.low <= usual <= found.observed.high
+
+
+def _period_facts(results: Results) -> dict[str, str]:
+    found, season, target = (
+        results.validated.calibration,
+        results.validated.time.season,
+        results.words.target,
+    )
+    show = (
+        results.prediction
+        if results.task.classifies
+        else lambda value: results.nouns.money(results.prediction(value))
+    )
+    what = f"the {results.nouns.event} rate" if results.task.classifies else f"“{target}”"
+    usual, now = _training_mean(results), found.observed.value
+    shift = (
+        f"In the test period {what} averages {show(now)}, against {show(usual)} in training, and "
+        f"the model predicts {show(found.predicted)}."
+    )
+    cause = "The level has changed since the training rows, and the model could not foresee it."
+    step = "Train on more recent rows, and recalibrate the model often once it is in use."
+    if season:
+        months = " to ".join(
+            calendar.month_name[k] for k in dict.fromkeys([season.first_month, season.last_month])
+        )
+        time = results.validated.time.column
+        add = f"add the month as an input (under features, month: month({time}))"
+        then = season.same_months - season.other_months
+        if not defined(season.same_months):
+            cause = f"The season may be the cause: the test rows are from {months}, a time of year that training never saw."
+            step = f"Train on a whole year or more, and {add}."
+        elif then / ((season.test - season.other_months) or math.inf) >= _SEASONAL:
+            cause = (
+                f"The season is the likely cause: the test rows are from {months}, when it "
+                f"averaged {show(season.same_months)} in training too."
+            )
+            step = (
+                f"{capital(add)}. Two years of rows or more would let the model learn the season."
+            )
+    return {"shift": shift, "shift_cause": cause, "shift_step": step}
 
 
 def strength(results: Results) -> str:

@@ -27,6 +27,8 @@ from scoreline.report.page import (
 from scoreline.report.results import Results
 from scoreline.report.sections.cut_off import band_words
 
+_IN_VIEW = 2
+
 
 def blocks(results: Results) -> list[Block]:
     found = results.explained.cases
@@ -39,8 +41,14 @@ def blocks(results: Results) -> list[Block]:
     if not results.params.report.records:
         text += " No id or whole record is shown."
     title = f"Single {results.nouns.cases}"
-    shown: list[Block] = [Heading(title), Text(text), Gallery(falls), _worst(results)]
-    return shown + (_records(results) if results.params.report.records else [])
+    more: list[Block] = [Gallery(falls[_IN_VIEW:]), _worst(results)]
+    more += _records(results) if results.params.report.records else []
+    return [
+        Heading(title),
+        Text(text),
+        Gallery(falls[:_IN_VIEW]),
+        Folded(f"More single {results.nouns.cases}, and the worst errors", more),
+    ]
 
 
 def _may_show_values(results: Results, case: Case) -> bool:
@@ -82,8 +90,12 @@ def _decision(results: Results, case: Case) -> Cell:
 
 def _waterfall(results: Results, case: Case, number: int) -> Figure:
     values = _may_show_values(results, case)
-    labels = [step.label + f" = {step.shown}" * values for step in case.steps]
-    parts = [step.contribution for step in case.steps]
+    labels, parts = [], []
+    for step in case.steps:
+        labels += [f"{step.label}: “{term}”" for term in step.words]
+        whole = f"{step.label} = {step.shown}" if values else step.label
+        labels.append(f"the rest of {step.label}" if step.words else whole)
+        parts += [*step.words.values(), step.contribution - sum(step.words.values())]
     if case.rest_count:
         labels, parts = (
             [*labels, counted(case.rest_count, "other input")],

@@ -39,6 +39,7 @@ from scoreline.report.sections.choice import (
     refit_ratio,
     rule_sentence,
 )
+from scoreline.report.sections.decision import miss_words
 from scoreline.report.sections.effect_curves import effect_direction, effect_size
 from scoreline.report.sections.text_words import text_drivers
 from scoreline.report.wording import COMPARED
@@ -50,7 +51,8 @@ _SLIGHT = 0.15
 
 def blocks(results: Results) -> list[Block]:
     use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
-    insets = [
+    insets: list[Block] = [
+        *findings.outcome_chart(results),
         *lifetime.summary(results),
         use(results),
         _drivers(results),
@@ -244,8 +246,17 @@ def _range(results: Results) -> Inset:
     width = f"On the test rows, a range is {wide} wide on average."
     return Inset(
         f"How far to trust it, per 1,000 {results.nouns.cases}",
-        [Text(rule_sentence(results)), Strip(parts), Text(width)],
+        [Text(rule_sentence(results)), Strip(parts), Text(width + _worst_miss(results))],
     )
+
+
+def _worst_miss(results: Results) -> str:
+    everywhere, *bands = results.validated.misses.misses
+    if not bands:
+        return ""
+    there, usual = (miss_words(results, one) for one in (bands[0], everywhere))
+    where = f"{results.words.label(str(bands[0].input))} is “{bands[0].band}”"
+    return f" It misses most where {where}: by {there} on average, against {usual} in all."
 
 
 def _drivers(results: Results) -> Inset:
