@@ -41,7 +41,7 @@ def warning(rows, time):
 def test_the_events_dates_tell_how_many_are_still_to_come(export, share):
     # The latest fifth opened around day 900, so they were followed for `export` - 900 days.
     found = unseen_events(as_rows(loans(0, export)), "opened")
-    assert (found.column, found.share) == ("went_bad", pytest.approx(share, abs=0.05))
+    assert found == {"went_bad": pytest.approx(share, abs=0.05)}
 
 
 @pytest.mark.parametrize("rows", [500, 5000])

@@ -129,7 +129,10 @@ def _period_facts(results: Results) -> dict[str, str]:
         add = f"add the month as an input (under features, month: month({time}))"
         then = season.same_months - season.other_months
         if not defined(season.same_months):
-            cause = f"The season may be the cause: the test rows are from {months}, a time of year that training never saw."
+            cause = (
+                f"The season may be the cause: the test rows are from {months}, a time of year "
+                "that training never saw."
+            )
             step = f"Train on a whole year or more, and {add}."
         elif then / ((season.test - season.other_months) or math.inf) >= _SEASONAL:
             cause = (
