@@ -167,6 +167,8 @@ stages:
     deps:
       - stages/explain.py
       - data/probe/explain.json
+      - data/featurize/features.json
+      - data/featurize/history.json
       - data/split
       - data/test_outcomes.parquet
       - data/inputs.json

@@ -1,10 +1,12 @@
 """Say why the models predict what they do: series for the report, and tables for people."""
 
+from scoreline.features.features import Features
+from scoreline.features.history import History
 from scoreline.core.escaping import write_csv
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
 from scoreline.explain.explanation import explain
-from scoreline.explain.subject import Subject
+from scoreline.explain.subject import Subject, made_from_tables
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test, read_train
 from scoreline.studies import paths
@@ -14,9 +16,11 @@ from scoreline.training.selected import Selected
 
 def main(study: Study) -> None:
     params, train = study.params, read_train(study)
-    subject = Subject(
-        train.task, Roles.of(params, train).mapped("labels"), train, read_test(study), params.seed
+    tables = made_from_tables(
+        History.read(study / paths.HISTORY), Features.read(study / paths.FEATURES)
     )
+    labels = Roles.of(params, train).mapped("labels")
+    subject = Subject(train.task, labels, train, read_test(study), params.seed, tables)
     usable = Inputs.read(study / paths.INPUTS).usable
     explained, sheets = explain(
         subject, Selected(study), usable, params.explain, params.decision.adverse

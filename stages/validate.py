@@ -7,7 +7,7 @@ from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
 from scoreline.model.file import ModelFile
 from scoreline.report.check_sentences import worded
-from scoreline.report.check_words import counts_line
+from scoreline.report.check_sentences import counts_line
 from scoreline.report.wording import Words
 from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_test, read_train

@@ -22,7 +22,7 @@ from scoreline.model.ensemble import Ensemble
 from scoreline.model.model import Model
 from scoreline.splitting.public_levels import with_extremes_pulled_in
 
-MOST_CURVES = 8
+MOST_CURVES, MOST_LEVELS = 8, 60
 _POINTS = 16
 _MOST_ROWS, _FEWEST_ROWS, _BUDGET = 300, 30, 3e9
 _GRID_ROWS = 20_000
@@ -80,7 +80,7 @@ def _grid(
     distinct, places = np.unique(values[known], return_inverse=True)
     shares = np.bincount(places, weight[known])
     if item.type == "category":
-        kept = np.sort(np.argsort(-shares, kind="stable")[:_POINTS])
+        kept = np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])
         distinct, shares = distinct[kept], shares[kept]
     elif len(distinct) > 2:
         grid = _spread_over(distinct, shares)

@@ -176,6 +176,11 @@ class Loss(Result):
     high: Figure
     matters: bool
 
+    @property
+    def standing(self) -> tuple[bool, float]:
+        """A model also leans on an input that misleads it, so that a shuffle measurably helps."""
+        return self.matters, -self.mean if self.high < 0 else self.mean
+
 
 class InputLoss(Loss, Named):
     pass
@@ -185,6 +190,10 @@ class GroupLoss(Loss):
     inputs: list[str]
     labels: list[str]
     label: str
+
+    @property
+    def input(self) -> str:
+        return self.inputs[0]
 
 
 class ImpurityShare(Named):
@@ -202,6 +211,21 @@ class Importance(SampleSize):
     inputs: list[InputLoss]
     groups: list[GroupLoss]
     impurity: dict[str, list[ImpurityShare]]
+    # By related table: the loss where all the inputs made from it are shuffled as one.
+    tables: dict[str, Loss] = {}
+
+    @property
+    def ranking(self) -> list[InputLoss | GroupLoss]:
+        """Each input in the one order that every page uses, by the loss that ranks it.
+
+        Inputs that stand in for each other all look weak alone, so a group's first takes its loss.
+        """
+        leads = {group.inputs[0]: group for group in self.groups if group.inputs[1:]}
+        pairs: list[list[InputLoss | GroupLoss]] = [
+            [own, leads.get(own.input, own)] for own in self.inputs
+        ]
+        best = [max(pair, key=lambda lost: lost.standing) for pair in pairs]
+        return sorted(best, key=lambda lost: lost.standing, reverse=True)
 
 
 class OtherValue(Result):

@@ -28,7 +28,7 @@ from scoreline.explain.explained import (
     TreeRule,
     TreeRules,
 )
-from scoreline.explain.importance import main_inputs, permutation_importance
+from scoreline.explain.importance import permutation_importance
 from scoreline.explain.lookup_tables import (
     card_terms,
     dropped_inputs,
@@ -113,7 +113,8 @@ def explain(
         importance = permutation_importance(seen, ensemble, associations, settings)
         importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
         _importance_sheets(sheets, importance)
-        drivers = main_inputs(importance, effects.MOST_CURVES)
+        main = importance.ranking[: effects.MOST_CURVES]
+        drivers = {one.input: one.matters for one in main if one.standing[1] > 0}
         cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
         words = strongest_terms(subject, ensemble)
         sheets.add("words", words.terms)

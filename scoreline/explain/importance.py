@@ -221,7 +221,15 @@ def permutation_importance(
     names = _most_used(subject, ensemble)
     every_group = associations.groups([item.name for item in ensemble.inputs])
     groups = [group for group in every_group if not set(group).isdisjoint(names)]
-    jobs = list(dict.fromkeys([*map(tuple, groups), *((name,) for name in names)]))
+    used = [item.name for item in ensemble.inputs]
+    tables = {
+        table: own
+        for table, made in subject.tables.items()
+        if (own := tuple(name for name in used if name in made))
+    }
+    jobs = list(
+        dict.fromkeys([*map(tuple, groups), *((name,) for name in names), *tables.values()])
+    )
     effort = ensemble_effort(ensemble) * len(jobs)
     most = affordable(_EFFORT_A_ROW * settings.rows, effort, _FEWEST_ROWS, settings.rows)
     permutations = _prepare(subject, ensemble, most, settings.repeats)
@@ -245,29 +253,8 @@ def permutation_importance(
         inputs=inputs,
         groups=sorted(by_group, key=_largest_first),
         impurity={},
+        tables={table: found[own] for table, own in tables.items()},
     )
-
-
-def main_inputs(importance: Importance, most: int) -> dict[str, bool]:
-    """The main drivers in order, and whether each matters measurably.
-
-    Inputs that stand in for each other all look weak alone, so a group's first takes its figure.
-    """
-    leads: dict[str, Loss] = {group.inputs[0]: group for group in importance.groups}
-    best = {
-        own.input: max(own, leads.get(own.input, own), key=_standing) for own in importance.inputs
-    }
-    ranked = sorted(best, key=lambda name: _standing(best[name]), reverse=True)
-    return {name: best[name].matters for name in ranked[:most] if _reliance(best[name]) > 0}
-
-
-def _standing(lost: Loss) -> tuple[bool, float]:
-    return lost.matters, _reliance(lost)
-
-
-def _reliance(lost: Loss) -> float:
-    """A model also leans on an input that misleads it, so that a shuffle measurably helps."""
-    return -lost.mean if lost.high < 0 else lost.mean
 
 
 def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Permutations:

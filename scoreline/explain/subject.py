@@ -1,9 +1,12 @@
 """What every part of an explanation starts from, and how it samples rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from scoreline.features.features import Features
+from scoreline.features.history import History
 from scoreline.core.inputs import Input
 from scoreline.decision.naming import Naming
 from scoreline.explain.explained import Axis
@@ -16,6 +19,8 @@ class Subject(Naming):
     train: Rows
     test: Rows
     seed: int
+    # By related table: the columns that are made from it.
+    tables: Mapping[str, set[str]] = field(default_factory=dict)
 
     def axis(self, item: Input) -> Axis:
         kind = "ordered" if item.ordered else item.type
@@ -62,3 +67,15 @@ def quantities_only(item: Input, sample: Sample) -> np.ndarray:
     """An input's values, with its special codes blank. A text is no quantity."""
     values = sample.values[item.name]
     return np.where(item.quantities(values) & (item.type != "text"), values, np.nan)
+
+
+def made_from_tables(history: History, features: Features) -> dict[str, set[str]]:
+    """By related table: its looked-up columns, its summaries, and the features of either."""
+    made: dict[str, set[str]] = {}
+    for table in history.related:
+        own = {
+            *table.added_names,
+            *(one.name for one in history.summaries if one.table == table.name),
+        }
+        made[table.name] = own | {name for name in features.names if features.sources([name]) & own}
+    return made

@@ -164,8 +164,11 @@ class Outcome(Stored):
         # The window's last whole second, or numbered period, comes just before its stop.
         return np.where(stop % 1 == 0, stop - 1, np.nextafter(stop, -np.inf)) > end
 
-    def notes(self, derived: Derived) -> list[str]:
-        """Why some cases have no outcome, or one that is in doubt."""
+    def notes(self, derived: Derived, in_use: bool = False) -> list[str]:
+        """Why some cases have no outcome, or one that is in doubt.
+
+        Where the model is `in_use`, the cases without a row are mostly those that it declined.
+        """
         if derived.end is None:
             return []
         waiting = int(derived.is_open.sum())
@@ -179,9 +182,13 @@ class Outcome(Stored):
                 f"watched until then, for {self.within} at most, and {self.watch.name} counts that."
             ]
         if blank := int(pd.isna(derived.values).sum()) - waiting:
+            advice = (
+                " If no row means no event, put the summary in coalesce(…, 0) in target.derive. "
+                "Not if they are declined applications, which that would count as good."
+            )
             notes.append(
-                f"{self.name}: {blank:,} more cases have no outcome, as when their window holds no "
-                "row. If no row means no event, put the summary in coalesce(…, 0) in target.derive."
+                f"{self.name}: {blank:,} more cases have no outcome, as when they were declined or "
+                f"their window holds no row.{'' if in_use else advice}"
             )
         if derived.overlapping:
             notes.append(

@@ -31,7 +31,10 @@ def vintages(
     spans = [Span.model_validate({"size": age, "unit": unit}) for age in ages]
     times = held(cases, outcome.later.time, outcome.later.time_type)
     cases, times = cases[np.isfinite(times)], times[np.isfinite(times)]
-    events = _events_by_age(outcome, cases, given, spans, set(map(category_key, positive)) or YES)
+    labels = set(map(category_key, positive)) or YES
+    events, rows = _events_by_age(outcome, cases, given, spans, labels)
+    # Past the oldest age that any row has, the cases were no longer watched.
+    spans = spans[: max(ages.index(window), int(rows.argmax())) + 1]
     codes, names = _cohorts(cases[outcome.later.time])
     cohorts = []
     for code, name in enumerate(names):
@@ -50,13 +53,14 @@ def _events_by_age(
     given: RelatedRows,
     spans: list[Span],
     positive: set[str] | frozenset[str],
-) -> np.ndarray:
-    """1, 0 or NaN for each age and case, from one pass over the related rows."""
-    parts = outcome.later.summaries
+) -> tuple[np.ndarray, np.ndarray]:
+    """1, 0 or NaN for each age and case, and the related rows up to each age, from one pass."""
+    first, *_ = parts = outcome.later.summaries
+    counter = first.model_copy(update={"name": "_rows", "summary": "count", "filter": None})
     copies = [
         one.model_copy(update={"name": f"{one.name} {span}", **dict(span)})
         for span in spans
-        for one in parts
+        for one in (*parts, counter)
     ]
     found = outcome.later.changed(summaries=tuple(copies)).computed(cases, given)
     events = np.empty((len(spans), len(cases)))
@@ -65,7 +69,7 @@ def _events_by_age(
         labels = outcome.formula.computed(columns, len(cases))[outcome.name]
         is_event = [category_key(label) in positive for label in labels.categories]
         line[:] = np.array([*is_event, np.nan])[labels.codes]
-    return events
+    return events, np.array([np.nansum(found[f"_rows {span}"]) for span in spans])
 
 
 def _cohorts(times: pd.Series) -> tuple[np.ndarray, list[str]]:

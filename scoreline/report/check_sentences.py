@@ -9,6 +9,7 @@ import string
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from scoreline.assessment.checks import Counts
 from scoreline.assessment.checks import CheckResult, Checks, Finding, Grounds, Scope
 from scoreline.decision import number_text
 from scoreline.decision.number_text import capital, chance, figure, metric_label, span
@@ -340,6 +341,11 @@ _CHOICES: dict[str, dict[Any, str]] = {
 def worded(checks: Checks, words: Words, rows: str) -> Checks:
     """The checks with their text. `rows` names those assessed, such as "the test rows"."""
     return {name: _worded(check, words, rows) for name, check in checks.items()}
+
+
+def counts_line(counts: Counts) -> str:
+    judged = f"{counts.passed} pass, {counts.watch} to watch, {counts.fail} fail"
+    return f"Checks: {judged}, {counts.not_judged} not judged."
 
 
 def sentence(finding: Finding, words: Words, rows: str = "") -> str:

@@ -27,11 +27,6 @@ def status_words(status: Status) -> str:
     return status.replace("_", " ")
 
 
-def counts_line(counts: Counts) -> str:
-    judged = f"{counts.passed} pass, {counts.watch} to watch, {counts.fail} fail"
-    return f"Checks: {judged}, {counts.not_judged} not judged."
-
-
 def concerns(checks: Checks) -> list[CheckResult]:
     """The checks that fail, then those to watch, then those that could not be judged."""
     return [check for check in worst_first(checks).values() if check.status != "pass"]

@@ -1,5 +1,6 @@
 """The last few lines of a run."""
 
+import textwrap
 from functools import partial
 
 from scoreline.core.params import BLEND
@@ -20,7 +21,7 @@ from scoreline.report.sections.choice import assumed_costs, members
 from scoreline.report.sections.findings import diagnosis, fitness, next_steps
 from scoreline.studies import paths
 
-_CONCERNS = 5
+_CONCERNS, _WIDTH = 5, 100
 # Not every terminal has the page's signs.
 _PLAIN = str.maketrans("−“”", '-""')
 _REFIT = f"{paths.FINAL_FILE.as_posix()}; the figures above describe the model file, not this"
@@ -31,8 +32,7 @@ def closing_lines(results: Results) -> str:
     show = partial(figure, metric)
     test = results.validated.leaderboard.headline[metric]
     interval = span(test.low, test.high, show)
-    flagged = concerns(results.validation.checks)
-    verdict = fitness(results)
+    flagged = [one for one in concerns(results.checks) if one.status != "not_judged"]
     lines = [
         (
             "Champion",
@@ -44,9 +44,9 @@ def closing_lines(results: Results) -> str:
             "the test rows" + f" (95% interval {interval})" * bool(interval),
         ),
         _decision(results),
-        *(("", sentence) for sentence in assumed_costs(results)),
+        *(("", sentence) for sentence in assumed_costs(results)[:1]),
         ("Validation", tally_of(results.checks)),
-        *(("", f"{status_words(check.status)}: {check.title}") for check in flagged[:_CONCERNS]),
+        *(("", f"{check.status}: {check.title}") for check in flagged[:_CONCERNS]),
         *([("", f"and {len(flagged) - _CONCERNS} more")] if flagged[_CONCERNS:] else []),
         ("Report", paths.REPORT.as_posix()),
         ("Workbook", paths.WORKBOOK.as_posix()),
@@ -55,11 +55,24 @@ def closing_lines(results: Results) -> str:
     ]
     width = max(len(name) for name, _ in lines) + 2
     table = "\n".join(f"{name:{width}}{text}" for name, text in lines)
-    problems = [
-        f"- {one.finding} {one.why}\n  Next: {one.step}" for one in diagnosis(results).problems()
-    ]
-    steps = [f"Next: {step}" for step in next_steps(results)]
-    return "\n".join([verdict.lead, *problems, *steps, "", table]).translate(_PLAIN)
+    advice = []
+    for problem in diagnosis(results).problems():
+        advice += [
+            _wrapped(f"{problem.finding} {problem.why}", "- "),
+            _wrapped(f"Next: {problem.step}", "  "),
+        ]
+    advice += [_wrapped(f"Next: {step}") for step in next_steps(results)]
+    return "\n".join([fitness(results).lead, *advice, "", table]).translate(_PLAIN)
+
+
+def _wrapped(text: str, start: str = "") -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_on_hyphens=False,
+    )
 
 
 def _decision(results: Results) -> tuple[str, str]:

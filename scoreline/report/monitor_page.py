@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from scoreline.report.check_sentences import counts_line
 from scoreline.assessment.evidence import DriftFigures
 from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
@@ -33,7 +34,6 @@ from scoreline.report.check_words import (
     HOW_JUDGED,
     check_table,
     concerns,
-    counts_line,
     period_words,
     with_concerns,
 )

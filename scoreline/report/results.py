@@ -102,14 +102,8 @@ class Results:
     @cached_property
     def main_inputs(self) -> list[str]:
         """The inputs that vary, from those that matter most to the explained model."""
-        drivers = [curve.input for curve in self.explained.effects.curves]
-        ranked = [entry.input for entry in self.explained.importance.inputs]
         usable = [item.name for item in self.inputs.usable]
-        # A text has no curve, so it takes its place among the drivers by its importance.
-        for place, name in enumerate(ranked):
-            if name in usable and self.profile.columns[name].type == "text":
-                drivers.insert(place, name)
-        names = dict.fromkeys([*drivers, *ranked, *usable])
+        names = dict.fromkeys([*(one.input for one in self.explained.importance.ranking), *usable])
         return [name for name in names if name in usable and self.profile.distinct(name) > 1]
 
     @cached_property
@@ -164,4 +158,4 @@ class Results:
         return self.models[name].calibrated or self.models[name]
 
     def prediction(self, value: Number) -> str:
-        return rate(value) if self.task.classifies else amount(value)
+        return rate(value) if self.task.classifies else self.nouns.money(amount(value))

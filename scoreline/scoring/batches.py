@@ -161,7 +161,7 @@ def _with_outcome(
             notes.append(note)
         return rows
     derived = outcome.derive(rows, RelatedRows(tables))
-    notes += outcome.notes(derived)
+    notes += outcome.notes(derived, in_use=True)
     return rows.assign(**outcome.columns(derived))
 
 

@@ -37,8 +37,8 @@ def blocks(results: Results) -> list[Block]:
 
 
 def miss_words(results: Results, miss: Miss) -> str:
-    share = f" ({percent(miss.error_share, 0)})" if defined(miss.error_share) else ""
-    return results.nouns.money(amount(miss.error)) + share
+    error = results.prediction(miss.error)
+    return f"{percent(miss.error_share, 0)} ({error})" if defined(miss.error_share) else error
 
 
 def _misses(results: Results) -> Table:

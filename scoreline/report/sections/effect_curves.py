@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.explain.effects import MOST_LEVELS
 from scoreline.decision.number_text import among, capital, count, joined
 from scoreline.explain.explained import Axis, EffectCurve, FittedCurves, Regions
 from scoreline.report import colours
@@ -30,18 +31,16 @@ def prediction_scale(
 
 
 def _drawn(curve: EffectCurve) -> list[int]:
-    """The places on a curve to speak of: of a category, only the commonest levels."""
-    if curve.type != "category":
-        return list(range(len(curve.y)))
-    common = np.argsort(curve.share, kind="stable")[-_LEVELS:]
-    return sorted(common, key=lambda place: -curve.y[place])
+    """The places of a category's levels, from the highest. Of many, those at either end."""
+    order = sorted(range(len(curve.y)), key=lambda place: -curve.y[place])
+    return order if len(order) <= _LEVELS else order[: _LEVELS // 2] + order[-_LEVELS // 2 :]
 
 
 def _ends(curve: EffectCurve) -> list[int]:
     """A steady curve's two ends; or its lowest place and its highest."""
     if curve.direction in ("rising", "falling"):
         return [0, -1]
-    return [pick(_drawn(curve), key=lambda place: curve.y[place]) for pick in (min, max)]
+    return [int(np.argmin(curve.y)), int(np.argmax(curve.y))]
 
 
 def _value(curve: EffectCurve, place: int) -> str:
@@ -59,6 +58,8 @@ def effect_direction(results: Results, curve: EffectCurve) -> str:
         top = f"{what} is likeliest" if results.task.classifies else "the prediction is highest"
         where = "for" if curve.type == "category" else "at"
         least, most = (f"{where} {_value(curve, place)}" for place in _ends(curve))
+        if len(curve.y) >= MOST_LEVELS:
+            top = f"of its {len(curve.y)} commonest levels, {top}"
         return f"{top} {most}, and {'least so' if results.task.classifies else 'lowest'} {least}."
     more, rising = _MORE.get(curve.type, "higher"), curve.direction == "rising"
     if results.task.classifies:

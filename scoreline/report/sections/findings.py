@@ -1,9 +1,10 @@
 """Whether the champion can be used, what is wrong with it, and what to do next."""
 
 import calendar
-import math
 from dataclasses import asdict
 
+from scoreline.assessment.evidence import Season
+from scoreline.statistics.metrics import ratio
 from scoreline.assessment.checks import CheckResult
 from scoreline.assessment.monitor import moved_inputs
 from scoreline.decision.number_text import capital, defined, figure, joined, metric_label
@@ -103,46 +104,39 @@ def _has_shifted(results: Results) -> bool:
 
 
 def _period_facts(results: Results) -> dict[str, str]:
-    found, season, target = (
-        results.validated.calibration,
-        results.validated.time.season,
-        results.words.target,
-    )
-    show = (
-        results.prediction
+    """What the test period's level was, why it may have been so, and what to do."""
+    found, time, show = results.validated.calibration, results.validated.time, results.prediction
+    what = (
+        f"the {results.nouns.event} rate"
         if results.task.classifies
-        else lambda value: results.nouns.money(results.prediction(value))
+        else f"“{results.words.target}”"
     )
-    what = f"the {results.nouns.event} rate" if results.task.classifies else f"“{target}”"
-    usual, now = _training_mean(results), found.observed.value
     shift = (
-        f"In the test period {what} averages {show(now)}, against {show(usual)} in training, and "
-        f"the model predicts {show(found.predicted)}."
+        f"In the test period {what} averages {show(found.observed.value)}, against "
+        f"{show(_training_mean(results))} in training, and the model predicts "
+        f"{show(found.predicted)}."
     )
-    cause = "The level has changed since the training rows, and the model could not foresee it."
+    cause = "The level has changed since the training rows, and the model did not foresee it."
     step = "Train on more recent rows, and recalibrate the model often once it is in use."
-    if season:
-        months = " to ".join(
-            calendar.month_name[k] for k in dict.fromkeys([season.first_month, season.last_month])
-        )
-        time = results.validated.time.column
-        add = f"add the month as an input (under features, month: month({time}))"
-        then = season.same_months - season.other_months
-        if not defined(season.same_months):
-            cause = (
-                f"The season may be the cause: the test rows are from {months}, a time of year "
-                "that training never saw."
-            )
-            step = f"Train on a whole year or more, and {add}."
-        elif then / ((season.test - season.other_months) or math.inf) >= _SEASONAL:
-            cause = (
-                f"The season is the likely cause: the test rows are from {months}, when it "
-                f"averaged {show(season.same_months)} in training too."
-            )
-            step = (
-                f"{capital(add)}. Two years of rows or more would let the model learn the season."
-            )
+    if (season := time.season) and (seasonal := _seasonal_cause(results, season)):
+        years = "two years" if defined(season.same_months) else "a year"
+        cause, step = seasonal, f"Train on {years} of rows or more, so that it can learn the season"
+        if not any(str(time.column) in sql for sql in results.params.features.values()):
+            step += f", and add the feature month: month({time.column})"
+        step += "."
     return {"shift": shift, "shift_cause": cause, "shift_step": step}
+
+
+def _seasonal_cause(results: Results, season: Season) -> str:
+    ends = dict.fromkeys([season.first_month, season.last_month])
+    months = f"the test rows are from {' to '.join(calendar.month_name[k] for k in ends)}"
+    if not defined(season.same_months):
+        return f"The season may be the cause: {months}, a time of year that training never saw."
+    then, now = season.same_months - season.other_months, season.test - season.other_months
+    if not ratio(then, now) >= _SEASONAL:
+        return ""
+    before = results.prediction(season.same_months)
+    return f"The season is the likely cause: {months}, when it averaged {before} in training too."
 
 
 def strength(results: Results) -> str:

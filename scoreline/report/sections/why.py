@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from scoreline.explain.explained import Loss
+from scoreline.decision.number_text import joined
 from scoreline.decision.number_text import (
     count,
     counted,
@@ -50,7 +52,7 @@ def _rows(series: SampleSize, kind: str) -> str:
 def _lead(results: Results, importance: Importance) -> str:
     name, inputs = importance.model, importance.inputs
     which = f"the champion, {name}" if importance.is_champion else f"{name}, not the champion"
-    matter = sum(entry.matters for entry in inputs)
+    matter = sum(entry.matters for entry in importance.ranking)
     text = (
         f"This section explains {which}. An input matters if shuffling it makes "
         f"{importance.metric_label} measurably worse on {_rows(importance, 'test')}. "
@@ -67,13 +69,13 @@ def _short(entry: InputLoss | GroupLoss) -> str:
     return first + f" (+{len(others)})" * bool(others)
 
 
-def _importance(results: Results, entries: Sequence[InputLoss | GroupLoss]) -> Bars:
-    importance, entries = results.explained.importance, entries[:_DRAWN]
+def _importance(results: Results, named: Sequence[tuple[str, Loss]]) -> Bars:
+    importance, entries = results.explained.importance, [lost for _, lost in named[:_DRAWN]]
     colour = results.model_colours[importance.model]
     mean, low, high = zip(*((entry.mean, entry.low, entry.high) for entry in entries), strict=True)
     hues = [colour if entry.matters else colours.GREY for entry in entries]
     return Bars(
-        [_short(entry) for entry in entries],
+        [label for label, _ in named[:_DRAWN]],
         [Series(mean, hues, low, high, dots=True)],
         Scale(f"how much {importance.metric_label} worsens"),
         guide=0,
@@ -81,20 +83,21 @@ def _importance(results: Results, entries: Sequence[InputLoss | GroupLoss]) -> B
 
 
 def _importances(results: Results, importance: Importance) -> list[Figure]:
-    if not importance.inputs:
+    if not (ranking := importance.ranking):
         return []
     caption = "Lines are 95% intervals. A grey input's loss could be chance."
-    caption += only_drawn(_DRAWN, len(importance.inputs))
-    chart = _importance(results, importance.inputs)
+    if any(isinstance(one, GroupLoss) for one in ranking[:_DRAWN]):
+        caption += " (+2) marks an input shuffled with two others that would cover for it."
+    caption += only_drawn(_DRAWN, len(ranking))
+    chart = _importance(results, [(_short(one), one) for one in ranking])
     figures = [Figure("importance", "Importance of each input", caption, chart)]
-    if len(importance.groups) < len(importance.inputs):
-        caption = (
-            "Inputs that move together cover for each other when one is shuffled. Here they are "
-            "shuffled as one, and (+2) marks a group of three."
-        ) + only_drawn(_DRAWN, len(importance.groups))
-        chart = _importance(results, importance.groups)
+    if tables := sorted(importance.tables.items(), key=lambda pair: pair[1].standing, reverse=True):
+        matter = joined(name for name, lost in tables if lost.matters)
+        caption = "All that is made from a table is shuffled as one. "
+        caption += f"The model relies on {matter}." if matter else "None measurably helps."
+        chart = _importance(results, tables)
         figures.append(
-            Figure("importance_by_group", "Importance of related inputs", caption, chart)
+            Figure("importance_by_table", "Importance of each related table", caption, chart)
         )
     return figures
 
@@ -118,17 +121,14 @@ def _details(results: Results) -> list[Block]:
     importance, pairs = results.explained.importance, results.explained.correlations
     found: list[Block] = []
     if importance.inputs:
-        groups = {n: g.label for g in importance.groups if g.inputs[1:] for n in g.inputs}
         show = partial(fixed, places=places_for((one.mean for one in importance.inputs), 2, most=9))
-        columns: Columns[InputLoss] = {
-            "Input": lambda entry: entry.label,
+        columns: Columns[InputLoss | GroupLoss] = {
+            "Input, with any shuffled with it": lambda entry: entry.label,
             "Loss": lambda entry: show(entry.mean),
-            "95% interval": lambda e: span(e.low, e.high, show),
+            "95% interval": lambda entry: span(entry.low, entry.high, show),
             "Matters": lambda entry: "yes" if entry.matters else "no",
         }
-        if groups:
-            columns["Its group"] = lambda entry: groups.get(entry.input, "")
-        table = Table.of("Importance of every input", importance.inputs, columns, words=(0, 4))
+        table = Table.of("Importance of every input", importance.ranking, columns)
         found.append(Folded(table.title, [table]))
     if trees := [_impurity(results, *one) for one in importance.impurity.items() if one[1]]:
         found.append(Folded("Impurity importance in the tree models", [Gallery(trees)]))
