@@ -4,6 +4,7 @@ from scoreline.core.files import read_json, write_json
 from scoreline.decision.make_policy import idle_rules, make_costs, make_knock_outs
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.leakage.censoring import unseen_events
 from scoreline.leakage.gates import guard_study
 from scoreline.reading.account import Account
 from scoreline.splitting.choose_inputs import choose_inputs
@@ -33,6 +34,7 @@ def main(study: Study) -> None:
     account = data_account(cleaning, read_json(study / paths.SPLIT_ACCOUNT), rows, findings)
     write_json(study / paths.DATA_METRICS, account)
     print(account.summary())
+    inputs = inputs.model_copy(update={"unseen_events": unseen_events(rows, roles.time)})
     guard_study(inputs, lineage)
     inputs.write(study / paths.INPUTS)
     write_entries(study, inputs)

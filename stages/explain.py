@@ -1,12 +1,12 @@
 """Say why the models predict what they do: series for the report, and tables for people."""
 
-from scoreline.features.features import Features
-from scoreline.features.history import History
 from scoreline.core.escaping import write_csv
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
 from scoreline.explain.explanation import explain
 from scoreline.explain.subject import Subject, made_from_tables
+from scoreline.features.features import Features
+from scoreline.features.history import History
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test, read_train
 from scoreline.studies import paths

@@ -6,8 +6,7 @@ from scoreline.assessment.validator import Validator
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
 from scoreline.model.file import ModelFile
-from scoreline.report.check_sentences import worded
-from scoreline.report.check_sentences import counts_line
+from scoreline.report.check_sentences import counts_line, worded
 from scoreline.report.wording import Words
 from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_test, read_train

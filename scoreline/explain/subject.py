@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from scoreline.features.features import Features
-from scoreline.features.history import History
 from scoreline.core.inputs import Input
 from scoreline.decision.naming import Naming
 from scoreline.explain.explained import Axis
+from scoreline.features.features import Features
+from scoreline.features.history import History
 from scoreline.kinds.sample import Sample
 from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
 

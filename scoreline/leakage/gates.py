@@ -208,7 +208,7 @@ def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     guard_sampling(tabular, lineage)
     _guard_groups(tabular, lineage)
     _guard_survivors(tabular, lineage)
-    if warning := censoring_warning(lineage.rows, lineage.roles.time):
+    if warning := censoring_warning(lineage.rows, lineage.roles.time, inputs.unseen_events):
         print(warning)
 
 

@@ -9,8 +9,7 @@ import string
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from scoreline.assessment.checks import Counts
-from scoreline.assessment.checks import CheckResult, Checks, Finding, Grounds, Scope
+from scoreline.assessment.checks import CheckResult, Checks, Counts, Finding, Grounds, Scope
 from scoreline.decision import number_text
 from scoreline.decision.number_text import capital, chance, figure, metric_label, span
 from scoreline.report.wording import COMPARED, Words

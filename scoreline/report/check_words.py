@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scoreline.assessment.checks import CheckResult, Checks, Counts, Status, worst_first
+from scoreline.assessment.checks import CheckResult, Checks, Status, worst_first
 from scoreline.assessment.evidence import OverTime
 from scoreline.decision.number_text import (
     Number,

@@ -14,7 +14,7 @@ from scoreline.decision.number_text import (
     percent,
     span,
 )
-from scoreline.report.check_words import concerns, status_words
+from scoreline.report.check_words import concerns
 from scoreline.report.diagnosis import tally_of
 from scoreline.report.results import Results
 from scoreline.report.sections.choice import assumed_costs, members

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from scoreline.report.check_sentences import counts_line
 from scoreline.assessment.evidence import DriftFigures
 from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
@@ -29,7 +28,7 @@ from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate, lifetime_tables
-from scoreline.report.check_sentences import sentence, worded
+from scoreline.report.check_sentences import counts_line, sentence, worded
 from scoreline.report.check_words import (
     HOW_JUDGED,
     check_table,

@@ -187,7 +187,7 @@ class _Sheets:
     def columns(self) -> list[SheetTable]:
         results = self.results
         used = results.selected.input_names()
-        losses = {one.input: one.mean for one in results.explained.importance.inputs}
+        losses = {one.input: one.mean for one in results.explained.importance.ranking}
         records = [
             dict(one, input=one.name, label=results.words.labels.get(one.name), reason=one.why)
             | {"used": "yes" if one.name in used else "no", "loss": losses.get(one.name)}

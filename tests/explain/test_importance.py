@@ -11,7 +11,6 @@ from scoreline.explain.effects import direction, effect_curves
 from scoreline.explain.importance import (
     Associations,
     MetricEstimate,
-    main_inputs,
     permutation_importance,
 )
 from scoreline.explain.subject import stratified_sample
@@ -64,7 +63,7 @@ def test_redundant_inputs_are_judged_together_and_lead_the_drivers_once():
     assert found.inputs[0].input == "b"
     assert sorted(found.groups[0].inputs) == ["a", "twin"]
     assert [group.matters for group in found.groups] == [True, True, False, False]
-    assert list(main_inputs(found, 2)) == [found.groups[0].inputs[0], "b"]
+    assert [one.input for one in found.ranking[:2]] == [found.groups[0].inputs[0], "b"]
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])

@@ -79,6 +79,7 @@ def test_an_extract_and_a_related_table_are_named_by_their_hashes(tmp_path):
         related={"areas": {"path": "areas.parquet", "key": {"region": "region"}}},
     )
     assert f"Its SHA-256: {file_digest(tmp_path / 'data/source/loans.parquet')}" in words
+    assert "Importance of each related table" in words
     assert f"areas.parquet, SHA-256 {file_digest(tmp_path / 'areas.parquet')}" in words
 
 
@@ -103,3 +104,27 @@ def test_a_model_file_on_its_own_rows_is_not_said_never_to_have_seen_them(tmp_pa
     _, words = reported(tmp_path / "again", table, **sections)
     assert "On 120 test cases that it may have learned from" in words
     assert not re.search("(that it|model that) never saw", words)
+
+
+@pytest.mark.parametrize(
+    ("start", "rises", "cause"),
+    [
+        ("2021-09-15", 2021, "may be the cause: the test rows are from June to August, a time of"),
+        ("2021-06-01", 2021, "is the likely cause: the test rows are from June to August, when it"),
+        ("2021-06-01", 2022, "The level has changed since the training rows"),
+    ],
+)
+def test_a_failure_in_a_summer_is_one_problem_with_its_cause(tmp_path, start, rises, cause):
+    table = synthetic_table("regression")
+    day = pd.Series(pd.date_range(start, "2022-08-31", periods=600)).dt.floor("D")
+    table["y"] += 60 * (day.dt.month.between(6, 8) & (day.dt.year >= rises))
+    sections = {
+        "columns": {"time": "day"},
+        "split": {"method": "time", "test_size": int((day >= "2022-06-01").sum())},
+        "models": {"linear": {"kind": "linear", "follow_trend": False}},
+    }
+    study, words = reported(tmp_path, table.assign(day=day), "regression", **sections)
+    assert study.json("metrics/validation.json")["counts"]["fail"] > 3
+    assert source_of(study).count('class="problem"') == 1
+    assert cause in words
+    assert f"Mean y, by day {start[:7]}:" in words

@@ -183,3 +183,37 @@ def test_the_run_ends_with_its_outcome(reported, tmp_path, capsys):
     assert printed.endswith(
         "reports/report.html Workbook reports/model.xlsx Model file models/champion.zip"
     )
+
+
+def test_a_texts_bar_is_parted_into_the_words_behind_the_case(reported):
+    drawn = " ".join(
+        words_of(svg)
+        for name, svg in drawings_of(reported("reviews")).items()
+        if "waterfall" in name
+    )
+    assert "comment: “overdue”" in drawn and "comment: “settled”" in drawn
+    for case in reported("reviews").json("plots/explain/cases.json")["waterfalls"]:
+        (words,) = (step["words"] for step in case["steps"] if step["input"] == "comment")
+        assert words.get("overdue", 1) > 0 > words.get("settled", -1)
+
+
+def test_the_summary_and_the_chart_rank_the_drivers_alike(reported):
+    study, names = reported("prices"), "debt|late|income|region|noise"
+    summary = (
+        words_of(source_of(study)).partition("What drives it")[2].partition("What it cannot")[0]
+    )
+    drivers = re.findall(f"({names}):", summary)
+    assert len(drivers) > 2
+    assert drivers == re.findall(names, words_of(drawings_of(study)["importance"]))[: len(drivers)]
+
+
+def test_each_task_gets_its_own_question(reported):
+    assert re.search(
+        r"“\S+” is taken for “\S+” in \d+ of \d+ test", words_of(source_of(reported("classes")))
+    )
+    everywhere, worst, *_ = reported("prices").json("plots/validate/misses.json")["misses"]
+    assert everywhere["error"] == pytest.approx(
+        reported("prices").json("metrics/summary.json")["test"]["mae"]
+    )
+    assert worst["error_share"] > everywhere["error_share"]
+    assert f"It misses most where {worst['input']} is" in words_of(source_of(reported("prices")))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.explain.effects import MOST_LEVELS
 from scoreline.decision.number_text import among, capital, count, joined
+from scoreline.explain.effects import MOST_LEVELS
 from scoreline.explain.explained import Axis, EffectCurve, FittedCurves, Regions
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series

@@ -3,15 +3,15 @@
 import calendar
 from dataclasses import asdict
 
-from scoreline.assessment.evidence import Season
-from scoreline.statistics.metrics import ratio
 from scoreline.assessment.checks import CheckResult
+from scoreline.assessment.evidence import Season
 from scoreline.assessment.monitor import moved_inputs
 from scoreline.decision.number_text import capital, defined, figure, joined, metric_label
 from scoreline.report.check_sentences import TITLES
 from scoreline.report.diagnosis import CAUSES, Cause, Diagnosis
 from scoreline.report.page import Bar, BarChart, Block, Item, Items, Problem, Verdict
 from scoreline.report.results import Results
+from scoreline.statistics.metrics import ratio
 from scoreline.studies import paths
 
 # Rules of thumb: the AUC, or the share of the baseline's RMSE removed, where each word starts.

@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 from functools import partial
 
-from scoreline.explain.explained import Loss
-from scoreline.decision.number_text import joined
 from scoreline.decision.number_text import (
     count,
     counted,
     fixed,
+    joined,
     percent,
     places_for,
     sampled,
     span,
 )
-from scoreline.explain.explained import GroupLoss, Importance, ImpurityShare, InputLoss, SampleSize
+from scoreline.explain.explained import (
+    GroupLoss,
+    Importance,
+    ImpurityShare,
+    InputLoss,
+    Loss,
+    SampleSize,
+)
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
