@@ -5,7 +5,7 @@ import pytest
 from scoreline.core.errors import UserError
 from scoreline.features.spans import Span
 from tests.lender import RELATED, START, featurized, lender, lender_params
-from tests.support import Study
+from tests.support import Study, study_params
 
 LATE = {
     "column": "bad",
@@ -67,6 +67,22 @@ def test_vintage_curves_are_each_cohorts_rate_by_age(tmp_path):
     assert (found.cohorts[0].name, found.cohorts[0].cases) == ("2022Q1", known.sum())
     np.testing.assert_allclose(found.cohorts[0].rates, (worst[:, known] >= 90).mean(axis=1))
     assert len(found.cohorts[-1].rates) < len(found.ages)
+
+
+def test_vintage_curves_end_at_the_last_age_that_is_watched(tmp_path):
+    applied = pd.Timestamp("2022-01-01") + pd.to_timedelta(np.arange(600), "D")
+    cases = pd.DataFrame({"loan": np.arange(600), "applied": applied})
+    rows = cases.merge(pd.DataFrame({"age": [30, 60, 90, 120]}), how="cross")
+    rows = rows.assign(due=rows.applied + pd.to_timedelta(rows.age, "D"), late=rows.loan % 7 * 20.0)
+    rows[["loan", "due", "late"]].to_parquet(tmp_path / "dues.parquet")
+    params = study_params(
+        columns={"id": ["loan"], "time": "applied", "protected": []},
+        related={"dues": {"path": "dues.parquet", "key": {"loan": "loan"}, "time": "due"}},
+        target={"derive": "max(dues.late) >= 90", "within": "90 days"},
+    )
+    found = Study(tmp_path, params, cases).run("featurize").json("data/featurize/related.json")
+    ages, first = found["vintages"]["ages"], found["vintages"]["cohorts"][0]
+    assert (ages[len(first["rates"]) - 1], ages[-1]) == (120, 176)
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,8 @@ def strength(results: Results) -> str:
 
 
 def _weakness(results: Results) -> tuple[Problem, ...]:
-    if strength(results) != "weakly":
+    # A failure may be why it looks weak, and has a cause of its own.
+    if strength(results) != "weakly" or results.validation.status == "fail":
         return ()
     nouns = results.nouns
     problem = Problem(

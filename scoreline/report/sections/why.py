@@ -100,7 +100,7 @@ def _importances(results: Results, importance: Importance) -> list[Figure]:
     if tables := sorted(importance.tables.items(), key=lambda pair: pair[1].standing, reverse=True):
         matter = joined(name for name, lost in tables if lost.matters)
         caption = "All that is made from a table is shuffled as one. "
-        caption += f"The model relies on {matter}." if matter else "None measurably helps."
+        caption += f"The model relies on {matter}." if matter else "No table measurably helps."
         chart = _importance(results, tables)
         figures.append(
             Figure("importance_by_table", "Importance of each related table", caption, chart)
