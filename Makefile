@@ -3,7 +3,7 @@ VENV := .venv
 # DVC runs each stage with whichever python is first on PATH.
 RUN := PATH="$$PWD/$(VENV)/bin:$$PATH"
 
-.PHONY: study install lint quick test benchmark
+.PHONY: study install lint quick test benchmark tabarena
 
 study: install .git
 	$(RUN) dvc repro
@@ -27,6 +27,9 @@ test: lint
 # One part at a time: make benchmark PARTS=taiwan. docs/benchmarks.md lists them.
 benchmark: install benchmarks/.peers/.installed benchmarks/.related-peers/.installed benchmarks/.peers/mlflow/.installed
 	$(RUN) python -m benchmarks.run $(if $(DATA),--data "$(DATA)") $(PARTS) $(OPTIONS)
+
+tabarena: install
+	$(RUN) python -m benchmarks.tabarena "$(DATA)" $(OPTIONS)
 
 # DVC needs a git repository, which an unpacked archive is not.
 .git:

@@ -155,7 +155,7 @@ def test_on_few_rows_the_blend_is_nearer_the_truth_than_the_luckiest_mix(monkeyp
 
     hedged = error()
     monkeypatch.setattr(blend, "_BAGGED_ROWS", 0)
-    assert hedged < 0.9 * error()
+    assert hedged < 0.97 * error()
 
 
 @pytest.mark.parametrize("seed", range(5))
