@@ -28,11 +28,13 @@ def _boosting(**params: object) -> dict[str, Any]:
     return {"kind": "boosting", "params": params}
 
 
-def _network(**params: object) -> dict[str, Any]:
-    shared = {"layers": [128, 128], "activation": "silu", "dropout": 0.1, "learning_rate": 0.006}
-    return {"kind": "mlp", "scale": "robust", "params": shared | {"schedule": "cosine"} | params}
+def _periodic(frequency: float) -> dict[str, Any]:
+    schedule = {"dropout": 0.1, "learning_rate": 0.006, "schedule": "cosine"}
+    params = _WIDER | schedule | {"frequency": frequency}
+    return {"kind": "mlp", "scale": "robust", "params": params}
 
 
+_WIDER: dict[str, Any] = {"layers": [128, 128], "activation": "silu"}
 _CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
 # Each with the least effort that brings it in.
 _DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
@@ -50,11 +52,19 @@ _DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
         {"kind": "kernel", "scale": "standard"},
         _for("regression", up_to=10_000),
     ),
-    "mlp": ("normal", _network(frequency=1.0), _for(above=1_000, up_to=500_000)),
-    "smooth_mlp": ("best", _network(frequency=0.1), _for(up_to=500_000)),
-    "plain_mlp": ("best", _network(dropout=0.3) | {"scale": "rank"}, _for(up_to=500_000)),
+    # On small tables this slow one adds nothing to the others, unless there are many classes.
+    "mlp": (
+        "normal",
+        {"kind": "mlp", "params": _WIDER | {"dropout": 0.3}},
+        _for(above=4_000, up_to=500_000) | _for("multiclass", up_to=500_000),
+    ),
+    # Sharp turns show in a number, and are lost in the noise of a class.
+    "periodic_mlp": ("normal", _periodic(1.0), _for("regression", above=1_000, up_to=500_000)),
+    "smooth_mlp": ("best", _periodic(0.1), _for(up_to=500_000)),
+    "robust_kernel": ("best", {"kind": "kernel", "scale": "robust"}, _for(up_to=50_000)),
     "boosting": ("quick", {"kind": "boosting"}, _for()),
     "paired_boosting": ("quick", _boosting(interactions=True, num_leaves=40), _for(up_to=200_000)),
+    "small_paired_boosting": ("best", _boosting(interactions=True), _for(up_to=500_000)),
     "extra_boosting": ("normal", _boosting(extra_trees=True, num_leaves=48), _for(up_to=100_000)),
 }
 

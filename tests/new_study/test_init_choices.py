@@ -102,7 +102,7 @@ def test_the_task_sets_the_metric_and_the_models(study_of, y, asked, task, metri
 def test_default_models_suit_the_task_and_the_size(task):
     models = default_models(task, 5000)
     small = default_models(task, 1000)
-    assert "kernel" in small and "mlp" not in small and "mlp" in models
+    assert "kernel" in small and ("mlp" in small) == (task == "multiclass")
     quick, best = (default_models(task, 5000, effort) for effort in ("quick", "best"))
     assert quick.keys() < models.keys() < best.keys()
     for name, entry in (best | default_models(task, 20_000, "best", by_time=True)).items():
