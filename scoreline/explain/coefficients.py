@@ -17,7 +17,7 @@ from scoreline.explain.explained import Coefficient, Coefficients, Intercept
 from scoreline.explain.subject import Subject, stratified_sample
 from scoreline.kinds.linear import fit_deviance
 from scoreline.kinds.sample import Sample
-from scoreline.model.columns import Column, Flag, Number
+from scoreline.model.columns import Column, Flag, Number, applied
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.statistics.logistic_solver import fit_logistic
@@ -339,7 +339,7 @@ def _sums_by_input(model: Model) -> dict[str, list[tuple[Column, np.ndarray]]]:
 def _effect(sums: list[tuple[Column, np.ndarray]], sample: Sample) -> np.ndarray:
     effect = np.zeros((len(sample), sample.task.outputs))
     for column, weights in sums:
-        effect += column.apply(sample.values[column.input])[:, None] * weights
+        effect += applied(column, sample.values)[:, None] * weights
     return effect
 
 

@@ -4,6 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, reduce
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.explain.bins import moment
 from scoreline.explain.explained import TreeNode, TreeRule, TreeRules
 from scoreline.explain.subject import Subject
-from scoreline.model.columns import Column, Flag
+from scoreline.model.columns import Flag, Pair, Single
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
@@ -45,7 +46,7 @@ class Condition:
         named = distinct[~ordered]
         return cls(item, distinct[ordered], 0, ordered.sum(), named, np.ones(len(named), bool))
 
-    def after(self, column: Column, threshold: float, blank_left: bool, left: bool) -> "Condition":
+    def after(self, column: Single, threshold: float, blank_left: bool, left: bool) -> "Condition":
         """What still passes on one side of a split."""
         seen = column.apply(self.named).astype(float)
         goes_left = np.where(np.isnan(seen), blank_left, seen <= threshold)
@@ -55,7 +56,7 @@ class Condition:
         )
         return replace(self, start=start, stop=stop, passing=self.passing & (goes_left == left))
 
-    def _count_left(self, column: Column, threshold: float) -> int:
+    def _count_left(self, column: Single, threshold: float) -> int:
         """Every scale keeps a quantity's order, so the lowest go left."""
         if isinstance(column, Flag):
             return len(self.quantities)
@@ -109,6 +110,8 @@ def is_one_tree(model: Model) -> bool:
     """A multiclass tree is stored as one copy for each class."""
     form = model.parts[0].form
     if len(model.parts) > 1 or not isinstance(form, Trees) or len(form.trees) > form.outputs:
+        return False
+    if any(isinstance(column, Pair) for column in model.parts[0].columns):
         return False
     keys = ("column", "threshold", "left")
     first = form.trees[0]
@@ -195,7 +198,7 @@ class TreeReading:
 
     def _after(self, condition: Condition, step: Step) -> Condition:
         tree, (split, left) = self.tree, step
-        column = self.part.columns[tree.column[split]]
+        column = cast(Single, self.part.columns[tree.column[split]])
         return condition.after(column, tree.threshold[split], bool(tree.blank_left[split]), left)
 
     def _conditions(self, path: list[Step]) -> list[str]:

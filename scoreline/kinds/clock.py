@@ -6,13 +6,15 @@ then.
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scoreline.core.inputs import Input
+from scoreline.kinds.fine_bins import Binning
 from scoreline.kinds.sample import CLOCK, Sample
-from scoreline.model.columns import Bins, Column, Flag, Lookup, design_matrix
+from scoreline.model.columns import Column, Flag, Lookup, design_matrix
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
@@ -94,8 +96,9 @@ def _stopped_tables(part: Part, form: Additive, sample: Sample, bins: np.ndarray
     """The clock's own table joins the intercept, and its table with another input joins that
     input's own. `bins` holds the clock's bin in each of its design columns."""
     intercept, tables, extras = form.intercept, [], {}
+    binnings = cast(list[Binning], part.columns)
     for table in form.tables:
-        names = [part.columns[place].input for place in table.columns]
+        names = [binnings[place].input for place in table.columns]
         if CLOCK not in names:
             tables.append(table)
             continue
@@ -104,10 +107,10 @@ def _stopped_tables(part: Part, form: Additive, sample: Sample, bins: np.ndarray
         if len(names) == 1:
             intercept = intercept + values
         else:
-            extras[names[1 - axis]] = part.columns[table.columns[1 - axis]], values
+            extras[names[1 - axis]] = binnings[table.columns[1 - axis]], values
     columns: list[Column] = []
     for number, table in enumerate(tables):
-        own, values, mean = [part.columns[p] for p in table.columns], table.values, table.mean
+        own, values, mean = [binnings[p] for p in table.columns], table.values, table.mean
         if len(own) == 1 and own[0].input in extras:
             coarse, extra = extras[own[0].input]
             one_a_bin, values = _one_value_a_bin(own[0]), values.copy()
@@ -124,9 +127,8 @@ def _stopped_tables(part: Part, form: Additive, sample: Sample, bins: np.ndarray
     return Part(**dict(part) | {"columns": columns, "form": form})
 
 
-def _one_value_a_bin(column: Column) -> np.ndarray:
+def _one_value_a_bin(column: Binning) -> np.ndarray:
     if isinstance(column, Lookup):
         return np.r_[: len(column.values), np.nan]
-    assert isinstance(column, Bins)
     above = np.nextafter(column.edges, np.inf)
     return np.r_[-np.inf, above, [code for code, _ in column.special], np.nan]

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core.inputs import Input
+from scoreline.core.inputs import Input, Values
 from scoreline.kinds.fine_bins import (
     Binning,
     bin_count,
@@ -16,7 +16,7 @@ from scoreline.kinds.fine_bins import (
     without_thin_bins,
 )
 from scoreline.kinds.sample import Sample
-from scoreline.model.columns import Bins, Column, Lookup
+from scoreline.model.columns import Bins, Column, Lookup, applied
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.forms.tree_arrays import Tree
 from scoreline.model.forms.trees import Trees
@@ -183,7 +183,7 @@ def _sides(
     seen = np.r_[: len(item.levels), np.nan] if is_category else _stand_ins(fine[item.name])
     left = np.empty((len(splits), len(seen)), dtype=bool)
     for place, (column, threshold, blank_left) in enumerate(splits):
-        values = design[column].apply(seen)
+        values = applied(design[column], Values({item.name: seen}, len(seen)))
         left[place] = np.where(np.isnan(values), blank_left, values <= threshold)
     if not is_category:
         return fine[item.name], left
