@@ -12,7 +12,7 @@ from benchmarks.studies import RESULTS, ROOT, Row, Setup
 from benchmarks.tables import TABLES
 from scoreline.core.files import read_json, write_json
 
-_SPEED = (speed.runs, speed.scoring, speed.grid, speed.network, speed.reading)
+_SPEED = (speed.runs, speed.python, speed.scoring, speed.grid, speed.network, speed.reading)
 PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
     **{f"tables-{n}": partial(quality.table, n) for n in TABLES},

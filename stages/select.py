@@ -2,10 +2,13 @@
 
 from functools import partial
 
+from scoreline.assessment.fairer_search import FairerSearch
 from scoreline.core.files import write_json
+from scoreline.features.features import Features
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
+from scoreline.training.ablation import train_without
 from scoreline.training.candidates import Candidate
 from scoreline.training.selection import Contest
 
@@ -22,11 +25,6 @@ def main(study: Study) -> None:
 
 
 def choose_fairer(study: Study, contest: Contest, required: float) -> None:
-    # Imported here, so that a study with no requirement does not wait for them.
-    from scoreline.assessment.fairer_search import FairerSearch
-    from scoreline.features.features import Features
-    from scoreline.training.ablation import train_without
-
     features, refit = Features.read(study / paths.FEATURES), partial(train_without, study)
     selection, found = FairerSearch(study.params, features, contest, refit, required).run()
     selection.write(study / paths.SELECTED)

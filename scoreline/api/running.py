@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.core.startup import borrowed_process
 from scoreline.studies.pipeline import Stage, stages_of
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, rehearsed_output
 
 # The settings that a stage borrows are the whole process's, so threads take turns.
 _ONE_AT_A_TIME = RLock()
@@ -73,7 +73,9 @@ class Run:
                 self.say(f"[{number}/{len(waiting)}] {stage.name}")
                 silence = nullcontext() if self.verbose else redirect_stdout(io.StringIO())
                 with as_in_a_stage(), silence:
-                    stage.main(self.study, *filter(None, [stage.key]))
+                    if (printed := rehearsed_output(self.study, stage)) is None:
+                        stage.main(self.study, *filter(None, [stage.key]))
+                    print(printed or "", end="")
                 self._done.add(stage.name)
 
 

@@ -136,7 +136,7 @@ class Validator:
         metric, pooled = self.context.metric, self.file.reference.quality
         gap = partial(Check, "quality.test_gap", decay_limit(metric))
         if self.selected.lead().details.may_be_flattered:
-            return [gap([Finding("flattered", {"file": "a model file"})])]
+            return [gap([Finding("flattered")])]
         if pooled is None:
             return [gap([Finding("few_training_rows")])]
         cv = pooled.model_copy(update={"value": self.champion.cv_figure(metric)})

@@ -64,7 +64,6 @@ def score(
     source: "Source",
 ) -> None:
     """Score a file: one row out for each row in, in order."""
-    options.without_blas_threads()
     from scoreline.core.files import refuse_overwriting
     from scoreline.scoring.range_checks import unchecked_ranges
     from scoreline.scoring.score_files import Request, score_file, score_folder
@@ -95,7 +94,6 @@ def serve(
     ] = False,
 ) -> None:
     """Score rows over HTTP: POST /score, GET /health and GET /openapi.json."""
-    options.without_blas_threads()
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.server import TOKEN_VARIABLE, run_server
 

@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -40,11 +39,6 @@ _SOURCE_HELP = {
     "query": "In place of --table: one SELECT, or a .sql file.",
 }
 _SOURCE_KEY = rf"\bsource\.({'|'.join(_SOURCE_HELP)})\b( in params\.yaml)?"
-
-
-def without_blas_threads() -> None:
-    """Our own threads fill the cores, and idle ones would spin beside them. Call before numpy."""
-    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:

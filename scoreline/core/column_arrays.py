@@ -6,7 +6,6 @@ Building a DataFrame and taking its columns out again would be a third of the ti
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,8 +18,5 @@ def array_of(column: Any) -> Any:
 
 
 def repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
-    """A column of one text. Arrow's own `repeat` copies it row by row, at ten times the cost."""
-    data = text.encode()
-    offsets = np.arange(rows + 1, dtype=np.int64) * len(data)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data * rows)]
-    return pd.array(pa.Array.from_buffers(pa.large_string(), rows, buffers), dtype="str")
+    """A column of one text."""
+    return pd.array(pa.repeat(pa.scalar(text, pa.large_string()), rows), dtype="str")

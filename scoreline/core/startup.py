@@ -10,7 +10,8 @@ from contextlib import contextmanager
 def set_up_process() -> None:
     """For a process that is ours alone: a stage, a command or a worker. Call it before numpy."""
     # Each core would get a BLAS thread, which spins at the start and after every small product.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     _set_up_libraries()
 
 

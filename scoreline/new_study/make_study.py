@@ -16,12 +16,12 @@ from pathlib import Path
 from scoreline.columns.record import ColumnRecord
 from scoreline.core.addresses import database_file, is_database, scheme, shown
 from scoreline.core.errors import UserError, listing, unknown
-from scoreline.core.files import write_text
+from scoreline.core.files import write_json, write_text
 from scoreline.core.params import check_sources, load_params, parse_params, read_yaml
 from scoreline.core.schema import Params, Source
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study.default_models import Effort
-from scoreline.new_study.own_table import plan_study, rehearse, rehearse_check
+from scoreline.new_study.own_table import plan_study, rehearse_check
 from scoreline.new_study.params_file import (
     Key,
     ParamsFile,
@@ -47,6 +47,7 @@ from scoreline.splitting.data_account import DataAccount
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 from scoreline.studies.pipeline import pipeline_files, template_root
+from scoreline.studies.study import rehearse
 
 # The example studies that scoreline carries: their params and their tables.
 
@@ -182,7 +183,8 @@ def make_study(
 ) -> Made:
     """`data` is a file, a folder or a URL. An example, or `source.env`, can do without.
 
-    `related` holds the values of `--related`. A temporary study gets no git repository.
+    `related` holds the values of `--related`. A temporary study gets no git repository, and
+    keeps the results of the stages that were rehearsed.
     `effort` chooses the models for a table of the user's own.
     """
     if not is_temporary:
@@ -212,10 +214,10 @@ def make_study(
         params = load_params(study / paths.PARAMS)
         ranking_metric(params.select.metric, params.target.task, "select.metric")
         for copy in set(copies.values()):
-            files[copy.as_posix()].rename(study / copy)
+            (shutil.copyfile if is_temporary else os.rename)(files[copy.as_posix()], study / copy)
         records = DataAccount.read(study / paths.DATA_METRICS).records
-        remove_outputs(study)
         if not is_temporary:
+            remove_outputs(study)
             write_text(study / REQUIREMENTS, requirements_text())
             create_repository(study, [path for file in copies for path in _inside(folder, file)])
     return Made(survey.choices, survey.notes, list(survey.explained(records)), leak)
@@ -269,6 +271,7 @@ def _fetch(study: Path, params: Params, copies: dict[str, Path]) -> dict[str, Pa
         if source.path in given:
             origin = Origin(source.model_copy(update={"path": given[source.path]}), Path(), key)
         files[source.path] = fetch(origin, study / folder)
+    write_json(study / paths.RELATED_NAMES, list(params.related))
     return files
 
 

@@ -1,8 +1,5 @@
 """The params of a study of the user's own table."""
 
-import io
-import runpy
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from textwrap import wrap
@@ -28,20 +25,13 @@ from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.rows import read_train
 from scoreline.splitting.split import LookAlikeError
 from scoreline.studies import paths
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, rehearse
 
 _WIDTH = 96
 _NOTICES: dict[Key, str] = {
     ("features",): "proposed. If you exclude a column, delete the features made from it.",
     ("history",): "proposed. Edit or delete any.",
 }
-
-
-def rehearse(study: Path, *stages: str) -> None:
-    """Run a new study's first stages, so that `init` leaves no study that cannot start."""
-    with redirect_stdout(io.StringIO()):
-        for stage in stages:
-            runpy.run_path(str(study / f"stages/{stage}.py"))["main"](Study(study))
 
 
 def rehearse_check(study: Path) -> LeakError | None:

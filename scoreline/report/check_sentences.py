@@ -255,9 +255,7 @@ SENTENCES = {
     "no_slope": Wording("{where}, the {cases} are too few or too alike to fit a slope"),
     "none_favoured": Wording("No test {case} is {w.favoured}, so groups cannot be compared"),
     "none_younger": Wording("No {part:label} is under 62"),
-    "flattered": Wording(
-        "The champion, from {file}, may have learned from the rows that measure it"
-    ),
+    "flattered": Wording("The champion may have learned from the rows that measure it"),
     "no_outcomes": Wording("No row has an outcome, so the predictions cannot be tested"),
     "no_standard": Wording(
         "The model file holds no figure of the training rows to compare with: they were too few, "

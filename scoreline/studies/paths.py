@@ -8,9 +8,12 @@ LOCK = Path("dvc.lock")
 PROBE = Path("data/probe")
 SOURCE_STATE = Path("data/probe/source.json")
 RELATED_STATE = Path("data/probe/related.json")
+# Only while `init` works, and in a temporary study of `fit`.
+REHEARSED = Path("data/rehearsed")
 RAW = Path("data/raw")
 SOURCE = Path("data/source")
 RELATED = Path("data/related")
+RELATED_NAMES = RELATED / "tables.json"
 FETCHED = Path("data/fetch/tables.json")
 FETCH_CAUSE = Path("data/fetch/cause.json")
 

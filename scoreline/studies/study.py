@@ -1,20 +1,22 @@
 """A study's folder. Whatever reads or writes a study's files is handed one of these."""
 
 import hashlib
+import io
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import UserError, run
-from scoreline.core.files import file_digest
+from scoreline.core.files import file_digest, read_json, write_json
 from scoreline.core.params import parse_params, read_yaml
 from scoreline.core.schema import Params
 from scoreline.studies import paths
-from scoreline.studies.pipeline import Stage, stages_of
+from scoreline.studies.pipeline import Stage, stage_named, stages_of
 
 # Some three hundred pages. A larger file is a table or a picture, named by mistake.
 _MOST_BYTES_OF_NOTES = 1_000_000
@@ -60,6 +62,29 @@ class Study:
             return path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
             raise UserError(f"{place}: {name} is not UTF-8 text. Save it as that.") from None
+
+
+def rehearse(root: Path, *names: str) -> None:
+    """Run a new study's first stages in silence, and note what each ran on and what it printed."""
+    for name in names:
+        study, note = Study(root), root / paths.REHEARSED / f"{name}.json"
+        stage = stage_named(study.written, name)
+        note.unlink(missing_ok=True)
+        with redirect_stdout(io.StringIO()) as printed:
+            stage.main(study)
+        write_json(note, {"cause": _data_behind(study, stage), "printed": printed.getvalue()})
+
+
+def rehearsed_output(study: Study, stage: Stage) -> str | None:
+    """What a stage printed in a rehearsal whose results still hold. None if there was none."""
+    note = study / paths.REHEARSED / f"{stage.name}.json"
+    found = read_json(note) if note.is_file() else None
+    return found["printed"] if found and found["cause"] == _data_behind(study, stage) else None
+
+
+def _data_behind(study: Study, stage: Stage) -> dict[str, str]:
+    """Within one process the code is the same, so its fingerprint tells nothing."""
+    return study.cause_of(replace(stage, deps=[d for d in stage.deps if d != stage.fingerprint]))
 
 
 def run_stage(main: Callable[..., object]) -> None:

@@ -32,6 +32,9 @@ def test_with_a_folder_dvc_carries_on_and_writes_the_same_bytes(tmp_path):
     made = dvc.results()
     assert Path("reports/report.html") in made
     assert dvc.repro() == set()
+    # Without a folder, the stages that `init` rehearsed are not run again, to the same end.
+    passing = scoreline.fit(synthetic_table(rows=300), "y", ONE_MODEL)
+    assert passing.file("models/champion.zip").read_bytes() == made[Path("models/champion.zip")]
     assert "report" in dvc.repro("--force")
     assert dvc.results() == made
 

@@ -15,8 +15,9 @@ TRAINING = {"train@logistic", "train@tree"}
 DVC_LINE = r"Running stage|> python -m|\w+ lock file|To track|To enable|Use `dvc|\t|$"
 OUR_LINE = (
     r"\w+: cross-validated|Rows: |Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
+    r"|Workbook  "
     r"|Not inputs:$|  (id|sex): it is | +not judged: | +and \d+ more$"
-    r"|This model is "
+    r"|Can this model be used\? |- \w| *Next: "
 )
 
 

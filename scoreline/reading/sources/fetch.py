@@ -220,7 +220,7 @@ def fetch_sources(study: Study) -> None:
     write_json(study / paths.FETCHED, {k: states[k] | {"sha256": digests[k]} for k in origins})
     write_json(study / paths.FETCH_CAUSE, cause)
     # DVC would warn of an empty folder.
-    write_json(study / paths.RELATED / "tables.json", list(study.params.related))
+    write_json(study / paths.RELATED_NAMES, list(study.params.related))
     for folder in (study / paths.RELATED).glob("*/"):
         if folder.name not in study.params.related:
             shutil.rmtree(folder)

@@ -16,7 +16,8 @@ def draw_all(charts: Iterable[Chart]) -> list[str]:
     """Each chart's SVG, in order."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     # Elsewhere forking is unsafe or absent, and a fresh process spends its gain on imports.
-    if workers == 1 or sys.platform != "linux":
+    # A worker of the user's own pool, in which `fit` may run, can start no processes.
+    if workers == 1 or sys.platform != "linux" or multiprocessing.current_process().daemon:
         return [to_svg(chart) for chart in charts]
     with warnings.catch_warnings():
         # The other threads are Arrow's idle readers, and drawing never calls on them.
