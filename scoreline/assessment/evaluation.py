@@ -31,8 +31,7 @@ from scoreline.statistics.metrics import (
 from scoreline.training.cross_validation import cv_figure
 from scoreline.training.selected import CHAMPION, Selected
 
-# Test-row series for `dvc plots` and the report, thinned to a size that does not grow.
-
+# Series for `dvc plots` and the report are thinned to a size that does not grow.
 _POINTS = 100
 _SCATTERED = 1000
 _BINS = 40
@@ -141,8 +140,6 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
         series |= {"threshold": _thresholds(champion), "without_model": _without_model(champion)}
     return series
 
-
-# Every model's figures on the training rows, out of fold and on the test rows.
 
 # The fields of a `RowFigures`, while the folds are still to be averaged.
 Figures = dict[str, Any]

@@ -28,8 +28,6 @@ from scoreline.training.candidates import Trained
 from scoreline.training.selected import Selection
 from scoreline.training.selection import Contest, Entrant
 
-# What the search for a fairer model tried: models/selected/fairer.json.
-
 
 class Impact(Result):
     """The lowest adverse-impact ratio of any protected group: `group`'s share of favourable
@@ -61,7 +59,7 @@ class Alternative(Result):
 
 
 class Alternatives(Result):
-    """The first of `tried` is the champion that the study would have had."""
+    """models/selected/fairer.json. The first of `tried` is the champion without the search."""
 
     required: float
     metric: str
@@ -80,8 +78,6 @@ class Alternatives(Result):
         unjudged = f" The groups of {listing(self.not_judged)} are too small to be judged."
         return line + unjudged * bool(self.not_judged)
 
-
-# The adverse-impact ratio of some decisions, and the inputs that drive its gap.
 
 # Each driver costs one cross-validation, and one with less of the gap than this cannot close it.
 _MOST_DRIVERS, _LEAST_SHARE = 4, 0.1
@@ -135,8 +131,6 @@ class ProtectedGroups:
         largest = np.argsort(-gaps, kind="stable")[:_MOST_DRIVERS]
         return [model.inputs[at].name for at in largest if gaps[at] >= least and gaps[at] > 0]
 
-
-# Search the candidates, and the champion without the inputs that drive its gap, out of fold.
 
 # Where one input is not enough, another may stand in for it, so up to this many go in turn.
 _MOST_DROPPED = 3

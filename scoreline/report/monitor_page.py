@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from scoreline.assessment.evidence import DriftFigures
+from scoreline.assessment.evidence import Calibration, DriftFigures, GroupFigures, Measured
 from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
 from scoreline.core.schema import Source
@@ -285,22 +285,21 @@ def _back_test(result: Monitored) -> list[Block]:
             f"{capital(quality.metric_label)} is {show(quality.now.value)}, against "
             f"{show(quality.before)} in cross-validation. {text}"
         )
-    rows: list[list[Cell | str]] = [
-        [
+
+    def row(
+        name: str, size: int, own: Calibration | GroupFigures, now: Measured
+    ) -> list[Cell | str]:
+        return [
             name,
             count(size),
             level(own.predicted),
             estimate(own.observed, level),
             estimate(now, show),
         ]
-        for name, size, own, now in [
-            (tested, result.rows_with_outcome, calibration, quality.now),
-            *(
-                (f"All booked {nouns.cases}", one.rows, one, one.quality)
-                for one in filter(None, [result.booked])
-            ),
-        ]
-    ]
+
+    rows = [row(tested, result.rows_with_outcome, calibration, quality.now)]
+    if booked := result.booked:
+        rows.append(row(f"All booked {nouns.cases}", booked.rows, booked, booked.quality))
     headings = [
         "Part",
         capital(nouns.cases),

@@ -1,4 +1,4 @@
-"""A model's curves and errors on the test rows."""
+"""Charts of the test rows: a classifier's curves, and a regression's errors."""
 
 from collections.abc import Callable
 
@@ -223,10 +223,11 @@ _ERROR = Scale("error: observed less predicted")
 
 
 def error_blocks(results: Results) -> list[Block]:
-    fit, *errors = [*_scatters(results), _error_histogram(results), _quantiles(results)]
+    fit, spread = _scatters(results)
+    errors = [spread, _error_histogram(results), _quantiles(results), *_by_degree(results)]
     return [
         Gallery([fit, calibration(results)]),
-        Folded("The shape of the errors", [Gallery([*errors, *_by_degree(results)])]),
+        Folded("The shape of the errors", [Gallery(errors)]),
     ]
 
 

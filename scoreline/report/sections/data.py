@@ -83,7 +83,7 @@ def _curves(vintages: Vintages, nouns: Nouns) -> Figure:
         f"Each line is the {nouns.cases} of one period, training and test rows alike, for as long "
         "as all of them have been watched. Where lines still rise at the window, "
         f"it misses {nouns.events}.",
-        Plot(layers, x, y, "wide", mark=(vintages.window, "the window")),
+        Plot(layers, x, y, mark=(vintages.window, "the window")),
     )
 
 

@@ -8,7 +8,7 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends, lifetime_tables
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Figure, Folded, Inset, Item, Items, Table, Text
+from scoreline.report.page import Block, Figure, Folded, Gallery, Inset, Item, Items, Table, Text
 from scoreline.report.results import Results
 
 _ROWS_OF_POINTS = 13
@@ -26,7 +26,7 @@ def blocks(results: Results) -> list[Block]:
     if task.exits:
         lead += f" Its probabilities allow for {nouns.cases} that end as {joined(task.exits)}."
     horizons, *losses = lifetime_tables(found, nouns)
-    shown: list[Block] = [Text(lead), horizons, _curves(results, found), *losses]
+    shown: list[Block] = [Text(lead), horizons, Gallery([_curves(results, found)]), *losses]
     if found.by_points:
         shown.append(Folded("Points by horizon", [_points_table(results, found)]))
     return shown
@@ -63,7 +63,7 @@ def _curves(results: Results, found: Lifetimes) -> Figure:
     layers = [one for curve in found.curves for one in traces(curve, hues[curve.grade])]
     task, nouns = results.task, results.nouns
     age = Scale(f"age, in {task.unit}" if task.unit else results.words.label(str(task.duration)))
-    plot = Plot(layers, age, Scale(f"share with the {nouns.event}", "percent"), "wide")
+    plot = Plot(layers, age, Scale(f"share with the {nouns.event}", "percent"))
     caption = (
         f"Dashed lines are predicted. Solid lines are what the test {nouns.cases} did "
         "(Aalen-Johansen), for as long as they were watched, in bands of 95%. Each dashed line "

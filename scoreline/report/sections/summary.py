@@ -230,7 +230,7 @@ def _classes(results: Results) -> Inset:
         for rows, (actual, named) in cells
         if rows and actual != named
     ]
-    confused = [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
+    confused: list[Block] = [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
     return Inset(f"What it does per 1,000 {results.nouns.cases}", [Strip(parts), *confused])
 
 
