@@ -34,7 +34,7 @@ from scoreline.decision.number_text import (
     span,
 )
 from scoreline.report.check_words import breaches, status, with_concerns
-from scoreline.report.page import Anchor, Block, Cell, Columns, Folded, Gallery, Table, Text
+from scoreline.report.page import Anchor, Appendix, Block, Cell, Columns, Gallery, Table, Text
 
 _SHOWN = 10
 
@@ -136,7 +136,7 @@ def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Blo
         blocks.append(Text(f"{got}, where {percent(approval.expected)} was expected."))
     if rest := whole.rows[shown:]:
         table = replace(whole, title="The other inputs", rows=rest, caption="")
-        blocks.append(Folded(f"Stability of {counted(len(rest), 'more input')}", [table]))
+        blocks.append(Appendix(f"Stability of {counted(len(rest), 'more input')}", [table]))
     return blocks
 
 

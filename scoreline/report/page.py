@@ -227,7 +227,7 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class Folded:
+class Appendix:
     """Detail that `with_appendix` moves out of the main report, leaving a link."""
 
     title: str
@@ -241,7 +241,7 @@ class Inset:
 
 
 _Words = Heading | Text | Code | Prose | Anchor | Links | Verdict | Problem
-Block = _Words | Table | Items | Tiles | Strip | BarChart | Figure | Gallery | Folded | Inset
+Block = _Words | Table | Items | Tiles | Strip | BarChart | Figure | Gallery | Appendix | Inset
 
 
 @dataclass(frozen=True)
@@ -264,8 +264,8 @@ def with_appendix(sections: Sequence[PageSection]) -> list[PageSection]:
     """The sections without their detail, and then an appendix that holds it all in order."""
     main, appendix = [], list[Block]()
     for section in sections:
-        blocks = [block for block in section.blocks if not isinstance(block, Folded)]
-        parts = [block for block in section.blocks if isinstance(block, Folded) and block.blocks]
+        blocks = [block for block in section.blocks if not isinstance(block, Appendix)]
+        parts = [block for block in section.blocks if isinstance(block, Appendix) and block.blocks]
         links = [Link(part.title, f"more-{section.key}-{k}") for k, part in enumerate(parts, 1)]
         if parts:
             blocks.append(Links("In the appendix:", links))
@@ -279,7 +279,7 @@ def with_appendix(sections: Sequence[PageSection]) -> list[PageSection]:
 def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, Gallery | Folded | Inset):
+        if isinstance(block, Gallery | Appendix | Inset):
             yield from _all_in(block.blocks)
 
 

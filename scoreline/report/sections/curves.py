@@ -28,7 +28,7 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale, Size
-from scoreline.report.page import Block, Figure, Folded, Gallery
+from scoreline.report.page import Appendix, Block, Figure, Gallery
 from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
 from scoreline.report.wording import only_drawn
@@ -64,8 +64,8 @@ def blocks(results: Results) -> list[Block]:
     ]
     return [
         Gallery([_roc(results, styles), calibration(results)]),
-        Folded("Precision, recall and probabilities", [Gallery(others), Gallery(each)]),
-        Folded("Tuned against untuned", _tuned(results) if binary else []),
+        Appendix("Precision, recall and probabilities", [Gallery(others), Gallery(each)]),
+        Appendix("Tuned against untuned", _tuned(results) if binary else []),
     ]
 
 
@@ -227,7 +227,7 @@ def error_blocks(results: Results) -> list[Block]:
     errors = [spread, _error_histogram(results), _quantiles(results), *_by_degree(results)]
     return [
         Gallery([fit, calibration(results)]),
-        Folded("The shape of the errors", [Gallery(errors)]),
+        Appendix("The shape of the errors", [Gallery(errors)]),
     ]
 
 

@@ -28,11 +28,11 @@ from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -68,7 +68,7 @@ def policy_blocks(results: Results) -> list[Block]:
                     ]
                 )
             ),
-            Folded("Each code and its sentence", _codes(results, policy.codes.inputs)),
+            Appendix("Each code and its sentence", _codes(results, policy.codes.inputs)),
         ]
     return found
 
@@ -154,7 +154,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
     return [
         Text(" ".join([rule_sentence(results), _origin(results), effect, *assumed_costs(results)])),
         Gallery([confusion, cost]),
-        Folded("Gains, precision and recall", [Gallery([_gains(results), rates])]),
+        Appendix("Gains, precision and recall", [Gallery([_gains(results), rates])]),
         *policy_blocks(results),
         *strategy_blocks(results, _by_model(results)),
         Heading("Grades"),

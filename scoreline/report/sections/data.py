@@ -11,11 +11,11 @@ from scoreline.report import colours
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -112,7 +112,7 @@ _SPLITS = {
     "group": "The test rows were drawn in whole groups",
     "column": "A column of the table names the test rows",
 }
-_UNFOLDED = 14
+_MOST_IN_VIEW = 14
 
 
 def blocks(results: Results) -> list[Block]:
@@ -130,9 +130,9 @@ def blocks(results: Results) -> list[Block]:
         *related_blocks(results),
         Heading("Columns"),
         *_column_account(results),
-        Folded("Summary of each column", _summaries(results)),
-        Folded("Inputs against the outcome", distributions.blocks(results)),
-        Folded("Inputs against each other", distributions.relation_blocks(results)),
+        Appendix("Summary of each column", _summaries(results)),
+        Appendix("Inputs against the outcome", distributions.blocks(results)),
+        Appendix("Inputs against each other", distributions.relation_blocks(results)),
     ]
 
 
@@ -179,15 +179,15 @@ def _column_account(results: Results) -> list[Block]:
     )
     return [
         Text(text),
-        *_folded(Table.of("Every column", data.records, fields, words=(0, 1, 2, 3, 4))),
-        *_folded(Table("Cells changed", ["Column", "Change", "Cells"], changes, words=(0, 1))),
+        *_if_short(Table.of("Every column", data.records, fields, words=(0, 1, 2, 3, 4))),
+        *_if_short(Table("Cells changed", ["Column", "Change", "Cells"], changes, words=(0, 1))),
     ]
 
 
-def _folded(table: Table) -> list[Block]:
-    if len(table.rows) <= _UNFOLDED:
+def _if_short(table: Table) -> list[Block]:
+    if len(table.rows) <= _MOST_IN_VIEW:
         return [table]
-    return [Folded(f"{table.title} ({count(len(table.rows))})", [table])]
+    return [Appendix(f"{table.title} ({count(len(table.rows))})", [table])]
 
 
 def _summaries(results: Results) -> list[Block]:

@@ -25,11 +25,11 @@ from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
     Anchor,
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -215,5 +215,5 @@ def _table(results: Results, column: Audited) -> list[Block]:
     labels = [group.label for group in groups]
     marked = with_concerns(table, labels, results.checks, place)
     if marked is table:
-        return [Folded(f"The groups of {column.label}", [Anchor(place), table])]
+        return [Appendix(f"The groups of {column.label}", [Anchor(place), table])]
     return [Anchor(place), marked.concerns_first()]

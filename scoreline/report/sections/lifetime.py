@@ -8,7 +8,7 @@ from scoreline.report import colours
 from scoreline.report.check_blocks import ends, lifetime_tables
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Figure, Folded, Gallery, Inset, Item, Items, Table, Text
+from scoreline.report.page import Appendix, Block, Figure, Gallery, Inset, Item, Items, Table, Text
 from scoreline.report.results import Results
 
 _ROWS_OF_POINTS = 13
@@ -28,7 +28,7 @@ def blocks(results: Results) -> list[Block]:
     horizons, *losses = lifetime_tables(found, nouns)
     shown: list[Block] = [Text(lead), horizons, Gallery([_curves(results, found)]), *losses]
     if found.by_points:
-        shown.append(Folded("Points by horizon", [_points_table(results, found)]))
+        shown.append(Appendix("Points by horizon", [_points_table(results, found)]))
     return shown
 
 

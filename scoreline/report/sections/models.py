@@ -23,11 +23,11 @@ from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
     Anchor,
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Table,
     Text,
@@ -63,16 +63,16 @@ def blocks(results: Results) -> list[Block]:
         *map(Text, life_sentences(results)),
         Anchor("champion"),
         _champion(results, main, "How good the champion is"),
-        Folded(
+        Appendix(
             "Every figure of every model",
             [*every, *(_all(results, board, part) for part in _PARTS)],
         ),
-        Folded(
+        Appendix(
             "The models side by side",
             [Gallery([_intervals(results, board), _train_against_test(results, board)])],
         ),
         *(curves.blocks if results.task.classifies else curves.error_blocks)(results),
-        Folded("What the smallest models learned", [Gallery(shapes)] if shapes else []),
+        Appendix("What the smallest models learned", [Gallery(shapes)] if shapes else []),
         *tuning.blocks(results),
     ]
 

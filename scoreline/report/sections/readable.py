@@ -34,11 +34,11 @@ from scoreline.report.drawing.grids import Node, TreeDiagram
 from scoreline.report.drawing.labelled_rows import Bars, Series, bin_chart
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -82,14 +82,14 @@ def _workings(
 ) -> list[Block]:
     """Only the champion's own are in the main report. A reader would take any other's for them."""
     if name == results.champion:
-        return [Heading(title), *main, Folded(f"{title} in detail", detail)]
+        return [Heading(title), *main, Appendix(f"{title} in detail", detail)]
     weights = results.models[results.champion].weights
     part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
     text = (
         f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
         "checks do not describe what follows."
     )
-    return [Folded(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
+    return [Appendix(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
 
 
 def _bin_figures(results: Results, name: str, rows: list[PointsRow]) -> list[Figure]:

@@ -14,11 +14,11 @@ from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -47,7 +47,7 @@ def blocks(results: Results) -> list[Block]:
         Heading(title),
         Text(text),
         Gallery(falls[:_IN_VIEW]),
-        Folded(f"More single {results.nouns.cases}, and the worst errors", more),
+        Appendix(f"More single {results.nouns.cases}, and the worst errors", more),
     ]
 
 
@@ -162,5 +162,5 @@ def _records(results: Results) -> list[Block]:
         who = joined([f"row {place.row}", *(f"{name} {text(record[name])}" for name in ids)])
         rows = [[results.words.label(name), text(record[name])] for name in names]
         table = Table(f"The record of {key}", ["Column", "Value"], rows, words=(0, 1))
-        found.append(Folded(f"The record of {key}: {who}", [table]))
+        found.append(Appendix(f"The record of {key}: {who}", [table]))
     return found

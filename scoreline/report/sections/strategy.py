@@ -18,7 +18,7 @@ from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, Mo
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import Appendix, Block, Columns, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.studies import paths
 
@@ -41,7 +41,7 @@ def strategy_blocks(results: Results, each_model: Table) -> list[Block]:
     blocks: list[Block] = [
         Heading("Other cut-offs"),
         _in_cases(results, cv, "Strategy table, in cross-validation"),
-        Folded("The same on the test rows, and each model at its own cut-off", on_test),
+        Appendix("The same on the test rows, and each model at its own cut-off", on_test),
     ]
     if cv.outcome.booked:
         every = _in_money(results, cv, with_chosen(cv), "Every whole per cent, in cross-validation")
@@ -52,7 +52,7 @@ def strategy_blocks(results: Results, each_model: Table) -> list[Block]:
             Gallery(_money_figures(results)),
             _in_money(results, cv, _listed(cv), "In money, in cross-validation"),
             _by_grade(results, test),
-            Folded("Every whole per cent, and the test rows", [every, tested]),
+            Appendix("Every whole per cent, and the test rows", [every, tested]),
         ]
     if len(cv.score_bands) > 1:
         blocks += [Heading("Score bands"), _score_bands(results, cv.score_bands)]

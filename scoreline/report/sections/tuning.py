@@ -18,7 +18,7 @@ from scoreline.decision.number_text import (
 from scoreline.report.drawing.grids import Heat
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Figure, Folded, Gallery, Table, Text
+from scoreline.report.page import Appendix, Block, Figure, Gallery, Table, Text
 from scoreline.report.results import Results
 from scoreline.statistics.metrics import METRICS
 from scoreline.training.candidates import LearningCurve, Tuning
@@ -36,12 +36,14 @@ def blocks(results: Results) -> list[Block]:
     ]
     if curves:
         found.append(
-            Folded(f"How the {'networks' if curves[1:] else 'network'} learned", [Gallery(curves)])
+            Appendix(
+                f"How the {'networks' if curves[1:] else 'network'} learned", [Gallery(curves)]
+            )
         )
     for name, details in results.details.items():
         if details.search:
             search = _Search(name, details.search, results.model_colours[name])
-            found.append(Folded(f"Tuning {name}", search.blocks()))
+            found.append(Appendix(f"Tuning {name}", search.blocks()))
     return found
 
 

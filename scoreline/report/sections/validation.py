@@ -20,11 +20,11 @@ from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale
 from scoreline.report.page import (
     Anchor,
+    Appendix,
     Block,
     Cell,
     Columns,
     Figure,
-    Folded,
     Gallery,
     Heading,
     Table,
@@ -46,12 +46,12 @@ def blocks(results: Results) -> list[Block]:
         Text(f"{tally_of(checks)} They cover {topics}. {HOW_JUDGED}"),
         check_table(flagged, "The checks that do not pass"),
         *(
-            [Folded("The checks that pass", [check_table(passed, "The checks that pass")])]
+            [Appendix("The checks that pass", [check_table(passed, "The checks that pass")])]
             if passed
             else []
         ),
-        Folded("Predicted against observed", calibration),
-        Folded(
+        Appendix("Predicted against observed", calibration),
+        Appendix(
             "Stability, from training to test",
             [*drift, check_blocks.drift_bins([stability.score], "Test")],
         ),
@@ -119,7 +119,7 @@ def _over_time(results: Results, time: PeriodEvidence) -> list[Block]:
         Heading("Over time"),
         Text(text),
         Gallery(figures),
-        Folded("By period", [Anchor("periods"), table]),
+        Appendix("By period", [Anchor("periods"), table]),
     ]
 
 

@@ -24,7 +24,7 @@ from scoreline.explain.explained import (
 from scoreline.report import colours
 from scoreline.report.drawing.labelled_rows import Bars, Series
 from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Block, Columns, Figure, Folded, Gallery, Heading, Table, Text
+from scoreline.report.page import Appendix, Block, Columns, Figure, Gallery, Heading, Table, Text
 from scoreline.report.results import Results
 from scoreline.report.sections import effect_curves, readable, single_cases, text_words
 from scoreline.report.wording import only_drawn
@@ -135,9 +135,9 @@ def _details(results: Results) -> list[Block]:
             "Matters": lambda entry: "yes" if entry.matters else "no",
         }
         table = Table.of("Importance of every input", importance.ranking, columns)
-        found.append(Folded(table.title, [table]))
+        found.append(Appendix(table.title, [table]))
     if trees := [_impurity(results, *one) for one in importance.impurity.items() if one[1]]:
-        found.append(Folded("Impurity importance in the tree models", [Gallery(trees)]))
+        found.append(Appendix("Impurity importance in the tree models", [Gallery(trees)]))
     if pairs.pairs:
         rows = [
             [pair.first_label, pair.second_label, fixed(pair.value, 2), pair.measure]
@@ -146,5 +146,5 @@ def _details(results: Results) -> list[Block]:
         headings = ["Input", "Other input", "Strength", "Measure"]
         table = Table("The closest pairs", headings, rows, words=(0, 1, 3)).out_of(pairs.count)
         title = f"{counted(pairs.count, 'pair')} of inputs related above {pairs.limit}"
-        found.append(Folded(title, [table]))
+        found.append(Appendix(title, [table]))
     return found
