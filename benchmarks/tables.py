@@ -64,7 +64,7 @@ TUNED = {
     "wa_churn": PublicTable("modeldata/wa_churn", "churn"),
     "cells": PublicTable("modeldata/cells", "class"),
     "SwissLabor": PublicTable("AER/SwissLabor", "participation"),
-    "taxi": PublicTable("modeldata/taxi", "tip"),
+    "taxi": PublicTable("modeldata/taxi", "tip", ("target.positive=yes",)),
     "leaf_id_flavia": PublicTable("modeldata/leaf_id_flavia", "species"),
     "taiwan": PublicTable("taiwan.csv", "default.payment.next.month"),
     "gmsc": PublicTable("cs-training.csv.zip", "SeriousDlqin2yrs"),
@@ -79,12 +79,16 @@ HELD_OUT = {
         "openintro/birds", "effect", only="atype remarks phase_of_flt ac_mass height speed sky"
     ),
     "MplsStops": PublicTable(
-        "carData/MplsStops", "problem", only="date MDC lat long policePrecinct neighborhood"
+        "carData/MplsStops",
+        "problem",
+        ("target.positive=suspicious",),
+        "date MDC lat long policePrecinct neighborhood",
     ),
     "polls": PublicTable(
         "dslabs/polls_us_election_2016",
         "rawpoll_clinton",
-        only="state enddate pollster grade samplesize population",
+        ("columns.time=enddate",),
+        "state enddate pollster grade samplesize population",
     ),
     "Bundesliga": PublicTable("vcd/Bundesliga", "HomeGoals", only="HomeTeam AwayTeam Round Date"),
     "clemson_temps": PublicTable("stevedata/clemson_temps", "tmax"),

@@ -10,11 +10,11 @@ import pandas as pd
 from scoreline.columns.record import is_date, is_number, is_whole
 from scoreline.columns.vocabulary import ends_in, says, says_only, starts_with
 from scoreline.core.inputs import as_number
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 CONTACT = "it looks like a name, an address or a contact detail"
 DATE = "it is a date, and every later case lies beyond the dates of training"
 DIGITS = "it looks like a date that is written as a number"
-RUNNING = "it looks like a running number"
 # An email address, a phone number or an IBAN.
 CONTACT_SHAPE = (
     r"[^@\s]+@[^@\s]+\.\w+|\+\d[\d ()./-]{7,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"
@@ -29,7 +29,8 @@ PROSE = 15
 # Seconds since 1970, from 1995 to 2039.
 _FIRST_SECOND, _LAST_SECOND = 8e8, 2.2e9
 _DIGIT_FORMATS = ("%Y%m%d", "%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y")
-_SAMPLE = 300
+# Shapes show in this many rows, or distinct values.
+_ROWS, _SAMPLE = 20_000, 300
 
 
 def suspicion(column: pd.Series, time: pd.Series | None = None) -> str | None:
@@ -40,22 +41,21 @@ def suspicion(column: pd.Series, time: pd.Series | None = None) -> str | None:
     'it looks like a running number'
     >>> suspicion(pd.Series([1200.0, 350.0, 980.0] * 100, name="account_balance"))
     """
+    some = column.iloc[:: len(column) // _ROWS + 1]
     if is_date(column):
-        return DATE
-    if is_contact(column):
+        return DATE if some.nunique() > 1 else None
+    if is_contact(some):
         return CONTACT
-    if holds_dates(column):
+    if holds_dates(some):
         return DIGITS
-    if time is not None and _mirrors_time(column, time):
+    if time is not None and _mirrors_time(some, time[some.index]):
         return f"it seems only to count the time to or from {time.name}"
-    if is_named_id(column) or (names_id(column.name) and _is_mostly_rare(column)):
-        return "it looks like an id"
-    if ends_in(column.name, "id_mark") and is_whole(column) and _is_mostly_unique(column):
+    is_numbered = ends_in(column.name, "id_mark") and is_whole(column) and _is_own(column)
+    if is_numbered or is_named_id(column) or (names_id(column.name) and _is_mostly_rare(column)):
         return "it looks like an id"
     if is_number(column):
         return why_serial(column)
-    is_own = isinstance(column.dtype, pd.CategoricalDtype) and _is_mostly_unique(column)
-    return "nearly every row has its own value" if is_own else None
+    return "nearly every row has its own value" if _is_own(column) else None
 
 
 def names_id(name: object) -> bool:
@@ -78,8 +78,9 @@ def names_case(name: object) -> bool:
 
 def is_named_id(column: pd.Series) -> bool:
     """Whether it has the name of a person's or a record's id, and values that could be such."""
-    name, values = column.name, column.nunique()
-    if not names_case(name) or values < min(MANY_VALUES, column.count() / 2 + 1):
+    if not names_case(name := column.name):
+        return False
+    if (values := column.nunique()) < min(MANY_VALUES, column.count() / 2 + 1):
         return False
     if not is_number(column):
         return not (is_date(column) or says_only(name, "thing"))
@@ -92,10 +93,10 @@ def _is_mostly_rare(column: pd.Series) -> bool:
     if is_number(column) != is_whole(column) or column.nunique() < MANY_VALUES:
         return False
     rows = column.value_counts()
-    return bool(rows[rows < 5].sum() > rows.sum() / 2)
+    return bool(rows[rows < FEWEST_PEOPLE].sum() > rows.sum() / 2)
 
 
-def _is_mostly_unique(column: pd.Series) -> bool:
+def _is_own(column: pd.Series) -> bool:
     return column.nunique() > max(MANY_VALUES, MOST * column.count())
 
 
@@ -111,11 +112,12 @@ def names_contact(name: object) -> bool:
 
 def is_contact(column: pd.Series) -> bool:
     """A person's name, address, email or phone, by the column's name or the shape of its values."""
-    values = pd.Series(column.dropna().unique())
-    if is_date(column) or len(values) < MANY_VALUES / 2:
+    if is_date(column) or (is_number(column) and not names_contact(column.name)):
+        return False
+    if len(values := pd.Series(column.dropna().unique())) < MANY_VALUES / 2:
         return False
     if is_number(column):
-        return names_contact(column.name) and _is_reference(np.sort(values), digits=6)
+        return _is_reference(np.sort(values), digits=6)
     cells = values.head(_SAMPLE).astype("str")
     if cells.str.count(" ").median() >= PROSE:
         return False
@@ -131,12 +133,9 @@ def holds_dates(column: pd.Series) -> bool:
     values = np.setdiff1d(column.dropna().unique(), [0]) if is_whole(column) else np.empty(0)
     if len(values) < 5:
         return False
-    months = [values // scale for scale in (1, 10**2, 10**6, 10**8)]
+    # A month comes first, and then perhaps a day, minutes and seconds.
+    months = (values // scale for scale in (1, 10**2, 10**6, 10**8))
     forms = [(m > 1900_00) & (m < 2100_00) & np.isin(m % 100, range(1, 13)) for m in months]
-    forms[1:] = [
-        form & np.isin(values // scale % 100, range(1, 32))
-        for form, scale in zip(forms[1:], (1, 10**4, 10**6), strict=True)
-    ]
     if len(values) >= MANY_VALUES and not _are_amounts(values, column.name):
         seconds = (values / scale for scale in (1, 1e3, 1e6, 1e9))
         forms += [(one >= _FIRST_SECOND) & (one <= _LAST_SECOND) for one in seconds]
@@ -153,7 +152,10 @@ def digit_formats(column: pd.Series) -> list[str]:
     if not (is_whole(column) or isinstance(column.dtype, pd.CategoricalDtype)):
         return []
     values = np.unique(pd.to_numeric(np.asarray(column.dropna().unique()), errors="coerce"))
-    if len(values) < MANY_VALUES or not 100 < values[0] <= values[-1] < 10**8:
+    if len(values) < MANY_VALUES or not (values[0] > 100 and 10**4 < values[-1] < 10**8):
+        return []
+    # Each of the formats has a month in its middle or at its start.
+    if not any(np.isin(values // 10**at % 100, range(1, 13)).all() for at in (2, 4, 6)):
         return []
     digits = pd.Series(values[:: len(values) // _SAMPLE + 1]).map("{:.0f}".format)
     found = []
@@ -172,7 +174,6 @@ def _mirrors_time(column: pd.Series, time: pd.Series) -> bool:
     if not is_number(column) or time.dtype.kind not in "fiM":
         return False
     both = pd.DataFrame({"own": as_number(column), "time": as_number(time)}).dropna()
-    both = both.iloc[:: len(both) // 10_000 + 1]
     if both.nunique().min() < 5 or abs(correlation := both.rank().corr().iloc[0, 1]) < 0.99:
         return False
     # Last year's sales may rise nearly as steadily, but they sometimes fall.
@@ -181,7 +182,7 @@ def _mirrors_time(column: pd.Series, time: pd.Series) -> bool:
 
 def why_serial(column: pd.Series) -> str | None:
     """Whether these numbers were handed out, not measured. None for a quantity, sorted or not."""
-    values = column.dropna().to_numpy(float)
+    values = column.iloc[:_ROWS].dropna().to_numpy(float)
     hundredths = np.round(values * 100)
     distinct = np.unique(hundredths)
     if len(distinct) < max(MANY_VALUES, len(values) / 5):
@@ -189,7 +190,7 @@ def why_serial(column: pd.Series) -> str | None:
     if not np.allclose(values * 100, hundredths, rtol=1e-14, atol=1e-6):
         return None
     if _avoids_repeats(distinct, len(values)) or _counts_rows(values, distinct):
-        return RUNNING
+        return "it looks like a running number"
     is_reference = _is_reference(distinct / 100, digits=8) and not says(column.name, "amount")
     return "it looks like a phone or reference number" if is_reference else None
 

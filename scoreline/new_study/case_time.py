@@ -5,7 +5,6 @@ import pandas as pd
 from scoreline.columns.identifiers import names_id
 from scoreline.columns.record import is_date, is_whole
 from scoreline.columns.vocabulary import says, says_only
-from scoreline.core.errors import listing
 from scoreline.core.names import category_key
 from scoreline.new_study.survey import Survey
 
@@ -23,12 +22,10 @@ def choose_time(survey: Survey) -> None:
         return
     survey.choose("columns.time", best[0], "it is the date of each case")
     blank = _finished(survey)[best[0]].isna().mean()
-    if len(best) > 1 or blank > 1 - _NEARLY_ALL:
-        doubt = f"It may be any of {listing(best)}."
-        if len(best) == 1:
-            doubt = (
-                f"It may be {best[0]}, but {blank:.0%} of the rows lack that, and would be lost."
-            )
+    if len(best) > 1 or blank > 1 - _NEARLY_ALL or says(best[0], "ending"):
+        doubt = f"It may be {' or '.join(best)}, or none."
+        if blank > 1 - _NEARLY_ALL:
+            doubt += f" {blank:.0%} of the rows lack {best[0]}, and would be set aside."
         survey.ask(
             f"Which date is the case's own, on which its decision is made? {doubt}",
             *({"columns.time": name} for name in [*best, None]),
@@ -45,7 +42,9 @@ def _possible_times(survey: Survey) -> list[str]:
     """A lookup's date, such as a campaign's start, serves only if the cases have none."""
     inputs = survey.inputs()
     own = [name for name in inputs if name not in survey.looked_up]
-    return _times_among(survey, own) or _times_among(survey, inputs)
+    found = _times_among(survey, own) or _times_among(survey, inputs)
+    ends = (name for name in own if says(name, "ending") and is_date(survey.frame[name]))
+    return found or [name for name in ends if survey.frame[name].notna().mean() >= _NEARLY_ALL]
 
 
 def _finished(survey: Survey) -> pd.DataFrame:

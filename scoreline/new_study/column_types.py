@@ -73,7 +73,9 @@ def are_labels(column: pd.Series, protected: bool) -> bool:
     if protected:
         return says(name, "protected") or values == 2
     # A flight's number is large, while a number of visits is small beside its count of values.
-    is_numbered = ends_in(name, "id_mark") and column.median() > 2 * values
+    is_numbered = (
+        ends_in(name, "id_mark") and identifiers.MANY_VALUES <= values < column.median() / 2
+    )
     if not is_numbered and (says(name, "counted", "amount") or _are_counts(column)):
         return False
     if is_numbered or ends_in(name, "code") or starts_with(name, "code"):

@@ -243,14 +243,15 @@ def choose_duration(survey: Survey) -> None:
             else:
                 survey.choose("target.duration", name, f"{why}; if not, set null and allow it")
                 survey.reasons[name] = why
-    if (name := survey.roles.duration) is None:
+    if (duration := survey.roles.duration) is None:
         if has_open and len(meanings) > 1:
             survey.notes.append("To learn from unfinished cases too, set target.duration.")
         return
     survey.choices.pop(("target", "negative"), None)
     if has_open and (exits := [label for label in meanings if meanings[label] == "none"]):
         survey.choose("target.exit", exits, "these end a case; every other label is still open")
-    if name in frame and is_number(frame[name]) and (horizons := _horizons(frame[name], is_event)):
+    times = frame.get(duration)
+    if times is not None and is_number(times) and (horizons := _horizons(times, is_event)):
         survey.choose(
             "target.horizons", horizons, "in the duration's unit; the policy uses the first"
         )

@@ -3,7 +3,6 @@
 import io
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -28,12 +27,10 @@ from scoreline.new_study.repository import (
 )
 from scoreline.splitting.choose_inputs import suspects
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import ROW
 from scoreline.studies import paths
 from scoreline.studies.pipeline import outdated_files, subject, template_root
 from scoreline.studies.study import Study
 
-_LISTS = ("exclude", "allow")
 # How the reasons start for which earlier releases left a column out on a guess.
 _GUESSED = (
     *("it identifies people", "it holds ", "it is free text", "nearly every row has"),
@@ -92,7 +89,6 @@ def upgrade_study(study: Path) -> Iterator[str]:
             "study's params.yaml."
         )
     text, added = with_new_keys(Study(study))
-    guesses = _earlier_guesses(Study(study))
     texts = {path: _renewed_text(study, path) for path in outdated_files(study)}
     for path, content in texts.items():
         yield _renew(study, path, content)
@@ -102,7 +98,7 @@ def upgrade_study(study: Path) -> Iterator[str]:
     if added:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
-    for key, reasons in guesses.items():
+    for key, reasons in _earlier_guesses(Study(study)).items():
         yield _write_down(Study(study), key, reasons)
     requirements = study / REQUIREMENTS
     if requirements.is_file() and not study.samefile(template_root()):
@@ -118,41 +114,35 @@ def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
     account = read_json(study / paths.DATA_METRICS) if (study / paths.DATA_METRICS).exists() else {}
     if "records" in account or "not_inputs" not in account:
         return {}
-    # A column that was excluded since, or a feature that was deleted, needs no line.
-    written = study.written
-    columns = written.get("columns") or {}
-    settled = {column_key(str(name)) for key in _LISTS for name in _as_list(columns.get(key))}
-    there = {*account["columns"], *map(snake_case, written.get("features") or ())}
-    excluded = {
-        name: why.partition(" (")[0]
-        for name, why in account["not_inputs"].items()
-        if why.startswith(_GUESSED) and "kind words" not in why
-        if name in there or written.get("related")
-    }
-    allowed = {}
+    try:
+        params = study.params
+    except UserError:  # It is named at the end, and a second upgrade does this step.
+        return {}
+    # A feature that was deleted since needs no line.
+    there = {*account["columns"], *map(snake_case, params.features)}
+    found: dict[str, dict[str, str]] = {"exclude": {}, "allow": {}}
+    for name, why in account["not_inputs"].items():
+        if (
+            why.startswith(_GUESSED)
+            and "kind words" not in why
+            and (name in there or params.related)
+        ):
+            found["exclude"][name] = why.partition(" (")[0]
     if (study / paths.TRAIN).exists():
-        frame = pd.read_parquet(study / paths.TRAIN).sort_values(ROW)
-        with suppress(UserError):  # Params that do not load are named when the upgrade is done.
-            roles = Roles(study.params, list(frame))
-            for name, why in suspects(frame, account["inputs"], roles).items():
-                if is_date(frame[name]):
-                    excluded[name] = why
-                else:
-                    allowed[name] = f"it was an input, though {why}"
+        frame = pd.read_parquet(study / paths.TRAIN)
+        for name, why in suspects(frame, account["inputs"], Roles(params, list(frame))).items():
+            found["exclude" if is_date(frame[name]) else "allow"][name] = why
+    settled = set(map(column_key, [*params.columns.exclude, *params.columns.allow]))
     return {
         key: left
-        for key, found in zip(_LISTS, (excluded, allowed), strict=True)
-        if (left := {name: why for name, why in found.items() if column_key(name) not in settled})
+        for key, reasons in found.items()
+        if (left := {name: why for name, why in reasons.items() if column_key(name) not in settled})
     }
-
-
-def _as_list(names: Any) -> list[Any]:
-    return names if isinstance(names, list) else [names] if names else []
 
 
 def _write_down(study: Study, key: str, reasons: dict[str, str]) -> str:
     file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
-    names = [*_as_list(study.written["columns"][key]), *reasons]
+    names = [*getattr(study.params.columns, key), *reasons]
     file.replace(("columns", key), names, [f"# upgrade: {n}: {why}" for n, why in reasons.items()])
     write_text(study / paths.PARAMS, file.text)
     return f"Added to columns.{key}, so that the study keeps its inputs: {listing(reasons)}."

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from scoreline.columns import identifiers
-from scoreline.columns.record import DECLARED, INPUT, LEFT_OUT, ColumnRecord, is_date, type_of
+from scoreline.columns.record import (
+    DECLARED,
+    INPUT,
+    LEFT_OUT,
+    ColumnRecord,
+    is_date,
+    is_number,
+    type_of,
+)
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
 from scoreline.splitting.data_account import ColumnFindings
@@ -128,45 +136,44 @@ def _declared(lineage: Lineage) -> dict[str, tuple[str, str]]:
 def _identifying(names: list[str], lineage: Lineage) -> dict[str, str]:
     """The dates that params make or use as parts, with the reason that they are no inputs. Any
     other column that looks like a contact, an id or a date stops the run."""
-    rows, features, history = lineage.rows, lineage.features, lineage.history
+    frame, features, history = lineage.rows.frame, lineage.features, lineage.history
     made = {name for name in names if lineage.origin(name) in ("history", "feature")}
-    in_file = np.argsort(rows.frame[ROW].to_numpy(), kind="stable")[:_COUNTED_ROWS]
-    frame = rows.frame.iloc[in_file]
-    found = suspects(frame, [name for name in names if name not in made], lineage.roles)
-    found |= suspects(frame, list(made), lineage.roles, made=True)
-    if len(people := first_rows(rows)) < len(rows) and len(names) > 1:
-        # A customer's number repeats with her rows.
-        own = [name for name in names if name not in made and name not in found]
-        again = suspects(frame[np.isin(in_file, people)], own, lineage.roles)
-        found |= {name: why for name, why in again.items() if why == identifiers.RUNNING}
+    found = suspects(frame, names, lineage.roles, made, first_rows(lineage.rows))
     used = made | features.sources(features.names) | history.read_by(history.summaries)
-    dates = {name: found[name] for name in names if name in found and name in used}
-    dates = {name: why for name, why in dates.items() if is_date(frame[name])}
-    if undeclared := {name: found[name] for name in names if name in found and name not in dates}:
+    dates = {name: why for name, why in found.items() if name in used and is_date(frame[name])}
+    if undeclared := {name: why for name, why in found.items() if name not in dates}:
         raise UndeclaredError(undeclared, lineage.roles)
     return dates
 
 
 def suspects(
-    frame: pd.DataFrame, names: list[str], roles: Roles, made: bool = False
+    frame: pd.DataFrame,
+    names: list[str],
+    roles: Roles,
+    made: Collection[str] = (),
+    people: np.ndarray | None = None,
 ) -> dict[str, str]:
     """Those of `names` that look like a contact, an id or a date, each with the reason.
 
-    `frame` is in the file's order. A column that is `made` by a formula may well count something.
+    The columns `made` by a formula may well count something. `people` are rows, one a person.
     """
     types, special, allowed = roles.mapped("types"), roles.mapped("special"), roles.listed("allow")
+    in_file = np.argsort(frame[ROW].to_numpy()) if ROW in frame else np.arange(len(frame))
     time, found = frame.get(roles.time), {}
-    for name in names:
-        column = frame[name][~frame[name].isin(special[name])] if name in special else frame[name]
-        if name in allowed or types.get(name) == "number" or column.nunique() < 2:
-            continue
-        if type_of(column) != "text":
-            why = identifiers.suspicion(column, time if time is None else time[column.index])
-        elif (why := why_not_words(column)) not in (identifiers.CONTACT, CODES):
-            continue
+    for name in (name for name in names if name not in allowed and types.get(name) != "number"):
+        column = frame[name].iloc[in_file]
+        column = column[~column.isin(special[name])] if name in special else column
+        if type_of(column) == "text":
+            why = why_not_words(column)
+            why = why if why in (identifiers.CONTACT, CODES) and column.nunique() > 1 else None
+        else:
+            why = identifiers.suspicion(column, time)
+        if not why and is_number(column) and people is not None and len(people) < len(frame):
+            # A customer's number repeats with her rows.
+            why = identifiers.why_serial(column[column.index.isin(people)])
         is_sure = why in (identifiers.CONTACT, identifiers.DATE, identifiers.DIGITS)
         # A table's only column is what the study is about, even if it runs 1, 2, 3.
-        if why and (is_sure or not (made or name in types or len(names) == 1)):
+        if why and (is_sure or not (name in made or name in types or len(names) == 1)):
             found[name] = why
     return found
 

@@ -57,7 +57,7 @@ def _linked_by(frame: pd.DataFrame, names: list[str]) -> np.ndarray | None:
     # With several id columns, such as customer and visit, any that repeats ties rows together,
     # unless it has so few values that it only numbers the visits.
     codings = [codes_of(frame[[n]]) for n in sorted(names, key=lambda n: -frame[n].nunique())]
-    while len(codings) > 1 and ties_most(codings):
+    while len(codings) > 1 and ties_most(join_groups(codings)):
         codings.pop()
     return join_groups(codings)
 
@@ -71,9 +71,8 @@ def returning(train: Rows, test: Rows, roles: Roles) -> np.ndarray:
     return np.isin(people[len(train) :], people[: len(train)])
 
 
-def ties_most(codings: list[np.ndarray]) -> bool:
-    """Whether these links together would leave the rows in a few large groups."""
-    groups = join_groups(codings)
+def ties_most(groups: np.ndarray | None) -> bool:
+    """Whether most rows are in a few large groups."""
     return groups is not None and np.median(np.bincount(groups)[groups]) > len(groups) / 10
 
 

@@ -255,20 +255,15 @@ def _groups(
     codings = [] if people is None else [people]
     if method == "group":
         codings.append(codes_of(frame[[roles.split_column]]))
-    links = []
+    groups, links = join_groups(codings), _Links()
     for columns, codes in look_alikes(frame, roles, made) if method != "random" else ():
-        # Links can chain, as when two people share a phone. What was only inferred must give way.
-        if _count([*codings, codes]) == _count(codings) or ties_most([*codings, codes]):
+        joined = join_groups([codes] if groups is None else [groups, codes])
+        if joined is None or (groups is not None and joined.max() == groups.max()):
             continue
-        if not _is_overruled(codes, frame, roles):
-            codings.append(codes)
-            links.append((columns, codes))
-    return join_groups(codings), links
-
-
-def _count(codings: list[np.ndarray]) -> int | None:
-    groups = join_groups(codings)
-    return None if groups is None else groups.max()
+        # Links can chain, as when two people share a phone. What was only inferred must give way.
+        if not ties_most(joined) and not _is_overruled(codes, frame, roles):
+            groups, links = joined, [*links, (columns, codes)]
+    return groups, links
 
 
 def _is_overruled(codes: np.ndarray, frame: pd.DataFrame, roles: Roles) -> bool:

@@ -383,6 +383,11 @@ def test_enough_periods_make_a_split_by_time(study_of, name, values, method):
     assert study_of(**{name: repeated(*values)}).split.method == method
 
 
+def test_a_tables_only_date_is_asked_about_if_it_is_an_end(study_of, random):
+    with pytest.raises(UserError, match=r"columns\.time=end_date or --set columns\.time=null"):
+        study_of(end_date=dates(random, "2023-01-01", 300))
+
+
 def test_init_says_how_to_use_a_date_that_is_no_input(study_of, random, capsys):
     assert study_of(last_payment=dates(random, "2023-01-01", 300)).columns.time is None
     assert "date_diff('day', last_payment, " in " ".join(capsys.readouterr().out.split())
