@@ -21,10 +21,11 @@ from scoreline.core.inputs import DIRECTIONS, Input, Inputs
 from scoreline.splitting.data_account import ColumnFindings
 from scoreline.splitting.lineage import Lineage, first_rows
 from scoreline.splitting.people import grouping_keys
-from scoreline.splitting.public_levels import FEWEST_PEOPLE, ordered_levels, public_levels
+from scoreline.splitting.public_levels import ordered_levels, public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, sample_rows
 from scoreline.splitting.text_columns import CODES, holds_text, protected_words, why_not_words
+from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 _NEARLY_CONSTANT = 0.99
 _NEAR_COPY = 0.995

@@ -12,7 +12,6 @@ from scoreline.core.inputs import Input
 from scoreline.core.names import category_key
 from scoreline.core.schema import Label
 from scoreline.splitting.rows import OUTCOME, Rows
-from scoreline.statistics.disclosure import FEWEST_PEOPLE as FEWEST_PEOPLE
 from scoreline.statistics.disclosure import fewest_people, people_by_level, shared_range
 
 RARE = "(rare)"
