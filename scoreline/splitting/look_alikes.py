@@ -187,7 +187,8 @@ def stretch_codes(records: pd.DataFrame) -> np.ndarray | None:
     if size < _STRETCHES * _ROWS_A_STRETCH:
         return None
     names = fine_columns(records)
-    steps, needed = [], max(2, len(names) / 2)
+    needed = max(2, len(names) / 2)
+    steps: list[pd.Series] = []
     for place, name in enumerate(names):
         if len(steps) + len(names) - place < needed:
             return None
