@@ -55,7 +55,8 @@ from scoreline.statistics.formulas import association
 from scoreline.statistics.metrics import Cases, measure, ratio
 
 _PROXY_ROWS = 20_000
-_RETURNING = "new_or_returning"
+# Checks then read: Where person is "returning".
+_RETURNING = "person"
 # Each is scored at some sixty ages.
 _AGED_ROWS = 1_000
 # With fewer events or non-events than this, a sound cut-off may get them all wrong by chance.
