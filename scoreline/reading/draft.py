@@ -59,7 +59,7 @@ class Questions:
         if parsed.bad.sum() == 1 and not re.search(r"\d", text):
             remedy += f" If {quoted(text)} means unknown in every column, add it to clean.missing."
         # To blank odd cells that hold digits may be to lose the codes that matter most.
-        is_few = len(parsed.cells) <= _FEW_LABELS or infer.are_coded(parsed).any()
+        is_few = len(parsed.cells) <= _FEW_LABELS or bool(infer.are_coded(parsed).any())
         if may_be_labels := may_be_labels and not is_date and is_few:
             remedy += f" If the cells are all labels, set {self._types} to category."
         return Doubt(self.name, key, problem, remedy, ("missing",), may_be_labels)
