@@ -128,3 +128,11 @@ def test_a_failure_in_a_summer_is_one_problem_with_its_cause(tmp_path, start, ri
     assert source_of(study).count('class="problem"') == 1
     assert cause in words
     assert "Mean y, by day 2021" in words
+
+
+def test_a_rival_that_does_far_better_on_the_test_rows_is_named(tmp_path):
+    models = {"tree": {"kind": "tree", "params": {"max_depth": 1}}, "linear": {"kind": "linear"}}
+    sections = {"models": models, "select": {"champion": "tree"}}
+    _, words = reported(tmp_path, synthetic_table("regression"), "regression", **sections)
+    assert "Can this model be used? Yes, with concerns." in words
+    assert re.search(r"Another model, (linear|blend), did better on the test rows \(RMSE", words)
