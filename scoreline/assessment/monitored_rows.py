@@ -17,8 +17,7 @@ from scoreline.core.schema import Source
 from scoreline.core.tasks import over_exposure
 from scoreline.features.related.related_rows import TableFile
 from scoreline.model.file import ModelFile
-from scoreline.reading.headers import match_columns
-from scoreline.reading.rules import ColumnRule, ColumnType
+from scoreline.reading.rules import ColumnRule, ColumnType, match_columns
 from scoreline.scoring.batches import featurized_batches, joined
 from scoreline.scoring.scorer import Scorer
 from scoreline.splitting.follow_up import censoring_weights, with_follow_up

@@ -12,7 +12,7 @@ from scoreline.columns.vocabulary import ends_in, says, says_only, scales, start
 from scoreline.core.names import category_key, snake_case
 from scoreline.new_study.survey import Survey
 from scoreline.reading.cells.dates import parse_date
-from scoreline.reading.cells.durations import minutes_of
+from scoreline.reading.cells.units import minutes_of
 
 _NEGATIVE_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)")
 _HIGH_CODE = re.compile(r"9+[6-9]")

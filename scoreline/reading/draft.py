@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyarrow as pa
 from scoreline.columns.vocabulary import says
 from scoreline.core import limits
 from scoreline.reading import infer
-from scoreline.reading.cells import centuries, dates, durations, numbers, per_cent, units
+from scoreline.reading.cells import dates, numbers, units
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
 from scoreline.reading.cells.conventions import (
     Facts,
@@ -23,99 +22,20 @@ from scoreline.reading.cells.conventions import (
     only,
     year_first,
 )
-from scoreline.reading.cells.dates import DAY
 from scoreline.reading.cells.numbers import COMMA, POINT
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
 from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
 from scoreline.reading.hints import AMOUNT, DURATION, TIME
 from scoreline.reading.rules import ColumnRule, ColumnType
 
-# The doubts that a training column can raise, each with a setting that settles it.
-
 # With more values than this, labels would lose the order and nearness that a model needs.
 _FEW_LABELS = 20
 _EPOCHS = {"1960-01-01": "SAS and Stata", "1970-01-01": "R and Unix", "1899-12-30": "a spreadsheet"}
 
 
-@dataclass(frozen=True)
-class Questions:
-    name: str
-    place: Place
-    parsed: Parsed
-
-    def unreadable(self, unit: str, date_format: str | None, may_be_labels: bool) -> Doubt:
-        parsed, is_date = self.parsed, DAY in self.parsed.ways
-        expected = f"a date like {date_format}" if date_format else "a date"
-        problem = self.place.unreadable(parsed, expected if is_date else expected_number(unit))
-        if not parsed.read.any():
-            advice = f"Set {self._types} to its format" if is_date else "Check its role and type"
-            remedy = f"No cell of this column can be read so. {advice} in params.yaml."
-            return Doubt(self.name, self._types, problem, remedy)
-        key, text = f"clean.unreadable.{self.name}", parsed.cells.first(parsed.bad)[1]
-        remedy = (
-            f"Correct the cells, or set {key} to missing in params.yaml to blank and count them."
-        )
-        # clean.missing holds for every column, where a cell with digits may well be a value.
-        if parsed.bad.sum() == 1 and not re.search(r"\d", text):
-            remedy += f" If {quoted(text)} means unknown in every column, add it to clean.missing."
-        # To blank odd cells that hold digits may be to lose the codes that matter most.
-        is_few = len(parsed.cells) <= _FEW_LABELS or bool(infer.are_coded(parsed).any())
-        if may_be_labels := may_be_labels and not is_date and is_few:
-            remedy += f" If the cells are all labels, set {self._types} to category."
-        return Doubt(self.name, key, problem, remedy, ("missing",), may_be_labels)
-
-    def without_unit(self, bare: np.ndarray, unit: str) -> Doubt:
-        problem = self.place.unreadable(self.parsed, expected_number(unit), bare)
-        remedy = (
-            f"Correct the cells or, if the bare numbers are in {unit} too, "
-            f"set {self._types} to number in params.yaml."
-        )
-        return Doubt(self.name, self._types, problem, remedy)
-
-    def year_first(self, text: str) -> Doubt:
-        problem = f"{self.place.column}: {quoted(text)} may have the year first or last."
-        return _choice(self.name, self._types, problem, _formats(text, "%y %m %d", "%d %m %y"))
-
-    def ambiguous(self, proofs: Mapping[str, str]) -> Doubt:
-        problem = self.place.ambiguous(self.parsed, proofs)
-        if POINT in self.parsed.ways:
-            return _choice(self.name, "source.decimal", problem, (POINT, COMMA))
-        text = self.parsed.cells.first(self.parsed.ambiguous)[1]
-        year = "%Y" if re.search(r"\d{4}", text) else "%y"
-        choices = _formats(text, f"%d %m {year}", f"%m %d {year}")
-        return _choice(self.name, self._types, problem, choices)
-
-    @property
-    def _types(self) -> str:
-        return f"columns.types.{self.name}"
-
-
-def number_or_date(name: str, place: Place, text: str, day: str) -> Doubt:
-    problem = (
-        f"{place.column}: every number here could be a date as programs save it. "
-        f"{text} would be {day}."
-    )
-    return _choice(name, f"columns.types.{name}", problem, ("date", "number"))
-
-
-def _which_epoch(name: str, place: Place, day: int) -> Doubt:
-    days = (f"{np.datetime64(start) + day} in {users}" for start, users in _EPOCHS.items())
-    problem = f"{place.column}: which day do these numbers count from? {day} is {', '.join(days)}."
-    choices = (*(f"{dates.DAYS_SINCE}{start}" for start in _EPOCHS), "number")
-    return _choice(name, f"columns.types.{name}", problem, choices)
-
-
-def _choice(column: str, key: str, problem: str, choices: tuple[str, ...]) -> Doubt:
-    remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
-    return Doubt(column, key, problem, remedy, choices)
-
-
 def _formats(text: str, *orders: str) -> tuple[str, ...]:
     mark = re.findall("[-/.]", text)[0]
     return tuple(order.replace(" ", mark) for order in orders)
-
-
-# One column of a training file: its type first, then its values once the file has been seen.
 
 
 class Draft:
@@ -138,6 +58,7 @@ class Draft:
         self.doubt: Doubt | None = None
         self._column, self._place, self._missing = decoded(column), place, missing
         self._asked, self._forgiving = asked, forgiving
+        self._type_key = f"columns.types.{name}"
         self._format = asked if asked and dates.is_format(asked) else None
         self._parsed: Parsed | None = None
         self._details: dict[str, Any] = {}
@@ -148,9 +69,9 @@ class Draft:
         elif asked == "date" or self._format:
             self._as_dates()
         elif asked == DURATION or pa.types.is_duration(self._column.type):
-            self._column = durations.as_minutes(self._column)
+            self._column = units.as_minutes(self._column)
             self._as_found("number")
-            self._details |= {"duration": True, "unit": durations.UNIT}
+            self._details |= {"duration": True, "unit": units.MINUTES}
         else:
             self._as_found(asked)
         if self._parsed is None and self.doubt is None:
@@ -171,9 +92,6 @@ class Draft:
             return
         if not sure and self._as_plain_dates():
             return
-        if not asked and infer.are_references(self._column, self._missing):
-            self._as_text()
-            return
         cells = Cells(self._column)
         kind = "number" if sure else infer.looks_like(cells, self._missing)
         if kind == "date" or (asked == TIME and not kind):
@@ -185,12 +103,19 @@ class Draft:
         """Whether these numbers are dates, or are in doubt because they may be."""
         is_dated = asked == TIME or infer.names_date(self.name)
         if is_dated and (day := infer.unplaced_day_count(values)):
-            self._in_doubt(_which_epoch(self.name, self._place, day))
+            days = (f"{np.datetime64(start) + day} in {users}" for start, users in _EPOCHS.items())
+            problem = f"which day do these numbers count from? {day} is {', '.join(days)}."
+            choices = (*(f"{dates.DAYS_SINCE}{start}" for start in _EPOCHS), "number")
+            self._in_doubt(self._choice(f"{self._place.column}: {problem}", choices))
         elif is_dated and infer.are_day_counts(values):
             self._as_dates()
             return True
         elif not asked and (example := infer.possible_day_count(values, self.name)):
-            self._in_doubt(number_or_date(self.name, self._place, *example))
+            problem = (
+                f"{self._place.column}: every number here could be a date as programs save it. "
+                f"{example[0]} would be {example[1]}."
+            )
+            self._in_doubt(self._choice(problem, ("date", "number")))
         return self.doubt is not None
 
     def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
@@ -259,20 +184,20 @@ class Draft:
     def settle_century(self, latest_case: int | None) -> None:
         """Choose the hundred years that a date column's two-digit years lie in."""
         parsed = self._parsed
-        if parsed and (short := centuries.short_years(parsed, self._format)).any():
-            years = np.unique(centuries.years_of(np.fmax(*parsed.ways.values())[short]))
-            first = centuries.choose_first_year(years, says(self.name, "birth"), latest_case)
-            centuries.move_years(parsed, short, first)
+        if parsed and (short := dates.short_years(parsed, self._format)).any():
+            years = np.unique(dates.years_of(np.fmax(*parsed.ways.values())[short]))
+            first = dates.choose_first_year(years, says(self.name, "birth"), latest_case)
+            dates.move_years(parsed, short, first)
             self._details["first_year"] = first
         elif says(self.name, "birth") and (youngest := self.latest_year()):
             # A file to score may have short years where this one has none.
-            self._details["first_year"] = centuries.first_birth_year(youngest, latest_case)
+            self._details["first_year"] = dates.first_birth_year(youngest, latest_case)
 
     def latest_year(self) -> int | None:
         """Of a date column, apart from codes for unknown such as 9999-12-31."""
         moments = np.fmax(*self._parsed.ways.values()) if self._parsed else self.values
         moments = moments[(moments > np.datetime64("1900")) & (moments < np.datetime64("2100"))]
-        return int(centuries.years_of(moments.max())) if len(moments) else None
+        return int(dates.years_of(moments.max())) if len(moments) else None
 
     def finish(self, shown: Collection[str], decimal: str | None, facts: Facts) -> None:
         """`shown` are the conventions that the columns of this type prove, taken together."""
@@ -296,7 +221,7 @@ class Draft:
             self.changed.update(blanked)
             self._details["thousands"] = infer.are_thousands(self.values)
             if self.rule.unit == "%":
-                self._details["sizes"] = per_cent.share_sizes(self.values)
+                self._details["sizes"] = units.share_sizes(self.values)
 
     def _unproven(self, parsed: Parsed, way: str | None, facts: Facts) -> str | None:
         """The `way` of the file's other columns, unless this one's cells speak against it."""
@@ -318,12 +243,54 @@ class Draft:
         self.changed["reformatted"] += parsed.cells.count(parsed.read & ~usual)
 
     def _doubt(self, parsed: Parsed, way: str | None) -> Doubt | None:
-        asker, unit = Questions(self.name, self._place, parsed), self._details.get("unit", "")
+        """What the column's cells leave open, with a setting that settles it."""
+        unit = self._details.get("unit", "")
         if parsed.bad.any() and not (self._forgiving and parsed.read.any()):
-            return asker.unreadable(unit, self._format, may_be_labels=not self._asked)
+            return self._unreadable(parsed, unit)
         needs_unit = unit and not units.is_money(unit) and self._asked != "number"
         if needs_unit and isinstance(parsed, numbers.Numbers) and parsed.bare.any():
-            return asker.without_unit(parsed.bare, unit)
+            problem = self._place.unreadable(parsed, expected_number(unit), parsed.bare)
+            remedy = (
+                f"Correct the cells or, if the bare numbers are in {unit} too, "
+                f"set {self._type_key} to number in params.yaml."
+            )
+            return Doubt(self.name, self._type_key, problem, remedy)
         if self.type == "date" and not self._format and (text := year_first(parsed.cells)):
-            return asker.year_first(text)
-        return asker.ambiguous(self.proofs) if way is None and parsed.ambiguous.any() else None
+            problem = f"{self._place.column}: {quoted(text)} may have the year first or last."
+            return self._choice(problem, _formats(text, "%y %m %d", "%d %m %y"))
+        return self._ambiguous(parsed) if way is None and parsed.ambiguous.any() else None
+
+    def _unreadable(self, parsed: Parsed, unit: str) -> Doubt:
+        is_date = self.type == "date"
+        expected = f"a date like {self._format}" if self._format else "a date"
+        problem = self._place.unreadable(parsed, expected if is_date else expected_number(unit))
+        if not parsed.read.any():
+            advice = f"Set {self._type_key} to its format" if is_date else "Check its role and type"
+            remedy = f"No cell of this column can be read so. {advice} in params.yaml."
+            return Doubt(self.name, self._type_key, problem, remedy)
+        key, text = f"clean.unreadable.{self.name}", parsed.cells.first(parsed.bad)[1]
+        remedy = (
+            f"Correct the cells, or set {key} to missing in params.yaml to blank and count them."
+        )
+        # clean.missing holds for every column, where a cell with digits may well be a value.
+        if parsed.bad.sum() == 1 and not re.search(r"\d", text):
+            remedy += f" If {quoted(text)} means unknown in every column, add it to clean.missing."
+        # To blank odd cells that hold digits may be to lose the codes that matter most.
+        is_few = len(parsed.cells) <= _FEW_LABELS or bool(infer.are_coded(parsed).any())
+        if may_be_labels := not self._asked and not is_date and is_few:
+            remedy += f" If the cells are all labels, set {self._type_key} to category."
+        return Doubt(self.name, key, problem, remedy, ("missing",), may_be_labels)
+
+    def _ambiguous(self, parsed: Parsed) -> Doubt:
+        problem = self._place.ambiguous(parsed, self.proofs)
+        if self.type == "number":
+            return self._choice(problem, (POINT, COMMA), "source.decimal")
+        text = parsed.cells.first(parsed.ambiguous)[1]
+        year = "%Y" if re.search(r"\d{4}", text) else "%y"
+        return self._choice(problem, _formats(text, f"%d %m {year}", f"%m %d {year}"))
+
+    def _choice(self, problem: str, choices: tuple[str, ...], key: str | None = None) -> Doubt:
+        """Among the values of `key`, or else of the column's type."""
+        key = key or self._type_key
+        remedy = f"In params.yaml, set {key} to {' or '.join(map(quoted, choices))}."
+        return Doubt(self.name, key, problem, remedy, choices)

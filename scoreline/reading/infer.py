@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from scoreline.columns.vocabulary import ends_in, says, starts_with
 from scoreline.core import limits
-from scoreline.reading.cells import blanks, units
+from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
 from scoreline.reading.cells.spellings import (
@@ -18,8 +18,8 @@ from scoreline.reading.cells.spellings import (
     Column,
     Parsed,
     any_matches,
-    has_padding,
     is_text,
+    unknown_keys,
 )
 
 _SAMPLE = 300
@@ -38,7 +38,7 @@ def looks_like(cells: Cells, missing: tuple[str, ...]) -> str | None:
     """The type, "date" or "number", that a sample of the spellings makes worth trying on all."""
     sample = np.zeros(len(cells), bool)
     sample[:: len(cells) // _SAMPLE + 1] = True
-    sample &= ~cells.among(blanks.unknown_keys(missing), sample)
+    sample &= ~cells.among(unknown_keys(missing), sample)
     # A column of nothing but an accountant's dashes is zeros.
     texts = cells.where(sample) or list(filter(parse_number, cells.texts[:_SAMPLE].to_pylist()))
     dates = sum(any(parse_date(text)) for text in texts)
@@ -67,7 +67,7 @@ def are_codes(column: Column, values: np.ndarray) -> bool:
             return True
         if is_text(column) and not any_matches(column, r"\d[.,eE]|(?i)inf"):
             return True
-    if not is_text(column) or any_matches(column[:100], r"\d[.,]\d") or not has_padding(column):
+    if not is_text(column) or any_matches(column[:100], r"\d[.,]\d"):
         return False
     starts = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " "))
     padded = column.filter(pc.and_(starts, pc.greater(pc.binary_length(column), 1)))
@@ -186,15 +186,6 @@ def _day_counts(values: np.ndarray, spans: Sequence[tuple[float, float]]) -> lis
     known = np.unique(values[np.isfinite(values)])
     sample = known[:: len(known) // _SAMPLE + 1].tolist()
     return sample if all(any(parse_date(str(day), sure=True)) for day in sample) else []
-
-
-def are_references(column: Column, missing: tuple[str, ...]) -> bool:
-    """Whether the first rows already show text with too many spellings to be labels."""
-    enough = limits.CATEGORIES * 11 // 10
-    if len(column) < 2 * enough or len(Cells(column[:1000])) < 900:
-        return False
-    start = Cells(column[:enough])
-    return len(start) > limits.CATEGORIES and looks_like(start, missing) is None
 
 
 def is_free_text(cells: Cells) -> bool:

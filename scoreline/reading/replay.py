@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.reading.cells import centuries, dates, durations, numbers, per_cent, units
+from scoreline.reading.cells import dates, numbers, units
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import (
     Facts,
@@ -36,16 +36,15 @@ from scoreline.reading.cells.spellings import (
     written,
 )
 from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted, unreadable_note
-from scoreline.reading.headers import match_columns
-from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading
+from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, match_columns
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
     from scoreline.reading.files.grid import Grid
 
 
-# Give a column of new cells the type that it had in training.
-
+_FRAME = "The table"
+_FEW_ROWS = 50
 # By column: each convention that it proves, with a cell that does.
 Proofs = dict[str, dict[str, str]]
 
@@ -99,7 +98,7 @@ class Retyper:
         values = numbers.known_only(values, missing)[0]
         if rule.unit == "%":
             signed = isinstance(read, numbers.Numbers) and read.cells.spread(read.units == "%", 0)
-            per_cent.refuse_fractions(np.where(signed, 0, values), rule, place)
+            units.refuse_fractions(np.where(signed, 0, values), rule, place)
         return values
 
     def _settle(self, rule: ColumnRule, parsed: Parsed, place: Place) -> Any:
@@ -192,7 +191,7 @@ def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: 
         return _parse_dates(rule, column, missing)
     # The fast way takes 1.234 for a fraction, which is right only where that is the rule.
     usual = decimal or rule.convention or (None if rule.thousands else numbers.POINT)
-    column = durations.as_minutes(column) if rule.duration else numbers.flags_as_digits(column)
+    column = units.as_minutes(column) if rule.duration else numbers.flags_as_digits(column)
     plain = numbers.plain_numbers(column)
     if plain and (usual == numbers.POINT or not numbers.may_be_grouped(column)):
         return plain
@@ -212,8 +211,8 @@ def _parse_dates(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> 
         return plain
     parsed = dates.parse_dates(Cells(column), missing, rule.date_format)
     if rule.first_year != FIRST_YEAR:
-        short = centuries.short_years(parsed, rule.date_format)
-        centuries.move_years(parsed, short, rule.first_year)
+        short = dates.short_years(parsed, rule.date_format)
+        dates.move_years(parsed, short, rule.first_year)
     return parsed
 
 
@@ -228,12 +227,6 @@ def survey(
             if isinstance(read, Parsed | numbers.Plain):
                 proofs[rule.name] = read.proofs | proofs[rule.name]
     return proofs
-
-
-# Read new rows, from a file or a DataFrame, the way the training file was read.
-
-_FRAME = "The table"
-_FEW_ROWS = 50
 
 
 def replay_file(
@@ -292,16 +285,7 @@ def replay_grid(
     """
     headers = grid.headers if any(grid.headers) else _by_position(grid, reading)
     found = _locate(grid.name, reading, headers, required)
-    return _typed_batches(grid, found, reading, source, [] if notes is None else notes)
 
-
-def _typed_batches(
-    grid: "Grid",
-    found: list[tuple[ColumnRule, int]],
-    reading: Reading,
-    source: "Source",
-    notes: list[str],
-) -> Iterator[pd.DataFrame]:
     @cache
     def proofs(kind: str) -> Proofs:
         """A second pass, made only for a cell such as 01/02/24: the proof may come much later."""
@@ -309,16 +293,18 @@ def _typed_batches(
         batches = grid.batches([at for _, at in alike])
         return survey([rule for rule, _ in alike], (b.cells.columns for b in batches), reading)
 
-    retyper = Retyper(reading, FileEvidence(proofs, grid.layout, source.decimal))
-    for cells, rows in grid.batches([at for _, at in found]):
-        values = {
-            rule.name: retyper.values(
-                rule, column, Place(grid.name, grid.headers[at] or rule.name, rows)
-            )
-            for (rule, at), column in zip(found, cells.columns, strict=True)
-        }
-        yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
-    notes += retyper.notes()
+    def typed() -> Iterator[pd.DataFrame]:
+        retyper = Retyper(reading, FileEvidence(proofs, grid.layout, source.decimal))
+        for cells, rows in grid.batches([at for _, at in found]):
+            values = {}
+            for (rule, at), column in zip(found, cells.columns, strict=True):
+                place = Place(grid.name, grid.headers[at] or rule.name, rows)
+                values[rule.name] = retyper.values(rule, column, place)
+            yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
+        if notes is not None:
+            notes.extend(retyper.notes())
+
+    return typed()
 
 
 def replay_columns(

@@ -20,9 +20,8 @@ from scoreline.reading.doubts import Doubt, Place, first_doubts, printable, quot
 from scoreline.reading.draft import Draft
 from scoreline.reading.files.formats import open_grid
 from scoreline.reading.files.grid import Batch, Expected, Grid, skipped_note
-from scoreline.reading.headers import unique_names
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading
+from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, unique_names
 
 __all__ = ["Hints", "TypedFile", "read_table"]
 
@@ -86,7 +85,12 @@ def read_table(
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
         _settle_centuries(drafts, hints.in_file([hints.time], aliases, "columns.time"))
-        _finish(drafts, source, grid, pool)
+        # What a column leaves open, the file's other columns of its type may settle.
+        shown = {
+            kind: shown_by((one.proofs for one in drafts if one.type == kind), grid.layout)
+            for kind in {one.type for one in drafts}
+        }
+        list(pool.map(lambda one: one.finish(shown[one.type], source.decimal, grid.layout), drafts))
     rules = [_on_clock(one, notations.get(one.name), source.timezone) for one in drafts]
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
     written = grid.replaced or grid.headers
@@ -127,15 +131,6 @@ def _settle_centuries(drafts: list[Draft], time: list[str]) -> None:
         draft.settle_century(latest)
         if draft.name in time:
             latest = draft.latest_year()
-
-
-def _finish(drafts: list[Draft], source: Source, grid: Grid, pool: ThreadPoolExecutor) -> None:
-    """What a column leaves open, the file's other columns may settle."""
-    shown = {
-        kind: shown_by((draft.proofs for draft in drafts if draft.type == kind), grid.layout)
-        for kind in ("number", "date")
-    }
-    list(pool.map(lambda d: d.finish(shown.get(d.type, ()), source.decimal, grid.layout), drafts))
 
 
 def _account(draft: Draft, special: Sequence[float] | None) -> ColumnAccount:

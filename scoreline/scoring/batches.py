@@ -78,8 +78,7 @@ def with_partition(grid: Grid, partition: Partition) -> Grid:
         return grid
     constants = [pa.scalar(value, pa.string()) for value in added.values()]
 
-    def batches(positions: list[int] | None) -> Iterator[Batch]:
-        wanted = range(width + len(added)) if positions is None else positions
+    def batches(wanted: list[int]) -> Iterator[Batch]:
         # Without a column of its own, the file would not tell how many rows it has.
         stored = [at for at in wanted if at < width] or [0]
         for cells, rows in grid.batches(stored):

@@ -27,8 +27,7 @@ from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.reading.cells.spellings import spell, written
 from scoreline.reading.doubts import quoted
-from scoreline.reading.headers import match_columns
-from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.rules import ColumnRule, Reading, match_columns
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.scorer import Scorer
 

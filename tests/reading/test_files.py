@@ -15,7 +15,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.files import delimited
 from scoreline.reading.files.compression import open_content
-from scoreline.reading.files.dialect import find_dialect
+from scoreline.reading.files.delimited import find_dialect
 from scoreline.reading.files.stray_rows import RowFilter
 from scoreline.reading.table import Hints, read_table
 

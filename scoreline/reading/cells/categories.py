@@ -10,9 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core.names import NO, YES, category_key, plain_digits
-from scoreline.reading.cells import blanks
 from scoreline.reading.cells.numbers import parse_number
-from scoreline.reading.cells.spellings import Cells, Column, as_text, holds, tidy, written
+from scoreline.reading.cells.spellings import (
+    DOUBTFUL_MARKS,
+    MARKS,
+    Cells,
+    Column,
+    as_text,
+    holds,
+    keys_of,
+    tidy,
+    written,
+)
 from scoreline.reading.rules import ColumnRule
 
 # Beside these, NA is North America. By its shape, EMEA could as well be HIGH or MALE.
@@ -31,7 +40,7 @@ def _label(text: str) -> str:
 def learn_spellings(cells: Cells, missing: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """Each spelling with the commonest of its kind, and the spellings that mean unknown."""
     labels = {text: _label(text) for text in cells.texts.to_pylist()}
-    marks, own = _marks(set(labels.values())), blanks.keys_of(missing)
+    marks, own = _marks(set(labels.values())), keys_of(missing)
     keys = {text: category_key(label) for text, label in labels.items()}
     unknown = {text for text, label in labels.items() if label in marks or keys[text] in own}
     kinds: dict[str, Counter[str]] = defaultdict(Counter)
@@ -50,15 +59,15 @@ def _commonest(counts: Counter[str]) -> str:
 
 def _marks(labels: set[str]) -> set[str]:
     """`NA` is a label among codes such as EU or regions such as EMEA; `-` is one beside `+`."""
-    others = labels - {*blanks.MARKS, *blanks.DOUBTFUL_MARKS}
+    others = labels - {*MARKS, *DOUBTFUL_MARKS}
     codes = {label.upper() for label in others if re.fullmatch("[A-Z]{2,5}", label)}
     is_code = (
         codes == {label.upper() for label in others}
         and any(len(code) == 2 for code in codes)
-        and not blanks.keys_of(codes) <= YES | NO
+        and not keys_of(codes) <= YES | NO
     )
-    kept = {"NA"} if is_code or _REGIONS & blanks.keys_of(others) else set()
-    return {*blanks.MARKS, *blanks.DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())
+    kept = {"NA"} if is_code or _REGIONS & keys_of(others) else set()
+    return {*MARKS, *DOUBTFUL_MARKS} - kept - ({"-"} if "+" in labels else set())
 
 
 class Labeller:
@@ -68,7 +77,7 @@ class Labeller:
         self._seen: dict[str, str | None] = {**rule.spellings, **dict.fromkeys(rule.blanks)}
         self._dtype = pd.CategoricalDtype(pd.Index(rule.labels, dtype="str"))
         self._codes = {label: code for code, label in enumerate(rule.labels)}
-        self._missing = blanks.keys_of(missing)
+        self._missing = keys_of(missing)
         self._by_key: dict[str | float, str] | None = None
 
     def label(self, text: str | None) -> str | None:
@@ -78,13 +87,13 @@ class Labeller:
             return self._seen[text]
         label = _label(text)
         key = category_key(label)
-        if label in blanks.MARKS or key in self._missing:
+        if label in MARKS or key in self._missing:
             return None
         if self._by_key is None:
             self._by_key = _aliases(list(self._codes))
         known = self._by_key.get(key) or self._by_key.get(straight(key))
         known = known or self._by_key.get(amount(label))
-        return known or (None if label in blanks.DOUBTFUL_MARKS else label)
+        return known or (None if label in DOUBTFUL_MARKS else label)
 
     def categorical(
         self, texts: Iterable[str | None], cells: Cells | None = None
@@ -139,7 +148,7 @@ def read_text(
         text = pc.replace_substring_regex(text, r'^(?:(\d+)\.0|="(.*)")$', r"\1\2")
     # 999 may be the code for an unknown age, and yet some case has it as its id.
     own = [code for code in missing if not re.fullmatch("[1-9][0-9]*", code)]
-    unknown = pc.is_in(text, pa.array([*blanks.MARKS, *blanks.DOUBTFUL_MARKS, *own]))
+    unknown = pc.is_in(text, pa.array([*MARKS, *DOUBTFUL_MARKS, *own]))
     text = pc.if_else(unknown, None, text)
     changed = {"unknown": pc.sum(unknown), "trimmed": pc.sum(pc.not_equal(raw, text))}
     return pd.array(text, dtype="str"), {why: n.as_py() or 0 for why, n in changed.items()}

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.reading.cells import blanks, units
+from scoreline.reading.cells import units
 from scoreline.reading.cells.spellings import (
     FEW_SPELLINGS,
     Cells,
@@ -26,14 +26,16 @@ from scoreline.reading.cells.spellings import (
     holds,
     is_number,
     is_text,
+    keys_of,
     text_buffers,
     tidy,
+    unknown_keys,
 )
 
 # Numbers that differ only in their digits, as $2,950.75 and $4,100.20 do, are parsed only once.
 
 # Up to 15 digits, which a float64 holds exactly, with no letter among them.
-HAS_SHAPE = r"^\PN*\d([^\pL\pN]?\d){0,14}\PN*$"
+_HAS_SHAPE = r"^\PN*\d([^\pL\pN]?\d){0,14}\PN*$"
 _POWERS_OF_TEN = [float(10**power) for power in range(16)]
 
 
@@ -74,8 +76,6 @@ def _texts(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
     buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
-
-# Numbers as people write them. Each goes through its decimal digits, so none is rounded twice.
 
 POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
@@ -214,7 +214,7 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     point[simple] = np.where(pc.match_substring(texts, COMMA), np.nan, values)
     comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
     rest = ~simple
-    if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(HAS_SHAPE)).any():
+    if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(_HAS_SHAPE)).any():
         point[alike], comma[alike], found[alike] = _by_shape(
             NumberShapes(cells.texts.filter(alike))
         )
@@ -223,9 +223,9 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
         if number := parse_number(text):
             point[position], comma[position], found[position] = number
     numbers = Numbers(cells, {POINT: point, COMMA: comma}, np.zeros(len(cells), bool), found)
-    numbers.blank = cells.among(blanks.unknown_keys(missing), ~numbers.read)
+    numbers.blank = cells.among(unknown_keys(missing), ~numbers.read)
     if missing:
-        own = cells.among(blanks.keys_of(missing), ~simple)
+        own = cells.among(keys_of(missing), ~simple)
         numbers.refuse(own)
         numbers.blank |= own
     return numbers
@@ -258,7 +258,7 @@ def plain_numbers(column: Column) -> Plain | None:
     if is_number(column) or pa.types.is_null(column.type):
         # A float32 or a decimal stands for the digits that it prints as.
         by_digits = column.type == pa.float32() or pa.types.is_decimal(column.type)
-        return Plain(_floats(column.cast(pa.string()) if by_digits else column))
+        return Plain(as_array(column.cast(pa.string()) if by_digits else column, pa.float64()))
     start = (_cast(column[:100]) or _cast_known(column[:100])) if is_text(column) else None
     if start is None:
         return None
@@ -275,9 +275,7 @@ def plain_numbers(column: Column) -> Plain | None:
 
 def may_be_grouped(column: Column) -> bool:
     """Whether a cell is text such as 1.234, which `plain_numbers` takes for a fraction."""
-    if not is_text(column) or not holds(column, b"."):
-        return False
-    return any_matches(column, _THOUSAND)
+    return is_text(column) and holds(column, b".") and any_matches(column, _THOUSAND)
 
 
 def flags_as_digits(column: Column) -> Column:
@@ -293,7 +291,7 @@ def flags_as_digits(column: Column) -> Column:
 
 def _cast(column: Column, unknown: int = 0) -> Plain | None:
     try:
-        values = _floats(column)
+        values = as_array(column, pa.float64())
     except pa.ArrowInvalid:
         return None
     # Arrow also takes nan(1), and makes infinity of 1e999.
@@ -309,10 +307,6 @@ def _cast_known(column: Column) -> Plain | None:
     unknown = pc.is_in(column, _PLAIN_BLANKS)
     count = pc.sum(unknown).as_py()
     return _cast(pc.if_else(unknown, None, column), count) if count else None
-
-
-def _floats(column: Column) -> np.ndarray:
-    return as_array(column, pa.float64())
 
 
 def missing_codes(missing: Iterable[str]) -> list[float]:

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -98,20 +98,7 @@ def as_text(column: Column, write: Callable[[Any], str | None] = spell) -> Colum
 
 def as_array(column: Column, kind: pa.DataType) -> np.ndarray:
     """Values that may be written to, and that share no memory with a caller's frame."""
-    # Arrow's pool has pages ready, where a new NumPy array waits for the system to give them.
-    values = np.frombuffer(
-        pa.allocate_buffer(len(column) * kind.byte_width), kind.to_pandas_dtype()
-    )
-    done = 0
-    for chunk in _chunks(column):
-        typed = chunk.cast(kind, safe=False)
-        values[done : done + len(chunk)] = typed.to_numpy(zero_copy_only=False)
-        done += len(chunk)
-    return values
-
-
-def _chunks(column: Column) -> list[pa.Array]:
-    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return column.cast(kind, safe=False).to_numpy(zero_copy_only=False).copy()
 
 
 def holds(column: Column, text: bytes) -> bool:
@@ -123,27 +110,10 @@ def any_matches(column: Column, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
-def has_padding(column: Column) -> bool:
-    """Whether a cell of a text column has a 0 or a space as its first of several characters."""
-    for offsets, data in text_buffers(column):
-        first = data.take(offsets[:-1], mode="clip")
-        if (((first == ord("0")) | (first == ord(" "))) & (np.diff(offsets) > 1)).any():
-            return True
-    return False
-
-
-def has_longer(column: Column, size: int) -> bool:
-    """Whether a cell of a text column has more than `size` bytes. Few whole chunks have."""
-    large = (chunk for chunk in _chunks(column) if chunk.get_total_buffer_size() > size)
-    return any(
-        np.diff(offsets).max() > size for chunk in large for offsets, _ in text_buffers(chunk)
-    )
-
-
 def text_buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each chunk that holds any text, where its cells start, and its bytes."""
     width = np.int64 if column.type == pa.large_string() else np.int32
-    for chunk in _chunks(column):
+    for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
         _, starts, data = chunk.buffers()
         if len(chunk) and data:
             offsets = np.frombuffer(starts, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
@@ -237,3 +207,34 @@ class Parsed:
 
     def _other(self, way: str) -> np.ndarray:
         return next(values for name, values in self.ways.items() if name != way)
+
+
+# The ways in which people and programs write "unknown".
+
+# Never a label. Letter case counts: Nan is a province and Null a surname.
+MARKS = (
+    *("", "?", "??", "--", "---", ".", "..", "...", "–", "—", "\\N", "N/A", "n/a", "N/a", "n.a."),
+    *("N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "(blank)"),
+    *("#N/D", "#NV", "#Н/Д", "#DIV/0!", "#¡DIV/0!", "-nan", "#REF!", "#VALUE!", "#NAME?"),
+    *("#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+)
+# Labels in some columns: a region, or the opposite of "+".
+DOUBTFUL_MARKS = ("NA", "-")
+# Labels among other labels, but unknown among numbers and dates.
+_WORDS = (
+    *("none", "missing", "unknown", "unk", "blank", "empty", "undefined", "not available", "n.a"),
+    *("not applicable", "not known", "not provided", "not stated", "no data", "n/d", "n.d."),
+    *("s/d", "sin dato", "sin datos", "desconocido", "no aplica", "no disponible", "nulo", "k.a."),
+    *("unbekannt", "inconnu", "н/д", "нет данных", "0000-00-00", "0000-00-00 00:00:00"),
+    *("infinity", "-infinity"),
+)
+
+
+@lru_cache(maxsize=16)
+def unknown_keys(missing: tuple[str, ...] = ()) -> frozenset[str]:
+    """Category keys that mean unknown in a column of numbers or dates, with the user's own."""
+    return keys_of([*MARKS, *DOUBTFUL_MARKS, *_WORDS, *missing])
+
+
+def keys_of(spellings: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(category_key, spellings))

@@ -11,7 +11,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import Column, holds
 from scoreline.reading.files.compression import Content
-from scoreline.reading.files.dialect import Dialect, text_encoding
+from scoreline.reading.files.delimited import Dialect, text_encoding
 from scoreline.reading.files.grid import Expected, Grid, text_table, typed_grid
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

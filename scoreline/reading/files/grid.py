@@ -1,5 +1,6 @@
 """An opened file of any format: its headers, and its cells before they have a type."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,8 +12,6 @@ import pyarrow.compute as pc
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.reading.doubts import Doubt, printable
-
-# The rows of a file that hold no case: which they are and why, for the account and the user.
 
 _RUNS_KEPT = 1000  # for each reason: some files have an empty row after every case
 _RUNS_SHOWN = 12
@@ -26,31 +25,25 @@ _WHY = {
 }
 
 
-class Run(NamedTuple):
-    """Neighbouring rows, numbered as a spreadsheet shows them."""
-
-    first: int
-    last: int
-
-
 class Skipped:
-    """Rows by the reason for which they were skipped."""
+    """The rows that hold no case, by reason. A run is the first and last of neighbouring rows,
+    numbered as a spreadsheet shows them."""
 
     def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
-        self._runs: dict[str, list[Run]] = {}
+        self._counts: Counter[str] = Counter()
+        self._runs: dict[str, list[list[int]]] = {}
 
     def add(self, reason: str, rows: Iterable[int]) -> None:
         for row in rows:
-            self._counts[reason] = self._counts.get(reason, 0) + 1
+            self._counts[reason] += 1
             runs = self._runs.setdefault(reason, [])
-            if runs and runs[-1].last == row - 1:
-                runs[-1] = Run(runs[-1].first, row)
+            if runs and runs[-1][1] == row - 1:
+                runs[-1][1] = row
             elif len(runs) < _RUNS_KEPT:
-                runs.append(Run(row, row))
+                runs.append([row, row])
 
     def account(self) -> dict[str, Any]:
-        runs = {reason: list(map(list, runs)) for reason, runs in sorted(self._runs.items())}
+        runs = dict(sorted(self._runs.items()))
         return {"skipped": dict(sorted(self._counts.items())), "skipped_rows": runs}
 
 
@@ -59,23 +52,20 @@ def skipped_note(name: str, layout: Mapping[str, Any]) -> str:
     counts, above = layout.get("skipped", {}), layout.get("first_row", 1) - 1
     lines = []
     for reason, found in layout.get("skipped_rows", {}).items():
-        runs = [Run(*run) for run in found[:_RUNS_SHOWN]]
+        runs = found[:_RUNS_SHOWN]
         more = counts[reason] - sum(last + 1 - first for first, last in runs)
         rows = _named(runs) + (f" and {more:,} more" if more else "")
-        if above and not more and runs[0].first > above:
-            rows += f" (data {_named([Run(first - above, last - above) for first, last in runs])})"
+        if above and not more and runs[0][0] > above:
+            rows += f" (data {_named([[first - above, last - above] for first, last in runs])})"
         lines.append(f"  {rows}: {_WHY[reason]}")
     total = sum(counts.values())
     rows = "1 row that holds" if total == 1 else f"{total:,} rows that hold"
     return "\n".join([f"{printable(name)}: skipped {rows} no case.", *lines]) if lines else ""
 
 
-def _named(runs: list[Run]) -> str:
+def _named(runs: list[list[int]]) -> str:
     spans = [str(first) if first == last else f"{first} to {last}" for first, last in runs]
-    return f"row{'s' * (runs[0].first < runs[-1].last)} {', '.join(spans)}"
-
-
-# An opened file of any format: its headers, and its cells before they have a type.
+    return f"row{'s' * (runs[0][0] < runs[-1][1])} {', '.join(spans)}"
 
 
 class Batch(NamedTuple):
@@ -92,8 +82,8 @@ class Batch(NamedTuple):
     def where(self, keep: np.ndarray) -> "Batch":
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows[keep])
 
-    def only(self, positions: list[int] | None) -> "Batch":
-        return self if positions is None else Batch(self.cells.select(positions), self.rows)
+    def only(self, positions: list[int]) -> "Batch":
+        return Batch(self.cells.select(positions), self.rows)
 
 
 @dataclass(frozen=True)
@@ -112,8 +102,7 @@ class Grid:
     name: str
     headers: list[str]
     # Reads the file from its start, in at least one batch: the columns at these positions.
-    # With None, it reads all columns, and need not spare memory.
-    batches: Callable[[list[int] | None], Iterator[Batch]]
+    batches: Callable[[list[int]], Iterator[Batch]]
     layout: dict[str, Any]
     has_header: bool = True
     replaced: list[str] = field(default_factory=list)  # its own headers, under source.names
@@ -131,7 +120,7 @@ class Grid:
         return skipped_note(self.name, self.layout)
 
     def whole(self) -> Batch:
-        return joined(list(self.batches(None)))
+        return joined(list(self.batches(list(range(len(self.headers))))))
 
 
 def typed_grid(

@@ -14,7 +14,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import spell
 from scoreline.reading.files.compression import Content
-from scoreline.reading.files.dialect import Dialect, text_encoding
+from scoreline.reading.files.delimited import Dialect, text_encoding
 from scoreline.reading.files.grid import Expected, Grid, Skipped, check_width, typed_grid
 
 

@@ -10,13 +10,12 @@ from typing import Any
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key, column_key
 from scoreline.core.schema import Source
-from scoreline.reading.cells import blanks, units
+from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import parse_number
-from scoreline.reading.cells.spellings import tidy
+from scoreline.reading.cells.spellings import tidy, unknown_keys
 
-# A file's first rows, and what each looks like beside the rows below it.
-
+HEAD_ROWS = 120
 WORD = "word"
 _COLUMNS_SEEN = 60
 _HEADER_WITHIN = 40
@@ -34,7 +33,7 @@ def kind_of(text: str) -> str:
     """Nothing for a blank; else WORD, "date", or "number" with any unit that is a word."""
     if _PLAIN_NUMBER.fullmatch(text):
         return "number"
-    if category_key(text) in blanks.unknown_keys():
+    if category_key(text) in unknown_keys():
         return ""
     if number := parse_number(text):
         unit = number.unit
@@ -47,7 +46,7 @@ def kind_of(text: str) -> str:
 
 
 class Head:
-    """Rows are known by their position, `at`. A value is a number or a date."""
+    """A file's first rows, each known by its position, `at`. A value is a number or a date."""
 
     def __init__(self, rows: list[list[str]]) -> None:
         self.size = max(map(len, rows))
@@ -181,11 +180,6 @@ class Head:
             return False
         groups = len(set(self.rows[at - 1]) - {""}) < self.filled[at]
         return self.misfits(at) > (0 if groups else 1)
-
-
-# Where the table starts among a file's first rows: titles, header, units, then data.
-
-HEAD_ROWS = 120
 
 
 @dataclass(frozen=True)

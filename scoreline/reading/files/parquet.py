@@ -1,9 +1,11 @@
 """A Parquet file, or a folder of them as Spark and pyarrow write it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -115,8 +117,8 @@ def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:
     ]
     distinct = len(set(schema.names)) == len(schema.names)
 
-    def tables(positions: list[int] | None) -> Iterator[pa.Table]:
-        chosen = stored if positions is None else [stored[position] for position in positions]
+    def tables(positions: list[int]) -> Iterator[pa.Table]:
+        chosen = [stored[position] for position in positions]
         names = [schema.names[at] for at in chosen]
         table = None
         try:
@@ -131,3 +133,53 @@ def _grid(name: str, schema: pa.Schema, read: Reader) -> Grid:
 
     headers = [named[at] for at in stored]
     return Grid(name, headers, lambda at: numbered(tables(at)), {"format": "parquet"})
+
+
+# Batches of rows, whose types may differ from one to the next, as one Parquet file.
+
+
+def write_extract(batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    """A column's type is known only once its last cell is seen, so batches wait on disk."""
+    with TemporaryFile(dir=path.parent) as waiting:
+        schemas, sizes = [], []
+        for batch in batches:
+            batch = pa.record_batch(list(map(_storable, batch.columns)), names=batch.schema.names)
+            schemas.append(batch.schema)
+            sizes.append(waiting.write(batch.serialize()))
+        types = zip(*(schema.types for schema in schemas), strict=True)
+        common = pa.schema(zip(schemas[0].names, map(_common_type, types), strict=True))
+        waiting.seek(0)
+        with pq.ParquetWriter(path, common) as writer:
+            for schema, size in zip(schemas, sizes, strict=True):
+                batch = pa.ipc.read_record_batch(pa.py_buffer(waiting.read(size)), schema)
+                columns = map(_cast, batch.columns, common.types)
+                writer.write_batch(pa.record_batch(list(columns), schema=common))
+
+
+def _storable(column: pa.Array) -> pa.Array:
+    """A serialized batch leaves its dictionaries behind, and Parquet has no intervals."""
+    if not pa.types.is_interval(column.type):
+        return decoded(column)
+    lengths = [None if one is None else _length(*one) for one in column.to_pylist()]
+    return pa.array(lengths, pa.duration("us"))
+
+
+def _length(months: int, days: int, nanoseconds: int) -> timedelta:
+    """With years of 365 days and months of 30, as PostgreSQL's driver has them."""
+    years = int(months / 12)
+    days += 365 * years + 30 * (months - 12 * years)
+    return timedelta(days, microseconds=nanoseconds // 1000)
+
+
+def _common_type(types: Iterable[pa.DataType]) -> pa.DataType:
+    schemas = [pa.schema([("column", one)]) for one in set(types)]
+    try:
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+    return pa.string() if pa.types.is_null(common) else common
+
+
+def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    # Among fractions, a whole number too long for a float is a quantity, and may be rounded.
+    return column.cast(wanted, safe=not pa.types.is_floating(wanted))

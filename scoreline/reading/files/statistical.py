@@ -15,7 +15,7 @@ from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import as_text, is_text
 from scoreline.reading.files.compression import Content, damaged
-from scoreline.reading.files.dialect import known_encoding
+from scoreline.reading.files.delimited import known_encoding
 from scoreline.reading.files.grid import Expected, Grid, typed_grid
 
 _PROGRAMS = {"sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss"}

@@ -11,15 +11,16 @@ from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
+
+import python_calamine as calamine
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key, column_key
 from scoreline.core.schema import Source
-from scoreline.reading.cells.per_cent import shifted
 from scoreline.reading.cells.spellings import spell
+from scoreline.reading.cells.units import shifted
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.files.compression import Content, check_size, damaged
 from scoreline.reading.files.grid import Batch, Expected, Grid, check_width, numbered, text_table
@@ -43,7 +44,7 @@ class NumberCell(NamedTuple):
 def number_cells(workbook: bytes, sheet: str, every: bool) -> Iterator[NumberCell]:
     """Those shown as per cent, or `every` one. None for the other workbook formats."""
     with (
-        suppress(KeyError, zipfile.BadZipFile, ElementTree.ParseError),
+        suppress(KeyError, zipfile.BadZipFile, ParseError),
         zipfile.ZipFile(io.BytesIO(workbook)) as archive,
     ):
         styled = "xl/styles.xml" in archive.namelist()
@@ -54,7 +55,7 @@ def number_cells(workbook: bytes, sheet: str, every: bool) -> Iterator[NumberCel
 
 
 def _percent_styles(part: bytes) -> set[str]:
-    styles = ElementTree.fromstring(part)
+    styles = fromstring(part)
     formats = _BUILT_IN_PERCENT | {
         entry.attrib["numFmtId"]
         for entry in styles.iterfind("{*}numFmts/{*}numFmt")
@@ -65,8 +66,8 @@ def _percent_styles(part: bytes) -> set[str]:
 
 
 def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
-    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    book = fromstring(archive.read("xl/workbook.xml"))
+    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     entry = {e.get("name"): e for e in book.iterfind("{*}sheets/{*}sheet")}[sheet]
     link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
     target = {e.get("Id"): e.attrib["Target"] for e in links}[link]
@@ -74,7 +75,7 @@ def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
 
 
 def _xml_cells(part: IO[bytes], styles: set[str], every: bool) -> Iterator[NumberCell]:
-    for _, element in ElementTree.iterparse(part):
+    for _, element in iterparse(part):
         if element.tag.endswith("}row"):
             for cell in element:
                 percent = cell.get("s") in styles
@@ -142,7 +143,7 @@ def _count(element: Element, what: str) -> int:
     return int(element.get(f"{_TABLE}number-{what}", 1))
 
 
-# Excel and OpenDocument workbooks: the sheet that holds the table, as text like a CSV file's.
+# The sheet that holds the table.
 
 _EXACT = 2.0**53  # calamine gives floats, which hold every whole number up to here
 _LONGEST_ID = 1e40
@@ -168,8 +169,6 @@ class _Sheet:
 
 
 def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
-    import python_calamine as calamine
-
     file = content.seekable()
     try:
         if zipfile.is_zipfile(file):
@@ -199,7 +198,7 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
         raise damaged(content.name, error) from None
     table = text_table(_spelt(rows[layout.start :], sheet.cells.start[1]), len(layout.headers))
 
-    def batches(positions: list[int] | None) -> Iterator[Batch]:
+    def batches(positions: list[int]) -> Iterator[Batch]:
         for batch in RowFilter(layout, account)(lambda: numbered([table], layout.start + 1)):
             yield batch.only(positions)
 
@@ -208,8 +207,6 @@ def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
 
 
 def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
-    import python_calamine as calamine
-
     sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is None:
@@ -222,8 +219,6 @@ def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
 
 
 def _cells(book: Any, sheet: str) -> Any:
-    import python_calamine as calamine
-
     try:
         return book.get_sheet_by_name(sheet, load_merged_cells=True)
     except calamine.MergedCellsNotSupported:
@@ -252,8 +247,6 @@ def _rows_as_shown(workbook: bytes, sheet: _Sheet) -> list[list[Any]]:
 
 
 def _merged(cells: Any) -> list[tuple[Corner, Corner]]:
-    import python_calamine as calamine
-
     with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
         return list(cells.merged_cell_ranges)
     return []
@@ -284,10 +277,11 @@ def _fill_merged(rows: list[list[Any]], merged: list[tuple[Corner, Corner]], sta
 
 def _spelt(rows: list[list[Any]], first_column: int) -> list[list[str]]:
     """Every error, such as #REF!, becomes the one that is known to mean "unknown"."""
-    from python_calamine import CellError
-
     return [
-        ["#N/A" if type(cell) is CellError else spell(cell) or "" for cell in row[first_column:]]
+        [
+            "#N/A" if type(cell) is calamine.CellError else spell(cell) or ""
+            for cell in row[first_column:]
+        ]
         for row in rows
     ]
 

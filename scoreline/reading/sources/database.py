@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import pyarrow as pa
 import sqlalchemy
@@ -18,7 +18,6 @@ from sqlglot.tokens import TokenType
 from scoreline.core.addresses import database_file, is_secret, scheme
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import column_key
-from scoreline.reading.sources.extract import column_of
 from scoreline.reading.sources.origin import Origin
 
 _ROWS_A_BATCH = 50_000
@@ -38,16 +37,8 @@ _VALUE_TYPES = {
 _MYSQL_BIT, _MYSQL_TIMESTAMP = 16, 7
 
 
-class _Database(Protocol):
-    def tables(self, schema: str | None) -> list[str]: ...
-
-    def quoted(self, name: str) -> str: ...
-
-    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
-        """At least one, so that a result without rows still has its columns."""
-
-
 def database_batches(origin: Origin) -> Iterator[pa.RecordBatch]:
+    """At least one, so that a result without rows still has its columns."""
     with _connected(origin) as database:
         query = origin.query
         yield from database.batches(_checked(query, origin) if query else _whole(database, origin))
@@ -75,7 +66,7 @@ def _checked(query: str, origin: Origin) -> str:
     return query
 
 
-def _whole(database: _Database, origin: Origin) -> str:
+def _whole(database: "_Driven | _Duck", origin: Origin) -> str:
     """The query for `table`, or for the database's only one."""
     *schema, name = (origin.source.table or "").rsplit(".", 1)
     tables = database.tables(schema[0] if schema else None)
@@ -90,7 +81,7 @@ def _whole(database: _Database, origin: Origin) -> str:
     return f"SELECT * FROM {'.'.join(map(database.quoted, [*schema, *found]))}"
 
 
-def _connected(origin: Origin) -> AbstractContextManager[_Database]:
+def _connected(origin: Origin) -> AbstractContextManager["_Driven | _Duck"]:
     # DuckDB has no dialect of its own for SQLAlchemy, and gives Arrow batches as they are.
     return _duckdb(origin) if scheme(origin.address) == "duckdb" else _through_driver(origin)
 
@@ -124,16 +115,21 @@ class _Driven:
 
 
 def _column(cells: Sequence[Any], mysql_code: object) -> pa.Array:
+    """Python values in their own type. Mixed ones, as SQLite allows, and documents become text."""
     if mysql_code == _MYSQL_BIT:
         cells = [int.from_bytes(cell) if isinstance(cell, bytes) else cell for cell in cells]
     elif mysql_code == _MYSQL_TIMESTAMP:
         # Its "zero" time is no time, and arrives as text.
         cells = [one.replace(tzinfo=UTC) if isinstance(one, datetime) else None for one in cells]
-    return column_of(cells)
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        column = pa.array(cells)
+        if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
+            return column
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
 @contextmanager
-def _through_driver(origin: Origin) -> Iterator[_Database]:
+def _through_driver(origin: Origin) -> Iterator[_Driven]:
     engine = _engine(origin)
     try:
         # Nothing is ever committed, so leaving the block rolls back.
@@ -226,7 +222,7 @@ class _Duck:
 
 
 @contextmanager
-def _duckdb(origin: Origin) -> Iterator[_Database]:
+def _duckdb(origin: Origin) -> Iterator[_Duck]:
     import duckdb
 
     file = origin.file(database_file(origin.address) or "")

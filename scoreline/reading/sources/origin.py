@@ -11,6 +11,8 @@ from scoreline.core.schema import Source
 class OutOfReach(UserError):
     """The source may well be unchanged, so a copy that was fetched earlier can stand in for it."""
 
+    retry_after: float = 0  # the seconds that a busy server asked for
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -24,12 +24,6 @@ _TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
 _TAGS = {"etag": "ETag", "modified": "Last-Modified", "bytes": "Content-Length"}
 
 
-class Busy(OutOfReach):
-    """The server answered that it cannot serve now, and perhaps for how long."""
-
-    seconds: float = 0
-
-
 def version_tags(url: str) -> dict[str, str] | None:
     """What the server says of the file's version. None where only the content can tell."""
     with suppress(requests.RequestException, ValueError):
@@ -46,10 +40,9 @@ def download(url: str, label: str, path: Path) -> None:
         try:
             return _download_whole(url, label, path)
         except OutOfReach as error:
-            asked = error.seconds if isinstance(error, Busy) else 0
-            if asked > _LONGEST_PAUSE:
+            if error.retry_after > _LONGEST_PAUSE:
                 raise
-            time.sleep(max(pause, asked))
+            time.sleep(max(pause, error.retry_after))
     return _download_whole(url, label, path)
 
 
@@ -90,9 +83,9 @@ def _refusal(response: requests.Response, label: str) -> UserError:
     message = f"{label} answered {response.status_code} {response.reason}."
     if response.status_code not in _TRANSIENT:
         return UserError(message)
-    busy = Busy(message)
+    busy = OutOfReach(message)
     with suppress(InvalidHeader):
-        busy.seconds = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+        busy.retry_after = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
     return busy
 
 

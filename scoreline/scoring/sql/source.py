@@ -8,13 +8,12 @@ from itertools import groupby
 
 from scoreline.core.names import NO, YES, category_key, plain_digits
 from scoreline.features.sql.operations import DOUBLE, Dialect
-from scoreline.reading.cells import blanks
-from scoreline.reading.cells.blanks import unknown_keys
 from scoreline.reading.cells.categories import Labeller, amount, straight
 from scoreline.reading.cells.dates import missing_dates
 from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.cells.numbers import COMMA, missing_codes
-from scoreline.reading.cells.per_cent import fraction_limit
+from scoreline.reading.cells.spellings import DOUBTFUL_MARKS, MARKS, keys_of, unknown_keys
+from scoreline.reading.cells.units import fraction_limit
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.sql.writer import Writer
 
@@ -176,7 +175,7 @@ def read_key(
     # In a Turkish collation, I would not be lowered to i.
     trimmed = f"REPLACE(TRIM(CAST({column} AS TEXT)), '  ', ' ')"
     text = sql.name(trimmed + ' COLLATE "C"' * (sql.dialect == "postgres"))
-    seen = [*rule.spellings, *rule.labels, *rule.blanks, *blanks.MARKS, *blanks.DOUBTFUL_MARKS]
+    seen = [*rule.spellings, *rule.labels, *rule.blanks, *MARKS, *DOUBTFUL_MARKS]
     written = (form for form in [*seen, *missing, *named] if "\0" not in form)
     forms = sorted({form.strip(" ").replace("  ", " ") for form in written})
     listed = {form: key_of(form) for form in forms}
@@ -189,14 +188,14 @@ def _plain_key(
     """The key of a spelling that the model file does not hold."""
     key = _without_zeros(sql, _without_stop(sql, sql.name(folded(sql, text))))
     numerals = {plain_digits(repr(x)) for x in map(amount, rule.labels) if isinstance(x, float)}
-    typed = {straight(key) for key in blanks.keys_of(rule.labels) if key != straight(key)}
-    others = sorted({*blanks.keys_of(missing), *YES, *NO, *typed})
+    typed = {straight(key) for key in keys_of(rule.labels) if key != straight(key)}
+    others = sorted({*keys_of(missing), *YES, *NO, *typed})
     aliases = {form: found for form in others if (found := key_of(form)) != form}
     aliases |= {form: key_of(form) for form in sorted(numerals)}
     # Python reads past any run of spaces, ="…" and a date's midnight.
     untidy = ["%  %", '="%"', "% 00:00:00%"]
     odd = [cannot_fold(sql, text), *(f"{text} LIKE '{like}'" for like in untidy)]
-    straightened = {straight(key) for key in blanks.keys_of(rule.labels)}
+    straightened = {straight(key) for key in keys_of(rule.labels)}
     if quoted := sorted(form for form in straightened if {*form} & {*"'\"-"}):
         odd.append(_may_be_curly(sql, key, quoted))
     if numerals:
