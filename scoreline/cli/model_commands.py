@@ -204,8 +204,8 @@ def _query(
 
 
 def _standard_query(scorer: "Scorer", table: str, rows: "_Rows | None") -> str:
+    from scoreline.scoring.sql.card_points import standard_sql
     from scoreline.scoring.sql.check import check_standard
-    from scoreline.scoring.sql.standard import standard_sql
 
     query = standard_sql(scorer.file, table, scorer.file.ids)
     if rows:

@@ -15,10 +15,9 @@ import pandas as pd
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
-from scoreline.features.history_entry import PICKING, Summary
 from scoreline.features.spans import DAY, Span, TimeScale
 from scoreline.features.sql.program import Output, Program, typed
-from scoreline.features.window_aggregates import SortedValues, Windows
+from scoreline.features.window_aggregates import PICKING, SortedValues, Summary, Windows
 
 # The first time in a window and the first one past it, given the cases' times and its length.
 Edges = Callable[[np.ndarray, Span | None], tuple[np.ndarray | None, np.ndarray]]

@@ -170,8 +170,7 @@ def new_names(
 
 
 def _define(scope: "Scope", name: str, sql: str, where: str, wanted: ColumnType | None) -> Feature:
-    from scoreline.features.sql.parsing import parse
-    from scoreline.features.sql.translate import Translator, finished, refusing
+    from scoreline.features.sql.translate import Translator, finished, parse, refusing
 
     with refusing(where):
         value, result = finished(scope.build, Translator(scope, where)(parse(sql)), wanted)

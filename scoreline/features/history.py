@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
-from scoreline.features.history_entry import Summary
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import LookAhead, TimeScale
 from scoreline.features.sql.program import Program, held, with_columns
+from scoreline.features.window_aggregates import Summary
 
 if TYPE_CHECKING:
     from scoreline.features.related.event_summaries import EventSummaries

@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
+from scoreline.core.files import write_text
 from scoreline.core.names import category_key
 from scoreline.core.stored import Stored
 from scoreline.features.as_of import WINDOW_STOP
@@ -130,7 +131,7 @@ class Outcome(Stored):
 
         def after(periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             stops = {WINDOW_STOP: self.later.look_ahead.window(times, watch.period, periods)[1]}
-            found = self.later.computed(cases | stops, type(given)(given.tables, given.scratch))
+            found = self.later.computed(cases | stops, given.afresh())
             labels = self.formula.computed(cases | found, len(times))[self.name]
             ends = [category_key(label) in watch.ends for label in labels.categories]
             return np.array(labels, dtype=object), np.array([*ends, False])[labels.codes]
@@ -222,7 +223,7 @@ def _covered(
     """
     from scoreline.features.related.joins import LAST, NOT_ZERO, START
 
-    days = pd.concat(given.calendars[table.name])
+    days = pd.concat(given.calendars.pop(table.name))
     days = days[days[LAST] <= last_case + window.length + _FAR_AHEAD].sort_values(LAST)
     for column in (name for name in days if not name.startswith("_")):
         known, rows = days[column].to_numpy(), days[table.time].to_numpy()
@@ -256,8 +257,6 @@ def _last_before_strays(times: np.ndarray, counts: np.ndarray, window: Span) -> 
 
 
 def write_outcome(path: Path, outcome: Outcome | None) -> None:
-    from scoreline.core.files import write_text
-
     write_text(path, "null" if outcome is None else outcome.model_dump_json())
 
 

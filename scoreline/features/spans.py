@@ -23,7 +23,7 @@ from scoreline.reading.cells.notations import clock_changes
 Unit = Literal["second", "minute", "hour", "day", "week", "month", "quarter", "year", ""]
 UNITS = "|".join(filter(None, get_args(Unit)))
 DAY = 86_400
-SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1, "": 1}
+SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 LAST_COMMON_DAY = 28
 _SPAN = re.compile(rf"([0-9]{{1,6}})\s*(?:({UNITS})s?)?")
@@ -64,7 +64,7 @@ class Span(Stored):
     def length(self) -> int:
         """In seconds, or in the time column's own unit. For months, the longest they can be."""
         if not self.months:
-            return self.size * SECONDS.get(self.unit, 0)
+            return self.size * SECONDS.get(self.unit, 1)
         starts = np.arange(48).astype("datetime64[M]")
         return int((_seconds(starts + self.months) - _seconds(starts)).max())
 

@@ -157,6 +157,8 @@ def test_types_do_not_depend_on_the_number_of_rows(rows):
         ("bill = 'high'", "a number is needed"),
         ("year(bill)", "a date is needed"),
         ("DATE '01/02/2024'", "is not a date"),
+        ("DATE '2024-01-01' + INTERVAL '5'", "an INTERVAL is in days"),
+        ("date_diff('s', DATE '2024-01-01', DATE '2024-01-02')", "second, month"),
         ("p1..3 + 1", "several columns"),
         ("sum(p3..1)", "must rise"),
         (f"sum(p1..4000{' + 1' * 20})", "too large"),

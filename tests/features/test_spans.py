@@ -14,9 +14,10 @@ from scoreline.features.featurize import featurize
 from scoreline.features.history import History
 from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.spans import find_precisions
+from scoreline.features.sql.program import held
 from scoreline.reading.hints import Hints
 from scoreline.reading.replay import replay_columns
-from scoreline.reading.table import clean_table
+from scoreline.reading.table import clean_table, read_table
 from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
 from tests.databases import database  # noqa: F401
 from tests.support import study_params
@@ -382,10 +383,26 @@ def test_cases_that_begin_months_take_their_own_months_rows(tmp_path):
     assert found.table.out.tolist() == [2] * 36
 
 
-def test_a_case_that_is_written_as_a_month_spans_it(tmp_path):
+@pytest.mark.parametrize("month", ["2023-01", 202301])
+def test_a_case_that_is_written_as_a_month_spans_it(tmp_path, month):
     rows = of_one("2023-01-20", "2023-02-20", "2023-03-20", x=[1, 2, 4])
     target = outcome("sum(rows.x)", "1 month", same_day=False)
-    assert Timed(tmp_path, of_one("2023-01"), rows, target=target).table.out[0] == 2
+    assert Timed(tmp_path, of_one(month), rows, target=target).table.out[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "spans"),
+    [
+        ("1096 1127 1130", "days since 2020-01-01", "1 day"),
+        ("2301 2302 2303", "%y%m", "1 month"),
+        ("2021 2022 2023", "date", "1 year"),
+    ],
+)
+def test_four_digits_span_a_year_only_if_they_are_one(tmp_path, cells, kind, spans):
+    (path := tmp_path / "rows.csv").write_text("\n".join(["at", *cells.split()]))
+    table = read_table(path, hints=Hints(types={"at": kind}, as_of=True))
+    times, notations = held(table.frame, "at", "date"), table.reading.rule("at").notations
+    assert str(find_precisions(times, None, notations)[0]) == spans
 
 
 @pytest.mark.parametrize(

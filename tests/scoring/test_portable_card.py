@@ -16,8 +16,8 @@ from scoreline.model.policy import Bands, Grades, Policy
 from scoreline.model.reasons import InputReason, ReasonCodes, Sentence
 from scoreline.scoring.pmml import export_pmml
 from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.sql.card_points import standard_sql
 from scoreline.scoring.sql.check import Agreement
-from scoreline.scoring.sql.standard import standard_sql
 from tests.databases import database, mariadb  # noqa: F401
 from tests.scoring.make_fixtures import FOLDER
 from tests.scoring.test_sql_card import TABLES, card_file

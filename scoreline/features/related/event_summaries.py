@@ -2,11 +2,12 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any, Self
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,6 @@ from scoreline.features.as_of import (
     blank_columns,
     typed_columns,
 )
-from scoreline.features.history_entry import Summary
 from scoreline.features.related.joins import (
     KEY,
     LAST,
@@ -37,6 +37,7 @@ from scoreline.features.related.related_rows import RelatedRows, as_typed
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import LookAhead, just_after
 from scoreline.features.sql.program import Program
+from scoreline.features.window_aggregates import Summary
 
 _OVERLAPS = "_overlaps"
 # Fifty million rows make parts of 200,000, whose columns stay in a processor's cache.
@@ -45,62 +46,40 @@ _ROWS_A_PART = 2**17
 _BYTES_IN_MEMORY = 2**28
 
 
-class Partitions:
-    """Rows hash-partitioned by key, so that one part at a time needs to be in memory.
+@contextmanager
+def _partitioned(
+    tables: Iterator[pa.Table], scratch: Path | None
+) -> Iterator[tuple[int, Callable[[int], pa.Table]]]:
+    """Rows hash-partitioned by key, as the number of parts and a function that reads one.
 
-    Part `n` has the rows whose key leaves `n` when divided by `count`, in the order given. What
-    does not fit in memory waits in a temporary file.
+    Part `n` has the rows whose key leaves `n` when divided by that number, in the order given.
+    What does not fit in memory waits in a temporary file.
     """
+    waiting, count = [], _MOST_PARTS
+    for table in tables:
+        waiting.append(table)
+        if sum(one.nbytes for one in waiting) > _BYTES_IN_MEMORY:
+            break
+    else:
+        count = int(np.clip(sum(map(len, waiting)) // _ROWS_A_PART, 1, _MOST_PARTS))
+    schema, places, reading = table.schema, defaultdict(list), threading.Lock()
 
-    def __init__(self, scratch: Path | None) -> None:
-        self.count = 1
-        self._scratch, self._stack, self._reading = scratch, ExitStack(), threading.Lock()
-        self._places: dict[int, list[int]] = defaultdict(list)
-        self._batches: list[pa.RecordBatch] = []
-        self._stored = 0
-        self._reader: Any = None
+    def part(number: int) -> pa.Table:
+        batches = []
+        for start, size in places[number]:
+            with reading:
+                file.seek(start)
+                batches.append(pa.ipc.read_record_batch(pa.py_buffer(file.read(size)), schema))
+        return pa.Table.from_batches(batches, schema)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
-
-    def fill(self, tables: Iterable[pa.Table]) -> None:
-        waiting, writer, file = [], None, None
-        for table in tables:
-            self._schema = table.schema
-            waiting.append(table)
-            if writer is None and sum(one.nbytes for one in waiting) > _BYTES_IN_MEMORY:
-                self.count = _MOST_PARTS
-                file = self._stack.enter_context(TemporaryFile(dir=self._scratch))  # noqa: SIM115
-                writer = pa.ipc.new_file(file, table.schema)
-            while writer is not None and waiting:
-                self._deal(waiting.pop(0), writer.write_batch)
-        if writer is not None:
-            writer.close()
-            self._reader = pa.ipc.open_file(file)
-            return
-        self.count = int(np.clip(sum(map(len, waiting)) // _ROWS_A_PART, 1, _MOST_PARTS))
-        while waiting:
-            self._deal(waiting.pop(0), self._batches.append)
-
-    def part(self, number: int) -> pa.Table:
-        get = self._batches.__getitem__ if self._reader is None else self._reader.get_batch
-        with self._reading:
-            return pa.Table.from_batches(map(get, self._places[number]), self._schema)
-
-    def _deal(self, table: pa.Table, store: Any) -> None:
-        parts = (table[KEY].to_numpy() % self.count).astype(np.uint8)
-        if self.count > 1:
-            table = table.take(np.argsort(parts, kind="stable"))
-        start = 0
-        for number, size in enumerate(np.bincount(parts).tolist()):
-            for batch in table.slice(start, size).to_batches():
-                store(batch)
-                self._places[number].append(self._stored)
-                self._stored += 1
-            start += size
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=scratch) as file:
+        for table in chain((waiting.pop(0) for _ in range(len(waiting))), tables):
+            parts = (table[KEY].to_numpy() % count).astype(np.uint8)
+            table, sizes = table.take(np.argsort(parts, kind="stable")), np.bincount(parts)
+            for number, (size, stop) in enumerate(zip(sizes, sizes.cumsum(), strict=True)):
+                for batch in table[stop - size : stop].to_batches():
+                    places[number].append((file.tell(), file.write(batch.serialize())))
+        yield count, part
 
 
 class EventSummaries:
@@ -131,18 +110,18 @@ class EventSummaries:
             given.calendars[table.name] = []
         found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
         found |= {mark: np.zeros(len(times), bool) for mark in (TIED, _OVERLAPS)}
-        with Partitions(given.scratch) as partitions:
-            partitions.fill(events(table, self._tables, self._arguments.columns, index, given))
-            part_of_case = (index.codes[placed] % partitions.count).astype(np.uint8)
+        batches = events(table, self._tables, self._arguments.columns, index, given)
+        with _partitioned(batches, given.scratch) as (count, part):
+            part_of_case = (index.codes[placed] % count).astype(np.uint8)
 
             def summarise(number: int) -> None:
-                rows, places = partitions.part(number), placed[part_of_case == number]
+                rows, places = part(number), placed[part_of_case == number]
                 has_rows[rows[KEY].to_numpy()] = True
                 for some, columns in self._summarised(rows, asked.take(places)):
                     for name, values in columns.items():
                         found[name][places[some]] = values
 
-            in_threads(summarise, range(partitions.count))
+            in_threads(summarise, range(count))
         counts = given.counts[table.name]
         counts.asking, counts.without_rows = len(times), int((~has_rows[index.codes]).sum())
         counts.tied, counts.overlapping = int(found[TIED].sum()), int(found[_OVERLAPS].sum())

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import category_key
-from scoreline.features.related.related_account import RowCounts
-from scoreline.features.related.related_rows import RelatedRows, as_arrow, as_typed
+from scoreline.features.related.related_rows import RelatedRows, RowCounts, as_arrow, as_typed
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY
 from scoreline.features.sql.program import column_type, held

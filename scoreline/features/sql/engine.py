@@ -32,15 +32,13 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 _KEPT_STATEMENTS = 32
 _this_thread = threading.local()
+_connecting = threading.Lock()
 
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A connection of the caller's own, without files, extensions or settings to change."""
     with _connecting:
         return _database().cursor()
-
-
-_connecting = threading.Lock()
 
 
 @cache

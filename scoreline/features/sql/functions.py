@@ -6,11 +6,10 @@ from functools import partial
 
 from scoreline.core.errors import listing
 from scoreline.core.names import category_key
-from scoreline.features.sql import arithmetic, date_arithmetic
+from scoreline.features.sql import arithmetic
 from scoreline.features.sql.arithmetic import alike, chosen, comparable, convert, floor_of, subtract
 from scoreline.features.sql.operations import LONGEST_TEXT
-from scoreline.features.sql.parsing import Refused
-from scoreline.features.sql.values import Builder, Type, Value
+from scoreline.features.sql.values import Builder, Refused, Type, Value
 
 _TAKES: dict[str, Type] = {"n": "number", "t": "category", "d": "date", "c": "condition"}
 
@@ -135,16 +134,16 @@ def date_part(build: Builder, unit: str, date: Value) -> Value:
 
 _DATE_PARTS = {
     "year": Function("d", _step("year")),
-    "quarter": Function("d", date_arithmetic.quarter),
+    "quarter": Function("d", arithmetic.quarter),
     "month": Function("d", _step("month")),
     "day": Function("d", _step("day")),
     "dayofyear": Function("d", _step("dayofyear")),
-    "dayofweek": Function("d", lambda build, date: date_arithmetic.weekday(build, date, 4)),
+    "dayofweek": Function("d", lambda build, date: arithmetic.weekday(build, date, 4)),
     "isodow": Function(
-        "d", lambda build, date: build("add", date_arithmetic.weekday(build, date, 3), 1)
+        "d", lambda build, date: build("add", arithmetic.weekday(build, date, 3), 1)
     ),
     "hour": Function(
-        "d", lambda build, date: date_arithmetic.cycle(build, floor_of(build, date, 3600), 24)
+        "d", lambda build, date: arithmetic.cycle(build, floor_of(build, date, 3600), 24)
     ),
 }
 _ALREADY_FOLDED = Function("t", lambda build, text: text)
@@ -182,7 +181,7 @@ FUNCTIONS: dict[str, Function] = {
     "date_part": Function(
         "td", lambda build, unit, date: date_part(build, str(unit.constant), date)
     ),
-    "date_diff": Function("tdd", date_arithmetic.date_diff),
+    "date_diff": Function("tdd", arithmetic.date_diff),
 }
 ALIASES = {
     "ceiling": "ceil",

@@ -49,7 +49,7 @@ class Query:
             return sql
         if sql not in self._names:
             name = self._names[sql] = f"_v{len(self._names) + 1}"
-            needs = self._needs[name] = _names_in(sql)
+            needs = self._needs[name] = names_in(sql)
             self._layer_of[name] = 1 + max((self._layer_of[need] for need in needs), default=0)
         return self._names[sql]
 
@@ -87,7 +87,7 @@ class Query:
     def select(self, outputs: Mapping[str, str], source: str) -> str:
         """The query for `outputs`, SQL by column name, on the rows of `source`."""
         sql_of = {name: sql for sql, name in self._names.items()}
-        live = _names_in(" ".join(outputs.values()))
+        live = names_in(" ".join(outputs.values()))
         last = max((self._layer_of[name] for name in live), default=0)
         layers = []
         for layer in range(last, 0, -1):
@@ -108,7 +108,7 @@ def _select(lines: Sequence[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}"
 
 
-def _names_in(sql: str) -> set[str]:
+def names_in(sql: str) -> set[str]:
     return set(_QUOTED_OR_NAME.findall(sql)) - {""}
 
 

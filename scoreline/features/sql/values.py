@@ -10,7 +10,6 @@ import pandas as pd
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key, find_column, match_column, snake_case
 from scoreline.features.sql.operations import FLAG, MOST_OPERANDS, NUMBER, REACH, TEXT
-from scoreline.features.sql.parsing import Refused
 from scoreline.features.sql.program import (
     CONSTANT,
     ColumnType,
@@ -28,6 +27,10 @@ _SAFE_REACH = 290
 _DIGITS = 17  # a difference of two doubles can be this many digits smaller than either
 _FIXED_REACHES = {"tame": REACH, "exp": REACH + 5, "power": REACH + 5, "read number": 30}
 _PASSING = ("negate", "abs", "floor", "sqrt", "greatest", "least", "case", "coalesce")
+
+
+class Refused(Exception):
+    """What is wrong with an expression. The caller knows its key in params."""
 
 
 @dataclass(frozen=True)

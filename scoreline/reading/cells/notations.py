@@ -32,10 +32,11 @@ _ZONE = r"(z|utc|gmt|(utc|gmt)?[-+]\d\d:?(\d\d)?)\s*$"
 _ZONED = rf"(?i){_CLOCK}{_ZONE}|^\s*1\d{{9}}(\d{{3}})?\s*$"
 _IN_UTC = r"(?i)(z|utc|gmt|[-+]00:?(00)?|\d{10})\s*$"
 _ZONED_MIDNIGHT = rf"(?i)[ t]0?0:00[0:.,]* ?{_ZONE}"
+# How each is written, and its length in months.
 _PERIODS = {
-    "month": r"^\s*(\d{4} ?\D ?\d\d?\D?|\d\d?[-/]\d{4}|\pL{3,}\D{1,4}\d{2,4})\s*$",
-    "quarter": r"(?i)q[1-4]",
-    "year": r"^\s*\d{4}\s*$",
+    "month": (r"^\s*(\d{4}(\d\d| ?\D ?\d\d?\D?)?|\d\d?[-/]\d{4}|\pL{3,}\D{1,4}\d{2,4})\s*$", 1),
+    "quarter": (r"(?i)q[1-4]", 3),
+    "year": (r"^\s*\d{4}\s*$", 12),
 }
 # Times to the minute fall on midnight far less often than this.
 _BY_CHANCE = 0.01
@@ -113,7 +114,12 @@ class Notations:
             cells = Cells(column)
             self._zoned, self._in_utc, self._own_midnight, *periods = (
                 cells.spread(cells.matching(pattern), False)
-                for pattern in (_ZONED, _IN_UTC, _ZONED_MIDNIGHT, *_PERIODS.values())
+                for pattern in (
+                    _ZONED,
+                    _IN_UTC,
+                    _ZONED_MIDNIGHT,
+                    *(p for p, _ in _PERIODS.values()),
+                )
             )
             self._periods = dict(zip(_PERIODS, periods, strict=True))
 
@@ -133,7 +139,12 @@ class Notations:
         kinds = {PLAIN: ~zoned, UTC: zoned & self._in_utc, OFFSET: zoned & ~self._in_utc}
         if not known.any():
             return []
-        found = [name for name, cells in (kinds | self._periods).items() if (cells & known).any()]
+        for name, cells in self._periods.items():
+            # Under a format, 2401 may be a month or a count of days, and then begins no year.
+            dates = values[cells & known]
+            if (dates == dates.astype(f"datetime64[{_PERIODS[name][1]}M]")).all():
+                kinds[name] = cells
+        found = [name for name, cells in kinds.items() if (cells & known).any()]
         seconds = values[known].astype("datetime64[s]").astype(np.int64)
         is_foreign = (self._own_midnight[known] & (seconds % _DAY > 0)).mean() > _BY_CHANCE
         if found == [PLAIN] or (found == [UTC] and zone is None):

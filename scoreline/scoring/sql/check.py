@@ -20,8 +20,8 @@ from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.reading.sources.origin import Origin
 from scoreline.scoring.history_plan import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.sql.card_points import standard_sql
 from scoreline.scoring.sql.model_query import QuerySource, as_kept, export_sql, query_plan
-from scoreline.scoring.sql.standard import standard_sql
 
 TOLERANCE = 1e-6
 _PLACE = "scoreline: place"

@@ -123,7 +123,7 @@ def _case(sql: Writer, tree: Tree, operand: Callable[[int, bool], str]) -> str:
     return nodes.popitem()[1][0]
 
 
-# `Model.scores` as SQL, for each stored form.
+# Whole models, with each of their stored forms.
 
 Design = Callable[[int], str]
 

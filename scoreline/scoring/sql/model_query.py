@@ -21,11 +21,10 @@ from scoreline.scoring.history_plan import HistoryPlan
 from scoreline.scoring.points_table import PointsTable
 from scoreline.scoring.scorer import apart
 from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
-from scoreline.scoring.sql.forecast import forecast_of
 from scoreline.scoring.sql.member_scores import model_scores
 from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
-from scoreline.scoring.sql.related_query import Joined, RelatedQuery, SqlTable
-from scoreline.scoring.sql.result_columns import result_columns, warning_sql
+from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
+from scoreline.scoring.sql.result_columns import forecast_of, result_columns, warning_sql
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
 
@@ -57,11 +56,9 @@ def _cut(name: str, size: int) -> str:
 
 
 @dataclass(frozen=True)
-class QuerySource:
-    """Where the query finds its rows."""
+class QuerySource(SqlTable):
+    """Where the query finds its rows. Ids may be absent from its `columns`."""
 
-    name: str  # a dot separates a schema from the table
-    columns: Mapping[str, str]  # its name for each of the model's columns; ids may be absent
     others: tuple[str, ...] = ()  # the columns that it may have besides
     related: Mapping[str, "QuerySource"] = field(default_factory=dict)
 
@@ -88,8 +85,6 @@ class QuerySource:
 
     @classmethod
     def _reading(cls, reading: Reading, name: str, headers: bool) -> "QuerySource":
-        if not all(name.split(".")):
-            raise UserError(f'--table "{name}" is not a name, nor a schema and a name.')
         written = reading.headers | {rule.name: rule.header for rule in reading.columns}
         uses = Counter(map(snake_case, reading.headers.values()))
         columns = {}
@@ -129,7 +124,8 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     programs = (one.program for one in (file.history, file.features, costs, conditions, losses))
     steps = [step for program in programs for step in program.steps]
     named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
-    joined = _joined(file, dialect, table, named)
+    related = RelatedQuery(dialect, query_plan(file).history, table.related, named)
+    joined = related.joined(file.reading, table)
     rules = file.reading.only(set(file.required) - joined.columns.keys()).columns
     raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
     raw |= {name: sql.name(column) for name, column in joined.columns.items()}
@@ -159,14 +155,6 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     short = shortened(ids | results, dialect)
     outputs = {short.get(name, name): each for name, each in (ids | results).items()}
     return heading + joined.before(sql.select(outputs, joined.source)) + "\n"
-
-
-def _joined(file: ModelFile, dialect: Dialect, table: QuerySource, named: set[str]) -> Joined:
-    history, cases = query_plan(file).history, SqlTable(table.name, table.columns)
-    if not history.names:
-        return Joined(cases.source, {})
-    places = {name: SqlTable(one.name, one.columns) for name, one in table.related.items()}
-    return RelatedQuery(dialect, history, places, named).joined(file.reading, cases)
 
 
 def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:

@@ -4,16 +4,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scoreline.features.history import History
-from scoreline.features.history_entry import Summary
 from scoreline.features.related.joins import BLANK_ORDER
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span, TimeScale
 from scoreline.features.sql.operations import DOUBLE, OPERATIONS, Dialect, quote_name
+from scoreline.features.window_aggregates import FLAT, LARGEST_ADDED, PIECES, ROUNDER, Summary
 from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.rules import Reading
-from scoreline.scoring.sql.event_aggregates import Aggregates, value_columns
 from scoreline.scoring.sql.source import on_clock, read_column
-from scoreline.scoring.sql.writer import Writer
+from scoreline.scoring.sql.writer import Writer, name_parts
 
 _MOMENT = "TIMESTAMP '1970-01-01' + FLOOR({time}) * INTERVAL '1 second'"
 # The start of the month that is so many months after a time's, in seconds.
@@ -54,11 +53,10 @@ class Reader(Writer):
         return found
 
     def keys(
-        self, values: Sequence[str], types: Sequence[str], zeros_matter: bool, prefix: str = "_k"
+        self, parts: Sequence[tuple[str, str]], zeros_matter: bool, prefix: str = "_k"
     ) -> dict[str, str]:
-        """As `key_texts`, of typed values, under the names `_k0`, `_k1` and so on."""
-        pairs = enumerate(zip(values, types, strict=True))
-        return {f"{prefix}{at}": self._key(*pair, zeros_matter) for at, pair in pairs}
+        """As `key_texts`, of values with their types, under the names `_k0`, `_k1` and so on."""
+        return {f"{prefix}{at}": self._key(*part, zeros_matter) for at, part in enumerate(parts)}
 
     def _key(self, value: str, kind: str, zeros_matter: bool) -> str:
         if kind in ("number", "date"):
@@ -155,12 +153,12 @@ _SQLITE_STEP = (
 class SqlTable:
     """A table of the database, and its name for each column of ours."""
 
-    name: str  # a dot separates a schema from the table
+    name: str
     columns: Mapping[str, str]
 
     @property
     def source(self) -> str:
-        return ".".join(map(quote_name, self.name.split("."))) + " AS source"
+        return ".".join(map(quote_name, name_parts(self.name))) + " AS source"
 
 
 @dataclass(frozen=True)
@@ -198,14 +196,15 @@ class RelatedQuery:
 
     def joined(self, reading: Reading, cases: SqlTable) -> Joined:
         history, sql = self._history, self._reader()
+        if not history.names:
+            return Joined(cases.source, {})
         self._carried = list(dict.fromkeys(cases.columns.values()))
         outputs = {column: sql.kept(column) for column in self._carried}
         # Joins shuffle the rows, and a table without ids has nothing but their order.
         outputs[_PLACE] = sql.name("ROW_NUMBER() OVER ()")
         self._carried.append(_PLACE)
-        types = _types(reading)
         for name, value in sql.typed(reading, history.required, cases.columns).items():
-            outputs[self._gain(name, types[name])] = value
+            outputs[self._gain(name, reading.rule(name).type)] = value
         self._cases = self._step(sql.select(outputs, cases.source))
         for table in history.related:
             if table.added:
@@ -220,12 +219,12 @@ class RelatedQuery:
         return Joined(f"{self._cases} AS source", columns, self._steps)
 
     def _look_up(self, table: RelatedTable) -> None:
-        sql, types = self._reader(), _types(table.reading)
+        sql = self._reader()
         keys = self._case_keys(sql, table)
         cases = self._with_cases(sql, keys)
         rows = self._one_each(table, table.added)
         added = [
-            f"found._a{at} AS {self._gain(name, types[own])}"
+            f"found._a{at} AS {self._gain(name, table.reading.rule(own).type)}"
             for at, (name, own) in enumerate(table.added_names.items())
         ]
         join = f"{cases} AS cases LEFT JOIN {rows} AS found ON {_equal('cases', 'found', keys)}"
@@ -364,22 +363,20 @@ class RelatedQuery:
         typed = sql.typed(
             table.reading, [*table.placing, *columns], self._places[table.name].columns
         )
-        types = _types(table.reading)
-        values, kinds = [typed[c] for c in table.key], [types[c] for c in table.key]
-        return typed, sql.keys(values, kinds, table.zeros_matter)
+        key = [(typed[name], table.reading.rule(name).type) for name in table.key]
+        return typed, sql.keys(key, table.zeros_matter)
 
     @staticmethod
     def _other_keys(
         sql: Reader, table: RelatedTable, child: RelatedTable, typed: Mapping[str, str], prefix: str
     ) -> dict[str, str]:
         """The keys by which `child` hangs on `table`."""
-        types = _types(table.reading)
-        values, kinds = [typed[c] for c in child.other_key], [types[c] for c in child.other_key]
-        return sql.keys(values, kinds, child.zeros_matter, prefix)
+        key = [(typed[name], table.reading.rule(name).type) for name in child.other_key]
+        return sql.keys(key, child.zeros_matter, prefix)
 
     def _case_keys(self, sql: Reader, table: RelatedTable) -> dict[str, str]:
-        columns, types = zip(*(self._typed[name] for name in table.other_key), strict=True)
-        return sql.keys([sql.kept(column) for column in columns], types, table.zeros_matter)
+        key = (self._typed[name] for name in table.other_key)
+        return sql.keys([(sql.kept(column), kind) for column, kind in key], table.zeros_matter)
 
     def _with_cases(self, sql: Reader, more: Mapping[str, str]) -> str:
         outputs = {column: sql.kept(column) for column in self._carried}
@@ -406,10 +403,6 @@ class RelatedQuery:
         return Reader(self._dialect, self._named)
 
 
-def _types(reading: Reading) -> dict[str, str]:
-    return {rule.name: rule.type for rule in reading.columns}
-
-
 def _numbered(alias: str, table: RelatedTable, columns: Sequence[str]) -> dict[str, str]:
     own = enumerate(table.among(columns))
     return {table.qualified(name): f"{alias}._a{at}" for at, name in own}
@@ -417,3 +410,129 @@ def _numbered(alias: str, table: RelatedTable, columns: Sequence[str]) -> dict[s
 
 def _equal(left: str, right: str, columns: Iterable[str]) -> str:
     return " AND ".join(f"{left}.{name} = {right}.{name}" for name in columns)
+
+
+# The window aggregates of `SortedValues`, as SQL over each case joined to its earlier events.
+
+# Veltkamp's way to round a double to the 24 bits of a float, which SQLite does not have.
+_SPLITTER = 2**29 + 1
+_LARGEST_FLOAT = 3.4028235e38
+
+
+def value_columns(
+    sql: Writer, summaries: Sequence[Summary], values: Mapping[int, str]
+) -> dict[str, str]:
+    """What `Aggregates` reads of an event: `_x<step>`, and the pieces of those that are added."""
+    columns = {f"_x{step}": value for step, value in values.items()}
+    for step in sorted({one.step for one in summaries if one.summary in ("sum", "mean")}):
+        is_small = f"ABS({values[step]}) < {sql.number(LARGEST_ADDED)}"
+        rest = sql.name(f"CASE WHEN {is_small} THEN {values[step]} END")
+        for at, unit in enumerate(PIECES):
+            shift = sql.exact(ROUNDER * unit)
+            piece = columns[f"_x{step}_{at}"] = sql.name(f"({rest} + {shift}) - {shift}")
+            rest = sql.name(f"{rest} - {piece}")
+    return columns
+
+
+class Aggregates:
+    """Over pairs of a case and an event.
+
+    The case brings `_now` and each window's `_start_<size><unit>`. The event brings the first and
+    last second of its span as `_time` and `_last`, and a `_rank` that is equal only among peers.
+    """
+
+    def __init__(self, sql: Writer, case: Sequence[str], has_dates: bool) -> None:
+        """`case` lists the columns that tell one case's pairs from another's."""
+        self._sql, self._case = sql, ", ".join(case)
+        self._day = sql.number(DAY if has_dates else 1)
+        # Window functions by their SQL. The second layer may use the first.
+        self._layers: tuple[dict[str, str], dict[str, str]] = ({}, {})
+
+    def select(self, summaries: Sequence[Summary], pairs: str) -> str:
+        """One row a case, with `_s0`, `_s1` and so on. Pass each through `finished`."""
+        lines = [f"{self._aggregate(one)} AS _s{at}" for at, one in enumerate(summaries)]
+        for layer in filter(None, self._layers):
+            added = ", ".join(f"{sql} AS {name}" for sql, name in layer.items())
+            pairs = f"(SELECT pairs.*, {added} FROM {pairs} AS pairs)"
+        columns = ",\n  ".join([self._case, *lines])
+        return f"SELECT {columns}\nFROM {pairs} AS pairs GROUP BY {self._case}"
+
+    def finished(self, one: Summary, value: str) -> str:
+        if one.summary not in ("stddev", "trend"):
+            return value
+        large = f"{value} * {self._sql.number(_SPLITTER)}"
+        fits = f"ABS({value}) <= {self._sql.number(_LARGEST_FLOAT)}"
+        return f"CASE WHEN {fits} THEN {large} - ({large} - {value}) END"
+
+    def _aggregate(self, one: Summary) -> str:
+        inside, function = self._inside(one), one.summary
+        x = _when(inside, f"_x{one.step}")
+        time = _when(f"{inside} AND _x{one.step} IS NOT NULL", "_time")
+        if function in ("count", "distinct"):
+            return f"CAST(COUNT({'DISTINCT ' * (function == 'distinct')}{x}) AS {DOUBLE})"
+        if function in ("min", "max", "lag"):
+            return f"{'MIN' if function == 'min' else 'MAX'}({x})"
+        if function in ("first", "last"):
+            known = _when(f"{inside} AND _x{one.step} IS NOT NULL", "_rank")
+            end = f"MAX({known})" if function == "last" else f"MIN({_when(inside, '_rank')})"
+            return f"MAX({_when(f'_rank = {self._of_case(end)}', x)})"
+        if function in ("days_since_first", "days_since_last"):
+            return (
+                f"(_now - {'MIN' if function.endswith('first') else 'MAX'}({time})) / {self._day}"
+            )
+        if function == "sum":
+            none = f"COUNT({_when(inside, '1')}) = 0"
+            return f"CASE WHEN {none} THEN {self._sql.number(0)} ELSE {self._sum(one, inside)} END"
+        if function == "mean":
+            return f"{self._sum(one, inside)} / NULLIF(COUNT({x}), 0)"
+        return self._stddev(x) if function == "stddev" else self._trend(x, time)
+
+    def _inside(self, one: Summary) -> str:
+        """Whether a pair's event is in the window, and passes the filter."""
+        tests = ["_time IS NOT NULL" if one.filter is None else f"_x{one.filter} = 1"]
+        if one.span is not None:
+            tests.append(f"_last >= _start_{one.size}{one.unit}")
+        elif one.size is not None:
+            among = self._case if one.filter is None else f"{self._case}, _x{one.filter}"
+            back = self._named(0, f"DENSE_RANK() OVER (PARTITION BY {among} ORDER BY _rank DESC)")
+            tests.append(f"{back} {'=' if one.summary == 'lag' else '<='} {one.size}")
+        return " AND ".join(tests)
+
+    def _sum(self, one: Summary, inside: str) -> str:
+        a, b, c, d = (f"SUM({_when(inside, f'_x{one.step}_{at}')})" for at in range(len(PIECES)))
+        largest = f"MAX({_when(inside, f'ABS(_x{one.step})')})"
+        rounder = self._sql.exact(ROUNDER)
+        carry = f"(({c} + {rounder}) - {rounder})"
+        total = f"({a} + {b} + {carry}) + ({c} - {carry} + {d})"
+        return _when(f"{largest} < {self._sql.number(LARGEST_ADDED)}", total)
+
+    def _stddev(self, x: str) -> str:
+        gap = self._gap(x)
+        spread = f"SQRT(SUM({gap} * {gap}) / NULLIF(COUNT({x}) - 1, 0))"
+        return _when(f"COUNT({x}) > 1", self._unless_constant(x, spread))
+
+    def _trend(self, x: str, time: str) -> str:
+        gap, wait = self._gap(x), self._gap(time)
+        products, squares = f"SUM({gap} * {wait})", f"SUM({wait} * {wait})"
+        noise = f"{self._sql.number(FLAT)} * SQRT(SUM({gap} * {gap})) * SQRT({squares})"
+        slope = f"{products} / NULLIF({squares}, 0) * {self._day}"
+        slope = f"CASE WHEN ABS({products}) <= {noise} THEN {self._sql.number(0)} ELSE {slope} END"
+        return _when(f"MIN({time}) < MAX({time})", self._unless_constant(x, slope))
+
+    def _unless_constant(self, x: str, value: str) -> str:
+        """The mean of equal values can be a last digit away from them."""
+        return f"CASE WHEN MIN({x}) = MAX({x}) THEN {self._sql.number(0)} ELSE {value} END"
+
+    def _gap(self, value: str) -> str:
+        return f"({value} - {self._of_case(f'AVG({value})')})"
+
+    def _of_case(self, aggregate: str) -> str:
+        return self._named(1, f"{aggregate} OVER (PARTITION BY {self._case})")
+
+    def _named(self, layer: int, sql: str) -> str:
+        names = self._layers[layer]
+        return names.setdefault(sql, f"_w{layer}_{len(names)}")
+
+
+def _when(condition: str, value: str) -> str:
+    return f"CASE WHEN {condition} THEN {value} END"

@@ -185,6 +185,13 @@ class Writer(Query):
         return self.stepwise(position, range(len(results) - 1), results)
 
 
+def name_parts(table: str) -> list[str]:
+    """A dot separates a schema from the table."""
+    if not all(parts := table.split(".")):
+        raise UserError(f'--table "{table}" is not a name, nor a schema and a name.')
+    return parts
+
+
 def _chained(terms: Sequence[str], operator: str) -> str:
     while len(terms) > _TERMS:
         groups = (terms[at : at + _TERMS] for at in range(0, len(terms), _TERMS))
