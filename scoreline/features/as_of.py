@@ -15,7 +15,7 @@ import pandas as pd
 
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
-from scoreline.features.spans import DAY, Span, TimeScale
+from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.program import Output, Program, typed
 from scoreline.features.window_aggregates import PICKING, SortedValues, Summary, Windows
 
@@ -219,37 +219,6 @@ def _decoded(codes: np.ndarray, labels: Any) -> np.ndarray:
     return np.array([*labels, None], dtype=object)[np.nan_to_num(codes, nan=-1).astype(np.int64)]
 
 
-def own_summaries(
-    summaries: Sequence[Summary],
-    arguments: Arguments,
-    frame: pd.DataFrame,
-    *,
-    ids: Sequence[str],
-    times: np.ndarray,
-    scale: TimeScale,
-    has_dates: bool,
-    compared: Sequence[str],
-) -> dict[str, Any]:
-    """For each row of the study's own table, summaries of it and of its id's earlier rows.
-
-    They are blank for a row without an id or a time.
-    """
-
-    def edges(starts: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
-        return span.just_after_start(scale.lasts(starts)) if span else None, starts
-
-    keys = id_codes(frame, ids)
-    rows, places = _distinct(frame, keys, times, compared)
-    line = Timeline.of(keys[rows], scale.lasts(times[rows]))
-    cases = AsOfCases(keys[rows], times[rows], edges, has_dates, are_rows=True).take(line.rows)
-    values = {step: found[rows] for step, found in arguments(frame, len(frame)).items()}
-    found = line.summarise(cases, summaries, values, times[rows])
-    columns = blank_columns(summaries, len(rows) + 1)
-    for name, column in columns.items():
-        column[line.rows] = found[name]
-    return typed_columns(summaries, {name: column[places] for name, column in columns.items()})
-
-
 def id_codes(frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:
     """A number for each id, and -1 where it is blank."""
     if absent := [name for name in ids if name not in frame.columns]:
@@ -258,7 +227,7 @@ def id_codes(frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:
     return codes.fillna(-1).to_numpy(dtype=np.int64)
 
 
-def _distinct(
+def distinct_rows(
     frame: pd.DataFrame, ids: np.ndarray, times: np.ndarray, compared: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that count, and each row's place among them: its first copy's, or -1."""

@@ -2,21 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
+from scoreline.features.as_of import (
+    Arguments,
+    AsOfCases,
+    Timeline,
+    blank_columns,
+    distinct_rows,
+    id_codes,
+    typed_columns,
+)
+from scoreline.features.related.event_summaries import EventSummaries
+from scoreline.features.related.joins import looked_up
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.related.related_table import RelatedTable
-from scoreline.features.spans import LookAhead, TimeScale
+from scoreline.features.spans import LookAhead, Span, TimeScale
 from scoreline.features.sql.program import Program, held, with_columns
 from scoreline.features.window_aggregates import Summary
-
-if TYPE_CHECKING:
-    from scoreline.features.related.event_summaries import EventSummaries
-    from scoreline.features.related.related_rows import RelatedRows
 
 
 def gauge_name(table: str, gauge: str) -> str:
@@ -152,17 +161,14 @@ class History(Stored):
         """Unlike `model_copy`, this checks the result and keeps nothing that was cached."""
         return History(**{name: getattr(self, name) for name in History.model_fields} | fields)
 
-    def apply(self, frame: pd.DataFrame, given: "RelatedRows | None" = None) -> pd.DataFrame:
+    def apply(self, frame: pd.DataFrame, given: RelatedRows | None = None) -> pd.DataFrame:
         """A new frame with the lookups' columns and the summaries."""
         if not self.names:
             return frame.copy(deep=False)
         return with_columns(frame, self.computed(frame, given))
 
-    def computed(self, cases: Columns, given: "RelatedRows | None" = None) -> dict[str, Any]:
+    def computed(self, cases: Columns, given: RelatedRows | None = None) -> dict[str, Any]:
         """The new columns alone. A lookup that the cases already have is not read again."""
-        from scoreline.features.related.joins import looked_up
-        from scoreline.features.related.related_rows import RelatedRows
-
         given, columns = given or RelatedRows(), {str(n): array_of(one) for n, one in cases.items()}
         for table in self.related:
             if not table.added_names.keys() <= columns.keys():
@@ -177,24 +183,29 @@ class History(Stored):
         return {name: columns[name] for name in [*new, *(one.name for one in self.gauges)]}
 
     @cached_property
-    def _event_summaries(self) -> list["EventSummaries"]:
-        from scoreline.features.related.event_summaries import EventSummaries
-
+    def _event_summaries(self) -> list[EventSummaries]:
         every = (*self.summaries, *self.gauges)
         groups = ([one for one in every if one.table == name] for name in self.tables)
         ahead = self.look_ahead if self.ahead else None
         return [EventSummaries(self.tables, self.program, of, ahead) for of in groups if of]
 
     def _of_own_rows(self, own: Sequence[Summary], frame: pd.DataFrame) -> dict[str, Any]:
-        from scoreline.features.as_of import Arguments, own_summaries
+        """For each row of the study's own table, summaries of it and of its id's earlier rows.
 
-        return own_summaries(
-            own,
-            Arguments(self.program, own),
-            frame,
-            ids=self.ids,
-            times=held(frame, self.time, self.time_type),
-            scale=self.scale,
-            has_dates=self.time_type == "date",
-            compared=self.compared,
-        )
+        They are blank for a row without an id or a time.
+        """
+
+        def edges(starts: np.ndarray, span: Span | None) -> tuple[np.ndarray | None, np.ndarray]:
+            return span.just_after_start(self.scale.lasts(starts)) if span else None, starts
+
+        keys, times = id_codes(frame, self.ids), held(frame, self.time, self.time_type)
+        rows, places = distinct_rows(frame, keys, times, self.compared)
+        line = Timeline.of(keys[rows], self.scale.lasts(times[rows]))
+        cases = AsOfCases(keys[rows], times[rows], edges, self.time_type == "date", are_rows=True)
+        arguments = Arguments(self.program, own)(frame, len(frame))
+        values = {step: found[rows] for step, found in arguments.items()}
+        found = line.summarise(cases.take(line.rows), own, values, times[rows])
+        columns = blank_columns(own, len(rows) + 1)
+        for name, column in columns.items():
+            column[line.rows] = found[name]
+        return typed_columns(own, {name: column[places] for name, column in columns.items()})

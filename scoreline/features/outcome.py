@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,11 @@ from scoreline.core.stored import Stored
 from scoreline.features.as_of import WINDOW_STOP
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.features.related.joins import LAST, NOT_ZERO, START
+from scoreline.features.related.related_rows import RelatedRows
 from scoreline.features.related.related_table import RelatedTable
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.program import held
-
-if TYPE_CHECKING:
-    from scoreline.features.related.related_rows import RelatedRows
 
 # A column of the featurized table: true for a case whose window has not closed.
 WINDOW_OPEN = "_window_open"
@@ -83,12 +82,12 @@ class Outcome(Stored):
         """The raw columns that `derive` cannot do without."""
         return self.row_columns - set(self.later.names) | self.later.required
 
-    def derive(self, cases: pd.DataFrame, given: "RelatedRows") -> Derived:
+    def derive(self, cases: pd.DataFrame, given: RelatedRows) -> Derived:
         return self.finish(
             dict(cases.items()) | self.later.computed(cases, given), len(cases), given
         )
 
-    def finish(self, columns: Columns, rows: int, given: "RelatedRows") -> Derived:
+    def finish(self, columns: Columns, rows: int, given: RelatedRows) -> Derived:
         """From columns that hold the summaries, which have just been computed from `given`."""
         values = self.formula.computed(columns, rows)[self.name]
         if self.within is None or not self.later.summaries:
@@ -120,7 +119,7 @@ class Outcome(Stored):
         return {self.name: derived.values, **timed}
 
     def _followed(
-        self, columns: Columns, times: np.ndarray, end: float, given: "RelatedRows", watch: Watch
+        self, columns: Columns, times: np.ndarray, end: float, given: RelatedRows, watch: Watch
     ) -> tuple[pd.Categorical, np.ndarray]:
         """Each case's label when it first ended or was last seen, and the periods until then.
 
@@ -213,7 +212,7 @@ class Outcome(Stored):
 
 
 def _covered(
-    table: RelatedTable, given: "RelatedRows", window: Span, last_case: float
+    table: RelatedTable, given: RelatedRows, window: Span, last_case: float
 ) -> Iterator[tuple[float, float]]:
     """The first and last time that a table covers, in each column that the outcome reads.
 
@@ -221,8 +220,6 @@ def _covered(
     happen. So a column ends where its share of known values falls for good, although a few are
     paid early; or where only zeros follow, for far longer than chance allows.
     """
-    from scoreline.features.related.joins import LAST, NOT_ZERO, START
-
     days = pd.concat(given.calendars.pop(table.name))
     days = days[days[LAST] <= last_case + window.length + _FAR_AHEAD].sort_values(LAST)
     for column in (name for name in days if not name.startswith("_")):

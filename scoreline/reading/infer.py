@@ -152,9 +152,7 @@ def _are_lettered_codes(numbers: Numbers) -> bool:
 
 def are_thousands(values: np.ndarray) -> bool:
     """Whole numbers, of which some have four digits or more."""
-    if (np.floor(values[:100]) < values[:100]).any() or np.fmax.reduce(values, initial=0) < 1000:
-        return False
-    return not (np.floor(values) < values).any()
+    return bool(np.fmax.reduce(values, initial=0) >= 1000 and not (np.floor(values) < values).any())
 
 
 def are_day_counts(values: np.ndarray) -> bool:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
+from scoreline.core.schema import Source
 from scoreline.reading.cells import dates, numbers, units
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import (
@@ -39,7 +40,6 @@ from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted
 from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, match_columns
 
 if TYPE_CHECKING:
-    from scoreline.core.schema import Source
     from scoreline.reading.files.grid import Grid
 
 
@@ -233,7 +233,7 @@ def replay_file(
     path: Path,
     reading: Reading,
     required: Collection[str],
-    source: "Source | None" = None,
+    source: Source | None = None,
     notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Typed batches in file order, with those columns of `reading` that the file has.
@@ -242,8 +242,6 @@ def replay_file(
     before the first batch is asked for. After the last, `notes` gains what the file proved, which
     cells were blanked and which rows were skipped.
     """
-    from scoreline.core.schema import Source
-
     source = source or Source(path=str(path))
     grid = open_like_training(path, reading, source)
     batches = replay_grid(grid, reading, required, source, notes)
@@ -256,7 +254,7 @@ def replay_file(
     return renumbered()
 
 
-def open_like_training(path: Path, reading: Reading, source: "Source") -> "Grid":
+def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     # A program that scores only DataFrames is spared the readers of files.
     from scoreline.reading.files.formats import open_grid
     from scoreline.reading.files.grid import Expected
@@ -276,7 +274,7 @@ def replay_grid(
     grid: "Grid",
     reading: Reading,
     required: Collection[str],
-    source: "Source",
+    source: Source,
     notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`.

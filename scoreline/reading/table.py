@@ -79,7 +79,7 @@ def read_table(
         column, missing = cells.pop(position), tuple(hints.missing)
         made = Draft(name, column, place, asked.get(name), missing, name in forgiven)
         if made.type == "date" and (hints.as_of or source.timezone):
-            notations[name] = Notations(decoded(column))
+            notations[name] = Notations(decoded(column), made.rule.date_format)
         return made
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -166,16 +166,12 @@ def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     frame = pd.concat([table.frame, rows], axis=1)
     if repeats.any():
         frame = frame[~repeats].reset_index(drop=True)
-    account = Account(
-        rows_read=len(repeats),
-        set_aside={"exact_repeat": int(repeats.sum())},
-        layout=table.account.layout,
-        columns={
-            name: column.model_copy(update={"missing_share": missing_share(frame[name])})
-            for name, column in table.account.columns.items()
-        },
-    )
-    return replace(table, frame=frame, account=account)
+    columns = {
+        name: column.model_copy(update={"missing_share": missing_share(frame[name])})
+        for name, column in table.account.columns.items()
+    }
+    changes = {"set_aside": {"exact_repeat": int(repeats.sum())}, "columns": columns}
+    return replace(table, frame=frame, account=table.account.model_copy(update=changes))
 
 
 def _exact_repeats(frame: pd.DataFrame, ids: list[str]) -> np.ndarray:

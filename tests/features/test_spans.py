@@ -395,10 +395,12 @@ def test_a_case_that_is_written_as_a_month_spans_it(tmp_path, month):
     [
         ("1096 1127 1130", "days since 2020-01-01", "1 day"),
         ("2301 2302 2303", "%y%m", "1 month"),
+        ("200101 200201 200301", "%y%m%d", "1 day"),
+        ("2021 2022 2023", "%Y", "1 year"),
         ("2021 2022 2023", "date", "1 year"),
     ],
 )
-def test_four_digits_span_a_year_only_if_they_are_one(tmp_path, cells, kind, spans):
+def test_bare_digits_span_what_their_format_says(tmp_path, cells, kind, spans):
     (path := tmp_path / "rows.csv").write_text("\n".join(["at", *cells.split()]))
     table = read_table(path, hints=Hints(types={"at": kind}, as_of=True))
     times, notations = held(table.frame, "at", "date"), table.reading.rule("at").notations

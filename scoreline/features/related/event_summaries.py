@@ -1,7 +1,6 @@
 """Summaries of a related table's events, for each case as of its own time."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -62,7 +61,8 @@ def _partitioned(
             break
     else:
         count = int(np.clip(sum(map(len, waiting)) // _ROWS_A_PART, 1, _MOST_PARTS))
-    schema, places, reading = table.schema, defaultdict(list), threading.Lock()
+    schema, reading = table.schema, threading.Lock()
+    places: list[list[tuple[int, int]]] = [[] for _ in range(count)]
 
     def part(number: int) -> pa.Table:
         batches = []
@@ -72,7 +72,7 @@ def _partitioned(
                 batches.append(pa.ipc.read_record_batch(pa.py_buffer(file.read(size)), schema))
         return pa.Table.from_batches(batches, schema)
 
-    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=scratch) as file:
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=scratch and str(scratch)) as file:
         for table in chain((waiting.pop(0) for _ in range(len(waiting))), tables):
             parts = (table[KEY].to_numpy() % count).astype(np.uint8)
             table, sizes = table.take(np.argsort(parts, kind="stable")), np.bincount(parts)

@@ -142,8 +142,7 @@ def typed(values: np.ndarray, result: Output) -> Any:
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """A new frame. A replaced column keeps its place, and the others follow in order."""
-    old = frame.columns.tolist()
-    known = set(old)
+    known = set(frame.columns.tolist())
     new = {name: values for name, values in columns.items() if name not in known}
     joined = pd.concat([frame, pd.DataFrame(new, index=frame.index)], axis=1)
     for name in columns:

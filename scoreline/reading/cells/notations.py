@@ -4,6 +4,7 @@ Where a table has a `timezone`, a cell that names a zone is put on that clock. O
 put in UTC. A cell that names none is taken as it stands.
 """
 
+import re
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,11 +33,10 @@ _ZONE = r"(z|utc|gmt|(utc|gmt)?[-+]\d\d:?(\d\d)?)\s*$"
 _ZONED = rf"(?i){_CLOCK}{_ZONE}|^\s*1\d{{9}}(\d{{3}})?\s*$"
 _IN_UTC = r"(?i)(z|utc|gmt|[-+]00:?(00)?|\d{10})\s*$"
 _ZONED_MIDNIGHT = rf"(?i)[ t]0?0:00[0:.,]* ?{_ZONE}"
-# How each is written, and its length in months.
 _PERIODS = {
-    "month": (r"^\s*(\d{4}(\d\d| ?\D ?\d\d?\D?)?|\d\d?[-/]\d{4}|\pL{3,}\D{1,4}\d{2,4})\s*$", 1),
-    "quarter": (r"(?i)q[1-4]", 3),
-    "year": (r"^\s*\d{4}\s*$", 12),
+    "month": r"^\s*(\d{4} ?\D ?\d\d?\D?|\d\d?[-/]\d{4}|\pL{3,}\D{1,4}\d{2,4}|\d{6})\s*$",
+    "quarter": r"(?i)q[1-4]",
+    "year": r"^\s*\d{4}\s*$",
 }
 # Times to the minute fall on midnight far less often than this.
 _BY_CHANCE = 0.01
@@ -102,7 +102,7 @@ def clock_changes(zone: str | None) -> ClockChanges:
 class Notations:
     """How each cell of a date column is written. Masks have shape (rows,)."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, date_format: str | None = None) -> None:
         nowhere = np.zeros(len(column), bool)
         self._zoned = self._in_utc = self._own_midnight = nowhere
         self._periods: dict[str, np.ndarray] = {}
@@ -114,14 +114,14 @@ class Notations:
             cells = Cells(column)
             self._zoned, self._in_utc, self._own_midnight, *periods = (
                 cells.spread(cells.matching(pattern), False)
-                for pattern in (
-                    _ZONED,
-                    _IN_UTC,
-                    _ZONED_MIDNIGHT,
-                    *(p for p, _ in _PERIODS.values()),
-                )
+                for pattern in (_ZONED, _IN_UTC, _ZONED_MIDNIGHT, *_PERIODS.values())
             )
             self._periods = dict(zip(_PERIODS, periods, strict=True))
+            if date_format:
+                # Only the format says whether 2401 is a year, a month or a count of days.
+                bare = cells.spread(cells.matching(r"^\s*\d+([.,]\d*)?\s*$"), False)
+                for name, mask in self._periods.items():
+                    mask[bare] = name == _period_of(date_format)
 
     def on_clock(self, values: np.ndarray, zone: str | None) -> np.ndarray:
         """`values` are as `dates` reads them, with those that name a zone in UTC."""
@@ -139,17 +139,18 @@ class Notations:
         kinds = {PLAIN: ~zoned, UTC: zoned & self._in_utc, OFFSET: zoned & ~self._in_utc}
         if not known.any():
             return []
-        for name, cells in self._periods.items():
-            # Under a format, 2401 may be a month or a count of days, and then begins no year.
-            dates = values[cells & known]
-            if (dates == dates.astype(f"datetime64[{_PERIODS[name][1]}M]")).all():
-                kinds[name] = cells
-        found = [name for name, cells in kinds.items() if (cells & known).any()]
+        found = [name for name, cells in (kinds | self._periods).items() if (cells & known).any()]
         seconds = values[known].astype("datetime64[s]").astype(np.int64)
         is_foreign = (self._own_midnight[known] & (seconds % _DAY > 0)).mean() > _BY_CHANCE
         if found == [PLAIN] or (found == [UTC] and zone is None):
             is_foreign = _are_converted_dates(seconds, is_utc=found == [UTC])
         return [*found, FOREIGN_DATES] if is_foreign else found
+
+
+def _period_of(date_format: str) -> str | None:
+    """The shortest part of a date that a format names, unless that is a day."""
+    parts = set(re.findall(r"%-?(.)", date_format))
+    return None if not parts or parts - {*"YymbB"} else "month" if parts - {*"Yy"} else "year"
 
 
 def _are_converted_dates(seconds: np.ndarray, is_utc: bool) -> bool:

@@ -16,7 +16,7 @@ from scoreline.features.sql.engine import connect
 from scoreline.features.sql.operations import Dialect
 from scoreline.reading.cells.spellings import written
 from scoreline.reading.replay import replay_file
-from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.rules import Reading
 from scoreline.reading.sources.origin import Origin
 from scoreline.scoring.history_plan import RELATED_OPTION, require_tables
 from scoreline.scoring.scorer import Scorer
@@ -161,13 +161,10 @@ def _as_table(typed: pd.DataFrame, reading: Reading, columns: Mapping[str, str])
     rows = pd.DataFrame(cells)
     for rule in reading.only(columns).columns:
         if rule.unit == "%":
-            rows[columns[rule.name]] = _with_signs(typed[rule.name], rule)
+            # The reader has settled their scale, which bare numbers would open again.
+            digits = typed[rule.name].astype("str").str.replace(".", rule.convention or ".")
+            rows[columns[rule.name]] = digits + "%"
     return rows
-
-
-def _with_signs(numbers: pd.Series, rule: ColumnRule) -> pd.Series:
-    """The reader has settled their scale, which bare numbers would open again."""
-    return numbers.astype("str").str.replace(".", rule.convention or ".") + "%"
 
 
 def _in_duckdb(query: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

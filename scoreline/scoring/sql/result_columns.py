@@ -101,23 +101,16 @@ def forecast_of(
 # Predictions and decisions.
 
 
-@dataclass(frozen=True)
-class DecisionSql:
-    """`flagged` is a condition. `columns` are `decision` and `rule`, if the policy has them."""
-
-    flagged: str
-    columns: dict[str, str]
-
-
-def decision_sql(
+def _decision(
     sql: Writer, policy: Policy, conditions: Sequence[str], chance: str, above: str
-) -> DecisionSql:
+) -> tuple[str, dict[str, str]]:
     """`Policy.verdicts` as SQL: the rules in order, and then the bands.
 
     `above` is true past the cut-off, and each of `conditions` is 1 where its rule is true.
+    It gives the condition for a flag, and the columns `decision` and `rule` if there are any.
     """
     if not policy.actions:
-        return DecisionSql(above, {})
+        return above, {}
     rules, names = policy.knock_outs.rules, [sql.text(name) for name in policy.ladder]
     if policy.bands:
         by_score = sql.stepwise(chance, (policy.bands.edges + TIE).tolist(), names)
@@ -126,7 +119,7 @@ def decision_sql(
     decision = sql.name(by_rule(conditions, [sql.text(one.action) for one in rules], by_score))
     rule = by_rule(conditions, [sql.text(one.name) for one in rules], "CAST(NULL AS TEXT)")
     flagging = ", ".join(sql.text(name) for name, flags in policy.actions.items() if flags)
-    return DecisionSql(f"{decision} IN ({flagging})", {"decision": decision, "rule": rule})
+    return f"{decision} IN ({flagging})", {"decision": decision, "rule": rule}
 
 
 def by_rule(conditions: Sequence[str], results: Sequence[str], otherwise: str) -> str:
@@ -197,12 +190,12 @@ def _binary(
     cut_off = _threshold(sql, policy, computed)
     above = f"{chance} > {cut_off} + {sql.number(TIE)}"
     conditions = [computed[name] for name in policy.knock_outs.conditions.names]
-    decided = decision_sql(sql, policy, conditions, chance, above)
+    flagged, decided = _decision(sql, policy, conditions, chance, above)
     results = {
-        "prediction": f"CASE WHEN {decided.flagged} THEN {classes[1]} ELSE {classes[0]} END",
+        "prediction": f"CASE WHEN {flagged} THEN {classes[1]} ELSE {classes[0]} END",
         "probability": chance,
         **({CUT_OFF: cut_off} if policy.cut_off_reason else {}),
-        **decided.columns,
+        **decided,
     }
     if grades := policy.grades:
         names = [sql.text(name) for name in grades.names]
