@@ -114,8 +114,8 @@ def speed(rows: int, folder: Path) -> Iterator[str]:
     model = fit_model(taught, Entry(kind="boosting"), 0)[0]
     fit_timing(seen, model.scores(sample.values)[:, 0], task.horizons)
     ours = time.process_time() - started
-    _run_peers("speed", folder)
     yield f"scoreline: {ours:.1f} CPU seconds"
+    _run_peers("speed", folder)
     for peer, seconds in read_json(folder / "speed.json").items():
         yield f"{peer}: {seconds:.1f} CPU seconds, {seconds / ours:.1f} times as long"
 
