@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 FOLDS = 3
+_COLON = "rx sex age obstruct perfor adhere nodes differ extent surg"  # codespell:ignore
 # The duration, the rows with the event, and the inputs.
 TABLES = {
-    "colon": ("time", "status == 1", "rx sex age obstruct perfor adhere nodes differ extent surg"),
+    "colon": ("time", "status == 1", _COLON),
     "flchain": ("futime", "death == 1", "age sex kappa lambda creatinine mgus"),
     "gbsg": ("rfstime", "status == 1", "age meno size grade nodes pgr er hormon"),
     "mgus2": ("futime", "death == 1", "age sex hgb creat mspike"),
