@@ -1,18 +1,18 @@
 """A multi-layer perceptron, trained in Keras on TensorFlow and stored as plain weights."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
-from scoreline.core.schema import Count, Entry, Section, TaskName
+from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.mlp.settings import NetworkSettings
 from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.columns import Column, Number
-from scoreline.model.forms.dense import Activation, Dense, Layer, Waves
+from scoreline.model.forms.dense import Dense, Layer, Waves
 from scoreline.model.model import Part
 
 _LOSSES = {
@@ -23,40 +23,6 @@ _LOSSES = {
 _HOLDOUT_FOLDS = 8
 # Each wave is one more column of the first layer, and of a query.
 _MOST_WAVES = 256
-
-
-class NetworkSettings(Section):
-    """None adapts to the table's size, or to the task."""
-
-    layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(max_length=50)] = [64, 64]
-    activation: Activation = "relu"
-    initializer: Literal[
-        "glorot_uniform",
-        "glorot_normal",
-        "he_uniform",
-        "he_normal",
-        "lecun_uniform",
-        "lecun_normal",
-        "random_uniform",
-        "random_normal",
-    ] = "glorot_uniform"
-    optimizer: Literal["adam", "adamw", "nadam", "rmsprop", "sgd", "adagrad"] = "adam"
-    learning_rate: Annotated[float, Field(gt=0)] = 0.003
-    loss: str | None = None
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
-    l2: Annotated[float, Field(ge=0)] = 0.0
-    epochs: Count | None = None
-    batch_size: Count | None = None
-    # Epochs without a better holdout loss before stopping; false trains on all rows to the end.
-    early_stopping: Literal[False] | Count | None = None
-    # Keep a moving average of the weights, which is steadier than their last values.
-    average_weights: bool = True
-    # `cosine` lowers the learning rate smoothly to 0 over the epochs.
-    schedule: Literal["constant", "cosine"] = "constant"
-    # Above 0, each number also enters as waves, whose frequencies start with this spread, in turns
-    # for each unit of the scaled number, and are then learned.
-    frequency: Annotated[float, Field(ge=0, le=100)] = 0.0
-    waves: Annotated[int, Field(ge=1, le=64)] = 8
 
 
 def _for_size(settings: NetworkSettings, sample: Sample, numbers: int) -> NetworkSettings:

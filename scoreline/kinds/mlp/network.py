@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import TaskName
-from scoreline.kinds.mlp.fit import NetworkSettings
+from scoreline.kinds.mlp.settings import NetworkSettings
 from scoreline.kinds.sample import Sample
 
 _STANDARD_ERROR = 2
