@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.studies import ROOT, Row
+from scoreline.core.release import VERSION
 from scoreline.statistics.metrics import METRICS
 
 PAGE = ROOT / "docs/benchmarks.md"
@@ -19,74 +20,69 @@ def _figure(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.4f}"
 
 
+def _dated(name: str, row: Row) -> str:
+    """Mark a figure that an earlier version gave."""
+    return name if row["version"] == VERSION else f"{name} (version {row['version']})"
+
+
 def markdown(header: list[str], lines: list[list[str]]) -> str:
     return "\n".join(
         f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *lines]
     )
 
 
-def _quality(rows: list[Row]) -> str:
-    def line(row: Row) -> list[str]:
-        ours = "verdict" not in row
-        paired = ["", ""]
-        if not ours:
-            paired = [f"{_figure(row['low'], '+')} to {_figure(row['high'], '+')}", row["verdict"]]
-        table = f"**{row['table']}**, {METRICS[row['metric']].label}" if ours else ""
-        speeds = ["", ""]
-        if "seconds" in row:
-            speeds = [_number(row["seconds"]), _number(float(f"{row['rows_per_second']:.3g}"))]
-        return [table, row["contender"], _figure(row["value"]), *paired, *speeds]
-
-    header = [
-        "Table",
-        "Tool",
-        "Test figure",
-        "Ours less theirs, 95%",
-        "For us",
-        "Seconds",
-        "Scores rows/s",
-    ]
-    return markdown(header, [line(row) for row in rows]) + _mean_cuts(rows)
-
-
-def _mean_cuts(rows: list[Row]) -> str:
-    by_table: dict[str, dict[str, Row]] = {}
+def _by_table(rows: list[Row]) -> dict[str, dict[str, Row]]:
+    tables: dict[str, dict[str, Row]] = {}
     for row in rows:
-        by_table.setdefault(row["table"], {})[row["contender"]] = row
-    needed = {"scoreline", "AutoGluon", "LightGBM"}
-    every = {n: found for n, found in by_table.items() if "seed" not in n and needed <= set(found)}
-    held_out = {name: found for name, found in every.items() if "not tuned to" in name}
-    sets = {"All `init` tables": every} if len(every) > len(held_out) else {}
-    sets["Tables not tuned to"] = held_out
-    lines = [[name, *_summary(list(tables.values()))] for name, tables in sets.items() if tables]
-    header = ["", "Tables", "Our mean cut in error", "AutoGluon's", "We are ahead on"]
-    header += ["Wins, ties, losses", "We score this many times as fast, at least"]
-    return f"\n\n{markdown(header, lines)}"
+        tables.setdefault(row["table"], {})[row["contender"]] = row
+    return tables
 
 
-def _summary(tables: list[dict[str, Row]]) -> list[str]:
+def _quality(rows: list[Row]) -> str:
+    """A line for each table, with each peer's figure and how we fare against it."""
+    tables = _by_table(rows)
+    peers = list(dict.fromkeys(row["contender"] for row in rows if "verdict" in row))
+
+    def cell(row: Row | None) -> str:
+        if row is None:
+            return ""
+        verdict = f", {row['verdict']}" if "verdict" in row else ""
+        return f"{_figure(row['value'])}{verdict} ({_number(row['seconds'])} s)"
+
+    lines = [
+        [
+            _dated(f"{name}, {METRICS[found['scoreline']['metric']].label}", found["scoreline"]),
+            *(cell(found.get(tool)) for tool in ("scoreline", *peers)),
+        ]
+        for name, found in tables.items()
+    ]
+    return markdown(["Table", "scoreline", *peers], lines)
+
+
+def _dates_and_text(rows: list[Row]) -> str:
     """A cut in error is from that of default LightGBM."""
+    tables = [one for one in _by_table(rows).values() if {"AutoGluon", "LightGBM"} <= set(one)]
+    if not tables:
+        return _quality(rows)
 
     def errors(tool: str) -> np.ndarray:
         rows = [table[tool] for table in tables]
         return np.array([1 - r["value"] if r["metric"] == "roc_auc" else r["value"] for r in rows])
 
-    ours, theirs, plain = map(errors, ("scoreline", "AutoGluon", "LightGBM"))
-    verdicts = [table["AutoGluon"]["verdict"] for table in tables]
+    ours, theirs = (
+        np.mean(1 - errors(tool) / errors("LightGBM")) for tool in ("scoreline", "AutoGluon")
+    )
     rates = [t["scoreline"]["rows_per_second"] / t["AutoGluon"]["rows_per_second"] for t in tables]
-    return [
-        str(len(tables)),
-        *(f"{np.mean(1 - error / plain):.1%}" for error in (ours, theirs)),
-        str((ours < theirs).sum()),
-        ", ".join(str(verdicts.count(verdict)) for verdict in ("win", "tie", "loss")),
-        _number(min(rates)),
-    ]
+    return (
+        f"{_quality(rows)}\n\nWe cut LightGBM's error by {ours:.1%} on average, and AutoGluon cuts "
+        f"it by {theirs:.1%}. We score at least {_number(min(rates))} times as fast as AutoGluon."
+    )
 
 
 def _speed(rows: list[Row]) -> str:
     lines = [
         [
-            row["what"],
+            _dated(row["what"], row),
             f"{_number(row['ours'])} {row['unit']}",
             f"{row['against']}: {_number(row['theirs'])} {row['unit']}",
             _number(row["ratio"]),
@@ -98,19 +94,25 @@ def _speed(rows: list[Row]) -> str:
 
 
 def _scale(rows: list[Row]) -> str:
-    sizes = list(dict.fromkeys(row["size"] for row in rows))
-    cells = {
-        (r["stage"], r["size"]): f"{_number(r['seconds'])} s, {r['gigabytes']:.1f} GB" for r in rows
-    }
-    stages = dict.fromkeys(row["stage"] for row in rows)
-    lines = [[stage, *(cells.get((stage, size), "") for size in sizes)] for stage in stages]
-    return markdown(["Stage", *sizes], lines)
+    lines = []
+    for size in dict.fromkeys(row["size"] for row in rows):
+        stages = [row for row in rows if row["size"] == size]
+        slowest = max(stages, key=lambda row: row["seconds"])
+        lines.append(
+            [
+                _dated(size, slowest),
+                _number(sum(row["seconds"] for row in stages)),
+                f"{slowest['stage']}, {_number(slowest['seconds'])} s",
+                f"{max(row['gigabytes'] for row in stages):.1f} GB",
+            ]
+        )
+    return markdown(["Table", "Seconds", "Slowest step", "Peak memory"], lines)
 
 
 def _related(rows: list[Row]) -> str:
     lines = [
         [
-            f"{row['events']:,}",
+            _dated(f"{row['events']:,}", row),
             f"{row['cases']:,}",
             f"{row['crowded']:.0%}",
             _number(row["seconds"]),
@@ -124,7 +126,7 @@ def _related(rows: list[Row]) -> str:
 def _gain(rows: list[Row]) -> str:
     lines = [
         [
-            row["task"],
+            _dated(row["task"], row),
             str(row["summaries"]),
             " → ".join(map(_figure, row["cross_validated"])),
             f"{_figure(row['flat'])} → {_figure(row['related'])}",
@@ -135,12 +137,14 @@ def _gain(rows: list[Row]) -> str:
     return markdown(["Task", "Summaries", "Cross-validated AUC", "Test AUC", "Gain, 95%"], lines)
 
 
-_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], str]]] = {
-    "quality": ("contender", _quality),
-    "speed": ("ratio", _speed),
-    "scale": ("gigabytes", _scale),
-    "related": ("crowded", _related),
-    "gain": ("summaries", _gain),
+# By section of the page: the starts of the names of its parts, and what writes it.
+_SECTIONS: dict[str, tuple[tuple[str, ...], Callable[[list[Row]], str]]] = {
+    "tables": (("tables-",), _dates_and_text),
+    "cards": (("cards-",), _quality),
+    "speed": (("speed-", "serving-", "related-featuretools", "related-getml"), _speed),
+    "scale": (("scale-",), _scale),
+    "related": (("related-small", "related-large", "related-crowded"), _related),
+    "gain": (("related-gain-",), _gain),
 }
 
 
@@ -150,6 +154,8 @@ def write_section(name: str, content: str) -> None:
     PAGE.write_text(f"{before}\n{content}\n{after}", encoding="utf-8")
 
 
-def write_page(rows: list[Row]) -> None:
-    for name, (key, render) in _SECTIONS.items():
-        write_section(name, render([row for row in rows if key in row]))
+def write_page(results: dict[str, list[Row]]) -> None:
+    """Rewrite each section from the rows of its parts."""
+    for name, (starts, render) in _SECTIONS.items():
+        rows = [row for part in results if part.startswith(starts) for row in results[part]]
+        write_section(name, render(rows))

@@ -45,13 +45,6 @@ def autogluon(task: str, seconds: float, folder: str, presets: str = "best_quali
     return fit
 
 
-def flaml(task: str, seconds: float, folder: str) -> Fit:
-    from flaml import AutoML
-
-    kind = "regression" if task == "regression" else "classification"
-    return _fit_of(AutoML(verbose=0), task, task=kind, metric=METRICS[task], time_budget=seconds)
-
-
 def mljar(task: str, seconds: float, folder: str) -> Fit:
     from supervised.automl import AutoML
 
@@ -64,13 +57,6 @@ def lightgbm(task: str, seconds: float, folder: str) -> Fit:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     return _fit_of((LGBMRegressor if task == "regression" else LGBMClassifier)(verbose=-1), task)
-
-
-def ebm(task: str, seconds: float, folder: str) -> Fit:
-    from interpret import glassbox
-
-    name = "Regressor" if task == "regression" else "Classifier"
-    return _fit_of(getattr(glassbox, f"ExplainableBoosting{name}")(n_jobs=-1), task)
 
 
 def optbinning(task: str, seconds: float, folder: str) -> Fit:
@@ -89,10 +75,8 @@ def optbinning(task: str, seconds: float, folder: str) -> Fit:
 PEERS: dict[str, Callable[[str, float, str], Fit]] = {
     "AutoGluon": autogluon,
     "AutoGluon medium": partial(autogluon, presets="medium_quality"),
-    "FLAML": flaml,
     "mljar Explain": mljar,
     "LightGBM": lightgbm,
-    "EBM": ebm,
     "optbinning": optbinning,
 }
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from benchmarks import quality, related, related_gain, scale, serving, speed
 from benchmarks.page import write_page
 from benchmarks.studies import RESULTS, ROOT, Row, Setup
-from benchmarks.tables import TABLES
+from benchmarks.tables import CREDIT, DATES_AND_TEXT
 from scoreline.core.files import read_json, write_json
+from scoreline.core.release import VERSION
 
 _SPEED = (speed.runs, speed.python, speed.scoring, speed.grid, speed.network, speed.reading)
 PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
-    **{f"taiwan-{seed}": partial(quality.taiwan, seed) for seed in (101, 102, 103)},
-    **{f"tables-{n}": partial(quality.table, n) for n in TABLES},
+    **{f"tables-{name}": partial(quality.table, name) for name in DATES_AND_TEXT},
+    **{f"cards-{name}": partial(quality.card, name) for name in CREDIT},
     **{f"speed-{part.__name__}": part for part in _SPEED},
     "serving-mlflow": serving.like_model,
     "serving-default": serving.default_model,
@@ -36,28 +37,25 @@ _ONLY_BY_NAME = {"related-getml"}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"the start of any of: {', '.join(PARTS)}")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/clean")
-    parser.add_argument(
-        "--skip", action="append", default=[], choices=quality.SKIPPABLE, help="a peer to leave out"
-    )
+    parser.add_argument("--data", type=Path, default=ROOT, help="the folder of public files")
     arguments = parser.parse_args()
     for start in arguments.parts or [""]:
         if not (names := [name for name in PARTS if name.startswith(start)]):
             parser.error(f"no part starts with {start}")
         for name in names:
             if name == start or name not in _ONLY_BY_NAME:
-                _run_part(name, arguments.data.resolve(), arguments.skip)
+                _run_part(name, arguments.data.resolve())
 
 
-def _run_part(name: str, data: Path, skipped: list[str]) -> None:
+def _run_part(name: str, data: Path) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for row in PARTS[name](Setup(Path(scratch), data, skipped)):
+        for row in PARTS[name](Setup(Path(scratch), data)):
             print(name, row, flush=True)
-            rows.append(row)
+            rows.append(row | {"version": VERSION})
     write_json(RESULTS / f"{name}.json", rows)
-    recorded = [RESULTS / f"{part}.json" for part in PARTS]
-    write_page([row for path in recorded if path.exists() for row in read_json(path)])
+    recorded = {part: RESULTS / f"{part}.json" for part in PARTS}
+    write_page({part: read_json(path) for part, path in recorded.items() if path.exists()})
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import pandas as pd
 
 import scoreline
 from benchmarks.peers import rows_per_second
-from benchmarks.quality import TAIWAN_SECONDS, Contest
+from benchmarks.quality import Contest
 from benchmarks.scale import write_synthetic
 from benchmarks.studies import PEERS_PYTHON, ROOT, Row, Setup, init, timed
 from scoreline.core.files import read_json
@@ -27,6 +27,7 @@ from scoreline.training.selected import Selected
 from scoreline.training.train import read_problem
 
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"
+_AUTOGLUON_SECONDS = 300
 
 
 def speed_row(what: str, ours: float, against: str, theirs: float, unit: str, target: float) -> Row:
@@ -49,7 +50,7 @@ def _taiwan(folder: Path, *settings: str) -> Path:
 def runs(setup: Setup) -> Iterator[Row]:
     only = ("models={boosting: {kind: boosting}}", "tune={}")
     one = Contest("", _taiwan(setup.scratch / "one", *only))
-    ours, mljar = one.ours(), one.peer("mljar Explain", 0)
+    ours, mljar = one.ours(), one.peer("mljar Explain")
     what = f"A one-model study with its report (test AUC {ours['value']:.4f})"
     yield speed_row(
         what, one.seconds, f"mljar Explain ({mljar['value']:.4f})", mljar["seconds"], "s", 2
@@ -90,7 +91,7 @@ def python(setup: Setup) -> Iterator[Row]:
 def scoring(setup: Setup) -> Iterator[Row]:
     contest, rows = Contest("", _taiwan(setup.scratch / "study")), pd.read_parquet(TAIWAN)
     study, ours = contest.study, contest.ours()["rows_per_second"]
-    theirs = contest.peer("AutoGluon medium", TAIWAN_SECONDS)["rows_per_second"]
+    theirs = contest.peer("AutoGluon medium", _AUTOGLUON_SECONDS)["rows_per_second"]
     yield speed_row("The default champion scores", ours, "AutoGluon medium", theirs, "rows/s", 2)
     model = scoreline.load(study / paths.MODEL_FILE)
     single = [rows.iloc[[number]] for number in range(300)]
@@ -102,7 +103,7 @@ def scoring(setup: Setup) -> Iterator[Row]:
 def _readable_models(contest: Contest, rows: pd.DataFrame) -> Iterator[Row]:
     only = ("models={scorecard: {kind: scorecard}}", "tune={}", "features={}", "columns.labels={}")
     card = Contest("", _taiwan(contest.study.with_name("card"), *only))
-    ours, theirs = (row["rows_per_second"] for row in (card.ours(), card.peer("optbinning", 0)))
+    ours, theirs = (row["rows_per_second"] for row in (card.ours(), card.peer("optbinning")))
     yield speed_row("`scorecard` scores raw columns", ours, "optbinning", theirs, "rows/s", 2)
     timed("dvc", "exp", "run", "-S", "select.champion=glassbox", "decide", cwd=contest.study)
     glassbox = scoreline.load(contest.study / paths.MODEL_FILE)

@@ -22,8 +22,6 @@ class Setup:
     scratch: Path
     # The folder of public tables.
     data: Path
-    # Peers to leave out of the quality table, as its rows name them.
-    skipped: list[str]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ TUNED = {
     "lendingclub": PublicTable("lendingclub_2018.csv.gz", "loan_status"),
     "beans": PublicTable("Dry_Bean_Dataset.xlsx", "Class"),
 }
-# These were named before any was run. The first six have dates or text.
+# These have dates or text, and were named before any was run.
 HELD_OUT = {
     "tate_text": PublicTable("modeldata/tate_text", "year"),
     "birds": PublicTable(
@@ -92,14 +92,12 @@ HELD_OUT = {
     ),
     "Bundesliga": PublicTable("vcd/Bundesliga", "HomeGoals", only="HomeTeam AwayTeam Round Date"),
     "clemson_temps": PublicTable("stevedata/clemson_temps", "tmax"),
-    "mlc_churn": PublicTable("modeldata/mlc_churn", "churn"),
-    "attrition": PublicTable("modeldata/attrition", "Attrition"),
-    "OJ": PublicTable("ISLR/OJ", "Purchase"),
-    "HMDA": PublicTable("AER/HMDA", "deny"),
-    "NMES1988": PublicTable("AER/NMES1988", "visits"),
-    "SaratogaHouses": PublicTable("mosaicData/SaratogaHouses", "price"),
 }
 TABLES = HELD_OUT | TUNED
+# Run beside AutoGluon. For plain tables, TabArena has published its results.
+DATES_AND_TEXT = (*HELD_OUT, "hotel_rates", "Births")
+# Run beside optbinning.
+CREDIT = ("hmeq", "credit_data", "taiwan", "gmsc", "lendingclub")
 
 
 def table_file(name: str, data: Path, scratch: Path) -> tuple[Path, str, tuple[str, ...]]:
