@@ -14,7 +14,7 @@ from benchmarks.related_peers import CHECKED, FUNCTIONS, VALUES, WINDOWS
 from benchmarks.studies import ROOT, Row, Setup, timed
 from scoreline.core.files import read_json
 from scoreline.features.history import History
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related.tables import RelatedRows
 from scoreline.studies import paths
 
 PEERS_PYTHON = ROOT / "benchmarks/.related-peers/bin/python"

@@ -40,8 +40,13 @@ from scoreline.core.inputs import Values
 from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.naming import Nouns
 from scoreline.model.file import ModelFile
-from scoreline.scoring.range_checks import SHIFTED_SHARE, Shift, unchecked_ranges
-from scoreline.scoring.table_checks import TableChecks, checked_names
+from scoreline.scoring.shift_checks import (
+    SHIFTED_SHARE,
+    Shift,
+    TableChecks,
+    checked_names,
+    unchecked_ranges,
+)
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import estimate
 

@@ -15,7 +15,7 @@ from scoreline.core.inputs import Values
 from scoreline.core.names import category_key, snake_case
 from scoreline.core.schema import Source
 from scoreline.core.tasks import over_exposure
-from scoreline.features.related.related_rows import TableFile
+from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import ColumnRule, ColumnType, match_columns
 from scoreline.scoring.batches import featurized_batches, joined

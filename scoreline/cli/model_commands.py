@@ -18,7 +18,7 @@ from scoreline.core.errors import UserError, unknown
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
-    from scoreline.features.related.related_rows import RelatedRows
+    from scoreline.features.related.tables import RelatedRows
     from scoreline.features.sql.operations import Dialect
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.sql.check import Agreement
@@ -65,10 +65,9 @@ def score(
 ) -> None:
     """Score a file: one row out for each row in, in order."""
     from scoreline.core.files import refuse_overwriting
-    from scoreline.scoring.range_checks import unchecked_ranges
     from scoreline.scoring.score_files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
-    from scoreline.scoring.table_checks import unchecked_tables
+    from scoreline.scoring.shift_checks import unchecked_ranges, unchecked_tables
 
     refuse_overwriting(out, [model, file, history, *options.local_paths(related.values())])
     scorer = Scorer.open(model, elapsed)
@@ -183,7 +182,7 @@ def _query(
     from scoreline.reading.sources.origin import Origin
     from scoreline.scoring.sql.check import check_in_database, check_sql
     from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
-    from scoreline.scoring.sql.reason_columns import why_no_reasons
+    from scoreline.scoring.sql.result_columns import why_no_reasons
 
     if (why := why_no_reasons(scorer.file)) and reasons:
         raise UserError(why)
@@ -260,7 +259,7 @@ def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[
 
 
 def _check(rows: _Rows, compare: Callable[[Path, "RelatedRows"], "Agreement"]) -> None:
-    from scoreline.features.related.related_rows import RelatedRows
+    from scoreline.features.related.tables import RelatedRows
 
     with options.on_this_machine(rows.cases) as cases, options.related_files(rows.related) as files:
         agreement = compare(Path(cases.path), RelatedRows(files))

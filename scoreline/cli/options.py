@@ -15,7 +15,7 @@ from scoreline.core.errors import UserError
 
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
-    from scoreline.features.related.related_rows import TableFile
+    from scoreline.features.related.tables import TableFile
 
 ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion.zip.")]
 History = Annotated[Path | None, Option(help="Earlier rows, to compute `history` from.")]
@@ -118,7 +118,7 @@ def related_files(related: dict[str, "Source"]) -> Iterator[dict[str, "TableFile
     if not related:
         yield {}
         return
-    from scoreline.features.related.related_rows import TableFile
+    from scoreline.features.related.tables import TableFile
     from scoreline.reading.sources.fetch import temporary_copy
     from scoreline.reading.sources.origin import Origin
 

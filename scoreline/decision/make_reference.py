@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task, over_exposure
 from scoreline.features.history import History
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedTable
 from scoreline.features.spans import DAY
 from scoreline.features.window_aggregates import Summary
 from scoreline.model.policy import Policy

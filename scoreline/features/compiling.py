@@ -16,10 +16,9 @@ from scoreline.features.as_of import id_codes
 from scoreline.features.features import Feature, Features, by_column, new_names
 from scoreline.features.history import History, gauge_name
 from scoreline.features.outcome import Derived, Outcome, Watch
-from scoreline.features.related.related_rows import RelatedRows
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedRows, RelatedTable
 from scoreline.features.spans import A_DAY, DAY, MONTHS, UNITS, Span, TimeScale, find_precisions
-from scoreline.features.sql.arithmetic import convert, is_numeric
+from scoreline.features.sql.functions import convert, is_numeric
 from scoreline.features.sql.program import Program, column_type, held, with_columns
 from scoreline.features.sql.translate import Translator, finished, parse, refusing
 from scoreline.features.sql.values import Builder, Refused, Scope, Type, Value

@@ -16,8 +16,13 @@ from scoreline.features.features import Features, compile_features, evaluate
 from scoreline.features.history import History
 from scoreline.features.outcome import WINDOW_OPEN, Outcome
 from scoreline.features.related.defining import Joiner
-from scoreline.features.related.related_rows import Cohort, RelatedAccount, RelatedRows, Vintages
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import (
+    Cohort,
+    RelatedAccount,
+    RelatedRows,
+    RelatedTable,
+    Vintages,
+)
 from scoreline.features.spans import Span
 from scoreline.features.sql.program import held, with_columns
 from scoreline.features.window_aggregates import Summary

@@ -21,8 +21,7 @@ from scoreline.features.as_of import (
 )
 from scoreline.features.related.event_summaries import EventSummaries
 from scoreline.features.related.joins import looked_up
-from scoreline.features.related.related_rows import RelatedRows
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedRows, RelatedTable
 from scoreline.features.spans import LookAhead, Span, TimeScale
 from scoreline.features.sql.program import Program, held, with_columns
 from scoreline.features.window_aggregates import Summary

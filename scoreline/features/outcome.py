@@ -18,8 +18,7 @@ from scoreline.features.as_of import WINDOW_STOP
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.related.joins import LAST, NOT_ZERO, START
-from scoreline.features.related.related_rows import RelatedRows
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedRows, RelatedTable
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.program import held
 

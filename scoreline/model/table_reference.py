@@ -13,7 +13,7 @@ from pydantic import Field
 from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.history import History, gauge_name
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedTable
 
 # The tests of a table's rows. Each column that is made from it has one too, under its own name.
 PRESENT, FRESH, DISTINCT = "_present", "_fresh", "_distinct"

@@ -24,7 +24,7 @@ from scoreline.decision.number_text import (
     percent,
     rate,
 )
-from scoreline.features.related.related_rows import TableFile
+from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.report import check_blocks
 from scoreline.report.check_blocks import estimate, lifetime_tables

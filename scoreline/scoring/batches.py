@@ -16,13 +16,12 @@ from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
-from scoreline.features.related.related_rows import RelatedRows, TableFile
+from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.reading.files.grid import Batch, Grid
 from scoreline.reading.files.parquet import is_hidden, refuse_versioned
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.rules import Reading
-from scoreline.scoring.history_plan import RELATED_OPTION, HistoryPlan, require_history_columns
-from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.scorer import RELATED_OPTION, HistoryPlan, Scorer, require_history_columns
 
 # The columns that a part has from its path, such as region=North/part-0.parquet.
 Partition = Mapping[str, str | None]

@@ -19,12 +19,11 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.escaping import append_csv
 from scoreline.core.files import replacing
 from scoreline.core.schema import Source
-from scoreline.features.related.related_rows import TableFile
+from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.scoring.batches import Folder, Partition, featurized_batches, partition_of
-from scoreline.scoring.range_checks import Tally
 from scoreline.scoring.scorer import Scorer, apart
-from scoreline.scoring.table_checks import TableChecks
+from scoreline.scoring.shift_checks import TableChecks, Tally
 
 ROW = "row"
 STANDARD_OUTPUT = Path("-")

@@ -14,7 +14,7 @@ from scoreline.core.files import file_digest, read_json, write_json, write_parqu
 from scoreline.core.inputs import DIRECTIONS, Inputs, Values
 from scoreline.core.names import NO, YES, category_key, snake_case
 from scoreline.core.tasks import Task, over_exposure
-from scoreline.features.related.related_rows import RelatedRows, TableFile
+from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.kinds.existing import ExistingSettings
 from scoreline.leakage.gates import guard_inputs
 from scoreline.leakage.leaks import LeakError
@@ -26,7 +26,7 @@ from scoreline.model.policy import Policy
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.sources.fetch import fetched_file
 from scoreline.scoring.batches import joined
-from scoreline.scoring.history_plan import HistoryPlan
+from scoreline.scoring.scorer import HistoryPlan
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Folds, Rows, read_folds, read_test_inputs, read_train

@@ -6,7 +6,7 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.features.related.related_rows import TableFile
+from scoreline.features.related.tables import TableFile
 from scoreline.report.monitor_page import monitor_file
 from tests.support import Study, study_params
 

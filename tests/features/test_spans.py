@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import parse_params
 from scoreline.features.featurize import featurize
 from scoreline.features.history import History
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related.tables import RelatedRows
 from scoreline.features.spans import find_precisions
 from scoreline.features.sql.program import held
 from scoreline.reading.hints import Hints

@@ -6,7 +6,7 @@ import pytest
 
 import scoreline
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
-from scoreline.scoring.sql.reason_columns import why_no_reasons
+from scoreline.scoring.sql.result_columns import why_no_reasons
 from tests.databases import database, opened  # noqa: F401
 from tests.lender import lender, lender_params
 from tests.scoring import commands

@@ -13,7 +13,7 @@ from scoreline.assessment.monitored_rows import read_watched
 from scoreline.cli.main import app
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.features.related.related_rows import TableFile
+from scoreline.features.related.tables import TableFile
 from scoreline.scoring.server import Endpoints, openapi
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
 from tests.databases import database  # noqa: F401

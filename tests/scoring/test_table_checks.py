@@ -9,11 +9,11 @@ import pytest
 import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.features.related.related_rows import RelatedRows, TableFile
+from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.report.monitor_page import monitor_file
 from scoreline.scoring.server import Endpoints, openapi
+from scoreline.scoring.shift_checks import TableChecks
 from scoreline.scoring.sql.model_query import QuerySource, export_sql
-from scoreline.scoring.table_checks import TableChecks
 from tests.databases import database  # noqa: F401
 from tests.lender import lender_params
 from tests.scoring.commands import scored

@@ -27,8 +27,13 @@ from scoreline.features.related.joins import (
     tells_zeros_apart,
     without_copies,
 )
-from scoreline.features.related.related_rows import RelatedRows, RowCounts, TableFile, as_arrow
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import (
+    RelatedRows,
+    RelatedTable,
+    RowCounts,
+    TableFile,
+    as_arrow,
+)
 from scoreline.features.spans import DAY, Span, TimeScale, find_date_clock, find_precisions
 from scoreline.features.sql.program import column_type, held, with_columns
 from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC

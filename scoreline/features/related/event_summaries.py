@@ -32,8 +32,7 @@ from scoreline.features.related.joins import (
     case_index,
     events,
 )
-from scoreline.features.related.related_rows import RelatedRows, as_typed
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedRows, RelatedTable, as_typed
 from scoreline.features.spans import LookAhead, just_after
 from scoreline.features.sql.program import Program
 from scoreline.features.window_aggregates import Summary

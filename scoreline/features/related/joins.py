@@ -11,8 +11,13 @@ import pyarrow.compute as pc
 from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import category_key
-from scoreline.features.related.related_rows import RelatedRows, RowCounts, as_arrow, as_typed
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import (
+    RelatedRows,
+    RelatedTable,
+    RowCounts,
+    as_arrow,
+    as_typed,
+)
 from scoreline.features.spans import DAY
 from scoreline.features.sql.program import column_type, held
 from scoreline.reading.doubts import quoted

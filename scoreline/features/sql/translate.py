@@ -15,14 +15,18 @@ from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key
 from scoreline.features.spans import DAY, SECONDS
-from scoreline.features.sql import arithmetic
-from scoreline.features.sql.arithmetic import cast, comparable, convert, date_sum, is_numeric
+from scoreline.features.sql import functions
 from scoreline.features.sql.functions import (
     FUNCTIONS,
     ROW_SUMMARIES,
+    cast,
     choose,
+    comparable,
+    convert,
     date_part,
+    date_sum,
     fragment,
+    is_numeric,
     join,
 )
 from scoreline.features.sql.operations import MOST_WILDCARDS
@@ -372,8 +376,8 @@ _RULES: dict[type, tuple[Rule, str]] = {
     exp.Sub: (Translator.sum, _BOTH),
     exp.Mul: (_numeric("multiply"), _BOTH),
     exp.Div: (_numeric("divide"), f"{_BOTH} typed safe"),
-    exp.IntDiv: (_numeric(arithmetic.quotient), _BOTH),
-    exp.Mod: (_numeric(arithmetic.remainder), f"{_BOTH} safe"),
+    exp.IntDiv: (_numeric(functions.quotient), _BOTH),
+    exp.Mod: (_numeric(functions.remainder), f"{_BOTH} safe"),
     exp.Pow: (_numeric("power"), _BOTH),
     exp.DPipe: (
         lambda read, node: join(read.build, [read(part) for part, _ in _chain(node)]),

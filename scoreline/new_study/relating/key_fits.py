@@ -18,7 +18,7 @@ from scoreline.columns.vocabulary import ends_in, says, says_only, without
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.features.related.joins import KeyIndex, key_texts
-from scoreline.features.related.related_rows import as_arrow
+from scoreline.features.related.tables import as_arrow
 from scoreline.new_study.params_file import inline
 
 # With fewer values than this, two columns called `status` may well share them by chance.

@@ -9,7 +9,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.schema import TaskName
 from scoreline.features.compiling import derive_outcome
 from scoreline.features.related.defining import Joiner
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related.tables import RelatedRows
 from scoreline.features.spans import A_DAY
 from scoreline.new_study.column_roles import exclude_looked_up_ids
 from scoreline.new_study.params_file import Setting, with_settings

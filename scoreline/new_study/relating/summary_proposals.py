@@ -12,8 +12,7 @@ from scoreline.core.names import column_key, snake_case
 from scoreline.features.compiling import Sampled
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.joins import KeyIndex
-from scoreline.features.related.related_rows import as_arrow
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedTable, as_arrow
 from scoreline.features.spans import DAY
 from scoreline.features.sql.program import column_type, held
 from scoreline.new_study.proposals import sql_name

@@ -6,7 +6,7 @@ from scoreline.assessment.profile import ColumnSummary
 from scoreline.columns.record import ColumnRecord
 from scoreline.decision.naming import Nouns
 from scoreline.decision.number_text import DASH, among, count, counted, joined, percent, quantity
-from scoreline.features.related.related_rows import RelatedAccount, RowCounts, Vintages
+from scoreline.features.related.tables import RelatedAccount, RowCounts, Vintages
 from scoreline.report import colours
 from scoreline.report.drawing.plots import Plot, Trace
 from scoreline.report.drawing.sheet import Scale

@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related.tables import RelatedRows
 from scoreline.features.sql.engine import connect
 from scoreline.features.sql.operations import Dialect
 from scoreline.reading.cells.spellings import written
 from scoreline.reading.replay import replay_file
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.origin import Origin
-from scoreline.scoring.history_plan import RELATED_OPTION, require_tables
-from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.scorer import RELATED_OPTION, Scorer, require_tables
 from scoreline.scoring.sql.card_points import standard_sql
 from scoreline.scoring.sql.model_query import QuerySource, as_kept, export_sql, query_plan
 

@@ -17,14 +17,18 @@ from scoreline.features.sql.operations import DOUBLE, Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import Reading
-from scoreline.scoring.history_plan import HistoryPlan
 from scoreline.scoring.points_table import PointsTable
-from scoreline.scoring.scorer import apart
+from scoreline.scoring.scorer import HistoryPlan, apart
 from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
 from scoreline.scoring.sql.member_scores import model_scores
-from scoreline.scoring.sql.reason_columns import reason_columns, why_no_reasons
 from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
-from scoreline.scoring.sql.result_columns import forecast_of, result_columns, warning_sql
+from scoreline.scoring.sql.result_columns import (
+    forecast_of,
+    reason_columns,
+    result_columns,
+    warning_sql,
+    why_no_reasons,
+)
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scoreline.features.history import History
 from scoreline.features.related.joins import BLANK_ORDER
-from scoreline.features.related.related_table import RelatedTable
+from scoreline.features.related.tables import RelatedTable
 from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span, TimeScale
 from scoreline.features.sql.operations import DOUBLE, OPERATIONS, Dialect, quote_name
 from scoreline.features.window_aggregates import FLAT, LARGEST_ADDED, PIECES, ROUNDER, Summary

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from scoreline.features.history import History
-from scoreline.features.related import event_summaries, related_rows
-from scoreline.features.related.related_rows import RelatedRows
+from scoreline.features.related import event_summaries
+from scoreline.features.related import tables as related_tables
+from scoreline.features.related.tables import RelatedRows
 from tests.lender import ORDERED, START, every_summary, featurized, lender
 
 DAY, SECOND = pd.Timedelta(days=1), pd.Timedelta(seconds=1)
@@ -129,7 +130,7 @@ def test_rows_that_wait_on_disk_give_the_same(study, monkeypatch):
     cases, tables, made = study
     monkeypatch.setattr(event_summaries, "_BYTES_IN_MEMORY", 3000)
     monkeypatch.setattr(event_summaries, "_MOST_PARTS", 3)
-    monkeypatch.setattr(related_rows, "_BATCH_ROWS", 70)
+    monkeypatch.setattr(related_tables, "_BATCH_ROWS", 70)
     expected = made.table[list(VISITS | PAYMENTS)]
     pd.testing.assert_frame_equal(replayed(made, cases, tables), expected, check_exact=True)
 
