@@ -6,7 +6,7 @@ from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.leakage.censoring import unseen_events
 from scoreline.leakage.gates import guard_study
-from scoreline.reading.account import Account
+from scoreline.reading.rules import Account
 from scoreline.splitting.choose_inputs import choose_inputs
 from scoreline.splitting.data_account import data_account
 from scoreline.splitting.lineage import Lineage

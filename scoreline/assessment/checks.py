@@ -16,7 +16,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, SkipValidation
 
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 from scoreline.decision.naming import Naming
 from scoreline.model.policy import Policy
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases

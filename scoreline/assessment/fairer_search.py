@@ -13,7 +13,7 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
-from scoreline.core.typed_result import Result
+from scoreline.core.stored import Result
 from scoreline.decision.make_policy import draft_policy, make_policy
 from scoreline.decision.number_text import figure, metric_label
 from scoreline.features.features import Features

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from scoreline.assessment.evidence import Measured
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 
 # What metrics/models.json and metrics/summary.json hold.
 

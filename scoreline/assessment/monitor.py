@@ -37,7 +37,7 @@ from scoreline.assessment.monitored_rows import Booked, Watched, judged_by_age
 from scoreline.assessment.parts import over_time, part_of, periods_of
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 from scoreline.decision.naming import Nouns
 from scoreline.model.file import ModelFile
 from scoreline.scoring.shift_checks import (

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scoreline.core.typed_result import Result
+from scoreline.core.stored import Result
 
 Origin = Literal["file", "lookup", "history", "feature", "derived outcome"]
 # The keys under `columns` that keep a column from being an input, each with its role and that

@@ -13,7 +13,7 @@ from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from scoreline.core.errors import UserError
-from scoreline.core.jobs import SCHEDULER_VARIABLE, Job, Result, Shared, progress
+from scoreline.core.parallel import SCHEDULER_VARIABLE, Job, Result, Shared, progress
 from scoreline.core.startup import set_up_process
 from scoreline.core.versions import LIBRARY, code_versions
 

@@ -38,7 +38,7 @@ def run(main: Callable[[], object]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As standard error does: a letter that the terminal's encoding lacks is written as a code.
         sys.stdout.reconfigure(errors="backslashreplace")
-    from scoreline.core.scratch import removed_on_termination
+    from scoreline.core.files import removed_on_termination
 
     try:
         with removed_on_termination():

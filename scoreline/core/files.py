@@ -1,17 +1,19 @@
 """Outputs that appear whole or not at all, with the same bytes for the same content."""
 
+import glob
 import hashlib
 import json
 import math
+import os
+import signal
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core.errors import UserError
-from scoreline.core.scratch import scratch_for
-from scoreline.core.typed_result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,19 +29,24 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_for(path) as scratch:
-        try:
-            if path.exists():
-                # A file that its owner made private stays private.
-                scratch.touch()
-                with suppress(PermissionError):
-                    scratch.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)
-            yield scratch
-            scratch.replace(path)
-        except OSError as error:
-            if error.filename == str(scratch):
-                error.filename = str(path)
-            raise
+    remove_abandoned(path.parent, glob.escape(path.name))
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    _UNFINISHED.add(scratch)
+    try:
+        if path.exists():
+            # A file that its owner made private stays private.
+            scratch.touch()
+            with suppress(PermissionError):
+                scratch.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        if error.filename == str(scratch):
+            error.filename = str(path)
+        raise
+    finally:
+        _remove(scratch)
+        _UNFINISHED.discard(scratch)
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
@@ -73,7 +80,7 @@ def read_json(path: Path) -> Any:
 
 def plain(content: Any) -> Any:
     """`content` in JSON's own types, with fractions rounded to seven significant digits."""
-    if isinstance(content, Result):
+    if hasattr(content, "content"):  # a `Result`
         content = content.content()
     if hasattr(content, "tolist"):
         content = content.tolist()
@@ -84,3 +91,63 @@ def plain(content: Any) -> Any:
     if isinstance(content, float) and not (content.is_integer() and abs(content) < 1e15):
         return float(f"{content:.{_DIGITS}g}") if math.isfinite(content) else None
     return content
+
+
+# The hidden files in which outputs grow, and how none of them outlasts its writer.
+
+_UNFINISHED: set[Path] = set()
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+# In seconds. Some file systems round their times, or take them from another machine.
+_CLOCK_SLACK = 60
+
+
+def remove_abandoned(folder: Path, outputs: str) -> None:
+    """Remove what killed processes left of the outputs whose names match this pattern."""
+    for scratch in folder.glob(f".{outputs}.*.partial"):
+        writer = scratch.name.split(".")[-2]
+        if writer.isdecimal() and not _may_be_writing(int(writer), scratch):
+            _remove(scratch)
+
+
+@contextmanager
+def removed_on_termination() -> Iterator[None]:
+    """Python runs no `finally` when it is told to end, as by a scheduler or a closed terminal."""
+    # Under nohup one of them is ignored, and stays so.
+    taken = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, _end)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _end(number: int, _: FrameType | None) -> None:
+    for scratch in list(_UNFINISHED):
+        _remove(scratch)
+    # An exception would wait for every running fit to finish.
+    os._exit(128 + number)
+
+
+def _may_be_writing(number: int, scratch: Path) -> bool:
+    """That the process number is taken says too little.
+
+    A killed process keeps it until its parent collects it, which a container may never do. And
+    numbers are given out again, to processes that are younger than the file.
+    """
+    import psutil
+
+    try:
+        process = psutil.Process(number)
+        started_in_time = process.create_time() <= scratch.stat().st_mtime + _CLOCK_SLACK
+        return bool(started_in_time and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.AccessDenied:
+        return True
+    except (psutil.NoSuchProcess, FileNotFoundError):
+        return False
+
+
+def _remove(scratch: Path) -> None:
+    with suppress(OSError):
+        scratch.unlink()

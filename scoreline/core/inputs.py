@@ -1,16 +1,15 @@
 """The columns that models may use, and their values as plain numbers."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
@@ -20,6 +19,19 @@ _MICROSECONDS_A_DAY = 86_400e6
 _BLANK = "blank"
 # The words of `columns.monotone`, as `Input.monotone` holds them.
 DIRECTIONS = {"increasing": 1, "decreasing": -1}
+# A typed table, or its bare arrays by name. Building a DataFrame and taking its columns out again
+# would be a third of the time for one row.
+Columns = pd.DataFrame | Mapping[str, Any]
+
+
+def array_of(column: Any) -> Any:
+    """A column's values, without any index."""
+    return column.array if isinstance(column, pd.Series) else column
+
+
+def repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
+    """A column of one text."""
+    return pd.array(pa.repeat(pa.scalar(text, pa.large_string()), rows), dtype="str")
 
 
 def as_number(column: pd.Series) -> np.ndarray:

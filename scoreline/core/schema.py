@@ -1,20 +1,17 @@
 """Every key of params.yaml, with its type and default. docs/reference.md gives the meanings."""
 
+from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, model_validator
 
-from scoreline.core.actions import Sense, check_edges, flags_by_action
 from scoreline.core.addresses import shown
 from scoreline.core.names import TimeZone
 
 # The three tasks by name, which both params and a model file speak of.
-
 TaskName = Literal["binary", "multiclass", "regression"]
 DEFAULT_METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
-
-
-# Every key of params.yaml, with its type and default. docs/reference.md gives the meanings.
 
 
 def _as_list(value: Any) -> Any:
@@ -238,6 +235,54 @@ class Select(Section):
     require: Annotated[Require, Mapped] = Require()
 
 
+Sense = Literal["favourable", "adverse"]
+# A referred case is not approved, and needs its reasons if the underwriter then declines it.
+USUAL_ACTIONS: dict[str, Sense] = {
+    "approve": "favourable",
+    "refer": "adverse",
+    "decline": "adverse",
+}
+
+
+def are_points(bands: Mapping[str, float]) -> bool:
+    return max(bands.values(), default=0) > 1
+
+
+def _check_edges(bands: Mapping[str, float]) -> None:
+    edges = list(bands.values())
+    if are_points(bands):
+        sound = edges[-1] == 0 and all(a > b and a % 1 == 0 for a, b in pairwise(edges))
+    else:
+        sound = edges[-1] == 1 and all(0 < a < b for a, b in pairwise(edges))
+    if not sound or len(edges) < 2:
+        raise ValueError(
+            "bands must give each band's highest probability, rising to 1, as in {approve: 0.15, "
+            "refer: 0.25, decline: 1}; or its lowest whole points, falling to 0, as in "
+            "{approve: 600, refer: 560, decline: 0}"
+        )
+
+
+def flags_by_action(
+    ladder: list[str], adverse: bool, stated: Mapping[str, Sense]
+) -> dict[str, bool]:
+    """Whether each known action counts as flagged. `ladder` holds the actions that a score can
+    take, from the lowest probability up. Of those in other words, only the best is favourable."""
+    best = ladder[0 if adverse else -1]
+    by_place = {name: "favourable" if name == best else "adverse" for name in ladder}
+    senses = {**by_place, **USUAL_ACTIONS, **stated}
+    flags = {name: (sense == "adverse") == adverse for name, sense in senses.items()}
+    steps = [flags[name] for name in ladder]
+    if steps != sorted(steps) or steps[0] == steps[-1]:
+        order = "favourable to adverse" if adverse else "adverse to favourable"
+        found = ", ".join(f"{name} ({senses[name]})" for name in ladder)
+        raise ValueError(
+            f"with adverse: {str(adverse).lower()}, a rising probability must lead from {order}, "
+            f"but it leads through {found}. Change bands, action or adverse, or say under actions "
+            "which is favourable and which adverse"
+        )
+    return flags
+
+
 class Aim(Section):
     flagged: Share | None = None
     precision: Share | None = None
@@ -293,7 +338,7 @@ class Decision(Section):
     @model_validator(mode="after")
     def _sound_actions(self) -> Self:
         if self.bands:
-            check_edges(self.bands)
+            _check_edges(self.bands)
         known = self.flags
         for name, rule in self.rules.items():
             if rule.action not in known:

@@ -1,10 +1,20 @@
-"""The base of all that a model file holds: typed data, checked on reading, never code."""
+"""Typed data in files, checked on reading and never code: a model's parts, and stages' results."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
+
+from scoreline.core.files import write_text
 
 
 class Stored(BaseModel):
@@ -20,8 +30,6 @@ class Stored(BaseModel):
     )
 
     def write(self, path: Path) -> None:
-        from scoreline.core.files import write_text
-
         write_text(path, self.model_dump_json())
 
     @classmethod
@@ -39,19 +47,42 @@ def _numbers(content: Any, kinds: str, dtype: type) -> np.ndarray:
     return array.astype(dtype)
 
 
-def _listed(array: np.ndarray) -> Any:
-    return array.tolist()
-
-
-Floats = Annotated[
-    np.ndarray, PlainValidator(lambda x: _numbers(x, "fiu", np.float64)), PlainSerializer(_listed)
-]
-Integers = Annotated[
-    np.ndarray, PlainValidator(lambda x: _numbers(x, "iub", np.int64)), PlainSerializer(_listed)
-]
+_AS_LIST = PlainSerializer(lambda array: array.tolist())
+Floats = Annotated[np.ndarray, PlainValidator(lambda x: _numbers(x, "fiu", np.float64)), _AS_LIST]
+Integers = Annotated[np.ndarray, PlainValidator(lambda x: _numbers(x, "iub", np.int64)), _AS_LIST]
 
 
 def require(condition: Any, problem: str) -> None:
     """For validators: a stored model that breaks `condition` is damaged."""
     if not condition:
         raise ValueError(problem)
+
+
+# A figure that may be undefined: NaN in memory and null in a file. Declare `float | None`
+# where a reader must deal with that case, and `int | float` where 3 must not become 3.0.
+Figure = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+
+
+class Result(BaseModel):
+    """What one stage works out and a later one reads. `write_json` keeps its fields' order.
+
+    A field with a default is one that does not always apply: the file leaves it out while it
+    holds that default. A key that is no Python name, such as "from", is a field's `alias`.
+    """
+
+    model_config = ConfigDict(extra="forbid", validate_by_name=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_numpy(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
+
+    def content(self) -> dict[str, Any]:
+        """The keys and values that a file holds, before they are rounded."""
+        return self.model_dump(by_alias=True, exclude_defaults=True, serialize_as_any=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())

@@ -12,7 +12,7 @@ from scoreline.core.schema import TaskName
 from scoreline.core.stored import Stored
 
 if TYPE_CHECKING:
-    from scoreline.core.column_arrays import Columns
+    from scoreline.core.inputs import Columns
 
 # What a regression's outcomes are like. `amounts` have zeros, and only `any` may be negative.
 Shape = Literal["any", "counts", "amounts", "positive"]

@@ -12,8 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.column_arrays import array_of
-
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -113,7 +111,7 @@ def word_counts(column: Any) -> np.ndarray:
 
 
 def _cells(column: Any) -> pa.Array:
-    cells = pa.array(pd.array(array_of(column), dtype="str"), _TEXT)
+    cells = pa.array(pd.array(column, dtype="str"), _TEXT)
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 

@@ -6,9 +6,8 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from scoreline.core.actions import are_points
 from scoreline.core.errors import UserError
-from scoreline.core.schema import Decision
+from scoreline.core.schema import Decision, are_points
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
 from scoreline.decision.strategy import (

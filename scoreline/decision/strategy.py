@@ -12,8 +12,8 @@ import pandas as pd
 from pydantic import Field
 
 from scoreline.core.schema import Decision
+from scoreline.core.stored import Figure, Result
 from scoreline.core.tasks import logit, sigmoid
-from scoreline.core.typed_result import Figure, Result
 from scoreline.decision.cutoffs import Sweep, cost_of_flagging
 from scoreline.model.model import Points
 from scoreline.model.policy import Policy, Rule, above, cut_at

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 from sklearn.preprocessing import scale
 
 from scoreline.core.inputs import Input
-from scoreline.core.threads import in_threads
+from scoreline.core.parallel import in_threads
 from scoreline.explain.explained import Coefficient, Coefficients, Intercept
 from scoreline.explain.subject import Subject, stratified_sample
 from scoreline.kinds.linear import fit_deviance

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoreline.core.inputs import Input, Values
-from scoreline.core.threads import in_threads
+from scoreline.core.parallel import in_threads
 from scoreline.explain.explained import (
     Direction,
     Dots,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 from scoreline.training.candidates import Dropped
 
 # The class that a figure is of. Only a multiclass task has several.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scoreline.core.inputs import Values
+from scoreline.core.parallel import slices
 from scoreline.core.texts import Texts
-from scoreline.core.threads import slices
 from scoreline.model.columns import design_matrix, inputs_of
 from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive

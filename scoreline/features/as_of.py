@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Columns
 from scoreline.features.spans import DAY, Span
 from scoreline.features.sql.program import Output, Program, typed
 from scoreline.features.window_aggregates import PICKING, SortedValues, Summary, Windows

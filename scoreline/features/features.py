@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Columns
 from scoreline.core.names import match_column, snake_case
 from scoreline.core.stored import Stored
 from scoreline.features.sql.program import ColumnType, Output, Program, typed, with_columns

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns, array_of
+from scoreline.core.inputs import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.as_of import (
     Arguments,

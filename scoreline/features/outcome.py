@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, TypeAdapter
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
+from scoreline.core.inputs import Columns
 from scoreline.core.names import category_key
 from scoreline.core.stored import Stored
 from scoreline.features.as_of import WINDOW_STOP

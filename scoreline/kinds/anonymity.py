@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.core.inputs import Input
-from scoreline.core.threads import slices
+from scoreline.core.parallel import slices
 from scoreline.kinds.sample import Sample
 from scoreline.model.forms.tree_arrays import Nodes
 from scoreline.model.forms.trees import Trees

@@ -8,8 +8,8 @@ import lightgbm as lgb
 import numpy as np
 
 from scoreline.core.errors import UserError
+from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry, TaskName
-from scoreline.core.threads import threads_per_job
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.interactions import interactions

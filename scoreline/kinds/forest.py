@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
+from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry, Scale, TaskName
-from scoreline.core.threads import threads_per_job
 from scoreline.kinds.encoding import Encoding
 from scoreline.kinds.kind import Fit, Kind
 from scoreline.kinds.sample import Sample

@@ -7,8 +7,8 @@ import lightgbm as lgb
 import numpy as np
 
 from scoreline.core.errors import UserError, unknown
+from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import TaskName
-from scoreline.core.threads import threads_per_job
 from scoreline.statistics.metrics import POWERS
 
 OBJECTIVES = {

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Columns
 from scoreline.core.schema import Decision
 from scoreline.core.stored import Stored
 from scoreline.features.features import Features

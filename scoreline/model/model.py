@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.limits import CLASSES
+from scoreline.core.parallel import in_threads, slices
 from scoreline.core.stored import Stored, require
 from scoreline.core.tasks import logit
-from scoreline.core.threads import in_threads, slices
 from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix, inputs_of
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense

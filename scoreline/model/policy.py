@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Columns
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
 from scoreline.model.lending import Forecast, Lending

@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.column_arrays import Columns, array_of
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Columns, Input, Values, array_of
 from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms

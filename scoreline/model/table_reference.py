@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from scoreline.core.column_arrays import Columns, array_of
+from scoreline.core.inputs import Columns, array_of
 from scoreline.core.stored import Stored
 from scoreline.features.history import History, gauge_name
 from scoreline.features.related.tables import RelatedTable

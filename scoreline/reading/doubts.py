@@ -82,9 +82,3 @@ def printable(text: str) -> str:
 
 def expected_number(unit: str) -> str:
     return f"a number in {unit}" if unit else "a number"
-
-
-def unreadable_note(counts: Mapping[str, int]) -> str:
-    """A line on the cells that `clean.unreadable` blanked in each column, if there were any."""
-    found = [f"{name} ({count:,})" for name, count in counts.items() if count]
-    return f"Unreadable cells, taken as blanks: {', '.join(found)}." if found else ""

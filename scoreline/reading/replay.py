@@ -36,8 +36,8 @@ from scoreline.reading.cells.spellings import (
     spell,
     written,
 )
-from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted, unreadable_note
-from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, match_columns
+from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted
+from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, match_columns, unreadable_note
 
 if TYPE_CHECKING:
     from scoreline.reading.files.grid import Grid

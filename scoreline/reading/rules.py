@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from scoreline.core.names import TimeZone, category_key, column_key, find_column, snake_case
-from scoreline.core.stored import Stored
+from scoreline.core.stored import Result, Stored
 
 ColumnType = Literal["number", "category", "date", "text"]
 FIRST_YEAR = 1950
@@ -146,3 +148,39 @@ def _pair(
 
 def _named(header: str) -> str:
     return "" if _UNNAMED.fullmatch(header) else header.strip()
+
+
+# What reading did to a file: its layout, the rows set aside and the changes to each column.
+
+
+class ColumnAccount(Result):
+    type: ColumnType
+    missing_share: float
+    changed: dict[str, int]  # how many cells, by reason
+    levels: int | None = None
+    unit: str | None = None
+    decimal: str | None = None  # only where it is a comma
+    first: str | None = None  # "day" or "month"
+    first_year: int | None = None  # of the hundred that two-digit years lie in, if not the usual
+    special: int | None = None  # cells that hold one of columns.special's codes
+
+
+class Account(Result):
+    rows_read: int
+    set_aside: dict[str, int] = {}
+    layout: dict[str, Any]  # each format has facts of its own
+    columns: dict[str, ColumnAccount]
+
+    def unreadable_note(self) -> str:
+        changes = self.columns.items()
+        return unreadable_note({name: c.changed.get("unreadable", 0) for name, c in changes})
+
+
+def missing_share(values: Any) -> float:
+    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0
+
+
+def unreadable_note(counts: Mapping[str, int]) -> str:
+    """A line on the cells that `clean.unreadable` blanked in each column, if there were any."""
+    found = [f"{name} ({count:,})" for name, count in counts.items() if count]
+    return f"Unreadable cells, taken as blanks: {', '.join(found)}." if found else ""

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.reading.account import Account, ColumnAccount, missing_share
 from scoreline.reading.cells.conventions import shown_by
 from scoreline.reading.cells.notations import Notations
 from scoreline.reading.cells.spellings import decoded
@@ -21,7 +20,15 @@ from scoreline.reading.draft import Draft
 from scoreline.reading.files.formats import open_grid
 from scoreline.reading.files.grid import Batch, Expected, Grid, skipped_note
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, unique_names
+from scoreline.reading.rules import (
+    FIRST_YEAR,
+    Account,
+    ColumnAccount,
+    ColumnRule,
+    Reading,
+    missing_share,
+    unique_names,
+)
 
 __all__ = ["Hints", "TypedFile", "read_table"]
 

@@ -15,7 +15,7 @@ from scoreline.assessment.checks import worst_first
 from scoreline.core.excel import SheetTable, write_workbook
 from scoreline.core.files import replacing
 from scoreline.core.release import VERSION
-from scoreline.core.typed_result import Result
+from scoreline.core.stored import Result
 from scoreline.decision.number_text import capital, chance, metric_label
 from scoreline.decision.strategy import CutOffFigures
 from scoreline.explain.explained import PointsRow, Scorecard

@@ -13,11 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import UserError, listing
-from scoreline.core.inputs import Values
+from scoreline.core.inputs import Columns, Values, array_of, repeated
+from scoreline.core.parallel import in_threads, slices
 from scoreline.core.tasks import over_exposure
-from scoreline.core.threads import in_threads, slices
 from scoreline.features.history import History
 from scoreline.features.related.tables import RelatedRows
 from scoreline.model.file import ModelFile

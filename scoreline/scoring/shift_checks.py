@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoreline.core.column_arrays import Columns, array_of, repeated
 from scoreline.core.errors import listing
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Columns, Input, Values, array_of, repeated
 from scoreline.model.file import ModelFile
 from scoreline.model.reasons import word_columns
 from scoreline.model.reference import Fences

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from scoreline.columns.record import INPUT, ColumnRecord
-from scoreline.core.typed_result import Result
-from scoreline.reading.account import Account, ColumnAccount
+from scoreline.core.stored import Result
+from scoreline.reading.rules import Account, ColumnAccount
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import blurred, top_coded
 from scoreline.studies import paths

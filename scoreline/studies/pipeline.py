@@ -82,8 +82,7 @@ def subject(entry: str | dict[str, Any]) -> str:
 
 def template_root() -> Path:
     """A wheel carries them in `scoreline/template`. In a checkout they are the repository's own."""
-    package = LIBRARY
-    return package / "template" if (package / "template").is_dir() else package.parent
+    return LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
 
 
 def pipeline_files() -> list[Path]:

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import ConfigDict
 
 from scoreline.core.files import write_json, write_parquet
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 from scoreline.kinds.kind import KINDS
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.model import Model

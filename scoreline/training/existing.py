@@ -31,7 +31,7 @@ from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Folds, Rows, read_folds, read_test_inputs, read_train
 from scoreline.studies import paths
-from scoreline.studies.fingerprints import existing_file
+from scoreline.studies.probe import existing_file
 from scoreline.studies.study import Study
 from scoreline.training.blend import OutOfFold, calibrate
 from scoreline.training.candidates import (

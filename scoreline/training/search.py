@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.jobs import Pool
+from scoreline.core.parallel import Pool
 from scoreline.core.schema import Entry, Range, Search, Space
 from scoreline.core.tasks import over_exposure
 from scoreline.kinds.kind import load_kind

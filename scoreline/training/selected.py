@@ -7,7 +7,7 @@ from typing import Literal
 
 from scoreline.core.files import write_json
 from scoreline.core.params import BLEND
-from scoreline.core.typed_result import Result
+from scoreline.core.stored import Result
 from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.studies import paths
 from scoreline.studies.study import Study

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from scoreline.core.threads import in_threads
+from scoreline.core.parallel import in_threads
 
 
 def blas_threads(_=None):

@@ -5,7 +5,7 @@ import pytest
 from pydantic import Field, ValidationError
 
 from scoreline.core.files import write_json
-from scoreline.core.typed_result import Figure, Result
+from scoreline.core.stored import Figure, Result
 
 
 class Band(Result):

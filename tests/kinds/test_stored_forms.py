@@ -10,8 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 
+from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry
-from scoreline.core.threads import threads_per_job
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
 from scoreline.model.forms.tree_arrays import Tree

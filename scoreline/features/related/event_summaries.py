@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoreline.core.column_arrays import Columns
-from scoreline.core.threads import in_threads
+from scoreline.core.inputs import Columns
+from scoreline.core.parallel import in_threads
 from scoreline.features.as_of import (
     TIED,
     WINDOW_STOP,

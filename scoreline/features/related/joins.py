@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.column_arrays import Columns
 from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Columns
 from scoreline.core.names import category_key
 from scoreline.features.related.tables import (
     RelatedRows,

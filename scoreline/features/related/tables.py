@@ -10,11 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Columns, array_of
 from scoreline.core.schema import Source
-from scoreline.core.stored import Stored
-from scoreline.core.typed_result import Result
+from scoreline.core.stored import Result, Stored
 from scoreline.features.spans import DAY, Span, TimeScale
 from scoreline.reading.replay import replay_columns, replay_file
 from scoreline.reading.rules import Reading

@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from scoreline.core.column_arrays import Columns
+from scoreline.core.inputs import Columns
 from scoreline.features.sql.operations import quote_text, write_number
 from scoreline.features.sql.program import Output, Program, held
 from scoreline.features.sql.query import Query

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from scoreline.core.column_arrays import Columns, array_of
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Columns, array_of
 from scoreline.core.names import category_key
 from scoreline.core.stored import Stored
 from scoreline.features.sql.operations import MOST_WILDCARDS, NUMBER, OPERATIONS, TEXT

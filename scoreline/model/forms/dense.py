@@ -7,9 +7,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from scoreline.core.parallel import slices
 from scoreline.core.stored import Floats, Integers, Stored, require
 from scoreline.core.tasks import sigmoid
-from scoreline.core.threads import slices
 
 # Rows whose signals in some hundreds of units stay in the processor's cache.
 _ROWS_AT_ONCE = 256

@@ -7,8 +7,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from scoreline.core.parallel import slices
 from scoreline.core.stored import Floats, Stored, require
-from scoreline.core.threads import slices
 
 # Rows whose distances to some hundreds of centres stay in the processor's cache.
 _ROWS_AT_ONCE = 128

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
+from scoreline.core.parallel import in_threads, slices, threads_per_job
 from scoreline.core.stored import Stored, require
-from scoreline.core.threads import in_threads, slices, threads_per_job
 from scoreline.model.forms.tree_arrays import Nodes, Tree
 
 if TYPE_CHECKING:

@@ -1,17 +1,20 @@
-"""What a stage depends on and DVC cannot see, as one small file for each stage in data/probe.
+"""Before each run: fingerprint what DVC cannot see, and look after the stages' outputs.
 
-That is the library's code, the files and packages that params name, and two kinds of edit that
-DVC takes for none: a reordered mapping, and a 1 that became 1.0.
+A stage's fingerprint, in data/probe, covers the library's code, the files and packages that params
+name, and two kinds of edit that DVC takes for none: a reordered mapping, and a 1 that became 1.0.
 """
 
+import glob
+import shutil
 from collections.abc import Iterable, Iterator
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from scoreline.core.addresses import local_path
 from scoreline.core.errors import UserError
-from scoreline.core.files import file_digest, write_json
+from scoreline.core.files import file_digest, remove_abandoned, write_json
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Entry, Search
 from scoreline.core.versions import LIBRARY, code_versions
@@ -109,3 +112,55 @@ def _package_state(package: str) -> dict[str, str]:
         found = ((folder, path) for folder in folders for path in sorted(folder.rglob("*.py")))
         return {path.relative_to(folder).as_posix(): file_digest(path) for folder, path in found}
     return {package: file_digest(Path(spec.origin))} if spec.has_location and spec.origin else {}
+
+
+# The places that dvc.yaml declares as outputs.
+
+
+def declared_outputs(study: Study) -> list[Path]:
+    """Those of scoreline's own stages, and the folder of all candidates."""
+    outs = [path for stage in stages_of(study.written) for path in stage.outs]
+    return [study / path for path in [*outs, paths.CANDIDATES]]
+
+
+def refuse_sources_among_outputs(study: Study) -> None:
+    """DVC deletes a stage's outputs before it runs, with whatever else lies in them."""
+    for key, source in study.params.sources.items():
+        if (path := local_path(source.path)) is None:
+            continue
+        given = study / Path(path).expanduser()
+        # Both the file and a link to it, since either may be the one inside.
+        places = [given.resolve(), *given.resolve().parents, *given.absolute().parents]
+        for output in filter(Path.exists, declared_outputs(study)):
+            if any(place.exists() and place.samefile(output) for place in places):
+                raise UserError(
+                    f"params.yaml: {key}.path: {path} would be deleted, since the pipeline "
+                    f"replaces {output}. Move the file to another folder, such as data/raw."
+                )
+
+
+def remove_leftovers(study: Study) -> None:
+    # A stage that DVC restores from its cache never gets to clear up after its killed run.
+    for output in declared_outputs(study):
+        remove_abandoned(output.parent, glob.escape(output.name))
+    # A removed model's folder would stay on disk, and in the hash that `select` depends on.
+    for folder in (study / paths.CANDIDATES).glob("*/"):
+        if folder.name not in study.params.candidates:
+            shutil.rmtree(folder)
+
+
+def renew_final_link(study: Study) -> None:
+    """models/final.zip exists only while `select.refit` is true, and DVC has no optional outputs.
+
+    So it tracks the folder models/refit, and this is a link into it: whatever DVC runs, restores
+    or checks out, the link leads to that revision's refit or to nothing.
+    """
+    link = study / paths.FINAL_FILE
+    link.unlink(missing_ok=True)
+    if not study.params.select.refit:
+        return
+    link.parent.mkdir(exist_ok=True)
+    try:
+        link.symlink_to(paths.REFIT_FILE.relative_to(paths.FINAL_FILE.parent))
+    except OSError:
+        print(f"This system allows no links, so the refit will be at {paths.REFIT_FILE} alone.")
