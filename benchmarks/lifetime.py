@@ -28,11 +28,11 @@ from scoreline.core.files import read_json
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.scorer import Scorer
 from scoreline.splitting.rows import OUTCOME, WEIGHT, Rows
-from scoreline.statistics.estimates import Z_95
+from scoreline.statistics.intervals import Z_95
 from scoreline.statistics.survival import EVENT, EXIT, OPEN, FollowUp
 from scoreline.training.fitting import fit_model
 from scoreline.training.hazards import AtRisk, fit_timing

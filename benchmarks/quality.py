@@ -20,7 +20,7 @@ from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import DEFAULT_METRIC, measure
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 # The peers may use every other column, also those that scoreline leaves out.
 _WITHHELD = ("id", "exclude", "protected", "benchmark", "weight")

@@ -9,7 +9,7 @@ import pandas as pd
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task, sigmoid
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.splitting.declined import PLACE, weight_column
 from scoreline.training.fitting import fit_model
 from scoreline.training.rejects import InferredRows

@@ -13,7 +13,7 @@ from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import measure
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 _BOOSTING = "models={boosting: {kind: boosting}}"
 

@@ -21,9 +21,9 @@ from scoreline.core.schema import Entry
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.studies import paths
 from scoreline.studies.study import Study
+from scoreline.training.candidates import Selected
 from scoreline.training.cross_validation import Problem
 from scoreline.training.fitting import fit_model
-from scoreline.training.selected import Selected
 from scoreline.training.train import read_problem
 
 TAIWAN = ROOT / "data/bundled/taiwan.parquet"

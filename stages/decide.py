@@ -12,7 +12,7 @@ from scoreline.reading.sources.fetch import fetched_state
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 
 def main(study: Study) -> None:

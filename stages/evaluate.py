@@ -9,7 +9,7 @@ from scoreline.model.policy import Policy
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 # dvc.yaml declares these for every task, and DVC warns of a missing file but skips an empty one.
 CHARTS = ("roc", "precision_recall", "calibration", "confusion", "threshold", "errors")

@@ -11,7 +11,7 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 
 def main(study: Study) -> None:

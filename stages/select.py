@@ -8,8 +8,8 @@ from scoreline.features.features import Features
 from scoreline.splitting.rows import read_folds, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.ablation import train_without
 from scoreline.training.candidates import Candidate
+from scoreline.training.refit import train_without
 from scoreline.training.selection import Contest
 
 

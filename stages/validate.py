@@ -12,7 +12,7 @@ from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 
 def main(study: Study) -> None:

@@ -16,10 +16,9 @@ from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.decision.naming import Nouns
 from scoreline.explain.bins import bin_outcomes, describe_bins
-from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import bin_input, by_level
+from scoreline.kinds.kind import Sample
+from scoreline.kinds.scorecard.binning import Response, bin_input, by_level
 from scoreline.kinds.scorecard.settings import CardSettings, as_params, rules_by_input, with_bins
-from scoreline.kinds.scorecard.woe import Response
 from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study

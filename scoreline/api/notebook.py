@@ -23,7 +23,7 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.selected import CHAMPION, Selected
+from scoreline.training.candidates import CHAMPION, Selected
 
 _LEADERBOARD = paths.VALIDATE_PLOTS / "leaderboard.json"
 

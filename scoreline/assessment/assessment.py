@@ -23,8 +23,7 @@ from scoreline.assessment.quality import Skill, Standard
 from scoreline.core.tasks import over_exposure
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference
-from scoreline.statistics.estimates import Estimate
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import Estimate, estimate
 from scoreline.statistics.metrics import Cases
 
 

@@ -13,8 +13,7 @@ from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.model.reference import Quality
 from scoreline.statistics import formulas
 from scoreline.statistics.disclosure import too_few
-from scoreline.statistics.estimates import effective_rows
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import effective_rows, estimate
 from scoreline.statistics.metrics import Cases, ratio
 
 # The share by which the latest event rate falls short of the lowest that can be explained.

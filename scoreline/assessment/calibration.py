@@ -19,7 +19,7 @@ from scoreline.assessment.levels import bands, one_class
 from scoreline.core.tasks import logit
 from scoreline.model.policy import Grades, Interval
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import (
+from scoreline.statistics.intervals import (
     UNDEFINED,
     Estimate,
     effective_rows,

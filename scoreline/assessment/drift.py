@@ -13,7 +13,7 @@ from scoreline.decision.number_text import amount, rate
 from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference, range_labels, shares
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import independent_rows
+from scoreline.statistics.intervals import independent_rows
 from scoreline.statistics.metrics import Cases
 
 PSI = Limit(0.10, 0.25)

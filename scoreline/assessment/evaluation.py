@@ -28,8 +28,8 @@ from scoreline.statistics.metrics import (
     ratio,
     spread_of_defined,
 )
+from scoreline.training.candidates import CHAMPION, Selected
 from scoreline.training.cross_validation import cv_figure
-from scoreline.training.selected import CHAMPION, Selected
 
 # Series for `dvc plots` and the report are thinned to a size that does not grow.
 _POINTS = 100

@@ -13,8 +13,7 @@ from pydantic import Field
 from scoreline.assessment.checks import Judgement, Status
 from scoreline.core.files import write_json
 from scoreline.core.stored import Figure, Result
-from scoreline.statistics.estimates import Estimate
-from scoreline.statistics.intervals import Verdict
+from scoreline.statistics.intervals import Estimate, Verdict
 
 _Row = TypeVar("_Row", bound=Result)
 

@@ -17,15 +17,13 @@ from scoreline.core.stored import Result
 from scoreline.decision.make_policy import draft_policy, make_policy
 from scoreline.decision.number_text import figure, metric_label
 from scoreline.features.features import Features
-from scoreline.model.ensemble import Ensemble
+from scoreline.model.model import Ensemble
 from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
-from scoreline.statistics.estimates import share_estimate, share_ratio
-from scoreline.statistics.intervals import difference, estimate
+from scoreline.statistics.intervals import difference, estimate, share_estimate, share_ratio
 from scoreline.statistics.metrics import Cases, merit
-from scoreline.training.candidates import Trained
-from scoreline.training.selected import Selection
+from scoreline.training.candidates import Selection, Trained
 from scoreline.training.selection import Contest, Entrant
 
 

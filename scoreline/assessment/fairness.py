@@ -13,14 +13,14 @@ from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.core.schema import Validate
 from scoreline.statistics import formulas
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
-from scoreline.statistics.estimates import (
+from scoreline.statistics.intervals import (
     Z_95,
     Estimate,
     effective_rows,
+    estimate,
     share_estimate,
     share_ratio,
 )
-from scoreline.statistics.intervals import estimate
 from scoreline.statistics.metrics import Cases
 
 _ERROR_GAP = Limit(0.10, 0.20, is_share=True)

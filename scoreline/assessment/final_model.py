@@ -20,9 +20,9 @@ from scoreline.splitting.split import all_rows
 from scoreline.statistics.metrics import Cases
 from scoreline.studies import paths
 from scoreline.studies.study import Study
+from scoreline.training.candidates import Selected
 from scoreline.training.hazards import champion_timing
 from scoreline.training.refit import refit_champion
-from scoreline.training.selected import Selected
 
 
 def write_refit(study: Study, champion: ModelFile, train: Rows, test: Rows, folds: Folds) -> None:

@@ -18,10 +18,9 @@ from scoreline.assessment.evidence import (
 from scoreline.assessment.quality import decay_limit, worsening, worsening_error
 from scoreline.core.params import BLEND
 from scoreline.core.tasks import Task
-from scoreline.statistics.estimates import Z_95
-from scoreline.statistics.intervals import Difference, difference, estimate
+from scoreline.statistics.intervals import Z_95, Difference, difference, estimate
 from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names
-from scoreline.training.selected import CHAMPION, Selected
+from scoreline.training.candidates import CHAMPION, Selected
 
 # With many classes, resampling the others would take longer than the whole stage.
 _MULTICLASS_HEADLINE = ("roc_auc", "log_loss", "brier", "accuracy", "f1")

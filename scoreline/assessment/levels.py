@@ -9,7 +9,7 @@ from scoreline.assessment.evidence import Level, Measured
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import range_of
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import Estimate, effective_rows, mean_estimate, share_estimate
+from scoreline.statistics.intervals import Estimate, effective_rows, mean_estimate, share_estimate
 from scoreline.statistics.metrics import Cases, measure, ratio
 
 # Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.

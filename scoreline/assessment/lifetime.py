@@ -9,9 +9,8 @@ from scoreline.assessment import levels
 from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding
 from scoreline.assessment.evidence import GradeCurve, GradeLoss, HorizonFigures, Lifetimes, Measured
 from scoreline.core.tasks import logit
-from scoreline.model.lending import LIFETIME_LOSS
+from scoreline.model.forecast import LIFETIME_LOSS, Timing
 from scoreline.model.model import Points
-from scoreline.model.timing import Timing
 from scoreline.splitting.follow_up import began_too_late
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE, too_few

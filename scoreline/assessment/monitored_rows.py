@@ -25,7 +25,7 @@ from scoreline.splitting.group_folds import codes_of
 from scoreline.splitting.outcomes import outcomes, weights
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Rows
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import independent_rows
+from scoreline.statistics.intervals import independent_rows
 from scoreline.statistics.metrics import Cases
 
 # Declined cases lack outcomes once they have one under this share as often as approved cases do.

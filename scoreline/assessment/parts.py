@@ -17,7 +17,7 @@ from scoreline.model.reference import range_of
 from scoreline.splitting.public_levels import RARE
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import fewest_people, people_by_level
-from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import Estimate
 from scoreline.statistics.metrics import Cases
 
 _MOST_GROUPS, _BANDS, _MOST_UNBANDED = 30, 5, 10

@@ -10,9 +10,15 @@ from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, 
 from scoreline.core.tasks import Task
 from scoreline.decision.make_reference import quality_of
 from scoreline.model.reference import Quality
-from scoreline.statistics.estimates import UNDEFINED, Z_95, Estimate, effective_rows
 from scoreline.statistics.formulas import chance_above
-from scoreline.statistics.intervals import difference, estimate
+from scoreline.statistics.intervals import (
+    UNDEFINED,
+    Z_95,
+    Estimate,
+    difference,
+    effective_rows,
+    estimate,
+)
 from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
 
 Source = Literal["folds", "approved_folds", "all_rows", "all_periods"]

@@ -50,8 +50,8 @@ from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
-from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import association
+from scoreline.statistics.intervals import independent_rows
 from scoreline.statistics.metrics import Cases, measure, ratio
 
 _PROXY_ROWS = 20_000

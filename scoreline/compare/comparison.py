@@ -11,8 +11,8 @@ from scoreline.core.names import category_key
 from scoreline.core.schema import Aim
 from scoreline.core.tasks import Task, logit
 from scoreline.decision.cutoffs import threshold_for
+from scoreline.model.forecast import Timing
 from scoreline.model.policy import Policy, cut_at
-from scoreline.model.timing import Timing
 from scoreline.splitting.rows import DURATION, END, GROUP, OUTCOME, ROW, WEIGHT
 from scoreline.statistics.intervals import Verdict, difference
 from scoreline.statistics.metrics import Cases, measure

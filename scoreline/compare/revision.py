@@ -22,8 +22,8 @@ from scoreline.core.escaping import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
+from scoreline.model.forecast import Timing
 from scoreline.model.policy import Policy
-from scoreline.model.timing import Timing
 from scoreline.reading.sources.fetch import has_changed
 from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths

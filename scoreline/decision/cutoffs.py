@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreline.core.schema import Aim
 from scoreline.model.policy import Policy, Rule, above, break_even
-from scoreline.statistics.estimates import standard_error
+from scoreline.statistics.intervals import standard_error
 from scoreline.statistics.metrics import Cases
 
 # The best of many cut-offs looks good partly by luck, so it must win by more than the usual 2.

@@ -8,7 +8,7 @@ import pandas as pd
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Values
 from scoreline.core.schema import BlankReason, ColumnReason
-from scoreline.model.ensemble import Ensemble
+from scoreline.model.model import Ensemble
 from scoreline.model.policy import Policy
 from scoreline.model.reasons import CUT_OFF, InputReason, ReasonCodes, Sentence, counted_against
 from scoreline.splitting.roles import Roles

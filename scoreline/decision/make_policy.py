@@ -24,7 +24,7 @@ from scoreline.decision.strategy import (
     probability_cut_offs,
 )
 from scoreline.features.features import Features
-from scoreline.model.lending import Lending
+from scoreline.model.forecast import Lending
 from scoreline.model.model import Points
 from scoreline.model.policy import (
     COST_FN,

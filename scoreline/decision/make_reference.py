@@ -14,22 +14,20 @@ from scoreline.features.spans import DAY
 from scoreline.features.window_aggregates import Summary
 from scoreline.model.policy import Policy
 from scoreline.model.reference import (
+    ENOUGH,
+    NOT_TOO_MANY,
+    PRESENT,
     Fences,
     InputReference,
     Quality,
     Reference,
     ReferenceBins,
     ScoreReference,
-    shares,
-)
-from scoreline.model.table_reference import (
-    ENOUGH,
-    NOT_TOO_MANY,
-    PRESENT,
     TableReference,
     gauge,
     is_joined,
     latest_quarter,
+    shares,
     sizes_of,
 )
 from scoreline.splitting.rows import Rows, sample_rows
@@ -40,8 +38,7 @@ from scoreline.statistics.disclosure import (
     shared_range,
     without_far,
 )
-from scoreline.statistics.estimates import effective_rows, independent_rows
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import effective_rows, estimate, independent_rows
 from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
 
 # Twice the usual least cell, since a share that rests on fewer is too unsure to stop a batch.

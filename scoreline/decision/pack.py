@@ -20,15 +20,14 @@ from scoreline.features.outcome import Outcome
 from scoreline.features.sql.program import CONSTANT, column_type
 from scoreline.model.file import ModelFile, Provenance, final_columns
 from scoreline.model.policy import Policy
-from scoreline.model.reference import Learned, Period
-from scoreline.model.table_reference import TableReference
+from scoreline.model.reference import Learned, Period, TableReference
 from scoreline.reading.rules import ColumnRule, Reading
 from scoreline.splitting.public_levels import public_levels
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import Cases
+from scoreline.training.candidates import Selected
 from scoreline.training.hazards import champion_timing
-from scoreline.training.selected import Selected
 
 # The rules by which a model file reads new rows.
 

@@ -18,7 +18,7 @@ from scoreline.decision.cutoffs import Sweep, cost_of_flagging
 from scoreline.model.model import Points
 from scoreline.model.policy import Policy, Rule, above, cut_at
 from scoreline.statistics.disclosure import fewest_people, too_few
-from scoreline.statistics.estimates import share_estimate
+from scoreline.statistics.intervals import share_estimate
 from scoreline.statistics.metrics import Cases, measure, ratio, row_costs
 
 # Every whole per cent, and finer steps at the ends, which rare outcomes need.

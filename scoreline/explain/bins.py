@@ -10,8 +10,7 @@ import pandas as pd
 from scoreline.core.inputs import Input
 from scoreline.features.spans import DAY
 from scoreline.kinds.fine_bins import Binning, bin_count
-from scoreline.kinds.scorecard.binning import by_level
-from scoreline.kinds.scorecard.woe import information_values, weight_of_evidence
+from scoreline.kinds.scorecard.binning import by_level, information_values, weight_of_evidence
 from scoreline.model.columns import Bins, Lookup
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import too_few

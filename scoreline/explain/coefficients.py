@@ -15,8 +15,8 @@ from scoreline.core.inputs import Input
 from scoreline.core.parallel import in_threads
 from scoreline.explain.explained import Coefficient, Coefficients, Intercept
 from scoreline.explain.subject import Subject, stratified_sample
+from scoreline.kinds.kind import Sample
 from scoreline.kinds.linear import fit_deviance
-from scoreline.kinds.sample import Sample
 from scoreline.model.columns import Column, Flag, Number, applied
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model

@@ -18,8 +18,7 @@ from scoreline.explain.explained import (
 )
 from scoreline.explain.subject import Subject
 from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
-from scoreline.model.ensemble import Ensemble
-from scoreline.model.model import Model
+from scoreline.model.model import Ensemble, Model
 from scoreline.splitting.public_levels import with_extremes_pulled_in
 
 MOST_CURVES, MOST_LEVELS = 8, 60

@@ -39,13 +39,11 @@ from scoreline.explain.lookup_tables import (
 from scoreline.explain.subject import Subject
 from scoreline.explain.tree_rules import TreeReading, is_one_tree
 from scoreline.explain.typical_cases import explain_cases
-from scoreline.kinds.sample import Sample
-from scoreline.model.ensemble import Ensemble
+from scoreline.kinds.kind import Sample
 from scoreline.model.forms.additive import Additive
-from scoreline.model.model import Model
+from scoreline.model.model import Ensemble, Model
 from scoreline.model.reasons import term_weights
-from scoreline.training.candidates import Candidate
-from scoreline.training.selected import CHAMPION, Selected
+from scoreline.training.candidates import CHAMPION, Candidate, Selected
 
 # A text's terms are ranked on this many rows, and this many that pull each way are listed.
 _ROWS, _EACH_WAY = 20_000, 25

@@ -18,11 +18,10 @@ from scoreline.core.tasks import Task, over_exposure
 from scoreline.explain.explained import GroupLoss, Importance, InputLoss, Loss, Pair
 from scoreline.explain.subject import Subject, quantities_only, stratified_sample
 from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
-from scoreline.kinds.sample import Sample
-from scoreline.model.ensemble import Ensemble
-from scoreline.statistics.estimates import normal_estimate
+from scoreline.kinds.kind import Sample
+from scoreline.model.model import Ensemble
 from scoreline.statistics.formulas import cramers_v
-from scoreline.statistics.intervals import auc_influence
+from scoreline.statistics.intervals import auc_influence, normal_estimate
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
 
 # Two inputs are correlated above this.

@@ -20,8 +20,8 @@ from scoreline.kinds.fine_bins import Binning, bin_count
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Rows
-from scoreline.statistics.estimates import independent_rows
 from scoreline.statistics.formulas import chance_psi, psi
+from scoreline.statistics.intervals import independent_rows
 from scoreline.training.candidates import FitDetails
 
 # Some columns of one row of a table.

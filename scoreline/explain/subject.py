@@ -10,7 +10,7 @@ from scoreline.decision.naming import Naming
 from scoreline.explain.explained import Axis
 from scoreline.features.features import Features
 from scoreline.features.history import History
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
 
 

@@ -12,7 +12,7 @@ from scoreline.core.texts import shown_terms
 from scoreline.explain.explained import Case, CasePlace, Contribution, SingleCases
 from scoreline.explain.subject import Subject
 from scoreline.explain.what_if import affordable, contribution_effort, parts_of
-from scoreline.model.ensemble import Ensemble
+from scoreline.model.model import Ensemble
 from scoreline.model.reasons import (
     against_each_case,
     own_values,

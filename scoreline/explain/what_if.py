@@ -9,12 +9,11 @@ from scoreline.core.inputs import Values
 from scoreline.core.parallel import slices
 from scoreline.core.texts import Texts
 from scoreline.model.columns import design_matrix, inputs_of
-from scoreline.model.ensemble import Ensemble
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.trees import Trees
-from scoreline.model.model import Form, Part
+from scoreline.model.model import Ensemble, Form, Part
 
 # Rough nanoseconds a row, from a model's shape alone. Samples are sized by them.
 #

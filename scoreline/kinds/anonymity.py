@@ -10,9 +10,8 @@ import numpy as np
 
 from scoreline.core.inputs import Input
 from scoreline.core.parallel import slices
-from scoreline.kinds.sample import Sample
-from scoreline.model.forms.tree_arrays import Nodes
-from scoreline.model.forms.trees import Trees
+from scoreline.kinds.kind import Sample
+from scoreline.model.forms.trees import Nodes, Trees
 from scoreline.statistics.disclosure import fewest_people, too_few, without_far
 
 # A leaf is one person's if she has more than this share of its weight.

@@ -4,8 +4,7 @@ from typing import Any
 
 from scoreline.core.errors import unknown
 from scoreline.core.schema import Entry, TaskName
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Part
 

@@ -13,7 +13,7 @@ from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.interactions import interactions
-from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.kind import CLOCK, Fit, Kind, Sample
 from scoreline.kinds.lightgbm_params import (
     NEVER_MONOTONE,
     canonical,
@@ -23,7 +23,6 @@ from scoreline.kinds.lightgbm_params import (
     smallest_leaf,
     takes_deviance,
 )
-from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Part

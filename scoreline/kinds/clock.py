@@ -13,13 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from scoreline.core.inputs import Input
 from scoreline.kinds.fine_bins import Binning
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.kind import CLOCK, Sample
 from scoreline.model.columns import Column, Flag, Lookup, design_matrix
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.forms.dense import Dense
 from scoreline.model.forms.radial import Radial
-from scoreline.model.forms.tree_arrays import Nodes
-from scoreline.model.forms.trees import Trees
+from scoreline.model.forms.trees import Nodes, Trees
 from scoreline.model.model import Part
 from scoreline.splitting.rows import sample_rows
 

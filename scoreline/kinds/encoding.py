@@ -17,7 +17,7 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.inputs import Input
 from scoreline.core.names import category_key, find_column
 from scoreline.core.schema import Entry, Impute, Scale
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.kind import CLOCK, Sample
 from scoreline.kinds.word_scores import word_scores
 from scoreline.model.columns import Column, Flag, Lookup, Number, design_matrix, inputs_of
 from scoreline.splitting.rows import sample_rows

@@ -6,8 +6,7 @@ from pydantic import Field, StrictBool
 
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 
 
 class ExistingSettings(Section):

@@ -14,8 +14,7 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import logit
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.sklearn_shared import without
 from scoreline.model.model import SMALLEST_PROBABILITY, Part
 

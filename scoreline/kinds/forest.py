@@ -8,8 +8,7 @@ from sklearn import ensemble
 from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry, Scale, TaskName
 from scoreline.kinds.encoding import Encoding
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, smallest_leaf, without
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 

@@ -11,7 +11,7 @@ import numpy as np
 from scoreline.core.inputs import Input
 from scoreline.kinds.encoding import outcome_means
 from scoreline.kinds.fine_bins import bin_count, fine_bins
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.kind import CLOCK, Sample
 from scoreline.model.columns import (
     OPERATIONS,
     Arithmetic,

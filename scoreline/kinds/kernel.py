@@ -10,8 +10,7 @@ from scipy.optimize import minimize
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, Section, TaskName
 from scoreline.kinds.encoding import Encoding, encode, shares_by_input
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.model.forms.radial import Radial, bumps, matern, squared_distances
 from scoreline.model.model import Part
 from scoreline.splitting.rows import sample_rows

@@ -7,8 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, directions, encode
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.sklearn_shared import by_output, check_estimator, fit_estimator, fit_with_signs
 from scoreline.model.forms.additive import from_coefficients
 from scoreline.model.model import Part

@@ -10,8 +10,7 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
-from scoreline.kinds.kind import Fit
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Sample
 from scoreline.kinds.tree_import import from_sklearn
 from scoreline.model.model import LARGEST_LOG_ODDS, Link, Part
 

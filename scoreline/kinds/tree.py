@@ -6,8 +6,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, smallest_leaf
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 

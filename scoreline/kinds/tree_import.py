@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.forms.trees import Trees
+from scoreline.model.forms.trees import Tree, Trees
 
 _LARGEST = 1e300
 # Past both, in all and on average, TreeSHAP explains only tens of rows a second.

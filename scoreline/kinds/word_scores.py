@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.inputs import Input
 from scoreline.core.texts import Texts
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.model.columns import WordScore
 from scoreline.statistics.disclosure import fewest_people
 

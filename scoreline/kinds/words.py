@@ -6,10 +6,9 @@
 from typing import Any
 
 from scoreline.core.schema import Entry, TaskName
-from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.linear import KIND as LINEAR
 from scoreline.kinds.logistic import KIND as LOGISTIC
-from scoreline.kinds.sample import Sample
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:

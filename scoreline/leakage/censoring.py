@@ -12,8 +12,7 @@ from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.inputs import as_number
 from scoreline.splitting.follow_up import DAYS_IN, proved_unit
 from scoreline.splitting.rows import Rows
-from scoreline.statistics.estimates import effective_rows
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import effective_rows, estimate
 from scoreline.statistics.metrics import Cases
 
 # The earliest and the latest cases are each this share of the rows.

@@ -18,11 +18,10 @@ from scoreline.core.tasks import Task
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
-from scoreline.model.ensemble import Ensemble
-from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Tree
+from scoreline.model.model import Ensemble
 from scoreline.model.policy import Policy
-from scoreline.model.reference import Learned, Reference
-from scoreline.model.table_reference import TableReference
+from scoreline.model.reference import Learned, Reference, TableReference
 from scoreline.reading.rules import ColumnRule, Reading
 
 FORMAT = 3

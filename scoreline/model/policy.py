@@ -11,9 +11,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Columns
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
-from scoreline.model.lending import Forecast, Lending
+from scoreline.model.forecast import Forecast, Lending, Timing
 from scoreline.model.reasons import ReasonCodes, Sentence
-from scoreline.model.timing import Timing
 
 if TYPE_CHECKING:
     from scoreline.statistics.metrics import Cases

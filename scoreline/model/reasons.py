@@ -13,7 +13,7 @@ from scoreline.core.stored import Stored
 from scoreline.core.tasks import Task
 from scoreline.core.texts import Texts, shown_terms
 from scoreline.model.columns import WordScore
-from scoreline.model.ensemble import Ensemble
+from scoreline.model.model import Ensemble
 
 MOST_REASONS = 4
 # Contributions are counted in whole millionths, whose sums are exact in any order and engine.

@@ -26,7 +26,7 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 
 Series = TypeVar("Series", bound=SeriesFile)
 

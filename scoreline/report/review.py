@@ -8,7 +8,7 @@ from scoreline.compare.revision import Checked, Revision
 from scoreline.core.escaping import code, table
 from scoreline.decision.number_text import counted, percent
 from scoreline.report.check_words import status_words
-from scoreline.statistics.estimates import Z_95
+from scoreline.statistics.intervals import Z_95
 from scoreline.statistics.metrics import METRICS
 
 # The changes to scorecards, as Markdown.

@@ -9,10 +9,9 @@ import numpy as np
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from scoreline.model.columns import Bins, Lookup
-from scoreline.model.ensemble import Ensemble
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive
-from scoreline.model.model import Points
+from scoreline.model.model import Ensemble, Points
 from scoreline.scoring.scorer import class_values
 
 # A decimal of this many digits is the ratio of two whole numbers that a double holds exactly.

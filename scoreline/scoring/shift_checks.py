@@ -18,14 +18,14 @@ from scoreline.core.errors import listing
 from scoreline.core.inputs import Columns, Input, Values, array_of, repeated
 from scoreline.model.file import ModelFile
 from scoreline.model.reasons import word_columns
-from scoreline.model.reference import Fences
-from scoreline.model.table_reference import (
+from scoreline.model.reference import (
     DISTINCT,
     ENOUGH,
     FRESH,
     NOT_TOO_MANY,
     PRESENT,
     ROWS_RATIO,
+    Fences,
     is_joined,
     latest_quarter,
 )

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scoreline.statistics.estimates import UNDEFINED, Estimate, normal_estimate, share_estimate
+from scoreline.statistics.intervals import UNDEFINED, Estimate, normal_estimate, share_estimate
 from scoreline.statistics.metrics import Cases
 
 # How a case's time ended: it was still open (censored), had the event, or left without it.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from scoreline.core.tasks import Task
-from scoreline.model.ensemble import Mix
+from scoreline.model.model import Mix
 from scoreline.splitting.rows import Folds, sample_rows
 from scoreline.statistics.metrics import deviances
 

@@ -11,8 +11,7 @@ from scoreline.core.inputs import Values
 from scoreline.core.parallel import Pool
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import over_exposure
-from scoreline.kinds.kind import load_kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample, load_kind
 from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
 from scoreline.statistics.intervals import difference

@@ -12,8 +12,7 @@ from scoreline.core.names import find_column
 from scoreline.core.schema import Entry, Params, Range, Search, Space, TaskName
 from scoreline.core.tasks import skewed
 from scoreline.kinds.encoding import base_levels
-from scoreline.kinds.kind import READS_TEXT, load_kind, readable_by
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import READS_TEXT, Sample, load_kind, readable_by
 from scoreline.statistics.metrics import POWERS, allowed, ranking_metric
 
 # Which losses suit an outcome, and which of them an entry may be fitted with.

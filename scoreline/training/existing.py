@@ -18,10 +18,9 @@ from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.kinds.existing import ExistingSettings
 from scoreline.leakage.gates import guard_inputs
 from scoreline.leakage.leaks import LeakError
-from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive
-from scoreline.model.model import Model, Points
+from scoreline.model.model import Ensemble, Mix, Model, Points
 from scoreline.model.policy import Policy
 from scoreline.reading.replay import open_like_training, replay_grid
 from scoreline.reading.sources.fetch import fetched_file

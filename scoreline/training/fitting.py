@@ -10,8 +10,7 @@ from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.anonymity import masked
 from scoreline.kinds.clock import stopped, trusted_time, with_clock
-from scoreline.kinds.kind import Fit, Kind, load_kind, readable_by
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.kind import CLOCK, Fit, Kind, Sample, load_kind, readable_by
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
 from scoreline.splitting.rows import sample_rows

@@ -16,10 +16,9 @@ from threadpoolctl import threadpool_limits
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import logit
-from scoreline.kinds.kind import readable_by
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample, readable_by
+from scoreline.model.forecast import MOST_INTERVALS, Timing
 from scoreline.model.model import Model
-from scoreline.model.timing import MOST_INTERVALS, Timing
 from scoreline.splitting.follow_up import FOLD
 from scoreline.splitting.rows import WEIGHT, Folds, Rows, sample_rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE

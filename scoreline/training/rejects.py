@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.core.inputs import Values
 from scoreline.core.schema import Entry, Inference
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.splitting.declined import PLACE, weight_column
 from scoreline.splitting.rows import Folds
 from scoreline.training.fitting import fit_model

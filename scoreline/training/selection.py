@@ -10,15 +10,22 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Select
 from scoreline.kinds.kind import KINDS
-from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.model.model import Ensemble, Mix
 from scoreline.splitting.rows import Folds, Rows
-from scoreline.statistics.estimates import standard_error
-from scoreline.statistics.intervals import difference
+from scoreline.statistics.intervals import difference, standard_error
 from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
 from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend
-from scoreline.training.candidates import Candidate, Scores, Trained, ensemble_of
+from scoreline.training.candidates import (
+    CHAMPION,
+    Candidate,
+    Choice,
+    Reason,
+    Scores,
+    Selection,
+    Trained,
+    ensemble_of,
+)
 from scoreline.training.cross_validation import cv_figure
-from scoreline.training.selected import CHAMPION, Choice, Reason, Selection
 
 Members = Mapping[str, Candidate | Trained]
 

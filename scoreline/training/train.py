@@ -8,8 +8,7 @@ from scoreline.core.inputs import Input, Inputs, Values
 from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Entry, Search
 from scoreline.core.tasks import Task
-from scoreline.kinds.kind import load_kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample, load_kind
 from scoreline.splitting.declined import read_declined
 from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_folds, read_train

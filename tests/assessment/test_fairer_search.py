@@ -11,7 +11,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_json
 from scoreline.core.params import parse_params
 from scoreline.studies import paths
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 from tests.report.studies import source_of, words_of
 from tests.support import Study, stages_to_rerun, study_params
 

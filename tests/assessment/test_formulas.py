@@ -16,7 +16,7 @@ from scoreline.core.tasks import logit
 from scoreline.decision.make_reference import fit_bins
 from scoreline.model.reference import Quality
 from scoreline.statistics import formulas
-from scoreline.statistics.estimates import Estimate
+from scoreline.statistics.intervals import Estimate
 from scoreline.statistics.metrics import Cases
 from tests.assessment.simulated import binary_context, two_models
 

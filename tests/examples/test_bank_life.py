@@ -11,7 +11,7 @@ import scoreline
 from examples.bank import generate
 from scoreline.cli.main import app
 from scoreline.cli.model_commands import ALERT
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 from tests.databases import opened
 from tests.examples.studies import example_study
 from tests.scoring import commands

@@ -7,8 +7,8 @@ from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.explain.subject import Subject
-from scoreline.kinds.sample import Sample
-from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.kinds.kind import Sample
+from scoreline.model.model import Ensemble, Mix
 from scoreline.splitting.rows import Rows
 from scoreline.training.fitting import fit_model
 from tests.support import synthetic_table

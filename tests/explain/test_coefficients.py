@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from scoreline.core.schema import Entry
 from scoreline.explain import coefficients as module
 from scoreline.explain.coefficients import coefficients, regress, terms_of
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.training.fitting import fit_model
 from tests.explain.subjects import fitted, loans, subject_of
 from tests.kinds.readable import rows_of, sample_of

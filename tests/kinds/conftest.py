@@ -6,7 +6,7 @@ import pytest
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import Task
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from tests.support import synthetic_table
 
 LABELS = {"binary": [["0"], ["1"]], "multiclass": [["low"], ["mid"], ["high"]], "regression": []}

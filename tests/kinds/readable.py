@@ -6,7 +6,7 @@ import pandas as pd
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.splitting.rows import GROUP, OUTCOME, WEIGHT, Rows
 from scoreline.statistics.metrics import Cases, measure
 from scoreline.training.fitting import fit_model

@@ -9,7 +9,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.anonymity import masked
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.model.columns import design_matrix
 from scoreline.statistics.disclosure import blurred, outer_range, shared_range, top_coded
 from scoreline.training.fitting import fit_model, holds_rows

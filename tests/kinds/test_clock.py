@@ -7,8 +7,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.kinds.clock import stopped, with_clock
-from scoreline.kinds.kind import KINDS, load_kind
-from scoreline.kinds.sample import CLOCK, Sample
+from scoreline.kinds.kind import CLOCK, KINDS, Sample, load_kind
 from scoreline.model.columns import design_matrix
 from scoreline.model.model import Model
 from scoreline.training.fitting import fit_model

@@ -5,7 +5,7 @@ import pytest
 import sklearn
 
 from scoreline.core.errors import UserError
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 from tests.pipeline.repository import Repository
 from tests.support import Study
 

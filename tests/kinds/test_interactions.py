@@ -9,9 +9,9 @@ from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
 from scoreline.explain.what_if import WhatIf
 from scoreline.kinds.interactions import interactions
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.model.columns import PairLookup, applied
-from scoreline.model.ensemble import Ensemble, Mix
+from scoreline.model.model import Ensemble, Mix
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 

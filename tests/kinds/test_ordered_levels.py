@@ -5,8 +5,7 @@ import pytest
 import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
-from scoreline.kinds.kind import KINDS, load_kind
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import KINDS, Sample, load_kind
 from scoreline.splitting.public_levels import ordered_levels
 from tests.databases import database  # noqa: F401
 from tests.kinds.readable import events, fitted, rows_of, scores

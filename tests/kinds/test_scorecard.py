@@ -9,9 +9,13 @@ from hypothesis import strategies as st
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import roundest
-from scoreline.kinds.scorecard.binning import best_partition
+from scoreline.kinds.scorecard.binning import (
+    Response,
+    best_partition,
+    information_values,
+    weight_of_evidence,
+)
 from scoreline.kinds.scorecard.fit import KIND
-from scoreline.kinds.scorecard.woe import Response, information_values, weight_of_evidence
 from tests.kinds.readable import events, fitted, rows_of, sample_of, scores
 from tests.support import Study
 

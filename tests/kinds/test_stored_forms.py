@@ -14,7 +14,7 @@ from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
-from scoreline.model.forms.tree_arrays import Tree
+from scoreline.model.forms.trees import Tree
 from scoreline.training.fitting import fit_model
 
 pytestmark = pytest.mark.slow

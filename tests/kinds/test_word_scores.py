@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 
 from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import Task
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.kinds.word_scores import _PENALTIES, ridge_path, word_scores
 
 

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoreline.core.tasks import logit, sigmoid
-from scoreline.model.lending import Forecast
-from scoreline.model.timing import Timing
+from scoreline.model.forecast import Forecast, Timing
 
 # In each month an open loan defaults with a chance of 0.1, and is repaid with a chance of 0.2.
 STEADY = Timing(

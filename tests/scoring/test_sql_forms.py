@@ -12,14 +12,12 @@ from scoreline.core.tasks import Task, logit
 from scoreline.features.features import compile_features
 from scoreline.features.history import History
 from scoreline.model.columns import OPERATIONS, Arithmetic, Bins, Flag, Lookup, Number, PairLookup
-from scoreline.model.ensemble import Ensemble, Mix
 from scoreline.model.file import ModelFile
 from scoreline.model.forms.additive import Additive, BinTable, Product
 from scoreline.model.forms.dense import Activation, Dense, Layer, Waves
 from scoreline.model.forms.radial import Radial
-from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.forms.trees import Trees
-from scoreline.model.model import Link, Model, Part, Points
+from scoreline.model.forms.trees import Tree, Trees
+from scoreline.model.model import Ensemble, Link, Mix, Model, Part, Points
 from scoreline.model.policy import COST_FN, Costs, Grades, Interval, Policy
 from scoreline.model.reference import Reference
 from scoreline.reading.rules import ColumnRule, Reading

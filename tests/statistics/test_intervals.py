@@ -3,8 +3,7 @@ import pytest
 from scipy import stats
 
 from scoreline.core.tasks import Task
-from scoreline.statistics.estimates import effective_rows, share_estimate
-from scoreline.statistics.intervals import difference, estimate
+from scoreline.statistics.intervals import difference, effective_rows, estimate, share_estimate
 from scoreline.statistics.metrics import METRICS, Cases, Metric, measure, metric_names
 from tests.assessment.simulated import two_models
 

@@ -13,7 +13,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry, Search, Source
 from scoreline.core.tasks import Task, shape_of
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.server import openapi
 from scoreline.scoring.sql.check import check_sql

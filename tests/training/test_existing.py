@@ -12,7 +12,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit
 from scoreline.model.file import ModelFile
 from scoreline.studies.pipeline import stages_of
-from scoreline.training.selected import Selected
+from scoreline.training.candidates import Selected
 from tests.scoring import commands
 from tests.scoring.make_fixtures import FOLDER, new_rows
 from tests.support import Study, book_params, study_params, synthetic_table

@@ -9,7 +9,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Select
 from scoreline.core.tasks import Task, sigmoid
-from scoreline.model.ensemble import Mix
+from scoreline.model.model import Mix
 from scoreline.splitting.rows import OUTCOME, WEIGHT, Folds, Rows
 from scoreline.training import blend
 from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend

@@ -15,11 +15,10 @@ from scoreline.kinds.fine_bins import (
     merged,
     without_thin_bins,
 )
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.model.columns import Bins, Column, Lookup, applied
 from scoreline.model.forms.additive import Additive, BinTable
-from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.forms.trees import Trees
+from scoreline.model.forms.trees import Tree, Trees
 from scoreline.model.model import Part
 
 # A table's one or two inputs, in alphabetical order.

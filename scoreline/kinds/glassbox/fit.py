@@ -14,7 +14,7 @@ from scoreline.kinds.boosting import Units, boost
 from scoreline.kinds.encoding import Encoding, directions, encode
 from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
 from scoreline.kinds.glassbox.pruning import Budget, prune
-from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.kind import Fit, Kind, Sample
 from scoreline.kinds.lightgbm_params import (
     STOPPING,
     canonical,
@@ -22,7 +22,6 @@ from scoreline.kinds.lightgbm_params import (
     smallest_leaf,
     takes_deviance,
 )
-from scoreline.kinds.sample import Sample
 from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.additive import Additive
 from scoreline.statistics.disclosure import FEWEST_PEOPLE

@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 from scoreline.core.tasks import sigmoid
 from scoreline.kinds.fine_bins import Binning, bin_count, merged
 from scoreline.kinds.glassbox.collapse import FineTables, Key, cell_numbers
-from scoreline.kinds.sample import Sample
+from scoreline.kinds.kind import Sample
 from scoreline.model.columns import Bins
 from scoreline.statistics.disclosure import too_few
 

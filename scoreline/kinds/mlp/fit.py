@@ -8,9 +8,8 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.kind import Fit, Kind
+from scoreline.kinds.kind import CLOCK, Fit, Kind, Sample
 from scoreline.kinds.mlp.settings import NetworkSettings
-from scoreline.kinds.sample import CLOCK, Sample
 from scoreline.model.columns import Column, Number
 from scoreline.model.forms.dense import Dense, Layer, Waves
 from scoreline.model.model import Part

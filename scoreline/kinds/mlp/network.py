@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.schema import TaskName
+from scoreline.kinds.kind import Sample
 from scoreline.kinds.mlp.settings import NetworkSettings
-from scoreline.kinds.sample import Sample
 
 _STANDARD_ERROR = 2
 

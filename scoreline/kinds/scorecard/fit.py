@@ -9,12 +9,17 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import check_section
 from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import sigmoid
-from scoreline.kinds.kind import Fit, Kind
-from scoreline.kinds.sample import Sample
-from scoreline.kinds.scorecard.binning import Binned, bin_input, by_level, refined
+from scoreline.kinds.kind import Fit, Kind, Sample
+from scoreline.kinds.scorecard.binning import (
+    Binned,
+    Response,
+    bin_input,
+    by_level,
+    information_values,
+    refined,
+)
 from scoreline.kinds.scorecard.settings import CardSettings, overridden, rules_by_input, settled
 from scoreline.kinds.scorecard.stepwise import Weight, dropped, weigh_inputs
-from scoreline.kinds.scorecard.woe import Response, information_values
 from scoreline.model.forms.additive import Additive, BinTable
 from scoreline.model.model import Part, Points
 from scoreline.splitting.rows import sample_rows

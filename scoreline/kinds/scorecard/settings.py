@@ -15,8 +15,7 @@ from scoreline.core.names import category_key, column_key, find_column
 from scoreline.core.params import check_section
 from scoreline.core.schema import Count, Labels, Listed, Mapped, Names, Section
 from scoreline.kinds.fine_bins import Binning
-from scoreline.kinds.scorecard.binning import Binned, Blanks, Rules
-from scoreline.kinds.scorecard.woe import FEWEST_ROWS
+from scoreline.kinds.scorecard.binning import FEWEST_ROWS, Binned, Blanks, Rules
 from scoreline.model.columns import Bins, Lookup
 from scoreline.model.model import Model, Points
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import inv
 
-from scoreline.kinds.scorecard.binning import Binned
-from scoreline.kinds.scorecard.woe import Response
+from scoreline.kinds.scorecard.binning import Binned, Response
 from scoreline.statistics.logistic_solver import fit_logistic, weighted_products
 
 _MOST_CANDIDATES = 150

@@ -1,4 +1,4 @@
-"""Sums of decision trees. LightGBM scores them, and gives their TreeSHAP values."""
+"""Sums of decision trees, kept as arrays. LightGBM scores them, and gives their TreeSHAP values."""
 
 from functools import cached_property, partial
 from threading import Lock
@@ -9,9 +9,155 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
+from scoreline.core import limits
+from scoreline.core.errors import UserError
 from scoreline.core.parallel import in_threads, slices, threads_per_job
-from scoreline.core.stored import Stored, require
-from scoreline.model.forms.tree_arrays import Nodes, Tree
+from scoreline.core.stored import Floats, Integers, Stored, require
+
+
+class Tree(Stored):
+    """Arrays by split, with the root first. A child below zero is leaf number `-child - 1`.
+
+    A row goes left where its value is at most the threshold; a NaN goes where `blank_left` says.
+    """
+
+    column: Integers
+    threshold: Floats
+    blank_left: Integers
+    left: Integers
+    right: Integers
+    # Training rows through each split and in each leaf. TreeSHAP weighs branches by them.
+    split_rows: Integers
+    leaf_rows: Integers
+    leaf_value: Floats
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        """LightGBM trusts its input, so a damaged tree must never reach it."""
+        splits = self.column.size
+        by_split = (self.column, self.threshold, self.blank_left, self.left, self.right)
+        require(all(a.shape == (splits,) for a in (*by_split, self.split_rows)), "uneven splits")
+        require(self.leaf_value.shape == self.leaf_rows.shape == (splits + 1,), "uneven leaves")
+        if splits:
+            children = np.stack([self.left, self.right])
+            expected = np.delete(np.arange(-splits - 1, splits), splits + 1)
+            require(np.array_equal(np.sort(children, axis=None), expected), "not a tree")
+            require(((children < 0) | (children > np.arange(splits))).all(), "not a tree")
+            rows = np.concatenate([self.split_rows, self.leaf_rows])
+            require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
+        if splits > limits.TREE_DEPTH:
+            self._check_depth()
+        return self
+
+    @property
+    def mean_depth(self) -> float:
+        """The splits that a training row passes."""
+        return float(self.split_rows.sum() / self.split_rows[0]) if len(self.column) else 0.0
+
+    def _check_depth(self) -> None:
+        """TreeSHAP recurses once a level, and its memory grows with the square of the depth."""
+        level = np.array([0])
+        for _ in range(limits.TREE_DEPTH):
+            children = np.concatenate([self.left[level], self.right[level]])
+            if not len(level := children[children > 0]):
+                return
+        raise UserError(
+            f"A tree of this model is more than {limits.TREE_DEPTH:,} levels deep. "
+            "Train it with a max_depth under its params."
+        )
+
+
+class Nodes:
+    """The nodes of many trees in one numbering: all splits first, then all leaves.
+
+    `column`, `threshold` and `blank_left` have shape (splits,), `children` has (2, splits), and
+    `parent`, `rows` and `value` have (nodes,). A root's parent is -1, and a split's value is 0.
+    """
+
+    def __init__(self, trees: list[Tree]) -> None:
+        def joined(field: str) -> np.ndarray:
+            return np.concatenate([getattr(tree, field) for tree in trees])
+
+        sizes = np.array([len(tree.column) for tree in trees])
+        self.splits, first_split = int(sizes.sum()), sizes.cumsum() - sizes
+        self.first_leaf = self.splits + first_split + np.arange(len(trees))
+        self.roots = np.where(sizes > 0, first_split, self.first_leaf)
+        own = np.stack([joined("left"), joined("right")])
+        self.children = np.where(
+            own < 0, self.first_leaf.repeat(sizes) - own - 1, first_split.repeat(sizes) + own
+        )
+        self.column, self.threshold = joined("column"), joined("threshold")
+        self.blank_left = joined("blank_left")
+        self.rows = np.r_[joined("split_rows"), joined("leaf_rows").clip(1)]
+        self.value = np.pad(joined("leaf_value"), (self.splits, 0))
+        self.tree = np.tile(np.arange(len(trees)), 2).repeat(np.append(sizes, sizes + 1))
+        self.parent = np.full(len(self.rows), -1)
+        self.parent[self.children] = np.arange(self.splits)
+
+    def levels(self, stands_for: np.ndarray | None = None) -> list[np.ndarray]:
+        """The splits at each depth, once each node is replaced by the one that `stands_for` it."""
+        stands_for = np.arange(len(self.rows)) if stands_for is None else stands_for
+        levels, nodes = [], stands_for[self.roots]
+        while len(nodes := nodes[nodes < self.splits]):
+            levels.append(nodes)
+            nodes = stands_for[self.children[:, nodes].ravel()]
+        return levels
+
+    def totals(self, by_node: np.ndarray, stands_for: np.ndarray | None = None) -> np.ndarray:
+        """Each node's sum of `by_node` over the leaves below it."""
+        totals = by_node.copy()
+        children = self.children if stands_for is None else stands_for[self.children]
+        for level in reversed(self.levels(stands_for)):
+            totals[level] = totals[children[:, level]].sum(axis=0)
+        return totals
+
+    def means(self) -> np.ndarray:
+        """Each node's mean value over its training rows."""
+        means = self.totals(self.rows * self.value) / self.totals(self.rows)
+        return np.r_[means[: self.splits], self.value[self.splits :]]
+
+    def without(self, unwanted: np.ndarray) -> list[Tree]:
+        """The trees in which each unwanted node gives way to its sibling. A split between two
+        unwanted nodes becomes a leaf, with their mean."""
+        (left, right), values = unwanted[self.children], self.means()
+        for level in self.levels():
+            merged = level[left[level] & right[level]]
+            values[self.children[:, merged]] = values[merged]
+        stands_for, skipped = np.arange(len(self.rows)), np.flatnonzero(left | right)
+        stands_for[skipped] = self.children[left[skipped].astype(int), skipped]
+        return self.pruned(stands_for, values)
+
+    def pruned(self, stands_for: np.ndarray, values: np.ndarray) -> list[Tree]:
+        """The trees with each node replaced by the one that `stands_for` it: itself, or a node
+        below it, which then takes over all its rows. `values` are by node."""
+        while (stands_for[stands_for] != stands_for).any():
+            stands_for = stands_for[stands_for]
+        children, rows = stands_for[self.children], np.zeros(len(self.rows))
+        rows[stands_for[self.roots]] = self.rows[self.roots]
+        for level in self.levels(stands_for):
+            shares = self.rows[self.children[:, level]] / self.rows[level]
+            rows[children[:, level]] = rows[level] * shares
+        kept = np.flatnonzero(rows)
+        kept = kept[self.tree[kept].argsort(kind="stable")]
+        # TreeSHAP needs whole counts that add up.
+        rows = self.totals(np.rint(rows).clip(1).astype(np.int64), stands_for)
+        numbers, trees = np.zeros(len(rows), dtype=np.int64), []
+        for own in np.split(kept, np.flatnonzero(np.diff(self.tree[kept])) + 1):
+            splits, leaves = own[own < self.splits], own[own >= self.splits]
+            numbers[splits], numbers[leaves] = np.arange(len(splits)), ~np.arange(len(leaves))
+            tree = Tree(
+                column=self.column[splits],
+                threshold=self.threshold[splits],
+                blank_left=self.blank_left[splits],
+                left=numbers[children[0, splits]],
+                right=numbers[children[1, splits]],
+                split_rows=rows[splits],
+                leaf_rows=rows[leaves],
+                leaf_value=values[leaves],
+            )
+            trees.append(tree)
+        return trees
+
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -33,7 +33,7 @@ from scoreline.report.results import Results, Series
 from scoreline.report.sections.choice import contenders
 from scoreline.report.wording import only_drawn
 from scoreline.statistics.metrics import METRICS
-from scoreline.training.selected import CHAMPION
+from scoreline.training.candidates import CHAMPION
 
 # A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration.
 

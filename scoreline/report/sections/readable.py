@@ -46,7 +46,7 @@ from scoreline.report.page import (
 )
 from scoreline.report.results import Results
 from scoreline.report.wording import with_class
-from scoreline.statistics.estimates import Z_95
+from scoreline.statistics.intervals import Z_95
 
 _MOST_BINS = 500
 # A card lists its strongest inputs first, and these get their charts in the main report.

@@ -18,8 +18,7 @@ from scoreline.model.columns import (
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Activation, Dense
 from scoreline.model.forms.radial import Radial
-from scoreline.model.forms.tree_arrays import Tree
-from scoreline.model.forms.trees import Trees
+from scoreline.model.forms.trees import Tree, Trees
 from scoreline.model.model import SMALLEST_PROBABILITY, Model, Part, Points
 from scoreline.scoring.sql.writer import Writer
 

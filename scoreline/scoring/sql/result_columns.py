@@ -6,13 +6,12 @@ from math import isinf
 
 from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
+from scoreline.model.forecast import ARRAYS, LENDING_KEYS, Arithmetic, Forecast, Quantity
 from scoreline.model.forms.additive import Additive
-from scoreline.model.lending import LENDING_KEYS, Forecast
 from scoreline.model.model import Model
 from scoreline.model.policy import COST_FN, COST_FP, TIE, Policy
 from scoreline.model.reasons import CUT_OFF, MOST_REASONS, UNITS, ReasonCodes
 from scoreline.model.reference import Fences
-from scoreline.model.timing import ARRAYS, Arithmetic, Quantity
 from scoreline.scoring.scorer import class_values
 from scoreline.scoring.shift_checks import BETWEEN_PHRASES, RangeCheck, WarningCause
 from scoreline.scoring.sql.member_scores import design_column, looked_up, points_of
