@@ -5,15 +5,16 @@ penalty, bags or constraints, since an interval around a shrunken value would mi
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr, stdtrit
 from sklearn.preprocessing import scale
 
 from scoreline.core.inputs import Input
 from scoreline.core.parallel import in_threads
-from scoreline.explain.explained import Coefficient, Coefficients, Intercept
+from scoreline.explain.explained import Coefficient, Coefficients
 from scoreline.explain.subject import Subject, stratified_sample
 from scoreline.kinds.kind import Sample
 from scoreline.kinds.linear import fit_deviance
@@ -28,7 +29,7 @@ _SINGULAR = 1e-11
 # A standard error in log-odds past this means that the estimate is running off to infinity.
 _UNBOUNDED = 30.0
 # Naive Bayes can be stored as the same sum, but its weights are no regression's.
-_REGRESSIONS = ("logistic", "linear")
+REGRESSIONS = ("logistic", "linear")
 _MOST_ROWS, _FEWEST_ROWS, _CELLS, _PRODUCTS = 200_000, 5_000, 8e6, 1e10
 _MOST_COEFFICIENTS = 1_500
 # With many terms and few events for each, a free logistic fit exaggerates every effect.
@@ -38,10 +39,8 @@ _FEWEST_UNITS = 10
 _COLLINEAR = "It is a sum of other terms, so the rows cannot tell their effects apart."
 _TOO_FEW = "The rows cannot pin it down: few bear on it, or other terms nearly repeat it."
 _SHRUNK = "The model's penalty or constraints hold it outside the interval."
-# Some of the fields of a `Coefficient`.
 _FIGURES = ("value", "low", "high", "p_value")
 _UNITS = {"date": "day", "category": "level"}
-_Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -84,22 +83,27 @@ def regress(
     if logistic:
         fit = fit_logistic(basis, targets, weight)
         fitted, residuals, information = fit.coefficients, targets - fit.chances, fit.information
-        covariance, freedom = np.linalg.inv(information), np.inf
+        variance, freedom = 1.0, np.inf
     else:
         fitted = basis.T @ (weight[:, None] * targets)
         residuals, information, freedom = targets - basis @ fitted, np.eye(rank), rows - rank
-        covariance = information * (weight @ residuals[:, 0] ** 2) / max(freedom, 1)
-    error = _errors(covariance, back, outputs)
+        variance = weight @ residuals[:, 0] ** 2 / max(freedom, 1)
+    # How far each coefficient moves with the likelihood's slope in each direction of the basis.
+    to_columns = np.kron(np.eye(outputs), back.T)
+    moves = np.linalg.inv(information) @ to_columns
+    error = np.sqrt(variance * np.abs((to_columns * moves).sum(axis=0))).reshape(outputs, -1).T
     unknowable = collinear[:, None] | (logistic & (error > _UNBOUNDED))
     if is_robust(weight, groups):
-        scores = _unit_scores(basis, residuals * weight[:, None], groups)
-        units = len(scores)
+        # That slope in each independent unit: a row, or a group.
+        slopes = ((residuals * weight[:, None])[:, :, None] * basis[:, None, :]).reshape(rows, -1)
+        if groups is not None:
+            slopes = pd.DataFrame(slopes).groupby(groups).sum().to_numpy()
+            freedom = min(freedom, len(slopes) - 1)
+        units = len(slopes)
         correction = units / max(units - 1, 1) * (rows - 1) / max(rows - rank * outputs, 1)
         # Each unit's pull on each coefficient is squared last. Squaring first, as the sandwich is
         # usually written, leaves only rounding once an input separates some of the classes.
-        pulls = scores @ (np.linalg.inv(information) @ np.kron(np.eye(outputs), back.T))
-        error = np.sqrt(correction * (pulls**2).sum(axis=0)).reshape(outputs, -1).T
-        freedom = min(freedom, np.inf if groups is None else units - 1)
+        error = np.sqrt(correction * ((slopes @ moves) ** 2).sum(axis=0)).reshape(outputs, -1).T
     value = np.where(unknowable | (freedom < 1), np.nan, back @ fitted)
     reach = stdtrit(max(freedom, 1), 0.975) * error
     p_value = 2 * stdtr(max(freedom, 1), -np.abs(value) / np.maximum(error, 1e-150))
@@ -115,22 +119,6 @@ def _orthonormal(design: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np
     kept = variances > _SINGULAR * variances[-1]
     collinear = (directions[:, ~kept] ** 2).sum(axis=1) > 1e-8
     return directions[:, kept] / np.sqrt(variances[kept]) / lengths[:, None], collinear
-
-
-def _unit_scores(basis: np.ndarray, residuals: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """The likelihood's slope in each independent unit: a row, or a group."""
-    scores = (residuals[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-    if groups is not None:
-        order = np.argsort(groups, kind="stable")
-        scores = np.add.reduceat(scores[order], np.unique(groups[order], return_index=True)[1])
-    return scores
-
-
-def _errors(covariance: np.ndarray, back: np.ndarray, outputs: int) -> np.ndarray:
-    rank = back.shape[1]
-    blocks = covariance.reshape(outputs, rank, outputs, rank)
-    variances = [((back @ blocks[k, :, k]) * back).sum(axis=1) for k in range(outputs)]
-    return np.sqrt(np.abs(variances)).T
 
 
 @dataclass(frozen=True)
@@ -206,29 +194,20 @@ def _levels(item: Input, columns: list[Column], values: np.ndarray) -> list[Desi
     return [DesignTerm(detail, "level", mask, item.levels[base]) for detail, mask in masks]
 
 
-def has_coefficients(model: Model) -> bool:
-    return model.kind in _REGRESSIONS
-
-
-@dataclass(frozen=True)
 class _Outcome:
     """What the coefficients are of: each of `outputs`, against a base class if there is one."""
 
-    sample: Sample
-    targets: np.ndarray
-    outputs: list[int]
-    base: int | None
-    one_vs_rest: bool
-
-    @classmethod
-    def of(cls, model: Model, sample: Sample) -> "_Outcome":
-        targets, outputs = sample.task.targets(sample.y), list(range(model.outputs))
-        one_vs_rest = model.parts[0].output is not None
-        if model.outputs == 1 or one_vs_rest:
-            logged = np.log(targets) if model.link == "exp" and not model.power else targets
-            return cls(replace(sample, power=model.power), logged, outputs, None, one_vs_rest)
-        base = outputs.pop(int((sample.weight @ targets).argmax()))
-        return cls(sample, targets[:, outputs], outputs, base, False)
+    def __init__(self, model: Model, sample: Sample) -> None:
+        self.sample, self.base = replace(sample, power=model.power), None
+        self.targets, self.outputs = sample.task.targets(sample.y), list(range(model.outputs))
+        self.one_vs_rest = model.parts[0].output is not None
+        factor = "factor" if model.link == "exp" else None
+        self.ratio_name = "odds ratio" if sample.task.classifies else factor
+        if model.outputs > 1 and not self.one_vs_rest:
+            self.base = self.outputs.pop(int((sample.weight @ self.targets).argmax()))
+            self.targets = self.targets[:, self.outputs]
+        elif model.link == "exp" and not model.power:
+            self.targets = np.log(self.targets)
 
     def against_base(self, raw: np.ndarray) -> np.ndarray:
         return raw if self.base is None else raw[:, self.outputs] - raw[:, [self.base]]
@@ -272,75 +251,62 @@ def coefficients(subject: Subject, model: Model) -> Coefficients:
     """Every term of a `logistic` or `linear` model, on a sample of the training rows."""
     size = (len(model.parts[0].columns) + 1) * max(model.outputs - 1, 1)
     most = int(np.clip(min(_CELLS / size, _PRODUCTS / size**2), _FEWEST_ROWS, _MOST_ROWS))
-    sample = Sample.of(stratified_sample(subject.train, most, subject.seed)[1], model.inputs)
-    outcome, by_input = _Outcome.of(model, sample), _terms_by_input(model, sample)
-    blocks = [np.column_stack([t.column for t in terms]).astype(float) for _, terms in by_input]
+    sample = Sample.of(stratified_sample(subject.train, most, subject.seed), model.inputs)
+    outcome, by_input = _Outcome(model, sample), _by_input(model, sample)
+    blocks = [np.column_stack([t.column for t in terms]).astype(float) for _, terms, _ in by_input]
     columns = np.column_stack([np.empty((len(sample), 0)), *blocks])
     joint, *alones = in_threads(outcome.fit, [columns, *blocks])
-    sums = _sums_by_input(model)
-    has_ratio = sample.task.classifies or model.link == "exp"
     intercept = np.average(outcome.against_base(model.raw(sample.values)), 0, sample.weight)
-    records, place = [], 1
-    for (item, terms), block, alone in zip(by_input, blocks, alones, strict=True):
-        own = _slopes(block, outcome.against_base(_effect(sums[item.name], sample)))
+    records, start = [], 1
+    for (item, terms, effect), block, alone in zip(by_input, blocks, alones, strict=True):
+        own, label = _slopes(block, outcome.against_base(effect)), subject.label(item.name)
         intercept = intercept - np.average(block, 0, sample.weight) @ own
-        for number, term in enumerate(terms):
-            for k, output in enumerate(outcome.outputs):
-                record = _named(subject, item, term, output)
-                record |= _interval(own[number, k], joint, (place, k), _is_thin(term, sample))
-                record |= _restated(record, term.step, has_ratio)
-                record |= _against_alone(own[number, k], alone, (number + 1, k))
-                records.append(Coefficient(**record))
-            place += 1
+        for (number, k), value in np.ndenumerate(own):
+            term, by_itself = terms[number], (number + 1, k)
+            record = Coefficient(
+                input=item.name,
+                label=label,
+                term=label if term.detail is None else f"{label}: {term.detail}",
+                class_name=subject.class_name(outcome.outputs[k]),
+                type=term.type,
+                base=term.base,
+                sd=term.step if term.type == "quantity" else None,
+                unit=None if term.step is None else _UNITS.get(item.type, "unit"),
+                **_figures(value, joint, (start + number, k), term, outcome),
+                alone=alone.value[by_itself],
+                # A sign flips only from one that is itself beyond doubt.
+                flipped=value > 0 > alone.high[by_itself] or value < 0 < alone.low[by_itself],
+            )
+            records.append(record)
+        start += len(terms)
     base_class = None if outcome.base is None else subject.class_name(outcome.base)
     return Coefficients(
-        ratio_name=("odds ratio" if sample.task.classifies else "factor") if has_ratio else None,
+        ratio_name=outcome.ratio_name,
         base_class="the rest" if outcome.one_vs_rest else base_class,
         rows=len(sample),
         of_rows=len(subject.train),
         method=_method(sample, len(subject.train), joint),
         terms=records,
-        intercepts=[
-            Intercept(
-                class_name=subject.class_name(output),
-                coefficient=intercept[k],
-                low=joint.low[0, k],
-                high=joint.high[0, k],
-            )
-            for k, output in enumerate(outcome.outputs)
-        ],
-        flips=[record for record in records if record.flipped],
+        intercepts=intercept.tolist(),
     )
 
 
-def _terms_by_input(model: Model, sample: Sample) -> list[tuple[Input, list[DesignTerm]]]:
-    columns: dict[str, list[Column]] = {}
+def _by_input(model: Model, sample: Sample) -> list[tuple[Input, list[DesignTerm], np.ndarray]]:
+    """Each input that has terms, with what it adds to the score in all bags, (rows, outputs)."""
+    columns: dict[str, list[Column]] = {item.name: [] for item in model.inputs}
     for column in model.parts[0].columns:
-        columns.setdefault(column.input, []).append(column)
-    found = [
-        (item, terms_of(item, columns.get(item.name, []), sample.values[item.name], sample.weight))
-        for item in model.inputs
-    ]
-    return [(item, terms) for item, terms in found if terms]
-
-
-def _sums_by_input(model: Model) -> dict[str, list[tuple[Column, np.ndarray]]]:
-    """Each input's design columns in every bag, with what one unit of each adds by output."""
-    sums: dict[str, list[tuple[Column, np.ndarray]]] = {item.name: [] for item in model.inputs}
+        columns[column.input].append(column)
+    effects = {name: np.zeros((len(sample), model.outputs)) for name in columns}
     for part in model.parts:
-        assert isinstance(part.form, Additive)
-        for product in part.form.products:
-            column, weights = part.columns[product.columns[0]], np.zeros(model.outputs)
-            weights[part.slots] = part.weight * product.weights
-            sums[column.input].append((column, weights))
-    return sums
-
-
-def _effect(sums: list[tuple[Column, np.ndarray]], sample: Sample) -> np.ndarray:
-    effect = np.zeros((len(sample), sample.task.outputs))
-    for column, weights in sums:
-        effect += applied(column, sample.values)[:, None] * weights
-    return effect
+        for product in cast(Additive, part.form).products:
+            column = part.columns[product.columns[0]]
+            added = np.outer(applied(column, sample.values), part.weight * product.weights)
+            effects[column.input][:, part.slots] += added
+    return [
+        (item, terms, effects[item.name])
+        for item in model.inputs
+        if (terms := terms_of(item, columns[item.name], sample.values[item.name], sample.weight))
+    ]
 
 
 def _slopes(block: np.ndarray, effect: np.ndarray) -> np.ndarray:
@@ -356,46 +322,25 @@ def _is_thin(term: DesignTerm, sample: Sample) -> bool:
     return units < _FEWEST_UNITS
 
 
-def _named(subject: Subject, item: Input, term: DesignTerm, output: int) -> _Fields:
-    label = subject.label(item.name)
-    return {
-        "input": item.name,
-        "label": label,
-        "term": label if term.detail is None else f"{label}: {term.detail}",
-        "class": subject.class_name(output),
-        "type": term.type,
-        "base": term.base,
-        "sd": term.step if term.type == "quantity" else None,
-        "unit": None if term.step is None else _UNITS.get(item.type, "unit"),
-    }
-
-
-def _interval(own: float, joint: Estimates, at: tuple[int, int], thin: bool) -> _Fields:
-    low, high, p_value = (np.nan if thin else a[at] for a in (joint.low, joint.high, joint.p_value))
+def _figures(
+    own: float, joint: Estimates, at: tuple[int, int], term: DesignTerm, outcome: _Outcome
+) -> dict[str, Any]:
+    """The coefficient with its interval; and both as ratios, and for each natural unit."""
+    low, high, p_value = joint.low[at], joint.high[at], joint.p_value[at]
+    if _is_thin(term, outcome.sample):
+        low = high = p_value = np.nan
     note = None
     if np.isnan(low):
         note = _COLLINEAR if joint.collinear[at[0]] else _TOO_FEW
     elif not (low <= own <= high or np.isclose(own, low)):
         note = _SHRUNK
-    return {"coefficient": own, "low": low, "high": high, "p_value": p_value, "note": note}
-
-
-def _restated(record: _Fields, step: float | None, has_ratio: bool) -> _Fields:
-    """The coefficient and its bounds as ratios, and for each natural unit."""
-    figures = np.array([record["coefficient"], record["low"], record["high"]])
-    per_unit = figures / (step or np.nan)
-    with np.errstate(over="ignore"):
-        ratios = np.exp([*figures, *per_unit]) if has_ratio else np.full(6, np.nan)
-    keys = ["ratio", "ratio_low", "ratio_high"]
-    keys += ["per_unit_ratio", "per_unit_ratio_low", "per_unit_ratio_high"]
-    keys += ["per_unit", "per_unit_low", "per_unit_high"]
-    return dict(zip(keys, [*ratios, *per_unit], strict=True))
-
-
-def _against_alone(own: float, alone: Estimates, at: tuple[int, int]) -> _Fields:
-    """A sign flips only from one that is itself beyond doubt."""
-    flipped = (own > 0 > alone.high[at]) or (own < 0 < alone.low[at])
-    return {"alone": alone.value[at], "flipped": bool(flipped)}
+    found = {"coefficient": own, "low": low, "high": high, "p_value": p_value, "note": note}
+    for end, figure in (("", own), ("_low", low), ("_high", high)):
+        per_unit = found[f"per_unit{end}"] = figure / (term.step or np.nan)
+        with np.errstate(over="ignore"):
+            ratios = np.exp([figure, per_unit]) if outcome.ratio_name else (np.nan, np.nan)
+        found[f"ratio{end}"], found[f"per_unit_ratio{end}"] = ratios
+    return found
 
 
 def _method(sample: Sample, of_rows: int, joint: Estimates) -> str:

@@ -16,8 +16,7 @@ from scoreline.explain.explained import (
     Shape,
     Shapes,
 )
-from scoreline.explain.subject import Subject
-from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
+from scoreline.explain.subject import Subject, affordable, ensemble_effort
 from scoreline.model.model import Ensemble, Model
 from scoreline.splitting.public_levels import with_extremes_pulled_in
 
@@ -37,23 +36,40 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
     """Partial dependence on training rows. `drivers` says whether each input matters."""
     effort = ensemble_effort(ensemble) * _POINTS * len(drivers)
     rows = subject.any_rows(affordable(_BUDGET, effort, _FEWEST_ROWS, _MOST_ROWS))
-    what_if = WhatIf(ensemble, Values.of(rows.frame, ensemble.inputs))
-    spread = subject.predictions(what_if.unchanged).std(axis=0).max()
-    many, inputs = subject.any_rows(_GRID_ROWS), {item.name: item for item in ensemble.inputs}
+    values = Values.of(rows.frame, ensemble.inputs)
+    smallest = _FLAT * subject.predictions(ensemble.scores(values)).std(axis=0).max()
+    many = subject.any_rows(_GRID_ROWS)
     many = with_extremes_pulled_in(many, many, ensemble.inputs)
 
-    def trace(name: str) -> EffectCurve | None:
-        item = inputs[name].as_rank()
-        if item.type == "text":
+    def trace(item: Input) -> EffectCurve | None:
+        x, codes = _grid(item, item.values(many.frame[item.name]), many.weight)
+        if not len(x):
             return None
-        x, shares, usual = _grid(item, item.values(many.frame[name]), many.weight)
-        if not usual:
-            return None
-        scores = what_if.scores([{name: np.full(len(rows), value)} for value in x])
-        y = np.array([np.average(subject.predictions(s), 0, rows.weight) for s in scores])
-        return _curve(subject, item, x, y, shares, usual, spread, drivers[name])
+        tried = np.append(x, codes)
+        copies = values.take(np.arange(len(rows)).repeat(len(tried)))
+        scores = ensemble.scores(copies.replacing({item.name: np.tile(tried, len(rows))}))
+        by_row = subject.predictions(scores).reshape(len(rows), len(tried), -1)
+        # Values by outputs.
+        y, of_codes = np.split(np.average(by_row, 0, rows.weight), [len(x)])
+        output, shown = int(np.ptp(y, axis=0).argmax()), [item.show(one) for one in x.tolist()]
+        others = zip(codes.tolist(), of_codes[:, output], strict=True)
+        by_class = zip(subject.task.classes, y.T.tolist(), strict=False)
+        return EffectCurve(
+            **dict(subject.axis(item)),
+            class_name=subject.class_name(output),
+            direction=direction(y[:, output], item.type != "category", smallest),
+            x=x.tolist(),
+            shown=shown,
+            y=y[:, output].tolist(),
+            highest=shown[y[:, output].argmax()],
+            lowest=shown[y[:, output].argmin()],
+            others=[OtherValue(shown=item.show(code), y=mean) for code, mean in others],
+            by_class=dict(by_class) if subject.task.name == "multiclass" else {},
+            matters=drivers[item.name],
+        )
 
-    curves = [curve for curve in in_threads(trace, list(drivers)) if curve]
+    inputs = {item.name: item.as_rank() for item in ensemble.inputs if item.type != "text"}
+    curves = list(filter(None, in_threads(trace, [inputs[n] for n in drivers if n in inputs])))
     return Effects(model=ensemble.name, rows=len(rows), of_rows=len(subject.train), curves=curves)
 
 
@@ -71,23 +87,16 @@ def direction(y: np.ndarray, ordered: bool, smallest: float) -> Direction:
     return "rising" if rise > fall else "falling"
 
 
-def _grid(
-    item: Input, values: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The values to try, the share of rows at each, and how many are not blanks or codes."""
-    known, weight = item.quantities(values), weight / weight.sum()
+def _grid(item: Input, values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values to try: those of the curve, and then the special codes and the blank."""
+    known = item.quantities(values)
     distinct, places = np.unique(values[known], return_inverse=True)
-    shares = np.bincount(places, weight[known])
+    shares = np.bincount(places, weight[known] / weight.sum())
     if item.type == "category":
-        kept = np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])
-        distinct, shares = distinct[kept], shares[kept]
+        distinct = distinct[np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])]
     elif len(distinct) > 2:
-        grid = _spread_over(distinct, shares)
-        nearest = ((grid[1:] + grid[:-1]) / 2).searchsorted(distinct)
-        distinct, shares = grid, np.bincount(nearest, shares, len(grid))
-    odd, places = np.unique(values[~known], return_inverse=True)
-    odd_shares = np.bincount(places, weight[~known])
-    return np.append(distinct, odd), np.append(shares, odd_shares), len(distinct)
+        distinct = _spread_over(distinct, shares)
+    return distinct, np.unique(values[~known])
 
 
 def _spread_over(distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -98,42 +107,9 @@ def _spread_over(distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.unique(distinct[capped.cumsum().searchsorted(quantiles)])
 
 
-def _curve(
-    subject: Subject,
-    item: Input,
-    x: np.ndarray,
-    y: np.ndarray,
-    shares: np.ndarray,
-    usual: int,
-    spread: float,
-    matters: bool,
-) -> EffectCurve:
-    """`y` is (values, outputs). The first `usual` values make the curve; the rest are codes."""
-    output = int(np.ptp(y[:usual], axis=0).argmax())
-    line, shown = y[:usual, output], [item.show(value) for value in x.tolist()]
-    by_class = zip(subject.task.classes, y[:usual].T.tolist(), strict=False)
-    return EffectCurve(
-        **dict(subject.axis(item)),
-        class_name=subject.class_name(output),
-        direction=direction(line, item.type != "category", _FLAT * spread),
-        x=x[:usual].tolist(),
-        shown=shown[:usual],
-        y=line.tolist(),
-        share=shares[:usual].tolist(),
-        highest=shown[line.argmax()],
-        lowest=shown[line.argmin()],
-        others=[
-            OtherValue(shown=shown[k], y=y[k, output], share=shares[k])
-            for k in range(usual, len(x))
-        ],
-        by_class=dict(by_class) if subject.task.name == "multiclass" else {},
-        matters=matters,
-    )
-
-
 def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
     """The fitted curve of each model of one input, and the decision regions of each of two."""
-    rows, task = subject.any_rows(_SHAPE_POINTS), subject.task
+    rows = subject.any_rows(_SHAPE_POINTS)
     inputs = {item.name: item for model in models.values() for item in model.inputs}
     rows = with_extremes_pulled_in(rows, rows, inputs.values())
     values = Values.of(rows.frame, inputs.values())
@@ -149,7 +125,6 @@ def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
         shape = Shape(
             rows=len(rows),
             of_rows=len(subject.train),
-            classes=task.classes,
             x_axis=subject.axis(item),
             x=x.tolist(),
             points=Dots(x=points[0].tolist(), y=(rows.y[known] if alone else points[1]).tolist()),
@@ -157,7 +132,7 @@ def fitted_shapes(subject: Subject, models: dict[str, Model]) -> Shapes:
         if alone:
             curve = curves.setdefault(item.name, FittedCurves(**dict(shape), models=[]))
             curve.models += _lines(subject, name, model, x)
-        elif task.classifies:
+        elif subject.task.classifies:
             shape.points.classes = rows.y[known].astype(int).tolist()
             regions.append(_regions(subject, name, model, shape))
     return Shapes(curves=list(curves.values()), regions=regions)
@@ -184,11 +159,4 @@ def _regions(subject: Subject, name: str, model: Model, shape: Shape) -> Regions
     grid = Values({across.name: np.tile(x, len(y)), up.name: y.repeat(len(x))}, len(x) * len(y))
     chances = subject.predictions(model.scores(grid)).reshape(len(y), len(x), -1)
     chosen = chances.argmax(axis=2) if model.outputs > 1 else (chances[:, :, 0] > 0.5).astype(int)
-    return Regions(
-        **dict(shape),
-        model=name,
-        y_axis=subject.axis(up),
-        y=y.tolist(),
-        chosen=chosen.tolist(),
-        probability=chances.max(axis=2).round(4).tolist(),
-    )
+    return Regions(**dict(shape), model=name, y_axis=subject.axis(up), y=y.tolist(), chosen=chosen)

@@ -47,20 +47,17 @@ class Coefficient(Named):
     flipped: bool
 
 
-class Intercept(Result):
-    class_name: ClassName
-    coefficient: Figure
-    low: Figure
-    high: Figure
-
-
 class Coefficients(SampleSize):
     ratio_name: str | None
     base_class: str | None
     method: str
     terms: list[Coefficient]
-    intercepts: list[Intercept]
-    flips: list[Coefficient]
+    # One for each class that has terms.
+    intercepts: list[Figure]
+
+    @property
+    def flips(self) -> list[Coefficient]:
+        return [term for term in self.terms if term.flipped]
 
 
 class TreeRule(Result):
@@ -79,21 +76,16 @@ class TreeNode(Result):
     parent: int | None
     depth: int
     condition: str | None
-    split: str | None
     leaf: bool
-    # Whether it has children that are not listed.
-    cut: bool
     rows: int
-    share: Figure
     prediction: Figure
     class_name: ClassName
 
 
 class TreeRules(Result):
-    rows: int
     leaves: int
-    depth: int
     rules: list[TreeRule]
+    # Those of the first few splits, each before its children.
     nodes: list[TreeNode]
 
 
@@ -205,8 +197,6 @@ class Importance(SampleSize):
     is_champion: bool
     metric: str
     metric_label: str
-    baseline: Figure
-    repeats: int
     not_measured: int
     inputs: list[InputLoss]
     groups: list[GroupLoss]
@@ -233,7 +223,6 @@ class OtherValue(Result):
 
     shown: str
     y: Figure
-    share: Figure
 
 
 class EffectCurve(Axis):
@@ -242,7 +231,6 @@ class EffectCurve(Axis):
     x: list[float]
     shown: list[str]
     y: list[Figure]
-    share: list[Figure]
     highest: str
     lowest: str
     others: list[OtherValue]
@@ -272,7 +260,6 @@ class Case(Result):
     class_name: ClassName
     base: Figure
     base_prediction: Figure
-    score: Figure
     steps: list[Contribution]
     rest: Figure
     rest_count: int
@@ -280,7 +267,6 @@ class Case(Result):
 
 
 class SingleCases(Result):
-    model: str
     scale: str
     waterfalls: list[Case]
     worst: list[Case]
@@ -319,7 +305,6 @@ class Dots(Result):
 
 
 class Shape(SampleSize):
-    classes: list[str]
     x_axis: Axis
     x: list[float]
     points: Dots
@@ -334,7 +319,6 @@ class Regions(Shape):
     y_axis: Axis
     y: list[float]
     chosen: list[list[int]]
-    probability: list[list[Figure]]
 
 
 class Shapes(Result):
@@ -361,9 +345,9 @@ class Explained(Result):
     cases: SingleCases
     records: dict[str, CasePlace]
     correlations: Correlations
-    shapes: Shapes
+    shapes: Shapes = Shapes(curves=[], regions=[])
     words: TextTerms
     # By candidate.
-    coefficients: dict[str, Coefficients]
-    trees: dict[str, TreeRules]
-    lookup_tables: LookupTables
+    coefficients: dict[str, Coefficients] = {}
+    trees: dict[str, TreeRules] = {}
+    lookup_tables: LookupTables = LookupTables(scorecards={}, glassboxes={})

@@ -12,30 +12,18 @@ from scoreline.core.files import plain
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Explain
 from scoreline.core.texts import Texts, shown_terms
-from scoreline.explain import coefficients, effects, importance
-from scoreline.explain.effects import fitted_shapes
+from scoreline.explain import lookup_tables
+from scoreline.explain.coefficients import REGRESSIONS, coefficients
+from scoreline.explain.effects import MOST_CURVES, effect_curves, fitted_shapes
 from scoreline.explain.explained import (
-    Coefficients,
-    Correlations,
     Explained,
     GlassboxCell,
-    Importance,
     ImpurityShare,
-    LookupTables,
     Scorecard,
     TextTerm,
     TextTerms,
-    TreeRule,
-    TreeRules,
 )
-from scoreline.explain.importance import permutation_importance
-from scoreline.explain.lookup_tables import (
-    card_terms,
-    dropped_inputs,
-    glassbox_tables,
-    is_bagged,
-    points_table,
-)
+from scoreline.explain.importance import Associations, permutation_importance, rows_to_compare
 from scoreline.explain.subject import Subject
 from scoreline.explain.tree_rules import TreeReading, is_one_tree
 from scoreline.explain.typical_cases import explain_cases
@@ -52,14 +40,8 @@ _IN_A_SERIES = 200
 _IMPORTANCE = ["mean", "spread", "low", "high", "matters"]
 
 
-def strongest_terms(subject: Subject, ensemble: Ensemble) -> TextTerms:
-    """The words and word pairs of each text input that move the model most."""
-    names = [item.name for item in ensemble.inputs if item.type == "text"]
-    return TextTerms(terms=[term for name in names for term in _terms(subject, ensemble, name)])
-
-
 def _terms(subject: Subject, ensemble: Ensemble, name: str) -> Iterator[TextTerm]:
-    """By output: the terms that raise the word score most, then those that lower it most."""
+    """By output: a text's terms that raise the word score most, then those that lower it most."""
     texts = Texts.of(subject.any_rows(_ROWS).frame[name])
     counts = np.maximum(texts.people(None), 1)
     shares, usual = counts / len(texts.lengths), texts.frequencies.sum(axis=0) / counts
@@ -91,71 +73,49 @@ class Sheets(dict[str, pd.DataFrame]):
             self[name] = frame.map(lambda v: "; ".join(v) if isinstance(v, list) else v)
 
 
+# The pools run whole jobs side by side. The libraries' own threads would only wait on each other
+# over such small samples, and their sums would round by the size of the machine.
+@threadpool_limits.wrap(limits=1)
 def explain(
-    subject: Subject,
-    selected: Selected,
-    usable: list[Input],
-    settings: Explain,
-    adverse: bool,
+    subject: Subject, selected: Selected, usable: list[Input], settings: Explain, adverse: bool
 ) -> tuple[Explained, Sheets]:
     """Of the champion, or the model that params name. `usable` are all the study's inputs."""
     name = CHAMPION if settings.model in (None, selected.champion) else str(settings.model)
-    ensemble, sheets = selected.ensemble(name), Sheets()
-    lead = selected.lead(name)
-    seen = _seen_by(lead, subject)
+    ensemble, lead = selected.ensemble(name), selected.lead(name)
+    seen, per_unit = _seen_by(lead, subject), subject.per_unit()
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
-    # The pools run whole jobs side by side. The libraries' own threads would only wait on each
-    # other over such small samples, and their sums would round by the size of the machine.
-    with threadpool_limits(1):
-        associations, correlations = _correlations(sheets, seen, inputs)
-        importance = permutation_importance(seen, ensemble, associations, settings)
-        importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
-        _importance_sheets(sheets, importance)
-        main = importance.ranking[: effects.MOST_CURVES]
-        drivers = {one.input: one.matters for one in main if one.standing[1] > 0}
-        cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
-        words = strongest_terms(subject, ensemble)
-        sheets.add("words", words.terms)
-        read = _Reader(subject.per_unit(), sheets)
-        for candidate in selected.candidates.values():
-            # Only the explained are kept, since a study's forests together may be very large.
-            held = None if lead.details.is_fixed else ensemble.members.get(candidate.name)
-            if model := held or candidate.readable():
-                read.add(candidate, model)
-        explained = Explained(
-            importance=importance,
-            effects=effects.effect_curves(seen, ensemble, drivers),
-            cases=cases,
-            records=records,
-            correlations=correlations,
-            shapes=fitted_shapes(read.subject, read.small),
-            coefficients=read.linear,
-            trees=read.trees,
-            lookup_tables=read.tables,
-            words=words,
-        )
-    return explained, sheets
+    associations = Associations.of(Sample.of(seen.any_rows(rows_to_compare(inputs)), inputs))
+    importance = permutation_importance(seen, ensemble, associations, settings)
+    importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
+    main = importance.ranking[:MOST_CURVES]
+    drivers = {one.input: one.matters for one in main if one.standing[1] > 0}
+    cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
+    texts = [item.name for item in ensemble.inputs if item.type == "text"]
+    found = Explained(
+        importance=importance,
+        effects=effect_curves(seen, ensemble, drivers),
+        cases=cases,
+        records=records,
+        correlations=associations.correlated(seen),
+        words=TextTerms(terms=[term for one in texts for term in _terms(subject, ensemble, one)]),
+    )
+    sheets, small = _sheets(found), {}
+    for candidate in selected.candidates.values():
+        # Only the explained are kept, since a study's forests together may be very large.
+        held = None if lead.details.is_fixed else ensemble.members.get(candidate.name)
+        if model := held or candidate.readable():
+            _add_workings(found, sheets, _seen_by(candidate, per_unit), candidate, model)
+            is_small = len(model.inputs) in (1, 2) and all(i.type != "text" for i in model.inputs)
+            if is_small and not candidate.details.is_fixed:
+                small[candidate.name] = model
+    found.shapes = fitted_shapes(per_unit, small)
+    del found.correlations.pairs[_IN_A_SERIES:]
+    return found, sheets
 
 
 def _seen_by(candidate: Candidate, subject: Subject) -> Subject:
     train, test = candidate.as_seen(subject.train), candidate.as_seen(subject.test)
     return replace(subject, train=train, test=test)
-
-
-def _correlations(
-    sheets: Sheets, subject: Subject, inputs: list[Input]
-) -> tuple[importance.Associations, Correlations]:
-    rows = subject.any_rows(importance.rows_to_compare(inputs))
-    associations = importance.Associations.of(Sample.of(rows, inputs))
-    pairs = associations.pairs(subject)
-    sheets.add("correlated_pairs", pairs)
-    return associations, Correlations(
-        rows=len(rows),
-        of_rows=len(subject.train),
-        limit=importance.LIMIT,
-        count=associations.pair_count,
-        pairs=pairs[:_IN_A_SERIES],
-    )
 
 
 def _impurity(subject: Subject, selected: Selected) -> dict[str, list[ImpurityShare]]:
@@ -171,60 +131,45 @@ def _impurity(subject: Subject, selected: Selected) -> dict[str, list[ImpuritySh
     return found
 
 
-def _importance_sheets(sheets: Sheets, importance: Importance) -> None:
+def _sheets(found: Explained) -> Sheets:
+    sheets, importance = Sheets(), found.importance
     columns = ["input", "label", *_IMPORTANCE]
     sheets["importance"] = pd.DataFrame(plain(importance.inputs), columns=columns)
     sheets.add("importance_by_group", importance.groups, ["inputs", "labels", *_IMPORTANCE])
     shares = [{"model": n, **dict(one)} for n, own in importance.impurity.items() for one in own]
     sheets.add("impurity_shares", shares)
+    sheets.add("correlated_pairs", found.correlations.pairs)
+    sheets.add("words", found.words.terms)
+    return sheets
 
 
-class _Reader:
-    """Gathers whatever can be read straight from each candidate's stored form."""
+def _add_workings(
+    found: Explained, sheets: Sheets, subject: Subject, candidate: Candidate, model: Model
+) -> None:
+    """Whatever can be read straight from a candidate's stored form.
 
-    def __init__(self, subject: Subject, sheets: Sheets) -> None:
-        self.subject, self.sheets = subject, sheets
-        self.linear: dict[str, Coefficients] = {}
-        self.trees: dict[str, TreeRules] = {}
-        self.small: dict[str, Model] = {}
-        self.tables = LookupTables(scorecards={}, glassboxes={})
-
-    def add(self, candidate: Candidate, model: Model) -> None:
-        name, subject = candidate.name, _seen_by(candidate, self.subject)
-        if coefficients.has_coefficients(model):
-            self.linear[name] = coefficients.coefficients(subject, model)
-            self.sheets.add(f"{name}_coefficients", self.linear[name].terms)
-        if is_one_tree(model):
-            tree = self.trees[name] = TreeReading(subject, model).describe()
-            self.sheets.add(f"{name}_rules", tree.rules)
-            tree.rules = _largest(tree.rules)
-        is_small = len(model.inputs) in (1, 2) and all(i.type != "text" for i in model.inputs)
-        if is_small and not candidate.details.is_fixed:
-            self.small[name] = model
-        self._lookup_tables(candidate, model, subject)
-
-    def _lookup_tables(self, candidate: Candidate, model: Model, subject: Subject) -> None:
-        """Their CSVs are not rounded, since they must give the score by hand."""
-        name, details = candidate.name, candidate.details
-        if any(fit.card is not None for _, fit in details.fits):
-            points = points_table(model, details, subject.train, subject.test, subject.labels)
-            dropped = dropped_inputs(details, subject.labels)
-            terms = []
-            if not is_bagged(model):
-                terms = card_terms(points, details, subject.train, subject.test)
-            self.tables.scorecards[name] = Scorecard.model_validate(
-                {"points": points.to_dict("records"), "terms": terms, "dropped": dropped}
-            )
-            self.sheets[f"{name}_points"] = points
-            self.sheets.add(f"{name}_inputs", terms)
-            self.sheets.add(f"{name}_dropped", dropped)
-        elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
-            cells = glassbox_tables(model, subject.train, subject.labels)
-            self.tables.glassboxes[name] = [GlassboxCell(**c) for c in cells.to_dict("records")]
-            self.sheets[f"{name}_tables"] = cells
-
-
-def _largest(rules: list[TreeRule]) -> list[TreeRule]:
-    """Those with the most rows, in the order given."""
-    by_size = sorted(range(len(rules)), key=lambda place: -rules[place].rows)
-    return [rules[place] for place in sorted(by_size[:_IN_A_SERIES])]
+    The CSVs of look-up tables are not rounded, since they must give the score by hand.
+    """
+    name, details, train, test = candidate.name, candidate.details, subject.train, subject.test
+    if model.kind in REGRESSIONS:
+        found.coefficients[name] = coefficients(subject, model)
+        sheets.add(f"{name}_coefficients", found.coefficients[name].terms)
+    elif is_one_tree(model):
+        tree = found.trees[name] = TreeReading(subject, model).describe()
+        sheets.add(f"{name}_rules", tree.rules)
+        by_size = np.argsort([-rule.rows for rule in tree.rules], kind="stable")
+        tree.rules = [tree.rules[place] for place in sorted(by_size[:_IN_A_SERIES])]
+    elif any(fit.card is not None for _, fit in details.fits):
+        points = lookup_tables.points_table(model, details, train, test, subject.labels)
+        sheets[f"{name}_points"] = points
+        is_bagged = lookup_tables.is_bagged(model)
+        terms = [] if is_bagged else lookup_tables.card_terms(points, details, train, test)
+        dropped = lookup_tables.dropped_inputs(details, subject.labels)
+        card = {"points": points.to_dict("records"), "terms": terms, "dropped": dropped}
+        found.lookup_tables.scorecards[name] = Scorecard.model_validate(card)
+        sheets.add(f"{name}_inputs", terms)
+        sheets.add(f"{name}_dropped", dropped)
+    elif any(isinstance(part.form, Additive) and part.form.tables for part in model.parts):
+        cells = lookup_tables.glassbox_tables(model, train, subject.labels)
+        sheets[f"{name}_tables"] = cells
+        found.lookup_tables.glassboxes[name] = [GlassboxCell(**c) for c in cells.to_dict("records")]

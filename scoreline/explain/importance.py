@@ -12,14 +12,21 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from scoreline.core.inputs import Input, Values
-from scoreline.core.parallel import open_pool
+from scoreline.core.parallel import open_pool, slices
 from scoreline.core.schema import Explain
-from scoreline.core.tasks import Task, over_exposure
-from scoreline.explain.explained import GroupLoss, Importance, InputLoss, Loss, Pair
-from scoreline.explain.subject import Subject, quantities_only, stratified_sample
-from scoreline.explain.what_if import WhatIf, affordable, ensemble_effort
+from scoreline.core.tasks import over_exposure
+from scoreline.explain.explained import (
+    Correlations,
+    GroupLoss,
+    Importance,
+    InputLoss,
+    Loss,
+    Pair,
+)
+from scoreline.explain.subject import Subject, affordable, ensemble_effort, stratified_sample
 from scoreline.kinds.kind import Sample
-from scoreline.model.model import Ensemble
+from scoreline.model.columns import design_matrix, inputs_of
+from scoreline.model.model import Ensemble, Part
 from scoreline.statistics.formulas import cramers_v
 from scoreline.statistics.intervals import auc_influence, normal_estimate
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
@@ -39,6 +46,7 @@ _SCREENING_ROWS = 64
 _EFFORT_A_ROW = 8e5
 _FEWEST_ROWS = 100
 _NAMED_IN_A_GROUP = 2
+_CELLS_A_BATCH = 2**19
 
 
 def rows_to_compare(inputs: list[Input]) -> int:
@@ -54,13 +62,14 @@ class Associations:
     inputs: list[Input]
     # (inputs, inputs), from -1 to 1. Only two quantities can have a negative one.
     matrix: np.ndarray
+    rows: int
 
     @classmethod
     def of(cls, sample: Sample) -> "Associations":
         inputs = sample.inputs
         is_category = np.array([item.type == "category" for item in inputs], dtype=bool)
         numbers, categories = np.flatnonzero(~is_category), np.flatnonzero(is_category)
-        quantities = {place: quantities_only(inputs[place], sample) for place in numbers}
+        quantities = {place: _quantities(inputs[place], sample) for place in numbers}
         ranks = pd.DataFrame(quantities, index=range(len(sample))).rank(pct=True).to_numpy(float)
         known = (~np.isnan(ranks)).astype(float)
         ranks = np.nan_to_num(ranks - 0.5)
@@ -75,30 +84,26 @@ class Associations:
             matrix[np.ix_(categories, numbers)] = ratios
             matrix[np.ix_(numbers, categories)] = ratios.T
             matrix[np.ix_(categories, categories)] = _category_pairs(stacked, starts)
-        return cls(inputs, matrix.clip(-1, 1))
+        return cls(inputs, matrix.clip(-1, 1), len(sample))
 
-    @property
-    def pair_count(self) -> int:
-        return int(np.triu(np.abs(self.matrix) > LIMIT, 1).sum())
-
-    def pairs(self, subject: Subject) -> list[Pair]:
-        """Those above LIMIT, strongest first."""
+    def correlated(self, subject: Subject) -> Correlations:
+        """The pairs above LIMIT, strongest first."""
         firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
-        found = []
-        strengths = np.abs(self.matrix[firsts, seconds]).round(9)
-        for k in np.argsort(-strengths, kind="stable")[:_MOST_PAIRS]:
+        values, pairs = self.matrix[firsts, seconds], []
+        for k in np.argsort(-np.abs(values).round(9), kind="stable")[:_MOST_PAIRS]:
             first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
-            found.append(
-                Pair(
-                    first=first.name,
-                    second=second.name,
-                    first_label=subject.label(first.name),
-                    second_label=subject.label(second.name),
-                    value=self.matrix[firsts[k], seconds[k]],
-                    measure=_MEASURES[[first.type, second.type].count("category")],
-                )
+            pair = Pair(
+                first=first.name,
+                second=second.name,
+                first_label=subject.label(first.name),
+                second_label=subject.label(second.name),
+                value=values[k],
+                measure=_MEASURES[[first.type, second.type].count("category")],
             )
-        return found
+            pairs.append(pair)
+        return Correlations(
+            rows=self.rows, of_rows=len(subject.train), limit=LIMIT, count=len(values), pairs=pairs
+        )
 
     def groups(self, names: list[str]) -> list[list[str]]:
         """`names` in groups that are tied above LIMIT on average.
@@ -117,10 +122,14 @@ class Associations:
         return list(groups.values())
 
 
+def _quantities(item: Input, sample: Sample) -> np.ndarray:
+    """An input's values, with its special codes blank. A text is no quantity."""
+    values = sample.values[item.name]
+    return np.where(item.quantities(values) & (item.type != "text"), values, np.nan)
+
+
 def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.divide(
-        top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 1e-9
-    )
+    return top / np.where(bottom > 1e-9, bottom, np.inf)
 
 
 def _correlations(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -162,130 +171,130 @@ def _category_pairs(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return cramers_v(strength, levels[:, None], levels, rows)
 
 
-@dataclass(frozen=True)
-class MetricEstimate:
-    """A metric, with each row's influence on it, (rows,). Paired intervals come from that."""
+class WhatIf:
+    """The same rows, scored many times with a few inputs changed. Only what reads those is redone,
+    since a wide model's design would take longer to make than to score."""
 
-    value: float
-    influence: np.ndarray
+    def __init__(self, ensemble: Ensemble, values: Values) -> None:
+        self._ensemble, self._values, self._parts = ensemble, values, []
+        for name, model in ensemble.members.items():
+            for part in model.parts:
+                design = design_matrix(part.columns, values)
+                self._parts.append((name, part, design, part.form.raw(design)))
+        (self.unchanged,) = self.scores([], [values])
 
-    def bounds(self, groups: np.ndarray | None) -> tuple[float, float]:
-        found = normal_estimate(self.value, self.influence, groups)
-        return found.low, found.high
+    def scores(self, names: Sequence[str], donors: Sequence[Values]) -> list[np.ndarray]:
+        """For each donor, (rows, outputs), where a row takes these inputs from its row there."""
+        members, moved = self._ensemble.members, set(names)
+        changed = [self._changed(names, donor) for donor in donors]
+        shape = len(donors), self._values.size, len(self._ensemble.mix.shift)
+        sums = {name: np.zeros(shape) for name in members}
+        for name, part, design, raw in self._parts:
+            if places := [k for k, one in enumerate(part.columns) if moved & {*inputs_of(one)}]:
+                raw = _raw_with(part, design, places, changed)
+            sums[name][:, :, part.slots] += part.weight * raw
+        scores = self._ensemble.mix.apply({name: members[name].linked(sums[name]) for name in sums})
+        return [points.whole(one) if (points := self._ensemble.points) else one for one in scores]
 
-
-def quality(sample: Sample, scores: np.ndarray) -> MetricEstimate:
-    """AUC, log loss or RMSE. None of them reads a threshold or a cost.
-
-    `scores` are as a model gives them: for one unit of any exposure.
-    """
-    task, scores = sample.task, over_exposure(scores, sample.exposure)
-    cases = Cases(sample.y, task.predict(scores), sample.weight)
-    value = measure(DEFAULT_METRIC[task.name], cases)
-    if task.name == "binary":
-        return MetricEstimate(value, auc_influence(cases))
-    losses = task.losses(sample.y, scores)
-    influence = sample.weight * (losses - cases.mean(losses)) / sample.weight.sum()
-    # A square root moves by half the change in its argument, over itself.
-    return MetricEstimate(value, influence if task.classifies else influence / (2 * value or 1))
-
-
-def loss(task: Task, before: MetricEstimate, after: MetricEstimate) -> MetricEstimate:
-    """How much worse `after` is, on the same rows."""
-    sign = METRICS[DEFAULT_METRIC[task.name]].direction
-    return MetricEstimate(
-        sign * (before.value - after.value), sign * (before.influence - after.influence)
-    )
+    def _changed(self, names: Sequence[str], donor: Values) -> Values:
+        own, texts = self._values, {name: donor.texts[name] for name in donor.texts.keys() & names}
+        numbers = {name: donor[name] for name in names}
+        return Values(own.columns | numbers, own.size, own.texts | texts)
 
 
-def mean_quality(figures: Sequence[MetricEstimate]) -> MetricEstimate:
-    """The mean of figures over the same rows."""
-    influence = np.mean([figure.influence for figure in figures], axis=0)
-    return MetricEstimate(float(np.mean([figure.value for figure in figures])), influence)
+def _raw_with(part: Part, design: np.ndarray, places: list[int], each: list[Values]) -> np.ndarray:
+    """Raw output, (changes, rows, outputs), with the columns at `places` made from `each`."""
+    new = np.stack([design_matrix([part.columns[k] for k in places], one) for one in each], axis=1)
+    (size, width), found = design.shape, []
+    for rows in slices(size, max(1, _CELLS_A_BATCH // (width * len(each)))):
+        # A row's copies come together. They take nearly the same paths through trees, which the
+        # processor then foresees.
+        copies = design[rows, None].repeat(len(each), axis=1)
+        copies[:, :, places] = new[rows]
+        found.append(part.form.raw(copies.reshape(-1, width)))
+    return np.concatenate(found).reshape(size, len(each), -1).transpose(1, 0, 2)
 
 
-@dataclass(frozen=True)
-class _Permutations:
-    sample: Sample
-    what_if: WhatIf
-    before: MetricEstimate
-    # For each repeat, the rows whose values are shuffled in. They are the same for every input.
-    donors: list[Values]
+class _Shuffles:
+    """A sample of the test rows, and for each repeat the rows whose values are shuffled in."""
+
+    def __init__(self, subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> None:
+        test, random = subject.test, np.random.default_rng(subject.seed)
+        self.sample = Sample.of(stratified_sample(test, most, subject.seed), ensemble.inputs)
+        # Donated values must be those of the population, which weighted rows only stand for.
+        chances = test.weight / test.weight.sum() if np.ptp(test.weight) else None
+        drawn = (
+            random.choice(len(test), len(self.sample), replace=chances is not None, p=chances)
+            for _ in range(repeats)
+        )
+        self.donors = [Values.of(test.frame.iloc[rows], ensemble.inputs) for rows in drawn]
+        self.what_if = WhatIf(ensemble, self.sample.values)
+        self.before = self._merit(self.what_if.unchanged)
+
+    def loss(self, names: tuple[str, ...]) -> Loss:
+        """Paired: each row's influence on the metric, before and after, gives the interval."""
+        after = [self._merit(scores) for scores in self.what_if.scores(names, self.donors)]
+        losses = self.before[0] - np.array([value for value, _ in after])
+        influence = self.before[1] - np.mean([own for _, own in after], axis=0)
+        mean = normal_estimate(losses.mean(), influence, self.sample.groups)
+        low, high, spread = mean.low, mean.high, losses.std(ddof=1)
+        return Loss(mean=mean.value, spread=spread, low=low, high=high, matters=low > 0)
+
+    def movement(self, name: str) -> float:
+        (scores,) = self.what_if.scores([name], self.donors)
+        return float(np.mean((scores - self.what_if.unchanged) ** 2))
+
+    def _merit(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
+        """AUC, or the negative of log loss or RMSE, with each row's influence on it, (rows,).
+
+        None of them reads a threshold or a cost. `scores` are for one unit of any exposure.
+        """
+        sample, task = self.sample, self.sample.task
+        scores = over_exposure(scores, sample.exposure)
+        cases = Cases(sample.y, task.predict(scores), sample.weight)
+        value = measure(DEFAULT_METRIC[task.name], cases)
+        if task.name == "binary":
+            return value, auc_influence(cases)
+        losses = task.losses(sample.y, scores)
+        influence = sample.weight * (cases.mean(losses) - losses) / sample.weight.sum()
+        # A square root moves by half the change in its argument, over itself.
+        return -value, influence if task.classifies else influence / (2 * value or 1)
 
 
 def permutation_importance(
     subject: Subject, ensemble: Ensemble, associations: Associations, settings: Explain
 ) -> Importance:
     """What the metric loses on the test rows, for each input and each group of correlated ones."""
-    names = _most_used(subject, ensemble)
-    every_group = associations.groups([item.name for item in ensemble.inputs])
-    groups = [group for group in every_group if not set(group).isdisjoint(names)]
-    used = [item.name for item in ensemble.inputs]
+    used, names = [item.name for item in ensemble.inputs], _most_used(subject, ensemble)
+    groups = [tuple(one) for one in associations.groups(used) if not set(one).isdisjoint(names)]
     tables = {
         table: own
         for table, made in subject.tables.items()
         if (own := tuple(name for name in used if name in made))
     }
-    jobs = list(
-        dict.fromkeys([*map(tuple, groups), *((name,) for name in names), *tables.values()])
-    )
+    jobs = list(dict.fromkeys([*groups, *((name,) for name in names), *tables.values()]))
     effort = ensemble_effort(ensemble) * len(jobs)
     most = affordable(_EFFORT_A_ROW * settings.rows, effort, _FEWEST_ROWS, settings.rows)
-    permutations = _prepare(subject, ensemble, most, settings.repeats)
-    with open_pool(permutations) as pool:
-        found = dict(zip(jobs, pool.run(_shuffle, jobs, "importance"), strict=True))
+    shuffles = _Shuffles(subject, ensemble, most, settings.repeats)
+    with open_pool(shuffles) as pool:
+        found = dict(zip(jobs, pool.run(_Shuffles.loss, jobs, "importance"), strict=True))
     inputs = [InputLoss(input=n, label=subject.label(n), **dict(found[n,])) for n in names]
     inputs.sort(key=_largest_first)
     order = {one.input: place for place, one in enumerate(inputs)}
-    by_group = [_of_group(subject, group, order, found[tuple(group)]) for group in groups]
-    metric = DEFAULT_METRIC[subject.task.name]
+    by_group = [_of_group(subject, group, order, found[group]) for group in groups]
     return Importance(
         model=ensemble.name,
-        is_champion=False,
-        metric=metric,
-        metric_label=METRICS[metric].label,
-        baseline=permutations.before.value,
-        rows=len(permutations.sample),
+        metric=DEFAULT_METRIC[subject.task.name],
+        metric_label=METRICS[DEFAULT_METRIC[subject.task.name]].label,
+        rows=len(shuffles.sample),
         of_rows=len(subject.test),
-        repeats=settings.repeats,
-        not_measured=len(ensemble.inputs) - len(names),
+        not_measured=len(used) - len(names),
         inputs=inputs,
         groups=sorted(by_group, key=_largest_first),
-        impurity={},
         tables={table: found[own] for table, own in tables.items()},
+        is_champion=False,
+        impurity={},
     )
-
-
-def _prepare(subject: Subject, ensemble: Ensemble, most: int, repeats: int) -> _Permutations:
-    test, inputs = subject.test, ensemble.inputs
-    sample = Sample.of(stratified_sample(test, most, subject.seed)[1], inputs)
-    random = np.random.default_rng(subject.seed)
-    # Donated values must be those of the population, which weighted rows only stand for.
-    chances = test.weight / test.weight.sum() if np.ptp(test.weight) else None
-    donors = [
-        random.choice(len(test), len(sample), replace=chances is not None, p=chances)
-        for _ in range(repeats)
-    ]
-    what_if = WhatIf(ensemble, sample.values)
-    donated = [Values.of(test.frame.iloc[rows], inputs) for rows in donors]
-    return _Permutations(sample, what_if, quality(sample, what_if.unchanged), donated)
-
-
-def _shuffled_scores(permutations: _Permutations, names: tuple[str, ...]) -> list[np.ndarray]:
-    changes = [{name: donated.whole(name) for name in names} for donated in permutations.donors]
-    return permutations.what_if.scores(changes)
-
-
-def _shuffle(permutations: _Permutations, names: tuple[str, ...]) -> Loss:
-    sample = permutations.sample
-    losses = [
-        loss(sample.task, permutations.before, quality(sample, scores))
-        for scores in _shuffled_scores(permutations, names)
-    ]
-    mean = mean_quality(losses)
-    low, high = mean.bounds(sample.groups)
-    spread = float(np.std([figure.value for figure in losses], ddof=1))
-    return Loss(mean=mean.value, spread=spread, low=low, high=high, matters=low > 0)
 
 
 def _most_used(subject: Subject, ensemble: Ensemble) -> list[str]:
@@ -293,24 +302,20 @@ def _most_used(subject: Subject, ensemble: Ensemble) -> list[str]:
     names = [item.name for item in ensemble.inputs]
     if len(names) <= MOST_INPUTS:
         return names
-    with open_pool(_prepare(subject, ensemble, _SCREENING_ROWS, 1)) as pool:
-        moves = np.array(pool.run(_movement, names, "screening"))
+    with open_pool(_Shuffles(subject, ensemble, _SCREENING_ROWS, 1)) as pool:
+        moves = np.array(pool.run(_Shuffles.movement, names, "screening"))
     return [names[place] for place in np.sort(np.argsort(-moves, kind="stable")[:MOST_INPUTS])]
-
-
-def _movement(permutations: _Permutations, name: str) -> float:
-    (scores,) = _shuffled_scores(permutations, (name,))
-    return float(np.mean((scores - permutations.what_if.unchanged) ** 2))
 
 
 def _largest_first(lost: Loss) -> float:
     return -np.nan_to_num(lost.mean)
 
 
-def _of_group(subject: Subject, group: list[str], order: dict[str, int], lost: Loss) -> GroupLoss:
-    names = sorted(group, key=lambda name: order.get(name, len(order)))
+def _of_group(subject: Subject, own: Sequence[str], order: dict[str, int], lost: Loss) -> GroupLoss:
+    names = sorted(own, key=lambda name: order.get(name, len(order)))
     labels = [subject.label(name) for name in names]
     # Labels may hold commas.
-    label, more = "; ".join(labels[:_NAMED_IN_A_GROUP]), len(labels) - _NAMED_IN_A_GROUP
-    label += f" and {more} more" * (more > 0)
+    label = "; ".join(labels[:_NAMED_IN_A_GROUP])
+    if more := labels[_NAMED_IN_A_GROUP:]:
+        label += f" and {len(more)} more"
     return GroupLoss(inputs=names, labels=labels, label=label, **dict(lost))

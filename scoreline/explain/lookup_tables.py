@@ -4,7 +4,7 @@ Each table has a base row, whose `bin` says what to do with the total. A case ta
 one row of each table. `class` is set for a multiclass model, which has a total for each class.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, cast
@@ -26,92 +26,114 @@ from scoreline.training.candidates import FitDetails
 
 # Some columns of one row of a table.
 Record = dict[str, Any]
+_Labels = Mapping[str, str]
 
 _BIN_FIELDS = ["input", "label", "bin", "range", "above", "up_to", "values", "blank"]
+_SECOND = [f"second_{field}" for field in _BIN_FIELDS]
 _EVIDENCE = ["woe", "iv"]
 _BASE = {"input": "", "label": "Base", "range": False, "values": "[]", "blank": False}
 
 
 @dataclass(frozen=True)
 class _LookUp:
+    """One table of one output. The base is a table of no inputs, with one cell."""
+
+    output: int
     inputs: list[Input]
     columns: list[Binning]
     # By cell, flattened, with the part's weight applied.
     values: np.ndarray
 
-    def cells(self, rows: Rows) -> np.ndarray:
-        bins = [
-            column.apply(item.values(rows.frame[item.name])).astype(np.intp)
-            for item, column in zip(self.inputs, self.columns, strict=True)
-        ]
-        return np.ravel_multi_index(bins, [bin_count(column) for column in self.columns])
-
-    def described(
-        self, train: pd.DataFrame, labels: Mapping[str, str]
-    ) -> Iterator[tuple[Record, ...]]:
-        """By cell, the bin of each input."""
-        axes = []
+    def outcomes(self, rows: Rows) -> pd.DataFrame:
+        """`bin_outcomes` of its cells."""
+        cells = np.zeros(len(rows), np.intp)
         for item, column in zip(self.inputs, self.columns, strict=True):
+            bins = column.apply(item.values(rows.frame[item.name])).astype(np.intp)
+            cells = cells * bin_count(column) + bins
+        return bin_outcomes(rows, cells, len(self.values), self.output)
+
+    def described(self, train: pd.DataFrame, labels: _Labels) -> Iterator[Record]:
+        """By cell, the fields of its bins, and its value."""
+        axes = []
+        for side, item, column in zip(("", "second_"), self.inputs, self.columns, strict=False):
             names = {"input": item.name, "label": labels.get(item.name, item.name)}
-            seen = item.values(train[item.name])
-            axes.append([names | words for words in describe_bins(item, column, seen)])
-        return product(*axes)
+            bins = describe_bins(item, column, item.values(train[item.name]))
+            axes.append([{side + key: one for key, one in (names | own).items()} for own in bins])
+        for bins_of_cell, value in zip(product(*axes), self.values, strict=True):
+            yield {key: one for own in bins_of_cell for key, one in own.items()} | {"value": value}
+
+
+def _tables(model: Model) -> Iterator[_LookUp]:
+    """For each output, the base and then the tables."""
+    inputs = {item.name: item for item in model.inputs}
+    for output in range(model.outputs):
+        parts = [(p, cast(Additive, p.form)) for p in model.parts if p.output in (None, output)]
+        base = sum(part.weight * form.intercept[0] for part, form in parts)
+        yield _LookUp(output, [], [], np.array([base + np.log(model.smearing)]))
+        for part, form in parts:
+            for table in form.tables:
+                columns = [cast(Binning, part.columns[position]) for position in table.columns]
+                items = [inputs[column.input] for column in columns]
+                yield _LookUp(output, items, columns, part.weight * table.values.ravel())
+
+
+def _written_out(
+    model: Model, tables: Iterable[_LookUp], task: Task, train: pd.DataFrame, labels: _Labels
+) -> pd.DataFrame:
+    """One row a cell. Each output's tables are numbered in `table`, from its base's 0."""
+    records, number, recipe = [], 0, _recipe(model, task)
+    for table in tables:
+        number = number + 1 if table.inputs else 0
+        group = task.classes[table.output] if task.name == "multiclass" else None
+        start = {"class": group, "table": number, **_BASE, "bin": f"Every case. {recipe}"}
+        records += [start | cell for cell in table.described(train, labels)]
+    frame = pd.DataFrame(records, columns=["class", "table", *_BIN_FIELDS, *_SECOND, "value"])
+    frame[_SECOND] = frame[_SECOND].astype(object).where(frame[_SECOND].notna(), None)
+    return frame.astype(dict.fromkeys(["above", "up_to", "second_above", "second_up_to"], float))
 
 
 def is_bagged(model: Model) -> bool:
     return len(model.parts) > model.outputs
 
 
-def card_rows(
-    model: Model, task: Task, train: pd.DataFrame, labels: Mapping[str, str]
-) -> pd.DataFrame:
+def card_rows(model: Model, task: Task, train: pd.DataFrame, labels: _Labels) -> pd.DataFrame:
     """One row a bin. `value` is what it adds to the score; `points`, where the card has them.
 
-    A bagged model lists each bag's tables, numbered in `table`.
+    A bagged model lists each bag's tables.
     """
-    records = []
-    for output in range(model.outputs):
-        group = {"class": task.classes[output] if task.name == "multiclass" else None}
-        records.append(group | _base_row(model, task, output))
-        for number, table in enumerate(_tables(model, output), 1):
-            for (words,), value in zip(table.described(train, labels), table.values, strict=True):
-                records.append(group | words | {"table": number, "value": value})
-    fields = ["class", "table", *_BIN_FIELDS, "value"]
-    frame = pd.DataFrame(records, columns=fields).astype({"above": float, "up_to": float})
+    frame = _written_out(model, _tables(model), task, train, labels)
     if model.points:
         start = model.points.offset * (frame["table"] == 0)
         points = (start - model.points.factor * frame["value"]).round().astype(int)
-        frame.insert(fields.index("bin") + 1, "points", points)
-    return frame
+        frame.insert(list(frame).index("bin") + 1, "points", points)
+    return frame.drop(columns=_SECOND)
 
 
 def points_table(
-    model: Model, details: FitDetails, train: Rows, test: Rows, labels: Mapping[str, str]
+    model: Model, details: FitDetails, train: Rows, test: Rows, labels: _Labels
 ) -> pd.DataFrame:
     """`card_rows`, with the rows in each bin and what the fit made of them.
 
     Counts are of rows; shares, rates, means, WoE and IV honour weights. `iv` is the bin's part of
     `input_iv`.
     """
-    frames, fits = [], dict(details.fits)
-    for output in range(model.outputs):
-        fit = fits.get(train.task.classes[output] if details.by_class else None)
-        card = fit.card if fit and fit.card and not is_bagged(model) else {}
-        for table in [None, *_tables(model, output)]:
-            trained, tested = (_outcomes(rows, output, table) for rows in (train, test))
-            observed = _observed("train", trained).join(_observed("test", tested))
-            frame = observed.assign(note="")
-            if table and train.task.classifies:
-                frame = frame.join(trained[_EVIDENCE]).assign(input_iv=trained["iv"].sum())
-            if table and (facts := card.get(table.inputs[0].name)):
-                frame = frame.assign(coefficient=facts.coefficient, note=facts.notes)
-            frames.append(frame)
+    frames, cards = [], {} if is_bagged(model) else {group: fit.card for group, fit in details.fits}
+    for table in _tables(model):
+        card = cards.get(train.task.classes[table.output] if details.by_class else None) or {}
+        trained = table.outcomes(train)
+        observed = _observed("train", trained).join(_observed("test", table.outcomes(test)))
+        frame = observed.assign(note="")
+        if table.inputs and train.task.classifies:
+            frame = frame.join(trained[_EVIDENCE]).assign(input_iv=trained["iv"].sum())
+        if table.inputs and (facts := card.get(table.inputs[0].name)):
+            frame = frame.assign(coefficient=facts.coefficient, note=facts.notes)
+        frames.append(frame)
     figures = pd.concat(frames, ignore_index=True)
     fields = ["woe", "iv", "input_iv", *observed, "coefficient", "note"]
     return card_rows(model, train.task, train.frame, labels).join(figures.reindex(columns=fields))
 
 
-def dropped_inputs(details: FitDetails, labels: Mapping[str, str]) -> list[Record]:
+def dropped_inputs(details: FitDetails, labels: _Labels) -> list[Record]:
     """Each input that a scorecard left out: `input`, `class`, `cause`, `reason`, `other` (the
     input it repeats, or None), and `information_value` or `variance_explained`."""
     return [
@@ -121,62 +143,23 @@ def dropped_inputs(details: FitDetails, labels: Mapping[str, str]) -> list[Recor
     ]
 
 
-def glassbox_tables(model: Model, train: Rows, labels: Mapping[str, str]) -> pd.DataFrame:
+def glassbox_tables(model: Model, train: Rows, labels: _Labels) -> pd.DataFrame:
     """One row a cell. A two-way table's other input is in the fields that start with `second_`.
 
     A table's `importance` is how far it moves a training row's score from its mean, on average.
     """
-    records, task = [], train.task
-    for output in range(model.outputs):
-        group = {"class": task.classes[output] if task.name == "multiclass" else None}
-        (overall,) = _observed("train", _outcomes(train, output)).to_dict("records")
-        records.append(group | _base_row(model, task, output) | {"title": "Base"} | overall)
-        listed = [_cell_rows(table, train, output, labels) for table in _tables(model, output)]
-        listed.sort(key=lambda rows: -rows[0]["importance"])
-        for number, rows in enumerate(listed, 1):
-            records += [group | {"table": number} | row for row in rows]
-    second = [f"second_{field}" for field in _BIN_FIELDS]
-    fields = ["class", "table", "title", "importance", *_BIN_FIELDS, *second, "value", *overall]
-    frame = pd.DataFrame(records, columns=fields)
-    for field in second:
-        frame[field] = frame[field].astype(object).where(frame[field].notna(), None)
-    bounds = ["above", "up_to", "second_above", "second_up_to"]
-    return frame.astype(dict.fromkeys(bounds, float))
-
-
-def _cell_rows(table: _LookUp, train: Rows, output: int, labels: Mapping[str, str]) -> list[Record]:
-    observed = _observed("train", _outcomes(train, output, table))
-    shares = observed["train_share"].to_numpy()
-    heading = {
-        "title": " with ".join(labels.get(item.name, item.name) for item in table.inputs),
-        "importance": shares @ np.abs(table.values - shares @ table.values),
-    }
-    outcomes, rows = observed.to_dict("records"), []
-    for place, (first, *others) in enumerate(table.described(train.frame, labels)):
-        second = {f"second_{field}": value for words in others for field, value in words.items()}
-        rows.append(heading | first | second | {"value": table.values[place]} | outcomes[place])
-    return rows
-
-
-def _forms(model: Model, output: int) -> Iterator[tuple[float, Additive, list[Binning]]]:
-    for part in model.parts:
-        if part.output in (None, output):
-            yield part.weight, cast(Additive, part.form), cast(list[Binning], part.columns)
-
-
-def _tables(model: Model, output: int) -> Iterator[_LookUp]:
-    inputs = {item.name: item for item in model.inputs}
-    for weight, form, design in _forms(model, output):
-        for table in form.tables:
-            columns = [design[position] for position in table.columns]
-            items = [inputs[column.input] for column in columns]
-            yield _LookUp(items, columns, weight * table.values.ravel())
-
-
-def _base_row(model: Model, task: Task, output: int) -> Record:
-    base = sum(weight * form.intercept[0] for weight, form, _ in _forms(model, output))
-    value = base + np.log(model.smearing)
-    return _BASE | {"table": 0, "value": value, "bin": f"Every case. {_recipe(model, task)}"}
+    listed = []
+    for table in _tables(model):
+        observed = _observed("train", table.outcomes(train))
+        shares, values = observed["train_share"].to_numpy(), table.values
+        importance = shares @ np.abs(values - shares @ values) if table.inputs else np.nan
+        title = " with ".join(labels.get(item.name, item.name) for item in table.inputs) or "Base"
+        order = table.output, -importance if table.inputs else -np.inf
+        listed.append((order, table, observed.assign(title=title, importance=importance)))
+    _, tables, figures = zip(*sorted(listed, key=lambda one: one[0]), strict=True)
+    frame = _written_out(model, tables, train.task, train.frame, labels)
+    frame = frame.join(pd.concat(figures, ignore_index=True))
+    return frame[list(dict.fromkeys(["class", "table", "title", "importance", *frame]))]
 
 
 def _recipe(model: Model, task: Task) -> str:
@@ -187,18 +170,11 @@ def _recipe(model: Model, task: Task) -> str:
         return "The probability is 1 / (1 + exp(-total value))."
     if task.name == "multiclass":
         return "Take 1 / (1 + exp(-total value)) for each class, and divide by their sum."
-    rule = "the total value" + ", or 0 if that is negative" * bool(model.limits)
+    rule = "the total value, or 0 if that is negative" if model.limits else "the total value"
     if model.link == "exp" and model.limits:
         low, high = model.limits
         rule = f"exp(total value), kept between {low:.12g} and {high:.12g}"
     return f"The prediction is {rule}{f', times {task.exposure}' if task.exposure else ''}."
-
-
-def _outcomes(rows: Rows, output: int, table: _LookUp | None = None) -> pd.DataFrame:
-    """`bin_outcomes` of a table's cells or, for the base row, of all rows together."""
-    if table is None:
-        return bin_outcomes(rows, np.zeros(len(rows), np.intp), 1, output)
-    return bin_outcomes(rows, table.cells(rows), len(table.values), output)
 
 
 def _observed(part: str, outcomes: pd.DataFrame) -> pd.DataFrame:
@@ -218,17 +194,16 @@ def card_terms(table: pd.DataFrame, details: FitDetails, train: Rows, test: Rows
         for name, facts in (fit.card or {}).items():
             bins = own[own["input"] == name]
             before, now = bins["train_share"].to_numpy(), bins["test_share"].to_numpy()
-            terms.append(
-                CardTerm(
-                    input=name,
-                    label=bins["label"].iloc[0],
-                    class_name=group,
-                    coefficient=facts.coefficient,
-                    standard_error=facts.standard_error,
-                    variance_inflation=facts.variance_inflation,
-                    psi=psi(before, now, *sizes),
-                    chance_psi=chance_psi(int((before + now > 0).sum()), *sizes),
-                    shift=(now - before) @ bins[adds].to_numpy(),
-                )
+            term = CardTerm(
+                input=name,
+                label=bins["label"].iloc[0],
+                class_name=group,
+                coefficient=facts.coefficient,
+                standard_error=facts.standard_error,
+                variance_inflation=facts.variance_inflation,
+                psi=psi(before, now, *sizes),
+                chance_psi=chance_psi(int((before + now > 0).sum()), *sizes),
+                shift=(now - before) @ bins[adds].to_numpy(),
             )
+            terms.append(term)
     return terms

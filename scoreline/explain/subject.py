@@ -10,7 +10,11 @@ from scoreline.decision.naming import Naming
 from scoreline.explain.explained import Axis
 from scoreline.features.features import Features
 from scoreline.features.history import History
-from scoreline.kinds.kind import Sample
+from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.dense import Dense
+from scoreline.model.forms.radial import Radial
+from scoreline.model.forms.trees import Trees
+from scoreline.model.model import Ensemble, Form, Part
 from scoreline.splitting.rows import WEIGHT, Rows, sample_rows
 
 
@@ -43,13 +47,13 @@ class Subject(Naming):
         return self.train.take(sample_rows(len(self.train), most, self.seed))
 
 
-def stratified_sample(rows: Rows, most: int, seed: int) -> tuple[np.ndarray, Rows]:
-    """The positions of at most `most` rows, and those rows weighted to stand for them all.
+def stratified_sample(rows: Rows, most: int, seed: int) -> Rows:
+    """At most `most` rows, weighted to stand for them all.
 
     Classes get equal room, so that a sample of a large table does not lose a rare event.
     """
     if len(rows) <= most:
-        return np.arange(len(rows)), rows
+        return rows
     strata = rows.y if rows.task.classifies else np.zeros(len(rows))
     members = sorted((np.flatnonzero(strata == stratum) for stratum in np.unique(strata)), key=len)
     stands_for, room = np.zeros(len(rows)), most
@@ -57,25 +61,50 @@ def stratified_sample(rows: Rows, most: int, seed: int) -> tuple[np.ndarray, Row
         drawn = group[sample_rows(len(group), max(1, room // (len(members) - done)), seed)]
         stands_for[drawn] = len(group) / len(drawn)
         room -= len(drawn)
-    positions = np.flatnonzero(stands_for)
-    taken = rows.take(positions)
-    frame = taken.frame.assign(**{WEIGHT: taken.weight * stands_for[positions]})
-    return positions, replace(taken, frame=frame)
-
-
-def quantities_only(item: Input, sample: Sample) -> np.ndarray:
-    """An input's values, with its special codes blank. A text is no quantity."""
-    values = sample.values[item.name]
-    return np.where(item.quantities(values) & (item.type != "text"), values, np.nan)
+    frame = rows.frame.assign(**{WEIGHT: rows.weight * stands_for})
+    return replace(rows, frame=frame).take(np.flatnonzero(stands_for))
 
 
 def made_from_tables(history: History, features: Features) -> dict[str, set[str]]:
     """By related table: its looked-up columns, its summaries, and the features of either."""
     made: dict[str, set[str]] = {}
     for table in history.related:
-        own = {
-            *table.added_names,
-            *(one.name for one in history.summaries if one.table == table.name),
-        }
+        summaries = (one.name for one in history.summaries if one.table == table.name)
+        own = {*table.added_names, *summaries}
         made[table.name] = own | {name for name in features.names if features.sources([name]) & own}
     return made
+
+
+def parts_of(ensemble: Ensemble) -> list[Part]:
+    return [part for model in ensemble.members.values() for part in model.parts]
+
+
+def scoring_effort(form: Form) -> float:
+    """Rough nanoseconds a row, from a model's shape alone. Samples are sized by them.
+
+    A clock would fit the machine better, but the outputs would then differ from run to run.
+    """
+    if isinstance(form, Additive):
+        return 6.0 * len(form.terms) * form.outputs
+    if isinstance(form, Dense):
+        return sum(0.1 * layer.weights.size + 6 * len(layer.weights) for layer in form.layers)
+    if isinstance(form, Radial):
+        return 0.1 * (form.centres.size + form.weights.size) + 6 * len(form.centres)
+    # A large tree does not fit in the processor's cache.
+    return sum(tree.mean_depth * (6 if len(tree.column) < 1000 else 20) for tree in form.trees)
+
+
+def contribution_effort(form: Form) -> float:
+    """TreeSHAP works on the whole path to every leaf. The other methods cost about a scoring."""
+    if isinstance(form, Trees) and not form.along_paths:
+        return sum(3 * len(tree.leaf_value) * tree.mean_depth**2 for tree in form.trees)
+    return scoring_effort(form) * form.outputs
+
+
+def ensemble_effort(ensemble: Ensemble) -> float:
+    return sum(scoring_effort(part.form) + len(part.columns) for part in parts_of(ensemble))
+
+
+def affordable(budget: float, effort: float, fewest: int, most: int) -> int:
+    """How many rows of this effort fit in the budget."""
+    return int(np.clip(budget / max(effort, 1), min(fewest, most), most))

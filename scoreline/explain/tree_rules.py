@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -21,7 +21,7 @@ from scoreline.statistics.disclosure import roundest, too_few
 from scoreline.statistics.metrics import ratio
 
 MOST_RULES = 2_000
-_DIAGRAM_DEPTH = 5
+_DIAGRAM_DEPTH = 3
 # A split's number, and whether the step is to the left.
 Step = tuple[int, bool]
 
@@ -51,10 +51,10 @@ class Condition:
         seen = column.apply(self.named).astype(float)
         goes_left = np.where(np.isnan(seen), blank_left, seen <= threshold)
         cut = self._count_left(column, threshold)
-        start, stop = (
-            (self.start, min(self.stop, cut)) if left else (max(self.start, cut), self.stop)
-        )
-        return replace(self, start=start, stop=stop, passing=self.passing & (goes_left == left))
+        passing = self.passing & (goes_left == left)
+        if left:
+            return replace(self, stop=min(self.stop, cut), passing=passing)
+        return replace(self, start=max(self.start, cut), passing=passing)
 
     def _count_left(self, column: Single, threshold: float) -> int:
         """Every scale keeps a quantity's order, so the lowest go left."""
@@ -65,12 +65,11 @@ class Condition:
 
     def text(self, label: str) -> str:
         inside, outside = (self._names(mask) for mask in (self.passing, ~self.passing))
-        if self.item.type == "category" and len(outside) < len(inside):
+        is_whole = 0 == self.start < self.stop == len(self.quantities)
+        if is_whole or (self.item.type == "category" and len(outside) < len(inside)):
             return f"{label} is not {_either(outside)}"
         if self.start >= self.stop:
             return f"{label} is {_either(inside)}"
-        if self.start == 0 and self.stop == len(self.quantities):
-            return f"{label} is not {_either(outside)}"
         text = self._range(label)
         codes = self.named[~self.passing]
         lowest = self.quantities[self.start - 1] if self.start else -np.inf
@@ -127,7 +126,6 @@ class TreeReading:
         trees = self.part.form.trees
         self.tree = trees[0]
         self.leaves = len(self.tree.leaf_value)
-        self.root = 0 if self.leaves > 1 else -1
         raw = np.column_stack([tree.leaf_value for tree in trees])
         self.predictions = subject.predictions(model.linked(raw))
         self.parents: dict[int, Step] = {
@@ -144,26 +142,21 @@ class TreeReading:
         rules = []
         for leaf in np.argsort(-rows, kind="stable")[:MOST_RULES].tolist():
             output = int(self.predictions[leaf].argmax())
-            rules.append(
-                TreeRule(
-                    conditions=self._conditions(self._path(~leaf)),
-                    rows=rows[leaf],
-                    share=weight[leaf] / weight.sum(),
-                    prediction=self.predictions[leaf, output],
-                    class_name=self.subject.class_name(output),
-                    observed=ratio(outcomes[leaf, output], weight[leaf]),
-                    test_rows=test_rows[leaf],
-                    test_observed=ratio(test_outcomes[leaf, output], test_weight[leaf]),
-                )
+            rule = TreeRule(
+                conditions=self._conditions(self._path(~leaf)),
+                rows=rows[leaf],
+                share=weight[leaf] / weight.sum(),
+                prediction=self.predictions[leaf, output],
+                class_name=self.subject.class_name(output),
+                observed=ratio(outcomes[leaf, output], weight[leaf]),
+                test_rows=test_rows[leaf],
+                test_observed=ratio(test_outcomes[leaf, output], test_weight[leaf]),
             )
+            rules.append(rule)
         totals = np.column_stack([rows, weight, weight[:, None] * self.predictions])
-        return TreeRules(
-            rows=rows.sum(),
-            leaves=self.leaves,
-            depth=self._depth(),
-            rules=sorted(rules, key=lambda rule: (rule.class_name or "", -rule.prediction)),
-            nodes=list(self._nodes(self._by_node(totals), self.root, 0)),
-        )
+        rules.sort(key=lambda rule: (rule.class_name or "", -rule.prediction))
+        nodes = self._nodes(self._by_node(totals), 0 if self.leaves > 1 else -1, 0)
+        return TreeRules(leaves=self.leaves, rules=rules, nodes=list(nodes))
 
     def _tally(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By leaf: the rows, their weight, and their weighted outcomes by output, which are NaN
@@ -187,29 +180,15 @@ class TreeReading:
             node = steps[-1][0]
         return steps[::-1]
 
-    def _depth(self) -> int:
-        level, depth = np.array([self.root]), 0
-        while len(splits := level[level >= 0]):
-            level, depth = np.append(self.tree.left[splits], self.tree.right[splits]), depth + 1
-        return depth
-
-    def _input(self, split: int) -> str:
-        return self.part.columns[self.tree.column[split]].input
-
-    def _after(self, condition: Condition, step: Step) -> Condition:
-        tree, (split, left) = self.tree, step
-        column = cast(Single, self.part.columns[tree.column[split]])
-        return condition.after(column, tree.threshold[split], bool(tree.blank_left[split]), left)
-
     def _conditions(self, path: list[Step]) -> list[str]:
         """One for each input on the path, however often it is split on."""
-        steps: dict[str, list[Step]] = {}
-        for step in path:
-            steps.setdefault(self._input(step[0]), []).append(step)
-        return [
-            reduce(self._after, own, self._anything(name)).text(self.subject.label(name))
-            for name, own in steps.items()
-        ]
+        tree, found = self.tree, dict[str, Condition]()
+        for split, left in path:
+            column = cast(Single, self.part.columns[tree.column[split]])
+            before = found.get(column.input) or self._anything(column.input)
+            threshold, blank_left = tree.threshold[split], bool(tree.blank_left[split])
+            found[column.input] = before.after(column, threshold, blank_left, left)
+        return [one.text(self.subject.label(name)) for name, one in found.items()]
 
     def _by_node(self, by_leaf: np.ndarray) -> np.ndarray:
         """Sums for the splits and then the leaves in reverse, so that a node's number indexes."""
@@ -226,11 +205,8 @@ class TreeReading:
             parent=step[0] if step else None,
             depth=depth,
             condition=self._conditions([step])[0] if step else None,
-            split=None if is_leaf else self.subject.label(self._input(node)),
             leaf=is_leaf,
-            cut=not is_leaf and depth == _DIAGRAM_DEPTH,
             rows=int(rows),
-            share=weight / sums[self.root, 1],
             prediction=prediction.max(),
             class_name=self.subject.class_name(int(prediction.argmax())),
         )

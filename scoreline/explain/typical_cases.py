@@ -10,8 +10,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.tasks import over_exposure
 from scoreline.core.texts import shown_terms
 from scoreline.explain.explained import Case, CasePlace, Contribution, SingleCases
-from scoreline.explain.subject import Subject
-from scoreline.explain.what_if import affordable, contribution_effort, parts_of
+from scoreline.explain.subject import Subject, affordable, contribution_effort, parts_of
 from scoreline.model.model import Ensemble
 from scoreline.model.reasons import (
     against_each_case,
@@ -51,9 +50,13 @@ def explain_cases(
         against_each_case(shares, scores, task, adverse),
         _misleading(rows, scores, shares),
     )
+    if task.name == "multiclass":
+        # Adding the same to every logit changes nothing, so only the differences are shown.
+        base, shares = base - base.mean(), shares - shares.mean(axis=2, keepdims=True)
+    by_input = {item.name: shares[:, place] for place, item in enumerate(inputs)}
     labels = {i.name: pooled(rows.frame[i.name], i.levels) for i in inputs if i.type == "category"}
     # A case's text may name its writer, so it is shown by its words that pull the way it does.
-    values = worded(values, ensemble, scores, _raising(inputs, shares))
+    values = worded(values, ensemble, scores, {n: own[:, 0] > 0 for n, own in by_input.items()})
     held = with_extremes_pulled_in(rows, subject.train, inputs)
     values = _bounded(values, held, inputs)
     columns = reasons(strongest(against), inputs, values, subject.labels, labels)
@@ -63,35 +66,32 @@ def explain_cases(
     units = over_exposure(np.ones(len(rows)), task.exposures(rows.frame))
     for k, (position, title) in enumerate(picks):
         key = f"case {k + 1}"
-        start, parts = _centred(subject, base * units[k], shares[k] * units[k])
+        start, parts = base * units[k], shares[k] * units[k]
         score = start + parts.sum(axis=0)
         output = int(score.argmax())
         prediction, base_prediction = subject.predictions(np.array([score, start]))[:, output]
         steps, rest = _steps(subject, inputs, [column[k] for column in shown], parts[:, output])
         for step in (one for one in steps if one.input in values.texts):
-            own = shares[:, [item.name for item in inputs].index(step.input)]
-            words = _words(ensemble, step.input, values, own, k, output)
+            words = _words(ensemble, step.input, values, by_input[step.input], k, output)
             step.words = {term: units[k] * part for term, part in words.items()}
-        cases.append(
-            Case(
-                key=key,
-                title=title,
-                outcome=task.classes[int(rows.y[k])] if task.classifies else held.y[k],
-                beyond=int(np.sign(rows.y[k] - held.y[k])),
-                prediction=prediction,
-                class_name=subject.class_name(output),
-                base=start[output],
-                base_prediction=base_prediction,
-                score=score[output],
-                steps=steps,
-                rest=rest,
-                rest_count=len(inputs) - len(steps),
-                reasons=[text for text in texts[k] if text is not None],
-            )
+        case = Case(
+            key=key,
+            title=title,
+            outcome=task.classes[int(rows.y[k])] if task.classifies else held.y[k],
+            beyond=int(np.sign(rows.y[k] - held.y[k])),
+            prediction=prediction,
+            class_name=subject.class_name(output),
+            base=start[output],
+            base_prediction=base_prediction,
+            steps=steps,
+            rest=rest,
+            rest_count=len(inputs) - len(steps),
+            reasons=[text for text in texts[k] if text is not None],
         )
+        cases.append(case)
         places[key] = CasePlace(test_row=position, row=rows.frame[ROW].iloc[k])
     falls, worst, scale = cases[: len(typical)], cases[len(typical) :], _SCALES[task.name]
-    return SingleCases(model=ensemble.name, scale=scale, waterfalls=falls, worst=worst), places
+    return SingleCases(scale=scale, waterfalls=falls, worst=worst), places
 
 
 def _bounded(values: Values, held: Rows, inputs: list[Input]) -> Values:
@@ -101,9 +101,8 @@ def _bounded(values: Values, held: Rows, inputs: list[Input]) -> Values:
         own, bounds = values[item.name], item.values(held.frame[item.name])
         sides = np.select([own > bounds, own < bounds], ["over ", "under "], "")
         if (sides != "").any():
-            shown[item.name] = pa.array(
-                np.char.add(sides, item.show_all(bounds)), pa.large_string()
-            )
+            words = np.char.add(sides, item.show_all(bounds))
+            shown[item.name] = pa.array(words, pa.large_string())
     return replace(values, shown=shown)
 
 
@@ -118,7 +117,7 @@ def _words(
     texts = values.texts[name]
     weights = term_weights(ensemble, name, texts)
     if len(weights) > 1:
-        weights, shares = weights - weights.mean(axis=0), shares - shares.mean(axis=1)[:, None]
+        weights = weights - weights.mean(axis=0)
     scores = texts.frequencies @ weights[output]
     if not np.ptp(scores):
         return {}
@@ -126,10 +125,6 @@ def _words(
     parts = slope * weights[output] * texts.frequencies[[row]].toarray()[0]
     top = np.argsort(-np.abs(parts), kind="stable")[: min(_WORDS, np.count_nonzero(parts))]
     return dict(zip(shown_terms(texts.terms.take(top)), parts[top].tolist(), strict=True))
-
-
-def _raising(inputs: list[Input], shares: np.ndarray) -> dict[str, np.ndarray]:
-    return {item.name: shares[:, place, 0] > 0 for place, item in enumerate(inputs)}
 
 
 def _typical(subject: Subject, scores: np.ndarray) -> list[Pick]:
@@ -174,24 +169,13 @@ def _misleading(rows: Rows, scores: np.ndarray, shares: np.ndarray) -> np.ndarra
     return shares[:, :, 0] * np.sign(rows.task.predict(scores) - rows.y)[:, None]
 
 
-def _centred(
-    subject: Subject, base: np.ndarray, shares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Adding the same to every logit changes nothing, so only the differences are shown."""
-    if subject.task.name != "multiclass":
-        return base, shares
-    return base - base.mean(), shares - shares.mean(axis=1, keepdims=True)
-
-
 def _steps(
     subject: Subject, inputs: list[Input], shown: list[str], own: np.ndarray
 ) -> tuple[list[Contribution], float]:
     """The largest contributions, and the sum of the rest. `shown` is the case's values."""
-    largest = {
-        k: inputs[k].name for k in np.argsort(-np.abs(own), kind="stable")[:_STEPS] if own[k]
-    }
+    largest = [k for k in np.argsort(-np.abs(own), kind="stable")[:_STEPS].tolist() if own[k]]
     steps = [
         Contribution(input=name, label=subject.label(name), shown=shown[k], contribution=own[k])
-        for k, name in largest.items()
+        for k, name in ((k, inputs[k].name) for k in largest)
     ]
-    return steps, np.delete(own, list(largest)).sum()
+    return steps, np.delete(own, largest).sum()

@@ -124,7 +124,7 @@ def test_the_table_reproduces_a_bagged_models_score():
     debt, bogota, north = found.terms
     assert north.base == "South"
     by_hand = (
-        found.intercepts[0].coefficient
+        found.intercepts[0]
         + debt.per_unit * (frame.debt - frame.debt.mean())
         + bogota.coefficient * (frame.region == "Bogotá")
         + north.coefficient * (frame.region == "North")

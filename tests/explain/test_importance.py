@@ -10,10 +10,10 @@ from scoreline.explain import importance as module
 from scoreline.explain.effects import direction, effect_curves
 from scoreline.explain.importance import (
     Associations,
-    MetricEstimate,
     permutation_importance,
 )
 from scoreline.explain.subject import stratified_sample
+from scoreline.statistics.intervals import normal_estimate
 from tests.explain.subjects import (
     alone,
     fitted,
@@ -83,9 +83,9 @@ def test_an_input_that_is_used_but_useless_seldom_seems_to_matter(task):
 
 
 def test_few_groups_widen_an_interval():
-    figure, groups = MetricEstimate(0, np.array([1.0, -1, 1, -1])), np.arange(4)
+    found = normal_estimate(0, np.array([1.0, -1, 1, -1]), np.arange(4))
     # Student's t on 3 degrees, times the root of 4 / 3, times a standard error of 2.
-    assert figure.bounds(groups) == pytest.approx((-7.3496, 7.3496), abs=1e-3)
+    assert (found.low, found.high) == pytest.approx((-7.3496, 7.3496), abs=1e-3)
 
 
 def test_a_wide_model_is_screened_and_says_so(monkeypatch):
@@ -98,8 +98,8 @@ def test_a_wide_model_is_screened_and_says_so(monkeypatch):
 
 def test_a_sample_keeps_rare_events_and_weighs_them_back():
     subject = subject_of(pd.DataFrame({"x": np.arange(10_000.0)}), np.arange(10_000) < 30)
-    positions, rows = stratified_sample(subject.train, 200, 0)
-    assert (len(positions), rows.y.sum()) == (200, 30)
+    rows = stratified_sample(subject.train, 200, 0)
+    assert (len(rows), rows.y.sum()) == (200, 30)
     assert np.average(rows.y, weights=rows.weight) == pytest.approx(0.003)
 
 
@@ -111,7 +111,8 @@ def test_pairs_cover_quantities_and_categories():
     frame["unique"], frame["constant"] = [f"id{n}" for n in range(1000)], 1.0
     frame.loc[::2, "x"] = np.nan
     subject = subject_of(frame, frame.other > 0)
-    pairs = {(p.first, p.second): p for p in Associations.of(sample_of(subject)).pairs(subject)}
+    listed = Associations.of(sample_of(subject)).correlated(subject).pairs
+    pairs = {(pair.first, pair.second): pair for pair in listed}
     assert {pair: found.measure for pair, found in pairs.items()} == {
         ("band", "code"): "Cramér's V",
         ("other", "band"): "correlation ratio",
@@ -148,8 +149,7 @@ def test_effect_curves_follow_the_planted_shapes():
     up, bowl, rare = effect_curves(subject, alone(model), drivers).curves
     assert [c.direction for c in (up, bowl, rare)] == ["rising", "mixed", "falling"]
     assert np.polyfit(up.x, up.y, 1)[0] == pytest.approx(2, abs=0.05)
-    assert [(o.shown, round(o.share, 6)) for o in up.others] == [("blank", 0.1)]
-    assert sum(up.share) == pytest.approx(0.9)
+    assert [other.shown for other in up.others] == ["blank"]
 
 
 def test_a_category_names_its_highest_level():

@@ -69,7 +69,7 @@ def test_the_diagram_is_cut_short_and_children_add_up_to_their_parent():
     tree = described(subject, params={"max_depth": 8})
     nodes = pd.DataFrame(map(dict, tree.nodes)).set_index("id")
     assert nodes.index.is_unique
-    assert (tree.depth, nodes.depth.max(), nodes.cut.any()) == (8, 5, True)
+    assert nodes.depth.max() == 3 and nodes.leaf.sum() < tree.leaves
     assert nodes.prediction[0] == pytest.approx(subject.train.y.mean(), abs=1e-4)
     children = nodes.groupby("parent").rows.sum()
     assert children.tolist() == nodes.rows[children.index].tolist()

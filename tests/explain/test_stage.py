@@ -151,4 +151,4 @@ def test_the_sales_coefficients_cover_the_planted_effects(tmp_path):
         assert terms[name]["per_unit_low"] < effect < terms[name]["per_unit_high"]
     assert terms["atencion"]["base"] == "Autoservicio"
     assert terms["atencion"]["low"] < generate.ADVISER_EFFECT < terms["atencion"]["high"]
-    assert found["flips"] == []
+    assert not any(term["flipped"] for term in found["terms"])

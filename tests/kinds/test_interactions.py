@@ -7,7 +7,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.explain.what_if import WhatIf
+from scoreline.explain.importance import WhatIf
 from scoreline.kinds.interactions import interactions
 from scoreline.kinds.kind import Sample
 from scoreline.model.columns import PairLookup, applied
@@ -47,7 +47,7 @@ def test_pairs_and_ratios_are_learned_and_both_inputs_get_the_credit():
     champion = Ensemble(name="m", mix=Mix.alone("m", 1), members={"m": model})
     for name in ("role", "tool", "debt", "income"):
         change = {name: new.values[name][::-1]}
-        (found,) = WhatIf(champion, new.values).scores([change])
+        (found,) = WhatIf(champion, new.values).scores([name], [new.values.replacing(change)])
         np.testing.assert_allclose(found, model.scores(new.values.replacing(change)), atol=1e-9)
 
 

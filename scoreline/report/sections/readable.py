@@ -234,7 +234,7 @@ def _result(results: Results, part: TreeRule | TreeNode) -> str:
 
 
 def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
-    shown = [node for node in tree.nodes if node.depth <= _DEPTH]
+    shown = tree.nodes
     places = {node.id: place for place, node in enumerate(shown)}
     values = np.array([node.prediction for node in shown])
     strengths = (values - values.min()) / (np.ptp(values) or 1)
@@ -256,7 +256,9 @@ def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
         f"Read from the left. A box gives its condition, its {results.words.prediction()} and its "
         f"training rows. The tree has {counted(tree.leaves, 'leaf', 'leaves')}"
     )
-    caption += "; a branch marked › splits further." if tree.depth > _DEPTH else "."
+    caption += (
+        "; a branch marked › splits further." if sum(n.leaf for n in shown) < tree.leaves else "."
+    )
     return Figure(f"tree_{name}", f"The first splits of {name}", caption, TreeDiagram(nodes))
 
 
@@ -371,7 +373,7 @@ def _table(name: str, found: Coefficients) -> Table:
         "Alone": lambda term: Cell(amount(term.alone), "sign flips" * term.flipped),
     }
     terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms, _LISTED)
-    intercepts = joined(amount(one.coefficient) for one in found.intercepts) or DASH
+    intercepts = joined(map(amount, found.intercepts)) or DASH
     caption = f"{found.method} Intercept: {intercepts}."
     caption += f" All are in reports/tables/{name}_coefficients.csv."
     title = f"{counted(len(terms), 'coefficient')} of {name}"
