@@ -99,7 +99,7 @@ def test_the_reference_lists_the_params_that_a_kind_defines_itself(kind, module)
 
 
 def test_the_reference_lists_lightgbms_params():
-    from scoreline.kinds.lightgbm_params import _ALLOWED
+    from scoreline.kinds.lightgbm_shared import _ALLOWED
 
     table = [line for line in section("LightGBM's params").splitlines() if line.startswith("|")]
     assert set(quoted(" ".join(table))) == set(_ALLOWED.split())

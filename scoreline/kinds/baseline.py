@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from scoreline.core.errors import unknown
 from scoreline.core.schema import Entry, TaskName
-from scoreline.kinds.kind import Fit, Kind, Sample
+from scoreline.kinds.kind import Fit, Kind, Sample, refuse_unknown
 from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Part
 
@@ -14,8 +13,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
-    for name in params:
-        raise unknown(f"params.yaml: {where}.{name}", name, [], "parameter")
+    refuse_unknown(params, [], where)
 
 
 KIND = Kind(fit, check, monotone=True)

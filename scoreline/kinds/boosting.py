@@ -14,16 +14,16 @@ from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
 from scoreline.kinds.interactions import interactions
 from scoreline.kinds.kind import CLOCK, Fit, Kind, Sample
-from scoreline.kinds.lightgbm_params import (
+from scoreline.kinds.lightgbm_shared import (
     NEVER_MONOTONE,
     canonical,
     check_lightgbm,
+    from_lightgbm,
     loss_settings,
     rounds_are_fixed,
     smallest_leaf,
     takes_deviance,
 )
-from scoreline.kinds.tree_import import from_lightgbm
 from scoreline.model.forms.trees import Trees
 from scoreline.model.model import Part
 from scoreline.statistics.disclosure import FEWEST_PEOPLE

@@ -14,8 +14,8 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import logit
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.kind import Fit, Kind, Sample
-from scoreline.kinds.sklearn_shared import without
+from scoreline.kinds.kind import Fit, Kind, Sample, refuse_unknown, without
+from scoreline.kinds.sklearn_shared import check_values
 from scoreline.model.model import SMALLEST_PROBABILITY, Part
 
 # Standard scales suit every estimator: trees ignore them, and most others need them.
@@ -71,7 +71,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     return Fit(Part.model_construct(columns=columns, form=form))
 
 
-def _estimator_class(name: object, where: str) -> type:
+def _estimator_class(name: object, where: str) -> Any:
     place = f"params.yaml: {where}.estimator"
     module, _, member = str(name).rpartition(".")
     if not (module and all(map(str.isidentifier, str(name).split(".")))):
@@ -89,7 +89,6 @@ def _estimator_class(name: object, where: str) -> type:
         if others := [n for n, one in vars(imported).items() if _is_estimator(one)]:
             raise unknown(place, member, others, "estimator")
         raise UserError(f"{place}: {name} is no estimator: a class with fit and get_params.")
-    assert isinstance(found, type)
     return found
 
 
@@ -102,9 +101,7 @@ def _estimator(params: dict[str, Any], where: str, seed: int = 0) -> Any:
     taken = signature(build).parameters
     # One that takes any keyword, as XGBoost's does, has to judge them itself.
     if all(one.kind != Parameter.VAR_KEYWORD for one in taken.values()):
-        for name in given:
-            if name not in taken:
-                raise unknown(f"params.yaml: {where}.{name}", name, taken, "parameter")
+        refuse_unknown(given, taken, where)
     try:
         estimator = build(**given)
     except (TypeError, ValueError) as error:
@@ -125,10 +122,7 @@ def check(params: dict[str, Any], task: TaskName, where: str) -> None:
         needed = "a regressor" if task == "regression" else "a classifier with predict_proba"
         raise UserError(f"params.yaml: {where}.estimator: this study needs {needed}, not {name}.")
     if hasattr(estimator, "_parameter_constraints"):
-        try:
-            estimator._validate_params()
-        except ValueError as error:
-            raise UserError(f"params.yaml: {where}: {error}") from None
+        check_values(estimator, where)
 
 
 KIND = Kind(fit, check, takes_blanks=True, masked=False, stored=False)

@@ -8,8 +8,8 @@ from sklearn import ensemble
 from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry, Scale, TaskName
 from scoreline.kinds.encoding import Encoding
-from scoreline.kinds.kind import Fit, Kind, Sample
-from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, smallest_leaf, without
+from scoreline.kinds.kind import Fit, Kind, Sample, without
+from scoreline.kinds.sklearn_shared import check_estimator, fit_trees, smallest_leaf
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 _ROWS_A_TREE = 8_000

@@ -1,6 +1,6 @@
 """What a model kind is given to learn from, what it must provide, and the registry of kinds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
@@ -167,6 +167,16 @@ class Kind:
     settled: Callable[[dict[str, Any], Model], dict[str, Any]] = lambda params, model: params
 
 
+def without(params: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {key: value for key, value in params.items() if key not in names}
+
+
+def refuse_unknown(params: dict[str, Any], allowed: Collection[str], where: str) -> None:
+    for name in params:
+        if name not in allowed:
+            raise unknown(f"params.yaml: {where}.{name}", name, allowed, "parameter")
+
+
 def readable_by(kind: str, inputs: list[Input]) -> list[Input]:
     return [item for item in inputs if item.type != "text" or kind in READS_TEXT]
 
@@ -174,7 +184,7 @@ def readable_by(kind: str, inputs: list[Input]) -> list[Input]:
 def kind_module(name: str) -> str:
     """The module that defines a kind. Naming it imports nothing."""
     in_folder = (Path(__file__).parent / name).is_dir()
-    return f"scoreline.kinds.{name}" + ".fit" * in_folder
+    return f"scoreline.kinds.{name}.fit" if in_folder else f"scoreline.kinds.{name}"
 
 
 def load_kind(name: str, where: str = "kind") -> Kind:

@@ -9,8 +9,8 @@ from sklearn.linear_model import Lasso, LassoCV, LinearRegression, Ridge, RidgeC
 from scoreline.core.errors import unknown
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import Encoding, directions, encode
-from scoreline.kinds.kind import Fit, Kind, Sample
-from scoreline.kinds.sklearn_shared import check_estimator, fit_estimator, fit_with_signs, without
+from scoreline.kinds.kind import Fit, Kind, Sample, without
+from scoreline.kinds.sklearn_shared import check_estimator, fit_estimator, fit_with_signs
 from scoreline.model.forms.additive import from_coefficients
 from scoreline.model.model import Part
 

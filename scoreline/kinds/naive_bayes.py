@@ -8,8 +8,8 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.schema import Entry, Scale, TaskName
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.kind import Fit, Kind, Sample
-from scoreline.kinds.sklearn_shared import by_output, check_estimator, fit_estimator, without
+from scoreline.kinds.kind import Fit, Kind, Sample, without
+from scoreline.kinds.sklearn_shared import by_output, check_estimator, fit_estimator
 from scoreline.model.columns import Bins, Column, Number, design_matrix
 from scoreline.model.forms.additive import from_coefficients
 from scoreline.model.model import Part

@@ -9,9 +9,9 @@ import numpy as np
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.encoding import REACH, Encoding, encode, refuse_wide
-from scoreline.kinds.kind import Fit, Kind, Sample
+from scoreline.kinds.kind import Fit, Kind, Sample, without
 from scoreline.kinds.linear import check_regression, regression
-from scoreline.kinds.sklearn_shared import fit_estimator, without
+from scoreline.kinds.sklearn_shared import fit_estimator
 from scoreline.model.columns import Number
 from scoreline.model.forms.additive import from_coefficients
 from scoreline.model.model import Part

@@ -1,17 +1,17 @@
 """What the kinds that are built on scikit-learn have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from scoreline.core.errors import UserError, unknown
+from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.encoding import Encoding, directions, encode, shares_by_input
-from scoreline.kinds.kind import Fit, Sample
-from scoreline.kinds.tree_import import from_sklearn
+from scoreline.kinds.kind import Fit, Sample, refuse_unknown, without
+from scoreline.model.forms.trees import LARGEST_THRESHOLD, Tree, Trees, too_large_for_shap
 from scoreline.model.model import LARGEST_LOG_ODDS, Link, Part
 
 # Set by scoreline, or at odds with a stored form.
@@ -22,18 +22,15 @@ def check_estimator(
     estimator: BaseEstimator, params: dict[str, Any], where: str, own: tuple[str, ...] = ()
 ) -> None:
     """Check names and values against the estimator's. `own` names the kind's own parameters."""
-    allowed = [*own, *sorted(set(estimator.get_params()) - _RESERVED)]
-    for name in params:
-        if name not in allowed:
-            raise unknown(f"params.yaml: {where}.{name}", name, allowed, "parameter")
+    refuse_unknown(params, [*own, *sorted(set(estimator.get_params()) - _RESERVED)], where)
+    check_values(estimator.set_params(**without(params, *own)), where)
+
+
+def check_values(estimator: BaseEstimator, where: str) -> None:
     try:
-        estimator.set_params(**without(params, *own))._validate_params()
+        estimator._validate_params()
     except ValueError as error:
         raise UserError(f"params.yaml: {where}: {error}") from None
-
-
-def without(params: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {key: value for key, value in params.items() if key not in names}
 
 
 def fit_estimator(estimator: Any, design: np.ndarray, sample: Sample) -> Any:
@@ -99,3 +96,71 @@ def fit_trees(estimator: Any, sample: Sample, entry: Entry, encoding: Encoding) 
     form = without_thin_leaves(form, design, sample)
     details = {"impurity_importance": shares_by_input(columns, estimator.feature_importances_)}
     return Fit(Part(columns=columns, form=form), link, details)
+
+
+def from_sklearn(
+    estimators: list[Any], width: int, outputs: list[int | None], with_repeats: bool = True
+) -> Trees:
+    """The mean of scikit-learn's trees, in the stored form and without loss.
+
+    `outputs` gives, for each output, its column in the trees' values, or None for a class that
+    the training rows did not hold. `with_repeats` counts a row as often as a bootstrap drew it.
+    """
+    # A lone tree is also read as rules, so its classes must keep the same shape.
+    trimmed = len(estimators) > 1 and len(outputs) > 1
+    trees: list[Tree] = []
+    for estimator in estimators:
+        nodes = estimator.tree_
+        by_output = [
+            np.zeros(nodes.node_count) if column is None else nodes.value[:, 0, column]
+            for column in outputs
+        ]
+        rows = _rows_with_repeats(nodes) if with_repeats else nodes.n_node_samples
+        trees += _sklearn_trees(nodes, rows, np.array(by_output) / len(estimators), trimmed)
+    large = too_large_for_shap([one.tree_.n_leaves for one in estimators] * len(outputs))
+    return Trees(outputs=len(outputs), width=width, trees=trees, along_paths=large)
+
+
+def _sklearn_trees(
+    nodes: Any, rows: np.ndarray, by_output: np.ndarray, trimmed: bool
+) -> Iterator[Tree]:
+    """One tree for each output, from the values of all its nodes.
+
+    Below a node with no row of a class, every leaf gives that class 0, so a `trimmed` tree ends
+    there. With many classes, that is most of it.
+    """
+    thresholds = _float64_thresholds(nodes.threshold)
+    left, right = nodes.children_left, nodes.children_right
+    for values in by_output:
+        splits = (left >= 0) & (values > 0) if trimmed else left >= 0
+        leaves = np.zeros_like(splits)
+        leaves[np.concatenate([[0], left[splits], right[splits]])] = True
+        leaves &= ~splits
+        number = np.where(leaves, -leaves.cumsum(), splits.cumsum() - 1)
+        yield Tree(
+            column=nodes.feature[splits],
+            threshold=thresholds[splits],
+            blank_left=nodes.missing_go_to_left[splits],
+            left=number[left[splits]],
+            right=number[right[splits]],
+            split_rows=rows[splits],
+            leaf_rows=rows[leaves],
+            leaf_value=values[leaves],
+        )
+
+
+def _rows_with_repeats(nodes: Any) -> np.ndarray:
+    """Rows by node, counting a bootstrap's repeats. They must be whole and add up for TreeSHAP."""
+    weighted = nodes.weighted_n_node_samples
+    whole = (weighted == np.round(weighted)).all() and weighted.min() >= 1
+    return weighted.astype(np.int64) if whole else nodes.n_node_samples
+
+
+def _float64_thresholds(thresholds: np.ndarray) -> np.ndarray:
+    """scikit-learn rounds a value to float32 before comparing it; these make the same splits."""
+    top = np.finfo(np.float32).max / 2
+    below = np.minimum(thresholds, top).astype(np.float32)
+    below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
+    middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
+    middle = np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
+    return np.where(thresholds > top, LARGEST_THRESHOLD, middle)

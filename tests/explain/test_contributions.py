@@ -8,7 +8,8 @@ from sklearn import ensemble, tree
 
 from scoreline.explain.importance import WhatIf
 from scoreline.kinds.kind import ALL_TASKS, KINDS, load_kind
-from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
+from scoreline.kinds.lightgbm_shared import from_lightgbm
+from scoreline.kinds.sklearn_shared import from_sklearn
 from tests.explain.subjects import blend, fitted, loans, sample_of
 
 pytestmark = pytest.mark.slow

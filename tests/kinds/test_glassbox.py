@@ -5,9 +5,8 @@ from scoreline.core.errors import UserError
 from scoreline.core.schema import Entry
 from scoreline.kinds.boosting import boost
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.glassbox.collapse import collapse, in_fine_bins
-from scoreline.kinds.glassbox.fit import KIND, boosted_tables, defaults
-from scoreline.kinds.tree_import import from_lightgbm
+from scoreline.kinds.glassbox.fit import KIND, boosted_tables, collapse, defaults, in_fine_bins
+from scoreline.kinds.lightgbm_shared import from_lightgbm
 from scoreline.model.columns import design_matrix
 from tests.kinds.readable import auc, events, fitted, rows_of, sample_of, scores
 

@@ -13,7 +13,8 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import Entry
 from scoreline.kinds.encoding import Encoding, encode
-from scoreline.kinds.tree_import import from_lightgbm, from_sklearn
+from scoreline.kinds.lightgbm_shared import from_lightgbm
+from scoreline.kinds.sklearn_shared import from_sklearn
 from scoreline.model.forms.trees import Tree
 from scoreline.training.fitting import fit_model
 

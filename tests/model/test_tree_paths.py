@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from scoreline.kinds.tree_import import from_sklearn
+from scoreline.kinds.sklearn_shared import from_sklearn
 
 
 def along_paths(form, design):

@@ -1,44 +1,44 @@
 """Boosting of depth 2, stored as a few one- and two-way tables that a person can read."""
 
-from typing import Annotated, Any, cast
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, cast
 
 import lightgbm as lgb
 import numpy as np
-from pydantic import Field
 
 from scoreline.core.errors import UserError
+from scoreline.core.inputs import Input, Values
 from scoreline.core.params import check_section
-from scoreline.core.schema import Entry, Section, TaskName
+from scoreline.core.schema import Entry, TaskName
 from scoreline.kinds.anonymity import without_thin_leaves
 from scoreline.kinds.boosting import Units, boost
 from scoreline.kinds.encoding import Encoding, directions, encode
-from scoreline.kinds.glassbox.collapse import FineTables, collapse, in_fine_bins
-from scoreline.kinds.glassbox.pruning import Budget, prune
-from scoreline.kinds.kind import Fit, Kind, Sample
-from scoreline.kinds.lightgbm_params import (
+from scoreline.kinds.fine_bins import Binning, bin_count, fine_bins, without_thin_bins
+from scoreline.kinds.glassbox.tables import FineTables, GlassboxSettings, Key, prune
+from scoreline.kinds.kind import Fit, Kind, Sample, without
+from scoreline.kinds.lightgbm_shared import (
     STOPPING,
     canonical,
     check_lightgbm,
+    from_lightgbm,
     smallest_leaf,
     takes_deviance,
 )
-from scoreline.kinds.tree_import import from_lightgbm
+from scoreline.model.columns import Bins, Column, Lookup, applied
 from scoreline.model.forms.additive import Additive
+from scoreline.model.forms.trees import Tree, Trees
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
 _ENCODING = Encoding(impute="none", flags=30, means_above=6, reach=None)
 # Numbers are far less noisy than classes, and bear finer bins.
 _CLASS_BINS, _NUMBER_BINS = 48, 128
 _MANY_ROWS = 50_000
-
-
-class GlassboxSettings(Section):
-    """The params that are not LightGBM's."""
-
-    max_pairs: Annotated[int, Field(ge=0, le=1000)] = 20
-    max_table_bins: Annotated[int, Field(ge=2, le=255)] = 24
-    # Above 1 the tables are fewer and coarser; below, closer to the boosted trees.
-    pruning: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+_OWN = tuple(GlassboxSettings.model_fields)
+# A design column, its threshold, and whether a blank goes left.
+_Split = tuple[int, float, bool]
+# Each split on the way to a node, and whether the way goes left there.
+_Path = list[tuple[_Split, bool]]
 
 
 def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
@@ -62,12 +62,6 @@ def defaults(rows: int, width: int, classifies: bool = True) -> dict[str, Any]:
         "early_stopping_round": 80,
         "num_iterations": 600 if rows > 10_000 else 1000,
     }
-
-
-def _apart(params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Our own params, and LightGBM's."""
-    own = {key: value for key, value in params.items() if key in GlassboxSettings.model_fields}
-    return own, {k: value for k, value in params.items() if k not in own and value is not None}
 
 
 def boosted_tables(
@@ -97,12 +91,91 @@ def boosted_tables(
     return collapse(trees, columns, sample.inputs, fine), details
 
 
+def in_fine_bins(sample: Sample, count: int) -> tuple[Sample, dict[str, Bins]]:
+    """The sample with each quantity replaced by its bin, so that trees split at round edges."""
+    inputs, values, fine = [], {}, {}
+    for item in sample.inputs:
+        if item.type != "category":
+            column = fine_bins(item, sample.values[item.name], sample.weight, count)
+            column = without_thin_bins(column, sample.values[item.name], sample.groups)
+            stand_ins = _stand_ins(column)
+            values[item.name] = stand_ins[column.apply(sample.values[item.name])]
+            fine[item.name] = column
+            item = item.model_copy(update={"special": stand_ins[stand_ins < 0].tolist()})
+        inputs.append(item)
+    return replace(sample, inputs=inputs, values=sample.values.replacing(values)), fine
+
+
+def _stand_ins(column: Bins) -> np.ndarray:
+    """What trees see for each bin: its number, a negative for a special code, or a blank."""
+    numbers = np.arange(bin_count(column), dtype=float)
+    numbers[len(column.edges) + 1 :] *= -1
+    if column.blank > len(column.edges):
+        numbers[column.blank] = np.nan
+    return numbers
+
+
+def collapse(
+    trees: Trees, design: list[Column], inputs: list[Input], fine: Mapping[str, Bins]
+) -> FineTables:
+    """Trees of depth 2 as tables that give exactly the same scores.
+
+    They must have been fitted on `design`, made from `in_fine_bins`.
+    """
+    leaves = [leaf for t in trees.trees for leaf in _leaves(t, 0 if t.column.size else -1, [])]
+    splits: dict[str, dict[_Split, None]] = {}
+    for split, _ in (step for _, path in leaves for step in path):
+        splits.setdefault(design[split[0]].input, {})[split] = None
+    columns, sides = {}, dict[_Split, np.ndarray]()
+    for item in (item for item in inputs if item.name in splits):
+        columns[item.name], left = _sides(item, list(splits[item.name]), design, fine)
+        sides |= dict(zip(splits[item.name], left, strict=True))
+    intercept, values = 0.0, dict[Key, np.ndarray]()
+    for value, path in leaves:
+        reached: dict[str, np.ndarray] = {}
+        for split, goes_left in path:
+            name = design[split[0]].input
+            reached[name] = (sides[split] == goes_left) & reached.get(name, True)
+        key = tuple(sorted(reached))
+        if not key:
+            intercept += value
+            continue
+        cells = np.outer(*(reached[name] for name in key)) if len(key) > 1 else reached[key[0]]
+        values[key] = values.get(key, 0.0) + value * cells
+    return FineTables(intercept, columns, values)
+
+
+def _leaves(tree: Tree, node: int, path: _Path) -> Iterator[tuple[float, _Path]]:
+    """The value of each leaf under the node that `path` leads to, and the path to that leaf."""
+    if node < 0:
+        yield float(tree.leaf_value[-node - 1]), path
+        return
+    split = int(tree.column[node]), float(tree.threshold[node]), bool(tree.blank_left[node])
+    yield from _leaves(tree, tree.right[node], [*path, (split, False)])
+    yield from _leaves(tree, tree.left[node], [*path, (split, True)])
+
+
+def _sides(
+    item: Input, splits: list[_Split], design: list[Column], fine: Mapping[str, Bins]
+) -> tuple[Binning, np.ndarray]:
+    """The input's bins and, by split and bin, whether the bin goes left."""
+    is_category = item.type == "category"
+    seen = np.r_[: len(item.levels), np.nan] if is_category else _stand_ins(fine[item.name])
+    left = np.empty((len(splits), len(seen)), dtype=bool)
+    for place, (column, threshold, blank_left) in enumerate(splits):
+        values = applied(design[column], Values({item.name: seen}, len(seen)))
+        left[place] = np.where(np.isnan(values), blank_left, values <= threshold)
+    if not is_category:
+        return fine[item.name], left
+    # Levels that no split tells apart share a bin, so thousands of levels make few bins.
+    left, bins = np.unique(left, axis=1, return_inverse=True)
+    return Lookup(input=item.name, values=bins[:-1], blank=float(bins[-1])), left
+
+
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    own, params = _apart(entry.params)
-    settings = GlassboxSettings(**own)
+    params = without(entry.params, *_OWN)
     whole, details = boosted_tables(sample, params, seed)
-    budget = Budget(settings.max_pairs, settings.max_table_bins, settings.pruning)
-    part = prune(whole, sample, budget).stored(sample)
+    part = prune(whole, sample, GlassboxSettings(**without(entry.params, *params))).stored(sample)
     kept = [table.values[..., 0] for table in cast(Additive, part.form).tables]
     details["tables"] = {"boosted": _size(list(whole.values.values())), "pruned": _size(kept)}
     return Fit(part, details=details)
@@ -113,14 +186,11 @@ def _size(tables: list[np.ndarray]) -> dict[str, int]:
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
-    own, others = _apart(params)
-    check_section(GlassboxSettings, own, where)
-    check_lightgbm(
-        params, "binary" if task == "multiclass" else task, where, (*GlassboxSettings.model_fields,)
-    )
-    if others.get("max_depth", 2) not in (1, 2):
+    check_section(GlassboxSettings, {k: value for k, value in params.items() if k in _OWN}, where)
+    check_lightgbm(params, "binary" if task == "multiclass" else task, where, _OWN)
+    if (depth := params.get("max_depth")) not in (None, 1, 2):
         raise UserError(
-            f"params.yaml: {where}.max_depth must be 1 or 2, but it is {others['max_depth']!r}. "
+            f"params.yaml: {where}.max_depth must be 1 or 2, but it is {depth!r}. "
             "Deeper trees do not fit in two-way tables; use kind: boosting for those."
         )
 

@@ -4,13 +4,13 @@ Throughout, `rows` is each bin's total weight and `sums` its weighted sum of out
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from scoreline.core.inputs import Input
-from scoreline.core.tasks import logit, sigmoid
+from scoreline.core.tasks import logit
 from scoreline.kinds.fine_bins import (
     Binning,
     bin_count,
@@ -32,6 +32,19 @@ FEWEST_ROWS = 10
 # Nor on fewer than these, or than would hold `_THIN` of the rarer outcome, unless it removes more
 # deviance than chance does once in a hundred times.
 _ENOUGH_ROWS, _PLAIN_GAIN = 30, 6.63
+_FINE_BINS = 32
+# What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
+_PRICE, _PRICE_SHARE = 2.0, 0.001
+_TURN, _TURN_SHARE = 12.0, 0.03
+# With more levels than this, a category's bins fit their own rows too well to be judged on them.
+_FEW_LEVELS = 8
+_INNER_FOLDS = 5
+# Levels are ranked as if each also had this many average rows.
+_AVERAGE_ROWS = 50
+# Rising, and falling.
+_SIGNS = np.array([1, -1])
+
+Blanks = Literal["own", "neutral", "worst"]
 
 
 def weight_of_evidence(rows: np.ndarray, events: np.ndarray, rate: float) -> np.ndarray:
@@ -119,24 +132,6 @@ class Response:
         effects = self.effects(rows, sums)
         cost = 2 * np.log1p(self.centre * np.expm1(effects)) if self.binary else effects**2
         return (2 * sums * effects - rows * cost) / self.dispersion
-
-
-_FINE_BINS = 32
-# What one more bin, and a change of direction, must gain: a deviance, and a share of the whole.
-_PRICE, _PRICE_SHARE = 2.0, 0.001
-_TURN, _TURN_SHARE = 12.0, 0.03
-# With more levels than this, a category's bins fit their own rows too well to be judged on them.
-_FEW_LEVELS = 8
-_INNER_FOLDS = 5
-# Levels are ranked as if each also had this many average rows.
-_AVERAGE_ROWS = 50
-# Refining: its passes over the inputs; its ridge penalty on a change, per squared log-odds or
-# standard deviation; and the least share of its size that each step between two bins keeps.
-_SWEEPS, _RIDGE, _KEPT = 4, 40.0, 0.25
-# Rising, and falling.
-_SIGNS = np.array([1, -1])
-
-Blanks = Literal["own", "neutral", "worst"]
 
 
 def best_partition(
@@ -247,10 +242,9 @@ def bin_input(item: Input, sample: Sample, response: Response, rules: Rules) -> 
     values = sample.values[item.name]
     if item.type == "category":
         binned = _bin_category(item, values, response, rules)
-        free = len(item.levels) - sum(map(len, rules.groups))
-        return (
-            _cross_fitted(binned, item, sample, response, rules) if free > _FEW_LEVELS else binned
-        )
+        if len(item.levels) - sum(map(len, rules.groups)) <= _FEW_LEVELS:
+            return binned
+        return _cross_fitted(binned, item, sample, response, rules)
     edges = _edges_around_groups(item, values, response, rules) if rules.groups else rules.edges
     if edges is not None:
         return _bin_at_edges(item, values, response, edges, rules.apart)
@@ -297,19 +291,9 @@ def _merge(
     """Each fine bin's coarse bin. A forced input is split even where no cut is worth its price."""
     whole = float(response.gains(rows, sums).sum())
     turn = max(_TURN, _TURN_SHARE * whole)
-    for price in (max(_PRICE, _PRICE_SHARE * whole), 0.0):
-        groups = best_partition(
-            response,
-            rows,
-            sums,
-            smallest=rules.smallest,
-            price=price,
-            turn=turn,
-            direction=direction,
-        )
-        if groups.any() or not rules.forced:
-            break
-    return groups
+    search = partial(best_partition, smallest=rules.smallest, turn=turn, direction=direction)
+    groups = search(response, rows, sums, price=max(_PRICE, _PRICE_SHARE * whole))
+    return search(response, rows, sums, price=0) if rules.forced and not groups.any() else groups
 
 
 def _split(groups: np.ndarray) -> np.ndarray:
@@ -332,9 +316,8 @@ def _measured(
     chance = _PRICE * (np.count_nonzero(rows) - 1) + 1.5 * np.log(choices)
     evidence = float(response.gains(rows, sums)[~thin].sum() - chance)
     effects = np.where(thin, 0.0, response.effects(rows, sums))
-    return Binned(
-        column, bins.astype(np.min_scalar_type(size)), rows, sums, effects, thin, evidence
-    )
+    small = bins.astype(np.min_scalar_type(size))
+    return Binned(column, small, rows, sums, effects, thin, evidence)
 
 
 def _bin_at_edges(
@@ -407,52 +390,3 @@ def _cross_fitted(
     products *= out_of_fold - np.average(out_of_fold, weights=response.weight)
     z = products.sum() / (np.sqrt(products @ products) or 1.0)
     return replace(binned, out_of_fold=out_of_fold, evidence=float(z * abs(z) - _PRICE))
-
-
-def refined(
-    binned: dict[str, Binned], coefficients: dict[str, float], response: Response
-) -> dict[str, np.ndarray]:
-    """By input, what each bin adds to the score, (bins,), after backfitting all bins together.
-
-    It starts from coefficient times effect. One coefficient for an input is too coarse where inputs
-    overlap in only a part of their range. Bins keep their order, and thin ones stay neutral.
-    """
-    start = {name: weight * binned[name].effects for name, weight in coefficients.items()}
-    if not start:
-        return start
-    values = dict(start)
-    scores = np.full(len(response.y), response.prior)
-    for name, weight in coefficients.items():
-        scores += weight * binned[name].by_row()
-    noise = (
-        1.0 if response.binary else np.average((response.y - scores) ** 2, weights=response.weight)
-    )
-    ridge = _RIDGE * response.dispersion * max(noise, 1e-9)
-    # Bins that were judged on other rows would learn their own rows' outcomes here.
-    free = [
-        name for name in start if binned[name].out_of_fold is None and not binned[name].thin.all()
-    ]
-    for _ in range(_SWEEPS):
-        predicted = sigmoid(scores) if response.binary else scores
-        curvature = response.weight * (predicted * (1 - predicted) if response.binary else 1)
-        errors = response.weight * (response.y - predicted)
-        before = scores.copy()
-        scores += np.clip(errors.sum() / (curvature.sum() + 1e-9), -1, 1)
-        for name in free:
-            bins, size = binned[name].bins.astype(np.intp), len(start[name])
-            slopes = np.bincount(bins, errors - curvature * (scores - before), size)
-            weights = np.bincount(bins, curvature, size) + ridge
-            step = (slopes - ridge * (values[name] - start[name])) / weights
-            found, judged = start[name].copy(), ~binned[name].thin
-            found[judged] = _in_order((values[name] + step)[judged], weights[judged], found[judged])
-            scores += (found - values[name])[bins]
-            values[name] = found
-    return values
-
-
-def _in_order(aims: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The values nearest to `aims` that rank, and tie, as `start` does."""
-    ranks = np.unique(start, return_inverse=True)[1]
-    pooled = np.bincount(ranks, weights)
-    rest = np.bincount(ranks, weights * (aims - _KEPT * start)) / pooled
-    return _KEPT * start + isotonic_regression(rest, weights=pooled).x[ranks]

@@ -14,6 +14,15 @@ from scoreline.core.errors import UserError
 from scoreline.core.parallel import in_threads, slices, threads_per_job
 from scoreline.core.stored import Floats, Integers, Stored, require
 
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+LARGEST_THRESHOLD = 1e300
+# Past both, in all and on average, TreeSHAP explains only tens of rows a second.
+_MANY_LEAVES, _MANY_LEAVES_A_TREE = 40_000, 256
+_EXPLAINED_ROWS_A_JOB = 32
+_FIRST_CALL = Lock()
+
 
 class Tree(Stored):
     """Arrays by split, with the root first. A child below zero is leaf number `-child - 1`.
@@ -159,13 +168,6 @@ class Nodes:
         return trees
 
 
-if TYPE_CHECKING:
-    from lightgbm import Booster
-
-_EXPLAINED_ROWS_A_JOB = 32
-_FIRST_CALL = Lock()
-
-
 class Trees(Stored):
     """Tree number i adds to output `i % outputs`."""
 
@@ -236,6 +238,11 @@ class Trees(Stored):
         # On paths through dozens of columns TreeSHAP loses digits; the gap is shared out by size.
         gap, sizes = self.raw(design) - base - shares.sum(axis=1), np.abs(shares)
         return base, shares + sizes * (gap / np.maximum(sizes.sum(axis=1), 1e-12))[:, None]
+
+
+def too_large_for_shap(leaves: list[int]) -> bool:
+    """From each tree's number of leaves."""
+    return bool(sum(leaves) > max(_MANY_LEAVES, _MANY_LEAVES_A_TREE * len(leaves)))
 
 
 def _joined(arrays: list[np.ndarray]) -> list[str]:

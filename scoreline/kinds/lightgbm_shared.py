@@ -1,4 +1,4 @@
-"""The LightGBM parameters that a user may set, under any of their names."""
+"""For the kinds built on LightGBM: the params that a user may set, and its trees as data."""
 
 from functools import cache
 from typing import Any
@@ -9,6 +9,8 @@ import numpy as np
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.parallel import threads_per_job
 from scoreline.core.schema import TaskName
+from scoreline.kinds.kind import refuse_unknown, without
+from scoreline.model.forms.trees import LARGEST_THRESHOLD, Tree, Trees, too_large_for_shap
 from scoreline.statistics.metrics import POWERS
 
 OBJECTIVES = {
@@ -43,16 +45,16 @@ def _main_names() -> dict[str, str]:
 
 
 def canonical(params: dict[str, Any]) -> dict[str, Any]:
-    return {_main_names()[key]: value for key, value in params.items() if value is not None}
+    """Under their main names, without those that are None. A kind's own params keep theirs."""
+    return {_main_names().get(k, k): value for k, value in params.items() if value is not None}
 
 
 def takes_deviance(params: dict[str, Any]) -> bool:
-    return not any(_main_names().get(key) == "objective" and params[key] for key in params)
+    return not canonical(params).get("objective")
 
 
 def smallest_leaf(params: dict[str, Any]) -> float | None:
-    names = [key for key in params if _main_names().get(key) == "min_data_in_leaf"]
-    return params[names[0]] if names else None
+    return canonical(params).get("min_data_in_leaf")
 
 
 def loss_settings(task: TaskName, power: float) -> dict[str, Any]:
@@ -77,11 +79,8 @@ def check_lightgbm(
     """`own` names the kind's own parameters, which it checks itself."""
     main = _ALLOWED.split()
     aliases = sorted(alias for alias, name in _main_names().items() if name in main)
-    allowed = dict.fromkeys([*own, *main, *aliases])
-    for name in params:
-        if name not in allowed:
-            raise unknown(f"params.yaml: {where}.{name}", name, allowed, "parameter")
-    params = {name: value for name, value in params.items() if name not in own}
+    refuse_unknown(params, dict.fromkeys([*own, *main, *aliases]), where)
+    params = without(params, *own)
     if len({_main_names()[name] for name in params}) < len(params):
         raise UserError(f"params.yaml: {where} sets one parameter under two of its names.")
     given = canonical(params)
@@ -95,7 +94,7 @@ def check_lightgbm(
     if given.get("boosting") == "dart" and not rounds_are_fixed(given):
         raise UserError(f"params.yaml: {where}: dart cannot stop early. Give n_estimators alone.")
     objective = given.get("objective", "regression" if task == "regression" else "binary")
-    trial = {key: value for key, value in given.items() if key not in STOPPING} | {
+    trial = without(given, *STOPPING) | {
         "objective": "binary" if objective == "multiclass" else objective,
         "verbosity": -1,
         "num_threads": threads_per_job(),
@@ -105,3 +104,37 @@ def check_lightgbm(
         lgb.Booster(trial, lgb.Dataset(np.zeros((2, 1)), [0, 1], params=trial))
     except lgb.basic.LightGBMError as error:
         raise UserError(f"params.yaml: {where}: LightGBM says: {error}") from None
+
+
+def from_lightgbm(booster: lgb.Booster) -> Trees:
+    """The same sums in the stored form. Needs numeric splits only, and NaN for a blank."""
+    text = booster.model_to_string().partition("end of trees")[0]
+    trees = [_lightgbm_tree(block) for block in text.split("\nTree=")[1:]]
+    return Trees(
+        outputs=booster.num_model_per_iteration(),
+        width=booster.num_feature(),
+        trees=trees,
+        along_paths=too_large_for_shap([len(tree.leaf_value) for tree in trees]),
+    )
+
+
+def _lightgbm_tree(block: str) -> Tree:
+    fields = dict(line.split("=") for line in block.splitlines()[1:] if line)
+
+    def numbers(key: str, dtype: type = np.int64) -> np.ndarray:
+        return np.array(fields[key].split(), dtype=dtype)
+
+    threshold = numbers("threshold", np.float64).clip(-LARGEST_THRESHOLD, LARGEST_THRESHOLD)
+    decision = numbers("decision_type")
+    # Where training had no NaN, LightGBM reads one as zero.
+    blank_left = np.where(decision & 8, decision & 2 > 0, threshold >= 0)
+    return Tree(
+        column=numbers("split_feature"),
+        threshold=threshold,
+        blank_left=blank_left,
+        left=numbers("left_child"),
+        right=numbers("right_child"),
+        split_rows=numbers("internal_count").clip(1),
+        leaf_rows=numbers("leaf_count").clip(1),
+        leaf_value=numbers("leaf_value", np.float64),
+    )
