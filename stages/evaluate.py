@@ -3,8 +3,10 @@
 import pandas as pd
 
 from scoreline.assessment.evaluation import Evaluator
+from scoreline.assessment.series import plot_series
 from scoreline.core.escaping import write_series
 from scoreline.core.files import plain, write_json
+from scoreline.decision.make_policy import describe
 from scoreline.model.policy import Policy
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
@@ -16,21 +18,18 @@ CHARTS = ("roc", "precision_recall", "calibration", "confusion", "threshold", "e
 
 
 def main(study: Study) -> None:
-    policy = Policy.read(study / paths.POLICY)
-    evaluator = Evaluator(
-        study.params,
-        Selected(study),
-        policy,
-        read_train(study),
-        read_test(study),
-        read_folds(study),
-    )
+    policy, selected, test = Policy.read(study / paths.POLICY), Selected(study), read_test(study)
+    train, folds = read_train(study), read_folds(study)
+    evaluator = Evaluator(study.params, selected, policy, train, test, folds)
     models, summary = evaluator.all_figures()
     write_json(study / paths.MODEL_METRICS, models)
     write_json(study / paths.SUMMARY_METRICS, summary)
-    write_json(study / paths.EVALUATE_PLOTS / "decision.json", evaluator.test_decision())
+    champion = evaluator.champion.test
+    decided = describe(policy, study.params.decision, champion, test)
+    write_json(study / paths.EVALUATE_PLOTS / "decision.json", decided)
+    tested = {name: evaluator.scored(name).test for name in selected.names}
     blank = dict.fromkeys(CHARTS, pd.DataFrame(columns=["not_for_this_task"]))
-    for name, series in (blank | evaluator.series()).items():
+    for name, series in (blank | plot_series(test.task, tested, champion)).items():
         write_series(study / paths.EVALUATE_PLOTS / f"{name}.csv", series.map(plain))
 
 

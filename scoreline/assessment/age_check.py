@@ -147,15 +147,10 @@ def _check(
     direction = None
     if any(item.name == name and item.type == "number" for item in file.champion.inputs):
         direction = "increasing" if np.mean(older.value) < np.mean(younger.value) else "decreasing"
-    finding = Finding(
-        "age_decision" if by else "age_score",
-        {"older": older, "younger": younger, "column": name, "direction": direction},
-        figure=gaps[1] if by else np.expm1(gaps[0]),
-        # The model's answer to a change of age is a fact about it, and no matter of chance.
-        p_value=0,
-        error=0,
-    )
-    return Check("fairness.*.older", _PENALTY, [finding], name)
+    kind, penalty = ("age_decision", gaps[1]) if by else ("age_score", np.expm1(gaps[0]))
+    # The model's answer to a change of age is a fact about it.
+    finding = Finding.exact(kind, penalty, older=older, younger=younger, direction=direction)
+    return Check("fairness.*.older", _PENALTY, [finding.saying(column=name)], name)
 
 
 def _scored(file: ModelFile, frame: pd.DataFrame, name: str, age: _Age) -> np.ndarray:

@@ -1,13 +1,13 @@
 """A model on rows that it never learned from: the checks that `validate` and `monitor` share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.calibration import calibration, level_check
+from scoreline.assessment.calibration import OVERALL, calibration
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -17,7 +17,7 @@ from scoreline.assessment.checks import (
     Scope,
     judge,
 )
-from scoreline.assessment.drift import Drift, calendar_inputs
+from scoreline.assessment.drift import Drift
 from scoreline.assessment.evidence import Calibration, Stability
 from scoreline.assessment.quality import Skill, Standard
 from scoreline.core.tasks import over_exposure
@@ -35,15 +35,33 @@ class Assessment:
     frame: pd.DataFrame
     cases: Cases
     # Whether only approved cases are back-tested, and whether the rows hold no others at all.
-    approved_only: bool = field(default=False, kw_only=True)
-    lacks_declined: bool = field(default=False, kw_only=True)
+    approved_only: bool = False
+    lacks_declined: bool = False
 
-    def run(self, first: list[Check], last: list[Check]) -> "Assessed":
-        """The shared checks, judged together with the caller's own `first` and `last`."""
-        calibrated, back_tests = self._calibration()
+    def run(
+        self, first: list[Check], last: list[Check]
+    ) -> tuple[Judgement, Calibration | None, Stability]:
+        """The shared checks, judged together with the caller's own `first` and `last`.
+
+        There is no calibration where no row has an outcome.
+        """
+        calibrated = None
+        back_tests = [Check("calibration.level", OVERALL, [Finding("no_outcomes")])]
+        if len(self.tested.y):
+            calibrated, back_tests = calibration(self.tested, self.context)
+        if self.approved_only:
+            # The declined grades are bound to be empty.
+            back_tests = [check for check in back_tests if check.kind != "grades.concentration"]
         stable, drifts = self.stability()
         judged = judge([*first, *back_tests, *drifts, *last])
-        return Assessed(judged, calibrated and calibrated.marked(judged), stable.marked(judged))
+        # A row's status is known only once all checks are, since they share the chance allowed.
+        for grade in calibrated.grades if calibrated else []:
+            if grade.rows:
+                grade.status = judged.checks["grades.back_test"].parts.get(grade.grade, "pass")
+        stable.score.status = judged.checks["stability.score"].status
+        for shift in stable.inputs:
+            shift.status = judged.checks["stability.inputs"].parts.get(shift.name, "pass")
+        return judged, calibrated, stable
 
     @cached_property
     def context(self) -> CheckContext:
@@ -90,28 +108,11 @@ class Assessment:
         self, rows: np.ndarray | None = None, scope: Scope = ALL_ROWS
     ) -> tuple[Stability, list[Check]]:
         """Drift since training, in all the rows or in those of one period."""
-        frame, cases, inputs = self.frame, self.cases, self.file.champion.inputs
+        file, frame, cases, inputs = self.file, self.frame, self.cases, self.file.champion.inputs
         if rows is not None:
             frame, cases = frame.iloc[rows], cases.take(rows)
             inputs = [item for item in inputs if item.type != "date"]
-        whole, calendar = self.file.reference, calendar_inputs(self.file)
-        reference = (self.lacks_declined and whole.approved) or whole
-        drift = Drift(reference, cases, self.context, scope, self.lacks_declined)
-        return drift.run([item for item in inputs if item.name not in calendar], frame)
-
-    def _calibration(self) -> tuple[Calibration | None, list[Check]]:
-        if not len(self.tested.y):
-            return None, [level_check([Finding("no_outcomes")])]
-        calibrated, checks = calibration(self.tested, self.context)
-        if self.approved_only:
-            # The declined grades are bound to be empty.
-            checks = [check for check in checks if check.kind != "grades.concentration"]
-        return calibrated, checks
-
-
-@dataclass(frozen=True)
-class Assessed:
-    judgement: Judgement
-    # None where no row has an outcome.
-    calibration: Calibration | None
-    stability: Stability
+        # Inputs made from the case's date alone, such as the season, are bound to move.
+        inputs = [one for one in inputs if file.features.sources([one.name]) != {file.time}]
+        reference = (self.lacks_declined and file.reference.approved) or file.reference
+        return Drift(reference, cases, self.context, scope, self.lacks_declined).run(inputs, frame)

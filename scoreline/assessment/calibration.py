@@ -1,23 +1,22 @@
 """Do predictions mean what they say: in all, along their range, and grade by grade?"""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
-from scoreline.assessment import levels
 from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding, Limit, Scope
 from scoreline.assessment.evidence import (
     Calibration,
     ClassLevel,
-    Coverage,
-    CurvePoint,
     GradeTest,
+    Level,
     Measured,
 )
-from scoreline.assessment.levels import bands, one_class
 from scoreline.core.tasks import logit
+from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.policy import Grades, Interval
+from scoreline.model.reference import range_of
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import (
     UNDEFINED,
@@ -29,9 +28,15 @@ from scoreline.statistics.intervals import (
     standard_error,
 )
 from scoreline.statistics.logistic_solver import fit_logistic
-from scoreline.statistics.metrics import Cases, ratio
+from scoreline.statistics.metrics import Cases, measure, ratio
 
-_FEWEST_OF_EACH, _FEWEST_NUMBERS = 5, 30
+# Observed less predicted: as a share of the predicted rate, or of a regression's RMSE.
+OVERALL = Limit(0.10, 0.20, side=0, is_share=True)
+IN_A_PART = replace(OVERALL, watch=0.15, fail=0.25)
+# Fewer errors than this are too skewed for a test of their mean.
+_FEWEST_ERRORS = 30
+_ROWS_A_BAND, _MOST_BANDS = 30, 10
+_FEWEST_OF_EACH = 5
 _SUREST = 1e-6
 _SLOPE, _CONCENTRATION = Limit(0.15, 0.30, ideal=1, side=0), Limit(0.30)
 _OF: dict[str, Literal["event", "confidence", "number"]] = {
@@ -41,185 +46,218 @@ _OF: dict[str, Literal["event", "confidence", "number"]] = {
 }
 
 
-@dataclass(frozen=True)
-class Line:
-    """Outcomes on predictions: in log-odds for a probability, by least squares for a number."""
-
-    # With the slope held at 1.
-    intercept: Estimate = UNDEFINED
-    slope: Estimate = UNDEFINED
-    # How many standard errors the slope lies from 1.
-    surprise: float = np.nan
+def one_class(cases: Cases, label: int) -> Cases:
+    """Multiclass cases as binary ones: this class against the rest."""
+    inside = (cases.y == label).astype(float)
+    return Cases(inside, cases.prediction[:, label], cases.weight, groups=cases.groups)
 
 
-def number_line(cases: Cases) -> Line:
+def bands(cases: Cases) -> list[Cases]:
+    """The points of a calibration curve: of about equal size, from the lowest prediction up."""
+    count = int(np.clip(len(cases.y) // _ROWS_A_BAND, 2, _MOST_BANDS))
+    places = range_of(quantile_edges(cases.prediction, count), cases.prediction)
+    return [cases.take(places == place) for place in np.unique(places)]
+
+
+def as_confidence(cases: Cases) -> Cases:
+    """Multiclass cases as binary ones: is the likeliest class right? Others stay as they are."""
+    if cases.prediction.ndim == 1:
+        return cases
+    right = (cases.y == cases.chosen).astype(float)
+    return Cases(right, cases.prediction.max(axis=1), cases.weight, groups=cases.groups)
+
+
+def level(cases: Cases, context: CheckContext) -> dict[str, Any]:
+    """The fields of a `Level`."""
+    cases = as_confidence(cases)
+    observed = (share_estimate if context.task.classifies else mean_estimate)(cases, cases.y)
+    predicted = cases.mean(cases.prediction)
+    return {"rows": len(cases.y), "predicted": predicted, "observed": Measured.of(observed)}
+
+
+def level_findings(
+    cases: Cases, whole: Cases, context: CheckContext, scope: Scope, share: float = 1
+) -> list[Finding]:
+    """One finding, or one a class. `cases` are a part of `whole`.
+
+    `share` is that of the training rows from which the model could learn about such cases.
+    """
+    # A prediction is itself an estimate, so its chance adds to that of these cases.
+    learned = context.learned_from * share
+    if not len(cases.y):
+        return []
+    if not context.task.classifies and len(cases.y) < _FEWEST_ERRORS:
+        return [Finding("few_errors", scope=scope)]
+    if context.task.name == "regression":
+        return [_mean_finding(cases, learned, scope)]
+    if context.task.name == "binary":
+        return [_rate_finding(cases, learned, whole.mean(whole.prediction), scope)]
+    return [
+        _rate_finding(one_class(cases, k), learned, 1 / whole.class_count, scope, name)
+        for k, name in enumerate(context.task.classes)
+    ]
+
+
+def _rows_behind(cases: Cases) -> float:
+    """The independent rows that a back-test may count on."""
+    if cases.groups is None:
+        return effective_rows(cases, cases.y)
+    alone, errors = replace(cases, groups=None), cases.y - cases.prediction
+    # Only what a group shares beyond its predictions costs evidence.
+    kept = min(effective_rows(cases, errors) / effective_rows(alone, errors), 1)
+    return effective_rows(alone, cases.y) * kept
+
+
+def _rate_finding(
+    cases: Cases, learned: float, usual: float, scope: Scope, class_name: str | None = None
+) -> Finding:
+    predicted, found = cases.mean(cases.prediction), min(cases.mean(cases.y), 1)
+    # A gap is no more material for lying in a part where events hardly ever happen.
+    scale = max(min(predicted, 1 - predicted), min(usual, 1 - usual) / 2, 1e-9)
+    rows = _rows_behind(cases)
+    scales = {1 - predicted: "complement", predicted: "prediction"}
+    facts = {"value": found, "expected": predicted, "class_name": class_name}
+    return Finding(
+        "rate",
+        facts | {"scale": scales.get(scale, "floor")},
+        scope,
+        figure=(found - predicted) / scale,
+        p_value=formulas.either_way(predicted, found, formulas.together(rows, learned)),
+        error=formulas.share_error(predicted, IN_A_PART.material * scale, rows) / scale,
+    )
+
+
+def _mean_finding(cases: Cases, learned: float, scope: Scope) -> Finding:
     errors = cases.y - cases.prediction
-    intercept = mean_estimate(cases, errors)
-    centred = cases.prediction - cases.mean(cases.prediction)
-    if len(errors) < _FEWEST_NUMBERS or _is_constant(cases.prediction):
-        return Line(intercept)
+    gap, rows = cases.mean(errors), effective_rows(cases, errors)
+    # The whole RMSE, not the spread around the mean error: skewed errors then cause no alarm.
+    size = measure("rmse", cases)
+    if size <= 1e-9 * np.abs(cases.y).max():
+        size = np.inf
+    return Finding(
+        "mean",
+        {"value": cases.mean(cases.y), "expected": cases.mean(cases.prediction)},
+        scope,
+        figure=ratio(gap, size),
+        p_value=2 * formulas.chance_above(abs(gap), size / formulas.together(rows, learned) ** 0.5),
+        error=rows**-0.5,
+    )
+
+
+def calibration(cases: Cases, context: CheckContext) -> tuple[Calibration, list[Check]]:
+    task, policy, plain = context.task, context.policy, as_confidence(cases)
+    slope, errors = (probability_slope if task.classifies else number_slope)(plain)
+    checks = [
+        Check("calibration.level", OVERALL, level_findings(cases, cases, context, ALL_ROWS)),
+        Check("calibration.slope", _SLOPE, [_slope_finding(slope, errors, plain, context)]),
+    ]
+    grades: list[GradeTest] = []
+    if policy.grades is not None:
+        grades, back_test = _grades(cases, policy.grades, context)
+        checks += [back_test, _concentration(cases, policy.grades)]
+    if policy.interval is not None:
+        checks.append(_coverage(cases, policy.interval, context))
+    return Calibration(
+        **level(cases, context),
+        of=_OF[task.name],
+        slope=Measured.of(slope),
+        curve=[Level(**level(band, context)) for band in bands(plain)],
+        classes=[
+            ClassLevel(name=name, **level(one_class(cases, k), context))
+            for k, name in enumerate(task.classes if task.name == "multiclass" else [])
+        ],
+        grades=grades,
+    ), checks
+
+
+def number_slope(cases: Cases) -> tuple[Estimate, float]:
+    """Of outcomes on predictions by least squares, and how many standard errors it lies from 1."""
+    if len(cases.y) < _FEWEST_ERRORS or _is_constant(cases.prediction):
+        return UNDEFINED, np.nan
+    errors = cases.y - cases.prediction
+    errors, centred = errors - cases.mean(errors), cases.prediction - cases.mean(cases.prediction)
     pull = cases.weight * centred / np.sum(cases.weight * centred**2)
     tilt = float(pull @ errors)
     # A row that pulls the line to itself hides its own error, which this restores (HC3).
     leverage = np.minimum(pull * centred + cases.weight / cases.weight.sum(), 0.99)
-    left = (errors - intercept.value - tilt * centred) / (1 - leverage)
+    left = (errors - tilt * centred) / (1 - leverage)
     slope = normal_estimate(1 + tilt, pull * left, cases.groups)
-    untilted = standard_error(pull * (errors - intercept.value), cases.groups)
-    return Line(intercept, slope, ratio(abs(tilt), max(slope.standard_error, untilted)))
+    untilted = standard_error(pull * errors, cases.groups)
+    return slope, ratio(abs(tilt), max(slope.standard_error, untilted))
 
 
-def probability_line(cases: Cases) -> Line:
-    if min(cases.y.sum(), (1 - cases.y).sum()) < _FEWEST_OF_EACH:
-        return Line()
+def probability_slope(cases: Cases) -> tuple[Estimate, float]:
+    """The same in log-odds, by a logistic regression on top of the predicted ones."""
+    y, weight = cases.y[:, None], cases.weight / cases.weight.mean()
     log_odds = logit(cases.prediction.clip(_SUREST, 1 - _SUREST))
-    design = np.stack([np.ones(len(log_odds)), log_odds - cases.mean(log_odds)], axis=1)
-    level = _Fit.of(cases, log_odds, design[:, :1])
-    if level is None:
-        return Line()
-    intercept = normal_estimate(level.coefficient, level.influence, cases.groups)
-    line = None if _is_constant(log_odds) else _Fit.of(cases, log_odds, design)
-    if line is None:
-        return Line(intercept)
-    slope = normal_estimate(1 + line.coefficient, line.influence, cases.groups)
-    # A likelihood ratio holds with few events, where a test by the standard error does not.
-    statistic = 2 * max(level.loss - line.loss, 0) * line.plain_variance
-    error = max(slope.standard_error, line.weighted_variance**0.5)
-    return Line(intercept, slope, ratio(statistic**0.5, error))
+    if min(y.sum(), (1 - y).sum()) < _FEWEST_OF_EACH or _is_constant(log_odds):
+        return UNDEFINED, np.nan
+    design = np.stack([np.ones(len(y)), log_odds - cases.mean(log_odds)], axis=1)
+    flat, line = (fit_logistic(own, y, weight, offset=log_odds) for own in (design[:, :1], design))
+    # Where the outcomes are separated, no best fit exists.
+    if not (flat.settled and line.settled):
+        return UNDEFINED, np.nan
+    fitted, covariances = line.chances[:, 0], np.linalg.inv(line.information)[1]
+    pull = weight * (design @ covariances)
+    slope = normal_estimate(1 + line.coefficients[1, 0], pull * (cases.y - fitted), cases.groups)
+    # A likelihood ratio holds with few events, where a test by the standard error does not. It
+    # takes weights for counts of rows, so it is rescaled to their error as sample weights.
+    statistic = 2 * max(flat.loss - line.loss, 0) * covariances[1]
+    error = max(slope.standard_error, (pull**2 @ (fitted * (1 - fitted))) ** 0.5)
+    return slope, ratio(statistic**0.5, error)
 
 
 def _is_constant(values: np.ndarray) -> bool:
     return bool(np.ptp(values) <= 1e-9 * np.abs(values).max())
 
 
-@dataclass(frozen=True)
-class _Fit:
-    """A logistic regression on top of given log-odds. The figures are of its last coefficient."""
-
-    coefficient: float
-    influence: np.ndarray
-    loss: float
-    # If the fit is right: were weights counts of rows, and as the sample weights that they are.
-    plain_variance: float
-    weighted_variance: float
-
-    @classmethod
-    def of(cls, cases: Cases, offset: np.ndarray, design: np.ndarray) -> "_Fit | None":
-        """None where the outcomes are separated, so that no best fit exists."""
-        y, weight = cases.y, cases.weight / cases.weight.mean()
-        fit = fit_logistic(design, y[:, None], weight, offset=offset)
-        if not fit.settled:
-            return None
-        fitted, last = fit.chances[:, 0], np.linalg.inv(fit.information)[-1]
-        pull = weight * (design @ last)
-        weighted_variance = float(pull**2 @ (fitted * (1 - fitted)))
-        influence = pull * (y - fitted)
-        return cls(fit.coefficients[-1, 0], influence, fit.loss, last[-1], weighted_variance)
-
-
-def calibration(cases: Cases, context: CheckContext) -> tuple[Calibration, list[Check]]:
-    task, policy, plain = context.task, context.policy, levels.as_confidence(cases)
-    line = (probability_line if task.classifies else number_line)(plain)
-    classes = task.classes if task.name == "multiclass" else []
-    checks = [
-        level_check(levels.level_findings(cases, cases, context, ALL_ROWS)),
-        Check("calibration.slope", _SLOPE, [_slope_finding(line, plain, context)]),
-    ]
-    grades: list[GradeTest] = []
-    concentration, coverage = None, None
-    if policy.grades is not None:
-        grades, back_test = _grades(cases, policy.grades, context)
-        concentration, crowding = _concentration(cases, policy.grades, grades)
-        checks += [back_test, crowding]
-    if policy.interval is not None:
-        coverage, holding = _coverage(cases, policy.interval, context)
-        checks.append(holding)
-    return Calibration(
-        of=_OF[task.name],
-        **dict(levels.level(cases, context)),
-        slope=Measured.of(line.slope),
-        intercept=Measured.of(line.intercept),
-        curve=[CurvePoint(rows=len(b.y), **dict(levels.level(b, context))) for b in bands(plain)],
-        classes=[
-            ClassLevel(name=name, **dict(levels.level(one_class(cases, k), context)))
-            for k, name in enumerate(classes)
-        ],
-        grades=grades,
-        concentration=concentration,
-        coverage=coverage,
-    ), checks
-
-
-def level_check(findings: list[Finding]) -> Check:
-    return Check("calibration.level", levels.OVERALL, findings)
-
-
-def _slope_finding(line: Line, cases: Cases, context: CheckContext) -> Finding:
-    slope = line.slope.value
-    if np.isnan(slope):
+def _slope_finding(slope: Estimate, errors: float, cases: Cases, context: CheckContext) -> Finding:
+    if np.isnan(slope.value):
         return Finding("no_slope")
     with_training = (1 + effective_rows(cases, cases.y) / context.learned_from) ** 0.5
-    return Finding(
-        "slope" if slope >= 0 else "negative_slope",
-        figure=slope,
-        p_value=2 * formulas.chance_above(line.surprise, with_training),
-        error=line.slope.standard_error,
-    )
+    chance = 2 * formulas.chance_above(errors, with_training)
+    kind = "slope" if slope.value >= 0 else "negative_slope"
+    return Finding(kind, figure=slope.value, p_value=chance, error=slope.standard_error)
 
 
 def _grades(cases: Cases, grades: Grades, context: CheckContext) -> tuple[list[GradeTest], Check]:
     places, tests, findings = grades.of(cases.prediction), [], []
-    for place, (name, edge) in enumerate(zip(grades.names, [*grades.edges, 1], strict=True)):
-        inside, share = cases.take(places == place), cases.mean(places == place)
-        findings += levels.level_findings(inside, cases, context, Scope("grade", (name,)), share)
-        tests.append(
-            GradeTest(
-                grade=name,
-                up_to=edge,
-                rows=len(inside.y),
-                share=share,
-                **dict(levels.level(inside, context)),
-                p_too_low=_p_too_low(inside),
-                status="not_judged",
-            )
-        )
-    return tests, Check("grades.back_test", levels.IN_A_PART, findings)
+    for place, name in enumerate(grades.names):
+        own, share = cases.take(places == place), cases.mean(places == place)
+        findings += level_findings(own, cases, context, Scope("grade", (name,)), share)
+        rows = _rows_behind(own) if len(own.y) else np.nan
+        chance = formulas.jeffreys(own.mean(own.prediction), min(own.mean(own.y), 1) * rows, rows)
+        test = GradeTest(grade=name, p_too_low=chance, status="not_judged", **level(own, context))
+        tests.append(test)
+    return tests, Check("grades.back_test", IN_A_PART, findings)
 
 
-def _p_too_low(cases: Cases) -> float:
-    if not len(cases.y):
-        return np.nan
-    rows = levels.rows_behind(cases)
-    return formulas.jeffreys(cases.mean(cases.prediction), min(cases.mean(cases.y), 1) * rows, rows)
-
-
-def _concentration(cases: Cases, grades: Grades, tests: list[GradeTest]) -> tuple[float, Check]:
-    shares = np.array([test.share for test in tests])
-    index, fullest = formulas.concentration(shares), tests[shares.argmax()]
-    even = 1 / len(shares)
-    rows = effective_rows(cases, grades.of(cases.prediction) == shares.argmax())
+def _concentration(cases: Cases, grades: Grades) -> Check:
+    places = grades.of(cases.prediction)
+    shares = np.array([cases.mean(places == place) for place in range(len(grades.names))])
+    even, rows = 1 / len(shares), effective_rows(cases, places == shares.argmax())
     crowding = Finding(
         "concentration",
-        {"grade": fullest.grade, "value": fullest.share},
-        figure=index,
-        p_value=formulas.either_way(even, min(fullest.share, 1), rows) if even < 1 else 0,
+        {"grade": grades.names[shares.argmax()], "value": shares.max()},
+        figure=formulas.concentration(shares),
+        p_value=formulas.either_way(even, min(shares.max(), 1), rows) if even < 1 else 0,
         # Near the limit it is a little under this, whatever the number of grades.
         error=rows**-0.5,
     )
-    return index, Check("grades.concentration", _CONCENTRATION, [crowding])
+    return Check("grades.concentration", _CONCENTRATION, [crowding])
 
 
-def _coverage(cases: Cases, interval: Interval, context: CheckContext) -> tuple[Coverage, Check]:
+def _coverage(cases: Cases, interval: Interval, context: CheckContext) -> Check:
     lower, upper = interval.of(cases.prediction)
     slack = 1e-9 * np.abs(cases.y)
     held, aim = (lower - slack <= cases.y) & (cases.y <= upper + slack), interval.coverage
-    found, rows = share_estimate(cases, held), effective_rows(cases, held)
+    found, rows = min(cases.mean(held), 1), effective_rows(cases, held)
     limit = Limit(0.04, 0.08, ideal=aim, side=-1, is_share=True)
     finding = Finding(
         "coverage",
         {"expected": aim},
-        figure=found.value,
-        p_value=formulas.same_share(aim, found.value, context.learned_from, rows),
+        figure=found,
+        p_value=formulas.same_share(aim, found, context.learned_from, rows),
         error=formulas.share_error(aim, limit.material, rows),
     )
-    check = Check("interval.coverage", limit, [finding])
-    return Coverage(aim=aim, observed=Measured.of(found)), check
+    return Check("interval.coverage", limit, [finding])

@@ -9,9 +9,9 @@ Nothing here is text: report/check_sentences.py words each check and each kind o
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, SkipValidation
@@ -50,10 +50,6 @@ class CheckContext(Naming):
         """Who gets the favourable decision."""
         return cases.chosen != self.policy.adverse
 
-    def deserving(self, cases: Cases) -> np.ndarray:
-        """Who would get it from a model that knew the outcome."""
-        return cases.y != self.policy.adverse
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -88,6 +84,15 @@ class Finding:
     at_most: Status = "fail"
     # The input or the model that it is about.
     part: str | None = None
+
+    @classmethod
+    def exact(cls, kind: str, figure: float, part: str | None = None, **facts: Any) -> Self:
+        """A figure that is no matter of chance."""
+        return cls(kind, facts, figure=figure, p_value=0, error=0, part=part)
+
+    def saying(self, **facts: Any) -> Self:
+        """With more facts."""
+        return replace(self, facts={**self.facts, **facts})
 
     @property
     def measured(self) -> bool:
@@ -207,9 +212,6 @@ class Judgement(Result):
     status: Status
     counts: Counts
     checks: Checks
-
-    def status_of(self, check: str, part: str) -> Status:
-        return self.checks[check].parts.get(part, "pass")
 
 
 class Validation(Result):

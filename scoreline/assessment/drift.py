@@ -10,7 +10,6 @@ from scoreline.assessment.checks import Check, CheckContext, Finding, Limit, Sco
 from scoreline.assessment.evidence import BinMove, DriftFigures, InputShift, Move, Stability
 from scoreline.core.inputs import Input
 from scoreline.decision.number_text import amount, rate
-from scoreline.model.file import ModelFile
 from scoreline.model.reference import Reference, range_labels, shares
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import independent_rows
@@ -73,8 +72,7 @@ class Drift:
         mixtures = [part * score.refit + (1 - part) * score.held_out for part in _MIXTURES]
         expected = min(mixtures, key=lambda mixed: formulas.psi(mixed, actual, *self._sizes))
         edges = [rate(edge) if task.classifies else amount(edge, 4) for edge in score.edges]
-        labels = range_labels(edges)
-        labels = task.classes if task.name == "multiclass" else labels
+        labels = task.classes if task.name == "multiclass" else range_labels(edges)
         return self._shift("score", f"predicted {self.context.target}", labels, expected, actual)
 
     def _approval(self) -> tuple[Move | None, list[Finding]]:
@@ -86,13 +84,10 @@ class Drift:
         nearest = float(np.clip(actual, min(usual), max(usual)))
         expected = min(usual, key=lambda share: abs(share - actual))
         scale = max(min(expected, 1 - expected), _FEW_DECISIONS)
+        source = "folds" if expected == usual[0] else "refit"
         finding = Finding(
             "approval",
-            {
-                "value": actual,
-                "expected": expected,
-                "source": "folds" if expected == usual[0] else "refit",
-            },
+            {"value": actual, "expected": expected, "source": source},
             self.scope,
             figure=(actual - expected) / scale,
             p_value=formulas.same_share(nearest, actual, *self._sizes),
@@ -150,9 +145,3 @@ class Drift:
             error=2 * (PSI.material / self._rows) ** 0.5,
             part=shift.name,
         )
-
-
-def calendar_inputs(file: ModelFile) -> list[str]:
-    """Those made from the case's date alone, such as the season. They are bound to move."""
-    names = (item.name for item in file.champion.inputs)
-    return [name for name in names if file.features.sources([name]) == {file.time}]

@@ -1,24 +1,19 @@
 """Every model's figures on the training rows, out of fold and on the test rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
-from scoreline.assessment.figures import About, ByRows, ChampionFigures, ModelFigures, RowFigures
-from scoreline.assessment.levels import bands, one_class
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
-from scoreline.core.tasks import Task
+from scoreline.core.stored import Figure, Result
 from scoreline.decision.cutoffs import Sweep, least_cost_threshold, threshold_for
-from scoreline.decision.make_policy import describe
-from scoreline.decision.strategy import DecisionFigures, approvals
+from scoreline.decision.strategy import approvals
 from scoreline.model.policy import Policy, cut_at
-from scoreline.splitting.rows import Folds, Rows, sample_rows
-from scoreline.statistics.disclosure import top_coded
+from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.metrics import (
     BY_CLASS,
     Cases,
@@ -31,114 +26,83 @@ from scoreline.statistics.metrics import (
 from scoreline.training.candidates import CHAMPION, Selected
 from scoreline.training.cross_validation import cv_figure
 
-# Series for `dvc plots` and the report are thinned to a size that does not grow.
-_POINTS = 100
-_SCATTERED = 1000
-_BINS = 40
+
+class ClassFigures(Result):
+    """One class against the rest."""
+
+    rows: int
+    roc_auc: Figure
+    pr_auc: Figure
+    precision: Figure
+    recall: Figure
+    f1: Figure
 
 
-def _curves(cases: Cases) -> pd.DataFrame:
-    sweep = Sweep.of(cases)
-    travelled = np.nan_to_num(sweep.recall) + np.nan_to_num(sweep.false_positive_rate)
-    places = np.unique(travelled.searchsorted(np.linspace(0, travelled[-1], _POINTS + 1)))
-    columns = ("false_positive_rate", "recall", "precision")
-    # Flagging no one has no precision; the curve starts level with its first point.
-    return pd.DataFrame({name: getattr(sweep, name)[places] for name in columns}).bfill()
+class AtCutOff(Result):
+    """Counts are of rows; the rates honour weights. Costs by the case have no one threshold."""
+
+    threshold: Figure
+    tn: int
+    fp: int
+    fn: int
+    tp: int
+    false_positive_rate: Figure
+    accuracy: Figure
+    precision: Figure
+    recall: Figure
+    cost: Figure
 
 
-def _calibration(cases: Cases) -> pd.DataFrame:
-    """Mean prediction and mean outcome in up to ten bands of about equal size."""
-    rows = [(b.mean(b.prediction), b.mean(b.y), len(b.y)) for b in bands(cases)]
-    return pd.DataFrame(rows, columns=["predicted", "observed", "rows"])
+class RowFigures(Result):
+    """A model on some rows. `measured[name]` is any of the task's metrics."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Figure]
+
+    classes: dict[str, ClassFigures] = {}
+    recall_at_precision: Figure | None = None
+    at_decision: AtCutOff | None = None
+    at_half: AtCutOff | None = None
+    at_least_cost: AtCutOff | None = None
+
+    def __getitem__(self, metric: str) -> float:
+        return self.__pydantic_extra__[metric]
+
+    @model_serializer(mode="wrap")
+    def _metrics_first(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return self.__pydantic_extra__ | write(self)
 
 
-def _thresholds(cases: Cases) -> pd.DataFrame:
-    sweep, thresholds = Sweep.after_rules(cases), np.arange(1, _POINTS) / _POINTS
-    places = sweep.at(thresholds, cases)
-    columns = {name: getattr(sweep, name)[places] for name in ("precision", "recall", "cost")}
-    return pd.DataFrame({"threshold": thresholds, **columns})
+class ByRows(Result):
+    train: RowFigures
+    cv: RowFigures
+    cv_std: dict[str, Figure]
+    test: RowFigures
 
 
-def _without_model(cases: Cases) -> pd.DataFrame:
-    """The cost per case of flagging no case, and of flagging all."""
-    return pd.DataFrame({"flagged": [0, 1], "cost": Sweep.of(cases).cost[[0, -1]]})
+class About(Result):
+    kind: str
+    # A blend's members.
+    weights: dict[str, float] = {}
+    layers: list[int] | None = None
+    weight_count: int | None = None
+    log_target: bool = False
+    loss: str | None = None
+    winner: dict[str, Any] | None = None
+    # The folds that measure a search's winner, alone or in a blend, also chose it.
+    cv_is_optimistic: bool = False
 
 
-def _confusion(cases: Cases, task: Task) -> pd.DataFrame:
-    counts = cases.confusion_rows
-    cells = [(task.classes[a], task.classes[c], count) for (a, c), count in np.ndenumerate(counts)]
-    return pd.DataFrame(cells, columns=["actual", "predicted", "rows"])
+class ModelFigures(ByRows, About):
+    calibrated: ByRows | None = None
 
 
-def _bin_count(cases: Cases) -> int:
-    return int(np.clip(np.sqrt(len(cases.y)), 10, _BINS))
+class ChampionFigures(Result):
+    """The champion's figures, by metric."""
 
-
-def _probabilities(cases: Cases) -> pd.DataFrame:
-    """The share of the events, and of the other cases, in each band of probability."""
-    # Where events are rare, all predictions would crowd into the first band of 0 to 1.
-    top = min(1, 1.1 * max(cases.prediction.max(), 1e-4))
-    edges = np.linspace(0, top, _bin_count(cases) + 1)
-    table = {"from": edges[:-1], "to": edges[1:]}
-    for name, label in (("others", 0), ("events", 1)):
-        weight = cases.weight * (cases.y == label)
-        table[name] = np.histogram(cases.prediction, edges, weights=weight)[0] / (weight.sum() or 1)
-    return pd.DataFrame(table)
-
-
-def _error_histogram(cases: Cases) -> pd.DataFrame:
-    errors = top_coded(cases.y - cases.prediction, cases.groups)
-    weight, edges = np.histogram(errors, _bin_count(cases), weights=cases.weight)
-    return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "share": weight / weight.sum()})
-
-
-def _error_quantiles(cases: Cases) -> pd.DataFrame:
-    """Quantiles of the errors, beside those of a normal curve of the same mean and spread."""
-    errors = top_coded(cases.y - cases.prediction, cases.groups)
-    count = min(len(errors), 2 * _POINTS)
-    levels = (np.arange(count) + 0.5) / count
-    mean = cases.mean(errors)
-    standard = np.array([NormalDist().inv_cdf(level) for level in levels])
-    return pd.DataFrame(
-        {
-            "normal": mean + standard * cases.mean((errors - mean) ** 2) ** 0.5,
-            "error": np.quantile(errors, levels, weights=cases.weight, method="inverted_cdf"),
-        }
-    )
-
-
-def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["model"]).reset_index(level="model")
-
-
-def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[str, pd.DataFrame]:
-    """Tables by name. Those with a `model` column have a curve for each model or, in a multiclass
-    study, for each of the champion's classes against the rest."""
-    if task.name == "multiclass":
-        models = {name: one_class(champion, k) for k, name in enumerate(task.classes)}
-    calibration = _stacked({name: _calibration(cases) for name, cases in models.items()})
-    if task.name == "regression":
-        rows, y = sample_rows(len(champion.y), _SCATTERED), top_coded(champion.y, champion.groups)
-        errors = {"observed": y[rows], "predicted": champion.prediction[rows]}
-        errors["error"] = errors["observed"] - errors["predicted"]
-        return {
-            "calibration": calibration,
-            "errors": pd.DataFrame(errors),
-            "error_histogram": _error_histogram(champion),
-            "error_quantiles": _error_quantiles(champion),
-        }
-    shown = models | {CHAMPION: champion} if task.name == "binary" else models
-    curves = _stacked({name: _curves(cases) for name, cases in models.items()})
-    series = {
-        "roc": curves[["model", "false_positive_rate", "recall"]].dropna(),
-        "precision_recall": curves[["model", "recall", "precision"]].dropna(),
-        "calibration": calibration,
-        "confusion": _confusion(champion, task),
-        "probabilities": _stacked({name: _probabilities(cases) for name, cases in shown.items()}),
-    }
-    if task.name == "binary":
-        series |= {"threshold": _thresholds(champion), "without_model": _without_model(champion)}
-    return series
+    champion: str
+    cv: dict[str, Figure]
+    test: dict[str, Figure]
 
 
 # The fields of a `RowFigures`, while the folds are still to be averaged.
@@ -176,26 +140,17 @@ class Evaluator:
     test: Rows
     folds: Folds
 
-    @cached_property
-    def _before_score(self) -> list[dict[str, Any]]:
-        """The costs and the rules' decisions, which are the same for every model."""
-        scores = self.selected.scores()
-        pairs = ((self.train, scores.train), (self.test, scores.test))
-        found = (self.policy.before_score(rows.cases(own), rows.frame) for rows, own in pairs)
-        return [{"cost_fn": c.cost_fn, "cost_fp": c.cost_fp, "ruled": c.ruled} for c in found]
-
-    @property
-    def _metrics(self) -> list[str]:
-        return metric_names(self.train.task, self.selected.metric)
-
     def scored(self, name: str) -> ScoredRows:
         scores, count = self.selected.scores(name), len(self.selected.input_names(name))
-        return ScoredRows(
-            replace(self.train.cases(scores.train, count), **self._before_score[0]),
-            replace(self.train.cases(scores.cv, count), **self._before_score[0]),
-            replace(self.test.cases(scores.test, count), **self._before_score[1]),
-            self.folds,
+        parts = ((self.train, scores.train), (self.train, scores.cv), (self.test, scores.test))
+        train, cv, test = (
+            self.policy.before_score(rows.cases(own, count), rows.frame) for rows, own in parts
         )
+        return ScoredRows(train, cv, test, self.folds)
+
+    @cached_property
+    def _metrics(self) -> list[str]:
+        return metric_names(self.train.task, self.selected.metric)
 
     def all_figures(self) -> tuple[dict[str, ModelFigures], ChampionFigures]:
         """Every model's figures, and the champion's summary."""
@@ -209,7 +164,7 @@ class Evaluator:
         champion, shown = models[name].calibrated or models[name], self._metrics
         cv, test = ({key: part[key] for key in shown} for part in (champion.cv, champion.test))
         if self.policy.rule and self.policy.adverse:
-            cv |= approvals(self.champion.cv.take(self.folds.is_held_out))
+            cv |= approvals(self.champion.held_out)
             test |= approvals(self.champion.test)
         return models, ChampionFigures(champion=name, cv=cv, test=test)
 
@@ -220,22 +175,11 @@ class Evaluator:
         train, cv = (decided(cases, self.train.frame) for cases in (scored.train, scored.cv))
         return ScoredRows(train, cv, decided(scored.test, self.test.frame), self.folds)
 
-    def test_decision(self) -> DecisionFigures:
-        """What metrics/decision.json says of the out-of-fold rows, for the test rows."""
-        return describe(self.policy, self.params.decision, self.champion.test, self.test)
-
-    def series(self) -> dict[str, pd.DataFrame]:
-        models = {name: self.scored(name).test for name in self.selected.names}
-        return plot_series(self.train.task, models, self.champion.test)
-
     def about(self, name: str) -> About:
-        # The folds that measure a search's winner, alone or in a blend, also chose it.
-        members = self.selected.mix(name).weights
-        tuned = any(self.selected.origin(member).details.search for member in members)
+        weights = self.selected.mix(name).weights
+        tuned = any(self.selected.origin(member).details.search for member in weights)
         if name == BLEND:
-            return About(
-                kind=BLEND, weights=self.selected.mix(name).weights, cv_is_optimistic=tuned
-            )
+            return About(kind=BLEND, weights=weights, cv_is_optimistic=tuned)
         details = self.selected.candidates[name].details
         search = self.selected.origin(name).details.search
         return About(
@@ -250,16 +194,11 @@ class Evaluator:
 
     def figures(self, name: str) -> ByRows:
         scored, place = self.scored(name), self.folds.held_out_in
-        held_out = scored.held_out
-        cuts = self._cuts(held_out)
-        by_fold = [
+        cuts, by_fold, names = self._cuts(scored.held_out), [], self._metrics
+        for k in range(len(self.folds)):
             # A fold's cut-off is chosen without that fold.
-            self._measured(
-                scored.cv.take(place == k), self._cuts(held_out.take(place[place >= 0] != k))
-            )
-            for k in range(len(self.folds))
-        ]
-        names = self._metrics
+            others = scored.cv.take((place >= 0) & (place != k))
+            by_fold.append(self._measured(scored.cv.take(place == k), self._cuts(others)))
         return ByRows(
             train=RowFigures(**self._measured(scored.train, cuts)),
             cv=RowFigures(**_over_folds(by_fold)),
@@ -288,9 +227,8 @@ class Evaluator:
                 for k, label in enumerate(task.classes)
             }
         if task.name == "binary":
-            figures["recall_at_precision"] = Sweep.of(cases).recall_at(
-                self.params.evaluate.precision
-            )
+            precision = self.params.evaluate.precision
+            figures["recall_at_precision"] = Sweep.of(cases).recall_at(precision)
             if self.policy.rule in ("cost", "per_case"):
                 del decided["at_decision"]
             figures |= {key: _counts(cut, cuts[key]) for key, cut in decided.items()}

@@ -6,16 +6,14 @@ period by `label`.
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, Self, TypeVar, get_type_hints
+from typing import Literal, Self, get_type_hints
 
 from pydantic import Field
 
-from scoreline.assessment.checks import Judgement, Status
+from scoreline.assessment.checks import Status
 from scoreline.core.files import write_json
 from scoreline.core.stored import Figure, Result
 from scoreline.statistics.intervals import Estimate, Verdict
-
-_Row = TypeVar("_Row", bound=Result)
 
 
 class Measured(Result):
@@ -38,6 +36,9 @@ class Gap(Measured):
 
 
 class Level(Result):
+    """The mean prediction in some rows, and their mean outcome."""
+
+    rows: int
     predicted: Figure
     observed: Measured
 
@@ -108,52 +109,22 @@ class Benchmarks(Result):
     benchmarks: list[Benchmark]
 
 
-class CurvePoint(Result):
-    rows: int
-    predicted: Figure
-    observed: Measured
-
-
-class ClassLevel(Result):
+class ClassLevel(Level):
     name: str = Field(alias="class")
-    predicted: Figure
-    observed: Measured
 
 
-class GradeTest(Result):
+class GradeTest(Level):
     grade: str
-    up_to: float
-    rows: int
-    share: Figure
-    predicted: Figure
-    observed: Measured
     p_too_low: Figure
     status: Status
 
 
-class Coverage(Result):
-    aim: float
-    observed: Measured
-
-
-class Calibration(Result):
+class Calibration(Level):
     of: Literal["event", "confidence", "number"]
-    predicted: Figure
-    observed: Measured
     slope: Measured
-    intercept: Measured
-    curve: list[CurvePoint]
+    curve: list[Level]
     classes: list[ClassLevel]
     grades: list[GradeTest]
-    concentration: float | None
-    coverage: Coverage | None
-
-    def marked(self, judged: Judgement) -> Self:
-        grades = [
-            _marked(row, judged, "grades.back_test", row.grade) if row.rows else row
-            for row in self.grades
-        ]
-        return self.model_copy(update={"grades": grades})
 
 
 class Move(Result):
@@ -163,10 +134,8 @@ class Move(Result):
     actual: Figure
 
 
-class BinMove(Result):
+class BinMove(Move):
     label: str
-    expected: Figure
-    actual: Figure
 
 
 class DriftFigures(Result):
@@ -197,30 +166,21 @@ class Stability(Result):
     inputs: list[InputShift]
     approval: Move | None
 
-    def marked(self, judged: Judgement) -> Self:
-        score = _marked(self.score, judged, "stability.score", self.score.name)
-        inputs = [_marked(row, judged, "stability.inputs", row.name) for row in self.inputs]
-        return self.model_copy(update={"score": score, "inputs": inputs})
 
-
-class GroupFigures(Result):
+class GroupFigures(Level):
     """A group or a period."""
 
     label: str
-    rows: int
-    share: Figure
-    predicted: Figure
-    observed: Measured
     quality: Measured
 
 
 class Group(GroupFigures):
     too_small: bool
     # The rest are for binary tasks.
-    approval: Measured | None
-    adverse_impact: Measured | None
-    false_positive_rate: Measured | None
-    false_negative_rate: Measured | None
+    approval: Measured | None = None
+    adverse_impact: Measured | None = None
+    false_positive_rate: Measured | None = None
+    false_negative_rate: Measured | None = None
 
 
 class Proxy(Result):
@@ -238,7 +198,6 @@ class Audited(Result):
 
 
 class Fairness(Result):
-    favourable: str | None
     adverse_impact_limit: float
     smallest_group: int
     metric: str
@@ -318,7 +277,6 @@ class HorizonFigures(Result):
 
 class GradeCurve(Result):
     grade: str
-    rows: int
     ages: list[float]
     predicted: list[Figure]
     # By Aalen-Johansen, for as many of the ages as enough cases reached.
@@ -384,6 +342,15 @@ class Evidence:
         return cls(**{name: kind.read(folder / f"{name}.json") for name, kind in kinds})
 
 
-def _marked(row: _Row, judged: Judgement, check: str, part: str) -> _Row:
-    """A row's status is known only once all checks are, since they share the chance allowed."""
-    return row.model_copy(update={"status": judged.status_of(check, part)})
+class Refit(Result):
+    """models/refit/refit.json, on the two model files. Each is named by its short hash."""
+
+    champion: str
+    # The SHA-256 of the copy of the source that was fetched, and of each related table.
+    source_sha256: str
+    related_sha256: dict[str, str] = {}
+    final: str | None = None
+    # None where the champion came from a model file, and so has nothing to fit again.
+    rows: int | None = None
+    # The refit's lowest adverse-impact ratio on those rows, where groups are protected.
+    impact_ratio: Measured | None = None

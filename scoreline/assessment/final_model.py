@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.evidence import Measured
+from scoreline.assessment.evidence import Measured, Refit
 from scoreline.assessment.fairer_search import ProtectedGroups
-from scoreline.assessment.figures import Refit
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scoreline.assessment import levels
+from scoreline.assessment.calibration import OVERALL, level_findings
 from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding
 from scoreline.assessment.evidence import GradeCurve, GradeLoss, HorizonFigures, Lifetimes, Measured
 from scoreline.core.tasks import logit
@@ -60,8 +60,8 @@ class Book:
         later = [self._finding(everyone, horizon) for horizon in self._timing.horizons[1:]]
         young = [self._finding(self._is_young, age) for age in self._young_ages]
         return [
-            Check("lifetime.horizons", levels.OVERALL, later, overlapping=True),
-            Check("lifetime.young", levels.OVERALL, young, overlapping=True),
+            Check("lifetime.horizons", OVERALL, later, overlapping=True),
+            Check("lifetime.young", OVERALL, young, overlapping=True),
         ]
 
     def _finding(self, rows: np.ndarray, age: float) -> Finding:
@@ -69,13 +69,11 @@ class Book:
         if not _can_show(seen, age):
             return Finding("not_reached", {"age": age})
         # Every case has a prediction, so their mean needs no censoring weights.
-        mean = np.average(
-            self._timing.chances(self._scores[rows], [age])[:, 0], weights=seen.weight
-        )
+        chances = self._timing.chances(self._scores[rows], [age])[:, 0]
+        mean = np.average(chances, weights=seen.weight)
         cases = seen.cases_at(age, np.full(len(seen.end), mean))
-        (found,) = levels.level_findings(cases, cases, self.context, ALL_ROWS)
-        facts = {**found.facts, "age": age, "is_young": rows is self._is_young}
-        return replace(found, kind="rate_by_age", facts=facts)
+        (found,) = level_findings(cases, cases, self.context, ALL_ROWS)
+        return replace(found, kind="rate_by_age").saying(age=age, is_young=rows is self._is_young)
 
     def figures(self, points: Points | None = None) -> Lifetimes:
         seen, timing, grades = self.rows.follow_up, self._timing, self.context.policy.grades
@@ -120,7 +118,6 @@ class Book:
         chances = timing.chances(self._scores[rows], ages)
         return GradeCurve(
             grade=grade,
-            rows=rows.sum(),
             ages=ages,
             predicted=np.average(chances, axis=0, weights=seen.weight),
             observed=[Measured.of(seen.incidence(age)) for age in ages if _can_show(seen, age)],

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, SkipValidation
 
-from scoreline.assessment import levels
 from scoreline.assessment.assessment import Assessment
-from scoreline.assessment.by_period import timeline, unfinished
+from scoreline.assessment.calibration import as_confidence, level
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -34,7 +33,7 @@ from scoreline.assessment.evidence import (
 )
 from scoreline.assessment.lifetime import Book
 from scoreline.assessment.monitored_rows import Booked, Watched, judged_by_age
-from scoreline.assessment.parts import over_time, part_of, periods_of
+from scoreline.assessment.parts import over_time, periods_of, timeline, unfinished
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
 from scoreline.core.stored import Figure, Result
@@ -64,7 +63,6 @@ class QualityNow(Result):
 class WatchedPeriod(Result):
     label: str
     rows: int
-    share: Figure
     rows_with_outcome: int
     score_psi: Figure
     approval: float | None
@@ -125,14 +123,8 @@ class Monitor:
         if file.policy.timing and known.any():
             watched, followed = judged_by_age(file, watched, known)
         self.file, self.watched, self.tables = file, watched, tables
-        self.assessment = Assessment(
-            file,
-            file.labels,
-            watched.frame,
-            watched.cases,
-            approved_only=booked.approved_only,
-            lacks_declined=booked.lacks_declined,
-        )
+        only, lacks = booked.approved_only, booked.lacks_declined
+        self.assessment = Assessment(file, file.labels, watched.frame, watched.cases, only, lacks)
         self.context = self.assessment.context
         self.book = None
         if followed is not None:
@@ -151,7 +143,9 @@ class Monitor:
         tested, of_time = self._by_period()
         stops = [range_check(file, watched.frame), table_check(file, watched.frame, self.tables)]
         of_ages = self.book.checks() if self.book else []
-        found = assessment.run(of_quality, [*of_ages, *stops, *of_time])
+        judged, calibration, stability = assessment.run(of_quality, [*of_ages, *stops, *of_time])
+        facts = {"lacks_declined": assessment.lacks_declined}
+        notes = [Finding("approved_only", facts)] if assessment.approved_only else []
         return Monitored(
             model=model_name,
             model_hash=file.short_hash,
@@ -160,31 +154,28 @@ class Monitor:
             task=file.task.name,
             target=self.context.target,
             nouns=Nouns.stored(file.nouns),
-            **dict(found.judgement),
-            alert=found.judgement.status == "fail",
+            **dict(judged),
+            alert=judged.status == "fail",
             rows=watched.rows,
             rows_used=len(watched.frame),
             rows_with_outcome=assessment.is_tested.sum(),
             approved_only=assessment.approved_only,
             notes=[],
-            stability=found.stability,
+            stability=stability,
             quality=quality,
-            calibration=found.calibration,
+            calibration=calibration,
             booked=self._booked(),
             lifetime=self.book.figures() if self.book else Lifetimes(),
-            time=self._time(tested, moved_inputs(found.judgement.checks)),
-            remarks=[*watched.notes, *self._notes()],
+            time=self._time(tested, moved_inputs(judged.checks)),
+            remarks=[*watched.notes, *notes],
         )
-
-    def _notes(self) -> list[Finding]:
-        facts = {"lacks_declined": self.assessment.lacks_declined}
-        return [Finding("approved_only", facts)] if self.assessment.approved_only else []
 
     def _booked(self) -> GroupFigures | None:
         cases = self.watched.booked or self.watched.cases.take(~np.isnan(self.watched.cases.y))
         if len(cases.y) == len(self.assessment.tested.y):
             return None
-        return part_of("booked", cases, cases, estimate(self.context.metric, cases), self.context)
+        quality = Measured.of(estimate(self.context.metric, cases))
+        return GroupFigures(label="booked", quality=quality, **level(cases, self.context))
 
     def _quality(self) -> tuple[QualityNow | None, list[Check]]:
         assessment, metric = self.assessment, self.context.metric
@@ -198,21 +189,15 @@ class Monitor:
             before=standard.quality.value if standard else None,
             now=Measured.of(assessment.quality),
         )
-        unknown = [Finding("no_standard")]
+        unknown, only = Finding("no_standard"), assessment.approved_only
+        fall = standard.finding(assessment.tested, assessment.quality) if standard else unknown
+        due = self.outcomes.take(self.context.approved(self.outcomes)) if only else self.outcomes
+        waiting = Finding.exact("waiting", due.mean(np.isnan(due.y)), approved_only=only)
         return quality, [
-            skill.check() if skill else Check("quality.skill", Limit(0), unknown),
-            decay(
-                [standard.finding(assessment.tested, assessment.quality)] if standard else unknown
-            ),
-            self._waiting(),
+            skill.check() if skill else Check("quality.skill", Limit(0), [unknown]),
+            decay([fall]),
+            Check("outcomes.known", _UNKNOWN_OUTCOMES, [waiting]),
         ]
-
-    def _waiting(self) -> Check:
-        cases, approved_only = self.outcomes, self.assessment.approved_only
-        due = cases.take(self.context.approved(cases)) if approved_only else cases
-        facts, share = {"approved_only": approved_only}, due.mean(np.isnan(due.y))
-        finding = Finding("waiting", facts, figure=share, p_value=0, error=0)
-        return Check("outcomes.known", _UNKNOWN_OUTCOMES, [finding])
 
     def _by_period(self) -> tuple[list[GroupFigures], list[Check]]:
         if self.periods is None:
@@ -220,9 +205,8 @@ class Monitor:
         cases, standard = self.assessment.tested, self.assessment.standard
         finished = self.periods.take(self.assessment.is_tested)
         tested, checks = timeline(cases, finished, standard, self.context)
-        checks.append(
-            unfinished(cases, finished, self.context, standard.quality if standard else None)
-        )
+        before = standard.quality if standard else None
+        checks.append(unfinished(cases, finished, self.context, before))
         if len(self.drifts) < 2:
             return tested, checks
         *earlier, latest = ({one.kind: one for one in own} for _, own in self.drifts.values())
@@ -247,16 +231,15 @@ class Monitor:
 
     def _time(self, tested: list[GroupFigures], moved: list[str]) -> WatchedTime:
         if self.periods is None:
-            return WatchedTime(**dict(over_time(None, None, self.context)), periods=[])
+            return WatchedTime(**over_time(None, None, self.context), periods=[])
         whole, by_label, rows = self.watched.cases, {row.label: row for row in tested}, []
         for label, positions in self.periods:
             cases, known, drift = whole.take(positions), by_label.get(label), self.drifts[label][0]
-            predicted = cases.mean(levels.as_confidence(cases).prediction)
+            predicted = cases.mean(as_confidence(cases).prediction)
             is_binary = self.file.task.name == "binary"
             period = WatchedPeriod(
                 label=label,
                 rows=len(positions),
-                share=cases.weight.sum() / whole.weight.sum(),
                 rows_with_outcome=known.rows if known else 0,
                 score_psi=drift.score.psi,
                 approval=cases.mean(self.context.approved(cases)) if is_binary else None,
@@ -267,7 +250,7 @@ class Monitor:
             )
             rows.append(period)
         about = over_time(self.watched.frame[self.watched.time], self.periods.unit, self.context)
-        return WatchedTime(**dict(about), periods=rows)
+        return WatchedTime(**about, periods=rows)
 
 
 def moved_inputs(checks: Checks) -> list[str]:
@@ -310,8 +293,7 @@ def table_check(file: ModelFile, featurized: pd.DataFrame, tables: Collection[st
     faults, judged = checks.faults(file), checks.judged(file)
     for name in checked_names(file, tables):
         if name in faults:
-            facts = {"message": faults[name]}
-            findings.append(Finding("table", facts, figure=1, p_value=0, error=0, part=name))
+            findings.append(Finding.exact("table", 1, name, message=faults[name]))
         elif name in judged:
             findings.append(Finding("sound_table", figure=0, p_value=1, error=0, part=name))
         else:

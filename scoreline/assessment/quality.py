@@ -91,9 +91,8 @@ class Skill:
             status, shown = "watch", "only_folds"
         elif shown == "nothing" and tried > 1:
             shown = "best_of_many"
-        facts = {**self.finding.facts, "shown": shown, "tried": tried}
-        finding = replace(self.finding, facts=facts, at_least=status, at_most=status)
-        return Check("quality.skill", self.limit, [finding])
+        finding = replace(self.finding, at_least=status, at_most=status)
+        return Check("quality.skill", self.limit, [finding.saying(shown=shown, tried=tried)])
 
 
 def _loss(task: Task, cases: Cases) -> str:
@@ -111,16 +110,17 @@ def decay_limit(metric: str, times: float = 1, can_fail: bool = True) -> Limit:
     return replace(limit, watch=limit.watch * times, fail=fail)
 
 
-def worsening(metric: str, before: float, now: float) -> float:
-    """The figure that `decay_limit` bounds. Positive is worse."""
-    if METRICS[metric].direction > 0:
-        return before - now
-    return ratio(now - before, max(before, 1e-9 * now)) if now else 0.0
+def shortfall(kind: str, metric: str, value: float, expected: float, error: float) -> Finding:
+    """How much worse `value` is than `expected`, as `decay_limit` bounds it.
 
-
-def worsening_error(metric: str, before: float, error: float) -> float:
-    """A standard error in the metric's units, on the scale of `worsening`."""
-    return error if METRICS[metric].direction > 0 or not error else ratio(error, before)
+    `error` is the standard error of their difference, in the metric's own units.
+    """
+    worse = expected - value
+    if METRICS[metric].direction <= 0:
+        worse = ratio(value - expected, max(expected, 1e-9 * value)) if value else 0.0
+        error = error and ratio(error, expected)
+    facts = {"metric": metric, "value": value, "expected": expected}
+    return Finding(kind, facts, figure=worse, error=error)
 
 
 @dataclass(frozen=True)
@@ -141,14 +141,9 @@ class Standard:
         if not _enough(metric, cases):
             return Finding("few_outcomes", {"metric": metric}, scope)
         error = np.hypot(before.standard_error, max(now.standard_error, self._usual_error(cases)))
-        return Finding(
-            "decay",
-            {"metric": metric, "value": now.value, "expected": before.value, "source": self.source},
-            scope,
-            figure=worsening(metric, before.value, now.value),
-            p_value=chance_above((before.value - now.value) * METRICS[metric].direction, error),
-            error=worsening_error(metric, before.value, error),
-        )
+        chance = chance_above((before.value - now.value) * METRICS[metric].direction, error)
+        found = shortfall("decay", metric, now.value, before.value, error)
+        return replace(found.saying(source=self.source), scope=scope, p_value=chance)
 
     def _usual_error(self, cases: Cases) -> float:
         """A small sample can understate its own spread, so it is given at least the usual one."""
@@ -160,25 +155,16 @@ class Standard:
         return before.standard_error / information**0.5 if information > 0 else np.inf
 
 
-def as_too_good(decay: Finding) -> Finding:
-    """A finding of decay turned round, for cases on which the model does better."""
-    return replace(decay, kind="too_good", figure=-decay.figure, p_value=1 - decay.p_value)
-
-
 def overfit_check(train: float, cv: Quality, decay: Finding) -> Check:
     """A forest knows its own rows by heart. That matters only if the test figure falls too."""
-    metric, gap = cv.metric, worsening(cv.metric, train, cv.value)
-    if METRICS[metric].direction < 0:
-        # As a share of the larger loss, since the training loss can be nothing at all.
-        gap = -worsening(metric, cv.value, train)
-    borne_out = decay_limit(metric).clears(decay)
-    finding = Finding(
-        "overfit",
-        {"metric": metric, "value": cv.value, "expected": train, "borne_out": borne_out},
-        figure=gap,
-        p_value=decay.p_value if decay_limit(metric).is_passed_by(decay) else 1,
-        error=worsening_error(metric, cv.value, cv.standard_error),
-        at_most="pass" if borne_out else "fail",
+    metric, limit = cv.metric, decay_limit(cv.metric)
+    # Turned round, so that a loss's gap is a share of the larger: the training loss can be nothing.
+    gain = shortfall("overfit", metric, train, cv.value, cv.standard_error)
+    finding = replace(
+        gain.saying(value=cv.value, expected=train, borne_out=limit.clears(decay)),
+        figure=-gain.figure,
+        p_value=decay.p_value if limit.is_passed_by(decay) else 1,
+        at_most="pass" if limit.clears(decay) else "fail",
     )
     return Check("quality.train_gap", decay_limit(metric, 2, can_fail=False), [finding])
 

@@ -7,11 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment import leaderboard
 from scoreline.assessment.age_check import age_checks
 from scoreline.assessment.assessment import Assessment
-from scoreline.assessment.benchmarks import benchmark
-from scoreline.assessment.by_period import outcomes_by_period, season_of, timeline, unfinished
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -38,13 +35,18 @@ from scoreline.assessment.lifetime import Book
 from scoreline.assessment.parts import (
     Partition,
     groups_of,
+    outcomes_by_period,
     over_time,
     periods_of,
+    season_of,
+    timeline,
+    unfinished,
     without_rare,
 )
-from scoreline.assessment.quality import Standard, as_too_good, decay_limit, overfit_check
+from scoreline.assessment.quality import Standard, decay_limit, overfit_check
+from scoreline.assessment.rivals import benchmark, leaderboard, rivals_check
 from scoreline.columns.sensitive import is_known
-from scoreline.core.inputs import Values
+from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile
 from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
@@ -82,32 +84,25 @@ class Validator:
     def run(self, unseen_events: Mapping[str, float]) -> tuple[Validation, Evidence]:
         """`unseen_events` are those that `check` found."""
         champion = self.champion
-        board = leaderboard.leaderboard(self.evaluator, champion.test)
+        board = leaderboard(self.evaluator)
         of_quality = [
             self._skill(),
             *self._gaps(),
-            leaderboard.rivals_check(board.models, self.selected),
+            rivals_check(board.models, self.selected),
             cut_off_check(champion.held_out, champion.test, self.context),
         ]
         benchmarks, of_benchmarks = self._benchmarks()
         fairness, of_groups = self._fairness()
         time, of_time = self._time(unseen_events)
         lifetime, of_ages = self._lifetime()
-        found = self.assessment.run([*of_quality, *of_benchmarks], [*of_ages, *of_groups, *of_time])
-        assert found.calibration is not None
-        validation = Validation(
-            champion=self.selected.champion, lifetime=lifetime.measures(), **dict(found.judgement)
+        first, last = [*of_quality, *of_benchmarks], [*of_ages, *of_groups, *of_time]
+        judged, calibration, stability = self.assessment.run(first, last)
+        assert calibration is not None
+        evidence = Evidence(
+            board, benchmarks, calibration, stability, fairness, time, lifetime, self._misses()
         )
-        return validation, Evidence(
-            board,
-            benchmarks,
-            found.calibration,
-            found.stability,
-            fairness,
-            time,
-            lifetime,
-            self._misses(),
-        )
+        name, measures = self.selected.champion, lifetime.measures()
+        return Validation(champion=name, lifetime=measures, **dict(judged)), evidence
 
     def _lifetime(self) -> tuple[Lifetimes, list[Check]]:
         if self.young is None:
@@ -131,7 +126,10 @@ class Validator:
         in_folds = replace(self.assessment, frame=frame, cases=self.champion.held_out)
         test, held_out = self.assessment.skill(), in_folds.skill()
         assert test is not None and held_out is not None
-        return test.check_with_folds(held_out, leaderboard.models_tried(self.selected))
+        # Each trial of a search is a model tried, and so is a blend.
+        searches = [candidate.details.search for candidate in self.selected.candidates.values()]
+        tried = sum(len(one.trials) if one else 1 for one in searches) + (len(searches) > 1)
+        return test.check_with_folds(held_out, tried)
 
     def _gaps(self) -> list[Check]:
         metric, pooled = self.context.metric, self.file.reference.quality
@@ -142,23 +140,16 @@ class Validator:
             return [gap([Finding("few_training_rows")])]
         cv = pooled.model_copy(update={"value": self.champion.cv_figure(metric)})
         decay = Standard(cv, "folds").finding(self.champion.test, self.assessment.quality)
+        overfit = overfit_check(measure(metric, self.champion.train), cv, decay)
         # Only test rows that were picked by hand can have been picked for being easy.
-        is_easier = self.params.split.method == "column" and decay.figure < 0
-        return [
-            gap([as_too_good(decay) if is_easier else decay]),
-            overfit_check(measure(metric, self.champion.train), cv, decay),
-        ]
+        if self.params.split.method == "column" and decay.figure < 0:
+            decay = replace(decay, kind="too_good", figure=-decay.figure, p_value=1 - decay.p_value)
+        return [gap([decay]), overfit]
 
     def _benchmarks(self) -> tuple[Benchmarks, list[Check]]:
-        special = self.roles.mapped("special")
+        special, train, test = self.roles.mapped("special"), self.champion.train, self.champion.test
         found = [
-            benchmark(
-                self._column(name),
-                special.get(name, []),
-                self.champion.train,
-                self.champion.test,
-                self.context,
-            )
+            benchmark(self._column(name), special.get(name, []), train, test, self.context)
             for name in self.roles.listed("benchmark")
         ]
         return Benchmarks(benchmarks=[one for one, _ in found]), [check for _, check in found]
@@ -184,12 +175,8 @@ class Validator:
             # That the two are approved at different rates is no matter of fairness.
             checks += [one for one in found if one.kind.endswith(("quality", "calibration"))]
         rows = sample_rows(len(self.train), _AGED_ROWS, self.params.seed)
-        checks += age_checks(
-            self.file, self.train.frame.iloc[rows], self.champion.train.weight[rows]
-        )
-        favourable = "not flagged" if context.policy.adverse else "flagged"
+        checks += age_checks(self.file, self.train.take(rows).frame, self.train.weight[rows])
         return Fairness(
-            favourable=favourable if context.task.name == "binary" else None,
             adverse_impact_limit=settings.adverse_impact,
             smallest_group=settings.smallest_group,
             metric=context.metric,
@@ -199,12 +186,14 @@ class Validator:
 
     @cached_property
     def _sampled_bins(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        rows, bins = sample_rows(len(self.train), _PROXY_ROWS, self.params.seed), {}
-        for item in self.file.champion.inputs:
-            values = item.values(self.train.frame[item.name].iloc[rows])
-            fitted = self.file.reference.inputs[item.name].bins
-            bins[item.name] = fitted.of(item, values, np.isnan(values))
-        return rows, bins
+        rows = sample_rows(len(self.train), _PROXY_ROWS, self.params.seed)
+        frame = self.train.frame.iloc[rows]
+        return rows, {item.name: self._binned(item, frame) for item in self.file.champion.inputs}
+
+    def _binned(self, item: Input, frame: pd.DataFrame) -> np.ndarray:
+        """Each row's place in the model file's bins of an input."""
+        column, bins = frame[item.name], self.file.reference.inputs[item.name].bins
+        return bins.of(item, item.values(column), column.isna().to_numpy())
 
     def _proxies(self, name: str, parts: Partition) -> list[Proxy]:
         """The champion's inputs by how much they tell of a column, on training rows."""
@@ -227,7 +216,7 @@ class Validator:
         """Out-of-fold rows join the test rows, which alone may cover only the last period."""
         name, context = self.roles.time, self.context
         if name is None:
-            return PeriodEvidence(**dict(over_time(None, None, context)), periods=[]), []
+            return PeriodEvidence(**over_time(None, None, context), periods=[]), []
         every, times = _joined(self.champion.cv, self.champion.test), self._column(name)
         is_test = np.arange(len(times)) >= len(self.train)
         scored = np.append(self.champion.folds.is_held_out, is_test[is_test])
@@ -238,7 +227,7 @@ class Validator:
             PeriodFigures(**dict(row), test_share=is_test[scored][positions].mean())
             for row, (_, positions) in zip(rows, periods, strict=True)
         ]
-        found = PeriodEvidence(**dict(over_time(times, periods.unit, context)), periods=dated)
+        found = PeriodEvidence(**over_time(times, periods.unit, context), periods=dated)
         if context.task.name != "multiclass":
             found.outcomes = outcomes_by_period(times, every, is_test)
             found.season = season_of(times, every, is_test)
@@ -249,10 +238,8 @@ class Validator:
         test, frame = self.champion.test, self.test.frame
         if self.context.task.classifies:
             return Misses(misses=[])
-        is_positive, fewest = (
-            self.context.task.shape == "positive",
-            max(_ROWS_A_MISS, _SHARE_A_MISS * len(frame)),
-        )
+        is_positive = self.context.task.shape == "positive"
+        fewest = max(_ROWS_A_MISS, _SHARE_A_MISS * len(frame))
 
         def miss(cases: Cases, name: str | None = None, band: str = "") -> Miss:
             error = measure("mae", cases)
@@ -264,11 +251,8 @@ class Validator:
 
         worst = []
         for item in (one for one in self.file.champion.inputs if one.type != "text"):
-            bins, column = self.file.reference.inputs[item.name].bins, frame[item.name]
-            places, labels = (
-                bins.of(item, item.values(column), column.isna().to_numpy()),
-                bins.labels(item),
-            )
+            places = self._binned(item, frame)
+            labels = self.file.reference.inputs[item.name].bins.labels(item)
             large = np.flatnonzero(np.bincount(places) >= fewest)
             bands = [miss(test.take(places == k), item.name, labels[k]) for k in large]
             worst += sorted(bands, key=size)[1:][-1:]
@@ -276,16 +260,8 @@ class Validator:
 
 
 def _joined(first: Cases, second: Cases) -> Cases:
-    y, prediction, weight = (
-        np.concatenate([getattr(first, key), getattr(second, key)])
-        for key in ("y", "prediction", "weight")
-    )
-    groups = (
-        None
-        if first.groups is None or second.groups is None
-        else np.append(first.groups, second.groups)
-    )
-    return Cases(y, prediction, weight, groups=groups)
+    keys = [key for key in ("y", "prediction", "weight", "groups") if vars(first)[key] is not None]
+    return Cases(**{key: np.concatenate([vars(first)[key], vars(second)[key]]) for key in keys})
 
 
 def cut_off_check(held_out: Cases, test: Cases, context: CheckContext) -> Check:

@@ -8,11 +8,11 @@ from scoreline.assessment.evidence import (
     BinMove,
     Calibration,
     ClassLevel,
-    CurvePoint,
     DriftFigures,
     GradeLoss,
     GradeTest,
     HorizonFigures,
+    Level,
     Lifetimes,
     Measured,
     Stability,
@@ -54,7 +54,7 @@ def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[floa
 
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
     show = column_like((band.predicted for band in calibration.curve), calibration.of != "number")
-    columns: Columns[CurvePoint] = {
+    columns: Columns[Level] = {
         "Predicted": lambda band: show(band.predicted),
         "Observed": lambda band: estimate(band.observed, show),
         capital(nouns.cases): lambda band: count(band.rows),

@@ -2,14 +2,14 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scoreline.assessment.checks import Validation
-from scoreline.assessment.evidence import Evidence
-from scoreline.assessment.figures import ByRows, ChampionFigures, ModelFigures, Refit, SeriesFile
+from scoreline.assessment.evaluation import ByRows, ChampionFigures, ModelFigures
+from scoreline.assessment.evidence import Evidence, Refit
 from scoreline.assessment.profile import Profile
 from scoreline.core.escaping import series_label
 from scoreline.core.files import read_json
@@ -27,8 +27,6 @@ from scoreline.splitting.rows import read_test_inputs, read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 from scoreline.training.candidates import Selected
-
-Series = TypeVar("Series", bound=SeriesFile)
 
 
 def _read_folder(folder: Path) -> dict[str, Any]:
@@ -81,15 +79,12 @@ class Results:
     def test_ranges(self) -> RangeCoverage:
         return self.test_regression.interval
 
-    def series(self, kind: type[Series], of: str | None = None) -> Series:
+    def series(self, name: str, of: str | None = None) -> pd.DataFrame:
         """A table of plots/evaluate, or the rows `of` one model or class."""
-        path = self.study / paths.EVALUATE_PLOTS / f"{kind.file}.csv"
+        path = self.study / paths.EVALUATE_PLOTS / f"{name}.csv"
         # A class named 01 or NA stays what it is.
-        names = [name for name, one in kind.model_fields.items() if one.annotation == list[str]]
-        table = pd.read_csv(path, converters=dict.fromkeys(["model", *names], str))
-        if of is not None:
-            table = table[table.pop("model") == series_label(of)]
-        return kind.model_validate(table.to_dict("list"))
+        table = pd.read_csv(path, converters={"model": str})
+        return table if of is None else table[table["model"] == series_label(of)]
 
     @cached_property
     def test_inputs(self) -> pd.DataFrame:

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import scoreline
+from scoreline.assessment.evidence import Refit
 from scoreline.assessment.fairer_search import Alternatives
-from scoreline.assessment.figures import Refit
 from scoreline.core.errors import UserError
 from scoreline.core.files import write_json
 from scoreline.core.params import parse_params

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from scoreline.assessment.benchmarks import benchmark, swap
-from scoreline.assessment.calibration import probability_line
+from scoreline.assessment.calibration import probability_slope
 from scoreline.assessment.checks import Check, Finding, Limit, judge
 from scoreline.assessment.parts import groups_of, periods_of
 from scoreline.assessment.quality import Standard
+from scoreline.assessment.rivals import benchmark, swap
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import logit
@@ -68,12 +68,10 @@ def test_decay_by_hand():
 def test_calibration_line_matches_statsmodels():
     api = pytest.importorskip("statsmodels.genmod.api")
     cases = two_models(np.random.default_rng(0), 2000)[1]
-    line, log_odds, ones = probability_line(cases), logit(cases.prediction), np.ones(2000)
+    slope, log_odds, ones = probability_slope(cases)[0], logit(cases.prediction), np.ones(2000)
     family = api.families.Binomial()
     fit = api.GLM(cases.y, np.c_[ones, log_odds], family).fit(cov_type="HC0")
-    assert (line.slope.low, line.slope.high) == pytest.approx(fit.conf_int()[1], abs=1e-5)
-    level = api.GLM(cases.y, ones, family, offset=log_odds).fit()
-    assert line.intercept.value == pytest.approx(level.params[0], abs=1e-6)
+    assert (slope.low, slope.high) == pytest.approx(fit.conf_int()[1], abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoreline.assessment.by_period import unfinished
 from scoreline.assessment.calibration import calibration
 from scoreline.assessment.checks import Check, Finding, Limit, Scope, judge
 from scoreline.assessment.fairness import Audit
-from scoreline.assessment.parts import groups_of, periods_of
+from scoreline.assessment.parts import groups_of, periods_of, unfinished
 from scoreline.assessment.quality import Skill
 from scoreline.assessment.validator import cut_off_check
 from scoreline.core.schema import Validate

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoreline.assessment import profile as profiling
-from scoreline.assessment.evaluation import plot_series
 from scoreline.assessment.profile import Profile, group_rows
+from scoreline.assessment.series import plot_series
 from scoreline.core.inputs import Input
 from scoreline.core.tasks import Task
 from scoreline.splitting.rows import Rows

@@ -104,12 +104,16 @@ def test_an_input_called_score_is_not_marked_for_the_models_score(moved):
     judged = judge([check("stability.score"), check("stability.inputs")])
     shift = {"name": "score", "psi": 0, "chance_psi": 0, "p_value": 1, "bins": [], "status": "pass"}
     blank = {"expected": 0, "actual": 0}
+    of_score, of_input = (judged.checks[f"stability.{n}"].status for n in ("score", "inputs"))
     stability = Stability(
-        score=shift | {"label": "stability.score"},
-        inputs=[shift | {"label": "stability.inputs", "unseen": None, "blank": blank}],
+        score=shift | {"label": "stability.score", "status": of_score},
+        inputs=[
+            shift
+            | {"label": "stability.inputs", "status": of_input, "unseen": None, "blank": blank}
+        ],
         approval=None,
     )
-    _, table = drift_tables(stability.marked(judged), judged.checks, Nouns())
+    _, table = drift_tables(stability, judged.checks, Nouns())
     assert [row[0] for row in table.rows if row[1].tone == "fail"] == [moved]
 
 

@@ -3,16 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
-from scoreline.assessment.figures import (
-    CalibrationBands,
-    ErrorHistogram,
-    ErrorQuantiles,
-    Errors,
-    PrecisionRecall,
-    Probabilities,
-    Roc,
-)
 from scoreline.decision.number_text import (
     amount,
     better,
@@ -29,7 +21,7 @@ from scoreline.report.check_blocks import ends
 from scoreline.report.drawing.plots import Kind, Plot, Trace
 from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Appendix, Block, Figure, Gallery
-from scoreline.report.results import Results, Series
+from scoreline.report.results import Results
 from scoreline.report.sections.choice import contenders
 from scoreline.report.wording import only_drawn
 from scoreline.statistics.metrics import METRICS
@@ -86,8 +78,8 @@ def _area(results: Results, name: str) -> str:
 
 def _lines(
     results: Results,
-    kind: type[Series],
-    xy: Callable[[Series], tuple[list[float], list[float]]],
+    kind: str,
+    xy: Callable[[pd.DataFrame], tuple[pd.Series, pd.Series]],
     styles: Styles,
 ) -> list[Trace]:
     return [
@@ -97,13 +89,13 @@ def _lines(
 
 
 def _roc_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results, Roc, lambda roc: (roc.false_positive_rate, roc.recall), styles)
+    layers = _lines(results, "roc", lambda roc: (roc.false_positive_rate, roc.recall), styles)
     x, y = (Scale(label, "percent", _WHOLE) for label in ("false positive rate", "recall"))
     return Plot(layers, x, y, guide=(0, 0, 1))
 
 
 def _precision_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results, PrecisionRecall, lambda one: (one.recall, one.precision), styles)
+    layers = _lines(results, "precision_recall", lambda one: (one.recall, one.precision), styles)
     chance_level = results.validated.calibration.observed.value
     guide = (0, chance_level, 0) if results.task.name == "binary" else None
     x, y = (Scale(label, "percent", _WHOLE) for label in ("recall", "precision"))
@@ -161,9 +153,9 @@ def _histograms(
 ) -> Plot:
     keys = {"other classes": colours.GREY, "this class": colours.BLUE}
     keys = results.class_colours if results.task.name == "binary" else keys
-    table = results.series(Probabilities, name)
+    table = results.series("probabilities", name)
     layers = [
-        Trace(table.edges, shares, "steps", colour, label)
+        Trace([*table["from"], table["to"].iloc[-1]], shares, "steps", colour, label)
         for shares, (label, colour) in zip((table.others, table.events), keys.items(), strict=True)
     ]
     x, y = Scale("predicted probability", "percent"), Scale("share of the outcome", "percent")
@@ -210,7 +202,7 @@ def calibration(results: Results) -> Figure:
 
 def _class_calibration(results: Results, styles: Styles) -> Figure:
     marked: Styles = {name: (colour, "marked") for name, (colour, _) in styles.items()}
-    layers = _lines(results, CalibrationBands, lambda one: (one.predicted, one.observed), marked)
+    layers = _lines(results, "calibration", lambda one: (one.predicted, one.observed), marked)
     x, y = Scale("predicted probability", "percent"), Scale("observed share", "percent")
     caption = "Above the dashes, a class is commoner than the champion says; below, rarer."
     plot = Plot(layers, x, y, guide=(0, 0, 1))
@@ -232,7 +224,7 @@ def error_blocks(results: Results) -> list[Block]:
 
 
 def _scatters(results: Results) -> list[Figure]:
-    rows, target = results.series(Errors), results.words.target
+    rows, target = results.series("errors"), results.words.target
     observed = Scale(f"observed {target}")
     fit, errors = (
         [Trace(rows.observed, y, "points", colours.INK)] for y in (rows.predicted, rows.error)
@@ -257,8 +249,8 @@ def _scatters(results: Results) -> list[Figure]:
 
 
 def _error_histogram(results: Results) -> Figure:
-    table = results.series(ErrorHistogram)
-    layers = [Trace(table.edges, table.share, "steps", colours.INK)]
+    table = results.series("error_histogram")
+    layers = [Trace([*table["from"], table["to"].iloc[-1]], table.share, "steps", colours.INK)]
     plot = Plot(
         layers, _ERROR, Scale(f"share of {results.nouns.cases}", "percent"), mark=(0, "no error")
     )
@@ -268,7 +260,7 @@ def _error_histogram(results: Results) -> Figure:
 
 
 def _quantiles(results: Results) -> Figure:
-    table = results.series(ErrorQuantiles)
+    table = results.series("error_quantiles")
     layers = [Trace(table.normal, table.error, "points", colours.INK)]
     x, y = Scale("quantile of a normal curve"), Scale("quantile of the errors")
     caption = (

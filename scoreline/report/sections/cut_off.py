@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoreline.assessment.figures import AtCutOff, Thresholds
+from scoreline.assessment.evaluation import AtCutOff
 from scoreline.decision.make_codes import uncoded_lines
 from scoreline.decision.number_text import (
     DASH,
@@ -203,7 +203,7 @@ def _gains(results: Results) -> Figure:
 
 
 def _against_threshold(results: Results) -> list[Figure]:
-    table, threshold = results.series(Thresholds), results.policy.threshold
+    table, threshold = results.series("threshold"), results.policy.threshold
     per_case = results.policy.rule == "per_case"
     mark = (threshold, f"{'typical' if per_case else 'chosen'}: {chance(threshold)}")
     x = Scale("cut-off on the probability", "percent", (0, 1))

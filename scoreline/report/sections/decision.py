@@ -3,7 +3,6 @@
 import numpy as np
 
 from scoreline.assessment.evidence import Miss
-from scoreline.assessment.figures import Confusion, Errors
 from scoreline.decision.number_text import (
     amount,
     capital,
@@ -57,7 +56,7 @@ def _misses(results: Results) -> Table:
 
 def _confusion(results: Results) -> Figure:
     words, nouns = results.words, results.nouns
-    counts = np.reshape(results.series(Confusion).rows, (len(words.classes), -1))
+    counts = np.reshape(results.series("confusion").rows, (len(words.classes), -1))
     if results.task.name == "binary":
         rows, columns, title = words.classes, [words.unflagged, words.flagged], "decision"
         caption = (
@@ -110,7 +109,7 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
     found = results.test_ranges
     x = np.unique([found.start, *interval.knots, found.end])
     low, high = (np.interp(x, interval.knots, side) for side in (interval.lower, interval.upper))
-    rows = results.series(Errors)
+    rows = results.series("errors")
     layers = [
         Trace(x, 0 * x, "dashed", colours.BLUE, spread=(low, high)),
         Trace(rows.predicted, rows.error, "points", colours.INK),

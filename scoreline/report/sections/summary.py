@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 
-from scoreline.assessment.figures import Confusion, WithoutModel
 from scoreline.decision.number_text import (
     amount,
     count,
@@ -168,7 +167,7 @@ def _shares(outcome: DecisionEffect) -> list[float]:
 
 def _plain_policy(results: Results) -> tuple[str, float]:
     """The cheaper way to decide with no model, and its cost per case."""
-    nobody, everyone = results.series(WithoutModel).cost
+    nobody, everyone = results.series("without_model").cost
     case = results.nouns.case
     return (f"no {case}", nobody) if nobody <= everyone else (f"every {case}", everyone)
 
@@ -220,7 +219,7 @@ def _classes(results: Results) -> Inset:
         f"{results.nouns.counted(found[worst].rows, 'test')} are found."
     )
     names = results.task.classes
-    pairs = zip(results.series(Confusion).rows, product(names, names), strict=True)
+    pairs = zip(results.series("confusion").rows, product(names, names), strict=True)
     cells = sorted(pairs, key=lambda cell: -cell[0])
     mistakes = [
         Item(

@@ -1,30 +1,123 @@
-"""The champion against an existing score. How to read that score is learned on training rows."""
+"""The champion against its rivals: the study's other models, and scores that already exist."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.checks import Check, CheckContext, Finding
-from scoreline.assessment.evidence import ApprovedRates, Benchmark, Gap, Measured, Swap, SwapCell
-from scoreline.assessment.quality import decay_limit, worsening, worsening_error
+from scoreline.assessment.checks import Check, CheckContext, Finding, Status
+from scoreline.assessment.evaluation import Evaluator, ScoredRows
+from scoreline.assessment.evidence import (
+    AgainstChampion,
+    ApprovedRates,
+    Benchmark,
+    Contender,
+    Gap,
+    Headline,
+    Leaderboard,
+    Measured,
+    Swap,
+    SwapCell,
+)
+from scoreline.assessment.quality import decay_limit, shortfall
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
+from scoreline.core.params import BLEND
+from scoreline.core.tasks import Task
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import range_of
-from scoreline.statistics.intervals import difference, estimate
-from scoreline.statistics.metrics import METRICS, Cases, measure, ratio
+from scoreline.statistics.intervals import Z_95, Difference, difference, estimate
+from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names, ratio
+from scoreline.training.candidates import CHAMPION, Selected
 
+# With many classes, resampling the others would take longer than the whole stage.
+_MULTICLASS_HEADLINE = ("roc_auc", "log_loss", "brier", "accuracy", "f1")
 _METRIC = {"binary": "roc_auc", "regression": "rmse", "multiclass": "accuracy"}
 # A reading that is fitted to the outcomes must gain this much to replace the plain one.
 _AUC_GAIN, _RMSE_GAIN = 0.01, 0.05
 _PRIOR_ROWS, _BANDS = 1, 20
 
 
+def leaderboard(evaluator: Evaluator) -> Leaderboard:
+    """Best first. The champion's row is with its calibration."""
+    selected, metric, rows = evaluator.selected, evaluator.selected.metric, []
+    champion = evaluator.scored(CHAMPION)
+    for name in selected.names:
+        is_champion = name == selected.champion
+        model, about = champion if is_champion else evaluator.scored(name), evaluator.about(name)
+        row = Contender(
+            name=name,
+            kind=about.kind,
+            is_champion=is_champion,
+            cv_is_optimistic=about.cv_is_optimistic,
+            train=measure(metric, model.train),
+            cv=Measured.of(estimate(metric, model.held_out).around(model.cv_figure(metric))),
+            test=Measured.of(estimate(metric, model.test)),
+            against_champion=None if is_champion else _paired(metric, model, champion),
+        )
+        rows.append(row)
+    return Leaderboard(
+        metric=metric,
+        metric_label=METRICS[metric].label,
+        champion=selected.champion,
+        models=sorted(rows, key=lambda row: (-merit(metric, row.cv.value), not row.is_champion)),
+        headline=_headline(evaluator.champion.test, evaluator.train.task, metric),
+    )
+
+
+def _paired(metric: str, model: ScoredRows, champion: ScoredRows) -> AgainstChampion:
+    pooled = difference(metric, model.held_out, champion.held_out)
+    gap = model.cv_figure(metric) - champion.cv_figure(metric)
+    return AgainstChampion(
+        cv=Gap.of(Difference.of(metric, pooled.around(gap))),
+        test=Gap.of(difference(metric, model.test, champion.test)),
+    )
+
+
+def _headline(cases: Cases, task: Task, ranking: str) -> dict[str, Headline]:
+    names = metric_names(task, ranking)
+    if task.name == "multiclass":
+        names = [name for name in names if name in (*_MULTICLASS_HEADLINE, ranking)]
+    return {
+        name: Headline(label=METRICS[name].label, **dict(Measured.of(estimate(name, cases))))
+        for name in names
+    }
+
+
+def rivals_check(rows: list[Contender], selected: Selected) -> Check:
+    """It can only watch: to change the champion for it would be to choose on the test rows."""
+    # A blend of one is only that candidate again.
+    metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
+    ours = next(row for row in rows if row.is_champion).test.value
+    flattered = {name for name, one in selected.candidates.items() if one.details.may_be_flattered}
+    findings = [
+        _rival(metric, ours, row, row.against_champion.test)
+        for row in rows
+        if row.against_champion
+        and row.name not in flattered
+        and not (lone_blend and row.name == BLEND)
+    ]
+    # Only the best is held against the champion, and any of them could have been the best.
+    best = sorted(findings, key=lambda one: -np.nan_to_num(one.figure, nan=-np.inf))[:1]
+    best = [replace(one, p_value=one.p_value * len(findings)) for one in best]
+    return Check("quality.rivals", decay_limit(metric, 0.4, can_fail=False), best)
+
+
+def _rival(metric: str, ours: float, rival: Contender, gap: Gap) -> Finding:
+    if math.isnan(gap.value):
+        return Finding("few_outcomes", {"metric": metric})
+    finding = shortfall("rival", metric, ours, rival.test.value, (gap.high - gap.low) / (2 * Z_95))
+    return replace(finding, p_value=gap.p_value, part=rival.name)
+
+
 @dataclass(frozen=True)
 class _Column:
-    """The training rows that have the benchmark, then the test rows that do."""
+    """The training rows that have a benchmark, then the test rows that do.
+
+    How to read it is learned on the training rows alone.
+    """
 
     values: np.ndarray
     train: Cases
@@ -80,8 +173,7 @@ def benchmark(
 ) -> tuple[Benchmark, Check]:
     """`column` holds the training rows, then the test rows. `test` is decided."""
     name, task = str(column.name), context.task.name
-    label, metric = context.label(name), _METRIC[task]
-    values = _as_numbers(column, special)
+    metric, values = _METRIC[task], _as_numbers(column, special)
     in_train, in_test = np.split(~np.isnan(values), [len(train.y)])
     if not in_train.any() or not in_test.any():
         raise UserError(
@@ -97,7 +189,7 @@ def benchmark(
     gap = difference(metric, ours, theirs)
     found = Benchmark(
         name=name,
-        label=label,
+        label=context.label(name),
         reading=reading,
         rows=len(ours.y),
         metric=metric,
@@ -107,22 +199,13 @@ def benchmark(
         difference=Gap.of(gap),
         swap=swap(ours, theirs.prediction, context) if task == "binary" else None,
     )
-    finding = Finding(
-        "benchmark",
-        {
-            "metric": metric,
-            "value": champion.value,
-            "expected": other.value,
-            "column": name,
-            "verdict": gap.verdict,
-        },
-        figure=worsening(metric, other.value, champion.value),
-        p_value=gap.p_value,
-        at_least="pass" if gap.verdict == "better" else "watch",
-        error=worsening_error(metric, other.value, gap.standard_error),
-    )
+    finding = shortfall("benchmark", metric, champion.value, other.value, gap.standard_error)
+    least: Status = "pass" if gap.verdict == "better" else "watch"
+    finding = replace(finding, p_value=gap.p_value, at_least=least)
     limit = replace(decay_limit(metric, 0.2), watch=0)
-    return found, Check("benchmark.*", limit, [finding], name)
+    return found, Check(
+        "benchmark.*", limit, [finding.saying(column=name, verdict=gap.verdict)], name
+    )
 
 
 def swap(cases: Cases, likeliness: np.ndarray, context: CheckContext) -> Swap:
@@ -132,9 +215,8 @@ def swap(cases: Cases, likeliness: np.ndarray, context: CheckContext) -> Swap:
     part, which is what drawing lots would give on average.
     """
     ours = context.approved(cases).astype(float)
-    places = np.unique(likeliness if context.policy.adverse else -likeliness, return_inverse=True)[
-        1
-    ]
+    risk = likeliness if context.policy.adverse else -likeliness
+    places = np.unique(risk, return_inverse=True)[1]
     sizes = np.bincount(places, cases.weight)
     room = cases.weight @ ours - (sizes.cumsum() - sizes)
     theirs = np.clip((room / sizes).round(9), 0, 1)[places]
