@@ -10,7 +10,7 @@ from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task, sigmoid
 from scoreline.kinds.kind import Sample
-from scoreline.splitting.declined import PLACE, weight_column
+from scoreline.splitting.rows import PLACE, weight_column
 from scoreline.training.fitting import fit_model
 from scoreline.training.rejects import InferredRows
 

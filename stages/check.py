@@ -8,7 +8,6 @@ from scoreline.leakage.censoring import unseen_events
 from scoreline.leakage.gates import guard_study
 from scoreline.reading.rules import Account
 from scoreline.splitting.choose_inputs import choose_inputs
-from scoreline.splitting.data_account import data_account
 from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
@@ -22,16 +21,15 @@ def main(study: Study) -> None:
     params, rows, features = study.params, read_train(study), Features.read(study / paths.FEATURES)
     for name, entry in params.candidates.items():
         check_entry(name, entry, params.target.task)
-    roles = Roles.of(params, rows)
-    roles.check_names()
+    roles, history = Roles.of(params, rows), History.read(study / paths.HISTORY)
+    roles.check_names(history.related)
     make_costs(params.decision, rows.frame, features)
     for line in idle_rules(make_knock_outs(params.decision, rows.frame, features), rows.frame):
         print(line)
-    lineage = Lineage(rows, roles, features, History.read(study / paths.HISTORY))
-    inputs, findings = choose_inputs(lineage)
-    check_entry_columns(params, inputs)
+    lineage = Lineage(rows, roles, features, history)
     cleaning = Account.read(study / paths.CLEAN_ACCOUNT)
-    account = data_account(cleaning, read_json(study / paths.SPLIT_ACCOUNT), rows, findings)
+    inputs, account = choose_inputs(lineage, cleaning, read_json(study / paths.SPLIT_ACCOUNT))
+    check_entry_columns(params, inputs)
     write_json(study / paths.DATA_METRICS, account)
     print(account.summary())
     inputs = inputs.model_copy(update={"unseen_events": unseen_events(rows, roles.time)})

@@ -12,6 +12,7 @@ from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.inputs import as_number
 from scoreline.splitting.follow_up import DAYS_IN, proved_unit
 from scoreline.splitting.rows import Rows
+from scoreline.splitting.split_methods import has_times
 from scoreline.statistics.intervals import effective_rows, estimate
 from scoreline.statistics.metrics import Cases
 
@@ -22,6 +23,9 @@ _FEWEST_EVENTS = 20
 _DATED = 0.8
 # The share of the latest events that must be missing, and by how many standard errors.
 _MATERIAL, _ERRORS = 0.25, 3.5
+_MANY_TIMES = 12
+# How often an event's time is below another case's, where only the column's name suggests it.
+_SOONER = 0.65
 
 
 def censoring_warning(rows: Rows, time: str | None, unseen: dict[str, float]) -> str | None:
@@ -49,7 +53,7 @@ def censoring_warning(rows: Rows, time: str | None, unseen: dict[str, float]) ->
 def unseen_events(rows: Rows, time: str | None) -> dict[str, float]:
     """The column, if any, whose dates show that a material share of the latest cases' events are
     still to come, with that share. The earliest cases show how long events take."""
-    if time is None or rows.frame[time].dtype.kind != "M" or (ends := _ends(rows, time)) is None:
+    if (ends := _ends(rows, time)) is None or not is_date(rows.frame[time]):
         return {}
     (earliest, latest), times, found = ends, as_number(rows.frame[time]), {}
     for name, column in rows.frame.select_dtypes("datetime").items():
@@ -69,7 +73,7 @@ def _marks_events(is_dated: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _falling_rate(rows: Rows, time: str | None) -> str | None:
-    if time is None or (ends := _ends(rows, time)) is None:
+    if (ends := _ends(rows, time)) is None:
         return None
     cases = Cases(rows.y, rows.y, rows.weight, groups=rows.groups)
     parts = [cases.take(np.flatnonzero(end)) for end in ends]
@@ -84,27 +88,20 @@ def _falling_rate(rows: Rows, time: str | None) -> str | None:
     )
 
 
-def _ends(rows: Rows, time: str) -> tuple[np.ndarray, np.ndarray] | None:
+def _ends(rows: Rows, time: str | None) -> tuple[np.ndarray, np.ndarray] | None:
     """Masks of the earliest and the latest cases, where the study has two such sets."""
-    column = rows.frame[time]
-    if rows.task.name != "binary" or column.dtype.kind not in "fiM" or not column.count():
+    if rows.task.name != "binary" or not has_times(rows, time) or not rows.frame[time].count():
         return None
-    times = as_number(column)
+    times = as_number(rows.frame[time])
     early, late = np.nanquantile(times, [_END_SHARE, 1 - _END_SHARE])
     return (times <= early, times >= late) if early < late else None
-
-
-# A column that holds how long each case was watched. As an input, it tells the outcome.
-
-_MANY_TIMES = 12
-# How often an event's time is below another case's, where only the column's name suggests it.
-_SOONER = 0.65
 
 
 def why_follow_up(
     column: pd.Series, is_event: np.ndarray, starts: pd.Series | None, is_expected: bool = False
 ) -> str | None:
     """Why a column seems to be each case's time until its event or the export, if it does.
+    As an input, it would tell the outcome.
 
     `starts` are the cases' dates. With `is_expected`, the outcome itself suggests such a column.
     """

@@ -16,182 +16,18 @@ from scoreline.core.texts import Texts, shown_terms
 from scoreline.features.history import gauge_name
 from scoreline.leakage.censoring import censoring_warning, why_follow_up
 from scoreline.leakage.leaks import Leak, LeakError, find_leaks
-from scoreline.leakage.oversampling import guard_sampling
-from scoreline.splitting.lineage import Lineage, first_rows
+from scoreline.leakage.questions import MOST_CLASSES
+from scoreline.leakage.traces import guard_sampling, hidden_groups, outcome_traces
+from scoreline.splitting.lineage import Lineage
 from scoreline.splitting.rows import OUTCOME, Rows, sample_rows
 from scoreline.statistics.disclosure import fewest_people
 from scoreline.statistics.survival import EVENT
 
-# A text as labels that the leak guard can judge: the few terms that tell most of the outcome.
-
 # A record of the outcome has a few wordings. Honest texts tell it by hundreds of words together,
 # which is why the guard does not judge a word score.
 _WORDINGS = 6
-_ROWS, _MOST_CLASSES = 20_000, 40
+_ROWS = 20_000
 NONE = "(none)"
-
-
-def telling_terms(column: pd.Series, rows: Rows) -> pd.Series:
-    """Each row's first term from a short list. The categories are that list, in order, and NONE.
-
-    Each term is the one that best splits the rows that hold none of those before it.
-    """
-    texts, some = Texts.of(column), sample_rows(len(rows), _ROWS)
-    shared = np.flatnonzero(texts.people(rows.groups) >= fewest_people(rows.groups))
-    holds = (texts.frequencies[:, shared] > 0).astype(float)
-    judged, targets = holds[some].T.tocsr(), _targets(rows.take(some))
-    codes, chosen = np.full(len(rows), -1), list[int]()
-    for _ in range(_WORDINGS + min(targets.shape[1], _MOST_CLASSES) - 1):
-        gains = _gains(judged, targets, codes[some] < 0)
-        if gains.max(initial=0) < 1e-9:
-            break
-        codes[(codes < 0) & (holds[:, [gains.argmax()]].toarray()[:, 0] > 0)] = len(chosen)
-        chosen.append(int(gains.argmax()))
-    codes = np.where(column.isna(), -1, np.where(codes < 0, len(chosen), codes))
-    labels = [*shown_terms(texts.terms.take(shared[chosen])), NONE]
-    return pd.Series(pd.Categorical.from_codes(codes, labels), column.index)
-
-
-def _targets(rows: Rows) -> np.ndarray:
-    if rows.task.classifies:
-        return rows.task.targets(rows.y)
-    return np.column_stack([rows.y == 0, pd.Series(rows.y).rank(pct=True)])
-
-
-def _gains(holds: np.ndarray, targets: np.ndarray, left: np.ndarray) -> np.ndarray:
-    """The squared error that each term removes from the rows `left`. `holds` is terms by rows."""
-    count = max(1, left.sum())
-    centred = (targets - targets[left].sum(axis=0) / count) * left[:, None]
-    sizes = holds @ left.astype(float)
-    return ((holds @ centred) ** 2).sum(axis=1) / np.maximum(sizes * (1 - sizes / count), 0.5)
-
-
-# Columns that do not determine the outcome, and yet show that they were worked out from it.
-
-# How seldom an honest, perfectly calibrated estimate may fit its rows so closely.
-_CHANCE, _CHANCE_IF_CERTAIN = 1e-3, 0.05
-_FEWEST_CELLS, _FEWEST_ROWS = 5, 10
-# A filled-in value holds this share of its class, and is this much rarer in the other classes.
-_HEAP, _APART, _FINE_VALUES = 0.05, 10, 25
-# Households are many. Their rows differ in outcome under this share as often as strangers' do.
-_FEWEST_GROUPS, _FIXED = 50, 0.25
-
-
-def outcome_traces(rows: Rows, columns: pd.DataFrame) -> Iterator[Leak]:
-    for name, column in columns.items():
-        if not rows.task.classifies and _are_bands(column, rows.y):
-            yield Leak((str(name),), "its values are bands of the outcome")
-    for name, column in columns.select_dtypes("number").items():
-        known = np.isfinite(column.to_numpy(float))
-        x, y = column.to_numpy(float)[known], rows.y[known]
-        if len(x) < _FEWEST_ROWS:
-            continue
-        if rows.task.name != "multiclass" and _is_own_mean(x, y, rows.task.classifies):
-            words = (
-                "it is the mean outcome of groups of these very rows, so it holds each row's own"
-            )
-            yield Leak((str(name),), words)
-        elif rows.task.classifies and _is_filled_by_class(x, y):
-            words = "its blanks seem filled with the mean or median of each outcome's own rows"
-            yield Leak((str(name),), words)
-
-
-def _are_bands(column: pd.Series, y: np.ndarray) -> bool:
-    """Whether each value holds its own range of the outcome, and the ranges meet. Two kinds of
-    product whose prices lie far apart are no bands."""
-    codes, values = pd.factorize(column)
-    if not 1 < len(values) <= _FINE_VALUES or (codes >= 0).mean() < 0.5:
-        return False
-    # Shuffled first, so that rows of one outcome are not in the order of the file.
-    order = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
-    order = order[np.argsort(y[order], kind="stable")]
-    ranked, edges = y[order], np.flatnonzero(np.diff(codes[order])) + 1
-    by_chance = len(order) * (1 - ((np.bincount(codes[order]) / len(order)) ** 2).sum())
-    slips = len(edges) - (len(values) - 1)
-    if by_chance < 3 * _FEWEST_ROWS or slips > by_chance / 50:
-        return False
-    # A limit cuts through crowded values, while between two kinds the values thin out.
-    places = edges[:, None] + np.array([-3, -1, 1, 3]) * (len(order) // 50)
-    below, across, above = np.diff(ranked[places.clip(0, len(order) - 1)]).T
-    step = np.diff(np.unique(ranked)).min(initial=np.inf)
-    return bool((across <= 1.5 * np.maximum(below, above) + step).any())
-
-
-def _is_own_mean(x: np.ndarray, y: np.ndarray, is_binary: bool) -> bool:
-    """An estimate from other rows misses these rows' mean by their sampling error, at the least.
-    One that fits closer than luck allows has seen them."""
-    # scipy.stats has these by plainer names, and takes a quarter of a second to load.
-    from scipy.special import chdtr, chdtri, stdtr
-
-    if is_binary and x.max() > 1:
-        x = x / 100
-    if x.min() < y.min() - y.std() or abs(x.mean() - y.mean()) > y.std() / 4:
-        return False
-    cells = pd.Series(y).groupby(x).agg(["size", "mean", "std"])
-    size, claimed = cells["size"].to_numpy(), cells.index.to_numpy()
-    miss, chance = np.abs(cells["mean"].to_numpy() - claimed), _CHANCE
-    if is_binary:
-        variance = claimed * (1 - claimed) / size
-        used = size**2 * variance >= 1
-        squares = miss[used] ** 2 / variance[used]
-        certain = variance == 0
-        if (
-            certain.sum() == 2
-            and size[certain].sum() >= 3 * _FEWEST_ROWS
-            and not miss[certain].any()
-        ):
-            chance = _CHANCE_IF_CERTAIN
-    else:
-        used = (size >= 3) & (cells["std"].to_numpy() > 0)
-        t = miss[used] * size[used] ** 0.5 / cells["std"].to_numpy()[used]
-        squares = chdtri(1, 2 * stdtr(size[used] - 1, -t))
-    count = len(squares)
-    return bool(
-        count >= _FEWEST_CELLS and squares.mean() < 0.5 and chdtr(count, squares.sum()) < chance
-    )
-
-
-def _is_filled_by_class(x: np.ndarray, y: np.ndarray) -> bool:
-    """Two classes each have a heap of their own, at their own centre."""
-    if len(pd.unique(x)) < _FINE_VALUES:
-        return False
-    heaps = 0
-    for label in np.unique(y):
-        own, others = x[y == label], x[y != label]
-        values, sizes = np.unique(own, return_counts=True)
-        heap, size = values[sizes.argmax()], sizes.max()
-        if len(values) < _FEWEST_CELLS or not len(others):
-            continue
-        stands_out = size >= max(_FEWEST_ROWS, _HEAP * len(own), 3 * np.sort(sizes)[-2])
-        is_central = min(abs(heap - own.mean()), abs(heap - np.median(own))) <= own.std() / 4
-        heaps += stands_out and is_central and _APART * (others == heap).mean() < size / len(own)
-    return heaps >= 2
-
-
-def hidden_groups(rows: Rows, columns: pd.DataFrame) -> Iterator[str]:
-    """Columns such as an address or a house's value, whose rows share one outcome. A model would
-    recall it from the training rows. Near values share none, as they would for a true cause."""
-    if not rows.task.classifies:
-        return
-    people = first_rows(rows)
-    for name, column in columns.iloc[people].items():
-        codes, values = pd.factorize(column, sort=True)
-        if not _FEWEST_GROUPS <= len(values) <= 0.75 * column.count():
-            continue
-        # Shuffled first, since the file may be sorted by the outcome.
-        order = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
-        order = order[np.argsort(codes[order], kind="stable")]
-        is_same, differs = np.diff(codes[order]) == 0, np.diff(rows.y[people][order]) != 0
-        # Each group counts once, so that a heap such as zero does not speak for the rest.
-        within = pd.Series(differs[is_same]).groupby(codes[order][1:][is_same]).mean()
-        between = differs[~is_same].mean()
-        is_telling = len(within) >= len(values) / 2 and between * len(within) >= 2 * _FEWEST_ROWS
-        if is_telling and within.mean() < _FIXED * between:
-            yield str(name)
-
-
-# The ways into a decision, each of which is guarded: inputs, weights and decision expressions.
-
 # Weights with this few values are those of a sample's strata, which may well follow the outcome.
 _STRATA = 20
 _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
@@ -199,7 +35,7 @@ _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
 
 def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     """Stop at anything that would flatter the study's figures, and warn of what only may."""
-    _guard_decisions(_decision_expressions(lineage.roles.params.decision), lineage)
+    _guard_decisions(lineage)
     _guard_weight(lineage)
     _guard_follow_up([item.name for item in inputs.usable], lineage)
     for asked in (lineage, *_over_time(lineage)):
@@ -234,11 +70,10 @@ def _over_time(lineage: Lineage) -> Iterator[Lineage]:
     seen, when = rows.follow_up, Task(name="regression", target=rows.task.duration)
     events = seen.end == EVENT
     if (events != rows.y).any():
-        yield replace(lineage, rows=Rows(rows.frame.assign(**{OUTCOME: 1.0 * events}), rows.task))
+        yield replace(lineage, rows=rows.assign({OUTCOME: 1.0 * events}))
     # Only the events: an open case's time is rightly told by its vintage, or by its term.
-    yield replace(
-        lineage, rows=Rows(rows.frame.assign(**{OUTCOME: seen.duration}), when).take(events)
-    )
+    times = Rows(rows.frame.assign(**{OUTCOME: seen.duration}), when)
+    yield replace(lineage, rows=times.take(events))
 
 
 def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
@@ -335,13 +170,12 @@ def _decision_expressions(decision: Decision) -> dict[str, str]:
     return {key: sql for key, sql in (costs | rules).items() if isinstance(sql, str)}
 
 
-def _guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
-    """Stop if SQL that sways decisions, given by its key in params, uses a protected column or
-    gives the outcome away. Excluding a column from the inputs does not excuse it here."""
+def _guard_decisions(lineage: Lineage) -> None:
+    """Stop if SQL that sways decisions uses a protected column or gives the outcome away.
+    Excluding a column from the inputs does not excuse it here."""
     frame, features = lineage.rows.frame, lineage.features
-    for where, sql in expressions.items():
-        start = features.emptied()
-        compiled = start.adding("_value", sql, frame, where)
+    for where, sql in _decision_expressions(lineage.roles.params.decision).items():
+        compiled = features.emptied().adding("_value", sql, frame, where)
         used = sorted(compiled.sources(["_value"]))
         value = compiled.apply(frame[used])["_value"]
         for name, why in lineage.telling_duration(used).items():
@@ -374,12 +208,9 @@ def _guard_decisions(expressions: Mapping[str, str], lineage: Lineage) -> None:
 def _leaks(columns: pd.DataFrame, lineage: Lineage) -> list[Leak]:
     if columns.empty:
         return []
-    special = lineage.roles.mapped("special")
-    allowed = _allowed(columns.columns, lineage)
-    leaks = find_leaks(lineage.rows, columns, allowed, special)
-    return leaks or list(
-        outcome_traces(lineage.rows, columns.loc[:, ~columns.columns.isin(allowed)])
-    )
+    rows, allowed = lineage.rows, _allowed(columns.columns, lineage)
+    leaks = find_leaks(rows, columns, allowed, lineage.roles.mapped("special"))
+    return leaks or list(outcome_traces(rows, columns.drop(columns=allowed, errors="ignore")))
 
 
 def _allowed(names: Iterable[str], lineage: Lineage) -> set[str]:
@@ -401,3 +232,39 @@ def _stop(leaks: list[Leak], advice: str, lineage: Lineage) -> LeakError:
                 columns += parts if set(parts).isdisjoint(named) else []
         traced.append(Leak(leak.columns, evidence))
     return LeakError(lineage.rows.task.target, traced, advice, list(dict.fromkeys(columns)))
+
+
+def telling_terms(column: pd.Series, rows: Rows) -> pd.Series:
+    """A text as labels that the guard can judge: each row's first term from a short list. The
+    categories are that list, in order, and NONE.
+
+    Each term is the one that best splits the rows that hold none of those before it.
+    """
+    texts, some = Texts.of(column), sample_rows(len(rows), _ROWS)
+    shared = np.flatnonzero(texts.people(rows.groups) >= fewest_people(rows.groups))
+    holds = (texts.frequencies[:, shared] > 0).astype(float)
+    judged, targets = holds[some].T.tocsr(), _targets(rows.take(some))
+    codes, chosen = np.full(len(rows), -1), list[int]()
+    for _ in range(_WORDINGS + min(targets.shape[1], MOST_CLASSES) - 1):
+        gains = _gains(judged, targets, codes[some] < 0)
+        if gains.max(initial=0) < 1e-9:
+            break
+        codes[(codes < 0) & (holds[:, [gains.argmax()]].toarray()[:, 0] > 0)] = len(chosen)
+        chosen.append(int(gains.argmax()))
+    codes = np.where(column.isna(), -1, np.where(codes < 0, len(chosen), codes))
+    labels = [*shown_terms(texts.terms.take(shared[chosen])), NONE]
+    return pd.Series(pd.Categorical.from_codes(codes, labels), column.index)
+
+
+def _targets(rows: Rows) -> np.ndarray:
+    if rows.task.classifies:
+        return rows.task.targets(rows.y)
+    return np.column_stack([rows.y == 0, pd.Series(rows.y).rank(pct=True)])
+
+
+def _gains(holds: np.ndarray, targets: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """The squared error that each term removes from the rows `left`. `holds` is terms by rows."""
+    count = max(1, left.sum())
+    centred = (targets - targets[left].sum(axis=0) / count) * left[:, None]
+    sizes = holds @ left.astype(float)
+    return ((holds @ centred) ** 2).sum(axis=1) / np.maximum(sizes * (1 - sizes / count), 0.5)

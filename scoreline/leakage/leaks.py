@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError
-from scoreline.leakage.guard_questions import MATERIAL, Question, questions_of
-from scoreline.leakage.shortlist import Columns, Shortlist
+from scoreline.leakage.questions import MATERIAL, Columns, Question, Shortlist, questions_of
 from scoreline.leakage.small_models import Answer, answer
 from scoreline.splitting.rows import Rows
 

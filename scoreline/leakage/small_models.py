@@ -6,8 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scoreline.leakage.guard_questions import FOLDS, MATERIAL, Question, label_cells
-from scoreline.leakage.shortlist import Columns, differences_of, products_of, terms_of
+from scoreline.leakage.questions import (
+    FOLDS,
+    MATERIAL,
+    Columns,
+    Question,
+    differences_of,
+    label_cells,
+    products_of,
+    terms_of,
+)
+from scoreline.splitting.lineage import ranks_of
 
 # One column, or one exact state, is suspect from this AUC. Honest columns together often reach
 # it, so several must remove this share of a guess's squared error, which is an AUC near 0.995.
@@ -89,10 +98,8 @@ def _states(question: Question, columns: Columns) -> dict[str, np.ndarray]:
         states |= {"it is zero": x == 0, "it is not zero": filled & (x != 0)}
     if _is_coarse(question, columns[0]):
         means = question.cell_means(label_cells(x))
-        states |= {
-            "it has certain values": means > _SKILL,
-            "it has some values": means < 1 - _SKILL,
-        }
+        states["it has certain values"] = means > _SKILL
+        states["it has some values"] = means < 1 - _SKILL
     return states
 
 
@@ -112,9 +119,8 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
         else:
             whole = side == 1 and min(covers[side], purity) >= _AUC
         # Among many classes, a label that only some of one class have is ordinary.
-        may_be_part = question.kind == "either" or (
-            side == 1 and not _is_by_label(state, question, columns)
-        )
+        by_label = "values" in state or ("usual" in state and _is_coarse(question, columns[0]))
+        may_be_part = question.kind == "either" or (side == 1 and not by_label)
         part = purity >= _PURE and counts[side] >= _ENOUGH and shares[side] <= _COMMON
         is_marked = whole or (part and may_be_part)
         if is_marked and _surprise(counts, sizes) >= _chance(question, columns):
@@ -131,10 +137,6 @@ def _by_states(question: Question, columns: Columns) -> Answer | None:
     return None
 
 
-def _is_by_label(state: str, question: Question, columns: Columns) -> bool:
-    return "values" in state or ("usual" in state and _is_coarse(question, columns[0]))
-
-
 def _is_coarse(question: Question, column: int) -> bool:
     x = question.values[column]
     return bool(question.is_label[column] or len(np.unique(x[~np.isnan(x)])) <= _FEW_VALUES)
@@ -147,20 +149,9 @@ def _surprise(marked: np.ndarray, sizes: np.ndarray) -> float:
     return float((table * np.log(table / expected))[table > 0].sum())
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 0, with ties at their middle. Blanks come last."""
-    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (sizes.cumsum() - (sizes + 1) / 2)[places]
-
-
 def _auc(y: np.ndarray, scores: np.ndarray) -> float:
-    ranks = _ranks(scores)
+    ranks = ranks_of(scores)
     return float(0.5 + (ranks[y == 1].mean() - ranks[y == 0].mean()) / len(y))
-
-
-def _skill(question: Question, squared_error: float) -> float:
-    guess = question.weight.sum() * question.rate * (1 - question.rate)
-    return float(1 - (squared_error + _DOUBT * question.weight.min()) / guess)
 
 
 def _by_bands(question: Question, column: int) -> Answer:
@@ -169,7 +160,7 @@ def _by_bands(question: Question, column: int) -> Answer:
         means = question.numbers[column]
         auc = _auc(y, means)
     else:
-        ranks, count = _ranks(x), np.clip(len(x) // 10, 4, 256)
+        ranks, count = ranks_of(x), np.clip(len(x) // 10, 4, 256)
         bands = np.where(np.isnan(x), count, ranks * count // len(x)).astype(np.intp)
         means = question.cell_means(np.where(x == 0, count + 1, bands))
         # A quantity's own order learns nothing but a direction, and bands blur it in small tables.
@@ -213,16 +204,15 @@ def _by_tree(question: Question, columns: Columns) -> Answer:
     useful = tree.feature_importances_ > 0
     # The columns stay, and so does their plain difference, which other terms only approach.
     useful[: len(columns) + 1] = True
-    total = 0.0
+    total, guess = 0.0, weight.sum() * question.rate * (1 - question.rate)
     for fold in range(FOLDS):
         fit = question.fold != fold
         total += (weight * errors(useful, fit, weight[fit]))[~fit].sum()
-        if (skill := _skill(question, total)) < _SKILL:
+        if (skill := 1 - (total + _DOUBT * weight.min()) / guess) < _SKILL:
             return Answer(0)
-    determines = total <= _DETERMINING_ERROR * weight.sum() * question.rate * (1 - question.rate)
     subject = "alone it" if len(columns) == 1 else "a rule on these"
     words = f"{subject} {_tells(question)}, almost without a mistake"
-    return Answer(skill, words, determines=determines)
+    return Answer(skill, words, determines=total <= _DETERMINING_ERROR * guess)
 
 
 def _has_sharp_limit(question: Question, columns: Columns) -> bool:
@@ -250,8 +240,8 @@ def _least_squares(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _agreement(y: np.ndarray, prediction: np.ndarray) -> float:
     """A rank correlation that ties in `y` do not lower."""
-    ranks = _ranks(y)
-    matched = np.sort(ranks)[_ranks(prediction).astype(np.intp)]
+    ranks = ranks_of(y)
+    matched = np.sort(ranks)[ranks_of(prediction).astype(np.intp)]
     return float(np.nan_to_num(np.corrcoef(ranks, matched)[0, 1]))
 
 

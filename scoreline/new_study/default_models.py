@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from scoreline.core.schema import TaskName
 from scoreline.kinds.kind import ALL_TASKS, READS_TEXT
 from scoreline.new_study.survey import Survey
-from scoreline.splitting.text_columns import holds_text, why_not_words
+from scoreline.splitting.choose_inputs import holds_text, why_not_words
 
 Models = dict[str, dict[str, Any]]
 Effort = Literal["quick", "normal", "best"]

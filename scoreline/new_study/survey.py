@@ -11,7 +11,7 @@ from scoreline.columns.record import DECLARED, ColumnRecord
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import snake_case
 from scoreline.core.params import check_section
-from scoreline.core.schema import Params
+from scoreline.core.schema import Columns, Params
 from scoreline.new_study.params_file import (
     Key,
     Setting,
@@ -26,13 +26,6 @@ from scoreline.splitting.roles import Roles
 _EXCLUDE = ("columns", "exclude")
 _QUESTIONS_SHOWN = 10
 _NO_KEY_YET = {"key": {"": ""}}
-
-
-class _KnownRoles(Roles):
-    """Params may name columns of related tables that are not joined yet, or never will be."""
-
-    def _is_of_events(self, name: str, key: str) -> bool:
-        return super()._is_of_events(name, "exclude")
 
 
 @dataclass(frozen=True)
@@ -181,7 +174,8 @@ class Survey:
         made = (params.target.column, params.target.duration) if params.target.derive else ()
         derived = [snake_case(name) for name in made if name]
         names = [*self.frame.columns, *derived, *params.history, *params.features]
-        return _KnownRoles(params, names)
+        # Any key may name a column of a lookup that is not joined yet.
+        return Roles(params, names, open_keys=Columns.model_fields)
 
     def inputs(self) -> list[str]:
         """The file's columns that have no other part yet."""

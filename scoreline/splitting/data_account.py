@@ -27,16 +27,21 @@ class RowAccount(Result):
     # Used too, though they have not reached the first horizon.
     young: int = 0
 
+    @classmethod
+    def of(cls, cleaning: Account, splitting: dict[str, Any]) -> "RowAccount":
+        """From the accounts of `clean` and of `split`."""
+        counts = {part: splitting.get(part, 0) for part in ("train", "test", "young")}
+        set_aside = {
+            why: n for why, n in (cleaning.set_aside | splitting["set_aside"]).items() if n
+        }
+        used = sum(counts.values())
+        return cls(in_file=cleaning.rows_read, set_aside=set_aside, used=used, **counts)
 
-class _Cases(Result):
+
+class DataAccount(Result):
     rows: RowAccount
     # The rows of each class, or a number's min, median, mean and max.
     training_outcomes: dict[str, int | float]
-
-
-class ColumnFindings(Result):
-    """The inputs, and the columns that are none or that deserve a look."""
-
     inputs: list[str]
     # Each with its reason.
     not_inputs: dict[str, str]
@@ -47,25 +52,11 @@ class ColumnFindings(Result):
     copies: dict[str, str]
     near_copies: dict[str, str]
     records: list[ColumnRecord]
-
-    def left_out(self) -> str:
-        """Lines for a terminal, or "". Columns with one reason share a line, and none is cut."""
-        names: dict[str, list[str]] = {}
-        for record in self.records:
-            if record.role not in (INPUT, "target"):
-                names.setdefault(record.why, []).append(record.name)
-        lines = [f"{', '.join(alike)}: {why}" for why, alike in names.items()]
-        wrap = textwrap.TextWrapper(_WIDTH, "  ", "      ", break_long_words=False)
-        return "\n".join(["Not inputs:", *map(wrap.fill, lines)]) if lines else ""
-
-
-# pydantic puts the last base's fields first.
-class DataAccount(ColumnFindings, _Cases):
     layout: dict[str, Any]
     columns: dict[str, ColumnAccount]
 
     def summary(self) -> str:
-        """For a terminal."""
+        """For a terminal. Columns that are no inputs for one reason share a line; none is cut."""
         rows = self.rows
         young = f"{rows.young:,} young, " if rows.young else ""
         counts = (
@@ -73,31 +64,16 @@ class DataAccount(ColumnFindings, _Cases):
             f"{rows.in_file - rows.used:,} set aside. Inputs: {len(self.inputs):,}. "
             f"See {paths.DATA_METRICS}."
         )
-        return "\n".join(filter(None, [counts, self.left_out()]))
+        names: dict[str, list[str]] = {}
+        for record in self.records:
+            if record.role not in (INPUT, "target"):
+                names.setdefault(record.why, []).append(record.name)
+        wrap = textwrap.TextWrapper(_WIDTH, "  ", "      ", break_long_words=False)
+        lines = [wrap.fill(f"{', '.join(alike)}: {why}") for why, alike in names.items()]
+        return "\n".join([counts, "Not inputs:", *lines]) if lines else counts
 
 
-def data_account(
-    cleaning: Account, splitting: dict[str, Any], train: Rows, findings: ColumnFindings
-) -> DataAccount:
-    set_aside = cleaning.set_aside | splitting["set_aside"]
-    rows = RowAccount(
-        in_file=cleaning.rows_read,
-        set_aside={reason: count for reason, count in set_aside.items() if count},
-        used=splitting["train"] + splitting["test"] + splitting.get("young", 0),
-        young=splitting.get("young", 0),
-        train=splitting["train"],
-        test=splitting["test"],
-    )
-    return DataAccount(
-        rows=rows,
-        training_outcomes=_outcomes(train),
-        **dict(findings),
-        layout=cleaning.layout,
-        columns=cleaning.columns,
-    )
-
-
-def _outcomes(train: Rows) -> dict[str, int | float]:
+def outcome_figures(train: Rows) -> dict[str, int | float]:
     y = train.y
     if train.task.classifies:
         return {name: int((y == label).sum()) for label, name in enumerate(train.task.classes)}

@@ -9,25 +9,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import is_date, is_number
 from scoreline.core.errors import UserError, listing
-from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
 from scoreline.core.tasks import Task
 from scoreline.splitting.group_folds import deal_folds
+from scoreline.splitting.outcomes import refuse_cells
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import (
-    DURATION,
-    END,
-    FIT,
-    HELD_OUT,
-    OUTCOME,
-    OWN_WEIGHT,
-    ROW,
-    WEIGHT,
-    Folds,
-    Rows,
-)
-from scoreline.splitting.split_methods import Parts
+from scoreline.splitting.rows import DURATION, END, OUTCOME, OWN_WEIGHT, WEIGHT, Folds, Rows
+from scoreline.splitting.split_methods import Parts, days_of, has_times
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from scoreline.statistics.survival import EVENT, EXIT, OPEN, rounded_down
 from scoreline.studies import paths
@@ -43,37 +33,24 @@ _CLOSE_ENDS = 0.2
 
 def with_follow_up(rows: Rows, target: pd.Series, duration: str, horizons: list[float]) -> Rows:
     """From rows whose outcome is the event at any time, to the event by the first horizon."""
-    times, task = _durations(rows.frame, duration), rows.task
-    exits = {category_key(label) for label in task.exits}
-    has_left = target.isin([label for label in target.unique() if category_key(label) in exits])
-    end = np.select([rows.y == 1, has_left.to_numpy()], [EVENT, EXIT], OPEN).astype(np.int8)
-    horizons = horizons or [_usual_time(times[end == EVENT], duration)]
-    own = {DURATION: times, END: end, OWN_WEIGHT: rows.weight}
-    frame = rows.frame.assign(**own, **{OUTCOME: rows.y * (times <= horizons[0])})
-    return Rows(frame, task.model_copy(update={"duration": duration, "horizons": horizons}))
-
-
-def _durations(frame: pd.DataFrame, name: str) -> np.ndarray:
-    if frame[name].dtype.kind not in "fi":
+    if not is_number(rows.frame[duration]):
         raise UserError(
-            f'The duration "{name}" is not a number column. If it holds numbers, say so under '
+            f'The duration "{duration}" is not a number column. If it holds numbers, say so under '
             "columns.types in params.yaml. From two dates, make it under features with date_diff."
         )
-    values = frame[name].to_numpy(float)
-    if len(bad := np.flatnonzero(values < 0)):
-        raise UserError(
-            f'Data row {frame[ROW].iloc[bad[0]]}, column "{name}": a duration must be 0 or more, '
-            f"but found {values[bad[0]]:g} (first of {len(bad)} such cells). Correct them, or "
-            "leave them out."
-        )
-    return values
-
-
-def _usual_time(times: np.ndarray, duration: str) -> float:
-    """A round time by which about half of the events had come."""
-    if not (times > 0).any():
-        raise UserError(f'params.yaml: target.duration: "{duration}" is 0 for every event.')
-    return float(rounded_down(np.quantile(times[times > 0], [0.5], method="lower"))[0])
+    times = rows.frame[duration].to_numpy(float)
+    refuse_cells(rows.frame, duration, "duration", times < 0)
+    exits = {category_key(label) for label in rows.task.exits}
+    has_left = target.isin([label for label in target.unique() if category_key(label) in exits])
+    end = np.select([rows.y == 1, has_left.to_numpy()], [EVENT, EXIT], OPEN).astype(np.int8)
+    if not horizons:
+        if not len(waits := times[(end == EVENT) & (times > 0)]):
+            raise UserError(f'params.yaml: target.duration: "{duration}" is 0 for every event.')
+        # A round time by which about half of the events had come.
+        horizons = rounded_down(np.quantile(waits, [0.5], method="lower")).tolist()
+    y = rows.y * (times <= horizons[0])
+    columns = {DURATION: times, END: end, OWN_WEIGHT: rows.weight, OUTCOME: y}
+    return rows.assign(columns, duration=duration, horizons=horizons)
 
 
 def testing_matured(rows: Rows, roles: Roles) -> Roles:
@@ -89,20 +66,19 @@ def testing_matured(rows: Rows, roles: Roles) -> Roles:
         )
     if params.split.method != "time" or params.split.test_from is not None:
         return roles
-    times = np.sort(_starts(rows, roles.time)[~began_too_late(rows, roles.time)])
-    size = params.split.test_size
+    starts, size = rows.frame[roles.time], params.split.test_size
+    times = np.sort(days_of(starts)[~began_too_late(rows, roles.time)])
     start = times[-min(max(round(size if size >= 1 else size * len(times)), 1), len(times))]
-    text = str(np.datetime64(int(start), "D") if _has_dates(rows, roles) else start)
-    split = params.split.model_copy(update={"test_from": text})
-    return replace(roles, params=params.model_copy(update={"split": split}))
+    start = np.datetime64(int(start), "D") if is_date(starts) else start
+    return roles.with_split(test_from=str(start))
 
 
 def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Parts, pd.DataFrame]:
     """The rows with censoring weights, the parts without the young cases, and those cases."""
     train, test, fold = parts.train, parts.test, parts.folds.held_out_in
-    rows = Rows(rows.frame, rows.task.model_copy(update={"unit": _unit(rows, roles)}))
+    rows = rows.assign({}, unit=_unit(rows, roles))
     if parts.folds.look_back:
-        rows = _as_known_at(rows, train, _starts(rows, roles.time)[test].min(), roles)
+        rows = _as_known_at_test(rows, parts, rows.frame[roles.time])
         # Folds in time order would each be cut at their own boundary, and the early ones would
         # see no case reach the horizon.
         groups = None if rows.groups is None else rows.groups[train]
@@ -114,10 +90,8 @@ def at_first_horizon(rows: Rows, parts: Parts, roles: Roles) -> tuple[Rows, Part
     used = np.r_[train, test]
     young = rows.frame.assign(**{FOLD: place}).iloc[used[weight[used] == 0]]
     train, test = train[weight[train] > 0], test[weight[test] > 0]
-    held_out = place[train, None] == np.arange(len(parts.folds))
-    folds = Folds(np.where(held_out, HELD_OUT, FIT).astype(np.int8))
-    weighted = Rows(rows.frame.assign(**{WEIGHT: weight}), rows.task)
-    return weighted, replace(parts, train=train, test=test, folds=folds), young
+    folds = Folds.dealt(place[train], len(parts.folds))
+    return rows.assign({WEIGHT: weight}), replace(parts, train=train, test=test, folds=folds), young
 
 
 def _side_weights(rows: Rows, side: str, roles: Roles, by_time: bool) -> np.ndarray:
@@ -150,28 +124,18 @@ def began_too_late(rows: Rows, time: str | None) -> np.ndarray:
     """Whether each case began after all that reached the first horizon. Of such cases only the
     early events are known, so none of them can be judged there."""
     reached = rows.follow_up.duration >= rows.task.horizons[0]
-    if time is None or rows.frame[time].dtype.kind not in "fiM" or not reached.any():
+    if not has_times(rows, time) or not reached.any():
         return np.full(len(rows), not reached.any())
-    starts = _starts(rows, time)
+    starts = days_of(rows.frame[time])
     return starts > np.fmax.reduce(starts[reached])
 
 
-def _has_dates(rows: Rows, roles: Roles) -> bool:
-    return roles.time is not None and rows.frame[roles.time].dtype.kind == "M"
-
-
-def _starts(rows: Rows, time: str | None) -> np.ndarray:
-    """When each case began: in whole days, or in the time column's own numbers."""
-    times = as_number(rows.frame[time])
-    return np.floor(times) if rows.frame[time].dtype.kind == "M" else times
-
-
-def _as_known_at(rows: Rows, train: np.ndarray, boundary: float, roles: Roles) -> Rows:
+def _as_known_at_test(rows: Rows, parts: Parts, time: pd.Series) -> Rows:
     """With each training case as it stood just before the test period: open, if it ended later."""
-    seen, starts = rows.follow_up, _starts(rows, roles.time)
-    eve = boundary - 1 if (starts % 1 == 0).all() else boundary
+    seen, starts = rows.follow_up, days_of(time)
+    eve = starts[parts.test].min() - (1 if (starts % 1 == 0).all() else 0)
     is_whole, watched = (seen.duration % 1 == 0).all(), eve - starts
-    if _has_dates(rows, roles):
+    if is_date(time):
         if (unit := rows.task.unit) is None:
             raise UserError(
                 f'params.yaml: a split by time must know the unit of "{rows.task.duration}", to '
@@ -181,18 +145,17 @@ def _as_known_at(rows: Rows, train: np.ndarray, boundary: float, roles: Roles) -
         if is_whole and unit in _MONTHS_IN:
             watched = _whole_months(starts, eve) / _MONTHS_IN[unit]
     limit = np.full(len(rows), np.inf)
-    limit[train] = np.maximum(np.floor(watched) if is_whole else watched, 0)[train]
+    limit[parts.train] = np.maximum(np.floor(watched) if is_whole else watched, 0)[parts.train]
     is_cut = seen.duration > limit
     duration = np.minimum(seen.duration, limit)
     known = {DURATION: duration, END: np.where(is_cut, OPEN, seen.end), OUTCOME: rows.y * ~is_cut}
-    return Rows(rows.frame.assign(**known, **{str(rows.task.duration): duration}), rows.task)
+    return rows.assign(known | {str(rows.task.duration): duration})
 
 
 def _whole_months(starts: np.ndarray, day: float) -> np.ndarray:
     begun, now = pd.to_datetime(starts, unit="D"), pd.Timestamp(day, unit="D")
-    return np.asarray(
-        12 * (now.year - begun.year) + now.month - begun.month - (now.day < begun.day)
-    )
+    months = 12 * (now.year - begun.year) + now.month - begun.month
+    return np.asarray(months - (now.day < begun.day))
 
 
 def _unit(rows: Rows, roles: Roles) -> str | None:
@@ -200,8 +163,8 @@ def _unit(rows: Rows, roles: Roles) -> str | None:
     target, is_open = roles.params.target, rows.follow_up.end == OPEN
     if target.unit:
         return target.unit
-    if _has_dates(rows, roles) and not target.within:
-        starts = _starts(rows, roles.time)[is_open]
+    if roles.time and is_date(rows.frame[roles.time]) and not target.within:
+        starts = days_of(rows.frame[roles.time])[is_open]
         if unit := proved_unit(starts, rows.follow_up.duration[is_open]):
             return unit
     stated = target.within if target.derive and target.within else str(rows.task.duration)

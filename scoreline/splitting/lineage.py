@@ -12,6 +12,7 @@ from scoreline.columns.sensitive import is_known
 from scoreline.core.inputs import as_number
 from scoreline.features.features import Features
 from scoreline.features.history import History
+from scoreline.splitting.people import first_rows
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
 
@@ -19,7 +20,8 @@ from scoreline.splitting.rows import Rows, sample_rows
 _SLIPS = 0.05
 # Unrelated columns must be expected to disagree this often, or agreeing proves nothing.
 _EVIDENCE = 12
-_RANK_CORRELATION = 0.995
+# From this rank correlation, two columns say all but the same.
+RANK_CORRELATION = 0.995
 # Merging the labels of a finer column, as a region does postcodes, leaves little of it.
 _MOST_MERGED = 30
 _COMPARED_ROWS = 5000
@@ -44,9 +46,7 @@ class Coding:
 
     @cached_property
     def _order(self) -> np.ndarray:
-        # Shuffled first, since neighbours in a sorted file are alike for other reasons.
-        shuffled = np.random.default_rng(0).permutation(len(self.codes))
-        return shuffled[np.argsort(self.codes[shuffled], kind="stable")]
+        return in_order_of(self.codes, np.arange(len(self.codes)))
 
     def fixes(self, other: "Coding") -> bool:
         """Whether rows that are alike in this column are alike in the other. Blanks are tried as
@@ -80,14 +80,22 @@ class Coding:
         is_enough = both.sum() >= max(_EVIDENCE, len(both) / 2)
         if not (self.is_quantity and other.is_quantity and is_enough):
             return False
-        ranks = [_centred_ranks(one.codes[both]) for one in (self, other)]
-        spread = np.linalg.norm(ranks[0]) * np.linalg.norm(ranks[1])
-        return bool(spread and abs(ranks[0] @ ranks[1]) >= _RANK_CORRELATION * spread)
+        own, theirs = (ranks_of(one.codes[both]) - (both.sum() - 1) / 2 for one in (self, other))
+        spread = np.linalg.norm(own) * np.linalg.norm(theirs)
+        return bool(spread and abs(own @ theirs) >= RANK_CORRELATION * spread)
 
 
-def _centred_ranks(codes: np.ndarray) -> np.ndarray:
-    sizes = np.bincount(codes)
-    return (sizes.cumsum() - sizes / 2)[codes] - len(codes) / 2
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """From 0, with ties at their middle. Blanks come last."""
+    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (sizes.cumsum() - (sizes + 1) / 2)[places]
+
+
+def in_order_of(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows` sorted by their `values`. They are shuffled first, since neighbours in a sorted file
+    are alike for other reasons."""
+    shuffled = np.random.default_rng(0).permutation(rows)
+    return shuffled[np.argsort(values[shuffled], kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -128,20 +136,16 @@ class Lineage:
         reasons = self.history.barred | reasons
         # To protect "over 60" is not to protect the age that it is made from.
         exempt = set(listed).union(*map(self.parts, listed))
-        for name in sorted(set(parts).union(*parts.values()) - exempt):
-            if name in self._people and (why := self._as_copy(name, listed)):
-                reasons[name] = why
-        found = {}
-        for name, own in parts.items():
-            used = sorted(own & listed.keys()) or sorted(own & reasons.keys())
-            if used and name not in listed:
-                found[name] = f"it is made from {used[0]}, and {reasons[used[0]]}"
+        reasons |= self._copies(set(parts).union(*parts.values()) - exempt, listed)
+        found = {
+            name: f"it is made from {used[0]}, and {reasons[used[0]]}"
+            for name, own in parts.items()
+            if name not in listed and (used := sorted(own & listed.keys() or own & reasons.keys()))
+        }
         # A lookup's key does not make its protected column, but may stand for it. The lookup's
         # other columns are judged each for itself, so this comes after what they are made from.
         keys_of_lookups = {key for one in self.history.looked_up.values() for key in one.other_key}
-        for name in sorted(keys_of_lookups & exempt & parts.keys() - listed.keys()):
-            if why := self._as_copy(name, listed):
-                found.setdefault(name, why)
+        found = self._copies(keys_of_lookups & exempt - listed.keys(), listed) | found
         return {name: why for name in parts if (why := found.get(name) or reasons.get(name))}
 
     def telling_duration(self, names: Iterable[str]) -> dict[str, str]:
@@ -160,44 +164,25 @@ class Lineage:
                 found[name] = f"it is made from {used[0]}, and {reasons[used[0]]}"
         return found
 
-    def _as_copy(self, name: str, listed: dict[str, str]) -> str | None:
-        """`columns.allow` overrides a recoding, which is inferred, but not a copy."""
+    def _copies(self, names: set[str], listed: dict[str, str]) -> dict[str, str]:
+        """Those of `names` that repeat a column `listed` with its key, each with the reason.
+        `columns.allow` overrides a recoding, which is inferred, but not a copy."""
+        found: dict[str, str] = {}
+        people, allowed = self._people, self.roles.listed("allow")
         for other, key in listed.items():
-            known, original = self._original(other, key)
-            own = Coding(self._people[name][known])
-            if own.copies(original):
-                return f"it copies {other}, which is {DECLARED[key][1]}"
-            if key == "protected" and own.recodes(original) and name not in self._allowed:
-                return f"it recodes {other}, which is protected"
-        return None
-
-    def _original(self, name: str, key: str) -> tuple[np.ndarray, Coding]:
-        """The rows to compare on. To mark where a sex is unknown is not to tell anybody's."""
-        if name not in self._originals:
-            column = self._people[name]
-            known = is_known(column) if key == "protected" else np.ones(len(column), bool)
-            self._originals[name] = known, Coding(column[known])
-        return self._originals[name]
-
-    @cached_property
-    def _originals(self) -> dict[str, tuple[np.ndarray, Coding]]:
-        return {}
-
-    @cached_property
-    def _allowed(self) -> list[str]:
-        return self.roles.listed("allow")
+            # To mark where a sex is unknown is not to tell anybody's.
+            known = is_known(people[other]) if key == "protected" else slice(None)
+            original = Coding(people[other][known])
+            for name in names.intersection(people) - found.keys():
+                own = Coding(people[name][known])
+                if own.copies(original):
+                    found[name] = f"it copies {other}, which is {DECLARED[key][1]}"
+                elif key == "protected" and name not in allowed and own.recodes(original):
+                    found[name] = f"it recodes {other}, which is protected"
+        return found
 
     @cached_property
     def _people(self) -> pd.DataFrame:
         """Anything that is fixed for a person would seem to fix the rest of her rows."""
         firsts = first_rows(self.rows)
         return self.rows.frame.iloc[firsts[sample_rows(len(firsts), _COMPARED_ROWS)]]
-
-
-def first_rows(rows: Rows) -> np.ndarray:
-    """One row a person. Groups that are too few to be people are no reason to drop rows."""
-    if rows.groups is not None:
-        firsts = np.flatnonzero(~pd.Index(rows.groups).duplicated())
-        if len(firsts) >= 50:
-            return firsts
-    return np.arange(len(rows))

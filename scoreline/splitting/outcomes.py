@@ -83,18 +83,15 @@ def weights(frame: pd.DataFrame) -> np.ndarray:
         return np.ones(len(frame))
     if frame[column].dtype != float:
         raise UserError(f'params.yaml: columns.weight: "{column}" is not a number column.')
-    values = frame[column].to_numpy()
-    bad = np.flatnonzero(~(values >= 0))
-    if len(bad):
-        found = "a blank" if np.isnan(values[bad[0]]) else f"{values[bad[0]]:g}"
+    refuse_cells(frame, column, "weight", ~(frame[column].to_numpy() >= 0))
+    return frame[column].to_numpy()
+
+
+def refuse_cells(frame: pd.DataFrame, column: str, noun: str, is_bad: np.ndarray) -> None:
+    """Stop at the first of the rows whose weight or duration is no number from 0 up."""
+    if len(bad := frame[is_bad]):
+        found = "a blank" if np.isnan(value := bad[column].iloc[0]) else f"{value:g}"
         raise UserError(
-            f'Data row {frame[ROW].iloc[bad[0]]}, column "{column}": a weight must be 0 or more, '
-            f"but found {found} (first of {len(bad)} such cells)."
+            f'Data row {bad[ROW].iloc[0]}, column "{column}": a {noun} must be 0 or more, but '
+            f"found {found} (first of {len(bad)} such cells). Correct them, or leave them out."
         )
-    return values
-
-
-def population_factors(y: np.ndarray, weight: np.ndarray, rate: float) -> np.ndarray:
-    """Multipliers for non-events and events that bring the weighted event rate to `rate`."""
-    sampled = np.average(y, weights=weight)
-    return np.array([(1 - rate) / (1 - sampled), rate / sampled])

@@ -1,11 +1,13 @@
 """The parts that params give to columns, under the table's own names for them."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column, match_column, snake_case
 from scoreline.core.schema import Params
+from scoreline.features.related.tables import RelatedTable
 from scoreline.splitting.rows import Rows
 
 
@@ -15,27 +17,49 @@ class Roles:
 
     params: Params
     columns: Collection[str]
+    # The keys under `columns` that may name a related table's column, such as `payments.amount`,
+    # which the cases lack. Such names are passed over, and `check_names` tells them from slips.
+    open_keys: Collection[str] = ("exclude", "protected", "allow", "special", "labels")
 
     @classmethod
     def of(cls, params: Params, rows: Rows) -> "Roles":
         return cls(params, [*rows.frame.columns, rows.task.target])
 
-    def check_names(self) -> None:
-        """The names that only the last stages would look up."""
+    def with_split(self, **keys: Any) -> "Roles":
+        """As if params gave these keys of `split`."""
+        split = self.params.split.model_copy(update=keys)
+        return replace(self, params=self.params.model_copy(update={"split": split}))
+
+    def check_names(self, related: Collection[RelatedTable]) -> None:
+        """The names that were passed over so far, and those that only the last stages look up."""
         self.refuse_target("time", "segments", "protected", "benchmark")
-        self.mapped("labels")
         self.mapped("reasons")
         self.many(self.params.report.facets, "report.facets")
+        headers = [
+            (table.qualified(header), table.qualified(name))
+            for table in related
+            for name, header in table.reading.known
+        ]
+        known = [*self.columns, *(name for _, name in headers)]
+        # A summary that `init` proposed may be deleted, and leave its label behind.
+        summaries = tuple(f"{table.name}_" for table in related)
+        for key in self.open_keys:
+            for name in getattr(self.params.columns, key):
+                if not (key == "labels" and name.startswith(summaries)):
+                    find_column(name, known, f"columns.{key}", [*self.renamed, *headers])
 
     def refuse_target(self, *keys: str) -> None:
         for key in keys:
-            if self.target in self.listed(key):
-                raise UserError(f"params.yaml: columns.{key}: {self.target} is the target.")
+            for name in self.listed(key):
+                self._other_than_target(name, f"columns.{key}")
+
+    @property
+    def renamed(self) -> list[tuple[str, str]]:
+        return [(old, snake_case(new)) for old, new in self.params.clean.rename.items()]
 
     def one(self, name: str, where: str) -> str:
         """A column named as in the file, in snake_case, or as `clean.rename` leaves it."""
-        renamed = [(old, snake_case(new)) for old, new in self.params.clean.rename.items()]
-        return find_column(name, self.columns, where, renamed)
+        return find_column(name, self.columns, where, self.renamed)
 
     def many(self, names: Iterable[str], where: str) -> list[str]:
         return list(dict.fromkeys(self.one(name, where) for name in names))
@@ -44,26 +68,25 @@ class Roles:
         """The columns under a key of the `columns` section, such as "protected" or "time"."""
         names = getattr(self.params.columns, key) or []
         names = [names] if isinstance(names, str) else names
-        return self.many((n for n in names if not self._is_of_events(n, key)), f"columns.{key}")
+        return self.many((name for name in names if self._is_own(name, key)), f"columns.{key}")
 
     def mapped(self, key: str) -> dict:
         """A mapping of the `columns` section, such as "labels", by the table's names."""
         given = getattr(self.params.columns, key)
-        names = [name for name in given if not self._is_of_events(name, key)]
-        if key == "reasons" and "cut_off" not in self.columns:
-            # That reason is the policy's, and no column's.
-            names = [name for name in names if name != "cut_off"]
+        names = [name for name in given if self._is_own(name, key)]
         return {self.one(name, f"columns.{key}"): given[name] for name in names}
 
-    def _is_of_events(self, name: str, key: str) -> bool:
-        """Such as `payments.amount`: `featurize` has dealt with it, and the cases lack it.
+    def _is_own(self, name: str, key: str) -> bool:
+        """Whether a name has to be that of a column of the cases."""
+        # The reason `cut_off` is the policy's, and no column's.
+        if (key in self.open_keys and self.params.related) or (key, name) == ("reasons", "cut_off"):
+            return match_column(name, self.columns, self.renamed) is not None
+        return True
 
-        So too the label of a summary that has been deleted.
-        """
-        keys = ("exclude", "protected", "special", "labels")
-        if key not in keys or match_column(name, self.columns):
-            return False
-        return snake_case(name).startswith(tuple(f"{table}_" for table in self.params.related))
+    def _other_than_target(self, written: str, where: str) -> str:
+        if (name := self.one(written, where)) == self.target:
+            raise UserError(f"params.yaml: {where}: {name} is the target.")
+        return name
 
     @property
     def target(self) -> str:
@@ -75,28 +98,19 @@ class Roles:
 
     @property
     def exposure(self) -> str | None:
-        target = self.params.target
-        if target.exposure is None:
-            return None
-        if target.task != "regression":
+        written = self.params.target.exposure
+        if written and self.params.target.task != "regression":
             raise UserError("params.yaml: target.exposure is for regression only.")
-        if (name := self.one(target.exposure, "target.exposure")) == self.target:
-            raise UserError(f"params.yaml: target.exposure: {name} is the target.")
-        return name
+        return written and self._other_than_target(written, "target.exposure")
 
     @property
     def duration(self) -> str | None:
-        if (written := self.params.target.duration) is None:
-            return None
-        if (name := self.one(written, "target.duration")) == self.target:
-            raise UserError(f"params.yaml: target.duration: {name} is the target.")
-        return name
+        written = self.params.target.duration
+        return written and self._other_than_target(written, "target.duration")
 
     @property
     def split_column(self) -> str:
         split = self.params.split
         if split.column is None:
             raise UserError(f"params.yaml: split.method {split.method} needs split.column.")
-        if (name := self.one(split.column, "split.column")) == self.target:
-            raise UserError(f"params.yaml: split.column: {name} is the target.")
-        return name
+        return self._other_than_target(split.column, "split.column")

@@ -1,8 +1,9 @@
 """The training and test rows of a study, as `split` leaves them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ ROW, OUTCOME, WEIGHT, GROUP, TIME = "_row", "_y", "_weight", "_group", "_time"
 FOLLOW_UP = DURATION, END, OWN_WEIGHT = "_duration", "_end", "_own_weight"
 # A row's part in one fold.
 UNUSED, FIT, HELD_OUT = 0, 1, 2
+# How many training rows come before a declined one, where rows are in time order.
+PLACE = "_place"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Folds:
     """The folds that all models share: a matrix of rows by folds, holding each row's part."""
 
     parts: np.ndarray
+
+    @classmethod
+    def dealt(cls, fold: np.ndarray, count: int) -> "Folds":
+        """Each row is held out in its own `fold`, and learned from in all the others."""
+        return cls(np.where(fold[:, None] == np.arange(count), HELD_OUT, FIT).astype(np.int8))
 
     def __len__(self) -> int:
         return self.parts.shape[1]
@@ -92,12 +100,16 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.frame.iloc[rows].reset_index(drop=True), self.task)
 
+    def assign(self, columns: Mapping[str, Any], **task: Any) -> "Rows":
+        """A copy with these columns, and with these fields of its task."""
+        return Rows(self.frame.assign(**columns), self.task.model_copy(update=task))
+
     def per_unit(self) -> "Rows":
         """As models see them: each outcome for one unit of exposure, and weighted by it."""
         if (exposure := self.task.exposures(self.frame)) is None:
             return self
-        frame = self.frame.assign(**{OUTCOME: self.y / exposure, WEIGHT: self.weight * exposure})
-        return Rows(frame, self.task.model_copy(update={"exposure": None}))
+        columns = {OUTCOME: self.y / exposure, WEIGHT: self.weight * exposure}
+        return self.assign(columns, exposure=None)
 
     def cases(self, scores: np.ndarray, input_count: int = 0) -> Cases:
         """These rows' outcomes beside a model's scores for them."""
@@ -119,9 +131,8 @@ def read_train(study: Study, columns: Iterable[str] | None = None) -> Rows:
 
         own = [name for name in pq.read_schema(study / paths.TRAIN).names if name.startswith("_")]
         columns = list(dict.fromkeys([*columns, *own]))
-    return Rows(
-        pd.read_parquet(study / paths.TRAIN, columns=columns), Task.read(study / paths.TASK)
-    )
+    frame = pd.read_parquet(study / paths.TRAIN, columns=columns)
+    return Rows(frame, Task.read(study / paths.TASK))
 
 
 def read_folds(study: Study) -> Folds:
@@ -134,7 +145,15 @@ def read_test_inputs(study: Study) -> pd.DataFrame:
 
 def read_test(study: Study) -> Rows:
     """The test rows with their outcomes. Only evaluate, explain and validate may call this."""
-    frame = pd.concat(
-        [read_test_inputs(study), pd.read_parquet(study / paths.TEST_OUTCOMES)], axis=1
-    )
-    return Rows(frame, Task.read(study / paths.TASK))
+    parts = [read_test_inputs(study), pd.read_parquet(study / paths.TEST_OUTCOMES)]
+    return Rows(pd.concat(parts, axis=1), Task.read(study / paths.TASK))
+
+
+def read_declined(study: Study) -> pd.DataFrame | None:
+    path = study / paths.DECLINED
+    return pd.read_parquet(path) if path.is_file() else None
+
+
+def weight_column(fold: int | None) -> str:
+    """A declined row's weight in a fold's fit, or in the fit on all training rows. 0: unused."""
+    return "_weight_all" if fold is None else f"_weight_{fold}"

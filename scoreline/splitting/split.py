@@ -11,9 +11,9 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import as_number
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task, shape_of
+from scoreline.features.features import evaluate
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
-from scoreline.splitting.declined import Applicants, declined_rows
 from scoreline.splitting.follow_up import (
     at_first_horizon,
     follow_up_note,
@@ -21,11 +21,21 @@ from scoreline.splitting.follow_up import (
     with_follow_up,
 )
 from scoreline.splitting.group_folds import codes_of, join_groups
-from scoreline.splitting.look_alikes import MATERIAL, look_alikes
-from scoreline.splitting.outcomes import find_task, outcomes, population_factors, weights
-from scoreline.splitting.people import is_copied, people_of, ties_most
+from scoreline.splitting.outcomes import find_task, outcomes, weights
+from scoreline.splitting.people import MATERIAL, is_copied, look_alikes, people_of, ties_most
 from scoreline.splitting.roles import Roles
-from scoreline.splitting.rows import FOLLOW_UP, GROUP, OUTCOME, ROW, TIME, WEIGHT, Folds, Rows
+from scoreline.splitting.rows import (
+    FOLLOW_UP,
+    GROUP,
+    OUTCOME,
+    PLACE,
+    ROW,
+    TIME,
+    WEIGHT,
+    Folds,
+    Rows,
+    weight_column,
+)
 from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
@@ -57,14 +67,11 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
     """`frame` is featurized, and `made` names the columns that lookups and history added."""
     roles = _with_gap(Roles(params, frame.columns.tolist()), frame)
     roles.refuse_target("id", "weight")
-    set_aside: dict[str, int] = {}
-    rows, declined = _study_rows(frame, roles, set_aside)
-    groups, links = _groups(rows.frame, roles, made)
-    if groups is not None:
-        rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
+    rows, declined, set_aside = _study_rows(frame, roles)
+    rows, links = _grouped(rows, roles, made)
     parts = METHODS[params.split.method](rows, testing_matured(rows, roles))
     if params.split.method == "time":
-        _refuse_recalled(rows, parts, links)
+        _refuse_recalled(rows, parts, links, roles)
     if parts.other_side:
         set_aside["person_on_other_side"] = parts.other_side
     if in_gap := len(rows) - len(parts.train) - len(parts.test) - parts.other_side:
@@ -73,24 +80,17 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
     if rows.task.horizons:
         rows, parts, young = at_first_horizon(rows, parts, roles)
     _check_parts(rows, parts)
-    if declined is not None:
-        declined = _teaching(rows, declined, parts, roles, made, parts.folds.look_back)
-        unused = set_aside.pop("declined") - len(declined)
-        set_aside |= {"declined_inferred": len(declined), "declined_unused": unused}
-    if params.target.population_rate is not None:
-        rows = _at_population_rate(rows, parts.train, params.target.population_rate)
     if not rows.task.classifies:
-        rows = Rows(
-            rows.frame, rows.task.model_copy(update={"shape": shape_of(rows.y[parts.train])})
-        )
-    if parts.folds.look_back:
-        rows = _with_times(rows, roles)
-    train, test = rows.take(parts.train), rows.take(parts.test).frame
+        rows = rows.assign({}, shape=shape_of(rows.y[parts.train]))
+    rows, declined = _for_fitting(rows, declined, parts, roles, made, parts.folds.look_back)
+    train, test = rows.take(parts.train).frame, rows.take(parts.test).frame
     account = {"set_aside": set_aside, "train": len(train), "test": len(test)}
     # With a population rate, a row's weight tells its outcome.
     hidden = [name for name in (OUTCOME, WEIGHT, *FOLLOW_UP) if name in test]
     inputs, notes = test.drop(columns=hidden), list(_notes(rows, parts, roles, links))
     if declined is not None:
+        unused = set_aside.pop("declined") - len(declined)
+        set_aside |= {"declined_inferred": len(declined), "declined_unused": unused}
         notes.append(
             f"Declined rows: {len(declined):,} teach the models, and {unused:,} do not. "
             "None counts in a figure."
@@ -99,7 +99,7 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
         account["young"] = len(young)
         notes.append(follow_up_note(rows, young))
     return Divided(
-        rows.task, train.frame, inputs, test[hidden], parts.folds, account, notes, declined, young
+        rows.task, train, inputs, test[hidden], parts.folds, account, notes, declined, young
     )
 
 
@@ -108,43 +108,69 @@ def all_rows(
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """For a fit that is never tested: every row with an outcome, and the declined that teach."""
     roles = Roles(params, frame.columns.tolist())
-    rows, declined = _study_rows(frame, roles, {})
+    rows, declined, _ = _study_rows(frame, roles)
     if in_time_order:
         rows = rows.take(np.argsort(_times(rows.frame, roles).to_numpy(), kind="stable"))
-        rows = _with_times(rows, roles)
-    if (groups := _groups(rows.frame, roles, made)[0]) is not None:
-        rows = Rows(rows.frame.assign(**{GROUP: groups}), rows.task)
-    every = np.arange(len(rows))
-    if params.target.population_rate is not None:
-        rows = _at_population_rate(rows, every, params.target.population_rate)
-    if declined is not None:
-        parts = Parts(every, every[:0], Folds(np.empty((len(rows), 0))))
-        declined = _teaching(rows, declined, parts, roles, made, in_time_order)
+    rows, every = _grouped(rows, roles, made)[0], np.arange(len(rows))
+    parts = Parts(every, every[:0], Folds(np.empty((len(rows), 0))))
+    rows, declined = _for_fitting(rows, declined, parts, roles, made, in_time_order)
     return rows.frame, declined
 
 
-def _with_times(rows: Rows, roles: Roles) -> Rows:
-    """Models follow the trend of a number only. An event rate that has lately fallen is too often
-    one whose events are still to come."""
-    if rows.task.classifies:
-        return rows
-    return Rows(rows.frame.assign(**{TIME: as_number(_times(rows.frame, roles))}), rows.task)
-
-
-def _teaching(
+def _for_fitting(
     rows: Rows,
-    declined: pd.DataFrame,
+    declined: pd.DataFrame | None,
     parts: Parts,
     roles: Roles,
     made: Collection[str],
     in_time_order: bool,
-) -> pd.DataFrame:
-    both = pd.concat([rows.frame[declined.columns], declined], ignore_index=True)
-    times = as_number(_times(both, roles)) if in_time_order else None
-    applicants = Applicants(
-        len(rows), both[WEIGHT].to_numpy(), _groups(both, roles, made)[0], times
-    )
-    return applicants.teaching(declined, parts.train, parts.test, parts.folds)
+) -> tuple[Rows, pd.DataFrame | None]:
+    """The rows with their final weights and any times, and the declined ones that teach."""
+    if declined is not None:
+        both = Rows(
+            pd.concat([rows.frame[declined.columns], declined], ignore_index=True), rows.task
+        )
+        both = both.assign({TIME: as_number(_times(both.frame, roles))} if in_time_order else {})
+        declined = _teaching(declined, _grouped(both, roles, made)[0], parts)
+    if (rate := roles.params.target.population_rate) is not None:
+        if rows.task.name != "binary":
+            raise UserError("params.yaml: target.population_rate is for binary tasks only.")
+        sampled = np.average(rows.y[parts.train], weights=rows.weight[parts.train])
+        factors = np.where(rows.y == 1, rate / sampled, (1 - rate) / (1 - sampled))
+        rows = rows.assign({WEIGHT: rows.weight * factors})
+    # Models follow the trend of a number only. An event rate that has lately fallen is too often
+    # one whose events are still to come.
+    if in_time_order and not rows.task.classifies:
+        rows = rows.assign({TIME: as_number(_times(rows.frame, roles))})
+    return rows, declined
+
+
+def _teaching(declined: pd.DataFrame, both: Rows, parts: Parts) -> pd.DataFrame:
+    """The declined rows that any fit learns from, with their weight in each. `both` holds the
+    booked rows, which have outcomes, followed by the declined ones."""
+    weight, times, train, folds = both.weight, both.times, parts.train, parts.folds
+    is_declined = np.arange(len(both)) >= len(both) - len(declined)
+
+    def weights_in(fit: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """For a fit on the booked rows `fit` that is judged on `measured`."""
+        in_time = np.ones(len(both), dtype=bool) if times is None else times <= times[fit].max()
+        teaches = is_declined & in_time
+        if both.groups is not None:
+            teaches &= ~np.isin(both.groups, both.groups[measured])
+        if not teaches.any():
+            return np.zeros(len(declined))
+        # A fit sees only a share of the booked rows, so the declined must count for that share too.
+        share = weight[fit].sum() / weight[in_time & ~is_declined].sum()
+        scale = share * weight[in_time & is_declined].sum() / weight[teaches].sum()
+        return (scale * weight * teaches)[is_declined]
+
+    columns = {weight_column(None): weights_in(train, parts.test)}
+    for fold in range(len(folds)):
+        measured = np.append(parts.test, train[folds.held_out_rows(fold)])
+        columns[weight_column(fold)] = weights_in(train[folds.fit_rows(fold)], measured)
+    place = len(train) if times is None else times[train].searchsorted(times[is_declined])
+    used = columns[weight_column(None)] > 0
+    return declined.assign(**columns, **{PLACE: place})[used].reset_index(drop=True)
 
 
 def _notes(rows: Rows, parts: Parts, roles: Roles, links: _Links) -> Iterator[str]:
@@ -179,16 +205,15 @@ def _with_gap(roles: Roles, frame: pd.DataFrame) -> Roles:
         return roles
     has_dates = frame[roles.time].dtype.kind == "M"
     length = Span.parse(target.within, "target.within", has_dates).length
-    split = params.split.model_copy(update={"gap": -(-length // DAY) if has_dates else length})
-    return Roles(params.model_copy(update={"split": split}), roles.columns)
+    return roles.with_split(gap=-(-length // DAY) if has_dates else length)
 
 
 def _study_rows(
-    frame: pd.DataFrame, roles: Roles, set_aside: dict[str, int]
-) -> tuple[Rows, pd.DataFrame | None]:
-    """The rows that the study is about, and the declined ones. Each row that is not among the
-    former is counted under its first reason."""
-    params, kept = roles.params, np.ones(len(frame), dtype=bool)
+    frame: pd.DataFrame, roles: Roles
+) -> tuple[Rows, pd.DataFrame | None, dict[str, int]]:
+    """The rows that the study is about, the declined ones, and a count of each row that is not
+    among the former, under its first reason."""
+    params, kept, set_aside = roles.params, np.ones(len(frame), dtype=bool), {}
 
     def keep(reason: str, wanted: Any) -> None:
         if lost := int((kept & ~np.asarray(wanted)).sum()):
@@ -196,15 +221,21 @@ def _study_rows(
         kept[:] &= np.asarray(wanted)
 
     if params.split.where is not None:
-        from scoreline.features.features import evaluate
-
         keep("filtered_out", evaluate(params.split.where, frame, "split.where") == 1)
         if not kept.any():
             raise UserError("params.yaml: split.where is true for no row.")
     declined = None
-    if params.target.rejected is not None:
-        declined = declined_rows(frame, kept, roles)
-        keep("declined", ~frame[ROW].isin(declined[ROW]))
+    if rejected := params.target.rejected:
+        is_declined = kept & (evaluate(rejected.where, frame, "target.rejected.where") == 1)
+        if is_declined.sum() in (0, kept.sum()):
+            share = "every" if is_declined.any() else "no"
+            raise UserError(
+                f"params.yaml: target.rejected.where is true for {share} row of the study."
+            )
+        # An outcome that a declined row has is not real.
+        declined = frame[is_declined].drop(columns=[roles.target, WINDOW_OPEN], errors="ignore")
+        declined[WEIGHT] = weights(declined[[ROW, *roles.listed("weight")]])
+        keep("declined", ~is_declined)
     target = frame[roles.target]
     if WINDOW_OPEN in frame:
         keep("window_open", ~frame[WINDOW_OPEN])
@@ -231,7 +262,7 @@ def _study_rows(
     found = Rows(rows if kept.all() else rows[kept].reset_index(drop=True), task)
     if duration:
         found = with_follow_up(found, target[kept], duration, params.target.horizons)
-    return found, declined
+    return found, declined, set_aside
 
 
 def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
@@ -246,12 +277,11 @@ def _times(frame: pd.DataFrame, roles: Roles) -> pd.Series:
     return frame[roles.time]
 
 
-def _groups(
-    frame: pd.DataFrame, roles: Roles, made: Collection[str]
-) -> tuple[np.ndarray | None, _Links]:
-    """Each row's group, and the look-alikes among the groups. `random` lets a group part, yet
+def _grouped(rows: Rows, roles: Roles, made: Collection[str]) -> tuple[Rows, _Links]:
+    """The rows with their groups, and the look-alikes among those. `random` lets a group part, yet
     intervals must still treat a person's rows as one."""
-    method, people = roles.params.split.method, people_of(frame, roles)
+    frame, method = rows.frame, roles.params.split.method
+    people = people_of(frame, roles)
     codings = [] if people is None else [people]
     if method == "group":
         codings.append(codes_of(frame[[roles.split_column]]))
@@ -263,7 +293,7 @@ def _groups(
         # Links can chain, as when two people share a phone. What was only inferred must give way.
         if not ties_most(joined) and not _is_overruled(codes, frame, roles):
             groups, links = joined, [*links, (columns, codes)]
-    return groups, links
+    return rows if groups is None else rows.assign({GROUP: groups}), links
 
 
 def _is_overruled(codes: np.ndarray, frame: pd.DataFrame, roles: Roles) -> bool:
@@ -276,9 +306,10 @@ def _is_overruled(codes: np.ndarray, frame: pd.DataFrame, roles: Roles) -> bool:
     return bool(met) and not is_copied(frame[OUTCOME].to_numpy()[~in_test], codes[~in_test])
 
 
-def _refuse_recalled(rows: Rows, parts: Parts, links: _Links) -> None:
+def _refuse_recalled(rows: Rows, parts: Parts, links: _Links, roles: Roles) -> None:
     """No row is dropped for looking like another, so only the user can settle this."""
-    for columns, codes in links:
+    allowed = set(roles.listed("allow"))
+    for columns, codes in (link for link in links if not allowed.issuperset(link[0])):
         met = np.isin(codes[parts.test], codes[parts.train]).sum()
         if met > MATERIAL * len(parts.test) and is_copied(rows.y[parts.train], codes[parts.train]):
             raise LookAlikeError(
@@ -318,10 +349,3 @@ def _check_parts(rows: Rows, parts: Parts) -> None:
             f'Only {rarer} training rows have the rarer outcome of "{rows.task.target}", and each '
             f"of the {len(folds)} folds needs one. Bring more rows, or lower split.folds."
         )
-
-
-def _at_population_rate(rows: Rows, train: np.ndarray, rate: float) -> Rows:
-    if rows.task.name != "binary":
-        raise UserError("params.yaml: target.population_rate is for binary tasks only.")
-    factors = population_factors(rows.y[train], rows.weight[train], rate)
-    return Rows(rows.frame.assign(**{WEIGHT: rows.weight * factors[rows.y.astype(int)]}), rows.task)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from scoreline.columns.record import is_date
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import as_number
 from scoreline.core.names import category_key
@@ -40,16 +41,12 @@ def _test_share(split: Split, size: int) -> float:
     return split.test_size / size if split.test_size >= 1 else split.test_size
 
 
-def _folds_from(fold: np.ndarray, count: int) -> Folds:
-    return Folds(np.where(fold[:, None] == np.arange(count), HELD_OUT, FIT).astype(np.int8))
-
-
 def _with_dealt_folds(rows: Rows, in_test: np.ndarray, roles: Roles) -> Parts:
     train, count = np.flatnonzero(~in_test), roles.params.split.folds
     groups = None if rows.groups is None else rows.groups[train]
     strata = strata_of(rows.y[train], rows.task) if len(train) else train
     fold = deal_folds(strata, groups, count, roles.params.seed)
-    return Parts(train, np.flatnonzero(in_test), _folds_from(fold, count))
+    return Parts(train, np.flatnonzero(in_test), Folds.dealt(fold, count))
 
 
 def _stratified(rows: Rows, roles: Roles) -> Parts:
@@ -70,21 +67,14 @@ def marked_as_test(column: pd.Series) -> np.ndarray:
 
 def _by_column(rows: Rows, roles: Roles) -> Parts:
     in_test = marked_as_test(rows.frame[roles.split_column])
-    if _marks_latest(rows, in_test, roles):
-        # With too few dates for that, the folds are dealt as usual.
-        with suppress(UserError):
-            return _looking_back(~in_test, in_test, _days(rows, roles), rows, roles)
+    if has_times(rows, roles.time) and 0 < in_test.sum() < len(rows):
+        times = days_of(rows.frame[roles.time])
+        # The test rows come after the others, give or take a few stragglers. None lacks its time.
+        if np.quantile(times[in_test], 0.02) >= np.quantile(times[~in_test], 0.98):
+            # With too few dates for that, the folds are dealt as usual.
+            with suppress(UserError):
+                return _looking_back(~in_test, in_test, times, rows, roles)
     return _with_dealt_folds(rows, in_test, roles)
-
-
-def _marks_latest(rows: Rows, in_test: np.ndarray, roles: Roles) -> bool:
-    """Whether the test rows come after the others, give or take a few stragglers."""
-    if roles.time is None or rows.frame[roles.time].dtype.kind not in "fiM":
-        return False
-    times = _days(rows, roles)
-    if np.isnan(times).any() or in_test.all() or not in_test.any():
-        return False
-    return bool(np.quantile(times[in_test], 0.02) >= np.quantile(times[~in_test], 0.98))
 
 
 def _random(rows: Rows, roles: Roles) -> Parts:
@@ -103,11 +93,11 @@ def _random(rows: Rows, roles: Roles) -> Parts:
             fold[held_out] = number
     except ValueError as error:
         raise UserError(f"params.yaml: split: too few rows for these settings: {error}") from None
-    return Parts(train, test, _folds_from(fold, split.folds))
+    return Parts(train, test, Folds.dealt(fold, split.folds))
 
 
 def _by_time(rows: Rows, roles: Roles) -> Parts:
-    split, times = roles.params.split, _days(rows, roles)
+    split, times = roles.params.split, days_of(rows.frame[roles.time])
     if split.test_from is None:
         start = _nearest_start(np.sort(times), 1 - _test_share(split, len(rows)))
     else:
@@ -121,10 +111,14 @@ def _by_time(rows: Rows, roles: Roles) -> Parts:
     return replace(parts, other_side=int(before - earlier.sum() - later.sum()))
 
 
-def _days(rows: Rows, roles: Roles) -> np.ndarray:
-    """One date is never on both sides, whatever the hour."""
-    column = rows.frame[roles.time]
-    return np.floor(as_number(column)) if column.dtype.kind == "M" else as_number(column)
+def days_of(column: pd.Series) -> np.ndarray:
+    """Dates in whole days, so that one is never on both sides, whatever the hour. Numbers stay."""
+    return np.floor(as_number(column)) if is_date(column) else as_number(column)
+
+
+def has_times(rows: Rows, time: str | None) -> bool:
+    """Whether the cases have a time, and one that can be put in order."""
+    return time is not None and rows.frame[time].dtype.kind in "fiM"
 
 
 def _parted(
@@ -166,12 +160,12 @@ def _nearest_start(times: np.ndarray, share: float) -> float:
 
 def _test_from(text: str, column: pd.Series) -> float:
     with suppress(ValueError):
-        if column.dtype.kind != "M":
+        if not is_date(column):
             return float(text)
         # numpy also takes "today", which would make the split depend on the clock.
         if text[:1].isdecimal():
             return float(np.datetime64(text, "D").astype(int))
-    form = 'a date such as "2018-10-01"' if column.dtype.kind == "M" else "a number"
+    form = 'a date such as "2018-10-01"' if is_date(column) else "a number"
     raise UserError(f"params.yaml: split.test_from must be {form}, not {text!r}.")
 
 

@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 from scoreline.core.inputs import Values
 from scoreline.core.schema import Entry, Inference
 from scoreline.kinds.kind import Sample
-from scoreline.splitting.declined import PLACE, weight_column
-from scoreline.splitting.rows import Folds
+from scoreline.splitting.rows import PLACE, Folds, weight_column
 from scoreline.training.fitting import fit_model
 
 # A line carries a trend on past the booked cases, where bins and trees stay flat. A model that

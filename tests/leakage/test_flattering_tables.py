@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import Task, sigmoid
-from scoreline.leakage.gates import hidden_groups, outcome_traces
-from scoreline.splitting.look_alikes import near_copy_codes, stretch_codes
+from scoreline.leakage.traces import hidden_groups, outcome_traces
+from scoreline.splitting.people import near_copy_codes, stretch_codes
 from scoreline.splitting.rows import OUTCOME, Rows
 from tests.support import Study, study_params
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
+from scoreline.core.errors import UserError
 from tests.lender import lender_params
 from tests.support import Study
 
@@ -38,3 +40,27 @@ def test_a_key_as_fine_as_a_person_keeps_her_rows_together_and_is_no_input(tmp_p
     assert set(train.firm).isdisjoint(test.firm)
     records = {one["name"]: one for one in study.json("metrics/data.json")["records"]}
     assert (records["firm"]["role"], records["firms_size"]["origin"]) == ("id", "lookup")
+
+
+def with_areas(tmp_path, **sections):
+    """The inputs of a study whose own column `areas_old` starts with the name of a lookup."""
+    random, names = np.random.default_rng(0), list("abcdefgh")
+    areas = pd.DataFrame({"area": names, "Rural Share": random.random(8)})
+    cases = pd.DataFrame(random.normal(size=(200, 2)), columns=["amount", "areas_old"])
+    cases = cases.assign(area=random.choice(names, 200), y=random.integers(0, 2, 200))
+    sections["columns"] |= {"id": [], "time": None}
+    related = {"areas": {"key": {"area": "area"}}}
+    params = lender_params(tmp_path, {"areas": areas}, related, **sections)
+    return Study(tmp_path, params, cases).run("check").json("metrics/data.json")["inputs"]
+
+
+def test_a_column_is_not_a_related_tables_for_starting_with_its_name(tmp_path):
+    rename = {"rename": {"areas_old": "former"}}
+    inputs = with_areas(tmp_path, clean=rename, columns={"protected": ["areas_old"]})
+    assert "amount" in inputs and "former" not in inputs
+
+
+def test_a_related_column_is_known_by_its_tables_record(tmp_path):
+    assert "areas_rural_share" in with_areas(tmp_path, columns={"allow": ["areas.Rural Share"]})
+    with pytest.raises(UserError, match=r"columns\.allow.*Did you mean areas.rural_share"):
+        with_areas(tmp_path, columns={"allow": ["areas.rural_shar"]})

@@ -119,6 +119,15 @@ def test_look_alikes_are_never_dropped_so_a_copied_outcome_stops_a_split_by_time
     assert study.account["set_aside"] == {} and study.notes == []
 
 
+def test_allow_also_overrides_the_stop_for_copies_across_the_boundary():
+    table = customers(0).drop(columns=["spend", "shop"])
+    columns = {"id": [], "time": "at", "exclude": ["at"]}
+    with pytest.raises(UserError, match="look like earlier rows"):
+        parted(table, columns=columns, split={"method": "time"})
+    columns["allow"] = ["income", "limit", "age", "tenure"]
+    assert parted(table, columns=columns, split={"method": "time"}).account["set_aside"] == {}
+
+
 def test_neighbours_are_not_taken_for_one_person():
     table, random = customers(0, 600, 1), np.random.default_rng(0)
     spot = random.integers(0, 200, 600)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scoreline.splitting.text_columns import holds_text, protected_words, why_not_words
+from scoreline.splitting.choose_inputs import holds_text, protected_words, why_not_words
 
 SOUNDS = ["ba", "ko", "li", "mu", "ne", "ra", "so", "tu"]
 WORDS = ["".join(parts) for parts in product(SOUNDS, repeat=2)]
