@@ -5,18 +5,16 @@ first, so they enter and leave a window together.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scoreline.core.errors import UserError, listing
-from scoreline.core.inputs import Columns
 from scoreline.features.spans import DAY, Span
-from scoreline.features.sql.program import Output, Program, typed
 from scoreline.features.window_aggregates import PICKING, SortedValues, Summary, Windows
 
 # The first time in a window and the first one past it, given the cases' times and its length.
@@ -46,25 +44,7 @@ class AsOfCases:
         return replace(self, keys=self.keys[places], times=self.times[places], stops=stops)
 
 
-class Arguments:
-    """Computes the values and filters of some summaries."""
-
-    def __init__(self, program: Program, summaries: Sequence[Summary]) -> None:
-        from scoreline.features.sql.engine import Runner
-
-        results: dict[int, Output] = {
-            one.filter: Output(step=one.filter, type="number")
-            for one in summaries
-            if one.filter is not None
-        }
-        results |= {one.step: one for one in summaries}
-        self.columns = sorted({name for name, _ in program.columns(results).values()})
-        self._steps, self._runner = list(results), Runner(program, list(results.values()))
-
-    def __call__(self, columns: Columns, rows: int) -> dict[int, np.ndarray]:
-        return dict(zip(self._steps, self._runner(columns, rows), strict=True))
-
-
+@dataclass
 class Timeline:
     """Rows sorted by key and time, in which windows are found by binary search.
 
@@ -73,12 +53,11 @@ class Timeline:
     (array([2, 1, 0]), array([1]))
     """
 
-    def __init__(
-        self, stamps: np.ndarray, clock: np.ndarray, rows: np.ndarray, order: np.ndarray | None
-    ) -> None:
-        """A stamp is one whole number that sorts as a row's key and then its time do. `clock` has
-        the distinct times, and `rows` each sorted row's position among those given."""
-        self._stamps, self._clock, self.rows, self._order = stamps, clock, rows, order
+    # For each sorted row: one whole number that sorts as its key and then its time do.
+    stamps: np.ndarray
+    clock: np.ndarray  # the distinct times
+    rows: np.ndarray  # each sorted row's position among those given
+    order: np.ndarray | None
 
     @classmethod
     def of(cls, keys: np.ndarray, times: np.ndarray, order: np.ndarray | None = None) -> "Timeline":
@@ -91,12 +70,12 @@ class Timeline:
     def where(self, kept: np.ndarray) -> "Timeline":
         """`kept` is in the order of the rows that the timeline was made of."""
         kept = kept[self.rows]
-        return Timeline(self._stamps[kept], self._clock, self.rows[kept], self._order)
+        return Timeline(self.stamps[kept], self.clock, self.rows[kept], self.order)
 
     def position(self, keys: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """Of each key's first row at or after its time; with None, of its first row of all."""
-        ranks = 0 if times is None else np.searchsorted(self._clock, times)
-        return np.searchsorted(self._stamps, keys.astype(np.int64) * (len(self._clock) + 1) + ranks)
+        ranks = 0 if times is None else np.searchsorted(self.clock, times)
+        return np.searchsorted(self.stamps, keys.astype(np.int64) * (len(self.clock) + 1) + ranks)
 
     def summarise(
         self,
@@ -111,99 +90,72 @@ class Timeline:
         """
         found = {TIED: np.zeros(len(cases.keys), bool)}
         coded = {step: _coded(values) for step, values in arguments.items()}
-        for filter_step, alike in _grouped(summaries, lambda one: one.filter).items():
-            line = self if filter_step is None else self.where(arguments[filter_step] == 1)
-            windows = _CaseWindows(line, cases, self.rows, starts)
-            for step, of_value in _grouped(alike, lambda one: one.step).items():
+        day = DAY if cases.has_dates else 1
+        for test, filtered in _grouped(summaries, "filter").items():
+            passes = True if test is None else arguments[test] == 1
+            line = self if test is None else self.where(arguments[test] == 1)
+            # Each window is found once, however many summaries use it.
+            window, times = cache(partial(line._window, cases)), starts[line.rows]
+            for step, alike in _grouped(filtered, "step").items():
                 values, labels = coded[step]
-                with np.errstate(over="ignore", invalid="ignore"):
-                    numbers = windows.summarise(values, of_value)
-                found[TIED] |= numbers[TIED]
-                for one in of_value:
+                column = SortedValues(values[line.rows], times, line.peer_groups, day)
+                own = np.where(passes, values, np.nan)[self.rows] if cases.are_rows else None
+                for one, numbers, tied in _aggregated(column, own, cases, window, alike):
                     is_label = labels is not None and one.summary in PICKING
-                    found[one.name] = (
-                        _decoded(numbers[one.name], labels) if is_label else numbers[one.name]
-                    )
+                    found[one.name] = _decoded(numbers, labels) if is_label else numbers
+                    found[TIED] |= tied
         return found
 
     @cached_property
     def peer_groups(self) -> np.ndarray:
         """The first row of each."""
-        is_new = np.diff(self._stamps, prepend=-1) != 0
-        if self._order is not None:
-            is_new[1:] |= np.diff(self._order[self.rows]) != 0
+        is_new = np.diff(self.stamps, prepend=-1) != 0
+        if self.order is not None:
+            is_new[1:] |= np.diff(self.order[self.rows]) != 0
         return np.flatnonzero(is_new)
 
+    def _window(
+        self, cases: AsOfCases, span: Span | None, size: int | None, is_lag: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's first row and the one past its last, going back a `span` or `size` rows.
 
-class _CaseWindows:
-    """The cases' windows on one timeline. Each is found once, however many summaries use it."""
-
-    def __init__(
-        self, line: Timeline, cases: AsOfCases, all_rows: np.ndarray, starts: np.ndarray
-    ) -> None:
-        self._line, self._cases, self._all_rows = line, cases, all_rows
-        self._starts = starts[line.rows]
-        self._found: dict[tuple[int | None, str, bool], tuple[np.ndarray, np.ndarray]] = {}
-
-    def summarise(self, values: np.ndarray, summaries: Sequence[Summary]) -> dict[str, np.ndarray]:
-        line, cases = self._line, self._cases
-        day = DAY if cases.has_dates else 1
-        column = SortedValues(values[line.rows], self._starts, line.peer_groups, day)
-        own = None
-        if cases.are_rows:
-            own = np.full(len(values), np.nan)
-            own[line.rows] = values[line.rows]  # a row that the filter leaves out stays blank
-            own = own[self._all_rows]
-        found = {TIED: np.zeros(len(cases.keys), bool)}
-        for function, alike in _grouped(summaries, lambda one: one.summary).items():
-            start, stop = map(np.stack, zip(*map(self._window, alike), strict=True))
-            windows = Windows(start, stop, cases.times, None if function == "lag" else own)
-            lines = getattr(column, "first" if function == "lag" else function)(windows)
-            found |= {one.name: numbers for one, numbers in zip(alike, lines, strict=True)}
-            if function in ("first", "last", "lag") and not cases.are_rows:
-                found[TIED] |= column.is_tied(windows, function == "last").any(axis=0)
-        return found
-
-    def _window(self, one: Summary) -> tuple[np.ndarray, np.ndarray]:
-        key = (one.size, one.unit, one.summary == "lag")
-        if key not in self._found:
-            edges = self._cases.edges(self._cases.times, one.span)
-            if self._cases.stops is not None:
-                edges = edges[0], self._cases.stops
-            start, stop = (self._line.position(self._cases.keys, edge) for edge in edges)
-            if one.size is not None and one.unit == "row":
-                start = self._groups_back(start, stop, one.size, one.summary == "lag")
-            self._found[key] = np.minimum(start, stop), stop
-        return self._found[key]
-
-    def _groups_back(
-        self, start: np.ndarray, stop: np.ndarray, size: int, is_lag: bool
-    ) -> np.ndarray:
-        """A lag that reaches past the key's first row finds nothing. A window is only cut short."""
-        groups = np.append(self._line.peer_groups, len(self._line.rows))
-        first = np.searchsorted(groups, start)
-        back = np.searchsorted(groups, stop) - size + (self._cases.are_rows and not is_lag)
-        return np.where(back >= first, groups[np.maximum(back, 0)], stop if is_lag else start)
+        A lag that reaches past the key's first row finds nothing. A window is only cut short.
+        """
+        first, past = cases.edges(cases.times, span)
+        start = self.position(cases.keys, first)
+        stop = self.position(cases.keys, past if cases.stops is None else cases.stops)
+        if span is None and size is not None:
+            groups = np.append(self.peer_groups, len(self.rows))
+            back = np.searchsorted(groups, stop) - size + (cases.are_rows and not is_lag)
+            reaches = back >= np.searchsorted(groups, start)
+            start = np.where(reaches, groups[np.maximum(back, 0)], stop if is_lag else start)
+        return np.minimum(start, stop), stop
 
 
-def blank_columns(summaries: Sequence[Summary], rows: int) -> dict[str, np.ndarray]:
-    """For `summarise` to fill in."""
-    return {
-        one.name: np.full(rows, None if one.result.type == "category" else np.nan)
-        for one in summaries
-    }
+def _aggregated(
+    column: SortedValues,
+    own: np.ndarray | None,
+    cases: AsOfCases,
+    window: Callable[..., tuple[np.ndarray, np.ndarray]],
+    summaries: Sequence[Summary],
+) -> Iterator[tuple[Summary, np.ndarray, np.ndarray]]:
+    """Each summary of one column, with its figures and the cases in which it met a tie."""
+    for function, alike in _grouped(summaries, "summary").items():
+        is_lag = function == "lag"
+        start, stop = np.stack([window(one.span, one.size, is_lag) for one in alike], axis=1)
+        windows = Windows(start, stop, cases.times, None if is_lag else own)
+        with np.errstate(over="ignore", invalid="ignore"):
+            figures = getattr(column, "first" if is_lag else function)(windows)
+        tied = np.zeros(start.shape, bool)
+        if function in ("first", "last", "lag") and not cases.are_rows:
+            tied = column.is_tied(windows, function == "last")
+        yield from zip(alike, figures, tied, strict=True)
 
 
-def typed_columns(summaries: Sequence[Summary], found: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    return {one.name: typed(found[one.name], one.result) for one in summaries}
-
-
-def _grouped(
-    summaries: Sequence[Summary], key: Callable[[Summary], Any]
-) -> dict[Any, list[Summary]]:
+def _grouped(summaries: Sequence[Summary], field: str) -> dict[Any, list[Summary]]:
     groups = defaultdict(list)
     for one in summaries:
-        groups[key(one)].append(one)
+        groups[getattr(one, field)].append(one)
     return groups
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -10,8 +10,8 @@ import pandas as pd
 from sqlglot import exp
 
 from scoreline.core.errors import UserError, listing, unknown
-from scoreline.core.names import YES, category_key, match_column, snake_case
-from scoreline.core.schema import Columns, Params, Target
+from scoreline.core.names import YES, category_key, find_column, match_column, snake_case
+from scoreline.core.schema import Columns, Target
 from scoreline.features.as_of import id_codes
 from scoreline.features.features import Feature, Features, by_column, new_names
 from scoreline.features.history import History, gauge_name
@@ -21,9 +21,9 @@ from scoreline.features.spans import A_DAY, DAY, MONTHS, UNITS, Span, TimeScale,
 from scoreline.features.sql.functions import convert, is_numeric
 from scoreline.features.sql.program import Program, column_type, held, with_columns
 from scoreline.features.sql.translate import Translator, finished, parse, refusing
-from scoreline.features.sql.values import Builder, Refused, Scope, Type, Value
+from scoreline.features.sql.values import Builder, Refused, Scope, Type
 from scoreline.features.window_aggregates import OF_NUMBERS, PICKING, Function, Summary
-from scoreline.reading.rules import ColumnRule
+from scoreline.reading.rules import ColumnRule, Reading
 
 _WHERE = "target.derive"
 # Ties in a smaller share of the cases are named, but do not stop a run.
@@ -39,79 +39,86 @@ class Sampled:
     special: Mapping[str, Sequence[float]]
 
 
-@dataclass(frozen=True)
-class Scopes:
-    """What summaries can be of."""
+@dataclass
+class StudyTables:
+    """The typed tables that a study's summaries are checked against."""
 
-    own: Scope
-    has_dates: bool
-    # For each table of events, its columns and those joined to its rows, by qualified names.
-    events: Mapping[str, Scope] = field(default_factory=dict)
-    # The related tables whose columns are not the cases' own.
-    tables: Collection[str] = ()
+    # With the columns that lookups add.
+    cases: pd.DataFrame
+    columns: Columns
+    reading: Reading
+    tables: dict[str, Sampled] = field(default_factory=dict)
 
-    def named_in(self, tree: exp.Expr) -> set[str]:
-        """Those of `tables` that an expression names."""
-        columns = tree.find_all(exp.Column)
-        names = {column.table for column in columns} | {_rows_of(tree)}
-        return {snake_case(name) for name in names} & set(self.tables)
+    def match(self, written: str | None) -> str | None:
+        """The cases' column that params call so, if there is one."""
+        headers = self.reading.names_by_header.items()
+        return match_column(written, list(self.cases), headers) if written else None
+
+    def column(self, written: str, where: str) -> str:
+        """One that places a case: its id, its time or a key."""
+        name = find_column(written, list(self.cases), where, self.reading.names_by_header.items())
+        if name == self.reading.target:
+            raise UserError(f"params.yaml: {where}: {name} is the target. Name another column.")
+        return name
+
+    def time(self, user: str) -> str:
+        """The column that dates the cases, which the params key `user` needs."""
+        if self.columns.time is None:
+            raise UserError(f"params.yaml: {user} needs columns.time, which dates each case.")
+        time = self.column(self.columns.time, "columns.time")
+        if column_type(self.cases[time]) == "category":
+            raise UserError(
+                f'params.yaml: columns.time: {user} needs dates or numbers, but "{time}" is text. '
+                "Give its date format under columns.types."
+            )
+        return time
+
+    @property
+    def time_rule(self) -> ColumnRule | None:
+        """How the cases' own time was read, from their table or from a lookup."""
+        rules = {rule.name: rule for rule in self.reading.columns}
+        for table in (one.table for one in self.tables.values()):
+            rules |= {name: table.reading.rule(own) for name, own in table.added_names.items()}
+        return rules.get(self.match(self.columns.time) or "")
+
+    def precisions(self, time: str, key: Sequence[str] = ()) -> tuple[Span, ...]:
+        """As `find_precisions`, of the cases' dates."""
+        keys, rule = id_codes(self.cases, key) if key else None, self.time_rule
+        return find_precisions(held(self.cases, time, "date"), keys, rule.notations if rule else ())
+
+    def scale(self, time: str, key: Sequence[str]) -> TimeScale:
+        """What the cases' own times stand for. Unless they are written as months or quarters, a
+        case on the first of a month is a snapshot as of that day."""
+        if column_type(self.cases[time]) != "date":
+            return TimeScale()
+        found, rule = self.precisions(time, key), self.time_rule
+        if not (rule and set(rule.notations) & set(MONTHS)):
+            found = tuple(span for span in found if span.length <= DAY)
+        zone = rule.timezone if rule else None
+        return TimeScale(precisions=found, zone=zone, case_zone=zone)
 
 
-def compile_history(
-    entries: Mapping[str, str],
-    frame: pd.DataFrame,
-    columns: Columns,
-    *,
-    target: str | None = None,
-    headers: Mapping[str, str] | None = None,
-    related: Sequence[Sampled] = (),
-    time_rule: ColumnRule | None = None,
-) -> History:
-    """As `compile_features`. `frame` has the columns that the lookups among `related` add."""
-    history = History(related=tuple(one.table for one in related))
+def compile_history(entries: Mapping[str, str], study: StudyTables, target: str) -> History:
+    """As `compile_features`. No summary of the cases' own rows may see the `target`."""
+    history = History(related=tuple(one.table for one in study.tables.values()))
     if not entries:
         return history
-    scopes = make_scopes(frame, columns, headers or {}, related, target)
-    names, summaries = new_names(entries, target, "history", taken=frame.columns), []
+    compiler, summaries = _Compiler(study, target), []
+    names = new_names(entries, target, "history", taken=study.cases.columns)
     for name, (written, sql) in zip(names, entries.items(), strict=True):
         with refusing(where := f"history.{written}"):
-            summaries.append(Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), where)))
-    ids: list[str] = []
-    compared: list[str] = []
-    if any(one.table is None for one in summaries):
-        ids = _repeated_ids(scopes.own, columns)
-        others = {target, *history.looked_up}
-        compared = [name for name in frame if name not in others and not name.startswith("_")]
-    time = case_time(frame, columns, headers or {}, target, "history")
+            summaries.append(compiler.summary(name, sql, parse(sql), where))
+    ids = _repeated_ids(study) if any(one.table is None for one in summaries) else []
     gauges = [
-        Summary(name=name, sql=sql, **read_summary(scopes, parse(sql), "history"))
+        compiler.summary(name, sql, parse(sql), "history")
         for name, sql in _gauges(history.related, summaries).items()
     ]
-    return History(
-        summaries=tuple(summaries),
-        gauges=tuple(gauges),
-        program=scopes.own.build.program(),
-        ids=tuple(ids),
-        time=time,
-        scale=_case_scale(frame, time, ids, time_rule) if ids else TimeScale(),
-        time_type="date" if scopes.has_dates else "number",
-        compared=tuple(compared),
-        related=history.related,
-    )
-
-
-def _case_scale(
-    frame: pd.DataFrame, time: str, key: Sequence[str], rule: ColumnRule | None
-) -> TimeScale:
-    """What the cases' own times stand for. Unless they are written as months or quarters, a case
-    on the first of a month is a snapshot as of that day."""
-    if column_type(frame[time]) != "date":
-        return TimeScale()
-    zone, notations = (rule.timezone, rule.notations) if rule else (None, [])
-    found = find_precisions(held(frame, time, "date"), id_codes(frame, key), notations)
-    if not set(notations) & set(MONTHS):
-        found = tuple(span for span in found if span.length <= DAY)
-    return TimeScale(precisions=found, zone=zone, case_zone=zone)
+    history = compiler.history(summaries, "history", gauges=gauges, ids=ids)
+    if not ids:
+        return history
+    others = {target, *history.looked_up}
+    compared = [name for name in study.cases if name not in others and not name.startswith("_")]
+    return history.changed(scale=study.scale(history.time, ids), compared=compared)
 
 
 def _gauges(tables: Sequence[RelatedTable], summaries: Sequence[Summary]) -> dict[str, str]:
@@ -137,72 +144,14 @@ def _gauges(tables: Sequence[RelatedTable], summaries: Sequence[Summary]) -> dic
     return found
 
 
-def make_scopes(
-    frame: pd.DataFrame,
-    columns: Columns,
-    headers: Mapping[str, str],
-    related: Sequence[Sampled],
-    target: str | None = None,
-) -> Scopes:
-    """All share one program."""
-    build, special = Builder(Program()), by_column(columns.special, list(frame.columns), headers)
-    time = columns.time and match_column(columns.time, list(frame.columns), headers.items())
-    return Scopes(
-        own=Scope(build, frame, special, headers, target),
-        has_dates=not time or column_type(frame[time]) != "number",
-        events={
-            one.table.name: _event_scope(build, one.table, related)
-            for one in related
-            if one.table.kind == "events"
-        },
-        tables=[one.table.name for one in related if not one.table.joins_cases],
-    )
-
-
-def _event_scope(build: Builder, table: RelatedTable, related: Sequence[Sampled]) -> Scope:
-    """Its own columns, its parent's, and those of the lookups that hang on it."""
-    columns: dict[str, pd.Series] = {}
-    special: dict[str, Sequence[float]] = {}
-    headers: dict[str, str] = {}
-    for one in related:
-        other = one.table
-        hangs_on_it = other.parent == table.name and other.kind == "lookup"
-        if hangs_on_it or other.name in (table.name, table.parent):
-            columns |= {other.qualified(name): one.rows[name][:0] for name in one.rows}
-            special |= {other.qualified(name): codes for name, codes in one.special.items()}
-            headers |= {
-                other.qualified(rule.header): other.qualified(rule.name)
-                for rule in other.reading.columns
-            }
-    return Scope(build, pd.DataFrame(columns), special, headers)
-
-
-def case_time(
-    frame: pd.DataFrame, columns: Columns, headers: Mapping[str, str], target: str | None, user: str
-) -> str:
-    """The column that dates the cases, which the params key `user` needs."""
-    if columns.time is None:
-        raise UserError(f"params.yaml: {user} needs columns.time, which says when each case is.")
-    scope = Scope(Builder(Program()), frame, {}, headers, target)
-    with refusing("columns"):
-        time = scope.find(columns.time, "columns.time")
-    if column_type(frame[time]) == "category":
-        raise UserError(
-            f'params.yaml: columns.time: {user} needs dates or numbers, but "{time}" is text. '
-            "Give its date format under columns.types."
-        )
-    return time
-
-
-def _repeated_ids(scope: Scope, columns: Columns) -> list[str]:
-    if not columns.id or columns.time is None:
+def _repeated_ids(study: StudyTables) -> list[str]:
+    if not study.columns.id or study.columns.time is None:
         raise UserError(
             "params.yaml: history needs columns.id, which says whose row it is, "
             "and columns.time, which puts the rows in order."
         )
-    with refusing("columns"):
-        ids = [scope.find(name, "columns.id") for name in columns.id]
-    if not scope.frame.duplicated(ids).any():
+    ids = [study.column(name, "columns.id") for name in study.columns.id]
+    if not study.cases.duplicated(ids).any():
         raise UserError(
             f"params.yaml: history: no two rows have the same {listing(ids)}, so no row has a "
             "history. Keep the customer's id alone in columns.id, and exclude the row's own."
@@ -211,37 +160,25 @@ def _repeated_ids(scope: Scope, columns: Columns) -> list[str]:
 
 
 def derive_outcome(
-    params: Params,
-    frame: pd.DataFrame,
-    headers: Mapping[str, str],
-    related: Sequence[Sampled],
-    given: RelatedRows,
-    time_rule: ColumnRule | None = None,
+    target: Target, study: StudyTables, given: RelatedRows
 ) -> tuple[Outcome, Derived]:
-    target, sql = params.target, str(params.target.derive)
-    (name,) = new_names([target.column], None, "target.column", taken=frame.columns)
-    scopes = make_scopes(frame, params.columns, headers, related)
-    within = Span.parse(target.within, "target.within", scopes.has_dates) if target.within else None
+    """Check `target.derive`, and work it out for the cases."""
+    (name,) = new_names([target.column], None, "target.column", taken=study.cases.columns)
+    compiler, sql, within = _Compiler(study), str(target.derive), None
+    if target.within:
+        within = Span.parse(target.within, "target.within", compiler.has_dates)
     with refusing(_WHERE):
-        tree, summaries = _without_summaries(parse(sql), scopes, within)
-    later = History(
-        summaries=tuple(summaries),
-        program=scopes.own.build.program(),
-        time=case_time(frame, params.columns, headers, None, _WHERE) if summaries else "",
-        time_type="date" if scopes.has_dates else "number",
-        related=tuple(one.table for one in related),
-        ahead=True,
-        same_day=target.same_day,
-    )
+        tree, summaries = _without_summaries(parse(sql), compiler, within)
+    later = compiler.history(summaries, _WHERE, ahead=True, same_day=target.same_day)
     if summaries:
-        later = _with_case_spans(later, frame, time_rule)
+        later = _with_case_spans(later, study)
     # What a summary of categories can be compared with shows only in its values.
-    frame = with_columns(frame, later.computed(frame, given))
-    scope = Scope(Builder(Program()), frame, scopes.own.special, headers)
+    frame = with_columns(study.cases, later.computed(study.cases, given))
+    scope = Scope(Builder(Program()), frame, compiler.own.special, compiler.own.headers)
     with refusing(_WHERE):
         wanted: Type = "category" if target.task in ("binary", "multiclass") else "number"
         result = finished(scope.build, Translator(scope, _WHERE)(tree), wanted)[1]
-    feature = Feature(name=name, sql=sql, **dict(result))
+    feature = Feature(name=name, sql=sql, **result)
     formula = Features(features=(feature,), program=scope.build.program())
     later = later.only(formula.sources([name]))
     is_timed = target.duration and summaries and wanted == "category"
@@ -269,25 +206,18 @@ def _watch(target: Target, within: Span, frame: pd.DataFrame) -> Watch:
     longest = within.months // period.months if period.months else within.length // period.length
     if not longest:
         raise UserError(f"params.yaml: target.within must be given in whole {target.unit}.")
-    ends = {
-        *map(category_key, target.exit),
-        *(map(category_key, target.positive) if target.positive else YES),
-    }
+    ends = {*map(category_key, [*target.exit, *(target.positive or YES)])}
     return Watch(name=name, period=period, longest=longest, ends=sorted(ends))
 
 
-def _with_case_spans(later: History, frame: pd.DataFrame, rule: ColumnRule | None) -> History:
+def _with_case_spans(later: History, study: StudyTables) -> History:
     """Cases that each begin a week or a month, with rows that are finer, leave nothing to ask.
     The rows before that period are inputs, so those of the period itself are its outcome."""
     tables = [later.tables[str(one.table)] for one in later.summaries]
-    scale = _case_scale(frame, later.time, later.case_key(tables[0]), rule)
-    same_day = later.same_day
+    scale, same_day = study.scale(later.time, later.case_key(tables[0])), later.same_day
     if same_day is None and later.time_type == "date":
-        found = find_precisions(
-            held(frame, later.time, "date"), None, rule.notations if rule else ()
-        )
-        periods = (table.time_scale.period or A_DAY for table in tables)
-        same_day = found[0].length > max(span.length for span in periods) or None
+        longest = max((table.time_scale.period or A_DAY).length for table in tables)
+        same_day = study.precisions(later.time)[0].length > longest or None
     return later.changed(scale=scale, same_day=same_day)
 
 
@@ -306,30 +236,30 @@ def refuse_ties(given: RelatedRows, tables: Sequence[RelatedTable]) -> None:
 
 
 def _without_summaries(
-    tree: exp.Expr, scopes: Scopes, within: Span | None
+    tree: exp.Expr, compiler: "_Compiler", within: Span | None
 ) -> tuple[exp.Expr, list[Summary]]:
     """The expression with a column in place of each summary of related rows; and those."""
     summaries: dict[str, Summary] = {}
 
     def replaced(node: exp.Expr) -> exp.Expr:
-        if not (is_summary(node) and scopes.named_in(node)):
+        call = _call(node)
+        if not (call and call.name.lower() in SUMMARIES and compiler.named_in(node)):
             return node
         # Its own text is a name that no column has, and that reads well in a message.
         name = node.sql("duckdb", normalize_functions=False)
-        fields = read_summary(scopes, node.copy(), _WHERE)
-        if fields["size"] is not None:
+        summary = compiler.summary(name, name, node.copy(), _WHERE)
+        if summary.size is not None:
             raise Refused(f"{name} may have no window of its own. Give that in target.within.")
         if within is None or not within.size:
             raise UserError(
-                f"params.yaml: target.derive looks at {fields['table']}, so it needs "
+                f"params.yaml: target.derive looks at {summary.table}, so it needs "
                 "target.within: how long after the case its rows count, such as 12 months."
             )
-        window = {"size": within.size, "unit": within.unit}
-        summaries[name] = Summary(name=name, sql=name, **fields | window)
+        summaries[name] = summary.model_copy(update=dict(within))
         return exp.column(name, quoted=True)
 
     tree = tree.transform(replaced)
-    if stray := scopes.named_in(tree):
+    if stray := compiler.named_in(tree):
         table = min(stray)
         raise Refused(
             f"{table} has many rows for a case, so put its columns in a summary, such as "
@@ -347,43 +277,133 @@ _OF_ROWS = ("count", "days_since_first", "days_since_last")
 _WINDOW = re.compile(rf"([1-9][0-9]{{0,5}})\s*(?:(row|{UNITS})s?)?")
 
 
-def is_summary(node: exp.Expr) -> bool:
-    call = node.this if isinstance(node, exp.Filter) else node
-    return isinstance(call, exp.Anonymous) and call.name.lower() in SUMMARIES
+class _Compiler:
+    """Turns summaries into the steps of one program."""
+
+    def __init__(self, study: StudyTables, target: str | None = None) -> None:
+        self._study, self._build = study, Builder(Program())
+        headers, time = study.reading.names_by_header, study.match(study.columns.time)
+        special = by_column(study.columns.special, list(study.cases), headers)
+        self.own = Scope(self._build, study.cases, special, headers, target)
+        self.has_dates = not time or column_type(study.cases[time]) != "number"
+        self._related = tuple(one.table for one in study.tables.values())
+        # The related tables whose columns are not the cases' own.
+        self._apart = {table.name for table in self._related if not table.joins_cases}
+        # For each table of events, what a summary sees: it, its parent and the lookups on it.
+        self._seen = {
+            table.name: {table.name, table.parent}
+            | {one.name for one in self._related if one.parent == table.name and not one.time}
+            for table in self._related
+            if table.kind == "events"
+        }
+        self._scopes = {None: self.own} | {table: self._scope(table) for table in self._seen}
+
+    def history(self, summaries: Sequence[Summary], user: str, **fields: Any) -> History:
+        """Of the summaries so far, for the params key `user`."""
+        return History(
+            summaries=tuple(summaries),
+            program=self._build.program(),
+            time=self._study.time(user) if summaries else "",
+            time_type="date" if self.has_dates else "number",
+            related=self._related,
+            **fields,
+        )
+
+    def named_in(self, tree: exp.Expr) -> set[str]:
+        """The related tables that an expression names, but for the cases' own lookups."""
+        names = {column.table for column in tree.find_all(exp.Column)} | {_rows_of(tree)}
+        return {snake_case(name) for name in names} & self._apart
+
+    def summary(self, name: str, sql: str, tree: exp.Expr, where: str) -> Summary:
+        table, build = self._table(tree), self._build
+        function, argument, window, condition = _parts(tree, where)
+        fields = _window(window, function, self.has_dates)
+        if argument.is_star or snake_case(_rows_of(tree)) == table:
+            if function not in _OF_ROWS:
+                raise Refused(f"{function} needs a column in place of *.")
+            argument = exp.Literal.number(1)
+        if table is not None:
+            for part in filter(None, (argument, condition)):
+                self._qualify(part, table)
+        translate = Translator(self._scopes[table], where)
+        value = translate(argument)
+        if function in _OF_ROWS and value.type == "condition":
+            other = "sum" if function == "count" else "FILTER (WHERE …)"
+            raise Refused(f"{function} would count false as well as true. Use {other}.")
+        if function in ("min", "max") and is_numeric(value):
+            value = convert(build, value, "number")
+        wanted: Type | None = "number" if function in OF_NUMBERS else None
+        fields |= finished(build, build.tamed(value), wanted)[1]
+        if condition is not None:
+            fields["filter"] = finished(build, translate(condition, "condition"))[0].step
+        if function not in PICKING:
+            fields["labels"] = {}
+        return Summary(name=name, sql=sql, table=table, **fields)
+
+    def _scope(self, table: str) -> Scope:
+        """The columns that a summary of this table sees, by their qualified names."""
+        columns: dict[str, pd.Series] = {}
+        special: dict[str, Sequence[float]] = {}
+        headers: dict[str, str] = {}
+        for one in (one for name, one in self._study.tables.items() if name in self._seen[table]):
+            qualified, aliases = one.table.qualified, one.table.reading.names_by_header
+            columns |= {qualified(name): one.rows[name][:0] for name in one.rows}
+            special |= {qualified(name): codes for name, codes in one.special.items()}
+            headers |= {qualified(header): qualified(name) for header, name in aliases.items()}
+        return Scope(self._build, pd.DataFrame(columns), special, headers)
+
+    def _table(self, tree: exp.Expr) -> str | None:
+        """The table of events that sees all the tables that a summary names."""
+        if not (named := self.named_in(tree)):
+            return None
+        fitting = [table for table, seen in self._seen.items() if named <= seen]
+        fitting = [table for table in fitting if table in named] or fitting
+        if len(fitting) == 1:
+            return fitting[0]
+        if len(named) > 1:
+            raise Refused(
+                f"a summary is over one table's rows, but this names {listing(sorted(named))}. "
+                "Summarise each, and combine the results under features."
+            )
+        raise Refused(
+            f"{listing(named)} has no time, so nothing says which of its rows came before the "
+            f"case. Set related.{listing(named)}.time, or name the table whose rows to summarise."
+        )
+
+    def _qualify(self, tree: exp.Expr, table: str) -> None:
+        """A bare column is the summarised table's, unless it could as well be the case's."""
+        for column in tree.find_all(exp.Column):
+            written = ".".join(filter(None, (column.table, column.name)))
+            if snake_case(column.table) not in self._apart and self._study.match(written):
+                raise Refused(
+                    f'"{written}" is a column of the case, and a summary of {table} sees only that '
+                    f"table's rows. For one of its columns, write {table}.{column.name}. To "
+                    "summarise the rows that equal the case in a column, add it to the table's key."
+                )
+            if not column.table:
+                column.set("table", exp.to_identifier(table))
 
 
-def read_summary(scopes: Scopes, tree: exp.Expr, where: str) -> dict[str, Any]:
-    """The fields of a `Summary`, but for its name and its text."""
-    table = _table(scopes, tree)
-    scope = scopes.own if table is None else scopes.events[table]
-    function, argument, window, condition = _parts(tree, where)
-    size, unit = _window(window, function, scopes.has_dates)
-    is_every_row = argument.is_star or (table is not None and snake_case(_rows_of(tree)) == table)
-    if is_every_row and function not in _OF_ROWS:
-        raise Refused(f"{function} needs a column in place of *.")
-    if is_every_row:
-        argument = exp.Literal.number(1)
-    if table is not None:
-        for part in filter(None, (argument, condition)):
-            _qualify(part, table, scopes)
-    translate = Translator(scope, where)
-    value = scope.build.tamed(_argument(scope, translate(argument), function))
-    result = finished(scope.build, value, "number" if function in OF_NUMBERS else None)[1]
-    fields = {"summary": function, "size": size, "unit": unit, "table": table, **dict(result)}
-    if condition is not None:
-        fields["filter"] = finished(scope.build, translate(condition, "condition"))[1].step
-    return fields if function in PICKING else fields | {"labels": {}}
+def _call(tree: exp.Expr) -> exp.Anonymous | None:
+    """The call that an expression is, with or without a FILTER."""
+    call = tree.this if isinstance(tree, exp.Filter) else tree
+    return call if isinstance(call, exp.Anonymous) else None
+
+
+def _rows_of(tree: exp.Expr) -> str:
+    """The bare name in count(payments), which may be a table's."""
+    call = _call(tree)
+    first = call.expressions[:1] if call and call.name.lower() in _OF_ROWS else []
+    return next((one.name for one in first if isinstance(one, exp.Column) and not one.table), "")
 
 
 def _parts(tree: exp.Expr, where: str) -> tuple[str, exp.Expr, exp.Expr | None, exp.Expr | None]:
     """The function, its argument, its window and its filter."""
-    call, condition = tree, None
-    if isinstance(tree, exp.Filter):
-        call, condition = tree.this, tree.expression.this
-    arguments = call.expressions if isinstance(call, exp.Anonymous) else []
+    call, condition = _call(tree), tree.expression.this if isinstance(tree, exp.Filter) else None
+    arguments = call.expressions if call else []
     if is_distinct := bool(arguments) and isinstance(arguments[0], exp.Distinct):
         arguments = arguments[0].expressions
-    if len(arguments) not in (1, 2):
+    if call is None or len(arguments) not in (1, 2):
         raise Refused(
             "write one summary and, if you like, its window, without OVER: count(*), "
             "max(delay, '6 months') or sum(payments.amount). Do arithmetic on it under features. "
@@ -398,66 +418,10 @@ def _parts(tree: exp.Expr, where: str) -> tuple[str, exp.Expr, exp.Expr | None, 
     return function, arguments[0], arguments[1] if arguments[1:] else None, condition
 
 
-def _argument(scope: Scope, value: Value, function: str) -> Value:
-    if function in _OF_ROWS and value.type == "condition":
-        other = "sum" if function == "count" else "FILTER (WHERE …)"
-        raise Refused(f"{function} would count false as well as true. Use {other}.")
-    if function in ("min", "max") and is_numeric(value):
-        return convert(scope.build, value, "number")
-    return value
-
-
-def _rows_of(tree: exp.Expr) -> str:
-    """The bare name in count(payments), which may be a table's."""
-    call = tree.this if isinstance(tree, exp.Filter) else tree
-    first = call.expressions[0] if isinstance(call, exp.Anonymous) and call.expressions else None
-    is_bare = isinstance(first, exp.Column) and not first.table
-    return first.name if first and is_bare and call.name.lower() in _OF_ROWS else ""
-
-
-def _table(scopes: Scopes, tree: exp.Expr) -> str | None:
-    """The table of events that sees all the tables that a summary names."""
-    named = scopes.named_in(tree)
-    if not named:
-        return None
-    seen = {
-        table: {name.partition(".")[0] for name in scope.frame}
-        for table, scope in scopes.events.items()
-    }
-    fitting = [table for table, tables in seen.items() if named <= tables]
-    fitting = [table for table in fitting if table in named] or fitting
-    if len(fitting) == 1:
-        return fitting[0]
-    if len(named) > 1:
-        raise Refused(
-            f"a summary is over one table's rows, but this names {listing(sorted(named))}. "
-            "Summarise each, and combine the results under features."
-        )
-    raise Refused(
-        f"{listing(named)} has no time, so nothing says which of its rows came before the case. "
-        f"Set related.{listing(named)}.time, or name the table whose rows to summarise."
-    )
-
-
-def _qualify(tree: exp.Expr, table: str, scopes: Scopes) -> None:
-    """A bare column is the summarised table's, unless it could as well be the case's."""
-    for column in tree.find_all(exp.Column):
-        if snake_case(column.table) in scopes.tables:
-            continue
-        written = ".".join(filter(None, (column.table, column.name)))
-        if match_column(written, list(scopes.own.frame), scopes.own.headers.items()):
-            raise Refused(
-                f'"{written}" is a column of the case, and a summary of {table} sees only that '
-                f"table's rows. For one of its columns, write {table}.{column.name}. To summarise "
-                "the rows that equal the case in a column, add it to the table's key."
-            )
-        if not column.table:
-            column.set("table", exp.to_identifier(table))
-
-
-def _window(node: exp.Expr | None, function: str, has_dates: bool) -> tuple[int | None, str]:
+def _window(node: exp.Expr | None, function: str, has_dates: bool) -> dict[str, Any]:
+    """The fields of a `Summary` that say what is taken over which rows."""
     if node is None:
-        return 1 if function == "lag" else None, "row"
+        return {"summary": function, "size": 1 if function == "lag" else None, "unit": "row"}
     written = node.name if isinstance(node, exp.Literal) else ""
     if isinstance(node, exp.Interval):
         written = f"{node.name} {node.text('unit')}"
@@ -472,4 +436,4 @@ def _window(node: exp.Expr | None, function: str, has_dates: bool) -> tuple[int 
         raise Refused("lag goes back a number of rows, as in lag(balance, 2).")
     if unit != "row" and not has_dates:
         raise Refused(f"a window in {unit}s needs dates in columns.time. Give a number of rows.")
-    return size, unit
+    return {"summary": function, "size": size, "unit": unit}

@@ -50,26 +50,22 @@ class Features(Stored):
 
     def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A new frame with the features added, or in the place of the columns they replace."""
-        if not self.features:
-            return frame.copy(deep=False)
         return with_columns(frame, self.computed(frame, len(frame)))
 
     def computed(self, columns: Columns, rows: int) -> dict[str, Any]:
         """Each feature by name, as a typed array of shape (rows,)."""
-        found = self._runner(columns, rows) if self.features else []
-        return {one.name: typed(x, one) for one, x in zip(self.features, found, strict=True)}
+        found = self._runner(columns, rows) if self.features else {}
+        return {one.name: typed(found[one.step], one) for one in self.features}
 
     @cached_property
     def _runner(self) -> "Runner":
-        from scoreline.features.sql.engine import Runner
-
-        return Runner(self.program, self.features)
+        return self.program.runner(one.step for one in self.features)
 
     def sources(self, names: Iterable[str]) -> set[str]:
         """The raw or history columns behind these. One that is no feature is its own source."""
         wanted, steps = set(names), {one.name: one.step for one in self.features}
         read = self.program.columns(steps[name] for name in wanted & steps.keys())
-        return {name for name, _ in read.values()} | (wanted - steps.keys())
+        return read.keys() | (wanted - steps.keys())
 
     def only(self, names: Iterable[str]) -> "Features":
         """Just what computes these final columns. Other features are no longer added."""
@@ -103,7 +99,7 @@ def compile_features(
     *,
     target: str | None = None,
     types: Mapping[str, str] | None = None,
-    special: Mapping[str, Sequence[float]] | None = None,
+    special: Mapping[str, list[float]] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Features:
     """Check and type `expressions` against the typed table.
@@ -116,14 +112,10 @@ def compile_features(
     [0.5, nan]
     """
     names = new_names(expressions, target, "features")
-    columns = [*frame.columns, *names]
+    columns, headers = [*frame.columns, *names], headers or {}
     start = Features(
-        special={
-            name: list(codes) for name, codes in by_column(special or {}, columns, headers).items()
-        },
-        headers={
-            header: name for header, name in (headers or {}).items() if snake_case(header) != name
-        },
+        special=by_column(special or {}, columns, headers),
+        headers={header: name for header, name in headers.items() if snake_case(header) != name},
     )
     if not expressions:
         return start
@@ -139,15 +131,14 @@ def compile_features(
 
 def evaluate(sql: str, frame: pd.DataFrame, where: str) -> np.ndarray:
     """One expression on a featurized frame, as float64: true is 1, false 0 and missing NaN."""
-    return Features().adding("_value", sql, frame, where)._runner(frame, len(frame))[0]
+    return Features().adding("_value", sql, frame, where).computed(frame, len(frame))["_value"]
 
 
 def by_column(
-    settings: Mapping[str, Setting], columns: Sequence[str], headers: Mapping[str, str] | None
+    settings: Mapping[str, Setting], columns: Sequence[str], headers: Mapping[str, str]
 ) -> dict[str, Setting]:
     """Settings under the names of the columns they are for. Others are for other stages."""
-    aliases = (headers or {}).items()
-    found = {written: match_column(written, columns, aliases) for written in settings}
+    found = {written: match_column(written, columns, headers.items()) for written in settings}
     return {name: settings[written] for written, name in found.items() if name is not None}
 
 
@@ -175,4 +166,4 @@ def _define(scope: "Scope", name: str, sql: str, where: str, wanted: ColumnType 
     with refusing(where):
         value, result = finished(scope.build, Translator(scope, where)(parse(sql)), wanted)
     scope.defined[name] = value
-    return Feature(name=name, sql=sql, **dict(result))
+    return Feature(name=name, sql=sql, **result)

@@ -1,19 +1,19 @@
 """From the clean table to a study's rows: lookups, outcome, history, features."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, listing
 from scoreline.core.names import YES, category_key, match_column, snake_case
 from scoreline.core.schema import Label, Params
 from scoreline.features.compiling import compile_history, derive_outcome, refuse_ties
 from scoreline.features.features import Features, compile_features, evaluate
-from scoreline.features.history import History
+from scoreline.features.history import History, gauge_name
 from scoreline.features.outcome import WINDOW_OPEN, Outcome
 from scoreline.features.related.defining import Joiner
 from scoreline.features.related.tables import (
@@ -23,8 +23,8 @@ from scoreline.features.related.tables import (
     RelatedTable,
     Vintages,
 )
-from scoreline.features.spans import Span
-from scoreline.features.sql.program import held, with_columns
+from scoreline.features.spans import DAY, Span, time_text
+from scoreline.features.sql.program import column_type, held, with_columns
 from scoreline.features.window_aggregates import Summary
 from scoreline.reading.rules import Reading
 
@@ -60,9 +60,9 @@ def barred_columns(
 
 
 def _same_names(table: RelatedTable, names: Collection[str]) -> set[str]:
-    rules = table.reading.columns
-    columns, headers = [rule.name for rule in rules], [(rule.header, rule.name) for rule in rules]
-    return {found for name in names if (found := match_column(name, columns, headers))}
+    headers = table.reading.names_by_header
+    columns = [rule.name for rule in table.reading.columns]
+    return {found for name in names if (found := match_column(name, columns, headers.items()))}
 
 
 def _protected(params: Params, table: RelatedTable, joiner: Joiner) -> set[str]:
@@ -127,42 +127,31 @@ def featurize(
     scratch: Path | None = None,
 ) -> Featurized:
     """`files` holds the related tables. Rows that do not fit in memory wait in `scratch`."""
-    columns, headers = params.columns, reading.names_by_header
+    types, special, headers = params.columns.types, params.columns.special, reading.names_by_header
     target = reading.target or snake_case(params.target.column)
     joiner = Joiner(params, table, reading, files)
-    given, related = joiner.join(scratch), list(joiner.tables.values())
-    table, outcome, derived = joiner.cases, None, None
+    given, outcome, derived = joiner.join(scratch), None, None
     if params.target.derive is not None:
-        outcome, derived = derive_outcome(params, table, headers, related, given, joiner.time_rule)
-        table = with_columns(table, outcome.columns(derived) | {WINDOW_OPEN: derived.is_open})
-    history = compile_history(
-        params.history,
-        table,
-        columns,
-        target=target,
-        headers=headers,
-        related=related,
-        time_rule=joiner.time_rule,
-    )
-    if related or outcome:
+        outcome, derived = derive_outcome(params.target, joiner, given)
+        made = outcome.columns(derived) | {WINDOW_OPEN: derived.is_open}
+        joiner.cases = with_columns(joiner.cases, made)
+    history = compile_history(params.history, joiner, target)
+    if history.related or outcome:
         history = history.changed(barred=barred_columns(params, history, joiner, outcome))
-    table = history.apply(table, given)
+    table = history.apply(joiner.cases, given)
     joiner.refuse_unmatched(given)
     refuse_ties(given, history.related)
     features = compile_features(
-        params.features,
-        table,
-        target=target,
-        types=columns.types,
-        special=columns.special,
-        headers=headers,
+        params.features, table, target=target, types=types, special=special, headers=headers
     )
     account = RelatedAccount(
         tables=dict(given.counts), unused=[n for n in joiner.tables if n not in given.counts]
     )
     notes = [counts.sentence(history.tables[name]) for name, counts in account.tables.items()]
     notes += [f"{name}: nothing uses it. Summarise it under history." for name in account.unused]
-    featurized = features.apply(table)
+    featurized, is_kept = features.apply(table), np.ones(len(table), bool)
+    if history.related and params.split.where is not None:  # the rows that the study is about
+        is_kept = evaluate(params.split.where, featurized, "split.where") == 1
     if outcome is not None and derived is not None and derived.end is not None:
         account.data_ends = outcome.time_text(derived.end)
         if derived.is_open.any() and pd.isna(derived.values).all():
@@ -172,10 +161,64 @@ def featurize(
             )
         notes += outcome.notes(derived)
         if params.target.task == "binary":
-            if params.split.where is not None:  # the rows that the study is about
-                table = table[evaluate(params.split.where, featurized, "split.where") == 1]
-            account.vintages = vintages(outcome, table, given, derived.end, params.target.positive)
+            cases, positive = table[is_kept], params.target.positive
+            account.vintages = vintages(outcome, cases, given, derived.end, positive)
+        is_kept &= ~derived.is_open
+        start = f"from {outcome.time_text(derived.start)} on"
+        names = sorted({str(one.table) for one in outcome.later.summaries})
+        _refuse_uncovered(params, names, start, (derived.too_early & is_kept)[is_kept])
+    if (time := joiner.match(params.columns.time)) and column_type(table[time]) != "category":
+        for one in history.related:
+            for period, is_outside in _outside(one, table, time, is_kept).items():
+                _refuse_uncovered(params, [one.name], period, is_outside)
     return Featurized(featurized, history, features, outcome, account, notes)
+
+
+# A table must cover the cases' period, or the cases outside it would seem to have no rows.
+
+# So many cases outside it, and so large a share of all, stop a run.
+_MANY_UNCOVERED, _UNCOVERED_SHARE = 30, 0.05
+
+
+def _outside(
+    table: RelatedTable, cases: pd.DataFrame, time: str, is_kept: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Which of the kept cases come well before a table's rows, and which well after them.
+
+    The yardstick is the usual silence between a case and the latest row that any case has seen by
+    then, so that monthly or rare rows are no fault. A lookup's row is as old as its case.
+    """
+    has_dates = column_type(cases[time]) == "date"
+    times = pd.Series(held(cases, time, column_type(cases[time])), cases.index)
+    if table.joins_cases:
+        first = latest = times.where(cases[list(table.added_names)].notna().any(axis=1))
+    elif gauge_name(table.name, "newest") in cases:
+        ages = (cases[gauge_name(table.name, gauge)] for gauge in ("oldest", "newest"))
+        first, latest = (times - age * (DAY if has_dates else 1) for age in ages)
+    else:
+        return {}
+    # A few stray rows from long ago do not show that the others were kept.
+    start, end = first.quantile(0.01), latest.max()
+    seen = latest.groupby(times).max().cummax().ffill()
+    usual = (times - times.map(seen))[times <= end].quantile(0.9)
+    return {
+        f"from {time_text(start, has_dates)} on": times[is_kept].to_numpy() < start - usual,
+        f"up to {time_text(end, has_dates)}": times[is_kept].to_numpy() > end + 2 * usual,
+    }
+
+
+def _refuse_uncovered(
+    params: Params, tables: list[str], period: str, is_outside: np.ndarray
+) -> None:
+    is_many = is_outside.sum() >= max(_MANY_UNCOVERED, _UNCOVERED_SHARE * len(is_outside))
+    if is_many and not set(tables) <= set(params.columns.allow):
+        raise UserError(
+            f"params.yaml: related: the rows of {listing(tables)} cover only the time {period}, so "
+            f"{is_outside.sum():,} of {len(is_outside):,} cases seem to have no rows of their own "
+            "time.\nBring the rows of the whole period, or leave those cases out with split.where. "
+            f"If there truly were none, add {listing(tables)} to columns.allow. For init, add "
+            f"--set 'columns.allow=[{listing(tables)}]'."
+        )
 
 
 # Vintage curves: how each cohort's event rate grows with its age. A window is chosen from them.
@@ -216,13 +259,12 @@ def vintages(
 
 
 def _events_by_age(
-    outcome: Outcome,
-    cases: pd.DataFrame,
-    given: RelatedRows,
-    spans: list[Span],
-    positive: set[str] | frozenset[str],
+    outcome: Outcome, cases: pd.DataFrame, given: RelatedRows, spans: list[Span], keys: Set[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """1, 0 or NaN for each age and case, and the related rows up to each age, from one pass."""
+    """1, 0 or NaN for each age and case, and the related rows up to each age, from one pass.
+
+    `keys` are those of the event's labels.
+    """
     first, *_ = parts = outcome.later.summaries
     counter = first.model_copy(update={"name": "_rows", "summary": "count", "filter": None})
     copies = [
@@ -235,7 +277,7 @@ def _events_by_age(
     for line, span in zip(events, spans, strict=True):
         columns = dict(cases.items()) | {one.name: found[f"{one.name} {span}"] for one in parts}
         labels = outcome.formula.computed(columns, len(cases))[outcome.name]
-        is_event = [category_key(label) in positive for label in labels.categories]
+        is_event = [category_key(label) in keys for label in labels.categories]
         line[:] = np.array([*is_event, np.nan])[labels.codes]
     return events, np.array([np.nansum(found[f"_rows {span}"]) for span in spans])
 

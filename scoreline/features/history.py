@@ -9,21 +9,13 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from scoreline.core.inputs import Columns, array_of
-from scoreline.core.stored import Stored
-from scoreline.features.as_of import (
-    Arguments,
-    AsOfCases,
-    Timeline,
-    blank_columns,
-    distinct_rows,
-    id_codes,
-    typed_columns,
-)
+from scoreline.core.stored import Stored, require
+from scoreline.features.as_of import AsOfCases, Timeline, distinct_rows, id_codes
 from scoreline.features.related.event_summaries import EventSummaries
 from scoreline.features.related.joins import looked_up
 from scoreline.features.related.tables import RelatedRows, RelatedTable
 from scoreline.features.spans import LookAhead, Span, TimeScale
-from scoreline.features.sql.program import Program, held, with_columns
+from scoreline.features.sql.program import Program, held, typed, with_columns
 from scoreline.features.window_aggregates import Summary
 
 
@@ -55,13 +47,12 @@ class History(Stored):
         types = self.program.types()
         kinds: dict[str | None, str] = {None: "cases"}
         for table in self.related:
-            if table.parent not in kinds:
-                raise ValueError("a related table joins through one that is not there")
+            require(table.parent in kinds, "a related table joins through one that is not there")
             kinds[table.name] = table.kind
         for one in (*self.summaries, *self.gauges):
             one.check(types)
-            if not (self.ids if one.table is None else kinds.get(one.table) == "events"):
-                raise ValueError("a summary has no id, or no table of events")
+            has_rows = self.ids if one.table is None else kinds.get(one.table) == "events"
+            require(has_rows, "a summary has no id, or no table of events")
         return self
 
     @cached_property
@@ -116,8 +107,7 @@ class History(Stored):
 
     def read_by(self, summaries: Iterable[Summary]) -> set[str]:
         """The columns in these summaries' text. Those of related tables are qualified."""
-        steps = [step for one in summaries for step in one.steps]
-        return {name for name, _ in self.program.columns(steps).values()}
+        return set(self.program.columns(step for one in summaries for step in one.steps))
 
     @property
     def required(self) -> set[str]:
@@ -162,8 +152,6 @@ class History(Stored):
 
     def apply(self, frame: pd.DataFrame, given: RelatedRows | None = None) -> pd.DataFrame:
         """A new frame with the lookups' columns and the summaries."""
-        if not self.names:
-            return frame.copy(deep=False)
         return with_columns(frame, self.computed(frame, given))
 
     def computed(self, cases: Columns, given: RelatedRows | None = None) -> dict[str, Any]:
@@ -201,10 +189,10 @@ class History(Stored):
         rows, places = distinct_rows(frame, keys, times, self.compared)
         line = Timeline.of(keys[rows], self.scale.lasts(times[rows]))
         cases = AsOfCases(keys[rows], times[rows], edges, self.time_type == "date", are_rows=True)
-        arguments = Arguments(self.program, own)(frame, len(frame))
-        values = {step: found[rows] for step, found in arguments.items()}
+        runner = self.program.runner(step for one in own for step in one.steps)
+        values = {step: found[rows] for step, found in runner(frame, len(frame)).items()}
         found = line.summarise(cases.take(line.rows), own, values, times[rows])
-        columns = blank_columns(own, len(rows) + 1)
-        for name, column in columns.items():
-            column[line.rows] = found[name]
-        return typed_columns(own, {name: column[places] for name, column in columns.items()})
+        places = np.append(np.argsort(line.rows), -1)[places]
+        return {
+            one.name: typed(np.append(found[one.name], np.nan)[places], one.result) for one in own
+        }

@@ -19,7 +19,7 @@ from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.related.joins import LAST, NOT_ZERO, START
 from scoreline.features.related.tables import RelatedRows, RelatedTable
-from scoreline.features.spans import DAY, Span
+from scoreline.features.spans import DAY, Span, time_text
 from scoreline.features.sql.program import held
 
 # A column of the featurized table: true for a case whose window has not closed.
@@ -40,8 +40,10 @@ class Derived:
     is_open: np.ndarray
     # The last time that the related rows cover. None for an outcome of the row alone.
     end: float | None = None
-    # The cases that have an outcome, though their window closed before the related rows begin.
-    too_early: int = 0
+    # The first time that they cover.
+    start: float = -np.inf
+    # True for a case that has an outcome, though its window closed before then.
+    too_early: np.ndarray | bool = False
     # Those with a row in their own span, where nobody has said whether that counts.
     overlapping: int = 0
     # Where the outcome gives the duration too.
@@ -82,9 +84,8 @@ class Outcome(Stored):
         return self.row_columns - set(self.later.names) | self.later.required
 
     def derive(self, cases: pd.DataFrame, given: RelatedRows) -> Derived:
-        return self.finish(
-            dict(cases.items()) | self.later.computed(cases, given), len(cases), given
-        )
+        columns = dict(cases.items()) | self.later.computed(cases, given)
+        return self.finish(columns, len(cases), given)
 
     def finish(self, columns: Columns, rows: int, given: RelatedRows) -> Derived:
         """From columns that hold the summaries, which have just been computed from `given`."""
@@ -108,9 +109,11 @@ class Outcome(Stored):
         values[is_open | np.isnan(times)] = np.nan
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
-        too_early = self.later.look_ahead.window(times[~pd.isna(values)], self.within)[1] <= start
+        too_early = (self.later.look_ahead.window(times, self.within)[1] <= start) & pd.notna(
+            values
+        )
         overlapping = max(given.counts[name].overlapping for name in tables)
-        return Derived(values, is_open, end, int(too_early.sum()), overlapping, durations)
+        return Derived(values, is_open, end, start, too_early, overlapping, durations)
 
     def columns(self, derived: Derived) -> dict[str, Any]:
         """The outcome, and any duration, by name."""
@@ -171,43 +174,39 @@ class Outcome(Stored):
         if derived.end is None:
             return []
         waiting = int(derived.is_open.sum())
-        notes = [
-            f"{self.name}: the related rows end at {self.time_text(derived.end)}. {waiting:,} "
-            f"cases are set aside, since their window of {self.within} has not closed."
-        ]
+        then = (
+            f"{waiting:,} cases are set aside, since their window of {self.within} has not closed"
+        )
         if self.watch:
-            notes = [
-                f"{self.name}: the related rows end at {self.time_text(derived.end)}. Each case is "
-                f"watched until then, for {self.within} at most, and {self.watch.name} counts that."
-            ]
+            then = (
+                f"Each case is watched until then, for {self.within} at most, and "
+                f"{self.watch.name} counts that"
+            )
+        notes = [f"the related rows end at {self.time_text(derived.end)}. {then}."]
         if blank := int(pd.isna(derived.values).sum()) - waiting:
             advice = (
                 " If no row means no event, put the summary in coalesce(…, 0) in target.derive. "
                 "Not if they are declined applications, which that would count as good."
             )
             notes.append(
-                f"{self.name}: {blank:,} more cases have no outcome, as when they were declined or "
+                f"{blank:,} more cases have no outcome, as when they were declined or "
                 f"their window holds no row.{'' if in_use else advice}"
             )
         if derived.overlapping:
             notes.append(
-                f"{self.name}: {derived.overlapping:,} cases have a row on their own day, which "
+                f"{derived.overlapping:,} cases have a row on their own day, which "
                 "does not count, since target.same_day was not set."
             )
-        if derived.too_early:
+        if early := np.sum(derived.too_early):
             notes.append(
-                f"{self.name}: the window of {derived.too_early:,} cases closed before the related "
+                f"the window of {early:,} cases closed before the related "
                 "rows begin, so they count as having no row. If older rows were not kept, those "
                 "outcomes are false: leave such cases out with split.where."
             )
-        return notes
+        return [f"{self.name}: {note}" for note in notes]
 
     def time_text(self, time: float) -> str:
-        if not np.isfinite(time):
-            return "no time"
-        if self.later.time_type == "number":
-            return f"{time:.15g}"
-        return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
+        return time_text(time, self.later.time_type == "date")
 
 
 def _covered(
@@ -232,17 +231,13 @@ def _covered(
             last = np.flatnonzero(some)[-1]
             expected = some.sum() * known[last + 1 : change + 1].sum() / known[: last + 1].sum()
             # Zeros that begin well after the last case may only show that old cases turn no more.
-            if (
-                expected > _TOO_MANY_TO_MISS
-                and days[LAST].iloc[last] < last_case + window.length / 4
-            ):
+            begin_soon = days[LAST].iloc[last] < last_case + window.length / 4
+            if expected > _TOO_MANY_TO_MISS and begin_soon:
                 change = last
         kept = np.flatnonzero(known[: change + 1])
         starts, lasts = days[START].to_numpy()[kept], days[LAST].to_numpy()[kept]
-        yield (
-            -_last_before_strays(-starts, known[kept], window),
-            _last_before_strays(lasts, known[kept], window),
-        )
+        first = -_last_before_strays(-starts, known[kept], window)
+        yield first, _last_before_strays(lasts, known[kept], window)
 
 
 def _last_before_strays(times: np.ndarray, counts: np.ndarray, window: Span) -> float:

@@ -111,6 +111,7 @@ class Span(Stored):
 
 
 A_MINUTE, A_DAY = Span(size=1, unit="minute"), Span(size=1, unit="day")
+_LONGER = (Span(size=1, unit="year"), Span(size=6, unit="month"), Span(size=1, unit="quarter"))
 # What times of day are often rounded down to, longest first.
 _ROUNDINGS = (Span(size=1, unit="hour"), *(Span(size=n, unit="minute") for n in (30, 15, 5, 1)))
 
@@ -230,12 +231,7 @@ def _period(dates: np.ndarray, notations: Collection[str]) -> Span | None:
     firsts = dates[month.can_start_at(dates)]
     if len(firsts) >= max(_FEWEST_ROWS, len(dates) / 2) and np.ptp(firsts):
         months = _calendar(firsts)[0].astype(np.int64)
-        longer = (
-            Span(size=1, unit="year"),
-            Span(size=6, unit="month"),
-            Span(size=1, unit="quarter"),
-        )
-        found += [month, *(span for span in longer if _keep_to_one(months, span.months))]
+        found += [month, *(span for span in _LONGER if _keep_to_one(months, span.months))]
     elif len(dates) >= _FEWEST_ROWS and _keep_to_one((dates // DAY).astype(np.int64), 7):
         found.append(Span(size=1, unit="week"))
     return max(found, key=lambda span: span.length, default=None)
@@ -263,6 +259,13 @@ def _beat(times: np.ndarray, keys: np.ndarray | None) -> Span | None:
     unit = next(unit for unit, seconds in SECONDS.items() if step % seconds == 0)
     span = Span.model_validate({"size": step // SECONDS[unit], "unit": unit})
     return span if span.can_start_at(times).mean() > _NEARLY_ALL else None
+
+
+def time_text(time: float, has_dates: bool) -> str:
+    """Its day, or its number."""
+    if not np.isfinite(time):
+        return "no time"
+    return str(np.datetime64(int(time // DAY), "D")) if has_dates else f"{time:.15g}"
 
 
 def just_after(times: np.ndarray) -> np.ndarray:

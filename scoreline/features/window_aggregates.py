@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from scoreline.core.stored import require
 from scoreline.features.features import Feature
 from scoreline.features.spans import Span, Unit
-from scoreline.features.sql.operations import NUMBER
 from scoreline.features.sql.program import Output
 
 Function = Literal[
@@ -66,10 +66,9 @@ class Summary(Feature):
 
     def check(self, types: Sequence[str]) -> None:
         super().check(types)
-        if self.summary in OF_NUMBERS and self.type != "number":
-            raise ValueError("a summary is not of numbers")
-        if self.filter is not None and dict(enumerate(types)).get(self.filter) != NUMBER:
-            raise ValueError("a filter does not match its step")
+        require(self.type == "number" or self.summary not in OF_NUMBERS, "a sum of no numbers")
+        if self.filter is not None:
+            Output(step=self.filter, type="number").check(types)
 
 
 # A value is cut into whole multiples of these. Doubles add 2**26 such pieces without rounding, so a
@@ -93,6 +92,7 @@ class Windows:
     own: np.ndarray | None = None
 
 
+@dataclass
 class SortedValues:
     """A column in order of key and time. Each aggregate gives shape (windows, cases).
 
@@ -102,13 +102,10 @@ class SortedValues:
     (array([[ 5., nan]]), array([[2., 0.]]))
     """
 
-    def __init__(
-        self, values: np.ndarray, times: np.ndarray, peer_groups: np.ndarray, time_unit: float
-    ) -> None:
-        """`values` and `times` have shape (rows,), with NaN for a blank value. `peer_groups` holds
-        the first of each run of rows that tie in time, and `time_unit` is the length of a day."""
-        self._values, self._times, self._peer_groups = values, times, peer_groups
-        self._time_unit = time_unit
+    values: np.ndarray  # shape (rows,), with NaN for a blank
+    times: np.ndarray  # shape (rows,)
+    peer_groups: np.ndarray  # the first of each run of rows that tie in time
+    day: float  # its length, in the unit of `times`
 
     def count(self, of: Windows) -> np.ndarray:
         found = (self._known_before[of.stop] - self._known_before[of.start]).astype(np.float64)
@@ -133,10 +130,10 @@ class SortedValues:
         return _ratio(self.sum(of), self.count(of))
 
     def min(self, of: Windows) -> np.ndarray:
-        return _extreme(self._values, of.own, of, np.fmin)
+        return _extreme(self.values, of.own, of, np.fmin)
 
     def max(self, of: Windows) -> np.ndarray:
-        return _extreme(self._values, of.own, of, np.fmax)
+        return _extreme(self.values, of.own, of, np.fmax)
 
     def stddev(self, of: Windows) -> np.ndarray:
         count, _, squares = self._moments_of(of, with_time=False)
@@ -147,7 +144,7 @@ class SortedValues:
         _, _, squares, _, time_squares, products = self._moments_of(of, with_time=True)
         is_flat = np.abs(products) <= FLAT * np.sqrt(squares) * np.sqrt(time_squares)
         slope = _ratio(np.where(is_flat, 0, products), time_squares)
-        return _seven_digits(slope * self._time_unit)
+        return _seven_digits(slope * self.day)
 
     def first(self, of: Windows) -> np.ndarray:
         """The first row's value, even if it is blank. Of peers, the greatest."""
@@ -172,18 +169,14 @@ class SortedValues:
         return self._days_since(of, np.fmax)
 
     def distinct(self, of: Windows) -> np.ndarray:
-        codes = pd.factorize(self._values if of.own is None else np.append(self._values, of.own))[0]
+        codes = pd.factorize(self.values if of.own is None else np.append(self.values, of.own))[0]
         # Each known row as one number, which sorts by its value and then by its position.
-        size = len(self._values) + 1
+        size = len(self.values) + 1
         stamps = np.sort(codes[self._known] * size + self._known)
         rows = stamps % size
         previous = np.where(np.diff(stamps // size, prepend=-1) == 0, np.roll(rows, 1), -1)
-        found = np.array(
-            [
-                _count_distinct(rows, previous, *ends, size)
-                for ends in zip(of.start, of.stop, strict=True)
-            ]
-        )
+        ends = zip(of.start, of.stop, strict=True)
+        found = np.array([_count_distinct(rows, previous, *pair, size) for pair in ends])
         if of.own is None:
             return found
         # The case's own value is one more, unless some row of the window has it too.
@@ -193,15 +186,15 @@ class SortedValues:
 
     @cached_property
     def _known(self) -> np.ndarray:
-        return np.flatnonzero(~np.isnan(self._values))
+        return np.flatnonzero(~np.isnan(self.values))
 
     @cached_property
     def _known_before(self) -> np.ndarray:
-        return _running(~np.isnan(self._values))
+        return _running(~np.isnan(self.values))
 
     @cached_property
     def _pieces_before(self) -> list[np.ndarray | None]:
-        return [_running(piece) if piece.any() else None for piece in _pieces(self._values)]
+        return [_running(piece) if piece.any() else None for piece in _pieces(self.values)]
 
     def _of_peers(self, choose: np.ufunc, of: Windows, latest: bool) -> np.ndarray:
         """The least or greatest among the peers of each window's first row, or last known one."""
@@ -209,12 +202,12 @@ class SortedValues:
         if latest:
             after = self._known_before[of.stop]
             rows, is_found = np.append(0, self._known)[after], self._known_before[of.start] < after
-        chosen = np.append(np.nan, choose.reduceat(self._values, self._peer_groups))
-        return chosen[np.where(is_found, np.searchsorted(self._peer_groups, rows, "right"), 0)]
+        chosen = np.append(np.nan, choose.reduceat(self.values, self.peer_groups))
+        return chosen[np.where(is_found, np.searchsorted(self.peer_groups, rows, "right"), 0)]
 
     def _days_since(self, of: Windows, choose: np.ufunc) -> np.ndarray:
-        times = np.where(np.isnan(self._values), np.nan, self._times)
-        return (of.now - _extreme(times, None, of, choose)) / self._time_unit
+        times = np.where(np.isnan(self.values), np.nan, self.times)
+        return (of.now - _extreme(times, None, of, choose)) / self.day
 
     def _moments_of(self, of: Windows, with_time: bool) -> list[np.ndarray]:
         def single(values: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
@@ -223,7 +216,7 @@ class SortedValues:
             return [*state, np.where(known, times, 0), zeros, zeros] if with_time else state
 
         own = np.full(of.now.shape, np.nan) if of.own is None else of.own
-        return _folded(single(self._values, self._times), single(own, of.now), of, _pooled)
+        return _folded(single(self.values, self.times), single(own, of.now), of, _pooled)
 
 
 State = list[np.ndarray]

@@ -78,8 +78,10 @@ class Roles:
 
     def _is_own(self, name: str, key: str) -> bool:
         """Whether a name has to be that of a column of the cases."""
-        # The reason `cut_off` is the policy's, and no column's.
-        if (key in self.open_keys and self.params.related) or (key, name) == ("reasons", "cut_off"):
+        # The reason `cut_off` is the policy's, and a whole related table may be allowed.
+        is_other = key == "allow" and name in self.params.related
+        is_other |= (key, name) == ("reasons", "cut_off")
+        if is_other or (key in self.open_keys and self.params.related):
             return match_column(name, self.columns, self.renamed) is not None
         return True
 

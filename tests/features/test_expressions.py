@@ -184,12 +184,14 @@ def assert_same_values(database, features):  # noqa: F811
     rows = awkward_rows()
     steps = [feature.step for feature in features.features]
     columns = features.program.columns(steps)
-    database.load(pd.DataFrame({f"c{at}": held(rows, *column) for at, column in columns.items()}))
-    query = Query(database.dialect)
-    written = query.run(features.program, steps, {at: f"c{at}" for at in columns})
-    found = database.query(query.select(dict(zip(features.names, written, strict=True)), "cases"))
-    for feature, expected in zip(features.features, features._runner(rows, len(rows)), strict=True):
-        values = found[feature.name]
+    places = {name: f"c{at}" for at, name in enumerate(columns)}
+    database.load(pd.DataFrame({places[name]: held(rows, name, columns[name]) for name in columns}))
+    query, in_python = Query(database.dialect), features._runner(rows, len(rows))
+    written = query.run(features.program, steps, places)
+    outputs = {feature.name: written[feature.step] for feature in features.features}
+    found = database.query(query.select(outputs, "cases"))
+    for feature in features.features:
+        values, expected = found[feature.name], in_python[feature.step]
         if feature.type == "category":
             assert [None if pd.isna(v) else v for v in values] == list(expected), feature.sql
         else:
@@ -207,8 +209,8 @@ def test_a_row_alone_is_bit_for_bit_the_row_in_a_batch():
     rows = awkward_rows(25)
     batch = FEATURES._runner(rows, len(rows))
     for at in range(len(rows)):
-        for alone, together in zip(FEATURES._runner(rows.iloc[[at]], 1), batch, strict=True):
-            np.testing.assert_array_equal(alone, together[[at]])
+        for step, alone in FEATURES._runner(rows.iloc[[at]], 1).items():
+            np.testing.assert_array_equal(alone, batch[step][[at]])
 
 
 NUMERAL = compile_features({"text": "CAST(a AS VARCHAR)"}, ROW)

@@ -4,8 +4,9 @@ import pytest
 
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Columns
-from scoreline.features.compiling import compile_history
+from scoreline.features.compiling import StudyTables, compile_history
 from scoreline.features.history import History
+from scoreline.reading.rules import Reading
 
 COLUMNS = Columns(id="who", time="day")
 ENTRIES = {
@@ -24,8 +25,13 @@ def table(who, days, x, **more):
     return pd.DataFrame({"who": who, "day": day, "x": np.array(x, dtype=float), **more})
 
 
+def compiled(entries, frame, columns=COLUMNS):
+    study = StudyTables(frame, columns, Reading(columns=[], target="bad"))
+    return compile_history(entries, study, "bad")
+
+
 def applied(entries, frame, columns=COLUMNS):
-    history = compile_history(entries, frame, columns, target="bad")
+    history = compiled(entries, frame, columns)
     return History.model_validate_json(history.model_dump_json()).apply(frame)
 
 
@@ -56,7 +62,7 @@ def test_each_summary_matches_a_plain_loop(visits):
 
 
 def test_file_order_later_rows_other_ids_and_repeats_change_nothing(visits):
-    history = compile_history(ENTRIES, visits, COLUMNS)
+    history = compiled(ENTRIES, visits)
     whole = history.apply(visits)
     early = visits[(visits.day < "2024-01-25") & (visits.who != "a")]
     part = pd.concat([early, early[:30]]).sample(frac=1, random_state=1)
@@ -98,7 +104,7 @@ def test_the_outcome_does_not_tell_repeats_apart():
 
 def test_time_may_be_a_number_and_a_table_may_be_empty():
     frame = pd.DataFrame({"who": "a", "day": [202402.0, 202401.0], "x": [5.0, 6.0]})
-    history = compile_history({"before": "lag(x)"}, frame, COLUMNS)
+    history = compiled({"before": "lag(x)"}, frame)
     np.testing.assert_array_equal(history.apply(frame)["before"], [6, np.nan])
     assert history.apply(frame[:0]).shape == (0, 4)
     assert history.sources(["before", "age"]) == {"x", "age"}

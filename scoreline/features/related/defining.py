@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import UserError, listing
-from scoreline.core.names import find_column, match_column, snake_case
+from scoreline.core.names import match_column, snake_case
 from scoreline.core.schema import Params, Related, Source
 from scoreline.features.as_of import id_codes
-from scoreline.features.compiling import Sampled, case_time
+from scoreline.features.compiling import Sampled, StudyTables
 from scoreline.features.features import by_column
 from scoreline.features.related.joins import (
     KEY,
-    KeyIndex,
+    keyed,
     looked_up,
     one_for_each_key,
     repeated,
@@ -33,6 +33,7 @@ from scoreline.features.related.tables import (
     RowCounts,
     TableFile,
     as_arrow,
+    naming_table,
 )
 from scoreline.features.spans import DAY, Span, TimeScale, find_date_clock, find_precisions
 from scoreline.features.sql.program import column_type, held, with_columns
@@ -40,7 +41,7 @@ from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
 from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.reading.files.grid import Batch, Grid, joined
 from scoreline.reading.hints import Hints
-from scoreline.reading.rules import ColumnRule, Reading
+from scoreline.reading.rules import Reading
 from scoreline.reading.table import TypedFile, read_table
 
 _KEYS_SHOWN = 3
@@ -55,40 +56,6 @@ class TableSample:
     table: TypedFile
     # Of the file's rows.
     share: float
-
-
-def read_sample(name: str, path: Path, source: Source, hints: Hints) -> TableSample:
-    """The related table `name`, or a sample from all along it."""
-    share = 1.0
-
-    def taking(grid: Grid) -> Batch:
-        nonlocal share
-        rows, share = _sample(grid)
-        return rows
-
-    try:
-        table = read_table(path, source, hints, name=source.label, taking=taking)
-    except UserError as error:
-        raise UserError(f'In the related table "{name}": {error}') from None
-    table.require_rows(source.label)
-    return TableSample(table, share)
-
-
-def refuse_doubts(name: str, table: TypedFile) -> None:
-    def worded(doubt: Doubt) -> str:
-        return f"{doubt.problem}\n{doubt.remedy.replace(doubt.key, _key_for(name, doubt.key))}"
-
-    if table.doubts:
-        raise UserError(
-            f"{first_doubts(table.doubts, worded)}\n\n"
-            f"If the study does not need a column, add {name}.COLUMN to columns.exclude."
-        )
-
-
-def _key_for(table: str, key: str) -> str:
-    """The params key that does for a related table what `key` does for the study's own."""
-    section, _, last = key.rpartition(".")
-    return f"related.{table}.{last}" if section == "source" else f'"{table}.{last}" under {section}'
 
 
 def _sample(grid: Grid) -> tuple[Batch, float]:
@@ -107,15 +74,14 @@ def _sample(grid: Grid) -> tuple[Batch, float]:
     return joined(kept), share
 
 
-class Joiner:
+class Joiner(StudyTables):
     """Types a study's related tables, and adds the columns of its lookups to `cases`."""
 
     def __init__(
         self, params: Params, cases: pd.DataFrame, reading: Reading, files: Mapping[str, Path]
     ) -> None:
-        self.cases = cases
-        self.tables: dict[str, Sampled] = {}
-        self._params, self._reading, self._entries = params, reading, params.related_sources
+        super().__init__(cases, params.columns, reading)
+        self._params, self._entries = params, params.related_sources
         self._files = {name: TableFile(files[name], one) for name, one in self._entries.items()}
         self._headers = reading.names_by_header
 
@@ -132,28 +98,30 @@ class Joiner:
         self._require_zones()
         return given
 
-    @property
-    def time_rule(self) -> ColumnRule | None:
-        """How the cases' own time was read, from their table or from a lookup."""
-        rules = {rule.name: rule for rule in self._reading.columns}
-        for table in (one.table for one in self.tables.values()):
-            rules |= {name: table.reading.rule(own) for name, own in table.added_names.items()}
-        time = self._params.columns.time
-        return rules.get((time and match_column(time, list(rules), self._headers.items())) or "")
-
     def sample(self, name: str, key_types: Sequence[str] = ()) -> TableSample:
-        """`key_types` are those of the columns that its key must equal, if they are known."""
+        """The table, or a sample from all along it. `key_types` are those of the columns that its
+        key must equal, if they are known."""
+        file, entry, share = self._files[name], self._entries[name], 1.0
+
+        def taking(grid: Grid) -> Batch:
+            nonlocal share
+            rows, share = _sample(grid)
+            return rows
+
         hints = self._hints(name, key_types)
-        return read_sample(name, self._files[name].path, self._entries[name], hints)
+        with naming_table(name):
+            table = read_table(file.path, entry, hints, name=entry.label, taking=taking)
+        table.require_rows(entry.label)
+        return TableSample(table, share)
 
     def is_own(self, name: str) -> bool:
         """Whether a related table is the study's own, or some columns of it."""
-        theirs, ours = set(self.tables[name].rows), set(self._reading.headers)
+        theirs, ours = set(self.tables[name].rows), set(self.reading.headers)
         return self.has_same_source(name) or theirs <= ours or ours <= theirs
 
     def named_in(self, table: str, names: Iterable[str]) -> dict[str, str]:
         """Of names in params, those that are this table's: as written, with the table cut off."""
-        taken = [*self._reading.headers, *self._params.history, *self._params.features]
+        taken = [*self.reading.headers, *self._params.history, *self._params.features]
         found = {}
         for written in names:
             owners = [one for one in self._entries if snake_case(written).startswith(f"{one}_")]
@@ -198,23 +166,24 @@ class Joiner:
         parent, others, other_key = self._other_side(name, where)
         types = [column_type(others[column]) for column in other_key]
         typed = self.sample(name, types).table
-        refuse_doubts(name, typed)
+        _refuse_doubts(name, typed)
         rows, reading = typed.frame, typed.reading
         key = [reading.find(column, where) for column in entry.key.values()]
-        time = entry.time and reading.find(entry.time, f"related.{name}.time")
-        order = entry.order and reading.find(entry.order, f"related.{name}.order")
-        own, theirs = as_arrow(rows, key), as_arrow(others, other_key)
-        zeros_matter = any(map(tells_zeros_apart, [*own.columns, *theirs.columns]))
-        fields: dict[str, Any] = {"name": name, "reading": reading, "key": key, "time": time}
-        fields |= {"other_key": other_key, "parent": parent, "zeros_matter": zeros_matter}
-        fields["order"] = order
-        table = RelatedTable(kind="events" if time else "lookup", **fields)
-        if not time:
-            codes = KeyIndex([own[column] for column in key], zeros_matter).codes
-            table = self._undated(
-                table, as_arrow(rows, list(rows)).append_column(KEY, pa.array(codes))
-            )
-        special = self._settings(name, self._params.columns.special)
+        sides = [*as_arrow(rows, key).columns, *as_arrow(others, other_key).columns]
+        table = RelatedTable(
+            name=name,
+            kind="events" if entry.time else "lookup",
+            reading=reading,
+            key=tuple(key),
+            other_key=tuple(other_key),
+            parent=parent,
+            zeros_matter=any(map(tells_zeros_apart, sides)),
+            time=entry.time and reading.find(entry.time, f"related.{name}.time"),
+            order=entry.order and reading.find(entry.order, f"related.{name}.order"),
+        )
+        if not entry.time:
+            table = self._undated(table, keyed(table, as_arrow(rows, list(rows)))[1])
+        special = self._settings(name, self.columns.special)
         return Sampled(table, rows, by_column(special, list(rows), reading.names_by_header))
 
     def _other_side(self, name: str, where: str) -> tuple[str | None, pd.DataFrame, list[str]]:
@@ -222,7 +191,7 @@ class Joiner:
         written = list(self._entries[name].key)
         parents = [one for one in self._through(name) if not self.tables[one].table.joins_cases]
         if not parents:
-            return None, self.cases, [self._case_column(column, where) for column in written]
+            return None, self.cases, [self.column(column, where) for column in written]
         parent, columns = self.tables[parents[0]], self.named_in(parents[0], written)
         if len(columns) < len(written):
             raise UserError(f"params.yaml: {where}: its left sides must all be of {parents[0]}.")
@@ -235,21 +204,12 @@ class Joiner:
         key = [parent.table.reading.find(column, where) for column in columns.values()]
         return parents[0], parent.rows, key
 
-    def _case_column(self, written: str, where: str) -> str:
-        column = find_column(written, list(self.cases), where, self._headers.items())
-        if column == self._reading.target:
-            raise UserError(f"params.yaml: {where}: {column} is the target, so it is no key.")
-        return column
-
     def _hints(self, name: str, key_types: Sequence[str]) -> Hints:
         """A key is read as text, which loses no digit, unless it has to equal a date."""
         entry, params = self._entries[name], self._params
         keys = dict(zip_longest(entry.key.values(), key_types))
-        links = [
-            column
-            for other in self._entries.values()
-            for column in self.named_in(name, other.key).values()
-        ]
+        theirs = (self.named_in(name, other.key) for other in self._entries.values())
+        links = [column for key in theirs for column in key.values()]
         dates = {column: "date" for column, kind in keys.items() if kind == "date"}
         is_same = self.has_same_source(name)
         return Hints(
@@ -268,7 +228,7 @@ class Joiner:
         found = {column: said[written] for written, column in self.named_in(name, said).items()}
         if not self.has_same_source(name):
             return found
-        ours = list(self._reading.headers)
+        ours = list(self.reading.headers)
         shared = [one for one in said if match_column(one, ours, self._headers.items())]
         return {written: said[written] for written in shared} | found
 
@@ -282,10 +242,8 @@ class Joiner:
             if getattr(self._entries[table.name], key) is not None:
                 raise UserError(f"params.yaml: related.{table.name}.{key} needs its time.")
         rows = without_copies(table, rows)
-        leads_on = any(
-            other.time and table.name in self._through(name)
-            for name, other in self._entries.items()
-        )
+        timed = (name for name, other in self._entries.items() if other.time)
+        leads_on = any(table.name in self._through(name) for name in timed)
         if leads_on and table.parent is None and len(repeated(rows[KEY].to_numpy())):
             return table.model_copy(update={"kind": "links"})
         one_for_each_key(table, rows, RowCounts())
@@ -304,9 +262,7 @@ class Joiner:
     def _timed(self, sampled: Sampled) -> Sampled:
         """With its delay and scale. Call it after the lookups, which may give the cases' time."""
         table, where = sampled.table, f"related.{sampled.table.name}"
-        time = case_time(
-            self.cases, self._params.columns, self._headers, self._reading.target, where
-        )
+        time = self.time(where)
         kind, found = column_type(self.cases[time]), column_type(sampled.rows[table.time])
         if found != kind:
             raise UserError(
@@ -368,6 +324,22 @@ class Joiner:
                 f"Set {key} to their zone, such as Europe/Madrid or UTC. For init, add "
                 f"--set {key}=ZONE. If the cells name no zone or several, write them as dates."
             )
+
+
+def _refuse_doubts(name: str, table: TypedFile) -> None:
+    def worded(doubt: Doubt) -> str:
+        """With the key that does for a related table what the doubt's does for the study's own."""
+        section, _, last = doubt.key.rpartition(".")
+        key = (
+            f"related.{name}.{last}" if section == "source" else f'"{name}.{last}" under {section}'
+        )
+        return f"{doubt.problem}\n{doubt.remedy.replace(doubt.key, key)}"
+
+    if table.doubts:
+        raise UserError(
+            f"{first_doubts(table.doubts, worded)}\n\n"
+            f"If the study does not need a column, add {name}.COLUMN to columns.exclude."
+        )
 
 
 def _refuse_placeholder(table: RelatedTable, times: np.ndarray) -> None:

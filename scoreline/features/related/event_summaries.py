@@ -13,15 +13,7 @@ import pyarrow as pa
 
 from scoreline.core.inputs import Columns
 from scoreline.core.parallel import in_threads
-from scoreline.features.as_of import (
-    TIED,
-    WINDOW_STOP,
-    Arguments,
-    AsOfCases,
-    Timeline,
-    blank_columns,
-    typed_columns,
-)
+from scoreline.features.as_of import TIED, WINDOW_STOP, AsOfCases, Timeline
 from scoreline.features.related.joins import (
     KEY,
     LAST,
@@ -34,7 +26,7 @@ from scoreline.features.related.joins import (
 )
 from scoreline.features.related.tables import RelatedRows, RelatedTable, as_typed
 from scoreline.features.spans import LookAhead, just_after
-from scoreline.features.sql.program import Program
+from scoreline.features.sql.program import Program, typed
 from scoreline.features.window_aggregates import Summary
 
 _OVERLAPS = "_overlaps"
@@ -94,7 +86,7 @@ class EventSummaries:
         """Over the rows that are known at each case's time or, with `ahead`, those after it."""
         self._tables, self._summaries, self._ahead = tables, summaries, ahead
         self.table = tables[str(summaries[0].table)]
-        self._arguments = Arguments(program, summaries)
+        self._arguments = program.runner(step for one in summaries for step in one.steps)
         self._parent = tables[self.table.parent] if self.table.parent else None
 
     def __call__(self, cases: Columns, times: np.ndarray, given: RelatedRows) -> dict[str, Any]:
@@ -107,7 +99,11 @@ class EventSummaries:
         asked = AsOfCases(index.codes, times, edges, table.has_dates, stops=cases.get(WINDOW_STOP))
         if ahead:
             given.calendars[table.name] = []
-        found, has_rows = blank_columns(summaries, len(times)), np.zeros(len(index) + 1, bool)
+        has_rows = np.zeros(len(index) + 1, bool)
+        found = {
+            one.name: np.full(len(times), None if one.result.type == "category" else np.nan)
+            for one in summaries
+        }
         found |= {mark: np.zeros(len(times), bool) for mark in (TIED, _OVERLAPS)}
         batches = events(table, self._tables, self._arguments.columns, index, given)
         with _partitioned(batches, given.scratch) as (count, part):
@@ -124,7 +120,7 @@ class EventSummaries:
         counts = given.counts[table.name]
         counts.asking, counts.without_rows = len(times), int((~has_rows[index.codes]).sum())
         counts.tied, counts.overlapping = int(found[TIED].sum()), int(found[_OVERLAPS].sum())
-        return typed_columns(summaries, found)
+        return {one.name: typed(found[one.name], one.result) for one in summaries}
 
     def _summarised(
         self, rows: pa.Table, cases: AsOfCases
@@ -145,10 +141,8 @@ class EventSummaries:
             dated = _first_case(cases, self.table, keys, lasts)
             linked = _first_case(cases, self._parent, keys, rows[PARENT_LAST].to_numpy())
             for some, seen in _early_views(cases.keys, keys, dated, linked):
-                yield (
-                    some,
-                    line.where(seen).summarise(cases.take(some), summaries, arguments, starts),
-                )
+                view = line.where(seen)
+                yield some, view.summarise(cases.take(some), summaries, arguments, starts)
 
 
 def _first_case(

@@ -119,6 +119,12 @@ def case_index(table: RelatedTable, cases: Columns) -> KeyIndex:
     return KeyIndex([keys[name] for name in table.other_key], table.zeros_matter)
 
 
+def keyed(table: RelatedTable, rows: pa.Table) -> tuple[KeyIndex, pa.Table]:
+    """The distinct keys of a table's own rows, and the rows with their `KEY` among these."""
+    index = KeyIndex([rows[name] for name in table.key], table.zeros_matter)
+    return index, rows.append_column(KEY, pa.array(index.codes))
+
+
 def looked_up(table: RelatedTable, cases: Columns, given: RelatedRows) -> dict[str, Any]:
     """The columns that a lookup adds to the cases. They are blank where it has no row."""
     index = case_index(table, cases)
@@ -141,19 +147,13 @@ def events(
 ) -> Iterator[pa.Table]:
     """The table's rows, each with the `KEY` that `index` gives its cases, its place in time, and
     these qualified columns: its own, its parent's, and those of the lookups that hang on it."""
-    lookups = [
-        _RowLookup(other, other.among(columns), given)
-        for other in table.lookups(tables.values(), columns)
-    ]
-    own = table.among(columns)
-    read = [*own, *(name for lookup in lookups for name in lookup.table.other_key)]
-    links = None
-    if table.parent is not None:
-        links = _Links(tables[table.parent], table, columns, index, given)
+    hanging, own = table.lookups(tables.values(), columns), table.among(columns)
+    lookups = [_RowLookup(other, other.among(columns), given) for other in hanging]
+    read = [*own, *(name for other in hanging for name in other.other_key)]
+    links = _Links(tables[table.parent], table, columns, index, given) if table.parent else None
+    placing = [KEY, START, LAST, *([ORDER] if table.order else [])]
     for rows in _matched(table, read, links.index if links else index, given):
-        found = {
-            name: rows[name] for name in (KEY, START, LAST, ORDER) if name in rows.schema.names
-        }
+        found = {name: rows[name] for name in placing}
         found |= {table.qualified(name): rows[name] for name in own}
         for lookup in lookups:
             found |= lookup.columns_for(rows)
@@ -257,14 +257,11 @@ class _RowLookup:
     """A lookup for another related table's rows, such as the products of purchases."""
 
     def __init__(self, table: RelatedTable, columns: Sequence[str], given: RelatedRows) -> None:
-        rows = pa.concat_tables(given.batches(table, columns))
-        self.table, self._columns = table, columns
-        self._index = KeyIndex([rows[name] for name in table.key], table.zeros_matter)
-        self._rows = rows.append_column(KEY, pa.array(self._index.codes))
-        self._rows = self._rows.filter(self._index.codes >= 0)
-        self._counts = given.counts[table.name]
-        self._counts.rows, self._counts.without_key = len(rows), len(rows) - len(self._rows)
-        self._rows = one_for_each_key(table, self._rows, self._counts)
+        self._index, rows = keyed(table, pa.concat_tables(given.batches(table, columns)))
+        self.table, self._columns, self._counts = table, columns, given.counts[table.name]
+        has_key = self._index.codes >= 0
+        self._counts.rows, self._counts.without_key = len(rows), int((~has_key).sum())
+        self._rows = one_for_each_key(table, rows.filter(has_key), self._counts)
         self._used = np.zeros(len(self._index) + 1, bool)
 
     def columns_for(self, rows: pa.Table) -> dict[str, Any]:

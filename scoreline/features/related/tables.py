@@ -1,6 +1,7 @@
 """A related table as a model file holds it, its typed rows, and the account of where they went."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,7 +14,7 @@ from pydantic import Field, model_validator
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Columns, array_of
 from scoreline.core.schema import Source
-from scoreline.core.stored import Result, Stored
+from scoreline.core.stored import Result, Stored, require
 from scoreline.features.spans import DAY, Span, TimeScale
 from scoreline.reading.replay import replay_columns, replay_file
 from scoreline.reading.rules import Reading
@@ -46,10 +47,8 @@ class RelatedTable(Stored):
     def _is_sound(self) -> Self:
         ruled = {rule.name for rule in self.reading.columns}
         keys_pair_up = 0 < len(self.key) == len(self.other_key)
-        if not (keys_pair_up and ruled >= {*self.placing, *self.added}):
-            raise ValueError("a related table lacks a column")
-        if (self.kind == "events") != (self.time is not None):
-            raise ValueError("a related table's time does not suit its kind")
+        require(keys_pair_up and ruled >= {*self.placing, *self.added}, "a table lacks a column")
+        require((self.kind == "events") == (self.time is not None), "only events have a time")
         return self
 
     @property
@@ -84,15 +83,10 @@ class RelatedTable(Stored):
         pairs = (name.partition(".") for name in qualified)
         return [column for table, _, column in pairs if table == self.name]
 
-    def lookups(
-        self, tables: Iterable["RelatedTable"], qualified: Collection[str]
-    ) -> list["RelatedTable"]:
+    def lookups(self, tables: Iterable[Self], qualified: Collection[str]) -> list[Self]:
         """The lookups that hang on it and hold any of these columns."""
-        return [
-            other
-            for other in tables
-            if other.parent == self.name and other.kind == "lookup" and other.among(qualified)
-        ]
+        hanging = (one for one in tables if one.parent == self.name and one.kind == "lookup")
+        return [one for one in hanging if one.among(qualified)]
 
     def cutoffs(self, times: np.ndarray) -> np.ndarray:
         """For cases at these times: a row is known if its span's last second is before this."""
@@ -226,7 +220,7 @@ class RelatedRows:
         # Rows that are read again are counted afresh, but what was said of other columns holds.
         said = self.counts.get(table.name, RowCounts()).notes
         counts = self.counts[table.name] = RowCounts()
-        try:
+        with naming_table(table.name):
             if isinstance(rows, pd.DataFrame):
                 whole = as_arrow(replay_columns(rows, reading, names, notes), names)
                 starts = range(0, max(len(whole), 1), _BATCH_ROWS)
@@ -234,9 +228,16 @@ class RelatedRows:
             else:
                 typed = replay_file(rows.path, reading, names, rows.source, notes)
                 yield from _gathered(as_arrow(batch, names) for batch in typed)
-        except UserError as error:
-            raise UserError(f'In the related table "{table.name}": {error}') from None
         counts.notes = list(dict.fromkeys([*said, *notes]))
+
+
+@contextmanager
+def naming_table(name: str) -> Iterator[None]:
+    """Say in which related table a cell could not be read."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f'In the related table "{name}": {error}') from None
 
 
 def as_arrow(columns: Columns, names: Collection[str]) -> pa.Table:

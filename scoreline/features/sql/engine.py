@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from scoreline.core.inputs import Columns
-from scoreline.features.sql.operations import quote_text, write_number
-from scoreline.features.sql.program import Output, Program, held
+from scoreline.features.sql.operations import TEXT, quote_text, write_number
+from scoreline.features.sql.program import Program, held
 from scoreline.features.sql.query import Query
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -50,19 +50,6 @@ def _database() -> duckdb.DuckDBPyConnection:
     return database
 
 
-def fetch(sql: str, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    """The columns that `sql` selects from `given`. Both sides are as `held` gives them."""
-    arrays = {
-        name: pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
-        for name, values in columns.items()
-    }
-    with connect() as connection:
-        connection.register("given", pa.table(arrays))
-        # `sql` would give Arrow, but it plans the query twice.
-        found = connection.execute(sql).fetchnumpy()
-    return [_with_blanks(values) for values in found.values()]
-
-
 def _with_blanks(values: np.ndarray) -> np.ndarray:
     if not np.ma.is_masked(values):
         return np.ma.getdata(values)
@@ -71,45 +58,48 @@ def _with_blanks(values: np.ndarray) -> np.ndarray:
 
 
 class Runner:
-    """Computes some results of a program. Calling it gives an array of shape (rows,) for each.
+    """Computes some steps of a program, each as `held` gives a column, with shape (rows,).
 
     A single row goes through a prepared statement with the same expressions, since planning a
     query takes five times as long as the rest, and a server scores one row at a time.
     """
 
-    def __init__(self, program: Program, results: Sequence[Output]) -> None:
-        steps = [result.step for result in results]
-        self._texts = [result.type == "category" for result in results]
-        self._columns = program.columns(steps)
-        parameters = {
-            at: f"${place}::{'VARCHAR' if kind == 'category' else 'DOUBLE'}"
-            for place, (at, (_, kind)) in enumerate(self._columns.items(), start=1)
-        }
-        self._batch = _select(program, steps, {at: f"c{at}" for at in self._columns}, "given")
-        self._row = _select(program, steps, parameters, "(SELECT 1)")
+    def __init__(self, program: Program, steps: Sequence[int]) -> None:
+        self.columns, types = program.columns(steps), program.types()
+        self._dtypes = {at: object if types[at] == TEXT else np.float64 for at in steps}
 
-    def __call__(self, frame: Columns, rows: int) -> list[np.ndarray]:
-        given = {f"c{at}": held(frame, *column) for at, column in self._columns.items()}
-        if rows == 1:
-            cells = [values.item() for values in given.values()]
-            if not any(isinstance(cell, str) and "\0" in cell for cell in cells):
-                return self._one(cells)
-        return fetch(self._batch, given or {"rows": np.zeros(rows)})
+        def select(columns: Iterable[str], source: str) -> str:
+            query = Query("duckdb")
+            written = query.run(program, steps, dict(zip(self.columns, columns, strict=True)))
+            return query.select({f"r{at}": sql for at, sql in written.items()}, source)
 
-    def _one(self, cells: Sequence[float | str | None]) -> list[np.ndarray]:
+        kinds = ["VARCHAR" if kind == "category" else "DOUBLE" for kind in self.columns.values()]
+        self._batch = select((f"c{at}" for at in range(len(kinds))), "given")
+        self._row = select((f"${at}::{kind}" for at, kind in enumerate(kinds, 1)), "(SELECT 1)")
+
+    def __call__(self, frame: Columns, rows: int) -> dict[int, np.ndarray]:
+        given = [held(frame, name, kind) for name, kind in self.columns.items()]
+        is_one = rows == 1 and not any("\0" in str(values.item()) for values in given)
+        found = self._one(given) if is_one else self._many(given or [np.zeros(rows)])
+        pairs = zip(self._dtypes.items(), found, strict=True)
+        return {at: np.asarray(values, dtype) for (at, dtype), values in pairs}
+
+    def _one(self, given: Sequence[np.ndarray]) -> list[Any]:
         connection, statement = _prepared(self._row)
-        arguments = f"({', '.join(map(_literal, cells))})" if cells else ""
+        arguments = f"({', '.join(_literal(values.item()) for values in given)})" if given else ""
         (row,) = connection.execute(f"EXECUTE {statement}{arguments}").fetchall()
-        return [
-            np.array([cell], dtype=object if text else np.float64)
-            for cell, text in zip(row, self._texts, strict=True)
-        ]
+        return [[cell] for cell in row]
 
-
-def _select(program: Program, steps: Sequence[int], columns: Mapping[int, str], source: str) -> str:
-    query = Query("duckdb")
-    written = query.run(program, steps, columns)
-    return query.select({f"r{place}": sql for place, sql in enumerate(written)}, source)
+    def _many(self, given: Sequence[np.ndarray]) -> list[Any]:
+        arrays = {
+            f"c{at}": pa.array(one, pa.string() if one.dtype == object else None, from_pandas=True)
+            for at, one in enumerate(given)
+        }
+        with connect() as connection:
+            connection.register("given", pa.table(arrays))
+            # `sql` would give Arrow, but it plans the query twice.
+            found = connection.execute(self._batch).fetchnumpy()
+        return [_with_blanks(values) for values in found.values()]
 
 
 def _literal(cell: float | str | None) -> str:

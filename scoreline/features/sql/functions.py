@@ -19,10 +19,6 @@ def subtract(build: Builder, left: Operand, right: Operand) -> Value:
     return build("add", left, build("negate", right))
 
 
-def ceiling(build: Builder, number: Value) -> Value:
-    return build("negate", build("floor", build("negate", number)))
-
-
 def truncate(build: Builder, number: Value) -> Value:
     return build("multiply", build("sign", number), build("floor", build("abs", number)))
 
@@ -52,8 +48,9 @@ def rounded(build: Builder, number: Value, digits: int = 0) -> Value:
     return build("multiply", build("sign", number), build("add", whole, up))
 
 
-def logarithm(build: Builder, base: Operand, number: Value) -> Value:
-    """Exact at whole powers of the base, so that floor(log10(1000)) is 3."""
+def logarithm(build: Builder, first: Operand, second: Value | None = None) -> Value:
+    """As log(x) or log(base, x). Exact at whole powers, so that floor(log10(1000)) is 3."""
+    base, number = (10, first) if second is None else (first, second)
     ratio = build("divide", build("ln", number), build("ln", base))
     whole = build("floor", build("add", ratio, 0.5))
     return build("case", build("=", build("power", base, whole), number), whole, ratio)
@@ -120,11 +117,9 @@ def _number(build: Builder, value: Value) -> Value | None:
         return build("count", convert(build, value, "condition"))
     if not is_numeric(value):
         return None
-    return (
-        build("read number", value)
-        if value.constant is None
-        else build.number(float(value.constant))
-    )
+    if value.constant is None:
+        return build("read number", value)
+    return build.number(float(value.constant))
 
 
 def _condition(build: Builder, value: Value) -> Value | None:
@@ -232,13 +227,9 @@ def cycle(build: Builder, count: Value, length: int) -> Value:
     return subtract(build, count, build("multiply", floor_of(build, count, length), length))
 
 
-def weekday(build: Builder, date: Value, first_day: int) -> Value:
+def _weekday(build: Builder, date: Value, first_day: int) -> Value:
     """From 0, in a week where 1 January 1970, a Thursday, is `first_day`."""
     return cycle(build, build("add", floor_of(build, date, DAY), first_day), 7)
-
-
-def quarter(build: Builder, date: Value) -> Value:
-    return floor_of(build, build("add", build("month", date), 2), 3)
 
 
 def _periods(build: Builder, date: Value, unit: str) -> Value:
@@ -293,11 +284,8 @@ class Function:
         letters = self.takes.replace("?", "").replace("+", self.takes[0] * len(arguments))
         least = len(self.takes.rstrip("+").partition("?")[0])
         if not least <= len(arguments) <= len(letters):
-            span = (
-                f"{least} or more"
-                if self.takes_many
-                else " or ".join(map(str, sorted({least, len(letters)})))
-            )
+            most = "more" if self.takes_many else len(letters)
+            span = least if most == least else f"{least} or {most}"
             raise Refused(f"{name} takes {span} argument(s), but it has {len(arguments)}.")
         converted = [
             value if letter == "." else convert(build, value, _TAKES[letter])
@@ -306,7 +294,7 @@ class Function:
         return self.define(build, converted) if self.takes_many else self.define(build, *converted)
 
 
-def _step(operation: str) -> Callable[..., Value]:
+def step(operation: str) -> Callable[..., Value]:
     return lambda build, *values: build(operation, *values)
 
 
@@ -315,10 +303,6 @@ def _round(build: Builder, number: Value, digits: Value | None = None) -> Value:
     if not isinstance(places, float | int) or places not in range(-15, 16):
         raise Refused("round's second argument must be a whole number from -15 to 15.")
     return rounded(build, number, int(places))
-
-
-def _log(build: Builder, first: Value, second: Value | None = None) -> Value:
-    return logarithm(build, *((10, first) if second is None else (first, second)))
 
 
 def _extreme(operation: str, build: Builder, values: list[Value]) -> Value:
@@ -366,10 +350,6 @@ def _substring(build: Builder, text: Value, start: Value, length: Value | None =
     return build("trim", build("slice", text, start, length or LONGEST_TEXT))
 
 
-def _left(build: Builder, text: Value, length: Value) -> Value:
-    return _substring(build, text, build.number(1), length)
-
-
 def _right(build: Builder, text: Value, length: Value) -> Value:
     start = build("add", build("length", text), build("negate", build("floor", length)), 1)
     return _substring(build, text, build("greatest", start, 1), length)
@@ -393,30 +373,26 @@ def date_part(build: Builder, unit: str, date: Value) -> Value:
     name = {"dow": "dayofweek", "doy": "dayofyear"}.get(unit.lower(), unit.lower())
     if name not in _DATE_PARTS:
         raise Refused(f'"{unit}" is not a part of a date. Allowed: {listing(_DATE_PARTS)}.')
-    return _DATE_PARTS[name](build, name, [date])
+    return _DATE_PARTS[name](build, convert(build, date, "date"))
 
 
-_DATE_PARTS = {
-    "year": Function("d", _step("year")),
-    "quarter": Function("d", quarter),
-    "month": Function("d", _step("month")),
-    "day": Function("d", _step("day")),
-    "dayofyear": Function("d", _step("dayofyear")),
-    "dayofweek": Function("d", lambda build, date: weekday(build, date, 4)),
-    "isodow": Function("d", lambda build, date: build("add", weekday(build, date, 3), 1)),
-    "hour": Function("d", lambda build, date: cycle(build, floor_of(build, date, 3600), 24)),
+_DATE_PARTS: dict[str, Callable[[Builder, Value], Value]] = {
+    **{name: step(name) for name in ("year", "month", "day", "dayofyear")},
+    "quarter": lambda build, date: floor_of(build, build("add", build("month", date), 2), 3),
+    "dayofweek": lambda build, date: _weekday(build, date, 4),
+    "isodow": lambda build, date: build("add", _weekday(build, date, 3), 1),
+    "hour": lambda build, date: cycle(build, floor_of(build, date, 3600), 24),
 }
-_ALREADY_FOLDED = Function("t", lambda build, text: text)
 
 FUNCTIONS: dict[str, Function] = {
-    **{name: Function("n", _step(name)) for name in ("abs", "sign", "floor", "sqrt", "ln", "exp")},
-    "ceil": Function("n", ceiling),
+    **{name: Function("n", step(name)) for name in ("abs", "sign", "floor", "sqrt", "ln", "exp")},
+    "ceil": Function("n", lambda build, x: build("negate", build("floor", build("negate", x)))),
     "trunc": Function("n", truncate),
     "round": Function("n?n", _round),
-    "log": Function("n?n", _log),
-    "log10": Function("n", _log),
+    "log": Function("n?n", logarithm),
+    "log10": Function("n", logarithm),
     "log2": Function("n", lambda build, number: logarithm(build, 2, number)),
-    "power": Function("nn", _step("power")),
+    "power": Function("nn", step("power")),
     "mod": Function("nn", remainder),
     "greatest": Function(".+", partial(_extreme, "greatest")),
     "least": Function(".+", partial(_extreme, "least")),
@@ -427,9 +403,10 @@ FUNCTIONS: dict[str, Function] = {
     "coalesce": Function(".+", _coalesce),
     "nullif": Function("..", _nullif),
     "if": Function("c..", lambda build, test, yes, no: choose(build, [test], [yes, no])),
-    **dict.fromkeys(("lower", "upper", "trim"), _ALREADY_FOLDED),
-    "length": Function("t", _step("length")),
-    "left": Function("tn", _left),
+    # Every text is in small letters and trimmed already.
+    **dict.fromkeys(("lower", "upper", "trim"), Function("t", lambda build, text: text)),
+    "length": Function("t", step("length")),
+    "left": Function("tn", lambda build, text, n: _substring(build, text, build.number(1), n)),
     "right": Function("tn", _right),
     "substring": Function("tn?n", _substring),
     "replace": Function("ttt", _replace),
@@ -437,7 +414,7 @@ FUNCTIONS: dict[str, Function] = {
     "contains": Function("tt", lambda build, *texts: build("<", 0, _position(build, *texts))),
     "starts_with": Function("tt", lambda build, *texts: build("=", _position(build, *texts), 1)),
     "ends_with": Function("tt", _ends_with),
-    **_DATE_PARTS,
+    **{name: Function("d", part) for name, part in _DATE_PARTS.items()},
     "date_part": Function(
         "td", lambda build, unit, date: date_part(build, str(unit.constant), date)
     ),

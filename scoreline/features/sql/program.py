@@ -1,7 +1,7 @@
 """Expressions as a list of steps: what a model file holds in place of SQL text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,11 @@ from pydantic import Field, model_validator
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Columns, array_of
 from scoreline.core.names import category_key
-from scoreline.core.stored import Stored
+from scoreline.core.stored import Stored, require
 from scoreline.features.sql.operations import MOST_WILDCARDS, NUMBER, OPERATIONS, TEXT
+
+if TYPE_CHECKING:
+    from scoreline.features.sql.engine import Runner
 
 ColumnType = Literal["number", "category", "date"]
 # A date is a number of seconds since 1970, and a category is its `category_key`.
@@ -36,8 +39,8 @@ class Program(Stored):
     def _is_sound(self) -> Self:
         self.types()
         for pattern in (self.steps[s.operands[1]] for s in self.steps if s.operation == "like"):
-            if pattern.operation != CONSTANT or str(pattern.value).count("%") > MOST_WILDCARDS:
-                raise ValueError("a pattern could take too long to match")
+            is_simple = str(pattern.value).count("%") <= MOST_WILDCARDS
+            require(pattern.operation == CONSTANT and is_simple, "a pattern could take too long")
         return self
 
     def types(self) -> list[str]:
@@ -54,12 +57,16 @@ class Program(Stored):
                 wanted.update(self.steps[at].operands)
         return sorted(wanted)
 
-    def columns(self, results: Iterable[int]) -> dict[int, tuple[str, str]]:
-        """The name and type of each column that `results` are made from, by its step."""
-        steps = ((at, self.steps[at]) for at in self.needed(results))
-        return {
-            at: (str(step.value), step.operation) for at, step in steps if step.operation in HELD_AS
-        }
+    def columns(self, results: Iterable[int]) -> dict[str, str]:
+        """The type of each column that `results` are made from, by its name."""
+        steps = (self.steps[at] for at in self.needed(results))
+        return {str(step.value): step.operation for step in steps if step.operation in HELD_AS}
+
+    def runner(self, results: Iterable[int]) -> "Runner":
+        """DuckDB is imported only for a model that has expressions."""
+        from scoreline.features.sql.engine import Runner
+
+        return Runner(self, sorted(set(results)))
 
     def pruned(self, results: Iterable[int]) -> tuple["Program", dict[int, int]]:
         """Only what leads to `results`, and each kept step's new place."""
@@ -92,8 +99,8 @@ class Output(Stored):
     labels: dict[str, str] = Field(default_factory=dict)
 
     def check(self, types: Sequence[str]) -> None:
-        if not 0 <= self.step < len(types) or types[self.step] != HELD_AS[self.type]:
-            raise ValueError("a result does not match its step")
+        found = dict(enumerate(types)).get(self.step)
+        require(found == HELD_AS[self.type], "a result does not match its step")
 
 
 def column_type(column: pd.Series) -> ColumnType:

@@ -11,7 +11,7 @@ from scoreline.features.sql.operations import (
     quote_text,
     write_exact,
 )
-from scoreline.features.sql.program import CONSTANT, Program
+from scoreline.features.sql.program import CONSTANT, HELD_AS, Program, Step
 
 # Without these, both would paste each layer's expressions into the next, again and again.
 # PostgreSQL's is no limit at all, but its planner expects a tenth of the rows after each, and so
@@ -54,30 +54,26 @@ class Query:
         return self._names[sql]
 
     def run(
-        self, program: Program, results: Sequence[int], columns: Mapping[int, str]
-    ) -> list[str]:
-        """SQL for each of `results`, given SQL for the steps that are columns."""
-        needed = program.needed(results)
-        templates = {at: self._template(program, at) for at in needed if at not in columns}
+        self, program: Program, results: Sequence[int], columns: Mapping[str, str]
+    ) -> dict[int, str]:
+        """SQL for each of `results`, by its step, given SQL for the columns."""
+        steps = {at: program.steps[at] for at in program.needed(results)}
+        templates = {at: self._template(step, columns) for at, step in steps.items()}
         uses = Counter(results)
-        for at, template in templates.items():
-            for place, operand in enumerate(program.steps[at].operands):
-                uses[operand] += template.count(f"{{{place}}}")
-        written = {at: self.name(columns[at]) for at in needed if at in columns}
-        depths = dict.fromkeys(needed, 0)
-        for at, template in templates.items():
-            operands = program.steps[at].operands
-            if not operands:
-                written[at] = template
-                continue
-            written[at] = template.format(*(written[operand] for operand in operands))
-            depths[at] = 1 + max(depths[operand] for operand in operands)
+        for at, step in steps.items():
+            for place, operand in enumerate(step.operands):
+                uses[operand] += templates[at].count(f"{{{place}}}")
+        written, depths = dict(templates), dict.fromkeys(steps, 0)
+        for at in (at for at, step in steps.items() if step.operands):
+            written[at] = templates[at].format(*(written[one] for one in steps[at].operands))
+            depths[at] = 1 + max(depths[operand] for operand in steps[at].operands)
             if uses[at] > 1 or depths[at] >= _DEEPEST[self.dialect]:
                 written[at], depths[at] = self.name(written[at]), 0
-        return [written[at] for at in results]
+        return {at: written[at] for at in results}
 
-    def _template(self, program: Program, at: int) -> str:
-        step = program.steps[at]
+    def _template(self, step: Step, columns: Mapping[str, str]) -> str:
+        if step.operation in HELD_AS:
+            return self.name(columns[str(step.value)])
         if step.operation != CONSTANT:
             return OPERATIONS[step.operation].template(len(step.operands), self.dialect)
         if isinstance(step.value, float):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -16,37 +16,23 @@ from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key
 from scoreline.features.spans import DAY, SECONDS
 from scoreline.features.sql import functions
-from scoreline.features.sql.functions import (
-    FUNCTIONS,
-    ROW_SUMMARIES,
-    cast,
-    choose,
-    comparable,
-    convert,
-    date_part,
-    date_sum,
-    fragment,
-    is_numeric,
-    join,
-)
+from scoreline.features.sql.functions import FUNCTIONS, ROW_SUMMARIES, comparable, convert
 from scoreline.features.sql.operations import MOST_WILDCARDS
-from scoreline.features.sql.program import Output
 from scoreline.features.sql.values import Builder, Refused, Scope, Type, Value
 
 _QUOTED_OR_RANGE = re.compile(r"""'[^']*'|"[^"]*"|\b([^\W\d]\w*\d\.\.\d+)\b""")
-
-
-def _only(parsers: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: parsers[name] for name in names}
+_MOST_COPIED = 50_000  # nodes
+# bill_1..6 is a short way to write six columns.
+_RANGE = re.compile(r"(.*?)([0-9]{1,10})\.\.([0-9]{1,10})")
 
 
 class _Parser(DuckDB.Parser):  # type: ignore[misc, valid-type]
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     EXTRACT_FUNCTIONS: ClassVar[dict[str, Any]] = {}
-    FUNCTION_PARSERS: ClassVar = _only(
-        DuckDB.Parser.FUNCTION_PARSERS, "CAST", "TRY_CAST", "EXTRACT"
-    )
-    NO_PAREN_FUNCTION_PARSERS: ClassVar = _only(DuckDB.Parser.NO_PAREN_FUNCTION_PARSERS, "CASE")
+    FUNCTION_PARSERS: ClassVar = {
+        name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")
+    }
+    NO_PAREN_FUNCTION_PARSERS: ClassVar = {"CASE": DuckDB.Parser.NO_PAREN_FUNCTION_PARSERS["CASE"]}
 
     def _warn_unsupported(self) -> None:
         """A statement is refused by the translator, which says so better than a log line."""
@@ -64,9 +50,7 @@ def parse(sql: str) -> exp.Expr:
     sql = _QUOTED_OR_RANGE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], sql)
     dialect = DuckDB()
     try:
-        trees = [
-            tree for tree in _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql) if tree
-        ]
+        trees = list(filter(None, _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql)))
     except TokenError:
         raise Refused("this is not valid SQL: a quote or a comment is not closed.") from None
     except ParseError as error:
@@ -80,40 +64,6 @@ def parse(sql: str) -> exp.Expr:
     if len(trees) != 1:
         raise Refused("write exactly one expression.")
     return trees[0]
-
-
-_MOST_COPIED = 50_000  # nodes
-# bill_1..6 is a short way to write six columns.
-_RANGE = re.compile(r"(.*?)([0-9]{1,10})\.\.([0-9]{1,10})")
-
-
-def range_of(node: exp.Expr, headers: Collection[str]) -> list[str]:
-    """The columns that `node` stands for, if it is a range and not a header of the file."""
-    found = _RANGE.fullmatch(node.name) if isinstance(node, exp.Column) else None
-    if found is None or node.name in headers:
-        return []
-    stem, first, last = found.groups()
-    if not 0 < int(last) - int(first) < limits.COLUMNS:
-        raise Refused(f"{node.name} must rise, over at most {limits.COLUMNS:,} columns.")
-    return [f"{stem}{at:0{len(first)}}" for at in range(int(first), int(last) + 1)]
-
-
-def spread(argument: exp.Expr, headers: Collection[str]) -> Iterator[exp.Expr]:
-    """The argument once for each column of its ranges: pay_1..6 > 0 is six conditions."""
-
-    def ranges(tree: exp.Expr) -> list[exp.Expr]:
-        return [node for node in tree.walk(prune=_takes_many) if range_of(node, headers)]
-
-    columns = [range_of(node, headers) for node in ranges(argument)]
-    if len({len(names) for names in columns}) > 1:
-        raise Refused("the ranges of columns in one argument must be equally long.")
-    if not columns:
-        yield argument
-    for names in zip(*columns, strict=True):
-        copy = argument.copy()
-        for node, name in zip(ranges(copy), names, strict=True):
-            node.set("this", exp.to_identifier(name))
-        yield copy
 
 
 def _takes_many(node: exp.Expr) -> bool:
@@ -134,13 +84,15 @@ def refusing(where: str) -> Iterator[None]:
         ) from None
 
 
-def finished(build: Builder, value: Value, wanted: Type | None = None) -> tuple[Value, Output]:
-    """`value` in a type that a column can have, and its description as a program's output."""
+def finished(
+    build: Builder, value: Value, wanted: Type | None = None
+) -> tuple[Value, dict[str, Any]]:
+    """`value` in a type that a column can have, and the fields of its `Output`."""
     if value.type in ("condition", "null"):
         value = convert(build, value, "number")
     value = convert(build, value, wanted or value.type)
     labels = {key: label for key, label in value.labels.items() if key != label}
-    return value, Output.model_validate({"step": value.step, "type": value.type, "labels": labels})
+    return value, {"step": value.step, "type": value.type, "labels": labels}
 
 
 class Translator:
@@ -160,16 +112,15 @@ class Translator:
 
     def _translated(self, node: exp.Expr) -> Value:
         rule, parts = _RULES.get(type(node), (None, ""))
-        if rule is None or any(
-            part and key not in parts.split() for key, part in node.args.items()
-        ):
+        given = {key for key, part in node.args.items() if part}
+        if rule is None or given - set(parts.split()):
             raise _not_allowed(node)
         return rule(self, node)
 
     def column(self, node: exp.Column) -> Value:
         if not isinstance(node.this, exp.Identifier):
             raise _not_allowed(node)
-        if range_of(node, self.scope.headers):
+        if self._range_of(node):
             raise Refused(f"{node.name} is several columns. Put it in sum, mean, greatest or such.")
         return self.scope.value(".".join(filter(None, (node.table, node.name))), self.where)
 
@@ -195,7 +146,7 @@ class Translator:
         build = self.build
         terms = [(self._term(part), isinstance(link, exp.Sub)) for part, link in _chain(node)]
         if any(value.type == "date" for value, _ in terms):
-            return date_sum(build, terms)
+            return functions.date_sum(build, terms)
         if any(isinstance(part, exp.Interval) for part, _ in _chain(node)):
             raise Refused("an INTERVAL can only be added to a date.")
         numbers = [(convert(build, value, "number"), minus) for value, minus in terms]
@@ -209,23 +160,33 @@ class Translator:
             raise Refused("an INTERVAL is in days, weeks or hours. For months, use date_diff.")
         return self.build("multiply", self(node.this, "number"), SECONDS[unit] / DAY)
 
+    def joined(self, node: exp.DPipe) -> Value:
+        return functions.join(self.build, [self(part) for part, _ in _chain(node)])
+
+    def cast(self, node: exp.Cast) -> Value:
+        return functions.cast(self.build, self(node.this), node.to)
+
+    def extract(self, node: exp.Extract) -> Value:
+        return functions.date_part(self.build, node.name, self(node.expression))
+
     def logic(self, node: exp.Binary) -> Value:
         conditions = [self(part, "condition") for part, _ in _chain(node)]
         return self.build.fold("and" if isinstance(node, exp.And) else "or", conditions)
 
     def compare(self, sign: str, *nodes: exp.Expr) -> Value:
+        """`sign` is = or in."""
         values = [self(node) for node in nodes]
-        ordered = sign in ("<", "<=")
-        if not ordered:
-            self._refuse_special(values)
-        values = comparable(self.build, values, ordered)
-        if not ordered:
-            self._doubt_labels(*values)
-        if ordered and values[0].type == "category":
-            return self.build(f"text {sign}", *values)
-        if ordered and values[0].type == "condition":
-            values = [convert(self.build, value, "number") for value in values]
+        self._refuse_special(values)
+        values = comparable(self.build, values)
+        self._doubt_labels(*values)
         return self.build(sign, *values)
+
+    def order(self, sign: str, low: exp.Expr, high: exp.Expr) -> Value:
+        """`sign` is < or <=."""
+        values = comparable(self.build, [self(low), self(high)], ordered=True)
+        if values[0].type == "condition":
+            values = [convert(self.build, value, "number") for value in values]
+        return self.build(f"text {sign}" if values[0].type == "category" else sign, *values)
 
     def _refuse_special(self, values: list[Value]) -> None:
         for column in (value for value in values if value.name and value.type == "number"):
@@ -240,7 +201,7 @@ class Translator:
         if not (column.name and column.labels):
             return
         for other in others:
-            is_word = isinstance(other.constant, str) and not is_numeric(other)
+            is_word = isinstance(other.constant, str) and not functions.is_numeric(other)
             if is_word and other.labels.keys().isdisjoint(column.labels):
                 print(
                     f"params.yaml: {self.where}: no row has {other} in {column}. "
@@ -248,16 +209,17 @@ class Translator:
                     file=sys.stderr,
                 )
 
+    def equal(self, node: exp.Binary) -> Value:
+        return self.compare("=", node.this, node.expression)
+
     def among(self, node: exp.In) -> Value:
         if not node.expressions:
             raise Refused("IN needs at least one value.")
         return self.compare("in", node.this, *node.expressions)
 
     def between(self, node: exp.Between) -> Value:
-        low, high = node.args["low"], node.args["high"]
-        return self.build(
-            "and", self.compare("<=", low, node.this), self.compare("<=", node.this, high)
-        )
+        above = self.order("<=", node.args["low"], node.this)
+        return self.build("and", above, self.order("<=", node.this, node.args["high"]))
 
     def same(self, node: exp.Binary) -> Value:
         """Equal, or both missing. This is also IS NULL and IS TRUE."""
@@ -269,17 +231,17 @@ class Translator:
             same = build("coalesce", truth, build("false"))
         else:
             both = build("and", build("is null", left), build("is null", self(node.expression)))
-            same = build("coalesce", self.compare("=", node.this, node.expression), both)
+            same = build("coalesce", self.equal(node), both)
         return build("not", same) if node.args.get("negate") else same
 
     def like(self, node: exp.Binary) -> Value:
         pattern = self(node.expression)
-        if (
-            not isinstance(pattern.constant, str)
-            or category_key(pattern.constant).count("%") > MOST_WILDCARDS
-        ):
+        text = pattern.constant
+        if not isinstance(text, str) or category_key(text).count("%") > MOST_WILDCARDS:
             raise Refused(f"LIKE needs a pattern in quotes, with at most {MOST_WILDCARDS} % signs.")
-        found = self.build("like", self(node.this, "category"), fragment(self.build, pattern))
+        found = self.build(
+            "like", self(node.this, "category"), functions.fragment(self.build, pattern)
+        )
         return self.build("not", found) if node.args.get("negate") else found
 
     def case(self, node: exp.Case) -> Value:
@@ -289,9 +251,8 @@ class Translator:
             for branch in branches
         ]
         values = [self(branch.args["true"]) for branch in branches]
-        return choose(
-            self.build, conditions, [*values, self(node.args.get("default") or exp.Null())]
-        )
+        otherwise = self(node.args.get("default") or exp.Null())
+        return functions.choose(self.build, conditions, [*values, otherwise])
 
     def call(self, node: exp.Anonymous) -> Value:
         name = node.name.lower()
@@ -308,13 +269,36 @@ class Translator:
         return FUNCTIONS[name](self.build, name, [self(argument) for argument in arguments])
 
     def _spread(self, argument: exp.Expr) -> Iterator[exp.Expr]:
-        """Ranges inside ranges multiply, so the copies that they make are counted."""
-        for copy in spread(argument, self.scope.headers):
-            if copy is not argument:
-                self._copied += sum(1 for _ in copy.walk())
-            if self._copied > _MOST_COPIED:
-                raise Refused("its ranges make this too large. Split it into several features.")
+        """The argument once for each column of its ranges: pay_1..6 > 0 is six conditions."""
+
+        def ranges(tree: exp.Expr) -> list[exp.Expr]:
+            return [node for node in tree.walk(prune=_takes_many) if self._range_of(node)]
+
+        columns = [self._range_of(node) for node in ranges(argument)]
+        if len({len(names) for names in columns}) > 1:
+            raise Refused("the ranges of columns in one argument must be equally long.")
+        if not columns:
+            yield argument
+            return
+        # Ranges inside ranges multiply, so the copies that they make are counted.
+        self._copied += len(columns[0]) * sum(1 for _ in argument.walk())
+        if self._copied > _MOST_COPIED:
+            raise Refused("its ranges make this too large. Split it into several features.")
+        for names in zip(*columns, strict=True):
+            copy = argument.copy()
+            for node, name in zip(ranges(copy), names, strict=True):
+                node.set("this", exp.to_identifier(name))
             yield copy
+
+    def _range_of(self, node: exp.Expr) -> list[str]:
+        """The columns that `node` stands for, if it is a range and not a header of the file."""
+        found = _RANGE.fullmatch(node.name) if isinstance(node, exp.Column) else None
+        if found is None or node.name in self.scope.headers:
+            return []
+        stem, first, last = found.groups()
+        if not 0 < int(last) - int(first) < limits.COLUMNS:
+            raise Refused(f"{node.name} must rise, over at most {limits.COLUMNS:,} columns.")
+        return [f"{stem}{at:0{len(first)}}" for at in range(int(first), int(last) + 1)]
 
 
 def _chain(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr | None]]:
@@ -342,21 +326,10 @@ def _not_allowed(node: exp.Expr) -> Refused:
 Rule = Callable[[Translator, Any], Value]
 
 
-def _numeric(define: Callable[[Builder, Value, Value], Value] | str) -> Rule:
-    def rule(read: Translator, node: exp.Binary) -> Value:
-        both = read(node.this, "number"), read(node.expression, "number")
-        return read.build(define, *both) if isinstance(define, str) else define(read.build, *both)
-
-    return rule
-
-
-def _comparison(sign: str, turned: bool = False) -> Rule:
-    order = -1 if turned else 1
-    return lambda read, node: read.compare(sign, *[node.this, node.expression][::order])
-
-
-def _cast(read: Translator, node: exp.Cast) -> Value:
-    return cast(read.build, read(node.this), node.to)
+def _operator(define: Callable[[Builder, Value, Value], Value]) -> Rule:
+    return lambda read, node: define(
+        read.build, read(node.this, "number"), read(node.expression, "number")
+    )
 
 
 def _opposite(rule: Rule) -> Rule:
@@ -374,24 +347,21 @@ _RULES: dict[type, tuple[Rule, str]] = {
     exp.Neg: (Translator.negative, "this"),
     exp.Add: (Translator.sum, _BOTH),
     exp.Sub: (Translator.sum, _BOTH),
-    exp.Mul: (_numeric("multiply"), _BOTH),
-    exp.Div: (_numeric("divide"), f"{_BOTH} typed safe"),
-    exp.IntDiv: (_numeric(functions.quotient), _BOTH),
-    exp.Mod: (_numeric(functions.remainder), f"{_BOTH} safe"),
-    exp.Pow: (_numeric("power"), _BOTH),
-    exp.DPipe: (
-        lambda read, node: join(read.build, [read(part) for part, _ in _chain(node)]),
-        f"{_BOTH} safe",
-    ),
+    exp.Mul: (_operator(functions.step("multiply")), _BOTH),
+    exp.Div: (_operator(functions.step("divide")), f"{_BOTH} typed safe"),
+    exp.IntDiv: (_operator(functions.quotient), _BOTH),
+    exp.Mod: (_operator(functions.remainder), f"{_BOTH} safe"),
+    exp.Pow: (_operator(functions.step("power")), _BOTH),
+    exp.DPipe: (Translator.joined, f"{_BOTH} safe"),
     exp.And: (Translator.logic, _BOTH),
     exp.Or: (Translator.logic, _BOTH),
     exp.Not: (_opposite(lambda read, node: read(node.this, "condition")), "this"),
-    exp.EQ: (_comparison("="), _BOTH),
-    exp.NEQ: (_opposite(_comparison("=")), _BOTH),
-    exp.LT: (_comparison("<"), _BOTH),
-    exp.LTE: (_comparison("<="), _BOTH),
-    exp.GT: (_comparison("<", turned=True), _BOTH),
-    exp.GTE: (_comparison("<=", turned=True), _BOTH),
+    exp.EQ: (Translator.equal, _BOTH),
+    exp.NEQ: (_opposite(Translator.equal), _BOTH),
+    exp.LT: (lambda read, node: read.order("<", node.this, node.expression), _BOTH),
+    exp.LTE: (lambda read, node: read.order("<=", node.this, node.expression), _BOTH),
+    exp.GT: (lambda read, node: read.order("<", node.expression, node.this), _BOTH),
+    exp.GTE: (lambda read, node: read.order("<=", node.expression, node.this), _BOTH),
     exp.In: (Translator.among, "this expressions"),
     exp.Between: (Translator.between, "this low high"),
     exp.Is: (Translator.same, f"{_BOTH} negate"),
@@ -400,11 +370,8 @@ _RULES: dict[type, tuple[Rule, str]] = {
     exp.Like: (Translator.like, f"{_BOTH} negate"),
     exp.ILike: (Translator.like, f"{_BOTH} negate"),
     exp.Case: (Translator.case, "this ifs default"),
-    exp.Cast: (_cast, "this to"),
-    exp.TryCast: (_cast, "this to safe"),
-    exp.Extract: (
-        lambda read, node: date_part(read.build, node.name, read(node.expression)),
-        _BOTH,
-    ),
+    exp.Cast: (Translator.cast, "this to"),
+    exp.TryCast: (Translator.cast, "this to safe"),
+    exp.Extract: (Translator.extract, _BOTH),
     exp.Anonymous: (Translator.call, "this expressions"),
 }

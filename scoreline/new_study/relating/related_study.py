@@ -29,19 +29,15 @@ from scoreline.studies import paths
 Entries = dict[str, dict[str, Any]]
 
 
-def add_outcome(survey: Survey, reading: Reading, joiner: Joiner, given: RelatedRows) -> None:
+def add_outcome(survey: Survey, joiner: Joiner, given: RelatedRows) -> None:
     """Work out `target.derive`, so that `init` can choose as it does for a column.
 
     Only the cases that have an outcome stay, since the choices to come are about them.
     """
-    params, headers = survey.params, reading.names_by_header
-    related = list(joiner.tables.values())
+    params = survey.params
 
     def derived_for(task: TaskName) -> tuple:
-        asked = params.model_copy(
-            update={"target": params.target.model_copy(update={"task": task})}
-        )
-        return derive_outcome(asked, joiner.cases, headers, related, given, joiner.time_rule)
+        return derive_outcome(params.target.model_copy(update={"task": task}), joiner, given)
 
     if survey.is_set("target.task") or params.target.positive:
         outcome, derived = derived_for(params.target.task)
@@ -92,7 +88,7 @@ class RelatedStudy:
                 why = "a row tells of the period that its time begins, and counts once that is over"
                 survey.choose(f"related.{name}.precision", str(usual[0]), why)
         if params.target.derive:
-            add_outcome(survey, self._reading, self._joiner, given)
+            add_outcome(survey, self._joiner, given)
 
     def summaries(self) -> list[Proposed]:
         """Once the outcome is known to be a credit default, or not."""

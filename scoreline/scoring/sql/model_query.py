@@ -164,11 +164,11 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
 def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
     steps = [feature.step for feature in features.features]
     read = {
-        at: f"FLOOR({columns[name]})" if kind == "date" else columns[name]
-        for at, (name, kind) in features.program.columns(steps).items()
+        name: f"FLOOR({columns[name]})" if kind == "date" else columns[name]
+        for name, kind in features.program.columns(steps).items()
     }
     written = sql.run(features.program, steps, read)
-    return {name: sql.name(each) for name, each in zip(features.names, written, strict=True)}
+    return {feature.name: sql.name(written[feature.step]) for feature in features.features}
 
 
 def _input(sql: Writer, item: Input, column: str, features: Features) -> str:

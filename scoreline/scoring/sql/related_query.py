@@ -268,11 +268,11 @@ class RelatedQuery:
         program, sql = self._history.program, self._reader()
         rows, placing, read = self._event_rows(table, sorted(self._history.read_by(summaries)))
         steps = sorted({step for one in summaries for step in one.steps})
-        columns = {at: sql.kept(read[name]) for at, (name, _) in program.columns(steps).items()}
+        columns = {name: sql.kept(column) for name, column in read.items()}
         texts = {one.step for one in summaries if one.type == "category"}
         values = {
             step: sql.by_code(value) if step in texts else sql.name(value)
-            for step, value in zip(steps, sql.run(program, steps, columns), strict=True)
+            for step, value in sql.run(program, steps, columns).items()
         }
         outputs = value_columns(sql, summaries, values)
         query = sql.select(
