@@ -118,12 +118,14 @@ def test_copies_versions_currencies_and_missing_years(study_of, cases, random, c
         "old": rows[rows.paid_on < "2023-07-01"],
         "new": rows[rows.paid_on > "2023-10-01"],
     }
-    params, text = study_of(cases, **tables), said(capsys)
+    for name in ("old", "new"):
+        with pytest.raises(UserError, match=f"the rows of {name} cover only"):
+            study_of(cases, **{name: tables[name]})
+    params, text = study_of(cases, "columns.allow=[old, new]", **tables), said(capsys)
     functions = re.findall(r"(\w+)\((?:twice|edits)\.", " ".join(params.history.values()))
     assert {"days_since_last"} <= set(functions) <= {"days_since_last", "days_since_first", "max"}
     assert "abroad.amount" not in summarised(params) and "size depends on currency" in text
     assert re.findall(r"No count, total or average of (\w+)", text) == ["twice", "edits"]
-    assert re.findall(r"cases come before (\w+) begins", text) == ["old", "new"]
 
 
 @pytest.mark.parametrize("fault", ["placeholder", "rounded", "own record"])
