@@ -45,7 +45,8 @@ class Roles:
         summaries = tuple(f"{table.name}_" for table in related)
         for key in self.open_keys:
             for name in getattr(self.params.columns, key):
-                if not (key == "labels" and name.startswith(summaries)):
+                is_table = key == "allow" and name in self.params.related
+                if not (is_table or (key == "labels" and name.startswith(summaries))):
                     find_column(name, known, f"columns.{key}", [*self.renamed, *headers])
 
     def refuse_target(self, *keys: str) -> None:
@@ -78,10 +79,8 @@ class Roles:
 
     def _is_own(self, name: str, key: str) -> bool:
         """Whether a name has to be that of a column of the cases."""
-        # The reason `cut_off` is the policy's, and a whole related table may be allowed.
-        is_other = key == "allow" and name in self.params.related
-        is_other |= (key, name) == ("reasons", "cut_off")
-        if is_other or (key in self.open_keys and self.params.related):
+        # The reason `cut_off` is the policy's, and no column's.
+        if (key in self.open_keys and self.params.related) or (key, name) == ("reasons", "cut_off"):
             return match_column(name, self.columns, self.renamed) is not None
         return True
 
