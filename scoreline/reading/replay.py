@@ -256,8 +256,8 @@ def replay_file(
 
 def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     # A program that scores only DataFrames is spared the readers of files.
+    from scoreline.reading.files.content import Expected
     from scoreline.reading.files.formats import open_grid
-    from scoreline.reading.files.grid import Expected
 
     expected = Expected(
         headers=[text for pair in reading.known for text in pair],

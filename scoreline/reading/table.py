@@ -17,8 +17,9 @@ from scoreline.reading.cells.notations import Notations
 from scoreline.reading.cells.spellings import decoded
 from scoreline.reading.doubts import Doubt, Place, first_doubts, printable, quoted
 from scoreline.reading.draft import Draft
+from scoreline.reading.files.content import Expected
 from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import Batch, Expected, Grid, skipped_note
+from scoreline.reading.files.grid import Batch, Grid, skipped_note
 from scoreline.reading.hints import Hints
 from scoreline.reading.rules import (
     FIRST_YEAR,

@@ -14,7 +14,7 @@ from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.files import delimited
-from scoreline.reading.files.compression import open_content
+from scoreline.reading.files.content import Content, Expected
 from scoreline.reading.files.delimited import find_dialect
 from scoreline.reading.files.stray_rows import RowFilter
 from scoreline.reading.table import Hints, read_table
@@ -22,6 +22,10 @@ from scoreline.reading.table import Hints, read_table
 HEADER = "city,año,amount,paid\n"
 BODY = "Bogotá,2021,10.5,yes\nLima,2022,20,no\nLima,2023,-3,yes\nCali,2024,7,no\n"
 TIDY = HEADER + BODY
+
+
+def content_of(path):
+    return Content(path, "t.csv", Source(path="t.csv"), Expected())
 
 
 def zipped(**members):
@@ -205,8 +209,7 @@ def test_encodings_are_told_apart(save, encoding, words, rows):
     labels = words.split()
     lines = [f"{n},Home improvement,{labels[n % len(labels)]}\n" for n in range(rows)]
     text = "id,purpose,value\n" + "".join(lines)
-    content = open_content(save(text.encode(encoding)), "t.csv")
-    assert "".join(find_dialect(content, Source(path="t.csv")).lines(content)) == text
+    assert "".join(content_of(save(text.encode(encoding))).lines()) == text
 
 
 def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_left_alone(read):
@@ -299,7 +302,7 @@ def test_parquet_types(tmp_path):
 
 def test_speech_in_a_quoted_cell_is_no_padding(save):
     def is_padded(text):
-        return find_dialect(open_content(save(text), "t.csv"), Source(path="t.csv")).padded
+        return find_dialect(content_of(save(text))).padded
 
     assert not is_padded('n,said\n1,"He said, ""no"""\n2,"Yes, "\n')
     assert is_padded('n,said\n1,"He said, ""no"""\n2, "Yes, do"\n')

@@ -3,8 +3,9 @@ import pytest
 
 from scoreline.core.schema import Source
 from scoreline.reading.files import delimited
+from scoreline.reading.files.content import Expected
 from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import Expected, joined
+from scoreline.reading.files.grid import joined
 
 HEADER = "firm,region,income,age\n"
 CASES = "Acme,North,1250,31\nBeta,South,2375,45\nCeres,North,4100,28\n"

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
-from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import Column, holds
-from scoreline.reading.files.compression import Content
-from scoreline.reading.files.delimited import Dialect, text_encoding
-from scoreline.reading.files.grid import Expected, Grid, text_table, typed_grid
+from scoreline.reading.files.content import Content
+from scoreline.reading.files.grid import Grid, text_table, typed_grid
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")
@@ -20,41 +17,28 @@ _VALUE = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-class _Attribute(NamedTuple):
-    name: str
-    kind: str
-
-    @property
-    def is_number(self) -> bool:
-        return self.kind.lower().startswith(("numeric", "real", "integer"))
-
-    @property
-    def zero(self) -> str:
-        """What a sparse row leaves out: 0, or the first of the labels."""
-        return _text(_values(self.kind.strip("{}"))[0]) if self.kind.startswith("{") else "0"
-
-
-def open_arff(content: Content, source: Source, expected: Expected) -> Grid:
-    dialect = Dialect(text_encoding(content, source.encoding))
-    stripped = enumerate(map(str.strip, dialect.lines(content)), 1)
+def open_arff(content: Content) -> Grid:
+    stripped = enumerate(map(str.strip, content.lines()), 1)
     lines = ((number, line) for number, line in stripped if line and line[0] != "%")
     attributes = list(_attributes(content.name, lines))
-    zeros = [attribute.zero for attribute in attributes]
+    # What a sparse row leaves out is 0, or the first of the labels.
+    zeros = [_text(_values(k.strip("{}"))[0]) if k[:1] == "{" else "0" for _, k in attributes]
     rows = [_row(f"{content.name}, line {number}", line, zeros) for number, line in lines]
     texts = zip(attributes, text_table(rows, len(zeros)).columns, strict=True)
-    columns = [_numbers(column) if attribute.is_number else column for attribute, column in texts]
-    layout = {"format": "ARFF", "encoding": dialect.encoding}
-    return typed_grid(content.name, [attribute.name for attribute in attributes], columns, layout)
+    columns = [_typed(column, kind) for (_, kind), column in texts]
+    layout = {"format": "ARFF", "encoding": content.encoding}
+    return typed_grid(content.name, [name for name, _ in attributes], columns, layout)
 
 
-def _attributes(name: str, lines: Iterator[tuple[int, str]]) -> Iterator[_Attribute]:
+def _attributes(name: str, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[str, str]]:
+    """The name and the kind of each."""
     for _, line in lines:
         if line.lower().startswith("@data"):
             return
         if found := _ATTRIBUTE.match(line):
             if found[2].lower().startswith("relational"):
                 raise UserError(f"{name} has a table in each row. Save it with one case a row.")
-            yield _Attribute(_text(found[1]), found[2])
+            yield _text(found[1]), found[2]
     raise UserError(f"{name} is an ARFF file without its @data line. Export it again.")
 
 
@@ -81,8 +65,9 @@ def _text(value: str) -> str:
     return "" if value == "?" else value
 
 
-def _numbers(column: Column) -> Column:
-    """Typed, since 1.234 is no thousand here. Whole numbers stay text, and keep every digit."""
-    with suppress(pa.ArrowInvalid):
-        return column.cast(pa.float64()) if holds(column, b".") else column
+def _typed(column: Column, kind: str) -> Column:
+    """1.234 is no thousand here. Whole numbers stay text, and keep every digit."""
+    if kind.lower().startswith(("numeric", "real", "integer")) and holds(column, b"."):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.float64())
     return column

@@ -9,9 +9,9 @@ from pathlib import Path
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.files.arff import open_arff
-from scoreline.reading.files.compression import Content, not_read, open_content
+from scoreline.reading.files.content import Content, Expected, not_read
 from scoreline.reading.files.delimited import open_delimited
-from scoreline.reading.files.grid import Expected, Grid
+from scoreline.reading.files.grid import Grid
 from scoreline.reading.files.json_lines import open_json_lines
 from scoreline.reading.files.parquet import open_folder, open_parquet
 from scoreline.reading.files.statistical import open_statistical
@@ -19,8 +19,8 @@ from scoreline.reading.files.workbook import open_workbook
 
 _START_BYTES = 2**16  # an ARFF file may open with pages of comments
 # No pattern below may fit the start of a table in text, whatever words that holds.
-_READERS: dict[bytes, Callable[[Content, Source, Expected], Grid]] = {
-    rb"PAR1\x15": lambda content, *_: open_parquet(content),
+_READERS: dict[bytes, Callable[[Content], Grid]] = {
+    rb"PAR1\x15": open_parquet,
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": open_workbook,
     rb"\0{12}\xc2\xea\x81\x60": partial(open_statistical, "sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": partial(open_statistical, "xport"),
@@ -61,8 +61,8 @@ def open_grid(path: Path, source: Source, expected: Expected, name: str | None =
     if path.is_dir():
         grid = open_folder(path, name)
     else:
-        content = open_content(path, name)
-        grid = _reader(content)(content, source, expected)
+        content = Content(path, name, source, expected)
+        grid = _reader(content)(content)
         if content.compression:
             grid.layout["compression"] = content.compression
     if not grid.headers:
@@ -72,7 +72,7 @@ def open_grid(path: Path, source: Source, expected: Expected, name: str | None =
     return grid
 
 
-def _reader(content: Content) -> Callable[[Content, Source, Expected], Grid]:
+def _reader(content: Content) -> Callable[[Content], Grid]:
     start = content.start(_START_BYTES).removeprefix(codecs.BOM_UTF8)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         start = start.decode("utf-16", "ignore").encode()

@@ -1,7 +1,6 @@
 """An opened file of any format: its headers, and its cells before they have a type."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,26 +24,16 @@ _WHY = {
 }
 
 
-class Skipped:
-    """The rows that hold no case, by reason. A run is the first and last of neighbouring rows,
-    numbered as a spreadsheet shows them."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._runs: dict[str, list[list[int]]] = {}
-
-    def add(self, reason: str, rows: Iterable[int]) -> None:
-        for row in rows:
-            self._counts[reason] += 1
-            runs = self._runs.setdefault(reason, [])
-            if runs and runs[-1][1] == row - 1:
-                runs[-1][1] = row
-            elif len(runs) < _RUNS_KEPT:
-                runs.append([row, row])
-
-    def account(self) -> dict[str, Any]:
-        runs = dict(sorted(self._runs.items()))
-        return {"skipped": dict(sorted(self._counts.items())), "skipped_rows": runs}
+def skipped_account(skipped: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    """For each reason why rows hold no case: their count, and the first and last of each run."""
+    counts = {reason: len(rows) for reason, rows in sorted(skipped.items()) if rows}
+    runs = {}
+    for reason in counts:
+        rows = np.asarray(skipped[reason])
+        ends = np.diff(rows) > 1
+        pairs = np.c_[rows[np.r_[True, ends]], rows[np.r_[ends, True]]]
+        runs[reason] = pairs[:_RUNS_KEPT].tolist()
+    return {"skipped": counts, "skipped_rows": runs}
 
 
 def skipped_note(name: str, layout: Mapping[str, Any]) -> str:
@@ -86,17 +75,6 @@ class Batch(NamedTuple):
         return Batch(self.cells.select(positions), self.rows)
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What is known before a file is opened, which helps to find the table in it."""
-
-    target: str | None = None
-    headers: Collection[str] = ()
-    required: Collection[str] = ()  # those of them that a model needs
-    # For each column of the training file, by its key: the spellings of its labels.
-    labels: Mapping[str, Collection[str]] = field(default_factory=dict)
-
-
 @dataclass
 class Grid:
     name: str
@@ -104,12 +82,16 @@ class Grid:
     # Reads the file from its start, in at least one batch: the columns at these positions.
     batches: Callable[[list[int]], Iterator[Batch]]
     layout: dict[str, Any]
-    has_header: bool = True
     replaced: list[str] = field(default_factory=list)  # its own headers, under source.names
     doubts: list[Doubt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.headers))
+
+    @property
+    def has_header(self) -> bool:
+        """Formats that always name their columns have no row for a header."""
+        return self.layout.get("header", True) is not None
 
     def data_rows(self, rows: np.ndarray) -> np.ndarray:
         """A batch's `rows`, counted from 1 at the first below the header. Skipped rows count."""

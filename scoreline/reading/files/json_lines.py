@@ -11,27 +11,22 @@ import numpy as np
 import pyarrow as pa
 
 from scoreline.core.errors import UserError
-from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import spell
-from scoreline.reading.files.compression import Content
-from scoreline.reading.files.delimited import Dialect, text_encoding
-from scoreline.reading.files.grid import Expected, Grid, Skipped, check_width, typed_grid
+from scoreline.reading.files.content import Content
+from scoreline.reading.files.grid import Grid, check_width, skipped_account, typed_grid
 
 
-def open_json_lines(content: Content, source: Source, expected: Expected) -> Grid:
+def open_json_lines(content: Content) -> Grid:
     # Arrow's reader rounds integers beyond 64 bits, and refuses a column of mixed types.
-    dialect = Dialect(text_encoding(content, source.encoding))
     fields: dict[str, list[Any]] = defaultdict(list)
     rows: list[int] = []
-    skipped = Skipped()
-    listed = _listed(dialect.lines(content))
-    for number, record in listed or _lined(content.name, dialect.lines(content), skipped):
+    skipped: dict[str, list[int]] = defaultdict(list)
+    listed = _listed(content.lines())
+    for number, record in listed or _lined(content, skipped):
         check_width(content.name, len(fields))
         for key, value in dict(_flat(record)).items():
             values = fields[key]
-            if len(values) < len(rows):
-                values += [None] * (len(rows) - len(values))
-            values.append(value)
+            values += [None] * (len(rows) - len(values)) + [value]
         rows.append(number)
     if not listed and len(rows) == 1 and _is_table(record):
         raise _not_cases(content.name)
@@ -40,7 +35,7 @@ def open_json_lines(content: Content, source: Source, expected: Expected) -> Gri
             del fields[parent]
     columns = [_column(values + [None] * (len(rows) - len(values))) for values in fields.values()]
     kind = "JSON" if listed else "JSON Lines"
-    layout = {"format": kind, "encoding": dialect.encoding, **skipped.account()}
+    layout = {"format": kind, "encoding": content.encoding, **skipped_account(skipped)}
     return typed_grid(content.name, list(fields), columns, layout, np.array(rows))
 
 
@@ -55,21 +50,17 @@ def _listed(lines: Iterator[str]) -> list[tuple[int, dict[str, Any]]]:
     return list(enumerate(lists[0], 1)) if len(lists) == 1 else []
 
 
-def _lined(
-    name: str, lines: Iterator[str], skipped: Skipped
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    is_first = True
-    for number, line in enumerate(lines, 1):
+def _lined(content: Content, skipped: dict[str, list[int]]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(content.lines(), 1):
         if not line.strip() or line.startswith(("#", "//", "`")):
-            skipped.add("note" if line.strip() else "empty", [number])
+            skipped["note" if line.strip() else "empty"].append(number)
         elif isinstance(record := _loaded(line), dict):
-            is_first = False
             yield number, record
-        elif is_first:
-            raise _not_cases(name)
+        elif number == 1 + sum(map(len, skipped.values())):
+            raise _not_cases(content.name)
         else:
             raise UserError(
-                f"{name}, row {number}: this line is no whole JSON object. Export it again."
+                f"{content.name}, row {number}: this line is no whole JSON object. Export it again."
             )
 
 

@@ -2,23 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
+from statistics import mode
 from typing import Any
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key, column_key
-from scoreline.core.schema import Source
 from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import parse_number
 from scoreline.reading.cells.spellings import tidy, unknown_keys
+from scoreline.reading.files.content import Content
+from scoreline.reading.files.grid import check_width
 
-HEAD_ROWS = 120
+_HEAD_ROWS = 120
 WORD = "word"
 _COLUMNS_SEEN = 60
-_HEADER_WITHIN = 40
+_HEADER_WITHIN = 50
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 # Below a header there is no number beside a unit, so only its spelling tells it from a name.
 _UNIT = re.compile(
@@ -50,7 +51,7 @@ class Head:
 
     def __init__(self, rows: list[list[str]]) -> None:
         self.size = max(map(len, rows))
-        self._lengths = list(map(len, rows))
+        self.lengths = list(map(len, rows))
         seen = cache(tidy)
         self.rows = [[*map(seen, row), *[""] * (self.size - len(row))] for row in rows]
         self.filled = [sum(map(bool, row)) for row in self.rows]
@@ -76,12 +77,6 @@ class Head:
             if counts and counts.total() >= words:
                 valued[column] = counts.most_common(1)[0][0]
         return valued
-
-    def worded(self, start: int) -> frozenset[int]:
-        """The other columns, if they are mostly filled from row `start` on."""
-        body = [kinds for kinds in self.kinds[start:] if any(kinds)]
-        others = set(range(min(self.size, _COLUMNS_SEEN))) - set(self.valued)
-        return frozenset(c for c in others if 2 * sum(bool(row[c]) for row in body) > len(body))
 
     def values(self, at: int) -> int:
         return sum(kind not in ("", WORD) for kind in self.kinds[at])
@@ -109,7 +104,7 @@ class Head:
 
     def names_all_but_figures(self, at: int) -> bool:
         """A chart's export leaves the figures unnamed, but unlike a title has a cell for each."""
-        if at < 0 or not self.filled[at] or self.values(at) or self._lengths[at] < self.most:
+        if at < 0 or not self.filled[at] or self.values(at) or self.lengths[at] < self.most:
             return False
         kinds = [self.valued.get(column, WORD) for column in range(len(self.kinds[at]))]
         pairs = zip(self.rows[at], kinds, strict=False)
@@ -188,8 +183,8 @@ class Layout:
     header_row: int | None  # counted from 0, as is `start`
     start: int
     width: int  # up to the last column that holds anything
-    valued: frozenset[int]  # the columns of numbers or dates
-    worded: frozenset[int]  # those that mostly hold words
+    valued: list[int]  # the columns of numbers or dates
+    worded: set[int]  # those that mostly hold words
     above: dict[int, str]  # the rows skipped before `start`, by their numbers, and why
 
     def account(self) -> dict[str, Any]:
@@ -197,33 +192,42 @@ class Layout:
         return {"header": row, "columns": self.width, "first_row": self.start + 1}
 
 
-def find_layout(name: str, rows: list[list[str]], source: Source, known: Collection[str]) -> Layout:
-    """`known` are names that the header is expected to hold, if there is one."""
+def head_rows(content: Content) -> int:
+    """How many of a file's rows `find_layout` needs."""
+    return _HEAD_ROWS + int(content.source.header or 0)
+
+
+def find_layout(content: Content, rows: list[list[str]]) -> Layout:
+    check_width(content.name, max(map(len, rows), default=0))
     if not any(tidy(cell) for row in rows for cell in row):
-        raise UserError(f"{name} is empty: it has neither a header nor rows. Export it again.")
-    head = Head(rows)
-    keys = {column_key(text) for text in (*known, *source.names)} - {""}
-    at = _header_row(name, head, source, keys)
+        raise UserError(
+            f"{content.name} is empty: it has neither a header nor rows. Export it again."
+        )
+    head, source = Head(rows), content.source
+    keys = {column_key(text) for text in (*content.expected.headers, *source.names)} - {""}
+    known = [len(keys.intersection(map(column_key, row))) if keys else 0 for row in head.rows]
+    at = _header_row(content, head, known)
     if at is None:
         start = next(at for at in range(len(rows)) if at in head.wide or head.is_case(at))
-        return _layout(head, [""] * head.size, None, start)
+        return _layout(head, None, start)
     stated = type(source.header) is int
     lower = not stated and not head.is_units(at + 1) and head.is_lower_header(at + 1)
-    if lower and _matches(head.rows[at + 1], keys) >= _matches(head.rows[at], keys):
+    if lower and known[at + 1] >= known[at]:
         at, lower = at + 1, False
-    return _layout(head, _headers(head, at), at, at + 1 + (lower or head.is_units(at + 1)))
+    return _layout(head, at, at + 1 + (lower or head.is_units(at + 1)))
 
 
-def _header_row(name: str, head: Head, source: Source, keys: set[str]) -> int | None:
+def _header_row(content: Content, head: Head, known: list[int]) -> int | None:
+    """`known` counts, for each row, the cells that are names which the header should hold."""
+    name, source = content.name, content.source
     if source.header is False:
         return None
     if type(source.header) is int:
         if source.header > len(head.rows) or not head.filled[source.header - 1]:
             raise UserError(f"{name}: source.header is {source.header}, but that row is empty.")
         return source.header - 1
-    scores = [_matches(row, keys) for row in head.rows[:50]]
-    best = scores.index(max(scores))
-    if 2 * scores[best] > head.most or scores[best] > 2:
+    best = known.index(max(known[:_HEADER_WITHIN]))
+    if 2 * known[best] > head.most or known[best] > 2:
         return best
     if source.names and not head.valued and not source.header:
         return None
@@ -231,10 +235,6 @@ def _header_row(name: str, head: Head, source: Source, keys: set[str]) -> int | 
     if found is None and head.names_all_but_figures(head.wide[0] - 1):
         return head.wide[0] - 1
     return head.wide[0] if found is None and source.header else found
-
-
-def _matches(row: list[str], keys: set[str]) -> int:
-    return len(keys.intersection(map(column_key, row))) if keys else 0
 
 
 def _headers(head: Head, at: int) -> list[str]:
@@ -248,12 +248,26 @@ def _headers(head: Head, at: int) -> list[str]:
     ]
 
 
-def _layout(head: Head, headers: list[str], at: int | None, start: int) -> Layout:
-    body = head.rows[start:]
-    width = 1 + max(c for c in range(head.size) if headers[c] or any(row[c] for row in body))
+def _layout(head: Head, at: int | None, start: int) -> Layout:
+    """The table is as wide as its header, or without one as most of its rows."""
+    body = [row for row in range(start, len(head.rows)) if head.filled[row]]
+    if at is None:
+        headers = [""] * mode(head.lengths[row] for row in body)
+    else:
+        headers = _headers(head, at)[: head.lengths[at]]
+    used = (
+        c
+        for c in range(head.size)
+        if any(headers[c : c + 1]) or any(head.rows[row][c] for row in body)
+    )
+    width = min(1 + max(used), len(headers))
+    valued = [column for column in head.valued if column < width]
+    cases = [kinds for kinds in head.kinds[start:] if any(kinds)]
+    others = set(range(min(width, _COLUMNS_SEEN))) - set(valued)
+    worded = {c for c in others if 2 * sum(bool(kinds[c]) for kinds in cases) > len(cases)}
     above = {
         row + 1: "empty" if not filled else "title" if at is None or row < at else "units"
         for row, filled in enumerate(head.filled[:start])
         if row != at
     }
-    return Layout(headers, at, start, width, frozenset(head.valued), head.worded(start), above)
+    return Layout(headers, at, start, width, valued, worded, above)

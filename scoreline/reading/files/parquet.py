@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from scoreline.core.errors import UserError
 from scoreline.reading.cells.spellings import decoded
-from scoreline.reading.files.compression import Content, damaged
+from scoreline.reading.files.content import Content, damaged
 from scoreline.reading.files.grid import Grid, numbered
 
 _BATCH_CELLS = 2_000_000

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Collection
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,9 @@ import pyarrow.compute as pc
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
-from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import as_text, is_text
-from scoreline.reading.files.compression import Content, damaged
-from scoreline.reading.files.delimited import known_encoding
-from scoreline.reading.files.grid import Expected, Grid, typed_grid
+from scoreline.reading.files.content import Content, damaged
+from scoreline.reading.files.grid import Grid, typed_grid
 
 _PROGRAMS = {"sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss"}
 _TRANSPORT_RECORD = 80
@@ -41,9 +37,11 @@ _CLOCKS = {
 }
 
 
-def open_statistical(kind: str, content: Content, source: Source, expected: Expected) -> Grid:
+def open_statistical(kind: str, content: Content) -> Grid:
     """`kind` is the end of the name of pyreadstat's reader."""
-    frame, about = _read(kind, content, source.encoding)
+    if kind == "xport":
+        _check_transport(content.name, content.whole())
+    frame, about = _read(kind, content, content.source.encoding and content.encoding)
     program = _PROGRAMS[kind]
     columns = []
     for name, values in frame.items():
@@ -53,7 +51,7 @@ def open_statistical(kind: str, content: Content, source: Source, expected: Expe
         elif about.readstat_variable_types[name] == "float":
             column = column.cast(pa.float32())
         labels = about.variable_value_labels.get(name, {})
-        trained = expected.labels.get(column_key(name))
+        trained = content.expected.labels.get(column_key(name))
         if labels and _is_labelled(column, labels, trained):
             column = _labelled(column, labels)
         elif not is_text(column):
@@ -65,19 +63,9 @@ def open_statistical(kind: str, content: Content, source: Source, expected: Expe
 def _read(kind: str, content: Content, encoding: str | None) -> tuple[Any, Any]:
     import pyreadstat
 
-    file = content.seekable()
-    size = len(file.getbuffer()) if hasattr(file, "getbuffer") else file.stat().st_size
-    if kind == "xport" and size % _TRANSPORT_RECORD:
-        raise damaged(content.name, "it stops in the middle of a record")
-    if kind == "xport" and len(tables := _members(file)) > 1:
-        raise UserError(
-            f"{content.name} is a SAS transport file of several tables: {listing(tables)}. "
-            "Export the one to read in a file of its own."
-        )
     reader = getattr(pyreadstat, f"read_{kind}")
     try:
-        named = encoding and known_encoding(encoding)
-        return reader(file, encoding=named, disable_datetime_conversion=True)
+        return reader(content.seekable(), encoding=encoding, disable_datetime_conversion=True)
     except UnicodeError:
         if not encoding:  # transport files and older ones do not say, and are mostly Western
             return _read(kind, content, "cp1252")
@@ -88,11 +76,16 @@ def _read(kind: str, content: Content, encoding: str | None) -> tuple[Any, Any]:
         raise damaged(content.name, error) from None
 
 
-def _members(file: Path | BytesIO) -> list[str]:
-    """The names of a transport file's tables. pyreadstat would read the later ones as rows."""
-    data = file.getvalue() if isinstance(file, BytesIO) else file.read_bytes()
+def _check_transport(name: str, data: bytes) -> None:
+    """pyreadstat would read a second table as rows of the first."""
+    if len(data) % _TRANSPORT_RECORD:
+        raise damaged(name, "it stops in the middle of a record")
     starts = (one for one in _MEMBER.finditer(data) if one.start() % _TRANSPORT_RECORD == 0)
-    return [one[1].decode("ascii", "replace").strip() for one in starts]
+    if len(tables := [one[1].decode("ascii", "replace").strip() for one in starts]) > 1:
+        raise UserError(
+            f"{name} is a SAS transport file of several tables: {listing(tables)}. "
+            "Export the one to read in a file of its own."
+        )
 
 
 def _is_labelled(column: pa.Array, labels: dict[Any, str], trained: Collection[str] | None) -> bool:

@@ -1,7 +1,7 @@
 """Rows below the header that are no cases: empty rows, the header again, totals and notes."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,61 +11,36 @@ import pyarrow.compute as pc
 
 from scoreline.reading.cells.numbers import parse_numbers
 from scoreline.reading.cells.spellings import Cells, tidy
-from scoreline.reading.files.grid import Batch, Skipped, joined
+from scoreline.reading.files.grid import Batch, joined, numbered, skipped_account, text_table
 from scoreline.reading.files.layout import WORD, Layout, kind_of
 
 # The proof that a row is a total: its figures are the sums, or the means, of other rows.
 
 _COLUMNS = 6  # ample as proof, and each one is parsed an extra time
 _GROUP = 50  # the most rows in a group that no earlier total sets apart
-_TRIES = 50  # a label that fails so often in a row is a name, such as "Total loss"
+_TRIES = 50  # a label that fails so much oftener than it adds up is a name, such as "Total loss"
 _SURE_DIGITS = 3  # so many digits agree by chance about once in a thousand tries
 
 
-def figures(cells: pa.Table, columns: Sequence[int]) -> np.ndarray:
+def _figures(cells: pa.Table, columns: Sequence[int]) -> np.ndarray:
     """By row, column and decimal mark (point or comma). 0 where there is no number."""
     parsed = [parse_numbers(Cells(cells[at])) for at in columns]
     values = np.array([[column.values(way) for way in column.ways] for column in parsed])
     return np.nan_to_num(values, posinf=0, neginf=0).transpose(2, 0, 1)
 
 
-def telling_columns(row: pa.Table, valued: Sequence[int]) -> list[int]:
+def _largest_columns(row: pa.Table, valued: Sequence[int]) -> list[int]:
     """Those with the row's largest figures, which are likelier to be sums than rates."""
-    sizes = np.abs(figures(row, valued)[0]).max(axis=1)
+    sizes = np.abs(_figures(row, valued)[0]).max(axis=1)
     return [valued[at] for at in np.argsort(-sizes, kind="stable")[:_COLUMNS]]
 
 
-def outweighs(rows: pa.Table, valued: Sequence[int]) -> bool:
+def _outweighs(rows: pa.Table, valued: Sequence[int]) -> bool:
     """Whether the last row could be a total of those above: a quick test that few cases pass."""
-    values = figures(rows, telling_columns(rows[-1:], valued))
+    values = _figures(rows, _largest_columns(rows[-1:], valued))
     own = np.abs(values[-1])
     large = ((own > 0) & (own >= 0.99 * np.abs(values[:-1].sum(axis=0)))).any(axis=1)
     return 2 * large.sum() >= own.any(axis=1).sum() > 0
-
-
-def proved_totals(
-    batches: Iterable[tuple[Batch, np.ndarray]],
-    columns: Sequence[int],
-    looks_like_one: Callable[[pa.Table], bool],
-) -> set[int]:
-    """The numbers of the rows that are totals, among those under each batch's mask.
-
-    A row that does not look like a total needs more digits to agree.
-    """
-    ledger = _Ledger(len(columns))
-    failures: Counter[str] = Counter()
-    for batch, tested in batches:
-        values, done = figures(batch.cells, columns), 0
-        labels = batch.leads().filter(tested).to_pylist()
-        for at, label in zip(np.flatnonzero(tested).tolist(), labels, strict=True):
-            if failures[label] < _TRIES:
-                ledger.add(values[done:at])
-                called = looks_like_one(batch.cells[at : at + 1])
-                is_total = ledger.is_total(int(batch.rows[at]), values[at], called)
-                failures[label] = 0 if is_total else failures[label] + 1
-                done = at + is_total
-        ledger.add(values[done:])
-    return ledger.close()
 
 
 class _Ledger:
@@ -76,22 +51,23 @@ class _Ledger:
         self._starts = [self._tally]  # the tally at the first row, and at the latest totals
         self._latest = np.zeros((0, columns, 2))
         self._top: tuple[int, np.ndarray] | None = None
-        self._sure: set[int] = set()
-        self._likely: set[int] = set()
+        self._sure: list[int] = []
+        self._likely: list[int] = []
 
     def add(self, values: np.ndarray) -> None:
         self._tally = self._tally + _tallies(values).sum(axis=0)
         self._latest = np.concatenate([self._latest, values[-_GROUP:]])[-_GROUP:]
 
     def is_total(self, number: int, row: np.ndarray, called: bool) -> bool:
+        """A row that is not `called` a total needs more digits to agree."""
         if called and not len(self._latest):
             self._top = number, row
             return False
         spans = self._tally - np.array(self._starts)
         if _adds_up(row, spans, 2 if called else 3, called) or (called and self._is_mean(row)):
-            self._sure.add(number)
+            self._sure.append(number)
         elif called and _adds_up(row, _tallies(self._latest[::-1]).cumsum(axis=0), 1, called):
-            self._likely.add(number)
+            self._likely.append(number)
         else:
             return False
         self._starts = [self._starts[0], *self._starts[1:][-_GROUP:], self._tally]
@@ -104,14 +80,14 @@ class _Ledger:
         sure = near & (digits > _SURE_DIGITS) & (row != self._latest).all(axis=0)
         return bool(sure.any() and (near.any(axis=1) | ~row.any(axis=1)).all())
 
-    def close(self) -> set[int]:
+    def close(self) -> list[int]:
         if self._top:  # some reports give their total first
             number, row = self._top
             if _adds_up(row, self._tally - _tallies(row[None]), 3, True):
-                self._sure.add(number)
+                self._sure.append(number)
         # A row may equal the one above it, or the last few, by chance or as a copy. That is a
         # subtotal only in a file that surely has totals.
-        return self._sure | self._likely if self._sure else set()
+        return self._sure + self._likely if self._sure else []
 
 
 def _tallies(values: np.ndarray) -> np.ndarray:
@@ -150,7 +126,7 @@ def _precision(figure: float) -> tuple[float, int]:
     return 10.0 ** -len(decimals.rstrip("0")), len((whole + decimals).strip("0"))
 
 
-# Rows below the header that are no cases: empty rows, the header again, totals and notes.
+# What a row is by its looks.
 
 _TAIL = 20  # filled rows, among which the totals and notes at the foot are looked for
 # A name only says which rows are worth adding up.
@@ -171,43 +147,57 @@ _REASONS = {_EMPTY: "empty", _HEADER: "header", _NOTE: "note", _TOTALLED: "total
 class RowFilter:
     """Drops such rows from a file's batches of text, and names them in `account`."""
 
-    def __init__(self, layout: Layout, account: dict[str, Any]) -> None:
-        self._layout, self._account = layout, account
-        self._valued = sorted(layout.valued)
-        self._totals: set[int] | None = None
-
-    def __call__(self, read: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
+    def __init__(
+        self, layout: Layout, account: dict[str, Any], read: Callable[[], Iterable[pa.Table]]
+    ) -> None:
         """`read` gives all rows below the header. A row that may be a total takes a second pass."""
-        skipped = Skipped()
+        self._layout, self._account, self._read = layout, account, read
+        self._valued = layout.valued
+        self._totals: list[int] | None = None
+
+    def batches(self, positions: list[int]) -> Iterator[Batch]:
+        skipped: dict[str, list[int]] = defaultdict(list)
         for row, reason in self._layout.above.items():
-            skipped.add(reason, [row])
-        for batch, kinds, foot in self._by_looks(read()):
+            skipped[reason].append(row)
+        for batch, kinds, foot in self._by_looks():
             doubtful = np.flatnonzero(np.isin(kinds, _TO_ADD_UP))
             if len(doubtful) and self._valued:
-                proved = self._proved(read, batch.cells[doubtful[0] : doubtful[0] + 1])
-                kinds[[at for at in doubtful if batch.rows[at] in proved]] = _TOTALLED
+                if self._totals is None:
+                    self._totals = self._proved_totals(batch.cells.slice(doubtful[0], 1))
+                kinds[np.isin(batch.rows, self._totals)] = _TOTALLED
             _end_table(kinds[foot:])
             for kind, reason in _REASONS.items():
-                skipped.add(reason, batch.rows[kinds == kind].tolist())
-            yield batch.where(~np.isin(kinds, list(_REASONS)))
-        self._account.update(skipped.account())
+                skipped[reason] += batch.rows[kinds == kind].tolist()
+            yield batch.only(positions).where(~np.isin(kinds, list(_REASONS)))
+        self._account.update(skipped_account(skipped))
 
-    def _proved(self, read: Callable[[], Iterator[Batch]], example: pa.Table) -> set[int]:
-        if self._totals is None:
-            marked = (
-                (batch, np.isin(kinds, _TO_ADD_UP)) for batch, kinds, _ in self._by_looks(read())
-            )
-            columns = telling_columns(example, self._valued)
-            self._totals = proved_totals(marked, columns, self._looks_like_total)
-        return self._totals
+    def _proved_totals(self, example: pa.Table) -> list[int]:
+        """The numbers of the rows that are totals. `example` is the first that may be one."""
+        columns = _largest_columns(example, self._valued)
+        ledger = _Ledger(len(columns))
+        failures: Counter[str] = Counter()
+        for batch, kinds, _ in self._by_looks():
+            values, done = _figures(batch.cells, columns), 0
+            tested = np.flatnonzero(np.isin(kinds, _TO_ADD_UP))
+            for at, label in zip(tested, batch.leads().take(tested).to_pylist(), strict=True):
+                if failures[label] < _TRIES:
+                    ledger.add(values[done:at])
+                    called = self._looks_like_total(batch.cells.slice(at, 1))
+                    is_total = ledger.is_total(int(batch.rows[at]), values[at], called)
+                    failures[label] = max(failures[label] + (-1 if is_total else 1), 0)
+                    done = at + is_total
+            ledger.add(values[done:])
+        return ledger.close()
 
-    def _by_looks(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, np.ndarray, int]]:
+    def _by_looks(self) -> Iterator[tuple[Batch, np.ndarray, int]]:
         """Each batch, its rows' kinds, and the position at which the file's foot may start."""
+        batches = numbered(self._read(), self._layout.start + 1)
         # The last rows wait for the next batch: only at the end is it known that they are last.
-        waiting = next(batches)
+        waiting = next(batches, None) or Batch(
+            text_table([], len(self._layout.headers)), np.arange(0)
+        )
         for batch in batches:
-            cut = _tail(waiting)[:1].sum()
-            if cut:
+            if cut := _tail(waiting)[:1].sum():
                 yield (part := waiting.part(0, cut)), self._kinds(part), cut
             waiting = joined([waiting.part(cut), batch])
         kinds = self._kinds(waiting)
@@ -248,7 +238,7 @@ class RowFilter:
         if label is None:
             return False
         words = [row[at] != row[label] and kind_of(row[at]) for at in self._layout.worded - {label}]
-        return not (words and all(words)) or label in self._layout.valued
+        return not (words and all(words)) or label in self._valued
 
     def _mark_foot(self, batch: Batch, kinds: np.ndarray) -> int:
         """Marks the rows below the last that is plainly a case, and says where they start."""
@@ -259,7 +249,7 @@ class RowFilter:
             kinds[at] = self._at_foot(row, rows) if any(row) else _EMPTY
             if kinds[at] == _CASE:
                 above = batch.cells.take(tail[(tail <= at) & (kinds[tail] == _CASE)])
-                if self._valued and outweighs(above, self._valued):
+                if self._valued and _outweighs(above, self._valued):
                     kinds[at] = _LARGE
                 return at
         return 0
@@ -268,7 +258,7 @@ class RowFilter:
         filled = [(at, cell) for at, cell in enumerate(row) if cell]
         column, text = filled[0]
         alone = len(filled) <= 1 + text.endswith(":") and len(filled) < self._layout.width
-        first = min(self._layout.valued | self._layout.worded, default=0)
+        first = min([*self._valued, *self._layout.worded], default=0)
         if self._valued and not alone and re.search(_TOTAL, text.rpartition(":")[0]):
             return _CAPTIONED
         is_label = sum(other[column] == text for other in tail) > 1
@@ -276,7 +266,7 @@ class RowFilter:
             return kind
         if _FOOTNOTE.match(text):
             return _NOTE
-        if kind_of(text) == WORD and column in self._layout.valued:
+        if kind_of(text) == WORD and column in self._valued:
             return _NOTE if " " in text or text.isalpha() else _CASE
         return _LONE if kind_of(text) == WORD and " " in text else _CASE
 

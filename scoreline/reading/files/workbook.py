@@ -2,151 +2,39 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import reduce
 from itertools import product
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
+from zipfile import BadZipFile, ZipFile
 
 import python_calamine as calamine
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key, column_key
-from scoreline.core.schema import Source
 from scoreline.reading.cells.spellings import spell
 from scoreline.reading.cells.units import shifted
 from scoreline.reading.doubts import Doubt
-from scoreline.reading.files.compression import Content, check_size, damaged
-from scoreline.reading.files.grid import Batch, Expected, Grid, check_width, numbered, text_table
-from scoreline.reading.files.layout import HEAD_ROWS, Layout, find_layout
+from scoreline.reading.files.content import Content, check_size, damaged
+from scoreline.reading.files.grid import Grid, check_width, text_table
+from scoreline.reading.files.layout import Layout, find_layout, head_rows
 from scoreline.reading.files.stray_rows import RowFilter
 
-# What calamine does not tell of an .xlsx cell: its stored digits, and if it shows as per cent.
-
-_BUILT_IN_PERCENT = {"9", "10"}
-_PLACE = re.compile(r"([A-Z]+)(\d+)")
-_LITERAL = re.compile(r'"[^"]*"|\\.')
-
-
-class NumberCell(NamedTuple):
-    row: int  # counted from 0, as is the column
-    column: int
-    digits: str
-    percent: bool
-
-
-def number_cells(workbook: bytes, sheet: str, every: bool) -> Iterator[NumberCell]:
-    """Those shown as per cent, or `every` one. None for the other workbook formats."""
-    with (
-        suppress(KeyError, zipfile.BadZipFile, ParseError),
-        zipfile.ZipFile(io.BytesIO(workbook)) as archive,
-    ):
-        styled = "xl/styles.xml" in archive.namelist()
-        styles = _percent_styles(archive.read("xl/styles.xml")) if styled else set()
-        if styles or every:
-            with archive.open(_part_of(archive, sheet)) as part:
-                yield from _xml_cells(part, styles, every)
-
-
-def _percent_styles(part: bytes) -> set[str]:
-    styles = fromstring(part)
-    formats = _BUILT_IN_PERCENT | {
-        entry.attrib["numFmtId"]
-        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
-        if "%" in _LITERAL.sub("", entry.attrib["formatCode"])
-    }
-    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(number) for number, style in cell_styles if style.get("numFmtId") in formats}
-
-
-def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
-    book = fromstring(archive.read("xl/workbook.xml"))
-    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    entry = {e.get("name"): e for e in book.iterfind("{*}sheets/{*}sheet")}[sheet]
-    link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
-    target = {e.get("Id"): e.attrib["Target"] for e in links}[link]
-    return target[1:] if target.startswith("/") else f"xl/{target}"
-
-
-def _xml_cells(part: IO[bytes], styles: set[str], every: bool) -> Iterator[NumberCell]:
-    for _, element in iterparse(part):
-        if element.tag.endswith("}row"):
-            for cell in element:
-                percent = cell.get("s") in styles
-                if (percent or every) and (place := _PLACE.fullmatch(cell.get("r", ""))):
-                    column = reduce(lambda total, char: 26 * total + ord(char) - 64, place[1], 0)
-                    digits = cell.findtext("{*}v", "")
-                    yield NumberCell(int(place[2]) - 1, column - 1, digits, percent)
-            element.clear()
-
-
-# What calamine does not tell of an .ods sheet: its merged cells, and how numbers are stored.
-
 Corner = tuple[int, int]  # a row and a column, counted from 0
-_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
-_CONTENT = "content.xml"
-_EXACT_DIGITS = 15
-
-
-def is_open_document(workbook: bytes) -> bool:
-    if not workbook.startswith(b"PK"):
-        return False
-    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
-        return _CONTENT in archive.namelist()
-
-
-def open_document_cells(
-    workbook: bytes, sheet: str
-) -> tuple[list[NumberCell], list[tuple[Corner, Corner]]]:
-    """The numbers that are long or shown as per cent, and the corners of each merged range."""
-    numbers, merged = [], []
-    for rows, columns, cell in _filled_cells(workbook, sheet):
-        digits = cell.get(f"{_OFFICE}value", "")
-        percent = cell.get(f"{_OFFICE}value-type") == "percentage"
-        if percent or len(digits) > _EXACT_DIGITS:
-            numbers += [NumberCell(*place, digits, percent) for place in product(rows, columns)]
-        down, across = _count(cell, "rows-spanned") - 1, _count(cell, "columns-spanned") - 1
-        if down or across:
-            merged += [((r, c), (r + down, c + across)) for r, c in product(rows, columns)]
-    return numbers, merged
-
-
-def _filled_cells(workbook: bytes, sheet: str) -> Iterator[tuple[range, range, Element]]:
-    """Each with the rows and columns that it stands for, since equal neighbours are stored once."""
-    name, rows = None, range(0)
-    with zipfile.ZipFile(io.BytesIO(workbook)) as archive, archive.open(_CONTENT) as content:
-        for event, element in iterparse(content, ("start", "end")):
-            if (event, element.tag) == ("start", f"{_TABLE}table"):
-                name = element.get(f"{_TABLE}name")
-            elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
-                if name == sheet:
-                    rows, columns = _next(rows, _count(element, "rows-repeated")), range(0)
-                    for cell in element:
-                        columns = _next(columns, _count(cell, "columns-repeated"))
-                        if cell.get(f"{_OFFICE}value-type"):
-                            yield rows, columns, cell
-                element.clear()
-
-
-def _next(last: range, count: int) -> range:
-    return range(last.stop, last.stop + count)
-
-
-def _count(element: Element, what: str) -> int:
-    return int(element.get(f"{_TABLE}number-{what}", 1))
-
-
-# The sheet that holds the table.
+Number = tuple[Corner, str, bool]  # a cell, its stored digits, and whether it shows as per cent
+Merged = list[tuple[Corner, Corner]]
 
 _EXACT = 2.0**53  # calamine gives floats, which hold every whole number up to here
 _LONGEST_ID = 1e40
+_BUILT_IN_PERCENT = {"9", "10"}
+_LITERAL = re.compile(r'"[^"]*"|\\.')
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
 
 @dataclass
@@ -168,42 +56,39 @@ class _Sheet:
         return 2 * self.size > other.size or 2 * shared > other.layout.width
 
 
-def open_workbook(content: Content, source: Source, expected: Expected) -> Grid:
-    file = content.seekable()
+def open_workbook(content: Content) -> Grid:
+    # From its bytes, because a path would be judged by its extension.
+    data = content.whole()
     try:
-        if zipfile.is_zipfile(file):
-            with zipfile.ZipFile(file) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-            check_size(content.name, size, limits.UNPACKED_WORKBOOK_BYTES)
-        # From its bytes, because a path would be judged by its extension.
-        data = file.read_bytes() if isinstance(file, Path) else file.getvalue()
+        archive = ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        size = sum(member.file_size for member in archive.infolist()) if archive else 0
+        check_size(content.name, size, limits.UNPACKED_WORKBOOK_BYTES)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            _Sheet(name, cells, _layout(content.name, cells, source, expected))
-            for name in _candidates(content.name, book, source.sheet)
-            if (cells := _cells(book, name)).height
-        ]
+        sheet, doubts = _choose(content, list(_sheets(content, book)))
+        rows = _rows_as_shown(sheet, archive)
     except calamine.PasswordError:
         raise UserError(f"{content.name} has a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, BadZipFile, ParseError, ValueError) as error:
         raise damaged(content.name, error) from None
-    if not sheets:
-        raise UserError(f"{content.name} is empty: no sheet that was read has any cells.")
-    sheet, doubts = _choose(content.name, sheets, expected)
     layout = sheet.layout
     account = {"format": "workbook", "sheet": sheet.name, **layout.account()}
-    try:
-        rows = _rows_as_shown(data, sheet)
-    except (ParseError, ValueError, zipfile.BadZipFile) as error:
-        raise damaged(content.name, error) from None
     table = text_table(_spelt(rows[layout.start :], sheet.cells.start[1]), len(layout.headers))
+    cases = RowFilter(layout, account, lambda: [table])
+    return Grid(content.name, list(layout.headers), cases.batches, account, doubts=doubts)
 
-    def batches(positions: list[int]) -> Iterator[Batch]:
-        for batch in RowFilter(layout, account)(lambda: numbered([table], layout.start + 1)):
-            yield batch.only(positions)
 
-    has_header = layout.header_row is not None
-    return Grid(content.name, list(layout.headers), batches, account, has_header, doubts=doubts)
+def _sheets(content: Content, book: Any) -> Iterator[_Sheet]:
+    for name in _candidates(content.name, book, content.source.sheet):
+        try:
+            cells = book.get_sheet_by_name(name, load_merged_cells=True)
+        except calamine.MergedCellsNotSupported:
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
+        if cells.height:
+            check_width(content.name, cells.width)
+            count = cells.start[0] + head_rows(content)
+            # From the sheet's first row, so that rows keep their numbers.
+            head = cells.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+            yield _Sheet(name, cells, find_layout(content, _spelt(head, cells.start[1])))
 
 
 def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
@@ -218,43 +103,46 @@ def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
     raise unknown(f"{name}: source.sheet", wanted, names, "sheet")
 
 
-def _cells(book: Any, sheet: str) -> Any:
-    try:
-        return book.get_sheet_by_name(sheet, load_merged_cells=True)
-    except calamine.MergedCellsNotSupported:
-        return book.get_sheet_by_name(sheet, load_merged_cells=False)
-
-
-def _layout(name: str, cells: Any, source: Source, expected: Expected) -> Layout:
-    check_width(name, cells.width)
-    count = cells.start[0] + HEAD_ROWS + int(source.header or 0)
-    # From the sheet's first row, so that rows keep their numbers.
-    head = cells.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
-    return find_layout(name, _spelt(head, cells.start[1]), source, expected.headers)
-
-
-def _rows_as_shown(workbook: bytes, sheet: _Sheet) -> list[list[Any]]:
-    rows = sheet.cells.to_python(skip_empty_area=False, preserve_errors=True)
-    numbers: Iterable[NumberCell]
-    if is_open_document(workbook):
-        numbers, merged = open_document_cells(workbook, sheet.name)
+def _choose(content: Content, sheets: list[_Sheet]) -> tuple[_Sheet, list[Doubt]]:
+    """The largest table that fits. A second that fits is a doubt."""
+    name, expected = content.name, content.expected
+    if not sheets:
+        raise UserError(f"{name} is empty: no sheet that was read has any cells.")
+    names = {column_key(text) for text in (*expected.required, expected.target) if text}
+    most = max(sheet.holds(names) for sheet in sheets)
+    if most:
+        fitting = [sheet for sheet in sheets if 2 * sheet.holds(names) > most]
     else:
+        fitting = [sheet for sheet in sheets if sheet.layout.valued and sheet.layout.width > 1]
+    best = max(fitting or sheets, key=lambda sheet: sheet.size)
+    rivals = tuple(
+        sheet.name for sheet in fitting or sheets if sheet.size and (most or sheet.rivals(best))
+    )
+    if len(rivals) < 2:
+        return best, []
+    problem = f"{name} has a table on each of these sheets: {listing(rivals)}."
+    return best, [Doubt(None, "source.sheet", problem, "Set source.sheet to one of them.", rivals)]
+
+
+def _rows_as_shown(sheet: _Sheet, archive: ZipFile | None) -> list[list[Any]]:
+    rows = sheet.cells.to_python(skip_empty_area=False, preserve_errors=True)
+    merged: Merged = []
+    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        merged = list(sheet.cells.merged_cell_ranges)
+    if archive and "content.xml" in archive.namelist():
+        numbers, merged = _ods_cells(archive, sheet.name)
+        _show_numbers(rows, numbers)
+    elif archive:
         long = any(type(cell) is float and abs(cell) >= _EXACT for row in rows for cell in row)
-        numbers, merged = number_cells(workbook, sheet.name, every=long), _merged(sheet.cells)
-    _show_numbers(rows, numbers)
+        with suppress(KeyError, ParseError):  # an .xlsb file has other parts
+            _show_numbers(rows, _xlsx_numbers(archive, sheet.name, every=long))
     _fill_merged(rows, merged, sheet.layout.start)
     return rows
 
 
-def _merged(cells: Any) -> list[tuple[Corner, Corner]]:
-    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
-        return list(cells.merged_cell_ranges)
-    return []
-
-
-def _show_numbers(rows: list[list[Any]], numbers: Iterable[NumberCell]) -> None:
+def _show_numbers(rows: list[list[Any]], numbers: Iterable[Number]) -> None:
     """Per cent as it would be saved to CSV, and long whole numbers with the file's own digits."""
-    for row, column, digits, percent in numbers:
+    for (row, column), digits, percent in numbers:
         value: Any = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
         if type(value) not in (int, float):
             continue
@@ -264,7 +152,7 @@ def _show_numbers(rows: list[list[Any]], numbers: Iterable[NumberCell]) -> None:
             rows[row][column] = int(Decimal(digits))
 
 
-def _fill_merged(rows: list[list[Any]], merged: list[tuple[Corner, Corner]], start: int) -> None:
+def _fill_merged(rows: list[list[Any]], merged: Merged, start: int) -> None:
     """A merged cell's value is stored in its first corner. A caption on its own row stays there."""
     for (top, left), (bottom, right) in merged:
         if not (start <= top < len(rows) and left < len(rows[top])):
@@ -286,19 +174,71 @@ def _spelt(rows: list[list[Any]], first_column: int) -> list[list[str]]:
     ]
 
 
-def _choose(name: str, sheets: list[_Sheet], expected: Expected) -> tuple[_Sheet, list[Doubt]]:
-    """The largest table that fits. A second that fits is a doubt."""
-    names = {column_key(text) for text in (*expected.required, expected.target) if text}
-    most = max(sheet.holds(names) for sheet in sheets)
-    if most:
-        fitting = [sheet for sheet in sheets if 2 * sheet.holds(names) > most]
-    else:
-        fitting = [sheet for sheet in sheets if sheet.layout.valued and sheet.layout.width > 1]
-    best = max(fitting or sheets, key=lambda sheet: sheet.size)
-    rivals = tuple(
-        sheet.name for sheet in fitting or sheets if sheet.size and (most or sheet.rivals(best))
-    )
-    if len(rivals) < 2:
-        return best, []
-    problem = f"{name} has a table on each of these sheets: {listing(rivals)}."
-    return best, [Doubt(None, "source.sheet", problem, "Set source.sheet to one of them.", rivals)]
+# What calamine does not tell: how numbers are stored and shown, and an .ods sheet's merged cells.
+
+
+def _xlsx_numbers(archive: ZipFile, sheet: str, every: bool) -> Iterator[Number]:
+    """Those shown as per cent, or `every` one."""
+    styled = "xl/styles.xml" in archive.namelist()
+    styles = _percent_styles(archive.read("xl/styles.xml")) if styled else set()
+    for _, element in iterparse(archive.open(_part_of(archive, sheet))) if styles or every else ():
+        if element.tag.endswith("}row"):
+            for cell in element:
+                percent = cell.get("s") in styles
+                if (percent or every) and (place := cell.get("r")):
+                    yield xl_cell_to_rowcol(place), cell.findtext("{*}v", ""), percent
+            element.clear()
+
+
+def _percent_styles(part: bytes) -> set[str]:
+    styles = fromstring(part)
+    formats = _BUILT_IN_PERCENT | {
+        entry.attrib["numFmtId"]
+        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
+        if "%" in _LITERAL.sub("", entry.attrib["formatCode"])
+    }
+    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number) for number, style in cell_styles if style.get("numFmtId") in formats}
+
+
+def _part_of(archive: ZipFile, sheet: str) -> str:
+    book = fromstring(archive.read("xl/workbook.xml"))
+    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    entry = {e.get("name"): e for e in book.iterfind("{*}sheets/{*}sheet")}[sheet]
+    link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
+    target = {e.get("Id"): e.attrib["Target"] for e in links}[link]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _ods_cells(archive: ZipFile, sheet: str) -> tuple[list[Number], Merged]:
+    """The numbers that are long or shown as per cent, and the corners of each merged range."""
+    numbers, merged = [], []
+    for corners, cell in _filled_cells(archive, sheet):
+        digits = cell.get(f"{_OFFICE}value", "")
+        percent = cell.get(f"{_OFFICE}value-type") == "percentage"
+        down, across = _count(cell, "rows-spanned") - 1, _count(cell, "columns-spanned") - 1
+        for row, column in corners:
+            if percent or abs(float(digits or 0)) >= _EXACT:
+                numbers.append(((row, column), digits, percent))
+            if down or across:
+                merged.append(((row, column), (row + down, column + across)))
+    return numbers, merged
+
+
+def _filled_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[Iterable[Corner], Element]]:
+    """Each with the places that it stands for, since equal neighbours are stored once."""
+    name, rows = None, range(0)
+    for event, element in iterparse(archive.open("content.xml"), ("start", "end")):
+        if (event, element.tag) == ("start", f"{_TABLE}table"):
+            name, rows = element.get(f"{_TABLE}name"), range(0)
+        elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
+            rows, columns = range(rows.stop, rows.stop + _count(element, "rows-repeated")), range(0)
+            for cell in element if name == sheet else ():
+                columns = range(columns.stop, columns.stop + _count(cell, "columns-repeated"))
+                if cell.get(f"{_OFFICE}value-type"):
+                    yield product(rows, columns), cell
+            element.clear()
+
+
+def _count(element: Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
