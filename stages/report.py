@@ -1,7 +1,7 @@
 """Draw the figures, write the report and the workbook, and say how the run came out."""
 
 from scoreline.core.files import write_text
-from scoreline.report.closing import closing_lines
+from scoreline.report.findings import closing_lines
 from scoreline.report.report import make_report
 from scoreline.report.results import Results
 from scoreline.report.workbook import write_model_workbook

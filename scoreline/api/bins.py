@@ -40,10 +40,13 @@ class InputBins:
 
     def plot(self) -> "Figure":
         """Each bin's event rate, or mean outcome, as a matplotlib figure."""
-        from scoreline.report.drawing.labelled_rows import bin_chart
-        from scoreline.report.drawing.sheet import to_figure
+        from scoreline.report.charts import bin_chart
+        from scoreline.report.sheet import Scale, to_figure
 
-        return to_figure(bin_chart({"training": self.table}, self._outcome))
+        has_rates = "rate" in self.table
+        outcomes = {"training": self.table["rate" if has_rates else "mean"]}
+        scale = Scale(self._outcome, "percent" if has_rates else "number")
+        return to_figure(bin_chart(self.table["share"], outcomes, scale))
 
     def __repr__(self) -> str:
         shapes = {"count": ",.0f", "share": ".1%", "rate": ".1%", "mean": ",.6g"}

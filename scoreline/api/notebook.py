@@ -44,7 +44,7 @@ class StudyResults:
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the last lines of a run, and the leaderboard."""
-        from scoreline.report.closing import closing_lines
+        from scoreline.report.findings import closing_lines
         from scoreline.report.results import Results
 
         lines = f"{closing_lines(Results(self._study(paths.REPORT)))}\n\nIn {self._root}"

@@ -1,9 +1,14 @@
-"""Checks, drift and calibration as blocks of a page: shared by the report and the monitor."""
+"""Checks and their evidence as tables, which the report, the workbook and the monitor share.
 
-from collections.abc import Callable, Iterable
+Each check has its limit and a link to its evidence, whose rows it marks.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from scoreline.assessment.checks import Checks
+from scoreline.assessment.checks import CheckResult, Checks, Status, worst_first
 from scoreline.assessment.evidence import (
     BinMove,
     Calibration,
@@ -15,6 +20,7 @@ from scoreline.assessment.evidence import (
     Level,
     Lifetimes,
     Measured,
+    OverTime,
     Stability,
 )
 from scoreline.decision.naming import Nouns
@@ -23,33 +29,170 @@ from scoreline.decision.number_text import (
     Number,
     amount,
     capital,
+    chance,
     column_like,
     count,
     counted,
+    defined,
+    figure,
     fixed,
+    metric_label,
     p_value,
     percent,
+    quantity,
     rate,
     rates_like,
-    span,
 )
-from scoreline.report.check_words import breaches, status, with_concerns
-from scoreline.report.page import Anchor, Appendix, Block, Cell, Columns, Gallery, Table, Text
+from scoreline.report.check_sentences import TITLES
+from scoreline.report.page import Anchor, Appendix, Block, Cell, Columns, Link, Table, Text
 
-_SHOWN = 10
+HOW_JUDGED = (
+    "A check counts against the model only if its figure is past a limit, by more than chance "
+    "would give. It passes only if there are rows enough to be sure."
+)
+
+_DRIFTS_SHOWN = 10
+
+
+def status_words(status: Status) -> str:
+    return status.replace("_", " ")
+
+
+def concerns(checks: Checks) -> list[CheckResult]:
+    """The checks that fail, then those to watch, then those that could not be judged."""
+    return [check for check in worst_first(checks).values() if check.status != "pass"]
+
+
+def status(found: Status) -> Cell:
+    return Cell(status_words(found), tone=found)
+
+
+def period_words(time: OverTime) -> str:
+    if time.first is None:
+        return "with no dates to tell the period"
+    return f"{time.label} {' to '.join(dict.fromkeys([time.first, time.last or time.first]))}"
 
 
 def estimate(found: Measured | None, show: Callable[[Number], str] = amount) -> Cell:
     """A value over its interval."""
-    if found is None:
-        return Cell(DASH)
-    return Cell(show(found.value), span(found.low, found.high, show))
+    return Cell(DASH) if found is None else Cell.of(found.value, show, found.low, found.high)
 
 
 def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[float]]:
     """The values, the lower bounds and the upper bounds, for a chart."""
     found = list(found)
     return [one.value for one in found], [one.low for one in found], [one.high for one in found]
+
+
+def _evidence(check: CheckResult) -> list[str]:
+    return [place.replace("*", check.column) for place in TITLES[check.kind].evidence]
+
+
+def evidence_links(check: CheckResult) -> list[Link]:
+    return [Link("By period" if at == "periods" else "Evidence", at) for at in _evidence(check)]
+
+
+def _shown(check: CheckResult, value: Number) -> str:
+    return percent(value) if check.is_share else fixed(value)
+
+
+def limit_sentence(check: CheckResult) -> str:
+    """Nothing where the check's own sentence holds its limit, as that on guessing does."""
+    if not check.measure:
+        return ""
+    show = chance if check.is_share else quantity
+    limit = f"the limit is {show(check.limit)}"
+    if check.watch_limit != check.limit:
+        limit = f"watching starts at {show(check.watch_limit)}, and {limit}"
+    # A share is of figures in the sentence, which does not work it out.
+    if not (check.is_share and defined(check.figure)):
+        return f"For {check.measure}, {limit}."
+    return f"{capital(check.measure)} is {_shown(check, check.figure)}; {limit}."
+
+
+def check_table(checks: Checks, title: str) -> Table:
+    def about(key: str) -> Cell:
+        check = checks[key]
+        return Cell(check.title, check.sentence, links=evidence_links(check), anchor=f"check-{key}")
+
+    def found(check: CheckResult) -> Cell:
+        return Cell(_shown(check, check.figure), check.measure, value=check.figure)
+
+    def limits(check: CheckResult) -> Cell:
+        watch = f"watch at {_shown(check, check.watch_limit)}"
+        note = watch if check.watch_limit != check.limit else ""
+        return Cell(_shown(check, check.limit), note, value=check.limit)
+
+    columns: Columns[str] = {
+        "Check": about,
+        "Result": lambda key: status(checks[key].status),
+        "Figure": lambda key: found(checks[key]),
+        "Limit": lambda key: limits(checks[key]),
+    }
+    extra: Columns[str] = {
+        "Watch at": lambda key: Cell.of(checks[key].watch_limit, fixed),
+        "What was found": lambda key: checks[key].sentence,
+    }
+    table = Table.of(title, worst_first(checks), columns, words=(0, 1, 2), extra=extra)
+    return replace(table, stacks=True)
+
+
+def _breaches(checks: Checks, place: str, part: str) -> list[CheckResult]:
+    """The checks with evidence at `place` that this input, group or period breaches."""
+    return [
+        check
+        for check in checks.values()
+        if check.parts.get(part) in ("watch", "fail") and place in _evidence(check)
+    ]
+
+
+def with_concerns(
+    table: Table, parts: Sequence[str], checks: Checks, place: str, otherwise: Sequence[Status] = ()
+) -> Table:
+    """Marks the rows that breach a check. `parts` names each row as checks do, and
+    `otherwise` gives the status of those that breach none."""
+
+    def mark(row: int, part: str) -> Cell:
+        if not (found := _breaches(checks, place, part)):
+            return status(otherwise[row]) if otherwise else Cell("")
+        worst: Status = "fail" if any(one.parts[part] == "fail" for one in found) else "watch"
+        return Cell(worst, "; ".join(one.title for one in found), worst)
+
+    marks = [mark(row, part) for row, part in enumerate(parts)]
+    if not any(cell.text for cell in marks):
+        return table
+    return replace(
+        table,
+        columns=[table.columns[0], "Result" if otherwise else "Concern", *table.columns[1:]],
+        rows=[[row[0], cell, *row[1:]] for row, cell in zip(table.rows, marks, strict=True)],
+        words=[1, *(column + (column > 0) for column in table.words)],
+    )
+
+
+def outcome_columns(parts: Iterable[Any], metric: str, are_rates: bool) -> Columns:
+    """For groups or periods: what each was predicted, what happened, and the model's quality."""
+    show, quality = (
+        column_like((part.predicted for part in parts), are_rates),
+        partial(figure, metric),
+    )
+    return {
+        "Predicted": lambda part: show(part.predicted),
+        "Observed": lambda part: estimate(part.observed, show),
+        capital(metric_label(metric)): lambda part: estimate(part.quality, quality),
+    }
+
+
+def count_columns(heading: str, nouns: Nouns) -> Columns:
+    """For groups or periods: the label and the size of each."""
+    return {heading: lambda part: part.label, capital(nouns.cases): lambda part: count(part.rows)}
+
+
+def period_blocks(time: Any, columns: Columns, caption: str, checks: Checks) -> list[Block]:
+    """`time` is an `OverTime` with its periods."""
+    unit = "period" if time.unit == "value" else time.unit
+    table = Table.of(f"By {unit} of {time.label}", time.periods, columns, caption)
+    labels = [period.label for period in time.periods]
+    return [Anchor("periods"), with_concerns(table, labels, checks, "periods")]
 
 
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
@@ -60,7 +203,7 @@ def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -
         capital(nouns.cases): lambda band: count(band.rows),
     }
     caption = "In bands of rising prediction, with the observed figure's 95% interval."
-    caption += " The likeliest class is predicted." * (calibration.of == "confidence")
+    caption += " The likeliest class is predicted." if calibration.of == "confidence" else ""
     return [
         Anchor("grade-test"),
         _grade_test(calibration, checks, nouns),
@@ -108,96 +251,89 @@ def _largest_move(drift: DriftFigures) -> str:
     return f"{most.label}: from {percent(most.expected)} to {percent(most.actual)}"
 
 
-def drift_tables(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
-    """The score and the inputs that raise a concern or moved most, then the rest."""
+def drift_table(stability: Stability, checks: Checks) -> Table:
+    """The score and every input, from those that raise a concern or moved most."""
     columns: Columns[DriftFigures] = {
         "Column": lambda drift: drift.label,
-        "PSI": lambda drift: fixed(drift.psi),
-        "By chance": lambda drift: fixed(drift.chance_psi),
+        "PSI": lambda drift: Cell.of(drift.psi, fixed),
+        "By chance": lambda drift: Cell.of(drift.chance_psi, fixed),
         "Largest move in share of rows": _largest_move,
     }
+    extra: Columns[DriftFigures] = {"p": lambda drift: Cell.of(drift.p_value, p_value)}
+    own = checks["stability.score"]
     caption = (
         "The population stability index (PSI) is 0 where nothing moved since training. "
         "Chance alone passes the figure beside it 1 time in 20. A move counts only if it is also "
-        f"material, with a PSI over {fixed(checks['stability.score'].watch_limit)}."
+        f"material, with a PSI over {fixed(own.watch_limit)}."
     )
     drifts: list[DriftFigures] = [stability.score, *stability.inputs]
-    whole = Table.of("What moved most, over all the rows", drifts, columns, caption, (0, 3))
+    title = "What moved most, over all the rows"
+    table = Table.of(title, drifts, columns, caption, (0, 3), extra=extra)
     # An input may be called score too, so the score's own row goes by a name that none can have.
-    names, own = ["", *(drift.name for drift in stability.inputs)], checks["stability.score"]
+    names = ["", *(drift.name for drift in stability.inputs)]
     checks = checks | {"stability.score": own.model_copy(update={"parts": {"": own.status}})}
-    whole = with_concerns(
-        whole, names, checks, "drift-table", [drift.status for drift in drifts]
-    ).concerns_first()
-    shown = max(_SHOWN, sum(bool(breaches(checks, "drift-table", name)) for name in names))
+    statuses = [drift.status for drift in drifts]
+    return with_concerns(table, names, checks, "drift-table", statuses).concerns_first()
+
+
+def drift_blocks(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
+    """The rows of `drift_table` that matter most, and the rest as detail."""
+    whole = drift_table(stability, checks)
+    shown = max(_DRIFTS_SHOWN, sum(map(bool, whole.urgencies)))
     blocks: list[Block] = [Anchor("drift-table"), replace(whole, rows=whole.rows[:shown])]
     if approval := stability.approval:
         got = f"{percent(approval.actual)} of {nouns.cases} get the favourable decision"
         blocks.append(Text(f"{got}, where {percent(approval.expected)} was expected."))
-    if rest := whole.rows[shown:]:
-        table = replace(whole, title="The other inputs", rows=rest, caption="")
-        blocks.append(Appendix(f"Stability of {counted(len(rest), 'more input')}", [table]))
-    return blocks
+    rest = replace(whole, title="The other inputs", rows=whole.rows[shown:], caption="")
+    return [*blocks, Appendix(f"Stability of {counted(len(rest.rows), 'more input')}", [rest])]
 
 
-def drift_bins(drifts: list[DriftFigures], later: str) -> Gallery:
-    """Each column's bins, in training and in the rows named by `later`."""
-
-    def table(drift: DriftFigures) -> Table:
-        top = max((max(b.expected, b.actual) for b in drift.bins), default=0) or 1
-        columns: Columns[BinMove] = {
-            "Band": lambda part: part.label,
-            "Training": lambda part: Cell(percent(part.expected), bar=part.expected / top),
-            later: lambda part: Cell(percent(part.actual), bar=part.actual / top),
-        }
-        caption = f"Share of rows in each band. PSI {fixed(drift.psi)}."
-        return Table.of(drift.label, drift.bins, columns, caption)
-
-    return Gallery([table(drift) for drift in drifts])
+def drift_bins(drift: DriftFigures, later: str) -> Table:
+    """A column's bins, in training and in the rows named by `later`."""
+    top = max((max(part.expected, part.actual) for part in drift.bins), default=0) or 1
+    columns: Columns[BinMove] = {
+        "Band": lambda part: part.label,
+        "Training": lambda part: Cell(percent(part.expected), bar=part.expected / top),
+        later: lambda part: Cell(percent(part.actual), bar=part.actual / top),
+    }
+    caption = f"Share of rows in each band. PSI {fixed(drift.psi)}."
+    return Table.of(drift.label, drift.bins, columns, caption)
 
 
-def lifetime_tables(found: Lifetimes, nouns: Nouns) -> list[Table]:
-    """The measures at each horizon and, where there is a term, the losses by grade."""
-    if not found.rows:
-        return []
-    measures: Columns[HorizonFigures] = {
+def horizon_table(found: Lifetimes, nouns: Nouns) -> Table:
+    columns: Columns[HorizonFigures] = {
         "Within": lambda one: one.label,
-        "Predicted": lambda one: rate(one.predicted),
+        "Predicted": lambda one: Cell.of(one.predicted, rate),
         "Observed": lambda one: estimate(one.observed, rate),
-        f"{capital(nouns.cases)} known": lambda one: count(one.rows or None),
+        f"{capital(nouns.cases)} known": lambda one: Cell.of(one.rows or None, count),
         "AUC": lambda one: estimate(one.roc_auc, fixed),
-        "Brier score": lambda one: estimate(one.brier, lambda value: fixed(value, 4)),
+        "Brier score": lambda one: estimate(one.brier, partial(fixed, places=4)),
     }
     order = estimate(found.concordance, fixed)
     caption = (
         f"With 95% intervals. The {nouns.cases} that are old enough stand in for the others, and a "
-        f"dash means that too few are. The concordance is {order.text} ({order.note or DASH}): how "
-        f"often a {nouns.case} with the {nouns.event} ranks above one that outlasts it."
+        f"figure is left out where too few are. The concordance is {order.text} "
+        f"({order.note or DASH}): how often a {nouns.case} with the {nouns.event} ranks above one "
+        "that outlasts it."
     )
-    tables = [
-        Table.of(f"The share with the {nouns.event}, by horizon", found.horizons, measures, caption)
-    ]
-    losses: Columns[GradeLoss] = {
+    title = f"The share with the {nouns.event}, by horizon"
+    return Table.of(title, found.horizons, columns, caption)
+
+
+def loss_table(found: Lifetimes, nouns: Nouns) -> Table:
+    """It has rows only where there is a term."""
+    columns: Columns[GradeLoss] = {
         "Grade": lambda one: one.grade or "All",
-        capital(nouns.cases): lambda one: count(one.rows),
-        "Amount": lambda one: count(one.amount),
-        "Lifetime loss expected": lambda one: count(one.lifetime_loss),
-        "Seen so far": lambda one: count(one.seen_loss),
-        "Still to come": lambda one: count(one.loss_to_come),
+        capital(nouns.cases): lambda one: Cell.of(one.rows, count),
+        "Amount": lambda one: Cell.of(one.amount, count),
+        "Lifetime loss expected": lambda one: Cell.of(one.lifetime_loss, count),
+        "Seen so far": lambda one: Cell.of(one.seen_loss, count),
+        "Still to come": lambda one: Cell.of(one.loss_to_come, count),
     }
     caption = (
         f"Each is discounted to the start of its {nouns.case}. If the model is right, the last two "
         f"columns add up to about the one before. A loss seen is the balance due times the loss "
         f"share, and is left out where a grade has fewer than five {nouns.events}."
     )
-    if found.losses:
-        tables.append(
-            Table.of(
-                "Lifetime loss by grade",
-                found.losses,
-                losses,
-                caption,
-                marked=[len(found.losses) - 1],
-            )
-        )
-    return tables
+    title = "Lifetime loss by grade"
+    return Table.of(title, found.losses, columns, caption, marked=lambda one: not one.grade)

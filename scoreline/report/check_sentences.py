@@ -358,12 +358,9 @@ def _worded(check: CheckResult, words: Words, rows: str) -> CheckResult:
     if grounds.further:
         further = sentence(grounds.further, words, rows)
         text += f" Further off, but on weaker evidence: {further[0].lower()}{further[1:]}"
-    title = _Writer(Finding("", {"column": check.column}), words, rows).write(
-        TITLES[check.kind].text
-    )
-    return check.model_copy(
-        update={"title": title, "measure": write(wording.measure), "sentence": text}
-    )
+    about = _Writer(Finding("", {"column": check.column}), words, rows)
+    title, measure = about.write(TITLES[check.kind].text), write(wording.measure)
+    return check.model_copy(update={"title": title, "measure": measure, "sentence": text})
 
 
 def _ending(check: CheckResult, wording: Wording) -> str:
@@ -413,11 +410,8 @@ class _Writer(string.Formatter):
     def __init__(self, finding: Finding, words: Words, rows: str) -> None:
         within = _within(finding.scope, words, rows)
         self.words = words
-        self.values: dict[str, Any] = asdict(words.nouns) | {
-            "w": words,
-            "within": within,
-            "where": capital(within),
-        }
+        self.values: dict[str, Any] = asdict(words.nouns)
+        self.values |= {"w": words, "within": within, "where": capital(within)}
         self.values |= {"figure": finding.figure, "part": finding.part, "shown": "nothing"}
         self.values |= finding.facts
 
@@ -429,9 +423,8 @@ class _Writer(string.Formatter):
             return self.write(_CHOICES[spec][value])
         if spec in ("rate", "percent", "fixed", "joined"):
             return getattr(number_text, spec)(value)
-        return (
-            getattr(self, f"_{spec}")(value) if spec.isalpha() and spec[1:] else format(value, spec)
-        )
+        own = getattr(self, f"_{spec}", None)
+        return own(value) if own else format(value, spec)
 
     def _label(self, name: str) -> str:
         return self.words.label(name)

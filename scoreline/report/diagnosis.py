@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from scoreline.assessment.checks import STATUSES, CheckResult, Checks, Counts, Status, worst_first
 from scoreline.decision.number_text import capital, counted, defined, joined
+from scoreline.report.check_blocks import evidence_links, limit_sentence
 from scoreline.report.check_sentences import TITLES
-from scoreline.report.check_words import evidence_links, limit_sentence
 from scoreline.report.page import Link, Problem, Verdict
 
 
@@ -108,6 +108,11 @@ CAUSES = {
         "Check it on more {cases} with known outcomes, before much rests on it.",
     ),
 }
+# Where a later test period has another level, drift and decay are signs of that one thing.
+_SHIFT = Cause("{shift}", "{shift_cause}", "{shift_step}", ("drift", "decay", "grades", "group"))
+CAUSES_AFTER_SHIFT = {"unfinished": CAUSES["unfinished"], "level": _SHIFT} | {
+    key: one for key, one in CAUSES.items() if key != "level"
+}
 # Once a model is in use, the same checks have other causes and other remedies.
 CAUSES_IN_USE = CAUSES | {
     "unfinished": CAUSES["unfinished"]._replace(
@@ -199,6 +204,7 @@ class Diagnosis:
         return {cause: checks for cause, checks in groups.items() if checks}
 
     def _problem(self, cause: str, checks: Checks) -> Problem:
+        first = next(iter(checks.values()))
         columns = dict.fromkeys(check.column for check in checks.values() if check.column)
         level, off = checks.get("calibration.level"), "off in places"
         if level and self.facts["task"] != "multiclass":
@@ -206,20 +212,15 @@ class Diagnosis:
         facts = {
             **self.facts,
             "columns": joined(f"“{self.labels.get(name, name)}”" for name in columns),
-            "rival": next(iter(checks.get("quality.rivals", _first(checks)).parts), ""),
+            "rival": next(iter(checks.get("quality.rivals", first).parts), ""),
             "off": off,
             "titles": joined(f"“{check.title}”" for check in checks.values()),
         }
         finding, why, step = (text.format(**facts) for text in self.causes[cause][:3])
-        first = _first(checks)
         evidence = f"{first.sentence} {limit_sentence(first)}".strip()
         links = [Link(capital(check.title), f"check-{name}") for name, check in checks.items()]
         links += evidence_links(first)
         return Problem(finding, why, step, STATUSES[_gravity(checks)], evidence, links)
-
-
-def _first(checks: Checks) -> CheckResult:
-    return next(iter(checks.values()))
 
 
 def _gravity(checks: Checks) -> int:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from scoreline.assessment.evidence import Calibration, DriftFigures, GroupFigures, Measured
+from scoreline.assessment.evidence import DriftFigures, GroupFigures
 from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
 from scoreline.core.schema import Source
@@ -14,35 +14,27 @@ from scoreline.decision.number_text import (
     amount,
     better,
     capital,
-    column_like,
     count,
     counted,
     defined,
     figure,
     fixed,
     joined,
+    metric_label,
     percent,
     rate,
 )
 from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.report import check_blocks
-from scoreline.report.check_blocks import estimate, lifetime_tables
+from scoreline.report.check_blocks import count_columns, outcome_columns
 from scoreline.report.check_sentences import counts_line, sentence, worded
-from scoreline.report.check_words import (
-    HOW_JUDGED,
-    check_table,
-    concerns,
-    period_words,
-    with_concerns,
-)
 from scoreline.report.diagnosis import CAUSES_IN_USE, CAUSES_WITHOUT_OUTCOMES, Diagnosis
 from scoreline.report.page import (
     Anchor,
     Bar,
     BarChart,
     Block,
-    Cell,
     Columns,
     Gallery,
     Heading,
@@ -55,10 +47,11 @@ from scoreline.report.page import (
     Tiles,
     render,
 )
-from scoreline.report.wording import Words, meaning
+from scoreline.report.wording import Words, meaning, observed_name
 
 _QUESTION = "Can the model still be relied on?"
 _DETAILED, _CHARTED = 5, 2
+_OFF = ("watch", "fail")
 # A period's bar is marked where chance would hardly ever move the input as far.
 _MOVED_PSI, _MOVED_CHANCE = 0.05, 1e-4
 
@@ -82,18 +75,22 @@ def monitor_file(
 def render_monitor(result: Monitored) -> str:
     """The finding comes first, and what to do last."""
     diagnosis = _diagnosis(result)
+    by_age = (check_blocks.horizon_table, check_blocks.loss_table)
+    judged = Text(" ".join([check_blocks.HOW_JUDGED, *result.notes]))
     sections = [
         PageSection("summary", "Summary", _summary(result, diagnosis)),
         PageSection("time", "Over time", _over_time(result)),
         PageSection("drift", "Drift", _drift(result)),
         PageSection("back-test", "Back-test", _back_test(result)),
-        PageSection("lifetime", "By age", lifetime_tables(result.lifetime, result.nouns)),
-        PageSection("checks", "Checks", _checks(result)),
+        PageSection("lifetime", "By age", [one(result.lifetime, result.nouns) for one in by_age]),
+        PageSection(
+            "checks", "Checks", [judged, check_blocks.check_table(result.checks, "Every check")]
+        ),
         PageSection("next", "What to do", [Items(_steps(result, diagnosis))]),
     ]
     subtitle = (
-        f"{result.file}, {period_words(result.time)} · {result.champion} from the model file "
-        f"{result.model} ({result.model_hash})"
+        f"{result.file}, {check_blocks.period_words(result.time)} · {result.champion} from the "
+        f"model file {result.model} ({result.model_hash})"
     )
     return render(Page("Monitoring report", f"Monitoring {result.target}", subtitle, sections))
 
@@ -103,7 +100,7 @@ def summary_lines(result: Monitored) -> list[str]:
     diagnosis = _diagnosis(result)
     verdict = diagnosis.verdict(_QUESTION)
     lines = [verdict.lead, *(problem.finding for problem in diagnosis.problems()), ""]
-    flagged = concerns(result.checks)
+    flagged = check_blocks.concerns(result.checks)
     lines += [f"{one.status}: {one.sentence}" for one in flagged if one.status != "not_judged"]
     if unjudged := [one.title for one in flagged if one.status == "not_judged"]:
         lines.append(f"not judged: {'; '.join(unjudged)}.")
@@ -136,11 +133,8 @@ def _diagnosis(result: Monitored) -> Diagnosis:
             lasts = marked[1:] and marked == list(periods)[-len(marked) :]
             where += f" from {marked[0]} on" if lasts else f" in {joined(marked, 3)}"
     facts = {"task": result.task, "target": result.target, "in_inputs": where}
-    causes = (
-        CAUSES_IN_USE
-        if result.rows_with_outcome or result.lifetime.rows
-        else CAUSES_WITHOUT_OUTCOMES
-    )
+    has_outcomes = result.rows_with_outcome or result.lifetime.rows
+    causes = CAUSES_IN_USE if has_outcomes else CAUSES_WITHOUT_OUTCOMES
     return Diagnosis(result.checks, causes, asdict(result.nouns) | facts, {})
 
 
@@ -160,59 +154,49 @@ def _steps(result: Monitored, diagnosis: Diagnosis) -> list[Item]:
 
 
 def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
-    nouns, score, approval = result.nouns, result.stability.score, result.stability.approval
     does = (
-        f"The model predicts “{result.target}” for each {nouns.case}. This page holds "
-        f"{nouns.counted(result.rows, 'new')} against those that it learned from."
+        f"The model predicts “{result.target}” for each {result.nouns.case}. This page holds "
+        f"{result.nouns.counted(result.rows, 'new')} against those that it learned from."
     )
+    advice = diagnosis.problems() or [Items(_steps(result, diagnosis))]
+    charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]
+    evidence = [Anchor("moved"), Gallery(charts + _level_chart(result)), Tiles(_tiles(result))]
+    return [diagnosis.verdict(_QUESTION), Text(does), *advice, *evidence]
+
+
+def _tiles(result: Monitored) -> list[Item]:
+    cases, score = result.nouns.cases, result.stability.score
     sampled = f"{count(result.rows_used)} sampled; " if result.rows_used < result.rows else ""
-    known = f"{sampled}{count(result.rows_with_outcome)} {_approved(result)}with an outcome"
-    if result.lifetime.rows:
-        known += " at the first horizon"
+    approved = "approved, " if result.approved_only else ""
+    known = f"{sampled}{count(result.rows_with_outcome)} {approved}with an outcome"
+    known += " at the first horizon" if result.lifetime.rows else ""
     tiles = [
-        Item(count(result.rows), f"{nouns.cases} in the file", known),
+        Item(count(result.rows), f"{cases} in the file", known),
         Item(fixed(score.psi), "shift in the scores (PSI)", "0 is none, and 0.25 is large"),
     ]
-    if approval:
+    if approval := result.stability.approval:
         was = f"{percent(approval.expected)} was expected"
         tiles.append(Item(percent(approval.actual), "get the favourable decision", was))
     if quality := result.quality:
         show = partial(_quality_figure, result, quality.metric)
         was = "" if quality.before is None else f"was {show(quality.before)}; "
-        among = f", for approved {nouns.cases} only" if result.approved_only else ""
-        note = f"{was}{better(quality.metric)}"
-        tiles.append(Item(show(quality.now.value), f"{quality.metric_label} now{among}", note))
-    charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]
-    steps = [] if diagnosis.problems() else [Items(_steps(result, diagnosis))]
-    return [
-        diagnosis.verdict(_QUESTION),
-        Text(does),
-        *diagnosis.problems(),
-        *steps,
-        Anchor("moved"),
-        Gallery([*charts, *_level_chart(result)]),
-        Tiles(tiles),
-    ]
+        text = f"{metric_label(quality.metric)} now"
+        text += f", for approved {cases} only" if result.approved_only else ""
+        tiles.append(Item(show(quality.now.value), text, was + better(quality.metric)))
+    return tiles
 
 
 def _input_chart(result: Monitored, drift: DriftFigures) -> BarChart:
     """The share of the band that grew most, period by period; or, with no dates, every band."""
-    periods, cases = _by_period(result, drift.name), result.nouns.cases
+    periods, cases, bars = _by_period(result, drift.name), result.nouns.cases, []
     if len(periods) < 2:
-        bars = [
-            Bar(
-                one.label.rpartition(", ")[2],
-                one.actual,
-                percent(one.actual, 0),
-                one.expected,
-                one is drift.grown,
-            )
-            for one in drift.bins
-        ]
+        for one in drift.bins:
+            label, shown = one.label.rpartition(", ")[2], percent(one.actual, 0)
+            bars.append(Bar(label, one.actual, shown, one.expected, one is drift.grown))
         caption = f"Lines are the shares in training. The stability index is {fixed(drift.psi)}."
         return BarChart(f"Share of {cases} by {drift.label}", caption, bars)
     worst = max(periods, key=lambda label: periods[label].psi)
-    band, bars = periods[worst].grown, []
+    band = periods[worst].grown
     for label, own in periods.items():
         share = sum(one.actual for one in own.bins if one.label == band.label)
         bars.append(Bar(label, share, percent(share, 0), band.expected, _has_moved(own)))
@@ -224,33 +208,20 @@ def _input_chart(result: Monitored, drift: DriftFigures) -> BarChart:
 
 
 def _level_chart(result: Monitored) -> list[BarChart]:
-    show = amount if result.task == "regression" else rate
-    off = [check.parts for check in result.checks.values() if check.kind == "time.calibration"]
+    show, level = (
+        amount if result.task == "regression" else rate,
+        result.checks.get("time.calibration"),
+    )
+    off = [label for label, found in level.parts.items() if found in _OFF] if level else []
     bars = [
-        Bar(
-            one.label,
-            one.observed.value,
-            show(one.observed.value),
-            one.predicted,
-            any(parts.get(one.label) in ("watch", "fail") for parts in off),
-        )
+        Bar(one.label, seen.value, show(seen.value), one.predicted, one.label in off)
         for one in result.time.periods
-        if one.observed
+        if (seen := one.observed)
     ]
-    what = {"binary": f"{result.nouns.event} rate", "multiclass": "share named rightly"}
-    title = capital(what.get(result.task, f"mean {result.target}"))
+    title = capital(observed_name(result.task, result.target, result.nouns))
     title += f" of approved {result.nouns.cases}" if result.approved_only else ""
     caption = "Bars are what happened, and lines what the model predicted."
     return [BarChart(title, caption, bars)] if bars[1:] else []
-
-
-def _approved(result: Monitored) -> str:
-    return "approved, " if result.approved_only else ""
-
-
-def _checks(result: Monitored) -> list[Block]:
-    notes = [Text(" ".join(result.notes))] if result.notes else []
-    return [Text(HOW_JUDGED), *notes, check_table(result.checks, "Every check")]
 
 
 def _quality_figure(result: Monitored, metric: str, value: Number) -> str:
@@ -259,16 +230,15 @@ def _quality_figure(result: Monitored, metric: str, value: Number) -> str:
 
 
 def _drift(result: Monitored) -> list[Block]:
-    stability = result.stability
-    moved = _moved(result)
+    stability, moved = result.stability, _moved(result)
     detailed = (moved or stability.inputs[:1])[:_DETAILED]
     cut = f"Only {len(detailed)} of the {len(moved):,} inputs that moved are shown."
     return [
         Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
-        *check_blocks.drift_tables(stability, result.checks, result.nouns),
+        *check_blocks.drift_blocks(stability, result.checks, result.nouns),
         Heading("Band by band"),
         *([Text(cut)] if len(detailed) < len(moved) else []),
-        check_blocks.drift_bins([stability.score, *detailed], "Now"),
+        Gallery([check_blocks.drift_bins(one, "Now") for one in [stability.score, *detailed]]),
     ]
 
 
@@ -277,73 +247,47 @@ def _back_test(result: Monitored) -> list[Block]:
     if calibration is None or quality is None:
         return []
     show = partial(_quality_figure, result, quality.metric)
-    level = column_like([calibration.predicted], result.task != "regression")
-    tested = "Approved by the policy" if result.approved_only else "With an outcome"
     text = meaning(quality.metric, result.task, nouns)
     if quality.before is not None and defined(quality.now.value):
         text = (
-            f"{capital(quality.metric_label)} is {show(quality.now.value)}, against "
+            f"{capital(metric_label(quality.metric))} is {show(quality.now.value)}, against "
             f"{show(quality.before)} in cross-validation. {text}"
         )
-
-    def row(
-        name: str, size: int, own: Calibration | GroupFigures, now: Measured
-    ) -> list[Cell | str]:
-        return [
-            name,
-            count(size),
-            level(own.predicted),
-            estimate(own.observed, level),
-            estimate(now, show),
-        ]
-
-    rows = [row(tested, result.rows_with_outcome, calibration, quality.now)]
-    if booked := result.booked:
-        rows.append(row(f"All booked {nouns.cases}", booked.rows, booked, booked.quality))
-    headings = [
-        "Part",
-        capital(nouns.cases),
-        "Predicted",
-        "Observed",
-        capital(quality.metric_label),
-    ]
+    tested = GroupFigures.model_construct(
+        label="Approved by the policy" if result.approved_only else "With an outcome",
+        rows=result.rows_with_outcome,
+        predicted=calibration.predicted,
+        observed=calibration.observed,
+        quality=quality.now,
+    )
+    parts = [tested]
+    if result.booked:
+        parts.append(result.booked.model_copy(update={"label": f"All booked {nouns.cases}"}))
+    columns = count_columns("Part", nouns)
+    columns |= outcome_columns([tested], quality.metric, result.task != "regression")
     caption = "With 95% intervals."
     if result.approved_only:
         caption += f" The checks and the tables below cover approved {nouns.cases} only."
-    return [
-        Text(text),
-        Table(f"The {nouns.cases} whose outcome is known", headings, rows, caption),
-        *check_blocks.calibration_blocks(calibration, result.checks, nouns),
-    ]
+    table = Table.of(f"The {nouns.cases} whose outcome is known", parts, columns, caption)
+    return [Text(text), table, *check_blocks.calibration_blocks(calibration, result.checks, nouns)]
 
 
 def _over_time(result: Monitored) -> list[Block]:
     time = result.time
     if not time.periods:
         return []
-    show = column_like((one.predicted for one in time.periods), result.task != "regression")
-    columns: Columns[WatchedPeriod] = {
-        "Period": lambda period: period.label,
-        capital(result.nouns.cases): lambda period: count(period.rows),
-        "Score PSI": lambda period: fixed(period.score_psi),
-    }
+    columns: Columns[WatchedPeriod] = count_columns("Period", result.nouns)
+    columns["Score PSI"] = lambda period: fixed(period.score_psi)
     for drift in _moved(result)[:_CHARTED]:
         columns[f"PSI of {drift.label}"] = partial(_period_psi, drift.name)
     if result.task == "binary":
         columns["Favourable"] = lambda period: percent(period.approval)
-    columns["Predicted"] = lambda period: show(period.predicted)
-    if result.rows_with_outcome:
-        columns["Observed"] = lambda period: estimate(period.observed, show)
-        columns[capital(time.metric_label)] = lambda period: estimate(
-            period.quality, lambda value: figure(time.metric, value)
-        )
+    outcomes = outcome_columns(time.periods, time.metric, result.task != "regression")
+    columns |= outcomes if result.rows_with_outcome else {"Predicted": outcomes["Predicted"]}
     caption = "PSI is the shift since training, where 0 is none. With 95% intervals."
     if result.approved_only:
         caption += f" The back-test's columns cover approved {result.nouns.cases} only."
-    unit = "period" if time.unit == "value" else time.unit
-    table = Table.of(f"By {unit} of {time.label}", time.periods, columns, caption)
-    labels = [period.label for period in time.periods]
-    return [Anchor("periods"), with_concerns(table, labels, result.checks, "periods")]
+    return check_blocks.period_blocks(time, columns, caption, result.checks)
 
 
 def _period_psi(name: str, period: WatchedPeriod) -> str:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scoreline.assessment.checks import Status
+from scoreline.decision.number_text import Number, amount, span
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,17 @@ class Cell:
     colour: str = ""
     links: Sequence[Link] = ()
     anchor: str = ""
+    # The figure behind the text, and its 95% interval, for the workbook to hold as numbers.
+    value: Number = None
+    interval: tuple[Number, ...] = ()
+
+    @classmethod
+    def of(cls, value: Number, show: Callable[[Number], str] = amount, *interval: Number) -> "Cell":
+        """A figure as `show` words it, over its interval if a low and a high end follow."""
+        note = span(interval[0], interval[1], show) if interval else ""
+        return cls(show(value), note, value=value, interval=interval)
 
 
-_URGENCY = {"fail": 2, "watch": 1}
 Row = TypeVar("Row")
 # Each column's heading, and how to fill it.
 Columns = dict[str, Callable[[Row], Cell | str]]
@@ -88,47 +97,49 @@ class Table:
     marked: Collection[int] = ()
     # Whether a narrow screen gets each row as a card, so that nothing is a swipe away.
     stacks: bool = False
+    # How many of the last columns only the workbook has room for.
+    extra: int = 0
 
     @classmethod
     def of(
         cls,
         title: str,
         records: Iterable[Row],
-        columns: Mapping[str, Callable[[Row], Cell | str]],
+        columns: Columns[Row],
         caption: str = "",
         words: Collection[int] = (0,),
-        marked: Collection[int] = (),
+        marked: Callable[[Row], object] | None = None,
+        extra: Columns[Row] | None = None,
     ) -> "Table":
-        """One row a record."""
-        rows = [[fill(record) for fill in columns.values()] for record in records]
-        return cls(title, list(columns), rows, caption, words, marked)
+        """One row a record. The `extra` columns are for the workbook alone."""
+        records, every = list(records), columns | (extra or {})
+        rows = [[fill(record) for fill in every.values()] for record in records]
+        stressed = [place for place, record in enumerate(records) if marked and marked(record)]
+        return cls(title, list(every), rows, caption, words, stressed, extra=len(extra or ()))
 
     @property
     def is_broad(self) -> bool:
         """Whether a phone may have to scroll it, so that it should say so."""
-        return not self.stacks and len(self.columns) > 3
+        return not self.stacks and len(self.columns) - self.extra > 3
+
+    @property
+    def urgencies(self) -> list[int]:
+        """For each row: 2 if it fails, 1 if it is to watch, and otherwise 0."""
+        tones = ({cell.tone for cell in row if isinstance(cell, Cell)} for row in self.rows)
+        return [2 if "fail" in own else int("watch" in own) for own in tones]
 
     def concerns_first(self) -> "Table":
         """Rows that fail, then rows to watch, then the rest in their order."""
-
-        def urgency(place: int) -> int:
-            tones = (cell.tone for cell in self.rows[place] if isinstance(cell, Cell))
-            return max((_URGENCY.get(tone, 0) for tone in tones), default=0)
-
-        order = sorted(range(len(self.rows)), key=urgency, reverse=True)
+        order = sorted(range(len(self.rows)), key=self.urgencies.__getitem__, reverse=True)
         if order == sorted(order):
             return self
-        return replace(
-            self,
-            rows=[self.rows[place] for place in order],
-            marked=[order.index(place) for place in self.marked],
-            caption=f"{self.caption} Concerns come first.",
-        )
+        rows = [self.rows[place] for place in order]
+        return replace(self, rows=rows, caption=f"{self.caption} Concerns come first.")
 
     def out_of(self, total: int) -> "Table":
         """Says so if the rows are only some of `total`."""
-        cut = f" Only {len(self.rows):,} of {total:,} are listed." * (len(self.rows) < total)
-        return replace(self, caption=self.caption + cut)
+        cut = f"{self.caption} Only {len(self.rows):,} of {total:,} are listed."
+        return replace(self, caption=cut) if len(self.rows) < total else self
 
 
 @dataclass(frozen=True)
@@ -215,7 +226,7 @@ class Figure:
     name: str
     title: str
     caption: str
-    # What to draw: one of the classes in `drawing`, whose `size` is small, normal or wide.
+    # What to draw: one of the classes in charts.py, whose `size` is small, normal or wide.
     chart: Any
 
 
@@ -260,12 +271,19 @@ class Page:
     sections: Sequence[PageSection]
 
 
+def _shows(block: Block) -> bool:
+    """A table without rows is left out, and so is whatever holds nothing else."""
+    if isinstance(block, Gallery | Appendix):
+        return any(map(_shows, block.blocks))
+    return not isinstance(block, Table) or bool(block.rows)
+
+
 def with_appendix(sections: Sequence[PageSection]) -> list[PageSection]:
     """The sections without their detail, and then an appendix that holds it all in order."""
     main, appendix = [], list[Block]()
     for section in sections:
         blocks = [block for block in section.blocks if not isinstance(block, Appendix)]
-        parts = [block for block in section.blocks if isinstance(block, Appendix) and block.blocks]
+        parts = [one for one in section.blocks if isinstance(one, Appendix) and _shows(one)]
         links = [Link(part.title, f"more-{section.key}-{k}") for k, part in enumerate(parts, 1)]
         if parts:
             blocks.append(Links("In the appendix:", links))
@@ -316,10 +334,10 @@ def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    page = replace(page, sections=[section for section in page.sections if section.blocks])
+    page = replace(page, sections=[one for one in page.sections if any(map(_shows, one.blocks))])
     environment.globals["places"] = set(_places(page.sections))
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.tests["long"] = _is_long
+    environment.tests.update(long=_is_long, shown=_shows)
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
     environment.globals["images"] = {
         name: "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()

@@ -2,14 +2,12 @@
 
 from pathlib import PurePosixPath
 
-from scoreline.report.check_words import period_words
-from scoreline.report.drawing.pool import draw_all
+from scoreline.report.check_blocks import period_words
 from scoreline.report.page import Page, PageSection, figures_in, render, with_appendix
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     data,
     decision,
-    fairness,
     lifetime,
     models,
     notes,
@@ -18,39 +16,34 @@ from scoreline.report.sections import (
     validation,
     why,
 )
+from scoreline.report.sheet import draw_all
 from scoreline.studies import paths
 
 _SECTIONS = {
-    "Summary": summary,
-    "Notes": notes,
-    "Data": data,
-    "Models": models,
-    "Decision": decision,
-    "Lifetime": lifetime,
-    "Why": why,
-    "Validation": validation,
-    "Fairness": fairness,
-    "Reproduce": reproduce,
+    "Summary": summary.blocks,
+    "Notes": notes.blocks,
+    "Data": data.blocks,
+    "Models": models.blocks,
+    "Decision": decision.blocks,
+    "Lifetime": lifetime.blocks,
+    "Why": why.blocks,
+    "Validation": validation.blocks,
+    "Fairness": validation.fairness_blocks,
+    "Reproduce": reproduce.blocks,
 }
 
 
-def _page(results: Results, sections: list[PageSection]) -> Page:
-    title = results.params.report.title or f"Predicting {results.words.outcome}"
+def make_report(results: Results) -> tuple[str, dict[str, str]]:
+    """The page's HTML, and each of its figures' SVG by name."""
+    sections = [PageSection(name.lower(), name, make(results)) for name, make in _SECTIONS.items()]
+    figures = [figure for section in sections for figure in figures_in(section.blocks)]
+    svgs = draw_all([figure.chart for figure in figures])
+    drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
     source = PurePosixPath(results.params.source.label).name
     subtitle = (
         f"{results.nouns.counted(results.data.rows.used)} from {source}, "
         f"{period_words(results.validated.time)} · "
         f"model file {paths.MODEL_FILE.as_posix()} ({results.refit.champion})"
     )
-    return Page("Model report", title, subtitle, sections)
-
-
-def make_report(results: Results) -> tuple[str, dict[str, str]]:
-    """The page's HTML, and each of its figures' SVG by name."""
-    sections = [
-        PageSection(name.lower(), name, one.blocks(results)) for name, one in _SECTIONS.items()
-    ]
-    figures = [figure for section in sections for figure in figures_in(section.blocks)]
-    svgs = draw_all([figure.chart for figure in figures])
-    drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
-    return render(_page(results, with_appendix(sections)), drawings), drawings
+    page = Page("Model report", results.title, subtitle, with_appendix(sections))
+    return render(page, drawings), drawings

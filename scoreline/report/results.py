@@ -2,25 +2,26 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from scoreline.assessment.checks import Validation
 from scoreline.assessment.evaluation import ByRows, ChampionFigures, ModelFigures
-from scoreline.assessment.evidence import Evidence, Refit
+from scoreline.assessment.evidence import Contender, Evidence, Refit
 from scoreline.assessment.profile import Profile
 from scoreline.core.escaping import series_label
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
+from scoreline.core.params import BLEND
 from scoreline.decision.naming import Nouns
 from scoreline.decision.number_text import Number, amount, rate
 from scoreline.decision.strategy import CutOffFigures, RangeCoverage, RangeFigures
 from scoreline.explain.explained import Explained
 from scoreline.model.policy import Policy
 from scoreline.report import colours
-from scoreline.report.wording import Words
+from scoreline.report.wording import Words, observed_name
 from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_test_inputs, read_train
@@ -38,9 +39,14 @@ class Results:
         params, train = study.params, read_train(study)
         self.study, self.params = study, params
         self.task, self.roles = train.task, Roles.of(params, train)
+        self.is_binary = self.task.name == "binary"
         self.policy = Policy.read(study / paths.POLICY)
         self.nouns, labels = Nouns.of(params.report), self.roles.mapped("labels")
         self.words = Words(self.task, labels, self.policy.action, self.policy.adverse, self.nouns)
+        self.title = params.report.title or f"Predicting {self.words.outcome}"
+        self.observed_name = observed_name(self.task.name, self.words.target, self.nouns)
+        # Of an axis that shows predictions.
+        self.style: Literal["percent", "number"] = "percent" if self.task.classifies else "number"
         self.selected = Selected(study)
         self.champion, self.metric = self.selected.champion, self.selected.metric
         self.details = {name: one.details for name, one in self.selected.candidates.items()}
@@ -81,10 +87,23 @@ class Results:
 
     def series(self, name: str, of: str | None = None) -> pd.DataFrame:
         """A table of plots/evaluate, or the rows `of` one model or class."""
-        path = self.study / paths.EVALUATE_PLOTS / f"{name}.csv"
         # A class named 01 or NA stays what it is.
-        table = pd.read_csv(path, converters={"model": str})
+        table = pd.read_csv(
+            self.study / paths.EVALUATE_PLOTS / f"{name}.csv", converters={"model": str}
+        )
         return table if of is None else table[table["model"] == series_label(of)]
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """The count of test rows, by their class and by the one decided."""
+        return self.series("confusion")["rows"].to_numpy().reshape(len(self.task.classes), -1)
+
+    @cached_property
+    def board(self) -> list[Contender]:
+        """Every model, best first, less a blend of one, which is only that model again."""
+        alone = len(self.models[BLEND].weights) == 1 and self.champion != BLEND
+        models = self.validated.leaderboard.models
+        return [entry for entry in models if not (alone and entry.name == BLEND)]
 
     @cached_property
     def test_inputs(self) -> pd.DataFrame:
@@ -118,7 +137,7 @@ class Results:
     @cached_property
     def class_colours(self) -> dict[str, str]:
         """By `words.classes`. An event is red only where it is bad news."""
-        if self.task.name != "binary":
+        if not self.is_binary:
             # Colours run out and repeat, so the classes that charts show get theirs first.
             given = colours.in_turn(dict.fromkeys([*self.main_classes, *self.words.classes]))
             return {name: given[name] for name in self.words.classes}
@@ -129,24 +148,27 @@ class Results:
     def outcome_colours(self) -> dict[str, str]:
         """By the labels to show for `profile.outcomes`."""
         labels = self.profile.outcomes.labels
-        if self.task.name == "binary":
+        if self.is_binary:
             return self.class_colours
         if self.task.name == "multiclass":
             return {label: self.class_colours.get(label, colours.GREY) for label in labels}
-        scale = [colours.BLUE, colours.GREY, colours.RED]
-        bands = list(
-            zip(["low outcomes", "middling outcomes", "high outcomes"], scale, strict=True)
-        )
-        return dict(bands if len(labels) == 3 else bands[::2][: len(labels)])
+        low, high = ("low outcomes", colours.BLUE), ("high outcomes", colours.RED)
+        middle = ("middling outcomes", colours.GREY)
+        return dict([low, middle, high] if len(labels) == 3 else [low, high][: len(labels)])
+
+    @property
+    def event_colour(self) -> str:
+        return self.class_colours[self.words.classes[1]]
 
     @property
     def is_weighted(self) -> bool:
         return bool(self.params.columns.weight or self.params.target.population_rate)
 
     @property
-    def may_have_seen_test(self) -> bool:
-        """Whether the champion came from a model file that may have learned from these rows."""
-        return self.selected.lead().details.may_be_flattered
+    def never_saw(self) -> str:
+        """Of the champion and the test rows. One from a model file may have learned from them."""
+        is_flattered = self.selected.lead().details.may_be_flattered
+        return "may have learned from" if is_flattered else "never saw"
 
     def figures_of(self, name: str) -> ByRows:
         """A model's entry in metrics/models.json; the champion's with its calibration."""

@@ -7,61 +7,11 @@ from scoreline.compare.comparison import Comparison, Flip, Paired
 from scoreline.compare.revision import Checked, Revision
 from scoreline.core.escaping import code, table
 from scoreline.decision.number_text import counted, percent
-from scoreline.report.check_words import status_words
+from scoreline.report.check_blocks import status_words
 from scoreline.statistics.intervals import Z_95
 from scoreline.statistics.metrics import METRICS
 
-# The changes to scorecards, as Markdown.
-
-_BINS_SHOWN = 150
-
-
-def card_blocks(cards: list[CardChanges]) -> list[str]:
-    return [block for card in cards for block in _card(card)]
-
-
-def _card(card: CardChanges) -> list[str]:
-    names = " → ".join(map(code, dict.fromkeys([card.before, card.after])))
-    heading = f"### Scorecard {names}"
-    if not card.bins:
-        return [heading, "No input, bin or points changed."]
-    kept = [one for one in card.bins if one.input and one.input not in card.added + card.removed]
-    rebinned = [one.input for one in kept if None in (one.before, one.after)]
-    groups = {
-        "Inputs added": card.added,
-        "Inputs removed": card.removed,
-        "Other bins": rebinned,
-        "The same bins, with other points": [
-            one.input for one in kept if one.input not in rebinned
-        ],
-    }
-    lines = [
-        f"- {what}: {', '.join(map(code, dict.fromkeys(inputs)))}."
-        for what, inputs in groups.items()
-        if inputs
-    ]
-    rows = [_row(one) for one in card.bins[:_BINS_SHOWN]]
-    more = len(card.bins) - len(rows)
-    return [
-        heading,
-        "\n".join(lines) or "Only the base changed.",
-        table(["Input", "Bin", "Before", "After"], rows, numbers=(2, 3)),
-        *[f"{more:,} more bins changed."] * (more > 0),
-    ]
-
-
-def _row(one: BinChange) -> list[str]:
-    name = code(one.input) if one.input else "base"
-    name += "" if one.class_name is None else f" ({code(one.class_name)})"
-    sides = (
-        "no such bin" if adds is None else f"{adds:z,.10g}" for adds in (one.before, one.after)
-    )
-    return [name, code(one.bin), *sides]
-
-
-# The findings as Markdown for a pull request. Only the checks quote the test rows.
-
-_FLIPS_SHOWN = 12
+_FLIPS_SHOWN, _BINS_SHOWN = 12, 150
 _PRICES = {None: "", "after": ", at the new costs", "before": ", at the old costs"}
 _PAIRED_BY = {"position": "their place in the source", "id": "id", "content": "their cells"}
 
@@ -132,11 +82,10 @@ def _metrics(found: Changes) -> list[str]:
     champions = [code(summary.champion) for summary in (before, after)]
     rows = [["champion", *champions, ""]] if champions[0] != champions[1] else []
     old, new = before.cv, after.cv
-    costs = [
-        (d.cost_fn, d.cost_fp) for d in (found.before.params.decision, found.after.params.decision)
-    ]
+    was, now = found.before.params.decision, found.after.params.decision
     tests = found.comparison.tests if found.comparison else []
-    repriced = costs[0] != costs[1] or any(test.costs for test in tests)
+    repriced = (was.cost_fn, was.cost_fp) != (now.cost_fn, now.cost_fp)
+    repriced |= any(test.costs for test in tests)
     for name in METRICS:
         if (first := old.get(name)) != (second := new.get(name)):
             change = "" if first is None or second is None else _number(second - first, "+")
@@ -150,11 +99,8 @@ def _new_failures(found: Changes) -> list[str]:
     failed = [change.after for change in found.new_failures if change.after]
     if not failed:
         return []
-    lines = [f"- {code(check.sentence)}" for check in failed]
-    return [
-        f"**{counted(len(failed), 'check newly fails', 'checks newly fail')}.**",
-        "\n".join(lines),
-    ]
+    lead = counted(len(failed), "check newly fails", "checks newly fail")
+    return [f"**{lead}.**", "\n".join(f"- {code(check.sentence)}" for check in failed)]
 
 
 def _checks(found: Changes) -> list[str]:
@@ -182,13 +128,7 @@ def _checked(check: Checked | None) -> str:
 
 def _tests(found: Changes, comparison: Comparison) -> list[str]:
     rows = [
-        [
-            _label(test),
-            _number(test.before),
-            _number(test.after),
-            _interval(test),
-            test.verdict,
-        ]
+        [_label(test), _number(test.before), _number(test.after), _interval(test), test.verdict]
         for test in comparison.tests
     ]
     counts = {
@@ -214,30 +154,65 @@ def _tests(found: Changes, comparison: Comparison) -> list[str]:
 def _decisions(found: Changes, comparison: Comparison) -> list[str]:
     task, flips = found.after.task, comparison.flips
     if task.name == "regression":
-        closer, further = comparison.closer, comparison.further
-        return [
-            "### Predictions",
-            f"{closer:,} come closer to the outcome; {further:,} go further.",
-        ]
+        closer = f"{comparison.closer:,} come closer to the outcome"
+        return ["### Predictions", f"{closer}; {comparison.further:,} go further."]
     total = sum(flip.rows for flip in flips)
     if not total:
         return ["### Decisions", "None flips."]
     names = ["not flagged", "flagged"] if task.name == "binary" else list(map(code, task.classes))
     if task.name == "binary" and len(flips) == 1:
         flips = [*flips, Flip(flips[0].after, flips[0].before, 0, 0, 0)]
-    rows = [
-        [
-            names[flip.before],
-            names[flip.after],
-            *(f"{n:,}" for n in (flip.rows, flip.mended, flip.broken)),
-        ]
-        for flip in flips[:_FLIPS_SHOWN]
-    ]
+    rows = [[names[one.before], names[one.after], *_totals([one])] for one in flips[:_FLIPS_SHOWN]]
     if rest := flips[_FLIPS_SHOWN:]:
-        sums = (sum(getattr(flip, key) for flip in rest) for key in ("rows", "mended", "broken"))
-        rows.append(["all others", "", *(f"{count:,}" for count in sums)])
+        rows.append(["all others", "", *_totals(rest)])
     return [
         "### Decisions",
         f"{total:,} of {comparison.shared:,} flip ({percent(total / comparison.shared)}).",
         table(["Before", "After", "Rows", "Now right", "Now wrong"], rows, numbers=(2, 3, 4)),
     ]
+
+
+def _totals(flips: list[Flip]) -> list[str]:
+    return [
+        f"{sum(getattr(flip, key) for flip in flips):,}" for key in ("rows", "mended", "broken")
+    ]
+
+
+def card_blocks(cards: list[CardChanges]) -> list[str]:
+    return [block for card in cards for block in _card(card)]
+
+
+def _card(card: CardChanges) -> list[str]:
+    names = " → ".join(map(code, dict.fromkeys([card.before, card.after])))
+    heading = f"### Scorecard {names}"
+    if not card.bins:
+        return [heading, "No input, bin or points changed."]
+    kept = [one for one in card.bins if one.input and one.input not in card.added + card.removed]
+    rebinned = [one.input for one in kept if None in (one.before, one.after)]
+    repointed = [one.input for one in kept if one.input not in rebinned]
+    groups = {
+        "Inputs added": card.added,
+        "Inputs removed": card.removed,
+        "Other bins": rebinned,
+        "The same bins, with other points": repointed,
+    }
+    lines = [
+        f"- {what}: {', '.join(map(code, dict.fromkeys(inputs)))}."
+        for what, inputs in groups.items()
+        if inputs
+    ]
+    rows = [_row(one) for one in card.bins[:_BINS_SHOWN]]
+    more = len(card.bins) - len(rows)
+    return [
+        heading,
+        "\n".join(lines) or "Only the base changed.",
+        table(["Input", "Bin", "Before", "After"], rows, numbers=(2, 3)),
+        *[f"{more:,} more bins changed."] * (more > 0),
+    ]
+
+
+def _row(one: BinChange) -> list[str]:
+    name = code(one.input) if one.input else "base"
+    name += "" if one.class_name is None else f" ({code(one.class_name)})"
+    sides = ("no such bin" if n is None else f"{n:z,.10g}" for n in (one.before, one.after))
+    return [name, code(one.bin), *sides]

@@ -76,7 +76,13 @@ def with_class(label: str, class_name: str | None) -> str:
 
 def only_drawn(most: int, total: int) -> str:
     """Ends the caption of a chart that has room for `most`, if there are more."""
-    return f" Only the top {most} of {total:,} are drawn." * (total > most)
+    return f" Only the top {most} of {total:,} are drawn." if total > most else ""
+
+
+def observed_name(task: str, target: str, nouns: Nouns) -> str:
+    """What a group's predictions are held against."""
+    names = {"binary": f"{nouns.event} rate", "multiclass": "share named rightly"}
+    return names.get(task, f"mean {target}")
 
 
 def meaning(metric: str, task: str, nouns: Nouns) -> str:

@@ -29,6 +29,6 @@ def test_the_report_marks_a_wrong_sign_and_an_input_that_moved(rows, findings):
     card = Scorecard(points=points.to_dict("records"), terms=terms, dropped=[])
     results = SimpleNamespace(task=train.task, champion="card", nouns=Nouns())
     blocks = scorecard_blocks(results, "card", card)
-    _, regression, stability = blocks[-1].blocks
+    _, regression, stability, _ = blocks[-1].blocks
     assert {row[0]: row[-1].text for row in regression.rows} == {"x": "", "echo": "wrong sign"}
     assert findings.items() <= {row[0]: row[-1].text for row in stability.rows}.items()

@@ -9,9 +9,8 @@ from scoreline.assessment.drift import PSI
 from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
 from scoreline.decision.naming import Nouns
-from scoreline.report.check_blocks import drift_tables
+from scoreline.report.check_blocks import drift_table, limit_sentence, with_concerns
 from scoreline.report.check_sentences import SENTENCES, TITLES, sentence
-from scoreline.report.check_words import limit_sentence, with_concerns
 from scoreline.report.diagnosis import CAUSES, CAUSES_IN_USE, Diagnosis
 from scoreline.report.page import Table
 from scoreline.report.wording import Words
@@ -113,7 +112,7 @@ def test_an_input_called_score_is_not_marked_for_the_models_score(moved):
         ],
         approval=None,
     )
-    _, table = drift_tables(stability, judged.checks, Nouns())
+    table = drift_table(stability, judged.checks)
     assert [row[0] for row in table.rows if row[1].tone == "fail"] == [moved]
 
 

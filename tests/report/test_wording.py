@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from scoreline.core.tasks import Task
 from scoreline.decision import number_text
-from scoreline.report.drawing.plots import Plot, Trace
-from scoreline.report.drawing.sheet import Scale, fit, to_svg, width_of, wrap
-from scoreline.report.sections import tuning
+from scoreline.report.charts import Plot, Trace
+from scoreline.report.sections import models
+from scoreline.report.sheet import Scale, fit, to_svg, width_of, wrap
 from scoreline.report.wording import Words
 from scoreline.training.candidates import Details, LearningCurve
 from tests.report.studies import words_of
@@ -96,6 +96,6 @@ def test_a_network_shows_its_learning_curve():
         layers=[4, 8, 1], weight_count=49, learning_curve=LearningCurve(**curve)
     )
     results = SimpleNamespace(details={"mlp": details}, model_colours={"mlp": "#0072b2"})
-    ((gallery,),) = (part.blocks for part in tuning.blocks(results))
+    ((gallery,),) = (part.blocks for part in models.training_blocks(results))
     assert "Layers of 4, 8 and 1 units hold 49 weights." in gallery.blocks[0].caption
     assert "kept: epoch 2" in words_of(to_svg(gallery.blocks[0].chart))

@@ -1,6 +1,8 @@
-"""Charts of the test rows: a classifier's curves, and a regression's errors."""
+"""The Models section's charts: a classifier's curves or a regression's errors on the test rows,
+and what models of one or two inputs learned."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from scoreline.decision.number_text import (
     amount,
     better,
     chance,
+    count,
     defined,
     figure,
     fixed,
@@ -16,117 +19,91 @@ from scoreline.decision.number_text import (
     percent,
     span,
 )
+from scoreline.explain.explained import Axis, FittedCurves, Regions
 from scoreline.report import colours
+from scoreline.report.charts import Kind, Plot, Trace
 from scoreline.report.check_blocks import ends
-from scoreline.report.drawing.plots import Kind, Plot, Trace
-from scoreline.report.drawing.sheet import Scale, Size
 from scoreline.report.page import Appendix, Block, Figure, Gallery
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import contenders
+from scoreline.report.sheet import Scale
 from scoreline.report.wording import only_drawn
 from scoreline.statistics.metrics import METRICS
 from scoreline.training.candidates import CHAMPION
 
-# A classifier's curves on the test rows: ROC, precision and recall, histograms and calibration.
-
-_WHOLE = (-0.01, 1.01)
 _MOST_CURVES = 12
+_WHOLE, _DIAGONAL = (-0.01, 1.01), (0, 0, 1)
+_PROBABILITY = Scale("predicted probability", "percent")
+# By model or class: the colour and the kind of its line.
 Styles = dict[str, tuple[str, Kind]]
 
 
 def blocks(results: Results) -> list[Block]:
-    binary = results.task.name == "binary"
-    if binary:
-        names = _rivals(results)[:_MOST_CURVES]
-        styles: Styles = {name: (results.model_colours[name], "line") for name in names}
+    shapes = results.explained.shapes
+    learned = [_fitted(results, one, number) for number, one in enumerate(shapes.curves, 1)]
+    learned += [_regions(results, one) for one in shapes.regions]
+    tested = _classifier_blocks(results) if results.task.classifies else _error_blocks(results)
+    return [*tested, Appendix("What the smallest models learned", [Gallery(learned)])]
+
+
+def _classifier_blocks(results: Results) -> list[Block]:
+    nouns, tested, styles = results.nouns, results.summary.test, Styles()
+    if results.is_binary:
+        # In the leaderboard's order, so that where models are many the best are drawn.
+        rivals = [e.name for e in results.board if not e.is_champion and e.kind != "baseline"]
+        areas = {name: results.figures_of(name).test["roc_auc"] for name in rivals[:_MOST_CURVES]}
+        styles |= {name: (results.model_colours[name], "line") for name in areas}
         styles[results.champion] = (colours.INK, "bold")
+        roc = f"The {nouns.events} caught, against other {nouns.cases} flagged, at any cut-off."
+        roc += only_drawn(len(styles), len(rivals) + 1)
     else:
-        names = results.main_classes
-        styles = {name: (results.class_colours[name], "line") for name in names}
-    others = [_precision_recall(results, styles)]
-    others.append(_histogram(results) if binary else _class_calibration(results, styles))
-    each = [
-        Figure(
-            f"probabilities_{k}",
-            name,
-            _area(results, name),
-            _histograms(results, name, "small"),
-        )
-        for k, name in enumerate(names, 1)
+        classes = results.figures_of(results.champion).test.classes
+        areas = {name: classes[name].roc_auc for name in results.main_classes}
+        styles |= {name: (results.class_colours[name], "line") for name in areas}
+        roc = "Each class against the rest, for the champion."
+        roc += f" The {len(areas)} commonest are drawn." if len(areas) < len(classes) else ""
+    roc += " Nearer the top left is better; dashes are chance."
+    roc += f" The champion's AUC is {fixed(tested['roc_auc'])}."
+    trade = (
+        "The more that a cut-off catches, the less often it is right. Nearer the top right is "
+        f"better. The champion's average precision is {fixed(tested['pr_auc'])}."
+    )
+    others = [
+        Figure("precision_recall", "Precision against recall", trade, _precision(results, styles)),
+        _histogram(results) if results.is_binary else _class_calibration(results),
     ]
+    each = []
+    for number, (name, area) in enumerate(areas.items(), 1):
+        caption = f"Less overlap is better. Its AUC is {fixed(area)}."
+        each.append(Figure(f"probabilities_{number}", name, caption, _histograms(results, name)))
     return [
-        Gallery([_roc(results, styles), calibration(results)]),
+        Gallery([Figure("roc", "ROC curves", roc, _roc(results, styles)), _calibration(results)]),
         Appendix("Precision, recall and probabilities", [Gallery(others), Gallery(each)]),
-        Appendix("Tuned against untuned", _tuned(results) if binary else []),
+        Appendix("Tuned against untuned", [Gallery(_tuned(results) if results.is_binary else [])]),
     ]
 
 
-def _rivals(results: Results) -> list[str]:
-    """In the leaderboard's order, so that where models are many the best are drawn."""
-    board, shown = results.validated.leaderboard.models, contenders(results)
-    return [e.name for e in board if e.name in shown and not e.is_champion and e.kind != "baseline"]
-
-
-def _area(results: Results, name: str) -> str:
-    """`name` is a model's or, where there are several classes, a class's."""
-    if results.task.name == "binary":
-        area = results.figures_of(name).test["roc_auc"]
-    else:
-        area = results.figures_of(results.champion).test.classes[name].roc_auc
-    return f"Less overlap is better. Its AUC is {figure('roc_auc', area)}."
-
-
-def _lines(
-    results: Results,
-    kind: str,
-    xy: Callable[[pd.DataFrame], tuple[pd.Series, pd.Series]],
-    styles: Styles,
-) -> list[Trace]:
+def _lines(results: Results, series: str, x: str, y: str, styles: Styles) -> list[Trace]:
+    tables = {name: results.series(series, name) for name in styles}
     return [
-        Trace(*xy(results.series(kind, name)), line, colour, name)
+        Trace(tables[name][x], tables[name][y], line, colour, name)
         for name, (colour, line) in styles.items()
     ]
 
 
-def _roc_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results, "roc", lambda roc: (roc.false_positive_rate, roc.recall), styles)
+def _roc(results: Results, styles: Styles) -> Plot:
+    layers = _lines(results, "roc", "false_positive_rate", "recall", styles)
     x, y = (Scale(label, "percent", _WHOLE) for label in ("false positive rate", "recall"))
-    return Plot(layers, x, y, guide=(0, 0, 1))
+    return Plot(layers, x, y, guide=_DIAGONAL)
 
 
-def _precision_plot(results: Results, styles: Styles) -> Plot:
-    layers = _lines(results, "precision_recall", lambda one: (one.recall, one.precision), styles)
-    chance_level = results.validated.calibration.observed.value
-    guide = (0, chance_level, 0) if results.task.name == "binary" else None
+def _precision(results: Results, styles: Styles) -> Plot:
+    layers = _lines(results, "precision_recall", "recall", "precision", styles)
+    by_chance = (0, results.validated.calibration.observed.value, 0)
     x, y = (Scale(label, "percent", _WHOLE) for label in ("recall", "precision"))
-    return Plot(layers, x, y, guide=guide)
+    return Plot(layers, x, y, guide=by_chance if results.is_binary else None)
 
 
-def _roc(results: Results, styles: Styles) -> Figure:
-    auc = figure("roc_auc", results.summary.test["roc_auc"])
-    nouns = results.nouns
-    caption = f"The {nouns.events} caught, against other {nouns.cases} flagged, at any cut-off."
-    if results.task.name == "binary":
-        caption += only_drawn(len(styles), len(_rivals(results)) + 1)
-    else:
-        few = len(styles) < len(results.task.classes)
-        which = f"Each of the {len(styles)} commonest classes" if few else "Each class"
-        caption = f"{which} against the rest, for the champion."
-    caption += f" Nearer the top left is better; dashes are chance. The champion's AUC is {auc}."
-    return Figure("roc", "ROC curves", caption, _roc_plot(results, styles))
-
-
-def _precision_recall(results: Results, styles: Styles) -> Figure:
-    mean = figure("pr_auc", results.summary.test["pr_auc"])
-    caption = (
-        "The more that a cut-off catches, the less often it is right. Nearer the top right is "
-        f"better. The champion's average precision is {mean}."
-    )
-    plot = _precision_plot(results, styles)
-    return Figure("precision_recall", "Precision against recall", caption, plot)
-
-
-def _tuned(results: Results) -> list[Block]:
+def _tuned(results: Results) -> list[Figure]:
     figures = []
     for name, model in results.models.items():
         plain = [n for n in results.params.models if results.models[n].kind == model.kind]
@@ -135,141 +112,101 @@ def _tuned(results: Results) -> list[Block]:
         styles: Styles = {n: (results.model_colours[n], "dashed") for n in plain}
         styles[name] = (results.model_colours[name], "bold")
         for key, title, metric, plot in (
-            ("roc", "ROC", "roc_auc", _roc_plot),
-            ("precision_recall", "Precision and recall", "pr_auc", _precision_plot),
+            ("roc", "ROC", "roc_auc", _roc(results, styles)),
+            ("precision_recall", "Precision and recall", "pr_auc", _precision(results, styles)),
         ):
-            after, before = (
-                figure(metric, results.models[n].test[metric]) for n in (name, plain[0])
-            )
+            after, before = (fixed(results.models[n].test[metric]) for n in (name, plain[0]))
             caption = f"The area is {after} for {name}, and {before} for {plain[0]}."
-            figures.append(
-                Figure(f"tuned_{key}_{name}", f"{title}: {name}", caption, plot(results, styles))
-            )
-    return [Gallery(figures)] if figures else []
+            figures.append(Figure(f"tuned_{key}_{name}", f"{title}: {name}", caption, plot))
+    return figures
 
 
-def _histograms(
-    results: Results, name: str, size: Size, mark: tuple[float, str] | None = None
-) -> Plot:
+def _steps(table: pd.DataFrame, column: str, colour: str, label: str = "") -> Trace:
+    return Trace([*table["from"], table["to"].iloc[-1]], table[column], "steps", colour, label)
+
+
+def _histograms(results: Results, name: str) -> Plot:
     keys = {"other classes": colours.GREY, "this class": colours.BLUE}
-    keys = results.class_colours if results.task.name == "binary" else keys
+    keys = results.class_colours if results.is_binary else keys
     table = results.series("probabilities", name)
     layers = [
-        Trace([*table["from"], table["to"].iloc[-1]], shares, "steps", colour, label)
-        for shares, (label, colour) in zip((table.others, table.events), keys.items(), strict=True)
+        _steps(table, column, keys[label], label)
+        for column, label in zip(("others", "events"), keys, strict=True)
     ]
-    x, y = Scale("predicted probability", "percent"), Scale("share of the outcome", "percent")
-    return Plot(layers, x, y, size, mark=mark)
+    return Plot(layers, _PROBABILITY, Scale("share of the outcome", "percent"), "small")
 
 
 def _histogram(results: Results) -> Figure:
-    threshold = results.policy.threshold
-    cut = None if results.policy.rule == "per_case" else (threshold, f"cut-off {chance(threshold)}")
+    policy, plot = results.policy, replace(_histograms(results, CHAMPION), size="normal")
+    if policy.rule != "per_case":
+        plot = replace(plot, mark=(policy.threshold, f"cut-off {chance(policy.threshold)}"))
     caption = "The less the two overlap, the better the champion parts them."
     if defined(recall := results.summary.test["recall"]):
-        caught = (
-            "are caught, rules included"
-            if results.policy.knock_outs.rules
-            else "lie above their cut-off"
-        )
-        caption += f" {percent(recall)} of the {results.nouns.events} {caught}."
-    plot = _histograms(results, CHAMPION, "normal", cut)
+        how = "are caught, rules included" if policy.knock_outs.rules else "lie above their cut-off"
+        caption += f" {percent(recall)} of the {results.nouns.events} {how}."
     return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
 
 
-def calibration(results: Results) -> Figure:
-    found = results.validated.calibration
-    x = [band.predicted for band in found.curve]
-    y, low, high = ends(band.observed for band in found.curve)
-    scales = {
-        "event": (
-            Scale("predicted probability", "percent"),
-            Scale(f"observed {results.nouns.event} rate", "percent"),
-        ),
-        "confidence": (
-            Scale("probability of the named class", "percent"),
-            Scale("share right", "percent"),
-        ),
-        "number": (Scale("mean prediction"), Scale(f"mean {results.words.target}")),
-    }[found.of]
-    slope = found.slope
+def _calibration(results: Results) -> Figure:
+    found, slope = results.validated.calibration, results.validated.calibration.slope
+    observed, low, high = ends(band.observed for band in found.curve)
+    predicted = [band.predicted for band in found.curve]
+    layer = Trace(predicted, observed, "marked", colours.INK, results.champion, (low, high))
+    names = {"event": "predicted probability", "confidence": "probability of the named class"}
+    x = Scale(names.get(found.of, "mean prediction"), results.style)
+    plot = Plot([layer], x, Scale(results.observed_name, results.style), guide=_DIAGONAL)
     caption = "In bands of prediction, with a 95% band. On the dashes, predictions come true."
-    if interval := span(slope.low, slope.high, lambda value: fixed(value, 2)):
+    if interval := span(slope.low, slope.high, partial(fixed, places=2)):
         caption += f" The slope is {fixed(slope.value, 2)} ({interval}), where 1 is ideal."
-    layer = Trace(x, y, "marked", colours.INK, results.champion, (low, high))
-    return Figure("calibration", "Calibration", caption, Plot([layer], *scales, guide=(0, 0, 1)))
+    return Figure("calibration", "Calibration", caption, plot)
 
 
-def _class_calibration(results: Results, styles: Styles) -> Figure:
-    marked: Styles = {name: (colour, "marked") for name, (colour, _) in styles.items()}
-    layers = _lines(results, "calibration", lambda one: (one.predicted, one.observed), marked)
-    x, y = Scale("predicted probability", "percent"), Scale("observed share", "percent")
+def _class_calibration(results: Results) -> Figure:
+    styles: Styles = {n: (results.class_colours[n], "marked") for n in results.main_classes}
+    layers = _lines(results, "calibration", "predicted", "observed", styles)
+    plot = Plot(layers, _PROBABILITY, Scale("observed share", "percent"), guide=_DIAGONAL)
     caption = "Above the dashes, a class is commoner than the champion says; below, rarer."
-    plot = Plot(layers, x, y, guide=(0, 0, 1))
     return Figure("calibration_by_class", "Calibration of each class", caption, plot)
 
 
-# A regression's errors on the test rows. An error is observed less predicted.
+def _error_blocks(results: Results) -> list[Block]:
+    rows, tested, nouns = results.series("errors"), results.summary.test, results.nouns
+    observed = Scale(f"observed {results.words.target}")
+    error = Scale("error: observed less predicted")
 
-_ERROR = Scale("error: observed less predicted")
+    def dots(table: pd.DataFrame, x: str, y: str) -> list[Trace]:
+        return [Trace(table[x], table[y], "points", colours.INK)]
 
-
-def error_blocks(results: Results) -> list[Block]:
-    fit, spread = _scatters(results)
-    errors = [spread, _error_histogram(results), _quantiles(results), *_by_degree(results)]
-    return [
-        Gallery([fit, calibration(results)]),
-        Appendix("The shape of the errors", [Gallery(errors)]),
-    ]
-
-
-def _scatters(results: Results) -> list[Figure]:
-    rows, target = results.series("errors"), results.words.target
-    observed = Scale(f"observed {target}")
-    fit, errors = (
-        [Trace(rows.observed, y, "points", colours.INK)] for y in (rows.predicted, rows.error)
+    layers, predicted = dots(rows, "observed", "predicted"), Scale(results.words.prediction())
+    fit = Figure(
+        "predicted_against_observed",
+        "Predicted against observed",
+        f"Each dot is one of {nouns.counted(len(rows), 'test')}. A perfect model would put all on "
+        f"the dashes. R² is {figure('r2', tested['r2'])}.",
+        Plot(layers, observed, predicted, guide=_DIAGONAL),
     )
-    return [
-        Figure(
-            "predicted_against_observed",
-            "Predicted against observed",
-            f"Each dot is one of {results.nouns.counted(len(rows.error), 'test')}. A perfect "
-            "model would put "
-            f"all on the dashes. R² is {figure('r2', results.summary.test['r2'])}.",
-            Plot(fit, observed, Scale(results.words.prediction()), guide=(0, 0, 1)),
-        ),
-        Figure(
-            "error_against_observed",
-            "Error against observed",
-            "A fan means that errors grow with the outcome. Some upward tilt is normal, since "
-            "predictions vary less than outcomes do.",
-            Plot(errors, observed, _ERROR, guide=(0, 0, 0)),
-        ),
-    ]
-
-
-def _error_histogram(results: Results) -> Figure:
-    table = results.series("error_histogram")
-    layers = [Trace([*table["from"], table["to"].iloc[-1]], table.share, "steps", colours.INK)]
-    plot = Plot(
-        layers, _ERROR, Scale(f"share of {results.nouns.cases}", "percent"), mark=(0, "no error")
+    spread = Figure(
+        "error_against_observed",
+        "Error against observed",
+        "A fan means that errors grow with the outcome. Some upward tilt is normal, since "
+        "predictions vary less than outcomes do.",
+        Plot(dots(rows, "observed", "error"), observed, error, guide=(0, 0, 0)),
     )
-    mean = amount(results.summary.test["mean_error"])
-    caption = f"Errors should heap around zero. Their mean is {mean}."
-    return Figure("error_histogram", "Errors", caption, plot)
-
-
-def _quantiles(results: Results) -> Figure:
-    table = results.series("error_quantiles")
-    layers = [Trace(table.normal, table.error, "points", colours.INK)]
+    layers = [_steps(results.series("error_histogram"), "share", colours.INK)]
+    plot = Plot(layers, error, Scale(f"share of {nouns.cases}", "percent"), mark=(0, "no error"))
+    caption = f"Errors should heap around zero. Their mean is {amount(tested['mean_error'])}."
+    histogram = Figure("error_histogram", "Errors", caption, plot)
+    layers = dots(results.series("error_quantiles"), "normal", "error")
     x, y = Scale("quantile of a normal curve"), Scale("quantile of the errors")
-    caption = (
+    quantiles = Figure(
+        "error_quantiles",
+        "QQ plot of the errors",
         "Normal errors would follow the dashes. Ends that turn steeper than them mean that large "
-        "errors are commoner than a normal curve allows."
+        "errors are commoner than a normal curve allows.",
+        Plot(layers, x, y, guide=_DIAGONAL),
     )
-    return Figure(
-        "error_quantiles", "QQ plot of the errors", caption, Plot(layers, x, y, guide=(0, 0, 1))
-    )
+    shape = Gallery([spread, histogram, quantiles, *_by_degree(results)])
+    return [Gallery([fit, _calibration(results)]), Appendix("The shape of the errors", [shape])]
 
 
 def _by_degree(results: Results) -> list[Figure]:
@@ -293,3 +230,55 @@ def _by_degree(results: Results) -> list[Figure]:
     caption = f"Cross-validated error is least at degree {best}. Training error flatters."
     plot = Plot(layers, Scale("degree", "whole"), y)
     return [Figure("error_by_degree", "Error by polynomial degree", caption, plot)]
+
+
+def scale_of(axis: Axis, limits: tuple[float, float] | None = None) -> Scale:
+    return Scale(axis.label, "date" if axis.type == "date" else "number", limits, axis.levels)
+
+
+def _fitted(results: Results, found: FittedCurves, number: int) -> Figure:
+    outcomes = np.array(found.points.y, float)
+    layers = [Trace(found.points.x, outcomes, "points", colours.SOFT)]
+    top = f": {results.nouns.events} at the top" if results.is_binary else ""
+    caption = f"Dots are training rows{top}. A good curve follows their drift."
+    if results.task.name == "multiclass":
+        layers, caption = [], "Each class's probability."
+    for one in found.models:
+        colour, label = results.model_colours[one.model], one.model
+        if one.class_name is not None:
+            colour, label = results.class_colours[one.class_name], f"{label}: {one.class_name}"
+        kind: Kind = "bold" if one.model == results.champion else "line"
+        layers.append(Trace(found.x, one.y, kind, colour, label))
+    y = Scale(results.words.prediction(), "percent", (-0.04, 1.04))
+    if results.task.name == "regression":
+        # A polynomial can shoot far past the points.
+        margin = 0.15 * np.ptp(outcomes)
+        y = Scale(results.words.target, limits=(outcomes.min() - margin, outcomes.max() + margin))
+    chart = Plot(layers, scale_of(found.x_axis), y)
+    return Figure(f"fitted_{number}", f"Models of {found.x_axis.label} alone", caption, chart)
+
+
+def _padded(grid: list[float], axis: Axis) -> np.ndarray:
+    """With a step more at each end, so that no point lies on the frame."""
+    step = 0.5 if axis.levels else 0.02 * np.ptp(grid) or 0.5
+    return np.array([grid[0] - step, *grid, grid[-1] + step])
+
+
+def _regions(results: Results, found: Regions) -> Figure:
+    points = np.array([found.points.x, found.points.y])
+    grid_x, grid_y = _padded(found.x, found.x_axis), _padded(found.y, found.y_axis)
+    chosen, layers = np.pad(found.chosen, 1, mode="edge"), []
+    for place, (label, colour) in enumerate(results.class_colours.items()):
+        own = points[:, np.equal(found.points.classes, place)]
+        if (chosen == place).any():
+            layers.append(Trace(grid_x, grid_y, "region", colour, spread=chosen == place))
+        layers.append(Trace(own[0], own[1], "points", colour, label))
+    x = scale_of(found.x_axis, (grid_x[0], grid_x[-1]))
+    y = scale_of(found.y_axis, (grid_y[0], grid_y[-1]))
+    caption = (
+        f"The shade is the class that the model finds likeliest. Of the "
+        f"{count(len(found.points.x))} training rows drawn, those on another class's shade are "
+        "its mistakes."
+    )
+    name = found.model
+    return Figure(f"regions_{name}", f"Decision regions of {name}", caption, Plot(layers, x, y))

@@ -2,14 +2,25 @@
 
 import numpy as np
 
-from scoreline.assessment.evidence import GradeCurve, Lifetimes
+from scoreline.assessment.evidence import Lifetimes
 from scoreline.decision.number_text import count, joined, percent, rate
 from scoreline.report import colours
-from scoreline.report.check_blocks import ends, lifetime_tables
-from scoreline.report.drawing.plots import Plot, Trace
-from scoreline.report.drawing.sheet import Scale
-from scoreline.report.page import Appendix, Block, Figure, Gallery, Inset, Item, Items, Table, Text
+from scoreline.report.charts import Plot, Trace
+from scoreline.report.check_blocks import ends, horizon_table, loss_table
+from scoreline.report.page import (
+    Appendix,
+    Block,
+    Cell,
+    Figure,
+    Gallery,
+    Inset,
+    Item,
+    Items,
+    Table,
+    Text,
+)
 from scoreline.report.results import Results
+from scoreline.report.sheet import Scale
 
 _ROWS_OF_POINTS = 13
 
@@ -25,11 +36,15 @@ def blocks(results: Results) -> list[Block]:
     )
     if task.exits:
         lead += f" Its probabilities allow for {nouns.cases} that end as {joined(task.exits)}."
-    horizons, *losses = lifetime_tables(found, nouns)
-    shown: list[Block] = [Text(lead), horizons, Gallery([_curves(results, found)]), *losses]
-    if found.by_points:
-        shown.append(Appendix("Points by horizon", [_points_table(results, found)]))
-    return shown
+    step = max(5 * round(len(found.by_points) / _ROWS_OF_POINTS / 5), 1)
+    scale = scale_table(results, step, "The workbook has a row for every whole point.")
+    return [
+        Text(lead),
+        horizon_table(found, nouns),
+        Gallery([_curves(results, found)]),
+        loss_table(found, nouns),
+        Appendix("Points by horizon", [scale]),
+    ]
 
 
 def summary(results: Results) -> list[Inset]:
@@ -51,16 +66,12 @@ def summary(results: Results) -> list[Inset]:
 
 
 def _curves(results: Results, found: Lifetimes) -> Figure:
-    def traces(curve: GradeCurve, colour: str) -> list[Trace]:
+    hues, layers = colours.in_turn(curve.grade for curve in found.curves), []
+    for curve in found.curves:
         values, lows, highs = ([0, *side] for side in ends(curve.observed))
-        ages = [0, *curve.ages]
-        return [
-            Trace(ages, [0, *curve.predicted], "dashed", colour),
-            Trace(ages[: len(values)], values, "bold", colour, curve.grade, (lows, highs)),
-        ]
-
-    hues = colours.in_turn(curve.grade for curve in found.curves)
-    layers = [one for curve in found.curves for one in traces(curve, hues[curve.grade])]
+        ages, hue = [0, *curve.ages], hues[curve.grade]
+        layers.append(Trace(ages, [0, *curve.predicted], "dashed", hue))
+        layers.append(Trace(ages[: len(values)], values, "bold", hue, curve.grade, (lows, highs)))
     task, nouns = results.task, results.nouns
     age = Scale(f"age, in {task.unit}" if task.unit else results.words.label(str(task.duration)))
     plot = Plot(layers, age, Scale(f"share with the {nouns.event}", "percent"))
@@ -72,13 +83,12 @@ def _curves(results: Results, found: Lifetimes) -> Figure:
     return Figure("lifetime", "Predicted against observed, by grade and age", caption, plot)
 
 
-def _points_table(results: Results, found: Lifetimes) -> Table:
+def scale_table(results: Results, step: int = 1, caption: str = "") -> Table:
+    """A scorecard's probability at each horizon, for every `step` points."""
     header = ["Points", *(f"Within {results.task.time_text(h)}" for h in results.task.horizons)]
-    step = max(5 * round(len(found.by_points) / _ROWS_OF_POINTS / 5), 1)
     rows = [
-        [count(points), *map(rate, chances)]
-        for points, chances in found.by_points.items()
+        [Cell.of(points, count), *(Cell.of(one, rate) for one in chances)]
+        for points, chances in results.validated.lifetime.by_points.items()
         if points % step == 0
     ]
-    caption = "The workbook has a row for every whole point."
     return Table("From points to probability", header, rows, caption)

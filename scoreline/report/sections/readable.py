@@ -1,6 +1,8 @@
-"""Models that a person can read whole: coefficients, a tree, a scorecard and a glassbox."""
+"""Models that a person can read whole: a tree, a scorecard, a glassbox and coefficients."""
 
+from functools import partial
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,6 @@ from scoreline.decision.number_text import (
     joined,
     p_value,
     percent,
-    span,
 )
 from scoreline.explain.explained import (
     CardTerm,
@@ -30,9 +31,7 @@ from scoreline.explain.explained import (
     TreeRule,
     TreeRules,
 )
-from scoreline.report.drawing.grids import Node, TreeDiagram
-from scoreline.report.drawing.labelled_rows import Bars, Series, bin_chart
-from scoreline.report.drawing.sheet import Scale
+from scoreline.report.charts import Bars, Node, Series, TreeDiagram, bin_chart
 from scoreline.report.page import (
     Appendix,
     Block,
@@ -45,172 +44,23 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.sheet import Scale
 from scoreline.report.wording import with_class
 from scoreline.statistics.intervals import Z_95
 
-_MOST_BINS = 500
+PER_TERM = (
+    "A number's coefficient is for one standard deviation more of it, or for crossing the range "
+    "named, and a category's is against its base level, with all other inputs held still."
+)
+# The most that the page shows: of a tree, of look-up tables, and of coefficients.
+_DEPTH, _RULES = 3, 40
+_BINS, _TABLES, _CELLS = 500, 60, 30
+_DRAWN, _LISTED = 14, 300
 # A card lists its strongest inputs first, and these get their charts in the main report.
 _CHARTS_IN_VIEW = 2
 # The usual rule of thumb: past this, an input is mostly a copy of the others.
 _INFLATED = 5
-
-
-def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block]:
-    has_points = card.points[0].points is not None
-    inputs = len({row.input for row in card.points if row.table})
-    nouns = results.nouns
-    text = (
-        f"The model {name} scores each {nouns.case} from {counted(inputs, 'input')}, even by hand."
-    )
-    text += f" More points mean a less likely {nouns.event}." * has_points
-    points = _points(results, name, card.points[:_MOST_BINS], has_points).out_of(len(card.points))
-    main: list[Block] = [Text(text), points]
-    detail: list[Block] = []
-    if card.terms:
-        charts = _bin_figures(results, name, card.points)
-        main.append(Gallery(charts[:_CHARTS_IN_VIEW]))
-        detail += [Gallery(charts[_CHARTS_IN_VIEW:]), _regression(name, card.terms)]
-        detail.append(_stability(name, card.terms, has_points))
-    if card.dropped:
-        columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
-        detail.append(Table.of(f"Inputs that {name} left out", card.dropped, columns, words=(0, 1)))
-    return _workings(results, name, "The scorecard", main, detail)
-
-
-def _workings(
-    results: Results, name: str, title: str, main: list[Block], detail: list[Block]
-) -> list[Block]:
-    """Only the champion's own are in the main report. A reader would take any other's for them."""
-    if name == results.champion:
-        return [Heading(title), *main, Appendix(f"{title} in detail", detail)]
-    weights = results.models[results.champion].weights
-    part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
-    text = (
-        f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
-        "checks do not describe what follows."
-    )
-    return [Appendix(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
-
-
-def _bin_figures(results: Results, name: str, rows: list[PointsRow]) -> list[Figure]:
-    """One chart an input, of its training rows against its test rows."""
-    classifies, figures = results.task.classifies, []
-    outcome = f"{results.nouns.event} rate" if classifies else f"mean {results.words.target}"
-    tables = groupby((row for row in rows if row.table), lambda row: (row.class_name, row.table))
-    for number, (_, own) in enumerate(tables, 1):
-        first, *_ = bins = list(own)
-        frame = pd.DataFrame([row.content() for row in bins]).set_index("bin")
-        field = "rate" if classifies else "mean"
-        parts = {
-            part: frame[[f"{key}_share", f"{key}_{field}"]]
-            .set_axis(["share", field], axis=1)
-            .astype(float)
-            for part, key in (("training", "train"), ("test", "test"))
-        }
-        caption = "The dashes are all training rows together."
-        if classifies:
-            caption += f" The information value is {fixed(first.input_iv)}."
-        title = f"{capital(outcome)} by {_named(first)}"
-        figures.append(Figure(f"bins_{name}_{number}", title, caption, bin_chart(parts, outcome)))
-    return figures
-
-
-def observed(results: Results, rate: float | None, mean: float | None) -> str:
-    """Of a bin of a look-up table, which has the one or the other."""
-    return percent(rate) if results.task.classifies else amount(mean)
-
-
-def _named(row: PointsRow | CardTerm | LeftOut) -> str:
-    return with_class(row.label, row.class_name)
-
-
-def _points(results: Results, name: str, rows: list[PointsRow], has_points: bool) -> Table:
-    firsts = {id(next(bins)) for _, bins in groupby(rows, lambda row: (row.class_name, row.table))}
-    classifies = results.task.classifies
-    what = "Rate" if classifies else "Mean"
-
-    columns: Columns[PointsRow] = {
-        # Every line names its input, since a page or a screen may begin at any of them.
-        "Input": lambda row: _named(row) if id(row) in firsts else Cell("", _named(row)),
-        "Bin": lambda row: Cell(row.bin if row.table else "always", row.note),
-    }
-    if has_points:
-        columns["Points"] = lambda row: count(row.points)
-    else:
-        columns["Value"] = lambda row: amount(row.value, 4)
-    columns |= {
-        "Training rows": lambda row: Cell(count(row.train_count), percent(row.train_share)),
-        f"{what}, training": lambda row: observed(results, row.train_rate, row.train_mean),
-        "Test rows": lambda row: Cell(count(row.test_count), percent(row.test_share)),
-        f"{what}, test": lambda row: observed(results, row.test_rate, row.test_mean),
-    }
-    if classifies:
-        columns["Weight of evidence"] = lambda row: fixed(row.woe, 2)
-        columns["Information value"] = lambda row: fixed(row.input_iv) if id(row) in firsts else ""
-    recipe = rows[0].bin.removeprefix("Every case. ")
-    caption = f"Add the base and one bin of each input. {recipe}"
-    caption += f" The whole table is reports/tables/{name}_points.csv."
-    return Table.of(f"The points table of {name}", rows, columns, caption, (0, 1))
-
-
-def _regression(name: str, terms: list[CardTerm]) -> Table:
-    def interval(term: CardTerm) -> str:
-        reach = Z_95 * term.standard_error
-        return span(term.coefficient - reach, term.coefficient + reach, fixed)
-
-    def concern(term: CardTerm) -> Cell:
-        if term.coefficient < 0:
-            return Cell("wrong sign", tone="watch")
-        return (
-            Cell("overlaps others", tone="watch")
-            if term.variance_inflation > _INFLATED
-            else Cell("")
-        )
-
-    columns: Columns[CardTerm] = {
-        "Input": _named,
-        "Coefficient": lambda term: fixed(term.coefficient),
-        "Standard error": lambda term: fixed(term.standard_error),
-        "95% interval": interval,
-        "Variance inflation": lambda term: fixed(term.variance_inflation, 2),
-    }
-    if any(concern(term).text for term in terms):
-        columns["Concern"] = concern
-    caption = (
-        "A coefficient of 1 takes an input's bins at their face value; below 0, its effect beside "
-        "the other inputs runs against its own bins. The errors take the bins as given, though the "
-        f"same rows chose them. A variance inflation above {_INFLATED} means that the other inputs "
-        "say much the same."
-    )
-    return Table.of(f"The coefficients of {name}", terms, columns, caption, (0, 5)).concerns_first()
-
-
-def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
-    def finding(term: CardTerm) -> Cell:
-        if term.psi > max(PSI.watch, term.chance_psi):
-            return Cell("moved", tone="watch")
-        return Cell("too few rows to judge" if term.chance_psi > PSI.watch else "stable")
-
-    columns: Columns[CardTerm] = {
-        "Input": _named,
-        "Stability index": lambda term: fixed(term.psi),
-        "Chance gives up to": lambda term: fixed(term.chance_psi),
-        f"Change in mean {'points' if has_points else 'value'}": lambda term: (
-            fixed(term.shift, 1, "+z") if has_points else amount(term.shift, 2, "+")
-        ),
-        "Finding": finding,
-    }
-    caption = (
-        "How the test rows fall into the card's bins, against the training rows. An input has "
-        f"moved if its index is above both {PSI.watch:.2f} and what chance gives 19 times in 20."
-    )
-    least_stable = sorted(terms, key=lambda term: -term.psi)
-    return Table.of(
-        f"The stability of {name}, by its own bins", least_stable, columns, caption, (0, 4)
-    ).concerns_first()
-
-
-_DEPTH, _RULES, _TABLES, _CELLS = 3, 40, 60, 30
+_Row = TypeVar("_Row", PointsRow, GlassboxCell)
 
 
 def blocks(results: Results) -> list[Block]:
@@ -228,37 +78,43 @@ def blocks(results: Results) -> list[Block]:
     return found
 
 
+def _workings(
+    results: Results, name: str, title: str, main: list[Block], detail: list[Block]
+) -> list[Block]:
+    """Only the champion's own are in the main report. A reader would take any other's for them."""
+    if name == results.champion:
+        return [Heading(title), *main, Appendix(f"{title} in detail", detail)]
+    weights = results.models[results.champion].weights
+    part = f"makes up {percent(weights[name], 0)} of it" if name in weights else "decides nothing"
+    text = (
+        f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
+        "checks do not describe what follows."
+    )
+    return [Appendix(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
+
+
 def _result(results: Results, part: TreeRule | TreeNode) -> str:
     named = "" if part.class_name is None else f" {part.class_name}"
     return results.prediction(part.prediction) + named
 
 
 def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
-    shown = tree.nodes
-    places = {node.id: place for place, node in enumerate(shown)}
-    values = np.array([node.prediction for node in shown])
+    places = {node.id: place for place, node in enumerate(tree.nodes)}
+    values = np.array([node.prediction for node in tree.nodes])
     strengths = (values - values.min()) / (np.ptp(values) or 1)
-    colour = results.model_colours[name]
-    if results.task.name == "binary":
-        colour = list(results.class_colours.values())[1]
-    nodes = [
-        Node(
-            None if node.parent is None else places[node.parent],
-            node.condition or "all training rows",
-            f"{_result(results, node)} · {count(node.rows)} rows"
-            + " ›" * (node.depth == _DEPTH and not node.leaf),
-            colour if node.class_name is None else results.class_colours[node.class_name],
-            strength,
-        )
-        for node, strength in zip(shown, strengths, strict=True)
-    ]
+    usual, nodes = results.event_colour if results.is_binary else results.model_colours[name], []
+    for node, strength in zip(tree.nodes, strengths, strict=True):
+        parent = None if node.parent is None else places[node.parent]
+        result = f"{_result(results, node)} · {count(node.rows)} rows"
+        result += " ›" if node.depth == _DEPTH and not node.leaf else ""
+        colour = usual if node.class_name is None else results.class_colours[node.class_name]
+        nodes.append(Node(parent, node.condition or "all training rows", result, colour, strength))
     caption = (
         f"Read from the left. A box gives its condition, its {results.words.prediction()} and its "
         f"training rows. The tree has {counted(tree.leaves, 'leaf', 'leaves')}"
     )
-    caption += (
-        "; a branch marked › splits further." if sum(n.leaf for n in shown) < tree.leaves else "."
-    )
+    is_whole = sum(node.leaf for node in tree.nodes) == tree.leaves
+    caption += "." if is_whole else "; a branch marked › splits further."
     return Figure(f"tree_{name}", f"The first splits of {name}", caption, TreeDiagram(nodes))
 
 
@@ -277,106 +133,245 @@ def _rules(results: Results, name: str, tree: TreeRules) -> Table:
     return Table.of(f"{which} of {name}", rules, columns, caption).out_of(tree.leaves)
 
 
+def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block]:
+    nouns, tables = results.nouns, _by_table(card.points)
+    inputs = counted(len({rows[0].input for rows in tables}), "input")
+    text = f"The model {name} scores each {nouns.case} from {inputs}, even by hand."
+    if card.points[0].points is not None:
+        text += f" More points mean a less likely {nouns.event}."
+    points = points_table(results, name, card.points[:_BINS]).out_of(len(card.points))
+    charts = [_bin_figure(results, name, rows, k) for k, rows in enumerate(tables, 1) if card.terms]
+    main: list[Block] = [Text(text), points, Gallery(charts[:_CHARTS_IN_VIEW])]
+    detail: list[Block] = [Gallery(charts[_CHARTS_IN_VIEW:]), *term_tables(name, card)]
+    return _workings(results, name, "The scorecard", main, [*detail, left_out_table(name, card)])
+
+
+def _by_table(rows: list[_Row]) -> list[list[_Row]]:
+    """The rows of each look-up table but the base."""
+    tables = groupby((row for row in rows if row.table), lambda row: (row.class_name, row.table))
+    return [list(own) for _, own in tables]
+
+
+def _named(row: PointsRow | CardTerm | LeftOut) -> str:
+    return with_class(row.label, row.class_name)
+
+
+def _observed(results: Results, row: PointsRow | GlassboxCell, part: str) -> Cell:
+    """A bin's event rate or mean outcome, in the `part` train or test."""
+    if results.task.classifies:
+        return Cell.of(getattr(row, f"{part}_rate"), percent)
+    return Cell.of(getattr(row, f"{part}_mean"))
+
+
+def _bin_figure(results: Results, name: str, rows: list[PointsRow], number: int) -> Figure:
+    """One input's training rows against its test rows."""
+    classifies = results.task.classifies
+    outcome = f"{results.nouns.event} rate" if classifies else results.observed_name
+    parts = {
+        label: np.array([_observed(results, row, part).value for row in rows], float)
+        for label, part in (("training", "train"), ("test", "test"))
+    }
+    shares = pd.Series([row.train_share for row in rows], [row.bin for row in rows])
+    chart = bin_chart(shares, parts, Scale(outcome, "percent" if classifies else "number"))
+    caption = "The dashes are all training rows together."
+    caption += f" The information value is {fixed(rows[0].input_iv)}." if classifies else ""
+    title = f"{capital(outcome)} by {_named(rows[0])}"
+    return Figure(f"bins_{name}_{number}", title, caption, chart)
+
+
+def recipe(rows: list[PointsRow]) -> str:
+    return f"Add the base and one bin of each input. {rows[0].bin.removeprefix('Every case. ')}"
+
+
+def bin_columns(rows: list[PointsRow]) -> Columns[PointsRow]:
+    """Each bin, and what it adds."""
+    named: Columns = {"Bin": lambda row: Cell(row.bin if row.table else "always", row.note)}
+    if all(row.points is None for row in rows):
+        return named | {"Value": lambda row: Cell.of(row.value, partial(amount, digits=4))}
+    return named | {"Points": lambda row: Cell.of(row.points, count)}
+
+
+def points_table(results: Results, name: str, rows: list[PointsRow]) -> Table:
+    later = {id(row) for own in _by_table(rows) for row in own[1:]}
+    what, cases = "Rate" if results.task.classifies else "Mean", results.nouns.cases
+
+    def size(number: int, share: float) -> Cell:
+        return Cell(count(number), percent(share), value=number)
+
+    columns: Columns[PointsRow] = {
+        # Every line names its input, since a page or a screen may begin at any of them.
+        "Input": lambda row: Cell("", _named(row)) if id(row) in later else _named(row),
+        **bin_columns(rows),
+        f"Training {cases}": lambda row: size(row.train_count, row.train_share),
+        f"{what}, training": lambda row: _observed(results, row, "train"),
+        f"Test {cases}": lambda row: size(row.test_count, row.test_share),
+        f"{what}, test": lambda row: _observed(results, row, "test"),
+    }
+    if results.task.classifies:
+        columns["Weight of evidence"] = lambda row: Cell.of(row.woe, partial(fixed, places=2))
+        columns["Information value"] = lambda r: (
+            "" if id(r) in later else Cell.of(r.input_iv, fixed)
+        )
+    extra: Columns[PointsRow] = {
+        "The bin's part of it": lambda row: Cell.of(row.content().get("iv"), fixed),
+        "Share, training": lambda row: Cell.of(row.train_share, percent),
+        "Share, test": lambda row: Cell.of(row.test_share, percent),
+    }
+    caption = f"{recipe(rows)} The whole table is reports/tables/{name}_points.csv." if rows else ""
+    return Table.of(f"The points table of {name}", rows, columns, caption, (0, 1), extra=extra)
+
+
+def left_out_table(name: str, card: Scorecard) -> Table:
+    columns: Columns[LeftOut] = {"Input": _named, "Why": lambda one: one.reason}
+    extra: Columns[LeftOut] = {
+        "Information value": lambda one: Cell.of(one.content().get("information_value"), fixed)
+    }
+    return Table.of(f"Inputs left out of {name}", card.dropped, columns, words=(0, 1), extra=extra)
+
+
+def term_tables(name: str, card: Scorecard) -> list[Table]:
+    has_points = card.points[0].points is not None
+    return [_regression(name, card.terms), _stability(name, card.terms, has_points)]
+
+
+def _regression(name: str, terms: list[CardTerm]) -> Table:
+    def coefficient(term: CardTerm) -> Cell:
+        reach = Z_95 * term.standard_error
+        return Cell.of(term.coefficient, fixed, term.coefficient - reach, term.coefficient + reach)
+
+    def concern(term: CardTerm) -> Cell:
+        text = "overlaps others" if term.variance_inflation > _INFLATED else ""
+        text = "wrong sign" if term.coefficient < 0 else text
+        return Cell(text, tone="watch" if text else "")
+
+    columns: Columns[CardTerm] = {
+        "Input": _named,
+        "Coefficient": coefficient,
+        "Standard error": lambda term: Cell.of(term.standard_error, fixed),
+        "Variance inflation": lambda term: Cell.of(term.variance_inflation),
+    }
+    if any(concern(term).text for term in terms):
+        columns["Concern"] = concern
+    caption = (
+        "A coefficient of 1 takes an input's bins at their face value; below 0, its effect beside "
+        "the other inputs runs against its own bins. The errors and the 95% intervals take the "
+        f"bins as given, though the same rows chose them. A variance inflation above {_INFLATED} "
+        "means that the other inputs say much the same."
+    )
+    return Table.of(f"The coefficients of {name}", terms, columns, caption, (0, 4)).concerns_first()
+
+
+def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
+    def finding(term: CardTerm) -> Cell:
+        if term.psi > max(PSI.watch, term.chance_psi):
+            return Cell("moved", tone="watch")
+        return Cell("too few rows to judge" if term.chance_psi > PSI.watch else "stable")
+
+    unit = "points" if has_points else "value"
+    show = (
+        partial(fixed, places=1, sign="+z") if has_points else partial(amount, digits=2, sign="+")
+    )
+    columns: Columns[CardTerm] = {
+        "Input": _named,
+        "Stability index": lambda term: Cell.of(term.psi, fixed),
+        "Chance gives up to": lambda term: Cell.of(term.chance_psi, fixed),
+        f"Change in mean {unit}": lambda term: Cell.of(term.shift, show),
+        "Finding": finding,
+    }
+    caption = (
+        "How the test rows fall into the card's bins, against the training rows. An input has "
+        f"moved if its index is above both {PSI.watch:.2f} and what chance gives 19 times in 20."
+    )
+    title, terms = f"The stability of {name}, by its own bins", sorted(terms, key=lambda t: -t.psi)
+    return Table.of(title, terms, columns, caption, (0, 4)).concerns_first()
+
+
 def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Block]:
-    listed = [list(rows) for _, rows in groupby(cells, lambda row: (row.class_name, row.table))]
-    listed = sorted((rows for rows in listed if rows[0].table), key=lambda t: -t[0].importance)
+    listed = sorted(_by_table(cells), key=lambda rows: -rows[0].importance)
 
     def title(rows: list[GlassboxCell]) -> str:
         return with_class(rows[0].title, rows[0].class_name)
 
-    overview = [[title(rows), count(len(rows)), amount(rows[0].importance, 2)] for rows in listed]
     columns: Columns[GlassboxCell] = {
         "Bin": lambda row: "; ".join(filter(None, [row.bin, row.second_bin])),
         "Adds": lambda row: amount(row.value, 3, "+"),
         "Training rows": lambda row: count(row.train_count),
-        "Observed": lambda row: observed(results, row.train_rate, row.train_mean),
+        "Observed": lambda row: _observed(results, row, "train"),
     }
     main = [Table.of(title(rows), rows, columns) for rows in listed[:4] if len(rows) <= _CELLS]
     text = (
         f"The model {name} is exactly the sum of {counted(len(listed), 'table')} of one or two "
         f"inputs. All are in reports/tables/{name}_tables.csv."
     )
-    every = Table(
-        "By size of effect", ["Table", "Cells", "Mean effect on the score"], overview[:_TABLES]
-    ).out_of(len(overview))
+    overview = [[title(rows), count(len(rows)), amount(rows[0].importance, 2)] for rows in listed]
+    headings = ["Table", "Cells", "Mean effect on the score"]
+    every = Table("By size of effect", headings, overview[:_TABLES]).out_of(len(overview))
     return _workings(results, name, "The lookup tables", [Text(text), Gallery(main)], [every])
 
 
-_DRAWN, _LISTED = 14, 300
-
-
 def _coefficients(results: Results, name: str, found: Coefficients) -> list[Block]:
-    text = (
-        "A number's coefficient is for one standard deviation more of it, or for crossing the "
-        "range named, and a category's is against its base level, with all other inputs held still."
-    )
-    main: list[Block] = [Text(text), Gallery([_figure(results, name, found)])]
-    return _workings(results, name, "The coefficients", main, [_table(name, found)])
+    main: list[Block] = [Text(PER_TERM), Gallery([_coefficient_figure(results, name, found)])]
+    terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms)[:_LISTED]
+    table = coefficient_table(name, found, terms).out_of(len(found.terms))
+    return _workings(results, name, "The coefficients", main, [table])
 
 
 def _name(term: Coefficient) -> str:
     return with_class(term.term, term.class_name)
 
 
-def _largest(terms: list[Coefficient], most: int) -> list[Coefficient]:
-    return sorted(terms, key=lambda term: -abs(np.nan_to_num(term.coefficient)))[:most]
+def _largest(terms: list[Coefficient]) -> list[Coefficient]:
+    return sorted(terms, key=lambda term: -abs(np.nan_to_num(term.coefficient)))
 
 
-def _figure(results: Results, name: str, found: Coefficients) -> Figure:
-    terms = _largest(found.terms, _DRAWN)
+def _coefficient_figure(results: Results, name: str, found: Coefficients) -> Figure:
+    terms, ratio, target = _largest(found.terms)[:_DRAWN], found.ratio_name, results.words.target
     value, low, high = np.array([[term.coefficient, term.low, term.high] for term in terms]).T
-    # One vague term's interval would squeeze the others to dots.
-    reach = 3 * max(abs(one) for one in value)
-    cut_short = any(abs(one) > reach for one in [*low, *high])
-    low, high = low.clip(-reach, reach), high.clip(-reach, reach)
-    ratio = found.ratio_name
-    unit = {"odds ratio": "log-odds", "factor": f"log {results.words.target}"}
-    chart = Bars(
-        [_name(term) for term in terms],
-        [Series(value, results.model_colours[name], low, high, dots=True)],
-        Scale(unit.get(ratio or "", results.words.target)),
-        [f"×{amount(term.ratio)}" if ratio else amount(term.coefficient) for term in terms],
-        guide=0,
-    )
     caption = "Lines are 95% intervals, where the rows allow one."
-    caption += f" They are cut short at ±{amount(reach, 2)}." * cut_short
+    # One vague term's interval would squeeze the others to dots.
+    reach = 3 * max(abs(value))
+    if (np.abs([low, high]) > reach).any():
+        caption += f" They are cut short at ±{amount(reach, 2)}."
+    low, high = low.clip(-reach, reach), high.clip(-reach, reach)
     if ((value < low) | (value > high)).any():
         caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
-    caption += f" At the right is each {ratio}." * bool(ratio)
-    caption += f" Each class is against “{found.base_class}”." * bool(found.base_class)
-    if flips := _largest(found.flips, len(found.flips)):
+    caption += f" At the right is each {ratio}." if ratio else ""
+    caption += f" Each class is against “{found.base_class}”." if found.base_class else ""
+    if flips := _largest(found.flips):
         caption += (
             f" {count(len(flips))} of {counted(len(found.terms), 'term')} would have the other "
             f"sign alone, so read them with care: {joined(map(_name, flips), 4)}."
         )
+    chart = Bars(
+        [_name(term) for term in terms],
+        [Series(value, results.model_colours[name], low, high, dots=True)],
+        Scale({"odds ratio": "log-odds", "factor": f"log {target}"}.get(ratio or "", target)),
+        [f"×{amount(term.ratio)}" if ratio else amount(term.coefficient) for term in terms],
+        guide=0,
+    )
     which = "Largest coefficients" if len(terms) < len(found.terms) else "Coefficients"
     return Figure(f"coefficients_{name}", f"{which} of {name}", caption, chart)
 
 
-def _table(name: str, found: Coefficients) -> Table:
-    def with_interval(value: float, low: float, high: float) -> Cell:
-        return Cell(amount(value), span(low, high))
+def coefficient_table(name: str, found: Coefficients, terms: list[Coefficient]) -> Table:
+    """Of `terms`, which are all of the model's or its largest."""
 
-    def named(term: Coefficient) -> Cell:
-        base = f"Against {term.base}." if term.base else ""
-        return Cell(_name(term), " ".join(filter(None, [base, term.note])))
+    def about(term: Coefficient) -> str:
+        return " ".join(filter(None, [term.base and f"Against {term.base}.", term.note]))
 
     columns: Columns[Coefficient] = {
-        "Term": named,
-        "Coefficient": lambda t: with_interval(t.coefficient, t.low, t.high),
+        "Term": lambda term: Cell(_name(term), about(term)),
+        "Coefficient": lambda t: Cell.of(t.coefficient, amount, t.low, t.high),
     }
     if ratio := found.ratio_name:
-        columns[capital(ratio)] = lambda t: with_interval(t.ratio, t.ratio_low, t.ratio_high)
+        columns[capital(ratio)] = lambda t: Cell.of(t.ratio, amount, t.ratio_low, t.ratio_high)
     columns |= {
-        "Per natural unit": lambda t: with_interval(t.per_unit, t.per_unit_low, t.per_unit_high),
-        "p": lambda term: p_value(term.p_value),
-        "Alone": lambda term: Cell(amount(term.alone), "sign flips" * term.flipped),
+        "Per natural unit": lambda t: Cell.of(t.per_unit, amount, t.per_unit_low, t.per_unit_high),
+        "p": lambda term: Cell.of(term.p_value, p_value),
+        "Alone": lambda t: Cell(amount(t.alone), "sign flips" if t.flipped else "", value=t.alone),
     }
-    terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms, _LISTED)
     intercepts = joined(map(amount, found.intercepts)) or DASH
     caption = f"{found.method} Intercept: {intercepts}."
     caption += f" All are in reports/tables/{name}_coefficients.csv."
-    title = f"{counted(len(terms), 'coefficient')} of {name}"
-    if len(terms) < len(found.terms):
-        title = f"The {len(terms)} largest of {count(len(found.terms))} coefficients of {name}"
-    return Table.of(title, terms, columns, caption)
+    title = f"The {'largest ' if len(terms) < len(found.terms) else ''}coefficients of {name}"
+    return Table.of(title, terms, columns, caption, extra={"Note": about})

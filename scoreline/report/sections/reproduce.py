@@ -6,24 +6,23 @@ from ruamel.yaml import YAML
 
 from scoreline.core.addresses import with_shown_paths
 from scoreline.core.versions import package_versions
+from scoreline.report.findings import refit_sentence
 from scoreline.report.page import Appendix, Block, Code, Item, Items, Text
 from scoreline.report.results import Results
-from scoreline.report.sections.choice import refit_sentence
 from scoreline.studies import paths
 
 
 def blocks(results: Results) -> list[Block]:
     params, split = results.params, results.params.split
     versions = [f"{name} {version}" for name, version in package_versions().items() if version]
+    related = [
+        Item(f"Related table {name}:", f"{params.related_sources[name].label}, SHA-256 {digest}")
+        for name, digest in results.refit.related_sha256.items()
+    ]
     facts = [
         Item("Data:", params.source.label),
         Item("Its SHA-256:", results.refit.source_sha256),
-        *(
-            Item(
-                f"Related table {name}:", f"{params.related_sources[name].label}, SHA-256 {digest}"
-            )
-            for name, digest in results.refit.related_sha256.items()
-        ),
+        *related,
         Item("Seed:", str(params.seed)),
         Item("Split:", f"{split.method}, with {split.folds} folds"),
         Item("Model file:", f"{paths.MODEL_FILE.as_posix()} ({results.refit.champion})"),

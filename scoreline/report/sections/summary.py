@@ -1,24 +1,30 @@
 """The first screen: what a manager needs, in a minute."""
 
+from collections.abc import Callable, Iterator
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from scoreline.decision.number_text import (
+    Number,
     amount,
+    capital,
     count,
     defined,
-    figure,
+    fixed,
     joined,
     percent,
     quantity,
     shares_of,
     span,
 )
-from scoreline.decision.strategy import DecisionEffect
 from scoreline.explain.explained import EffectCurve
-from scoreline.report import colours
+from scoreline.report import colours, findings
+from scoreline.report.check_sentences import TITLES
 from scoreline.report.page import (
+    Bar,
+    BarChart,
     Block,
     Gallery,
     Inset,
@@ -30,151 +36,119 @@ from scoreline.report.page import (
     Tiles,
 )
 from scoreline.report.results import Results
-from scoreline.report.sections import findings, lifetime
-from scoreline.report.sections.choice import (
-    champion_sentence,
-    costs_in,
-    refit_falls_short,
-    refit_ratio,
-    rule_sentence,
-)
+from scoreline.report.sections import lifetime
 from scoreline.report.sections.decision import miss_words
-from scoreline.report.sections.effect_curves import effect_direction, effect_size
-from scoreline.report.sections.text_words import text_drivers
+from scoreline.report.sections.why import effect_direction, effect_size
 from scoreline.report.wording import COMPARED
 
-_DRIVERS, _CONFUSIONS = 4, 3
+_DRIVERS, _CONFUSIONS, _WORDS = 4, 3, 3
 # A model does not lean on an input that moves predictions by less than this share of the most.
 _SLIGHT = 0.15
 
 
 def blocks(results: Results) -> list[Block]:
-    use = {"binary": _cut_off, "multiclass": _classes, "regression": _range}[results.task.name]
-    insets: list[Block] = [
-        *findings.outcome_chart(results),
-        *lifetime.summary(results),
-        use(results),
-        _drivers(results),
-        _limits(results),
-        _model(results),
-    ]
+    """The verdict, what the model does and how well, each problem, and what to do next."""
+    tell = {"binary": _binary, "multiclass": _classes, "regression": _regression}[results.task.name]
+    does, quality, tiles, use = tell(results)
+    how = findings.strength(results) if results.validation.status != "fail" else ""
+    text = f"The model {does}" + (f", and does so {how}. " if how else ". ") + quality
+    if benchmarks := results.validated.benchmarks.benchmarks:
+        against = [f"{COMPARED[one.difference.verdict]} “{one.label}”" for one in benchmarks]
+        text += f" The model is {joined(against)}."
+    which = Inset("Which model it is", [Text(findings.champion_sentence(results))])
+    insets = [*lifetime.summary(results), use, _drivers(results), _limits(results), which]
     return [
         findings.fitness(results),
-        Text(f"{_purpose(results)} {_quality(results)}{_benchmarks(results)}"),
-        Tiles(_tiles(results)),
-        *findings.blocks(results),
-        Gallery(insets),
+        Text(text),
+        Tiles(tiles),
+        *findings.diagnosis(results).problems(),
+        Items([Item("Next:", step) for step in findings.next_steps(results)]),
+        Gallery([*_outcome_chart(results), *insets]),
     ]
 
 
-def _purpose(results: Results) -> str:
-    words, case = results.words, results.nouns.case
-    does = {
-        "binary": f"gives each {case} a {words.prediction()}",
-        "multiclass": f"names the “{words.target}” of each {case}, out of {len(words.classes)}",
-        "regression": f"predicts “{words.target}” for each {case}",
-    }[results.task.name]
-    if later := results.task.horizons[1:]:
-        does += f", and others up to {results.task.time_text(later[-1])}"
-    how = findings.strength(results) if results.validation.status != "fail" else ""
-    return f"The model {does}" + (f", and does so {how}." if how else ".")
+class _Story(NamedTuple):
+    """What the summary says for one task."""
+
+    # Follows "The model".
+    does: str
+    quality: str
+    tiles: list[Item]
+    # What its decisions or its ranges do, per 1,000 cases.
+    use: Inset
 
 
-def _quality(results: Results) -> str:
-    test, words, nouns = results.summary.test, results.words, results.nouns
-    saw = "may have learned from" if results.may_have_seen_test else "never saw"
-    unseen = f"On {nouns.counted(results.data.rows.test, 'test')} that it {saw},"
-    if results.task.name == "regression":
-        missed = f"{unseen} it misses by {nouns.money(amount(test['mae'], 4))} on average"
-        if "median_error" in test:
-            missed += f", and half of its predictions are within {percent(test['median_error'])}"
-        if exposure := results.task.exposure:
-            missed += f". A prediction is for the {nouns.case}'s own “{exposure}”"
-            missed += ", and an effect for one unit"
-        return f"{missed}."
-    if results.task.name == "multiclass":
-        return (
-            f"{unseen} it is right for {percent(test['accuracy'])}. The commonest class makes up "
-            f"{percent(_commonest(results))} of them."
-        )
-    if not defined(test["roc_auc"]):
-        return "The test rows hold only one outcome, so they cannot show how well it ranks."
-    called = f" (the {nouns.event})" if nouns.event not in words.event else ""
-    return (
-        f"{unseen} given one with “{words.event}”{called} and one without, it picks out the "
-        f"{nouns.event} {100 * test['roc_auc']:.0f} times in 100, where a coin would manage 50."
-    )
+def _unseen(results: Results) -> str:
+    cases = results.nouns.counted(results.data.rows.test, "test")
+    return f"On {cases} that it {results.never_saw},"
 
 
-def _commonest(results: Results) -> float:
-    return max(one.observed.value for one in results.validated.calibration.classes)
-
-
-def _benchmarks(results: Results) -> str:
-    benchmarks = results.validated.benchmarks.benchmarks
-    against = [f"{COMPARED[one.difference.verdict]} “{one.label}”" for one in benchmarks]
-    return f" The model is {joined(against)}." if against else ""
-
-
-def _tile(results: Results, metric: str, text: str, as_share: bool = False) -> Item:
-    def show(value: float | None) -> str:
-        shown = percent(value) if as_share else figure(metric, value)
-        return results.nouns.money(shown) if metric == "mae" else shown
-
+def _tile(results: Results, metric: str, text: str, show: Callable[[Number], str]) -> Item:
     found = results.validated.leaderboard.headline[metric]
     interval = span(found.low, found.high, show)
-    return Item(
-        show(results.summary.test[metric]), text, interval and f"probably {interval} (95% interval)"
+    note = f"probably {interval} (95% interval)" if interval else ""
+    return Item(show(results.summary.test[metric]), text, note)
+
+
+def _right_or_wrong(share: float, right: str, wrong: str) -> Strip:
+    rights, wrongs = map(count, shares_of(1000, [share, 1 - share]))
+    return Strip(
+        [
+            Segment(right, rights, share, colours.BLUE),
+            Segment(wrong, wrongs, 1 - share, colours.RED),
+        ]
     )
 
 
-def _tiles(results: Results) -> list[Item]:
-    nouns = results.nouns
-    if results.task.name == "regression":
-        tiles = [_tile(results, "mae", "is the average miss")]
-        if "median_error" in results.summary.test:
-            tiles.append(_tile(results, "median_error", "or less is the miss for half of them"))
-        if defined(gain := results.checks["quality.skill"].figure):
-            text = f"{'less' if gain >= 0 else 'more'} error than guessing the average"
-            tiles.append(Item(percent(abs(gain), 0), text, "large misses count most"))
-        return tiles
-    if results.task.name == "multiclass":
-        return [
-            _tile(results, "accuracy", f"of test {nouns.cases} are named rightly", as_share=True),
-            Item(percent(_commonest(results)), "would be, by always naming the commonest class"),
-        ]
-    _, cost = _plain_policy(results)
-    ours = results.summary.test["cost"]
-    saving = 0.0 if np.isclose(cost, ours, rtol=1e-5, atol=0) else cost - ours
-    change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
-    return [
-        _tile(results, "roc_auc", f"AUC: how often the {nouns.event} ranks first"),
-        _tile(results, "recall", f"of {nouns.events} are caught", as_share=True),
-        Item(
-            percent(abs(saving) / cost if cost else None, 0),
-            f"{change} cost than with no model",
-            f"{verb} {costs_in(results, 1000 * abs(saving))} per 1,000 {nouns.cases}",
-        ),
+def _binary(results: Results) -> _Story:
+    test, words, nouns = results.summary.test, results.words, results.nouns
+    does = f"gives each {nouns.case} a {words.prediction()}"
+    if later := results.task.horizons[1:]:
+        does += f", and others up to {results.task.time_text(later[-1])}"
+    called = f" (the {nouns.event})" if nouns.event not in words.event else ""
+    quality = (
+        f"{_unseen(results)} given one with “{words.event}”{called} and one without, it picks out "
+        f"the {nouns.event} {100 * test['roc_auc']:.0f} times in 100, where a coin would manage 50."
+    )
+    if not defined(test["roc_auc"]):
+        quality = "The test rows hold only one outcome, so they cannot show how well it ranks."
+    tiles = [
+        _tile(results, "roc_auc", f"AUC: how often the {nouns.event} ranks first", fixed),
+        _tile(results, "recall", f"of {nouns.events} are caught", percent),
+        _saving(results),
     ]
-
-
-def _shares(outcome: DecisionEffect) -> list[float]:
-    """Of all cases: events caught, false alarms, events missed, and the rest."""
-    caught = outcome.flagged * np.nan_to_num(outcome.precision)
-    missed = outcome.approval_rate * np.nan_to_num(outcome.event_rate_approved)
-    return [caught, outcome.flagged - caught, missed, outcome.approval_rate - missed]
+    return _Story(does, quality, tiles, _cut_off(results))
 
 
 def _plain_policy(results: Results) -> tuple[str, float]:
     """The cheaper way to decide with no model, and its cost per case."""
-    nobody, everyone = results.series("without_model").cost
+    nobody, everyone = results.series("without_model")["cost"]
     case = results.nouns.case
     return (f"no {case}", nobody) if nobody <= everyone else (f"every {case}", everyone)
 
 
+def _saving(results: Results) -> Item:
+    """Without a currency, it is counted in false alarms."""
+    (_, plain), ours = _plain_policy(results), results.summary.test["cost"]
+    saving = 0.0 if np.isclose(plain, ours, rtol=1e-5, atol=0) else plain - ours
+    change, verb = ("lower", "saves") if saving >= 0 else ("higher", "loses")
+    nouns, costs, size = results.nouns, results.policy.costs, 1000 * abs(saving)
+    if nouns.currency:
+        saved = nouns.money(quantity(size))
+    elif costs.per_case.features or not costs.fp:
+        saved = f"{quantity(size)} in the costs' own unit"
+    else:
+        saved = f"the cost of {quantity(size / costs.fp)} false alarms"
+    share = percent(abs(saving) / plain if plain else None, 0)
+    note = f"{verb} {saved} per 1,000 {nouns.cases}"
+    return Item(share, f"{change} cost than with no model", note)
+
+
 def _cut_off(results: Results) -> Inset:
-    words, outcome, costs = results.words, results.test_cut_off.outcome, results.policy.costs
-    shares, nouns = _shares(outcome), results.nouns
+    words, nouns, outcome = results.words, results.nouns, results.test_cut_off.outcome
+    caught = outcome.flagged * np.nan_to_num(outcome.precision)
+    missed = outcome.approval_rate * np.nan_to_num(outcome.event_rate_approved)
+    shares = [caught, outcome.flagged - caught, missed, outcome.approval_rate - missed]
     # The share flagged is rounded first, so that it agrees with the Decision section.
     flagged = round(1000 * outcome.flagged)
     numbers = [*shares_of(flagged, shares[:2]), *shares_of(1000 - flagged, shares[2:])]
@@ -183,79 +157,103 @@ def _cut_off(results: Results) -> Inset:
     labels.append(f"rightly {words.unflagged}")
     hues = [event, other, f"{event}59", colours.RULE]
     parts = [Segment(*part) for part in zip(labels, map(count, numbers), shares, hues, strict=True)]
-    miss, alarm = (nouns.money(quantity(cost)) for cost in (costs.fn, costs.fp))
-    prices = f"If a miss costs {miss} and a false alarm {alarm}"
-    if costs.per_case.features:
+    prices = f"If {findings.prices(results)}"
+    if results.policy.costs.per_case.features:
         prices = f"At each {nouns.case}'s own costs"
     elif not results.params.decision.has_costs:
         prices = f"No costs are set, so both outcomes weigh the same in all. {prices}"
     which, plain = _plain_policy(results)
     ours, theirs = (nouns.money(quantity(1000 * cost)) for cost in (outcome.cost, plain))
-    return Inset(
-        f"What the cut-off does per 1,000 {nouns.cases}",
-        [
-            Text(f"{rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."),
-            Strip(parts),
-            Text(
-                f"{prices}, the mistakes cost {ours}, "
-                f"against {theirs} if {which} were {words.flagged}."
-            ),
-        ],
+    rule = f"{findings.rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."
+    cost = f"{prices}, the mistakes cost {ours}, against {theirs} if {which} were {words.flagged}."
+    title = f"What the cut-off does per 1,000 {nouns.cases}"
+    return Inset(title, [Text(rule), Strip(parts), Text(cost)])
+
+
+def _classes(results: Results) -> _Story:
+    words, nouns, accuracy = results.words, results.nouns, results.summary.test["accuracy"]
+    commonest = percent(max(one.observed.value for one in results.validated.calibration.classes))
+    does = f"names the “{words.target}” of each {nouns.case}, out of {len(words.classes)}"
+    quality = (
+        f"{_unseen(results)} it is right for {percent(accuracy)}. The commonest class makes up "
+        f"{commonest} of them."
     )
-
-
-def _classes(results: Results) -> Inset:
-    classes = results.figures_of(results.champion).test.classes
-    found = {name: one for name, one in classes.items() if one.rows}
-    worst = min(found, key=lambda name: found[name].recall)
-    accuracy = results.summary.test["accuracy"]
-    right, wrong = shares_of(1000, [accuracy, 1 - accuracy])
-    parts = [
-        Segment("named rightly", count(right), accuracy, colours.BLUE),
-        Segment("named wrongly", count(wrong), 1 - accuracy, colours.RED),
+    tiles = [
+        _tile(results, "accuracy", f"of test {nouns.cases} are named rightly", percent),
+        Item(commonest, "would be, by always naming the commonest class"),
     ]
+    strip = _right_or_wrong(accuracy, "named rightly", "named wrongly")
+    use = Inset(f"What it does per 1,000 {nouns.cases}", [strip, *_confused(results)])
+    return _Story(does, quality, tiles, use)
+
+
+def _confused(results: Results) -> list[Block]:
+    classes, names = results.figures_of(results.champion).test.classes, results.task.classes
+    worst = min((name for name in classes if classes[name].rows), key=lambda n: classes[n].recall)
     hardest = (
-        f"The hardest class is “{worst}”: {percent(found[worst].recall)} of its "
-        f"{results.nouns.counted(found[worst].rows, 'test')} are found."
+        f"The hardest class is “{worst}”: {percent(classes[worst].recall)} of its "
+        f"{results.nouns.counted(classes[worst].rows, 'test')} are found."
     )
-    names = results.task.classes
-    pairs = zip(results.series("confusion").rows, product(names, names), strict=True)
-    cells = sorted(pairs, key=lambda cell: -cell[0])
+    cells = zip(results.confusion.flat, product(names, names), strict=True)
     mistakes = [
         Item(
-            f"“{actual}” is taken for “{named}”",
-            f"in {rows:,} of {classes[actual].rows:,} test rows.",
+            f"“{true}” is taken for “{named}”", f"in {rows:,} of {classes[true].rows:,} test rows."
         )
-        for rows, (actual, named) in cells
-        if rows and actual != named
+        for rows, (true, named) in sorted(cells, key=lambda cell: -cell[0])
+        if rows and true != named
     ]
-    confused: list[Block] = [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
-    return Inset(f"What it does per 1,000 {results.nouns.cases}", [Strip(parts), *confused])
+    return [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
+
+
+def _regression(results: Results) -> _Story:
+    test, nouns = results.summary.test, results.nouns
+
+    def money(value: Number) -> str:
+        return nouns.money(amount(value, 4))
+
+    does = f"predicts “{results.words.target}” for each {nouns.case}"
+    quality = f"{_unseen(results)} it misses by {money(test['mae'])} on average"
+    tiles = [_tile(results, "mae", "is the average miss", money)]
+    if "median_error" in test:
+        quality += f", and half of its predictions are within {percent(test['median_error'])}"
+        text = "or less is the miss for half of them"
+        tiles.append(_tile(results, "median_error", text, percent))
+    if exposure := results.task.exposure:
+        quality += f". A prediction is for the {nouns.case}'s own “{exposure}”"
+        quality += ", and an effect for one unit"
+    if defined(gain := results.checks["quality.skill"].figure):
+        text = f"{'less' if gain >= 0 else 'more'} error than guessing the average"
+        tiles.append(Item(percent(abs(gain), 0), text, "large misses count most"))
+    return _Story(does, f"{quality}.", tiles, _range(results))
 
 
 def _range(results: Results) -> Inset:
-    interval = results.test_ranges
-    held = interval.coverage
-    inside, outside = shares_of(1000, [held, 1 - held])
-    parts = [
-        Segment("inside their range", count(inside), held, colours.BLUE),
-        Segment("outside it", count(outside), 1 - held, colours.RED),
+    ranges, (everywhere, *bands) = results.test_ranges, results.validated.misses.misses
+    text = f"On the test rows, a range is {results.prediction(ranges.mean_width)} wide on average."
+    if bands:
+        there, usual = (miss_words(results, one) for one in (bands[0], everywhere))
+        where = f"{results.words.label(str(bands[0].input))} is “{bands[0].band}”"
+        text += f" It misses most where {where}: by {there} on average, against {usual} in all."
+    strip = _right_or_wrong(ranges.coverage, "inside their range", "outside it")
+    title = f"How far to trust it, per 1,000 {results.nouns.cases}"
+    return Inset(title, [Text(findings.rule_sentence(results)), strip, Text(text)])
+
+
+def _outcome_chart(results: Results) -> list[BarChart]:
+    """The outcome over the whole period, where a problem may lie in the period."""
+    time, checks = results.validated.time, results.checks.values()
+    causes = {TITLES[one.kind].cause for one in checks if one.status in ("watch", "fail")}
+    if len(time.outcomes) < 2 or causes.isdisjoint(("level", "decay", "unfinished")):
+        return []
+    usual, by_time = findings.training_mean(results), results.params.split.method == "time"
+    show = results.prediction
+    bars = [
+        Bar(one.label, one.mean, show(one.mean), usual, by_time and one.test_share > 0.5)
+        for one in time.outcomes
     ]
-    wide = results.nouns.money(amount(interval.mean_width))
-    width = f"On the test rows, a range is {wide} wide on average."
-    return Inset(
-        f"How far to trust it, per 1,000 {results.nouns.cases}",
-        [Text(rule_sentence(results)), Strip(parts), Text(width + _worst_miss(results))],
-    )
-
-
-def _worst_miss(results: Results) -> str:
-    everywhere, *bands = results.validated.misses.misses
-    if not bands:
-        return ""
-    there, usual = (miss_words(results, one) for one in (bands[0], everywhere))
-    where = f"{results.words.label(str(bands[0].input))} is “{bands[0].band}”"
-    return f" It misses most where {where}: by {there} on average, against {usual} in all."
+    caption = "The line is the mean of the training rows."
+    caption += " Orange bars are mostly test rows." if by_time else ""
+    return [BarChart(f"{capital(results.observed_name)}, by {time.label}", caption, bars)]
 
 
 def _drivers(results: Results) -> Inset:
@@ -265,7 +263,7 @@ def _drivers(results: Results) -> Inset:
     own = effects.model == results.champion
     title = "What drives it" if own else f"What drives {effects.model} (not the champion)"
     proven = {curve.input: _driver(results, curve) for curve in moving if curve.matters}
-    if found := proven | text_drivers(results):
+    if found := proven | dict(_text_drivers(results)):
         ranked = sorted(found, key=[*results.main_inputs, *found].index)
         return Inset(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
     widest = max((np.ptp(curve.y) for curve in moving), default=0)
@@ -277,47 +275,52 @@ def _drivers(results: Results) -> Inset:
 
 
 def _driver(results: Results, curve: EffectCurve) -> Item:
-    direction, size = effect_direction(results, curve), effect_size(results, curve)
-    return Item(f"{curve.label}:", direction, size)
+    return Item(f"{curve.label}:", effect_direction(results, curve), effect_size(results, curve))
 
 
-def _model(results: Results) -> Inset:
-    return Inset("Which model it is", [Text(champion_sentence(results))])
+def _text_drivers(results: Results) -> Iterator[tuple[str, Item]]:
+    """Each text that measurably matters, with its first few terms."""
+    for entry in results.explained.importance.inputs:
+        terms = [term for term in results.explained.words.terms if term.input == entry.input]
+        if not (entry.matters and terms):
+            continue
+        own = [term for term in terms if term.class_name == terms[0].class_name]
+        raising = joined([f"“{term.term}”" for term in own if term.pull > 0][:_WORDS])
+        lowering = joined([f"“{term.term}”" for term in own if term.pull < 0][:_WORDS])
+        text = f"words such as {raising} raise the {results.words.prediction(own[0].class_name)}."
+        against = f"Those such as {lowering} lower it." if lowering else ""
+        yield entry.input, Item(f"{entry.label}:", text, against)
 
 
 def _limits(results: Results) -> Inset:
-    items = [Item("Association is not cause.", "Changing an input need not change the outcome.")]
-    cases = results.nouns.cases
+    cases, method = results.nouns.cases, results.params.split.method
+    members = [results.details[name] for name in results.selected.mix().weights]
+    limits = {"Association is not cause.": "Changing an input need not change the outcome."}
     if results.words.refuses:
-        text = f"Their outcomes were never seen, so it may misjudge {cases} like them."
         lacking = "have no outcomes" if results.params.target.rejected else "are not in the data"
-        items.append(Item(f"Refused applicants {lacking}.", text))
+        text = f"Their outcomes were never seen, so it may misjudge {cases} like them."
+        limits[f"Refused applicants {lacking}."] = text
     else:
         text = "Outside the range of the training rows, a prediction is a guess."
-        items.append(Item(f"It knows only {cases} like these.", text))
-    if results.params.split.method == "time":
-        items.append(
-            Item("Times change.", f"It was tested on later {cases}, but can still go stale.")
-        )
+        limits[f"It knows only {cases} like these."] = text
+    if method == "time":
+        limits["Times change."] = f"It was tested on later {cases}, but can still go stale."
     else:
-        text = f"Unless the test rows are the latest, new {cases} may fare worse than they did."
-        if results.params.split.method != "column":
-            text = f"The test rows were not chosen by date, so new {cases} may fare worse."
-        items.append(Item("It may not hold later.", text))
-    if any(results.details[name].follows_trend for name in results.selected.mix().weights):
-        text = (
+        why = "The test rows were not chosen by date, so"
+        why = "Unless the test rows are the latest," if method == "column" else why
+        limits["It may not hold later."] = f"{why} new {cases} may fare worse."
+    if any(member.follows_trend for member in members):
+        limits["Time stands still for it."] = (
             f"It predicts as of the latest training {cases}, so older ones fit less well, and it "
             "does not carry the trend on."
         )
-        items.append(Item("Time stands still for it.", text))
-    if any(results.details[name].holds_rows for name in results.selected.mix().weights):
-        text = (
+    if any(member.holds_rows for member in members):
+        limits["The model file holds training rows."] = (
             "Its params allow leaves of fewer than five people, whose outcomes can be read from "
             "the model file and its SQL. Share those only as you would the table."
         )
-        items.append(Item("The model file holds training rows.", text))
     if results.models[results.champion].cv_is_optimistic:
-        items.append(Item("Trust the test figure.", "Tuning flatters the cross-validated one."))
-    if refit_falls_short(results):
-        items.append(Item("The refit is less even than params require.", refit_ratio(results)))
-    return Inset("What it cannot tell", [Items(items)])
+        limits["Trust the test figure."] = "Tuning flatters the cross-validated one."
+    if findings.refit_falls_short(results):
+        limits["The refit is less even than params require."] = findings.refit_ratio(results)
+    return Inset("What it cannot tell", [Items([Item(*limit) for limit in limits.items()])])

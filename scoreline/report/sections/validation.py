@@ -1,23 +1,36 @@
-"""The Validation section: every check, and the evidence on stability, time and benchmarks."""
+"""The Validation and Fairness sections: every check, and the evidence behind it, by period,
+against benchmarks and group by group."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from scoreline.assessment.evidence import Benchmark, Measured, PeriodEvidence, PeriodFigures, Swap
+import numpy as np
+
+from scoreline.assessment.evidence import Audited, Benchmark, Group, Measured, Swap
+from scoreline.assessment.fairer_search import Alternative, Alternatives, Impact
 from scoreline.decision.number_text import (
+    DASH,
     capital,
-    column_like,
     count,
+    defined,
     figure,
+    fixed,
     joined,
+    metric_label,
     percent,
-    span,
 )
 from scoreline.report import check_blocks, colours
-from scoreline.report.check_blocks import ends, estimate
-from scoreline.report.check_words import HOW_JUDGED, check_table, with_concerns
+from scoreline.report.charts import Bars, Plot, Series, Trace
+from scoreline.report.check_blocks import (
+    check_table,
+    count_columns,
+    ends,
+    estimate,
+    outcome_columns,
+)
 from scoreline.report.diagnosis import tally_of
-from scoreline.report.drawing.plots import Plot, Trace
-from scoreline.report.drawing.sheet import Scale
+from scoreline.report.findings import refit_ratio
 from scoreline.report.page import (
     Anchor,
     Appendix,
@@ -31,133 +44,89 @@ from scoreline.report.page import (
     Text,
 )
 from scoreline.report.results import Results
+from scoreline.report.sheet import Scale
 from scoreline.report.wording import COMPARED
+from scoreline.studies import paths
 
 
 def blocks(results: Results) -> list[Block]:
-    validated, checks = results.validated, results.checks
-    stability = validated.stability
+    validated, checks, nouns = results.validated, results.checks, results.nouns
     flagged = {name: one for name, one in checks.items() if one.status != "pass"}
     passed = {name: one for name, one in checks.items() if one.status == "pass"}
-    calibration = check_blocks.calibration_blocks(validated.calibration, checks, results.nouns)
-    drift = check_blocks.drift_tables(stability, checks, results.nouns)
+    calibration = check_blocks.calibration_blocks(validated.calibration, checks, nouns)
+    drift = check_blocks.drift_blocks(validated.stability, checks, nouns)
+    drift.append(Gallery([check_blocks.drift_bins(validated.stability.score, "Test")]))
     topics = joined(dict.fromkeys(name.split(".")[0] for name in checks), 10)
-    found: list[Block] = [
-        Text(f"{tally_of(checks)} They cover {topics}. {HOW_JUDGED}"),
+    return [
+        Text(f"{tally_of(checks)} They cover {topics}. {check_blocks.HOW_JUDGED}"),
         check_table(flagged, "The checks that do not pass"),
-        *(
-            [Appendix("The checks that pass", [check_table(passed, "The checks that pass")])]
-            if passed
-            else []
-        ),
+        Appendix("The checks that pass", [check_table(passed, "The checks that pass")]),
         Appendix("Predicted against observed", calibration),
-        Appendix(
-            "Stability, from training to test",
-            [*drift, check_blocks.drift_bins([stability.score], "Test")],
-        ),
-        *_over_time(results, validated.time),
+        Appendix("Stability, from training to test", drift),
+        *(_over_time(results) if validated.time.periods[1:] else []),
+        *(block for one in validated.benchmarks.benchmarks for block in _benchmark(results, one)),
     ]
-    for benchmark in validated.benchmarks.benchmarks:
-        found += [Anchor(f"benchmark-{benchmark.name}"), *_benchmark(results, benchmark)]
-    return found
 
 
-def observed_name(results: Results) -> str:
-    names = {"binary": f"{results.nouns.event} rate", "multiclass": "share named rightly"}
-    return names.get(results.task.name, f"mean {results.words.target}")
+def _over_time(results: Results) -> list[Block]:
+    time, periods = results.validated.time, results.validated.time.periods
+    unit = "" if time.unit == "value" else f"{time.unit} of "
+    text = (
+        f"By {unit}“{time.label}”, on {count(sum(period.rows for period in periods))} rows, each "
+        f"scored by a model that {results.never_saw} it."
+    )
+    columns = count_columns("Period", results.nouns)
+    columns |= outcome_columns(periods, time.metric, results.task.classifies)
+    table = check_blocks.period_blocks(time, columns, "With 95% intervals.", results.checks)
+    charts = Gallery(_period_figures(results))
+    return [Heading("Over time"), Text(text), charts, Appendix("By period", table)]
 
 
-def _over_time(results: Results, time: PeriodEvidence) -> list[Block]:
-    periods = time.periods
-    if len(periods) < 2:
-        return []
-    places = list(range(len(periods)))
+def _period_figures(results: Results) -> list[Figure]:
+    time, periods = results.validated.time, results.validated.time.periods
+    places, metric = range(len(periods)), metric_label(time.metric)
     x = Scale(time.label or "", levels=[period.label for period in periods])
     tested = [place for place in places if periods[place].test_share >= 0.5]
-    mark = (
-        (tested[0] - 0.5, "test rows →")
-        if tested and results.params.split.method == "time"
-        else None
-    )
+    is_later = tested and results.params.split.method == "time"
+    mark = (tested[0] - 0.5, "test rows →") if is_later else None
 
     def layer(found: list[Measured], colour: str, label: str) -> Trace:
         y, low, high = ends(found)
         return Trace(places, y, "marked", colour, label, (low, high))
 
+    observed = layer([period.observed for period in periods], colours.BLUE, "observed")
     predicted = Trace(places, [p.predicted for p in periods], "dashed", colours.INK, "predicted")
-    y = Scale(observed_name(results), "percent" if results.task.classifies else "number")
-    level = Plot(
-        [layer([p.observed for p in periods], colours.BLUE, "observed"), predicted], x, y, mark=mark
-    )
-    label = time.metric_label
-    quality = Plot(
-        [layer([p.quality for p in periods], colours.INK, results.champion)],
-        x,
-        Scale(label),
-        mark=mark,
-    )
-    figures = [
-        Figure(
-            "time_level",
-            "Predicted and observed",
-            "The band is the 95% interval. A small gap is no fault.",
-            level,
-        ),
-        Figure(
-            "time_quality",
-            capital(label),
-            "A lasting change, beyond the 95% band, would mean that the model ages.",
-            quality,
-        ),
-    ]
-    total = count(sum(period.rows for period in periods))
-    unit = f"{time.unit} of " * (time.unit != "value")
-    saw = "may have learned from" if results.may_have_seen_test else "never saw"
-    text = f"By {unit}“{time.label}”, on {total} rows, each scored by a model that {saw} it."
-    table = _periods(results, time)
+    level = Plot([observed, predicted], x, Scale(results.observed_name, results.style), mark=mark)
+    quality = layer([period.quality for period in periods], colours.INK, results.champion)
+    gap = "The band is the 95% interval. A small gap is no fault."
+    ageing = "A lasting change, beyond the 95% band, would mean that the model ages."
     return [
-        Heading("Over time"),
-        Text(text),
-        Gallery(figures),
-        Appendix("By period", [Anchor("periods"), table]),
+        Figure("time_level", "Predicted and observed", gap, level),
+        Figure(
+            "time_quality", capital(metric), ageing, Plot([quality], x, Scale(metric), mark=mark)
+        ),
     ]
-
-
-def _periods(results: Results, time: PeriodEvidence) -> Table:
-    show = column_like((period.predicted for period in time.periods), results.task.classifies)
-    columns: Columns[PeriodFigures] = {
-        "Period": lambda period: period.label,
-        capital(results.nouns.cases): lambda period: count(period.rows),
-        "Predicted": lambda period: show(period.predicted),
-        "Observed": lambda period: estimate(period.observed, show),
-        capital(time.metric_label): lambda one: estimate(one.quality, partial(figure, time.metric)),
-    }
-    table = Table.of("By period", time.periods, columns, "With 95% intervals.")
-    labels = [period.label for period in time.periods]
-    return with_concerns(table, labels, results.checks, "periods")
 
 
 def _benchmark(results: Results, found: Benchmark) -> list[Block]:
-    show, difference = partial(figure, found.metric), found.difference
-    gap, interval = show(difference.value), span(difference.low, difference.high, show)
+    show, metric = partial(figure, found.metric), metric_label(found.metric)
+    gap = estimate(found.difference, show)
     text = (
-        f"On {count(found.rows)} test rows, the champion is {COMPARED[difference.verdict]} "
-        f"{found.label}. The difference in {found.metric_label} is {gap} "
-        f"({interval or 'with no interval'}). The benchmark is read as: {found.reading}."
+        f"On {count(found.rows)} test rows, the champion is {COMPARED[found.difference.verdict]} "
+        f"{found.label}. The difference in {metric} is {gap.text} "
+        f"({gap.note or 'with no interval'}). The benchmark is read as: {found.reading}."
     )
-    header = ["Score", capital(found.metric_label)]
-    sides: list[list[Cell | str]] = [
-        [results.champion, estimate(found.champion, show)],
-        [found.label, estimate(found.benchmark, show)],
-    ]
-    swaps, favoured = [], results.words.favoured
+    header, swaps = ["Score", capital(metric)], []
+    ours: list[Cell | str] = [results.champion, estimate(found.champion, show)]
+    theirs: list[Cell | str] = [found.label, estimate(found.benchmark, show)]
     if swap := found.swap:
-        header.append(f"{capital(observed_name(results))} of those {favoured}")
-        sides[0].append(percent(swap.event_rate_approved.champion))
-        sides[1].append(percent(swap.event_rate_approved.benchmark))
+        header.append(f"{capital(results.observed_name)} of those {results.words.favoured}")
+        ours.append(percent(swap.event_rate_approved.champion))
+        theirs.append(percent(swap.event_rate_approved.benchmark))
         swaps.append(_swaps(results, swap))
-    tables = [Table("Side by side", header, sides, "With 95% intervals."), *swaps]
-    return [Heading(f"Against {found.label}"), Text(text), Gallery(tables)]
+    tables = Gallery([Table("Side by side", header, [ours, theirs], "With 95% intervals."), *swaps])
+    heading = Heading(f"Against {found.label}")
+    return [Anchor(f"benchmark-{found.name}"), heading, Text(text), tables]
 
 
 def _swaps(results: Results, swap: Swap) -> Table:
@@ -170,5 +139,155 @@ def _swaps(results: Results, swap: Swap) -> Table:
     }
     rows = [[label, percent(one.share), percent(one.event_rate)] for label, one in cells.items()]
     caption = f"With {percent(swap.approval_rate)} of {cases} {favoured} by each."
-    header = [capital(favoured), f"Share of {cases}", capital(observed_name(results))]
+    header = [capital(favoured), f"Share of {cases}", capital(results.observed_name)]
     return Table("Who is swapped", header, rows, caption)
+
+
+def fairness_blocks(results: Results) -> list[Block]:
+    fairness = results.validated.fairness
+    if not fairness.columns:
+        advice = "Name columns in columns.protected or columns.segments."
+        return [Text(f"No group was audited. {advice}")]
+    text = "The test rows by group, with 95% intervals."
+    if protected := [column.label for column in fairness.columns if column.role == "protected"]:
+        text += f" The model never sees {joined(protected)}, but other inputs can act as proxies."
+    if results.is_binary:
+        text += (
+            f" The favourable decision is to be {results.words.favoured}. A group's impact ratio "
+            "is its share of that decision over the best-treated group's, and should reach "
+            f"{fixed(fairness.adverse_impact_limit, 2)}."
+        )
+    text += f" Groups of under {count(fairness.smallest_group)} rows are not judged or quoted."
+    figures = [
+        _group_figure(results, one, number) for number, one in enumerate(fairness.columns, 1)
+    ]
+    tables = [block for column in fairness.columns for block in _group_table(results, column)]
+    return [Text(text), Gallery([one for one in figures if one]), *tables, *_search_blocks(results)]
+
+
+def _group_figure(results: Results, column: Audited, number: int) -> Figure | None:
+    fairness, binary = results.validated.fairness, results.is_binary
+    shown = {g.label: g.approval or g.quality for g in column.groups if not g.too_small}
+    shown = {label: found for label, found in shown.items() if defined(found.value)}
+    if len(shown) < 2:
+        return None
+    labels, (value, low, high) = list(shown), ends(shown.values())
+    show: Callable = percent if binary else partial(figure, fairness.metric)
+    what = f"share {results.words.favoured}" if binary else metric_label(fairness.metric)
+    least, most = labels[np.argmin(value)], labels[np.argmax(value)]
+    caption = f"From {show(min(value))} for “{least}” to {show(max(value))} for “{most}”."
+    series = [Series(value, colours.INK, low, high, dots=True)]
+    chart = Bars(labels, series, Scale(what), list(map(show, value)))
+    if binary:
+        limit = fairness.adverse_impact_limit
+        chart = replace(chart, x=Scale(what, "percent"), guide=limit * max(value))
+        caption += f" The dashes mark {fixed(limit, 2)} of the highest."
+    return Figure(f"fairness_{number}", f"{capital(what)}, by {column.label}", caption, chart)
+
+
+def _group_table(results: Results, column: Audited) -> list[Block]:
+    """In the main report only if a group raises a concern."""
+    groups = sorted(column.groups, key=lambda group: group.too_small)
+    columns: Columns[Group] = {
+        "Group": lambda group: Cell(group.label, "too small to judge" if group.too_small else ""),
+        capital(results.nouns.cases): lambda group: count(group.rows),
+    }
+    if results.is_binary:
+        columns |= {
+            capital(results.words.favoured): lambda group: estimate(group.approval, percent),
+            "Impact ratio": lambda group: estimate(group.adverse_impact, partial(fixed, places=2)),
+            "False alarm rate": lambda group: estimate(group.false_positive_rate, percent),
+            "Miss rate": lambda group: estimate(group.false_negative_rate, percent),
+        }
+    columns |= outcome_columns(groups, results.validated.fairness.metric, results.task.classifies)
+    caption = "A protected column." if column.role == "protected" else "A segment."
+    caption += f" What is predicted and observed is the {results.observed_name}."
+    if proxies := joined(f"{one.label} ({fixed(one.strength, 2)})" for one in column.proxies):
+        caption += f" The inputs that tell most about it, from 0 to 1: {proxies}."
+    table, place = Table.of(f"By {column.label}", groups, columns, caption), f"by-{column.name}"
+    marked = check_blocks.with_concerns(table, [one.label for one in groups], results.checks, place)
+    if marked is table:
+        return [Appendix(f"The groups of {column.label}", [Anchor(place), table])]
+    return [Anchor(place), marked.concerns_first()]
+
+
+def _search_blocks(results: Results) -> list[Block]:
+    """The search for a fairer model: accuracy against the adverse-impact ratio."""
+    if results.params.select.require.adverse_impact is None:
+        return []
+    search = Alternatives.read(results.study / paths.ALTERNATIVES)
+    story, chart = Text(_story(results, search)), Gallery([_search_figure(results, search)])
+    return [Heading("A fairer alternative"), story, chart, _search_table(results, search)]
+
+
+def _title(results: Results, one: Alternative) -> str:
+    without = joined(map(results.words.label, one.without))
+    return f"{one.model} without {without}" if one.without else one.model
+
+
+def _story(results: Results, search: Alternatives) -> str:
+    first, chosen, metric = search.tried[0], search.chosen, search.metric
+
+    def standing(one: Alternative) -> str:
+        quality = f"{metric_label(metric)} {figure(metric, one.quality.value)}"
+        ratio = f" and a ratio of {fixed(one.impact.ratio.value)}" if one.impact else ""
+        return quality + ratio
+
+    text = f"Params require an impact ratio of {fixed(search.required, 2)} in cross-validation. "
+    if chosen is first:
+        text += f"The champion meets it as it is, with {standing(first)}."
+    else:
+        text += (
+            f"The champion would have been {first.model}, with {standing(first)}. Of those that "
+            f"meet it, {_title(results, chosen)} was chosen, with {standing(chosen)}."
+        )
+    if search.not_judged:
+        labels = joined(map(results.words.label, search.not_judged))
+        text += f" The groups of {labels} are too small to be judged."
+    return f"{text} The test rows, above, had no part in this choice. {refit_ratio(results)}"
+
+
+def _search_figure(results: Results, search: Alternatives) -> Figure:
+    layers: list[Trace] = []
+    for one in search.tried:
+        if one.impact is None or one.barred:
+            continue
+        colour, label = colours.GREY, "others"
+        if one.is_chosen or one is search.tried[0]:
+            colour = colours.BLUE if one.is_chosen else colours.RED
+            label = _title(results, one)
+        x, y = one.impact.ratio, one.quality
+        cross = [
+            Trace([x.low, x.high], [y.value] * 2, "line", colour),
+            Trace([x.value] * 2, [y.low, y.high], "line", colour),
+            Trace([x.value], [y.value], "marked", colour, label),
+        ]
+        # What is drawn last lies on top.
+        layers = [*cross, *layers] if colour == colours.GREY else [*layers, *cross]
+    scales = Scale("lowest impact ratio"), Scale(metric_label(search.metric))
+    plot = Plot(layers, *scales, mark=(search.required, f"required: {fixed(search.required, 2)}"))
+    caption = "Each cross is one model in cross-validation, with its 95% intervals."
+    return Figure("fairer", "Accuracy against the impact ratio", caption, plot)
+
+
+def _search_table(results: Results, search: Alternatives) -> Table:
+    show = partial(figure, search.metric)
+
+    def worst(impact: Impact | None) -> Cell:
+        if impact is None:
+            return Cell(DASH)
+        group = f"{results.words.label(impact.column)}: {impact.group}"
+        return Cell(group, f"against {impact.against}")
+
+    columns: Columns[Alternative] = {
+        "Model": lambda one: _title(results, one),
+        capital(metric_label(search.metric)): lambda one: estimate(one.quality, show),
+        "Change from the first": lambda one: estimate(one.change, show),
+        "Verdict": lambda one: one.change.verdict if one.change else DASH,
+        "Lowest ratio": lambda one: estimate(one.impact.ratio if one.impact else None, fixed),
+        "For": lambda one: worst(one.impact),
+        "Meets it": lambda one: Cell("yes" if one.meets else "no", one.barred or ""),
+    }
+    caption = "In cross-validation, under the study's own policy. The chosen model is shaded."
+    title, words = "Every model tried", (0, 3, 5, 6)
+    return Table.of(title, search.tried, columns, caption, words, lambda one: one.is_chosen)

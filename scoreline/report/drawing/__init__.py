@@ -1,1 +1,0 @@
-"""Charts in one style, as SVG. The only code that imports matplotlib."""
