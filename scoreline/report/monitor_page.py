@@ -158,10 +158,10 @@ def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
         f"The model predicts “{result.target}” for each {result.nouns.case}. This page holds "
         f"{result.nouns.counted(result.rows, 'new')} against those that it learned from."
     )
-    advice = diagnosis.problems() or [Items(_steps(result, diagnosis))]
+    advice: list[Block] = [*diagnosis.problems()] or [Items(_steps(result, diagnosis))]
     charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]
-    evidence = [Anchor("moved"), Gallery(charts + _level_chart(result)), Tiles(_tiles(result))]
-    return [diagnosis.verdict(_QUESTION), Text(does), *advice, *evidence]
+    gallery, tiles = Gallery(charts + _level_chart(result)), Tiles(_tiles(result))
+    return [diagnosis.verdict(_QUESTION), Text(does), *advice, Anchor("moved"), gallery, tiles]
 
 
 def _tiles(result: Monitored) -> list[Item]:

@@ -109,10 +109,10 @@ class Table:
         caption: str = "",
         words: Collection[int] = (0,),
         marked: Callable[[Row], object] | None = None,
-        extra: Columns[Row] | None = None,
+        extra: Mapping[str, Callable[[Row], Cell | str]] | None = None,
     ) -> "Table":
         """One row a record. The `extra` columns are for the workbook alone."""
-        records, every = list(records), columns | (extra or {})
+        records, every = list(records), {**columns, **(extra or {})}
         rows = [[fill(record) for fill in every.values()] for record in records]
         stressed = [place for place, record in enumerate(records) if marked and marked(record)]
         return cls(title, list(every), rows, caption, words, stressed, extra=len(extra or ()))

@@ -137,7 +137,7 @@ def _points(results: Results, name: str, rows: list[PointsRow]) -> Table:
 def _for_excel(table: Table) -> SheetTable:
     """Figures become numbers, an interval gets two columns, and an empty column is left out."""
     columns: dict[str, list[Any]] = {}
-    formats = {}
+    formats: dict[str, str] = {}
     for heading, own in zip(table.columns, zip(*table.rows, strict=True), strict=True):
         cells = [Cell(cell) if isinstance(cell, str) else cell for cell in own]
         found = {heading: [_content(cell) for cell in cells]}
