@@ -2,7 +2,7 @@
 
 from scoreline.core.files import write_json, write_parquet
 from scoreline.decision.carried_over import carried_over
-from scoreline.decision.make_codes import uncoded_lines
+from scoreline.decision.make_policy import uncoded_lines
 from scoreline.decision.pack import Preparation, decide
 from scoreline.features.features import Features
 from scoreline.features.history import History
@@ -27,14 +27,14 @@ def main(study: Study) -> None:
     selected, rows = Selected(study), read_train(study)
     prepared = carried_over(study.params, prepared, selected.lead(), rows)
     rows = selected.lead().as_seen(rows)
-    decided = decide(study.params, prepared, selected, rows, read_folds(study))
+    file, figures, cases = decide(study.params, prepared, selected, rows, read_folds(study))
     # The last champion's refit must not outlive it, even if the run ends before `validate`.
     (study / paths.REFIT_FILE).unlink(missing_ok=True)
-    decided.model_file.save(study / paths.MODEL_FILE)
-    decided.model_file.policy.write(study / paths.POLICY)
-    write_parquet(study / paths.DECIDED_CASES, decided.cases)
-    write_json(study / paths.DECISION_METRICS, decided.figures)
-    for line in uncoded_lines(decided.model_file.policy):
+    file.save(study / paths.MODEL_FILE)
+    file.policy.write(study / paths.POLICY)
+    write_parquet(study / paths.DECIDED_CASES, cases)
+    write_json(study / paths.DECISION_METRICS, figures)
+    for line in uncoded_lines(file.policy):
         print(line)
 
 

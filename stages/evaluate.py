@@ -6,7 +6,7 @@ from scoreline.assessment.evaluation import Evaluator
 from scoreline.assessment.series import plot_series
 from scoreline.core.escaping import write_series
 from scoreline.core.files import plain, write_json
-from scoreline.decision.make_policy import describe
+from scoreline.decision.strategy import describe
 from scoreline.model.policy import Policy
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths

@@ -14,7 +14,7 @@ from scoreline.core.names import find_column, snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
-from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import Nouns
 from scoreline.explain.bins import bin_outcomes, describe_bins
 from scoreline.kinds.kind import Sample
 from scoreline.kinds.scorecard.binning import Response, bin_input, by_level

@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import Field, SkipValidation
 
 from scoreline.core.stored import Figure, Result
-from scoreline.decision.naming import Naming
+from scoreline.decision.number_text import Naming
 from scoreline.model.policy import Policy
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases
 

@@ -8,7 +8,7 @@ from scoreline.assessment.fairer_search import ProtectedGroups
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs, Values
 from scoreline.core.tasks import over_exposure
-from scoreline.decision.make_codes import with_best_cases
+from scoreline.decision.make_policy import with_best_cases
 from scoreline.decision.make_reference import make_reference
 from scoreline.features.history import History
 from scoreline.model.file import ModelFile

@@ -37,7 +37,7 @@ from scoreline.assessment.parts import over_time, periods_of, timeline, unfinish
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
 from scoreline.core.stored import Figure, Result
-from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import Nouns
 from scoreline.model.file import ModelFile
 from scoreline.scoring.shift_checks import (
     SHIFTED_SHARE,

@@ -162,7 +162,7 @@ def overfit_check(train: float, cv: Quality, decay: Finding) -> Check:
     gain = shortfall("overfit", metric, train, cv.value, cv.standard_error)
     finding = replace(
         gain.saying(value=cv.value, expected=train, borne_out=limit.clears(decay)),
-        figure=-gain.figure,
+        figure=0 - gain.figure,
         p_value=decay.p_value if limit.is_passed_by(decay) else 1,
         at_most="pass" if limit.clears(decay) else "fail",
     )

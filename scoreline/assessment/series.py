@@ -36,7 +36,7 @@ def _calibration(cases: Cases) -> pd.DataFrame:
 
 
 def _thresholds(cases: Cases) -> pd.DataFrame:
-    sweep, thresholds = Sweep.after_rules(cases), np.arange(1, _POINTS) / _POINTS
+    sweep, thresholds = Sweep.of(cases, with_rules=True), np.arange(1, _POINTS) / _POINTS
     places = sweep.at(thresholds, cases)
     columns = {name: getattr(sweep, name)[places] for name in ("precision", "recall", "cost")}
     return pd.DataFrame({"threshold": thresholds, **columns})

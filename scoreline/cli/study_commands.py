@@ -226,7 +226,7 @@ def compare(
 ) -> None:
     """Say in Markdown what changed between two revisions, and whether it is measurably better."""
     from scoreline.compare.changes import review
-    from scoreline.compare.revision_files import revisions
+    from scoreline.compare.revision import revisions
     from scoreline.report.review import as_markdown
 
     with revisions(Path(), rev_a, rev_b) as (before, after):

@@ -7,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
@@ -26,12 +27,15 @@ from scoreline.splitting.rows import ROW
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 
-# Which inputs, bins and points differ between two revisions' scorecards.
-
 # What a bin holds. Its words may differ where that does not.
 _CONTENT = ["class", "input", "range", "above", "up_to", "values", "blank"]
 # Of a card without points: values that agree to this many digits count as the same.
 _DIGITS = 4
+# A figure of fairness that moves by less than this shows as the same.
+_SHOWN = 0.005
+# Where the order of the keys shapes the results.
+_ORDERED = ("features", "history", "models", "tune", "decision.rules", "decision.bands")
+_CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim", "rules", "bands", "actions"}
 
 
 class BinChange(NamedTuple):
@@ -63,17 +67,13 @@ def changed_cards(before: Revision, after: Revision) -> list[CardChanges]:
         pairs.append(champions)
     found = []
     for names in pairs:
-        models = [_model(before, old[names[0]]), _model(after, new[names[1]])]
-        if models[0] and models[1]:
-            tables = (
-                _rows(side, model) for side, model in ((before, models[0]), (after, models[1]))
-            )
-            found.append(between(names, *tables))
+        first, second = _rows(before, old[names[0]]), _rows(after, new[names[1]])
+        if first is not None and second is not None:
+            found.append(_between(names, first, second))
     return found
 
 
-def between(names: tuple[str, str], before: pd.DataFrame, after: pd.DataFrame) -> CardChanges:
-    """Of two tables from `card_rows`."""
+def _between(names: tuple[str, str], before: pd.DataFrame, after: pd.DataFrame) -> CardChanges:
     old, new = _by_content(before), _by_content(after)
     bins = []
     for content in {**old, **new}:
@@ -91,11 +91,7 @@ def between(names: tuple[str, str], before: pd.DataFrame, after: pd.DataFrame) -
 
 
 def _by_content(table: pd.DataFrame) -> dict[tuple, tuple[str, float]]:
-    adds = (
-        table["points"]
-        if "points" in table
-        else [float(f"{x:.{_DIGITS}g}") for x in table["value"]]
-    )
+    adds = table.get("points", [float(f"{value:.{_DIGITS}g}") for value in table["value"]])
     contents = table[_CONTENT].astype(object).where(table[_CONTENT].notna(), None)
     words = table["bin"].where(table["table"] > 0, "every case")
     keys = contents.itertuples(index=False, name=None)
@@ -112,27 +108,17 @@ def _scorecards(revision: Revision) -> dict[str, Path]:
     return cards
 
 
-def _model(revision: Revision, folder: Path) -> Model | None:
-    """None if DVC no longer has it, or another version wrote it. The verdict does not need it."""
+def _rows(revision: Revision, folder: Path) -> pd.DataFrame | None:
+    """None if DVC no longer has the card, or another version wrote it. No verdict needs it."""
     try:
-        return Model.model_validate_json(revision.read(folder / "model.json") or b"")
+        model = Model.model_validate_json(revision.read(folder / "model.json") or b"")
     except ValidationError:
         return None
-
-
-def _rows(revision: Revision, model: Model) -> pd.DataFrame:
-    """The training rows only tell which inputs are counts, for the bins' words."""
-    content, names = revision.read(paths.TRAIN), [item.name for item in model.inputs]
-    train = (
-        pd.read_parquet(BytesIO(content), columns=names) if content else pd.DataFrame(columns=names)
-    )
+    # The training rows only tell which inputs are counts, for the bins' words.
+    train = pd.DataFrame(columns=[item.name for item in model.inputs])
+    if content := revision.read(paths.TRAIN):
+        train = pd.read_parquet(BytesIO(content), columns=list(train))
     return card_rows(model, revision.task, train, {})
-
-
-# How the checks of one revision differ from another's.
-
-# A figure of fairness that moves by less than this shows as the same.
-_SHOWN = 0.005
 
 
 @dataclass(frozen=True)
@@ -164,13 +150,6 @@ def changed_checks(before: dict[str, Checked], after: dict[str, Checked]) -> lis
 
 def _status(check: Checked | None) -> str | None:
     return check.status if check else None
-
-
-# What differs between two revisions, and the verdict on it.
-
-# Where the order of the keys shapes the results.
-_ORDERED = ("features", "history", "models", "tune", "decision.rules", "decision.bands")
-_CUT_OFF = {"cost_fn", "cost_fp", "threshold", "aim", "rules", "bands", "actions"}
 
 
 class Change(NamedTuple):
@@ -225,10 +204,7 @@ def review(before: Revision, after: Revision) -> Changes:
         require_same_question(before.task, after.task)
         found.cards = changed_cards(before, after)
         old, new = (side.cases() for side in (before, after))
-        if before.locked("clean") == after.locked("clean"):
-            pairs = Pairs(new[ROW].to_numpy(), new[ROW].to_numpy(), "position")
-        else:
-            pairs = _pairs(before, after, found.source_changed)
+        pairs = _pairs(before, after, new[ROW].to_numpy())
         found.paired_by = pairs.by
         cuts = [side.params.decision.model_dump(include=_CUT_OFF) for side in (before, after)]
         # The count of inputs that adjusts R² belongs to a model, not to rows that can be paired.
@@ -259,14 +235,15 @@ def metric_of(revision: Revision) -> str:
     return ranking_metric(params.select.metric, params.target.task, "select.metric")
 
 
-def _pairs(before: Revision, after: Revision, source_changed: bool) -> Pairs:
-    first, second = (side.table(paths.CLEAN_TABLE) for side in (before, after))
-    layouts = [
-        side.params.source.model_dump(exclude={"path", "sha256"}) for side in (before, after)
-    ]
-    if not source_changed and layouts[0] == layouts[1] and first[ROW].max() == second[ROW].max():
-        return Pairs(second[ROW].to_numpy(), second[ROW].to_numpy(), "position")
-    return pair_rows(first, second, after.keys or before.keys)
+def _pairs(before: Revision, after: Revision, rows: np.ndarray) -> Pairs:
+    """`rows` pair with themselves, where both revisions read the same table."""
+    if before.locked("clean") != after.locked("clean"):
+        first, second = (side.table(paths.CLEAN_TABLE) for side in (before, after))
+        old, new = (s.params.source.model_dump(exclude={"path", "sha256"}) for s in (before, after))
+        same_source = before.locked("fetch") == after.locked("fetch") and old == new
+        if not same_source or first[ROW].max() != second[ROW].max():
+            return pair_rows(first, second, after.keys or before.keys)
+    return Pairs(rows, rows, "position")
 
 
 def changed_params(before: dict[str, Any], after: dict[str, Any], at: str = "") -> Iterator[Change]:
@@ -276,12 +253,9 @@ def changed_params(before: dict[str, Any], after: dict[str, Any], at: str = "") 
             yield from changed_params(old, new, f"{at}{key}.")
         elif _shown(before, key) != _shown(after, key):
             yield Change(f"{at}{key}", _shown(before, key), _shown(after, key))
-    orders = [
-        [key for key in one if key in other] for one, other in ((before, after), (after, before))
-    ]
-    if at[:-1] in _ORDERED and orders[0] != orders[1]:
-        first, second = (", ".join(map(str, order)) for order in orders)
-        yield Change(f"{at[:-1]} (order)", first, second)
+    first, second = [key for key in before if key in after], [key for key in after if key in before]
+    if at[:-1] in _ORDERED and first != second:
+        yield Change(f"{at[:-1]} (order)", ", ".join(map(str, first)), ", ".join(map(str, second)))
 
 
 def _shown(section: dict[str, Any], key: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,11 @@ from scoreline.core.tasks import Task, logit
 from scoreline.decision.cutoffs import threshold_for
 from scoreline.model.forecast import Timing
 from scoreline.model.policy import Policy, cut_at
+from scoreline.splitting.group_folds import join_groups
 from scoreline.splitting.rows import DURATION, END, GROUP, OUTCOME, ROW, WEIGHT
 from scoreline.statistics.intervals import Verdict, difference
 from scoreline.statistics.metrics import Cases, measure
 from scoreline.statistics.survival import FollowUp
-
-# Which rows of two versions of a table are the same case. A row in doubt stays unpaired.
 
 # Ids are believed if the typical column agrees in this share of the rows that they pair...
 _AGREEMENT = 0.9
@@ -26,6 +25,16 @@ _AGREEMENT = 0.9
 _MOVED = 0.01
 # Some of the columns can stand for all only if they single out this share of the rows.
 _SINGLED_OUT = 0.99
+FEWEST_ROWS = 30
+# Of the smaller revision's rows. A test on a sliver of them would let any change pass.
+_LEAST_SHARE = 0.25
+# Past this share of changed outcomes, the target was redefined, not corrected.
+_MOST_CORRECTED = 0.1
+# Under other folds, two rows each sway the other's prediction, which about doubles the variance
+# that a test of independent rows sees. Without this, a new seed alone would often win or lose.
+_OTHER_FOLDS = 2**0.5
+_Costs = Literal["before", "after"] | None
+_SAME: Verdict = "no measurable difference"
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,12 @@ class Pairs:
 
 
 def pair_rows(first: pd.DataFrame, second: pd.DataFrame, keys: list[str]) -> Pairs:
-    """Pair two clean tables. `keys` are the id columns, with the time column, if there are ids."""
+    """Which rows of two clean tables are the same case. A row in doubt stays unpaired.
+
+    `keys` are the id columns, with the time column, if there are ids.
+    """
     shared = [name for name in first if name in second and name != ROW]
-    cells = _Cells.of(first, second, shared)
+    cells = _Cells(first, second, shared)
     # Where one table has no other columns, its twins are alike in every way, so either will do.
     whole = len(shared) == min(first.shape[1], second.shape[1]) - 1
     found = cells.match(shared, twins=whole)
@@ -57,21 +69,13 @@ def pair_rows(first: pd.DataFrame, second: pd.DataFrame, keys: list[str]) -> Pai
     return Pairs(*rows, by="content" if by_id is None else "id")
 
 
-@dataclass(frozen=True)
 class _Cells:
     """Both tables, one under the other, with a code for each distinct value of a column."""
 
-    codes: pd.DataFrame
-    first_rows: int
-
-    @classmethod
-    def of(cls, first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> Self:
+    def __init__(self, first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> None:
         codes = {name: _codes(first[name], second[name]) for name in names}
-        return cls(pd.DataFrame(codes, index=range(len(first) + len(second))), len(first))
-
-    @property
-    def fewer_rows(self) -> int:
-        return min(self.first_rows, len(self.codes) - self.first_rows)
+        self.codes = pd.DataFrame(codes, index=range(len(first) + len(second)))
+        self.first_rows, self.fewer_rows = len(first), min(len(first), len(second))
 
     def sides(self, names: list[str]) -> list[pd.Series]:
         """For each table, a number a row that is equal where all these columns are."""
@@ -83,8 +87,9 @@ class _Cells:
         if not names:
             return np.empty((0, 2), dtype=int)
         sides = [key if twins else key.drop_duplicates(keep=False) for key in self.sides(names)]
-        left, right = (key.reset_index().assign(copy=_copy_numbers(key)) for key in sides)
-        return left.merge(right, on=["key", "copy"])[["index_x", "index_y"]].to_numpy()
+        left, right = (key.to_frame().assign(copy=key.groupby(key).cumcount()) for key in sides)
+        pairs = left.reset_index().merge(right.reset_index(), on=["key", "copy"])
+        return pairs[["index_x", "index_y"]].to_numpy()
 
     def agree(self, pairs: np.ndarray, names: list[str]) -> np.ndarray:
         """Pairs by columns: whether the two cells are equal."""
@@ -125,27 +130,9 @@ def _codes(first: pd.Series, second: pd.Series) -> np.ndarray:
     return pd.factorize(pd.concat([first, second]))[0].astype(np.int32)
 
 
-def _copy_numbers(key: pd.Series) -> np.ndarray:
-    return key.groupby(key, sort=False).cumcount().to_numpy()
-
-
 def _is_serial(column: pd.Series) -> bool:
     """Whether the column only counts the rows."""
     return column.dtype == float and bool((column.diff().iloc[1:] == 1).all())
-
-
-# Whether one revision's champion is measurably better than another's, out of fold.
-
-FEWEST_ROWS = 30
-# Of the smaller revision's rows. A test on a sliver of them would let any change pass.
-_LEAST_SHARE = 0.25
-# Past this share of changed outcomes, the target was redefined, not corrected.
-_MOST_CORRECTED = 0.1
-# Under other folds, two rows each sway the other's prediction, which about doubles the variance
-# that a test of independent rows sees. Without this, a new seed alone would often win or lose.
-_OTHER_FOLDS = 2**0.5
-_Costs = Literal["before", "after"] | None
-_SAME: Verdict = "no measurable difference"
 
 
 class NoVerdict(Exception):
@@ -249,9 +236,7 @@ def compare_cases(
     other_folds = not np.array_equal(old["_fold"], new["_fold"])
     widen = _OTHER_FOLDS if other_folds else 1
     # As when the champion was picked: a metric of decisions is taken at 0.5, whatever the costs.
-    ranking = _test(
-        metric, replace(first, flagged=None), replace(second, flagged=None), widen=widen
-    )
+    ranking = _test(metric, replace(first, flagged=None), replace(second, flagged=None), widen)
     if not np.isfinite([ranking.low, ranking.high]).all():
         raise NoVerdict(f"`{metric}` is undefined on the {len(new):,} shared rows.")
     # `cv.cost` is the mean over the folds, so each fold weighs the same here too.
@@ -264,15 +249,16 @@ def compare_cases(
     if later and verdict != "worse" and later[-1].verdict == "worse":
         verdict, basis = "worse", later[-1]
     is_number = second.flagged is None and second.prediction.ndim == 1
-    gain = _error(first) - _error(second) if is_number and not same else np.zeros(0)
+    gain = np.zeros(0)
+    if is_number and not same:
+        gain = np.abs(first.y - first.prediction) - np.abs(second.y - second.prediction)
+    old_shares, new_shares = (table[WEIGHT] / table[WEIGHT].mean() for table in (old, new))
     return Comparison(
         verdict=verdict,
         basis=basis,
         tests=[ranking, *costs, *later],
         same_predictions=same,
-        reweighted=not np.allclose(
-            old[WEIGHT] / old[WEIGHT].mean(), second.weight / second.weight.mean()
-        ),
+        reweighted=not np.allclose(old_shares, new_shares),
         other_folds=other_folds,
         flips=[] if is_number else _flips(first, second),
         closer=int((gain > 0).sum()),
@@ -313,32 +299,19 @@ def _shared(
 def _groups(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray | None:
     """Rows that either revision ties together are not independent."""
     codings = [table[GROUP].to_numpy() for table in (old, new) if GROUP in table]
-    if not codings:
-        return None
-    from scoreline.splitting.group_folds import join_groups
-
-    return join_groups(codings)
+    return join_groups(codings) if codings else None
 
 
 def _cases(table: pd.DataFrame, groups: np.ndarray | None) -> Cases:
     prediction = table.filter(like="_prediction_").to_numpy()
-    decided = {
-        n: table[f"_{n}"].to_numpy()
-        for n in ("flagged", "ruled", "cost_fn", "cost_fp")
-        if f"_{n}" in table
-    }
-    return Cases(
-        table[OUTCOME].to_numpy(),
-        prediction[:, 0] if prediction.shape[1] == 1 else prediction,
-        table[WEIGHT].to_numpy(),
-        groups=groups,
-        **decided,
-    )
+    names = ("flagged", "ruled", "cost_fn", "cost_fp")
+    decided = {name: table[f"_{name}"].to_numpy() for name in names if f"_{name}" in table}
+    prediction = prediction[:, 0] if prediction.shape[1] == 1 else prediction
+    y, weight = table[OUTCOME].to_numpy(), table[WEIGHT].to_numpy()
+    return Cases(y, prediction, weight, groups=groups, **decided)
 
 
-def _test(
-    metric: str, first: Cases, second: Cases, costs: _Costs = None, *, widen: float
-) -> Paired:
+def _test(metric: str, first: Cases, second: Cases, widen: float, costs: _Costs = None) -> Paired:
     found = difference(metric, second, first)
     low, high = (found.value + widen * (end - found.value) for end in (found.low, found.high))
     verdict = found.verdict if low > 0 or high < 0 else _SAME
@@ -358,7 +331,7 @@ def _horizon_tests(
             seen.cases_at(horizon, timing.chances(logit(cases.prediction), [horizon])[:, 0])
             for timing, cases in zip(timings, (first, second), strict=True)
         )
-        tests.append(replace(_test("brier", old, new, widen=widen), horizon=horizon))
+        tests.append(replace(_test("brier", old, new, widen), horizon=horizon))
     return tests
 
 
@@ -372,12 +345,12 @@ def _cost_tests(first: Cases, second: Cases, widen: float) -> list[Paired]:
     if second.flagged is None:
         return []
     if np.all(first.cost_fn == second.cost_fn) and np.all(first.cost_fp == second.cost_fp):
-        return [_test("cost", first, second, widen=widen)]
+        return [_test("cost", first, second, widen)]
     at_new_costs = replace(first, cost_fn=second.cost_fn, cost_fp=second.cost_fp)
     at_old_costs = replace(second, cost_fn=first.cost_fn, cost_fp=first.cost_fp)
     return [
-        _test("cost", at_new_costs, second, "after", widen=widen),
-        _test("cost", first, at_old_costs, "before", widen=widen),
+        _test("cost", at_new_costs, second, widen, "after"),
+        _test("cost", first, at_old_costs, widen, "before"),
     ]
 
 
@@ -391,10 +364,6 @@ def _judge(ranking: Paired, costs: list[Paired], same_predictions: bool) -> tupl
             wins = all(test.verdict == "better" for test in costs)
             return "better" if wins else _SAME, costs[0]
     return ranking.verdict, ranking
-
-
-def _error(cases: Cases) -> np.ndarray:
-    return np.abs(cases.y - cases.prediction)
 
 
 def _flips(first: Cases, second: Cases) -> list[Flip]:

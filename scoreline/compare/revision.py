@@ -2,22 +2,30 @@
 
 import hashlib
 import json
+import logging
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
+from dvc.exceptions import DvcException, NotDvcRepoError
+from dvc.repo import Repo
+from dvc.repo.experiments.utils import exp_refs
+from dvc.scm import NoSCM, RevError, SCMError, resolve_rev
+from dvc_data.index import DataIndexDirError
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scoreline.assessment.checks import Status
 from scoreline.compare.comparison import NoVerdict, decided_out_of_fold
 from scoreline.core.addresses import with_shown_paths
-from scoreline.core.errors import UserError
+from scoreline.core.errors import UserError, unknown
 from scoreline.core.escaping import code
 from scoreline.core.params import parse_params
 from scoreline.core.schema import Params
@@ -29,11 +37,13 @@ from scoreline.reading.sources.origin import Origin
 from scoreline.studies import paths
 from scoreline.training.candidates import EXISTING_FILE, Existing
 
-_LOCK = Path("dvc.lock")
 _Read = TypeVar("_Read", bound=BaseModel)
 
 
 # These read only what a comparison needs, since another version may have written the rest.
+WORKSPACE = "workspace"
+
+
 class Figures(BaseModel):
     """Of metrics/summary.json."""
 
@@ -128,11 +138,7 @@ class Revision:
     def checks(self) -> dict[str, Checked] | None:
         """None unless `validate` ran on this very model."""
         read = self.locked("validate", "deps")
-        made = {
-            path: md5
-            for stage in self._lock.get("stages", {})
-            for path, md5 in self.locked(stage).items()
-        }
+        made = {path: md5 for stage in self._stages for path, md5 in self.locked(stage).items()}
         # These lie inside a stage's folder, which has one hash for all its files.
         inside = {paths.PROBE / "validate.json", paths.POLICY} & read.keys()
         made |= {path: _md5(self.read(path) or b"") for path in inside}
@@ -144,19 +150,19 @@ class Revision:
 
     def locked(self, stage: str, kind: str = "outs") -> dict[Path, str]:
         """The hashes that dvc.lock holds for a stage's `outs` or `deps`."""
-        entries = self._lock.get("stages", {}).get(stage, {}).get(kind, [])
+        entries = self._stages.get(stage, {}).get(kind, [])
         return {Path(entry["path"]): entry.get("md5") for entry in entries}
 
     def require_current(self) -> None:
         """Results that other params or another source made say nothing about this revision."""
         if not self.written_params:
             raise NoVerdict(f"{code(self.name)} has no `params.yaml`.")
+        if not self.locked("decide") and self.name == "HEAD":
+            raise NoVerdict(
+                "`HEAD` holds no results. Run `dvc repro`, and commit `params.yaml`, `dvc.lock` "
+                "and `metrics/` before you try a change."
+            )
         if not self.locked("decide"):
-            if self.name == "HEAD":
-                raise NoVerdict(
-                    "`HEAD` holds no results. Run `dvc repro`, and commit `params.yaml`, "
-                    "`dvc.lock` and `metrics/` before you try a change."
-                )
             raise self._stale("has not been run")
         recorded = self._model.provenance.params
         then, now = (p.model_dump(mode="json") for p in (self._parsed(recorded), self.params))
@@ -165,15 +171,12 @@ class Revision:
             raise self._stale(f"has not been run since {', '.join(map(code, changed))} changed")
         if files := list(self._changed_files()):
             raise self._stale(f"has not been run since {' and '.join(files)} changed")
-        locked = (
-            self.locked("fetch", "deps") | self.locked("decide", "deps") | self.locked("decide")
-        )
-        for path in (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE):
-            if _md5(self._output(path)) != locked.get(path):
-                raise self._stale("holds parts of different runs")
+        read = self.locked("fetch", "deps") | self.locked("decide", "deps") | self.locked("decide")
+        own = (paths.PROBE / "decide.json", paths.SOURCE_STATE, paths.MODEL_FILE)
+        is_mixed = any(_md5(self._output(path)) != read.get(path) for path in own)
         # As after a database is queried again, which changes nothing that `probe` sees.
         made = self.locked("fetch") | self.locked("split") | self.locked("select")
-        if any(locked.get(path, md5) != md5 for path, md5 in made.items()):
+        if is_mixed or any(read.get(path, md5) != md5 for path, md5 in made.items()):
             raise self._stale("holds parts of different runs")
         self._metrics(Figures, paths.SUMMARY_METRICS)
 
@@ -185,8 +188,8 @@ class Revision:
             raise NoVerdict(f"{code(self.name)} has no `{path.as_posix()}`. {remedy}.") from None
 
     @cached_property
-    def _lock(self) -> dict[str, Any]:
-        return self._document(_LOCK)
+    def _stages(self) -> dict[str, Any]:
+        return self._document(Path("dvc.lock")).get("stages", {})
 
     @cached_property
     def _model(self) -> _Description:
@@ -209,9 +212,8 @@ class Revision:
             if has_changed(origin, last):
                 yield f"its related table {code(name)}"
         for name, entry in params.candidates.items():
-            if entry.kind == "existing" and (
-                kept := self.read(paths.CANDIDATES / name / EXISTING_FILE)
-            ):
+            kept = entry.kind == "existing" and self.read(paths.CANDIDATES / name / EXISTING_FILE)
+            if kept:
                 file = self.folder / Path(entry.params["file"]).expanduser()
                 if file.is_file() and file.read_bytes() != kept:
                     yield code(entry.params["file"])
@@ -235,11 +237,8 @@ class Revision:
 
     def _output(self, path: Path) -> bytes:
         if (content := self.read(path)) is None:
-            remedy = (
-                "`dvc pull` or `dvc repro`"
-                if self.folder
-                else "`dvc push` (for an experiment, `dvc exp push`) where it was made"
-            )
+            remedy = "`dvc push` (for an experiment, `dvc exp push`) where it was made"
+            remedy = "`dvc pull` or `dvc repro`" if self.folder else remedy
             raise NoVerdict(
                 f"`{path.as_posix()}` of {code(self.name)} is in neither DVC's cache nor its "
                 f"remote. Run {remedy}."
@@ -253,3 +252,50 @@ class Revision:
 
 def _md5(content: bytes) -> str:
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+@contextmanager
+def revisions(folder: Path, *names: str) -> Iterator[list[Revision]]:
+    """The named revisions of the study that holds `folder`."""
+    logging.getLogger("dvc").setLevel(logging.ERROR)
+    try:
+        repo = Repo(Repo.find_root(str(folder)))
+    except (NotDvcRepoError, SCMError):
+        raise UserError(
+            "This folder is not in a study that git and DVC track. Go to the study's folder, "
+            "or make one with: scoreline init"
+        ) from None
+    with repo:
+        if isinstance(repo.scm, NoSCM) or repo.scm.no_commits:
+            raise UserError("The study has no git commit to compare with. Commit it first.")
+        yield [_revision(repo, name) for name in names]
+
+
+def _revision(repo: Repo, name: str) -> Revision:
+    if not name:
+        # DVC would take it for HEAD, and a script's unset variable would pass the gate.
+        raise UserError("compare: a revision is empty. Name a commit, branch, tag or experiment.")
+    if name == WORKSPACE:
+        return Revision(name, partial(_read, repo, name), folder=Path(repo.root_dir))
+    try:
+        commit = resolve_rev(repo.scm, name)
+    # Git's libraries raise the last two on a name that no reference could have.
+    except (RevError, ValueError, KeyError):
+        experiments = sorted(ref.name for ref in exp_refs(repo.scm))
+        known = ["HEAD", WORKSPACE, *repo.scm.list_branches(), *repo.scm.list_tags(), *experiments]
+        raise unknown("compare", name, known, "commit, branch, tag or experiment") from None
+    return Revision(name, partial(_read, repo, commit), commit=commit)
+
+
+def _read(repo: Repo, commit: str, path: Path) -> bytes | None:
+    # Today's storage also serves commits that were made before it was set up, or moved.
+    storage = {section: deepcopy(repo.config[section]) for section in ("core", "remote")}
+    try:
+        with repo.switch(commit):
+            repo.config.merge(storage)
+            with repo.dvcfs.open(f"/{path.as_posix()}", "rb") as file:
+                return file.read()
+    except (FileNotFoundError, DataIndexDirError, NotDvcRepoError):
+        return None
+    except (DvcException, OSError) as error:
+        raise UserError(f"DVC could not read {path} at {commit[:9]}: {error}") from None

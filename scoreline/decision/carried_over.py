@@ -86,19 +86,12 @@ def _history(own: History, study: History, sources: set[str], needed: set[str]) 
 
 def _reading(own: Reading, study: Reading, needed: set[str]) -> Reading:
     """Where both read a column, the model's rule and name for it stand."""
-    types, taken = (
-        {r.name: r.type for r in own.columns},
-        {column_key(r.header) for r in own.columns},
-    )
+    types = {rule.name: rule.type for rule in own.columns}
+    taken = {column_key(rule.header) for rule in own.columns}
     free = {n: h for n, h in study.headers.items() if n in types or column_key(h) not in taken}
-    _refuse(
-        [
-            rule.name
-            for rule in study.only(needed).columns
-            if rule.name not in free
-            or (types.get(rule.name, "text") not in ("text", rule.type) and rule.type != "text")
-        ]
-    )
+    wanted = {rule.name: rule.type for rule in study.only(needed).columns}
+    clashes = {n for n in wanted.keys() & types if len({types[n], wanted[n]} - {"text"}) > 1}
+    _refuse(clashes | (wanted.keys() - free))
     others = [rule for rule in study.columns if rule.name in free and rule.name not in types]
     headers = free | {rule.name: rule.header for rule in own.columns}
     changed = {"columns": [*own.columns, *others], "headers": headers, "missing": own.missing}
@@ -126,12 +119,9 @@ def _learned(file: ModelFile, kept: Candidate, times: pd.Series | None) -> Learn
     existing, before = kept.details.existing, file.learned
     assert existing is not None
     period = before.period if before else None
-    if period and existing.recalibrated:
-        period = None if times is None else period.widened(times)
-    how = (
-        "recalibrated on the training rows"
-        if existing.recalibrated
-        else "with its scores as they were"
-    )
+    how = "with its scores as they were"
+    if existing.recalibrated:
+        how = "recalibrated on the training rows"
+        period = period.widened(times) if period and times is not None else None
     note = f"The model {existing.hash}, {how}. The study's figures describe this model."
     return Learned(rows=file.reference.rows, period=period, note=note)

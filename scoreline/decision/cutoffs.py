@@ -35,18 +35,10 @@ class Sweep:
     others: float
 
     @classmethod
-    def of(cls, cases: Cases) -> "Sweep":
-        """By the score alone."""
-        return cls._with_rules(cases, np.full(len(cases.y), -1))
-
-    @classmethod
-    def after_rules(cls, cases: Cases) -> "Sweep":
-        """A case that a rule decides stays as it is at every cut-off."""
-        return cls.of(cases) if cases.ruled is None else cls._with_rules(cases, cases.ruled)
-
-    @classmethod
-    def _with_rules(cls, cases: Cases, ruled: np.ndarray) -> "Sweep":
+    def of(cls, cases: Cases, with_rules: bool = False) -> "Sweep":
+        """By the score alone; or `with_rules`, whose decisions stand at every cut-off."""
         levels, places = cases.ranked()
+        ruled = cases.ruled if with_rules and cases.ruled is not None else np.full(len(places), -1)
 
         def running(amounts: np.ndarray) -> np.ndarray:
             by_score = np.bincount(places, amounts * (ruled < 0)).cumsum()
@@ -120,7 +112,7 @@ def least_cost_threshold(cases: Cases) -> float:
 
 def aimed_threshold(cases: Cases, rule: Rule, aim: float) -> float | None:
     """The cut-off that meets a share flagged, a precision or a recall; None if none does."""
-    sweep = Sweep.after_rules(cases)
+    sweep = Sweep.of(cases, with_rules=True)
     if rule == "flagged":
         return float(sweep.threshold[np.abs(sweep.flagged - aim).argmin()])
     if rule == "recall":

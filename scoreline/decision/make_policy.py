@@ -1,31 +1,24 @@
-"""From the `decision` params and out-of-fold predictions to a policy."""
+"""From the `decision` params and out-of-fold predictions to a policy, and its reason codes."""
 
+from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from scoreline.core.errors import UserError
-from scoreline.core.schema import Decision, are_points
+from scoreline.core.errors import UserError, listing
+from scoreline.core.inputs import Values
+from scoreline.core.schema import BlankReason, ColumnReason, Decision, are_points
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
 from scoreline.decision.strategy import (
-    CutOffFigures,
-    DecisionFigures,
-    Grade,
-    LikeliestFigures,
-    Portfolio,
-    RangeCoverage,
-    RangeFigures,
-    gains_table,
-    lift_table,
-    points_cut_off,
+    prediction_bands,
     probability_cut_offs,
 )
 from scoreline.features.features import Features
 from scoreline.model.forecast import Lending
-from scoreline.model.model import Points
+from scoreline.model.model import Ensemble, Points
 from scoreline.model.policy import (
     COST_FN,
     COST_FP,
@@ -39,14 +32,18 @@ from scoreline.model.policy import (
     Rule,
     break_even,
 )
-from scoreline.splitting.rows import Rows
-from scoreline.statistics.disclosure import outer_range, shared_range
+from scoreline.model.reasons import CUT_OFF, InputReason, ReasonCodes, Sentence, counted_against
+from scoreline.splitting.roles import Roles
+from scoreline.splitting.rows import Rows, sample_rows
+from scoreline.statistics.disclosure import fewest_people, outer_range, shared_range
 from scoreline.statistics.metrics import Cases
 
 # A grade holds at least this share of the cases, and this many.
 _SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20
 # A prediction interval is fitted apart in each band of the prediction.
-_ROWS_A_BAND, _MOST_BANDS = 200, 10
+_ROWS_A_BAND = 200
+# Enough to meet each input's best bin, and few enough for a forest's contributions.
+_SAMPLED_ROWS = 300
 
 
 def make_knock_outs(decision: Decision, frame: pd.DataFrame, features: Features) -> KnockOuts:
@@ -134,38 +131,13 @@ def _lettered(edges: np.ndarray) -> Grades:
 
 def _weakest_edge(cases: Cases, grades: Grades) -> int | None:
     """An edge to remove: one beside a tiny grade, or one that the event rate does not rise over."""
-    table = grade_table(cases, grades)
-    sizes = np.array([grade.rows for grade in table])
+    places = grades.of(cases.prediction)
+    graded = [cases.take(places == place) for place in range(len(grades.names))]
+    sizes = np.array([len(own.y) for own in graded])
     if sizes.min() < max(_FEWEST_ROWS, _SMALLEST_SHARE * sizes.sum()):
         return min(int(sizes.argmin()), len(sizes) - 2)
-    rises = np.diff([grade.event_rate for grade in table])
+    rises = np.diff([own.mean(own.y) for own in graded])
     return int(rises.argmin()) if rises.min() <= 0 else None
-
-
-def grade_table(cases: Cases, grades: Grades) -> list[Grade]:
-    places = grades.of(cases.prediction)
-    table = []
-    for place, name in enumerate(grades.names):
-        rows = cases.take(places == place)
-        table.append(
-            Grade(
-                grade=name,
-                up_to=float(np.append(grades.edges, 1)[place]),
-                rows=len(rows.y),
-                share=cases.mean(places == place),
-                probability=rows.mean(rows.prediction),
-                event_rate=rows.mean(rows.y),
-            )
-        )
-    return table
-
-
-def _bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
-    """Row masks for bands of about equal size. Equal predictions share a band."""
-    count = int(np.clip(len(prediction) // rows_a_band, 1, _MOST_BANDS))
-    edges = np.quantile(prediction, np.arange(1, count) / count)
-    places = edges.searchsorted(prediction)
-    return [places == place for place in np.unique(places)]
 
 
 def fit_interval(cases: Cases, coverage: float) -> Interval:
@@ -174,7 +146,7 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
     Each side misses half of what is allowed, so skewed errors give a skewed interval.
     """
     knots, offsets, never_negative = [], [], cases.y.min() >= 0
-    for band in _bands(cases.prediction, _ROWS_A_BAND):
+    for band in prediction_bands(cases.prediction, _ROWS_A_BAND):
         errors, weight = (cases.y - cases.prediction)[band], cases.weight[band]
         # The conformal rank: a new case is one more among the band's.
         level = min(1, (1 + coverage) / 2 * (1 + 1 / len(errors)))
@@ -196,23 +168,6 @@ def fit_interval(cases: Cases, coverage: float) -> Interval:
         knots, lower, upper = [0.0, *knots], np.append(0, lower), np.append(upper[0], upper)
     floor = 0.0 if never_negative else None
     return Interval(coverage=coverage, knots=np.array(knots), lower=lower, upper=upper, floor=floor)
-
-
-def coverage_table(cases: Cases, interval: Interval) -> RangeCoverage:
-    """How often the interval held the outcome: in all, and by band of prediction."""
-
-    def figures(rows: Cases) -> RangeCoverage:
-        lower, upper = interval.of(rows.prediction)
-        return RangeCoverage(
-            start=rows.prediction.min(),
-            end=rows.prediction.max(),
-            rows=len(rows.y),
-            coverage=rows.mean((lower <= rows.y) & (rows.y <= upper)),
-            mean_width=rows.mean(upper - lower),
-        )
-
-    bands = [figures(cases.take(band)) for band in _bands(cases.prediction, 100)]
-    return figures(cases).model_copy(update={"aim": interval.coverage, "by_band": bands})
 
 
 def rule_of(decision: Decision) -> Rule:
@@ -282,18 +237,13 @@ def make_policy(decision: Decision, draft: Policy, cases: Cases, points: Points 
     if draft.rule is None:
         return draft.model_copy(update={"interval": fit_interval(cases, decision.coverage)})
     if bands := make_bands(decision, cases, points):
-        threshold = float(
-            bands.edges[[draft.actions[name] for name in bands.names].index(True) - 1]
-        )
+        first_flagged = [draft.actions[name] for name in bands.names].index(True)
+        threshold = float(bands.edges[first_flagged - 1])
     else:
         threshold = _threshold(decision, draft.rule, cases, draft.costs, points)
-    settled = {
-        "threshold": threshold,
-        "bands": bands,
-        "grades": make_grades(cases, decision.grades),
-    }
-    ladder = decision.ladder if draft.actions else []
-    return draft.model_copy(update=settled | {"ladder": ladder})
+    grades, ladder = make_grades(cases, decision.grades), decision.ladder if draft.actions else []
+    settled = {"threshold": threshold, "bands": bands, "grades": grades, "ladder": ladder}
+    return draft.model_copy(update=settled)
 
 
 def _threshold(
@@ -308,52 +258,82 @@ def _threshold(
     aim = getattr(decision.aim, rule)
     if rule == "points":
         return float(points_as_probabilities([aim], cases, points, "decision.aim.points")[0])
-    _check_within_reach(cases, rule, aim)
-    threshold = aimed_threshold(cases, rule, aim)
-    if threshold is None:
+    reach = getattr(Sweep.of(cases, with_rules=True), rule)
+    # Rules count towards an aim, and no cut-off can undo what they decide.
+    if cases.ruled is not None and rule != "precision" and not reach[0] <= aim <= reach[-1]:
+        raise UserError(
+            f"params.yaml: decision.aim.{rule} is {aim}, but after decision.rules a cut-off can "
+            f"give only {reach[0]:.3f} to {reach[-1]:.3f} out of fold."
+        )
+    if (threshold := aimed_threshold(cases, rule, aim)) is None:
         raise UserError(
             f"params.yaml: decision.aim.precision is {aim}, but no cut-off reaches more than "
-            f"{np.nanmax(Sweep.after_rules(cases).precision):.3f} out of fold."
+            f"{np.nanmax(reach):.3f} out of fold."
         )
     return threshold
 
 
-def _check_within_reach(cases: Cases, rule: Rule, aim: float) -> None:
-    """Rules count towards an aim, and no cut-off can undo what they decide."""
-    if cases.ruled is None or rule == "precision":
-        return
-    least, most = getattr(Sweep.after_rules(cases), rule)[[0, -1]]
-    if not least <= aim <= most:
-        raise UserError(
-            f"params.yaml: decision.aim.{rule} is {aim}, but after decision.rules a cut-off can "
-            f"give only {least:.3f} to {most:.3f} out of fold."
-        )
+def with_reasons(policy: Policy, roles: Roles, champion: Ensemble, rows: Rows) -> Policy:
+    """The policy, with all that explains its decisions. `rows` are the training rows.
+
+    It has codes only if params give one, to an input or a rule. An input without a code then goes
+    by its own name and label. To pass over it would put a lesser reason in the letter in place of
+    the true one.
+    """
+    given, labels = roles.mapped("reasons"), roles.mapped("labels")
+    of_cut_off, changes = roles.params.columns.reasons.get(CUT_OFF), dict[str, object]()
+    if given or of_cut_off or any(rule.code for rule in roles.params.decision.rules.values()):
+        inputs = (one.name for one in champion.inputs)
+        changes["codes"] = ReasonCodes(inputs=[_worded(n, labels.get(n, n), given) for n in inputs])
+    if policy.rule == "per_case":
+        costs, entry = policy.costs.per_case, of_cut_off or ColumnReason(code=CUT_OFF)
+        names = listing(labels.get(name, name) for name in sorted(costs.sources(costs.names)))
+        text = f"The case's own cut-off, the break-even for its {names}, is stricter than usual"
+        changes["cut_off_reason"] = Sentence(code=entry.code, text=entry.text or text)
+    return with_best_cases(policy.model_copy(update=changes), champion, rows)
 
 
-def describe(
-    policy: Policy, decision: Decision, cases: Cases, rows: Rows, points: Points | None = None
-) -> DecisionFigures:
-    """What the policy does to these rows, given as decided `cases`."""
-    if policy.interval is not None:
-        lift = lift_table(cases, rows.task.exposures(rows.frame))
-        return RangeFigures(interval=coverage_table(cases, policy.interval), lift=lift)
-    if policy.grades is None or policy.rule is None:
-        return LikeliestFigures(rule="likeliest_class")
-    portfolio = Portfolio(policy, decision, cases, rows.frame, points)
-    one_cut_off = None if policy.rule == "per_case" else policy.threshold
-    rules, bands = portfolio.steps()
-    grades, places = grade_table(cases, policy.grades), policy.grades.of(cases.prediction)
-    for place, grade in enumerate(grades):
-        grade.money = portfolio.money(places == place)
-    return CutOffFigures(
-        rule=policy.rule,
-        threshold=policy.threshold,
-        flagged_below_points=points_cut_off(one_cut_off, points),
-        outcome=portfolio.effect(),
-        rules=rules,
-        bands=bands,
-        grades=grades,
-        strategy=portfolio.strategy(),
-        score_bands=portfolio.score_bands(),
-        gains=gains_table(cases),
-    )
+def with_best_cases(policy: Policy, champion: Ensemble, rows: Rows) -> Policy:
+    """The policy, with the least that each input counts against a case under this champion.
+
+    That is the mean of the five best people, since the very best would give away her own value.
+    """
+    if policy.rule is None:
+        return policy
+    sample = rows.take(sample_rows(len(rows), _SAMPLED_ROWS))
+    against = counted_against(champion, Values.of(sample.frame, champion.inputs), policy.adverse)
+    if sample.groups is not None:
+        against = pd.DataFrame(against).groupby(sample.groups).min().to_numpy()
+    least = np.sort(against, axis=0)[: fewest_people(sample.groups)].mean(axis=0)
+    return policy.model_copy(update={"least_against": np.floor(least).tolist()})
+
+
+def _worded(name: str, label: str, given: Mapping[str, ColumnReason]) -> InputReason:
+    entry = given.get(name, ColumnReason(code=name))
+    shared = (one.text for one in given.values() if one.code == entry.code and one.text)
+    usual = Sentence(code=entry.code, text=entry.text or next(shared, label))
+    if isinstance(entry.blank, BlankReason):
+        blank = Sentence(code=entry.blank.code, text=entry.blank.text)
+    else:
+        # "Income is low" would be untrue of an income that was not given.
+        blank = Sentence(code=entry.code, text=entry.blank or f"{label}: not given")
+    return InputReason(name=name, usual=usual, blank=blank)
+
+
+def uncoded_lines(policy: Policy) -> list[str]:
+    """For the terminal and the report: what a letter would have to call by its bare name."""
+    if policy.codes is None:
+        return []
+    adverse = [r for r in policy.knock_outs.rules if policy.actions[r.action] == policy.adverse]
+    inputs = [one.name for one in policy.codes.inputs if one.usual.code == one.name]
+    if policy.cut_off_reason and policy.cut_off_reason.code == CUT_OFF:
+        inputs.append(CUT_OFF)
+    bare = {
+        "columns.reasons": inputs,
+        "decision.rules": [rule.name for rule in adverse if rule.code == rule.name],
+    }
+    return [
+        f"These have no code under {key}, so their names stand in for one: {listing(names)}."
+        for key, names in bare.items()
+        if names
+    ]

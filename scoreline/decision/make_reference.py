@@ -54,6 +54,10 @@ _SMALL_SHARE = 0.05
 # Sizes that come within this share of their median make 0, and the other sign, unsurprising.
 _NEAR_ZERO = 0.01
 _LARGEST = 1e300
+_BINS, _MOST_LEVELS, _ROWS_FOR_EDGES = 10, 20, 100_000
+_RARE_SHARE, _RARE_ROWS = 0.01, 10
+# A description of fewer rows would be no standard, and could point to a person.
+_FEWEST_APPROVED = 50
 
 
 def fit_fences(item: Input, values: np.ndarray, groups: np.ndarray | None = None) -> Fences | None:
@@ -98,14 +102,6 @@ def _rounded(value: float, scale: float, way: Callable[[float], int]) -> float:
     return float(f"{way(value / 10.0**power)}e{power}")
 
 
-# Describe the training rows, for later data to be compared with.
-
-_BINS, _MOST_LEVELS, _ROWS_FOR_EDGES = 10, 20, 100_000
-_RARE_SHARE, _RARE_ROWS = 0.01, 10
-# A description of fewer rows would be no standard, and could point to a person.
-_FEWEST_APPROVED = 50
-
-
 def make_reference(
     task: Task,
     inputs: list[Input],
@@ -123,12 +119,9 @@ def make_reference(
     out_of_fold, own = (cases.chosen != policy.adverse for cases in (held_out, refit))
     if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
         return whole
-    parts = (
-        frame.loc[own, [item.name for item in inputs]],
-        held_out.take(out_of_fold),
-        refit.take(own),
-    )
-    return whole.model_copy(update={"approved": _described(task, inputs, *parts, policy)})
+    frame = frame.loc[own, [item.name for item in inputs]]
+    approved = _described(task, inputs, frame, held_out.take(out_of_fold), refit.take(own), policy)
+    return whole.model_copy(update={"approved": approved})
 
 
 def _described(
@@ -175,9 +168,7 @@ def _score_reference(held_out: Cases, refit: Cases, policy: Policy) -> ScoreRefe
         shares(ScoreReference.bins(edges, cases.prediction), cases.weight, size) for cases in both
     )
     flagged = (held_out.mean(held_out.chosen), refit.mean(refit.chosen)) if policy.rule else None
-    worst = (
-        min(c.mean(policy.in_worst_band(c)) for c in (held_out, refit)) if policy.actions else None
-    )
+    worst = min(c.mean(policy.in_worst_band(c)) for c in both) if policy.actions else None
     return ScoreReference(
         edges=edges, held_out=out_of_fold, refit=own, flagged=flagged, worst_band=worst
     )
@@ -222,15 +213,15 @@ def quantile_edges(numbers: np.ndarray, count: int = _BINS) -> np.ndarray:
 
 def make_table_references(history: History, rows: Rows) -> dict[str, TableReference]:
     """`history` is the model's own, and `rows` are the training rows."""
-    people = np.arange(len(rows)) if rows.groups is None else rows.groups
-    cases = _TrainingCases(history, rows.frame, people)
+    cases = _TrainingCases(history, rows)
     return {t.name: cases.reference(t) for t in history.related if is_joined(t, rows.frame)}
 
 
 class _TrainingCases:
-    def __init__(self, history: History, frame: pd.DataFrame, people: np.ndarray) -> None:
-        self._history, self._frame, self._people = history, frame, people
-        self._latest = latest_quarter(history, frame, len(frame))
+    def __init__(self, history: History, rows: Rows) -> None:
+        self._history, self._frame = history, rows.frame
+        self._people = np.arange(len(rows)) if rows.groups is None else rows.groups
+        self._latest = latest_quarter(history, rows.frame, len(rows))
 
     def reference(self, table: RelatedTable) -> TableReference:
         usual = TableReference(sizes=self._sizes(table), **self._typical(table))
@@ -278,10 +269,8 @@ class _TrainingCases:
         for name in filter(self._frame.__contains__, has_unit):
             sizes = sizes_of(self._frame[name])
             low, high = (self._quantile(np.where(sizes, sizes, np.nan), q) for q in (0.25, 0.75))
-            bounds = (
-                _significant(low / _SIZE_RATIO, 1),
-                _significant(min(high, 1e300) * _SIZE_RATIO, 1),
-            )
+            low, high = low / _SIZE_RATIO, min(high, _LARGEST) * _SIZE_RATIO
+            bounds = _significant(low, 1), _significant(high, 1)
             found[name] = bounds if has_unit[name] else (0, None)
         return found
 

@@ -9,11 +9,10 @@ from scoreline.core.addresses import with_shown_paths
 from scoreline.core.names import NO, YES, category_key, column_key
 from scoreline.core.schema import Params
 from scoreline.core.versions import package_versions
-from scoreline.decision.make_codes import with_reasons
-from scoreline.decision.make_policy import describe, draft_policy, make_policy
+from scoreline.decision.make_policy import draft_policy, make_policy, with_reasons
 from scoreline.decision.make_reference import make_reference, make_table_references
-from scoreline.decision.naming import Nouns
-from scoreline.decision.strategy import DecisionFigures
+from scoreline.decision.number_text import Nouns
+from scoreline.decision.strategy import DecisionFigures, describe
 from scoreline.features.features import Feature, Features
 from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
@@ -29,129 +28,8 @@ from scoreline.statistics.metrics import Cases
 from scoreline.training.candidates import Selected
 from scoreline.training.hazards import champion_timing
 
-# The rules by which a model file reads new rows.
-
-
-def model_reading(
-    reading: Reading, used: Collection[str], history: History, outcome: Outcome | None, rows: Rows
-) -> Reading:
-    """For the columns `used`, and those that they are made from. A file may also bring what the
-    study made itself: history, the columns of lookups, and a derived outcome."""
-    values = {*used, *history.read_by(history.summaries), *(outcome.row_columns if outcome else ())}
-    needed = {*history.required, *history.compared, *(outcome.required if outcome else ())}
-    tables = [*history.related, *(outcome.later.related if outcome else ())]
-    keys = {name for table in tables if table.parent is None for name in table.other_key} - values
-    rules = [
-        _unlisted(rule) if rule.name in keys else rule
-        for rule in reading.only({*used, *needed}).columns
-    ]
-    made = [_rule_for(name, rows.frame[name]) for name in history.names if name in used]
-    if outcome is not None:
-        labels = pd.Series([label for side in rows.task.labels for label in side], dtype="str")
-        made.append(_rule_for(outcome.name, labels if rows.task.classifies else pd.Series(rows.y)))
-        made += [_rule_for(outcome.watch.name, pd.Series([0.0]))] if outcome.watch else []
-    taken = set(map(column_key, [*reading.headers, *reading.headers.values(), *history.names]))
-    made += [
-        ColumnRule(name=gauge.name, header=name, type="number")
-        for name, gauge in history.row_counts.items()
-        if column_key(name) not in taken
-    ]
-    headers = reading.headers | {rule.name: rule.header for rule in made}
-    return reading.model_copy(update={"columns": [*rules, *made], "headers": headers})
-
-
-def _unlisted(rule: ColumnRule) -> ColumnRule:
-    """A key that is no input needs no list of its labels, which may each name a person."""
-    return ColumnRule(name=rule.name, header=rule.header, type="text") if rule.spellings else rule
-
-
-def _rule_for(name: str, column: pd.Series) -> ColumnRule:
-    kind = column_type(column)
-    labels = column.dropna().unique() if kind == "category" else []
-    spellings = {str(label): str(label) for label in labels}
-    return ColumnRule(name=name, header=name, type=kind, spellings=spellings)
-
-
-# Take out of a model file every label that may not leave the study.
-
-
-def with_public_labels(file: ModelFile, train: Rows) -> ModelFile:
-    """The inputs' levels are public already. Reading rules and expressions were made before the
-    split, so they know every label. They compare labels by key, and so work without the rest."""
-    outcome = file.outcome
-    programs = [file.features.program, file.history.program, file.policy.costs.per_case.program]
-    programs += [file.policy.knock_outs.conditions.program, file.policy.lending.per_case.program]
-    programs += [outcome.formula.program, outcome.later.program] if outcome else []
-    written = (s.value for program in programs for s in program.steps if s.operation == CONSTANT)
-    # The user's own words, and yes and no, say nothing of anyone.
-    levels = {item.name: item.levels for item in file.champion.inputs}
-    censor = _Censor(train, {*YES, *NO, *written}, levels)
-    features = tuple(map(censor.feature, file.features.features))
-    return file.model_copy(
-        update={
-            "reading": censor.reading(file.reading, {r.name: r.name for r in file.reading.columns}),
-            "features": file.features.model_copy(update={"features": features}),
-            "history": censor.history(file.history),
-            "outcome": outcome
-            and outcome.model_copy(update={"later": censor.history(outcome.later)}),
-        }
-    )
-
-
-@dataclass(frozen=True)
-class _Censor:
-    train: Rows
-    harmless: set[str | float | None]
-    # By input. A champion from a model file may know levels that are rare in these rows.
-    levels: Mapping[str, list[str]]
-    _keys: dict[str | None, set[str | float | None]] = field(default_factory=dict)
-
-    def _public(self, labels: Mapping[str, str], name: str | None) -> dict[str, str]:
-        """The entries whose label may be shown for this column of the training rows, if any."""
-        if not labels or name == self.train.task.target:
-            return dict(labels)
-        if name not in self._keys:
-            frame = self.train.frame
-            is_label = name in frame and frame[name].dtype.kind not in "fiM"
-            levels = public_levels(self.train, name) if name and is_label else []
-            levels = [*levels, *self.levels.get(name or "", [])]
-            self._keys[name] = self.harmless.union(map(category_key, levels))
-        return {k: label for k, label in labels.items() if category_key(label) in self._keys[name]}
-
-    def feature(self, one: Feature) -> Feature:
-        return one.model_copy(update={"labels": self._public(one.labels, one.name)})
-
-    def reading(self, reading: Reading, in_train: Mapping[str, str]) -> Reading:
-        """`in_train` gives the name that each of its columns has in the training rows."""
-
-        def public(rule: ColumnRule) -> ColumnRule:
-            spellings = self._public(rule.spellings, in_train.get(rule.name))
-            return rule.model_copy(update={"spellings": spellings})
-
-        return reading.model_copy(update={"columns": [public(rule) for rule in reading.columns]})
-
-    def history(self, history: History) -> History:
-        related = []
-        for table in history.related:
-            reading = self.reading(table.reading, {own: k for k, own in table.added_names.items()})
-            related.append(table.model_copy(update={"reading": reading}))
-        summaries = tuple(map(self.feature, history.summaries))
-        return history.changed(summaries=summaries, related=tuple(related))
-
-
-# Put a study's champion, its policy and its provenance together as a model file.
-
 # These only look at a model, so they are no part of how it was made.
 _NOT_PROVENANCE = {"evaluate", "explain", "validation", "report"}
-
-
-@dataclass(frozen=True)
-class Decided:
-    model_file: ModelFile
-    # For metrics/decision.json.
-    figures: DecisionFigures
-    # The out-of-fold cases, which `scoreline compare` pairs between revisions.
-    cases: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -172,7 +50,9 @@ class Preparation:
 
 def decide(
     params: Params, prepared: Preparation, selected: Selected, rows: Rows, folds: Folds
-) -> Decided:
+) -> tuple[ModelFile, DecisionFigures, pd.DataFrame]:
+    """The model file; what metrics/decision.json holds; and the out-of-fold cases, which
+    `scoreline compare` pairs between revisions."""
     champion, scores, features = selected.ensemble(), selected.scores(), prepared.features
     held = folds.is_held_out
     draft = draft_policy(params.decision, rows, features)
@@ -216,7 +96,7 @@ def decide(
     figures = describe(policy, params.decision, cases, rows.take(held), champion.points)
     figures.champion = champion.name
     table = _case_table(rows.frame[held], cases, policy).assign(_fold=folds.held_out_in[held])
-    return Decided(with_public_labels(model_file, rows), figures, table)
+    return with_public_labels(model_file, rows), figures, table
 
 
 def _provenance(params: Params, prepared: Preparation) -> Provenance:
@@ -241,3 +121,108 @@ def _case_table(frame: pd.DataFrame, cases: Cases, policy: Policy) -> pd.DataFra
     if cases.ruled is not None:
         table = table.assign(_ruled=cases.ruled)
     return table.assign(_flagged=cases.flagged, _cost_fn=cases.cost_fn, _cost_fp=cases.cost_fp)
+
+
+def model_reading(
+    reading: Reading, used: Collection[str], history: History, outcome: Outcome | None, rows: Rows
+) -> Reading:
+    """For the columns `used`, and those that they are made from. A file may also bring what the
+    study made itself: history, the columns of lookups, and a derived outcome."""
+    values = {*used, *history.read_by(history.summaries), *(outcome.row_columns if outcome else ())}
+    needed = {*history.required, *history.compared, *(outcome.required if outcome else ())}
+    tables = [*history.related, *(outcome.later.related if outcome else ())]
+    keys = {name for table in tables if table.parent is None for name in table.other_key} - values
+    rules = [
+        _unlisted(rule) if rule.name in keys else rule
+        for rule in reading.only({*used, *needed}).columns
+    ]
+    made = [_rule_for(name, rows.frame[name]) for name in history.names if name in used]
+    if outcome is not None:
+        labels = pd.Series([label for side in rows.task.labels for label in side], dtype="str")
+        made.append(_rule_for(outcome.name, labels if rows.task.classifies else pd.Series(rows.y)))
+        made += [_rule_for(outcome.watch.name, pd.Series([0.0]))] if outcome.watch else []
+    taken = set(map(column_key, [*reading.headers, *reading.headers.values(), *history.names]))
+    made += [
+        ColumnRule(name=gauge.name, header=name, type="number")
+        for name, gauge in history.row_counts.items()
+        if column_key(name) not in taken
+    ]
+    headers = reading.headers | {rule.name: rule.header for rule in made}
+    return reading.model_copy(update={"columns": [*rules, *made], "headers": headers})
+
+
+def _unlisted(rule: ColumnRule) -> ColumnRule:
+    """A key that is no input needs no list of its labels, which may each name a person."""
+    return ColumnRule(name=rule.name, header=rule.header, type="text") if rule.spellings else rule
+
+
+def _rule_for(name: str, column: pd.Series) -> ColumnRule:
+    kind = column_type(column)
+    labels = column.dropna().unique() if kind == "category" else []
+    spellings = {str(label): str(label) for label in labels}
+    return ColumnRule(name=name, header=name, type=kind, spellings=spellings)
+
+
+def with_public_labels(file: ModelFile, train: Rows) -> ModelFile:
+    """Without any label that may not leave the study.
+
+    The inputs' levels are public already. Reading rules and expressions were made before the
+    split, so they know every label. They compare labels by key, and so work without the rest.
+    """
+    outcome = file.outcome
+    programs = [file.features.program, file.history.program, file.policy.costs.per_case.program]
+    programs += [file.policy.knock_outs.conditions.program, file.policy.lending.per_case.program]
+    programs += [outcome.formula.program, outcome.later.program] if outcome else []
+    written = (s.value for program in programs for s in program.steps if s.operation == CONSTANT)
+    # The user's own words, and yes and no, say nothing of anyone.
+    levels = {item.name: item.levels for item in file.champion.inputs}
+    censor = _Censor(train, {*YES, *NO, *written}, levels)
+    features = tuple(map(censor.feature, file.features.features))
+    public = {
+        "reading": censor.reading(file.reading, {r.name: r.name for r in file.reading.columns}),
+        "features": file.features.model_copy(update={"features": features}),
+        "history": censor.history(file.history),
+        "outcome": outcome and outcome.model_copy(update={"later": censor.history(outcome.later)}),
+    }
+    return file.model_copy(update=public)
+
+
+@dataclass(frozen=True)
+class _Censor:
+    train: Rows
+    harmless: set[str | float | None]
+    # By input. A champion from a model file may know levels that are rare in these rows.
+    levels: Mapping[str, list[str]]
+    _keys: dict[str | None, set[str | float | None]] = field(default_factory=dict)
+
+    def _public(self, labels: Mapping[str, str], name: str | None) -> dict[str, str]:
+        """The entries whose label may be shown for this column of the training rows, if any."""
+        if not labels or name == self.train.task.target:
+            return dict(labels)
+        if name not in self._keys:
+            frame = self.train.frame
+            is_label = name in frame and frame[name].dtype.kind not in "fiM"
+            levels = public_levels(self.train, name) if name and is_label else []
+            levels = [*levels, *self.levels.get(name or "", [])]
+            self._keys[name] = self.harmless.union(map(category_key, levels))
+        return {k: label for k, label in labels.items() if category_key(label) in self._keys[name]}
+
+    def feature(self, one: Feature) -> Feature:
+        return one.model_copy(update={"labels": self._public(one.labels, one.name)})
+
+    def reading(self, reading: Reading, in_train: Mapping[str, str]) -> Reading:
+        """`in_train` gives the name that each of its columns has in the training rows."""
+
+        def public(rule: ColumnRule) -> ColumnRule:
+            spellings = self._public(rule.spellings, in_train.get(rule.name))
+            return rule.model_copy(update={"spellings": spellings})
+
+        return reading.model_copy(update={"columns": [public(rule) for rule in reading.columns]})
+
+    def history(self, history: History) -> History:
+        related = []
+        for table in history.related:
+            reading = self.reading(table.reading, {own: k for k, own in table.added_names.items()})
+            related.append(table.model_copy(update={"reading": reading}))
+        summaries = tuple(map(self.feature, history.summaries))
+        return history.changed(summaries=summaries, related=tuple(related))

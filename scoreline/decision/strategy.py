@@ -3,7 +3,8 @@
 metrics/decision.json holds these for the out-of-fold rows, and plots/evaluate for the test rows.
 """
 
-from dataclasses import dataclass
+from bisect import bisect
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,8 @@ from scoreline.core.stored import Figure, Result
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.decision.cutoffs import Sweep, cost_of_flagging
 from scoreline.model.model import Points
-from scoreline.model.policy import Policy, Rule, above, cut_at
+from scoreline.model.policy import Interval, Policy, Rule, above, cut_at
+from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import fewest_people, too_few
 from scoreline.statistics.intervals import share_estimate
 from scoreline.statistics.metrics import Cases, measure, ratio, row_costs
@@ -28,10 +30,12 @@ _CUT_OFFS = sorted(
 )
 # A score band that holds less than this share of the cases joins its neighbour.
 _LEAST_BAND_SHARE = 0.01
+_MOST_BANDS = 10
 
 
 class Money(Result):
-    """Totals over some cases, were they all booked. Those that too few people make up are NaN.
+    """Totals over some cases, were they all booked. A total is NaN if too few people make it
+    up, or make up its difference from another that is shown.
 
     An expected figure comes from the probabilities, and an observed one from the outcomes.
     """
@@ -207,23 +211,93 @@ def approvals(cases: Cases) -> dict[str, Any]:
     }
 
 
-@dataclass(frozen=True)
-class Portfolio:
+def describe(
+    policy: Policy, decision: Decision, cases: Cases, rows: Rows, points: Points | None = None
+) -> DecisionFigures:
+    """What the policy does to these rows, given as decided `cases`."""
+    if policy.interval is not None:
+        lift = lift_table(cases, rows.task.exposures(rows.frame))
+        return RangeFigures(interval=coverage_table(cases, policy.interval), lift=lift)
+    if policy.rule is None:
+        return LikeliestFigures(rule="likeliest_class")
+    return _Portfolio(policy, decision, cases, rows, points).figures()
+
+
+class _Disclosure:
+    """Which totals may be shown. Whoever reads two of them can also take one from the other."""
+
+    def __init__(self, groups: np.ndarray | None) -> None:
+        self._groups, self._fewest = groups, fewest_people(groups)
+        # By series, from the smallest up: the size and the packed mask of each total shown.
+        self._shown: dict[str, list[tuple[int, np.ndarray]]] = defaultdict(list)
+
+    def are_enough(self, rows: np.ndarray) -> bool:
+        people = rows if self._groups is None else np.bincount(self._groups[rows])
+        return int(np.count_nonzero(people)) >= self._fewest
+
+    def allows(self, rows: np.ndarray, series: str = "") -> bool:
+        """Not a total of a few people, nor one that differs by a few from another of its `series`
+        that was allowed before. Those nest, or nearly, so only the nearest in size are tried."""
+        shown, size = self._shown[series] if series else [], int(np.count_nonzero(rows))
+        place = bisect(shown, size, key=lambda one: one[0])
+        near = (packed for _, packed in shown[max(place - 2, 0) : place + 2])
+        gaps = [rows, *(rows != np.unpackbits(packed, count=len(rows)) for packed in near)]
+        if any(gap.any() and not self.are_enough(gap) for gap in gaps):
+            return False
+        shown.insert(place, (size, np.packbits(rows)))
+        return True
+
+
+class _Portfolio:
     """Some cases under a policy. A mask of them, such as `flagged`, has the shape (cases,)."""
 
-    policy: Policy
-    decision: Decision
-    # As `Policy.decided` gives them, and their featurized rows.
-    cases: Cases
-    frame: pd.DataFrame
-    points: Points | None = None
+    def __init__(
+        self, policy: Policy, decision: Decision, cases: Cases, rows: Rows, points: Points | None
+    ) -> None:
+        """`cases` are those of the `rows`, as `Policy.decided` gives them."""
+        self.policy, self.cases, self.points, frame = policy, cases, points, rows.frame
+        # Each case's position in the rules, or -1; and in the ladder, by its score alone.
+        self._rule = policy.knock_outs.fired(frame, len(frame))
+        self._band = policy.band_of(cases.prediction, frame)
+        # What flagging each case adds to the cost per case.
+        self._added = cases.weight * cost_of_flagging(cases) / cases.weight.sum()
+        self._at_half = cut_at(cases, 0.5).chosen == 1
+        self._ledger = {} if decision.amount is None else _ledger(policy, decision, cases, frame)
+        self._disclosure = _Disclosure(cases.groups)
 
-    def effect(self, threshold: float | None = None) -> DecisionEffect:
+    def figures(self) -> CutOffFigures:
+        """Of two totals that may not both be shown, the one that is worked out first is."""
+        policy = self.policy
+        assert policy.rule is not None
+        outcome, (rules, bands) = self._effect(), self._steps()
+        # Every line's saving gives the cost at this cut-off away.
+        self._disclosure.allows(self._at_half, "cost")
+        one_cut_off = None if policy.rule == "per_case" else policy.threshold
+        return CutOffFigures(
+            rule=policy.rule,
+            threshold=policy.threshold,
+            flagged_below_points=points_cut_off(one_cut_off, self.points),
+            outcome=outcome,
+            rules=rules,
+            bands=bands,
+            score_bands=self._score_bands(),
+            grades=self._grades(),
+            strategy=self._strategy(),
+            gains=gains_table(self.cases),
+        )
+
+    def _effect(self, threshold: float | None = None) -> DecisionEffect:
         """What the policy does, or what its rules and then this cut-off would do."""
         cases = self.cases if threshold is None else cut_at(self.cases, threshold)
         flagged = cases.chosen == 1
-        referred = np.where(flagged, *self._referrable)
-        added = self._costs[1] @ flagged
+        referred, added = np.where(flagged, *self._referrable), self._added @ flagged
+        booked = self._money(~flagged & ~referred, "booked")
+        # Costs in SQL are amounts too, and beside the amount booked they tell the observed loss.
+        if self.policy.costs.per_case.features:
+            is_withheld = booked is not None and np.isnan(booked.observed_loss)
+            if is_withheld or not self._disclosure.allows(flagged, "cost"):
+                # The policy's own cost is always given.
+                added = added if threshold is None else np.nan
         return DecisionEffect(
             threshold=threshold,
             flagged_below_points=points_cut_off(threshold, self.points),
@@ -231,25 +305,34 @@ class Portfolio:
             **approvals(cases),
             precision=measure("precision", cases),
             recall=measure("recall", cases),
-            cost=max(self._costs[0] + added, 0),
+            cost=np.maximum(cases.mean(cases.y * cases.cost_fn) + added, 0),
             saving_against_approving_all=0 - added,
-            saving_against_half=self._added_at_half - added,
-            booked=self.money(~flagged & ~referred),
+            saving_against_half=self._added @ self._at_half - added,
+            booked=booked,
             referred=self._referrals(referred) if self._referring else None,
         )
 
-    def strategy(self) -> list[DecisionEffect]:
+    def _strategy(self) -> list[DecisionEffect]:
         """From the most lenient cut-off to the strictest, of those that part the cases."""
-        cases = self.cases
-        by_score = np.ones(len(cases.y), bool) if cases.ruled is None else cases.ruled < 0
-        sides = ((cut, above(cases.prediction, cut)) for cut in reversed(_CUT_OFFS))
-        return [
-            self.effect(cut)
-            for cut, high in sides
-            if self._are_enough(by_score & high) and self._are_enough(by_score & ~high)
-        ]
+        lines, by_score = {}, self._rule < 0
+        # Round cut-offs come first, so that it is those between them that go without totals.
+        for cut in sorted(_CUT_OFFS, key=lambda cut: round(100 * cut, 6) % 5 != 0):
+            high = above(self.cases.prediction, cut)
+            if all(self._disclosure.are_enough(by_score & side) for side in (high, ~high)):
+                lines[cut] = self._effect(cut)
+        return [lines[cut] for cut in sorted(lines, reverse=True)]
 
-    def score_bands(self) -> list[ScoreBand]:
+    def _grades(self) -> list[Grade]:
+        grades, table = self.policy.grades, []
+        assert grades is not None
+        places = grades.of(self.cases.prediction)
+        for place, (name, edge) in enumerate(zip(grades.names, [*grades.edges, 1], strict=True)):
+            table.append(Grade(grade=name, up_to=edge, **self._part(places == place)))
+            # The grades so far add up to what a cut-off would book.
+            self._money(places <= place, "booked")
+        return table
+
+    def _score_bands(self) -> list[ScoreBand]:
         """From the highest points down, in steps of half the points that double the odds."""
         if self.points is None:
             return []
@@ -259,36 +342,34 @@ class Portfolio:
         for cut in np.unique(scores // width * width)[::-1].tolist():
             band = (scores >= cut) & (scores < (cuts[-1] if cuts else np.inf))
             sides = (band, scores < cut)
-            if all(s.mean() >= _LEAST_BAND_SHARE and self._are_enough(s) for s in sides):
+            if all(s.mean() >= _LEAST_BAND_SHARE and self._disclosure.are_enough(s) for s in sides):
                 cuts.append(cut)
         thresholds = [*probability_cut_offs(cuts, self.points).tolist(), 1.0]
-        bands, places = [], (scores[:, None] < cuts).sum(axis=1)
-        for place, (lowest, above_it) in enumerate(zip([*cuts, None], [None, *cuts], strict=True)):
-            band = ScoreBand(
+        places, highest = (scores[:, None] < cuts).sum(axis=1), [None, *(cut - 1 for cut in cuts)]
+        return [
+            ScoreBand(
                 lowest=lowest,
-                highest=None if above_it is None else above_it - 1,
-                from_here_up=self.effect(thresholds[place]),
-                **self._figures(places == place),
+                highest=highest[place],
+                from_here_up=self._effect(thresholds[place]),
+                **self._part(places == place),
             )
-            bands.append(band)
-        return bands
+            for place, lowest in enumerate([*cuts, None])
+        ]
 
-    def steps(self) -> tuple[list[PolicyStep], list[PolicyStep]]:
+    def _steps(self) -> tuple[list[PolicyStep], list[PolicyStep]]:
         """The rules' and the bands'. Each case is in one step, so shares and costs add up."""
-        policy, cases = self.policy, self.cases
+        policy, cases, rules = self.policy, self.cases, []
         if not policy.actions:
             return [], []
         score_flags = np.array([policy.actions[name] for name in policy.ladder])[self._band]
-        rules = []
         for place, rule in enumerate(policy.knock_outs.rules):
             rows = self._rule == place
             rules.append(step := self._step(rule.name, rule.action, rows))
             step.overrules_score = cases.take(rows).mean((cases.chosen != score_flags)[rows])
-        bands = [
+        return rules, [
             self._step(name, name, (self._rule < 0) & (self._band == place))
             for place, name in enumerate(policy.ladder)
         ]
-        return rules, bands
 
     def _step(self, name: str, action: str, rows: np.ndarray) -> PolicyStep:
         own = self.cases.take(rows)
@@ -299,39 +380,19 @@ class Portfolio:
             event_rate_low=events.low,
             event_rate_high=events.high,
             cost=ratio(np.sum(own.weight * row_costs(own)), self.cases.weight.sum()),
-            **self._figures(rows),
+            **self._part(rows),
         )
 
-    def _figures(self, rows: np.ndarray) -> dict[str, Any]:
+    def _part(self, rows: np.ndarray) -> dict[str, Any]:
+        """The fields that a grade, a score band and a step share."""
         own = self.cases.take(rows)
         return {
             "rows": len(own.y),
             "share": self.cases.mean(rows),
             "probability": own.mean(own.prediction),
             "event_rate": own.mean(own.y),
-            "money": self.money(rows),
+            "money": self._money(rows),
         }
-
-    @cached_property
-    def _rule(self) -> np.ndarray:
-        """Each case's position in the rules, or -1."""
-        return self.policy.knock_outs.fired(self.frame, len(self.frame))
-
-    @cached_property
-    def _band(self) -> np.ndarray:
-        """Each case's position in the ladder, by its score alone."""
-        return self.policy.band_of(self.cases.prediction, self.frame)
-
-    @cached_property
-    def _costs(self) -> tuple[float, np.ndarray]:
-        """The cost per case of flagging no one, and what flagging each case adds to that."""
-        cases = self.cases
-        added = cases.weight * cost_of_flagging(cases) / cases.weight.sum()
-        return cases.mean(cases.y * cases.cost_fn), added
-
-    @cached_property
-    def _added_at_half(self) -> float:
-        return self._costs[1] @ cut_at(self.cases, 0.5).chosen
 
     @cached_property
     def _referring(self) -> list[str]:
@@ -358,61 +419,70 @@ class Portfolio:
         return if_flagged, if_passed
 
     def _referrals(self, rows: np.ndarray) -> Referrals:
-        cases, money = self.cases, self.money(rows)
-        share = cases.mean(rows)
-        rate = cases.mean(rows * cases.y) / share if self._are_enough(rows) else np.nan
+        cases, money, share = self.cases, self._money(rows, "referred"), self.cases.mean(rows)
+        rate = cases.mean(rows * cases.y) / share if self._disclosure.are_enough(rows) else np.nan
         return Referrals(share=share, event_rate=rate, amount=money and money.amount)
 
-    @cached_property
-    def _ledger(self) -> dict[str, np.ndarray]:
-        """By field of `Money`, what each case adds to it. A blank amount adds nothing."""
-        cases, decision, loan = self.cases, self.decision, self.policy.lending.of(self.frame)
-        loss = loan["amount"] * loan.get("loss_share", 1)
-        if decision.loss_share is None and decision.cost_fn is not None:
-            loss = np.broadcast_to(cases.cost_fn, loss.shape)
-        ledger = {}
-        for chance, lost, made in (
-            (cases.prediction, "expected_loss", "profit"),
-            (cases.y, "observed_loss", "observed_profit"),
-        ):
-            ledger[lost] = chance * loss
-            if decision.cost_fp is not None:
-                ledger[made] = (1 - chance) * cases.cost_fp - chance * loss
-        known = ~np.isnan(loan["amount"] + loss)
-        ledger = {key: np.where(known, amounts, 0) for key, amounts in ledger.items()}
-        ledger["amount"] = np.nan_to_num(loan["amount"])
-        return {key: cases.weight * amounts for key, amounts in ledger.items()}
-
-    def money(self, rows: np.ndarray) -> Money | None:
-        if self.decision.amount is None:
+    def _money(self, rows: np.ndarray, series: str = "") -> Money | None:
+        if not self._ledger:
             return None
-        share = rows.astype(float)
-        totals = {key: amounts @ share for key, amounts in self._ledger.items()}
-        # A lone event's loss would give its amount away.
-        for prefix, own in (("", rows), ("observed_", rows & (self.cases.y == 1))):
-            if own.any() and not self._are_enough(own):
-                totals |= {key: np.nan for key in totals if key.startswith(prefix)}
+        totals, share = dict.fromkeys(self._ledger, np.nan), rows.astype(float)
+        if self._disclosure.allows(rows, series):
+            # A lone event's loss would give its amount away.
+            events = rows & (self.cases.y == 1)
+            seen = self._disclosure.allows(events, series and f"{series} events")
+            shown = (key for key in totals if seen or not key.startswith("observed_"))
+            totals |= {key: self._ledger[key] @ share for key in shown}
         return Money(**totals)
 
-    def _are_enough(self, rows: np.ndarray) -> bool:
-        """Whether these cases are of enough people for their figures to be shown."""
-        groups = self.cases.groups
-        people = np.count_nonzero(rows if groups is None else np.bincount(groups[rows]))
-        return int(people) >= self._fewest_people
 
-    @cached_property
-    def _fewest_people(self) -> int:
-        return fewest_people(self.cases.groups)
+def _ledger(
+    policy: Policy, decision: Decision, cases: Cases, frame: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    """By field of `Money`, what each case adds to it. A blank amount adds nothing."""
+    loan = policy.lending.of(frame)
+    loss = loan["amount"] * loan.get("loss_share", 1)
+    if decision.loss_share is None and decision.cost_fn is not None:
+        loss = np.broadcast_to(cases.cost_fn, loss.shape)
+    ledger = {"expected_loss": cases.prediction * loss, "observed_loss": cases.y * loss}
+    if decision.cost_fp is not None:
+        ledger["profit"] = (1 - cases.prediction) * cases.cost_fp - ledger["expected_loss"]
+        ledger["observed_profit"] = (1 - cases.y) * cases.cost_fp - ledger["observed_loss"]
+    known = ~np.isnan(loan["amount"] + loss)
+    ledger = {key: cases.weight * np.where(known, amounts, 0) for key, amounts in ledger.items()}
+    return ledger | {"amount": cases.weight * np.nan_to_num(loan["amount"])}
 
 
 def gains_table(cases: Cases) -> list[Gain]:
     """For each tenth of the cases, from the highest probability down."""
     sweep, shares = Sweep.of(cases), np.arange(1, 11) / 10
-    gains = np.interp(shares, sweep.flagged, sweep.recall)
-    return [
-        Gain(top_share=share, gain=gain, lift=gain / share)
-        for share, gain in zip(shares, gains, strict=True)
-    ]
+    gains = zip(shares, np.interp(shares, sweep.flagged, sweep.recall), strict=True)
+    return [Gain(top_share=share, gain=gain, lift=gain / share) for share, gain in gains]
+
+
+def prediction_bands(prediction: np.ndarray, rows_a_band: int) -> list[np.ndarray]:
+    """Row masks for bands of about equal size. Equal predictions share a band."""
+    count = int(np.clip(len(prediction) // rows_a_band, 1, _MOST_BANDS))
+    edges = np.quantile(prediction, np.arange(1, count) / count)
+    places = edges.searchsorted(prediction)
+    return [places == place for place in np.unique(places)]
+
+
+def coverage_table(cases: Cases, interval: Interval) -> RangeCoverage:
+    """How often the interval held the outcome: in all, and by band of prediction."""
+
+    def figures(rows: Cases) -> RangeCoverage:
+        lower, upper = interval.of(rows.prediction)
+        return RangeCoverage(
+            start=rows.prediction.min(),
+            end=rows.prediction.max(),
+            rows=len(rows.y),
+            coverage=rows.mean((lower <= rows.y) & (rows.y <= upper)),
+            mean_width=rows.mean(upper - lower),
+        )
+
+    bands = [figures(cases.take(band)) for band in prediction_bands(cases.prediction, 100)]
+    return figures(cases).model_copy(update={"aim": interval.coverage, "by_band": bands})
 
 
 def lift_table(cases: Cases, exposure: np.ndarray | None) -> list[LiftBand]:
@@ -426,7 +496,7 @@ def lift_table(cases: Cases, exposure: np.ndarray | None) -> list[LiftBand]:
     # Rounded, so that cases with the same rate stay together whatever their exposures.
     places = np.unique((cases.prediction / exposure).astype(np.float32), return_inverse=True)[1]
     shares = np.bincount(places, cases.weight * exposure) / (cases.weight @ exposure)
-    for count in range(10, 0, -1):
+    for count in range(_MOST_BANDS, 0, -1):
         by_place = np.floor((shares.cumsum() - shares / 2) * count)
         bands = np.unique(by_place, return_inverse=True)[1][places]
         if not too_few(bands, cases.groups).any():

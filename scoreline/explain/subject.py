@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scoreline.core.inputs import Input
-from scoreline.decision.naming import Naming
+from scoreline.decision.number_text import Naming
 from scoreline.explain.explained import Axis
 from scoreline.features.features import Features
 from scoreline.features.history import History

@@ -23,9 +23,9 @@ from scoreline.assessment.evidence import (
     OverTime,
     Stability,
 )
-from scoreline.decision.naming import Nouns
 from scoreline.decision.number_text import (
     DASH,
+    Nouns,
     Number,
     amount,
     capital,

@@ -15,8 +15,7 @@ from scoreline.core.escaping import series_label
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs
 from scoreline.core.params import BLEND
-from scoreline.decision.naming import Nouns
-from scoreline.decision.number_text import Number, amount, rate
+from scoreline.decision.number_text import Nouns, Number, amount, rate
 from scoreline.decision.strategy import CutOffFigures, RangeCoverage, RangeFigures
 from scoreline.explain.explained import Explained
 from scoreline.model.policy import Policy

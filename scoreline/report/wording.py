@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from scoreline.core.names import NO, YES, category_key
-from scoreline.decision.naming import Naming, Nouns
+from scoreline.decision.number_text import Naming, Nouns
 from scoreline.model.file import ModelFile
 
 # By a paired test's verdict: what stands between two models' names, after "is".

@@ -9,7 +9,8 @@ import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.decision.cutoffs import Sweep, aimed_threshold, least_cost_threshold
-from scoreline.decision.make_policy import coverage_table, fit_interval, grade_table, make_grades
+from scoreline.decision.make_policy import fit_interval, make_grades
+from scoreline.decision.strategy import coverage_table
 from scoreline.statistics.metrics import Cases, measure
 from tests.support import Study, study_params, synthetic_table
 
@@ -60,9 +61,10 @@ def test_an_aim_is_met(seed, aim):
 @given(seeds, st.integers(2, 12), st.sampled_from([40, 300, 3000]))
 def test_grades_have_rising_event_rates(seed, count, rows):
     cases = true_cases(seed, rows)
-    table = grade_table(cases, make_grades(cases, count))
-    assert sum(grade.rows for grade in table) == rows and len(table) <= count
-    assert (np.diff([grade.event_rate for grade in table]) > 0).all()
+    grades = make_grades(cases, count)
+    places = grades.of(cases.prediction)
+    assert len(set(places)) == len(grades.names) <= count
+    assert (np.diff(np.bincount(places, cases.y) / np.bincount(places)) > 0).all()
 
 
 def test_intervals_widen_with_the_case_and_cover_in_every_band():

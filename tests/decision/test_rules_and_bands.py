@@ -105,7 +105,7 @@ def test_a_sweep_after_rules_is_each_cut_off_tried_in_turn(seed):
     )
     cases = Cases(y, chance, weight, cost_fn=5 * random.random(60))
     cases = replace(cases, ruled=random.choice([-1, -1, 0, 1], 60))
-    sweep = Sweep.after_rules(cases)
+    sweep = Sweep.of(cases, with_rules=True)
     for place, threshold in enumerate(sweep.threshold):
         cut = cut_at(cases, threshold)
         assert sweep.flagged[place] == pytest.approx(cut.mean(cut.chosen))

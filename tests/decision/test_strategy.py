@@ -1,5 +1,7 @@
 """The strategy table in cases and in money, against sums worked out by hand."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,8 @@ import pytest
 import scoreline
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Decision
-from scoreline.decision.make_policy import describe, draft_policy, make_policy
-from scoreline.decision.strategy import lift_table
+from scoreline.decision.make_policy import draft_policy, make_policy
+from scoreline.decision.strategy import describe, lift_table
 from scoreline.features.features import Features
 from scoreline.model.model import Points
 from scoreline.statistics.metrics import Cases
@@ -44,7 +46,7 @@ def table(found):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_whole_per_cent_has_its_money(seed):
-    loans = book(seed)
+    loans = book(seed, 20_000)
     lines = table(figures(loans, **MONEY))
     assert {k / 100 for k in range(5, 65)} <= set(lines.index)
     for cut, line in lines.loc[[0.12, 0.33, 0.57]].iterrows():
@@ -63,7 +65,7 @@ def test_every_whole_per_cent_has_its_money(seed):
     ("settings", "lost"), [({"loss_share": 0.3}, 0.3), ({"cost_fn": "0.7 * lent"}, 0.7), ({}, 1)]
 )
 def test_the_loss_has_fallbacks_and_profit_needs_what_a_good_case_earns(settings, lost):
-    loans = book()
+    loans = book(size=5000)
     loans.loc[:9, "lent"] = np.nan
     line, own = table(figures(loans, amount="lent", **settings)).loc[0.3], loans[loans.p <= 0.3]
     assert line.amount_booked == pytest.approx((own.w * own.lent).sum())
@@ -111,7 +113,32 @@ def test_no_total_is_of_under_five_people():
     assert np.isnan(found.rules[0].money.amount) and np.isnan(found.outcome.referred.amount)
     lines = table(figures(loans, **MONEY))
     events = np.array([loans.y[loans.p <= cut].sum() for cut in lines.index])
-    assert (lines.observed_loss.isna() == ((events > 0) & (events < 5))).all()
+    assert lines.observed_loss[(events > 0) & (events < 5)].isna().all()
+    assert lines.observed_loss[events >= 5].notna().any()
+
+
+@pytest.mark.parametrize("rows_each", [1, 3])
+@pytest.mark.parametrize("settings", [{}, {"threshold": 0.205}, {"bands": BANDS, "rules": RULES}])
+def test_no_two_totals_differ_by_under_five_people(settings, rows_each):
+    loans = book(size=300).assign(p=np.linspace(0.004, 0.9, 300), w=1.0)
+    person = np.arange(300) // rows_each
+    loans["y"] = np.random.default_rng(0).random(300) < loans.p
+    found = figures(loans, groups=person if rows_each > 1 else None, **MONEY, **settings)
+    lines = table(found)
+    assert {k / 100 for k in range(8, 82)} <= set(lines.index)
+    assert lines.approval_rate.notna().all()
+    ruled = (loans.lent > 950) & ("rules" in settings)
+    for column, counted in (
+        ("amount_booked", ~ruled),
+        ("expected_loss", ~ruled),
+        ("cost", ~ruled),
+        ("observed_loss", ~ruled & loans.y),
+    ):
+        cuts = sorted({*lines[column].dropna().index, found.threshold})
+        assert len(cuts) >= 5
+        for low, high in pairwise(cuts):
+            between = counted & (loans.p > low + 1e-9) & (loans.p <= high + 1e-9)
+            assert len(set(person[between])) not in range(1, 5)
 
 
 @pytest.mark.parametrize(

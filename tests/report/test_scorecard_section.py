@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import Nouns
 from scoreline.explain.explained import Scorecard
 from scoreline.explain.lookup_tables import card_terms, points_table
 from scoreline.report.sections.readable import scorecard_blocks

@@ -8,7 +8,7 @@ from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, 
 from scoreline.assessment.drift import PSI
 from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
-from scoreline.decision.naming import Nouns
+from scoreline.decision.number_text import Nouns
 from scoreline.report.check_blocks import drift_table, limit_sentence, with_concerns
 from scoreline.report.check_sentences import SENTENCES, TITLES, sentence
 from scoreline.report.diagnosis import CAUSES, CAUSES_IN_USE, Diagnosis

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoreline.assessment.evaluation import AtCutOff
-from scoreline.decision.make_codes import uncoded_lines
+from scoreline.decision.make_policy import uncoded_lines
 from scoreline.decision.number_text import (
     DASH,
     Number,

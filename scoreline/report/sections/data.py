@@ -7,9 +7,9 @@ import numpy as np
 
 from scoreline.assessment.profile import ColumnSummary, Groups, Spread
 from scoreline.columns.record import ColumnRecord
-from scoreline.decision.naming import Nouns
 from scoreline.decision.number_text import (
     DASH,
+    Nouns,
     among,
     amount,
     capital,
