@@ -2,9 +2,8 @@
 
 from scoreline.core.files import write_json, write_parquet
 from scoreline.reading.files.grid import skipped_note
-from scoreline.reading.hints import Hints
 from scoreline.reading.sources.fetch import fetched_file
-from scoreline.reading.table import clean_table
+from scoreline.reading.table import Hints, clean_table
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 

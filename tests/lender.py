@@ -7,8 +7,7 @@ import pandas as pd
 
 from scoreline.core.params import parse_params
 from scoreline.features.featurize import featurize
-from scoreline.reading.hints import Hints
-from scoreline.reading.table import clean_table
+from scoreline.reading.table import Hints, clean_table
 from tests.support import study_params
 
 START = pd.Timestamp("2022-01-01")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,15 @@ from scoreline.core import limits
 from scoreline.reading import infer
 from scoreline.reading.cells import dates, numbers, units
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
-from scoreline.reading.cells.conventions import (
-    Facts,
-    as_thousands,
-    customary,
-    looks_grouped,
-    only,
-    year_first,
-)
+from scoreline.reading.cells.conventions import Ambiguity, Facts, only, year_first
 from scoreline.reading.cells.numbers import COMMA, POINT
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
 from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
-from scoreline.reading.hints import AMOUNT, DURATION, TIME
 from scoreline.reading.rules import ColumnRule, ColumnType
 
-# With more values than this, labels would lose the order and nearness that a model needs.
-_FEW_LABELS = 20
+TIME = "time"  # asked of columns.time: a date where it is one, or else a number
+AMOUNT = "amount"  # asked of a weight or a target: a number, though the user did not say so
+DURATION = "duration"
 _EPOCHS = {"1960-01-01": "SAS and Stata", "1970-01-01": "R and Unix", "1899-12-30": "a spreadsheet"}
 
 
@@ -53,7 +46,7 @@ class Draft:
         self.name = name
         self.type: ColumnType = "text"
         self.values: Any = None
-        self.proofs: dict[str, str] = {}
+        self.proofs: Mapping[str, str] = {}
         self.changed: Counter[str] = Counter()
         self.doubt: Doubt | None = None
         self._column, self._place, self._missing = decoded(column), place, missing
@@ -79,15 +72,13 @@ class Draft:
 
     def _as_found(self, asked: str | None) -> None:
         sure = asked in ("number", AMOUNT)
-        column = numbers.flags_as_digits(self._column) if sure else self._column
-        if plain := numbers.plain_numbers(column):
+        if plain := numbers.plain_numbers(self._column):
             if not sure and self._as_day_counts(plain.values, asked):
                 return
             if not asked and infer.are_codes(self._column, plain.values):
                 self._as_labels(Cells(self._column))
             else:
-                self.type, self.values = "number", plain.values
-                self.proofs = plain.proofs
+                self.type, self.values, self.proofs = "number", plain.values, plain.proofs
                 self.changed["unknown"] = plain.unknown
             return
         if not sure and self._as_plain_dates():
@@ -120,6 +111,8 @@ class Draft:
 
     def _as_numbers(self, cells: Cells, asked: str | None) -> bool:
         parsed = numbers.parse_numbers(cells, self._missing)
+        if asked in ("number", AMOUNT):
+            parsed.take_flags()
         unit = parsed.settle_unit()
         if not (asked or self._forgiving or infer.are_quantities(parsed, unit, self.name)):
             return False
@@ -127,7 +120,7 @@ class Draft:
         bare = asked in (None, TIME) and cells.matching(r"^ *\d{5,}[\d.,]* *$")[parsed.read].all()
         if bare and self._as_day_counts(np.fmax(*parsed.ways.values()), asked):
             return True
-        if not asked and infer.are_codes(cells.texts, parsed.ways[numbers.POINT]):
+        if not asked and infer.are_codes(cells.texts, parsed.ways[POINT]):
             return False
         self.type, self._parsed, self.proofs = "number", parsed, parsed.proofs
         self._details["unit"] = unit
@@ -208,7 +201,7 @@ class Draft:
         way = given or only(self.proofs or shown)
         if parsed := self._parsed:
             if not (given or self.proofs):
-                way = self._unproven(parsed, way, facts)
+                way = Ambiguity(parsed, facts).in_training(way)
             if doubt := self._doubt(parsed, way):
                 self._in_doubt(doubt)
                 return
@@ -223,20 +216,13 @@ class Draft:
             if self.rule.unit == "%":
                 self._details["sizes"] = units.share_sizes(self.values)
 
-    def _unproven(self, parsed: Parsed, way: str | None, facts: Facts) -> str | None:
-        """The `way` of the file's other columns, unless this one's cells speak against it."""
-        if way is None:
-            return customary(parsed, facts)
-        fractions = self.type == "number" and way != as_thousands(parsed)
-        return None if fractions and looks_grouped(parsed) else way
-
     def _in_doubt(self, doubt: Doubt) -> None:
         self.doubt, self.type, self._details = doubt, "text", {}
         self.values = pd.array(as_text(self._column), dtype="str")
 
     def _take(self, parsed: Parsed, way: str | None) -> None:
         plain = r"^-?\d*\.?\d+([eE][-+]?\d+)?$" if self.type == "number" else r"^\d{4}-\d\d-\d\d"
-        usual = parsed.cells.matching(plain) & ~(parsed.ambiguous & (way == numbers.COMMA))
+        usual = parsed.cells.matching(plain) & ~(parsed.ambiguous & (way == COMMA))
         self.values = parsed.values(way)
         self.changed["unknown"] += parsed.cells.count(parsed.blank)
         self.changed["unreadable"] += parsed.cells.count(parsed.bad)
@@ -276,7 +262,7 @@ class Draft:
         if parsed.bad.sum() == 1 and not re.search(r"\d", text):
             remedy += f" If {quoted(text)} means unknown in every column, add it to clean.missing."
         # To blank odd cells that hold digits may be to lose the codes that matter most.
-        is_few = len(parsed.cells) <= _FEW_LABELS or bool(infer.are_coded(parsed).any())
+        is_few = len(parsed.cells) <= infer.FEW_LEVELS or bool(infer.are_coded(parsed).any())
         if may_be_labels := not self._asked and not is_date and is_few:
             remedy += f" If the cells are all labels, set {self._type_key} to category."
         return Doubt(self.name, key, problem, remedy, ("missing",), may_be_labels)

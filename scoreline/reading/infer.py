@@ -23,7 +23,8 @@ from scoreline.reading.cells.spellings import (
 )
 
 _SAMPLE = 300
-_FEW_LEVELS = 20
+# With more values than this, labels would lose the order and nearness that a model needs.
+FEW_LEVELS = 20
 # A spreadsheet's days, 202401, 20240131, and seconds or milliseconds since 1970.
 _DAY_COUNTS = ((1e4, 6e4), (190_001, 209_912), (19_000_101, 20_991_231), (1e9, 2e9), (1e12, 2e12))
 # Without a name to go by: a spreadsheet's days from 1990 to 2035, and 20240131.
@@ -97,13 +98,11 @@ def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
     if not bad.any():
         return True
     # Codes such as V45 and E885 recur among the numbers, which are then codes too.
-    if (coded := are_coded(numbers)).sum() > 1 and cells.count(coded) > max(
-        4, cells.count(bad) / 2
-    ):
+    coded, good, faults = are_coded(numbers), cells.count(read), cells.count(bad)
+    if coded.sum() > 1 and cells.count(coded) > max(4, faults / 2):
         return False
-    good, faults = cells.count(read), cells.count(bad)
     share = faults / (good + faults)
-    if whole and read.sum() <= _FEW_LEVELS:
+    if whole and read.sum() <= FEW_LEVELS:
         # Such as 0, 1, 2 and 3+.
         bands = all(_BAND.search(x) or says(x, "under", "over") for x in cells.where(bad))
         recurring = faults >= 3 and share >= 0.05 and not numbers.with_unit(_is_sign)[bad].any()
@@ -111,7 +110,7 @@ def are_quantities(numbers: Numbers, unit: str, name: str) -> bool:
     if worded:  # the bare numbers may be a fault, but they do not make the column text
         bad = numbers.bad
         share = cells.count(bad) / (good + faults)
-    few_words = bad.sum() <= 3 and read.sum() > _FEW_LEVELS and (share < 0.5 or bad.sum() == 1)
+    few_words = bad.sum() <= 3 and read.sum() > FEW_LEVELS and (share < 0.5 or bad.sum() == 1)
     return few_words or share <= (0.2 if whole else 0.5)
 
 
@@ -191,8 +190,8 @@ def is_free_text(cells: Cells) -> bool:
     filled = int(cells.counts.sum())
     if len(cells) > limits.CATEGORIES:
         return True
-    if len(cells) <= _FEW_LEVELS:
+    if len(cells) <= FEW_LEVELS:
         return False
     once = cells.counts == 1
     remarks = once & cells.matching(r"\S+(\s+\S+){4}|\S@\S")
-    return len(cells) > 0.9 * filled or remarks.sum() > max(_FEW_LEVELS, len(cells) / 2)
+    return len(cells) > 0.9 * filled or remarks.sum() > max(FEW_LEVELS, len(cells) / 2)

@@ -1,8 +1,7 @@
 """Read new rows, from a file or a DataFrame, the way the training file was read."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,16 +16,9 @@ from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.reading.cells import dates, numbers, units
 from scoreline.reading.cells.categories import Labeller, read_text
-from scoreline.reading.cells.conventions import (
-    Facts,
-    as_thousands,
-    customary_again,
-    is_continental,
-    looks_grouped,
-    only,
-    shown_by,
-)
+from scoreline.reading.cells.conventions import Ambiguity, Facts, only, shown_by
 from scoreline.reading.cells.notations import replay_zones
+from scoreline.reading.cells.numbers import Plain
 from scoreline.reading.cells.spellings import (
     Cells,
     Column,
@@ -47,11 +39,12 @@ _FRAME = "The table"
 _FEW_ROWS = 50
 # By column: each convention that it proves, with a cell that does.
 Proofs = dict[str, dict[str, str]]
+Located = list[tuple[ColumnRule, int]]  # each rule with the position of its column
 
 _LABELLERS: dict[tuple[int, tuple[str, ...]], Labeller] = {}
 
 
-def labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
+def _labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
     """Built once for as long as the rule lives, since a service scores one row at a time."""
     key = (id(rule), missing)
     if key not in _LABELLERS:
@@ -60,20 +53,35 @@ def labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
     return _LABELLERS[key]
 
 
-@dataclass(frozen=True)
-class FileEvidence:
+class _FileEvidence:
     """What a file can say of its own spellings. A DataFrame has no such say."""
 
-    proofs: Callable[[str], Proofs]  # of all the columns of a type, over the whole file
-    facts: Facts
-    decimal: str | None = None
+    def __init__(self, grid: "Grid", found: Located, missing: tuple[str, ...]) -> None:
+        self._grid, self._found, self._missing = grid, found, missing
+        self.facts: Facts = grid.layout
+        self.proofs = cache(self._survey)
+
+    def _survey(self, kind: str) -> Proofs:
+        """Of all the columns of a type, over the whole file.
+
+        This second pass is made only for a cell such as 01/02/24: the proof may come much later.
+        """
+        alike = [(rule, at) for rule, at in self._found if rule.type == kind]
+        proofs: Proofs = {rule.name: {} for rule, _ in alike}
+        for cells, _ in self._grid.batches([at for _, at in alike]):
+            for (rule, _), column in zip(alike, cells.columns, strict=True):
+                read = _parse(rule, decoded(column), self._missing, numbers.POINT)
+                proofs[rule.name] = {**read.proofs, **proofs[rule.name]}
+        return proofs
 
 
-class Retyper:
+class _Retyper:
     """A cell's value comes from the cell, its rule and the file's proofs, never its batch."""
 
-    def __init__(self, reading: Reading, file: FileEvidence | None = None) -> None:
-        self._reading, self._file = reading, file
+    def __init__(
+        self, reading: Reading, file: _FileEvidence | None = None, decimal: str | None = None
+    ) -> None:
+        self._reading, self._file, self._decimal = reading, file, decimal
         self._missing = tuple(reading.missing)
         self._proven: dict[str, str] = {}
         self._blanked: Counter[str] = Counter()
@@ -89,12 +97,11 @@ class Retyper:
             return read_text(column, missing)[0]
         if rule.type == "category":
             cells = Cells(column)
-            return labeller(rule, missing).categorical(cells.texts.to_pylist(), cells)
-        read = _parse(rule, column, missing, self._file.decimal if self._file else None)
-        if rule.type == "date":
-            values = self._settle(rule, read, place) if isinstance(read, Parsed) else read
-            return replay_zones(rule, column, values, place)
+            return _labeller(rule, missing).categorical(cells.texts.to_pylist(), cells)
+        read = _parse(rule, column, missing, self._decimal)
         values = self._settle(rule, read, place) if isinstance(read, Parsed) else read.values
+        if rule.type == "date":
+            return replay_zones(rule, column, values, place)
         values = numbers.known_only(values, missing)[0]
         if rule.unit == "%":
             signed = isinstance(read, numbers.Numbers) and read.cells.spread(read.units == "%", 0)
@@ -132,15 +139,16 @@ class Retyper:
     def _way(self, rule: ColumnRule, parsed: Parsed, place: Place) -> str:
         """The decimal mark or date order of the cells that could have either."""
         file, is_number = self._file, rule.type == "number"
-        if file and file.decimal and is_number:
-            return file.decimal
+        if self._decimal and is_number:
+            return self._decimal
         facts = file.facts if file else {}
-        stored = rule.convention or customary_again(parsed, facts, rule.thousands)
+        looks = Ambiguity(parsed, facts)
+        stored = rule.convention or looks.in_scoring(rule.thousands)
         proofs = file.proofs(rule.type) if file else {rule.name: parsed.proofs}
         own = proofs[rule.name]
         if not own:
             way = self._shown_elsewhere(rule, proofs, facts) or stored
-            way = None if _makes_fractions_of_thousands(rule, parsed, way, facts) else way
+            way = None if rule.thousands and looks.may_split_thousands(way) else way
         elif len(own) > 1 or not file:
             forgiven = rule.blank_unreadable and rule.date_format
             way = stored if forgiven or set(own) == {stored} else None
@@ -164,14 +172,6 @@ class Retyper:
         return only(shown_by(proofs.values(), facts)) if len(stored) <= 1 else None
 
 
-def _makes_fractions_of_thousands(
-    rule: ColumnRule, parsed: Parsed, way: str | None, facts: Facts
-) -> bool:
-    """Where training had only whole numbers, and some were large."""
-    fractions = rule.thousands and way != as_thousands(parsed)
-    return fractions and (is_continental(parsed, facts) or looks_grouped(parsed))
-
-
 def _unreadable(rule: ColumnRule, parsed: Parsed, place: Place) -> UserError:
     expected = "a date" if rule.type == "date" else expected_number(rule.unit)
     remedy = "Write the cells as in the training data"
@@ -186,12 +186,14 @@ def _unreadable(rule: ColumnRule, parsed: Parsed, place: Place) -> UserError:
     return UserError(f"{place.unreadable(parsed, expected)}\n{remedy}")
 
 
-def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: str | None) -> Any:
+def _parse(
+    rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: str | None
+) -> Parsed | Plain:
     if rule.type == "date":
         return _parse_dates(rule, column, missing)
     # The fast way takes 1.234 for a fraction, which is right only where that is the rule.
     usual = decimal or rule.convention or (None if rule.thousands else numbers.POINT)
-    column = units.as_minutes(column) if rule.duration else numbers.flags_as_digits(column)
+    column = units.as_minutes(column) if rule.duration else column
     plain = numbers.plain_numbers(column)
     if plain and (usual == numbers.POINT or not numbers.may_be_grouped(column)):
         return plain
@@ -204,29 +206,16 @@ def _parse(rule: ColumnRule, column: Column, missing: tuple[str, ...], decimal: 
     return parsed
 
 
-def _parse_dates(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Any:
+def _parse_dates(rule: ColumnRule, column: Column, missing: tuple[str, ...]) -> Parsed | Plain:
     order = dates.order_of(rule.date_format)
     usual = is_date(column) or not rule.date_format or order
     if usual and (plain := dates.plain_dates(column, missing)) is not None:
-        return plain
+        return Plain(plain)
     parsed = dates.parse_dates(Cells(column), missing, rule.date_format)
     if rule.first_year != FIRST_YEAR:
         short = dates.short_years(parsed, rule.date_format)
         dates.move_years(parsed, short, rule.first_year)
     return parsed
-
-
-def survey(
-    rules: Sequence[ColumnRule], batches: Iterable[Sequence[Column]], reading: Reading
-) -> Proofs:
-    """For each column, the cells that can be read in only one way."""
-    proofs: Proofs = {rule.name: {} for rule in rules}
-    for columns in batches:
-        for rule, column in zip(rules, columns, strict=True):
-            read = _parse(rule, decoded(column), tuple(reading.missing), numbers.POINT)
-            if isinstance(read, Parsed | numbers.Plain):
-                proofs[rule.name] = read.proofs | proofs[rule.name]
-    return proofs
 
 
 def replay_file(
@@ -245,13 +234,7 @@ def replay_file(
     source = source or Source(path=str(path))
     grid = open_like_training(path, reading, source)
     batches = replay_grid(grid, reading, required, source, notes)
-
-    def renumbered() -> Iterator[pd.DataFrame]:
-        yield from (batch.reset_index(drop=True) for batch in batches)
-        if notes is not None and (skipped := grid.skipped_note()):
-            notes.append(skipped)
-
-    return renumbered()
+    return (batch.reset_index(drop=True) for batch in batches)
 
 
 def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
@@ -277,22 +260,12 @@ def replay_grid(
     source: Source,
     notes: list[str] | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`.
-
-    After the last batch, `notes` gains what the file proved and which cells were blanked.
-    """
+    """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`."""
     headers = grid.headers if any(grid.headers) else _by_position(grid, reading)
     found = _locate(grid.name, reading, headers, required)
-
-    @cache
-    def proofs(kind: str) -> Proofs:
-        """A second pass, made only for a cell such as 01/02/24: the proof may come much later."""
-        alike = [(rule, at) for rule, at in found if rule.type == kind]
-        batches = grid.batches([at for _, at in alike])
-        return survey([rule for rule, _ in alike], (b.cells.columns for b in batches), reading)
+    retyper = _Retyper(reading, _FileEvidence(grid, found, tuple(reading.missing)), source.decimal)
 
     def typed() -> Iterator[pd.DataFrame]:
-        retyper = Retyper(reading, FileEvidence(proofs, grid.layout, source.decimal))
         for cells, rows in grid.batches([at for _, at in found]):
             values = {}
             for (rule, at), column in zip(found, cells.columns, strict=True):
@@ -300,7 +273,7 @@ def replay_grid(
                 values[rule.name] = retyper.values(rule, column, place)
             yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
         if notes is not None:
-            notes.extend(retyper.notes())
+            notes.extend(filter(None, [*retyper.notes(), grid.skipped_note()]))
 
     return typed()
 
@@ -312,7 +285,7 @@ def replay_columns(
     headers = [str(header) for header in frame.columns.tolist()]
     found = _locate(_FRAME, reading, headers, required)
     series = [column for _, column in frame.items()]
-    missing, retyper = tuple(reading.missing), Retyper(reading)
+    missing, retyper = tuple(reading.missing), _Retyper(reading)
     values: dict[str, Any] = {}
     for rule, at in found:
         column = series[at]
@@ -322,7 +295,7 @@ def replay_columns(
             values[rule.name] = numbers.known_only(column.values.astype(np.float64), missing)[0]
         elif rule.type == "category" and len(frame) <= _FEW_ROWS and (native or dtype == "str"):
             texts = [spell(value) if value == value else None for value in column.tolist()]
-            values[rule.name] = labeller(rule, missing).categorical(texts)
+            values[rule.name] = _labeller(rule, missing).categorical(texts)
         else:
             place = Place(_FRAME, headers[at], np.arange(1, len(frame) + 1))
             values[rule.name] = retyper.values(rule, arrow_column(column, rule.type), place)
@@ -345,7 +318,7 @@ def arrow_column(column: pd.Series, read_as: str | None = None) -> Column:
 
 def _locate(
     name: str, reading: Reading, headers: Sequence[str], required: Collection[str]
-) -> list[tuple[ColumnRule, int]]:
+) -> Located:
     matches = match_columns(reading.known, tuple(headers))
     if absent := [column for column in required if column not in matches]:
         trained = dict(reading.known)

@@ -173,7 +173,6 @@ def _typed(
     grid = with_partition(open_like_training(Path(source.path), reading, source), partition)
     for batch in replay_grid(grid, reading, required, source, skipped):
         yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
-    skipped += filter(None, [grid.skipped_note()])
 
 
 def _prefetched(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:

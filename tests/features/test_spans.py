@@ -15,9 +15,8 @@ from scoreline.features.history import History
 from scoreline.features.related.tables import RelatedRows
 from scoreline.features.spans import find_precisions
 from scoreline.features.sql.program import held
-from scoreline.reading.hints import Hints
 from scoreline.reading.replay import replay_columns
-from scoreline.reading.table import clean_table, read_table
+from scoreline.reading.table import Hints, clean_table, read_table
 from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
 from tests.databases import database  # noqa: F401
 from tests.support import study_params

@@ -17,11 +17,13 @@ import pandas as pd
 import pyarrow as pa
 
 with atheris.instrument_imports(include=["scoreline"]):
+    from scoreline.core.schema import Source
     from scoreline.reading.cells import dates, numbers
     from scoreline.reading.cells.spellings import Cells
     from scoreline.reading.doubts import Place
     from scoreline.reading.draft import Draft
-    from scoreline.reading.replay import FileEvidence, Retyper, survey
+    from scoreline.reading.files.grid import typed_grid
+    from scoreline.reading.replay import replay_grid
     from scoreline.reading.rules import Reading
 
 PIECES = {
@@ -34,7 +36,7 @@ SLOWEST_SECONDS = 0.5  # for one cell of 50,000 characters
 def check_column(kind, cells, asked):
     """A doubt, or values that replay gives too, with every blank counted and none a figure."""
     column, place = pa.array(cells), Place("file", "x", np.arange(len(cells)))
-    draft = Draft("x", column, place, asked, ())
+    draft = Draft("x", column, place, asked, (), forgiving=False)
     draft.finish((), None, {})
     if draft.doubt or draft.type != kind:
         return
@@ -42,9 +44,8 @@ def check_column(kind, cells, asked):
     assert len(blank) == draft.changed["unknown"] + draft.changed["infinite"], ("count", cells)
     assert not any(re.search("[1-9]", cell) for cell in blank), ("quiet blank", cells)
     reading = Reading(columns=[draft.rule])
-    file = FileEvidence(lambda _: survey(reading.columns, [[column]], reading), {})
-    again = Retyper(reading, file).values(draft.rule, column, place)
-    assert np.array_equal(again, draft.values, equal_nan=True), ("replay", cells)
+    (again,) = replay_grid(typed_grid("file", ["x"], [column], {}), reading, [], Source())
+    assert np.array_equal(again["x"], draft.values, equal_nan=True), ("replay", cells)
 
 
 def check_number(text):

@@ -6,8 +6,7 @@ from typer.testing import CliRunner
 from scoreline.cli.study_commands import inspect
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
-from scoreline.reading.hints import Hints
-from scoreline.reading.table import clean_table
+from scoreline.reading.table import Hints, clean_table
 
 VISITS = "Id,city,x\n1,Lima,5\n1,LIMA,5.0\n1,Lima,6\n2,Lima,\n,Cali,1\n,Cali,1\n"
 UNCLEAR = "day,x\n01/02/2024,1\n03/04/2024,2\n"

@@ -3,7 +3,7 @@ import pytest
 from scoreline.core import limits
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key
-from scoreline.reading.hints import Hints
+from scoreline.reading.table import Hints
 
 
 def labels(table):

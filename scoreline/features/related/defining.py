@@ -40,9 +40,8 @@ from scoreline.features.sql.program import column_type, held, with_columns
 from scoreline.reading.cells.notations import FOREIGN_DATES, OFFSET, PLAIN, UTC
 from scoreline.reading.doubts import Doubt, first_doubts
 from scoreline.reading.files.grid import Batch, Grid, joined
-from scoreline.reading.hints import Hints
 from scoreline.reading.rules import Reading
-from scoreline.reading.table import TypedFile, read_table
+from scoreline.reading.table import Hints, TypedFile, read_table
 
 _KEYS_SHOWN = 3
 # A time that so many rows share, and so long before any other, stands for unknown.

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,19 @@ class Labeller:
         self._dtype = pd.CategoricalDtype(pd.Index(rule.labels, dtype="str"))
         self._codes = {label: code for code, label in enumerate(rule.labels)}
         self._missing = keys_of(missing)
-        self._by_key: dict[str | float, str] | None = None
+
+    @cached_property
+    def _by_key(self) -> dict[str | float, str]:
+        """A spreadsheet turns 01234 into 1234, and a database turns true into 1."""
+        keys = {category_key(label): label for label in self._codes}
+        aliases: dict[str | float, str] = {straight(key): label for key, label in keys.items()}
+        amounts = {label: amount(label) for label in self._codes}
+        uses = Counter(amounts.values())
+        aliases |= {x: label for label, x in amounts.items() if x != "" and uses[x] == 1}
+        yes, no = ([key for key in keys if key in words] for words in (YES, NO))
+        if len(yes) == len(no) == 1 and len(keys) == 2:
+            aliases |= dict.fromkeys(YES, keys[yes[0]]) | dict.fromkeys(NO, keys[no[0]])
+        return aliases | keys
 
     def label(self, text: str | None) -> str | None:
         if text is None:
@@ -89,8 +102,6 @@ class Labeller:
         key = category_key(label)
         if label in MARKS or key in self._missing:
             return None
-        if self._by_key is None:
-            self._by_key = _aliases(list(self._codes))
         known = self._by_key.get(key) or self._by_key.get(straight(key))
         known = known or self._by_key.get(amount(label))
         return known or (None if label in DOUBTFUL_MARKS else label)
@@ -107,23 +118,6 @@ class Labeller:
         coded = np.array([codes[label] if label else -1 for label in labels], np.int32)
         rows = coded if cells is None else cells.spread(coded, -1)
         return pd.Categorical.from_codes(rows, dtype=dtype, validate=False)
-
-
-def _aliases(labels: list[str]) -> dict[str | float, str]:
-    """A spreadsheet turns 01234 into 1234, and a database turns true into 1."""
-    keys = {category_key(label): label for label in labels}
-    aliases: dict[str | float, str] = {straight(key): label for key, label in keys.items()}
-    amounts = [amount(label) for label in labels]
-    uses = Counter(amounts)
-    for label, number in zip(labels, amounts, strict=True):
-        if number != "" and uses[number] == 1:
-            aliases[number] = label
-    yes, no = ([key for key in keys if key in words] for words in (YES, NO))
-    if len(yes) == len(no) == 1 and len(keys) == 2:
-        aliases.update(dict.fromkeys(YES, keys[yes[0]]))
-        aliases.update(dict.fromkeys(NO, keys[no[0]]))
-    aliases.update(keys.items())
-    return aliases
 
 
 def straight(key: str) -> str:

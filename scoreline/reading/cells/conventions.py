@@ -1,6 +1,6 @@
 """How to read a spelling, such as 1.234 or 01.02.2024, that its own column does not settle."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,77 +25,68 @@ def only(ways: Collection[str]) -> str | None:
     return next(iter(ways)) if len(ways) == 1 else None
 
 
-def customary(parsed: Parsed, facts: Facts) -> str | None:
-    """The convention, where only one is in real use for cells like these."""
-    cells, ambiguous = parsed.cells, parsed.ambiguous
-    if not ambiguous.any():
-        return None
-    if DAY in parsed.ways:
-        return DAY if cells.matching(r"\d\. ?\d+\. ?\d")[ambiguous].all() else None
-    if _is_grouped_money(parsed):
-        return as_thousands(parsed)
-    # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
-    return None if is_continental(parsed, facts) or _wholes(parsed).any() else POINT
+class Ambiguity:
+    """What the looks of a column say of its cells that can be read in two ways."""
 
+    def __init__(self, parsed: Parsed, facts: Facts) -> None:
+        self._parsed, self._either = parsed, parsed.ambiguous
+        commas = self._matching(COMMA)
+        self._has_one_mark = commas.all() or not commas.any()
+        # The decimal mark under which these cells are whole numbers.
+        self._as_thousands = POINT if commas.any() else COMMA
+        # Whether a decimal comma is as likely as a point.
+        self._is_continental = facts.get("separator") == ";" or commas.any()
+        self._is_as_dollars = commas.all() and self._have_unit(units.WITH_A_POINT.__contains__)
 
-def _is_grouped_money(parsed: Parsed) -> bool:
-    """A price with three decimals keeps them in every cell, so 1.706 € beside 262 € has none."""
-    if not isinstance(parsed, Numbers) or _has_both_marks(parsed):
-        return False
-    is_money = parsed.with_unit(units.is_money)[parsed.ambiguous].all()
-    return bool(is_money and _wholes(parsed).any()) or _is_as_dollars(parsed)
+    def in_training(self, shown: str | None) -> str | None:
+        """The way `shown` by the file's other columns, unless these cells speak against it. Or
+        else the only one that is in real use for cells like these."""
+        if not self._either.any():
+            return shown
+        if DAY in self._parsed.ways:
+            return shown or (DAY if self._matching(r"\d\. ?\d+\. ?\d").all() else None)
+        if shown:
+            return None if shown != self._as_thousands and self._look_grouped() else shown
+        # A price with three decimals keeps them in every cell, so 1.706 € beside 262 € has none.
+        is_priced = self._has_one_mark and self._have_unit(units.is_money) and self._wholes().any()
+        if is_priced or self._is_as_dollars:
+            return self._as_thousands
+        # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.
+        return None if self._is_continental or self._wholes().any() else POINT
 
+    def in_scoring(self, thousands: bool) -> str | None:
+        """The way in real use. Other cells may leave it open, but never choose another.
 
-def _is_as_dollars(parsed: Parsed) -> bool:
-    """Whether each ambiguous cell is like $1,706."""
-    if not isinstance(parsed, Numbers):
-        return False
-    alike = parsed.with_unit(units.WITH_A_POINT.__contains__) & parsed.cells.matching(COMMA)
-    return bool(alike[parsed.ambiguous].all())
+        `thousands`: training had only whole numbers, some of four digits.
+        """
+        if DAY in self._parsed.ways:
+            return self.in_training(None)
+        if self._is_as_dollars:
+            return POINT
+        if not self._is_continental:
+            return None if thousands else POINT
+        return self._as_thousands if thousands and self._has_one_mark else None
 
+    def may_split_thousands(self, way: str | None) -> bool:
+        """Whether `way` makes fractions of cells that may well be whole numbers."""
+        return way != self._as_thousands and (self._is_continental or self._look_grouped())
 
-def _has_both_marks(parsed: Parsed) -> bool:
-    commas = parsed.cells.matching(COMMA)[parsed.ambiguous]
-    return bool(commas.any() and not commas.all())
+    def _look_grouped(self) -> bool:
+        """As 950 and 1,200 do. A program that wrote fractions would have 950,000 or 1,2, and not
+        always three decimals."""
+        is_telling = self._matching(r"[.,]\d\d0").any() or self._either.sum() >= _MANY
+        # A negative whole number, such as -999, may be a code for unknown.
+        return bool(is_telling and (self._wholes() > 0).any())
 
+    def _matching(self, pattern: str) -> np.ndarray:
+        return self._parsed.cells.matching(pattern)[self._either]
 
-def looks_grouped(parsed: Parsed) -> bool:
-    """Whether a column that proves no decimal mark speaks for thousands, as 950 and 1,200 do.
+    def _have_unit(self, test: Callable[[str], bool]) -> bool:
+        parsed = self._parsed
+        return isinstance(parsed, Numbers) and bool(parsed.with_unit(test)[self._either].all())
 
-    A program that wrote fractions would have 950,000 or 1,2, and not always three decimals.
-    """
-    ambiguous = parsed.ambiguous
-    padded = parsed.cells.matching(r"[.,]\d\d0")[ambiguous].any()
-    # A negative whole number, such as -999, may be a code for unknown.
-    return bool(padded or ambiguous.sum() >= _MANY) and bool((_wholes(parsed) > 0).any())
-
-
-def _wholes(parsed: Parsed) -> np.ndarray:
-    return parsed.ways[POINT][parsed.read & ~parsed.ambiguous]
-
-
-def customary_again(parsed: Parsed, facts: Facts, thousands: bool) -> str | None:
-    """The same when scoring. Other cells may leave it open, but never choose another way.
-
-    `thousands`: training had only whole numbers, some of four digits.
-    """
-    if DAY in parsed.ways:
-        return customary(parsed, facts)
-    if _is_as_dollars(parsed):
-        return POINT
-    if not is_continental(parsed, facts):
-        return None if thousands else POINT
-    return as_thousands(parsed) if thousands and not _has_both_marks(parsed) else None
-
-
-def as_thousands(parsed: Parsed) -> str:
-    """The decimal mark under which the ambiguous cells are whole numbers."""
-    return POINT if parsed.cells.matching(COMMA)[parsed.ambiguous].any() else COMMA
-
-
-def is_continental(parsed: Parsed, facts: Facts) -> bool:
-    """Whether a decimal comma is as likely as a point."""
-    return facts.get("separator") == ";" or parsed.cells.matching(COMMA)[parsed.ambiguous].any()
+    def _wholes(self) -> np.ndarray:
+        return self._parsed.ways[POINT][self._parsed.read & ~self._either]
 
 
 def year_first(cells: Cells) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +30,7 @@ from scoreline.reading.rules import FIRST_YEAR
 
 DAY, MONTH = "day", "month"
 DAYS_SINCE = "days since "
-DTYPE = "datetime64[us]"
+DTYPE, _MOMENT = "datetime64[us]", pa.timestamp("us")
 Pair = tuple[datetime | None, datetime | None]  # if the day is first, and if the month is
 
 _NEITHER: Pair = (None, None)
@@ -173,19 +174,17 @@ def _with_format(raw: str, date_format: str) -> Pair:
     """Other plain spellings may stand beside the user's format, as ISO dates often do."""
     if date_format.startswith(DAYS_SINCE):
         return _since(raw, date_format.removeprefix(DAYS_SINCE))
-    general = parse_date(raw, sure=True)
-    if order_of(date_format) and any(general):
+    if order_of(date_format) and any(general := parse_date(raw, sure=True)):
         return general
-    try:
-        day = _formatted(tidy(raw), date_format)
-    except (ValueError, re.error) as error:
-        if isinstance(error, re.error) or re.search("bad directive|stray %", str(error)):
-            raise UserError(
-                f'params.yaml: columns.types: "{date_format}" is not a date format. '
-                'Write one such as "%d/%m/%Y".'
-            ) from None
-        return _with_format_and_clock(raw, date_format)
-    return day, day
+    text = tidy(raw)
+    with suppress(ValueError):
+        return (day := _formatted(text, date_format)), day
+    # A format for the day holds for 24/01/31 17:05 too, which else would be 24 January.
+    if "%M" not in date_format and (clock := _CLOCK.search(text.lower())):
+        with suppress(ValueError, OverflowError):
+            day = _formatted(text[: clock.start()].rstrip(", "), date_format) + _time_of_day(clock)
+            return day, day
+    return parse_date(raw)
 
 
 def _since(raw: str, epoch: str) -> Pair:
@@ -205,21 +204,19 @@ def is_format(asked: str) -> bool:
     return "%" in asked or asked.startswith(DAYS_SINCE)
 
 
-def _with_format_and_clock(raw: str, date_format: str) -> Pair:
-    """A format for the day holds for 24/01/31 17:05 too, which else would be 24 January."""
-    text = tidy(raw)
-    with suppress(ValueError, OverflowError):
-        if "%M" not in date_format and (clock := _CLOCK.search(text.lower())):
-            day = _formatted(text[: clock.start()].rstrip(", "), date_format)
-            return day + _time_of_day(clock), day + _time_of_day(clock)
-    return parse_date(raw)
-
-
 def _formatted(text: str, date_format: str) -> datetime:
     # Saved as a number, 050131 has lost its zero.
     if text.isdecimal() and date_format.replace("%", "").isalpha():
         text = text.zfill(len(_SERIAL_ZERO.strftime(date_format)))
-    day = datetime.strptime(text, date_format.replace("%-", "%"))
+    try:
+        day = datetime.strptime(text, date_format.replace("%-", "%"))
+    except (ValueError, re.error) as error:
+        if isinstance(error, re.error) or re.search("bad directive|stray %", str(error)):
+            raise UserError(
+                f'params.yaml: columns.types: "{date_format}" is not a date format. '
+                'Write one such as "%d/%m/%Y".'
+            ) from None
+        raise
     day = day.replace(year=_full_year(day.year)) if "%y" in date_format else day
     return day.astimezone(UTC).replace(tzinfo=None) if day.tzinfo else day
 
@@ -247,8 +244,8 @@ def parse_dates(
 
 def _one_by_one(texts: list[str], date_format: str | None = None) -> np.ndarray:
     pairs = [_sure_date(text, date_format) if len(text) <= _LONGEST else _NEITHER for text in texts]
-    sides = ([pair[side] for pair in pairs] for side in (0, 1))
-    return np.array([_moments(pa.array(side, pa.timestamp("us"))) for side in sides])
+    moments = pa.array(chain.from_iterable(pairs), _MOMENT)
+    return moments.to_numpy(zero_copy_only=False).reshape(-1, 2).T
 
 
 @lru_cache(maxsize=2**14)  # the same days come again in every batch of a file
@@ -281,33 +278,27 @@ def missing_dates(missing: Iterable[str]) -> list[datetime]:
 
 def plain_dates(column: Column, missing: tuple[str, ...] = ()) -> np.ndarray | None:
     """The fast way, for stored dates and ISO 8601 text. None for anything else."""
-    values = _moments(column) if is_date(column) else _from_iso(column)
-    codes = missing_dates(missing)
-    if values is None or not codes:
-        return values
-    return np.where(np.isin(values, np.array(codes, DTYPE)), np.datetime64("NaT", "us"), values)
-
-
-def _from_iso(column: Column) -> np.ndarray | None:
-    if not is_text(column):
+    if (stored := stored_dates(column)) is None and (stored := stored_dates(column, "UTC")) is None:
         return None
-    for zone in (None, "UTC"):
-        try:
+    values = as_array(stored, _MOMENT)
+    if is_text(column) and _outside(values).any():
+        return None
+    values[np.isin(values, np.array(missing_dates(missing), DTYPE))] = None
+    return values
+
+
+def stored_dates(column: Column, zone: str | None = None) -> Column | None:
+    """A column of dates as it is, or ISO 8601 text as dates: all with a `zone`, or all without."""
+    if is_text(column):
+        with suppress(pa.ArrowInvalid):
             column[:100].cast(pa.timestamp("us", zone))  # to fail fast on other text
-            values = _moments(column.cast(pa.timestamp("us", zone)))
-        except pa.ArrowInvalid:
-            continue
-        return None if _outside(values).any() else values
-    return None
+            return column.cast(pa.timestamp("us", zone))
+    return column if is_date(column) else None
 
 
 def _outside(values: np.ndarray) -> np.ndarray:
     """Arrow and NumPy have a year 0, and Python does not."""
     return (values < np.datetime64(datetime.min)) | (values > np.datetime64(datetime.max))
-
-
-def _moments(column: Column) -> np.ndarray:
-    return as_array(column, pa.timestamp("us"))
 
 
 # Which hundred years a column's two-digit years lie in. Training decides, and scoring replays.

@@ -6,7 +6,6 @@ put in UTC. A cell that names none is taken as it stands.
 
 import re
 from bisect import bisect_left
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -18,8 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core.errors import UserError
-from scoreline.reading.cells.spellings import Cells, Column, as_array, is_date, is_text
-from scoreline.reading.doubts import Place, quoted
+from scoreline.reading.cells.dates import stored_dates
+from scoreline.reading.cells.spellings import Cells, Column, as_array
+from scoreline.reading.doubts import Place
 from scoreline.reading.rules import ColumnRule
 
 # A cell names no zone, or UTC, or an offset from it.
@@ -110,7 +110,7 @@ class Notations:
             shown = as_array(pc.local_timestamp(column), pa.timestamp("s"))
             self._zoned, self._in_utc = ~nowhere, shown == as_array(column, pa.timestamp("s"))
             self._own_midnight = shown.astype(np.int64) % _DAY == 0
-        elif not _is_plain(column):
+        elif stored_dates(column) is None:
             cells = Cells(column)
             self._zoned, self._in_utc, self._own_midnight, *periods = (
                 cells.spread(cells.matching(pattern), False)
@@ -166,15 +166,6 @@ def _are_converted_dates(seconds: np.ndarray, is_utc: bool) -> bool:
     return bool(clock.any()) and (is_utc or is_seasonal)
 
 
-def _is_plain(column: Column) -> bool:
-    """The quick answer, for stored dates and for ISO 8601 without a zone."""
-    if is_text(column):
-        with suppress(pa.ArrowInvalid):
-            column[:100].cast(pa.timestamp("us"))  # to fail fast on other text
-            return is_date(column.cast(pa.timestamp("us")))
-    return is_date(column) or pa.types.is_null(column.type)
-
-
 def replay_zones(rule: ColumnRule, column: Column, values: Any, place: Place) -> Any:
     """New cells on the clock of training. Without a `timezone`, nothing relates a local time to
     one with an offset, so the cells must be of training's kind."""
@@ -182,12 +173,11 @@ def replay_zones(rule: ColumnRule, column: Column, values: Any, place: Place) ->
         return values
     cells = Notations(column)
     if rule.timezone is None:
-        kinds = {PLAIN, OFFSET} & {*rule.notations}, {PLAIN, OFFSET} & {*cells.found(values, None)}
-        if kinds[1] - kinds[0]:
-            now, then = ("names no", "one") if PLAIN in kinds[1] - kinds[0] else ("names a", "none")
+        new = set(cells.found(values, None)) - set(rule.notations)
+        if new & {PLAIN, OFFSET}:
+            now, then = ("no", "one") if PLAIN in new else ("a", "none")
             raise UserError(
-                f"{place.file}, column {quoted(place.header)}: a time {now} time zone, but in "
-                f"training its times named {then}. "
-                "Write them as in training, or train the model with source.timezone set."
+                f"{place.column}: a time names {now} time zone, but in training its times named "
+                f"{then}. Write them as in training, or train the model with source.timezone set."
             )
     return cells.on_clock(values, rule.timezone)

@@ -3,8 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +15,9 @@ import pyarrow.compute as pc
 
 from scoreline.reading.cells import units
 from scoreline.reading.cells.spellings import (
+    DOUBTFUL_MARKS,
     FEW_SPELLINGS,
+    MARKS,
     Cells,
     Column,
     Parsed,
@@ -32,51 +33,6 @@ from scoreline.reading.cells.spellings import (
     unknown_keys,
 )
 
-# Numbers that differ only in their digits, as $2,950.75 and $4,100.20 do, are parsed only once.
-
-# Up to 15 digits, which a float64 holds exactly, with no letter among them.
-_HAS_SHAPE = r"^\PN*\d([^\pL\pN]?\d){0,14}\PN*$"
-_POWERS_OF_TEN = [float(10**power) for power in range(16)]
-
-
-class NumberShapes(Cells):
-    """Spellings with 1 for each digit, as in $1,111.11. A leading 0 stays: 0,123 is no thousand."""
-
-    def __init__(self, texts: pa.Array) -> None:
-        ((offsets, data),) = text_buffers(texts)
-        digit = _is_digit(data)
-        follows = np.roll(digit, 1)
-        follows[offsets[:-1]] = False
-        masked = np.where(digit & (follows | (data != ord("0"))), np.uint8(ord("1")), data)
-        super().__init__(_texts(offsets, masked))
-        self._figures = _figures(texts)
-
-    def values(self, of_shapes: np.ndarray) -> np.ndarray:
-        """Each spelling's digits, with its shape's sign and scale. NaN if the shape shows none."""
-        figures = _figures(self.texts)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scales = np.round(figures / of_shapes)
-            exact = np.isin(np.abs(scales), _POWERS_OF_TEN) & (figures / scales == of_shapes)
-        # The digits and the power of ten are both exact, so this is the only rounding.
-        return self._figures / np.where(exact, scales, np.nan)[self.codes]
-
-
-def _figures(texts: pa.Array) -> np.ndarray:
-    """The whole number that each text's digits make."""
-    ((offsets, data),) = text_buffers(texts)
-    places = np.flatnonzero(_is_digit(data))
-    return _texts(places.searchsorted(offsets), data[places]).cast(pa.float64()).to_numpy()
-
-
-def _is_digit(data: np.ndarray) -> np.ndarray:
-    return (data >= ord("0")) & (data <= ord("9"))
-
-
-def _texts(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
-    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
-
-
 POINT, COMMA = ".", ","
 _LONGEST = 400  # the largest float64, written out, has 309 digits
 _SIGNS = str.maketrans("−–—‐‑’٫٬", "-----'.'")
@@ -87,9 +43,10 @@ _PARTS = re.compile(
 _ZERO_DASH = re.compile(r"\s*-\s{2,}")  # an accounting format pads its zero to line up
 _SIMPLE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
 _THOUSAND = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_PLAIN_BLANKS = pa.array(
-    ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", ".", "\\N"]
-)
+# Up to 15 digits, which a float64 holds exactly, with no letter among them.
+_HAS_SHAPE = r"^\PN*\d([^\pL\pN]?\d){0,14}\PN*$"
+_POWERS_OF_TEN = [float(10**power) for power in range(16)]
+_PLAIN_BLANKS = pa.array([*MARKS, *DOUBTFUL_MARKS, "None"])
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -127,7 +84,7 @@ class Numbers(Parsed):
         return self.read & ~self.with_unit(bool) & (self.ways[POINT] != 0)
 
     def take_flags(self) -> None:
-        """True and false are 1 and 0 beside any other cell, as they are on their own."""
+        """Where numbers are wanted, true and false are 1 and 0."""
         if not self.bad.any():
             return
         for value, word in enumerate(("false", "true")):
@@ -215,9 +172,7 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     comma[simple] = np.where(pc.match_substring(texts, POINT), np.nan, values)
     rest = ~simple
     if rest.sum() > FEW_SPELLINGS and (alike := rest & cells.matching(_HAS_SHAPE)).any():
-        point[alike], comma[alike], found[alike] = _by_shape(
-            NumberShapes(cells.texts.filter(alike))
-        )
+        point[alike], comma[alike], found[alike] = _by_shape(cells.texts.filter(alike))
         rest &= np.isnan(point) & np.isnan(comma)
     for position, text in zip(np.flatnonzero(rest), cells.where(rest), strict=True):
         if number := parse_number(text):
@@ -231,26 +186,45 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
     return numbers
 
 
-def _by_shape(shapes: NumberShapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    parsed = (
-        parse_number(text) or ParsedNumber(math.nan, math.nan) for text in shapes.texts.to_pylist()
-    )
-    point, comma, found = (np.array(part, object) for part in zip(*parsed, strict=True))
-    return (
-        shapes.values(point.astype(float)),
-        shapes.values(comma.astype(float)),
-        found[shapes.codes],
-    )
+def _by_shape(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values under each mark, and units. $2,950.75 and $4,100.20 are parsed once, as $1,111.11."""
+    ((offsets, data),) = text_buffers(texts)
+    digit = _is_digit(data)
+    follows = np.roll(digit, 1)
+    follows[offsets[:-1]] = False
+    # A leading 0 stays, since 0,123 is no thousand.
+    masked = np.where(digit & (follows | (data != ord("0"))), np.uint8(ord("1")), data)
+    shapes = Cells(_texts(offsets, masked))
+    parsed = [parse_number(text) or (np.nan, np.nan, "") for text in shapes.texts.to_pylist()]
+    ways, figures = np.array([one[:2] for one in parsed]).T, _figures(shapes.texts)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scales = np.round(figures / ways)
+        exact = np.isin(np.abs(scales), _POWERS_OF_TEN) & (figures / scales == ways)
+    # The digits and the signed power of ten are both exact, so this is the only rounding.
+    point, comma = _figures(texts) / np.where(exact, scales, np.nan)[:, shapes.codes]
+    return point, comma, np.array([one[2] for one in parsed], object)[shapes.codes]
+
+
+def _figures(texts: pa.Array) -> np.ndarray:
+    """The whole number that each text's digits make."""
+    ((offsets, data),) = text_buffers(texts)
+    places = np.flatnonzero(_is_digit(data))
+    return _texts(places.searchsorted(offsets), data[places]).cast(pa.float64()).to_numpy()
+
+
+def _is_digit(data: np.ndarray) -> np.ndarray:
+    return (data >= ord("0")) & (data <= ord("9"))
+
+
+def _texts(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 class Plain(NamedTuple):
     values: np.ndarray
-    point: str | None = None  # a cell that proves the decimal point
     unknown: int = 0  # cells that said "unknown" in words
-
-    @property
-    def proofs(self) -> dict[str, str]:
-        return {POINT: self.point} if self.point else {}
+    proofs: Mapping[str, str] = {}  # as in `Parsed`
 
 
 def plain_numbers(column: Column) -> Plain | None:
@@ -269,24 +243,13 @@ def plain_numbers(column: Column) -> Plain | None:
         pointed = part.filter(pc.match_substring_regex(part, r"\d\.|\.\d"))
         proofs = pointed.filter(pc.invert(pc.match_substring_regex(pointed, _THOUSAND)))
         if len(proofs):
-            return plain._replace(point=proofs[0].as_py())
+            return plain._replace(proofs={POINT: proofs[0].as_py()})
     return None if len(pointed) else plain
 
 
 def may_be_grouped(column: Column) -> bool:
     """Whether a cell is text such as 1.234, which `plain_numbers` takes for a fraction."""
     return is_text(column) and holds(column, b".") and any_matches(column, _THOUSAND)
-
-
-def flags_as_digits(column: Column) -> Column:
-    """A column of nothing but true and false, where numbers are wanted, as 1 and 0."""
-    if pa.types.is_boolean(column.type):
-        return column.cast(pa.int8())
-    first = column.drop_null()[:1].to_pylist() if is_text(column) else []
-    if first and first[0].lower() in ("true", "false"):
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.bool_()).cast(pa.int8())
-    return column
 
 
 def _cast(column: Column, unknown: int = 0) -> Plain | None:
@@ -300,7 +263,7 @@ def _cast(column: Column, unknown: int = 0) -> Plain | None:
         said = pc.match_substring(column.filter(~finite), "inf", ignore_case=True)
         if not pc.all(said).as_py():
             return None
-    return Plain(values, None, unknown)
+    return Plain(values, unknown)
 
 
 def _cast_known(column: Column) -> Plain | None:

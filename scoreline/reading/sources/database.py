@@ -137,8 +137,7 @@ def _through_driver(origin: Origin) -> Iterator[_Driven]:
             for statement in _SESSION.get(engine.dialect.name, ()):
                 connection.exec_driver_sql(statement)
             if engine.dialect.driver == "psycopg":
-                _read_labels_as_text(connection.connection.driver_connection)
-                _read_infinity_as_null(connection.connection.driver_connection)
+                _set_loaders(cast(Any, connection.connection.driver_connection).adapters)
             yield _Driven(connection)
     except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         cause = str(getattr(error, "orig", None) or error)
@@ -149,30 +148,22 @@ def _through_driver(origin: Origin) -> Iterator[_Driven]:
         raise _failed(origin, cause) from None
 
 
-def _read_labels_as_text(connection: Any) -> None:
-    """Exported SQL sees an array, a range or JSON as PostgreSQL spells it, so training must too."""
+def _set_loaders(adapters: Any) -> None:
+    from psycopg.types import datetime
     from psycopg.types.string import TextLoader
 
-    adapters = connection.adapters
+    # Exported SQL sees an array, a range or JSON as PostgreSQL spells it, so training must too.
     labels = [info.oid for info in adapters.types if info.name not in _VALUE_TYPES]
     for kind in [*labels, *filter(None, (info.array_oid for info in adapters.types))]:
         adapters.register_loader(kind, TextLoader)
+    # PostgreSQL's dates may be infinite, and Python's may not.
+    for name in ("Date", "Timestamp", "Timestamptz"):
 
-
-def _read_infinity_as_null(connection: Any) -> None:
-    """PostgreSQL's dates may be infinite, and Python's may not."""
-    from psycopg.types import datetime
-
-    def finite(loader: Any) -> type:
-        class Finite(loader):
+        class Finite(getattr(datetime, f"{name}Loader")):  # type: ignore[misc]
             def load(self, data: Any) -> Any:
                 return None if bytes(data).endswith(b"infinity") else super().load(data)
 
-        return Finite
-
-    connection.adapters.register_loader("date", finite(datetime.DateLoader))
-    connection.adapters.register_loader("timestamp", finite(datetime.TimestampLoader))
-    connection.adapters.register_loader("timestamptz", finite(datetime.TimestamptzLoader))
+        adapters.register_loader(name.lower(), Finite)
 
 
 class _PlainSqlite(sqlite3.Connection):

@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -95,7 +94,7 @@ def _version(origin: Origin) -> State:
     if source.sha256 and not local_path(address):
         return {"sha256": source.sha256.lower()}
     if not is_web(address):
-        version = stored_files(origin).version()
+        version = _stored_version(origin)
         _check(origin, version.get("sha256"))
         return version
     from scoreline.reading.sources.web import version_tags
@@ -167,8 +166,7 @@ def _writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
         # All of a URL from the environment is taken to be secret, and DVC records this name.
         name = source.env or unquote(PurePosixPath(shown(address)).name)
         return _safe(name), partial(download, address, source.label)
-    files = stored_files(origin)
-    return files.name, files.copy
+    return _stored_writer(origin)
 
 
 def _safe(name: str) -> str:
@@ -275,49 +273,35 @@ def _last(path: Path) -> dict[str, Any]:
 # A file or a folder of Parquet files, on this machine or in an object store, through fsspec.
 
 
-@dataclass(frozen=True)
-class StoredFiles:
-    system: fsspec.AbstractFileSystem
-    path: str
-    is_local: bool
-
-    @property
-    def is_folder(self) -> bool:
-        return bool(self.system.isdir(self.path))
-
-    @property
-    def name(self) -> str:
-        """For its copy. A folder's files become one."""
-        name = PurePosixPath(self.path).name
-        return f"{name.removesuffix('.parquet')}.parquet" if self.is_folder else name
-
-    def version(self) -> dict[str, str]:
-        """Content where reading is cheap, and elsewhere what the store says of each file."""
-        if self.is_local and not self.is_folder:
-            return {"sha256": file_digest(Path(self.path))}
-        tags = [
-            (file.removeprefix(self.path), self._tag(file))
-            for file in sorted(self.system.find(self.path))
-        ]
-        return {"version": hashlib.sha256(repr(tags).encode()).hexdigest()}
-
-    def copy(self, path: Path) -> None:
-        if self.is_folder:
-            from scoreline.reading.files.parquet import folder_dataset, write_extract
-
-            write_extract(folder_dataset(self.path, self.path, self.system).to_batches(), path)
-        else:
-            self.system.get_file(self.path, str(path))
-
-    def _tag(self, file: str) -> str:
-        return file_digest(Path(file)) if self.is_local else str(self.system.ukey(file))
+def _stored_version(origin: Origin) -> State:
+    """Content where reading is cheap, and elsewhere what the store says of each file."""
+    system, path = _store(origin)
+    is_local = scheme(origin.address) in ("", "file")
+    if is_local and not system.isdir(path):
+        return {"sha256": file_digest(Path(path))}
+    tags = [
+        (file.removeprefix(path), file_digest(Path(file)) if is_local else str(system.ukey(file)))
+        for file in sorted(system.find(path))
+    ]
+    return {"version": hashlib.sha256(repr(tags).encode()).hexdigest()}
 
 
-def stored_files(origin: Origin) -> StoredFiles:
+def _stored_writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
+    """A folder's files become one."""
+    system, path = _store(origin)
+    name = PurePosixPath(path).name
+    if not system.isdir(path):
+        return name, lambda copy: system.get_file(path, str(copy))
+    from scoreline.reading.files.parquet import folder_dataset, write_extract
+
+    batches = folder_dataset(path, path, system).to_batches()
+    return f"{name.removesuffix('.parquet')}.parquet", partial(write_extract, batches)
+
+
+def _store(origin: Origin) -> tuple[fsspec.AbstractFileSystem, str]:
     address, label = origin.address, origin.source.label
     if not scheme(address):
-        path = origin.file(address).absolute().as_posix()
-        return StoredFiles(fsspec.filesystem("file"), path, True)
+        return fsspec.filesystem("file"), origin.file(address).absolute().as_posix()
     try:
         system, path = fsspec.url_to_fs(address)
     except ImportError as error:
@@ -335,4 +319,4 @@ def stored_files(origin: Origin) -> StoredFiles:
     # Each store has errors of its own, with no common base, and their text may hold a secret.
     except Exception as error:  # noqa: BLE001
         raise OutOfReach(f"{label} cannot be reached ({type(error).__name__}).") from None
-    return StoredFiles(system, path, scheme(address) == "file")
+    return system, path
