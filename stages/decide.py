@@ -1,9 +1,8 @@
 """Choose the cut-off and the grades from out-of-fold predictions, and write the model file."""
 
 from scoreline.core.files import write_json, write_parquet
-from scoreline.decision.carried_over import carried_over
 from scoreline.decision.make_policy import uncoded_lines
-from scoreline.decision.pack import Preparation, decide
+from scoreline.decision.pack import Preparation, carried_over, decide
 from scoreline.features.features import Features
 from scoreline.features.history import History
 from scoreline.features.outcome import read_outcome

@@ -6,7 +6,7 @@ from scoreline.assessment.evaluation import Evaluator
 from scoreline.assessment.series import plot_series
 from scoreline.core.escaping import write_series
 from scoreline.core.files import plain, write_json
-from scoreline.decision.strategy import describe
+from scoreline.decision.strategy import CutOffFigures, describe
 from scoreline.model.policy import Policy
 from scoreline.splitting.rows import read_folds, read_test, read_train
 from scoreline.studies import paths
@@ -28,8 +28,10 @@ def main(study: Study) -> None:
     decided = describe(policy, study.params.decision, champion, test)
     write_json(study / paths.EVALUATE_PLOTS / "decision.json", decided)
     tested = {name: evaluator.scored(name).test for name in selected.names}
+    strategy = decided.strategy if isinstance(decided, CutOffFigures) else []
+    tables = plot_series(test.task, tested, champion, strategy)
     blank = dict.fromkeys(CHARTS, pd.DataFrame(columns=["not_for_this_task"]))
-    for name, series in (blank | plot_series(test.task, tested, champion)).items():
+    for name, series in (blank | tables).items():
         write_series(study / paths.EVALUATE_PLOTS / f"{name}.csv", series.map(plain))
 
 

@@ -26,7 +26,8 @@ def main(study: Study) -> None:
     words = Words.of(file, validator.context.labels)
     validation.checks = worded(validation.checks, words, "the test rows")
     write_json(study / paths.VALIDATION_METRICS, validation)
-    evidence.write(study / paths.VALIDATE_PLOTS)
+    for name, table in evidence:
+        write_json(study / paths.VALIDATE_PLOTS / f"{name}.json", table)
     print(counts_line(validation.counts))
     # Here, and not in a stage that every study would have to start. Every figure is written by now.
     write_refit(study, file, train, test, folds)

@@ -15,7 +15,7 @@ from scoreline.core.params import check_section
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
 from scoreline.decision.number_text import Nouns
-from scoreline.explain.bins import bin_outcomes, describe_bins
+from scoreline.explain.lookup_tables import bin_outcomes, describe_bins
 from scoreline.kinds.kind import Sample
 from scoreline.kinds.scorecard.binning import Response, bin_input, by_level
 from scoreline.kinds.scorecard.settings import CardSettings, as_params, rules_by_input, with_bins

@@ -1,7 +1,7 @@
 """A model on rows that it never learned from: the checks that `validate` and `monitor` share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,17 +14,34 @@ from scoreline.assessment.checks import (
     CheckContext,
     Finding,
     Judgement,
+    Limit,
     Scope,
     judge,
 )
-from scoreline.assessment.drift import Drift
-from scoreline.assessment.evidence import Calibration, Stability
+from scoreline.assessment.evidence import (
+    BinMove,
+    Calibration,
+    DriftFigures,
+    InputShift,
+    Move,
+    Stability,
+)
 from scoreline.assessment.quality import Skill, Standard
+from scoreline.core.inputs import Input
 from scoreline.core.tasks import over_exposure
+from scoreline.decision.number_text import amount, rate
 from scoreline.model.file import ModelFile
-from scoreline.model.reference import Reference
-from scoreline.statistics.intervals import Estimate, estimate
+from scoreline.model.reference import Reference, range_labels, shares
+from scoreline.statistics import formulas
+from scoreline.statistics.intervals import Estimate, estimate, independent_rows
 from scoreline.statistics.metrics import Cases
+
+PSI = Limit(0.10, 0.25)
+_BLANKS, _UNSEEN = Limit(0.05, 0.10, side=0, is_share=True), Limit(0.01, 0.05, is_share=True)
+# As a share of the rarer decision, or of `_FEW_DECISIONS` if that is more.
+_APPROVAL = Limit(0.2, 0.4, side=0, is_share=True)
+_FEW_DECISIONS = 0.01
+_MIXTURES = np.linspace(0, 1, 5)
 
 
 @dataclass(frozen=True)
@@ -116,3 +133,127 @@ class Assessment:
         inputs = [one for one in inputs if file.features.sources([one.name]) != {file.time}]
         reference = (self.lacks_declined and file.reference.approved) or file.reference
         return Drift(reference, cases, self.context, scope, self.lacks_declined).run(inputs, frame)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Are the score and the inputs distributed as they were in training? No outcome is read."""
+
+    reference: Reference
+    cases: Cases
+    context: CheckContext
+    scope: Scope
+    # Whether the declined cases were taken out, so that their share says nothing.
+    booked: bool = False
+
+    def run(self, inputs: list[Input], frame: pd.DataFrame) -> tuple[Stability, list[Check]]:
+        """`frame` holds the rows of the cases."""
+        score, (approval, approvals) = self._score(), self._approval()
+        shifts = [self._input(item, frame[item.name]) for item in inputs]
+        shifts.sort(key=lambda shift: -shift.psi)
+        # New cases are bound to have later dates.
+        dates = {item.name for item in inputs if item.type == "date"}
+        moved = [self._psi("input_psi", shift) for shift in shifts]
+        moved = [replace(one, at_most="watch") if one.part in dates else one for one in moved]
+        blanks = [self._share("blanks", one.name, one.blank, _BLANKS) for one in shifts]
+        unseen = [
+            self._share("unseen", one.name, one.unseen, _UNSEEN) for one in shifts if one.unseen
+        ]
+        return Stability(score=score, inputs=shifts, approval=approval), [
+            Check("stability.score", PSI, [self._psi("score_psi", score)]),
+            Check("stability.approval", _APPROVAL, approvals),
+            Check("stability.inputs", PSI, moved),
+            Check("stability.blanks", _BLANKS, blanks),
+            Check("stability.unseen", _UNSEEN, unseen),
+        ]
+
+    @cached_property
+    def _sizes(self) -> tuple[float, float]:
+        now = independent_rows(self.cases.weight, self.cases.groups)
+        return self.reference.independent_rows, now
+
+    @property
+    def _rows(self) -> float:
+        return formulas.together(*self._sizes)
+
+    def _score(self) -> DriftFigures:
+        """Against the nearest mixture of the out-of-fold scores and the refit's."""
+        score, task = self.reference.score, self.context.task
+        bins = score.bins(score.edges, self.cases.prediction)
+        actual = shares(bins, self.cases.weight, len(score.refit))
+        mixtures = [part * score.refit + (1 - part) * score.held_out for part in _MIXTURES]
+        expected = min(mixtures, key=lambda mixed: formulas.psi(mixed, actual, *self._sizes))
+        edges = [rate(edge) if task.classifies else amount(edge, 4) for edge in score.edges]
+        labels = task.classes if task.name == "multiclass" else range_labels(edges)
+        return self._shift("score", f"predicted {self.context.target}", labels, expected, actual)
+
+    def _approval(self) -> tuple[Move | None, list[Finding]]:
+        flagged = self.reference.score.flagged
+        if flagged is None or self.booked:
+            return None, []
+        usual = [1 - share if self.context.policy.adverse else share for share in flagged]
+        actual = self.cases.mean(self.context.approved(self.cases))
+        nearest = float(np.clip(actual, min(usual), max(usual)))
+        expected = min(usual, key=lambda share: abs(share - actual))
+        scale = max(min(expected, 1 - expected), _FEW_DECISIONS)
+        source = "folds" if expected == usual[0] else "refit"
+        finding = Finding(
+            "approval",
+            {"value": actual, "expected": expected, "source": source},
+            self.scope,
+            figure=(actual - expected) / scale,
+            p_value=formulas.same_share(nearest, actual, *self._sizes),
+            error=formulas.share_error(expected, _APPROVAL.material * scale, self._rows) / scale,
+        )
+        return Move(expected=expected, actual=actual), [finding]
+
+    def _input(self, item: Input, column: pd.Series) -> InputShift:
+        known, label = self.reference.inputs[item.name], self.context.label(item.name)
+        values, blank = item.values(column), column.isna().to_numpy()
+        actual = shares(known.bins.of(item, values, blank), self.cases.weight, len(known.shares))
+        unseen = None
+        if item.type == "category":
+            unseen = Move(expected=known.unseen, actual=self.cases.mean(np.isnan(values) & ~blank))
+        return InputShift(
+            **dict(self._shift(item.name, label, known.bins.labels(item), known.shares, actual)),
+            unseen=unseen,
+            blank=Move(expected=known.shares[-1], actual=actual[-1]),
+        )
+
+    def _share(self, kind: str, name: str, move: Move, limit: Limit) -> Finding:
+        before, now = move.expected, move.actual
+        return Finding(
+            kind if before or now else f"no_{kind}",
+            {"value": now, "expected": before},
+            self.scope,
+            figure=now - before,
+            p_value=formulas.same_share(before, now, *self._sizes),
+            error=formulas.share_error(before, limit.material, self._rows),
+            part=name,
+        )
+
+    def _shift(
+        self, name: str, label: str, bins: list[str], expected: np.ndarray, actual: np.ndarray
+    ) -> DriftFigures:
+        used = np.flatnonzero(expected + actual)
+        return DriftFigures(
+            name=name,
+            label=label,
+            psi=formulas.psi(expected, actual, *self._sizes),
+            chance_psi=formulas.chance_psi(len(used), *self._sizes),
+            p_value=formulas.same_shares(expected, actual, *self._sizes),
+            bins=[BinMove(label=bins[k], expected=expected[k], actual=actual[k]) for k in used],
+            status="not_judged",
+        )
+
+    def _psi(self, kind: str, shift: DriftFigures) -> Finding:
+        return Finding(
+            kind,
+            {"band": shift.grown},
+            self.scope,
+            figure=shift.psi,
+            p_value=shift.p_value,
+            # That of a noncentral chi-squared, were the index at its limit.
+            error=2 * (PSI.material / self._rows) ** 0.5,
+            part=shift.name,
+        )

@@ -19,7 +19,7 @@ from pydantic import Field, SkipValidation
 from scoreline.core.stored import Figure, Result
 from scoreline.decision.number_text import Naming
 from scoreline.model.policy import Policy
-from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases
+from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
 
 Status = Literal["pass", "not_judged", "watch", "fail"]
 # From the best to the worst.
@@ -41,10 +41,6 @@ class CheckContext(Naming):
     @property
     def metric(self) -> str:
         return DEFAULT_METRIC[self.task.name]
-
-    @property
-    def metric_label(self) -> str:
-        return METRICS[self.metric].label
 
     def approved(self, cases: Cases) -> np.ndarray:
         """Who gets the favourable decision."""

@@ -4,14 +4,11 @@ A check's `parts` name the rows here: an input by `name`, a grade by `grade`, an
 period by `label`.
 """
 
-from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import Literal, Self, get_type_hints
+from typing import Literal, Self
 
 from pydantic import Field
 
 from scoreline.assessment.checks import Status
-from scoreline.core.files import write_json
 from scoreline.core.stored import Figure, Result
 from scoreline.statistics.intervals import Estimate, Verdict
 
@@ -59,18 +56,12 @@ class Contender(Result):
     against_champion: AgainstChampion | None
 
 
-class Headline(Measured):
-    label: str
-
-
 class Leaderboard(Result):
     metric: str
-    metric_label: str
-    champion: str
     # Best first.
     models: list[Contender]
     # The champion on the test rows, by metric.
-    headline: dict[str, Headline]
+    headline: dict[str, Measured]
 
 
 class SwapCell(Result):
@@ -98,7 +89,6 @@ class Benchmark(Result):
     reading: str
     rows: int
     metric: str
-    metric_label: str
     champion: Measured
     benchmark: Measured
     difference: Gap
@@ -201,7 +191,6 @@ class Fairness(Result):
     adverse_impact_limit: float
     smallest_group: int
     metric: str
-    metric_label: str
     columns: list[Audited]
 
 
@@ -217,7 +206,6 @@ class OverTime(Result):
     first: str | None
     last: str | None
     metric: str
-    metric_label: str
 
 
 class PeriodOutcome(Result):
@@ -319,8 +307,7 @@ class Lifetimes(Result):
         return {name: dict(one) for name, one in found.items() if one}
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Result):
     """The folder plots/validate/, which has a file for each field."""
 
     leaderboard: Leaderboard
@@ -331,15 +318,6 @@ class Evidence:
     time: PeriodEvidence
     lifetime: Lifetimes
     misses: Misses
-
-    def write(self, folder: Path) -> None:
-        for field in fields(self):
-            write_json(folder / f"{field.name}.json", getattr(self, field.name))
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        kinds = get_type_hints(cls).items()
-        return cls(**{name: kind.read(folder / f"{name}.json") for name, kind in kinds})
 
 
 class Refit(Result):

@@ -26,6 +26,14 @@ from scoreline.statistics.metrics import Cases, merit
 from scoreline.training.candidates import Selection, Trained
 from scoreline.training.selection import Contest, Entrant
 
+# Each driver costs one cross-validation, and one with less of the gap than this cannot close it.
+_MOST_DRIVERS, _LEAST_SHARE = 4, 0.1
+_ROWS_A_GROUP = 1000
+# Where one input is not enough, another may stand in for it, so up to this many go in turn.
+_MOST_DROPPED = 3
+# Trains a candidate of params on the shared folds without these inputs; None if none is left.
+Refit = Callable[[str, list[str]], Trained | None]
+
 
 class Impact(Result):
     """The lowest adverse-impact ratio of any protected group: `group`'s share of favourable
@@ -53,7 +61,7 @@ class Alternative(Result):
 
     @property
     def title(self) -> str:
-        return self.model + f" without {' and '.join(self.without)}" * bool(self.without)
+        return f"{self.model} without {' and '.join(self.without)}" if self.without else self.model
 
 
 class Alternatives(Result):
@@ -74,12 +82,7 @@ class Alternatives(Result):
         line = f"{chosen.title} meets the adverse-impact ratio of {self.required} out of fold"
         line += "." if chosen is first else f", and takes the place of {first.title}."
         unjudged = f" The groups of {listing(self.not_judged)} are too small to be judged."
-        return line + unjudged * bool(self.not_judged)
-
-
-# Each driver costs one cross-validation, and one with less of the gap than this cannot close it.
-_MOST_DRIVERS, _LEAST_SHARE = 4, 0.1
-_ROWS_A_GROUP = 1000
+        return line + unjudged if self.not_judged else line
 
 
 @dataclass(frozen=True)
@@ -130,13 +133,6 @@ class ProtectedGroups:
         return [model.inputs[at].name for at in largest if gaps[at] >= least and gaps[at] > 0]
 
 
-# Where one input is not enough, another may stand in for it, so up to this many go in turn.
-_MOST_DROPPED = 3
-
-# Trains a candidate of params on the shared folds without these inputs; None if none is left.
-Refit = Callable[[str, list[str]], Trained | None]
-
-
 @dataclass(frozen=True)
 class _Option:
     entrant: Entrant
@@ -172,12 +168,9 @@ class FairerSearch:
         chosen.found.is_chosen = True
         first, *others = (one.found for one in options)
         others.sort(key=lambda one: -merit(metric, one.quality.value))
-        return contest.selection(chosen.entrant, reason), Alternatives(
-            required=self.required,
-            metric=metric,
-            not_judged=self._groups.not_judged,
-            tried=[first, *others],
-        )
+        thin, tried = self._groups.not_judged, [first, *others]
+        search = Alternatives(required=self.required, metric=metric, not_judged=thin, tried=tried)
+        return contest.selection(chosen.entrant, reason), search
 
     def _without_drivers(self, option: _Option) -> Iterator[_Option]:
         for _ in range(_MOST_DROPPED):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, SkipValidation
 
-from scoreline.assessment.assessment import Assessment
+from scoreline.assessment.assessment import PSI, Assessment
 from scoreline.assessment.calibration import as_confidence, level
 from scoreline.assessment.checks import (
     ALL_ROWS,
@@ -21,7 +21,6 @@ from scoreline.assessment.checks import (
     Scope,
     Status,
 )
-from scoreline.assessment.drift import PSI
 from scoreline.assessment.evidence import (
     Calibration,
     DriftFigures,
@@ -32,7 +31,12 @@ from scoreline.assessment.evidence import (
     Stability,
 )
 from scoreline.assessment.lifetime import Book
-from scoreline.assessment.monitored_rows import Booked, Watched, judged_by_age
+from scoreline.assessment.monitored_rows import (
+    Watched,
+    approved_only,
+    judged_by_age,
+    lacks_declined,
+)
 from scoreline.assessment.parts import over_time, periods_of, timeline, unfinished
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
@@ -54,7 +58,6 @@ _UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, SHIFTED_SHARE, 
 
 class QualityNow(Result):
     metric: str
-    metric_label: str
     # In cross-validation, on the approved rows if `approved_only`.
     before: float | None
     now: Measured
@@ -116,14 +119,13 @@ class Monitor:
 
     def __init__(self, file: ModelFile, watched: Watched, tables: Collection[str] = ()) -> None:
         """`tables` are the related tables that were given."""
-        booked = Booked(file, watched.cases)
+        only, lacks = approved_only(file, watched.cases), lacks_declined(file, watched.cases)
         self.outcomes, known = watched.cases, ~np.isnan(watched.cases.y)
-        known &= (watched.cases.chosen != file.policy.adverse) | (not booked.approved_only)
+        known &= (watched.cases.chosen != file.policy.adverse) | (not only)
         followed = None
         if file.policy.timing and known.any():
             watched, followed = judged_by_age(file, watched, known)
         self.file, self.watched, self.tables = file, watched, tables
-        only, lacks = booked.approved_only, booked.lacks_declined
         self.assessment = Assessment(file, file.labels, watched.frame, watched.cases, only, lacks)
         self.context = self.assessment.context
         self.book = None
@@ -185,7 +187,6 @@ class Monitor:
         standard, skill = assessment.standard, assessment.skill()
         quality = QualityNow(
             metric=metric,
-            metric_label=self.context.metric_label,
             before=standard.quality.value if standard else None,
             now=Measured.of(assessment.quality),
         )

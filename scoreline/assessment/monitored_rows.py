@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -38,60 +37,37 @@ NO_PERIODS = "none"
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**24, 20_000, 500_000
 
 
-@dataclass(frozen=True)
-class Booked:
-    """Which cases can be back-tested, given that a declined case never has an outcome.
+def lacks_declined(file: ModelFile, cases: Cases) -> bool:
+    """Whether these decided cases are only the booked ones, but for a few overrides."""
+    reference, policy = file.reference, file.policy
+    if reference.score.flagged is None or np.isnan(cases.y).all():
+        return False
+    usual = min(share if policy.adverse else 1 - share for share in reference.score.flagged)
+    sides = [(usual, cases.chosen == policy.adverse)]
+    # Many referred cases are booked in the end, and would hide that the declined are not.
+    sides.append((reference.score.worst_band or 0, policy.in_worst_band(cases)))
+    sizes = reference.independent_rows, _rows(cases)
+    return any(_below(share, cases.mean(rows), _OVERRIDES, *sizes) for share, rows in sides)
 
-    The approved cases have a narrower range of scores than all applicants, so even a sound model
-    ranks them less well. They must be held against the training rows that the policy approves.
+
+def approved_only(file: ModelFile, cases: Cases) -> bool:
+    """Whether only approved cases can be back-tested, since a declined case has no outcome.
+
+    They have a narrower range of scores than all applicants, so even a sound model ranks them less
+    well, and they must be held against the training rows that the policy approves. False where
+    outcomes do not depend on the decision, as for a model not yet in use.
     """
-
-    file: ModelFile
-    # Decided, with NaN for an outcome that is not known.
-    cases: Cases
-
-    @cached_property
-    def _approved(self) -> np.ndarray:
-        return self.cases.chosen != self.file.policy.adverse
-
-    @cached_property
-    def _worst(self) -> np.ndarray:
-        """Many referred cases are booked in the end, and would hide that the declined are not."""
-        return self.file.policy.in_worst_band(self.cases)
-
-    @cached_property
-    def _has_outcome(self) -> np.ndarray:
-        return ~np.isnan(self.cases.y)
-
-    @cached_property
-    def lacks_declined(self) -> bool:
-        """Whether the file holds only booked cases, but for a few overrides."""
-        reference, adverse = self.file.reference, self.file.policy.adverse
-        if reference.score.flagged is None or not self._has_outcome.any():
-            return False
-        usual = min(share if adverse else 1 - share for share in reference.score.flagged)
-        sides = [(usual, ~self._approved), (reference.score.worst_band or 0, self._worst)]
-        sizes = reference.independent_rows, _rows(self.cases)
-        return any(
-            _below(share, self.cases.mean(rows), _OVERRIDES, *sizes) for share, rows in sides
-        )
-
-    @cached_property
-    def approved_only(self) -> bool:
-        """False where outcomes do not depend on the decision, as for a model not yet in use."""
-        approved, known = self._approved, self._has_outcome
-        if self.file.policy.rule is None or not (approved & known).any():
-            return False
-        if self.lacks_declined or approved.all():
-            return self.lacks_declined
-        booked = self.cases.take(approved)
-        usual = booked.mean(known[approved])
-        sides = (
-            (self.cases.take(rows), known[rows]) for rows in (~approved, self._worst) if rows.any()
-        )
-        return not known[~approved].any() or any(
-            _below(usual, own.mean(has), _SELDOM, _rows(booked), _rows(own)) for own, has in sides
-        )
+    approved, known = cases.chosen != file.policy.adverse, ~np.isnan(cases.y)
+    if file.policy.rule is None or not (approved & known).any():
+        return False
+    if (lacks := lacks_declined(file, cases)) or approved.all():
+        return lacks
+    booked = cases.take(approved)
+    usual, worst = booked.mean(known[approved]), file.policy.in_worst_band(cases)
+    sides = ((cases.take(rows), known[rows]) for rows in (~approved, worst) if rows.any())
+    return not known[~approved].any() or any(
+        _below(usual, own.mean(has), _SELDOM, _rows(booked), _rows(own)) for own, has in sides
+    )
 
 
 def _rows(cases: Cases) -> float:
@@ -135,11 +111,9 @@ def read_watched(
     also = [name for name in (target, time, file.weight, *owners) if name]
     timed_by = sorted(file.duration.sources(filter(None, [file.task.duration])))
     skipped: list[str] = []
-    rows, frame = _sampled(
-        featurized_batches(
-            scorer, source, history, also + timed_by, skipped=skipped, related=related
-        )
-    )
+    wanted = also + timed_by
+    batches = featurized_batches(scorer, source, history, wanted, skipped=skipped, related=related)
+    rows, frame = _sampled(batches)
     if not rows:
         raise UserError(f"{source.path} has no rows, so there is nothing to monitor.")
     if by is not None and time not in frame:
@@ -152,9 +126,9 @@ def read_watched(
     if not weight.all():
         notes.append(Finding("zero_weight", {"rows": np.sum(weight == 0)}))
         frame, weight = frame[weight > 0].reset_index(drop=True), weight[weight > 0]
-    y = outcomes(frame[target], file.task) if target in frame else np.full(len(frame), np.nan)
+    y = np.full(len(frame), np.nan)
     if target in frame:
-        _require_known_labels(file, frame[target], y, source)
+        y = _outcomes(file, frame[target], source)
     if timed_by and target in frame:
         if lacking := [name for name in timed_by if name not in frame]:
             raise UserError(
@@ -168,9 +142,8 @@ def read_watched(
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y)
     time = time if time in frame and frame[time].notna().any() else None
-    return _without_referrals(
-        file, Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
-    )
+    watched = Watched(rows, frame, file.policy.decided(cases, frame), time, notes)
+    return _without_referrals(file, watched)
 
 
 def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
@@ -178,7 +151,7 @@ def _without_referrals(file: ModelFile, watched: Watched) -> Watched:
     that were booked too would look like drift."""
     approved = watched.cases.chosen != file.policy.adverse
     is_mixed = file.policy.actions and approved.any() and not approved.all()
-    if not (is_mixed and Booked(file, watched.cases).lacks_declined):
+    if not (is_mixed and lacks_declined(file, watched.cases)):
         return watched
     note = Finding("referred", {"rows": np.sum(~approved)})
     return replace(
@@ -258,11 +231,9 @@ def _notes(file: ModelFile, frame: pd.DataFrame, rows: int) -> list[Finding]:
     return notes
 
 
-def _require_known_labels(
-    file: ModelFile, column: pd.Series, y: np.ndarray, source: Source
-) -> None:
+def _outcomes(file: ModelFile, column: pd.Series, source: Source) -> np.ndarray:
     """A new label may mean "not finished". Where a class is missing too, it may be that class."""
-    task = file.task
+    task, y = file.task, outcomes(column, file.task)
     missing = [labels[0] for k, labels in enumerate(task.labels) if k not in y]
     rules = [rule for rule in file.reading.columns if rule.name == task.target]
     seen = {category_key(label) for rule in rules for label in rule.labels}
@@ -275,6 +246,7 @@ def _require_known_labels(
             f"found {listing(new)}, and no row with {listing(missing)}. Write each outcome as in "
             "training, and leave it blank where a case has none."
         )
+    return y
 
 
 def _outcome_notes(column: pd.Series | None, y: np.ndarray) -> list[Finding]:

@@ -159,13 +159,13 @@ def timeline(
 
 def over_time(column: pd.Series | None, unit: str | None, context: CheckContext) -> dict[str, Any]:
     """The fields of an `OverTime`: what dates the rows, if any column does."""
-    found = dict.fromkeys(["column", "label", "first", "last"]) | {"unit": unit}
+    found = dict.fromkeys(["column", "label", "first", "last"])
     if column is not None:
         found |= {"column": str(column.name), "label": context.label(str(column.name))}
         if column.dtype.kind in "fiM" and column.count():
             form = "%Y-%m-%d" if column.dtype.kind == "M" else ".15g"
             found |= {"first": format(column.min(), form), "last": format(column.max(), form)}
-    return found | {"metric": context.metric, "metric_label": context.metric_label}
+    return found | {"unit": unit, "metric": context.metric}
 
 
 def outcomes_by_period(times: pd.Series, cases: Cases, is_test: np.ndarray) -> list[PeriodOutcome]:

@@ -1,7 +1,7 @@
 """The training rows in summary, for the report's Data section. Shares and rates honour weights."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -87,22 +87,10 @@ class ColumnSummary:
     quartiles: list[float] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
 class Profile:
     """`rows` are the training rows, or a sample of them; `columns` those that may be described."""
 
-    rows: Rows
-    of_rows: int
-    columns: dict[str, Input]
-    # The same rows with their extremes, for means.
-    whole: Rows
-    _distinct: dict[str, int] = field(default_factory=dict, repr=False)
-    _values: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-
-    @classmethod
-    def of(
-        cls, rows: Rows, inputs: list[Input], others: list[str], extremes: bool = False
-    ) -> "Profile":
+    def __init__(self, rows: Rows, inputs: list[Input], others: list[str], extremes: bool) -> None:
         """`others` are more columns to group by. Free text among them is left out.
 
         Unless `extremes` may be shown, the four most extreme people at each end are pulled in.
@@ -129,23 +117,17 @@ class Profile:
                 shown[name] = pooled(shown[name], public)
                 if RARE in shown[name].cat.categories:
                     columns[name] = Input(name=name, type="category", levels=[*item.levels, RARE])
-        return cls(Rows(shown, rows.task), len(rows), columns, sample)
-
-    def values(self, name: str) -> np.ndarray:
-        # Counting a text's words is slow.
-        if name not in self._values:
-            self._values[name] = self.columns[name].values(self.rows.frame[name])
-        return self._values[name]
+        self.rows, self.of_rows, self.columns = Rows(shown, rows.task), len(rows), columns
+        # The same rows with their extremes, for means.
+        self.whole = sample
+        # By column. Counting a text's words is slow.
+        self.values = cache(lambda name: columns[name].values(shown[name]))
+        self.distinct = cache(lambda name: int(pd.Series(self.quantities(name)).nunique()))
 
     def quantities(self, name: str) -> np.ndarray:
         """`values`, with special codes as NaN."""
         values = self.values(name)
         return np.where(self.columns[name].quantities(values), values, np.nan)
-
-    def distinct(self, name: str) -> int:
-        if name not in self._distinct:
-            self._distinct[name] = int(pd.Series(self.quantities(name)).nunique())
-        return self._distinct[name]
 
     def is_smooth(self, name: str) -> bool:
         return self.columns[name].type != "category" and self.distinct(name) > _FEW_VALUES

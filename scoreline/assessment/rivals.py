@@ -1,6 +1,5 @@
 """The champion against its rivals: the study's other models, and scores that already exist."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,6 @@ from scoreline.assessment.evidence import (
     Benchmark,
     Contender,
     Gap,
-    Headline,
     Leaderboard,
     Measured,
     Swap,
@@ -25,11 +23,10 @@ from scoreline.assessment.quality import decay_limit, shortfall
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
 from scoreline.core.params import BLEND
-from scoreline.core.tasks import Task
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import range_of
 from scoreline.statistics.intervals import Z_95, Difference, difference, estimate
-from scoreline.statistics.metrics import METRICS, Cases, measure, merit, metric_names, ratio
+from scoreline.statistics.metrics import Cases, measure, merit, metric_names, ratio
 from scoreline.training.candidates import CHAMPION, Selected
 
 # With many classes, resampling the others would take longer than the whole stage.
@@ -58,13 +55,12 @@ def leaderboard(evaluator: Evaluator) -> Leaderboard:
             against_champion=None if is_champion else _paired(metric, model, champion),
         )
         rows.append(row)
-    return Leaderboard(
-        metric=metric,
-        metric_label=METRICS[metric].label,
-        champion=selected.champion,
-        models=sorted(rows, key=lambda row: (-merit(metric, row.cv.value), not row.is_champion)),
-        headline=_headline(evaluator.champion.test, evaluator.train.task, metric),
-    )
+    rows.sort(key=lambda row: (-merit(metric, row.cv.value), not row.is_champion))
+    names = metric_names(evaluator.train.task, metric)
+    if evaluator.train.task.name == "multiclass":
+        names = [name for name in names if name in (*_MULTICLASS_HEADLINE, metric)]
+    headline = {name: Measured.of(estimate(name, evaluator.champion.test)) for name in names}
+    return Leaderboard(metric=metric, models=rows, headline=headline)
 
 
 def _paired(metric: str, model: ScoredRows, champion: ScoredRows) -> AgainstChampion:
@@ -76,40 +72,25 @@ def _paired(metric: str, model: ScoredRows, champion: ScoredRows) -> AgainstCham
     )
 
 
-def _headline(cases: Cases, task: Task, ranking: str) -> dict[str, Headline]:
-    names = metric_names(task, ranking)
-    if task.name == "multiclass":
-        names = [name for name in names if name in (*_MULTICLASS_HEADLINE, ranking)]
-    return {
-        name: Headline(label=METRICS[name].label, **dict(Measured.of(estimate(name, cases))))
-        for name in names
-    }
-
-
 def rivals_check(rows: list[Contender], selected: Selected) -> Check:
     """It can only watch: to change the champion for it would be to choose on the test rows."""
     # A blend of one is only that candidate again.
     metric, lone_blend = selected.metric, len(selected.mix(BLEND).weights) == 1
     ours = next(row for row in rows if row.is_champion).test.value
     flattered = {name for name, one in selected.candidates.items() if one.details.may_be_flattered}
-    findings = [
-        _rival(metric, ours, row, row.against_champion.test)
-        for row in rows
-        if row.against_champion
-        and row.name not in flattered
-        and not (lone_blend and row.name == BLEND)
-    ]
+    findings = []
+    for row in rows:
+        if not row.against_champion or row.name in flattered or (lone_blend and row.name == BLEND):
+            continue
+        gap = row.against_champion.test
+        finding = shortfall("rival", metric, ours, row.test.value, (gap.high - gap.low) / 2 / Z_95)
+        finding = replace(finding, p_value=gap.p_value, part=row.name)
+        unmeasured = Finding("few_outcomes", {"metric": metric})
+        findings.append(unmeasured if np.isnan(gap.value) else finding)
     # Only the best is held against the champion, and any of them could have been the best.
     best = sorted(findings, key=lambda one: -np.nan_to_num(one.figure, nan=-np.inf))[:1]
     best = [replace(one, p_value=one.p_value * len(findings)) for one in best]
     return Check("quality.rivals", decay_limit(metric, 0.4, can_fail=False), best)
-
-
-def _rival(metric: str, ours: float, rival: Contender, gap: Gap) -> Finding:
-    if math.isnan(gap.value):
-        return Finding("few_outcomes", {"metric": metric})
-    finding = shortfall("rival", metric, ours, rival.test.value, (gap.high - gap.low) / (2 * Z_95))
-    return replace(finding, p_value=gap.p_value, part=rival.name)
 
 
 @dataclass(frozen=True)
@@ -193,7 +174,6 @@ def benchmark(
         reading=reading,
         rows=len(ours.y),
         metric=metric,
-        metric_label=METRICS[metric].label,
         champion=Measured.of(champion),
         benchmark=Measured.of(other),
         difference=Gap.of(gap),
@@ -225,15 +205,14 @@ def swap(cases: Cases, likeliness: np.ndarray, context: CheckContext) -> Swap:
         share = cases.mean(inside)
         return SwapCell(share=share, event_rate=ratio(cases.mean(inside * cases.y), share))
 
+    rates = ApprovedRates(champion=cell(ours).event_rate, benchmark=cell(theirs).event_rate)
     return Swap(
         approval_rate=cases.mean(ours),
         both_approve=cell(ours * theirs),
         swapped_in=cell(ours * (1 - theirs)),
         swapped_out=cell((1 - ours) * theirs),
         both_refuse=cell((1 - ours) * (1 - theirs)),
-        event_rate_approved=ApprovedRates(
-            champion=cell(ours).event_rate, benchmark=cell(theirs).event_rate
-        ),
+        event_rate_approved=rates,
     )
 
 

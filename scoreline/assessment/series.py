@@ -1,6 +1,6 @@
 """The tables under plots/evaluate, which `dvc plots` and the report draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from scoreline.assessment.calibration import bands, one_class
 from scoreline.core.tasks import Task
 from scoreline.decision.cutoffs import Sweep
+from scoreline.decision.strategy import DecisionEffect
 from scoreline.splitting.rows import sample_rows
 from scoreline.statistics.disclosure import top_coded
 from scoreline.statistics.metrics import Cases
@@ -35,10 +36,15 @@ def _calibration(cases: Cases) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["predicted", "observed", "rows"])
 
 
-def _thresholds(cases: Cases) -> pd.DataFrame:
+def _thresholds(cases: Cases, strategy: Sequence[DecisionEffect]) -> pd.DataFrame:
     sweep, thresholds = Sweep.of(cases, with_rules=True), np.arange(1, _POINTS) / _POINTS
     places = sweep.at(thresholds, cases)
     columns = {name: getattr(sweep, name)[places] for name in ("precision", "recall", "cost")}
+    if np.ndim(cases.cost_fn) or np.ndim(cases.cost_fp):
+        # A step of one case would be her own cost, so the curve joins the strategy's shown lines.
+        shown = [(one.threshold, one.cost) for one in strategy[::-1] if not np.isnan(one.cost)]
+        points = np.array([(0, sweep.cost[-1]), *shown, (1, sweep.cost[0])])
+        columns["cost"] = np.interp(thresholds, *points.T)
     return pd.DataFrame({"threshold": thresholds, **columns})
 
 
@@ -87,7 +93,9 @@ def _stacked(table_of: Callable[[Cases], pd.DataFrame], models: dict[str, Cases]
     return pd.concat(tables, names=["model"]).reset_index(level="model")
 
 
-def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[str, pd.DataFrame]:
+def plot_series(
+    task: Task, models: dict[str, Cases], champion: Cases, strategy: Sequence[DecisionEffect] = ()
+) -> dict[str, pd.DataFrame]:
     """Tables by name. Those with a `model` column have a curve for each model or, in a multiclass
     study, for each of the champion's classes against the rest."""
     if task.name == "multiclass":
@@ -113,7 +121,7 @@ def plot_series(task: Task, models: dict[str, Cases], champion: Cases) -> dict[s
         "probabilities": _stacked(_probabilities, shown),
     }
     if task.name == "binary":
-        series["threshold"] = _thresholds(champion)
+        series["threshold"] = _thresholds(champion, strategy)
         # The cost per case of flagging no case, and of flagging all.
         costs = Sweep.of(champion).cost[[0, -1]]
         series["without_model"] = pd.DataFrame({"flagged": [0, 1], "cost": costs})

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.age_check import age_checks
 from scoreline.assessment.assessment import Assessment
 from scoreline.assessment.checks import (
     ALL_ROWS,
@@ -30,7 +29,7 @@ from scoreline.assessment.evidence import (
     PeriodFigures,
     Proxy,
 )
-from scoreline.assessment.fairness import Audit
+from scoreline.assessment.fairness import Audit, age_checks
 from scoreline.assessment.lifetime import Book
 from scoreline.assessment.parts import (
     Partition,
@@ -99,7 +98,14 @@ class Validator:
         judged, calibration, stability = self.assessment.run(first, last)
         assert calibration is not None
         evidence = Evidence(
-            board, benchmarks, calibration, stability, fairness, time, lifetime, self._misses()
+            leaderboard=board,
+            benchmarks=benchmarks,
+            calibration=calibration,
+            stability=stability,
+            fairness=fairness,
+            time=time,
+            lifetime=lifetime,
+            misses=self._misses(),
         )
         name, measures = self.selected.champion, lifetime.measures()
         return Validation(champion=name, lifetime=measures, **dict(judged)), evidence
@@ -180,7 +186,6 @@ class Validator:
             adverse_impact_limit=settings.adverse_impact,
             smallest_group=settings.smallest_group,
             metric=context.metric,
-            metric_label=context.metric_label,
             columns=columns,
         ), checks
 

@@ -202,6 +202,8 @@ class Nouns:
 
     def money(self, shown: str) -> str:
         """A sign goes before the number, and a code or a word after it."""
-        if self.currency and unicodedata.category(self.currency[-1]) == "Sc":
+        if not self.currency or shown == DASH:
+            return shown
+        if unicodedata.category(self.currency[-1]) == "Sc":
             return "−" * shown.startswith("−") + self.currency + shown.removeprefix("−")
-        return f"{shown} {self.currency}" if self.currency else shown
+        return f"{shown} {self.currency}"

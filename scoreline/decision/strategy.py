@@ -6,11 +6,11 @@ metrics/decision.json holds these for the out-of-fold rows, and plots/evaluate f
 from bisect import bisect
 from collections import defaultdict
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from scoreline.core.schema import Decision
 from scoreline.core.stored import Figure, Result
@@ -31,6 +31,8 @@ _CUT_OFFS = sorted(
 # A score band that holds less than this share of the cases joins its neighbour.
 _LEAST_BAND_SHARE = 0.01
 _MOST_BANDS = 10
+# None where it does not apply, which a file leaves out. A null in the file is NaN.
+_IfAny = Annotated[float | None, BeforeValidator(lambda value: np.nan if value is None else value)]
 
 
 class Money(Result):
@@ -44,8 +46,8 @@ class Money(Result):
     expected_loss: Figure
     observed_loss: Figure
     # What the cases without the event earn, less the loss. It needs `decision.cost_fp`.
-    profit: Figure | None = None
-    observed_profit: Figure | None = None
+    profit: _IfAny = None
+    observed_profit: _IfAny = None
 
 
 class Referrals(Result):

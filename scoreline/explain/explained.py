@@ -194,9 +194,7 @@ class ImpurityShare(Named):
 
 class Importance(SampleSize):
     model: str
-    is_champion: bool
     metric: str
-    metric_label: str
     not_measured: int
     inputs: list[InputLoss]
     groups: list[GroupLoss]

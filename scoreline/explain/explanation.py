@@ -86,7 +86,7 @@ def explain(
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
     associations = Associations.of(Sample.of(seen.any_rows(rows_to_compare(inputs)), inputs))
     importance = permutation_importance(seen, ensemble, associations, settings)
-    importance.is_champion, importance.impurity = name == CHAMPION, _impurity(subject, selected)
+    importance.impurity = _impurity(subject, selected)
     main = importance.ranking[:MOST_CURVES]
     drivers = {one.input: one.matters for one in main if one.standing[1] > 0}
     cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)

@@ -29,7 +29,7 @@ from scoreline.model.columns import design_matrix, inputs_of
 from scoreline.model.model import Ensemble, Part
 from scoreline.statistics.formulas import cramers_v
 from scoreline.statistics.intervals import auc_influence, normal_estimate
-from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS, Cases, measure
+from scoreline.statistics.metrics import DEFAULT_METRIC, Cases, measure
 
 # Two inputs are correlated above this.
 LIMIT = 0.7
@@ -285,14 +285,12 @@ def permutation_importance(
     return Importance(
         model=ensemble.name,
         metric=DEFAULT_METRIC[subject.task.name],
-        metric_label=METRICS[DEFAULT_METRIC[subject.task.name]].label,
         rows=len(shuffles.sample),
         of_rows=len(subject.test),
         not_measured=len(used) - len(names),
         inputs=inputs,
         groups=sorted(by_group, key=_largest_first),
         tables={table: found[own] for table, own in tables.items()},
-        is_champion=False,
         impurity={},
     )
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from scoreline.core.errors import listing
 from scoreline.core.inputs import Input, Values
-from scoreline.explain.bins import moment
 from scoreline.explain.explained import TreeNode, TreeRule, TreeRules
+from scoreline.explain.lookup_tables import moment
 from scoreline.explain.subject import Subject
 from scoreline.model.columns import Flag, Pair, Single
 from scoreline.model.forms.trees import Trees

@@ -56,12 +56,12 @@ class Results:
         self.validation = Validation.read(study / paths.VALIDATION_METRICS)
         self.checks = self.validation.checks
         self.explained = Explained(**_read_folder(study / paths.EXPLAIN_PLOTS))
-        self.validated = Evidence.read(study / paths.VALIDATE_PLOTS)
+        self.validated = Evidence(**_read_folder(study / paths.VALIDATE_PLOTS))
         self.inputs = Inputs.read(study / paths.INPUTS)
         self.facets = self.roles.many(params.report.facets, "report.facets")
         self.audited = [*self.roles.listed("segments"), *self.roles.listed("protected")]
         others = [*self.audited, *self.facets, *self.roles.listed("time")]
-        self.profile = Profile.of(train, self.inputs.usable, others, self.params.report.records)
+        self.profile = Profile(train, self.inputs.usable, others, self.params.report.records)
 
     @cached_property
     def refit(self) -> Refit:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import scoreline
+from scoreline.assessment.series import plot_series
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Decision
 from scoreline.decision.make_policy import draft_policy, make_policy
@@ -139,6 +140,16 @@ def test_no_two_totals_differ_by_under_five_people(settings, rows_each):
         for low, high in pairwise(cuts):
             between = counted & (loans.p > low + 1e-9) & (loans.p <= high + 1e-9)
             assert len(set(person[between])) not in range(1, 5)
+
+
+def test_the_chart_of_cost_bends_only_at_the_lines_that_are_shown():
+    loans = book(size=200).assign(w=1.0)
+    found, y, lent = figures(loans, **MONEY), loans.y.to_numpy(float), loans.lent.to_numpy()
+    cases = Cases(y, loans.p.to_numpy(), np.ones(200), cost_fn=0.5 * lent, cost_fp=0.1 * lent)
+    task = rows_of(loans[["lent"]], loans.y).task
+    curve = plot_series(task, {"one": cases}, cases, found.strategy)["threshold"]
+    bends = curve.threshold[curve.cost.diff().diff().shift(-1).abs() > 1e-9]
+    assert len(bends) and set(bends) <= set(table(found).cost.dropna().index)
 
 
 @pytest.mark.parametrize(

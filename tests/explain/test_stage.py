@@ -70,7 +70,7 @@ def test_each_task_is_explained_with_the_same_bytes_every_time(tmp_path, task):
 def test_costs_change_nothing_and_adverse_turns_the_reasons_round(tmp_path):
     study = Study.synthetic(tmp_path, explain={"model": "tree"})
     found, before = explained(study), outputs(study)
-    assert (found["importance"]["model"], found["importance"]["is_champion"]) == ("tree", False)
+    assert found["importance"]["model"] == "tree"
 
     costly = study.params | {"decision": {"cost_fn": 50, "threshold": 0.9}}
     assert "explain" not in stages_to_rerun(study.params, costly)

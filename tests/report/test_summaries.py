@@ -20,7 +20,7 @@ X = Input(name="x", type="number", special=[99])
 
 def profile_of(x, y, weight=1.0):
     frame = pd.DataFrame({"x": np.array(x, float), "_y": np.array(y, float), "_weight": weight})
-    return Profile.of(Rows(frame, BINARY), [X], [], extremes=True)
+    return Profile(Rows(frame, BINARY), [X], [], extremes=True)
 
 
 def test_summaries_and_rates_honour_weights_and_leave_out_codes():

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from scoreline.assessment.assessment import PSI
 from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, judge
-from scoreline.assessment.drift import PSI
 from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
 from scoreline.decision.number_text import Nouns

@@ -421,7 +421,8 @@ def _money_sentences(results: Results) -> str:
         f"The amount booked is the total of {_quoted(decision.amount)} (decision.amount) over the "
         f"{nouns.cases} that are {results.words.unflagged}. Each that ends in {nouns.event} loses "
         f"{loss}. {profit} An expected figure uses each {nouns.case}'s probability, and an "
-        "observed one its outcome. A figure that too few people make up is left out."
+        "observed one its outcome. A figure is left out if too few people make it up, or make up "
+        "its difference from another line's."
     )
 
 
@@ -438,7 +439,8 @@ def _money_figures(results: Results) -> list[Figure]:
     def trace(key: str, colour: str) -> Trace:
         kind: Kind = "dashed" if key.startswith("observed") else "bold"
         label = _MONEY_HEADINGS.get(key, "").lower()
-        return Trace(lines["approval_rate"], lines[key], kind, colour, label)
+        shown = lines.dropna(subset=key)
+        return Trace(shown["approval_rate"], shown[key], kind, colour, label)
 
     booked = Plot(
         [trace("amount_booked", colours.INK)], x, Scale(f"amount booked{unit}"), mark=mark
@@ -449,7 +451,7 @@ def _money_figures(results: Results) -> list[Figure]:
         "Loss",
         f"The chosen rule expects to lose {_sum(results, own['expected_loss'])}.",
     )
-    if "profit" in lines:
+    if "profit" in lines and lines["profit"].count():
         layers = [trace("profit", colours.BLUE), trace("observed_profit", colours.BLUE), *layers]
         title, best = "Profit and loss", lines.loc[lines["profit"].idxmax()]
         caption = (

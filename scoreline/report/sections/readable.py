@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.drift import PSI
+from scoreline.assessment.assessment import PSI
 from scoreline.decision.number_text import (
     DASH,
     amount,
