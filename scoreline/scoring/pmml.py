@@ -19,20 +19,16 @@ from scoreline.scoring.scorer import apart
 
 _NUMBER = {"optype": "continuous", "dataType": "double"}
 _LABEL = {"optype": "categorical", "dataType": "string"}
-_FIELDS = {
-    "number": _NUMBER,
-    "category": _LABEL,
-    "date": {"optype": "ordinal", "dataType": "dateTime"},
-}
-_OPERATORS = {"=": "equal", "<=": "lessOrEqual"}
+_DATE = {"optype": "ordinal", "dataType": "dateTime"}
+_FIELDS = {"number": _NUMBER, "category": _LABEL, "date": _DATE}
+_OPERATORS = {"blank": "isMissing", "in": "equal", "=": "equal", "<=": "lessOrEqual"}
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export_pmml(file: ModelFile) -> str:
     """Its results are named as in scored rows, with a closing _ where an input has that name."""
     card = PointsTable.required(file, "--pmml")
-    inputs = [one.input for one in card.characteristics]
-    taken = [item.name for item in inputs]
+    taken = [item.name for item in card.inputs]
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     about = [f"The model {file.short_hash}.", FINISHED_INPUTS, left_out_of_card(file)]
     header = _add(root, "Header", description=" ".join(filter(None, about)))
@@ -49,7 +45,7 @@ def export_pmml(file: ModelFile) -> str:
         baselineMethod="mean",
     )
     schema = _add(model, "MiningSchema")
-    for item in inputs:
+    for item in card.inputs:
         label = file.labels.get(item.name, item.name)
         _add(fields, "DataField", name=item.name, displayName=label, **_FIELDS[item.type])
         _add(schema, "MiningField", name=item.name)
@@ -87,21 +83,14 @@ def _add_characteristics(parent: Element, file: ModelFile, card: PointsTable) ->
 def _add_predicate(parent: Element, item: Input, line: Attribute) -> None:
     if line.test == "else":
         _add(parent, "True")
-    elif line.test == "blank":
-        _add(parent, "SimplePredicate", field=item.name, operator="isMissing")
-    elif line.test == "in":
-        # Not an Array, whose quoting has no way to end a label with a backslash.
-        if len(line.levels) > 1:
-            parent = _add(parent, "CompoundPredicate", booleanOperator="or")
-        for at in line.levels:
-            _add(
-                parent, "SimplePredicate", field=item.name, operator="equal", value=item.levels[at]
-            )
-    else:
-        value = moment(line.number) if item.type == "date" else line.number
-        _add(
-            parent, "SimplePredicate", field=item.name, operator=_OPERATORS[line.test], value=value
-        )
+        return
+    values = [item.levels[at] for at in line.levels]
+    # Not an Array, whose quoting has no way to end a label with a backslash.
+    if len(values) > 1:
+        parent = _add(parent, "CompoundPredicate", booleanOperator="or")
+    for value in values or [moment(line.number) if item.type == "date" else str(line.number)]:
+        operand = {} if line.test == "blank" else {"value": value}
+        _add(parent, "SimplePredicate", field=item.name, operator=_OPERATORS[line.test], **operand)
 
 
 def _add_outputs(parent: Element, file: ModelFile, card: PointsTable, taken: list[str]) -> None:
@@ -113,15 +102,12 @@ def _add_outputs(parent: Element, file: ModelFile, card: PointsTable, taken: lis
     _add_probability(output("probability", "transformedValue", **_NUMBER), card, total)
     for name, steps in card.steps(file).items():
         bins = _add(output(name, "transformedValue", **_LABEL), "Discretize", field=total)
-        for above, (highest, value) in zip([None, *steps], steps, strict=False):
-            margins = {"rightMargin": highest} | ({"leftMargin": above[0]} if above else {})
+        margins: dict[str, int] = {}
+        for value, highest in steps.items():
             shown = str(value).lower() if isinstance(value, bool) else value
-            _add(
-                _add(bins, "DiscretizeBin", binValue=shown),
-                "Interval",
-                closure="openClosed",
-                **margins,
-            )
+            own = _add(bins, "DiscretizeBin", binValue=shown)
+            _add(own, "Interval", closure="openClosed", rightMargin=highest, **margins)
+            margins = {"leftMargin": highest}
     for rank in range(1, MOST_REASONS + 1):
         output(f"code_{rank}", "reasonCode", rank=rank, **_LABEL)
 

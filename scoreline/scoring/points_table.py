@@ -20,6 +20,8 @@ FINISHED_INPUTS = (
     "It reads the card's finished inputs: the columns after cleaning, history and features, with "
     "each category spelt as in training and each blank missing."
 )
+# For each column, from the lowest total up: each of its values, and the highest total with it.
+Steps = dict[str, dict[str | int | bool, int]]
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,12 @@ class PointsTable:
             )
         return card
 
-    def steps(self, file: ModelFile) -> dict[str, list[tuple[int, str | int | bool]]]:
-        """The scored columns that follow from the total alone: for each, from the lowest total
-        up, the highest total of a step and the column's value there."""
+    @property
+    def inputs(self) -> list[Input]:
+        return [one.input for one in self.characteristics]
+
+    def steps(self, file: ModelFile) -> Steps:
+        """The scored columns that follow from the total alone."""
         lowest, highest = self.limits or _reach(self.base, self.characteristics)
         totals, policy = np.arange(lowest, highest + 1), file.policy
         chance = file.task.predict((self.scale.offset - totals[:, None]) / self.scale.factor)
@@ -106,7 +111,7 @@ class PointsTable:
             columns["grade"] = np.array(policy.grades.names)[policy.grades.of(chance)]
         # The last total with each value. A value's totals are all neighbours.
         return {
-            name: [(end, value) for value, end in _last_totals(values.tolist(), totals).items()]
+            name: dict(zip(values.tolist(), totals.tolist(), strict=True))
             for name, values in columns.items()
         }
 
@@ -116,10 +121,6 @@ def left_out_of_card(file: ModelFile) -> str | None:
     if not file.policy.knock_outs.rules and file.policy.rule != "per_case":
         return None
     return "It gives no decision, since this model's rules or costs read more than the points."
-
-
-def _last_totals(values: list[str | int | bool], totals: np.ndarray) -> dict[str | int | bool, int]:
-    return dict(zip(values, totals.tolist(), strict=True))
 
 
 def _reach(base: int, characteristics: list[Characteristic]) -> tuple[int, int]:
@@ -135,15 +136,9 @@ def _attributes(column: Bins | Lookup, points: list[int]) -> list[Attribute]:
         groups = (Attribute("in", points[n], levels=tuple(at)) for n, at in members.items())
         # A level that training lacked scores as a blank does.
         return [blank, *groups, Attribute("else", blank.points)]
-    return [
-        blank,
-        *(Attribute("=", points[number], code) for code, number in column.special),
-        *(
-            Attribute("<=", own, edge)
-            for own, edge in zip(points, column.edges.tolist(), strict=False)
-        ),
-        Attribute("else", points[len(column.edges)]),
-    ]
+    special = [Attribute("=", points[number], code) for code, number in column.special]
+    bins = [Attribute("<=", points[at], edge) for at, edge in enumerate(column.edges.tolist())]
+    return [blank, *special, *bins, Attribute("else", points[len(column.edges)])]
 
 
 def moment(days: float) -> str:

@@ -3,9 +3,9 @@
 import json
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from itertools import count
+from itertools import chain, count
 
 from scoreline.core.inputs import Input
 from scoreline.core.names import snake_case
@@ -15,8 +15,9 @@ from scoreline.features.sql.query import names_in
 from scoreline.model.file import ModelFile
 from scoreline.scoring.points_table import (
     FINISHED_INPUTS,
-    Attribute,
+    Characteristic,
     PointsTable,
+    Steps,
     left_out_of_card,
     moment,
     plain_decimal,
@@ -24,7 +25,7 @@ from scoreline.scoring.points_table import (
 from scoreline.scoring.scorer import apart
 from scoreline.scoring.sql.writer import Writer, name_parts
 
-_QUOTED_OR_NUMBERED = re.compile(r"""'[^']*'|"[^"]*"|\b(_v\d+|_layer\d+)\b""")
+_QUOTED_OR_NUMBERED = re.compile(r"""'[^']*'|"[^"]*"|\b_(?:v|layer)\d+\b""")
 # Leaves room for a number, within the 63 bytes that PostgreSQL keeps.
 _LONGEST_BYTES = 56
 
@@ -61,42 +62,26 @@ class PlainWriter(Writer):
     def select(self, outputs: Mapping[str, str], source: str) -> str:
         query = super().select(outputs, source)
         shown = self._shown(outputs) | {f"_layer{k}": title for k, title in self._titles.items()}
-
-        def plain(match: re.Match[str]) -> str:
-            return (
-                shown.get(match[1], match[1].replace("_layer", "_step")) if match[1] else match[0]
-            )
-
-        return _QUOTED_OR_NUMBERED.sub(plain, query)
+        shown = {f"_layer{k}": f"_step{k}" for k in self._layer_of.values()} | shown
+        return _QUOTED_OR_NUMBERED.sub(lambda found: shown.get(found[0], found[0]), query)
 
     def _shown(self, outputs: Mapping[str, str]) -> dict[str, str]:
         labels = {sql: output for output, sql in outputs.items() if sql in self._needs}
         labels = self._labels | {name: labels[name] for name in labels if name not in self._labels}
-        goals = [(label, self._needs[name]) for name, label in labels.items()]
-        goals += [(output, names_in(sql)) for output, sql in outputs.items()]
-        for goal, needs in goals:
-            steps = sorted(self._unlabelled(needs, labels), key=lambda name: int(name[2:]))
-            labels |= {name: f"{goal} step {number}" for number, name in enumerate(steps, 1)}
+        goals = {name: output for output, sql in outputs.items() for name in names_in(sql)}
+        for name in reversed(self._needs):
+            if goal := labels.get(name) or goals.get(name):
+                goals |= dict.fromkeys(self._needs[name], goal)
+        labels |= {n: f"{goals[n]} step" for n in self._needs if n in goals and n not in labels}
         return dict(zip(labels, map(quote_name, _distinct(list(labels.values()))), strict=True))
-
-    def _unlabelled(self, needs: set[str], labels: Mapping[str, str]) -> set[str]:
-        """Those of `needs` that have no label, and in turn those that they need."""
-        found: set[str] = set()
-        while needs := needs - found - labels.keys():
-            found |= needs
-            needs = set().union(*(self._needs[name] for name in needs))
-        return found
 
 
 def _distinct(labels: list[str]) -> list[str]:
     taken: dict[str, None] = {}
     for label in labels:
-        name = stem = snake_case(label).encode()[:_LONGEST_BYTES].decode(errors="ignore") or "value"
-        number = 1
-        while name in taken:
-            number += 1
-            name = f"{stem}_{number}"
-        taken[name] = None
+        stem = snake_case(label).encode()[:_LONGEST_BYTES].decode(errors="ignore") or "value"
+        names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+        taken[next(name for name in names if name not in taken)] = None
     return list(taken)
 
 
@@ -114,13 +99,19 @@ def card_points(
     `values` hold each input as a number, as days, or as a category's key. `keys` hold the key of
     each of a category's levels.
     """
+
+    def edge(item: Input, number: float) -> tuple[str, str]:
+        written = _plainly(sql, number)
+        if item.type == "date":
+            return written, f" -- {item.show(number)}"
+        return written, f" -- {number!r}" if "/" in written else ""
+
     cases = {}
     for one in card.characteristics:
         name = one.input.name
-        value = sql.label(values[name], name)
-        lines = [_line(sql, one.input, line, value, keys.get(name, ())) for line in one.attributes]
-        sql.count(len(lines))
-        cases[f"{name} points"] = _lines(lines)
+        levels = [sql.text(key) for key in keys.get(name, ())]
+        sql.count(len(one.attributes))
+        cases[f"{name} points"] = _points(one, sql.label(values[name], name), levels, edge)
     terms = [f"CAST({card.base} AS BIGINT) -- the base", *sql.step("_card", cases)]
     (total,) = sql.step("_total", {"total points": "\n  + ".join(terms) + ("" if cases else "\n ")})
     if card.limits:
@@ -129,19 +120,25 @@ def card_points(
     return total, sql.label(score, "log odds")
 
 
-def _line(sql: PlainWriter, item: Input, line: Attribute, value: str, keys: Sequence[str]) -> str:
-    if line.test == "else":
-        remark = " -- a level that training lacked" if item.type == "category" else ""
-        return f"ELSE {line.points}{remark}"
-    if line.test == "blank":
-        return f"WHEN {value} IS NULL THEN {line.points}"
-    if line.test == "in":
-        listed = ", ".join(sql.text(keys[at]) for at in line.levels)
-        return f"WHEN {value} IN ({listed}) THEN {line.points}"
-    written = _plainly(sql, line.number)
-    shown = item.show(line.number) if item.type == "date" else repr(line.number)
-    remark = f" -- {shown}" if item.type == "date" or "/" in written else ""
-    return f"WHEN {value} {line.test} {written} THEN {line.points}{remark}"
+def _points(
+    one: Characteristic,
+    value: str,
+    levels: Sequence[str],
+    edge: Callable[[Input, float], tuple[str, str]],
+) -> str:
+    """One input's CASE. `levels` are as SQL, and `edge` writes a number and a remark on it."""
+    *tested, other = one.attributes
+    lines = []
+    for line in tested:
+        test, remark = "IS NULL", ""
+        if line.test == "in":
+            test = f"IN ({', '.join(levels[at] for at in line.levels)})"
+        elif line.test != "blank":
+            written, remark = edge(one.input, line.number)
+            test = f"{line.test} {written}"
+        lines.append(f"WHEN {value} {test} THEN {line.points}{remark}")
+    remark = " -- a level that training lacked" if one.input.type == "category" else ""
+    return _lines([*lines, f"ELSE {other.points}{remark}"])
 
 
 def _plainly(sql: PlainWriter, number: float) -> str:
@@ -172,13 +169,13 @@ _QUOTING = (
 def standard_sql(file: ModelFile, table: str, ids: list[str]) -> str:
     """One SELECT of the `ids`, the total, what follows from it, and each input's points."""
     card = PointsTable.required(file, "--sql standard")
-    steps, parts = card.steps(file), [f"{one.input.name}_points" for one in card.characteristics]
+    steps, parts = card.steps(file), [f"{item.name}_points" for item in card.inputs]
     results = ["points", "probability", *steps, *parts]
     ids_as = [_name(apart(name, results)) for name in ids]
     first = [f"cases.{_name(name)} AS {own}" for name, own in zip(ids, ids_as, strict=True)]
     for one, part in zip(card.characteristics, parts, strict=True):
-        lines = [_standard_line(one.input, line) for line in one.attributes]
-        first.append(f"{_lines(lines)} AS {_name(part)}")
+        value, levels = f"cases.{_name(one.input.name)}", [*map(_literal, one.input.levels)]
+        first.append(f"{_points(one, value, levels, _standard_edge)} AS {_name(part)}")
     total = "\n    + ".join([str(card.base), *(f"card.{_name(part)}" for part in parts)])
     last = [
         *(f"total.{own}" for own in ids_as),
@@ -191,7 +188,7 @@ def standard_sql(file: ModelFile, table: str, ids: list[str]) -> str:
         f"FROM (\nSELECT\n  {_listed(first or ['0 AS nothing_read'])}\nFROM {source} cases\n"
         ") card\n) total\n"
     )
-    names = [*table.split("."), *ids, *parts, *(one.input.name for one in card.characteristics)]
+    names = [*table.split("."), *ids, *parts, *(item.name for item in card.inputs)]
     return _heading(file, card, table, ids, any(_name(name) != name for name in names)) + query
 
 
@@ -201,9 +198,7 @@ def _listed(columns: list[str]) -> str:
 
 def _heading(file: ModelFile, card: PointsTable, table: str, ids: list[str], quotes: bool) -> str:
     """Names are written as JSON, so that none can end its comment."""
-    types = dict.fromkeys(ids, "id") | {
-        one.input.name: one.input.type for one in card.characteristics
-    }
+    types = dict.fromkeys(ids, "id") | {item.name: item.type for item in card.inputs}
     lines = [
         f"scoreline {VERSION}: the model {file.short_hash}, in standard SQL.",
         FINISHED_INPUTS,
@@ -215,14 +210,12 @@ def _heading(file: ModelFile, card: PointsTable, table: str, ids: list[str], quo
     return "".join(f"-- {line}\n" for line in lines if line)
 
 
-def _results(
-    card: PointsTable, steps: dict[str, list[tuple[int, str | int | bool]]]
-) -> dict[str, str]:
+def _results(card: PointsTable, steps: Steps) -> dict[str, str]:
     total = _within(card.limits, "total.points") if card.limits else "total.points"
     offset, factor = (_double(number) for number in (card.scale.offset, card.scale.factor))
     results = {"points": total, "probability": f"1 / (1 + EXP(({total} - {offset}) / {factor}))"}
     for name, own in steps.items():
-        *lower, (_, top) = ((highest, _literal(value)) for highest, value in own)
+        *lower, (_, top) = ((highest, _literal(value)) for value, highest in own.items())
         lines = [f"WHEN {total} <= {highest} THEN {value}" for highest, value in lower]
         results[name] = _lines([*lines, f"ELSE {top}"]) if lines else top
     return results
@@ -230,20 +223,6 @@ def _results(
 
 def _lines(lines: list[str]) -> str:
     return "CASE\n    " + "\n    ".join(lines) + "\n  END"
-
-
-def _standard_line(item: Input, line: Attribute) -> str:
-    if line.test == "else":
-        return f"ELSE {line.points}"
-    if line.test == "blank":
-        test = "IS NULL"
-    elif line.test == "in":
-        test = f"IN ({', '.join(_literal(item.levels[at]) for at in line.levels)})"
-    elif item.type == "date":
-        test = f"{line.test} '{moment(line.number).replace('T', ' ')}'"
-    else:
-        test = f"{line.test} {_edge(line.number)}"
-    return f"WHEN cases.{_name(item.name)} {test} THEN {line.points}"
 
 
 def _name(name: str) -> str:
@@ -280,10 +259,12 @@ def _double(number: float) -> str:
     return repr(number) if "e" in repr(number) else f"{number!r}e0"
 
 
-def _edge(number: float) -> str:
+def _standard_edge(item: Input, number: float) -> tuple[str, str]:
     """As a person writes it, wherever every database reads that to the last bit."""
+    if item.type == "date":
+        return f"'{moment(number).replace('T', ' ')}'", ""
     if (plain := plain_decimal(number)) is None:
-        return _double(number)
+        return _double(number), ""
     digits, ratio = plain
     # SQLite reads a few decimals one bit off, but it divides exactly.
-    return digits if _in_sqlite(digits) == number else ratio
+    return digits if _in_sqlite(digits) == number else ratio, ""

@@ -5,22 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from scoreline.model.columns import (
-    Arithmetic,
-    Bins,
-    Column,
-    Flag,
-    Lookup,
-    Number,
-    Pair,
-    PairLookup,
-)
+from scoreline.model.columns import Arithmetic, Bins, Column, Flag, Lookup, Number, PairLookup
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Activation, Dense
 from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.trees import Tree, Trees
-from scoreline.model.model import SMALLEST_PROBABILITY, Model, Part, Points
-from scoreline.scoring.sql.writer import Writer
+from scoreline.model.model import SMALLEST_PROBABILITY, Ensemble, Model, Part, Points
+from scoreline.scoring.sql.writer import Writer, case
+
+# SQL for the design column at a position.
+Design = Callable[[int], str]
 
 # A fit's design columns as SQL. `value` is the input as `Input.values` gives it, NULL if blank.
 
@@ -36,9 +30,7 @@ def design_column(sql: Writer, column: Column, value: str) -> str:
             return sql.name(f"CASE WHEN {is_set} THEN {sql.number(1)} ELSE {sql.number(0)} END")
         case Lookup():
             found = sql.pick(value, [*map(sql.exact, column.values.tolist() or [column.blank])])
-            return sql.name(
-                f"CASE WHEN {value} IS NULL THEN {sql.exact(column.blank)} ELSE {found} END"
-            )
+            return sql.name(case([(f"{value} IS NULL", sql.exact(column.blank))], found))
         case Bins():
             return _bins(sql, column, value)
         case _:
@@ -73,14 +65,9 @@ def _number(sql: Writer, column: Number, value: str) -> str:
 
 def _bins(sql: Writer, column: Bins, value: str) -> str:
     numbers = [sql.number(number) for number in range(len(column.edges) + 1)]
-    special = "".join(
-        f" WHEN {value} = {sql.exact(code)} THEN {sql.number(number)}"
-        for code, number in column.special
-    )
-    ordinary = sql.stepwise(value, column.edges.tolist(), numbers)
-    return sql.name(
-        f"CASE WHEN {value} IS NULL THEN {sql.number(column.blank)}{special} ELSE {ordinary} END"
-    )
+    blank = (f"{value} IS NULL", sql.number(column.blank))
+    special = [(f"{value} = {sql.exact(code)}", sql.number(at)) for code, at in column.special]
+    return sql.name(case([blank, *special], sql.stepwise(value, column.edges.tolist(), numbers)))
 
 
 # Trees as CASE expressions.
@@ -88,17 +75,22 @@ def _bins(sql: Writer, column: Bins, value: str) -> str:
 _PAST_EVERY_THRESHOLD = 1e308
 
 
-def tree_sums(sql: Writer, form: Trees, operand: Callable[[int, bool], str]) -> list[str]:
-    """Each output's sum. `operand` gives a design column, with blanks sent left or right."""
+def _trees(sql: Writer, form: Trees, columns: Sequence[Column], design: Design) -> list[str]:
+    """Each output's sum."""
+
+    @cache
+    def operand(position: int, blank_left: bool) -> str:
+        """A design column, with blanks sent left or right."""
+        column = columns[position]
+        if isinstance(column, Arithmetic) or (isinstance(column, Number) and column.fill is None):
+            filler = -_PAST_EVERY_THRESHOLD if blank_left else _PAST_EVERY_THRESHOLD
+            return sql.name(f"COALESCE({design(position)}, {sql.number(filler)})")
+        return design(position)
+
     return [
         sql.total([_case(sql, tree, operand) for tree in form.trees[output :: form.outputs]])
         for output in range(form.outputs)
     ]
-
-
-def routed(sql: Writer, value: str, blank_left: bool) -> str:
-    filler = -_PAST_EVERY_THRESHOLD if blank_left else _PAST_EVERY_THRESHOLD
-    return sql.name(f"COALESCE({value}, {sql.number(filler)})")
 
 
 def _case(sql: Writer, tree: Tree, operand: Callable[[int, bool], str]) -> str:
@@ -124,10 +116,21 @@ def _case(sql: Writer, tree: Tree, operand: Callable[[int, bool], str]) -> str:
 
 # Whole models, with each of their stored forms.
 
-Design = Callable[[int], str]
+
+def champion_scores(sql: Writer, champion: Ensemble, values: Mapping[str, str]) -> list[str]:
+    """As `Ensemble.scores`."""
+    mix = champion.mix
+    members = [
+        [sql.times(weight, score) for score in _scores(sql, champion.members[name], values)]
+        for name, weight in mix.weights.items()
+    ]
+    return [
+        sql.total([sql.number(shift), sql.times(mix.slope, sql.total(terms))])
+        for shift, terms in zip(mix.shift, zip(*members, strict=True), strict=True)
+    ]
 
 
-def model_scores(sql: Writer, model: Model, values: Mapping[str, str]) -> list[str]:
+def _scores(sql: Writer, model: Model, values: Mapping[str, str]) -> list[str]:
     """A name for each output's score, given names for the inputs' values."""
     terms: list[list[str]] = [[] for _ in range(model.outputs)]
     for part in model.parts:
@@ -159,16 +162,9 @@ def _raw(sql: Writer, part: Part, values: Mapping[str, str]) -> list[str]:
     @cache
     def design(position: int) -> str:
         column = part.columns[position]
-        if isinstance(column, Pair):
+        if isinstance(column, Arithmetic | PairLookup):
             return _pair(sql, column, values)
         return design_column(sql, column, values[column.input])
-
-    @cache
-    def operand(position: int, blank_left: bool) -> str:
-        column = part.columns[position]
-        may_be_blank = isinstance(column, Number) and column.fill is None
-        may_be_blank |= isinstance(column, Arithmetic)
-        return routed(sql, design(position), blank_left) if may_be_blank else design(position)
 
     if isinstance(part.form, Additive):
         return [_additive(sql, part.form, design, output) for output in range(part.form.outputs)]
@@ -176,7 +172,7 @@ def _raw(sql: Writer, part: Part, values: Mapping[str, str]) -> list[str]:
         return _dense(sql, part.form, design)
     if isinstance(part.form, Radial):
         return _radial(sql, part.form, design)
-    return tree_sums(sql, part.form, operand)
+    return _trees(sql, part.form, part.columns, design)
 
 
 def _additive(sql: Writer, form: Additive, design: Design, output: int) -> str:

@@ -13,28 +13,23 @@ from scoreline.core.names import category_key, snake_case
 from scoreline.core.release import VERSION
 from scoreline.features.features import Features
 from scoreline.features.spans import DAY
-from scoreline.features.sql.operations import DOUBLE, Dialect, quote_name
+from scoreline.features.sql.operations import Dialect, quote_name
 from scoreline.features.sql.program import CONSTANT
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import Reading
 from scoreline.scoring.points_table import PointsTable
 from scoreline.scoring.scorer import HistoryPlan, apart
 from scoreline.scoring.sql.card_points import GUIDE, PlainWriter, card_points
-from scoreline.scoring.sql.member_scores import model_scores
+from scoreline.scoring.sql.member_scores import champion_scores
 from scoreline.scoring.sql.related_query import RelatedQuery, SqlTable
-from scoreline.scoring.sql.result_columns import (
-    forecast_of,
-    reason_columns,
-    result_columns,
-    warning_sql,
-    why_no_reasons,
-)
+from scoreline.scoring.sql.result_columns import ResultColumns, why_no_reasons
 from scoreline.scoring.sql.source import read_column
 from scoreline.scoring.sql.writer import Writer
 
 # PostgreSQL keeps the first 63 bytes of a name, so two long names can become one.
 POSTGRES_BYTES = 63
 _HASH_DIGITS = 8
+_as_json = partial(json.dumps, ensure_ascii=False)
 
 
 def as_kept(name: str, dialect: Dialect) -> str:
@@ -120,58 +115,50 @@ def query_plan(file: ModelFile) -> HistoryPlan:
 def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     card = PointsTable.of(file.champion)
     sql, heading = (PlainWriter if card else Writer)(dialect), _heading(file, dialect, table)
-    table = table.within(dialect)
+    table, named = table.within(dialect), _named_texts(file)
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
-    costs = file.policy.costs.per_case if file.policy.rule == "per_case" else Features()
-    conditions, losses = file.policy.knock_outs.conditions, file.policy.lending.for_losses
-    programs = (one.program for one in (file.history, file.features, costs, conditions, losses))
-    steps = [step for program in programs for step in program.steps]
-    named = {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
     related = RelatedQuery(dialect, query_plan(file).history, table.related, named)
     joined = related.joined(file.reading, table)
     rules = file.reading.only(set(file.required) - joined.columns.keys()).columns
     raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
     raw |= {name: sql.name(column) for name, column in joined.columns.items()}
-    featurized = raw | _features(sql, file.features, raw)
-    values = {
-        item.name: _input(sql, item, featurized[item.name], file.features)
-        for item in file.champion.inputs
-    }
-    points = {}
-    if card and isinstance(sql, PlainWriter):
-        categories = (item for item in file.champion.inputs if item.type == "category")
-        keys = {item.name: _keys(item, file.features) for item in categories}
-        read = values | {name: featurized[name] for name in keys}
-        points["points"], *scores = card_points(sql, card, read, keys)
-    else:
-        scores = _champion(sql, file, values)
-    computed = _features(sql, costs, featurized) | _features(sql, conditions, featurized)
-    exposure = featurized[file.task.exposure] if file.task.exposure else None
-    forecast = forecast_of(sql, file.policy, _features(sql, losses, featurized), featurized)
-    results = result_columns(sql, file, scores, computed, exposure, forecast) | points
-    results |= reason_columns(sql, file, values, featurized, computed, results)
-    for name, gauge in file.history.row_counts.items():
-        results[name] = f"CAST(COALESCE({raw[gauge.name]}, 0) AS BIGINT)"
-    results["warning"] = warning_sql(sql, file, values, featurized, forecast)
-    results["model"] = sql.text(file.short_hash)
+    results = _results(sql, file, card, raw | sql.features(file.features, raw))
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
     short = shortened(ids | results, dialect)
     outputs = {short.get(name, name): each for name, each in (ids | results).items()}
     return heading + joined.before(sql.select(outputs, joined.source)) + "\n"
 
 
-def _features(sql: Writer, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
-    steps = [feature.step for feature in features.features]
-    read = {
-        name: f"FLOOR({columns[name]})" if kind == "date" else columns[name]
-        for name, kind in features.program.columns(steps).items()
-    }
-    written = sql.run(features.program, steps, read)
-    return {feature.name: sql.name(written[feature.step]) for feature in features.features}
+def _named_texts(file: ModelFile) -> set[str]:
+    """Those that any expression compares categories with."""
+    policy = file.policy
+    parts = [policy.costs.per_case, policy.knock_outs.conditions, policy.lending.for_losses]
+    steps = (step for one in (file.history, file.features, *parts) for step in one.program.steps)
+    return {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
 
 
-def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
+def _results(
+    sql: Writer, file: ModelFile, card: PointsTable | None, featurized: Mapping[str, str]
+) -> dict[str, str]:
+    """All of the scored columns but the ids."""
+    inputs, points = file.champion.inputs, {}
+    keys = {item.name: _keys(item, file.features) for item in inputs if item.type == "category"}
+    values = {item.name: _input(sql, item, featurized[item.name], keys) for item in inputs}
+    if card and isinstance(sql, PlainWriter):
+        read = values | {name: featurized[name] for name in keys}
+        points["points"], *scores = card_points(sql, card, read, keys)
+    else:
+        scores = champion_scores(sql, file.champion, values)
+    columns = ResultColumns(sql, file, featurized, values)
+    results = columns.predicted(scores) | points
+    results |= columns.reasons(results)
+    for name, gauge in file.history.row_counts.items():
+        results[name] = f"CAST(COALESCE({featurized[gauge.name]}, 0) AS BIGINT)"
+    return results | {"warning": columns.warning(), "model": sql.text(file.short_hash)}
+
+
+def _input(sql: Writer, item: Input, column: str, keys: Mapping[str, list[str]]) -> str:
     """As `Input.values`."""
     if item.type == "text":
         raise UserError(
@@ -182,12 +169,8 @@ def _input(sql: Writer, item: Input, column: str, features: Features) -> str:
     if item.type != "category":
         number = sql.bounded(column)
         return sql.name(f"{number} / {DAY}") if item.type == "date" else number
-    keys = _keys(item, features)
-    sql.count(len(keys))
-    branches = "".join(
-        f" WHEN {sql.text(key)} THEN {sql.number(position)}" for position, key in enumerate(keys)
-    )
-    return sql.name(f"CASE {column}{branches} END" if keys else f"CAST(NULL AS {DOUBLE})")
+    positions = {sql.text(key): sql.number(at) for at, key in enumerate(keys[item.name])}
+    return sql.name(sql.recoded(column, positions))
 
 
 def _keys(item: Input, features: Features) -> list[str]:
@@ -199,54 +182,23 @@ def _keys(item: Input, features: Features) -> list[str]:
     return [category_key(level) for level in item.levels]
 
 
-def _champion(sql: Writer, file: ModelFile, values: Mapping[str, str]) -> list[str]:
-    """As `Ensemble.scores`."""
-    mix = file.champion.mix
-    members = [
-        [
-            sql.times(weight, score)
-            for score in model_scores(sql, file.champion.members[name], values)
-        ]
-        for name, weight in mix.weights.items()
-    ]
-    return [
-        sql.total([sql.number(shift), sql.times(mix.slope, sql.total(terms))])
-        for shift, terms in zip(mix.shift, zip(*members, strict=True), strict=True)
-    ]
-
-
 def _heading(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     """Names are written as JSON, so that none can end its comment."""
     model = f"{file.short_hash}, {json.dumps(file.champion.name)}"
-    lines = [
-        f"scoreline {VERSION}: the model {model}, for {dialect}.",
-        *_column_lines(file.reading, dialect, table),
-        *(
-            line
-            for name, one in table.related.items()
-            for line in _column_lines(file.history.tables[name].reading, dialect, one)
-        ),
-        *filter(None, [file.policy.codes and why_no_reasons(file)]),
-        *([GUIDE] if PointsTable.of(file.champion) else []),
-    ]
-    return "".join(f"-- {line}\n" for line in lines)
-
-
-def _column_lines(reading: Reading, dialect: Dialect, table: QuerySource) -> list[str]:
-    columns = table.within(dialect).columns
-    return [
-        f"It reads these columns of {json.dumps(table.name)}:",
-        *(
-            f"  {json.dumps(columns[rule.name], ensure_ascii=False)}: {rule.type}"
-            + (", per cent" if rule.unit == "%" else "")
-            for rule in reading.only(columns).columns
-        ),
-        *renaming_lines(table.renamed(dialect)),
-    ]
+    lines = [f"scoreline {VERSION}: the model {model}, for {dialect}."]
+    related = [(file.history.tables[name].reading, one) for name, one in table.related.items()]
+    for reading, source in [(file.reading, table), *related]:
+        columns = source.within(dialect).columns
+        lines.append(f"It reads these columns of {json.dumps(source.name)}:")
+        for rule in reading.only(columns).columns:
+            unit = ", per cent" if rule.unit == "%" else ""
+            lines.append(f"  {_as_json(columns[rule.name])}: {rule.type}{unit}")
+        lines += renaming_lines(source.renamed(dialect))
+    notes = [file.policy.codes and why_no_reasons(file), PointsTable.of(file.champion) and GUIDE]
+    return "".join(f"-- {line}\n" for line in [*lines, *notes] if line)
 
 
 def renaming_lines(renamed: Mapping[str, str]) -> list[str]:
-    quoted = partial(json.dumps, ensure_ascii=False)
     title = "PostgreSQL cuts names at 63 bytes and would confuse these, so the table must rename:"
-    lines = [f"  {quoted(long)} to {quoted(short)}" for long, short in renamed.items()]
+    lines = [f"  {_as_json(long)} to {_as_json(short)}" for long, short in renamed.items()]
     return [title, *lines] if lines else []

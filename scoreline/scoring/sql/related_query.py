@@ -12,7 +12,7 @@ from scoreline.features.window_aggregates import FLAT, LARGEST_ADDED, PIECES, RO
 from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.rules import Reading
 from scoreline.scoring.sql.source import on_clock, read_column
-from scoreline.scoring.sql.writer import Writer, name_parts
+from scoreline.scoring.sql.writer import Writer, case, name_parts
 
 _MOMENT = "TIMESTAMP '1970-01-01' + FLOOR({time}) * INTERVAL '1 second'"
 # The start of the month that is so many months after a time's, in seconds.
@@ -41,24 +41,17 @@ class Reader(Writer):
     def kept(self, column: str) -> str:
         return self.name(f"source.{quote_name(column)}")
 
-    def typed(
-        self, reading: Reading, names: Collection[str], columns: Mapping[str, str]
-    ) -> dict[str, str]:
-        """`columns` has the database's name for each of `names`."""
+    def typed(self, reading: Reading, table: "SqlTable") -> dict[str, str]:
+        """A name for each of the reading's columns."""
         found = {}
-        for rule in reading.only(names).columns:
-            column = f"source.{quote_name(columns[rule.name])}"
-            value = self.name(read_column(self, column, rule, reading.missing, self._named))
+        for rule in reading.columns:
+            column = f"source.{quote_name(table.columns[rule.name])}"
+            value = read_column(self, column, rule, reading.missing, self._named)
             found[rule.name] = self.name(f"FLOOR({value})") if rule.type == "date" else value
         return found
 
-    def keys(
-        self, parts: Sequence[tuple[str, str]], zeros_matter: bool, prefix: str = "_k"
-    ) -> dict[str, str]:
-        """As `key_texts`, of values with their types, under the names `_k0`, `_k1` and so on."""
-        return {f"{prefix}{at}": self._key(*part, zeros_matter) for at, part in enumerate(parts)}
-
-    def _key(self, value: str, kind: str, zeros_matter: bool) -> str:
+    def key(self, value: str, kind: str, zeros_matter: bool) -> str:
+        """As `key_texts`, of a value of this type."""
         if kind in ("number", "date"):
             digits = OPERATIONS["digits"].template(1, self.dialect).format(value)
             key = f"CASE WHEN {value} = FLOOR({value}) THEN {digits} ELSE CAST({value} AS TEXT) END"
@@ -89,9 +82,8 @@ class Reader(Writer):
         """As `RelatedTable.known_window`."""
         if not (span.months and table.scale):
             return self.before(span, cutoff)
-        day = self.name(
-            f"{self._month(cutoff, -span.months)} + {self._day_of_month(cutoff)} * {DAY}"
-        )
+        month = self._month(cutoff, -span.months)
+        day = self.name(f"{month} + {self._day_of_month(cutoff)} * {DAY}")
         last = self.name(f"{self._month(cutoff, 1 - span.months)} - {DAY}")
         is_last = f"{self._month(cutoff, 1)} - {cutoff} <= {DAY} OR {day} > {last}"
         clock = f"{cutoff} - FLOOR({cutoff} / {DAY}) * {DAY}"
@@ -106,33 +98,29 @@ class Reader(Writer):
 
     def last(self, scale: TimeScale, time: str) -> str:
         """As `TimeScale.lasts`."""
-        time, branches = self._dated(scale, time), ""
+        time, branches = self._dated(scale, time), []
         for span in scale.precisions:
             step = min(span.length, DAY)
             start = self._month(time, 0) if span.months else f"FLOOR({time} / {step}) * {step}"
             end = self._month(time, span.months) if span.months else f"{time} + {span.length}"
-            branches += f" WHEN {time} = {start} THEN {end} - 1"
-        last = self.name(f"CASE{branches} ELSE {time} END") if branches else time
+            branches.append((f"{time} = {start}", f"{end} - 1"))
+        last = self.name(case(branches, time))
         if scale.zone is None and scale.case_zone is None:
             return last
         utc, changes = self._utc(scale.zone, last), clock_changes(scale.case_zone)
-        local = on_clock(self, utc, scale.case_zone)
-        mark = self.name(self.step_function(utc, changes.times, changes.high_marks))
-        return self.name(f"CASE WHEN {local} < {mark} THEN {mark} ELSE {local} END")
+        mark = self.step_function(utc, changes.times, changes.high_marks)
+        return self.clip(on_clock(self, utc, scale.case_zone), low=mark)
 
     def _dated(self, scale: TimeScale, time: str) -> str:
         if not scale.date_clock:
             return time
         day = self.name(f"FLOOR({time} / {DAY}) * {DAY}")
-        return self.name(
-            f"CASE WHEN {time} - {day} = {scale.date_clock} THEN {day} ELSE {time} END"
-        )
+        return self.name(case([(f"{time} - {day} = {scale.date_clock}", day)], time))
 
     def _utc(self, zone: str | None, time: str) -> str:
         changes = clock_changes(zone)
-        return self.name(
-            f"{time} - {self.step_function(time, changes.local_times, changes.offsets)}"
-        )
+        offset = self.step_function(time, changes.local_times, changes.offsets)
+        return self.name(f"{time} - {offset}")
 
     def _month(self, time: str, later: int) -> str:
         return self.name(_MONTH_START[self.dialect].format(time=time, months=later))
@@ -176,36 +164,33 @@ class Joined:
         return "WITH " + ",\n".join(self.steps) + rest
 
 
+@dataclass
 class RelatedQuery:
     """Each step is a named table. The cases pass from one to the next, and gain columns."""
 
-    def __init__(
-        self,
-        dialect: Dialect,
-        history: History,
-        places: Mapping[str, SqlTable],
-        named: Collection[str],
-    ) -> None:
-        """`named` holds the texts that any expression compares categories with."""
-        self._dialect, self._history, self._places, self._named = dialect, history, places, named
+    dialect: Dialect
+    history: History
+    places: Mapping[str, SqlTable]
+    # The texts that any expression compares categories with.
+    named: Collection[str]
+
+    def __post_init__(self) -> None:
         self._steps: list[str] = []
-        self._cases = ""
-        # The columns that the cases have so far; and for each typed one, its name there and type.
-        self._carried: list[str] = []
-        self._typed: dict[str, tuple[str, str]] = {}
+        self._aliases: dict[str, str] = {}
+        # The step that has the cases, its columns so far, and the type of each typed one.
+        self._cases, self._carried, self._types = "", list[str](), dict[str, str]()
 
     def joined(self, reading: Reading, cases: SqlTable) -> Joined:
-        history, sql = self._history, self._reader()
+        history, sql = self.history, self._reader()
         if not history.names:
             return Joined(cases.source, {})
-        self._carried = list(dict.fromkeys(cases.columns.values()))
-        outputs = {column: sql.kept(column) for column in self._carried}
+        reading = reading.only(history.required)
+        self._types = {rule.name: rule.type for rule in reading.columns}
+        outputs = {column: sql.kept(column) for column in cases.columns.values()}
         # Joins shuffle the rows, and a table without ids has nothing but their order.
         outputs[_PLACE] = sql.name("ROW_NUMBER() OVER ()")
-        self._carried.append(_PLACE)
-        for name, value in sql.typed(reading, history.required, cases.columns).items():
-            outputs[self._gain(name, reading.rule(name).type)] = value
-        self._cases = self._step(sql.select(outputs, cases.source))
+        outputs |= {self._alias(name): value for name, value in sql.typed(reading, cases).items()}
+        self._cases, self._carried = self._step(sql.select(outputs, cases.source)), list(outputs)
         for table in history.related:
             if table.added:
                 self._look_up(table)
@@ -213,199 +198,165 @@ class RelatedQuery:
         for table in history.related:
             if summaries := [one for one in every if one.table == table.name]:
                 self._summarise(table, summaries)
-        self._cases = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
+        last = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
         names = [*history.looked_up, *(one.name for one in every)]
-        columns = {name: f"source.{self._typed[name][0]}" for name in names}
-        return Joined(f"{self._cases} AS source", columns, self._steps)
+        columns = {name: f"source.{self._alias(name)}" for name in names}
+        return Joined(f"{last} AS source", columns, self._steps)
 
     def _look_up(self, table: RelatedTable) -> None:
-        sql = self._reader()
+        sql, added = self._reader(), {}
         keys = self._case_keys(sql, table)
         cases = self._with_cases(sql, keys)
-        rows = self._one_each(table, table.added)
-        added = [
-            f"found._a{at} AS {self._gain(name, table.reading.rule(own).type)}"
-            for at, (name, own) in enumerate(table.added_names.items())
-        ]
-        join = f"{cases} AS cases LEFT JOIN {rows} AS found ON {_equal('cases', 'found', keys)}"
-        self._pass_on(added, f"{join} WHERE {self._no_repeat('found', table)}")
+        rows = self._one_each(table, [table.qualified(own) for own in table.added])
+        for name, own in table.added_names.items():
+            added[name] = f"found.{self._alias(table.qualified(own))}"
+            self._types[name] = table.reading.rule(own).type
+        self._gain(added, f"{_left_join(cases, rows, keys)} WHERE {self._once('found', table)}")
 
     def _summarise(self, table: RelatedTable, summaries: Sequence[Summary]) -> None:
-        history, sql = self._history, self._reader()
+        history, sql = self.history, self._reader()
         parent = history.tables[table.parent] if table.parent else None
-        keys, now = self._case_keys(sql, parent or table), sql.kept(self._typed[history.time][0])
-        asked = keys | {"_now": now, "_cutoff": sql.cutoff(table, now)}
+        keys, now = self._case_keys(sql, parent or table), sql.kept(self._alias(history.time))
+        cutoff = sql.cutoff(table, now)
+        asked = keys | {"_now": now, "_cutoff": cutoff}
         for span in filter(None, (one.span for one in summaries)):
-            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(
-                table, span, asked["_cutoff"]
-            )
+            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(table, span, cutoff)
         known = f"{_equal('asked', 'events', keys)} AND events._last < asked._cutoff"
         if parent is not None and parent.time is not None:
             asked["_parent_cutoff"] = sql.cutoff(parent, now)
             known += " AND events._parent_last < asked._parent_cutoff"
-        cases, case = self._with_cases(sql, asked), [*keys, "_now"]
-        placed = " AND ".join(f"{name} IS NOT NULL" for name in case)
+        cases, identity = self._with_cases(sql, asked), [*keys, "_now"]
+        placed = " AND ".join(f"{name} IS NOT NULL" for name in identity)
         events, columns = self._events(table, summaries)
         pairs = self._step(
             f"SELECT asked.*, {', '.join(f'events.{name}' for name in columns)}\n"
             f"FROM (SELECT DISTINCT {', '.join(asked)} FROM {cases} WHERE {placed}) AS asked\n"
             f"LEFT JOIN {events} AS events ON {known}"
         )
-        aggregates = Aggregates(sql, case, table.has_dates)
+        aggregates = Aggregates(sql, identity, table.has_dates)
         found = self._step(aggregates.select(summaries, pairs))
-        added = [
-            aggregates.finished(one, f"found._s{at}")
-            + f" AS {self._gain(one.name, one.result.type)}"
-            for at, one in enumerate(summaries)
-        ]
-        self._pass_on(
-            added,
-            f"{cases} AS cases LEFT JOIN {found} AS found ON {_equal('cases', 'found', case)}",
-        )
+        added = {s.name: aggregates.finished(s, f"found._s{at}") for at, s in enumerate(summaries)}
+        self._gain(added, _left_join(cases, found, identity))
 
     def _events(self, table: RelatedTable, summaries: Sequence[Summary]) -> tuple[str, list[str]]:
         """A step with the events under their cases' keys, and its columns for `Aggregates`."""
-        program, sql = self._history.program, self._reader()
-        rows, placing, read = self._event_rows(table, sorted(self._history.read_by(summaries)))
+        sql, read = self._reader(), sorted(self.history.read_by(summaries))
+        rows, placing = self._event_rows(table, read)
         steps = sorted({step for one in summaries for step in one.steps})
-        columns = {name: sql.kept(column) for name, column in read.items()}
+        columns = {name: sql.kept(self._alias(name)) for name in read}
         texts = {one.step for one in summaries if one.type == "category"}
         values = {
             step: sql.by_code(value) if step in texts else sql.name(value)
-            for step, value in sql.run(program, steps, columns).items()
+            for step, value in sql.run(self.history.program, steps, columns).items()
         }
-        outputs = value_columns(sql, summaries, values)
-        query = sql.select(
-            {name: sql.kept(name) for name in placing} | outputs, f"{rows} AS source"
-        )
+        outputs, kept = value_columns(sql, summaries, values), {c: sql.kept(c) for c in placing}
+        query = sql.select(kept | outputs, f"{rows} AS source")
         return self._step(query), ["_time", "_last", "_rank", *outputs]
 
-    def _event_rows(
-        self, table: RelatedTable, columns: Sequence[str]
-    ) -> tuple[str, list[str], dict[str, str]]:
-        """As `joins.events`: a step, its keys and times, and its name for each of `columns`."""
-        history, sql = self._history, self._reader()
-        lookups = table.lookups(history.related, columns)
-        own = table.among(columns)
-        typed, keys = self._read(sql, table, [*own, *(c for one in lookups for c in one.other_key)])
-        scale, time = table.time_scale, typed[str(table.time)]
-        outputs = keys | {"_time": sql.start(scale, time), "_last": sql.last(scale, time)}
-        times = {"_time": "own._time", "_last": "own._last", "_rank": "own._last"}
-        if table.order is not None:
-            outputs["_order"] = f"COALESCE({typed[table.order]}, {sql.number(BLANK_ORDER)})"
-            times["_rank"] = "DENSE_RANK() OVER (ORDER BY own._last, own._order)"
-        outputs |= {f"_a{at}": typed[name] for at, name in enumerate(own)}
-        placing = {name: f"own.{name}" for name in keys} | times
-        found, joins, checks = _numbered("own", table, columns), [], []
+    def _event_rows(self, table: RelatedTable, columns: Sequence[str]) -> tuple[str, list[str]]:
+        """As `joins.events`: a step with these qualified columns, and its keys and times."""
+        lookups = table.lookups(self.history.related, columns)
+        source, checks = f"{self._read(table, columns, lookups)[0]} AS own", []
+        rank = "DENSE_RANK() OVER (ORDER BY own._last, own._order)" if table.order else "own._last"
+        placing = {"_time": "own._time", "_last": "own._last", "_rank": rank}
+        if table.parent is None:
+            placing |= {f"_k{n}": f"own._k{n}" for n in range(len(table.key))}
+        else:
+            parent = self.history.tables[table.parent]
+            links = self._one_each(parent, columns, [table])
+            source += f"\nJOIN {links} AS links ON {self._hangs(table, 'own', 'links')}"
+            placing |= {f"_k{n}": f"links._k{n}" for n in range(len(parent.key))}
+            placing |= {"_parent_last": "links._last"} if parent.time else {}
+            checks += [self._once("links", parent)] if parent.among(columns) else []
         for at, lookup in enumerate(lookups):
-            theirs = self._other_keys(sql, table, lookup, typed, f"_l{at}_")
-            outputs |= theirs
-            equal = " AND ".join(f"own.{name} = l{at}._k{n}" for n, name in enumerate(theirs))
-            joins += [
-                f"LEFT JOIN {self._one_each(lookup, lookup.among(columns))} AS l{at} ON {equal}"
-            ]
-            checks.append(self._no_repeat(f"l{at}", lookup))
-            found |= _numbered(f"l{at}", lookup, columns)
-        if table.parent is not None:
-            parent = history.tables[table.parent]
-            equal = " AND ".join(f"own._k{n} = links._l{n}" for n in range(len(keys)))
-            joins.insert(0, f"JOIN {self._links(parent, table, columns)} AS links ON {equal}")
-            placing = {f"_k{n}": f"links._k{n}" for n in range(len(parent.key))}
-            placing |= times | ({"_parent_last": "links._last"} if parent.time else {})
-            if parent.among(columns):
-                checks.append(self._no_repeat("links", parent))
-            found |= _numbered("links", parent, columns)
-        read = {name: f"_e{at}" for at, name in enumerate(columns)}
-        chosen = placing | {read[name]: found[name] for name in columns}
-        rows = self._step(sql.select(outputs, self._places[table.name].source))
-        query = [
-            f"SELECT {', '.join(f'{value} AS {name}' for name, value in chosen.items())}",
-            f"FROM {rows} AS own",
-            *joins,
-            *([f"WHERE {' AND '.join(checks)}"] if checks else []),
+            rows = self._one_each(lookup, columns)
+            source += f"\nLEFT JOIN {rows} AS l{at} ON {self._hangs(lookup, f'l{at}', 'own')}"
+            checks.append(self._once(f"l{at}", lookup))
+        chosen = [
+            *(f"{sql} AS {name}" for name, sql in placing.items()),
+            *map(self._alias, columns),
         ]
-        return self._step("\n".join(query)), list(placing), read
-
-    def _links(self, table: RelatedTable, child: RelatedTable, columns: Sequence[str]) -> str:
-        """One row for each of the cases' keys (`_k0`...) and of the child's (`_l0`...)."""
-        sql, own = self._reader(), table.among(columns)
-        typed, keys = self._read(sql, table, [*own, *child.other_key])
-        keys |= self._other_keys(sql, table, child, typed, "_l")
-        values = {f"_a{at}": typed[name] for at, name in enumerate(own)}
-        values |= {"_last": sql.last(table.time_scale, typed[table.time])} if table.time else {}
-        return self._grouped(sql, table, keys, values)
-
-    def _one_each(self, table: RelatedTable, columns: Sequence[str]) -> str:
-        """A lookup's keys, with these columns as `_a0`, `_a1` and so on."""
-        sql = self._reader()
-        typed, keys = self._read(sql, table, columns)
-        return self._grouped(sql, table, keys, {f"_a{n}": typed[c] for n, c in enumerate(columns)})
-
-    def _grouped(
-        self, sql: Reader, table: RelatedTable, keys: Mapping[str, str], values: Mapping[str, str]
-    ) -> str:
-        rows = self._step(sql.select({**keys, **values}, self._places[table.name].source))
-        columns = [*keys, "COUNT(*) AS _rows", *(f"MIN({name}) AS {name}" for name in values)]
-        dated = " WHERE _last IS NOT NULL" if "_last" in values else ""
-        distinct = f"(SELECT DISTINCT * FROM {rows}{dated}) AS once"
-        return self._step(f"SELECT {', '.join(columns)} FROM {distinct} GROUP BY {', '.join(keys)}")
-
-    def _no_repeat(self, alias: str, table: RelatedTable) -> str:
-        message = f"{table.name} has several rows for the key "
-        failure = self._reader().failure(message, f"{alias}._k0")
-        # A planner expects nearly all rows to pass IS NOT NULL, and nearly none IS NULL.
-        return f"CASE WHEN {alias}._rows > 1 THEN {failure} ELSE 0 END IS NOT NULL"
+        where = f"\nWHERE {' AND '.join(checks)}" if checks else ""
+        return self._step(f"SELECT {', '.join(chosen)}\nFROM {source}{where}"), list(placing)
 
     def _read(
-        self, sql: Reader, table: RelatedTable, columns: Iterable[str]
-    ) -> tuple[dict[str, str], dict[str, str]]:
-        """These columns and those that place a row, typed; and the table's keys."""
-        typed = sql.typed(
-            table.reading, [*table.placing, *columns], self._places[table.name].columns
-        )
-        key = [(typed[name], table.reading.rule(name).type) for name in table.key]
-        return typed, sql.keys(key, table.zeros_matter)
+        self, table: RelatedTable, columns: Sequence[str], children: Sequence[RelatedTable]
+    ) -> tuple[str, list[str], list[str]]:
+        """A step that reads a table; its keys, which are its own (`_k0`...) and those by which
+        `children` hang on it; and its values, which are its times and its share of `columns`."""
+        sql, own, place = self._reader(), table.among(columns), self.places[table.name]
+        linking = [name for child in children for name in child.other_key]
+        typed = sql.typed(table.reading.only([*table.placing, *own, *linking]), place)
 
-    @staticmethod
-    def _other_keys(
-        sql: Reader, table: RelatedTable, child: RelatedTable, typed: Mapping[str, str], prefix: str
-    ) -> dict[str, str]:
-        """The keys by which `child` hangs on `table`."""
-        key = [(typed[name], table.reading.rule(name).type) for name in child.other_key]
-        return sql.keys(key, child.zeros_matter, prefix)
+        def key(name: str, zeros_matter: bool) -> str:
+            return sql.key(typed[name], table.reading.rule(name).type, zeros_matter)
+
+        keys = {f"_k{n}": key(name, table.zeros_matter) for n, name in enumerate(table.key)}
+        for child in children:
+            for n, name in enumerate(child.other_key):
+                keys[self._alias(f"{child.name} key {n}")] = key(name, child.zeros_matter)
+        values = {self._alias(table.qualified(name)): typed[name] for name in own}
+        if table.time is not None:
+            values["_time"] = sql.start(table.time_scale, typed[table.time])
+            values["_last"] = sql.last(table.time_scale, typed[table.time])
+        if table.order is not None:
+            values["_order"] = f"COALESCE({typed[table.order]}, {sql.number(BLANK_ORDER)})"
+        return self._step(sql.select(keys | values, place.source)), list(keys), list(values)
+
+    def _hangs(self, child: RelatedTable, own: str, parent: str) -> str:
+        """The condition that joins `child`, under the name `own`, to its parent."""
+        theirs = (self._alias(f"{child.name} key {n}") for n in range(len(child.key)))
+        return " AND ".join(f"{own}._k{n} = {parent}.{name}" for n, name in enumerate(theirs))
+
+    def _one_each(
+        self, table: RelatedTable, columns: Sequence[str], children: Sequence[RelatedTable] = ()
+    ) -> str:
+        """As `_read`, with one row for each key. `_rows` counts the different rows that had it."""
+        rows, keys, values = self._read(table, columns, children)
+        chosen = [*keys, "COUNT(*) AS _rows", *(f"MIN({name}) AS {name}" for name in values)]
+        dated = " WHERE _last IS NOT NULL" if table.time else ""
+        distinct = f"(SELECT DISTINCT * FROM {rows}{dated}) AS once"
+        return self._step(f"SELECT {', '.join(chosen)} FROM {distinct} GROUP BY {', '.join(keys)}")
+
+    def _once(self, alias: str, table: RelatedTable) -> str:
+        """A condition that stops the query at a key whose rows disagree."""
+        stop = self._reader().failure(f"{table.name} has several rows for the key ", f"{alias}._k0")
+        # A planner expects nearly all rows to pass IS NOT NULL, and nearly none IS NULL.
+        return f"CASE WHEN {alias}._rows > 1 THEN {stop} ELSE 0 END IS NOT NULL"
 
     def _case_keys(self, sql: Reader, table: RelatedTable) -> dict[str, str]:
-        key = (self._typed[name] for name in table.other_key)
-        return sql.keys([(sql.kept(column), kind) for column, kind in key], table.zeros_matter)
+        return {
+            f"_k{n}": sql.key(sql.kept(self._alias(name)), self._types[name], table.zeros_matter)
+            for n, name in enumerate(table.other_key)
+        }
 
     def _with_cases(self, sql: Reader, more: Mapping[str, str]) -> str:
         outputs = {column: sql.kept(column) for column in self._carried}
         return self._step(sql.select({**outputs, **more}, f"{self._cases} AS source"))
 
-    def _pass_on(self, added: Sequence[str], source: str) -> None:
-        """`added` makes the columns that were gained last."""
-        kept = (f"cases.{quote_name(column)}" for column in self._carried[: -len(added)])
-        self._cases = self._step("SELECT\n  " + ",\n  ".join([*kept, *added]) + f"\nFROM {source}")
+    def _gain(self, added: Mapping[str, str], source: str) -> None:
+        """The cases' next step, with more columns from a join of theirs."""
+        lines = [f"cases.{quote_name(column)}" for column in self._carried]
+        lines += [f"{sql} AS {self._alias(name)}" for name, sql in added.items()]
+        self._cases = self._step("SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}")
+        self._carried += map(self._alias, added)
 
-    def _gain(self, name: str, kind: str) -> str:
-        column = f"_c{len(self._typed)}"
-        self._typed[name] = column, kind
-        self._carried.append(column)
-        return column
+    def _alias(self, name: str) -> str:
+        """What every step calls a column of the cases, or a qualified one of another table."""
+        return self._aliases.setdefault(name, f"_c{len(self._aliases)}")
 
     def _step(self, query: str) -> str:
         name = f"_join{len(self._steps)}"
-        form = _SQLITE_STEP if self._dialect == "sqlite" else "{name} AS ({query})"
+        form = _SQLITE_STEP if self.dialect == "sqlite" else "{name} AS ({query})"
         self._steps.append(form.format(name=name, query=query))
         return name
 
     def _reader(self) -> Reader:
-        return Reader(self._dialect, self._named)
+        return Reader(self.dialect, self.named)
 
 
-def _numbered(alias: str, table: RelatedTable, columns: Sequence[str]) -> dict[str, str]:
-    own = enumerate(table.among(columns))
-    return {table.qualified(name): f"{alias}._a{at}" for at, name in own}
+def _left_join(cases: str, found: str, columns: Iterable[str]) -> str:
+    return f"{cases} AS cases LEFT JOIN {found} AS found ON {_equal('cases', 'found', columns)}"
 
 
 def _equal(left: str, right: str, columns: Iterable[str]) -> str:
@@ -441,9 +392,9 @@ class Aggregates:
     last second of its span as `_time` and `_last`, and a `_rank` that is equal only among peers.
     """
 
-    def __init__(self, sql: Writer, case: Sequence[str], has_dates: bool) -> None:
-        """`case` lists the columns that tell one case's pairs from another's."""
-        self._sql, self._case = sql, ", ".join(case)
+    def __init__(self, sql: Writer, identity: Sequence[str], has_dates: bool) -> None:
+        """`identity` lists the columns that tell one case's pairs from another's."""
+        self._sql, self._case = sql, ", ".join(identity)
         self._day = sql.number(DAY if has_dates else 1)
         # Window functions by their SQL. The second layer may use the first.
         self._layers: tuple[dict[str, str], dict[str, str]] = ({}, {})
@@ -477,9 +428,8 @@ class Aggregates:
             end = f"MAX({known})" if function == "last" else f"MIN({_when(inside, '_rank')})"
             return f"MAX({_when(f'_rank = {self._of_case(end)}', x)})"
         if function in ("days_since_first", "days_since_last"):
-            return (
-                f"(_now - {'MIN' if function.endswith('first') else 'MAX'}({time})) / {self._day}"
-            )
+            extreme = "MIN" if function.endswith("first") else "MAX"
+            return f"(_now - {extreme}({time})) / {self._day}"
         if function == "sum":
             none = f"COUNT({_when(inside, '1')}) = 0"
             return f"CASE WHEN {none} THEN {self._sql.number(0)} ELSE {self._sum(one, inside)} END"

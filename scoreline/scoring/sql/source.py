@@ -1,7 +1,7 @@
 """The user's table: its columns as plain numbers, seconds since 1970 and category keys."""
 
 import string
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC
 from functools import cache
 from itertools import groupby
@@ -15,7 +15,7 @@ from scoreline.reading.cells.numbers import COMMA, missing_codes
 from scoreline.reading.cells.spellings import DOUBTFUL_MARKS, MARKS, keys_of, unknown_keys
 from scoreline.reading.cells.units import fraction_limit
 from scoreline.reading.rules import ColumnRule
-from scoreline.scoring.sql.writer import Writer
+from scoreline.scoring.sql.writer import Writer, case
 
 _IS_FLOAT32 = {"duckdb": "typeof({}) = 'FLOAT'", "postgres": "pg_typeof({}) = 'real'::regtype"}
 _IS_TEXT = {
@@ -31,9 +31,8 @@ def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[st
     if rule.duration and sql.dialect != "sqlite":
         return sql.without(_minutes(sql, column), codes)
     if rule.unit != "%":
-        return sql.without(
-            _unless_grouped(sql, _cast(sql, column, rule, missing), column, rule), codes
-        )
+        number = _unless_grouped(sql, _cast(sql, column, rule, missing), column, rule)
+        return sql.without(number, codes)
     # Only its sign can say that a small number is in per cent, so text with one is read too.
     cell = sql.name(column)
     text = sql.name(f"TRIM(CAST({cell} AS TEXT))")
@@ -49,10 +48,8 @@ def read_number(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[st
     number = sql.without(_unless_grouped(sql, number, cell, rule), codes)
     message = f"{rule.header}: in training this was per cent, and this looks like a fraction: "
     is_fraction = f"{number} <> 0 AND ABS({number}) < {sql.exact(fraction_limit(rule))}"
-    return sql.name(
-        f"CASE WHEN {is_fraction} AND NOT {signed} THEN {sql.failure(message, cell)} "
-        f"ELSE {number} END"
-    )
+    stop = sql.failure(message, cell)
+    return sql.name(f"CASE WHEN {is_fraction} AND NOT {signed} THEN {stop} ELSE {number} END")
 
 
 def _minutes(sql: Writer, column: str) -> str:
@@ -96,7 +93,7 @@ def _cast(sql: Writer, cell: str, rule: ColumnRule, missing: Sequence[str]) -> s
 
 def is_unknown(sql: Writer, text: str, missing: Sequence[str]) -> str:
     words = sorted({*unknown_keys(tuple(missing)), "inf", "-inf"})
-    return f"RTRIM(LOWER({text}), '.') IN ({', '.join(map(sql.text, words))})"
+    return sql.among(f"RTRIM(LOWER({text}), '.')", words)
 
 
 # Capitals and accents taken off in SQL, as `category_key` does it.
@@ -201,23 +198,20 @@ def _plain_key(
     if numerals:
         odd.append(_may_be_among(sql, key, numerals))
     failure = sql.failure(f"{rule.header}: expected a spelling from training, but found ", text)
-    return (
-        f"CASE WHEN {' OR '.join(odd)} THEN CAST({failure} AS TEXT) "
-        f"ELSE {_recoded(sql, key, aliases, key)} END"
-    )
+    return case([(" OR ".join(odd), f"CAST({failure} AS TEXT)")], _recoded(sql, key, aliases, key))
 
 
 def _may_be_among(sql: Writer, key: str, numerals: Collection[str]) -> str:
     """Whether `key` may be one of `numerals` in another notation, such as 007, +7 or 7e0."""
     size = f"LTRIM({key}, '-')"
     sizes = sorted({numeral.lstrip("-0") for numeral in numerals})
-    is_padded = f"{size} LIKE '0%' AND " + _among(sql, f"LTRIM({size}, '0')", sizes)
+    is_padded = f"{size} LIKE '0%' AND " + sql.among(f"LTRIM({size}, '0')", sizes)
     # A fraction such as 2.5 is in its plain notation already, and a range such as 10-20 is none.
     is_plain = f"LTRIM(RTRIM({size}, '{_DIGITS}'), '{_DIGITS}') IN ('.', '-')"
     is_plain += "".join(f" AND {size} NOT LIKE '{odd}'" for odd in (".%", "%.", "%-", "0_%.%"))
     return (
         f"({_only(sql, key, _DIGITS + _AMONG_DIGITS)} AND NOT {_only(sql, key, _AMONG_DIGITS)} "
-        f"AND NOT {_among(sql, key, sorted(numerals))} AND NOT ({is_plain}) "
+        f"AND NOT {sql.among(key, sorted(numerals))} AND NOT ({is_plain}) "
         f"AND (NOT {_only(sql, size, _DIGITS)} OR {is_padded}))"
     )
 
@@ -229,7 +223,7 @@ def _may_be_curly(sql: Writer, key: str, forms: Collection[str]) -> str:
         if sign != straight(sign):
             plain = f"REPLACE({plain}, '{sign}', {sql.text(straight(sign))})"
     plain = sql.name(plain)
-    return f"({plain} <> {key} AND {_among(sql, plain, forms)})"
+    return f"({plain} <> {key} AND {sql.among(plain, forms)})"
 
 
 def _without_stop(sql: Writer, key: str) -> str:
@@ -250,10 +244,6 @@ def _only(sql: Writer, text: str, characters: str) -> str:
     return f"LTRIM({text}, {sql.text(characters)}) = ''"
 
 
-def _among(sql: Writer, text: str, forms: Iterable[str]) -> str:
-    return f"{text} IN ({', '.join(map(sql.text, forms))})"
-
-
 def _recoded(sql: Writer, text: str, keys: Mapping[str, str | None], otherwise: str) -> str:
     groups: dict[str, list[str]] = {}
     for form, key in keys.items():
@@ -262,10 +252,7 @@ def _recoded(sql: Writer, text: str, keys: Mapping[str, str | None], otherwise: 
         result = f"LOWER({text})" if is_lowered else "NULL" if key is None else sql.text(key)
         groups.setdefault(result, []).append(form)
     sql.count(len(groups))
-    branches = "".join(
-        f" WHEN {_among(sql, text, forms)} THEN {result}" for result, forms in groups.items()
-    )
-    return f"CASE{branches} ELSE {otherwise} END" if groups else otherwise
+    return case(((sql.among(text, forms), result) for result, forms in groups.items()), otherwise)
 
 
 # Dates, as seconds since 1970.
@@ -287,21 +274,20 @@ _NAMES_A_ZONE: dict[Dialect, str] = {
 def read_column(
     sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str], named: Collection[str]
 ) -> str:
-    """SQL for a column's value, as `held` gives it in Python after reading.
+    """A name for a column's value, as `held` gives it in Python after reading.
 
     `named` holds the texts that features and costs compare categories with.
     """
-    if rule.type == "date":
-        codes = [day.replace(tzinfo=UTC).timestamp() for day in missing_dates(missing)]
-        seconds = sql.without(_seconds(sql, column, rule, missing), codes)
-        if rule.timezone is None:
-            return seconds
-        is_zoned = sql.name(_NAMES_A_ZONE[sql.dialect].format(column))
-        local = on_clock(sql, seconds, rule.timezone)
-        return sql.name(f"CASE WHEN {is_zoned} THEN {local} ELSE {seconds} END")
     if rule.type == "number":
         return read_number(sql, column, rule, missing)
-    return read_key(sql, column, rule, missing, named)
+    if rule.type != "date":
+        return read_key(sql, column, rule, missing, named)
+    codes = [day.replace(tzinfo=UTC).timestamp() for day in missing_dates(missing)]
+    seconds = sql.without(_seconds(sql, column, rule, missing), codes)
+    if rule.timezone is None:
+        return seconds
+    is_zoned = sql.name(_NAMES_A_ZONE[sql.dialect].format(column))
+    return sql.name(case([(is_zoned, on_clock(sql, seconds, rule.timezone))], seconds))
 
 
 def on_clock(sql: Writer, utc: str, zone: str | None) -> str:

@@ -1,12 +1,14 @@
 """The arithmetic that models need, as SQL. Arguments and results are SQL for doubles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from scoreline.core.errors import UserError
+from scoreline.features.features import Features
 from scoreline.features.sql.operations import (
     DOUBLE,
+    MOST_OPERANDS,
     REACH,
     Dialect,
     quote_text,
@@ -31,6 +33,12 @@ _FAILURES: dict[Dialect, str] = {
     "postgres": f"CAST({{}} AS {DOUBLE})",
     "sqlite": "json_extract('0', {})",
 }
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
+    """The result of the first test that is true."""
+    whens = "".join(f" WHEN {test} THEN {result}" for test, result in branches)
+    return f"CASE{whens} ELSE {otherwise} END" if whens else otherwise
 
 
 class Writer(Query):
@@ -60,6 +68,25 @@ class Writer(Query):
 
     def text(self, text: str) -> str:
         return quote_text(text, self.dialect)
+
+    def among(self, value: str, texts: Iterable[str]) -> str:
+        return f"{value} IN ({', '.join(map(self.text, texts))})"
+
+    def recoded(self, value: str, results: Mapping[str, str]) -> str:
+        """The result under the constant that `value` equals, or NULL."""
+        self.count(len(results))
+        whens = "".join(f" WHEN {constant} THEN {result}" for constant, result in results.items())
+        return f"CASE {value}{whens} END" if whens else f"CAST(NULL AS {DOUBLE})"
+
+    def features(self, features: Features, columns: Mapping[str, str]) -> dict[str, str]:
+        """A name for each feature, given SQL for the columns that they read."""
+        steps = [feature.step for feature in features.features]
+        read = {
+            name: f"FLOOR({columns[name]})" if kind == "date" else columns[name]
+            for name, kind in features.program.columns(steps).items()
+        }
+        written = self.run(features.program, steps, read)
+        return {feature.name: self.name(written[feature.step]) for feature in features.features}
 
     def failure(self, message: str, cell: str) -> str:
         """Stops the query with `message` and the cell, on the first row that reaches it."""
@@ -103,10 +130,8 @@ class Writer(Query):
     def without(self, value: str, codes: Sequence[float]) -> str:
         """NULL in place of `codes`."""
         value = self.name(value)
-        listed = ", ".join(map(self.exact, codes))
-        return (
-            self.name(f"CASE WHEN {value} NOT IN ({listed}) THEN {value} END") if codes else value
-        )
+        is_ordinary = f"{value} NOT IN ({', '.join(map(self.exact, codes))})"
+        return self.name(f"CASE WHEN {is_ordinary} THEN {value} END") if codes else value
 
     def bounded(self, value: str) -> str:
         """Safe to multiply, yet on the same side of every split. Infinity and NaN are NULL."""
@@ -117,14 +142,14 @@ class Writer(Query):
             f"WHEN {size} <= 1.79e308 THEN {sign} * 1e{REACH} END"
         )
 
-    def clip(self, value: str, low: float | None = None, high: float | None = None) -> str:
+    def clip(self, value: str, low: float | str = -np.inf, high: float | str = np.inf) -> str:
         """Unlike GREATEST and LEAST, this keeps NULL in every database."""
-        value = self.name(value)
-        ends = [
-            (sign, self.exact(end)) for sign, end in (("<", low), (">", high)) if end is not None
-        ]
-        branches = "".join(f" WHEN {value} {sign} {end} THEN {end}" for sign, end in ends)
-        return self.name(f"CASE{branches} ELSE {value} END")
+        value, branches = self.name(value), []
+        for sign, end in (("<", low), (">", high)):
+            if isinstance(end, str) or np.isfinite(end):
+                limit = self.name(end) if isinstance(end, str) else self.exact(end)
+                branches.append((f"{value} {sign} {limit}", limit))
+        return self.name(case(branches, value))
 
     def exp(self, value: str, high: float = -_LEAST_EXPONENT) -> str:
         return f"EXP({self.clip(value, _LEAST_EXPONENT, high)})"
@@ -133,8 +158,11 @@ class Writer(Query):
         return f"({self.number(1)} / (1 + {self.exp(f'- {value}')}))"
 
     def greatest(self, values: Sequence[str]) -> str:
-        function = "MAX" if self.dialect == "sqlite" else "GREATEST"
-        return self.name(f"{function}({', '.join(values)})")
+        function, (top, *others) = "MAX" if self.dialect == "sqlite" else "GREATEST", values
+        for start in range(0, len(others), MOST_OPERANDS - 1):
+            some = others[start : start + MOST_OPERANDS - 1]
+            top = self.name(f"{function}({', '.join([top, *some])})")
+        return top
 
     def softmax(self, values: Sequence[str]) -> list[str]:
         top = self.greatest(values)
@@ -153,15 +181,12 @@ class Writer(Query):
         if len(set(results)) == 1:
             return results[0]
         width = -(-len(results) // _BRANCHES)
-        branches = []
-        for start in range(0, len(results), width):
-            end = start + width
-            inner = self.stepwise(value, edges[start : end - 1], results[start:end], sign)
-            if end < len(results):
-                branches.append(f"WHEN {self.test(value, sign, edges[end - 1])} THEN {inner}")
-            else:
-                branches.append(f"ELSE {inner}")
-        return f"CASE {' '.join(branches)} END"
+        *inner, last = (
+            self.stepwise(value, edges[at : at + width - 1], results[at : at + width], sign)
+            for at in range(0, len(results), width)
+        )
+        tests = (self.test(value, sign, edge) for edge in edges[width - 1 :: width])
+        return case(zip(tests, inner, strict=True), last)
 
     def step_function(self, value: str, edges: np.ndarray, results: np.ndarray) -> str:
         """As `results[np.searchsorted(edges, value, "right")]`."""
@@ -175,9 +200,8 @@ class Writer(Query):
             f"{self.exact(slope)} * ({value} - {self.exact(x)}) + {self.exact(y)}"
             for slope, x, y in zip(slopes, xs, ys, strict=False)
         ]
-        line = self.stepwise(
-            value, xs.tolist(), [self.exact(ys[0]), *pieces, self.exact(ys[-1])], "<"
-        )
+        pieces = [self.exact(ys[0]), *pieces, self.exact(ys[-1])]
+        line = self.stepwise(value, xs.tolist(), pieces, "<")
         return f"CASE WHEN {value} IS NOT NULL THEN {line} END"
 
     def pick(self, position: str, results: Sequence[str]) -> str:
