@@ -1,11 +1,9 @@
 """Read the cases of a file, or of a folder's part, in batches that bound the memory."""
 
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -18,58 +16,14 @@ from scoreline.features.history import History
 from scoreline.features.outcome import Outcome
 from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.reading.files.grid import Batch, Grid
-from scoreline.reading.files.parquet import is_hidden, refuse_versioned
 from scoreline.reading.replay import open_like_training, replay_grid
-from scoreline.reading.rules import Reading
-from scoreline.scoring.scorer import RELATED_OPTION, HistoryPlan, Scorer, require_history_columns
+from scoreline.scoring.scorer import RELATED_OPTION, HistoryPlan, Scorer
 
 # The columns that a part has from its path, such as region=North/part-0.parquet.
 Partition = Mapping[str, str | None]
-_BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass
-class Folder:
-    """A folder of Parquet files as Spark and pyarrow read it. Paths are inside it, in order."""
-
-    parts: list[Path] = field(default_factory=list)
-    # What could be mistaken for data: files of other kinds, and hidden Parquet files.
-    skipped: list[Path] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, root: Path) -> "Folder":
-        folder, paths = cls(), sorted(_files(root))
-        refuse_versioned(str(root), (path.relative_to(root).as_posix() for path in paths))
-        for path in paths:
-            name = path.relative_to(root)
-            visible, is_parquet = not any(map(is_hidden, name.parts)), _is_parquet(path)
-            if visible and is_parquet:
-                folder.parts.append(name)
-            elif visible or path.suffix == ".parquet":
-                folder.skipped.append(name)
-        return folder
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """Unlike `rglob`, this follows links to folders."""
-    for path in folder.iterdir() if folder.is_dir() else ():
-        yield from _files(path) if path.is_dir() else [path]
-
-
-def _is_parquet(path: Path) -> bool:
-    """Hive and Athena give their parts no ending."""
-    if path.suffix.lower() == ".parquet" or not path.is_file():
-        return path.suffix.lower() == ".parquet"
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-
-
-def partition_of(part: Path) -> Partition:
-    pairs = (name.split("=", 1) for name in part.parent.parts if "=" in name)
-    return {unquote(key): None if value == _BLANK else unquote(value) for key, value in pairs}
-
-
-def with_partition(grid: Grid, partition: Partition) -> Grid:
+def _with_partition(grid: Grid, partition: Partition) -> Grid:
     """The grid with one more column for each key that it does not hold itself."""
     own, width = set(map(column_key, grid.headers)), len(grid.headers)
     added = {key: value for key, value in partition.items() if column_key(key) not in own}
@@ -108,24 +62,25 @@ def featurized_batches(
     outcome = file.outcome if file.task.target in also else None
     if tables and not (file.history.related or (file.outcome and file.outcome.later.related)):
         raise UserError("--related was given, but this model reads no related table.")
-    plan = HistoryPlan.of(
-        file, tables, earlier is not None, [*also, *(outcome.required if outcome else ())]
-    )
-    read = partial(_typed, partition=partition or {}, skipped=notes)
-    batches = read(source, plan.reading, plan.needed)
+    wanted = [*also, *(outcome.required if outcome else ())]
+    plan = HistoryPlan.of(file, tables, earlier is not None, wanted)
+
+    def read(source: Source, required: Collection[str]) -> Iterator[pd.DataFrame]:
+        grid = open_like_training(Path(source.path), plan.reading, source)
+        grid = _with_partition(grid, partition or {})
+        for batch in replay_grid(grid, plan.reading, required, source, notes):
+            yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
+
+    batches: Iterable[pd.DataFrame] = read(source, plan.needed)
     if tables or earlier is not None:
         parts = list(batches)
-        batches = iter([joined(iter(parts)).set_axis(np.concatenate([p.index for p in parts]))])
-    before = None
-    if earlier is not None:
-        before = joined(read(Source(path=str(earlier)), plan.reading, plan.history.required))
+        batches = [joined(parts).set_axis(np.concatenate([part.index for part in parts]))]
+    before = earlier and joined(read(Source(path=str(earlier)), plan.history.required))
 
     def completed(rows: pd.DataFrame) -> pd.DataFrame:
         if plan.history.names:
             rows = _with_history(rows, before, plan.history, tables, notes)
-        require_history_columns(
-            file.history, scorer.required, rows, tables, source.path, RELATED_OPTION
-        )
+        scorer.require_history(rows, tables, source.path, RELATED_OPTION)
         return rows if outcome is None else _with_outcome(rows, outcome, tables, notes)
 
     return _prefetched(scorer.featurized(completed(batch)) for batch in batches)
@@ -141,7 +96,7 @@ def _with_history(
     given, together = RelatedRows(tables), rows
     if before is not None:
         shared = [name for name in rows if name in before]
-        together = joined(iter([before[shared], rows[shared]]))
+        together = joined([before[shared], rows[shared]])
     made = pd.DataFrame(history.computed(together, given))
     notes += [counts.sentence(history.tables[name]) for name, counts in given.counts.items()]
     return rows.join(made.iloc[len(together) - len(rows) :].set_axis(rows.index))
@@ -163,18 +118,6 @@ def _with_outcome(
     return rows.assign(**outcome.columns(derived))
 
 
-def _typed(
-    source: Source,
-    reading: Reading,
-    required: Collection[str],
-    partition: Partition,
-    skipped: list[str],
-) -> Iterator[pd.DataFrame]:
-    grid = with_partition(open_like_training(Path(source.path), reading, source), partition)
-    for batch in replay_grid(grid, reading, required, source, skipped):
-        yield batch.set_axis(grid.data_rows(batch.index.to_numpy()))
-
-
 def _prefetched(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None, None]:
     """Reading keeps one core busy, so the next batch is read while this one is scored."""
     reader = ThreadPoolExecutor(1)
@@ -187,7 +130,7 @@ def _prefetched(batches: Iterator[pd.DataFrame]) -> Generator[pd.DataFrame, None
         reader.shutdown(wait=False)
 
 
-def joined(batches: Iterator[pd.DataFrame]) -> pd.DataFrame:
+def joined(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Batches have their own sets of categories, which `concat` alone would turn into text."""
     frames = list(batches)
     categories = frames[0].select_dtypes("category").columns

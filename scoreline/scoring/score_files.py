@@ -9,6 +9,7 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
 from typing import BinaryIO
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -21,13 +22,15 @@ from scoreline.core.files import replacing
 from scoreline.core.schema import Source
 from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
-from scoreline.scoring.batches import Folder, Partition, featurized_batches, partition_of
+from scoreline.reading.files.parquet import is_hidden, refuse_versioned
+from scoreline.scoring.batches import Partition, featurized_batches
 from scoreline.scoring.scorer import Scorer, apart
 from scoreline.scoring.shift_checks import TableChecks, Tally
 
 ROW = "row"
 STANDARD_OUTPUT = Path("-")
 _BYTES_IN_MEMORY = 2**24
+_BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def write_scores(batches: Iterator[pd.DataFrame], out: Path) -> None:
@@ -159,25 +162,17 @@ def score_folder(scorer: Scorer, request: Request) -> Tally:
     from scoreline.core.parallel import open_pool
 
     root, out = Path(request.source.path).resolve(), request.out.resolve()
-    folder, total = Folder.of(root), Tally()
-    taken = [
-        ROW,
-        *scorer.blank_scores(request.reasons).drop(columns=scorer.file.ids, errors="ignore"),
-    ]
-    names = [_output_name(part, taken) for part in folder.parts]
+    (parts, skipped), total = _listed(root), Tally()
+    ours = scorer.blank_scores(request.reasons).drop(columns=scorer.file.ids, errors="ignore")
+    names = [_output_name(part, [ROW, *ours]) for part in parts]
     _check_folders(request, root, out, names)
     out.parent.mkdir(parents=True, exist_ok=True)
     # No part takes the place of an earlier one until all are scored.
     with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as waiting:
-        requests = [
-            replace(
-                request,
-                source=Source(path=str(root / part)),
-                out=waiting / name,
-                partition=partition_of(part),
-            )
-            for part, name in zip(folder.parts, names, strict=True)
-        ]
+        requests = []
+        for part, name in zip(parts, names, strict=True):
+            source, keys = Source(path=str(root / part)), _partition(part)
+            requests.append(replace(request, source=source, out=waiting / name, partition=keys))
         with open_pool((scorer.file.model_dump_json(), scorer.file.short_hash)) as pool:
             for tally in pool.run(_score_part, requests, "Scoring"):
                 total.add(tally)
@@ -185,18 +180,51 @@ def score_folder(scorer: Scorer, request: Request) -> Tally:
         for name in names:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (waiting / name).replace(out / name)
-    if folder.skipped:
-        total.skipped.append(f"Skipped, as hidden or not Parquet: {listing(folder.skipped)}.")
+    if skipped:
+        total.skipped.append(f"Skipped, as hidden or not Parquet: {listing(skipped)}.")
     return total
+
+
+def _listed(root: Path) -> tuple[list[Path], list[Path]]:
+    """Paths inside a folder, in order: its parts, as Spark and pyarrow find them; and what could
+    be mistaken for parts, which is files of other kinds and hidden Parquet files."""
+    names = sorted(path.relative_to(root) for path in _files(root))
+    refuse_versioned(str(root), (name.as_posix() for name in names))
+    parts, skipped = [], []
+    for name in names:
+        is_visible = not any(map(is_hidden, name.parts))
+        if is_visible and _is_parquet(root / name):
+            parts.append(name)
+        elif is_visible or name.suffix == ".parquet":
+            skipped.append(name)
+    return parts, skipped
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links to folders."""
+    for path in folder.iterdir() if folder.is_dir() else ():
+        yield from _files(path) if path.is_dir() else [path]
+
+
+def _is_parquet(path: Path) -> bool:
+    """Hive and Athena give their parts no ending."""
+    if path.suffix.lower() == ".parquet" or not path.is_file():
+        return path.suffix.lower() == ".parquet"
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _partition(part: Path) -> Partition:
+    pairs = (map(unquote, name.split("=", 1)) for name in part.parent.parts if "=" in name)
+    return {key: None if value == _BLANK_PARTITION else value for key, value in pairs}
 
 
 def _output_name(part: Path, taken: list[str]) -> Path:
     """A partition such as grade=A must not pass for our own column."""
     pairs = (name.partition("=") for name in part.parent.parts)
     folders = [f"{apart(key, taken)}={value}" if sign else key for key, sign, value in pairs]
-    return Path(
-        *folders, part.name if part.suffix.lower() == ".parquet" else f"{part.name}.parquet"
-    )
+    ending = "" if part.suffix.lower() == ".parquet" else ".parquet"
+    return Path(*folders, part.name + ending)
 
 
 def _check_folders(request: Request, root: Path, out: Path, names: list[Path]) -> None:
@@ -208,7 +236,7 @@ def _check_folders(request: Request, root: Path, out: Path, names: list[Path]) -
         raise UserError("--history needs all rows together, so it takes a file and not a folder.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise UserError(f"Two files would both be scored into {twice[0]}. Rename one of them.")
-    if strays := sorted(set(Folder.of(out).parts) - set(names)):
+    if strays := sorted(set(_listed(out)[0]) - set(names)):
         raise UserError(
             f"{request.out} holds Parquet files that would pass for scores of this folder: "
             f"{listing(strays)}. Remove them, or give another folder as the output."

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -37,16 +38,22 @@ from scoreline.reading.replay import replay_columns
 from scoreline.reading.rules import Reading
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.shift_checks import (
-    CellWarning,
+    CellWarnings,
     RangeCheck,
     Shift,
     TableChecks,
     Tally,
+    WarningCause,
     warning_column,
+    warning_lines,
 )
 
 Related = Mapping[str, pd.DataFrame]
 RELATED_OPTION = "--related {}=FILE"
+# Bounds the contributions held at once.
+_CELLS_A_BATCH = 2**19
+_LARGEST_SCORE = 1e300
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -89,28 +96,6 @@ class HistoryPlan:
         return cls(history, file.reading.only(read), sorted({*raw, *history.required}))
 
 
-def require_history_columns(
-    history: History,
-    required: Collection[str],
-    columns: Columns,
-    tables: Collection[str],
-    name: str,
-    option: str,
-) -> None:
-    """Stop, saying what to give, if a `required` column was neither computed nor brought.
-
-    `name` is what the message calls the rows, and `option` is how to give the related table `{}`.
-    """
-    if not (absent := [column for column in required if column not in columns]):
-        return
-    require_tables(history.only(absent), tables, option)
-    quoted = listing(f'"{column}"' for column in absent)
-    raise UserError(
-        f"{name} lacks {quoted}, which the model needs. These come from `history`: "
-        "to compute them from earlier rows, use scoreline score --history FILE."
-    )
-
-
 def require_tables(history: History, tables: Collection[str], option: str) -> None:
     if missing := [table for table in history.tables if table not in tables]:
         noun, more = ("tables", ", and so on") if len(missing) > 1 else ("table", "")
@@ -119,20 +104,6 @@ def require_tables(history: History, tables: Collection[str], option: str) -> No
             f"The model reads the related {noun} {listing(missing)}. "
             f"Add {option.format(missing[0])}{more}.{given}"
         )
-
-
-def checked_tables(related: object) -> Related:
-    if not isinstance(related, Mapping) or not all(
-        isinstance(rows, pd.DataFrame) for rows in related.values()
-    ):
-        raise UserError('related must give a DataFrame for each name: {"payments": payments}.')
-    return related
-
-
-# Bounds the contributions held at once.
-_CELLS_A_BATCH = 2**19
-_LARGEST_SCORE = 1e300
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class Scorer:
@@ -145,7 +116,6 @@ class Scorer:
         self.reading = file.reading.only([*self.required, *file.ids])
         self._plans: dict[frozenset[str], HistoryPlan] = {}
         self._range_check = RangeCheck(file)
-        self._classes = class_values(file.task.classes)
 
     @classmethod
     def open(cls, path: str | PathLike[str], elapsed: str | None = None) -> "Scorer":
@@ -180,14 +150,13 @@ class Scorer:
 
         A value that is unlike training's is named in `warning`, and gives an `UnseenValuesWarning`.
         """
-        scorer = self.for_live_cases(elapsed)
-        columns, values, cell_warnings = scorer._read(frame, related)
+        cases = self.for_live_cases(elapsed)._read(frame, related)
         if related and not allow_shift and len(frame) > 1:
-            checks = TableChecks.of(self.file, columns, len(frame), related)
+            checks = TableChecks.of(self.file, cases.columns, len(frame), related)
             if faults := checks.faults(self.file).values():
                 found = "".join(f"{fault}.\n" for fault in faults)
                 raise UserError(f"{found}If the tables are right, pass allow_shift=True.")
-        results = scorer._scored(columns, values, self.scores(values), cell_warnings, reasons)
+        results = cases.scored(self.scores(cases.values), reasons)
         return pd.DataFrame(results, index=frame.index, copy=False)
 
     def contributions(self, frame: pd.DataFrame, related: Related | None = None) -> pd.DataFrame:
@@ -196,8 +165,7 @@ class Scorer:
         The score is the event's log-odds, or the predicted number. For a multiclass model it is
         the predicted class's logit; `contributions_by_class` gives every class's.
         """
-        columns, values, _ = self._read(frame, related)
-        by_class = list(self._by_class(columns, values, frame.index).values())
+        by_class = list(self._read(frame, related).contributions(frame.index).values())
         if len(by_class) == 1:
             return by_class[0]
         stacked = np.stack([table.to_numpy() for table in by_class])
@@ -208,8 +176,7 @@ class Scorer:
         self, frame: pd.DataFrame, related: Related | None = None
     ) -> dict[str, pd.DataFrame]:
         """As `contributions`, for each class's logit. Other tasks have one entry."""
-        columns, values, _ = self._read(frame, related)
-        return self._by_class(columns, values, frame.index)
+        return self._read(frame, related).contributions(frame.index)
 
     def blank_scores(self, reasons: bool = False) -> pd.DataFrame:
         """The scores of one row with no value at all, which show the columns and their types."""
@@ -219,24 +186,24 @@ class Scorer:
             typed[elapsed] = 0.0
         return self.score_typed(self.featurized(typed), reasons)
 
-    def _read(
-        self, frame: pd.DataFrame, related: Related | None
-    ) -> tuple[Columns, Values, list[CellWarning]]:
-        """The featurized columns, the inputs' values, and the cells to warn of.
+    def _read(self, frame: pd.DataFrame, related: Related | None) -> "_Cases":
+        """The rows, typed and featurized.
 
         Each public method calls this directly, so that a warning names the user's own line.
         """
-        notes: list[str] = []
-        if self.file.history.related:
-            columns = self._joined(_checked(frame), checked_tables(related or {}), notes)
-        else:
-            columns = replay_columns(_checked(frame), self.reading, self.required, notes)
+        _require_frames(frame, related := {} if related is None else related)
+        plan, notes = self.plan(related), list[str]()
+        columns = replay_columns(frame, plan.reading, plan.needed, notes)
+        columns |= plan.history.computed(columns, RelatedRows(related))
+        self.require_history(columns, related, "The table", 'related={{"{0}": {0}}}')
         columns |= self.file.features.computed(columns, len(frame))
-        values, tally = Values.of(columns, self.inputs, len(frame)), Tally()
-        tally.count(cell_warnings := self._range_check.search(values, columns), values.size)
-        for line in [*notes, *tally.warning_lines()]:
+        cases = self._cases(columns, Values.of(columns, self.inputs, len(frame)))
+        for line in [*notes, *warning_lines(cases.counts)]:
             warnings.warn(line, UnseenValuesWarning, stacklevel=3)
-        return columns, values, cell_warnings
+        return cases
+
+    def _cases(self, featurized: Columns, values: Values) -> "_Cases":
+        return _Cases(self.file, featurized, values, self._range_check.search(values, featurized))
 
     def plan(self, tables: Collection[str]) -> HistoryPlan:
         """What is read and what is computed, when these related tables are given."""
@@ -245,30 +212,20 @@ class Scorer:
             self._plans[names] = HistoryPlan.of(self.file, names)
         return self._plans[names]
 
-    def _joined(self, frame: pd.DataFrame, related: Related, notes: list[str]) -> dict[str, Any]:
-        plan = self.plan(related)
-        columns = replay_columns(frame, plan.reading, plan.needed, notes)
-        columns |= plan.history.computed(columns, RelatedRows(related))
-        option = 'related={{"{0}": {0}}}'
-        require_history_columns(
-            self.file.history, self.required, columns, related, "The table", option
-        )
-        return columns
+    def require_history(
+        self, columns: Columns, tables: Collection[str], name: str, option: str
+    ) -> None:
+        """Stop, saying what to give, if a required column was neither computed nor brought.
 
-    def _by_class(self, frame: Columns, values: Values, index: pd.Index) -> dict[str, pd.DataFrame]:
-        task = self.file.task
-        exposure = task.exposures(frame)
-        base, shares = self.file.champion.contributions(values)
-        columns = ["base", *(apart(item.name, ["base"]) for item in self.inputs)]
-        names = task.classes[-task.outputs :] or [task.target]
-        return {
-            name: pd.DataFrame(
-                over_exposure(np.insert(shares[:, :, k], 0, base[k], axis=1), exposure),
-                index=index,
-                columns=columns,
+        `name` is what the message calls the rows, and `option` is how to give the table `{}`.
+        """
+        if absent := [column for column in self.required if column not in columns]:
+            require_tables(self.file.history.only(absent), tables, option)
+            quoted = listing(f'"{column}"' for column in absent)
+            raise UserError(
+                f"{name} lacks {quoted}, which the model needs. These come from `history`: "
+                "to compute them from earlier rows, use scoreline score --history FILE."
             )
-            for k, name in enumerate(names)
-        }
 
     def featurized(self, typed: pd.DataFrame) -> pd.DataFrame:
         """A typed table with the model's features. Ids stay as they were read."""
@@ -296,47 +253,63 @@ class Scorer:
         self, featurized: pd.DataFrame, with_reasons: bool = False, tally: Tally | None = None
     ) -> pd.DataFrame:
         """As `score`, for rows that are typed and featurized. It counts, and never warns."""
-        values = Values.of(featurized, self.inputs)
-        cell_warnings = self._range_check.search(values, featurized)
+        cases = self._cases(featurized, values := Values.of(featurized, self.inputs))
         if tally is not None:
-            tally.count(cell_warnings, values.size)
-            tally.shift.add(Shift.of(self.file, values))
-        scores = self.scores(values, featurized.index)
-        results = self._scored(featurized, values, scores, cell_warnings, with_reasons)
+            tally.add(Tally(values.size, cases.counts, Shift.of(self.file, values)))
+        results = cases.scored(self.scores(values, featurized.index), with_reasons)
         return pd.DataFrame(results, index=featurized.index, copy=False)
 
-    def _scored(
-        self,
-        columns: Columns,
-        values: Values,
-        scores: np.ndarray,
-        cell_warnings: list[CellWarning],
-        with_reasons: bool,
-    ) -> dict[str, Any]:
-        task, verdicts = self.file.task, None
-        exposure = task.exposures(columns)
-        prediction = task.predict(over_exposure(scores, exposure))
-        if task.name == "binary":
-            ahead = self.file.policy.forecast(columns).in_batches(scores[:, 0], prediction)
-            verdicts = self.file.policy.verdicts(ahead["probability"], columns)
+
+@dataclass(frozen=True)
+class _Cases:
+    """Rows to score: their featurized columns, the inputs' values, and the cells to warn of."""
+
+    file: ModelFile
+    columns: Columns
+    values: Values
+    cells: CellWarnings
+
+    @property
+    def counts(self) -> Counter[tuple[str, WarningCause]]:
+        return Counter({key: len(rows) for key, rows in self.cells.items()})
+
+    def contributions(self, index: pd.Index) -> dict[str, pd.DataFrame]:
+        task, champion = self.file.task, self.file.champion
+        exposure, (base, shares) = task.exposures(self.columns), champion.contributions(self.values)
+        names, tables = ["base", *(apart(item.name, ["base"]) for item in champion.inputs)], {}
+        for k, name in enumerate(task.classes[-task.outputs :] or [task.target]):
+            parts = over_exposure(np.insert(shares[:, :, k], 0, base[k], axis=1), exposure)
+            tables[name] = pd.DataFrame(parts, index=index, columns=names)
+        return tables
+
+    def scored(self, scores: np.ndarray, with_reasons: bool) -> dict[str, Any]:
+        """The scored columns, given the champion's scores as (rows, outputs)."""
+        file, columns, size, verdicts = self.file, self.columns, self.values.size, None
+        exposure = file.task.exposures(columns)
+        prediction = file.task.predict(over_exposure(scores, exposure))
+        if file.task.name == "binary":
+            ahead = file.policy.forecast(columns).in_batches(scores[:, 0], prediction)
+            verdicts = file.policy.verdicts(ahead["probability"], columns)
             results = self._decisions(scores, ahead["probability"], verdicts) | ahead
         else:
             results = self._predictions(prediction, exposure)
-        if with_reasons:
-            results |= _reason_columns(self.file, values, scores, columns, verdicts)
-        for name, gauge in self.file.history.row_counts.items():
-            results[name] = _row_counts(columns.get(gauge.name), values.size)
-        results["warning"] = warning_column(cell_warnings, values.size)
-        results["model"] = repeated(self.file.short_hash, values.size)
-        ids = {apart(n, results): array_of(columns[n]) for n in self.file.ids if n in columns}
-        return ids | results
+        if with_reasons and verdicts and file.policy.codes:
+            results |= self._coded_reasons(file.policy.codes, verdicts)
+        elif with_reasons:
+            for slot, texts in enumerate(self._plain_reasons(scores, verdicts), 1):
+                results[f"reason_{slot}"] = pd.array(texts, dtype="str")
+        for name, gauge in file.history.row_counts.items():
+            results[name] = _row_counts(columns.get(gauge.name), size)
+        results["warning"] = warning_column(self.cells, size)
+        results["model"] = repeated(file.short_hash, size)
+        return {apart(n, results): array_of(columns[n]) for n in file.ids if n in columns} | results
 
     def _predictions(self, prediction: np.ndarray, exposure: np.ndarray | None) -> dict[str, Any]:
         task, policy = self.file.task, self.file.policy
         if task.name == "multiclass":
             by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
             likeliest = (prediction >= prediction.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-            return {"prediction": self._classes.take(likeliest), **by_class}
+            return {"prediction": class_values(task.classes).take(likeliest), **by_class}
         bounds = list(policy.interval.of(prediction)) if policy.interval else []
         if exposure is not None:
             # Nothing happens in no time.
@@ -347,18 +320,70 @@ class Scorer:
         self, scores: np.ndarray, probability: np.ndarray, verdicts: Verdicts
     ) -> dict[str, Any]:
         policy, points = self.file.policy, self.file.champion.points
-        classes = self._classes.take(verdicts.flagged.astype(int))
+        classes = class_values(self.file.task.classes).take(verdicts.flagged.astype(int))
         results = {"prediction": classes, "probability": probability}
         if policy.cut_off_reason:
             results[CUT_OFF] = verdicts.cut_off.copy()
         if policy.actions:
+            rules = [one.name for one in policy.knock_outs.rules]
             results["decision"] = _texts_at(policy.steps, verdicts.step)
-            results["rule"] = _texts_at(
-                [one.name for one in policy.knock_outs.rules], verdicts.rule
-            )
+            results["rule"] = _texts_at(rules, verdicts.rule)
         if policy.grades is not None:
             results["grade"] = _texts_at(policy.grades.names, policy.grades.of(probability))
         return results | ({"points": points.of(scores)} if points else {})
+
+    def _coded_reasons(self, codes: ReasonCodes, verdicts: Verdicts) -> dict[str, Any]:
+        """`reason_1` to `reason_4` with their codes, for adverse decisions."""
+        policy, champion, values = self.file.policy, self.file.champion, self.values
+        blank, least = blank_inputs(champion, values, self.columns), policy.least_against or []
+        ranked, first = np.full((values.size, MOST_REASONS), -1), policy.overriding_reasons
+
+        def rank(rows: np.ndarray) -> None:
+            against = counted_against(champion, values.take(rows), policy.adverse)
+            ranked[rows] = codes.ranked(against, least, blank[rows], verdicts.override[rows], first)
+
+        adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
+        in_threads(rank, [adverse[some] for some in self._batches(len(adverse))])
+        sentences, columns = codes.sentences(first), {}
+        for slot, places in enumerate(ranked.T, 1):
+            columns[f"reason_{slot}"] = _texts_at([one.text for one in sentences], places)
+            columns[f"code_{slot}"] = _texts_at([one.code for one in sentences], places)
+        return columns
+
+    def _plain_reasons(self, scores: np.ndarray, verdicts: Verdicts | None) -> list[pa.Array]:
+        """For every row, such as "months late: 3", in the order of `ReasonCodes.ranked`."""
+        file, values, policy, champion = (
+            self.file,
+            self.values,
+            self.file.policy,
+            self.file.champion,
+        )
+        is_owed = np.zeros(values.size, dtype=bool)
+        if verdicts and policy.least_against is not None:
+            is_owed = (verdicts.flagged == policy.adverse) & (verdicts.override < 0)
+
+        def rank(rows: slice) -> np.ndarray:
+            some = values.take(rows)
+            shares = champion.contributions(some)[1]
+            ranked = strongest(against_each_case(shares, scores[rows], file.task, policy.adverse))
+            if (unexplained := is_owed[rows] & (ranked[:, 0] < 0)).any():
+                against = counted_against(champion, some.take(unexplained), policy.adverse)
+                ranked[unexplained] = strongest(against - np.array(policy.least_against))
+            return ranked
+
+        ranked = np.concatenate(in_threads(rank, self._batches(max(values.size, 1))))
+        shown = worded(values, champion, scores, raising=policy.adverse)
+        columns = reasons(ranked, champion.inputs, shown, file.labels, self.columns)
+        if verdicts is None:
+            return columns
+        sentences = [*policy.overriding_reasons, LAST_RESORT]
+        first = np.where(is_owed & (ranked[:, 0] < 0), len(sentences) - 1, verdicts.override)
+        moved = [pa.array(_texts_at([one.text for one in sentences], first)), *columns]
+        return [pc.if_else(first >= 0, *pair) for pair in zip(moved, columns, strict=False)]
+
+    def _batches(self, rows: int) -> list[slice]:
+        cells = max(len(self.file.champion.inputs), 1) * self.file.task.outputs
+        return slices(rows, max(1, _CELLS_A_BATCH // cells))
 
 
 def _row_counts(counts: Any, size: int) -> Any:
@@ -368,13 +393,15 @@ def _row_counts(counts: Any, size: int) -> Any:
     return pd.array(np.nan_to_num(array_of(counts)).clip(0, 2**53).round(), "Int64")
 
 
-def _checked(frame: pd.DataFrame) -> pd.DataFrame:
+def _require_frames(frame: object, related: object) -> None:
     if not isinstance(frame, pd.DataFrame):
         raise UserError(
             f"Expected a pandas DataFrame, not {type(frame).__name__}. "
             "For one case, pass pd.DataFrame([case])."
         )
-    return frame
+    tables = related.values() if isinstance(related, Mapping) else [None]
+    if not all(isinstance(rows, pd.DataFrame) for rows in tables):
+        raise UserError('related must give a DataFrame for each name: {"payments": payments}.')
 
 
 def class_values(classes: list[str]) -> Any:
@@ -395,19 +422,6 @@ def apart(name: str, taken: Any) -> str:
     return f"{name}_" if name in taken else name
 
 
-def _reason_columns(
-    file: ModelFile, values: Values, scores: np.ndarray, frame: Columns, verdicts: Verdicts | None
-) -> dict[str, Any]:
-    """`reason_1` to `reason_4`: for adverse decisions with their codes, or for every row without.
-
-    `scores` are (rows, outputs), and `frame` holds the same rows, featurized.
-    """
-    if verdicts and file.policy.codes:
-        return _coded_reasons(file, file.policy.codes, values, frame, verdicts)
-    columns = _plain_reasons(file, values, scores, frame, verdicts)
-    return {f"reason_{n}": pd.array(texts, dtype="str") for n, texts in enumerate(columns, 1)}
-
-
 def _texts_at(texts: list[str], places: np.ndarray) -> Any:
     """The text at each place, and a blank at -1.
 
@@ -416,60 +430,3 @@ def _texts_at(texts: list[str], places: np.ndarray) -> Any:
     """
     chosen = pa.array(texts, pa.large_string()).take(pa.array(places, mask=places < 0))
     return pd.array(chosen, "str")
-
-
-def _coded_reasons(
-    file: ModelFile, codes: ReasonCodes, values: Values, frame: Columns, verdicts: Verdicts
-) -> dict[str, Any]:
-    policy, overriding = file.policy, file.policy.overriding_reasons
-    blank, least = blank_inputs(file.champion, values, frame), policy.least_against or []
-    ranked = np.full((values.size, MOST_REASONS), -1)
-
-    def rank(rows: np.ndarray) -> None:
-        against = counted_against(file.champion, values.take(rows), policy.adverse)
-        ranked[rows] = codes.ranked(
-            against, least, blank[rows], verdicts.override[rows], overriding
-        )
-
-    adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
-    in_threads(rank, [adverse[some] for some in slices(len(adverse), _rows_a_batch(file))])
-    sentences = codes.sentences(overriding)
-    texts = {"reason": [one.text for one in sentences], "code": [one.code for one in sentences]}
-    return {
-        f"{kind}_{slot}": _texts_at(own, places)
-        for slot, places in enumerate(ranked.T, 1)
-        for kind, own in texts.items()
-    }
-
-
-def _plain_reasons(
-    file: ModelFile, values: Values, scores: np.ndarray, frame: Columns, verdicts: Verdicts | None
-) -> list[pa.Array]:
-    """Such as "months late: 3", in the order that `ReasonCodes.ranked` describes."""
-    policy, champion, least = file.policy, file.champion, file.policy.least_against
-    is_owed = np.zeros(values.size, dtype=bool)
-    if verdicts and least is not None:
-        is_owed = (verdicts.flagged == policy.adverse) & (verdicts.override < 0)
-
-    def rank(rows: slice) -> np.ndarray:
-        some = values.take(rows)
-        shares = champion.contributions(some)[1]
-        ranked = strongest(against_each_case(shares, scores[rows], file.task, policy.adverse))
-        if (unexplained := is_owed[rows] & (ranked[:, 0] < 0)).any():
-            against = counted_against(champion, some.take(unexplained), policy.adverse)
-            ranked[unexplained] = strongest(against - np.array(least))
-        return ranked
-
-    ranked = np.concatenate(in_threads(rank, slices(max(values.size, 1), _rows_a_batch(file))))
-    shown = worded(values, champion, scores, raising=policy.adverse)
-    columns = reasons(ranked, champion.inputs, shown, file.labels, frame)
-    if verdicts is None:
-        return columns
-    sentences = [*policy.overriding_reasons, LAST_RESORT]
-    first = np.where(is_owed & (ranked[:, 0] < 0), len(sentences) - 1, verdicts.override)
-    moved = [pa.array(_texts_at([one.text for one in sentences], first)), *columns]
-    return [pc.if_else(first >= 0, *pair) for pair in zip(moved, columns, strict=False)]
-
-
-def _rows_a_batch(file: ModelFile) -> int:
-    return max(1, _CELLS_A_BATCH // (max(len(file.champion.inputs), 1) * file.task.outputs))

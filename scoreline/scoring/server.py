@@ -40,15 +40,8 @@ _SPARE_LETTERS = 100
 _PLAIN_NUMBERS = {int, float, type(None)}
 # A larger whole number is read from its digits, since it may not fit a double.
 _LARGEST_PLAIN = 1e300
+_ABSENT = "the model needs it, but it is absent. Send null for a value that is not known."
 _SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}.'
-
-
-class Refusal(UserError):
-    """A request that is turned away before its rows are read."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class Order(BaseModel):
@@ -67,15 +60,12 @@ class Order(BaseModel):
             # Keeping the texts that it has met would hold on to what clients sent.
             order = cls.model_validate(from_json(body, allow_inf_nan=False, cache_strings=False))
         except ValidationError as error:
-            raise Refusal(400, f"{_misshapen(error)} {_SHAPE}") from None
+            raise HTTPException(400, f"{_misshapen(error)} {_SHAPE}") from None
         except ValueError as error:
-            raise Refusal(400, f"The body is not JSON: {error}.") from None
+            raise HTTPException(400, f"The body is not JSON: {error}.") from None
         if len(order.rows) > MOST_ROWS or sum(map(len, order.related.values())) > MOST_RELATED_ROWS:
-            raise Refusal(
-                413,
-                f"A request may hold {MOST_ROWS:,} rows and {MOST_RELATED_ROWS:,} related rows. "
-                "Send fewer at a time.",
-            )
+            most = f"{MOST_ROWS:,} rows and {MOST_RELATED_ROWS:,} related rows"
+            raise HTTPException(413, f"A request may hold {most}. Send fewer at a time.")
         return order
 
 
@@ -96,8 +86,11 @@ def frame_of(
     columns: dict[str, Any] = {}
     for own, rule in rules.items():
         spellings = [keys[at] for at in matches.get(own, [])]
-        if own in required and rows:
-            _require(rows, spellings[0] if spellings else rule.header or own, name)
+        first = spellings[0] if spellings else rule.header or own
+        # A key that is left out is more often a slip than a blank.
+        for number, row in enumerate(rows if own in required else (), 1):
+            if first not in row:
+                raise _at_cell(name, number, first, _ABSENT)
         columns |= {key: _column([row.get(key) for row in rows], rule, name) for key in spellings}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
@@ -106,43 +99,30 @@ def _keys(rows: list[Row], known: tuple[tuple[str, str], ...]) -> tuple[str, ...
     """Those that could name a known column."""
     keys = dict.fromkeys(key for row in rows for key in row)
     if len(keys) > limits.COLUMNS:
-        raise Refusal(413, f"Rows may have {limits.COLUMNS:,} columns. Send only those needed.")
+        message = f"Rows may have {limits.COLUMNS:,} columns. Send only those needed."
+        raise HTTPException(413, message)
     longest = max((len(text) for pair in known for text in pair), default=0) + _SPARE_LETTERS
     return tuple(key for key in keys if len(key) <= longest)
 
 
-def _require(rows: list[Row], key: str, name: str) -> None:
-    """A key that is left out is more often a slip than a blank."""
-    for number, row in enumerate(rows, 1):
-        if key not in row:
-            raise UserError(
-                f"{_cell(name, number, key)}: the model needs it, but it is absent. "
-                "Send null for a value that is not known."
-            )
-
-
 def _column(cells: list[Any], rule: ColumnRule, name: str) -> Any:
     """Never through a double, but for a number: an id keeps every digit."""
-    kinds = set(map(type, cells))
-    if rule.type == "number" and kinds <= _PLAIN_NUMBERS:
-        if all(abs(cell) < _LARGEST_PLAIN for cell in cells if cell):
-            return np.array(cells, dtype=float)
-    elif kinds & {list, dict}:
-        number = next(at for at, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
-        place = _cell(name, number, rule.header)
-        raise UserError(f"{place}: expected one value, found a list or an object.")
-    if rule.type == "date":
-        for number, cell in enumerate(cells, 1):
-            if isinstance(cell, str) and len(cell) > _SPARE_LETTERS:
-                place = _cell(name, number, rule.header)
-                raise UserError(f"{place}: expected a date, found {quoted(cell)}.")
+    is_plain = rule.type == "number" and set(map(type, cells)) <= _PLAIN_NUMBERS
+    if is_plain and all(abs(cell) < _LARGEST_PLAIN for cell in cells if cell):
+        return np.array(cells, dtype=float)
+    for number, cell in enumerate(cells, 1):
+        if isinstance(cell, list | dict):
+            problem = "expected one value, found a list or an object."
+            raise _at_cell(name, number, rule.header, problem)
+        if rule.type == "date" and isinstance(cell, str) and len(cell) > _SPARE_LETTERS:
+            raise _at_cell(name, number, rule.header, f"expected a date, found {quoted(cell)}.")
     write = written if rule.type == "text" else spell
     return pd.array([write(cell) for cell in cells], dtype="str")
 
 
-def _cell(name: str, number: int, key: str) -> str:
+def _at_cell(name: str, number: int, key: str, problem: str) -> UserError:
     table = "The table" if name == "rows" else f"The related table {quoted(name)}"
-    return f"{table}, row {number}, column {quoted(key)}"
+    return UserError(f"{table}, row {number}, column {quoted(key)}: {problem}")
 
 
 def json_of(scores: pd.DataFrame) -> bytes:
@@ -168,27 +148,20 @@ _REFUSALS = {
 
 
 def openapi(scorer: Scorer, has_token: bool) -> Schema:
-    file = scorer.file
-    bearer = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
     schemas = {
         "Case": _case(scorer),
-        "Score": _score(scorer.blank_scores(reasons=True), scorer),
+        "Score": _score(scorer),
         "Error": _object({"error": {"type": "string"}}, ["error"]),
     }
-    health = _object({"status": {"const": "ok"}, "model": {"type": "string"}}, ["status", "model"])
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": f"scoreline: {file.task.target}", "version": file.short_hash},
-        "paths": {
-            "/score": {
-                "post": _scoring(scorer) | ({"security": [{"token": []}]} if has_token else {})
-            },
-            "/health": {
-                "get": {"operationId": "health", "responses": {"200": _json("Ready.", health)}}
-            },
-        },
-        "components": {"schemas": schemas, **(bearer if has_token else {})},
-    }
+    scoring, components = _scoring(scorer), {"schemas": schemas}
+    if has_token:
+        scoring["security"] = [{"token": []}]
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    status = _object({"status": {"const": "ok"}, "model": {"type": "string"}}, ["status", "model"])
+    health = {"operationId": "health", "responses": {"200": _json("Ready.", status)}}
+    info = {"title": f"scoreline: {scorer.file.task.target}", "version": scorer.file.short_hash}
+    paths = {"/score": {"post": scoring}, "/health": {"get": health}}
+    return {"openapi": "3.1.0", "info": info, "paths": paths, "components": components}
 
 
 def _scoring(scorer: Scorer) -> Schema:
@@ -256,9 +229,9 @@ def _cell_schema(rule: ColumnRule) -> Schema:
     return {"type": ["string", "number", "boolean", "null"], **examples}
 
 
-def _score(blank: pd.DataFrame, scorer: Scorer) -> Schema:
+def _score(scorer: Scorer) -> Schema:
     cells: Schema = {}
-    for name, column in blank.items():
+    for name, column in scorer.blank_scores(reasons=True).items():
         kind = _RESULT_TYPES.get(column.dtype.kind)
         # Text may be blank, and so may a prediction for a row without an exposure.
         is_sure = kind and not column.hasnans
@@ -290,8 +263,6 @@ MOST_BYTES = 2**24
 _BODY_SECONDS = 30
 # A body of a few rows is scored sooner than a thread could take it over.
 _SMALL_BYTES = 2**13
-# Large requests are scored one at a time, which bounds memory. Each uses all the cores.
-_LARGE_AT_ONCE = 1
 
 
 def is_loopback(host: str) -> bool:
@@ -306,7 +277,8 @@ class Endpoints:
         self.scorer, self.token, self.reasons = scorer, token, reasons
         # Making it scores a row, so the first request does not wait for any engine to start.
         self._description = openapi(scorer, token is not None)
-        self._turn = asyncio.Semaphore(_LARGE_AT_ONCE)
+        # Large requests are scored one at a time, which bounds memory. Each uses all the cores.
+        self._turn = asyncio.Lock()
 
     def app(self) -> Starlette:
         routes = [
@@ -355,12 +327,13 @@ class Endpoints:
             # Otherwise a web page could reach this server, under a name that leads to loopback.
             if not is_loopback(_host(request)):
                 message = f"Without {TOKEN_VARIABLE}, the server answers only as localhost."
-                raise Refusal(403, message)
+                raise HTTPException(403, message)
             return
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         same = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
         if not same or scheme.lower() != "bearer":
-            raise Refusal(401, "Send the header Authorization: Bearer, with the server's token.")
+            message = "Send the header Authorization: Bearer, with the server's token."
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
 def _host(request: Request) -> str:
@@ -372,26 +345,26 @@ def _host(request: Request) -> str:
 async def _body(request: Request) -> bytes:
     too_large = f"A body may hold {MOST_BYTES // 2**20} MB. Send fewer rows at a time."
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-        raise Refusal(413, too_large)
+        raise HTTPException(413, too_large)
     body = bytearray()
     try:
         async with asyncio.timeout(_BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 if len(body) > MOST_BYTES:
-                    raise Refusal(413, too_large)
+                    raise HTTPException(413, too_large)
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, f"The whole body must arrive within {_BODY_SECONDS} seconds.") from None
+        message = f"The whole body must arrive within {_BODY_SECONDS} seconds."
+        raise HTTPException(408, message) from None
     return bytes(body)
 
 
 async def _error(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        message = f"{error.detail}. There are POST /score, GET /health and GET /openapi.json."
-        return JSONResponse({"error": message}, error.status_code, error.headers)
-    status = error.status if isinstance(error, Refusal) else 422
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"error": str(error)}, status, headers)
+    if not isinstance(error, HTTPException):
+        return JSONResponse({"error": str(error)}, 422)
+    hint = ". There are POST /score, GET /health and GET /openapi.json."
+    message = error.detail + (hint if error.status_code in (404, 405) else "")
+    return JSONResponse({"error": message}, error.status_code, error.headers)
 
 
 # Run the web application on a socket, until the process is told to stop.

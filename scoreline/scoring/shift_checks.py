@@ -5,7 +5,7 @@ A shifted input or a broken related table stops `score`, and is an alert in `mon
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -105,16 +105,12 @@ class TableChecks:
         history, usual = file.history, file.table_references[one.table]
         (passed, cases, _), table = self.counts[one], history.tables[one.table]
         fault, cause = _FAULTS.get(one.test, _OF_A_COLUMN)
-        if table.kind == "lookup" and table.parent:
-            fault = "have rows of {parent} that are not found in it"
         unit = "days" if history.time_type == "date" else "periods"
         fault = fault.format(
-            fresh=usual.fresh,
-            unit=unit,
-            least=usual.rows / ROWS_RATIO,
-            test=one.test,
-            parent=table.parent,
+            fresh=usual.fresh, unit=unit, least=usual.rows / ROWS_RATIO, test=one.test
         )
+        if table.kind == "lookup" and table.parent:
+            fault = f"have rows of {table.parent} that are not found in it"
         through = f", joined through {table.parent}," if table.parent else ""
         whose = f"the latest {cases:,.0f}" if one.of_latest else f"{cases:,.0f}"
         return (
@@ -193,12 +189,8 @@ class WarningCause(StrEnum):
         return f"{name}: {self}"
 
 
-class CellWarning(NamedTuple):
-    """The rows in which one column has one cause for a warning."""
-
-    input: str
-    cause: WarningCause
-    rows: np.ndarray  # positions, at least one
+# By column and cause: the positions of the rows to warn of, of which there is at least one.
+CellWarnings = dict[tuple[str, WarningCause], np.ndarray]
 
 
 class RangeCheck:
@@ -213,22 +205,19 @@ class RangeCheck:
         texts = [item.name for item in self.inputs if item.type == "text"]
         self._words = {name: word_columns(file.champion, name) for name in texts}
 
-    def search(self, values: Values, featurized: Columns) -> list[CellWarning]:
+    def search(self, values: Values, featurized: Columns) -> CellWarnings:
         """In the order of the inputs, and then the exposure. A cell has one cause at most."""
-        found = [
-            CellWarning(item.name, cause, np.flatnonzero(mask))
+        masks = {
+            (item.name, cause): mask
             for item in self.inputs
             for cause, mask in self._masks(item, values, featurized).items()
-            if mask.any()
-        ]
-        exposure = self._task.exposures(featurized)
-        if exposure is not None and len(rows := np.flatnonzero(np.isnan(exposure))):
-            found.append(CellWarning(str(self._task.exposure), WarningCause.NO_EXPOSURE, rows))
+        }
+        if (exposure := self._task.exposures(featurized)) is not None:
+            masks[str(self._task.exposure), WarningCause.NO_EXPOSURE] = np.isnan(exposure)
         if self._policy.timing:
             for name, is_past in self._policy.forecast(featurized).extrapolated().items():
-                if len(rows := np.flatnonzero(np.broadcast_to(is_past, values.size))):
-                    found.append(CellWarning(name, WarningCause.EXTRAPOLATED, rows))
-        return found
+                masks[name, WarningCause.EXTRAPOLATED] = np.broadcast_to(is_past, values.size)
+        return {key: np.flatnonzero(mask) for key, mask in masks.items() if mask.any()}
 
     def _masks(
         self, item: Input, values: Values, featurized: Columns
@@ -252,17 +241,17 @@ class RangeCheck:
         return masks
 
 
-def warning_column(cell_warnings: list[CellWarning], size: int) -> pd.api.extensions.ExtensionArray:
+def warning_column(cell_warnings: CellWarnings, size: int) -> pd.api.extensions.ExtensionArray:
     """Such as "income: out of range; region: unseen". Each distinct text is put together once.
 
-    >>> blank = CellWarning("age", WarningCause.BLANK, np.array([0, 1]))
-    >>> list(warning_column([blank, CellWarning("town", WarningCause.UNSEEN, np.array([1]))], 3))
+    >>> cells = {("age", WarningCause.BLANK): [0, 1], ("town", WarningCause.UNSEEN): [1]}
+    >>> list(warning_column(cells, 3))
     ['age: blank', 'age: blank; town: unseen', '']
     """
     if not cell_warnings:
         return repeated("", size)
     texts, chosen = [""], np.zeros(size, np.int64)
-    for name, cause, rows in cell_warnings:
+    for (name, cause), rows in cell_warnings.items():
         places, earlier = pd.factorize(chosen[rows])
         chosen[rows] = len(texts) + places
         texts += [f"{texts[one]}{BETWEEN_PHRASES}{cause.phrase(name)}" for one in earlier]
@@ -346,15 +335,11 @@ class Tally:
     """What scoring met that training had not, counted over all batches."""
 
     rows: int = 0
-    cells: Counter[tuple[WarningCause, str]] = field(default_factory=Counter)
+    cells: Counter[tuple[str, WarningCause]] = field(default_factory=Counter)
     shift: Shift = field(default_factory=Shift)
     tables: TableChecks = field(default_factory=TableChecks)
     # The rows and files that held no cases, and what else the reader has to tell.
     skipped: list[str] = field(default_factory=list)
-
-    def count(self, cell_warnings: list[CellWarning], rows: int) -> None:
-        self.rows += rows
-        self.cells.update({(one.cause, one.input): len(one.rows) for one in cell_warnings})
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
@@ -363,13 +348,15 @@ class Tally:
         self.tables.add(other.tables)
         self.skipped += other.skipped
 
-    def warning_lines(self) -> list[str]:
-        lines = []
-        for cause, title in _TITLES.items():
-            if own := [f"{name} ({n:,})" for (one, name), n in self.cells.items() if one == cause]:
-                lines.append(f"{title}: {listing(own)}.")
-        return lines
-
     def lines(self) -> list[str]:
         scored = "Scored 1 row." if self.rows == 1 else f"Scored {self.rows:,} rows."
-        return [scored, *self.warning_lines(), *self.skipped]
+        return [scored, *warning_lines(self.cells), *self.skipped]
+
+
+def warning_lines(counts: Mapping[tuple[str, WarningCause], int]) -> list[str]:
+    """One for each cause, given the number of cells by column and cause."""
+    lines = []
+    for cause, title in _TITLES.items():
+        if own := [f"{name} ({count:,})" for (name, one), count in counts.items() if one == cause]:
+            lines.append(f"{title}: {listing(own)}.")
+    return lines

@@ -13,6 +13,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry, Search, Source
 from scoreline.core.tasks import Task, shape_of
+from scoreline.features.related.tables import RelatedRows
 from scoreline.kinds.kind import Sample
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.server import openapi
@@ -166,7 +167,7 @@ def test_scores_are_for_each_row_s_own_exposure(study):
 def test_sql_and_monitor_use_the_exposure(study):
     model, path = scoreline.load(study.model_path), study.folder / "table.parquet"
     for dialect in ("duckdb", "sqlite"):
-        assert check_sql(model, dialect, QuerySource.of(model.file), path).holds
+        assert check_sql(model, dialect, QuerySource.of(model.file), path, RelatedRows()).holds
     watched = read_watched(model.file, Source(path=str(path)), None, None)
     assert "3 rows have no years above 0, and were left out." in watched.notes
     scored = model.score(pd.read_parquet(path)[3:])

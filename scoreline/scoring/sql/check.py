@@ -45,9 +45,8 @@ class Agreement:
         for name in found:
             if expected[name].dtype.kind == "f":
                 ours, theirs = expected[name].to_numpy(), found[name].to_numpy(dtype=float)
-                gaps = np.nan_to_num(
-                    np.abs(ours - theirs) / np.maximum(np.abs(ours), 1), nan=np.inf
-                )
+                gaps = np.abs(ours - theirs) / np.maximum(np.abs(ours), 1)
+                gaps[np.isnan(gaps)] = np.inf
                 gaps[np.isnan(ours) & np.isnan(theirs)] = 0
                 self.largest_difference = gaps.max(initial=self.largest_difference)
             else:
@@ -65,30 +64,23 @@ class Agreement:
 
 
 def check_sql(
-    scorer: Scorer,
-    dialect: Dialect,
-    table: QuerySource,
-    path: Path,
-    given: RelatedRows | None = None,
+    scorer: Scorer, dialect: Dialect, table: QuerySource, path: Path, given: RelatedRows
 ) -> Agreement:
     """PostgreSQL cannot be embedded, so its query is written again for DuckDB and run there,
     with the columns named as PostgreSQL would keep them. Related tables are held in memory.
     """
     engine: Dialect = "sqlite" if dialect == "sqlite" else "duckdb"
-    agreement, given = Agreement(engine), given or RelatedRows()
-    plan, table = query_plan(scorer.file), table.within(dialect)
-    history, tables, related = plan.history, {}, {}
-    require_tables(history, given.tables, RELATED_OPTION)
-    for at, one in enumerate(history.related):
-        kept = {
-            own: as_kept(name, dialect) for own, name in table.related[one.name].columns.items()
-        }
+    agreement, plan, table = Agreement(engine), query_plan(scorer.file), table.within(dialect)
+    require_tables(plan.history, given.tables, RELATED_OPTION)
+    tables, related = {}, {}
+    for at, one in enumerate(plan.history.related):
+        theirs = table.related[one.name].columns
+        kept = {own: as_kept(name, dialect) for own, name in theirs.items()}
         related[one.name] = QuerySource(f"related{at}", kept)
         rows = pa.concat_tables(given.batches(one, kept)).to_pandas()
         tables[f"related{at}"] = _as_table(rows, one.reading, kept)
     columns = {name: as_kept(table.columns[name], dialect) for name in _needed(scorer)}
-    source = QuerySource("cases", columns, related=related)
-    query = export_sql(scorer.file, engine, source)
+    query = export_sql(scorer.file, engine, QuerySource("cases", columns, related=related))
     run = _in_sqlite if dialect == "sqlite" else _in_duckdb
     for typed, featurized in _batches(scorer, path, given):
         found = run(query, tables | {"cases": _as_table(typed, plan.reading, columns)})
@@ -176,9 +168,7 @@ def _in_duckdb(query: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _in_sqlite(query: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     with closing(sqlite3.connect(":memory:")) as connection:
-        if not connection.execute(
-            "SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')"
-        ).fetchone()[0]:
+        if ("ENABLE_MATH_FUNCTIONS",) not in connection.execute("PRAGMA compile_options"):
             raise UserError(
                 f"This Python's SQLite ({sqlite3.sqlite_version}) was built without the "
                 "mathematical functions that the query needs. Check it with --sql duckdb."

@@ -142,11 +142,11 @@ class Writer(Query):
             f"WHEN {size} <= 1.79e308 THEN {sign} * 1e{REACH} END"
         )
 
-    def clip(self, value: str, low: float | str = -np.inf, high: float | str = np.inf) -> str:
+    def clip(self, value: str, low: float | str | None = None, high: float | str | None = None) -> str:
         """Unlike GREATEST and LEAST, this keeps NULL in every database."""
         value, branches = self.name(value), []
         for sign, end in (("<", low), (">", high)):
-            if isinstance(end, str) or np.isfinite(end):
+            if end is not None and end not in (-np.inf, np.inf):
                 limit = self.name(end) if isinstance(end, str) else self.exact(end)
                 branches.append((f"{value} {sign} {limit}", limit))
         return self.name(case(branches, value))
