@@ -142,7 +142,9 @@ class Writer(Query):
             f"WHEN {size} <= 1.79e308 THEN {sign} * 1e{REACH} END"
         )
 
-    def clip(self, value: str, low: float | str | None = None, high: float | str | None = None) -> str:
+    def clip(
+        self, value: str, low: float | str | None = None, high: float | str | None = None
+    ) -> str:
         """Unlike GREATEST and LEAST, this keeps NULL in every database."""
         value, branches = self.name(value), []
         for sign, end in (("<", low), (">", high)):
