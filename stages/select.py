@@ -19,15 +19,15 @@ def main(study: Study) -> None:
     rows = read_train(study, columns=[] if required is None else None)
     contest = Contest(candidates, rows, read_folds(study), params.select)
     if required is None:
-        contest.selection(*contest.winner()).write(study / paths.SELECTED)
+        contest.write(study / paths.SELECTED, *contest.winner())
     else:
         choose_fairer(study, contest, required)
 
 
 def choose_fairer(study: Study, contest: Contest, required: float) -> None:
     features, refit = Features.read(study / paths.FEATURES), partial(train_without, study)
-    selection, found = FairerSearch(study.params, features, contest, refit, required).run()
-    selection.write(study / paths.SELECTED)
+    champion, reason, found = FairerSearch(study.params, features, contest, refit, required).run()
+    contest.write(study / paths.SELECTED, champion, reason)
     write_json(study / paths.ALTERNATIVES, found)
     print(found.summary())
 

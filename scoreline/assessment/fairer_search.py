@@ -23,7 +23,7 @@ from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
 from scoreline.statistics.intervals import difference, estimate, share_estimate, share_ratio
 from scoreline.statistics.metrics import Cases, merit
-from scoreline.training.candidates import Selection, Trained
+from scoreline.training.candidates import Reason, Trained
 from scoreline.training.selection import Contest, Entrant
 
 # Each driver costs one cross-validation, and one with less of the gap than this cannot close it.
@@ -149,7 +149,7 @@ class FairerSearch:
     refit: Refit
     required: float
 
-    def run(self) -> tuple[Selection, Alternatives]:
+    def run(self) -> tuple[Entrant, Reason, Alternatives]:
         contest, metric = self.contest, self.contest.metric
         usual, reason = contest.winner()
         names = dict.fromkeys([usual.name, *([] if reason == "named" else contest.entrants)])
@@ -170,7 +170,7 @@ class FairerSearch:
         others.sort(key=lambda one: -merit(metric, one.quality.value))
         thin, tried = self._groups.not_judged, [first, *others]
         search = Alternatives(required=self.required, metric=metric, not_judged=thin, tried=tried)
-        return contest.selection(chosen.entrant, reason), search
+        return chosen.entrant, reason, search
 
     def _without_drivers(self, option: _Option) -> Iterator[_Option]:
         for _ in range(_MOST_DROPPED):

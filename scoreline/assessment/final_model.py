@@ -6,8 +6,7 @@ import pandas as pd
 from scoreline.assessment.evidence import Measured, Refit
 from scoreline.assessment.fairer_search import ProtectedGroups
 from scoreline.core.files import write_json
-from scoreline.core.inputs import Inputs, Values
-from scoreline.core.tasks import over_exposure
+from scoreline.core.inputs import Inputs
 from scoreline.decision.make_policy import with_best_cases
 from scoreline.decision.make_reference import make_reference
 from scoreline.features.history import History
@@ -59,7 +58,7 @@ def _refitted(
     frame, declined = all_rows(table, study.params, joined, folds.look_back)
     rows, inputs = Rows(frame, file.task), Inputs.read(study / paths.INPUTS)
     final = refit_champion(study.params, selected, inputs, rows, declined, folds.look_back)
-    scores = over_exposure(final.scores(Values.of(frame, final.inputs)), file.task.exposures(frame))
+    scores = final.scores_of(frame, file.task)
     held_out = policy.decided(unseen[0].cases(unseen[1]), unseen[0].frame)
     own = policy.decided(rows.cases(scores), frame)
     learned = Learned(

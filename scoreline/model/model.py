@@ -11,11 +11,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Columns, Input, Values
 from scoreline.core.limits import CLASSES
 from scoreline.core.parallel import in_threads, slices
 from scoreline.core.stored import Stored, require
-from scoreline.core.tasks import logit
+from scoreline.core.tasks import Task, logit, over_exposure
 from scoreline.model.columns import Bins, Column, Lookup, WordScore, design_matrix, inputs_of
 from scoreline.model.forms.additive import Additive
 from scoreline.model.forms.dense import Dense
@@ -237,6 +237,10 @@ class Ensemble(Stored):
 
     def scores(self, values: Values) -> np.ndarray:
         return self.mix.apply({name: model.scores(values) for name, model in self.members.items()})
+
+    def scores_of(self, frame: Columns, task: Task) -> np.ndarray:
+        """Of featurized rows, each for its own exposure."""
+        return over_exposure(self.scores(Values.of(frame, self.inputs)), task.exposures(frame))
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """The base (outputs,) and the shares (rows, inputs, outputs) that add up to the scores."""

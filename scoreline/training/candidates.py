@@ -21,6 +21,8 @@ from scoreline.studies.study import Study
 
 # In the folder of a candidate that came from a model file: that file, and the columns that it made.
 EXISTING_FILE, OWN_COLUMNS = "existing.zip", "columns.parquet"
+CHAMPION = "champion"
+Reason = Literal["best", "named", "simplest", "steadiest", "required"]
 
 
 class _Annotated(Result):
@@ -104,22 +106,19 @@ class Existing(Result):
 
     def sentence(self) -> str:
         how = "recalibrated" if self.recalibrated else "as it is"
-        start, named = f"{self.file} ({self.hash}), {how}.", "It can win only if it is named."
+        start = f"{self.file} ({self.hash}), {how}."
         if self.overlap == 0:
             return f"{start} No row that measures it lies in its training period, {self.period}."
         if self.overlap is not None:
-            return (
-                f"{start} Of the {self.measured:,} rows that measure it, {self.overlap:,} overlap "
-                f"its training period, {self.period}, so its figures are flattered. {named}"
+            why = (
+                f"Of the {self.measured:,} rows that measure it, {self.overlap:,} overlap its "
+                f"training period, {self.period}, so its figures are"
             )
-        if self.same_source:
-            return (
-                f"{start} It was trained on this very table, so its figures are flattered. {named}"
-            )
-        return (
-            f"{start} Whether these rows overlap its training period is unknown, so its figures "
-            f"may be flattered. {named}"
-        )
+        elif self.same_source:
+            why = "It was trained on this very table, so its figures are"
+        else:
+            why = "Whether these rows overlap its training period is unknown, so its figures may be"
+        return f"{start} {why} flattered. It can win only if it is named."
 
 
 class Details(FitDetails):
@@ -247,10 +246,6 @@ def ensemble_of(name: str, mix: Mix, candidates: Mapping[str, Candidate | Traine
     return Ensemble(name=name, mix=mix, members={one: candidates[one].model for one in mix.weights})
 
 
-CHAMPION = "champion"
-Reason = Literal["best", "named", "simplest", "steadiest", "required"]
-
-
 class Choice(Result):
     """Which model won, and why. `best` has the best cross-validated `metric`."""
 
@@ -262,23 +257,6 @@ class Choice(Result):
     not_monotone: list[str]
     # The champion's members that `select.require` had trained again, without some inputs.
     refits: list[str] = []
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The choice; and the mix and the scores of BLEND and of CHAMPION."""
-
-    summary: Choice
-    mixes: dict[str, tuple[Mix, Scores]]
-    refits: dict[str, Trained]
-
-    def write(self, folder: Path) -> None:
-        for name, (mix, scores) in self.mixes.items():
-            mix.write(folder / name / "mix.json")
-            scores.write(folder / name)
-        for name, trained in self.refits.items():
-            trained.write(folder / paths.RETRAINED.name / name)
-        write_json(folder / "selection.json", self.summary)
 
 
 class Selected:
@@ -295,10 +273,7 @@ class Selected:
         self.candidates = {
             name: Candidate(study / paths.CANDIDATES / name) for name in self.summary.candidates
         } | {name: Candidate(study / paths.RETRAINED / name) for name in self.summary.refits}
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [*self.candidates, BLEND]
+        self.names = [*self.candidates, BLEND]
 
     def origin(self, name: str) -> Candidate:
         """The candidate of params that this one is or was trained from. It has the search."""

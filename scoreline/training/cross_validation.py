@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,8 @@ from scoreline.model.model import Model
 from scoreline.splitting.rows import Folds
 from scoreline.statistics.intervals import difference
 from scoreline.statistics.metrics import Cases, mean_of_defined, measure, merit, suited_metric
-from scoreline.training.candidates import Details, Scores, Trained
 from scoreline.training.entries import loss_options
-from scoreline.training.fitting import fit_model, holds_rows
+from scoreline.training.fitting import fit_model
 from scoreline.training.hazards import AtRisk
 from scoreline.training.rejects import InferredRows
 
@@ -62,13 +60,6 @@ class Problem:
         return scores
 
 
-@dataclass(frozen=True)
-class Job:
-    entry: Entry
-    # None is the refit on all training rows.
-    fold: int | None
-
-
 def by_fold(metrics: Iterable[str], cases: Cases, folds: Folds) -> dict[str, list[float]]:
     """Each metric on each fold's held-out rows. `cases` are all the training rows."""
     held_out = [cases.take(folds.held_out_rows(fold)) for fold in range(len(folds))]
@@ -81,25 +72,16 @@ def cv_figure(metric: str, cases: Cases, folds: Folds) -> float:
 
 def fit_fold(problem: Problem, entry: Entry, fold: int, skip: int = 0) -> tuple[Model, np.ndarray]:
     """A fold's model, and its raw output for the held-out rows, from the stored form."""
-    sample = problem.sample
     model, _ = fit_model(replace(problem.fit_sample(fold), is_fold=True), entry, problem.seed, skip)
-    return model, model.raw(sample.values.take(problem.folds.held_out_rows(fold)))
+    return model, model.raw(problem.sample.values.take(problem.folds.held_out_rows(fold)))
 
 
-def run_job(problem: Problem, job: Job) -> Any:
-    exposure = problem.sample.exposure
-    if job.fold is not None:
-        model, raw = fit_fold(problem, job.entry, job.fold)
-        rows = problem.folds.held_out_rows(job.fold)
-        return over_exposure(model.linked(raw), None if exposure is None else exposure[rows])
-    model, details = fit_model(problem.fit_sample(None), job.entry, problem.seed)
-    on_train = over_exposure(model.scores(problem.sample.values), exposure)
-    return (
-        model,
-        details,
-        on_train,
-        over_exposure(model.scores(problem.test), problem.test_exposure),
-    )
+def fold_scores(problem: Problem, job: tuple[Entry, int]) -> np.ndarray:
+    """An entry's scores for the held-out rows of a fold."""
+    (entry, fold), exposure = job, problem.sample.exposure
+    model, raw = fit_fold(problem, entry, fold)
+    rows = problem.folds.held_out_rows(fold)
+    return over_exposure(model.linked(raw), None if exposure is None else exposure[rows])
 
 
 def cross_validate(
@@ -107,7 +89,7 @@ def cross_validate(
 ) -> list[np.ndarray]:
     """Out-of-fold scores for each entry."""
     count = len(problem.folds)
-    found = pool.run(run_job, [Job(e, fold) for e in entries for fold in range(count)], title)
+    found = pool.run(fold_scores, [(e, fold) for e in entries for fold in range(count)], title)
     return [problem.gather(found[start : start + count]) for start in range(0, len(found), count)]
 
 
@@ -146,39 +128,10 @@ def _settle_loss(
     for most, share in _HEATS:
         racing, until = racing[:most], ceil(share * count)
         runs = [(k, count - 1 - fold) for k in racing for fold in range(done, until)]
-        found = (
-            pool.run(run_job, [Job(options[k], fold) for k, fold in runs], title) if runs else []
-        )
+        found = pool.run(fold_scores, [(options[k], fold) for k, fold in runs], title)
         for (k, fold), own in zip(runs, found, strict=True):
             scores[k, problem.folds.held_out_rows(fold)] = own
         seen, done = problem.folds.held_out_in >= count - until, until
-        racing.sort(
-            key=lambda k: -merit(metric, measure(metric, problem.cases(scores[k]).take(seen)))
-        )
+        figures = {k: measure(metric, problem.cases(scores[k]).take(seen)) for k in racing}
+        racing.sort(key=lambda k: -merit(metric, figures[k]))
     return options[racing[0]], scores[racing[0]]
-
-
-def train(
-    pool: Pool[Problem], problem: Problem, entry: Entry, title: str, cv: np.ndarray | None = None
-) -> Trained:
-    """Refit on all training rows, and cross-validate unless `cv` has the scores already."""
-    if cv is None:
-        entry, cv = settle(pool, problem, entry, title)
-    folds = range(len(problem.folds)) if cv is None else []
-    # The refit is the longest job, so it starts first.
-    refit, *held_out = pool.run(run_job, [Job(entry, fold) for fold in (None, *folds)], title)
-    model, details, train_scores, test_scores = refit
-    constrained = any(item.monotone for item in model.inputs)
-    summary = Details(
-        kind=entry.kind,
-        inputs=[item.name for item in model.inputs],
-        honours_monotone=load_kind(entry.kind).monotone or not constrained,
-        has_points=model.points is not None,
-        barred=None if load_kind(entry.kind).stored else "it cannot be stored in a model file",
-        log_target=model.link == "exp" and not model.power,
-        loss=entry.loss if model.power else None,
-        holds_rows=holds_rows(entry, len(problem.sample)),
-        **details,
-    )
-    scores = Scores(problem.gather(held_out) if cv is None else cv, train_scores, test_scores)
-    return Trained(model, scores, summary)

@@ -11,9 +11,9 @@ import pandas as pd
 
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import file_digest, read_json, write_json, write_parquet
-from scoreline.core.inputs import DIRECTIONS, Inputs, Values
+from scoreline.core.inputs import DIRECTIONS, Inputs
 from scoreline.core.names import NO, YES, category_key, snake_case
-from scoreline.core.tasks import Task, over_exposure
+from scoreline.core.tasks import Task
 from scoreline.features.related.tables import RelatedRows, TableFile
 from scoreline.kinds.existing import ExistingSettings
 from scoreline.leakage.gates import guard_inputs
@@ -53,11 +53,8 @@ _OVERLAP = "_overlap"
 
 def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
     """Write the file, the columns that it makes and its details. `inputs` are the study's."""
-    path, settings = (
-        existing_file(study, name),
-        ExistingSettings(**study.params.models[name].params),
-    )
-    train = read_train(study)
+    settings = ExistingSettings(**study.params.models[name].params)
+    path, train = existing_file(study, name), read_train(study)
     try:
         # The study's policy takes the place of the file's, so that one's columns are not needed.
         file = ModelFile.open(path).model_copy(update={"policy": Policy(action="", adverse=True)})
@@ -67,10 +64,8 @@ def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
         raise UserError(f"params.yaml: models.{name}: {settings.file}: {error}") from None
     if file.learned and file.learned.period and file.time in own:
         own[_OVERLAP] = file.learned.period.holds(own[file.time])
-    details, folder = (
-        _details(study, file, settings, train, own, inputs),
-        study / paths.ENTRIES / name,
-    )
+    details = _details(study, file, settings, train, own, inputs)
+    folder = study / paths.ENTRIES / name
     write_json(folder / "details.json", details)
     shutil.copyfile(path, folder / EXISTING_FILE)
     # The gauges tell what the model's related tables are like, for `decide` to record.
@@ -81,27 +76,19 @@ def prepare_existing(study: Study, name: str, inputs: Inputs) -> None:
 
 def enter_existing(study: Study, name: str) -> None:
     """Score what `prepare_existing` left, and recalibrate if asked."""
-    folder = shutil.copytree(
-        study / paths.ENTRIES / name,
-        study / paths.CANDIDATES / name,
-        copy_function=shutil.copyfile,
-        dirs_exist_ok=True,
-    )
-    candidate, folds, train = Candidate(folder), read_folds(study), read_train(study)
+    given, folder = study / paths.ENTRIES / name, study / paths.CANDIDATES / name
+    shutil.copytree(given, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    candidate, folds = Candidate(folder), read_folds(study)
     ensemble = ModelFile.open(folder / EXISTING_FILE).champion.model_copy(update={"name": name})
-    seen = [candidate.as_seen(rows) for rows in (train, Rows(read_test_inputs(study), train.task))]
-    on_train, on_test = (
-        over_exposure(
-            ensemble.scores(Values.of(frame, ensemble.inputs)), train.task.exposures(frame)
-        )
-        for frame in (rows.frame for rows in seen)
-    )
+    train = candidate.as_seen(read_train(study))
+    test = candidate.as_seen(Rows(read_test_inputs(study), train.task))
+    on_train, on_test = (ensemble.scores_of(rows.frame, train.task) for rows in (train, test))
     scores = Scores(np.where(folds.is_held_out[:, None], on_train, np.nan), on_train, on_test)
     details, settings = candidate.details, ExistingSettings(**study.params.models[name].params)
     assert details.existing is not None
     details.existing.recalibrated = settings.recalibrate
     if settings.recalibrate:
-        line, scores = _recalibrate(scores, seen[0], folds)
+        line, scores = _recalibrate(scores, train, folds)
         ensemble = _recalibrated(ensemble, line)
     scores.write(folder)
     ensemble.write(folder / "ensemble.json")
@@ -128,7 +115,7 @@ def _replayed(study: Study, file: ModelFile) -> pd.DataFrame:
     rows = plan.history.apply(rows, RelatedRows(tables, study / paths.RELATED.parent))
     if absent := [name for name in file.required if name not in rows]:
         lacking = [name for name in file.history.only(absent).tables if name not in tables]
-        advice = f" Add {listing(lacking)} under related." * bool(lacking)
+        advice = f" Add {listing(lacking)} under related." if lacking else ""
         raise UserError(f"It needs {listing(absent)}, which the source lacks.{advice}")
     numbers = pd.Index(np.arange(1, len(rows) + 1), name=ROW)
     return file.features.apply(rows).set_axis(numbers)
@@ -146,9 +133,8 @@ def _details(
     own = own.loc[pd.concat([train.frame[ROW], read_test_inputs(study)[ROW]])]
     seen, champion = own.iloc[: len(train)].reset_index(drop=True), file.champion
     roles = Roles.of(study.params, train)
-    lineage = Lineage(
-        Rows(train.frame.assign(**seen), train.task), roles, file.features, file.history
-    )
+    as_seen = Rows(train.frame.assign(**seen), train.task)
+    lineage = Lineage(as_seen, roles, file.features, file.history)
     usable = [item.name for item in inputs.usable if item.name in seen]
     guarded = [name for name in usable if seen[name].equals(train.frame[name])]
     measured = np.append(read_folds(study).is_held_out, np.ones(len(own) - len(train), dtype=bool))
@@ -176,13 +162,10 @@ def _details(
     )
 
 
-# Whether a model file suits the study, and whether it may become its champion.
-
-
 def _check_task(own: Task, study: Task) -> None:
     """The target may have another name or spelling, so long as no label changes its class."""
     if (own.name, bool(own.exposure)) != (study.name, bool(study.exposure)):
-        theirs, ours = (t.name + " with an exposure" * bool(t.exposure) for t in (own, study))
+        theirs, ours = (t.name + (" with an exposure" if t.exposure else "") for t in (own, study))
         raise UserError(f"Its task is {theirs}, but the study's is {ours}.")
     if own.horizons and study.horizons and own.horizons[0] != study.horizons[0]:
         theirs, ours = (task.time_text(task.horizons[0]) for task in (own, study))
@@ -207,9 +190,8 @@ def _meaning(label: str) -> str:
 def _why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | None:
     """`guarded` are the inputs that the study's own leak guard has passed."""
     names = [item.name for item in file.champion.inputs]
-    for name, why in (
-        lineage.carrying(names, "protected") | lineage.telling_duration(names)
-    ).items():
+    unfit = lineage.carrying(names, "protected") | lineage.telling_duration(names)
+    for name, why in unfit.items():
         return f"it uses {name}, and {why}"
     used = file.history.only(file.required)
     protected = set(map(snake_case, lineage.roles.params.columns.protected))
@@ -218,9 +200,8 @@ def _why_barred(file: ModelFile, lineage: Lineage, guarded: list[str]) -> str | 
     try:
         guard_inputs([item for item in file.champion.inputs if item.name not in guarded], lineage)
     except LeakError as error:
-        return (
-            f"it uses {listing(error.columns)}, which the leak guard finds gives the outcome away"
-        )
+        leaks = listing(error.columns)
+        return f"it uses {leaks}, which the leak guard finds gives the outcome away"
     return None
 
 
@@ -233,10 +214,8 @@ def _keeps_directions(file: ModelFile, roles: Roles) -> bool:
     )
 
 
-# Move a model's predictions to fit new outcomes, and keep every case's place in its order.
-
-
 def _recalibrate(scores: Scores, train: Rows, folds: Folds) -> tuple[Mix, Scores]:
+    """Move the predictions to fit new outcomes, and keep every case's place in their order."""
     is_new = ~np.asarray(train.frame.get(_OVERLAP, np.zeros(len(train))), dtype=bool)
 
     def line_from(rows: np.ndarray) -> Mix:

@@ -7,12 +7,12 @@ import numpy as np
 
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Entry
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, logit
 from scoreline.kinds.anonymity import masked
 from scoreline.kinds.clock import stopped, trusted_time, with_clock
 from scoreline.kinds.kind import CLOCK, Fit, Kind, Sample, load_kind, readable_by
 from scoreline.model.forms.additive import Additive
-from scoreline.model.model import LARGEST_LOG_ODDS, Model, Part
+from scoreline.model.model import LARGEST_LOG_ODDS, SMALLEST_PROBABILITY, Model, Part
 from scoreline.splitting.rows import sample_rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE, outer_range, shared_range
 from scoreline.statistics.metrics import POWERS
@@ -123,11 +123,9 @@ def _fit_one_vs_rest(
             details[sample.task.classes[label]] = fits[0].details
     if links == {"identity"}:
         # A class that this fold never saw has no fit; its log-odds must be low, not zero.
-        for label in sorted(set(range(sample.task.outputs)) - set(sample.y.astype(int))):
-            binary = replace(sample, task=_BINARY, y=np.zeros(len(sample)))
-            parts += _mean_of(
-                [Fit(Part(columns=[], form=Additive(intercept=binary.prior_scores())))], label
-            )
+        never = Additive(intercept=[logit(SMALLEST_PROBABILITY)])
+        absent = sorted(set(range(sample.task.outputs)) - set(sample.y.astype(int)))
+        parts += [Part(columns=[], form=never, output=label) for label in absent]
     model = Model(
         kind=entry.kind,
         inputs=_used(sample, parts),

@@ -237,8 +237,7 @@ def champion_timing(rows: Rows, scores: np.ndarray) -> Timing | None:
     """From scores, (rows, 1), of rows that the champion had not seen. None without a duration."""
     if not rows.task.horizons:
         return None
+    # The censoring weights make up for the young cases, which have no such scores.
+    seen = replace(rows.follow_up, weight=rows.weight)
     with threadpool_limits(1):
-        # The censoring weights make up for the young cases, which have no such scores.
-        return fit_timing(
-            replace(rows.follow_up, weight=rows.weight), scores[:, 0], rows.task.horizons
-        )
+        return fit_timing(seen, scores[:, 0], rows.task.horizons)

@@ -1,6 +1,5 @@
 """Fit candidates again with every choice as it was settled: on fewer inputs, or on more rows."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,32 +23,32 @@ from scoreline.training.train import read_problem, train_candidate
 
 
 def train_without(study: Study, name: str, dropped: list[str]) -> Trained | None:
-    """None if no input would be left, or if the candidate came from a model file."""
+    """A candidate trained again on the shared folds, with these inputs left out.
+
+    None if no input would be left, or if the candidate came from a model file.
+    """
     entry = study.params.candidates[name]
     where = f"{entry_key(name, entry)}.columns"
     inputs = Inputs.read(study / paths.INPUTS).chosen(entry.columns, where)
-    if not (kept := [item for item in inputs if item.name not in dropped]):
-        return None
+    kept = [item for item in inputs if item.name not in dropped]
     details = Candidate(study / paths.CANDIDATES / name).details
-    if details.is_fixed:
+    if not kept or details.is_fixed:
         return None
     problem = read_problem(study, kept, study.params.seed)
     title = f"{name} without {' and '.join(dropped)}"
-    trained = train_candidate(title, entry_without(entry, details, dropped), problem)
-    return replace(trained, details=trained.details.model_copy(update={"origin": name}))
+    trained = train_candidate(title, _entry_without(entry, details, dropped), problem)
+    trained.details.origin = name
+    return trained
 
 
-def entry_without(entry: Entry, details: Details, dropped: list[str]) -> Entry:
+def _entry_without(entry: Entry, details: Details, dropped: list[str]) -> Entry:
     """With a search's winning settings, and with none that name these inputs."""
     settings = entry.params | (details.search.winner if details.search else {})
     named = [*load_kind(entry.kind).named_columns(settings), *entry.base]
     gone = [written for written in named if match_column(written, dropped, ())]
-    fields: dict[str, Any] = {key: getattr(entry, key) for key in Entry.model_fields} | {
-        "params": {key: _pruned(value, gone) for key, value in settings.items()},
-        "base": _pruned(entry.base, gone),
-        "columns": [],
-    }
-    return Entry(**fields)
+    params = {key: _pruned(value, gone) for key, value in settings.items()}
+    changed = {"params": params, "base": _pruned(entry.base, gone), "columns": []}
+    return Entry(**{key: getattr(entry, key) for key in Entry.model_fields} | changed)
 
 
 def _pruned(setting: Any, gone: list[str]) -> Any:
@@ -70,20 +69,20 @@ def refit_champion(
     declined: pd.DataFrame | None,
     in_time_order: bool,
 ) -> Ensemble:
-    """With the blend's weights and the calibration as they are."""
-    champion, jobs = selected.ensemble(), []
+    """Its members fitted on these rows. The blend's weights and the calibration stay."""
+    champion, jobs, places = selected.ensemble(), [], np.arange(len(rows))
     for name, member in champion.members.items():
         origin = selected.origin(name)
         entry = params.candidates[origin.name]
         offered = inputs.chosen(entry.columns, origin.name)
         unused = [item.name for item in offered if item.name not in {i.name for i in member.inputs}]
-        entry = _settled(entry_without(entry, origin.details, unused), selected.candidates[name])
+        entry = _settled(_entry_without(entry, origin.details, unused), selected.candidates[name])
         sample = Sample.of(rows, member.inputs or offered, in_time_order)
         if (rejected := params.target.rejected) and declined is not None:
             lesson = InferredRows.of(rejected.infer, sample, declined, None, rows.weight.mean())
-            sample = lesson.taught(sample, np.arange(len(rows))) if lesson else sample
+            sample = lesson.taught(sample, places) if lesson else sample
         if rows.task.horizons:
-            sample = AtRisk.of(sample, rows.follow_up, np.arange(len(rows))).taught()
+            sample = AtRisk.of(sample, rows.follow_up, places).taught()
         jobs.append((sample, entry, member))
     with open_pool(params.seed) as pool:
         members = dict(zip(champion.members, pool.run(_fit, jobs, "Refit"), strict=True))

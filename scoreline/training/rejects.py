@@ -89,13 +89,11 @@ def lessons_of(
 ) -> dict[int | None, InferredRows]:
     """By fold, each from that fold's own rows. `weight` is the training rows', before scaling."""
     fits = {None: np.arange(len(sample))} | {k: folds.fit_rows(k) for k in range(len(folds))}
-    return {
-        fold: lesson
+    lessons = {
+        fold: InferredRows.of(infer, sample.take(rows), declined, fold, weight[rows].mean())
         for fold, rows in fits.items()
-        if (
-            lesson := InferredRows.of(infer, sample.take(rows), declined, fold, weight[rows].mean())
-        )
     }
+    return {fold: lesson for fold, lesson in lessons.items() if lesson}
 
 
 def _predicted(sample: Sample, values: Values) -> np.ndarray:

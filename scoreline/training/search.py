@@ -1,18 +1,17 @@
 """Search an entry's space on the shared folds: a grid, random draws, or Optuna's TPE."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from dataclasses import dataclass, field
 from itertools import product
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from scoreline.core.parallel import Pool
+from scoreline.core.parallel import Pool, slices
 from scoreline.core.schema import Entry, Range, Search, Space
 from scoreline.core.tasks import over_exposure
-from scoreline.kinds.kind import load_kind
+from scoreline.kinds.kind import load_kind, without
 from scoreline.model.model import Model
 from scoreline.statistics.metrics import (
     mean_of_defined,
@@ -23,49 +22,150 @@ from scoreline.statistics.metrics import (
     spread_of_defined,
     suited_metric,
 )
-from scoreline.training.candidates import Trained, Trial, Tuning
-from scoreline.training.cross_validation import (
-    Problem,
-    by_fold,
-    cross_validate,
-    fit_fold,
-    settle,
-    train,
-)
+from scoreline.training.candidates import Trial, Tuning
+from scoreline.training.cross_validation import Problem, by_fold, cross_validate, fit_fold, settle
 
-# A grid over the size of a forest, without growing any tree twice.
-#
-# Points that differ only in size are a family: its 400 trees contain its 25, 100 and 200. Families
-# grow one size at a time, and unless the search is exhaustive, the weaker ones stop early.
-
+Point = dict[str, Any]
+# Trials proposed at once. It is fixed, so that results do not depend on the number of workers.
+_TPE_BATCH = 2
+# Bounds the out-of-fold scores held at once.
+_SCORES_A_BATCH = 20_000_000
 # Smaller forests are too noisy to judge a family by.
 _SIZE_TO_JUDGE = 25
 _SURVIVING_SHARE = 1 / 4
 
 
+def tune(
+    pool: Pool[Problem], problem: Problem, search: Search, title: str
+) -> tuple[Entry, np.ndarray, Tuning]:
+    """The winning entry, its out-of-fold scores, and every trial."""
+    sample, where = problem.sample, f"{title}.metric"
+    usual = None if sample.task.classifies else suited_metric(sample.y, sample.exposure is not None)
+    metric = ranking_metric(search.metric or usual, sample.task.name, where, sample.y)
+    entry, _ = settle(pool, problem, search, title, search.metric)
+    tuner = _Tuner(pool, problem, entry, metric, title)
+    if search.search == "grid":
+        tuner.run_grid(search)
+    else:
+        tuner.run_optuna(search)
+    assert tuner.best is not None
+    _, winner, scores = tuner.best
+    tuning = Tuning(method=search.search, metric=metric, winner=winner, trials=tuner.trials)
+    return tuner.at(winner), scores, tuning
+
+
 @dataclass
 class _Family:
-    # The points still to reach, smallest first: size, trial number and entry.
+    """Forests that differ only in size: the one of 400 trees contains those of 25, 100 and 200."""
+
+    # The trials still to reach, smallest first: size, number and entry.
     waiting: list[tuple[int, int, Entry]] = field(default_factory=list)
     size: int = 0
     raw: np.ndarray | float = 0.0
     merit: float = -np.inf
 
 
-def can_grow(entries: list[Entry]) -> bool:
-    key = load_kind(entries[0].kind).size_parameter
-    # Smearing for a log target depends on the whole model, so its parts do not simply average.
-    plain = all(key in entry.params and not entry.log_target for entry in entries)
-    return key is not None and plain and len({entry.params[key] for entry in entries}) > 1
+@dataclass
+class _Tuner:
+    """Every trial so far, and the best one's rank, point and scores."""
+
+    pool: Pool[Problem]
+    problem: Problem
+    entry: Entry
+    metric: str
+    title: str
+    trials: list[Trial] = field(default_factory=list)
+    best: tuple[tuple[float, int], Point, np.ndarray] | None = None
+
+    def at(self, point: Point) -> Entry:
+        return self.entry.model_copy(update={"params": self.entry.params | point})
+
+    def run_grid(self, search: Search) -> None:
+        points = [
+            dict(zip(space, values, strict=True))
+            for space in search.space
+            for values in product(*space.values())
+        ]
+        if families := _families([self.at(point) for point in points]):
+            self.trials = [Trial(params=point, cut_short=True) for point in points]
+            self._grow(families, search.exhaustive)
+            return
+        step = _SCORES_A_BATCH // (len(self.problem.sample) * self.problem.sample.task.outputs)
+        for some in slices(len(points), max(1, step)):
+            self._try(points[some])
+
+    def run_optuna(self, search: Search) -> None:
+        import optuna
+
+        sampler = optuna.samplers.RandomSampler(self.problem.seed)
+        if search.search == "tpe":
+            first = int(np.clip(search.trials // 3, 2, 10))
+            sampler = optuna.samplers.TPESampler(seed=self.problem.seed, n_startup_trials=first)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        try:
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            while left := search.trials - len(self.trials):
+                asked = [study.ask() for _ in range(min(_TPE_BATCH, left))]
+                merits = self._try([_suggest(trial, search.space[0]) for trial in asked])
+                for trial, found in zip(asked, merits, strict=True):
+                    study.tell(trial, found)
+                print(f"{self.title}: {len(self.trials)} of {search.trials} trials", flush=True)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
+
+    def _try(self, points: list[Point]) -> list[float]:
+        """Cross-validate these points as further trials, and return their merits."""
+        first = len(self.trials)
+        self.trials += [Trial(params=point, cut_short=True) for point in points]
+        found = cross_validate(self.pool, self.problem, list(map(self.at, points)), self.title)
+        return [self._record(number, scores) for number, scores in enumerate(found, first)]
+
+    def _grow(self, families: list[_Family], exhaustive: bool) -> None:
+        """One size at a time, and no tree twice. Unless `exhaustive`, weak families stop early."""
+        problem, count = self.problem, len(self.problem.folds)
+        while families:
+            jobs = [(f.waiting[0][2], fold, f.size) for f in families for fold in range(count)]
+            title = f"{self.title}, {families[0].waiting[0][0]} trees"
+            found = self.pool.run(_grow_fold, jobs, title)
+            for family, own in zip(families, slices(len(found), count), strict=True):
+                models, raws = zip(*found[own], strict=True)
+                size, share = family.waiting[0][0], family.size / family.waiting[0][0]
+                family.raw = share * family.raw + (1 - share) * problem.gather(raws)
+                # Rounding keeps equal votes equal, whichever batch of trees cast them.
+                family.size, scores = size, models[0].linked(np.round(family.raw, 12))
+                scores = over_exposure(scores, problem.sample.exposure)
+                while family.waiting and family.waiting[0][0] == size:
+                    family.merit = self._record(family.waiting.pop(0)[1], scores)
+            families = [family for family in families if family.waiting]
+            if not exhaustive and all(family.size >= _SIZE_TO_JUDGE for family in families):
+                families.sort(key=lambda family: -family.merit)
+                families = families[: ceil(len(families) * _SURVIVING_SHARE)]
+
+    def _record(self, number: int, scores: np.ndarray) -> float:
+        """Finish a trial, and return its merit. The earlier of two equal trials wins."""
+        trial, task = self.trials[number], self.problem.sample.task
+        metrics = [n for n in metric_names(task, self.metric) if n in ranking_metrics(task.name)]
+        figures = by_fold(metrics, self.problem.cases(scores), self.problem.folds)
+        trial.mean = {name: mean_of_defined(values) for name, values in figures.items()}
+        trial.std = {name: spread_of_defined(values) for name, values in figures.items()}
+        trial.cut_short, rank = False, (merit(self.metric, trial.mean[self.metric]), -number)
+        if self.best is None or rank > self.best[0]:
+            self.best = (rank, trial.params, scores)
+        return rank[0]
 
 
 def _families(entries: list[Entry]) -> list[_Family]:
+    """None at all, unless these are forests of several sizes."""
     key = load_kind(entries[0].kind).size_parameter
-    families: dict[str, _Family] = {}
-    for number, entry in sorted(enumerate(entries), key=lambda pair: pair[1].params[str(key)]):
-        others = repr(sorted(item for item in entry.params.items() if item[0] != key))
-        waiting = families.setdefault(others, _Family()).waiting
-        waiting.append((entry.params[str(key)], number, entry))
+    # Smearing for a log target depends on the whole model, so its parts do not simply average.
+    plain = all(key in entry.params and not entry.log_target for entry in entries)
+    if key is None or not plain or len({entry.params[key] for entry in entries}) == 1:
+        return []
+    families: dict[str, _Family] = defaultdict(_Family)
+    for size, number in sorted((entry.params[key], n) for n, entry in enumerate(entries)):
+        others = repr(sorted(without(entries[number].params, key).items()))
+        families[others].waiting.append((size, number, entries[number]))
     return list(families.values())
 
 
@@ -73,155 +173,6 @@ def _grow_fold(problem: Problem, job: tuple[Entry, int, int]) -> tuple[Model, np
     """The new members' raw output, and a model emptied of them that still knows its link."""
     model, raw = fit_fold(problem, *job)
     return model.model_copy(update={"parts": []}), raw
-
-
-def grow(
-    pool: Pool[Problem],
-    problem: Problem,
-    entries: list[Entry],
-    record: Callable[[int, np.ndarray], float],
-    exhaustive: bool,
-    title: str,
-) -> None:
-    """Call `record` with the number and out-of-fold scores of each entry that is reached."""
-    families, count = _families(entries), len(problem.folds)
-    while families:
-        jobs = [(f.waiting[0][2], fold, f.size) for f in families for fold in range(count)]
-        found = pool.run(_grow_fold, jobs, f"{title}, {families[0].waiting[0][0]} trees")
-        for place, family in enumerate(families):
-            models, raws = zip(*found[place * count : (place + 1) * count], strict=True)
-            size, share = family.waiting[0][0], family.size / family.waiting[0][0]
-            family.raw = share * family.raw + (1 - share) * problem.gather(raws)
-            # Rounding keeps equal votes equal, whichever batch of trees cast them.
-            family.size, scores = size, models[0].linked(np.round(family.raw, 12))
-            scores = over_exposure(scores, problem.sample.exposure)
-            while family.waiting and family.waiting[0][0] == size:
-                family.merit = record(family.waiting.pop(0)[1], scores)
-        families = [family for family in families if family.waiting]
-        if not exhaustive and all(family.size >= _SIZE_TO_JUDGE for family in families):
-            families.sort(key=lambda family: -family.merit)
-            families = families[: ceil(len(families) * _SURVIVING_SHARE)]
-
-
-# Search an entry's space on the shared folds: a grid, random draws, or Optuna's TPE.
-
-Point = dict[str, Any]
-# Trials proposed at once. It is fixed, so that results do not depend on the number of workers.
-_TPE_BATCH = 2
-# Bounds the out-of-fold scores held at once.
-_SCORES_A_BATCH = 20_000_000
-
-
-class _Trials:
-    """Every trial's figures, and the best one's scores."""
-
-    def __init__(self, problem: Problem, metric: str) -> None:
-        self.problem, self.metric = problem, metric
-        self.rows: dict[int, Trial] = {}
-        self.best: tuple[tuple[float, int], Point, np.ndarray] | None = None
-
-    def record(self, number: int, point: Point, scores: np.ndarray) -> float:
-        """Keep a trial, and return its merit. The earlier of two equal trials wins."""
-        problem = self.problem
-        task = problem.sample.task
-        metrics = [n for n in metric_names(task, self.metric) if n in ranking_metrics(task.name)]
-        figures = by_fold(metrics, problem.cases(scores), problem.folds)
-        means = {name: mean_of_defined(values) for name, values in figures.items()}
-        spreads = {name: spread_of_defined(values) for name, values in figures.items()}
-        self.rows[number] = Trial(params=point, cut_short=False, mean=means, std=spreads)
-        rank = (merit(self.metric, means[self.metric]), -number)
-        if self.best is None or rank > self.best[0]:
-            self.best = (rank, point, scores)
-        return rank[0]
-
-
-def tune(pool: Pool[Problem], problem: Problem, search: Search, title: str) -> Trained:
-    """The winner, refitted, with every trial in its details."""
-    sample, where = problem.sample, f"{title}.metric"
-    usual = None if sample.task.classifies else suited_metric(sample.y, sample.exposure is not None)
-    metric = ranking_metric(search.metric or usual, sample.task.name, where, sample.y)
-    entry, _ = settle(pool, problem, search, title, search.metric)
-    trials = _Trials(problem, metric)
-    if search.search == "grid":
-        _run_grid(pool, trials, entry, search, title)
-    else:
-        with _quiet_optuna():
-            _run_optuna(pool, trials, entry, search, title)
-    assert trials.best is not None
-    _, winner, scores = trials.best
-    trained = train(pool, problem, _at(entry, winner), title, scores)
-    tried = [trials.rows[number] for number in sorted(trials.rows)]
-    tuning = Tuning(method=search.search, metric=metric, winner=winner, trials=tried)
-    return replace(trained, details=trained.details.model_copy(update={"search": tuning}))
-
-
-def _at(entry: Entry, point: Point) -> Entry:
-    return entry.model_copy(update={"params": entry.params | point})
-
-
-def _grid_points(spaces: list[Space]) -> list[Point]:
-    return [
-        dict(zip(space, values, strict=True))
-        for space in spaces
-        for values in product(*space.values())
-    ]
-
-
-def _batches(count: int, problem: Problem) -> Iterator[range]:
-    step = max(1, _SCORES_A_BATCH // (len(problem.sample) * problem.sample.task.outputs))
-    return (range(count)[start : start + step] for start in range(0, count, step))
-
-
-def _run_grid(
-    pool: Pool[Problem], trials: _Trials, entry: Entry, search: Search, title: str
-) -> None:
-    points, problem = _grid_points(search.space), trials.problem
-    entries = [_at(entry, point) for point in points]
-    if can_grow(entries):
-
-        def record(number: int, scores: np.ndarray) -> float:
-            return trials.record(number, points[number], scores)
-
-        grow(pool, problem, entries, record, search.exhaustive, title)
-        for number, point in enumerate(points):
-            trials.rows.setdefault(number, Trial(params=point, cut_short=True))
-        return
-    for numbers in _batches(len(points), problem):
-        found = cross_validate(pool, problem, [entries[number] for number in numbers], title)
-        for number, scores in zip(numbers, found, strict=True):
-            trials.record(number, points[number], scores)
-
-
-@contextmanager
-def _quiet_optuna() -> Iterator[None]:
-    import optuna
-
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
-
-
-def _run_optuna(
-    pool: Pool[Problem], trials: _Trials, entry: Entry, search: Search, title: str
-) -> None:
-    import optuna
-
-    problem, seed = trials.problem, trials.problem.seed
-    sampler = optuna.samplers.RandomSampler(seed)
-    if search.search == "tpe":
-        first = int(np.clip(search.trials // 3, 2, 10))
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=first)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    for start in range(0, search.trials, _TPE_BATCH):
-        asked = [study.ask() for _ in range(min(_TPE_BATCH, search.trials - start))]
-        points = [_suggest(trial, search.space[0]) for trial in asked]
-        found = cross_validate(pool, problem, [_at(entry, point) for point in points], title)
-        for trial, point, scores in zip(asked, points, found, strict=True):
-            study.tell(trial, trials.record(trial.number, point, scores))
-        print(f"{title}: {start + len(asked)} of {search.trials} trials", flush=True)
 
 
 def _suggest(trial: Any, space: Space) -> Point:

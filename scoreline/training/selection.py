@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from scoreline.core.errors import UserError
+from scoreline.core.files import write_json
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Select
 from scoreline.kinds.kind import KINDS
@@ -14,6 +16,7 @@ from scoreline.model.model import Ensemble, Mix
 from scoreline.splitting.rows import Folds, Rows
 from scoreline.statistics.intervals import difference, standard_error
 from scoreline.statistics.metrics import METRICS, Cases, merit, ranking_metric
+from scoreline.studies import paths
 from scoreline.training.blend import OutOfFold, calibrate, cross_fit, greedy_blend
 from scoreline.training.candidates import (
     CHAMPION,
@@ -21,7 +24,6 @@ from scoreline.training.candidates import (
     Choice,
     Reason,
     Scores,
-    Selection,
     Trained,
     ensemble_of,
 )
@@ -86,19 +88,16 @@ class Contest:
         rows, weight = self.rows, self.rows.weight.astype(float)
         if rows.task.classifies or not self.folds.look_back:
             return weight
-        scores = {name: one.scores.cv for name, one in self._eligible.items()}
-        whole = OutOfFold(rows.task, rows.y, rows.weight, scores, METRICS[self.metric].power)
+        whole = self._evidence(self._eligible, rows.weight)
         for fold in range(len(self.folds)):
             own = whole.take(held := self.folds.held_out_rows(fold))
             least = min(map(own.loss, own.scores.values()))
             weight[held] *= len(self.folds.fit_rows(fold)) / (least or 1.0)
         return weight
 
-    def _evidence(self, members: Members) -> OutOfFold:
+    def _evidence(self, members: Members, weight: np.ndarray) -> OutOfFold:
         scores = {name: one.scores.cv for name, one in members.items()}
-        return OutOfFold(
-            self.rows.task, self.rows.y, self._weight, scores, METRICS[self.metric].power
-        )
+        return OutOfFold(self.rows.task, self.rows.y, weight, scores, METRICS[self.metric].power)
 
     def alone(self, name: str) -> Entrant:
         one = self.candidates[name]
@@ -109,15 +108,20 @@ class Contest:
         fitted = {n: one for n, one in self._eligible.items() if not one.details.is_fixed}
         if not fitted:
             return replace(self.alone(next(iter(self._eligible))), name=BLEND)
-        mix, cv = cross_fit(greedy_blend, self._evidence(fitted), self.folds)
+        mix, cv = cross_fit(greedy_blend, self._evidence(fitted, self._weight), self.folds)
         return Entrant(BLEND, mix, cv, {name: self.candidates[name] for name in mix.weights})
 
     @cached_property
     def entrants(self) -> dict[str, Entrant]:
-        _check_eligible(self.choice.champion, self.candidates, self._eligible)
+        named, everyone = self.choice.champion, self.candidates
+        if named and named in everyone and (why := _why_not(everyone[named], True)):
+            raise UserError(f"params.yaml: select.champion: {named} {why}.")
+        if not self._eligible:
+            whys = " ".join(f"{name} {_why_not(one, False)}." for name, one in everyone.items())
+            raise UserError(f"params.yaml: no model can be chosen. {whys} Add a boosting model.")
         found = {name: self.alone(name) for name in self._eligible}
         # A blend of one is only that candidate again.
-        if len(self.blend.members) > 1 or self.choice.champion == BLEND:
+        if len(self.blend.members) > 1 or named == BLEND:
             found[BLEND] = self.blend
         return found
 
@@ -139,20 +143,16 @@ class Contest:
         best = self.best if entrants is self.entrants else self._best(entrants)
         if self.choice.prefer != "simplicity":
             return best, "best"
-        return next(
-            name
-            for name in sorted(entrants, key=lambda name: entrants[name].complexity)
-            if name == best or self._keeps_up(entrants[name], entrants[best])
-        ), "simplest"
+        simple_first = sorted(entrants, key=lambda name: entrants[name].complexity)
+        good = (n for n in simple_first if n == best or self._keeps_up(entrants[n], entrants[best]))
+        return next(good), "simplest"
 
     def _keeps_up(self, entrant: Entrant, best: Entrant) -> bool:
         """Whether it is not measurably worse."""
         weight = self._weight[self.folds.is_held_out]
-        both = (
-            replace(self.held_out(one), weight=weight / weight.mean()) for one in (entrant, best)
-        )
-        gap = difference(self.metric, *both)
-        return gap.verdict != "worse"
+        weight = weight / weight.mean()
+        first, second = (replace(self.held_out(one), weight=weight) for one in (entrant, best))
+        return difference(self.metric, first, second).verdict != "worse"
 
     def winner(self) -> tuple[Entrant, Reason]:
         named = self.choice.champion
@@ -164,14 +164,24 @@ class Contest:
         return self.entrants[name], reason
 
     def finished(self, entrant: Entrant) -> Entrant:
-        """As it would be as the champion. A blend is calibrated already, and to calibrate a
-        scorecard would move its points off their stated odds. A model file has its own switch."""
-        if entrant.name == BLEND or entrant.has_points or entrant.is_fixed:
-            return entrant
-        return _calibrated_if_it_helps(entrant, self._evidence(entrant.members), self.folds)
+        """As it would be as the champion: calibrated, if that lowers the out-of-fold loss by more
+        than one standard error.
 
-    def selection(self, champion: Entrant, reason: Reason) -> Selection:
-        """`champion` may have members that were trained after the candidates."""
+        A blend is calibrated already, and to calibrate a scorecard would move its points off their
+        stated odds. A model file has its own switch.
+        """
+        task, held = self.rows.task, self.folds.is_held_out
+        if not task.classifies or entrant.name == BLEND or entrant.has_points or entrant.is_fixed:
+            return entrant
+        evidence = self._evidence(entrant.members, self._weight)
+        mix, cv = cross_fit(lambda part: calibrate(part, entrant.mix), evidence, self.folds)
+        y, share = self.rows.y[held], self._weight[held] / self._weight[held].sum()
+        gains = task.losses(y, entrant.cv[held]) - task.losses(y, cv[held])
+        helps = share @ gains > standard_error(share * (gains - share @ gains))
+        return replace(entrant, mix=mix, cv=cv) if helps else entrant
+
+    def write(self, folder: Path, champion: Entrant, reason: Reason) -> None:
+        """What `Selected` reads. `champion` may have members trained after the candidates."""
         refits = {n: one for n, one in champion.members.items() if isinstance(one, Trained)}
         summary = Choice(
             champion=champion.name,
@@ -183,8 +193,12 @@ class Contest:
             refits=list(refits),
         )
         blend = champion if champion.name == BLEND else self.blend
-        mixes = {BLEND: blend, CHAMPION: self.finished(champion)}
-        return Selection(summary, {k: (one.mix, one.scores) for k, one in mixes.items()}, refits)
+        for name, entrant in {BLEND: blend, CHAMPION: self.finished(champion)}.items():
+            entrant.mix.write(folder / name / "mix.json")
+            entrant.scores.write(folder / name)
+        for name, trained in refits.items():
+            trained.write(folder / paths.RETRAINED.name / name)
+        write_json(folder / "selection.json", summary)
 
 
 def _why_not(one: Candidate | Trained, is_named: bool) -> str | None:
@@ -197,24 +211,3 @@ def _why_not(one: Candidate | Trained, is_named: bool) -> str | None:
     if details.may_be_flattered and not is_named:
         return "may have learned from these rows, so it wins only if select.champion names it"
     return None
-
-
-def _check_eligible(named: str | None, by_name: Members, eligible: Members) -> None:
-    if named is not None and named in by_name and (why := _why_not(by_name[named], True)):
-        raise UserError(f"params.yaml: select.champion: {named} {why}.")
-    if not eligible:
-        found = " ".join(f"{name} {_why_not(one, False)}." for name, one in by_name.items())
-        raise UserError(f"params.yaml: no model can be chosen. {found} Add a boosting model.")
-
-
-def _calibrated_if_it_helps(plain: Entrant, evidence: OutOfFold, folds: Folds) -> Entrant:
-    """Calibrated, if that lowers the out-of-fold loss by more than one standard error."""
-    if not evidence.task.classifies:
-        return plain
-    mix, cv = cross_fit(lambda part: calibrate(part, plain.mix), evidence, folds)
-    held = folds.is_held_out
-    y, share = evidence.y[held], evidence.weight[held] / evidence.weight[held].sum()
-    gains = evidence.task.losses(y, plain.cv[held]) - evidence.task.losses(y, cv[held])
-    gain = float(share @ gains)
-    helps = gain > standard_error(share * (gains - gain))
-    return replace(plain, mix=mix, cv=cv) if helps else plain

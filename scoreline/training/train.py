@@ -1,23 +1,26 @@
 """Train or tune one candidate of the study."""
 
 from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from scoreline.core.inputs import Input, Inputs, Values
-from scoreline.core.parallel import open_pool
+from scoreline.core.parallel import Pool, open_pool
 from scoreline.core.schema import Entry, Search
-from scoreline.core.tasks import Task
+from scoreline.core.tasks import Task, over_exposure
 from scoreline.kinds.kind import Sample, load_kind
 from scoreline.splitting.follow_up import read_young
 from scoreline.splitting.rows import read_declined, read_folds, read_train
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 from scoreline.studies import paths
 from scoreline.studies.study import Study
-from scoreline.training.candidates import Trained
-from scoreline.training.cross_validation import Lesson, Problem, cv_figure, train
+from scoreline.training.candidates import Details, Scores, Trained
+from scoreline.training.cross_validation import Lesson, Problem, cv_figure, fold_scores, settle
 from scoreline.training.entries import entry_key
 from scoreline.training.existing import enter_existing, prepare_existing
+from scoreline.training.fitting import fit_model, holds_rows
 from scoreline.training.hazards import at_risk_by_fold
 from scoreline.training.rejects import lessons_of
 from scoreline.training.search import tune
@@ -52,14 +55,12 @@ def read_problem(study: Study, inputs: list[Input], seed: int) -> Problem:
     lessons: Mapping[int | None, Lesson] = {}
     if rows.task.horizons:
         lessons = at_risk_by_fold(rows, read_young(study, tested=False), inputs, folds)
-    if (declined := read_declined(study)) is not None and (
-        rejected := study.params.target.rejected
-    ):
+    declined, rejected = read_declined(study), study.params.target.rejected
+    if rejected and declined is not None:
         lessons = lessons_of(rejected.infer, sample, rows.weight, declined, folds)
     test = pd.read_parquet(study / paths.TEST, columns=names)
-    return Problem(
-        sample, folds, Values.of(test, inputs), seed, sample.task.exposures(test), lessons
-    )
+    exposure = sample.task.exposures(test)
+    return Problem(sample, folds, Values.of(test, inputs), seed, exposure, lessons)
 
 
 def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
@@ -67,10 +68,13 @@ def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
     load_kind(entry.kind)
     title = entry_key(name, entry)
     with open_pool(problem) as pool:
+        tuning = None
         if isinstance(entry, Search):
-            trained = tune(pool, problem, entry, title)
+            entry, cv, tuning = tune(pool, problem, entry, title)
         else:
-            trained = train(pool, problem, entry, title)
+            entry, cv = settle(pool, problem, entry, title)
+        trained = _train(pool, problem, entry, title, cv)
+    trained.details.search = tuning
     metric = DEFAULT_METRIC[problem.sample.task.name]
     figure = cv_figure(metric, problem.cases(trained.scores.cv), problem.folds)
     loss = f", with the {trained.details.loss} loss" if trained.details.loss else ""
@@ -82,3 +86,37 @@ def train_candidate(name: str, entry: Entry, problem: Problem) -> Trained:
             "with this model holds training rows. Share it only as you would the table."
         )
     return trained
+
+
+def _train(
+    pool: Pool[Problem], problem: Problem, entry: Entry, title: str, cv: np.ndarray | None
+) -> Trained:
+    """Refit on all training rows, and cross-validate unless `cv` has the scores already."""
+    kind, folds = load_kind(entry.kind), range(len(problem.folds) if cv is None else 0)
+    # The refit is the longest job, so it starts first.
+    refit, *held_out = pool.run(_fit, [(entry, fold) for fold in (None, *folds)], title)
+    model, own_details, on_train, on_test = refit
+    details = Details(
+        kind=entry.kind,
+        inputs=[item.name for item in model.inputs],
+        honours_monotone=kind.monotone or not any(item.monotone for item in model.inputs),
+        has_points=model.points is not None,
+        barred=None if kind.stored else "it cannot be stored in a model file",
+        log_target=model.link == "exp" and not model.power,
+        loss=entry.loss if model.power else None,
+        holds_rows=holds_rows(entry, len(problem.sample)),
+        **own_details,
+    )
+    scores = Scores(problem.gather(held_out) if cv is None else cv, on_train, on_test)
+    return Trained(model, scores, details)
+
+
+def _fit(problem: Problem, job: tuple[Entry, int | None]) -> Any:
+    """A fold's scores. With no fold: the refit, its details, and its training and test scores."""
+    entry, fold = job
+    if fold is not None:
+        return fold_scores(problem, (entry, fold))
+    model, details = fit_model(problem.fit_sample(None), entry, problem.seed)
+    on_train = over_exposure(model.scores(problem.sample.values), problem.sample.exposure)
+    on_test = over_exposure(model.scores(problem.test), problem.test_exposure)
+    return model, details, on_train, on_test
