@@ -149,7 +149,7 @@ class Panels:
                 self.y.apply(axes.yaxis, self.height, labelled=place == 0)
                 axes.tick_params(labelleft=place == 0)
                 lines = [fit(title, across - 20) for title in panel.titles]
-                sheet.write_lines(left, bottom + self.height + titles / 2, lines)
+                sheet.write(left, bottom + self.height + titles / 2, *lines)
         label = fit(self.x.label, sheet.width - 80)
         sheet.write(sheet.width / 2 + 17, 10, label, ha="center", color=SOFT)
         return sheet.figure
@@ -237,7 +237,7 @@ class Bars:
         axes.grid(axis="x")
         for place, lines in enumerate(labels):
             y = 38 + height - step * (place + 0.5)
-            sheet.write_lines(room + 2, y, lines, ha="right")
+            sheet.write(room + 2, y, *lines, ha="right")
             if self.notes:
                 sheet.write(sheet.width - 2, y, self.notes[place], ha="right", color=SOFT)
         return sheet, axes
@@ -284,13 +284,13 @@ class Heat:
         self._shade(sheet, left, bottom, across, down)
         for place, label in enumerate(self.rows):
             lines = wrap(label, room) if down >= 26 else [fit(label, room)]
-            sheet.write_lines(left - 6, bottom + height - down * (place + 0.5), lines, ha="right")
+            sheet.write(left - 6, bottom + height - down * (place + 0.5), *lines, ha="right")
         for place, label in enumerate(self.columns):
             x = left + across * (place + 0.5)
             if upright:
                 sheet.write(x + 4, bottom - 1, fit(label, depth), ha="right", **_TURNED)
             else:
-                sheet.write_lines(x, bottom - 15, wrap(label, across - 2), ha="center")
+                sheet.write(x, bottom - 15, *wrap(label, across - 2), ha="center")
         title = fit(self.column_title, whole - left)
         sheet.write((left + whole) / 2, 8, title, ha="center", color=SOFT)
         title = fit(self.row_title, height + 20)
@@ -307,7 +307,7 @@ class Heat:
         for (row, column), shade in np.ndenumerate(self.shades):
             x, y = left + across * (column + 0.5), bottom + down * (rows - row - 0.5)
             lines, ink = self.texts[row][column].splitlines(), "white" if abs(shade) > 0.72 else INK
-            sheet.write_lines(x, y, lines, ha="center", size=size, color=ink)
+            sheet.write(x, y, *lines, ha="center", size=size, color=ink)
 
 
 @dataclass(frozen=True)
@@ -358,5 +358,5 @@ class TreeDiagram:
             fill = (node.colour, 0.05 + 0.45 * node.strength)
             axes.add_patch(Rectangle((x, y - 22), step - 22, 44, facecolor=fill, ec=GREY, lw=0.6))
             lines = [*wrap(node.condition, step - 32), fit(node.result, step - 32)]
-            sheet.write_lines(x + 6, y, lines)
+            sheet.write(x + 6, y, *lines)
         return sheet.figure

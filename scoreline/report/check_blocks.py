@@ -44,7 +44,7 @@ from scoreline.decision.number_text import (
     rates_like,
 )
 from scoreline.report.check_sentences import TITLES
-from scoreline.report.page import Anchor, Appendix, Block, Cell, Columns, Link, Table, Text
+from scoreline.report.page import Appendix, Block, Cell, Columns, Gallery, Link, Table
 
 HOW_JUDGED = (
     "A check counts against the model only if its figure is past a limit, by more than chance "
@@ -137,23 +137,15 @@ def check_table(checks: Checks, title: str) -> Table:
     return replace(table, stacks=True)
 
 
-def _breaches(checks: Checks, place: str, part: str) -> list[CheckResult]:
-    """The checks with evidence at `place` that this input, group or period breaches."""
-    return [
-        check
-        for check in checks.values()
-        if check.parts.get(part) in ("watch", "fail") and place in _evidence(check)
-    ]
-
-
 def with_concerns(
-    table: Table, parts: Sequence[str], checks: Checks, place: str, otherwise: Sequence[Status] = ()
+    table: Table, parts: Sequence[str], checks: Checks, otherwise: Sequence[Status] = ()
 ) -> Table:
-    """Marks the rows that breach a check. `parts` names each row as checks do, and
-    `otherwise` gives the status of those that breach none."""
+    """Marks the rows that breach a check whose evidence is at the table's anchor. `parts` names
+    each row as checks do, and `otherwise` gives the status of those that breach none."""
+    own = [check for check in checks.values() if table.anchor in _evidence(check)]
 
     def mark(row: int, part: str) -> Cell:
-        if not (found := _breaches(checks, place, part)):
+        if not (found := [check for check in own if check.parts.get(part) in ("watch", "fail")]):
             return status(otherwise[row]) if otherwise else Cell("")
         worst: Status = "fail" if any(one.parts[part] == "fail" for one in found) else "watch"
         return Cell(worst, "; ".join(one.title for one in found), worst)
@@ -187,12 +179,11 @@ def count_columns(heading: str, nouns: Nouns) -> Columns:
     return {heading: lambda part: part.label, capital(nouns.cases): lambda part: count(part.rows)}
 
 
-def period_blocks(time: Any, columns: Columns, caption: str, checks: Checks) -> list[Block]:
+def period_table(time: Any, columns: Columns, caption: str, checks: Checks) -> Table:
     """`time` is an `OverTime` with its periods."""
     unit = "period" if time.unit == "value" else time.unit
-    table = Table.of(f"By {unit} of {time.label}", time.periods, columns, caption)
-    labels = [period.label for period in time.periods]
-    return [Anchor("periods"), with_concerns(table, labels, checks, "periods")]
+    table = Table.of(f"By {unit} of {time.label}", time.periods, columns, caption).at("periods")
+    return with_concerns(table, [period.label for period in time.periods], checks)
 
 
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
@@ -204,13 +195,9 @@ def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -
     }
     caption = "In bands of rising prediction, with the observed figure's 95% interval."
     caption += " The likeliest class is predicted." if calibration.of == "confidence" else ""
-    return [
-        Anchor("grade-test"),
-        _grade_test(calibration, checks, nouns),
-        Anchor("calibration"),
-        _class_test(calibration),
-        Table.of("Predicted against observed", calibration.curve, columns, caption),
-    ]
+    bands = Table.of("Predicted against observed", calibration.curve, columns, caption)
+    levels = Gallery([_class_test(calibration), bands], "calibration")
+    return [_grade_test(calibration, checks, nouns).at("grade-test"), levels]
 
 
 def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table:
@@ -268,23 +255,23 @@ def drift_table(stability: Stability, checks: Checks) -> Table:
     )
     drifts: list[DriftFigures] = [stability.score, *stability.inputs]
     title = "What moved most, over all the rows"
-    table = Table.of(title, drifts, columns, caption, (0, 3), extra=extra)
+    table = Table.of(title, drifts, columns, caption, (0, 3), extra=extra).at("drift-table")
     # An input may be called score too, so the score's own row goes by a name that none can have.
     names = ["", *(drift.name for drift in stability.inputs)]
     checks = checks | {"stability.score": own.model_copy(update={"parts": {"": own.status}})}
     statuses = [drift.status for drift in drifts]
-    return with_concerns(table, names, checks, "drift-table", statuses).concerns_first()
+    return with_concerns(table, names, checks, statuses).concerns_first()
 
 
 def drift_blocks(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
     """The rows of `drift_table` that matter most, and the rest as detail."""
     whole = drift_table(stability, checks)
     shown = max(_DRIFTS_SHOWN, sum(map(bool, whole.urgencies)))
-    blocks: list[Block] = [Anchor("drift-table"), replace(whole, rows=whole.rows[:shown])]
+    blocks: list[Block] = [replace(whole, rows=whole.rows[:shown])]
     if approval := stability.approval:
         got = f"{percent(approval.actual)} of {nouns.cases} get the favourable decision"
-        blocks.append(Text(f"{got}, where {percent(approval.expected)} was expected."))
-    rest = replace(whole, title="The other inputs", rows=whole.rows[shown:], caption="")
+        blocks.append(f"{got}, where {percent(approval.expected)} was expected.")
+    rest = replace(whole, title="The other inputs", rows=whole.rows[shown:], caption="").at("")
     return [*blocks, Appendix(f"Stability of {counted(len(rest.rows), 'more input')}", [rest])]
 
 
@@ -300,7 +287,8 @@ def drift_bins(drift: DriftFigures, later: str) -> Table:
     return Table.of(drift.label, drift.bins, columns, caption)
 
 
-def horizon_table(found: Lifetimes, nouns: Nouns) -> Table:
+def lifetime_tables(found: Lifetimes, nouns: Nouns) -> list[Table]:
+    """The measures at each horizon and, where there is a term, the losses by grade."""
     columns: Columns[HorizonFigures] = {
         "Within": lambda one: one.label,
         "Predicted": lambda one: Cell.of(one.predicted, rate),
@@ -317,11 +305,10 @@ def horizon_table(found: Lifetimes, nouns: Nouns) -> Table:
         "that outlasts it."
     )
     title = f"The share with the {nouns.event}, by horizon"
-    return Table.of(title, found.horizons, columns, caption)
+    return [Table.of(title, found.horizons, columns, caption), _losses(found.losses, nouns)]
 
 
-def loss_table(found: Lifetimes, nouns: Nouns) -> Table:
-    """It has rows only where there is a term."""
+def _losses(grades: list[GradeLoss], nouns: Nouns) -> Table:
     columns: Columns[GradeLoss] = {
         "Grade": lambda one: one.grade or "All",
         capital(nouns.cases): lambda one: Cell.of(one.rows, count),
@@ -335,5 +322,4 @@ def loss_table(found: Lifetimes, nouns: Nouns) -> Table:
         f"columns add up to about the one before. A loss seen is the balance due times the loss "
         f"share, and is left out where a grade has fewer than five {nouns.events}."
     )
-    title = "Lifetime loss by grade"
-    return Table.of(title, found.losses, columns, caption, marked=lambda one: not one.grade)
+    return Table.of("Lifetime loss by grade", grades, columns, caption, (0,), lambda g: not g.grade)

@@ -190,11 +190,8 @@ def champion_sentence(results: Results) -> str:
         why = "in place of one that fell short of the impact ratio required in params"
     elif selection.reason == "named":
         why = "as named in params"
-        why += (
-            ""
-            if selection.best == name
-            else f", though {selection.best} did best in cross-validation"
-        )
+        if selection.best != name:
+            why += f", though {selection.best} did best in cross-validation"
     elif total == 1:
         why = "the only one tried"
     return f"The chosen model is {what}, {why}."
@@ -326,9 +323,8 @@ def _facts(results: Results) -> list[tuple[str, str]]:
     """Each line of the closing table, after its name."""
     metric, summary, champion = results.metric, results.summary, results.champion
     show, test = partial(figure, metric), results.validated.leaderboard.headline[metric]
-    quality = (
-        f"{show(summary.cv[metric])} cross-validated, {show(summary.test[metric])} on the test rows"
-    )
+    quality = f"{show(summary.cv[metric])} cross-validated, "
+    quality += f"{show(summary.test[metric])} on the test rows"
     if interval := span(test.low, test.high, show):
         quality += f" (95% interval {interval})"
     flagged = [one for one in concerns(results.checks) if one.status != "not_judged"]

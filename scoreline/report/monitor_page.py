@@ -31,7 +31,6 @@ from scoreline.report.check_blocks import count_columns, outcome_columns
 from scoreline.report.check_sentences import counts_line, sentence, worded
 from scoreline.report.diagnosis import CAUSES_IN_USE, CAUSES_WITHOUT_OUTCOMES, Diagnosis
 from scoreline.report.page import (
-    Anchor,
     Bar,
     BarChart,
     Block,
@@ -40,10 +39,8 @@ from scoreline.report.page import (
     Heading,
     Item,
     Items,
-    Page,
     PageSection,
     Table,
-    Text,
     Tiles,
     render,
 )
@@ -75,24 +72,22 @@ def monitor_file(
 def render_monitor(result: Monitored) -> str:
     """The finding comes first, and what to do last."""
     diagnosis = _diagnosis(result)
-    by_age = (check_blocks.horizon_table, check_blocks.loss_table)
-    judged = Text(" ".join([check_blocks.HOW_JUDGED, *result.notes]))
+    by_age = check_blocks.lifetime_tables(result.lifetime, result.nouns)
+    checks = check_blocks.check_table(result.checks, "Every check")
     sections = [
         PageSection("summary", "Summary", _summary(result, diagnosis)),
         PageSection("time", "Over time", _over_time(result)),
         PageSection("drift", "Drift", _drift(result)),
         PageSection("back-test", "Back-test", _back_test(result)),
-        PageSection("lifetime", "By age", [one(result.lifetime, result.nouns) for one in by_age]),
-        PageSection(
-            "checks", "Checks", [judged, check_blocks.check_table(result.checks, "Every check")]
-        ),
+        PageSection("lifetime", "By age", by_age),
+        PageSection("checks", "Checks", [check_blocks.HOW_JUDGED, *result.notes, checks]),
         PageSection("next", "What to do", [Items(_steps(result, diagnosis))]),
     ]
     subtitle = (
-        f"{result.file}, {check_blocks.period_words(result.time)} · {result.champion} from the "
-        f"model file {result.model} ({result.model_hash})"
+        f"Monitoring report · {result.file}, {check_blocks.period_words(result.time)} · "
+        f"{result.champion} from the model file {result.model} ({result.model_hash})"
     )
-    return render(Page("Monitoring report", f"Monitoring {result.target}", subtitle, sections))
+    return render(f"Monitoring {result.target}", subtitle, sections, drawings={})
 
 
 def summary_lines(result: Monitored) -> list[str]:
@@ -160,8 +155,8 @@ def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
     )
     advice: list[Block] = [*diagnosis.problems()] or [Items(_steps(result, diagnosis))]
     charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]
-    gallery, tiles = Gallery(charts + _level_chart(result)), Tiles(_tiles(result))
-    return [diagnosis.verdict(_QUESTION), Text(does), *advice, Anchor("moved"), gallery, tiles]
+    gallery, tiles = Gallery(charts + _level_chart(result), "moved"), Tiles(_tiles(result))
+    return [diagnosis.verdict(_QUESTION), does, *advice, gallery, tiles]
 
 
 def _tiles(result: Monitored) -> list[Item]:
@@ -208,13 +203,10 @@ def _input_chart(result: Monitored, drift: DriftFigures) -> BarChart:
 
 
 def _level_chart(result: Monitored) -> list[BarChart]:
-    show, level = (
-        amount if result.task == "regression" else rate,
-        result.checks.get("time.calibration"),
-    )
-    off = [label for label, found in level.parts.items() if found in _OFF] if level else []
+    show = amount if result.task == "regression" else rate
+    parts = level.parts if (level := result.checks.get("time.calibration")) else {}
     bars = [
-        Bar(one.label, seen.value, show(seen.value), one.predicted, one.label in off)
+        Bar(one.label, seen.value, show(seen.value), one.predicted, parts.get(one.label) in _OFF)
         for one in result.time.periods
         if (seen := one.observed)
     ]
@@ -234,10 +226,10 @@ def _drift(result: Monitored) -> list[Block]:
     detailed = (moved or stability.inputs[:1])[:_DETAILED]
     cut = f"Only {len(detailed)} of the {len(moved):,} inputs that moved are shown."
     return [
-        Text(f"The score and {counted(len(stability.inputs), 'input')}, against training."),
+        f"The score and {counted(len(stability.inputs), 'input')}, against training.",
         *check_blocks.drift_blocks(stability, result.checks, result.nouns),
         Heading("Band by band"),
-        *([Text(cut)] if len(detailed) < len(moved) else []),
+        *([cut] if moved[_DETAILED:] else []),
         Gallery([check_blocks.drift_bins(one, "Now") for one in [stability.score, *detailed]]),
     ]
 
@@ -269,7 +261,7 @@ def _back_test(result: Monitored) -> list[Block]:
     if result.approved_only:
         caption += f" The checks and the tables below cover approved {nouns.cases} only."
     table = Table.of(f"The {nouns.cases} whose outcome is known", parts, columns, caption)
-    return [Text(text), table, *check_blocks.calibration_blocks(calibration, result.checks, nouns)]
+    return [text, table, *check_blocks.calibration_blocks(calibration, result.checks, nouns)]
 
 
 def _over_time(result: Monitored) -> list[Block]:
@@ -287,7 +279,7 @@ def _over_time(result: Monitored) -> list[Block]:
     caption = "PSI is the shift since training, where 0 is none. With 95% intervals."
     if result.approved_only:
         caption += f" The back-test's columns cover approved {result.nouns.cases} only."
-    return check_blocks.period_blocks(time, columns, caption, result.checks)
+    return [check_blocks.period_table(time, columns, caption, result.checks)]
 
 
 def _period_psi(name: str, period: WatchedPeriod) -> str:

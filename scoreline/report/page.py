@@ -1,6 +1,7 @@
 """A page as plain data, and its rendering as one self-contained HTML file.
 
-A block's class name picks its macro in templates/blocks.html. Only jinja2 is needed here.
+A plain string is a paragraph. Any other block's class name picks its macro in
+templates/blocks.html. Its `anchor` is a name that links can lead to. Only jinja2 is needed here.
 """
 
 from base64 import b64encode
@@ -20,11 +21,6 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Text:
-    text: str
-
-
-@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -34,13 +30,6 @@ class Prose:
     """HTML from `notes.py`, which lets none of the author's own through."""
 
     html: str
-
-
-@dataclass(frozen=True)
-class Anchor:
-    """A place that links can lead to, just above the block that follows it."""
-
-    name: str
 
 
 @dataclass(frozen=True)
@@ -99,6 +88,7 @@ class Table:
     stacks: bool = False
     # How many of the last columns only the workbook has room for.
     extra: int = 0
+    anchor: str = ""
 
     @classmethod
     def of(
@@ -120,7 +110,9 @@ class Table:
     @property
     def is_broad(self) -> bool:
         """Whether a phone may have to scroll it, so that it should say so."""
-        return not self.stacks and len(self.columns) - self.extra > 3
+        # A cell outside the columns of words never wraps.
+        rigid = (cell for row in self.rows for k, cell in enumerate(row) if k not in self.words)
+        return not self.stacks and (len(self.columns) - self.extra > 3 or any(map(_is_long, rigid)))
 
     @property
     def urgencies(self) -> list[int]:
@@ -135,6 +127,9 @@ class Table:
             return self
         rows = [self.rows[place] for place in order]
         return replace(self, rows=rows, caption=f"{self.caption} Concerns come first.")
+
+    def at(self, anchor: str) -> "Table":
+        return replace(self, anchor=anchor)
 
     def out_of(self, total: int) -> "Table":
         """Says so if the rows are only some of `total`."""
@@ -235,6 +230,7 @@ class Gallery:
     """Figures side by side, as many as the screen has room for."""
 
     blocks: Sequence["Block"]
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -243,6 +239,7 @@ class Appendix:
 
     title: str
     blocks: Sequence["Block"]
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -251,7 +248,7 @@ class Inset:
     blocks: Sequence["Block"]
 
 
-_Words = Heading | Text | Code | Prose | Anchor | Links | Verdict | Problem
+_Words = str | Heading | Code | Prose | Links | Verdict | Problem
 Block = _Words | Table | Items | Tiles | Strip | BarChart | Figure | Gallery | Appendix | Inset
 
 
@@ -260,15 +257,6 @@ class PageSection:
     key: str
     title: str
     blocks: Sequence[Block]
-
-
-@dataclass(frozen=True)
-class Page:
-    kind: str
-    title: str
-    subtitle: str
-    # The first is the summary, which has no heading.
-    sections: Sequence[PageSection]
 
 
 def _shows(block: Block) -> bool:
@@ -284,39 +272,28 @@ def with_appendix(sections: Sequence[PageSection]) -> list[PageSection]:
     for section in sections:
         blocks = [block for block in section.blocks if not isinstance(block, Appendix)]
         parts = [one for one in section.blocks if isinstance(one, Appendix) and _shows(one)]
-        links = [Link(part.title, f"more-{section.key}-{k}") for k, part in enumerate(parts, 1)]
+        parts = [replace(part, anchor=f"more-{section.key}-{k}") for k, part in enumerate(parts, 1)]
         if parts:
-            blocks.append(Links("In the appendix:", links))
-            appendix.append(Heading(section.title))
-        for link, part in zip(links, parts, strict=True):
-            appendix += [Anchor(link.to), part]
+            blocks.append(Links("In the appendix:", [Link(one.title, one.anchor) for one in parts]))
+            appendix += [Heading(section.title), *parts]
         main.append(replace(section, blocks=blocks))
     return [*main, PageSection("appendix", "Appendix", appendix)]
 
 
-def _all_in(blocks: Iterable[Block]) -> Iterator[Block]:
-    for block in blocks:
+def all_in(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Each block that shows, at any depth."""
+    for block in filter(_shows, blocks):
         yield block
-        if isinstance(block, Gallery | Appendix | Inset):
-            yield from _all_in(block.blocks)
+        yield from all_in(getattr(block, "blocks", ()))
 
 
-def figures_in(blocks: Iterable[Block]) -> Iterator[Figure]:
-    return (block for block in _all_in(blocks) if isinstance(block, Figure))
-
-
-def _places(sections: Iterable[PageSection]) -> Iterator[str]:
+def _places(section: PageSection) -> Iterator[str]:
     """All that a link may lead to."""
-    for section in sections:
-        yield section.key
-        for block in _all_in(section.blocks):
-            if isinstance(block, Anchor):
-                yield block.name
-            elif isinstance(block, Figure):
-                yield f"figure-{block.name}"
-            elif isinstance(block, Table):
-                firsts = (row[0] for row in block.rows)
-                yield from (cell.anchor for cell in firsts if isinstance(cell, Cell))
+    yield section.key
+    for block in all_in(section.blocks):
+        yield f"figure-{block.name}" if isinstance(block, Figure) else getattr(block, "anchor", "")
+        if isinstance(block, Table):
+            yield from (getattr(row[0], "anchor", "") for row in block.rows)
 
 
 def _is_long(cell: Cell | str) -> bool:
@@ -324,8 +301,13 @@ def _is_long(cell: Cell | str) -> bool:
     return len(cell if isinstance(cell, str) else max(cell.text, cell.note, key=len)) > 24
 
 
-def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
-    """`drawings` holds each figure's SVG by name. As images they can run nothing."""
+def render(
+    title: str, subtitle: str, sections: Sequence[PageSection], drawings: Mapping[str, str]
+) -> str:
+    """The first section is the summary, which has no heading.
+
+    `drawings` holds each figure's SVG by name. As images they can run nothing.
+    """
     environment = Environment(
         loader=PackageLoader("scoreline.report"),
         autoescape=True,
@@ -334,13 +316,12 @@ def render(page: Page, drawings: Mapping[str, str] | None = None) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    page = replace(page, sections=[one for one in page.sections if any(map(_shows, one.blocks))])
-    environment.globals["places"] = set(_places(page.sections))
+    sections = [section for section in sections if any(map(_shows, section.blocks))]
+    images = {name: b64encode(svg.encode()).decode() for name, svg in drawings.items()}
+    places = {place for section in sections for place in _places(section)}
+    environment.globals.update(images=images, places=places)
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests.update(long=_is_long, shown=_shows)
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
-    environment.globals["images"] = {
-        name: "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
-        for name, svg in (drawings or {}).items()
-    }
-    return environment.get_template("page.html").render(page=page)
+    template = environment.get_template("page.html")
+    return template.render(title=title, subtitle=subtitle, sections=sections)

@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from scoreline.report.check_blocks import period_words
-from scoreline.report.page import Page, PageSection, figures_in, render, with_appendix
+from scoreline.report.page import Figure, PageSection, all_in, render, with_appendix
 from scoreline.report.results import Results
 from scoreline.report.sections import (
     data,
@@ -36,14 +36,13 @@ _SECTIONS = {
 def make_report(results: Results) -> tuple[str, dict[str, str]]:
     """The page's HTML, and each of its figures' SVG by name."""
     sections = [PageSection(name.lower(), name, make(results)) for name, make in _SECTIONS.items()]
-    figures = [figure for section in sections for figure in figures_in(section.blocks)]
+    figures = [one for part in sections for one in all_in(part.blocks) if isinstance(one, Figure)]
     svgs = draw_all([figure.chart for figure in figures])
     drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
     source = PurePosixPath(results.params.source.label).name
     subtitle = (
-        f"{results.nouns.counted(results.data.rows.used)} from {source}, "
+        f"Model report · {results.nouns.counted(results.data.rows.used)} from {source}, "
         f"{period_words(results.validated.time)} · "
         f"model file {paths.MODEL_FILE.as_posix()} ({results.refit.champion})"
     )
-    page = Page("Model report", results.title, subtitle, with_appendix(sections))
-    return render(page, drawings), drawings
+    return render(results.title, subtitle, with_appendix(sections), drawings), drawings

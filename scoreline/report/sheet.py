@@ -255,14 +255,11 @@ class Sheet:
         across, up = self.width, self.height
         return self.figure.add_axes((left / across, bottom / up, width / across, height / up))
 
-    def write(self, x: float, y: float, text: str, **style: Any) -> None:
-        """One line, centred on the height `y`."""
-        self.figure.text(x / self.width, (y - 0.35 * FONT) / self.height, text, **style)
-
-    def write_lines(self, x: float, y: float, lines: Sequence[str], **style: Any) -> None:
-        """Line by line, since only single lines keep their alignment in another font."""
+    def write(self, x: float, y: float, *lines: str, **style: Any) -> None:
+        """Centred on the height `y`. Only single lines keep their alignment in another font."""
         for place, line in enumerate(lines):
-            self.write(x, y + (LINE - 1) * ((len(lines) - 1) / 2 - place), line, **style)
+            baseline = y + (LINE - 1) * ((len(lines) - 1) / 2 - place) - 0.35 * FONT
+            self.figure.text(x / self.width, baseline / self.height, line, **style)
 
 
 def swatch(colour: str) -> dict[str, Any]:

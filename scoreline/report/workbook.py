@@ -7,6 +7,7 @@ import json
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ import pandas as pd
 from scoreline.core.excel import SheetTable, write_workbook
 from scoreline.core.files import replacing
 from scoreline.core.release import VERSION
-from scoreline.decision.number_text import DASH, defined, quantity
+from scoreline.decision.number_text import DASH, defined
 from scoreline.explain.explained import PointsRow
 from scoreline.report import check_blocks, findings
 from scoreline.report.page import Cell, Columns, Table
@@ -36,7 +37,6 @@ def write_model_workbook(results: Results, path: Path) -> None:
 
 
 def _tables(results: Results) -> dict[str, list[Table]]:
-    nouns, validated = results.nouns, results.validated
     sheets = {"Summary": _summary(results), "Columns": [data.column_table(results)]}
     sheets |= _workings(results)
     if results.is_binary:
@@ -46,14 +46,11 @@ def _tables(results: Results) -> dict[str, list[Table]]:
         sheets["Classes"] = [decision.class_table(results)]
     else:
         sheets["Bands"] = [decision.lift_table(results), decision.range_table(results)]
-    by_age = [
-        one(validated.lifetime, nouns)
-        for one in (check_blocks.horizon_table, check_blocks.loss_table)
-    ]
+    by_age = check_blocks.lifetime_tables(results.validated.lifetime, results.nouns)
     return sheets | {
         "Lifetime": [*by_age, lifetime.scale_table(results)],
         "Checks": [check_blocks.check_table(results.checks, "The checks, worst first")],
-        "Stability": [check_blocks.drift_table(validated.stability, results.checks)],
+        "Stability": [check_blocks.drift_table(results.validated.stability, results.checks)],
     }
 
 
@@ -65,9 +62,8 @@ def _summary(results: Results) -> list[Table]:
         f"of {Path(results.params.source.label).name}, and tested on {rows.test:,} others. The "
         f"model file is {results.refit.champion}, made by scoreline {VERSION}."
     )
-    measures = models.champion_table(
-        results, list(results.validated.leaderboard.headline), results.title
-    )
+    metrics = list(results.validated.leaderboard.headline)
+    measures = models.champion_table(results, metrics, results.title)
     if results.is_binary:
         effects = results.cv_cut_off.outcome, results.test_cut_off.outcome
         columns = cut_off.approval_columns(results, effects)
@@ -112,10 +108,8 @@ def _points(results: Results, name: str, rows: list[PointsRow]) -> Table:
     dates = {item.name for item in results.inputs.usable if item.type == "date"}
 
     def bound(key: str, row: PointsRow) -> Cell:
-        # A date's would be in days since 1970.
-        return Cell.of(
-            None if row.input in dates else getattr(row, key), partial(quantity, digits=8)
-        )
+        # Without a text it has no format, so Excel shows it whole. A date's is in days since 1970.
+        return Cell("", value=None if row.input in dates else getattr(row, key))
 
     def levels(row: PointsRow) -> str:
         every = "; ".join(map(str, json.loads(row.content()["values"])))
@@ -144,7 +138,7 @@ def _for_excel(table: Table) -> SheetTable:
         for side, end in enumerate(["from", "to"]):
             ends = [cell.interval[side] if cell.interval else None for cell in cells]
             found[f"{heading}: 95% {end}"] = ends
-        if shown := [cell.text for cell in cells if defined(cell.value)]:
+        if shown := [cell.text for cell in cells if cell.text and defined(cell.value)]:
             formats |= dict.fromkeys(found, _number_format(shown))
         columns |= found
     frame = pd.DataFrame(columns).dropna(axis=1, how="all")
@@ -158,13 +152,13 @@ def _content(cell: Cell) -> float | str | None:
 
 
 def _number_format(shown: list[str]) -> str:
-    """Excel's code for showing a column's figures as finely as the page does."""
+    """Excel's code for showing a column's figures about as finely as the page does."""
     places = [sum(map(str.isdigit, text.partition(".")[2])) for text in shown]
     shares = [text.endswith("%") for text in shown]
     if all(shares):
         return f"{0:.{max(places)}f}%"
-    # Among other figures, a share is a fraction, with two places more.
-    return f"#,##{0:.{max(own + 2 * share for own, share in zip(places, shares, strict=True))}f}"
+    # Among other figures, a share is a fraction, which needs three places.
+    return f"#,##{0:.{3 if any(shares) else median_high(places)}f}"
 
 
 def _shades(table: Table, frame: pd.DataFrame) -> dict[int, str]:

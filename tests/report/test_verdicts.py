@@ -84,7 +84,7 @@ def test_a_finding_gives_its_limit_owns_up_to_a_worse_row_and_marks_its_own():
     )
     assert limit_sentence(check).endswith("30.0%; watching starts at 10%, and the limit is 20%.")
     table = with_concerns(
-        Table("", ["Month"], [[one] for one in months]), months, checks, "periods"
+        Table("", ["Month"], [[one] for one in months], anchor="periods"), months, checks
     ).concerns_first()
     assert [(month, cell.tone) for month, cell in table.rows] == [
         ("July", "fail"),

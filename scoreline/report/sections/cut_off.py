@@ -35,17 +35,7 @@ from scoreline.model.policy import Policy, break_even
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Kind, Plot, Series, Trace
 from scoreline.report.findings import assumed_costs, prices, rule_sentence
-from scoreline.report.page import (
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sections.models import model_cell
 from scoreline.report.sheet import Scale
@@ -71,22 +61,23 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
     cv, test = results.cv_cut_off, results.test_cut_off
     lead = [rule_sentence(results), _origin(results), _effect(results), *assumed_costs(results)]
     rates, cost = _against_threshold(results)
-    found: list[Block] = [
-        Text(" ".join(lead)),
+    on_test = [_in_cases(results, test), _by_model(results)]
+    return [
+        " ".join(lead),
         Gallery([confusion, cost]),
         Appendix("Gains, precision and recall", [Gallery([_gains(results), rates])]),
+        *([Heading("Rules and bands"), _steps(results, test)] if results.policy.actions else []),
+        *_reason_codes(results),
+        Heading("Other cut-offs"),
+        _in_cases(results, cv),
+        Appendix("The same on the test rows, and each model at its own cut-off", on_test),
+        *(_money_blocks(results) if cv.outcome.booked else []),
+        *([Heading("Score bands"), _score_bands(results)] if cv.score_bands[1:] else []),
+        Heading("Grades"),
+        _by_grade(results, test),
+        Gallery([_grade_figure(results)]),
+        Appendix("More from cross-validation", [_steps(results, cv), _by_grade(results, cv)]),
     ]
-    if results.policy.actions:
-        found += [Heading("Rules and bands"), _steps(results, test)]
-        found.append(Appendix("Rules and bands in cross-validation", [_steps(results, cv)]))
-    on_test = [_in_cases(results, test), _by_model(results)]
-    found += [*_reason_codes(results), Heading("Other cut-offs"), _in_cases(results, cv)]
-    found.append(Appendix("The same on the test rows, and each model at its own cut-off", on_test))
-    if cv.outcome.booked:
-        found += _money_blocks(results)
-    if len(cv.score_bands) > 1:
-        found += [Heading("Score bands"), _score_bands(results)]
-    return [*found, Heading("Grades"), Gallery(_grades(results))]
 
 
 def band_tables(results: Results) -> list[Table]:
@@ -181,7 +172,7 @@ def _per_thousand(results: Results, figures: CutOffFigures, cost: float) -> Cell
 
 
 def _sum(results: Results, total: Number) -> str:
-    return results.nouns.money(count(total)) if defined(total) else DASH
+    return results.nouns.money(count(total))
 
 
 def _money_columns(
@@ -259,12 +250,11 @@ def _reason_codes(results: Results) -> list[Block]:
     if own := policy.cut_off_reason:
         rows.append([own.code, "The case's own cut-off", own.text, DASH])
     for one in sorted(policy.codes.inputs, key=lambda one: one.usual.code):
-        blank = one.blank.text + (
-            "" if one.blank.code == one.usual.code else f" ({one.blank.code})"
-        )
+        blank = one.blank.text
+        blank += "" if one.blank.code == one.usual.code else f" ({one.blank.code})"
         rows.append([one.usual.code, results.words.label(one.name), one.usual.text, blank])
     table = Table("Reason codes", ["Code", "For", "Sentence", "If blank"], rows, words=range(4))
-    return [Heading("Reason codes"), Text(text), Appendix("Each code and its sentence", [table])]
+    return [Heading("Reason codes"), text, Appendix("Each code and its sentence", [table])]
 
 
 def _every_line(figures: CutOffFigures) -> list[DecisionEffect]:
@@ -395,10 +385,9 @@ def _money_blocks(results: Results) -> list[Block]:
     tested = _in_money(results, test, _listed(test), "In money")
     return [
         Heading("The strategy in money"),
-        Text(_money_sentences(results)),
+        _money_sentences(results),
         Gallery(_money_figures(results) if cv.strategy else []),
         _in_money(results, cv, _listed(cv), "In money"),
-        _by_grade(results, test),
         Appendix("Every whole per cent, and the test rows", [every, tested]),
     ]
 
@@ -442,15 +431,11 @@ def _money_figures(results: Results) -> list[Figure]:
         shown = lines.dropna(subset=key)
         return Trace(shown["approval_rate"], shown[key], kind, colour, label)
 
-    booked = Plot(
-        [trace("amount_booked", colours.INK)], x, Scale(f"amount booked{unit}"), mark=mark
-    )
+    booked = Plot([trace("amount_booked", colours.INK)], x, Scale(f"amount{unit}"), mark=mark)
     books = f"The chosen rule books {_sum(results, own['amount_booked'])} in cross-validation."
     layers = [trace("expected_loss", colours.RED), trace("observed_loss", colours.RED)]
-    title, caption = (
-        "Loss",
-        f"The chosen rule expects to lose {_sum(results, own['expected_loss'])}.",
-    )
+    title = "Loss"
+    caption = f"The chosen rule expects to lose {_sum(results, own['expected_loss'])}."
     if "profit" in lines and lines["profit"].count():
         layers = [trace("profit", colours.BLUE), trace("observed_profit", colours.BLUE), *layers]
         title, best = "Profit and loss", lines.loc[lines["profit"].idxmax()]
@@ -514,39 +499,26 @@ def _score_bands(results: Results) -> Table:
 
 
 def _by_grade(results: Results, figures: CutOffFigures) -> Table:
-    columns: Columns[Grade] = {"Grade": lambda one: f"{one.grade}: up to {chance(one.up_to)}"}
+    columns: Columns[Grade] = {
+        "Grade": lambda grade: grade.grade,
+        "Probability up to": lambda grade: Cell.of(grade.up_to, rate),
+    }
     columns |= _part_columns(results, figures.grades) | _money_columns(results)
-    caption = f"Were all the {results.nouns.cases} booked. A sum that too few make up is left out."
+    caption = "Sums are as if all were booked, and are left out where too few people make them up."
     title = f"Each grade, {_on(results, figures)}"
     return Table.of(title, figures.grades, columns, caption if figures.outcome.booked else "")
 
 
-def _grades(results: Results) -> list[Block]:
-    before, grades = results.cv_cut_off.grades, results.test_cut_off.grades
-    earlier = {grade.grade: grade.event_rate for grade in before}
-    nouns, named = results.nouns, results.observed_name
-    show = rates_like(grade.event_rate for grade in [*before, *grades])
-    edge = rates_like(grade.up_to for grade in grades)
-    columns: Columns[Grade] = {
-        "Grade": lambda grade: grade.grade,
-        "Probability up to": lambda grade: edge(grade.up_to),
-        f"Share of test {nouns.cases}": lambda grade: percent(grade.share),
-        f"{capital(named)}, cross-validated": lambda grade: show(earlier[grade.grade]),
-        f"{capital(named)}, test": lambda grade: show(grade.event_rate),
-    }
-    observed = [grade.event_rate for grade in grades]
-    known = [one for one in observed if defined(one)]
+def _grade_figure(results: Results) -> Figure:
+    grades, named = results.test_cut_off.grades, results.observed_name
+    predicted, observed = [one.probability for one in grades], [one.event_rate for one in grades]
     keys = {"predicted": colours.GREY, "observed": results.event_colour}
-    predicted = [grade.probability for grade in grades]
     series = [Series(predicted, keys["predicted"]), Series(observed, keys["observed"])]
-    x = Scale(f"{named} on the test rows", "percent")
-    chart = Bars([grade.grade for grade in grades], series, x, list(map(show, observed)), keys)
+    x, notes = Scale(f"{named} on the test rows", "percent"), list(map(rate, observed))
+    chart = Bars([grade.grade for grade in grades], series, x, notes, keys)
     caption = "The observed rate rises from each grade to the next."
-    if len(known) < 2:
-        caption = f"Every test {nouns.case} has the same grade."
+    if len(known := list(filter(defined, observed))) < 2:
+        caption = f"Every test {results.nouns.case} has the same grade."
     elif min(np.diff(known)) <= 0:
         caption = "The observed rate does not rise at every step. Small grades can swap by chance."
-    return [
-        Table.of("The grades", grades, columns, "From the lowest probability to the highest."),
-        Figure("grades", f"{capital(named)} by grade", caption, chart),
-    ]
+    return Figure("grades", f"{capital(named)} by grade", caption, chart)

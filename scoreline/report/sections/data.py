@@ -1,6 +1,6 @@
 """The Data section: where every row and cell went, and what the training rows look like."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,17 +25,7 @@ from scoreline.decision.number_text import (
 from scoreline.features.related.tables import RelatedAccount, Vintages
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Heat, Panel, Panels, Plot, Series, Trace, Tracks
-from scoreline.report.page import (
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sheet import Scale, Style
 from scoreline.splitting.data_account import RowAccount
@@ -70,8 +60,8 @@ _FACETS = {
     "density": "Each panel is scaled to its own peak. Compare where the colours lie.",
     "box": "Where the boxes keep their order in every panel, the input works alike in all.",
 }
+_QUARTILES = ("Least", "25%", "Median", "75%", "Most")
 _MOST_IN_VIEW = 14
-
 # The most that is drawn: of inputs by outcome, inputs correlated, classes, tracks and dots.
 _MAIN, _CORRELATED, _CLASSES, _TRACKS, _DOTS, _DOTS_A_PANEL = 6, 20, 20, 200, 800, 250
 
@@ -83,7 +73,7 @@ def blocks(results: Results) -> list[Block]:
     if len(profile.rows) < profile.of_rows:
         shown = f"a random {count(len(profile.rows))} of the training rows"
     return [
-        Text(
+        (
             f"Of {counted(rows.in_file, 'row')} read, {count(rows.train)} train the models and "
             f"{count(rows.test)} test them. {_SPLITS[results.params.split.method]}, and their "
             f"outcomes chose nothing. The charts and summaries here describe {shown}."
@@ -145,25 +135,17 @@ def _histogram(results: Results) -> Figure:
     return Figure("outcome", target, caption, plot)
 
 
-def _related_blocks(results: Results) -> Iterator[Block]:
+def _related_blocks(results: Results) -> list[Block]:
     """Related tables, and how an outcome that is derived from them matures."""
-    account, target = (
-        RelatedAccount.read(results.study / paths.RELATED_ACCOUNT),
-        results.params.target,
-    )
+    account = RelatedAccount.read(results.study / paths.RELATED_ACCOUNT)
+    target, found = results.params.target, list[Block]()
     if account.tables:
         lines = [
-            [
-                name,
-                *map(count, (one.rows, one.matched, one.without_key, one.undated, one.unmatched)),
-            ]
-            for name, one in account.tables.items()
+            [name, *map(count, (t.rows, t.matched, t.without_key, t.undated, t.unmatched))]
+            for name, t in account.tables.items()
         ]
         columns = ["Table", "Rows", "Joined", "No key", "No time", "Match nothing"]
-        yield from (
-            Heading("Related tables"),
-            Table("Where every related row went", columns, lines),
-        )
+        found += [Heading("Related tables"), Table("Where every related row went", columns, lines)]
     if target.derive is not None:
         text = f"The outcome is worked out as {target.derive}."
         if account.data_ends is not None:
@@ -173,9 +155,10 @@ def _related_blocks(results: Results) -> Iterator[Block]:
                 f" It is watched for {target.within} after each {results.nouns.case}. The data "
                 f"ends at {account.data_ends}, and any whose window was then still open {fate}."
             )
-        yield from (Heading("The outcome"), Text(text))
+        found += [Heading("The outcome"), text]
     if account.vintages is not None and account.vintages.cohorts:
-        yield Gallery([_vintages(account.vintages, results.nouns)])
+        found.append(Gallery([_vintages(account.vintages, results.nouns)]))
+    return found
 
 
 def _vintages(vintages: Vintages, nouns: Nouns) -> Figure:
@@ -236,7 +219,7 @@ def _column_account(results: Results) -> list[Block]:
         f"{counted(len(data.inputs), 'input')}{derived}. Reading the file changed "
         f"{counted(cells, 'cell') if cells else 'no cell'}."
     )
-    return [Text(text), _if_short(column_table(results)), _if_short(changed)]
+    return [text, _if_short(column_table(results)), _if_short(changed)]
 
 
 def _if_short(table: Table) -> Block:
@@ -252,8 +235,8 @@ def _summaries(results: Results) -> list[Block]:
         item = profile.columns[one.name]
         return item.show(value) if item.type == "date" else among(value, one.quartiles)
 
-    def quartile(place: int) -> Callable[[ColumnSummary], str]:
-        return lambda one: show(one, one.quartiles[place])
+    def quartile(place: int, one: ColumnSummary) -> str:
+        return show(one, one.quartiles[place])
 
     def commonest(one: ColumnSummary) -> str:
         return joined(f"{level} ({percent(share, 0)})" for level, share in one.commonest)
@@ -266,7 +249,7 @@ def _summaries(results: Results) -> list[Block]:
     numeric: Columns[ColumnSummary] = shared | {
         "Mean": lambda one: show(one, one.mean),
         "SD": lambda one: quantity(one.sd),
-        **{name: quartile(k) for k, name in enumerate(["Least", "25%", "Median", "75%", "Most"])},
+        **{name: partial(quartile, place) for place, name in enumerate(_QUARTILES)},
     }
     numbers = [one for one in summaries if one.quartiles]
     categories = [one for one in summaries if not one.quartiles]
@@ -289,7 +272,7 @@ def _outcome_blocks(results: Results) -> list[Block]:
     by = f"“{results.words.target}”, from low to high: {'; '.join(profile.outcomes.labels)}"
     return [
         Heading("The main inputs, by outcome"),
-        Text(
+        (
             f"Colours part the rows by {'outcome' if results.task.classifies else by}. The less "
             "they overlap, the more the input tells. A box spans the middle half of the rows, its "
             "dot is the median, and its line spans 90%. Extreme values are out of view."
@@ -389,10 +372,8 @@ def _class_shares(results: Results, groups: Groups) -> tuple[str, Bars]:
         for end, share, colour in zip(ends.T, shares.T, keys.values(), strict=True)
     ]
     group, label = np.unravel_index((shares * (sizes >= sizes.mean() / 4)).argmax(), shares.shape)
-    share, x = (
-        percent(shares[group, label], 0),
-        Scale("share of the group's rows", "percent", (0, 1)),
-    )
+    share = percent(shares[group, label], 0)
+    x = Scale("share of the group's rows", "percent", (0, 1))
     caption = f"“{list(keys)[label]}” makes up {share} of the group “{groups.labels[group]}”."
     return caption, Bars(groups.labels, series, x, keys=keys, stacked=True)
 

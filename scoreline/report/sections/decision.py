@@ -20,7 +20,7 @@ from scoreline.model.policy import Interval
 from scoreline.report import colours
 from scoreline.report.charts import Heat, Plot, Trace
 from scoreline.report.findings import rule_sentence
-from scoreline.report.page import Block, Cell, Columns, Figure, Gallery, Table, Text
+from scoreline.report.page import Block, Cell, Columns, Figure, Gallery, Table
 from scoreline.report.results import Results
 from scoreline.report.sections import cut_off
 from scoreline.report.sheet import Scale, Size
@@ -34,7 +34,7 @@ def blocks(results: Results) -> list[Block]:
         return [*ranges, _misses(results), Gallery(_lift_figures(results))]
     if results.is_binary:
         return cut_off.blocks(results, _confusion(results))
-    return [Text(rule_sentence(results)), Gallery([_confusion(results), class_table(results)])]
+    return [rule_sentence(results), Gallery([_confusion(results), class_table(results)])]
 
 
 def miss_words(results: Results, miss: Miss) -> str:
@@ -120,7 +120,7 @@ def _ranges(results: Results, interval: Interval) -> list[Block]:
     plot = Plot([band, dots], Scale(results.words.prediction()), Scale("observed less predicted"))
     caption = f"Dots are test {results.nouns.cases}. Those in the blue band were in their range."
     chart = Figure("ranges", "The range around a prediction", caption, plot)
-    return [Text(text), Gallery([chart, range_table(results)])]
+    return [text, Gallery([chart, range_table(results)])]
 
 
 def range_table(results: Results) -> Table:

@@ -6,19 +6,8 @@ from scoreline.assessment.evidence import Lifetimes
 from scoreline.decision.number_text import count, joined, percent, rate
 from scoreline.report import colours
 from scoreline.report.charts import Plot, Trace
-from scoreline.report.check_blocks import ends, horizon_table, loss_table
-from scoreline.report.page import (
-    Appendix,
-    Block,
-    Cell,
-    Figure,
-    Gallery,
-    Inset,
-    Item,
-    Items,
-    Table,
-    Text,
-)
+from scoreline.report.check_blocks import ends, lifetime_tables
+from scoreline.report.page import Appendix, Block, Cell, Figure, Gallery, Inset, Item, Items, Table
 from scoreline.report.results import Results
 from scoreline.report.sheet import Scale
 
@@ -38,13 +27,8 @@ def blocks(results: Results) -> list[Block]:
         lead += f" Its probabilities allow for {nouns.cases} that end as {joined(task.exits)}."
     step = max(5 * round(len(found.by_points) / _ROWS_OF_POINTS / 5), 1)
     scale = scale_table(results, step, "The workbook has a row for every whole point.")
-    return [
-        Text(lead),
-        horizon_table(found, nouns),
-        Gallery([_curves(results, found)]),
-        loss_table(found, nouns),
-        Appendix("Points by horizon", [scale]),
-    ]
+    (horizons, losses), curves = lifetime_tables(found, nouns), Gallery([_curves(results, found)])
+    return [lead, horizons, curves, losses, Appendix("Points by horizon", [scale])]
 
 
 def summary(results: Results) -> list[Inset]:

@@ -26,17 +26,7 @@ from scoreline.report import colours
 from scoreline.report.charts import Bars, Heat, Plot, Series, Trace
 from scoreline.report.check_blocks import ends, estimate
 from scoreline.report.findings import champion_sentence, life_sentences, members
-from scoreline.report.page import (
-    Anchor,
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Table
 from scoreline.report.results import Results
 from scoreline.report.sections import curves
 from scoreline.report.sheet import Scale, Size, Style
@@ -65,12 +55,10 @@ def blocks(results: Results) -> list[Block]:
     every += [_every_model(results, metrics, part) for part in _PARTS]
     side_by_side = Gallery([_intervals(results), _train_against_test(results)])
     return [
-        Text(f"{champion_sentence(results)} {_rivals(results.board)}"),
-        Anchor("leaderboard"),
-        leaderboard(results),
-        *map(Text, life_sentences(results)),
-        Anchor("champion"),
-        champion_table(results, main, "How good the champion is"),
+        f"{champion_sentence(results)} {_rivals(results.board)}",
+        leaderboard(results).at("leaderboard"),
+        *life_sentences(results),
+        champion_table(results, main, "How good the champion is").at("champion"),
         Appendix("Every figure of every model", every),
         Appendix("The models side by side", [side_by_side]),
         *curves.blocks(results),
@@ -278,7 +266,7 @@ class _Search:
         tried, short = len(self.search.trials), len(self.search.trials) - len(self.trials)
         text = f"{_METHODS[self.search.method]} of {counted(tried, 'trial')} chose {winner}."
         text += f" {counted(short, 'trial')} ended early with no figure." if short else ""
-        return [Text(text), Gallery(figures), self._table()]
+        return [text, Gallery(figures), self._table()]
 
     def _by_one(self, key: str, number: int) -> Figure:
         values = self.values(key)

@@ -32,17 +32,7 @@ from scoreline.explain.explained import (
     TreeRules,
 )
 from scoreline.report.charts import Bars, Node, Series, TreeDiagram, bin_chart
-from scoreline.report.page import (
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sheet import Scale
 from scoreline.report.wording import with_class
@@ -90,7 +80,7 @@ def _workings(
         f"The champion is {results.champion}, and {name} {part}. The summary, the cut-off and the "
         "checks do not describe what follows."
     )
-    return [Appendix(f"{title} of {name}, not the champion", [Text(text), *main, *detail])]
+    return [Appendix(f"{title} of {name}, not the champion", [text, *main, *detail])]
 
 
 def _result(results: Results, part: TreeRule | TreeNode) -> str:
@@ -141,7 +131,7 @@ def scorecard_blocks(results: Results, name: str, card: Scorecard) -> list[Block
         text += f" More points mean a less likely {nouns.event}."
     points = points_table(results, name, card.points[:_BINS]).out_of(len(card.points))
     charts = [_bin_figure(results, name, rows, k) for k, rows in enumerate(tables, 1) if card.terms]
-    main: list[Block] = [Text(text), points, Gallery(charts[:_CHARTS_IN_VIEW])]
+    main: list[Block] = [text, points, Gallery(charts[:_CHARTS_IN_VIEW])]
     detail: list[Block] = [Gallery(charts[_CHARTS_IN_VIEW:]), *term_tables(name, card)]
     return _workings(results, name, "The scorecard", main, [*detail, left_out_table(name, card)])
 
@@ -209,8 +199,8 @@ def points_table(results: Results, name: str, rows: list[PointsRow]) -> Table:
     }
     if results.task.classifies:
         columns["Weight of evidence"] = lambda row: Cell.of(row.woe, partial(fixed, places=2))
-        columns["Information value"] = lambda r: (
-            "" if id(r) in later else Cell.of(r.input_iv, fixed)
+        columns["Information value"] = lambda row: (
+            "" if id(row) in later else Cell.of(row.input_iv, fixed)
         )
     extra: Columns[PointsRow] = {
         "The bin's part of it": lambda row: Cell.of(row.content().get("iv"), fixed),
@@ -267,10 +257,9 @@ def _stability(name: str, terms: list[CardTerm], has_points: bool) -> Table:
             return Cell("moved", tone="watch")
         return Cell("too few rows to judge" if term.chance_psi > PSI.watch else "stable")
 
-    unit = "points" if has_points else "value"
-    show = (
-        partial(fixed, places=1, sign="+z") if has_points else partial(amount, digits=2, sign="+")
-    )
+    unit, show = "value", partial(amount, digits=2, sign="+")
+    if has_points:
+        unit, show = "points", partial(fixed, places=1, sign="+z")
     columns: Columns[CardTerm] = {
         "Input": _named,
         "Stability index": lambda term: Cell.of(term.psi, fixed),
@@ -306,11 +295,11 @@ def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Bl
     overview = [[title(rows), count(len(rows)), amount(rows[0].importance, 2)] for rows in listed]
     headings = ["Table", "Cells", "Mean effect on the score"]
     every = Table("By size of effect", headings, overview[:_TABLES]).out_of(len(overview))
-    return _workings(results, name, "The lookup tables", [Text(text), Gallery(main)], [every])
+    return _workings(results, name, "The lookup tables", [text, Gallery(main)], [every])
 
 
 def _coefficients(results: Results, name: str, found: Coefficients) -> list[Block]:
-    main: list[Block] = [Text(PER_TERM), Gallery([_coefficient_figure(results, name, found)])]
+    main: list[Block] = [PER_TERM, Gallery([_coefficient_figure(results, name, found)])]
     terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms)[:_LISTED]
     table = coefficient_table(name, found, terms).out_of(len(found.terms))
     return _workings(results, name, "The coefficients", main, [table])

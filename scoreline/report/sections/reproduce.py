@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from scoreline.core.addresses import with_shown_paths
 from scoreline.core.versions import package_versions
 from scoreline.report.findings import refit_sentence
-from scoreline.report.page import Appendix, Block, Code, Item, Items, Text
+from scoreline.report.page import Appendix, Block, Code, Item, Items
 from scoreline.report.results import Results
 from scoreline.studies import paths
 
@@ -33,7 +33,7 @@ def blocks(results: Results) -> list[Block]:
         "With this data, these params and these versions, “dvc repro” makes this page again. Its "
         f"figures are in metrics/, and its charts in {paths.REPORT_PLOTS.as_posix()}/."
     )
-    return [Text(text), Items(facts), Appendix("params.yaml", [Code(_params(results))])]
+    return [text, Items(facts), Appendix("params.yaml", [Code(_params(results))])]
 
 
 def _params(results: Results) -> str:

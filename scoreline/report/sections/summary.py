@@ -32,7 +32,6 @@ from scoreline.report.page import (
     Items,
     Segment,
     Strip,
-    Text,
     Tiles,
 )
 from scoreline.report.results import Results
@@ -55,11 +54,11 @@ def blocks(results: Results) -> list[Block]:
     if benchmarks := results.validated.benchmarks.benchmarks:
         against = [f"{COMPARED[one.difference.verdict]} “{one.label}”" for one in benchmarks]
         text += f" The model is {joined(against)}."
-    which = Inset("Which model it is", [Text(findings.champion_sentence(results))])
+    which = Inset("Which model it is", [findings.champion_sentence(results)])
     insets = [*lifetime.summary(results), use, _drivers(results), _limits(results), which]
     return [
         findings.fitness(results),
-        Text(text),
+        text,
         Tiles(tiles),
         *findings.diagnosis(results).problems(),
         Items([Item("Next:", step) for step in findings.next_steps(results)]),
@@ -92,12 +91,8 @@ def _tile(results: Results, metric: str, text: str, show: Callable[[Number], str
 
 def _right_or_wrong(share: float, right: str, wrong: str) -> Strip:
     rights, wrongs = map(count, shares_of(1000, [share, 1 - share]))
-    return Strip(
-        [
-            Segment(right, rights, share, colours.BLUE),
-            Segment(wrong, wrongs, 1 - share, colours.RED),
-        ]
-    )
+    first = Segment(right, rights, share, colours.BLUE)
+    return Strip([first, Segment(wrong, wrongs, 1 - share, colours.RED)])
 
 
 def _binary(results: Results) -> _Story:
@@ -167,7 +162,7 @@ def _cut_off(results: Results) -> Inset:
     rule = f"{findings.rule_sentence(results)} That is {count(flagged)} {nouns.cases} in 1,000."
     cost = f"{prices}, the mistakes cost {ours}, against {theirs} if {which} were {words.flagged}."
     title = f"What the cut-off does per 1,000 {nouns.cases}"
-    return Inset(title, [Text(rule), Strip(parts), Text(cost)])
+    return Inset(title, [rule, Strip(parts), cost])
 
 
 def _classes(results: Results) -> _Story:
@@ -196,13 +191,11 @@ def _confused(results: Results) -> list[Block]:
     )
     cells = zip(results.confusion.flat, product(names, names), strict=True)
     mistakes = [
-        Item(
-            f"“{true}” is taken for “{named}”", f"in {rows:,} of {classes[true].rows:,} test rows."
-        )
-        for rows, (true, named) in sorted(cells, key=lambda cell: -cell[0])
-        if rows and true != named
+        Item(f"“{true}” is taken for “{named}”", f"in {n:,} of {classes[true].rows:,} test rows.")
+        for n, (true, named) in sorted(cells, key=lambda cell: -cell[0])
+        if n and true != named
     ]
-    return [Text(hardest), Items(mistakes[:_CONFUSIONS])] if mistakes else []
+    return [hardest, Items(mistakes[:_CONFUSIONS])] if mistakes else []
 
 
 def _regression(results: Results) -> _Story:
@@ -236,7 +229,7 @@ def _range(results: Results) -> Inset:
         text += f" It misses most where {where}: by {there} on average, against {usual} in all."
     strip = _right_or_wrong(ranges.coverage, "inside their range", "outside it")
     title = f"How far to trust it, per 1,000 {results.nouns.cases}"
-    return Inset(title, [Text(findings.rule_sentence(results)), strip, Text(text)])
+    return Inset(title, [findings.rule_sentence(results), strip, text])
 
 
 def _outcome_chart(results: Results) -> list[BarChart]:
@@ -268,10 +261,10 @@ def _drivers(results: Results) -> Inset:
         return Inset(title, [Items([found[name] for name in ranked[:_DRIVERS]])])
     widest = max((np.ptp(curve.y) for curve in moving), default=0)
     if not (strong := [curve for curve in moving if np.ptp(curve.y) >= _SLIGHT * widest]):
-        return Inset(title, [Text("No input makes a measurable difference on the test rows.")])
+        return Inset(title, ["No input makes a measurable difference on the test rows."])
     items = Items([_driver(results, curve) for curve in strong[:_DRIVERS]])
     doubt = "No input measurably helps on the test rows. The model leans on these:"
-    return Inset(title, [Text(doubt), items])
+    return Inset(title, [doubt, items])
 
 
 def _driver(results: Results, curve: EffectCurve) -> Item:

@@ -31,18 +31,7 @@ from scoreline.report.check_blocks import (
 )
 from scoreline.report.diagnosis import tally_of
 from scoreline.report.findings import refit_ratio
-from scoreline.report.page import (
-    Anchor,
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sheet import Scale
 from scoreline.report.wording import COMPARED
@@ -58,7 +47,7 @@ def blocks(results: Results) -> list[Block]:
     drift.append(Gallery([check_blocks.drift_bins(validated.stability.score, "Test")]))
     topics = joined(dict.fromkeys(name.split(".")[0] for name in checks), 10)
     return [
-        Text(f"{tally_of(checks)} They cover {topics}. {check_blocks.HOW_JUDGED}"),
+        f"{tally_of(checks)} They cover {topics}. {check_blocks.HOW_JUDGED}",
         check_table(flagged, "The checks that do not pass"),
         Appendix("The checks that pass", [check_table(passed, "The checks that pass")]),
         Appendix("Predicted against observed", calibration),
@@ -77,9 +66,9 @@ def _over_time(results: Results) -> list[Block]:
     )
     columns = count_columns("Period", results.nouns)
     columns |= outcome_columns(periods, time.metric, results.task.classifies)
-    table = check_blocks.period_blocks(time, columns, "With 95% intervals.", results.checks)
+    table = check_blocks.period_table(time, columns, "With 95% intervals.", results.checks)
     charts = Gallery(_period_figures(results))
-    return [Heading("Over time"), Text(text), charts, Appendix("By period", table)]
+    return [Heading("Over time"), text, charts, Appendix("By period", [table])]
 
 
 def _period_figures(results: Results) -> list[Figure]:
@@ -97,14 +86,13 @@ def _period_figures(results: Results) -> list[Figure]:
     observed = layer([period.observed for period in periods], colours.BLUE, "observed")
     predicted = Trace(places, [p.predicted for p in periods], "dashed", colours.INK, "predicted")
     level = Plot([observed, predicted], x, Scale(results.observed_name, results.style), mark=mark)
-    quality = layer([period.quality for period in periods], colours.INK, results.champion)
+    line = layer([period.quality for period in periods], colours.INK, results.champion)
+    quality = Plot([line], x, Scale(metric), mark=mark)
     gap = "The band is the 95% interval. A small gap is no fault."
     ageing = "A lasting change, beyond the 95% band, would mean that the model ages."
     return [
         Figure("time_level", "Predicted and observed", gap, level),
-        Figure(
-            "time_quality", capital(metric), ageing, Plot([quality], x, Scale(metric), mark=mark)
-        ),
+        Figure("time_quality", capital(metric), ageing, quality),
     ]
 
 
@@ -124,9 +112,8 @@ def _benchmark(results: Results, found: Benchmark) -> list[Block]:
         ours.append(percent(swap.event_rate_approved.champion))
         theirs.append(percent(swap.event_rate_approved.benchmark))
         swaps.append(_swaps(results, swap))
-    tables = Gallery([Table("Side by side", header, [ours, theirs], "With 95% intervals."), *swaps])
-    heading = Heading(f"Against {found.label}")
-    return [Anchor(f"benchmark-{found.name}"), heading, Text(text), tables]
+    tables = [Table("Side by side", header, [ours, theirs], "With 95% intervals."), *swaps]
+    return [Heading(f"Against {found.label}"), text, Gallery(tables, f"benchmark-{found.name}")]
 
 
 def _swaps(results: Results, swap: Swap) -> Table:
@@ -146,8 +133,7 @@ def _swaps(results: Results, swap: Swap) -> Table:
 def fairness_blocks(results: Results) -> list[Block]:
     fairness = results.validated.fairness
     if not fairness.columns:
-        advice = "Name columns in columns.protected or columns.segments."
-        return [Text(f"No group was audited. {advice}")]
+        return ["No group was audited. Name columns in columns.protected or columns.segments."]
     text = "The test rows by group, with 95% intervals."
     if protected := [column.label for column in fairness.columns if column.role == "protected"]:
         text += f" The model never sees {joined(protected)}, but other inputs can act as proxies."
@@ -158,11 +144,9 @@ def fairness_blocks(results: Results) -> list[Block]:
             f"{fixed(fairness.adverse_impact_limit, 2)}."
         )
     text += f" Groups of under {count(fairness.smallest_group)} rows are not judged or quoted."
-    figures = [
-        _group_figure(results, one, number) for number, one in enumerate(fairness.columns, 1)
-    ]
-    tables = [block for column in fairness.columns for block in _group_table(results, column)]
-    return [Text(text), Gallery([one for one in figures if one]), *tables, *_search_blocks(results)]
+    figures = [_group_figure(results, one, k) for k, one in enumerate(fairness.columns, 1)]
+    tables = [_group_table(results, column) for column in fairness.columns]
+    return [text, Gallery([one for one in figures if one]), *tables, *_search_blocks(results)]
 
 
 def _group_figure(results: Results, column: Audited, number: int) -> Figure | None:
@@ -185,7 +169,7 @@ def _group_figure(results: Results, column: Audited, number: int) -> Figure | No
     return Figure(f"fairness_{number}", f"{capital(what)}, by {column.label}", caption, chart)
 
 
-def _group_table(results: Results, column: Audited) -> list[Block]:
+def _group_table(results: Results, column: Audited) -> Block:
     """In the main report only if a group raises a concern."""
     groups = sorted(column.groups, key=lambda group: group.too_small)
     columns: Columns[Group] = {
@@ -204,11 +188,10 @@ def _group_table(results: Results, column: Audited) -> list[Block]:
     caption += f" What is predicted and observed is the {results.observed_name}."
     if proxies := joined(f"{one.label} ({fixed(one.strength, 2)})" for one in column.proxies):
         caption += f" The inputs that tell most about it, from 0 to 1: {proxies}."
-    table, place = Table.of(f"By {column.label}", groups, columns, caption), f"by-{column.name}"
-    marked = check_blocks.with_concerns(table, [one.label for one in groups], results.checks, place)
-    if marked is table:
-        return [Appendix(f"The groups of {column.label}", [Anchor(place), table])]
-    return [Anchor(place), marked.concerns_first()]
+    table = Table.of(f"By {column.label}", groups, columns, caption).at(f"by-{column.name}")
+    marked = check_blocks.with_concerns(table, [one.label for one in groups], results.checks)
+    detail = Appendix(f"The groups of {column.label}", [table])
+    return detail if marked is table else marked.concerns_first()
 
 
 def _search_blocks(results: Results) -> list[Block]:
@@ -216,8 +199,8 @@ def _search_blocks(results: Results) -> list[Block]:
     if results.params.select.require.adverse_impact is None:
         return []
     search = Alternatives.read(results.study / paths.ALTERNATIVES)
-    story, chart = Text(_story(results, search)), Gallery([_search_figure(results, search)])
-    return [Heading("A fairer alternative"), story, chart, _search_table(results, search)]
+    chart, table = Gallery([_search_figure(results, search)]), _search_table(results, search)
+    return [Heading("A fairer alternative"), _story(results, search), chart, table]
 
 
 def _title(results: Results, one: Alternative) -> str:

@@ -40,17 +40,7 @@ from scoreline.explain.explained import (
 from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Plot, Series, Trace
-from scoreline.report.page import (
-    Appendix,
-    Block,
-    Cell,
-    Columns,
-    Figure,
-    Gallery,
-    Heading,
-    Table,
-    Text,
-)
+from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sections import readable
 from scoreline.report.sections.curves import scale_of
@@ -93,7 +83,7 @@ def _importance_blocks(results: Results) -> list[Block]:
     headings = ["Input", "Other input", "Strength", "Measure"]
     close = Table("The closest pairs", headings, rows[:_PAIRS], words=(0, 1, 3)).out_of(pairs.count)
     return [
-        Text(text),
+        text,
         Gallery(_importance_figures(results) if importance.ranking else []),
         Appendix(every.title, [every]),
         Appendix("Impurity importance in the tree models", [Gallery(trees)]),
@@ -204,7 +194,7 @@ def _effect_blocks(results: Results) -> list[Block]:
         f"others stay as they are, over {sampled(effects.rows, effects.of_rows, 'training')}. The "
         "charts share a scale, so a curve that rises or falls further matters more."
     )
-    return [Heading("How each main input moves the prediction"), Text(text), Gallery(figures)]
+    return [Heading("How each main input moves the prediction"), text, Gallery(figures)]
 
 
 def _effect_chart(results: Results, curve: EffectCurve, limits: tuple[float, float]) -> Bars | Plot:
@@ -239,7 +229,7 @@ def _word_blocks(results: Results) -> list[Block]:
         "These move that score most across the training rows, and each has its share of the rows "
         "beside it. Rare words, and contact details inside a text, are never learned or shown."
     )
-    return [Heading("The words that count"), Text(text), Gallery(figures)] if figures else []
+    return [Heading("The words that count"), text, Gallery(figures)] if figures else []
 
 
 def _word_figure(results: Results, terms: list[TextTerm], number: int) -> Figure:
@@ -271,7 +261,7 @@ def _case_blocks(results: Results) -> list[Block]:
     else:
         text += " No id or whole record is shown."
     rest = Appendix(f"More single {cases}, and the worst errors", more)
-    return [Heading(f"Single {cases}"), Text(text), Gallery(falls[:_IN_VIEW]), rest]
+    return [Heading(f"Single {cases}"), text, Gallery(falls[:_IN_VIEW]), rest]
 
 
 def _may_show_values(results: Results, case: Case) -> bool:
