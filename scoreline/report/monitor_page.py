@@ -150,8 +150,8 @@ def _steps(result: Monitored, diagnosis: Diagnosis) -> list[Item]:
 
 def _summary(result: Monitored, diagnosis: Diagnosis) -> list[Block]:
     does = (
-        f"The model predicts “{result.target}” for each {result.nouns.case}. This page holds "
-        f"{result.nouns.counted(result.rows, 'new')} against those that it learned from."
+        f"The model predicts “{result.target}” for each {result.nouns.case}. This page compares "
+        f"{result.nouns.counted(result.rows, 'new')} with those that it learned from."
     )
     advice: list[Block] = [*diagnosis.problems()] or [Items(_steps(result, diagnosis))]
     charts = [_input_chart(result, one) for one in _moved(result)[:_CHARTED]]

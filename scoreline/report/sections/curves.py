@@ -154,7 +154,8 @@ def _calibration(results: Results) -> Figure:
     layer = Trace(predicted, observed, "marked", colours.INK, results.champion, (low, high))
     names = {"event": "predicted probability", "confidence": "probability of the named class"}
     x = Scale(names.get(found.of, "mean prediction"), results.style)
-    plot = Plot([layer], x, Scale(results.observed_name, results.style), guide=_DIAGONAL)
+    y = Scale(f"observed {results.observed_name}", results.style)
+    plot = Plot([layer], x, y, guide=_DIAGONAL)
     caption = "In bands of prediction, with a 95% band. On the dashes, predictions come true."
     if interval := span(slope.low, slope.high, partial(fixed, places=2)):
         caption += f" The slope is {fixed(slope.value, 2)} ({interval}), where 1 is ideal."

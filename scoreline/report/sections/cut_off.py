@@ -23,14 +23,7 @@ from scoreline.decision.number_text import (
     rate,
     rates_like,
 )
-from scoreline.decision.strategy import (
-    CutOffFigures,
-    DecisionEffect,
-    Grade,
-    Money,
-    PolicyStep,
-    ScoreBand,
-)
+from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, PolicyStep, ScoreBand
 from scoreline.model.policy import Policy, break_even
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Kind, Plot, Series, Trace
@@ -66,18 +59,23 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
         " ".join(lead),
         Gallery([confusion, cost]),
         Appendix("Gains, precision and recall", [Gallery([_gains(results), rates])]),
-        *([Heading("Rules and bands"), _steps(results, test)] if results.policy.actions else []),
+        *_headed("Rules and bands", _steps(results, test)),
         *_reason_codes(results),
         Heading("Other cut-offs"),
         _in_cases(results, cv),
         Appendix("The same on the test rows, and each model at its own cut-off", on_test),
         *(_money_blocks(results) if cv.outcome.booked else []),
-        *([Heading("Score bands"), _score_bands(results)] if cv.score_bands[1:] else []),
+        *_headed("Score bands", _score_bands(results)),
         Heading("Grades"),
         _by_grade(results, test),
         Gallery([_grade_figure(results)]),
         Appendix("More from cross-validation", [_steps(results, cv), _by_grade(results, cv)]),
     ]
+
+
+def _headed(heading: str, table: Table) -> list[Block]:
+    """Nothing where the cases are not parted in that way."""
+    return [Heading(heading), table] if len(table.rows) > 1 else []
 
 
 def band_tables(results: Results) -> list[Table]:
@@ -176,15 +174,15 @@ def _sum(results: Results, total: Number) -> str:
 
 
 def _money_columns(
-    results: Results, of: Callable[..., Money | None] = lambda row: row.money
+    results: Results, keys: Iterable[str] = _MONEY_HEADINGS, field: str = "money"
 ) -> Columns:
-    """Those that the study has figures for. `of` gives a row's money."""
+    """Those of the sums named by `keys` that the study has. A row holds them in its `field`."""
 
     def cell(key: str, row: object) -> Cell:
-        return Cell.of(getattr(of(row), key), partial(_sum, results))
+        return Cell.of(getattr(getattr(row, field), key), partial(_sum, results))
 
-    booked = dict(results.cv_cut_off.outcome.booked or {})
-    return {_MONEY_HEADINGS[key]: partial(cell, key) for key in booked if booked[key] is not None}
+    has = dict(results.cv_cut_off.outcome.booked or {})
+    return {_MONEY_HEADINGS[key]: partial(cell, key) for key in keys if has.get(key) is not None}
 
 
 def _part_columns(results: Results, parts: Iterable[Grade | PolicyStep | ScoreBand]) -> Columns:
@@ -331,7 +329,7 @@ def _booked_columns(results: Results) -> Columns[DecisionEffect]:
     def referred(key: str, show: Callable[[Number], str], line: DecisionEffect) -> Cell:
         return Cell.of(getattr(line.referred, key), show)
 
-    money = _money_columns(results, lambda line: line.booked)
+    money = _money_columns(results, field="booked")
     columns = {"Amount booked" if name == "Amount" else name: one for name, one in money.items()}
     if results.cv_cut_off.outcome.referred:
         among_them = f"{capital(results.observed_name)} if referred"
@@ -481,13 +479,12 @@ def _points_words(band: ScoreBand) -> str:
 
 def _score_bands(results: Results) -> Table:
     nouns, bands = results.nouns, results.cv_cut_off.score_bands
-    money = _money_columns(results)
-    observed = {name: money.pop(name) for name in list(money) if name.startswith("Observed")}
+    observed = _money_columns(results, ["observed_loss", "observed_profit"])
     share, their_rate = approval_columns(results, (band.from_here_up for band in bands)).values()
     columns: Columns[ScoreBand] = {
         "Points": _points_words,
         **_part_columns(results, bands),
-        **money,
+        **_money_columns(results, ["amount", "expected_loss", "profit"]),
         f"{capital(results.words.unflagged)}, from here up": lambda band: share(band.from_here_up),
         f"Their {nouns.event} rate": lambda band: their_rate(band.from_here_up),
     }
@@ -502,11 +499,14 @@ def _by_grade(results: Results, figures: CutOffFigures) -> Table:
     columns: Columns[Grade] = {
         "Grade": lambda grade: grade.grade,
         "Probability up to": lambda grade: Cell.of(grade.up_to, rate),
+        **_part_columns(results, figures.grades),
+        **_money_columns(results, ["amount", "expected_loss", "observed_loss"]),
     }
-    columns |= _part_columns(results, figures.grades) | _money_columns(results)
-    caption = "Sums are as if all were booked, and are left out where too few people make them up."
+    profits = _money_columns(results, ["profit", "observed_profit"])
+    caption = "Sums are as if all were booked. One that too few people make up is left out."
+    caption = caption if figures.outcome.booked else "From the lowest probability to the highest."
     title = f"Each grade, {_on(results, figures)}"
-    return Table.of(title, figures.grades, columns, caption if figures.outcome.booked else "")
+    return Table.of(title, figures.grades, columns, caption, extra=profits)
 
 
 def _grade_figure(results: Results) -> Figure:

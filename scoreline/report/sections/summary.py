@@ -61,7 +61,7 @@ def blocks(results: Results) -> list[Block]:
         text,
         Tiles(tiles),
         *findings.diagnosis(results).problems(),
-        Items([Item("Next:", step) for step in findings.next_steps(results)]),
+        Items([Item("What to do:", step) for step in findings.next_steps(results)]),
         Gallery([*_outcome_chart(results), *insets]),
     ]
 
