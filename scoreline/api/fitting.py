@@ -21,7 +21,7 @@ from scoreline.api.running import Run, as_in_a_stage
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing
 from scoreline.core.schema import Params
-from scoreline.new_study.make_study import guesses, make_study, new_study
+from scoreline.new_study.make_study import make_study, new_study
 from scoreline.new_study.params_file import Setting, fixed_keys, with_settings
 from scoreline.new_study.survey import OpenQuestions, Question
 from scoreline.reading.replay import arrow_column
@@ -76,10 +76,8 @@ def _init(
                 raise UserError(f'related: "{name}" cannot name a table. Use a word.')
             file = _saved(table, Path(scratch, "related", f"{name}.parquet"), f"related: {name}")
             options.append(f"{name}={file}")
-        made = make_study(
-            run.study.root, str(data), None, settings, options, is_temporary=is_temporary
-        )
-    run.say("\n\n".join([*guesses(run.study.root, made), ""]))
+        guesses, _ = make_study(run.study.root, str(data), None, settings, options, is_temporary)
+    run.say("\n\n".join([*guesses, ""]))
 
 
 def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:

@@ -102,7 +102,7 @@ def related_sources(options: list[str] | None, cases: str) -> dict[str, "Source"
     if not options:
         return {}
     from scoreline.core.schema import Source
-    from scoreline.new_study.relating.related_study import related_entries
+    from scoreline.new_study.params_file import related_entries
 
     entries = related_entries(options, [], cases)
     return {name: Source.model_validate({"path": cases} | one) for name, one in entries.items()}

@@ -73,7 +73,7 @@ def init(
     settings += [(("target", key), value) for key, value in options.items() if value is not None]
     while True:
         try:
-            made = make_study(
+            told = make_study(
                 folder, data, example, settings, related or [], effort=effort or "normal"
             )
             break
@@ -82,7 +82,7 @@ def init(
             if not (questions and all(one.answers for one in questions) and _at_terminal()):
                 raise UserError(_in_options(str(error))) from None
         settings += [setting for question in questions for setting in _answer(question)]
-    typer.echo(tell(folder, made).encode(errors="replace"))
+    typer.echo(tell(folder, *told).encode(errors="replace"))
 
 
 def _at_terminal() -> bool:

@@ -7,6 +7,7 @@ from scoreline.columns.record import is_date, is_whole
 from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.names import category_key
 from scoreline.new_study.survey import Survey
+from scoreline.splitting.split_methods import days_of
 
 # Ids are snapshots when this share of rows is an id seen again on another date.
 _SEEN_AGAIN = 0.1
@@ -40,7 +41,7 @@ def likely_time(survey: Survey) -> str | None:
 
 def _possible_times(survey: Survey) -> list[str]:
     """A lookup's date, such as a campaign's start, serves only if the cases have none."""
-    inputs = survey.inputs()
+    inputs = survey.undecided()
     own = [name for name in inputs if name not in survey.looked_up]
     found = _times_among(survey, own) or _times_among(survey, inputs)
     ends = (name for name in own if says(name, "ending") and is_date(survey.frame[name]))
@@ -104,8 +105,10 @@ def _is_period(frame: pd.DataFrame, name: str, ids: list[str]) -> bool:
     column, is_named, of_case = frame[name], names_period(name), says(name, "case_date")
     if not (is_named or of_case) or not is_whole(column):
         return False
-    if is_named and ids and _tells_apart(frame, ids[0], name):
-        return True
+    if is_named and ids:
+        by_id, by_both = (frame.duplicated(key).mean() for key in (ids[0], [ids[0], name]))
+        if by_both < 1 - _NEARLY_ALL < by_id:
+            return True
     values = pd.Series(column.dropna().unique())
     are_months = values.between(195001, 210012).all() and (values % 100).between(1, 12).all()
     # A bare `year` may as well be that of a car.
@@ -117,10 +120,6 @@ def names_period(name: str) -> bool:
     return says(name, "period") and says_only(name, "period", "period_mark")
 
 
-def _tells_apart(frame: pd.DataFrame, identity: str, name: str) -> bool:
-    return frame.duplicated([identity, name]).mean() < 0.05 < frame.duplicated(identity).mean()
-
-
 def _seen_again(frame: pd.DataFrame, ids: list[str], time: str) -> float:
     pairs = (frame[[name, time]].dropna().drop_duplicates() for name in ids if name != time)
     return max((pair.iloc[:, 0].duplicated().sum() / len(frame) for pair in pairs), default=0)
@@ -128,8 +127,8 @@ def _seen_again(frame: pd.DataFrame, ids: list[str], time: str) -> float:
 
 def exclude_dates(survey: Survey) -> list[str]:
     """No date is an input as it stands. Returns those that are known when the case is decided."""
-    frame, time, allowed = survey.frame, survey.roles.time, survey.roles.listed("allow")
-    dates = [name for name in survey.inputs() if is_date(frame[name]) and name not in allowed]
+    frame, time = survey.frame, survey.roles.time
+    dates = [name for name in survey.undecided() if is_date(frame[name])]
     if time is not None and is_date(frame[time]):
         day = frame[time].dt.floor("D")
         later = [n for n in dates if (frame[n].dt.floor("D") > day).sum() > frame[n].count() / 100]
@@ -141,7 +140,7 @@ def exclude_dates(survey: Survey) -> list[str]:
 
 def choose_split(survey: Survey) -> None:
     frame, roles = survey.frame, survey.roles
-    sides = [name for name in survey.inputs() if _says_train_or_test(frame[name])]
+    sides = [name for name in survey.undecided() if _says_train_or_test(frame[name])]
     if sides and not survey.is_set("split.method"):
         survey.choose("split.method", "column", "the file has its own split")
         survey.choose("split.column", sides[0], "it says train or test")
@@ -172,8 +171,7 @@ def _exclude_passing_ids(survey: Survey) -> None:
 
 def _spans_periods(times: pd.Series) -> bool:
     """Whether the latest dates make a test of a fair size, and leave most rows to learn from."""
-    shares = times.dt.floor("D") if is_date(times) else times
-    before = shares.value_counts(normalize=True).sort_index().cumsum()
+    before = pd.Series(days_of(times)).value_counts(normalize=True).sort_index().cumsum()
     return len(before) > 3 and bool(before.between(0.6, 0.93).any())
 
 

@@ -96,7 +96,8 @@ def default_models(
 
 def text_columns(survey: Survey) -> list[str]:
     columns = {name: survey.frame[name] for name in survey.inputs()}
-    return [name for name, one in columns.items() if holds_text(one) and not why_not_words(one)]
+    allowed, texts = survey.roles.listed("allow"), [n for n in columns if holds_text(columns[n])]
+    return [name for name in texts if name in allowed or not why_not_words(columns[name])]
 
 
 def with_words(models: Models, only_text: bool) -> Models:

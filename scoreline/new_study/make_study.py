@@ -8,10 +8,10 @@ import shlex
 import shutil
 import tempfile
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scoreline.columns.record import ColumnRecord
 from scoreline.core.addresses import database_file, is_database, scheme, shown
@@ -21,17 +21,18 @@ from scoreline.core.params import check_sources, load_params, parse_params, read
 from scoreline.core.schema import Params, Source
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study.default_models import Effort
-from scoreline.new_study.own_table import plan_study, rehearse_check
+from scoreline.new_study.own_table import plan_study, rehearse_check, relative_model_files
 from scoreline.new_study.params_file import (
-    Key,
+    Entries,
     ParamsFile,
     Setting,
     add_missing_keys,
     inline,
+    parse_key,
+    related_entries,
     with_settings,
     write_values,
 )
-from scoreline.new_study.relating.related_study import Entries, related_entries
 from scoreline.new_study.repository import (
     REQUIREMENTS,
     create_repository,
@@ -39,7 +40,7 @@ from scoreline.new_study.repository import (
     require_git,
     requirements_text,
 )
-from scoreline.new_study.survey import Guess, Survey
+from scoreline.new_study.survey import Survey
 from scoreline.reading.doubts import printable
 from scoreline.reading.sources.fetch import REFRESH, fetch, fetched_file
 from scoreline.reading.sources.origin import Origin
@@ -47,12 +48,17 @@ from scoreline.splitting.data_account import DataAccount
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
 from scoreline.studies.pipeline import pipeline_files, template_root
-from scoreline.studies.study import rehearse
+from scoreline.studies.study import Study, rehearse
 
-# The example studies that scoreline carries: their params and their tables.
-
-# Its params are those at the root, which every new study starts from.
+# This example's params are those at the root, which every new study starts from.
 _DEFAULT = "taiwan"
+_STARTS_WITH = (
+    "params.yaml dvc.yaml stages requirements.txt .git .gitignore .gitattributes .dvc .dvcignore"
+)
+_WIDTH = 100
+# The keys under `columns` that the table of columns shows.
+_IN_THE_TABLE = ("id", "time", "weight", "benchmark", "exclude", "types", "order")
+_KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
 
 
 def example_names() -> list[str]:
@@ -88,16 +94,10 @@ def write_example_table(name: str, study: Path) -> None:
         )
 
 
-# A study appears in its folder whole or not at all, and takes the place of nothing.
-
-_STARTS_WITH = (
-    "params.yaml dvc.yaml stages requirements.txt .git .gitignore .gitattributes .dvc .dvcignore"
-)
-
-
 @contextmanager
 def new_study(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder, whose content moves to `folder` only if the block succeeds."""
+    """Yield a scratch folder, whose content moves to `folder` only if the block succeeds. So a
+    study appears whole or not at all, and it takes the place of nothing."""
     _refuse_taken(folder)
     folder = folder.resolve()
     with ExitStack() as undo:
@@ -110,14 +110,6 @@ def new_study(folder: Path) -> Iterator[Path]:
                 _move(Path(scratch), folder, back)
                 back.pop_all()
         undo.pop_all()
-
-
-def remove_outputs(study: Path) -> None:
-    """Remove what stages have written, in a scratch folder."""
-    for path in [study / path for path in _outputs()]:
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
 
 
 def _outputs() -> list[Path]:
@@ -151,25 +143,8 @@ def _move(source: Path, folder: Path, back: ExitStack) -> None:
         elif not os.path.lexists(place):
             path.rename(place)
             back.callback(place.rename, path)
-        elif not _same_bytes(path, place):
+        elif not (path.is_file() and filecmp.cmp(path, place, shallow=False)):
             raise UserError(f"{place} is in the way. Move it, or name a new folder.")
-
-
-def _same_bytes(one: Path, other: Path) -> bool:
-    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
-
-
-# Make a new study, of the user's table or from an example.
-
-
-@dataclass(frozen=True)
-class Made:
-    """What `init` has to tell."""
-
-    choices: dict[Key, Guess]
-    notes: list[str]
-    records: list[ColumnRecord]
-    leak: LeakError | None
 
 
 def make_study(
@@ -180,12 +155,12 @@ def make_study(
     related: Sequence[str] = (),
     is_temporary: bool = False,
     effort: Effort = "normal",
-) -> Made:
+) -> tuple[list[str], LeakError | None]:
     """`data` is a file, a folder or a URL. An example, or `source.env`, can do without.
 
     `related` holds the values of `--related`. A temporary study gets no git repository, and
-    keeps the results of the stages that were rehearsed.
-    `effort` chooses the models for a table of the user's own.
+    keeps the results of the stages that were rehearsed. `effort` chooses the models for a table
+    of the user's own. Returns the paragraphs that say what was chosen and why, and any leak found.
     """
     if not is_temporary:
         require_git()
@@ -197,30 +172,53 @@ def make_study(
         for path in pipeline_files():
             (study / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(template_root() / path, study / path)
-        if example is not None:
-            _write_example(study, example, settings)
         survey = Survey(settings)
-        params = survey.params if example is None else load_params(study / paths.PARAMS)
-        if example is not None and data is None:
-            write_example_table(example, study)
-        files = _fetch(study, params, copies)
         if example is None:
-            file = fetched_file(study / paths.SOURCE)
-            name = shown(data) if data else params.source.label
-            leak = plan_study(study, survey, file, name, effort)
+            files = _fetch(study, survey.params, copies)
+            name = shown(data) if data else survey.params.source.label
+            leak = plan_study(study, survey, fetched_file(study / paths.SOURCE), name, effort)
         else:
+            params = _write_example(study, example, settings)
+            if data is None:
+                write_example_table(example, study)
+            files = _fetch(study, params, copies)
             rehearse(study, "clean", "featurize", "split")
             leak = rehearse_check(study)
         params = load_params(study / paths.PARAMS)
         ranking_metric(params.select.metric, params.target.task, "select.metric")
         for copy in set(copies.values()):
             (shutil.copyfile if is_temporary else os.rename)(files[copy.as_posix()], study / copy)
-        records = DataAccount.read(study / paths.DATA_METRICS).records
+        for file in set(relative_model_files(params).values()):
+            if not (folder / file).is_file():
+                survey.notes.append(f"Before the run, put the model file at {folder / file}.")
+        told = _guesses(Study(study), survey)
         if not is_temporary:
-            remove_outputs(study)
-            write_text(study / REQUIREMENTS, requirements_text())
-            create_repository(study, [path for file in copies for path in _inside(folder, file)])
-    return Made(survey.choices, survey.notes, list(survey.explained(records)), leak)
+            _commit(study, folder, copies)
+    return told, leak
+
+
+def _write_example(study: Path, example: str, settings: list[Setting]) -> Params:
+    file = ParamsFile(example_params(example).read_text(encoding="utf-8"))
+    add_missing_keys(file)
+    params = parse_params(new := with_settings(file.values, settings))
+    write_values(file, new)
+    write_text(study / paths.PARAMS, file.text)
+    return params
+
+
+def _commit(study: Path, folder: Path, files: Iterable[str]) -> None:
+    """Without what the rehearsal wrote, and without those of the user's own `files` that lie in
+    the study's `folder`, where git would offer to add them."""
+    for path in [study / path for path in _outputs()]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+    write_text(study / REQUIREMENTS, requirements_text())
+    root, given = folder.resolve(), [Path(file).expanduser() for file in files]
+    given = [file.parent.resolve() / file.name for file in given]
+    create_repository(
+        study, [file.relative_to(root) for file in given if file.is_relative_to(root)]
+    )
 
 
 def _copies(files: list[str]) -> dict[str, Path]:
@@ -241,7 +239,10 @@ def _with_places(
     """With each table's address as the study will see it, and one setting for each related key."""
 
     def placed(address: str) -> str:
-        return copies[address].as_posix() if address in copies else _from_anywhere(address)
+        if file := database_file(address):
+            # A database's file stays where it is, and the study's folder is another one.
+            return f"{scheme(address)}:///{Path(file).expanduser().absolute()}"
+        return copies[address].as_posix() if address in copies else address
 
     found = [setting for setting in settings if setting[0][0] != "related" or not entries]
     found += [(("source", "path"), placed(data))] if data is not None else []
@@ -251,22 +252,15 @@ def _with_places(
     return found
 
 
-def _from_anywhere(url: str) -> str:
-    """A database's file stays where it is, and the study's folder is another one."""
-    file = database_file(url)
-    return url if file is None else f"{scheme(url)}:///{Path(file).expanduser().absolute()}"
-
-
 def _fetch(study: Path, params: Params, copies: dict[str, Path]) -> dict[str, Path]:
     """Each table's fetched file, by its address. The study does not hold the `copies` yet."""
     check_sources(params)
     given = {copy.as_posix(): file for file, copy in copies.items()}
-    tables: list[tuple[str, Source, Path]] = [
-        (f"related.{name}", table, paths.RELATED / name)
-        for name, table in params.related_sources.items()
-    ]
+    tables: dict[str, tuple[Source, Path]] = {"source": (params.source, paths.SOURCE)}
+    for name, table in params.related_sources.items():
+        tables[f"related.{name}"] = table, paths.RELATED / name
     files = {}
-    for key, source, folder in [("source", params.source, paths.SOURCE), *tables]:
+    for key, (source, folder) in tables.items():
         origin = Origin(source, study, key)
         if source.path in given:
             origin = Origin(source.model_copy(update={"path": given[source.path]}), Path(), key)
@@ -275,57 +269,41 @@ def _fetch(study: Path, params: Params, copies: dict[str, Path]) -> dict[str, Pa
     return files
 
 
-def _inside(folder: Path, data: str) -> list[Path]:
-    """The user's own file, if it lies in the study's folder, where git would offer to add it."""
-    file = Path(data).expanduser()
-    file, folder = file.parent.resolve() / file.name, folder.resolve()
-    return [file.relative_to(folder)] if file.is_relative_to(folder) else []
-
-
-def _write_example(study: Path, example: str, settings: list[Setting]) -> None:
-    file = ParamsFile(example_params(example).read_text(encoding="utf-8"))
-    add_missing_keys(file)
-    write_text(study / paths.PARAMS, file.text)
-    old = read_yaml(study / paths.PARAMS)
-    new = with_settings(old, settings)
-    parse_params(new)
-    write_values(file, old, new)
-    write_text(study / paths.PARAMS, file.text)
-
-
-# What `init` says when it is done: its choices, their reasons, and what to do next.
-
-_WIDTH = 100
-_IN_THE_TABLE = ("id", "time", "weight", "benchmark", "exclude", "types", "order")
-_KEEP = 'git add params.yaml dvc.lock metrics && git commit -m "First run"'
-
-
-def guesses(folder: Path, made: Made) -> list[str]:
+def _guesses(study: Study, survey: Survey) -> list[str]:
     """The paragraphs that say what was chosen, and why."""
-    params, parts = load_params(folder / paths.PARAMS), []
-    if made.choices:
-        order = list(read_yaml(folder / paths.PARAMS))
-        keys = [key for key in made.choices if key[0] != "columns" or key[1] not in _IN_THE_TABLE]
-        keys.sort(key=lambda key: order.index(key[0]))
-        lines = [_line(".".join(key), made.choices[key]) for key in keys]
-        parts.append("\n".join(["Check these choices, which are all in params.yaml:", *lines]))
+    params, parts, sections = study.params, [], list(study.written)
+    if survey.choices:
+        lines = ["Check these choices, which are all in params.yaml:"]
+        keys = {dotted: parse_key(dotted) for dotted in survey.choices}
+        for dotted, key in sorted(keys.items(), key=lambda pair: sections.index(pair[1][0])):
+            if key[0] != "columns" or key[1] not in _IN_THE_TABLE:
+                lines.append(_line(dotted, *survey.choices[dotted]))
         advice = "Add to columns.exclude whatever is not known when the decision is made."
         if params.target.task == "binary" and not params.decision.has_costs:
             advice += "\nSet decision.cost_fn and cost_fp: until then, both outcomes weigh alike."
-        parts.append(advice)
-    if made.notes:
-        parts += [textwrap.fill(printable(note), _WIDTH) for note in made.notes]
+        parts += ["\n".join(lines), advice]
+    parts += [textwrap.fill(printable(note), _WIDTH) for note in survey.notes]
     if any(is_database(one.path) or one.table or one.query for one in params.sources.values()):
         parts.append(f"The first run stores a copy of the rows. For newer ones, run: {REFRESH}")
-    return [*parts, _table(made.records)]
+    records = DataAccount.read(study / paths.DATA_METRICS).records
+    return [*parts, _table(survey.explained(records))]
 
 
-def tell(folder: Path, made: Made) -> str:
+def _line(key: str, value: Any, why: str) -> str:
+    is_long = isinstance(value, dict) and not key.startswith("related.")
+    text = inline(list(value) if is_long else value)
+    text = f"{len(value)} labels" if key == "columns.labels" else text
+    line = printable(f"{key}: {text}  ({'; '.join(why.splitlines())})")
+    return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")
+
+
+def tell(folder: Path, guesses: list[str], leak: LeakError | None) -> str:
+    """What `init` says when it is done: its choices, their reasons, and what to do next."""
     params = load_params(folder / paths.PARAMS)
     parts = [f"Made a study of {params.target.column} in {folder}, from {params.source.label}."]
-    parts += guesses(folder, made)
-    if made.leak:
-        parts.append(f"The run will stop until you settle this. {made.leak}")
+    parts += guesses
+    if leak:
+        parts.append(f"The run will stop until you settle this. {leak}")
     if installed_from() is None:
         parts.append(f"Where scoreline was installed from is not known. Say so in {REQUIREMENTS}.")
     if not str(folder.resolve()).isascii():
@@ -338,17 +316,9 @@ def tell(folder: Path, made: Made) -> str:
     return "\n\n".join([*parts, f"Next: {enter}dvc repro\n{then}"])
 
 
-def _table(records: list[ColumnRecord]) -> str:
+def _table(records: Iterable[ColumnRecord]) -> str:
     rows = [["column", "type", "role", "why"]]
     rows += [[one.name, one.type, one.role, printable(one.why)] for one in records]
     name, kind, role = (max(len(row[at]) for row in rows) for at in range(3))
     lines = [f"  {a:<{name}}  {b:<{kind}}  {c:<{role}}  {d}".rstrip() for a, b, c, d in rows]
     return "\n".join(["Check each column. To correct one, edit `columns` in params.yaml:", *lines])
-
-
-def _line(key: str, choice: Guess) -> str:
-    is_long = isinstance(choice.value, dict) and not key.startswith("related.")
-    shown = inline(list(choice.value) if is_long else choice.value)
-    shown = f"{len(choice.value)} labels" if key == "columns.labels" and is_long else shown
-    line = printable(f"{key}: {shown}  ({'; '.join(choice.why.splitlines())})")
-    return textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="      ")

@@ -9,14 +9,16 @@ from scoreline.columns.sensitive import is_postcode
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
+from scoreline.core.params import load_params, read_yaml
+from scoreline.core.schema import Params
 from scoreline.leakage.leaks import LeakError
-from scoreline.new_study import case_time, column_roles, column_types
+from scoreline.new_study import case_time, column_guesses
 from scoreline.new_study.default_models import Effort, default_models, text_columns, with_words
-from scoreline.new_study.params_file import Key, filled_template
+from scoreline.new_study.linking import Linker
+from scoreline.new_study.params_file import Key, ParamsFile, parse_key, template, write_values
 from scoreline.new_study.proposals import Proposal, propose_features
-from scoreline.new_study.relating.related_study import RelatedStudy
-from scoreline.new_study.relating.summary_proposals import Proposed
-from scoreline.new_study.survey import OpenQuestions, Survey, ask, question_of
+from scoreline.new_study.summaries import propose_summaries
+from scoreline.new_study.survey import Survey
 from scoreline.new_study.target import choose_duration, choose_event, choose_task
 from scoreline.reading.doubts import printable
 from scoreline.reading.table import Hints, TypedFile, read_table
@@ -28,118 +30,125 @@ from scoreline.studies import paths
 from scoreline.studies.study import Study, rehearse
 
 _WIDTH = 96
-_NOTICES: dict[Key, str] = {
-    ("features",): "proposed. If you exclude a column, delete the features made from it.",
-    ("history",): "proposed. Edit or delete any.",
-}
 
 
 def rehearse_check(study: Path) -> LeakError | None:
-    """What the leak guard found, if it will stop the run. That is the user's to settle."""
+    """What the leak guard found, if it will stop the run. That is the user's to settle.
+
+    The study is not in its folder yet, so a baseline stands in for a model file that is named
+    from there.
+    """
+    text = (study / paths.PARAMS).read_text(encoding="utf-8")
+    if absent := relative_model_files(load_params(study / paths.PARAMS)):
+        file, models = ParamsFile(text), read_yaml(study / paths.PARAMS)["models"]
+        file.replace(("models",), models | {name: {"kind": "baseline"} for name in absent})
+        write_text(study / paths.PARAMS, file.text)
     try:
         rehearse(study, "check")
     except LeakError as error:
         return error
+    finally:
+        write_text(study / paths.PARAMS, text)
     return None
+
+
+def relative_model_files(params: Params) -> dict[str, Path]:
+    """By model of kind `existing`, its file if that is named from the study's folder."""
+    existing = {name: one.params for name, one in params.models.items() if one.kind == "existing"}
+    files = {name: Path(str(own["file"])) for name, own in existing.items() if own.get("file")}
+    return {name: file for name, file in files.items() if not file.expanduser().is_absolute()}
 
 
 def plan_study(
     study: Path, survey: Survey, file: Path, name: str, effort: Effort
 ) -> LeakError | None:
     """Write params.yaml for `file`, which messages call `name`. Returns any leak found."""
-    proposals, summaries = _look_over(study, survey, file, name)
-    _propose(survey, proposals, summaries)
+    proposals = _look_over(study, survey, file, name)
+    _propose(survey, proposals)
     by_time = survey.params.split.method == "time"
     models = default_models(survey.params.target.task, len(survey.frame), effort, by_time)
     why, texts = f"for {len(survey.frame):,} rows", text_columns(survey)
     why += f", with text in {listing(texts)}" if texts else ""
     survey.choose("models", with_words(models, only_text=True) if texts else models, why)
     survey.frame = survey.frame.iloc[:0].copy()
-    _write(study, survey)
-    rehearse(study, "clean", "featurize")
+    _rehearse(study, survey, "clean", "featurize")
     _fit_split(study, survey)
-    column_roles.choose_benchmarks(survey, read_train(Study(study)))
+    column_guesses.choose_benchmarks(survey, read_train(Study(study)))
     leak = _check(study, survey)
     # Excluding a leak would leave it in a feature that was made from it.
-    sound = [p for p in proposals if leak is None or set(leak.columns).isdisjoint(p.sources)]
+    sound = [one for one in proposals if leak is None or set(leak.columns).isdisjoint(one.sources)]
     records = DataAccount.read(study / paths.DATA_METRICS).records
     useless = {one.name for one in records if one.role == LEFT_OUT}
-    sound = [p for p in sound if p.name not in useless]
-    safe = [s for s in summaries if leak is None or s.source not in leak.columns]
-    if (sound, safe) != (proposals, summaries):
-        _propose(survey, sound, safe)
-        _write(study, survey)
-        rehearse(study, "featurize", "split")
-        leak = _check(study, survey)
+    sound = [one for one in sound if one.label or one.name not in useless]
+    if sound != proposals:
+        _propose(survey, sound)
+        leak = _check(study, survey, "featurize", "split")
     # Only `check` can tell whether anything is left for the kinds that read no text.
     if texts and set(DataAccount.read(study / paths.DATA_METRICS).inputs) - set(texts):
         survey.choose("models", with_words(models, only_text=False), why)
-        _write(study, survey)
+        _rehearse(study, survey)
     return leak
 
 
-def _check(study: Path, survey: Survey) -> LeakError | None:
+def _check(study: Path, survey: Survey, *stages_before: str) -> LeakError | None:
     """`check` sees other rows than init did, and the features too, so it may suspect more."""
-    _write(study, survey)
+    _rehearse(study, survey, *stages_before)
     try:
         return rehearse_check(study)
     except UndeclaredError as error:
         survey.exclude(dict(error.suspects))
-    _write(study, survey)
+    _rehearse(study, survey)
     return rehearse_check(study)
 
 
-def _look_over(
-    study: Path, survey: Survey, file: Path, name: str
-) -> tuple[list[Proposal], list[Proposed]]:
-    """Make every guess. Returns the features and the summaries of related tables to propose."""
+def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Proposal]:
+    """Make every guess. Returns the summaries of related tables and the features to propose."""
     is_derived, table = bool(survey.params.target.derive), _read(survey, file, name)
-    if column_types.choose_notations(survey, {doubt.column for doubt in table.doubts}):
+    if column_guesses.choose_notations(survey, {doubt.column for doubt in table.doubts}):
         table = _read(survey, file, name)
-    column_roles.choose_ids(survey)
+    column_guesses.choose_ids(survey)
     doubts = [doubt for doubt in table.doubts if not _is_label(str(doubt.column), survey)]
-    survey.questions += map(question_of, doubts)
-    if not is_derived and survey.roles.target not in (doubt.column for doubt in doubts):
+    survey.ask_about(doubts)
+    if not is_derived and (target := survey.roles.target) not in (one.column for one in doubts):
         choose_task(survey)
-        target = survey.roles.target
         is_respelt = table.account.columns[target].changed.get("reformatted")
         if survey.params.target.task == "binary" and is_respelt:
             # As labels, "1,0" and "0,0" keep their spelling.
             _read(survey, file, name)
         choose_event(survey)
-    related = RelatedStudy(study, survey, table.reading)
-    try:
-        related.link()
-    except OpenQuestions as error:
-        raise OpenQuestions([*survey.questions, *error.questions]) from None
+    # Lookups have a say in the cases' time, and in their columns' parts.
+    linker = Linker(survey, table.reading, study / paths.RELATED)
+    linker.link()
+    column_guesses.exclude_looked_up_ids(survey)
     case_time.choose_time(survey)
     survey.stop_at_questions()
-    related.join()
+    joiner = linker.join()
     if is_derived:
         choose_task(survey)
         choose_event(survey)
     choose_duration(survey)
-    column_roles.choose_nouns(survey)
-    column_roles.choose_protected(survey)
+    column_guesses.choose_nouns(survey)
+    column_guesses.choose_protected(survey)
     dates = case_time.exclude_dates(survey)
-    column_roles.exclude_identifiers(survey)
-    column_types.choose_types(survey)
+    column_guesses.exclude_identifiers(survey)
+    column_guesses.choose_types(survey)
     case_time.choose_split(survey)
-    column_types.choose_special(survey)
+    column_guesses.choose_special(survey)
+    summaries = propose_summaries(survey, joiner, linker.sampled)
     survey.stop_at_questions()
-    summaries = related.summaries()
-    return propose_features(survey, dates), summaries
+    return [*summaries, *propose_features(survey, dates)]
 
 
 def _read(survey: Survey, file: Path, name: str) -> TypedFile:
     """The table, as the choices so far would have it read. It becomes the survey's frame."""
     params = survey.params
     hints = Hints.from_params(params)
-    is_chosen = ("target", "task") in survey.choices
-    if not (is_chosen or survey.is_set("target.task") or params.target.positive):
+    if not (
+        "target.task" in survey.choices or survey.is_set("target.task") or params.target.positive
+    ):
         hints = replace(hints, task=None)
     table = read_table(file, params.source, hints, name=name)
-    ask([doubt for doubt in table.doubts if doubt.column is None])
+    survey.ask_about(doubt for doubt in table.doubts if doubt.column is None)
     table.require_rows(name)
     survey.frame = table.frame
     return table
@@ -153,32 +162,34 @@ def _is_label(name: str, survey: Survey) -> bool:
     return name in survey.roles.listed("id") or is_postcode(survey.frame[name])
 
 
-def _propose(survey: Survey, proposals: list[Proposal], summaries: list[Proposed]) -> None:
-    of_row = [] if survey.is_set("features") else proposals
-    history = {one.name: one.sql for one in summaries}
-    features = {one.name: one.sql for one in of_row}
-    labels = {one.name: one.label for one in summaries}
+def _propose(survey: Survey, proposals: list[Proposal]) -> None:
+    features = {one.name: one.sql for one in proposals if not one.label}
+    history = {one.name: one.sql for one in proposals if one.label}
+    labels = {one.name: one.label for one in proposals if one.label}
     for dotted, entries, why in [
         ("history", history, "proposed; read them, and edit or delete any"),
-        ("features", features, "proposed; read them, and edit or delete any"),
+        ("features", features, "proposed; if you exclude a column, delete those made from it"),
         ("columns.labels", labels, "plain words for the summaries"),
     ]:
-        survey.choices.pop(tuple(dotted.split(".")), None)
+        survey.choices.pop(dotted, None)
         if entries:
             survey.choose(dotted, entries, why)
 
 
-def _write(study: Path, survey: Survey) -> None:
-    file = filled_template(survey.raw)
+def _rehearse(study: Path, survey: Survey, *stages: str) -> None:
+    """Write the choices so far into params.yaml, each with its reason, and try these stages."""
+    write_values(file := template(), survey.raw)
     comments: dict[Key, list[str]] = {}
-    for key, guess in survey.choices.items():
+    for dotted, guess in survey.choices.items():
+        key = parse_key(dotted)
         about = f"{'.'.join(key[2:])}: " if key[2:] else ""
-        for line in _NOTICES.get(key, guess.why).splitlines():
+        for line in guess.why.splitlines():
             comments.setdefault(key[:2], []).append(f"init: {about}{printable(line)}")
     for key, lines in comments.items():
         if file.has(key):
             file.explain(key, [f"# {part}" for line in lines for part in wrap(line, _WIDTH)])
     write_text(study / paths.PARAMS, file.text)
+    rehearse(study, *stages)
 
 
 def _fit_split(study: Path, survey: Survey) -> None:
@@ -197,13 +208,12 @@ def _fit_split(study: Path, survey: Survey) -> None:
             elif survey.params.target.duration:
                 why = "by time, too few cases would be old enough, or target.unit is not known"
             survey.choose("split.method", method, why)
-            survey.choices.pop(("split", "folds"), None)
+            survey.choices.pop("split.folds", None)
         for folds in counts:
             if folds != split.folds:
                 survey.choose("split.folds", folds, "as many as the rows and dates allow")
-            _write(study, survey)
             try:
-                return rehearse(study, "split")
+                return _rehearse(study, survey, "split")
             except UserError as error:
                 errors.append(error)
     raise errors[-1]

@@ -5,32 +5,40 @@ comments that follow a replaced mapping, which are those of the next key.
 """
 
 import copy
-import datetime
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
-from scoreline.core.params import read_yaml
-from scoreline.core.schema import Params, Related, Section
+from scoreline.core.schema import Params, Section
 from scoreline.studies import paths
 from scoreline.studies.pipeline import stages_of, template_root
 from scoreline.studies.study import Study
 
 Key = tuple[str, ...]
+# The value that the user gives for a key, as with `--set KEY=YAML`.
+Setting = tuple[Key, Any]
+# The keys of each related table, by its name.
+Entries = dict[str, dict[str, Any]]
 _WIDTH = 100
 # Text in YAML 1.2, but true or false to a reader of YAML 1.1.
 _OLD_FLAGS = {"y", "n", "yes", "no", "on", "off"}
+_SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
+# After so many dots, the rest of a dotted key is one column's name, dots and all.
+_DEPTHS = {"features": 1, "history": 1, "columns": 2, "clean": 2, "related": 3}
 
 
 class _Place(NamedTuple):
@@ -50,6 +58,11 @@ class ParamsFile:
     def text(self) -> str:
         return "\n".join(self._lines) + "\n"
 
+    @property
+    def values(self) -> Any:
+        """What it holds. Do not change it, since it is kept."""
+        return _values(self.text)
+
     def has(self, key: Key) -> bool:
         return key in self._places
 
@@ -60,14 +73,13 @@ class ParamsFile:
             start -= 1
         return [line.strip() for line in self._lines[start:end]]
 
-    def replace(self, key: Key, value: Any, comment: Sequence[str] = ()) -> None:
-        """`comment` goes below any that the key has. Its section must have one key a line."""
+    def replace(self, key: Key, value: Any) -> None:
+        """The key's section must have one key a line."""
         start, indent, _ = self._places[key]
-        lines = [*comment, *_rendered(key, value, indent)]
-        self._splice(key, range(start, self._end(key)), lines, indent)
+        self._splice(key, range(start, self._end(key)), _rendered(key, value, indent), indent)
 
     def explain(self, key: Key, comment: Sequence[str]) -> None:
-        """Put comment lines just above a key."""
+        """Put comment lines just above a key, below any that it has."""
         start, indent, _ = self._places[key]
         self._splice(key, range(start, start), list(comment), indent)
 
@@ -87,7 +99,7 @@ class ParamsFile:
             return
         span = range(self._places[section].line, self._end(section))
         old = "\n".join(self._lines[span.start : span.stop])
-        keys = YAML(typ="safe").load(old)[section[0]]
+        keys = _values(old)[section[0]]
         lines = _rendered(section, keys, 0) if keys else [f"{section[0]}:"]
         self._splice(section, span, [*re.findall(r"(?:^|\s)(#.*)", old), *lines], 0)
 
@@ -109,11 +121,9 @@ class ParamsFile:
             for other, place in self._places.items()
             if place.line not in span
         }
-        for inner, place in _places("\n".join(lines)).items():
+        for inner, (line, column, in_braces) in _places("\n".join(lines)).items():
             if len(found := key[:-1] + inner) <= 2:
-                self._places[found] = place._replace(
-                    line=place.line + span.start, indent=place.indent + indent
-                )
+                self._places[found] = _Place(line + span.start, column + indent, in_braces)
 
 
 def _places(text: str) -> dict[Key, _Place]:
@@ -133,10 +143,10 @@ def inline(value: Any) -> str:
 
 
 def _rendered(key: Key, value: Any, indent: int) -> list[str]:
-    entry = CommentedMap({key[-1]: _styled(value, _WIDTH - indent - len(key[-1]) - 2)})
-    if len(key) == 1 and isinstance(value, dict) and value:
-        entry[key[-1]] = _styled(value, room=0)
-    return _dump(entry)
+    """A section has one key a line."""
+    is_section = len(key) == 1 and isinstance(value, dict)
+    room = 0 if is_section else _WIDTH - indent - len(key[-1]) - 2
+    return _dump(CommentedMap({key[-1]: _styled(value, room)}))
 
 
 def _styled(value: Any, room: int | None) -> Any:
@@ -169,38 +179,27 @@ def _dump(content: Any) -> list[str]:
     return [line for line in text.getvalue().split("\n") if line]
 
 
-# The keys that every study shows: those of scoreline's own params.yaml, with its comments.
-
-_SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
-
-
 def template() -> ParamsFile:
-    return copy.deepcopy(_template()[0])
+    """The keys that every study shows: those of scoreline's own params.yaml, with its comments."""
+    return copy.deepcopy(_template())
 
 
 @cache
-def _template() -> tuple[ParamsFile, dict[str, Any]]:
-    path = template_root() / paths.PARAMS
-    return ParamsFile(path.read_text(encoding="utf-8")), read_yaml(path)
-
-
-def filled_template(params: dict[str, Any]) -> ParamsFile:
-    file = template()
-    write_values(file, _template()[1], params)
-    return file
+def _template() -> ParamsFile:
+    return ParamsFile((template_root() / paths.PARAMS).read_text(encoding="utf-8"))
 
 
 def neutral_params() -> dict[str, Any]:
     """The template's keys, each with the value that leaving it out would mean."""
     neutral: dict[str, Any] = {}
-    for name, shown in _template()[1].items():
+    for name, written in _template().values.items():
         if (section := fixed_keys(name)) is None:
-            neutral[name] = {} if isinstance(shown, dict) else shown
+            neutral[name] = {} if isinstance(written, dict) else written
             continue
         fields = section.model_fields
         neutral[name] = {
-            key: _as_typed(fields[key].default, shown[key])
-            for key in shown
+            key: _as_typed(fields[key].default, written[key])
+            for key in written
             if not fields[key].is_required()
         }
     return neutral
@@ -208,14 +207,13 @@ def neutral_params() -> dict[str, Any]:
 
 def add_missing_keys(file: ParamsFile, only: Collection[str] | None = None) -> list[Key]:
     """Add the template's keys that `file` lacks, or `only` these. It changes no result."""
-    shown = template()
     added: list[Key] = []
     for name, neutral in neutral_params().items():
         inner = neutral.items() if isinstance(neutral, dict) else ()
         keys = {(name,): {} if isinstance(neutral, dict) else neutral}
         for key, value in (keys | {(name, key): value for key, value in inner}).items():
             if not file.has(key) and (only is None or ".".join(key) in only):
-                file.add(key, value, shown.comment(key))
+                file.add(key, value, _template().comment(key))
                 added += [] if key[:-1] in added else [key]
     return added
 
@@ -228,7 +226,7 @@ def with_new_keys(study: Study, only: Collection[str] | None = None) -> tuple[st
     with suppress(YAMLError, KeyError):
         file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
         added = add_missing_keys(file, only)
-        if _holds(YAML(typ="safe").load(file.text), study.written):
+        if _holds(file.values, study.written):
             return file.text, [".".join(key) for key in added]
     raise UserError(
         "New keys cannot be added to params.yaml without changing its values, so nothing was "
@@ -257,13 +255,11 @@ def add_declared_keys(study: Study) -> list[str]:
     return added
 
 
-def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> None:
-    """Make `file`, which holds the params `old`, hold `new`."""
-    neutral = neutral_params()
+def write_values(file: ParamsFile, new: dict[str, Any]) -> None:
+    """Make `file`, which has every section of the template, hold the params `new`."""
+    old, neutral = file.values, neutral_params()
     for name, section in new.items():
         if fixed_keys(name) is None:
-            if name == "related" and section:
-                section = {table: _in_order(entry) for table, entry in section.items()}
             if repr(section) != repr(old[name]):
                 file.replace((name,), section)
             continue
@@ -275,8 +271,9 @@ def write_values(file: ParamsFile, old: dict[str, Any], new: dict[str, Any]) -> 
                 file.replace((name, key), value)
 
 
-def _in_order(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: entry[key] for key in Related.model_fields if key in entry} | entry
+@lru_cache(4)
+def _values(text: str) -> Any:
+    return YAML(typ="safe").load(text)
 
 
 def fixed_keys(name: str) -> type[Section] | None:
@@ -287,37 +284,25 @@ def fixed_keys(name: str) -> type[Section] | None:
     return section if isinstance(section, type) and issubclass(section, Section) else None
 
 
-def _as_typed(default: Any, shown: Any) -> Any:
+def _as_typed(default: Any, written: Any) -> Any:
     """A default as a person would write it: 1 for 1.0, and null for no label."""
-    if default == [] and not isinstance(shown, list):
+    if default == [] and not isinstance(written, list):
         return None
     if isinstance(default, float) and default.is_integer():
         return int(default)
     return to_jsonable_python(default)
 
 
-# `--set KEY=YAML`: values that the user gives for dotted keys of params.yaml.
-
-Setting = tuple[Key, Any]
-# What follows these is one column's name, dots and all.
-_BY_COLUMN = re.compile(
-    r"(columns\.(?:types|special|order|monotone|labels)|clean\.(?:rename|unreadable)|features|history"
-    r"|related\.\w+\.key)\.(.+)"
-)
-
-
 def parse_key(dotted: str) -> Key:
-    found = _BY_COLUMN.fullmatch(dotted)
-    return (*found[1].split("."), found[2]) if found else tuple(dotted.split("."))
+    section = "" if dotted.startswith("columns.reasons.") else dotted.partition(".")[0]
+    return tuple(dotted.split(".", _DEPTHS.get(section, -1)))
 
 
 def parse_setting(text: str) -> Setting:
     dotted, equals, value = text.removeprefix("+").partition("=")
-    dotted = dotted.strip()
-    key = parse_key(dotted)
-    if not equals or not all(key):
+    if not equals or not all(key := parse_key(dotted.strip())):
         raise UserError(f'--set needs a key and a value, as in split.folds=3, not "{text}".')
-    return key, _value(value, dotted)
+    return key, _value(value, dotted.strip())
 
 
 def with_settings(params: dict[str, Any], settings: Iterable[Setting]) -> dict[str, Any]:
@@ -338,17 +323,47 @@ def _value(text: str, key: str) -> Any:
     """The shell has taken the quotes off "|" and "%d/%m/%Y", which YAML would need."""
     if len(text) == 1 and not text.isalnum():
         return text
+    yaml = YAML(typ="safe")
+    # DVC needs dates as text.
+    yaml.Constructor = type("WithoutDates", (SafeConstructor,), {})
+    yaml.Constructor.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
     try:
-        return _dates_as_text(YAML(typ="safe").load(text))
+        return yaml.load(text)
     except (YAMLError, ValueError) as error:
         if text.lstrip().startswith(("[", "{")):
             raise UserError(f"--set {key}: {text} is not valid YAML:\n{error}") from None
         return text
 
 
-def _dates_as_text(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _dates_as_text(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_dates_as_text(item) for item in value]
-    return str(value) if isinstance(value, datetime.date) else value
+def related_entries(options: Sequence[str], settings: list[Setting], data: str | None) -> Entries:
+    """What the user has said of each table, by `--related NAME=FILE` and by `--set`, which wins."""
+    entries = with_settings({}, settings).get("related") or {}
+    if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
+        raise UserError("--set related takes keys of a table, as in related.payments.time=paid_on.")
+    named: Entries = {}
+    for option in options:
+        name, _, place = option.partition("=")
+        if not name.isidentifier() or name in named:
+            raise UserError(
+                f'--related takes NAME=FILE, once a name, but has "{shown(option)}". '
+                "A name is a word such as payments."
+            )
+        given = entries.get(name, {})
+        named[name] = _place(name, place, given, data is None or is_database(data))
+        for rival, key in (("env", "path"), ("query", "table")):
+            if rival in given:
+                named[name].pop(key, None)
+    return {name: named.get(name, {}) | entries.get(name, {}) for name in [*named, *entries]}
+
+
+def _place(name: str, place: str, given: dict[str, Any], in_database: bool) -> dict[str, str]:
+    if not place and (given.get("path") or given.get("env")):
+        return {"table": name} if is_database(str(given.get("path"))) else {}
+    if is_database(place):
+        return {"path": place, "table": name}
+    if scheme(place) or (place and Path(place).expanduser().exists()):
+        return {"path": place}
+    if not in_database:
+        fault = f"{place} is not there" if place else "the cases are in no database to hold it"
+        raise UserError(f"--related {name}: {fault}. Give a file, as in {name}={name}.csv.")
+    return {"table": place or name}

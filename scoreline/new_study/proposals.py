@@ -6,8 +6,8 @@ Ratios of other amounts, and differences of years, are left out: they gain nothi
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,9 @@ from scoreline.columns.record import is_date
 from scoreline.columns.vocabulary import says
 from scoreline.core.names import category_key, column_key
 from scoreline.new_study.case_time import is_joined
-from scoreline.new_study.column_types import quantities
+from scoreline.new_study.column_guesses import quantities
 from scoreline.new_study.survey import Survey
 from scoreline.splitting.choose_inputs import date_advice
-
-# The parts of the case's date that come round again: the hour, the weekday and the season.
 
 # A weekday is learned from several of each. Among monthly dates it would only name the month.
 _FEWEST_DAYS, _USUAL_GAP = 21, 3
@@ -29,56 +27,22 @@ _FEWEST_DAYS, _USUAL_GAP = 21, 3
 _FEWEST_HOURS = 3
 # A fifth of a year, as the test leaves of one year's rows. With more unseen, later rows suffer.
 _UNSEEN_DAYS = 76
-# Trees do best with the day itself. A line needs a measure that makes no jump at New Year; unlike a
-# cosine this one is a whole number, and so the same in every database.
-_SEASON = (
-    ("day_of_year", "dayofyear({})"),
-    ("days_from_midyear", "abs(dayofyear({}) - 183)"),
-)
-
-
-def date_parts(survey: Survey) -> Iterator[tuple[str, str]]:
-    """Each name, plain enough to need no label, and its SQL with {} for the date."""
-    time = survey.roles.time
-    if time is None or time not in survey.frame or not is_date(survey.frame[time]):
-        return
-    times = _training_times(survey, survey.frame[time]).dropna()
-    days = pd.Series(times.dt.floor("D").unique()).sort_values()
-    if times.dt.hour.nunique() >= _FEWEST_HOURS and len(days) > 1:
-        yield "hour_of_day", "hour({})"
-    if len(days) >= _FEWEST_DAYS and days.diff().dt.days.median() <= _USUAL_GAP:
-        yield "day_of_week", "isodow({})"
-    seen = np.unique(days.dt.day_of_year)
-    if len(seen) and np.diff(seen, append=seen[0] + 365).max() <= _UNSEEN_DAYS:
-        yield from _SEASON
-
-
-def _training_times(survey: Survey, times: pd.Series) -> pd.Series:
-    """Near enough those that `split` will train on, which runs only once the features are known."""
-    split = survey.params.split
-    if split.method == "column" and survey.roles.split_column in survey.frame:
-        sides = survey.frame[survey.roles.split_column].astype("str")
-        return times[~sides.isin([one for one in sides.unique() if category_key(one) == "test"])]
-    if split.method != "time":
-        return times
-    share = split.test_size if split.test_size < 1 else min(1, split.test_size / len(times))
-    given = pd.to_datetime(split.test_from or "", errors="coerce", format="ISO8601")
-    start = times.quantile(1 - share) if pd.isna(given) else given.tz_localize(None)
-    return times[times < start - pd.Timedelta(days=split.gap)]
-
-
-# Features to propose, from the columns' names and values. No outcome is read.
-
 _NUMBERED = re.compile(r"(.*[^\d_]_?)([0-9]{1,3})")
 _FAMILIES, _RATIOS = 4, 3
 _ROWS = 50_000
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
+    """An entry of `features`. None is made from another, so any may be deleted."""
+
     name: str
     sql: str
-    sources: tuple[str, ...]
+    # The columns of the cases that it is made from.
+    sources: tuple[str, ...] = ()
+    # For a summary, which goes under `history`: its plain words. Where there are too many
+    # summaries, those of the lowest ranks stay.
+    label: str | None = None
+    rank: int = 0
 
 
 def propose_features(survey: Survey, dates: list[str]) -> list[Proposal]:
@@ -96,9 +60,15 @@ def propose_features(survey: Survey, dates: list[str]) -> list[Proposal]:
         *_days(survey, dates),
         *_calendar(survey),
     ]
+    return [] if survey.is_set("features") else newly_named(survey, found)
+
+
+def newly_named(survey: Survey, proposals: list[Proposal]) -> list[Proposal]:
+    """One for each name that no column has yet."""
     params = survey.params
-    taken = set(map(column_key, [*frame.columns, *params.history, *params.features]))
-    return [proposal for proposal in found if column_key(proposal.name) not in taken]
+    taken = set(map(column_key, [*survey.frame, *params.history, *params.features]))
+    named = {column_key(one.name): one for one in proposals}
+    return [one for key, one in named.items() if key not in taken]
 
 
 def sql_name(name: str) -> str:
@@ -153,22 +123,47 @@ def _ratios(numbers: pd.DataFrame) -> Iterator[Proposal]:
 
 
 def _calendar(survey: Survey) -> Iterator[Proposal]:
-    time = str(survey.roles.time)
-    for name, sql in date_parts(survey):
-        yield Proposal(name, sql.format(sql_name(time)), (time,))
+    """The parts of the case's date that come round again: the hour, the weekday and the season."""
+    time = survey.roles.time
+    if time is None or not is_date(survey.frame[time]):
+        return
+    times, date = _training_times(survey, survey.frame[time]).dropna(), sql_name(time)
+    days = pd.Series(times.dt.floor("D").unique()).sort_values()
+    if times.dt.hour.nunique() >= _FEWEST_HOURS and len(days) > 1:
+        yield Proposal("hour_of_day", f"hour({date})", (time,))
+    if len(days) >= _FEWEST_DAYS and days.diff().dt.days.median() <= _USUAL_GAP:
+        yield Proposal("day_of_week", f"isodow({date})", (time,))
+    seen = np.unique(days.dt.day_of_year)
+    if len(seen) and np.diff(seen, append=seen[0] + 365).max() <= _UNSEEN_DAYS:
+        # Trees do best with the day itself. A line needs a measure that makes no jump at New Year;
+        # unlike a cosine this one is a whole number, and so the same in every database.
+        yield Proposal("day_of_year", f"dayofyear({date})", (time,))
+        yield Proposal("days_from_midyear", f"abs(dayofyear({date}) - 183)", (time,))
+
+
+def _training_times(survey: Survey, times: pd.Series) -> pd.Series:
+    """Near enough those that `split` will train on, which runs only once the features are known."""
+    split = survey.params.split
+    if split.method == "column" and survey.roles.split_column in survey.frame:
+        sides = survey.frame[survey.roles.split_column].astype("str")
+        return times[~sides.isin([one for one in sides.unique() if category_key(one) == "test"])]
+    if split.method != "time":
+        return times
+    share = split.test_size if split.test_size < 1 else min(1, split.test_size / len(times))
+    given = pd.to_datetime(split.test_from or "", errors="coerce", format="ISO8601")
+    start = times.quantile(1 - share) if pd.isna(given) else given.tz_localize(None)
+    return times[times < start - pd.Timedelta(days=split.gap)]
 
 
 def _days(survey: Survey, dates: list[str]) -> Iterator[Proposal]:
     """The days since each earlier date. Where cases have no date of their own, tenure is counted
     to the table's last day."""
     frame, time = survey.frame, survey.roles.time
-    if time is not None and is_date(frame[time]):
-        for name in dates:
+    for name in dates:
+        if time is not None and is_date(frame[time]):
             sql = f"date_diff('day', {sql_name(name)}, {sql_name(time)})"
             yield Proposal(f"days_since_{name}", sql, (name, time))
-        return
-    for name in dates:
-        if is_joined(name) and frame[name].nunique() > 1:
+        elif is_joined(name) and frame[name].nunique() > 1:
             day = f"{frame[name].max():%Y-%m-%d}"
             sql = f"date_diff('day', {sql_name(name)}, DATE '{day}')"
             yield Proposal(f"days_since_{name}", sql, (name,))

@@ -1,4 +1,4 @@
-"""A study's git repository, and DVC's settings in it."""
+"""A study's git repository, DVC's settings in it, and its requirements."""
 
 import hashlib
 import json
@@ -51,6 +51,11 @@ _SETTINGS = {
 # A hook or an alias sets these, and they would aim git at the user's other repository.
 _AIMING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}
 _STAND_IN = {"user.name": "scoreline", "user.email": "scoreline@localhost"}
+REQUIREMENTS = Path("requirements.txt")
+_HEADING = "# The scoreline that runs this study. Install it with: pip install -r requirements.txt"
+_UNKNOWN = "# scoreline @ ADDRESS    <- put the address of its wheel or git repository here"
+_PINS = "# Other versions of these can give other figures."
+_LINE = re.compile(r"^(# )?scoreline(\[[\w,]*\])? *@.*$", re.MULTILINE)
 
 
 def require_git() -> None:
@@ -81,13 +86,8 @@ def track_with_dvc(file: Path) -> None:
     """Write what `dvc add` would. The first run puts the content into DVC's cache."""
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
-    entry = {
-        "md5": digest.hexdigest(),
-        "size": file.stat().st_size,
-        "hash": "md5",
-        "path": file.name,
-    }
-    YAML().dump({"outs": [entry]}, pointer_to(file))
+    entry = {"md5": digest.hexdigest(), "size": file.stat().st_size, "hash": "md5"}
+    YAML().dump({"outs": [entry | {"path": file.name}]}, pointer_to(file))
 
 
 def pointer_to(file: Path) -> Path:
@@ -96,9 +96,7 @@ def pointer_to(file: Path) -> Path:
 
 def renew_settings(study: Path) -> Iterator[str]:
     """Bring git's and DVC's settings up to those of a new study, and say what changed."""
-    ignored, attributes, config = (
-        study / n for n in (".gitignore", ".gitattributes", ".dvc/config")
-    )
+    ignored, attributes = study / ".gitignore", study / ".gitattributes"
     old = ignored.read_text(encoding="utf-8") if ignored.is_file() else ""
     if "!/data/raw/" not in old and (found := re.search(r"^/data/\*?$", old, re.M)):
         write_text(ignored, f"{old[: found.start()]}{_DATA}{old[found.end() :]}")
@@ -106,6 +104,7 @@ def renew_settings(study: Path) -> Iterator[str]:
     if not attributes.exists():
         write_text(attributes, _SETTINGS[attributes.name])
         yield "Added .gitattributes."
+    config = study / ".dvc/config"
     settings = config.read_text(encoding="utf-8") if config.is_file() else ""
     if "[core]\n" in settings and "autostage" not in settings:
         settings = settings.replace("[core]\n", "[core]\n    autostage = true\n", 1)
@@ -143,17 +142,6 @@ def _git(study: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-# Where this scoreline was installed from, as a line of requirements.txt.
-#
-# Never its bare name: on a package index, that may be somebody else's package.
-
-REQUIREMENTS = Path("requirements.txt")
-_HEADING = "# The scoreline that runs this study. Install it with: pip install -r requirements.txt"
-_UNKNOWN = "# scoreline @ ADDRESS    <- put the address of its wheel or git repository here"
-_PINS = "# Other versions of these can give other figures."
-_LINE = re.compile(r"^(# )?scoreline(\[[\w,]*\])? *@.*$", re.MULTILINE)
-
-
 def requirements_text(old: str | None = None) -> str:
     """`old` with scoreline's line and the numeric packages' pins renewed. Other lines stay."""
     address = installed_from()
@@ -169,6 +157,7 @@ def requirements_text(old: str | None = None) -> str:
 
 
 def installed_from() -> str | None:
+    """This scoreline's address. Never its bare name: on a package index, that may be another's."""
     try:
         record = metadata.distribution("scoreline").read_text("direct_url.json")
     except metadata.PackageNotFoundError:

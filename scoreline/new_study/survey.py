@@ -1,9 +1,9 @@
 """A table being looked over: the guesses made about it so far, and the questions it leaves."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,9 +11,8 @@ from scoreline.columns.record import DECLARED, ColumnRecord
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import snake_case
 from scoreline.core.params import check_section
-from scoreline.core.schema import Columns, Params
+from scoreline.core.schema import Columns, Params, Related
 from scoreline.new_study.params_file import (
-    Key,
     Setting,
     inline,
     neutral_params,
@@ -23,19 +22,17 @@ from scoreline.new_study.params_file import (
 from scoreline.reading.doubts import Doubt, printable
 from scoreline.splitting.roles import Roles
 
-_EXCLUDE = ("columns", "exclude")
+_EXCLUDE = "columns.exclude"
 _QUESTIONS_SHOWN = 10
 _NO_KEY_YET = {"key": {"": ""}}
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(NamedTuple):
     value: Any
     why: str
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     problem: str
     # Each answer is the settings that give it. Where there are none, `problem` says what to do.
     answers: list[list[Setting]]
@@ -68,34 +65,14 @@ def as_options(settings: list[Setting]) -> str:
     return printable(" ".join(options))
 
 
-def question_of(doubt: Doubt, table: str | None = None) -> Question:
-    """What a file leaves open. `table` is the related table that it is about."""
-    section, _, last = doubt.key.rpartition(".")
-    key = doubt.key
-    if table is not None:
-        key = f"related.{table}.{last}" if section == "source" else f"{section}.{table}.{last}"
-    if not doubt.choices:
-        return Question(str(doubt).replace(doubt.key, key).replace(" in params.yaml", ""), [])
-    answers = [[(parse_key(key), choice)] for choice in doubt.choices]
-    if doubt.may_be_labels:
-        column = key.removeprefix("clean.unreadable.")
-        answers.append([(("columns", "types", column), "category")])
-    return Question(doubt.problem, answers)
-
-
-def ask(doubts: list[Doubt], table: str | None = None) -> None:
-    """Stop at doubts that nothing else can be settled without."""
-    if doubts:
-        raise OpenQuestions([question_of(doubt, table) for doubt in doubts])
-
-
 @dataclass
 class Survey:
     """What the user has set always wins, and later choices follow it."""
 
     settings: list[Setting]
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
-    choices: dict[Key, Guess] = field(default_factory=dict)
+    # By dotted key.
+    choices: dict[str, Guess] = field(default_factory=dict)
     # For each column that was given a role, why.
     reasons: dict[str, str] = field(default_factory=dict)
     questions: list[Question] = field(default_factory=list)
@@ -107,42 +84,62 @@ class Survey:
     _neutral: dict[str, Any] = field(default_factory=neutral_params)
 
     def is_set(self, dotted: str) -> bool:
-        return self._covers(tuple(dotted.split(".")))
+        key = parse_key(dotted)
+        return any(key[: len(given)] == given for given, _ in self.settings)
 
     def choose(self, dotted: str, value: Any, why: str) -> None:
-        if not self._covers(key := tuple(dotted.split("."))):
-            self.choices[key] = Guess(value, why)
-            if key[0] == "columns" and key[1] in ("time", "weight"):
+        if not self.is_set(dotted):
+            self.choices[dotted] = Guess(value, why)
+            if dotted in ("columns.time", "columns.weight"):
                 self.reasons[value] = why
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
         """Add columns to a list, such as columns.protected. `columns.allow` overrides the guess."""
-        key, allowed = tuple(dotted.split(".")), self.roles.listed("allow")
+        allowed = self.roles.listed("allow")
         names = [name for name in names if name not in allowed]
         # The user excludes what only she can know of, so init's exclusions join hers.
-        if self.is_set(dotted) and key != _EXCLUDE:
+        if self.is_set(dotted) and dotted != _EXCLUDE:
             kept = set(self.inputs())
             if left := [name for name in names if name in kept]:
                 self.notes.append(f"{dotted} is as you set it, without {listing(left)} ({why}).")
         elif names:
-            earlier = self.choices.get(key, Guess([], ""))
+            earlier = self.choices.get(dotted, Guess([], ""))
             lines = [*earlier.why.splitlines(), f"{listing(names)}: {why}"]
-            self.choices[key] = Guess(earlier.value + names, "\n".join(lines))
+            self.choices[dotted] = Guess(earlier.value + names, "\n".join(lines))
             self.reasons |= dict.fromkeys(names, why)
 
     def exclude(self, reasons: dict[str, str]) -> None:
         for why in dict.fromkeys(reasons.values()):
-            self.extend("columns.exclude", [name for name in reasons if reasons[name] == why], why)
+            self.extend(_EXCLUDE, [name for name in reasons if reasons[name] == why], why)
 
     def ask(self, problem: str, *answers: dict[str, Any]) -> None:
         """Keep a question for later. Each answer maps dotted keys to their values."""
         settings = [[(parse_key(key), value) for key, value in one.items()] for one in answers]
         self.questions.append(Question(problem, settings))
 
+    def ask_about(self, doubts: Iterable[Doubt], table: str | None = None) -> None:
+        """Keep questions on what a file leaves open, which may be that of a related `table`."""
+        for doubt in doubts:
+            key, (section, _, last) = doubt.key, doubt.key.rpartition(".")
+            if table is not None:
+                key = (
+                    f"related.{table}.{last}"
+                    if section == "source"
+                    else f"{section}.{table}.{last}"
+                )
+            answers = [{key: choice} for choice in doubt.choices]
+            if answers and doubt.may_be_labels:
+                answers.append({key.replace("clean.unreadable", "columns.types", 1): "category"})
+            remedy = str(doubt).replace(doubt.key, key).replace(" in params.yaml", "")
+            self.ask(doubt.problem if answers else remedy, *answers)
+            if doubt.column is None:
+                # Nothing else can be settled without the file's layout.
+                self.stop_at_questions()
+
     def explained(self, records: list[ColumnRecord]) -> Iterator[ColumnRecord]:
         """A run knows only that params say so. Here each record has the reason for the guess."""
         for record in records:
-            typed = (self.choices.get(("columns", key, record.name)) for key in ("types", "order"))
+            typed = (self.choices.get(f"columns.{key}.{record.name}") for key in ("types", "order"))
             why = self.reasons.get(record.name) or record.why
             why = why or next((guess.why for guess in typed if guess), "")
             yield record.model_copy(update={"why": why})
@@ -153,12 +150,14 @@ class Survey:
 
     @property
     def raw(self) -> dict[str, Any]:
-        chosen = [(key, choice.value) for key, choice in self.choices.items()]
+        chosen = [(parse_key(key), choice.value) for key, choice in self.choices.items()]
         raw = with_settings(self._neutral, [*chosen, *self.settings])
-        if _EXCLUDE in self.choices and self._covers(_EXCLUDE):
+        if _EXCLUDE in self.choices and self.is_set(_EXCLUDE):
             given = raw["columns"].get("exclude") or []
             given = given if isinstance(given, list) else [given]
             raw["columns"]["exclude"] = [*given, *self.choices[_EXCLUDE].value]
+        for name, entry in (raw.get("related") or {}).items():
+            raw["related"][name] = {k: entry[k] for k in Related.model_fields if k in entry} | entry
         return raw
 
     @property
@@ -187,5 +186,7 @@ class Survey:
             taken.add(roles.one(exposure, "target.exposure"))
         return [name for name in self.frame if name not in taken]
 
-    def _covers(self, key: Key) -> bool:
-        return any(key[: len(given)] == given for given, _ in self.settings)
+    def undecided(self) -> list[str]:
+        """The inputs that a guess may give another part: all but those of `columns.allow`."""
+        allowed = self.roles.listed("allow")
+        return [name for name in self.inputs() if name not in allowed]

@@ -54,12 +54,12 @@ def _exposure(survey: Survey, outcome: pd.Series) -> str | None:
     """The column of the time at risk, where the outcome is a count or an amount with zeros."""
     if outcome.min() < 0 or not (outcome.min() == 0 or is_whole(outcome)):
         return None
-    named = [survey.frame[name] for name in survey.frame if says(name, "exposure")]
-    named = [one for one in named if says_only(one.name, "exposure", "exposure_part")]
-    found = [c.name for c in named if is_number(c) and (c > 0).mean() >= 1 - _MOST_UNEXPOSED]
-    roles = survey.roles
-    taken = {roles.target, *roles.listed("weight"), *roles.listed("exclude"), *roles.listed("id")}
-    return next((str(name) for name in found if name not in taken), None)
+    for name in survey.undecided():
+        column = survey.frame[name]
+        is_named = says(name, "exposure") and says_only(name, "exposure", "exposure_part")
+        if is_named and is_number(column) and (column > 0).mean() >= 1 - _MOST_UNEXPOSED:
+            return name
+    return None
 
 
 def _thins_out(counts: pd.Series) -> bool:
@@ -74,11 +74,23 @@ def _thins_out(counts: pd.Series) -> bool:
 
 
 def choose_event(survey: Survey) -> None:
-    task, column = survey.params.target.task, survey.frame[survey.roles.target]
-    if task == "binary":
-        counts = column.value_counts()
+    """Which labels are the event, and whether that or a high number is bad for the person."""
+    task, target = survey.params.target.task, survey.roles.target
+    if task == "regression":
+        adverse = says(target, "bad", "burden")
+        why = f"a high {target} is taken as {'bad' if adverse else 'no harm'} for the person"
+        survey.choose("decision.adverse", adverse, why)
+    elif task == "binary":
+        counts = survey.frame[target].value_counts()
         _choose_labels(survey, {_label(value): count for value, count in counts.items() if count})
-    _choose_adverse(survey, str(column.name), task)
+        label = str(next(iter(survey.params.target.positive), ""))
+        adverse = _meaning(label) != "none"
+        if (key := category_key(label)) in _YES | _NO:
+            # The target's name says what yes means.
+            meaning = _meaning_of_words(target)
+            adverse = meaning not in ("event", "none") or (meaning == "event") == (key in _YES)
+        why = f"the event is taken as {'bad' if adverse else 'good'} for the person"
+        survey.choose("decision.adverse", adverse, why)
 
 
 def _label(value: object) -> str:
@@ -103,16 +115,14 @@ def _task(survey: Survey, column: pd.Series, counts: pd.Series) -> tuple[TaskNam
     if set(meanings.values()) == {"event", "none", "unfinished"}:
         return "binary", "the labels say good, bad or not known yet"
     unclear = [x for x, meaning in meanings.items() if meaning is None and not says(x, "middle")]
-    if {"event", "none"} < set(meanings.values()) and unclear and len(counts) <= _CLASSES:
-        bad, good = ([x for x in meanings if meanings[x] == one] for one in ("event", "none"))
-        sides = {"target.positive": _written(bad), "target.negative": _written(good)}
-        if not survey.is_set("target.task"):
-            survey.ask(
-                f"In {column.name}, is {listing(unclear)} still to end as {listing(good)} or "
-                f"{listing(bad)}, or is each label a class of its own?",
-                sides,
-                {"target.task": "multiclass"},
-            )
+    bad, good = ([x for x in meanings if meanings[x] == one] for one in ("event", "none"))
+    if bad and good and unclear and len(counts) <= _CLASSES and not survey.is_set("target.task"):
+        survey.ask(
+            f"In {column.name}, is {listing(unclear)} still to end as {listing(good)} or "
+            f"{listing(bad)}, or is each label a class of its own?",
+            {"target.positive": _written(bad), "target.negative": _written(good)},
+            {"target.task": "multiclass"},
+        )
     return "multiclass", f"the target has {len(counts):,} labels"
 
 
@@ -158,10 +168,9 @@ def _events(survey: Survey, counts: dict[str, int]) -> tuple[list[str], str]:
     total, target = sum(counts.values()), survey.roles.target
     # 1 beside 2 is only a code.
     if says_yes and says_no:
-        is_told = _meaning_of_words(target) in ("event", "none") or survey.is_set(
-            "decision.adverse"
-        )
-        if sum(counts[label] for label in events) > (0.5 + _EVEN) * total and not is_told:
+        is_told = _meaning_of_words(target) in ("event", "none")
+        is_common = sum(counts[label] for label in events) > (0.5 + _EVEN) * total
+        if is_common and not (is_told or survey.is_set("decision.adverse")):
             _ask_for_event(survey, counts, events)
         return events, "it means yes"
     denied = [one for one in counts if any(_denies(other, one) for other in counts)]
@@ -204,24 +213,6 @@ def _written(labels: list[str]) -> Label | list[Label]:
     return typed[0] if len(typed) == 1 else typed
 
 
-def _choose_adverse(survey: Survey, target: str, task: TaskName) -> None:
-    if task == "regression":
-        adverse = says(target, "bad", "burden")
-        why = f"a high {target} is taken as {'bad' if adverse else 'no harm'} for the person"
-    elif task == "binary":
-        label = str(next(iter(survey.params.target.positive), ""))
-        if category_key(label) in _YES | _NO and _meaning_of_words(target) in ("event", "none"):
-            adverse = (_meaning_of_words(target) == "event") == (category_key(label) in _YES)
-        elif category_key(label) in _YES | _NO:
-            adverse = True
-        else:
-            adverse = _meaning(label) != "none"
-        why = f"the event is taken as {'bad' if adverse else 'good'} for the person"
-    else:
-        return
-    survey.choose("decision.adverse", adverse, why)
-
-
 def choose_duration(survey: Survey) -> None:
     """Where a column says how long each case was watched, the study learns when the event comes."""
     target, roles, frame = survey.params.target, survey.roles, survey.frame
@@ -234,11 +225,11 @@ def choose_duration(survey: Survey) -> None:
     has_open = "unfinished" in meanings.values()
     is_event_flag = has_open or says_only(roles.target, "event_status")
     starts = frame[roles.time] if roles.time else None
-    for name in (name for name in survey.inputs() if name not in roles.listed("allow")):
+    for name in survey.undecided():
         # R's survival tables have a time and a status.
         is_expected = is_event_flag or (name, roles.target) == ("time", "status")
         if why := why_follow_up(frame[name], is_event, starts, is_expected):
-            if survey.is_set("target.duration") or ("target", "duration") in survey.choices:
+            if survey.is_set("target.duration") or "target.duration" in survey.choices:
                 survey.extend("columns.exclude", [name], why)
             else:
                 survey.choose("target.duration", name, f"{why}; if not, set null and allow it")
@@ -247,7 +238,7 @@ def choose_duration(survey: Survey) -> None:
         if has_open and len(meanings) > 1:
             survey.notes.append("To learn from unfinished cases too, set target.duration.")
         return
-    survey.choices.pop(("target", "negative"), None)
+    survey.choices.pop("target.negative", None)
     if has_open and (exits := [label for label in meanings if meanings[label] == "none"]):
         survey.choose("target.exit", exits, "these end a case; every other label is still open")
     times = frame.get(duration)

@@ -64,19 +64,16 @@ def renewed_pipeline(old: str, shipped: str) -> str:
 
 def _add_stages(stages: dict[str, Any], theirs: dict[str, Any]) -> None:
     for name, stage in theirs.items():
-        if name not in stages:
-            stages[name] = stage
-        elif _command(stage) != _command(stages[name]):
+        ours = stages.setdefault(name, stage)
+        # A stage that runs once for each candidate has its keys under `do`.
+        ours, stage = ours.get("do", ours), stage.get("do", stage)
+        if stage.get("cmd") != ours.get("cmd"):
             raise UserError(
                 f"dvc.yaml: scoreline needs the name {name} for a stage of its own, so nothing "
                 "was changed. Rename yours, and run again."
             )
-        elif stage.get("do", stage).get("frozen"):
-            stages[name].get("do", stages[name])["frozen"] = True
-
-
-def _command(stage: dict[str, Any]) -> Any:
-    return stage.get("do", stage).get("cmd")
+        if stage.get("frozen"):
+            ours["frozen"] = True
 
 
 def upgrade_study(study: Path) -> Iterator[str]:
@@ -99,7 +96,8 @@ def upgrade_study(study: Path) -> Iterator[str]:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
     for key, reasons in _earlier_guesses(Study(study)).items():
-        yield _write_down(Study(study), key, reasons)
+        if reasons:
+            yield _write_down(Study(study), key, reasons)
     requirements = study / REQUIREMENTS
     if requirements.is_file() and not study.samefile(template_root()):
         lines = requirements.read_text(encoding="utf-8")
@@ -122,11 +120,8 @@ def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
     there = {*account["columns"], *map(snake_case, params.features)}
     found: dict[str, dict[str, str]] = {"exclude": {}, "allow": {}}
     for name, why in account["not_inputs"].items():
-        if (
-            why.startswith(_GUESSED)
-            and "kind words" not in why
-            and (name in there or params.related)
-        ):
+        is_guess = why.startswith(_GUESSED) and "kind words" not in why
+        if is_guess and (name in there or params.related):
             found["exclude"][name] = why.partition(" (")[0]
     if (study / paths.TRAIN).exists():
         frame = pd.read_parquet(study / paths.TRAIN)
@@ -134,16 +129,16 @@ def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
             found["exclude" if is_date(frame[name]) else "allow"][name] = why
     settled = set(map(column_key, [*params.columns.exclude, *params.columns.allow]))
     return {
-        key: left
+        key: {name: why for name, why in reasons.items() if column_key(name) not in settled}
         for key, reasons in found.items()
-        if (left := {name: why for name, why in reasons.items() if column_key(name) not in settled})
     }
 
 
 def _write_down(study: Study, key: str, reasons: dict[str, str]) -> str:
     file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
     names = [*getattr(study.params.columns, key), *reasons]
-    file.replace(("columns", key), names, [f"# upgrade: {n}: {why}" for n, why in reasons.items()])
+    file.replace(("columns", key), names)
+    file.explain(("columns", key), [f"# upgrade: {name}: {why}" for name, why in reasons.items()])
     write_text(study / paths.PARAMS, file.text)
     return f"Added to columns.{key}, so that the study keeps its inputs: {listing(reasons)}."
 

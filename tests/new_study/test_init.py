@@ -75,6 +75,21 @@ def test_an_example_comes_with_its_table(tmp_path, name):
     assert (tmp_path / "s" / params.source.path).is_file()
 
 
+def test_an_existing_models_file_is_named_from_the_studys_folder(tmp_path, data, capsys):
+    (tmp_path / "live").mkdir()
+    live = Study.synthetic(tmp_path / "live", rows=200, models={"m": {"kind": "logistic"}})
+    model = live.run("decide").model_path
+    files = {"beside": "../live/models/champion.zip", "later": "production.zip"}
+    models = {name: {"kind": "existing", "params": {"file": file}} for name, file in files.items()}
+    init(tmp_path / "s", str(data), "y", sets=[f"models={models}", "select.champion=later"])
+    said = "".join(capsys.readouterr().out.split())
+    assert said.count("putthemodelfile") == 1 and str(tmp_path / "s/production.zip") in said
+    written = read_yaml(tmp_path / "s/params.yaml")
+    assert written["models"] == models
+    (tmp_path / "s/production.zip").write_bytes(model.read_bytes())
+    Study(tmp_path / "s", written).run("select")
+
+
 def test_a_url_stays_a_url(tmp_path):
     synthetic_table(rows=200).to_csv(tmp_path / "t.csv", index=False)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)

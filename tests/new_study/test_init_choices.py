@@ -490,6 +490,24 @@ def test_what_is_set_wins_and_steers_the_reading(study_of, random):
     assert params.report.title == "2024-01-01"
 
 
+def test_allow_overrides_every_guess_of_a_role(study_of, random, capsys):
+    sounds = random.choice(["ba", "ko", "li", "mu", "ne", "ra"], (ROWS, 5))
+    guessed = {
+        "applied": dates(random, "2023-01-01", 700),
+        "sample_weight": random.integers(1, 4, ROWS),
+        "part": repeated("train", "train", "test"),
+        "exposure": random.random(ROWS).round(3) + 0.1,
+        "customer_name": [f"A{a}{b} B{c}{d}{e}" for a, b, c, d, e in sounds],
+        "customer_id": random.permutation(9000)[:ROWS],
+        "gender": repeated("f", "m"),
+    }
+    allow = f"columns.allow=[{', '.join(guessed)}]"
+    study_of(allow, task="regression", y=random.poisson(1, ROWS), **guessed)
+    table = capsys.readouterr().out.partition("Check each column")[2].split("\n\n")[0]
+    roles = {line.split()[0]: line.split()[2] for line in table.splitlines()[2:]}
+    assert {name: roles[name] for name in guessed} == dict.fromkeys(guessed, "input")
+
+
 def test_a_default_model_can_be_changed_and_named(study_of):
     params = study_of("models.tree.params.max_depth=2", "select.champion=tree")
     assert params.models["tree"] == Entry(kind="tree", params={"max_depth": 2})

@@ -14,7 +14,7 @@ from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
 from scoreline.core.params import load_params
 from scoreline.features.related import defining
-from scoreline.new_study.relating.summary_proposals import MOST_SUMMARIES
+from scoreline.new_study.summaries import MOST_SUMMARIES
 
 pytestmark = pytest.mark.slow
 ROWS = 300

@@ -4,9 +4,8 @@ These are guesses from names and values. No outcome is read.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -17,16 +16,16 @@ from scoreline.core.errors import listing
 from scoreline.core.names import match_column
 from scoreline.features.compiling import Sampled
 from scoreline.features.related.defining import Joiner
-from scoreline.new_study import column_roles
 from scoreline.new_study.case_time import names_period
-from scoreline.new_study.column_types import are_labels
+from scoreline.new_study.column_guesses import are_labels, is_credit_default, is_sensitive
+from scoreline.new_study.key_matches import is_key_name
 from scoreline.new_study.proposals import sql_name
-from scoreline.new_study.relating.key_fits import is_key_name
 from scoreline.new_study.survey import Survey
 
 # amount: it adds up. level: it stands at a value, as a balance does. rare: it is mostly zero.
 # lateness: the days from a date that was planned to the real one. gap: those between other dates.
-Sort = Literal["amount", "level", "rare", "flag", "few labels", "many labels", "lateness", "gap"]
+# label: whether a row has one label, of a column with few. labels: a column with many.
+Sort = Literal["amount", "level", "rare", "flag", "label", "labels", "lateness", "gap"]
 _FEW_LABELS, _MOST_GAPS = 8, 2
 # A date that follows its row's time in more rows than this is no slip: it was written later.
 _SLIPS = 0.01
@@ -34,25 +33,31 @@ _FOR_LIFE = ("birth", "age", "joined", "opening", "protected")
 _TODAY = ("today", "charge-off", "fraud", "cancellation")
 
 
-@dataclass(frozen=True)
-class EventColumn:
+class EventColumn(NamedTuple):
     name: str
     sql: str
-    values: pd.Series
     sort: Sort
+    # Those of a column with few labels.
+    values: pd.Series | None = None
 
 
 def protect_event_columns(survey: Survey, joiner: Joiner) -> None:
     """Those of the tables whose columns are not the cases' own."""
-    is_credit, same = column_roles.is_credit_default(survey), survey.roles.listed("protected")
-    found = [
-        one.table.qualified(name)
-        for one in joiner.tables.values()
-        for name in one.rows
-        if not one.table.joins_cases and name not in same
-        if column_roles.is_sensitive(one.rows[name], is_credit)
-    ]
+    same, found = survey.roles.listed("protected"), []
+    for one in (one for one in joiner.tables.values() if not one.table.joins_cases):
+        found += [one.table.qualified(n) for n in _sensitive(survey, joiner, one) if n not in same]
     survey.extend("columns.protected", found, "sensitive, so no summary may use it")
+
+
+def _sensitive(survey: Survey, joiner: Joiner, one: Sampled) -> list[str]:
+    is_credit, allowed = is_credit_default(survey), _named(joiner, one, survey.params.columns.allow)
+    return [n for n in one.rows if n not in allowed and is_sensitive(one.rows[n], is_credit)]
+
+
+def _named(joiner: Joiner, one: Sampled, names: list[str]) -> set[str | None]:
+    """The table's own names for those of these names in params that are its columns."""
+    own = joiner.named_in(one.table.name, names).values()
+    return {match_column(name, list(one.rows)) for name in own}
 
 
 def exclude_overwritten_columns(survey: Survey, joiner: Joiner) -> None:
@@ -84,34 +89,35 @@ def repeated_share(one: Sampled) -> float:
 def event_columns(
     survey: Survey, joiner: Joiner, name: str, is_steady: bool
 ) -> Iterator[EventColumn]:
-    """The table's own, and those of the lookups that hang on it. A note names the columns that may
-    have been updated since. `is_steady` says that rows come at a beat, as statements do."""
+    """The table's own, and those of the lookups that hang on it. A note names the columns that are
+    left out on a guess. `is_steady` says that rows come at a beat, as statements do."""
     for one in joiner.tables.values():
-        table, barred = one.table, _barred(survey, joiner, one)
+        table = one.table
         if table.name != name and (table.parent, table.kind) != (name, "lookup"):
             continue
-        free = one.rows[[column for column in one.rows if column not in barred]]
-        sorts = {column: sort for column in free if (sort := _sort(free[column], one))}
+        free = one.rows.drop(columns=_barred(survey, joiner, one), errors="ignore")
+        allowed = _named(joiner, one, survey.params.columns.allow)
+        names = [column for column in free if column in allowed or not _is_id(free[column])]
+        sorts = {column: sort for column in names if (sort := _sort(free[column], one))}
+        doubted = [column for column in sorts if column not in allowed]
+        updated, why = _updated_later(one, doubted, is_steady)
         # The cases' own inputs are known at their time, whatever else their rows hold.
-        if not joiner.has_same_source(table.name):
-            updated, why = _updated_later(one, list(sorts), is_steady)
+        if updated and not joiner.has_same_source(table.name):
             sorts = {column: sort for column, sort in sorts.items() if column not in updated}
-            if updated:
-                survey.notes.append(
-                    f"No summary of {listing(map(table.qualified, updated))} is proposed: {why}, "
-                    "which would give the outcome away. Summarise only what was known then."
-                )
+            survey.notes.append(
+                f"No summary of {listing(map(table.qualified, updated))} is proposed: {why}, "
+                "which would give the outcome away. Summarise only what was known then."
+            )
         for column, unit in _in_mixed_units(free).items():
-            if sorts.pop(column, None):
+            if column in doubted and sorts.pop(column, None):
                 survey.notes.append(
                     f"No summary of {table.qualified(column)} is proposed: its size depends on "
                     f"{unit}. Convert it to one unit, or summarise one with FILTER (WHERE …)."
                 )
         if table.time and is_date(one.rows[table.time]):
-            dates = (n for n in [*free, table.order] if n and is_date(one.rows[n]))
-            yield from _gaps(one, list(dates))
+            yield from _gaps(one, [n for n in [*free, table.order] if n and is_date(one.rows[n])])
         for column, sort in sorts.items():
-            yield EventColumn(column, _sql(one, column), free[column], sort)
+            yield EventColumn(column, _sql(one, column), sort, free[column])
 
 
 def _updated_later(one: Sampled, columns: list[str], is_steady: bool) -> tuple[list[str], str]:
@@ -187,7 +193,7 @@ def _gaps(one: Sampled, dates: list[str]) -> Iterator[EventColumn]:
         sql = f"{_sql(one, end)} - {_sql(one, start)}"
         slips = [f"{_sql(one, n)} <= {_sql(one, time)}" for n in (start, end) if later[n]]
         sql = f"CASE WHEN {' AND '.join(slips)} THEN {sql} END" if slips else sql
-        return EventColumn(name, sql, days(start, end), sort)
+        return EventColumn(name, sql, sort)
 
     for due in filter(_is_planned, known):
         # The date that answers it lies near it, and varies about it.
@@ -208,21 +214,19 @@ def _sql(one: Sampled, column: str) -> str:
 
 def _barred(survey: Survey, joiner: Joiner, one: Sampled) -> set[str | None]:
     params, roles, table = survey.params, survey.roles, one.table
-    named = joiner.named_in(table.name, [*params.columns.exclude, *params.columns.protected])
-    barred = [*table.placing, *named.values(), *roles.listed("protected")]
+    barred = [*table.placing, *roles.listed("protected"), *_sensitive(survey, joiner, one)]
     # Other rows' outcomes may count only once the user has said how long they take.
     outcomes = [roles.target, *(survey.barred if joiner.is_own(table.name) else ())]
     barred += outcomes if table.delay is None or params.target.within else []
     if joiner.is_own(table.name):
         barred += [*roles.listed("exclude"), *roles.listed("benchmark"), *roles.listed("weight")]
-    is_credit = column_roles.is_credit_default(survey)
-    barred += [name for name in one.rows if column_roles.is_sensitive(one.rows[name], is_credit)]
-    return {match_column(name, list(one.rows)) for name in barred}
+    named = _named(joiner, one, [*params.columns.exclude, *params.columns.protected])
+    return named | {match_column(name, list(one.rows)) for name in barred}
 
 
 def _sort(column: pd.Series, one: Sampled) -> Sort | None:
     name, distinct = str(column.name), column.nunique()
-    if is_date(column) or distinct < 2 or ends_in(name, "calendar") or _is_id(column):
+    if is_date(column) or distinct < 2 or ends_in(name, "calendar"):
         return None
     if is_number(column) and not are_labels(column, False):
         return _sort_of_number(column, one)
@@ -230,7 +234,7 @@ def _sort(column: pd.Series, one: Sampled) -> Sort | None:
     within = one.rows.groupby(list(one.table.key), observed=True)[name].nunique()
     if one.table.kind == "events" and (distinct > 0.9 * column.count() or within.max() < 2):
         return None
-    return "few labels" if distinct <= _FEW_LABELS else "many labels"
+    return "label" if distinct <= _FEW_LABELS else "labels"
 
 
 def _is_id(column: pd.Series) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 from scoreline.cli.study_commands import init
 from scoreline.core.errors import UserError
-from scoreline.new_study.relating.linking import possible_order
+from scoreline.new_study.linking import possible_order
 from scoreline.studies.study import Study
 from stages import clean, featurize, fetch
 

@@ -15,7 +15,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import read_yaml
 from scoreline.leakage.leaks import LeakError
 from tests.lender import lender_params
-from tests.new_study.relating.test_init_related import ROWS, cases, random, study_of  # noqa: F401
+from tests.new_study.test_init_related import ROWS, cases, random, study_of  # noqa: F401
 from tests.support import Study
 
 # ruff: noqa: F811
@@ -67,6 +67,16 @@ def test_nothing_that_is_updated_after_its_rows_time_is_proposed(study_of, cases
     kept = {"accounts.product", "orders.aisle", "payments.status"}
     assert found == kept | {f"{name}.amount" for name in tables}
     assert "accounts.xq is proposed: it may have been updated after opened_on" in said(capsys)
+
+
+def test_allow_overrides_the_guesses_about_a_related_column(study_of, cases, random):
+    accounts = earlier(random, cases, "opened_on").assign(
+        status=random.choice(["open", "shut"], 3 * ROWS), gender=random.choice(["F", "M"], 3 * ROWS)
+    )
+    allow = "columns.allow=[accounts.status, accounts.gender]"
+    params = study_of(cases, allow, accounts=accounts)
+    assert summarised(params) == {"accounts.amount", "accounts.status", "accounts.gender"}
+    assert params.columns.protected == []
 
 
 def test_lateness_and_gaps_but_no_id_and_any_may_be_deleted(study_of, cases, random, tmp_path):

@@ -1,1 +1,0 @@
-"""What `init` makes of related tables: their keys, their times and the summaries to propose."""
