@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scoreline.core.inputs import Input
-from scoreline.kinds.fine_bins import Binning
+from scoreline.kinds.fine_bins import Binning, bin_numbers
 from scoreline.kinds.kind import CLOCK, Sample
 from scoreline.model.columns import Column, Flag, Lookup, design_matrix
 from scoreline.model.forms.additive import Additive, BinTable
@@ -113,10 +113,8 @@ def _stopped_tables(part: Part, form: Additive, sample: Sample, bins: np.ndarray
         if len(own) == 1 and own[0].input in extras:
             coarse, extra = extras[own[0].input]
             one_a_bin, values = _one_value_a_bin(own[0]), values.copy()
-            values[own[0].apply(one_a_bin).astype(int)] += extra[
-                coarse.apply(one_a_bin).astype(int)
-            ]
-            by_row = values[own[0].apply(sample.values[own[0].input]).astype(int)]
+            values[bin_numbers(own[0], one_a_bin)] += extra[bin_numbers(coarse, one_a_bin)]
+            by_row = values[bin_numbers(own[0], sample.values[own[0].input])]
             shift = np.average(by_row, axis=0, weights=sample.weight) - mean
             intercept, values = intercept + shift, values - shift
         places = list(range(len(columns), len(columns) + len(own)))

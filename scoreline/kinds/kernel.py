@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import eigh, lapack
+from scipy.linalg import eigh, inv
 from scipy.optimize import minimize
 
 from scoreline.core.params import check_section
@@ -16,12 +16,89 @@ from scoreline.model.model import Part
 from scoreline.splitting.rows import sample_rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 
-# Centres that follow the rows, and give none of them away.
+_ENCODING = Encoding(scale="rank", flags=12, means_above=12)
+# A few hundred weights gain little from more rows than this.
+_MOST_ROWS = 30_000
+# Columns that get a length, and of those, columns that are stored. Each slows scoring and SQL.
+_MOST_TRIED, _MOST_KEPT = 300, 120
+# The weakest columns are dropped while together they hold under this share of all distance.
+_NEGLIGIBLE = 0.002
+
+# Adam's first step, in logarithms, and the decay of its two running means.
+_RATE, _MOMENTUM, _MEMORY = 0.25, 0.7, 0.95
+# The weights of two normal priors on a column's scale: near that of its input's other columns, and
+# near the start. Without them, a small table's chance patterns get short lengths.
+_KINSHIP, _PRIOR = 1.0, 0.4
+# At the start, two rows are about one length apart.
+_START = 0.7
+# Limits of the logarithms. The least noise keeps the kernel matrix invertible.
+_LOG_SCALES, _LOG_NOISE = (-9.0, 3.0), (-9.0, 5.0)
 
 # Each centre is the mean of at least five people, and there is one for every few rows at most.
 _ROWS_A_CENTRE = 2
 _MOST_CLUSTERED_ROWS = 6_000
 _ROUNDS = 4
+
+# Centres that nearly coincide would get huge weights of opposite signs, and databases would then
+# round the sum differently.
+_JITTER = 1e-6
+_PENALTIES = (1e-5, 1e4)
+_NUMBER_ROUNDS, _CLASS_ROUNDS, _STEPS_A_ROUND = 30, 6, 12
+_FIRST_PENALTY = 0.1
+# Among many classes, few rows are in doubt about each, and the curvature's diagonal counts too many
+# weights as learned. This share of its count did best in cross-validation.
+_MULTICLASS_SHARE = 0.35
+
+
+class KernelSettings(Section):
+    centres: Annotated[int, Field(ge=1, le=1000)] = 400
+    # The length scales take this many steps, each on a batch of rows.
+    steps: Annotated[int, Field(ge=0, le=1000)] = 24
+    batch_size: Annotated[int, Field(ge=10, le=2000)] = 500
+
+
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
+    settings, random = KernelSettings(**entry.params), np.random.default_rng(seed)
+    sample = sample.take(sample_rows(len(sample), _MOST_ROWS, seed))
+    columns, design = encode(sample, entry, _ENCODING)
+    reference = np.average(design, axis=0, weights=sample.weight)
+    design -= reference
+    tried = _most_related(design, sample)
+    owners = np.unique([columns[place].input for place in tried], return_inverse=True)[1]
+    # An entry may ask for no scale, and the search for lengths starts from columns of like size.
+    units = design[:, tried].std(axis=0).clip(1)
+    lengths = units * fit_lengths(
+        design[:, tried] / units, owners, sample, settings.steps, settings.batch_size, random
+    )
+    spreads = design[:, tried].var(axis=0) / lengths**2
+    strong = _strongest(spreads)
+    kept, lengths = tried[strong], lengths[strong]
+    points = np.ascontiguousarray(design[:, kept] / lengths)
+    centres = find_centres(points, sample.groups, settings.centres, random)
+    intercept, weights = fit_weights(points, centres, sample)
+    form = Radial(
+        reference=reference[kept],
+        lengths=lengths,
+        centres=centres,
+        weights=weights,
+        intercept=intercept,
+    )
+    columns = [columns[place] for place in kept]
+    details = {"centres": len(centres), "relevance": shares_by_input(columns, spreads[strong])}
+    return Fit(Part(columns=columns, form=form), details=details)
+
+
+def _most_related(design: np.ndarray, sample: Sample) -> np.ndarray:
+    """The places of all columns or, in a wide design, of those most correlated with the outcome."""
+    sums = design.T @ (sample.task.targets(sample.y) * sample.weight[:, None])
+    strength = np.square(sums).sum(axis=1) / np.einsum("ij,ij->j", design, design).clip(1e-12)
+    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_TRIED])
+
+
+def _strongest(spreads: np.ndarray) -> np.ndarray:
+    weakest_first = spreads.argsort(kind="stable")
+    needed = spreads[weakest_first].cumsum() >= _NEGLIGIBLE * spreads.sum()
+    return np.sort(weakest_first[needed][-_MOST_KEPT:])
 
 
 def find_centres(
@@ -54,23 +131,6 @@ def _crowd(by_distance: np.ndarray, cases: np.ndarray, places: np.ndarray) -> np
     return crowd if np.ptp(places[crowd]) else np.append(crowd, others[:1])
 
 
-# How far each column must move to matter: a Gaussian process's length scales.
-#
-# They climb the marginal likelihood of one small batch of rows after another, so the time does not
-# grow with the table (Rasmussen and Williams, Gaussian Processes for Machine Learning, section
-# 5.4). Classes are treated as numbers here, which finds the same scales far sooner.
-
-# Adam's first step, in logarithms, and the decay of its two running means.
-_RATE, _MOMENTUM, _MEMORY = 0.25, 0.7, 0.95
-# The weights of two normal priors on a column's scale: near that of its input's other columns, and
-# near the start. Without them, a small table's chance patterns get short lengths.
-_KINSHIP, _PRIOR = 1.0, 0.4
-# At the start, two rows are about one length apart.
-_START = 0.7
-# Limits of the logarithms. The least noise keeps the kernel matrix invertible.
-_LOG_SCALES, _LOG_NOISE = (-9.0, 3.0), (-9.0, 5.0)
-
-
 def fit_lengths(
     design: np.ndarray,
     owners: np.ndarray,
@@ -79,7 +139,12 @@ def fit_lengths(
     batch: int,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """A length for each column of a centred design. `owners` numbers the columns' inputs."""
+    """How far each column of a centred design must move to matter. `owners` numbers their inputs.
+
+    The lengths climb the marginal likelihood of one small batch of rows after another, so the time
+    does not grow with the table (Rasmussen and Williams, Gaussian Processes for Machine Learning,
+    section 5.4). Classes are treated as numbers here, which finds the same scales far sooner.
+    """
     targets, chances = sample.task.targets(sample.y), _chances(sample)
     size = min(batch, int(np.count_nonzero(chances)))
     start = np.log(_START / np.sqrt(owners.max() + 1))
@@ -117,7 +182,8 @@ def likelihood_slope(design: np.ndarray, targets: np.ndarray, logs: np.ndarray) 
     points, noise = design * np.exp(logs[:-1]), np.exp(logs[-1])
     distances = np.sqrt(squared_distances(points, points))
     decay = np.exp(-distances)
-    inverse = _inverse((1 + distances) * decay, noise)
+    kernel = (1 + distances) * decay + noise * np.eye(len(points))
+    inverse = inv(kernel.T, assume_a="pos", lower=True, check_finite=False)
     solved = inverse @ targets
     signal = np.sum(solved * targets) / len(targets)
     # Twice the gradient in each cell of the kernel matrix, for the average output.
@@ -129,34 +195,13 @@ def likelihood_slope(design: np.ndarray, targets: np.ndarray, logs: np.ndarray) 
     return np.append(by_scale, by_noise)
 
 
-def _inverse(kernel: np.ndarray, noise: float) -> np.ndarray:
-    kernel[np.diag_indices(len(kernel))] += noise
-    factor, _ = lapack.dpotrf(kernel.T, lower=True, overwrite_a=True)
-    half, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
-    whole = half + half.T
-    whole[np.diag_indices(len(whole))] /= 2
-    return whole
-
-
-# The centres' weights: a ridge fit to all the rows, with the penalty that the evidence favours.
-#
-# The penalty follows MacKay's fixed point (Bayesian Interpolation, 1992), so no rows are held out.
-
-# Centres that nearly coincide would get huge weights of opposite signs, and databases would then
-# round the sum differently.
-_JITTER = 1e-6
-_PENALTIES = (1e-5, 1e4)
-_NUMBER_ROUNDS, _CLASS_ROUNDS, _STEPS_A_ROUND = 30, 6, 12
-_FIRST_PENALTY = 0.1
-# Among many classes, few rows are in doubt about each, and the curvature's diagonal counts too many
-# weights as learned. This share of its count did best in cross-validation.
-_MULTICLASS_SHARE = 0.35
-
-
 def fit_weights(
     points: np.ndarray, centres: np.ndarray, sample: Sample
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The intercept by output, and weights by centre and output."""
+    """The intercept by output, and weights by centre and output: a ridge fit to all the rows.
+
+    The penalty follows MacKay's fixed point (Bayesian Interpolation, 1992), so no row is held out.
+    """
     features, mean, to_weights = _features(points, centres, sample.weight)
     solve = _for_classes if sample.task.classifies else _for_numbers
     intercept, coefficients = solve(features, sample)
@@ -238,68 +283,6 @@ def _descend(
     options = {"maxiter": _STEPS_A_ROUND, "ftol": 1e-6}
     found = minimize(loss, (start / units).ravel(), jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(start.shape) * units
-
-
-# A Gaussian process with a Matérn kernel, kept as a few hundred centres and their weights.
-
-_ENCODING = Encoding(scale="rank", flags=12, means_above=12)
-# A few hundred weights gain little from more rows than this.
-_MOST_ROWS = 30_000
-# Columns that get a length, and of those, columns that are stored. Each slows scoring and SQL.
-_MOST_TRIED, _MOST_KEPT = 300, 120
-# The weakest columns are dropped while together they hold under this share of all distance.
-_NEGLIGIBLE = 0.002
-
-
-class KernelSettings(Section):
-    centres: Annotated[int, Field(ge=1, le=1000)] = 400
-    # The length scales take this many steps, each on a batch of rows.
-    steps: Annotated[int, Field(ge=0, le=1000)] = 24
-    batch_size: Annotated[int, Field(ge=10, le=2000)] = 500
-
-
-def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    settings, random = KernelSettings(**entry.params), np.random.default_rng(seed)
-    sample = sample.take(sample_rows(len(sample), _MOST_ROWS, seed))
-    columns, design = encode(sample, entry, _ENCODING)
-    reference = np.average(design, axis=0, weights=sample.weight)
-    design -= reference
-    tried = _most_related(design, sample)
-    owners = np.unique([columns[place].input for place in tried], return_inverse=True)[1]
-    # An entry may ask for no scale, and the search for lengths starts from columns of like size.
-    units = design[:, tried].std(axis=0).clip(1)
-    lengths = units * fit_lengths(
-        design[:, tried] / units, owners, sample, settings.steps, settings.batch_size, random
-    )
-    spreads = design[:, tried].var(axis=0) / lengths**2
-    strong = _strongest(spreads)
-    kept, lengths = tried[strong], lengths[strong]
-    points = np.ascontiguousarray(design[:, kept] / lengths)
-    centres = find_centres(points, sample.groups, settings.centres, random)
-    intercept, weights = fit_weights(points, centres, sample)
-    form = Radial(
-        reference=reference[kept],
-        lengths=lengths,
-        centres=centres,
-        weights=weights,
-        intercept=intercept,
-    )
-    columns = [columns[place] for place in kept]
-    details = {"centres": len(centres), "relevance": shares_by_input(columns, spreads[strong])}
-    return Fit(Part(columns=columns, form=form), details=details)
-
-
-def _most_related(design: np.ndarray, sample: Sample) -> np.ndarray:
-    """The places of all columns or, in a wide design, of those most correlated with the outcome."""
-    sums = design.T @ (sample.task.targets(sample.y) * sample.weight[:, None])
-    strength = np.square(sums).sum(axis=1) / np.einsum("ij,ij->j", design, design).clip(1e-12)
-    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_TRIED])
-
-
-def _strongest(spreads: np.ndarray) -> np.ndarray:
-    weakest_first = spreads.argsort(kind="stable")
-    needed = spreads[weakest_first].cumsum() >= _NEGLIGIBLE * spreads.sum()
-    return np.sort(weakest_first[needed][-_MOST_KEPT:])
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:

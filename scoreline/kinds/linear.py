@@ -69,10 +69,7 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         directions(columns, sample.inputs),
     )
     form = from_coefficients(np.atleast_1d(estimator.intercept_), weights, design, sample.weight)
-    details = {
-        "penalty": entry.params.get("penalty", "ridge"),
-        "alpha": estimator.alpha_,
-    }
+    details = {"penalty": entry.params.get("penalty", "ridge"), "alpha": estimator.alpha_}
     return Fit(Part(columns=columns, form=form), details=details)
 
 

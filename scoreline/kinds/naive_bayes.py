@@ -15,18 +15,14 @@ from scoreline.model.forms.additive import from_coefficients
 from scoreline.model.model import Part
 
 _ESTIMATORS = {"gaussian": GaussianNB, "bernoulli": BernoulliNB, "multinomial": MultinomialNB}
-# Multinomial counts must not be negative.
-_SCALES: dict[str, Scale] = {
-    "gaussian": "standard",
-    "bernoulli": "standard",
-    "multinomial": "minmax",
-}
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     distribution = entry.params.get("distribution", "gaussian")
     estimator = _ESTIMATORS[distribution](**without(entry.params, "distribution"))
-    columns, design = encode(sample, entry, Encoding(_SCALES[distribution], means_above=None))
+    # Multinomial counts must not be negative.
+    scale: Scale = "minmax" if distribution == "multinomial" else "standard"
+    columns, design = encode(sample, entry, Encoding(scale, means_above=None))
     if distribution == "bernoulli" and estimator.binarize is not None:
         columns = [_binarized(column, estimator.binarize) for column in columns]
         design = design_matrix(columns, sample.values)

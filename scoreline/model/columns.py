@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core.inputs import Values
 from scoreline.core.stored import Floats, Integers, Stored, require
@@ -28,11 +28,9 @@ class Number(Stored):
     centre: float = 0.0
     scale: float = Field(1.0, gt=0)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         knots = self.knots
         require(knots is None or (knots.ndim == 2 and len(knots) == 2 and knots.size), "bad knots")
-        return self
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if self.special:
@@ -88,10 +86,8 @@ class Bins(Stored):
     blank: _Bin
     special: list[tuple[float, _Bin]] = []
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.edges.ndim == 1 and (np.diff(self.edges) > 0).all(), "edges must rise")
-        return self
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         bins = self.edges.searchsorted(values)
@@ -113,11 +109,9 @@ class WordScore(Stored):
     weights: Floats
     centre: float = 0.0
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         lines = self.vocabulary.count("\n") + bool(self.vocabulary)
         require(self.weights.shape == (lines,), "one weight a term")
-        return self
 
     def weights_of(self, texts: Texts) -> np.ndarray:
         return np.append(self.weights, 0)[texts.places_in(self.vocabulary)]
@@ -162,11 +156,9 @@ class PairLookup(Pair):
     cells: Integers
     values: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.cells.ndim == 1 and (np.diff(self.cells) > 0).all(), "cells must rise")
         require(self.values.shape == self.cells.shape, "one value a cell")
-        return self
 
     def combine(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         cells = first * self.size + second

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
@@ -28,6 +28,7 @@ FORMAT = 3
 _MANIFEST, _CONTENT = "manifest.json", "model.json"
 _MANIFEST_BYTES = 2**16
 _HASH_DIGITS = 12
+_LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} MB."
 _TREE_FIELDS = set(Tree.model_fields)
 _CLASSES = {"binary": (2, 2), "multiclass": (2, limits.CLASSES), "regression": (0, 0)}
 # What zipfile, zlib, json and pydantic raise on bytes that are not what they should be.
@@ -76,8 +77,7 @@ class ModelFile(Stored):
     provenance: Provenance
     _short_hash: str = ""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(len(self.champion.mix.shift) == self.task.outputs, "outputs do not suit the task")
         fewest, most = _CLASSES[self.task.name]
         distinct = len(set(self.task.classes)) == len(self.task.labels) and all(self.task.labels)
@@ -100,10 +100,8 @@ class ModelFile(Stored):
             same = (types[item.name], item.type) in ((item.type, item.type), ("category", "text"))
             require(same, "an input's type differs")
         if self.task.exposure is not None:
-            require(
-                types[self.task.exposure] == "number" and not self.task.classifies, "a bad exposure"
-            )
-        return self
+            is_number = types[self.task.exposure] == "number"
+            require(is_number and not self.task.classifies, "a bad exposure")
 
     @property
     def required(self) -> list[str]:
@@ -131,10 +129,8 @@ class ModelFile(Stored):
             )
         if not any(rule.name == name and rule.type == "number" for rule in rules):
             own = ColumnRule(name=name, header=headers.get(name, elapsed), type="number")
-            rules, headers = (
-                [*(r for r in rules if r.name != name), own],
-                headers | {name: own.header},
-            )
+            rules = [*(rule for rule in rules if rule.name != name), own]
+            headers = headers | {name: own.header}
         reading = self.reading.model_copy(update={"columns": rules, "headers": headers})
         policy = self.policy.model_copy(update={"elapsed": name})
         return self.model_copy(update={"reading": reading, "policy": policy})
@@ -175,9 +171,6 @@ class ModelFile(Stored):
                     f"{path} is damaged, or is not a scoreline model file ({cause}). "
                     "The model comes first in a command, and is a study's models/champion.zip."
                 ) from None
-
-
-_LIMIT = f"A model file may unpack to {limits.UNPACKED_MODEL_BYTES // 2**20:,} MB."
 
 
 def final_columns(task: Task, champion: Ensemble, policy: Policy) -> list[str]:

@@ -6,14 +6,15 @@ Each formula is written once, over an `Arithmetic` that is numpy's or writes SQL
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Columns
+from scoreline.core.parallel import slices
 from scoreline.core.schema import Decision
 from scoreline.core.stored import Floats, Stored, require
 from scoreline.features.features import Features
@@ -24,7 +25,17 @@ Quantity = Any
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -30, 10
 MOST_INTERVALS = 50
 # Each interval needs a few arrays of its own, so rows are taken this many at a time.
-ROWS_A_BATCH = 20_000
+_ROWS_A_BATCH = 20_000
+# The keys of `decision` that describe a loan, each with its least and its greatest value.
+LENDING_KEYS = {
+    "amount": (0.0, np.inf),
+    "loss_share": (0.0, 1.0),
+    "term": (0.0, np.inf),
+    "rate": (0.0, 1.0),
+}
+EXPECTED_LOSS, LIFETIME_LOSS = "expected_loss", "lifetime_loss"
+# A lower rate counts as none, since the annuity's formula would lose its digits.
+_LEAST_RATE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,14 +72,12 @@ class Timing(Stored):
     # The edge up to which cases were watched. Later intervals carry the last hazards on.
     watched: float
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.edges.ndim == 1 and self.edges.size <= MOST_INTERVALS, "bad intervals")
         require((self.widths > 0).all(), "intervals must rise")
         shape = (len(self.edges), 2)
         require(self.intercepts.shape == self.slopes.shape == shape, "two hazards an interval")
         require({self.horizons[0], self.watched} <= set(self.edges[:-1]), "a time is not an edge")
-        return self
 
     @property
     def widths(self) -> np.ndarray:
@@ -77,9 +86,8 @@ class Timing(Stored):
     def shares(self, score: Quantity, math: Arithmetic = ARRAYS) -> tuple[list, list, Quantity]:
         """Each case's chance of the event, and of an exit, in each interval; and of neither."""
         events, exits, still_open = [], [], 1.0
-        for edge, intercepts, slopes in zip(
-            self.edges, self.intercepts.tolist(), self.slopes.tolist(), strict=True
-        ):
+        intervals = zip(self.edges, self.intercepts.tolist(), self.slopes.tolist(), strict=True)
+        for edge, intercepts, slopes in intervals:
             event, leaving = (
                 math.keep(math.exp(math.clip(a + b * score, _LEAST_LOG_ODDS, _MOST_LOG_ODDS)))
                 for a, b in zip(intercepts, slopes, strict=True)
@@ -99,7 +107,7 @@ class Timing(Stored):
 
     def chances(self, scores: np.ndarray, ages: Sequence[float]) -> np.ndarray:
         """(cases, ages): the chance of the event by each age, for new cases with these scores."""
-        batches = np.array_split(scores, len(scores) // ROWS_A_BATCH + 1)
+        batches = np.array_split(scores, len(scores) // _ROWS_A_BATCH + 1)
         outlooks = map(self.outlook, batches)
         return np.vstack([np.column_stack([one.within(age) for age in ages]) for one in outlooks])
 
@@ -145,18 +153,6 @@ class Outlook:
         sums = [integral(self.math.clip(time, 0, horizon)) for time in self.ahead]
         parts = zip(self.rates, sums, sums[1:], strict=False)
         return self.math.total([rate * (end - start) for rate, start, end in parts])
-
-
-# The keys of `decision` that describe a loan, each with its least and its greatest value.
-LENDING_KEYS = {
-    "amount": (0.0, np.inf),
-    "loss_share": (0.0, 1.0),
-    "term": (0.0, np.inf),
-    "rate": (0.0, 1.0),
-}
-EXPECTED_LOSS, LIFETIME_LOSS = "expected_loss", "lifetime_loss"
-# A lower rate counts as none, since the annuity's formula would lose its digits.
-_LEAST_RATE = 1e-6
 
 
 class Lending(Stored):
@@ -242,13 +238,10 @@ class Forecast:
     def in_batches(self, score: np.ndarray, probability: np.ndarray) -> dict[str, np.ndarray]:
         """As `columns`, for arrays of any length."""
         found = []
-        for start in range(0, max(len(score), 1), ROWS_A_BATCH):
-            rows = slice(start, start + ROWS_A_BATCH)
+        for rows in slices(max(len(score), 1), _ROWS_A_BATCH):
             loan = {key: values[rows] for key, values in self.loan.items()}
-            batch = Forecast(
-                self.timing, loan, None if self.elapsed is None else self.elapsed[rows]
-            )
-            found.append(batch.columns(score[rows], probability[rows]))
+            ages = None if self.elapsed is None else self.elapsed[rows]
+            found.append(Forecast(self.timing, loan, ages).columns(score[rows], probability[rows]))
         return {name: np.concatenate([one[name] for one in found]) for name in found[0]}
 
     def loss_at(self, duration: np.ndarray) -> np.ndarray:
@@ -284,9 +277,8 @@ class Forecast:
         math, term = self.math, self.loan["term"]
         annuity = math.clip(1 - self.discount(term), 1e-12, 1)
         is_free = self.loan.get("rate", 0) < _LEAST_RATE
-        return math.where(
-            is_free, without / math.clip(term, 1e-12, np.inf), with_interest / annuity
-        )
+        straight = without / math.clip(term, 1e-12, np.inf)
+        return math.where(is_free, straight, with_interest / annuity)
 
     def _still_owed(self, left: Quantity) -> Quantity:
         """The share of the amount that is owed with `left` equal instalments to go."""

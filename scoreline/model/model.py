@@ -6,10 +6,10 @@ calibrated blend of candidates, of which there may be just one.
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core.inputs import Columns, Input, Values
 from scoreline.core.limits import CLASSES
@@ -46,17 +46,15 @@ class Part(Stored):
     # In a one-vs-rest model, the class that this part scores.
     output: int | None = Field(None, ge=0)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         if not isinstance(self.form, Additive):
             require(self.form.width == len(self.columns), "the form has other columns")
-            return self
+            return
         require(self.form.width <= len(self.columns), "the form has other columns")
         for table in self.form.tables:
             for position, size in zip(table.columns, table.values.shape, strict=False):
                 bins = _bins_of(self.columns[position])
                 require(min(bins) >= 0 and max(bins) < size, "a table has too few bins")
-        return self
 
     @property
     def slots(self) -> slice:
@@ -99,8 +97,7 @@ class Model(Stored):
     limits: tuple[float, float | None] | None = None
     points: Points | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         inputs = {item.name: item for item in self.inputs}
         require(self.points is None or self.outputs == 1, "points are for one output")
         for part in self.parts:
@@ -114,7 +111,6 @@ class Model(Stored):
                     item = inputs[column.input]
                     whole = column.values.shape == (len(item.levels),)
                     require(whole and item.type == "category", "one value a level")
-        return self
 
     def raw(self, values: Values) -> np.ndarray:
         total = np.zeros((values.size, self.outputs))
@@ -150,13 +146,10 @@ class Model(Stored):
                 part_base, by_column = part.form.contributions(design)
                 if rows.start == 0:
                     base[part.slots] += part.weight * part_base
-                if part.weight != 1:
-                    by_column *= part.weight
-                for position, column in enumerate(part.columns):
-                    for name in (names := inputs_of(column)):
-                        shares[places[name], rows, part.slots] += by_column[:, position] / len(
-                            names
-                        )
+                by_column *= part.weight
+                for place, names in enumerate(map(inputs_of, part.columns)):
+                    for name in names:
+                        shares[places[name], rows, part.slots] += by_column[:, place] / len(names)
         return base, shares.transpose(1, 0, 2)
 
     def contributions(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -212,14 +205,12 @@ class Ensemble(Stored):
     mix: Mix
     members: dict[str, Model]
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.members.keys() == self.mix.weights.keys(), "each member needs a weight")
         for model in self.members.values():
             require(model.outputs == len(self.mix.shift), "uneven outputs")
             same = all(item == self._by_name[item.name] for item in model.inputs)
             require(same, "members disagree on an input")
-        return self
 
     @cached_property
     def _by_name(self) -> dict[str, Input]:

@@ -1,7 +1,7 @@
 """What is done with a score: rules, bands, the cut-off, grades, and a regression's interval."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -40,11 +40,9 @@ class KnockOuts(Stored):
     # One a rule, from the featurized columns: 1 where it is true.
     conditions: Features = Features()
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         types = [one.type for one in self.conditions.features]
         require(types == ["number"] * len(self.rules), "one condition a rule")
-        return self
 
     @property
     def columns(self) -> list[str]:
@@ -100,10 +98,6 @@ class Costs(Stored):
         )
         return fn, fp
 
-    def priced(self, cases: "Cases", frame: pd.DataFrame) -> "Cases":
-        cost_fn, cost_fp = self.of(frame)
-        return replace(cases, cost_fn=cost_fn, cost_fp=cost_fp)
-
 
 class Grades(Stored):
     """From the lowest probability to the highest. A grade holds those up to its edge."""
@@ -111,10 +105,8 @@ class Grades(Stored):
     names: list[str] = Field(min_length=1)
     edges: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.edges.shape == (len(self.names) - 1,), "one edge between two grades")
-        return self
 
     def of(self, probability: np.ndarray) -> np.ndarray:
         """Each probability's grade, as a position in `names`."""
@@ -154,11 +146,9 @@ class Interval(Stored):
     # No bound lies below this.
     floor: float | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         shapes = {self.knots.shape, self.lower.shape, self.upper.shape, (self.knots.size,)}
         require(len(shapes) == 1 and self.knots.size, "one pair of offsets a knot")
-        return self
 
     def of(self, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lower = prediction + np.interp(prediction, self.knots, self.lower)
@@ -205,12 +195,10 @@ class Policy(Stored):
                 return fields | {"least_against": least}
         return fields
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(set(self.steps) <= self.actions.keys(), "an action is not known")
         sound = self.ladder == self.bands.names if self.bands else len(self.ladder) in (0, 2)
         require(sound, "one action a band")
-        return self
 
     @property
     def steps(self) -> list[str]:
@@ -244,13 +232,13 @@ class Policy(Stored):
         of_rules = [Sentence(code=rule.code, text=rule.reason) for rule in self.knock_outs.rules]
         return [*of_rules, self.cut_off_reason] if self.cut_off_reason else of_rules
 
-    def cut_offs(self, frame: Columns) -> np.ndarray | float:
+    def _cut_offs(self, frame: Columns) -> np.ndarray | float:
         """Each row's own break-even, or the one threshold of all."""
         return break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
 
     def band_of(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
         """What the score alone says: positions in the bands, or 1 above the cut-off."""
-        return self._band_at(probability, self.cut_offs(frame))
+        return self._band_at(probability, self._cut_offs(frame))
 
     def _band_at(self, probability: np.ndarray, cut_off: np.ndarray | float) -> np.ndarray:
         return self.bands.of(probability) if self.bands else above(probability, cut_off).astype(int)
@@ -264,7 +252,7 @@ class Policy(Stored):
         """
         rule = self.knock_outs.fired(frame, len(probability))
         rule_count = len(self.knock_outs.rules)
-        cut_off = np.broadcast_to(self.cut_offs(frame), probability.shape)
+        cut_off = np.broadcast_to(self._cut_offs(frame), probability.shape)
         step = np.where(rule < 0, rule_count + self._band_at(probability, cut_off), rule)
         flagged = np.array([self.actions[action] for action in self.steps] or [False, True])[step]
         override = rule
@@ -286,7 +274,8 @@ class Policy(Stored):
 
     def before_score(self, cases: "Cases", frame: pd.DataFrame) -> "Cases":
         """The cases with their costs and with what the rules decide, ready for any cut-off."""
-        cases, rules = self.costs.priced(cases, frame), self.knock_outs.rules
+        (cost_fn, cost_fp), rules = self.costs.of(frame), self.knock_outs.rules
+        cases = replace(cases, cost_fn=cost_fn, cost_fp=cost_fp)
         if not rules:
             return cases
         flags = np.array([*(self.actions[rule.action] for rule in rules), -1], dtype=np.int8)

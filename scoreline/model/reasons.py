@@ -176,9 +176,8 @@ def reasons(
         item, cells = inputs[place], by_input[place]
         shown, which = _distinct_values(item, values, cells // MOST_REASONS, frame)
         chosen[cells] = sum(map(len, phrases)) + which
-        phrases.append(
-            pc.binary_replace_slice(shown, 0, 0, f"{labels.get(item.name, item.name)}: ")
-        )
+        label = labels.get(item.name, item.name)
+        phrases.append(pc.binary_replace_slice(shown, 0, 0, f"{label}: "))
     texts = pa.concat_arrays(phrases)
     return [texts.take(pa.array(slot, mask=slot < 0)) for slot in chosen.reshape(ranked.shape).T]
 
@@ -205,16 +204,13 @@ def _distinct_values(
 def word_columns(ensemble: Ensemble, name: str) -> list[tuple[WordScore, float]]:
     """Each word score of this input, and its part's share of the blend."""
     return [
-        (column if part.output is None else _for_output(column, part.output), share * part.weight)
+        # A part that scores one class against the rest knows that class as its output 0.
+        (column.model_copy(update={"output": part.output or column.output}), share * part.weight)
         for member, share in ensemble.mix.weights.items()
         for part in ensemble.members[member].parts
         for column in part.columns
         if isinstance(column, WordScore) and column.input == name
     ]
-
-
-def _for_output(column: WordScore, output: int) -> WordScore:
-    return column.model_copy(update={"output": output})
 
 
 def term_weights(ensemble: Ensemble, name: str, texts: Texts) -> np.ndarray:
@@ -236,10 +232,8 @@ def worded(
     shown = {}
     for name, texts in values.texts.items():
         up = np.full(values.size, raising[name] if isinstance(raising, Mapping) else raising)
-        signs, weights = (
-            np.where(up | (scores.shape[1] > 1), 1, -1),
-            term_weights(ensemble, name, texts),
-        )
+        signs = np.where(up | (scores.shape[1] > 1), 1, -1)
+        weights = term_weights(ensemble, name, texts)
         shown[name] = _phrases(texts, weights, scores.argmax(axis=1), signs)
     return replace(values, shown=shown)
 

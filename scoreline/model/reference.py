@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from scoreline.core.inputs import Columns, Input, array_of
 from scoreline.core.schema import DEFAULT_METRIC
@@ -15,6 +15,12 @@ from scoreline.core.tasks import Task
 from scoreline.features.history import History, gauge_name
 from scoreline.features.related.tables import RelatedTable
 from scoreline.model.policy import TIE
+
+# The tests of a related table's rows. Each column made from it has one too, under its own name.
+PRESENT, FRESH, DISTINCT = "_present", "_fresh", "_distinct"
+ENOUGH, NOT_TOO_MANY = "_enough", "_not_too_many"
+# So many times more rows a case than usual, or fewer, is far off.
+ROWS_RATIO = 2
 
 
 class ReferenceBins(Stored):
@@ -26,10 +32,8 @@ class ReferenceBins(Stored):
     # Positions in the input's `levels`.
     levels: Integers = np.zeros(0, dtype=int)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.edges.ndim == self.levels.ndim == 1, "bins must be a list")
-        return self
 
     def size(self, item: Input) -> int:
         named = len(self.levels) if item.type == "category" else len(self.edges) + len(item.special)
@@ -123,11 +127,9 @@ class ScoreReference(Stored):
     # With rules or bands: the lesser of the same two shares, of the worst band alone.
     worst_band: Share | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.held_out.shape == self.refit.shape, "score shares differ in number")
         require(self.edges.ndim == 1, "bins must be a list")
-        return self
 
     @staticmethod
     def bins(edges: np.ndarray, prediction: np.ndarray) -> np.ndarray:
@@ -234,15 +236,13 @@ class Learned(Stored):
     note: str = "Fitted on the training rows. The study's figures describe this model."
 
 
-# The tests of a table's rows. Each column that is made from it has one too, under its own name.
-PRESENT, FRESH, DISTINCT = "_present", "_fresh", "_distinct"
-ENOUGH, NOT_TOO_MANY = "_enough", "_not_too_many"
-# So many times more rows a case than usual, or fewer, is far off.
-ROWS_RATIO = 2
-
-
 class TableReference(Stored):
-    """The typical figures are medians over the latest training cases that had rows."""
+    """What training saw of a related table, and the tests that hold later cases against it.
+
+    Each case passes or fails each test, going by its own rows. Thin files fail some in any honest
+    batch, so a table is judged by the share of cases that pass, beside that share in training.
+    The typical figures are medians over the latest training cases that had rows.
+    """
 
     # Rows in the longest window that the study reads, and the age of the oldest row of all.
     rows: float = Field(0, ge=0)

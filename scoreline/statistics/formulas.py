@@ -4,25 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, chdtrc, chdtri, ndtr, xlogy
 
-# How much two sets of categories tell of each other.
-
-
-def cramers_v(
-    contingency: ArrayLike, first: ArrayLike, second: ArrayLike, rows: float
-) -> np.ndarray:
-    """From 0 to 1, less what chance gives, which grows with the number of levels.
-
-    `contingency` is Pearson's chi-squared over the rows, of a table with `first` by `second`
-    levels. Arrays give one figure a table.
-    """
-    free = np.subtract(first, 1), np.subtract(second, 1)
-    chance = free[0] * free[1] / max(rows - 1, 1)
-    found, most = np.maximum(contingency - chance, 0), np.minimum(*free) - chance
-    return np.sqrt(np.where(most > 1e-9, found / np.maximum(most, 1e-9), 0)).clip(max=1)
-
-
-# The statistics behind the checks. docs/methods.md states them.
-
 
 def psi(expected: np.ndarray, actual: np.ndarray, before: float, now: float) -> float:
     """The population stability index of two sets of shares, from samples of those sizes.
@@ -50,10 +31,8 @@ def same_shares(expected: np.ndarray, actual: np.ndarray, before: float, now: fl
         return 1.0
     counts = np.stack([expected[used] * before, actual[used] * now])
     pooled = np.outer([before, now], counts.sum(axis=0) / (before + now))
-    statistic = min(
-        2 * xlogy(counts, counts / pooled).sum(), ((counts - pooled) ** 2 / pooled).sum()
-    )
-    return float(chdtrc(used.sum() - 1, max(statistic, 0)))
+    g, pearson = 2 * xlogy(counts, counts / pooled).sum(), ((counts - pooled) ** 2 / pooled).sum()
+    return float(chdtrc(used.sum() - 1, max(min(g, pearson), 0)))
 
 
 def same_share(expected: float, actual: float, before: float, now: float) -> float:
@@ -99,6 +78,20 @@ def concentration(shares: np.ndarray) -> float:
         return 1.0
     variation = count * np.sum((shares - 1 / count) ** 2)
     return float(1 + np.log((variation + 1) / count) / np.log(count))
+
+
+def cramers_v(
+    contingency: ArrayLike, first: ArrayLike, second: ArrayLike, rows: float
+) -> np.ndarray:
+    """From 0 to 1, less what chance gives, which grows with the number of levels.
+
+    `contingency` is Pearson's chi-squared over the rows, of a table with `first` by `second`
+    levels. Arrays give one figure a table.
+    """
+    free = np.subtract(first, 1), np.subtract(second, 1)
+    chance = free[0] * free[1] / max(rows - 1, 1)
+    found, most = np.maximum(contingency - chance, 0), np.minimum(*free) - chance
+    return np.sqrt(np.where(most > 1e-9, found / np.maximum(most, 1e-9), 0)).clip(max=1)
 
 
 def association(first: np.ndarray, second: np.ndarray, weight: np.ndarray, rows: float) -> float:

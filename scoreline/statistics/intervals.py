@@ -28,6 +28,14 @@ from scoreline.statistics.metrics import (
 Z_95 = NormalDist().inv_cdf(0.975)
 # From this many groups on, Student's t is as good as normal.
 _MANY_GROUPS = 300
+_RESAMPLES = 400
+# Past this, the spread is measured on a sample and shrunk by the square root of the sizes.
+_BOOTSTRAP_ROWS = 10_000
+# The events that a sample may have missed. They fade to none at the number that is enough to show
+# its own spread. Both were set by the coverage simulation in the tests.
+_UNSEEN, _ENOUGH = 2.5, 40
+
+Verdict = Literal["better", "worse", "no measurable difference"]
 
 
 @dataclass(frozen=True)
@@ -131,14 +139,7 @@ def _mean_influence(cases: Cases, values: np.ndarray) -> np.ndarray:
     return cases.weight * (values - cases.mean(values)) / cases.weight.sum()
 
 
-# Intervals by resampling rows, or groups where rows have them. The draws are seeded.
-
-_RESAMPLES = 400
-# Past this, the spread is measured on a sample and shrunk by the square root of the sizes.
-_BOOTSTRAP_ROWS = 10_000
-
-
-def studentised(
+def _studentised(
     tops: np.ndarray, bottoms: np.ndarray, groups: np.ndarray | None, paired: bool = False
 ) -> Estimate:
     """The bootstrap-t interval of the sum of `tops` over the sum of `bottoms`."""
@@ -167,7 +168,7 @@ def studentised(
     return Estimate(value, float(low), float(value - above * error), error)
 
 
-def bootstrap(value: float, metric: str, models: list[Cases]) -> Estimate:
+def _bootstrap(value: float, metric: str, models: list[Cases]) -> Estimate:
     """The percentile interval of any metric of one model, or of its difference between two."""
     random = np.random.default_rng(0)
     rows, groups = len(models[0].y), models[0].groups
@@ -221,19 +222,13 @@ def _resample_matrix(count: int) -> np.ndarray:
     return np.array(list(_resamples(count, 1000 if count < 2000 else _RESAMPLES)), dtype=float)
 
 
-# Wider intervals where an outcome is rare.
-#
-# A handful of events can all fall alike by chance, and then show far less spread than there is. So,
-# much as Agresti and Coull add made-up cases to a share, each side of an interval also allows for
-# how far one more event could move the figure.
+def _widened(found: Estimate, metric: str, models: list[Cases]) -> Estimate:
+    """A wider interval where an outcome is rare: of one model's `metric`, or of its difference.
 
-# The events that a sample may have missed. They fade to none at the number that is enough to show
-# its own spread. Both were set by the coverage simulation in the tests.
-_UNSEEN, _ENOUGH = 2.5, 40
-
-
-def widened(found: Estimate, metric: str, models: list[Cases]) -> Estimate:
-    """`found` is of one model's `metric`, or of its difference between two."""
+    A handful of events can all fall alike by chance, and then show far less spread than there is.
+    So, much as Agresti and Coull add made-up cases to a share, each side of an interval also allows
+    for how far one more event could move the figure.
+    """
     cases = models[0]
     task = "binary" if cases.prediction.ndim == 1 else "multiclass"
     classifies = cases.prediction.ndim == 2 or np.isin(cases.y, (0, 1)).all()
@@ -275,11 +270,6 @@ def _with_event(cases: Cases, row: int, label: int, weight: float) -> Cases:
     return replace(more, y=np.append(cases.y, label), weight=np.append(cases.weight, weight))
 
 
-# 95% intervals for metrics, and paired tests between two models on the same rows.
-
-Verdict = Literal["better", "worse", "no measurable difference"]
-
-
 @dataclass(frozen=True)
 class Difference(Estimate):
     """The first model's figure less the second's. The verdict is on the first."""
@@ -304,25 +294,24 @@ def estimate(metric: str, cases: Cases) -> Estimate:
     if np.isnan(value):
         return UNDEFINED
     if metric in ("roc_auc", "gini"):
-        auc = widened(_auc_estimate(cases), "roc_auc", [cases])
+        auc = _widened(_auc_estimate(cases), "roc_auc", [cases])
         return auc if metric == "roc_auc" else auc.through(lambda x: 2 * x - 1)
     if metric == "rmse":
         return estimate("mse", cases).through(lambda x: max(x, 0) ** 0.5)
     if metric in ("r2", "adjusted_r2"):
         spread = cases.weight * (cases.y - cases.mean(cases.y)) ** 2
-        unexplained = studentised(cases.weight * squared_errors(cases), spread, cases.groups)
-        return unexplained.through(
-            lambda x: 1 - x * (ratio(1 - value, unexplained.value) if x else 0)
-        )
+        unexplained = _studentised(cases.weight * squared_errors(cases), spread, cases.groups)
+        adjustment = ratio(1 - value, unexplained.value)
+        return unexplained.through(lambda x: 1 - x * adjustment if x else 1.0)
     if metric == "mape":
         rows, shares = relative_errors(cases)
-        return studentised(rows.weight * shares, rows.weight, rows.groups)
+        return _studentised(rows.weight * shares, rows.weight, rows.groups)
     if metric == "within_10_percent":
         return share_estimate(cases, within_a_tenth(cases))
     if isinstance(mean := METRICS[metric].measure, MeanOf):
-        found = studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
+        found = _studentised(cases.weight * mean.by_row(cases), cases.weight, cases.groups)
         # Every event adds to a loss, but only a missed one to the cost, and there may be none.
-        return widened(found, metric, [cases]) if metric == "cost" else found
+        return _widened(found, metric, [cases]) if metric == "cost" else found
     if metric == "accuracy":
         return share_estimate(cases, cases.y == cases.chosen)
     if metric in ("precision", "recall", "f1") and cases.prediction.ndim == 1:
@@ -332,23 +321,22 @@ def estimate(metric: str, cases: Cases) -> Estimate:
             return Estimate(value, np.nan, np.nan, np.nan)
         hits = share_estimate(cases.take(among), (event & flagged)[among])
         return hits.through(lambda x: 2 * x / (1 + x)) if metric == "f1" else hits
-    return widened(bootstrap(value, metric, [cases]), metric, [cases])
+    return _widened(_bootstrap(value, metric, [cases]), metric, [cases])
 
 
 def difference(metric: str, first: Cases, second: Cases) -> Difference:
     """A paired test of two sets of predictions for the same rows."""
-    one, other = measure(metric, first), measure(metric, second)
+    one, other, both = measure(metric, first), measure(metric, second), [first, second]
     if metric in ("roc_auc", "gini"):
         influence = (auc_influence(first) - auc_influence(second)) * (1 + (metric == "gini"))
-        found = normal_estimate(one - other, influence, first.groups)
-        found = widened(found, metric, [first, second])
+        found = _widened(normal_estimate(one - other, influence, first.groups), metric, both)
     elif isinstance(mean := METRICS["mse" if metric == "rmse" else metric].measure, MeanOf):
         gaps = mean.by_row(first) - mean.by_row(second)
         # The difference of two roots is that of their squares, over their sum.
         gaps = gaps / ((one + other) or 1) if metric == "rmse" else gaps
-        found = studentised(first.weight * gaps, first.weight, first.groups, paired=True)
+        found = _studentised(first.weight * gaps, first.weight, first.groups, paired=True)
     else:
-        found = widened(bootstrap(one - other, metric, [first, second]), metric, [first, second])
+        found = _widened(_bootstrap(one - other, metric, both), metric, both)
     return Difference.of(metric, found)
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scoreline.core.parallel import slices
+
 _MOST_STEPS = 50
 _MOST_HALVINGS = 40
 # A step's squared length in standard errors. After one this short, only rounding is left.
@@ -77,8 +79,7 @@ def fit_logistic(
 def weighted_products(design: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The weighted sums of products of the columns, without a second copy of the design."""
     total = np.zeros((design.shape[1], design.shape[1]))
-    for start in range(0, len(design), _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
+    for rows in slices(len(design), _BATCH_ROWS):
         batch = design[rows] * np.sqrt(weight[rows, None])
         total += batch.T @ batch
     return total

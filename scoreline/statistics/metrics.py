@@ -15,13 +15,14 @@ from scoreline.core.schema import DEFAULT_METRIC, TaskName
 from scoreline.core.tasks import Shape, Task, shape_of, skewed
 
 # The Tweedie family, in which an outcome's variance grows as a power of its mean.
-
 # Tweedie's own power may lie anywhere between the other two. Fits change little with it, and one
 # fixed value keeps every model's deviance comparable.
 POWERS = {"squared_error": 0.0, "poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 # A prediction of zero for what then happens has infinite deviance. It counts as this share of the
 # mean outcome, so that it costs dearly and still leaves a figure.
 _LEAST_SHARE = 1e-3
+_SMALLEST_PROBABILITY = float(np.finfo(float).eps)
+_BY_ROW = ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups", "ruled")
 
 
 def allowed(y: np.ndarray, power: float) -> np.ndarray:
@@ -32,9 +33,8 @@ def allowed(y: np.ndarray, power: float) -> np.ndarray:
 def deviances(y: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
     """Each row's unit deviance, for a power from 1 to 2. NaN where the outcome is not allowed."""
     happened = y > 0
-    least = (
-        min(_LEAST_SHARE * y[happened].sum() / len(y), y[happened].min()) if happened.any() else 0
-    )
+    events = y[happened]
+    least = min(_LEAST_SHARE * events.sum() / len(y), events.min()) if len(events) else 0
     mean = np.maximum(mean, happened * least)
     share = np.divide(y, mean, out=np.ones(len(y)), where=happened)
     if power == POWERS["poisson"]:
@@ -46,12 +46,6 @@ def deviances(y: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
         gap = share ** (2 - power) / ((1 - power) * (2 - power)) - share / (1 - power)
         half = mean ** (2 - power) * (gap + 1 / (2 - power))
     return np.where(allowed(y, power), 2 * np.maximum(half, 0), np.nan)
-
-
-# Every metric, weighted. A new metric is one entry in METRICS.
-
-_SMALLEST_PROBABILITY = float(np.finfo(float).eps)
-_BY_ROW = ("y", "prediction", "weight", "flagged", "cost_fn", "cost_fp", "groups", "ruled")
 
 
 @dataclass(frozen=True)
@@ -72,10 +66,8 @@ class Cases:
     ruled: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Cases":
-        arrays = {
-            name: x[rows] for name in _BY_ROW if isinstance(x := vars(self)[name], np.ndarray)
-        }
-        return replace(self, **arrays)
+        by_row = {name: x for name, x in vars(self).items() if name in _BY_ROW and np.ndim(x)}
+        return replace(self, **{name: x[rows] for name, x in by_row.items()})
 
     def reweighted(self, weight: np.ndarray) -> "Cases":
         """The same cases under other weights, without sorting them again."""
@@ -132,10 +124,8 @@ class Cases:
         """The weight in the class, and outside it, at each place of `ranked`."""
         levels, places = self.ranked(label)
         inside = self.weight * (self.y == label)
-        return (
-            np.bincount(places, inside, len(levels)),
-            np.bincount(places, self.weight - inside, len(levels)),
-        )
+        outside = self.weight - inside
+        return np.bincount(places, inside, len(levels)), np.bincount(places, outside, len(levels))
 
 
 def ratio(top: float, bottom: float) -> float:
@@ -217,10 +207,6 @@ def row_costs(cases: Cases) -> np.ndarray:
     return (cases.y != cases.chosen) * np.where(cases.y == 1, cases.cost_fn, cases.cost_fp)
 
 
-def _accuracy(cases: Cases) -> float:
-    return cases.mean(cases.y == cases.chosen)
-
-
 def squared_errors(cases: Cases) -> np.ndarray:
     return (cases.y - cases.prediction) ** 2
 
@@ -294,7 +280,7 @@ class Metric:
 _BINARY: tuple[TaskName, ...] = ("binary",)
 _CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
 _NUMBER: tuple[TaskName, ...] = ("regression",)
-_SHARE = (0, 1)
+_SHARE, _SIZE = (0, 1), (0, np.inf)
 
 
 def _deviance(label: str, loss: str, *suits: Shape) -> Metric:
@@ -309,13 +295,11 @@ METRICS = {
     "pr_auc": Metric("average precision", _CLASSES, 1, _macro("pr_auc"), _SHARE),
     "log_loss": Metric("log loss", _CLASSES, -1, MeanOf(_log_losses)),
     "brier": Metric("Brier score", _CLASSES, -1, MeanOf(_briers)),
-    "accuracy": Metric("accuracy", _CLASSES, 1, _accuracy, _SHARE),
+    "accuracy": Metric("accuracy", _CLASSES, 1, lambda c: c.mean(c.y == c.chosen), _SHARE),
     "precision": Metric("precision", _CLASSES, 1, _macro("precision"), _SHARE),
     "recall": Metric("recall", _CLASSES, 1, _macro("recall"), _SHARE),
     "f1": Metric("F1", _CLASSES, 1, _macro("f1"), _SHARE),
-    "cost": Metric(
-        "cost per case", _BINARY, -1, MeanOf(row_costs), needs_costs=True, bounds=(0, np.inf)
-    ),
+    "cost": Metric("cost per case", _BINARY, -1, MeanOf(row_costs), _SIZE, needs_costs=True),
     "rmse": Metric("RMSE", _NUMBER, -1, lambda cases: _mse(cases) ** 0.5),
     "mse": Metric("MSE", _NUMBER, -1, MeanOf(squared_errors)),
     "mae": Metric("MAE", _NUMBER, -1, MeanOf(lambda c: np.abs(c.y - c.prediction))),
@@ -326,9 +310,7 @@ METRICS = {
     "poisson_deviance": _deviance("Poisson deviance", "poisson", "counts", "amounts"),
     "tweedie_deviance": _deviance("Tweedie deviance", "tweedie", "counts", "amounts"),
     "gamma_deviance": _deviance("gamma deviance", "gamma", "positive"),
-    "median_error": Metric(
-        "median error", _NUMBER, -1, _median_error, (0, np.inf), suits=("positive",)
-    ),
+    "median_error": Metric("median error", _NUMBER, -1, _median_error, _SIZE, suits=("positive",)),
     "within_10_percent": Metric(
         "share within 10%", _NUMBER, 1, MeanOf(within_a_tenth), _SHARE, suits=("positive",)
     ),
@@ -362,11 +344,9 @@ def ranking_metric(
     if name not in ranking_metrics(task):
         noun = f"metric for ranking {task} models"
         raise unknown(f"params.yaml: {where}", name, ranking_metrics(task), noun)
-    if (
-        y is not None
-        and METRICS[name].suits
-        and np.isnan(measure(name, Cases(y, y, np.ones(len(y)))))
-    ):
+    if y is None or not METRICS[name].suits:
+        return name
+    if np.isnan(measure(name, Cases(y, y, np.ones(len(y))))):
         raise UserError(
             f"params.yaml: {where}: {name} has no value for an outcome of {y.min():g}. "
             f"Use {suited_metric(y)}."

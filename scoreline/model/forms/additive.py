@@ -1,9 +1,9 @@
 """Sums of terms that a person can read: coefficients, products and look-up tables."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core.stored import Floats, Stored, require
 
@@ -15,19 +15,14 @@ class Term(Stored):
     # The term's mean over the training rows, by output. Contributions are measured from it.
     mean: Floats
 
-    def apply(self, design: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
 
 class Product(Term):
     """The product of the columns, times a weight for each output. One column is a linear term."""
 
     weights: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.weights.shape == self.mean.shape, "one weight an output")
-        return self
 
     def apply(self, design: np.ndarray) -> np.ndarray:
         product = design[:, self.columns[0]]
@@ -41,10 +36,8 @@ class BinTable(Term):
 
     values: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.values.shape[len(self.columns) :] == self.mean.shape, "one axis a column")
-        return self
 
     def apply(self, design: np.ndarray) -> np.ndarray:
         return self.values[tuple(design[:, column].astype(np.intp) for column in self.columns)]
@@ -56,15 +49,13 @@ class Additive(Stored):
     products: list[Product] = []
     tables: list[BinTable] = []
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.intercept.ndim == 1 and self.outputs, "one intercept an output")
         require(all(t.mean.shape == self.intercept.shape for t in self.terms), "uneven outputs")
         require(all(min(term.columns) >= 0 for term in self.terms), "a term names no column")
-        return self
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[Product | BinTable]:
         return [*self.products, *self.tables]
 
     @property

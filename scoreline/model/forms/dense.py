@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core.parallel import slices
 from scoreline.core.stored import Floats, Integers, Stored, require
@@ -29,10 +29,8 @@ class Layer(Stored):
     bias: Floats
     activation: Activation
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.weights.ndim == 2 and self.weights.shape[1:] == self.bias.shape, "bad layer")
-        return self
 
 
 class Waves(Stored):
@@ -59,14 +57,12 @@ class Dense(Stored):
     # The first layer takes these after the design's own columns.
     waves: Waves = Waves()
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         joined = all(len(a.bias) == len(b.weights) for a, b in pairwise(self.layers))
         require(joined and self.reference.shape == (self.width,), "layers do not join")
         columns, shapes = self.waves.columns, {array.shape for _, array in self.waves}
         require(shapes == {(columns.size,)}, "uneven waves")
         require(((columns >= 0) & (columns < self.width)).all(), "a wave names no column")
-        return self
 
     @property
     def outputs(self) -> int:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import model_validator
 
 from scoreline.core.parallel import slices
 from scoreline.core.stored import Floats, Stored, require
@@ -53,13 +52,11 @@ class Radial(Stored):
     weights: Floats
     intercept: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         require(self.centres.ndim == 2 and self.intercept.ndim == 1, "bad centres")
         require(self.reference.shape == self.lengths.shape == (self.width,), "one length a column")
         require(self.weights.shape == (len(self.centres), self.outputs), "one weight a centre")
         require((self.lengths > 0).all(), "lengths must be above 0")
-        return self
 
     @property
     def outputs(self) -> int:

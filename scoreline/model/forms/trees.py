@@ -2,12 +2,12 @@
 
 from functools import cached_property, partial
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from scoreline.core import limits
 from scoreline.core.errors import UserError
@@ -40,8 +40,7 @@ class Tree(Stored):
     leaf_rows: Integers
     leaf_value: Floats
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         """LightGBM trusts its input, so a damaged tree must never reach it."""
         splits = self.column.size
         by_split = (self.column, self.threshold, self.blank_left, self.left, self.right)
@@ -56,7 +55,6 @@ class Tree(Stored):
             require(rows.min() > 0 and rows.max() < 2**31, "bad row counts")
         if splits > limits.TREE_DEPTH:
             self._check_depth()
-        return self
 
     @property
     def mean_depth(self) -> float:
@@ -178,12 +176,10 @@ class Trees(Stored):
     # Trees too large for TreeSHAP are explained along each row's paths.
     along_paths: bool = False
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         used = np.concatenate([tree.column for tree in self.trees])
         require(((used >= 0) & (used < self.width)).all(), "a split names no column")
         require(len(self.trees) % self.outputs == 0, "outputs have unequal numbers of trees")
-        return self
 
     @cached_property
     def booster(self) -> "Booster":
