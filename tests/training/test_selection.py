@@ -148,14 +148,27 @@ def twins(seed, rows=300):
     return OutOfFold(Task(name="regression", target="y"), y, np.ones(rows), scores), truth
 
 
+@pytest.mark.slow
 def test_on_few_rows_the_blend_is_nearer_the_truth_than_the_luckiest_mix(monkeypatch):
-    def error():
-        found = [twins(seed) for seed in range(30)]
-        return np.mean([(greedy_blend(e).apply(e.scores) - truth) ** 2 for e, truth in found])
+    """Luck decides any one table, so both ways of blending meet the same hundred tables."""
+    tables = [twins(seed) for seed in range(100)]
 
-    hedged = error()
+    def outcomes():
+        """By table: the squared distance from the truth, and whether a good model was left out."""
+        errors, left_out = [], []
+        for evidence, truth in tables:
+            mix = greedy_blend(evidence)
+            errors.append(np.mean((mix.apply(evidence.scores) - truth) ** 2))
+            left_out.append(not mix.weights.keys() >= set("abc"))
+        return np.array(errors), np.array(left_out)
+
+    bagged, bagged_left_out = outcomes()
     monkeypatch.setattr(blend, "_BAGGED_ROWS", 0)
-    assert hedged < 0.97 * error()
+    luckiest, luckiest_left_out = outcomes()
+    gains = luckiest - bagged
+    assert gains.mean() > 0.05 * luckiest.mean()
+    assert gains.mean() > 3 * gains.std() / len(gains) ** 0.5
+    assert bagged_left_out.sum() < 0.6 * luckiest_left_out.sum()
 
 
 @pytest.mark.parametrize("seed", range(5))
