@@ -106,7 +106,7 @@ def test_a_pattern_that_would_match_for_ever_is_refused(tmp_path):
         steps = content["features"]["program"]["steps"]
         next(step for step in steps if step["value"] == "%th")["value"] = "%_" * 30
 
-    with pytest.raises(UserError, match="too long to match"):
+    with pytest.raises(UserError, match="could take too long"):
         scoreline.load(rewritten(tmp_path, change, FOLDER / "binary-logistic-history.zip"))
 
 
