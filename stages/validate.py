@@ -8,8 +8,7 @@ from scoreline.core.inputs import Inputs
 from scoreline.model.file import ModelFile
 from scoreline.report.check_sentences import counts_line, worded
 from scoreline.report.wording import Words
-from scoreline.splitting.follow_up import read_young
-from scoreline.splitting.rows import read_folds, read_test, read_train
+from scoreline.splitting.rows import read_folds, read_test, read_train, read_young
 from scoreline.studies import paths
 from scoreline.studies.study import Study, run_stage
 from scoreline.training.candidates import Selected

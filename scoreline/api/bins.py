@@ -10,7 +10,6 @@ from ruamel.yaml import YAML
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
-from scoreline.core.names import find_column, snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Params
 from scoreline.core.tasks import Task
@@ -19,6 +18,7 @@ from scoreline.explain.lookup_tables import bin_outcomes, describe_bins
 from scoreline.kinds.kind import Sample
 from scoreline.kinds.scorecard.binning import Response, bin_input, by_level
 from scoreline.kinds.scorecard.settings import CardSettings, as_params, rules_by_input, with_bins
+from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
 from scoreline.studies.study import Study
@@ -95,9 +95,8 @@ def input_bins(
 def _input_named(column: str, inputs: list[Input], found: Inputs, params: Params) -> Input:
     usable = {item.name: item for item in inputs}
     barred = {item.name: "it is a text" for item in found.usable + found.spare} | found.barred
-    renamed = [(old, snake_case(new)) for old, new in params.clean.rename.items()]
     try:
-        name = find_column(str(column), barred, "bins", renamed)
+        name = Roles(params, barred).one(str(column), "bins")
     except UserError as error:
         raise UserError(str(error).removeprefix("params.yaml: ")) from None
     if name not in usable:

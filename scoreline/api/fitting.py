@@ -16,8 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoreline.api.notebook import StudyResults
-from scoreline.api.running import Run, as_in_a_stage
+from scoreline.api.notebook import Run, StudyResults, as_in_a_stage
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing
 from scoreline.core.schema import Params
@@ -55,7 +54,7 @@ def fit(
         with new_study(folder) as scratch:
             run = Run(Study(scratch), verbose)
             _init(run, frame, settings, related, is_temporary=False)
-            run.finish()
+            run.make(Path())
         _record_with_dvc(folder)
         return StudyResults(folder)
 

@@ -1,20 +1,32 @@
 """A study's results in Python: what `scoreline.study` and `scoreline.fit` return."""
 
 import html
-from collections.abc import Iterable
+import io
+import random
+import shutil
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from itertools import product
 from os import PathLike
 from pathlib import Path
+from tempfile import mkdtemp
+from threading import RLock
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+# Loaded now, so that the limit below finds scipy's own copy of BLAS as well as numpy's.
+import scipy.linalg  # noqa: F401
+from threadpoolctl import threadpool_limits
+
 from scoreline.api.bins import InputBins, input_bins
-from scoreline.api.running import Run
 from scoreline.assessment.checks import Validation, worst_first
 from scoreline.assessment.evidence import Contender, Leaderboard
 from scoreline.columns.record import records_frame
 from scoreline.core.errors import UserError, unknown
+from scoreline.core.startup import borrowed_process
 from scoreline.core.tasks import Task
 from scoreline.decision.strategy import CutOffFigures
 from scoreline.scoring.scorer import Scorer
@@ -22,10 +34,67 @@ from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
 from scoreline.studies import paths
-from scoreline.studies.study import Study
+from scoreline.studies.pipeline import Stage, stages_of
+from scoreline.studies.study import Study, rehearsed_output
 from scoreline.training.candidates import CHAMPION, Selected
 
+# The settings that a stage borrows are the whole process's, so threads take turns.
+_ONE_AT_A_TIME = RLock()
 _LEADERBOARD = paths.VALIDATE_PLOTS / "leaderboard.json"
+
+
+@contextmanager
+def as_in_a_stage() -> Iterator[None]:
+    """The settings of a stage's own process, so that the same bytes are written."""
+    with _ONE_AT_A_TIME, borrowed_process(), threadpool_limits(1, user_api="blas"):
+        generators = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            with np.errstate(all="warn", under="ignore"):
+                yield
+        finally:
+            # Keras draws from these, and so may an external estimator.
+            random.setstate(generators[0])
+            np.random.set_state(generators[1])  # noqa: NPY002
+
+
+class Run:
+    """A new study, whose stages each run once in this process, when their results are first
+    needed, and in the order that dvc.yaml gives."""
+
+    def __init__(self, study: Study, verbose: bool) -> None:
+        self.study, self.verbose = study, verbose
+        self._done: set[str] = set()
+
+    @classmethod
+    def temporary(cls, verbose: bool) -> "Run":
+        """In a folder that is deleted with this object."""
+        run = cls(Study(Path(mkdtemp(prefix="scoreline-")).resolve()), verbose)
+        weakref.finalize(run, shutil.rmtree, run.study.root, ignore_errors=True)
+        return run
+
+    def say(self, text: str) -> None:
+        if self.verbose:
+            print(text, flush=True)
+
+    def make(self, *wanted: Path) -> None:
+        """Run the stages that write these files or folders, and those that they depend on."""
+        with _ONE_AT_A_TIME:
+            needed = list(wanted)
+            stages: list[Stage] = []
+            for stage in reversed(stages_of(self.study.written)):
+                pairs = product(stage.outs, needed)
+                if any(out.is_relative_to(one) or one.is_relative_to(out) for out, one in pairs):
+                    needed += stage.deps
+                    stages.insert(0, stage)
+            waiting = [stage for stage in stages if stage.name not in self._done]
+            for number, stage in enumerate(waiting, start=1):
+                self.say(f"[{number}/{len(waiting)}] {stage.name}")
+                silence = nullcontext() if self.verbose else redirect_stdout(io.StringIO())
+                with as_in_a_stage(), silence:
+                    if (printed := rehearsed_output(self.study, stage)) is None:
+                        stage.main(self.study, *filter(None, [stage.key]))
+                    print(printed or "", end="")
+                self._done.add(stage.name)
 
 
 class StudyResults:
@@ -68,14 +137,13 @@ class StudyResults:
 
     def leaderboard(self) -> pd.DataFrame:
         """A row a model, best first, with 95% intervals and its verdicts against the champion."""
-        board = Leaderboard.read(self._study(_LEADERBOARD) / _LEADERBOARD)
+        board = Leaderboard.read(self.file(_LEADERBOARD))
         rows = [_board_row(entry, board.metric) for entry in board.models]
         return pd.DataFrame(rows).set_index("model")
 
     def checks(self) -> pd.DataFrame:
         """A row a check, worst first, by its key in metrics/validation.json."""
-        path = self._study(paths.VALIDATION_METRICS) / paths.VALIDATION_METRICS
-        checks = worst_first(Validation.read(path).checks)
+        checks = worst_first(Validation.read(self.file(paths.VALIDATION_METRICS)).checks)
         rows = [{"check": key, **dict(check)} for key, check in checks.items()]
         return pd.DataFrame(rows).set_index("check")
 

@@ -11,7 +11,7 @@ from scoreline.assessment.evidence import GradeCurve, GradeLoss, HorizonFigures,
 from scoreline.core.tasks import logit
 from scoreline.model.forecast import LIFETIME_LOSS, Timing
 from scoreline.model.model import Points
-from scoreline.splitting.follow_up import began_too_late
+from scoreline.splitting.outcomes import began_too_late
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE, too_few
 from scoreline.statistics.intervals import estimate

@@ -19,9 +19,8 @@ from scoreline.model.file import ModelFile
 from scoreline.reading.rules import ColumnRule, ColumnType, match_columns
 from scoreline.scoring.batches import featurized_batches, joined
 from scoreline.scoring.scorer import Scorer
-from scoreline.splitting.follow_up import censoring_weights, with_follow_up
 from scoreline.splitting.group_folds import codes_of
-from scoreline.splitting.outcomes import outcomes, weights
+from scoreline.splitting.outcomes import censoring_weights, outcomes, weights, with_follow_up
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Rows
 from scoreline.statistics import formulas
 from scoreline.statistics.intervals import independent_rows

@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,29 +18,26 @@ from scoreline.core.errors import UserError, unknown
 if TYPE_CHECKING:
     from scoreline.core.schema import Source
     from scoreline.features.related.tables import RelatedRows
-    from scoreline.features.sql.operations import Dialect
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.sql.check import Agreement
 
 
-# Ctrl-C, for commands that read ahead in another thread.
+# The exit status of `monitor` on an alert.
+ALERT = 3
+_ELAPSED = "Each live case's age: look ahead from then, not from its start."
+Elapsed = Annotated[str | None, Option(metavar="COLUMN", help=_ELAPSED)]
+# The rows of --check: each related table by its name, and the cases under None.
+_Rows = dict[str | None, "Source"]
 
 
 @contextmanager
 def ending_at_once() -> Iterator[None]:
-    """The block has tidied up by then. Python's own exit would wait for the reading thread."""
+    """At Ctrl-C, once the block has tidied up. Python's own exit would wait for the thread that
+    reads ahead."""
     try:
         yield
     except KeyboardInterrupt:
         os._exit(128 + signal.SIGINT)
-
-
-Elapsed = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN", help="Each live case's age: look ahead from then, not from its start."
-    ),
-]
 
 
 @options.with_source_options
@@ -133,7 +129,6 @@ def export(
 ) -> None:
     """Write the model as one SQL query from raw columns to the decision, or a scorecard as PMML."""
     from scoreline.core.files import refuse_overwriting, write_text
-    from scoreline.scoring.pmml import export_pmml
     from scoreline.scoring.scorer import Scorer
 
     if pmml == (sql is not None):
@@ -142,48 +137,37 @@ def export(
         raise UserError("--check, --headers and --related-table are for --sql.")
     if related and check is None:
         raise UserError("--related gives rows for --check. To name a table, use --related-table.")
-    tables = _table_names(related_table or [])
-    checked = None if check is None else _rows_to_check(str(check), table, related, tables)
-    refuse_overwriting(out, [model, *options.local_paths(checked.sources if checked else ())])
     if elapsed and (sql is None or sql.lower() == "standard"):
         raise UserError("--elapsed is for --sql duckdb, postgres or sqlite.")
+    tables = _table_names(related_table or [])
+    rows = {} if check is None else _rows_to_check(str(check), table, related, tables)
+    refuse_overwriting(out, [model, *options.local_paths(rows.values())])
     scorer = Scorer.open(model, elapsed)
-    if sql is None:
-        text = _with_caveats(scorer, export_pmml(scorer.file))
-    elif sql.lower() != "standard":
-        text = _query(scorer, _dialect(sql), (table, headers, tables), reasons, checked)
-    elif headers or tables or reasons:
+    if sql is not None and sql.lower() != "standard":
+        text = _query(scorer, sql, (table, headers, tables), reasons, rows)
+    elif sql is not None and (headers or tables or reasons):
         raise UserError("--headers, --related-table and --reasons are not for --sql standard.")
     else:
-        text = _standard_query(scorer, table, checked)
+        text = _card(scorer, None if pmml else table, rows)
     if out == Path("-"):
         sys.stdout.buffer.write(text.encode())
     else:
         write_text(out, text)
 
 
-def _dialect(given: str) -> "Dialect":
-    from scoreline.features.sql.operations import DIALECTS
-
-    for dialect in DIALECTS:
-        if given.lower().replace("postgresql", "postgres") == dialect:
-            return dialect
-    raise unknown("--sql", given, [*DIALECTS, "standard"], "dialect")
-
-
 def _query(
-    scorer: "Scorer",
-    dialect: "Dialect",
-    naming: tuple[str, bool, dict[str, str]],
-    reasons: bool,
-    rows: "_Rows | None",
+    scorer: "Scorer", sql: str, naming: tuple[str, bool, dict[str, str]], reasons: bool, rows: _Rows
 ) -> str:
     """`naming` is the table, whether it keeps the file's headers, and the related tables."""
+    from scoreline.features.sql.operations import DIALECTS
     from scoreline.reading.sources.origin import Origin
     from scoreline.scoring.sql.check import check_in_database, check_sql
     from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
     from scoreline.scoring.sql.result_columns import why_no_reasons
 
+    name = sql.lower().replace("postgresql", "postgres")
+    if (dialect := next((one for one in DIALECTS if one == name), None)) is None:
+        raise unknown("--sql", sql, [*DIALECTS, "standard"], "dialect")
     if (why := why_no_reasons(scorer.file)) and reasons:
         raise UserError(why)
     if why and scorer.file.policy.codes:
@@ -192,8 +176,11 @@ def _query(
     query = export_sql(scorer.file, dialect, source)
     for line in renaming_lines(source.renamed(dialect)):
         print(line, file=sys.stderr)
-    if rows and rows.lie_in(dialect):
-        _check(rows, partial(check_in_database, scorer, query, Origin(rows.cases, Path())))
+    # Where all are tables of one database of this dialect, it runs the query itself.
+    if len({one.path for one in rows.values()}) == 1 and scheme(rows[None].path).startswith(
+        dialect
+    ):
+        _check(rows, partial(check_in_database, scorer, query, Origin(rows[None], Path())))
     elif rows:
         _check(rows, partial(check_sql, scorer, dialect, source))
         if not naming[1]:
@@ -202,21 +189,19 @@ def _query(
     return query
 
 
-def _standard_query(scorer: "Scorer", table: str, rows: "_Rows | None") -> str:
+def _card(scorer: "Scorer", table: str | None, rows: _Rows) -> str:
+    """A scorecard as standard SQL over `table`, or else as PMML."""
+    from scoreline.scoring.pmml import export_pmml
+    from scoreline.scoring.points_table import FINISHED_INPUTS, left_out_of_card
     from scoreline.scoring.sql.card_points import standard_sql
     from scoreline.scoring.sql.check import check_standard
 
-    query = standard_sql(scorer.file, table, scorer.file.ids)
+    file = scorer.file
+    text = export_pmml(file) if table is None else standard_sql(file, table, file.ids)
     if rows:
         _check(rows, partial(check_standard, scorer))
-    return _with_caveats(scorer, query)
-
-
-def _with_caveats(scorer: "Scorer", text: str) -> str:
-    """Say in the terminal, as the file itself does, what a card alone leaves to its reader."""
-    from scoreline.scoring.points_table import FINISHED_INPUTS, left_out_of_card
-
-    print(*filter(None, [FINISHED_INPUTS, left_out_of_card(scorer.file)]), file=sys.stderr)
+    # Say in the terminal, as the file itself does, what a card alone leaves to its reader.
+    print(*filter(None, [FINISHED_INPUTS, left_out_of_card(file)]), file=sys.stderr)
     return text
 
 
@@ -232,21 +217,6 @@ def _table_names(pairs: list[str]) -> dict[str, str]:
     return found
 
 
-@dataclass(frozen=True)
-class _Rows:
-    cases: "Source"
-    related: dict[str, "Source"]
-
-    @property
-    def sources(self) -> list["Source"]:
-        return [self.cases, *self.related.values()]
-
-    def lie_in(self, dialect: "Dialect") -> bool:
-        """Whether all are tables of one database, which can run a query in this dialect."""
-        is_one = all(source.path == self.cases.path for source in self.sources)
-        return is_one and scheme(self.cases.path).startswith(dialect)
-
-
 def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[str, str]) -> _Rows:
     """In a database, they are those that the query will read: `table`, and the related `names`."""
     from scoreline.core.schema import Source
@@ -255,20 +225,18 @@ def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[
     for name, source in related.items():
         if source.table == name and name in names:
             related[name] = source.model_copy(update={"table": names[name]})
-    return _Rows(Source(path=check, table=table if is_database(check) else None), related)
+    return {None: Source(path=check, table=table if is_database(check) else None), **related}
 
 
 def _check(rows: _Rows, compare: Callable[[Path, "RelatedRows"], "Agreement"]) -> None:
     from scoreline.features.related.tables import RelatedRows
 
-    with options.on_this_machine(rows.cases) as cases, options.related_files(rows.related) as files:
+    related = {name: source for name, source in rows.items() if name}
+    with options.on_this_machine(rows[None]) as cases, options.related_files(related) as files:
         agreement = compare(Path(cases.path), RelatedRows(files))
     if not agreement.holds:
         raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")
     print(agreement, file=sys.stderr)
-
-
-ALERT = 3
 
 
 @options.with_source_options
@@ -287,7 +255,6 @@ def monitor(
     source: "Source",
 ) -> None:
     """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
-    from scoreline.core.errors import UserError
     from scoreline.core.files import refuse_overwriting, write_json, write_text
     from scoreline.report.monitor_page import monitor_file, render_monitor, summary_lines
 

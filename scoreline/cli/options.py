@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -87,10 +87,7 @@ def on_this_machine(source: "Source") -> Iterator["Source"]:
     if not (scheme(source.path) or source.table or source.query):
         yield source
         return
-    from scoreline.reading.sources.fetch import temporary_copy
-    from scoreline.reading.sources.origin import Origin
-
-    with temporary_copy(Origin(source, Path())) as copy:
+    with _copy_of(source) as copy:
         try:
             yield source.model_copy(update={"path": str(copy), "table": None, "query": None})
         except UserError as error:
@@ -115,36 +112,34 @@ def local_paths(sources: Iterable["Source"]) -> list[Path]:
 @contextmanager
 def related_files(related: dict[str, "Source"]) -> Iterator[dict[str, "TableFile"]]:
     """The tables of --related, on this machine."""
-    if not related:
-        yield {}
-        return
     from scoreline.features.related.tables import TableFile
-    from scoreline.reading.sources.fetch import temporary_copy
-    from scoreline.reading.sources.origin import Origin
 
     with ExitStack() as copies:
         files = {}
         for name, source in related.items():
             path = Path(source.path)
             if scheme(source.path) or path.is_dir():
-                path = copies.enter_context(temporary_copy(Origin(source, Path(), "--related")))
+                path = copies.enter_context(_copy_of(source, "--related"))
             files[name] = TableFile(path)
         yield files
+
+
+def _copy_of(source: "Source", key: str = "source") -> AbstractContextManager[Path]:
+    from scoreline.reading.sources.fetch import temporary_copy
+    from scoreline.reading.sources.origin import Origin
+
+    return temporary_copy(Origin(source, Path(), key))
 
 
 def _source(file: str, options: dict[str, str | None]) -> "Source":
     from scoreline.core.schema import Source
 
-    decimal, names = options["decimal"], options["names"]
+    decimal, names, header = options["decimal"], options["names"], options["header"]
     if decimal not in (None, ".", ","):
         raise UserError(f'--decimal must be "." or ",", but it is "{decimal}".')
-    layout = {"header": _header(options["header"]), "names": names.split(",") if names else []}
+    layout: dict[str, Any] = {"names": names.split(",") if names else []}
+    if header is not None and header.isdecimal() and int(header):
+        layout["header"] = int(header)
+    elif header is not None and header.lower() not in ("true", "false"):
+        raise UserError(f'--header must be a row number, true or false, but it is "{header}".')
     return Source.model_validate({"path": str(file), **options, **layout})
-
-
-def _header(text: str | None) -> bool | int | None:
-    if text is None or text.lower() in ("true", "false"):
-        return None if text is None else text.lower() == "true"
-    if not text.isdecimal() or int(text) < 1:
-        raise UserError(f'--header must be a row number, true or false, but it is "{text}".')
-    return int(text)

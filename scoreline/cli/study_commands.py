@@ -23,31 +23,31 @@ Texts = list[str] | None
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new study's folder.")],
-    data: Annotated[Text, typer.Option(metavar="FILE", help="A file, a folder or a URL.")] = None,
-    target: Annotated[Text, typer.Option(metavar="COL", help="The outcome to predict.")] = None,
+    folder: Annotated[Path, Argument(metavar="DIR", help="The new study's folder.")],
+    data: Annotated[Text, Option(metavar="FILE", help="A file, a folder or a URL.")] = None,
+    target: Annotated[Text, Option(metavar="COL", help="The outcome to predict.")] = None,
     positive: Annotated[
-        Texts, typer.Option(metavar="LABEL", help="The event's label. Repeat it for several.")
+        Texts, Option(metavar="LABEL", help="The event's label. Repeat it for several.")
     ] = None,
     task: Annotated[
-        Text, typer.Option("--task", metavar="TASK", help="binary, multiclass or regression.")
+        Text, Option("--task", metavar="TASK", help="binary, multiclass or regression.")
     ] = None,
     example: Annotated[
-        Text, typer.Option(metavar="NAME", help="Start from an example, such as taiwan or sales.")
+        Text, Option(metavar="NAME", help="Start from an example, such as taiwan or sales.")
     ] = None,
     sets: Annotated[
-        Texts, typer.Option("--set", metavar="KEY=YAML", help="The value of a key of params.yaml.")
+        Texts, Option("--set", metavar="KEY=YAML", help="The value of a key of params.yaml.")
     ] = None,
     related: Annotated[
         Texts,
-        typer.Option(
+        Option(
             metavar="NAME=FILE",
             help="A related table: a file, a folder, a URL or a table of --data. Repeat for each.",
         ),
     ] = None,
     effort: Annotated[
         Literal["quick", "normal", "best"] | None,
-        typer.Option(help="Which models to write: few, the usual ones, or many. Default: normal."),
+        Option(help="Which models to write: few, the usual ones, or many. Default: normal."),
     ] = None,
 ) -> None:
     """Make a study of your own table, or from an example."""
@@ -56,15 +56,15 @@ def init(
     from scoreline.new_study.survey import OpenQuestions
 
     settings = [parse_setting(text) for text in sets or ()]
-    has_table = data is not None or any(key == ("source", "env") for key, _ in settings)
-    if example is None and not (has_table and target):
+    keys = {".".join(key) for key, _ in settings}
+    if example is None and not (target and (data is not None or "source.env" in keys)):
         raise UserError(
             "Give a table and its outcome, as in --data loans.csv --target default, "
             "or an example, as in --example taiwan."
         )
-    if any(key == ("source", "path") for key, _ in settings):
+    if "source.path" in keys:
         raise UserError("Give the table with --data, not with --set source.path.")
-    if effort and (example or any(key == ("models",) for key, _ in settings)):
+    if effort and (example or "models" in keys):
         raise UserError(
             "--effort chooses the models, so it cannot go with --example or --set models."
         )
@@ -116,20 +116,20 @@ def _in_options(message: str) -> str:
 
 @options.with_source_options
 def inspect(
-    file: Annotated[Path, typer.Argument(help="CSV, Excel, Parquet or another table.")],
+    file: Annotated[Path, Argument(help="CSV, Excel, Parquet or another table.")],
     output: Annotated[
-        Path | None, typer.Option("--out", "-o", help="Write the typed table here, as Parquet.")
+        Path | None, Option("--out", "-o", help="Write the typed table here, as Parquet.")
     ] = None,
     types: Annotated[
         Texts,
-        typer.Option(
+        Option(
             "--type", metavar="COL=TYPE", help="number, category, date, text, or a date format."
         ),
     ] = None,
-    ids: Annotated[Texts, typer.Option("--id", metavar="COL", help="Keep as text.")] = None,
-    missing: Annotated[Texts, typer.Option(help='One more spelling of "unknown".')] = None,
+    ids: Annotated[Texts, Option("--id", metavar="COL", help="Keep as text.")] = None,
+    missing: Annotated[Texts, Option(help='One more spelling of "unknown".')] = None,
     unreadable: Annotated[
-        Texts, typer.Option(metavar="COL", help="Blank and count this column's odd cells.")
+        Texts, Option(metavar="COL", help="Blank and count this column's odd cells.")
     ] = None,
     *,
     source: "Source",
@@ -190,10 +190,9 @@ def bins(
 
 
 def upgrade(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="DIR", help="The study's folder.")] = Path(),
 ) -> None:
     """Bring a study's stages/, dvc.yaml and params keys up to this version."""
-    from scoreline.core.errors import UserError
     from scoreline.core.params import load_params
     from scoreline.core.release import VERSION
     from scoreline.new_study.upgrading import upgrade_study

@@ -10,7 +10,7 @@ import pandas as pd
 from scoreline.columns.record import is_date, is_number
 from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.inputs import as_number
-from scoreline.splitting.follow_up import DAYS_IN, proved_unit
+from scoreline.splitting.outcomes import DAYS_IN, proved_unit
 from scoreline.splitting.rows import Rows
 from scoreline.splitting.split_methods import has_times
 from scoreline.statistics.intervals import effective_rows, estimate

@@ -83,14 +83,6 @@ def _is_code(column: pd.Series) -> bool:
     return bool(start.fullmatch(r"[\w-]*\d[\w-]*").all() and not is_plain and column.is_unique)
 
 
-def exclude_looked_up_ids(survey: Survey) -> None:
-    # A lookup's own ids repeat among the cases, so each is judged by its distinct values.
-    distinct = (survey.frame[n].drop_duplicates() for n in survey.inputs() if n in survey.looked_up)
-    many = (one for one in distinct if len(one) >= identifiers.MANY_VALUES and not is_date(one))
-    ids = [str(one.name) for one in many if _is_id(one)]
-    survey.extend("columns.exclude", ids, "it is an id in a lookup")
-
-
 def exclude_identifiers(survey: Survey) -> None:
     """What a run would stop at. A key that says whose row it is has its role from `related`."""
     keys = person_keys(survey.frame, survey.roles)

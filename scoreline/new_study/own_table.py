@@ -119,7 +119,6 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
     # Lookups have a say in the cases' time, and in their columns' parts.
     linker = Linker(survey, table.reading, study / paths.RELATED)
     linker.link()
-    column_guesses.exclude_looked_up_ids(survey)
     case_time.choose_time(survey)
     survey.stop_at_questions()
     joiner = linker.join()

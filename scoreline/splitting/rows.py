@@ -22,6 +22,8 @@ FOLLOW_UP = DURATION, END, OWN_WEIGHT = "_duration", "_end", "_own_weight"
 UNUSED, FIT, HELD_OUT = 0, 1, 2
 # How many training rows come before a declined one, where rows are in time order.
 PLACE = "_place"
+# A young case's fold, which leaves it out, or TESTED.
+FOLD, TESTED = "_fold", -1
 
 
 @dataclass(frozen=True)
@@ -157,3 +159,9 @@ def read_declined(study: Study) -> pd.DataFrame | None:
 def weight_column(fold: int | None) -> str:
     """A declined row's weight in a fold's fit, or in the fit on all training rows. 0: unused."""
     return "_weight_all" if fold is None else f"_weight_{fold}"
+
+
+def read_young(study: Study, tested: bool) -> Rows:
+    """The young cases of the training side, or of the test. The latter hold test outcomes."""
+    side = [(FOLD, "==" if tested else "!=", TESTED)]
+    return Rows(pd.read_parquet(study / paths.YOUNG, filters=side), Task.read(study / paths.TASK))

@@ -14,14 +14,16 @@ from scoreline.core.tasks import Task, shape_of
 from scoreline.features.features import evaluate
 from scoreline.features.outcome import WINDOW_OPEN
 from scoreline.features.spans import DAY, Span
-from scoreline.splitting.follow_up import (
+from scoreline.splitting.group_folds import codes_of, join_groups
+from scoreline.splitting.outcomes import (
     at_first_horizon,
+    find_task,
     follow_up_note,
+    outcomes,
     testing_matured,
+    weights,
     with_follow_up,
 )
-from scoreline.splitting.group_folds import codes_of, join_groups
-from scoreline.splitting.outcomes import find_task, outcomes, weights
 from scoreline.splitting.people import MATERIAL, is_copied, look_alikes, people_of, ties_most
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import (

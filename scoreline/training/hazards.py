@@ -19,8 +19,7 @@ from scoreline.core.tasks import logit
 from scoreline.kinds.kind import Sample, readable_by
 from scoreline.model.forecast import MOST_INTERVALS, Timing
 from scoreline.model.model import Model
-from scoreline.splitting.follow_up import FOLD
-from scoreline.splitting.rows import WEIGHT, Folds, Rows, sample_rows
+from scoreline.splitting.rows import FOLD, WEIGHT, Folds, Rows, sample_rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
 from scoreline.statistics.logistic_solver import LogisticFit, fit_logistic
 from scoreline.statistics.survival import EVENT, EXIT, OPEN, FollowUp, rounded_down

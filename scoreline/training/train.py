@@ -11,8 +11,7 @@ from scoreline.core.parallel import Pool, open_pool
 from scoreline.core.schema import Entry, Search
 from scoreline.core.tasks import Task, over_exposure
 from scoreline.kinds.kind import Sample, load_kind
-from scoreline.splitting.follow_up import read_young
-from scoreline.splitting.rows import read_declined, read_folds, read_train
+from scoreline.splitting.rows import read_declined, read_folds, read_train, read_young
 from scoreline.statistics.metrics import DEFAULT_METRIC, METRICS
 from scoreline.studies import paths
 from scoreline.studies.study import Study

@@ -97,6 +97,16 @@ def test_a_lookup_a_chain_and_a_lookup_of_events(study_of, cases, random, tmp_pa
     assert "related.payments.time: paid_on  (events" in capsys.readouterr().out
 
 
+def test_a_lookups_own_ids_are_no_inputs(study_of, cases, random, capsys):
+    cases["customer_id"] = random.choice(IDS[:60], ROWS)
+    customers = pd.DataFrame({"customer_id": IDS[:60], "file_id": random.permutation(60) + 1})
+    customers["account_no"] = [f"AC{number}" for number in random.permutation(9000)[:60]]
+    study_of(cases, customers=customers)
+    table = capsys.readouterr().out.partition("Check each column")[2].split("\n\n")[0]
+    roles = {line.split()[0]: line.split()[2] for line in table.splitlines()[2:]}
+    assert "input" not in (roles["customers_file_id"], roles["customers_account_no"])
+
+
 def test_keys_of_several_columns(study_of, cases, random):
     cases = cases.drop(columns="customer_id")
     cases["branch_id"], cases["account_no"] = np.divmod(np.arange(ROWS), 60)

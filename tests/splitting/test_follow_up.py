@@ -4,8 +4,7 @@ import pytest
 
 from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
-from scoreline.splitting.follow_up import read_young
-from scoreline.splitting.rows import read_test, read_train
+from scoreline.splitting.rows import read_test, read_train, read_young
 from tests.support import Study, book_params
 
 pytestmark = pytest.mark.slow
