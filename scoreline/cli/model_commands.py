@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 ALERT = 3
 _ELAPSED = "Each live case's age: look ahead from then, not from its start."
 Elapsed = Annotated[str | None, Option(metavar="COLUMN", help=_ELAPSED)]
-# The rows of --check: each related table by its name, and the cases under None.
-_Rows = dict[str | None, "Source"]
+# The rows of --check: each related table by its name, and _CASES.
+_Rows = dict[str, "Source"]
+_CASES = "the cases"
 
 
 @contextmanager
@@ -177,10 +178,9 @@ def _query(
     for line in renaming_lines(source.renamed(dialect)):
         print(line, file=sys.stderr)
     # Where all are tables of one database of this dialect, it runs the query itself.
-    if len({one.path for one in rows.values()}) == 1 and scheme(rows[None].path).startswith(
-        dialect
-    ):
-        _check(rows, partial(check_in_database, scorer, query, Origin(rows[None], Path())))
+    places = {one.path for one in rows.values()}
+    if len(places) == 1 and scheme(places.pop()).startswith(dialect):
+        _check(rows, partial(check_in_database, scorer, query, Origin(rows[_CASES], Path())))
     elif rows:
         _check(rows, partial(check_sql, scorer, dialect, source))
         if not naming[1]:
@@ -225,14 +225,14 @@ def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[
     for name, source in related.items():
         if source.table == name and name in names:
             related[name] = source.model_copy(update={"table": names[name]})
-    return {None: Source(path=check, table=table if is_database(check) else None), **related}
+    return {_CASES: Source(path=check, table=table if is_database(check) else None), **related}
 
 
 def _check(rows: _Rows, compare: Callable[[Path, "RelatedRows"], "Agreement"]) -> None:
     from scoreline.features.related.tables import RelatedRows
 
-    related = {name: source for name, source in rows.items() if name}
-    with options.on_this_machine(rows[None]) as cases, options.related_files(related) as files:
+    related = {name: source for name, source in rows.items() if name != _CASES}
+    with options.on_this_machine(rows[_CASES]) as cases, options.related_files(related) as files:
         agreement = compare(Path(cases.path), RelatedRows(files))
     if not agreement.holds:
         raise UserError(f"{agreement}\nNothing was written. Use `scoreline score` instead.")

@@ -212,11 +212,11 @@ class Pairing:
             level = [match for match in level if match.right == sound[0].right]
         close = max(match.overlap for match in level) - _CLEAR_LEAD
         if len(rivals := [match for match in level if match.overlap > close]) > 1:
-            name = self.right.name
-            answers = [
-                [(("related", name, "key"), self.written({m.left: m.right}))] for m in rivals
-            ]
-            raise OpenQuestions([Question(f"{name} could be joined in several ways.", answers)])
+            name, keys = self.right.name, (self.written({m.left: m.right}) for m in rivals)
+            problem = f"{name} could be joined in several ways."
+            raise OpenQuestions(
+                [Question(problem, [[(("related", name, "key"), k)] for k in keys])]
+            )
         return rivals[0]
 
     def _lookup_key(self, best: Match, others: list[Match]) -> Key | None:

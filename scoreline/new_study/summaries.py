@@ -360,7 +360,8 @@ def _event_columns(
                 "which would give the outcome away. Summarise only what was known then."
             )
         for column, unit in _in_mixed_units(free).items():
-            if column in doubted and sorts.pop(column, None):
+            if column in doubted and column in sorts:
+                del sorts[column]
                 survey.notes.append(
                     f"No summary of {table.qualified(column)} is proposed: its size depends on "
                     f"{unit}. Convert it to one unit, or summarise one with FILTER (WHERE …)."
