@@ -54,7 +54,7 @@ class AtCutOff(Result):
 
 
 class RowFigures(Result):
-    """A model on some rows. `measured[name]` is any of the task's metrics."""
+    """A model on some rows. `figures[name]` is any of the task's metrics."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Figure]

@@ -265,8 +265,11 @@ class Validator:
 
 
 def _joined(first: Cases, second: Cases) -> Cases:
-    keys = [key for key in ("y", "prediction", "weight", "groups") if vars(first)[key] is not None]
-    return Cases(**{key: np.concatenate([vars(first)[key], vars(second)[key]]) for key in keys})
+    y, weight = np.append(first.y, second.y), np.append(first.weight, second.weight)
+    groups = None
+    if first.groups is not None and second.groups is not None:
+        groups = np.append(first.groups, second.groups)
+    return Cases(y, np.concatenate([first.prediction, second.prediction]), weight, groups=groups)
 
 
 def cut_off_check(held_out: Cases, test: Cases, context: CheckContext) -> Check:

@@ -243,8 +243,8 @@ class _Disclosure:
         shown, size = self._shown[series] if series else [], int(np.count_nonzero(rows))
         place = bisect(shown, size, key=lambda one: one[0])
         near = (packed for _, packed in shown[max(place - 2, 0) : place + 2])
-        gaps = [rows, *(rows != np.unpackbits(packed, count=len(rows)) for packed in near)]
-        if any(gap.any() and not self.are_enough(gap) for gap in gaps):
+        gaps = [rows != np.unpackbits(packed, count=len(rows)).view(bool) for packed in near]
+        if any(gap.any() and not self.are_enough(gap) for gap in [rows, *gaps]):
             return False
         shown.insert(place, (size, np.packbits(rows)))
         return True
@@ -261,7 +261,8 @@ class _Portfolio:
         # Each case's position in the rules, or -1; and in the ladder, by its score alone.
         self._rule = policy.knock_outs.fired(frame, len(frame))
         self._band = policy.band_of(cases.prediction, frame)
-        # What flagging each case adds to the cost per case.
+        # The cost per case of flagging no one, and what flagging each case adds to that.
+        self._unflagged = cases.mean(cases.y * cases.cost_fn)
         self._added = cases.weight * cost_of_flagging(cases) / cases.weight.sum()
         self._at_half = cut_at(cases, 0.5).chosen == 1
         self._ledger = {} if decision.amount is None else _ledger(policy, decision, cases, frame)
@@ -307,7 +308,7 @@ class _Portfolio:
             **approvals(cases),
             precision=measure("precision", cases),
             recall=measure("recall", cases),
-            cost=np.maximum(cases.mean(cases.y * cases.cost_fn) + added, 0),
+            cost=np.maximum(self._unflagged + added, 0),
             saving_against_approving_all=0 - added,
             saving_against_half=self._added @ self._at_half - added,
             booked=booked,
