@@ -112,7 +112,18 @@ def make_reference(
 ) -> Reference:
     """`frame` holds the training rows. `held_out` are the champion's decided out-of-fold cases,
     and `refit` its decided cases on all training rows, from the final model."""
-    whole = _described(task, inputs, frame, held_out, refit, policy)
+
+    def described(frame: pd.DataFrame, held_out: Cases, refit: Cases) -> Reference:
+        return Reference(
+            rows=len(frame),
+            with_blanks=[item.name for item in inputs if frame[item.name].hasnans],
+            independent_rows=independent_rows(refit.weight, refit.groups),
+            inputs={item.name: _input_reference(item, frame[item.name], refit) for item in inputs},
+            score=_score_reference(held_out, refit, policy),
+            quality=quality_of(DEFAULT_METRIC[task.name], held_out),
+        )
+
+    whole = described(frame, held_out, refit)
     if not task.classifies:
         units = over_exposure(np.ones(len(frame)), task.exposures(frame))
         return whole.model_copy(update={"baseline": refit.mean(refit.y) / refit.mean(units)})
@@ -120,26 +131,8 @@ def make_reference(
     if policy.rule is None or min(out_of_fold.sum(), own.sum()) < _FEWEST_APPROVED:
         return whole
     frame = frame.loc[own, [item.name for item in inputs]]
-    approved = _described(task, inputs, frame, held_out.take(out_of_fold), refit.take(own), policy)
+    approved = described(frame, held_out.take(out_of_fold), refit.take(own))
     return whole.model_copy(update={"approved": approved})
-
-
-def _described(
-    task: Task,
-    inputs: list[Input],
-    frame: pd.DataFrame,
-    held_out: Cases,
-    refit: Cases,
-    policy: Policy,
-) -> Reference:
-    return Reference(
-        rows=len(frame),
-        with_blanks=[item.name for item in inputs if frame[item.name].hasnans],
-        independent_rows=independent_rows(refit.weight, refit.groups),
-        inputs={item.name: _input_reference(item, frame[item.name], refit) for item in inputs},
-        score=_score_reference(held_out, refit, policy),
-        quality=quality_of(DEFAULT_METRIC[task.name], held_out),
-    )
 
 
 def _input_reference(item: Input, column: pd.Series, cases: Cases) -> InputReference:

@@ -15,6 +15,8 @@ from scoreline.core.schema import Entry, Search, Source
 from scoreline.core.tasks import Task, shape_of
 from scoreline.features.related.tables import RelatedRows
 from scoreline.kinds.kind import Sample
+from scoreline.report.check_sentences import sentence
+from scoreline.report.wording import Words
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.server import openapi
 from scoreline.scoring.sql.check import check_sql
@@ -169,7 +171,8 @@ def test_sql_and_monitor_use_the_exposure(study):
     for dialect in ("duckdb", "sqlite"):
         assert check_sql(model, dialect, QuerySource.of(model.file), path, RelatedRows()).holds
     watched = read_watched(model.file, Source(path=str(path)), None, None)
-    assert "3 rows have no years above 0, and were left out." in watched.notes
+    notes = [sentence(note, Words.of(model.file, {})) for note in watched.notes]
+    assert "3 rows have no years above 0, and were left out." in notes
     scored = model.score(pd.read_parquet(path)[3:])
     assert watched.cases.prediction == pytest.approx(scored.prediction)
     score = openapi(model, has_token=False)["components"]["schemas"]["Score"]
