@@ -164,14 +164,14 @@ class Linker:
 
     def _sample(self, name: str) -> Side:
         joiner = self._joiner(self._survey.frame)
-        sample = joiner.sample(name)
-        doubts, self.sampled[name] = sample.table.doubts, sample.share
+        sample, self.sampled[name] = joiner.sample(name)
+        doubts = sample.doubts
         self._survey.ask_about([doubt for doubt in doubts if doubt.column is None], name)
         # A key is read as text, which leaves nothing to doubt.
         self._doubts[name] = [doubt for doubt in doubts if not is_key_name(str(doubt.column))]
         if joiner.has_same_source(name):
             return Side(name, self._cases.rows, dict(self._cases.columns))
-        return Side.of(name, sample.table.frame)
+        return Side.of(name, sample.frame)
 
     def _pairing(self, name: str, parent: str | None) -> Pairing:
         left = self._cases if parent is None else self._sides[parent]

@@ -1,7 +1,7 @@
 """From the `related` section of params to tables that can be replayed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import zip_longest
 from pathlib import Path
@@ -50,13 +50,6 @@ _PLACEHOLDER_ROWS, _PLACEHOLDER_GAP = 3, 15 * 365 * DAY
 _MOST_CELLS = 2**22
 
 
-@dataclass(frozen=True)
-class TableSample:
-    table: TypedFile
-    # Of the file's rows.
-    share: float
-
-
 def _sample(grid: Grid) -> tuple[Batch, float]:
     """A Bernoulli sample and its rate, which is halved whenever the sample grows too large."""
     most = max(_MOST_CELLS // len(grid.headers), 1000)
@@ -82,7 +75,7 @@ class Joiner(StudyTables):
         super().__init__(cases, params.columns, reading)
         self._params, self._entries = params, params.related_sources
         self._files = {name: TableFile(files[name], one) for name, one in self._entries.items()}
-        self._headers = reading.names_by_header
+        self._aliases = reading.names_by_header.items()
 
     def join(self, scratch: Path | None = None) -> RelatedRows:
         given = RelatedRows(self._files, scratch)
@@ -97,9 +90,9 @@ class Joiner(StudyTables):
         self._require_zones()
         return given
 
-    def sample(self, name: str, key_types: Sequence[str] = ()) -> TableSample:
-        """The table, or a sample from all along it. `key_types` are those of the columns that its
-        key must equal, if they are known."""
+    def sample(self, name: str, key_types: Sequence[str] = ()) -> tuple[TypedFile, float]:
+        """The table, or a sample from all along it, and its share of the rows. `key_types` are
+        those of the columns that its key must equal, if they are known."""
         file, entry, share = self._files[name], self._entries[name], 1.0
 
         def taking(grid: Grid) -> Batch:
@@ -111,7 +104,7 @@ class Joiner(StudyTables):
         with naming_table(name):
             table = read_table(file.path, entry, hints, name=entry.label, taking=taking)
         table.require_rows(entry.label)
-        return TableSample(table, share)
+        return table, share
 
     def is_own(self, name: str) -> bool:
         """Whether a related table is the study's own, or some columns of it."""
@@ -128,7 +121,7 @@ class Joiner(StudyTables):
             qualifier, dot, column = written.partition(".")
             if dot and snake_case(qualifier) == table:
                 found[written] = column
-            elif not dot and is_ours and not match_column(written, taken, self._headers.items()):
+            elif not dot and is_ours and not match_column(written, taken, self._aliases):
                 found[written] = snake_case(written).removeprefix(f"{table}_")
         return found
 
@@ -164,7 +157,7 @@ class Joiner(StudyTables):
         entry, where = self._entries[name], f"related.{name}.key"
         parent, others, other_key = self._other_side(name, where)
         types = [column_type(others[column]) for column in other_key]
-        typed = self.sample(name, types).table
+        typed = self.sample(name, types)[0]
         _refuse_doubts(name, typed)
         rows, reading = typed.frame, typed.reading
         key = [reading.find(column, where) for column in entry.key.values()]
@@ -228,7 +221,7 @@ class Joiner(StudyTables):
         if not self.has_same_source(name):
             return found
         ours = list(self.reading.headers)
-        shared = [one for one in said if match_column(one, ours, self._headers.items())]
+        shared = [one for one in said if match_column(one, ours, self._aliases)]
         return {written: said[written] for written in shared} | found
 
     def has_same_source(self, name: str) -> bool:
@@ -329,9 +322,8 @@ def _refuse_doubts(name: str, table: TypedFile) -> None:
     def worded(doubt: Doubt) -> str:
         """With the key that does for a related table what the doubt's does for the study's own."""
         section, _, last = doubt.key.rpartition(".")
-        key = (
-            f"related.{name}.{last}" if section == "source" else f'"{name}.{last}" under {section}'
-        )
+        in_section = f'"{name}.{last}" under {section}'
+        key = f"related.{name}.{last}" if section == "source" else in_section
         return f"{doubt.problem}\n{doubt.remedy.replace(doubt.key, key)}"
 
     if table.doubts:

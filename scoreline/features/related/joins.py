@@ -81,37 +81,25 @@ class KeyIndex:
 
     def __init__(self, columns: Sequence[Any], zeros_matter: bool) -> None:
         self._zeros_matter = zeros_matter
-        parts = [key_texts(column, zeros_matter).dictionary_encode() for column in columns]
-        self._texts = [part.dictionary for part in parts]
-        self._pairs: list[pd.Index] = []
-        self.codes = _numbers(parts[0].indices)
-        for part in parts[1:]:
-            pairs = _paired(self.codes, _numbers(part.indices), len(part.dictionary))
-            self._pairs.append(pd.Index(pd.unique(pairs[pairs >= 0])))
-            self.codes = self._pairs[-1].get_indexer(pairs)
+        keys = self._texts(columns).dictionary_encode()
+        self._distinct, self.codes = keys.dictionary, _numbers(keys.indices)
 
     def __len__(self) -> int:
-        return len(self._pairs[-1] if self._pairs else self._texts[0])
+        return len(self._distinct)
 
     def find(self, columns: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         """For other rows: each key's number or -1, and whether it is blank. Shapes are (rows,)."""
-        keys = [key_texts(column, self._zeros_matter) for column in columns]
-        parts = [
-            _numbers(pc.index_in(key, texts)) for key, texts in zip(keys, self._texts, strict=True)
-        ]
-        codes = parts[0]
-        for part, texts, pairs in zip(parts[1:], self._texts[1:], self._pairs, strict=True):
-            codes = pairs.get_indexer(_paired(codes, part, len(texts)))
-        blank = [key.is_null().to_numpy(zero_copy_only=False) for key in keys]
-        return codes, np.logical_or.reduce(blank)
+        keys = self._texts(columns)
+        return _numbers(pc.index_in(keys, self._distinct)), np.asarray(keys.is_null())
+
+    def _texts(self, columns: Sequence[Any]) -> pa.Array:
+        """One for each row. No part holds a line break, so that keeps them apart."""
+        parts = [key_texts(column, self._zeros_matter) for column in columns]
+        return pc.binary_join_element_wise(*parts, pa.scalar("\n", pa.large_string()))
 
 
 def _numbers(indices: pa.Array) -> np.ndarray:
     return indices.fill_null(-1).to_numpy().astype(np.int64)
-
-
-def _paired(first: np.ndarray, second: np.ndarray, seconds: int) -> Any:
-    return np.where((first >= 0) & (second >= 0), first * seconds + second, -1)
 
 
 def case_index(table: RelatedTable, cases: Columns) -> KeyIndex:
@@ -198,9 +186,8 @@ def _calendar(table: RelatedTable, rows: pa.Table, columns: Collection[str]) -> 
             known[NOT_ZERO + name] = known[name] & (rows[name].to_numpy() != 0)
     frame = pd.DataFrame(known | {name: rows[name].to_numpy() for name in (START, LAST)})
     days = frame[LAST] // DAY if table.has_dates else frame[LAST]
-    return frame.groupby(days.to_numpy()).agg(
-        dict.fromkeys(known, "sum") | {START: "min", LAST: "max"}
-    )
+    totals = dict.fromkeys(known, "sum") | {START: "min", LAST: "max"}
+    return frame.groupby(days.to_numpy()).agg(totals)
 
 
 def _times(rows: pa.Table, name: str) -> np.ndarray:
