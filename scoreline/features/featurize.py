@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -164,13 +165,9 @@ def featurize(
             cases, positive = table[is_kept], params.target.positive
             account.vintages = vintages(outcome, cases, given, derived.end, positive)
         is_kept &= ~derived.is_open
-        start = f"from {outcome.time_text(derived.start)} on"
-        names = sorted({str(one.table) for one in outcome.later.summaries})
-        _refuse_uncovered(params, names, start, (derived.too_early & is_kept)[is_kept])
-    if (time := joiner.match(params.columns.time)) and column_type(table[time]) != "category":
-        for one in history.related:
-            for period, is_outside in _outside(one, table, time, is_kept).items():
-                _refuse_uncovered(params, [one.name], period, is_outside)
+        period = f"from {outcome.time_text(derived.start)} on"
+        _refuse_uncovered(params, outcome.tables, period, derived.too_early[is_kept])
+    _require_coverage(params, history, table, joiner.match(params.columns.time), is_kept)
     return Featurized(featurized, history, features, outcome, account, notes)
 
 
@@ -180,36 +177,38 @@ def featurize(
 _MANY_UNCOVERED, _UNCOVERED_SHARE = 30, 0.05
 
 
-def _outside(
-    table: RelatedTable, cases: pd.DataFrame, time: str, is_kept: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Which of the kept cases come well before a table's rows, and which well after them.
+def _require_coverage(
+    params: Params, history: History, cases: pd.DataFrame, time: str | None, is_kept: np.ndarray
+) -> None:
+    """Stop if many of the kept cases come well before a table's rows, or well after them.
 
     The yardstick is the usual silence between a case and the latest row that any case has seen by
     then, so that monthly or rare rows are no fault. A lookup's row is as old as its case.
     """
-    has_dates = column_type(cases[time]) == "date"
-    times = pd.Series(held(cases, time, column_type(cases[time])), cases.index)
-    if table.joins_cases:
-        first = latest = times.where(cases[list(table.added_names)].notna().any(axis=1))
-    elif gauge_name(table.name, "newest") in cases:
-        ages = (cases[gauge_name(table.name, gauge)] for gauge in ("oldest", "newest"))
-        first, latest = (times - age * (DAY if has_dates else 1) for age in ages)
-    else:
-        return {}
-    # A few stray rows from long ago do not show that the others were kept.
-    start, end = first.quantile(0.01), latest.max()
-    seen = latest.groupby(times).max().cummax().ffill()
-    usual = (times - times.map(seen))[times <= end].quantile(0.9)
-    return {
-        f"from {time_text(start, has_dates)} on": times[is_kept].to_numpy() < start - usual,
-        f"up to {time_text(end, has_dates)}": times[is_kept].to_numpy() > end + 2 * usual,
-    }
+    if time is None or (kind := column_type(cases[time])) == "category":
+        return
+    times, has_dates = pd.Series(held(cases, time, kind), cases.index), kind == "date"
+    for table in history.related:
+        if table.joins_cases:
+            first = latest = times.where(cases[list(table.added_names)].notna().any(axis=1))
+        elif gauge_name(table.name, "newest") in cases:
+            ages = (cases[gauge_name(table.name, gauge)] for gauge in ("oldest", "newest"))
+            first, latest = (times - age * (DAY if has_dates else 1) for age in ages)
+        else:
+            continue
+        # A few stray rows from long ago do not show that the others were kept.
+        start, end = first.quantile(0.01), latest.max()
+        seen = latest.groupby(times).max().cummax().ffill()
+        usual, kept = (times - times.map(seen))[times <= end].quantile(0.9), times[is_kept]
+        since, until = (
+            f"from {time_text(start, has_dates)} on",
+            f"up to {time_text(end, has_dates)}",
+        )
+        _refuse_uncovered(params, [table.name], since, kept < start - usual)
+        _refuse_uncovered(params, [table.name], until, kept > end + 2 * usual)
 
 
-def _refuse_uncovered(
-    params: Params, tables: list[str], period: str, is_outside: np.ndarray
-) -> None:
+def _refuse_uncovered(params: Params, tables: list[str], period: str, is_outside: Any) -> None:
     is_many = is_outside.sum() >= max(_MANY_UNCOVERED, _UNCOVERED_SHARE * len(is_outside))
     if is_many and not set(tables) <= set(params.columns.allow):
         raise UserError(

@@ -38,12 +38,12 @@ class Derived:
     # Missing where the window is open, or where the expression gives nothing.
     values: Any
     is_open: np.ndarray
+    # True for a case that has an outcome, though its window closed before the related rows begin.
+    too_early: np.ndarray
     # The last time that the related rows cover. None for an outcome of the row alone.
     end: float | None = None
     # The first time that they cover.
     start: float = -np.inf
-    # True for a case that has an outcome, though its window closed before then.
-    too_early: np.ndarray | bool = False
     # Those with a row in their own span, where nobody has said whether that counts.
     overlapping: int = 0
     # Where the outcome gives the duration too.
@@ -74,6 +74,11 @@ class Outcome(Stored):
         return self.formula.names[0]
 
     @property
+    def tables(self) -> list[str]:
+        """Those whose rows it summarises."""
+        return sorted({str(one.table) for one in self.later.summaries})
+
+    @property
     def row_columns(self) -> set[str]:
         """The case's own columns that it is made from."""
         return self.formula.sources([self.name]) - {one.name for one in self.later.summaries}
@@ -91,13 +96,12 @@ class Outcome(Stored):
         """From columns that hold the summaries, which have just been computed from `given`."""
         values = self.formula.computed(columns, rows)[self.name]
         if self.within is None or not self.later.summaries:
-            return Derived(values, np.zeros(rows, bool))
+            return Derived(values, np.zeros(rows, bool), np.zeros(rows, bool))
         times = held(columns, self.later.time, self.later.time_type)
         last_case = np.fmax.reduce(times, initial=-np.inf)
-        tables = sorted({str(one.table) for one in self.later.summaries})
         covered = [
             ends
-            for name in tables
+            for name in self.tables
             for ends in _covered(self.later.tables[name], given, self.within, last_case)
         ]
         start, end = max(first for first, _ in covered), min(last for _, last in covered)
@@ -112,8 +116,8 @@ class Outcome(Stored):
         too_early = (self.later.look_ahead.window(times, self.within)[1] <= start) & pd.notna(
             values
         )
-        overlapping = max(given.counts[name].overlapping for name in tables)
-        return Derived(values, is_open, end, start, too_early, overlapping, durations)
+        overlapping = max(given.counts[name].overlapping for name in self.tables)
+        return Derived(values, is_open, too_early, end, start, overlapping, durations)
 
     def columns(self, derived: Derived) -> dict[str, Any]:
         """The outcome, and any duration, by name."""
@@ -197,7 +201,7 @@ class Outcome(Stored):
                 f"{derived.overlapping:,} cases have a row on their own day, which "
                 "does not count, since target.same_day was not set."
             )
-        if early := np.sum(derived.too_early):
+        if early := derived.too_early.sum():
             notes.append(
                 f"the window of {early:,} cases closed before the related "
                 "rows begin, so they count as having no row. If older rows were not kept, those "

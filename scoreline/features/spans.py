@@ -110,7 +110,7 @@ class Span(Stored):
         return np.floor(times / step) * step == times
 
 
-A_MINUTE, A_DAY = Span(size=1, unit="minute"), Span(size=1, unit="day")
+A_DAY = Span(size=1, unit="day")
 _LONGER = (Span(size=1, unit="year"), Span(size=6, unit="month"), Span(size=1, unit="quarter"))
 # What times of day are often rounded down to, longest first.
 _ROUNDINGS = (Span(size=1, unit="hour"), *(Span(size=n, unit="minute") for n in (30, 15, 5, 1)))
@@ -123,7 +123,8 @@ class TimeScale(Stored):
     the same in a file, a DataFrame and a database, in which a date may come as a midnight.
 
     >>> times = np.array([0.0, 9.5 * 3600])  # a date, and half past nine on that day
-    >>> (TimeScale(precisions=(A_DAY, A_MINUTE)).lasts(times) - times + 1).tolist()
+    >>> scale = TimeScale(precisions=(A_DAY, Span(size=1, unit="minute")))
+    >>> (scale.lasts(times) - times + 1).tolist()
     [86400.0, 60.0]
     """
 

@@ -1,7 +1,6 @@
 """A scorecard as a plain table of points, which its SQL and its PMML both spell out."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Literal, Self
 
 import numpy as np
@@ -14,8 +13,6 @@ from scoreline.model.forms.additive import Additive
 from scoreline.model.model import Ensemble, Points
 from scoreline.scoring.scorer import class_values
 
-# A decimal of this many digits is the ratio of two whole numbers that a double holds exactly.
-_PLAIN_DIGITS = 15
 FINISHED_INPUTS = (
     "It reads the card's finished inputs: the columns after cleaning, history and features, with "
     "each category spelt as in training and each blank missing."
@@ -148,16 +145,3 @@ def moment(days: float) -> str:
     '2023-12-09T12:00:00'
     """
     return str(np.datetime64(int(np.floor(round(days * 86_400, 3))), "s"))
-
-
-def plain_decimal(number: float) -> tuple[str, str] | None:
-    """Its digits, and the same as an exact division. None where it has too many digits for that.
-
-    >>> plain_decimal(-0.35)
-    ('-0.35', '-35 / 1e2')
-    """
-    digits = format(Decimal(repr(number)), "f").removesuffix(".0")
-    whole, _, fraction = digits.partition(".")
-    if len(whole.lstrip("-0") + fraction) > _PLAIN_DIGITS:
-        return None
-    return digits, f"{int(whole + fraction)} / 1e{len(fraction)}"

@@ -63,7 +63,7 @@ def _partitioned(
                 batches.append(pa.ipc.read_record_batch(pa.py_buffer(file.read(size)), schema))
         return pa.Table.from_batches(batches, schema)
 
-    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=scratch and str(scratch)) as file:
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(scratch) if scratch else None) as file:
         for table in chain((waiting.pop(0) for _ in range(len(waiting))), tables):
             parts = (table[KEY].to_numpy() % count).astype(np.uint8)
             table, sizes = table.take(np.argsort(parts, kind="stable")), np.bincount(parts)

@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from decimal import Decimal
 from itertools import chain, count
 
 from scoreline.core.inputs import Input
@@ -20,14 +21,15 @@ from scoreline.scoring.points_table import (
     Steps,
     left_out_of_card,
     moment,
-    plain_decimal,
 )
 from scoreline.scoring.scorer import apart
-from scoreline.scoring.sql.writer import Writer, name_parts
+from scoreline.scoring.sql.writer import Writer, case, name_parts
 
 _QUOTED_OR_NUMBERED = re.compile(r"""'[^']*'|"[^"]*"|\b_(?:v|layer)\d+\b""")
 # Leaves room for a number, within the 63 bytes that PostgreSQL keeps.
 _LONGEST_BYTES = 56
+# A decimal of this many digits is the ratio of two whole numbers that a double holds exactly.
+_PLAIN_DIGITS = 15
 
 
 class PlainWriter(Writer):
@@ -66,6 +68,7 @@ class PlainWriter(Writer):
         return _QUOTED_OR_NUMBERED.sub(lambda found: shown.get(found[0], found[0]), query)
 
     def _shown(self, outputs: Mapping[str, str]) -> dict[str, str]:
+        """What the query calls each value: its label, its output, or a step towards one."""
         labels = {sql: output for output, sql in outputs.items() if sql in self._needs}
         labels = self._labels | {name: labels[name] for name in labels if name not in self._labels}
         goals = {name: output for output, sql in outputs.items() for name in names_in(sql)}
@@ -141,12 +144,25 @@ def _points(
     return _lines([*lines, f"ELSE {other.points}{remark}"])
 
 
+def _plain_decimal(number: float) -> tuple[str, str] | None:
+    """Its digits, and the same as an exact division. None where it has too many digits for that.
+
+    >>> _plain_decimal(-0.35)
+    ('-0.35', '-35 / 1e2')
+    """
+    digits = format(Decimal(repr(number)), "f").removesuffix(".0")
+    whole, _, fraction = digits.partition(".")
+    if len(whole.lstrip("-0") + fraction) > _PLAIN_DIGITS:
+        return None
+    return digits, f"{int(whole + fraction)} / 1e{len(fraction)}"
+
+
 def _plainly(sql: PlainWriter, number: float) -> str:
     """As a person writes it, wherever the database reads that to the last bit.
 
     SQLite may read a decimal one bit off, but it divides whole numbers exactly.
     """
-    if (plain := plain_decimal(number)) is None:
+    if (plain := _plain_decimal(number)) is None:
         return sql.exact(number)
     digits, ratio = plain
     return ratio if sql.dialect == "sqlite" and "/" in sql.exact(number) else digits
@@ -154,9 +170,8 @@ def _plainly(sql: PlainWriter, number: float) -> str:
 
 def _within(limits: tuple[int, int], total: str) -> str:
     """As `Model.limits`, which hardly any card can reach."""
-    least, most = limits
-    held = f"WHEN {total} < {least} THEN {least} WHEN {total} > {most} THEN {most}"
-    return f"CASE {held} ELSE {total} END"
+    least, most = map(str, limits)
+    return case([(f"{total} < {least}", least), (f"{total} > {most}", most)], total)
 
 
 # `--sql standard`: the card alone, in the SQL that every warehouse shares.
@@ -263,7 +278,7 @@ def _standard_edge(item: Input, number: float) -> tuple[str, str]:
     """As a person writes it, wherever every database reads that to the last bit."""
     if item.type == "date":
         return f"'{moment(number).replace('T', ' ')}'", ""
-    if (plain := plain_decimal(number)) is None:
+    if (plain := _plain_decimal(number)) is None:
         return _double(number), ""
     digits, ratio = plain
     # SQLite reads a few decimals one bit off, but it divides exactly.

@@ -134,7 +134,8 @@ def _named_texts(file: ModelFile) -> set[str]:
     """Those that any expression compares categories with."""
     policy = file.policy
     parts = [policy.costs.per_case, policy.knock_outs.conditions, policy.lending.for_losses]
-    steps = (step for one in (file.history, file.features, *parts) for step in one.program.steps)
+    programs = [file.history.program, *(one.program for one in (file.features, *parts))]
+    steps = (step for program in programs for step in program.steps)
     return {s.value for s in steps if s.operation == CONSTANT and isinstance(s.value, str)}
 
 
