@@ -1,7 +1,7 @@
 """Design columns made from two inputs, which trees would need many splits to imitate.
 
 They are the outcome's mean for each pair of levels, and ratios, differences and products of
-numbers. Only the strongest inputs are paired. A category also gets the count of its level.
+numbers. Only the strongest inputs are paired. Many levels, or pairs of them, are also counted.
 """
 
 from itertools import combinations
@@ -82,7 +82,10 @@ def _numbered(item: Input, sample: Sample) -> tuple[Number | Bins, int] | None:
 
 
 def _pair_means(inputs: list[Input], sample: Sample) -> list[Made]:
-    """A pair of levels that fewer than five people share is scored as average."""
+    """A pair of levels that fewer than five people share is scored as average, and as unseen.
+
+    A new case is not among its cell's people, so a training row too is fitted on the others alone.
+    """
     numbered = [found for item in inputs if (found := _numbered(item, sample))][:_PAIRED_LEVELS]
     # The strongest inputs' pairs come first.
     pairs = [(one, other) for place, other in enumerate(numbered) for one in numbered[:place]]
@@ -90,10 +93,13 @@ def _pair_means(inputs: list[Input], sample: Sample) -> list[Made]:
     for (first, _), (second, size) in pairs[: _MOST_MEANS // sample.task.outputs]:
         keys = applied(first, sample.values) * size + applied(second, sample.values)
         cells, codes = np.unique(keys.astype(np.int64), return_inverse=True)
-        shared = people_by_level(codes, sample.groups) >= fewest
-        for means, from_others in outcome_means(codes, len(cells), sample, folds):
+        people = people_by_level(codes, sample.groups)
+        shared, others = people >= fewest, people[codes] - 1
+        found = list(outcome_means(codes, len(cells), sample, folds))
+        found += [(people, others)] if len(cells) > _FEW_VALUES**2 else []
+        for values, from_others in found:
             column = PairLookup(
-                first=first, second=second, size=size, cells=cells[shared], values=means[shared]
+                first=first, second=second, size=size, cells=cells[shared], values=values[shared]
             )
-            made.append((column, from_others * shared[codes]))
+            made.append((column, from_others * (others >= fewest)))
     return list(made)

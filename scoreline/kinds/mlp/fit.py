@@ -40,7 +40,7 @@ def _for_size(settings: NetworkSettings, sample: Sample, numbers: int) -> Networ
 
 
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    from scoreline.kinds.mlp.network import on_processor, train_network
+    from scoreline.kinds.mlp.network import tf, train_network
 
     settings = NetworkSettings(**entry.params)
     columns, design = encode(sample, entry, Encoding(scale="rank", flags=30, means_above=12))
@@ -55,7 +55,8 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     held_out = np.zeros(len(sample), dtype=bool)
     if settings.early_stopping:
         held_out = sample.inner_folds(_HOLDOUT_FOLDS, seed) == 0
-    with on_processor():
+    # A graphics card would round differently, and is no faster for so small a network.
+    with tf.device("/CPU:0"):
         weights, curve = train_network(
             design, waved, targets, sample, held_out, start, settings, seed
         )
@@ -75,13 +76,10 @@ def _stored(
     weights: list[np.ndarray], waved: list[int], settings: NetworkSettings, reference: np.ndarray
 ) -> Dense:
     """`weights` are as `train_network` returns them."""
-    waves = Waves()
-    if waved:
-        (frequencies, phases), first = weights[0].reshape(2, -1), weights[1]
-        columns = np.repeat(waved, settings.waves)
-        waves = Waves(columns=columns, frequencies=frequencies, phases=phases)
-        weights = [np.roll(first, -len(phases), axis=0), *weights[2:]]
-    *hidden, (kernel, bias) = zip(weights[::2], weights[1::2], strict=True)
+    frequencies, phases = weights[0].reshape(2, -1)
+    columns = np.repeat(waved, settings.waves).astype(int)
+    waves = Waves(columns=columns, frequencies=frequencies, phases=phases)
+    *hidden, (kernel, bias) = zip(weights[1::2], weights[2::2], strict=True)
     layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
     layers.append(Layer(weights=kernel, bias=bias, activation="linear"))
     return Dense(layers=layers, reference=reference, waves=waves)

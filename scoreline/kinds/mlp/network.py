@@ -7,7 +7,7 @@ arithmetic. Compiling is slow too, so each thread keeps its network and resets i
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +39,9 @@ with _native_logs_hidden():
     import tensorflow as tf
 
 _THREAD = threading.local()
-_SCHEDULE = {"epochs", "early_stopping", "batch_size", "learning_rate", "schedule", "frequency"}
-
-
-def on_processor() -> AbstractContextManager[None]:
-    """A graphics card would round differently, and is no faster for so small a network."""
-    return tf.device("/CPU:0")
+_SCHEDULE = {"epochs", "early_stopping", "batch_size", "learning_rate", "schedule"}
+# A column's gain is learned this many times as fast as the other weights.
+_GAIN_RATE = 6.0
 
 
 def _deviances(y: Any, log_mean: Any, power: Any) -> Any:
@@ -60,18 +57,26 @@ def _deviances(y: Any, log_mean: Any, power: Any) -> Any:
 
 
 class Periodic(keras.layers.Layer):
-    """Turns each of the first columns into waves, and passes the rest on."""
+    """Turns each of the first columns into waves, and passes the rest on. With a `frequency` it
+    also learns a gain for each column, which mutes a useless one (RealMLP's scaling layer)."""
 
-    def __init__(self, numbers: int, waves: int) -> None:
+    def __init__(self, settings: NetworkSettings, width: int, numbers: int) -> None:
         super().__init__()
-        self.numbers = numbers
+        self.numbers, self.rate = numbers, _GAIN_RATE if settings.frequency else 0.0
         # The frequencies, and then the phases.
-        self.angles = self.add_weight((2, numbers, waves), "zeros")
+        self.angles = self.add_weight((2, numbers, settings.waves), "zeros")
+        self.gains = self.add_weight((width,), "zeros")
+        self.sources = np.r_[np.repeat(np.arange(numbers), settings.waves), numbers:width]
+
+    def factors(self, gains: Any) -> Any:
+        """What each output is multiplied by. Waves are many, so they start at half size."""
+        sizes = np.where(self.sources < self.numbers, 0.5, 1)
+        return tf.gather(1 + self.rate * gains, self.sources) * sizes
 
     def call(self, signal: Any) -> Any:
         waves = tf.cos(signal[:, : self.numbers, None] * self.angles[0] + self.angles[1])
-        flat = tf.reshape(waves, (-1, self.numbers * self.angles.shape[2]))
-        return tf.concat([flat, signal[:, self.numbers :]], axis=1)
+        flat = tf.reshape(waves, (tf.shape(signal)[0], self.numbers * self.angles.shape[2]))
+        return tf.concat([flat, signal[:, self.numbers :]], axis=1) * self.factors(self.gains)
 
 
 class _Network:
@@ -79,17 +84,17 @@ class _Network:
         self, settings: NetworkSettings, width: int, numbers: int, outputs: int, task: TaskName
     ) -> None:
         penalty = keras.regularizers.L2(settings.l2) if settings.l2 else None
-        layers = [keras.Input((width,))]
-        layers += [Periodic(numbers, settings.waves)] if numbers else []
-        self.numbers = numbers
+        self.embedding = Periodic(settings, width, numbers)
+        layers = [keras.Input((width,)), self.embedding]
         for units in settings.layers:
             layers += [keras.layers.Dense(units, settings.activation, kernel_regularizer=penalty)]
             layers += [keras.layers.Dropout(settings.dropout, seed=0)] if settings.dropout else []
         self.model = keras.Sequential([*layers, keras.layers.Dense(outputs)])
         self.weights = self.model.trainable_variables
         self.average = [tf.Variable(variable.numpy()) for variable in self.weights]
-        config = {"learning_rate": settings.learning_rate}
+        config = settings.model_dump(include={"learning_rate", "weight_decay"}, exclude_none=True)
         self.optimizer = keras.optimizers.get({"class_name": settings.optimizer, "config": config})
+        self.optimizer.exclude_from_weight_decay(self.embedding.weights)
         self.optimizer.build(self.weights)
         self.fresh_slots = [variable.numpy() for variable in self.optimizer.variables]
         self.loss, self.task, self.averages = settings.loss or "", task, settings.average_weights
@@ -103,16 +108,15 @@ class _Network:
         """As if new. `sizes` are the layers' widths, and `start` is the output's first bias."""
         random = np.random.default_rng(seed)
         first = []
-        for layer, variable in enumerate(self.weights[bool(self.numbers) :: 2]):
+        for layer, variable in enumerate(self.weights[2::2]):
             config = {"seed": int(random.integers(2**31))}
             draw = keras.initializers.get({"class_name": settings.initializer, "config": config})
             kernel = np.asarray(draw(sizes[layer : layer + 2]))
             first += [_padded(kernel, tuple(variable.shape)), np.zeros(sizes[layer + 1])]
         first[-1] = start
-        if self.numbers:
-            shape = (self.numbers, settings.waves)
-            turns = [random.normal(0, settings.frequency, shape), random.random(shape)]
-            first.insert(0, 2 * np.pi * np.array(turns))
+        shape = self.embedding.angles.shape[1:]
+        turns = [random.normal(0, settings.frequency, shape), random.random(shape)]
+        first = [2 * np.pi * np.array(turns), np.zeros(self.embedding.gains.shape), *first]
         dropout_seeds = self.model.non_trainable_variables
         variables = [*self.weights, *self.average, *self.optimizer.variables, *dropout_seeds]
         values = [*(array.astype(np.float32) for array in first * 2), *self.fresh_slots]
@@ -199,12 +203,12 @@ def train_network(
     settings: NetworkSettings,
     seed: int,
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
-    """Kernels and biases in turn, and the learning curve. `start` is the output's first bias.
+    """The waves' angles, then kernels and biases in turn; and the learning curve.
 
-    The `waved` columns also enter as waves. Their frequencies and phases, of shape
-    (2, waved, waves), then come before the kernels, and they feed the first kernel's first rows.
+    `start` is the output's first bias. The `waved` columns also enter as waves, which feed the
+    first kernel's last rows. The angles are frequencies and phases, of shape (2, waved, waves).
     """
-    design, numbers = np.hstack([design[:, waved], design]) if waved else design, len(waved)
+    design, numbers = np.hstack([design[:, waved], design]), len(waved)
     width, rows = -(-design.shape[1] // 16) * 16, int((~held_out).sum())
     network = _network(settings, width, numbers, len(start), sample.task.name)
     sizes = [design.shape[1] + numbers * (settings.waves - 1), *settings.layers, len(start)]
@@ -231,5 +235,6 @@ def train_network(
             curve["best_epoch"] = epoch
         elif epoch - curve["best_epoch"] >= (settings.early_stopping or 0):
             break
-    best[bool(numbers)] = best[bool(numbers)][: sizes[0]]
-    return best, curve
+    angles, gains, kernel, *rest = best
+    kernel = (kernel * network.embedding.factors(gains).numpy()[:, None])[: sizes[0]]
+    return [angles, np.roll(kernel, -angles[0].size, axis=0), *rest], curve

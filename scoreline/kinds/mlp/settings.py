@@ -28,6 +28,7 @@ class NetworkSettings(Section):
     loss: str | None = None
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
     l2: Annotated[float, Field(ge=0)] = 0.0
+    weight_decay: Annotated[float, Field(ge=0)] | None = None
     epochs: Count | None = None
     batch_size: Count | None = None
     # Epochs without a better holdout loss before stopping; false trains on all rows to the end.
