@@ -101,7 +101,8 @@ def _by_content(table: pd.DataFrame) -> dict[tuple, tuple[str, float]]:
 def _scorecards(revision: Revision) -> dict[str, Path]:
     """Each card's folder. A bagged one has many tables an input, which no one reads bin by bin."""
     entries, champion = revision.params.candidates.items(), revision.summary.champion
-    cards = {n: paths.CANDIDATES / n for n, e in entries if e.kind == "scorecard" and e.bags == 1}
+    single = [n for n, e in entries if e.kind == "scorecard" and e.bags == e.seeds == 1]
+    cards = {name: paths.CANDIDATES / name for name in single}
     retrained = paths.RETRAINED / champion
     if json.loads(revision.read(retrained / "details.json") or "{}").get("origin") in cards:
         cards[champion] = retrained

@@ -185,6 +185,7 @@ class Entry(Section):
     drop_first: bool | None = None
     base: Annotated[dict[str, Label], Mapped] = {}
     bags: Annotated[int, Field(ge=1, le=500)] = 1
+    seeds: Annotated[int, Field(ge=1, le=50)] = 1
     one_vs_rest: bool = False
     log_target: bool | None = None
     loss: Loss | None = None

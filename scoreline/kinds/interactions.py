@@ -31,6 +31,8 @@ _MOST_MEANS = 40
 _FEW_VALUES = 16
 # A category with no more levels than this has a flag for each, so their counts would add nothing.
 _FEW_LEVELS = 6
+# Among more pairs of levels than this, many are rare, and rarity itself can tell.
+_MANY_CELLS = 256
 
 # A stored column, and its values to fit on, of shape (rows,).
 Made = tuple[Column, np.ndarray]
@@ -50,7 +52,10 @@ def interactions(sample: Sample, strongest: list[str]) -> list[Made]:
         for first, second in combinations(numbers[:_PAIRED_NUMBERS], 2)
         for operation in OPERATIONS
     ]
-    columns += [_level_counts(item, sample) for item in inputs if _has_many_levels(item)]
+    categories = [item for item in inputs if item.type == "category"]
+    columns += [
+        _level_counts(item, sample) for item in categories if len(item.levels) > _FEW_LEVELS
+    ]
     made = [(column, applied(column, sample.values)) for column in columns]
     return made + _pair_means(inputs, sample)
 
@@ -59,15 +64,10 @@ def _has_more_values(values: np.ndarray, count: int) -> bool:
     return len(np.unique(values[~np.isnan(values)])) > count
 
 
-def _has_many_levels(item: Input) -> bool:
-    return item.type == "category" and len(item.levels) > _FEW_LEVELS
-
-
 def _level_counts(item: Input, sample: Sample) -> Lookup:
     codes = np.nan_to_num(sample.values[item.name], nan=-1).astype(np.intp)
-    return Lookup(
-        input=item.name, values=np.bincount(codes + 1, None, len(item.levels) + 1)[1:], blank=0
-    )
+    counts = np.bincount(codes[codes >= 0], minlength=len(item.levels))
+    return Lookup(input=item.name, values=counts, blank=0)
 
 
 def _numbered(item: Input, sample: Sample) -> tuple[Number | Bins, int] | None:
@@ -96,7 +96,7 @@ def _pair_means(inputs: list[Input], sample: Sample) -> list[Made]:
         people = people_by_level(codes, sample.groups)
         shared, others = people >= fewest, people[codes] - 1
         found = list(outcome_means(codes, len(cells), sample, folds))
-        found += [(people, others)] if len(cells) > _FEW_VALUES**2 else []
+        found += [(people, others)] if len(cells) > _MANY_CELLS else []
         for values, from_others in found:
             column = PairLookup(
                 first=first, second=second, size=size, cells=cells[shared], values=values[shared]

@@ -84,10 +84,10 @@ def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) ->
             return kind.fit_after(rows, entry, fit_seed, skip)
         return kind.fit(rows, entry, fit_seed)
 
-    if entry.bags == 1:
-        return [fit(sample, seed)]
-    random = np.random.default_rng(seed)
-    return [fit(_bootstrap(sample, random), seed + bag) for bag in range(entry.bags)]
+    # A fold is only measured, so it spares the time of more seeds.
+    count, random = entry.bags * (1 if sample.is_fold else entry.seeds), np.random.default_rng(seed)
+    drawn = (_bootstrap(sample, random) if entry.bags > 1 else sample for _ in range(count))
+    return [fit(rows, seed + number) for number, rows in enumerate(drawn)]
 
 
 def _bootstrap(sample: Sample, random: np.random.Generator) -> Sample:

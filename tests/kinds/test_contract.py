@@ -24,6 +24,7 @@ QUICK = {
     "kernel": {"centres": 40, "steps": 12, "batch_size": 150},
     "mlp": {"layers": [8], "epochs": 40, "learning_rate": 0.01},
 }
+PERIODIC = {"frequency": 0.2, "schedule": "cosine", "weight_decay": 0.1}
 VARIANTS = [
     Entry(kind="naive_bayes", params={"distribution": "bernoulli"}),
     Entry(kind="naive_bayes", params={"distribution": "multinomial"}),
@@ -31,10 +32,8 @@ VARIANTS = [
     Entry(kind="tree", bags=3, one_vs_rest=True),
     Entry(kind="logistic", bags=2, one_vs_rest=True, scale="ramps"),
     Entry(kind="linear", params={"penalty": "lasso"}, log_target=True, scale="rank"),
-    Entry(kind="boosting", params={"interactions": True, "n_estimators": 30}),
-    Entry(
-        kind="mlp", params=QUICK["mlp"] | {"frequency": 0.2, "schedule": "cosine"}, scale="robust"
-    ),
+    Entry(kind="boosting", params={"interactions": True, "n_estimators": 30}, seeds=2),
+    Entry(kind="mlp", params=QUICK["mlp"] | PERIODIC, scale="robust"),
 ]
 
 

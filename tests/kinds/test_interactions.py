@@ -67,3 +67,15 @@ def test_a_stored_pair_has_five_people_and_no_row_sees_its_own_outcome(seed):
 def test_interactions_is_true_or_false():
     with pytest.raises(UserError, match="interactions must be true or false"):
         check_entry("m", Entry(kind="boosting", params={"interactions": 3}), "binary")
+
+
+def test_many_pairs_are_counted_and_a_row_does_not_count_itself():
+    levels = [f"{number:02d}" for number in range(20)]
+    inputs = [Input(name=name, type="category", levels=levels) for name in ("role", "tool")]
+    role, tool = np.random.default_rng(0).integers(20, size=(2, 2_000))
+    values = Values({"role": 1.0 * role, "tool": 1.0 * tool}, 2_000)
+    sample = replace(rows(0, 2_000), inputs=inputs, values=values)
+    column, to_fit_on = interactions(sample, ["role", "tool"])[-1]
+    people = np.bincount(role * 20 + tool)[role * 20 + tool]
+    np.testing.assert_array_equal(applied(column, values), np.where(people >= 5, people, 0))
+    np.testing.assert_array_equal(to_fit_on, np.where(people > 5, people - 1, 0))

@@ -1,5 +1,7 @@
 """A stored form gives the numbers of the library that fitted it."""
 
+from dataclasses import replace
+
 import lightgbm as lgb
 import numpy as np
 import pytest
@@ -110,3 +112,12 @@ def test_every_call_into_lightgbm_gives_the_same_number_of_threads(make_sample, 
         model.scores(sample.values.take(slice(0, 1)))
     assert len(texts) > 10
     assert [text for text in texts if f"num_threads={threads_per_job()}" not in text.split()] == []
+
+
+def test_seeds_average_fits_on_all_the_rows_but_a_fold_fits_one(make_sample):
+    sample, entry = make_sample("regression"), Entry(kind="boosting", params={"n_estimators": 5})
+    alone = [fit_model(sample, entry, seed)[0].raw(sample.values) for seed in (3, 4)]
+    entry = entry.model_copy(update={"seeds": 2})
+    assert not np.allclose(*alone)
+    np.testing.assert_allclose(fit_model(sample, entry, 3)[0].raw(sample.values), np.mean(alone, 0))
+    assert len(fit_model(replace(sample, is_fold=True), entry, 3)[0].parts) == 1
