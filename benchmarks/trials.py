@@ -97,14 +97,11 @@ def blend_loss(problem: Problem, trials: Mapping[str, Trial]) -> float:
     return loss if sample.task.classifies else loss**0.5
 
 
-def compare(
-    study: Study, rows: int, effort: Effort, extras: Mapping[str, Entry]
-) -> dict[str, float]:
+def compare(study: Study, rows: int, effort: Effort, extras: dict[str, Entry]) -> dict[str, float]:
     problem = small_problem(study, rows)
-    defaults = default_models(
-        problem.sample.task.name, len(problem.sample), effort, problem.folds.look_back
-    )
-    entries = {name: Entry(**entry) for name, entry in defaults.items()} | dict(extras)
+    sample = problem.sample
+    defaults = default_models(sample.task.name, len(sample), effort, problem.folds.look_back)
+    entries = {name: Entry(**entry) for name, entry in defaults.items()} | extras
     trials = {name: run_trial(study, problem, name, entry) for name, entry in entries.items()}
     usual = {name: trials[name] for name in defaults}
     portfolios = {
@@ -131,13 +128,9 @@ def main() -> None:
     extras = {name: Entry(**e) for name, e in YAML(typ="safe").load(arguments.extra).items()}
     arguments.cache.mkdir(parents=True, exist_ok=True)
     data, effort = arguments.data.resolve(), arguments.effort
-    names = arguments.tables or (
-        tabarena.tables_in(data) if (data / "index.csv").exists() else TUNED
-    )
-    studies = {name: prepare(name, data, arguments.cache) for name in names}
-    found = pd.DataFrame(
-        {n: compare(s, arguments.rows, effort, extras) for n, s in studies.items()}
-    )
+    known = tabarena.tables_in(data) if (data / "index.csv").exists() else TUNED
+    studies = [(name, prepare(name, data, arguments.cache)) for name in arguments.tables or known]
+    found = pd.DataFrame({n: compare(s, arguments.rows, effort, extras) for n, s in studies})
     print(found.assign(mean=found.mean(axis=1)).to_string(float_format="{:.2f}".format, na_rep=""))
 
 

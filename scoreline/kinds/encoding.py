@@ -28,6 +28,8 @@ from scoreline.statistics.disclosure import blurred, outer_range, shared_range
 REACH = 0.25
 _RANK_KNOTS = 16
 _RAMPS = 8
+# A level's mean is taken as if it also had this many average rows.
+_PRIOR_ROWS = 10
 _QUANTILE_ROWS = 200_000
 # Knots of the robust scale, in interquartile ranges from the median.
 _ROBUST_STEPS = np.array([1.0, 2, 3, 5, 8, 16])
@@ -159,7 +161,8 @@ def _number_columns(item: Input, sample: Sample, encoding: Encoding) -> list[Col
     own = _Quantities(values[known], sample.weight[known], groups)
     fill: float | None = None
     if encoding.impute != "none" or known.all():
-        fill = _fill_value(own, encoding.impute)
+        typical = own.mean if encoding.impute == "mean" else np.median
+        fill = 0.0 if encoding.impute == "zero" else float(typical(own.values))
         if np.isnan(values).any():
             flags.append(Flag(input=item.name, value=None, blank=True))
     filled = Number(input=item.name, special=item.special, fill=fill)
@@ -171,12 +174,6 @@ def _number_columns(item: Input, sample: Sample, encoding: Encoding) -> list[Col
     # Knots are flat past their ends, and a ramp has limits of its own.
     fields = [one if "knots" in one else held | one for one in _scales(own, encoding.scale)]
     return [*(filled.model_copy(update=one) for one in fields), *flags]
-
-
-def _fill_value(own: _Quantities, impute: Impute) -> float:
-    if impute == "zero":
-        return 0.0
-    return own.mean(own.values) if impute == "mean" else float(np.median(own.values))
 
 
 def _scales(own: _Quantities, scale: Scale) -> list[dict[str, object]]:
@@ -265,15 +262,8 @@ def outcome_means(
     for target in sample.task.targets(sample.y).T:
         centred = target - np.average(target, weights=sample.weight)
         standard = centred / (np.sqrt(np.average(centred**2, weights=sample.weight)) or 1.0)
-        from_others = np.zeros(len(sample))
-        for fold in range(folds.max() + 1):
-            means = _shrunk_means(codes, standard, sample.weight * (folds != fold), size)
-            from_others[folds == fold] = means[codes[folds == fold]]
-        yield _shrunk_means(codes, standard, sample.weight, size), from_others
-
-
-def _shrunk_means(
-    codes: np.ndarray, target: np.ndarray, weight: np.ndarray, size: int
-) -> np.ndarray:
-    """Each level's mean, as if it also had ten average rows."""
-    return np.bincount(codes, weight * target, size) / (np.bincount(codes, weight, size) + 10)
+        # Row k leaves out fold k, and the last row leaves out none.
+        weights = [sample.weight * (folds != fold) for fold in range(folds.max() + 2)]
+        sums = np.array([np.bincount(codes, weight * standard, size) for weight in weights])
+        means = sums / [np.bincount(codes, weight, size) + _PRIOR_ROWS for weight in weights]
+        yield means[-1], means[folds, codes]

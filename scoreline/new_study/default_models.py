@@ -28,13 +28,18 @@ def _boosting(**params: object) -> dict[str, Any]:
     return {"kind": "boosting", "params": params}
 
 
-def _periodic(frequency: float) -> dict[str, Any]:
-    schedule = {"dropout": 0.1, "learning_rate": 0.006, "schedule": "cosine"}
-    params = _WIDER | schedule | {"frequency": frequency}
-    return {"kind": "mlp", "scale": "robust", "params": params}
+def _network(**params: object) -> dict[str, Any]:
+    schedule = {"learning_rate": 0.006, "schedule": "cosine", "weight_decay": 0.1}
+    shape = {"layers": [128, 128], "dropout": 0.1, "frequency": 0.3}
+    return {"kind": "mlp", "scale": "robust", "params": shape | schedule | params}
 
 
-_WIDER: dict[str, Any] = {"layers": [128, 128], "activation": "silu"}
+# Random cuts suit the many like columns that interactions make.
+_PAIRED = {"interactions": True, "extra_trees": True}
+# At the best effort, the kinds whose fits differ by chance are averaged over this many seeds.
+_SEEDS, _MOST_SEEDED_ROWS = {"boosting": 3, "kernel": 3, "mlp": 4}, 200_000
+_EXTRA_TREES = {"kind": "forest", "params": {"extra_trees": True}}
+_DEEP_NETWORK = _network(layers=[128, 128, 128], dropout=0.05, early_stopping=False)
 _CLASSES: tuple[TaskName, ...] = ("binary", "multiclass")
 # Each with the least effort that brings it in.
 _DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
@@ -44,7 +49,7 @@ _DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
     "tree": ("normal", {"kind": "tree"}, _for()),
     "scorecard": ("normal", {"kind": "scorecard"}, _for("binary", up_to=500_000)),
     "glassbox": ("normal", {"kind": "glassbox"}, _for("binary", "regression", up_to=500_000)),
-    "forest": ("best", {"kind": "forest", "params": {"extra_trees": True}}, _for(up_to=50_000)),
+    "forest": ("quick", _EXTRA_TREES, _for("multiclass", up_to=10_000)),
     "kernel": ("quick", {"kind": "kernel"}, _for(up_to=50_000)),
     # The other kernel sees only ranks, while a price goes on rising with a large area or weight.
     "kernel_in_units": (
@@ -55,17 +60,27 @@ _DEFAULTS: dict[str, tuple[Effort, dict[str, Any], _Sizes]] = {
     # On small tables this slow one adds nothing to the others, unless there are many classes.
     "mlp": (
         "normal",
-        {"kind": "mlp", "params": _WIDER | {"dropout": 0.3}},
+        _network(dropout=0.2, weight_decay=0.3),
         _for(above=4_000, up_to=500_000) | _for("multiclass", up_to=500_000),
     ),
     # Sharp turns show in a number, and are lost in the noise of a class.
-    "periodic_mlp": ("normal", _periodic(1.0), _for("regression", above=1_000, up_to=500_000)),
-    "smooth_mlp": ("best", _periodic(0.1), _for(up_to=500_000)),
+    "periodic_mlp": (
+        "normal",
+        _network(frequency=1.0, early_stopping=False),
+        _for("regression", above=1_000, up_to=500_000),
+    ),
+    "deep_mlp": ("best", _DEEP_NETWORK, _for("regression", up_to=500_000)),
+    "smooth_mlp": ("best", _network(frequency=0.1, activation="silu"), _for(up_to=500_000)),
     "robust_kernel": ("best", {"kind": "kernel", "scale": "robust"}, _for(up_to=50_000)),
     "boosting": ("quick", {"kind": "boosting"}, _for()),
-    "paired_boosting": ("quick", _boosting(interactions=True, num_leaves=40), _for(up_to=200_000)),
+    "paired_boosting": ("quick", _boosting(**_PAIRED, num_leaves=48), _for(up_to=200_000)),
+    "deep_boosting": (
+        "normal",
+        _boosting(**_PAIRED, num_leaves=127, min_data_in_leaf=10),
+        _for("regression", above=15_000, up_to=100_000),
+    ),
     "small_paired_boosting": ("best", _boosting(interactions=True), _for(up_to=500_000)),
-    "extra_boosting": ("normal", _boosting(extra_trees=True, num_leaves=48), _for(up_to=100_000)),
+    "extra_boosting": ("best", _boosting(extra_trees=True, num_leaves=48), _for(up_to=100_000)),
 }
 
 
@@ -84,6 +99,9 @@ def default_models(
         and task in sizes
         and sizes[task][0] < rows <= sizes[task][1]
     }
+    for entry in models.values():
+        if effort == "best" and entry["kind"] in _SEEDS and rows <= _MOST_SEEDED_ROWS:
+            entry["seeds"] = _SEEDS[entry["kind"]]
     if by_time and task == "regression":
         # Each other model takes the way that suits it best. These two give the blend both.
         models["boosting"]["follow_trend"] = False

@@ -105,6 +105,7 @@ def test_default_models_suit_the_task_and_the_size(task):
     assert "kernel" in small and ("mlp" in small) == (task == "multiclass")
     quick, best = (default_models(task, 5000, effort) for effort in ("quick", "best"))
     assert quick.keys() < models.keys() < best.keys()
+    assert best["boosting"]["seeds"] > 1 and "seeds" not in models["boosting"] | best["tree"]
     for name, entry in (best | default_models(task, 20_000, "best", by_time=True)).items():
         check_entry(name, Entry(**entry), task)
     assert {"boosting"} < default_models(task, 5_000_000).keys() < models.keys()

@@ -62,27 +62,18 @@ def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
         )
     if not all(np.isfinite(array).all() for array in weights):
         raise UserError("params.yaml: an mlp diverged. Lower its learning_rate, or set a scale.")
-    weights[-2:] = weights[-2] * spread, weights[-1] * spread + centre
-    form = _stored(weights, waved, settings, np.average(design, axis=0, weights=sample.weight))
+    *hidden, (kernel, bias) = zip(weights[1::2], weights[2::2], strict=True)
+    layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
+    layers.append(Layer(weights=kernel * spread, bias=bias * spread + centre, activation="linear"))
+    sources, angles = np.repeat(waved, settings.waves).astype(int), weights[0].reshape(2, -1)
+    waves = Waves(columns=sources, frequencies=angles[0], phases=angles[1])
+    form = Dense(layers=layers, reference=np.average(design, 0, sample.weight), waves=waves)
     details = {
         "layers": [len(columns), *(len(layer.bias) for layer in form.layers)],
         "weight_count": sum(array.size for array in weights),
         "learning_curve": curve,
     }
     return Fit(Part(columns=columns, form=form), details=details)
-
-
-def _stored(
-    weights: list[np.ndarray], waved: list[int], settings: NetworkSettings, reference: np.ndarray
-) -> Dense:
-    """`weights` are as `train_network` returns them."""
-    frequencies, phases = weights[0].reshape(2, -1)
-    columns = np.repeat(waved, settings.waves).astype(int)
-    waves = Waves(columns=columns, frequencies=frequencies, phases=phases)
-    *hidden, (kernel, bias) = zip(weights[1::2], weights[2::2], strict=True)
-    layers = [Layer(weights=w, bias=b, activation=settings.activation) for w, b in hidden]
-    layers.append(Layer(weights=kernel, bias=bias, activation="linear"))
-    return Dense(layers=layers, reference=reference, waves=waves)
 
 
 def _waved(columns: list[Column], design: np.ndarray) -> list[int]:

@@ -97,7 +97,7 @@ class _Network:
         self.optimizer.exclude_from_weight_decay(self.embedding.weights)
         self.optimizer.build(self.weights)
         self.fresh_slots = [variable.numpy() for variable in self.optimizer.variables]
-        self.loss, self.task, self.averages = settings.loss or "", task, settings.average_weights
+        self.loss, self.task = settings.loss or "", task
         # A variable, so that trying another deviance compiles nothing again.
         self.power = tf.Variable(0.0)
         self.epoch = tf.function(self._epoch, jit_compile=True, autograph=False)
@@ -134,10 +134,6 @@ class _Network:
             return plain
         return tf.where(self.power > 0, _deviances(targets[:, 0], scores[:, 0], self.power), plain)
 
-    def _update_average(self, decay: Any) -> None:
-        for average, variable in zip(self.average, self.weights, strict=True):
-            average.assign(average * decay + variable * (1 - decay))
-
     def _epoch(self, data: Any, holdout: Any, batches: Any, steps: Any, decay: Any) -> Any:
         """Step through the first `steps` rows of `batches`, where -1 pads a short batch.
 
@@ -152,26 +148,15 @@ class _Network:
                 summed = tf.reduce_sum(losses * weight * real)
                 loss = summed / tf.reduce_sum(real) + sum(self.model.losses)
             self.optimizer.apply(tape.gradient(loss, self.weights), self.weights)
-            if self.averages:
-                self._update_average(decay)
+            for average, variable in zip(self.average, self.weights, strict=True):
+                average.assign(average * decay + variable * (1 - decay))
             return number + 1, total + summed
 
         total = tf.while_loop(lambda number, _: number < steps, step, (0, 0.0))[1]
-        if not self.averages:
-            self._update_average(0.0)
         design, targets, weight = holdout
         seeds = [variable.value for variable in self.model.non_trainable_variables]
         scores, _ = self.model.stateless_call(self.average, seeds, design, training=False)
         return total, tf.reduce_sum(self._row_losses(targets, scores) * weight)
-
-
-def _network(
-    settings: NetworkSettings, width: int, numbers: int, outputs: int, task: TaskName
-) -> _Network:
-    key = (settings.model_dump(exclude=_SCHEDULE), width, numbers, outputs, task)
-    if getattr(_THREAD, "key", None) != key:
-        _THREAD.network, _THREAD.key = _Network(settings, width, numbers, outputs, task), key
-    return _THREAD.network
 
 
 def _padded(array: np.ndarray, shape: tuple[int, ...], value: int = 0) -> np.ndarray:
@@ -187,10 +172,8 @@ def _capacity(size: int) -> int:
 def _tensors(arrays: list[np.ndarray], rows: np.ndarray, width: int) -> list[Any]:
     capacity = _capacity(int(rows.sum()))
     shapes = [(capacity, width), (capacity, arrays[1].shape[1]), (capacity,)]
-    return [
-        tf.constant(_padded(array[rows].astype(np.float32), shape))
-        for array, shape in zip(arrays, shapes, strict=True)
-    ]
+    parts = (array[rows].astype(np.float32) for array in arrays)
+    return [tf.constant(_padded(part, shape)) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def train_network(
@@ -210,7 +193,11 @@ def train_network(
     """
     design, numbers = np.hstack([design[:, waved], design]), len(waved)
     width, rows = -(-design.shape[1] // 16) * 16, int((~held_out).sum())
-    network = _network(settings, width, numbers, len(start), sample.task.name)
+    shape = (width, numbers, len(start), sample.task.name)
+    key = (settings.model_dump(exclude=_SCHEDULE), shape)
+    if getattr(_THREAD, "key", None) != key:
+        _THREAD.network, _THREAD.key = _Network(settings, *shape), key
+    network = _THREAD.network
     sizes = [design.shape[1] + numbers * (settings.waves - 1), *settings.layers, len(start)]
     network.reset(sizes, start, settings, seed)
     network.power.assign(sample.power)
@@ -218,7 +205,7 @@ def train_network(
     data = _tensors(arrays, ~held_out, width), _tensors(arrays, held_out, width)
     batch = min(settings.batch_size or rows, _capacity(rows))
     steps, slots = -(-rows // batch), -(-_capacity(rows) // batch)
-    decay = 1 - 1 / max(2 * steps, 10)
+    decay = 1 - 1 / max(2 * steps, 10) if settings.average_weights else 0.0
     random = np.random.default_rng(seed)
     curve: dict[str, Any] = {"loss": [], "holdout_loss": []}
     for epoch in range(1, (settings.epochs or 1) + 1):
