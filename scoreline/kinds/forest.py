@@ -42,23 +42,18 @@ def _defaults(sample: Sample, params: dict[str, Any]) -> dict[str, Any]:
     return defaults
 
 
-def fit_after(sample: Sample, entry: Entry, seed: int, skip: int) -> Fit:
+def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     params = _defaults(sample, entry.params) | without(entry.params, "extra_trees")
     # scikit-learn draws one seed a tree, in turn, so a forest's later trees can grow alone.
     own_seed = params.pop("random_state", None)
     random = np.random.RandomState(seed if own_seed is None else own_seed)
-    random.randint(np.iinfo(np.int32).max, size=skip)
+    random.randint(np.iinfo(np.int32).max, size=sample.grown)
     estimator = _estimator(entry.params, sample.task.name).set_params(**params)
-    estimator.set_params(
-        n_estimators=estimator.n_estimators - skip, random_state=random, n_jobs=threads_per_job()
-    )
+    count = estimator.n_estimators - sample.grown
+    estimator.set_params(n_estimators=count, random_state=random, n_jobs=threads_per_job())
     # Extra trees draw cuts evenly over a range, which a long tail would fill with useless ones.
     scale: Scale = "rank" if entry.params.get("extra_trees") else "none"
     return fit_trees(estimator, sample, entry, Encoding(scale, means_above=12, reach=None))
-
-
-def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
-    return fit_after(sample, entry, seed, 0)
 
 
 def check(params: dict[str, Any], task: TaskName, where: str) -> None:
@@ -73,5 +68,4 @@ KIND = Kind(
     follows_trend=True,
     smallest_leaf=smallest_leaf,
     size_parameter="n_estimators",
-    fit_after=fit_after,
 )

@@ -104,7 +104,8 @@ def _strongest(spreads: np.ndarray) -> np.ndarray:
 def find_centres(
     points: np.ndarray, groups: np.ndarray | None, most: int, random: np.random.Generator
 ) -> np.ndarray:
-    """K-means, in which a cluster of too few cases also takes in the rows nearest to it."""
+    """Centres that follow the rows, and give none of them away: k-means, in which a cluster of too
+    few cases also takes in the rows nearest to it."""
     rows = random.permutation(len(points))[:_MOST_CLUSTERED_ROWS]
     points = points[rows]
     # A group's rows are one case, unless groups are so few that they cannot be people.

@@ -43,6 +43,8 @@ class Sample:
     may_hold_rows: bool = False
     # Whether these are a fold's rows, whose model is measured and never stored.
     is_fold: bool = False
+    # How many of a forest's first trees a search has grown on these rows, for the fit to skip.
+    grown: int = 0
 
     @classmethod
     def of(cls, rows: Rows, inputs: list[Input], in_time_order: bool = False) -> "Sample":
@@ -155,10 +157,9 @@ class Kind:
     smallest_leaf: Callable[[dict[str, Any]], float | None] = lambda params: None
     # The columns that `params` name, so that a misspelt one stops the run before any training.
     named_columns: Callable[[dict[str, Any]], list[str]] = lambda params: []
-    # For a mean of independent members: the parameter that counts them, and a `fit` that skips
-    # the first few. A search then grows each member once for all sizes.
+    # For a mean of independent members, the parameter that counts them. `fit` then honours
+    # Sample.grown, so that a search grows each member once for all sizes.
     size_parameter: str | None = None
-    fit_after: Callable[[Sample, Entry, int, int], Fit] | None = None
     # False where it need not learn from `anonymity.masked` rows, as it keeps nothing of a few.
     masked: bool = True
     # False where a model file cannot hold its fit.

@@ -28,6 +28,7 @@ from scoreline.statistics.metrics import (
 Z_95 = NormalDist().inv_cdf(0.975)
 # From this many groups on, Student's t is as good as normal.
 _MANY_GROUPS = 300
+# Of rows, or of groups where rows have them. The draws are seeded.
 _RESAMPLES = 400
 # Past this, the spread is measured on a sample and shrunk by the square root of the sizes.
 _BOOTSTRAP_ROWS = 10_000

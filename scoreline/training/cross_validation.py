@@ -70,16 +70,17 @@ def cv_figure(metric: str, cases: Cases, folds: Folds) -> float:
     return mean_of_defined(by_fold([metric], cases, folds)[metric])
 
 
-def fit_fold(problem: Problem, entry: Entry, fold: int, skip: int = 0) -> tuple[Model, np.ndarray]:
-    """A fold's model, and its raw output for the held-out rows, from the stored form."""
-    model, _ = fit_model(replace(problem.fit_sample(fold), is_fold=True), entry, problem.seed, skip)
+def fit_fold(problem: Problem, entry: Entry, fold: int, grown: int) -> tuple[Model, np.ndarray]:
+    """A fold's model, and its raw output for the held-out rows. See `Sample.grown`."""
+    sample = replace(problem.fit_sample(fold), is_fold=True, grown=grown)
+    model, _ = fit_model(sample, entry, problem.seed)
     return model, model.raw(problem.sample.values.take(problem.folds.held_out_rows(fold)))
 
 
 def fold_scores(problem: Problem, job: tuple[Entry, int]) -> np.ndarray:
     """An entry's scores for the held-out rows of a fold."""
     (entry, fold), exposure = job, problem.sample.exposure
-    model, raw = fit_fold(problem, entry, fold)
+    model, raw = fit_fold(problem, entry, fold, grown=0)
     rows = problem.folds.held_out_rows(fold)
     return over_exposure(model.linked(raw), None if exposure is None else exposure[rows])
 

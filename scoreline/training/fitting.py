@@ -21,18 +21,13 @@ _BINARY = Task(name="binary", target="", labels=[["rest"], ["class"]])
 _SMEARING_ROWS = 50_000
 
 
-def fit_model(
-    sample: Sample, entry: Entry, seed: int, skip: int = 0
-) -> tuple[Model, dict[str, Any]]:
-    """A model and its details. `skip` leaves out the first members of a kind that has a size.
-
-    Where rows have an exposure, the model scores one unit of it.
-    """
+def fit_model(sample: Sample, entry: Entry, seed: int) -> tuple[Model, dict[str, Any]]:
+    """A model and its details. Where rows have an exposure, it scores one unit of it."""
     kind, task = load_kind(entry.kind), sample.task
     inputs = readable_by(entry.kind, sample.inputs)
     sample = replace(sample, inputs=inputs, may_hold_rows=holds_rows(entry, len(sample)))
     if task.name == "multiclass" and (entry.one_vs_rest or task.name not in kind.tasks):
-        return _fit_one_vs_rest(kind, sample, entry, seed, skip)
+        return _fit_one_vs_rest(kind, sample, entry, seed)
     if kind.follows_trend and entry.follow_trend is not False:
         sample = with_clock(sample)
     sample = learned = sample.per_unit()
@@ -40,7 +35,7 @@ def fit_model(
         learned = replace(sample, y=np.log(sample.y))
     elif power := POWERS[entry.loss or "squared_error"]:
         learned, logged = replace(sample, power=power), True
-    fits = _fit_bags(kind, learned, entry, seed, skip)
+    fits = _fit_bags(kind, learned, entry, seed)
     parts = _mean_of(fits)
     model = Model(
         kind=entry.kind,
@@ -74,14 +69,12 @@ def _limits(sample: Sample) -> tuple[float, float | None] | None:
     return (0.0, None) if sample.task.name == "regression" and sample.y.min() >= 0 else None
 
 
-def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int) -> list[Fit]:
+def _fit_bags(kind: Kind, sample: Sample, entry: Entry, seed: int) -> list[Fit]:
     def fit(rows: Sample, fit_seed: int) -> Fit:
         # To every kind, an ordered category is a number.
         rows = replace(rows, inputs=[item.as_rank() for item in rows.inputs])
         if kind.masked and not rows.may_hold_rows:
             rows = masked(rows)
-        if skip and kind.fit_after:
-            return kind.fit_after(rows, entry, fit_seed, skip)
         return kind.fit(rows, entry, fit_seed)
 
     # A fold is only measured, so it spares the time of more seeds.
@@ -111,13 +104,13 @@ def _used(sample: Sample, parts: list[Part]) -> list[Input]:
 
 
 def _fit_one_vs_rest(
-    kind: Kind, sample: Sample, entry: Entry, seed: int, skip: int
+    kind: Kind, sample: Sample, entry: Entry, seed: int
 ) -> tuple[Model, dict[str, Any]]:
     parts, links, details = [], set(), {}
     for label in range(sample.task.outputs):
         binary = replace(sample, task=_BINARY, y=(sample.y == label).astype(float))
         if binary.y.any():
-            fits = _fit_bags(kind, binary, entry, seed, skip)
+            fits = _fit_bags(kind, binary, entry, seed)
             parts += _mean_of(fits, label)
             links.add(fits[0].link)
             details[sample.task.classes[label]] = fits[0].details

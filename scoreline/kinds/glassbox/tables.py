@@ -17,12 +17,7 @@ from scipy.optimize import isotonic_regression
 from scoreline.core.inputs import Input
 from scoreline.core.schema import Section
 from scoreline.core.tasks import sigmoid
-from scoreline.kinds.fine_bins import (
-    Binning,
-    bin_count,
-    bin_numbers,
-    merged,
-)
+from scoreline.kinds.fine_bins import Binning, bin_count, bin_numbers, merged
 from scoreline.kinds.kind import Sample
 from scoreline.model.columns import Bins, Column
 from scoreline.model.forms.additive import Additive, BinTable
@@ -43,6 +38,7 @@ _CANDIDATES = 100
 _SWEEPS = 3
 # Weight that draws each cell towards zero: this share of all the rows', and at most this much.
 _RIDGE_SHARE, _MOST_RIDGE = 0.001, 3.0
+# A small sample is made up to this many rows, with at most so many altered copies.
 _ENOUGH_ROWS, _MOST_COPIES = 8_000, 12
 # In a copy, each input has this chance to come from another row.
 _SWAPPED = 0.4

@@ -146,18 +146,13 @@ def rules_by_input(settings: CardSettings, inputs: list[Input], rows: int) -> di
 
 def with_bins(rules: Rules, item: Input, edges: Any, groups: Any) -> Rules:
     """The rules, with any edges or groups that the user is trying in place of those in params."""
-    given = {"edges": edges, "groups": groups}
-    lists = {
-        key: {item.name: np.asarray(one, object).tolist()}
-        for key, one in given.items()
-        if one is not None
-    }
+    given = {key: one for key, one in (("edges", edges), ("groups", groups)) if one is not None}
+    lists = {key: {item.name: np.asarray(one, object).tolist()} for key, one in given.items()}
     try:
         tried = rules_by_input(check_section(CardSettings, lists), [item], 1)[item.name]
     except UserError as error:
-        raise UserError(
-            str(error).removeprefix("params.yaml: ").removeprefix(f"{_WHERE}.")
-        ) from None
+        problem = str(error).removeprefix("params.yaml: ").removeprefix(f"{_WHERE}.")
+        raise UserError(problem) from None
     return replace(rules, edges=tried.edges, groups=tried.groups) if lists else rules
 
 
