@@ -12,10 +12,10 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Columns
 from scoreline.core.names import match_column, snake_case
 from scoreline.core.stored import Stored
+from scoreline.features.sql.engine import Runner
 from scoreline.features.sql.program import ColumnType, Output, Program, typed, with_columns
 
 if TYPE_CHECKING:
-    from scoreline.features.sql.engine import Runner
     from scoreline.features.sql.values import Scope
 
 Setting = TypeVar("Setting")
@@ -58,8 +58,8 @@ class Features(Stored):
         return {one.name: typed(found[one.step], one) for one in self.features}
 
     @cached_property
-    def _runner(self) -> "Runner":
-        return self.program.runner(one.step for one in self.features)
+    def _runner(self) -> Runner:
+        return Runner(self.program, [one.step for one in self.features])
 
     def sources(self, names: Iterable[str]) -> set[str]:
         """The raw or history columns behind these. One that is no feature is its own source."""

@@ -15,6 +15,7 @@ from scoreline.features.related.event_summaries import EventSummaries
 from scoreline.features.related.joins import looked_up
 from scoreline.features.related.tables import RelatedRows, RelatedTable
 from scoreline.features.spans import LookAhead, Span, TimeScale
+from scoreline.features.sql.engine import Runner
 from scoreline.features.sql.program import Program, held, typed, with_columns
 from scoreline.features.window_aggregates import Summary
 
@@ -189,7 +190,7 @@ class History(Stored):
         rows, places = distinct_rows(frame, keys, times, self.compared)
         line = Timeline.of(keys[rows], self.scale.lasts(times[rows]))
         cases = AsOfCases(keys[rows], times[rows], edges, self.time_type == "date", are_rows=True)
-        runner = self.program.runner(step for one in own for step in one.steps)
+        runner = Runner(self.program, [step for one in own for step in one.steps])
         values = {step: found[rows] for step, found in runner(frame, len(frame)).items()}
         found = line.summarise(cases.take(line.rows), own, values, times[rows])
         places = np.append(np.argsort(line.rows), -1)[places]

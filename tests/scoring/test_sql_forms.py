@@ -192,10 +192,15 @@ def model(parts, outputs=1, **more):
     return Model(kind="made", inputs=INPUTS, parts=parts, outputs=outputs, **more)
 
 
+class MadeFile(ModelFile):
+    def model_post_init(self, _):
+        """It holds only what scoring reads, so it is not checked as a whole."""
+
+
 def model_file(task, members, policy=None, mix=None):
     task = TASKS[task]
     mix = mix or Mix.alone(next(iter(members)), task.outputs)
-    return ModelFile.model_construct(
+    return MadeFile.model_construct(
         task=task,
         reading=READING,
         history=History(),

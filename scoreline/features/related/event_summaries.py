@@ -26,6 +26,7 @@ from scoreline.features.related.joins import (
 )
 from scoreline.features.related.tables import RelatedRows, RelatedTable, as_typed
 from scoreline.features.spans import LookAhead, just_after
+from scoreline.features.sql.engine import Runner
 from scoreline.features.sql.program import Program, typed
 from scoreline.features.window_aggregates import Summary
 
@@ -86,7 +87,7 @@ class EventSummaries:
         """Over the rows that are known at each case's time or, with `ahead`, those after it."""
         self._tables, self._summaries, self._ahead = tables, summaries, ahead
         self.table = tables[str(summaries[0].table)]
-        self._arguments = program.runner(step for one in summaries for step in one.steps)
+        self._arguments = Runner(program, [step for one in summaries for step in one.steps])
         self._parent = tables[self.table.parent] if self.table.parent else None
 
     def __call__(self, cases: Columns, times: np.ndarray, given: RelatedRows) -> dict[str, Any]:

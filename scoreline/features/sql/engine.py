@@ -4,9 +4,8 @@ import math
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -14,6 +13,9 @@ from scoreline.core.inputs import Columns
 from scoreline.features.sql.operations import TEXT, quote_text, write_number
 from scoreline.features.sql.program import Program, held
 from scoreline.features.sql.query import Query
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
@@ -35,14 +37,16 @@ _this_thread = threading.local()
 _connecting = threading.Lock()
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+def connect() -> "DuckDBPyConnection":
     """A connection of the caller's own, without files, extensions or settings to change."""
     with _connecting:
         return _database().cursor()
 
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
+def _database() -> "DuckDBPyConnection":
+    import duckdb  # only for a model that has expressions
+
     database = duckdb.connect(":memory:", config=_SETTINGS)
     # Even without external access, a file named ":memory:" and its logs could be read and written.
     # DuckDB takes this setting only once it has started.
@@ -64,7 +68,8 @@ class Runner:
     query takes five times as long as the rest, and a server scores one row at a time.
     """
 
-    def __init__(self, program: Program, steps: Sequence[int]) -> None:
+    def __init__(self, program: Program, results: Iterable[int]) -> None:
+        steps = sorted(set(results))
         self.columns, types = program.columns(steps), program.types()
         self._dtypes = {at: object if types[at] == TEXT else np.float64 for at in steps}
 
@@ -109,7 +114,7 @@ def _literal(cell: float | str | None) -> str:
     return "NULL::VARCHAR" if cell is None else quote_text(cell, "duckdb")
 
 
-def _prepared(sql: str) -> tuple[duckdb.DuckDBPyConnection, str]:
+def _prepared(sql: str) -> tuple["DuckDBPyConnection", str]:
     """This thread's connection, and the name of a statement there that runs `sql`."""
     statements = getattr(_this_thread, "statements", None)
     if statements is None or len(statements) > _KEPT_STATEMENTS:

@@ -1,7 +1,7 @@
 """Expressions as a list of steps: what a model file holds in place of SQL text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from scoreline.core.inputs import Columns, array_of
 from scoreline.core.names import category_key
 from scoreline.core.stored import Stored, require
 from scoreline.features.sql.operations import MOST_WILDCARDS, NUMBER, OPERATIONS, TEXT
-
-if TYPE_CHECKING:
-    from scoreline.features.sql.engine import Runner
 
 ColumnType = Literal["number", "category", "date"]
 # A date is a number of seconds since 1970, and a category is its `category_key`.
@@ -61,12 +58,6 @@ class Program(Stored):
         """The type of each column that `results` are made from, by its name."""
         steps = (self.steps[at] for at in self.needed(results))
         return {str(step.value): step.operation for step in steps if step.operation in HELD_AS}
-
-    def runner(self, results: Iterable[int]) -> "Runner":
-        """DuckDB is imported only for a model that has expressions."""
-        from scoreline.features.sql.engine import Runner
-
-        return Runner(self, sorted(set(results)))
 
     def pruned(self, results: Iterable[int]) -> tuple["Program", dict[int, int]]:
         """Only what leads to `results`, and each kept step's new place."""
