@@ -4,14 +4,13 @@ from scoreline.core.errors import listing
 from scoreline.new_study.params_file import add_declared_keys
 from scoreline.reading.sources.fetch import probe_sources
 from scoreline.statistics.metrics import ranking_metric
-from scoreline.studies.pipeline import is_frozen, require_current_pipeline
 from scoreline.studies.probe import (
     refuse_sources_among_outputs,
     remove_leftovers,
     renew_final_link,
     write_fingerprints,
 )
-from scoreline.studies.study import Study, run_stage
+from scoreline.studies.study import Study, is_frozen, require_current_pipeline, run_stage
 
 
 def main(study: Study) -> None:

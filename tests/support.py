@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from benchmarks.loan_book import TARGET
 from scoreline.core.params import read_yaml
 from scoreline.studies import study as studies
-from scoreline.studies.pipeline import pipeline_files, stages_of
+from scoreline.studies.study import pipeline_files, stages_of
 
 ROOT = Path(__file__).parents[1]
 STAGES = [

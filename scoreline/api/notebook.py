@@ -34,8 +34,7 @@ from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import ROW, Rows, read_folds, read_test, read_train
 from scoreline.studies import paths
-from scoreline.studies.pipeline import Stage, stages_of
-from scoreline.studies.study import Study, rehearsed_output
+from scoreline.studies.study import Stage, Study, rehearsed_output, stages_of
 from scoreline.training.candidates import CHAMPION, Selected
 
 # The settings that a stage borrows are the whole process's, so threads take turns.

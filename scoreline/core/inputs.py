@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _BLANK = "blank"
 DIRECTIONS = {"increasing": 1, "decreasing": -1}
 # A typed table, or its bare arrays by name. Building a DataFrame and taking its columns out again
 # would be a third of the time for one row.
-Columns = pd.DataFrame | Mapping[str, Any]
+Columns: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 
 def array_of(column: Any) -> Any:

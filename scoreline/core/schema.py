@@ -20,10 +20,6 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _as_mapping(value: Any) -> Any:
-    return {} if value is None else value
-
-
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -31,7 +27,7 @@ def _not_a_flag(value: Any) -> Any:
 
 
 Listed = BeforeValidator(_as_list)
-Mapped = BeforeValidator(_as_mapping)
+Mapped = BeforeValidator(lambda value: {} if value is None else value)
 Label = bool | int | float | str
 Names = Annotated[list[str], Listed]
 Labels = Annotated[list[Label], Listed]

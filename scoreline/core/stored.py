@@ -17,24 +17,22 @@ from pydantic import (
 from scoreline.core.files import write_text
 
 
-class Stored(BaseModel):
-    """Immutable, and written as JSON without loss. Field names are part of the model format."""
-
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        arbitrary_types_allowed=True,
-        # Building every class's validator on import is a twentieth of a short run.
-        defer_build=True,
-    )
-
-    def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json())
+class _InJson(BaseModel):
+    # Building every class's validator on import is a twentieth of a short run.
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls.model_validate_json(path.read_bytes())
+
+
+class Stored(_InJson):
+    """Immutable, and written as JSON without loss. Field names are part of the model format."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json())
 
 
 # numpy arrays as fields of stored models.
@@ -63,14 +61,14 @@ def require(condition: Any, problem: str) -> None:
 Figure = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
 
 
-class Result(BaseModel):
+class Result(_InJson):
     """What one stage works out and a later one reads. `write_json` keeps its fields' order.
 
     A field with a default is one that does not always apply: the file leaves it out while it
     holds that default. A key that is no Python name, such as "from", is a field's `alias`.
     """
 
-    model_config = ConfigDict(extra="forbid", validate_by_name=True, defer_build=True)
+    model_config = ConfigDict(validate_by_name=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -82,7 +80,3 @@ class Result(BaseModel):
     def content(self) -> dict[str, Any]:
         """The keys and values that a file holds, before they are rounded."""
         return self.model_dump(by_alias=True, exclude_defaults=True, serialize_as_any=True)
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        return cls.model_validate_json(path.read_bytes())

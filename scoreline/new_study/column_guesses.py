@@ -21,7 +21,7 @@ from scoreline.columns.vocabulary import (
 from scoreline.core.names import YES, category_key, snake_case
 from scoreline.new_study.survey import Survey
 from scoreline.reading.cells.dates import parse_date
-from scoreline.reading.cells.units import minutes_of
+from scoreline.reading.cells.numbers import minutes_of
 from scoreline.splitting.choose_inputs import suspects
 from scoreline.splitting.people import person_keys
 from scoreline.splitting.rows import Rows

@@ -47,8 +47,7 @@ from scoreline.reading.sources.origin import Origin
 from scoreline.splitting.data_account import DataAccount
 from scoreline.statistics.metrics import ranking_metric
 from scoreline.studies import paths
-from scoreline.studies.pipeline import pipeline_files, template_root
-from scoreline.studies.study import Study, rehearse
+from scoreline.studies.study import Study, pipeline_files, rehearse, template_root
 
 # This example's params are those at the root, which every new study starts from.
 _DEFAULT = "taiwan"

@@ -25,8 +25,7 @@ from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
 from scoreline.core.schema import Params, Section
 from scoreline.studies import paths
-from scoreline.studies.pipeline import stages_of, template_root
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, stages_of, template_root
 
 Key = tuple[str, ...]
 # The value that the user gives for a key, as with `--set KEY=YAML`.

@@ -17,7 +17,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
 from scoreline.core.versions import package_versions
 from scoreline.studies import paths
-from scoreline.studies.pipeline import template_root
+from scoreline.studies.study import template_root
 
 # With /data/*, DVC would take the folder itself for ignored, and never find a pointer in it.
 _DATA = "/data/?*\n!/data/raw/"

@@ -28,8 +28,7 @@ from scoreline.new_study.repository import (
 from scoreline.splitting.choose_inputs import suspects
 from scoreline.splitting.roles import Roles
 from scoreline.studies import paths
-from scoreline.studies.pipeline import outdated_files, subject, template_root
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, outdated_files, subject, template_root
 
 # How the reasons start for which earlier releases left a column out on a guess.
 _GUESSED = (

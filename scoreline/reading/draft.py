@@ -12,7 +12,7 @@ import pyarrow as pa
 from scoreline.columns.vocabulary import says
 from scoreline.core import limits
 from scoreline.reading import infer
-from scoreline.reading.cells import dates, numbers, units
+from scoreline.reading.cells import dates, numbers
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
 from scoreline.reading.cells.conventions import Ambiguity, Facts, only, year_first
 from scoreline.reading.cells.numbers import COMMA, POINT
@@ -62,9 +62,9 @@ class Draft:
         elif asked == "date" or self._format:
             self._as_dates()
         elif asked == DURATION or pa.types.is_duration(self._column.type):
-            self._column = units.as_minutes(self._column)
+            self._column = numbers.as_minutes(self._column)
             self._as_found("number")
-            self._details |= {"duration": True, "unit": units.MINUTES}
+            self._details |= {"duration": True, "unit": numbers.MINUTES}
         else:
             self._as_found(asked)
         if self._parsed is None and self.doubt is None:
@@ -98,13 +98,13 @@ class Draft:
             problem = f"which day do these numbers count from? {day} is {', '.join(days)}."
             choices = (*(f"{dates.DAYS_SINCE}{start}" for start in _EPOCHS), "number")
             self._in_doubt(self._choice(f"{self._place.column}: {problem}", choices))
-        elif is_dated and infer.are_day_counts(values):
+        elif is_dated and infer.day_counts(values):
             self._as_dates()
             return True
         elif not asked and (example := infer.possible_day_count(values, self.name)):
             problem = (
                 f"{self._place.column}: every number here could be a date as programs save it. "
-                f"{example[0]} would be {example[1]}."
+                f"{example} would be {dates.parse_date(example, sure=True)[0]:%Y-%m-%d}."
             )
             self._in_doubt(self._choice(problem, ("date", "number")))
         return self.doubt is not None
@@ -214,7 +214,7 @@ class Draft:
             self.changed.update(blanked)
             self._details["thousands"] = infer.are_thousands(self.values)
             if self.rule.unit == "%":
-                self._details["sizes"] = units.share_sizes(self.values)
+                self._details["sizes"] = numbers.share_sizes(self.values)
 
     def _in_doubt(self, doubt: Doubt) -> None:
         self.doubt, self.type, self._details = doubt, "text", {}
@@ -233,7 +233,7 @@ class Draft:
         unit = self._details.get("unit", "")
         if parsed.bad.any() and not (self._forgiving and parsed.read.any()):
             return self._unreadable(parsed, unit)
-        needs_unit = unit and not units.is_money(unit) and self._asked != "number"
+        needs_unit = unit and not numbers.is_money(unit) and self._asked != "number"
         if needs_unit and isinstance(parsed, numbers.Numbers) and parsed.bare.any():
             problem = self._place.unreadable(parsed, expected_number(unit), parsed.bare)
             remedy = (

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 from scoreline.columns.vocabulary import ends_in, says, starts_with
 from scoreline.core import limits
-from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import parse_date
-from scoreline.reading.cells.numbers import POINT, Numbers, parse_number
+from scoreline.reading.cells.numbers import POINT, Numbers, is_money, parse_number
 from scoreline.reading.cells.spellings import (
     Cells,
     Column,
@@ -131,7 +130,7 @@ def names_date(name: str) -> bool:
 
 
 def _is_sign(unit: str) -> bool:
-    return unit in ("%", "‰") or units.is_money(unit)
+    return unit in ("%", "‰") or is_money(unit)
 
 
 def _are_lettered_codes(numbers: Numbers) -> bool:
@@ -154,28 +153,22 @@ def are_thousands(values: np.ndarray) -> bool:
     return bool(np.fmax.reduce(values, initial=0) >= 1000 and not (np.floor(values) < values).any())
 
 
-def are_day_counts(values: np.ndarray) -> bool:
-    """Numbers such as 20240131 or a spreadsheet's 45322, in a column said to hold dates."""
-    return bool(_day_counts(values, _DAY_COUNTS))
-
-
 def unplaced_day_count(values: np.ndarray) -> int | None:
-    """The last of such a column's days, if it could be counted from 1900, 1960 or 1970."""
+    """The last of a date column's numbers, if it could count days from 1900, 1960 or 1970."""
     last = np.fmax.reduce(values, initial=0)
     return int(last) if _DAY_COUNTS[0][0] <= last <= _LAST_UNPLACED_DAY else None
 
 
-def possible_day_count(values: np.ndarray, name: str) -> tuple[str, str] | None:
-    """A number and its date, if the column's range is that of dates and seldom of amounts."""
+def possible_day_count(values: np.ndarray, name: str) -> str | None:
+    """One of its numbers, if the column's range is that of dates and seldom of amounts."""
     no_date = _names_code(name) or says(name, "counted", "postcode", "nominal", "amount")
-    days = [] if no_date else _day_counts(values, _LIKELY_DAY_COUNTS)
-    if len(days) < _FEW_DAYS:
-        return None
-    text = f"{days[0]:.15g}"
-    return text, f"{parse_date(text, sure=True)[0]:%Y-%m-%d}"
+    days = [] if no_date else day_counts(values, _LIKELY_DAY_COUNTS)
+    return f"{days[0]:.15g}" if len(days) >= _FEW_DAYS else None
 
 
-def _day_counts(values: np.ndarray, spans: Sequence[tuple[float, float]]) -> list[float]:
+def day_counts(
+    values: np.ndarray, spans: Sequence[tuple[float, float]] = _DAY_COUNTS
+) -> list[float]:
     """A sample of the distinct values, if all lie in one of the spans and can be dates."""
     for part in (values[:100], values):
         if all(((part < low) | (part > high)).any() for low, high in spans):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.core.schema import Source
-from scoreline.reading.cells import dates, numbers, units
+from scoreline.reading.cells import dates, numbers
 from scoreline.reading.cells.categories import Labeller, read_text
 from scoreline.reading.cells.conventions import Ambiguity, Facts, only, shown_by
 from scoreline.reading.cells.notations import replay_zones
@@ -105,7 +105,7 @@ class _Retyper:
         values = numbers.known_only(values, missing)[0]
         if rule.unit == "%":
             signed = isinstance(read, numbers.Numbers) and read.cells.spread(read.units == "%", 0)
-            units.refuse_fractions(np.where(signed, 0, values), rule, place)
+            numbers.refuse_fractions(np.where(signed, 0, values), rule, place)
         return values
 
     def _settle(self, rule: ColumnRule, parsed: Parsed, place: Place) -> Any:
@@ -193,7 +193,7 @@ def _parse(
         return _parse_dates(rule, column, missing)
     # The fast way takes 1.234 for a fraction, which is right only where that is the rule.
     usual = decimal or rule.convention or (None if rule.thousands else numbers.POINT)
-    column = units.as_minutes(column) if rule.duration else column
+    column = numbers.as_minutes(column) if rule.duration else column
     plain = numbers.plain_numbers(column)
     if plain and (usual == numbers.POINT or not numbers.may_be_grouped(column)):
         return plain
@@ -202,7 +202,7 @@ def _parse(
     if rule.unit:
         parsed.keep_unit(rule.unit)
     else:
-        parsed.refuse(parsed.with_unit(lambda unit: not units.is_money(unit)))
+        parsed.refuse(parsed.with_unit(lambda unit: not numbers.is_money(unit)))
     return parsed
 
 

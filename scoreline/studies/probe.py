@@ -19,8 +19,7 @@ from scoreline.core.names import snake_case
 from scoreline.core.schema import Entry, Search
 from scoreline.core.versions import LIBRARY, code_versions
 from scoreline.studies import paths
-from scoreline.studies.pipeline import Stage, stages_of
-from scoreline.studies.study import Study
+from scoreline.studies.study import Stage, Study, stages_of
 
 
 def write_fingerprints(study: Study) -> None:

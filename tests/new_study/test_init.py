@@ -14,7 +14,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.params_file import ParamsFile, neutral_params, template
 from scoreline.new_study.repository import address_of
-from scoreline.studies.pipeline import outdated_files
+from scoreline.studies.study import outdated_files
 from tests.support import Study, synthetic_table
 
 

@@ -14,7 +14,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import write_json
 from scoreline.core.params import load_params, read_yaml
 from scoreline.new_study.params_file import ParamsFile, template
-from scoreline.studies.pipeline import outdated_files
+from scoreline.studies.study import outdated_files
 from tests.support import Study, study_params, synthetic_table
 
 OLD = """\

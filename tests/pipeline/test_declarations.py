@@ -16,8 +16,8 @@ from scoreline.core.params import read_yaml
 from scoreline.core.schema import Params, Section
 from scoreline.core.versions import LIBRARY, files_behind
 from scoreline.new_study.params_file import add_declared_keys
-from scoreline.studies.pipeline import shipped_pipeline, stages_of
 from scoreline.studies.probe import spelling
+from scoreline.studies.study import shipped_pipeline, stages_of
 from tests.scoring.make_fixtures import FOLDER, new_rows
 from tests.support import (
     ROOT,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scoreline.core.schema import Source
-from scoreline.reading.files import delimited
+from scoreline.reading.files import delimited, stray_rows
 from scoreline.reading.files.content import Expected
 from scoreline.reading.files.formats import open_grid
 from scoreline.reading.files.grid import joined
@@ -99,3 +99,14 @@ def test_cases_in_are_rows_out_in_batches_of_any_size(grid, monkeypatch, seed):
     opened = grid(HEADER + "\n".join(lines) + "\n")
     assert opened.data_rows(joined(list(opened.batches([0]))).rows).tolist() == cases
     assert sum(opened.layout["skipped"].values()) == len(lines) - len(cases)
+
+
+def test_a_label_that_adds_up_only_by_chance_is_soon_left_alone(grid, monkeypatch):
+    tries, usual = [], stray_rows._Ledger.is_total
+    monkeypatch.setattr(stray_rows._Ledger, "is_total", lambda *a: tries.append(a) or usual(*a))
+    random = np.random.default_rng(0)
+    rows = zip(
+        random.choice(["Dent", "Total loss"], 4000), random.integers(0, 9, 4000), strict=True
+    )
+    assert skipped(grid("damage,x\n" + "".join(f"{a},{x}\n" for a, x in rows))) == {}
+    assert len(tries) < 500

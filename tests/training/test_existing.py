@@ -11,7 +11,7 @@ from benchmarks.loan_book import loan_book
 from scoreline.core.errors import UserError
 from scoreline.core.tasks import logit
 from scoreline.model.file import ModelFile
-from scoreline.studies.pipeline import stages_of
+from scoreline.studies.study import stages_of
 from scoreline.training.candidates import Selected
 from tests.scoring import commands
 from tests.scoring.make_fixtures import FOLDER, new_rows

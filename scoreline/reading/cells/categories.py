@@ -90,7 +90,7 @@ class Labeller:
         aliases |= {x: label for label, x in amounts.items() if x != "" and uses[x] == 1}
         yes, no = ([key for key in keys if key in words] for words in (YES, NO))
         if len(yes) == len(no) == 1 and len(keys) == 2:
-            aliases |= dict.fromkeys(YES, keys[yes[0]]) | dict.fromkeys(NO, keys[no[0]])
+            aliases |= {word: keys[yes[0] if word in YES else no[0]] for word in YES | NO}
         return aliases | keys
 
     def label(self, text: str | None) -> str | None:

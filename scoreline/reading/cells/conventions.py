@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import DAY
-from scoreline.reading.cells.numbers import COMMA, POINT, Numbers
+from scoreline.reading.cells.numbers import COMMA, POINT, WITH_A_POINT, Numbers, is_money
 from scoreline.reading.cells.spellings import Cells, Parsed
 
 Facts = Mapping[str, Any]  # the layout that was found for the file
@@ -35,8 +34,8 @@ class Ambiguity:
         # The decimal mark under which these cells are whole numbers.
         self._as_thousands = POINT if commas.any() else COMMA
         # Whether a decimal comma is as likely as a point.
-        self._is_continental = facts.get("separator") == ";" or commas.any()
-        self._is_as_dollars = commas.all() and self._have_unit(units.WITH_A_POINT.__contains__)
+        self._is_continental = facts.get("separator") == ";" or bool(commas.any())
+        self._is_as_dollars = commas.all() and self._have_unit(WITH_A_POINT.__contains__)
 
     def in_training(self, shown: str | None) -> str | None:
         """The way `shown` by the file's other columns, unless these cells speak against it. Or
@@ -48,7 +47,7 @@ class Ambiguity:
         if shown:
             return None if shown != self._as_thousands and self._look_grouped() else shown
         # A price with three decimals keeps them in every cell, so 1.706 € beside 262 € has none.
-        is_priced = self._has_one_mark and self._have_unit(units.is_money) and self._wholes().any()
+        is_priced = self._has_one_mark and self._have_unit(is_money) and self._wholes().any()
         if is_priced or self._is_as_dollars:
             return self._as_thousands
         # 1.234 is a fraction, except in a file with semicolons or beside whole numbers such as 950.

@@ -189,11 +189,8 @@ class Parsed:
     @property
     def proofs(self) -> dict[str, str]:
         """For each convention that some cell needs, such a cell."""
-        needs = {way: self.needs(way) for way in self.ways}
+        needs = {way: ~np.isnan(own) & np.isnan(self._other(way)) for way, own in self.ways.items()}
         return {way: self.cells.texts[m.argmax()].as_py() for way, m in needs.items() if m.any()}
-
-    def needs(self, way: str) -> np.ndarray:
-        return ~np.isnan(self.ways[way]) & np.isnan(self._other(way))
 
     def refuse(self, mask: np.ndarray) -> None:
         for values in self.ways.values():

@@ -216,7 +216,7 @@ class _Body:
         """A quote that is never closed makes one cell of the rows below it."""
         separator = self.dialect.separator
         enough = pc.greater_equal(pc.count_substring(column, separator), self.width - 1)
-        for at in np.flatnonzero(enough.fill_null(False)):
+        for at in np.flatnonzero(enough.fill_null(False)).tolist():
             lines = column[at].as_py().splitlines()[1:]
             whole = [line for line in lines if line.count(separator) == self.width - 1]
             is_prose = any(f"{separator} " in line for line in whole)

@@ -9,9 +9,8 @@ from typing import Any
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key, column_key
-from scoreline.reading.cells import units
 from scoreline.reading.cells.dates import parse_date
-from scoreline.reading.cells.numbers import parse_number
+from scoreline.reading.cells.numbers import is_money, parse_number, unit_key
 from scoreline.reading.cells.spellings import tidy, unknown_keys
 from scoreline.reading.files.content import Content
 from scoreline.reading.files.grid import check_width
@@ -38,11 +37,11 @@ def kind_of(text: str) -> str:
         return ""
     if number := parse_number(text):
         unit = number.unit
-        if units.is_money(unit) or not any(map(str.isalpha, unit)):
+        if is_money(unit) or not any(map(str.isalpha, unit)):
             return "number"
         # Alone, "30DaysLate" is as likely a name, and "4 rows affected" a note.
         is_value = _UNIT.fullmatch(unit) or (unit.isalpha() and " " in text)
-        return f"number {units.unit_key(unit)}" if is_value else WORD
+        return f"number {unit_key(unit)}" if is_value else WORD
     return "date" if any(parse_date(text)) else WORD
 
 
@@ -165,7 +164,7 @@ class Head:
         cells = [cell for cell in self.rows[at] if cell.strip("-–—")]
         if not cells:
             return True
-        known = all(_UNIT.fullmatch(cell) or units.is_money(cell) for cell in cells)
+        known = all(_UNIT.fullmatch(cell) or is_money(cell) for cell in cells)
         sparse = self.misfits(at) > 1 and len(cells) < self.filled[at - 1] == self.most
         return bool(self.misfits(at)) and not self._recurring(at) and (known or sparse)
 
@@ -255,12 +254,8 @@ def _layout(head: Head, at: int | None, start: int) -> Layout:
         headers = [""] * mode(head.lengths[row] for row in body)
     else:
         headers = _headers(head, at)[: head.lengths[at]]
-    used = (
-        c
-        for c in range(head.size)
-        if any(headers[c : c + 1]) or any(head.rows[row][c] for row in body)
-    )
-    width = min(1 + max(used), len(headers))
+    used = [c for c, name in enumerate(headers) if name or any(head.rows[row][c] for row in body)]
+    width = 1 + max(used, default=0)
     valued = [column for column in head.valued if column < width]
     cases = [kinds for kinds in head.kinds[start:] if any(kinds)]
     others = set(range(min(width, _COLUMNS_SEEN))) - set(valued)

@@ -179,7 +179,8 @@ class RowFilter:
         for batch, kinds, _ in self._by_looks():
             values, done = _figures(batch.cells, columns), 0
             tested = np.flatnonzero(np.isin(kinds, _TO_ADD_UP))
-            for at, label in zip(tested, batch.leads().take(tested).to_pylist(), strict=True):
+            labels = batch.leads().take(tested).to_pylist()
+            for at, label in zip(tested.tolist(), labels, strict=True):
                 if failures[label] < _TRIES:
                     ledger.add(values[done:at])
                     called = self._looks_like_total(batch.cells.slice(at, 1))

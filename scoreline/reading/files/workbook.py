@@ -17,8 +17,8 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing, unknown
 from scoreline.core.names import category_key, column_key
+from scoreline.reading.cells.numbers import shifted
 from scoreline.reading.cells.spellings import spell
-from scoreline.reading.cells.units import shifted
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.files.content import Content, check_size, damaged
 from scoreline.reading.files.grid import Grid, check_width, text_table

@@ -27,8 +27,7 @@ from scoreline.core.errors import UserError
 from scoreline.core.files import file_digest, read_json, replacing, write_json
 from scoreline.reading.sources.origin import Origin, OutOfReach
 from scoreline.studies import paths
-from scoreline.studies.pipeline import stage_named
-from scoreline.studies.study import Study
+from scoreline.studies.study import Study, stage_named
 
 # What `probe` saw of a source: which one it is, and its version.
 State = dict[str, str]

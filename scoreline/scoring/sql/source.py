@@ -11,9 +11,8 @@ from scoreline.features.sql.operations import DOUBLE, Dialect
 from scoreline.reading.cells.categories import Labeller, amount, straight
 from scoreline.reading.cells.dates import missing_dates
 from scoreline.reading.cells.notations import clock_changes
-from scoreline.reading.cells.numbers import COMMA, missing_codes
+from scoreline.reading.cells.numbers import COMMA, fraction_limit, missing_codes
 from scoreline.reading.cells.spellings import DOUBTFUL_MARKS, MARKS, keys_of, unknown_keys
-from scoreline.reading.cells.units import fraction_limit
 from scoreline.reading.rules import ColumnRule
 from scoreline.scoring.sql.writer import Writer, case
 
