@@ -104,7 +104,7 @@ def test_a_worker_with_other_code_is_refused(scheduler, tmp_path, monkeypatch):
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)
     with worker(address, cwd=tmp_path):
         wait_for(address, 1 + sum(process.poll() is None for process in workers))
-        with pytest.raises(UserError, match=r"worker at .* has scoreline/kinds"), open_pool(None):
+        with pytest.raises(UserError, match=r"worker at .* has kinds"), open_pool(None):
             pass
 
 

@@ -17,8 +17,8 @@ OUR_LINE = (
     r"\w+: cross-validated|Rows: |Checks: |(Champion|AUC|Cut-off|Validation|Report|Model file)  "
     r"|Workbook  "
     r"|Not inputs:$|  (id|sex): it is | +not judged: | +and \d+ more$"
-    r"|Can this model be used\? |- \w| *Next: "
 )
+VERDICT = r"(?m)^Can this model be used\? (.+\n)+\n(?=Champion)"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,9 @@ def study(first, tmp_path):
 
 
 def test_a_normal_run_prints_nothing_stray(first):
-    lines = first.log.splitlines()
+    rest, verdicts = re.subn(VERDICT, "", first.log)
+    lines = rest.splitlines()
+    assert verdicts == 1
     # A slow machine also shows progress bars.
     assert [line for line in lines if not re.match(rf"{DVC_LINE}|{OUR_LINE}|.*%\|| +$", line)] == []
     assert "Dette à payer" in (first.folder / "reports/report.html").read_text(encoding="utf-8")

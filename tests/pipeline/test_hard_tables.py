@@ -101,7 +101,9 @@ def test_any_small_table_scores_after_saving_as_it_did_in_training(
     for number, (kind, blank_share) in enumerate(columns):
         cells = pd.Series(CELLS[kind](random, len(table)))
         table[f"c{number}"] = cells.mask(random.random(len(table)) < blank_share)
-    study, result = scored(tmp_path_factory.mktemp("any"), table, task, "evaluate")
+    dates = [f"c{number}" for number, (kind, _) in enumerate(columns) if kind == "date"]
+    roles = study_params(task)["columns"] | {"allow": dates}
+    study, result = scored(tmp_path_factory.mktemp("any"), table, task, "evaluate", columns=roles)
     found = result.set_index("id").loc[study.parquet("data/split/test.parquet").id]
     found = found[["prediction"]] if task == "regression" else found.filter(like="probability")
     scores = study.parquet("models/selected/champion/test.parquet").to_numpy()

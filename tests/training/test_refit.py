@@ -33,7 +33,9 @@ def test_a_blend_keeps_its_choices_and_nothing_flows_back(tmp_path):
     assert reported(study.run("validate")) == before
     champion, final = files(study)
     assert final.champion.mix == champion.champion.mix
-    assert final.policy.model_dump_json() == champion.policy.model_dump_json()
+    # Each model is measured for how little its own inputs can count against a case.
+    policies = [one.policy.model_dump_json(exclude={"least_against"}) for one in (final, champion)]
+    assert policies[0] == policies[1]
     assert final.champion.inputs == champion.champion.inputs
     assert (champion.learned.rows, final.learned.rows, final.reference.rows) == (480, 600, 600)
     assert final.learned.refit_of == champion.short_hash
