@@ -72,7 +72,7 @@ def _params(found: Changes) -> list[str]:
         return []
     rows = [["not set" if cell is None else code(cell) for cell in row] for row in found.params]
     blocks = ["### Params", table(["Key", "Before", "After"], rows) if rows else "None changed."]
-    return blocks + ["The source changed."] * found.source_changed
+    return [*blocks, "The source changed."] if found.source_changed else blocks
 
 
 def _metrics(found: Changes) -> list[str]:
@@ -109,7 +109,7 @@ def _checks(found: Changes) -> list[str]:
     for side in (found.after, found.before):
         if side.checks is None:
             cause = f"Not compared: `validate` has not been run on the model of {code(side.name)}."
-            return ["### Checks", cause + " Run `dvc repro`." * bool(side.folder)]
+            return ["### Checks", f"{cause} Run `dvc repro`." if side.folder else cause]
     rows = [[code(one.name), _checked(one.before), _checked(one.after)] for one in found.checks]
     if not rows:
         return ["### Checks", "No result changed, and no figure of fairness moved."]
@@ -207,7 +207,7 @@ def _card(card: CardChanges) -> list[str]:
         heading,
         "\n".join(lines) or "Only the base changed.",
         table(["Input", "Bin", "Before", "After"], rows, numbers=(2, 3)),
-        *[f"{more:,} more bins changed."] * (more > 0),
+        *([f"{more:,} more bins changed."] if more else []),
     ]
 
 

@@ -19,9 +19,10 @@ def blocks(results: Results) -> list[Block]:
     if not found.rows:
         return []
     lead = (
-        f"Of the {nouns.counted(found.rows, 'test')}, {percent(found.still_open, 0)} were still "
-        "open when last seen. Each counts for as long as it was watched. The model learned from "
-        f"ages of up to {task.time_text(found.watched)}, and extrapolates past that."
+        f"Of the {nouns.counted(found.rows, 'test')}, counting any too young for the first horizon, "
+        f"{percent(found.still_open, 0)} were still open when last seen. Each counts for as long "
+        "as it was watched. The model learned from ages of up to "
+        f"{task.time_text(found.watched)}, and extrapolates past that."
     )
     if task.exits:
         lead += f" Its probabilities allow for {nouns.cases} that end as {joined(task.exits)}."
