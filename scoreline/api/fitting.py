@@ -19,16 +19,14 @@ import pyarrow.parquet as pq
 from scoreline.api.notebook import Run, StudyResults, as_in_a_stage
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import replacing
-from scoreline.core.schema import Params
 from scoreline.new_study.make_study import make_study, new_study
-from scoreline.new_study.params_file import Setting, fixed_keys, with_settings
+from scoreline.new_study.params_file import DOTTED_KEY, Setting, fixed_keys, with_settings
 from scoreline.new_study.survey import OpenQuestions, Question
 from scoreline.reading.replay import arrow_column
 from scoreline.studies import paths
 from scoreline.studies.study import Study
 
 _NAMES_A_FILE = re.compile(r"params\.(report\.notes|models\.[\w-]+\.params\.file)")
-_DOTTED_KEY = re.compile(rf"\b({'|'.join(Params.model_fields)})\.(?!yaml\b|json\b)([a-z_]+)")
 
 
 def fit(
@@ -134,7 +132,7 @@ def _in_pythons_terms() -> Iterator[None]:
     except OpenQuestions as error:
         raise UserError("\n\n".join(map(_asked, error.questions))) from None
     except UserError as error:
-        if keys := _DOTTED_KEY.findall(str(error)):
+        if keys := DOTTED_KEY.findall(str(error)):
             example = 'params={{"{}": {{"{}": ...}}}}'.format(*keys[-1])
             error.args = (f"{error}\n\nIn Python, keys go in params, as in {example}.",)
         raise

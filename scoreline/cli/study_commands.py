@@ -103,14 +103,14 @@ def _answer(question: "Question") -> "list[Setting]":
 
 def _in_options(message: str) -> str:
     """There is no params.yaml to edit yet, so its keys are options here."""
-    message = re.sub(r"params\.yaml: target\.(task|positive):", r"--\1:", message)
-    message = message.replace("params.yaml: target.column", "--target")
+    from scoreline.new_study.params_file import DOTTED_KEY
+
+    for key, option in (("column", "--target"), ("task:", "--task:"), ("positive:", "--positive:")):
+        message = message.replace(f"params.yaml: target.{key}", option)
     message = re.sub(r"(params\.yaml: )?source\.path( in params\.yaml)?", "--data", message)
-    names_key = re.search(
-        r"params\.yaml: |\b(source|related|columns|clean|split|target)\.[a-z]", message
-    )
+    names_key = "params.yaml: " in message or DOTTED_KEY.search(message)
     hint = " Give a key as --set KEY=VALUE." if names_key and "--set" not in message else ""
-    message = re.sub(r"params\.yaml: | in params\.yaml", "", message)
+    message = message.replace("params.yaml: ", "").replace(" in params.yaml", "")
     return f"{message}\n\nNo study was made.{hint}"
 
 

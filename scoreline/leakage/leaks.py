@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
@@ -121,7 +121,8 @@ def find_leaks(
 class _Search:
     def __init__(self, questions: list[Question]) -> None:
         self.questions = questions
-        self._answers: dict[tuple[int, Columns], Answer] = {}
+        # By a question's number, and a set of columns.
+        self._answer = cache(lambda k, columns: _answer_by(questions[k], columns))
         rates = np.array([question.rate for question in questions])
         self._shares = rates / rates.sum()
         self._material = (self._shares >= MATERIAL) | (len(questions) <= _MANY_CLASSES)
@@ -148,11 +149,6 @@ class _Search:
             if found:
                 break
         return found
-
-    def _answer(self, question: int, columns: Columns) -> Answer:
-        if (question, columns) not in self._answers:
-            self._answers[question, columns] = _answer_by(self.questions[question], columns)
-        return self._answers[question, columns]
 
     def _shortlist(self, question: int, columns: list[int]) -> Shortlist | None:
         """None for a class that one measurement sets apart, as every set with it then would."""

@@ -6,26 +6,24 @@ from scoreline.columns.identifiers import names_id
 from scoreline.columns.record import is_date, is_whole
 from scoreline.columns.vocabulary import says, says_only
 from scoreline.core.names import category_key
-from scoreline.new_study.survey import Survey
+from scoreline.new_study.survey import MOST, NEARLY_ALL, SLIPS, Survey
 from scoreline.splitting.split_methods import days_of
 
 # Ids are snapshots when this share of rows is an id seen again on another date.
 _SEEN_AGAIN = 0.1
 # Enough for a test period and five folds.
 _FEWEST_PERIODS = 7
-# What holds for this share of the rows holds for the table. A split by time sets undated rows
-# aside, so a date that fewer have is asked about, down to the second share.
-_NEARLY_ALL, _MOST = 0.95, 0.8
 
 
 def choose_time(survey: Survey) -> None:
     if survey.is_set("columns.time") or not (best := _possible_times(survey)):
         return
     survey.choose("columns.time", best[0], "it is the date of each case")
+    # A split by time sets undated rows aside, so a date that some lack is asked about.
     blank = _finished(survey)[best[0]].isna().mean()
-    if len(best) > 1 or blank > 1 - _NEARLY_ALL or says(best[0], "ending"):
+    if len(best) > 1 or blank > 1 - NEARLY_ALL or says(best[0], "ending"):
         doubt = f"It may be {' or '.join(best)}, or none."
-        if blank > 1 - _NEARLY_ALL:
+        if blank > 1 - NEARLY_ALL:
             doubt += f" {blank:.0%} of the rows lack {best[0]}, and would be set aside."
         survey.ask(
             f"Which date is the case's own, on which its decision is made? {doubt}",
@@ -45,7 +43,7 @@ def _possible_times(survey: Survey) -> list[str]:
     own = [name for name in inputs if name not in survey.looked_up]
     found = _times_among(survey, own) or _times_among(survey, inputs)
     ends = (name for name in own if says(name, "ending") and is_date(survey.frame[name]))
-    return found or [name for name in ends if survey.frame[name].notna().mean() >= _NEARLY_ALL]
+    return found or [name for name in ends if survey.frame[name].notna().mean() >= NEARLY_ALL]
 
 
 def _finished(survey: Survey) -> pd.DataFrame:
@@ -60,7 +58,7 @@ def _finished(survey: Survey) -> pd.DataFrame:
 def _times_among(survey: Survey, names: list[str]) -> list[str]:
     """Those with the best claim to be the case's time, the finest first."""
     frame, ids = _finished(survey), survey.roles.listed("id")
-    filled = [name for name in names if frame[name].notna().mean() >= _MOST]
+    filled = [name for name in names if frame[name].notna().mean() >= MOST]
     dates = [n for n in filled if is_date(frame[n]) and not (says(n, "other_date") or is_joined(n))]
     # The day of the export is the same for every case.
     dates = [name for name in dates if frame[name].nunique() > 1] or dates
@@ -69,7 +67,7 @@ def _times_among(survey: Survey, names: list[str]) -> list[str]:
         name: (
             _seen_again(frame, ids, name) >= _SEEN_AGAIN,
             is_date(frame[name]),
-            frame[name].notna().mean() >= _NEARLY_ALL,
+            frame[name].notna().mean() >= NEARLY_ALL,
             says(name, "case_date") or says_only(name, "date", "date_mark"),
         )
         for name in [*dates, *(name for name in filled if _is_period(frame, name, ids))]
@@ -94,7 +92,7 @@ def _restates(coarse: pd.Series, fine: pd.Series) -> bool:
 def trails(later: pd.Series, earlier: pd.Series) -> bool:
     """Whether one date is the next step of the same case, as shipping is after ordering."""
     wait = (later - earlier).dropna()
-    is_after = (wait >= pd.Timedelta(0)).mean() >= _NEARLY_ALL and wait.mean() > pd.Timedelta(0)
+    is_after = (wait >= pd.Timedelta(0)).mean() >= NEARLY_ALL and wait.mean() > pd.Timedelta(0)
     # The first of a date's own month is no step before it.
     is_rounded = earlier.dt.floor("D").nunique() < later.dt.floor("D").nunique() / 3
     return is_after and not is_rounded and wait.std() < 0.25 * earlier.std()
@@ -107,7 +105,7 @@ def _is_period(frame: pd.DataFrame, name: str, ids: list[str]) -> bool:
         return False
     if is_named and ids:
         by_id, by_both = (frame.duplicated(key).mean() for key in (ids[0], [ids[0], name]))
-        if by_both < 1 - _NEARLY_ALL < by_id:
+        if by_both < 1 - NEARLY_ALL < by_id:
             return True
     values = pd.Series(column.dropna().unique())
     are_months = values.between(195001, 210012).all() and (values % 100).between(1, 12).all()
@@ -131,7 +129,9 @@ def exclude_dates(survey: Survey) -> list[str]:
     dates = [name for name in survey.undecided() if is_date(frame[name])]
     if time is not None and is_date(frame[time]):
         day = frame[time].dt.floor("D")
-        later = [n for n in dates if (frame[n].dt.floor("D") > day).sum() > frame[n].count() / 100]
+        later = [
+            n for n in dates if (frame[n].dt.floor("D") > day).sum() > SLIPS * frame[n].count()
+        ]
         survey.extend("columns.exclude", later, f"it is after {time}, so perhaps not known by then")
         dates = [name for name in dates if name not in later]
     survey.extend("columns.exclude", dates, "it is a date, so only a distance from it can serve")

@@ -18,13 +18,12 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.features.related.joins import KeyIndex, key_texts
 from scoreline.features.related.tables import as_arrow
-from scoreline.new_study.survey import OpenQuestions, Question
+from scoreline.new_study.survey import MOST, SLIPS, OpenQuestions, Question
 
 # Each column on the left, with its partner on the right.
 Key = dict[str, str]
-# The share of one side's values that the other must have, where names say little.
-_MOSTLY = 0.8
-NEARLY_ALL = 0.9
+# A longer key must serve this share of the rows that its first column serves.
+_KEPT = 0.9
 _MOST_PARTS, _PARTS_TRIED = 4, 8
 # A spreadsheet writes a long number with six digits, as in 4.00012E+12.
 _ROUNDED = r"[1-9]\d{5,}0{6}"
@@ -137,7 +136,8 @@ class Pairing:
             is_few = evidence == Evidence.FEW_VALUES
             if is_few and (shared >= MANY_VALUES or right.is_unique(theirs)):
                 evidence = Evidence.SAME_NAME
-            mostly = max(_MOSTLY * min(len(one), len(other)), 2)
+            # Where names say little, one side must have most of the other's values.
+            mostly = max(MOST * min(len(one), len(other)), 2)
             if shared >= {Evidence.SAME_ID: 0, Evidence.SAME_NAME: 1}.get(evidence, mostly):
                 either = max(len(one) + len(other) - shared, 1)
                 found.append(Match(ours, theirs, evidence, shared, shared / either))
@@ -227,7 +227,7 @@ class Pairing:
             for rest in combinations(named[:_PARTS_TRIED], size):
                 key = {match.left: match.right for match in (best, *rest)}
                 is_unique = len(set(key.values())) > size and self.right.is_unique(*key.values())
-                if is_unique and self.shares(key)[0] >= _MOSTLY * served:
+                if is_unique and self.shares(key)[0] >= MOST * served:
                     return key
         return None
 
@@ -244,7 +244,7 @@ class Pairing:
             ours, theirs = self.shares(key)
             # Most customers have a row in each channel, and that does not make the channel a key.
             is_id = second.evidence == Evidence.SAME_ID
-            if theirs >= NEARLY_ALL * alone[1] or (is_id and ours >= NEARLY_ALL * alone[0]):
+            if theirs >= _KEPT * alone[1] or (is_id and ours >= _KEPT * alone[0]):
                 return key
         return None
 
@@ -278,7 +278,7 @@ class Pairing:
         ours, theirs = (key_texts(side[0], False).to_pandas().value_counts() for side in sides)
         for counts, name in ((ours, match.left), (theirs, f"{self.right.name}.{match.right}")):
             rounded = counts[counts.index.str.fullmatch(_ROUNDED)]
-            if rounded.sum() >= max(MANY_VALUES, 0.01 * counts.sum()):
+            if rounded.sum() >= max(MANY_VALUES, SLIPS * counts.sum()):
                 return (
                     f"{rounded.sum():,} ids in {name} have lost their last digits, as in "
                     f"{rounded.index[0]}. A spreadsheet does that. Export them again as text, "

@@ -18,7 +18,6 @@ from scoreline.features.related.tables import RelatedRows
 from scoreline.features.spans import A_DAY
 from scoreline.new_study.case_time import likely_time, names_period, trails
 from scoreline.new_study.key_matches import (
-    NEARLY_ALL,
     Evidence,
     Key,
     Pairing,
@@ -26,16 +25,14 @@ from scoreline.new_study.key_matches import (
     is_key_name,
     may_be_key,
 )
-from scoreline.new_study.survey import Survey
+from scoreline.new_study.survey import NEARLY_ALL, SLIPS, Survey
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.fetch import fetched_file
 from scoreline.splitting.split_methods import days_of
 
-# A key gives history when this share of the cases has a row before it.
-_SOME = 0.01
-# A date that nearly every row has is the row's own. If it often follows the case, so did the row.
-_FILLED, _OFTEN = 0.95, 0.05
+# An entry number may fall now and then, as where a row was back-dated.
+_RISING = 0.9
 
 
 def possible_times(rows: pd.DataFrame, case_times: pd.Series | None) -> list[str]:
@@ -71,8 +68,7 @@ def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
         # Where no key has rows at two times, only the whole table can show a rise.
         rises = (steps > steps * 0).mean() if len(steps) else column.rank().corr(rows[time].rank())
         counts = is_whole(column) and (groups["max"] - groups["min"] + 1 == groups["size"]).all()
-        # An entry number may fall now and then, as where a row was back-dated.
-        if counts or rises > NEARLY_ALL:
+        if counts or rises > _RISING:
             return str(name)
     return None
 
@@ -262,11 +258,12 @@ class Linker:
 
         def often_follows(time: str) -> bool:
             last = way.times_of(key, time, "max").dropna()
-            return bool((days_of(last) > as_number(case_times[last.index])).mean() > _OFTEN)
+            return bool((days_of(last) > as_number(case_times[last.index])).mean() > 1 - NEARLY_ALL)
 
         # To date a row by its last change would hide just those that the outcome has changed.
         times = [time for time in times if not says(time, "modified")]
-        filled = [time for time in times if way.right.rows[time].notna().mean() >= _FILLED]
+        # A date that nearly every row has is the row's own. If it follows the case, so did the row.
+        filled = [time for time in times if way.right.rows[time].notna().mean() >= NEARLY_ALL]
         return list(filter(often_follows, filled))
 
     def _gives_outcome(self, name: str) -> bool:
@@ -291,7 +288,7 @@ class Linker:
         if case_times is None or is_date(case_times) != is_date(way.right.rows[time]):
             return
         ids = [{one.left: one.right} for one in way.sound if one.evidence == Evidence.SAME_ID]
-        least, past = _SOME * self.sampled[name], f"past_{name}"
+        least, past = SLIPS * self.sampled[name], f"past_{name}"
         keys = (
             k for k in [key, *ids] if (way.times_of(k, time, "min") < case_times).mean() > least
         )

@@ -115,13 +115,13 @@ def _outputs() -> list[Path]:
     """What runs write to. All of data/ is not theirs: the user may keep her file there."""
     known = [path for path in vars(paths).values() if isinstance(path, Path)]
     tops = {Path(*path.parts[: 2 if path.parts[0] == "data" else 1]) for path in known}
-    return sorted(tops - {paths.PARAMS, paths.PIPELINE, paths.RAW} | {Path("dvc.lock")})
+    return sorted(tops - {paths.PARAMS, paths.PIPELINE, paths.RAW})
 
 
 def _refuse_taken(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder for the study.")
-    if (folder / paths.PARAMS).exists() and (folder / "dvc.yaml").exists():
+    if (folder / paths.PARAMS).exists() and (folder / paths.PIPELINE).exists():
         raise UserError(
             f"{folder} already holds a study. Name a new folder; or, to bring that study up to "
             "this version, run scoreline upgrade in it."
@@ -215,9 +215,8 @@ def _commit(study: Path, folder: Path, files: Iterable[str]) -> None:
     write_text(study / REQUIREMENTS, requirements_text())
     root, given = folder.resolve(), [Path(file).expanduser() for file in files]
     given = [file.parent.resolve() / file.name for file in given]
-    create_repository(
-        study, [file.relative_to(root) for file in given if file.is_relative_to(root)]
-    )
+    inside = [file.relative_to(root) for file in given if file.is_relative_to(root)]
+    create_repository(study, inside)
 
 
 def _copies(files: list[str]) -> dict[str, Path]:

@@ -36,6 +36,8 @@ _WIDTH = 100
 # Text in YAML 1.2, but true or false to a reader of YAML 1.1.
 _OLD_FLAGS = {"y", "n", "yes", "no", "on", "off"}
 _SECTIONS = {field.alias or name: field.annotation for name, field in Params.model_fields.items()}
+# A key, as a message names it.
+DOTTED_KEY = re.compile(rf"\b({'|'.join(_SECTIONS)})\.(?!yaml\b|json\b)([a-z_]+)")
 # After so many dots, the rest of a dotted key is one column's name, dots and all.
 _DEPTHS = {"features": 1, "history": 1, "columns": 2, "clean": 2, "related": 3}
 

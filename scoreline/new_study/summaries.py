@@ -24,12 +24,12 @@ from scoreline.new_study.case_time import names_period
 from scoreline.new_study.column_guesses import are_labels, is_credit_default, is_sensitive
 from scoreline.new_study.key_matches import is_key_name
 from scoreline.new_study.proposals import Proposal, newly_named, sql_name
-from scoreline.new_study.survey import Survey
+from scoreline.new_study.survey import SLIPS, Survey
 
 # As many as a person will read.
 MOST_SUMMARIES = 36
 # A rarer label may be one person's name, and its count would be 0 for nearly every case.
-_LEAST_SHARE, _LEAST_ROWS = 0.01, 20
+_LEAST_ROWS = 20
 _HOUR = DAY / 24
 _WINDOWS = {
     "3 hours": 3 * _HOUR,
@@ -85,8 +85,6 @@ _SUITED: dict[Sort, dict[str, int]] = {
     "labels": {"variety": 2},
 }
 _FEW_LABELS, _MOST_GAPS = 8, 2
-# A date that follows its row's time in more rows than this is no slip: it was written later.
-_SLIPS = 0.01
 _FOR_LIFE = ("birth", "age", "joined", "opening", "protected")
 _TODAY = ("today", "charge-off", "fraud", "cancellation")
 
@@ -121,7 +119,7 @@ def _for_table(survey: Survey, joiner: Joiner, name: str, sampled: float) -> lis
         survey.notes.append(f"No summary of {name} is proposed: {listing(by)} is protected.")
         return []
     past = _Past(name, joiner.tables, survey.frame, str(survey.roles.time))
-    if past.has_rows.sum() <= 0.01 * sampled * len(survey.frame):
+    if past.has_rows.sum() <= SLIPS * sampled * len(survey.frame):
         survey.notes.append(f"No summary of {name} is proposed: its rows come after their cases.")
         return []
     windows = Windows()
@@ -259,7 +257,7 @@ def _of_column(table: str, column: EventColumn, windows: Windows) -> Iterator[Pr
         return
     # The rarest first. The commonest is what the others leave.
     counts = values.value_counts().iloc[:0:-1]
-    labels = counts.index[counts >= max(_LEAST_SHARE * len(values), _LEAST_ROWS)]
+    labels = counts.index[counts >= max(SLIPS * len(values), _LEAST_ROWS)]
     texts = [f"{label:.15g}" if is_number(values) else str(label) for label in labels]
     # DVC would expand a ${...} in params.yaml.
     for place, text in enumerate(text for text in texts if "${" not in text):
@@ -317,7 +315,7 @@ def _exclude_overwritten_columns(survey: Survey, joiner: Joiner) -> None:
     for one in joiner.tables.values():
         added = {} if joiner.is_own(one.table.name) else one.table.added_names
         stamps = [name for name, own in added.items() if time and says(own, "modified")]
-        later = [name for name in stamps if _later_share(frame[name], frame[time]) > _SLIPS]
+        later = [name for name in stamps if _later_share(frame[name], frame[time]) > SLIPS]
         names = [name for name in added if name in inputs and not says(added[name], *_FOR_LIFE)]
         why = f"{listing(later)} shows that its row was rewritten after the case"
         if not later:
@@ -384,7 +382,7 @@ def _updated_later(one: Sampled, columns: list[str], is_steady: bool) -> tuple[l
     if time is None:
         return of_today, "a lookup holds today's values, and not those of each row's time"
     why = f"it may have been updated after {time}"
-    if later := [name for name in rows if _later_share(rows[name], rows[time]) > _SLIPS]:
+    if later := [name for name in rows if _later_share(rows[name], rows[time]) > SLIPS]:
         why = f"{listing(later)} shows that rows were updated after {time}"
     elif is_steady or says(time, "as_of") or names_period(time):
         return [], why
@@ -435,7 +433,7 @@ def _gaps(one: Sampled, dates: list[str]) -> Iterator[EventColumn]:
     """The days between two of a row's dates, both known at its time. Lateness comes first."""
     rows, time = one.rows, str(one.table.time)
     later = {name: _later_share(rows[name], rows[time]) for name in [*dates, time]}
-    known = [name for name in later if later[name] <= _SLIPS and rows[name].nunique() > 1]
+    known = [name for name in later if later[name] <= SLIPS and rows[name].nunique() > 1]
     actual = [name for name in known if not _is_planned(name) and not says(name, "birth")]
 
     def days(start: str, end: str) -> pd.Series:

@@ -22,6 +22,9 @@ from scoreline.new_study.params_file import (
 from scoreline.reading.doubts import Doubt, printable
 from scoreline.splitting.roles import Roles
 
+# Shares of the rows, for all of init's guesses: what holds for nearly all holds for the table,
+# what holds for most may do so, and what holds for fewer than the last is a slip.
+NEARLY_ALL, MOST, SLIPS = 0.95, 0.8, 0.01
 _EXCLUDE = "columns.exclude"
 _QUESTIONS_SHOWN = 10
 _NO_KEY_YET = {"key": {"": ""}}
