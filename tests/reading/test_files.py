@@ -159,7 +159,7 @@ def test_source_keys_overrule_what_is_found(read):
         (gzip.compress(b"t.csv".ljust(257, b"\0") + b"ustar\x0000"), {}, "is a tar archive"),
         (gzip.compress(b"X\n\0\0\0\x03"), {}, "is an R data file"),
         (b"ARROW1\0\0", {}, "is an Arrow or Feather file"),
-        (zipped(**{"[Content_Types].xml": "", "word/document.xml": ""}), {}, "is a Word document"),
+        (zipped(**{"[Content_Types].xml": "", "word/document.xml": ""}), {}, "word/document.xml"),
         ("<!DOCTYPE html><p>Sign in</p>", {}, "web page"),
         (bytes(range(256)) * 9, {}, "not text"),
         (TIDY.encode("cp1252"), {"encoding": "utf-8"}, "source.encoding"),

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,6 @@ from scoreline.reading.cells.spellings import (
     is_number,
     is_text,
     keys_of,
-    text_buffers,
     tidy,
     unknown_keys,
 )
@@ -193,14 +192,9 @@ def parse_numbers(cells: Cells, missing: tuple[str, ...] = ()) -> Numbers:
 
 
 def _by_shape(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Values under each mark, and units. $2,950.75 and $4,100.20 are parsed once, as $1,111.11."""
-    ((offsets, data),) = text_buffers(texts)
-    digit = _is_digit(data)
-    follows = np.roll(digit, 1)
-    follows[offsets[:-1]] = False
-    # A leading 0 stays, since 0,123 is no thousand.
-    masked = np.where(digit & (follows | (data != ord("0"))), np.uint8(ord("1")), data)
-    shapes = Cells(_texts(offsets, masked))
+    """Values under each mark, and units. $2,950.75 and $4,630.28 are parsed once, as $1,110.11."""
+    # Zeros stay, since 0,123 is no thousand.
+    shapes = Cells(reduce(partial(pc.replace_substring, replacement="1"), "23456789", texts))
     parsed = [parse_number(text) or (np.nan, np.nan, "") for text in shapes.texts.to_pylist()]
     ways, figures = np.array([one[:2] for one in parsed]).T, _figures(shapes.texts)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -213,18 +207,7 @@ def _by_shape(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _figures(texts: pa.Array) -> np.ndarray:
     """The whole number that each text's digits make."""
-    ((offsets, data),) = text_buffers(texts)
-    places = np.flatnonzero(_is_digit(data))
-    return _texts(places.searchsorted(offsets), data[places]).cast(pa.float64()).to_numpy()
-
-
-def _is_digit(data: np.ndarray) -> np.ndarray:
-    return (data >= ord("0")) & (data <= ord("9"))
-
-
-def _texts(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
-    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+    return pc.replace_substring_regex(texts, r"\D+", "").cast(pa.float64()).to_numpy()
 
 
 class Plain(NamedTuple):

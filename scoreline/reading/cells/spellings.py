@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -103,23 +103,13 @@ def as_array(column: Column, kind: pa.DataType) -> np.ndarray:
 
 def holds(column: Column, text: bytes) -> bool:
     """Whether a text column's bytes, taken all together, hold these: far quicker than by cell."""
-    return any(text in data.tobytes() for _, data in text_buffers(column))
+    # Concatenating leaves a slice with only its own bytes.
+    chunks = (pa.concat_arrays([chunk]) for chunk in pa.chunked_array(column).chunks)
+    return any(text in bytes(chunk.buffers()[2]) for chunk in chunks)
 
 
 def any_matches(column: Column, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
-
-
-def text_buffers(column: Column) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each chunk that holds any text, where its cells start, and its bytes."""
-    width = np.int64 if column.type == pa.large_string() else np.int32
-    for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
-        _, starts, data = chunk.buffers()
-        if len(chunk) and data:
-            offsets = np.frombuffer(starts, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
-            if offsets[-1] > offsets[0]:
-                text = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
-                yield offsets - offsets[0] if offsets[0] else offsets, text
 
 
 class Cells:

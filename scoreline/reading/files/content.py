@@ -28,12 +28,7 @@ _COMPRESSIONS: dict[str, tuple[tuple[bytes, ...], Callable[[Path], Any]]] = {
     "xz": ((b"\xfd7zXZ",), lzma.open),
     "zstd": ((b"\x28\xb5\x2f\xfd",), lambda path: pa.input_stream(path, compression="zstd")),
 }
-_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
-_DOCUMENT_PARTS = {
-    "word/document.xml": "a Word document",
-    "ppt/presentation.xml": "a PowerPoint presentation",
-    "Index/Document.iwa": "a Numbers or Pages document",
-}
+_WORKBOOK_PART = re.compile(r"xl[/\\]workbook\.\w+|mimetype", re.IGNORECASE)
 _ABOUT = re.compile(r"(readme|licen[cs]e)([-_ ][^.]*)?(\.txt)?|.*\.(pdf|md|names)", re.IGNORECASE)
 _LONGEST_LINE = 16 * limits.CELL_CHARACTERS
 _SAMPLE_BYTES = 2**22
@@ -151,9 +146,7 @@ def _zipped_table(path: Path, name: str) -> str | None:
     try:
         with zipfile.ZipFile(path) as archive:
             parts = archive.namelist()
-            for part in _DOCUMENT_PARTS.keys() & parts:
-                raise not_read(name, _DOCUMENT_PARTS[part])
-            if _WORKBOOK_PARTS.intersection(parts):
+            if any(map(_WORKBOOK_PART.fullmatch, parts)):
                 return None
             bases = {part: PurePosixPath(part).name for part in parts if not part.endswith("/")}
             files = [part for part, base in bases.items() if not base.startswith(".")]
@@ -215,10 +208,6 @@ def check_size(name: str, size: int, limit: int) -> None:
             f"{name} unpacks to more than the limit of {limit / 2**30:g} GB. "
             "Save the table as Parquet, or save fewer rows."
         )
-
-
-def not_read(name: str, what: str) -> UserError:
-    return UserError(f"{name} is {what}. Save the table as CSV, Excel or Parquet.")
 
 
 def damaged(name: str, error: Exception | str) -> UserError:

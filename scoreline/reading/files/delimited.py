@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -126,14 +125,9 @@ class _Body:
         self.width = len(layout.headers)
         self._cut_row: int | None = None  # the last row, if it alone is short and has no line break
         separator = None if dialect.separator == _NO_SEPARATOR else dialect.separator
-        self._account: dict[str, Any] = {
-            "format": "delimited",
-            "encoding": content.encoding,
-            "separator": separator,
-            **layout.account(),
-        }
-        self._cases = RowFilter(layout, self._account, self._tables)
-        self.grid = Grid(content.name, list(layout.headers), self.batches, self._account)
+        facts = {"format": "delimited", "encoding": content.encoding, "separator": separator}
+        self._cases = RowFilter(layout, self._tables, **facts)
+        self.grid = Grid(content.name, list(layout.headers), self.batches, self._cases.account)
 
     def batches(self, positions: list[int]) -> Iterator[Batch]:
         for batch in self._cases.batches(positions):
@@ -200,7 +194,7 @@ class _Body:
         if is_cut and short == 1 and not deque(self.content.lines(), 1)[0].endswith(("\n", "\r")):
             self._cut_row = number
         if short:
-            self._account["short_rows"] = short
+            self._cases.account["short_rows"] = short
 
     def _checked(self, table: pa.Table, first: int) -> pa.Table:
         for column in table.columns:

@@ -9,7 +9,7 @@ from pathlib import Path
 from scoreline.core.errors import UserError
 from scoreline.core.schema import Source
 from scoreline.reading.files.arff import open_arff
-from scoreline.reading.files.content import Content, Expected, not_read
+from scoreline.reading.files.content import Content, Expected
 from scoreline.reading.files.delimited import open_delimited
 from scoreline.reading.files.grid import Grid
 from scoreline.reading.files.json_lines import open_json_lines
@@ -78,7 +78,7 @@ def _reader(content: Content) -> Callable[[Content], Grid]:
         start = start.decode("utf-16", "ignore").encode()
     for what, pattern in _OTHERS.items():
         if re.match(pattern, start, re.DOTALL):
-            raise not_read(content.name, what)
+            raise UserError(f"{content.name} is {what}. Save the table as CSV, Excel or Parquet.")
     fitting = (read for pattern, read in _READERS.items() if re.match(pattern, start))
     return next(fitting, open_delimited)
 

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from statistics import mode
-from typing import Any
 
 from scoreline.core.errors import UserError
 from scoreline.core.names import category_key, column_key
@@ -185,10 +184,6 @@ class Layout:
     valued: list[int]  # the columns of numbers or dates
     worded: set[int]  # those that mostly hold words
     above: dict[int, str]  # the rows skipped before `start`, by their numbers, and why
-
-    def account(self) -> dict[str, Any]:
-        row = None if self.header_row is None else self.header_row + 1
-        return {"header": row, "columns": self.width, "first_row": self.start + 1}
 
 
 def head_rows(content: Content) -> int:

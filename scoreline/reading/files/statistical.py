@@ -19,21 +19,16 @@ _TRANSPORT_RECORD = 80
 # Each table opens with two header records. Its name follows the first word of the third.
 _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8).{134}SAS {5}(.{8})", re.DOTALL)
 # A date is a count that only its display format marks, and pyreadstat knows just the commonest
-# formats. For each program: the day from which it counts, and each format's step.
-_CLOCKS = {
-    "sas": (
-        "1960-01-01",
-        {
-            r"DATETIME|(DATE|MDY)AMPM|(B|E|IS)8601D[NTXZ]|DT[DMWY]|NLDATM|EURDFDT": (1, "s"),
-            r"(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|YYMM|(MM|MON)YY|YYMON|YYQ|JULIAN|YEAR\d*$"
-            r"|(B|E|IS)8601DA|EURDF(DD|DE|MY)": (1, "D"),
-        },
-    ),
-    "stata": (
-        "1960-01-01",
-        {"%-?t[cC]": (1, "ms"), "%-?t?d": (1, "D"), "%-?tm": (1, "M"), "%-?tq": (3, "M")},
-    ),
-    "spss": ("1582-10-14", {"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": (1, "s")}),
+# formats. Each program counts from its own day, and each format has its step.
+_EPOCHS = {"sas": "1960-01-01", "stata": "1960-01-01", "spss": "1582-10-14"}
+_STEPS = {
+    "sas": {
+        r"DATETIME|(DATE|MDY)AMPM|(B|E|IS)8601D[NTXZ]|DT[DMWY]|NLDATM|EURDFDT": (1, "s"),
+        r"(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|YYMM|(MM|MON)YY|YYMON|YYQ|JULIAN|YEAR\d*$"
+        r"|(B|E|IS)8601DA|EURDF(DD|DE|MY)": (1, "D"),
+    },
+    "stata": {"%-?t[cC]": (1, "ms"), "%-?t?d": (1, "D"), "%-?tm": (1, "M"), "%-?tq": (3, "M")},
+    "spss": {"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": (1, "s")},
 }
 
 
@@ -107,11 +102,10 @@ def _labelled(column: pa.Array, labels: dict[Any, str]) -> pa.Array:
 
 
 def _dated(column: pa.Array, shown_as: str, program: str) -> pa.Array:
-    start, steps = _CLOCKS[program]
-    for pattern, (size, unit) in steps.items():
+    for pattern, (size, unit) in _STEPS[program].items():
         if re.match(pattern, shown_as):
             counts = np.floor(column.cast(pa.float64()).to_numpy(zero_copy_only=False)) * size
-            first, last = np.array([start, "9999-12-31T23:59:59"], f"M8[{unit}]")
+            first, last = np.array([_EPOCHS[program], "9999-12-31T23:59:59"], f"M8[{unit}]")
             if not (abs(counts) > (last - first).astype(np.int64)).any():
                 moments = first + counts.astype(f"m8[{unit}]")
                 return pa.array(moments.astype("M8[us]"), from_pandas=True)

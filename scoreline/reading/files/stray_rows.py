@@ -148,10 +148,12 @@ class RowFilter:
     """Drops such rows from a file's batches of text, and names them in `account`."""
 
     def __init__(
-        self, layout: Layout, account: dict[str, Any], read: Callable[[], Iterable[pa.Table]]
+        self, layout: Layout, read: Callable[[], Iterable[pa.Table]], **facts: Any
     ) -> None:
         """`read` gives all rows below the header. A row that may be a total takes a second pass."""
-        self._layout, self._account, self._read = layout, account, read
+        self._layout, self._read = layout, read
+        header = None if layout.header_row is None else layout.header_row + 1
+        self.account = dict(facts, header=header, columns=layout.width, first_row=layout.start + 1)
         self._valued = layout.valued
         self._totals: list[int] | None = None
 
@@ -169,7 +171,7 @@ class RowFilter:
             for kind, reason in _REASONS.items():
                 skipped[reason] += batch.rows[kinds == kind].tolist()
             yield batch.only(positions).where(~np.isin(kinds, list(_REASONS)))
-        self._account.update(skipped_account(skipped))
+        self.account.update(skipped_account(skipped))
 
     def _proved_totals(self, example: pa.Table) -> list[int]:
         """The numbers of the rows that are totals. `example` is the first that may be one."""
@@ -281,10 +283,7 @@ def _end_table(foot: np.ndarray) -> None:
 
 def _tail(batch: Batch) -> np.ndarray:
     """The positions of the last filled rows."""
-    start = max(len(batch.rows) - _TAIL, 0)
-    if batch.part(start).leads().null_count:
-        return np.flatnonzero(batch.leads().is_valid())[-_TAIL:]
-    return np.arange(start, len(batch.rows))
+    return np.flatnonzero(batch.leads().is_valid())[-_TAIL:]
 
 
 def _rows(cells: pa.Table) -> list[list[str]]:

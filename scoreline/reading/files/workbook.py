@@ -71,10 +71,9 @@ def open_workbook(content: Content) -> Grid:
     except (calamine.CalamineError, BadZipFile, ParseError, ValueError) as error:
         raise damaged(content.name, error) from None
     layout = sheet.layout
-    account = {"format": "workbook", "sheet": sheet.name, **layout.account()}
     table = text_table(_spelt(rows[layout.start :], sheet.cells.start[1]), len(layout.headers))
-    cases = RowFilter(layout, account, lambda: [table])
-    return Grid(content.name, list(layout.headers), cases.batches, account, doubts=doubts)
+    cases = RowFilter(layout, lambda: [table], format="workbook", sheet=sheet.name)
+    return Grid(content.name, list(layout.headers), cases.batches, cases.account, doubts=doubts)
 
 
 def _sheets(content: Content, book: Any) -> Iterator[_Sheet]:
