@@ -7,9 +7,9 @@ import typer
 
 from scoreline.cli.model_commands import export, monitor, score, serve
 from scoreline.cli.study_commands import bins, compare, init, inspect, upgrade
-from scoreline.core.errors import UserError, run
+from scoreline.core.errors import UserError
 from scoreline.core.release import VERSION
-from scoreline.core.startup import set_up_process
+from scoreline.core.startup import run, set_up_process
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (init, inspect, bins, upgrade, compare, score, serve, export, monitor):

@@ -14,9 +14,11 @@ from typer import Argument, Exit, Option
 from scoreline.cli import options
 from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError, unknown
+from scoreline.core.files import refuse_overwriting, write_json, write_text
+from scoreline.core.schema import Source
+from scoreline.reading.sources.origin import Origin
 
 if TYPE_CHECKING:
-    from scoreline.core.schema import Source
     from scoreline.features.related.tables import RelatedRows
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.sql.check import Agreement
@@ -27,7 +29,7 @@ ALERT = 3
 _ELAPSED = "Each live case's age: look ahead from then, not from its start."
 Elapsed = Annotated[str | None, Option(metavar="COLUMN", help=_ELAPSED)]
 # The rows of --check: each related table by its name, and _CASES.
-_Rows = dict[str, "Source"]
+_Rows = dict[str, Source]
 _CASES = "the cases"
 
 
@@ -57,11 +59,10 @@ def score(
     ] = False,
     elapsed: Elapsed = None,
     *,
-    related: dict[str, "Source"],
-    source: "Source",
+    related: dict[str, Source],
+    source: Source,
 ) -> None:
     """Score a file: one row out for each row in, in order."""
-    from scoreline.core.files import refuse_overwriting
     from scoreline.scoring.score_files import Request, score_file, score_folder
     from scoreline.scoring.scorer import Scorer
     from scoreline.scoring.shift_checks import unchecked_ranges, unchecked_tables
@@ -129,7 +130,6 @@ def export(
     elapsed: Elapsed = None,
 ) -> None:
     """Write the model as one SQL query from raw columns to the decision, or a scorecard as PMML."""
-    from scoreline.core.files import refuse_overwriting, write_text
     from scoreline.scoring.scorer import Scorer
 
     if pmml == (sql is not None):
@@ -161,7 +161,6 @@ def _query(
 ) -> str:
     """`naming` is the table, whether it keeps the file's headers, and the related tables."""
     from scoreline.features.sql.operations import DIALECTS
-    from scoreline.reading.sources.origin import Origin
     from scoreline.scoring.sql.check import check_in_database, check_sql
     from scoreline.scoring.sql.model_query import QuerySource, export_sql, renaming_lines
     from scoreline.scoring.sql.result_columns import why_no_reasons
@@ -219,8 +218,6 @@ def _table_names(pairs: list[str]) -> dict[str, str]:
 
 def _rows_to_check(check: str, table: str, given: list[str] | None, names: dict[str, str]) -> _Rows:
     """In a database, they are those that the query will read: `table`, and the related `names`."""
-    from scoreline.core.schema import Source
-
     related = options.related_sources(given, check)
     for name, source in related.items():
         if source.table == name and name in names:
@@ -251,11 +248,10 @@ def monitor(
     ] = None,
     history: options.History = None,
     *,
-    related: dict[str, "Source"],
-    source: "Source",
+    related: dict[str, Source],
+    source: Source,
 ) -> None:
     """Check new rows for drift and, where outcomes are known, back-test. Exits 3 on an alert."""
-    from scoreline.core.files import refuse_overwriting, write_json, write_text
     from scoreline.report.monitor_page import monitor_file, render_monitor, summary_lines
 
     if out.is_file():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -12,9 +12,10 @@ from typer import Argument, Option
 
 from scoreline.core.addresses import local_path, scheme
 from scoreline.core.errors import UserError
+from scoreline.core.schema import Source
+from scoreline.reading.sources.origin import Origin
 
 if TYPE_CHECKING:
-    from scoreline.core.schema import Source
     from scoreline.features.related.tables import TableFile
 
 ModelPath = Annotated[Path, Argument(help="A model file, such as models/champion.zip.")]
@@ -47,12 +48,12 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     Its errors then name these options, not the keys of params.yaml. A command that takes
     `related` gets the tables of --related, which may lie in the database that `file` names.
     """
-    takes_related = "related" in signature(command).parameters
+    own = dict(signature(command).parameters)
 
     @wraps(command)
     def run(**given: Any) -> None:
         source = _source(given.pop("file"), {key: given.pop(key, None) for key in _SOURCE_HELP})
-        if takes_related:
+        if "related" in own:
             given["related"] = related_sources(given.get("related"), source.path)
         try:
             with on_this_machine(source) as local:
@@ -60,80 +61,61 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
         except UserError as error:
             raise UserError(re.sub(_SOURCE_KEY, r"--\1", str(error))) from None
 
-    own = [one for one in signature(command).parameters.values() if one.name != "source"]
-    parameters = [_as_typed(one) for one in own]
+    del own["source"]
+    # As a Path, a URL would lose one of its two slashes.
+    file = own["file"]
+    own["file"] = file.replace(annotation=Annotated[str, *file.annotation.__metadata__])
+    if "related" in own:
+        own["related"] = own["related"].replace(annotation=Related, default=None)
     for key, words in _SOURCE_HELP.items():
         option = Annotated[str | None, Option(help=words)]
-        parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option))
+        own[key] = Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option)
     # typer reads both.
-    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    run.__signature__ = Signature(list(own.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: one.annotation for name, one in own.items()}
     return run
 
 
-def _as_typed(parameter: Parameter) -> Parameter:
-    """What the user gives, where the command receives something made from it."""
-    if parameter.name == "file":
-        # As a Path, a URL would lose one of its two slashes.
-        return parameter.replace(annotation=Annotated[str, *parameter.annotation.__metadata__])
-    if parameter.name == "related":
-        return parameter.replace(annotation=Related, default=None)
-    return parameter
-
-
 @contextmanager
-def on_this_machine(source: "Source") -> Iterator["Source"]:
+def on_this_machine(source: Source, key: str = "source") -> Iterator[Source]:
     """The source itself, or a copy of what its URL gives that lasts as long as the block."""
     if not (scheme(source.path) or source.table or source.query):
         yield source
         return
-    with _copy_of(source) as copy:
+    from scoreline.reading.sources.fetch import temporary_copy
+
+    with temporary_copy(Origin(source, Path(), key)) as copy:
         try:
             yield source.model_copy(update={"path": str(copy), "table": None, "query": None})
         except UserError as error:
             raise UserError(str(error).replace(str(copy), source.label)) from None
 
 
-def related_sources(options: list[str] | None, cases: str) -> dict[str, "Source"]:
+def related_sources(options: list[str] | None, cases: str) -> dict[str, Source]:
     """Where each table of --related is. `cases` is the address of the cases."""
     if not options:
         return {}
-    from scoreline.core.schema import Source
     from scoreline.new_study.params_file import related_entries
 
     entries = related_entries(options, [], cases)
     return {name: Source.model_validate({"path": cases} | one) for name, one in entries.items()}
 
 
-def local_paths(sources: Iterable["Source"]) -> list[Path]:
+def local_paths(sources: Iterable[Source]) -> list[Path]:
     return [Path(path) for source in sources if (path := local_path(source.path))]
 
 
 @contextmanager
-def related_files(related: dict[str, "Source"]) -> Iterator[dict[str, "TableFile"]]:
+def related_files(related: dict[str, Source]) -> Iterator[dict[str, "TableFile"]]:
     """The tables of --related, on this machine."""
     from scoreline.features.related.tables import TableFile
 
     with ExitStack() as copies:
-        files = {}
-        for name, source in related.items():
-            path = Path(source.path)
-            if scheme(source.path) or path.is_dir():
-                path = copies.enter_context(_copy_of(source, "--related"))
-            files[name] = TableFile(path)
-        yield files
+        local = (copies.enter_context(on_this_machine(s, "--related")) for s in related.values())
+        yield {name: TableFile(Path(one.path)) for name, one in zip(related, local, strict=True)}
 
 
-def _copy_of(source: "Source", key: str = "source") -> AbstractContextManager[Path]:
-    from scoreline.reading.sources.fetch import temporary_copy
-    from scoreline.reading.sources.origin import Origin
-
-    return temporary_copy(Origin(source, Path(), key))
-
-
-def _source(file: str, options: dict[str, str | None]) -> "Source":
-    from scoreline.core.schema import Source
-
+def _source(file: str, options: dict[str, str | None]) -> Source:
     decimal, names, header = options["decimal"], options["names"], options["header"]
     if decimal not in (None, ".", ","):
         raise UserError(f'--decimal must be "." or ",", but it is "{decimal}".')

@@ -11,9 +11,12 @@ from typer import Argument, Exit, Option
 
 from scoreline.cli import options
 from scoreline.core.errors import UserError
+from scoreline.core.files import refuse_overwriting, write_parquet
+from scoreline.core.release import VERSION
+from scoreline.core.schema import Source
+from scoreline.studies import paths
 
 if TYPE_CHECKING:
-    from scoreline.core.schema import Source
     from scoreline.new_study.params_file import Setting
     from scoreline.new_study.survey import Question
 
@@ -132,10 +135,9 @@ def inspect(
         Texts, Option(metavar="COL", help="Blank and count this column's odd cells.")
     ] = None,
     *,
-    source: "Source",
+    source: Source,
 ) -> None:
     """Show how a file is read: its layout, each column's type, and any doubts."""
-    from scoreline.core.files import refuse_overwriting, write_parquet
     from scoreline.reading.table import Hints, describe, read_table
 
     if output:
@@ -143,7 +145,7 @@ def inspect(
     if output and output.suffix.lower() not in (".parquet", ".pq"):
         raise UserError(f"-o writes Parquet: name the file {output.stem}.parquet.")
     hints = Hints(
-        id=ids or (),
+        id=ids or [],
         types=dict(map(_pair, types or ())),
         missing=missing or (),
         unreadable=unreadable or (),
@@ -179,7 +181,6 @@ def bins(
 ) -> None:
     """Show one input's bins on the training rows of the study in this folder."""
     from scoreline.api.bins import input_bins
-    from scoreline.studies import paths
     from scoreline.studies.study import Study
 
     if not (paths.INPUTS.is_file() and paths.TRAIN.is_file()):
@@ -194,9 +195,7 @@ def upgrade(
 ) -> None:
     """Bring a study's stages/, dvc.yaml and params keys up to this version."""
     from scoreline.core.params import load_params
-    from scoreline.core.release import VERSION
     from scoreline.new_study.upgrading import upgrade_study
-    from scoreline.studies import paths
 
     changed = False
     for change in upgrade_study(folder):

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, Generic
+from functools import cache, partial
+from typing import Any
 
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
@@ -13,7 +13,6 @@ from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from scoreline.core.errors import UserError
-from scoreline.core.parallel import SCHEDULER_VARIABLE, Job, Result, Shared, progress
 from scoreline.core.startup import set_up_process
 from scoreline.core.versions import LIBRARY, code_versions
 
@@ -29,55 +28,27 @@ def _job_code() -> dict[str, str | None]:
     return code_versions(*(LIBRARY / folder for folder in ("kinds", "training", "scoring")))
 
 
-class _Cluster(Generic[Shared]):
-    def __init__(self, client: Client, shared: Shared) -> None:
-        self.client = client
-        self.versions = _job_code()
-        # A task, not scattered data: the scheduler can then resend it when a worker dies.
-        self.shared = client.submit(_unwrap, _Whole(shared), pure=False)
-
-    def run(
-        self, work: Callable[[Shared, Job], Result], jobs: Sequence[Job], title: str
-    ) -> list[Result]:
-        futures = [
-            self.client.submit(_work, self.versions, work, self.shared, _Whole(job), pure=False)
-            for job in jobs
-        ]
-        try:
-            return progress(map(self._result, futures), len(jobs), title)
-        except KilledWorker:
-            raise UserError(
-                f"{title}: one job killed several workers in turn. Each worker needs the memory "
-                "to hold the training rows and one fit a thread; see docs/scale.md."
-            ) from None
-
-    def _result(self, future: Future) -> Any:
-        """Dask itself would wait for ever once the last worker is gone."""
+def _start(
+    client: Client, shared: Future, work: Callable[..., Any], jobs: Sequence[Any]
+) -> Iterator[Any]:
+    # Bound, since Dask takes an argument that is a dataclass or a list apart to look for tasks.
+    calls = (partial(_work, _job_code(), work, job) for job in jobs)
+    for future in [client.submit(call, shared, pure=False) for call in calls]:
+        # Dask itself would wait for ever once the last worker is gone.
         while not future.done():
             try:
                 future.exception(timeout=_WAIT_SECONDS)
             except TimeoutError:
-                _require_workers(self.client, _RESTART_SECONDS)
-        return future.result()
+                _require_workers(client, _RESTART_SECONDS)
+        yield future.result()
 
 
-class _Whole:
-    """Keeps Dask from taking a dataclass or a list apart to look for tasks inside it."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
-def _unwrap(whole: _Whole) -> Any:
-    return whole.content
-
-
-def _work(expected: dict[str, Any], work: Callable[..., Any], shared: Any, job: _Whole) -> Any:
+def _work(expected: dict[str, Any], work: Callable[..., Any], job: Any, shared: Any) -> Any:
     # Checked with each job, since a worker can join at any time.
     _require_same(expected, _job_code(), "A worker")
     threadpool_limits(1, user_api="blas")
     set_up_process()
-    return work(shared, job.content)
+    return work(shared, job)
 
 
 def _require_same(here: dict[str, Any], there: dict[str, Any], machine: str) -> None:
@@ -93,7 +64,7 @@ def _connect(address: str) -> Client:
         return Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise UserError(
-            f"No Dask scheduler answers at {address}. Start it, or unset {SCHEDULER_VARIABLE} to "
+            f"No Dask scheduler answers at {address}. Start it, or unset SCORELINE_SCHEDULER to "
             "run on this machine."
         ) from None
 
@@ -120,7 +91,8 @@ def _check_code(client: Client) -> None:
 
 
 @contextmanager
-def open_cluster(address: str, shared: Shared) -> Iterator[_Cluster[Shared]]:
+def open_cluster(address: str, shared: object) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Yields a `Pool.start`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -128,7 +100,13 @@ def open_cluster(address: str, shared: Shared) -> Iterator[_Cluster[Shared]]:
             try:
                 _require_workers(client, _WAIT_SECONDS)
                 _check_code(client)
-                yield _Cluster(client, shared)
+                # A task, not scattered data: the scheduler can then resend it when a worker dies.
+                yield partial(_start, client, client.submit(lambda: shared, pure=False))
+            except KilledWorker:
+                raise UserError(
+                    "One job killed several workers in turn. Each worker needs the memory to hold "
+                    "the training rows and one fit a thread; see docs/scale.md."
+                ) from None
             except (CancelledError, CommClosedError):
                 raise UserError(
                     f"The Dask scheduler at {address} was lost. Start it and run again."

@@ -1,12 +1,7 @@
-"""Mistakes that the user can mend, and how they reach her."""
+"""Mistakes that the user can mend."""
 
 import difflib
-import errno
-import io
-import signal
-import sys
-from collections.abc import Callable, Iterable
-from typing import NoReturn
+from collections.abc import Iterable
 
 _LISTED = 40
 
@@ -31,32 +26,3 @@ def unknown(where: str, found: object, allowed: Iterable[object], noun: str) -> 
     return UserError(
         f'{where}: "{found}" is not a known {noun}.{hint}\nAllowed: {listing(names) or "none"}.'
     )
-
-
-def run(main: Callable[[], object]) -> None:
-    """Run a stage or a command. A user's mistake exits 1 with a message; a bug keeps its trace."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # As standard error does: a letter that the terminal's encoding lacks is written as a code.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    from scoreline.core.files import removed_on_termination
-
-    try:
-        with removed_on_termination():
-            main()
-    except KeyboardInterrupt:
-        raise SystemExit(128 + signal.SIGINT) from None
-    except MemoryError:
-        _stop("There is not enough memory for this job. Free some, or use fewer rows or columns.")
-    except UserError as error:
-        _stop(str(error))
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-            _stop("There is no room to write the output. Free some disk space and run again.")
-        if error.filename is None:
-            raise
-        _stop(f"{error.filename}: {error.strerror}.")
-
-
-def _stop(message: str) -> NoReturn:
-    print(f"\n{message}\n", file=sys.stderr)
-    raise SystemExit(1)

@@ -1,7 +1,6 @@
 """CSV and Markdown in which users' text stays text."""
 
 import re
-import string
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +15,6 @@ from scoreline.core.files import replacing
 # CSV that is safe to open in a spreadsheet or a chart: users' text never runs as code.
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
-_FIRST_BYTES = {char.encode()[:1] for char in f"{string.whitespace}=+-@＝＋－＠"}
 # A signed number, or a lone sign, starts like a formula but cannot be one.
 _HARMLESS = r"^[+-]?[0-9]*\.?[0-9]*$"
 # `dvc plots` pastes a series into its page's script, which `</` could end and `<!` derail.
@@ -52,9 +50,8 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         column = column.cast(pa.large_string())
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    # Few columns have a cell that even starts like a formula, and that is far quicker to see.
-    starts = pc.unique(pc.binary_slice(column.cast(pa.large_binary()), 0, 1))
-    if not _FIRST_BYTES.intersection(starts.to_pylist()):
+    # Few columns have such a cell, and to look is far quicker than to replace.
+    if not pc.any(pc.match_substring_regex(column, _FORMULA)).as_py():
         return column
     escaped = pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
     return pc.if_else(pc.match_substring_regex(column, _HARMLESS), column, escaped)

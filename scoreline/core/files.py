@@ -96,7 +96,6 @@ def plain(content: Any) -> Any:
 # The hidden files in which outputs grow, and how none of them outlasts its writer.
 
 _UNFINISHED: set[Path] = set()
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 # In seconds. Some file systems round their times, or take them from another machine.
 _CLOCK_SLACK = 60
 
@@ -109,18 +108,12 @@ def remove_abandoned(folder: Path, outputs: str) -> None:
             _remove(scratch)
 
 
-@contextmanager
-def removed_on_termination() -> Iterator[None]:
+def tidy_up_on_termination() -> None:
     """Python runs no `finally` when it is told to end, as by a scheduler or a closed terminal."""
-    # Under nohup one of them is ignored, and stays so.
-    taken = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, _end)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
+    for number in signal.Signals:
+        # Under nohup one of them is ignored, and stays so.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _end)
 
 
 def _end(number: int, _: FrameType | None) -> None:

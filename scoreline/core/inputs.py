@@ -13,7 +13,7 @@ import pyarrow as pa
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column
 from scoreline.core.stored import Stored
-from scoreline.core.texts import Texts, word_counts
+from scoreline.core.texts import Texts
 
 _MICROSECONDS_A_DAY = 86_400e6
 _BLANK = "blank"
@@ -68,7 +68,7 @@ class Input(Stored):
         Blanks and unseen categories are NaN.
         """
         if self.type == "text":
-            return word_counts(column)
+            return Texts.of(column).lengths
         if self.type != "category" and not self.ordered:
             return as_number(column)
         labels = array_of(column)

@@ -8,15 +8,15 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 SCHEDULER_VARIABLE = "SCORELINE_SCHEDULER"
 
 Shared = TypeVar("Shared")
-Shared_co = TypeVar("Shared_co", covariant=True)
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _FITS = 6
@@ -61,11 +61,18 @@ def in_threads(work: Callable[[Job], Result], items: Sequence[Job]) -> list[Resu
 # Independent jobs, such as folds and trials.
 
 
-class Pool(Protocol[Shared_co]):
+@dataclass(frozen=True)
+class Pool(Generic[Shared]):
+    """Workers that all hold the same `Shared` value, such as the training rows."""
+
+    # Hands out the jobs, and gives their results in order as they come.
+    start: Callable[[Callable[..., Any], Sequence[Any]], Iterable[Any]]
+
     def run(
-        self, work: Callable[[Shared_co, Job], Result], jobs: Sequence[Job], title: str
+        self, work: Callable[[Shared, Job], Result], jobs: Sequence[Job], title: str
     ) -> list[Result]:
         """`work(shared, job)` for each job, in order, with a progress bar."""
+        return progress(self.start(work, jobs), len(jobs), title)
 
 
 def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
@@ -78,31 +85,19 @@ def progress(results: Iterable[Result], total: int, title: str) -> list[Result]:
     return list(tqdm(results, title, total, leave=logged, unit="job", **pace))
 
 
-class _Threads(Generic[Shared]):
-    def __init__(self, executor: ThreadPoolExecutor, shared: Shared) -> None:
-        self.executor, self.shared = executor, shared
-
-    def run(
-        self, work: Callable[[Shared, Job], Result], jobs: Sequence[Job], title: str
-    ) -> list[Result]:
-        results = self.executor.map(lambda job: work(self.shared, job), jobs)
-        return progress(results, len(jobs), title)
-
-
 @contextmanager
 def open_pool(shared: Shared) -> Iterator[Pool[Shared]]:
-    """Workers that all hold `shared`, such as the training rows."""
     if address := os.environ.get(SCHEDULER_VARIABLE):
         from scoreline.core.cluster import open_cluster
 
-        with open_cluster(address, shared) as cluster:
-            yield cluster
+        with open_cluster(address, shared) as start:
+            yield Pool(start)
         return
     # The libraries release the interpreter lock, so threads share the rows without copying them.
     executor = ThreadPoolExecutor(cores())
     # Sums split over several BLAS threads round differently from one machine size to the next.
     with threadpool_limits(1, user_api="blas"):
         try:
-            yield _Threads(executor, shared)
+            yield Pool(lambda work, jobs: executor.map(partial(work, shared), jobs))
         finally:
             executor.shutdown(cancel_futures=True)

@@ -434,7 +434,8 @@ class Params(Section):
     @property
     def sources(self) -> dict[str, Source]:
         """Every table, by its key in params.yaml."""
-        return {"source": self.source} | {f"related.{n}": one for n, one in self.related.items()}
+        related = {f"related.{name}": one for name, one in self.related_sources.items()}
+        return {"source": self.source} | related
 
     @property
     def candidates(self) -> dict[str, Entry]:

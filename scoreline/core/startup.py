@@ -1,10 +1,18 @@
-"""What the fitting libraries take only as settings of a whole process."""
+"""Settings of a whole process, and how a stage or a command ends."""
 
+import errno
+import io
 import logging
 import os
+import signal
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
+
+from scoreline.core.errors import UserError
+from scoreline.core.files import tidy_up_on_termination
 
 
 def set_up_process() -> None:
@@ -45,3 +53,30 @@ def _set_up_libraries() -> None:
     # whether it converged.
     for message in (".*converge", "The number of unique classes is greater than 50%"):
         warnings.filterwarnings("ignore", message, UserWarning)
+
+
+def run(main: Callable[[], object]) -> None:
+    """Run a stage or a command. A user's mistake exits 1 with a message; a bug keeps its trace."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As standard error does: a letter that the terminal's encoding lacks is written as a code.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    tidy_up_on_termination()
+    try:
+        main()
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
+    except MemoryError:
+        _stop("There is not enough memory for this job. Free some, or use fewer rows or columns.")
+    except UserError as error:
+        _stop(str(error))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            _stop("There is no room to write the output. Free some disk space and run again.")
+        if error.filename is None:
+            raise
+        _stop(f"{error.filename}: {error.strerror}.")
+
+
+def _stop(message: str) -> NoReturn:
+    print(f"\n{message}\n", file=sys.stderr)
+    raise SystemExit(1)

@@ -58,7 +58,8 @@ class Texts:
     def of(cls, column: Any) -> "Texts":
         from scipy.sparse import csr_array
 
-        cells = _cells(column)
+        cells = pa.array(pd.array(column, dtype="str"), _TEXT)
+        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         words, codes, rows = _words(cells)
         joined = rows[1:] == rows[:-1]
         pair_codes, pairs = pd.factorize((codes[:-1] * len(words) + codes[1:])[joined])
@@ -69,7 +70,8 @@ class Texts:
         found.data = 1 + np.log(found.data)
         owners = np.repeat(np.arange(len(cells)), np.diff(found.indptr))
         found.data /= np.sqrt(np.bincount(owners, found.data**2))[owners]
-        return cls(terms, found, _lengths(cells, rows))
+        lengths = np.bincount(rows, minlength=len(cells))
+        return cls(terms, found, np.where(cells.is_null(), np.nan, lengths))
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
         return replace(self, frequencies=self.frequencies[rows], lengths=self.lengths[rows])
@@ -102,22 +104,6 @@ class Texts:
             rows = np.arange(len(groups))
             used = csr_array((np.ones(len(rows)), (pd.factorize(groups)[0], rows))) @ used
         return np.bincount(used.indices, minlength=len(self.terms))
-
-
-def word_counts(column: Any) -> np.ndarray:
-    """As `Texts.lengths`, without the work of pairing words."""
-    cells = _cells(column)
-    return _lengths(cells, _words(cells)[2])
-
-
-def _cells(column: Any) -> pa.Array:
-    cells = pa.array(pd.array(column, dtype="str"), _TEXT)
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-
-
-def _lengths(cells: pa.Array, rows: np.ndarray) -> np.ndarray:
-    blank = cells.is_null().to_numpy(zero_copy_only=False)
-    return np.where(blank, np.nan, np.bincount(rows, minlength=len(cells)))
 
 
 def _words(cells: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:

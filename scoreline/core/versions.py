@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -83,13 +83,10 @@ def _files_of(module: str) -> list[Path]:
 
 @cache
 def _imports(path: Path) -> list[str]:
-    return list(_imported_names(_text(path))) if path.suffix == ".py" else []
-
-
-def _imported_names(source: str) -> Iterator[str]:
-    for module, members, alone in _IMPORT.findall(source):
-        yield module or alone
-        yield from (f"{module}.{member}" for member in re.findall(r"\w+", members))
+    names = []
+    for module, members, alone in _IMPORT.findall(_text(path) if path.suffix == ".py" else ""):
+        names += [module or alone, *(f"{module}.{one}" for one in re.findall(r"\w+", members))]
+    return names
 
 
 @cache

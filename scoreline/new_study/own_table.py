@@ -1,6 +1,5 @@
 """The params of a study of the user's own table."""
 
-from dataclasses import replace
 from pathlib import Path
 from textwrap import wrap
 
@@ -145,7 +144,7 @@ def _read(survey: Survey, file: Path, name: str) -> TypedFile:
     if not (
         "target.task" in survey.choices or survey.is_set("target.task") or params.target.positive
     ):
-        hints = replace(hints, task=None)
+        hints = hints.model_copy(update={"task": None})
     table = read_table(file, params.source, hints, name=name)
     survey.ask_about(doubt for doubt in table.doubts if doubt.column is None)
     table.require_rows(name)

@@ -15,6 +15,7 @@ from scoreline.reading import infer
 from scoreline.reading.cells import dates, numbers
 from scoreline.reading.cells.categories import Labeller, learn_spellings, read_text
 from scoreline.reading.cells.conventions import Ambiguity, Facts, only, year_first
+from scoreline.reading.cells.notations import Notations
 from scoreline.reading.cells.numbers import COMMA, POINT
 from scoreline.reading.cells.spellings import Cells, Column, Parsed, as_text, decoded
 from scoreline.reading.doubts import Doubt, Place, expected_number, quoted
@@ -67,7 +68,7 @@ class Draft:
             self._details |= {"duration": True, "unit": numbers.MINUTES}
         else:
             self._as_found(asked)
-        if self._parsed is None and self.doubt is None:
+        if self._parsed is None and self.type != "date":
             self._column = None  # its memory is better used for the next column
 
     def _as_found(self, asked: str | None) -> None:
@@ -148,7 +149,7 @@ class Draft:
             self._as_text()
             return
         self._as_category(cells)
-        if not self._details["spellings"]:  # as for a column that is simply empty
+        if self.type == "category" and not self.rule.spellings:  # as for a column that is empty
             self.type, self.values, self._details = "number", np.full(len(cells.codes), np.nan), {}
 
     def _as_category(self, cells: Cells) -> None:
@@ -215,6 +216,12 @@ class Draft:
             self._details["thousands"] = infer.are_thousands(self.values)
             if self.rule.unit == "%":
                 self._details["sizes"] = numbers.share_sizes(self.values)
+
+    def put_on_clock(self, zone: str | None) -> None:
+        """Put a finished date column on the table's clock, and note how its times are written."""
+        cells = Notations(self._column, self._format)
+        self.values = cells.on_clock(self.values, zone)
+        self._details |= {"timezone": zone, "notations": cells.found(self.values, zone)}
 
     def _in_doubt(self, doubt: Doubt) -> None:
         self.doubt, self.type, self._details = doubt, "text", {}

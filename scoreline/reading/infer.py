@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.columns.vocabulary import ends_in, says, starts_with
-from scoreline.core import limits
 from scoreline.reading.cells.dates import parse_date
 from scoreline.reading.cells.numbers import POINT, Numbers, is_money, parse_number
 from scoreline.reading.cells.spellings import (
@@ -180,11 +179,8 @@ def day_counts(
 
 def is_free_text(cells: Cells) -> bool:
     """Names, references and remarks: nearly every cell differs, so none is a level to learn."""
-    filled = int(cells.counts.sum())
-    if len(cells) > limits.CATEGORIES:
-        return True
     if len(cells) <= FEW_LEVELS:
         return False
     once = cells.counts == 1
     remarks = once & cells.matching(r"\S+(\s+\S+){4}|\S@\S")
-    return len(cells) > 0.9 * filled or remarks.sum() > max(FEW_LEVELS, len(cells) / 2)
+    return len(cells) > 0.9 * cells.counts.sum() or remarks.sum() > max(FEW_LEVELS, len(cells) / 2)

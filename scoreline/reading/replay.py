@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
@@ -16,7 +16,7 @@ from scoreline.core.names import column_key
 from scoreline.core.schema import Source
 from scoreline.reading.cells import dates, numbers
 from scoreline.reading.cells.categories import Labeller, read_text
-from scoreline.reading.cells.conventions import Ambiguity, Facts, only, shown_by
+from scoreline.reading.cells.conventions import Ambiguity, only, shown_by
 from scoreline.reading.cells.notations import replay_zones
 from scoreline.reading.cells.numbers import Plain
 from scoreline.reading.cells.spellings import (
@@ -53,36 +53,30 @@ def _labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
     return _LABELLERS[key]
 
 
-class _FileEvidence:
-    """What a file can say of its own spellings. A DataFrame has no such say."""
+def _survey(grid: "Grid", found: Located, missing: tuple[str, ...], kind: str) -> Proofs:
+    """What all the columns of a type prove, over the whole file.
 
-    def __init__(self, grid: "Grid", found: Located, missing: tuple[str, ...]) -> None:
-        self._grid, self._found, self._missing = grid, found, missing
-        self.facts: Facts = grid.layout
-        self.proofs = cache(self._survey)
-
-    def _survey(self, kind: str) -> Proofs:
-        """Of all the columns of a type, over the whole file.
-
-        This second pass is made only for a cell such as 01/02/24: the proof may come much later.
-        """
-        alike = [(rule, at) for rule, at in self._found if rule.type == kind]
-        proofs: Proofs = {rule.name: {} for rule, _ in alike}
-        for cells, _ in self._grid.batches([at for _, at in alike]):
-            for (rule, _), column in zip(alike, cells.columns, strict=True):
-                read = _parse(rule, decoded(column), self._missing, numbers.POINT)
-                proofs[rule.name] = {**read.proofs, **proofs[rule.name]}
-        return proofs
+    This second pass is made only for a cell such as 01/02/24: the proof may come much later.
+    """
+    alike = [(rule, at) for rule, at in found if rule.type == kind]
+    proofs: Proofs = {rule.name: {} for rule, _ in alike}
+    for cells, _ in grid.batches([at for _, at in alike]):
+        for (rule, _), column in zip(alike, cells.columns, strict=True):
+            read = _parse(rule, decoded(column), missing, numbers.POINT)
+            proofs[rule.name] = {**read.proofs, **proofs[rule.name]}
+    return proofs
 
 
 class _Retyper:
     """A cell's value comes from the cell, its rule and the file's proofs, never its batch."""
 
     def __init__(
-        self, reading: Reading, file: _FileEvidence | None = None, decimal: str | None = None
+        self, reading: Reading, found: Located, grid: "Grid | None", decimal: str | None = None
     ) -> None:
-        self._reading, self._file, self._decimal = reading, file, decimal
-        self._missing = tuple(reading.missing)
+        """A DataFrame has no `grid`, and so no say on its own spellings."""
+        self._reading, self._decimal, self._missing = reading, decimal, tuple(reading.missing)
+        self._facts = grid.layout if grid else {}
+        self._survey = cache(partial(_survey, grid, found, self._missing)) if grid else None
         self._proven: dict[str, str] = {}
         self._blanked: Counter[str] = Counter()
         self._currencies: dict[str, str] = {}
@@ -123,7 +117,7 @@ class _Retyper:
     def _refuse_other_order(self, rule: ColumnRule, parsed: Parsed, order: str) -> None:
         """Such cells are odd, as in training, unless the whole file has that other order."""
         against = parsed.read & np.isnat(parsed.ways[order])
-        if against.any() and (not self._file or order in self._file.proofs("date")[rule.name]):
+        if against.any() and (not self._survey or order in self._survey("date")[rule.name]):
             parsed.refuse(against)
 
     def _refuse_two_currencies(
@@ -138,25 +132,24 @@ class _Retyper:
 
     def _way(self, rule: ColumnRule, parsed: Parsed, place: Place) -> str:
         """The decimal mark or date order of the cells that could have either."""
-        file, is_number = self._file, rule.type == "number"
+        survey, is_number = self._survey, rule.type == "number"
         if self._decimal and is_number:
             return self._decimal
-        facts = file.facts if file else {}
-        looks = Ambiguity(parsed, facts)
+        looks = Ambiguity(parsed, self._facts)
         stored = rule.convention or looks.in_scoring(rule.thousands)
-        proofs = file.proofs(rule.type) if file else {rule.name: parsed.proofs}
+        proofs = survey(rule.type) if survey else {rule.name: parsed.proofs}
         own = proofs[rule.name]
         if not own:
-            way = self._shown_elsewhere(rule, proofs, facts) or stored
+            way = self._shown_elsewhere(rule, proofs) or stored
             way = None if rule.thousands and looks.may_split_thousands(way) else way
-        elif len(own) > 1 or not file:
+        elif len(own) > 1 or not survey:
             forgiven = rule.blank_unreadable and rule.date_format
             way = stored if forgiven or set(own) == {stored} else None
         else:
             way = only(own)
         if way is None:
             plain = "without thousands marks" if is_number else "as in 2024-01-31"
-            option = ", or name its decimal mark with --decimal" * bool(file and is_number)
+            option = ", or name its decimal mark with --decimal" * bool(survey and is_number)
             raise UserError(f"{place.ambiguous(parsed, own)}\nWrite the column {plain}{option}.")
         if way != stored:
             proof = next(ways[way] for ways in (own, *proofs.values()) if way in ways)
@@ -166,10 +159,10 @@ class _Retyper:
             )
         return way
 
-    def _shown_elsewhere(self, rule: ColumnRule, proofs: Proofs, facts: Facts) -> str | None:
+    def _shown_elsewhere(self, rule: ColumnRule, proofs: Proofs) -> str | None:
         """What the file's other columns prove, unless columns differed in training too."""
         stored = {r.convention for r in self._reading.columns if r.type == rule.type} - {None}
-        return only(shown_by(proofs.values(), facts)) if len(stored) <= 1 else None
+        return only(shown_by(proofs.values(), self._facts)) if len(stored) <= 1 else None
 
 
 def _unreadable(rule: ColumnRule, parsed: Parsed, place: Place) -> UserError:
@@ -263,7 +256,7 @@ def replay_grid(
     """As `replay_file`. Each batch's index holds its rows' numbers, as in `Batch.rows`."""
     headers = grid.headers if any(grid.headers) else _by_position(grid, reading)
     found = _locate(grid.name, reading, headers, required)
-    retyper = _Retyper(reading, _FileEvidence(grid, found, tuple(reading.missing)), source.decimal)
+    retyper = _Retyper(reading, found, grid, source.decimal)
 
     def typed() -> Iterator[pd.DataFrame]:
         for cells, rows in grid.batches([at for _, at in found]):
@@ -285,7 +278,7 @@ def replay_columns(
     headers = [str(header) for header in frame.columns.tolist()]
     found = _locate(_FRAME, reading, headers, required)
     series = [column for _, column in frame.items()]
-    missing, retyper = tuple(reading.missing), _Retyper(reading)
+    missing, retyper = tuple(reading.missing), _Retyper(reading, found, None)
     values: dict[str, Any] = {}
     for rule, at in found:
         column = series[at]

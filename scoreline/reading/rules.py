@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from scoreline.core.names import TimeZone, category_key, column_key, find_column, snake_case
@@ -157,11 +155,6 @@ class ColumnAccount(Result):
     type: ColumnType
     missing_share: float
     changed: dict[str, int]  # how many cells, by reason
-    levels: int | None = None
-    unit: str | None = None
-    decimal: str | None = None  # only where it is a comma
-    first: str | None = None  # "day" or "month"
-    first_year: int | None = None  # of the hundred that two-digit years lie in, if not the usual
     special: int | None = None  # cells that hold one of columns.special's codes
 
 
@@ -174,10 +167,6 @@ class Account(Result):
     def unreadable_note(self) -> str:
         changes = self.columns.items()
         return unreadable_note({name: c.changed.get("unreadable", 0) for name, c in changes})
-
-
-def missing_share(values: Any) -> float:
-    return int(np.count_nonzero(pd.isna(values))) / len(values) if len(values) else 0.0
 
 
 def unreadable_note(counts: Mapping[str, int]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,11 +12,9 @@ import pyarrow as pa
 
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.names import column_key, find_column, match_column, snake_case
-from scoreline.core.schema import Params, Source
+from scoreline.core.schema import Columns, Params, Source
 from scoreline.reading.cells.conventions import shown_by
 from scoreline.reading.cells.dates import is_format
-from scoreline.reading.cells.notations import Notations
-from scoreline.reading.cells.spellings import decoded
 from scoreline.reading.doubts import Doubt, Place, first_doubts, printable, quoted
 from scoreline.reading.draft import AMOUNT, DURATION, TIME, Draft
 from scoreline.reading.files.content import Expected
@@ -29,26 +27,18 @@ from scoreline.reading.rules import (
     ColumnRule,
     ColumnType,
     Reading,
-    missing_share,
     unique_names,
 )
 
 _TYPES = (*get_args(ColumnType), DURATION)
 
 
-@dataclass(frozen=True)
-class Hints:
-    """Columns may be named as in the file, in snake_case or as renamed."""
+class Hints(Columns):
+    """What params say of a file's columns, named as in the file, in snake_case or as renamed."""
 
     target: str | None = None
     task: str | None = None
-    id: Sequence[str] = ()
-    time: str | None = None
-    weight: str | None = None
-    exclude: Sequence[str] = ()
-    types: Mapping[str, str] = field(default_factory=dict)
-    special: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    rename: Mapping[str, str] = field(default_factory=dict)
+    rename: Mapping[str, str] = {}
     missing: Sequence[str] = ()
     unreadable: Sequence[str] = ()  # columns whose odd cells are blanks
     derived: Sequence[str] = ()  # features and history: they do not exist yet
@@ -57,16 +47,10 @@ class Hints:
 
     @classmethod
     def from_params(cls, params: Params) -> "Hints":
-        columns = params.columns
         return cls(
+            **dict(params.columns),
             target=None if params.target.derive else params.target.column,
             task=params.target.task,
-            id=columns.id,
-            time=columns.time,
-            weight=columns.weight,
-            exclude=columns.exclude,
-            types=columns.types,
-            special=columns.special,
             rename=params.clean.rename,
             missing=params.clean.missing,
             unreadable=list(params.clean.unreadable),
@@ -184,15 +168,10 @@ def read_table(
     aliases = {name: found[old] or old for name, old in zip(names, found, strict=True)}
     asked, forgiven = hints.asked_types(aliases), hints.forgiven(aliases)
 
-    notations: dict[str, Notations] = {}
-
     def draft(name: str, position: int) -> Draft:
         place = Place(grid.name, grid.headers[position] or name, rows)
         column, missing = cells.pop(position), tuple(hints.missing)
-        made = Draft(name, column, place, asked.get(name), missing, name in forgiven)
-        if made.type == "date" and (hints.as_of or source.timezone):
-            notations[name] = Notations(decoded(column), made.rule.date_format)
-        return made
+        return Draft(name, column, place, asked.get(name), missing, name in forgiven)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         drafts = list(pool.map(draft, names, kept))
@@ -203,12 +182,14 @@ def read_table(
             for kind in {one.type for one in drafts}
         }
         list(pool.map(lambda one: one.finish(shown[one.type], source.decimal, grid.layout), drafts))
-    rules = [_on_clock(one, notations.get(one.name), source.timezone) for one in drafts]
+    for one in drafts:
+        if one.type == "date" and (hints.as_of or source.timezone):
+            one.put_on_clock(source.timezone)
     frame = pd.DataFrame({column.name: column.values for column in drafts}, copy=False)
     written = grid.replaced or grid.headers
     headers = {name: written[position] for name, position in zip(names, kept, strict=True)}
     reading = Reading(
-        columns=rules,
+        columns=[one.rule for one in drafts],
         headers=headers if grid.has_header else aliases,
         has_header=grid.has_header,
         target=next(iter(hints.in_file([hints.target], aliases, "target.column")), None),
@@ -222,18 +203,9 @@ def read_table(
         for said, codes in hints.special.items()
         for name in hints.in_file([said], aliases, "columns.special")
     }
-    columns = {c.name: _account(c, special.get(c.name)) for c in drafts}
+    columns = {c.name: _account(c, special.get(c.name, ())) for c in drafts}
     account = Account(rows_read=len(frame), layout=grid.layout, columns=columns)
     return TypedFile(frame, reading, account, [*grid.doubts, *doubts])
-
-
-def _on_clock(draft: Draft, cells: Notations | None, zone: str | None) -> ColumnRule:
-    """Put a date column's values on the table's clock, and give its rule."""
-    if cells is None or draft.type != "date":
-        return draft.rule
-    draft.values = cells.on_clock(draft.values, zone)
-    found = {"timezone": zone, "notations": cells.found(draft.values, zone)}
-    return draft.rule.model_copy(update=found)
 
 
 def _settle_centuries(drafts: list[Draft], time: list[str]) -> None:
@@ -245,20 +217,18 @@ def _settle_centuries(drafts: list[Draft], time: list[str]) -> None:
             latest = draft.latest_year()
 
 
-def _account(draft: Draft, special: Sequence[float] | None) -> ColumnAccount:
-    rule, values = draft.rule, draft.values
-    is_number = rule.type == "number"
+def _account(draft: Draft, special: Sequence[float]) -> ColumnAccount:
+    values, is_coded = draft.values, special and draft.type == "number"
     return ColumnAccount(
-        type=rule.type,
-        missing_share=missing_share(values),
+        type=draft.type,
+        missing_share=_missing_share(values),
         changed={reason: count for reason, count in sorted(draft.changed.items()) if count},
-        levels=len(rule.labels) if rule.type == "category" else None,
-        unit=rule.unit or None,
-        decimal="," if rule.convention == "," else None,
-        first=rule.convention if rule.type == "date" else None,
-        first_year=None if rule.first_year == FIRST_YEAR else rule.first_year,
-        special=int(np.isin(values, special).sum()) if special and is_number else None,
+        special=int(np.isin(values, special).sum()) if is_coded else None,
     )
+
+
+def _missing_share(values: Any) -> float:
+    return float(pd.isna(values).mean()) if len(values) else 0.0
 
 
 # The study's table: the source, typed, without exact repeats, and with an account of both.
@@ -279,7 +249,7 @@ def clean_table(path: Path, source: Source, hints: Hints) -> TypedFile:
     if repeats.any():
         frame = frame[~repeats].reset_index(drop=True)
     columns = {
-        name: column.model_copy(update={"missing_share": missing_share(frame[name])})
+        name: column.model_copy(update={"missing_share": _missing_share(frame[name])})
         for name, column in table.account.columns.items()
     }
     changes = {"set_aside": {"exact_repeat": int(repeats.sum())}, "columns": columns}
@@ -356,6 +326,6 @@ def _notes(rule: ColumnRule, account: ColumnAccount) -> list[str]:
     notes = [f"{count:,} {reason}" for reason, count in account.changed.items()]
     if "reformatted" in account.changed and rule.convention not in (None, "."):
         notes.append("decimal comma" if rule.type == "number" else f"{rule.convention} first")
-    if account.first_year and "reformatted" in account.changed:
-        notes.append(f"two-digit years from {account.first_year}")
+    if rule.first_year != FIRST_YEAR and "reformatted" in account.changed:
+        notes.append(f"two-digit years from {rule.first_year}")
     return notes

@@ -7,16 +7,17 @@ import runpy
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from scoreline.core.errors import UserError, listing, run
+from scoreline.core.errors import UserError, listing
 from scoreline.core.files import file_digest, read_json, write_json
 from scoreline.core.params import parse_params, read_yaml
 from scoreline.core.release import LIBRARY, VERSION
 from scoreline.core.schema import Params
+from scoreline.core.startup import run
 from scoreline.studies import paths
 
 
@@ -110,18 +111,20 @@ def shipped_pipeline() -> dict[str, Any]:
 
 
 def outdated_files(study: Path) -> list[Path]:
-    def text(path: Path) -> str | None:
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+    return [path for path in pipeline_files() if not _is_current(study, path)]
 
-    differing = [p for p in pipeline_files() if text(study / p) != text(template_root() / p)]
-    if paths.PIPELINE in differing and _holds_shipped_pipeline(study / paths.PIPELINE):
-        differing.remove(paths.PIPELINE)
-    return differing
+
+def _is_current(study: Path, path: Path) -> bool:
+    if not (study / path).is_file():
+        return False
+    files = (study / path, template_root() / path)
+    own, shipped = (file.read_text(encoding="utf-8", errors="replace") for file in files)
+    return own == shipped or (path == paths.PIPELINE and _holds_shipped_pipeline(study / path))
 
 
 def _holds_shipped_pipeline(path: Path) -> bool:
     """A study may add stages, metrics and plots of its own, and freeze ours."""
-    found = read_yaml(path) if path.is_file() else None
+    found = read_yaml(path)
     if not isinstance(found, dict) or not isinstance(found.get("stages"), dict):
         return False
     shipped = shipped_pipeline()
@@ -177,8 +180,12 @@ class Study:
         return parse_params(self.written)
 
     def cause_of(self, stage: Stage) -> dict[str, str]:
-        """A hash of its params, and one of each file that it depends on, by the file's path."""
-        found = (path for dep in stage.deps for path in (self / dep, *(self / dep).rglob("*")))
+        """A hash of its params, and one of each file that it depends on, by the file's path.
+
+        Within one process the code is the same, so its fingerprint is left out.
+        """
+        deps = [self / dep for dep in stage.deps if dep != stage.fingerprint]
+        found = (path for dep in deps for path in (dep, *dep.rglob("*")))
         files = sorted(path.relative_to(self.root).as_posix() for path in found if path.is_file())
         params = repr(stage.values(self.written)).encode()
         digests = {name: file_digest(self / name) for name in files}
@@ -208,19 +215,14 @@ def rehearse(root: Path, *names: str) -> None:
         note.unlink(missing_ok=True)
         with redirect_stdout(io.StringIO()) as printed:
             stage.main(study)
-        write_json(note, {"cause": _data_behind(study, stage), "printed": printed.getvalue()})
+        write_json(note, {"cause": study.cause_of(stage), "printed": printed.getvalue()})
 
 
 def rehearsed_output(study: Study, stage: Stage) -> str | None:
     """What a stage printed in a rehearsal whose results still hold. None if there was none."""
     note = study / paths.REHEARSED / f"{stage.name}.json"
     found = read_json(note) if note.is_file() else None
-    return found["printed"] if found and found["cause"] == _data_behind(study, stage) else None
-
-
-def _data_behind(study: Study, stage: Stage) -> dict[str, str]:
-    """Within one process the code is the same, so its fingerprint tells nothing."""
-    return study.cause_of(replace(stage, deps=[d for d in stage.deps if d != stage.fingerprint]))
+    return found["printed"] if found and found["cause"] == study.cause_of(stage) else None
 
 
 def run_stage(main: Callable[..., object]) -> None:
@@ -231,25 +233,22 @@ def run_stage(main: Callable[..., object]) -> None:
     def start() -> None:
         text = (study / paths.PARAMS).read_bytes()
         main(study, *sys.argv[1:])
-        if (study / paths.PARAMS).read_bytes() != text:
-            for stage in stages_of(study.written):
-                if stage.name == name:
-                    _refuse_edit(study, stage)
+        if (study / paths.PARAMS).read_bytes() == text:
+            return
+        # DVC reads a stage's params when it ends, and would record the result under the new ones.
+        edited = read_yaml(study / paths.PARAMS) or {}
+        for stage in stages_of(study.written):
+            if stage.name == name and stage.values(study.written) != stage.values(edited):
+                raise UserError(
+                    f"params.yaml changed while {name} ran, so the run stops here. Run dvc repro "
+                    "again: it keeps whatever your edit leaves valid."
+                )
 
     try:
         run(start)
     except BaseException:
         _say_how_to_restore(study, name)
         raise
-
-
-def _refuse_edit(study: Study, stage: Stage) -> None:
-    """DVC reads a stage's params when it ends, and would record the result under the new ones."""
-    if stage.values(study.written) != stage.values(Study(study.root).written or {}):
-        raise UserError(
-            f"params.yaml changed while {stage.name} ran, so the run stops here. Run dvc repro "
-            "again: it keeps whatever your edit leaves valid."
-        )
 
 
 def _say_how_to_restore(study: Study, name: str) -> None:

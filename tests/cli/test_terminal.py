@@ -1,7 +1,7 @@
 import io
 import sys
 
-from scoreline.core.errors import run
+from scoreline.core.startup import run
 
 
 def test_any_letter_survives_a_cp1252_terminal(monkeypatch):

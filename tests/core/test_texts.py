@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scoreline.core.texts import Texts, shown_terms, word_counts
+from scoreline.core.texts import Texts, shown_terms
 
 
 def terms(text):
@@ -55,5 +55,4 @@ def test_a_rows_terms_do_not_depend_on_the_other_rows():
     together = Texts.of(pd.Series(cells))
     for place, cell in enumerate(cells):
         assert row(Texts.of(pd.Series([cell])), 0) == pytest.approx(row(together, place))
-    np.testing.assert_array_equal(word_counts(pd.Series(cells)), together.lengths)
     assert np.isnan(together.lengths[-1])

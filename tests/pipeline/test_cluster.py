@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from scoreline.core import cluster
+from scoreline.core import cluster, parallel
 from scoreline.core.errors import UserError
 from scoreline.core.parallel import SCHEDULER_VARIABLE, open_pool
 from scoreline.core.schema import Source
@@ -69,7 +69,7 @@ def test_a_cluster_gives_local_results_even_when_a_worker_dies(scheduler, tmp_pa
     address, workers = scheduler
     local = Study.synthetic(tmp_path / "local", **SECTIONS).run("decide")
     monkeypatch.setenv(SCHEDULER_VARIABLE, address)
-    collect = cluster.progress
+    collect = parallel.progress
 
     def kill_one_midway(results, total, title):
         first = next(results)
@@ -77,7 +77,7 @@ def test_a_cluster_gives_local_results_even_when_a_worker_dies(scheduler, tmp_pa
             os.kill(workers[0].pid, signal.SIGKILL)
         return [first, *collect(results, total, title)]
 
-    monkeypatch.setattr(cluster, "progress", kill_one_midway)
+    monkeypatch.setattr(parallel, "progress", kill_one_midway)
     remote = Study.synthetic(tmp_path / "remote", **SECTIONS).run("decide")
     assert workers[0].wait(60) == -signal.SIGKILL
     assert remote.model_path.read_bytes() == local.model_path.read_bytes()

@@ -15,8 +15,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from scoreline.core.errors import UserError, run
+from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
+from scoreline.core.startup import run
 from scoreline.studies.study import run_stage
 from tests.pipeline.repository import Repository
 from tests.support import Study, study_params, synthetic_table
@@ -274,7 +275,7 @@ def test_an_error_names_the_output_and_not_its_scratch_file(tmp_path, capsys):
 
 
 def test_ctrl_c_ends_a_stage_without_a_trace():
-    stage = "from scoreline.core.errors import run\ndef main(): raise KeyboardInterrupt\nrun(main)"
+    stage = "from scoreline.core.startup import run\ndef main(): raise KeyboardInterrupt\nrun(main)"
     done = subprocess.run(
         [sys.executable, "-c", stage], cwd=Path(__file__).parents[2], capture_output=True
     )

@@ -151,9 +151,10 @@ def _files(folder: Path) -> list[Path]:
 
 def _writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
     """A name for the copy, and what writes it."""
+    from scoreline.reading.files.parquet import folder_dataset, write_extract
+
     address, source = origin.address, origin.source
     if is_database(address):
-        from scoreline.reading.files.parquet import write_extract
         from scoreline.reading.sources.database import database_batches
 
         name = f"{_safe(source.table or 'query')}.parquet"
@@ -165,7 +166,13 @@ def _writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
         # All of a URL from the environment is taken to be secret, and DVC records this name.
         name = source.env or unquote(PurePosixPath(shown(address)).name)
         return _safe(name), partial(download, address, source.label)
-    return _stored_writer(origin)
+    system, path = _store(origin)
+    name = PurePosixPath(path).name
+    if not system.isdir(path):
+        return name, lambda copy: system.get_file(path, str(copy))
+    # A folder's files become one.
+    batches = folder_dataset(path, path, system).to_batches()
+    return f"{name.removesuffix('.parquet')}.parquet", partial(write_extract, batches)
 
 
 def _safe(name: str) -> str:
@@ -237,9 +244,7 @@ def fetched_state(study: Study, related: str | None = None) -> State:
 
 def _origins(study: Study) -> dict[str, Origin]:
     """Every table, by its key in params.yaml."""
-    related = {f"related.{name}": one for name, one in study.params.related_sources.items()}
-    sources = {"source": study.params.source} | related
-    return {key: Origin(source, study.root, key) for key, source in sources.items()}
+    return {key: Origin(source, study.root, key) for key, source in study.params.sources.items()}
 
 
 def _folder(key: str) -> Path:
@@ -283,18 +288,6 @@ def _stored_version(origin: Origin) -> State:
         for file in sorted(system.find(path))
     ]
     return {"version": hashlib.sha256(repr(tags).encode()).hexdigest()}
-
-
-def _stored_writer(origin: Origin) -> tuple[str, Callable[[Path], None]]:
-    """A folder's files become one."""
-    system, path = _store(origin)
-    name = PurePosixPath(path).name
-    if not system.isdir(path):
-        return name, lambda copy: system.get_file(path, str(copy))
-    from scoreline.reading.files.parquet import folder_dataset, write_extract
-
-    batches = folder_dataset(path, path, system).to_batches()
-    return f"{name.removesuffix('.parquet')}.parquet", partial(write_extract, batches)
 
 
 def _store(origin: Origin) -> tuple[fsspec.AbstractFileSystem, str]:
