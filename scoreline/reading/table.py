@@ -150,7 +150,7 @@ def read_table(
     Messages call the file `name`, if one is given. `taking` may choose some of its rows.
     """
     source, hints = source or Source(path=str(path)), hints or Hints()
-    grid = open_grid(path, source, Expected(target=hints.target), name)
+    grid = open_grid(path, source, Expected(required=[hints.target or ""]), name)
     whole = taking(grid)
     cells, rows = dict(enumerate(whole.cells.columns)), whole.rows
     del whole  # so that each column's text is freed, and its memory used again, once it is typed

@@ -5,7 +5,7 @@ from scoreline.core.schema import Source
 from scoreline.reading.files import delimited, stray_rows
 from scoreline.reading.files.content import Expected
 from scoreline.reading.files.formats import open_grid
-from scoreline.reading.files.grid import joined
+from scoreline.reading.files.grid import joined, skipped_note
 
 HEADER = "firm,region,income,age\n"
 CASES = "Acme,North,1250,31\nBeta,South,2375,45\nCeres,North,4100,28\n"
@@ -70,7 +70,7 @@ def test_skipped_rows_are_named_and_the_others_keep_their_numbers(grid):
     opened = grid(text)
     rows = opened.whole().rows
     assert (rows.tolist(), opened.data_rows(rows).tolist()) == ([3, 4, 5, 8], [1, 2, 3, 6])
-    assert opened.skipped_note().splitlines() == [
+    assert skipped_note(opened.name, opened.layout).splitlines() == [
         "t.csv: skipped 7 rows that hold no case.",
         "  rows 6, 10 to 11 (data rows 4, 8 to 9): empty",
         "  row 7 (data row 5): the header again",
@@ -78,7 +78,7 @@ def test_skipped_rows_are_named_and_the_others_keep_their_numbers(grid):
         "  row 1: above the table",
         "  row 9 (data row 7): a total",
     ]
-    assert grid(HEADER + CASES).skipped_note() == ""
+    assert skipped_note("t.csv", grid(HEADER + CASES).layout) == ""
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -46,9 +46,8 @@ _WORDS_APART = bytes.maketrans(bytes(range(64)), b" " * 64)
 class Expected:
     """What is known before a file is opened, which helps to find the table in it."""
 
-    target: str | None = None
     headers: Collection[str] = ()
-    required: Collection[str] = ()  # those of them that a model needs
+    required: Collection[str] = ()  # the target in training, and a model's inputs in scoring
     # For each column of the training file, by its key: the spellings of its labels.
     labels: Mapping[str, Collection[str]] = field(default_factory=dict)
 

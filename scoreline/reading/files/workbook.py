@@ -104,10 +104,10 @@ def _candidates(name: str, book: Any, wanted: str | None) -> list[str]:
 
 def _choose(content: Content, sheets: list[_Sheet]) -> tuple[_Sheet, list[Doubt]]:
     """The largest table that fits. A second that fits is a doubt."""
-    name, expected = content.name, content.expected
+    name = content.name
     if not sheets:
         raise UserError(f"{name} is empty: no sheet that was read has any cells.")
-    names = {column_key(text) for text in (*expected.required, expected.target) if text}
+    names = {column_key(text) for text in content.expected.required if text}
     most = max(sheet.holds(names) for sheet in sheets)
     if most:
         fitting = [sheet for sheet in sheets if 2 * sheet.holds(names) > most]
