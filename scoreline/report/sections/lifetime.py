@@ -19,9 +19,9 @@ def blocks(results: Results) -> list[Block]:
     if not found.rows:
         return []
     lead = (
-        f"Of the {nouns.counted(found.rows, 'test')}, counting any too young for the first horizon, "
-        f"{percent(found.still_open, 0)} were still open when last seen. Each counts for as long "
-        "as it was watched. The model learned from ages of up to "
+        f"Of the {nouns.counted(found.rows, 'test')}, counting any too young for the first "
+        f"horizon, {percent(found.still_open, 0)} were still open when last seen. Each counts for "
+        "as long as it was watched. The model learned from ages of up to "
         f"{task.time_text(found.watched)}, and extrapolates past that."
     )
     if task.exits:
