@@ -95,9 +95,9 @@ def _pair_means(inputs: list[Input], sample: Sample) -> list[Made]:
         cells, codes = np.unique(keys.astype(np.int64), return_inverse=True)
         people = people_by_level(codes, sample.groups)
         shared, others = people >= fewest, people[codes] - 1
-        found = list(outcome_means(codes, len(cells), sample, folds))
-        found += [(people, others)] if len(cells) > _MANY_CELLS else []
-        for values, from_others in found:
+        figures = list(outcome_means(codes, len(cells), sample, folds))
+        figures += [(people, others)] if len(cells) > _MANY_CELLS else []
+        for values, from_others in figures:
             column = PairLookup(
                 first=first, second=second, size=size, cells=cells[shared], values=values[shared]
             )
