@@ -178,9 +178,6 @@ class Comparison:
     reweighted: bool
     other_folds: bool
     flips: list[Flip]
-    # Regression: predictions that came closer to the outcome, and that went further from it.
-    closer: int
-    further: int
     shared: int
     only_before: int
     only_after: int
@@ -249,9 +246,6 @@ def compare_cases(
     if later and verdict != "worse" and later[-1].verdict == "worse":
         verdict, basis = "worse", later[-1]
     is_number = second.flagged is None and second.prediction.ndim == 1
-    gain = np.zeros(0)
-    if is_number and not same:
-        gain = np.abs(first.y - first.prediction) - np.abs(second.y - second.prediction)
     old_shares, new_shares = (table[WEIGHT] / table[WEIGHT].mean() for table in (old, new))
     return Comparison(
         verdict=verdict,
@@ -261,8 +255,6 @@ def compare_cases(
         reweighted=not np.allclose(old_shares, new_shares),
         other_folds=other_folds,
         flips=[] if is_number else _flips(first, second),
-        closer=int((gain > 0).sum()),
-        further=int((gain < 0).sum()),
         shared=len(new),
         only_before=len(before) - len(new) - corrected,
         only_after=len(after) - len(new) - corrected,

@@ -40,8 +40,9 @@ from scoreline.training.candidates import EXISTING_FILE, Existing
 _Read = TypeVar("_Read", bound=BaseModel)
 
 
-# These read only what a comparison needs, since another version may have written the rest.
 WORKSPACE = "workspace"
+
+# These read only what a comparison needs, since another version may have written the rest.
 
 
 class Figures(BaseModel):
@@ -54,7 +55,6 @@ class Figures(BaseModel):
 class Checked(BaseModel):
     """One check of metrics/validation.json."""
 
-    title: str
     status: Status
     figure: float | None
     standard_error: float | None = None

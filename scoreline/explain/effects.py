@@ -11,7 +11,6 @@ from scoreline.explain.explained import (
     Effects,
     FittedCurves,
     FittedLine,
-    OtherValue,
     Regions,
     Shape,
     Shapes,
@@ -52,7 +51,7 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
         # Values by outputs.
         y, of_codes = np.split(np.average(by_row, 0, rows.weight), [len(x)])
         output, shown = int(np.ptp(y, axis=0).argmax()), [item.show(one) for one in x.tolist()]
-        others = zip(codes.tolist(), of_codes[:, output], strict=True)
+        others = zip(map(item.show, codes.tolist()), of_codes[:, output], strict=True)
         by_class = zip(subject.task.classes, y.T.tolist(), strict=False)
         return EffectCurve(
             **dict(subject.axis(item)),
@@ -63,7 +62,7 @@ def effect_curves(subject: Subject, ensemble: Ensemble, drivers: dict[str, bool]
             y=y[:, output].tolist(),
             highest=shown[y[:, output].argmax()],
             lowest=shown[y[:, output].argmin()],
-            others=[OtherValue(shown=item.show(code), y=mean) for code, mean in others],
+            others=dict(others),
             by_class=dict(by_class) if subject.task.name == "multiclass" else {},
             matters=drivers[item.name],
         )

@@ -1,5 +1,6 @@
 """What the explain stage hands to the report. `Explained` has a field for each of its files."""
 
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -72,21 +73,19 @@ class TreeRule(Result):
 
 
 class TreeNode(Result):
-    id: int
-    parent: int | None
-    depth: int
     condition: str | None
     leaf: bool
     rows: int
     prediction: Figure
     class_name: ClassName
+    # Empty for a leaf, and past the first few splits.
+    children: list["TreeNode"]
 
 
 class TreeRules(Result):
     leaves: int
     rules: list[TreeRule]
-    # Those of the first few splits, each before its children.
-    nodes: list[TreeNode]
+    root: TreeNode
 
 
 class LookupRow(Named):
@@ -178,18 +177,11 @@ class InputLoss(Loss, Named):
     pass
 
 
-class GroupLoss(Loss):
+class GroupLoss(InputLoss):
+    """Of inputs that are shuffled as one. It goes by its first input, and the number of others."""
+
     inputs: list[str]
     labels: list[str]
-    label: str
-
-    @property
-    def input(self) -> str:
-        return self.inputs[0]
-
-
-class ImpurityShare(Named):
-    share: Figure
 
 
 class Importance(SampleSize):
@@ -198,29 +190,21 @@ class Importance(SampleSize):
     not_measured: int
     inputs: list[InputLoss]
     groups: list[GroupLoss]
-    impurity: dict[str, list[ImpurityShare]]
+    # By tree model: each input's share of all splits' gain, the largest first.
+    impurity: dict[str, dict[str, Figure]] = {}
     # By related table: the loss where all the inputs made from it are shuffled as one.
     tables: dict[str, Loss] = {}
 
     @property
-    def ranking(self) -> list[InputLoss | GroupLoss]:
+    def ranking(self) -> list[InputLoss]:
         """Each input in the one order that every page uses, by the loss that ranks it.
 
         Inputs that stand in for each other all look weak alone, so a group's first takes its loss.
         """
-        leads = {group.inputs[0]: group for group in self.groups if group.inputs[1:]}
-        pairs: list[list[InputLoss | GroupLoss]] = [
-            [own, leads.get(own.input, own)] for own in self.inputs
-        ]
-        best = [max(pair, key=lambda lost: lost.standing) for pair in pairs]
-        return sorted(best, key=lambda lost: lost.standing, reverse=True)
-
-
-class OtherValue(Result):
-    """A blank or a special code, which has no place on the curve."""
-
-    shown: str
-    y: Figure
+        leads = {group.input: group for group in self.groups}
+        standing = attrgetter("standing")
+        best = [max(own, leads.get(own.input, own), key=standing) for own in self.inputs]
+        return sorted(best, key=standing, reverse=True)
 
 
 class EffectCurve(Axis):
@@ -231,7 +215,8 @@ class EffectCurve(Axis):
     y: list[Figure]
     highest: str
     lowest: str
-    others: list[OtherValue]
+    # The prediction for a blank and for each special code, which have no place on the curve.
+    others: dict[str, Figure]
     by_class: dict[str, list[Figure]]
     matters: bool
 
@@ -250,6 +235,7 @@ class Contribution(Named):
 
 class Case(Result):
     key: str
+    # Of a typical case.
     title: str
     outcome: str | float
     # 1 or -1 where the true outcome is too extreme to show, and lies above or below this one.
@@ -273,21 +259,6 @@ class SingleCases(Result):
 class CasePlace(Result):
     test_row: int
     row: int
-
-
-class Pair(Result):
-    first: str
-    second: str
-    first_label: str
-    second_label: str
-    value: float
-    measure: str
-
-
-class Correlations(SampleSize):
-    limit: float
-    count: int
-    pairs: list[Pair]
 
 
 class FittedLine(Result):
@@ -333,18 +304,13 @@ class TextTerm(Named):
     share: float
 
 
-class TextTerms(Result):
-    terms: list[TextTerm]
-
-
 class Explained(Result):
     importance: Importance
     effects: Effects
     cases: SingleCases
     records: dict[str, CasePlace]
-    correlations: Correlations
     shapes: Shapes = Shapes(curves=[], regions=[])
-    words: TextTerms
+    words: list[TextTerm]
     # By candidate.
     coefficients: dict[str, Coefficients] = {}
     trees: dict[str, TreeRules] = {}

@@ -15,14 +15,7 @@ from scoreline.core.texts import Texts, shown_terms
 from scoreline.explain import lookup_tables
 from scoreline.explain.coefficients import REGRESSIONS, coefficients
 from scoreline.explain.effects import MOST_CURVES, effect_curves, fitted_shapes
-from scoreline.explain.explained import (
-    Explained,
-    GlassboxCell,
-    ImpurityShare,
-    Scorecard,
-    TextTerm,
-    TextTerms,
-)
+from scoreline.explain.explained import Explained, GlassboxCell, Scorecard, TextTerm
 from scoreline.explain.importance import Associations, permutation_importance, rows_to_compare
 from scoreline.explain.subject import Subject
 from scoreline.explain.tree_rules import TreeReading, is_one_tree
@@ -86,7 +79,7 @@ def explain(
     inputs = list({item.name: item for item in [*usable, *ensemble.inputs]}.values())
     associations = Associations.of(Sample.of(seen.any_rows(rows_to_compare(inputs)), inputs))
     importance = permutation_importance(seen, ensemble, associations, settings)
-    importance.impurity = _impurity(subject, selected)
+    importance.impurity = dict(_impurity(selected))
     main = importance.ranking[:MOST_CURVES]
     drivers = {one.input: one.matters for one in main if one.standing[1] > 0}
     cases, records = explain_cases(seen, ensemble, selected.scores(name).test, adverse)
@@ -96,10 +89,10 @@ def explain(
         effects=effect_curves(seen, ensemble, drivers),
         cases=cases,
         records=records,
-        correlations=associations.correlated(seen),
-        words=TextTerms(terms=[term for one in texts for term in _terms(subject, ensemble, one)]),
+        words=[term for one in texts for term in _terms(subject, ensemble, one)],
     )
-    sheets, small = _sheets(found), {}
+    sheets, small = _sheets(subject, found), {}
+    sheets.add("correlated_pairs", list(associations.correlated(seen)))
     for candidate in selected.candidates.values():
         # Only the explained are kept, since a study's forests together may be very large.
         held = None if lead.details.is_fixed else ensemble.members.get(candidate.name)
@@ -109,7 +102,6 @@ def explain(
             if is_small and not candidate.details.is_fixed:
                 small[candidate.name] = model
     found.shapes = fitted_shapes(per_unit, small)
-    del found.correlations.pairs[_IN_A_SERIES:]
     return found, sheets
 
 
@@ -118,28 +110,26 @@ def _seen_by(candidate: Candidate, subject: Subject) -> Subject:
     return replace(subject, train=train, test=test)
 
 
-def _impurity(subject: Subject, selected: Selected) -> dict[str, list[ImpurityShare]]:
+def _impurity(selected: Selected) -> Iterator[tuple[str, dict[str, float]]]:
     """A model of one class against the rest gets the mean over its classes."""
-    found = {}
     for name, candidate in selected.candidates.items():
         by_fit = pd.DataFrame([fit.impurity_importance for _, fit in candidate.details.fits])
-        shares = by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable").to_dict()
-        if shares:
-            found[name] = [
-                ImpurityShare(input=n, label=subject.label(n), share=shares[n]) for n in shares
-            ]
-    return found
+        if shares := by_fit.fillna(0).mean().sort_values(ascending=False, kind="stable").to_dict():
+            yield name, shares
 
 
-def _sheets(found: Explained) -> Sheets:
+def _sheets(subject: Subject, found: Explained) -> Sheets:
     sheets, importance = Sheets(), found.importance
     columns = ["input", "label", *_IMPORTANCE]
     sheets["importance"] = pd.DataFrame(plain(importance.inputs), columns=columns)
     sheets.add("importance_by_group", importance.groups, ["inputs", "labels", *_IMPORTANCE])
-    shares = [{"model": n, **dict(one)} for n, own in importance.impurity.items() for one in own]
+    shares = [
+        {"model": model, "input": name, "label": subject.label(name), "share": share}
+        for model, own in importance.impurity.items()
+        for name, share in own.items()
+    ]
     sheets.add("impurity_shares", shares)
-    sheets.add("correlated_pairs", found.correlations.pairs)
-    sheets.add("words", found.words.terms)
+    sheets.add("words", found.words)
     return sheets
 
 

@@ -3,8 +3,9 @@
 Correlated inputs stand in for each other, so they are found first, and also shuffled together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,13 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from scoreline.core.inputs import Input, Values
-from scoreline.core.parallel import open_pool, slices
+from scoreline.core.parallel import open_pool
 from scoreline.core.schema import Explain
 from scoreline.core.tasks import over_exposure
-from scoreline.explain.explained import (
-    Correlations,
-    GroupLoss,
-    Importance,
-    InputLoss,
-    Loss,
-    Pair,
-)
+from scoreline.explain.explained import GroupLoss, Importance, InputLoss, Loss
 from scoreline.explain.subject import Subject, affordable, ensemble_effort, stratified_sample
 from scoreline.kinds.kind import Sample
-from scoreline.model.columns import design_matrix, inputs_of
-from scoreline.model.model import Ensemble, Part
+from scoreline.model.model import Ensemble
 from scoreline.statistics.formulas import cramers_v
 from scoreline.statistics.intervals import auc_influence, normal_estimate
 from scoreline.statistics.metrics import DEFAULT_METRIC, Cases, measure
@@ -45,8 +38,6 @@ _SCREENING_ROWS = 64
 # Nanoseconds a row for one shuffle of every input. A costlier model gets fewer rows.
 _EFFORT_A_ROW = 8e5
 _FEWEST_ROWS = 100
-_NAMED_IN_A_GROUP = 2
-_CELLS_A_BATCH = 2**19
 
 
 def rows_to_compare(inputs: list[Input]) -> int:
@@ -62,7 +53,6 @@ class Associations:
     inputs: list[Input]
     # (inputs, inputs), from -1 to 1. Only two quantities can have a negative one.
     matrix: np.ndarray
-    rows: int
 
     @classmethod
     def of(cls, sample: Sample) -> "Associations":
@@ -84,26 +74,22 @@ class Associations:
             matrix[np.ix_(categories, numbers)] = ratios
             matrix[np.ix_(numbers, categories)] = ratios.T
             matrix[np.ix_(categories, categories)] = _category_pairs(stacked, starts)
-        return cls(inputs, matrix.clip(-1, 1), len(sample))
+        return cls(inputs, matrix.clip(-1, 1))
 
-    def correlated(self, subject: Subject) -> Correlations:
-        """The pairs above LIMIT, strongest first."""
+    def correlated(self, subject: Subject) -> Iterator[dict[str, Any]]:
+        """The rows of correlated_pairs.csv: the pairs above LIMIT, strongest first."""
         firsts, seconds = np.nonzero(np.triu(np.abs(self.matrix) > LIMIT, 1))
-        values, pairs = self.matrix[firsts, seconds], []
+        values = self.matrix[firsts, seconds]
         for k in np.argsort(-np.abs(values).round(9), kind="stable")[:_MOST_PAIRS]:
             first, second = self.inputs[firsts[k]], self.inputs[seconds[k]]
-            pair = Pair(
-                first=first.name,
-                second=second.name,
-                first_label=subject.label(first.name),
-                second_label=subject.label(second.name),
-                value=values[k],
-                measure=_MEASURES[[first.type, second.type].count("category")],
-            )
-            pairs.append(pair)
-        return Correlations(
-            rows=self.rows, of_rows=len(subject.train), limit=LIMIT, count=len(values), pairs=pairs
-        )
+            yield {
+                "first": first.name,
+                "second": second.name,
+                "first_label": subject.label(first.name),
+                "second_label": subject.label(second.name),
+                "value": values[k],
+                "measure": _MEASURES[[first.type, second.type].count("category")],
+            }
 
     def groups(self, names: list[str]) -> list[list[str]]:
         """`names` in groups that are tied above LIMIT on average.
@@ -171,50 +157,6 @@ def _category_pairs(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return cramers_v(strength, levels[:, None], levels, rows)
 
 
-class WhatIf:
-    """The same rows, scored many times with a few inputs changed. Only what reads those is redone,
-    since a wide model's design would take longer to make than to score."""
-
-    def __init__(self, ensemble: Ensemble, values: Values) -> None:
-        self._ensemble, self._values, self._parts = ensemble, values, []
-        for name, model in ensemble.members.items():
-            for part in model.parts:
-                design = design_matrix(part.columns, values)
-                self._parts.append((name, part, design, part.form.raw(design)))
-        (self.unchanged,) = self.scores([], [values])
-
-    def scores(self, names: Sequence[str], donors: Sequence[Values]) -> list[np.ndarray]:
-        """For each donor, (rows, outputs), where a row takes these inputs from its row there."""
-        members, moved = self._ensemble.members, set(names)
-        changed = [self._changed(names, donor) for donor in donors]
-        shape = len(donors), self._values.size, len(self._ensemble.mix.shift)
-        sums = {name: np.zeros(shape) for name in members}
-        for name, part, design, raw in self._parts:
-            if places := [k for k, one in enumerate(part.columns) if moved & {*inputs_of(one)}]:
-                raw = _raw_with(part, design, places, changed)
-            sums[name][:, :, part.slots] += part.weight * raw
-        scores = self._ensemble.mix.apply({name: members[name].linked(sums[name]) for name in sums})
-        return [points.whole(one) if (points := self._ensemble.points) else one for one in scores]
-
-    def _changed(self, names: Sequence[str], donor: Values) -> Values:
-        own, texts = self._values, {name: donor.texts[name] for name in donor.texts.keys() & names}
-        numbers = {name: donor[name] for name in names}
-        return Values(own.columns | numbers, own.size, own.texts | texts)
-
-
-def _raw_with(part: Part, design: np.ndarray, places: list[int], each: list[Values]) -> np.ndarray:
-    """Raw output, (changes, rows, outputs), with the columns at `places` made from `each`."""
-    new = np.stack([design_matrix([part.columns[k] for k in places], one) for one in each], axis=1)
-    (size, width), found = design.shape, []
-    for rows in slices(size, max(1, _CELLS_A_BATCH // (width * len(each)))):
-        # A row's copies come together. They take nearly the same paths through trees, which the
-        # processor then foresees.
-        copies = design[rows, None].repeat(len(each), axis=1)
-        copies[:, :, places] = new[rows]
-        found.append(part.form.raw(copies.reshape(-1, width)))
-    return np.concatenate(found).reshape(size, len(each), -1).transpose(1, 0, 2)
-
-
 class _Shuffles:
     """A sample of the test rows, and for each repeat the rows whose values are shuffled in."""
 
@@ -223,17 +165,20 @@ class _Shuffles:
         self.sample = Sample.of(stratified_sample(test, most, subject.seed), ensemble.inputs)
         # Donated values must be those of the population, which weighted rows only stand for.
         chances = test.weight / test.weight.sum() if np.ptp(test.weight) else None
-        drawn = (
+        drawn = [
             random.choice(len(test), len(self.sample), replace=chances is not None, p=chances)
             for _ in range(repeats)
-        )
-        self.donors = [Values.of(test.frame.iloc[rows], ensemble.inputs) for rows in drawn]
-        self.what_if = WhatIf(ensemble, self.sample.values)
-        self.before = self._merit(self.what_if.unchanged)
+        ]
+        # A row's copies come together. They take nearly the same paths through trees, which the
+        # processor then foresees.
+        self.copies = self.sample.values.take(np.arange(len(self.sample)).repeat(repeats))
+        self.donors = Values.of(test.frame.iloc[np.ravel(drawn, order="F")], ensemble.inputs)
+        self.ensemble, self.unchanged = ensemble, ensemble.scores(self.sample.values)
+        self.before = self._merit(self.unchanged)
 
     def loss(self, names: tuple[str, ...]) -> Loss:
         """Paired: each row's influence on the metric, before and after, gives the interval."""
-        after = [self._merit(scores) for scores in self.what_if.scores(names, self.donors)]
+        after = [self._merit(scores) for scores in self._scores(names)]
         losses = self.before[0] - np.array([value for value, _ in after])
         influence = self.before[1] - np.mean([own for _, own in after], axis=0)
         mean = normal_estimate(losses.mean(), influence, self.sample.groups)
@@ -241,8 +186,15 @@ class _Shuffles:
         return Loss(mean=mean.value, spread=spread, low=low, high=high, matters=low > 0)
 
     def movement(self, name: str) -> float:
-        (scores,) = self.what_if.scores([name], self.donors)
-        return float(np.mean((scores - self.what_if.unchanged) ** 2))
+        return float(np.mean((self._scores([name]) - self.unchanged) ** 2))
+
+    def _scores(self, names: Sequence[str]) -> np.ndarray:
+        """(repeats, rows, outputs), where each copy of a row takes these inputs from its donor."""
+        own, donors = self.copies, self.donors
+        numbers = {name: donors[name] for name in names}
+        texts = {name: donors.texts[name] for name in names if name in donors.texts}
+        scores = self.ensemble.scores(Values(own.columns | numbers, own.size, own.texts | texts))
+        return scores.reshape(len(self.sample), -1, scores.shape[1]).swapaxes(0, 1)
 
     def _merit(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         """AUC, or the negative of log loss or RMSE, with each row's influence on it, (rows,).
@@ -291,7 +243,6 @@ def permutation_importance(
         inputs=inputs,
         groups=sorted(by_group, key=_largest_first),
         tables={table: found[own] for table, own in tables.items()},
-        impurity={},
     )
 
 
@@ -312,8 +263,5 @@ def _largest_first(lost: Loss) -> float:
 def _of_group(subject: Subject, own: Sequence[str], order: dict[str, int], lost: Loss) -> GroupLoss:
     names = sorted(own, key=lambda name: order.get(name, len(order)))
     labels = [subject.label(name) for name in names]
-    # Labels may hold commas.
-    label = "; ".join(labels[:_NAMED_IN_A_GROUP])
-    if more := labels[_NAMED_IN_A_GROUP:]:
-        label += f" and {len(more)} more"
-    return GroupLoss(inputs=names, labels=labels, label=label, **dict(lost))
+    label = f"{labels[0]} (+{len(names) - 1})" if names[1:] else labels[0]
+    return GroupLoss(input=names[0], label=label, inputs=names, labels=labels, **dict(lost))

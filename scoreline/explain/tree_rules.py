@@ -1,7 +1,6 @@
 """A single tree as rules, and as nodes for a diagram."""
 
 from bisect import bisect
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import cast
@@ -155,8 +154,8 @@ class TreeReading:
             rules.append(rule)
         totals = np.column_stack([rows, weight, weight[:, None] * self.predictions])
         rules.sort(key=lambda rule: (rule.class_name or "", -rule.prediction))
-        nodes = self._nodes(self._by_node(totals), 0 if self.leaves > 1 else -1, 0)
-        return TreeRules(leaves=self.leaves, rules=rules, nodes=list(nodes))
+        root = self._node(self._by_node(totals), 0 if self.leaves > 1 else -1, 0)
+        return TreeRules(leaves=self.leaves, rules=rules, root=root)
 
     def _tally(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By leaf: the rows, their weight, and their weighted outcomes by output, which are NaN
@@ -197,19 +196,15 @@ class TreeReading:
             sums[split] = sums[self.tree.left[split]] + sums[self.tree.right[split]]
         return sums
 
-    def _nodes(self, sums: np.ndarray, node: int, depth: int) -> Iterator[TreeNode]:
+    def _node(self, sums: np.ndarray, node: int, depth: int) -> TreeNode:
         step, is_leaf, (rows, weight) = self.parents.get(node), node < 0, sums[node, :2]
         prediction = self.predictions[~node] if is_leaf else sums[node, 2:] / (weight or np.nan)
-        yield TreeNode(
-            id=node % len(sums),
-            parent=step[0] if step else None,
-            depth=depth,
+        sides = () if is_leaf or depth == _DIAGRAM_DEPTH else (self.tree.left, self.tree.right)
+        return TreeNode(
             condition=self._conditions([step])[0] if step else None,
             leaf=is_leaf,
             rows=int(rows),
             prediction=prediction.max(),
             class_name=self.subject.class_name(int(prediction.argmax())),
+            children=[self._node(sums, int(side[node]), depth + 1) for side in sides],
         )
-        if not is_leaf and depth < _DIAGRAM_DEPTH:
-            for children in (self.tree.left, self.tree.right):
-                yield from self._nodes(sums, int(children[node]), depth + 1)

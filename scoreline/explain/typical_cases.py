@@ -1,7 +1,7 @@
 """Single test cases: a few typical ones for waterfalls, and the worst errors."""
 
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,8 @@ def explain_cases(
     effort = sum(contribution_effort(part.form) for part in parts_of(ensemble))
     most = affordable(_BUDGET, effort, 2, _WORST + len(_TYPICAL))
     typical = _typical(subject, scores)[: most // 2]
-    picks = typical + _worst(subject.test, scores)[: min(_WORST, most - len(typical))]
+    errors = _worst(subject.test, scores)[: min(_WORST, most - len(typical))]
+    picks = typical + [(position, "") for position in errors]
     positions = np.array([position for position, _ in picks])
     rows, scores = subject.test.take(positions), scores[positions]
     values = Values.of(rows.frame, inputs)
@@ -141,24 +142,19 @@ def _typical(subject: Subject, scores: np.ndarray) -> list[Pick]:
     return picks
 
 
-def _worst(test: Rows, scores: np.ndarray) -> list[Pick]:
+def _worst(test: Rows, scores: np.ndarray) -> list[int]:
+    """The positions of the test rows with the largest losses, the worst first."""
     task, y = test.task, test.y
     order = np.argsort(-task.losses(y, scores), kind="stable")
     order = order[test.weight[order] > 0]
     if task.name == "multiclass":
-        chosen = scores.argmax(axis=1)
-        return [
-            (int(row), f"{task.classes[int(y[row])]} taken for {task.classes[chosen[row]]}")
-            for row in order[chosen[order] != y[order]][:_WORST]
-        ]
-    too_low = (y > task.predict(scores))[order]
-    if task.name == "regression":
-        titles = np.where(too_low[:_WORST], "Predicted too low", "Predicted too high")
-        return list(zip(order[:_WORST].tolist(), titles.tolist(), strict=True))
+        order = order[(scores.argmax(axis=1) != y)[order]]
+    if task.name != "binary":
+        return order[:_WORST].tolist()
     # Where events are rare, every one of the largest losses is an event. Both errors matter.
-    missed = [(int(row), "An event that looked unlikely") for row in order[too_low][:_WORST]]
-    alarms = [(int(row), "No event, though it looked likely") for row in order[~too_low][:_WORST]]
-    return [pick for pick in chain.from_iterable(zip_longest(missed, alarms)) if pick]
+    missed = (y > task.predict(scores))[order]
+    in_turn = zip_longest(order[missed][:_WORST].tolist(), order[~missed][:_WORST].tolist())
+    return [row for pair in in_turn for row in pair if row is not None]
 
 
 def _misleading(rows: Rows, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -166,15 +166,14 @@ class Series:
     high: Any = None
     start: ArrayLike = 0.0
     dots: bool = False
-    opacity: float = 1.0
 
     def paint(self, axes: Axes, y: np.ndarray, thickness: float) -> None:
         values = np.asarray(self.values, float)
         if self.dots:
-            axes.scatter(values, y, 30, self.colour, linewidths=0, alpha=self.opacity, zorder=3)
+            axes.scatter(values, y, 30, self.colour, linewidths=0, zorder=3)
         else:
             lengths = np.nan_to_num(values - self.start)
-            axes.barh(y, lengths, thickness, self.start, color=self.colour, alpha=self.opacity)
+            axes.barh(y, lengths, thickness, self.start, color=self.colour)
             # Bars that float, as a waterfall's do, keep a margin at both ends.
             axes.use_sticky_edges = np.ndim(self.start) == 0
         if self.low is not None:
@@ -311,52 +310,39 @@ class Heat:
 
 
 @dataclass(frozen=True)
-class Node:
-    """`parent` is a position among the nodes, which list parents first."""
+class TreeDiagram:
+    """A box, with its children's trees to its right. `strength` runs from 0 to 1."""
 
-    parent: int | None
     condition: str
     result: str
     colour: str
     strength: float
-
-
-@dataclass(frozen=True)
-class TreeDiagram:
-    """From the root at the left to the leaves at the right."""
-
-    nodes: Sequence[Node]
+    children: Sequence["TreeDiagram"]
     size: Size = "wide"
 
-    def _places(self) -> tuple[list[int], list[float], int]:
-        """Each node's depth and row, and the number of rows. A parent is between its children."""
-        depths, rows = [0] * len(self.nodes), [0.0] * len(self.nodes)
-        leaves: list[int] = []
+    @property
+    def leaves(self) -> int:
+        return sum(child.leaves for child in self.children) or 1
 
-        def settle(place: int, depth: int) -> float:
-            children = [k for k, node in enumerate(self.nodes) if node.parent == place]
-            below = [settle(child, depth + 1) for child in children]
-            depths[place], rows[place] = depth, float(np.mean(below or [len(leaves)]))
-            leaves.extend([] if children else [place])
-            return rows[place]
-
-        settle(0, 0)
-        return depths, rows, len(leaves)
+    @property
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.children), default=0)
 
     def draw(self) -> Figure:
-        depths, rows, leaves = self._places()
-        sheet = Sheet(self.size, 52 * leaves, {})
+        sheet = Sheet(self.size, 52 * self.leaves, {})
         axes = sheet.axes(0, 0, sheet.width, sheet.height)
         axes.set(xlim=(0, sheet.width), ylim=(0, sheet.height))
         axes.set_axis_off()
-        step = (sheet.width + 20) / max(max(depths) + 1, 3)
-        xs, ys = 1 + step * np.array(depths), sheet.height - 52 * (np.array(rows) + 0.5)
-        for node, x, y in zip(self.nodes, xs, ys, strict=True):
-            if node.parent is not None:
-                start = ys[node.parent]
-                axes.plot([x - 22, x - 11, x - 11, x], [start, start, y, y], color=GREY, lw=1)
-            fill = (node.colour, 0.05 + 0.45 * node.strength)
-            axes.add_patch(Rectangle((x, y - 22), step - 22, 44, facecolor=fill, ec=GREY, lw=0.6))
-            lines = [*wrap(node.condition, step - 32), fit(node.result, step - 32)]
-            sheet.write(x + 6, y, *lines)
+        self._paint(sheet, axes, 1, sheet.height, (sheet.width + 20) / max(self.depth, 3))
         return sheet.figure
+
+    def _paint(self, sheet: Sheet, axes: Axes, x: float, top: float, step: float) -> None:
+        """Each leaf has a row of its own, and a box lies in the middle of its leaves' rows."""
+        y, fill = top - 26 * self.leaves, (self.colour, 0.05 + 0.45 * self.strength)
+        axes.add_patch(Rectangle((x, y - 22), step - 22, 44, facecolor=fill, ec=GREY, lw=0.6))
+        sheet.write(x + 6, y, *wrap(self.condition, step - 32), fit(self.result, step - 32))
+        for child in self.children:
+            end = top - 26 * child.leaves
+            axes.plot(x + step - np.array([22, 11, 11, 0]), [y, y, end, end], color=GREY, lw=1)
+            child._paint(sheet, axes, x + step, top, step)
+            top -= 52 * child.leaves

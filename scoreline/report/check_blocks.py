@@ -32,7 +32,6 @@ from scoreline.decision.number_text import (
     chance,
     column_like,
     count,
-    counted,
     defined,
     figure,
     fixed,
@@ -44,14 +43,21 @@ from scoreline.decision.number_text import (
     rates_like,
 )
 from scoreline.report.check_sentences import TITLES
-from scoreline.report.page import Appendix, Block, Cell, Columns, Gallery, Link, Table
+from scoreline.report.page import (
+    Bar,
+    BarChart,
+    Block,
+    Cell,
+    Columns,
+    Gallery,
+    Link,
+    Table,
+)
 
 HOW_JUDGED = (
     "A check counts against the model only if its figure is past a limit, by more than chance "
     "would give. It passes only if there are rows enough to be sure."
 )
-
-_DRIFTS_SHOWN = 10
 
 
 def status_words(status: Status) -> str:
@@ -186,6 +192,21 @@ def period_table(time: Any, columns: Columns, caption: str, checks: Checks) -> T
     return with_concerns(table, [period.label for period in time.periods], checks)
 
 
+def level_chart(
+    title: str, periods: Iterable[Any], checks: Checks, show: Callable[[Number], str]
+) -> list[BarChart]:
+    """Each period's outcomes against its predictions, if two or more have outcomes."""
+    parts = level.parts if (level := checks.get("time.calibration")) else {}
+    off = {label for label, found in parts.items() if found in ("watch", "fail")}
+    bars = [
+        Bar(one.label, seen.value, show(seen.value), one.predicted, one.label in off)
+        for one in periods
+        if (seen := one.observed) and defined(seen.value)
+    ]
+    caption = "Bars are what happened, and lines what the model predicted."
+    return [BarChart(title, caption, bars)] if bars[1:] else []
+
+
 def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -> list[Block]:
     show = column_like((band.predicted for band in calibration.curve), calibration.of != "number")
     columns: Columns[Level] = {
@@ -264,15 +285,11 @@ def drift_table(stability: Stability, checks: Checks) -> Table:
 
 
 def drift_blocks(stability: Stability, checks: Checks, nouns: Nouns) -> list[Block]:
-    """The rows of `drift_table` that matter most, and the rest as detail."""
-    whole = drift_table(stability, checks)
-    shown = max(_DRIFTS_SHOWN, sum(map(bool, whole.urgencies)))
-    blocks: list[Block] = [replace(whole, rows=whole.rows[:shown])]
+    blocks: list[Block] = [drift_table(stability, checks)]
     if approval := stability.approval:
         got = f"{percent(approval.actual)} of {nouns.cases} get the favourable decision"
         blocks.append(f"{got}, where {percent(approval.expected)} was expected.")
-    rest = replace(whole, title="The other inputs", rows=whole.rows[shown:], caption="").at("")
-    return [*blocks, Appendix(f"Stability of {counted(len(rest.rows), 'more input')}", [rest])]
+    return blocks
 
 
 def drift_bins(drift: DriftFigures, later: str) -> Table:

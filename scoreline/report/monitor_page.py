@@ -48,7 +48,6 @@ from scoreline.report.wording import Words, meaning, observed_name
 
 _QUESTION = "Can the model still be relied on?"
 _DETAILED, _CHARTED = 5, 2
-_OFF = ("watch", "fail")
 # A period's bar is marked where chance would hardly ever move the input as far.
 _MOVED_PSI, _MOVED_CHANCE = 0.05, 1e-4
 
@@ -204,16 +203,9 @@ def _input_chart(result: Monitored, drift: DriftFigures) -> BarChart:
 
 def _level_chart(result: Monitored) -> list[BarChart]:
     show = amount if result.task == "regression" else rate
-    parts = level.parts if (level := result.checks.get("time.calibration")) else {}
-    bars = [
-        Bar(one.label, seen.value, show(seen.value), one.predicted, parts.get(one.label) in _OFF)
-        for one in result.time.periods
-        if (seen := one.observed)
-    ]
     title = capital(observed_name(result.task, result.target, result.nouns))
     title += f" of approved {result.nouns.cases}" if result.approved_only else ""
-    caption = "Bars are what happened, and lines what the model predicted."
-    return [BarChart(title, caption, bars)] if bars[1:] else []
+    return check_blocks.level_chart(title, result.time.periods, result.checks, show)
 
 
 def _quality_figure(result: Monitored, metric: str, value: Number) -> str:

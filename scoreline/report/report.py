@@ -16,7 +16,7 @@ from scoreline.report.sections import (
     validation,
     why,
 )
-from scoreline.report.sheet import draw_all
+from scoreline.report.sheet import to_svg
 from scoreline.studies import paths
 
 _SECTIONS = {
@@ -37,8 +37,7 @@ def make_report(results: Results) -> tuple[str, dict[str, str]]:
     """The page's HTML, and each of its figures' SVG by name."""
     sections = [PageSection(name.lower(), name, make(results)) for name, make in _SECTIONS.items()]
     figures = [one for part in sections for one in all_in(part.blocks) if isinstance(one, Figure)]
-    svgs = draw_all([figure.chart for figure in figures])
-    drawings = {figure.name: svg for figure, svg in zip(figures, svgs, strict=True)}
+    drawings = {figure.name: to_svg(figure.chart) for figure in figures}
     source = PurePosixPath(results.params.source.label).name
     subtitle = (
         f"Model report · {results.nouns.counted(results.data.rows.used)} from {source}, "

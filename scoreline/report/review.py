@@ -154,8 +154,7 @@ def _tests(found: Changes, comparison: Comparison) -> list[str]:
 def _decisions(found: Changes, comparison: Comparison) -> list[str]:
     task, flips = found.after.task, comparison.flips
     if task.name == "regression":
-        closer = f"{comparison.closer:,} come closer to the outcome"
-        return ["### Predictions", f"{closer}; {comparison.further:,} go further."]
+        return []
     total = sum(flip.rows for flip in flips)
     if not total:
         return ["### Decisions", "None flips."]

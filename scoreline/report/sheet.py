@@ -5,14 +5,10 @@ Text stays text in the SVG, so the reader's fonts draw scripts that matplotlib's
 """
 
 import io
-import multiprocessing
-import os
 import re
-import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -33,7 +29,6 @@ Size = Literal["small", "normal", "wide"]
 Style = Literal["number", "percent", "whole", "date", "log", "hidden"]
 WIDTHS = {"small": 290, "normal": 400, "wide": 840}
 FONT, LINE = 11, 13
-_MOST_WORKERS = 4
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "scoreline",
@@ -86,20 +81,6 @@ def to_figure(chart: Chart) -> Figure:
 def to_svg(chart: Chart) -> str:
     """The same bytes for the same chart."""
     return _as_svg(to_figure(chart))
-
-
-def draw_all(charts: Iterable[Chart]) -> list[str]:
-    """Each chart's SVG. matplotlib holds the interpreter lock, so it takes processes."""
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
-    # Elsewhere forking is unsafe or absent, and a fresh process spends its gain on imports.
-    # A worker of the user's own pool, in which `fit` may run, can start no processes.
-    if workers == 1 or sys.platform != "linux" or multiprocessing.current_process().daemon:
-        return [to_svg(chart) for chart in charts]
-    with warnings.catch_warnings():
-        # The other threads are Arrow's idle readers, and drawing never calls on them.
-        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-            return list(pool.map(to_svg, charts))
 
 
 def _as_svg(figure: Figure) -> str:

@@ -6,7 +6,6 @@ import pytest
 import shap
 from sklearn import ensemble, tree
 
-from scoreline.explain.importance import WhatIf
 from scoreline.kinds.kind import ALL_TASKS, KINDS, load_kind
 from scoreline.kinds.lightgbm_shared import from_lightgbm
 from scoreline.kinds.sklearn_shared import from_sklearn
@@ -54,17 +53,9 @@ def test_contributions_add_up_for_every_kind_and_task(kind):
 
 
 @pytest.mark.parametrize("task", ALL_TASKS)
-def test_a_calibrated_blend_of_every_kind_adds_up_and_rescores_alike(task, monkeypatch):
-    monkeypatch.setattr("scoreline.explain.importance._CELLS_A_BATCH", 20_000)
+def test_a_calibrated_blend_of_every_kind_adds_up(task):
     champion = blend(*(model_of(kind, task) for kind in KINDS if task in tasks_of(kind)))
-    values = new_values(task).take(np.tile(np.arange(60), 20))
-    assert_adds_up(champion, values.take(slice(0, 60)))
-    what_if, random = WhatIf(champion, values), np.random.default_rng(0)
-    for names in (["debt"], ["noise"], ["region", "income"]):
-        donors = [values.take(random.permutation(values.size)) for _ in range(4)]
-        for donor, scores in zip(donors, what_if.scores(names, donors), strict=True):
-            expected = champion.scores(values.replacing({name: donor[name] for name in names}))
-            np.testing.assert_allclose(scores, expected, atol=1e-7)
+    assert_adds_up(champion, new_values(task).take(slice(0, 60)))
 
 
 @pytest.mark.parametrize(

@@ -111,16 +111,16 @@ def test_pairs_cover_quantities_and_categories():
     frame["unique"], frame["constant"] = [f"id{n}" for n in range(1000)], 1.0
     frame.loc[::2, "x"] = np.nan
     subject = subject_of(frame, frame.other > 0)
-    listed = Associations.of(sample_of(subject)).correlated(subject).pairs
-    pairs = {(pair.first, pair.second): pair for pair in listed}
-    assert {pair: found.measure for pair, found in pairs.items()} == {
+    listed = Associations.of(sample_of(subject)).correlated(subject)
+    pairs = {(pair["first"], pair["second"]): pair for pair in listed}
+    assert {pair: found["measure"] for pair, found in pairs.items()} == {
         ("band", "code"): "Cramér's V",
         ("other", "band"): "correlation ratio",
         ("other", "code"): "correlation ratio",
         ("x", "down"): "rank correlation",
     }
     expected = spearmanr(frame.x, frame.down, nan_policy="omit").statistic
-    assert pairs["x", "down"].value == pytest.approx(expected, abs=0.002)
+    assert pairs["x", "down"]["value"] == pytest.approx(expected, abs=0.002)
 
 
 def test_a_shared_special_code_is_no_correlation():
@@ -149,7 +149,7 @@ def test_effect_curves_follow_the_planted_shapes():
     up, bowl, rare = effect_curves(subject, alone(model), drivers).curves
     assert [c.direction for c in (up, bowl, rare)] == ["rising", "mixed", "falling"]
     assert np.polyfit(up.x, up.y, 1)[0] == pytest.approx(2, abs=0.05)
-    assert [other.shown for other in up.others] == ["blank"]
+    assert list(up.others) == ["blank"]
 
 
 def test_a_category_names_its_highest_level():

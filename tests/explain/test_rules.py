@@ -67,18 +67,19 @@ def test_dates_are_shown_as_dates():
 def test_the_diagram_is_cut_short_and_children_add_up_to_their_parent():
     subject = loans()
     tree = described(subject, params={"max_depth": 8})
-    nodes = pd.DataFrame(map(dict, tree.nodes)).set_index("id")
-    assert nodes.index.is_unique
-    assert nodes.depth.max() == 3 and nodes.leaf.sum() < tree.leaves
-    assert nodes.prediction[0] == pytest.approx(subject.train.y.mean(), abs=1e-4)
-    children = nodes.groupby("parent").rows.sum()
-    assert children.tolist() == nodes.rows[children.index].tolist()
+    assert tree.root.prediction == pytest.approx(subject.train.y.mean(), abs=1e-4)
+    level = [tree.root]
+    for _ in range(3):
+        splits = [node for node in level if not node.leaf]
+        assert all(node.rows == sum(child.rows for child in node.children) for node in splits)
+        level = [child for node in splits for child in node.children]
+    assert not any(node.children for node in level) and not all(node.leaf for node in level)
 
 
 def test_a_tree_with_no_split_is_one_rule():
     tree = described(loans(), params={"ccp_alpha": 1.0})
     assert [(rule.conditions, rule.share) for rule in tree.rules] == [([], 1)]
-    assert [node.leaf for node in tree.nodes] == [True]
+    assert (tree.root.leaf, tree.root.children) == (True, [])
 
 
 def test_only_one_tree_has_rules():

@@ -9,7 +9,7 @@ from tests.support import Study, stages_to_rerun, study_params, synthetic_table
 pytestmark = pytest.mark.slow
 
 SERIES = [
-    *("cases", "coefficients", "correlations", "effects", "importance"),
+    *("cases", "coefficients", "effects", "importance"),
     *("lookup_tables", "records", "shapes", "trees", "words"),
 ]
 
@@ -45,7 +45,7 @@ def test_each_task_is_explained_with_the_same_bytes_every_time(tmp_path, task):
     assert (list(found["coefficients"]), list(found["trees"])) == (["line", "one"], ["tree", "two"])
     assert {"debt", "late"} & {found["importance"]["inputs"][0]["input"]}
     for name in ("tree", "each"):
-        assert sum(r["share"] for r in found["importance"]["impurity"][name]) == pytest.approx(1)
+        assert sum(found["importance"]["impurity"][name].values()) == pytest.approx(1)
     assert "'=owed" in set(table(study, "line_coefficients").term)
     assert table(study, "tree_rules").rows.sum() == 480
 

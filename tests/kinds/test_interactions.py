@@ -7,11 +7,9 @@ from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Values
 from scoreline.core.schema import Entry
 from scoreline.core.tasks import Task
-from scoreline.explain.importance import WhatIf
 from scoreline.kinds.interactions import interactions
 from scoreline.kinds.kind import Sample
 from scoreline.model.columns import PairLookup, applied
-from scoreline.model.model import Ensemble, Mix
 from scoreline.training.entries import check_entry
 from scoreline.training.fitting import fit_model
 
@@ -44,11 +42,6 @@ def test_pairs_and_ratios_are_learned_and_both_inputs_get_the_credit():
     assert paired < 0.6 * plain
     sizes = np.abs(model.contributions(new.values.take(slice(100)))[1]).mean(axis=(0, 2))
     assert sizes.min() > 0.5 * sizes.max()
-    champion = Ensemble(name="m", mix=Mix.alone("m", 1), members={"m": model})
-    for name in ("role", "tool", "debt", "income"):
-        change = {name: new.values[name][::-1]}
-        (found,) = WhatIf(champion, new.values).scores([name], [new.values.replacing(change)])
-        np.testing.assert_allclose(found, model.scores(new.values.replacing(change)), atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))

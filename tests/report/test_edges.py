@@ -1,5 +1,6 @@
 """Studies at the edges, where a figure is undefined, tiny or weighted. All data is synthetic."""
 
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -34,6 +35,33 @@ def test_test_rows_without_an_event(tmp_path):
     assert "The test rows hold only one outcome" in words
     assert "the latest outcomes may be unfinished" in words
     assert "– of the events" not in words
+
+
+@pytest.mark.parametrize("blank", ["some lines", "every line", "the chosen line too"])
+def test_a_strategy_whose_totals_are_withheld(tmp_path, blank):
+    decision = {"amount": "debt * 1000", "cost_fn": "debt * 600", "cost_fp": "debt * 200 + 1"}
+    sections = {"decision": decision, "models": {"logistic": {"kind": "logistic"}}}
+    study, words = reported(tmp_path, synthetic_table(rows=200), **sections)
+    costs = [line["cost"] for line in study.json("metrics/decision.json")["strategy"]]
+    assert None in costs and any(costs)
+    if blank != "some lines":
+        for name in ("metrics/decision.json", "plots/evaluate/decision.json"):
+            found = study.json(name)
+            for line in found["strategy"]:
+                line |= dict.fromkeys(
+                    ["cost", "saving_against_approving_all", "saving_against_half"]
+                )
+            for line in found["strategy"] + [found["outcome"]] * (blank != "every line"):
+                line["booked"] = dict.fromkeys(line["booked"])
+            (tmp_path / name).write_text(json.dumps(found))
+        study.run_stage("report")
+        words = words_of(source_of(study))
+    assert "A figure is left out if too few people" in words
+    assert not re.search(r"(books|lose|of|expects|costs?) –[.,]|\bnan\b", words)
+    are_some = blank == "some lines"
+    assert ("profit" in drawings_of(study)) == ("With hindsight" in words) == are_some
+    sheet = pd.read_excel(tmp_path / "reports/model.xlsx", "Strategy", header=2, engine="openpyxl")
+    assert len(sheet) > len(costs) and (sheet["Cost"].count() > 1) == are_some
 
 
 def test_a_segment_without_an_event_is_shown_but_not_ranked(tmp_path):

@@ -12,17 +12,16 @@ import scoreline
 from tests.report.studies import BUILDERS, LABELS, drawings_of, source_of, words_of
 from tests.support import Study
 
-SHARED = "outcome distribution_1 groups_1 correlations parallel_coordinates scatter facet_scatter "
-SHARED += "facet_box facet_density leaderboard train_against_test calibration importance effect_1 "
+SHARED = "outcome distribution_1 groups_1 correlations parallel_coordinates facet_scatter "
+SHARED += "facet_box facet_density train_against_test calibration importance effect_1 "
 SHARED += "waterfall_1 fitted_1 "
-CLASSIFIER = "roc precision_recall probabilities_1 confusion coefficients_logistic tree_tree "
+CLASSIFIER = "roc precision_recall probabilities_1 confusion tree_tree "
 FIGURES = {
-    "loans": f"{SHARED}{CLASSIFIER} probabilities threshold cost gains grades regions_two "
-    "tuned_roc_tuned tuned_precision_recall_tuned tuning_tuned_1 tuning_tuned_pairs fairness_1",
+    "loans": f"{SHARED}{CLASSIFIER} threshold cost gains regions_two "
+    "tuned_roc_tuned tuned_precision_recall_tuned tuning_tuned_1 tuning_tuned_pairs",
     "classes": f"{SHARED}{CLASSIFIER} calibration_by_class",
     "prices": f"{SHARED} predicted_against_observed error_histogram error_quantiles "
-    "error_against_observed error_by_degree ranges coefficients_linear tuning_tuned_pairs",
-    "awkward": "time_level time_quality",
+    "error_against_observed error_by_degree ranges tuning_tuned_pairs",
 }
 
 
@@ -46,6 +45,11 @@ def test_the_page_is_small_and_shows_no_undefined_value(reported, name):
     words = " ".join(map(words_of, [source, *drawings.values()]))
     assert re.findall(r".{0,30}\b(?:None|nan|NaN|inf)\b.{0,30}", words) == []
     assert "<figcaption></figcaption>" not in source
+
+
+def test_the_periods_and_the_coefficients_are_shown(reported):
+    assert "Bars are what happened" in words_of(source_of(reported("awkward")))
+    assert "coefficients of linear" in words_of(source_of(reported("prices")))
 
 
 def test_a_lender_reads_of_approvals_and_refused_applicants(reported):

@@ -1,7 +1,6 @@
 """The Models section's charts: a classifier's curves or a regression's errors on the test rows,
 and what models of one or two inputs learned."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,13 +9,10 @@ import pandas as pd
 from scoreline.decision.number_text import (
     amount,
     better,
-    chance,
     count,
-    defined,
     figure,
     fixed,
     metric_label,
-    percent,
     span,
 )
 from scoreline.explain.explained import Axis, FittedCurves, Regions
@@ -53,6 +49,7 @@ def _classifier_blocks(results: Results) -> list[Block]:
         areas = {name: results.figures_of(name).test["roc_auc"] for name in rivals[:_MOST_CURVES]}
         styles |= {name: (results.model_colours[name], "line") for name in areas}
         styles[results.champion] = (colours.INK, "bold")
+        areas = {CHAMPION: tested["roc_auc"]} | areas
         roc = f"The {nouns.events} caught, against other {nouns.cases} flagged, at any cut-off."
         roc += only_drawn(len(styles), len(rivals) + 1)
     else:
@@ -69,12 +66,9 @@ def _classifier_blocks(results: Results) -> list[Block]:
     )
     others = [
         Figure("precision_recall", "Precision against recall", trade, _precision(results, styles)),
-        _histogram(results) if results.is_binary else _class_calibration(results),
+        *([] if results.is_binary else [_class_calibration(results)]),
     ]
-    each = []
-    for number, (name, area) in enumerate(areas.items(), 1):
-        caption = f"Less overlap is better. Its AUC is {fixed(area)}."
-        each.append(Figure(f"probabilities_{number}", name, caption, _histograms(results, name)))
+    each = [_histogram(results, *one, number) for number, one in enumerate(areas.items(), 1)]
     return [
         Gallery([Figure("roc", "ROC curves", roc, _roc(results, styles)), _calibration(results)]),
         Appendix("Precision, recall and probabilities", [Gallery(others), Gallery(each)]),
@@ -125,7 +119,8 @@ def _steps(table: pd.DataFrame, column: str, colour: str, label: str = "") -> Tr
     return Trace([*table["from"], table["to"].iloc[-1]], table[column], "steps", colour, label)
 
 
-def _histograms(results: Results, name: str) -> Plot:
+def _histogram(results: Results, name: str, area: float, number: int) -> Figure:
+    """The probabilities of one model or class, by outcome."""
     keys = {"other classes": colours.GREY, "this class": colours.BLUE}
     keys = results.class_colours if results.is_binary else keys
     table = results.series("probabilities", name)
@@ -133,18 +128,9 @@ def _histograms(results: Results, name: str) -> Plot:
         _steps(table, column, keys[label], label)
         for column, label in zip(("others", "events"), keys, strict=True)
     ]
-    return Plot(layers, _PROBABILITY, Scale("share of the outcome", "percent"), "small")
-
-
-def _histogram(results: Results) -> Figure:
-    policy, plot = results.policy, replace(_histograms(results, CHAMPION), size="normal")
-    if policy.rule != "per_case":
-        plot = replace(plot, mark=(policy.threshold, f"cut-off {chance(policy.threshold)}"))
-    caption = "The less the two overlap, the better the champion parts them."
-    if defined(recall := results.summary.test["recall"]):
-        how = "are caught, rules included" if policy.knock_outs.rules else "lie above their cut-off"
-        caption += f" {percent(recall)} of the {results.nouns.events} {how}."
-    return Figure("probabilities", "Predicted probability, by outcome", caption, plot)
+    plot = Plot(layers, _PROBABILITY, Scale("share of the outcome", "percent"), "small")
+    caption = f"Less overlap is better. Its AUC is {fixed(area)}."
+    return Figure(f"probabilities_{number}", name, caption, plot)
 
 
 def _calibration(results: Results) -> Figure:

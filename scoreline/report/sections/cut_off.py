@@ -4,33 +4,28 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 
-from scoreline.assessment.evaluation import AtCutOff
 from scoreline.decision.make_policy import uncoded_lines
 from scoreline.decision.number_text import (
     DASH,
     Number,
-    amount,
     capital,
     chance,
     count,
     defined,
     fixed,
     percent,
-    quantity,
     rate,
     rates_like,
 )
 from scoreline.decision.strategy import CutOffFigures, DecisionEffect, Grade, PolicyStep, ScoreBand
 from scoreline.model.policy import Policy, break_even
 from scoreline.report import colours
-from scoreline.report.charts import Bars, Kind, Plot, Series, Trace
+from scoreline.report.charts import Kind, Plot, Trace
 from scoreline.report.findings import assumed_costs, prices, rule_sentence
 from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
-from scoreline.report.sections.models import model_cell
 from scoreline.report.sheet import Scale
 from scoreline.studies import paths
 
@@ -52,9 +47,8 @@ _MONEY_HEADINGS = {
 
 def blocks(results: Results, confusion: Figure) -> list[Block]:
     cv, test = results.cv_cut_off, results.test_cut_off
-    lead = [rule_sentence(results), _origin(results), _effect(results), *assumed_costs(results)]
+    lead = [rule_sentence(results), _origin(results), *assumed_costs(results)]
     rates, cost = _against_threshold(results)
-    on_test = [_in_cases(results, test), _by_model(results)]
     return [
         " ".join(lead),
         Gallery([confusion, cost]),
@@ -63,12 +57,11 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
         *_reason_codes(results),
         Heading("Other cut-offs"),
         _in_cases(results, cv),
-        Appendix("The same on the test rows, and each model at its own cut-off", on_test),
+        Appendix("The same on the test rows", [_in_cases(results, test)]),
         *(_money_blocks(results) if cv.outcome.booked else []),
         *_headed("Score bands", _score_bands(results)),
         Heading("Grades"),
         _by_grade(results, test),
-        Gallery([_grade_figure(results)]),
         Appendix("More from cross-validation", [_steps(results, cv), _by_grade(results, cv)]),
     ]
 
@@ -106,20 +99,6 @@ def _origin(results: Results) -> str:
     return f"That cut-off was chosen in cross-validation {goal}."
 
 
-def _effect(results: Results) -> str:
-    outcome, words, nouns = results.test_cut_off.outcome, results.words, results.nouns
-    text = f"On the test rows, {percent(outcome.flagged)} of {nouns.cases} are {words.flagged}, "
-    if not defined(outcome.recall):
-        return f"{text}and there is no {nouns.event} to catch."
-    text += f"which catches {percent(outcome.recall)} of the {nouns.events}."
-    if 0 < outcome.flagged < 1:
-        text += (
-            f" The {nouns.event} rate is {percent(outcome.precision)} among them, and "
-            f"{percent(outcome.event_rate_approved)} among those {words.unflagged}."
-        )
-    return text
-
-
 def _gains(results: Results) -> Figure:
     gains, nouns = results.test_cut_off.gains, results.nouns
     tops, found = [0, *(row.top_share for row in gains)], [0, *(row.gain for row in gains)]
@@ -151,12 +130,15 @@ def _against_threshold(results: Results) -> list[Figure]:
     )
     layers = [Trace(cuts, 1000 * table["cost"], "bold", colours.INK, "cost")]
     costs = Plot(layers, x, Scale(f"cost per 1,000 {nouns.cases}"), mark=mark)
-    paid = (results.test_cut_off.outcome.cost, table["cost"].min())
-    chosen, best = (nouns.money(quantity(1000 * cost)) for cost in paid)
-    hindsight = (
-        f"The chosen rule costs {chosen}. With hindsight, the best cut-off drawn, "
-        f"{chance(cuts[table['cost'].idxmin()])}, would have cost {best} on these test rows."
-    )
+    test, paid = results.test_cut_off, partial(_per_thousand, results, results.test_cut_off)
+    hindsight = f"On these test rows, the chosen rule costs {paid(test.outcome.cost).text}."
+    # Not the curve's lowest point, since the curve only joins the lines whose cost may be shown.
+    if priced := [line for line in test.strategy if defined(line.cost)]:
+        best = min(priced, key=lambda line: line.cost)
+        hindsight += (
+            f" With hindsight, the best cut-off that can be priced, {chance(best.threshold)}, "
+            f"would have cost {paid(best.cost).text}."
+        )
     return [
         Figure("threshold", "Precision and recall against the cut-off", trade, rates),
         Figure("cost", "Cost against the cut-off", hindsight, costs),
@@ -295,6 +277,8 @@ def _strategy(
     if any(line.flagged_below_points for line in lines):
         first = {"Under points": points} | first
     caption = f"The chosen rule is shaded. {caption}"
+    if figures.outcome.booked or not all(defined(line.cost) for line in lines):
+        caption += " A figure is left out if too few people make it up, or part it from another."
     caption += " Every line includes what the rules decide." if figures.rules else ""
     title = f"{title}, {_on(results, figures)}"
     return Table.of(title, lines, first | columns, caption, (), lambda one: one is figures.outcome)
@@ -384,7 +368,7 @@ def _money_blocks(results: Results) -> list[Block]:
     return [
         Heading("The strategy in money"),
         _money_sentences(results),
-        Gallery(_money_figures(results) if cv.strategy else []),
+        Gallery(_money_figures(results)),
         _in_money(results, cv, _listed(cv), "In money"),
         Appendix("Every whole per cent, and the test rows", [every, tested]),
     ]
@@ -408,8 +392,7 @@ def _money_sentences(results: Results) -> str:
         f"The amount booked is the total of {_quoted(decision.amount)} (decision.amount) over the "
         f"{nouns.cases} that are {results.words.unflagged}. Each that ends in {nouns.event} loses "
         f"{loss}. {profit} An expected figure uses each {nouns.case}'s probability, and an "
-        "observed one its outcome. A figure is left out if too few people make it up, or make up "
-        "its difference from another line's."
+        "observed one its outcome."
     )
 
 
@@ -418,57 +401,41 @@ def _quoted(value: float | str | None) -> str:
 
 
 def _money_figures(results: Results) -> list[Figure]:
+    """Of the lines whose totals may be shown, if there are two to join."""
     figures, nouns = results.cv_cut_off, results.nouns
-    lines, own = pd.DataFrame([line.flat() for line in figures.strategy]), figures.outcome.flat()
+    shown = [one.flat() for one in figures.strategy if one.booked and defined(one.booked.amount)]
+    if len(shown) < 2:
+        return []
+    lines, own = pd.DataFrame(shown), figures.outcome.flat()
     x = Scale(f"share of {nouns.cases} {results.words.unflagged}", "percent", (0, 1))
     unit, mark = f" ({nouns.currency})" if nouns.currency else "", (own["approval_rate"], "chosen")
 
     def trace(key: str, colour: str) -> Trace:
         kind: Kind = "dashed" if key.startswith("observed") else "bold"
         label = _MONEY_HEADINGS.get(key, "").lower()
-        shown = lines.dropna(subset=key)
-        return Trace(shown["approval_rate"], shown[key], kind, colour, label)
+        known = lines.dropna(subset=key)
+        return Trace(known["approval_rate"], known[key], kind, colour, label)
+
+    def chosen(does: str, key: str) -> str:
+        total = _sum(results, own[key]) if defined(own[key]) else "a sum that is not shown"
+        return f"In cross-validation, the chosen rule {does} {total}."
 
     booked = Plot([trace("amount_booked", colours.INK)], x, Scale(f"amount{unit}"), mark=mark)
-    books = f"The chosen rule books {_sum(results, own['amount_booked'])} in cross-validation."
+    books = chosen("books", "amount_booked")
     layers = [trace("expected_loss", colours.RED), trace("observed_loss", colours.RED)]
-    title = "Loss"
-    caption = f"The chosen rule expects to lose {_sum(results, own['expected_loss'])}."
-    if "profit" in lines and lines["profit"].count():
+    title, caption = "Loss", chosen("expects to lose", "expected_loss")
+    if "profit" in lines:
         layers = [trace("profit", colours.BLUE), trace("observed_profit", colours.BLUE), *layers]
         title, best = "Profit and loss", lines.loc[lines["profit"].idxmax()]
         caption = (
-            f"The chosen rule expects a profit of {_sum(results, own.get('profit'))}. The best "
-            f"single cut-off, {chance(best['threshold'])}, expects {_sum(results, best['profit'])}."
+            f"{chosen('expects a profit of', 'profit')} The best cut-off drawn, "
+            f"{chance(best['threshold'])}, expects {_sum(results, best['profit'])}."
         )
     totals = Plot(layers, x, Scale(f"total{unit}"), mark=mark)
     return [
         Figure("amount_booked", "Amount booked at each cut-off", books, booked),
         Figure("profit", f"{title} at each cut-off", caption, totals),
     ]
-
-
-def _by_model(results: Results) -> Table:
-    tests = {entry.name: results.figures_of(entry.name).test for entry in results.board}
-    best = {name: test.at_least_cost for name, test in tests.items() if test.at_least_cost}
-    half = {name: test.at_half for name, test in tests.items() if test.at_half}
-    precision, money = chance(results.params.evaluate.precision), results.nouns.money
-
-    def precision_of(found: AtCutOff) -> str:
-        return percent(found.precision) if found.tp + found.fp else DASH
-
-    columns: Columns[str] = {
-        "Model": lambda name: model_cell(results, name),
-        "Least-cost cut-off": lambda name: rate(best[name].threshold),
-        "Precision": lambda name: precision_of(best[name]),
-        "Recall": lambda name: percent(best[name].recall),
-        f"Cost per {results.nouns.case}": lambda name: money(amount(best[name].cost)),
-        "Precision at 50%": lambda name: precision_of(half[name]),
-        "Recall at 50%": lambda name: percent(half[name].recall),
-        "Cost at 50%": lambda name: money(amount(half[name].cost)),
-        f"Recall at {precision} precision": lambda name: percent(tests[name].recall_at_precision),
-    }
-    return Table.of("Each model's decisions, on the test rows", tests, columns)
 
 
 def _points_words(band: ScoreBand) -> str:
@@ -507,18 +474,3 @@ def _by_grade(results: Results, figures: CutOffFigures) -> Table:
     caption = caption if figures.outcome.booked else "From the lowest probability to the highest."
     title = f"Each grade, {_on(results, figures)}"
     return Table.of(title, figures.grades, columns, caption, extra=profits)
-
-
-def _grade_figure(results: Results) -> Figure:
-    grades, named = results.test_cut_off.grades, results.observed_name
-    predicted, observed = [one.probability for one in grades], [one.event_rate for one in grades]
-    keys = {"predicted": colours.GREY, "observed": results.event_colour}
-    series = [Series(predicted, keys["predicted"]), Series(observed, keys["observed"])]
-    x, notes = Scale(f"{named} on the test rows", "percent"), list(map(rate, observed))
-    chart = Bars([grade.grade for grade in grades], series, x, notes, keys)
-    caption = "The observed rate rises from each grade to the next."
-    if len(known := list(filter(defined, observed))) < 2:
-        caption = f"Every test {results.nouns.case} has the same grade."
-    elif min(np.diff(known)) <= 0:
-        caption = "The observed rate does not rise at every step. Small grades can swap by chance."
-    return Figure("grades", f"{capital(named)} by grade", caption, chart)

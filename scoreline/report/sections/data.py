@@ -63,7 +63,7 @@ _FACETS = {
 _QUARTILES = ("Least", "25%", "Median", "75%", "Most")
 _MOST_IN_VIEW = 14
 # The most that is drawn: of inputs by outcome, inputs correlated, classes, tracks and dots.
-_MAIN, _CORRELATED, _CLASSES, _TRACKS, _DOTS, _DOTS_A_PANEL = 6, 20, 20, 200, 800, 250
+_MAIN, _CORRELATED, _CLASSES, _TRACKS, _DOTS = 6, 20, 20, 200, 250
 
 
 def blocks(results: Results) -> list[Block]:
@@ -265,19 +265,19 @@ def _outcome_blocks(results: Results) -> list[Block]:
     profile, main = results.profile, results.main_inputs
     categories = [name for name in main[:_MAIN] if profile.columns[name].type == "category"]
     outcome = results.observed_name if results.is_binary else "outcome"
+    numbers = [name for name in main[:_MAIN] if name not in categories]
     grouped = dict.fromkeys([*results.audited, *categories, *main[:2]])
     names = [name for name in grouped if name in profile.columns]
-    # Figures come two to a row.
-    names = names[: max(len(results.audited), min(_MAIN, len(names) // 2 * 2), 1)]
     by = f"“{results.words.target}”, from low to high: {'; '.join(profile.outcomes.labels)}"
+    text = (
+        f"Colours part the rows by {'outcome' if results.task.classifies else by}. The less they "
+        "overlap, the more the input tells. A box spans the middle half of the rows, its dot is "
+        "the median, and its line spans 90%. Extreme values are out of view."
+    )
+    spreads = [_by_outcome(results, name, k) for k, name in enumerate(numbers, 1)]
+    first: list[Block] = [Heading("The main numbers, by outcome"), text, Gallery(spreads)]
     return [
-        Heading("The main inputs, by outcome"),
-        (
-            f"Colours part the rows by {'outcome' if results.task.classifies else by}. The less "
-            "they overlap, the more the input tells. A box spans the middle half of the rows, its "
-            "dot is the median, and its line spans 90%. Extreme values are out of view."
-        ),
-        Gallery([_by_outcome(results, name, k) for k, name in enumerate(main[:_MAIN], 1)]),
+        *(first if spreads else []),
         Heading(f"The {outcome} by group"),
         Gallery([_by_group(results, name, k) for k, name in enumerate(names, 1)]),
     ]
@@ -326,33 +326,18 @@ def _boxes(results: Results, spreads: list[Spread | None], step: float) -> list[
 
 
 def _by_outcome(results: Results, name: str, number: int) -> Figure:
-    profile, keys = results.profile, results.outcome_colours
-    labels, item = list(keys), profile.columns[name]
-    chart: Bars | Plot
-    if item.type == "category":
-        groups = profile.groups(name, 6 if len(keys) <= 3 else 3)
-        crossed = profile.crossed(groups)
-        shares = crossed / crossed.sum(axis=0)
-        series = [Series(shares[:, k], colour) for k, colour in enumerate(keys.values())]
-        scale = Scale("share of the outcome's rows", "percent")
-        chart = Bars(groups.labels, series, scale, keys=keys, size="small")
-        named = [label in item.levels for label in groups.labels]
-        widest = int((np.ptp(shares, axis=1) * named).argmax())
-        start, values = f"“{groups.labels[widest]}” makes up", shares[widest]
-        show: Callable[[float], str] = partial(percent, places=0)
-    else:
-        spreads = profile.spreads(name, profile.outcomes.masks())
-        top = max(spread.y.max() for spread in spreads if spread)
-        boxes = _boxes(results, spreads, top * min(0.14, 0.7 / len(spreads)))
-        y = Scale("density" if profile.is_smooth(name) else "share of rows", "hidden")
-        chart = Plot(_densities(results, spreads) + boxes, _column_scale(results, name), y, "small")
-        start, show = "The median is", item.show
-        values = np.array([spread.box[2] if spread else np.nan for spread in spreads])
-    high, low = np.nanargmax(values), np.nanargmin(values)
-    most, least = show(values[high]), show(values[low])
-    caption = f"{start} {most} for “{labels[high]}” and {least} for “{labels[low]}”."
+    profile, labels = results.profile, list(results.outcome_colours)
+    spreads = profile.spreads(name, profile.outcomes.masks())
+    top = max(spread.y.max() for spread in spreads if spread)
+    boxes = _boxes(results, spreads, top * min(0.14, 0.7 / len(spreads)))
+    y = Scale("density" if profile.is_smooth(name) else "share of rows", "hidden")
+    chart = Plot(_densities(results, spreads) + boxes, _column_scale(results, name), y, "small")
+    medians = np.array([spread.box[2] if spread else np.nan for spread in spreads])
+    high, low = np.nanargmax(medians), np.nanargmin(medians)
+    most, least = (profile.columns[name].show(medians[place]) for place in (high, low))
+    caption = f"The median is {most} for “{labels[high]}” and {least} for “{labels[low]}”."
     if most == least:
-        caption = f"{start} {most} whatever the outcome."
+        caption = f"The median is {most} whatever the outcome."
     return Figure(f"distribution_{number}", _measured(results, name), caption, chart)
 
 
@@ -399,17 +384,13 @@ def _group_means(results: Results, groups: Groups) -> tuple[str, Bars]:
 
 
 def _relation_blocks(results: Results) -> list[Block]:
-    """Inputs seen together: a scatter plot, parallel coordinates, correlations and facets."""
+    """Inputs seen together: parallel coordinates, correlations and facets."""
     profile = results.profile
     numeric = [n for n in results.main_inputs if profile.columns[n].type in ("number", "date")]
-    if not numeric:
-        return []
     # Numbers with many values make the better scatter plot.
     leading = sorted(numeric[:8], key=lambda name: -min(profile.distinct(name), 100))
-    figures = [_scatter(results, leading)]
-    if len(numeric) > 1:
-        figures += [_tracks(results, numeric[:_MAIN]), _heat(results, numeric)]
-    return [Heading("Inputs together"), Gallery(figures), *_facets(results, leading)]
+    figures = [_tracks(results, numeric[:_MAIN]), _heat(results, numeric)] if numeric[1:] else []
+    return [Gallery(figures), *_facets(results, leading)]
 
 
 def _heat(results: Results, numeric: list[str]) -> Figure:
@@ -458,33 +439,15 @@ def _tracks(results: Results, names: list[str]) -> Figure:
 
 
 def _dots(results: Results, names: list[str], mask: np.ndarray, most: int) -> list[Trace]:
-    """Two inputs; or the only one, against the outcome."""
+    """The first two inputs, on a sample of the rows in `mask`."""
     profile, rows = results.profile, np.flatnonzero(mask)
     rows = rows[sample_rows(len(rows), most)]
-    x = profile.quantities(names[0])[rows]
-    y = (profile.quantities(names[1]) if len(names) > 1 else profile.rows.y)[rows]
+    x, y = (profile.quantities(name)[rows] for name in names[:2])
     owns = [own[rows] for own in profile.outcomes.masks()]
     return [
         Trace(x[own], y[own], "points", colour, label)
         for own, (label, colour) in zip(owns, results.outcome_colours.items(), strict=True)
     ]
-
-
-def _upright(results: Results, names: list[str]) -> Scale:
-    if len(names) > 1:
-        return _column_scale(results, names[1])
-    y = results.profile.rows.y
-    limits = (y.min() - 0.1 * np.ptp(y), y.max() + 0.1 * np.ptp(y))
-    return Scale(results.words.target, limits=limits, levels=results.task.classes)
-
-
-def _scatter(results: Results, names: list[str]) -> Figure:
-    everyone = np.ones(len(results.profile.rows), bool)
-    x, y = _column_scale(results, names[0]), _upright(results, names)
-    caption = f"Each dot is one of {count(min(_DOTS, len(everyone)))} training rows."
-    caption += " Where colours part, the two inputs tell outcomes apart." if names[1:] else ""
-    chart = Plot(_dots(results, names, everyone, _DOTS), x, y)
-    return Figure("scatter", f"{y.label} against {x.label}", caption, chart)
 
 
 def _facet_columns(results: Results) -> list[str]:
@@ -519,15 +482,17 @@ def _facets(results: Results, leading: list[str]) -> list[Block]:
     def spreads(mask: np.ndarray) -> list[Spread | None]:
         return profile.spreads(names[0], [mask & own for own in profile.outcomes.masks()])
 
-    most, outcomes = _DOTS_A_PANEL // len(down.labels), len(profile.outcomes.labels)
-    dots = panels(lambda mask: _dots(results, names, mask, most), _upright(results, names), 140)
+    most, outcomes, charts = _DOTS // len(down.labels), len(profile.outcomes.labels), {}
+    if len(names) > 1:
+        y = _column_scale(results, names[1])
+        charts["scatter"] = panels(lambda mask: _dots(results, names, mask, most), y, 140)
     y = Scale("density", "hidden")
-    densities = panels(lambda mask: _densities(results, spreads(mask)), y, 90)
+    charts["density"] = panels(lambda mask: _densities(results, spreads(mask)), y, 90)
     y = Scale("", "hidden", (-outcomes - 0.6, 0))
-    boxes = panels(lambda mask: _boxes(results, spreads(mask), 1), y, 18 * outcomes)
+    charts["box"] = panels(lambda mask: _boxes(results, spreads(mask), 1), y, 18 * outcomes)
     by = joined(map(results.words.label, facets))
     figures = [
-        Figure(f"facet_{kind}", f"{capital(kind)} plot, by {by}", caption, chart)
-        for (kind, caption), chart in zip(_FACETS.items(), (dots, densities, boxes), strict=True)
+        Figure(f"facet_{kind}", f"{capital(kind)} plot, by {by}", _FACETS[kind], chart)
+        for kind, chart in charts.items()
     ]
     return [Heading(f"Split by {by}"), Gallery(figures)]

@@ -10,7 +10,6 @@ from scoreline.decision.number_text import (
     capital,
     chance,
     count,
-    counted,
     defined,
     fixed,
     percent,
@@ -55,7 +54,8 @@ def _misses(results: Results) -> Table:
 
 def _confusion(results: Results) -> Figure:
     words, counts = results.words, results.confusion
-    caption = f"Test {results.nouns.cases}, shaded by their share of the row. {_mistakes(results)}"
+    caption = f"Test {results.nouns.cases}, shaded by their share of the row."
+    caption += " Those off the diagonal are mistakes."
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
     if len(kept) < len(counts):
@@ -77,21 +77,6 @@ def _confusion(results: Results) -> Figure:
     return Figure("confusion", "Confusion matrix", caption, chart)
 
 
-def _mistakes(results: Results) -> str:
-    classes, nouns = results.words.classes, results.nouns
-    wrong = results.confusion * ~np.eye(len(classes), dtype=bool)
-    if results.is_binary:
-        missed = counted(int(wrong[1, 0]), nouns.event, nouns.events)
-        return f"It misses {missed} and raises {counted(int(wrong[0, 1]), 'false alarm')}."
-    if not wrong.any():
-        return "It makes no mistake."
-    actual, named = np.unravel_index(wrong.argmax(), wrong.shape)
-    return (
-        f"The commonest mistake takes “{classes[actual]}” for “{classes[named]}”: "
-        f"{count(wrong.max())} of {count(wrong.sum())} in all."
-    )
-
-
 def class_table(results: Results) -> Table:
     classes = results.figures_of(results.champion).test.classes
     columns: Columns[str] = {
@@ -108,11 +93,7 @@ def class_table(results: Results) -> Table:
 
 def _ranges(results: Results, interval: Interval) -> list[Block]:
     found, rows = results.test_ranges, results.series("errors")
-    text = (
-        f"{rule_sentence(results)} Its ends come from the errors in cross-validation. On the test "
-        f"rows it held {percent(found.coverage)} of outcomes, and was {amount(found.mean_width)} "
-        "wide on average."
-    )
+    text = f"{rule_sentence(results)} Its ends come from the errors in cross-validation."
     x = np.unique([found.start, *interval.knots, found.end])
     low, high = (np.interp(x, interval.knots, side) for side in (interval.lower, interval.upper))
     band = Trace(x, 0 * x, "dashed", colours.BLUE, spread=(low, high))

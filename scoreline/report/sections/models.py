@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from scoreline.assessment.evidence import Contender
 from scoreline.core.params import BLEND
 from scoreline.decision.number_text import (
-    DASH,
     Number,
     better,
     capital,
@@ -24,7 +24,7 @@ from scoreline.decision.number_text import (
 )
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Heat, Plot, Series, Trace
-from scoreline.report.check_blocks import ends, estimate
+from scoreline.report.check_blocks import estimate
 from scoreline.report.findings import champion_sentence, life_sentences, members
 from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Table
 from scoreline.report.results import Results
@@ -44,7 +44,7 @@ _MAIN = {
 }
 _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 
-_MOST_LEVELS, _BANDS, _LISTED = 8, 5, 25
+_MOST_LEVELS, _BANDS = 8, 5
 _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided search (TPE)"}
 
 
@@ -53,29 +53,19 @@ def blocks(results: Results) -> list[Block]:
     main = [name for name in metrics if name in (results.metric, *_MAIN[results.task.name])]
     every = [champion_table(results, metrics, "The champion in full")]
     every += [_every_model(results, metrics, part) for part in _PARTS]
-    side_by_side = Gallery([_intervals(results), _train_against_test(results)])
     return [
-        f"{champion_sentence(results)} {_rivals(results.board)}",
+        champion_sentence(results),
         leaderboard(results).at("leaderboard"),
         *life_sentences(results),
         champion_table(results, main, "How good the champion is").at("champion"),
         Appendix("Every figure of every model", every),
-        Appendix("The models side by side", [side_by_side]),
+        Appendix("Training against test", [Gallery([_train_against_test(results)])]),
         *curves.blocks(results),
         *training_blocks(results),
     ]
 
 
-def _rivals(board: list[Contender]) -> str:
-    verdicts = {e.name: e.against_champion.cv.verdict for e in board if e.against_champion}
-    ahead = [name for name, verdict in verdicts.items() if verdict == "better"]
-    level = [name for name, verdict in verdicts.items() if verdict not in ("better", "worse")]
-    text = f"Cross-validation finds {joined(ahead)} measurably better. " if ahead else ""
-    text += f"Cross-validation cannot tell it from {joined(level)}." if level else ""
-    return text or ("Every other model is measurably worse there." if verdicts else "")
-
-
-def model_cell(results: Results, name: str, note: str = "") -> Cell:
+def _model_cell(results: Results, name: str, note: str = "") -> Cell:
     return Cell(name, note, colour=results.model_colours[name])
 
 
@@ -105,7 +95,7 @@ def leaderboard(results: Results) -> Table:
         return Cell(gap.verdict, span(gap.low, gap.high, signed), _TONES.get(gap.verdict, "level"))
 
     columns: Columns[Contender] = {
-        "Model": lambda entry: model_cell(results, entry.name, _about(results, entry)),
+        "Model": lambda entry: _model_cell(results, entry.name, _about(results, entry)),
         "Cross-validated": lambda entry: estimate(entry.cv, show),
         "Test": lambda entry: estimate(entry.test, show),
         "Against the champion, cross-validated": partial(verdict, "cv"),
@@ -120,26 +110,13 @@ def leaderboard(results: Results) -> Table:
     return replace(table, stacks=True)
 
 
-def _intervals(results: Results) -> Figure:
-    metric, every = results.metric, results.board
-    # A baseline far behind would squeeze the contest into a corner.
-    board = [e for e in every if e.kind != "baseline" or e.is_champion or len(every) < 3]
-    names, (values, low, high) = [entry.name for entry in board], ends(e.cv for e in board)
-    series = Series(values, [results.model_colours[name] for name in names], low, high, dots=True)
-    x = Scale(f"cross-validated {metric_label(metric)} ({better(metric)})")
-    notes = [figure(metric, value) for value in values]
-    chart = Bars(names, [series], x, notes, guide=values[names.index(results.champion)], step=25)
-    caption = "Lines are 95% intervals, and the dashed line is the champion."
-    return Figure("leaderboard", "How far apart the models are", caption, chart)
-
-
 def _train_against_test(results: Results) -> Figure:
     metric, names = results.metric, [entry.name for entry in results.board]
     train, test = [e.train for e in results.board], [e.test.value for e in results.board]
     hues = [results.model_colours[name] for name in names]
     chart = Bars(
         names,
-        [Series(train, hues, opacity=0.35), Series(test, hues)],
+        [Series(train, [f"{hue}59" for hue in hues]), Series(test, hues)],
         Scale(f"{metric_label(metric)} ({better(metric)})"),
         [f"{figure(metric, a)} → {figure(metric, b)}" for a, b in zip(train, test, strict=True)],
         {"pale: training rows": f"{colours.SOFT}59", "solid: test rows": colours.SOFT},
@@ -183,7 +160,7 @@ def champion_table(results: Results, metrics: list[str], title: str) -> Table:
 def _every_model(results: Results, metrics: list[str], part: str) -> Table:
     figures = {entry.name: getattr(results.figures_of(entry.name), part) for entry in results.board}
     rows: list[list[Cell | str]] = [
-        [model_cell(results, name), *(_shown(metric, own[metric]) for metric in metrics)]
+        [_model_cell(results, name), *(_shown(metric, own[metric]) for metric in metrics)]
         for name, own in figures.items()
     ]
     columns = ["Model", *(_heading(results, metric) for metric in metrics)]
@@ -197,8 +174,7 @@ def training_blocks(results: Results) -> list[Appendix]:
         if details.learning_curve:
             learned.append(_learning(results, name, details.learning_curve))
         if details.search:
-            search = _Search(name, details.search, results.model_colours[name])
-            searches.append(Appendix(f"Tuning {name}", search.blocks()))
+            searches.append(_tuning(name, details.search, results.model_colours[name]))
     title = f"How the {'networks' if learned[1:] else 'network'} learned"
     return [Appendix(title, [Gallery(learned)]), *searches]
 
@@ -225,86 +201,62 @@ def _are_numbers(values: list[Any]) -> bool:
     return all(type(value) in (int, float) for value in values)
 
 
-def _levels(values: list[Any]) -> tuple[list[str], np.ndarray]:
-    """A hyperparameter's values in order, in bands if they are many, and each trial's place."""
-    numeric = _are_numbers(values)
-    texts = [_text(value) for value in values]
-    names = list(dict.fromkeys(map(_text, sorted(values)) if numeric else texts))
-    places = np.array([names.index(text) for text in texts])
-    if not numeric or len(names) <= _MOST_LEVELS:
-        return names, places
-    bands = np.array_split(names, _BANDS)
-    band_of = np.repeat(np.arange(_BANDS), [len(band) for band in bands])
-    return [" to ".join(dict.fromkeys([band[0], band[-1]])) for band in bands], band_of[places]
+def _levels(values: list[Any]) -> pd.Categorical:
+    """Each trial's value of a hyperparameter. Numbers are in order, and in bands if many."""
+    if not _are_numbers(values):
+        return pd.Categorical(list(map(_text, values)), list(dict.fromkeys(map(_text, values))))
+    names = list(dict.fromkeys(map(_text, sorted(values))))
+    bands = np.array_split(names, _BANDS if len(names) > _MOST_LEVELS else len(names))
+    band_of = {n: " to ".join(dict.fromkeys([own[0], own[-1]])) for own in bands for n in own}
+    labels = list(dict.fromkeys(band_of.values()))
+    return pd.Categorical([band_of[_text(value)] for value in values], labels)
 
 
-class _Search:
-    def __init__(self, name: str, search: Tuning, colour: str) -> None:
-        self.name, self.search, self.colour, self.metric = name, search, colour, search.metric
-        self.trials = [t for t in search.trials if defined(t.mean.get(self.metric))]
-        self.scores = np.array([trial.mean[self.metric] for trial in self.trials])
-        self.keys = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
-        self.direction = METRICS[self.metric].direction
-
-    def values(self, key: str) -> list[Any]:
-        return [trial.params.get(key, "default") for trial in self.trials]
-
-    def best(self, mask: np.ndarray) -> float:
-        scores = self.scores[mask]
-        return self.direction * (self.direction * scores).max() if len(scores) else np.nan
-
-    def bests(self, key: str) -> np.ndarray:
-        names, places = _levels(self.values(key))
-        return np.array([self.best(places == place) for place in range(len(names))])
-
-    def blocks(self) -> list[Block]:
-        varied = [key for key in self.keys if len(self.bests(key)) > 1]
-        varied.sort(key=lambda key: -np.ptp(self.bests(key)))
-        figures = [self._by_one(key, number) for number, key in enumerate(varied[:5], 1)]
-        figures += [self._by_two(*varied[:2])] if len(varied) > 1 else []
-        winner = joined(f"{key} = {_text(value)}" for key, value in self.search.winner.items())
-        tried, short = len(self.search.trials), len(self.search.trials) - len(self.trials)
-        text = f"{_METHODS[self.search.method]} of {counted(tried, 'trial')} chose {winner}."
-        text += f" {counted(short, 'trial')} ended early with no figure." if short else ""
-        return [text, Gallery(figures), self._table()]
-
-    def _by_one(self, key: str, number: int) -> Figure:
-        values = self.values(key)
-        if _are_numbers(values):
-            x = np.array(values, float)
-            style: Style = "number" if (x % 1).any() else "whole"
-            scale = Scale(key, "log" if x.max() > 50 * x.min() > 0 else style)
-        else:
-            names, x = _levels(values)
-            scale = Scale(key, limits=(-0.5, len(names) - 0.5), levels=names)
-        layers = [Trace(x, self.scores, "points", self.colour)]
-        caption = "Each dot is a trial."
-        if len(distinct := np.unique(x)) <= 2 * _MOST_LEVELS:
-            bests = [self.best(x == one) for one in distinct]
-            layers.append(Trace(distinct, bests, "marked", self.colour))
+def _tuning(name: str, search: Tuning, colour: str) -> Appendix:
+    """The trials by each hyperparameter, from the one that matters most, and by the first two."""
+    metric, label = search.metric, metric_label(search.metric)
+    trials = [trial for trial in search.trials if defined(trial.mean.get(metric))]
+    scores = pd.Series([trial.mean[metric] for trial in trials])
+    keys = dict.fromkeys(key for trial in trials for key in trial.params)
+    tried = {key: [trial.params.get(key, "default") for trial in trials] for key in keys}
+    levels = {key: _levels(values) for key, values in tried.items()}
+    best = "max" if METRICS[metric].direction > 0 else "min"
+    bests = {key: scores.groupby(own, observed=True).agg(best) for key, own in levels.items()}
+    varied = sorted((key for key in keys if len(bests[key]) > 1), key=lambda k: -np.ptp(bests[k]))
+    figures = []
+    for number, key in enumerate(varied[:5], 1):
+        x, scale = _trial_axis(key, tried[key])
+        layers, caption = [Trace(x, scores, "points", colour)], "Each dot is a trial."
+        if len(line := scores.groupby(x).agg(best)) <= 2 * _MOST_LEVELS:
+            layers.append(Trace(line.index, line, "marked", colour))
             caption += " The line joins the best at each value."
-        plot = Plot(layers, scale, Scale(f"cross-validated {metric_label(self.metric)}"), "small")
-        return Figure(f"tuning_{self.name}_{number}", f"By {key}", caption, plot)
+        plot = Plot(layers, scale, Scale(f"cross-validated {label}"), "small")
+        figures.append(Figure(f"tuning_{name}_{number}", f"By {key}", caption, plot))
+    if len(varied) > 1:
+        pairs = scores.groupby([pd.Series(levels[k], name=k) for k in varied[:2]], observed=False)
+        figures.append(_by_two(name, metric, pairs.agg(best).unstack()))
+    winner = joined(f"{key} = {_text(value)}" for key, value in search.winner.items())
+    text = f"{_METHODS[search.method]} of {counted(len(search.trials), 'trial')} chose {winner}."
+    if short := len(search.trials) - len(trials):
+        text += f" {counted(short, 'trial')} ended early with no figure."
+    return Appendix(f"Tuning {name}", [text, Gallery(figures)])
 
-    def _by_two(self, first: str, second: str) -> Figure:
-        (rows, down), (columns, across) = _levels(self.values(first)), _levels(self.values(second))
-        best = np.empty((len(rows), len(columns)))
-        for row, column in np.ndindex(best.shape):
-            best[row, column] = self.best((down == row) & (across == column))
-        lead = self.direction * best - np.nanmin(self.direction * best)
-        shades = lead / (np.nanmax(lead) or 1)
-        texts = [[figure(self.metric, value, finer=True) for value in row] for row in best]
-        size: Size = "small" if len(columns) <= 3 else "normal" if len(columns) <= 6 else "wide"
-        caption = f"The best {metric_label(self.metric)} of each pair. Darker is better."
-        chart = Heat(shades, rows, columns, texts, first, second, size=size)
-        return Figure(f"tuning_{self.name}_pairs", f"By {first} and {second}", caption, chart)
 
-    def _table(self) -> Table:
-        rows, show = [], partial(figure, self.metric, finer=True)
-        for place in np.argsort(-self.direction * self.scores, kind="stable")[:_LISTED]:
-            trial = self.trials[place]
-            tried = [_text(trial.params.get(key, DASH)) for key in self.keys]
-            rows.append([*tried, show(trial.mean[self.metric]), show(trial.std[self.metric])])
-        columns = [*self.keys, capital(metric_label(self.metric)), "Spread over folds"]
-        table = Table(f"The best trials of {self.name}", columns, rows, words=(), marked=[0])
-        return table.out_of(len(self.trials))
+def _trial_axis(key: str, values: list[Any]) -> tuple[np.ndarray, Scale]:
+    if not _are_numbers(values):
+        names = list((levels := _levels(values)).categories)
+        return levels.codes, Scale(key, limits=(-0.5, len(names) - 0.5), levels=names)
+    x = np.array(values, float)
+    style: Style = "number" if (x % 1).any() else "whole"
+    return x, Scale(key, "log" if x.max() > 50 * x.min() > 0 else style)
+
+
+def _by_two(name: str, metric: str, best: pd.DataFrame) -> Figure:
+    first, second, merits = best.index.name, best.columns.name, METRICS[metric].direction * best
+    lead = merits.to_numpy() - np.nanmin(merits)
+    texts = [[figure(metric, value, finer=True) for value in row] for row in best.to_numpy()]
+    size: Size = "small" if best.shape[1] <= 3 else "normal" if best.shape[1] <= 6 else "wide"
+    caption = f"The best {metric_label(metric)} of each pair. Darker is better."
+    shades = lead / (np.nanmax(lead) or 1)
+    chart = Heat(shades, list(best.index), list(best), texts, first, second, size=size)
+    return Figure(f"tuning_{name}_pairs", f"By {first} and {second}", caption, chart)

@@ -1,5 +1,6 @@
 """Models that a person can read whole: a tree, a scorecard, a glassbox and coefficients."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import TypeVar
@@ -31,7 +32,7 @@ from scoreline.explain.explained import (
     TreeRule,
     TreeRules,
 )
-from scoreline.report.charts import Bars, Node, Series, TreeDiagram, bin_chart
+from scoreline.report.charts import TreeDiagram, bin_chart
 from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
 from scoreline.report.sheet import Scale
@@ -43,9 +44,9 @@ PER_TERM = (
     "named, and a category's is against its base level, with all other inputs held still."
 )
 # The most that the page shows: of a tree, of look-up tables, and of coefficients.
-_DEPTH, _RULES = 3, 40
+_RULES = 40
 _BINS, _TABLES, _CELLS = 500, 60, 30
-_DRAWN, _LISTED = 14, 300
+_IN_VIEW, _LISTED = 12, 300
 # A card lists its strongest inputs first, and these get their charts in the main report.
 _CHARTS_IN_VIEW = 2
 # The usual rule of thumb: past this, an input is mostly a copy of the others.
@@ -89,23 +90,24 @@ def _result(results: Results, part: TreeRule | TreeNode) -> str:
 
 
 def _diagram(results: Results, name: str, tree: TreeRules) -> Figure:
-    places = {node.id: place for place, node in enumerate(tree.nodes)}
-    values = np.array([node.prediction for node in tree.nodes])
-    strengths = (values - values.min()) / (np.ptp(values) or 1)
-    usual, nodes = results.event_colour if results.is_binary else results.model_colours[name], []
-    for node, strength in zip(tree.nodes, strengths, strict=True):
-        parent = None if node.parent is None else places[node.parent]
+    low, high = (end(rule.prediction for rule in tree.rules) for end in (min, max))
+    usual = results.event_colour if results.is_binary else results.model_colours[name]
+
+    def drawn(node: TreeNode) -> TreeDiagram:
         result = f"{_result(results, node)} · {count(node.rows)} rows"
-        result += " ›" if node.depth == _DEPTH and not node.leaf else ""
+        result += "" if node.leaf or node.children else " ›"
         colour = usual if node.class_name is None else results.class_colours[node.class_name]
-        nodes.append(Node(parent, node.condition or "all training rows", result, colour, strength))
+        strength = np.clip((node.prediction - low) / (high - low or 1), 0, 1)
+        condition, children = node.condition or "all training rows", list(map(drawn, node.children))
+        return TreeDiagram(condition, result, colour, strength, children)
+
+    chart = drawn(tree.root)
     caption = (
         f"Read from the left. A box gives its condition, its {results.words.prediction()} and its "
         f"training rows. The tree has {counted(tree.leaves, 'leaf', 'leaves')}"
     )
-    is_whole = sum(node.leaf for node in tree.nodes) == tree.leaves
-    caption += "." if is_whole else "; a branch marked › splits further."
-    return Figure(f"tree_{name}", f"The first splits of {name}", caption, TreeDiagram(nodes))
+    caption += "." if chart.leaves == tree.leaves else "; a branch marked › splits further."
+    return Figure(f"tree_{name}", f"The first splits of {name}", caption, chart)
 
 
 def _rules(results: Results, name: str, tree: TreeRules) -> Table:
@@ -299,51 +301,26 @@ def _glassbox(results: Results, name: str, cells: list[GlassboxCell]) -> list[Bl
 
 
 def _coefficients(results: Results, name: str, found: Coefficients) -> list[Block]:
-    main: list[Block] = [PER_TERM, Gallery([_coefficient_figure(results, name, found)])]
-    terms = found.terms if len(found.terms) <= _LISTED else _largest(found.terms)[:_LISTED]
-    table = coefficient_table(name, found, terms).out_of(len(found.terms))
-    return _workings(results, name, "The coefficients", main, [table])
+    """The largest first."""
+    terms = sorted(found.terms, key=lambda term: -abs(np.nan_to_num(term.coefficient)))
+    text = PER_TERM + (f" Each class is against “{found.base_class}”." if found.base_class else "")
+    if flips := [_name(term) for term in found.flips]:
+        text += (
+            f" {count(len(flips))} of {counted(len(terms), 'term')} would have the other sign "
+            f"alone, so read them with care: {joined(flips, 4)}."
+        )
+    main = coefficient_table(name, found, terms[:_IN_VIEW]).out_of(len(terms))
+    rest = coefficient_table(name, found, terms[_IN_VIEW:_LISTED])
+    rest = replace(rest, title=f"The next largest coefficients of {name}", caption="")
+    return _workings(results, name, "The coefficients", [text, main], [rest])
 
 
 def _name(term: Coefficient) -> str:
     return with_class(term.term, term.class_name)
 
 
-def _largest(terms: list[Coefficient]) -> list[Coefficient]:
-    return sorted(terms, key=lambda term: -abs(np.nan_to_num(term.coefficient)))
-
-
-def _coefficient_figure(results: Results, name: str, found: Coefficients) -> Figure:
-    terms, ratio, target = _largest(found.terms)[:_DRAWN], found.ratio_name, results.words.target
-    value, low, high = np.array([[term.coefficient, term.low, term.high] for term in terms]).T
-    caption = "Lines are 95% intervals, where the rows allow one."
-    # One vague term's interval would squeeze the others to dots.
-    reach = 3 * max(abs(value))
-    if (np.abs([low, high]) > reach).any():
-        caption += f" They are cut short at ±{amount(reach, 2)}."
-    low, high = low.clip(-reach, reach), high.clip(-reach, reach)
-    if ((value < low) | (value > high)).any():
-        caption += " They come from a fit with no penalty, so a penalised dot can lie outside."
-    caption += f" At the right is each {ratio}." if ratio else ""
-    caption += f" Each class is against “{found.base_class}”." if found.base_class else ""
-    if flips := _largest(found.flips):
-        caption += (
-            f" {count(len(flips))} of {counted(len(found.terms), 'term')} would have the other "
-            f"sign alone, so read them with care: {joined(map(_name, flips), 4)}."
-        )
-    chart = Bars(
-        [_name(term) for term in terms],
-        [Series(value, results.model_colours[name], low, high, dots=True)],
-        Scale({"odds ratio": "log-odds", "factor": f"log {target}"}.get(ratio or "", target)),
-        [f"×{amount(term.ratio)}" if ratio else amount(term.coefficient) for term in terms],
-        guide=0,
-    )
-    which = "Largest coefficients" if len(terms) < len(found.terms) else "Coefficients"
-    return Figure(f"coefficients_{name}", f"{which} of {name}", caption, chart)
-
-
 def coefficient_table(name: str, found: Coefficients, terms: list[Coefficient]) -> Table:
-    """Of `terms`, which are all of the model's or its largest."""
+    """Of `terms`, which are all of the model's or some."""
 
     def about(term: Coefficient) -> str:
         return " ".join(filter(None, [term.base and f"Against {term.base}.", term.note]))

@@ -73,7 +73,7 @@ class _Story(NamedTuple):
     does: str
     quality: str
     tiles: list[Item]
-    # What its decisions or its ranges do, per 1,000 cases.
+    # What its decisions or its ranges do.
     use: Inset
 
 
@@ -87,12 +87,6 @@ def _tile(results: Results, metric: str, text: str, show: Callable[[Number], str
     interval = span(found.low, found.high, show)
     note = f"probably {interval} (95% interval)" if interval else ""
     return Item(show(results.summary.test[metric]), text, note)
-
-
-def _right_or_wrong(share: float, right: str, wrong: str) -> Strip:
-    rights, wrongs = map(count, shares_of(1000, [share, 1 - share]))
-    first = Segment(right, rights, share, colours.BLUE)
-    return Strip([first, Segment(wrong, wrongs, 1 - share, colours.RED)])
 
 
 def _binary(results: Results) -> _Story:
@@ -177,9 +171,7 @@ def _classes(results: Results) -> _Story:
         _tile(results, "accuracy", f"of test {nouns.cases} are named rightly", percent),
         Item(commonest, "would be, by always naming the commonest class"),
     ]
-    strip = _right_or_wrong(accuracy, "named rightly", "named wrongly")
-    use = Inset(f"What it does per 1,000 {nouns.cases}", [strip, *_confused(results)])
-    return _Story(does, quality, tiles, use)
+    return _Story(does, quality, tiles, Inset("Which classes get confused", _confused(results)))
 
 
 def _confused(results: Results) -> list[Block]:
@@ -195,7 +187,7 @@ def _confused(results: Results) -> list[Block]:
         for n, (true, named) in sorted(cells, key=lambda cell: -cell[0])
         if n and true != named
     ]
-    return [hardest, Items(mistakes[:_CONFUSIONS])] if mistakes else []
+    return [hardest, Items(mistakes[:_CONFUSIONS])] if mistakes else ["None on the test rows."]
 
 
 def _regression(results: Results) -> _Story:
@@ -222,14 +214,15 @@ def _regression(results: Results) -> _Story:
 
 def _range(results: Results) -> Inset:
     ranges, (everywhere, *bands) = results.test_ranges, results.validated.misses.misses
-    text = f"On the test rows, a range is {results.prediction(ranges.mean_width)} wide on average."
+    text = (
+        f"{findings.rule_sentence(results)} The test rows' ranges hold {percent(ranges.coverage)}, "
+        f"and are {results.prediction(ranges.mean_width)} wide on average."
+    )
     if bands:
         there, usual = (miss_words(results, one) for one in (bands[0], everywhere))
         where = f"{results.words.label(str(bands[0].input))} is “{bands[0].band}”"
         text += f" It misses most where {where}: by {there} on average, against {usual} in all."
-    strip = _right_or_wrong(ranges.coverage, "inside their range", "outside it")
-    title = f"How far to trust it, per 1,000 {results.nouns.cases}"
-    return Inset(title, [findings.rule_sentence(results), strip, text])
+    return Inset("How far to trust it", [text])
 
 
 def _outcome_chart(results: Results) -> list[BarChart]:
@@ -274,7 +267,7 @@ def _driver(results: Results, curve: EffectCurve) -> Item:
 def _text_drivers(results: Results) -> Iterator[tuple[str, Item]]:
     """Each text that measurably matters, with its first few terms."""
     for entry in results.explained.importance.inputs:
-        terms = [term for term in results.explained.words.terms if term.input == entry.input]
+        terms = [term for term in results.explained.words if term.input == entry.input]
         if not (entry.matters and terms):
             continue
         own = [term for term in terms if term.class_name == terms[0].class_name]

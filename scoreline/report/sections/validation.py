@@ -1,19 +1,14 @@
 """The Validation and Fairness sections: every check, and the evidence behind it, by period,
 against benchmarks and group by group."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from scoreline.assessment.evidence import Audited, Benchmark, Group, Measured, Swap
+from scoreline.assessment.evidence import Audited, Benchmark, Group, Swap
 from scoreline.assessment.fairer_search import Alternative, Alternatives, Impact
 from scoreline.decision.number_text import (
     DASH,
     capital,
     count,
-    defined,
     figure,
     fixed,
     joined,
@@ -21,14 +16,8 @@ from scoreline.decision.number_text import (
     percent,
 )
 from scoreline.report import check_blocks, colours
-from scoreline.report.charts import Bars, Plot, Series, Trace
-from scoreline.report.check_blocks import (
-    check_table,
-    count_columns,
-    ends,
-    estimate,
-    outcome_columns,
-)
+from scoreline.report.charts import Plot, Trace
+from scoreline.report.check_blocks import check_table, count_columns, estimate, outcome_columns
 from scoreline.report.diagnosis import tally_of
 from scoreline.report.findings import refit_ratio
 from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
@@ -67,52 +56,22 @@ def _over_time(results: Results) -> list[Block]:
     columns = count_columns("Period", results.nouns)
     columns |= outcome_columns(periods, time.metric, results.task.classifies)
     table = check_blocks.period_table(time, columns, "With 95% intervals.", results.checks)
-    charts = Gallery(_period_figures(results))
-    return [Heading("Over time"), text, charts, Appendix("By period", [table])]
-
-
-def _period_figures(results: Results) -> list[Figure]:
-    time, periods = results.validated.time, results.validated.time.periods
-    places, metric = range(len(periods)), metric_label(time.metric)
-    x = Scale(time.label or "", levels=[period.label for period in periods])
-    tested = [place for place in places if periods[place].test_share >= 0.5]
-    is_later = tested and results.params.split.method == "time"
-    mark = (tested[0] - 0.5, "test rows →") if is_later else None
-
-    def layer(found: list[Measured], colour: str, label: str) -> Trace:
-        y, low, high = ends(found)
-        return Trace(places, y, "marked", colour, label, (low, high))
-
-    observed = layer([period.observed for period in periods], colours.BLUE, "observed")
-    predicted = Trace(places, [p.predicted for p in periods], "dashed", colours.INK, "predicted")
-    level = Plot([observed, predicted], x, Scale(results.observed_name, results.style), mark=mark)
-    line = layer([period.quality for period in periods], colours.INK, results.champion)
-    quality = Plot([line], x, Scale(metric), mark=mark)
-    gap = "The band is the 95% interval. A small gap is no fault."
-    ageing = "A lasting change, beyond the 95% band, would mean that the model ages."
-    return [
-        Figure("time_level", "Predicted and observed", gap, level),
-        Figure("time_quality", capital(metric), ageing, quality),
-    ]
+    title = capital(results.observed_name)
+    chart = check_blocks.level_chart(title, periods, results.checks, results.prediction)
+    return [Heading("Over time"), text, Gallery(chart), Appendix("By period", [table])]
 
 
 def _benchmark(results: Results, found: Benchmark) -> list[Block]:
-    show, metric = partial(figure, found.metric), metric_label(found.metric)
-    gap = estimate(found.difference, show)
     text = (
         f"On {count(found.rows)} test rows, the champion is {COMPARED[found.difference.verdict]} "
-        f"{found.label}. The difference in {metric} is {gap.text} "
-        f"({gap.note or 'with no interval'}). The benchmark is read as: {found.reading}."
+        f"{found.label}. The benchmark is read as: {found.reading}."
     )
-    header, swaps = ["Score", capital(metric)], []
-    ours: list[Cell | str] = [results.champion, estimate(found.champion, show)]
-    theirs: list[Cell | str] = [found.label, estimate(found.benchmark, show)]
-    if swap := found.swap:
-        header.append(f"{capital(results.observed_name)} of those {results.words.favoured}")
-        ours.append(percent(swap.event_rate_approved.champion))
-        theirs.append(percent(swap.event_rate_approved.benchmark))
-        swaps.append(_swaps(results, swap))
-    tables = [Table("Side by side", header, [ours, theirs], "With 95% intervals."), *swaps]
+    show = partial(figure, found.metric)
+    figures = (estimate(one, show) for one in (found.champion, found.benchmark, found.difference))
+    row: list[Cell | str] = [capital(metric_label(found.metric)), *figures]
+    header = ["Measure", results.champion, found.label, "Difference"]
+    tables = [Table("Side by side", header, [row], "With 95% intervals.")]
+    tables += [_swaps(results, found.swap)] if found.swap else []
     return [Heading(f"Against {found.label}"), text, Gallery(tables, f"benchmark-{found.name}")]
 
 
@@ -125,7 +84,11 @@ def _swaps(results: Results, swap: Swap) -> Table:
         "By neither": swap.both_refuse,
     }
     rows = [[label, percent(one.share), percent(one.event_rate)] for label, one in cells.items()]
-    caption = f"With {percent(swap.approval_rate)} of {cases} {favoured} by each."
+    caption = (
+        f"With {percent(swap.approval_rate)} of {cases} {favoured} by each, their "
+        f"{results.observed_name} is {percent(swap.event_rate_approved.champion)} for the champion "
+        f"and {percent(swap.event_rate_approved.benchmark)} for the benchmark."
+    )
     header = [capital(favoured), f"Share of {cases}", capital(results.observed_name)]
     return Table("Who is swapped", header, rows, caption)
 
@@ -144,33 +107,11 @@ def fairness_blocks(results: Results) -> list[Block]:
             f"{fixed(fairness.adverse_impact_limit, 2)}."
         )
     text += f" Groups of under {count(fairness.smallest_group)} rows are not judged or quoted."
-    figures = [_group_figure(results, one, k) for k, one in enumerate(fairness.columns, 1)]
     tables = [_group_table(results, column) for column in fairness.columns]
-    return [text, Gallery([one for one in figures if one]), *tables, *_search_blocks(results)]
+    return [text, *tables, *_search_blocks(results)]
 
 
-def _group_figure(results: Results, column: Audited, number: int) -> Figure | None:
-    fairness, binary = results.validated.fairness, results.is_binary
-    shown = {g.label: g.approval or g.quality for g in column.groups if not g.too_small}
-    shown = {label: found for label, found in shown.items() if defined(found.value)}
-    if len(shown) < 2:
-        return None
-    labels, (value, low, high) = list(shown), ends(shown.values())
-    show: Callable = percent if binary else partial(figure, fairness.metric)
-    what = f"share {results.words.favoured}" if binary else metric_label(fairness.metric)
-    least, most = labels[np.argmin(value)], labels[np.argmax(value)]
-    caption = f"From {show(min(value))} for “{least}” to {show(max(value))} for “{most}”."
-    series = [Series(value, colours.INK, low, high, dots=True)]
-    chart = Bars(labels, series, Scale(what), list(map(show, value)))
-    if binary:
-        limit = fairness.adverse_impact_limit
-        chart = replace(chart, x=Scale(what, "percent"), guide=limit * max(value))
-        caption += f" The dashes mark {fixed(limit, 2)} of the highest."
-    return Figure(f"fairness_{number}", f"{capital(what)}, by {column.label}", caption, chart)
-
-
-def _group_table(results: Results, column: Audited) -> Block:
-    """In the main report only if a group raises a concern."""
+def _group_table(results: Results, column: Audited) -> Table:
     groups = sorted(column.groups, key=lambda group: group.too_small)
     columns: Columns[Group] = {
         "Group": lambda group: Cell(group.label, "too small to judge" if group.too_small else ""),
@@ -189,9 +130,8 @@ def _group_table(results: Results, column: Audited) -> Block:
     if proxies := joined(f"{one.label} ({fixed(one.strength, 2)})" for one in column.proxies):
         caption += f" The inputs that tell most about it, from 0 to 1: {proxies}."
     table = Table.of(f"By {column.label}", groups, columns, caption).at(f"by-{column.name}")
-    marked = check_blocks.with_concerns(table, [one.label for one in groups], results.checks)
-    detail = Appendix(f"The groups of {column.label}", [table])
-    return detail if marked is table else marked.concerns_first()
+    labels = [group.label for group in groups]
+    return check_blocks.with_concerns(table, labels, results.checks).concerns_first()
 
 
 def _search_blocks(results: Results) -> list[Block]:

@@ -28,15 +28,7 @@ from scoreline.decision.number_text import (
     span,
 )
 from scoreline.explain.effects import MOST_LEVELS
-from scoreline.explain.explained import (
-    Case,
-    EffectCurve,
-    GroupLoss,
-    ImpurityShare,
-    InputLoss,
-    Loss,
-    TextTerm,
-)
+from scoreline.explain.explained import Case, EffectCurve, GroupLoss, InputLoss, Loss, TextTerm
 from scoreline.model.policy import break_even
 from scoreline.report import colours
 from scoreline.report.charts import Bars, Plot, Series, Trace
@@ -48,8 +40,8 @@ from scoreline.report.sections.cut_off import band_words
 from scoreline.report.sheet import Scale
 from scoreline.report.wording import only_drawn
 
-# The most rows of a chart, levels of a category, pairs listed, and cases in the main report.
-_DRAWN, _LEVELS, _PAIRS, _IN_VIEW = 12, 10, 40, 2
+# The most rows of a chart, levels of a category, and cases in the main report.
+_DRAWN, _LEVELS, _IN_VIEW = 12, 10, 2
 _MORE = {"date": "later", "ordered": "later in its order"}
 
 
@@ -59,7 +51,7 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _importance_blocks(results: Results) -> list[Block]:
-    importance, pairs = results.explained.importance, results.explained.correlations
+    importance = results.explained.importance
     name, matter = importance.model, sum(entry.matters for entry in importance.ranking)
     which = f"the champion, {name}" if name == results.champion else f"{name}, not the champion"
     text = (
@@ -71,30 +63,20 @@ def _importance_blocks(results: Results) -> list[Block]:
     if skipped := importance.not_measured:
         text += f" Another {count(skipped)} were not measured."
     show = partial(fixed, places=places_for((one.mean for one in importance.inputs), 2, most=9))
-    columns: Columns[InputLoss | GroupLoss] = {
-        "Input, with any shuffled with it": lambda entry: entry.label,
+    columns: Columns[InputLoss] = {
+        "Input, with any shuffled with it": lambda one: joined(getattr(one, "labels", [one.label])),
         "Loss": lambda entry: show(entry.mean),
         "95% interval": lambda entry: span(entry.low, entry.high, show),
         "Matters": lambda entry: "yes" if entry.matters else "no",
     }
     every = Table.of("Importance of every input", importance.ranking, columns)
-    trees = [_impurity(results, *one) for one in importance.impurity.items() if one[1]]
-    rows = [[p.first_label, p.second_label, fixed(p.value, 2), p.measure] for p in pairs.pairs]
-    headings = ["Input", "Other input", "Strength", "Measure"]
-    close = Table("The closest pairs", headings, rows[:_PAIRS], words=(0, 1, 3)).out_of(pairs.count)
+    trees = [_impurity(results, *one) for one in importance.impurity.items()]
     return [
         text,
         Gallery(_importance_figures(results) if importance.ranking else []),
         Appendix(every.title, [every]),
         Appendix("Impurity importance in the tree models", [Gallery(trees)]),
-        Appendix(f"{counted(pairs.count, 'pair')} of inputs related above {pairs.limit}", [close]),
     ]
-
-
-def _short(entry: InputLoss | GroupLoss) -> str:
-    """An input's label; a group's first, with the number of others."""
-    first, *others = entry.labels if isinstance(entry, GroupLoss) else [entry.label]
-    return f"{first} (+{len(others)})" if others else first
 
 
 def _losses(results: Results, named: Sequence[tuple[str, Loss]]) -> Bars:
@@ -112,7 +94,7 @@ def _importance_figures(results: Results) -> list[Figure]:
     if any(isinstance(one, GroupLoss) for one in ranking[:_DRAWN]):
         caption += " (+2) marks an input shuffled with two others that would cover for it."
     caption += only_drawn(_DRAWN, len(ranking))
-    chart = _losses(results, [(_short(one), one) for one in ranking])
+    chart = _losses(results, [(one.label, one) for one in ranking])
     figures = [Figure("importance", "Importance of each input", caption, chart)]
     if ranked := sorted(tables.items(), key=lambda pair: pair[1].standing, reverse=True):
         matter = joined(name for name, lost in ranked if lost.matters)
@@ -123,9 +105,9 @@ def _importance_figures(results: Results) -> list[Figure]:
     return figures
 
 
-def _impurity(results: Results, name: str, shares: list[ImpurityShare]) -> Figure:
-    used = [entry for entry in shares if entry.share] or shares[:1]
-    labels, values = zip(*((entry.label, entry.share) for entry in used[:_DRAWN]), strict=True)
+def _impurity(results: Results, name: str, shares: dict[str, float]) -> Figure:
+    used = [one for one in shares if shares[one]] or list(shares)[:1]
+    labels, values = zip(*((results.words.label(n), shares[n]) for n in used[:_DRAWN]), strict=True)
     x, notes = Scale("share of all splits' gain", "percent"), list(map(percent, values))
     chart = Bars(labels, [Series(values, results.model_colours[name])], x, notes)
     caption = "On training rows. This measure flatters inputs with many values."
@@ -185,7 +167,7 @@ def _effect_blocks(results: Results) -> list[Block]:
         caption = f"{capital(effect_direction(results, curve))} {effect_size(results, curve)}"
         if not curve.matters and curve.direction != "flat":
             caption += " The test rows do not confirm that it helps."
-        if others := [f"{one.shown}, {results.prediction(one.y)}" for one in curve.others]:
+        if others := [f"{shown}, {results.prediction(y)}" for shown, y in curve.others.items()]:
             caption += f" Other values: {joined(others)}."
         chart = _effect_chart(results, curve, limits)
         figures.append(Figure(f"effect_{number}", curve.label, caption, chart))
@@ -218,7 +200,7 @@ def _word_blocks(results: Results) -> list[Block]:
     # With many classes, the words against one are mostly those for another.
     terms = [
         term
-        for term in results.explained.words.terms
+        for term in results.explained.words
         if term.class_name is None or (term.pull > 0 and term.class_name in results.main_classes)
     ]
     by_chart = groupby(terms, lambda term: (term.label, term.class_name, term.pull > 0))
