@@ -48,11 +48,10 @@ def test_a_strategy_whose_totals_are_withheld(tmp_path, blank):
         for name in ("metrics/decision.json", "plots/evaluate/decision.json"):
             found = study.json(name)
             for line in found["strategy"]:
-                line |= dict.fromkeys(
-                    ["cost", "saving_against_approving_all", "saving_against_half"]
-                )
-            for line in found["strategy"] + [found["outcome"]] * (blank != "every line"):
+                line |= {key: None for key in line if key.startswith(("cost", "saving"))}
                 line["booked"] = dict.fromkeys(line["booked"])
+            if blank != "every line":
+                found["outcome"]["booked"] = dict.fromkeys(found["outcome"]["booked"])
             (tmp_path / name).write_text(json.dumps(found))
         study.run_stage("report")
         words = words_of(source_of(study))

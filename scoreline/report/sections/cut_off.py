@@ -8,7 +8,6 @@ import pandas as pd
 
 from scoreline.decision.make_policy import uncoded_lines
 from scoreline.decision.number_text import (
-    DASH,
     Number,
     capital,
     chance,
@@ -220,21 +219,10 @@ def _reason_codes(results: Results) -> list[Block]:
         return []
     text = (
         "An adverse decision gets up to four reasons, with its rule's first. Inputs that share a "
-        f"code are summed, and appear once. {' '.join(uncoded_lines(policy))}"
+        "code are summed, and appear once. The codes and their sentences are in the params, in "
+        f"the appendix. {' '.join(uncoded_lines(policy))}"
     )
-    rows = [
-        [rule.code, f"Rule {rule.name}", rule.reason, DASH]
-        for rule in policy.knock_outs.rules
-        if policy.actions[rule.action] == policy.adverse
-    ]
-    if own := policy.cut_off_reason:
-        rows.append([own.code, "The case's own cut-off", own.text, DASH])
-    for one in sorted(policy.codes.inputs, key=lambda one: one.usual.code):
-        blank = one.blank.text
-        blank += "" if one.blank.code == one.usual.code else f" ({one.blank.code})"
-        rows.append([one.usual.code, results.words.label(one.name), one.usual.text, blank])
-    table = Table("Reason codes", ["Code", "For", "Sentence", "If blank"], rows, words=range(4))
-    return [Heading("Reason codes"), text, Appendix("Each code and its sentence", [table])]
+    return [Heading("Reason codes"), text]
 
 
 def _every_line(figures: CutOffFigures) -> list[DecisionEffect]:
