@@ -5,6 +5,7 @@ from contextlib import closing
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 
 import scoreline
@@ -44,6 +45,17 @@ def bank(tmp_path_factory):
 def test_score_finds_related_tables_beside_the_cases(bank, tmp_path):
     model, scores, file, given = bank
     given = [*given, "--related=payments=paid"]
+    found = scored(model, f"sqlite:///{file}", tmp_path / "scored.parquet", *given)
+    np.testing.assert_array_equal(found.probability, scores.probability)
+
+
+def test_a_related_table_may_be_a_folder_of_parquet_files(bank, tmp_path):
+    model, scores, file, given = bank
+    (parts := tmp_path / "payments").mkdir()
+    with closing(sqlite3.connect(file)) as connection:
+        for number, rows in enumerate(pd.read_sql("SELECT * FROM paid", connection, chunksize=700)):
+            rows.to_parquet(parts / f"{number}.parquet")
+    given = [*given, f"--related=payments={parts}"]
     found = scored(model, f"sqlite:///{file}", tmp_path / "scored.parquet", *given)
     np.testing.assert_array_equal(found.probability, scores.probability)
 
