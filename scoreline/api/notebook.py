@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from scoreline.api.bins import InputBins, input_bins
 from scoreline.assessment.checks import Validation, worst_first
-from scoreline.assessment.evidence import Contender, Leaderboard
+from scoreline.assessment.rivals import Contender, Leaderboard
 from scoreline.columns.record import records_frame
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.startup import borrowed_process

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.calibration import OVERALL, calibration
+from scoreline.assessment.calibration import OVERALL, Calibration, calibration
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -18,16 +18,9 @@ from scoreline.assessment.checks import (
     Scope,
     judge,
 )
-from scoreline.assessment.evidence import (
-    BinMove,
-    Calibration,
-    DriftFigures,
-    InputShift,
-    Move,
-    Stability,
-)
 from scoreline.assessment.quality import Skill, Standard
 from scoreline.core.inputs import Input
+from scoreline.core.stored import Figure, Result
 from scoreline.core.tasks import over_exposure
 from scoreline.decision.number_text import amount, rate
 from scoreline.model.file import ModelFile
@@ -42,6 +35,45 @@ _BLANKS, _UNSEEN = Limit(0.05, 0.10, side=0, is_share=True), Limit(0.01, 0.05, i
 _APPROVAL = Limit(0.2, 0.4, side=0, is_share=True)
 _FEW_DECISIONS = 0.01
 _MIXTURES = np.linspace(0, 1, 5)
+
+
+class Move(Result):
+    """A share of the rows, in training and now."""
+
+    expected: Figure
+    actual: Figure
+
+
+class BinMove(Move):
+    label: str
+
+
+class DriftFigures(Result):
+    """How the score or an input moved since training."""
+
+    name: str
+    label: str
+    psi: Figure
+    chance_psi: Figure
+    p_value: Figure
+    bins: list[BinMove]
+
+    @property
+    def grown(self) -> BinMove:
+        """The bin whose share grew most."""
+        return max(self.bins, key=lambda one: one.actual - one.expected)
+
+
+class InputShift(DriftFigures):
+    unseen: Move | None
+    blank: Move
+
+
+class Stability(Result):
+    score: DriftFigures
+    # The least stable first.
+    inputs: list[InputShift]
+    approval: Move | None
 
 
 @dataclass(frozen=True)
@@ -70,15 +102,7 @@ class Assessment:
             # The declined grades are bound to be empty.
             back_tests = [check for check in back_tests if check.kind != "grades.concentration"]
         stable, drifts = self.stability()
-        judged = judge([*first, *back_tests, *drifts, *last])
-        # A row's status is known only once all checks are, since they share the chance allowed.
-        for grade in calibrated.grades if calibrated else []:
-            if grade.rows:
-                grade.status = judged.checks["grades.back_test"].parts.get(grade.grade, "pass")
-        stable.score.status = judged.checks["stability.score"].status
-        for shift in stable.inputs:
-            shift.status = judged.checks["stability.inputs"].parts.get(shift.name, "pass")
-        return judged, calibrated, stable
+        return judge([*first, *back_tests, *drifts, *last]), calibrated, stable
 
     @cached_property
     def context(self) -> CheckContext:
@@ -243,7 +267,6 @@ class Drift:
             chance_psi=formulas.chance_psi(len(used), *self._sizes),
             p_value=formulas.same_shares(expected, actual, *self._sizes),
             bins=[BinMove(label=bins[k], expected=expected[k], actual=actual[k]) for k in used],
-            status="not_judged",
         )
 
     def _psi(self, kind: str, shift: DriftFigures) -> Finding:

@@ -4,15 +4,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding, Limit, Scope
-from scoreline.assessment.evidence import (
-    Calibration,
-    ClassLevel,
-    GradeTest,
-    Level,
-    Measured,
-)
+from scoreline.core.stored import Figure, Result
 from scoreline.core.tasks import logit
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.policy import Grades, Interval
@@ -46,6 +41,31 @@ _OF: dict[str, Literal["event", "confidence", "number"]] = {
 }
 
 
+class Level(Result):
+    """The mean prediction in some rows, and their mean outcome."""
+
+    rows: int
+    predicted: Figure
+    observed: Estimate
+
+
+class ClassLevel(Level):
+    name: str = Field(alias="class")
+
+
+class GradeTest(Level):
+    grade: str
+    p_too_low: Figure
+
+
+class Calibration(Level):
+    of: Literal["event", "confidence", "number"]
+    slope: Estimate
+    curve: list[Level]
+    classes: list[ClassLevel]
+    grades: list[GradeTest]
+
+
 def one_class(cases: Cases, label: int) -> Cases:
     """Multiclass cases as binary ones: this class against the rest."""
     inside = (cases.y == label).astype(float)
@@ -72,7 +92,7 @@ def level(cases: Cases, context: CheckContext) -> dict[str, Any]:
     cases = as_confidence(cases)
     observed = (share_estimate if context.task.classifies else mean_estimate)(cases, cases.y)
     predicted = cases.mean(cases.prediction)
-    return {"rows": len(cases.y), "predicted": predicted, "observed": Measured.of(observed)}
+    return {"rows": len(cases.y), "predicted": predicted, "observed": observed}
 
 
 def level_findings(
@@ -160,7 +180,7 @@ def calibration(cases: Cases, context: CheckContext) -> tuple[Calibration, list[
     return Calibration(
         **level(cases, context),
         of=_OF[task.name],
-        slope=Measured.of(slope),
+        slope=slope,
         curve=[Level(**level(band, context)) for band in bands(plain)],
         classes=[
             ClassLevel(name=name, **level(one_class(cases, k), context))
@@ -227,8 +247,7 @@ def _grades(cases: Cases, grades: Grades, context: CheckContext) -> tuple[list[G
         findings += level_findings(own, cases, context, Scope("grade", (name,)), share)
         rows = _rows_behind(own) if len(own.y) else np.nan
         chance = formulas.jeffreys(own.mean(own.prediction), min(own.mean(own.y), 1) * rows, rows)
-        test = GradeTest(grade=name, p_too_low=chance, status="not_judged", **level(own, context))
-        tests.append(test)
+        tests.append(GradeTest(grade=name, p_too_low=chance, **level(own, context)))
     return tests, Check("grades.back_test", IN_A_PART, findings)
 
 

@@ -19,6 +19,7 @@ from pydantic import Field, SkipValidation
 from scoreline.core.stored import Figure, Result
 from scoreline.decision.number_text import Naming
 from scoreline.model.policy import Policy
+from scoreline.statistics.intervals import Estimate
 from scoreline.statistics.metrics import DEFAULT_METRIC, Cases
 
 Status = Literal["pass", "not_judged", "watch", "fail"]
@@ -210,15 +211,12 @@ class Judgement(Result):
     checks: Checks
 
 
-class Validation(Result):
+class Validation(Judgement):
     """metrics/validation.json."""
 
     champion: str
-    status: Status
-    counts: Counts
-    checks: Checks
-    # With a duration: each measure on the test rows, as its value, low and high.
-    lifetime: dict[str, dict[str, Figure]] = {}
+    # With a duration: each measure on the test rows.
+    lifetime: dict[str, Estimate] = {}
 
 
 def worst_first(checks: Checks) -> Checks:

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.assessment.evidence import Gap, Measured
 from scoreline.assessment.parts import groups_of
 from scoreline.core.errors import UserError, listing
 from scoreline.core.inputs import Values
@@ -21,7 +20,14 @@ from scoreline.model.model import Ensemble
 from scoreline.model.policy import Policy, cut_at
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import Rows, sample_rows
-from scoreline.statistics.intervals import difference, estimate, share_estimate, share_ratio
+from scoreline.statistics.intervals import (
+    Difference,
+    Estimate,
+    difference,
+    estimate,
+    share_estimate,
+    share_ratio,
+)
 from scoreline.statistics.metrics import Cases, merit
 from scoreline.training.candidates import Reason, Trained
 from scoreline.training.selection import Contest, Entrant
@@ -39,7 +45,7 @@ class Impact(Result):
     """The lowest adverse-impact ratio of any protected group: `group`'s share of favourable
     decisions over that of `against`, the best-treated group of the same column."""
 
-    ratio: Measured
+    ratio: Estimate
     column: str
     group: str
     against: str
@@ -50,9 +56,9 @@ class Alternative(Result):
 
     model: str
     without: list[str] = []
-    quality: Measured
+    quality: Estimate
     # Paired, against the champion that the study would have had with no requirement.
-    change: Gap | None = None
+    change: Difference | None = None
     impact: Impact | None = None
     # Why it cannot be the champion, whatever its ratio.
     barred: str | None = None
@@ -113,7 +119,7 @@ class ProtectedGroups:
             worst, *_, best = sorted(rates, key=lambda label: rates[label].value)
             if not rates[best].value:
                 return None
-            ratio = Measured.of(share_ratio(rates[worst], rates[best]))
+            ratio = share_ratio(rates[worst], rates[best])
             found.append(Impact(ratio=ratio, column=column, group=worst, against=best))
         return min(found, key=lambda one: one.ratio.value, default=None)
 
@@ -158,7 +164,7 @@ class FairerSearch:
             options += self._without_drivers(options[0])
         for option in options[1:]:
             gap = difference(metric, *(contest.held_out(o.entrant) for o in (option, options[0])))
-            option.found.change = Gap.of(gap)
+            option.found.change = gap
         if not (meeting := {one.found.title: one for one in options if one.found.meets}):
             raise UserError(self._failure([one.found for one in options]))
         chosen = options[0]
@@ -243,7 +249,7 @@ class FairerSearch:
         found = Alternative(
             model=model,
             without=without,
-            quality=Measured.of(quality),
+            quality=quality,
             impact=impact,
             barred=barred,
             meets=meets,

@@ -3,21 +3,21 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from scoreline.assessment.calibration import IN_A_PART, level, level_findings
 from scoreline.assessment.checks import Check, CheckContext, Finding, Limit, Scope
-from scoreline.assessment.evidence import Audited, Group, Measured, Proxy
-from scoreline.assessment.parts import Partition
+from scoreline.assessment.parts import GroupFigures, Partition
 from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.columns.sensitive import holds_ages
 from scoreline.columns.vocabulary import says
 from scoreline.core.inputs import Values, as_number
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Validate
+from scoreline.core.stored import Figure, Result
 from scoreline.model.file import ModelFile, final_columns
 from scoreline.statistics import formulas
 from scoreline.statistics.disclosure import FEWEST_PEOPLE
@@ -48,6 +48,36 @@ _FIRST_YEAR, _LAST_YEAR = 1880, 2100
 _DAYS_A_YEAR = 365.25
 # The rise in the odds, or in the share flagged. Any penalty is forbidden, so these are next to 0.
 _PENALTY = Limit(0.002, 0.01, is_share=True)
+
+
+class Group(GroupFigures):
+    too_small: bool
+    # The rest are for binary tasks.
+    approval: Estimate | None = None
+    adverse_impact: Estimate | None = None
+    false_positive_rate: Estimate | None = None
+    false_negative_rate: Estimate | None = None
+
+
+class Proxy(Result):
+    name: str
+    label: str
+    strength: Figure
+
+
+class Audited(Result):
+    name: str
+    label: str
+    role: Literal["protected", "segment"]
+    groups: list[Group]
+    proxies: list[Proxy]
+
+
+class Fairness(Result):
+    adverse_impact_limit: float
+    smallest_group: int
+    metric: str
+    columns: list[Audited]
 
 
 class _Rate:
@@ -115,12 +145,12 @@ class Audit:
     def _described(self, label: str, quality: Estimate, impact: Estimate | None) -> Group:
         cases, is_small = self._groups[label], label in self._small
         own = level(cases, self.context)
-        group = Group(label=label, quality=Measured.of(quality), too_small=is_small, **own)
+        group = Group(label=label, quality=quality, too_small=is_small, **own)
         if self.context.task.name == "binary":
-            group.approval = Measured.of(share_estimate(cases, self.context.approved(cases)))
-            group.adverse_impact = Measured.of(impact) if impact and not is_small else None
+            group.approval = share_estimate(cases, self.context.approved(cases))
+            group.adverse_impact = impact if impact and not is_small else None
             group.false_positive_rate, group.false_negative_rate = (
-                Measured.of(share_estimate(alike, alike.chosen != alike.y))
+                share_estimate(alike, alike.chosen != alike.y)
                 for alike in (cases.take(cases.y == 0), cases.take(cases.y == 1))
             )
         return group

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.evidence import Measured, Refit
+from scoreline.assessment.evidence import Refit
 from scoreline.assessment.fairer_search import ProtectedGroups
 from scoreline.core.files import write_json
 from scoreline.core.inputs import Inputs
@@ -15,6 +15,7 @@ from scoreline.model.reference import Learned, Period
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import DURATION, END, ROW, Folds, Rows
 from scoreline.splitting.split import all_rows
+from scoreline.statistics.intervals import Estimate
 from scoreline.statistics.metrics import Cases
 from scoreline.studies import paths
 from scoreline.studies.study import Study
@@ -51,7 +52,7 @@ def _unseen(selected: Selected, train: Rows, test: Rows, folds: Folds) -> tuple[
 
 def _refitted(
     study: Study, selected: Selected, file: ModelFile, unseen: tuple[Rows, np.ndarray], folds: Folds
-) -> tuple[ModelFile, Measured | None]:
+) -> tuple[ModelFile, Estimate | None]:
     """The model file, and its lowest adverse-impact ratio."""
     table, policy = pd.read_parquet(study / paths.FEATURE_TABLE), file.policy
     joined = History.read(study / paths.HISTORY).names
@@ -79,7 +80,7 @@ def _refitted(
     return refitted, _impact_ratio(study, rows, own, policy.adverse)
 
 
-def _impact_ratio(study: Study, rows: Rows, decided: Cases, adverse: bool) -> Measured | None:
+def _impact_ratio(study: Study, rows: Rows, decided: Cases, adverse: bool) -> Estimate | None:
     """`select.require` chose the champion, and a refit can treat groups less evenly than that."""
     if rows.task.name != "binary":
         return None

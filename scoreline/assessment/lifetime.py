@@ -7,18 +7,76 @@ import numpy as np
 
 from scoreline.assessment.calibration import OVERALL, level_findings
 from scoreline.assessment.checks import ALL_ROWS, Check, CheckContext, Finding
-from scoreline.assessment.evidence import GradeCurve, GradeLoss, HorizonFigures, Lifetimes, Measured
+from scoreline.core.stored import Figure, Result
 from scoreline.core.tasks import logit
 from scoreline.model.forecast import LIFETIME_LOSS, Timing
 from scoreline.model.model import Points
 from scoreline.splitting.outcomes import began_too_late
 from scoreline.splitting.rows import Rows
 from scoreline.statistics.disclosure import FEWEST_PEOPLE, too_few
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import Estimate, estimate
 from scoreline.statistics.survival import EVENT, OPEN, FollowUp, rounded_down
 
 # Curves have about this many points, from the start to the longest time watched.
 _AGES = 18
+
+
+class HorizonFigures(Result):
+    """The measures are weighted for censoring, and absent where too few cases are that old."""
+
+    horizon: float
+    # Such as "12 months".
+    label: str
+    predicted: Figure
+    # The cases whose outcome is known by then.
+    rows: int = 0
+    observed: Estimate | None = None
+    roc_auc: Estimate | None = None
+    brier: Estimate | None = None
+
+
+class GradeCurve(Result):
+    grade: str
+    ages: list[float]
+    predicted: list[Figure]
+    # By Aalen-Johansen, for as many of the ages as enough cases reached.
+    observed: list[Estimate]
+
+
+class GradeLoss(Result):
+    """Totals, each discounted to its case's start. Without a grade, they are of all cases."""
+
+    grade: str | None
+    rows: int
+    amount: Figure
+    lifetime_loss: Figure
+    # These two add up to what the lifetime loss has turned out to be, as far as is known.
+    seen_loss: Figure
+    loss_to_come: Figure
+
+
+class Lifetimes(Result):
+    """Empty, unless the study has a duration."""
+
+    rows: int = 0
+    still_open: float = 0
+    # The longest time that the model learned from.
+    watched: float = 0
+    concordance: Estimate | None = None
+    horizons: list[HorizonFigures] = []
+    curves: list[GradeCurve] = []
+    losses: list[GradeLoss] = []
+    # For a scorecard: by points, the probability at each of the study's horizons.
+    by_points: dict[int, list[float]] = {}
+
+    def measures(self) -> dict[str, Estimate]:
+        """By a name such as `brier_within_12`."""
+        found = {"concordance": self.concordance} | {
+            f"{key}_within_{one.horizon:g}": getattr(one, key)
+            for one in self.horizons
+            for key in ("observed", "roc_auc", "brier")
+        }
+        return {name: one for name, one in found.items() if one}
 
 
 @dataclass(frozen=True)
@@ -92,7 +150,7 @@ class Book:
             rows=len(self.rows),
             still_open=np.average(seen.end == OPEN, weights=seen.weight),
             watched=timing.watched,
-            concordance=Measured.of(seen.concordance(self.probability)),
+            concordance=seen.concordance(self.probability),
             horizons=[self._at(*pair) for pair in zip(ages, chances, strict=True)],
             curves=[self._curve(name, rows) for name, rows in graded.items()],
             losses=self._losses(graded),
@@ -105,9 +163,9 @@ class Book:
         found = HorizonFigures(horizon=horizon, label=label, predicted=predicted)
         if _can_show(seen, horizon):
             cases = seen.cases_at(horizon, chances)
-            found.rows, found.observed = len(cases.y), Measured.of(seen.incidence(horizon))
-            found.roc_auc = Measured.of(estimate("roc_auc", cases))
-            found.brier = Measured.of(estimate("brier", cases))
+            found.rows, found.observed = len(cases.y), seen.incidence(horizon)
+            found.roc_auc = estimate("roc_auc", cases)
+            found.brier = estimate("brier", cases)
         return found
 
     def _curve(self, grade: str, rows: np.ndarray) -> GradeCurve:
@@ -120,7 +178,7 @@ class Book:
             grade=grade,
             ages=ages,
             predicted=np.average(chances, axis=0, weights=seen.weight),
-            observed=[Measured.of(seen.incidence(age)) for age in ages if _can_show(seen, age)],
+            observed=[seen.incidence(age) for age in ages if _can_show(seen, age)],
         )
 
     def _losses(self, graded: dict[str, np.ndarray]) -> list[GradeLoss]:

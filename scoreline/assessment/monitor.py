@@ -9,35 +9,32 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, SkipValidation
 
-from scoreline.assessment.assessment import PSI, Assessment
-from scoreline.assessment.calibration import as_confidence, level
+from scoreline.assessment.assessment import PSI, Assessment, DriftFigures, Stability
+from scoreline.assessment.calibration import Calibration, as_confidence, level
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
     Checks,
-    Counts,
     Finding,
+    Judgement,
     Limit,
     Scope,
-    Status,
 )
-from scoreline.assessment.evidence import (
-    Calibration,
-    DriftFigures,
-    GroupFigures,
-    Lifetimes,
-    Measured,
-    OverTime,
-    Stability,
-)
-from scoreline.assessment.lifetime import Book
+from scoreline.assessment.lifetime import Book, Lifetimes
 from scoreline.assessment.monitored_rows import (
     Watched,
     approved_only,
     judged_by_age,
     lacks_declined,
 )
-from scoreline.assessment.parts import over_time, periods_of, timeline, unfinished
+from scoreline.assessment.parts import (
+    GroupFigures,
+    OverTime,
+    over_time,
+    periods_of,
+    timeline,
+    unfinished,
+)
 from scoreline.assessment.quality import decay_limit
 from scoreline.core.inputs import Values
 from scoreline.core.stored import Figure, Result
@@ -51,7 +48,7 @@ from scoreline.scoring.shift_checks import (
     unchecked_ranges,
 )
 from scoreline.statistics import formulas
-from scoreline.statistics.intervals import estimate
+from scoreline.statistics.intervals import Estimate, estimate
 
 _UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, SHIFTED_SHARE, is_share=True)
 
@@ -60,7 +57,7 @@ class QualityNow(Result):
     metric: str
     # In cross-validation, on the approved rows if `approved_only`.
     before: float | None
-    now: Measured
+    now: Estimate
 
 
 class WatchedPeriod(Result):
@@ -70,8 +67,8 @@ class WatchedPeriod(Result):
     score_psi: Figure
     approval: float | None
     predicted: Figure
-    observed: Measured | None
-    quality: Measured | None
+    observed: Estimate | None
+    quality: Estimate | None
     # The drift of each input that a check finds to have moved, in any period or in all.
     moved: list[DriftFigures] = []
 
@@ -81,7 +78,7 @@ class WatchedTime(OverTime):
     periods: list[WatchedPeriod]
 
 
-class Monitored(Result):
+class Monitored(Judgement):
     """monitor.json. The report fills in `notes` from `remarks`, and words the checks."""
 
     # The model file's name, the hash that its scored rows carry, and the name of the new file.
@@ -93,16 +90,13 @@ class Monitored(Result):
     target: str
     # What the study calls its rows, its event and its money.
     nouns: Nouns = Nouns()
-    status: Status
     alert: bool
-    counts: Counts
     rows: int
     rows_used: int
     # Those that were back-tested, and whether declined cases were left out of them.
     rows_with_outcome: int
     approved_only: bool
     notes: list[str]
-    checks: Checks
     stability: Stability
     # Both are None where no row has an outcome.
     quality: QualityNow | None
@@ -176,7 +170,7 @@ class Monitor:
         cases = self.watched.booked or self.watched.cases.take(~np.isnan(self.watched.cases.y))
         if len(cases.y) == len(self.assessment.tested.y):
             return None
-        quality = Measured.of(estimate(self.context.metric, cases))
+        quality = estimate(self.context.metric, cases)
         return GroupFigures(label="booked", quality=quality, **level(cases, self.context))
 
     def _quality(self) -> tuple[QualityNow | None, list[Check]]:
@@ -188,7 +182,7 @@ class Monitor:
         quality = QualityNow(
             metric=metric,
             before=standard.quality.value if standard else None,
-            now=Measured.of(assessment.quality),
+            now=assessment.quality,
         )
         unknown, only = Finding("no_standard"), assessment.approved_only
         fall = standard.finding(assessment.tested, assessment.quality) if standard else unknown

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.calibration import IN_A_PART, level, level_findings
+from scoreline.assessment.calibration import IN_A_PART, Level, level, level_findings
 from scoreline.assessment.checks import Check, CheckContext, Finding, Limit, Scope
-from scoreline.assessment.evidence import GroupFigures, Measured, PeriodOutcome, Season
 from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.core.inputs import Input, as_number
 from scoreline.core.names import category_key
+from scoreline.core.stored import Figure, Result
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import Quality, range_of
 from scoreline.splitting.public_levels import RARE
 from scoreline.splitting.rows import Rows
 from scoreline.statistics import formulas
 from scoreline.statistics.disclosure import fewest_people, people_by_level, too_few
-from scoreline.statistics.intervals import effective_rows, estimate
+from scoreline.statistics.intervals import Estimate, effective_rows, estimate
 from scoreline.statistics.metrics import Cases, ratio
 
 _MOST_GROUPS, _BANDS, _MOST_UNBANDED = 30, 5, 10
@@ -36,6 +36,52 @@ _ORDINARY_FALL = 0.4
 # Periods with under this share of the usual number of outcomes have probably left cases open.
 _THINNED = 2 / 3
 _DAYS_A_YEAR, _LONGEST_SEASON, _ROWS_A_SEASON = 365.25, 275, 30
+
+
+class GroupFigures(Level):
+    """A group or a period."""
+
+    label: str
+    quality: Estimate
+
+
+class PeriodFigures(GroupFigures):
+    test_share: Figure
+
+
+class OverTime(Result):
+    column: str | None
+    label: str | None
+    unit: str | None
+    # The earliest and the latest value of the column, where it holds dates or numbers.
+    first: str | None
+    last: str | None
+    metric: str
+
+
+class PeriodOutcome(Result):
+    label: str
+    mean: Figure
+    test_share: Figure
+
+
+class Season(Result):
+    """The calendar months of test rows that span less than a year, and the mean outcome in them."""
+
+    first_month: int
+    last_month: int
+    test: Figure
+    # In the training rows: those of the same months, if there are any, and those of the others.
+    same_months: Figure
+    other_months: Figure
+
+
+class PeriodEvidence(OverTime):
+    # Oldest first.
+    periods: list[PeriodFigures]
+    # Of every row, the earliest too, which no model scored without having learned from them.
+    outcomes: list[PeriodOutcome] = []
+    season: Season | None = None
 
 
 @dataclass(frozen=True)
@@ -141,7 +187,7 @@ def timeline(
     for label, positions in periods:
         inside, scope = cases.take(positions), periods.during(label)
         found = estimate(context.metric, inside)
-        rows.append(GroupFigures(label=label, quality=Measured.of(found), **level(inside, context)))
+        rows.append(GroupFigures(label=label, quality=found, **level(inside, context)))
         calibration += level_findings(inside, cases, context, scope)
         quality += [standard.finding(inside, found, scope)] if standard else []
     if len(rows) < 2:

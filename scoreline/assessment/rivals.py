@@ -8,24 +8,14 @@ import pandas as pd
 
 from scoreline.assessment.checks import Check, CheckContext, Finding, Status
 from scoreline.assessment.evaluation import Evaluator, ScoredRows
-from scoreline.assessment.evidence import (
-    AgainstChampion,
-    ApprovedRates,
-    Benchmark,
-    Contender,
-    Gap,
-    Leaderboard,
-    Measured,
-    Swap,
-    SwapCell,
-)
 from scoreline.assessment.quality import decay_limit, shortfall
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import as_number
 from scoreline.core.params import BLEND
+from scoreline.core.stored import Figure, Result
 from scoreline.decision.make_reference import quantile_edges
 from scoreline.model.reference import range_of
-from scoreline.statistics.intervals import Z_95, Difference, difference, estimate
+from scoreline.statistics.intervals import Z_95, Difference, Estimate, difference, estimate
 from scoreline.statistics.metrics import Cases, measure, merit, metric_names, ratio
 from scoreline.training.candidates import CHAMPION, Selected
 
@@ -35,6 +25,65 @@ _METRIC = {"binary": "roc_auc", "regression": "rmse", "multiclass": "accuracy"}
 # A reading that is fitted to the outcomes must gain this much to replace the plain one.
 _AUC_GAIN, _RMSE_GAIN = 0.01, 0.05
 _PRIOR_ROWS, _BANDS = 1, 20
+
+
+class AgainstChampion(Result):
+    cv: Difference
+    test: Difference
+
+
+class Contender(Result):
+    name: str
+    kind: str
+    is_champion: bool
+    cv_is_optimistic: bool
+    train: Figure
+    cv: Estimate
+    test: Estimate
+    against_champion: AgainstChampion | None
+
+
+class Leaderboard(Result):
+    metric: str
+    # Best first.
+    models: list[Contender]
+    # The champion on the test rows, by metric.
+    headline: dict[str, Estimate]
+
+
+class SwapCell(Result):
+    share: Figure
+    event_rate: Figure
+
+
+class ApprovedRates(Result):
+    champion: Figure
+    benchmark: Figure
+
+
+class Swap(Result):
+    approval_rate: Figure
+    both_approve: SwapCell
+    swapped_in: SwapCell
+    swapped_out: SwapCell
+    both_refuse: SwapCell
+    event_rate_approved: ApprovedRates
+
+
+class Benchmark(Result):
+    name: str
+    label: str
+    reading: str
+    rows: int
+    metric: str
+    champion: Estimate
+    benchmark: Estimate
+    difference: Difference
+    swap: Swap | None
+
+
+class Benchmarks(Result):
+    benchmarks: list[Benchmark]
 
 
 def leaderboard(evaluator: Evaluator) -> Leaderboard:
@@ -50,8 +99,8 @@ def leaderboard(evaluator: Evaluator) -> Leaderboard:
             is_champion=is_champion,
             cv_is_optimistic=about.cv_is_optimistic,
             train=measure(metric, model.train),
-            cv=Measured.of(estimate(metric, model.held_out).around(model.cv_figure(metric))),
-            test=Measured.of(estimate(metric, model.test)),
+            cv=estimate(metric, model.held_out).around(model.cv_figure(metric)),
+            test=estimate(metric, model.test),
             against_champion=None if is_champion else _paired(metric, model, champion),
         )
         rows.append(row)
@@ -59,7 +108,7 @@ def leaderboard(evaluator: Evaluator) -> Leaderboard:
     names = metric_names(evaluator.train.task, metric)
     if evaluator.train.task.name == "multiclass":
         names = [name for name in names if name in (*_MULTICLASS_HEADLINE, metric)]
-    headline = {name: Measured.of(estimate(name, evaluator.champion.test)) for name in names}
+    headline = {name: estimate(name, evaluator.champion.test) for name in names}
     return Leaderboard(metric=metric, models=rows, headline=headline)
 
 
@@ -67,8 +116,8 @@ def _paired(metric: str, model: ScoredRows, champion: ScoredRows) -> AgainstCham
     pooled = difference(metric, model.held_out, champion.held_out)
     gap = model.cv_figure(metric) - champion.cv_figure(metric)
     return AgainstChampion(
-        cv=Gap.of(Difference.of(metric, pooled.around(gap))),
-        test=Gap.of(difference(metric, model.test, champion.test)),
+        cv=Difference.of(metric, pooled.around(gap)),
+        test=difference(metric, model.test, champion.test),
     )
 
 
@@ -174,9 +223,9 @@ def benchmark(
         reading=reading,
         rows=len(ours.y),
         metric=metric,
-        champion=Measured.of(champion),
-        benchmark=Measured.of(other),
-        difference=Gap.of(gap),
+        champion=champion,
+        benchmark=other,
+        difference=gap,
         swap=swap(ours, theirs.prediction, context) if task == "binary" else None,
     )
     finding = shortfall("benchmark", metric, champion.value, other.value, gap.standard_error)

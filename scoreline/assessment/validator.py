@@ -18,21 +18,13 @@ from scoreline.assessment.checks import (
     Validation,
 )
 from scoreline.assessment.evaluation import Evaluator
-from scoreline.assessment.evidence import (
-    Benchmarks,
-    Evidence,
-    Fairness,
-    Lifetimes,
-    Miss,
-    Misses,
-    PeriodEvidence,
-    PeriodFigures,
-    Proxy,
-)
-from scoreline.assessment.fairness import Audit, age_checks
-from scoreline.assessment.lifetime import Book
+from scoreline.assessment.evidence import Evidence, Miss, Misses
+from scoreline.assessment.fairness import Audit, Fairness, Proxy, age_checks
+from scoreline.assessment.lifetime import Book, Lifetimes
 from scoreline.assessment.parts import (
     Partition,
+    PeriodEvidence,
+    PeriodFigures,
     groups_of,
     outcomes_by_period,
     over_time,
@@ -43,7 +35,7 @@ from scoreline.assessment.parts import (
     without_rare,
 )
 from scoreline.assessment.quality import Standard, decay_limit, overfit_check
-from scoreline.assessment.rivals import benchmark, leaderboard, rivals_check
+from scoreline.assessment.rivals import Benchmarks, benchmark, leaderboard, rivals_check
 from scoreline.columns.sensitive import is_known
 from scoreline.core.inputs import Input, Values
 from scoreline.model.file import ModelFile

@@ -8,21 +8,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from scoreline.assessment.assessment import BinMove, DriftFigures, Stability
+from scoreline.assessment.calibration import Calibration, ClassLevel, GradeTest, Level
 from scoreline.assessment.checks import CheckResult, Checks, Status, worst_first
-from scoreline.assessment.evidence import (
-    BinMove,
-    Calibration,
-    ClassLevel,
-    DriftFigures,
-    GradeLoss,
-    GradeTest,
-    HorizonFigures,
-    Level,
-    Lifetimes,
-    Measured,
-    OverTime,
-    Stability,
-)
+from scoreline.assessment.lifetime import GradeLoss, HorizonFigures, Lifetimes
+from scoreline.assessment.parts import OverTime
 from scoreline.decision.number_text import (
     DASH,
     Nouns,
@@ -53,6 +43,7 @@ from scoreline.report.page import (
     Link,
     Table,
 )
+from scoreline.statistics.intervals import Estimate
 
 HOW_JUDGED = (
     "A check counts against the model only if its figure is past a limit, by more than chance "
@@ -79,12 +70,12 @@ def period_words(time: OverTime) -> str:
     return f"{time.label} {' to '.join(dict.fromkeys([time.first, time.last or time.first]))}"
 
 
-def estimate(found: Measured | None, show: Callable[[Number], str] = amount) -> Cell:
+def estimate(found: Estimate | None, show: Callable[[Number], str] = amount) -> Cell:
     """A value over its interval."""
     return Cell(DASH) if found is None else Cell.of(found.value, show, found.low, found.high)
 
 
-def ends(found: Iterable[Measured]) -> tuple[list[float], list[float], list[float]]:
+def ends(found: Iterable[Estimate]) -> tuple[list[float], list[float], list[float]]:
     """The values, the lower bounds and the upper bounds, for a chart."""
     found = list(found)
     return [one.value for one in found], [one.low for one in found], [one.high for one in found]
@@ -223,16 +214,19 @@ def calibration_blocks(calibration: Calibration, checks: Checks, nouns: Nouns) -
 
 def _grade_test(calibration: Calibration, checks: Checks, nouns: Nouns) -> Table:
     rate = rates_like(grade.predicted for grade in calibration.grades)
+    off = check.parts if (check := checks.get("grades.back_test")) else {}
     columns: Columns[GradeTest] = {
         "Grade": lambda grade: grade.grade,
-        "Result": lambda grade: status(grade.status),
+        "Result": lambda grade: status(
+            off.get(grade.grade, "pass") if grade.rows else "not_judged"
+        ),
         capital(nouns.cases): lambda grade: count(grade.rows),
         "Predicted": lambda grade: rate(grade.predicted),
         "Observed": lambda grade: estimate(grade.observed, rate),
         "p": lambda grade: p_value(grade.p_too_low),
     }
     caption = "Jeffreys test. A p near 0 says that the prediction is too low; near 1, too high."
-    if check := checks.get("grades.back_test"):
+    if check:
         caption += (
             " A grade is at fault only if its gap is beyond chance, and over "
             f"{percent(abs(check.watch_limit), 0)} of the predicted rate. The safest grades are "
@@ -280,7 +274,8 @@ def drift_table(stability: Stability, checks: Checks) -> Table:
     # An input may be called score too, so the score's own row goes by a name that none can have.
     names = ["", *(drift.name for drift in stability.inputs)]
     checks = checks | {"stability.score": own.model_copy(update={"parts": {"": own.status}})}
-    statuses = [drift.status for drift in drifts]
+    off = checks["stability.inputs"].parts if stability.inputs else {}
+    statuses = [own.status, *(off.get(name, "pass") for name in names[1:])]
     return with_concerns(table, names, checks, statuses).concerns_first()
 
 

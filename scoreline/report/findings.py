@@ -6,8 +6,9 @@ import textwrap
 from dataclasses import asdict
 from functools import partial
 
-from scoreline.assessment.evidence import Contender, Season
 from scoreline.assessment.monitor import moved_inputs
+from scoreline.assessment.parts import Season
+from scoreline.assessment.rivals import Contender
 from scoreline.core.params import BLEND
 from scoreline.decision.number_text import (
     amount,

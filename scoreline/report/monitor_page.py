@@ -5,9 +5,10 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from scoreline.assessment.evidence import DriftFigures, GroupFigures
+from scoreline.assessment.assessment import DriftFigures
 from scoreline.assessment.monitor import Monitor, Monitored, WatchedPeriod, moved_inputs
 from scoreline.assessment.monitored_rows import read_watched
+from scoreline.assessment.parts import GroupFigures
 from scoreline.core.schema import Source
 from scoreline.decision.number_text import (
     Number,

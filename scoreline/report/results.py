@@ -9,8 +9,9 @@ import pandas as pd
 
 from scoreline.assessment.checks import Validation
 from scoreline.assessment.evaluation import ByRows, ChampionFigures, ModelFigures
-from scoreline.assessment.evidence import Contender, Evidence, Refit
+from scoreline.assessment.evidence import Evidence, Refit
 from scoreline.assessment.profile import Profile
+from scoreline.assessment.rivals import Contender
 from scoreline.core.escaping import series_label
 from scoreline.core.files import read_json
 from scoreline.core.inputs import Inputs

@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from scoreline.core.stored import Figure
 from scoreline.core.tasks import logit, sigmoid
 from scoreline.statistics.metrics import (
     METRICS,
@@ -41,10 +42,12 @@ Verdict = Literal["better", "worse", "no measurable difference"]
 
 @dataclass(frozen=True)
 class Estimate:
-    value: float
-    low: float
-    high: float
-    standard_error: float
+    """A figure with its 95% interval, where it has one. Result files hold it as it is."""
+
+    value: Figure
+    low: Figure = np.nan
+    high: Figure = np.nan
+    standard_error: Figure = np.nan
 
     def through(self, function: Callable[[float], float]) -> "Estimate":
         """The estimate of a rising or falling function of this figure."""
@@ -57,7 +60,7 @@ class Estimate:
         return self.through(lambda bound: bound - self.value + value)
 
 
-UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
+UNDEFINED = Estimate(np.nan)
 
 
 def normal_estimate(value: float, influence: np.ndarray, groups: np.ndarray | None) -> Estimate:
@@ -70,7 +73,7 @@ def normal_estimate(value: float, influence: np.ndarray, groups: np.ndarray | No
 def mean_estimate(cases: Cases, values: np.ndarray) -> Estimate:
     """The weighted mean of one value a case."""
     if len(values) < 2:
-        return Estimate(cases.mean(values), np.nan, np.nan, np.nan)
+        return Estimate(cases.mean(values))
     units = np.arange(len(values)) if len(values) < _MANY_GROUPS else None
     groups = units if cases.groups is None else cases.groups
     return normal_estimate(cases.mean(values), _mean_influence(cases, values), groups)
@@ -97,7 +100,7 @@ def share_ratio(top: Estimate, bottom: Estimate) -> Estimate:
         return ratio(product + sign * max(product**2 - above * below, 0) ** 0.5, below)
 
     low, high = bound(top.low, bottom.high, -1), bound(top.high, bottom.low, 1)
-    return Estimate(top.value / bottom.value, max(low, 0), high, np.nan)
+    return Estimate(top.value / bottom.value, max(low, 0), high)
 
 
 def effective_rows(cases: Cases, values: np.ndarray) -> float:
@@ -147,7 +150,7 @@ def _studentised(
     value = ratio(tops.sum(), bottoms.sum())
     gaps, sizes = by_unit(tops - value * bottoms, groups), by_unit(bottoms, groups)
     if len(gaps) < 2:
-        return Estimate(value, np.nan, np.nan, np.nan)
+        return Estimate(value)
     error = ratio(standard_error(gaps), sizes.sum())
     if not error > 1e-14 * abs(value):
         return Estimate(value, value, value, 0.0)
@@ -190,7 +193,7 @@ def _bootstrap(value: float, metric: str, models: list[Cases]) -> Estimate:
     draws = np.array([figure(times) for times in _resamples(count, _RESAMPLES)])
     errors = (draws[np.isfinite(draws)] - figure(np.ones(count))) * np.sqrt(count / total)
     if np.isnan(value) or not len(errors) or total < 2:
-        return Estimate(value, np.nan, np.nan, np.nan)
+        return Estimate(value)
     bias = errors.mean()
     errors = (errors - bias) * multiplier(groups) / Z_95
     low, high = value + np.quantile(errors, [0.025, 0.975], method="weibull")
@@ -271,11 +274,11 @@ def _with_event(cases: Cases, row: int, label: int, weight: float) -> Cases:
     return replace(more, y=np.append(cases.y, label), weight=np.append(cases.weight, weight))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Difference(Estimate):
     """The first model's figure less the second's. The verdict is on the first."""
 
-    p_value: float
+    p_value: Figure
     verdict: Verdict
 
     @classmethod
@@ -286,7 +289,7 @@ class Difference(Estimate):
         p_value = float(found.value == 0)
         if found.standard_error:
             p_value = 2 * NormalDist().cdf(-abs(found.value) / found.standard_error)
-        return cls(found.value, found.low, found.high, found.standard_error, p_value, verdict)
+        return cls(**vars(found), p_value=p_value, verdict=verdict)
 
 
 def estimate(metric: str, cases: Cases) -> Estimate:
@@ -319,7 +322,7 @@ def estimate(metric: str, cases: Cases) -> Estimate:
         event, flagged = cases.y == 1, cases.chosen == 1
         among = {"precision": flagged, "recall": event, "f1": event | flagged}[metric]
         if not among.any():
-            return Estimate(value, np.nan, np.nan, np.nan)
+            return Estimate(value)
         hits = share_estimate(cases.take(among), (event & flagged)[among])
         return hits.through(lambda x: 2 * x / (1 + x)) if metric == "f1" else hits
     return _widened(_bootstrap(value, metric, [cases]), metric, [cases])

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from scoreline.assessment.assessment import PSI
+from scoreline.assessment.assessment import PSI, Stability
 from scoreline.assessment.checks import ALL_ROWS, Check, Finding, Limit, Scope, judge
-from scoreline.assessment.evidence import Stability
 from scoreline.core.schema import Report
 from scoreline.decision.number_text import Nouns
 from scoreline.report.check_blocks import drift_table, limit_sentence, with_concerns
@@ -101,15 +100,11 @@ def test_an_input_called_score_is_not_marked_for_the_models_score(moved):
         )
 
     judged = judge([check("stability.score"), check("stability.inputs")])
-    shift = {"name": "score", "psi": 0, "chance_psi": 0, "p_value": 1, "bins": [], "status": "pass"}
+    shift = {"name": "score", "psi": 0, "chance_psi": 0, "p_value": 1, "bins": []}
     blank = {"expected": 0, "actual": 0}
-    of_score, of_input = (judged.checks[f"stability.{n}"].status for n in ("score", "inputs"))
     stability = Stability(
-        score=shift | {"label": "stability.score", "status": of_score},
-        inputs=[
-            shift
-            | {"label": "stability.inputs", "status": of_input, "unseen": None, "blank": blank}
-        ],
+        score=shift | {"label": "stability.score"},
+        inputs=[shift | {"label": "stability.inputs", "unseen": None, "blank": blank}],
         approval=None,
     )
     table = drift_table(stability, judged.checks)

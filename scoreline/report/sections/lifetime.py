@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoreline.assessment.evidence import Lifetimes
+from scoreline.assessment.lifetime import Lifetimes
 from scoreline.decision.number_text import count, joined, percent, rate
 from scoreline.report import colours
 from scoreline.report.charts import Plot, Trace

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.evidence import Contender
+from scoreline.assessment.rivals import Contender
 from scoreline.core.params import BLEND
 from scoreline.decision.number_text import (
     Number,

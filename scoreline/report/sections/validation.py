@@ -3,8 +3,9 @@ against benchmarks and group by group."""
 
 from functools import partial
 
-from scoreline.assessment.evidence import Audited, Benchmark, Group, Swap
 from scoreline.assessment.fairer_search import Alternative, Alternatives, Impact
+from scoreline.assessment.fairness import Audited, Group
+from scoreline.assessment.rivals import Benchmark, Swap
 from scoreline.decision.number_text import (
     DASH,
     capital,
