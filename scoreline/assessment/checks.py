@@ -187,21 +187,8 @@ class CheckResult(Result):
 
 
 Checks = dict[str, CheckResult]
-
-
-class Counts(Result):
-    passed: int = Field(alias="pass")
-    watch: int
-    fail: int
-    not_judged: int
-
-    @classmethod
-    def of(cls, found: list[Status]) -> "Counts":
-        return cls.model_validate({status: found.count(status) for status in STATUSES})
-
-    @property
-    def total(self) -> int:
-        return self.passed + self.watch + self.fail + self.not_judged
+# How many checks ended in each way.
+Counts = dict[Status, int]
 
 
 class Judgement(Result):
@@ -234,7 +221,7 @@ def judge(checks: list[Check]) -> Judgement:
     results = {check.name: _result(check, run) for check in checks if check.findings}
     found = [result.status for result in results.values()]
     status = max(found, key=STATUSES.index, default="not_judged")
-    return Judgement(status=status, counts=Counts.of(found), checks=results)
+    return Judgement(status=status, counts={s: found.count(s) for s in STATUSES}, checks=results)
 
 
 _Rated = list[tuple[Status, Finding]]

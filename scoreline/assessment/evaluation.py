@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import ConfigDict
 
 from scoreline.core.params import BLEND
 from scoreline.core.schema import Params
@@ -67,10 +67,6 @@ class RowFigures(Result):
 
     def __getitem__(self, metric: str) -> float:
         return self.__pydantic_extra__[metric]
-
-    @model_serializer(mode="wrap")
-    def _metrics_first(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return self.__pydantic_extra__ | write(self)
 
 
 class ByRows(Result):
@@ -211,14 +207,15 @@ class Evaluator:
         if self.policy.rule is None:
             return {}
         cheapest = None if self.policy.costs.per_case.features else least_cost_threshold(cases)
-        by_cost, aim = self.policy.rule in ("cost", "per_case"), self.params.decision.aim
-        decided = cheapest if by_cost else threshold_for(cases, self.policy, aim)
-        return {"at_decision": decided, "at_half": 0.5, "at_least_cost": cheapest}
+        cuts = {"at_half": 0.5, "at_least_cost": cheapest}
+        if self.policy.rule in ("cost", "per_case"):
+            return cuts
+        return {"at_decision": threshold_for(cases, self.policy, self.params.decision.aim)} | cuts
 
     def _measured(self, cases: Cases, cuts: dict[str, float | None]) -> Figures:
         task = self.train.task
         decided = {key: cut_at(cases, threshold) for key, threshold in cuts.items()}
-        cases = decided.get("at_decision", cases)
+        cases = decided.get("at_decision") or decided.get("at_least_cost", cases)
         figures: Figures = {name: measure(name, cases) for name in self._metrics}
         if task.name == "multiclass":
             figures["classes"] = {
@@ -229,8 +226,6 @@ class Evaluator:
         if task.name == "binary":
             precision = self.params.evaluate.precision
             figures["recall_at_precision"] = Sweep.of(cases).recall_at(precision)
-            if self.policy.rule in ("cost", "per_case"):
-                del decided["at_decision"]
             figures |= {key: _counts(cut, cuts[key]) for key, cut in decided.items()}
         return figures
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -143,8 +143,6 @@ class ProtectedGroups:
 class _Option:
     entrant: Entrant
     found: Alternative
-    # Each of its members' names in params.
-    origins: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -162,9 +160,9 @@ class FairerSearch:
         options = [self._judged(contest.entrants[one], one, []) for one in names]
         if not options[0].found.meets:
             options += self._without_drivers(options[0])
+        standard = contest.held_out(usual)
         for option in options[1:]:
-            gap = difference(metric, *(contest.held_out(o.entrant) for o in (option, options[0])))
-            option.found.change = gap
+            option.found.change = difference(metric, contest.held_out(option.entrant), standard)
         if not (meeting := {one.found.title: one for one in options if one.found.meets}):
             raise UserError(self._failure([one.found for one in options]))
         chosen = options[0]
@@ -186,30 +184,26 @@ class FairerSearch:
             drivers = self._groups.drivers(model, rows, option.found.impact)
             tried = [one for name in drivers if (one := self._without(option, name))]
             yield from tried
-            ratios = {
-                at: one.found.impact.ratio.value
-                for at, one in enumerate(tried)
-                if one.found.impact and not one.found.barred
-            }
-            if not ratios or any(one.found.meets for one in tried):
+            usable = [one for one in tried if one.found.impact and not one.found.barred]
+            if not usable or any(one.found.meets for one in tried):
                 return
-            option = tried[max(ratios, key=ratios.__getitem__)]
+            option = max(usable, key=lambda one: cast(Impact, one.found.impact).ratio.value)
 
     def _without(self, option: _Option, dropped: str) -> _Option | None:
         """A blend's members are each refitted if they use that input, and blended anew."""
-        without, members, origins = [*option.found.without, dropped], {}, {}
+        without, members = [*option.found.without, dropped], {}
         for name, member in option.entrant.members.items():
-            origin = option.origins[name]
+            origin = member.details.origin or name
             if dropped in member.details.inputs:
                 if (refitted := self.refit(origin, without)) is None:
                     continue
                 name, member = self._name(origin, without), refitted
-            members[name], origins[name] = member, origin
+            members[name] = member
         if not members:
             return None
         contest = replace(self.contest, candidates=members)
         entrant = contest.blend if option.found.model == BLEND else contest.alone(name)
-        return replace(self._judged(entrant, option.found.model, without), origins=origins)
+        return self._judged(entrant, option.found.model, without)
 
     def _name(self, origin: str, without: list[str]) -> str:
         """It names files too, so it is short, and differs from every name in params."""
@@ -254,7 +248,7 @@ class FairerSearch:
             barred=barred,
             meets=meets,
         )
-        return _Option(entrant, found, {name: name for name in entrant.members})
+        return _Option(entrant, found)
 
     def _impact(self, champion: Entrant) -> tuple[Impact | None, str | None]:
         """Under the policy that `decide` would give it; and why it is no champion, if it is not."""

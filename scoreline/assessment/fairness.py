@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from scoreline.assessment.calibration import IN_A_PART, level, level_findings
+from scoreline.assessment.calibration import IN_A_PART, level_findings
 from scoreline.assessment.checks import Check, CheckContext, Finding, Limit, Scope
 from scoreline.assessment.parts import GroupFigures, Partition
 from scoreline.assessment.quality import Standard, decay_limit
 from scoreline.columns.sensitive import holds_ages
 from scoreline.columns.vocabulary import says
-from scoreline.core.inputs import Values, as_number
+from scoreline.core.inputs import as_number
 from scoreline.core.names import snake_case
 from scoreline.core.schema import Validate
 from scoreline.core.stored import Figure, Result
@@ -25,7 +25,6 @@ from scoreline.statistics.intervals import (
     Z_95,
     Estimate,
     effective_rows,
-    estimate,
     share_estimate,
     share_ratio,
 )
@@ -116,12 +115,12 @@ class Audit:
 
     def run(self, standard: Standard | None, proxies: list[Proxy]) -> tuple[Audited, list[Check]]:
         context, calibration, quality = self.context, [], []
-        qualities = {label: estimate(context.metric, own) for label, own in self._groups.items()}
+        impacts, checks = self._decisions() if context.task.name == "binary" else ({}, [])
+        groups = {label: self._described(label, impacts.get(label)) for label in self._groups}
         for label, own in self._compared.items():
             scope, share = self._scope(label), own.weight.sum() / self.cases.weight.sum()
             calibration += level_findings(own, self.cases, context, scope, share)
-            quality += [standard.finding(own, qualities[label], scope)] if standard else []
-        impacts, checks = self._decisions() if context.task.name == "binary" else ({}, [])
+            quality += [standard.finding(own, groups[label].quality, scope)] if standard else []
         # The strength is already net of chance.
         facts, error = {"column": self.name}, context.learned_from**-0.5
         closest = [
@@ -138,17 +137,16 @@ class Audit:
             name=self.name,
             label=context.label(self.name),
             role="protected" if self.protected else "segment",
-            groups=[self._described(k, found, impacts.get(k)) for k, found in qualities.items()],
+            groups=list(groups.values()),
             proxies=[one for one in proxies[:_MOST_PROXIES] if one.strength >= _WEAKEST_PROXY],
         ), checks
 
-    def _described(self, label: str, quality: Estimate, impact: Estimate | None) -> Group:
+    def _described(self, label: str, impact: Estimate | None) -> Group:
         cases, is_small = self._groups[label], label in self._small
-        own = level(cases, self.context)
-        group = Group(label=label, quality=quality, too_small=is_small, **own)
+        group = Group.of(label, cases, self.context, too_small=is_small)
         if self.context.task.name == "binary":
             group.approval = share_estimate(cases, self.context.approved(cases))
-            group.adverse_impact = impact if impact and not is_small else None
+            group.adverse_impact = None if is_small else impact
             group.false_positive_rate, group.false_negative_rate = (
                 share_estimate(alike, alike.chosen != alike.y)
                 for alike in (cases.take(cases.y == 0), cases.take(cases.y == 1))
@@ -367,5 +365,5 @@ def _scored(file: ModelFile, frame: pd.DataFrame, name: str, age: _Age) -> np.nd
         if name in (read := features.sources([one])) and not read & {*features.names}
     ]
     changed = features.only(following).apply(changed)
-    scores = file.champion.scores(Values.of(changed, file.champion.inputs))
+    scores = file.champion.scores_of(changed, file.task)
     return np.stack([scores[:, 0], file.policy.flagged(file.task.predict(scores), changed)])

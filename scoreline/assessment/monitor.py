@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, SkipValidation
 
 from scoreline.assessment.assessment import PSI, Assessment, DriftFigures, Stability
-from scoreline.assessment.calibration import Calibration, as_confidence, level
+from scoreline.assessment.calibration import Calibration, as_confidence
 from scoreline.assessment.checks import (
     ALL_ROWS,
     Check,
@@ -48,7 +48,7 @@ from scoreline.scoring.shift_checks import (
     unchecked_ranges,
 )
 from scoreline.statistics import formulas
-from scoreline.statistics.intervals import Estimate, estimate
+from scoreline.statistics.intervals import Estimate
 
 _UNKNOWN_OUTCOMES, _FAR = Limit(0.2, is_share=True), Limit(0.05, SHIFTED_SHARE, is_share=True)
 
@@ -168,10 +168,8 @@ class Monitor:
 
     def _booked(self) -> GroupFigures | None:
         cases = self.watched.booked or self.watched.cases.take(~np.isnan(self.watched.cases.y))
-        if len(cases.y) == len(self.assessment.tested.y):
-            return None
-        quality = estimate(self.context.metric, cases)
-        return GroupFigures(label="booked", quality=quality, **level(cases, self.context))
+        are_all_tested = len(cases.y) == len(self.assessment.tested.y)
+        return None if are_all_tested else GroupFigures.of("booked", cases, self.context)
 
     def _quality(self) -> tuple[QualityNow | None, list[Check]]:
         assessment, metric = self.assessment, self.context.metric

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,11 @@ class GroupFigures(Level):
 
     label: str
     quality: Estimate
+
+    @classmethod
+    def of(cls, label: str, cases: Cases, context: CheckContext, **more: Any) -> Self:
+        quality = estimate(context.metric, cases)
+        return cls(label=label, quality=quality, **level(cases, context), **more)
 
 
 class PeriodFigures(GroupFigures):
@@ -98,6 +103,9 @@ class Partition:
         for place, label in enumerate(self.labels):
             if len(rows := np.flatnonzero(self.places == place)):
                 yield label, rows
+
+    def masks(self) -> list[np.ndarray]:
+        return [self.places == place for place in range(len(self.labels))]
 
     def take(self, rows: np.ndarray | slice) -> "Partition":
         return Partition(self.labels, self.places[rows], self.unit)
@@ -186,10 +194,9 @@ def timeline(
     rows, calibration, quality = [], [], []
     for label, positions in periods:
         inside, scope = cases.take(positions), periods.during(label)
-        found = estimate(context.metric, inside)
-        rows.append(GroupFigures(label=label, quality=found, **level(inside, context)))
+        rows.append(row := GroupFigures.of(label, inside, context))
         calibration += level_findings(inside, cases, context, scope)
-        quality += [standard.finding(inside, found, scope)] if standard else []
+        quality += [standard.finding(inside, row.quality, scope)] if standard else []
     if len(rows) < 2:
         return rows, []
     recent = []

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from scoreline.assessment.parts import Partition
 from scoreline.core.inputs import Input
 from scoreline.splitting.public_levels import RARE, pooled, public_levels, with_extremes_pulled_in
 from scoreline.splitting.rows import Rows, sample_rows
@@ -18,18 +19,7 @@ _FEW_VALUES = 15
 _GRID = 80
 
 
-@dataclass(frozen=True)
-class Groups:
-    """Each row's position in `labels`."""
-
-    labels: list[str]
-    places: np.ndarray
-
-    def masks(self) -> list[np.ndarray]:
-        return [self.places == place for place in range(len(self.labels))]
-
-
-def group_rows(item: Input, values: np.ndarray, most: int) -> Groups:
+def group_rows(item: Input, values: np.ndarray, most: int) -> Partition:
     """Up to `most` levels or bands of about equal size; then special codes, and blanks."""
     plain = item.quantities(values)
     distinct, counts = np.unique(values[plain], return_counts=True)
@@ -50,7 +40,8 @@ def group_rows(item: Input, values: np.ndarray, most: int) -> Groups:
         masks = [(_band_label(item, values[band]), band) for band in bands]
     masks += [(item.show(code), values == code) for code in item.special]
     masks = [pair for pair in [*masks, ("blank", np.isnan(values))] if pair[1].any()]
-    return Groups([label for label, _ in masks], np.argmax([mask for _, mask in masks], axis=0))
+    labels, rows = zip(*masks, strict=True)
+    return Partition(list(labels), np.argmax(rows, axis=0))
 
 
 def _band_label(item: Input, values: np.ndarray) -> str:
@@ -132,11 +123,11 @@ class Profile:
     def is_smooth(self, name: str) -> bool:
         return self.columns[name].type != "category" and self.distinct(name) > _FEW_VALUES
 
-    def groups(self, name: str, most: int) -> Groups:
+    def groups(self, name: str, most: int) -> Partition:
         return group_rows(self.columns[name], self.values(name), most)
 
     @cached_property
-    def outcomes(self) -> Groups:
+    def outcomes(self) -> Partition:
         """The classes, the rarest merged where there are many; or thirds of a number."""
         task, y = self.rows.task, self.rows.y.astype(float)
         if task.classifies:
@@ -184,13 +175,13 @@ class Profile:
             grid, width = np.unique(values[known]), None
         return [_spread(values[m], weight[m], grid, width) if m.any() else None for m in masks]
 
-    def crossed(self, groups: Groups) -> np.ndarray:
+    def crossed(self, groups: Partition) -> np.ndarray:
         """The weight in each group (rows) with each outcome (columns)."""
         shape = len(groups.labels), len(self.outcomes.labels)
         cells = groups.places * shape[1] + self.outcomes.places
         return np.bincount(cells, self.rows.weight, shape[0] * shape[1]).reshape(shape)
 
-    def means(self, groups: Groups) -> np.ndarray:
+    def means(self, groups: Partition) -> np.ndarray:
         """Each group's event rate, or mean outcome."""
         weight = self.rows.weight
         return np.bincount(groups.places, weight * self.rows.y) / np.bincount(groups.places, weight)

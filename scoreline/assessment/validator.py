@@ -37,7 +37,7 @@ from scoreline.assessment.parts import (
 from scoreline.assessment.quality import Standard, decay_limit, overfit_check
 from scoreline.assessment.rivals import Benchmarks, benchmark, leaderboard, rivals_check
 from scoreline.columns.sensitive import is_known
-from scoreline.core.inputs import Input, Values
+from scoreline.core.inputs import Input
 from scoreline.model.file import ModelFile
 from scoreline.splitting.people import returning
 from scoreline.splitting.public_levels import shown_column
@@ -107,8 +107,8 @@ class Validator:
             return Lifetimes(), []
         frame, chances = self.test.frame, self.champion.test.prediction
         if len(self.young):
-            model, young = self.file.champion, self.young.frame[frame.columns]
-            scores = model.scores(Values.of(young, model.inputs))
+            young = self.young.frame[frame.columns]
+            scores = self.file.champion.scores_of(young, self.test.task)
             frame = pd.concat([frame, young], ignore_index=True)
             chances = np.append(chances, self.test.task.predict(scores))
         book = Book(Rows(frame, self.test.task), chances, self.roles.time, self.context)

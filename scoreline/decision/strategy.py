@@ -85,9 +85,9 @@ class DecisionEffect(Result):
 _REFERRED = {"share": "referred", "event_rate": "event_rate_referred", "amount": "amount_referred"}
 
 
-class Grade(Result):
-    grade: str
-    up_to: float
+class Part(Result):
+    """Some of the cases, with their mean probability."""
+
     rows: int
     share: Figure
     probability: Figure
@@ -95,33 +95,28 @@ class Grade(Result):
     money: Money | None = None
 
 
-class PolicyStep(Result):
+class Grade(Part):
+    grade: str
+    up_to: float
+
+
+class PolicyStep(Part):
     """The cases that one rule or band decided. `cost` is its part of the cost per case."""
 
     name: str
     action: str
-    rows: int
-    share: Figure
-    probability: Figure
-    event_rate: Figure
     event_rate_low: Figure
     event_rate_high: Figure
     cost: Figure
     # The share of a rule's cases that the score alone would have put on the other side.
     overrules_score: Figure | None = None
-    money: Money | None = None
 
 
-class ScoreBand(Result):
+class ScoreBand(Part):
     """A card's cases from `lowest` to `highest` points. The first and last bands are open."""
 
     lowest: int | None
     highest: int | None
-    rows: int
-    share: Figure
-    probability: Figure
-    event_rate: Figure
-    money: Money | None = None
     # Of a cut-off that passes this band and all higher ones.
     from_here_up: DecisionEffect
 
@@ -168,6 +163,7 @@ class RangeCoverage(Result):
 
 class DecisionFigures(Result):
     champion: str | None = None
+    rule: str | None = None
 
 
 class CutOffFigures(DecisionFigures):
@@ -181,10 +177,6 @@ class CutOffFigures(DecisionFigures):
     strategy: list[DecisionEffect]
     score_bands: list[ScoreBand] = []
     gains: list[Gain]
-
-
-class LikeliestFigures(DecisionFigures):
-    rule: str
 
 
 class RangeFigures(DecisionFigures):
@@ -221,7 +213,7 @@ def describe(
         lift = lift_table(cases, rows.task.exposures(rows.frame))
         return RangeFigures(interval=coverage_table(cases, policy.interval), lift=lift)
     if policy.rule is None:
-        return LikeliestFigures(rule="likeliest_class")
+        return DecisionFigures(rule="likeliest_class")
     return _Portfolio(policy, decision, cases, rows, points).figures()
 
 
@@ -387,7 +379,7 @@ class _Portfolio:
         )
 
     def _part(self, rows: np.ndarray) -> dict[str, Any]:
-        """The fields that a grade, a score band and a step share."""
+        """The fields of a `Part`."""
         own = self.cases.take(rows)
         return {
             "rows": len(own.y),

@@ -1,6 +1,6 @@
 """Any estimator that follows scikit-learn's interface. It is measured, and never stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from inspect import Parameter, signature
 from threading import Lock
@@ -15,7 +15,7 @@ from scoreline.core.schema import Entry, TaskName
 from scoreline.core.tasks import logit
 from scoreline.kinds.encoding import Encoding, encode
 from scoreline.kinds.kind import Fit, Kind, Sample, refuse_unknown, without
-from scoreline.kinds.sklearn_shared import check_values
+from scoreline.kinds.sklearn_shared import check_values, fit_estimator
 from scoreline.model.model import SMALLEST_PROBABILITY, Part
 
 # Standard scales suit every estimator: trees ignore them, and most others need them.
@@ -55,18 +55,12 @@ def _method(task: TaskName) -> str:
 def fit(sample: Sample, entry: Entry, seed: int) -> Fit:
     estimator = _estimator(entry.params, "an external model's params", seed)
     columns, design = encode(sample, entry, _ENCODING)
-    y = sample.y.astype(int) if sample.task.classifies else sample.y
-    weights = {} if sample.sample_weight is None else {"sample_weight": sample.weight}
-    if weights and not has_fit_parameter(estimator, "sample_weight"):
+    if sample.sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):
         # Drawing rows by their weights teaches the same thing, with a little more noise.
         share = sample.weight / sample.weight.sum()
-        rows = np.random.default_rng(seed).choice(len(y), len(y), p=share)
-        design, y, weights = design[rows], y[rows], {}
-    try:
-        estimator.fit(design, y, **weights)
-    except ValueError as error:
-        name = entry.params["estimator"]
-        raise UserError(f"params.yaml: {name} refused its params or these rows: {error}") from None
+        rows = np.random.default_rng(seed).choice(len(sample), len(sample), p=share)
+        design, sample = design[rows], replace(sample.take(rows), weight=np.ones(len(rows)))
+    fit_estimator(estimator, design, sample)
     form: Any = _Fitted(estimator, sample.task.name, len(columns), sample.task.outputs)
     return Fit(Part.model_construct(columns=columns, form=form))
 

@@ -35,11 +35,13 @@ def check_values(estimator: BaseEstimator, where: str) -> None:
 
 def fit_estimator(estimator: Any, design: np.ndarray, sample: Sample) -> Any:
     y = sample.y.astype(int) if sample.task.classifies else sample.y
+    weights = {} if sample.sample_weight is None else {"sample_weight": sample.weight}
     try:
-        return estimator.fit(design, y, sample_weight=sample.sample_weight)
+        estimator.fit(design, y, **weights)
     except ValueError as error:
         name = type(estimator).__name__
         raise UserError(f"params.yaml: {name} refused its params for these rows: {error}") from None
+    return estimator
 
 
 def by_output(

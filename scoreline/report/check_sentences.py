@@ -341,8 +341,8 @@ def worded(checks: Checks, words: Words, rows: str) -> Checks:
 
 
 def counts_line(counts: Counts) -> str:
-    judged = f"{counts.passed} pass, {counts.watch} to watch, {counts.fail} fail"
-    return f"Checks: {judged}, {counts.not_judged} not judged."
+    judged = f"{counts['pass']} pass, {counts['watch']} to watch, {counts['fail']} fail"
+    return f"Checks: {judged}, {counts['not_judged']} not judged."
 
 
 def sentence(finding: Finding, words: Words, rows: str = "") -> str:

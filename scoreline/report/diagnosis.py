@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scoreline.assessment.checks import STATUSES, CheckResult, Checks, Counts, Status, worst_first
+from scoreline.assessment.checks import STATUSES, CheckResult, Checks, Status, worst_first
 from scoreline.decision.number_text import capital, counted, defined, joined
 from scoreline.report.check_blocks import evidence_links, limit_sentence
 from scoreline.report.check_sentences import TITLES
@@ -242,14 +242,13 @@ def _is_major_doubt(check: CheckResult) -> bool:
 
 
 def tally_of(checks: Checks) -> str:
-    counts = Counts.of([check.status for check in checks.values()])
-    if counts.total == counts.passed:
-        return f"All {counts.total:,} checks pass."
-    fail, watch, thin, passed = counts.fail, counts.watch, counts.not_judged, counts.passed
+    passed, thin, watch, fail = map([check.status for check in checks.values()].count, STATUSES)
+    if passed == len(checks):
+        return f"All {passed:,} checks pass."
     parts = [
         f"{fail or 'none'} {'fail' if fail > 1 else 'fails'}",
         *([f"{watch} {'needs' if watch == 1 else 'need'} watching"] if watch else []),
         *([f"{thin} could not be judged"] if thin else []),
         *([f"{passed} {'passes' if passed == 1 else 'pass'}"] if passed else []),
     ]
-    return f"Of {counted(counts.total, 'check')}, {joined(parts)}."
+    return f"Of {counted(len(checks), 'check')}, {joined(parts)}."

@@ -39,10 +39,6 @@ class FollowUp:
     def events_by(self, horizon: float) -> np.ndarray:
         return (self.end == EVENT) & (self.duration <= horizon)
 
-    def known_at(self, horizon: float) -> np.ndarray:
-        """Whether each case had ended by the horizon, or was watched up to it."""
-        return (self.end != OPEN) | (self.duration >= horizon)
-
     @cached_property
     def _censoring(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct times, and the reverse Kaplan-Meier curve before each and after the last."""
@@ -60,7 +56,7 @@ class FollowUp:
     def weights_at(self, horizon: float) -> np.ndarray:
         """Inverse probability of censoring weights: the known cases stand in for the others."""
         chance = self.still_watched(np.minimum(self.duration, horizon))
-        known = self.known_at(horizon)
+        known = (self.end != OPEN) | (self.duration >= horizon)
         return np.divide(self.weight, chance, out=np.zeros(len(known)), where=known)
 
     def cases_at(self, horizon: float, prediction: np.ndarray) -> Cases:

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from scoreline.assessment.profile import ColumnSummary, Groups, Spread
+from scoreline.assessment.parts import Partition
+from scoreline.assessment.profile import ColumnSummary, Spread
 from scoreline.columns.record import ColumnRecord
 from scoreline.decision.number_text import (
     DASH,
@@ -348,7 +349,7 @@ def _by_group(results: Results, name: str, number: int) -> Figure:
     return Figure(f"groups_{number}", f"By {_measured(results, name)}", *draw(results, groups))
 
 
-def _class_shares(results: Results, groups: Groups) -> tuple[str, Bars]:
+def _class_shares(results: Results, groups: Partition) -> tuple[str, Bars]:
     crossed, keys = results.profile.crossed(groups), results.outcome_colours
     sizes = crossed.sum(axis=1, keepdims=True)
     shares, ends = crossed / sizes, (crossed / sizes).cumsum(axis=1)
@@ -363,7 +364,7 @@ def _class_shares(results: Results, groups: Groups) -> tuple[str, Bars]:
     return caption, Bars(groups.labels, series, x, keys=keys, stacked=True)
 
 
-def _group_means(results: Results, groups: Groups) -> tuple[str, Bars]:
+def _group_means(results: Results, groups: Partition) -> tuple[str, Bars]:
     crossed, means = results.profile.crossed(groups), results.profile.means(groups)
     sizes = crossed.sum(axis=1) / crossed.sum()
     overall = float(means @ sizes)
@@ -467,7 +468,7 @@ def _facets(results: Results, leading: list[str]) -> list[Block]:
     if not facets or not names:
         return []
     across = profile.groups(facets[0], 4)
-    down = profile.groups(facets[1], 3) if facets[1:] else Groups([""], 0 * across.places)
+    down = profile.groups(facets[1], 3) if facets[1:] else Partition([""], 0 * across.places)
 
     def panel(row: int, column: int, layers: Callable[[np.ndarray], list[Trace]]) -> Panel:
         mask = (down.places == row) & (across.places == column)
