@@ -1,5 +1,7 @@
 """`select.require`, on a synthetic lender whose table holds a planted proxy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,7 +93,7 @@ def test_the_report_says_which_file_met_the_ratio_and_measures_the_refit(tmp_pat
     assert "Only models/champion.zip was held to the impact ratio of 0.80" in page
     assert f"the refit's is {ratio:.3f}." in page
     account = Refit.read(tmp_path / paths.REFIT_ACCOUNT)
-    account.impact_ratio.value = 0.79
+    account.impact_ratio = replace(account.impact_ratio, value=0.79)
     write_json(tmp_path / paths.REFIT_ACCOUNT, account)
     summary = source_of(study.run("report", "report")).split('<section id="data">')[0]
     assert "the refit's is 0.790, which falls short." in words_of(summary)
