@@ -44,7 +44,7 @@ def test_a_check_that_could_not_run_is_counted_and_one_that_does_not_apply_is_no
     ]
     judged = judge(checks)
     assert (judged.status, list(judged.checks)) == ("not_judged", ["ran", "could_not"])
-    assert judged.counts.content() == {"pass": 1, "watch": 0, "fail": 0, "not_judged": 1}
+    assert judged.counts == {"pass": 1, "watch": 0, "fail": 0, "not_judged": 1}
 
 
 @given(st.floats(-1, 1), st.floats(0, 1), st.floats(0, 1))

@@ -109,7 +109,7 @@ def test_a_few_rows_with_shuffled_outcomes_do_not_look_sound(watch, task, rows):
     table = fresh(task, rows)
     result = watch(table.assign(y=table.y.to_numpy()[::-1]), task)
     assert "pass" not in (result.status, result.checks["quality.decay"].status)
-    assert f"{result.counts.not_judged} not judged" in " ".join(summary_lines(result))
+    assert f"{result.counts['not_judged']} not judged" in " ".join(summary_lines(result))
     assert "relied on? Yes" not in render_monitor(result)
 
 
@@ -203,7 +203,7 @@ def test_periods_without_outcomes_are_listed_but_not_back_tested(watch):
     assert result.rows_with_outcome == 10_900
     assert result.time.periods[-1].observed is None
     assert not result.alert
-    assert watch(table.drop(columns="y"), by="Booked On").counts.not_judged == 2
+    assert watch(table.drop(columns="y"), by="Booked On").counts["not_judged"] == 2
 
 
 def test_many_rare_categories_are_expected(watch, tmp_path):
