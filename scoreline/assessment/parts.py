@@ -50,10 +50,6 @@ class GroupFigures(Level):
         return cls(label=label, quality=quality, **level(cases, context), **more)
 
 
-class PeriodFigures(GroupFigures):
-    test_share: Figure
-
-
 class OverTime(Result):
     column: str | None
     label: str | None
@@ -83,7 +79,7 @@ class Season(Result):
 
 class PeriodEvidence(OverTime):
     # Oldest first.
-    periods: list[PeriodFigures]
+    periods: list[GroupFigures]
     # Of every row, the earliest too, which no model scored without having learned from them.
     outcomes: list[PeriodOutcome] = []
     season: Season | None = None

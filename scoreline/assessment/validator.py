@@ -24,7 +24,6 @@ from scoreline.assessment.lifetime import Book, Lifetimes
 from scoreline.assessment.parts import (
     Partition,
     PeriodEvidence,
-    PeriodFigures,
     groups_of,
     outcomes_by_period,
     over_time,
@@ -220,11 +219,7 @@ class Validator:
         cases, periods = every.take(scored), periods_of(times[scored])
         standard = Standard.of(context.metric, cases, "all_periods")
         rows, checks = timeline(cases, periods, standard, context)
-        dated = [
-            PeriodFigures(**dict(row), test_share=is_test[scored][positions].mean())
-            for row, (_, positions) in zip(rows, periods, strict=True)
-        ]
-        found = PeriodEvidence(**over_time(times, periods.unit, context), periods=dated)
+        found = PeriodEvidence(**over_time(times, periods.unit, context), periods=rows)
         if context.task.name != "multiclass":
             found.outcomes = outcomes_by_period(times, every, is_test)
             found.season = season_of(times, every, is_test)

@@ -100,6 +100,10 @@ class Existing(Result):
     overlap: int | None
     same_source: bool
 
+    @property
+    def may_be_flattered(self) -> bool:
+        return self.overlap != 0
+
     def sentence(self) -> str:
         how = "recalibrated" if self.recalibrated else "as it is"
         start = f"{self.file} ({self.hash}), {how}."
@@ -145,7 +149,7 @@ class Details(FitDetails):
     @property
     def may_be_flattered(self) -> bool:
         """Whether it may have learned from the rows that measure it."""
-        return self.existing is not None and self.existing.overlap != 0
+        return self.existing is not None and self.existing.may_be_flattered
 
     @property
     def complexity(self) -> tuple[int, int]:
