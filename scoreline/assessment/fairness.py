@@ -366,4 +366,5 @@ def _scored(file: ModelFile, frame: pd.DataFrame, name: str, age: _Age) -> np.nd
     ]
     changed = features.only(following).apply(changed)
     scores = file.champion.scores_of(changed, file.task)
-    return np.stack([scores[:, 0], file.policy.flagged(file.task.predict(scores), changed)])
+    verdicts = file.policy.verdicts(file.task.predict(scores), changed)
+    return np.stack([scores[:, 0], verdicts.flagged])

@@ -18,7 +18,7 @@ from scoreline.features.related.tables import TableFile
 from scoreline.model.file import ModelFile
 from scoreline.reading.rules import ColumnRule, ColumnType, match_columns
 from scoreline.scoring.batches import featurized_batches, joined
-from scoreline.scoring.scorer import Scorer
+from scoreline.scoring.scorer import Scorer, checked_scores
 from scoreline.splitting.group_folds import codes_of
 from scoreline.splitting.outcomes import censoring_weights, outcomes, weights, with_follow_up
 from scoreline.splitting.rows import GROUP, OUTCOME, ROW, WEIGHT, Rows
@@ -136,7 +136,7 @@ def read_watched(
             )
         frame = file.duration.apply(frame)
         y[frame[file.task.duration].isna()] = np.nan
-    scores = scorer.scores(Values.of(frame, scorer.inputs))
+    scores = checked_scores(file, Values.of(frame, file.champion.inputs))
     prediction = file.task.predict(over_exposure(scores, file.task.exposures(frame)))
     cases = Cases(y, prediction, weight, groups=_groups(frame, owners))
     notes += _outcome_notes(frame.get(target), y)

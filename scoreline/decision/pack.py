@@ -238,9 +238,8 @@ def carried_over(params: Params, study: Preparation, kept: Candidate, rows: Rows
         return study
     file, roles = ModelFile.open(kept.folder / EXISTING_FILE), Roles.of(params, rows)
     draft = draft_policy(params.decision, rows, study.features)
-    asked = set(draft.knock_outs.columns)
-    for per_case in (draft.costs.per_case, draft.lending.per_case):
-        asked |= per_case.sources(per_case.names)
+    parts = (draft.knock_outs.conditions, draft.costs.per_case, draft.lending.per_case)
+    asked = {name for part in parts for name in part.columns}
     asked.update(filter(None, [rows.task.exposure]))
     own = file.features.only(kept.details.inputs)
     sources, seen = own.sources(kept.details.inputs), kept.as_seen(rows).frame

@@ -251,8 +251,8 @@ class _Portfolio:
         """`cases` are those of the `rows`, as `Policy.decided` gives them."""
         self.policy, self.cases, self.points, frame = policy, cases, points, rows.frame
         # Each case's position in the rules, or -1; and in the ladder, by its score alone.
-        self._rule = policy.knock_outs.fired(frame, len(frame))
-        self._band = policy.band_of(cases.prediction, frame)
+        verdicts = policy.verdicts(cases.prediction, frame)
+        self._rule, self._band = verdicts.rule, verdicts.band
         # The cost per case of flagging no one, and what flagging each case adds to that.
         self._unflagged = cases.mean(cases.y * cases.cost_fn)
         self._added = cases.weight * cost_of_flagging(cases) / cases.weight.sum()

@@ -44,6 +44,11 @@ class Features(Stored):
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
+    @property
+    def columns(self) -> list[str]:
+        """The raw or history columns that they read."""
+        return sorted(self.sources(self.names))
+
     def emptied(self) -> "Features":
         """No features yet, but columns are named and their codes read as in these."""
         return Features(special=self.special, headers=self.headers)

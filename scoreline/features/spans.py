@@ -2,14 +2,15 @@
 quarter, in its own zone. A row is known to a case only if its span ended before the case's began.
 
 Times are whole seconds since 1970 on a local clock, or the plain numbers of a time column that
-holds no dates. `scoring/sql/related_query.py` repeats this arithmetic in SQL.
+holds no dates. Exported SQL runs this very arithmetic, on `scoring/sql/symbols.py`'s terms.
 """
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import singledispatch
 from itertools import islice
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -25,7 +26,7 @@ UNITS = "|".join(filter(None, get_args(Unit)))
 DAY = 86_400
 SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
-LAST_COMMON_DAY = 28
+_LAST_COMMON_DAY = 28
 _SPAN = re.compile(rf"([0-9]{{1,6}})\s*(?:({UNITS})s?)?")
 # Fewer rows may keep to first days of months, or to Mondays, by chance or because they were typed.
 _FEWEST_ROWS = 30
@@ -65,8 +66,8 @@ class Span(Stored):
         """In seconds, or in the time column's own unit. For months, the longest they can be."""
         if not self.months:
             return self.size * SECONDS.get(self.unit, 1)
-        starts = np.arange(48).astype("datetime64[M]")
-        return int((_seconds(starts + self.months) - _seconds(starts)).max())
+        starts = month_start(np.zeros(1), np.arange(48))
+        return int((month_start(starts, self.months) - starts).max())
 
     def shift(self, times: np.ndarray, direction: np.ndarray | int = 1) -> np.ndarray:
         """Each time moved by this span: forward, or back with a direction of -1.
@@ -80,32 +81,32 @@ class Span(Stored):
         """
         if not self.months:
             return times + direction * self.length
-        months, days = _calendar(times)
-        start, end = (_seconds(months + direction * self.months + more) for more in (0, 1))
-        is_last = _seconds(months + 1) - times <= DAY
-        return np.where(is_last, end - DAY, np.minimum(start + days * DAY, end - DAY)) + times % DAY
+        later = direction * self.months
+        same_day = month_start(times, later) + _days_into_month(times) * DAY
+        last_day = month_start(times, later + 1) - DAY
+        is_last = month_start(times, 1) - times <= DAY
+        return np.where(is_last, last_day, np.minimum(same_day, last_day)) + times % DAY
 
     def before(self, times: np.ndarray) -> np.ndarray:
         """At least this long before each time. Unlike `shift`, it keeps the times in order: months
         go back to the start of a day, and the 28th to the 31st count as one day."""
         if not self.months:
             return times - self.length
-        months, days = _calendar(times)
-        return _seconds(months - self.months) + np.minimum(days, LAST_COMMON_DAY - 1) * DAY
+        days = np.minimum(_days_into_month(times), _LAST_COMMON_DAY - 1)
+        return month_start(times, -self.months) + days * DAY
 
     def just_after_start(self, times: np.ndarray) -> np.ndarray:
         """The first time that is less than this long before each. Six months then hold six monthly
         snapshots, at whatever hour and on whichever of a month's last days they were taken."""
         if not self.months:
             return just_after(self.before(times))
-        months, days = _calendar(times)
-        next_month = _seconds(months - self.months + 1)
-        return np.where(days >= LAST_COMMON_DAY - 1, next_month, self.before(times) + DAY)
+        is_late = _days_into_month(times) >= _LAST_COMMON_DAY - 1
+        return np.where(is_late, month_start(times, 1 - self.months), self.before(times) + DAY)
 
     def can_start_at(self, times: np.ndarray) -> np.ndarray:
         """Months start on their first day, weeks and days at midnight, and hours on the hour."""
         if self.months:
-            return times == _seconds(_calendar(times)[0])
+            return times == month_start(times)
         step = min(self.length, DAY)
         return np.floor(times / step) * step == times
 
@@ -144,7 +145,7 @@ class TimeScale(Stored):
     def dated(self, times: np.ndarray) -> np.ndarray:
         """With each date at its midnight."""
         clock = self.date_clock
-        return times - clock * (times % DAY == clock) if clock else times
+        return np.where(times % DAY == clock, times - clock, times) if clock else times
 
     def starts(self, times: np.ndarray) -> np.ndarray:
         """The first second of each time's span."""
@@ -160,7 +161,8 @@ class TimeScale(Stored):
         """
         lasts = times = self.dated(times)
         for span in reversed(self.precisions):
-            lasts = np.where(span.can_start_at(times), span.shift(times) - 1, lasts)
+            ends = month_start(times, span.months) if span.months else times + span.length
+            lasts = np.where(span.can_start_at(times), ends - 1, lasts)
         if self.zone is None and self.case_zone is None:
             return lasts
         return clock_changes(self.case_zone).reached(clock_changes(self.zone).utc(lasts))
@@ -231,7 +233,7 @@ def _period(dates: np.ndarray, notations: Collection[str]) -> Span | None:
     found = [Span(size=1, unit=unit) for unit in get_args(Unit) if unit in notations]
     firsts = dates[month.can_start_at(dates)]
     if len(firsts) >= max(_FEWEST_ROWS, len(dates) / 2) and np.ptp(firsts):
-        months = _calendar(firsts)[0].astype(np.int64)
+        months = _months(firsts).astype(np.int64)
         found += [month, *(span for span in _LONGER if _keep_to_one(months, span.months))]
     elif len(dates) >= _FEWEST_ROWS and _keep_to_one((dates // DAY).astype(np.int64), 7):
         found.append(Span(size=1, unit="week"))
@@ -273,12 +275,17 @@ def just_after(times: np.ndarray) -> np.ndarray:
     return np.nextafter(times, np.inf)
 
 
-def _calendar(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each time's month, and its day in that month counted from 0. A blank counts as 1970."""
+@singledispatch
+def month_start(times: Any, later: np.ndarray | int = 0) -> Any:
+    """The first second of each time's month, or of the month that is so many `later`."""
+    return (_months(times) + later).astype("datetime64[s]").astype(np.float64)
+
+
+def _months(times: np.ndarray) -> np.ndarray:
+    """A blank counts as 1970."""
     days = (np.nan_to_num(times) // DAY).astype(np.int64).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    return months, (days - months).astype(np.int64)
+    return days.astype("datetime64[M]")
 
 
-def _seconds(months: np.ndarray) -> np.ndarray:
-    return months.astype("datetime64[s]").astype(np.int64).astype(np.float64)
+def _days_into_month(times: np.ndarray) -> np.ndarray:
+    return (times - month_start(times)) // DAY

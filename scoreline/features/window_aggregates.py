@@ -113,7 +113,7 @@ class SortedValues:
 
     def sum(self, of: Windows) -> np.ndarray:
         """Of the known values, and missing if all are blank. No rows at all add up to 0."""
-        own = _pieces(np.zeros(1) if of.own is None else of.own)
+        own = pieces(np.zeros(1) if of.own is None else of.own)
         a, b, c, d, too_large = (
             part if before is None else before[of.stop] - before[of.start] + part
             for before, part in zip(self._pieces_before, own, strict=True)
@@ -194,7 +194,7 @@ class SortedValues:
 
     @cached_property
     def _pieces_before(self) -> list[np.ndarray | None]:
-        return [_running(piece) if piece.any() else None for piece in _pieces(self.values)]
+        return [_running(piece) if piece.any() else None for piece in pieces(self.values)]
 
     def _of_peers(self, choose: np.ufunc, of: Windows, latest: bool) -> np.ndarray:
         """The least or greatest among the peers of each window's first row, or last known one."""
@@ -284,14 +284,14 @@ def _pooled(a: State, b: State) -> State:
     return [*state, a[3] + wait * share, a[4] + b[4] + pull * wait, a[5] + b[5] + pull * gap]
 
 
-def _pieces(values: np.ndarray) -> list[np.ndarray]:
+def pieces(values: np.ndarray) -> list[np.ndarray]:
     """One array for each of `PIECES`, and one that marks the values that are too large to add."""
     sizes = np.abs(values)
-    rest, pieces = np.where(sizes < LARGEST_ADDED, values, 0), []
+    rest, found = np.where(sizes < LARGEST_ADDED, values, 0), []
     for unit in PIECES:
-        pieces.append((rest + ROUNDER * unit) - ROUNDER * unit)
-        rest -= pieces[-1]
-    return [*pieces, sizes >= LARGEST_ADDED]
+        found.append((rest + ROUNDER * unit) - ROUNDER * unit)
+        rest = rest - found[-1]
+    return [*found, sizes >= LARGEST_ADDED]
 
 
 def _running(values: np.ndarray) -> np.ndarray:

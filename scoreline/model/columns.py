@@ -1,7 +1,6 @@
 """Fitted preprocessing: the columns that a stored form sees, each made from one or two inputs."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -38,7 +37,7 @@ class Number(Stored):
         if self.fill is not None:
             values = np.where(np.isnan(values), self.fill, values)
         if self.limits is not None:
-            values = np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
+            values = np.clip(values, *self.limits)
         if self.knots is not None:
             values = np.interp(values, self.knots[0], self.knots[1])
         if self.centre or self.scale != 1:
@@ -68,12 +67,9 @@ class Lookup(Stored):
     values: Floats
     blank: float
 
-    @cached_property
-    def _with_blank(self) -> np.ndarray:
-        return np.append(self.values, self.blank)
-
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return self._with_blank[np.where(np.isnan(values), -1, values).astype(np.intp)]
+        places = np.where(np.isnan(values), -1, values).astype(np.intp)
+        return np.append(self.values, self.blank)[places]
 
 
 class Bins(Stored):

@@ -1,6 +1,6 @@
 """From a case's score to its chance of the event by any age, and to the loss that it would bring.
 
-Each formula is written once, over an `Arithmetic` that is numpy's or writes SQL.
+Each formula is written once: exported SQL runs it on `scoring/sql/symbols.py`'s terms.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -38,24 +38,6 @@ EXPECTED_LOSS, LIFETIME_LOSS = "expected_loss", "lifetime_loss"
 _LEAST_RATE = 1e-6
 
 
-@dataclass(frozen=True)
-class Arithmetic:
-    """What the formulas need besides operators. These defaults are for arrays."""
-
-    exp: Callable[[Quantity], Quantity] = np.exp
-    log: Callable[[Quantity], Quantity] = np.log
-    floor: Callable[[Quantity], Quantity] = np.floor
-    # A value, and its lowest and highest. A blank stays blank.
-    clip: Callable[[Quantity, Quantity, Quantity], Quantity] = np.clip
-    where: Callable[[Quantity, Quantity, Quantity], Quantity] = np.where
-    total: Callable[[Sequence[Quantity]], Quantity] = sum
-    # Marks a value that is used again, so that a query computes it once.
-    keep: Callable[[Quantity], Quantity] = lambda value: value
-
-
-ARRAYS = Arithmetic()
-
-
 class Timing(Stored):
     """A discrete-time hazard model with competing exits, whose one input is the champion's score.
 
@@ -83,26 +65,26 @@ class Timing(Stored):
     def widths(self) -> np.ndarray:
         return np.diff(self.edges, prepend=0)
 
-    def shares(self, score: Quantity, math: Arithmetic = ARRAYS) -> tuple[list, list, Quantity]:
+    def shares(self, score: Quantity) -> tuple[list, list, Quantity]:
         """Each case's chance of the event, and of an exit, in each interval; and of neither."""
         events, exits, still_open = [], [], 1.0
         intervals = zip(self.edges, self.intercepts.tolist(), self.slopes.tolist(), strict=True)
         for edge, intercepts, slopes in intervals:
             event, leaving = (
-                math.keep(math.exp(math.clip(a + b * score, _LEAST_LOG_ODDS, _MOST_LOG_ODDS)))
+                np.exp(np.clip(a + b * score, _LEAST_LOG_ODDS, _MOST_LOG_ODDS))
                 for a, b in zip(intercepts, slopes, strict=True)
             )
-            still_open = math.keep(still_open / (1 + event + leaving))
-            events.append(math.keep(still_open * event))
-            exits.append(math.keep(still_open * leaving))
+            still_open = still_open / (1 + event + leaving)
+            events.append(still_open * event)
+            exits.append(still_open * leaving)
             if edge == self.horizons[0]:
                 # Up to here the hazards only say when. How many is what the score says.
-                odds = math.keep(math.exp(math.clip(score, _LEAST_LOG_ODDS, -_LEAST_LOG_ODDS)))
-                with_event = math.keep(odds / (1 + odds) / math.total(events))
-                without = math.keep(1 / (1 + odds) / math.total([*exits, still_open]))
-                events = [math.keep(share * with_event) for share in events]
-                exits = [math.keep(share * without) for share in exits]
-                still_open = math.keep(still_open * without)
+                odds = np.exp(np.clip(score, _LEAST_LOG_ODDS, -_LEAST_LOG_ODDS))
+                with_event = odds / (1 + odds) / sum(events)
+                without = 1 / (1 + odds) / sum([*exits, still_open])
+                events = [share * with_event for share in events]
+                exits = [share * without for share in exits]
+                still_open = still_open * without
         return events, exits, still_open
 
     def chances(self, scores: np.ndarray, ages: Sequence[float]) -> np.ndarray:
@@ -111,23 +93,21 @@ class Timing(Stored):
         outlooks = map(self.outlook, batches)
         return np.vstack([np.column_stack([one.within(age) for age in ages]) for one in outlooks])
 
-    def outlook(
-        self, score: Quantity, elapsed: Quantity = None, math: Arithmetic = ARRAYS
-    ) -> "Outlook":
+    def outlook(self, score: Quantity, elapsed: Quantity = None) -> "Outlook":
         """The future of cases with these scores that are still open at the age `elapsed`."""
-        events, exits, neither = self.shares(score, math)
+        events, exits, neither = self.shares(score)
         ahead, widths, still_open = [0.0, *self.edges.tolist()], self.widths.tolist(), 1.0
         if elapsed is not None:
             # Past the ages watched the hazards stay as they are, so every age looks alike.
-            age = math.keep(math.clip(elapsed, 0, self.watched))
-            ahead = [math.keep(math.clip(edge - age, 0, np.inf)) for edge in ahead]
+            age = np.clip(elapsed, 0, self.watched)
+            ahead = [np.clip(edge - age, 0, np.inf) for edge in ahead]
             to_come = [
-                (event + leaving) * math.clip(end / width, 0, 1)
+                (event + leaving) * np.clip(end / width, 0, 1)
                 for event, leaving, end, width in zip(events, exits, ahead[1:], widths, strict=True)
             ]
-            still_open = math.keep(math.total([*to_come, neither]))
-        rates = [math.keep(e / width / still_open) for e, width in zip(events, widths, strict=True)]
-        return Outlook(ahead, rates, math)
+            still_open = sum([*to_come, neither])
+        rates = [e / width / still_open for e, width in zip(events, widths, strict=True)]
+        return Outlook(ahead, rates)
 
 
 @dataclass(frozen=True)
@@ -138,21 +118,20 @@ class Outlook:
     ahead: list[Quantity]
     # By interval: the chance of the event in one unit of time.
     rates: list[Quantity]
-    math: Arithmetic
 
     def within(self, horizon: float) -> Quantity:
         """The chance of the event in the next `horizon` units of time."""
         # An interval that surely begins later would only lengthen a query.
         count = sum(not isinstance(time, float) or time < horizon for time in self.ahead)
-        near = Outlook(self.ahead[: count + 1], self.rates, self.math)
-        return self.math.clip(near.expected(horizon, lambda time: time), 0, 1)
+        near = Outlook(self.ahead[: count + 1], self.rates)
+        return np.clip(near.expected(horizon, lambda time: time), 0, 1)
 
     def expected(self, horizon: Quantity, integral: Callable[[Quantity], Quantity]) -> Quantity:
         """The mean of what an event within the horizon costs, given that cost's integral over the
         time from now. The work grows with the intervals, and not with the periods."""
-        sums = [integral(self.math.clip(time, 0, horizon)) for time in self.ahead]
+        sums = [integral(np.clip(time, 0, horizon)) for time in self.ahead]
         parts = zip(self.rates, sums, sums[1:], strict=False)
-        return self.math.total([rate * (end - start) for rate, start, end in parts])
+        return sum(rate * (end - start) for rate, start, end in parts)
 
 
 class Lending(Stored):
@@ -190,10 +169,12 @@ class Lending(Stored):
         A blank is NaN.
         """
         computed = self.per_case.apply(pd.DataFrame(frame))
-        return {
-            name[1:]: computed[name].to_numpy().clip(*LENDING_KEYS[name[1:]])
-            for name in self.per_case.names
-        }
+        return within_bounds({name: computed[name].to_numpy() for name in self.per_case.names})
+
+
+def within_bounds(computed: Mapping[str, Quantity]) -> dict[str, Quantity]:
+    """What `Lending.per_case` computed, under its keys in params."""
+    return {name[1:]: np.clip(one, *LENDING_KEYS[name[1:]]) for name, one in computed.items()}
 
 
 def within_name(horizon: float) -> str:
@@ -209,20 +190,19 @@ class Forecast:
     loan: Mapping[str, Quantity]
     # The age of each case, where they are not new.
     elapsed: Quantity = None
-    math: Arithmetic = ARRAYS
 
     def columns(self, score: Quantity, probability: Quantity) -> dict[str, Quantity]:
         """From the champion's score, and the probability that it stands for in a new case."""
-        found, math = {"probability": probability}, self.math
+        found = {"probability": probability}
         if self.timing:
-            outlook = self.timing.outlook(score, self.elapsed, math)
+            outlook = self.timing.outlook(score, self.elapsed)
             first, *later = self.timing.horizons
             if self.elapsed is not None:
                 probability = found["probability"] = outlook.within(first)
             chance = found[within_name(first)] = probability
             for horizon in later:
                 # Not even rounding may make it fall.
-                chance = found[within_name(horizon)] = math.clip(outlook.within(horizon), chance, 1)
+                chance = found[within_name(horizon)] = np.clip(outlook.within(horizon), chance, 1)
         if "loss_share" not in self.loan:
             return found
         at_stake = self.loan["amount"] * self.loan["loss_share"]
@@ -262,23 +242,22 @@ class Forecast:
     @cached_property
     def _left_to_run(self) -> Quantity:
         term = self.loan["term"]
-        return term if self.elapsed is None else self.math.clip(term - self.elapsed, 0, np.inf)
+        return term if self.elapsed is None else np.clip(term - self.elapsed, 0, np.inf)
 
     @cached_property
     def _rate(self) -> Quantity:
-        return self.math.clip(self.loan.get("rate", 0), _LEAST_RATE, 1)
+        return np.clip(self.loan.get("rate", 0), _LEAST_RATE, 1)
 
     def discount(self, periods: Quantity) -> Quantity:
-        math = self.math
-        return math.keep(math.exp(-1 * periods * math.keep(math.log(1 + self._rate))))
+        return np.exp(-1 * periods * np.log(1 + self._rate))
 
     def _by_rate(self, with_interest: Quantity, without: Quantity) -> Quantity:
         """Each is a share of the amount lent, still to be divided by its value over the term."""
-        math, term = self.math, self.loan["term"]
-        annuity = math.clip(1 - self.discount(term), 1e-12, 1)
+        term = self.loan["term"]
+        annuity = np.clip(1 - self.discount(term), 1e-12, 1)
         is_free = self.loan.get("rate", 0) < _LEAST_RATE
-        straight = without / math.clip(term, 1e-12, np.inf)
-        return math.where(is_free, straight, with_interest / annuity)
+        straight = without / np.clip(term, 1e-12, np.inf)
+        return np.where(is_free, straight, with_interest / annuity)
 
     def _still_owed(self, left: Quantity) -> Quantity:
         """The share of the amount that is owed with `left` equal instalments to go."""
@@ -287,8 +266,8 @@ class Forecast:
     def _discounted_balances(self, time: Quantity) -> Quantity:
         """The sum, over the periods from now up to `time`, of the share owed at each one's start,
         discounted from its end. A part of a period counts for that part."""
-        math, left = self.math, self._left_to_run
-        whole = math.keep(math.floor(time))
+        left = self._left_to_run
+        whole = np.floor(time)
         discount, part = self.discount(whole), time - whole
         # With v = 1 / (1 + rate), period m adds v^m - v^(left + 1): a geometric series.
         series = (1 - discount) / self._rate + part * discount / (1 + self._rate)

@@ -44,10 +44,6 @@ class KnockOuts(Stored):
         types = [one.type for one in self.conditions.features]
         require(types == ["number"] * len(self.rules), "one condition a rule")
 
-    @property
-    def columns(self) -> list[str]:
-        return sorted(self.conditions.sources(self.conditions.names))
-
     def fired(self, frame: Columns, size: int) -> np.ndarray:
         """(rows,): the position of each row's first true rule, or -1."""
         fired = np.full(size, -1)
@@ -126,6 +122,8 @@ class Verdicts:
 
     # A position in the knock-out rules, or -1.
     rule: np.ndarray
+    # What the score alone says: a position in the bands, or 1 above the cut-off.
+    band: np.ndarray
     # A position in `Policy.steps`.
     step: np.ndarray
     flagged: np.ndarray
@@ -208,11 +206,9 @@ class Policy(Stored):
     @property
     def columns(self) -> list[str]:
         """The featurized columns that a decision needs beside the score."""
-        costs = self.costs.per_case
-        for_costs = sorted(costs.sources(costs.names)) if self.rule == "per_case" else []
-        losses = self.lending.for_losses
-        for_forecast = [*sorted(losses.sources(losses.names)), *filter(None, [self.elapsed])]
-        return [*for_costs, *self.knock_outs.columns, *for_forecast]
+        for_costs = self.costs.per_case.columns if self.rule == "per_case" else []
+        for_forecast = [*self.lending.for_losses.columns, *filter(None, [self.elapsed])]
+        return [*for_costs, *self.knock_outs.conditions.columns, *for_forecast]
 
     def forecast(self, frame: Columns) -> Forecast:
         """For these featurized rows."""
@@ -226,22 +222,18 @@ class Policy(Stored):
             )
         return Forecast(self.timing, loan, ages)
 
+    def with_bounds(self, prediction: np.ndarray, exposure: np.ndarray | None) -> dict[str, Any]:
+        """A regression's scored columns."""
+        bounds = self.interval.of(prediction) if self.interval else ()
+        # Nothing happens in no time.
+        ends = (end if exposure is None else np.where(exposure == 0, 0.0, end) for end in bounds)
+        return {"prediction": prediction, **dict(zip(("lower", "upper"), ends, strict=False))}
+
     @property
     def overriding_reasons(self) -> list[Sentence]:
         """Those that come before any input's: each rule's, and then the case's own cut-off's."""
         of_rules = [Sentence(code=rule.code, text=rule.reason) for rule in self.knock_outs.rules]
         return [*of_rules, self.cut_off_reason] if self.cut_off_reason else of_rules
-
-    def _cut_offs(self, frame: Columns) -> np.ndarray | float:
-        """Each row's own break-even, or the one threshold of all."""
-        return break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
-
-    def band_of(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
-        """What the score alone says: positions in the bands, or 1 above the cut-off."""
-        return self._band_at(probability, self._cut_offs(frame))
-
-    def _band_at(self, probability: np.ndarray, cut_off: np.ndarray | float) -> np.ndarray:
-        return self.bands.of(probability) if self.bands else above(probability, cut_off).astype(int)
 
     def verdicts(self, probability: np.ndarray, frame: Columns) -> Verdicts:
         """Decide rows by the rules, and then by their probability. `frame` holds them, featurized.
@@ -252,18 +244,16 @@ class Policy(Stored):
         """
         rule = self.knock_outs.fired(frame, len(probability))
         rule_count = len(self.knock_outs.rules)
-        cut_off = np.broadcast_to(self._cut_offs(frame), probability.shape)
-        step = np.where(rule < 0, rule_count + self._band_at(probability, cut_off), rule)
+        cut_off = break_even(*self.costs.of(frame)) if self.rule == "per_case" else self.threshold
+        band = self.bands.of(probability) if self.bands else above(probability, cut_off).astype(int)
+        step = np.where(rule < 0, rule_count + band, rule)
         flagged = np.array([self.actions[action] for action in self.steps] or [False, True])[step]
         override = rule
         if self.cut_off_reason:
             usually_favoured = above(probability, self.threshold) != self.adverse
             override = np.where((rule < 0) & usually_favoured, rule_count, rule)
         override = np.where(flagged == self.adverse, override, -1)
-        return Verdicts(rule, step, flagged, cut_off, override)
-
-    def flagged(self, probability: np.ndarray, frame: Columns) -> np.ndarray:
-        return self.verdicts(probability, frame).flagged
+        return Verdicts(rule, band, step, flagged, np.full(len(rule), cut_off), override)
 
     def in_worst_band(self, cases: "Cases") -> np.ndarray:
         """The decided cases that their score puts past any referral."""

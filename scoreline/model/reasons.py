@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce, singledispatch
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +50,7 @@ class ReasonCodes(Stored):
     """Reasons for a letter: a code and a sentence for each of the champion's inputs, in order.
 
     Each reason is ranked by one whole number, which holds its weight and, in its last bits, its
-    sentence. Exported SQL builds the same numbers, so the two agree even on a tie.
+    sentence. Exported SQL runs the same formulas, so the two agree even on a tie.
     """
 
     inputs: list[InputReason]
@@ -73,39 +75,51 @@ class ReasonCodes(Stored):
 
     def ranked(
         self,
-        against: np.ndarray,
+        against: Sequence[np.ndarray],
         least: Sequence[float],
-        blank: np.ndarray,
+        blank: Sequence[np.ndarray],
         override: np.ndarray,
         overriding: Sequence[Sentence],
-    ) -> np.ndarray:
-        """For adverse rows, (rows, MOST_REASONS): positions in `sentences`, then -1.
+    ) -> list[np.ndarray]:
+        """For adverse rows, MOST_REASONS columns: positions in `sentences`, then -1.
 
-        `against` and `blank` are (rows, inputs). `override` is each row's position in
+        `against` and `blank` have a column for each input. `override` is each row's position in
         `overriding`, or -1. A case can be declined though it is nowhere worse than average, and is
         still owed reasons: they are where it is furthest from the best, which is `least`.
         """
-        keys = self._keys(against, blank)
-        unexplained = (override < 0) & ~keys.any(axis=1)
-        keys[unexplained] = self._keys(against[unexplained] - least, blank[unexplained])
-        for place, sentence in enumerate(overriding):
-            keys[np.ix_(override == place, [code == sentence.code for code in self.groups])] = 0
-        top = np.sort(np.pad(keys, ((0, 0), (0, MOST_REASONS))))[:, : -MOST_REASONS - 1 : -1]
-        ranked = np.where(top > 0, self.span - 1 - top % self.span, -1).astype(int)
-        first = np.where((override < 0) & (ranked[:, 0] < 0), len(overriding), override)
-        after_first = np.column_stack([2 * len(self.inputs) + first, ranked[:, :-1]])
-        return np.where(first[:, None] < 0, ranked, after_first)
+        shortfalls = [own - best for own, best in zip(against, least, strict=True)]
+        usual, fallback = self._keys(against, blank), self._keys(shortfalls, blank)
+        zero, keys = 0 * override, []
+        unexplained = (override < 0) & (greatest(zero, *usual) == 0)
+        for code, key, other in zip(self.groups, usual, fallback, strict=True):
+            if told := [place for place, one in enumerate(overriding) if one.code == code]:
+                key = np.where(np.isin(override, told), 0, key)
+            keys.append(np.where(unexplained, other, key))
+        tops = [greatest(zero, *keys)]
+        while len(tops) < MOST_REASONS:
+            tops.append(greatest(zero, *(np.where(key < tops[-1], key, 0) for key in keys)))
+        ranked = [np.where(top > 0, self.span - 1 - top % self.span, -1) for top in tops]
+        first = np.where((override < 0) & (ranked[0] < 0), len(overriding), override)
+        after_first = [2 * len(self.inputs) + first, *ranked]
+        return [np.where(first < 0, *pair) for pair in zip(ranked, after_first, strict=False)]
 
-    def _keys(self, against: np.ndarray, blank: np.ndarray) -> np.ndarray:
-        """(rows, codes): 0 where a code does not count against the case. Inputs that share a code
-        are summed, and the one that counts most gives the sentence."""
-        keys, span = np.zeros((len(against), len(groups := self.groups))), self.span
-        for column, group in enumerate(groups.values()):
-            places = np.array(group)
-            own = np.where(blank[:, places // 2] == places % 2, against[:, places // 2], 0)
-            total, leader = own.sum(axis=1), places[own.argmax(axis=1)]
-            keys[:, column] = np.where(total > 0, total * span + span - 1 - leader, 0)
+    def _keys(self, against: Sequence[np.ndarray], blank: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """A column for each code: 0 where it does not count against the case. Inputs that share a
+        code are summed, and the one that counts most gives the sentence."""
+        keys, span, by_sentence = [], self.span, []
+        for own, is_blank in zip(against, blank, strict=True):
+            by_sentence += [np.where(is_blank, 0, own), np.where(is_blank, own, 0)]
+        for places in self.groups.values():
+            total = sum(by_sentence[place] for place in places)
+            leader = greatest(*(by_sentence[place] * span + (span - 1 - place) for place in places))
+            keys.append(np.where(total > 0, total * span + leader % span, 0))
         return keys
+
+
+@singledispatch
+def greatest(first: Any, *others: Any) -> Any:
+    """Each row's greatest among columns."""
+    return reduce(np.maximum, others, first)
 
 
 def counted_against(champion: Ensemble, values: Values, adverse: bool) -> np.ndarray:
@@ -118,18 +132,17 @@ def counted_against(champion: Ensemble, values: Values, adverse: bool) -> np.nda
     return np.floor((UNITS if adverse else -UNITS) * shares[:, :, 0] + 0.5)
 
 
-def blank_inputs(champion: Ensemble, values: Values, frame: Columns) -> np.ndarray:
-    """(rows, inputs): true for a blank or a special code, of which the usual sentence is untrue.
+def blank_inputs(champion: Ensemble, values: Values, frame: Columns) -> list[np.ndarray]:
+    """For each input: true for a blank or a special code, of which the usual sentence is untrue.
 
     A new category is scored as a blank, but a letter may not call it one.
     """
-    blank = np.empty((values.size, len(champion.inputs)), dtype=bool)
-    for place, item in enumerate(champion.inputs):
-        if item.type == "category":
-            blank[:, place] = pd.isna(array_of(frame[item.name]))
-        else:
-            blank[:, place] = ~item.quantities(values[item.name])
-    return blank
+    return [
+        pd.isna(array_of(frame[item.name]))
+        if item.type == "category"
+        else ~item.quantities(values[item.name])
+        for item in champion.inputs
+    ]
 
 
 def against_each_case(

@@ -83,7 +83,7 @@ def featurized_batches(
         scorer.require_history(rows, tables, source.path, RELATED_OPTION)
         return rows if outcome is None else _with_outcome(rows, outcome, tables, notes)
 
-    return _prefetched(scorer.featurized(completed(batch)) for batch in batches)
+    return _prefetched(file.features.apply(completed(batch)) for batch in batches)
 
 
 def _with_history(

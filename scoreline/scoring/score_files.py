@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from glob import iglob
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
@@ -188,7 +189,9 @@ def score_folder(scorer: Scorer, request: Request) -> Tally:
 def _listed(root: Path) -> tuple[list[Path], list[Path]]:
     """Paths inside a folder, in order: its parts, as Spark and pyarrow find them; and what could
     be mistaken for parts, which is files of other kinds and hidden Parquet files."""
-    names = sorted(path.relative_to(root) for path in _files(root))
+    # Unlike `rglob`, this follows links to folders.
+    found = iglob("**", root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
+    names = sorted(Path(name) for name in found if not (root / name).is_dir())
     refuse_versioned(str(root), (name.as_posix() for name in names))
     parts, skipped = [], []
     for name in names:
@@ -198,12 +201,6 @@ def _listed(root: Path) -> tuple[list[Path], list[Path]]:
         elif is_visible or name.suffix == ".parquet":
             skipped.append(name)
     return parts, skipped
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """Unlike `rglob`, this follows links to folders."""
-    for path in folder.iterdir() if folder.is_dir() else ():
-        yield from _files(path) if path.is_dir() else [path]
 
 
 def _is_parquet(path: Path) -> bool:

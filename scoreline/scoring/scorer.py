@@ -38,12 +38,10 @@ from scoreline.reading.replay import replay_columns
 from scoreline.reading.rules import Reading
 from scoreline.scoring import UnseenValuesWarning
 from scoreline.scoring.shift_checks import (
-    CellWarnings,
-    RangeCheck,
     Shift,
     TableChecks,
     Tally,
-    WarningCause,
+    cell_warnings,
     warning_column,
     warning_lines,
 )
@@ -112,10 +110,8 @@ class Scorer:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
         self.required = file.required
-        self.inputs = file.champion.inputs
         self.reading = file.reading.only([*self.required, *file.ids])
         self._plans: dict[frozenset[str], HistoryPlan] = {}
-        self._range_check = RangeCheck(file)
 
     @classmethod
     def open(cls, path: str | PathLike[str], elapsed: str | None = None) -> "Scorer":
@@ -156,8 +152,7 @@ class Scorer:
             if faults := checks.faults(self.file).values():
                 found = "".join(f"{fault}.\n" for fault in faults)
                 raise UserError(f"{found}If the tables are right, pass allow_shift=True.")
-        results = cases.scored(self.scores(cases.values), reasons)
-        return pd.DataFrame(results, index=frame.index, copy=False)
+        return cases.scored(checked_scores(self.file, cases.values), reasons, frame.index)
 
     def contributions(self, frame: pd.DataFrame, related: Related | None = None) -> pd.DataFrame:
         """`base` and one column an input, which add up to each row's score.
@@ -184,7 +179,7 @@ class Scorer:
         typed = pd.DataFrame(replay_columns(frame, self.reading, self.required), index=[0])
         if elapsed := self.file.policy.elapsed:
             typed[elapsed] = 0.0
-        return self.score_typed(self.featurized(typed), reasons)
+        return self.score_typed(self.file.features.apply(typed), reasons)
 
     def _read(self, frame: pd.DataFrame, related: Related | None) -> "_Cases":
         """The rows, typed and featurized.
@@ -197,13 +192,10 @@ class Scorer:
         columns |= plan.history.computed(columns, RelatedRows(related))
         self.require_history(columns, related, "The table", 'related={{"{0}": {0}}}')
         columns |= self.file.features.computed(columns, len(frame))
-        cases = self._cases(columns, Values.of(columns, self.inputs, len(frame)))
+        cases = _Cases(self.file, columns, len(frame))
         for line in [*notes, *warning_lines(cases.counts)]:
             warnings.warn(line, UnseenValuesWarning, stacklevel=3)
         return cases
-
-    def _cases(self, featurized: Columns, values: Values) -> "_Cases":
-        return _Cases(self.file, featurized, values, self._range_check.search(values, featurized))
 
     def plan(self, tables: Collection[str]) -> HistoryPlan:
         """What is read and what is computed, when these related tables are given."""
@@ -227,51 +219,44 @@ class Scorer:
                 "to compute them from earlier rows, use scoreline score --history FILE."
             )
 
-    def featurized(self, typed: pd.DataFrame) -> pd.DataFrame:
-        """A typed table with the model's features. Ids stay as they were read."""
-        return self.file.features.apply(typed)
-
-    def scores(self, values: Values, rows: pd.Index | None = None) -> np.ndarray:
-        """The champion's scores as (rows, outputs). With an exposure, they are for one unit of it.
-
-        If arithmetic overflows, the error names the row by its number in `rows`.
-        """
-        scores = self.file.champion.scores(values)
-        sound = np.abs(scores) < _LARGEST_SCORE
-        if sound.all():
-            return scores
-        row = sound.all(axis=1).argmin()
-        cells = pd.Series({name: values[name][row] for name in values.columns}, dtype=float)
-        largest = (f"{name} ({cells[name]:g})" for name in cells.abs().nlargest(1).index)
-        raise UserError(
-            f"The score of row {row + 1 if rows is None else rows[row]} is too large to compute. "
-            f"Its largest input: {listing(largest)}. "
-            "Correct that value. If it is an ordinary one, the model file is damaged."
-        )
-
     def score_typed(
         self, featurized: pd.DataFrame, with_reasons: bool = False, tally: Tally | None = None
     ) -> pd.DataFrame:
         """As `score`, for rows that are typed and featurized. It counts, and never warns."""
-        cases = self._cases(featurized, values := Values.of(featurized, self.inputs))
+        cases = _Cases(self.file, featurized, len(featurized))
         if tally is not None:
-            tally.add(Tally(values.size, cases.counts, Shift.of(self.file, values)))
-        results = cases.scored(self.scores(values, featurized.index), with_reasons)
-        return pd.DataFrame(results, index=featurized.index, copy=False)
+            tally.add(Tally(len(featurized), cases.counts, Shift.of(self.file, cases.values)))
+        scores = checked_scores(self.file, cases.values, featurized.index)
+        return cases.scored(scores, with_reasons, featurized.index)
 
 
-@dataclass(frozen=True)
+def checked_scores(file: ModelFile, values: Values, rows: pd.Index | None = None) -> np.ndarray:
+    """The champion's scores as (rows, outputs). With an exposure, they are for one unit of it.
+
+    If arithmetic overflows, the error names the row by its number in `rows`.
+    """
+    scores = file.champion.scores(values)
+    sound = np.abs(scores) < _LARGEST_SCORE
+    if sound.all():
+        return scores
+    row = sound.all(axis=1).argmin()
+    cells = pd.Series({name: values[name][row] for name in values.columns}, dtype=float)
+    largest = (f"{name} ({cells[name]:g})" for name in cells.abs().nlargest(1).index)
+    raise UserError(
+        f"The score of row {row + 1 if rows is None else rows[row]} is too large to compute. "
+        f"Its largest input: {listing(largest)}. "
+        "Correct that value. If it is an ordinary one, the model file is damaged."
+    )
+
+
 class _Cases:
     """Rows to score: their featurized columns, the inputs' values, and the cells to warn of."""
 
-    file: ModelFile
-    columns: Columns
-    values: Values
-    cells: CellWarnings
-
-    @property
-    def counts(self) -> Counter[tuple[str, WarningCause]]:
-        return Counter({key: len(rows) for key, rows in self.cells.items()})
+    def __init__(self, file: ModelFile, columns: Columns, size: int) -> None:
+        self.file, self.columns = file, columns
+        self.values = Values.of(columns, file.champion.inputs, size)
+        self.cells = cell_warnings(file, self.values, columns)
+        self.counts = Counter({key: len(rows) for key, rows in self.cells.items()})
 
     def contributions(self, index: pd.Index) -> dict[str, pd.DataFrame]:
         task, champion = self.file.task, self.file.champion
@@ -282,8 +267,8 @@ class _Cases:
             tables[name] = pd.DataFrame(parts, index=index, columns=names)
         return tables
 
-    def scored(self, scores: np.ndarray, with_reasons: bool) -> dict[str, Any]:
-        """The scored columns, given the champion's scores as (rows, outputs)."""
+    def scored(self, scores: np.ndarray, with_reasons: bool, index: pd.Index) -> pd.DataFrame:
+        """The scored rows, given the champion's scores as (rows, outputs)."""
         file, columns, size, verdicts = self.file, self.columns, self.values.size, None
         exposure = file.task.exposures(columns)
         prediction = file.task.predict(over_exposure(scores, exposure))
@@ -291,8 +276,10 @@ class _Cases:
             ahead = file.policy.forecast(columns).in_batches(scores[:, 0], prediction)
             verdicts = file.policy.verdicts(ahead["probability"], columns)
             results = self._decisions(scores, ahead["probability"], verdicts) | ahead
+        elif file.task.name == "multiclass":
+            results = _class_columns(file.task.classes, prediction)
         else:
-            results = self._predictions(prediction, exposure)
+            results = file.policy.with_bounds(prediction, exposure)
         if with_reasons and verdicts and file.policy.codes:
             results |= self._coded_reasons(file.policy.codes, verdicts)
         elif with_reasons:
@@ -302,19 +289,8 @@ class _Cases:
             results[name] = _row_counts(columns.get(gauge.name), size)
         results["warning"] = warning_column(self.cells, size)
         results["model"] = repeated(file.short_hash, size)
-        return {apart(n, results): array_of(columns[n]) for n in file.ids if n in columns} | results
-
-    def _predictions(self, prediction: np.ndarray, exposure: np.ndarray | None) -> dict[str, Any]:
-        task, policy = self.file.task, self.file.policy
-        if task.name == "multiclass":
-            by_class = {f"probability_{c}": prediction[:, k] for k, c in enumerate(task.classes)}
-            likeliest = (prediction >= prediction.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-            return {"prediction": class_values(task.classes).take(likeliest), **by_class}
-        bounds = list(policy.interval.of(prediction)) if policy.interval else []
-        if exposure is not None:
-            # Nothing happens in no time.
-            bounds = [np.where(exposure == 0, 0.0, bound) for bound in bounds]
-        return {"prediction": prediction, **dict(zip(("lower", "upper"), bounds, strict=False))}
+        ids = {apart(n, results): array_of(columns[n]) for n in file.ids if n in columns}
+        return pd.DataFrame(ids | results, index=index, copy=False)
 
     def _decisions(
         self, scores: np.ndarray, probability: np.ndarray, verdicts: Verdicts
@@ -323,7 +299,7 @@ class _Cases:
         classes = class_values(self.file.task.classes).take(verdicts.flagged.astype(int))
         results = {"prediction": classes, "probability": probability}
         if policy.cut_off_reason:
-            results[CUT_OFF] = verdicts.cut_off.copy()
+            results[CUT_OFF] = verdicts.cut_off
         if policy.actions:
             rules = [one.name for one in policy.knock_outs.rules]
             results["decision"] = _texts_at(policy.steps, verdicts.step)
@@ -336,28 +312,25 @@ class _Cases:
         """`reason_1` to `reason_4` with their codes, for adverse decisions."""
         policy, champion, values = self.file.policy, self.file.champion, self.values
         blank, least = blank_inputs(champion, values, self.columns), policy.least_against or []
-        ranked, first = np.full((values.size, MOST_REASONS), -1), policy.overriding_reasons
+        ranked, first = np.full((MOST_REASONS, values.size), -1), policy.overriding_reasons
 
         def rank(rows: np.ndarray) -> None:
-            against = counted_against(champion, values.take(rows), policy.adverse)
-            ranked[rows] = codes.ranked(against, least, blank[rows], verdicts.override[rows], first)
+            against = list(counted_against(champion, values.take(rows), policy.adverse).T)
+            blanks, override = [one[rows] for one in blank], verdicts.override[rows]
+            ranked[:, rows] = codes.ranked(against, least, blanks, override, first)
 
         adverse = np.flatnonzero(verdicts.flagged == policy.adverse)
         in_threads(rank, [adverse[some] for some in self._batches(len(adverse))])
         sentences, columns = codes.sentences(first), {}
-        for slot, places in enumerate(ranked.T, 1):
+        for slot, places in enumerate(ranked, 1):
             columns[f"reason_{slot}"] = _texts_at([one.text for one in sentences], places)
             columns[f"code_{slot}"] = _texts_at([one.code for one in sentences], places)
         return columns
 
     def _plain_reasons(self, scores: np.ndarray, verdicts: Verdicts | None) -> list[pa.Array]:
         """For every row, such as "months late: 3", in the order of `ReasonCodes.ranked`."""
-        file, values, policy, champion = (
-            self.file,
-            self.values,
-            self.file.policy,
-            self.file.champion,
-        )
+        file, values = self.file, self.values
+        policy, champion = file.policy, file.champion
         is_owed = np.zeros(values.size, dtype=bool)
         if verdicts and policy.least_against is not None:
             is_owed = (verdicts.flagged == policy.adverse) & (verdicts.override < 0)
@@ -384,6 +357,12 @@ class _Cases:
     def _batches(self, rows: int) -> list[slice]:
         cells = max(len(self.file.champion.inputs), 1) * self.file.task.outputs
         return slices(rows, max(1, _CELLS_A_BATCH // cells))
+
+
+def _class_columns(classes: list[str], chances: np.ndarray) -> dict[str, Any]:
+    likeliest = (chances >= chances.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+    by_class = {f"probability_{name}": chances[:, k] for k, name in enumerate(classes)}
+    return {"prediction": class_values(classes).take(likeliest), **by_class}
 
 
 def _row_counts(counts: Any, size: int) -> Any:

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoreline.core.errors import listing
-from scoreline.core.inputs import Columns, Input, Values, array_of, repeated
+from scoreline.core.inputs import Columns, Values, array_of, repeated
 from scoreline.model.file import ModelFile
 from scoreline.model.reasons import word_columns
 from scoreline.model.reference import (
@@ -25,7 +25,6 @@ from scoreline.model.reference import (
     NOT_TOO_MANY,
     PRESENT,
     ROWS_RATIO,
-    Fences,
     is_joined,
     latest_quarter,
 )
@@ -193,65 +192,62 @@ class WarningCause(StrEnum):
 CellWarnings = dict[tuple[str, WarningCause], np.ndarray]
 
 
-class RangeCheck:
-    """Holds new cells against the levels, blanks and ranges that the model file remembers."""
+def warning_masks(
+    file: ModelFile,
+    values: Mapping[str, np.ndarray],
+    unseen: Mapping[str, np.ndarray],
+    exposure: np.ndarray | None,
+    extrapolated: Mapping[str, np.ndarray],
+) -> dict[tuple[str, WarningCause], np.ndarray]:
+    """The rows to warn of by column and cause, as arrays or as SQL. A cell has one cause at most.
 
-    def __init__(self, file: ModelFile) -> None:
-        self.inputs, self._task, self._policy = file.champion.inputs, file.task, file.policy
-        self.with_blanks = set(file.reference.with_blanks)
-        self.fences: dict[str, Fences] = {
-            name: known.fences for name, known in file.reference.inputs.items() if known.fences
-        }
-        texts = [item.name for item in self.inputs if item.type == "text"]
-        self._words = {name: word_columns(file.champion, name) for name in texts}
-
-    def search(self, values: Values, featurized: Columns) -> CellWarnings:
-        """In the order of the inputs, and then the exposure. A cell has one cause at most."""
-        masks = {
-            (item.name, cause): mask
-            for item in self.inputs
-            for cause, mask in self._masks(item, values, featurized).items()
-        }
-        if (exposure := self._task.exposures(featurized)) is not None:
-            masks[str(self._task.exposure), WarningCause.NO_EXPOSURE] = np.isnan(exposure)
-        if self._policy.timing:
-            for name, is_past in self._policy.forecast(featurized).extrapolated().items():
-                masks[name, WarningCause.EXTRAPOLATED] = np.broadcast_to(is_past, values.size)
-        return {key: np.flatnonzero(mask) for key, mask in masks.items() if mask.any()}
-
-    def _masks(
-        self, item: Input, values: Values, featurized: Columns
-    ) -> dict[WarningCause, np.ndarray]:
-        own = values[item.name]
-        masks, blank = {}, np.isnan(own)
-        if item.type == "text":
-            # Not one word of it is known, as in another language.
-            texts = values.texts[item.name]
-            known = np.zeros(len(texts.terms))
-            for column, _ in self._words[item.name]:
-                known += texts.places_in(column.vocabulary) >= 0
-            masks[WarningCause.UNSEEN] = ~blank & (texts.frequencies @ known == 0)
-        if item.type == "category" and blank.any():
-            masks[WarningCause.UNSEEN] = blank & ~array_of(featurized[item.name]).isna()
-            blank &= ~masks[WarningCause.UNSEEN]
-        if item.name not in self.with_blanks:
-            masks[WarningCause.BLANK] = blank
-        if fences := self.fences.get(item.name):
-            masks[WarningCause.FAR] = fences.far(item, own)
-        return masks
+    `values` are the inputs', and `unseen` marks the new cells of each category and text.
+    """
+    masks, with_blanks = {}, set(file.reference.with_blanks)
+    fences = {name: known.fences for name, known in file.reference.inputs.items() if known.fences}
+    for item in file.champion.inputs:
+        name, blank = item.name, np.isnan(values[item.name])
+        if name in unseen:
+            masks[name, WarningCause.UNSEEN], blank = unseen[name], blank & ~unseen[name]
+        if name not in with_blanks:
+            masks[name, WarningCause.BLANK] = blank
+        if name in fences:
+            masks[name, WarningCause.FAR] = fences[name].far(item, values[name])
+    if exposure is not None:
+        masks[str(file.task.exposure), WarningCause.NO_EXPOSURE] = np.isnan(exposure)
+    return masks | {(name, WarningCause.EXTRAPOLATED): past for name, past in extrapolated.items()}
 
 
-def warning_column(cell_warnings: CellWarnings, size: int) -> pd.api.extensions.ExtensionArray:
+def cell_warnings(file: ModelFile, values: Values, featurized: Columns) -> CellWarnings:
+    """Hold new cells against the levels, words, blanks and ranges that the model file remembers."""
+    unseen = {
+        item.name: np.isnan(values[item.name]) & ~array_of(featurized[item.name]).isna()
+        for item in file.champion.inputs
+        if item.type == "category"
+    }
+    for name, texts in values.texts.items():
+        known = np.zeros(len(texts.terms))
+        for column, _ in word_columns(file.champion, name):
+            known += texts.places_in(column.vocabulary) >= 0
+        # Not one word of it is known, as in another language.
+        unseen[name] = ~np.isnan(values[name]) & (texts.frequencies @ known == 0)
+    past = file.policy.forecast(featurized).extrapolated() if file.policy.timing else {}
+    past = {name: np.broadcast_to(is_past, values.size) for name, is_past in past.items()}
+    masks = warning_masks(file, values.columns, unseen, file.task.exposures(featurized), past)
+    return {key: np.flatnonzero(mask) for key, mask in masks.items() if mask.any()}
+
+
+def warning_column(cells: CellWarnings, size: int) -> pd.api.extensions.ExtensionArray:
     """Such as "income: out of range; region: unseen". Each distinct text is put together once.
 
     >>> cells = {("age", WarningCause.BLANK): [0, 1], ("town", WarningCause.UNSEEN): [1]}
     >>> list(warning_column(cells, 3))
     ['age: blank', 'age: blank; town: unseen', '']
     """
-    if not cell_warnings:
+    if not cells:
         return repeated("", size)
     texts, chosen = [""], np.zeros(size, np.int64)
-    for (name, cause), rows in cell_warnings.items():
+    for (name, cause), rows in cells.items():
         places, earlier = pd.factorize(chosen[rows])
         chosen[rows] = len(texts) + places
         texts += [f"{texts[one]}{BETWEEN_PHRASES}{cause.phrase(name)}" for one in earlier]

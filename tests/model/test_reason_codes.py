@@ -27,8 +27,8 @@ CODES = ReasonCodes(
 
 
 def told(against, blank=(0, 0, 0, 0), rule=-1):
-    rows = np.array([against], float), LEAST, np.array([blank], bool), np.array([rule])
-    (places,), sentences = CODES.ranked(*rows, RULES), CODES.sentences(RULES)
+    rows = np.array([against], float).T, LEAST, np.array([blank], bool).T, np.array([rule])
+    places, sentences = np.ravel(CODES.ranked(*rows, RULES)).astype(int), CODES.sentences(RULES)
     return [f"{sentences[at].code} {sentences[at].text}" for at in places if at >= 0]
 
 

@@ -62,7 +62,7 @@ def lender(tables=TABLES, adverse=True):
         least_against=[0] * len(codes),
     )
     scorer = Scorer(card_file(tables).model_copy(update={"policy": policy, "labels": {}}))
-    rows = scorer.featurized(TYPED)
+    rows = scorer.file.features.apply(TYPED)
     # Each edge itself, and the number just above it.
     edges = [one for column, _ in TABLES[1:3] for one in column.edges]
     edges += np.nextafter(edges, np.inf).tolist()

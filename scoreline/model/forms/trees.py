@@ -5,8 +5,6 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import Field
 
 from scoreline.core import limits
@@ -241,27 +239,7 @@ def too_large_for_shap(leaves: list[int]) -> bool:
     return bool(sum(leaves) > max(_MANY_LEAVES, _MANY_LEAVES_A_TREE * len(leaves)))
 
 
-def _joined(arrays: list[np.ndarray]) -> list[str]:
-    """Each array as numbers between spaces, exact for float64. Arrow is far quicker than repr."""
-    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
-    words = pa.array(np.concatenate(arrays)).cast(pa.string())
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ").to_pylist()
-
-
 def _lightgbm_text(form: Trees) -> str:
-    trees = form.trees
-    fields = {
-        "split_feature": [tree.column for tree in trees],
-        "threshold": [tree.threshold for tree in trees],
-        # LightGBM's bits: 8 says that NaN is the missing value, and 2 that it goes left.
-        "decision_type": [8 + 2 * (tree.blank_left != 0) for tree in trees],
-        "left_child": [tree.left for tree in trees],
-        "right_child": [tree.right for tree in trees],
-        "leaf_value": [tree.leaf_value for tree in trees],
-        "leaf_count": [tree.leaf_rows for tree in trees],
-        "internal_count": [tree.split_rows for tree in trees],
-    }
-    texts = {key: _joined(arrays) for key, arrays in fields.items()}
     lines = [
         "tree\nversion=v4",
         f"num_class={form.outputs}\nnum_tree_per_iteration={form.outputs}\nlabel_index=0",
@@ -269,8 +247,19 @@ def _lightgbm_text(form: Trees) -> str:
         "feature_names=" + " ".join(f"c{position}" for position in range(form.width)),
         "feature_infos=" + " ".join(["none"] * form.width) + "\n",
     ]
-    for number, tree in enumerate(trees):
+    for number, tree in enumerate(form.trees):
+        fields = {
+            "split_feature": tree.column,
+            "threshold": tree.threshold,
+            # LightGBM's bits: 8 says that NaN is the missing value, and 2 that it goes left.
+            "decision_type": 8 + 2 * (tree.blank_left != 0),
+            "left_child": tree.left,
+            "right_child": tree.right,
+            "leaf_value": tree.leaf_value,
+            "leaf_count": tree.leaf_rows,
+            "internal_count": tree.split_rows,
+        }
         lines.append(f"Tree={number}\nnum_leaves={len(tree.leaf_value)}\nnum_cat=0")
-        lines.extend(f"{key}={text[number]}" for key, text in texts.items())
+        lines.extend(f"{key}={' '.join(map(repr, one.tolist()))}" for key, one in fields.items())
         lines.append("shrinkage=1\n\n")
     return "\n".join([*lines, "end of trees\n"])

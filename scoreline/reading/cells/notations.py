@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, singledispatch
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -64,17 +64,21 @@ class ClockChanges:
         return np.append(-1e12, self.times + self.offsets[:-1] - 1)
 
     def local(self, utc: np.ndarray) -> np.ndarray:
-        return utc + self.offsets[np.searchsorted(self.times, utc, "right")]
+        return utc + step_function(utc, self.times, self.offsets)
 
     def utc(self, local: np.ndarray) -> np.ndarray:
         """Of a time that comes twice, the later."""
-        return local - self.offsets[np.searchsorted(self.local_times, local, "right")]
+        return local - step_function(local, self.local_times, self.offsets)
 
     def reached(self, utc: np.ndarray) -> np.ndarray:
         """The latest time that the clock has shown so far. Unlike `local`, it never goes back."""
-        return np.maximum(
-            self.local(utc), self.high_marks[np.searchsorted(self.times, utc, "right")]
-        )
+        return np.maximum(self.local(utc), step_function(utc, self.times, self.high_marks))
+
+
+@singledispatch
+def step_function(times: Any, edges: np.ndarray, results: np.ndarray) -> Any:
+    """The result that holds at each time, where each edge begins the next."""
+    return results[np.searchsorted(edges, times, "right")]
 
 
 @cache

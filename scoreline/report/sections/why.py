@@ -267,7 +267,8 @@ def _decision(results: Results, case: Case) -> Cell:
     row = [results.explained.records[case.key].test_row]
     probability = results.test_predictions[row]
     frame = results.test_inputs.iloc[row] if policy.columns else pd.DataFrame(index=row)
-    found, band = policy.verdicts(probability, frame), policy.band_of(probability, frame)[0]
+    found = policy.verdicts(probability, frame)
+    band = found.band[0]
     taken = words.flagged if found.flagged[0] else words.unflagged
     if policy.steps:
         taken = f"marked “{policy.steps[found.step[0]]}”"

@@ -141,7 +141,7 @@ def _batches(
     require_tables(plan.history, given.tables, RELATED_OPTION)
     for typed in replay_file(path, plan.reading, _needed(scorer)):
         rows += len(typed)
-        yield typed, scorer.featurized(plan.history.apply(typed, given))
+        yield typed, scorer.file.features.apply(plan.history.apply(typed, given))
     if not rows:
         raise UserError(f"{path} has no rows, so it cannot check the query.")
 

@@ -7,38 +7,38 @@ import numpy as np
 
 from scoreline.model.columns import Arithmetic, Bins, Column, Flag, Lookup, Number, PairLookup
 from scoreline.model.forms.additive import Additive
-from scoreline.model.forms.dense import Activation, Dense
+from scoreline.model.forms.dense import ACTIVATIONS, Dense
 from scoreline.model.forms.radial import Radial
 from scoreline.model.forms.trees import Tree, Trees
 from scoreline.model.model import SMALLEST_PROBABILITY, Ensemble, Model, Part, Points
+from scoreline.scoring.sql.symbols import traced
 from scoreline.scoring.sql.writer import Writer, case
 
 # SQL for the design column at a position.
 Design = Callable[[int], str]
 
-# A fit's design columns as SQL. `value` is the input as `Input.values` gives it, NULL if blank.
 
-
-def design_column(sql: Writer, column: Column, value: str) -> str:
+def design_column(sql: Writer, column: Column, values: Mapping[str, str]) -> str:
+    """As `applied`. `values` hold each input as `Input.values` gives it, NULL if blank."""
+    value = values[column.input]
     match column:
         case Number():
-            return _number(sql, column, value)
+            return traced(sql, column.apply, value)
         case Flag():
-            tests = [] if column.value is None else [f"{value} = {sql.exact(column.value)}"]
-            tests += [f"{value} IS NULL"] * column.blank
-            is_set = " OR ".join(tests) or "1 = 0"
-            return sql.name(f"CASE WHEN {is_set} THEN {sql.number(1)} ELSE {sql.number(0)} END")
+            return traced(sql, lambda x: np.where(column.apply(x), 1, 0), value)
+        case Arithmetic() | PairLookup():
+            return _pair(sql, column, values)
         case Lookup():
             found = sql.pick(value, [*map(sql.exact, column.values.tolist() or [column.blank])])
             return sql.name(case([(f"{value} IS NULL", sql.exact(column.blank))], found))
         case Bins():
             return _bins(sql, column, value)
         case _:
-            raise AssertionError("a text is refused before any SQL is written, and a pair is two")
+            raise AssertionError("a text is refused before any SQL is written")
 
 
 def _pair(sql: Writer, column: Arithmetic | PairLookup, values: Mapping[str, str]) -> str:
-    first, second = (design_column(sql, c, values[c.input]) for c in (column.first, column.second))
+    first, second = (design_column(sql, one, values) for one in (column.first, column.second))
     if isinstance(column, Arithmetic):
         divisor = f"NULLIF({second}, 0)" if column.operation == "/" else second
         return sql.name(f"{first} {column.operation} {divisor}")
@@ -48,19 +48,6 @@ def _pair(sql: Writer, column: Arithmetic | PairLookup, values: Mapping[str, str
         for own, value in zip(cells, column.values.tolist(), strict=True)
     ]
     return sql.name(sql.stepwise(cell, cells, [*found, sql.number(0)]))
-
-
-def _number(sql: Writer, column: Number, value: str) -> str:
-    value = sql.without(value, column.special)
-    if column.fill is not None:
-        value = f"COALESCE({value}, {sql.exact(column.fill)})"
-    if column.limits is not None:
-        value = sql.clip(value, *column.limits)
-    if column.knots is not None:
-        value = sql.interpolated(value, *column.knots)
-    if column.centre or column.scale != 1:
-        value = f"({value} - {sql.exact(column.centre)}) / {sql.exact(column.scale)}"
-    return sql.name(value)
 
 
 def _bins(sql: Writer, column: Bins, value: str) -> str:
@@ -161,10 +148,7 @@ def _linked(sql: Writer, model: Model, raw: str) -> str:
 def _raw(sql: Writer, part: Part, values: Mapping[str, str]) -> list[str]:
     @cache
     def design(position: int) -> str:
-        column = part.columns[position]
-        if isinstance(column, Arithmetic | PairLookup):
-            return _pair(sql, column, values)
-        return design_column(sql, column, values[column.input])
+        return design_column(sql, part.columns[position], values)
 
     if isinstance(part.form, Additive):
         return [_additive(sql, part.form, design, output) for output in range(part.form.outputs)]
@@ -205,7 +189,7 @@ def _dense(sql: Writer, form: Dense, design: Design) -> list[str]:
             sql.total([*map(sql.times, weights, signal), sql.number(bias)])
             for weights, bias in zip(layer.weights.T.tolist(), layer.bias.tolist(), strict=True)
         ]
-        signal = [sql.name(_ACTIVATIONS[layer.activation](sql, before)) for before in sums]
+        signal = [traced(sql, ACTIVATIONS[layer.activation], before) for before in sums]
     return signal
 
 
@@ -224,13 +208,3 @@ def _radial(sql: Writer, form: Radial, design: Design) -> list[str]:
         sql.total([*map(sql.times, weights, heights), sql.number(intercept)])
         for weights, intercept in zip(form.weights.T.tolist(), form.intercept.tolist(), strict=True)
     ]
-
-
-_ACTIVATIONS: dict[Activation, Callable[[Writer, str], str]] = {
-    "linear": lambda sql, x: x,
-    "relu": lambda sql, x: sql.clip(x, low=0),
-    "tanh": lambda sql, x: f"TANH({x})",
-    "sigmoid": lambda sql, x: sql.sigmoid(x),
-    "elu": lambda sql, x: f"CASE WHEN {x} > 0 THEN {x} ELSE {sql.exp(x)} - 1 END",
-    "silu": lambda sql, x: f"{x} * {sql.sigmoid(x)}",
-}

@@ -119,15 +119,15 @@ def export_sql(file: ModelFile, dialect: Dialect, table: QuerySource) -> str:
     # Without the alias, SQLite would take a column that the table lacks for a text.
     given = {name: f"source.{quote_name(column)}" for name, column in table.columns.items()}
     related = RelatedQuery(dialect, query_plan(file).history, table.related, named)
-    joined = related.joined(file.reading, table)
-    rules = file.reading.only(set(file.required) - joined.columns.keys()).columns
+    source, joined = related.joined(file.reading, table)
+    rules = file.reading.only(set(file.required) - joined.keys()).columns
     raw = {r.name: read_column(sql, given[r.name], r, file.reading.missing, named) for r in rules}
-    raw |= {name: sql.name(column) for name, column in joined.columns.items()}
+    raw |= {name: sql.name(column) for name, column in joined.items()}
     results = _results(sql, file, card, raw | sql.features(file.features, raw))
     ids = {apart(name, results): sql.name(given[name]) for name in file.ids if name in given}
     short = shortened(ids | results, dialect)
     outputs = {short.get(name, name): each for name, each in (ids | results).items()}
-    return heading + joined.before(sql.select(outputs, joined.source)) + "\n"
+    return heading + related.before(sql.select(outputs, source)) + "\n"
 
 
 def _named_texts(file: ModelFile) -> set[str]:

@@ -6,24 +6,20 @@ from dataclasses import dataclass
 from scoreline.features.history import History
 from scoreline.features.related.joins import BLANK_ORDER
 from scoreline.features.related.tables import RelatedTable
-from scoreline.features.spans import DAY, LAST_COMMON_DAY, Span, TimeScale
+from scoreline.features.spans import DAY
 from scoreline.features.sql.operations import DOUBLE, OPERATIONS, Dialect, quote_name
-from scoreline.features.window_aggregates import FLAT, LARGEST_ADDED, PIECES, ROUNDER, Summary
-from scoreline.reading.cells.notations import clock_changes
+from scoreline.features.window_aggregates import (
+    FLAT,
+    LARGEST_ADDED,
+    PIECES,
+    ROUNDER,
+    Summary,
+    pieces,
+)
 from scoreline.reading.rules import Reading
-from scoreline.scoring.sql.source import on_clock, read_column
-from scoreline.scoring.sql.writer import Writer, case, name_parts
-
-_MOMENT = "TIMESTAMP '1970-01-01' + FLOOR({time}) * INTERVAL '1 second'"
-# The start of the month that is so many months after a time's, in seconds.
-_MONTH_START: dict[Dialect, str] = {
-    "duckdb": "CAST(epoch(date_trunc('month', make_timestamp(CAST({time} AS BIGINT) * 1000000))"
-    " + INTERVAL '{months} months') AS DOUBLE)",
-    "postgres": f"CAST(EXTRACT(EPOCH FROM date_trunc('month', {_MOMENT})"
-    f" + INTERVAL '{{months}} months') AS {DOUBLE})",
-    "sqlite": "CAST(strftime('%s', {time}, 'unixepoch', 'start of month', '{months:+d} months')"
-    " AS REAL)",
-}
+from scoreline.scoring.sql.source import read_column
+from scoreline.scoring.sql.symbols import symbol
+from scoreline.scoring.sql.writer import Writer, name_parts
 
 
 class Reader(Writer):
@@ -66,68 +62,6 @@ class Reader(Writer):
         """Ordered and compared as Python does, whatever the database's language."""
         return self.name(f'({text}) COLLATE "C"' if self.dialect == "postgres" else text)
 
-    def cutoff(self, table: RelatedTable, time: str) -> str:
-        """As `RelatedTable.cutoffs`."""
-        known = self.before(table.delay, time) if table.delay else time
-        return self.name(f"FLOOR({known} / {DAY}) * {DAY}") if table.daily else known
-
-    def before(self, span: Span, time: str) -> str:
-        """As `Span.before`."""
-        if not span.months:
-            return self.name(f"{time} - {self.number(span.length)}")
-        common = self.clip(self._day_of_month(time), high=LAST_COMMON_DAY - 1)
-        return self.name(f"{self._month(time, -span.months)} + {common} * {DAY}")
-
-    def window_start(self, table: RelatedTable, span: Span, cutoff: str) -> str:
-        """As `RelatedTable.known_window`."""
-        if not (span.months and table.scale):
-            return self.before(span, cutoff)
-        month = self._month(cutoff, -span.months)
-        day = self.name(f"{month} + {self._day_of_month(cutoff)} * {DAY}")
-        last = self.name(f"{self._month(cutoff, 1 - span.months)} - {DAY}")
-        is_last = f"{self._month(cutoff, 1)} - {cutoff} <= {DAY} OR {day} > {last}"
-        clock = f"{cutoff} - FLOOR({cutoff} / {DAY}) * {DAY}"
-        return self.name(f"CASE WHEN {is_last} THEN {last} ELSE {day} END + ({clock})")
-
-    def start(self, scale: TimeScale, time: str) -> str:
-        """As `TimeScale.starts`."""
-        time = self._dated(scale, time)
-        if scale.zone == scale.case_zone:
-            return time
-        return on_clock(self, self._utc(scale.zone, time), scale.case_zone)
-
-    def last(self, scale: TimeScale, time: str) -> str:
-        """As `TimeScale.lasts`."""
-        time, branches = self._dated(scale, time), []
-        for span in scale.precisions:
-            step = min(span.length, DAY)
-            start = self._month(time, 0) if span.months else f"FLOOR({time} / {step}) * {step}"
-            end = self._month(time, span.months) if span.months else f"{time} + {span.length}"
-            branches.append((f"{time} = {start}", f"{end} - 1"))
-        last = self.name(case(branches, time))
-        if scale.zone is None and scale.case_zone is None:
-            return last
-        utc, changes = self._utc(scale.zone, last), clock_changes(scale.case_zone)
-        mark = self.step_function(utc, changes.times, changes.high_marks)
-        return self.clip(on_clock(self, utc, scale.case_zone), low=mark)
-
-    def _dated(self, scale: TimeScale, time: str) -> str:
-        if not scale.date_clock:
-            return time
-        day = self.name(f"FLOOR({time} / {DAY}) * {DAY}")
-        return self.name(case([(f"{time} - {day} = {scale.date_clock}", day)], time))
-
-    def _utc(self, zone: str | None, time: str) -> str:
-        changes = clock_changes(zone)
-        offset = self.step_function(time, changes.local_times, changes.offsets)
-        return self.name(f"{time} - {offset}")
-
-    def _month(self, time: str, later: int) -> str:
-        return self.name(_MONTH_START[self.dialect].format(time=time, months=later))
-
-    def _day_of_month(self, time: str) -> str:
-        return self.name(f"FLOOR(({time} - {self._month(time, 0)}) / {DAY})")
-
 
 _PLACE = "_place"
 # SQLite expects fewer rows after each layer, and soon too few to index a join for. It expects
@@ -149,21 +83,6 @@ class SqlTable:
         return ".".join(map(quote_name, name_parts(self.name))) + " AS source"
 
 
-@dataclass(frozen=True)
-class Joined:
-    # It has the columns of the cases' table, and a typed one for each name of the history.
-    source: str
-    columns: Mapping[str, str]
-    steps: Sequence[str] = ()
-
-    def before(self, query: str) -> str:
-        """A query of `source`, with the steps that make it."""
-        if not self.steps:
-            return query
-        rest = ",\n" + query.removeprefix("WITH ") if query.startswith("WITH ") else f"\n{query}"
-        return "WITH " + ",\n".join(self.steps) + rest
-
-
 @dataclass
 class RelatedQuery:
     """Each step is a named table. The cases pass from one to the next, and gain columns."""
@@ -180,10 +99,11 @@ class RelatedQuery:
         # The step that has the cases, its columns so far, and the type of each typed one.
         self._cases, self._carried, self._types = "", list[str](), dict[str, str]()
 
-    def joined(self, reading: Reading, cases: SqlTable) -> Joined:
+    def joined(self, reading: Reading, cases: SqlTable) -> tuple[str, dict[str, str]]:
+        """A source with the cases' columns, and in it a typed one for each name of the history."""
         history, sql = self.history, self._reader()
         if not history.names:
-            return Joined(cases.source, {})
+            return cases.source, {}
         reading = reading.only(history.required)
         self._types = {rule.name: rule.type for rule in reading.columns}
         outputs = {column: sql.kept(column) for column in cases.columns.values()}
@@ -200,8 +120,14 @@ class RelatedQuery:
                 self._summarise(table, summaries)
         last = self._step(f"SELECT * FROM {self._cases} ORDER BY {_PLACE}{sql.fence}")
         names = [*history.looked_up, *(one.name for one in every)]
-        columns = {name: f"source.{self._alias(name)}" for name in names}
-        return Joined(f"{last} AS source", columns, self._steps)
+        return f"{last} AS source", {name: f"source.{self._alias(name)}" for name in names}
+
+    def before(self, query: str) -> str:
+        """A query of the joined source, with the steps that make it."""
+        if not self._steps:
+            return query
+        rest = ",\n" + query.removeprefix("WITH ") if query.startswith("WITH ") else f"\n{query}"
+        return "WITH " + ",\n".join(self._steps) + rest
 
     def _look_up(self, table: RelatedTable) -> None:
         sql, added = self._reader(), {}
@@ -217,13 +143,13 @@ class RelatedQuery:
         history, sql = self.history, self._reader()
         parent = history.tables[table.parent] if table.parent else None
         keys, now = self._case_keys(sql, parent or table), sql.kept(self._alias(history.time))
-        cutoff = sql.cutoff(table, now)
-        asked = keys | {"_now": now, "_cutoff": cutoff}
+        time = symbol(sql, now)
+        asked = keys | {"_now": now, "_cutoff": str(table.cutoffs(time))}
         for span in filter(None, (one.span for one in summaries)):
-            asked[f"_start_{span.size}{span.unit}"] = sql.window_start(table, span, cutoff)
+            asked[f"_start_{span.size}{span.unit}"] = str(table.known_window(time, span)[0])
         known = f"{_equal('asked', 'events', keys)} AND events._last < asked._cutoff"
         if parent is not None and parent.time is not None:
-            asked["_parent_cutoff"] = sql.cutoff(parent, now)
+            asked["_parent_cutoff"] = str(parent.cutoffs(time))
             known += " AND events._parent_last < asked._parent_cutoff"
         cases, identity = self._with_cases(sql, asked), [*keys, "_now"]
         placed = " AND ".join(f"{name} IS NOT NULL" for name in identity)
@@ -297,8 +223,8 @@ class RelatedQuery:
                 keys[self._alias(f"{child.name} key {n}")] = key(name, child.zeros_matter)
         values = {self._alias(table.qualified(name)): typed[name] for name in own}
         if table.time is not None:
-            values["_time"] = sql.start(table.time_scale, typed[table.time])
-            values["_last"] = sql.last(table.time_scale, typed[table.time])
+            scale, time = table.time_scale, symbol(sql, typed[table.time])
+            values |= {"_time": str(scale.starts(time)), "_last": str(scale.lasts(time))}
         if table.order is not None:
             values["_order"] = f"COALESCE({typed[table.order]}, {sql.number(BLANK_ORDER)})"
         return self._step(sql.select(keys | values, place.source)), list(keys), list(values)
@@ -376,12 +302,8 @@ def value_columns(
     """What `Aggregates` reads of an event: `_x<step>`, and the pieces of those that are added."""
     columns = {f"_x{step}": value for step, value in values.items()}
     for step in sorted({one.step for one in summaries if one.summary in ("sum", "mean")}):
-        is_small = f"ABS({values[step]}) < {sql.number(LARGEST_ADDED)}"
-        rest = sql.name(f"CASE WHEN {is_small} THEN {values[step]} END")
-        for at, unit in enumerate(PIECES):
-            shift = sql.exact(ROUNDER * unit)
-            piece = columns[f"_x{step}_{at}"] = sql.name(f"({rest} + {shift}) - {shift}")
-            rest = sql.name(f"{rest} - {piece}")
+        *parts, _ = pieces(symbol(sql, values[step]))
+        columns |= {f"_x{step}_{at}": str(part) for at, part in enumerate(parts)}
     return columns
 
 

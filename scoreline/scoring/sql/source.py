@@ -14,6 +14,7 @@ from scoreline.reading.cells.notations import clock_changes
 from scoreline.reading.cells.numbers import COMMA, fraction_limit, missing_codes
 from scoreline.reading.cells.spellings import DOUBTFUL_MARKS, MARKS, keys_of, unknown_keys
 from scoreline.reading.rules import ColumnRule
+from scoreline.scoring.sql.symbols import traced
 from scoreline.scoring.sql.writer import Writer, case
 
 _IS_FLOAT32 = {"duckdb": "typeof({}) = 'FLOAT'", "postgres": "pg_typeof({}) = 'real'::regtype"}
@@ -286,13 +287,8 @@ def read_column(
     if rule.timezone is None:
         return seconds
     is_zoned = sql.name(_NAMES_A_ZONE[sql.dialect].format(column))
-    return sql.name(case([(is_zoned, on_clock(sql, seconds, rule.timezone))], seconds))
-
-
-def on_clock(sql: Writer, utc: str, zone: str | None) -> str:
-    """As `ClockChanges.local`."""
-    changes = clock_changes(zone)
-    return sql.name(f"{utc} + {sql.step_function(utc, changes.times, changes.offsets)}")
+    local = traced(sql, clock_changes(rule.timezone).local, seconds)
+    return sql.name(case([(is_zoned, local)], seconds))
 
 
 def _seconds(sql: Writer, column: str, rule: ColumnRule, missing: Sequence[str]) -> str:

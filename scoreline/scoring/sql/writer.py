@@ -156,9 +156,6 @@ class Writer(Query):
     def exp(self, value: str, high: float = -_LEAST_EXPONENT) -> str:
         return f"EXP({self.clip(value, _LEAST_EXPONENT, high)})"
 
-    def sigmoid(self, value: str) -> str:
-        return f"({self.number(1)} / (1 + {self.exp(f'- {value}')}))"
-
     def greatest(self, values: Sequence[str]) -> str:
         function, (top, *others) = "MAX" if self.dialect == "sqlite" else "GREATEST", values
         for start in range(0, len(others), MOST_OPERANDS - 1):
@@ -189,10 +186,6 @@ class Writer(Query):
         )
         tests = (self.test(value, sign, edge) for edge in edges[width - 1 :: width])
         return case(zip(tests, inner, strict=True), last)
-
-    def step_function(self, value: str, edges: np.ndarray, results: np.ndarray) -> str:
-        """As `results[np.searchsorted(edges, value, "right")]`."""
-        return self.stepwise(value, edges.tolist(), [self.exact(one) for one in results], "<")
 
     def interpolated(self, value: str, xs: np.ndarray, ys: np.ndarray) -> str:
         """As `np.interp`."""
