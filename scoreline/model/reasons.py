@@ -87,14 +87,13 @@ class ReasonCodes(Stored):
         `overriding`, or -1. A case can be declined though it is nowhere worse than average, and is
         still owed reasons: they are where it is furthest from the best, which is `least`.
         """
-        shortfalls = [own - best for own, best in zip(against, least, strict=True)]
-        usual, fallback = self._keys(against, blank), self._keys(shortfalls, blank)
-        zero, keys = 0 * override, []
-        unexplained = (override < 0) & (greatest(zero, *usual) == 0)
-        for code, key, other in zip(self.groups, usual, fallback, strict=True):
+        zero = 0 * override
+        unexplained = (override < 0) & (greatest(zero, *self._keys(against, blank)) == 0)
+        pairs = zip(against, least, strict=True)
+        keys = self._keys([own - np.where(unexplained, best, 0) for own, best in pairs], blank)
+        for at, code in enumerate(self.groups):
             if told := [place for place, one in enumerate(overriding) if one.code == code]:
-                key = np.where(np.isin(override, told), 0, key)
-            keys.append(np.where(unexplained, other, key))
+                keys[at] = np.where(np.isin(override, told), 0, keys[at])
         tops = [greatest(zero, *keys)]
         while len(tops) < MOST_REASONS:
             tops.append(greatest(zero, *(np.where(key < tops[-1], key, 0) for key in keys)))
