@@ -1,12 +1,10 @@
 """Try one input's bins on a study's training rows, without running the study again."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from ruamel.yaml import YAML
 
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import Input, Inputs
@@ -18,6 +16,7 @@ from scoreline.explain.lookup_tables import bin_outcomes, describe_bins
 from scoreline.kinds.kind import Sample
 from scoreline.kinds.scorecard.binning import Response, bin_input, by_level
 from scoreline.kinds.scorecard.settings import CardSettings, as_params, rules_by_input, with_bins
+from scoreline.new_study.params_file import inline
 from scoreline.splitting.roles import Roles
 from scoreline.splitting.rows import read_train
 from scoreline.studies import paths
@@ -89,7 +88,8 @@ def input_bins(
     outcome = f"mean {train.task.target}"
     if train.task.classifies:
         outcome = f"{Nouns.of(params.report).event} rate"
-    return InputBins(table, _as_yaml({key: {item.name: fixed}}, card), outcome)
+    lines = f"# Under models.{card}.params in params.yaml\n{key}:\n"
+    return InputBins(table, f"{lines}  {inline(item.name)}: {inline(fixed)}\n", outcome)
 
 
 def _input_named(column: str, inputs: list[Input], found: Inputs, params: Params) -> Input:
@@ -111,10 +111,3 @@ def _card_of(params: Params) -> tuple[str, CardSettings]:
         return "scorecard", CardSettings()
     name = params.select.champion if params.select.champion in cards else cards[0]
     return name, check_section(CardSettings, params.models[name].params, f"models.{name}.params")
-
-
-def _as_yaml(content: dict[str, Any], card: str) -> str:
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style = None
-    writer.dump(content, text)
-    return f"# Under models.{card}.params in params.yaml\n{text.getvalue()}"

@@ -35,26 +35,26 @@ _ALLOW = "If {} truly known when the decision is made, add {} to columns.allow."
 
 def guard_study(inputs: Inputs, lineage: Lineage) -> None:
     """Stop at anything that would flatter the study's figures, and warn of what only may."""
+    tabular = [item.name for item in inputs.usable if item.type != "text"]
+    allowed = _allowed(tabular, lineage)
+    doubted = lineage.rows.frame[[name for name in tabular if name not in allowed]]
     _guard_decisions(lineage)
     _guard_weight(lineage)
-    _guard_follow_up([item.name for item in inputs.usable], lineage)
+    _guard_follow_up(doubted, lineage)
     for asked in (lineage, *_over_time(lineage)):
         guard_inputs([*inputs.usable, *inputs.spare], asked)
-    tabular = [item.name for item in inputs.usable if item.type != "text"]
-    guard_sampling(tabular, lineage)
-    _guard_groups(tabular, lineage)
+    if lineage.rows.task.classifies and lineage.roles.params.split.method != "random":
+        guard_sampling(tabular, lineage)
+        _guard_groups(doubted, lineage)
     _guard_survivors(tabular, lineage)
     if warning := censoring_warning(lineage.rows, lineage.roles.time, inputs.unseen_events):
         print(warning)
 
 
-def _guard_follow_up(names: list[str], lineage: Lineage) -> None:
-    rows, time, allowed = lineage.rows, lineage.roles.time, _allowed(names, lineage)
-    if rows.task.name != "binary" or rows.task.duration:
-        return
-    starts = rows.frame[time] if time else None
-    for name in (name for name in names if name not in allowed):
-        if why := why_follow_up(rows.frame[name], rows.y == 1, starts):
+def _guard_follow_up(columns: pd.DataFrame, lineage: Lineage) -> None:
+    rows = lineage.rows
+    for name in columns if rows.task.name == "binary" and not rows.task.duration else ():
+        if why := why_follow_up(columns[name], rows.y == 1, rows.frame.get(lineage.roles.time)):
             advice = (
                 f"To learn when the event comes, set target.duration to {name} in params.yaml. Or "
                 f"add it to columns.exclude. {_ALLOW.format('it is', 'it')}"
@@ -81,7 +81,6 @@ def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
     texts = {i.name: telling_terms(rows.frame[i.name], rows) for i in inputs if i.type == "text"}
     columns = rows.frame[[item.name for item in inputs]]
     if leaks := _leaks(columns.assign(**texts), lineage):
-        leaks = [_with_terms(leak, texts) for leak in leaks]
         several = any(len(leak.columns) > 1 for leak in leaks)
         advice = (
             "If a column is filled in after the outcome, add it to columns.exclude in params.yaml. "
@@ -90,7 +89,7 @@ def guard_inputs(inputs: list[Input], lineage: Lineage) -> None:
         alone = (leak.columns[0] for leak in leaks if len(leak.columns) == 1)
         if name := next((name for name in alone if _may_be_weights(columns[name], rows)), None):
             advice += f" If {name} undoes how the rows were sampled, set columns.weight to it."
-        raise _stop(leaks, advice, lineage)
+        raise _stop(leaks, advice, lineage, texts)
 
 
 def _may_be_weights(column: pd.Series, rows: Rows) -> bool:
@@ -100,19 +99,8 @@ def _may_be_weights(column: pd.Series, rows: Rows) -> bool:
     return says(column.name, "weight") or column.nunique() <= _STRATA
 
 
-def _with_terms(leak: Leak, texts: Mapping[str, pd.Series]) -> Leak:
-    evidence = leak.evidence
-    for name in (name for name in leak.columns if name in texts):
-        if terms := [f'"{term}"' for term in texts[name].cat.categories if term != NONE]:
-            evidence += f" (the most telling words of {name}: {', '.join(terms[:3])})"
-    return Leak(leak.columns, evidence)
-
-
-def _guard_groups(names: list[str], lineage: Lineage) -> None:
-    allowed, rows = _allowed(names, lineage), lineage.rows
-    if lineage.roles.params.split.method == "random":
-        return
-    for name in hidden_groups(rows, rows.frame[[name for name in names if name not in allowed]]):
+def _guard_groups(columns: pd.DataFrame, lineage: Lineage) -> None:
+    for name in hidden_groups(lineage.rows, columns):
         leak = Leak((name,), "rows with the same value share their outcome, as one household's do")
         advice = (
             "A model would recall it from the training rows. To test on other groups, set "
@@ -214,23 +202,29 @@ def _leaks(columns: pd.DataFrame, lineage: Lineage) -> list[Leak]:
 
 
 def _allowed(names: Iterable[str], lineage: Lineage) -> set[str]:
-    """What is made only of columns that are known in time is known in time."""
-    listed = set(lineage.roles.listed("allow"))
+    """What is made only of columns that are known in time is known in time. That a key is says
+    nothing of the rows that it leads to."""
+    listed, history = set(lineage.roles.listed("allow")), lineage.history
+    joined = set(history.names) - {*history.own_names, *listed}
     made = (name for name in names if listed and set(lineage.raw_parts(name) or [name]) <= listed)
-    return listed.union(made)
+    return listed.union(name for name in made if not joined & lineage.features.sources([name]))
 
 
-def _stop(leaks: list[Leak], advice: str, lineage: Lineage) -> LeakError:
-    """A feature is traced to the file's columns, unless one of those is accused itself."""
+def _stop(
+    leaks: list[Leak], advice: str, lineage: Lineage, texts: Mapping[str, pd.Series] = {}
+) -> LeakError:
+    """A feature is traced to the file's columns, unless one of those is accused itself. `texts` are
+    as `telling_terms` gives them."""
     named = [name for leak in leaks for name in leak.columns]
     traced, columns = [], list(named)
-    for leak in leaks:
-        evidence = leak.evidence
-        for name in leak.columns:
+    for own, evidence in leaks:
+        for name in own:
+            if name in texts and (terms := [f'"{t}"' for t in texts[name].cat.categories[:-1]]):
+                evidence += f" (the most telling words of {name}: {', '.join(terms[:3])})"
             if parts := lineage.raw_parts(name):
                 evidence += f" ({name} is made from {' and '.join(parts)})"
                 columns += parts if set(parts).isdisjoint(named) else []
-        traced.append(Leak(leak.columns, evidence))
+        traced.append(Leak(own, evidence))
     return LeakError(lineage.rows.task.target, traced, advice, list(dict.fromkeys(columns)))
 
 

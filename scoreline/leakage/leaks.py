@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,14 +65,12 @@ _TRIAL_ROWS, _HOPEFUL = 150, 0.07
 _TERMS_A_COLUMN = 8
 
 
-@dataclass(frozen=True)
-class Leak:
+class Leak(NamedTuple):
     columns: tuple[str, ...]
     evidence: str
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     # From 0 to 1. It orders sets of columns; only `evidence` accuses them.
     strength: float
     evidence: str | None = None
@@ -304,7 +302,7 @@ def _by_bands(question: Question, column: int) -> Answer:
     if question.kind == "either":
         words = f"alone it {_tells(question)} with an out-of-fold AUC of {auc:.3f}"
         return Answer(auc, words, determines=auc >= _DETERMINING_AUC)
-    return replace(_by_tree(question, (column,)), strength=auc)
+    return _by_tree(question, (column,))._replace(strength=auc)
 
 
 def _tells(question: Question) -> str:

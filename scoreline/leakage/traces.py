@@ -132,8 +132,6 @@ def hidden_groups(rows: Rows, columns: pd.DataFrame) -> Iterator[str]:
 def guard_sampling(names: list[str], lineage: Lineage) -> None:
     """Stop at a class that was enlarged, by copying its rows or by blending them (SMOTE)."""
     rows, params = lineage.rows, lineage.roles.params
-    if not rows.task.classifies or params.split.method == "random":
-        return
     records = rows.frame[[name for name in names if not lineage.raw_parts(name)]]
     if found := _lopsided(_blended(records, rows), rows):
         raise UserError(

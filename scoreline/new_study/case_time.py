@@ -144,15 +144,11 @@ def choose_split(survey: Survey) -> None:
     if sides and not survey.is_set("split.method"):
         survey.choose("split.method", "column", "the file has its own split")
         survey.choose("split.column", sides[0], "it says train or test")
-    elif roles.time and roles.params.split.test_from:
-        survey.choose("split.method", "time", "you gave split.test_from")
-    elif roles.time and _seen_again(frame, roles.listed("id"), roles.time) >= _SEEN_AGAIN:
-        why = "the same ids recur by date"
+    elif roles.time and (roles.params.split.test_from or _spans_periods(frame[roles.time])):
+        why = "a model is used on later cases than it learns from"
         if not roles.params.target.within:
             why += "; set split.gap to the days that an outcome takes"
         survey.choose("split.method", "time", why)
-    elif roles.time and _spans_periods(frame[roles.time]):
-        survey.choose("split.method", "time", "a model is used on later cases than it learns from")
     else:
         survey.choose("split.method", "stratified", "each part has the same mix of outcomes")
     _exclude_passing_ids(survey)

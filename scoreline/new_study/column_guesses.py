@@ -31,14 +31,13 @@ from scoreline.statistics.metrics import Cases, measure
 _EVENTS = "charge-off default fraud departure claim purchase conversion cancellation failure"
 # A score that tells the outcome this well on its own was most likely fitted to it.
 _FITTED_AUC = 0.9
-_NEGATIVE_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)")
-_HIGH_CODE = re.compile(r"9+[6-9]")
+_CODE = re.compile(r"-(1|[5-9]|9+[5-9]|9{2,}0+)|9+[6-9]")
 _FEWEST_CODED = 5
 
 
 def choose_ids(survey: Survey) -> None:
     frame, typed = survey.frame, survey.roles.mapped("types")
-    names = [name for name in survey.inputs() if name not in typed and not is_date(frame[name])]
+    names = [name for name in survey.undecided() if name not in typed and not is_date(frame[name])]
     ids, why = [name for name in names if _is_id(frame[name])], "it is named like an id"
     # A table's only input is no row number, even if it runs 1, 2, 3.
     counting = [n for n in names if n not in ids and len(names) > 1 and _numbers_rows(frame[n])]
@@ -50,8 +49,8 @@ def choose_ids(survey: Survey) -> None:
     ids.sort(key=lambda name: frame[name].nunique())
     survey.extend("columns.exclude" if survey.is_set("columns.id") else "columns.id", ids, why)
     survey.extend("columns.exclude", counting, "it numbers the rows")
-    for name in survey.undecided():
-        if says_only(name, "sample_weight") and name not in typed and is_number(frame[name]):
+    for name in names:
+        if says_only(name, "sample_weight") and is_number(frame[name]):
             survey.choose("columns.weight", name, "it is named like a sample weight")
 
 
@@ -168,13 +167,15 @@ def _event_noun(text: str) -> str | None:
 def choose_notations(survey: Survey, in_doubt: Collection[str | None]) -> bool:
     """Dates and durations that reading took for something else. Returns whether there are any."""
     typed, before = survey.roles.mapped("types"), len(survey.choices)
-    target = survey.roles.target
+    # The digits of these are taken as they stand.
+    plain = [survey.roles.target, *survey.roles.listed("allow")]
     for name, column in survey.frame.items():
         if name in typed or name in in_doubt:
             continue
-        key, is_dated = f"columns.types.{name}", says(name, "date", "date_mark", "case_date")
+        key = f"columns.types.{name}"
+        is_dated = says(name, "date", "date_mark", "case_date") and name not in plain
         is_code = says(name, "id_mark", "postcode") and not says(name, "date")
-        forms = [] if is_code or name == target else identifiers.digit_formats(column)
+        forms = [] if is_code or name in plain else identifiers.digit_formats(column)
         if len(forms) > 1:
             problem = f"The digits of {name} are all dates, but may be read in several ways."
             survey.ask(problem, *({key: form} for form in [*forms, "number"]))
@@ -308,32 +309,20 @@ def choose_special(survey: Survey) -> None:
     given = survey.roles.mapped("special")
     for name in quantities(survey):
         counts = survey.frame[name].value_counts().sort_index()
-        codes = [*_low_codes(counts), *_high_codes(counts)]
-        if codes and name not in given:
+        if name not in given and (codes := _special_codes(counts)):
             why = f"apart from its other values, in {counts.loc[codes].sum():,} rows"
             survey.choose(f"columns.special.{name}", codes, why)
 
 
-def _low_codes(counts: pd.Series) -> list[int]:
-    """Such as -1 or -999, heaped up in a column that is otherwise never negative."""
-    below, rest = counts[counts.index < 0], counts[counts.index >= 0]
-    if not 0 < len(below) <= 4 or len(rest) < 5 or below.sum() < _FEWEST_CODED:
+def _special_codes(counts: pd.Series) -> list[int]:
+    """Such as -1 or -999 in a column that is otherwise never negative, and 98 or 9999 far above
+    every other value. `counts` has the rows of each value, in order."""
+    ends = counts.index[:4].union(counts.index[-4:])
+    coded = counts.loc[[value for value in ends if _CODE.fullmatch(category_key(value))]]
+    if len(rest := counts.drop(coded.index)) < 3:
         return []
-    if not all(_NEGATIVE_CODE.fullmatch(category_key(value)) for value in below.index):
-        return []
+    low, high = coded[coded.index < 0], coded[coded.index > max(2 * rest.index[-1], 0)]
     # The last step of a scale that runs down through 0 to -1 is no larger than the step before.
-    if below.index.tolist() == [-1] and below.iloc[0] <= 2 * rest.iloc[:2].max():
-        return []
-    return [int(value) for value in below.index]
-
-
-def _high_codes(counts: pd.Series) -> list[int]:
-    """Such as 98 or 9999, far above every other value."""
-    codes: list[int] = []
-    for value in counts.index[:-5:-1]:
-        if not _HIGH_CODE.fullmatch(category_key(value)):
-            break
-        codes.insert(0, int(value))
-    rest = counts.index[: len(counts) - len(codes)]
-    apart = [code for code in codes if len(rest) >= 3 and code > 2 * rest[-1]]
-    return apart if counts.loc[apart].sum() >= _FEWEST_CODED else []
+    is_step = low.index.tolist() == [-1] and low.iloc[0] <= 2 * rest.iloc[:2].max()
+    sides = [high] if is_step or rest.index[0] < 0 or len(rest) < 5 else [low, high]
+    return [int(value) for side in sides if side.sum() >= _FEWEST_CODED for value in side.index]

@@ -18,12 +18,10 @@ from scoreline.core.errors import UserError, listing
 from scoreline.core.names import column_key
 from scoreline.features.related.joins import KeyIndex, key_texts
 from scoreline.features.related.tables import as_arrow
-from scoreline.new_study.survey import MOST, SLIPS, OpenQuestions, Question
+from scoreline.new_study.survey import AS_A_RULE, MOST, SLIPS, OpenQuestions, Question
 
 # Each column on the left, with its partner on the right.
 Key = dict[str, str]
-# A longer key must serve this share of the rows that its first column serves.
-_KEPT = 0.9
 _MOST_PARTS, _PARTS_TRIED = 4, 8
 # A spreadsheet writes a long number with six digits, as in 4.00012E+12.
 _ROUNDED = r"[1-9]\d{5,}0{6}"
@@ -60,11 +58,14 @@ class Side:
     rows: pd.DataFrame
     # Those that may be keys. Each has the table that it came from, and its name there.
     columns: dict[str, tuple[str, str]]
+    # The share of the table's rows that are at hand.
+    share: float = 1
     _values: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, rows: pd.DataFrame, target: str | None = None) -> "Side":
-        names = (n for n in rows if n != target and may_be_key(rows[n]))
+        filled = (n for n in rows if n != target and not is_date(rows[n]) and rows[n].count())
+        names = (n for n in filled if is_number(rows[n]) == is_whole(rows[n]))
         return cls(name, rows, {column: (name, column) for column in names})
 
     def values(self, column: str) -> Any:
@@ -83,10 +84,6 @@ class Side:
         # Where keys truly recur, the first few rows show it.
         parts = (part.drop_duplicates() for part in (shared[:1000], shared))
         return not any(part.duplicated(list(columns)).any() for part in parts)
-
-
-def may_be_key(column: pd.Series) -> bool:
-    return not is_date(column) and column.notna().any() and is_number(column) == is_whole(column)
 
 
 def is_key_name(name: str) -> bool:
@@ -244,7 +241,7 @@ class Pairing:
             ours, theirs = self.shares(key)
             # Most customers have a row in each channel, and that does not make the channel a key.
             is_id = second.evidence == Evidence.SAME_ID
-            if theirs >= _KEPT * alone[1] or (is_id and ours >= _KEPT * alone[0]):
+            if theirs >= AS_A_RULE * alone[1] or (is_id and ours >= AS_A_RULE * alone[0]):
                 return key
         return None
 

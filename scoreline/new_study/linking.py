@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,22 +18,12 @@ from scoreline.features.related.defining import Joiner
 from scoreline.features.related.tables import RelatedRows
 from scoreline.features.spans import A_DAY
 from scoreline.new_study.case_time import likely_time, names_period, trails
-from scoreline.new_study.key_matches import (
-    Evidence,
-    Key,
-    Pairing,
-    Side,
-    is_key_name,
-    may_be_key,
-)
-from scoreline.new_study.survey import NEARLY_ALL, SLIPS, Survey
+from scoreline.new_study.key_matches import Evidence, Key, Pairing, Side, is_key_name
+from scoreline.new_study.survey import AS_A_RULE, NEARLY_ALL, SLIPS, Survey
 from scoreline.reading.doubts import Doubt
 from scoreline.reading.rules import Reading
 from scoreline.reading.sources.fetch import fetched_file
 from scoreline.splitting.split_methods import days_of
-
-# An entry number may fall now and then, as where a row was back-dated.
-_RISING = 0.9
 
 
 def possible_times(rows: pd.DataFrame, case_times: pd.Series | None) -> list[str]:
@@ -68,7 +59,7 @@ def possible_order(rows: pd.DataFrame, key: list[str], time: str) -> str | None:
         # Where no key has rows at two times, only the whole table can show a rise.
         rises = (steps > steps * 0).mean() if len(steps) else column.rank().corr(rows[time].rank())
         counts = is_whole(column) and (groups["max"] - groups["min"] + 1 == groups["size"]).all()
-        if counts or rises > _RISING:
+        if counts or rises > AS_A_RULE:
             return str(name)
     return None
 
@@ -82,8 +73,6 @@ class Linker:
         self._own_columns, source = list(survey.frame), survey.params.source
         name = snake_case(source.table or Path(source.path).stem)
         self._cases = Side.of(name, survey.frame, reading.target)
-        # For each table: the share of its rows that a sample holds.
-        self.sampled: dict[str, float] = {}
         self._sides: dict[str, Side] = {}
         self._doubts: dict[str, list[Doubt]] = {}
         # The tables that others may join through, each with the one that it joins itself.
@@ -104,7 +93,7 @@ class Linker:
             waiting.remove(way.right.name)
             self._link(way)
 
-    def join(self) -> Joiner:
+    def join(self) -> tuple[Joiner, RelatedRows]:
         """It also works out `target.derive`, so that `init` can choose as it does for a column."""
         survey = self._survey
         timed = [name for name, entry in survey.params.related.items() if entry.time]
@@ -122,7 +111,7 @@ class Linker:
                 survey.choose(f"related.{name}.precision", str(usual[0]), why)
         if survey.params.target.derive:
             self._add_outcome(joiner, given)
-        return joiner
+        return joiner, given
 
     def _add_outcome(self, joiner: Joiner, given: RelatedRows) -> None:
         """Only the cases that have an outcome stay, since the choices to come are about them."""
@@ -160,14 +149,14 @@ class Linker:
 
     def _sample(self, name: str) -> Side:
         joiner = self._joiner(self._survey.frame)
-        sample, self.sampled[name] = joiner.sample(name)
+        sample, share = joiner.sample(name)
         doubts = sample.doubts
         self._survey.ask_about([doubt for doubt in doubts if doubt.column is None], name)
         # A key is read as text, which leaves nothing to doubt.
         self._doubts[name] = [doubt for doubt in doubts if not is_key_name(str(doubt.column))]
         if joiner.has_same_source(name):
             return Side(name, self._cases.rows, dict(self._cases.columns))
-        return Side.of(name, sample.frame)
+        return replace(Side.of(name, sample.frame), share=share)
 
     def _pairing(self, name: str, parent: str | None) -> Pairing:
         left = self._cases if parent is None else self._sides[parent]
@@ -277,7 +266,7 @@ class Linker:
             self._survey.ask(doubt, {f"related.{name}.key": way.written(key)})
         words = {Evidence.SAME_ID: "ids of like names", Evidence.VALUES: "by its values alone"}
         why += words.get(match.evidence, "one name")
-        if self.sampled[name] == 1:
+        if way.right.share == 1:
             whose = f"the rows of {way.parent}" if way.parent else "cases"
             why += f"; {way.shares(key)[0]:.0%} of {whose} have a row"
         self._survey.choose(f"related.{name}.key", way.written(key), why)
@@ -288,7 +277,7 @@ class Linker:
         if case_times is None or is_date(case_times) != is_date(way.right.rows[time]):
             return
         ids = [{one.left: one.right} for one in way.sound if one.evidence == Evidence.SAME_ID]
-        least, past = SLIPS * self.sampled[name], f"past_{name}"
+        least, past = SLIPS * way.right.share, f"past_{name}"
         keys = (
             k for k in [key, *ids] if (way.times_of(k, time, "min") < case_times).mean() > least
         )
@@ -301,7 +290,6 @@ class Linker:
             why = f"{name} again, by the key under which a case has earlier rows"
             survey.choose(f"related.{past}", entry, why)
             shutil.copytree(self._folder / name, self._folder / past)
-            self.sampled[past] = self.sampled[name]
 
     def _add_lookup(self, name: str) -> None:
         survey, joiner = self._survey, self._joiner(self._survey.frame, only=name)
@@ -311,4 +299,5 @@ class Linker:
         for side in [side for side in self._sides.values() if side.rows is self._cases.rows]:
             side.rows = joiner.cases
         self._cases.rows = joiner.cases
-        self._cases.columns |= {n: (name, added[n]) for n in added if may_be_key(joiner.cases[n])}
+        keys = Side.of(name, joiner.cases[list(added)]).columns
+        self._cases.columns |= {key: (name, added[key]) for key in keys}

@@ -120,7 +120,7 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
     linker.link()
     case_time.choose_time(survey)
     survey.stop_at_questions()
-    joiner = linker.join()
+    joiner, given = linker.join()
     if is_derived:
         choose_task(survey)
         choose_event(survey)
@@ -132,7 +132,7 @@ def _look_over(study: Path, survey: Survey, file: Path, name: str) -> list[Propo
     column_guesses.choose_types(survey)
     case_time.choose_split(survey)
     column_guesses.choose_special(survey)
-    summaries = propose_summaries(survey, joiner, linker.sampled)
+    summaries = propose_summaries(survey, joiner, given)
     survey.stop_at_questions()
     return [*summaries, *propose_features(survey, dates)]
 
@@ -141,9 +141,7 @@ def _read(survey: Survey, file: Path, name: str) -> TypedFile:
     """The table, as the choices so far would have it read. It becomes the survey's frame."""
     params = survey.params
     hints = Hints.from_params(params)
-    if not (
-        "target.task" in survey.choices or survey.is_set("target.task") or params.target.positive
-    ):
+    if not (survey.is_settled("target.task") or params.target.positive):
         hints = hints.model_copy(update={"task": None})
     table = read_table(file, params.source, hints, name=name)
     survey.ask_about(doubt for doubt in table.doubts if doubt.column is None)

@@ -127,6 +127,7 @@ class ParamsFile:
                 self._places[found] = _Place(line + span.start, column + indent, in_braces)
 
 
+@lru_cache(256)
 def _places(text: str) -> dict[Key, _Place]:
     def within(mapping: Any, above: Key) -> Iterator[tuple[Key, _Place]]:
         for name, value in mapping.value if isinstance(mapping, MappingNode) else ():
@@ -182,18 +183,14 @@ def _dump(content: Any) -> list[str]:
 
 def template() -> ParamsFile:
     """The keys that every study shows: those of scoreline's own params.yaml, with its comments."""
-    return copy.deepcopy(_template())
-
-
-@cache
-def _template() -> ParamsFile:
     return ParamsFile((template_root() / paths.PARAMS).read_text(encoding="utf-8"))
 
 
+@cache
 def neutral_params() -> dict[str, Any]:
-    """The template's keys, each with the value that leaving it out would mean."""
+    """The template's keys, each with the value that leaving it out would mean. Do not change it."""
     neutral: dict[str, Any] = {}
-    for name, written in _template().values.items():
+    for name, written in template().values.items():
         if (section := fixed_keys(name)) is None:
             neutral[name] = {} if isinstance(written, dict) else written
             continue
@@ -214,7 +211,7 @@ def add_missing_keys(file: ParamsFile, only: Collection[str] | None = None) -> l
         keys = {(name,): {} if isinstance(neutral, dict) else neutral}
         for key, value in (keys | {(name, key): value for key, value in inner}).items():
             if not file.has(key) and (only is None or ".".join(key) in only):
-                file.add(key, value, _template().comment(key))
+                file.add(key, value, template().comment(key))
                 added += [] if key[:-1] in added else [key]
     return added
 

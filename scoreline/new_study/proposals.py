@@ -20,6 +20,7 @@ from scoreline.new_study.case_time import is_joined
 from scoreline.new_study.column_guesses import quantities
 from scoreline.new_study.survey import Survey
 from scoreline.splitting.choose_inputs import date_advice
+from scoreline.splitting.split_methods import days_of, start_of_test
 
 # A weekday is learned from several of each. Among monthly dates it would only name the month.
 _FEWEST_DAYS, _USUAL_GAP = 21, 3
@@ -145,14 +146,10 @@ def _training_times(survey: Survey, times: pd.Series) -> pd.Series:
     """Near enough those that `split` will train on, which runs only once the features are known."""
     split = survey.params.split
     if split.method == "column" and survey.roles.split_column in survey.frame:
-        sides = survey.frame[survey.roles.split_column].astype("str")
-        return times[~sides.isin([one for one in sides.unique() if category_key(one) == "test"])]
+        return times[survey.frame[survey.roles.split_column].map(category_key) != "test"]
     if split.method != "time":
         return times
-    share = split.test_size if split.test_size < 1 else min(1, split.test_size / len(times))
-    given = pd.to_datetime(split.test_from or "", errors="coerce", format="ISO8601")
-    start = times.quantile(1 - share) if pd.isna(given) else given.tz_localize(None)
-    return times[times < start - pd.Timedelta(days=split.gap)]
+    return times[days_of(times) < start_of_test(times.dropna(), split) - split.gap]
 
 
 def _days(survey: Survey, dates: list[str]) -> Iterator[Proposal]:

@@ -2,9 +2,9 @@
 worth a summary, and over which windows. It goes by names, values and times. No outcome is read.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,33 +13,24 @@ from scoreline.columns.identifiers import holds_dates, is_contact, why_serial
 from scoreline.columns.record import is_date, is_number, is_whole
 from scoreline.columns.vocabulary import ends_in, says
 from scoreline.core.errors import listing
+from scoreline.core.inputs import as_number
 from scoreline.core.names import match_column, snake_case
-from scoreline.features.compiling import Sampled
+from scoreline.features.compiling import Sampled, compile_history
+from scoreline.features.history import gauge_name
 from scoreline.features.related.defining import Joiner
-from scoreline.features.related.joins import KeyIndex
-from scoreline.features.related.tables import RelatedTable, as_arrow
-from scoreline.features.spans import DAY
-from scoreline.features.sql.program import column_type, held
+from scoreline.features.related.tables import RelatedRows, RelatedTable
+from scoreline.features.spans import DAY, Span
 from scoreline.new_study.case_time import names_period
 from scoreline.new_study.column_guesses import are_labels, is_credit_default, is_sensitive
 from scoreline.new_study.key_matches import is_key_name
 from scoreline.new_study.proposals import Proposal, newly_named, sql_name
-from scoreline.new_study.survey import SLIPS, Survey
+from scoreline.new_study.survey import NEARLY_ALL, SLIPS, Survey
 
 # As many as a person will read.
 MOST_SUMMARIES = 36
 # A rarer label may be one person's name, and its count would be 0 for nearly every case.
 _LEAST_ROWS = 20
-_HOUR = DAY / 24
-_WINDOWS = {
-    "3 hours": 3 * _HOUR,
-    "24 hours": DAY,
-    "7 days": 7 * DAY,
-    "30 days": 30 * DAY,
-    "90 days": 90 * DAY,
-    "12 months": 365 * DAY,
-    "36 months": 1096 * DAY,
-}
+_WINDOWS = ("3 hours", "24 hours", "7 days", "30 days", "90 days", "12 months", "36 months")
 # In the short window, most cases that have any rows have one.
 _MOST = 0.7
 # The long window is this many times the short one.
@@ -47,15 +38,20 @@ _LEAST_RATIO, _MOST_RATIO = 2.9, 13
 # The table must reach a whole window back for all but this share of the cases. Otherwise a summary
 # grows with the calendar, and tells the date rather than the case.
 _CUT_SHORT = 0.25
-# A case's own record may be dated up to so many days before it.
-_OWN_DAYS = 3
-# Real tables have a few repeated rows.
-_MANY_REPEATS = 0.05
+# A case's own record may be dated so long before it. The second window adds the month before that.
+_OWN, _BEFORE_OWN = "3 days", "36 days"
 # The functions that a second copy of a row does not change.
 _IDEMPOTENT = ("days_since", "max(", "min(", "count(DISTINCT")
 
 # Each form of summary: its SQL without the window, the end of its name, its label, and its window.
 _FORMS = {
+    "last": ("days_since_last({})", "_days_since_last", "days since the latest of the {rows}", ""),
+    "first": (
+        "days_since_first({})",
+        "_days_since_first",
+        "days since the first of the {rows}",
+        "",
+    ),
     "rows": ("count({})", "_count", "number of {rows}", "long"),
     "recent rows": ("count({})", "_count", "number of {rows}", "short"),
     "total": ("sum({})", "_total", "total {words} of {rows}", "long"),
@@ -72,10 +68,9 @@ _FORMS = {
 }
 # amount: it adds up. level: it stands at a value, as a balance does. rare: it is mostly zero.
 # lateness: the days from a date that was planned to the real one. gap: those between other dates.
-# label: whether a row has one label, of a column with few. labels: a column with many.
-Sort = Literal["amount", "level", "rare", "flag", "label", "labels", "lateness", "gap"]
-# The forms that suit each sort of column, each with its rank.
-_SUITED: dict[Sort, dict[str, int]] = {
+# labels: a column with many. For each sort of value, the forms that suit it, each with its rank.
+_SUITED = {
+    "rows": {"last": 0, "first": 1, "rows": 0, "recent rows": 1},
     "lateness": {"any": 0, "average": 0, "highest": 1, "latest": 2},
     "gap": {"average": 2, "latest": 4},
     "amount": {"total": 1, "recent total": 2, "average": 2, "highest": 4},
@@ -89,59 +84,76 @@ _FOR_LIFE = ("birth", "age", "joined", "opening", "protected")
 _TODAY = ("today", "charge-off", "fraud", "cancellation")
 
 
-class EventColumn(NamedTuple):
-    name: str
+class EventValue(NamedTuple):
+    """What is summarised: a table's rows, a column, one of its labels, or a gap between dates."""
+
+    # What the summaries' names hold, and what their labels do.
+    stem: str
+    words: str
     sql: str
-    sort: Sort
-    # Those of a column with few labels.
-    values: pd.Series | None = None
+    forms: dict[str, int]
+    # The columns of the cases that it is made from, in a table that is related to itself.
+    sources: tuple[str, ...] = ()
 
 
-def propose_summaries(
-    survey: Survey, joiner: Joiner, sampled: Mapping[str, float]
-) -> list[Proposal]:
-    """`sampled` has the share of each table's rows that `joiner` holds. It first leaves out the
-    related columns that are sensitive, or that were overwritten."""
+def propose_summaries(survey: Survey, joiner: Joiner, given: RelatedRows) -> list[Proposal]:
+    """It first leaves out the related columns that are sensitive, or that were overwritten."""
     _protect_event_columns(survey, joiner)
     _exclude_overwritten_columns(survey, joiner)
     if survey.is_set("history"):
         return []
     timed = [name for name in survey.params.related if joiner.tables[name].table.time]
-    found = [one for name in timed for one in _for_table(survey, joiner, name, sampled[name])]
+    found = [one for name in timed for one in _for_table(survey, joiner, name, given.afresh())]
     found = newly_named(survey, found)
     best = sorted(found, key=lambda one: one.rank)[:MOST_SUMMARIES]
     return [one for one in found if one in best]
 
 
-def _for_table(survey: Survey, joiner: Joiner, name: str, sampled: float) -> list[Proposal]:
+def _for_table(survey: Survey, joiner: Joiner, name: str, given: RelatedRows) -> list[Proposal]:
     table = joiner.tables[name].table
     if by := set(survey.roles.listed("protected")) & {*table.key, *table.other_key}:
         survey.notes.append(f"No summary of {name} is proposed: {listing(by)} is protected.")
         return []
-    past = _Past(name, joiner.tables, survey.frame, str(survey.roles.time))
-    if past.has_rows.sum() <= SLIPS * sampled * len(survey.frame):
+    past = _past(survey, joiner, table, given)
+    if (past.rows > 0).sum() <= SLIPS * len(survey.frame):
         survey.notes.append(f"No summary of {name} is proposed: its rows come after their cases.")
         return []
-    windows = Windows()
-    if past.has_dates:
-        windows = past.windows(sampled)
-        _doubt_own_records(survey, table, past)
-    found = [] if windows.is_steady else list(_of_rows(name, windows, past.sees_starts()))
-    for place, column in enumerate(_event_columns(survey, joiner, name, windows.is_steady)):
-        sources = (column.name,) if joiner.is_own(name) else ()
-        for one in _of_column(name, column, windows):
-            # A wide table's last columns give way to other tables' first.
-            found.append(one._replace(sources=sources, rank=one.rank + place // 8))
+    if table.has_dates and table.delay is None:
+        _doubt_own_records(survey, name, past)
+    windows = _windows(table, past[past.rows > 0]) if table.has_dates else Windows()
+    rows = EventValue("", "", f"{sql_name(name)}.*", _SUITED["rows"])
+    found = [] if windows.is_steady else list(_summaries(name, rows, windows))
+    for place, values in enumerate(_event_values(survey, joiner, name, windows.is_steady)):
+        # A wide table's last columns give way to other tables' first.
+        found += [one for value in values for one in _summaries(name, value, windows, place // 8)]
+    # Only if keys appear all along the table is a key's first row when it began.
+    if (past.oldest / past.reach).median() >= 1 - _CUT_SHORT:
+        found = [one for one in found if not one.sql.startswith("days_since_first(")]
     # Where a key has several rows at one time, none need be the latest.
-    if (np.diff(past.places) == 0).any() and (table.parent or not table.order):
+    if (past.times < past.rows).any() and (table.parent or not table.order):
         found = [one for one in found if not one.sql.startswith("last(")]
-    if (share := _repeated_share(joiner.tables[name])) > _MANY_REPEATS * sampled:
+    if (share := _repeated_share(joiner.tables[name], given.counts[name].rows)) > 1 - NEARLY_ALL:
         survey.notes.append(
-            f"No count, total or average of {name} is proposed: {share / sampled:.0%} of its rows "
+            f"No count, total or average of {name} is proposed: {share:.0%} of its rows "
             "seem to be copies or later versions of others. Keep one row of each, as it first was."
         )
         found = [one for one in found if one.sql.startswith(_IDEMPOTENT)]
     return found
+
+
+def _past(survey: Survey, joiner: Joiner, table: RelatedTable, given: RelatedRows) -> pd.DataFrame:
+    """A row for each case with a key and a time, as a run sees its earlier rows: how many `rows`,
+    at how many `times`, how many in each window, and the age in days of the `oldest`. `reach` is
+    the age of the table's first row."""
+    windows = [*_WINDOWS, _OWN, _BEFORE_OWN] if table.has_dates else []
+    every = f"{sql_name(table.name)}.*"
+    entries = {f"rows in the last {one}": f"count({every}, '{one}')" for one in windows}
+    history = compile_history(entries or {"rows so far": f"count({every})"}, joiner, "")
+    names = {gauge_name(table.name, gauge): gauge for gauge in ("rows", "times", "oldest")}
+    names |= dict(zip((one.name for one in history.summaries), windows, strict=False))
+    past = pd.DataFrame(history.computed(survey.frame, given)).rename(columns=names)
+    past["day"] = as_number(survey.frame[history.time])
+    return past.assign(reach=past.day - (past.day - past.oldest).min()).dropna(subset="rows")
 
 
 class Windows(NamedTuple):
@@ -154,140 +166,78 @@ class Windows(NamedTuple):
     is_steady: bool = False
 
 
-class _Past:
-    """The rows of one table that come before each case. Cases without a key or a time are left
-    out. `places` has one sorted number for each row, by its key and then its time."""
-
-    def __init__(
-        self, name: str, tables: Mapping[str, Sampled], cases: pd.DataFrame, time: str
-    ) -> None:
-        table, kind = tables[name].table, column_type(cases[time])
-        ours, theirs = _key_codes(name, tables, cases)
-        starts, ends = held(tables[name].rows, str(table.time), kind), held(cases, time, kind)
-        times = table.time_scale.lasts(starts)
-        known, joined = (ours >= 0) & np.isfinite(ends), (theirs >= 0) & np.isfinite(times)
-        self.has_dates, self._spans = kind == "date", times - starts
-        self._keys, self.ends = ours[known], table.cutoffs(ends[known])
-        self.moments = np.unique(times[joined])
-        self.places = np.sort(self._place(theirs[joined], times[joined]))
-        self._first, self._last = self._before(np.inf), self._before(0)
-        self.has_rows = self._last > self._first
-
-    def _place(self, keys: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return keys * (len(self.moments) + 1) + np.searchsorted(self.moments, times)
-
-    def _before(self, length: float) -> np.ndarray:
-        return np.searchsorted(self.places, self._place(self._keys, self.ends - length))
-
-    def count(self, length: float) -> np.ndarray:
-        """Each case's number of rows in a window of this length."""
-        return self._last - self._before(length)
-
-    def sees_starts(self) -> bool:
-        """Whether keys appear all along the table, so that a key's first row is when it began."""
-        began = self.moments[self.places[self._first[self.has_rows]] % (len(self.moments) + 1)]
-        depth = self.ends[self.has_rows] - self.moments[0]
-        return bool(np.median((began - self.moments[0]) / depth) > 0.25)
-
-    def windows(self, sampled: float) -> Windows:
-        """`sampled` is the share of the table's rows at hand."""
-        reach = np.quantile(self.ends[self.has_rows] - self.moments[0], _CUT_SHORT)
-        shortest = np.nanmedian(self._spans) + 1
-        lengths = {name: length for name, length in _WINDOWS.items() if shortest < length <= reach}
-        counts = {name: self.count(length)[self.has_rows] for name, length in lengths.items()}
-        filled = [w for w in counts if (counts[w] == 0).mean() ** (1 / sampled) <= 1 - _MOST]
-        for short in filled[:1]:
-            longer = [w for w in counts if _LEAST_RATIO < lengths[w] / lengths[short] < _MOST_RATIO]
-            if longer and counts[longer[-1]].sum() > 1.5 * counts[short].sum():
-                low, high = np.quantile(counts[longer[-1]], [0.25, 0.75])
-                return Windows(longer[-1], short, bool(high - low < 0.1 * high))
-        # Rows are rare, so all of them are needed.
-        ever = self.count(np.inf).sum()
-        recent = [name for name in counts if 0.05 < counts[name].sum() / ever < _MOST]
-        return Windows(None, recent[-1] if recent else None)
+def _windows(table: RelatedTable, past: pd.DataFrame) -> Windows:
+    """`past` holds the cases that have any rows."""
+    reach = past.reach.quantile(_CUT_SHORT) * DAY - (table.delay.length if table.delay else 0)
+    shortest = next((span.length for span in table.time_scale.precisions), 1)
+    lengths = {one: Span.parse(one, "history", has_dates=True).length for one in _WINDOWS}
+    fitting = [one for one in _WINDOWS if shortest < lengths[one] <= reach]
+    if short := next((one for one in fitting if (past[one] > 0).mean() >= _MOST), None):
+        longer = [w for w in fitting if _LEAST_RATIO < lengths[w] / lengths[short] < _MOST_RATIO]
+        if longer and past[longer[-1]].sum() > 1.5 * past[short].sum():
+            low, high = past[longer[-1]].quantile([0.25, 0.75])
+            return Windows(longer[-1], short, bool(high - low < 0.1 * high))
+    # Rows are rare, so all of them are needed.
+    recent = [one for one in fitting if 0.05 < past[one].sum() / past.rows.sum() < _MOST]
+    return Windows(None, recent[-1] if recent else None)
 
 
-def _key_codes(
-    name: str, tables: Mapping[str, Sampled], cases: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each case's key, and that number for each row of the table; or -1."""
-    own = tables[name]
-    others = tables[own.table.parent].rows if own.table.parent else cases
-    index = KeyIndex(as_arrow(others, own.table.other_key).columns, own.table.zeros_matter)
-    links, linked = index.codes, index.find(as_arrow(own.rows, own.table.key).columns)[0]
-    if own.table.parent is None:
-        return links, linked
-    ours, owners = _key_codes(own.table.parent, tables, cases)
-    owner_of = np.full(links.max() + 2, -1)
-    owner_of[links[links >= 0]] = owners[links >= 0]
-    return ours, owner_of[linked]
-
-
-def _doubt_own_records(survey: Survey, table: RelatedTable, past: _Past) -> None:
+def _doubt_own_records(survey: Survey, name: str, past: pd.DataFrame) -> None:
     # Nearly every case has a row just before it, and seldom one in the month before that.
-    recent, earlier = (past.count(days * DAY) for days in (_OWN_DAYS, _OWN_DAYS + 33))
-    may_be_own = (recent > 0).mean() > 0.9 and (earlier > recent).mean() < 0.6
+    may_be_own = (past[_OWN] > 0).mean() > 0.9 and (past[_BEFORE_OWN] > past[_OWN]).mean() < 0.6
     # Cases that all fall on a quarter's first day have a row just before them too.
-    is_daily = len(np.unique(past.ends // DAY)) > np.ptp(past.ends) / DAY / 7 > 10
-    if may_be_own and is_daily and table.delay is None:
+    if may_be_own and (past.day // 1).nunique() > np.ptp(past.day) / 7 > 10:
         survey.ask(
-            f"Nearly every case has a row of {table.name} in the {_OWN_DAYS} days before it. If "
-            "that is the case's own record, filled in later, it gives the outcome away. How long "
-            "does a row take to become known?",
-            *({f"related.{table.name}.delay": f"{days} days"} for days in (_OWN_DAYS, 0)),
+            f"Nearly every case has a row of {name} in the {_OWN} before it. If that is the "
+            "case's own record, filled in later, it gives the outcome away. How long does a row "
+            "take to become known?",
+            *({f"related.{name}.delay": delay} for delay in (_OWN, "0 days")),
         )
 
 
-def _of_rows(table: str, windows: Windows, sees_starts: bool) -> Iterator[Proposal]:
-    every = f"{sql_name(table)}.*"
-    for rank, (end, word) in enumerate([("last", "latest"), ("first", "first")][: 1 + sees_starts]):
-        label = f"days since the {word} of the {_noun(table)}"
-        yield Proposal(f"{table}_days_since_{end}", f"days_since_{end}({every})", (), label, rank)
-    yield from _summaries(table, "", every, "", {"rows": 0, "recent rows": 1}, windows)
-
-
-def _noun(table: str) -> str:
-    return table.replace("_", " ") + ("" if table.endswith("s") else " records")
-
-
-def _of_column(table: str, column: EventColumn, windows: Windows) -> Iterator[Proposal]:
-    stem, words, values = f"_{column.name}", column.name.replace("_", " "), column.values
-    if values is None or column.sort != "label":
-        yield from _summaries(table, stem, column.sql, words, _SUITED[column.sort], windows)
-        return
-    # The rarest first. The commonest is what the others leave.
-    counts = values.value_counts().iloc[:0:-1]
-    labels = counts.index[counts >= max(SLIPS * len(values), _LEAST_ROWS)]
-    texts = [f"{label:.15g}" if is_number(values) else str(label) for label in labels]
-    # DVC would expand a ${...} in params.yaml.
-    for place, text in enumerate(text for text in texts if "${" not in text):
-        literal = text if is_number(values) else "'" + text.replace("'", "''") + "'"
-        name, condition = f"{stem}_{snake_case(text) or place}", f"{column.sql} = {literal}"
-        forms = {"labelled": 1 + place // 2, "share": 4}
-        yield from _summaries(table, name, condition, f"{words} {text}", forms, windows)
-
-
 def _summaries(
-    table: str, stem: str, value: str, words: str, forms: dict[str, int], windows: Windows
+    table: str, value: EventValue, windows: Windows, behind: int = 0
 ) -> Iterator[Proposal]:
-    """Of `value`, which is SQL, in these `forms`. Names hold `stem`, and labels hold `words`."""
+    """One in each of the value's forms. `behind` is added to their ranks."""
     long, short, is_steady = windows
     # A share does not grow with the calendar, so it can take all the rows there are.
     by_use = {"long": long, "short": short, "shortest": short or long}
     by_use["for shares"] = long if is_steady else None
-    for form, rank in forms.items():
+    rows = table.replace("_", " ") + ("" if table.endswith("s") else " records")
+    for form, rank in value.forms.items():
         call, ending, label, use = _FORMS[form]
         if use == "short" and not short:
             continue
-        name, sql = table + stem + ending, call.format(value)
-        label = label.format(words=words, rows=_noun(table))
-        if window := by_use[use]:
+        name, sql = table + value.stem + ending, call.format(value.sql)
+        label = label.format(words=value.words, rows=rows)
+        if window := by_use.get(use):
             size, unit = window.split()
             name, sql = f"{name}_{size}{unit[0]}", f"{sql[:-1]}, '{window}')"
             label += f" in the last {window}"
         elif sql.startswith(("count", "sum")):
             label += " so far"
-        yield Proposal(name, sql, (), label, rank)
+        yield Proposal(name, sql, value.sources, label, rank + behind)
+
+
+def _values_of(column: pd.Series, sort: str, sql: str, is_own: bool) -> Iterator[EventValue]:
+    """The column itself or, if it has few labels, whether a row has each."""
+    name = str(column.name)
+    words, sources = name.replace("_", " "), (name,) if is_own else ()
+    if sort != "labels" or column.nunique() > _FEW_LABELS:
+        yield EventValue(f"_{name}", words, sql, _SUITED[sort], sources)
+        return
+    # The rarest first. The commonest is what the others leave.
+    counts = column.value_counts().iloc[:0:-1]
+    labels = counts.index[counts >= max(SLIPS * len(column), _LEAST_ROWS)]
+    texts = [f"{label:.15g}" if is_number(column) else str(label) for label in labels]
+    # DVC would expand a ${...} in params.yaml.
+    for place, text in enumerate(text for text in texts if "${" not in text):
+        literal = text if is_number(column) else "'" + text.replace("'", "''") + "'"
+        stem, forms = (
+            f"_{name}_{snake_case(text) or place}",
+            {"labelled": 1 + place // 2, "share": 4},
+        )
+        yield EventValue(stem, f"{words} {text}", f"{sql} = {literal}", forms, sources)
 
 
 def _protect_event_columns(survey: Survey, joiner: Joiner) -> None:
@@ -324,22 +274,23 @@ def _exclude_overwritten_columns(survey: Survey, joiner: Joiner) -> None:
         survey.extend("columns.exclude", names, why)
 
 
-def _repeated_share(one: Sampled) -> float:
-    """Of a table's rows, those that are copies or later versions of another.
+def _repeated_share(one: Sampled, size: int) -> float:
+    """Of a table's `size` rows, those that are copies or later versions of another.
 
     Two calls on one day may well look alike, so it takes an id or an exact amount to tell.
     """
     rows = one.rows.drop(columns=[name for name in one.rows if says(name, "changing", "modified")])
     repeats = rows.duplicated()
     others = rows[~repeats].drop(columns=[*one.table.key, one.table.time], errors="ignore")
-    return float(repeats.mean()) if (others.nunique() > len(others) / 2).any() else 0
+    # A sample shows a copy only where it happens to hold the original too.
+    return repeats.mean() * size / len(rows) if (others.nunique() > len(others) / 2).any() else 0
 
 
-def _event_columns(
+def _event_values(
     survey: Survey, joiner: Joiner, name: str, is_steady: bool
-) -> Iterator[EventColumn]:
-    """The table's own, and those of the lookups that hang on it. A note names the columns that are
-    left out on a guess. `is_steady` says that rows come at a beat, as statements do."""
+) -> Iterator[Iterable[EventValue]]:
+    """By column: the table's own, and those of the lookups that hang on it. A note names those that
+    are left out on a guess. `is_steady` says that rows come at a beat, as statements do."""
     for one in joiner.tables.values():
         table = one.table
         if table.name != name and (table.parent, table.kind) != (name, "lookup"):
@@ -365,9 +316,10 @@ def _event_columns(
                     f"{unit}. Convert it to one unit, or summarise one with FILTER (WHERE …)."
                 )
         if table.time and is_date(one.rows[table.time]):
-            yield from _gaps(one, [n for n in [*free, table.order] if n and is_date(one.rows[n])])
+            dates = [n for n in [*free, table.order] if n and is_date(one.rows[n])]
+            yield from ([gap] for gap in _gaps(one, dates))
         for column, sort in sorts.items():
-            yield EventColumn(column, _sql(one, column), sort, free[column])
+            yield _values_of(free[column], sort, _sql(one, column), joiner.is_own(name))
 
 
 def _updated_later(one: Sampled, columns: list[str], is_steady: bool) -> tuple[list[str], str]:
@@ -429,7 +381,7 @@ def _is_planned(name: object) -> bool:
     return says(name, "planned") and not says(name, "today")
 
 
-def _gaps(one: Sampled, dates: list[str]) -> Iterator[EventColumn]:
+def _gaps(one: Sampled, dates: list[str]) -> Iterator[EventValue]:
     """The days between two of a row's dates, both known at its time. Lateness comes first."""
     rows, time = one.rows, str(one.table.time)
     later = {name: _later_share(rows[name], rows[time]) for name in [*dates, time]}
@@ -439,11 +391,11 @@ def _gaps(one: Sampled, dates: list[str]) -> Iterator[EventColumn]:
     def days(start: str, end: str) -> pd.Series:
         return (rows[end] - rows[start]).dt.total_seconds() / 86_400
 
-    def gap(name: str, start: str, end: str, sort: Sort) -> EventColumn:
+    def gap(name: str, start: str, end: str, sort: str) -> EventValue:
         sql = f"{_sql(one, end)} - {_sql(one, start)}"
         slips = [f"{_sql(one, n)} <= {_sql(one, time)}" for n in (start, end) if later[n]]
         sql = f"CASE WHEN {' AND '.join(slips)} THEN {sql} END" if slips else sql
-        return EventColumn(name, sql, sort)
+        return EventValue(f"_{name}", name.replace("_", " "), sql, _SUITED[sort])
 
     for due in filter(_is_planned, known):
         # The date that answers it lies near it, and varies about it.
@@ -474,17 +426,28 @@ def _barred(survey: Survey, joiner: Joiner, one: Sampled) -> set[str | None]:
     return named | {match_column(name, list(one.rows)) for name in barred}
 
 
-def _sort(column: pd.Series, one: Sampled) -> Sort | None:
-    name, distinct = str(column.name), column.nunique()
+def _sort(column: pd.Series, one: Sampled) -> str | None:
+    """Its key in `_SUITED`, if it is worth a summary."""
+    name, distinct, time = str(column.name), column.nunique(), one.table.time
     if is_date(column) or distinct < 2 or ends_in(name, "calendar"):
         return None
-    if is_number(column) and not are_labels(column, False):
-        return _sort_of_number(column, one)
-    # A value of each row's own, or of each key's, has no variety to count.
-    within = one.rows.groupby(list(one.table.key), observed=True)[name].nunique()
-    if one.table.kind == "events" and (distinct > 0.9 * column.count() or within.max() < 2):
+    keys, known = [one.rows[key] for key in one.table.key], column.dropna()
+    if not is_number(column) or are_labels(column, False):
+        # A value of each row's own, or of each key's, has no variety to count.
+        is_fixed = distinct > 0.9 * len(known) or column.groupby(keys).nunique().max() < 2
+        return None if time and is_fixed else "labels"
+    if is_whole(column) and known.between(0, 1).all():
+        return "flag"
+    if time and abs(column.corr(one.rows[time].rank())) > 0.98:
         return None
-    return "label" if distinct <= _FEW_LABELS else "labels"
+    if (known == 0).mean() > 0.5 and known.min() == 0:
+        return "rare"
+    if says(name, "amount") and not says(name, "balance"):
+        return "amount"
+    # A level's next value is near its last, as a temperature's is.
+    ranks = column.rank().loc[one.rows[time].sort_values(kind="stable").index] if time else None
+    persists = ranks is not None and ranks.corr(ranks.groupby(keys).shift()) > 0.5
+    return "level" if persists or known.min() < 0 or says(name, "balance", "ratio") else "amount"
 
 
 def _is_id(column: pd.Series) -> bool:
@@ -492,29 +455,3 @@ def _is_id(column: pd.Series) -> bool:
     if is_key_name(str(column.name)) or is_contact(column):
         return True
     return is_whole(column) and bool(why_serial(column) or holds_dates(column))
-
-
-def _sort_of_number(column: pd.Series, one: Sampled) -> Sort | None:
-    name, known = str(column.name), column.dropna()
-    if is_whole(column) and known.between(0, 1).all():
-        return "flag"
-    if one.table.time and abs(column.corr(one.rows[one.table.time].rank())) > 0.98:
-        return None
-    if (known == 0).mean() > 0.5 and known.min() == 0:
-        return "rare"
-    if says(name, "balance"):
-        return "level"
-    if says(name, "amount"):
-        return "amount"
-    is_level = known.min() < 0 or says(name, "ratio") or _persists(name, one)
-    return "level" if is_level else "amount"
-
-
-def _persists(name: str, one: Sampled) -> bool:
-    """Whether a key's next value is near its last, as a temperature's is."""
-    if one.table.time is None:
-        return False
-    rows = one.rows[[*one.table.placing, name]].sort_values(one.table.time, kind="stable")
-    rows[name] = rows[name].rank()
-    pairs = rows[[name]].assign(_last=rows.groupby(list(one.table.key))[name].shift())
-    return bool(pairs.corr().iloc[0, 1] > 0.5)

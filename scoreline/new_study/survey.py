@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from scoreline.columns.record import DECLARED, ColumnRecord
+from scoreline.columns.record import ColumnRecord
 from scoreline.core.errors import UserError, listing
-from scoreline.core.names import snake_case
+from scoreline.core.names import column_key, snake_case
 from scoreline.core.params import check_section
 from scoreline.core.schema import Columns, Params, Related
 from scoreline.new_study.params_file import (
@@ -22,9 +22,9 @@ from scoreline.new_study.params_file import (
 from scoreline.reading.doubts import Doubt, printable
 from scoreline.splitting.roles import Roles
 
-# Shares of the rows, for all of init's guesses: what holds for nearly all holds for the table,
-# what holds for most may do so, and what holds for fewer than the last is a slip.
-NEARLY_ALL, MOST, SLIPS = 0.95, 0.8, 0.01
+# Shares of the rows, for all of init's guesses: what holds for nearly all holds for the table, a
+# rule may have a few more exceptions, what holds for most may be one, and fewer than the last slip.
+NEARLY_ALL, AS_A_RULE, MOST, SLIPS = 0.95, 0.9, 0.8, 0.01
 _EXCLUDE = "columns.exclude"
 _QUESTIONS_SHOWN = 10
 _NO_KEY_YET = {"key": {"": ""}}
@@ -84,11 +84,13 @@ class Survey:
     # The columns of `frame` that came from lookups, and those that a derived outcome is made from.
     looked_up: list[str] = field(default_factory=list)
     barred: set[str] = field(default_factory=set)
-    _neutral: dict[str, Any] = field(default_factory=neutral_params)
 
     def is_set(self, dotted: str) -> bool:
         key = parse_key(dotted)
         return any(key[: len(given)] == given for given, _ in self.settings)
+
+    def is_settled(self, dotted: str) -> bool:
+        return dotted in self.choices or self.is_set(dotted)
 
     def choose(self, dotted: str, value: Any, why: str) -> None:
         if not self.is_set(dotted):
@@ -98,8 +100,8 @@ class Survey:
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
         """Add columns to a list, such as columns.protected. `columns.allow` overrides the guess."""
-        allowed = self.roles.listed("allow")
-        names = [name for name in names if name not in allowed]
+        allowed = set(map(column_key, [*self.roles.listed("allow"), *self.params.columns.allow]))
+        names = [name for name in names if column_key(name) not in allowed]
         # The user excludes what only she can know of, so init's exclusions join hers.
         if self.is_set(dotted) and dotted != _EXCLUDE:
             kept = set(self.inputs())
@@ -125,11 +127,7 @@ class Survey:
         for doubt in doubts:
             key, (section, _, last) = doubt.key, doubt.key.rpartition(".")
             if table is not None:
-                key = (
-                    f"related.{table}.{last}"
-                    if section == "source"
-                    else f"{section}.{table}.{last}"
-                )
+                key = f"{'related' if section == 'source' else section}.{table}.{last}"
             answers = [{key: choice} for choice in doubt.choices]
             if answers and doubt.may_be_labels:
                 answers.append({key.replace("clean.unreadable", "columns.types", 1): "category"})
@@ -154,7 +152,7 @@ class Survey:
     @property
     def raw(self) -> dict[str, Any]:
         chosen = [(parse_key(key), choice.value) for key, choice in self.choices.items()]
-        raw = with_settings(self._neutral, [*chosen, *self.settings])
+        raw = with_settings(neutral_params(), [*chosen, *self.settings])
         if _EXCLUDE in self.choices and self.is_set(_EXCLUDE):
             given = raw["columns"].get("exclude") or []
             given = given if isinstance(given, list) else [given]
@@ -181,12 +179,7 @@ class Survey:
 
     def inputs(self) -> list[str]:
         """The file's columns that have no other part yet."""
-        roles = self.roles
-        taken = {roles.target, roles.duration, *self.barred}
-        taken |= {name for key in DECLARED for name in roles.listed(key)}
-        taken |= {roles.split_column} if roles.params.split.column else set()
-        if exposure := roles.params.target.exposure:
-            taken.add(roles.one(exposure, "target.exposure"))
+        taken = {*self.roles.declared, *self.barred}
         return [name for name in self.frame if name not in taken]
 
     def undecided(self) -> list[str]:

@@ -12,15 +12,13 @@ from scoreline.core.names import NO, YES, category_key, column_key
 from scoreline.core.schema import Label, TaskName
 from scoreline.core.tasks import shape_of
 from scoreline.leakage.censoring import why_follow_up
-from scoreline.new_study.survey import Survey
+from scoreline.new_study.survey import AS_A_RULE, Survey
 from scoreline.statistics.metrics import ranking_metric, suited_metric
 
 # Whole numbers with more values than this are a quantity.
 _CLASSES = 10
 # A count has no top, so its highest value is rare: at most this share of the rows, or this many.
 _RARE_SHARE, _RARE_ROWS = 0.02, 3
-# A column with more blanks and zeros than this is something other than the time at risk.
-_MOST_UNEXPOSED = 0.1
 # Bad outcomes are seldom the commoner ones. Within this of a half, neither label is the rarer.
 _EVEN = 0.05
 # The least share of the events that the first horizon should hold.
@@ -57,7 +55,7 @@ def _exposure(survey: Survey, outcome: pd.Series) -> str | None:
     for name in survey.undecided():
         column = survey.frame[name]
         is_named = says(name, "exposure") and says_only(name, "exposure", "exposure_part")
-        if is_named and is_number(column) and (column > 0).mean() >= 1 - _MOST_UNEXPOSED:
+        if is_named and is_number(column) and (column > 0).mean() >= AS_A_RULE:
             return name
     return None
 
@@ -229,12 +227,12 @@ def choose_duration(survey: Survey) -> None:
         # R's survival tables have a time and a status.
         is_expected = is_event_flag or (name, roles.target) == ("time", "status")
         if why := why_follow_up(frame[name], is_event, starts, is_expected):
-            if survey.is_set("target.duration") or "target.duration" in survey.choices:
+            if survey.is_settled("target.duration"):
                 survey.extend("columns.exclude", [name], why)
             else:
                 survey.choose("target.duration", name, f"{why}; if not, set null and allow it")
                 survey.reasons[name] = why
-    if (duration := survey.roles.duration) is None:
+    if (duration := survey.roles.of_target("duration")) is None:
         if has_open and len(meanings) > 1:
             survey.notes.append("To learn from unfinished cases too, set target.duration.")
         return

@@ -10,24 +10,8 @@ import numpy as np
 import pandas as pd
 
 from scoreline.columns import identifiers
-from scoreline.columns.identifiers import (
-    CONTACT,
-    DATE,
-    DIGITS,
-    PROSE,
-    is_contact,
-    suspicion,
-    why_serial,
-)
-from scoreline.columns.record import (
-    DECLARED,
-    INPUT,
-    LEFT_OUT,
-    ColumnRecord,
-    is_date,
-    is_number,
-    type_of,
-)
+from scoreline.columns.identifiers import CONTACT, DATE
+from scoreline.columns.record import INPUT, LEFT_OUT, ColumnRecord, is_date, is_number, type_of
 from scoreline.columns.vocabulary import ends_in, says
 from scoreline.core.errors import UserError
 from scoreline.core.inputs import DIRECTIONS, Input, Inputs
@@ -122,18 +106,8 @@ def _records(
 
 
 def _declared(lineage: Lineage) -> dict[str, tuple[str, str]]:
-    """Each column that params give a part other than an input's, with that role and why."""
-    roles, frame = lineage.roles, lineage.rows.frame
-    found = {roles.target: ("target", "it is the target")}
-    if roles.exposure:
-        found[roles.exposure] = ("exposure", "it is the exposure")
-    if duration := lineage.rows.task.duration:
-        found[duration] = ("duration", "it is the duration")
-    for key, (role, words) in DECLARED.items():
-        for name in roles.listed(key):
-            found.setdefault(name, (role, f"it is {words}"))
-    if roles.params.split.method in ("group", "column"):
-        found.setdefault(roles.split_column, ("split", "it decides the split"))
+    """As `Roles.declared`, with the keys to related tables."""
+    roles, frame, found = lineage.roles, lineage.rows.frame, lineage.roles.declared
     for name, table in grouping_keys(lineage.rows, roles).items():
         found.setdefault(name, ("id", f"it is the key to {table}"))
     for name, table in lineage.history.key_columns.items():
@@ -277,11 +251,11 @@ def suspects(
             why = why_not_words(column)
             why = why if why in (CONTACT, CODES) and column.nunique() > 1 else None
         else:
-            why = suspicion(column, time)
+            why = identifiers.suspicion(column, time)
         if not why and is_number(column) and people is not None and len(people) < len(frame):
             # A customer's number repeats with her rows.
-            why = why_serial(column[column.index.isin(people)])
-        is_sure = why in (CONTACT, DATE, DIGITS)
+            why = identifiers.why_serial(column[column.index.isin(people)])
+        is_sure = why in (CONTACT, DATE, identifiers.DIGITS)
         # A table's only column is what the study is about, even if it runs 1, 2, 3.
         if why and (is_sure or not (name in made or name in types or len(names) == 1)):
             found[name] = why
@@ -306,11 +280,11 @@ def why_not_words(column: pd.Series, groups: np.ndarray | None = None) -> str | 
     """For a column that holds text: why no model may read it, if so."""
     cells = _some(column)
     texts = Texts.of(cells)
-    if is_contact(column):
+    if identifiers.is_contact(column):
         return CONTACT
     if _phrased(texts) < _PHRASED or cells.str.fullmatch(r"[!-~]+|\PL+").mean() > 0.8:
         return CODES
-    if np.median(texts.lengths) < PROSE and _is_personal(cells):
+    if np.median(texts.lengths) < identifiers.PROSE and _is_personal(cells):
         return CONTACT
     fewest = fewest_people(groups)
     if texts.people(None).max() < fewest:

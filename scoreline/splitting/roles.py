@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scoreline.columns.record import DECLARED
 from scoreline.core.errors import UserError
 from scoreline.core.names import find_column, match_column, snake_case
 from scoreline.core.schema import Params
@@ -97,17 +98,22 @@ class Roles:
     def time(self) -> str | None:
         return next(iter(self.listed("time")), None)
 
-    @property
-    def exposure(self) -> str | None:
-        written = self.params.target.exposure
-        if written and self.params.target.task != "regression":
-            raise UserError("params.yaml: target.exposure is for regression only.")
-        return written and self._other_than_target(written, "target.exposure")
+    def of_target(self, key: str) -> str | None:
+        """The column under `target.exposure` or `target.duration`."""
+        written = getattr(self.params.target, key)
+        return written and self._other_than_target(written, f"target.{key}")
 
     @property
-    def duration(self) -> str | None:
-        written = self.params.target.duration
-        return written and self._other_than_target(written, "target.duration")
+    def declared(self) -> dict[str, tuple[str, str]]:
+        """Each column that params give a part other than an input's, with that role and why."""
+        named = {"target": self.target} | {k: self.of_target(k) for k in ("exposure", "duration")}
+        found = {name: (role, f"it is the {role}") for role, name in named.items() if name}
+        for key, (role, words) in DECLARED.items():
+            for name in self.listed(key):
+                found.setdefault(name, (role, f"it is {words}"))
+        if self.params.split.method in ("group", "column"):
+            found.setdefault(self.split_column, ("split", "it decides the split"))
+        return found
 
     @property
     def split_column(self) -> str:

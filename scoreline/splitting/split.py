@@ -38,7 +38,7 @@ from scoreline.splitting.rows import (
     Rows,
     weight_column,
 )
-from scoreline.splitting.split_methods import METHODS, Parts, marked_as_test
+from scoreline.splitting.split_methods import Parts, divide, marked_as_test
 
 _FEWEST_TRAINING_ROWS = 20
 # Sets of columns, each with a code a row that is equal for rows that look alike in them.
@@ -71,7 +71,7 @@ def split_rows(frame: pd.DataFrame, params: Params, made: Collection[str] = ()) 
     roles.refuse_target("id", "weight")
     rows, declined, set_aside = _study_rows(frame, roles)
     rows, links = _grouped(rows, roles, made)
-    parts = METHODS[params.split.method](rows, testing_matured(rows, roles))
+    parts = divide(rows, testing_matured(rows, roles))
     if params.split.method == "time":
         _refuse_recalled(rows, parts, links, roles)
     if parts.other_side:
@@ -248,12 +248,14 @@ def _study_rows(
     keep("unfinished_outcome", ~np.isnan(y))
     if params.split.method == "time":
         keep("no_date", _times(frame, roles).notna())
-    if exposure := roles.exposure:
+    if exposure := roles.of_target("exposure"):
+        if task.classifies:
+            raise UserError("params.yaml: target.exposure is for regression only.")
         if frame[exposure].dtype != float:
             raise UserError(f'params.yaml: target.exposure: "{exposure}" is not a number column.')
         task = task.model_copy(update={"exposure": exposure})
         keep("no_exposure", frame[exposure] > 0)
-    if duration := roles.duration:
+    if duration := roles.of_target("duration"):
         keep("no_duration", frame[duration].notna())
     weight = np.zeros(len(frame))
     weight[kept] = weights(frame.loc[kept, [ROW, *roles.listed("weight")]])

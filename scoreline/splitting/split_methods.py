@@ -1,6 +1,5 @@
 """The ways to split rows into training rows, test rows and folds."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -98,10 +97,7 @@ def _random(rows: Rows, roles: Roles) -> Parts:
 
 def _by_time(rows: Rows, roles: Roles) -> Parts:
     split, times = roles.params.split, days_of(rows.frame[roles.time])
-    if split.test_from is None:
-        start = _nearest_start(np.sort(times), 1 - _test_share(split, len(rows)))
-    else:
-        start = _test_from(split.test_from, rows.frame[roles.time])
+    start = start_of_test(rows.frame[roles.time], split)
     earlier, later = times < start - split.gap, times >= start
     people, before = people_of(rows.frame, roles), earlier.sum() + later.sum()
     if people is not None and is_copied(rows.y[earlier], people[earlier]):
@@ -121,17 +117,17 @@ def has_times(rows: Rows, time: str | None) -> bool:
     return time is not None and rows.frame[time].dtype.kind in "fiM"
 
 
+def _lots(people: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each row, the same for all of one person's."""
+    return np.random.default_rng(seed).random(people.max() + 1)[people]
+
+
 def _parted(
     earlier: np.ndarray, later: np.ndarray, people: np.ndarray, goes_later: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both masks, with each person who is in both left in one: the later where `goes_later`."""
     in_both = np.isin(people, people[earlier]) & np.isin(people, people[later])
     return earlier & ~(in_both & goes_later), later & ~(in_both & ~goes_later)
-
-
-def _lots(people: np.ndarray, seed: int) -> np.ndarray:
-    """A number from 0 to 1 for each row, the same for all of one person's."""
-    return np.random.default_rng(seed).random(people.max() + 1)[people]
 
 
 def _looking_back(
@@ -151,14 +147,13 @@ def _looking_back(
     return Parts(train, test, folds)
 
 
-def _nearest_start(times: np.ndarray, share: float) -> float:
-    """The date, after the first, that has about `share` of these sorted rows before it."""
-    dates, before = np.unique(times, return_index=True)
-    later = min(1, len(dates) - 1)
-    return float(dates[later:][np.abs(before[later:] - share * len(times)).argmin()])
-
-
-def _test_from(text: str, column: pd.Series) -> float:
+def start_of_test(column: pd.Series, split: Split) -> float:
+    """The test's first day, as `days_of` counts: that of `test_from`, or else the date, after the
+    first, that leaves the nearest to `test_size`."""
+    if (text := split.test_from) is None:
+        dates, before = np.unique(np.sort(days_of(column)), return_index=True)
+        later, share = min(1, len(dates) - 1), 1 - _test_share(split, len(column))
+        return float(dates[later:][np.abs(before[later:] - share * len(column)).argmin()])
     with suppress(ValueError):
         if not is_date(column):
             return float(text)
@@ -190,11 +185,7 @@ def _time_folds(times: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray
     return times[:, None] < begin - split.gap, held_out
 
 
-METHODS: dict[str, Callable[[Rows, Roles], Parts]] = {
-    "stratified": _stratified,
-    # The groups are in the rows already.
-    "group": _stratified,
-    "random": _random,
-    "time": _by_time,
-    "column": _by_column,
-}
+def divide(rows: Rows, roles: Roles) -> Parts:
+    """By `split.method`. For `group`, the groups are in the rows already."""
+    methods = {"random": _random, "time": _by_time, "column": _by_column}
+    return methods.get(roles.params.split.method, _stratified)(rows, roles)

@@ -93,7 +93,7 @@ def test_what_git_holds_needs_no_copy(study, tmp_path_factory, monkeypatch):
     newer = tmp_path_factory.mktemp("newer")
     shutil.copytree(study, newer, dirs_exist_ok=True)
     (newer / "stages/split.py").write_text("newer")
-    for module in ("studies.pipeline", "new_study.upgrading"):
+    for module in ("studies.study", "new_study.upgrading"):
         monkeypatch.setattr(f"scoreline.{module}.template_root", lambda: newer)
     upgrade(study)
     assert (study / "stages/split.py").read_text() == "newer"
