@@ -38,11 +38,11 @@ class _Estimator(BaseEstimator):
         if weights is not None:
             settings["columns", "weight"] = _add_column(frame, weights, "sample_weight")
         # A study keeps its test rows from its champion, and an estimator learns from all rows.
-        file = (
-            paths.REFIT_FILE if settings.setdefault(("select", "refit"), True) else paths.MODEL_FILE
-        )
+        is_refit = settings.setdefault(("select", "refit"), True)
         self.study_ = fit(frame, target, list(settings.items()), verbose=self.verbose)
-        self.model_ = Scorer.open(self.study_.file(file))
+        self.model_ = Scorer.open(
+            self.study_.file(paths.REFIT_FILE if is_refit else paths.MODEL_FILE)
+        )
         return self
 
     def _scored(self, X: Any) -> pd.DataFrame:

@@ -18,7 +18,6 @@ import pyarrow.parquet as pq
 
 from scoreline.api.notebook import Run, StudyResults, as_in_a_stage
 from scoreline.core.errors import UserError, listing
-from scoreline.core.files import replacing
 from scoreline.new_study.make_study import make_study, new_study
 from scoreline.new_study.params_file import DOTTED_KEY, Setting, fixed_keys, with_settings
 from scoreline.new_study.survey import OpenQuestions, Question
@@ -41,40 +40,32 @@ def fit(
     settings = [*settings, (("target", "column"), str(target))]
     if not isinstance(related := {} if related is None else related, Mapping):
         raise UserError('related must name each table, as in related={"payments": payments}.')
+
+    def init(run: Run) -> Run:
+        """Make the study, and say what `init` has guessed."""
+        with as_in_a_stage(), TemporaryDirectory(prefix="scoreline-") as scratch:
+            data = _saved(frame, Path(scratch, "table.parquet"), "The table")
+            options = []
+            for name, table in related.items():
+                if not str(name).isidentifier():
+                    raise UserError(f'related: "{name}" cannot name a table. Use a word.')
+                file = Path(scratch, "related", f"{name}.parquet")
+                options.append(f"{name}={_saved(table, file, f'related: {name}')}")
+            told, _ = make_study(run.study.root, str(data), None, settings, options, folder is None)
+        run.say("\n\n".join([*told, ""]))
+        return run
+
     with _in_pythons_terms():
         if folder is None:
-            run = Run.temporary(verbose)
-            _init(run, frame, settings, related, is_temporary=True)
+            run = init(Run.temporary(verbose))
             run.make(paths.MODEL_FILE)
             return StudyResults(run.study.root, run)
         folder = Path(folder).expanduser()
         # A fit that fails leaves no folder in the way of the next one.
         with new_study(folder) as scratch:
-            run = Run(Study(scratch), verbose)
-            _init(run, frame, settings, related, is_temporary=False)
-            run.make(Path())
+            init(Run(Study(scratch), verbose)).make(Path())
         _record_with_dvc(folder)
         return StudyResults(folder)
-
-
-def _init(
-    run: Run,
-    frame: pd.DataFrame,
-    settings: list[Setting],
-    related: Mapping[str, pd.DataFrame],
-    is_temporary: bool,
-) -> None:
-    """Make the study, and say what `init` has guessed."""
-    with as_in_a_stage(), TemporaryDirectory(prefix="scoreline-") as scratch:
-        data = _saved(frame, Path(scratch, "table.parquet"), "The table")
-        options = []
-        for name, table in related.items():
-            if not str(name).isidentifier():
-                raise UserError(f'related: "{name}" cannot name a table. Use a word.')
-            file = _saved(table, Path(scratch, "related", f"{name}.parquet"), f"related: {name}")
-            options.append(f"{name}={file}")
-        guesses, _ = make_study(run.study.root, str(data), None, settings, options, is_temporary)
-    run.say("\n\n".join([*guesses, ""]))
 
 
 def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
@@ -87,8 +78,8 @@ def _saved(frame: pd.DataFrame, path: Path, name: str) -> Path:
     if len(twice := headers[headers.duplicated()].unique()):
         raise UserError(f"{name} has more than one column called {listing(twice)}. Rename them.")
     columns = [arrow_column(column) for _, column in frame.items()]
-    with replacing(path) as scratch:
-        pq.write_table(pa.table(columns, names=list(headers)), scratch)
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(pa.table(columns, names=list(headers)), path)
     return path
 
 

@@ -60,16 +60,13 @@ def unseen_events(rows: Rows, time: str | None) -> dict[str, float]:
         dates = as_number(column)
         is_dated = dates >= times
         waits = np.sort((dates - times)[earliest & is_dated & (rows.y == 1)])
-        if len(waits) >= _FEWEST_EVENTS and _marks_events(is_dated, rows.y):
+        # A date that every case has, such as the export's, says nothing of when events come.
+        marks_events = min(is_dated[rows.y == 1].mean(), 1 - is_dated[rows.y == 0].mean()) >= _DATED
+        if len(waits) >= _FEWEST_EVENTS and marks_events:
             seen = waits.searchsorted(np.nanmax(dates) - times[latest], side="right") / len(waits)
             found[str(name)] = float(1 - seen.mean())
     worst = sorted(found.items(), key=lambda pair: pair[1])[-1:]
     return {name: share for name, share in worst if share >= _MATERIAL}
-
-
-def _marks_events(is_dated: np.ndarray, y: np.ndarray) -> bool:
-    """A date that every case has, such as that of the export, says nothing of when events come."""
-    return bool(is_dated[y == 1].mean() >= _DATED and is_dated[y == 0].mean() <= 1 - _DATED)
 
 
 def _falling_rate(rows: Rows, time: str | None) -> str | None:

@@ -192,9 +192,10 @@ class Linker:
         doubts = [doubt for doubt in self._doubts[name] if doubt.column not in theirs]
         # A lookup of events, such as products, is not worth a question about each column.
         if is_lookup and way.parent and not survey.is_set("columns.exclude"):
-            columns = [f"{name}.{doubt.column}" for doubt in doubts]
+            columns = survey.not_allowed([f"{name}.{doubt.column}" for doubt in doubts])
             survey.extend("columns.exclude", columns, "unclear how to read it")
-        elif doubts and not way.is_self:
+            doubts = [doubt for doubt in doubts if f"{name}.{doubt.column}" not in columns]
+        if doubts and not way.is_self:
             survey.ask_about(doubts, name)
             survey.stop_at_questions()
         if len(times) > 1:

@@ -21,7 +21,7 @@ from scoreline.core.params import check_sources, load_params, parse_params, read
 from scoreline.core.schema import Params, Source
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study.default_models import Effort
-from scoreline.new_study.own_table import plan_study, rehearse_check, relative_model_files
+from scoreline.new_study.own_table import find_model_files, plan_study, rehearse_check
 from scoreline.new_study.params_file import (
     Entries,
     ParamsFile,
@@ -33,13 +33,7 @@ from scoreline.new_study.params_file import (
     with_settings,
     write_values,
 )
-from scoreline.new_study.repository import (
-    REQUIREMENTS,
-    create_repository,
-    installed_from,
-    require_git,
-    requirements_text,
-)
+from scoreline.new_study.repository import create_repository, installed_from, require_git
 from scoreline.new_study.survey import Survey
 from scoreline.reading.doubts import printable
 from scoreline.reading.sources.fetch import REFRESH, fetch, fetched_file
@@ -187,12 +181,13 @@ def make_study(
         ranking_metric(params.select.metric, params.target.task, "select.metric")
         for copy in set(copies.values()):
             (shutil.copyfile if is_temporary else os.rename)(files[copy.as_posix()], study / copy)
-        for file in set(relative_model_files(params).values()):
-            if not (folder / file).is_file():
-                survey.notes.append(f"Before the run, put the model file at {folder / file}.")
+        survey.notes += dict.fromkeys(find_model_files(study, folder))
         told = _guesses(Study(study), survey)
         if not is_temporary:
-            _commit(study, folder, copies)
+            # What the rehearsal wrote is no run's.
+            for path in [study / path for path in _outputs() if (study / path).exists()]:
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
+            create_repository(study, folder, copies)
     return told, leak
 
 
@@ -203,20 +198,6 @@ def _write_example(study: Path, example: str, settings: list[Setting]) -> Params
     write_values(file, new)
     write_text(study / paths.PARAMS, file.text)
     return params
-
-
-def _commit(study: Path, folder: Path, files: Iterable[str]) -> None:
-    """Without what the rehearsal wrote, and without those of the user's own `files` that lie in
-    the study's `folder`, where git would offer to add them."""
-    for path in [study / path for path in _outputs()]:
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-    write_text(study / REQUIREMENTS, requirements_text())
-    root, given = folder.resolve(), [Path(file).expanduser() for file in files]
-    given = [file.parent.resolve() / file.name for file in given]
-    inside = [file.relative_to(root) for file in given if file.is_relative_to(root)]
-    create_repository(study, inside)
 
 
 def _copies(files: list[str]) -> dict[str, Path]:
@@ -303,7 +284,7 @@ def tell(folder: Path, guesses: list[str], leak: LeakError | None) -> str:
     if leak:
         parts.append(f"The run will stop until you settle this. {leak}")
     if installed_from() is None:
-        parts.append(f"Where scoreline was installed from is not known. Say so in {REQUIREMENTS}.")
+        parts.append("Where scoreline was installed from is not known. Say so in requirements.txt.")
     if not str(folder.resolve()).isascii():
         parts.append(
             "DVC cannot queue experiments while its cache's path has letters outside ASCII. "

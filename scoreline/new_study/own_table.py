@@ -1,5 +1,7 @@
 """The params of a study of the user's own table."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from textwrap import wrap
 
@@ -8,8 +10,6 @@ from scoreline.columns.sensitive import is_postcode
 from scoreline.core import limits
 from scoreline.core.errors import UserError, listing
 from scoreline.core.files import write_text
-from scoreline.core.params import load_params, read_yaml
-from scoreline.core.schema import Params
 from scoreline.leakage.leaks import LeakError
 from scoreline.new_study import case_time, column_guesses
 from scoreline.new_study.default_models import Effort, default_models, text_columns, with_words
@@ -24,7 +24,6 @@ from scoreline.reading.table import Hints, TypedFile, read_table
 from scoreline.splitting.choose_inputs import UndeclaredError
 from scoreline.splitting.data_account import DataAccount
 from scoreline.splitting.rows import read_train
-from scoreline.splitting.split import LookAlikeError
 from scoreline.studies import paths
 from scoreline.studies.study import Study, rehearse
 
@@ -38,10 +37,7 @@ def rehearse_check(study: Path) -> LeakError | None:
     from there.
     """
     text = (study / paths.PARAMS).read_text(encoding="utf-8")
-    if absent := relative_model_files(load_params(study / paths.PARAMS)):
-        file, models = ParamsFile(text), read_yaml(study / paths.PARAMS)["models"]
-        file.replace(("models",), models | {name: {"kind": "baseline"} for name in absent})
-        write_text(study / paths.PARAMS, file.text)
+    _set_in_models(study, {name: {"kind": "baseline"} for name in _model_files(study)})
     try:
         rehearse(study, "check")
     except LeakError as error:
@@ -51,11 +47,31 @@ def rehearse_check(study: Path) -> LeakError | None:
     return None
 
 
-def relative_model_files(params: Params) -> dict[str, Path]:
-    """By model of kind `existing`, its file if that is named from the study's folder."""
-    existing = {name: one.params for name, one in params.models.items() if one.kind == "existing"}
+def find_model_files(study: Path, folder: Path) -> Iterator[str]:
+    """A run looks for a model file from the study's `folder`. One that lies only in the user's own
+    is named anew from there, and one that is in neither gets a note."""
+    for name, file in _model_files(study).items():
+        if file.is_file() and not (folder / file).is_file():
+            path = Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
+            entry = Study(study).written["models"][name]
+            _set_in_models(study, {name: entry | {"params": entry["params"] | {"file": path}}})
+        elif not (folder / file).is_file():
+            yield f"Before the run, put the model file at {folder / file}."
+
+
+def _model_files(study: Path) -> dict[str, Path]:
+    """By model of kind `existing`, its file if that has a relative path."""
+    models = Study(study).params.models
+    existing = {name: one.params for name, one in models.items() if one.kind == "existing"}
     files = {name: Path(str(own["file"])) for name, own in existing.items() if own.get("file")}
     return {name: file for name, file in files.items() if not file.expanduser().is_absolute()}
+
+
+def _set_in_models(study: Path, entries: dict[str, dict]) -> None:
+    if entries:
+        file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8"))
+        file.replace(("models",), file.values["models"] | entries)
+        write_text(study / paths.PARAMS, file.text)
 
 
 def plan_study(
@@ -198,11 +214,8 @@ def _fit_split(study: Path, survey: Survey) -> None:
     errors: list[UserError] = []
     for method in methods:
         if method != split.method:
-            why = "too few dates for time; an id keeps to one side"
-            if isinstance(errors[0], LookAlikeError):
-                why = "by time, the test would hold rows like training's, with the same outcomes"
-            elif survey.params.target.duration:
-                why = "by time, too few cases would be old enough, or target.unit is not known"
+            fault = str(errors[-1]).removeprefix("params.yaml: ").partition(". ")[0]
+            why = f"not by time, since {fault}"
             survey.choose("split.method", method, why)
             survey.choices.pop("split.folds", None)
         for folds in counts:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -63,17 +63,21 @@ def require_git() -> None:
         raise UserError("A study is a git repository, but git is not on PATH. Install git.")
 
 
-def create_repository(study: Path, private: list[Path]) -> None:
-    """Commit what is in `study`. Git is also to ignore the paths in `private`."""
+def create_repository(study: Path, folder: Path, files: Iterable[str]) -> None:
+    """Commit what is in `study`, which is to move to `folder`. Git is to ignore those of the user's
+    own `files` that lie there, since it would offer to add them."""
+    root, given = folder.resolve(), [Path(file).expanduser() for file in files]
+    given = [file.parent.resolve() / file.name for file in given]
+    private = [file.relative_to(root) for file in given if file.is_relative_to(root)]
     patterns = ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.as_posix()) + "\n" for path in private]
+    write_text(study / REQUIREMENTS, _renewed_requirements(f"{_HEADING}\n{_UNKNOWN}\n"))
     for name, text in (_SETTINGS | {".gitignore": _IGNORED + "".join(patterns)}).items():
         write_text(study / name, text)
     tracked = sorted(path.name for path in study.iterdir() if path.name != "data")
     tracked.append(str(paths.RAW / ".gitignore"))
     for file in sorted((study / paths.RAW).glob("*")):
         if file.name != ".gitignore":
-            track_with_dvc(file)
-            tracked.append(str(pointer_to(file.relative_to(study))))
+            tracked.append(str(track_with_dvc(file).relative_to(study)))
     _must(study, "init", "--quiet")
     _must(study, "--literal-pathspecs", "add", "--force", "--", *tracked)
     # For this commit only: in the repository's settings it would hide the user's own, later.
@@ -82,30 +86,26 @@ def create_repository(study: Path, private: list[Path]) -> None:
     _must(study, *identity, "commit", "--quiet", "--message", "Start a scoreline study")
 
 
-def track_with_dvc(file: Path) -> None:
-    """Write what `dvc add` would. The first run puts the content into DVC's cache."""
+def track_with_dvc(file: Path) -> Path:
+    """Write the pointer that `dvc add` would. The first run puts the content into DVC's cache."""
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
     entry = {"md5": digest.hexdigest(), "size": file.stat().st_size, "hash": "md5"}
-    YAML().dump({"outs": [entry | {"path": file.name}]}, pointer_to(file))
-
-
-def pointer_to(file: Path) -> Path:
-    return file.with_name(f"{file.name}.dvc")
+    YAML().dump({"outs": [entry | {"path": file.name}]}, pointer := Path(f"{file}.dvc"))
+    return pointer
 
 
 def renew_settings(study: Path) -> Iterator[str]:
-    """Bring git's and DVC's settings up to those of a new study, and say what changed."""
+    """Bring git's and DVC's settings and the requirements up to date, and say what changed."""
     ignored, attributes = study / ".gitignore", study / ".gitattributes"
-    old = ignored.read_text(encoding="utf-8") if ignored.is_file() else ""
+    old = _text(ignored)
     if "!/data/raw/" not in old and (found := re.search(r"^/data/\*?$", old, re.M)):
         write_text(ignored, f"{old[: found.start()]}{_DATA}{old[found.end() :]}")
         yield ".gitignore now lets git see DVC's pointers in data/raw."
     if not attributes.exists():
         write_text(attributes, _SETTINGS[attributes.name])
         yield "Added .gitattributes."
-    config = study / ".dvc/config"
-    settings = config.read_text(encoding="utf-8") if config.is_file() else ""
+    settings = _text(config := study / ".dvc/config")
     if "[core]\n" in settings and "autostage" not in settings:
         settings = settings.replace("[core]\n", "[core]\n    autostage = true\n", 1)
         write_text(config, settings)
@@ -115,6 +115,14 @@ def renew_settings(study: Path) -> Iterator[str]:
         rest = f"{settings.rstrip()}\n{_COPIES}"
         write_text(config, settings.replace("[cache]\n", _COPIES, 1) if has_section else rest)
         yield "DVC now leaves your files in place when it caches them."
+    if (lines := _text(study / REQUIREMENTS)) and not study.samefile(template_root()):
+        write_text(study / REQUIREMENTS, renewed := _renewed_requirements(lines))
+        if renewed != lines:
+            yield f"{REQUIREMENTS} now pins this scoreline and its numeric packages."
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
 
 
 def is_committed(study: Path, path: Path) -> bool:
@@ -142,12 +150,9 @@ def _git(study: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def requirements_text(old: str | None = None) -> str:
+def _renewed_requirements(old: str) -> str:
     """`old` with scoreline's line and the numeric packages' pins renewed. Other lines stay."""
-    address = installed_from()
-    if old is None:
-        old = f"{_HEADING}\n{_UNKNOWN}\n"
-    if address:
+    if address := installed_from():
         old = _LINE.sub(lambda line: f"scoreline{line[2] or ''} @ {address}", old, count=1)
     pins = {name: found for name, found in package_versions().items() if found}
     del pins["scoreline"]

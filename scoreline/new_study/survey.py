@@ -100,8 +100,7 @@ class Survey:
 
     def extend(self, dotted: str, names: list[str], why: str) -> None:
         """Add columns to a list, such as columns.protected. `columns.allow` overrides the guess."""
-        allowed = set(map(column_key, [*self.roles.listed("allow"), *self.params.columns.allow]))
-        names = [name for name in names if column_key(name) not in allowed]
+        names = self.not_allowed(names)
         # The user excludes what only she can know of, so init's exclusions join hers.
         if self.is_set(dotted) and dotted != _EXCLUDE:
             kept = set(self.inputs())
@@ -183,6 +182,11 @@ class Survey:
         return [name for name in self.frame if name not in taken]
 
     def undecided(self) -> list[str]:
-        """The inputs that a guess may give another part: all but those of `columns.allow`."""
-        allowed = self.roles.listed("allow")
-        return [name for name in self.inputs() if name not in allowed]
+        """The inputs that a guess may give another part."""
+        return self.not_allowed(self.inputs())
+
+    def not_allowed(self, names: list[str]) -> list[str]:
+        """All but those of `columns.allow`. A name may be a related table's, as in `shops.size`."""
+        roles = self.roles
+        allowed = set(map(column_key, [*roles.listed("allow"), *roles.params.columns.allow]))
+        return [name for name in names if column_key(name) not in allowed]

@@ -12,19 +12,12 @@ from ruamel.yaml import YAML, YAMLError
 
 from scoreline.columns.record import is_date
 from scoreline.core.errors import UserError, listing
-from scoreline.core.files import read_json, replacing, write_json, write_text
+from scoreline.core.files import read_json, write_json, write_text
 from scoreline.core.names import column_key, snake_case
 from scoreline.core.params import read_yaml
 from scoreline.model.file import ModelFile
 from scoreline.new_study.params_file import ParamsFile, with_new_keys
-from scoreline.new_study.repository import (
-    REQUIREMENTS,
-    is_committed,
-    pointer_to,
-    renew_settings,
-    requirements_text,
-    track_with_dvc,
-)
+from scoreline.new_study.repository import is_committed, renew_settings, track_with_dvc
 from scoreline.splitting.choose_inputs import suspects
 from scoreline.splitting.roles import Roles
 from scoreline.studies import paths
@@ -85,7 +78,9 @@ def upgrade_study(study: Path) -> Iterator[str]:
             "study's params.yaml."
         )
     text, added = with_new_keys(Study(study))
-    texts = {path: _renewed_text(study, path) for path in outdated_files(study)}
+    texts = {path: (template_root() / path).read_text("utf-8") for path in outdated_files(study)}
+    if paths.PIPELINE in texts and (own := study / paths.PIPELINE).is_file():
+        texts[paths.PIPELINE] = renewed_pipeline(own.read_text("utf-8-sig"), texts[paths.PIPELINE])
     for path, content in texts.items():
         yield _renew(study, path, content)
     yield from renew_settings(study)
@@ -94,27 +89,19 @@ def upgrade_study(study: Path) -> Iterator[str]:
     if added:
         write_text(params, text)
         yield f"Added to {paths.PARAMS}, with their defaults: {listing(added)}."
-    for key, reasons in _earlier_guesses(Study(study)).items():
-        if reasons:
-            yield _write_down(Study(study), key, reasons)
-    requirements = study / REQUIREMENTS
-    if requirements.is_file() and not study.samefile(template_root()):
-        lines = requirements.read_text(encoding="utf-8")
-        if (renewed := requirements_text(lines)) != lines:
-            write_text(requirements, renewed)
-            yield f"{REQUIREMENTS} now pins this scoreline and its numeric packages."
+    yield from _write_down_guesses(Study(study))
 
 
-def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
-    """What a run of an earlier release guessed, and a run now asks about. Under `exclude` and
-    `allow`: the columns to add, each with its reason."""
+def _write_down_guesses(study: Study) -> Iterator[str]:
+    """What a run of an earlier release guessed, and a run now asks about, goes under
+    `columns.exclude` or `columns.allow` with its reason."""
     account = read_json(study / paths.DATA_METRICS) if (study / paths.DATA_METRICS).exists() else {}
     if "records" in account or "not_inputs" not in account:
-        return {}
+        return
     try:
         params = study.params
     except UserError:  # It is named at the end, and a second upgrade does this step.
-        return {}
+        return
     # A feature that was deleted since needs no line.
     there = {*account["columns"], *map(snake_case, params.features)}
     found: dict[str, dict[str, str]] = {"exclude": {}, "allow": {}}
@@ -127,19 +114,13 @@ def _earlier_guesses(study: Study) -> dict[str, dict[str, str]]:
         for name, why in suspects(frame, account["inputs"], Roles(params, list(frame))).items():
             found["exclude" if is_date(frame[name]) else "allow"][name] = why
     settled = set(map(column_key, [*params.columns.exclude, *params.columns.allow]))
-    return {
-        key: {name: why for name, why in reasons.items() if column_key(name) not in settled}
-        for key, reasons in found.items()
-    }
-
-
-def _write_down(study: Study, key: str, reasons: dict[str, str]) -> str:
     file = ParamsFile((study / paths.PARAMS).read_text(encoding="utf-8-sig"))
-    names = [*getattr(study.params.columns, key), *reasons]
-    file.replace(("columns", key), names)
-    file.explain(("columns", key), [f"# upgrade: {name}: {why}" for name, why in reasons.items()])
-    write_text(study / paths.PARAMS, file.text)
-    return f"Added to columns.{key}, so that the study keeps its inputs: {listing(reasons)}."
+    for key, reasons in found.items():
+        if new := [name for name in reasons if column_key(name) not in settled]:
+            file.replace(("columns", key), [*getattr(params.columns, key), *new])
+            file.explain(("columns", key), [f"# upgrade: {name}: {reasons[name]}" for name in new])
+            write_text(study / paths.PARAMS, file.text)
+            yield f"Added to columns.{key}, so that the study keeps its inputs: {listing(new)}."
 
 
 def _record_fetched(study: Path) -> None:
@@ -154,21 +135,14 @@ def _record_fetched(study: Path) -> None:
 def _track_source(study: Path, source: Any) -> Iterator[str]:
     path = Path(str(source.get("path"))) if isinstance(source, dict) else Path()
     file, fetched = study / path, study / paths.SOURCE / path.name
-    if path.parent != paths.RAW or pointer_to(file).exists():
+    if path.parent != paths.RAW or Path(f"{file}.dvc").exists():
         return
     # A clone has only the copy that DVC has kept.
     if not file.exists() and fetched.is_file():
         shutil.copyfile(fetched, file)
     if file.is_file():
         track_with_dvc(file)
-        yield f"DVC now tracks {path.as_posix()}. Commit {pointer_to(path).as_posix()} too."
-
-
-def _renewed_text(study: Path, path: Path) -> str:
-    shipped = (template_root() / path).read_text(encoding="utf-8")
-    if path != paths.PIPELINE or not (study / path).is_file():
-        return shipped
-    return renewed_pipeline((study / path).read_text(encoding="utf-8-sig"), shipped)
+        yield f"DVC now tracks {path.as_posix()}. Commit {path.as_posix()}.dvc too."
 
 
 def _renew(study: Path, path: Path, text: str) -> str:
@@ -176,8 +150,7 @@ def _renew(study: Path, path: Path, text: str) -> str:
     if (study / path).exists() and not is_committed(study, path):
         names = (f"{path}{f'.{number}' if number else ''}.before-upgrade" for number in count())
         kept = next(name for name in names if not (study / name).exists())
-        with replacing(study / kept) as scratch:
-            scratch.write_bytes((study / path).read_bytes())
+        shutil.copyfile(study / path, study / kept)
         told += f" The old one was not committed, so it is kept as {kept}."
     write_text(study / path, text)
     return told

@@ -42,13 +42,14 @@ class Roles:
             for name, header in table.reading.known
         ]
         known = [*self.columns, *(name for _, name in headers)]
-        # A summary that `init` proposed may be deleted, and leave its label behind.
-        summaries = tuple(f"{table.name}_" for table in related)
+        aliases, has_events = [*self.renamed, *headers], any(table.time for table in related)
         for key in self.open_keys:
             for name in getattr(self.params.columns, key):
-                is_table = key == "allow" and name in self.params.related
-                if not (is_table or (key == "labels" and name.startswith(summaries))):
-                    find_column(name, known, f"columns.{key}", [*self.renamed, *headers])
+                # A summary that `init` proposed may be deleted, and leave its label behind.
+                if key == "labels" and has_events and not match_column(name, known, aliases):
+                    print(f"columns.labels.{name} is not used, since there is no such column.")
+                elif not (key == "allow" and name in self.params.related):
+                    find_column(name, known, f"columns.{key}", aliases)
 
     def refuse_target(self, *keys: str) -> None:
         for key in keys:

@@ -45,10 +45,6 @@ _FEWEST_TRAINING_ROWS = 20
 _Links = list[tuple[list[str], np.ndarray]]
 
 
-class LookAlikeError(UserError):
-    """A split by time would test on rows whose outcomes training has seen."""
-
-
 @dataclass(frozen=True)
 class Divided:
     task: Task
@@ -316,7 +312,7 @@ def _refuse_recalled(rows: Rows, parts: Parts, links: _Links, roles: Roles) -> N
     for columns, codes in (link for link in links if not allowed.issuperset(link[0])):
         met = np.isin(codes[parts.test], codes[parts.train]).sum()
         if met > MATERIAL * len(parts.test) and is_copied(rows.y[parts.train], codes[parts.train]):
-            raise LookAlikeError(
+            raise UserError(
                 f"{met:,} of the latest rows look like earlier rows in {listing(columns)}, and "
                 "such rows share their outcome, so a model would only recall it. In params.yaml, "
                 "name the column that says whose row it is under columns.id, or set split.method "

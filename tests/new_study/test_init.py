@@ -6,6 +6,7 @@ import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,19 @@ def test_an_existing_models_file_is_named_from_the_studys_folder(tmp_path, data,
     assert written["models"] == models
     (tmp_path / "s/production.zip").write_bytes(model.read_bytes())
     Study(tmp_path / "s", written).run("select")
+
+
+def test_an_existing_models_file_may_be_named_from_where_init_runs(tmp_path, data, monkeypatch):
+    (tmp_path / "live").mkdir()
+    Study.synthetic(tmp_path / "live", rows=200, models={"m": {"kind": "logistic"}}).run("decide")
+    monkeypatch.chdir(tmp_path)
+    entry = "{kind: existing, params: {file: live/models/champion.zip, recalibrate: true}}"
+    init(Path("new/s"), str(data), "y", sets=[f"models={{old: {entry}}}", "select.champion=old"])
+    written = read_yaml(tmp_path / "new/s/params.yaml")
+    own = {"file": "../../live/models/champion.zip", "recalibrate": True}
+    assert written["models"]["old"]["params"] == own
+    assert git(tmp_path / "new/s", "status", "--porcelain") == ""
+    Study(tmp_path / "new/s", written).run("select")
 
 
 def test_a_url_stays_a_url(tmp_path):

@@ -509,6 +509,12 @@ def test_allow_overrides_every_guess_of_a_role(study_of, random, capsys):
     assert {name: roles[name] for name in guessed} == dict.fromkeys(guessed, "input")
 
 
+def test_allow_keeps_digits_that_look_like_dates_as_numbers(study_of, random):
+    digits = dates(random, "1999-01-01", 900).strftime("%y%m%d").astype(int)
+    columns = study_of("columns.allow=[price]", price=digits).columns
+    assert (columns.types, columns.time, columns.exclude) == ({}, None, [])
+
+
 def test_a_default_model_can_be_changed_and_named(study_of):
     params = study_of("models.tree.params.max_depth=2", "select.champion=tree")
     assert params.models["tree"] == Entry(kind="tree", params={"max_depth": 2})

@@ -79,6 +79,15 @@ def test_allow_overrides_the_guesses_about_a_related_column(study_of, cases, ran
     assert params.columns.protected == []
 
 
+def test_an_allowed_column_that_is_unclear_is_asked_about(study_of, cases, random):
+    payments = earlier(random, cases).assign(shop_id=random.integers(90, size=3 * ROWS))
+    shops = pd.DataFrame({"shop_id": range(90), "founded": ["01/02/2020", "03/04/2020"] * 45})
+    tables = {"payments": payments, "shops": shops}
+    assert study_of(cases, **tables).columns.exclude == ["shops.founded"]
+    with pytest.raises(UserError, match=r"--set columns\.types\.shops\.founded="):
+        study_of(cases, "columns.allow=[shops.founded]", folder="allowed", **tables)
+
+
 def test_lateness_and_gaps_but_no_id_and_any_may_be_deleted(study_of, cases, random, tmp_path):
     loans, size = earlier(random, cases, "closed_on"), 3 * ROWS
     loans["approved_on"] = loans.closed_on - days(random.integers(30, 60, size))

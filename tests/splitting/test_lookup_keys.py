@@ -64,3 +64,23 @@ def test_a_related_column_is_known_by_its_tables_record(tmp_path):
     assert "areas_rural_share" in with_areas(tmp_path, columns={"allow": ["areas.Rural Share"]})
     with pytest.raises(UserError, match=r"columns\.allow.*Did you mean areas.rural_share"):
         with_areas(tmp_path, columns={"allow": ["areas.rural_shar"]})
+
+
+def test_a_misspelt_label_is_not_excused_for_starting_with_a_tables_name(tmp_path):
+    with pytest.raises(UserError, match=r"columns\.labels.*Did you mean areas.rural_share"):
+        with_areas(tmp_path, columns={"labels": {"areas_rural_shar": "Rural"}})
+
+
+def test_to_allow_a_key_lets_no_leak_of_its_table_through(tmp_path):
+    random = np.random.default_rng(0)
+    cases = pd.DataFrame({"firm": np.arange(400) % 200, "amount": random.normal(size=400)})
+    firms = pd.DataFrame({"firm": np.arange(200), "lost": 1 * (random.random(200) < 0.3)})
+    cases["y"] = firms.lost.to_numpy()[cases.firm]
+    related, columns = {"firms": {"key": {"firm": "firm"}}}, {"id": [], "time": None}
+    params = lender_params(
+        tmp_path, {"firms": firms}, related, columns=columns | {"allow": ["firm"]}
+    )
+    with pytest.raises(UserError, match="firms_lost: "):
+        Study(tmp_path, params, cases).run("check")
+    params["columns"]["allow"].append("firms.lost")
+    Study(tmp_path, params, cases).run("check")
