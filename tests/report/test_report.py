@@ -12,7 +12,7 @@ import scoreline
 from tests.report.studies import BUILDERS, LABELS, drawings_of, source_of, words_of
 from tests.support import Study
 
-SHARED = "outcome distribution_1 groups_1 correlations parallel_coordinates facet_scatter "
+SHARED = "outcome distribution_1 groups_1 correlations parallel_coordinates scatter facet_scatter "
 SHARED += "facet_box facet_density train_against_test calibration importance effect_1 "
 SHARED += "waterfall_1 fitted_1 "
 CLASSIFIER = "roc precision_recall probabilities_1 confusion tree_tree "
@@ -221,3 +221,10 @@ def test_each_task_gets_its_own_question(reported):
     )
     assert worst["error_share"] > everywhere["error_share"]
     assert f"It misses most where {worst['input']} is" in words_of(source_of(reported("prices")))
+
+
+def test_the_appendix_keeps_the_other_models_details(reported):
+    words = words_of(source_of(reported("loans")))
+    assert "Each model's decisions, on the test rows" in words
+    assert "Recall at 50% precision" in words
+    assert "The best trials of tuned" in words

@@ -6,9 +6,12 @@ from itertools import pairwise
 
 import pandas as pd
 
+from scoreline.assessment.evaluation import AtCutOff
 from scoreline.decision.make_policy import uncoded_lines
 from scoreline.decision.number_text import (
+    DASH,
     Number,
+    amount,
     capital,
     chance,
     count,
@@ -25,6 +28,7 @@ from scoreline.report.charts import Kind, Plot, Trace
 from scoreline.report.findings import assumed_costs, prices, rule_sentence
 from scoreline.report.page import Appendix, Block, Cell, Columns, Figure, Gallery, Heading, Table
 from scoreline.report.results import Results
+from scoreline.report.sections.models import model_cell
 from scoreline.report.sheet import Scale
 from scoreline.studies import paths
 
@@ -48,6 +52,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
     cv, test = results.cv_cut_off, results.test_cut_off
     lead = [rule_sentence(results), _origin(results), *assumed_costs(results)]
     rates, cost = _against_threshold(results)
+    on_test = [_in_cases(results, test), _by_model(results)]
     return [
         " ".join(lead),
         Gallery([confusion, cost]),
@@ -56,7 +61,7 @@ def blocks(results: Results, confusion: Figure) -> list[Block]:
         *_reason_codes(results),
         Heading("Other cut-offs"),
         _in_cases(results, cv),
-        Appendix("The same on the test rows", [_in_cases(results, test)]),
+        Appendix("The same on the test rows, and each model at its own cut-off", on_test),
         *(_money_blocks(results) if cv.outcome.booked else []),
         *_headed("Score bands", _score_bands(results)),
         Heading("Grades"),
@@ -424,6 +429,29 @@ def _money_figures(results: Results) -> list[Figure]:
         Figure("amount_booked", "Amount booked at each cut-off", books, booked),
         Figure("profit", f"{title} at each cut-off", caption, totals),
     ]
+
+
+def _by_model(results: Results) -> Table:
+    tests = {entry.name: results.figures_of(entry.name).test for entry in results.board}
+    best = {name: test.at_least_cost for name, test in tests.items() if test.at_least_cost}
+    half = {name: test.at_half for name, test in tests.items() if test.at_half}
+    precision, money = chance(results.params.evaluate.precision), results.nouns.money
+
+    def precision_of(found: AtCutOff) -> str:
+        return percent(found.precision) if found.tp + found.fp else DASH
+
+    columns: Columns[str] = {
+        "Model": lambda name: model_cell(results, name),
+        "Least-cost cut-off": lambda name: rate(best[name].threshold),
+        "Precision": lambda name: precision_of(best[name]),
+        "Recall": lambda name: percent(best[name].recall),
+        f"Cost per {results.nouns.case}": lambda name: money(amount(best[name].cost)),
+        "Precision at 50%": lambda name: precision_of(half[name]),
+        "Recall at 50%": lambda name: percent(half[name].recall),
+        "Cost at 50%": lambda name: money(amount(half[name].cost)),
+        f"Recall at {precision} precision": lambda name: percent(tests[name].recall_at_precision),
+    }
+    return Table.of("Each model's decisions, on the test rows", tests, columns)
 
 
 def _points_words(band: ScoreBand) -> str:

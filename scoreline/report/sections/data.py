@@ -64,7 +64,7 @@ _FACETS = {
 _QUARTILES = ("Least", "25%", "Median", "75%", "Most")
 _MOST_IN_VIEW = 14
 # The most that is drawn: of inputs by outcome, inputs correlated, classes, tracks and dots.
-_MAIN, _CORRELATED, _CLASSES, _TRACKS, _DOTS = 6, 20, 20, 200, 250
+_MAIN, _CORRELATED, _CLASSES, _TRACKS, _DOTS, _DOTS_A_PANEL = 6, 20, 20, 200, 800, 250
 
 
 def blocks(results: Results) -> list[Block]:
@@ -385,13 +385,17 @@ def _group_means(results: Results, groups: Partition) -> tuple[str, Bars]:
 
 
 def _relation_blocks(results: Results) -> list[Block]:
-    """Inputs seen together: parallel coordinates, correlations and facets."""
+    """Inputs seen together: a scatter plot, parallel coordinates, correlations and facets."""
     profile = results.profile
     numeric = [n for n in results.main_inputs if profile.columns[n].type in ("number", "date")]
+    if not numeric:
+        return []
     # Numbers with many values make the better scatter plot.
     leading = sorted(numeric[:8], key=lambda name: -min(profile.distinct(name), 100))
-    figures = [_tracks(results, numeric[:_MAIN]), _heat(results, numeric)] if numeric[1:] else []
-    return [Gallery(figures), *_facets(results, leading)]
+    figures = [_scatter(results, leading)]
+    if len(numeric) > 1:
+        figures += [_tracks(results, numeric[:_MAIN]), _heat(results, numeric)]
+    return [Heading("Inputs together"), Gallery(figures), *_facets(results, leading)]
 
 
 def _heat(results: Results, numeric: list[str]) -> Figure:
@@ -440,15 +444,33 @@ def _tracks(results: Results, names: list[str]) -> Figure:
 
 
 def _dots(results: Results, names: list[str], mask: np.ndarray, most: int) -> list[Trace]:
-    """The first two inputs, on a sample of the rows in `mask`."""
+    """Two inputs; or the only one, against the outcome."""
     profile, rows = results.profile, np.flatnonzero(mask)
     rows = rows[sample_rows(len(rows), most)]
-    x, y = (profile.quantities(name)[rows] for name in names[:2])
+    x = profile.quantities(names[0])[rows]
+    y = (profile.quantities(names[1]) if len(names) > 1 else profile.rows.y)[rows]
     owns = [own[rows] for own in profile.outcomes.masks()]
     return [
         Trace(x[own], y[own], "points", colour, label)
         for own, (label, colour) in zip(owns, results.outcome_colours.items(), strict=True)
     ]
+
+
+def _upright(results: Results, names: list[str]) -> Scale:
+    if len(names) > 1:
+        return _column_scale(results, names[1])
+    y = results.profile.rows.y
+    limits = (y.min() - 0.1 * np.ptp(y), y.max() + 0.1 * np.ptp(y))
+    return Scale(results.words.target, limits=limits, levels=results.task.classes)
+
+
+def _scatter(results: Results, names: list[str]) -> Figure:
+    everyone = np.ones(len(results.profile.rows), bool)
+    x, y = _column_scale(results, names[0]), _upright(results, names)
+    caption = f"Each dot is one of {count(min(_DOTS, len(everyone)))} training rows."
+    caption += " Where colours part, the two inputs tell outcomes apart." if names[1:] else ""
+    chart = Plot(_dots(results, names, everyone, _DOTS), x, y)
+    return Figure("scatter", f"{y.label} against {x.label}", caption, chart)
 
 
 def _facet_columns(results: Results) -> list[str]:
@@ -483,17 +505,15 @@ def _facets(results: Results, leading: list[str]) -> list[Block]:
     def spreads(mask: np.ndarray) -> list[Spread | None]:
         return profile.spreads(names[0], [mask & own for own in profile.outcomes.masks()])
 
-    most, outcomes, charts = _DOTS // len(down.labels), len(profile.outcomes.labels), {}
-    if len(names) > 1:
-        y = _column_scale(results, names[1])
-        charts["scatter"] = panels(lambda mask: _dots(results, names, mask, most), y, 140)
+    most, outcomes = _DOTS_A_PANEL // len(down.labels), len(profile.outcomes.labels)
+    dots = panels(lambda mask: _dots(results, names, mask, most), _upright(results, names), 140)
     y = Scale("density", "hidden")
-    charts["density"] = panels(lambda mask: _densities(results, spreads(mask)), y, 90)
+    densities = panels(lambda mask: _densities(results, spreads(mask)), y, 90)
     y = Scale("", "hidden", (-outcomes - 0.6, 0))
-    charts["box"] = panels(lambda mask: _boxes(results, spreads(mask), 1), y, 18 * outcomes)
+    boxes = panels(lambda mask: _boxes(results, spreads(mask), 1), y, 18 * outcomes)
     by = joined(map(results.words.label, facets))
     figures = [
-        Figure(f"facet_{kind}", f"{capital(kind)} plot, by {by}", _FACETS[kind], chart)
-        for kind, chart in charts.items()
+        Figure(f"facet_{kind}", f"{capital(kind)} plot, by {by}", caption, chart)
+        for (kind, caption), chart in zip(_FACETS.items(), (dots, densities, boxes), strict=True)
     ]
     return [Heading(f"Split by {by}"), Gallery(figures)]

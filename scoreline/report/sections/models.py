@@ -1,5 +1,6 @@
 """The Models section: how the candidates compare, how sure that is, and how each was tuned."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -44,7 +45,7 @@ _MAIN = {
 }
 _PARTS = {"train": "Training", "cv": "Cross-validated", "test": "Test"}
 
-_MOST_LEVELS, _BANDS = 8, 5
+_MOST_LEVELS, _BANDS, _LISTED = 8, 5, 25
 _METHODS = {"grid": "A grid", "random": "A random search", "tpe": "A guided search (TPE)"}
 
 
@@ -65,7 +66,7 @@ def blocks(results: Results) -> list[Block]:
     ]
 
 
-def _model_cell(results: Results, name: str, note: str = "") -> Cell:
+def model_cell(results: Results, name: str, note: str = "") -> Cell:
     return Cell(name, note, colour=results.model_colours[name])
 
 
@@ -95,7 +96,7 @@ def leaderboard(results: Results) -> Table:
         return Cell(gap.verdict, span(gap.low, gap.high, signed), _TONES.get(gap.verdict, "level"))
 
     columns: Columns[Contender] = {
-        "Model": lambda entry: _model_cell(results, entry.name, _about(results, entry)),
+        "Model": lambda entry: model_cell(results, entry.name, _about(results, entry)),
         "Cross-validated": lambda entry: estimate(entry.cv, show),
         "Test": lambda entry: estimate(entry.test, show),
         "Against the champion, cross-validated": partial(verdict, "cv"),
@@ -160,7 +161,7 @@ def champion_table(results: Results, metrics: list[str], title: str) -> Table:
 def _every_model(results: Results, metrics: list[str], part: str) -> Table:
     figures = {entry.name: getattr(results.figures_of(entry.name), part) for entry in results.board}
     rows: list[list[Cell | str]] = [
-        [_model_cell(results, name), *(_shown(metric, own[metric]) for metric in metrics)]
+        [model_cell(results, name), *(_shown(metric, own[metric]) for metric in metrics)]
         for name, own in figures.items()
     ]
     columns = ["Model", *(_heading(results, metric) for metric in metrics)]
@@ -239,7 +240,21 @@ def _tuning(name: str, search: Tuning, colour: str) -> Appendix:
     text = f"{_METHODS[search.method]} of {counted(len(search.trials), 'trial')} chose {winner}."
     if short := len(search.trials) - len(trials):
         text += f" {counted(short, 'trial')} ended early with no figure."
-    return Appendix(f"Tuning {name}", [text, Gallery(figures)])
+    return Appendix(f"Tuning {name}", [text, Gallery(figures), _best_trials(name, search, tried)])
+
+
+def _best_trials(name: str, search: Tuning, keys: Iterable[str]) -> Table:
+    metric, show = search.metric, partial(figure, search.metric, finer=True)
+    trials = [trial for trial in search.trials if defined(trial.mean.get(metric))]
+    trials.sort(key=lambda trial: -merit(metric, trial.mean[metric]))
+    rows = [
+        [_text(trial.params.get(key, "default")) for key in keys]
+        + [show(trial.mean[metric]), show(trial.std[metric])]
+        for trial in trials[:_LISTED]
+    ]
+    columns = [*keys, capital(metric_label(metric)), "Spread over folds"]
+    table = Table(f"The best trials of {name}", columns, rows, words=(), marked=[0])
+    return table.out_of(len(trials))
 
 
 def _trial_axis(key: str, values: list[Any]) -> tuple[np.ndarray, Scale]:
