@@ -1,6 +1,8 @@
 """Settings of a whole process, and how a stage or a command ends."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -20,6 +22,8 @@ def set_up_process() -> None:
     # Each core would get a BLAS thread, which spins at the start and after every small product.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Python would end by searching every library's objects for garbage: 0.3 seconds a stage.
+    atexit.register(gc.freeze)
     _set_up_libraries()
 
 
