@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
 import numpy as np
@@ -29,9 +29,10 @@ from scoreline.reading.cells.spellings import (
     written,
 )
 from scoreline.reading.doubts import CONVENTIONS, Place, expected_number, quoted
-from scoreline.reading.files.content import Expected
-from scoreline.reading.files.grid import Grid, skipped_note
 from scoreline.reading.rules import FIRST_YEAR, ColumnRule, Reading, match_columns, unreadable_note
+
+if TYPE_CHECKING:
+    from scoreline.reading.files.grid import Grid
 
 _FRAME = "The table"
 _FEW_ROWS = 50
@@ -51,7 +52,7 @@ def _labeller(rule: ColumnRule, missing: tuple[str, ...]) -> Labeller:
     return _LABELLERS[key]
 
 
-def _survey(grid: Grid, found: Located, missing: tuple[str, ...], kind: str) -> Proofs:
+def _survey(grid: "Grid", found: Located, missing: tuple[str, ...], kind: str) -> Proofs:
     """What all the columns of a type prove, over the whole file.
 
     This second pass is made only for a cell such as 01/02/24: the proof may come much later.
@@ -69,7 +70,7 @@ class _Retyper:
     """A cell's value comes from the cell, its rule and the file's proofs, never its batch."""
 
     def __init__(
-        self, reading: Reading, found: Located, grid: Grid | None, decimal: str | None = None
+        self, reading: Reading, found: Located, grid: "Grid | None", decimal: str | None = None
     ) -> None:
         """A DataFrame has no `grid`, and so no say on its own spellings."""
         self._reading, self._decimal, self._missing = reading, decimal, tuple(reading.missing)
@@ -228,8 +229,9 @@ def replay_file(
     return (batch.reset_index(drop=True) for batch in batches)
 
 
-def open_like_training(path: Path, reading: Reading, source: Source) -> Grid:
+def open_like_training(path: Path, reading: Reading, source: Source) -> "Grid":
     # A program that scores only DataFrames is spared the readers of files.
+    from scoreline.reading.files.content import Expected
     from scoreline.reading.files.formats import open_grid
 
     expected = Expected(
@@ -244,7 +246,7 @@ def open_like_training(path: Path, reading: Reading, source: Source) -> Grid:
 
 
 def replay_grid(
-    grid: Grid,
+    grid: "Grid",
     reading: Reading,
     required: Collection[str],
     source: Source,
@@ -263,7 +265,7 @@ def replay_grid(
                 values[rule.name] = retyper.values(rule, column, place)
             yield pd.DataFrame(values, index=pd.Index(rows), copy=False)
         if notes is not None:
-            notes.extend(filter(None, [*retyper.notes(), skipped_note(grid.name, grid.layout)]))
+            notes.extend(filter(None, [*retyper.notes(), grid.skipped_note()]))
 
     return typed()
 
@@ -327,7 +329,7 @@ def _locate(
     return [(rule, at) for rule, (at,) in found]
 
 
-def _by_position(grid: Grid, reading: Reading) -> list[str]:
+def _by_position(grid: "Grid", reading: Reading) -> list[str]:
     """Without a header, columns are those of a training file that had none, in the same order."""
     if reading.has_header:
         raise UserError(

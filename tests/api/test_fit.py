@@ -87,7 +87,8 @@ def test_a_frame_of_pandas_own_types_scores_as_the_study_measured_it():
     params = ONE_MODEL | {"seed": np.int64(3), "columns": {"types": {"mixed": "category"}}}
     study = scoreline.fit(table, "y", params)
     pd.testing.assert_frame_equal(table, before)
-    assert {"band", "flag", "mixed", "region"} <= {item.name for item in study.model.inputs}
+    inputs = study.model.file.champion.inputs
+    assert {"band", "flag", "mixed", "region"} <= {item.name for item in inputs}
     tested = study.predictions().query("part == 'test'")
     scored = study.model.score(table.loc[tested.id])
     np.testing.assert_allclose(scored.probability, tested.probability, atol=1e-9)

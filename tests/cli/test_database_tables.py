@@ -78,7 +78,7 @@ def checked_in(url, dialect, folder):
     models = {"logistic": {"kind": "logistic"}}
     params = study_params(source={"path": url, "table": "loans"}, models=models)
     model = Study(folder, params).run("decide").model_path
-    types = {one.name: one.type for one in scoreline.load(model).inputs}
+    types = {one.name: one.type for one in scoreline.load(model).file.champion.inputs}
     return types, ["export", str(model), f"--sql={dialect}", f"--check={url}", "--table=loans"]
 
 

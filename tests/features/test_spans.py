@@ -63,9 +63,10 @@ class Timed:
                 database.connection.execute(change)
         rows = {"rows": SqlTable("rows", {name: name for name in self.rows})}
         cases = SqlTable("cases", {name: name for name in self.cases})
-        joined = RelatedQuery(database.dialect, self.history, rows, []).joined(self.reading, cases)
-        chosen = ", ".join(f'{joined.columns[name]} AS "{name}"' for name in self.history.names)
-        query = joined.before(f"SELECT {chosen} FROM {joined.source} ORDER BY id")
+        steps = RelatedQuery(database.dialect, self.history, rows, [])
+        source, columns = steps.joined(self.reading, cases)
+        chosen = ", ".join(f'{columns[name]} AS "{name}"' for name in self.history.names)
+        query = steps.before(f"SELECT {chosen} FROM {source} ORDER BY id")
         return database.query(query).astype(float)
 
 

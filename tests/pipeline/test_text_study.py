@@ -106,7 +106,7 @@ def test_recurring_titles_and_the_season_reach_a_model_file(tmp_path):
     new = table.iloc[[-1, -1]].assign(title=["a new LOAN", "a new branch"])
     with warnings.catch_warnings(action="ignore"):
         assert -model.score(new).prediction.diff().iloc[1] > 30
-    assert "season" in [item.name for item in model.inputs]
+    assert "season" in [item.name for item in model.file.champion.inputs]
     assert "season" not in str(run.json("metrics/validation.json"))
 
 

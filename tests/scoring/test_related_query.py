@@ -25,10 +25,10 @@ def in_sql(database, history, cases, tables):  # noqa: F811
     types = {"customer": "text", "applied": "date"}
     reading = Reading(columns=[ColumnRule(name=n, header=n, type=t) for n, t in types.items()])
     query = RelatedQuery(database.dialect, history, places, ["card"])
-    joined = query.joined(reading, SqlTable("cases", {name: name for name in cases}))
-    chosen = ", ".join(f'{sql} AS "{name}"' for name, sql in joined.columns.items())
+    source, columns = query.joined(reading, SqlTable("cases", {name: name for name in cases}))
+    chosen = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
     return (
-        database.query(joined.before(f"SELECT id, {chosen} FROM {joined.source}"))
+        database.query(query.before(f"SELECT id, {chosen} FROM {source}"))
         .set_index("id")
         .loc[cases.id]
     )

@@ -97,6 +97,9 @@ class Grid:
         """A batch's `rows`, counted from 1 at the first below the header. Skipped rows count."""
         return rows - (self.layout.get("first_row", 1) - 1)
 
+    def skipped_note(self) -> str:
+        return skipped_note(self.name, self.layout)
+
     def whole(self) -> Batch:
         return joined(list(self.batches(list(range(len(self.headers))))))
 
