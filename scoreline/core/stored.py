@@ -11,9 +11,11 @@ from pydantic import (
     ConfigDict,
     PlainSerializer,
     PlainValidator,
+    ValidationError,
     model_validator,
 )
 
+from scoreline.core.errors import UserError
 from scoreline.core.files import write_text
 
 
@@ -23,7 +25,13 @@ class _InJson(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.model_validate_json(path.read_bytes())
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise UserError(
+                f"{path} was written by another version of scoreline, or is damaged. In its study, "
+                "run scoreline upgrade and then dvc repro."
+            ) from error
 
 
 class Stored(_InJson):

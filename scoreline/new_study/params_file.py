@@ -23,6 +23,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from scoreline.core.addresses import is_database, scheme, shown
 from scoreline.core.errors import UserError, unknown
 from scoreline.core.files import write_text
+from scoreline.core.names import snake_case
 from scoreline.core.schema import Params, Section
 from scoreline.studies import paths
 from scoreline.studies.study import Study, stages_of, template_root
@@ -340,14 +341,16 @@ def related_entries(options: Sequence[str], settings: list[Setting], data: str |
         raise UserError("--set related takes keys of a table, as in related.payments.time=paid_on.")
     named: Entries = {}
     for option in options:
-        name, _, place = option.partition("=")
+        written, _, place = option.partition("=")
+        # A database's own name for a table, such as InvoiceLine, need not be one of ours.
+        name = written if place or not written.isidentifier() else snake_case(written)
         if not name.isidentifier() or name in named:
             raise UserError(
                 f'--related takes NAME=FILE, once a name, but has "{shown(option)}". '
                 "A name is a word such as payments."
             )
         given = entries.get(name, {})
-        named[name] = _place(name, place, given, data is None or is_database(data))
+        named[name] = _place(written, place, given, data is None or is_database(data))
         for rival, key in (("env", "path"), ("query", "table")):
             if rival in given:
                 named[name].pop(key, None)

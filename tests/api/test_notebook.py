@@ -47,3 +47,13 @@ def test_a_folder_without_results_says_what_to_do(tmp_path):
     Study.synthetic(tmp_path, rows=50)
     with pytest.raises(UserError, match=r"has not run.*dvc repro"):
         scoreline.study(tmp_path)
+
+
+def test_results_of_another_version_say_what_to_do(tmp_path):
+    Study.synthetic(tmp_path, rows=50)
+    (tmp_path / "metrics").mkdir(exist_ok=True)
+    for name in ("validation", "data"):
+        (tmp_path / f"metrics/{name}.json").write_text('{"levels": 6}')
+    for read in (scoreline.study(tmp_path).columns, scoreline.study(tmp_path).checks):
+        with pytest.raises(UserError, match=r"another version.*scoreline upgrade.*dvc repro"):
+            read()

@@ -243,15 +243,16 @@ def test_tables_of_the_cases_database(tmp_path, monkeypatch):
     bank.write_database(tmp_path / "bank.db", bank.tables(monthly=12))
     with closing(sqlite3.connect("bank.db")) as database:
         database.execute("ALTER TABLE bureau RENAME TO cb_lines")
+        database.execute("ALTER TABLE transactions RENAME TO CardPayment")
     sets = ["source.table=applications", "target.derive=max(arrears.days_late) >= 90"]
     sets.append("target.within=12 months")
-    related = ["arrears", "lines=cb_lines", "transactions=sqlite:///bank.db"]
+    related = ["arrears=sqlite:///bank.db", "lines=cb_lines", "CardPayment"]
     init(tmp_path / "study", "sqlite:///bank.db", "bad", sets=sets, related=related)
     params = load_params(tmp_path / "study/params.yaml")
     assert {name: (one.table, one.time) for name, one in params.related.items()} == {
         "arrears": ("arrears", "month_end"),
         "lines": ("cb_lines", "reported_on"),
-        "transactions": ("transactions", "booked_on"),
+        "card_payment": ("CardPayment", "booked_on"),
     }
     assert (params.target.positive, params.split.method) == ([1], "time")
     assert params.columns.protected == ["sex", "age"]
