@@ -68,6 +68,10 @@ class Side:
         names = (n for n in filled if is_number(rows[n]) == is_whole(rows[n]))
         return cls(name, rows, {column: (name, column) for column in names})
 
+    def subject_of(self, column: str) -> str:
+        table, name = self.columns[column]
+        return subject(name) or subject(table)
+
     def values(self, column: str) -> Any:
         if column not in self._values:
             distinct = pc.unique(self.keys([column])[0])
@@ -140,16 +144,24 @@ class Pairing:
                 found.append(Match(ours, theirs, evidence, shared, shared / either))
         return sorted(found, key=lambda match: (match.evidence, match.shared), reverse=True)
 
+    @cached_property
+    def _shared_ids(self) -> set[str]:
+        """What both tables have an id of."""
+        ours, theirs = (
+            {side.subject_of(name) for name, (_, own) in side.columns.items() if is_key_name(own)}
+            for side in (self.left, self.right)
+        )
+        return ours & theirs
+
     def _by_names(self, ours: str, theirs: str) -> Evidence | None:
         left, right = self.left, self.right
-        (our_table, one), (their_table, other) = left.columns[ours], right.columns[theirs]
+        (_, one), (their_table, other) = left.columns[ours], right.columns[theirs]
         keyed = [is_key_name(one), is_key_name(other)]
-        subjects = [subject(one) or subject(our_table), subject(other) or subject(their_table)]
-        short, long = sorted(subjects, key=len)
-        # As `cust` is short for `customer`.
-        if any(keyed) and (
-            short == long or (all(keyed) and len(short) > 2 and long.startswith(short))
-        ):
+        short, long = sorted([left.subject_of(ours), right.subject_of(theirs)], key=len)
+        # `cust` is short for `customer`. But `order` is not short for `order_item` where both
+        # tables have an order's id.
+        is_short = all(keyed) and len(short) > 2 and long.startswith(short)
+        if any(keyed) and (short == long or (is_short and short not in self._shared_ids)):
             return Evidence.SAME_ID
         are_numbers = is_number(left.rows[ours]) or is_number(right.rows[theirs])
         if column_key(one) == column_key(other) and not any(keyed):

@@ -266,3 +266,13 @@ def test_tables_of_the_cases_database(tmp_path, monkeypatch):
 def test_a_table_that_is_nowhere(study_of, cases, option, message):
     with pytest.raises(UserError, match=message):
         study_of(cases, related=[option])
+
+
+@pytest.mark.parametrize("own_id", ["loan_payment_id", "LoanPaymentId", "id"])
+def test_a_row_s_own_id_is_not_taken_for_the_id_that_it_starts_with(
+    study_of, cases, random, own_id
+):
+    loans = cases.rename(columns={"customer_id": "loan_id"})
+    rows = events(random, **{own_id: np.arange(6000), "loan_id": random.choice(IDS[:-9], 6000)})
+    found = joins(study_of(loans, loan_payments=rows))
+    assert found == {"loan_payments": ({"loan_id": "loan_id"}, "paid_on")}
