@@ -28,6 +28,7 @@ def count_true_pairs(first, second, keys=()):
 
 
 @given(st.integers(0, 999), st.sampled_from(["id", "none", "renumbered", "undeclared"]))
+@pytest.mark.slow
 def test_rows_gained_lost_and_reordered_find_their_own_partner(seed, ids):
     first, second = (TABLE.sample(frac=0.8, random_state=seed + k) for k in (0, 1))
     if ids == "none":

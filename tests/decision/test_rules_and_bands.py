@@ -81,6 +81,7 @@ def test_rules_need_a_binary_task():
         ("dept > 1", "debt"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_rule_stops_before_training(tmp_path, when, message):
     table = synthetic_table().eval("written_off = y * debt")
     rules = {"one": {"when": when, "action": "decline"}}

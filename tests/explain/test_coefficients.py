@@ -214,6 +214,7 @@ def test_a_sample_of_a_large_table_says_so_and_keeps_the_coefficients(monkeypatc
 
 
 @pytest.mark.parametrize("rows_are", ["independent", "weighted", "grouped"])
+@pytest.mark.slow
 def test_intervals_cover_the_truth_95_times_in_100(rows_are):
     random, covered = np.random.default_rng(0), []
     groups = np.arange(600) // 4 if rows_are == "grouped" else None

@@ -82,6 +82,7 @@ def predict_by_hand(lines, case):
         ("regression", {"log_target": True}),
     ],
 )
+@pytest.mark.slow
 def test_the_csv_alone_reproduces_each_prediction(tmp_path, kind, task, options):
     train, test = made_up(task, 1500, 0), made_up(task, 25, 1)
     test.frame.loc[1, "job"], test.frame.loc[2, "late"] = "never seen", np.nan

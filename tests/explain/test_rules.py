@@ -37,6 +37,7 @@ def passes(frame, condition):
 @pytest.mark.parametrize(
     "entry", [{}, {"scale": "standard"}, {"scale": "rank", "impute": "none"}, {"scale": "ramps"}]
 )
+@pytest.mark.slow
 def test_rules_as_written_pick_out_the_rows_that_they_count(task, entry):
     subject = loans(task, 400, weight=np.linspace(1, 3, 400))
     frame = subject.train.frame

@@ -201,6 +201,7 @@ def assert_same_values(database, features):  # noqa: F811
             )
 
 
+@pytest.mark.slow
 def test_every_database_gives_the_same_values(database):  # noqa: F811
     assert_same_values(database, FEATURES)
 
@@ -237,6 +238,7 @@ def random_expression(random, depth):
     return random.choice(forms).format(*(random_expression(random, depth - 1) for _ in range(2)))
 
 
+@pytest.mark.slow
 def test_random_nestings_never_fail_and_agree_in_every_database(database):  # noqa: F811
     random = np.random.default_rng(1)
     expressions = {f"f{at}": random_expression(random, 2 + at % 4) for at in range(60)}

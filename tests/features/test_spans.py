@@ -283,6 +283,7 @@ def test_times_that_are_cut_to_the_hour_count_once_that_hour_is_over(tmp_path):
     ).table.n.tolist() == [1, 2]
 
 
+@pytest.mark.slow
 def test_dates_that_are_written_at_noon_are_days(tmp_path, database):  # noqa: F811
     rows = of_one(*pd.date_range("2023-01-01 12:00", periods=40), "2023-01-03 09:41")
     cases = of_one("2023-01-03", "2023-01-03 15:00")

@@ -40,6 +40,7 @@ def error_today(model, sample):
 
 
 @pytest.mark.parametrize("kind", FOLLOWING)
+@pytest.mark.slow
 def test_a_model_predicts_at_the_latest_level_and_needs_no_date(kind):
     sample = drifting()
     model, details = fit_model(sample, Entry(kind=kind), 0)
@@ -56,6 +57,7 @@ def test_a_model_predicts_at_the_latest_level_and_needs_no_date(kind):
 
 @pytest.mark.parametrize("options", [{"log_target": True}, {"loss": "gamma"}, {"bags": 2}])
 @pytest.mark.parametrize("kind", ["glassbox", "boosting"])
+@pytest.mark.slow
 def test_scaling_to_the_training_mean_does_not_undo_the_trend(kind, options):
     sample = drifting()
     assert error_today(fit_model(sample, Entry(kind=kind, **options), 0)[0], sample) < 1.2
@@ -63,6 +65,7 @@ def test_scaling_to_the_training_mean_does_not_undo_the_trend(kind, options):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", FOLLOWING)
+@pytest.mark.slow
 def test_a_stopped_clock_gives_the_scores_of_its_step(kind, seed):
     sample = with_clock(drifting(300, seed))
     params = {"n_estimators": 5} if kind == "forest" else {}

@@ -65,6 +65,7 @@ def test_the_caps_hold(pairs, bins):
 
 
 @pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.slow
 def test_a_monotone_input_never_turns_whatever_its_partners(direction):
     y = events(direction * (A * (B + 0.5) + A * (C > 0)) + np.sin(3 * A))
     model, _ = fitted("glassbox", sample_of(rows_of(COLUMNS, y), a={"monotone": direction}))

@@ -51,6 +51,7 @@ def test_a_class_that_the_rows_lack_is_never_predicted(kind):
     assert (predicted.argmax(axis=1) == sample.y).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_thousands_of_levels_become_a_few_bins(kind):
     shop = np.random.default_rng(0).integers(0, 3000, 30_000)
     truth, columns = 3.0 * (shop % 2) - 1.5, {"shop": shop.astype(str)}

@@ -30,6 +30,7 @@ def check(folder, **sections):
         ("lent - repaid + 10", ["lent", "repaid"]),
     ],
 )
+@pytest.mark.slow
 def test_a_cost_that_reveals_the_outcome_stops_unless_allowed(tmp_path, cost, names):
     with pytest.raises(LeakError, match=r"decision\.cost_fn") as caught:
         check(tmp_path, decision={"cost_fn": cost})
@@ -45,6 +46,7 @@ def test_a_cost_from_the_amount_lent_passes(tmp_path):
     "cost",
     ["CASE WHEN sex = 'f' THEN 5 ELSE 1 END", "1 + mixed", "1 + (gender = 'Fx')", "1 + before"],
 )
+@pytest.mark.slow
 def test_a_protected_column_reaches_a_cost_by_no_route(tmp_path, cost):
     made = {
         "features": {"woman": "sex = 'f'", "mixed": "woman * debt"},

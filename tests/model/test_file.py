@@ -20,6 +20,7 @@ BLEND = FOLDER / "binary-blend.zip"
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.slow
 def test_a_kept_file_opens_and_gives_its_scores(path):
     expected = pd.read_json(path.with_suffix(".json"), dtype=False, precise_float=True)
     found = new_scores(path)
@@ -161,6 +162,7 @@ def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
 
 @settings(max_examples=150)
 @given(st.data())
+@pytest.mark.slow
 def test_any_changed_value_is_refused_or_still_scores(tmp_path_factory, data):
     def change(node):
         while True:

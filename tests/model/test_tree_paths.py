@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -45,6 +46,7 @@ def test_only_a_very_large_forest_is_explained_so_and_a_row_alone_alike():
 
 
 @given(st.integers(0, 1000))
+@pytest.mark.slow
 def test_a_forest_drops_the_branches_without_a_class_and_changes_no_figure(seed):
     random = np.random.default_rng(seed)
     design, new = random.normal(size=(2, 60, 3))

@@ -80,6 +80,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("way", SAVED)
+@pytest.mark.slow
 def test_every_way_to_save_gives_the_same_table(read, replay, way):
     tidy = read(TIDY)
     table = read(SAVED[way])

@@ -45,6 +45,7 @@ def in_frame(reading, cells, dtype=object):
 
 
 @pytest.mark.parametrize("rule", RULES, ids=str)
+@pytest.mark.slow
 def test_other_rows_may_stop_a_frame_but_never_change_a_value(rule):
     reading, draw = reading_of(**rule), random.Random(0)
 

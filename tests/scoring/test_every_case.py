@@ -75,6 +75,7 @@ def by_sql(database, model, table):  # noqa: F811
     return database.query(export_sql(model.file, database.dialect, QuerySource.of(model.file)))
 
 
+@pytest.mark.slow
 def test_warnings_are_the_same_by_every_route(database, loans, tmp_path):  # noqa: F811
     table = synthetic_table(rows=8).assign(income=2e4, debt=0.3, late=1.0, region="north")
     table.loc[1, "region"] = "Atlantis"

@@ -66,6 +66,7 @@ def test_people_are_found_by_a_contact_detail(name, write):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.slow
 def test_strangers_are_left_alone(seed):
     random = np.random.default_rng(seed)
     table = customers(seed, 1000, 1, coarse=True)

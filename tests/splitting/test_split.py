@@ -40,6 +40,7 @@ def test_random_is_exactly_scikit_learns():
 
 
 @given(seeds, st.sampled_from([0.1, 0.25, 50]))
+@pytest.mark.slow
 def test_stratified_keeps_the_event_rate_and_the_size(seed, size):
     table = synthetic_table(rows=200, seed=seed)
     study = split(table, seed=seed, split={"test_size": size})
@@ -49,6 +50,7 @@ def test_stratified_keeps_the_event_rate_and_the_size(seed, size):
 
 
 @given(seeds)
+@pytest.mark.slow
 def test_an_id_and_copies_of_a_record_stay_on_one_side(seed):
     table = synthetic_table(rows=150, seed=seed)
     table["id"] = np.random.default_rng(seed).integers(0, 70, 150).astype(str)
@@ -76,6 +78,7 @@ def test_a_visit_number_among_the_ids_does_not_tie_all_customers_together():
 
 
 @given(seeds)
+@pytest.mark.slow
 def test_a_group_stays_whole(seed):
     table = synthetic_table(rows=300).assign(
         branch=np.random.default_rng(seed).integers(0, 15, 300)
@@ -85,6 +88,7 @@ def test_a_group_stays_whole(seed):
 
 
 @given(seeds, st.integers(0, 20))
+@pytest.mark.slow
 def test_time_only_looks_back_and_keeps_its_gap(seed, gap):
     hours = np.random.default_rng(seed).integers(0, 24 * 200, 400)
     table = synthetic_table(rows=400).assign(

@@ -52,6 +52,7 @@ def test_a_folds_blended_scores_do_not_depend_on_its_outcomes():
     assert (before[place == 1] != after[place == 1]).any()
 
 
+@pytest.mark.slow
 def test_only_a_miscalibrated_champion_is_calibrated(tmp_path):
     models = {"sound": {"kind": "logistic"}, "timid": {"kind": "logistic", "params": {"C": 0.001}}}
     study = Study.synthetic(tmp_path, rows=2000, models=models, select={"champion": "timid"}).run()
@@ -62,6 +63,7 @@ def test_only_a_miscalibrated_champion_is_calibrated(tmp_path):
     assert "calibrated" not in study.run(start="select").json("metrics/models.json")["sound"]
 
 
+@pytest.mark.slow
 def test_simplicity_picks_the_simplest_model_that_is_not_measurably_worse(tmp_path):
     models = {
         "baseline": {"kind": "baseline"},
