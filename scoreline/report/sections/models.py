@@ -1,6 +1,5 @@
 """The Models section: how the candidates compare, how sure that is, and how each was tuned."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,7 +32,7 @@ from scoreline.report.sections import curves
 from scoreline.report.sheet import Scale, Size, Style
 from scoreline.report.wording import kind_of, meaning
 from scoreline.statistics.metrics import METRICS, merit, metric_names
-from scoreline.training.candidates import LearningCurve, Tuning
+from scoreline.training.candidates import LearningCurve, Trial, Tuning
 
 _TONES = {"better": "watch", "worse": "quiet"}
 _SHARES = ("accuracy", "precision", "recall")
@@ -240,13 +239,13 @@ def _tuning(name: str, search: Tuning, colour: str) -> Appendix:
     text = f"{_METHODS[search.method]} of {counted(len(search.trials), 'trial')} chose {winner}."
     if short := len(search.trials) - len(trials):
         text += f" {counted(short, 'trial')} ended early with no figure."
-    return Appendix(f"Tuning {name}", [text, Gallery(figures), _best_trials(name, search, tried)])
+    table = _best_trials(name, metric, trials, list(keys))
+    return Appendix(f"Tuning {name}", [text, Gallery(figures), table])
 
 
-def _best_trials(name: str, search: Tuning, keys: Iterable[str]) -> Table:
-    metric, show = search.metric, partial(figure, search.metric, finer=True)
-    trials = [trial for trial in search.trials if defined(trial.mean.get(metric))]
-    trials.sort(key=lambda trial: -merit(metric, trial.mean[metric]))
+def _best_trials(name: str, metric: str, trials: list[Trial], keys: list[str]) -> Table:
+    show = partial(figure, metric, finer=True)
+    trials = sorted(trials, key=lambda trial: -merit(metric, trial.mean[metric]))
     rows = [
         [_text(trial.params.get(key, "default")) for key in keys]
         + [show(trial.mean[metric]), show(trial.std[metric])]
